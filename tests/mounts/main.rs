@@ -1,0 +1,3 @@
+//! Black-box tests: the built binary, real mounts and real tools. They need root; `make test` arranges that.
+
+pub mod support;

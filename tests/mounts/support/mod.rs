@@ -1,0 +1,87 @@
+//! The harness. A test makes a [`Scratch`], prepares the root, mounts it and runs scripts in the mount:
+//!
+//! ```ignore
+//! in_every_mode(|scratch| {
+//!     scratch.host("echo hello >f");
+//!     scratch.mount("--read-only").sh("holds f hello; refused EROFS rm f");
+//! });
+//! ```
+//!
+//! Scripts assert with the helpers of `prelude.sh` and `prelude.py`. Each test thread has its own mount namespace, so
+//! its mounts are invisible to other tests and to the machine.
+
+mod job;
+mod mode;
+mod mount;
+mod namespace;
+mod scratch;
+mod watchdog;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+pub use job::Job;
+pub use mode::{Cache, MODES, Mode, USER_ID, in_coherent_modes, in_every_mode, in_modes};
+pub use mount::Mount;
+pub use namespace::is_mounted;
+pub use scratch::{CANARY, Scratch};
+
+/// How long something that should happen promptly may take on a loaded machine.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Polls `condition` until it holds, and says whether it did before patience ran out.
+#[must_use]
+pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + PATIENCE;
+    let mut pause = Duration::from_micros(500);
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(20));
+    }
+    true
+}
+
+/// Reports that the calling test cannot run on this machine. In CI that is a failure.
+pub fn cannot_run(reason: &str) {
+    assert!(env::var_os("CI").is_none(), "cannot run: {reason}");
+    // Written directly, because libtest hides what a passing test prints with `eprintln!`.
+    let _ = writeln!(std::io::stderr(), "\nSKIPPED {}: {reason}", thread::current().name().unwrap_or("a test"));
+}
+
+/// Whether scripts can run `tool`. If not, the test is reported with [`cannot_run`] and should return.
+#[must_use]
+pub fn have(tool: &str) -> bool {
+    let found = tool_directories().iter().any(|directory| directory.join(tool).exists());
+    if !found {
+        cannot_run(&format!("{tool} is missing; run scripts/setup test"));
+    }
+    found
+}
+
+/// The number in the environment variable `name`, or `default`.
+pub fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+/// The seed of every random test: `ROOTBOUND_SEED`, or 1. It shows in the output of a failed test.
+pub fn seed() -> u64 {
+    let seed = setting("ROOTBOUND_SEED", 1);
+    println!("ROOTBOUND_SEED={seed}");
+    seed
+}
+
+/// Where scripts find programs. The system's directories precede `PATH`, whose entries may be closed to other users.
+fn tool_directories() -> Vec<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+    let installed = variable("ROOTBOUND_TOOLS").or_else(|| Some(cache?.join("rootbound-tools")));
+    let mut directories = Vec::from_iter(installed.map(|tools| tools.join("bin")));
+    directories.extend(["/usr/sbin", "/usr/bin", "/sbin", "/bin"].map(PathBuf::from));
+    directories.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    directories
+}
