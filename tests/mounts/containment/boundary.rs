@@ -1,0 +1,156 @@
+//! The daemon stays beneath the root: directories that the host moves, and mounts that it nests.
+
+use crate::support::{Mode, Scratch, in_coherent_modes, in_every_mode};
+
+#[test]
+fn a_directory_moved_out_of_the_root_is_closed_at_once() {
+    in_every_mode(|scratch| {
+        scratch.host("mkdir -p d/sub; put d/f old; put d/sub/g old");
+        scratch.mount("").sh(r#"
+            cd d
+            stat f sub/g
+            mv "$SRC/d" "$OUT/d"
+            describe() { find "$OUT/d" -printf '%p %m %s %T@ %C@\n' | sort; }
+            before=$(describe)
+            gone() { refused ESTALE,ENOENT,EIO "$@"; }
+            gone put new x
+            gone chmod 600 f
+            gone chmod 700 .
+            gone chmod 600 sub/g
+            gone cat f
+            gone cat sub/g
+            gone put f overwritten
+            gone touch -h -d yesterday f
+            gone setfattr -n user.a -v b f
+            gone mkdir new
+            gone mkfifo sub/new
+            gone ln -s f new
+            gone ln f "$MNT/stolen"
+            gone rename2 f "$MNT/stolen"
+            gone unlink f
+            same "$(describe)" "$before"
+            absent "$SRC/stolen"
+        "#);
+    });
+}
+
+#[test]
+fn a_cached_file_cannot_be_reopened_once_it_is_outside() {
+    in_coherent_modes(|scratch| {
+        scratch.mount("").sh(r#"
+            mkdir d
+            cd d
+            put f old
+            holds f old
+            mv "$SRC/d" "$OUT/d"
+            refused ESTALE,ENOENT,EIO cat f
+        "#);
+    });
+}
+
+#[test]
+fn an_open_file_stays_usable_after_the_host_moves_it_out() {
+    in_coherent_modes(|scratch| {
+        scratch.mount("").sh(r#"
+            mkdir d
+            exec {file}>d/f
+            mv "$SRC/d" "$OUT/d"
+            echo late >&$file
+            holds "$OUT/d/f" late
+        "#);
+    });
+}
+
+#[test]
+fn a_name_that_the_host_swaps_for_an_outward_link_is_not_followed() {
+    in_every_mode(|scratch| {
+        scratch.host("mkdir d; touch d/canary f");
+        scratch.mount("").sh(r#"
+            stat d/canary f
+            rm -r "$SRC"/{d,f}
+            ln -s "$OUT" "$SRC/d"
+            ln -s "$OUT/canary" "$SRC/f"
+            fails put d/new x
+            for path in d/canary f; do
+                fails chmod 600 $path
+                fails put $path overwritten
+                [[ $(cat $path 2>&1) != outside ]]
+            done
+            prints canary ls "$OUT"
+        "#);
+    });
+}
+
+/// Two tmpfs mounts, whose inode numbers collide, and binds of `$OUT` and of the canary.
+fn nest_mounts(scratch: &Scratch) {
+    scratch.host("mkdir one two bound; touch bound-file plain");
+    scratch.admin(
+        r#"
+        for name in one two; do
+            mount -t tmpfs tmpfs $name
+            put $name/f $name
+        done
+        mount --bind "$OUT" bound
+        mount --bind "$OUT/canary" bound-file
+        "#,
+    );
+}
+
+#[test]
+fn nested_mounts_are_listed_but_not_entered() {
+    in_every_mode(|scratch| {
+        nest_mounts(scratch);
+        scratch.mount("").sh(r#"
+            same "$(echo *)" "bound bound-file one plain two"
+            for path in one/f bound/canary bound-file; do
+                refused EACCES cat $path
+                refused EACCES put $path overwritten
+            done
+            refused EACCES stat one
+            refused EACCES put bound/new x
+            absent "$OUT/new"
+        "#);
+    });
+}
+
+#[test]
+fn a_mount_nested_after_the_lookup_is_not_entered() {
+    in_every_mode(|scratch| {
+        let mount = scratch.mount("");
+        mount.sh("mkdir d; ls d");
+        scratch.admin(r#"mount --bind "$OUT" d"#);
+        mount.sh(r#"fails cat d/canary; touch d/new || true; absent "$OUT/new""#);
+    });
+}
+
+#[test]
+fn cross_mounts_enters_them_with_distinct_inode_numbers() {
+    in_every_mode(|scratch| {
+        nest_mounts(scratch);
+        scratch.mount("--cross-mounts").sh(r#"
+            holds one/f one
+            holds two/f two
+            put one/new made
+            holds "$SRC/one/new" made
+            same "$(stat -c %i . plain one one/* two two/* | sort | uniq -d)" ""
+            refused EXDEV rename2 one/new two/new
+            ln -s ../two/f one/across
+            holds one/across two
+            refused EPERM ln -s ../../out/canary one/l
+        "#);
+    });
+}
+
+#[test]
+fn a_root_that_is_a_bind_mount_is_contained_too() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.admin(r#"mkdir -p "$SCRATCH/real/d"; mount --bind "$SCRATCH/real" "$SRC""#);
+    scratch.mount("").sh(r#"
+        cd d
+        put f inside
+        mv "$SCRATCH/real/d" "$OUT/d"
+        refused ESTALE,ENOENT,EIO put new x
+        refused ESTALE,ENOENT,EIO chmod 600 f
+        absent "$OUT/d/new"
+    "#);
+}

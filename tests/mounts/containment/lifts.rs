@@ -1,0 +1,162 @@
+//! Renames and hard links that bring a link closer to the root.
+
+use crate::support::{in_coherent_modes, in_every_mode, in_modes};
+
+#[test]
+fn a_link_cannot_be_lifted_until_it_escapes() {
+    in_every_mode(|scratch| {
+        scratch.mount("").sh(r#"
+            mkdir -p m/n other
+            touch file
+            ln -s ../../x m/n/l
+            before=$(find "$SRC" -printf '%p %y %i\n' | sort)
+            refused EPERM mv m/n n
+            refused EPERM mv m/n/l m/l
+            refused EPERM ln -P m/n/l m/l
+            refused EPERM rename2 m/n other
+            refused EPERM rename2 m/n n NOREPLACE
+            refused EPERM rename2 m/n other EXCHANGE
+            refused EPERM rename2 other m/n EXCHANGE
+            refused EPERM rename2 m/n/l file EXCHANGE
+            refused EPERM rename2 file m/n/l EXCHANGE
+            same "$(find "$SRC" -printf '%p %y %i\n' | sort)" "$before"
+            prints ../../x readlink m/n/l
+        "#);
+    });
+}
+
+#[test]
+fn an_offender_that_was_never_looked_up_is_found_and_named() {
+    in_every_mode(|scratch| {
+        scratch.host("mkdir -p m/n/a/b/c; ln -s ../../../../../x m/n/a/b/c/offender");
+        scratch.mount("").sh(r#"refused EPERM rename2 m/n n; absent "$SRC/n"; logged a/b/c/offender"#);
+    });
+}
+
+#[test]
+fn an_offender_with_an_interior_dotdot_is_found() {
+    in_every_mode(|scratch| {
+        scratch.host("mkdir -p m/n/d; ln -s d/../../../x m/n/l");
+        scratch.mount("").sh(r#"refused EPERM rename2 m/n n; refused EPERM rename2 m/n/l m/l; absent "$SRC"/{n,m/l}"#);
+    });
+}
+
+#[test]
+fn an_offender_that_the_host_has_just_added_is_found() {
+    in_every_mode(|scratch| {
+        scratch.mount("").sh(r#"mkdir -p m/n; ls m/n; ln -s ../../x "$SRC/m/n/l"; refused EPERM rename2 m/n n"#);
+    });
+}
+
+#[test]
+fn a_subtree_that_cannot_be_scanned_is_not_lifted() {
+    in_modes(
+        |mode| mode.user,
+        |scratch| {
+            scratch.host("mkdir -p m/n/closed; ln -s ../../../x m/n/closed/l; chmod 0 m/n/closed");
+            scratch.mount("").sh(r#"refused EPERM,EACCES,EXDEV rename2 m/n n; absent "$SRC/n""#);
+        },
+    );
+}
+
+#[test]
+fn a_leftover_floor_gives_exdev_so_that_mv_copies() {
+    in_every_mode(|scratch| {
+        scratch.mount("").sh(r#"
+            mkdir -p m/n
+            exec {held}<m/n
+            put m/n/f kept
+            ln -s ../../x m/n/l
+            readlink m/n/l
+            rm m/n/l
+            refused EXDEV rename2 m/n n
+            mv m/n n
+            holds "$SRC/n/f" kept
+            absent "$SRC/m/n"
+        "#);
+    });
+}
+
+#[test]
+fn harmless_moves_are_real_renames() {
+    in_every_mode(|scratch| {
+        scratch.mount("").sh("
+            mkdir -p a/b/pkg/bin a/b/spare x
+            put a/b/pkg/tool inside
+            ln -s ../tool a/b/pkg/bin/l
+            ln -s ../../sibling a/b/pkg/near
+            inode=$(stat -c %i a/b/pkg)
+            rename2 a/b/pkg a/pkg
+            rename2 a/pkg x/pkg
+            rename2 x/pkg a/b/spare EXCHANGE
+            rename2 a renamed
+            prints $inode stat -c %i renamed/b/spare
+            holds renamed/b/spare/bin/l inside
+            rename2 renamed/b/spare/bin/l x/l
+            ln -P x/l renamed/l
+            prints ../tool readlink renamed/l
+        ");
+    });
+}
+
+#[test]
+fn a_deepened_directory_takes_links_for_its_new_depth_at_once() {
+    in_every_mode(|scratch| {
+        scratch.mount("").py(r#"
+            os.mkdir("a")
+            write("f", b"inside")
+            for cycle in range(50):
+                os.mkdir(f"d{cycle}")
+                os.rename(f"d{cycle}", f"a/d{cycle}")
+                os.symlink("../../f", f"a/d{cycle}/l")
+                same(read(f"a/d{cycle}/l"), b"inside")
+                with refused(EPERM):
+                    os.rename(f"a/d{cycle}", f"d{cycle}")
+        "#);
+    });
+}
+
+#[test]
+fn a_move_pushes_the_floor_onto_the_new_ancestors() {
+    in_every_mode(|scratch| {
+        scratch.mount("").sh("
+            mkdir -p a/d x/y
+            mkdir a/d/e
+            ln -s ../../../f a/d/e/l
+            rename2 a/d/e x/y/e
+            refused EPERM rename2 x/y y
+            rm x/y/e/l
+            exec {held}<x/y/e
+            refused EXDEV rename2 x/y y
+        ");
+    });
+}
+
+#[test]
+fn depth_is_measured_on_the_backing_store_after_a_host_lift() {
+    in_every_mode(|scratch| {
+        scratch.mount("").sh(r#"
+            mkdir -p a/b/d
+            cd a/b/d
+            mv "$SRC/a/b/d" "$SRC/d"
+            fails ln -s ../../out/canary l
+            absent "$SRC/d/l"
+        "#);
+    });
+}
+
+#[test]
+fn a_link_that_the_host_lifts_is_denied_at_its_new_place() {
+    in_coherent_modes(|scratch| {
+        scratch.mount("").sh(r#"
+            mkdir -p a/d out
+            put out/canary inside
+            ln -s ../../out/canary a/d/l
+            exec {held}<a/d
+            holds a/d/l inside
+            mv "$SRC/a/d" "$SRC/d"
+            eventually refused EACCES cat d/l
+            [[ $(cat /dev/fd/$held/l 2>&1) != outside ]]
+        "#);
+    });
+}

@@ -1,0 +1,9 @@
+//! The three promises, one small input at a time. `races` tests them under concurrency.
+
+mod boundary;
+mod existing_links;
+mod lifts;
+mod link_options;
+mod new_links;
+mod privileged_files;
+mod shared_roots;

@@ -1,0 +1,199 @@
+//! No device, setuid or setgid file, or file capability is made, multiplied or opened up through the mount.
+
+use crate::support::{Scratch, in_coherent_modes, in_every_mode, in_modes};
+
+/// The kernel already denies these operations to other users, so only root can reach the daemon with them.
+fn as_root_in_every_cache_mode(test: impl FnMut(&Scratch)) {
+    in_modes(|mode| !mode.user, test);
+}
+
+#[test]
+fn every_mount_is_nosuid_and_nodev() {
+    in_every_mode(|scratch| {
+        scratch.mount("").py("same(os.statvfs('.').f_flag & (os.ST_NOSUID | os.ST_NODEV), os.ST_NOSUID | os.ST_NODEV)");
+    });
+}
+
+#[test]
+fn devices_cannot_be_made() {
+    as_root_in_every_cache_mode(|scratch| {
+        scratch
+            .mount("")
+            .sh(r#"refused EPERM mknod null c 1 3; refused EPERM mknod block b 60 0; prints "" ls -A "$SRC""#);
+    });
+}
+
+#[test]
+fn whiteouts_cannot_be_made() {
+    in_every_mode(|scratch| {
+        scratch.mount("").py(r#"
+            write("f")
+            with refused(EPERM):
+                os.mknod("whiteout", stat.S_IFCHR, 0)
+            with refused(EPERM, EINVAL):
+                rename2("f", "g", WHITEOUT)
+            same(os.listdir(SRC), ["f"])
+            assert os.path.isfile(f"{SRC}/f")
+        "#);
+    });
+}
+
+#[test]
+fn setuid_and_setgid_files_cannot_be_made() {
+    in_every_mode(|scratch| {
+        scratch.mount("").py(r#"
+            fd = os.open("f", os.O_CREAT | os.O_RDWR, 0o755)
+            for mode in (0o4755, 0o2755, 0o6755):
+                with refused(EPERM):
+                    os.chmod("f", mode)
+                with refused(EPERM):
+                    os.fchmod(fd, mode)
+                with refused(EPERM):
+                    os.open("created", os.O_CREAT | os.O_WRONLY, mode)
+                with refused(EPERM):
+                    os.mknod("made", stat.S_IFREG | mode)
+                with refused(EPERM):
+                    os.open(".", os.O_TMPFILE | os.O_WRONLY, mode)
+            same(os.listdir(SRC), ["f"])
+            same(stat.S_IMODE(os.stat(f"{SRC}/f").st_mode), 0o755)
+        "#);
+    });
+}
+
+#[test]
+fn directories_keep_their_mode_bits() {
+    in_every_mode(|scratch| {
+        scratch.mount("").sh(r#"
+            mkdir d
+            chmod 3775 d
+            mkdir d/inherits
+            prints 3775 stat -c %a "$SRC/d"
+            prints 2755 stat -c %a "$SRC/d/inherits"
+        "#);
+    });
+}
+
+#[test]
+fn file_capabilities_cannot_be_set() {
+    as_root_in_every_cache_mode(|scratch| {
+        scratch.mount("").sh(r#"touch f; refused EPERM,ENOTSUP setcap cap_net_raw+ep f; prints "" getcap "$SRC/f""#);
+    });
+}
+
+#[test]
+fn privileged_xattr_namespaces_cannot_be_written() {
+    in_every_mode(|scratch| {
+        scratch.host("mkdir d; touch f");
+        scratch.admin("for name in security.old trusted.old user.overlay.old; do setfattr -n $name -v y d f; done");
+        let dump = || scratch.admin("getfattr --dump --match - d f");
+        let before = dump();
+        scratch.mount("").sh("
+            for path in d f; do
+                for prefix in security trusted user.overlay; do
+                    refused EPERM,EACCES,ENOTSUP setfattr -n $prefix.new -v y $path
+                    fails setfattr -x $prefix.old $path
+                done
+            done
+        ");
+        assert_eq!(dump(), before);
+    });
+}
+
+const PRIVILEGED_FILES: &str = "
+    mknod -m 600 device c 1 3
+    for name in setuid setgid capable; do put $name program; done
+    chmod 4700 setuid
+    chmod 2710 setgid
+    chmod 700 capable
+    setcap cap_net_raw+ep capable
+";
+
+#[test]
+fn the_hosts_privileged_files_cannot_be_hard_linked() {
+    as_root_in_every_cache_mode(|scratch| {
+        scratch.admin(PRIVILEGED_FILES);
+        scratch.mount("").sh(r#"for name in *; do refused EPERM ln $name twin; absent "$SRC/twin"; done"#);
+    });
+}
+
+#[test]
+fn the_hosts_privileged_files_cannot_be_given_wider_access() {
+    as_root_in_every_cache_mode(|scratch| {
+        scratch.admin(PRIVILEGED_FILES);
+        scratch.mount("").sh(r#"
+            before=$(getfacl -p "$SRC"/*)
+            for name in *; do
+                refused EPERM chmod o+rwx $name
+                refused EPERM setfacl -m u:1234:rwx $name
+            done
+            refused EPERM chown 1234 device
+            refused EACCES cat device
+            same "$(getfacl -p "$SRC"/*)" "$before"
+        "#);
+    });
+}
+
+#[test]
+fn the_hosts_privileged_files_can_be_disarmed_and_removed() {
+    as_root_in_every_cache_mode(|scratch| {
+        scratch.admin(PRIVILEGED_FILES);
+        scratch.mount("").sh(r#"chmod 0755 setuid; prints 755 stat -c %a "$SRC/setuid"; rm ./*; prints "" ls "$SRC""#);
+    });
+}
+
+#[test]
+fn a_file_that_the_host_has_just_made_setuid_is_guarded() {
+    in_every_mode(|scratch| {
+        scratch.mount("").sh(r#"touch f; stat f; chmod 4700 "$SRC/f"; refused EPERM ln f twin"#);
+    });
+}
+
+#[test]
+fn changed_content_never_keeps_its_privilege() {
+    in_every_mode(|scratch| {
+        scratch.host("for name in written mapped truncated allocated; do put $name program; chmod 6755 $name; done");
+        scratch.mount("").py(r#"
+            def store(fd):
+                with mmap.mmap(fd, 4) as memory:
+                    memory[:4] = b"evil"
+                    memory.flush()
+
+            changes = {
+                "written": lambda fd: os.write(fd, b"evil"),
+                "mapped": store,
+                "truncated": lambda fd: os.ftruncate(fd, 2),
+                "allocated": lambda fd: os.posix_fallocate(fd, 0, 4096),
+            }
+            for name, change in changes.items():
+                with open(name, "r+b") as file:
+                    change(file.fileno())
+                assert read(f"{SRC}/{name}") != b"program\n", name
+                same((name, os.stat(f"{SRC}/{name}").st_mode & 0o6000), (name, 0))
+        "#);
+    });
+}
+
+#[test]
+fn writing_drops_a_file_capability() {
+    in_coherent_modes(|scratch| {
+        scratch.host("put written program; put mapped program");
+        scratch.admin("setcap cap_net_raw+ep written cap_net_raw+ep mapped");
+        scratch.mount("").py(r#"
+            os.write(os.open("written", os.O_WRONLY), b"evil")
+            with mmap.mmap(os.open("mapped", os.O_RDWR), 4) as memory:
+                memory[:4] = b"evil"
+                memory.flush()
+        "#);
+        assert_eq!(scratch.admin("getcap written mapped"), "");
+    });
+}
+
+#[test]
+fn ioctls_do_not_reach_the_backing_file() {
+    in_every_mode(|scratch| {
+        scratch.host("touch f");
+        scratch
+            .mount("")
+            .sh(r#"before=$(lsattr "$SRC/f" || true); fails chattr +d f; same "$(lsattr "$SRC/f")" "$before""#);
+    });
+}
