@@ -2,6 +2,9 @@
 
 pub mod support;
 
+mod check;
 mod containment;
+mod lifecycle;
 mod link_properties;
 mod races;
+mod status;
