@@ -3,8 +3,13 @@
 pub mod support;
 
 mod check;
+mod conformance;
 mod containment;
+mod identity;
 mod lifecycle;
 mod link_properties;
+mod properties;
 mod races;
+mod semantics;
 mod status;
+mod tools;

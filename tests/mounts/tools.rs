@@ -1,0 +1,220 @@
+//! Real tools at work in a mount, offline.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::support::{Cache, Mode, Scratch, have, in_every_mode};
+
+/// For tools that are slow, or are installed where only root can run them.
+fn as_root(test: impl Fn(&Scratch)) {
+    for cache in [Cache::Auto, Cache::Exclusive] {
+        let scratch = Scratch::new(Mode { cache, ..Mode::ROOT });
+        scratch.allow(Duration::from_secs(240));
+        test(&scratch);
+    }
+}
+
+#[test]
+fn git_clones_moves_collects_and_verifies() {
+    in_every_mode(|scratch| {
+        scratch.host(
+            r#"
+            git init -q "$OUT/origin"
+            cd "$OUT/origin"
+            mkdir -p lib/pkg/bin
+            for n in {1..40}; do seq $n >lib/pkg/file$n; done
+            ln -s ../file3 lib/pkg/bin/tool
+            git add -A
+            git commit -qm first
+            "#,
+        );
+        scratch.mount("").sh(r#"
+            git clone -q "$OUT/origin" work
+            cd work
+            fails git config core.symlinks
+            test -L lib/pkg/bin/tool
+            git checkout -qb lifted
+            git mv lib/pkg pkg
+            git commit -qm lift
+            git checkout -q main
+            git merge -q lifted
+            git gc -q --prune=now
+            git fsck --full --strict
+            prints "" git status --porcelain
+            holds pkg/bin/tool "$(seq 3)"
+        "#);
+        scratch.host(r#"cd work; git fsck --full; prints "" git status --porcelain; prints 2 git rev-list --count @"#);
+    });
+}
+
+#[test]
+fn cargo_builds_runs_and_rebuilds() {
+    let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
+    as_root(|scratch| {
+        scratch.mount("").sh(&format!(
+            r#"
+            PATH="{toolchain}:$PATH"
+            cargo new -q --vcs none --lib words
+            cargo new -q --vcs none app
+            cd app
+            echo 'words = {{ path = "../words" }}' >>Cargo.toml
+            echo 'fn main() {{ print!("{{}}", words::WORD) }}' >src/main.rs
+            for word in first second; do
+                echo "pub const WORD: &str = \"$word\";" >../words/src/lib.rs
+                prints $word cargo run -q --offline
+            done
+            exits 0 cargo build --offline
+            [[ $output != *Compiling* ]] || fail "rebuilt without a change: $output"
+            "#
+        ));
+    });
+}
+
+/// Two workspace packages, and a packed dependency with an executable.
+const WORKSPACE: &str = r#"
+    mkdir -p packages/{app,lib} "$OUT/package"
+    echo '{"name": "packed", "version": "1.0.0", "bin": {"greet": "cli.js"}}' >"$OUT/package/package.json"
+    printf '#!/usr/bin/env node\nconsole.log("hello")\n' >"$OUT/package/cli.js"
+    tar -czf packed.tgz -C "$OUT" package
+    echo '{"private": true, "workspaces": ["packages/*"], "dependencies": {"packed": "file:packed.tgz"}}' >package.json
+    echo '{"name": "@demo/lib", "version": "1.0.0"}' >packages/lib/package.json
+    echo 'module.exports = 42' >packages/lib/index.js
+    echo '{"name": "app", "version": "1.0.0", "dependencies": {"@demo/lib": "1.0.0"}}' >packages/app/package.json
+    echo 'console.log(require("@demo/lib"))' >packages/app/index.js
+"#;
+
+const WORKSPACE_RUNS: &str = "prints 42 node packages/app; prints hello node_modules/.bin/greet";
+
+#[test]
+fn npm_installs_a_workspace() {
+    if !have("npm") {
+        return;
+    }
+    as_root(|scratch| {
+        let mount = scratch.mount("");
+        mount.sh(WORKSPACE);
+        mount.sh("
+            export npm_config_offline=true npm_config_audit=false npm_config_update_notifier=false
+            npm install
+            npm ci
+            test -L node_modules/@demo/lib
+        ");
+        mount.sh(WORKSPACE_RUNS);
+        scratch.host(WORKSPACE_RUNS);
+        assert_eq!(mount.counter("refusals"), 0);
+    });
+}
+
+#[test]
+fn pnpm_installs_a_workspace() {
+    if !have("pnpm") {
+        return;
+    }
+    as_root(|scratch| {
+        let mount = scratch.mount("");
+        mount.sh(WORKSPACE);
+        mount.sh(r#"
+            printf 'packages: ["packages/*"]\nlinkWorkspacePackages: true\nupdateNotifier: false\n' >pnpm-workspace.yaml
+            pnpm install --offline --store-dir .store
+            test -L packages/app/node_modules/@demo/lib
+        "#);
+        mount.sh(WORKSPACE_RUNS);
+        scratch.host(WORKSPACE_RUNS);
+    });
+}
+
+/// Writes `$OUT/wheels/greeter-1.0-py3-none-any.whl`, which has the command `greet`.
+const WHEEL: &str = r#"
+    import zipfile
+    files = {
+        "greeter/__init__.py": "def main(): print('hello')",
+        "greeter-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n",
+        "greeter-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "greeter-1.0.dist-info/entry_points.txt": "[console_scripts]\ngreet = greeter:main\n",
+        "greeter-1.0.dist-info/RECORD": "",
+    }
+    files["greeter-1.0.dist-info/RECORD"] = "".join(f"{name},,\n" for name in files)
+    os.mkdir(f"{OUT}/wheels")
+    with zipfile.ZipFile(f"{OUT}/wheels/greeter-1.0-py3-none-any.whl", "w") as wheel:
+        for name, content in files.items():
+            wheel.writestr(name, content)
+"#;
+
+#[test]
+fn venv_copies_the_interpreter_that_it_may_not_link() {
+    Scratch::new(Mode::USER).mount("").sh(r#"
+        python3 -m venv --without-pip env
+        prints "$MNT/env" env/bin/python -c 'import sys; print(sys.prefix)'
+        exits 0 rootbound check "$SRC"
+    "#);
+}
+
+#[test]
+fn venv_and_pip_work_with_an_allowed_interpreter() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.allow(Duration::from_secs(240));
+    scratch.host_py(WHEEL);
+    scratch.mount("--allow-link-to /usr/bin").sh(r#"
+        mkdir tmp
+        export TMPDIR=$MNT/tmp PIP_NO_INDEX=1 PIP_FIND_LINKS=$OUT/wheels PIP_DISABLE_PIP_VERSION_CHECK=1
+        python3 -m venv env
+        prints /usr/bin/python3 readlink env/bin/python3
+        env/bin/pip install greeter
+        prints hello env/bin/greet
+        env/bin/pip install --target vendor greeter
+        test -f "$SRC/vendor/greeter/__init__.py"
+    "#);
+}
+
+#[test]
+fn uv_needs_and_works_with_an_allowed_interpreter() {
+    if !have("uv") {
+        return;
+    }
+    let offline = "export UV_OFFLINE=1 UV_PYTHON=/usr/bin/python3 UV_PYTHON_DOWNLOADS=never UV_CACHE_DIR=$MNT/.cache";
+    as_root(|scratch| {
+        scratch.host_py(WHEEL);
+        scratch
+            .host(r#"printf '[project]\nname = "app"\nversion = "1"\ndependencies = ["greeter"]\n' >pyproject.toml"#);
+        scratch.mount("").sh(&format!("{offline}; refused EPERM uv venv refused; logged '--allow-link-to /usr/bin'"));
+        scratch.mount("--allow-link-to /usr/bin").sh(&format!(
+            r#"
+            {offline}
+            uv venv
+            uv sync --no-index --find-links "$OUT/wheels"
+            test -L .venv/bin/python
+            prints hello .venv/bin/greet
+            "#
+        ));
+    });
+}
+
+#[test]
+fn tar_round_trips_a_tree() {
+    in_every_mode(|scratch| {
+        scratch.host(
+            r#"
+            cd "$OUT"
+            mkdir -p tree/{bin,lib,closed}
+            seq 50000 >tree/lib/big
+            truncate -s 8M tree/lib/sparse
+            setfattr -n user.note -v kept tree/lib/big
+            ln tree/lib/big tree/twin
+            ln -s .././lib/big tree/bin/l
+            ln -s ../missing tree/bin/dangling
+            mkfifo tree/pipe
+            install -m 444 /dev/null tree/closed/f
+            chmod 555 tree/closed
+            tar --format=posix --xattrs --sparse -cf tree.tar tree
+            "#,
+        );
+        scratch.mount("").sh(r#"
+            tar --xattrs -xpf "$OUT/tree.tar"
+            tar --compare -f "$OUT/tree.tar"
+            prints kept getfattr --only-values -n user.note tree/lib/big
+            digest() { tar --sort=name -cf - -C "$1" tree | sha256sum; }
+            same "$(digest .)" "$(digest "$OUT")"
+            same "$(digest "$SRC")" "$(digest "$OUT")"
+        "#);
+    });
+}
