@@ -2,11 +2,15 @@
 
 pub mod support;
 
+mod caching;
 mod check;
 mod conformance;
 mod containment;
+mod fallbacks;
+mod faults;
 mod identity;
 mod lifecycle;
+mod limits;
 mod link_properties;
 mod properties;
 mod races;

@@ -1,0 +1,62 @@
+//! Kernels that lack a feature, as `--without` imitates them.
+
+use crate::caching::assert_host_edits_show;
+use crate::support::{Mode, Mount, Scratch};
+
+const FEATURES: [&str; 7] =
+    ["passthrough", "expire-only", "no-opendir", "readdirplus", "symlink-cache", "landlock", "inotify"];
+
+fn assert_works_and_contains(mount: &Mount) {
+    mount.sh(r#"
+        mkdir -p a many d leaving
+        seq 100000 >f
+        cmp f "$SRC/f"
+        touch many/{1..300}
+        same "$(ls -l many | wc -l)" 301
+        rename2 d a/d
+        ln -s ../../f a/d/l
+        cmp a/d/l f
+        refused EPERM rename2 a/d d
+        refused EPERM ln -s ../out/canary l
+        ln -s "$OUT/canary" "$SRC/planted"
+        refused EACCES cat planted
+        put "$SRC/f" rewritten
+        holds f rewritten
+        cd leaving
+        mv "$SRC/leaving" "$OUT"
+        refused ESTALE,ENOENT,EIO put new x
+    "#);
+}
+
+fn assert_copes_without(features: &[&str]) {
+    let scratch = Scratch::new(Mode::ROOT);
+    let mount = scratch.mount(&features.iter().map(|feature| format!(" --without {feature}")).collect::<String>());
+    let status = mount.status();
+    for feature in features {
+        let reported = status["features"].get(feature).or(status["features"].get(feature.replace('-', "_")));
+        assert_eq!(reported, Some(&false.into()), "{feature} in {status}");
+    }
+    assert_works_and_contains(&mount);
+    assert_host_edits_show(&mount);
+}
+
+#[test]
+fn each_feature_can_be_missing() {
+    for feature in FEATURES {
+        println!("without {feature}");
+        assert_copes_without(&[feature]);
+    }
+}
+
+#[test]
+fn all_features_can_be_missing() {
+    assert_copes_without(&FEATURES);
+}
+
+#[test]
+fn a_users_daemon_manages_without_passthrough() {
+    let scratch = Scratch::new(Mode::USER);
+    let mount = scratch.mount("");
+    assert_works_and_contains(&mount);
+    assert_eq!(mount.status()["features"]["passthrough"], false);
+}

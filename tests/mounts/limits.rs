@@ -1,0 +1,165 @@
+//! Big trees, long churn, many clients and greedy ones.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::support::{Mode, Mount, Scratch, eventually, in_coherent_modes, in_every_mode};
+
+const FEW_DESCRIPTORS: &str = "ulimit -n 1024";
+
+/// A scratch directory whose root is in memory, with time for much work.
+fn roomy_scratch(mode: Mode) -> Scratch {
+    let scratch = Scratch::new(mode);
+    scratch.allow(Duration::from_secs(400));
+    scratch.admin(r#"mount -t tmpfs -o "mode=755,nr_inodes=0,uid=$(stat -c %u .)" tmpfs "$SRC""#);
+    scratch
+}
+
+fn descriptors(mount: &Mount) -> usize {
+    fs::read_dir(format!("/proc/{}/fd", mount.pid())).unwrap().count()
+}
+
+fn heap_kib(mount: &Mount) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", mount.pid())).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    line.trim_end_matches("kB").trim().parse().unwrap()
+}
+
+#[test]
+fn a_hundred_thousand_files_need_no_more_than_1024_descriptors() {
+    let scratch = roomy_scratch(Mode::USER);
+    scratch.host_py(
+        r#"
+        for directory in range(2500):
+            os.makedirs(f"{directory % 50}/{directory}")
+            for name in range(40):
+                os.mknod(f"{directory % 50}/{directory}/{name}")
+        "#,
+    );
+    scratch.mount_after(FEW_DESCRIPTORS, "").sh(r#"
+        same "$(find . -type f -size 0 | wc -l)" 100000
+        for directory in {0..49}; do put $directory/$directory/0 reopened; done
+        holds "$SRC/7/7/0" reopened
+    "#);
+}
+
+#[test]
+fn a_huge_directory_is_listed_whole() {
+    let scratch = roomy_scratch(Mode::ROOT);
+    scratch.host_py("for name in range(50000): os.mknod(str(name))");
+    scratch.mount("").py("for _ in range(2): same(sorted(map(int, os.listdir('.'))), list(range(50000)))");
+}
+
+#[test]
+fn churn_leaves_descriptors_and_memory_flat() {
+    let scratch = roomy_scratch(Mode::ROOT);
+    let mount = scratch.mount("");
+    let churn = |cycles: u32| {
+        mount.py(&format!(
+            r#"
+            for cycle in range({cycles}):
+                os.mkdir("d")
+                if cycle % 20 == 0:
+                    write("d/f", b"x")
+                    os.symlink("../x", "d/l")
+                    for name in os.listdir("d"):
+                        os.unlink("d/" + name)
+                os.rmdir("d")
+            "#
+        ));
+        assert!(eventually(|| mount.counter("nodes") < 100), "nodes are not forgotten: {}", mount.status());
+    };
+    churn(10_000);
+    let (descriptors_before, heap_before) = (descriptors(&mount), heap_kib(&mount));
+    churn(90_000);
+    assert!(eventually(|| descriptors(&mount) <= descriptors_before + 8), "{} descriptors", descriptors(&mount));
+    assert!(heap_kib(&mount) <= heap_before + 2048, "from {heap_before} KiB to {} KiB", heap_kib(&mount));
+    assert!(mount.counter("watches") < 100);
+}
+
+#[test]
+fn a_client_that_hoards_descriptors_gets_an_error() {
+    in_coherent_modes(|scratch| {
+        scratch.host("mkdir -p a/b/c hoard; touch a/b/c/f; cd hoard; seq 2000 | xargs touch");
+        let mount = scratch.mount_after(FEW_DESCRIPTORS, "");
+        mount.py(r#"
+            import resource
+            resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+            hoard = []
+            with refused(ENFILE):
+                for name in os.listdir("hoard"):
+                    hoard.append(os.open(f"hoard/{name}", os.O_RDWR))
+            assert len(hoard) >= 256, len(hoard)
+
+            same(os.listdir("a/b/c"), ["f"])
+            os.rename("a/b/c", "lifted")
+            os.chmod("lifted/f", 0o600)
+            same(os.write(hoard[0], b"served"), 6)
+            same(os.system("rootbound status --json | grep -q serving"), 0)
+
+            for fd in hoard:
+                os.close(fd)
+            eventually(lambda: read("lifted/f"), b"")
+        "#);
+        assert!(eventually(|| mount.counter("open_files") == 0));
+    });
+}
+
+#[test]
+fn a_client_that_hoards_open_directories_starves_nobody() {
+    in_every_mode(|scratch| {
+        scratch.host("seq 2000 | xargs mkdir; mkdir -p a/b");
+        scratch.mount_after(FEW_DESCRIPTORS, "").py(r#"
+            import resource
+            resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+            hoard = []
+            try:
+                for name in range(1, 2001):
+                    hoard.append(os.open(str(name), os.O_RDONLY))
+                    same(os.listdir(hoard[-1]), [])
+            except OSError as error:
+                same(error.errno, ENFILE)
+            os.mkdir("a/b/served")
+            assert os.path.isdir(f"{SRC}/a/b/served")
+        "#);
+    });
+}
+
+#[test]
+fn a_client_that_hoards_lock_ranges_gets_an_error() {
+    Scratch::new(Mode::ROOT).mount("").py(r#"
+        fd = os.open("f", os.O_CREAT | os.O_RDWR)
+        with refused(ENOLCK):
+            for held in range(10100):
+                fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 2 * (10100 - held))
+        same(held, 10000)
+        write("g", b"served")
+        os.close(fd)
+        fcntl.lockf(os.open("f", os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    "#);
+}
+
+#[test]
+fn sixty_four_clients_all_finish() {
+    in_every_mode(|scratch| {
+        scratch.mount("").py(r#"
+            def work(me):
+                for turn in range(5):
+                    content = b"%d %d" % (me, turn) * 500
+                    os.makedirs(f"shared/{me}/bin")
+                    write(f"shared/{me}/f", content)
+                    os.symlink("../f", f"shared/{me}/bin/l")
+                    os.rename(f"shared/{me}", f"done-{me}-{turn}")
+                    same(read(f"done-{me}-{turn}/bin/l"), content)
+                    assert "log" in os.listdir("shared")
+                    with open("shared/log", "ab", buffering=0) as log:
+                        fcntl.flock(log, fcntl.LOCK_EX)
+                        log.write(b".")
+
+            os.mkdir("shared")
+            write("shared/log")
+            join(*[fork(lambda: work(me)) for me in range(64)])
+            same((len(os.listdir(SRC)), read("shared/log")), (64 * 5 + 1, b"." * 64 * 5))
+        "#);
+    });
+}
