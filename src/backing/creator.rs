@@ -1,0 +1,58 @@
+//! Makes new objects with the caller's owner and umask, so that none is ever created and then corrected.
+
+use nix::unistd::{Gid, Uid, setfsgid, setfsuid};
+use parking_lot::RwLock;
+use rustix::fs::Mode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Owner {
+    pub uid: u32,
+    pub gid: u32,
+}
+
+pub struct Creator {
+    /// The daemon's own ids, if it may take on others.
+    own: Option<Owner>,
+    /// The process's umask. The kernel applies it, or ignores it under a default ACL, as on a local disk.
+    umask: RwLock<u32>,
+}
+
+impl Creator {
+    pub fn new(as_caller: bool) -> Self {
+        let own = as_caller.then(|| Owner { uid: Uid::effective().as_raw(), gid: Gid::effective().as_raw() });
+        Self { own, umask: RwLock::new(u32::MAX) }
+    }
+
+    /// Runs `make` with `umask` in force and, if this daemon creates as its callers, as `owner`.
+    pub fn run<T>(&self, owner: Owner, umask: u32, make: impl FnOnce() -> T) -> T {
+        let mut current = self.umask.read();
+        if *current != umask {
+            drop(current);
+            let mut changed = self.umask.write();
+            rustix::process::umask(Mode::from_raw_mode(umask));
+            *changed = umask;
+            current = parking_lot::RwLockWriteGuard::downgrade(changed);
+        }
+        let _restore = self.own.filter(|own| *own != owner).map(|own| {
+            assume(owner);
+            Restore(own)
+        });
+        let made = make();
+        drop(current);
+        made
+    }
+}
+
+struct Restore(Owner);
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        assume(self.0);
+    }
+}
+
+/// Affects the calling thread only.
+fn assume(owner: Owner) {
+    setfsgid(Gid::from_raw(owner.gid));
+    setfsuid(Uid::from_raw(owner.uid));
+}

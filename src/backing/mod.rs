@@ -1,0 +1,30 @@
+//! Every system call on the backing store. An operation takes a pinned descriptor and at most a [`Name`] or a
+//! path of names, and never follows a symlink.
+//!
+//! [`Name`]: crate::name::Name
+
+mod allowed;
+mod creator;
+mod dir;
+mod object;
+mod proc;
+mod range_locks;
+mod root;
+mod serial;
+mod stat;
+mod walk;
+mod watcher;
+
+pub use allowed::AllowedTargets;
+pub use creator::{Creator, Owner};
+pub use dir::{Dir, Listing};
+pub use object::Object;
+pub use proc::{command_of, pin_own_descriptors};
+pub use range_locks::{Lock, LockMode};
+pub use root::{Root, real_directory};
+pub use serial::{Serial, SerialGuard};
+pub use stat::Stat;
+pub use walk::{Visit, walk};
+pub use watcher::{Change, WatchId, Watcher};
+
+pub type Result<T> = rustix::io::Result<T>;

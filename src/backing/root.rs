@@ -1,0 +1,163 @@
+//! The pinned root, and the check that a pinned directory is still beneath it.
+
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::fs::{self, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::object::Terrain;
+use super::{Dir, Object, Result, Stat};
+use crate::escape::Escaped;
+use crate::failure::{Context, Failure, Outcome};
+use crate::name::RelPath;
+
+const OVERLAYFS: u32 = 0x794c_7630;
+
+/// Filesystems that can change without this kernel's knowledge: NFS, SMB, CIFS, SMB2, FUSE and virtiofs, 9p,
+/// Ceph, AFS, kAFS, Lustre, GFS2, OCFS2 and vboxsf.
+const REMOTE: [u32; 13] = [
+    0x6969,
+    0x517b,
+    0xff53_4d42,
+    0xfe53_4d42,
+    0x6573_5546,
+    0x0102_1997,
+    0x00c3_6400,
+    0x5346_414f,
+    0x6b41_4653,
+    0x0bd0_0bd0,
+    0x0116_1970,
+    0x7461_636f,
+    0x786f_4256,
+];
+
+pub struct Root {
+    dir: Dir,
+    stat: Stat,
+    /// What `/proc/self/fd` said of the root when it was pinned.
+    location: Vec<u8>,
+    lost: AtomicBool,
+}
+
+impl Root {
+    /// Pins the directory at `path`. It is never named by path again.
+    pub fn open(path: &Path, cross_mounts: bool) -> Outcome<Self> {
+        let real = real_directory(path, "root")?;
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let what = format!("cannot open the root {}", Escaped::path(&real));
+        let root = Self::from_fd(fs::open(&real, flags, Mode::empty()).or_bad_input(&what)?, cross_mounts)?;
+        if root.path() != real {
+            return Err(Failure::failed(format!("{what}: it moved meanwhile")).remedy("try again"));
+        }
+        Ok(root)
+    }
+
+    /// Takes a directory that is pinned already.
+    pub fn from_fd(fd: OwnedFd, cross_mounts: bool) -> Outcome<Self> {
+        let what = "cannot inspect the root (Linux 5.8 or later and a mounted /proc are needed)";
+        let fs_type = fs::fstatfs(&fd).or_failed(what)?.f_type as u32;
+        // On overlayfs a file gets a new birth time when it is copied up.
+        let terrain = Terrain { mount_id: None, stable_birth: fs_type != OVERLAYFS, local: !REMOTE.contains(&fs_type) };
+        let mut object = Object { fd, terrain, opened: false };
+        let stat = object.stat().or_failed(what)?;
+        if stat.file_type != fs::FileType::Directory || stat.mount_id == 0 {
+            return Err(Failure::failed(what));
+        }
+        object.terrain.mount_id = (!cross_mounts).then_some(stat.mount_id);
+        let location = object.location(&mut [MaybeUninit::uninit(); 4096]).or_failed(what)?.to_vec();
+        Ok(Self { dir: Dir(Arc::new(object)), stat, location, lost: AtomicBool::new(false) })
+    }
+
+    pub fn dir(&self) -> &Dir {
+        &self.dir
+    }
+
+    /// The root's metadata when it was pinned.
+    pub fn stat(&self) -> &Stat {
+        &self.stat
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new(std::ffi::OsStr::from_bytes(&self.location))
+    }
+
+    /// Whether the root's filesystem is built on another.
+    pub fn is_stacked(&self) -> bool {
+        !self.dir.0.terrain.stable_birth || !self.dir.0.terrain.local
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.lost.load(Ordering::Relaxed)
+    }
+
+    /// Fails, for good, once the root has been deleted, moved or replaced.
+    pub fn check(&self) -> Result<()> {
+        if self.holds(&self.dir, &RelPath::default()) {
+            return Ok(());
+        }
+        if !self.lost.swap(true, Ordering::Relaxed) {
+            tracing::error!(
+                "the root {} was deleted, moved or replaced, so every request now fails; unmount and mount again",
+                Escaped(&self.location)
+            );
+        }
+        Err(Errno::IO)
+    }
+
+    /// Whether `dir` is at `path` right now. A pinned descriptor keeps working wherever its directory goes, so
+    /// every request asks this first. False also when the kernel cannot say, as for very long paths.
+    pub fn holds(&self, dir: &Dir, path: &RelPath) -> bool {
+        self.relative(&dir.0, |found| found == path.bytes())
+    }
+
+    /// Whether `object` is anywhere beneath the root right now.
+    pub fn contains(&self, object: &Object) -> bool {
+        self.relative(object, |_| true)
+    }
+
+    /// Whether `stat` is of something on the root's own mount.
+    pub fn is_home(&self, stat: &Stat) -> bool {
+        stat.mount_id == self.stat.mount_id
+    }
+
+    /// Whether inotify reports every change in `dir`.
+    pub fn can_watch(&self, dir: &Dir, stat: &Stat) -> bool {
+        if self.is_home(stat) {
+            return self.dir.0.terrain.local;
+        }
+        fs::fstatfs(&dir.0.fd).is_ok_and(|info| !REMOTE.contains(&(info.f_type as u32)))
+    }
+
+    fn relative(&self, object: &Object, accept: impl FnOnce(&[u8]) -> bool) -> bool {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let rest = object.location(&mut buffer).ok().and_then(|location| location.strip_prefix(&*self.location));
+        !self.is_lost()
+            && match rest {
+                Some(rest) if rest.is_empty() || self.location == b"/" => accept(rest),
+                Some([b'/', rest @ ..]) => accept(rest),
+                _ => false,
+            }
+    }
+}
+
+/// The real path of the directory `path`, whose last component must not be a symlink. `role` names it in errors.
+pub fn real_directory(path: &Path, role: &str) -> Outcome<PathBuf> {
+    // Collecting drops a trailing slash, which would make the kernel follow a link.
+    let plain: PathBuf = path.components().collect();
+    let what = format!("the {role} {}", Escaped::path(path));
+    let metadata = plain.symlink_metadata().or_bad_input(format_args!("cannot use {what}"))?;
+    let real = plain.canonicalize().or_bad_input(format_args!("cannot resolve {what}"))?;
+    if metadata.is_symlink() {
+        let failure = Failure::bad_input(format!("{what} is a symlink, which could be pointed elsewhere"));
+        return Err(failure.remedy(format_args!("use the real path: {}", Escaped::path(&real))));
+    }
+    if !metadata.is_dir() {
+        return Err(Failure::bad_input(format!("{what} is not a directory")));
+    }
+    Ok(real)
+}

@@ -1,0 +1,143 @@
+//! Lists what in a root lies outside the promises, or will be refused. It needs no mount and changes nothing.
+
+use std::convert::Infallible;
+
+use foldhash::HashMap;
+use rustix::io::Errno;
+use serde::Serialize;
+
+use crate::backing::{Dir, Stat, Visit, walk};
+use crate::escape::Escaped;
+use crate::link::{self, Scope};
+use crate::mirror::Surroundings;
+use crate::name::{Name, RelPath};
+use crate::rules::Rules;
+use crate::tree::{Identity, Kind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Problem {
+    EscapingLink,
+    InteriorDotdot,
+    NestedMount,
+    Device,
+    /// Setuid, setgid, or with file capabilities.
+    Setuid,
+    OutsideHardLink,
+    /// A file under a rule has another name that the rule does not cover.
+    HardLinkPastRule,
+    Unreadable,
+}
+
+/// All text is escaped already.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    pub path: String,
+    pub kind: Problem,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    pub detail: String,
+}
+
+pub struct Checker<'a> {
+    scope: &'a Scope,
+    world: Surroundings<'a>,
+    rules: &'a Rules,
+    findings: Vec<Finding>,
+    /// The link count, and the names seen, of each file that has several.
+    linked: HashMap<Identity, (u32, Vec<RelPath>)>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(scope: &'a Scope, world: Surroundings<'a>, rules: &'a Rules) -> Self {
+        Self { scope, world, rules, findings: Vec::new(), linked: HashMap::default() }
+    }
+
+    /// Calls `progress` once for each entry.
+    pub fn run(mut self, mut progress: impl FnMut()) -> Vec<Finding> {
+        let Ok(()) = walk(self.world.root.dir(), |visit| {
+            match visit {
+                Visit::Entry { dir, path, name, .. } => {
+                    progress();
+                    match dir.stat(name).and_then(|stat| self.examine(dir, path, name, &stat)) {
+                        Ok(()) | Err(Errno::NOENT) => {}
+                        Err(Errno::XDEV) => self.report(
+                            Problem::NestedMount,
+                            &path.join(name),
+                            None,
+                            "another filesystem is mounted here, and is not entered without --cross-mounts",
+                        ),
+                        Err(errno) => self.report(Problem::Unreadable, &path.join(name), None, &errno.to_string()),
+                    }
+                }
+                Visit::Failed { errno: Errno::XDEV, .. } => {}
+                Visit::Failed { path, errno } => self.report(Problem::Unreadable, path, None, &errno.to_string()),
+            }
+            Ok::<_, Infallible>(())
+        });
+        std::mem::take(&mut self.linked).into_values().for_each(|(count, names)| self.examine_names(count, &names));
+        self.findings.sort();
+        self.findings
+    }
+
+    fn examine(&mut self, dir: &Dir, parent: &RelPath, name: Name<'_>, stat: &Stat) -> rustix::io::Result<()> {
+        let path = parent.join(name);
+        if stat.kind() == Kind::Link {
+            let text = dir.read_link(name)?;
+            if self.scope.judge_new(parent, &text, &self.world).text().is_none() {
+                self.report(
+                    Problem::EscapingLink,
+                    &path,
+                    Some(&text),
+                    "it leads outside the root, and cannot be followed in a mount",
+                );
+            }
+            if link::has_interior_dotdot(&text) {
+                self.report(
+                    Problem::InteriorDotdot,
+                    &path,
+                    Some(&text),
+                    "on the host, replacing the directory before its .. with a link changes where it leads",
+                );
+            }
+        } else if stat.is_device() {
+            self.report(Problem::Device, &path, None, "it is a device node");
+        } else if stat.is_setid() || (stat.is_regular() && stat.mode & 0o111 != 0 && dir.pin(name)?.is_privileged(stat))
+        {
+            self.report(Problem::Setuid, &path, None, "it is setuid or setgid, or has file capabilities");
+        }
+        if stat.kind() == Kind::File && stat.nlink > 1 {
+            self.linked.entry(stat.identity).or_insert((stat.nlink, Vec::new())).1.push(path);
+        }
+        Ok(())
+    }
+
+    fn examine_names(&mut self, count: u32, names: &[RelPath]) {
+        let rulings: Vec<_> = names.iter().map(|name| self.rules.ruling(name, Kind::File, || false)).collect();
+        let access = |index: usize| rulings[index].as_ref().map(|ruling| ruling.access);
+        let strictest = (0..names.len()).max_by_key(|&index| access(index)).unwrap_or(0);
+        for (index, name) in names.iter().enumerate() {
+            if count as usize > names.len() {
+                let detail = format!(
+                    "{} of its {count} names are outside the root, and change with it",
+                    count as usize - names.len()
+                );
+                self.report(Problem::OutsideHardLink, name, None, &detail);
+            }
+            if let Some(ruling) = rulings[strictest].as_ref().filter(|_| access(index) < access(strictest)) {
+                let detail = format!("it is a hard link to a file under {}", ruling.rule);
+                self.report(Problem::HardLinkPastRule, name, Some(names[strictest].bytes()), &detail);
+            }
+        }
+    }
+
+    fn report(&mut self, kind: Problem, path: &RelPath, target: Option<&[u8]>, detail: &str) {
+        let path = Escaped(if path.is_root() { b"." } else { path.bytes() }).to_string();
+        self.findings.push(Finding {
+            path,
+            kind,
+            target: target.map(|text| Escaped(text).to_string()),
+            detail: detail.into(),
+        });
+    }
+}

@@ -1,0 +1,28 @@
+//! `rootbound unmount`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::output;
+use crate::daemon;
+use crate::failure::Outcome;
+
+/// Unmount a mount, or clear a dead one
+#[derive(clap::Args)]
+#[command(visible_alias = "umount")]
+pub struct Args {
+    /// Where it is mounted
+    mountpoint: PathBuf,
+    /// Detach a busy mount now, and let it end with its last user
+    #[arg(short, long)]
+    lazy: bool,
+}
+
+pub fn run(args: &Args) -> Outcome<ExitCode> {
+    if let Some(pid) = daemon::unmount(&args.mountpoint, args.lazy)? {
+        output::note(format_args!(
+            "unmounted here, but a process or container still uses the mount, and the daemon serves it until then\n  to cut it off now: kill {pid}"
+        ));
+    }
+    Ok(ExitCode::SUCCESS)
+}

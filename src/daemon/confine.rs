@@ -1,0 +1,117 @@
+//! The second wall: the daemon gives up every right that serving does not need, before it starts a thread.
+
+use std::ffi::CString;
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetStatus,
+};
+use nix::unistd::{Gid, Uid, User, getgrouplist, setfsgid, setfsuid, setgroups};
+use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
+
+use super::Request;
+use crate::backing::Root;
+use crate::failure::{Context, Failure, Outcome};
+
+/// What it takes to act for any user on the backing store.
+const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::DAC_READ_SEARCH)
+    .union(CapabilitySet::FOWNER)
+    .union(CapabilitySet::FSETID)
+    .union(CapabilitySet::SETFCAP);
+const SWITCH_CAPABILITIES: CapabilitySet = CapabilitySet::SETUID.union(CapabilitySet::SETGID);
+
+/// As whom the daemon works on the backing store.
+pub enum Rights {
+    /// As the user who started it.
+    Own,
+    /// As itself, but new objects are made as their caller. The kernel has decided access by then.
+    Callers,
+    /// As the root directory's owner, with no more rights than that user has.
+    Owner { uid: Uid, gid: Gid, groups: Vec<Gid> },
+}
+
+impl Rights {
+    pub fn plan(request: &Request) -> Outcome<Self> {
+        let can_switch = effective().contains(SWITCH_CAPABILITIES);
+        if !request.stores_as_owner() {
+            return Ok(if request.options.allow_other && can_switch { Self::Callers } else { Self::Own });
+        }
+        let (uid, dir_gid) = (Uid::from_raw(request.root.stat().uid), Gid::from_raw(request.root.stat().gid));
+        if uid == Uid::effective() {
+            return Ok(Self::Own);
+        }
+        if !can_switch {
+            let failure = Failure::bad_input(format!("--as-user stores files as the root's owner, who is user {uid}"));
+            return Err(failure.remedy("mount as that user, or as root"));
+        }
+        // The directory's group counts only if its owner is in it. Without an account there is no way to tell,
+        // except that the root group must not be handed out.
+        let account = User::from_uid(uid).ok().flatten();
+        let groups = account.as_ref().and_then(|user| getgrouplist(&CString::new(&*user.name).ok()?, user.gid).ok());
+        let groups =
+            groups.unwrap_or_else(|| vec![if dir_gid.as_raw() == 0 { Gid::from_raw(uid.as_raw()) } else { dir_gid }]);
+        let gid = if groups.contains(&dir_gid) { dir_gid } else { groups.first().copied().unwrap_or(dir_gid) };
+        Ok(Self::Owner { uid, gid, groups })
+    }
+
+    pub fn assume(&self) -> Outcome {
+        let what = "cannot give up privileges";
+        let needed = match self {
+            Self::Own => FILE_CAPABILITIES,
+            Self::Callers => {
+                // Otherwise the backing store would check access again, without the caller's groups.
+                let bits = rustix::thread::capabilities_secure_bits().or_failed(what)?;
+                rustix::thread::set_capabilities_secure_bits(bits | CapabilitiesSecureBits::NO_SETUID_FIXUP)
+                    .or_failed(what)?;
+                FILE_CAPABILITIES | SWITCH_CAPABILITIES
+            }
+            Self::Owner { uid, gid, groups } => {
+                setgroups(groups).or_failed(what)?;
+                // These calls report failure only by what a second call returns.
+                let _ = (setfsgid(*gid), setfsuid(*uid));
+                if (setfsgid(*gid), setfsuid(*uid)) != (*gid, *uid) {
+                    return Err(Failure::failed(format!("cannot act as user {uid}")));
+                }
+                CapabilitySet::empty()
+            }
+        };
+        // Registering a file for passthrough takes SYS_ADMIN.
+        let kept = effective() & (needed | CapabilitySet::SYS_ADMIN);
+        let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
+        rustix::thread::set_capabilities(None, sets).or_failed(what)?;
+        rustix::thread::set_no_new_privs(true).or_failed(what)
+    }
+}
+
+/// Passthrough takes `CAP_SYS_ADMIN` in the initial user namespace.
+pub fn may_pass_through() -> bool {
+    let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| "0 0 4294967295".into());
+    effective().contains(CapabilitySet::SYS_ADMIN) && map.split_whitespace().eq(["0", "0", "4294967295"])
+}
+
+/// Restricts the process to the root, and to reading `/proc` for the names of callers. Returns false on a
+/// kernel whose Landlock is missing, or too old to allow renames between directories.
+pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
+    let Ok(ruleset) = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::Refer)
+    else {
+        return Ok(false);
+    };
+    let all = AccessFs::from_all(ABI::V5);
+    let never = AccessFs::Execute | AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
+    let beneath_root = if read_only { AccessFs::ReadFile | AccessFs::ReadDir } else { all & !never };
+    let what = "cannot confine the daemon with Landlock";
+    let proc = PathFd::new("/proc").or_failed(what)?;
+    let restrict = || {
+        let ruleset = ruleset.set_compatibility(CompatLevel::BestEffort).handle_access(all)?;
+        let ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V4))?.create()?;
+        let ruleset = ruleset.add_rule(PathBeneath::new(&**root.dir().object(), beneath_root))?;
+        ruleset.add_rule(PathBeneath::new(proc, AccessFs::ReadFile))?.restrict_self()
+    };
+    Ok(restrict().or_failed(what)?.ruleset != RulesetStatus::NotEnforced)
+}
+
+fn effective() -> CapabilitySet {
+    rustix::thread::capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective)
+}

@@ -1,0 +1,71 @@
+//! The kernel's table of mounts. Reading it touches no mount, so a dead or stuck one cannot get in the way.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+pub const FS_TYPE: &str = "fuse.rootbound";
+
+#[derive(Clone, Debug)]
+pub struct Mount {
+    /// `major:minor`.
+    pub device: String,
+    pub mountpoint: PathBuf,
+    pub options: String,
+    pub fs_type: String,
+    pub source: PathBuf,
+}
+
+impl Mount {
+    pub fn is_rootbound(&self) -> bool {
+        self.fs_type == FS_TYPE
+    }
+
+    /// Whether the kernel has lost its connection to the daemon. This waits for a daemon that is stopped.
+    pub fn is_dead(&self) -> bool {
+        use rustix::io::Errno;
+        matches!(rustix::fs::statfs(&self.mountpoint), Err(Errno::NOTCONN | Errno::CONNABORTED | Errno::CONNREFUSED))
+    }
+}
+
+/// Every mount in this process's namespace, in the order of mounting.
+pub fn all() -> Vec<Mount> {
+    std::fs::read("/proc/self/mountinfo").unwrap_or_default().split(|&byte| byte == b'\n').filter_map(parse).collect()
+}
+
+/// The topmost mount on the real path `mountpoint`.
+pub fn at(mountpoint: &Path) -> Option<Mount> {
+    all().into_iter().rfind(|mount| mount.mountpoint == mountpoint)
+}
+
+fn parse(line: &[u8]) -> Option<Mount> {
+    let fields: Vec<&[u8]> = line.split(|&byte| byte == b' ').collect();
+    let separator = fields.iter().skip(6).position(|field| *field == b"-")? + 6;
+    let text = |index: usize| Some(String::from_utf8_lossy(fields.get(index)?).into_owned());
+    let path = |index: usize| Some(PathBuf::from(OsString::from_vec(unescape(fields.get(index)?))));
+    Some(Mount {
+        device: text(2)?,
+        mountpoint: path(4)?,
+        options: text(5)?,
+        fs_type: text(separator + 1)?,
+        source: path(separator + 2)?,
+    })
+}
+
+/// Undoes the kernel's `\ooo` escapes.
+fn unescape(mut field: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(field.len());
+    loop {
+        field = match field {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
+                bytes.push((a & 7) << 6 | (b & 7) << 3 | c & 7);
+                rest
+            }
+            [byte, rest @ ..] => {
+                bytes.push(*byte);
+                rest
+            }
+            [] => return bytes,
+        };
+    }
+}

@@ -1,0 +1,145 @@
+//! Mounts and unmounts: directly with privilege, and otherwise through `fusermount3`.
+
+use std::ffi::{CString, OsString};
+use std::io::{ErrorKind, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::mount::{MountFlags, UnmountFlags};
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+
+use super::mount_table::{self, FS_TYPE};
+use crate::escape::Escaped;
+use crate::failure::{Context, Exit, Failure, Outcome};
+
+/// `nosuid` and `nodev` are not among these: they are always set.
+#[derive(Clone, Copy)]
+pub struct Flags {
+    pub read_only: bool,
+    pub allow_other: bool,
+    /// The kernel checks permissions.
+    pub permissions: bool,
+    pub no_follow: bool,
+}
+
+pub struct Mounted {
+    pub device: OwnedFd,
+    /// `major:minor` of the new filesystem.
+    pub device_number: String,
+    /// Whether the kernel refuses to follow links there.
+    pub no_follow: bool,
+}
+
+pub fn mount(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Mounted> {
+    let device = match mount_directly(root, mountpoint, flags) {
+        Err(Errno::PERM | Errno::ACCESS) => mount_with_helper(root, mountpoint, flags)
+            // Older helpers do not know nosymfollow.
+            .or_else(|failure| match flags.no_follow {
+                true => mount_with_helper(root, mountpoint, Flags { no_follow: false, ..flags }),
+                false => Err(failure),
+            })?,
+        Err(Errno::NOENT | Errno::NODEV) if !Path::new("/dev/fuse").exists() => {
+            let failure = Failure::failed("there is no /dev/fuse");
+            return Err(failure.remedy("run modprobe fuse; in a container, pass --device /dev/fuse"));
+        }
+        device => device.or_failed(format_args!("cannot mount on {}", Escaped::path(mountpoint)))?,
+    };
+    let mount = mount_table::at(mountpoint).filter(mount_table::Mount::is_rootbound);
+    let mount = mount.ok_or_else(|| Failure::failed("the mount point moved while it was being mounted"))?;
+    let no_follow = mount.options.split(',').any(|option| option == "nosymfollow");
+    Ok(Mounted { device, device_number: mount.device, no_follow })
+}
+
+/// A lazy unmount detaches the mount at once, and ends it when its last user is gone.
+pub fn unmount(mountpoint: &Path, lazy: bool) -> Outcome {
+    let shown = Escaped::path(mountpoint);
+    let busy = || {
+        let failure =
+            Failure::new(Exit::Busy, format!("{shown} is busy: a process has a file open or its directory there"));
+        failure.remedy(format_args!("find it with `fuser -vm {shown}`, or detach the mount now with --lazy"))
+    };
+    let flags = if lazy { UnmountFlags::NOFOLLOW | UnmountFlags::DETACH } else { UnmountFlags::NOFOLLOW };
+    match rustix::mount::unmount(mountpoint, flags) {
+        Err(Errno::BUSY) => Err(busy()),
+        Err(Errno::PERM) => {
+            let helper = run_helper(helper().arg(if lazy { "-uz" } else { "-u" }).arg("--").arg(mountpoint));
+            helper.map_err(|failure| if failure.message.contains("resource busy") { busy() } else { failure })
+        }
+        unmounted => unmounted.or_failed(format_args!("cannot unmount {shown}")),
+    }
+}
+
+fn fuse_options(flags: Flags) -> String {
+    let options = [(flags.allow_other, ",allow_other"), (flags.permissions, ",default_permissions")];
+    options.into_iter().filter_map(|(wanted, option)| wanted.then_some(option)).collect()
+}
+
+fn mount_directly(root: &Path, mountpoint: &Path, flags: Flags) -> rustix::io::Result<OwnedFd> {
+    let device = rustix::fs::open("/dev/fuse", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
+    let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+    let data = format!("fd={},rootmode=40000,user_id={uid},group_id={gid}{}", device.as_raw_fd(), fuse_options(flags));
+    let mut mount_flags = MountFlags::NOSUID | MountFlags::NODEV;
+    mount_flags.set(MountFlags::RDONLY, flags.read_only);
+    mount_flags.set(MountFlags::NOSYMFOLLOW, flags.no_follow);
+    let data = CString::new(data).map_err(|_| Errno::INVAL)?;
+    rustix::mount::mount(root, mountpoint, FS_TYPE, mount_flags, data.as_c_str())?;
+    Ok(device)
+}
+
+fn mount_with_helper(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<OwnedFd> {
+    let access = if flags.read_only { "ro" } else { "rw" };
+    let follow = if flags.no_follow { ",nosymfollow" } else { "" };
+    let mut options =
+        format!("{access},nosuid,nodev{follow}{},subtype=rootbound,fsname=", fuse_options(flags)).into_bytes();
+    for &byte in root.as_os_str().as_bytes() {
+        options.extend(matches!(byte, b',' | b'\\').then_some(b'\\').into_iter().chain([byte]));
+    }
+    // The helper sends the opened device back over the socket whose number it is told: its standard input.
+    let (ours, theirs) = UnixStream::pair().or_failed("cannot make a socket")?;
+    let mut command = helper();
+    command.env("_FUSE_COMMFD", "0").stdin(OwnedFd::from(theirs));
+    run_helper(command.arg("-o").arg(OsString::from_vec(options)).arg("--").arg(mountpoint))?;
+    drop(command);
+
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let what = "fusermount3 did not hand over the FUSE device";
+    rustix::net::recvmsg(&ours, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
+        .or_failed(what)?;
+    let device = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
+        _ => None,
+    });
+    device.ok_or_else(|| Failure::failed(what))
+}
+
+fn helper() -> Command {
+    let mut command = Command::new("fusermount3");
+    command.env("LC_ALL", "C").stdin(Stdio::null());
+    command
+}
+
+fn run_helper(command: &mut Command) -> Outcome {
+    let output = match command.output() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return Err(
+                Failure::failed("mounting without privilege needs fusermount3").remedy("install the fuse3 package")
+            );
+        }
+        output => output.or_failed("cannot run fusermount3")?,
+    };
+    if output.status.success() {
+        return Ok(());
+    }
+    let failure = Failure::failed(Escaped(output.stderr.trim_ascii()).to_string());
+    Err(match failure.message.contains("user_allow_other") {
+        true => failure.remedy("as root, add the line user_allow_other to /etc/fuse.conf"),
+        false => failure.remedy("rootbound doctor checks what mounting needs"),
+    })
+}

@@ -1,0 +1,76 @@
+//! The directory to mount on: checked, made if it is missing, and cleared of a dead mount.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::mount_table;
+use super::mounting::{self, Flags, Mounted};
+use super::registry::Registry;
+use crate::backing::real_directory;
+use crate::escape::Escaped;
+use crate::failure::{Context, Failure, Outcome};
+
+pub struct MountPoint {
+    /// Its real path.
+    pub path: PathBuf,
+    /// How many of its last components were made for the mount, and go with it.
+    pub created_levels: usize,
+    has_dead_mount: bool,
+}
+
+/// The real path of a mount point, found without touching what is mounted on it. It may be missing.
+pub fn locate_mountpoint(path: &Path) -> Outcome<PathBuf> {
+    let what = format!("cannot resolve {}", Escaped::path(path));
+    let absolute = std::path::absolute(path).or_bad_input(&what)?;
+    let (Some(parent), Some(name)) = (absolute.parent(), absolute.file_name()) else {
+        return absolute.canonicalize().or_bad_input(&what);
+    };
+    match parent.canonicalize() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(locate_mountpoint(parent)?.join(name)),
+        parent => Ok(parent.or_bad_input(&what)?.join(name)),
+    }
+}
+
+/// Removes the last `levels` components of `path`, as far as they are empty.
+pub fn remove_created(path: &Path, levels: usize) {
+    let _ = path.ancestors().take(levels).try_for_each(std::fs::remove_dir);
+}
+
+impl MountPoint {
+    /// Changes nothing.
+    pub fn inspect(given: &Path, root: &Path, registry: &Registry) -> Outcome<Self> {
+        let path = locate_mountpoint(given)?;
+        let shown = Escaped::path(&path);
+        if path.starts_with(root) {
+            let failure = Failure::bad_input(format!("the mount point {shown} is inside the root, or the root itself"));
+            return Err(failure.remedy("choose a directory outside the root"));
+        }
+        if let Some(mount) = mount_table::at(&path).filter(mount_table::Mount::is_rootbound) {
+            if !mount.is_dead() {
+                let failure =
+                    Failure::bad_input(format!("{} is already mounted on {shown}", Escaped::path(&mount.source)));
+                return Err(failure.remedy(format_args!("unmount it first: rootbound unmount {shown}")));
+            }
+            let record = registry.records().into_iter().find(|record| record.describes(&mount));
+            record.iter().for_each(|record| registry.remove(&record.id));
+            let created_levels = record.map_or(0, |record| record.created_levels);
+            return Ok(Self { path, created_levels, has_dead_mount: true });
+        }
+        let is_missing = |dir: &&Path| dir.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        let created_levels = path.ancestors().take_while(is_missing).count();
+        if created_levels == 0 {
+            real_directory(&path, "mount point")?;
+        }
+        Ok(Self { path, created_levels, has_dead_mount: false })
+    }
+
+    pub fn mount(&mut self, root: &Path, flags: Flags) -> Outcome<Mounted> {
+        if std::mem::take(&mut self.has_dead_mount) {
+            mounting::unmount(&self.path, true)?;
+        }
+        let what = format!("cannot make the mount point {}", Escaped::path(&self.path));
+        let mounted = std::fs::create_dir_all(&self.path).or_bad_input(what);
+        let mounted = mounted.and_then(|()| mounting::mount(root, &self.path, flags));
+        mounted.inspect_err(|_| remove_created(&self.path, self.created_levels))
+    }
+}

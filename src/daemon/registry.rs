@@ -1,0 +1,193 @@
+//! The user's private runtime directory, with a record, a control socket and a log for each mount.
+
+use std::ffi::OsString;
+use std::fs::{DirBuilder, File};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+
+use rustix::rand::{GetRandomFlags, getrandom};
+use serde::{Deserialize, Serialize};
+
+use super::mount_table::Mount;
+use super::mountpoint::MountPoint;
+use crate::escape::Escaped;
+use crate::failure::{Context, Failure, Outcome};
+
+const RECORD_VERSION: u32 = 1;
+
+/// What outlives a crashed daemon.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    pub id: String,
+    pub pid: u32,
+    #[serde(with = "exact_path")]
+    pub root: PathBuf,
+    #[serde(with = "exact_path")]
+    pub mountpoint: PathBuf,
+    /// `major:minor` of the mount.
+    pub device: String,
+    /// How many of the mount point's last components were made for the mount.
+    pub created_levels: usize,
+}
+
+impl Record {
+    pub(super) fn new(id: &str, root: &Path, mountpoint: &MountPoint, device: String) -> Self {
+        let (created_levels, mountpoint) = (mountpoint.created_levels, mountpoint.path.clone());
+        Self {
+            version: RECORD_VERSION,
+            id: id.into(),
+            pid: std::process::id(),
+            root: root.into(),
+            mountpoint,
+            device,
+            created_levels,
+        }
+    }
+
+    pub fn describes(&self, mount: &Mount) -> bool {
+        mount.is_rootbound() && mount.mountpoint == self.mountpoint && mount.device == self.device
+    }
+}
+
+pub struct Registry {
+    path: PathBuf,
+    dir: File,
+}
+
+/// An id with its files. They are removed again unless the record gets published.
+pub struct Slot<'a> {
+    registry: &'a Registry,
+    id: String,
+    published: bool,
+}
+
+impl Registry {
+    pub fn open() -> Outcome<Self> {
+        let uid = rustix::process::geteuid().as_raw();
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let is_own = |dir: &PathBuf| dir.metadata().is_ok_and(|found| found.uid() == uid);
+        let path = variable("ROOTBOUND_RUNTIME_DIR").unwrap_or_else(|| {
+            let system = Some(PathBuf::from("/run")).filter(|_| uid == 0).filter(is_own);
+            match system.or_else(|| variable("XDG_RUNTIME_DIR").filter(is_own)) {
+                Some(dir) => dir.join("rootbound"),
+                None => format!("/tmp/rootbound-{uid}").into(),
+            }
+        });
+        let what = format!("cannot use the runtime directory {}", Escaped::path(&path));
+        let remedy =
+            |failure: Failure| failure.remedy("set ROOTBOUND_RUNTIME_DIR to a directory that only you can enter");
+        let open = || File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(&path);
+        let dir = DirBuilder::new().recursive(true).mode(0o700).create(&path).and_then(|()| open());
+        let dir = dir.or_failed(&what).map_err(remedy)?;
+        let found = dir.metadata().or_failed(&what)?;
+        if found.uid() != uid {
+            return Err(remedy(Failure::failed(format!("{what}: it belongs to another user"))));
+        }
+        if found.mode() & 0o077 != 0 {
+            rustix::fs::fchmod(&dir, rustix::fs::Mode::RWXU).or_failed(&what)?;
+        }
+        Ok(Self { path: path.canonicalize().or_failed(&what)?, dir })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn reserve(&self) -> Outcome<Slot<'_>> {
+        let mut random = [0; 4];
+        getrandom(&mut random, GetRandomFlags::empty()).or_failed("cannot get random bytes")?;
+        Ok(Slot { registry: self, id: format!("{:08x}", u32::from_ne_bytes(random)), published: false })
+    }
+
+    pub fn records(&self) -> Vec<Record> {
+        let paths = std::fs::read_dir(&self.path).into_iter().flatten().flatten().map(|entry| entry.path());
+        let records = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+        records.filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).collect()
+    }
+
+    /// The socket's path by way of a descriptor, which is short enough wherever the directory is.
+    pub fn socket_path(&self, id: &str) -> PathBuf {
+        format!("/proc/self/fd/{}/{id}.sock", self.dir.as_raw_fd()).into()
+    }
+
+    pub fn log_path(&self, id: &str) -> PathBuf {
+        self.file(id, "log")
+    }
+
+    pub fn remove_socket(&self, id: &str) {
+        let _ = std::fs::remove_file(self.file(id, "sock"));
+    }
+
+    pub fn remove(&self, id: &str) {
+        for extension in ["json", "log", "sock"] {
+            let _ = std::fs::remove_file(self.file(id, extension));
+        }
+    }
+
+    fn file(&self, id: &str, extension: &str) -> PathBuf {
+        self.path.join(format!("{id}.{extension}"))
+    }
+}
+
+impl Slot<'_> {
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn log_path(&self) -> PathBuf {
+        self.registry.log_path(&self.id)
+    }
+
+    /// The socket listens before the record appears, so a record without a listener means a dead daemon.
+    pub fn publish(&mut self, record: &Record) -> Outcome<UnixListener> {
+        let what = format!("cannot write to the runtime directory {}", Escaped::path(&self.registry.path));
+        let listener = UnixListener::bind(self.registry.socket_path(&self.id)).or_failed(&what)?;
+        let private = rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR;
+        rustix::fs::chmod(self.registry.socket_path(&self.id), private).or_failed(&what)?;
+        let json = serde_json::to_vec(record).or_failed(&what)?;
+        std::fs::write(self.registry.file(&self.id, "json"), json).or_failed(&what)?;
+        self.published = true;
+        Ok(listener)
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        if !self.published {
+            self.registry.remove(&self.id);
+        }
+    }
+}
+
+/// Stores a path as a string if it is UTF-8, and otherwise as an array of bytes.
+pub mod exact_path {
+    use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+    use serde::{Deserializer, Serializer};
+
+    use super::{Deserialize, OsString, Path, PathBuf, Serialize};
+
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        Text(String),
+        Bytes(Vec<u8>),
+    }
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        match path.to_str() {
+            Some(text) => text.serialize(serializer),
+            None => path.as_os_str().as_bytes().serialize(serializer),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        Ok(match Stored::deserialize(deserializer)? {
+            Stored::Text(text) => text.into(),
+            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
+        })
+    }
+}

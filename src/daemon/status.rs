@@ -1,0 +1,97 @@
+//! Finds the mounts, dead ones too, from the runtime directory and the kernel's table.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Serialize, Serializer};
+
+use super::control::{self, Ask, Counters, Report};
+use super::mount_table;
+use super::registry::{Record, Registry};
+use crate::escape::Escaped;
+use crate::mirror::{Cache, Features};
+use crate::rules::RuleSet;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Serving,
+    /// Still serving, but mounted only in a sandbox, a container or another namespace, or lazily unmounted.
+    Detached,
+    RootLost,
+    Unresponsive,
+    Dead,
+}
+
+/// A mount of another user has no id, pid or report.
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub id: Option<String>,
+    #[serde(serialize_with = "as_text")]
+    pub mountpoint: PathBuf,
+    #[serde(serialize_with = "as_text")]
+    pub root: PathBuf,
+    pub pid: Option<u32>,
+    pub state: State,
+    pub cache: Option<Cache>,
+    pub rules: Option<RuleSet>,
+    pub features: Option<Features>,
+    pub counters: Counters,
+    /// The daemon's log, unless it was sent elsewhere.
+    pub log: Option<String>,
+}
+
+/// Also removes the records that neither a daemon nor a mount belongs to any more.
+pub fn all(registry: &Registry) -> Vec<Status> {
+    let records = registry.records();
+    let mut mounts = mount_table::all();
+    mounts.retain(mount_table::Mount::is_rootbound);
+    let mut found = Vec::new();
+    for record in &records {
+        let is_mounted = mounts.iter().any(|mount| record.describes(mount));
+        let report = control::ask::<Report>(registry, record, &Ask::Status).ok();
+        let state = match &report {
+            Some(report) if report.root_lost => State::RootLost,
+            Some(_) if is_mounted => State::Serving,
+            Some(_) => State::Detached,
+            None if control::is_listening(registry, &record.id) => State::Unresponsive,
+            None if is_mounted => State::Dead,
+            None => {
+                registry.remove(&record.id);
+                continue;
+            }
+        };
+        found.push(Status::own(registry, record, state, report));
+    }
+    // A further mount of a known device is a bind mount of that one.
+    mounts.retain(|mount| !records.iter().any(|record| record.device == mount.device && record.root == mount.source));
+    found.extend(mounts.into_iter().map(|mount| {
+        let state = if mount.is_dead() { State::Dead } else { State::Serving };
+        Status::bare(mount.mountpoint, mount.source, state)
+    }));
+    found.sort_by(|a, b| a.mountpoint.cmp(&b.mountpoint));
+    found
+}
+
+impl Status {
+    fn bare(mountpoint: PathBuf, root: PathBuf, state: State) -> Self {
+        let (id, pid, cache, rules, features, counters, log) = Default::default();
+        Self { id, mountpoint, root, pid, state, cache, rules, features, counters, log }
+    }
+
+    fn own(registry: &Registry, record: &Record, state: State, report: Option<Report>) -> Self {
+        let log = Some(registry.log_path(&record.id)).filter(|log| log.exists()).map(|log| text(&log));
+        let bare = Self::bare(record.mountpoint.clone(), record.root.clone(), state);
+        let known = Self { id: Some(record.id.clone()), pid: Some(record.pid), log, ..bare };
+        let Some(Report { cache, rules, features, counters, .. }) = report else { return known };
+        Self { cache: Some(cache), rules: Some(rules), features: Some(features), counters, ..known }
+    }
+}
+
+/// A path itself if it is UTF-8, and otherwise its escaped form.
+fn text(path: &Path) -> String {
+    path.to_str().map_or_else(|| Escaped::path(path).to_string(), str::to_owned)
+}
+
+fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    text(path).serialize(serializer)
+}

@@ -1,0 +1,84 @@
+//! The small process that stays unconfined, because a confined one can neither unmount nor clean up.
+//! It takes no input but one byte from the daemon, and holds no descriptor on the FUSE device.
+
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+
+use nix::unistd::ForkResult;
+use parking_lot::Mutex;
+
+use super::registry::{Record, Registry};
+use super::{mount_table, mounting, mountpoint};
+use crate::failure::{Context, Outcome};
+use crate::sys;
+
+const UNMOUNT: u8 = b'U';
+const ENDED: u8 = b'E';
+
+/// Dropping it before the mount has ended unmounts, so that a failed start leaves nothing behind.
+pub struct Supervisor(Mutex<Option<UnixStream>>);
+
+impl Supervisor {
+    /// Hands `device` back to the daemon only.
+    pub fn fork(registry: &Registry, record: &Record, device: OwnedFd, ephemeral: bool) -> Outcome<(Self, OwnedFd)> {
+        let forked = UnixStream::pair().and_then(|pair| Ok((pair, sys::fork()?)));
+        let ((ours, mut theirs), side) =
+            forked.inspect_err(|_| finish(registry, record, true)).or_failed("cannot start the supervisor")?;
+        // Neither process may keep the caller's directory busy.
+        let _ = std::env::set_current_dir("/");
+        if let ForkResult::Parent { .. } = side {
+            return Ok((Self(Mutex::new(Some(ours))), device));
+        }
+        drop((ours, device));
+        // A signal to the daemon's whole process group must not take this process with it.
+        let _ = rustix::process::setsid();
+        let _ = rustix::thread::set_name(c"rootbound-aide");
+        let mut order = [0];
+        let _ = theirs.read_exact(&mut order);
+        match order[0] {
+            order @ (UNMOUNT | ENDED) => finish(registry, record, ephemeral || order == UNMOUNT),
+            // The daemon has crashed. Its dead mount stays, since the bare mount point would accept anything.
+            _ if !ephemeral => registry.remove_socket(&record.id),
+            _ => finish(registry, record, true),
+        }
+        std::process::exit(0)
+    }
+
+    /// Unmounts, also if the mount is busy, and cleans up.
+    pub fn unmount(&self) {
+        self.order(UNMOUNT);
+    }
+
+    /// Cleans up after the kernel has ended the connection.
+    pub fn ended(&self) {
+        self.order(ENDED);
+    }
+
+    /// Only the first order counts. Every caller waits until it has been carried out.
+    fn order(&self, order: u8) {
+        let mut socket = self.0.lock();
+        let Some(mut socket) = socket.take() else { return };
+        if socket.write_all(&[order]).and_then(|()| socket.read(&mut [0])).is_err() {
+            tracing::error!("the supervisor is gone, so the mount stays in place; clear it with rootbound unmount");
+        }
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        self.unmount();
+    }
+}
+
+fn finish(registry: &Registry, record: &Record, unmount: bool) {
+    let is_mounted = || mount_table::at(&record.mountpoint).is_some_and(|mount| record.describes(&mount));
+    if unmount
+        && is_mounted()
+        && let Err(failure) = mounting::unmount(&record.mountpoint, true)
+    {
+        tracing::error!("{}", failure.message);
+    }
+    mountpoint::remove_created(&record.mountpoint, record.created_levels);
+    registry.remove(&record.id);
+}

@@ -1,0 +1,36 @@
+//! Takes a mount down from outside its daemon.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::registry::Registry;
+use super::{control, mount_table, mounting, mountpoint};
+use crate::escape::Escaped;
+use crate::failure::{Failure, Outcome};
+
+/// How long a daemon gets to notice that its mount is gone.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Returns the pid of the daemon if it goes on serving, because a process or container still uses the mount.
+pub fn unmount(given: &Path, lazy: bool) -> Outcome<Option<u32>> {
+    let path = mountpoint::locate_mountpoint(given)?;
+    let Some(mount) = mount_table::at(&path).filter(mount_table::Mount::is_rootbound) else {
+        let failure = Failure::bad_input(format!("no rootbound mount is on {}", Escaped::path(&path)));
+        return Err(failure.remedy("rootbound status lists the mounts"));
+    };
+    let registry = Registry::open()?;
+    let record = registry.records().into_iter().find(|record| record.describes(&mount));
+    mounting::unmount(&path, lazy)?;
+    let Some(record) = record else { return Ok(None) };
+
+    let deadline = Instant::now() + if lazy { GRACE / 10 } else { GRACE };
+    while control::is_listening(&registry, &record.id) && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    mountpoint::remove_created(&path, record.created_levels);
+    if control::is_listening(&registry, &record.id) {
+        return Ok(Some(record.pid));
+    }
+    registry.remove(&record.id);
+    Ok(None)
+}

@@ -1,0 +1,42 @@
+//! Shows arbitrary bytes as text that cannot drive a terminal or forge a log line.
+
+use std::fmt::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// Displays bytes with backslashes, control characters and invalid UTF-8 escaped. The escaping is reversible.
+pub struct Escaped<'a>(pub &'a [u8]);
+
+impl<'a> Escaped<'a> {
+    pub fn path(path: &'a Path) -> Self {
+        Self(path.as_os_str().as_bytes())
+    }
+}
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for chunk in self.0.utf8_chunks() {
+            for c in chunk.valid().chars() {
+                match c {
+                    '"' | '\'' => f.write_char(c)?,
+                    _ => write!(f, "{}", c.escape_debug())?,
+                }
+            }
+            for byte in chunk.invalid() {
+                write!(f, "\\x{byte:02x}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Escaped;
+
+    #[test]
+    fn hostile_names_stay_text() {
+        assert_eq!(Escaped(b"a\n\x1b[2J\xff\\").to_string(), r"a\n\u{1b}[2J\xff\\");
+        assert_eq!(Escaped("é 'x' \u{202e}".as_bytes()).to_string(), r"é 'x' \u{202e}");
+    }
+}

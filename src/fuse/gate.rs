@@ -1,0 +1,125 @@
+//! Decides which threads wait on the FUSE device.
+//!
+//! A round trip is cheapest when one thread answers, polls briefly and takes the next request without ever
+//! sleeping. So the other threads stay parked here, and a dispatcher wakes them only when requests queue up.
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use parking_lot::{Condvar, Mutex};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+
+/// How long a thread polls for the next request before it sleeps.
+const SPIN: Duration = Duration::from_micros(50);
+/// How often the dispatcher looks at a mount that is in use.
+const TICK: Duration = Duration::from_millis(2);
+
+pub struct Gate {
+    device: OwnedFd,
+    /// Rouses a dozing dispatcher.
+    bell: OwnedFd,
+    state: Mutex<State>,
+    unparked: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// The threads that poll or read the device.
+    readers: usize,
+    parked: usize,
+    /// How many parked threads have been told to go on.
+    wakeups: usize,
+    /// Whether a request has arrived since the dispatcher last looked.
+    used: bool,
+    dozing: bool,
+    requests: HashMap<&'static str, u64>,
+}
+
+impl Gate {
+    pub fn new(device: OwnedFd, threads: usize) -> std::io::Result<Self> {
+        let state = Mutex::new(State { readers: threads, ..State::default() });
+        Ok(Self {
+            device,
+            bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
+            state,
+            unparked: Condvar::new(),
+        })
+    }
+
+    /// The calling thread has taken a request.
+    pub fn enter(&self, operation: &'static str) {
+        let mut state = self.state.lock();
+        state.readers -= 1;
+        *state.requests.entry(operation).or_default() += 1;
+        state.used = true;
+        if std::mem::take(&mut state.dozing) {
+            let _ = rustix::io::write(&self.bell, &1u64.to_ne_bytes());
+        }
+    }
+
+    /// The calling thread has answered. Returns when it should read the device again.
+    pub fn leave(&self) {
+        let mut state = self.state.lock();
+        if state.readers > 0 {
+            state.parked += 1;
+            self.unparked.wait_while(&mut state, |state| state.wakeups == 0);
+            state.wakeups -= 1;
+            return;
+        }
+        state.readers += 1;
+        drop(state);
+        let start = Instant::now();
+        while self.pending().is_empty() && start.elapsed() < SPIN {
+            // Whatever else wants this processor goes first.
+            std::thread::yield_now();
+        }
+    }
+
+    /// The calling thread is about to be slow, so another one should take over the device.
+    pub fn hand_over(&self) {
+        let mut state = self.state.lock();
+        if state.readers == 0 && state.parked > 0 {
+            state.parked -= 1;
+            state.wakeups += 1;
+            state.readers += 1;
+            self.unparked.notify_one();
+        }
+    }
+
+    /// Adds a thread whenever requests wait while all that are awake are busy, until the mount is gone.
+    pub fn dispatch(&self) {
+        loop {
+            let mut state = self.state.lock();
+            state.dozing = !std::mem::take(&mut state.used) && state.readers > 0;
+            let dozing = state.dozing;
+            drop(state);
+            if dozing {
+                // An idle mount costs no timer. The device reports its end whatever is asked of it.
+                let _ = poll(
+                    &mut [PollFd::new(&self.bell, PollFlags::IN), PollFd::new(&self.device, PollFlags::empty())],
+                    None,
+                );
+                let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+            }
+            let events = self.pending();
+            if events.contains(PollFlags::ERR) {
+                return;
+            }
+            if !events.is_empty() {
+                self.hand_over();
+            }
+            std::thread::sleep(TICK);
+        }
+    }
+
+    pub fn requests(&self) -> BTreeMap<String, u64> {
+        self.state.lock().requests.iter().map(|(operation, count)| ((*operation).to_owned(), *count)).collect()
+    }
+
+    fn pending(&self) -> PollFlags {
+        let mut device = [PollFd::new(&self.device, PollFlags::IN)];
+        poll(&mut device, Some(&Timespec::default())).map_or(PollFlags::empty(), |_| device[0].revents())
+    }
+}

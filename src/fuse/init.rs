@@ -1,0 +1,72 @@
+//! Negotiates with the kernel. Every optional feature has a fallback.
+
+use fuser::{InitFlags, KernelConfig};
+use serde::{Deserialize, Serialize};
+
+use crate::mirror::{Cache, Features};
+
+const MAX_WRITE: u32 = 1 << 20;
+
+/// An optional kernel feature, which `--without` can turn off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Feature {
+    Passthrough,
+    ExpireOnly,
+    NoOpen,
+    NoOpendir,
+    Readdirplus,
+    SymlinkCache,
+    Landlock,
+    Inotify,
+}
+
+/// What the daemon would like, if the kernel has it.
+pub struct Wishes {
+    pub without: Vec<Feature>,
+    /// Whether the daemon has the privilege that passthrough needs.
+    pub privileged: bool,
+    /// Whether the root is on a filesystem that is itself stacked on another.
+    pub stacked: bool,
+    /// Whether the kernel checks permissions.
+    pub permissions: bool,
+    /// Whether the daemon has confined itself.
+    pub landlock: bool,
+}
+
+pub(super) fn negotiate(config: &mut KernelConfig, wishes: &Wishes, cache: Cache) -> Features {
+    let offered = config.capabilities();
+    let has = |feature, flag| !wishes.without.contains(&feature) && offered.contains(flag);
+    let no_open = cache == Cache::Exclusive && has(Feature::NoOpen, InitFlags::FUSE_NO_OPEN_SUPPORT);
+    let features = Features {
+        passthrough: wishes.privileged && !no_open && has(Feature::Passthrough, InitFlags::FUSE_PASSTHROUGH),
+        expire_only: has(Feature::ExpireOnly, InitFlags::FUSE_HAS_EXPIRE_ONLY),
+        no_open,
+        no_opendir: cache != Cache::None && has(Feature::NoOpendir, InitFlags::FUSE_NO_OPENDIR_SUPPORT),
+        readdirplus: cache != Cache::None && has(Feature::Readdirplus, InitFlags::FUSE_DO_READDIRPLUS),
+        symlink_cache: cache != Cache::None && has(Feature::SymlinkCache, InitFlags::FUSE_CACHE_SYMLINKS),
+        posix_acl: wishes.permissions && offered.contains(InitFlags::FUSE_POSIX_ACL),
+        landlock: wishes.landlock,
+        inotify: false,
+    };
+    let mut flags = InitFlags::FUSE_AUTO_INVAL_DATA
+        | InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP
+        | InitFlags::FUSE_DONT_MASK
+        | InitFlags::FUSE_HANDLE_KILLPRIV_V2
+        | InitFlags::FUSE_NO_EXPORT_SUPPORT
+        | InitFlags::FUSE_PARALLEL_DIROPS;
+    // Without opens there is no request to truncate in, and no release to drop locks at.
+    flags.set(InitFlags::FUSE_ATOMIC_O_TRUNC | InitFlags::FUSE_POSIX_LOCKS | InitFlags::FUSE_FLOCK_LOCKS, !no_open);
+    flags.set(InitFlags::FUSE_PASSTHROUGH, features.passthrough);
+    flags.set(InitFlags::FUSE_DO_READDIRPLUS, features.readdirplus);
+    flags.set(InitFlags::FUSE_CACHE_SYMLINKS, features.symlink_cache);
+    flags.set(InitFlags::FUSE_POSIX_ACL, features.posix_acl);
+    // None of these can fail: the flags are on offer, and the numbers are within every kernel's range.
+    let _ = config.add_capabilities(flags & offered);
+    let _ = config.set_max_write(MAX_WRITE);
+    let _ = config.set_max_background(64);
+    if features.passthrough {
+        let _ = config.set_max_stack_depth(if wishes.stacked { 2 } else { 1 });
+    }
+    features
+}

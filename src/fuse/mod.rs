@@ -1,0 +1,62 @@
+//! Speaks FUSE: turns requests into calls of the mirror and their results into replies. It decides nothing.
+
+mod convert;
+mod gate;
+mod init;
+mod notify;
+mod replies;
+mod requests;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, OnceLock};
+
+use fuser::{Config, SessionACL};
+
+pub use init::{Feature, Wishes};
+
+use crate::mirror::Mirror;
+use gate::Gate;
+
+/// A mount that is being served.
+#[derive(Clone)]
+pub struct Session(Arc<Gate>);
+
+impl Session {
+    /// Answers the kernel's greeting on `device` and starts the threads.
+    pub fn start(mirror: Arc<Mirror>, device: OwnedFd, wishes: Wishes) -> io::Result<Self> {
+        let threads = std::thread::available_parallelism().map_or(8, |cores| (2 * cores.get()).clamp(8, 24));
+        let gate = Arc::new(Gate::new(device.try_clone()?, threads)?);
+        let features = Arc::new(OnceLock::new());
+        let adapter = replies::Adapter {
+            mirror: Arc::clone(&mirror),
+            gate: Arc::clone(&gate),
+            wishes,
+            features: Arc::clone(&features),
+        };
+        let mut config = Config::default();
+        config.n_threads = Some(threads);
+        // The kernel keeps other users out unless the mount has allow_other.
+        let session = fuser::Session::from_fd(adapter, device, SessionACL::All, config)?;
+        let features = features.get().copied().unwrap_or_default();
+        mirror.start(
+            Box::new(notify::Notifications { notifier: session.notifier(), expire_only: features.expire_only }),
+            features,
+        )?;
+        std::thread::Builder::new().name("session".into()).spawn(move || {
+            session.run().unwrap_or_else(|error| tracing::error!("the FUSE session failed: {error}"));
+        })?;
+        Ok(Self(gate))
+    }
+
+    /// Keeps enough threads awake, and returns when the kernel has ended the connection.
+    pub fn run(&self) {
+        self.0.dispatch();
+    }
+
+    /// How many requests of each kind have arrived.
+    pub fn requests(&self) -> BTreeMap<String, u64> {
+        self.0.requests()
+    }
+}

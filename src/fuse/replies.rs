@@ -1,0 +1,98 @@
+//! What every request has in common: the gate, the journal, and the forms of reply.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use fuser::{Errno, FileHandle, ReplyAttr, ReplyCreate, ReplyEmpty, ReplyEntry, ReplyWrite, Request};
+
+use super::convert::{self, GENERATION};
+use super::gate::Gate;
+use super::init::Wishes;
+use crate::error::{Error, Result};
+use crate::mirror::{Attrs, Caller, Entry, Features, Mirror, Opened};
+
+pub(super) struct Adapter {
+    pub mirror: Arc<Mirror>,
+    pub gate: Arc<Gate>,
+    pub wishes: Wishes,
+    pub features: Arc<OnceLock<Features>>,
+}
+
+/// One request that is being served.
+#[derive(Clone, Copy)]
+pub(super) struct Call<'a> {
+    pub mirror: &'a Mirror,
+    pub caller: Caller,
+    pub operation: &'static str,
+}
+
+impl Adapter {
+    /// Runs `serve`. If it panics, its reply is dropped, which answers `EIO`.
+    pub fn serve(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
+        self.gate.enter(operation);
+        let call = Call { mirror: &self.mirror, caller: convert::caller(request), operation };
+        if catch_unwind(AssertUnwindSafe(|| serve(call))).is_err() {
+            tracing::error!("a {operation} request failed on an internal error; please report this");
+        }
+        self.gate.leave();
+    }
+
+    /// The same for a request that usually waits for the disk.
+    pub fn serve_slowly(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
+        self.serve(operation, request, |call| {
+            self.gate.hand_over();
+            serve(call);
+        });
+    }
+}
+
+impl Call<'_> {
+    /// Records a refusal, and gives the errno for any error.
+    pub fn errno(self, error: Error) -> Errno {
+        if let Error::Refused(refusal) = &error {
+            self.mirror.journal().refused(self.operation, self.caller.pid, refusal);
+        }
+        Errno::from_i32(error.errno().raw_os_error())
+    }
+
+    pub fn empty(self, reply: ReplyEmpty, result: Result<()>) {
+        match result {
+            Ok(()) => reply.ok(),
+            Err(error) => reply.error(self.errno(error)),
+        }
+    }
+
+    pub fn entry(self, reply: ReplyEntry, result: Result<Entry>) {
+        match result {
+            Ok(Entry { attrs, ttl }) => reply.entry_with_ttls(&attrs.ttl, &ttl, &convert::attr(&attrs), GENERATION),
+            Err(error) => reply.error(self.errno(error)),
+        }
+    }
+
+    pub fn attrs(self, reply: ReplyAttr, result: Result<Attrs>) {
+        match result {
+            Ok(attrs) => reply.attr(&attrs.ttl, &convert::attr(&attrs)),
+            Err(error) => reply.error(self.errno(error)),
+        }
+    }
+
+    pub fn written(self, reply: ReplyWrite, result: Result<usize>) {
+        match result {
+            Ok(count) => reply.written(count as u32),
+            Err(error) => reply.error(self.errno(error)),
+        }
+    }
+
+    pub fn created(self, reply: ReplyCreate, result: Result<(Entry, Opened)>) {
+        let (entry, opened) = match result {
+            Ok(created) => created,
+            Err(error) => return reply.error(self.errno(error)),
+        };
+        let (attr, handle, flags) =
+            (convert::attr(&entry.attrs), FileHandle(opened.handle.0), convert::open_flags(&opened));
+        match convert::backing_id(&opened) {
+            Some(id) => reply.created_passthrough(&entry.ttl, &attr, GENERATION, handle, flags, id),
+            None => reply.created(&entry.ttl, &attr, GENERATION, handle, flags),
+        }
+    }
+}

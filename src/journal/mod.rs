@@ -1,0 +1,225 @@
+//! The record of refusals: the log, the audit file, and the recent ones that `rootbound log` shows.
+
+mod suspicion;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::fs::File;
+use std::io::Write;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+pub use suspicion::disguises_traversal;
+
+use crate::backing::command_of;
+use crate::escape::Escaped;
+use crate::name::RelPath;
+use crate::refusal::Refusal;
+
+/// How many events are kept in memory.
+const KEPT: usize = 1000;
+/// Each severity may record this many events at once, and `PER_SECOND` after that. The rest are counted.
+const BURST: f64 = 200.0;
+const PER_SECOND: f64 = 10.0;
+/// Longer paths and targets are cut in the middle.
+const MAX_TEXT: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    /// Nothing was refused.
+    Notice,
+    Normal,
+    High,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub command: String,
+}
+
+/// All text is escaped already.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    pub seq: u64,
+    pub time: String,
+    pub severity: Severity,
+    pub operation: String,
+    pub path: String,
+    pub target: Option<String>,
+    pub process: Process,
+    pub rule: String,
+    pub reason: String,
+    pub remedy: String,
+    /// How many refusals or notices this stands for: more than one when it sums up a flood.
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub refusals: u64,
+    pub high_severity: u64,
+    /// Refusals and notices that were counted in a flood, and not recorded one by one.
+    pub suppressed: u64,
+    pub by_rule: BTreeMap<String, u64>,
+}
+
+pub struct Journal(Mutex<State>);
+
+struct State {
+    events: VecDeque<Event>,
+    totals: Totals,
+    /// One per severity, so that a flood of trivia cannot drown what matters.
+    allowances: [Allowance; 3],
+    audit: Option<File>,
+}
+
+#[derive(Clone, Copy)]
+struct Allowance {
+    left: f64,
+    updated: Instant,
+    unreported: u64,
+}
+
+impl Journal {
+    pub fn new(audit: Option<File>) -> Self {
+        let allowances = [Allowance { left: BURST, updated: Instant::now(), unreported: 0 }; 3];
+        Self(Mutex::new(State { events: VecDeque::new(), totals: Totals::default(), allowances, audit }))
+    }
+
+    pub fn refused(&self, operation: &str, pid: u32, refusal: &Refusal) {
+        let high = refusal.link_text().is_some_and(suspicion::is_sensitive_target);
+        let (severity, rule) = (if high { Severity::High } else { Severity::Normal }, refusal.reason.rule());
+        let mut state = self.0.lock();
+        state.totals.refusals += 1;
+        state.totals.high_severity += u64::from(high);
+        *state.totals.by_rule.entry(rule.clone()).or_default() += 1;
+        if state.admit(severity) {
+            let event = Event::new(severity, operation, pid, refusal.path.bytes(), refusal.target.as_deref());
+            state.record(Event { rule, reason: refusal.why(), remedy: refusal.remedy(), ..event });
+        }
+    }
+
+    /// Notes a name or link text that looks like a disguised `..`, and is nothing of the kind here.
+    pub fn disguise(&self, operation: &str, pid: u32, path: &RelPath, target: Option<&[u8]>) {
+        let mut state = self.0.lock();
+        let shown = shorten(path.bytes());
+        let repeats = state.events.back().is_some_and(|last| last.severity == Severity::Notice && last.path == shown);
+        if !repeats && state.admit(Severity::Notice) {
+            state.record(Event {
+                rule: "disguised-traversal".into(),
+                reason: "the name spells a path traversal in disguise, and is treated as an ordinary name".into(),
+                remedy: "find out what sent it: a program that decodes it could be misled".into(),
+                ..Event::new(Severity::Notice, operation, pid, path.bytes(), target)
+            });
+        }
+    }
+
+    /// The kept events that came after `seq`.
+    pub fn since(&self, seq: u64) -> Vec<Event> {
+        self.flush();
+        self.0.lock().events.iter().filter(|event| event.seq > seq).cloned().collect()
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.0.lock().totals.clone()
+    }
+
+    /// Records the floods that have only been counted so far.
+    pub fn flush(&self) {
+        let mut state = self.0.lock();
+        [Severity::Notice, Severity::Normal, Severity::High].into_iter().for_each(|severity| state.sum_up(severity));
+    }
+}
+
+impl State {
+    fn admit(&mut self, severity: Severity) -> bool {
+        let allowance = &mut self.allowances[severity as usize];
+        let now = Instant::now();
+        allowance.left = BURST.min(allowance.left + (now - allowance.updated).as_secs_f64() * PER_SECOND);
+        allowance.updated = now;
+        // During a flood, wait for a second's worth, so that the sums do not become a flood themselves.
+        if allowance.left < if allowance.unreported > 0 { PER_SECOND } else { 1.0 } {
+            allowance.unreported += 1;
+            self.totals.suppressed += 1;
+            return false;
+        }
+        allowance.left -= 1.0;
+        self.sum_up(severity);
+        true
+    }
+
+    fn sum_up(&mut self, severity: Severity) {
+        let count = std::mem::take(&mut self.allowances[severity as usize].unreported);
+        if count > 0 {
+            self.record(Event {
+                rule: "flood".into(),
+                reason: format!("{count} more like the last were counted and not recorded"),
+                remedy: "rootbound status --json has the totals for each rule".into(),
+                count,
+                ..Event::new(severity, "flood", 0, b"", None)
+            });
+        }
+    }
+
+    fn record(&mut self, mut event: Event) {
+        event.seq = self.events.back().map_or(1, |last| last.seq + 1);
+        match event.severity {
+            Severity::Notice => tracing::info!("{event}"),
+            Severity::Normal => tracing::warn!("{event}"),
+            Severity::High => tracing::error!("{event}"),
+        }
+        if let (Some(audit), Ok(line)) = (&mut self.audit, serde_json::to_string(&event))
+            && let Err(error) = audit.write_all((line + "\n").as_bytes())
+        {
+            tracing::error!("cannot write to the audit log: {error}");
+        }
+        if self.events.len() == KEPT {
+            self.events.pop_front();
+        }
+        self.events.push_back(event);
+    }
+}
+
+impl Event {
+    fn new(severity: Severity, operation: &str, pid: u32, path: &[u8], target: Option<&[u8]>) -> Self {
+        let (pid, command) = command_of(pid).unwrap_or((pid, b"unknown".to_vec()));
+        Self {
+            seq: 0,
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            severity,
+            operation: operation.into(),
+            path: shorten(path),
+            target: target.map(shorten),
+            process: Process { pid, command: Escaped(&command).to_string() },
+            rule: String::new(),
+            reason: String::new(),
+            remedy: String::new(),
+            count: 1,
+        }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { operation, path, process: Process { pid, command }, reason, remedy, .. } = self;
+        if operation == "flood" {
+            return write!(f, "{reason}\n  {remedy}");
+        }
+        let verb = if self.severity == Severity::Notice { "noticed" } else { "refused" };
+        let target = self.target.as_ref().map(|target| format!(" -> {target}")).unwrap_or_default();
+        let mark = if self.severity == Severity::High { " [high severity]" } else { "" };
+        write!(f, "{verb} {operation} {path}{target} (pid {pid}, {command}): {reason}{mark}\n  {remedy}")
+    }
+}
+
+fn shorten(text: &[u8]) -> String {
+    match text.len() {
+        0 => ".".into(),
+        ..=MAX_TEXT => Escaped(text).to_string(),
+        length => format!("{}…{}", Escaped(&text[..MAX_TEXT / 2]), Escaped(&text[length - MAX_TEXT / 2..])),
+    }
+}

@@ -1,0 +1,24 @@
+//! rootbound mirrors one directory at a mount point that symlinks and races cannot escape.
+//!
+//! The product is the `rootbound` command; this library exposes only its entry point.
+//! `docs/architecture.md` describes the layers.
+
+mod backing;
+mod check;
+mod cli;
+mod daemon;
+mod error;
+mod escape;
+mod failure;
+mod fuse;
+mod journal;
+mod link;
+mod mirror;
+mod name;
+mod options;
+mod refusal;
+mod rules;
+mod sys;
+mod tree;
+
+pub use cli::run;

@@ -1,0 +1,111 @@
+//! Listing and syncing directories.
+
+use std::num::NonZeroUsize;
+
+use lru::LruCache;
+use parking_lot::Mutex;
+use rustix::fs::FileType;
+use rustix::io::Errno;
+
+use super::locate::Located;
+use super::{Caller, Entry, Mirror, Namespace};
+use crate::backing::Listing;
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::tree::{Identity, Kind, NodeId};
+
+/// The offset that ext4 gives after a directory's last entry.
+const END: u64 = i64::MAX as u64;
+const MAX_CURSORS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+
+pub struct Listed<'a> {
+    pub name: &'a [u8],
+    pub ino: u64,
+    pub file_type: FileType,
+    pub next: u64,
+    /// Missing where the name can be listed but not looked up.
+    pub entry: Option<Entry>,
+}
+
+/// The reply to a listing request.
+pub trait DirSink {
+    /// Whether entries carry attributes and count as lookups.
+    const WITH_ENTRIES: bool;
+    /// About how many bytes of raw directory entries fill the reply.
+    fn appetite(&self) -> usize;
+    fn fits(&self, name: &[u8]) -> bool;
+    fn add(&mut self, listed: Listed<'_>);
+}
+
+/// The streams of listings under way, by directory and thread. The kernel may not announce opens of
+/// directories, and some filesystems keep offsets stable only within one stream.
+pub(super) struct Cursors(Mutex<LruCache<(Identity, u32), Listing>>);
+
+impl Default for Cursors {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(MAX_CURSORS)))
+    }
+}
+
+impl Mirror {
+    pub fn read_dir<S: DirSink>(&self, caller: Caller, id: NodeId, offset: u64, sink: &mut S) -> Result<()> {
+        if offset == END {
+            return Ok(());
+        }
+        self.once_settled(|| {
+            let namespace = self.namespace.read();
+            let dir = self.locate(&namespace, id)?;
+            self.may_read(&namespace, id)?;
+            let key = (self.state.lock().tree.node(id)?.identity(), caller.pid);
+            let cursor = (offset != 0).then(|| self.cursors.0.lock().pop(&key)).flatten();
+            let mut listing = cursor.map_or_else(|| dir.dir.list(), Ok)?;
+            let mut last = None;
+            let read = listing.read(offset, sink.appetite(), |raw| {
+                if !sink.fits(raw.name) {
+                    return Ok(false);
+                }
+                let listed =
+                    Listed { name: raw.name, ino: raw.ino, file_type: raw.file_type, next: raw.next, entry: None };
+                if let Some(listed) = self.examine(&namespace, &dir, listed, S::WITH_ENTRIES)? {
+                    sink.add(listed);
+                    last = Some(raw.next);
+                }
+                Ok::<_, Error>(true)
+            });
+            if last.is_some_and(|last| last != END) {
+                self.cursors.0.lock().push(key, listing);
+            }
+            // Lookups have been counted for what is in the reply, so it must go out. The error will recur.
+            if last.is_some() { Ok(()) } else { read.map(drop) }
+        })
+    }
+
+    /// Returns `None` for a name that is not to be listed.
+    fn examine<'a>(
+        &self,
+        namespace: &Namespace,
+        dir: &Located,
+        listed: Listed<'a>,
+        serve: bool,
+    ) -> Result<Option<Listed<'a>>> {
+        let Ok(name) = Name::new(listed.name) else { return Ok(Some(listed)) };
+        let seen = match dir.dir.stat(name).and_then(|stat| self.see(namespace, dir, name, stat)) {
+            Err(Errno::NOENT) => return Ok(None),
+            seen => seen.ok(),
+        };
+        let listed_kind = if listed.file_type == FileType::Directory { Kind::Dir } else { Kind::File };
+        let kind = seen.as_ref().map_or(listed_kind, |seen| seen.stat.kind());
+        if self.hidden_by(namespace, dir, name, kind).is_some()
+            || seen.as_ref().is_some_and(|seen| self.hides_link(seen))
+        {
+            return Ok(None);
+        }
+        let entry = seen.filter(|_| serve).map(|seen| self.serve(dir, name, seen, false)).transpose()?;
+        Ok(Some(Listed { entry, ..listed }))
+    }
+
+    pub fn sync_dir(&self, id: NodeId) -> Result<()> {
+        let dir = self.locate(&self.namespace.read(), id)?.dir;
+        Ok(dir.sync()?)
+    }
+}

@@ -1,0 +1,115 @@
+//! Says what applies to a path, without changing anything.
+
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::{EscapingLinks, Mirror, Namespace};
+use crate::escape::Escaped;
+use crate::link::Verdict;
+use crate::name::{Name, RelPath, components};
+use crate::refusal::Reason;
+use crate::rules::Access;
+use crate::tree::Kind;
+
+const MAX_LINKS: usize = 40;
+
+/// All text is escaped already.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    pub path: String,
+    /// `writable`, `read-only`, `protected`, `git-config`, `hidden`, `refused` or `outside`.
+    pub access: String,
+    pub rule: Option<String>,
+    /// What was met on the way, in order.
+    pub reasons: Vec<String>,
+    pub remedy: Option<String>,
+}
+
+impl Explanation {
+    fn refused(mut self, access: &str, reason: Reason, at: RelPath, target: Option<&[u8]>) -> Self {
+        let refusal = crate::refusal::Refusal { path: at, target: target.map(Vec::from), reason };
+        self.reasons.push(format!("{}: {}", Escaped(refusal.path.bytes()), refusal.why()));
+        Self { access: access.into(), rule: Some(refusal.reason.rule()), remedy: Some(refusal.remedy()), ..self }
+    }
+}
+
+impl Mirror {
+    /// Walks `path` from the root as a caller would.
+    pub fn explain(&self, path: &[u8]) -> Explanation {
+        let namespace = self.namespace.read();
+        let access = if self.settings.read_only { "read-only" } else { "writable" };
+        let shown = Escaped(if path.is_empty() { b"." } else { path }).to_string();
+        let mut told =
+            Explanation { path: shown, access: access.into(), rule: None, reasons: Vec::new(), remedy: None };
+        let mut ahead: Vec<Vec<u8>> = components(path).rev().map(Vec::from).collect();
+        let (mut at, mut kind, mut links) = (RelPath::default(), Kind::Dir, 0);
+        while let Some(part) = ahead.pop() {
+            let Ok(name) = Name::new(&part) else {
+                if at.pop() {
+                    continue;
+                }
+                told.reasons
+                    .push("its own .. leaves the mount, which only rootbound run or a container prevents".into());
+                return Explanation { access: "outside".into(), ..told };
+            };
+            let dir = at.clone();
+            at.push(name);
+            let found = self.root.dir().descend(&dir).and_then(|dir| Ok((dir.stat(name)?, dir)));
+            kind =
+                found.as_ref().map_or(if ahead.is_empty() { Kind::File } else { Kind::Dir }, |(stat, _)| stat.kind());
+            if let Some(ruling) = self.ruling(&namespace, &at, kind).filter(|ruling| ruling.access == Access::Hidden) {
+                return told.refused("hidden", Reason::Hidden(ruling.rule), at, None);
+            }
+            let text = match found {
+                Err(Errno::XDEV) => return told.refused("refused", Reason::NestedMount, at, None),
+                Ok((_, parent)) if kind == Kind::Link && links < MAX_LINKS => {
+                    parent.read_link(name).unwrap_or_default()
+                }
+                Ok((stat, _)) if stat.is_device() || stat.is_setid() => {
+                    told.reasons.push("it is a device, setuid or setgid: that has no effect in the mount, and it cannot be hard-linked or given wider access".into());
+                    continue;
+                }
+                Err(errno) if ahead.is_empty() => {
+                    told.reasons.push(format!("{}: {errno}", Escaped(at.bytes())));
+                    continue;
+                }
+                _ => continue,
+            };
+            links += 1;
+            let link = format!("{} is a link to {}", Escaped(at.bytes()), Escaped(&text));
+            match self.settings.scope.judge(&dir, &text, &self.surroundings(&namespace)) {
+                Verdict::Escapes(_) => {
+                    told.reasons.push(link);
+                    let access = if self.settings.escaping_links == EscapingLinks::Hide { "hidden" } else { "refused" };
+                    return told.refused(access, Reason::ExistingEscapingLink, at, Some(&text));
+                }
+                Verdict::Allowed(_) => {
+                    told.reasons.push(format!("{link}, an allowed target outside the root"));
+                    return Explanation { access: "outside".into(), ..told };
+                }
+                Verdict::Verbatim(served) | Verdict::Rewritten(served) => {
+                    let rewritten = (*served != *text).then(|| format!(", served as {}", Escaped(&served)));
+                    told.reasons.push(link + &rewritten.unwrap_or_default());
+                    ahead.extend(components(&served).rev().map(Vec::from));
+                    (at, kind) = (dir, Kind::Dir);
+                }
+            }
+        }
+        self.explain_end(&namespace, told, at, kind)
+    }
+
+    fn explain_end(&self, namespace: &Namespace, mut told: Explanation, at: RelPath, kind: Kind) -> Explanation {
+        match self.ruling(namespace, &at, kind) {
+            Some(ruling) if ruling.access == Access::GitConfig => {
+                told.reasons.push("git may replace it with a config that differs only in harmless settings".into());
+                told.refused("git-config", Reason::Protected(ruling.rule), at, None)
+            }
+            Some(ruling) => told.refused("protected", Reason::Protected(ruling.rule), at, None),
+            None => {
+                let why = if self.settings.read_only { "the mount is read-only" } else { "no rule applies" };
+                told.reasons.push(why.into());
+                told
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Applies the path rules to names and nodes.
+
+use smallvec::SmallVec;
+
+use super::locate::Located;
+use super::{Mirror, Namespace};
+use crate::backing::Stat;
+use crate::error::{Error, Result};
+use crate::name::{Name, RelPath};
+use crate::refusal::Reason;
+use crate::rules::{Access, Rule, RuleSet, Ruling};
+use crate::tree::{Kind, NodeId};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Edit {
+    Any,
+    /// Flips the owner's execute bit, which is how git finds out whether modes are kept.
+    ProbeMode,
+}
+
+impl Mirror {
+    pub fn rules(&self) -> RuleSet {
+        self.namespace.read().rules.set().clone()
+    }
+
+    /// Puts `set` in force, and returns once the kernel has dropped what the old rules let it cache.
+    pub fn replace_rules(&self, set: RuleSet) -> std::result::Result<(), String> {
+        let rules = self.namespace.read().rules.replaced_by(set)?;
+        self.namespace.write().rules = rules;
+        self.recheck_everything();
+        Ok(())
+    }
+
+    pub(super) fn ruling(&self, namespace: &Namespace, path: &RelPath, kind: Kind) -> Option<Ruling> {
+        namespace.rules.ruling(path, kind, || {
+            // Directories inherit case folding, so the nearest one that exists decides.
+            let mut above = path.clone();
+            let mut dirs = std::iter::from_fn(|| above.pop().then(|| self.root.dir().descend(&above)));
+            dirs.find_map(|dir| dir.ok()).is_none_or(|dir| dir.folds_case())
+        })
+    }
+
+    pub(super) fn ruling_in(&self, namespace: &Namespace, dir: &Located, name: Name<'_>, kind: Kind) -> Option<Ruling> {
+        if namespace.rules.is_empty() { None } else { self.ruling(namespace, &dir.path.join(name), kind) }
+    }
+
+    pub(super) fn hidden_by(&self, namespace: &Namespace, dir: &Located, name: Name<'_>, kind: Kind) -> Option<Rule> {
+        let ruling = self.ruling_in(namespace, dir, name, kind)?;
+        (ruling.access == Access::Hidden).then_some(ruling.rule)
+    }
+
+    /// Whether a `kind` of thing may be made or removed under `name`.
+    pub(super) fn may_touch(&self, namespace: &Namespace, dir: &Located, name: Name<'_>, kind: Kind) -> Result<()> {
+        self.ruling_in(namespace, dir, name, kind).map_or(Ok(()), |ruling| Err(refuse(ruling, dir.path.join(name))))
+    }
+
+    pub(super) fn may_read(&self, namespace: &Namespace, id: NodeId) -> Result<()> {
+        if namespace.rules.is_empty() {
+            return Ok(());
+        }
+        match self.strictest(namespace, id, &self.paths_of(id)) {
+            Some((path, ruling)) if ruling.access == Access::Hidden => Err(refuse(ruling, path)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn may_change(&self, namespace: &Namespace, id: NodeId, stat: &Stat, edit: Edit) -> Result<()> {
+        if namespace.rules.is_empty() {
+            return Ok(());
+        }
+        let paths = self.paths_of(id);
+        // The file has names that are not known here, and any of them may be protected.
+        if paths.is_empty() && stat.nlink > 0 && !self.handles.is_written(id) {
+            return Err(Error::STALE);
+        }
+        match self.strictest(namespace, id, &paths) {
+            Some((_, ruling)) if ruling.access == Access::GitConfig && edit == Edit::ProbeMode => Ok(()),
+            Some((path, ruling)) => Err(refuse(ruling, path)),
+            None => Ok(()),
+        }
+    }
+
+    /// A path of `id`, for messages.
+    pub(super) fn path_of(&self, id: NodeId) -> RelPath {
+        self.state.lock().tree.path(id).unwrap_or_default()
+    }
+
+    /// A request on a file does not say which of its names was used, so all that are known count.
+    fn paths_of(&self, id: NodeId) -> SmallVec<[RelPath; 1]> {
+        let state = self.state.lock();
+        let places = state.tree.node(id).map(|node| node.places()).unwrap_or_default();
+        let paths = places.iter().filter_map(|place| {
+            let mut path = state.tree.path(place.parent).ok()?;
+            path.push(place.name.as_name());
+            Some(path)
+        });
+        paths.chain((id == NodeId::ROOT).then(RelPath::default)).collect()
+    }
+
+    fn strictest(&self, namespace: &Namespace, id: NodeId, paths: &[RelPath]) -> Option<(RelPath, Ruling)> {
+        let kind = self.state.lock().tree.node(id).ok()?.identity().kind;
+        let rulings = paths.iter().filter_map(|path| Some((path, self.ruling(namespace, path, kind)?)));
+        rulings.max_by_key(|(_, ruling)| ruling.access).map(|(path, ruling)| (path.clone(), ruling))
+    }
+}
+
+pub(super) fn refuse(ruling: Ruling, path: RelPath) -> Error {
+    let reason = match ruling.access {
+        Access::Hidden => Reason::Hidden(ruling.rule),
+        Access::Protected | Access::GitConfig => Reason::Protected(ruling.rule),
+    };
+    reason.at(path).into()
+}

@@ -1,0 +1,143 @@
+//! The files that are open through the mount, and the budget of descriptors that callers can make it hold.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::backing::Object;
+use crate::tree::NodeId;
+
+/// Once three quarters of the budget are used, a thread that holds this many descriptors gets no more.
+const FAIR_SHARE: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct HandleId(pub u64);
+
+impl HandleId {
+    /// Stands for a file that the kernel opened without asking.
+    pub const NONE: Self = Self(0);
+}
+
+/// Keeps a file registered with the kernel for passthrough.
+pub type BackingTicket = Arc<dyn Any + Send + Sync>;
+
+pub(super) struct Handle {
+    pub node: NodeId,
+    pub object: Arc<Object>,
+    pub writable: bool,
+    pub _permit: Permit,
+}
+
+pub(super) struct Handles {
+    table: Mutex<Table>,
+    budget: Arc<Mutex<Budget>>,
+}
+
+#[derive(Default)]
+struct Table {
+    last_id: u64,
+    by_id: HashMap<HandleId, Arc<Handle>>,
+    by_node: HashMap<NodeId, OpenNode>,
+}
+
+/// The kernel demands that all opens of one inode use the same backing file, or all use none.
+struct OpenNode {
+    handles: SmallVec<[Arc<Handle>; 1]>,
+    ticket: Option<BackingTicket>,
+}
+
+struct Budget {
+    limit: usize,
+    used: usize,
+    by_pid: HashMap<u32, usize>,
+}
+
+/// The right to hold one descriptor.
+pub(super) struct Permit {
+    budget: Arc<Mutex<Budget>>,
+    pid: u32,
+}
+
+impl Handles {
+    pub fn new(limit: usize) -> Self {
+        Self {
+            table: Mutex::default(),
+            budget: Arc::new(Mutex::new(Budget { limit, used: 0, by_pid: HashMap::default() })),
+        }
+    }
+
+    pub fn permit(&self, pid: u32) -> Option<Permit> {
+        let mut budget = self.budget.lock();
+        let hoards = budget.by_pid.get(&pid).is_some_and(|&held| held >= FAIR_SHARE);
+        if budget.used >= if hoards { budget.limit - budget.limit / 4 } else { budget.limit } {
+            return None;
+        }
+        budget.used += 1;
+        *budget.by_pid.entry(pid).or_default() += 1;
+        Some(Permit { budget: Arc::clone(&self.budget), pid })
+    }
+
+    /// A permit for a descriptor that belongs to no caller.
+    pub fn spare_permit(&self) -> Option<Permit> {
+        self.permit(u32::MAX)
+    }
+
+    /// Adds `handle`. If it is its node's first, `choose` decides on passthrough for as long as any stays open.
+    pub fn insert(
+        &self,
+        handle: Handle,
+        choose: impl FnOnce() -> Option<BackingTicket>,
+    ) -> (HandleId, Option<BackingTicket>, bool) {
+        let (handle, mut table) = (Arc::new(handle), self.table.lock());
+        table.last_id += 1;
+        let id = HandleId(table.last_id);
+        table.by_id.insert(id, Arc::clone(&handle));
+        let node =
+            table.by_node.entry(handle.node).or_insert_with(|| OpenNode { handles: SmallVec::new(), ticket: choose() });
+        node.handles.push(handle);
+        (id, node.ticket.clone(), node.handles.len() == 1)
+    }
+
+    /// Returns the handle, and whether its node used passthrough.
+    pub fn remove(&self, id: HandleId) -> Option<(Arc<Handle>, bool)> {
+        let mut table = self.table.lock();
+        let handle = table.by_id.remove(&id)?;
+        let node = table.by_node.get_mut(&handle.node)?;
+        node.handles.retain(|other| !Arc::ptr_eq(other, &handle));
+        let passthrough = node.ticket.is_some();
+        if node.handles.is_empty() {
+            table.by_node.remove(&handle.node);
+        }
+        Some((handle, passthrough))
+    }
+
+    pub fn get(&self, id: HandleId) -> Option<Arc<Handle>> {
+        self.table.lock().by_id.get(&id).cloned()
+    }
+
+    pub fn any(&self, node: NodeId) -> Option<Arc<Handle>> {
+        self.table.lock().by_node.get(&node)?.handles.first().cloned()
+    }
+
+    /// Whether `node` is open for writing.
+    pub fn is_written(&self, node: NodeId) -> bool {
+        self.table.lock().by_node.get(&node).is_some_and(|node| node.handles.iter().any(|handle| handle.writable))
+    }
+
+    pub fn count(&self) -> usize {
+        self.table.lock().by_id.len()
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let mut budget = self.budget.lock();
+        budget.used -= 1;
+        if *budget.by_pid.entry(self.pid).and_modify(|held| *held -= 1).or_default() == 0 {
+            budget.by_pid.remove(&self.pid);
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! What the mirror needs from the kernel's side of the mount.
+
+use serde::{Deserialize, Serialize};
+
+use crate::tree::{NodeId, Slot};
+
+/// Notifications. Those that take a [`Slot`] wait for the directory's lock, and those about pages for page
+/// locks, so a thread that serves a request must not send them unless their documentation allows it.
+pub trait Kernel: Send + Sync {
+    /// Makes the kernel look the name up again before its next use.
+    fn expire_entry(&self, slot: Slot<'_>);
+    /// Drops the entry at once, and whatever is mounted on it.
+    fn drop_entry(&self, slot: Slot<'_>);
+    /// Returns true once no rename out of `slot` is under way in the kernel.
+    fn await_rename(&self, slot: Slot<'_>) -> bool;
+    /// Never blocks.
+    fn drop_attrs(&self, id: NodeId);
+    /// Drops attributes, and cached pages or listings.
+    fn drop_content(&self, id: NodeId);
+    /// Fills the page cache. It does not block while nobody has the file open.
+    fn store(&self, id: NodeId, content: &[u8]) -> bool;
+}
+
+/// The optional kernel features that a mount uses.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Features {
+    pub passthrough: bool,
+    pub expire_only: bool,
+    pub no_open: bool,
+    pub no_opendir: bool,
+    pub readdirplus: bool,
+    pub symlink_cache: bool,
+    pub posix_acl: bool,
+    pub landlock: bool,
+    pub inotify: bool,
+}

@@ -1,0 +1,236 @@
+//! Locks, taken on the backing file so that the host and the mount exclude each other.
+//!
+//! `flock` locks go on the handle's own descriptor. Each owner of POSIX locks gets a descriptor of its own, and
+//! its locks become OFD locks on that. A request that must wait is parked and tried again; no thread blocks on it.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::{Condvar, Mutex};
+use rangemap::RangeMap;
+use rustix::fs::{FlockOperation, OFlags};
+use rustix::io::Errno;
+use smallvec::SmallVec;
+
+use super::handles::{Handle, Permit};
+use super::{Caller, HandleId, Mirror};
+use crate::backing::{Lock, LockMode, Object};
+use crate::error::{Error, Result};
+use crate::refusal::Reason;
+use crate::tree::NodeId;
+
+const MAX_RANGES: usize = 10_000;
+const MAX_WAITERS: usize = 4096;
+/// How soon a waiter notices that the host has unlocked. Unlocking through the mount wakes it at once.
+const RETRY: Duration = Duration::from_millis(5);
+
+#[derive(Clone)]
+pub struct LockRequest {
+    pub caller: Caller,
+    pub handle: HandleId,
+    /// Who owns a POSIX lock. `None` for `flock`.
+    pub owner: Option<u64>,
+    pub lock: Lock,
+}
+
+/// Gets the outcome of a parked request.
+type Answer = Box<dyn FnOnce(Result<()>) + Send>;
+
+#[derive(Default)]
+pub(super) struct Locks {
+    holders: Mutex<HashMap<NodeId, Vec<Holder>>>,
+    /// By the id of the kernel's request, oldest first.
+    waiters: Mutex<Vec<(u64, LockRequest, Answer)>>,
+    changed: Condvar,
+}
+
+/// One owner's POSIX locks on one file.
+struct Holder {
+    owner: u64,
+    pid: u32,
+    file: Arc<Object>,
+    writable: bool,
+    ranges: RangeMap<u64, LockMode>,
+    /// The handles that it locked through. OFD locks get no unlock when they are closed.
+    handles: SmallVec<[HandleId; 2]>,
+    _permit: Permit,
+}
+
+impl Drop for Holder {
+    fn drop(&mut self) {
+        // The descriptor may be shared with a handle, and then outlives this.
+        let _ = self.file.set_lock(&Lock::UNLOCK_ALL);
+    }
+}
+
+impl Locks {
+    pub fn any_on(&self, node: NodeId) -> bool {
+        self.holders.lock().contains_key(&node)
+    }
+
+    pub fn release_handle(&self, id: HandleId, handle: &Handle) {
+        self.drop_holders(handle.node, |holder| {
+            holder.handles.retain(|other| *other != id);
+            holder.handles.is_empty()
+        });
+        if Arc::strong_count(&handle.object) > 1 || !self.waiters.lock().is_empty() {
+            // Closing would do it, but not soon enough if something else still uses the descriptor.
+            let _ = rustix::fs::flock(&*handle.object, FlockOperation::Unlock);
+            self.changed.notify_one();
+        }
+    }
+
+    fn drop_holders(&self, node: NodeId, mut is_done: impl FnMut(&mut Holder) -> bool) {
+        let mut holders = self.holders.lock();
+        let Some(on_node) = holders.get_mut(&node) else { return };
+        on_node.retain_mut(|holder| !is_done(holder));
+        if on_node.is_empty() {
+            holders.remove(&node);
+        }
+        self.changed.notify_one();
+    }
+}
+
+impl Mirror {
+    /// The lock that stands in the way of `request`, if any.
+    pub fn test_lock(&self, request: &LockRequest) -> Result<Option<Lock>> {
+        let handle = self.handles.get(request.handle).ok_or(Errno::BADF)?;
+        let holders = self.locks.holders.lock();
+        let holders = holders.get(&handle.node).map_or(&[][..], Vec::as_slice);
+        let (own, others): (Vec<_>, Vec<_>) = holders.iter().partition(|holder| Some(holder.owner) == request.owner);
+        let found = own.first().map_or(&handle.object, |holder| &holder.file).test_lock(&request.lock)?;
+        Ok(found.map(|found| {
+            let holder = others.iter().find(|holder| holder.ranges.get(&found.range.start) == Some(&found.mode));
+            Lock { pid: holder.map_or(found.pid, |holder| holder.pid), ..found }
+        }))
+    }
+
+    /// Takes or drops a lock, and passes the outcome to `answer`: later, if `wait` names a request that may wait.
+    pub fn set_lock(&self, request: LockRequest, wait: Option<u64>, answer: impl FnOnce(Result<()>) + Send + 'static) {
+        match (self.try_lock(&request), wait) {
+            (Err(Error::Os(Errno::AGAIN)), Some(id)) => {
+                let mut waiters = self.locks.waiters.lock();
+                if waiters.len() == MAX_WAITERS {
+                    return answer(Err(Errno::NOLCK.into()));
+                }
+                waiters.push((id, request, Box::new(answer)));
+            }
+            (outcome, _) => answer(outcome),
+        }
+        self.locks.changed.notify_one();
+    }
+
+    /// Gives up the parked request `id`, if there is one.
+    pub fn interrupt(&self, id: u64) {
+        let mut waiters = self.locks.waiters.lock();
+        waiters.extract_if(.., |(waiter, ..)| *waiter == id).for_each(|(.., answer)| answer(Err(Errno::INTR.into())));
+    }
+
+    /// A process has closed one of its descriptors of the file, which drops all its POSIX locks there.
+    pub fn flush(&self, node: NodeId, owner: u64) {
+        self.locks.drop_holders(node, |holder| holder.owner == owner);
+    }
+
+    pub(super) fn run_lock_waiter(&self) {
+        let mut waiters = self.locks.waiters.lock();
+        loop {
+            self.locks.changed.wait_while(&mut waiters, |waiters| waiters.is_empty());
+            for (id, request, answer) in std::mem::take(&mut *waiters) {
+                match self.try_lock(&request) {
+                    Err(Error::Os(Errno::AGAIN)) => waiters.push((id, request, answer)),
+                    outcome => answer(outcome),
+                }
+            }
+            if !waiters.is_empty() {
+                self.locks.changed.wait_for(&mut waiters, RETRY);
+            }
+        }
+    }
+
+    fn try_lock(&self, request: &LockRequest) -> Result<()> {
+        let handle = self.handles.get(request.handle).ok_or(Errno::BADF)?;
+        let Some(owner) = request.owner else {
+            let operation = match request.lock.mode {
+                LockMode::Read => FlockOperation::NonBlockingLockShared,
+                LockMode::Write => FlockOperation::NonBlockingLockExclusive,
+                LockMode::Unlock => FlockOperation::Unlock,
+            };
+            return Ok(rustix::fs::flock(&*handle.object, operation)?);
+        };
+        let mut all = self.locks.holders.lock();
+        let ranges: usize = all.values().flatten().map(|holder| holder.ranges.len()).sum();
+        let holders = all.entry(handle.node).or_default();
+        let outcome = self.try_posix_lock(holders, owner, &handle, request, ranges >= MAX_RANGES);
+        holders.retain(|holder| !holder.ranges.is_empty());
+        if holders.is_empty() {
+            all.remove(&handle.node);
+        }
+        outcome
+    }
+
+    fn try_posix_lock(
+        &self,
+        holders: &mut Vec<Holder>,
+        owner: u64,
+        handle: &Handle,
+        request: &LockRequest,
+        full: bool,
+    ) -> Result<()> {
+        let Lock { mode, range, pid } = request.lock.clone();
+        let index = holders.iter().position(|holder| holder.owner == owner);
+        let splits = |holder: &Holder| {
+            holder.ranges.get_key_value(&range.start).is_some_and(|(held, _)| strictly_contains(held, &range))
+        };
+        if full && (mode != LockMode::Unlock || index.is_some_and(|index| splits(&holders[index]))) {
+            return Err(Reason::TooManyLocks.at(self.path_of(handle.node)).into());
+        }
+        let index = match index {
+            None if mode == LockMode::Unlock => return Ok(()),
+            Some(index) if mode != LockMode::Write || holders[index].writable => index,
+            // A first lock, or the first write lock of an owner whose descriptor allows only read locks.
+            old => {
+                let mut holder = self.new_holder(holders, owner, handle, request)?;
+                if let Some(old) = old.map(|old| &holders[old]) {
+                    let mut held = old.ranges.iter().map(|(range, &mode)| Lock { mode, range: range.clone(), pid });
+                    held.try_for_each(|lock| holder.file.set_lock(&lock))?;
+                    (holder.ranges, holder.handles) = (old.ranges.clone(), old.handles.clone());
+                }
+                holders.retain(|holder| holder.owner != owner);
+                holders.push(holder);
+                holders.len() - 1
+            }
+        };
+        let holder = &mut holders[index];
+        holder.file.set_lock(&request.lock)?;
+        if mode == LockMode::Unlock {
+            holder.ranges.remove(range)
+        } else {
+            holder.ranges.insert(range, mode)
+        }
+        if !holder.handles.contains(&request.handle) {
+            holder.handles.push(request.handle);
+        }
+        Ok(())
+    }
+
+    fn new_holder(&self, others: &[Holder], owner: u64, handle: &Handle, request: &LockRequest) -> Result<Holder> {
+        let permit = self.handles.permit(request.caller.pid).ok_or(Errno::NOLCK)?;
+        let access = if handle.writable { OFlags::RDWR } else { OFlags::RDONLY };
+        let file = match handle.object.stat().and_then(|stat| handle.object.open(&stat, access)) {
+            Ok(file) => Arc::new(file),
+            // Its mode or its place no longer lets it be opened. One owner can use the handle's descriptor.
+            Err(_) if !others.iter().any(|other| Arc::ptr_eq(&other.file, &handle.object)) => {
+                Arc::clone(&handle.object)
+            }
+            Err(_) => return Err(Errno::NOLCK.into()),
+        };
+        let (ranges, handles) = Default::default();
+        Ok(Holder { owner, pid: request.lock.pid, file, writable: handle.writable, ranges, handles, _permit: permit })
+    }
+}
+
+fn strictly_contains(outer: &Range<u64>, inner: &Range<u64>) -> bool {
+    outer.start < inner.start && inner.end < outer.end
+}

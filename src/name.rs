@@ -1,0 +1,138 @@
+//! Names and paths that cannot point outside the directory they are applied to.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use rustix::io::Errno;
+
+/// One path component: not empty, not `.` or `..`, and without `/` or NUL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Name<'a>(&'a [u8]);
+
+impl<'a> Name<'a> {
+    pub fn new(bytes: &'a [u8]) -> Result<Self, Errno> {
+        let plain = !matches!(bytes, b"" | b"." | b"..") && memchr::memchr2(b'/', 0, bytes).is_none();
+        if plain { Ok(Self(bytes)) } else { Err(Errno::INVAL) }
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+
+    pub fn as_os_str(self) -> &'a OsStr {
+        OsStr::from_bytes(self.0)
+    }
+
+    pub fn to_buf(self) -> NameBuf {
+        NameBuf(self.0.into())
+    }
+}
+
+/// An owned [`Name`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NameBuf(Box<[u8]>);
+
+impl NameBuf {
+    pub fn as_name(&self) -> Name<'_> {
+        Name(&self.0)
+    }
+}
+
+/// A sequence of [`Name`]s below the root. The empty path is the root itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RelPath {
+    bytes: Vec<u8>,
+    depth: usize,
+}
+
+impl RelPath {
+    /// Reads a relative path, ignoring `.` and repeated slashes. `..` is an error.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Errno> {
+        components(bytes).map(Name::new).collect()
+    }
+
+    /// The names joined by `/`.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.depth == 0
+    }
+
+    pub fn names(&self) -> impl DoubleEndedIterator<Item = Name<'_>> + Clone {
+        components(&self.bytes).map(Name)
+    }
+
+    pub fn push(&mut self, name: Name<'_>) {
+        if !self.is_root() {
+            self.bytes.push(b'/');
+        }
+        self.bytes.extend_from_slice(name.0);
+        self.depth += 1;
+    }
+
+    /// Drops the last name. Returns false at the root.
+    pub fn pop(&mut self) -> bool {
+        let Some(depth) = self.depth.checked_sub(1) else { return false };
+        self.bytes.truncate(memchr::memrchr(b'/', &self.bytes).unwrap_or(0));
+        self.depth = depth;
+        true
+    }
+
+    pub fn join(&self, name: Name<'_>) -> Self {
+        let mut path = Self { bytes: Vec::with_capacity(self.bytes.len() + 1 + name.0.len()), depth: self.depth };
+        path.bytes.extend_from_slice(&self.bytes);
+        path.push(name);
+        path
+    }
+
+    pub fn concat(&self, rest: &Self) -> Self {
+        self.names().chain(rest.names()).collect()
+    }
+
+    /// Whether this is `ancestor` or lies beneath it.
+    pub fn starts_with(&self, ancestor: &Self) -> bool {
+        ancestor.is_root() || matches!(self.bytes.strip_prefix(ancestor.bytes()), Some([] | [b'/', ..]))
+    }
+}
+
+impl<'a> FromIterator<Name<'a>> for RelPath {
+    fn from_iter<I: IntoIterator<Item = Name<'a>>>(names: I) -> Self {
+        let mut path = Self { bytes: Vec::with_capacity(64), depth: 0 };
+        names.into_iter().for_each(|name| path.push(name));
+        path
+    }
+}
+
+/// The components of a path that mean something to the kernel: names and `..`.
+pub fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> + Clone {
+    path.split(|&byte| byte == b'/').filter(|part| !matches!(*part, b"" | b"."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_single_plain_components_are_names() {
+        for bad in ["", ".", "..", "a/b", "/", "a\0"] {
+            assert!(Name::new(bad.as_bytes()).is_err(), "{bad:?}");
+        }
+        for good in ["...", "..data", "%2e%2e", "C:\\x", "a\nb"] {
+            assert!(Name::new(good.as_bytes()).is_ok(), "{good:?}");
+        }
+    }
+
+    #[test]
+    fn a_shared_prefix_is_not_ancestry() {
+        let path = |text: &str| RelPath::parse(text.as_bytes()).unwrap();
+        assert!(path("ws/./a//").starts_with(&path("ws")));
+        assert!(!path("ws-old/a").starts_with(&path("ws")));
+        assert!(RelPath::parse(b"a/../b").is_err());
+    }
+}

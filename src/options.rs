@@ -1,0 +1,100 @@
+//! The options of a mount. The command line, fstab, policy files and Docker volumes all fill this one type.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use nix::unistd::{Uid, User};
+
+use crate::backing::Owner;
+use crate::fuse::Feature;
+use crate::mirror::{Cache, EscapingLinks};
+use crate::rules::{Preset, RuleSet, check_pattern};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct MountOptions {
+    /// Refuse every change
+    #[arg(long)]
+    pub read_only: bool,
+
+    /// How much the kernel may cache [default: auto]
+    #[arg(long, value_name = "MODE")]
+    pub cache: Option<Cache>,
+
+    /// Enter other filesystems that are mounted inside the root
+    #[arg(long)]
+    pub cross_mounts: bool,
+
+    /// Another absolute name of the root, such as /workspace in a container (repeatable)
+    #[arg(long, value_name = "PATH", help_heading = "Symlinks")]
+    pub alias: Vec<PathBuf>,
+
+    /// Allow absolute links to regular files beneath DIR, such as a venv's interpreter (repeatable)
+    #[arg(long, value_name = "DIR", help_heading = "Symlinks")]
+    pub allow_link_to: Vec<PathBuf>,
+
+    /// What to do with links in the root that lead out of it [default: deny]
+    #[arg(long, value_name = "POLICY", help_heading = "Symlinks")]
+    pub escaping_links: Option<EscapingLinks>,
+
+    /// Follow no link at all
+    #[arg(long, help_heading = "Symlinks")]
+    pub no_follow: bool,
+
+    /// Make matching paths invisible, in gitignore syntax (repeatable)
+    #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = "Rules")]
+    pub hide: Vec<String>,
+
+    /// Make matching paths read-only, in gitignore syntax (repeatable)
+    #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = "Rules")]
+    pub protect: Vec<String>,
+
+    /// A ready-made set of rules [default: agent for run, otherwise none]
+    #[arg(long, value_name = "NAME", help_heading = "Rules")]
+    pub preset: Option<Preset>,
+
+    /// Let other users in, with ordinary ownership and permissions
+    #[arg(long, help_heading = "Users")]
+    pub allow_other: bool,
+
+    /// Show everything as owned by this user, and store everything as the root directory's owner
+    #[arg(long, value_name = "UID[:GID]", help_heading = "Users")]
+    pub as_user: Option<Owner>,
+
+    /// Append the log to FILE
+    #[arg(long, value_name = "FILE", help_heading = "Logging")]
+    pub log_file: Option<PathBuf>,
+
+    /// Append every refusal to FILE, as JSON Lines
+    #[arg(long, value_name = "FILE", help_heading = "Logging")]
+    pub audit_log: Option<PathBuf>,
+
+    /// Watch at most N directories for changes [default: half of the user's inotify limit]
+    #[arg(long, value_name = "N", help_heading = "Tuning")]
+    pub max_watches: Option<usize>,
+
+    /// Do without an optional kernel feature (repeatable)
+    #[arg(long, value_name = "FEATURE", help_heading = "Tuning")]
+    pub without: Vec<Feature>,
+}
+
+impl MountOptions {
+    pub fn rules(&self) -> RuleSet {
+        RuleSet { hide: self.hide.clone(), protect: self.protect.clone(), preset: self.preset.unwrap_or_default() }
+    }
+}
+
+impl FromStr for Owner {
+    type Err = String;
+
+    /// Without a GID, takes the user's primary group, or the same number if there is no such user.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = |text: &str| {
+            let id = text.parse().ok().filter(|&id| id != u32::MAX);
+            id.ok_or("expected a numeric UID or UID:GID, such as 1000:1000")
+        };
+        let (uid, gid) = text.split_once(':').map_or((text, None), |(uid, gid)| (uid, Some(gid)));
+        let uid = number(uid)?;
+        let primary = || User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or(uid, |user| user.gid.as_raw());
+        Ok(Self { uid, gid: gid.map(number).transpose()?.unwrap_or_else(primary) })
+    }
+}

@@ -1,0 +1,307 @@
+//! The nodes that the kernel holds, and the names under which each was served. Pure data.
+//!
+//! This tree is not the kernel's dentry tree, nor the backing store's: the kernel lags behind it and the host
+//! runs ahead of it. `floors` keeps served links inside the mount in spite of both.
+
+mod floors;
+mod ids;
+
+use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+
+use foldhash::{HashMap, fast::RandomState};
+use smallvec::SmallVec;
+
+pub use floors::{Move, Ticket};
+pub use ids::{Identity, Kind, NodeId};
+
+use crate::link::Verdict;
+use crate::name::{Name, NameBuf, RelPath};
+
+/// Why the tree cannot serve or move a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Denied {
+    /// The kernel asks about something that is no longer where it was served.
+    Stale,
+    /// A link would climb out of the mount.
+    Floor,
+    /// A link is contained only if the last rename is over in the kernel.
+    Unsettled,
+}
+
+/// A name in a directory node.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot<'a> {
+    pub parent: NodeId,
+    pub name: Name<'a>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub parent: NodeId,
+    pub name: NameBuf,
+}
+
+impl Place {
+    pub fn slot(&self) -> Slot<'_> {
+        Slot { parent: self.parent, name: self.name.as_name() }
+    }
+
+    fn is(&self, slot: Slot<'_>) -> bool {
+        self.parent == slot.parent && self.name.as_name() == slot.name
+    }
+}
+
+/// What was found under a name on the backing store.
+pub struct Sighting {
+    pub identity: Identity,
+    /// Set for symlinks.
+    pub link: Option<Verdict>,
+    /// The object was made by this request, so no node that merely shares its identity can stand for it.
+    pub created: bool,
+}
+
+/// Digests of the backing file's metadata, which tell whether the kernel's caches still hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Stamps {
+    pub attrs: u64,
+    pub pages: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    identity: Identity,
+    /// Directories and links have at most one place, which only a rename changes. Files have one per known
+    /// hard link, the most recently served first.
+    places: SmallVec<[Place; 1]>,
+    /// A link's verdict, fixed at birth because the kernel caches its text.
+    link: Option<Box<Verdict>>,
+    lookups: u64,
+    /// How many places name this node as their parent.
+    children: u32,
+    /// The least depth that this node must keep.
+    floor: u32,
+    /// A retired node is never served again, and nothing beneath it is. Its floor is frozen.
+    retired: bool,
+    stamps: Stamps,
+}
+
+impl Node {
+    fn new(identity: Identity, link: Option<Verdict>) -> Box<Self> {
+        let floor = link.as_ref().map_or(0, |link| link.climb().saturating_add(1));
+        let (places, stamps) = Default::default();
+        let link = link.map(Box::new);
+        Box::new(Self { identity, places, link, lookups: 0, children: 0, floor, retired: false, stamps })
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.identity
+    }
+
+    /// Where the node may be found. Empty once it is retired.
+    pub fn places(&self) -> &[Place] {
+        if self.retired { &[] } else { &self.places }
+    }
+
+    pub fn link(&self) -> Option<&Verdict> {
+        self.link.as_deref()
+    }
+}
+
+#[derive(Clone)]
+pub struct Tree {
+    nodes: HashMap<NodeId, Box<Node>>,
+    /// (parent, hash of the name, node) for every place.
+    names: BTreeSet<(NodeId, u64, NodeId)>,
+    hasher: RandomState,
+    ids: ids::Ids,
+    window: floors::Window,
+    dropped: Vec<NodeId>,
+}
+
+impl Tree {
+    pub fn new(root: Identity) -> Self {
+        let mut nodes = HashMap::default();
+        nodes.insert(NodeId::ROOT, Node::new(root, None));
+        let (names, hasher, window, dropped) = Default::default();
+        Self { nodes, names, hasher, ids: ids::Ids::new(root), window, dropped }
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn node(&self, id: NodeId) -> Result<&Node, Denied> {
+        self.nodes.get(&id).map(Box::as_ref).ok_or(Denied::Stale)
+    }
+
+    pub fn stamps(&mut self, id: NodeId) -> Option<&mut Stamps> {
+        self.nodes.get_mut(&id).map(|node| &mut node.stamps)
+    }
+
+    pub fn directories(&self) -> Vec<NodeId> {
+        self.nodes.iter().filter(|(_, node)| node.identity.kind == Kind::Dir).map(|(&id, _)| id).collect()
+    }
+
+    /// The names under which nodes were served in `dir`.
+    pub fn names_in(&self, dir: NodeId) -> Vec<NameBuf> {
+        let ids = self.names.range((dir, 0, NodeId(0))..=(dir, u64::MAX, NodeId(u64::MAX)));
+        let places = ids.filter_map(|(_, _, id)| self.nodes.get(id)).flat_map(|node| &node.places);
+        places.filter(|place| place.parent == dir).map(|place| place.name.clone()).collect()
+    }
+
+    /// The path at which `id` was served. Stale if it or a directory above it is retired.
+    pub fn path(&self, mut id: NodeId) -> Result<RelPath, Denied> {
+        let mut names = SmallVec::<[Name<'_>; 16]>::new();
+        while id != NodeId::ROOT {
+            let place = self.node(id)?.places().first().ok_or(Denied::Stale)?;
+            names.push(place.name.as_name());
+            id = place.parent;
+        }
+        Ok(names.into_iter().rev().collect())
+    }
+
+    /// The node that a lookup of `slot` last gave, unless it has been retired since.
+    pub fn current(&self, slot: Slot<'_>) -> Option<(NodeId, &Node)> {
+        self.under(slot).into_iter().filter_map(|id| Some((id, self.node(id).ok()?))).find(|(_, node)| !node.retired)
+    }
+
+    /// The node that stands for a file, whatever its names.
+    pub fn file(&self, identity: Identity) -> Option<NodeId> {
+        let stands = |id: &NodeId| self.node(*id).is_ok_and(|node| node.identity == identity && !node.retired);
+        self.ids.candidates(identity).find(stands).filter(|_| identity.kind == Kind::File)
+    }
+
+    /// Counts one lookup of what was seen at `slot`, and returns its node. A link's floor is in force on return.
+    pub fn serve(&mut self, slot: Slot<'_>, seen: Sighting) -> Result<NodeId, Denied> {
+        self.node(slot.parent)?;
+        if let Some(link) = &seen.link {
+            self.admit_link(slot.parent, link.climb())?;
+        }
+        let same = |node: &Node| node.identity == seen.identity && node.link() == seen.link.as_ref();
+        let id = match self.current(slot).filter(|(_, node)| same(node)) {
+            Some((id, _)) => id,
+            None => {
+                // A directory or link seen in a new place gets a new node: if the old one moved with it, the
+                // kernel might keep it in the old place all the same.
+                self.vacate(slot);
+                let id = self.adopt(seen);
+                self.attach(id, slot);
+                id
+            }
+        };
+        if let Some(node) = self.nodes.get_mut(&id) {
+            node.lookups += 1;
+            let served = node.places.iter().position(|place| place.is(slot)).unwrap_or(0);
+            node.places.swap(0, served);
+        }
+        Ok(id)
+    }
+
+    /// Counts one lookup of a new file that has no name.
+    pub fn serve_unnamed(&mut self, identity: Identity) -> NodeId {
+        let id = self.adopt(Sighting { identity, link: None, created: true });
+        self.nodes.entry(id).and_modify(|node| node.lookups += 1);
+        id
+    }
+
+    /// Records that `slot` no longer holds `id`.
+    ///
+    /// Directories and links stay under the name until they are forgotten, because the kernel may still move
+    /// their dentries in a rename of it.
+    pub fn displace(&mut self, id: NodeId, slot: Slot<'_>) {
+        match self.nodes.get_mut(&id) {
+            Some(node) if node.identity.kind != Kind::File => node.retired |= node.places.iter().any(|at| at.is(slot)),
+            _ => self.detach(id, slot),
+        }
+    }
+
+    /// Records that the kernel itself removes `slot`, so that none of its nodes can be renamed again.
+    pub fn remove(&mut self, slot: Slot<'_>) {
+        self.vacate(slot);
+        for id in self.under(slot) {
+            self.detach(id, slot);
+        }
+    }
+
+    pub fn forget(&mut self, id: NodeId, lookups: u64) {
+        if let Some(node) = self.nodes.get_mut(&id) {
+            node.lookups = node.lookups.saturating_sub(lookups);
+            self.collect(id);
+        }
+    }
+
+    /// The nodes that have left the tree since the last call. Their ids are free again.
+    pub fn take_dropped(&mut self) -> Vec<NodeId> {
+        std::mem::take(&mut self.dropped)
+    }
+
+    fn vacate(&mut self, slot: Slot<'_>) {
+        self.under(slot).into_iter().for_each(|id| self.displace(id, slot));
+    }
+
+    /// Every unforgotten node that was served under `slot`, retired or not.
+    fn under(&self, slot: Slot<'_>) -> SmallVec<[NodeId; 2]> {
+        let hash = self.hasher.hash_one(slot.name.bytes());
+        let ids = self.names.range((slot.parent, hash, NodeId(0))..=(slot.parent, hash, NodeId(u64::MAX)));
+        let is_there = |id: &NodeId| self.node(*id).is_ok_and(|node| node.places.iter().any(|place| place.is(slot)));
+        ids.map(|&(_, _, id)| id).filter(is_there).collect()
+    }
+
+    /// Finds the node of a file that is known under another name, or makes a new node.
+    fn adopt(&mut self, seen: Sighting) -> NodeId {
+        match self.file(seen.identity) {
+            Some(id) if !seen.created => return id,
+            Some(id) => drop(self.nodes.entry(id).and_modify(|node| node.retired = true)),
+            None => {}
+        }
+        let id = self.ids.assign(seen.identity, |id| self.nodes.contains_key(&id));
+        self.nodes.insert(id, Node::new(seen.identity, seen.link));
+        id
+    }
+
+    fn attach(&mut self, id: NodeId, slot: Slot<'_>) {
+        let Some(node) = self.nodes.get_mut(&id) else { return };
+        if !node.places.iter().any(|place| place.is(slot)) {
+            node.places.insert(0, Place { parent: slot.parent, name: slot.name.to_buf() });
+            self.names.insert((slot.parent, self.hasher.hash_one(slot.name.bytes()), id));
+            self.hold(slot.parent);
+        }
+    }
+
+    fn detach(&mut self, id: NodeId, slot: Slot<'_>) {
+        let Some(node) = self.nodes.get_mut(&id) else { return };
+        if let Some(index) = node.places.iter().position(|place| place.is(slot)) {
+            node.places.remove(index);
+            self.names.remove(&(slot.parent, self.hasher.hash_one(slot.name.bytes()), id));
+            self.release(slot.parent);
+        }
+    }
+
+    fn hold(&mut self, dir: NodeId) {
+        self.nodes.entry(dir).and_modify(|node| node.children += 1);
+    }
+
+    fn release(&mut self, dir: NodeId) {
+        self.nodes.entry(dir).and_modify(|node| node.children -= 1);
+        self.collect(dir);
+    }
+
+    /// Drops `id` if neither the kernel nor a child holds it, and then its parents likewise.
+    fn collect(&mut self, id: NodeId) {
+        let mut pending = SmallVec::<[NodeId; 4]>::from_elem(id, 1);
+        while let Some(id) = pending.pop() {
+            if id == NodeId::ROOT || !self.node(id).is_ok_and(|node| node.lookups == 0 && node.children == 0) {
+                continue;
+            }
+            let Some(node) = self.nodes.remove(&id) else { continue };
+            self.ids.free(node.identity, id);
+            self.dropped.push(id);
+            for place in node.places {
+                self.names.remove(&(place.parent, self.hasher.hash_one(place.name.as_name().bytes()), id));
+                self.nodes.entry(place.parent).and_modify(|parent| parent.children -= 1);
+                pending.push(place.parent);
+            }
+        }
+    }
+}
