@@ -4,7 +4,7 @@ CARGO_TEST = cargo test --release --locked --config 'target."cfg(unix)".runner =
 # Contained follows that each of the seven link races must reach in `make soak`.
 FOLLOWS ?= 150000
 
-.PHONY: build demo test lint soak
+.PHONY: build demo test lint soak bench
 
 build:
 	scripts/setup run
@@ -27,3 +27,8 @@ soak:
 	scripts/setup test
 	ROOTBOUND_FOLLOWS=$(FOLLOWS) ROOTBOUND_SEED=$${ROOTBOUND_SEED:-$$(date +%s)} \
 		$(CARGO_TEST) --test mounts races:: -- --nocapture
+
+bench:
+	scripts/setup bench
+	cargo build --release --locked
+	scripts/as-root python3 scripts/bench/main.py "$${CARGO_TARGET_DIR:-target}/release/rootbound" $(BENCH)

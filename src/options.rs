@@ -12,6 +12,18 @@ use crate::rules::{Preset, RuleSet, check_pattern};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct MountOptions {
+    /// Read options from this TOML file
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+
+    /// Set once the policy file has been merged in.
+    #[arg(skip)]
+    pub source: Option<crate::policy::Source>,
+
+    /// Leave the root untouched, and keep all changes in DIR
+    #[arg(long, value_name = "DIR")]
+    pub overlay: Option<PathBuf>,
+
     /// Refuse every change
     #[arg(long)]
     pub read_only: bool,

@@ -30,8 +30,8 @@ pub struct Args {
     options: MountOptions,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
-    let options = &args.options;
+pub fn run(args: Args) -> Outcome<ExitCode> {
+    let options = crate::policy::apply(args.options)?;
     let root = Root::open(&args.root, options.cross_mounts)?;
     let scope = daemon::scope(root.path(), &args.root, &options.alias)?;
     let allowed = daemon::allowed_targets(root.path(), &options.allow_link_to)?;

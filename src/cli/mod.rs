@@ -1,8 +1,15 @@
 //! The command line: arguments in, messages and exit codes out. Each command has its own file.
 
+mod apply;
 mod check;
+mod diff;
+mod discard;
+mod explain;
+mod log;
 mod mount;
 mod output;
+mod reload;
+mod run;
 mod status;
 mod unmount;
 
@@ -27,6 +34,13 @@ enum Command {
     Unmount(unmount::Args),
     Status(status::Args),
     Check(check::Args),
+    Run(run::Args),
+    Log(log::Args),
+    Explain(explain::Args),
+    Reload(reload::Args),
+    Diff(diff::Args),
+    Apply(apply::Args),
+    Discard(discard::Args),
 }
 
 /// Runs the `rootbound` command with `args`, the first of which is the program's name.
@@ -44,6 +58,13 @@ fn dispatch(command: Command) -> Outcome<ExitCode> {
         Command::Mount(args) => mount::run(args),
         Command::Unmount(args) => unmount::run(&args),
         Command::Status(args) => status::run(&args),
-        Command::Check(args) => check::run(&args),
+        Command::Check(args) => check::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Log(args) => log::run(&args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Reload(args) => reload::run(&args),
+        Command::Diff(args) => diff::run(&args),
+        Command::Apply(args) => apply::run(&args),
+        Command::Discard(args) => discard::run(&args),
     }
 }

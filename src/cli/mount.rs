@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::backing::Root;
-use crate::daemon::{self, DefaultLog, Embedding, Request};
+use crate::daemon::{self, DefaultLog, Request};
 use crate::failure::Outcome;
 use crate::options::MountOptions;
 
@@ -26,13 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome<ExitCode> {
-    let request = Request {
-        root: Root::open(&args.root, args.options.cross_mounts)?,
-        root_as_given: args.root,
-        mountpoint: args.mountpoint,
-        options: args.options,
-        embedding: Embedding::default(),
-    };
+    let request = Request::new(&args.root, &args.mountpoint, args.options)?;
     if args.foreground {
         daemon::serve(request, DefaultLog::Stderr, |_| {})?;
     } else {

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use nix::sys::signal::{SigSet, Signal};
 
 pub use background::spawn;
+pub use mountpoint::locate_mountpoint;
 pub use prepare::{allowed_targets, scope};
 pub use unmount::unmount;
 
@@ -90,7 +91,8 @@ pub fn serve(request: Request, log: DefaultLog, ready: impl FnOnce(&Record)) -> 
     if settings.refuse_readlink {
         tracing::warn!("this system cannot mount with nosymfollow, so --no-follow refuses to read links too");
     }
-    let record = Record::new(slot.id(), root.path(), &mountpoint, mounted.device_number);
+    let record =
+        Record { policy: options.source, ..Record::new(slot.id(), root.path(), &mountpoint, mounted.device_number) };
     let (supervisor, device) = Supervisor::fork(&registry, &record, mounted.device, embedding.ephemeral)?;
     let listener = slot.publish(&record)?;
 

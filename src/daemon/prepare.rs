@@ -5,22 +5,34 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::Request;
 use super::confine::Rights;
 use super::mountpoint::{MountPoint, locate_mountpoint};
 use super::registry::Registry;
-use crate::backing::{AllowedTargets, Watcher};
+use super::{Embedding, Request};
+use crate::backing::{AllowedTargets, Root, Watcher};
 use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
 use crate::fuse::Feature;
 use crate::link::Scope;
 use crate::mirror::Settings;
 use crate::name::RelPath;
+use crate::options::MountOptions;
 use crate::rules::{Access, Rule, Rules, Ruling, Site};
 
 const MAX_DESCRIPTORS: u64 = 1 << 20;
 
 impl Request {
+    /// Reads the policy file and pins the root, through the overlay if there is one.
+    pub fn new(root: &Path, mountpoint: &Path, options: MountOptions) -> Outcome<Self> {
+        let options = crate::policy::apply(options)?;
+        let mut pinned = Root::open(root, options.cross_mounts)?;
+        if let Some(dir) = &options.overlay {
+            pinned = crate::overlay::open(pinned, dir, &options)?;
+        }
+        let (root_as_given, mountpoint) = (root.into(), mountpoint.into());
+        Ok(Self { root: pinned, root_as_given, mountpoint, options, embedding: Embedding::default() })
+    }
+
     pub(super) fn stores_as_owner(&self) -> bool {
         self.options.as_user.is_some() || self.embedding.any_user
     }
@@ -104,6 +116,7 @@ fn own_files(request: &Request, mountpoint: &MountPoint, registry: &Registry) ->
         (Some(registry.path()), Access::Hidden, "runtime directory"),
         (request.options.audit_log.as_deref(), Access::Protected, "audit log"),
         (request.options.log_file.as_deref(), Access::Protected, "log file"),
+        (request.options.policy.as_deref(), Access::Protected, "policy file"),
     ];
     let mut own = Vec::new();
     for (path, access, what) in files {

@@ -31,6 +31,7 @@ pub struct Record {
     pub device: String,
     /// How many of the mount point's last components were made for the mount.
     pub created_levels: usize,
+    pub policy: Option<crate::policy::Source>,
 }
 
 impl Record {
@@ -44,6 +45,7 @@ impl Record {
             mountpoint,
             device,
             created_levels,
+            policy: None,
         }
     }
 

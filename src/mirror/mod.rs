@@ -34,6 +34,7 @@ use serde::{Deserialize, Serialize};
 pub use attrs::{Attrs, Changes};
 pub use create::NewMode;
 pub use dirs::{DirSink, Listed};
+pub use explain::Explanation;
 pub use files::{Io, Opened};
 pub use handles::{BackingTicket, HandleId};
 pub use io::{FileRef, WriteMode};

@@ -5,6 +5,8 @@
 
 mod floors;
 mod ids;
+#[cfg(test)]
+mod model;
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;

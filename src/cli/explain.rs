@@ -1,0 +1,10 @@
+//! `rootbound explain`.
+
+use crate::failure::{Failure, Outcome};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: &Args) -> Outcome<std::process::ExitCode> {
+    Err(Failure::failed("not built yet"))
+}

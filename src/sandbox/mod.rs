@@ -1,0 +1,1 @@
+//! Runs a command under bubblewrap.
