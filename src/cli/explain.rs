@@ -1,10 +1,61 @@
 //! `rootbound explain`.
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::log::find_mount;
+use super::output;
+use crate::daemon::control::{self, Ask};
+use crate::daemon::registry::{Record, Registry};
+use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
+use crate::mirror::Explanation;
 
+/// Say what applies to a path in a mount, and why
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  rootbound explain /mnt/project .git/hooks/pre-commit
+  rootbound explain --json ~/project ~/project/.env")]
+pub struct Args {
+    /// The mount point, the root's path, or an id from status
+    mountpoint: PathBuf,
+    /// Relative to the root, or absolute under the root or the mount point. It need not exist
+    path: PathBuf,
+    /// Print an object
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_: &Args) -> Outcome<std::process::ExitCode> {
-    Err(Failure::failed("not built yet"))
+pub fn run(args: &Args) -> Outcome<ExitCode> {
+    let registry = Registry::open()?;
+    let record = find_mount(&registry, &args.mountpoint)?;
+    let path = below_root(&record, &args.path)?;
+    let told: Explanation = control::ask(&registry, &record, &Ask::Explain { path })?;
+    if args.json {
+        output::json(&told)?;
+    } else {
+        output::line(format_args!("{}: {}", told.path, output::name_of(&told.access)))?;
+        told.reasons.iter().chain(&told.remedy).try_for_each(|line| output::line(format_args!("  {line}")))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The part of `path` that lies below the root. Its links and `..` are left for the daemon to explain.
+fn below_root(record: &Record, path: &Path) -> Outcome<Vec<u8>> {
+    let text = path.as_os_str().as_bytes();
+    if path.is_relative() {
+        return Ok(text.into());
+    }
+    let is_top = |dir: &Path| dir == record.root || dir == record.mountpoint;
+    let mut above: Vec<_> = path.ancestors().collect();
+    above.reverse();
+    let top = above.into_iter().find(|dir| is_top(dir) || dir.canonicalize().is_ok_and(|real| is_top(&real)));
+    let Some(rest) = top.and_then(|top| path.strip_prefix(top).ok()) else {
+        let (path, root) = (Escaped::path(path), Escaped::path(&record.root));
+        let failure = Failure::bad_input(format!("{path} is neither under the root {root} nor under its mount point"));
+        return Err(failure.remedy("give a path relative to the root"));
+    };
+    let slash = if text.ends_with(b"/") && !rest.as_os_str().is_empty() { &b"/"[..] } else { b"" };
+    Ok([rest.as_os_str().as_bytes(), slash].concat())
 }
