@@ -1,8 +1,11 @@
 //! The options of a mount. The command line, fstab, policy files and Docker volumes all fill this one type.
 
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use nix::unistd::{Uid, User};
 
 use crate::backing::Owner;
@@ -89,7 +92,83 @@ pub struct MountOptions {
     pub without: Vec<Feature>,
 }
 
+/// What `run` takes besides the options of its mounts.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct RunOptions {
+    /// Give the command DIR as well, contained like the root (repeatable)
+    #[arg(long, value_name = "DIR", help_heading = "Sandbox")]
+    pub add: Vec<PathBuf>,
+
+    /// Like --add, but read-only (repeatable)
+    #[arg(long, value_name = "DIR", help_heading = "Sandbox")]
+    pub add_ro: Vec<PathBuf>,
+
+    /// Cut the command off from the network, the host's loopback included
+    #[arg(long, help_heading = "Sandbox")]
+    pub no_network: bool,
+
+    /// Pass an environment variable on, or set it; few pass otherwise (repeatable)
+    #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Sandbox")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(Variable::parse))]
+    pub env: Vec<Variable>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: OsString,
+    /// Without one, the variable keeps the value that it has outside.
+    pub value: Option<OsString>,
+}
+
+impl Variable {
+    fn parse(text: OsString) -> Result<Self, &'static str> {
+        let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+        let is_name = |name: &&OsStr| {
+            !name.is_empty() && name.as_bytes().iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        let name = parts.next().filter(is_name).ok_or("expected NAME or NAME=VALUE, one variable at a time")?;
+        Ok(Self { name: name.into(), value: parts.next().map(OsString::from) })
+    }
+}
+
+impl RunOptions {
+    /// These options on top of those of a policy file.
+    pub fn over(self, file: Self) -> Self {
+        Self {
+            add: [file.add, self.add].concat(),
+            add_ro: [file.add_ro, self.add_ro].concat(),
+            no_network: self.no_network || file.no_network,
+            env: [file.env, self.env].concat(),
+        }
+    }
+}
+
 impl MountOptions {
+    /// These options on top of those of a policy file: single values win, and lists come last.
+    pub fn over(self, file: Self) -> Self {
+        Self {
+            policy: self.policy,
+            source: self.source,
+            overlay: self.overlay.or(file.overlay),
+            read_only: self.read_only || file.read_only,
+            cache: self.cache.or(file.cache),
+            cross_mounts: self.cross_mounts || file.cross_mounts,
+            alias: [file.alias, self.alias].concat(),
+            allow_link_to: [file.allow_link_to, self.allow_link_to].concat(),
+            escaping_links: self.escaping_links.or(file.escaping_links),
+            no_follow: self.no_follow || file.no_follow,
+            hide: [file.hide, self.hide].concat(),
+            protect: [file.protect, self.protect].concat(),
+            preset: self.preset.or(file.preset),
+            allow_other: self.allow_other || file.allow_other,
+            as_user: self.as_user.or(file.as_user),
+            log_file: self.log_file.or(file.log_file),
+            audit_log: self.audit_log.or(file.audit_log),
+            max_watches: self.max_watches.or(file.max_watches),
+            without: [file.without, self.without].concat(),
+        }
+    }
+
     pub fn rules(&self) -> RuleSet {
         RuleSet { hide: self.hide.clone(), protect: self.protect.clone(), preset: self.preset.unwrap_or_default() }
     }

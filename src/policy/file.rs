@@ -1,0 +1,194 @@
+//! Reads a policy file. Each key is turned into its flag and given to the command line's own parser, so the two
+//! cannot drift apart.
+
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::ffi::OsString;
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Component, Path, PathBuf};
+
+use clap::{Arg, ArgAction, Command, CommandFactory, Parser};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::daemon::locate_mountpoint;
+use crate::escape::Escaped;
+use crate::failure::{Context, Failure, Outcome};
+use crate::options::{MountOptions, RunOptions};
+
+const VERSION: &str = "1";
+const MAX_SIZE: u64 = 1 << 20;
+/// The keys that a live mount can follow.
+const RULE_KEYS: [&str; 3] = ["hide", "protect", "preset"];
+
+/// A hash of each key's value. The values themselves may be secret, and are not kept.
+pub type Fingerprints = BTreeMap<String, u64>;
+
+pub struct Policy {
+    pub mount: MountOptions,
+    pub run: RunOptions,
+    /// The keys other than the rules.
+    pub fixed: Fingerprints,
+}
+
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct Flags {
+    #[command(flatten)]
+    mount: MountOptions,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    text: &'a str,
+    parser: Command,
+}
+
+type Value<'a> = Spanned<DeValue<'a>>;
+
+impl Policy {
+    /// `path` is absolute.
+    pub fn read(path: &Path) -> Outcome<Self> {
+        let what = format!("cannot read the policy file {}", Escaped::path(path));
+        let mut bytes = Vec::new();
+        File::open(path).and_then(|file| file.take(MAX_SIZE + 1).read_to_end(&mut bytes)).or_bad_input(&what)?;
+        if bytes.len() as u64 > MAX_SIZE {
+            return Err(Failure::bad_input(format!("{what}: it is larger than 1 MiB")));
+        }
+        let text = str::from_utf8(&bytes).map_err(|error| error.valid_up_to());
+        let text = text.and_then(|text| text.find('\0').map_or(Ok(text), Err)).map_err(|offset| {
+            let line = line_of(&bytes, offset);
+            Failure::bad_input(format!("{what}: line {line} is not UTF-8 text")).remedy("save the file as UTF-8")
+        })?;
+        let mut parser = Flags::command();
+        parser.build();
+        Reader { path, text: text.trim_start_matches('\u{feff}'), parser }.policy()
+    }
+}
+
+impl Reader<'_> {
+    fn policy(&self) -> Outcome<Policy> {
+        let table = DeTable::parse(self.text).map_err(|error| {
+            let failure = self.error(error.span().unwrap_or_default(), error.message());
+            failure.remedy("the file is TOML: each key appears once, as in hide = ['*.pem', '/secrets/']")
+        })?;
+        let mut entries: Vec<_> = table.get_ref().iter().collect();
+        entries.sort_by_key(|(key, _)| key.span().start);
+        let version = entries.iter().position(|(key, _)| key.get_ref() == "version").map(|at| entries.remove(at).1);
+        if let Some(version) = version.filter(|version| number(version.get_ref()).as_deref() != Some(VERSION)) {
+            let failure = self.error(version.span(), format!("unknown format version {}", self.quote(version)));
+            return Err(failure.remedy(format_args!("this rootbound reads version = {VERSION}")));
+        }
+
+        let (mut all, mut fixed) = (Vec::new(), Fingerprints::new());
+        for (key, value) in entries {
+            let name: &str = key.get_ref();
+            let flags = self.flags(self.option(name, key.span(), value)?, name, value)?;
+            if !flags.is_empty() && !RULE_KEYS.contains(&name) {
+                let mut hasher = DefaultHasher::new();
+                flags.hash(&mut hasher);
+                fixed.insert(name.into(), hasher.finish());
+            }
+            all.extend(flags);
+        }
+        if version.is_none() {
+            let failure = self.error(0..0, "the format version is missing");
+            return Err(failure.remedy(format_args!("start the file with version = {VERSION}")));
+        }
+        let Flags { mount, run } = Flags::try_parse_from(all).or_bad_input(Escaped::path(self.path))?;
+        Ok(Policy { mount, run, fixed })
+    }
+
+    fn option(&self, key: &str, span: Range<usize>, value: &Value) -> Outcome<&Arg> {
+        let options = || self.parser.get_arguments().filter(|option| option.get_long() != Some("policy"));
+        options().find(|option| option.get_long() == Some(key)).ok_or_else(|| {
+            let keys = || options().filter_map(Arg::get_long).chain(["version"]);
+            let remedy = match closest(key, keys()) {
+                _ if value.get_ref().is_table() => "a policy has no sections: put every key at the top".into(),
+                Some(key) => format!("did you mean '{key}'?"),
+                None => format!("the keys are {}", keys().collect::<Vec<_>>().join(", ")),
+            };
+            self.error(span, format!("unknown key '{}'", Escaped(key.as_bytes()))).remedy(remedy)
+        })
+    }
+
+    /// The command-line words that `key = value` stands for.
+    fn flags(&self, option: &Arg, key: &str, value: &Value) -> Outcome<Vec<OsString>> {
+        match (option.get_action(), value.get_ref()) {
+            (ArgAction::SetTrue, DeValue::Boolean(set)) => Ok(Vec::from_iter(set.then(|| format!("--{key}").into()))),
+            (ArgAction::SetTrue, _) => Err(self.bad_value(key, value).remedy("write true or false, without quotes")),
+            (ArgAction::Append, DeValue::Array(items)) => {
+                items.iter().map(|item| self.flag(option, key, item)).collect()
+            }
+            _ => Ok(vec![self.flag(option, key, value)?]),
+        }
+    }
+
+    fn flag(&self, option: &Arg, key: &str, value: &Value) -> Outcome<OsString> {
+        let text = value.get_ref().as_str().map(str::to_owned).or_else(|| number(value.get_ref()));
+        let text = text.filter(|text| !text.contains('\0'));
+        let text = text.ok_or_else(|| self.bad_value(key, value).remedy("expected one string, in quotes"))?;
+        let mut flag = OsString::from(format!("--{key}="));
+        // An alias names a place in some other namespace.
+        if option.get_value_parser().type_id() == TypeId::of::<PathBuf>() && key != "alias" && !text.is_empty() {
+            flag.push(self.resolve(&text).map_err(|failure| self.bad_value(key, value).remedy(failure.message))?);
+        } else {
+            flag.push(&text);
+        }
+        let Err(error) = self.parser.clone().try_get_matches_from([&flag]) else { return Ok(flag) };
+        let choices = option.get_possible_values();
+        let choices = || choices.iter().map(|choice| choice.get_name());
+        let remedy = match (error.source(), closest(&text, choices())) {
+            (Some(cause), _) => cause.to_string(),
+            (None, Some(choice)) => format!("did you mean '{choice}'?"),
+            (None, None) if text.is_empty() => "give a value, or leave the key out".into(),
+            (None, None) => format!("the choices are {}", choices().collect::<Vec<_>>().join(", ")),
+        };
+        Err(self.bad_value(key, value).remedy(remedy))
+    }
+
+    /// Paths are relative to the file, or with `~` to the home directory.
+    fn resolve(&self, text: &str) -> Outcome<PathBuf> {
+        let path = match Path::new(text).strip_prefix("~") {
+            Ok(rest) => std::env::home_dir().ok_or_else(|| Failure::bad_input("set HOME"))?.join(rest),
+            Err(_) => self.path.with_file_name("").join(text),
+        };
+        let climbs = path.components().any(|part| part == Component::ParentDir);
+        if climbs { locate_mountpoint(&path) } else { Ok(path.components().collect()) }
+    }
+
+    fn bad_value(&self, key: &str, value: &Value) -> Failure {
+        self.error(value.span(), format!("{} is no value for {key}", self.quote(value)))
+    }
+
+    fn quote(&self, value: &Value) -> String {
+        let written = self.text.get(value.span()).and_then(|text| text.lines().next());
+        Escaped(written.unwrap_or_default().as_bytes()).to_string()
+    }
+
+    fn error(&self, span: Range<usize>, message: impl std::fmt::Display) -> Failure {
+        let line = line_of(self.text.as_bytes(), span.start);
+        Failure::bad_input(format!("{}, line {line}: {message}", Escaped::path(self.path)))
+    }
+}
+
+fn number(value: &DeValue) -> Option<String> {
+    let integer = value.as_integer()?;
+    i64::from_str_radix(integer.as_str(), integer.radix()).ok().map(|number| number.to_string())
+}
+
+fn line_of(text: &[u8], offset: usize) -> usize {
+    text.iter().take(offset).filter(|&&byte| byte == b'\n').count() + 1
+}
+
+fn closest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.trim_matches(['-', ' ']).to_lowercase();
+    let scored = known.map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
+    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
