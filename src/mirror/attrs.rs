@@ -49,8 +49,12 @@ impl Mirror {
         let watched = self.is_watched(id);
         let target = self.reach(&namespace, caller, id, Reach::Held)?;
         let mode = changes.mode.map(|mode| mode & 0o7777);
-        let owner = Some((changes.uid, changes.gid)).filter(|owner| *owner != (None, None));
-        let owner = owner.filter(|_| !self.settings.ignore_chown);
+        // A request that changes nothing is a chown to no one, or the kernel taking setuid bits off before a write.
+        let is_empty = mode.is_none() && changes.size.is_none() && changes.times.is_none();
+        let owner = match (changes.uid, changes.gid) {
+            (None, None) => is_empty.then_some((None, None)),
+            owner => (!self.settings.ignore_chown).then_some(owner),
+        };
         if mode.is_some() || owner.is_some() || (changes.times.is_some() && changes.size.is_none()) {
             let only_probes = owner.is_none()
                 && changes.times.is_none()

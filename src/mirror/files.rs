@@ -62,7 +62,7 @@ impl Mirror {
             (Arc::new(target.object.open(&target.stat, backing_flags(flags))?), target.stat)
         };
         self.retries.finish(caller);
-        let handle = Handle { node: id, object: Arc::clone(&file), writable: writes(flags), _permit: permit };
+        let handle = Handle::new(id, &file, flags, permit);
         let wants_passthrough = self.features().passthrough && (writes(flags) || stat.size >= PASSTHROUGH_FROM);
         let (handle, ticket, first) =
             self.handles.insert(handle, || wants_passthrough.then(|| passthrough(file.as_fd()))?);
@@ -101,7 +101,7 @@ impl Mirror {
             // The kernel will not say when it is closed.
             return Opened { handle: HandleId::NONE, io: Io::Cached { keep: true }, flush };
         }
-        let handle = Handle { node: id, object: Arc::clone(&file), writable: true, _permit: permit };
+        let handle = Handle::new(id, &file, flags, permit);
         let (handle, ticket, _) =
             self.handles.insert(handle, || self.features().passthrough.then(|| passthrough(file.as_fd()))?);
         Opened { handle, io: ticket.map_or_else(|| plain_io(flags, false), Io::Passthrough), flush }
@@ -110,7 +110,7 @@ impl Mirror {
     pub fn release(&self, id: HandleId) {
         let Some((handle, passthrough)) = self.handles.remove(id) else { return };
         self.locks.release_handle(id, &handle);
-        if passthrough && handle.writable {
+        if passthrough && handle.mappable {
             // Stores through a mapping changed the file behind the kernel's back.
             self.notify(|kernel| kernel.drop_attrs(handle.node));
         }
@@ -127,7 +127,8 @@ impl Mirror {
         if let Some(handle) = handle.filter(|handle| *handle != HandleId::NONE) {
             return Ok(Arc::clone(&self.handles.get(handle).ok_or(Errno::BADF)?.object));
         }
-        let target = self.admit(&self.namespace.read(), caller, id, flags, Reach::Beneath)?;
+        let reach = if handle.is_some() { Reach::Held } else { Reach::Beneath };
+        let target = self.admit(&self.namespace.read(), caller, id, flags, reach)?;
         match target.object.open(&target.stat, flags) {
             // The kernel let the caller open the file while its mode allowed that, or as its creator.
             Err(Errno::ACCESS) if self.features().no_open && handle.is_some() => {

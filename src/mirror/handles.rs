@@ -2,9 +2,11 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use rustix::fs::OFlags;
 use smallvec::SmallVec;
 
 use crate::backing::Object;
@@ -28,7 +30,18 @@ pub(super) struct Handle {
     pub node: NodeId,
     pub object: Arc<Object>,
     pub writable: bool,
-    pub _permit: Permit,
+    /// Whether it can be mapped for writing.
+    pub mappable: bool,
+    /// Whether a `flock` was ever taken through it.
+    pub flocked: AtomicBool,
+    _permit: Permit,
+}
+
+impl Handle {
+    pub fn new(node: NodeId, object: &Arc<Object>, access: OFlags, permit: Permit) -> Self {
+        let (writable, mappable) = (access.intersects(OFlags::RWMODE), access.contains(OFlags::RDWR));
+        Self { node, object: Arc::clone(object), writable, mappable, flocked: AtomicBool::new(false), _permit: permit }
+    }
 }
 
 pub(super) struct Handles {

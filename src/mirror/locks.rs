@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -75,8 +76,8 @@ impl Locks {
             holder.handles.retain(|other| *other != id);
             holder.handles.is_empty()
         });
-        if Arc::strong_count(&handle.object) > 1 || !self.waiters.lock().is_empty() {
-            // Closing would do it, but not soon enough if something else still uses the descriptor.
+        if handle.flocked.load(Ordering::Relaxed) {
+            // Closing is not enough: passthrough keeps the descriptor for as long as anyone has the file open.
             let _ = rustix::fs::flock(&*handle.object, FlockOperation::Unlock);
             self.changed.notify_one();
         }
@@ -157,6 +158,7 @@ impl Mirror {
                 LockMode::Write => FlockOperation::NonBlockingLockExclusive,
                 LockMode::Unlock => FlockOperation::Unlock,
             };
+            handle.flocked.store(true, Ordering::Relaxed);
             return Ok(rustix::fs::flock(&*handle.object, operation)?);
         };
         let mut all = self.locks.holders.lock();
