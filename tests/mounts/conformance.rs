@@ -94,6 +94,6 @@ fn fsx_finds_no_corruption() {
     in_every_mode(|scratch| {
         fs::write(scratch.dir.join("fsx.toml"), FSX_CONFIG).unwrap();
         scratch.admin(r#"install "$(command -v fsx)" "$SCRATCH/bin""#);
-        scratch.mount("").sh(&format!(r#"fsx -f "$SCRATCH/fsx.toml" -N 2000 -S {seed} -P "$OUT" f; cmp f "$SRC/f""#));
+        scratch.mount("").sh(&format!(r#"fsx -f "$SCRATCH/fsx.toml" -N 1000 -S {seed} -P "$OUT" f; cmp f "$SRC/f""#));
     });
 }

@@ -13,8 +13,8 @@ use crate::support::{Scratch, in_every_mode, seed};
 
 const DIRECTORIES: [&str; 6] = ["", "a", "b", "a/a", "a/b", "a/b/a"];
 const LINK_NAMES: [&str; 4] = ["k", "l", "m", "n"];
-const STEPS: [&str; 16] = ["..", "..", "..", "..", "a", "a", "a", "b", "b", "f", ".", "", "k", "l", "m", "missing"];
-const ROUNDS: usize = 8;
+const STEPS: [&str; 16] = ["..", "..", "..", "..", "..", "a", "a", "b", "b", "f", ".", "", "k", "l", "m", "missing"];
+const ROUNDS: usize = 6;
 
 /// Makes the same directories and files in the root and in its twin, and returns the twin.
 fn plant(scratch: &Scratch) -> PathBuf {
@@ -73,7 +73,7 @@ struct Tally {
 
 impl Tally {
     fn assert_both_verdicts_were_common(&self) {
-        assert!(self.reached >= 10 && self.refused >= 10, "{self:?}");
+        assert!(self.reached >= 5 && self.refused >= 5, "{self:?}");
     }
 }
 

@@ -8,9 +8,9 @@ fn a_directory_moved_out_of_the_root_is_closed_at_once() {
         scratch.host("mkdir -p d/sub; put d/f old; put d/sub/g old");
         scratch.mount("").sh(r#"
             cd d
-            stat f sub/g
+            stat f sub/g >/dev/null
             mv "$SRC/d" "$OUT/d"
-            describe() { find "$OUT/d" -printf '%p %m %s %T@ %C@\n' | sort; }
+            describe() (cd "$OUT/d"; find . -printf '%p %m %s %T@ %C@\n' | sort)
             before=$(describe)
             gone() { refused ESTALE,ENOENT,EIO "$@"; }
             gone put new x

@@ -27,7 +27,7 @@ const PROBES: &str = r#"
 /// The `if` starts a block, so that `script` need not be indented like the helpers.
 #[track_caller]
 fn run_with_probes(scratch: &Scratch, script: &str) {
-    scratch.mount("").py(&format!("{PROBES}\nif True: {script}"));
+    scratch.mount("").py(&format!("{PROBES}\nif True:\n {script}"));
 }
 
 #[test]

@@ -148,7 +148,7 @@ impl Scratch {
 
     /// Starts Python likewise. The `if` lets a script keep the indentation of the Rust around it.
     pub(super) fn python(&self, cwd: &str, script: &str, variables: &[(&str, String)]) -> Job<'_> {
-        let text = format!("from prelude import *\nos.chdir({cwd})\nif True: {script}\n");
+        let text = format!("from prelude import *\nos.chdir({cwd})\nif True:\n {script}\n");
         self.start(self.mode.user, "python3", &text, variables)
     }
 
