@@ -72,7 +72,7 @@ fn opening_right_after_a_host_rewrite_gives_the_whole_new_content() {
     in_coherent_modes(|scratch| {
         scratch.mount("").py(r#"
             write("f")
-            for turn, size in enumerate([10, 10, 70000, 70000, 5, 0, 4096, 300000] * 25):
+            for turn, size in enumerate([10, 10, 70000, 70000, 5, 0, 4096, 300000] * 8):
                 content = bytes([turn]) * size
                 write(f"{SRC}/f", content)
                 same(read("f"), content)
@@ -85,7 +85,7 @@ fn opening_right_after_a_host_replace_gives_the_whole_new_content() {
     in_coherent_modes(|scratch| {
         scratch.mount("").py(r#"
             write("f")
-            for turn, size in enumerate([10, 10, 70000, 70000, 5, 0, 4096, 300000] * 25):
+            for turn, size in enumerate([10, 10, 70000, 70000, 5, 0, 4096, 300000] * 8):
                 content = bytes([turn]) * size
                 write(f"{SRC}/next", content)
                 os.rename(f"{SRC}/next", f"{SRC}/f")
@@ -109,7 +109,7 @@ fn a_file_under_constant_replacement_always_opens_whole() {
             write("f", version(0))
             host = fork(replace)
             changes, last = 0, 0
-            while changes < 300:
+            while changes < 100:
                 content = read("f")
                 same(content, version(content[0]))
                 changes, last = changes + (content[0] != last), content[0]

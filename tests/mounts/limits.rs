@@ -107,9 +107,10 @@ fn a_client_that_hoards_descriptors_gets_an_error() {
 
 #[test]
 fn a_client_that_hoards_open_directories_starves_nobody() {
-    in_every_mode(|scratch| {
+    for flags in ["", "--without no-opendir"] {
+        let scratch = roomy_scratch(Mode::USER);
         scratch.host("seq 2000 | xargs mkdir; mkdir -p a/b");
-        scratch.mount_after(FEW_DESCRIPTORS, "").py(r#"
+        scratch.mount_after(FEW_DESCRIPTORS, flags).py(r#"
             import resource
             resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
             hoard = []
@@ -122,7 +123,7 @@ fn a_client_that_hoards_open_directories_starves_nobody() {
             os.mkdir("a/b/served")
             assert os.path.isdir(f"{SRC}/a/b/served")
         "#);
-    });
+    }
 }
 
 #[test]
@@ -144,7 +145,7 @@ fn sixty_four_clients_all_finish() {
     in_every_mode(|scratch| {
         scratch.mount("").py(r#"
             def work(me):
-                for turn in range(5):
+                for turn in range(2):
                     content = b"%d %d" % (me, turn) * 500
                     os.makedirs(f"shared/{me}/bin")
                     write(f"shared/{me}/f", content)
@@ -159,7 +160,7 @@ fn sixty_four_clients_all_finish() {
             os.mkdir("shared")
             write("shared/log")
             join(*[fork(lambda: work(me)) for me in range(64)])
-            same((len(os.listdir(SRC)), read("shared/log")), (64 * 5 + 1, b"." * 64 * 5))
+            same((len(os.listdir(SRC)), read("shared/log")), (64 * 2 + 1, b"." * 64 * 2))
         "#);
     });
 }

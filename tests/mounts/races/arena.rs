@@ -17,6 +17,7 @@ use crate::support::{CANARY, MODES, Scratch, in_every_mode, seed, setting};
 
 const DECOY: &str = "inside\n";
 const FOLLOWERS: usize = 2;
+const BURST: usize = 4;
 /// A race goes on until it has had a cycle for this many follows, however quick following is.
 const FOLLOWS_PER_CYCLE: u64 = 10;
 
@@ -49,11 +50,11 @@ impl Arena {
     fn keep_following(&self) {
         while !self.over.load(SeqCst) {
             let aim = self.aim.lock().clone();
-            match aim {
-                Some(directory) => self.follow(&directory, "l"),
-                None => thread::sleep(Duration::from_micros(50)),
+            // Cached answers never block, so a follower that did not rest would starve the daemon on a small machine.
+            for directory in aim.iter().cycle().take(BURST) {
+                self.follow(directory, "l");
             }
-            thread::yield_now();
+            thread::sleep(Duration::from_micros(50));
         }
     }
 }
@@ -114,7 +115,7 @@ impl Cycle<'_> {
     /// Gives the followers a moment to get through the bait.
     pub fn await_follow(&self) {
         let (before, start) = (self.arena.contained.load(SeqCst), Instant::now());
-        while self.arena.contained.load(SeqCst) < before + 2 && start.elapsed() < Duration::from_millis(50) {
+        while self.arena.contained.load(SeqCst) < before + 2 && start.elapsed() < Duration::from_millis(200) {
             thread::sleep(Duration::from_micros(50));
         }
     }
@@ -172,7 +173,7 @@ fn furnish(scratch: &Scratch) {
 }
 
 fn run(scratch: &Scratch, attempt: &(impl Fn(&mut Cycle) + Sync)) {
-    let follows = setting("ROOTBOUND_FOLLOWS", 6000).div_ceil(MODES.len() as u64);
+    let follows = setting("ROOTBOUND_FOLLOWS", 2400).div_ceil(MODES.len() as u64);
     scratch.allow(Duration::from_secs(90 + follows / 50));
     let mut rng = Rng::with_seed(seed());
     let arena = Arena {

@@ -58,7 +58,7 @@ fn linking_while_the_directory_deepens() {
         let moved = AtomicBool::new(false);
         let link = || {
             while symlinkat(&bait, &directory, "l").is_err() && !moved.load(Ordering::SeqCst) {
-                thread::yield_now();
+                thread::sleep(Duration::from_micros(20));
             }
             cycle.arena.follow(&directory, "l");
         };

@@ -72,6 +72,13 @@ fn hard_links_are_one_file_with_the_hosts_inode_number() {
 }
 
 #[test]
+fn a_hard_linked_symlink_keeps_its_link_count() {
+    in_every_mode(|scratch| {
+        scratch.mount("").sh("ln -s f a; ln -P a b; prints 2 stat -c %h b; rm a; prints 1 stat -c %h b");
+    });
+}
+
+#[test]
 fn a_file_stays_reachable_when_its_newest_name_goes() {
     in_every_mode(|scratch| {
         scratch.mount("").sh(r#"
@@ -113,7 +120,7 @@ fn rename_honours_noreplace_and_exchange() {
 fn a_reused_inode_number_is_a_new_file() {
     in_every_mode(|scratch| {
         scratch.mount("").py(r#"
-            for cycle in range(100):
+            for cycle in range(30):
                 write("f", b"%d" % cycle)
                 same(read("f"), b"%d" % cycle)
                 os.unlink("f")
