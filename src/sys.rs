@@ -1,16 +1,16 @@
 //! The only module with `unsafe` code: the calls that no dependency wraps safely.
 #![allow(unsafe_code)]
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
+use nix::sys::signal::{SigHandler, Signal};
 use nix::unistd::ForkResult;
 
 /// Forks, and refuses to while other threads exist.
 pub fn fork() -> io::Result<ForkResult> {
-    if std::fs::read_dir("/proc/self/task")?.count() != 1 {
-        return Err(io::Error::other("cannot fork a process that has several threads"));
-    }
+    ensure_one_thread()?;
     // SAFETY: this is the only thread, so the child inherits no lock that another thread holds.
     Ok(unsafe { nix::unistd::fork() }?)
 }
@@ -37,4 +37,26 @@ pub fn take_inherited(number: RawFd) -> io::Result<OwnedFd> {
     }
     // SAFETY: it is open, and nothing here owns it, since every descriptor that is owned here is close-on-exec.
     Ok(unsafe { OwnedFd::from_raw_fd(number) })
+}
+
+/// Sets an environment variable of this process, and refuses to while other threads exist.
+pub fn set_variable(name: &str, value: &OsStr) -> io::Result<()> {
+    ensure_one_thread()?;
+    // SAFETY: this is the only thread, so nothing reads the environment meanwhile.
+    unsafe { std::env::set_var(name, value) };
+    Ok(())
+}
+
+/// Gives `signal` its default action, also if the runtime has ignored or caught it.
+pub fn restore_default_action(signal: Signal) -> io::Result<()> {
+    // SAFETY: the default action runs no code of this process.
+    unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) }?;
+    Ok(())
+}
+
+fn ensure_one_thread() -> io::Result<()> {
+    match std::fs::read_dir("/proc/self/task")?.count() {
+        1 => Ok(()),
+        _ => Err(io::Error::other("the process has several threads")),
+    }
 }

@@ -1,6 +1,85 @@
-//! Runs a command under bubblewrap.
+//! Runs a command under bubblewrap, with a contained mount in the place of each directory that it is given.
+//!
+//! ```text
+//! rootbound run ── stager ── one daemon for each root     (the stager ends once the sandbox holds the mounts)
+//!       └── bwrap ── init ── the command
+//! ```
 
+mod bubblewrap;
+mod channel;
+mod confine;
+mod environment;
+mod grants;
+mod home;
+pub mod init;
+mod relay;
+mod staging;
+mod summary;
+mod view;
+mod worktree;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+pub use relay::Ending;
+
+use crate::daemon::registry::Registry;
+use crate::failure::{Context, Outcome};
+use crate::options::{MountOptions, RunOptions};
 use crate::rules::Preset;
+use crate::{policy, sys};
+use bubblewrap::Bubblewrap;
+use channel::Launch;
+use grants::Grants;
+use home::Home;
+use relay::{Relay, Streams};
+use staging::Staging;
+use view::View;
 
 /// The preset of a sandbox whose options name none.
 pub const DEFAULT_PRESET: Preset = Preset::Agent;
+
+/// Runs `command` to its end, and gives `note` what the user should know. The process must have one thread.
+pub fn run(
+    root: Option<&Path>,
+    (options, run): (MountOptions, RunOptions),
+    command: Vec<OsString>,
+    note: impl Fn(&str),
+) -> Outcome<Ending> {
+    let (mut options, run) = policy::apply_with_run(options, run)?;
+    options.preset.get_or_insert(DEFAULT_PRESET);
+    sys::close_inherited().or_failed("cannot close inherited descriptors")?;
+
+    let home = Home::find();
+    let grants = Grants::plan(root, &home, &options, &run, &note)?;
+    let environment = environment::for_command(&home, &run.env);
+    environment::distrust_programs_in(&grants)?;
+    let bubblewrap = Bubblewrap::find()?;
+    let registry = Registry::open()?;
+    let view = View::plan(&grants, &home, registry.path())?;
+
+    let staging = Staging::start(&grants, &view, &options, &registry)?;
+    let files = if grants.holds(&home.path) { Vec::new() } else { home.settings(&grants.root().path) };
+    let mounts = staging.mounts()?;
+    if !run.no_network && !confine::can_scope() {
+        note("this kernel cannot keep the host's abstract sockets from the command; Linux 6.12 or --no-network can");
+    }
+
+    let relay = Relay::new()?;
+    let streams = Streams::lend()?;
+    let (directory, job) = (grants.working_directory(), relay.job());
+    let launch = Launch { command, environment, directory, files, streams: streams.numbers(), job };
+    let sandbox = bubblewrap.start(&view, &mounts, !run.no_network, &launch)?;
+    streams.hand_over()?;
+    staging.detach();
+    let ending = relay.until_the_end(sandbox.channel());
+    drop(sandbox);
+    drop(staging);
+    relay.reclaim_terminal();
+
+    for mount in mounts {
+        summary::of_refusals(&registry, &mount.record).iter().for_each(|summary| note(summary));
+        mount.release(&registry);
+    }
+    ending
+}

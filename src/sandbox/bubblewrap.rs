@@ -1,0 +1,134 @@
+//! Starts bubblewrap, with [`super::init`] as the sandbox's first process.
+
+use std::io::{IsTerminal, Read};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use rustix::fs::Access;
+
+use super::channel::{Channel, Launch};
+use super::staging::Mount;
+use super::view::{Shown, View};
+use crate::escape::Escaped;
+use crate::failure::{Context, Failure, Outcome};
+
+/// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no way to change it.
+const INIT: &str = "/.rootbound";
+
+const ISOLATION: [&str; 9] = [
+    "--unshare-user",
+    "--unshare-pid",
+    "--unshare-ipc",
+    "--unshare-uts",
+    "--unshare-cgroup-try",
+    "--die-with-parent",
+    "--as-pid-1",
+    "--cap-drop",
+    "ALL",
+];
+
+/// Root can write these without any capability, so it gets them read-only.
+const KERNEL_CONTROLS: [&str; 8] = [
+    "/proc/sys",
+    "/proc/sysrq-trigger",
+    "/proc/acpi",
+    "/proc/asound",
+    "/proc/driver",
+    "/proc/dynamic_debug",
+    "/proc/fs",
+    "/proc/scsi",
+];
+
+const NAMESPACE_REMEDY: &str =
+    "bubblewrap needs user namespaces: as root, set the sysctl user.max_user_namespaces above 0, and \
+    kernel.unprivileged_userns_clone to 1 where it exists
+  on Ubuntu, load the AppArmor profile bwrap-userns-restrict; in a container, allow namespaces and mounts";
+
+pub struct Bubblewrap(PathBuf);
+
+pub struct Sandbox {
+    bubblewrap: Child,
+    channel: Channel,
+}
+
+impl Bubblewrap {
+    pub fn find() -> Outcome<Self> {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let mut candidates = std::env::split_paths(&path).map(|dir| dir.join("bwrap"));
+        let found = candidates.find(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok());
+        found.map(Self).ok_or_else(|| {
+            let failure = Failure::failed("the sandbox needs bubblewrap, and there is no bwrap on PATH");
+            failure.remedy("install the bubblewrap package, for example with apt install bubblewrap")
+        })
+    }
+
+    /// Returns once the sandbox holds the mounts and the command has started.
+    pub fn start(&self, view: &View, mounts: &[Mount], network: bool, launch: &Launch) -> Outcome<Sandbox> {
+        let program = std::env::current_exe().or_failed("cannot find this program's file")?;
+        let (channel, theirs) = Channel::pair()?;
+        let mut command = Command::new(&self.0);
+        command.args(ISOLATION).args((!network).then_some("--unshare-net"));
+        command.args(["--proc", "/proc", "--dev", "/dev", "--ro-bind"]).arg(program).arg(INIT);
+        if rustix::process::geteuid().is_root() {
+            command.args(KERNEL_CONTROLS.into_iter().flat_map(|path| ["--ro-bind-try", path, path]));
+        }
+        view.iter().for_each(|(path, shown)| show(&mut command, path, shown, mounts));
+        command.args(["--remount-ro", "/", "--chdir", "/", "--", INIT, "run", "--as-init", "--", "init"]);
+        command.env_clear().current_dir("/").stdin(theirs).stdout(terminal()).stderr(Stdio::piped());
+        let bubblewrap = command.spawn().or_failed(format_args!("cannot run {}", Escaped::path(&self.0)))?;
+        drop(command);
+
+        let mut sandbox = Sandbox { bubblewrap, channel };
+        match sandbox.channel.send(launch).and_then(|()| sandbox.channel.receive::<Outcome>()) {
+            Ok(started) => started.map(|()| sandbox),
+            Err(_) => Err(sandbox.explain_failure()),
+        }
+    }
+}
+
+impl Sandbox {
+    pub fn channel(&self) -> &Channel {
+        &self.channel
+    }
+
+    fn explain_failure(&mut self) -> Failure {
+        self.channel.close();
+        let mut said = Vec::new();
+        let _ = self.bubblewrap.stderr.take().map(|mut stderr| stderr.read_to_end(&mut said));
+        let said = Escaped(said.trim_ascii()).to_string();
+        let failure = Failure::failed(format!("cannot start the sandbox, so the command was not run: {said}"));
+        match ["namespace", "uid map", "RTM_NEWADDR", "mount proc", "slave"].iter().any(|sign| said.contains(sign)) {
+            true => failure.remedy(NAMESPACE_REMEDY),
+            false => failure.remedy("rootbound doctor checks what the sandbox needs"),
+        }
+    }
+}
+
+impl Drop for Sandbox {
+    /// Init ends when its channel closes, and every other process in the sandbox with it.
+    fn drop(&mut self) {
+        self.channel.close();
+        let _ = self.bubblewrap.wait();
+    }
+}
+
+fn show(command: &mut Command, path: &Path, shown: &Shown, mounts: &[Mount]) {
+    match shown {
+        Shown::Host => command.arg("--ro-bind").arg(path),
+        Shown::Link(target) => command.arg("--symlink").arg(target),
+        Shown::Private(mode) => command.args(["--perms", mode, "--tmpfs"]),
+        Shown::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
+        // Bound without access to devices, it cannot be opened.
+        Shown::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),
+        Shown::Grant(index) => command.arg("--bind").arg(&mounts[*index].record.mountpoint),
+    }
+    .arg(path);
+}
+
+/// Bubblewrap gives the terminal on its standard output a name in the sandbox, which `ttyname` needs.
+fn terminal() -> Stdio {
+    let (stdin, stdout, stderr) = (std::io::stdin(), std::io::stdout(), std::io::stderr());
+    let terminal = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()].into_iter().find(IsTerminal::is_terminal);
+    terminal.and_then(|fd| fd.try_clone_to_owned().ok()).map_or_else(Stdio::null, Stdio::from)
+}

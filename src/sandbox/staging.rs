@@ -1,0 +1,145 @@
+//! Mounts each grant in a private place on the host, for as long as it takes the sandbox to bind it.
+//!
+//! A process of its own does that, the stager. It detaches the mounts when its channel closes, so also if `run` is
+//! killed halfway. From then on only the sandbox holds them, and the daemons end with it.
+
+use std::fs::Permissions;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nix::unistd::{ForkResult, Pid};
+use rustix::fs::{Mode, OFlags};
+
+use super::channel::Channel;
+use super::grants::{Grant, Grants, Role};
+use super::view::View;
+use crate::daemon::registry::{Record, Registry};
+use crate::daemon::{self, Embedding, Request, control, mount_table, mounting};
+use crate::failure::{Context, Failure, Outcome};
+use crate::options::MountOptions;
+use crate::sys;
+
+/// How long a daemon gets to notice that its mount is gone.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Dropping it detaches the mounts too.
+pub struct Staging {
+    channel: Channel,
+    stager: Pid,
+}
+
+/// A mount that lives at least as long as this does.
+pub struct Mount {
+    pub record: Record,
+    pin: OwnedFd,
+}
+
+struct Stager<'a> {
+    grants: &'a Grants,
+    view: &'a View,
+    options: &'a MountOptions,
+    registry: &'a Registry,
+}
+
+impl Staging {
+    pub fn start(grants: &Grants, view: &View, options: &MountOptions, registry: &Registry) -> Outcome<Self> {
+        let (channel, theirs) = Channel::pair()?;
+        let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
+            // As standard input, the channel is not inherited by the daemons.
+            let moved = rustix::stdio::dup2_stdin(&theirs);
+            drop((channel, theirs));
+            let _ = rustix::process::setsid();
+            let outcome =
+                moved.or_failed("cannot redirect").and_then(|()| Stager { grants, view, options, registry }.run());
+            std::process::exit(outcome.map_or_else(|failure| failure.exit as i32, |()| 0));
+        };
+        Ok(Self { channel, stager: child })
+    }
+
+    /// Waits until every grant is served.
+    pub fn mounts(&self) -> Outcome<Vec<Mount>> {
+        let records: Vec<Record> = self.channel.receive::<Outcome<_>>().or_failed("mounting ended unexpectedly")??;
+        let pin = |record: Record| {
+            let pin = rustix::fs::open(&record.mountpoint, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+            Ok(Mount { pin: pin.or_failed("cannot open the mount")?, record })
+        };
+        records.into_iter().map(pin).collect()
+    }
+
+    /// Has the mounts taken off the host, without waiting for that.
+    pub fn detach(&self) {
+        self.channel.close();
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.detach();
+        let _ = nix::sys::wait::waitpid(self.stager, None);
+    }
+}
+
+impl Mount {
+    /// Lets the daemon end, and waits until it has.
+    pub fn release(self, registry: &Registry) {
+        drop(self.pin);
+        let deadline = Instant::now() + GRACE;
+        while control::is_listening(registry, &self.record.id) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(500));
+        }
+    }
+}
+
+impl Stager<'_> {
+    fn run(&self) -> Outcome {
+        let place = self.make_place();
+        let mountpoints =
+            |place: &Path| Vec::from_iter((0..self.grants.iter().count()).map(|n| place.join(n.to_string())));
+        let records: Outcome<Vec<Record>> = match &place {
+            Ok(place) => {
+                self.grants.iter().zip(mountpoints(place)).map(|(grant, at)| self.mount(grant, &at, place)).collect()
+            }
+            Err(failure) => Err(Failure::new(failure.exit, &failure.message)),
+        };
+        if let Ok(channel) = Channel::from_stdin() {
+            let _ = channel.send(&records).and_then(|()| channel.receive::<()>());
+        }
+        let place = place?;
+        for mountpoint in mountpoints(&place) {
+            if mount_table::at(&mountpoint).is_some() {
+                let _ = mounting::unmount(&mountpoint, true);
+            }
+            let _ = std::fs::remove_dir(mountpoint);
+        }
+        std::fs::remove_dir(place).or_failed("cannot remove the mount points")
+    }
+
+    /// A new directory that only this user can enter, and that the sandbox will not see.
+    fn make_place(&self) -> Outcome<PathBuf> {
+        let candidates = [self.registry.path().into(), std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
+        let real = candidates.into_iter().filter_map(|dir: PathBuf| dir.canonicalize().ok());
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("rootbound-run-").permissions(Permissions::from_mode(0o700));
+        let mut unseen = real.filter(|dir| !self.grants.holds(dir) && !self.view.shows_host(dir));
+        unseen.find_map(|dir| Some(builder.tempdir_in(dir).ok()?.keep())).ok_or_else(|| {
+            let failure = Failure::failed("there is no place for a mount point outside the given directories");
+            failure.remedy("set ROOTBOUND_RUNTIME_DIR to one")
+        })
+    }
+
+    fn mount(&self, grant: &Grant, mountpoint: &Path, place: &Path) -> Outcome<Record> {
+        let mut options = self.grants.options_for(grant, self.options)?;
+        options.source.iter_mut().for_each(|source| source.sandbox = Some(place.to_string_lossy().into()));
+        let peers = self.grants.iter().filter(|peer| peer.path != grant.path && peer.role != Role::Repository);
+        let embedding = Embedding {
+            peers: peers.map(|peer| peer.path.clone()).collect(),
+            executables: self.view.read_only_dirs(),
+            is_git_dir: grant.is_git_dir(),
+            ephemeral: true,
+            ..Embedding::default()
+        };
+        daemon::spawn(Request { embedding, ..Request::new(&grant.path, mountpoint, options)? })
+    }
+}

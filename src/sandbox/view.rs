@@ -1,0 +1,141 @@
+//! What the command sees of the filesystem.
+//!
+//! Everything from the host appears at its real path and nowhere else. A grant is mounted at its real path too, and
+//! so covers its own backing directory, whatever else is shown around it.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+
+use super::grants::Grants;
+use super::home::Home;
+use crate::escape::Escaped;
+use crate::failure::{Failure, Outcome};
+
+const SYSTEM: [&str; 12] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/opt",
+    "/nix/store",
+    "/sys/devices/system/cpu",
+    // Often a link into /run.
+    "/etc/resolv.conf",
+];
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Shown {
+    /// The host's file or directory, read-only.
+    Host,
+    Link(PathBuf),
+    /// An empty, writable directory with this mode, which ends with the sandbox.
+    Private(&'static str),
+    /// A file or directory of the host that is covered up.
+    Masked {
+        is_dir: bool,
+    },
+    /// The mount of the grant with this index.
+    Grant(usize),
+}
+
+/// Sorted, so that each path comes after those above it.
+pub struct View(BTreeMap<PathBuf, Shown>);
+
+impl View {
+    pub fn plan(grants: &Grants, home: &Home, runtime_dir: &Path) -> Outcome<Self> {
+        let mut view = Self(BTreeMap::new());
+        for dir in ["/tmp", "/var/tmp"] {
+            view.0.insert(dir.into(), Shown::Private("1777"));
+        }
+        view.0.insert(home.path.clone(), Shown::Private("0700"));
+        let mut links = vec![(home.spelled.clone(), home.path.clone())];
+        let toolchains = home.toolchains().into_iter().map(|path| (path, true));
+        for (spelled, is_toolchain) in SYSTEM.into_iter().map(|path| (PathBuf::from(path), false)).chain(toolchains) {
+            let Ok(real) = spelled.canonicalize() else { continue };
+            // A stray variable must not show the whole home, nor a link that the command could have made anything.
+            if is_toolchain && (home.path.starts_with(&real) || grants.can_redirect(&spelled)) {
+                continue;
+            }
+            if !view.shows_host(&real) {
+                view.0.insert(real.clone(), Shown::Host);
+            }
+            links.push((spelled, real));
+        }
+        for (spelled, real) in links {
+            if view.nearest(&spelled).is_none_or(|(at, shown)| matches!(shown, Shown::Private(_)) && at != spelled) {
+                view.0.insert(spelled, Shown::Link(real));
+            }
+        }
+
+        let mut secrets = home.credentials();
+        secrets.push(runtime_dir.into());
+        find_private(Path::new("/etc"), &mut secrets);
+        for real in secrets.iter().filter_map(|secret| secret.canonicalize().ok()) {
+            if view.shows_host(&real) {
+                view.0.insert(real.clone(), Shown::Masked { is_dir: real.is_dir() });
+            }
+        }
+
+        view.0.retain(|path, _| !grants.holds(path));
+        for (index, grant) in grants.iter().enumerate() {
+            if let Some((dir, Shown::Masked { .. })) = view.nearest(&grant.path) {
+                let (grant, dir) = (Escaped::path(&grant.path), Escaped::path(dir));
+                return Err(Failure::bad_input(format!("{grant} lies in {dir}, which is kept from the command")));
+            }
+            view.0.insert(grant.path.clone(), Shown::Grant(index));
+        }
+        Ok(view)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Path, &Shown)> {
+        self.0.iter().map(|(path, shown)| (&**path, shown))
+    }
+
+    /// Whether the command sees the host's own file at the real path `path`.
+    pub fn shows_host(&self, path: &Path) -> bool {
+        matches!(self.nearest(path), Some((_, Shown::Host)))
+    }
+
+    /// The read-only directories, by each name that they have in the sandbox.
+    pub fn read_only_dirs(&self) -> Vec<PathBuf> {
+        let is_shown = |(_, shown): &(&Path, &Shown)| match shown {
+            Shown::Link(real) => self.shows_host(real),
+            shown => **shown == Shown::Host,
+        };
+        let dirs: Vec<PathBuf> = self.iter().filter(is_shown).map(|(path, _)| path.into()).collect();
+        let respelled = self.iter().flat_map(|(link, shown)| {
+            let beneath = move |dir: &PathBuf| match shown {
+                Shown::Link(real) => Some(link.join(dir.strip_prefix(real).ok()?)),
+                _ => None,
+            };
+            dirs.iter().filter_map(beneath)
+        });
+        respelled.chain(dirs.iter().cloned()).collect()
+    }
+
+    fn nearest<'a>(&'a self, path: &'a Path) -> Option<(&'a Path, &'a Shown)> {
+        path.ancestors().find_map(|at| Some((at, self.0.get(at)?)))
+    }
+}
+
+/// Collects what this user can read beneath `dir`, and others cannot. Root needs no capability for `/etc/shadow`.
+fn find_private(dir: &Path, found: &mut Vec<PathBuf>) {
+    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
+        let Ok(metadata) = entry.metadata() else { continue };
+        let is_public = metadata.mode() & 0o004 != 0;
+        let needed = if metadata.is_dir() { Access::EXEC_OK } else { Access::READ_OK };
+        if !is_public && rustix::fs::access(entry.path(), needed).is_ok() {
+            found.push(entry.path());
+        } else if is_public && metadata.is_dir() {
+            find_private(&entry.path(), found);
+        }
+    }
+}
