@@ -150,7 +150,8 @@ impl Refusal {
             Reason::Device | Reason::Privileged | Reason::Whiteout | Reason::Xattr | Reason::GitConfig(_) => {
                 "if it is intended, do it on the host"
             }
-            Reason::Hidden(rule) | Reason::Protected(rule) | Reason::CrossesRule { rule, .. } => rule.remedy(),
+            Reason::Hidden(rule) | Reason::Protected(rule) => return rule.remedy(&self.path),
+            Reason::CrossesRule { path, rule } => return rule.remedy(path),
             Reason::TooManyFiles => "close some, or raise the daemon's hard descriptor limit (ulimit -Hn)",
             Reason::TooManyLocks => "unlock some ranges first",
             Reason::LockTimeout => "find it with lslocks, and have it lock a file instead",

@@ -18,7 +18,9 @@ use crate::escape::Escaped;
 use crate::name::RelPath;
 use crate::refusal::Refusal;
 
-/// How many events are kept in memory.
+/// Of the audit log's lines.
+const FORMAT_VERSION: u32 = 1;
+/// How many events of each severity are kept in memory.
 const KEPT: usize = 1000;
 /// Each severity may record this many events at once, and `PER_SECOND` after that. The rest are counted.
 const BURST: f64 = 200.0;
@@ -44,6 +46,7 @@ pub struct Process {
 /// All text is escaped already.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
+    pub version: u32,
     pub seq: u64,
     pub time: String,
     pub severity: Severity,
@@ -70,9 +73,10 @@ pub struct Totals {
 pub struct Journal(Mutex<State>);
 
 struct State {
-    events: VecDeque<Event>,
+    last_seq: u64,
     totals: Totals,
-    /// One per severity, so that a flood of trivia cannot drown what matters.
+    /// One of each per severity, so that a flood of trivia cannot drown what matters.
+    events: [VecDeque<Event>; 3],
     allowances: [Allowance; 3],
     audit: Option<File>,
 }
@@ -87,7 +91,13 @@ struct Allowance {
 impl Journal {
     pub fn new(audit: Option<File>) -> Self {
         let allowances = [Allowance { left: BURST, updated: Instant::now(), unreported: 0 }; 3];
-        Self(Mutex::new(State { events: VecDeque::new(), totals: Totals::default(), allowances, audit }))
+        Self(Mutex::new(State {
+            last_seq: 0,
+            events: Default::default(),
+            totals: Totals::default(),
+            allowances,
+            audit,
+        }))
     }
 
     pub fn refused(&self, operation: &str, pid: u32, refusal: &Refusal) {
@@ -99,7 +109,13 @@ impl Journal {
         *state.totals.by_rule.entry(rule.clone()).or_default() += 1;
         if state.admit(severity) {
             let event = Event::new(severity, operation, pid, refusal.path.bytes(), refusal.target.as_deref());
-            state.record(Event { rule, reason: refusal.why(), remedy: refusal.remedy(), ..event });
+            // Nobody should be advised to allow such a link.
+            let remedy = if high {
+                "find out why the process wanted it before allowing anything".into()
+            } else {
+                refusal.remedy()
+            };
+            state.record(Event { rule, reason: cut(refusal.why()), remedy: cut(remedy), ..event });
         }
     }
 
@@ -107,7 +123,9 @@ impl Journal {
     pub fn disguise(&self, operation: &str, pid: u32, path: &RelPath, target: Option<&[u8]>) {
         let mut state = self.0.lock();
         let shown = shorten(path.bytes());
-        let repeats = state.events.back().is_some_and(|last| last.severity == Severity::Notice && last.path == shown);
+        let repeats = state.events[Severity::Notice as usize]
+            .back()
+            .is_some_and(|last| last.seq == state.last_seq && last.path == shown);
         if !repeats && state.admit(Severity::Notice) {
             state.record(Event {
                 rule: "disguised-traversal".into(),
@@ -121,7 +139,10 @@ impl Journal {
     /// The kept events that came after `seq`.
     pub fn since(&self, seq: u64) -> Vec<Event> {
         self.flush();
-        self.0.lock().events.iter().filter(|event| event.seq > seq).cloned().collect()
+        let mut events: Vec<_> =
+            self.0.lock().events.iter().flatten().filter(|event| event.seq > seq).cloned().collect();
+        events.sort_by_key(|event| event.seq);
+        events
     }
 
     pub fn totals(&self) -> Totals {
@@ -157,7 +178,7 @@ impl State {
         if count > 0 {
             self.record(Event {
                 rule: "flood".into(),
-                reason: format!("{count} more like the last were counted and not recorded"),
+                reason: format!("{count} more of this severity were counted and not recorded"),
                 remedy: "rootbound status --json has the totals for each rule".into(),
                 count,
                 ..Event::new(severity, "flood", 0, b"", None)
@@ -166,7 +187,8 @@ impl State {
     }
 
     fn record(&mut self, mut event: Event) {
-        event.seq = self.events.back().map_or(1, |last| last.seq + 1);
+        self.last_seq += 1;
+        event.seq = self.last_seq;
         match event.severity {
             Severity::Notice => tracing::info!("{event}"),
             Severity::Normal => tracing::warn!("{event}"),
@@ -177,10 +199,11 @@ impl State {
         {
             tracing::error!("cannot write to the audit log: {error}");
         }
-        if self.events.len() == KEPT {
-            self.events.pop_front();
+        let kept = &mut self.events[event.severity as usize];
+        if kept.len() == KEPT {
+            kept.pop_front();
         }
-        self.events.push_back(event);
+        kept.push_back(event);
     }
 }
 
@@ -188,6 +211,7 @@ impl Event {
     fn new(severity: Severity, operation: &str, pid: u32, path: &[u8], target: Option<&[u8]>) -> Self {
         let (pid, command) = command_of(pid).unwrap_or((pid, b"unknown".to_vec()));
         Self {
+            version: FORMAT_VERSION,
             seq: 0,
             time: format!("{:.3}", jiff::Timestamp::now()),
             severity,
@@ -214,6 +238,15 @@ impl fmt::Display for Event {
         let mark = if self.severity == Severity::High { " [high severity]" } else { "" };
         write!(f, "{verb} {operation} {path}{target} (pid {pid}, {command}): {reason}{mark}\n  {remedy}")
     }
+}
+
+/// Bounds a sentence that quotes paths.
+fn cut(text: String) -> String {
+    if text.len() <= MAX_TEXT {
+        return text;
+    }
+    let (head, tail) = (text.floor_char_boundary(MAX_TEXT / 2), text.ceil_char_boundary(text.len() - MAX_TEXT / 2));
+    format!("{}…{}", &text[..head], &text[tail..])
 }
 
 fn shorten(text: &[u8]) -> String {

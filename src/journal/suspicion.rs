@@ -35,7 +35,7 @@ const SENSITIVE_NAMES: [&str; 26] = [
 ];
 
 /// System control files, as the start of a path from the top.
-const SENSITIVE_PREFIXES: [&str; 18] = [
+const SENSITIVE_PREFIXES: [&str; 25] = [
     "boot/",
     "dev/mem/",
     "dev/nvme",
@@ -43,6 +43,7 @@ const SENSITIVE_PREFIXES: [&str; 18] = [
     "dev/vd",
     "etc/cron",
     "etc/gshadow",
+    "etc/kubernetes/",
     "etc/ld.so.",
     "etc/pam.d/",
     "etc/passwd",
@@ -51,8 +52,14 @@ const SENSITIVE_PREFIXES: [&str; 18] = [
     "etc/ssl/private/",
     "etc/systemd/",
     "proc/",
+    "run/containerd/",
+    "run/docker",
+    "run/podman/",
     "run/secrets/",
+    "run/systemd/",
     "sys/",
+    "var/lib/docker/",
+    "var/run/secrets/",
     "var/spool/cron/",
 ];
 
@@ -87,6 +94,7 @@ fn decode(mut text: &[u8]) -> Vec<u8> {
             [b'%', a, b, ..] => hex(&[a, b]).map_or((first, 1), |byte| (byte, 3)),
             [a @ (0xc0 | 0xc1), b @ 0x80..=0xbf, ..] => ((a & 1) << 6 | b & 0x3f, 2),
             [0xe0, a @ (0x80 | 0x81), b @ 0x80..=0xbf, ..] => ((a & 1) << 6 | b & 0x3f, 3),
+            [0xf0, 0x80, a @ (0x80 | 0x81), b @ 0x80..=0xbf, ..] => ((a & 1) << 6 | b & 0x3f, 4),
             _ => (first, 1),
         };
         decoded.push(byte);

@@ -55,18 +55,25 @@ impl Mirror {
             let dir = at.clone();
             at.push(name);
             let found = self.root.dir().descend(&dir).and_then(|dir| Ok((dir.stat(name)?, dir)));
-            kind =
-                found.as_ref().map_or(if ahead.is_empty() { Kind::File } else { Kind::Dir }, |(stat, _)| stat.kind());
+            let presumed = if ahead.is_empty() && !path.ends_with(b"/") { Kind::File } else { Kind::Dir };
+            kind = found.as_ref().map_or(presumed, |(stat, _)| stat.kind());
             if let Some(ruling) = self.ruling(&namespace, &at, kind).filter(|ruling| ruling.access == Access::Hidden) {
                 return told.refused("hidden", Reason::Hidden(ruling.rule), at, None);
             }
             let text = match found {
                 Err(Errno::XDEV) => return told.refused("refused", Reason::NestedMount, at, None),
-                Ok((_, parent)) if kind == Kind::Link && links < MAX_LINKS => {
-                    parent.read_link(name).unwrap_or_default()
+                Ok(_) if kind == Kind::Link && links == MAX_LINKS => {
+                    told.reasons.truncate(2);
+                    told.reasons.push("the links form a loop, or a chain that is too long to follow".into());
+                    return Explanation { access: "refused".into(), ..told };
                 }
+                Ok((_, parent)) if kind == Kind::Link => parent.read_link(name).unwrap_or_default(),
                 Ok((stat, _)) if stat.is_device() || stat.is_setid() => {
                     told.reasons.push("it is a device, setuid or setgid: that has no effect in the mount, and it cannot be hard-linked or given wider access".into());
+                    continue;
+                }
+                Err(Errno::NOENT) if ahead.is_empty() => {
+                    told.reasons.push(format!("{} does not exist", Escaped(at.bytes())));
                     continue;
                 }
                 Err(errno) if ahead.is_empty() => {
@@ -83,6 +90,7 @@ impl Mirror {
                     let access = if self.settings.escaping_links == EscapingLinks::Hide { "hidden" } else { "refused" };
                     return told.refused(access, Reason::ExistingEscapingLink, at, Some(&text));
                 }
+                _ if self.settings.refuse_readlink => return told.refused("refused", Reason::NoFollow, at, None),
                 Verdict::Allowed(_) => {
                     told.reasons.push(format!("{link}, an allowed target outside the root"));
                     return Explanation { access: "outside".into(), ..told };
@@ -100,14 +108,17 @@ impl Mirror {
 
     fn explain_end(&self, namespace: &Namespace, mut told: Explanation, at: RelPath, kind: Kind) -> Explanation {
         match self.ruling(namespace, &at, kind) {
-            Some(ruling) if ruling.access == Access::GitConfig => {
+            Some(ruling) if ruling.access == Access::GitConfig && !self.settings.read_only => {
                 told.reasons.push("git may replace it with a config that differs only in harmless settings".into());
                 told.refused("git-config", Reason::Protected(ruling.rule), at, None)
             }
             Some(ruling) => told.refused("protected", Reason::Protected(ruling.rule), at, None),
             None => {
-                let why = if self.settings.read_only { "the mount is read-only" } else { "no rule applies" };
-                told.reasons.push(why.into());
+                told.reasons.push(match namespace.rules.exemption(&at, kind) {
+                    _ if self.settings.read_only => "the mount is read-only".into(),
+                    Some((rule, why)) => format!("{rule} does not apply, because {why}"),
+                    None => "no rule applies".into(),
+                });
                 told
             }
         }

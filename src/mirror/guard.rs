@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
+use super::git::{is_git, is_plain_config};
 use super::locate::Located;
-use super::{Mirror, Namespace};
-use crate::backing::Stat;
+use super::{Caller, Mirror, Namespace};
+use crate::backing::{Dir, Stat};
 use crate::error::{Error, Result};
 use crate::name::{Name, RelPath};
 use crate::refusal::Reason;
@@ -32,12 +33,14 @@ impl Mirror {
     }
 
     pub(super) fn ruling(&self, namespace: &Namespace, path: &RelPath, kind: Kind) -> Option<Ruling> {
-        namespace.rules.ruling(path, kind, || {
-            // Directories inherit case folding, so the nearest one that exists decides.
-            let mut above = path.clone();
-            let mut dirs = std::iter::from_fn(|| above.pop().then(|| self.root.dir().descend(&above)));
-            dirs.find_map(|dir| dir.ok()).is_none_or(|dir| dir.folds_case())
-        })
+        namespace.rules.ruling(path, kind, || self.folds_case_above(path))
+    }
+
+    /// Any directory on the way may be the one that ignores case.
+    fn folds_case_above(&self, path: &RelPath) -> bool {
+        let mut above = path.clone();
+        let dirs = std::iter::from_fn(|| above.pop().then(|| self.root.dir().descend(&above)));
+        dirs.flatten().any(|dir| dir.folds_case())
     }
 
     pub(super) fn ruling_in(&self, namespace: &Namespace, dir: &Located, name: Name<'_>, kind: Kind) -> Option<Ruling> {
@@ -52,6 +55,47 @@ impl Mirror {
     /// Whether a `kind` of thing may be made or removed under `name`.
     pub(super) fn may_touch(&self, namespace: &Namespace, dir: &Located, name: Name<'_>, kind: Kind) -> Result<()> {
         self.ruling_in(namespace, dir, name, kind).map_or(Ok(()), |ruling| Err(refuse(ruling, dir.path.join(name))))
+    }
+
+    /// Runs `make` if the rules allow a new `kind` of thing under `name`.
+    pub(super) fn make_if_allowed<T>(
+        &self,
+        namespace: &Namespace,
+        caller: Caller,
+        (dir, name): (&Located, Name<'_>),
+        kind: Kind,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let Some(ruling) = self.ruling_in(namespace, dir, name, kind) else { return make() };
+        let path = dir.path.join(name);
+        let is_checkout = ruling.rule.yields_to_checkout() && is_git(caller) && matches!(dir.dir.find(name), Ok(None));
+        if !(is_checkout && namespace.rules.note_checkout(&path)) {
+            return Err(refuse(ruling, path));
+        }
+        // A weaker rule may have been standing behind that one.
+        let made = self.may_touch(namespace, dir, name, kind).and_then(|()| make());
+        made.inspect_err(|_| namespace.rules.note_removed(&path))
+    }
+
+    /// Why the rename of a directory above it may not carry `name` in `dir` from the path `old` to `new`. What
+    /// could not be removed here and made there cannot be moved either.
+    pub(super) fn bars_carrying(
+        &self,
+        namespace: &Namespace,
+        (dir, name): (&Dir, Name<'_>),
+        kind: Kind,
+        (old, new): (RelPath, RelPath),
+    ) -> Option<Reason> {
+        let is_config = |ruling: &Ruling| ruling.access == Access::GitConfig;
+        let after = namespace.rules.ruling_once_moved(&old, &new, kind, || self.folds_case_above(&new));
+        match (self.ruling(namespace, &old, kind), after) {
+            (None, None) => None,
+            (Some(before), Some(after)) if is_config(&before) && is_config(&after) && is_plain_config(dir, name) => {
+                None
+            }
+            (Some(ruling), _) => Some(Reason::CrossesRule { path: old, rule: ruling.rule }),
+            (None, Some(ruling)) => Some(Reason::CrossesRule { path: new, rule: ruling.rule }),
+        }
     }
 
     pub(super) fn may_read(&self, namespace: &Namespace, id: NodeId) -> Result<()> {

@@ -27,11 +27,11 @@ const HARMLESS: &[(&str, &[&str])] = &[
     ("pull", &["ff", "rebase"]),
     ("push", &["autosetupremote", "default", "followtags"]),
     ("rebase", &["autosquash", "autostash"]),
-    ("remote.*", &["fetch", "mirror", "partialclonefilter", "promisor", "prune", "push", "tagopt"]),
+    ("remote.*", &["fetch", "gh-resolved", "mirror", "partialclonefilter", "promisor", "prune", "push", "tagopt"]),
     ("rerere", &["enabled"]),
     ("submodule.*", &["active"]),
     ("tag", &["gpgsign", "sort"]),
-    ("user", &["email", "name", "useconfigonly"]),
+    ("user", &["email", "name", "signingkey", "useconfigonly"]),
 ];
 
 /// Keys that are harmless if their value names no remote helper.
@@ -117,9 +117,13 @@ impl Setting {
     }
 }
 
+/// Git hands `NAME::address` and `NAME://address` to the program `git-remote-NAME`.
 fn is_plain_address(value: &[u8]) -> bool {
-    let find = |needle: &[u8]| memchr::memmem::find(value, needle);
-    let known_scheme = find(b"://").is_none_or(|end| SCHEMES.contains(&&value[..end]));
-    let is_option = value.starts_with(b"-") || find(b"://-").is_some();
-    known_scheme && !is_option && find(b"::").is_none() && !value.iter().any(|byte| matches!(byte, b'"' | b'\\'))
+    let name = value.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
+    let (name, rest) = value.split_at(name);
+    let names_helper = rest.starts_with(b"::") || (rest.starts_with(b"://") && !SCHEMES.contains(&name));
+    let is_option = value.starts_with(b"-") || rest.starts_with(b"://-");
+    // Quotes and escapes would hide either from this check, and so would white space that git drops.
+    let is_literal = !value.iter().any(|byte| matches!(byte, b'"' | b'\\') || byte.is_ascii_control());
+    is_literal && !names_helper && !is_option
 }

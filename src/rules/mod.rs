@@ -1,8 +1,10 @@
 //! Path rules: which names are hidden or protected. Pure: they are asked about a path at the time of access.
 
+mod checkouts;
 mod git_config;
 mod patterns;
 mod preset;
+mod spelling;
 
 use std::fmt;
 
@@ -16,10 +18,9 @@ pub use preset::PRIVATE_PREFIX;
 use crate::escape::Escaped;
 use crate::name::RelPath;
 use crate::tree::Kind;
-use patterns::{Found, Patterns, fold};
-
-/// How many repositories made through one mount are remembered.
-const MAX_NEW_REPOSITORIES: usize = 1024;
+use checkouts::Checkouts;
+use patterns::{Found, Patterns};
+use spelling::{fold, has_short_name};
 
 /// From least to most restricted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -36,7 +37,7 @@ pub enum Rule {
     Hide(String),
     Protect(String),
     Preset(&'static str),
-    /// A file that the daemon itself depends on.
+    /// What the daemon itself depends on. No pattern makes an exception to it.
     Own(&'static str),
 }
 
@@ -77,20 +78,19 @@ pub struct Rules {
     site: Site,
     hide: Patterns,
     protect: Patterns,
-    /// Work trees that were empty when a repository was made in them through the mount.
-    new_repositories: RwLock<Vec<RelPath>>,
+    checkouts: RwLock<Checkouts>,
 }
 
 impl Rules {
     pub fn new(set: RuleSet, site: Site) -> Result<Self, String> {
         let (hide, protect) = (Patterns::new(&set.hide)?, Patterns::new(&set.protect)?);
-        Ok(Self { set, site, hide, protect, new_repositories: RwLock::default() })
+        Ok(Self { set, site, hide, protect, checkouts: RwLock::default() })
     }
 
     /// The rules that hold once the user has chosen `set` instead.
     pub fn replaced_by(&self, set: RuleSet) -> Result<Self, String> {
         let rules = Self::new(set, self.site.clone())?;
-        rules.new_repositories.write().clone_from(&self.new_repositories.read());
+        rules.checkouts.write().clone_from(&self.checkouts.read());
         Ok(rules)
     }
 
@@ -105,29 +105,75 @@ impl Rules {
     /// The strictest rule for a `kind` of thing at `path`. `folds_case` is asked only if another spelling of
     /// the path is more restricted.
     pub fn ruling(&self, path: &RelPath, kind: Kind, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
+        self.ruling_once_moved(path, path, kind, folds_case)
+    }
+
+    /// The same for the thing that is now at `origin`.
+    pub fn ruling_once_moved(
+        &self,
+        origin: &RelPath,
+        path: &RelPath,
+        kind: Kind,
+        folds_case: impl FnOnce() -> bool,
+    ) -> Option<Ruling> {
         if self.is_empty() || path.is_root() {
             return None;
         }
-        let exact = self.strictest(path, path.bytes(), kind, false);
-        let spelling = fold(path.bytes());
-        if *spelling == *path.bytes() && !self.spelling_may_differ(path) {
-            return exact;
+        let preset = self.set.preset == Preset::Agent && (self.site.is_git_dir || preset::may_apply(path.bytes()));
+        let may_be_alias = has_short_name(path.bytes());
+        if !preset && !may_be_alias && self.hide.is_empty() && self.protect.is_empty() && self.site.own.is_empty() {
+            return None;
         }
+        let exact = self.strictest(origin, path.bytes(), kind, false, preset);
+        let spelling = fold(path.bytes());
+        let folded = if may_be_alias {
+            Some(Ruling { access: Access::Hidden, rule: Rule::Own("DOS short name") })
+        } else if *spelling != *path.bytes() || self.spelling_may_differ(path) {
+            self.strictest(origin, &spelling, kind, true, preset)
+        } else {
+            return exact;
+        };
         let access = |ruling: &Option<Ruling>| ruling.as_ref().map(|ruling| ruling.access);
-        let folded = self.strictest(path, &spelling, kind, true);
         if access(&folded) > access(&exact) && folds_case() { folded } else { exact }
     }
 
-    /// Notes that `.git` was made in the empty directory `work_tree`, so that a clone can check out its settings.
+    /// The preset's rule for `path`, and why it is lifted there. For a path that has no ruling.
+    pub fn exemption(&self, path: &RelPath, kind: Kind) -> Option<(Rule, &'static str)> {
+        let context = preset::Context { folded: false, in_git_dir: self.site.is_git_dir };
+        let ruling = preset::rulings(path.bytes(), kind, context).into_iter().flatten().next();
+        let why = match self.is_checked_out(path) {
+            true => "git checked it out in a repository that was made through this mount",
+            false => "a negated pattern exempts it",
+        };
+        ruling.filter(|_| self.set.preset == Preset::Agent).map(|ruling| (ruling.rule, why))
+    }
+
+    /// Notes that `.git` was made in the empty directory `work_tree`.
     pub fn note_new_repository(&self, work_tree: &RelPath) {
-        let mut known = self.new_repositories.write();
-        if self.set.preset == Preset::Agent && !work_tree.is_root() && known.len() < MAX_NEW_REPOSITORIES {
-            known.push(work_tree.clone());
+        if self.set.preset == Preset::Agent {
+            self.checkouts.write().add_work_tree(work_tree);
         }
     }
 
+    /// Notes that git is about to make `path`. Returns whether that is in a new repository.
+    pub fn note_checkout(&self, path: &RelPath) -> bool {
+        self.checkouts.write().add(path)
+    }
+
+    fn is_checked_out(&self, path: &RelPath) -> bool {
+        self.checkouts.read().contains(path)
+    }
+
+    pub fn note_removed(&self, path: &RelPath) {
+        self.checkouts.write().remove(path);
+    }
+
     pub fn note_removed_dir(&self, path: &RelPath) {
-        self.new_repositories.write().retain(|work_tree| work_tree != path);
+        self.note_removed(path);
+    }
+
+    pub fn note_renamed(&self, old: &RelPath, new: &RelPath, exchange: bool) {
+        self.checkouts.write().rename(old, new, exchange);
     }
 
     /// Whether some rule is not spelled in folded form. The preset's only such name, `HEAD`, is at the top.
@@ -135,20 +181,19 @@ impl Rules {
         self.hide.has_unfolded() || self.protect.has_unfolded() || !self.site.own.is_empty() || path.depth() == 1
     }
 
-    fn strictest(&self, path: &RelPath, spelling: &[u8], kind: Kind, folded: bool) -> Option<Ruling> {
+    fn strictest(&self, origin: &RelPath, spelling: &[u8], kind: Kind, folded: bool, preset: bool) -> Option<Ruling> {
         let hide = self.hide.find(spelling, kind, folded);
         let protect = self.protect.find(spelling, kind, folded);
-        let preset = (self.set.preset == Preset::Agent).then(|| {
-            let is_new = || self.new_repositories.read().iter().any(|work_tree| path.starts_with(work_tree));
-            preset::ruling(spelling, kind, preset::Context { folded, in_git_dir: self.site.is_git_dir }, is_new)
-        });
-        // A negated pattern makes an exception to the preset.
-        let preset = preset
-            .flatten()
-            .filter(|ruling| !matches!(if ruling.access == Access::Hidden { &hide } else { &protect }, Found::Exempt));
+        let context = preset::Context { folded, in_git_dir: self.site.is_git_dir };
+        let stands = |ruling: &Ruling| {
+            let own_patterns = if ruling.access == Access::Hidden { &hide } else { &protect };
+            let is_negated = matches!((&ruling.rule, own_patterns), (Rule::Preset(_), Found::Exempt));
+            !(is_negated || (ruling.rule.yields_to_checkout() && self.is_checked_out(origin)))
+        };
+        let preset = preset.then(|| preset::rulings(spelling, kind, context).into_iter().flatten().find(stands));
         let hide = hide.into_ruling(Access::Hidden, Rule::Hide);
         let protect = protect.into_ruling(Access::Protected, Rule::Protect);
-        [preset, protect, hide, self.own(spelling, kind, folded)]
+        [preset.flatten(), protect, hide, self.own(spelling, kind, folded)]
             .into_iter()
             .flatten()
             .max_by_key(|ruling| ruling.access)
@@ -168,11 +213,19 @@ impl Rules {
 }
 
 impl Rule {
-    pub fn remedy(&self) -> &'static str {
+    /// Whether the rule is about files that a repository may track.
+    pub fn yields_to_checkout(&self) -> bool {
+        matches!(self, Self::Preset(what) if preset::TRACKABLE.contains(what))
+    }
+
+    pub fn remedy(&self, path: &RelPath) -> String {
         match self {
-            Self::Hide(_) | Self::Protect(_) => "do it on the host, or change the rule",
-            Self::Preset(_) => "do it on the host, or exempt the path: --hide '!PATH' or --protect '!PATH'",
-            Self::Own(_) => "do it on the host",
+            Self::Hide(_) | Self::Protect(_) => "do it on the host, or change the rule".into(),
+            Self::Preset(what) => {
+                let option = if preset::SECRETS.contains(what) { "--hide" } else { "--protect" };
+                format!("do it on the host, or exempt the path with {option} '!/{}'", patterns::literal(path.bytes()))
+            }
+            Self::Own(_) => "do it on the host".into(),
         }
     }
 }

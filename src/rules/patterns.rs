@@ -1,20 +1,19 @@
 //! One list of the user's patterns, in gitignore syntax.
 
-use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use unicode_normalization::UnicodeNormalization;
 
+use super::spelling::fold;
 use super::{Access, Rule, Ruling};
 use crate::escape::Escaped;
 use crate::tree::Kind;
 
 pub enum Found {
     Nothing,
-    /// A negated pattern names the path or a directory above it.
+    /// A negated pattern names the path or a directory above it, and not in order to undo another pattern.
     Exempt,
     Match(String),
     /// A symlink here could lead the host from a matching path to an unguarded one.
@@ -39,6 +38,8 @@ pub struct Patterns {
 
 struct Matchers {
     paths: Gitignore,
+    /// The same without the negated patterns.
+    positives: Gitignore,
     /// The directories that the patterns name on the way to what they match.
     ancestors: Gitignore,
 }
@@ -74,8 +75,11 @@ impl Patterns {
         for (path, is_dir) in above.chain([(path, kind != Kind::File)]) {
             match matchers.paths.matched(OsStr::from_bytes(path), is_dir) {
                 Match::Ignore(glob) => return Found::Match(source(glob).unwrap_or_default()),
-                Match::Whitelist(_) => found = Found::Exempt,
-                Match::None => {}
+                // `/*` with `!/src` opens up `src`, and must not lift the preset there.
+                Match::Whitelist(_) if matchers.positives.matched(OsStr::from_bytes(path), is_dir).is_none() => {
+                    found = Found::Exempt;
+                }
+                Match::Whitelist(_) | Match::None => {}
             }
         }
         if kind == Kind::Link
@@ -89,13 +93,17 @@ impl Patterns {
 
 impl Matchers {
     fn new(patterns: &[String], spell: impl Fn(&str) -> String) -> Result<Self, String> {
-        let (mut paths, mut ancestors) = (builder(), builder());
+        let (mut paths, mut positives, mut ancestors) = (builder(), builder(), builder());
         for pattern in patterns {
             let spelled = spell(pattern);
             // Each glob carries the user's own spelling as its source, for messages.
             paths.add_line(Some(pattern.into()), &spelled).map_err(|error| describe(pattern, error))?;
+            if spelled.starts_with('!') {
+                continue;
+            }
+            positives.add_line(None, &spelled).map_err(|error| describe(pattern, error))?;
             let parts: Vec<&str> = spelled.trim_matches('/').split('/').collect();
-            for count in (1..parts.len()).filter(|_| !spelled.starts_with('!')) {
+            for count in 1..parts.len() {
                 if parts[..count].iter().any(|part| *part != "**") {
                     let ancestor = format!("/{}", parts[..count].join("/"));
                     ancestors.add_line(Some(pattern.into()), &ancestor).map_err(|error| describe(pattern, error))?;
@@ -103,7 +111,7 @@ impl Matchers {
             }
         }
         let build = |builder: GitignoreBuilder| builder.build().map_err(|error| format!("bad patterns: {error}"));
-        Ok(Self { paths: build(paths)?, ancestors: build(ancestors)? })
+        Ok(Self { paths: build(paths)?, positives: build(positives)?, ancestors: build(ancestors)? })
     }
 }
 
@@ -134,27 +142,8 @@ fn describe(pattern: &str, problem: impl std::fmt::Display) -> String {
     format!("bad pattern '{}': {problem}", Escaped(pattern.as_bytes()))
 }
 
-/// One spelling for all the names that a case-insensitive filesystem may take for the same.
-pub fn fold(path: &[u8]) -> Cow<'_, [u8]> {
-    if path.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) && !ends_a_name_loosely(path) {
-        return Cow::Borrowed(path);
-    }
-    let ignorable = |c: &char| matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}');
-    let text = String::from_utf8_lossy(path);
-    let text: String = if text.is_ascii() {
-        text.to_ascii_lowercase()
-    } else {
-        let lower = text.nfd().filter(|c| !ignorable(c)).flat_map(char::to_lowercase);
-        lower.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
-    };
-    // FAT and SMB ignore dots and spaces at the end of a name.
-    let names = text.split('/').map(|name| match name.trim_end_matches(['.', ' ']) {
-        "" => name,
-        trimmed => trimmed,
-    });
-    Cow::Owned(names.collect::<Vec<_>>().join("/").into_bytes())
-}
-
-fn ends_a_name_loosely(path: &[u8]) -> bool {
-    path.split(|&byte| byte == b'/').any(|name| matches!(name.last(), Some(b'.' | b' ')))
+/// A pattern that matches `path`, and is safe between single quotes. Each awkward byte becomes a wildcard.
+pub fn literal(path: &[u8]) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-+@=,:".contains(&byte);
+    path.iter().map(|&byte| if is_plain(byte) { char::from(byte) } else { '?' }).collect()
 }

@@ -58,7 +58,8 @@ fn the_preset_guards_secrets_and_what_the_host_runs() {
     expect(Some(Access::Protected), &[".git/hooks/pre-commit", "a/.git", ".git/commondir", "r.git/hooks/update"]);
     expect(Some(Access::Protected), &["HEAD", "a/.vscode/tasks.json", "node_modules/x/.git/modules/m/hooks/h"]);
     expect(None, &[".env.example", ".env.test", "id_rsa.pub", "cacert.pem", "node_modules/x/.env", "src/hooks/a.js"]);
-    expect(None, &[".git/hooks/x.sample", ".git/refs/heads/config", ".git/modules/m/refs/heads/hooks/x", "config"]);
+    expect(None, &[".git/hooks/x.sample", ".git/refs/heads/config", ".git/modules/hooks/index", "config"]);
+    expect(Some(Access::Protected), &[".git/modules/a/refs/heads/x/hooks/post-checkout"]);
 }
 
 #[test]
