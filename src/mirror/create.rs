@@ -37,7 +37,7 @@ impl NewMode {
 
 impl Mirror {
     pub fn make_dir(&self, caller: Caller, slot: Slot<'_>, mode: NewMode) -> Result<Entry> {
-        self.add_name(slot, Kind::Dir, |namespace, parent| {
+        self.add_name(caller, slot, Kind::Dir, |namespace, parent| {
             let is_new_repository =
                 slot.name.bytes() == b".git" && parent.dir.names().is_ok_and(|names| names.is_empty());
             self.creator.run(caller.owner, mode.umask, || parent.dir.make_dir(slot.name, mode.bits()))?;
@@ -49,7 +49,7 @@ impl Mirror {
     }
 
     pub fn make_node(&self, caller: Caller, slot: Slot<'_>, mode: NewMode) -> Result<Entry> {
-        self.add_name(slot, Kind::File, |namespace, parent| {
+        self.add_name(caller, slot, Kind::File, |namespace, parent| {
             let file_type = FileType::from_raw_mode(mode.mode);
             let bits = match file_type {
                 FileType::RegularFile => mode.for_regular_file(parent, Some(slot.name))?,
@@ -69,7 +69,10 @@ impl Mirror {
         flags: OFlags,
         passthrough: Passthrough<'_>,
     ) -> Result<(Entry, Opened)> {
-        self.add_name(slot, Kind::File, |namespace, parent| {
+        if let Some(created) = self.create_config(caller, slot, mode)? {
+            return Ok(created);
+        }
+        self.add_name(caller, slot, Kind::File, |namespace, parent| {
             let bits = mode.for_regular_file(parent, Some(slot.name))?;
             let permit = self.permit(caller, || parent.path.join(slot.name))?;
             let create = || parent.dir.create(slot.name, backing_flags(flags), bits);
@@ -118,7 +121,7 @@ impl Mirror {
 
     pub fn link(&self, caller: Caller, id: NodeId, slot: Slot<'_>) -> Result<Entry> {
         let kind = self.state.lock().tree.node(id)?.identity().kind;
-        self.add_name(slot, kind, |namespace, parent| {
+        self.add_name(caller, slot, kind, |namespace, parent| {
             let source = self.reach(namespace, caller, id, Reach::Beneath)?;
             self.may_change(namespace, id, &source.stat, Edit::Any)?;
             if source.object.is_privileged(&source.stat) {
@@ -139,6 +142,7 @@ impl Mirror {
     /// Runs `make` once the rules allow a new `kind` of thing at `slot`.
     pub(super) fn add_name<T>(
         &self,
+        caller: Caller,
         slot: Slot<'_>,
         kind: Kind,
         make: impl Fn(&Namespace, &Located) -> Result<T>,
@@ -151,8 +155,7 @@ impl Mirror {
             let _serial = matters.then(|| self.serialise()).transpose()?;
             let namespace = self.namespace.read();
             let parent = self.locate(&namespace, slot.parent)?;
-            self.may_touch(&namespace, &parent, slot.name, kind)?;
-            make(&namespace, &parent)
+            self.make_if_allowed(&namespace, caller, (&parent, slot.name), kind, || make(&namespace, &parent))
         })
     }
 

@@ -34,7 +34,7 @@ impl World for Surroundings<'_> {
 
 impl Mirror {
     pub fn make_symlink(&self, caller: Caller, slot: Slot<'_>, text: &[u8]) -> Result<Entry> {
-        self.add_name(slot, Kind::Link, |namespace, parent| {
+        self.add_name(caller, slot, Kind::Link, |namespace, parent| {
             let verdict = self.settings.scope.judge_new(&parent.path, text, &self.surroundings(namespace));
             let Some(stored) = verdict.text() else {
                 return Err(Reason::NewEscapingLink.at(parent.path.join(slot.name)).to(text).into());

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::Mirror;
 use super::guard::refuse;
 use super::locate::Located;
 use super::state::{Orphan, State};
-use super::{Mirror, Namespace};
 use crate::backing::{Object, Stat};
 use crate::error::Result;
 use crate::name::Name;
@@ -22,18 +22,14 @@ pub(super) struct Victim {
 
 impl Mirror {
     pub fn unlink(&self, slot: Slot<'_>) -> Result<()> {
-        self.remove(slot, |_, parent| Ok(parent.dir.unlink(slot.name)?))
+        self.remove(slot, |parent| Ok(parent.dir.unlink(slot.name)?))
     }
 
     pub fn remove_dir(&self, slot: Slot<'_>) -> Result<()> {
-        self.remove(slot, |namespace, parent| {
-            parent.dir.remove_dir(slot.name)?;
-            namespace.rules.note_removed_dir(&parent.path.join(slot.name));
-            Ok(())
-        })
+        self.remove(slot, |parent| Ok(parent.dir.remove_dir(slot.name)?))
     }
 
-    fn remove(&self, slot: Slot<'_>, remove: impl FnOnce(&Namespace, &Located) -> Result<()>) -> Result<()> {
+    fn remove(&self, slot: Slot<'_>, remove: impl FnOnce(&Located) -> Result<()>) -> Result<()> {
         self.writable()?;
         let namespace = self.namespace.write();
         let parent = self.locate(&namespace, slot.parent)?;
@@ -43,7 +39,8 @@ impl Mirror {
             Some(ruling) => return Err(refuse(ruling, parent.path.join(slot.name))),
             None => {}
         }
-        remove(&namespace, &parent)?;
+        remove(&parent)?;
+        namespace.rules.note_removed(&parent.path.join(slot.name));
         self.change_state(|state| {
             state.tree.remove(slot);
             self.bury(state, &victim);

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::link;
 use crate::name::{Name, RelPath};
 use crate::refusal::Reason;
-use crate::rules::{Access, Rule};
+use crate::rules::Access;
 use crate::tree::{Denied, Kind, Move, Slot};
 
 /// One thing on its way from one path to another. An exchange has two.
@@ -86,6 +86,7 @@ impl Mirror {
         } else {
             old_parent.dir.rename(from.name, &new_parent.dir, to.name, flags)?;
         }
+        namespace.rules.note_renamed(&leg.old, &leg.new, exchange);
         let (ticket, copied) = self.change_state(|state| {
             let ticket = state.tree.apply_move(rename);
             other.iter().filter(|_| !exchange).for_each(|replaced| self.bury(state, replaced));
@@ -127,13 +128,7 @@ impl Mirror {
                     FileType::Symlink => vet_link(leg, dir, name, &old, &new).map(|()| Kind::Link)?,
                     _ => Kind::File,
                 };
-                match (self.ruling(namespace, &old, kind), self.ruling(namespace, &new, kind)) {
-                    // The preset guards kinds of file, not places, so these may travel with their directory.
-                    (Some(before), Some(after)) if before == after && matches!(before.rule, Rule::Preset(_)) => Ok(()),
-                    (Some(ruling), _) => Err(leg.refuse(Reason::CrossesRule { path: old, rule: ruling.rule })),
-                    (_, Some(ruling)) => Err(leg.refuse(Reason::CrossesRule { path: new, rule: ruling.rule })),
-                    (None, None) => Ok(()),
-                }
+                self.bars_carrying(namespace, (dir, name), kind, (old, new)).map_or(Ok(()), |why| Err(leg.refuse(why)))
             }
         })
     }

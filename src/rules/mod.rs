@@ -168,10 +168,6 @@ impl Rules {
         self.checkouts.write().remove(path);
     }
 
-    pub fn note_removed_dir(&self, path: &RelPath) {
-        self.note_removed(path);
-    }
-
     pub fn note_renamed(&self, old: &RelPath, new: &RelPath, exchange: bool) {
         self.checkouts.write().rename(old, new, exchange);
     }
