@@ -8,6 +8,7 @@ mod check;
 mod cli;
 mod daemon;
 mod docker;
+mod doctor;
 mod error;
 mod escape;
 mod failure;
@@ -24,5 +25,6 @@ mod rules;
 mod sandbox;
 mod sys;
 mod tree;
+mod words;
 
 pub use cli::run;

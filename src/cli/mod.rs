@@ -2,10 +2,15 @@
 
 mod apply;
 mod check;
+mod completions;
 mod diff;
 mod discard;
+mod docker_plugin;
+mod doctor;
 mod explain;
+mod helper;
 mod log;
+mod man;
 mod mount;
 mod output;
 mod reload;
@@ -23,6 +28,17 @@ use crate::failure::Outcome;
 /// Mirror one directory at a mount point that symlinks and races cannot escape
 #[derive(Parser)]
 #[command(name = "rootbound", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  rootbound mount ~/project /tmp/project
+  rootbound unmount /tmp/project
+  rootbound /srv/project /mnt/project -o ro,allow_other    (as mount -t fuse.rootbound calls it)
+
+Exit codes:
+  0  success
+  1  the command worked, and found something that needs attention
+  2  the arguments, or what they name, are unusable
+  3  the command failed
+  4  the mount or directory is busy")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -41,13 +57,21 @@ enum Command {
     Diff(diff::Args),
     Apply(apply::Args),
     Discard(discard::Args),
+    DockerPlugin(docker_plugin::Args),
+    #[command(name = crate::docker::VOLUME_COMMAND, hide = true)]
+    DockerVolume(docker_plugin::VolumeArgs),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 /// Runs the `rootbound` command with `args`, the first of which is the program's name.
 ///
 /// Commands that mount will fork and confine the process, so call this from `main`, before any thread starts.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
-    dispatch(Cli::parse_from(args).command).unwrap_or_else(|failure| {
+    let args: Vec<_> = args.into_iter().collect();
+    let args = if helper::is_called(&args) { helper::translate(args) } else { Ok(args) };
+    args.and_then(|args| dispatch(Cli::parse_from(args).command)).unwrap_or_else(|failure| {
         output::note(&failure.message);
         ExitCode::from(failure.exit as u8)
     })
@@ -66,5 +90,10 @@ fn dispatch(command: Command) -> Outcome<ExitCode> {
         Command::Diff(args) => diff::run(&args),
         Command::Apply(args) => apply::run(&args),
         Command::Discard(args) => discard::run(&args),
+        Command::DockerPlugin(args) => docker_plugin::run(args),
+        Command::DockerVolume(args) => docker_plugin::run_volume(args),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Completions(args) => completions::run(&args),
+        Command::Man(args) => man::run(&args),
     }
 }

@@ -6,18 +6,23 @@ use std::io::{Read, Write};
 use nix::unistd::ForkResult;
 
 use super::registry::Record;
-use super::{DefaultLog, Request, serve};
+use super::{DefaultLog, HandedDevice, Request, serve};
 use crate::failure::{Context, Failure, Outcome};
 use crate::sys;
 
 /// Returns once the mount serves, or with the daemon's own error. The process must have one thread.
 pub fn spawn(request: Request) -> Outcome<Record> {
+    spawn_on(None, request)
+}
+
+/// Like [`spawn`]. A `handed` device is mounted already.
+pub fn spawn_on(handed: Option<HandedDevice>, request: Request) -> Outcome<Record> {
     let (mut reader, writer) = std::io::pipe().or_failed("cannot make a pipe")?;
     let ForkResult::Parent { child } = sys::fork().or_failed("cannot start the daemon")? else {
         drop(reader);
-        run_daemon(request, writer);
+        run_daemon(handed, request, writer);
     };
-    drop((request, writer));
+    drop((handed, request, writer));
     let _ = nix::sys::wait::waitpid(child, None);
     let mut line = Vec::new();
     // The supervisor holds the pipe too, so the report ends at its newline and not at the end of the pipe.
@@ -30,11 +35,11 @@ pub fn spawn(request: Request) -> Outcome<Record> {
     })
 }
 
-fn run_daemon(request: Request, mut pipe: std::io::PipeWriter) -> ! {
+fn run_daemon(handed: Option<HandedDevice>, request: Request, mut pipe: std::io::PipeWriter) -> ! {
     let mut report = |outcome: Outcome<&Record>| {
         let _ = serde_json::to_string(&outcome).map(|line| writeln!(pipe, "{line}"));
     };
-    let outcome = detach().and_then(|()| serve(request, DefaultLog::RuntimeDir, |record| report(Ok(record))));
+    let outcome = detach().and_then(|()| serve(handed, request, DefaultLog::RuntimeDir, |record| report(Ok(record))));
     let code = outcome.as_ref().map_or_else(|failure| failure.exit as i32, |()| 0);
     if let Err(failure) = outcome {
         report(Err(failure));

@@ -3,10 +3,12 @@
 mod background;
 mod confine;
 pub mod control;
-mod logging;
+mod handed;
+pub mod logging;
 pub mod mount_table;
 pub mod mounting;
 mod mountpoint;
+pub mod notify;
 mod prepare;
 pub mod registry;
 pub mod status;
@@ -18,7 +20,8 @@ use std::sync::Arc;
 
 use nix::sys::signal::{SigSet, Signal};
 
-pub use background::spawn;
+pub use background::{spawn, spawn_on};
+pub use handed::HandedDevice;
 pub use mountpoint::locate_mountpoint;
 pub use prepare::{allowed_targets, scope};
 pub use unmount::unmount;
@@ -32,7 +35,7 @@ use crate::mirror::Mirror;
 use crate::options::MountOptions;
 use mountpoint::MountPoint;
 use registry::{Record, Registry};
-use supervisor::Supervisor;
+use supervisor::{Supervisor, Unmounts};
 
 /// A mount to be made.
 pub struct Request {
@@ -57,6 +60,8 @@ pub struct Embedding {
     pub any_user: bool,
     /// Unmount even after a crash, because nothing can reach the bare mount point.
     pub ephemeral: bool,
+    /// Mount with `noexec`.
+    pub no_exec: bool,
 }
 
 /// Where the log goes unless `--log-file` is given.
@@ -67,10 +72,25 @@ pub enum DefaultLog {
 }
 
 /// Mounts, calls `ready`, and serves until the mount is gone. The process must have one thread, and is
-/// confined for good.
-pub fn serve(request: Request, log: DefaultLog, ready: impl FnOnce(&Record)) -> Outcome {
+/// confined for good. A `handed` device is mounted already, and is left mounted.
+pub fn serve(
+    handed: Option<HandedDevice>,
+    mut request: Request,
+    log: DefaultLog,
+    ready: impl FnOnce(&Record),
+) -> Outcome {
     let registry = Registry::open()?;
-    let mut mountpoint = MountPoint::inspect(&request.mountpoint, request.root.path(), &registry)?;
+    let unmounts = match (&handed, request.embedding.ephemeral) {
+        (Some(_), _) => Unmounts::Never,
+        (None, true) => Unmounts::Always,
+        (None, false) => Unmounts::OnOrder,
+    };
+    // Whoever mounted a handed device may have let other users in, and their files must not become the daemon's.
+    request.options.allow_other |= handed.is_some();
+    let mut mountpoint = match handed {
+        Some(device) => MountPoint::handed(device, request.root.path())?,
+        None => MountPoint::inspect(&request.mountpoint, request.root.path(), &registry)?,
+    };
     let rights = confine::Rights::plan(&request)?;
     let (mut settings, rules) = prepare::settings(&request, &mountpoint, &registry, &rights)?;
     let Request { root, options, embedding, .. } = request;
@@ -85,6 +105,7 @@ pub fn serve(request: Request, log: DefaultLog, ready: impl FnOnce(&Record)) -> 
         allow_other: options.allow_other || embedding.any_user,
         permissions: !embedding.any_user,
         no_follow: options.no_follow,
+        no_exec: embedding.no_exec,
     };
     let mounted = mountpoint.mount(root.path(), flags)?;
     settings.refuse_readlink = options.no_follow && !mounted.no_follow;
@@ -93,7 +114,7 @@ pub fn serve(request: Request, log: DefaultLog, ready: impl FnOnce(&Record)) -> 
     }
     let record =
         Record { policy: options.source, ..Record::new(slot.id(), root.path(), &mountpoint, mounted.device_number) };
-    let (supervisor, device) = Supervisor::fork(&registry, &record, mounted.device, embedding.ephemeral)?;
+    let (supervisor, device) = Supervisor::fork(&registry, &record, mounted.device, unmounts)?;
     let listener = slot.publish(&record)?;
 
     pin_own_descriptors().or_failed("cannot open /proc/self/fd")?;

@@ -11,6 +11,7 @@ pub struct Mount {
     /// `major:minor`.
     pub device: String,
     pub mountpoint: PathBuf,
+    /// The options of the mount and of its filesystem.
     pub options: String,
     pub fs_type: String,
     pub source: PathBuf,
@@ -19,6 +20,10 @@ pub struct Mount {
 impl Mount {
     pub fn is_rootbound(&self) -> bool {
         self.fs_type == FS_TYPE
+    }
+
+    pub fn has(&self, option: &str) -> bool {
+        self.options.split(',').any(|found| found == option)
     }
 
     /// Whether the kernel has lost its connection to the daemon. This waits for a daemon that is stopped.
@@ -46,7 +51,7 @@ fn parse(line: &[u8]) -> Option<Mount> {
     Some(Mount {
         device: text(2)?,
         mountpoint: path(4)?,
-        options: text(5)?,
+        options: format!("{},{}", text(5)?, text(separator + 3)?),
         fs_type: text(separator + 1)?,
         source: path(separator + 2)?,
     })

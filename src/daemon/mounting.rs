@@ -26,6 +26,7 @@ pub struct Flags {
     /// The kernel checks permissions.
     pub permissions: bool,
     pub no_follow: bool,
+    pub no_exec: bool,
 }
 
 pub struct Mounted {
@@ -52,8 +53,7 @@ pub fn mount(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Mounted> {
     };
     let mount = mount_table::at(mountpoint).filter(mount_table::Mount::is_rootbound);
     let mount = mount.ok_or_else(|| Failure::failed("the mount point moved while it was being mounted"))?;
-    let no_follow = mount.options.split(',').any(|option| option == "nosymfollow");
-    Ok(Mounted { device, device_number: mount.device, no_follow })
+    Ok(Mounted { device, no_follow: mount.has("nosymfollow"), device_number: mount.device })
 }
 
 /// A lazy unmount detaches the mount at once, and ends it when its last user is gone.
@@ -87,6 +87,7 @@ fn mount_directly(root: &Path, mountpoint: &Path, flags: Flags) -> rustix::io::R
     let mut mount_flags = MountFlags::NOSUID | MountFlags::NODEV;
     mount_flags.set(MountFlags::RDONLY, flags.read_only);
     mount_flags.set(MountFlags::NOSYMFOLLOW, flags.no_follow);
+    mount_flags.set(MountFlags::NOEXEC, flags.no_exec);
     let data = CString::new(data).map_err(|_| Errno::INVAL)?;
     rustix::mount::mount(root, mountpoint, FS_TYPE, mount_flags, data.as_c_str())?;
     Ok(device)
@@ -95,8 +96,9 @@ fn mount_directly(root: &Path, mountpoint: &Path, flags: Flags) -> rustix::io::R
 fn mount_with_helper(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<OwnedFd> {
     let access = if flags.read_only { "ro" } else { "rw" };
     let follow = if flags.no_follow { ",nosymfollow" } else { "" };
+    let exec = if flags.no_exec { ",noexec" } else { "" };
     let mut options =
-        format!("{access},nosuid,nodev{follow}{},subtype=rootbound,fsname=", fuse_options(flags)).into_bytes();
+        format!("{access},nosuid,nodev{follow}{exec}{},subtype=rootbound,fsname=", fuse_options(flags)).into_bytes();
     for &byte in root.as_os_str().as_bytes() {
         options.extend(matches!(byte, b',' | b'\\').then_some(b'\\').into_iter().chain([byte]));
     }

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use super::handed::HandedDevice;
 use super::mount_table;
 use super::mounting::{self, Flags, Mounted};
 use super::registry::Registry;
@@ -15,7 +16,12 @@ pub struct MountPoint {
     pub path: PathBuf,
     /// How many of its last components were made for the mount, and go with it.
     pub created_levels: usize,
-    has_dead_mount: bool,
+    occupant: Option<Occupant>,
+}
+
+enum Occupant {
+    DeadMount,
+    Handed(HandedDevice),
 }
 
 /// The real path of a mount point, found without touching what is mounted on it. It may be missing.
@@ -36,15 +42,26 @@ pub fn remove_created(path: &Path, levels: usize) {
     let _ = path.ancestors().take(levels).try_for_each(std::fs::remove_dir);
 }
 
+fn require_outside(path: &Path, root: &Path) -> Outcome {
+    if !path.starts_with(root) {
+        return Ok(());
+    }
+    let message = format!("the mount point {} is inside the root, or the root itself", Escaped::path(path));
+    Err(Failure::bad_input(message).remedy("choose a directory outside the root"))
+}
+
 impl MountPoint {
+    pub fn handed(device: HandedDevice, root: &Path) -> Outcome<Self> {
+        let path = device.mountpoint().to_owned();
+        require_outside(&path, root)?;
+        Ok(Self { path, created_levels: 0, occupant: Some(Occupant::Handed(device)) })
+    }
+
     /// Changes nothing.
     pub fn inspect(given: &Path, root: &Path, registry: &Registry) -> Outcome<Self> {
         let path = locate_mountpoint(given)?;
         let shown = Escaped::path(&path);
-        if path.starts_with(root) {
-            let failure = Failure::bad_input(format!("the mount point {shown} is inside the root, or the root itself"));
-            return Err(failure.remedy("choose a directory outside the root"));
-        }
+        require_outside(&path, root)?;
         if let Some(mount) = mount_table::at(&path).filter(mount_table::Mount::is_rootbound) {
             if !mount.is_dead() {
                 let failure =
@@ -54,19 +71,21 @@ impl MountPoint {
             let record = registry.records().into_iter().find(|record| record.describes(&mount));
             record.iter().for_each(|record| registry.remove(&record.id));
             let created_levels = record.map_or(0, |record| record.created_levels);
-            return Ok(Self { path, created_levels, has_dead_mount: true });
+            return Ok(Self { path, created_levels, occupant: Some(Occupant::DeadMount) });
         }
         let is_missing = |dir: &&Path| dir.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
         let created_levels = path.ancestors().take_while(is_missing).count();
         if created_levels == 0 {
             real_directory(&path, "mount point")?;
         }
-        Ok(Self { path, created_levels, has_dead_mount: false })
+        Ok(Self { path, created_levels, occupant: None })
     }
 
     pub fn mount(&mut self, root: &Path, flags: Flags) -> Outcome<Mounted> {
-        if std::mem::take(&mut self.has_dead_mount) {
-            mounting::unmount(&self.path, true)?;
+        match self.occupant.take() {
+            Some(Occupant::Handed(device)) => return device.accept(flags),
+            Some(Occupant::DeadMount) => mounting::unmount(&self.path, true)?,
+            None => {}
         }
         let what = format!("cannot make the mount point {}", Escaped::path(&self.path));
         let mounted = std::fs::create_dir_all(&self.path).or_bad_input(what);

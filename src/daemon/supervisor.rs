@@ -16,15 +16,26 @@ use crate::sys;
 const UNMOUNT: u8 = b'U';
 const ENDED: u8 = b'E';
 
+/// When the supervisor takes the mount down.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unmounts {
+    /// Someone else made the mount.
+    Never,
+    OnOrder,
+    /// After a crash too.
+    Always,
+}
+
 /// Dropping it before the mount has ended unmounts, so that a failed start leaves nothing behind.
 pub struct Supervisor(Mutex<Option<UnixStream>>);
 
 impl Supervisor {
     /// Hands `device` back to the daemon only.
-    pub fn fork(registry: &Registry, record: &Record, device: OwnedFd, ephemeral: bool) -> Outcome<(Self, OwnedFd)> {
+    pub fn fork(registry: &Registry, record: &Record, device: OwnedFd, unmounts: Unmounts) -> Outcome<(Self, OwnedFd)> {
+        let (is_ours, ephemeral) = (unmounts != Unmounts::Never, unmounts == Unmounts::Always);
         let forked = UnixStream::pair().and_then(|pair| Ok((pair, sys::fork()?)));
         let ((ours, mut theirs), side) =
-            forked.inspect_err(|_| finish(registry, record, true)).or_failed("cannot start the supervisor")?;
+            forked.inspect_err(|_| finish(registry, record, is_ours)).or_failed("cannot start the supervisor")?;
         // Neither process may keep the caller's directory busy.
         let _ = std::env::set_current_dir("/");
         if let ForkResult::Parent { .. } = side {
@@ -37,7 +48,7 @@ impl Supervisor {
         let mut order = [0];
         let _ = theirs.read_exact(&mut order);
         match order[0] {
-            order @ (UNMOUNT | ENDED) => finish(registry, record, ephemeral || order == UNMOUNT),
+            order @ (UNMOUNT | ENDED) => finish(registry, record, ephemeral || (is_ours && order == UNMOUNT)),
             // The daemon has crashed. Its dead mount stays, since the bare mount point would accept anything.
             _ if !ephemeral => registry.remove_socket(&record.id),
             _ => finish(registry, record, true),

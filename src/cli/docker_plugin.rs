@@ -1,0 +1,56 @@
+//! `rootbound docker-plugin`, and the hidden command with which it starts the daemon of a volume.
+
+use std::os::fd::RawFd;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::docker::{self, Config};
+use crate::failure::Outcome;
+use crate::options::MountOptions;
+
+/// Serve Docker volumes, as the volume driver "rootbound"
+///
+/// Runs as root, in the foreground. Stopping it leaves the volumes of running containers mounted.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootbound docker-plugin --allow-root /srv
+  docker volume create -d rootbound -o root=/srv/project -o alias=/workspace -o preset=agent ws
+  docker run --rm -v ws:/workspace busybox ls /workspace
+
+Volume options:
+  root (required), alias, hide, protect, preset, read-only, as-user, cache
+  They mean what they mean to rootbound mount. Separate several aliases or patterns with commas.")]
+pub struct Args {
+    /// Let volumes have their root at or beneath DIR (repeatable)
+    #[arg(long, value_name = "DIR", required = true)]
+    allow_root: Vec<PathBuf>,
+    /// In every volume, allow absolute links to regular files beneath DIR (repeatable)
+    #[arg(long, value_name = "DIR")]
+    allow_link_to: Vec<PathBuf>,
+    /// Where to keep the list of volumes, and their mount points
+    #[arg(long, value_name = "DIR", default_value = "/var/lib/rootbound")]
+    state_dir: PathBuf,
+    /// Where to listen; Docker names the driver after this file
+    #[arg(long, value_name = "FILE", default_value = "/run/docker/plugins/rootbound.sock")]
+    socket: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct VolumeArgs {
+    /// The inherited descriptor of the pinned root
+    root: RawFd,
+    mountpoint: PathBuf,
+    #[command(flatten)]
+    options: MountOptions,
+}
+
+pub fn run(args: Args) -> Outcome<ExitCode> {
+    let Args { allow_root, allow_link_to, state_dir, socket } = args;
+    docker::serve(&Config { allow_root, allow_link_to, state_dir, socket })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn run_volume(args: VolumeArgs) -> Outcome<ExitCode> {
+    docker::start_daemon(args.root, args.mountpoint, args.options)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,83 @@
+//! A FUSE device that someone else has mounted, named by the mount point `/dev/fd/N`.
+//!
+//! The flags of such a mount are not the daemon's to choose. It checks them where it can find the mount, and
+//! otherwise has to trust that `nosuid` and `nodev` are set.
+
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{self, FileType, OFlags};
+
+use super::mount_table::{self, Mount};
+use super::mounting::{Flags, Mounted};
+use crate::escape::Escaped;
+use crate::failure::{Context, Failure, Outcome};
+use crate::sys;
+
+const FUSE_DEVICE: (u32, u32) = (10, 229);
+
+pub struct HandedDevice {
+    device: OwnedFd,
+    name: PathBuf,
+    /// Its mounts in this namespace, as far as the kernel tells.
+    mounts: Vec<Mount>,
+}
+
+impl HandedDevice {
+    /// `None` if `mountpoint` is an ordinary path.
+    pub fn take(mountpoint: &Path) -> Outcome<Option<Self>> {
+        let number = mountpoint.strip_prefix("/dev/fd").ok().and_then(|rest| rest.to_str()?.parse().ok());
+        let Some(number) = number else { return Ok(None) };
+        let refuse = |why| {
+            Failure::bad_input(format!("descriptor {number} {why}"))
+                .remedy("open /dev/fuse, mount it with fd=N,nosuid,nodev, and pass it on as a descriptor above 2")
+        };
+        let device = sys::take_inherited(number).map_err(|_| refuse("was not handed to this process"))?;
+        let what = format!("cannot use descriptor {number}");
+        let stat = fs::fstat(&device).or_failed(&what)?;
+        let is_device = FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice;
+        if !is_device || (fs::major(stat.st_rdev), fs::minor(stat.st_rdev)) != FUSE_DEVICE {
+            return Err(refuse("is not the FUSE device"));
+        }
+        let mut polled = [PollFd::new(&device, PollFlags::IN)];
+        poll(&mut polled, Some(&Timespec::default())).or_failed(&what)?;
+        if polled[0].revents().contains(PollFlags::ERR) {
+            return Err(refuse("is not mounted"));
+        }
+        fs::fcntl_getfl(&device)
+            .and_then(|flags| fs::fcntl_setfl(&device, flags - OFlags::NONBLOCK))
+            .or_failed(&what)?;
+        Ok(Some(Self { mounts: mounts_of(&device), device, name: mountpoint.into() }))
+    }
+
+    /// Where it is mounted, or else its `/dev/fd` name.
+    pub(super) fn mountpoint(&self) -> &Path {
+        self.mounts.first().map_or(&self.name, |mount| &mount.mountpoint)
+    }
+
+    /// The daemon enforces `read_only` itself, and turns on `permissions` when it greets the kernel.
+    pub(super) fn accept(self, flags: Flags) -> Outcome<Mounted> {
+        let needed = if flags.no_exec { &["nosuid", "nodev", "noexec"][..] } else { &["nosuid", "nodev"] };
+        if let Some(mount) = self.mounts.iter().find(|mount| !needed.iter().all(|option| mount.has(option))) {
+            let (shown, needed) = (Escaped::path(&mount.mountpoint), needed.join(","));
+            let failure = Failure::bad_input(format!("the FUSE device is mounted on {shown} without {needed}"));
+            return Err(failure.remedy("unmount it, and mount it with these options"));
+        }
+        if self.mounts.is_empty() {
+            let (shown, needed) = (Escaped::path(&self.name), needed.join(","));
+            tracing::warn!("cannot see where {shown} is mounted; whoever mounted it must have set {needed}");
+        }
+        // Copies of the mount that are out of sight may follow links, whatever the visible ones do.
+        let device_number = self.mounts.into_iter().next().map(|mount| mount.device).unwrap_or_default();
+        Ok(Mounted { device: self.device, device_number, no_follow: false })
+    }
+}
+
+/// Only recent kernels say which filesystem a FUSE device belongs to.
+fn mounts_of(device: &OwnedFd) -> Vec<Mount> {
+    let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", device.as_raw_fd())).unwrap_or_default();
+    let Some(minor) = info.lines().find_map(|line| line.strip_prefix("fuse_connection:")) else { return Vec::new() };
+    let number = format!("0:{}", minor.trim());
+    mount_table::all().into_iter().filter(|mount| mount.device == number).collect()
+}

@@ -1,0 +1,122 @@
+//! What each of Docker's requests does. A volume is mounted for as long as a container uses it.
+
+use super::Config;
+use super::mounts::Mounts;
+use super::roots::AllowedRoots;
+use super::spec::{Options, Spec, VolumeName};
+use super::store::{Store, Volume};
+use crate::daemon;
+use crate::escape::Escaped;
+use crate::failure::{Failure, Outcome};
+
+pub struct Driver {
+    roots: AllowedRoots,
+    store: Store,
+    mounts: Mounts,
+}
+
+pub struct Description<'a> {
+    pub name: &'a VolumeName,
+    pub root: &'a str,
+    /// Empty unless it is mounted.
+    pub mountpoint: String,
+    pub containers: usize,
+}
+
+impl Driver {
+    pub fn open(config: &Config) -> Outcome<Self> {
+        let roots = AllowedRoots::open(&config.allow_root)?;
+        let state_dir = daemon::locate_mountpoint(&config.state_dir)?;
+        if state_dir.to_str().is_none() {
+            return Err(Failure::bad_input("Docker needs the path of the state directory to be UTF-8"));
+        }
+        let socket = daemon::locate_mountpoint(&config.socket)?;
+        for root in roots.paths() {
+            if state_dir.starts_with(root) || root.starts_with(&state_dir) || socket.starts_with(root) {
+                let message =
+                    format!("--allow-root {} would let volumes reach the plugin's own files", Escaped::path(root));
+                return Err(Failure::bad_input(message).remedy("allow less, or move --state-dir and --socket"));
+            }
+            daemon::allowed_targets(root, &config.allow_link_to)?;
+        }
+        let store = Store::open(&config.state_dir)?;
+        let mounts = Mounts::open(store.path(), &config.allow_link_to)?;
+        Ok(Self { roots, store, mounts })
+    }
+
+    pub fn list(&self) -> impl Iterator<Item = Description<'_>> {
+        self.store.volumes().keys().filter_map(|name| self.describe(name).ok())
+    }
+
+    pub fn describe<'a>(&'a self, name: &'a VolumeName) -> Outcome<Description<'a>> {
+        let volume = self.find(name)?;
+        let (mountpoint, containers) = match self.mounts.is_mounted(name) {
+            true => (self.mountpoint(name), volume.users.len()),
+            false => Default::default(),
+        };
+        Ok(Description { name, root: volume.options.get("root").map_or("", String::as_str), mountpoint, containers })
+    }
+
+    pub fn create(&mut self, name: VolumeName, options: Options) -> Outcome {
+        if let Ok(existing) = self.find(&name) {
+            let failure = Failure::bad_input(format!("the volume {name} exists with other options"));
+            return if existing.options == options { Ok(()) } else { Err(failure.remedy("remove it first")) };
+        }
+        let spec = Spec::new(&options)?;
+        self.roots.pin(&spec.root)?;
+        self.store.set(&name, Some(Volume { options, users: Default::default() }))?;
+        tracing::info!("created the volume {name} with the root {}", Escaped::path(&spec.root));
+        Ok(())
+    }
+
+    /// Forgets the volume, and touches nothing in its root. Docker asks only when no container has the volume, so any
+    /// users that are left are those of an engine that crashed.
+    pub fn remove(&mut self, name: &VolumeName) -> Outcome {
+        self.find(name)?;
+        self.mounts.clear(name)?;
+        self.store.set(name, None)?;
+        tracing::info!("removed the volume {name}");
+        Ok(())
+    }
+
+    /// Returns the mount point.
+    pub fn mount(&mut self, name: &VolumeName, user: String) -> Outcome<String> {
+        let mut volume = self.find(name)?.clone();
+        // Checked for each container, since the plugin may have been restarted with other allowed roots.
+        let spec = Spec::new(&volume.options)?;
+        let root = self.roots.pin(&spec.root)?;
+        if !self.mounts.is_serving(name)? {
+            // Those who were counted hold an earlier mount, or have gone with a reboot.
+            volume.users.clear();
+            self.mounts.mount(name, &root, &spec.arguments)?;
+            tracing::info!("mounted the volume {name}");
+        }
+        let is_first = volume.users.is_empty();
+        *volume.users.entry(user).or_default() += 1;
+        let stored = self.store.set(name, Some(volume));
+        if stored.is_err() && is_first {
+            self.mounts.clear(name)?;
+        }
+        stored.map(|()| self.mountpoint(name))
+    }
+
+    pub fn unmount(&mut self, name: &VolumeName, user: &str) -> Outcome {
+        let mut volume = self.find(name)?.clone();
+        if let Some(count) = volume.users.remove(user).filter(|&count| count > 1) {
+            volume.users.insert(user.into(), count - 1);
+        }
+        if volume.users.is_empty() {
+            self.mounts.clear(name)?;
+            tracing::info!("unmounted the volume {name}");
+        }
+        self.store.set(name, Some(volume))
+    }
+
+    fn find(&self, name: &VolumeName) -> Outcome<&Volume> {
+        self.store.volumes().get(name).ok_or_else(|| Failure::bad_input(format!("no such volume: {name}")))
+    }
+
+    fn mountpoint(&self, name: &VolumeName) -> String {
+        self.mounts.path(name).to_string_lossy().into_owned()
+    }
+}

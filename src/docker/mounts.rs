@@ -1,0 +1,113 @@
+//! The mount points of volumes, and the daemons behind them.
+//!
+//! A volume admits whoever reaches it, so the mount points lie in a directory that only root can enter. Beneath each
+//! mount lies an empty read-only one: if Docker ever binds a mount point that has lost its mount, writes fail.
+
+use std::fs::Permissions;
+use std::io::ErrorKind;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rustix::mount::MountFlags;
+
+use super::roots::VolumeRoot;
+use super::spec::VolumeName;
+use crate::backing::Root;
+use crate::daemon::control::{self, Ask, Report};
+use crate::daemon::registry::Registry;
+use crate::daemon::{self, Embedding, Request, mount_table, mounting};
+use crate::escape::Escaped;
+use crate::failure::{Context, Failure, Outcome};
+use crate::options::MountOptions;
+use crate::sys;
+
+/// The hidden command that calls [`start_daemon`].
+pub const VOLUME_COMMAND: &str = "docker-volume";
+
+pub struct Mounts {
+    dir: PathBuf,
+    allow_link_to: Vec<PathBuf>,
+}
+
+impl Mounts {
+    pub fn open(state_dir: &Path, allow_link_to: &[PathBuf]) -> Outcome<Self> {
+        let dir = state_dir.join("mounts");
+        let made = std::fs::create_dir_all(&dir);
+        made.and_then(|()| std::fs::set_permissions(&dir, Permissions::from_mode(0o700)))
+            .or_failed(format_args!("cannot make {}", Escaped::path(&dir)))?;
+        Ok(Self { dir, allow_link_to: allow_link_to.into() })
+    }
+
+    pub fn path(&self, name: &VolumeName) -> PathBuf {
+        self.dir.join(name)
+    }
+
+    /// Alive or dead.
+    pub fn is_mounted(&self, name: &VolumeName) -> bool {
+        mount_table::at(&self.path(name)).is_some_and(|mount| mount.is_rootbound())
+    }
+
+    /// False also for a dead mount, and for one whose root is gone. An error if the daemon is stuck.
+    pub fn is_serving(&self, name: &VolumeName) -> Outcome<bool> {
+        let Some(mount) = mount_table::at(&self.path(name)) else { return Ok(false) };
+        let registry = Registry::open()?;
+        let mut records = registry.records().into_iter();
+        match records.find(|record| record.describes(&mount) && control::is_listening(&registry, &record.id)) {
+            Some(record) => Ok(!control::ask::<Report>(&registry, &record, &Ask::Status)?.root_lost),
+            None => Ok(false),
+        }
+    }
+
+    /// Replaces whatever is on the mount point.
+    pub fn mount(&self, name: &VolumeName, root: &VolumeRoot, arguments: &[String]) -> Outcome {
+        self.clear(name)?;
+        let path = self.path(name);
+        let what = format!("cannot prepare the mount point {}", Escaped::path(&path));
+        std::fs::create_dir(&path).or_failed(&what)?;
+        let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+        let guarded = rustix::mount::mount("rootbound-unmounted", &path, "tmpfs", flags, c"mode=0").or_failed(&what);
+        guarded.and_then(|()| self.launch(&path, root, arguments)).inspect_err(|_| drop(self.clear(name)))
+    }
+
+    /// Detaches the mounts and removes the empty mount point. A daemon ends when its last container has.
+    pub fn clear(&self, name: &VolumeName) -> Outcome {
+        let path = self.path(name);
+        while mount_table::at(&path).is_some() {
+            mounting::unmount(&path, true)?;
+        }
+        match std::fs::remove_dir(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.or_failed(format_args!("cannot remove the mount point {}", Escaped::path(&path))),
+        }
+    }
+
+    /// The plugin has threads and cannot fork, so the daemon starts from a fresh copy of this program.
+    fn launch(&self, mountpoint: &Path, root: &VolumeRoot, arguments: &[String]) -> Outcome {
+        let what = "cannot start the volume's daemon";
+        // A duplicate is inherited, and only this thread starts processes.
+        let inherited = rustix::io::dup(root).or_failed(what)?;
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("rootbound").arg(VOLUME_COMMAND).arg(inherited.as_raw_fd().to_string()).arg(mountpoint);
+        for dir in &self.allow_link_to {
+            command.arg("--allow-link-to").arg(dir);
+        }
+        let output = command.args(arguments).stdin(Stdio::null()).output().or_failed(what)?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let message = String::from_utf8_lossy(&output.stderr);
+        Err(Failure::failed(format!("{what}: {}", message.trim().trim_start_matches("rootbound: "))))
+    }
+}
+
+/// Mounts the directory that the inherited descriptor `root` pins, and returns once a detached daemon serves it.
+pub fn start_daemon(root: RawFd, mountpoint: PathBuf, options: MountOptions) -> Outcome {
+    // The process would otherwise be listed as "exe".
+    let _ = rustix::thread::set_name(c"rootbound");
+    let root = Root::from_fd(sys::take_inherited(root).or_bad_input("cannot take over the root")?, false)?;
+    let embedding = Embedding { any_user: true, ..Embedding::default() };
+    daemon::spawn(Request { root_as_given: root.path().into(), root, mountpoint, options, embedding }).map(drop)
+}

@@ -1,0 +1,54 @@
+//! Finds out what this machine lets this user do, by trying it wherever that is possible.
+
+mod machine;
+mod trial;
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Ok,
+    /// Something optional is missing.
+    Note,
+    /// Mounting cannot work.
+    Fail,
+}
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub verdict: Verdict,
+    pub detail: String,
+    pub remedy: Option<String>,
+}
+
+impl Check {
+    fn ok(name: &'static str, detail: impl Into<String>) -> Self {
+        Self { name, verdict: Verdict::Ok, detail: detail.into(), remedy: None }
+    }
+
+    fn note(name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { name, verdict: Verdict::Note, detail: detail.into(), remedy: Some(remedy.into()) }
+    }
+
+    fn fail(name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { verdict: Verdict::Fail, ..Self::note(name, detail, remedy) }
+    }
+}
+
+/// The process must have one thread.
+pub fn examine() -> Vec<Check> {
+    let mut checks = vec![machine::kernel(), machine::fuse_device(), machine::fusermount()];
+    if checks.iter().all(|check| check.verdict != Verdict::Fail) {
+        checks.extend(trial::mount());
+    }
+    checks.extend([
+        machine::user_allow_other(),
+        machine::docker_access(),
+        machine::watch_limits(),
+        machine::user_namespaces(),
+        machine::bubblewrap(),
+    ]);
+    checks
+}
