@@ -146,6 +146,11 @@ impl Slot<'_> {
     /// The socket listens before the record appears, so a record without a listener means a dead daemon.
     pub fn publish(&mut self, record: &Record) -> Outcome<UnixListener> {
         let what = format!("cannot write to the runtime directory {}", Escaped::path(&self.registry.path));
+        // The kernel reuses the number of a mount that is gone, and its record must not pass for this one's.
+        let is_stale = |old: &Record| old.mountpoint == record.mountpoint && old.device == record.device;
+        for old in self.registry.records().into_iter().filter(is_stale).filter(|old| !old.device.is_empty()) {
+            self.registry.remove(&old.id);
+        }
         let listener = UnixListener::bind(self.registry.socket_path(&self.id)).or_failed(&what)?;
         let private = rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR;
         rustix::fs::chmod(self.registry.socket_path(&self.id), private).or_failed(&what)?;

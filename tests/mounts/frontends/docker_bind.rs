@@ -30,6 +30,14 @@ fn what_a_container_makes_is_right_on_the_host() {
         holds link hello
         prints 1234 stat -c %u f
         eventually prints 'no mounts' rootbound status
+
+        # The same as an ordinary user, who may use the engine and --allow-other.
+        put /run/fuse.conf user_allow_other
+        mount --bind /run/fuse.conf /etc/fuse.conf
+        chown 65534 . /run/docker.sock "$HOME"
+        ROOTBOUND_RUNTIME_DIR=$HOME/run as_uid 65534 "$SCRATCH/example/run.sh" "$SRC" ln -s /workspace/f second
+        holds second hello
+        prints 65534 stat -c %u second
         "#,
     );
 }

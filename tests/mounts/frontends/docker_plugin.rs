@@ -1,7 +1,7 @@
 //! The volume plugin, with a real Docker engine.
 
 use super::{with_copy_of, with_engine};
-use crate::support::{Mode, Scratch, have};
+use crate::support::{Mode, Scratch, cannot_run};
 
 #[test]
 fn any_container_user_works_in_a_volume_and_no_host_user_does() {
@@ -116,8 +116,8 @@ fn volumes_are_counted_and_survive_restarts_and_crashes() {
 #[test]
 fn the_compose_example_runs() {
     let scratch = with_copy_of("mount-examples/docker-compose", Mode::ROOT);
-    if !have("docker-compose") {
-        return;
+    if scratch.host("docker compose version || command -v docker-compose || true").is_empty() {
+        return cannot_run("Docker Compose is missing; run scripts/setup test");
     }
     with_engine(
         &scratch,

@@ -23,6 +23,19 @@ fn the_fstab_example_mounts() {
 }
 
 #[test]
+fn a_user_mounts_an_entry_that_allows_it() {
+    let script = r#"
+        put /run/fstab "$SRC $MNT fuse.rootbound noauto,user,hide=secret 0 0"
+        mount --bind /run/fstab /etc/fstab
+        touch secret
+        as_uid 65534 sh -ec 'mount "$MNT"; touch "$MNT/f"; ls "$MNT" >../listing; rootbound unmount "$MNT"'
+        holds ../listing f
+        prints 65534 stat -c %u f
+    "#;
+    on_own_machine(&Scratch::new(Mode::USER), &[AS_INSTALLED, script].concat());
+}
+
+#[test]
 fn mount_cannot_turn_on_suid_or_dev() {
     let script = r#"
         mount -t fuse.rootbound "$SRC" "$MNT"

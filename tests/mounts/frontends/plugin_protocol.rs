@@ -106,6 +106,12 @@ fn a_mount_point_that_lost_its_mount_takes_no_writes() {
         put "$point/f" hello
         holds root/f hello
 
+        kill -KILL "$(daemon_of "$point")"
+        eventually refused ENOTCONN ls "$point"
+        accepted use Mount v second
+        holds "$point/f" hello
+        prints 1 sh -c 'rootbound status | grep -c "^  state"'
+
         # A root that the host has replaced is mounted afresh.
         mv root old
         mkdir root
