@@ -26,6 +26,7 @@ impl Request {
     pub fn new(root: &Path, mountpoint: &Path, options: MountOptions) -> Outcome<Self> {
         let options = crate::policy::apply(options)?;
         let mut pinned = Root::open(root, options.cross_mounts)?;
+        options.policy.iter().try_for_each(|file| crate::policy::refuse_detour(file, pinned.path()))?;
         if let Some(dir) = &options.overlay {
             pinned = crate::overlay::open(pinned, dir, &options)?;
         }

@@ -90,3 +90,16 @@ fn option_words_go_through_the_parser_of_mount() {
         );
     }
 }
+
+#[test]
+fn a_policy_behind_a_link_in_the_root_is_refused() {
+    Scratch::new(Mode::ROOT).host(
+        r#"
+        mkdir lax
+        put lax/policy.toml 'hide = []'
+        ln -s lax conf
+        exits 2 rootbound "$SRC" "$MNT" -o "policy=$SRC/conf/policy.toml"
+        contains "$output" 'is a symlink inside the root'
+        "#,
+    );
+}
