@@ -96,7 +96,7 @@ fn a_policy_behind_a_link_in_the_root_is_refused() {
     Scratch::new(Mode::ROOT).host(
         r#"
         mkdir lax
-        put lax/policy.toml 'hide = []'
+        put lax/policy.toml 'version = 1'
         ln -s lax conf
         exits 2 rootbound "$SRC" "$MNT" -o "policy=$SRC/conf/policy.toml"
         contains "$output" 'is a symlink inside the root'
