@@ -93,6 +93,7 @@ impl Tree {
     /// Carries out a move that [`Self::check_move`] has just passed. If it opens a window, returns the ticket
     /// to [`Self::settle`] once the kernel has finished.
     pub fn apply_move(&mut self, rename: Move<'_>) -> Option<Ticket> {
+        rename.legs().for_each(|(from, _, _)| self.retire_if_contested(from));
         let legs: SmallVec<[_; 2]> =
             rename.legs().map(|(from, to, _)| (from, to, self.under(from), self.demand(from))).collect();
         let parents = [rename.from.parent, rename.to.parent];
@@ -137,8 +138,17 @@ impl Tree {
         (!self.window.old_parents.is_empty()).then_some(self.window.ticket)
     }
 
-    fn old_parent(&self, id: NodeId) -> Option<NodeId> {
+    pub(super) fn old_parent(&self, id: NodeId) -> Option<NodeId> {
         self.window.old_parents.iter().find(|(moved, _)| *moved == id).map(|&(_, parent)| parent)
+    }
+
+    /// The kernel moves one dentry of a name, and a READDIRPLUS answer that it caches late can make that an older
+    /// node's. The current directory then stays behind as someone's working directory, so its depth is unknown.
+    fn retire_if_contested(&mut self, slot: Slot<'_>) {
+        let dir = self.current(slot).filter(|(_, node)| node.identity.kind == Kind::Dir).map(|(id, _)| id);
+        if let Some(dir) = dir.filter(|_| self.claimants(slot).count() > 1) {
+            self.displace(dir, slot);
+        }
     }
 
     /// The floor that the nodes under `slot` demand of their parent.

@@ -113,8 +113,10 @@ impl Node {
 #[derive(Clone)]
 pub struct Tree {
     nodes: HashMap<NodeId, Box<Node>>,
-    /// (parent, hash of the name, node) for every place.
+    /// (parent, hash of the name, node) for every place, and for every name in `lost`.
     names: BTreeSet<(NodeId, u64, NodeId)>,
+    /// (file, parent, hash of the name) for the names that the host has taken from unforgotten files.
+    lost: BTreeSet<(NodeId, NodeId, u64)>,
     hasher: RandomState,
     ids: ids::Ids,
     window: floors::Window,
@@ -125,8 +127,8 @@ impl Tree {
     pub fn new(root: Identity) -> Self {
         let mut nodes = HashMap::default();
         nodes.insert(NodeId::ROOT, Node::new(root, None));
-        let (names, hasher, window, dropped) = Default::default();
-        Self { nodes, names, hasher, ids: ids::Ids::new(root), window, dropped }
+        let (names, lost, hasher, window, dropped) = Default::default();
+        Self { nodes, names, lost, hasher, ids: ids::Ids::new(root), window, dropped }
     }
 
     pub fn node_count(&self) -> usize {
@@ -210,18 +212,25 @@ impl Tree {
     /// Records that `slot` no longer holds `id`.
     ///
     /// Directories and links stay under the name until they are forgotten, because the kernel may still move
-    /// their dentries in a rename of it.
+    /// their dentries in a rename of it. A file may live on under another name, and leaves only a trace.
     pub fn displace(&mut self, id: NodeId, slot: Slot<'_>) {
-        match self.nodes.get_mut(&id) {
-            Some(node) if node.identity.kind != Kind::File => node.retired |= node.places.iter().any(|at| at.is(slot)),
-            _ => self.detach(id, slot),
+        let Some(node) = self.nodes.get_mut(&id).filter(|node| node.places.iter().any(|at| at.is(slot))) else {
+            return;
+        };
+        if node.identity.kind != Kind::File {
+            node.retired = true;
+            return;
         }
+        self.detach(id, slot);
+        let hash = self.hasher.hash_one(slot.name.bytes());
+        self.names.insert((slot.parent, hash, id));
+        self.lost.insert((id, slot.parent, hash));
     }
 
     /// Records that the kernel itself removes `slot`, so that none of its nodes can be renamed again.
     pub fn remove(&mut self, slot: Slot<'_>) {
-        self.vacate(slot);
         for id in self.under(slot) {
+            self.nodes.entry(id).and_modify(|node| node.retired |= node.identity.kind != Kind::File);
             self.detach(id, slot);
         }
     }
@@ -244,10 +253,14 @@ impl Tree {
 
     /// Every unforgotten node that was served under `slot`, retired or not.
     fn under(&self, slot: Slot<'_>) -> SmallVec<[NodeId; 2]> {
-        let hash = self.hasher.hash_one(slot.name.bytes());
-        let ids = self.names.range((slot.parent, hash, NodeId(0))..=(slot.parent, hash, NodeId(u64::MAX)));
         let is_there = |id: &NodeId| self.node(*id).is_ok_and(|node| node.places.iter().any(|place| place.is(slot)));
-        ids.map(|&(_, _, id)| id).filter(is_there).collect()
+        self.claimants(slot).filter(is_there).collect()
+    }
+
+    /// At least every node whose dentry the kernel may hold under `slot`.
+    fn claimants(&self, slot: Slot<'_>) -> impl Iterator<Item = NodeId> {
+        let hash = self.hasher.hash_one(slot.name.bytes());
+        self.names.range((slot.parent, hash, NodeId(0))..=(slot.parent, hash, NodeId(u64::MAX))).map(|&(_, _, id)| id)
     }
 
     /// Finds the node of a file that is known under another name, or makes a new node.
@@ -299,6 +312,10 @@ impl Tree {
             let Some(node) = self.nodes.remove(&id) else { continue };
             self.ids.free(node.identity, id);
             self.dropped.push(id);
+            let traces = (id, NodeId(0), 0)..=(id, NodeId(u64::MAX), u64::MAX);
+            for (_, parent, hash) in self.lost.extract_if(traces, |_| true) {
+                self.names.remove(&(parent, hash, id));
+            }
             for place in node.places {
                 self.names.remove(&(place.parent, self.hasher.hash_one(place.name.as_name().bytes()), id));
                 self.nodes.entry(place.parent).and_modify(|parent| parent.children -= 1);
