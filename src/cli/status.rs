@@ -10,6 +10,9 @@ use crate::failure::Outcome;
 
 /// List the mounts, dead ones too
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootbound status
+  rootbound status --json")]
 pub struct Args {
     /// Print an array of objects, with all counters
     #[arg(long)]

@@ -10,6 +10,9 @@ use crate::failure::Outcome;
 /// Unmount a mount, or clear a dead one
 #[derive(clap::Args)]
 #[command(visible_alias = "umount")]
+#[command(after_help = "Examples:
+  rootbound unmount /tmp/project
+  rootbound unmount --lazy /tmp/project")]
 pub struct Args {
     /// Where it is mounted
     mountpoint: PathBuf,
