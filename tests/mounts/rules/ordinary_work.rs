@@ -1,0 +1,128 @@
+//! What must keep working under `--preset agent`, with the real tools.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::support::{Mode, Scratch, have, in_every_mode, in_modes};
+
+#[test]
+fn everyday_git_is_refused_nothing() {
+    in_every_mode(|scratch| {
+        scratch.host(r#"git init -q --bare "$OUT/origin"; git init -q; put f 1; git add f; git commit -qm first"#);
+        let mount = scratch.mount("--preset agent");
+        mount.sh(r#"
+            git config user.name "An Agent"
+            put f 2
+            git stash -q
+            holds f 1
+            git stash pop -q
+            git commit -qam second
+            git remote add origin "$OUT/origin"
+            git push -qu origin main
+            git checkout -qb hooks/config
+            git push -qu origin HEAD
+            git branch -m config
+            git remote rename origin upstream
+            git gc -q
+
+            git init -q made
+            prints true git -C made config core.filemode
+            git init -q --bare made.git
+            git clone -q . copy
+            mv copy renamed
+            git -C renamed pull -q
+            rm -rf made made.git renamed
+        "#);
+        assert_eq!(mount.counter("refusals"), 0, "{}", mount.log());
+        scratch.host(
+            r#"prints f ls; prints "An Agent" git log -1 --format=%an; prints upstream git config branch.main.remote"#,
+        );
+    });
+}
+
+#[test]
+fn a_project_that_tracks_settings_and_test_keys_is_cloned_moved_and_deleted() {
+    in_every_mode(|scratch| {
+        scratch.host(
+            r#"
+            git init -q "$OUT/project"
+            cd "$OUT/project"
+            mkdir .vscode tests
+            for file in .vscode/settings.json .env tests/server.key; do put $file tracked; done
+            git add -A
+            git commit -qm first
+            "#,
+        );
+        scratch.mount("--preset agent").sh(r#"
+            git clone -q "$OUT/project" clone
+            rename2 clone renamed
+            holds renamed/tests/server.key tracked
+            prints "" git -C renamed status --porcelain
+            put renamed/.env changed
+            git -C renamed stash -q
+            holds renamed/.env tracked
+            rm -rf renamed
+        "#);
+        scratch.host(r#"prints "" ls -A"#);
+    });
+}
+
+#[test]
+fn a_submodule_of_the_host_takes_commits() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host(
+        r#"
+        git init -q "$OUT/lib"
+        git -C "$OUT/lib" commit -q --allow-empty -m first
+        git init -q
+        git -c protocol.file.allow=always submodule -q add "$OUT/lib" hooks
+        "#,
+    );
+    scratch.mount("--preset agent").sh("
+        git -C hooks config user.name Agent
+        git -C hooks commit -q --allow-empty -m second
+        git commit -qam first
+    ");
+}
+
+#[test]
+fn cargo_makes_a_project_with_its_repository() {
+    let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
+    // The toolchain may be where only root can run it.
+    in_modes(
+        |mode| !mode.user,
+        |scratch| {
+            scratch.mount("--preset agent").sh(&format!(
+                r#"
+                PATH="{toolchain}:$PATH"
+                cargo new -q app
+                prints true git -C app config core.filemode
+                git -C app add -A
+                git -C app commit -qm first
+                rm -rf app
+                "#
+            ));
+        },
+    );
+}
+
+#[test]
+fn npm_installs_a_package_that_ships_settings_and_an_env_file() {
+    if !have("npm") {
+        return;
+    }
+    let scratch = Scratch::new(Mode::USER);
+    scratch.allow(Duration::from_secs(240));
+    scratch.mount("--preset agent").sh(r#"
+        mkdir -p "$OUT/package/.vscode"
+        put "$OUT/package/package.json" '{"name": "packed", "version": "1.0.0"}'
+        for file in .env .vscode/settings.json test.key; do put "$OUT/package/$file" shipped; done
+        tar -czf packed.tgz -C "$OUT" package
+        put package.json '{"dependencies": {"packed": "file:packed.tgz"}}'
+        export npm_config_offline=true npm_config_audit=false npm_config_update_notifier=false
+        npm install
+        for file in .env .vscode/settings.json test.key; do holds node_modules/packed/$file shipped; done
+        npm uninstall packed
+        absent node_modules/packed
+    "#);
+}
