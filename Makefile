@@ -4,14 +4,31 @@ CARGO_TEST = cargo test --release --locked --config 'target."cfg(unix)".runner =
 # Contained follows that each of the seven link races must reach in `make soak`.
 FOLLOWS ?= 150000
 
-.PHONY: build demo test lint soak bench
+BINARY = $${CARGO_TARGET_DIR:-target}/release/rootbound
+PREFIX ?= /usr/local
+DEB_DIR ?= $${CARGO_TARGET_DIR:-target}/debian
+
+.PHONY: build demo install uninstall deb test lint soak bench
 
 build:
 	scripts/setup run
 	cargo build --release --locked
 
 demo: build
-	scripts/demo "$${CARGO_TARGET_DIR:-target}/release/rootbound"
+	scripts/demo "$(BINARY)"
+
+# Under sudo it does not build: root seldom has cargo, and would leave its files in the checkout.
+install:
+	if [ -z "$$SUDO_USER" ] || [ "$$(id -u)" != 0 ]; then cargo build --release --locked; fi
+	scripts/install "$(BINARY)" "$(DESTDIR)$(PREFIX)"
+
+uninstall:
+	scripts/install --undo "$(DESTDIR)$(PREFIX)"
+
+deb:
+	scripts/setup deb
+	cargo build --release --locked
+	scripts/deb "$(BINARY)" "$(DEB_DIR)"
 
 test:
 	scripts/setup test
@@ -31,4 +48,4 @@ soak:
 bench:
 	scripts/setup bench
 	cargo build --release --locked
-	scripts/as-root python3 scripts/bench/main.py "$${CARGO_TARGET_DIR:-target}/release/rootbound" $(BENCH)
+	scripts/as-root python3 scripts/bench/main.py "$(BINARY)" $(BENCH)

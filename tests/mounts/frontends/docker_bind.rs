@@ -83,6 +83,8 @@ fn the_known_traps_are_closed_or_explained() {
         as_user rootbound mount "$SRC" "$SCRATCH/user/point"
         fails contained --volume "$SCRATCH/user/point:/workspace" true
         contains "$output" 'file exists'
+        fails contained --mount "type=bind,source=$SCRATCH/user/point,target=/workspace" true
+        contains "$output" 'permission denied'
         exits 0 as_user rootbound doctor
         contains "$(grep -A 1 docker-access <<<"$output")" "$SCRATCH/user/point; Docker says \"file exists\""
         contains "$(grep -A 1 docker-access <<<"$output")" --allow-other
