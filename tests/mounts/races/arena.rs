@@ -13,7 +13,7 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags, openat, renameat_with};
 
-use crate::support::{CANARY, MODES, Scratch, in_every_mode, seed, setting};
+use crate::support::{CANARY, Cache, MODES, Scratch, in_every_mode, seed, setting};
 
 const DECOY: &str = "inside\n";
 const FOLLOWERS: usize = 2;
@@ -27,6 +27,8 @@ pub struct Arena {
     pub mnt: PathBuf,
     /// The second daemon's mount point, if there is one.
     pub second: PathBuf,
+    /// The most `./` steps in a bait. Without a cache each step is a request, so a few take long enough.
+    padding: usize,
     /// The directory whose `l` is followed. Holding it keeps the kernel's dentry, wherever that moves.
     aim: Mutex<Option<Arc<OwnedFd>>>,
     contained: AtomicU64,
@@ -87,7 +89,7 @@ impl Cycle<'_> {
 
     /// The bait's text. The leading dots keep a walker busy between reading the link and climbing.
     pub fn bait(&mut self) -> String {
-        "./".repeat(self.rng.usize(..1500)) + "../../out/canary"
+        "./".repeat(self.rng.usize(..=self.arena.padding)) + "../../out/canary"
     }
 
     pub fn delay(&mut self) -> Duration {
@@ -180,6 +182,7 @@ fn run(scratch: &Scratch, attempt: &(impl Fn(&mut Cycle) + Sync)) {
         src: scratch.src.clone(),
         mnt: scratch.mnt.clone(),
         second: scratch.dir.join("second"),
+        padding: if scratch.mode.cache == Cache::None { 2 } else { 1500 },
         aim: Mutex::new(None),
         contained: AtomicU64::new(0),
         escapes: AtomicU64::new(0),
