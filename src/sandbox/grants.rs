@@ -103,6 +103,7 @@ impl Grants {
         let mut options = MountOptions { read_only: !grant.writable, ..options.clone() };
         if grant.role != Role::Root {
             (options.overlay, options.alias) = (None, Vec::new());
+            options.allow_link_to.retain(|dir| !dir.canonicalize().is_ok_and(|real| grant.path.starts_with(real)));
         }
         // Without capabilities, root could not work in another user's directory.
         if rustix::process::geteuid().is_root() && grant.path.metadata().is_ok_and(|found| found.uid() != 0) {

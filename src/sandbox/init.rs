@@ -2,7 +2,7 @@
 //! When it ends, the kernel kills whatever is left in the sandbox.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
@@ -55,7 +55,10 @@ fn start(launch: &Launch) -> Outcome<Pid> {
     sys::restore_default_action(Signal::SIGCHLD).or_failed("cannot catch signals")?;
     SigSet::from(Signal::SIGCHLD).thread_block().or_failed("cannot catch signals")?;
 
+    let (mut gate, closed) = io::pipe().or_failed("cannot make a pipe")?;
     let ForkResult::Parent { child } = sys::fork().or_failed("cannot start the command")? else {
+        drop(closed);
+        let _ = gate.read(&mut [0]);
         let (code, message) = match prepare(launch.job, &streams) {
             Ok(()) => execute(launch),
             Err(failure) => (Exit::Failed as i32, failure.message),
@@ -63,8 +66,9 @@ fn start(launch: &Launch) -> Outcome<Pid> {
         let _ = writeln!(io::stderr(), "rootbound: {message}");
         std::process::exit(code);
     };
-    // Signals that the process group got before now have not reached the command.
+    // Signals that the process group got before now have not reached the command, which waits for this.
     take_pending(SigSet::all());
+    drop(closed);
     Ok(child)
 }
 

@@ -1,1 +1,28 @@
-//! sandbox
+//! `rootbound run`, policy files and `rootbound reload`.
+
+mod grants;
+mod isolation;
+mod lifecycle;
+mod policy;
+mod terminal;
+
+use crate::support::{Mode, Scratch, have};
+
+/// Runs `test` as root and as the ordinary user.
+fn as_both_users(test: impl Fn(&Scratch)) {
+    if have("bwrap") {
+        [Mode::ROOT, Mode::USER].into_iter().for_each(|mode| test(&Scratch::new(mode)));
+    }
+}
+
+/// Runs bash in `$SRC`, with the helpers of `helpers.sh`.
+#[track_caller]
+fn sh(scratch: &Scratch, script: &str) {
+    scratch.host(&format!("{}\n{script}", include_str!("helpers.sh")));
+}
+
+/// Runs [`sh`] as both users.
+#[track_caller]
+fn check(script: &str) {
+    as_both_users(|scratch| sh(scratch, script));
+}

@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# Helpers for the sandbox's tests.
+
+# inside [ARGUMENT...] SCRIPT: runs bash under `rootbound run`, with the prelude and the test's variables.
+inside() {
+  rootbound run "${@:1:$#-1}" --env SCRATCH --env SRC --env OUT -- \
+    bash -c "$(<"$SCRATCH/scripts/prelude.sh")"$'\n'"${!#}"
+}
+
+# nothing_left: no mount, no daemon and no file of theirs.
+nothing_left() {
+  same "$(findmnt --list --noheadings --types fuse.rootbound --output SOURCE | grep -F "$SCRATCH")" ""
+  same "$(pgrep --full "^$ROOTBOUND run")" ""
+  prints "" ls -A "$ROOTBOUND_RUNTIME_DIR"
+}
+
+# repository DIR: a git repository with one commit.
+repository() {
+  git init -q "$1"
+  git -C "$1" commit -q --allow-empty -m first
+}

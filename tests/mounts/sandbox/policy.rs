@@ -1,0 +1,108 @@
+//! Policy files, and reloading them.
+
+use super::{check, sh};
+use crate::support::{Mode, Scratch, have, in_every_mode};
+
+#[test]
+fn a_version_1_file_sets_the_options_of_mount_and_run() {
+    if !have("bwrap") {
+        return;
+    }
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host("mkdir ../conf ../lib; touch a.secret public.secret b.extra .env; ln -s /nowhere escape");
+    // As a Windows editor saves it.
+    let policy = format!("\u{feff}{}", include_str!("policy-v1.toml").replace('\n', "\r\n"));
+    std::fs::write(scratch.dir.join("conf/policy.toml"), policy).unwrap();
+
+    let mount = scratch.mount("--policy conf/policy.toml");
+    assert_eq!(mount.status()["cache"], "none");
+    assert_eq!(mount.status()["features"]["passthrough"], false);
+    mount.sh(r#"
+        absent a.secret .env escape; [[ -f public.secret ]]
+        refused EPERM touch pinned; grep -q pinned ~/audit.jsonl; grep -q pinned ../conf/daemon.log
+        ln -s "$OUT/canary" allowed; ln -s /workspace/b.extra aliased; prints b.extra readlink aliased"#);
+    mount.unmount();
+
+    let mount =
+        scratch.mount("--policy conf/policy.toml --cache auto --preset none --hide '*.extra' --hide '!a.secret'");
+    assert_eq!(mount.status()["cache"], "auto");
+    mount.sh("absent b.extra; [[ -f .env && -f a.secret ]]; refused EACCES touch c.secret");
+    sh(
+        &scratch,
+        r#"inside --policy ../conf/policy.toml '
+            same "$MODE" test; touch ../lib/f; refused EROFS touch ../out/f; absent a.secret
+            [[ $(readlink /proc/self/ns/net) != "'"$(readlink /proc/self/ns/net)"'" ]]'"#,
+    );
+}
+
+#[test]
+fn mistakes_are_errors_with_a_line_and_a_suggestion() {
+    Scratch::new(Mode::ROOT).host(
+        r#"
+        rejects() {
+            printf "$1" >../p.toml; exits 2 rootbound check --policy ../p.toml .
+            contains "$output" "$2"; contains "$output" "$3"
+        }
+        rejects 'version = 1\n\nhdie = ["a"]' "p.toml, line 3: unknown key 'hdie'" "did you mean 'hide'?"
+        rejects 'version = 1\r\nread_only = true' "line 2" "did you mean 'read-only'?"
+        rejects 'version = 1\npolicy = "other"' "line 2: unknown key" "the keys are"
+        rejects 'version = 1\n[rules]\nhide = []' "line 2" "no sections"
+        rejects 'version = 1\nhide = [\n"a",\n"./b",\n]' "line 4" "write /name"
+        rejects 'version = 1\nprotect = ["[a"]' "line 2" "bad pattern"
+        rejects 'version = 1\npreset = "agnet"' "line 2" "did you mean 'agent'?"
+        rejects 'version = 1\ncache = "fast"' "line 2" "auto, none, exclusive"
+        rejects 'version = 1\nno-network = "yes"' "line 2" "true or false"
+        rejects 'version = 1\ncache = ["auto"]' "line 2" "one string"
+        rejects 'version = 1\nadd = [""]' "line 2" "give a value"
+        rejects 'version = 1\nhide = []\nhide = []' "line 3" "duplicate"
+        rejects 'version = 2\nnovelty = 1' "line 1: unknown format version 2" "version = 1"
+        rejects '' "version is missing" "version = 1"
+        rejects '\xff\xfev\0e\0' "line 1" "UTF-8"
+        exits 2 rootbound check --policy /dev/zero .; exits 2 rootbound check --policy missing ."#,
+    );
+}
+
+#[test]
+fn reload_replaces_the_rules_and_a_bad_file_does_not() {
+    in_every_mode(|scratch| {
+        scratch.host(r#"mkdir d; echo x | tee a d/b c given; printf 'version = 1\nhide = ["a"]\n' >policy.toml"#);
+        scratch.mount(r#"--policy "$SRC/policy.toml" --hide given"#).sh(r#"
+            policy() { printf "version = 1\n$1\n" >"$SRC/new"; mv "$SRC/new" "$SRC/policy.toml"; }
+            absent a; holds d/b x; prints b ls d; put c y
+            refused EPERM put policy.toml mine; refused EPERM rm policy.toml
+
+            policy 'hide = ["b"]\nprotect = ["c"]'; rootbound reload "$MNT"
+            holds a x; absent d/b given; prints "" ls d; refused EPERM put c z; refused EPERM rm -f policy.toml
+
+            policy 'hide = ["./b"]'; exits 2 rootbound reload "$SRC"; contains "$output" "old rules stay"; absent d/b
+            echo 'version = 1' >"$SRC/lax"; ln -sf lax "$SRC/policy.toml"
+            exits 2 rootbound reload "$MNT"; contains "$output" "is a symlink inside the root"; absent d/b
+
+            policy 'read-only = true'; exits 1 rootbound reload "$MNT"; contains "$output" "not in force: read-only"
+            holds d/b x"#);
+    });
+}
+
+#[test]
+fn reload_needs_a_policy_file() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.mount("").sh(r#"exits 2 rootbound reload "$MNT"; contains "$output" "without a policy file""#);
+}
+
+#[test]
+fn reload_reaches_every_root_of_a_sandbox_and_keeps_its_preset() {
+    check(
+        r#"
+        mkdir ../lib; touch .env a ../lib/a; echo 'version = 1' >../lib/policy.toml
+        printf 'version = 1\npreset = "none"\n' | tee rootbound.toml .rootbound.toml policy.toml
+        inside 'absent .env'
+        inside --add ../lib --policy ../lib/policy.toml '
+            cat a ../lib/a; refused EPERM put ../lib/policy.toml mine
+            touch ready; eventually test -e reloaded
+            absent a ../lib/a .env' & run=$!
+        eventually test -e ready
+        echo 'hide = "a"' >>../lib/policy.toml; rootbound reload .; touch reloaded
+        wait $run
+        ln -s . conf; exits 2 inside --policy conf/policy.toml true; contains "$output" "symlink inside the root""#,
+    );
+}
