@@ -41,18 +41,20 @@ pub enum Job {
     Own,
 }
 
-/// `run` has received this signal.
+/// What `run` tells init after the [`Launch`].
 #[derive(Serialize, Deserialize)]
-pub struct Signalled {
-    pub signal: i32,
-    /// Whether `run`'s process group has the terminal.
-    pub foreground: bool,
+pub enum Order {
+    /// `run` has received `signal`. `foreground` says whether its process group has the terminal.
+    Deliver { signal: i32, foreground: bool },
+    /// Answered with [`Progress::StillStopped`].
+    ConfirmStop,
 }
 
 /// What init tells `run` after it has answered the [`Launch`].
 #[derive(Serialize, Deserialize)]
 pub enum Progress {
     Stopped(i32),
+    StillStopped(bool),
     Ended(Ending),
 }
 

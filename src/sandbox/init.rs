@@ -10,10 +10,11 @@ use std::process::Command;
 
 use nix::sys::signal::{self, SigSet, Signal};
 use nix::unistd::{ForkResult, Pid};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{DumpableBehavior, WaitOptions};
 use rustix::stdio;
 
-use super::channel::{Channel, Job, Launch, Progress, Signalled};
+use super::channel::{Channel, Job, Launch, Order, Progress};
 use super::confine;
 use super::home::Setting;
 use super::relay::{Ending, watch};
@@ -100,9 +101,11 @@ fn execute(Launch { command, environment, directory, .. }: &Launch) -> (i32, Str
 
 fn supervise(channel: &Channel, command: Pid, job: Job) -> io::Result<()> {
     let children = watch(Signal::SIGCHLD.into())?;
+    let (mut order, mut is_stopped) = (None, false);
     loop {
         children.read_signal()?;
-        while let Some((pid, status)) = rustix::process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED)? {
+        let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
+        while let Some((pid, status)) = rustix::process::wait(changes)? {
             if pid.as_raw_pid() != command.as_raw() {
                 continue;
             }
@@ -110,28 +113,43 @@ fn supervise(channel: &Channel, command: Pid, job: Job) -> io::Result<()> {
             if let Some(ending) = exited.or(status.terminating_signal().map(Ending::Killed)) {
                 return channel.send(&Progress::Ended(ending));
             }
+            is_stopped = status.stopped();
             status.stopping_signal().map_or(Ok(()), |signal| channel.send(&Progress::Stopped(signal)))?;
         }
-        if channel.wait(&children)? {
-            deliver(&channel.receive()?, command, job);
+        match order {
+            Some(Order::Deliver { signal, foreground }) => deliver(signal.try_into()?, foreground, command, job),
+            Some(Order::ConfirmStop) => channel.send(&Progress::StillStopped(is_stopped))?,
+            None => {}
         }
+        order = channel.wait(&children)?.then(|| channel.receive()).transpose()?;
     }
 }
 
 /// This process is in `run`'s process group. So a signal that is pending here too was sent to that whole group, and
 /// must not reach the command twice.
-fn deliver(signalled: &Signalled, command: Pid, job: Job) {
-    let Ok(signal) = Signal::try_from(signalled.signal) else { return };
+fn deliver(signal: Signal, foreground: bool, command: Pid, job: Job) {
     let to_group = take_pending(signal.into());
     let resumes = signal == Signal::SIGCONT;
-    if job == Job::Own && resumes && signalled.foreground {
+    if job == Job::Own && resumes && foreground {
         give_terminal_to(command);
     }
     let _ = match job {
         Job::Own if to_group || resumes => signal::killpg(command, signal).or_else(|_| signal::kill(command, signal)),
-        Job::Shared if to_group => Ok(()),
+        Job::Shared if to_group || is_superseded(signal) => Ok(()),
         Job::Own | Job::Shared => signal::kill(command, signal),
     };
+}
+
+/// Whether the group has since had the opposite signal. Stopping and continuing each discard a pending other.
+fn is_superseded(signal: Signal) -> bool {
+    let stops = Signal::SIGTSTP | Signal::SIGTTIN | Signal::SIGTTOU;
+    let opposite = match signal {
+        Signal::SIGCONT => stops,
+        _ if stops.contains(signal) => Signal::SIGCONT.into(),
+        _ => return false,
+    };
+    let is_ready = |pending| poll(&mut [PollFd::new(&pending, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
+    watch(opposite).is_ok_and(is_ready)
 }
 
 /// Discards the pending signals of `set`, and says whether there were any.

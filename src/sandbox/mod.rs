@@ -65,14 +65,14 @@ pub fn run(
         note("this kernel cannot keep the host's abstract sockets from the command; Linux 6.12 or --no-network can");
     }
 
-    let relay = Relay::new()?;
+    let mut relay = Relay::new()?;
     let streams = Streams::lend()?;
     let (directory, job) = (grants.working_directory(), relay.job());
     let launch = Launch { command, environment, directory, files, streams: streams.numbers(), job };
     let sandbox = bubblewrap.start(&view, &mounts, !run.no_network, &launch)?;
     streams.hand_over()?;
     staging.detach();
-    let ending = relay.until_the_end(sandbox.channel());
+    let ending = relay.until_the_end(sandbox.channel()).or_failed("the sandbox ended before the command did");
     drop(sandbox);
     drop(staging);
     relay.reclaim_terminal();

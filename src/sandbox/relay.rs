@@ -1,7 +1,7 @@
 //! Makes `run` stand for the command: it passes signals in, and stops and ends as the command does.
 
 use std::fs::File;
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::process::ExitCode;
 
@@ -15,7 +15,7 @@ use rustix::stdio;
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use serde::{Deserialize, Serialize};
 
-use super::channel::{Channel, Job, Progress, Signalled};
+use super::channel::{Channel, Job, Order, Progress};
 use crate::failure::{Context, Failure, Outcome};
 use crate::sys;
 
@@ -45,6 +45,8 @@ pub struct Relay {
     signals: SignalFd,
     terminal: Option<File>,
     job: Job,
+    /// SIGTSTP has come from outside, and no SIGCONT since.
+    told_to_stop: bool,
 }
 
 /// Inheritable copies of the standard streams.
@@ -73,7 +75,7 @@ impl Relay {
         let signals = set.thread_block().and_then(|()| watch(set)).or_failed("cannot catch signals")?;
         let terminal = File::open("/dev/tty").ok();
         let is_whole_job = getpgrp() == getpid() && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-        let mut relay = Self { signals, terminal, job: Job::Shared };
+        let mut relay = Self { signals, terminal, job: Job::Shared, told_to_stop: false };
         if is_whole_job && relay.is_foreground() {
             relay.job = Job::Own;
         }
@@ -84,17 +86,22 @@ impl Relay {
         self.job
     }
 
-    pub fn until_the_end(&self, init: &Channel) -> Outcome<Ending> {
-        let lost = "the sandbox ended before the command did";
+    pub fn until_the_end(&mut self, init: &Channel) -> io::Result<Ending> {
         loop {
-            let has_message = init.wait(&self.signals).or_failed(lost)?;
-            while let Ok(Some(received)) = self.signals.read_signal() {
-                self.pass_on(init, received.ssi_signo as i32);
+            let has_message = init.wait(&self.signals)?;
+            while let Some(received) = self.signals.read_signal()? {
+                let signal = received.ssi_signo as i32;
+                self.told_to_stop = signal == libc::SIGTSTP || (self.told_to_stop && signal != libc::SIGCONT);
+                // If init has ended, its last message says how.
+                let _ = init.send(&Order::Deliver { signal, foreground: self.is_foreground() });
             }
-            match has_message.then(|| init.receive()).transpose().or_failed(lost)? {
-                Some(Progress::Ended(ending)) => return Ok(ending),
-                Some(Progress::Stopped(number)) => self.follow_stop(number),
-                None => {}
+            let ending = match has_message.then(|| init.receive()).transpose()? {
+                Some(Progress::Ended(ending)) => Some(ending),
+                Some(Progress::Stopped(signal)) => self.follow_stop(init, signal.try_into()?)?,
+                Some(Progress::StillStopped(_)) | None => None,
+            };
+            if let Some(ending) = ending {
+                return Ok(ending);
             }
         }
     }
@@ -108,27 +115,40 @@ impl Relay {
         }
     }
 
-    fn pass_on(&self, init: &Channel, signal: i32) {
-        let _ = init.send(&Signalled { signal, foreground: self.is_foreground() });
-    }
-
-    /// Stops until the shell continues this job, and then continues the command.
-    fn follow_stop(&self, number: i32) {
-        match Signal::try_from(number) {
+    /// Stops until the shell continues this job. Returns the command's ending if that comes first.
+    fn follow_stop(&mut self, init: &Channel, stop: Signal) -> io::Result<Option<Ending>> {
+        let resume = || signal::kill(Pid::this(), Signal::SIGCONT).map(|()| None).map_err(io::Error::from);
+        let stop = match (stop, self.job) {
             // The shell has brought the job to the foreground, and the terminal has yet to be handed on.
-            Ok(Signal::SIGTTIN | Signal::SIGTTOU) if self.job == Job::Own && self.is_foreground() => {}
+            (Signal::SIGTTIN | Signal::SIGTTOU, Job::Own) if self.is_foreground() => return resume(),
             // Without a shell to continue this process, whoever stopped the command is left to continue it.
-            Ok(Signal::SIGSTOP) if self.job == Job::Shared => return,
-            Ok(stop @ (Signal::SIGTSTP | Signal::SIGTTIN | Signal::SIGTTOU | Signal::SIGSTOP)) => {
-                // An editor that suspends itself means its whole job, but can signal only inside the sandbox.
-                let whole_job = stop == Signal::SIGTSTP && self.is_foreground();
-                let _ = signal::kill(if whole_job { Pid::from_raw(0) } else { Pid::this() }, stop);
-                let _ = SigSet::from(stop).thread_unblock().and_then(|()| SigSet::from(stop).thread_block());
+            (Signal::SIGSTOP, Job::Shared) => return Ok(None),
+            (Signal::SIGSTOP, Job::Own) => Signal::SIGTSTP,
+            (stop, _) => stop,
+        };
+        // The news may be stale. So the signal is left pending, where a SIGCONT cancels it, while init looks again.
+        signal::raise(stop)?;
+        let _ = init.send(&Order::ConfirmStop);
+        let mut newer = None;
+        loop {
+            match init.receive()? {
+                Progress::Stopped(signal) => newer = Some(signal),
+                Progress::StillStopped(true) => break,
+                Progress::StillStopped(false) => return resume(),
+                Progress::Ended(ending) => return Ok(Some(ending)),
             }
-            _ => return,
         }
-        // Where the stop had no effect, as in an orphaned process group, nobody will send this.
-        let _ = signal::raise(Signal::SIGCONT);
+        if let Some(signal) = newer {
+            self.told_to_stop = false;
+            return self.follow_stop(init, signal.try_into()?);
+        }
+        // An editor that suspends itself means its whole job, but can signal only inside the sandbox.
+        if self.job == Job::Shared && stop == Signal::SIGTSTP && !self.told_to_stop && self.is_foreground() {
+            signal::kill(Pid::from_raw(0), stop)?;
+        }
+        SigSet::from(stop).thread_unblock().and_then(|()| SigSet::from(stop).thread_block())?;
+        // An orphaned process group does not stop, and nobody would continue the command's.
+        if self.job == Job::Own { resume() } else { Ok(None) }
     }
 
     fn is_foreground(&self) -> bool {

@@ -69,7 +69,6 @@ fn interrupt_resize_and_job_control_work_alone_in_a_pipeline_and_in_a_script() {
                 for suspend in "\x1a", "suspend\n":
                     tty.type(suspend, "Stopped")
                     tty.expect("host> ")
-                    time.sleep(0.2)
                     tty.type("fg\n", "editor.py")
                     tty.type("two\n", "got two")
                 tty.type("\x04")
