@@ -3,6 +3,7 @@
 //! A round trip is cheapest when one thread answers, polls briefly and takes the next request without ever
 //! sleeping. So the other threads stay parked here, and a dispatcher wakes them only when requests queue up.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
@@ -15,6 +16,36 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 const SPIN: Duration = Duration::from_micros(50);
 /// How often the dispatcher looks at a mount that is in use.
 const TICK: Duration = Duration::from_millis(2);
+
+/// The most requests after which a thread does not poll, once polling has kept failing.
+const MAX_PAUSE: u32 = 256;
+
+thread_local! {
+    static SPINNER: Cell<Spinner> = const { Cell::new(Spinner { pause: 0, skips: 0 }) };
+}
+
+/// Polls only while that pays. It does not when callers are slow, or are waiting for this very processor.
+#[derive(Clone, Copy)]
+struct Spinner {
+    /// How many polls the next failure skips.
+    pause: u32,
+    skips: u32,
+}
+
+impl Spinner {
+    fn spin(self, arrived: impl Fn() -> bool) -> Self {
+        if self.skips > 0 {
+            return Self { skips: self.skips - 1, ..self };
+        }
+        let start = Instant::now();
+        while !arrived() {
+            if start.elapsed() > SPIN {
+                return Self { skips: self.pause / 4, pause: (2 * self.pause + 1).min(4 * MAX_PAUSE) };
+            }
+        }
+        Self { pause: self.pause - self.pause.div_ceil(4), skips: 0 }
+    }
+}
 
 pub struct Gate {
     device: OwnedFd,
@@ -70,11 +101,7 @@ impl Gate {
         }
         state.readers += 1;
         drop(state);
-        let start = Instant::now();
-        while self.pending().is_empty() && start.elapsed() < SPIN {
-            // Whatever else wants this processor goes first.
-            std::thread::yield_now();
-        }
+        SPINNER.set(SPINNER.get().spin(|| !self.pending().is_empty()));
     }
 
     /// The calling thread is about to be slow, so another one should take over the device.
