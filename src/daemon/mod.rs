@@ -11,6 +11,7 @@ mod mountpoint;
 pub mod notify;
 mod prepare;
 pub mod registry;
+mod rescue;
 pub mod status;
 mod supervisor;
 mod unmount;

@@ -1,5 +1,5 @@
 //! The small process that stays unconfined, because a confined one can neither unmount nor clean up.
-//! It takes no input but one byte from the daemon, and holds no descriptor on the FUSE device.
+//! It takes no input but one byte from the daemon.
 
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
@@ -9,6 +9,7 @@ use nix::unistd::ForkResult;
 use parking_lot::Mutex;
 
 use super::registry::{Record, Registry};
+use super::rescue::Vigil;
 use super::{mount_table, mounting, mountpoint};
 use crate::failure::{Context, Outcome};
 use crate::sys;
@@ -30,28 +31,33 @@ pub enum Unmounts {
 pub struct Supervisor(Mutex<Option<UnixStream>>);
 
 impl Supervisor {
-    /// Hands `device` back to the daemon only.
+    /// Call this on the main thread. Hands `device` back to the daemon.
     pub fn fork(registry: &Registry, record: &Record, device: OwnedFd, unmounts: Unmounts) -> Outcome<(Self, OwnedFd)> {
         let (is_ours, ephemeral) = (unmounts != Unmounts::Never, unmounts == Unmounts::Always);
         let forked = UnixStream::pair().and_then(|pair| Ok((pair, sys::fork()?)));
-        let ((ours, mut theirs), side) =
+        let ((ours, theirs), side) =
             forked.inspect_err(|_| finish(registry, record, is_ours)).or_failed("cannot start the supervisor")?;
         // Neither process may keep the caller's directory busy.
         let _ = std::env::set_current_dir("/");
         if let ForkResult::Parent { .. } = side {
             return Ok((Self(Mutex::new(Some(ours))), device));
         }
-        drop((ours, device));
+        drop(ours);
         // A signal to the daemon's whole process group must not take this process with it.
         let _ = rustix::process::setsid();
         let _ = rustix::thread::set_name(c"rootbound-aide");
-        let mut order = [0];
-        let _ = theirs.read_exact(&mut order);
-        match order[0] {
-            order @ (UNMOUNT | ENDED) => finish(registry, record, ephemeral || (is_ours && order == UNMOUNT)),
+        let mut daemon = Vigil::new(theirs);
+        let order = daemon.next_order();
+        if let Some(order) = order {
+            finish(registry, record, ephemeral || (is_ours && order == UNMOUNT));
+            daemon.acknowledge();
+        }
+        daemon.see_out(device, is_ours.then_some(&record.device));
+        match order {
+            Some(_) => {}
+            None if ephemeral => finish(registry, record, true),
             // The daemon has crashed. Its dead mount stays, since the bare mount point would accept anything.
-            _ if !ephemeral => registry.remove_socket(&record.id),
-            _ => finish(registry, record, true),
+            None => registry.remove_socket(&record.id),
         }
         std::process::exit(0)
     }

@@ -40,6 +40,30 @@ fn a_crashed_daemon_fails_closed_until_unmount_clears_it() {
 }
 
 #[test]
+fn callers_get_errors_when_a_killed_daemon_cannot_close_the_device() {
+    let scratch = Scratch::new(Mode::ROOT);
+    let mount = scratch.mount("");
+    mount.sh("touch a");
+    // Many kernels leave a notifying thread stuck, with all the daemon's descriptors. Copies of them stand in for it.
+    let stuck_thread = scratch.spawn(&format!(
+        r#"python3 -c '
+import ctypes, fcntl, os, time
+daemon = os.pidfd_open({pid})
+for fd in os.listdir("/proc/{pid}/fd"): ctypes.CDLL(None).syscall(438, daemon, int(fd), 0)  # pidfd_getfd
+fcntl.flock(os.open(os.environ["SRC"], os.O_RDONLY), fcntl.LOCK_EX)
+print("ready", flush=True)
+time.sleep(600)'"#,
+        pid = mount.pid()
+    ));
+    assert!(eventually(|| stuck_thread.stdout() == "ready\n"));
+    // The daemon has taken this request, and waits for the lock on the root.
+    let caller = mount.spawn("refused ENOTCONN rename2 a b; echo released");
+    assert!(eventually(|| mount.status()["counters"]["requests"]["rename"] == 1));
+    crash(mount);
+    assert!(eventually(|| caller.stdout() == "released\n"), "{}", caller.stderr());
+}
+
+#[test]
 fn mount_replaces_a_dead_mount() {
     in_every_mode(|scratch| {
         scratch.host("put f again");

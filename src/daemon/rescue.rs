@@ -1,0 +1,77 @@
+//! Lets a dying daemon die.
+//!
+//! A thread that notifies the kernel waits, unkillably, for a lock that a caller holds until its request is
+//! answered. If the daemon is killed just then, nobody answers, and the blocked thread keeps the FUSE device open
+//! for ever. So the supervisor answers every request with an error until the daemon is gone.
+
+use std::io::Read;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::OFlags;
+
+/// More than the largest request.
+const BUFFER: usize = 2 << 20;
+/// `FUSE_NOTIFY_RESEND`: queue again the requests that were read and not answered. Since Linux 6.9.
+const RESEND: i32 = 7;
+const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+
+/// The supervisor's view of the daemon.
+pub struct Vigil {
+    socket: UnixStream,
+    /// Fires when the daemon's main thread ends. The socket closes only with its last thread.
+    dying: Option<SignalFd>,
+}
+
+impl Vigil {
+    /// Call this in the child of the daemon's main thread.
+    pub fn new(socket: UnixStream) -> Self {
+        let signals = SigSet::from(Signal::SIGUSR1);
+        let dying = signals.thread_block().and_then(|()| nix::sys::prctl::set_pdeathsig(Signal::SIGUSR1));
+        Self { socket, dying: dying.and_then(|()| SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC)).ok() }
+    }
+
+    /// The daemon's next order, or `None` once it is dying.
+    pub fn next_order(&mut self) -> Option<u8> {
+        let mut sources = vec![PollFd::new(&self.socket, PollFlags::IN)];
+        sources.extend(self.dying.iter().map(|dying| PollFd::new(dying, PollFlags::IN)));
+        rustix::io::retry_on_intr(|| poll(&mut sources, None)).ok()?;
+        let mut order = [0];
+        (!sources[0].revents().is_empty() && self.socket.read_exact(&mut order).is_ok()).then_some(order[0])
+    }
+
+    pub fn acknowledge(&self) {
+        let _ = rustix::net::send(&self.socket, b".", rustix::net::SendFlags::NOSIGNAL);
+    }
+
+    /// Waits for the daemon's end, and brings it about if a request stands in the way. `number` is the mount's
+    /// `major:minor`, if it is certain. Closing `device` then ends the connection.
+    pub fn see_out(mut self, device: OwnedFd, number: Option<&str>) {
+        while self.next_order().is_some() {}
+        let is_gone = |wait: &Timespec| poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(wait)) != Ok(0);
+        if is_gone(&PATIENCE) {
+            return;
+        }
+        // This alone is enough where the FUSE control filesystem is mounted. The number is ours while connected.
+        let is_connected = poll(&mut [PollFd::new(&device, PollFlags::empty())], Some(&Timespec::default())) == Ok(0);
+        if let Some(minor) = number.and_then(|number| number.strip_prefix("0:")).filter(|_| is_connected) {
+            let _ = std::fs::write(format!("/sys/fs/fuse/connections/{minor}/abort"), "1");
+        }
+        let _ = rustix::fs::fcntl_setfl(&device, OFlags::NONBLOCK);
+        let mut request = vec![0; BUFFER];
+        while !is_gone(&PATIENCE) {
+            send(&device, RESEND, &[0; 8]);
+            while rustix::io::read(&device, &mut request[..]).is_ok() && !is_gone(&Timespec::default()) {
+                send(&device, -libc::ENOTCONN, &request[8..16]);
+            }
+        }
+    }
+}
+
+/// Writes a message that is only a header: an error for the request `id`, or with id 0 a notification.
+fn send(device: &OwnedFd, code: i32, id: &[u8]) {
+    let _ = rustix::io::write(device, &[&16u32.to_ne_bytes(), &code.to_ne_bytes(), id].concat());
+}
