@@ -112,7 +112,9 @@ impl Mirror {
         let stat = file.stat()?;
         let attrs = self.change_state(|state| {
             let id = state.tree.serve_unnamed(stat.identity);
-            state.orphans.insert(id, super::state::Orphan { object: Arc::clone(&file), _permit: for_orphan });
+            state
+                .orphans
+                .insert(id, super::state::Orphan { object: Arc::clone(&file), size: u64::MAX, _permit: for_orphan });
             self.present(state, id, stat, false)
         });
         let opened = self.register_new(attrs.id, file, flags, for_handle, passthrough);

@@ -18,6 +18,7 @@ mod links;
 mod locate;
 mod locks;
 mod lookup;
+mod reaper;
 mod remove;
 mod rename;
 mod retries;
@@ -125,6 +126,7 @@ pub struct Mirror {
     locks: locks::Locks,
     cursors: dirs::Cursors,
     retries: retries::Retries,
+    reaper: reaper::Reaper,
     barrier: barrier::Barrier,
     watcher: Option<Watcher>,
     suspects: coherence::Suspects,
@@ -157,6 +159,7 @@ impl Mirror {
             locks: locks::Locks::default(),
             cursors: dirs::Cursors::default(),
             retries: retries::Retries::default(),
+            reaper: reaper::Reaper::default(),
             barrier: barrier::Barrier::default(),
             suspects: coherence::Suspects::default(),
             kernel: OnceLock::new(),
@@ -171,8 +174,9 @@ impl Mirror {
     pub fn start(self: &Arc<Self>, kernel: Box<dyn Kernel>, features: Features) -> std::io::Result<()> {
         self.kernel.get_or_init(|| (kernel, Features { inotify: self.watcher.is_some(), ..features }));
         self.watch(crate::tree::NodeId::ROOT, self.root.dir(), self.root.stat());
-        let jobs: [(&str, fn(&Self)); 4] = [
-            ("barrier", Self::run_barrier),
+        let jobs = [
+            ("barrier", Self::run_barrier as fn(&Self)),
+            ("reaper", Self::run_reaper),
             ("watcher", Self::run_watcher),
             ("invalidator", Self::run_invalidator),
             ("lock-waiter", Self::run_lock_waiter),

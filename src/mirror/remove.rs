@@ -64,7 +64,8 @@ impl Mirror {
         if state.tree.node(id).is_ok_and(|node| node.places().is_empty())
             && let Some(permit) = self.handles.spare_permit()
         {
-            state.orphans.insert(id, Orphan { object: Arc::clone(&victim.object), _permit: permit });
+            let size = victim.stat.blocks.saturating_mul(512);
+            state.orphans.insert(id, Orphan { object: Arc::clone(&victim.object), size, _permit: permit });
         }
         if victim.stat.kind() == Kind::Dir {
             state.pins.pop(&id);

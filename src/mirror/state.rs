@@ -25,6 +25,8 @@ pub(super) struct State {
 
 pub(super) struct Orphan {
     pub object: Arc<Object>,
+    /// The bytes that it took up when it was removed.
+    pub size: u64,
     pub _permit: Permit,
 }
 
@@ -76,6 +78,7 @@ impl Mirror {
             }
         }
         drop(state);
+        closing.into_iter().filter_map(|(_, orphan)| orphan).for_each(|orphan| self.reaper.close(orphan));
         result
     }
 
