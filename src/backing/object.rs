@@ -116,7 +116,12 @@ impl Object {
 
     /// With an empty buffer, returns the size of the value.
     pub fn get_xattr(&self, name: &OsStr, value: &mut [u8]) -> Result<usize> {
-        if self.opened { fs::fgetxattr(&self.fd, name, value) } else { fs::getxattr(self.path(), name, value) }
+        match (self.opened, value.is_empty()) {
+            (true, true) => fs::fgetxattr_query(&self.fd, name),
+            (true, false) => fs::fgetxattr(&self.fd, name, value),
+            (false, true) => fs::getxattr_query(self.path(), name),
+            (false, false) => fs::getxattr(self.path(), name, value),
+        }
     }
 
     pub fn list_xattrs(&self, list: &mut [u8]) -> Result<usize> {

@@ -99,8 +99,9 @@ pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
         return Ok(false);
     };
     let all = AccessFs::from_all(ABI::V5);
-    let never = AccessFs::Execute | AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
-    let beneath_root = if read_only { AccessFs::ReadFile | AccessFs::ReadDir } else { all & !never };
+    let never = AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
+    // Reading includes executing: the kernel opens a passthrough file with the rights of the daemon.
+    let beneath_root = if read_only { AccessFs::from_read(ABI::V5) } else { all & !never };
     let what = "cannot confine the daemon with Landlock";
     let proc = PathFd::new("/proc").or_failed(what)?;
     let restrict = || {

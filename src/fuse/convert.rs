@@ -103,7 +103,7 @@ pub fn timestamps(access: Option<TimeOrNow>, modification: Option<TimeOrNow>) ->
 pub fn open_flags(opened: &Opened) -> FopenFlags {
     let mut flags = match opened.io {
         Io::Cached { keep: true } => FopenFlags::FOPEN_KEEP_CACHE,
-        Io::Direct => FopenFlags::FOPEN_DIRECT_IO,
+        Io::Direct | Io::DirectBesidePassthrough(_) => FopenFlags::FOPEN_DIRECT_IO,
         Io::Cached { keep: false } | Io::Passthrough(_) => FopenFlags::empty(),
     };
     flags.set(FopenFlags::FOPEN_NOFLUSH, !opened.flush);
@@ -111,7 +111,10 @@ pub fn open_flags(opened: &Opened) -> FopenFlags {
 }
 
 pub fn backing_id(opened: &Opened) -> Option<&fuser::BackingId> {
-    if let Io::Passthrough(ticket) = &opened.io { ticket.downcast_ref() } else { None }
+    match &opened.io {
+        Io::Passthrough(ticket) | Io::DirectBesidePassthrough(ticket) => ticket.downcast_ref(),
+        Io::Cached { .. } | Io::Direct => None,
+    }
 }
 
 fn kind(file_type: FileType) -> fuser::FileType {

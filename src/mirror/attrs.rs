@@ -126,6 +126,8 @@ impl Mirror {
         if let Some(owner) = self.settings.shown_owner {
             (stat.uid, stat.gid) = (owner.uid, owner.gid);
         }
-        Attrs { id, stat, ttl: self.ttl(watched) }
+        // Each name of a symlink has its own node, so the kernel cannot know when another one changes it.
+        let is_shared_link = stat.kind() == Kind::Link && stat.nlink > 1;
+        Attrs { id, stat, ttl: if is_shared_link { Duration::ZERO } else { self.ttl(watched) } }
     }
 }

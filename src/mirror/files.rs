@@ -42,6 +42,8 @@ pub enum Io {
     Direct,
     /// The kernel reads and writes the backing file itself.
     Passthrough(BackingTicket),
+    /// Reads and writes come to the daemon, and a mapping is of the backing file.
+    DirectBesidePassthrough(BackingTicket),
 }
 
 /// The caller's flags that mean something on the backing store.
@@ -82,7 +84,7 @@ impl Mirror {
         let may_prefetch = trusted && first && before.pages == NO_PAGES && before.attrs == stamp;
         let keep = (trusted && before.pages == stamp) || (may_prefetch && self.prefetch(id, &file, &stat));
         let flush = writes(flags) || self.locks.any_on(id);
-        Ok(Opened { handle, io: ticket.map_or_else(|| plain_io(flags, keep), Io::Passthrough), flush })
+        Ok(Opened { handle, io: choose_io(flags, ticket, keep), flush })
     }
 
     /// Registers a file that has just been made.
@@ -104,7 +106,7 @@ impl Mirror {
         let handle = Handle::new(id, &file, flags, permit);
         let (handle, ticket, _) =
             self.handles.insert(handle, || self.features().passthrough.then(|| passthrough(file.as_fd()))?);
-        Opened { handle, io: ticket.map_or_else(|| plain_io(flags, false), Io::Passthrough), flush }
+        Opened { handle, io: choose_io(flags, ticket, false), flush }
     }
 
     pub fn release(&self, id: HandleId) {
@@ -191,8 +193,15 @@ impl Mirror {
     }
 }
 
-fn plain_io(flags: OFlags, keep: bool) -> Io {
-    // The page cache is no use to a pure writer, and an append lands where the kernel does not expect it.
-    let direct = flags & OFlags::RWMODE == OFlags::WRONLY || (writes(flags) && flags.contains(OFlags::APPEND));
-    if direct { Io::Direct } else { Io::Cached { keep } }
+fn choose_io(flags: OFlags, ticket: Option<BackingTicket>, keep: bool) -> Io {
+    // An append lands where the page cache does not expect it, and passthrough would go on appending after
+    // `fcntl` has cleared the flag.
+    let appends = writes(flags) && flags.contains(OFlags::APPEND);
+    match ticket {
+        Some(ticket) if appends => Io::DirectBesidePassthrough(ticket),
+        Some(ticket) => Io::Passthrough(ticket),
+        // The page cache is no use to a pure writer.
+        None if appends || flags & OFlags::RWMODE == OFlags::WRONLY => Io::Direct,
+        None => Io::Cached { keep },
+    }
 }

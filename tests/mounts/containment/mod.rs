@@ -2,6 +2,7 @@
 
 mod boundary;
 mod existing_links;
+mod late_listing;
 mod lifts;
 mod link_options;
 mod new_links;
