@@ -75,7 +75,11 @@ impl Policy {
 impl Reader<'_> {
     fn policy(&self) -> Outcome<Policy> {
         let table = DeTable::parse(self.text).map_err(|error| {
-            let failure = self.error(error.span().unwrap_or_default(), error.message());
+            let span = error.span().unwrap_or_default();
+            // Escaping shows the characters that only look like a space.
+            let line = self.text.split('\n').nth(line_of(self.text.as_bytes(), span.start) - 1).unwrap_or_default();
+            let line = String::from_iter(line.trim_end_matches('\r').chars().take(100));
+            let failure = self.error(span, error.message()).remedy(format_args!("in: {}", Escaped(line.as_bytes())));
             failure.remedy("the file is TOML: each key appears once, as in hide = ['*.pem', '/secrets/']")
         })?;
         let mut entries: Vec<_> = table.get_ref().iter().collect();

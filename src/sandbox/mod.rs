@@ -56,9 +56,10 @@ pub fn run(
     environment::distrust_programs_in(&grants)?;
     let bubblewrap = Bubblewrap::find()?;
     let registry = Registry::open()?;
-    let view = View::plan(&grants, &home, registry.path())?;
+    let mut view = View::plan(&grants, &home);
 
     let staging = Staging::start(&grants, &view, &options, &registry)?;
+    view.cover_secrets(&grants, &home, registry.path())?;
     let files = if grants.holds(&home.path) { Vec::new() } else { home.settings(&grants.root().path) };
     let mounts = staging.mounts()?;
     if !run.no_network && !confine::can_scope() {
@@ -75,11 +76,11 @@ pub fn run(
     let ending = relay.until_the_end(sandbox.channel()).or_failed("the sandbox ended before the command did");
     drop(sandbox);
     drop(staging);
-    relay.reclaim_terminal();
+    relay.finish();
 
     for mount in mounts {
         summary::of_refusals(&registry, &mount.record).iter().for_each(|summary| note(summary));
-        mount.release(&registry);
+        mount.release(&registry, options.overlay.is_some());
     }
     ending
 }

@@ -106,13 +106,15 @@ impl Relay {
         }
     }
 
-    /// Takes the terminal back from a process group that ended with the sandbox.
-    pub fn reclaim_terminal(&self) {
+    /// Takes the terminal back from a process group that ended with the sandbox, and lets signals act again.
+    pub fn finish(self) {
         if let Some(terminal) = &self.terminal
             && tcgetpgrp(terminal).is_ok_and(|group| test_kill_process_group(group) == Err(Errno::SRCH))
         {
             let _ = tcsetpgrp(terminal, getpgrp());
         }
+        self.signals.for_each(drop);
+        let _ = SigSet::from_iter(RELAYED).thread_unblock();
     }
 
     /// Stops until the shell continues this job. Returns the command's ending if that comes first.

@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use nix::unistd::{ForkResult, Pid};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::process::{PidfdFlags, pidfd_open};
 
 use super::channel::Channel;
 use super::grants::{Grant, Grants, Role};
@@ -23,6 +26,7 @@ use crate::sys;
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);
+const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
 
 /// Dropping it detaches the mounts too.
 pub struct Staging {
@@ -34,6 +38,8 @@ pub struct Staging {
 pub struct Mount {
     pub record: Record,
     pin: OwnedFd,
+    /// A pidfd of the daemon.
+    daemon: OwnedFd,
 }
 
 struct Stager<'a> {
@@ -63,7 +69,10 @@ impl Staging {
         let records: Vec<Record> = self.channel.receive::<Outcome<_>>().or_failed("mounting ended unexpectedly")??;
         let pin = |record: Record| {
             let pin = rustix::fs::open(&record.mountpoint, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-            Ok(Mount { pin: pin.or_failed("cannot open the mount")?, record })
+            let pid = rustix::process::Pid::from_raw(record.pid as i32).ok_or(Errno::SRCH);
+            let daemon =
+                pid.and_then(|pid| pidfd_open(pid, PidfdFlags::empty())).or_failed("cannot find the daemon")?;
+            Ok(Mount { pin: pin.or_failed("cannot open the mount")?, daemon, record })
         };
         records.into_iter().map(pin).collect()
     }
@@ -82,12 +91,15 @@ impl Drop for Staging {
 }
 
 impl Mount {
-    /// Lets the daemon end, and waits until it has.
-    pub fn release(self, registry: &Registry) {
+    /// Lets the daemon end, and waits until it has cleaned up. Its exit takes longer, and matters only to an overlay,
+    /// which is in use until then.
+    pub fn release(self, registry: &Registry, until_exit: bool) {
         drop(self.pin);
         let deadline = Instant::now() + GRACE;
-        while control::is_listening(registry, &self.record.id) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_micros(500));
+        while (until_exit || control::is_listening(registry, &self.record.id)) && Instant::now() < deadline {
+            if poll(&mut [PollFd::new(&self.daemon, PollFlags::IN)], Some(&PAUSE)) == Ok(1) {
+                break;
+            }
         }
     }
 }

@@ -49,7 +49,7 @@ pub enum Shown {
 pub struct View(BTreeMap<PathBuf, Shown>);
 
 impl View {
-    pub fn plan(grants: &Grants, home: &Home, runtime_dir: &Path) -> Outcome<Self> {
+    pub fn plan(grants: &Grants, home: &Home) -> Self {
         let mut view = Self(BTreeMap::new());
         for dir in ["/tmp", "/var/tmp"] {
             view.0.insert(dir.into(), Shown::Private("1777"));
@@ -74,24 +74,28 @@ impl View {
             }
         }
 
+        view.0.retain(|path, _| !grants.holds(path));
+        view.0.extend(grants.iter().enumerate().map(|(index, grant)| (grant.path.clone(), Shown::Grant(index))));
+        view
+    }
+
+    /// Covers the credentials, private system files and runtime directory that would otherwise show.
+    pub fn cover_secrets(&mut self, grants: &Grants, home: &Home, runtime_dir: &Path) -> Outcome {
         let mut secrets = home.credentials();
         secrets.push(runtime_dir.into());
         find_private(Path::new("/etc"), &mut secrets);
         for real in secrets.iter().filter_map(|secret| secret.canonicalize().ok()) {
-            if view.shows_host(&real) {
-                view.0.insert(real.clone(), Shown::Masked { is_dir: real.is_dir() });
+            if !self.shows_host(&real) {
+                continue;
             }
-        }
-
-        view.0.retain(|path, _| !grants.holds(path));
-        for (index, grant) in grants.iter().enumerate() {
-            if let Some((dir, Shown::Masked { .. })) = view.nearest(&grant.path) {
-                let (grant, dir) = (Escaped::path(&grant.path), Escaped::path(dir));
-                return Err(Failure::bad_input(format!("{grant} lies in {dir}, which is kept from the command")));
+            if let Some(grant) = grants.iter().find(|grant| grant.path.starts_with(&real)) {
+                let (grant, dir) = (Escaped::path(&grant.path), Escaped::path(&real));
+                let failure = Failure::bad_input(format!("{grant} lies in {dir}, which is kept from the command"));
+                return Err(failure.remedy(format_args!("move it, or give the command all of {dir}")));
             }
-            view.0.insert(grant.path.clone(), Shown::Grant(index));
+            self.0.insert(real.clone(), Shown::Masked { is_dir: real.is_dir() });
         }
-        Ok(view)
+        Ok(())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Path, &Shown)> {

@@ -51,7 +51,7 @@ fn unsuitable_roots_are_refused() {
         inside ~ 'touch ~/named'; [[ -f ~/named ]]
         HOME=/nonexistent inside 'touch ~/f'
         odd=$SCRATCH/$'a, \xff\n'; mkdir "$odd"; inside "$odd" 'touch f'; [[ -f $odd/f ]]
-        nothing_left"#,
+        eventually nothing_left"#,
     );
 }
 

@@ -56,6 +56,7 @@ fn mistakes_are_errors_with_a_line_and_a_suggestion() {
         rejects 'version = 1\nadd = [""]' "line 2" "give a value"
         rejects 'version = 1\nhide = []\nhide = []' "line 3" "duplicate"
         rejects 'version = 2\nnovelty = 1' "line 1: unknown format version 2" "version = 1"
+        rejects 'version\xc2\xa0= 1' "line 1" 'version\u{a0}= 1'
         rejects '' "version is missing" "version = 1"
         rejects '\xff\xfev\0e\0' "line 1" "UTF-8"
         exits 2 rootbound check --policy /dev/zero .; exits 2 rootbound check --policy missing ."#,
