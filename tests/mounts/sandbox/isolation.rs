@@ -133,6 +133,11 @@ fn links_may_name_visible_executables_only() {
 }
 
 #[test]
+fn a_large_program_in_the_root_runs() {
+    check(r#"inside 'cp "$BASH" shell; prints hi ./shell -c "echo hi"'; inside --read-only './shell -c true'"#);
+}
+
+#[test]
 fn what_only_root_may_read_in_etc_is_covered() {
     if !have("bwrap") {
         return;
