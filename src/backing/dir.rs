@@ -7,14 +7,16 @@ use std::sync::Arc;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, RenameFlags, ResolveFlags, SeekFrom};
 use rustix::io::Errno;
 
+use super::layers::Spot;
 use super::{Object, Result, Stat, proc, stat};
 use crate::name::{Name, NameBuf, RelPath};
 
 /// How much of a path one system call takes, with room for one more name under `PATH_MAX`.
 const PATH_CHUNK: usize = 3800;
 
+/// In an overlay it knows its place, so that what it finds there can be confirmed against the layers.
 #[derive(Clone, Debug)]
-pub struct Dir(pub(super) Arc<Object>);
+pub struct Dir(pub(super) Arc<Object>, pub(super) Option<Arc<Spot>>);
 
 impl Dir {
     pub fn object(&self) -> &Arc<Object> {
@@ -32,7 +34,10 @@ impl Dir {
             None => {}
         }
         let stat = Stat::new(&fs::statx(&self.0.fd, name.bytes(), flags, stat::FIELDS)?, terrain.stable_birth);
-        if terrain.mount_id.is_some_and(|id| id != stat.mount_id) { Err(Errno::XDEV) } else { Ok(stat) }
+        if terrain.mount_id.is_some_and(|id| id != stat.mount_id) {
+            return Err(Errno::XDEV);
+        }
+        self.1.as_ref().map_or(Ok(stat), |spot| spot.admit_stat(name, stat))
     }
 
     /// Like [`Self::stat`], with `None` for a missing name.
@@ -72,21 +77,25 @@ impl Dir {
     }
 
     pub fn read_link(&self, name: Name<'_>) -> Result<Vec<u8>> {
+        if self.1.is_some() {
+            self.stat(name)?;
+        }
         fs::readlinkat(&self.0.fd, name.bytes(), Vec::new()).map(std::ffi::CString::into_bytes)
     }
 
     /// Makes and opens a regular file. An existing name is always `EEXIST`.
     pub fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object> {
-        self.resolve(name.bytes(), flags | OFlags::CREATE | OFlags::EXCL, mode)
+        self.adding(name, || self.resolve(name.bytes(), flags | OFlags::CREATE | OFlags::EXCL, mode))
     }
 
     /// Makes and opens a regular file that has no name.
     pub fn create_unnamed(&self, flags: OFlags, mode: u32) -> Result<Object> {
+        self.0.changing()?;
         self.resolve(b".", flags | OFlags::TMPFILE, mode)
     }
 
     pub fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()> {
-        fs::mkdirat(&self.0.fd, name.bytes(), Mode::from_raw_mode(mode))
+        self.adding(name, || fs::mkdirat(&self.0.fd, name.bytes(), Mode::from_raw_mode(mode)))
     }
 
     /// Makes a FIFO, a socket or an empty regular file.
@@ -94,27 +103,33 @@ impl Dir {
         if !matches!(file_type, FileType::Fifo | FileType::Socket | FileType::RegularFile) {
             return Err(Errno::PERM);
         }
-        fs::mknodat(&self.0.fd, name.bytes(), file_type, Mode::from_raw_mode(mode), 0)
+        self.adding(name, || fs::mknodat(&self.0.fd, name.bytes(), file_type, Mode::from_raw_mode(mode), 0))
     }
 
     pub fn make_symlink(&self, name: Name<'_>, text: &[u8]) -> Result<()> {
-        fs::symlinkat(text, &self.0.fd, name.bytes())
+        self.adding(name, || fs::symlinkat(text, &self.0.fd, name.bytes()))
     }
 
     /// Gives `object` itself another name, even if it is a symlink.
     pub fn link(&self, name: Name<'_>, object: &Object) -> Result<()> {
-        proc::at(object.as_fd(), |dir, old| fs::linkat(dir, old, &self.0.fd, name.bytes(), AtFlags::SYMLINK_FOLLOW))
+        object.changing()?;
+        self.adding(name, || {
+            proc::at(object.as_fd(), |dir, old| fs::linkat(dir, old, &self.0.fd, name.bytes(), AtFlags::SYMLINK_FOLLOW))
+        })
     }
 
     pub fn unlink(&self, name: Name<'_>) -> Result<()> {
+        self.taking(name)?;
         fs::unlinkat(&self.0.fd, name.bytes(), AtFlags::empty())
     }
 
     pub fn remove_dir(&self, name: Name<'_>) -> Result<()> {
+        self.taking(name)?;
         fs::unlinkat(&self.0.fd, name.bytes(), AtFlags::REMOVEDIR)
     }
 
     pub fn rename(&self, name: Name<'_>, to: &Self, new_name: Name<'_>, flags: RenameFlags) -> Result<()> {
+        self.taking(name).and(to.taking(new_name))?;
         fs::renameat_with(&self.0.fd, name.bytes(), &to.0.fd, new_name.bytes(), flags)
     }
 
@@ -166,7 +181,8 @@ impl Dir {
     }
 
     fn resolve_dir(&self, path: &[u8]) -> Result<Self> {
-        self.resolve(path, OFlags::PATH | OFlags::DIRECTORY, 0).map(|object| Self(Arc::new(object)))
+        let object = self.resolve(path, OFlags::PATH | OFlags::DIRECTORY, 0)?;
+        Ok(Self(Arc::new(object), self.1.as_ref().map(|spot| spot.below(path)).transpose()?))
     }
 
     /// The one place where a name is opened.
@@ -176,7 +192,12 @@ impl Dir {
         how.set(ResolveFlags::NO_XDEV, terrain.mount_id.is_some());
         let all_flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let fd = fs::openat2(&self.0.fd, path, all_flags, Mode::from_raw_mode(mode), how)?;
-        Ok(Object { fd, terrain, opened: !flags.contains(OFlags::PATH) })
+        let object = Object { fd, terrain, opened: !flags.contains(OFlags::PATH), borrowed: None };
+        match &self.1 {
+            // Only what has just been made is opened here.
+            Some(spot) if !object.opened => spot.admit(path, object),
+            _ => Ok(object),
+        }
     }
 }
 

@@ -6,24 +6,28 @@
 mod allowed;
 mod creator;
 mod dir;
+mod layers;
 mod object;
 mod proc;
 mod range_locks;
 mod root;
 mod serial;
 mod stat;
+mod trees;
 mod walk;
 mod watcher;
 
 pub use allowed::AllowedTargets;
 pub use creator::{Creator, Owner};
 pub use dir::{Dir, Listing};
+pub use layers::{Layers, Marks, Taken, Witness};
 pub use object::Object;
 pub use proc::{command_of, pin_own_descriptors};
 pub use range_locks::{Lock, LockMode};
 pub use root::{Root, real_directory};
 pub use serial::{Serial, SerialGuard};
 pub use stat::Stat;
+pub use trees::{MOVE_STAGE, Xattrs};
 pub use walk::{Visit, walk};
 pub use watcher::{Change, WatchId, Watcher};
 

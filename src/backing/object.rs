@@ -2,10 +2,12 @@
 
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 
 use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, Timestamps, Uid, XattrFlags};
 use rustix::io::Errno;
 
+use super::layers::Borrowed;
 use super::{Result, Stat, proc, stat};
 
 /// What the root's filesystem is like. Every object opened beneath it inherits this.
@@ -24,6 +26,8 @@ pub struct Object {
     pub(super) terrain: Terrain,
     /// False for an `O_PATH` descriptor.
     pub(super) opened: bool,
+    /// Set in an overlay, for what was found in the real root.
+    pub(super) borrowed: Option<Arc<Borrowed>>,
 }
 
 impl AsFd for Object {
@@ -35,7 +39,9 @@ impl AsFd for Object {
 impl Object {
     pub fn stat(&self) -> Result<Stat> {
         let raw = fs::statx(&self.fd, c"", AtFlags::EMPTY_PATH, stat::FIELDS)?;
-        Ok(Stat::new(&raw, self.terrain.stable_birth))
+        let mut stat = Stat::new(&raw, self.terrain.stable_birth);
+        stat.identity.birth ^= self.borrowed.as_ref().map_or(0, |borrowed| borrowed.salt);
+        Ok(stat)
     }
 
     /// Opens this object for I/O. `stat` is its own, and proves that it is no FIFO, socket or device.
@@ -43,9 +49,12 @@ impl Object {
         if !stat.is_regular() {
             return Err(Errno::NXIO);
         }
+        if flags.intersects(OFlags::RWMODE | OFlags::TRUNC) {
+            self.changing()?;
+        }
         // A lease that the host holds must not stall the daemon: fail instead of waiting for it to break.
         let fd = self.reopen(flags | OFlags::NONBLOCK)?;
-        Ok(Self { fd, terrain: self.terrain, opened: true })
+        Ok(Self { fd, terrain: self.terrain, opened: true, borrowed: self.borrowed.clone() })
     }
 
     pub(super) fn reopen(&self, flags: OFlags) -> Result<OwnedFd> {
@@ -93,6 +102,7 @@ impl Object {
     }
 
     pub fn chmod(&self, mode: u32) -> Result<()> {
+        self.changing()?;
         let mode = Mode::from_raw_mode(mode);
         if self.opened {
             return fs::fchmod(&self.fd, mode);
@@ -101,11 +111,13 @@ impl Object {
     }
 
     pub fn chown(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
+        self.changing()?;
         let (uid, gid) = (uid.map(Uid::from_raw_unchecked), gid.map(Gid::from_raw_unchecked));
         fs::chownat(&self.fd, c"", uid, gid, AtFlags::EMPTY_PATH)
     }
 
     pub fn set_times(&self, times: &Timestamps) -> Result<()> {
+        self.changing()?;
         fs::utimensat(&self.fd, c"", times, AtFlags::EMPTY_PATH)
     }
 
@@ -129,10 +141,12 @@ impl Object {
     }
 
     pub fn set_xattr(&self, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
+        self.changing()?;
         fs::setxattr(self.path(), name, value, flags)
     }
 
     pub fn remove_xattr(&self, name: &OsStr) -> Result<()> {
+        self.changing()?;
         fs::removexattr(self.path(), name)
     }
 

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 
+use super::layers::Layers;
 use super::object::Terrain;
 use super::{Dir, Object, Result, Stat};
 use crate::escape::Escaped;
@@ -42,6 +43,8 @@ pub struct Root {
     /// What `/proc/self/fd` said of the root when it was pinned.
     location: Vec<u8>,
     lost: AtomicBool,
+    /// What lies beneath, if this is an overlay of the real root.
+    layers: Option<Arc<Layers>>,
 }
 
 impl Root {
@@ -63,14 +66,30 @@ impl Root {
         let fs_type = fs::fstatfs(&fd).or_failed(what)?.f_type as u32;
         // On overlayfs a file gets a new birth time when it is copied up.
         let terrain = Terrain { mount_id: None, stable_birth: fs_type != OVERLAYFS, local: !REMOTE.contains(&fs_type) };
-        let mut object = Object { fd, terrain, opened: false };
+        let mut object = Object { fd, terrain, opened: false, borrowed: None };
         let stat = object.stat().or_failed(what)?;
         if stat.file_type != fs::FileType::Directory || stat.mount_id == 0 {
             return Err(Failure::failed(what));
         }
         object.terrain.mount_id = (!cross_mounts).then_some(stat.mount_id);
         let location = object.location(&mut [MaybeUninit::uninit(); 4096]).or_failed(what)?.to_vec();
-        Ok(Self { dir: Dir(Arc::new(object)), stat, location, lost: AtomicBool::new(false) })
+        Ok(Self { dir: Dir(Arc::new(object), None), stat, location, lost: AtomicBool::new(false), layers: None })
+    }
+
+    /// Takes the top of an overlayfs mount of `layers` that is attached nowhere.
+    pub fn overlay(fd: OwnedFd, layers: Layers) -> Outcome<Self> {
+        let mut root = Self::from_fd(fd, false)?;
+        if root.location != b"/" {
+            return Err(Failure::failed("this kernel does not say where things are in a detached mount"));
+        }
+        let layers = Arc::new(layers);
+        root.dir.1 = Some(layers.spot(RelPath::default()));
+        root.layers = Some(layers);
+        Ok(root)
+    }
+
+    pub fn is_overlay(&self) -> bool {
+        self.layers.is_some()
     }
 
     pub fn dir(&self) -> &Dir {
@@ -82,8 +101,10 @@ impl Root {
         &self.stat
     }
 
+    /// For an overlay, the path of the real root.
     pub fn path(&self) -> &Path {
-        Path::new(std::ffi::OsStr::from_bytes(&self.location))
+        let real = self.layers.as_ref().map_or(self, |layers| &layers.lower);
+        Path::new(std::ffi::OsStr::from_bytes(&real.location))
     }
 
     /// Whether the root's filesystem is built on another.
@@ -97,6 +118,9 @@ impl Root {
 
     /// Fails, for good, once the root has been deleted, moved or replaced.
     pub fn check(&self) -> Result<()> {
+        if let Some(layers) = &self.layers {
+            return layers.lower.check().inspect_err(|_| self.lost.store(true, Ordering::Relaxed));
+        }
         if self.holds(&self.dir, &RelPath::default()) {
             return Ok(());
         }
@@ -113,11 +137,21 @@ impl Root {
     /// every request asks this first. False also when the kernel cannot say, as for very long paths.
     pub fn holds(&self, dir: &Dir, path: &RelPath) -> bool {
         self.relative(&dir.0, |found| found == path.bytes())
+            && self.layers.as_ref().is_none_or(|layers| layers.vouches_for(path, &dir.0))
+    }
+
+    /// A directory that was pinned earlier, ready for one request, if it is at `path` right now.
+    pub fn confirm(&self, dir: Dir, path: &RelPath) -> Option<Dir> {
+        self.holds(&dir, path).then(|| Dir(dir.0, self.layers.as_ref().map(|layers| layers.spot(path.clone()))))
     }
 
     /// Whether `object` is anywhere beneath the root right now.
     pub fn contains(&self, object: &Object) -> bool {
-        self.relative(object, |_| true)
+        self.relative(object, |path| {
+            let vouches =
+                |layers: &Arc<Layers>| RelPath::parse(path).is_ok_and(|path| layers.vouches_for(&path, object));
+            self.layers.as_ref().is_none_or(vouches)
+        })
     }
 
     /// Whether `stat` is of something on the root's own mount.

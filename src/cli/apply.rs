@@ -1,10 +1,102 @@
 //! `rootbound apply`.
 
-use crate::failure::{Failure, Outcome};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
+use super::output;
+use crate::backing::real_directory;
+use crate::escape::Escaped;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::options::MountOptions;
+use crate::overlay::{self, Overlay, Use};
+use crate::rules::{Preset, check_pattern};
+
+/// Write an overlay's changes to its root
+///
+/// Checks everything first, and exits with 1 without writing if a change is refused or conflicts with the host's.
+/// If it is interrupted, run it again.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  rootbound apply ~/overlays/fix --dry-run
+  rootbound apply ~/overlays/fix src/parser.rs tests")]
+pub struct Args {
+    /// The directory that was given to --overlay
+    dir: PathBuf,
+    /// Only these paths, relative to the root
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Check and list the changes, and write nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// Overwrite what the host has changed, made or deleted meanwhile
+    #[arg(long)]
+    force: bool,
+    /// Refuse an overlay that was made for any other root
+    #[arg(long, value_name = "ROOT")]
+    root: Option<PathBuf>,
+    /// Allow absolute links to regular files beneath DIR (repeatable)
+    #[arg(long, value_name = "DIR", help_heading = RULES)]
+    allow_link_to: Vec<PathBuf>,
+    /// Read rules and allowed link targets from this TOML file
+    #[arg(long, value_name = "FILE", help_heading = RULES)]
+    policy: Option<PathBuf>,
+    /// Refuse changes to matching paths, and copies of them (repeatable)
+    #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = RULES)]
+    hide: Vec<String>,
+    /// Refuse changes to matching paths (repeatable)
+    #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = RULES)]
+    protect: Vec<String>,
+    /// A ready-made set of rules
+    #[arg(long, value_name = "NAME", help_heading = RULES)]
+    preset: Option<Preset>,
+}
 
-pub fn run(_: &Args) -> Outcome<std::process::ExitCode> {
-    Err(Failure::failed("not built yet"))
+const RULES: &str = "Rules (those of the overlay's latest mount hold too)";
+
+pub fn run(args: &Args) -> Outcome<ExitCode> {
+    let options = crate::policy::apply(MountOptions {
+        policy: args.policy.clone(),
+        allow_link_to: args.allow_link_to.clone(),
+        hide: args.hide.clone(),
+        protect: args.protect.clone(),
+        preset: args.preset,
+        ..MountOptions::default()
+    })?;
+    let mut overlay = Overlay::load(&args.dir, if args.dry_run { Use::Read } else { Use::Change })?;
+    let root = Escaped::path(overlay.root_path()).to_string();
+    let expected = args.root.as_deref().map(|root| real_directory(root, "root")).transpose()?;
+    if expected.is_some_and(|expected| expected != overlay.root_path()) {
+        return Err(Failure::bad_input(format!("{} was made for another root, {root}", Escaped::path(&args.dir))));
+    }
+    let selection = overlay.select(&args.paths)?;
+    let plan = overlay.plan(&selection, &options)?;
+    let entries = overlay.entries(&plan.changes);
+    let tally = overlay::tally(&entries);
+    if args.dry_run {
+        entries.iter().try_for_each(output::line)?;
+    }
+    for (path, reason) in &plan.refusals {
+        output::line(format_args!("refused: {}: {reason}", Escaped(path.bytes())))?;
+    }
+    for (path, conflict) in plan.changes.iter().filter_map(|change| Some((&change.path, change.conflict?))) {
+        output::line(format_args!("conflict: {}: {conflict}", Escaped(path.bytes())))?;
+    }
+    if !plan.may_land(args.force) {
+        let (count, remedy) = match plan.refusals.len() {
+            0 => (overlay::counted(plan.conflicts().count(), "conflict"), "overwrite the host's versions with --force"),
+            refusals => (overlay::counted(refusals, "refusal"), "apply other paths only"),
+        };
+        let failure = Failure::new(Exit::Findings, format!("nothing was written to {root}, because of {count}"));
+        return Err(failure.remedy(format_args!("{remedy}, or drop the overlay's with rootbound discard DIR PATH")));
+    }
+    if args.dry_run {
+        output::note(format_args!("would apply {tally} to {root}"));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let progress = output::progress(&format!("of {} paths written", plan.changes.len()));
+    let applied = overlay.apply(plan, (&selection, &options, args.force), || progress.inc(1));
+    progress.finish_and_clear();
+    applied?;
+    output::note(format_args!("applied {tally} to {root}"));
+    Ok(ExitCode::SUCCESS)
 }

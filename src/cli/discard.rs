@@ -1,10 +1,38 @@
 //! `rootbound discard`.
 
-use crate::failure::{Failure, Outcome};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
+use super::output;
+use crate::escape::Escaped;
+use crate::failure::Outcome;
+use crate::overlay::{self, Overlay, Use};
+
+/// Drop an overlay's changes, and leave its root as it is
+///
+/// Without a PATH, removes the whole overlay.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  rootbound discard ~/overlays/fix Cargo.lock target
+  rootbound discard ~/overlays/fix")]
+pub struct Args {
+    /// The directory that was given to --overlay
+    dir: PathBuf,
+    /// Only these paths, relative to the root
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
 
-pub fn run(_: &Args) -> Outcome<std::process::ExitCode> {
-    Err(Failure::failed("not built yet"))
+pub fn run(args: &Args) -> Outcome<ExitCode> {
+    let dir = Escaped::path(&args.dir);
+    if !args.paths.is_empty() {
+        let mut overlay = Overlay::load(&args.dir, Use::Change)?;
+        let count = overlay.discard(&overlay.select(&args.paths)?)?;
+        output::note(format_args!("discarded {}", overlay::counted(count, "change")));
+    } else if overlay::remove(&args.dir)? {
+        output::note(format_args!("discarded the overlay {dir}"));
+    } else {
+        output::note(format_args!("discarded the overlay, and kept {dir} and whatever else it holds"));
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -50,7 +50,7 @@ impl Mirror {
         if identity.kind != Kind::Dir {
             return Err(Errno::NOTDIR.into());
         }
-        if let Some(dir) = pinned.filter(|dir| self.root.holds(dir, &path)) {
+        if let Some(dir) = pinned.and_then(|dir| self.root.confirm(dir, &path)) {
             return Ok(Located { id, dir, path, watched });
         }
         self.root.check()?;
@@ -72,7 +72,7 @@ impl Mirror {
         // A descriptor on a nested mount would keep the host from unmounting it.
         if self.root.is_home(stat) {
             let mut state = self.state.lock();
-            let evicted = state.tree.node(id).is_ok().then(|| state.pins.push(id, dir.clone()));
+            let evicted = state.tree.node(id).is_ok().then(|| state.pins.push(id, dir.lasting()));
             drop((state, evicted));
         }
     }

@@ -14,7 +14,7 @@ use crate::link;
 use crate::name::{Name, RelPath};
 use crate::refusal::Reason;
 use crate::rules::Access;
-use crate::tree::{Denied, Kind, Move, Slot};
+use crate::tree::{Denied, Kind, Move, Place, Slot};
 
 /// One thing on its way from one path to another. An exchange has two.
 struct Leg<'a> {
@@ -81,23 +81,33 @@ impl Mirror {
             Err(Denied::Floor) => return Err(leg.refuse(Reason::Floor)),
             checked => checked?,
         }
-        if lands_config {
-            self.land_config(source, destination, flags)?;
+        let is_copy = if lands_config {
+            self.land_config(source, destination, flags).map(|()| true)?
         } else {
-            old_parent.dir.rename(from.name, &new_parent.dir, to.name, flags)?;
-        }
+            match old_parent.dir.rename(from.name, &new_parent.dir, to.name, flags) {
+                // Without privilege, overlayfs renames no directory that has a part in the lower layer.
+                Err(Errno::XDEV) if self.root.is_overlay() && moved.kind() == Kind::Dir && !exchange => {
+                    self.root.dir().move_tree((&old_parent.dir, from.name), (&new_parent.dir, to.name), flags)?;
+                    true
+                }
+                renamed => renamed.map(|()| false)?,
+            }
+        };
         namespace.rules.note_renamed(&leg.old, &leg.new, exchange);
         let (ticket, copied) = self.change_state(|state| {
             let ticket = state.tree.apply_move(rename);
             other.iter().filter(|_| !exchange).for_each(|replaced| self.bury(state, replaced));
-            (ticket, state.tree.current(to).map(|(id, _)| id).filter(|_| lands_config))
+            (ticket, state.tree.current(to).map(|(id, _)| id).filter(|_| is_copy))
         });
         if let Some(ticket) = ticket {
             self.barrier.request(ticket, from);
         }
         if let Some(original) = copied {
-            // The kernel will hold the original under the config's name. Its next use must find that out.
+            // The kernel will hold the original under the copy's name. Its next use must find that out.
             self.change_state(|state| state.tree.displace(original, to));
+            if moved.kind() == Kind::Dir {
+                self.suspects.add_lost(Place { parent: to.parent, name: to.name.to_buf() });
+            }
             self.notify(|kernel| kernel.drop_attrs(original));
         }
         Ok(())

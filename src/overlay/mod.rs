@@ -1,12 +1,193 @@
-//! Overlay directories.
+//! Overlay directories: mounting one beneath the mirror, and reviewing, applying or discarding what it holds.
 
-use std::path::Path;
+mod apply;
+mod changes;
+mod ledger;
+mod namespace;
+mod patch;
+mod renames;
+mod review;
+mod store;
+mod upkeep;
+mod vet;
 
-use crate::backing::Root;
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+pub use changes::{Change, Conflict, Item};
+pub use patch::{Patch, Style};
+pub use review::{Entry, Status};
+pub use store::Use;
+pub use vet::unreadable;
+
+use crate::backing::{Layers, Root, Taken};
+use crate::daemon::locate_mountpoint;
+use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
+use crate::name::RelPath;
 use crate::options::MountOptions;
+use ledger::Ledger;
+use store::{Store, StoredPath, Terms};
 
-/// The root as seen through the overlay in `dir`.
-pub fn open(_real: Root, _dir: &Path, _options: &MountOptions) -> Outcome<Root> {
-    Err(Failure::failed("not built yet"))
+/// The root as seen through the overlay in `dir`, which is in use until the result is dropped. The process must
+/// have one thread.
+pub fn open(real: Root, dir: &Path, options: &MountOptions) -> Outcome<Root> {
+    if options.cross_mounts {
+        return Err(Failure::bad_input("an overlay cannot enter the mounts inside its root")
+            .remedy("leave out --cross-mounts, and give each filesystem an overlay of its own"));
+    }
+    let stored = |paths: &[PathBuf]| paths.iter().map(|path| StoredPath::new(path)).collect();
+    let (own_files, allow_link_to) = (stored(&own_files(real.path(), options)), stored(&options.allow_link_to));
+    let store = Store::for_mount(dir, &real, Terms { rules: options.rules(), own_files, allow_link_to })?;
+    let (upper, marks, ledger) = (store.upper()?, store.manifest.marks, store.ledger()?);
+    let witness = Box::new(store.record(&ledger)?);
+    let top = namespace::mount(&real, &upper, &store.work()?, marks)?;
+    let taken = Taken::default();
+    ledger.0.iter().for_each(|(path, base)| base.version.iter().for_each(|version| taken.note(version.ino, path)));
+    Root::overlay(top, Layers { lower: real, upper: upper.dir().clone(), marks, witness, taken })
+}
+
+/// One line on what the overlay in `dir` holds, then the commands to review and apply it. It may be mounted.
+pub fn summary(dir: &Path) -> Outcome<String> {
+    let overlay = Overlay::new(Store::open(dir, Use::Read)?)?;
+    let (scan, dir) = (overlay.scan(), shell_word(overlay.store.path()));
+    if scan.changes.is_empty() && scan.unreadable.is_empty() {
+        return Ok(format!("the overlay holds no changes\n  to remove it: rootbound discard {dir}"));
+    }
+    let allowed = overlay.store.manifest.terms.allow_link_to.iter();
+    let flags: String = allowed.map(|path| format!(" --allow-link-to {}", shell_word(&path.path()))).collect();
+    Ok(format!(
+        "the overlay holds {}\n  to review: rootbound diff {dir}\n  to apply:  rootbound apply {dir}{flags}",
+        tally(&overlay.entries(&scan.changes))
+    ))
+}
+
+/// Removes the overlay in `dir`, whether or not its root still exists. Returns whether `dir` itself went too.
+pub fn remove(dir: &Path) -> Outcome<bool> {
+    let store = Store::open(dir, Use::Change)?;
+    see_past_modes();
+    store.remove()
+}
+
+/// Such as `3 changes (2 added, 1 deleted)`.
+pub fn tally(entries: &[Entry<'_>]) -> String {
+    let mut counts = BTreeMap::<Status, usize>::new();
+    entries.iter().for_each(|entry| *counts.entry(entry.status).or_default() += 1);
+    let counts: Vec<_> = counts.iter().map(|(status, count)| format!("{count} {status:?}").to_lowercase()).collect();
+    match entries.len() {
+        0 => "no changes".into(),
+        total => format!("{} ({})", counted(total, "change"), counts.join(", ")),
+    }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// An overlay directory and its root, read as they lie on disk.
+pub struct Overlay {
+    store: Store,
+    root: Root,
+    upper: Root,
+    ledger: Ledger,
+    /// Whether owners can be seen and set.
+    privileged: bool,
+}
+
+impl Overlay {
+    /// For a command that does nothing else afterwards, since this may move the process into a user namespace.
+    pub fn load(dir: &Path, purpose: Use) -> Outcome<Self> {
+        let overlay = Self::new(Store::open(dir, purpose)?)?;
+        see_past_modes();
+        Ok(overlay)
+    }
+
+    fn new(store: Store) -> Outcome<Self> {
+        let (root, upper, ledger) = (store.root()?, store.upper()?, store.ledger()?);
+        Ok(Self { store, root, upper, ledger, privileged: namespace::is_privileged() })
+    }
+
+    pub fn root_path(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// Reads paths that are relative to the root, or absolute and inside it.
+    pub fn select(&self, paths: &[PathBuf]) -> Outcome<Selection> {
+        let mut selected = Vec::new();
+        for given in paths {
+            let (inside, shown) = (given.strip_prefix(self.root.path()).unwrap_or(given), Escaped::path(given));
+            let path = RelPath::parse(inside.as_os_str().as_bytes()).ok();
+            let path = path.filter(|_| inside.is_relative() && !given.as_os_str().is_empty()).ok_or_else(|| {
+                Failure::bad_input(format!(
+                    "'{shown}' is not a path inside the root {}",
+                    Escaped::path(self.root.path())
+                ))
+                .remedy("write it relative to the root, without ..")
+            })?;
+            let is_in = |top: &Root| top.dir().descend_to_parent(&path).and_then(|(dir, name)| dir.stat(name)).is_ok();
+            let is_carried = || self.scan().changes.iter().any(|change| change.path == path);
+            if !(path.is_root()
+                || is_in(&self.upper)
+                || is_in(&self.root)
+                || self.ledger.0.contains_key(&path)
+                || is_carried())
+            {
+                return Err(Failure::bad_input(format!("{shown} is neither in the overlay nor in the root"))
+                    .remedy("write it relative to the root, as rootbound diff --stat lists it"));
+            }
+            selected.push(path);
+        }
+        Ok(Selection(selected))
+    }
+}
+
+/// Paths, with all beneath them. None at all selects everything.
+pub struct Selection(Vec<RelPath>);
+
+impl Selection {
+    pub fn has(&self, path: &RelPath) -> bool {
+        self.0.is_empty() || self.0.iter().any(|top| path.starts_with(top))
+    }
+
+    /// Whether `path` is selected, or lies above something that is.
+    pub fn touches(&self, path: &RelPath) -> bool {
+        self.has(path) || self.0.iter().any(|selected| selected.starts_with(path))
+    }
+
+    /// The selected changes, and the new directories that they need.
+    pub fn changes(&self, all: &[Change]) -> Vec<Change> {
+        let added: BTreeSet<_> = all.iter().filter(|change| change.new.is_some()).map(|change| &change.path).collect();
+        let is_needed = |change: &Change| {
+            !change.is_between_dirs()
+                && self.0.iter().any(|path| path.starts_with(&change.path) && added.contains(path))
+        };
+        all.iter().filter(|change| self.has(&change.path) || is_needed(change)).cloned().collect()
+    }
+}
+
+/// Lets an ordinary user read and write their own files whatever the modes, as overlayfs did for them. Where that
+/// is not possible, such a file gives an ordinary error later.
+fn see_past_modes() {
+    if !rustix::process::geteuid().is_root() {
+        let _ = namespace::enter_own(nix::sched::CloneFlags::empty());
+    }
+}
+
+/// The files that `options` name inside `root`, relative to it.
+fn own_files(root: &Path, options: &MountOptions) -> Vec<PathBuf> {
+    let named = [&options.policy, &options.log_file, &options.audit_log].into_iter().flatten();
+    let real = named.filter_map(|path| path.canonicalize().ok().or_else(|| locate_mountpoint(path).ok()));
+    real.filter_map(|path| Some(path.strip_prefix(root).ok()?.into())).collect()
+}
+
+/// `path` as one word for a shell, without control characters.
+fn shell_word(path: &Path) -> String {
+    let bytes = path.as_os_str().as_bytes();
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+:@,".contains(byte);
+    let spell = |byte: &u8| {
+        if is_plain(byte) || *byte == b' ' { char::from(*byte).to_string() } else { format!("\\x{byte:02x}") }
+    };
+    let spelled: String = bytes.iter().map(spell).collect();
+    if bytes.iter().all(is_plain) { spelled } else { format!("$'{spelled}'") }
 }

@@ -82,5 +82,8 @@ pub fn run(
         summary::of_refusals(&registry, &mount.record).iter().for_each(|summary| note(summary));
         mount.release(&registry, options.overlay.is_some());
     }
+    if let Some(dir) = &options.overlay {
+        note(&crate::overlay::summary(dir).unwrap_or_else(|failure| failure.message));
+    }
     ending
 }

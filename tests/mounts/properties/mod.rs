@@ -1,7 +1,7 @@
 //! Random operations on a mount and on a plain directory give the same results, errnos and trees.
 
-mod operation;
-mod snapshot;
+pub mod operation;
+pub mod snapshot;
 
 use std::fs;
 

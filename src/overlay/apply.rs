@@ -1,0 +1,243 @@
+//! Writes an overlay's changes to the root.
+//!
+//! The upper layer keeps everything until the root has it on disk, and what has landed no longer differs. So a run
+//! that is killed needs no recovery: the next one finds fewer changes.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use foldhash::HashMap;
+use rustix::fs::RenameFlags;
+use rustix::io::Errno;
+
+use super::changes::{Change, Item, Scan};
+use super::ledger::{Recorder, Version};
+use super::vet::{Judge, unreadable};
+use super::{Overlay, Selection};
+use crate::backing::{Dir, Serial, SerialGuard};
+use crate::escape::Escaped;
+use crate::failure::{Context, Failure, Outcome};
+use crate::name::{Name, NameBuf, RelPath};
+use crate::options::MountOptions;
+use crate::rules::PRIVATE_PREFIX;
+use crate::tree::Identity;
+
+/// Beyond this many changes, syncing the whole filesystem once beats syncing each.
+const SYNC_EACH_UP_TO: usize = 256;
+
+pub struct Plan {
+    pub changes: Vec<Change>,
+    /// What must not land, and why.
+    pub refusals: Vec<(RelPath, String)>,
+    scan: Scan,
+}
+
+impl Plan {
+    pub fn conflicts(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| change.conflict.is_some())
+    }
+
+    pub fn may_land(&self, force: bool) -> bool {
+        self.refusals.is_empty() && (force || self.conflicts().next().is_none())
+    }
+}
+
+impl Overlay {
+    /// Checks everything, and writes nothing.
+    pub fn plan(&self, selection: &Selection, options: &MountOptions) -> Outcome<Plan> {
+        let (judge, scan) = (Judge::new(self, options)?, self.scan());
+        let changes = selection.changes(&scan.changes);
+        let mut refusals = judge.refusals(&changes);
+        let in_the_way = scan.unreadable.iter().filter(|(path, _)| selection.touches(path));
+        refusals.extend(in_the_way.map(|(path, errno)| (path.clone(), unreadable(*errno))));
+        Ok(Plan { changes, refusals, scan })
+    }
+
+    /// Lands a plan that may land, calling `progress` after each change.
+    pub fn apply(
+        &mut self,
+        mut plan: Plan,
+        (selection, options, force): (&Selection, &MountOptions, bool),
+        progress: impl FnMut(),
+    ) -> Outcome {
+        if !plan.scan.diverted.is_empty() {
+            self.flatten(&plan.scan, &Judge::new(self, options)?, &[])?;
+            self.ledger = self.store.ledger()?;
+            plan = self.plan(selection, options)?;
+        }
+        if !plan.may_land(force) || !plan.scan.diverted.is_empty() {
+            return Err(Failure::failed("the root or the overlay changed during the checks").remedy("run it again"));
+        }
+        Landing::new(self, Judge::new(self, options)?, &plan.scan)?.run(&plan.changes, progress)?;
+        self.sync(&plan).or_failed("cannot flush the root to disk")?;
+        if !selection.0.is_empty() {
+            self.forget_origins(&plan.scan)?;
+        }
+        self.tidy()
+    }
+
+    /// What an earlier run landed counts too, since the upper layer is about to let go of it.
+    fn sync(&self, plan: &Plan) -> rustix::io::Result<()> {
+        let changed = plan.changes.iter().map(|change| &change.path);
+        let mut paths: BTreeSet<_> = changed.chain(plan.scan.same.iter().map(|(item, _)| &item.at)).cloned().collect();
+        if paths.len() > SYNC_EACH_UP_TO {
+            return self.root.dir().sync_filesystem();
+        }
+        while let Some(path) = paths.pop_last() {
+            let Ok((dir, name)) = self.root.dir().descend_to_parent(&path) else { continue };
+            match dir.find(name)? {
+                Some(stat) if stat.is_regular() => {
+                    rustix::fs::fsync(dir.pin(name)?.open(&stat, rustix::fs::OFlags::RDONLY)?)?;
+                }
+                Some(stat) if stat.file_type.is_dir() => dir.pin_dir(name)?.sync()?,
+                _ => {}
+            }
+        }
+        self.root.dir().sync()
+    }
+}
+
+struct Landing<'a> {
+    overlay: &'a Overlay,
+    judge: Judge<'a>,
+    recorder: Recorder,
+    serial: Serial,
+    /// The same in every run, so that each clears away what the last one left.
+    stage: NameBuf,
+    /// For each upper file with several names: one that it has in the root, and what is there.
+    landed: HashMap<Identity, (RelPath, Identity)>,
+}
+
+impl<'a> Landing<'a> {
+    fn new(overlay: &'a Overlay, judge: Judge<'a>, scan: &Scan) -> Outcome<Self> {
+        let stage = format!("{PRIVATE_PREFIX}apply-{:x}", overlay.upper.stat().identity.ino);
+        let linked = scan.same.iter().filter(|(item, _)| item.stat.nlink > 1 && !item.is_dir());
+        let landed = linked.filter_map(|(item, real)| Some((item.stat.identity, (item.at.clone(), (*real)?.identity))));
+        Ok(Self {
+            overlay,
+            judge,
+            recorder: overlay.store.record(&overlay.ledger)?,
+            serial: Serial::new(overlay.root.dir()).or_failed("cannot open the root")?,
+            stage: super::store::name(&stage).to_buf(),
+            landed: landed.collect(),
+        })
+    }
+
+    fn run(mut self, changes: &[Change], mut progress: impl FnMut()) -> Outcome {
+        let failure = |change: &Change, error: io::Error| {
+            let cause = match Errno::from_io_error(&error) {
+                Some(Errno::STALE | Errno::LOOP | Errno::NOTEMPTY | Errno::EXIST) => "it has just changed".into(),
+                _ => error.to_string(),
+            };
+            Failure::failed(format!("cannot apply {}: {cause}", Escaped(change.path.bytes())))
+                .remedy("nothing is lost: the overlay still holds every change, and another apply goes on from here")
+        };
+        // Deletions come last, so that a later run can still tell what was only moved, unless they are in the way.
+        let is_replaced = |change: &&Change| {
+            change.old.as_ref().is_some_and(Item::is_dir) && change.new.as_ref().is_some_and(|new| !new.is_dir())
+        };
+        let replaced: Vec<_> = changes.iter().filter(is_replaced).collect();
+        let deletions = changes.iter().rev().filter(|change| change.new.is_none());
+        let (first, last): (Vec<_>, Vec<_>) =
+            deletions.partition(|change| replaced.iter().any(|dir| change.path.starts_with(&dir.path)));
+        for change in first {
+            self.delete(change).map_err(|error| failure(change, error))?;
+            progress();
+        }
+        let additions = || changes.iter().filter_map(|change| Some((change, change.new.as_ref()?)));
+        for (change, new) in additions() {
+            let landed = if new.is_dir() { self.make_dir(change) } else { self.put(change, new) };
+            landed.map_err(|error| failure(change, error))?;
+            progress();
+        }
+        for change in last {
+            self.delete(change).map_err(|error| failure(change, error))?;
+            progress();
+        }
+        // A directory gets its mode last, because that may forbid writing.
+        for (change, new) in additions().rev().filter(|(_, new)| new.is_dir()) {
+            let dir = self.overlay.root.dir().descend(&change.path);
+            let finished = dir.and_then(|dir| self.overlay.copy_attributes(new, dir.object(), new.stat.mode));
+            finished.map_err(|errno| failure(change, errno.into()))?;
+        }
+        Ok(())
+    }
+
+    fn delete(&self, change: &Change) -> io::Result<()> {
+        let (dir, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
+        let _serial = self.confirm(change, &dir)?;
+        Ok(if change.old.as_ref().is_some_and(Item::is_dir) { dir.remove_dir(name) } else { dir.unlink(name) }?)
+    }
+
+    fn make_dir(&self, change: &Change) -> io::Result<()> {
+        let (dir, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
+        let _serial = self.confirm(change, &dir)?;
+        self.recorder.busy(&change.path)?;
+        match &change.old {
+            Some(old) if old.is_dir() => return Ok(()),
+            Some(_) => dir.unlink(name)?,
+            None => {}
+        }
+        Ok(dir.make_dir(name, 0o700)?)
+    }
+
+    fn put(&mut self, change: &Change, new: &Item) -> io::Result<()> {
+        let ((dir, name), stage) = (self.overlay.root.dir().descend_to_parent(&change.path)?, self.stage.as_name());
+        let _ = dir.unlink(stage);
+        let landed = self.stage(change, new, &dir).and_then(|identity| {
+            let _serial = self.confirm(change, &dir)?;
+            let replaces_dir = change.old.as_ref().is_some_and(Item::is_dir);
+            if replaces_dir {
+                self.recorder.busy(&change.path)?;
+                dir.remove_dir(name)?;
+            }
+            match dir.rename(stage, &dir, name, rename_flags(change.old.is_none() || replaces_dir)) {
+                // NFS knows no flags.
+                Err(Errno::INVAL) => dir.rename(stage, &dir, name, RenameFlags::empty())?,
+                renamed => renamed?,
+            }
+            Ok(identity)
+        });
+        // A rename between two names of one file leaves both, so this is needed after success too.
+        let _ = dir.unlink(stage);
+        let identity = landed?;
+        if new.stat.nlink > 1 {
+            self.landed.entry(new.stat.identity).or_insert((change.path.clone(), identity));
+        }
+        Ok(())
+    }
+
+    /// Puts `new` into `dir` under the stage's name, as a hard link if another of its names has landed.
+    fn stage(&self, change: &Change, new: &Item, dir: &Dir) -> io::Result<Identity> {
+        let stage: Name<'_> = self.stage.as_name();
+        let link = |(path, identity): &(RelPath, Identity)| {
+            let object = self.overlay.root.dir().descend_to_parent(path).and_then(|(dir, name)| dir.pin(name)).ok()?;
+            let stat = object.stat().ok().filter(|stat| stat.identity == *identity && !object.is_privileged(stat))?;
+            // Another name would get around a rule.
+            let is_free = !self.judge.is_ruled(path) && !self.judge.is_ruled(&change.path);
+            (is_free && dir.link(stage, &object).is_ok()).then_some(stat.identity)
+        };
+        match self.landed.get(&new.stat.identity).and_then(link) {
+            Some(identity) => Ok(identity),
+            None => Ok(self.overlay.copy(new, dir, stage, new.stat.mode & 0o1777)?.stat()?.identity),
+        }
+    }
+
+    /// Shuts out the renames of mounts on this root, and confirms that the destination is as it was checked.
+    fn confirm(&self, change: &Change, dir: &Dir) -> rustix::io::Result<SerialGuard<'_>> {
+        let serial = self.serial.lock()?;
+        self.overlay.root.check()?;
+        let (now, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
+        let is_unchanged = match (&change.old, now.find(name)?) {
+            // Deleting one name of a file changes the others' count and time, which the old count excuses.
+            (Some(old), Some(found)) => Version::of(&old.stat).is(&found),
+            (old, found) => old.is_none() && found.is_none(),
+        };
+        let is_in_place = now.object().stat()?.identity == dir.object().stat()?.identity;
+        if is_unchanged && is_in_place { Ok(serial) } else { Err(Errno::STALE) }
+    }
+}
+
+fn rename_flags(expects_nothing: bool) -> RenameFlags {
+    if expects_nothing { RenameFlags::NOREPLACE } else { RenameFlags::empty() }
+}

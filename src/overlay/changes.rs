@@ -1,0 +1,275 @@
+//! Compares the tree that an overlay shows with the root, by reading the layers. Nothing is mounted or changed.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::os::fd::AsFd;
+
+use foldhash::HashSet;
+use rustix::fs::{FileType, OFlags};
+use rustix::io::{Errno, Result};
+use serde::Serialize;
+
+use super::Overlay;
+use super::ledger::{Base, Version};
+use crate::backing::{Dir, MOVE_STAGE, Object, Stat, Xattrs};
+use crate::name::{Name, NameBuf, RelPath};
+use crate::tree::Kind;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layer {
+    Upper,
+    Root,
+}
+
+/// One thing in a layer, as it was when it was scanned.
+#[derive(Clone)]
+pub struct Item {
+    pub layer: Layer,
+    pub at: RelPath,
+    pub stat: Stat,
+    pub link: Option<Vec<u8>>,
+    pub xattrs: Xattrs,
+}
+
+/// What the host has done to a path since the overlay took its version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Conflict {
+    Changed,
+    Made,
+    Deleted,
+}
+
+/// A path where the root has `old` and the overlay shows `new`.
+#[derive(Clone)]
+pub struct Change {
+    pub path: RelPath,
+    pub old: Option<Item>,
+    pub new: Option<Item>,
+    pub conflict: Option<Conflict>,
+}
+
+#[derive(Default)]
+pub struct Scan {
+    /// Parents come before what they hold.
+    pub changes: Vec<Change>,
+    /// What the upper layer holds and the root has too, with the root's metadata unless both lack it.
+    pub same: Vec<(Item, Option<Stat>)>,
+    /// Paths that could not be compared.
+    pub unreadable: Vec<(RelPath, Errno)>,
+    /// The upper directories through which something other than the same path of the root shows, and what.
+    pub diverted: Vec<(RelPath, Option<RelPath>)>,
+    /// Paths of the root that show at another path.
+    carried: HashSet<RelPath>,
+}
+
+/// A path that is a directory on at least one side.
+struct Frame {
+    path: RelPath,
+    in_upper: bool,
+    in_root: bool,
+    /// The directory of the root that shows here.
+    source: Option<RelPath>,
+}
+
+impl Item {
+    pub fn is_dir(&self) -> bool {
+        self.stat.kind() == Kind::Dir
+    }
+}
+
+impl Change {
+    pub fn is_between_dirs(&self) -> bool {
+        self.old.as_ref().is_some_and(Item::is_dir) && self.new.as_ref().is_some_and(Item::is_dir)
+    }
+}
+
+impl Overlay {
+    pub fn scan(&self) -> Scan {
+        let mut scan = Scan::default();
+        let top = RelPath::default();
+        let mut pending = vec![Frame { path: top.clone(), in_upper: true, in_root: true, source: Some(top) }];
+        while let Some(frame) = pending.pop() {
+            if let Err(errno) = self.scan_dir(&frame, &mut scan, &mut pending) {
+                scan.unreadable.push((frame.path, errno));
+            }
+        }
+        for change in scan.changes.iter_mut().filter(|change| !scan.carried.contains(&change.path)) {
+            change.conflict = conflict(self.ledger.base(&change.path), change);
+        }
+        scan.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        scan.same.sort_by(|a, b| a.0.at.cmp(&b.0.at));
+        scan.diverted.sort();
+        scan
+    }
+
+    fn scan_dir(&self, frame: &Frame, scan: &mut Scan, pending: &mut Vec<Frame>) -> Result<()> {
+        let upper = frame.in_upper.then(|| self.upper.dir().descend(&frame.path)).transpose()?;
+        let real = frame.in_root.then(|| self.root.dir().descend(&frame.path)).transpose()?;
+        let is_diverted = frame.source.as_ref() != Some(&frame.path);
+        let source = self.source_dir(frame.source.as_ref().filter(|_| is_diverted))?;
+        if is_diverted && frame.in_upper {
+            scan.diverted.push((frame.path.clone(), frame.source.clone()));
+        }
+        let mut names = BTreeSet::<NameBuf>::new();
+        for dir in upper.iter().chain(&source).chain(real.iter().filter(|_| is_diverted)) {
+            names.extend(dir.names()?.into_iter().map(|(name, _)| name));
+        }
+        for name in
+            names.iter().map(NameBuf::as_name).filter(|name| !frame.path.is_root() || name.bytes() != MOVE_STAGE)
+        {
+            match self.scan_name(frame, [&upper, &source, &real].map(Option::as_ref), name, scan) {
+                Ok(below) => pending.extend(below),
+                Err(errno) => scan.unreadable.push((frame.path.join(name), errno)),
+            }
+        }
+        Ok(())
+    }
+
+    fn scan_name(
+        &self,
+        frame: &Frame,
+        [upper, source, real]: [Option<&Dir>; 3],
+        name: Name<'_>,
+        scan: &mut Scan,
+    ) -> Result<Option<Frame>> {
+        let path = frame.path.join(name);
+        let old = read_item(real, name, Layer::Root, &path)?;
+        let own = read_item(upper, name, Layer::Upper, &path)?;
+        let (shown, shows) = match (own, upper, &frame.source) {
+            (Some(own), Some(upper), above) if own.is_dir() => {
+                (Some(own), self.store.manifest.marks.source(&upper.pin_dir(name)?, name, above.as_ref())?)
+            }
+            (None, _, Some(above)) => {
+                let carried = read_item(source, name, Layer::Root, &above.join(name))?;
+                let shows = carried.as_ref().map(|item| item.at.clone());
+                (carried, shows)
+            }
+            (own, ..) => (own, None),
+        };
+        scan.carried.extend(shows.clone().filter(|source| *source != path));
+        let new = shown.as_ref().filter(|item| item.layer == Layer::Root || !item.stat.is_whiteout());
+        let (in_root, is_dir) = (old.as_ref().is_some_and(Item::is_dir), new.is_some_and(Item::is_dir));
+        let in_upper = is_dir && new.is_some_and(|item| item.layer == Layer::Upper);
+        let source = shows.filter(|_| is_dir);
+        let below = (in_root || is_dir).then(|| Frame { path: path.clone(), in_upper, in_root, source });
+
+        let is_same = match (&old, new) {
+            (Some(old), Some(new)) => self.is_same(old, new) || self.only_host_changed_dir(&path, old, new),
+            (old, new) => old.is_none() && new.is_none(),
+        };
+        if is_same {
+            let own = shown.filter(|item| item.layer == Layer::Upper);
+            scan.same.extend(own.map(|own| (own, old.map(|old| old.stat))));
+        } else {
+            scan.changes.push(Change { path, old, new: new.cloned(), conflict: None });
+        }
+        Ok(below)
+    }
+
+    /// The directory at `path` in the root, if there is one.
+    pub(super) fn source_dir(&self, path: Option<&RelPath>) -> Result<Option<Dir>> {
+        match path.map(|path| self.root.dir().descend(path)).transpose() {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
+            dir => dir,
+        }
+    }
+
+    /// Times do not count, and owners only for someone who can set them.
+    pub(super) fn is_same(&self, old: &Item, new: &Item) -> bool {
+        let owner = |item: &Item| self.privileged.then_some((item.stat.uid, item.stat.gid));
+        (old.stat.mode, owner(old), &old.xattrs) == (new.stat.mode, owner(new), &new.xattrs)
+            && self.has_same_content(old, new)
+    }
+
+    /// A directory is copied up for the sake of what it holds, and then keeps the mode that it had.
+    fn only_host_changed_dir(&self, path: &RelPath, old: &Item, new: &Item) -> bool {
+        let base = self.ledger.base(path);
+        let is_host_only = |version: Version| version.is(&new.stat) && !version.is(&old.stat);
+        old.is_dir() && new.is_dir() && !base.busy && base.version.is_some_and(is_host_only)
+    }
+
+    /// What cannot be read differs.
+    pub(super) fn has_same_content(&self, old: &Item, new: &Item) -> bool {
+        let compare = || {
+            let (files, mut buffers) = ([self.open(old)?, self.open(new)?], [vec![0; 1 << 16], vec![0; 1 << 16]]);
+            for offset in (0..old.stat.size).step_by(1 << 16) {
+                let lengths = [files[0].read_at(&mut buffers[0], offset)?, files[1].read_at(&mut buffers[1], offset)?];
+                if buffers[0][..lengths[0]] != buffers[1][..lengths[1]] {
+                    return Ok(false);
+                }
+            }
+            Ok::<_, Errno>(true)
+        };
+        (old.stat.file_type, old.stat.rdev, &old.link) == (new.stat.file_type, new.stat.rdev, &new.link)
+            && (!old.stat.is_regular() || (old.stat.size == new.stat.size && compare() == Ok(true)))
+    }
+
+    /// Pins `item` again. `ESTALE` means that it has changed since the scan.
+    pub(super) fn pin(&self, item: &Item) -> Result<Object> {
+        let top = if item.layer == Layer::Upper { &self.upper } else { &self.root };
+        let object = top.dir().descend_to_parent(&item.at).and_then(|(dir, name)| dir.pin(name))?;
+        if Version::of(&item.stat).is(&object.stat()?) { Ok(object) } else { Err(Errno::STALE) }
+    }
+
+    pub(super) fn open(&self, item: &Item) -> Result<Object> {
+        self.pin(item)?.open(&item.stat, OFlags::RDONLY)
+    }
+
+    /// The content of a regular file of at most `limit` bytes, or the text of a link.
+    pub(super) fn read(&self, item: &Item, limit: u64) -> Result<Vec<u8>> {
+        item.link.clone().map_or_else(|| self.pin(item)?.read_all(limit), Ok)
+    }
+
+    /// Makes `name` in `dir` a copy of `item` with the permission bits `mode`. A directory stays empty.
+    pub(super) fn copy(&self, item: &Item, dir: &Dir, name: Name<'_>, mode: u32) -> std::io::Result<Object> {
+        let copy = match (item.stat.file_type, &item.link) {
+            (_, Some(text)) => dir.make_symlink(name, text).and_then(|()| dir.pin(name))?,
+            (FileType::Directory, _) => dir.make_dir(name, 0o700).and_then(|()| dir.pin(name))?,
+            (FileType::RegularFile, _) => {
+                let (source, copy) = (self.open(item)?, dir.create(name, OFlags::WRONLY, 0o600)?);
+                let file = |object: &Object| object.as_fd().try_clone_to_owned().map(File::from);
+                std::io::copy(&mut file(&source)?, &mut file(&copy)?)?;
+                // What was checked is what has been copied.
+                self.pin(item)?;
+                copy
+            }
+            (file_type, _) => dir.make_node(name, file_type, 0o600).and_then(|()| dir.pin(name))?,
+        };
+        self.copy_attributes(item, &copy, mode)?;
+        Ok(copy)
+    }
+
+    pub(super) fn copy_attributes(&self, item: &Item, to: &Object, mode: u32) -> Result<()> {
+        if self.privileged {
+            to.chown(Some(item.stat.uid), Some(item.stat.gid))?;
+        }
+        if item.link.is_none() {
+            to.set_xattrs(&item.xattrs)?;
+            to.chmod(mode)?;
+        }
+        to.copy_times(&item.stat)
+    }
+}
+
+pub(super) fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: Layer, at: &RelPath) -> Result<Option<Item>> {
+    let object = match dir.map(|dir| dir.pin(name)) {
+        None | Some(Err(Errno::NOENT)) => return Ok(None),
+        Some(object) => object?,
+    };
+    let stat = object.stat()?;
+    let link = (stat.kind() == Kind::Link).then(|| object.read_link()).transpose()?;
+    let xattrs = if link.is_none() { object.xattrs()? } else { Xattrs::new() };
+    Ok(Some(Item { layer, at: at.clone(), stat, link, xattrs }))
+}
+
+fn conflict(base: Base, change: &Change) -> Option<Conflict> {
+    match (base.version, &change.old) {
+        // An interrupted apply may have left nothing here, or a directory that still lacks its mode.
+        (_, old) if base.busy && old.as_ref().is_none_or(Item::is_dir) => None,
+        (None, None) => None,
+        (None, Some(_)) => Some(Conflict::Made),
+        (Some(_), None) => Some(Conflict::Deleted),
+        (Some(version), Some(old)) => (!version.is(&old.stat)).then_some(Conflict::Changed),
+    }
+}

@@ -1,0 +1,153 @@
+//! The versions that an overlay took from the root, which tell the host's changes from the overlay's.
+//!
+//! The file is a sequence of records that each end in NUL. A later record of a path replaces an earlier one:
+//!
+//! ```text
+//! took MODE INODE LINKS SIZE MTIME CTIME PATH     decimal; MODE with its type bits; times in nanoseconds
+//! busy PATH                                       apply has begun to make or replace a directory there
+//! ```
+
+use std::collections::BTreeMap;
+
+use rustix::fs::{FileType, Timespec};
+
+use crate::backing::{Object, Stat, Witness};
+use crate::name::RelPath;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version {
+    mode: u32,
+    pub ino: u64,
+    nlink: u32,
+    size: u64,
+    mtime: i128,
+    ctime: i128,
+}
+
+impl Version {
+    pub fn of(stat: &Stat) -> Self {
+        let nanoseconds = |time: Timespec| i128::from(time.tv_sec) * 1_000_000_000 + i128::from(time.tv_nsec);
+        Self {
+            mode: stat.file_type.as_raw_mode() | stat.mode,
+            ino: stat.identity.ino,
+            nlink: stat.nlink,
+            size: stat.size,
+            mtime: nanoseconds(stat.mtime),
+            ctime: nanoseconds(stat.ctime),
+        }
+    }
+
+    pub fn file_type(&self) -> FileType {
+        FileType::from_raw_mode(self.mode)
+    }
+
+    /// Whether `stat` is still this version. What a directory holds has versions of its own.
+    pub fn is(&self, stat: &Stat) -> bool {
+        let now = Self::of(stat);
+        match stat.file_type {
+            FileType::Directory => now.mode == self.mode,
+            // Another name of the file coming or going changes nothing about this one.
+            _ if now.nlink > 1 || self.nlink > 1 => Self { nlink: self.nlink, ctime: self.ctime, ..now } == *self,
+            _ => now == *self,
+        }
+    }
+}
+
+/// What is known of one path. Without a version, the overlay saw nothing there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Base {
+    pub version: Option<Version>,
+    pub busy: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger(pub BTreeMap<RelPath, Base>);
+
+impl Ledger {
+    /// Skips what it cannot read, such as a record that a crash cut short. A missing version makes a conflict.
+    pub fn parse(content: &[u8]) -> Self {
+        let mut ledger = Self::default();
+        for record in content.split_inclusive(|&byte| byte == 0).filter_map(|record| record.strip_suffix(b"\0")) {
+            if let Some((path, version)) = record.strip_prefix(b"took ").and_then(parse_version) {
+                ledger.0.insert(path, Base { version: Some(version), busy: false });
+            } else if let Some(path) = record.strip_prefix(b"busy ").and_then(|path| RelPath::parse(path).ok()) {
+                ledger.0.entry(path).or_default().busy = true;
+            }
+        }
+        ledger
+    }
+
+    pub fn base(&self, path: &RelPath) -> Base {
+        self.0.get(path).copied().unwrap_or_default()
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let records = |(path, base): (&RelPath, &Base)| {
+            base.version.map(|version| took(path, &version)).into_iter().chain(base.busy.then(|| busy(path)))
+        };
+        self.0.iter().flat_map(records).flatten().collect()
+    }
+}
+
+/// Appends to the ledger.
+pub struct Recorder {
+    pub file: Object,
+    /// Keeps the overlay in use for as long as anything can be recorded.
+    pub _lock: std::fs::File,
+}
+
+impl Recorder {
+    pub fn busy(&self, path: &RelPath) -> rustix::io::Result<()> {
+        self.file.write_all(&busy(path))
+    }
+}
+
+impl Witness for Recorder {
+    fn took(&self, path: &RelPath, stat: &Stat) -> rustix::io::Result<()> {
+        self.file.write_all(&took(path, &Version::of(stat)))
+    }
+}
+
+fn took(path: &RelPath, version: &Version) -> Vec<u8> {
+    let Version { mode, ino, nlink, size, mtime, ctime } = version;
+    [format!("took {mode} {ino} {nlink} {size} {mtime} {ctime} ").as_bytes(), path.bytes(), b"\0"].concat()
+}
+
+fn busy(path: &RelPath) -> Vec<u8> {
+    [b"busy ", path.bytes(), b"\0"].concat()
+}
+
+fn parse_version(record: &[u8]) -> Option<(RelPath, Version)> {
+    fn number<T: std::str::FromStr>(field: Option<&[u8]>) -> Option<T> {
+        std::str::from_utf8(field?).ok()?.parse().ok()
+    }
+    let mut fields = record.splitn(7, |&byte| byte == b' ');
+    let version = Version {
+        mode: number(fields.next())?,
+        ino: number(fields.next())?,
+        nlink: number(fields.next())?,
+        size: number(fields.next())?,
+        mtime: number(fields.next())?,
+        ctime: number(fields.next())?,
+    };
+    Some((RelPath::parse(fields.next()?).ok()?, version))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_is_read_and_written_unchanged() {
+        let fixture = b"took 33188 12 1 5 -7 1700000000000000001 a b/\n\xff\0busy a b/\n\xff\0busy d\0";
+        let ledger = Ledger::parse(fixture);
+        let version = Version { mode: 0o100644, ino: 12, nlink: 1, size: 5, mtime: -7, ctime: 1700000000000000001 };
+        assert_eq!(ledger.base(&RelPath::parse(b"a b/\n\xff").unwrap()), Base { version: Some(version), busy: true });
+        assert_eq!(ledger.to_bytes(), fixture);
+    }
+
+    #[test]
+    fn torn_and_climbing_records_are_skipped() {
+        assert!(Ledger::parse(b"busy ../x\0took 1 2\0took 33188 12 1 5 6 7 cut-shor").0.is_empty());
+    }
+}

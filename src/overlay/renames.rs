@@ -1,0 +1,70 @@
+//! Finds what was only moved. The layers need not say so, but a move keeps a file's time and content.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Overlay;
+use super::changes::{Change, Item};
+use crate::name::{Name, RelPath};
+
+/// How many deleted files of one size and time are considered for an added one.
+const CANDIDATES: usize = 64;
+
+impl Overlay {
+    /// From additions to the deletions that they came from, both by their index in `changes`.
+    pub(super) fn renames(&self, changes: &[Change]) -> HashMap<usize, usize> {
+        let halves = |half: fn(&Change) -> Option<&Item>| -> BTreeMap<&RelPath, (usize, &Item)> {
+            changes
+                .iter()
+                .enumerate()
+                .filter_map(|(index, change)| Some((&change.path, (index, half(change)?))))
+                .collect()
+        };
+        let deleted = halves(|change| change.old.as_ref().filter(|_| change.new.is_none()));
+        let added = halves(|change| change.new.as_ref().filter(|_| change.old.is_none()));
+
+        let key = |item: &Item| (item.stat.size, item.stat.mtime.tv_sec, item.stat.mtime.tv_nsec);
+        let mut by_key = HashMap::<_, Vec<_>>::default();
+        for (&path, &(index, item)) in deleted.iter().filter(|(_, (_, item))| !item.is_dir()) {
+            by_key.entry(key(item)).or_default().push((path, index, item));
+        }
+        let (mut files, mut dirs) = (Vec::new(), BTreeMap::new());
+        for (&to, &(index, new)) in added.iter().filter(|(_, (_, item))| !item.is_dir()) {
+            let candidates = by_key.get(&key(new)).into_iter().flatten().take(CANDIDATES);
+            let best = candidates.max_by_key(|(from, ..)| shared_ending(from, to));
+            let Some(&(from, source, _)) = best.filter(|(.., old)| self.has_same_content(old, new)) else { continue };
+            files.push((index, source));
+            let (mut above, mut top) = ((from.clone(), to.clone()), None);
+            for _ in 0..shared_ending(from, to) {
+                if above.0.pop() && above.1.pop() && deleted.contains_key(&above.0) && added.contains_key(&above.1) {
+                    top = Some(above.clone());
+                }
+            }
+            dirs.extend(top.map(|(from, to)| (to, from)));
+        }
+
+        let (mut renames, mut used) = (HashMap::default(), HashSet::default());
+        for (&to, &(index, new)) in &added {
+            let mut top = to.clone();
+            while !dirs.contains_key(&top) && top.pop() {}
+            let Some(old_top) = dirs.get(&top) else { continue };
+            let from = old_top.concat(&to.names().skip(top.depth()).collect());
+            let twin = deleted.get(&from).filter(|(_, old)| old.stat.file_type == new.stat.file_type);
+            if let Some(&(source, _)) = twin.filter(|(source, _)| used.insert(*source)) {
+                renames.insert(index, source);
+            }
+        }
+        for (index, source) in files {
+            if !renames.contains_key(&index) && used.insert(source) {
+                renames.insert(index, source);
+            }
+        }
+        renames
+    }
+}
+
+/// How many last names two paths have in common.
+fn shared_ending(a: &RelPath, b: &RelPath) -> usize {
+    a.names().rev().map(Name::bytes).zip(b.names().rev().map(Name::bytes)).take_while(|(a, b)| a == b).count()
+}

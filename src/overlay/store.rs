@@ -1,0 +1,295 @@
+//! The overlay directory: what it holds, and who may use it when.
+
+use std::ffi::OsString;
+use std::fs::{File, TryLockError};
+use std::io::ErrorKind;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::fs::{OFlags, RenameFlags};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::ledger::{Ledger, Recorder};
+use super::namespace;
+use crate::backing::{Dir, MOVE_STAGE, Marks, Root};
+use crate::daemon::locate_mountpoint;
+use crate::escape::Escaped;
+use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::name::Name;
+use crate::rules::RuleSet;
+
+const FORMAT: u32 = 1;
+const MANIFEST: &str = "overlay.json";
+const LEDGER: &str = "ledger";
+const UPPER: &str = "upper";
+const WORK: &str = "work";
+/// Where something is put together before it gets its name.
+pub const STAGE: &str = "stage";
+/// All that is an overlay's own. The manifest goes last, so that a removal can be finished later.
+const OWN: [&str; 5] = [UPPER, WORK, STAGE, LEDGER, MANIFEST];
+/// How long a daemon that has been unmounted gets to let go.
+const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_MANIFEST: u64 = 16 << 20;
+const MAX_LEDGER: u64 = 4 << 30;
+
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    format: u32,
+    pub root: StoredPath,
+    pub marks: Marks,
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+/// What the latest mount was given.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Terms {
+    pub rules: RuleSet,
+    /// The daemon's own files inside the root, relative to it.
+    pub own_files: Vec<StoredPath>,
+    /// Only ever shown as a hint: nothing in the directory can widen what `apply` allows.
+    pub allow_link_to: Vec<StoredPath>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum StoredPath {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl StoredPath {
+    pub fn new(path: &Path) -> Self {
+        path.to_str().map_or_else(|| Self::Bytes(path.as_os_str().as_bytes().into()), |text| Self::Text(text.into()))
+    }
+
+    pub fn path(&self) -> PathBuf {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Bytes(bytes) => OsString::from_vec(bytes.clone()).into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Possible while the overlay is mounted.
+    Read,
+    Change,
+}
+
+pub struct Store {
+    top: Root,
+    lock: Option<File>,
+    pub manifest: Manifest,
+}
+
+impl Store {
+    /// Opens an overlay directory that exists.
+    pub fn open(path: &Path, purpose: Use) -> Outcome<Self> {
+        let top = pin(path)?;
+        let lock = (purpose == Use::Change).then(|| lock(&top)).transpose()?;
+        let shown = Escaped::path(top.path());
+        let manifest = read_manifest(&top)?.ok_or_else(|| {
+            Failure::bad_input(format!("{shown} is not an overlay directory: it has no {MANIFEST}"))
+                .remedy("name the directory that was given to --overlay")
+        })?;
+        if top.stat().mode & 0o022 != 0 {
+            let failure = Failure::bad_input(format!("other users can write to the overlay directory {shown}"));
+            return Err(failure.remedy(format_args!("if you trust what it holds: chmod 700 {shown}")));
+        }
+        Ok(Self { top, lock, manifest })
+    }
+
+    /// Opens or makes the overlay directory for a mount of `root`.
+    pub fn for_mount(path: &Path, root: &Root, terms: Terms) -> Outcome<Self> {
+        refuse_inside(&locate_mountpoint(path)?, root)?;
+        match std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            made => made.or_bad_input(format_args!("cannot make the overlay directory {}", Escaped::path(path)))?,
+        }
+        let top = pin(path)?;
+        refuse_inside(top.path(), root)?;
+        let (lock, shown) = (lock(&top)?, Escaped::path(top.path()).to_string());
+        let found = read_manifest(&top)?;
+        let own: &[&str] = if found.is_some() { &OWN } else { &[] };
+        let names = top.dir().names().or_failed(format_args!("cannot read {shown}"))?;
+        let mut names = names.iter().map(|(name, _)| name.as_name().bytes());
+        if let Some(stray) = names.find(|name| own.iter().all(|own| own.as_bytes() != *name)) {
+            let failure = Failure::bad_input(format!("{shown} holds unrelated files, such as {}", Escaped(stray)));
+            return Err(failure.remedy("give --overlay a new or empty directory"));
+        }
+        if let Some(other) = found.as_ref().map(|found| found.root.path()).filter(|other| other != root.path()) {
+            let failure = Failure::bad_input(format!("{shown} was made for another root, {}", Escaped::path(&other)));
+            return Err(failure.remedy("give --overlay a new or empty directory"));
+        }
+        let fresh = if namespace::is_privileged() { Marks::Trusted } else { Marks::User };
+        let marks = found.as_ref().map_or(fresh, |found| found.marks);
+        let manifest = Manifest { format: FORMAT, root: StoredPath::new(root.path()), marks, terms };
+        let store = Self { top, lock: Some(lock), manifest };
+        store.furnish(root, found.is_none()).or_failed(format_args!("cannot prepare the overlay directory {shown}"))?;
+        Ok(store)
+    }
+
+    fn furnish(&self, root: &Root, is_new: bool) -> std::io::Result<()> {
+        let dir = self.dir();
+        // Copies keep their setuid bits, and their modes were chosen for another place.
+        dir.object().chmod(0o700)?;
+        let manifest = serde_json::to_vec_pretty(&self.manifest)?;
+        if is_new {
+            let file = dir.create(name(MANIFEST), OFlags::WRONLY, 0o600)?;
+            file.write_all(&manifest).inspect_err(|_| _ = dir.unlink(name(MANIFEST)))?;
+            rustix::fs::fsync(&file)?;
+        } else {
+            self.replace(MANIFEST, &manifest)?;
+        }
+        for part in [UPPER, WORK] {
+            dir.make_dir(name(part), 0o700).or_else(|errno| if errno == Errno::EXIST { Ok(()) } else { Err(errno) })?;
+        }
+        // The top of the upper layer stands in for the root directory itself.
+        let (upper, real) = (dir.pin_dir(name(UPPER))?, root.stat());
+        let _ = root.dir().object().xattrs().and_then(|xattrs| upper.object().set_xattrs(&xattrs));
+        if namespace::is_privileged() {
+            upper.object().chown(Some(real.uid), Some(real.gid))?;
+        }
+        upper.object().chmod(real.mode)?;
+        Ok(upper.remove_tree(Name::new(MOVE_STAGE)?)?)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.top.path()
+    }
+
+    pub fn dir(&self) -> &Dir {
+        self.top.dir()
+    }
+
+    pub fn root(&self) -> Outcome<Root> {
+        let recorded = self.manifest.root.path();
+        let root = Root::open(&recorded, false)?;
+        if root.path() != recorded {
+            let (recorded, now) = (Escaped::path(&recorded), Escaped::path(root.path()));
+            let failure = Failure::bad_input(format!("the overlay was made for {recorded}, which now leads to {now}"));
+            return Err(failure.remedy("put the root back where it was"));
+        }
+        refuse_inside(self.path(), &root)?;
+        Ok(root)
+    }
+
+    pub fn upper(&self) -> Outcome<Root> {
+        if self.manifest.marks == Marks::Trusted && !namespace::is_privileged() {
+            let failure = Failure::bad_input(format!("{} was made with privilege", Escaped::path(self.path())));
+            return Err(failure.remedy("use it as root"));
+        }
+        self.part(UPPER)
+    }
+
+    pub fn work(&self) -> Outcome<Root> {
+        self.part(WORK)
+    }
+
+    fn part(&self, part: &str) -> Outcome<Root> {
+        let what = format!("the overlay directory {} is damaged: {part}", Escaped::path(self.path()));
+        let dir = self.dir().pin_dir(name(part)).or_bad_input(&what)?;
+        Root::from_fd(dir.object().as_fd().try_clone_to_owned().or_failed(&what)?, false)
+    }
+
+    pub fn ledger(&self) -> Outcome<Ledger> {
+        match self.dir().pin(name(LEDGER)).and_then(|file| file.read_all(MAX_LEDGER)) {
+            Err(Errno::NOENT) => Ok(Ledger::default()),
+            content => Ok(Ledger::parse(&content.or_bad_input("cannot read the overlay's ledger")?)),
+        }
+    }
+
+    /// Makes `ledger` the whole ledger, and opens it for more.
+    pub fn record(&self, ledger: &Ledger) -> Outcome<Recorder> {
+        let what = "cannot write the overlay's ledger";
+        let lock = self.lock.as_ref().ok_or(Errno::BADF).or_failed(what)?.try_clone().or_failed(what)?;
+        Ok(Recorder { file: self.replace(LEDGER, &ledger.to_bytes()).or_failed(what)?, _lock: lock })
+    }
+
+    /// Removes all that is the overlay's own, and returns whether the directory went too.
+    pub fn remove(self) -> Outcome<bool> {
+        for part in OWN {
+            let what = format!("cannot remove {part} in {}", Escaped::path(self.path()));
+            self.dir().remove_tree(name(part)).or_failed(what)?;
+        }
+        Ok(std::fs::remove_dir(self.path()).is_ok())
+    }
+
+    fn replace(&self, part: &str, content: &[u8]) -> rustix::io::Result<crate::backing::Object> {
+        let dir = self.dir();
+        dir.remove_tree(name(STAGE))?;
+        let file = dir.create(name(STAGE), OFlags::WRONLY | OFlags::APPEND, 0o600)?;
+        file.write_all(content)?;
+        if !content.is_empty() {
+            rustix::fs::fsync(&file)?;
+        }
+        dir.rename(name(STAGE), dir, name(part), RenameFlags::empty())?;
+        Ok(file)
+    }
+}
+
+/// One of the names that this module fixes.
+pub fn name(text: &str) -> Name<'_> {
+    Name::new(text.as_bytes()).expect("a fixed name is one component")
+}
+
+fn pin(path: &Path) -> Outcome<Root> {
+    let top = Root::open(&crate::backing::real_directory(path, "overlay directory")?, false)?;
+    if top.stat().uid != rustix::process::geteuid().as_raw() {
+        let (shown, owner) = (Escaped::path(top.path()), top.stat().uid);
+        let failure = Failure::bad_input(format!("the overlay directory {shown} belongs to user {owner}"));
+        return Err(failure.remedy("use it as that user, or choose a directory of your own"));
+    }
+    Ok(top)
+}
+
+fn refuse_inside(path: &Path, root: &Root) -> Outcome {
+    if !path.starts_with(root.path()) {
+        return Ok(());
+    }
+    Err(Failure::bad_input(format!("the overlay directory {} is inside the root", Escaped::path(path)))
+        .remedy("choose a directory outside the root"))
+}
+
+fn lock(top: &Root) -> Outcome<File> {
+    let shown = Escaped::path(top.path());
+    let file = File::open(format!("/proc/self/fd/{}", top.dir().object().as_fd().as_raw_fd()));
+    let (file, start) = (file.or_bad_input(format_args!("cannot open {shown}"))?, Instant::now());
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) if start.elapsed() < PATIENCE => std::thread::sleep(PATIENCE / 300),
+            Err(TryLockError::WouldBlock) => {
+                return Err(Failure::new(Exit::Busy, format!("the overlay directory {shown} is in use")).remedy(
+                    "unmount it, or wait for the apply or discard that has it; rootbound status lists mounts",
+                ));
+            }
+            locked => return locked.map(|()| file).or_failed(format_args!("cannot lock {shown}")),
+        }
+    }
+}
+
+fn read_manifest(top: &Root) -> Outcome<Option<Manifest>> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    let shown = Escaped::path(top.path());
+    let what = format!("{shown} is not a usable overlay directory: {MANIFEST}");
+    let content = match top.dir().pin(name(MANIFEST)).and_then(|file| file.read_all(MAX_MANIFEST)) {
+        Err(Errno::NOENT) => return Ok(None),
+        content => content.or_bad_input(&what)?,
+    };
+    let escape = |error: serde_json::Error| Escaped(error.to_string().as_bytes()).to_string();
+    let Header { format } = serde_json::from_slice(&content).map_err(escape).or_bad_input(&what)?;
+    if format != FORMAT {
+        let failure = Failure::bad_input(format!("{shown} has format {format}, and this version reads {FORMAT}"));
+        return Err(failure.remedy("use the version of rootbound that made it"));
+    }
+    serde_json::from_slice(&content).map_err(escape).or_bad_input(&what)
+}

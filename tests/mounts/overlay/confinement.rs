@@ -1,0 +1,123 @@
+//! overlayfs keeps serving what the host has moved out of its lower layer. The mount must not.
+
+use super::{as_both, host, mount, work};
+use crate::support::{Mode, Scratch};
+
+#[test]
+fn a_directory_that_the_host_moves_out_is_gone() {
+    as_both(|scratch| {
+        scratch.host("mkdir -p d/sub; echo inside >d/f");
+        work(
+            scratch,
+            "--cache none",
+            r#"
+            cd d/sub
+            holds ../f inside
+            mv "$SRC/d" "$OUT/d"
+            echo secret | tee "$OUT"/d/{f,late,sub/late}
+            for path in late ../f ../late "$MNT/d/f" "$MNT/d/late"; do refused ENOENT,ESTALE cat "$path"; done
+            refused ENOENT,ESTALE ls .
+            refused ENOENT,ESTALE touch new
+            refused ENOENT,ESTALE chmod 700 .
+            prints "" ls -A "$OVER/upper"
+            "#,
+        );
+    });
+}
+
+#[test]
+fn a_file_that_the_host_moves_out_is_gone_and_its_name_is_free() {
+    for flags in ["--cache none", "--cache auto"] {
+        as_both(|scratch| {
+            scratch.host("echo inside | tee f replaced");
+            work(
+                scratch,
+                flags,
+                r#"
+                cat f replaced
+                mv "$SRC"/{f,replaced} "$OUT"
+                echo other >"$SRC/replaced"
+                echo secret | tee "$OUT"/{f,replaced}
+                for name in f replaced; do
+                  refused ENOENT,ESTALE cat $name
+                  refused ENOENT,ESTALE ln $name link
+                  refused ENOENT,ESTALE rename2 $name moved
+                  refused ENOENT,ESTALE chmod 600 $name
+                done
+                echo mine >>f
+                holds f mine
+                fails grep -r secret "$OVER/upper"
+                "#,
+            );
+        });
+    }
+}
+
+#[test]
+fn a_changed_or_renamed_directory_keeps_only_the_overlays_own() {
+    as_both(|scratch| {
+        scratch.host("mkdir -p changed renamed/sub; echo inside | tee changed/f renamed/f renamed/sub/f");
+        work(
+            scratch,
+            "--cache none",
+            r#"
+            rename2 renamed moved
+            echo mine | tee changed/mine moved/mine
+            cat changed/f moved/f moved/sub/f
+            mv "$SRC"/{changed,renamed} "$OUT"
+            echo secret | tee "$OUT"/{changed,renamed,renamed/sub}/{f,late}
+            fails grep -rs secret . {changed,moved,moved/sub}/{f,late}
+            same "$output" ""
+            prints mine ls changed
+            holds moved/mine mine
+            "#,
+        );
+    });
+}
+
+#[test]
+fn a_root_that_moves_away_is_lost() {
+    as_both(|scratch| {
+        scratch.host("mkdir d; echo inside >d/f");
+        mount(scratch, "").sh(r#"cat d/f; mv "$SRC" "$OUT/root"; refused EIO cat d/f; refused EIO touch new"#);
+    });
+}
+
+#[test]
+fn a_mount_inside_the_root_does_not_show_what_it_covers() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.admin("mkdir m; echo covered >m/f; mount -t tmpfs tmpfs m; echo inner >m/f");
+    work(&scratch, "", "fails cat m/f; fails ls m; fails touch m/new");
+
+    let scratch = Scratch::new(Mode::USER);
+    scratch.admin("mkdir m; mount -t tmpfs tmpfs m");
+    host(
+        &scratch,
+        r#"
+        exits 2 rootbound mount --overlay "$OVER" "$SRC" "$MNT"
+        contains "$output" "$SRC/m is a mount inside the root"
+        exits 2 rootbound mount --overlay "$OVER" --cross-mounts "$SRC" "$MNT"
+        contains "$output" "leave out --cross-mounts"
+        "#,
+    );
+}
+
+#[test]
+fn an_overlay_may_lie_on_another_filesystem() {
+    as_both(|scratch| {
+        scratch.admin(r#"mkdir "$SCRATCH/over"; mount -t tmpfs -o "uid=$(stat -c %u .)" tmpfs "$SCRATCH/over""#);
+        scratch.host("mkdir d out; echo base | tee d/f out/f");
+        work(
+            scratch,
+            "--cache none",
+            r#"
+            echo more >>d/f
+            rename2 d e
+            cat out/f
+            mv "$SRC/out" "$OUT"
+            refused ENOENT cat out/f
+            "#,
+        );
+        host(scratch, r#"rootbound apply "$OVER"; holds e/f $'base\nmore'; absent d"#);
+    });
+}

@@ -1,0 +1,113 @@
+//! The host's changes since the overlay took its version.
+
+use super::{as_both, host, work};
+
+#[test]
+fn what_the_host_changed_made_or_deleted_is_a_conflict() {
+    as_both(|scratch| {
+        scratch.host("mkdir emptied parent; echo base | tee edited saved deleted doomed chmodded emptied/old parent/f");
+        work(
+            scratch,
+            "",
+            r#"
+            echo mine | tee -a edited saved deleted made clean parent/f
+            chmod 600 chmodded
+            rm -r doomed emptied
+            # In place, with the size and the time that it had.
+            touch -r "$SRC/edited" "$SCRATCH/time"
+            echo host >"$SRC/edited"
+            touch -r "$SCRATCH/time" "$SRC/edited"
+            "#,
+        );
+        host(
+            scratch,
+            r#"
+            sed -i s/base/host/ saved
+            echo host | tee made doomed chmodded emptied/new
+            rm -r deleted parent
+            declines "nothing was written"
+            same "$(grep ^conflict <<<"$output")" "$(printf 'conflict: %s: the host has %s it\n' \
+              chmodded changed  deleted deleted  doomed changed  edited changed  emptied/new made  made made \
+              parent deleted  parent/f deleted  saved changed)"
+            declines "conflict: made" --dry-run
+            rootbound apply "$OVER" clean
+            declines "9 conflicts"
+            rootbound apply "$OVER" --force
+            prints $'base\nmine\nbase\nmine\nmine' cat edited deleted made
+            absent doomed emptied
+            "#,
+        );
+    });
+}
+
+#[test]
+fn host_changes_that_the_overlay_took_or_never_touched_are_none() {
+    as_both(|scratch| {
+        scratch.host("mkdir d; echo base | tee in-place saved agreed d/other");
+        work(
+            scratch,
+            "",
+            r#"
+            cat in-place
+            echo host >>"$SRC/in-place"
+            sed -i s/base/host/ "$SRC/saved"
+            echo mine | tee -a in-place saved agreed d/new
+            echo mine >>"$SRC/agreed"
+            echo host | tee "$SRC"/d/{other,later}
+            chmod 750 "$SRC/d"
+            "#,
+        );
+        host(
+            scratch,
+            r#"
+            rootbound apply "$OVER"
+            holds in-place $'base\nhost\nmine'
+            holds saved $'host\nmine'
+            prints $'host\nmine\nhost' cat d/{later,new,other}
+            prints 750 stat -c %a d
+            "#,
+        );
+    });
+}
+
+#[test]
+fn a_stale_version_that_overlayfs_copied_is_a_conflict() {
+    as_both(|scratch| {
+        scratch.host("echo base >f");
+        work(scratch, "", r#"exec 3<f; sed -i s/base/host/ "$SRC/f"; echo mine >>f; holds f $'base\nmine'"#);
+        host(scratch, "declines 'conflict: f: the host has changed it'");
+    });
+}
+
+#[test]
+fn a_renamed_directory_loses_no_host_edit() {
+    as_both(|scratch| {
+        scratch.host("mkdir d; echo base | tee d/carried d/edited");
+        work(scratch, "", "rename2 d e; echo mine >>e/edited");
+        host(
+            scratch,
+            r#"
+            echo host | tee d/edited d/carried
+            declines "conflict: d/edited: the host has changed it"
+            # A redirect carries the present version along, and a copy does not.
+            if ((EUID)); then
+              contains "$output" "conflict: d/carried"
+            else
+              rootbound apply --force "$OVER"
+              holds e/carried host
+            fi
+            "#,
+        );
+    });
+}
+
+#[test]
+fn work_goes_on_after_an_apply() {
+    as_both(|scratch| {
+        scratch.host("mkdir d; echo base | tee d/f d/g");
+        work(scratch, "", "echo one | tee -a d/f d/g");
+        host(scratch, r#"rootbound apply "$OVER" d/f; echo host >>d/f; prints "changed file d/g" changes"#);
+        work(scratch, "", "echo two | tee -a d/f d/g");
+        host(scratch, r#"rootbound apply "$OVER"; holds d/f $'base\none\nhost\ntwo'; holds d/g $'base\none\ntwo'"#);
+    });
+}

@@ -1,0 +1,128 @@
+//! `apply` on an overlay directory that someone has tampered with. Nothing may be written, even with `--force`.
+
+use super::{as_both, host, with_prelude, work};
+use crate::support::{Mode, Scratch};
+
+#[test]
+fn a_destination_or_parent_that_has_become_a_symlink_is_refused() {
+    as_both(|scratch| {
+        scratch.host("mkdir d; touch f d/canary");
+        work(scratch, "", "echo mine | tee f d/canary new harmless");
+        host(
+            scratch,
+            r#"
+            rm -r d f
+            ln -s ../out d; ln -s ../out/canary f; ln -s ../out/canary new
+            for path in d f new; do declines "refused: $path: it has become a symlink" --force; done
+            declines "refused: d:" --force d/canary
+            "#,
+        );
+    });
+}
+
+#[test]
+fn a_link_that_would_escape_is_refused() {
+    as_both(|scratch| {
+        scratch.host("mkdir d; ln -s ../out hosts");
+        work(scratch, "", "touch harmless");
+        host(
+            scratch,
+            r#"
+            ln -s . "$OVER/upper/self"
+            sed -i "s|\"allow_link_to\": \[\]|\"allow_link_to\": [\"$OUT\"]|" "$OVER/overlay.json"
+            grep -F "$OUT" "$OVER/overlay.json"
+            for target in ../out/canary "$OUT/canary" d/../../out self/../out hosts/canary ../out; do
+              ln -sfn "$target" "$OVER/upper/link"
+              declines "refused: link: its target $target" --force
+            done
+            "#,
+        );
+    });
+}
+
+#[test]
+fn devices_and_privileged_files_are_refused() {
+    let scratch = Scratch::new(Mode::ROOT);
+    work(&scratch, "", "touch harmless setuid setgid capable");
+    host(
+        &scratch,
+        r#"
+        cd "$OVER/upper"
+        mknod null c 1 3; chmod u+s setuid; chmod g+s setgid
+        python3 -c 'import os; os.setxattr("capable", "security.capability", bytes([1, 0, 0, 2, 1] + [0] * 15))'
+        declines "refused: null: it is a device node" --force
+        for name in setuid setgid capable; do contains "$output" "refused: $name: it is setuid"; done
+        "#,
+    );
+}
+
+#[test]
+fn the_rules_of_the_mount_and_of_the_command_line_both_hold() {
+    as_both(|scratch| {
+        scratch.host("mkdir -p .git/hooks; touch .git/config locked");
+        work(scratch, "--preset agent --protect locked", "touch harmless");
+        host(
+            scratch,
+            r#"
+            mkdir -p "$OVER/upper/.git/hooks"
+            mknod "$OVER/upper/locked" c 0 0
+            printf '[core]\nfsmonitor = evil\n' | tee "$OVER"/upper/{.git/config,.git/hooks/pre-commit,.env}
+            declines "because of 4 refusals" --force --protect '!locked' --hide '!.env'
+            declines "because of 5 refusals" --force --protect harmless
+
+            sed -i 's/"agent"/"none"/' "$OVER/overlay.json"
+            declines "because of 1 refusal" --force
+            printf 'version = 1\npreset = "agent"\n' >"$SCRATCH/policy.toml"
+            declines "because of 4 refusals" --force --policy "$SCRATCH/policy.toml"
+            "#,
+        );
+    });
+}
+
+#[test]
+fn a_redirect_reveals_nothing_hidden_or_outside() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host("mkdir private; echo secret >private/f; ln -s ../out link");
+    work(&scratch, "--hide /private", "mkdir public; touch harmless");
+    host(
+        &scratch,
+        r#"
+        redirect() { python3 -c 'import os, sys; os.setxattr(sys.argv[1], "trusted.overlay.redirect", sys.argv[2].encode())' "$OVER/upper/public" "$1"; }
+        python3 -c 'import os, sys; [os.removexattr(sys.argv[1], n) for n in os.listxattr(sys.argv[1])]' "$OVER/upper/public"
+        redirect /private
+        declines "refused: public/f: it would show the hidden private/f" --force
+        keeps exits 3 rootbound apply "$OVER" harmless
+        redirect /../out
+        declines "refused: public" --force
+        redirect /link
+        rootbound apply "$OVER"
+        prints "" ls public
+        "#,
+    );
+}
+
+#[test]
+fn the_parts_of_the_directory_are_not_followed() {
+    as_both(|scratch| {
+        work(scratch, "", "touch harmless");
+        host(
+            scratch,
+            r#"
+            ln -sf "$OUT/canary" "$OVER/ledger"
+            keeps exits 2 rootbound apply "$OVER"
+            rm -r "$OVER"/{ledger,upper}
+            ln -s "$OUT" "$OVER/upper"
+            for command in diff apply; do keeps exits 2 rootbound $command "$OVER"; done
+            rootbound discard "$OVER"
+            "#,
+        );
+    });
+}
+
+#[test]
+fn another_users_overlay_is_refused() {
+    let scratch = Scratch::new(Mode::USER);
+    work(&scratch, "", "touch harmless");
+    scratch.admin(&with_prelude(r#"keeps exits 2 rootbound apply "$OVER"; contains "$output" "belongs to user""#));
+    host(&scratch, r#"chmod 777 "$OVER"; keeps exits 2 rootbound apply "$OVER"; contains "$output" "chmod 700""#);
+}
