@@ -256,3 +256,18 @@ fn shorten(text: &[u8]) -> String {
         length => format!("{}…{}", Escaped(&text[..MAX_TEXT / 2]), Escaped(&text[length - MAX_TEXT / 2..])),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_is_bounded_and_ordinary_events_do_not_push_out_severe_ones() {
+        let journal = Journal::new(None);
+        let record = |severity| journal.0.lock().record(Event::new(severity, "symlink", 0, b"l", None));
+        record(Severity::High);
+        (0..KEPT * 2).for_each(|_| record(Severity::Normal));
+        let kept = journal.since(0);
+        assert_eq!((kept.len(), kept[0].severity, kept[KEPT].seq), (KEPT + 1, Severity::High, KEPT as u64 * 2 + 1));
+    }
+}

@@ -67,13 +67,12 @@ pub struct Context {
 pub fn may_apply(path: &[u8]) -> bool {
     let starts_with =
         |text: &[u8], start: &[u8]| text.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
-    let is_telling = |dot: usize| match path[dot + 1..] {
-        _ if dot == 0 || path[dot - 1] == b'/' => true,
-        [a, b, c, ..] => {
-            let start = [a, b, c].map(|byte| byte.to_ascii_lowercase());
-            matches!(&start, b"git" | b"env" | b"pem" | b"key" | b"p12" | b"pfx" | b"ppk" | b"cod")
-        }
-        _ => false,
+    let is_telling = |dot: usize| {
+        let Some(start) = path[dot + 1..].first_chunk::<3>() else { return false };
+        let start = start.map(|byte| byte.to_ascii_lowercase());
+        let starts_name = dot == 0 || path[dot - 1] == b'/';
+        matches!(&start, b"git" | b"env" | b"ssh" | b"pem" | b"key" | b"p12" | b"pfx" | b"ppk" | b"cod")
+            || (starts_name && SETTINGS.iter().any(|name| name.as_bytes()[1..4] == start))
     };
     let last = &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..];
     !path.is_ascii()
@@ -160,4 +159,34 @@ fn is_private_key(name: &str) -> bool {
     }
     KEY_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
         || (SSH_KEYS.iter().any(|key| name.starts_with(key)) && !is_about_a_key(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcut_skips_no_guarded_name_in_any_spelling() {
+        let keys = KEY_SUFFIXES.map(|suffix| format!("a{suffix}"));
+        let others =
+            [".ssh/a", "a.env", ".env.a", "a.pem", "a.code-workspace", ".git", "a.git/config", "a.git/hooks/a"];
+        let names = SETTINGS.into_iter().chain(SSH_KEYS).chain(others).chain(keys.iter().map(String::as_str));
+        for path in names.flat_map(|name| [name.to_owned(), format!("d/{name}")]).chain(["HEAD".into()]) {
+            let found = rulings(path.as_bytes(), Kind::File, Context { folded: false, in_git_dir: false });
+            assert!(found.iter().any(Option::is_some), "{path}");
+            for spelling in [path.to_uppercase(), format!("{path}. "), path.replace('.', ".\u{200c}"), path] {
+                assert!(may_apply(spelling.as_bytes()), "{spelling}");
+            }
+        }
+        assert!(!may_apply(b".venv/lib/Pkg/main.py"));
+    }
+
+    #[test]
+    fn the_manual_lists_every_name() {
+        let manual = include_str!("../../docs/rules.md");
+        for name in [&SETTINGS[..], &PACKAGE_DIRS, &EXAMPLE_WORDS, &SSH_KEYS, &KEY_SUFFIXES, &PUBLIC_PEM_WORDS].concat()
+        {
+            assert!(manual.contains(&format!("{name}`")) || manual.contains(&format!("`{name}*`")), "{name}");
+        }
+    }
 }
