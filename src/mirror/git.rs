@@ -66,7 +66,7 @@ impl Mirror {
         slot: Slot<'_>,
         mode: NewMode,
     ) -> Result<Option<(Entry, Opened)>> {
-        if slot.name.bytes() != b"config" {
+        if slot.name.bytes() != b"config" || self.namespace.read().rules.is_empty() {
             return Ok(None);
         }
         self.writable()?;
