@@ -252,7 +252,7 @@ fn cut(text: String) -> String {
 fn shorten(text: &[u8]) -> String {
     match text.len() {
         0 => ".".into(),
-        ..=MAX_TEXT => Escaped(text).to_string(),
+        1..=MAX_TEXT => Escaped(text).to_string(),
         length => format!("{}…{}", Escaped(&text[..MAX_TEXT / 2]), Escaped(&text[length - MAX_TEXT / 2..])),
     }
 }

@@ -69,7 +69,9 @@ impl Mirror {
                 }
                 Ok((_, parent)) if kind == Kind::Link => parent.read_link(name).unwrap_or_default(),
                 Ok((stat, _)) if stat.is_device() || stat.is_setid() => {
-                    told.reasons.push("it is a device, setuid or setgid: that has no effect in the mount, and it cannot be hard-linked or given wider access".into());
+                    let why = "it is a device, setuid or setgid: that has no effect in the mount, \
+                               and it cannot be hard-linked or given wider access";
+                    told.reasons.push(why.into());
                     continue;
                 }
                 Err(Errno::NOENT) if ahead.is_empty() => {

@@ -9,7 +9,10 @@ pub fn fold(path: &[u8]) -> Cow<'_, [u8]> {
     if path.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) && !ends_a_name_loosely(path) {
         return Cow::Borrowed(path);
     }
-    let ignorable = |c: &char| matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}');
+    let ignorable = |c: &char| {
+        matches!(c, '\u{ad}' | '\u{feff}' | '\u{fe00}'..='\u{fe0f}')
+            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
+    };
     let text = String::from_utf8_lossy(path);
     let text: String = if text.is_ascii() {
         text.to_ascii_lowercase()

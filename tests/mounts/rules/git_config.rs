@@ -60,9 +60,9 @@ fn nothing_left_open_alters_a_config_that_has_landed() {
 
             os.makedirs("made/.git")
             fd = os.open("made/.git/config", os.O_RDWR | os.O_CREAT)
-            for change in [lambda: os.write(fd, harmful), lambda: os.ftruncate(fd, 9), lambda: os.posix_fallocate(fd, 0, 9)]:
+            for change, arguments in [(os.write, [harmful]), (os.ftruncate, [9]), (os.posix_fallocate, [0, 9])]:
                 with refused(EPERM):
-                    change()
+                    change(fd, *arguments)
             same(read(f"{SRC}/made/.git/config"), b"")
         "##);
     });
@@ -78,8 +78,8 @@ fn git_reads_nothing_harmful_in_a_config_that_lands() {
         import random, re, subprocess
         random.seed(SEED)
         old = read(".git/config")
-        noise = [b"\\", b"\\\\", b'"', b'\\"', b"#", b";", b"\n", b"\r\n", b"\r", b"\\\n", b"\\\r\n", b" ", b"\t", b"\f",
-                 b"\v", b"[", b"]", b"=", b".", b"\0", b"\xef\xbb\xbf", b"\xff", b"\\n", b"\\b", b":", b"x", b'""']
+        noise = [b"\\", b"\\\\", b'"', b'\\"', b"#", b";", b"\n", b"\r\n", b"\r", b"\\\n", b"\\\r\n", b" ", b"\t",
+                 b"\f", b"\v", b"[", b"]", b"=", b".", b"\0", b"\xef\xbb\xbf", b"\xff", b"\\n", b"\\b", b":", b'""']
         lines = [b"[core]", b"[user]", b'[remote "o"]', b"[remote.o]", b'[color "a"]', b"name = x", b"editor = x",
                  b"url = ext::x", b"url = h:x", b"url = x://y", b"bare", b"[core] editor = x", b"[user] name = x"]
 

@@ -69,7 +69,8 @@ fn a_protected_path_is_read_and_never_changed() {
                         change()
                 same(read(path), b"kept\n")
             for path in ["b.lock", "ci/new", "ci/empty/new"]:
-                for make in [write, os.mkdir, os.mkfifo, lambda to: os.symlink("x", to), lambda to: os.link("plain", to)]:
+                links = [lambda to: os.symlink("x", to), lambda to: os.link("plain", to)]
+                for make in [write, os.mkdir, os.mkfifo, *links]:
                     with refused(EPERM):
                         make(path)
             with refused(EPERM):
