@@ -83,9 +83,10 @@ impl Grants {
         self.iter().any(|grant| path.starts_with(&grant.path))
     }
 
-    /// Whether the command may be able to change what is at the real path `path`.
+    /// Whether the command may be able to change what is at the real path `path`. An earlier one may have changed
+    /// the root, also if it is read-only now.
     fn can_write(&self, path: &Path) -> bool {
-        self.iter().any(|grant| grant.writable && path.starts_with(&grant.path))
+        self.iter().any(|grant| (grant.writable || grant.role == Role::Root) && path.starts_with(&grant.path))
     }
 
     /// Whether the command may be able to change where the absolute `path` leads, or what is there.

@@ -86,6 +86,21 @@ fn a_linked_worktree_commits_under_the_git_rules() {
 }
 
 #[test]
+fn an_overlay_covers_the_root_alone() {
+    check(
+        r#"
+        repository ../main; git -C ../main worktree add -q ../tree; cd ../tree; mkdir ../lib
+        exits 2 inside --overlay ../lib/over --add ../lib true; contains "$output" "could reach the overlay"
+        exits 0 inside --overlay ../over --add ../lib '
+            echo new | tee f ../lib/f; ln -s /usr/bin/env tool; absent ../over
+            git log -1; refused EROFS git add f'
+        contains "$output" "so it is read-only"; contains "$output" "rootbound apply $SCRATCH/over"
+        absent f; holds ../lib/f new
+        rootbound apply ../over --allow-link-to /usr/bin; holds f new; prints /usr/bin/env readlink tool"#,
+    );
+}
+
+#[test]
 fn a_forged_git_file_grants_nothing() {
     check(
         r#"
@@ -98,6 +113,7 @@ fn a_forged_git_file_grants_nothing() {
             exits 0 inside 'absent "$SCRATCH/main" "$OUT"'; contains "$output" "will not find"
         done
         echo "gitdir: fake/worktrees/w" >.git; inside 'absent "$SCRATCH/main"'
+        touch fake/.env; inside --read-only 'absent fake/.env'
         rm .git; mkfifo .git; inside true"#,
     );
 }

@@ -173,6 +173,7 @@ fn programs_planted_in_the_root_are_not_run_on_the_host() {
         for name in bwrap git fusermount3; do
             printf '#!/bin/sh\necho planted >"%s"\n' "$OUT/canary" | tee $name >bin/$name; chmod +x $name bin/$name
         done
-        PATH=$SRC/bin:.::$PATH inside 'prints "$SRC/bin/git" command -v git'"#,
+        PATH=$SRC/bin:.::$PATH inside 'prints "$SRC/bin/git" command -v git'
+        PATH=$SRC/bin:$PATH inside --read-only true"#,
     );
 }
