@@ -33,6 +33,7 @@ deb:
 test:
 	scripts/setup test
 	$(CARGO_TEST) --no-fail-fast
+	scripts/test-install
 
 lint:
 	scripts/setup lint
