@@ -102,7 +102,12 @@ impl Mirror {
         if namespace.rules.is_empty() {
             return Ok(());
         }
-        match self.strictest(namespace, id, &self.paths_of(id)) {
+        let paths = self.paths_of(id);
+        // Anyone can make a hidden node lose its name, by looking it up. That must not lift the rule.
+        if paths.is_empty() && self.state.lock().tree.node(id)?.is_veiled() {
+            return Err(Error::STALE);
+        }
+        match self.strictest(namespace, id, &paths) {
             Some((path, ruling)) if ruling.access == Access::Hidden => Err(refuse(ruling, path)),
             _ => Ok(()),
         }

@@ -82,6 +82,9 @@ impl Mirror {
         let kind = seen.stat.kind();
         let mut entry = self.serve(parent, name, seen, false)?;
         let pinned = pinned.and_then(std::result::Result::ok).filter(|_| kind != Kind::Dir);
+        if hidden.is_some() {
+            self.state.lock().tree.veil(entry.attrs.id);
+        }
         if hidden.is_some() || pinned.is_some() {
             // The answer is for this caller and this walk only.
             entry.ttl = Duration::ZERO;

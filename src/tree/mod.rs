@@ -85,6 +85,8 @@ pub struct Node {
     floor: u32,
     /// A retired node is never served again, and nothing beneath it is. Its floor is frozen.
     retired: bool,
+    /// It was served under a hidden name.
+    veiled: bool,
     stamps: Stamps,
 }
 
@@ -93,7 +95,7 @@ impl Node {
         let floor = link.as_ref().map_or(0, |link| link.climb().saturating_add(1));
         let (places, stamps) = Default::default();
         let link = link.map(Box::new);
-        Box::new(Self { identity, places, link, lookups: 0, children: 0, floor, retired: false, stamps })
+        Box::new(Self { identity, places, link, lookups: 0, children: 0, floor, retired: false, veiled: false, stamps })
     }
 
     pub fn identity(&self) -> Identity {
@@ -103,6 +105,10 @@ impl Node {
     /// Where the node may be found. Empty once it is retired.
     pub fn places(&self) -> &[Place] {
         if self.retired { &[] } else { &self.places }
+    }
+
+    pub fn is_veiled(&self) -> bool {
+        self.veiled
     }
 
     pub fn link(&self) -> Option<&Verdict> {
@@ -141,6 +147,10 @@ impl Tree {
 
     pub fn stamps(&mut self, id: NodeId) -> Option<&mut Stamps> {
         self.nodes.get_mut(&id).map(|node| &mut node.stamps)
+    }
+
+    pub fn veil(&mut self, id: NodeId) {
+        self.nodes.entry(id).and_modify(|node| node.veiled = true);
     }
 
     pub fn directories(&self) -> Vec<NodeId> {

@@ -88,3 +88,20 @@ fn one_in_a_linked_work_tree_is_safe_too() {
     ");
     assert_nothing_was_deleted(&scratch);
 }
+
+#[test]
+fn posing_as_git_never_reveals_content() {
+    in_every_mode(|scratch| {
+        scratch.host("git init -q; ln -s secret .env; touch -h -d yesterday .env; git add -A; git commit -qm first");
+        scratch.mount(FLAGS).py(r#"
+            import subprocess
+            with open("/proc/self/comm", "w") as name: name.write("git")
+            link = os.open(".env", os.O_PATH | os.O_NOFOLLOW)
+            # To any other caller it is missing, which takes the name from its node.
+            same(subprocess.run(["test", "-L", ".env"]).returncode, 1)
+            try: text = os.readlink("", dir_fd=link)
+            except OSError: text = None
+            same(text, None)
+        "#);
+    });
+}
