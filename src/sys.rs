@@ -1,12 +1,14 @@
 //! The only module with `unsafe` code: the calls that no dependency wraps safely.
 #![allow(unsafe_code)]
 
-use std::ffi::OsStr;
+use std::ffi::{CStr, OsStr};
 use std::io;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use nix::sys::signal::{SigHandler, Signal};
 use nix::unistd::ForkResult;
+use rustix::fs::{OFlags, ResolveFlags};
+use rustix::io::Errno;
 
 /// Forks, and refuses to while other threads exist.
 pub fn fork() -> io::Result<ForkResult> {
@@ -59,4 +61,19 @@ fn ensure_one_thread() -> io::Result<()> {
         1 => Ok(()),
         _ => Err(io::Error::other("the process has several threads")),
     }
+}
+
+/// `openat2` with `OPENAT2_REGULAR`, which fails on anything but a regular file without opening it. Kernels that
+/// do not know the flag give `EINVAL`.
+pub fn open_regular(dir: BorrowedFd<'_>, path: &CStr, flags: OFlags, how: ResolveFlags) -> rustix::io::Result<OwnedFd> {
+    const OPENAT2_REGULAR: u64 = 1 << 32;
+    let open_how = [u64::from(flags.bits()) | OPENAT2_REGULAR, 0, how.bits()];
+    // SAFETY: `path` ends in a NUL, and `open_how` has the layout and the size of the kernel's structure.
+    let fd =
+        unsafe { libc::syscall(libc::SYS_openat2, dir.as_raw_fd(), path.as_ptr(), &open_how, size_of_val(&open_how)) };
+    if fd < 0 {
+        return Err(Errno::from_raw_os_error(nix::Error::last_raw()));
+    }
+    // SAFETY: the kernel has just made this descriptor.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
 }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, RenameFlags, ResolveFlags, SeekFrom};
 use rustix::io::Errno;
+use rustix::path::Arg;
 
 use super::layers::Spot;
 use super::{Object, Result, Stat, proc, stat};
 use crate::name::{Name, NameBuf, RelPath};
+use crate::sys;
 
 /// How much of a path one system call takes, with room for one more name under `PATH_MAX`.
 const PATH_CHUNK: usize = 3800;
@@ -51,6 +53,26 @@ impl Dir {
     /// Pins whatever `name` is, a symlink too, without opening it.
     pub fn pin(&self, name: Name<'_>) -> Result<Object> {
         self.resolve(name.bytes(), OFlags::PATH, 0)
+    }
+
+    /// Pins what is at the end of `path`, if that is short enough for one system call.
+    pub fn pin_path(&self, path: &RelPath) -> Result<Object> {
+        self.resolve(path.bytes(), OFlags::PATH, 0)
+    }
+
+    /// Opens the regular file at `path` for reading, on a kernel that can refuse every other type unopened.
+    pub fn open_regular(&self, path: &RelPath) -> Result<Object> {
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let fd = path
+            .bytes()
+            .into_with_c_str(|path| sys::open_regular(self.0.as_fd(), path, flags, self.resolve_flags()))?;
+        self.admit(path.bytes(), Object { fd, terrain: self.0.terrain, opened: true, borrowed: None })
+    }
+
+    /// Whether the kernel has what [`Self::open_regular`] needs: it must know the flag, and refuse a directory.
+    pub fn can_open_regular(&self) -> bool {
+        let opened = sys::open_regular(self.0.as_fd(), c".", OFlags::RDONLY | OFlags::CLOEXEC, self.resolve_flags());
+        !matches!(opened, Ok(_) | Err(Errno::INVAL | Errno::TOOBIG | Errno::NOSYS))
     }
 
     pub fn pin_dir(&self, name: Name<'_>) -> Result<Self> {
@@ -185,18 +207,26 @@ impl Dir {
         Ok(Self(Arc::new(object), self.1.as_ref().map(|spot| spot.below(path)).transpose()?))
     }
 
-    /// The one place where a name is opened.
     fn resolve(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
-        let terrain = self.0.terrain;
-        let mut how = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
-        how.set(ResolveFlags::NO_XDEV, terrain.mount_id.is_some());
         let all_flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let fd = fs::openat2(&self.0.fd, path, all_flags, Mode::from_raw_mode(mode), how)?;
-        let object = Object { fd, terrain, opened: !flags.contains(OFlags::PATH), borrowed: None };
+        let fd = fs::openat2(&self.0.fd, path, all_flags, Mode::from_raw_mode(mode), self.resolve_flags())?;
+        let object = Object { fd, terrain: self.0.terrain, opened: !flags.contains(OFlags::PATH), borrowed: None };
+        // Only what has just been made is opened here.
+        if object.opened { Ok(object) } else { self.admit(path, object) }
+    }
+
+    /// How every name is opened.
+    fn resolve_flags(&self) -> ResolveFlags {
+        let mut how = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+        how.set(ResolveFlags::NO_XDEV, self.0.terrain.mount_id.is_some());
+        how
+    }
+
+    /// An overlay confirms what it has found against its layers.
+    fn admit(&self, path: &[u8], object: Object) -> Result<Object> {
         match &self.1 {
-            // Only what has just been made is opened here.
-            Some(spot) if !object.opened => spot.admit(path, object),
-            _ => Ok(object),
+            Some(spot) => spot.admit(path, object),
+            None => Ok(object),
         }
     }
 }

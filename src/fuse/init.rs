@@ -3,7 +3,7 @@
 use fuser::{InitFlags, KernelConfig};
 use serde::{Deserialize, Serialize};
 
-use crate::mirror::{Cache, Features};
+use crate::mirror::{Cache, Features, Mirror};
 
 const MAX_WRITE: u32 = 1 << 20;
 
@@ -17,6 +17,7 @@ pub enum Feature {
     NoOpendir,
     Readdirplus,
     SymlinkCache,
+    OpenRegular,
     Landlock,
     Inotify,
 }
@@ -34,8 +35,8 @@ pub struct Wishes {
     pub landlock: bool,
 }
 
-pub(super) fn negotiate(config: &mut KernelConfig, wishes: &Wishes, cache: Cache) -> Features {
-    let offered = config.capabilities();
+pub(super) fn negotiate(config: &mut KernelConfig, wishes: &Wishes, mirror: &Mirror) -> Features {
+    let (offered, cache) = (config.capabilities(), mirror.cache());
     let has = |feature, flag| !wishes.without.contains(&feature) && offered.contains(flag);
     let no_open = cache == Cache::Exclusive && has(Feature::NoOpen, InitFlags::FUSE_NO_OPEN_SUPPORT);
     let features = Features {
@@ -46,6 +47,7 @@ pub(super) fn negotiate(config: &mut KernelConfig, wishes: &Wishes, cache: Cache
         readdirplus: cache != Cache::None && has(Feature::Readdirplus, InitFlags::FUSE_DO_READDIRPLUS),
         symlink_cache: cache != Cache::None && has(Feature::SymlinkCache, InitFlags::FUSE_CACHE_SYMLINKS),
         posix_acl: wishes.permissions && offered.contains(InitFlags::FUSE_POSIX_ACL),
+        open_regular: !wishes.without.contains(&Feature::OpenRegular) && mirror.root().dir().can_open_regular(),
         landlock: wishes.landlock,
         inotify: false,
     };

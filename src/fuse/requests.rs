@@ -51,7 +51,7 @@ fn lock_request(
 
 impl Filesystem for Adapter {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> std::io::Result<()> {
-        self.features.get_or_init(|| super::init::negotiate(config, &self.wishes, self.mirror.cache()));
+        self.features.get_or_init(|| super::init::negotiate(config, &self.wishes, &self.mirror));
         Ok(())
     }
 

@@ -87,7 +87,7 @@ impl Scope {
 
     /// Judges a link that is to be made in `dir`. It must not lead out through existing links either.
     pub fn judge_new(&self, dir: &RelPath, text: &[u8], world: &impl World) -> Verdict {
-        match Walk::new(self, world).to_the_end(dir, text) {
+        match Walk::new(self, world).follow_all(dir, text) {
             End::Outside => Verdict::Escapes(text.into()),
             End::Inside(_) | End::Granted(_) | End::Loop => self.judge(dir, text, world),
         }

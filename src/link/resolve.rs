@@ -28,7 +28,7 @@ impl<'a, W: World> Walk<'a, W> {
     }
 
     /// Follows every link on the way.
-    pub fn to_the_end(self, dir: &RelPath, text: &[u8]) -> End {
+    pub fn follow_all(self, dir: &RelPath, text: &[u8]) -> End {
         self.run(dir, text, |_| true)
     }
 

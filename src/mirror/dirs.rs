@@ -70,7 +70,7 @@ impl Mirror {
                     sink.add(listed);
                     last = Some(raw.next);
                 }
-                Ok::<_, Error>(true)
+                Ok::<_, Error>(raw.next != END)
             });
             if last.is_some_and(|last| last != END) {
                 self.cursors.0.lock().push(key, listing);

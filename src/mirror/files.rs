@@ -58,10 +58,15 @@ fn writes(flags: OFlags) -> bool {
 impl Mirror {
     pub fn open(&self, caller: Caller, id: NodeId, flags: OFlags, passthrough: Passthrough<'_>) -> Result<Opened> {
         let permit = self.permit(caller, || self.path_of(id))?;
-        let (file, stat) = {
+        let Target { object: file, stat } = {
             let namespace = self.namespace.read();
-            let target = self.admit(&namespace, caller, id, flags, Reach::Current)?;
-            (Arc::new(target.object.open(&target.stat, backing_flags(flags))?), target.stat)
+            match self.open_at_once(&namespace, id, flags)? {
+                Some(opened) => opened,
+                None => {
+                    let Target { object, stat } = self.admit(&namespace, caller, id, flags, Reach::Current)?;
+                    Target { object: Arc::new(object.open(&stat, backing_flags(flags))?), stat }
+                }
+            }
         };
         self.retries.finish(caller);
         let handle = Handle::new(id, &file, flags, permit);
@@ -130,7 +135,12 @@ impl Mirror {
             return Ok(Arc::clone(&self.handles.get(handle).ok_or(Errno::BADF)?.object));
         }
         let reach = if handle.is_some() { Reach::Held } else { Reach::Beneath };
-        let target = self.admit(&self.namespace.read(), caller, id, flags, reach)?;
+        let namespace = self.namespace.read();
+        if let Some(opened) = self.open_at_once(&namespace, id, flags)? {
+            return Ok(opened.object);
+        }
+        let target = self.admit(&namespace, caller, id, flags, reach)?;
+        drop(namespace);
         match target.object.open(&target.stat, flags) {
             // The kernel let the caller open the file while its mode allowed that, or as its creator.
             Err(Errno::ACCESS) if self.features().no_open && handle.is_some() => {
@@ -138,6 +148,12 @@ impl Mirror {
             }
             file => Ok(Arc::new(file?)),
         }
+    }
+
+    /// Opens `id` in one step, if it is only to be read and nothing is amiss.
+    fn open_at_once(&self, namespace: &Namespace, id: NodeId, flags: OFlags) -> Result<Option<Target>> {
+        let opened = (!writes(flags)).then(|| self.open_directly(namespace, id)).flatten();
+        opened.map(|opened| self.may_read(namespace, id).map(|()| opened)).transpose()
     }
 
     /// Checks a new access to `id`.

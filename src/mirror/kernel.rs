@@ -31,6 +31,7 @@ pub struct Features {
     pub readdirplus: bool,
     pub symlink_cache: bool,
     pub posix_acl: bool,
+    pub open_regular: bool,
     pub landlock: bool,
     pub inotify: bool,
 }

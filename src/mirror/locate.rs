@@ -97,6 +97,9 @@ impl Mirror {
             return target(Arc::clone(self.locate(namespace, id)?.dir.object()));
         }
 
+        if let Some(target) = self.pin_directly(namespace, id) {
+            return Ok(target);
+        }
         let (mut found, mut replaced) = (None, false);
         for (index, place) in places.iter().enumerate() {
             if found.is_some() && (reach != Reach::Current || index >= NAMES_CHECKED) {

@@ -22,6 +22,7 @@ mod reaper;
 mod remove;
 mod rename;
 mod retries;
+mod shortcut;
 mod state;
 mod xattrs;
 

@@ -3,8 +3,8 @@
 use crate::caching::assert_host_edits_show;
 use crate::support::{Mode, Mount, Scratch};
 
-const FEATURES: [&str; 7] =
-    ["passthrough", "expire-only", "no-opendir", "readdirplus", "symlink-cache", "landlock", "inotify"];
+const FEATURES: [&str; 8] =
+    ["passthrough", "expire-only", "no-opendir", "readdirplus", "symlink-cache", "open-regular", "landlock", "inotify"];
 
 fn assert_works_and_contains(mount: &Mount) {
     mount.sh(r#"
