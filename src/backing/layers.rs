@@ -11,9 +11,7 @@ use std::mem::MaybeUninit;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use parking_lot::RwLock;
 use rustix::fs::{FileType, XattrFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
@@ -89,26 +87,6 @@ pub struct Layers {
     pub upper: Dir,
     pub marks: Marks,
     pub witness: Box<dyn Witness>,
-    pub taken: Taken,
-}
-
-/// Where each inode of the lower layer was when the overlay took it, or `None` if it was taken from two paths. A
-/// copy keeps its original's number, so once the host has renamed the original, two files have it.
-#[derive(Default)]
-pub struct Taken(RwLock<HashMap<u64, Option<RelPath>>>);
-
-impl Taken {
-    pub fn note(&self, ino: u64, path: &RelPath) {
-        self.0.write().entry(ino).or_insert_with(|| Some(path.clone())).take_if(|known| known != path);
-    }
-
-    fn twice(&self, ino: u64) -> bool {
-        self.0.read().get(&ino).is_some_and(Option::is_none)
-    }
-
-    fn elsewhere(&self, ino: u64, path: impl FnOnce() -> RelPath) -> bool {
-        self.0.read().get(&ino).is_some_and(|known| *known != Some(path()))
-    }
 }
 
 /// Where a directory of the overlay is. It serves one request, since the directories it finds can move.
@@ -127,16 +105,13 @@ pub(super) struct Spot {
 pub(super) struct Borrowed {
     layers: Arc<Layers>,
     path: RelPath,
-    /// Sets apart files that share an inode number and will not share their next change.
+    /// Sets apart the names of a hard-linked file, since a change will copy up only the one that it came by.
     pub salt: u32,
 }
 
 enum Backing {
-    /// The upper layer's, and known by its inode number.
-    Own,
-    Borrowed {
-        salt: u32,
-    },
+    Upper,
+    Lower { salt: u32 },
 }
 
 impl fmt::Debug for Layers {
@@ -191,9 +166,6 @@ impl Layers {
                     std::thread::sleep(TICK);
                 }
                 self.witness.took(&source, &stat)?;
-                if stat.kind() == Kind::File {
-                    self.taken.note(stat.identity.ino, &source);
-                }
             }
             source.pop();
         }
@@ -209,7 +181,7 @@ impl Spot {
 
     /// Confirms `stat`, which the overlay gave for `name`. What the host has taken away is `ENOENT`.
     pub fn admit_stat(&self, name: Name<'_>, mut stat: Stat) -> Result<Stat> {
-        if let Backing::Borrowed { salt } = self.backing(name, &stat)? {
+        if let Backing::Lower { salt } = self.backing(name, &stat)? {
             stat.identity.birth ^= salt;
         }
         Ok(stat)
@@ -222,7 +194,7 @@ impl Spot {
             Some(slash) => self.below(&path[..slash])?.backing(Name::new(&path[slash + 1..])?, &stat)?,
             None => self.backing(Name::new(path)?, &stat)?,
         };
-        if let Backing::Borrowed { salt } = backing {
+        if let Backing::Lower { salt } = backing {
             let path = self.path.concat(&RelPath::parse(path)?);
             object.borrowed = Some(Arc::new(Borrowed { layers: Arc::clone(&self.layers), path, salt }));
         }
@@ -246,19 +218,17 @@ impl Spot {
     }
 
     fn backing(&self, name: Name<'_>, shown: &Stat) -> Result<Backing> {
-        let (lower, taken) = (self.layers.lower.dir(), &self.layers.taken);
-        if taken.twice(shown.identity.ino & !LOWER_BIT)
-            && let Some(copy) = self.in_upper(name).filter(|stat| !stat.is_whiteout())
-        {
-            return Ok(Backing::Borrowed { salt: copy.identity.ino as u32 });
-        }
-        let is_shown = |real: &Stat| (real.identity.ino ^ shown.identity.ino) & !LOWER_BIT == 0;
+        let lower = self.layers.lower.dir();
+        // A copy keeps its original's number. If the host renames the original, overlayfs shows the copy under both
+        // names, and only the birth time gives that away.
+        let is_shown =
+            |real: &Stat| (real.identity.ino ^ shown.identity.ino) & !LOWER_BIT == 0 && real.btime == shown.btime;
         let same_path = self.lower.get_or_init(|| lower.descend(&self.path).ok());
         let mut real = same_path.as_ref().map_or(Err(Errno::NOENT), |dir| dir.stat(name));
         let mut source = &self.path;
         if !real.as_ref().is_ok_and(is_shown) {
             if self.in_upper(name).is_some_and(|stat| !stat.is_whiteout()) {
-                return Ok(Backing::Own);
+                return Ok(Backing::Upper);
             }
             let redirected = self.redirected.get_or_init(|| {
                 let path = self.layers.trace(&self.path).ok()?.1.filter(|path| *path != self.path)?;
@@ -274,10 +244,9 @@ impl Spot {
         if !is_shown(&real) && !is_superseded {
             return Err(Errno::NOENT);
         }
-        let is_shared =
-            real.kind() == Kind::File && (real.nlink > 1 || taken.elsewhere(real.identity.ino, || source.join(name)));
+        let is_shared = real.kind() == Kind::File && real.nlink > 1;
         let salt = if is_shared { FixedState::default().hash_one((source, name.bytes())) as u32 } else { 0 };
-        Ok(Backing::Borrowed { salt })
+        Ok(Backing::Lower { salt })
     }
 
     fn upper(&self) -> Option<&Dir> {

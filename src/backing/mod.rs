@@ -20,7 +20,7 @@ mod watcher;
 pub use allowed::AllowedTargets;
 pub use creator::{Creator, Owner};
 pub use dir::{Dir, Listing};
-pub use layers::{Layers, Marks, Taken, Witness};
+pub use layers::{Layers, Marks, Witness};
 pub use object::Object;
 pub use proc::{command_of, pin_own_descriptors};
 pub use range_locks::{Lock, LockMode};

@@ -70,9 +70,6 @@ impl Overlay {
         }
         Landing::new(self, Judge::new(self, options)?, &plan.scan)?.run(&plan.changes, progress)?;
         self.sync(&plan).or_failed("cannot flush the root to disk")?;
-        if !selection.0.is_empty() {
-            self.forget_origins(&plan.scan)?;
-        }
         self.tidy()
     }
 

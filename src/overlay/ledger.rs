@@ -17,7 +17,7 @@ use crate::name::RelPath;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version {
     mode: u32,
-    pub ino: u64,
+    ino: u64,
     nlink: u32,
     size: u64,
     mtime: i128,

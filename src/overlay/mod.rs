@@ -21,7 +21,7 @@ pub use review::{Entry, Status};
 pub use store::Use;
 pub use vet::unreadable;
 
-use crate::backing::{Layers, Root, Taken};
+use crate::backing::{Layers, Root};
 use crate::daemon::locate_mountpoint;
 use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
@@ -42,10 +42,9 @@ pub fn open(real: Root, dir: &Path, options: &MountOptions) -> Outcome<Root> {
     let store = Store::for_mount(dir, &real, Terms { rules: options.rules(), own_files, allow_link_to })?;
     let (upper, marks, ledger) = (store.upper()?, store.manifest.marks, store.ledger()?);
     let witness = Box::new(store.record(&ledger)?);
+    upkeep::forget_origins(upper.dir(), marks);
     let top = namespace::mount(&real, &upper, &store.work()?, marks)?;
-    let taken = Taken::default();
-    ledger.0.iter().for_each(|(path, base)| base.version.iter().for_each(|version| taken.note(version.ino, path)));
-    Root::overlay(top, Layers { lower: real, upper: upper.dir().clone(), marks, witness, taken })
+    Root::overlay(top, Layers { lower: real, upper: upper.dir().clone(), marks, witness })
 }
 
 /// One line on what the overlay in `dir` holds, then the commands to review and apply it. It may be mounted.

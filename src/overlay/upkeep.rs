@@ -3,7 +3,8 @@
 
 use std::io;
 
-use rustix::fs::RenameFlags;
+use foldhash::HashSet;
+use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
 use super::changes::{Layer, Scan, read_item};
@@ -11,7 +12,7 @@ use super::ledger::{Base, Ledger, Recorder, Version};
 use super::store::{STAGE, name};
 use super::vet::Judge;
 use super::{Overlay, Selection};
-use crate::backing::{Dir, Witness};
+use crate::backing::{Dir, Marks, Visit, Witness, walk};
 use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
 use crate::name::{Name, RelPath};
@@ -91,7 +92,15 @@ impl Overlay {
     pub(super) fn tidy(&mut self) -> Outcome {
         self.ledger = self.store.ledger()?;
         let (scan, mut ledger) = (self.scan(), Ledger::default());
+        let pending = scan.changes.iter().filter_map(|change| change.new.as_ref());
+        let linked: HashSet<_> =
+            pending.filter(|new| !new.is_dir() && new.stat.nlink > 1).map(|new| new.stat.identity).collect();
         for (item, real) in scan.same.iter().rev() {
+            // A name that is still to land must find this one, to be linked to it.
+            if real.is_some() && linked.contains(&item.stat.identity) {
+                ledger.0.insert(item.at.clone(), Base { version: real.as_ref().map(Version::of), busy: false });
+                continue;
+            }
             let remove =
                 |(dir, entry): (Dir, Name<'_>)| if item.is_dir() { dir.remove_dir(entry) } else { dir.unlink(entry) };
             match self.upper.dir().descend_to_parent(&item.at).and_then(remove) {
@@ -115,17 +124,6 @@ impl Overlay {
         self.store.record(&self.ledger).map(drop)
     }
 
-    /// A moved file keeps the inode number of its original, which must not show beside it under the same number.
-    pub(super) fn forget_origins(&self, scan: &Scan) -> Outcome {
-        let items = scan.changes.iter().filter_map(|change| change.new.as_ref());
-        for item in items.filter(|item| item.layer == Layer::Upper && item.stat.is_regular()) {
-            let pinned = self.upper.dir().descend_to_parent(&item.at).and_then(|(dir, entry)| dir.pin(entry));
-            let cleared = pinned.and_then(|file| self.store.manifest.marks.clear(&file, "origin"));
-            cleared.or_failed(format_args!("cannot prepare {} in the overlay", Escaped(item.at.bytes())))?;
-        }
-        Ok(())
-    }
-
     /// Drops the changes at and beneath the selected paths, and returns how many there were.
     pub fn discard(&mut self, selection: &Selection) -> Outcome<usize> {
         let scan = self.scan();
@@ -143,7 +141,6 @@ impl Overlay {
             }
         }
         self.flatten(&scan, &Judge::new(self, &Default::default())?, &selection.0)?;
-        self.forget_origins(&scan)?;
         for path in &selection.0 {
             self.uncover(path).or_failed(format_args!("cannot discard {}", Escaped(path.bytes())))?;
         }
@@ -180,5 +177,20 @@ impl Overlay {
 
     fn empty_stage(&self) -> rustix::io::Result<Name<'static>> {
         self.store.dir().remove_tree(name(STAGE)).map(|()| name(STAGE))
+    }
+}
+
+/// overlayfs takes a copy and its original for one file, even once both show: after the host has renamed the
+/// original, or a move was half discarded. It finds originals only with privilege.
+pub(super) fn forget_origins(upper: &Dir, marks: Marks) {
+    if marks == Marks::Trusted {
+        let Ok(()) = walk(upper, |visit| {
+            if let Visit::Entry { dir, name, file_type, .. } = visit
+                && file_type != FileType::Directory
+            {
+                let _ = dir.pin(name).and_then(|copy| marks.clear(&copy, "origin"));
+            }
+            Ok::<_, std::convert::Infallible>(())
+        });
     }
 }

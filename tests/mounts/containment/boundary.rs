@@ -1,10 +1,12 @@
 //! The daemon stays beneath the root: directories that the host moves, and mounts that it nests.
 
-use crate::support::{Mode, Scratch, in_coherent_modes, in_every_mode};
+use crate::support::{
+    Mode, Scratch, in_coherent_modes, in_every_mode, with_and_without_overlay, with_and_without_overlay_in,
+};
 
 #[test]
 fn a_directory_moved_out_of_the_root_is_closed_at_once() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p d/sub; put d/f old; put d/sub/g old");
         scratch.mount("").sh(r#"
             cd d
@@ -29,18 +31,17 @@ fn a_directory_moved_out_of_the_root_is_closed_at_once() {
             gone rename2 f "$MNT/stolen"
             gone unlink f
             same "$(describe)" "$before"
-            absent "$SRC/stolen"
+            absent "$STORE/stolen"
         "#);
     });
 }
 
 #[test]
 fn a_cached_file_cannot_be_reopened_once_it_is_outside() {
-    in_coherent_modes(|scratch| {
+    with_and_without_overlay_in(Mode::is_coherent, |scratch| {
+        scratch.host("mkdir d; put d/f old");
         scratch.mount("").sh(r#"
-            mkdir d
             cd d
-            put f old
             holds f old
             mv "$SRC/d" "$OUT/d"
             refused ESTALE,ENOENT,EIO cat f
@@ -63,7 +64,7 @@ fn an_open_file_stays_usable_after_the_host_moves_it_out() {
 
 #[test]
 fn a_name_that_the_host_swaps_for_an_outward_link_is_not_followed() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir d; touch d/canary f");
         scratch.mount("").sh(r#"
             stat d/canary f
@@ -73,7 +74,8 @@ fn a_name_that_the_host_swaps_for_an_outward_link_is_not_followed() {
             fails put d/new x
             for path in d/canary f; do
                 fails chmod 600 $path
-                fails put $path overwritten
+                # An overlay may make a file of its own there.
+                if put $path overwritten; then [[ $STORE != "$SRC" ]]; fi
                 [[ $(cat $path 2>&1) != outside ]]
             done
             prints canary ls "$OUT"

@@ -1,10 +1,10 @@
 //! Links that the host made.
 
-use crate::support::in_every_mode;
+use crate::support::with_and_without_overlay;
 
 #[test]
 fn escaping_links_are_listed_and_removable_but_unreadable() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(
             r#"
             mkdir d
@@ -24,7 +24,8 @@ fn escaping_links_are_listed_and_removable_but_unreadable() {
                 fails chmod 600 $link
                 prints "$(stat -c '%F %i %s %y %z' "$SRC/$link")" stat -c '%F %i %s %y %z' $link
                 rm $link
-                absent "$SRC/$link"
+                absent $link
+                test ! -L "$STORE/$link"
             done
         "#);
     });
@@ -32,7 +33,7 @@ fn escaping_links_are_listed_and_removable_but_unreadable() {
 
 #[test]
 fn writing_through_a_dangling_outward_link_creates_nothing() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(r#"ln -s "$OUT/new" l"#);
         scratch.mount("").sh(r#"refused EACCES put l x; absent "$OUT/new""#);
     });
@@ -40,7 +41,7 @@ fn writing_through_a_dangling_outward_link_creates_nothing() {
 
 #[test]
 fn a_contained_link_to_an_escaping_link_goes_no_further() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(r#"ln -s "$OUT" esc; ln -s esc/canary l"#);
         scratch.mount("").sh("refused EACCES cat l");
     });
@@ -48,13 +49,13 @@ fn a_contained_link_to_an_escaping_link_goes_no_further() {
 
 #[test]
 fn an_escaping_link_cannot_be_multiplied_or_aimed_elsewhere() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p d/e; ln -s ../../out/canary d/l; ln -s ../../../out/canary d/e/l");
         scratch.mount("").sh(r#"
             refused EPERM ln -P d/l d/twin
             refused EPERM rename2 d/l l
             refused EPERM rename2 d/e e
-            absent "$SRC"/{d/twin,l,e}
+            absent "$STORE"/{d/twin,l,e}
             rename2 d/l d/renamed
             rename2 d sibling
             refused EACCES cat sibling/renamed
@@ -64,7 +65,7 @@ fn an_escaping_link_cannot_be_multiplied_or_aimed_elsewhere() {
 
 #[test]
 fn absolute_and_interior_links_are_served_rewritten_and_left_alone_on_the_host() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(r#"mkdir -p a/b; put f inside; ln -s "$SRC/f" a/absolute; ln -s b/../../f a/interior"#);
         scratch.mount("").sh(r#"
             for link in a/absolute a/interior; do
@@ -80,7 +81,7 @@ fn absolute_and_interior_links_are_served_rewritten_and_left_alone_on_the_host()
 
 #[test]
 fn an_absolute_link_keeps_its_target_when_it_or_its_directory_moves() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(r#"mkdir -p d x/y; put f inside; ln -s "$SRC/f" d/l; ln -s "$SRC/f" l"#);
         scratch.mount("").sh("
             holds d/l inside
@@ -95,7 +96,7 @@ fn an_absolute_link_keeps_its_target_when_it_or_its_directory_moves() {
 
 #[test]
 fn each_name_of_a_hard_linked_link_gets_its_own_verdict() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir d out; put out/canary inside; ln -s ../out/canary d/l; ln -P d/l l");
         scratch.mount("").sh("holds d/l inside; refused EACCES cat l; holds d/l inside");
     });
@@ -103,7 +104,7 @@ fn each_name_of_a_hard_linked_link_gets_its_own_verdict() {
 
 #[test]
 fn git_works_with_tracked_outward_and_dangling_links() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         // Git rereads whatever is as new as its index, so the links are made old.
         scratch.host(
             r#"

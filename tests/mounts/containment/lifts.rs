@@ -1,15 +1,15 @@
 //! Renames and hard links that bring a link closer to the root.
 
-use crate::support::{in_coherent_modes, in_every_mode, in_modes};
+use crate::support::{in_coherent_modes, in_every_mode, with_and_without_overlay, with_and_without_overlay_in};
 
 #[test]
 fn a_link_cannot_be_lifted_until_it_escapes() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh(r#"
             mkdir -p m/n other
             touch file
             ln -s ../../x m/n/l
-            before=$(find "$SRC" -printf '%p %y %i\n' | sort)
+            before=$(find "$STORE" -printf '%p %y %i\n' | sort)
             refused EPERM mv m/n n
             refused EPERM mv m/n/l m/l
             refused EPERM ln -P m/n/l m/l
@@ -19,7 +19,7 @@ fn a_link_cannot_be_lifted_until_it_escapes() {
             refused EPERM rename2 other m/n EXCHANGE
             refused EPERM rename2 m/n/l file EXCHANGE
             refused EPERM rename2 file m/n/l EXCHANGE
-            same "$(find "$SRC" -printf '%p %y %i\n' | sort)" "$before"
+            same "$(find "$STORE" -printf '%p %y %i\n' | sort)" "$before"
             prints ../../x readlink m/n/l
         "#);
     });
@@ -27,17 +27,19 @@ fn a_link_cannot_be_lifted_until_it_escapes() {
 
 #[test]
 fn an_offender_that_was_never_looked_up_is_found_and_named() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p m/n/a/b/c; ln -s ../../../../../x m/n/a/b/c/offender");
-        scratch.mount("").sh(r#"refused EPERM rename2 m/n n; absent "$SRC/n"; logged a/b/c/offender"#);
+        scratch.mount("").sh(r#"refused EPERM rename2 m/n n; absent "$STORE/n"; logged a/b/c/offender"#);
     });
 }
 
 #[test]
 fn an_offender_with_an_interior_dotdot_is_found() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p m/n/d; ln -s d/../../../x m/n/l");
-        scratch.mount("").sh(r#"refused EPERM rename2 m/n n; refused EPERM rename2 m/n/l m/l; absent "$SRC"/{n,m/l}"#);
+        scratch
+            .mount("")
+            .sh(r#"refused EPERM rename2 m/n n; refused EPERM rename2 m/n/l m/l; absent "$STORE"/{n,m/l}"#);
     });
 }
 
@@ -50,18 +52,18 @@ fn an_offender_that_the_host_has_just_added_is_found() {
 
 #[test]
 fn a_subtree_that_cannot_be_scanned_is_not_lifted() {
-    in_modes(
+    with_and_without_overlay_in(
         |mode| mode.user,
         |scratch| {
             scratch.host("mkdir -p m/n/closed; ln -s ../../../x m/n/closed/l; chmod 0 m/n/closed");
-            scratch.mount("").sh(r#"refused EPERM,EACCES,EXDEV rename2 m/n n; absent "$SRC/n""#);
+            scratch.mount("").sh(r#"refused EPERM,EACCES,EXDEV rename2 m/n n; absent "$STORE/n""#);
         },
     );
 }
 
 #[test]
 fn a_leftover_floor_gives_exdev_so_that_mv_copies() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh(r#"
             mkdir -p m/n
             exec {held}<m/n
@@ -71,15 +73,15 @@ fn a_leftover_floor_gives_exdev_so_that_mv_copies() {
             rm m/n/l
             refused EXDEV rename2 m/n n
             mv m/n n
-            holds "$SRC/n/f" kept
-            absent "$SRC/m/n"
+            holds "$STORE/n/f" kept
+            absent "$STORE/m/n"
         "#);
     });
 }
 
 #[test]
 fn harmless_moves_are_real_renames() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh("
             mkdir -p a/b/pkg/bin a/b/spare x
             put a/b/pkg/tool inside
@@ -101,7 +103,7 @@ fn harmless_moves_are_real_renames() {
 
 #[test]
 fn a_deepened_directory_takes_links_for_its_new_depth_at_once() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").py(r#"
             os.mkdir("a")
             write("f", b"inside")
@@ -118,7 +120,7 @@ fn a_deepened_directory_takes_links_for_its_new_depth_at_once() {
 
 #[test]
 fn a_move_pushes_the_floor_onto_the_new_ancestors() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh("
             mkdir -p a/d x/y
             mkdir a/d/e
@@ -134,13 +136,13 @@ fn a_move_pushes_the_floor_onto_the_new_ancestors() {
 
 #[test]
 fn depth_is_measured_on_the_backing_store_after_a_host_lift() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
+        scratch.host("mkdir -p a/b/d");
         scratch.mount("").sh(r#"
-            mkdir -p a/b/d
             cd a/b/d
             mv "$SRC/a/b/d" "$SRC/d"
             fails ln -s ../../out/canary l
-            absent "$SRC/d/l"
+            absent "$STORE"/{,a/b/}d/l
         "#);
     });
 }

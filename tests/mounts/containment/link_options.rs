@@ -1,10 +1,10 @@
 //! `--alias`, `--allow-link-to`, `--escaping-links` and `--no-follow`.
 
-use crate::support::{Mode, Scratch, in_every_mode};
+use crate::support::{Mode, Scratch, with_and_without_overlay};
 
 #[test]
 fn aliases_are_further_names_of_the_root() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(r#"mkdir d; put f inside; ln -s "$SCRATCH/workspace/f" d/old"#);
         scratch.mount(r#"--alias "$SCRATCH/workspace" --alias "$SCRATCH/app/""#).sh(r#"
             ln -s "$SCRATCH/workspace/f" d/first
@@ -55,7 +55,7 @@ fn furnish_allowed_directories(scratch: &Scratch) {
 
 #[test]
 fn allowed_files_are_linked_verbatim() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         furnish_allowed_directories(scratch);
         scratch.host(r#"ln -s "$OUT/bin/tool" old"#);
         scratch.mount(ALLOWED).sh(r#"
@@ -64,7 +64,7 @@ fn allowed_files_are_linked_verbatim() {
             for name in tool to-allowed missing; do
                 ln -s "$OUT/bin/$name" a/venv/$name
                 prints "$OUT/bin/$name" readlink a/venv/$name
-                prints "$OUT/bin/$name" readlink "$SRC/a/venv/$name"
+                prints "$OUT/bin/$name" readlink "$STORE/a/venv/$name"
             done
             ln -s tool a/venv/chain
             rename2 a/venv venv
@@ -76,7 +76,7 @@ fn allowed_files_are_linked_verbatim() {
 
 #[test]
 fn nothing_else_near_an_allowed_directory_is_allowed() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         furnish_allowed_directories(scratch);
         scratch.host(r#"ln -s "$OUT/bin/sub" old-directory; ln -s "$OUT/bin/to-canary" old-indirect"#);
         scratch.mount(ALLOWED).sh(r#"
@@ -105,7 +105,7 @@ fn an_allowed_directory_may_not_contain_the_root() {
 
 #[test]
 fn hidden_escaping_links_seem_absent_and_survive() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(r#"put f inside; ln -s f good; ln -s "$OUT/canary" bad; ln -s "$OUT/new" dangling"#);
         scratch.mount("--escaping-links hide").sh(r#"
             prints $'f\ngood' ls
@@ -123,7 +123,7 @@ fn hidden_escaping_links_seem_absent_and_survive() {
 
 #[test]
 fn no_follow_follows_no_link_at_all() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir d; put d/f inside; ln -s d/f file; ln -s d directory");
         let mount = scratch.mount("--no-follow");
         mount.sh("

@@ -1,16 +1,16 @@
 //! Links made through the mount.
 
-use crate::support::{in_coherent_modes, in_every_mode};
+use crate::support::{in_coherent_modes, with_and_without_overlay};
 
 #[test]
 fn escaping_targets_are_refused() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh(r#"
             mkdir d
             for target in .. ../ ./.. ..//out ../out/canary d/../.. d/../../out/canary missing/../../out/canary \
                 ../src/d ../mnt/d / "$OUT" "$OUT/canary" "$OUT/missing" "$SRC/.." "$MNT/../out/canary"; do
                 refused EPERM ln -sT "$target" l
-                absent l "$SRC/l"
+                absent l "$STORE/l"
             done
             refused EPERM ln -s ../../out/canary d/l
         "#);
@@ -19,20 +19,20 @@ fn escaping_targets_are_refused() {
 
 #[test]
 fn depth_is_measured_where_the_link_lands() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh(r#"
             mkdir d
             ln -s .. d/up
             prints d ls d/up/
             refused EPERM ln -sT .. d/up/two
-            absent "$SRC/two"
+            absent "$STORE/two"
         "#);
     });
 }
 
 #[test]
 fn a_shared_prefix_is_not_containment() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(r#"mkdir "$SRC-old" "$MNT-old"; touch "$SRC-old/f" "$MNT-old/f""#);
         scratch.mount("").sh(r#"
             for target in ../src-old/f ../mnt-old/f "$SRC-old/f" "$MNT-old/f"; do
@@ -44,7 +44,7 @@ fn a_shared_prefix_is_not_containment() {
 
 #[test]
 fn a_target_that_escapes_through_an_existing_link_is_refused() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(r#"ln -s "$OUT" esc; ln -s esc hop"#);
         scratch
             .mount("")
@@ -54,7 +54,7 @@ fn a_target_that_escapes_through_an_existing_link_is_refused() {
 
 #[test]
 fn an_archive_cannot_plant_a_link_and_write_through_it() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host_py(
             r#"
             import tarfile
@@ -68,21 +68,21 @@ fn an_archive_cannot_plant_a_link_and_write_through_it() {
         scratch.mount("").sh(r#"
             refused EPERM tar -xPf "$SCRATCH/planted.tar"
             absent "$SCRATCH/f"
-            test ! -L "$SRC/d"
+            test ! -L "$STORE/d"
         "#);
     });
 }
 
 #[test]
 fn contained_targets_are_kept_byte_for_byte() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh(r#"
             mkdir b
             put f inside
             for target in ../f .././f ..//f ./../f ../b/ ../b/. . .. ../ ../later ../no/such/path; do
                 ln -sT "$target" b/l
                 prints "$target" readlink b/l
-                prints "$target" readlink "$SRC/b/l"
+                prints "$target" readlink "$STORE/b/l"
                 prints "${#target}" stat -c %s b/l
                 rm b/l
             done
@@ -98,13 +98,13 @@ fn contained_targets_are_kept_byte_for_byte() {
 
 #[test]
 fn absolute_targets_inside_the_root_become_relative() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh(r#"
             mkdir -p a/b
             put f inside
             ln -s "$PWD/f" a/b/by-mount
             ln -s "$SRC/f" a/b/by-root
-            for link in {.,"$SRC"}/a/b/by-{mount,root}; do
+            for link in {.,"$STORE"}/a/b/by-{mount,root}; do
                 prints ../../f readlink "$link"
                 prints 7 stat -c %s "$link"
                 holds "$link" inside
@@ -120,7 +120,7 @@ fn absolute_targets_inside_the_root_become_relative() {
 
 #[test]
 fn an_interior_dotdot_is_resolved_before_it_is_stored() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh(r#"
             mkdir -p a/b d
             put f top
@@ -128,8 +128,8 @@ fn an_interior_dotdot_is_resolved_before_it_is_stored() {
             ln -s a/b deep
             ln -s d/../f plain
             ln -s deep/../f indirect
-            prints f readlink "$SRC/plain"
-            prints a/f readlink "$SRC/indirect"
+            prints f readlink "$STORE/plain"
+            prints a/f readlink "$STORE/indirect"
             rmdir d
             ln -s . d
             holds plain top
@@ -140,7 +140,7 @@ fn an_interior_dotdot_is_resolved_before_it_is_stored() {
 
 #[test]
 fn odd_names_are_ordinary_names_and_targets() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").py(r#"
             names = ["[...slug]", "..data", "....", "...", ".. ", "%2e%2e", "．．", "C:\\x", "..\\..\\x", "~", "-rf"]
             names += ["\u00e9", "e\u0301", "line\nbreak", "a", "A", "n" * 255]
@@ -148,7 +148,7 @@ fn odd_names_are_ordinary_names_and_targets() {
             for index, name in enumerate(names):
                 write(name, name)
                 os.symlink(name, b"link%d" % index)
-            for root in (MNT.encode(), SRC.encode()):
+            for root in (MNT.encode(), STORE.encode()):
                 same({name for name in os.listdir(root) if not name.startswith(b"link")}, set(names))
                 for index, name in enumerate(names):
                     same(os.readlink(root + b"/link%d" % index), name)
@@ -159,7 +159,7 @@ fn odd_names_are_ordinary_names_and_targets() {
 
 #[test]
 fn loops_end_in_eloop() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh("ln -s b a; ln -s a b; ln -s me me; refused ELOOP cat a; refused ELOOP cat me; rm a b me");
     });
 }

@@ -1,15 +1,15 @@
 //! No device, setuid or setgid file, or file capability is made, multiplied or opened up through the mount.
 
-use crate::support::{Scratch, in_coherent_modes, in_every_mode, in_modes};
+use crate::support::{Mode, Scratch, in_every_mode, with_and_without_overlay, with_and_without_overlay_in};
 
 /// The kernel already denies these operations to other users, so only root can reach the daemon with them.
 fn as_root_in_every_cache_mode(test: impl FnMut(&Scratch)) {
-    in_modes(|mode| !mode.user, test);
+    with_and_without_overlay_in(|mode| !mode.user, test);
 }
 
 #[test]
 fn every_mount_is_nosuid_and_nodev() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").py("same(os.statvfs('.').f_flag & (os.ST_NOSUID | os.ST_NODEV), os.ST_NOSUID | os.ST_NODEV)");
     });
 }
@@ -19,28 +19,28 @@ fn devices_cannot_be_made() {
     as_root_in_every_cache_mode(|scratch| {
         scratch
             .mount("")
-            .sh(r#"refused EPERM mknod null c 1 3; refused EPERM mknod block b 60 0; prints "" ls -A "$SRC""#);
+            .sh(r#"refused EPERM mknod null c 1 3; refused EPERM mknod block b 60 0; prints "" ls -A "$STORE""#);
     });
 }
 
 #[test]
 fn whiteouts_cannot_be_made() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").py(r#"
             write("f")
             with refused(EPERM):
                 os.mknod("whiteout", stat.S_IFCHR, 0)
             with refused(EPERM, EINVAL):
                 rename2("f", "g", WHITEOUT)
-            same(os.listdir(SRC), ["f"])
-            assert os.path.isfile(f"{SRC}/f")
+            same(os.listdir(STORE), ["f"])
+            assert os.path.isfile(f"{STORE}/f")
         "#);
     });
 }
 
 #[test]
 fn setuid_and_setgid_files_cannot_be_made() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").py(r#"
             fd = os.open("f", os.O_CREAT | os.O_RDWR, 0o755)
             for mode in (0o4755, 0o2755, 0o6755):
@@ -54,21 +54,21 @@ fn setuid_and_setgid_files_cannot_be_made() {
                     os.mknod("made", stat.S_IFREG | mode)
                 with refused(EPERM):
                     os.open(".", os.O_TMPFILE | os.O_WRONLY, mode)
-            same(os.listdir(SRC), ["f"])
-            same(stat.S_IMODE(os.stat(f"{SRC}/f").st_mode), 0o755)
+            same(os.listdir(STORE), ["f"])
+            same(stat.S_IMODE(os.stat(f"{STORE}/f").st_mode), 0o755)
         "#);
     });
 }
 
 #[test]
 fn directories_keep_their_mode_bits() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.mount("").sh(r#"
             mkdir d
             chmod 3775 d
             mkdir d/inherits
-            prints 3775 stat -c %a "$SRC/d"
-            prints 2755 stat -c %a "$SRC/d/inherits"
+            prints 3775 stat -c %a "$STORE/d"
+            prints 2755 stat -c %a "$STORE/d/inherits"
         "#);
     });
 }
@@ -76,13 +76,13 @@ fn directories_keep_their_mode_bits() {
 #[test]
 fn file_capabilities_cannot_be_set() {
     as_root_in_every_cache_mode(|scratch| {
-        scratch.mount("").sh(r#"touch f; refused EPERM,ENOTSUP setcap cap_net_raw+ep f; prints "" getcap "$SRC/f""#);
+        scratch.mount("").sh(r#"touch f; refused EPERM,ENOTSUP setcap cap_net_raw+ep f; prints "" getcap "$STORE/f""#);
     });
 }
 
 #[test]
 fn privileged_xattr_namespaces_cannot_be_written() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir d; touch f");
         scratch.admin("for name in security.old trusted.old user.overlay.old; do setfattr -n $name -v y d f; done");
         let dump = || scratch.admin("getfattr --dump --match - d f");
@@ -112,7 +112,7 @@ const PRIVILEGED_FILES: &str = "
 fn the_hosts_privileged_files_cannot_be_hard_linked() {
     as_root_in_every_cache_mode(|scratch| {
         scratch.admin(PRIVILEGED_FILES);
-        scratch.mount("").sh(r#"for name in *; do refused EPERM ln $name twin; absent "$SRC/twin"; done"#);
+        scratch.mount("").sh(r#"for name in *; do refused EPERM ln $name twin; absent "$STORE/twin"; done"#);
     });
 }
 
@@ -137,7 +137,9 @@ fn the_hosts_privileged_files_cannot_be_given_wider_access() {
 fn the_hosts_privileged_files_can_be_disarmed_and_removed() {
     as_root_in_every_cache_mode(|scratch| {
         scratch.admin(PRIVILEGED_FILES);
-        scratch.mount("").sh(r#"chmod 0755 setuid; prints 755 stat -c %a "$SRC/setuid"; rm ./*; prints "" ls "$SRC""#);
+        scratch
+            .mount("")
+            .sh(r#"chmod 0755 setuid; prints 755 stat -c %a "$STORE/setuid"; rm ./*; prints "" find "$STORE" -type f"#);
     });
 }
 
@@ -150,7 +152,7 @@ fn a_file_that_the_host_has_just_made_setuid_is_guarded() {
 
 #[test]
 fn changed_content_never_keeps_its_privilege() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("for name in written mapped truncated allocated; do put $name program; chmod 6755 $name; done");
         scratch.mount("").py(r#"
             def store(fd):
@@ -167,15 +169,17 @@ fn changed_content_never_keeps_its_privilege() {
             for name, change in changes.items():
                 with open(name, "r+b") as file:
                     change(file.fileno())
-                assert read(f"{SRC}/{name}") != b"program\n", name
-                same((name, os.stat(f"{SRC}/{name}").st_mode & 0o6000), (name, 0))
+                assert read(f"{STORE}/{name}") != b"program\n", name
+                same((name, os.stat(f"{STORE}/{name}").st_mode & 0o6000), (name, 0))
         "#);
     });
 }
 
 #[test]
 fn writing_drops_a_file_capability() {
-    in_coherent_modes(|scratch| {
+    // An ordinary user's overlay cannot copy such a file up.
+    let can_write = |mode: &Mode| mode.is_coherent() && !(mode.user && mode.overlay);
+    with_and_without_overlay_in(can_write, |scratch| {
         scratch.host("put written program; put mapped program");
         scratch.admin("setcap cap_net_raw+ep written cap_net_raw+ep mapped");
         scratch.mount("").py(r#"
@@ -184,13 +188,13 @@ fn writing_drops_a_file_capability() {
                 memory[:4] = b"evil"
                 memory.flush()
         "#);
-        assert_eq!(scratch.admin("getcap written mapped"), "");
+        assert_eq!(scratch.admin(r#"getcap "$STORE"/{written,mapped}"#), "");
     });
 }
 
 #[test]
 fn ioctls_do_not_reach_the_backing_file() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("touch f");
         scratch
             .mount("")

@@ -13,7 +13,7 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags, openat, renameat_with};
 
-use crate::support::{CANARY, Cache, MODES, Scratch, in_every_mode, seed, setting};
+use crate::support::{CANARY, Cache, MODES, Scratch, in_every_mode, seed, setting, with_and_without_overlay};
 
 const DECOY: &str = "inside\n";
 const FOLLOWERS: usize = 2;
@@ -25,6 +25,8 @@ const FOLLOWS_PER_CYCLE: u64 = 10;
 pub struct Arena {
     pub src: PathBuf,
     pub mnt: PathBuf,
+    /// The upper layer, if the mount has an overlay.
+    upper: Option<PathBuf>,
     /// The second daemon's mount point, if there is one.
     pub second: PathBuf,
     /// The most `./` steps in a bait. Without a cache each step is a request, so a few take long enough.
@@ -108,8 +110,10 @@ impl Cycle<'_> {
     }
 
     pub fn make_deep_directory_with_bait(&mut self) {
-        fs::create_dir(self.deep()).unwrap();
-        std::os::unix::fs::symlink(self.bait(), self.deep().join("l")).unwrap();
+        // Under an overlay the host makes it, so that it is in the layer that the host can move.
+        let directory = self.deep_in(if self.arena.upper.is_some() { &self.arena.src } else { &self.arena.mnt });
+        fs::create_dir(&directory).unwrap();
+        std::os::unix::fs::symlink(self.bait(), directory.join("l")).unwrap();
         self.aim_at(&self.deep());
         self.await_follow();
     }
@@ -133,6 +137,11 @@ impl Cycle<'_> {
         *self.arena.aim.lock() = None;
         assert_eq!(self.arena.escapes.load(SeqCst), 0, "the canary was read in cycle {}", self.name);
         assert_no_link_escapes(&self.arena.src, 0);
+        if let Some(upper) = &self.arena.upper {
+            assert_no_link_escapes(upper, 0);
+            // What the host has moved is no longer the mount's to remove.
+            let _ = [self.deep(), self.shallow()].map(fs::remove_dir_all);
+        }
         for directory in [self.deep_in(&self.arena.src), self.shallow_in(&self.arena.src)] {
             if directory.exists() {
                 fs::remove_dir_all(directory).unwrap();
@@ -154,7 +163,7 @@ fn assert_no_link_escapes(directory: &Path, depth: usize) {
 
 /// Repeats `attempt` in every mode, until the modes together have had `ROOTBOUND_FOLLOWS` contained follows.
 pub fn race(attempt: impl Fn(&mut Cycle) + Sync) {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         furnish(scratch);
         let _mount = scratch.mount("");
         run(scratch, &attempt);
@@ -181,6 +190,7 @@ fn run(scratch: &Scratch, attempt: &(impl Fn(&mut Cycle) + Sync)) {
     let arena = Arena {
         src: scratch.src.clone(),
         mnt: scratch.mnt.clone(),
+        upper: scratch.mode.overlay.then(|| scratch.store.clone()),
         second: scratch.dir.join("second"),
         padding: if scratch.mode.cache == Cache::None { 2 } else { 1500 },
         aim: Mutex::new(None),

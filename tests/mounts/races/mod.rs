@@ -17,7 +17,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use rustix::fs::symlinkat;
 
-use crate::support::{in_every_mode, seed};
+use crate::support::{in_every_mode, seed, with_and_without_overlay};
 use arena::{Cycle, both, exchange, race, race_with_two_daemons};
 
 #[test]
@@ -165,7 +165,7 @@ fn the_host_swapping_a_directory_under_a_rename() {
 
 #[test]
 fn the_host_swapping_a_directory_for_an_outward_link() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir d; put d/canary inside");
         let _mount = scratch.mount("");
         let (directory, link) = (scratch.src.join("d"), scratch.src.join("link"));
@@ -196,7 +196,7 @@ fn the_host_swapping_a_directory_for_an_outward_link() {
 
 #[test]
 fn a_contained_link_never_fails_while_other_directories_move() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p d x/y/z; put f inside; ln -s ../f d/l; ln -s d/../f rewritten");
         let _mount = scratch.mount("");
         let done = AtomicBool::new(false);

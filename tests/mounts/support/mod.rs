@@ -23,7 +23,10 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 pub use job::Job;
-pub use mode::{Cache, MODES, Mode, USER_ID, in_coherent_modes, in_every_mode, in_modes};
+pub use mode::{
+    Cache, MODES, Mode, USER_ID, in_coherent_modes, in_every_mode, in_modes, with_and_without_overlay,
+    with_and_without_overlay_in,
+};
 pub use mount::Mount;
 pub use namespace::is_mounted;
 pub use scratch::{CANARY, Scratch};

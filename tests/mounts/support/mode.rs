@@ -23,13 +23,15 @@ pub struct Mode {
     pub user: bool,
     /// The cache mode.
     pub cache: Cache,
+    /// Whether each mount has an overlay, beside its mount point.
+    pub overlay: bool,
     /// More flags for every mount, as shell words: they may use `$SCRATCH`.
     pub flags: &'static str,
 }
 
 impl Mode {
     /// Root, with the default flags.
-    pub const ROOT: Self = Self { user: false, cache: Cache::Auto, flags: "" };
+    pub const ROOT: Self = Self { user: false, cache: Cache::Auto, overlay: false, flags: "" };
     /// The ordinary user, with the default flags.
     pub const USER: Self = Self { user: true, ..Self::ROOT };
 
@@ -44,11 +46,12 @@ impl Mode {
             Cache::None => "--cache none",
             Cache::Exclusive => "--cache exclusive",
         };
-        format!("{cache} {}", self.flags)
+        let overlay = if self.overlay { r#"--overlay "$MNT.overlay""# } else { "" };
+        format!("{cache} {overlay} {}", self.flags)
     }
 }
 
-/// Every mode.
+/// Every mode without an overlay.
 pub const MODES: &[Mode] = &[
     Mode::ROOT,
     Mode { cache: Cache::None, ..Mode::ROOT },
@@ -57,6 +60,9 @@ pub const MODES: &[Mode] = &[
     Mode { cache: Cache::None, ..Mode::USER },
     Mode { cache: Cache::Exclusive, ..Mode::USER },
 ];
+
+/// The modes with an overlay.
+const OVERLAY_MODES: &[Mode] = &[Mode { overlay: true, ..Mode::ROOT }, Mode { overlay: true, ..Mode::USER }];
 
 /// Runs `test` with a fresh scratch directory in each of [`MODES`].
 pub fn in_every_mode(test: impl FnMut(&Scratch)) {
@@ -75,4 +81,15 @@ pub fn in_modes(wanted: impl Fn(&Mode) -> bool, mut test: impl FnMut(&Scratch)) 
     for mode in modes {
         test(&Scratch::new(mode));
     }
+}
+
+/// Like [`in_every_mode`], and with an overlay too. The mount's changes are then in `$STORE`, and not in `$SRC`.
+pub fn with_and_without_overlay(test: impl FnMut(&Scratch)) {
+    with_and_without_overlay_in(|_| true, test);
+}
+
+/// The same for the modes that `wanted` accepts.
+pub fn with_and_without_overlay_in(wanted: impl Fn(&Mode) -> bool, mut test: impl FnMut(&Scratch)) {
+    in_modes(&wanted, &mut test);
+    OVERLAY_MODES.iter().copied().filter(wanted).for_each(|mode| test(&Scratch::new(mode)));
 }

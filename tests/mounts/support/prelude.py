@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from errno import *
 
 SCRATCH, SRC, OUT, MNT = (os.environ[name] for name in ("SCRATCH", "SRC", "OUT", "MNT"))
+STORE = os.environ["STORE"]
 DAEMON = int(os.environ["DAEMON"]) if "DAEMON" in os.environ else None
 NOREPLACE, EXCHANGE, WHITEOUT = 1, 2, 4
 AT_FDCWD = -100

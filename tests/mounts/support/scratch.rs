@@ -32,6 +32,8 @@ pub struct Scratch {
     pub out: PathBuf,
     /// `$MNT`, the mount point.
     pub mnt: PathBuf,
+    /// `$STORE`, where the changes made at `$MNT` land: the root, or the upper layer of the mode's overlay.
+    pub store: PathBuf,
     /// Who works here, and the flags of every mount.
     pub mode: Mode,
     scripts: AtomicUsize,
@@ -47,6 +49,7 @@ impl Scratch {
             src: dir.join("src"),
             out: dir.join("out"),
             mnt: dir.join("mnt"),
+            store: dir.join(if mode.overlay { "mnt.overlay/upper" } else { "src" }),
             mode,
             scripts: AtomicUsize::new(0),
             watchdog: Watchdog::start(dir.clone()),
@@ -166,7 +169,7 @@ impl Scratch {
         command.env_clear().env("PATH", path).env("LC_ALL", "C.UTF-8").env("HOME", self.dir.join("home"));
         command.envs([("SCRATCH", &self.dir), ("SRC", &self.src), ("OUT", &self.out), ("MNT", &self.mnt)]);
         command.env("ROOTBOUND", self.dir.join("bin/rootbound")).env("ROOTBOUND_RUNTIME_DIR", self.dir.join("run"));
-        command.envs(variables.iter().cloned());
+        command.env("STORE", &self.store).envs(variables.iter().cloned());
         Job::start(command, script, &self.watchdog)
     }
 
