@@ -12,6 +12,7 @@ mod proc;
 mod range_locks;
 mod root;
 mod serial;
+mod setgid;
 mod stat;
 mod trees;
 mod walk;

@@ -8,6 +8,7 @@ use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, Timestamps, Uid, XattrFlags};
 use rustix::io::Errno;
 
 use super::layers::Borrowed;
+use super::setgid::keeping_setgid;
 use super::{Result, Stat, proc, stat};
 
 /// What the root's filesystem is like. Every object opened beneath it inherits this.
@@ -104,10 +105,11 @@ impl Object {
     pub fn chmod(&self, mode: u32) -> Result<()> {
         self.changing()?;
         let mode = Mode::from_raw_mode(mode);
-        if self.opened {
-            return fs::fchmod(&self.fd, mode);
-        }
-        proc::at(self.as_fd(), |dir, name| fs::chmodat(dir, name, mode, AtFlags::empty()))
+        let chmod = || match self.opened {
+            true => fs::fchmod(&self.fd, mode),
+            false => proc::at(self.as_fd(), |dir, name| fs::chmodat(dir, name, mode, AtFlags::empty())),
+        };
+        if mode.contains(Mode::SGID) { keeping_setgid(chmod) } else { chmod() }
     }
 
     pub fn chown(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
@@ -142,12 +144,12 @@ impl Object {
 
     pub fn set_xattr(&self, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
         self.changing()?;
-        fs::setxattr(self.path(), name, value, flags)
+        keeping_setgid(|| fs::setxattr(self.path(), name, value, flags))
     }
 
     pub fn remove_xattr(&self, name: &OsStr) -> Result<()> {
         self.changing()?;
-        fs::removexattr(self.path(), name)
+        keeping_setgid(|| fs::removexattr(self.path(), name))
     }
 
     /// Whether running or opening this object gives rights that its user may lack. Errs towards yes.

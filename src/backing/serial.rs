@@ -42,8 +42,8 @@ impl Serial {
 
     /// `EBUSY` if another process keeps the lock for too long.
     pub fn lock(&self) -> Result<SerialGuard<'_>> {
+        let (mut pause, deadline) = (Duration::from_micros(20), Instant::now() + PATIENCE);
         let mut guard = SerialGuard { dirs: self.0.lock(), held: 0 };
-        let (mut pause, mut deadline) = (Duration::from_micros(20), None);
         while let Some(dir) = guard.dirs.get(guard.held) {
             let operation = match guard.held + 1 == guard.dirs.len() {
                 true => FlockOperation::NonBlockingLockExclusive,
@@ -53,7 +53,7 @@ impl Serial {
                 // Where directories cannot be locked, as on NFS, only this daemon's requests are ordered.
                 Ok(()) | Err(Errno::BADF | Errno::NOLCK | Errno::OPNOTSUPP) => guard.held += 1,
                 Err(Errno::WOULDBLOCK | Errno::INTR) => {
-                    if Instant::now() > *deadline.get_or_insert_with(|| Instant::now() + PATIENCE) {
+                    if Instant::now() > deadline {
                         return Err(Errno::BUSY);
                     }
                     std::thread::sleep(pause);

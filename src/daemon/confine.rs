@@ -79,7 +79,11 @@ impl Rights {
         };
         // Registering a file for passthrough takes SYS_ADMIN.
         let kept = effective() & (needed | CapabilitySet::SYS_ADMIN);
-        let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
+        let sets = CapabilitySets {
+            effective: kept - CapabilitySet::FSETID,
+            permitted: kept,
+            inheritable: CapabilitySet::empty(),
+        };
         rustix::thread::set_capabilities(None, sets).or_failed(what)?;
         rustix::thread::set_no_new_privs(true).or_failed(what)
     }

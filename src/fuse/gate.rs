@@ -104,6 +104,11 @@ impl Gate {
         SPINNER.set(SPINNER.get().spin(|| !self.pending().is_empty()));
     }
 
+    /// The calling thread goes straight back to the device.
+    pub fn leave_awake(&self) {
+        self.state.lock().readers += 1;
+    }
+
     /// The calling thread is about to be slow, so another one should take over the device.
     pub fn hand_over(&self) {
         let mut state = self.state.lock();

@@ -27,17 +27,28 @@ pub(super) struct Call<'a> {
 }
 
 impl Adapter {
-    /// Runs `serve`. If it panics, its reply is dropped, which answers `EIO`.
     pub fn serve(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
+        self.run(operation, request, serve);
+        self.gate.leave();
+    }
+
+    /// The same for a request that may be answered later. fuser delivers an early interrupt of it only once this
+    /// returns, so the thread must not park.
+    pub fn serve_interruptibly(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
+        self.run(operation, request, serve);
+        self.gate.leave_awake();
+    }
+
+    /// If `serve` panics, its reply is dropped, which answers `EIO`.
+    fn run(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
         self.gate.enter(operation);
         let call = Call { mirror: &self.mirror, caller: convert::caller(request), operation };
         if catch_unwind(AssertUnwindSafe(|| serve(call))).is_err() {
             tracing::error!("a {operation} request failed on an internal error; please report this");
         }
-        self.gate.leave();
     }
 
-    /// The same for a request that usually waits for the disk.
+    /// Serves a request that usually waits for the disk.
     pub fn serve_slowly(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
         self.serve(operation, request, |call| {
             self.gate.hand_over();

@@ -452,7 +452,7 @@ impl Filesystem for Adapter {
         sleep: bool,
         reply: ReplyEmpty,
     ) {
-        self.serve("setlk", req, |call| {
+        self.serve_interruptibly("setlk", req, |call| {
             let request = lock_request(call, fh, Some(owner), Lock::new(mode, start, end, pid));
             self.lock(call, request, sleep.then(|| req.request_id()), reply);
         });
@@ -469,7 +469,7 @@ impl Filesystem for Adapter {
         sleep: bool,
         reply: ReplyEmpty,
     ) {
-        self.serve("flock", req, |call| {
+        self.serve_interruptibly("flock", req, |call| {
             self.lock(
                 call,
                 lock_request(call, fh, None, Lock::new(mode, 0, 0, pid)),

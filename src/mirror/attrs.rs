@@ -8,11 +8,11 @@ use rustix::io::Errno;
 use super::guard::Edit;
 use super::locate::{Reach, Target};
 use super::state::State;
-use super::{Caller, HandleId, Mirror};
+use super::{Cache, Caller, HandleId, Mirror};
 use crate::backing::Stat;
 use crate::error::Result;
 use crate::refusal::Reason;
-use crate::tree::{Kind, NodeId};
+use crate::tree::{Kind, NodeId, Stamps};
 
 /// Attributes as callers see them.
 pub struct Attrs {
@@ -79,7 +79,10 @@ impl Mirror {
             target.object.set_times(times)?;
         }
         let stat = target.object.stat()?;
-        Ok(self.present(&mut self.state.lock(), id, stat, watched))
+        let mut state = self.state.lock();
+        // This answer supersedes all others in the kernel.
+        state.tree.forget_attrs(id);
+        Ok(self.present(&mut state, id, stat, watched))
     }
 
     /// Asked only where the kernel does not check permissions itself.
@@ -115,8 +118,15 @@ impl Mirror {
 
     /// Notes that the kernel is getting `stat`, and returns it as callers are to see it.
     pub(super) fn present(&self, state: &mut State, id: NodeId, mut stat: Stat, watched: bool) -> Attrs {
+        let (stamp, unwatched_dir) = (stat.stamp(), stat.kind() == Kind::Dir && !state.is_watched(id));
         if let Some(stamps) = state.tree.stamps(id) {
-            stamps.attrs = stat.stamp();
+            let differs = stamps.attrs != stamp && stamps.attrs != Stamps::NOTHING;
+            // Of two answers in flight the kernel may keep the older, so it may not get this one.
+            stamps.attrs = if differs && stat.kind() != Kind::Dir { Stamps::UNKNOWN } else { stamp };
+            // The kernel checks a cached listing by the time of modification alone.
+            if unwatched_dir && self.settings.cache != Cache::None && (differs || !stat.is_settled()) {
+                self.suspects.add_dir(id);
+            }
         }
         if stat.kind() == Kind::Link
             && let Some(text) = state.tree.node(id).ok().and_then(|node| node.link()?.text())

@@ -74,6 +74,11 @@ impl Suspects {
         self.arrived.notify_one();
     }
 
+    pub fn add_dir(&self, dir: NodeId) {
+        self.batch.lock().dirs.entry(dir).or_default();
+        self.arrived.notify_one();
+    }
+
     pub fn overflows(&self) -> u64 {
         self.overflows.load(Ordering::Relaxed)
     }
@@ -114,7 +119,14 @@ impl Mirror {
             });
         }
         if matches!(change, Change::Ended(_)) {
-            state.end_watch(watch);
+            // The directory is gone, though its successor may look just like it.
+            for dir in state.end_watch(watch) {
+                let Some(place) = state.tree.node(dir).ok().and_then(|node| node.places().first().cloned()) else {
+                    continue;
+                };
+                state.tree.displace(dir, place.slot());
+                batch.suspect(place.parent, place.name.as_name(), |suspicion| suspicion.lost = true);
+            }
         }
     }
 
@@ -222,6 +234,7 @@ impl Mirror {
             served.filter(|_| is_same).map(|(id, _)| id).or_else(|| self.state.lock().tree.file(found.ok()?.identity));
         let told = node.and_then(|id| self.state.lock().tree.stamps(id).map(|stamps| stamps.attrs));
         let changed = node.filter(|_| found.is_ok_and(|stat| told != Some(stat.stamp())));
+        changed.inspect(|&id| self.state.lock().tree.forget_attrs(id));
 
         match (served, found) {
             (Some((id, identity)), Ok(_) | Err(Errno::NOENT | Errno::XDEV | Errno::STALE)) if !is_same => {

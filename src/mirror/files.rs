@@ -15,15 +15,12 @@ use crate::backing::{Object, Stat};
 use crate::error::Result;
 use crate::name::RelPath;
 use crate::refusal::Reason;
-use crate::tree::NodeId;
+use crate::tree::{NodeId, Stamps};
 
 /// Smaller files are faster to read from the mount's own page cache.
 const PASSTHROUGH_FROM: u64 = 256 * 1024;
 /// Up to this size, a file's content goes to the kernel with its first open.
 const PREFETCH_UP_TO: u64 = 64 * 1024;
-/// Page stamps that match no file: the kernel has no pages, or has pages that cannot be trusted.
-const NO_PAGES: u64 = 0;
-const UNKNOWN_PAGES: u64 = 1;
 
 /// Registers a file with the kernel for passthrough, if it can.
 pub type Passthrough<'a> = &'a dyn Fn(BorrowedFd<'_>) -> Option<BackingTicket>;
@@ -69,6 +66,8 @@ impl Mirror {
             }
         };
         self.retries.finish(caller);
+        // Nobody else gets the file open, and so can touch its pages, until they are in order.
+        let _opening = self.handles.opening(id);
         let handle = Handle::new(id, &file, flags, permit);
         let wants_passthrough = self.features().passthrough && (writes(flags) || stat.size >= PASSTHROUGH_FROM);
         let (handle, ticket, first) =
@@ -78,15 +77,18 @@ impl Mirror {
         let trusted = ticket.is_none() && !writes(flags) && self.settings.cache != Cache::None;
         let before = self.state.lock().tree.stamps(id).map(|stamps| {
             let before = *stamps;
-            stamps.pages = if trusted && stat.is_settled() { stamp } else { UNKNOWN_PAGES };
+            if stamps.attrs != stamp {
+                stamps.attrs = Stamps::NOTHING;
+            }
+            stamps.pages = if trusted && stat.is_settled() { stamp } else { Stamps::UNKNOWN };
             before
         });
         let before = before.unwrap_or_default();
-        if before.attrs != stamp || (before.pages > UNKNOWN_PAGES && before.pages != stamp) {
+        if before.attrs != stamp || (before.pages > Stamps::UNKNOWN && before.pages != stamp) {
             // The host has changed the file, and the kernel would cut reads at the size that it remembers.
             self.notify(|kernel| kernel.drop_attrs(id));
         }
-        let may_prefetch = trusted && first && before.pages == NO_PAGES && before.attrs == stamp;
+        let may_prefetch = trusted && first && before.pages == Stamps::NOTHING && before.attrs == stamp;
         let keep = (trusted && before.pages == stamp) || (may_prefetch && self.prefetch(id, &file, &stat));
         let flush = writes(flags) || self.locks.any_on(id);
         Ok(Opened { handle, io: choose_io(flags, ticket, keep), flush })
@@ -101,7 +103,7 @@ impl Mirror {
         permit: Permit,
         passthrough: Passthrough<'_>,
     ) -> Opened {
-        self.state.lock().tree.stamps(id).into_iter().for_each(|stamps| stamps.pages = UNKNOWN_PAGES);
+        self.state.lock().tree.stamps(id).into_iter().for_each(|stamps| stamps.pages = Stamps::UNKNOWN);
         // A file that is made only to be filled is neither mapped nor, in practice, locked.
         let flush = flags & (OFlags::RWMODE | OFlags::EXCL) != OFlags::WRONLY | OFlags::EXCL;
         if self.features().no_open {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::OFlags;
 use smallvec::SmallVec;
 
@@ -46,6 +46,7 @@ impl Handle {
 
 pub(super) struct Handles {
     table: Mutex<Table>,
+    openings: [Mutex<()>; 32],
     budget: Arc<Mutex<Budget>>,
 }
 
@@ -78,6 +79,7 @@ impl Handles {
     pub fn new(limit: usize) -> Self {
         Self {
             table: Mutex::default(),
+            openings: Default::default(),
             budget: Arc::new(Mutex::new(Budget { limit, used: 0, by_pid: HashMap::default() })),
         }
     }
@@ -96,6 +98,11 @@ impl Handles {
     /// A permit for a descriptor that belongs to no caller.
     pub fn spare_permit(&self) -> Option<Permit> {
         self.permit(u32::MAX)
+    }
+
+    /// Makes opens of `node` take turns.
+    pub fn opening(&self, node: NodeId) -> MutexGuard<'_, ()> {
+        self.openings[node.0 as usize % self.openings.len()].lock()
     }
 
     /// Adds `handle`. If it is its node's first, `choose` decides on passthrough for as long as any stays open.

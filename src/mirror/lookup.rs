@@ -15,6 +15,9 @@ use crate::name::Name;
 use crate::refusal::Reason;
 use crate::tree::{Kind, Sighting, Slot};
 
+/// How long a directory's first attributes last. The kernel cannot invalidate an inode that it has not made yet.
+const FIRST_TTL: Duration = Duration::from_secs(1);
+
 /// One counted lookup of a node.
 pub struct Entry {
     pub attrs: Attrs,
@@ -141,8 +144,10 @@ impl Mirror {
         {
             self.keep_pinned(attrs.id, &dir, &stat);
             stat = dir.object().stat().unwrap_or(stat);
-            attrs = self.present(&mut self.state.lock(), attrs.id, stat, true);
+            attrs = Attrs { ttl: FIRST_TTL, ..self.present(&mut self.state.lock(), attrs.id, stat, true) };
         }
-        Ok(Entry { attrs, ttl: if volatile { Duration::ZERO } else { self.ttl(parent.watched) } })
+        // A pin stands for the last walk to the file, so no walk may skip its lookup while there is one.
+        let uncached = volatile || self.retries.has_pinned(attrs.id);
+        Ok(Entry { attrs, ttl: if uncached { Duration::ZERO } else { self.ttl(parent.watched) } })
     }
 }

@@ -49,6 +49,11 @@ impl Retries {
         self.any.load(Ordering::Relaxed) && self.edit(|list| list.iter().any(|retry| retry.pid == caller.pid))
     }
 
+    pub fn has_pinned(&self, node: NodeId) -> bool {
+        self.any.load(Ordering::Relaxed)
+            && self.edit(|list| list.iter().any(|retry| retry.node == node && retry.pinned.is_some()))
+    }
+
     pub fn pin(&self, caller: Caller, node: NodeId, object: Arc<Object>) {
         self.edit(|list| {
             if let Some(retry) = list.iter_mut().find(|retry| retry.pid == caller.pid) {

@@ -48,10 +48,13 @@ impl State {
         self.watched_by.len()
     }
 
-    pub fn end_watch(&mut self, watch: WatchId) {
-        for id in self.watched_by.remove(&watch).unwrap_or_default() {
-            self.watch_of.remove(&id);
+    /// Returns the nodes that were watched by it.
+    pub fn end_watch(&mut self, watch: WatchId) -> SmallVec<[NodeId; 2]> {
+        let ids = self.watched_by.remove(&watch).unwrap_or_default();
+        for id in &ids {
+            self.watch_of.remove(id);
         }
+        ids
     }
 
     pub fn usage(&self) -> Usage {

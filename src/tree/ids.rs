@@ -49,11 +49,13 @@ impl Ids {
 
     pub fn assign(&mut self, identity: Identity, taken: impl Fn(NodeId) -> bool) -> NodeId {
         let preferred = self.preferred(identity);
-        let mut id = preferred;
+        let (mut id, mut tries) = (preferred, 0);
         while id.0 == 0 || taken(id) {
             // Below 2^53, so that programs which keep inode numbers in doubles can still tell them apart.
             self.serial = (self.serial + 1) % (1 << 20);
-            id = NodeId(1 << 52 | u64::from(self.serial) << 32 | identity.ino & 0xffff_ffff);
+            // Only a million hard links to one symlink could use up the ids with these low bits.
+            tries += 1;
+            id = NodeId(1 << 52 | u64::from(self.serial) << 32 | identity.ino.wrapping_add(tries / 64) & 0xffff_ffff);
         }
         if id != preferred && identity.kind == Kind::File {
             self.displaced.insert(identity, id);

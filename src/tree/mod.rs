@@ -70,6 +70,13 @@ pub struct Stamps {
     pub pages: u64,
 }
 
+impl Stamps {
+    /// The kernel has nothing. No file has this stamp, or the next.
+    pub const NOTHING: u64 = 0;
+    /// What the kernel has cannot be trusted.
+    pub const UNKNOWN: u64 = 1;
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
     identity: Identity,
@@ -147,6 +154,11 @@ impl Tree {
 
     pub fn stamps(&mut self, id: NodeId) -> Option<&mut Stamps> {
         self.nodes.get_mut(&id).map(|node| &mut node.stamps)
+    }
+
+    /// Notes that the attributes which the kernel has for `id` are being dropped or superseded.
+    pub fn forget_attrs(&mut self, id: NodeId) {
+        self.nodes.entry(id).and_modify(|node| node.stamps.attrs = Stamps::NOTHING);
     }
 
     pub fn veil(&mut self, id: NodeId) {

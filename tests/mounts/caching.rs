@@ -227,3 +227,34 @@ fn directories_beyond_the_watch_limit_stay_correct() {
     "#);
     assert!((1..=4).contains(&mount.counter("watches")));
 }
+
+#[test]
+fn concurrent_stats_never_leave_an_old_size_behind() {
+    for mode in [Mode::ROOT, Mode::USER] {
+        Scratch::new(mode).mount("").py(r#"
+            import threading
+            names = [f"f{number}" for number in range(300)]
+            for name in names:
+                with open(f"{SRC}/{name}", "w") as file: file.write("old")
+                # Reading drops the cached access time, so that every stat below becomes a request.
+                with open(name, "r+") as file: file.read()
+                threads = [threading.Thread(target=os.stat, args=[name]) for _ in range(4)]
+                for thread in threads: thread.start()
+                with open(f"{SRC}/{name}", "a") as file: file.write(" and new")
+                for thread in threads: thread.join()
+                same(read(name), b"old and new")
+        "#);
+    }
+}
+
+#[test]
+fn an_unwatched_listing_follows_a_change_that_keeps_the_directorys_time() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host("mkdir d; touch -d yesterday d; touch -r d ../time");
+    scratch.mount("--max-watches 1").sh(r#"
+        prints "" ls d
+        touch "$SRC/d/new"
+        touch -r "$SRC/../time" "$SRC/d"
+        eventually prints new ls d
+    "#);
+}

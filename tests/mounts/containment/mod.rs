@@ -6,5 +6,6 @@ mod late_listing;
 mod lifts;
 mod link_options;
 mod new_links;
+mod open_writer;
 mod privileged_files;
 mod shared_roots;

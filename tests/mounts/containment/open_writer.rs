@@ -1,0 +1,17 @@
+//! A file that the host makes setuid while a caller has it open for writing.
+
+use crate::support::{Mode, Scratch};
+
+#[test]
+fn a_write_takes_off_a_setuid_bit_that_came_after_the_open() {
+    for flags in ["", "--without passthrough"] {
+        Scratch::new(Mode::ROOT).mount(flags).py(r#"
+            for attempt in range(20):
+                fd = os.open(f"f{attempt}", os.O_CREAT | os.O_WRONLY)
+                os.write(fd, b"first")
+                os.chmod(f"{SRC}/f{attempt}", 0o4755)
+                os.write(fd, b"second")
+                same(oct(os.stat(f"{SRC}/f{attempt}").st_mode), "0o100755")
+        "#);
+    }
+}
