@@ -219,14 +219,10 @@ impl Spot {
 
     fn backing(&self, name: Name<'_>, shown: &Stat) -> Result<Backing> {
         let lower = self.layers.lower.dir();
-        // A copy keeps its original's number. If the host renames the original, overlayfs shows the copy under both
-        // names, and only the birth time gives that away.
-        let is_shown =
-            |real: &Stat| (real.identity.ino ^ shown.identity.ino) & !LOWER_BIT == 0 && real.btime == shown.btime;
         let same_path = self.lower.get_or_init(|| lower.descend(&self.path).ok());
         let mut real = same_path.as_ref().map_or(Err(Errno::NOENT), |dir| dir.stat(name));
         let mut source = &self.path;
-        if !real.as_ref().is_ok_and(is_shown) {
+        if !real.as_ref().is_ok_and(|real| is_shown(real, shown)) {
             if self.in_upper(name).is_some_and(|stat| !stat.is_whiteout()) {
                 return Ok(Backing::Upper);
             }
@@ -241,7 +237,7 @@ impl Spot {
         let real = real?;
         // An editor saves by replacing. The old version is then nowhere at all, and may still be served.
         let is_superseded = shown.nlink == 0 && real.kind() == shown.kind();
-        if !is_shown(&real) && !is_superseded {
+        if !is_shown(&real, shown) && !is_superseded {
             return Err(Errno::NOENT);
         }
         let is_shared = real.kind() == Kind::File && real.nlink > 1;
@@ -285,6 +281,14 @@ impl Dir {
 }
 
 impl Object {
+    /// Whether this is a file of the real root, and still there. An overlay that deletes it only covers it.
+    pub fn is_in_real_root(&self, stat: &Stat) -> bool {
+        self.borrowed.as_deref().is_some_and(|Borrowed { layers, path, .. }| {
+            let real = layers.lower.check().and_then(|()| layers.lower.dir().pin_path(path)?.stat());
+            real.is_ok_and(|real| is_shown(&real, stat))
+        })
+    }
+
     /// Call this before anything that makes an overlay copy this object up.
     pub(super) fn changing(&self) -> Result<()> {
         let Some(borrowed) = &self.borrowed else { return Ok(()) };
@@ -294,4 +298,10 @@ impl Object {
         let now = now.map(RelPath::parse).transpose()?;
         borrowed.layers.take(now.as_ref().unwrap_or(&borrowed.path), Some(shown))
     }
+}
+
+/// Whether `shown` in the overlay is `real` in the real root. A copy keeps its original's number, and if the host
+/// renames the original, overlayfs shows the copy under both names. Only the birth time gives that away.
+fn is_shown(real: &Stat, shown: &Stat) -> bool {
+    (real.identity.ino ^ shown.identity.ino) & !LOWER_BIT == 0 && real.btime == shown.btime
 }

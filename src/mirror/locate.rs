@@ -90,7 +90,9 @@ impl Mirror {
         };
         let orphan = orphan.map(target).transpose()?;
         // A removed name may have been one of several, and the others may all be outside the root.
-        if let Some(orphan) = orphan.filter(|orphan| reach == Reach::Held || orphan.stat.nlink == 0) {
+        if let Some(orphan) = orphan.filter(|orphan| {
+            reach == Reach::Held || orphan.stat.nlink == 0 || orphan.object.is_in_real_root(&orphan.stat)
+        }) {
             return Ok(orphan);
         }
         if identity.kind == Kind::Dir {

@@ -192,3 +192,27 @@ fn run_ends_with_a_summary_whose_commands_work() {
         );
     });
 }
+
+#[test]
+fn owners_are_kept_when_root_works_for_another_user() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host("mkdir d; echo base | tee d/f g; chown -R 1234:1234 .");
+    work(&scratch, "--as-user 0:0", "echo more | tee -a d/f g d/new top; rename2 d e; holds e/f $'base\\nmore'");
+    host(&scratch, r#"rootbound apply "$OVER"; prints "" find ! -uid 1234 -o ! -gid 1234; holds e/new more"#);
+}
+
+#[test]
+fn a_file_of_the_root_stays_readable_after_its_deletion() {
+    in_every_mode(|scratch| {
+        scratch.host("echo base | tee deleted replaced");
+        work(
+            scratch,
+            "",
+            "exec 3<deleted 4<replaced; rm deleted; touch new; mv new replaced
+            prints base cat <&3; prints base cat <&4; holds /dev/fd/3 base
+            for held in /dev/fd/{3,4}; do chmod 600 $held || true; put $held late || true; done
+            absent deleted; holds replaced ''",
+        );
+        work(scratch, "", "absent deleted; holds replaced ''");
+    });
+}
