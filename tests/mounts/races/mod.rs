@@ -167,7 +167,11 @@ fn the_host_swapping_a_directory_under_a_rename() {
 fn the_host_swapping_a_directory_for_an_outward_link() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir d; put d/canary inside");
-        let _mount = scratch.mount("");
+        let mount = scratch.mount("");
+        if scratch.mode.overlay {
+            // overlayfs keeps what it first finds under a name, which could be the link under both.
+            mount.sh("holds d/canary inside");
+        }
         let (directory, link) = (scratch.src.join("d"), scratch.src.join("link"));
         let done = AtomicBool::new(false);
         let swap = || {
