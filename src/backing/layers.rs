@@ -189,6 +189,10 @@ impl Spot {
 
     /// The same for an object that the overlay gave for `path`.
     pub fn admit(&self, path: &[u8], mut object: Object) -> Result<Object> {
+        if self.path.is_root() {
+            // A walk from the top asks nobody else whether the real root is still in its place.
+            self.layers.lower.check()?;
+        }
         let stat = object.stat()?;
         let backing = match memchr::memrchr(b'/', path) {
             Some(slash) => self.below(&path[..slash])?.backing(Name::new(&path[slash + 1..])?, &stat)?,
