@@ -1,0 +1,58 @@
+//! Links that are served after the daemon has answered a rename, and before the kernel has moved the directory.
+
+use crate::support::{Mode, Scratch};
+
+/// The renamer has idle priority and shares its processor with a busy process, so it is slow to take its answer.
+/// The link is in a subdirectory, because the kernel keeps the moved directory itself locked.
+const SCRIPT: &str = r#"
+    BAIT = "../../../out/canary"
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+    def spin():
+        while True:
+            pass
+
+    def deepen(name):
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        os.rename(name, f"a/{name}")
+
+    def follow(directory):
+        if not os.path.lexists(link):
+            os.symlink(BAIT, "l", dir_fd=directory)
+        with open(os.open("l", os.O_RDONLY, dir_fd=directory), "rb") as file:
+            same(file.read(), b"inside\n")
+        return True
+
+    fork(spin)
+    for name in (f"d{cycle}" for cycle in range(8)):
+        os.makedirs(f"{name}/sub")
+        directory, link = os.open(f"{name}/sub", os.O_PATH), f"{SRC}/a/{name}/sub/l"
+        if PLANTED:
+            os.symlink(BAIT, f"{SRC}/{name}/sub/l")
+        renamer = fork(lambda: deepen(name))
+        while not os.path.exists(f"{SRC}/a/{name}"):
+            time.sleep(0.0001)
+        try:
+            follow(directory)
+        except OSError as error:
+            same(error.errno, ESTALE)
+        os.sched_setscheduler(renamer, os.SCHED_OTHER, os.sched_param(0))
+        join(renamer)
+        follow(directory)
+"#;
+
+fn follow_while_deepening(planted: &str) {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host("mkdir a out; put out/canary inside");
+    scratch.mount("").py(&SCRIPT.replace("PLANTED", planted));
+}
+
+#[test]
+fn a_new_link_waits_for_the_rename_that_contains_it() {
+    follow_while_deepening("False");
+}
+
+#[test]
+fn an_existing_link_waits_for_the_rename_that_contains_it() {
+    follow_while_deepening("True");
+}
