@@ -15,7 +15,7 @@ use super::locate::Located;
 use super::{Cache, Mirror, Namespace};
 use crate::backing::Change;
 use crate::name::{Name, NameBuf};
-use crate::tree::{Kind, NodeId, Place, Slot};
+use crate::tree::{Kind, NodeId, Place, Slot, Stamps};
 
 /// After a batch of events the watcher rests, so that a busy mount wakes it rarely.
 const REST: Duration = Duration::from_millis(4);
@@ -205,7 +205,11 @@ impl Mirror {
                 }
             }
         }
-        self.notify(|kernel| kernel.drop_content(id));
+        // The kernel starts the root with mode 0, and an invalidation that overtakes the first answer about it would
+        // leave it so. Its attributes expire by themselves, so only a listing needs one.
+        if id != NodeId::ROOT || self.state.lock().tree.stamps(id).is_some_and(|root| root.pages != Stamps::NOTHING) {
+            self.notify(|kernel| kernel.drop_content(id));
+        }
         if id == NodeId::ROOT {
             let _ = self.root.check();
         }

@@ -12,7 +12,7 @@ use super::{Caller, Entry, Mirror, Namespace};
 use crate::backing::Listing;
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::tree::{Identity, Kind, NodeId};
+use crate::tree::{Identity, Kind, NodeId, Stamps};
 
 /// The offset that ext4 gives after a directory's last entry.
 const END: u64 = i64::MAX as u64;
@@ -56,7 +56,11 @@ impl Mirror {
             let namespace = self.namespace.read();
             let dir = self.locate(&namespace, id)?;
             self.may_read(&namespace, id)?;
-            let key = (self.state.lock().tree.node(id)?.identity(), caller.pid);
+            let key = {
+                let mut state = self.state.lock();
+                state.tree.stamps(id).into_iter().for_each(|stamps| stamps.pages = Stamps::UNKNOWN);
+                (state.tree.node(id)?.identity(), caller.pid)
+            };
             let cursor = (offset != 0).then(|| self.cursors.0.lock().pop(&key)).flatten();
             let mut listing = cursor.map_or_else(|| dir.dir.list(), Ok)?;
             let mut last = None;
