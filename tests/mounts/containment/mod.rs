@@ -8,4 +8,6 @@ mod link_options;
 mod new_links;
 mod open_writer;
 mod privileged_files;
+mod second_walls;
 mod shared_roots;
+mod unfinished_renames;
