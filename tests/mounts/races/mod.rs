@@ -168,8 +168,9 @@ fn the_host_swapping_a_directory_for_an_outward_link() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir d; put d/canary inside");
         let mount = scratch.mount("");
+        // overlayfs keeps what it first finds under a name, so after the first swap no read need succeed.
+        let (wanted, mut attempts) = if scratch.mode.overlay { (0, 0..300) } else { (100, 0..u64::MAX) };
         if scratch.mode.overlay {
-            // overlayfs keeps what it first finds under a name, which could be the link under both.
             mount.sh("holds d/canary inside");
         }
         let (directory, link) = (scratch.src.join("d"), scratch.src.join("link"));
@@ -183,7 +184,7 @@ fn the_host_swapping_a_directory_for_an_outward_link() {
         };
         let work = || {
             let mut seen = Vec::new();
-            while seen.len() < 100 && scratch.mnt.read_dir().is_ok() {
+            while seen.len() < 100 && attempts.next().is_some() && scratch.mnt.read_dir().is_ok() {
                 for name in ["d", "link"] {
                     let _ = fs::write(scratch.mnt.join(name).join("new"), "");
                     seen.extend(fs::read_to_string(scratch.mnt.join(name).join("canary")));
@@ -193,7 +194,7 @@ fn the_host_swapping_a_directory_for_an_outward_link() {
             seen
         };
         let ((), seen) = scratch.as_caller(|| both(swap, work));
-        assert!(seen.len() >= 100 && seen.iter().all(|content| content == "inside\n"), "{seen:?}");
+        assert!(seen.len() >= wanted && seen.iter().all(|content| content == "inside\n"), "{seen:?}");
         assert!(!scratch.out.join("new").exists());
     });
 }
