@@ -125,15 +125,18 @@ impl Mirror {
         let Seen { mut stat, link } = seen;
         let volatile = link.as_ref().is_some_and(Verdict::is_volatile);
         let sighting = Sighting { identity: stat.identity, link, created };
-        let (mut attrs, wants_watch) = self.change_state(|state| {
-            let id = state.tree.serve(Slot { parent: parent.id, name }, sighting)?;
+        let slot = Slot { parent: parent.id, name };
+        let (mut attrs, wants_watch, contested) = self.change_state(|state| {
+            let id = state.tree.serve(slot, sighting)?;
             if !state.orphans.is_empty() {
                 state.orphans.remove(&id);
             }
             let is_dir = stat.kind() == Kind::Dir;
             let watched = if is_dir { state.is_watched(id) } else { parent.watched };
             let wants_watch = is_dir && !watched && state.watch_count() < self.settings.max_watches;
-            Ok::<_, Error>((self.present(state, id, stat, watched), wants_watch))
+            // The kernel does not retry every walk that meets a retired directory, so it must not cache one that may be.
+            let contested = is_dir && state.tree.is_contested(slot);
+            Ok::<_, Error>((self.present(state, id, stat, watched), wants_watch, contested))
         })?;
         // A directory's own watch reports the changes to its times and link count, so it must come first.
         if wants_watch
@@ -147,7 +150,7 @@ impl Mirror {
             attrs = Attrs { ttl: FIRST_TTL, ..self.present(&mut self.state.lock(), attrs.id, stat, true) };
         }
         // A pin stands for the last walk to the file, so no walk may skip its lookup while there is one.
-        let uncached = volatile || self.retries.has_pinned(attrs.id);
+        let uncached = volatile || contested || self.retries.has_pinned(attrs.id);
         Ok(Entry { attrs, ttl: if uncached { Duration::ZERO } else { self.ttl(parent.watched) } })
     }
 }

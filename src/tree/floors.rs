@@ -146,9 +146,14 @@ impl Tree {
     /// node's. The current directory then stays behind as someone's working directory, so its depth is unknown.
     fn retire_if_contested(&mut self, slot: Slot<'_>) {
         let dir = self.current(slot).filter(|(_, node)| node.identity.kind == Kind::Dir).map(|(id, _)| id);
-        if let Some(dir) = dir.filter(|_| self.claimants(slot).count() > 1) {
+        if let Some(dir) = dir.filter(|_| self.is_contested(slot)) {
             self.displace(dir, slot);
         }
+    }
+
+    /// Whether a rename of `slot` would retire the directory there.
+    pub fn is_contested(&self, slot: Slot<'_>) -> bool {
+        self.claimants(slot).count() > 1
     }
 
     /// The floor that the nodes under `slot` demand of their parent.
