@@ -96,6 +96,8 @@ def run_rows(rig: Rig, rows: list[Row], where: Path) -> Times:
 def run_round(rig: Rig, rows: list[Row], root: Path, contender: str) -> Times:
     # A mirror that shows other inode numbers makes git rewrite its index, which the next must not pay for.
     rig.run(f"rm -rf {LEFTOVERS} && git -C repo status --porcelain && sync -f .", root)
+    # Some machines reclaim idle pages, which would make one contender pay for the disk.
+    rig.run("cat big && grep -rc needle repo/src", root)
     if contender == "plain":
         return run_rows(rig, rows, root)
     with rig.mounted(CONTENDERS[contender], root) as mount:
