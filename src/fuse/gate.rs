@@ -2,6 +2,7 @@
 //!
 //! A round trip is cheapest when one thread answers, polls briefly and takes the next request without ever
 //! sleeping. So the other threads stay parked here, and a dispatcher wakes them only when requests queue up.
+//! What no caller waits for is put off until that thread would otherwise poll.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -14,6 +15,8 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
 /// How long a thread polls for the next request before it sleeps.
 const SPIN: Duration = Duration::from_micros(100);
+/// How long a chore waits for the request that may go before it.
+const PATIENCE: Duration = Duration::from_micros(8);
 /// How often the dispatcher looks at a mount that is in use.
 const TICK: Duration = Duration::from_millis(2);
 
@@ -47,6 +50,9 @@ impl Spinner {
     }
 }
 
+/// The rest of a request that no caller waits for. It must not block.
+pub type Chore = Box<dyn FnOnce() + Send>;
+
 pub struct Gate {
     device: OwnedFd,
     /// Rouses a dozing dispatcher.
@@ -65,6 +71,7 @@ struct State {
     /// Whether a request has arrived since the dispatcher last looked.
     used: bool,
     dozing: bool,
+    chore: Option<Chore>,
     requests: HashMap<&'static str, u64>,
 }
 
@@ -84,6 +91,10 @@ impl Gate {
         let mut state = self.state.lock();
         state.readers -= 1;
         *state.requests.entry(operation).or_default() += 1;
+        self.rouse(&mut state);
+    }
+
+    fn rouse(&self, state: &mut State) {
         state.used = true;
         if std::mem::take(&mut state.dozing) {
             let _ = rustix::io::write(&self.bell, &1u64.to_ne_bytes());
@@ -101,7 +112,31 @@ impl Gate {
         }
         state.readers += 1;
         drop(state);
-        SPINNER.set(SPINNER.get().spin(|| !self.pending().is_empty()));
+        SPINNER.set(SPINNER.get().spin(|| self.has_request()));
+    }
+
+    /// Like [`Self::leave`], and does `chore`: after the next request if that comes at once, and otherwise now.
+    pub fn leave_with(&self, chore: Chore) {
+        let start = Instant::now();
+        while SPINNER.get().skips == 0 && start.elapsed() < PATIENCE {
+            if self.has_request() {
+                let mut state = self.state.lock();
+                if state.readers > 0 || state.chore.is_some() {
+                    break;
+                }
+                (state.readers, state.chore) = (1, Some(chore));
+                // The dispatcher does the chore if the request never reaches the filesystem.
+                return self.rouse(&mut state);
+            }
+        }
+        chore();
+        self.leave();
+    }
+
+    /// Does the chore that was put off, if there is one.
+    pub fn do_chore(&self) {
+        let chore = self.state.lock().chore.take();
+        chore.into_iter().for_each(|chore| chore());
     }
 
     /// The calling thread goes straight back to the device.
@@ -127,6 +162,7 @@ impl Gate {
             state.dozing = !std::mem::take(&mut state.used) && state.readers > 0;
             let dozing = state.dozing;
             drop(state);
+            self.do_chore();
             if dozing {
                 // An idle mount costs no timer. The device reports its end whatever is asked of it.
                 let _ = poll(
@@ -148,6 +184,11 @@ impl Gate {
 
     pub fn requests(&self) -> BTreeMap<String, u64> {
         self.state.lock().requests.iter().map(|(operation, count)| ((*operation).to_owned(), *count)).collect()
+    }
+
+    /// Whether a request waits to be read, or the mount is gone.
+    pub fn has_request(&self) -> bool {
+        !self.pending().is_empty()
     }
 
     fn pending(&self) -> PollFlags {

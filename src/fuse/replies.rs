@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use fuser::{Errno, FileHandle, ReplyAttr, ReplyCreate, ReplyEmpty, ReplyEntry, ReplyWrite, Request};
 
 use super::convert::{self, GENERATION};
-use super::gate::Gate;
+use super::gate::{Chore, Gate};
 use super::init::Wishes;
 use crate::error::{Error, Result};
 use crate::mirror::{Attrs, Caller, Entry, Features, Mirror, Opened};
@@ -39,13 +39,21 @@ impl Adapter {
         self.gate.leave_awake();
     }
 
+    /// Serves a request that no caller waits for, and whose end can come after the next one.
+    pub fn serve_lazily(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>) -> Chore) {
+        match self.run(operation, request, serve) {
+            Some(chore) => self.gate.leave_with(chore),
+            None => self.gate.leave(),
+        }
+    }
+
     /// If `serve` panics, its reply is dropped, which answers `EIO`.
-    fn run(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
+    fn run<T>(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>) -> T) -> Option<T> {
         self.gate.enter(operation);
         let call = Call { mirror: &self.mirror, caller: convert::caller(request), operation };
-        if catch_unwind(AssertUnwindSafe(|| serve(call))).is_err() {
-            tracing::error!("a {operation} request failed on an internal error; please report this");
-        }
+        let served = guarded(operation, || serve(call));
+        self.gate.do_chore();
+        served
     }
 
     /// Serves a request that usually waits for the disk.
@@ -55,6 +63,11 @@ impl Adapter {
             serve(call);
         });
     }
+}
+
+fn guarded<T>(operation: &str, work: impl FnOnce() -> T) -> Option<T> {
+    let done = catch_unwind(AssertUnwindSafe(work));
+    done.inspect_err(|_| tracing::error!("a {operation} request failed on an internal error; please report this")).ok()
 }
 
 impl Call<'_> {

@@ -321,9 +321,12 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyEmpty,
     ) {
-        self.serve("release", req, |call| {
-            call.mirror.release(HandleId(fh.0));
-            reply.ok();
+        self.serve_lazily("release", req, |call| {
+            let released = call.mirror.release(HandleId(fh.0));
+            Box::new(move || {
+                drop(released);
+                reply.ok();
+            })
         });
     }
 

@@ -32,6 +32,12 @@ pub struct Opened {
     pub flush: bool,
 }
 
+/// A file that no request can reach any more. Dropping this closes it.
+pub struct Released {
+    _file: Arc<Object>,
+    _ticket: Option<BackingTicket>,
+}
+
 pub enum Io {
     /// Through the page cache, whose present content is kept or dropped.
     Cached { keep: bool },
@@ -116,13 +122,14 @@ impl Mirror {
         Opened { handle, io: choose_io(flags, ticket, false), flush }
     }
 
-    pub fn release(&self, id: HandleId) {
-        let Some((handle, passthrough)) = self.handles.remove(id) else { return };
+    pub fn release(&self, id: HandleId) -> Option<Released> {
+        let (handle, ticket) = self.handles.remove(id)?;
         self.locks.release_handle(id, &handle);
-        if passthrough && handle.mappable {
+        if ticket.is_some() && handle.mappable {
             // Stores through a mapping changed the file behind the kernel's back.
             self.notify(|kernel| kernel.drop_attrs(handle.node));
         }
+        Some(Released { _file: Arc::clone(&handle.object), _ticket: ticket })
     }
 
     /// The open file for a request: its handle's, or else one opened just for it.

@@ -121,17 +121,17 @@ impl Handles {
         (id, node.ticket.clone(), node.handles.len() == 1)
     }
 
-    /// Returns the handle, and whether its node used passthrough.
-    pub fn remove(&self, id: HandleId) -> Option<(Arc<Handle>, bool)> {
+    /// Returns the handle, and its node's ticket if that used passthrough.
+    pub fn remove(&self, id: HandleId) -> Option<(Arc<Handle>, Option<BackingTicket>)> {
         let mut table = self.table.lock();
         let handle = table.by_id.remove(&id)?;
         let node = table.by_node.get_mut(&handle.node)?;
         node.handles.retain(|other| !Arc::ptr_eq(other, &handle));
-        let passthrough = node.ticket.is_some();
+        let ticket = node.ticket.clone();
         if node.handles.is_empty() {
             table.by_node.remove(&handle.node);
         }
-        Some((handle, passthrough))
+        Some((handle, ticket))
     }
 
     pub fn get(&self, id: HandleId) -> Option<Arc<Handle>> {
