@@ -5,6 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use rustix::io::Errno;
 
+/// How many symlinks the kernel follows in one path.
+pub const MAX_LINKS: usize = 40;
+
 /// One path component: not empty, not `.` or `..`, and without `/` or NUL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Name<'a>(&'a [u8]);
@@ -92,7 +95,8 @@ impl RelPath {
     }
 
     pub fn concat(&self, rest: &Self) -> Self {
-        self.names().chain(rest.names()).collect()
+        let separator: &[u8] = if self.is_root() || rest.is_root() { b"" } else { b"/" };
+        Self { bytes: [&self.bytes, separator, &rest.bytes].concat(), depth: self.depth + rest.depth }
     }
 
     /// Whether this is `ancestor` or lies beneath it.

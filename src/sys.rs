@@ -9,6 +9,7 @@ use nix::sys::signal::{SigHandler, Signal};
 use nix::unistd::ForkResult;
 use rustix::fs::{OFlags, ResolveFlags};
 use rustix::io::Errno;
+use rustix::mount::MountAttrFlags;
 
 /// Forks, and refuses to while other threads exist.
 pub fn fork() -> io::Result<ForkResult> {
@@ -76,4 +77,15 @@ pub fn open_regular(dir: BorrowedFd<'_>, path: &CStr, flags: OFlags, how: Resolv
     }
     // SAFETY: the kernel has just made this descriptor.
     Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
+}
+
+/// `mount_setattr`: sets `attributes` on the mount that `mount` refers to, and lets no other mount spread to it.
+pub fn restrict_mount(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> rustix::io::Result<()> {
+    let private = rustix::mount::MountPropagationFlags::PRIVATE;
+    let change = [u64::from(attributes.bits()), 0, u64::from(private.bits()), 0];
+    let (fd, size) = (mount.as_raw_fd(), size_of_val(&change));
+    // SAFETY: the path ends in a NUL, and `change` has the layout and the size of the kernel's structure.
+    let result =
+        unsafe { libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), libc::AT_EMPTY_PATH, &change, size) };
+    if result < 0 { Err(Errno::from_raw_os_error(nix::Error::last_raw())) } else { Ok(()) }
 }

@@ -7,9 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::name::RelPath;
-
-const MAX_LINKS: usize = 40;
+use crate::name::{MAX_LINKS, RelPath};
 
 #[derive(Clone, Debug, Default)]
 pub struct AllowedTargets {

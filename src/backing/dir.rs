@@ -9,6 +9,7 @@ use rustix::io::Errno;
 use rustix::path::Arg;
 
 use super::layers::Spot;
+use super::root::OVERLAYFS;
 use super::{Object, Result, Stat, proc, stat};
 use crate::name::{Name, NameBuf, RelPath};
 use crate::sys;
@@ -27,6 +28,15 @@ impl Dir {
 
     /// `EXDEV` means that another filesystem is mounted on `name`.
     pub fn stat(&self, name: Name<'_>) -> Result<Stat> {
+        self.stat_as(name, None)
+    }
+
+    /// The same for an entry that a listing of this directory has just given.
+    pub fn stat_listed(&self, entry: &ListEntry<'_>) -> Result<Stat> {
+        self.stat_as(Name::new(entry.name)?, Some(entry.ino))
+    }
+
+    fn stat_as(&self, name: Name<'_>, listed_ino: Option<u64>) -> Result<Stat> {
         let terrain = self.0.terrain;
         let mut flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT;
         match terrain.mount_id {
@@ -39,7 +49,7 @@ impl Dir {
         if terrain.mount_id.is_some_and(|id| id != stat.mount_id) {
             return Err(Errno::XDEV);
         }
-        self.1.as_ref().map_or(Ok(stat), |spot| spot.admit_stat(name, stat))
+        self.1.as_ref().map_or(Ok(stat), |spot| spot.admit_stat(name, stat, listed_ino))
     }
 
     /// Like [`Self::stat`], with `None` for a missing name.
@@ -56,17 +66,17 @@ impl Dir {
     }
 
     /// Pins what is at the end of `path`, if that is short enough for one system call.
-    pub fn pin_path(&self, path: &RelPath) -> Result<Object> {
-        self.resolve(path.bytes(), OFlags::PATH, 0)
+    pub fn pin_path(&self, path: &RelPath) -> Result<(Object, Stat)> {
+        self.inspect(path, self.open_beneath(path.bytes(), OFlags::PATH, 0)?)
     }
 
     /// Opens the regular file at `path` for reading, on a kernel that can refuse every other type unopened.
-    pub fn open_regular(&self, path: &RelPath) -> Result<Object> {
+    pub fn open_regular(&self, path: &RelPath) -> Result<(Object, Stat)> {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let fd = path
             .bytes()
             .into_with_c_str(|path| sys::open_regular(self.0.as_fd(), path, flags, self.resolve_flags()))?;
-        self.admit(path.bytes(), Object { fd, terrain: self.0.terrain, opened: true, borrowed: None })
+        self.inspect(path, Object { fd, terrain: self.0.terrain, opened: true, borrowed: None })
     }
 
     /// Whether the kernel has what [`Self::open_regular`] needs: it must know the flag, and refuse a directory.
@@ -77,6 +87,13 @@ impl Dir {
 
     pub fn pin_dir(&self, name: Name<'_>) -> Result<Self> {
         self.resolve_dir(name.bytes())
+    }
+
+    /// The same, with its metadata.
+    pub fn inspect_dir(&self, name: Name<'_>) -> Result<(Self, Stat)> {
+        let object = self.open_beneath(name.bytes(), OFlags::PATH | OFlags::DIRECTORY, 0)?;
+        let (object, stat) = self.inspect(&std::iter::once(name).collect(), object)?;
+        Ok((self.child(name.bytes(), object)?, stat))
     }
 
     /// Pins the directory at `path`, of any length.
@@ -176,7 +193,7 @@ impl Dir {
     /// Whether names here are matched without regard to case. Errs towards yes.
     pub fn folds_case(&self) -> bool {
         const FS_CASEFOLD_FL: u32 = 0x4000_0000;
-        const CASE_SENSITIVE: [u32; 4] = [0xef53, 0x9123_683e, 0x0102_1994, 0x794c_7630]; // ext4, btrfs, tmpfs, overlay
+        const CASE_SENSITIVE: [u32; 4] = [0xef53, 0x9123_683e, 0x0102_1994, OVERLAYFS]; // ext4, btrfs, tmpfs
         let Ok(fd) = self.open() else { return true };
         if fs::ioctl_getflags(&fd).is_ok_and(|flags| flags.bits() & FS_CASEFOLD_FL != 0) {
             return true;
@@ -203,16 +220,27 @@ impl Dir {
     }
 
     fn resolve_dir(&self, path: &[u8]) -> Result<Self> {
-        let object = self.resolve(path, OFlags::PATH | OFlags::DIRECTORY, 0)?;
+        self.child(path, self.resolve(path, OFlags::PATH | OFlags::DIRECTORY, 0)?)
+    }
+
+    fn child(&self, path: &[u8], object: Object) -> Result<Self> {
         Ok(Self(Arc::new(object), self.1.as_ref().map(|spot| spot.below(path)).transpose()?))
     }
 
     fn resolve(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
+        let object = self.open_beneath(path, flags, mode)?;
+        // Only what has just been made is opened here.
+        if object.opened || self.1.is_none() {
+            return Ok(object);
+        }
+        Ok(self.inspect(&RelPath::parse(path)?, object)?.0)
+    }
+
+    /// In an overlay, what this finds has not been confirmed yet.
+    fn open_beneath(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
         let all_flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let fd = fs::openat2(&self.0.fd, path, all_flags, Mode::from_raw_mode(mode), self.resolve_flags())?;
-        let object = Object { fd, terrain: self.0.terrain, opened: !flags.contains(OFlags::PATH), borrowed: None };
-        // Only what has just been made is opened here.
-        if object.opened { Ok(object) } else { self.admit(path, object) }
+        Ok(Object { fd, terrain: self.0.terrain, opened: !flags.contains(OFlags::PATH), borrowed: None })
     }
 
     /// How every name is opened.
@@ -222,11 +250,12 @@ impl Dir {
         how
     }
 
-    /// An overlay confirms what it has found against its layers.
-    fn admit(&self, path: &[u8], object: Object) -> Result<Object> {
+    /// Reads the metadata of what was found at `path`. An overlay also confirms it against its layers.
+    fn inspect(&self, path: &RelPath, object: Object) -> Result<(Object, Stat)> {
+        let stat = object.stat()?;
         match &self.1 {
-            Some(spot) => spot.admit(path, object),
-            None => Ok(object),
+            Some(spot) => spot.admit(path, object, stat),
+            None => Ok((object, stat)),
         }
     }
 }

@@ -16,7 +16,7 @@ use rustix::fs::{FileType, XattrFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::{Dir, Object, Result, Root, Stat};
+use super::{Dir, Object, Result, Root, Stat, View};
 use crate::name::{Name, RelPath};
 use crate::tree::Kind;
 
@@ -84,6 +84,8 @@ impl Stat {
 
 pub struct Layers {
     pub lower: Root,
+    /// Of the lower layer, unless that had mounts inside. Without it, confirming takes more system calls.
+    pub view: Option<View>,
     pub upper: Dir,
     pub marks: Marks,
     pub witness: Box<dyn Witness>,
@@ -96,6 +98,7 @@ pub(super) struct Spot {
     path: RelPath,
     lower: OnceLock<Option<Dir>>,
     upper: OnceLock<Dir>,
+    unmerged: OnceLock<bool>,
     /// The lower directory and its path, if the overlay has renamed it.
     redirected: OnceLock<Option<(Dir, RelPath)>>,
 }
@@ -122,16 +125,25 @@ impl fmt::Debug for Layers {
 
 impl Layers {
     pub(super) fn spot(self: &Arc<Self>, path: RelPath) -> Arc<Spot> {
-        let (lower, upper, redirected) = Default::default();
-        Arc::new(Spot { layers: Arc::clone(self), path, lower, upper, redirected })
+        let (lower, upper, unmerged, redirected) = Default::default();
+        Arc::new(Spot { layers: Arc::clone(self), path, lower, upper, unmerged, redirected })
     }
 
     /// Whether what the overlay shows at `path` is the upper layer's, or is still there in the real root.
     pub(super) fn vouches_for(self: &Arc<Self>, path: &RelPath, object: &Object) -> bool {
-        let mut parent = path.clone();
-        parent.pop();
-        let is_backed = |name| object.stat().and_then(|stat| self.spot(parent).backing(name, &stat)).is_ok();
-        self.lower.check().is_ok() && path.names().next_back().is_none_or(is_backed)
+        let is_backed = || object.stat().and_then(|stat| self.backing(path, &stat)).is_ok();
+        self.lower.check_lately().is_ok() && (path.is_root() || is_backed())
+    }
+
+    /// Which layer has `shown`, which the overlay gave for `path`.
+    fn backing(self: &Arc<Self>, path: &RelPath, shown: &Stat) -> Result<Backing> {
+        let real = self.view.as_ref().and_then(|view| view.stat(path).ok());
+        if real.is_some_and(|real| is_shown(&real, shown) && !is_shared(&real)) {
+            return Ok(Backing::Lower { salt: 0 });
+        }
+        let mut names = path.names();
+        let name = names.next_back().ok_or(Errno::INVAL)?;
+        self.spot(names.collect()).backing(name, shown)
     }
 
     /// How many leading names of `path` the upper layer has, and the path in the real root that `path` shows.
@@ -180,7 +192,10 @@ impl Spot {
     }
 
     /// Confirms `stat`, which the overlay gave for `name`. What the host has taken away is `ENOENT`.
-    pub fn admit_stat(&self, name: Name<'_>, mut stat: Stat) -> Result<Stat> {
+    pub fn admit_stat(&self, name: Name<'_>, mut stat: Stat, listed_ino: Option<u64>) -> Result<Stat> {
+        if listed_ino == Some(stat.identity.ino) && !is_shared(&stat) && self.lists_real_root() {
+            return Ok(stat);
+        }
         if let Backing::Lower { salt } = self.backing(name, &stat)? {
             stat.identity.birth ^= salt;
         }
@@ -188,21 +203,21 @@ impl Spot {
     }
 
     /// The same for an object that the overlay gave for `path`.
-    pub fn admit(&self, path: &[u8], mut object: Object) -> Result<Object> {
+    pub fn admit(&self, path: &RelPath, mut object: Object, mut stat: Stat) -> Result<(Object, Stat)> {
         if self.path.is_root() {
             // A walk from the top asks nobody else whether the real root is still in its place.
-            self.layers.lower.check()?;
+            self.layers.lower.check_lately()?;
         }
-        let stat = object.stat()?;
-        let backing = match memchr::memrchr(b'/', path) {
-            Some(slash) => self.below(&path[..slash])?.backing(Name::new(&path[slash + 1..])?, &stat)?,
-            None => self.backing(Name::new(path)?, &stat)?,
+        let whole = self.path.concat(path);
+        let backing = match Name::new(path.bytes()) {
+            Ok(name) => self.backing(name, &stat)?,
+            Err(_) => self.layers.backing(&whole, &stat)?,
         };
         if let Backing::Lower { salt } = backing {
-            let path = self.path.concat(&RelPath::parse(path)?);
-            object.borrowed = Some(Arc::new(Borrowed { layers: Arc::clone(&self.layers), path, salt }));
+            stat.identity.birth ^= salt;
+            object.borrowed = Some(Arc::new(Borrowed { layers: Arc::clone(&self.layers), path: whole, salt }));
         }
-        Ok(object)
+        Ok((object, stat))
     }
 
     /// Call this before a name is added to the directory.
@@ -244,9 +259,15 @@ impl Spot {
         if !is_shown(&real, shown) && !is_superseded {
             return Err(Errno::NOENT);
         }
-        let is_shared = real.kind() == Kind::File && real.nlink > 1;
-        let salt = if is_shared { FixedState::default().hash_one((source, name.bytes())) as u32 } else { 0 };
+        let salt = if is_shared(&real) { FixedState::default().hash_one((source, name.bytes())) as u32 } else { 0 };
         Ok(Backing::Lower { salt })
+    }
+
+    /// Whether a listing here says what the real root holds now. overlayfs passes on the real directory's, if the
+    /// upper layer has none to merge with it. A listing does not show mounts, but a root with a view had none.
+    fn lists_real_root(&self) -> bool {
+        let is_unmerged = || matches!(self.layers.upper.descend(&self.path), Err(Errno::NOENT));
+        self.layers.view.is_some() && *self.unmerged.get_or_init(is_unmerged)
     }
 
     fn upper(&self) -> Option<&Dir> {
@@ -288,8 +309,8 @@ impl Object {
     /// Whether this is a file of the real root, and still there. An overlay that deletes it only covers it.
     pub fn is_in_real_root(&self, stat: &Stat) -> bool {
         self.borrowed.as_deref().is_some_and(|Borrowed { layers, path, .. }| {
-            let real = layers.lower.check().and_then(|()| layers.lower.dir().pin_path(path)?.stat());
-            real.is_ok_and(|real| is_shown(&real, stat))
+            let real = layers.lower.check().and_then(|()| layers.lower.dir().pin_path(path));
+            real.is_ok_and(|(_, real)| is_shown(&real, stat))
         })
     }
 
@@ -302,6 +323,10 @@ impl Object {
         let now = now.map(RelPath::parse).transpose()?;
         borrowed.layers.take(now.as_ref().unwrap_or(&borrowed.path), Some(shown))
     }
+}
+
+fn is_shared(real: &Stat) -> bool {
+    real.kind() == Kind::File && real.nlink > 1
 }
 
 /// Whether `shown` in the overlay is `real` in the real root. A copy keeps its original's number, and if the host

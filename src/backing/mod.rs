@@ -15,6 +15,7 @@ mod serial;
 mod setgid;
 mod stat;
 mod trees;
+mod view;
 mod walk;
 mod watcher;
 
@@ -29,6 +30,7 @@ pub use root::{Root, real_directory};
 pub use serial::{Serial, SerialGuard};
 pub use stat::Stat;
 pub use trees::{MOVE_STAGE, Xattrs};
+pub use view::View;
 pub use walk::{Visit, walk};
 pub use watcher::{Change, WatchId, Watcher};
 

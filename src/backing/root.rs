@@ -6,7 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 
@@ -17,7 +19,10 @@ use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
 use crate::name::RelPath;
 
-const OVERLAYFS: u32 = 0x794c_7630;
+pub(super) const OVERLAYFS: u32 = 0x794c_7630;
+
+/// About as long as the watcher takes to notice that a root has moved.
+const LATELY: Duration = Duration::from_micros(500);
 
 /// Filesystems that can change without this kernel's knowledge: NFS, SMB, CIFS, SMB2, FUSE and virtiofs, 9p,
 /// Ceph, AFS, kAFS, Lustre, GFS2, OCFS2 and vboxsf.
@@ -43,6 +48,7 @@ pub struct Root {
     /// What `/proc/self/fd` said of the root when it was pinned.
     location: Vec<u8>,
     lost: AtomicBool,
+    checked: Mutex<Instant>,
     /// What lies beneath, if this is an overlay of the real root.
     layers: Option<Arc<Layers>>,
 }
@@ -73,7 +79,8 @@ impl Root {
         }
         object.terrain.mount_id = (!cross_mounts).then_some(stat.mount_id);
         let location = object.location(&mut [MaybeUninit::uninit(); 4096]).or_failed(what)?.to_vec();
-        Ok(Self { dir: Dir(Arc::new(object), None), stat, location, lost: AtomicBool::new(false), layers: None })
+        let (lost, checked) = (AtomicBool::new(false), Mutex::new(Instant::now()));
+        Ok(Self { dir: Dir(Arc::new(object), None), stat, location, lost, checked, layers: None })
     }
 
     /// Takes the top of an overlayfs mount of `layers` that is attached nowhere.
@@ -90,6 +97,11 @@ impl Root {
 
     pub fn is_overlay(&self) -> bool {
         self.layers.is_some()
+    }
+
+    /// Whether this is an overlay that has a view of the real root.
+    pub fn has_view(&self) -> bool {
+        self.layers.as_ref().is_some_and(|layers| layers.view.is_some())
     }
 
     pub fn dir(&self) -> &Dir {
@@ -131,6 +143,16 @@ impl Root {
             );
         }
         Err(Errno::IO)
+    }
+
+    /// Like [`Self::check`], but it trusts a check made just before.
+    pub(super) fn check_lately(&self) -> Result<()> {
+        let (mut checked, now) = (self.checked.lock(), Instant::now());
+        if self.is_lost() || now - *checked > LATELY {
+            self.check()?;
+            *checked = now;
+        }
+        Ok(())
     }
 
     /// Whether `dir` is at `path` right now. A pinned descriptor keeps working wherever its directory goes, so

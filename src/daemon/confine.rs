@@ -12,6 +12,7 @@ use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 use super::Request;
 use crate::backing::Root;
 use crate::failure::{Context, Failure, Outcome};
+use crate::privilege::effective_capabilities;
 
 /// What it takes to act for any user on the backing store.
 const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
@@ -34,7 +35,7 @@ pub enum Rights {
 
 impl Rights {
     pub fn plan(request: &Request) -> Outcome<Self> {
-        let can_switch = effective().contains(SWITCH_CAPABILITIES);
+        let can_switch = effective_capabilities().contains(SWITCH_CAPABILITIES);
         if !request.stores_as_owner() {
             return Ok(if request.options.allow_other && can_switch { Self::Callers } else { Self::Own });
         }
@@ -78,7 +79,7 @@ impl Rights {
             }
         };
         // Registering a file for passthrough takes SYS_ADMIN.
-        let kept = effective() & (needed | CapabilitySet::SYS_ADMIN);
+        let kept = effective_capabilities() & (needed | CapabilitySet::SYS_ADMIN);
         let sets = CapabilitySets {
             effective: kept - CapabilitySet::FSETID,
             permitted: kept,
@@ -87,12 +88,6 @@ impl Rights {
         rustix::thread::set_capabilities(None, sets).or_failed(what)?;
         rustix::thread::set_no_new_privs(true).or_failed(what)
     }
-}
-
-/// Passthrough takes `CAP_SYS_ADMIN` in the initial user namespace.
-pub fn may_pass_through() -> bool {
-    let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| "0 0 4294967295".into());
-    effective().contains(CapabilitySet::SYS_ADMIN) && map.split_whitespace().eq(["0", "0", "4294967295"])
 }
 
 /// Restricts the process to the root, and to reading `/proc` for the names of callers. Returns false on a
@@ -115,8 +110,4 @@ pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
         ruleset.add_rule(PathBeneath::new(proc, AccessFs::ReadFile))?.restrict_self()
     };
     Ok(restrict().or_failed(what)?.ruleset != RulesetStatus::NotEnforced)
-}
-
-fn effective() -> CapabilitySet {
-    rustix::thread::capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective)
 }

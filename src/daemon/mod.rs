@@ -119,7 +119,7 @@ pub fn serve(
     let listener = slot.publish(&record)?;
 
     pin_own_descriptors().or_failed("cannot open /proc/self/fd")?;
-    let privileged = confine::may_pass_through();
+    let privileged = crate::privilege::is_privileged();
     let stacked = root.is_stacked();
     let mirror = Mirror::new(root, settings, rules, Journal::new(audit)).or_failed("cannot read the root")?;
     let mirror = Arc::new(mirror);

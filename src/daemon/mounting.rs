@@ -1,8 +1,7 @@
 //! Mounts and unmounts: directly with privilege, and otherwise through `fusermount3`.
 
 use std::ffi::{CString, OsString};
-use std::io::{ErrorKind, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io::ErrorKind;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
@@ -12,11 +11,11 @@ use std::process::{Command, Stdio};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, UnmountFlags};
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 
 use super::mount_table::{self, FS_TYPE};
 use crate::escape::Escaped;
 use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::passing;
 
 /// `nosuid` and `nodev` are not among these: they are always set.
 #[derive(Clone, Copy)]
@@ -109,16 +108,9 @@ fn mount_with_helper(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Ow
     run_helper(command.arg("-o").arg(OsString::from_vec(options)).arg("--").arg(mountpoint))?;
     drop(command);
 
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
     let what = "fusermount3 did not hand over the FUSE device";
-    rustix::net::recvmsg(&ours, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
-        .or_failed(what)?;
-    let device = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
-        _ => None,
-    });
-    device.ok_or_else(|| Failure::failed(what))
+    let (_, mut fds) = passing::receive(&ours).or_failed(what)?;
+    fds.pop().ok_or_else(|| Failure::failed(what))
 }
 
 fn helper() -> Command {

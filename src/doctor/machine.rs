@@ -9,12 +9,12 @@ use std::process::{Command, Stdio};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::ForkResult;
-use rustix::thread::CapabilitySet;
 
 use super::Check;
 use crate::backing::{Root, Watcher};
 use crate::daemon::mount_table;
 use crate::escape::Escaped;
+use crate::privilege::may_mount;
 use crate::sys;
 
 /// A mount takes up to half of the limit, with one watch for each directory in use.
@@ -48,7 +48,7 @@ pub fn fuse_device() -> Check {
 pub fn fusermount() -> Check {
     let name = "fusermount3";
     let Some(path) = find_program(name) else {
-        let lacking = if is_privileged() { Check::note } else { Check::fail };
+        let lacking = if may_mount() { Check::note } else { Check::fail };
         return lacking(
             name,
             "it is not on PATH, and mounting without privilege needs it",
@@ -56,7 +56,7 @@ pub fn fusermount() -> Check {
         );
     };
     let shown = Escaped::path(&path);
-    if is_privileged() || path.metadata().is_ok_and(|found| found.uid() == 0 && found.mode() & libc::S_ISUID != 0) {
+    if may_mount() || path.metadata().is_ok_and(|found| found.uid() == 0 && found.mode() & libc::S_ISUID != 0) {
         return Check::ok(name, shown.to_string());
     }
     // It may have file capabilities instead, so the trial mount decides.
@@ -69,7 +69,7 @@ pub fn user_allow_other() -> Check {
     if settings.lines().any(|line| line.trim() == name) {
         return Check::ok(name, "set in /etc/fuse.conf, so every user can mount with --allow-other");
     }
-    if is_privileged() {
+    if may_mount() {
         return Check::ok(name, "not set, but root can mount with --allow-other without it");
     }
     Check::note(
@@ -157,10 +157,6 @@ pub fn bubblewrap() -> Check {
     };
     let detail = format!("it cannot start a sandbox, so rootbound run will not work: {cause}");
     Check::note(name, detail, "allow user namespaces; in a container, also allow a new /proc to be mounted")
-}
-
-fn is_privileged() -> bool {
-    rustix::thread::capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN))
 }
 
 fn find_program(name: &str) -> Option<PathBuf> {

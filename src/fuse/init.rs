@@ -18,6 +18,7 @@ pub enum Feature {
     Readdirplus,
     SymlinkCache,
     OpenRegular,
+    MountSetattr,
     Landlock,
     Inotify,
 }
@@ -48,6 +49,7 @@ pub(super) fn negotiate(config: &mut KernelConfig, wishes: &Wishes, mirror: &Mir
         symlink_cache: cache != Cache::None && has(Feature::SymlinkCache, InitFlags::FUSE_CACHE_SYMLINKS),
         posix_acl: wishes.permissions && offered.contains(InitFlags::FUSE_POSIX_ACL),
         open_regular: !wishes.without.contains(&Feature::OpenRegular) && mirror.root().dir().can_open_regular(),
+        mount_setattr: mirror.root().has_view(),
         landlock: wishes.landlock,
         inotify: false,
     };

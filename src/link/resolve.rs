@@ -1,10 +1,7 @@
 //! Follows a link's text beneath the root, the way the kernel would.
 
 use super::{Entry, Scope, World};
-use crate::name::{Name, RelPath, components};
-
-/// The kernel's limit on links followed in one walk.
-const MAX_LINKS: usize = 40;
+use crate::name::{MAX_LINKS, Name, RelPath, components};
 
 pub enum End {
     Inside(RelPath),

@@ -6,12 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::{EscapingLinks, Mirror, Namespace};
 use crate::escape::Escaped;
 use crate::link::Verdict;
-use crate::name::{Name, RelPath, components};
+use crate::name::{MAX_LINKS, Name, RelPath, components};
 use crate::refusal::Reason;
 use crate::rules::Access;
 use crate::tree::Kind;
-
-const MAX_LINKS: usize = 40;
 
 /// All text is escaped already.
 #[derive(Debug, Serialize, Deserialize)]

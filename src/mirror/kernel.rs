@@ -32,6 +32,9 @@ pub struct Features {
     pub symlink_cache: bool,
     pub posix_acl: bool,
     pub open_regular: bool,
+    /// Of use only to an overlay. A daemon of an older release does not report it.
+    #[serde(default)]
+    pub mount_setattr: bool,
     pub landlock: bool,
     pub inotify: bool,
 }

@@ -141,8 +141,8 @@ impl Mirror {
         // A directory's own watch reports the changes to its times and link count, so it must come first.
         if wants_watch
             && self.watcher.is_some()
-            && let Ok(dir) = parent.dir.pin_dir(name)
-            && dir.object().stat().is_ok_and(|pinned| pinned.identity == stat.identity)
+            && let Ok((dir, pinned)) = parent.dir.inspect_dir(name)
+            && pinned.identity == stat.identity
             && self.watch(attrs.id, &dir, &stat)
         {
             self.keep_pinned(attrs.id, &dir, &stat);

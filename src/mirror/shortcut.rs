@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::locate::Target;
 use super::{Mirror, Namespace};
-use crate::backing::{Dir, Object};
+use crate::backing::{Dir, Object, Stat};
 use crate::name::RelPath;
 use crate::tree::NodeId;
 
@@ -24,15 +24,14 @@ impl Mirror {
         &self,
         _: &Namespace,
         id: NodeId,
-        find: fn(&Dir, &RelPath) -> rustix::io::Result<Object>,
+        find: fn(&Dir, &RelPath) -> rustix::io::Result<(Object, Stat)>,
     ) -> Option<Target> {
         let (identity, path) = {
             let state = self.state.lock();
             let node = state.tree.node(id).ok().filter(|node| node.places().len() == 1 && !self.root.is_lost())?;
             (node.identity(), state.tree.path(id).ok()?)
         };
-        let object = find(self.root.dir(), &path).ok()?;
-        let stat = object.stat().ok().filter(|stat| stat.identity == identity)?;
+        let (object, stat) = find(self.root.dir(), &path).ok().filter(|(_, stat)| stat.identity == identity)?;
         Some(Target { object: Arc::new(object), stat })
     }
 }

@@ -21,12 +21,14 @@ pub use review::{Entry, Status};
 pub use store::Use;
 pub use vet::unreadable;
 
-use crate::backing::{Layers, Root};
+use crate::backing::{Layers, Root, View};
 use crate::daemon::locate_mountpoint;
 use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
+use crate::fuse::Feature;
 use crate::name::RelPath;
 use crate::options::MountOptions;
+use crate::privilege::is_privileged;
 use ledger::Ledger;
 use store::{Store, StoredPath, Terms};
 
@@ -43,8 +45,9 @@ pub fn open(real: Root, dir: &Path, options: &MountOptions) -> Outcome<Root> {
     let (upper, marks, ledger) = (store.upper()?, store.manifest.marks, store.ledger()?);
     let witness = Box::new(store.record(&ledger)?);
     upkeep::forget_origins(upper.dir(), marks);
-    let top = namespace::mount(&real, &upper, &store.work()?, marks)?;
-    Root::overlay(top, Layers { lower: real, upper: upper.dir().clone(), marks, witness })
+    let mounts = namespace::mount(&real, &upper, &store.work()?, marks)?;
+    let view = mounts.view.filter(|_| !options.without.contains(&Feature::MountSetattr)).and_then(View::new);
+    Root::overlay(mounts.top, Layers { lower: real, view, upper: upper.dir().clone(), marks, witness })
 }
 
 /// One line on what the overlay in `dir` holds, then the commands to review and apply it. It may be mounted.
@@ -104,7 +107,7 @@ impl Overlay {
 
     fn new(store: Store) -> Outcome<Self> {
         let (root, upper, ledger) = (store.root()?, store.upper()?, store.ledger()?);
-        Ok(Self { store, root, upper, ledger, privileged: namespace::is_privileged() })
+        Ok(Self { store, root, upper, ledger, privileged: is_privileged() })
     }
 
     pub fn root_path(&self) -> &Path {

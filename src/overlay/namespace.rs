@@ -1,7 +1,5 @@
 //! Mounts overlayfs where nobody else can see it, and hands back its top.
 
-use std::io::{IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
@@ -9,24 +7,20 @@ use nix::sched::{CloneFlags, unshare};
 use nix::unistd::{ForkResult, Gid, Uid};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsconfig_set_flag};
 use rustix::mount::{fsconfig_set_string, fsmount, fsopen};
-use rustix::net::{AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer};
-use rustix::net::{SendAncillaryMessage, SendFlags, SocketFlags, SocketType};
-use rustix::thread::CapabilitySet;
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
-use crate::backing::{Marks, Root};
+use crate::backing::{Marks, Root, View};
 use crate::daemon::mount_table;
 use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::sys;
+use crate::privilege::{is_privileged, may_mount};
+use crate::{passing, sys};
 
-/// Whether this process may use `trusted.*` attributes, which takes `CAP_SYS_ADMIN` in the initial namespace.
-pub fn is_privileged() -> bool {
-    let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| "0 0 4294967295".into());
-    may_mount() && map.split_whitespace().eq(["0", "0", "4294967295"])
-}
-
-fn may_mount() -> bool {
-    rustix::thread::capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN))
+/// Mounts that live as long as their descriptors, and have no mount point.
+pub struct Mounts {
+    pub top: OwnedFd,
+    /// For a [`View`] of the lower layer, if the kernel can make one.
+    pub view: Option<OwnedFd>,
 }
 
 /// Enters a user namespace in which the user keeps their ids, and modes do not keep them from their own files.
@@ -38,8 +32,8 @@ pub fn enter_own(more: CloneFlags) -> std::io::Result<()> {
     std::fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))
 }
 
-/// Mounts in a child that ends at once. The mount lives as long as the descriptor, and has no mount point.
-pub fn mount(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<OwnedFd> {
+/// Mounts in a child that ends at once.
+pub fn mount(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<Mounts> {
     let what = "cannot start the process that mounts the overlay";
     let (ours, theirs) =
         rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
@@ -54,7 +48,7 @@ pub fn mount(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<O
     mounted
 }
 
-fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<OwnedFd> {
+fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<Mounts> {
     let remedy = "--overlay needs root, or Linux 5.11 or later with user namespaces allowed";
     if !may_mount() {
         enter_own(CloneFlags::CLONE_NEWNS).or_failed("cannot make a user namespace").map_err(|e| e.remedy(remedy))?;
@@ -63,6 +57,7 @@ fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<
     let context = context.or_failed("cannot use overlayfs").map_err(|failure| failure.remedy(remedy))?;
     // The kernel takes layers only from the caller's own mount namespace.
     let layers = [("lowerdir", reopen(lower)?), ("upperdir", reopen(upper)?), ("workdir", reopen(work)?)];
+    let nested = nested_mount(lower.path());
     let create = || {
         for (key, layer) in &layers {
             let number = layer.dir().object().as_fd().as_raw_fd();
@@ -78,9 +73,12 @@ fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<
         }
         fsconfig_create(&context)?;
         let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
-        fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)
+        let top = fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
+        // A view would show what those mounts cover.
+        let view = nested.is_none().then(|| View::mount(&layers[0].1).ok()).flatten();
+        Ok::<_, rustix::io::Errno>(Mounts { top, view })
     };
-    create().map_err(|errno| match nested_mount(lower.path()).filter(|_| !is_privileged()) {
+    create().map_err(|errno| match nested.filter(|_| !is_privileged()) {
         Some(point) => {
             Failure::bad_input(format!("{point} is a mount inside the root, so only root can make an overlay of it"))
                 .remedy("unmount it, or choose a root without mounts")
@@ -103,26 +101,16 @@ fn nested_mount(root: &Path) -> Option<String> {
     points.find(|point| point.starts_with(root) && point != root).map(|point| Escaped::path(&point).to_string())
 }
 
-fn send(socket: &OwnedFd, outcome: &Outcome<OwnedFd>) {
+fn send(socket: &OwnedFd, outcome: &Outcome<Mounts>) {
     let text = serde_json::to_vec(&outcome.as_ref().err()).unwrap_or_default();
-    let fds: Vec<_> = outcome.iter().map(AsFd::as_fd).collect();
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&fds));
-    let _ = rustix::net::sendmsg(socket, &[IoSlice::new(&text)], &mut control, SendFlags::NOSIGNAL);
+    let fds = outcome.iter().flat_map(|mounts| std::iter::once(&mounts.top).chain(&mounts.view));
+    let _ = passing::send(socket, &text, &fds.map(AsFd::as_fd).collect::<Vec<_>>());
 }
 
-fn receive(socket: &OwnedFd) -> Outcome<OwnedFd> {
+fn receive(socket: &OwnedFd) -> Outcome<Mounts> {
     let what = "the process that mounts the overlay gave no answer";
-    let mut text = vec![0; 64 * 1024];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let received =
-        rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut text)], &mut control, RecvFlags::CMSG_CLOEXEC);
-    let length = received.or_failed(what)?.bytes;
-    let fd = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
-        _ => None,
-    });
-    fd.ok_or_else(|| serde_json::from_slice(&text[..length]).unwrap_or_else(|_| Failure::failed(what)))
+    let (text, fds) = passing::receive(socket).or_failed(what)?;
+    let mut fds = fds.into_iter();
+    let top = fds.next().ok_or_else(|| serde_json::from_slice(&text).unwrap_or_else(|_| Failure::failed(what)))?;
+    Ok(Mounts { top, view: fds.next() })
 }

@@ -14,12 +14,12 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{Ledger, Recorder};
-use super::namespace;
 use crate::backing::{Dir, MOVE_STAGE, Marks, Root};
 use crate::daemon::locate_mountpoint;
 use crate::escape::Escaped;
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::name::Name;
+use crate::privilege::is_privileged;
 use crate::rules::RuleSet;
 
 const FORMAT: u32 = 1;
@@ -127,7 +127,7 @@ impl Store {
             let failure = Failure::bad_input(format!("{shown} was made for another root, {}", Escaped::path(&other)));
             return Err(failure.remedy("give --overlay a new or empty directory"));
         }
-        let fresh = if namespace::is_privileged() { Marks::Trusted } else { Marks::User };
+        let fresh = if is_privileged() { Marks::Trusted } else { Marks::User };
         let marks = found.as_ref().map_or(fresh, |found| found.marks);
         let manifest = Manifest { format: FORMAT, root: StoredPath::new(root.path()), marks, terms };
         let store = Self { top, lock: Some(lock), manifest };
@@ -153,7 +153,7 @@ impl Store {
         // The top of the upper layer stands in for the root directory itself.
         let (upper, real) = (dir.pin_dir(name(UPPER))?, root.stat());
         let _ = root.dir().object().xattrs().and_then(|xattrs| upper.object().set_xattrs(&xattrs));
-        if namespace::is_privileged() {
+        if is_privileged() {
             upper.object().chown(Some(real.uid), Some(real.gid))?;
         }
         upper.object().chmod(real.mode)?;
@@ -181,7 +181,7 @@ impl Store {
     }
 
     pub fn upper(&self) -> Outcome<Root> {
-        if self.manifest.marks == Marks::Trusted && !namespace::is_privileged() {
+        if self.manifest.marks == Marks::Trusted && !is_privileged() {
             let failure = Failure::bad_input(format!("{} was made with privilege", Escaped::path(self.path())));
             return Err(failure.remedy("use it as root"));
         }

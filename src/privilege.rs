@@ -1,0 +1,18 @@
+//! What this process may do.
+
+use rustix::thread::CapabilitySet;
+
+pub fn effective_capabilities() -> CapabilitySet {
+    rustix::thread::capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective)
+}
+
+/// Whether it has `CAP_SYS_ADMIN` in its own user namespace.
+pub fn may_mount() -> bool {
+    effective_capabilities().contains(CapabilitySet::SYS_ADMIN)
+}
+
+/// Whether it has `CAP_SYS_ADMIN` in the initial user namespace, as passthrough and `trusted.*` attributes demand.
+pub fn is_privileged() -> bool {
+    let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| "0 0 4294967295".into());
+    may_mount() && map.split_whitespace().eq(["0", "0", "4294967295"])
+}
