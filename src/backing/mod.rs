@@ -21,7 +21,7 @@ mod watcher;
 
 pub use allowed::AllowedTargets;
 pub use creator::{Creator, Owner};
-pub use dir::{Dir, Listing};
+pub use dir::{Dir, ListEntry, Listing};
 pub use layers::{Layers, Marks, Witness};
 pub use object::Object;
 pub use proc::{command_of, pin_own_descriptors};
@@ -32,6 +32,6 @@ pub use stat::Stat;
 pub use trees::{MOVE_STAGE, Xattrs};
 pub use view::View;
 pub use walk::{Visit, walk};
-pub use watcher::{Change, WatchId, Watcher};
+pub use watcher::{Calm, Change, WatchId, Watcher};
 
 pub type Result<T> = rustix::io::Result<T>;

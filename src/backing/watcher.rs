@@ -2,8 +2,9 @@
 
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
@@ -28,11 +29,19 @@ pub enum Change<'a> {
     Overflow,
 }
 
-pub struct Watcher(OwnedFd);
+/// A moment at which no change was waiting to be reported.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Calm(u64);
+
+pub struct Watcher {
+    fd: OwnedFd,
+    /// Goes up before and after each drain, so it is odd during one.
+    turns: AtomicU64,
+}
 
 impl Watcher {
     pub fn new() -> Result<Self> {
-        inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map(Self)
+        inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map(|fd| Self { fd, turns: AtomicU64::new(0) })
     }
 
     /// How many watches the kernel allows each user.
@@ -45,23 +54,38 @@ impl Watcher {
         // Stores through a mapping raise no event of their own, only the close that follows them.
         let content = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
         let flags = entries | content | WatchFlags::MOVE_SELF | WatchFlags::EXCL_UNLINK | WatchFlags::ONLYDIR;
-        inotify::add_watch(&self.0, dir.0.path(), flags).map(WatchId)
+        inotify::add_watch(&self.fd, dir.0.path(), flags).map(WatchId)
     }
 
     pub fn remove(&self, watch: WatchId) {
         // The kernel has removed it already if the directory is gone.
-        let _ = inotify::remove_watch(&self.0, watch.0);
+        let _ = inotify::remove_watch(&self.fd, watch.0);
     }
 
     /// Sleeps until there are changes.
     pub fn wait(&self) -> Result<()> {
-        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.0, PollFlags::IN)], None)).map(drop)
+        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.fd, PollFlags::IN)], None)).map(drop)
     }
 
-    /// Passes on up to `limit` of the changes that are queued.
-    pub fn drain(&self, limit: usize, mut report: impl FnMut(Change<'_>)) -> Result<()> {
+    /// Two calls give the same calm only if no watched directory reported a change between them.
+    pub fn calm(&self) -> Option<Calm> {
+        let before = self.turns.load(Ordering::SeqCst);
+        let queued = poll(&mut [PollFd::new(&self.fd, PollFlags::IN)], Some(&Timespec::default()));
+        let is_calm = before.is_multiple_of(2) && queued == Ok(0) && self.turns.load(Ordering::SeqCst) == before;
+        is_calm.then_some(Calm(before))
+    }
+
+    /// Passes on up to `limit` of the changes that are queued. Only one thread may call this.
+    pub fn drain(&self, limit: usize, report: impl FnMut(Change<'_>)) -> Result<()> {
+        self.turns.fetch_add(1, Ordering::SeqCst);
+        let drained = self.read(limit, report);
+        self.turns.fetch_add(1, Ordering::SeqCst);
+        drained
+    }
+
+    fn read(&self, limit: usize, mut report: impl FnMut(Change<'_>)) -> Result<()> {
         let mut buffer = [MaybeUninit::uninit(); 64 * 1024];
-        let mut events = inotify::Reader::new(&self.0, &mut buffer);
+        let mut events = inotify::Reader::new(&self.fd, &mut buffer);
         let mut count = 0;
         while count < limit || !events.is_buffer_empty() {
             let event = match events.next() {

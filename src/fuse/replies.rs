@@ -29,6 +29,8 @@ pub(super) struct Call<'a> {
 impl Adapter {
     pub fn serve(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
         self.run(operation, request, serve);
+        // The thread still counts as busy, so another takes over if this has to wait for the disk.
+        guarded("preview", || self.mirror.preview_until(|| self.gate.has_request()));
         self.gate.leave();
     }
 

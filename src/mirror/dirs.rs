@@ -8,14 +8,15 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::locate::Located;
+use super::previews::Preview;
 use super::{Caller, Entry, Mirror, Namespace};
-use crate::backing::Listing;
+use crate::backing::{ListEntry, Listing, Stat};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::tree::{Identity, Kind, NodeId, Stamps};
 
 /// The offset that ext4 gives after a directory's last entry.
-const END: u64 = i64::MAX as u64;
+pub(super) const END: u64 = i64::MAX as u64;
 const MAX_CURSORS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 
 pub struct Listed<'a> {
@@ -61,21 +62,29 @@ impl Mirror {
                 state.tree.stamps(id).into_iter().for_each(|stamps| stamps.pages = Stamps::UNKNOWN);
                 (state.tree.node(id)?.identity(), caller.pid)
             };
-            let cursor = (offset != 0).then(|| self.cursors.0.lock().pop(&key)).flatten();
-            let mut listing = cursor.map_or_else(|| dir.dir.list(), Ok)?;
-            let mut last = None;
-            let read = listing.read(offset, sink.appetite(), |raw| {
+            let preview = (offset == 0).then(|| self.take_preview(&namespace, id)).flatten();
+            let cursor = || (offset != 0).then(|| self.cursors.0.lock().pop(&key)).flatten();
+            let Preview { mut listing, entries } = match preview {
+                Some(preview) => preview,
+                None => Preview { listing: cursor().map_or_else(|| dir.dir.list(), Ok)?, entries: Vec::new() },
+            };
+            let (appetite, mut last, mut subdirs) = (sink.appetite(), None, Vec::new());
+            let mut offer = |raw: ListEntry<'_>, stat: Option<Stat>| {
                 if !sink.fits(raw.name) {
                     return Ok(false);
                 }
-                let listed =
-                    Listed { name: raw.name, ino: raw.ino, file_type: raw.file_type, next: raw.next, entry: None };
-                if let Some(listed) = self.examine(&namespace, &dir, listed, S::WITH_ENTRIES)? {
+                if let Some(listed) = self.examine(&namespace, &dir, &raw, stat, S::WITH_ENTRIES)? {
+                    let attrs = listed.entry.iter().map(|entry| &entry.attrs);
+                    subdirs.extend(attrs.filter(|attrs| attrs.stat.kind() == Kind::Dir).map(|attrs| attrs.id));
                     sink.add(listed);
                     last = Some(raw.next);
                 }
                 Ok::<_, Error>(raw.next != END)
-            });
+            };
+            let stopped = entries.iter().map(|entry| offer(entry.raw(), entry.stat)).find(|go| !matches!(go, Ok(true)));
+            let rest = entries.last().map_or(offset, |entry| entry.raw().next);
+            let read = stopped.unwrap_or_else(|| listing.read(rest, appetite, |raw| offer(raw, None)));
+            self.previews.expect(&subdirs);
             if last.is_some_and(|last| last != END) {
                 self.cursors.0.lock().push(key, listing);
             }
@@ -84,16 +93,21 @@ impl Mirror {
         })
     }
 
-    /// Returns `None` for a name that is not to be listed.
+    /// Returns `None` for a name that is not to be listed. `stat` is its metadata, if that has been read already.
     fn examine<'a>(
         &self,
         namespace: &Namespace,
         dir: &Located,
-        listed: Listed<'a>,
+        raw: &ListEntry<'a>,
+        stat: Option<Stat>,
         serve: bool,
     ) -> Result<Option<Listed<'a>>> {
+        let listed = Listed { name: raw.name, ino: raw.ino, file_type: raw.file_type, next: raw.next, entry: None };
         let Ok(name) = Name::new(listed.name) else { return Ok(Some(listed)) };
-        let seen = match dir.dir.stat(name).and_then(|stat| self.see(namespace, dir, name, stat)) {
+        let seen = match stat
+            .map_or_else(|| dir.dir.stat_listed(raw), Ok)
+            .and_then(|stat| self.see(namespace, dir, name, stat))
+        {
             Err(Errno::NOENT) => return Ok(None),
             seen => seen.ok(),
         };

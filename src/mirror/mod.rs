@@ -18,6 +18,7 @@ mod links;
 mod locate;
 mod locks;
 mod lookup;
+mod previews;
 mod reaper;
 mod remove;
 mod rename;
@@ -126,6 +127,7 @@ pub struct Mirror {
     handles: handles::Handles,
     locks: locks::Locks,
     cursors: dirs::Cursors,
+    previews: previews::Previews,
     retries: retries::Retries,
     reaper: reaper::Reaper,
     barrier: barrier::Barrier,
@@ -159,6 +161,7 @@ impl Mirror {
             handles: handles::Handles::new(spare.saturating_sub(pins.get()).max(16)),
             locks: locks::Locks::default(),
             cursors: dirs::Cursors::default(),
+            previews: previews::Previews::default(),
             retries: retries::Retries::default(),
             reaper: reaper::Reaper::default(),
             barrier: barrier::Barrier::default(),

@@ -114,6 +114,11 @@ impl Node {
         if self.retired { &[] } else { &self.places }
     }
 
+    /// Whether anything is being served beneath it.
+    pub fn has_children(&self) -> bool {
+        self.children > 0
+    }
+
     pub fn is_veiled(&self) -> bool {
         self.veiled
     }
