@@ -1,6 +1,7 @@
 """Everyday work through each mirror, as its median time over the plain directory's median in the same run.
 
-The contenders take turns in every round, each on a fresh mount, so that a noisy machine affects them alike.
+The contenders take turns in every round, in a rotating order and each on a fresh mount, so that a noisy machine
+affects them alike.
 """
 
 import argparse
@@ -44,6 +45,8 @@ def basic_rows(rig: Rig, root: Path) -> list[Row]:
     samples.c_project(root / "c", rig.scaled(20))
     rig.run(f"head -c {megabytes}M /dev/urandom >big", root)
     walk, read, status = "find repo -size +1G", "grep -rc needle repo/src", "git -C repo status --porcelain"
+    # A virtual machine may have handed its free memory back, and the first write to each page would pay for that.
+    touch_memory = f'dd if=/dev/zero of="$BASE/filler" bs=1M count={2 * megabytes} && rm "$BASE/filler"'
     return [
         Row("first walk", walk),
         Row("first read", read),
@@ -54,7 +57,7 @@ def basic_rows(rig: Rig, root: Path) -> list[Row]:
         Row("untar", 'mkdir out && tar --no-same-owner -C out -xf "$BASE/tree.tar"'),
         Row("rm -r", "rm -r out"),
         Row("big read", "dd if=big of=/dev/null bs=1M"),
-        Row("big write", f"dd if=/dev/zero of=new bs=1M count={megabytes}"),
+        Row("big write", f"dd if=/dev/zero of=new bs=1M count={megabytes}", before=touch_memory),
         Row("4k writes", f"dd if=/dev/zero of=small bs=4k count={rig.scaled(20_000)}"),
     ]
 
@@ -116,7 +119,9 @@ def measure(rig: Rig, options: argparse.Namespace) -> dict[str, Any]:
     rounds: dict[str, list[Times]] = {name: [] for name in ["plain", *options.contenders]}
     for number in range(options.rounds):
         warn(f"speed: round {number + 1} of {options.rounds}")
-        for name in list(rounds):
+        names = list(rounds)
+        first = number % len(names)
+        for name in names[first:] + names[:first]:
             try:
                 rounds[name].append(run_round(rig, rows, root, name))
             except Failed as error:

@@ -143,6 +143,9 @@ pub struct Usage {
     pub directory_fds: usize,
     pub watches: usize,
     pub overflows: u64,
+    /// Listings that were answered from a preview. A daemon of an older release does not report it.
+    #[serde(default)]
+    pub previews: u64,
 }
 
 impl Mirror {
@@ -209,7 +212,8 @@ impl Mirror {
     }
 
     pub fn usage(&self) -> Usage {
-        Usage { open_files: self.handles.count(), overflows: self.suspects.overflows(), ..self.state.lock().usage() }
+        let (overflows, previews) = (self.suspects.overflows(), self.previews.used());
+        Usage { open_files: self.handles.count(), overflows, previews, ..self.state.lock().usage() }
     }
 
     pub fn statfs(&self) -> Result<rustix::fs::StatVfs> {

@@ -3,7 +3,7 @@
 //! A preview holds only what the backing store said. The request that uses it still confirms the directory and
 //! applies the rules, and gets it only if no change was reported anywhere since it was begun.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -52,6 +52,7 @@ pub(super) struct Previews {
     /// Whether there may be something to read.
     wanted: AtomicBool,
     walk: Mutex<Walk>,
+    used: AtomicU64,
 }
 
 /// Follows a depth-first walk in the order of the listings, which is how most programs go.
@@ -96,6 +97,10 @@ impl Draft {
 }
 
 impl Previews {
+    pub fn used(&self) -> u64 {
+        self.used.load(Ordering::Relaxed)
+    }
+
     /// The listing under way has shown `subdirs`.
     pub fn expect(&self, subdirs: &[NodeId]) {
         let mut walk = self.walk.lock();
@@ -162,7 +167,9 @@ impl Mirror {
     pub(super) fn take_preview(&self, _: &Namespace, id: NodeId) -> Option<Preview> {
         let draft = self.previews.arrive(id)?;
         let is_fresh = draft.begun.elapsed() < MAX_AGE && self.watcher.as_ref()?.calm() == Some(draft.calm);
-        (is_fresh && self.is_untouched(id)).then_some(draft.preview)
+        let preview = (is_fresh && self.is_untouched(id)).then_some(draft.preview)?;
+        self.previews.used.fetch_add(1, Ordering::Relaxed);
+        Some(preview)
     }
 
     fn begin_preview(&self, id: NodeId) -> Option<Box<Draft>> {

@@ -68,6 +68,24 @@ fn repeated_lookups_are_answered_by_the_kernel() {
 }
 
 #[test]
+fn the_last_close_reaches_the_backing_store_without_another_request() {
+    in_coherent_modes(|scratch| {
+        scratch.mount("").py(r#"
+            program = read("/bin/true")
+            for turn in range(50):
+                write("other")
+                file = os.open("program", os.O_WRONLY | os.O_CREAT, 0o755)
+                os.write(file, program)
+                os.close(file)
+                if turn % 2:
+                    os.statvfs(".")
+                # While the daemon has it open for writing, this fails with ETXTBSY.
+                eventually(lambda: os.spawnv(os.P_WAIT, f"{SRC}/program", ["true"]), 0)
+        "#);
+    });
+}
+
+#[test]
 fn opening_right_after_a_host_rewrite_gives_the_whole_new_content() {
     in_coherent_modes(|scratch| {
         scratch.mount("").py(r#"

@@ -14,6 +14,7 @@ mod lifecycle;
 mod limits;
 mod link_properties;
 mod overlay;
+mod previews;
 mod properties;
 mod races;
 mod rules;

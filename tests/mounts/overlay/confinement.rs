@@ -54,6 +54,46 @@ fn a_file_that_the_host_moves_out_is_gone_and_its_name_is_free() {
 }
 
 #[test]
+fn a_link_in_the_place_of_a_moved_directory_vouches_for_nothing() {
+    for (flags, has_view) in [("", true), ("--without mount-setattr", false)] {
+        as_both(|scratch| {
+            scratch.host("mkdir -p d/sub; echo inside | tee d/f d/sub/f");
+            let mount = mount(scratch, flags);
+            assert_eq!(mount.status()["features"]["mount_setattr"], has_view);
+            mount.sh(r#"
+                cat d/f d/sub/f
+                cd d/sub
+                mv "$SRC/d" "$OUT/d"
+                ln -s "$OUT/d" "$SRC/d"
+                echo secret | tee "$OUT"/d/{f,late,sub/f,sub/late}
+                fails grep -rs secret . f late ../f ../late
+                same "$output" ""
+            "#);
+        });
+    }
+}
+
+#[test]
+fn a_listing_leaves_out_a_file_that_the_host_moved_out() {
+    as_both(|scratch| {
+        scratch.host("mkdir plain merged; echo inside | tee {plain,merged}/{moved,replaced}");
+        mount(scratch, "--cache none").sh(r#"
+            touch merged/mine
+            for dir in plain merged; do
+              ls -l $dir
+              exec {held}<$dir
+              ls /proc/self/fd/$held/
+              mkdir "$OUT/$dir"
+              mv "$SRC/$dir"/{moved,replaced} "$OUT/$dir"
+              echo other >"$SRC/$dir/replaced"
+            done
+            prints "" ls plain
+            prints mine ls merged
+        "#);
+    });
+}
+
+#[test]
 fn a_changed_or_renamed_directory_keeps_only_the_overlays_own() {
     as_both(|scratch| {
         scratch.host("mkdir -p changed renamed/sub; echo inside | tee changed/f renamed/f renamed/sub/f");
@@ -86,8 +126,9 @@ fn a_root_that_moves_away_is_lost() {
 #[test]
 fn a_mount_inside_the_root_does_not_show_what_it_covers() {
     let scratch = Scratch::new(Mode::ROOT);
-    scratch.admin("mkdir m; echo covered >m/f; mount -t tmpfs tmpfs m; echo inner >m/f");
-    work(&scratch, "", "fails cat m/f; fails ls m; fails touch m/new");
+    scratch.admin("mkdir m d; echo covered | tee m/f d/masked; mount -t tmpfs tmpfs m; echo inner >m/f");
+    scratch.admin(r#"mount --bind "$OUT/canary" d/masked"#);
+    work(&scratch, "", "echo * d/*; fails cat d/masked; fails cat m/f; fails ls m; fails touch m/new");
 
     let scratch = Scratch::new(Mode::USER);
     scratch.admin("mkdir m; mount -t tmpfs tmpfs m");
