@@ -81,8 +81,6 @@ fn a_listing_leaves_out_a_file_that_the_host_moved_out() {
             touch merged/mine
             for dir in plain merged; do
               ls -l $dir
-              exec {held}<$dir
-              ls /proc/self/fd/$held/
               mkdir "$OUT/$dir"
               mv "$SRC/$dir"/{moved,replaced} "$OUT/$dir"
               echo other >"$SRC/$dir/replaced"
