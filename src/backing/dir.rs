@@ -187,6 +187,7 @@ impl Dir {
             names.extend(Name::new(entry.name).ok().map(|name| (name.to_buf(), entry.file_type)));
             Ok::<_, Errno>(true)
         })?;
+        self.complete(&mut names)?;
         Ok(names)
     }
 

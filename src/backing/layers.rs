@@ -4,20 +4,20 @@
 //! whatever a name leads to is confirmed against the layers themselves. And before anything of the lower layer is
 //! copied up or covered, its version goes into the ledger.
 
-use std::ffi::OsStr;
 use std::fmt;
 use std::hash::BuildHasher;
 use std::mem::MaybeUninit;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use foldhash::HashSet;
 use foldhash::quality::FixedState;
-use rustix::fs::{FileType, XattrFlags};
+use parking_lot::Mutex;
+use rustix::fs::FileType;
 use rustix::io::Errno;
-use serde::{Deserialize, Serialize};
 
-use super::{Dir, Object, Result, Root, Stat, View};
-use crate::name::{Name, RelPath};
+use super::{Dir, Marks, Object, Result, Root, Stat, View};
+use crate::name::{Name, NameBuf, RelPath};
 use crate::tree::Kind;
 
 /// What overlayfs adds to the inode numbers of a lower layer that is on another filesystem.
@@ -30,65 +30,15 @@ pub trait Witness: Send + Sync {
     fn took(&self, path: &RelPath, stat: &Stat) -> Result<()>;
 }
 
-/// The namespace of the attributes with which overlayfs marks the upper layer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Marks {
-    User,
-    /// Takes privilege, and allows redirects.
-    Trusted,
-}
-
-impl Marks {
-    fn name(self, mark: &str) -> String {
-        format!("{}.overlay.{mark}", if self == Self::User { "user" } else { "trusted" })
-    }
-
-    pub fn get(self, object: &Object, mark: &str) -> Result<Option<Vec<u8>>> {
-        let mut value = [0; 4096];
-        match object.get_xattr(OsStr::new(&self.name(mark)), &mut value) {
-            Err(Errno::NODATA) => Ok(None),
-            size => Ok(Some(value[..size?].to_vec())),
-        }
-    }
-
-    pub fn set(self, object: &Object, mark: &str, value: &[u8]) -> Result<()> {
-        object.set_xattr(OsStr::new(&self.name(mark)), value, XattrFlags::empty())
-    }
-
-    pub fn clear(self, object: &Object, mark: &str) -> Result<()> {
-        self.get(object, mark)?.map_or(Ok(()), |_| object.remove_xattr(OsStr::new(&self.name(mark))))
-    }
-
-    /// The path in the real root of what shows through the upper directory `dir`. It is called `name`, and
-    /// `above` is the answer for its parent.
-    pub fn source(self, dir: &Dir, name: Name<'_>, above: Option<&RelPath>) -> Result<Option<RelPath>> {
-        if self.get(dir.object(), "opaque")?.is_some_and(|value| value == b"y") {
-            return Ok(None);
-        }
-        let redirect = if self == Self::Trusted { self.get(dir.object(), "redirect")? } else { None };
-        match redirect.as_deref() {
-            Some([b'/', path @ ..]) => RelPath::parse(path).map(Some),
-            Some(old_name) => Name::new(old_name).map(|name| above.map(|above| above.join(name))),
-            None => Ok(above.map(|above| above.join(name))),
-        }
-    }
-}
-
-impl Stat {
-    /// Whether this, in an upper layer, stands for a deleted name.
-    pub fn is_whiteout(&self) -> bool {
-        self.file_type == FileType::CharacterDevice && self.rdev == (0, 0)
-    }
-}
-
 pub struct Layers {
-    pub lower: Root,
-    /// Of the lower layer, unless that had mounts inside. Without it, confirming takes more system calls.
-    pub view: Option<View>,
-    pub upper: Dir,
-    pub marks: Marks,
-    pub witness: Box<dyn Witness>,
+    pub(super) lower: Root,
+    /// Of the lower layer. Without it, confirming takes more system calls.
+    pub(super) view: Option<View>,
+    upper: Dir,
+    marks: Marks,
+    witness: Box<dyn Witness>,
+    /// The inode numbers of the lower layer that a copy may have taken over during this mount.
+    taken: Mutex<HashSet<u64>>,
 }
 
 /// Where a directory of the overlay is. It serves one request, since the directories it finds can move.
@@ -124,6 +74,10 @@ impl fmt::Debug for Layers {
 }
 
 impl Layers {
+    pub fn new(lower: Root, view: Option<View>, upper: Dir, marks: Marks, witness: Box<dyn Witness>) -> Self {
+        Self { lower, view, upper, marks, witness, taken: Mutex::default() }
+    }
+
     pub(super) fn spot(self: &Arc<Self>, path: RelPath) -> Arc<Spot> {
         let (lower, upper, unmerged, redirected) = Default::default();
         Arc::new(Spot { layers: Arc::clone(self), path, lower, upper, unmerged, redirected })
@@ -137,7 +91,7 @@ impl Layers {
 
     /// Which layer has `shown`, which the overlay gave for `path`.
     fn backing(self: &Arc<Self>, path: &RelPath, shown: &Stat) -> Result<Backing> {
-        let real = self.view.as_ref().and_then(|view| view.stat(path).ok());
+        let real = self.view.as_ref().and_then(|view| view.stat(path));
         if real.is_some_and(|real| is_shown(&real, shown) && !is_shared(&real)) {
             return Ok(Backing::Lower { salt: 0 });
         }
@@ -165,6 +119,7 @@ impl Layers {
     /// Records all on the way to `path` that the upper layer lacks. `shown` is what the overlay shows there. It
     /// must be read first, so that a copy-up by another request cannot pass for the lower layer's version.
     fn take(&self, path: &RelPath, shown: Option<Stat>) -> Result<()> {
+        self.taken.lock().extend(shown.map(|stat| stat.identity.ino));
         let (known, Some(mut source)) = self.trace(path)? else { return Ok(()) };
         let mut shown = shown.map(|mut stat| {
             stat.identity.ino &= !LOWER_BIT;
@@ -193,7 +148,8 @@ impl Spot {
 
     /// Confirms `stat`, which the overlay gave for `name`. What the host has taken away is `ENOENT`.
     pub fn admit_stat(&self, name: Name<'_>, mut stat: Stat, listed_ino: Option<u64>) -> Result<Stat> {
-        if listed_ino == Some(stat.identity.ino) && !is_shared(&stat) && self.lists_real_root() {
+        let is_original = || !is_shared(&stat) && !self.layers.taken.lock().contains(&stat.identity.ino);
+        if listed_ino == Some(stat.identity.ino) && self.lists_real_root() && is_original() {
             return Ok(stat);
         }
         if let Backing::Lower { salt } = self.backing(name, &stat)? {
@@ -245,11 +201,7 @@ impl Spot {
             if self.in_upper(name).is_some_and(|stat| !stat.is_whiteout()) {
                 return Ok(Backing::Upper);
             }
-            let redirected = self.redirected.get_or_init(|| {
-                let path = self.layers.trace(&self.path).ok()?.1.filter(|path| *path != self.path)?;
-                Some((lower.descend(&path).ok()?, path))
-            });
-            if let Some((dir, path)) = redirected {
+            if let Some((dir, path)) = self.redirected() {
                 (real, source) = (dir.stat(name), path);
             }
         }
@@ -263,11 +215,22 @@ impl Spot {
         Ok(Backing::Lower { salt })
     }
 
-    /// Whether a listing here says what the real root holds now. overlayfs passes on the real directory's, if the
-    /// upper layer has none to merge with it. A listing does not show mounts, but a root with a view had none.
+    fn redirected(&self) -> Option<&(Dir, RelPath)> {
+        let find = || {
+            let path = self.layers.trace(&self.path).ok()?.1.filter(|path| *path != self.path)?;
+            Some((self.layers.lower.dir().descend(&path).ok()?, path))
+        };
+        self.redirected.get_or_init(find).as_ref()
+    }
+
+    /// Whether a listing here says what the real root shows now. overlayfs passes on the real directory's, if the
+    /// upper layer has none to merge with it. Like the view, it knows nothing of mounts.
     fn lists_real_root(&self) -> bool {
-        let is_unmerged = || matches!(self.layers.upper.descend(&self.path), Err(Errno::NOENT));
-        self.layers.view.is_some() && *self.unmerged.get_or_init(is_unmerged)
+        self.is_unmerged() && self.layers.view.as_ref().is_some_and(View::is_faithful)
+    }
+
+    fn is_unmerged(&self) -> bool {
+        *self.unmerged.get_or_init(|| matches!(self.layers.upper.descend(&self.path), Err(Errno::NOENT)))
     }
 
     fn upper(&self) -> Option<&Dir> {
@@ -288,6 +251,12 @@ impl Dir {
         Self(Arc::clone(&self.0), self.1.as_ref().map(|spot| spot.layers.spot(spot.path.clone())))
     }
 
+    /// The path that `name` has in the real root, if an overlay has renamed a directory above it.
+    pub fn real_path_of(&self, name: Name<'_>) -> Option<RelPath> {
+        let (real, path) = self.1.as_ref()?.redirected()?;
+        (!matches!(real.find(name), Ok(None))).then(|| path.join(name))
+    }
+
     /// Runs `make`, which adds `name`. An overlay may have to let go first of what the host has taken from there.
     pub(super) fn adding<T>(&self, name: Name<'_>, make: impl Fn() -> Result<T>) -> Result<T> {
         let Some(spot) = &self.1 else { return make() };
@@ -298,6 +267,24 @@ impl Dir {
             }
             made => made,
         }
+    }
+
+    /// Adds to `names` what the host has made since overlayfs merged the listing. It keeps that for as long as
+    /// anyone has the directory open.
+    pub(super) fn complete(&self, names: &mut Vec<(NameBuf, FileType)>) -> Result<()> {
+        let Some(spot) = &self.1 else { return Ok(()) };
+        let (known, Some(source)) = spot.layers.trace(&spot.path)? else { return Ok(()) };
+        if known < spot.path.depth() {
+            return Ok(());
+        }
+        let real = match spot.layers.lower.dir().descend(&source) {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::XDEV) => return Ok(()),
+            real => real?.names()?,
+        };
+        let listed: HashSet<_> = names.iter().map(|(name, _)| name.clone()).collect();
+        let is_missed = |name: &NameBuf| !listed.contains(name) && !matches!(self.find(name.as_name()), Ok(None));
+        names.extend(real.into_iter().filter(|(name, _)| is_missed(name)));
+        Ok(())
     }
 
     pub(super) fn taking(&self, name: Name<'_>) -> Result<()> {

@@ -21,8 +21,9 @@ use crate::name::RelPath;
 
 pub(super) const OVERLAYFS: u32 = 0x794c_7630;
 
-/// About as long as the watcher takes to notice that a root has moved.
-const LATELY: Duration = Duration::from_micros(500);
+/// How long an overlay trusts a look at where the real root is, and at what is mounted in it. The watcher of a plain
+/// mount takes about as long.
+pub(super) const LATELY: Duration = Duration::from_micros(500);
 
 /// Filesystems that can change without this kernel's knowledge: NFS, SMB, CIFS, SMB2, FUSE and virtiofs, 9p,
 /// Ceph, AFS, kAFS, Lustre, GFS2, OCFS2 and vboxsf.
@@ -113,10 +114,14 @@ impl Root {
         &self.stat
     }
 
+    /// The root beneath an overlay, and otherwise this one.
+    pub fn real(&self) -> &Self {
+        self.layers.as_ref().map_or(self, |layers| &layers.lower)
+    }
+
     /// For an overlay, the path of the real root.
     pub fn path(&self) -> &Path {
-        let real = self.layers.as_ref().map_or(self, |layers| &layers.lower);
-        Path::new(std::ffi::OsStr::from_bytes(&real.location))
+        Path::new(std::ffi::OsStr::from_bytes(&self.real().location))
     }
 
     /// Whether the root's filesystem is built on another.

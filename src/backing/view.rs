@@ -1,12 +1,20 @@
 //! A second mount of a directory, on which the kernel follows no symlink and which has no mounts inside. A `statx`
 //! by a whole path stays beneath the directory there, so one system call does the work of three.
 
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Instant;
 
+use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, AtFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountAttrFlags, OpenTreeFlags, open_tree};
 
+use super::root::LATELY;
 use super::{Result, Root, Stat, stat};
 use crate::name::RelPath;
 use crate::sys;
@@ -14,7 +22,19 @@ use crate::sys;
 /// `ST_NOSYMFOLLOW`.
 const FOLLOWS_NO_LINK: u64 = 0x2000;
 
-pub struct View(OwnedFd);
+pub struct View {
+    mount: OwnedFd,
+    covers: Mutex<Covers>,
+}
+
+/// Knows whether anything is mounted inside the directory itself.
+struct Covers {
+    mountinfo: File,
+    /// How that file begins the mount point of such a mount.
+    prefix: Vec<u8>,
+    any: bool,
+    checked: Instant,
+}
 
 impl View {
     /// Mounts a view of `root`, attached nowhere. That takes Linux 5.14 and the right to mount.
@@ -28,13 +48,52 @@ impl View {
         Ok(mount)
     }
 
-    /// Takes what [`Self::mount`] gave, perhaps in another process.
-    pub fn new(mount: OwnedFd) -> Option<Self> {
-        fs::fstatvfs(&mount).is_ok_and(|info| info.f_flag.bits() & FOLLOWS_NO_LINK != 0).then_some(Self(mount))
+    /// Takes what [`Self::mount`] gave for `root`, perhaps in another process.
+    pub fn new(mount: OwnedFd, root: &Root) -> Option<Self> {
+        fs::fstatvfs(&mount).ok().filter(|info| info.f_flag.bits() & FOLLOWS_NO_LINK != 0)?;
+        Some(Self { mount, covers: Mutex::new(Covers::new(root.path())?) })
     }
 
-    pub(super) fn stat(&self, path: &RelPath) -> Result<Stat> {
+    /// False while something is mounted inside the root. The view would show what that covers.
+    pub(super) fn is_faithful(&self) -> bool {
+        let (mut covers, now) = (self.covers.lock(), Instant::now());
+        if now - covers.checked > LATELY {
+            covers.checked = now;
+            if poll(&mut [PollFd::new(&covers.mountinfo, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0) {
+                covers.read();
+            }
+        }
+        !covers.any
+    }
+
+    pub(super) fn stat(&self, path: &RelPath) -> Option<Stat> {
         let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT;
-        Ok(Stat::new(&fs::statx(&self.0, path.bytes(), flags, stat::FIELDS)?, true))
+        let raw = self.is_faithful().then(|| fs::statx(&self.mount, path.bytes(), flags, stat::FIELDS))?;
+        Some(Stat::new(&raw.ok()?, true))
+    }
+}
+
+impl Covers {
+    fn new(dir: &Path) -> Option<Self> {
+        let mut prefix = Vec::new();
+        // Joining nothing adds a slash, unless there is one.
+        for &byte in dir.join("").as_os_str().as_bytes() {
+            match byte {
+                b' ' | b'\t' | b'\n' | b'\\' => prefix.extend(format!("\\{byte:03o}").bytes()),
+                _ => prefix.push(byte),
+            }
+        }
+        let mountinfo = File::open("/proc/self/mountinfo").ok()?;
+        let mut covers = Self { mountinfo, prefix, any: true, checked: Instant::now() };
+        covers.read();
+        Some(covers)
+    }
+
+    /// Errs towards yes.
+    fn read(&mut self) {
+        let mut text = Vec::new();
+        let read = self.mountinfo.rewind().and_then(|()| self.mountinfo.read_to_end(&mut text));
+        let mut points = text.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b' ').nth(4));
+        self.any = read.is_err() || points.any(|point| point.starts_with(&self.prefix));
     }
 }

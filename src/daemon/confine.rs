@@ -107,6 +107,8 @@ pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
         let ruleset = ruleset.set_compatibility(CompatLevel::BestEffort).handle_access(all)?;
         let ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V4))?.create()?;
         let ruleset = ruleset.add_rule(PathBeneath::new(&**root.dir().object(), beneath_root))?;
+        // An overlay compares its listings with the real root's.
+        let ruleset = ruleset.add_rule(PathBeneath::new(&**root.real().dir().object(), AccessFs::ReadDir))?;
         ruleset.add_rule(PathBeneath::new(proc, AccessFs::ReadFile))?.restrict_self()
     };
     Ok(restrict().or_failed(what)?.ruleset != RulesetStatus::NotEnforced)

@@ -50,7 +50,7 @@ impl Spinner {
     }
 }
 
-/// The rest of a request that no caller waits for. It must not block.
+/// The rest of a request that no caller waits for.
 pub type Chore = Box<dyn FnOnce() + Send>;
 
 pub struct Gate {
@@ -162,8 +162,8 @@ impl Gate {
             state.dozing = !std::mem::take(&mut state.used) && state.readers > 0;
             let dozing = state.dozing;
             drop(state);
-            self.do_chore();
             if dozing {
+                self.do_chore();
                 // An idle mount costs no timer. The device reports its end whatever is asked of it.
                 let _ = poll(
                     &mut [PollFd::new(&self.bell, PollFlags::IN), PollFd::new(&self.device, PollFlags::empty())],

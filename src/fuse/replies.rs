@@ -62,6 +62,7 @@ impl Adapter {
     pub fn serve_slowly(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
         self.serve(operation, request, |call| {
             self.gate.hand_over();
+            self.gate.do_chore();
             serve(call);
         });
     }

@@ -48,8 +48,13 @@ impl Mirror {
     }
 
     pub(super) fn hidden_by(&self, namespace: &Namespace, dir: &Located, name: Name<'_>, kind: Kind) -> Option<Rule> {
-        let ruling = self.ruling_in(namespace, dir, name, kind)?;
-        (ruling.access == Access::Hidden).then_some(ruling.rule)
+        if namespace.rules.is_empty() {
+            return None;
+        }
+        // The host may add a file to a directory that an overlay has renamed.
+        let paths = std::iter::once(dir.path.join(name)).chain(dir.dir.real_path_of(name));
+        let mut rulings = paths.filter_map(|path| self.ruling(namespace, &path, kind));
+        rulings.find(|ruling| ruling.access == Access::Hidden).map(|ruling| ruling.rule)
     }
 
     /// Whether a `kind` of thing may be made or removed under `name`.

@@ -167,14 +167,18 @@ impl Mirror {
     pub(super) fn take_preview(&self, _: &Namespace, id: NodeId) -> Option<Preview> {
         let draft = self.previews.arrive(id)?;
         let is_fresh = draft.begun.elapsed() < MAX_AGE && self.watcher.as_ref()?.calm() == Some(draft.calm);
-        let preview = (is_fresh && self.is_untouched(id)).then_some(draft.preview)?;
+        let mut preview = is_fresh.then_some(draft.preview)?;
+        // A caller may have changed a file that the kernel knows without any event.
+        let state = self.state.lock();
+        for entry in &mut preview.entries {
+            entry.stat = entry.stat.filter(|stat| state.tree.file(stat.identity).is_none());
+        }
         self.previews.used.fetch_add(1, Ordering::Relaxed);
         Some(preview)
     }
 
     fn begin_preview(&self, id: NodeId) -> Option<Box<Draft>> {
-        // A descriptor on a nested mount would keep the host from unmounting it, and only the root's own are pinned.
-        if !self.is_untouched(id) || !self.state.lock().pins.contains(&id) {
+        if !self.is_worth_previewing(id) {
             return None;
         }
         let (calm, begun) = (self.watcher.as_ref()?.calm()?, Instant::now());
@@ -187,8 +191,10 @@ impl Mirror {
         read.ok().map(|_| Box::new(Draft { dir, preview: Preview { listing, entries }, done: 0, calm, begun }))
     }
 
-    /// Whether the kernel knows nothing in `id`, so that no caller can have changed a file there without an event.
-    fn is_untouched(&self, id: NodeId) -> bool {
-        self.state.lock().tree.node(id).is_ok_and(|node| !node.has_children())
+    /// Not if it is in use already. And a descriptor on a nested mount, which is never pinned, would keep the host
+    /// from unmounting that.
+    fn is_worth_previewing(&self, id: NodeId) -> bool {
+        let state = self.state.lock();
+        state.pins.contains(&id) && state.tree.node(id).is_ok_and(|node| !node.has_children())
     }
 }

@@ -46,8 +46,9 @@ pub fn open(real: Root, dir: &Path, options: &MountOptions) -> Outcome<Root> {
     let witness = Box::new(store.record(&ledger)?);
     upkeep::forget_origins(upper.dir(), marks);
     let mounts = namespace::mount(&real, &upper, &store.work()?, marks)?;
-    let view = mounts.view.filter(|_| !options.without.contains(&Feature::MountSetattr)).and_then(View::new);
-    Root::overlay(mounts.top, Layers { lower: real, view, upper: upper.dir().clone(), marks, witness })
+    let view = mounts.view.filter(|_| !options.without.contains(&Feature::MountSetattr));
+    let view = view.and_then(|mount| View::new(mount, &real));
+    Root::overlay(mounts.top, Layers::new(real, view, upper.dir().clone(), marks, witness))
 }
 
 /// One line on what the overlay in `dir` holds, then the commands to review and apply it. It may be mounted.

@@ -57,7 +57,6 @@ fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<
     let context = context.or_failed("cannot use overlayfs").map_err(|failure| failure.remedy(remedy))?;
     // The kernel takes layers only from the caller's own mount namespace.
     let layers = [("lowerdir", reopen(lower)?), ("upperdir", reopen(upper)?), ("workdir", reopen(work)?)];
-    let nested = nested_mount(lower.path());
     let create = || {
         for (key, layer) in &layers {
             let number = layer.dir().object().as_fd().as_raw_fd();
@@ -74,11 +73,9 @@ fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<
         fsconfig_create(&context)?;
         let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
         let top = fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
-        // A view would show what those mounts cover.
-        let view = nested.is_none().then(|| View::mount(&layers[0].1).ok()).flatten();
-        Ok::<_, rustix::io::Errno>(Mounts { top, view })
+        Ok::<_, rustix::io::Errno>(Mounts { top, view: View::mount(&layers[0].1).ok() })
     };
-    create().map_err(|errno| match nested.filter(|_| !is_privileged()) {
+    create().map_err(|errno| match nested_mount(lower.path()).filter(|_| !is_privileged()) {
         Some(point) => {
             Failure::bad_input(format!("{point} is a mount inside the root, so only root can make an overlay of it"))
                 .remedy("unmount it, or choose a root without mounts")

@@ -142,6 +142,60 @@ fn a_mount_inside_the_root_does_not_show_what_it_covers() {
 }
 
 #[test]
+fn a_mount_made_later_does_not_show_what_it_covers() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.admin("mkdir -p 'a b'/{d,m}; echo covered | tee 'a b'/{m/f,d/masked}");
+    let mount = scratch.mount_at(&scratch.src.join("a b"), &scratch.mnt, r#"--overlay "$SCRATCH/over""#);
+    mount.sh("holds m/f covered");
+    scratch.admin(r#"cd 'a b'; mount -t tmpfs tmpfs m; mount --bind "$OUT/canary" d/masked"#);
+    mount.sh("echo d/*; fails cat d/masked; fails cat m/f");
+}
+
+#[test]
+fn a_copy_does_not_show_under_the_name_that_the_host_gave_its_original() {
+    as_both(|scratch| {
+        scratch.host("mkdir a b; echo base >a/f");
+        mount(scratch, "").sh(r#"
+            echo mine >>a/f
+            mv "$SRC/a/f" "$SRC/b/g"
+            echo b/*
+            refused ENOENT chmod 600 b/g
+        "#);
+    });
+}
+
+#[test]
+fn a_rename_finds_what_the_host_made_while_a_listing_was_open() {
+    as_both(|scratch| {
+        scratch.host("mkdir -p t/z; touch t/z/{1..600}");
+        mount(scratch, "--hide '/t/*/secret'").py(r#"
+            write("t/z/mine")
+            listing = os.scandir("t/z")
+            next(listing)
+            write(f"{SRC}/t/z/secret")
+            with refused(EPERM):
+                os.rename("t/z", "moved")
+            os.rename(f"{SRC}/t/z/secret", f"{SRC}/t/z/plain")
+            os.rename("t/z", "moved")
+            same(read("moved/plain"), b"")
+        "#);
+    });
+}
+
+#[test]
+fn a_secret_that_the_host_adds_to_a_renamed_directory_is_hidden() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host("mkdir -p config/sub");
+    mount(&scratch, "--cache none --hide /config/key --hide /config/sub/key").sh(r#"
+        rename2 config moved
+        echo later | tee "$SRC"/config/{key,sub/key,sub/open}
+        refused ENOENT cat moved/key
+        refused ENOENT cat moved/sub/key
+        prints moved/sub/open find moved -type f
+    "#);
+}
+
+#[test]
 fn an_overlay_may_lie_on_another_filesystem() {
     as_both(|scratch| {
         scratch.admin(r#"mkdir "$SCRATCH/over"; mount -t tmpfs -o "uid=$(stat -c %u .)" tmpfs "$SCRATCH/over""#);
