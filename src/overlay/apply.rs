@@ -1,18 +1,20 @@
 //! Writes an overlay's changes to the root.
 //!
 //! The upper layer keeps everything until the root has it on disk, and what has landed no longer differs. So a run
-//! that is killed needs no recovery: the next one finds fewer changes.
+//! that is killed needs no recovery: the next one finds fewer changes. Only a new repository carries a flag while it
+//! lands, because the rules ask whether its place was empty.
 
 use std::collections::BTreeSet;
 use std::io;
 
-use foldhash::HashMap;
-use rustix::fs::RenameFlags;
+use foldhash::{HashMap, HashSet};
+use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
 use super::changes::{Change, Item, Scan};
 use super::ledger::{Recorder, Version};
-use super::vet::{Judge, unreadable};
+use super::store::name;
+use super::vet::{GIT_DIR, Judge, unreadable};
 use super::{Overlay, Selection};
 use crate::backing::{Dir, Serial, SerialGuard};
 use crate::escape::Escaped;
@@ -29,6 +31,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// What must not land, and why.
     pub refusals: Vec<(RelPath, String)>,
+    /// The work trees of the new repositories.
+    clones: Vec<RelPath>,
     scan: Scan,
 }
 
@@ -47,10 +51,12 @@ impl Overlay {
     pub fn plan(&self, selection: &Selection, options: &MountOptions) -> Outcome<Plan> {
         let (judge, scan) = (Judge::new(self, options)?, self.scan());
         let changes = selection.changes(&scan.changes);
-        let mut refusals = judge.refusals(&changes);
+        let mut clones = self.clones(&changes, &scan);
+        clones.retain(|top| selection.touches(top));
+        let mut refusals = judge.refusals(&changes, &clones);
         let in_the_way = scan.unreadable.iter().filter(|(path, _)| selection.touches(path));
         refusals.extend(in_the_way.map(|(path, errno)| (path.clone(), unreadable(*errno))));
-        Ok(Plan { changes, refusals, scan })
+        Ok(Plan { changes, refusals, clones, scan })
     }
 
     /// Lands a plan that may land, calling `progress` after each change.
@@ -68,7 +74,7 @@ impl Overlay {
         if !plan.may_land(force) || !plan.scan.diverted.is_empty() {
             return Err(Failure::failed("the root or the overlay changed during the checks").remedy("run it again"));
         }
-        Landing::new(self, Judge::new(self, options)?, &plan.scan)?.run(&plan.changes, progress)?;
+        Landing::new(self, Judge::new(self, options)?, &plan.scan)?.run(&plan, progress)?;
         self.sync(&plan).or_failed("cannot flush the root to disk")?;
         self.tidy()
     }
@@ -115,18 +121,18 @@ impl<'a> Landing<'a> {
             judge,
             recorder: overlay.store.record(&overlay.ledger)?,
             serial: Serial::new(overlay.root.dir()).or_failed("cannot open the root")?,
-            stage: super::store::name(&stage).to_buf(),
+            stage: name(&stage).to_buf(),
             landed: landed.collect(),
         })
     }
 
-    fn run(mut self, changes: &[Change], mut progress: impl FnMut()) -> Outcome {
-        let failure = |change: &Change, error: io::Error| {
+    fn run(mut self, Plan { changes, clones, .. }: &Plan, mut progress: impl FnMut()) -> Outcome {
+        let failure = |path: &RelPath, error: io::Error| {
             let cause = match Errno::from_io_error(&error) {
                 Some(Errno::STALE | Errno::LOOP | Errno::NOTEMPTY | Errno::EXIST) => "it has just changed".into(),
                 _ => error.to_string(),
             };
-            Failure::failed(format!("cannot apply {}: {cause}", Escaped(change.path.bytes())))
+            Failure::failed(format!("cannot apply {}: {cause}", Escaped(path.bytes())))
                 .remedy("nothing is lost: the overlay still holds every change, and another apply goes on from here")
         };
         // Deletions come last, so that a later run can still tell what was only moved, unless they are in the way.
@@ -138,26 +144,63 @@ impl<'a> Landing<'a> {
         let (first, last): (Vec<_>, Vec<_>) =
             deletions.partition(|change| replaced.iter().any(|dir| change.path.starts_with(&dir.path)));
         for change in first {
-            self.delete(change).map_err(|error| failure(change, error))?;
+            self.delete(change).map_err(|error| failure(&change.path, error))?;
             progress();
         }
         let additions = || changes.iter().filter_map(|change| Some((change, change.new.as_ref()?)));
-        for (change, new) in additions() {
+        // A new repository gets its flag before anything else lands in it.
+        let mut made = HashSet::default();
+        for top in clones {
+            let (git_dir, mut path) = (top.join(name(GIT_DIR)), RelPath::default());
+            for step in git_dir.names() {
+                path.push(step);
+                if let Ok(index) = changes.binary_search_by(|change| change.path.cmp(&path))
+                    && changes[index].new.as_ref().is_some_and(Item::is_dir)
+                    && made.insert(path.clone())
+                {
+                    self.make_dir(&changes[index]).map_err(|error| failure(&path, error))?;
+                    progress();
+                }
+            }
+            self.flag(top).map_err(|errno| failure(top, errno.into()))?;
+        }
+        for (change, new) in additions().filter(|(change, _)| !made.contains(&change.path)) {
             let landed = if new.is_dir() { self.make_dir(change) } else { self.put(change, new) };
-            landed.map_err(|error| failure(change, error))?;
+            landed.map_err(|error| failure(&change.path, error))?;
             progress();
         }
         for change in last {
-            self.delete(change).map_err(|error| failure(change, error))?;
+            self.delete(change).map_err(|error| failure(&change.path, error))?;
             progress();
         }
         // A directory gets its mode last, because that may forbid writing.
         for (change, new) in additions().rev().filter(|(_, new)| new.is_dir()) {
             let dir = self.overlay.root.dir().descend(&change.path);
             let finished = dir.and_then(|dir| self.overlay.copy_attributes(new, dir.object(), new.stat.mode));
-            finished.map_err(|errno| failure(change, errno.into()))?;
+            finished.map_err(|errno| failure(&change.path, errno.into()))?;
         }
-        Ok(())
+        clones.iter().try_for_each(|top| self.unflag(top).map_err(|errno| failure(top, errno.into())))
+    }
+
+    fn flag(&self, top: &RelPath) -> rustix::io::Result<()> {
+        let _serial = self.serial.lock()?;
+        self.overlay.root.check()?;
+        if self.overlay.flagged_git_dir(top).is_some() {
+            return Ok(());
+        }
+        if !self.overlay.is_vacant(top) {
+            return Err(Errno::STALE);
+        }
+        let git_dir = self.overlay.root.dir().descend(&top.join(name(GIT_DIR)))?;
+        git_dir.make_node(self.overlay.clone_flag().as_name(), FileType::RegularFile, 0o600)?;
+        git_dir.sync()
+    }
+
+    fn unflag(&self, top: &RelPath) -> rustix::io::Result<()> {
+        let Some(git_dir) = self.overlay.flagged_git_dir(top) else { return Ok(()) };
+        let before = git_dir.object().stat()?;
+        git_dir.unlink(self.overlay.clone_flag().as_name())?;
+        git_dir.object().copy_times(&before)
     }
 
     fn delete(&self, change: &Change) -> io::Result<()> {

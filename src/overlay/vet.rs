@@ -7,19 +7,21 @@ use foldhash::HashMap;
 use rustix::io::Errno;
 
 use super::Overlay;
-use super::changes::{Change, Item, Layer};
-use crate::backing::AllowedTargets;
+use super::changes::{Change, Item, Layer, Scan};
+use super::store::name;
+use crate::backing::{AllowedTargets, Dir};
 use crate::daemon;
 use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
 use crate::link::{self, Scope, Verdict, World};
 use crate::mirror::Surroundings;
-use crate::name::RelPath;
+use crate::name::{NameBuf, RelPath};
 use crate::options::MountOptions;
-use crate::rules::{Access, Rule, Rules, Ruling, Site, vet_git_config};
+use crate::rules::{Access, PRIVATE_PREFIX, Rule, Rules, Ruling, Site, vet_git_config};
 use crate::tree::Kind;
 
 const MAX_CONFIG: u64 = 1 << 20;
+pub const GIT_DIR: &str = ".git";
 
 pub struct Judge<'a> {
     overlay: &'a Overlay,
@@ -67,9 +69,9 @@ impl<'a> Judge<'a> {
         Ok(Self { overlay, rules: [recorded, given], scope, allowed })
     }
 
-    /// The changes that must not land, each with the reason.
-    pub fn refusals(&self, changes: &[Change]) -> Vec<(RelPath, String)> {
-        self.note_checkouts(changes);
+    /// The changes that must not land, each with the reason. `clones` are the work trees of new repositories.
+    pub fn refusals(&self, changes: &[Change], clones: &[RelPath]) -> Vec<(RelPath, String)> {
+        self.note_checkouts(changes, clones);
         let present = Surroundings { root: &self.overlay.root, allowed: &self.allowed, rules: None };
         let future = Future { changes: changes.iter().map(|change| (&change.path, change)).collect(), present };
         let mut leaving = HashMap::<&[u8], Vec<usize>>::default();
@@ -165,26 +167,18 @@ impl<'a> Judge<'a> {
     }
 
     /// A repository that was cloned into an empty place brings its own settings, as in a mount.
-    fn note_checkouts(&self, changes: &[Change]) {
-        let work_tree = |path: &RelPath| {
-            let mut above = path.clone();
-            (path.names().next_back()?.bytes() == b".git" && above.pop()).then_some(above)
-        };
-        let is_empty = |path: &RelPath| match self.overlay.source_dir(Some(path)) {
-            Ok(Some(dir)) => dir.names().is_ok_and(|names| names.is_empty()),
-            found => found.is_ok(),
-        };
+    fn note_checkouts(&self, changes: &[Change], clones: &[RelPath]) {
         let ([recorded, _], ledger) = (&self.rules, &self.overlay.ledger);
-        let dirs = changes.iter().filter(|change| change.new.as_ref().is_some_and(Item::is_dir));
-        for top in dirs.filter_map(|change| work_tree(&change.path)) {
-            if is_empty(&top) {
-                self.rules.iter().for_each(|rules| rules.note_new_repository(&top));
-            } else if ledger.base(&top).busy {
-                // An interrupted apply has begun to fill it. That is the overlay's word, so it lifts only its own rules.
-                recorded.note_new_repository(&top);
-            }
+        for top in clones {
+            self.rules.iter().for_each(|rules| rules.note_new_repository(top));
         }
-        for change in changes.iter().filter(|change| change.old.is_none()) {
+        // An interrupted apply may have left no flag. This is the overlay's word, so it lifts only its own rules.
+        let dirs = changes.iter().filter(|change| change.new.as_ref().is_some_and(Item::is_dir));
+        for top in dirs.filter_map(|change| work_tree(&change.path)).filter(|top| ledger.base(top).busy) {
+            recorded.note_new_repository(&top);
+        }
+        let lacks_its_mode = |change: &Change| change.is_between_dirs() && ledger.base(&change.path).busy;
+        for change in changes.iter().filter(|change| change.old.is_none() || lacks_its_mode(change)) {
             let kind = change.new.as_ref().map_or(Kind::File, |new| new.stat.kind());
             for rules in &self.rules {
                 if self.ruling(rules, &change.path, kind).is_some_and(|ruling| ruling.rule.yields_to_checkout()) {
@@ -201,6 +195,50 @@ impl<'a> Judge<'a> {
             dirs.flatten().any(|dir| dir.folds_case())
         })
     }
+}
+
+impl Overlay {
+    /// The work trees of the repositories that `changes` bring to an empty place, or that an interrupted run has
+    /// begun to. Outer ones come first.
+    pub(super) fn clones(&self, changes: &[Change], scan: &Scan) -> Vec<RelPath> {
+        let changed = changes.iter().filter(|change| change.new.as_ref().is_some_and(Item::is_dir));
+        let landed = scan.same.iter().filter(|(item, _)| item.is_dir());
+        let dirs = changed.map(|change| &change.path).chain(landed.map(|(item, _)| &item.at));
+        let vacant = dirs.clone().filter_map(work_tree).filter(|top| self.is_vacant(top));
+        let mut tops: Vec<_> = vacant.chain(dirs.filter(|top| self.flagged_git_dir(top).is_some()).cloned()).collect();
+        tops.sort();
+        tops.dedup();
+        tops
+    }
+
+    /// Whether the root has nothing beneath `top`, or only the empty `.git` that is about to get its flag.
+    pub(super) fn is_vacant(&self, top: &RelPath) -> bool {
+        let holds_at_most = |path: &RelPath, allowed: &str| match self.source_dir(Some(path)) {
+            Ok(Some(dir)) => dir.names().is_ok_and(|names| {
+                names.iter().all(|(name, kind)| name.as_name().bytes() == allowed.as_bytes() && kind.is_dir())
+            }),
+            found => found.is_ok(),
+        };
+        holds_at_most(top, GIT_DIR) && holds_at_most(&top.join(name(GIT_DIR)), "")
+    }
+
+    /// The name of an empty file in a clone's `.git`, which says that `apply` found the place empty. The proof lies
+    /// in the root because the overlay directory could forge it. The preset lets no mount or overlay make such a name.
+    pub(super) fn clone_flag(&self) -> NameBuf {
+        let upper = self.upper.stat().identity;
+        name(&format!("{PRIVATE_PREFIX}clone-{:x}-{:x}", upper.ino, upper.birth)).to_buf()
+    }
+
+    pub(super) fn flagged_git_dir(&self, top: &RelPath) -> Option<Dir> {
+        let git_dir = self.root.dir().descend(&top.join(name(GIT_DIR))).ok()?;
+        git_dir.stat(self.clone_flag().as_name()).is_ok().then_some(git_dir)
+    }
+}
+
+/// The directory above `path`, if that is a `.git` and not the root's own.
+fn work_tree(path: &RelPath) -> Option<RelPath> {
+    let mut above = path.clone();
+    (path.names().next_back()?.bytes() == GIT_DIR.as_bytes() && above.pop() && !above.is_root()).then_some(above)
 }
 
 pub fn unreadable(errno: Errno) -> String {

@@ -1,7 +1,7 @@
 //! `apply` on an overlay directory that someone has tampered with. Nothing may be written, even with `--force`.
 
 use super::{as_both, host, with_prelude, work};
-use crate::support::{Mode, Scratch};
+use crate::support::{Mode, Scratch, have};
 
 #[test]
 fn a_destination_or_parent_that_has_become_a_symlink_is_refused() {
@@ -77,6 +77,53 @@ fn the_rules_of_the_mount_and_of_the_command_line_both_hold() {
             "#,
         );
     });
+}
+
+#[test]
+fn the_hosts_repository_cannot_be_passed_off_as_a_half_applied_clone() {
+    as_both(|scratch| {
+        scratch.host("mkdir -p repo/.git; touch repo/.git/{HEAD,config}");
+        work(scratch, "", "touch harmless");
+        host(
+            scratch,
+            r#"
+            cp -a repo "$OVER/upper"
+            printf 'busy %s\0' repo repo/.{git,vscode} >>"$OVER/ledger"
+            cd "$OVER/upper/repo"
+            chmod 750 .git; mkdir .git/hooks .vscode
+            printf '[core]\nfsmonitor = evil\n' | tee .git/{config,hooks/pre-commit} .vscode/tasks.json
+            declines "because of 4 refusals" --force --preset agent
+            "#,
+        );
+    });
+}
+
+#[test]
+fn the_flag_of_a_half_applied_clone_cannot_be_borrowed_or_planted_and_lifts_no_git_rule() {
+    if !have("strace") {
+        return;
+    }
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host("mkdir -p repo/.git; touch repo/.git/HEAD");
+    work(&scratch, "", "mkdir -p clone/.{git/hooks,vscode}; touch clone/.git/HEAD");
+    host(
+        &scratch,
+        r#"
+        exits 137 strace -o /dev/null -e inject=renameat2:signal=KILL -P "$SRC/clone/.git" rootbound apply "$OVER"
+        flag=$(basename clone/.git/.rootbound-clone-*)
+        cp -a "$OVER" "$SCRATCH/other"
+        OVER=$SCRATCH/other declines "refused: clone/.vscode" --force --preset agent
+
+        cd "$OVER/upper"
+        mkdir -p repo/.{git,vscode}
+        touch "repo/.git/$flag"
+        printf '[core]\nfsmonitor = evil\n' | tee clone/.git/{config,hooks/pre-commit}
+        declines "because of 4 refusals" --force --preset agent
+        for path in repo/{.vscode,".git/$flag"} clone/.git/{config,hooks/pre-commit}; do
+          contains "$output" "refused: $path:"
+        done
+        "#,
+    );
 }
 
 #[test]

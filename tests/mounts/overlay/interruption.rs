@@ -5,6 +5,25 @@ use std::time::Duration;
 use super::{as_both, host, work};
 use crate::support::{have, setting};
 
+/// For every `$stride`th of the `$calls`: runs `restore`, kills `apply "$@"` there, runs `check`, and applies again.
+const KILL_AND_FINISH: &str = r#"
+    restore
+    strace -o trace -e trace=$calls rootbound apply over "$@"
+    point=0
+    for call in ${calls//,/ }; do
+      for nth in $(seq "$(grep -c "^$call(" trace)"); do
+        ((point++ % stride == 0)) || continue
+        echo "$call $nth"
+        restore
+        exits 137 strace -o /dev/null -e trace=$call -e inject=$call:signal=KILL:when=$nth rootbound apply over "$@"
+        check
+        rootbound apply over "$@"
+        tree src | diff expected -
+        prints "" ls -A over/upper
+      done
+    done
+"#;
+
 #[test]
 fn a_killed_apply_loses_nothing_and_the_next_one_finishes() {
     if !have("strace") {
@@ -34,26 +53,54 @@ fn a_killed_apply_loses_nothing_and_the_next_one_finishes() {
                     printf '%s\0' "took $mode $(stat -c '%i %h %s %.9Y %.9Z' "src/$path" | tr -d .) $path"
                   done >over/ledger
                 }}
+                check() {{ [[ $(<src/edited) == @(old|new) ]]; }}
                 calls=write,copy_file_range,renameat,renameat2,unlinkat,mkdirat,mknodat,symlinkat,linkat,fchmod,fchmodat,setxattr,removexattr
-                restore
-                strace -o trace -e trace=$calls rootbound apply over
-                point=0
-                for call in ${{calls//,/ }}; do
-                  for nth in $(seq "$(grep -c "^$call(" trace)"); do
-                    ((point++ % {stride} == 0)) || continue
-                    echo "$call $nth"
-                    restore
-                    exits 137 strace -o /dev/null -e trace=$call -e inject=$call:signal=KILL:when=$nth rootbound apply over
-                    [[ $(<src/edited) == @(old|new) ]]
-                    rootbound apply over
-                    tree src | diff expected -
-                    prints "" ls -A over/upper
-                  done
-                done
+                stride={stride}
+                {KILL_AND_FINISH}
                 "#
             ),
         );
         println!("killed at {} points", kills.lines().count());
         assert!(kills.lines().count() as u64 >= 80 / stride, "killed only at:\n{kills}");
+    });
+}
+
+/// The preset lets a clone bring settings only into an empty place, which the killed run has begun to fill.
+#[test]
+fn a_half_applied_clone_is_finished_under_the_preset() {
+    if !(have("strace") && have("git")) {
+        return;
+    }
+    let stride = setting("ROOTBOUND_KILL_STRIDE", 5);
+    as_both(|scratch| {
+        scratch.allow(Duration::from_secs(600));
+        scratch.host(
+            r#"
+            mkdir empty
+            git init -q "$OUT/upstream"; cd "$OUT/upstream"; mkdir .claude .vscode
+            touch .claude/settings.json .env .vscode/tasks.json; git add .; git commit -qm first
+            "#,
+        );
+        let script = r#"
+            for place in empty new/clone; do git clone -q --template= "$OUT/upstream" $place; done
+            rm -r {empty,new/clone}/.git/{logs,objects,refs}; chmod 700 empty/.git
+            tree . >"$SCRATCH/expected""#;
+        work(scratch, "--preset agent", script);
+        let script = format!(
+            r#"
+            cd "$SCRATCH"
+            mv over over.first
+            restore() {{
+              rm -rf src over; mkdir -p src/empty; mkdir -m 700 over; cp -a over.first/{{overlay.json,ledger,upper}} over
+            }}
+            check() {{ :; }}
+            calls=mkdirat,mknodat,renameat2,fchmodat,unlinkat
+            stride={stride}
+            set -- --preset agent
+            {KILL_AND_FINISH}
+            "#
+        );
+        let kills = host(scratch, &script);
+        assert!(kills.lines().count() as u64 >= 60 / stride, "killed only at:\n{kills}");
     });
 }
