@@ -1,8 +1,7 @@
 //! The daemon stays beneath the root: directories that the host moves, and mounts that it nests.
 
-use crate::support::{
-    Mode, Scratch, in_coherent_modes, in_every_mode, with_and_without_overlay, with_and_without_overlay_in,
-};
+use super::{is_default_or_overlay, mount_with};
+use crate::support::{Mode, Scratch, in_every_mode, with_and_without_overlay, with_and_without_overlay_in};
 
 #[test]
 fn a_directory_moved_out_of_the_root_is_closed_at_once() {
@@ -51,13 +50,14 @@ fn a_cached_file_cannot_be_reopened_once_it_is_outside() {
 
 #[test]
 fn an_open_file_stays_usable_after_the_host_moves_it_out() {
-    in_coherent_modes(|scratch| {
-        scratch.mount("").sh(r#"
-            mkdir d
-            exec {file}>d/f
+    with_and_without_overlay_in(Mode::is_coherent, |scratch| {
+        mount_with(scratch, "mkdir d; put d/old kept").sh(r#"
+            exec {file}>d/f {old}<d/old
             mv "$SRC/d" "$OUT/d"
             echo late >&$file
-            holds "$OUT/d/f" late
+            if [[ $STORE == "$SRC" ]]; then holds "$OUT/d/f" late; else holds "$STORE/d/f" late; absent "$OUT/d/f"; fi
+            read -ru $old line
+            same "$line" kept
         "#);
     });
 }
@@ -100,9 +100,12 @@ fn nest_mounts(scratch: &Scratch) {
 
 #[test]
 fn nested_mounts_are_listed_but_not_entered() {
-    in_every_mode(|scratch| {
-        nest_mounts(scratch);
-        scratch.mount("").sh(r#"
+    // The kernel gives an ordinary user no overlay of such a root.
+    with_and_without_overlay_in(
+        |mode| !(mode.user && mode.overlay),
+        |scratch| {
+            nest_mounts(scratch);
+            scratch.mount("").sh(r#"
             same "$(echo *)" "bound bound-file one plain two"
             for path in one/f bound/canary bound-file; do
                 refused EACCES cat $path
@@ -112,14 +115,15 @@ fn nested_mounts_are_listed_but_not_entered() {
             refused EACCES put bound/new x
             absent "$OUT/new"
         "#);
-    });
+        },
+    );
 }
 
 #[test]
 fn a_mount_nested_after_the_lookup_is_not_entered() {
-    in_every_mode(|scratch| {
-        let mount = scratch.mount("");
-        mount.sh("mkdir d; ls d");
+    with_and_without_overlay(|scratch| {
+        let mount = mount_with(scratch, "mkdir d");
+        mount.sh("ls d");
         scratch.admin(r#"mount --bind "$OUT" d"#);
         mount.sh(r#"fails cat d/canary; touch d/new || true; absent "$OUT/new""#);
     });
@@ -145,14 +149,16 @@ fn cross_mounts_enters_them_with_distinct_inode_numbers() {
 
 #[test]
 fn a_root_that_is_a_bind_mount_is_contained_too() {
-    let scratch = Scratch::new(Mode::ROOT);
-    scratch.admin(r#"mkdir -p "$SCRATCH/real/d"; mount --bind "$SCRATCH/real" "$SRC""#);
-    scratch.mount("").sh(r#"
-        cd d
-        put f inside
-        mv "$SCRATCH/real/d" "$OUT/d"
-        refused ESTALE,ENOENT,EIO put new x
-        refused ESTALE,ENOENT,EIO chmod 600 f
-        absent "$OUT/d/new"
-    "#);
+    with_and_without_overlay_in(is_default_or_overlay, |scratch| {
+        scratch.host(r#"mkdir -p "$SCRATCH/real/d""#);
+        scratch.admin(r#"mount --bind "$SCRATCH/real" "$SRC""#);
+        mount_with(scratch, "put d/f inside").sh(r#"
+            cd d
+            holds f inside
+            mv "$SCRATCH/real/d" "$OUT/d"
+            refused ESTALE,ENOENT,EIO put new x
+            refused ESTALE,ENOENT,EIO chmod 600 f
+            absent "$OUT/d/new"
+        "#);
+    });
 }

@@ -1,6 +1,7 @@
 //! Renames and hard links that bring a link closer to the root.
 
-use crate::support::{in_coherent_modes, in_every_mode, with_and_without_overlay, with_and_without_overlay_in};
+use super::mount_with;
+use crate::support::{Mode, with_and_without_overlay, with_and_without_overlay_in};
 
 #[test]
 fn a_link_cannot_be_lifted_until_it_escapes() {
@@ -45,8 +46,17 @@ fn an_offender_with_an_interior_dotdot_is_found() {
 
 #[test]
 fn an_offender_that_the_host_has_just_added_is_found() {
-    in_every_mode(|scratch| {
-        scratch.mount("").sh(r#"mkdir -p m/n; ls m/n; ln -s ../../x "$SRC/m/n/l"; refused EPERM rename2 m/n n"#);
+    with_and_without_overlay(|scratch| {
+        // An overlay passes on the listing of `n`, and merges that of `changed` from its layers.
+        mount_with(scratch, "mkdir -p m/{n,changed}").sh(r#"
+            touch m/changed/f
+            for dir in n changed; do
+                exec {held}<m/$dir
+                ls m/$dir
+                ln -s ../../x "$SRC/m/$dir/l"
+                refused EPERM rename2 m/$dir $dir
+            done
+        "#);
     });
 }
 
@@ -149,11 +159,8 @@ fn depth_is_measured_on_the_backing_store_after_a_host_lift() {
 
 #[test]
 fn a_link_that_the_host_lifts_is_denied_at_its_new_place() {
-    in_coherent_modes(|scratch| {
-        scratch.mount("").sh(r#"
-            mkdir -p a/d out
-            put out/canary inside
-            ln -s ../../out/canary a/d/l
+    with_and_without_overlay_in(Mode::is_coherent, |scratch| {
+        mount_with(scratch, "mkdir -p a/d out; put out/canary inside; ln -s ../../out/canary a/d/l").sh(r#"
             exec {held}<a/d
             holds a/d/l inside
             mv "$SRC/a/d" "$SRC/d"

@@ -1,6 +1,7 @@
 //! `--alias`, `--allow-link-to`, `--escaping-links` and `--no-follow`.
 
-use crate::support::{Mode, Scratch, with_and_without_overlay};
+use super::is_roots_default;
+use crate::support::{Mode, Scratch, with_and_without_overlay, with_and_without_overlay_in};
 
 #[test]
 fn aliases_are_further_names_of_the_root() {
@@ -21,18 +22,19 @@ fn aliases_are_further_names_of_the_root() {
 
 #[test]
 fn an_absolute_link_made_in_a_container_works_everywhere() {
-    let scratch = Scratch::new(Mode::ROOT);
-    scratch.mount(r#"--alias "$SCRATCH/workspace""#).sh(r#"
-        mkdir "$SCRATCH/workspace"
-        mount --bind "$MNT" "$SCRATCH/workspace"
-        put f inside
-        ln -s "$PWD/f" from-mount
-        cd "$SCRATCH/workspace"
-        ln -s "$PWD/f" from-container
-        for link in {"$PWD","$MNT","$SRC"}/from-{mount,container}; do holds "$link" inside; done
-        cd /
-        umount "$SCRATCH/workspace"
-    "#);
+    with_and_without_overlay_in(is_roots_default, |scratch| {
+        scratch.mount(r#"--alias "$SCRATCH/workspace""#).sh(r#"
+            mkdir "$SCRATCH/workspace"
+            mount --bind "$MNT" "$SCRATCH/workspace"
+            put f inside
+            ln -s "$PWD/f" from-mount
+            cd "$SCRATCH/workspace"
+            ln -s "$PWD/f" from-container
+            for link in {"$PWD","$MNT","$STORE"}/from-{mount,container}; do holds "$link" inside; done
+            cd /
+            umount "$SCRATCH/workspace"
+        "#);
+    });
 }
 
 const ALLOWED: &str = r#"--allow-link-to "$OUT/bin" --allow-link-to "$OUT/lib""#;
@@ -97,6 +99,7 @@ fn an_allowed_directory_may_not_contain_the_root() {
         ln -s "$SCRATCH" "$OUT/parent"
         for directory in "$SRC" "$SCRATCH" "$OUT/.." "$OUT/parent"; do
             exits 2 rootbound mount "$SRC" "$MNT" --allow-link-to "$directory"
+            exits 2 rootbound mount "$SRC" "$MNT" --allow-link-to "$directory" --overlay "$SCRATCH/over"
             fails mounted "$MNT"
         done
         "#,

@@ -1,6 +1,7 @@
 //! Links made through the mount.
 
-use crate::support::{in_coherent_modes, with_and_without_overlay};
+use super::mount_with;
+use crate::support::{Mode, with_and_without_overlay, with_and_without_overlay_in};
 
 #[test]
 fn escaping_targets_are_refused() {
@@ -166,14 +167,18 @@ fn loops_end_in_eloop() {
 
 #[test]
 fn a_link_that_the_host_retargets_is_judged_again() {
-    in_coherent_modes(|scratch| {
-        scratch.mount("").sh(r#"
-            put f inside
-            ln -s f l
+    with_and_without_overlay_in(Mode::is_coherent, |scratch| {
+        let mut mount = mount_with(scratch, "put f inside; ln -s f l");
+        mount.sh(r#"
             holds l inside
             ln -sf ../out/canary "$SRC/l"
             [[ $(cat l 2>&1) != outside ]]
-            eventually refused EACCES cat l
         "#);
+        // An overlay need not show a host edit before its next mount.
+        if scratch.mode.overlay {
+            mount.unmount();
+            mount = scratch.mount("");
+        }
+        mount.sh("eventually refused EACCES cat l");
     });
 }

@@ -15,3 +15,19 @@ fn a_write_takes_off_a_setuid_bit_that_came_after_the_open() {
         "#);
     }
 }
+
+#[test]
+fn in_an_overlay_the_write_and_the_bit_go_to_different_files() {
+    for mode in [Mode::ROOT, Mode::USER] {
+        let scratch = Scratch::new(Mode { overlay: true, ..mode });
+        scratch.host("put f program");
+        scratch.mount("").sh(r#"
+            exec {file}>>f
+            chmod 4755 "$SRC/f"
+            echo more >&$file
+            holds "$SRC/f" program
+            holds "$STORE/f" $'program\nmore'
+            test ! -u "$STORE/f"
+        "#);
+    }
+}

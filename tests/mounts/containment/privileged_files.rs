@@ -1,6 +1,7 @@
 //! No device, setuid or setgid file, or file capability is made, multiplied or opened up through the mount.
 
-use crate::support::{Mode, Scratch, in_every_mode, with_and_without_overlay, with_and_without_overlay_in};
+use super::mount_with;
+use crate::support::{Mode, Scratch, with_and_without_overlay, with_and_without_overlay_in};
 
 /// The kernel already denies these operations to other users, so only root can reach the daemon with them.
 fn as_root_in_every_cache_mode(test: impl FnMut(&Scratch)) {
@@ -145,8 +146,8 @@ fn the_hosts_privileged_files_can_be_disarmed_and_removed() {
 
 #[test]
 fn a_file_that_the_host_has_just_made_setuid_is_guarded() {
-    in_every_mode(|scratch| {
-        scratch.mount("").sh(r#"touch f; stat f; chmod 4700 "$SRC/f"; refused EPERM ln f twin"#);
+    with_and_without_overlay(|scratch| {
+        mount_with(scratch, "touch f").sh(r#"stat f; chmod 4700 "$SRC/f"; refused EPERM ln f twin"#);
     });
 }
 
@@ -196,8 +197,20 @@ fn writing_drops_a_file_capability() {
 fn ioctls_do_not_reach_the_backing_file() {
     with_and_without_overlay(|scratch| {
         scratch.host("touch f");
-        scratch
-            .mount("")
-            .sh(r#"before=$(lsattr "$SRC/f" || true); fails chattr +d f; same "$(lsattr "$SRC/f")" "$before""#);
+        let mount = scratch.mount("");
+        mount.sh(r#"
+            touch made
+            flags() { lsattr "$SRC/f" "$STORE/made"; }
+            before=$(flags)
+            for name in f made; do fails chattr +d $name; done
+            same "$(flags)" "$before"
+        "#);
+        // `chattr` gives up once reading the flags has failed, so it never tries to set them.
+        mount.py(r#"
+            FS_IOC_GETVERSION, FS_IOC_SETVERSION = 0x80087601, 0x40087602
+            for request in FS_IOC_GETVERSION, FS_IOC_SETVERSION:
+                with refused(ENOTTY):
+                    fcntl.ioctl(os.open("made", os.O_RDWR), request, bytes(8))
+        "#);
     });
 }

@@ -1,6 +1,7 @@
 //! Two daemons on one root, and on nested roots.
 
-use crate::support::{in_coherent_modes, in_every_mode};
+use super::mount_with;
+use crate::support::{Mode, in_coherent_modes, with_and_without_overlay, with_and_without_overlay_in};
 
 #[test]
 fn two_daemons_share_a_root() {
@@ -17,10 +18,10 @@ fn two_daemons_share_a_root() {
 
 #[test]
 fn each_of_two_nested_roots_has_its_own_boundary() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p inner/a/d; put f outer; put inner/f inner");
-        let outer = scratch.mount("");
-        outer.sh("ln -s ../f inner/up; holds inner/up outer; ln -s ../../f inner/a/d/l");
+        let outer = mount_with(scratch, "ln -s ../f inner/up; ln -s ../../f inner/a/d/l");
+        outer.sh("holds inner/up outer");
         let inner = scratch.mount_at(&scratch.src.join("inner"), &scratch.dir.join("second"), "");
         inner.sh("
             refused EACCES cat up
@@ -33,9 +34,9 @@ fn each_of_two_nested_roots_has_its_own_boundary() {
 
 #[test]
 fn a_killed_daemon_does_not_keep_the_other_waiting() {
-    in_coherent_modes(|scratch| {
-        let mut first = scratch.mount("");
-        let second = scratch.mount_at(&scratch.src, &scratch.dir.join("second"), "");
+    with_and_without_overlay_in(Mode::is_coherent, |scratch| {
+        let mut first = scratch.mount_at(&scratch.src, &scratch.dir.join("first"), "");
+        let second = scratch.mount("");
         first.sh("
             mkdir -p a/d
             while rename2 a/d d && rename2 d a/d; do touch $OUT/lifting; done &
@@ -43,6 +44,6 @@ fn a_killed_daemon_does_not_keep_the_other_waiting() {
             kill -KILL $DAEMON
         ");
         first.wait();
-        second.sh(r#"mkdir -p x/y; ln -s ../f x/y/l; rename2 x/y y; prints ../f readlink "$SRC/y/l""#);
+        second.sh(r#"mkdir -p x/y; ln -s ../f x/y/l; rename2 x/y y; prints ../f readlink "$STORE/y/l""#);
     });
 }

@@ -1,6 +1,7 @@
 //! Links that are served after the daemon has answered a rename, and before the kernel has moved the directory.
 
-use crate::support::{Mode, Scratch};
+use super::is_roots_default;
+use crate::support::with_and_without_overlay_in;
 
 /// The renamer has idle priority and shares its processor with a busy process, so it is slow to take its answer.
 /// The link is in a subdirectory, because the kernel keeps the moved directory itself locked.
@@ -26,11 +27,11 @@ const SCRIPT: &str = r#"
     fork(spin)
     for name in (f"d{cycle}" for cycle in range(8)):
         os.makedirs(f"{name}/sub")
-        directory, link = os.open(f"{name}/sub", os.O_PATH), f"{SRC}/a/{name}/sub/l"
+        directory, link = os.open(f"{name}/sub", os.O_PATH), f"{STORE}/a/{name}/sub/l"
         if PLANTED:
-            os.symlink(BAIT, f"{SRC}/{name}/sub/l")
+            os.symlink(BAIT, f"{STORE}/{name}/sub/l")
         renamer = fork(lambda: deepen(name))
-        while not os.path.exists(f"{SRC}/a/{name}"):
+        while not os.path.exists(f"{STORE}/a/{name}"):
             time.sleep(0.0001)
         try:
             follow(directory)
@@ -42,9 +43,10 @@ const SCRIPT: &str = r#"
 "#;
 
 fn follow_while_deepening(planted: &str) {
-    let scratch = Scratch::new(Mode::ROOT);
-    scratch.host("mkdir a out; put out/canary inside");
-    scratch.mount("").py(&SCRIPT.replace("PLANTED", planted));
+    with_and_without_overlay_in(is_roots_default, |scratch| {
+        scratch.host("mkdir a out; put out/canary inside");
+        scratch.mount("").py(&SCRIPT.replace("PLANTED", planted));
+    });
 }
 
 #[test]

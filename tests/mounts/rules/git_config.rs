@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::support::{Mode, Scratch, in_every_mode, seed};
+use crate::support::{Mode, Scratch, seed, with_and_without_overlay};
 
 #[test]
 fn only_harmless_keys_change() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("git init -q; git config core.pager less");
         scratch.mount("--preset agent").sh(r#"
             git config user.name "A B"
@@ -22,14 +22,18 @@ fn only_harmless_keys_change() {
             refused EPERM chmod 666 .git/config
             absent .git/config.lock
         "#);
-        scratch
-            .host(r#"prints "A B" git config user.name; prints less git config core.pager; fails git config alias.st"#);
+        scratch.host(
+            r#"
+            stored() { git config --file "$STORE/.git/config" "$1"; }
+            prints "A B" stored user.name; prints less stored core.pager; exits 1 stored alias.st
+            "#,
+        );
     });
 }
 
 #[test]
 fn nothing_left_open_alters_a_config_that_has_landed() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("git init -q");
         scratch.mount("--preset agent").py(r##"
             from contextlib import suppress
@@ -55,7 +59,7 @@ fn nothing_left_open_alters_a_config_that_has_landed() {
             ]:
                 # In a child, because a store may end in SIGBUS.
                 os.waitpid(fork(change), 0)
-                same(read(f"{SRC}/.git/config"), harmless)
+                same(read(f"{STORE}/.git/config"), harmless)
             eventually(lambda: read(".git/config"), harmless)
 
             os.makedirs("made/.git")
@@ -63,7 +67,7 @@ fn nothing_left_open_alters_a_config_that_has_landed() {
             for change, arguments in [(os.write, [harmful]), (os.ftruncate, [9]), (os.posix_fallocate, [0, 9])]:
                 with refused(EPERM):
                     change(fd, *arguments)
-            same(read(f"{SRC}/made/.git/config"), b"")
+            same(read(f"{STORE}/made/.git/config"), b"")
         "##);
     });
 }

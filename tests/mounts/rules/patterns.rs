@@ -1,10 +1,10 @@
 //! `--hide` and `--protect`, and the ways around them.
 
-use crate::support::{Mode, Scratch, in_coherent_modes, in_every_mode};
+use crate::support::{Mode, Scratch, in_coherent_modes, with_and_without_overlay};
 
 #[test]
 fn a_hidden_path_is_not_listed_read_made_or_replaced() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(
             r"mkdir -p d vault/in; put d/a.secret s; put vault/in/f s; put $'d/\n\xff.secret' s; put ok.secret x",
         );
@@ -27,13 +27,13 @@ fn a_hidden_path_is_not_listed_read_made_or_replaced() {
             refused EACCES mkdir vault
             fails rmdir d
         "#);
-        scratch.host("holds d/a.secret s; holds vault/in/f s; absent new.secret");
+        scratch.host(r#"holds d/a.secret s; holds vault/in/f s; absent "$STORE/new.secret""#);
     });
 }
 
 #[test]
 fn a_protected_path_is_read_and_never_changed() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p ci/empty; put ci/job kept; put a.lock kept; setfattr -n user.a -v 1 a.lock");
         let snapshot = "find ci a.lock -printf '%p %m %s %n %T@ %C@\n'; cat a.lock ci/job; getfattr -d a.lock";
         let before = scratch.host(snapshot);
@@ -77,12 +77,13 @@ fn a_protected_path_is_read_and_never_changed() {
                 os.rmdir("ci/empty")
         "#);
         assert_eq!(scratch.host(snapshot), before);
+        scratch.host(r#"[[ $STORE == "$SRC" ]] || prints plain ls -A "$STORE""#);
     });
 }
 
 #[test]
 fn a_mapping_does_not_write_a_protected_file() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("put kept old");
         scratch.mount("--protect kept").py(r#"
             with refused(EPERM):
@@ -112,7 +113,7 @@ fn rules_hold_for_files_that_the_host_makes_later() {
 
 #[test]
 fn symlinks_lead_to_the_same_rules() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir conf; put conf/token s; put conf/kept k; ln -s conf/token old");
         scratch.mount("--hide /conf/token --protect /conf/kept --protect /later/kept").sh(r#"
             ln -s conf/token relative
@@ -136,7 +137,7 @@ fn symlinks_lead_to_the_same_rules() {
 
 #[test]
 fn no_rename_carries_a_file_across_a_rule() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p a/b p/q; put a/b/token s; put p/q/kept k");
         scratch.mount("--hide /a/b/token --protect /p/q/kept --protect /new/bin/run --hide /other/token").sh("
             mkdir -p free prepared/bin
@@ -157,7 +158,7 @@ fn no_rename_carries_a_file_across_a_rule() {
             rename2 prepared elsewhere
             rename2 free new EXCHANGE
         ");
-        scratch.host("holds a/b/token s; holds p/q/kept k; absent new/bin other/token");
+        scratch.host(r#"holds a/b/token s; holds p/q/kept k; absent "$STORE"/{new/bin,other/token}"#);
     });
 }
 
@@ -173,7 +174,7 @@ fn an_unreadable_directory_cannot_smuggle_a_file() {
 
 #[test]
 fn an_unnamed_file_gets_no_guarded_name() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir ci");
         scratch.mount("--hide token --protect ci").py(r#"
             fd = os.open("ci", os.O_TMPFILE | os.O_WRONLY)
@@ -186,7 +187,7 @@ fn an_unnamed_file_gets_no_guarded_name() {
                 name(b"token")
             name(b"plain")
         "#);
-        scratch.host("absent ci/job token; holds plain x");
+        scratch.host(r#"cd "$STORE"; absent ci/job token; holds plain x"#);
     });
 }
 

@@ -1,10 +1,10 @@
 //! What `--preset agent` stops.
 
-use crate::support::{Mode, Scratch, in_every_mode};
+use crate::support::{Mode, Scratch, with_and_without_overlay};
 
 #[test]
 fn secrets_are_hidden_and_their_examples_are_not() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(
             "mkdir -p a/.ssh; touch .env .env.example a/{.env.local,id_rsa,id_rsa.pub,tls.key,key.pem,cert.pem,.ssh/x}",
         );
@@ -23,7 +23,7 @@ fn secrets_are_hidden_and_their_examples_are_not() {
 
 #[test]
 fn nothing_that_git_runs_can_be_planted() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(
             r#"
             git init -q "$OUT/lib"
@@ -76,7 +76,7 @@ fn nothing_that_git_runs_can_be_planted() {
 
 #[test]
 fn editor_and_agent_settings_are_protected() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p app/.vscode; put app/.vscode/tasks.json host");
         scratch.mount("--preset agent").sh("
             holds app/.vscode/tasks.json host

@@ -7,7 +7,7 @@ use std::thread;
 
 use rustix::fs::{AtFlags, Mode as Permissions, OFlags, open, openat, unlinkat};
 
-use crate::support::{Mode, Scratch};
+use crate::support::{Cache, Mode, Scratch, with_and_without_overlay_in};
 
 const ROUNDS: usize = 1500;
 
@@ -30,7 +30,7 @@ fn race(scratch: &Scratch, maker: &Path, mover: &Path) {
                 return false;
             }
             landed += 1;
-            scratch.src.join("live/run").exists() || fs::rename(mover.join("live"), mover.join("prepared")).is_err()
+            scratch.store.join("live/run").exists() || fs::rename(mover.join("live"), mover.join("prepared")).is_err()
         });
         done.store(true, Ordering::Relaxed);
         planted
@@ -44,10 +44,14 @@ const PREPARE: &str = "mkdir -p prepared/{1..20}";
 
 #[test]
 fn nothing_slips_in_between_the_check_and_the_move() {
-    let scratch = Scratch::new(Mode::ROOT);
-    scratch.host(PREPARE);
-    let mount = scratch.mount("--protect /live/run");
-    race(&scratch, &mount.point, &mount.point);
+    with_and_without_overlay_in(
+        |mode| !mode.user && mode.cache == Cache::Auto,
+        |scratch| {
+            scratch.host(PREPARE);
+            let mount = scratch.mount("--protect /live/run");
+            race(scratch, &mount.point, &mount.point);
+        },
+    );
 }
 
 #[test]
