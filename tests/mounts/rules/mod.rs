@@ -9,3 +9,14 @@ mod patterns;
 mod preset;
 mod races;
 mod tracked;
+
+use crate::support::{Mount, Scratch};
+
+/// Ends `mount`, with its changes in the root.
+#[track_caller]
+fn land(scratch: &Scratch, mount: Mount<'_>) {
+    if scratch.mode.overlay {
+        mount.unmount();
+        scratch.host(r#"rootbound apply "$MNT.overlay""#);
+    }
+}

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::support::{Mode, Scratch, have, in_every_mode, in_modes};
+use super::land;
+use crate::support::{Mode, Scratch, have, in_modes, with_and_without_overlay};
 
 #[test]
 fn everyday_git_is_refused_nothing() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(r#"git init -q --bare "$OUT/origin"; git init -q; put f 1; git add f; git commit -qm first"#);
         let mount = scratch.mount("--preset agent");
         mount.sh(r#"
@@ -34,6 +35,7 @@ fn everyday_git_is_refused_nothing() {
             rm -rf made made.git renamed
         "#);
         assert_eq!(mount.counter("refusals"), 0, "{}", mount.log());
+        land(scratch, mount);
         scratch.host(
             r#"prints f ls; prints "An Agent" git log -1 --format=%an; prints upstream git config branch.main.remote"#,
         );
@@ -42,7 +44,7 @@ fn everyday_git_is_refused_nothing() {
 
 #[test]
 fn a_project_that_tracks_settings_and_test_keys_is_cloned_moved_and_deleted() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(
             r#"
             git init -q "$OUT/project"
@@ -63,7 +65,7 @@ fn a_project_that_tracks_settings_and_test_keys_is_cloned_moved_and_deleted() {
             holds renamed/.env tracked
             rm -rf renamed
         "#);
-        scratch.host(r#"prints "" ls -A"#);
+        scratch.host(r#"prints "" ls -A "$STORE""#);
     });
 }
 

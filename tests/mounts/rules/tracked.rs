@@ -1,6 +1,7 @@
 //! A hidden file that git tracks never turns into a committed deletion.
 
-use crate::support::{Cache, Mode, Scratch, in_every_mode};
+use super::land;
+use crate::support::{Cache, Mode, Scratch, with_and_without_overlay};
 
 const FLAGS: &str = "--preset agent --hide vault/";
 
@@ -45,7 +46,7 @@ fn assert_nothing_was_deleted(scratch: &Scratch) {
 
 #[test]
 fn git_works_as_usual_around_an_unchanged_one() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host(&format!("WHEN='1 hour ago'; {REPOSITORY}"));
         let mount = scratch.mount(FLAGS);
         mount.sh(COMMITS);
@@ -53,6 +54,7 @@ fn git_works_as_usual_around_an_unchanged_one() {
         mount.sh(
             "fails git hash-object .env; fails git hash-object vault/token; fails git rm -q .env; absent .env vault",
         );
+        land(scratch, mount);
         assert_nothing_was_deleted(scratch);
     });
 }
@@ -62,7 +64,7 @@ fn git_skips_one_that_it_cannot_vouch_for() {
     let changed = format!("WHEN='1 hour ago'; {REPOSITORY} put .env changed; put vault/token changed");
     // To git, a file that is not older than the index is one committed in the same second.
     let same_second = format!("WHEN='1 hour'; {REPOSITORY}");
-    for mode in [Mode::ROOT, Mode { cache: Cache::Exclusive, ..Mode::USER }] {
+    for mode in [Mode::ROOT, Mode { cache: Cache::Exclusive, ..Mode::USER }, Mode { overlay: true, ..Mode::USER }] {
         for setup in [&changed, &same_second] {
             let scratch = Scratch::new(mode);
             scratch.host(setup);
@@ -72,6 +74,8 @@ fn git_skips_one_that_it_cannot_vouch_for() {
                 mount.sh(&format!("echo x >>f; {command} || true; echo y >>f; git commit -qam after"));
                 assert_nothing_was_deleted(&scratch);
             }
+            land(&scratch, mount);
+            assert_nothing_was_deleted(&scratch);
         }
     }
 }
@@ -91,7 +95,7 @@ fn one_in_a_linked_work_tree_is_safe_too() {
 
 #[test]
 fn posing_as_git_never_reveals_content() {
-    in_every_mode(|scratch| {
+    with_and_without_overlay(|scratch| {
         scratch.host("git init -q; ln -s secret .env; touch -h -d yesterday .env; git add -A; git commit -qm first");
         scratch.mount(FLAGS).py(r#"
             import subprocess
