@@ -16,6 +16,17 @@ fn a_write_takes_off_a_setuid_bit_that_came_after_the_open() {
     }
 }
 
+/// The backing store leaves this bit to a member of the file's group, so only the daemon takes it off.
+#[test]
+fn a_write_takes_off_a_late_setgid_bit_of_a_file_that_the_group_cannot_run() {
+    Scratch::new(Mode::USER).mount("").sh(r#"
+        exec {file}>f
+        chmod 2644 "$SRC/f"
+        echo late >&$file
+        prints 644 stat -c %a "$SRC/f"
+    "#);
+}
+
 #[test]
 fn in_an_overlay_the_write_and_the_bit_go_to_different_files() {
     for mode in [Mode::ROOT, Mode::USER] {

@@ -35,6 +35,12 @@ fn a_link_that_would_escape_is_refused() {
               ln -sfn "$target" "$OVER/upper/link"
               declines "refused: link: its target $target" --force
             done
+
+            # The host's link may move, and then leads out from a name that the root does not have yet.
+            cd "$OVER/upper"
+            mknod hosts c 0 0; ln -s ../out moved; ln -sfn moved/canary link
+            declines "refused: link: its target moved/canary" --force
+            contains "$output" "because of 1 refusal"
             "#,
         );
     });
