@@ -12,10 +12,11 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 use foldhash::quality::FixedState;
-use parking_lot::Mutex;
+
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
+use super::recall::Recall;
 use super::{Dir, Marks, Object, Result, Root, Stat, View};
 use crate::name::{Name, NameBuf, RelPath};
 use crate::tree::Kind;
@@ -37,8 +38,7 @@ pub struct Layers {
     upper: Dir,
     marks: Marks,
     witness: Box<dyn Witness>,
-    /// The inode numbers of the lower layer that a copy may have taken over during this mount.
-    taken: Mutex<HashSet<u64>>,
+    recall: Recall,
 }
 
 /// Where a directory of the overlay is. It serves one request, since the directories it finds can move.
@@ -75,7 +75,7 @@ impl fmt::Debug for Layers {
 
 impl Layers {
     pub fn new(lower: Root, view: Option<View>, upper: Dir, marks: Marks, witness: Box<dyn Witness>) -> Self {
-        Self { lower, view, upper, marks, witness, taken: Mutex::default() }
+        Self { lower, view, upper, marks, witness, recall: Recall::default() }
     }
 
     pub(super) fn spot(self: &Arc<Self>, path: RelPath) -> Arc<Spot> {
@@ -93,6 +93,7 @@ impl Layers {
     fn backing(self: &Arc<Self>, path: &RelPath, shown: &Stat) -> Result<Backing> {
         let real = self.view.as_ref().and_then(|view| view.stat(path));
         if real.is_some_and(|real| is_shown(&real, shown) && !is_shared(&real)) {
+            self.recall.note_inside(shown);
             return Ok(Backing::Lower { salt: 0 });
         }
         let mut names = path.names();
@@ -119,7 +120,7 @@ impl Layers {
     /// Records all on the way to `path` that the upper layer lacks. `shown` is what the overlay shows there. It
     /// must be read first, so that a copy-up by another request cannot pass for the lower layer's version.
     fn take(&self, path: &RelPath, shown: Option<Stat>) -> Result<()> {
-        self.taken.lock().extend(shown.map(|stat| stat.identity.ino));
+        shown.inspect(|shown| self.recall.note_taken(shown));
         let (known, Some(mut source)) = self.trace(path)? else { return Ok(()) };
         let mut shown = shown.map(|mut stat| {
             stat.identity.ino &= !LOWER_BIT;
@@ -148,8 +149,9 @@ impl Spot {
 
     /// Confirms `stat`, which the overlay gave for `name`. What the host has taken away is `ENOENT`.
     pub fn admit_stat(&self, name: Name<'_>, mut stat: Stat, listed_ino: Option<u64>) -> Result<Stat> {
-        let is_original = || !is_shared(&stat) && !self.layers.taken.lock().contains(&stat.identity.ino);
+        let is_original = || !is_shared(&stat) && !self.layers.recall.was_taken(&stat);
         if listed_ino == Some(stat.identity.ino) && self.lists_real_root() && is_original() {
+            self.layers.recall.note_inside(&stat);
             return Ok(stat);
         }
         if let Backing::Lower { salt } = self.backing(name, &stat)? {
@@ -207,8 +209,10 @@ impl Spot {
         }
         let real = real?;
         // An editor saves by replacing. The old version is then nowhere at all, and may still be served.
-        let is_superseded = shown.nlink == 0 && real.kind() == shown.kind();
-        if !is_shown(&real, shown) && !is_superseded {
+        let is_superseded = || shown.nlink == 0 && real.kind() == shown.kind() && self.layers.recall.was_inside(shown);
+        if is_shown(&real, shown) {
+            self.layers.recall.note_inside(shown);
+        } else if !is_superseded() {
             return Err(Errno::NOENT);
         }
         let salt = if is_shared(&real) { FixedState::default().hash_one((source, name.bytes())) as u32 } else { 0 };

@@ -11,6 +11,7 @@ mod marks;
 mod object;
 mod proc;
 mod range_locks;
+mod recall;
 mod root;
 mod serial;
 mod setgid;

@@ -54,6 +54,24 @@ fn a_file_that_the_host_moves_out_is_gone_and_its_name_is_free() {
 }
 
 #[test]
+fn a_replaced_file_is_served_only_as_it_was_in_the_root() {
+    as_both(|scratch| {
+        // Longer than a tick of the filesystem's clock.
+        scratch.host("mkdir d; echo inside | tee d/saved d/strayed; sleep 0.03");
+        mount(scratch, "").sh(r#"
+            ls -l d
+            mv "$SRC/d/strayed" "$OUT/strayed"
+            echo secret >"$OUT/strayed"
+            echo new | tee "$SRC"/d/{strayed,next}
+            rm "$OUT/strayed"
+            mv "$SRC"/d/{next,saved}
+            refused ENOENT,ESTALE cat d/strayed
+            holds d/saved inside
+        "#);
+    });
+}
+
+#[test]
 fn a_link_in_the_place_of_a_moved_directory_vouches_for_nothing() {
     for (flags, has_view) in [("", true), ("--without mount-setattr", false)] {
         as_both(|scratch| {
