@@ -16,6 +16,7 @@ mod fuse;
 mod journal;
 mod link;
 mod mirror;
+mod mount_table;
 mod name;
 mod options;
 mod overlay;

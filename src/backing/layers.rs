@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 use foldhash::quality::FixedState;
-
 use rustix::fs::FileType;
 use rustix::io::Errno;
 

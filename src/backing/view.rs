@@ -4,8 +4,7 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -17,7 +16,7 @@ use rustix::mount::{MountAttrFlags, OpenTreeFlags, open_tree};
 use super::root::LATELY;
 use super::{Result, Root, Stat, stat};
 use crate::name::RelPath;
-use crate::sys;
+use crate::{mount_table, sys};
 
 /// `ST_NOSYMFOLLOW`.
 const FOLLOWS_NO_LINK: u64 = 0x2000;
@@ -30,8 +29,7 @@ pub struct View {
 /// Knows whether anything is mounted inside the directory itself.
 struct Covers {
     mountinfo: File,
-    /// How that file begins the mount point of such a mount.
-    prefix: Vec<u8>,
+    dir: PathBuf,
     any: bool,
     checked: Instant,
 }
@@ -75,16 +73,8 @@ impl View {
 
 impl Covers {
     fn new(dir: &Path) -> Option<Self> {
-        let mut prefix = Vec::new();
-        // Joining nothing adds a slash, unless there is one.
-        for &byte in dir.join("").as_os_str().as_bytes() {
-            match byte {
-                b' ' | b'\t' | b'\n' | b'\\' => prefix.extend(format!("\\{byte:03o}").bytes()),
-                _ => prefix.push(byte),
-            }
-        }
-        let mountinfo = File::open("/proc/self/mountinfo").ok()?;
-        let mut covers = Self { mountinfo, prefix, any: true, checked: Instant::now() };
+        let mountinfo = File::open(mount_table::FILE).ok()?;
+        let mut covers = Self { mountinfo, dir: dir.to_owned(), any: true, checked: Instant::now() };
         covers.read();
         Some(covers)
     }
@@ -93,7 +83,6 @@ impl Covers {
     fn read(&mut self) {
         let mut text = Vec::new();
         let read = self.mountinfo.rewind().and_then(|()| self.mountinfo.read_to_end(&mut text));
-        let mut points = text.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b' ').nth(4));
-        self.any = read.is_err() || points.any(|point| point.starts_with(&self.prefix));
+        self.any = read.is_err() || mount_table::listed_in(&text).any(|mount| mount.is_inside(&self.dir));
     }
 }

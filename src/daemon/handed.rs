@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, FileType, OFlags};
 
-use super::mount_table::{self, Mount};
 use super::mounting::{Flags, Mounted};
 use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
+use crate::mount_table::{self, Mount};
 use crate::sys;
 
 const FUSE_DEVICE: (u32, u32) = (10, 229);

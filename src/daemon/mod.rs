@@ -5,7 +5,6 @@ mod confine;
 pub mod control;
 mod handed;
 pub mod logging;
-pub mod mount_table;
 pub mod mounting;
 mod mountpoint;
 pub mod notify;

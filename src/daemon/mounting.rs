@@ -12,9 +12,9 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, UnmountFlags};
 
-use super::mount_table::{self, FS_TYPE};
 use crate::escape::Escaped;
 use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::mount_table::{self, FS_TYPE};
 use crate::passing;
 
 /// `nosuid` and `nodev` are not among these: they are always set.

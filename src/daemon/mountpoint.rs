@@ -4,12 +4,12 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::handed::HandedDevice;
-use super::mount_table;
 use super::mounting::{self, Flags, Mounted};
 use super::registry::Registry;
 use crate::backing::real_directory;
 use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
+use crate::mount_table;
 
 pub struct MountPoint {
     /// Its real path.

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
-use super::mount_table::Mount;
 use super::mountpoint::MountPoint;
 use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
+use crate::mount_table::Mount;
 
 const RECORD_VERSION: u32 = 1;
 

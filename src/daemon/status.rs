@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, Serializer};
 
 use super::control::{self, Ask, Counters, Report};
-use super::mount_table;
 use super::registry::{Record, Registry};
 use crate::escape::Escaped;
 use crate::mirror::{Cache, Features};
+use crate::mount_table;
 use crate::rules::RuleSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

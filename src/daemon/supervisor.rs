@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 
 use super::registry::{Record, Registry};
 use super::rescue::Vigil;
-use super::{mount_table, mounting, mountpoint};
+use super::{mounting, mountpoint};
 use crate::failure::{Context, Outcome};
+use crate::mount_table;
 use crate::sys;
 
 const UNMOUNT: u8 = b'U';

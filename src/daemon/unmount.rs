@@ -4,9 +4,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::registry::Registry;
-use super::{control, mount_table, mounting, mountpoint};
+use super::{control, mounting, mountpoint};
 use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
+use crate::mount_table;
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);

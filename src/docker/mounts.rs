@@ -18,9 +18,10 @@ use super::spec::VolumeName;
 use crate::backing::Root;
 use crate::daemon::control::{self, Ask, Report};
 use crate::daemon::registry::Registry;
-use crate::daemon::{self, Embedding, Request, mount_table, mounting};
+use crate::daemon::{self, Embedding, Request, mounting};
 use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
+use crate::mount_table;
 use crate::options::MountOptions;
 use crate::sys;
 

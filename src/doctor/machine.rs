@@ -12,8 +12,8 @@ use nix::unistd::ForkResult;
 
 use super::Check;
 use crate::backing::{Root, Watcher};
-use crate::daemon::mount_table;
 use crate::escape::Escaped;
+use crate::mount_table;
 use crate::privilege::may_mount;
 use crate::sys;
 

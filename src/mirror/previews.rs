@@ -13,7 +13,6 @@ use rustix::io::Errno;
 use super::dirs::END;
 use super::{Mirror, Namespace};
 use crate::backing::{Calm, Dir, ListEntry, Listing, Stat};
-
 use crate::tree::{Kind, NodeId};
 
 /// How many of the next directories are previewed. Each holds a descriptor.

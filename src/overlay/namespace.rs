@@ -10,9 +10,9 @@ use rustix::mount::{fsconfig_set_string, fsmount, fsopen};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use crate::backing::{Marks, Root, View};
-use crate::daemon::mount_table;
 use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
+use crate::mount_table;
 use crate::privilege::{is_privileged, may_mount};
 use crate::{passing, sys};
 
@@ -94,8 +94,8 @@ fn reopen(pinned: &Root) -> Outcome<Root> {
 }
 
 fn nested_mount(root: &Path) -> Option<String> {
-    let mut points = mount_table::all().into_iter().map(|mount| mount.mountpoint);
-    points.find(|point| point.starts_with(root) && point != root).map(|point| Escaped::path(&point).to_string())
+    let nested = mount_table::all().into_iter().find(|mount| mount.is_inside(root));
+    nested.map(|mount| Escaped::path(&mount.mountpoint).to_string())
 }
 
 fn send(socket: &OwnedFd, outcome: &Outcome<Mounts>) {

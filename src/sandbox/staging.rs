@@ -19,8 +19,9 @@ use super::channel::Channel;
 use super::grants::{Grant, Grants, Role};
 use super::view::View;
 use crate::daemon::registry::{Record, Registry};
-use crate::daemon::{self, Embedding, Request, control, mount_table, mounting};
+use crate::daemon::{self, Embedding, Request, control, mounting};
 use crate::failure::{Context, Failure, Outcome};
+use crate::mount_table;
 use crate::options::MountOptions;
 use crate::sys;
 

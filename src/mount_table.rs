@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+pub const FILE: &str = "/proc/self/mountinfo";
 pub const FS_TYPE: &str = "fuse.rootbound";
 
 #[derive(Clone, Debug)]
@@ -22,6 +23,11 @@ impl Mount {
         self.fs_type == FS_TYPE
     }
 
+    /// Whether it is mounted somewhere below `dir`.
+    pub fn is_inside(&self, dir: &Path) -> bool {
+        self.mountpoint.starts_with(dir) && self.mountpoint != dir
+    }
+
     pub fn has(&self, option: &str) -> bool {
         self.options.split(',').any(|found| found == option)
     }
@@ -35,7 +41,12 @@ impl Mount {
 
 /// Every mount in this process's namespace, in the order of mounting.
 pub fn all() -> Vec<Mount> {
-    std::fs::read("/proc/self/mountinfo").unwrap_or_default().split(|&byte| byte == b'\n').filter_map(parse).collect()
+    listed_in(&std::fs::read(FILE).unwrap_or_default()).collect()
+}
+
+/// The mounts in `text`, which was read from [`FILE`].
+pub fn listed_in(text: &[u8]) -> impl Iterator<Item = Mount> {
+    text.split(|&byte| byte == b'\n').filter_map(parse)
 }
 
 /// The topmost mount on the real path `mountpoint`.
