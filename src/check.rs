@@ -50,7 +50,13 @@ pub struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub fn new(scope: &'a Scope, world: Surroundings<'a>, rules: &'a Rules) -> Self {
-        Self { scope, world, rules, findings: Vec::new(), linked: HashMap::default() }
+        Self {
+            scope,
+            world,
+            rules,
+            findings: Vec::new(),
+            linked: HashMap::default(),
+        }
     }
 
     /// Calls `progress` once for each entry.
@@ -75,7 +81,9 @@ impl<'a> Checker<'a> {
             }
             Ok::<_, Infallible>(())
         });
-        std::mem::take(&mut self.linked).into_values().for_each(|(count, names)| self.examine_names(count, &names));
+        std::mem::take(&mut self.linked)
+            .into_values()
+            .for_each(|(count, names)| self.examine_names(count, &names));
         self.findings.sort();
         self.findings
     }
@@ -104,16 +112,28 @@ impl<'a> Checker<'a> {
             self.report(Problem::Device, &path, None, "it is a device node");
         } else if stat.is_setid() || (stat.is_regular() && stat.mode & 0o111 != 0 && dir.pin(name)?.is_privileged(stat))
         {
-            self.report(Problem::Setuid, &path, None, "it is setuid or setgid, or has file capabilities");
+            self.report(
+                Problem::Setuid,
+                &path,
+                None,
+                "it is setuid or setgid, or has file capabilities",
+            );
         }
         if stat.kind() == Kind::File && stat.nlink > 1 {
-            self.linked.entry(stat.identity).or_insert((stat.nlink, Vec::new())).1.push(path);
+            self.linked
+                .entry(stat.identity)
+                .or_insert((stat.nlink, Vec::new()))
+                .1
+                .push(path);
         }
         Ok(())
     }
 
     fn examine_names(&mut self, count: u32, names: &[RelPath]) {
-        let rulings: Vec<_> = names.iter().map(|name| self.rules.ruling(name, Kind::File, || false)).collect();
+        let rulings: Vec<_> = names
+            .iter()
+            .map(|name| self.rules.ruling(name, Kind::File, || false))
+            .collect();
         let access = |index: usize| rulings[index].as_ref().map(|ruling| ruling.access);
         let strictest = (0..names.len()).max_by_key(|&index| access(index)).unwrap_or(0);
         for (index, name) in names.iter().enumerate() {
@@ -124,7 +144,10 @@ impl<'a> Checker<'a> {
                 );
                 self.report(Problem::OutsideHardLink, name, None, &detail);
             }
-            if let Some(ruling) = rulings[strictest].as_ref().filter(|_| access(index) < access(strictest)) {
+            if let Some(ruling) = rulings[strictest]
+                .as_ref()
+                .filter(|_| access(index) < access(strictest))
+            {
                 let detail = format!("it is a hard link to a file under {}", ruling.rule);
                 self.report(Problem::HardLinkPastRule, name, Some(names[strictest].bytes()), &detail);
             }

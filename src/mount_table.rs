@@ -35,7 +35,10 @@ impl Mount {
     /// Whether the kernel has lost its connection to the daemon. This waits for a daemon that is stopped.
     pub fn is_dead(&self) -> bool {
         use rustix::io::Errno;
-        matches!(rustix::fs::statfs(&self.mountpoint), Err(Errno::NOTCONN | Errno::CONNABORTED | Errno::CONNREFUSED))
+        matches!(
+            rustix::fs::statfs(&self.mountpoint),
+            Err(Errno::NOTCONN | Errno::CONNABORTED | Errno::CONNREFUSED)
+        )
     }
 }
 

@@ -81,14 +81,19 @@ impl RelPath {
 
     /// Drops the last name. Returns false at the root.
     pub fn pop(&mut self) -> bool {
-        let Some(depth) = self.depth.checked_sub(1) else { return false };
+        let Some(depth) = self.depth.checked_sub(1) else {
+            return false;
+        };
         self.bytes.truncate(memchr::memrchr(b'/', &self.bytes).unwrap_or(0));
         self.depth = depth;
         true
     }
 
     pub fn join(&self, name: Name<'_>) -> Self {
-        let mut path = Self { bytes: Vec::with_capacity(self.bytes.len() + 1 + name.0.len()), depth: self.depth };
+        let mut path = Self {
+            bytes: Vec::with_capacity(self.bytes.len() + 1 + name.0.len()),
+            depth: self.depth,
+        };
         path.bytes.extend_from_slice(&self.bytes);
         path.push(name);
         path
@@ -96,7 +101,10 @@ impl RelPath {
 
     pub fn concat(&self, rest: &Self) -> Self {
         let separator: &[u8] = if self.is_root() || rest.is_root() { b"" } else { b"/" };
-        Self { bytes: [&self.bytes, separator, &rest.bytes].concat(), depth: self.depth + rest.depth }
+        Self {
+            bytes: [&self.bytes, separator, &rest.bytes].concat(),
+            depth: self.depth + rest.depth,
+        }
     }
 
     /// Whether this is `ancestor` or lies beneath it.
@@ -107,7 +115,10 @@ impl RelPath {
 
 impl<'a> FromIterator<Name<'a>> for RelPath {
     fn from_iter<I: IntoIterator<Item = Name<'a>>>(names: I) -> Self {
-        let mut path = Self { bytes: Vec::with_capacity(64), depth: 0 };
+        let mut path = Self {
+            bytes: Vec::with_capacity(64),
+            depth: 0,
+        };
         names.into_iter().for_each(|name| path.push(name));
         path
     }
@@ -115,7 +126,8 @@ impl<'a> FromIterator<Name<'a>> for RelPath {
 
 /// The components of a path that mean something to the kernel: names and `..`.
 pub fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> + Clone {
-    path.split(|&byte| byte == b'/').filter(|part| !matches!(*part, b"" | b"."))
+    path.split(|&byte| byte == b'/')
+        .filter(|part| !matches!(*part, b"" | b"."))
 }
 
 #[cfg(test)]

@@ -124,10 +124,20 @@ impl Variable {
     fn parse(text: OsString) -> Result<Self, &'static str> {
         let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
         let is_name = |name: &&OsStr| {
-            !name.is_empty() && name.as_bytes().iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            !name.is_empty()
+                && name
+                    .as_bytes()
+                    .iter()
+                    .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
         };
-        let name = parts.next().filter(is_name).ok_or("expected NAME or NAME=VALUE, one variable at a time")?;
-        Ok(Self { name: name.into(), value: parts.next().map(OsString::from) })
+        let name = parts
+            .next()
+            .filter(is_name)
+            .ok_or("expected NAME or NAME=VALUE, one variable at a time")?;
+        Ok(Self {
+            name: name.into(),
+            value: parts.next().map(OsString::from),
+        })
     }
 }
 
@@ -170,7 +180,11 @@ impl MountOptions {
     }
 
     pub fn rules(&self) -> RuleSet {
-        RuleSet { hide: self.hide.clone(), protect: self.protect.clone(), preset: self.preset.unwrap_or_default() }
+        RuleSet {
+            hide: self.hide.clone(),
+            protect: self.protect.clone(),
+            preset: self.preset.unwrap_or_default(),
+        }
     }
 }
 
@@ -185,7 +199,15 @@ impl FromStr for Owner {
         };
         let (uid, gid) = text.split_once(':').map_or((text, None), |(uid, gid)| (uid, Some(gid)));
         let uid = number(uid)?;
-        let primary = || User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or(uid, |user| user.gid.as_raw());
-        Ok(Self { uid, gid: gid.map(number).transpose()?.unwrap_or_else(primary) })
+        let primary = || {
+            User::from_uid(Uid::from_raw(uid))
+                .ok()
+                .flatten()
+                .map_or(uid, |user| user.gid.as_raw())
+        };
+        Ok(Self {
+            uid,
+            gid: gid.map(number).transpose()?.unwrap_or_else(primary),
+        })
     }
 }

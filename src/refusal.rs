@@ -50,7 +50,11 @@ pub enum Reason {
 
 impl Reason {
     pub fn at(self, path: RelPath) -> Refusal {
-        Refusal { path, target: None, reason: self }
+        Refusal {
+            path,
+            target: None,
+            reason: self,
+        }
     }
 
     pub fn errno(&self) -> Errno {
@@ -133,7 +137,11 @@ impl Refusal {
         match &self.reason {
             Reason::NewEscapingLink | Reason::ExistingEscapingLink => {
                 let text = self.target.as_deref().unwrap_or_default();
-                match text.iter().rposition(|&byte| byte == b'/').filter(|&end| end > 0 && text[0] == b'/') {
+                match text
+                    .iter()
+                    .rposition(|&byte| byte == b'/')
+                    .filter(|&end| end > 0 && text[0] == b'/')
+                {
                     Some(end) => {
                         let dir = Escaped(&text[..end]);
                         return format!("to allow it, mount with --allow-link-to {dir} (for regular files only)");

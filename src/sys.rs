@@ -70,8 +70,15 @@ pub fn open_regular(dir: BorrowedFd<'_>, path: &CStr, flags: OFlags, how: Resolv
     const OPENAT2_REGULAR: u64 = 1 << 32;
     let open_how = [u64::from(flags.bits()) | OPENAT2_REGULAR, 0, how.bits()];
     // SAFETY: `path` ends in a NUL, and `open_how` has the layout and the size of the kernel's structure.
-    let fd =
-        unsafe { libc::syscall(libc::SYS_openat2, dir.as_raw_fd(), path.as_ptr(), &open_how, size_of_val(&open_how)) };
+    let fd = unsafe {
+        libc::syscall(
+            libc::SYS_openat2,
+            dir.as_raw_fd(),
+            path.as_ptr(),
+            &open_how,
+            size_of_val(&open_how),
+        )
+    };
     if fd < 0 {
         return Err(Errno::from_raw_os_error(nix::Error::last_raw()));
     }
@@ -85,7 +92,19 @@ pub fn restrict_mount(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> rust
     let change = [u64::from(attributes.bits()), 0, u64::from(private.bits()), 0];
     let (fd, size) = (mount.as_raw_fd(), size_of_val(&change));
     // SAFETY: the path ends in a NUL, and `change` has the layout and the size of the kernel's structure.
-    let result =
-        unsafe { libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), libc::AT_EMPTY_PATH, &change, size) };
-    if result < 0 { Err(Errno::from_raw_os_error(nix::Error::last_raw())) } else { Ok(()) }
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            fd,
+            c"".as_ptr(),
+            libc::AT_EMPTY_PATH,
+            &change,
+            size,
+        )
+    };
+    if result < 0 {
+        Err(Errno::from_raw_os_error(nix::Error::last_raw()))
+    } else {
+        Ok(())
+    }
 }

@@ -17,7 +17,13 @@ pub fn split(mut list: &[u8]) -> Vec<Vec<u8>> {
                 word.push(*byte);
                 rest
             }
-            [] => return words.into_iter().chain([word]).filter(|word| !word.is_empty()).collect(),
+            [] => {
+                return words
+                    .into_iter()
+                    .chain([word])
+                    .filter(|word| !word.is_empty())
+                    .collect();
+            }
         };
     }
 }

@@ -27,7 +27,9 @@ impl AllowedTargets {
         if !beneath(&self.files, &target) && !beneath(&self.executables, &target) {
             return false;
         }
-        let Some(real) = self.resolve(&target) else { return false };
+        let Some(real) = self.resolve(&target) else {
+            return false;
+        };
         match real.symlink_metadata() {
             // Never a directory: beyond one lie links that nobody has checked.
             Ok(found) if found.is_file() => {

@@ -19,8 +19,14 @@ pub struct Creator {
 
 impl Creator {
     pub fn new(as_caller: bool) -> Self {
-        let own = as_caller.then(|| Owner { uid: Uid::effective().as_raw(), gid: Gid::effective().as_raw() });
-        Self { own, umask: RwLock::new(u32::MAX) }
+        let own = as_caller.then(|| Owner {
+            uid: Uid::effective().as_raw(),
+            gid: Gid::effective().as_raw(),
+        });
+        Self {
+            own,
+            umask: RwLock::new(u32::MAX),
+        }
     }
 
     /// Runs `make` with `umask` in force and, if this daemon creates as its callers, as `owner`.

@@ -45,11 +45,16 @@ impl Dir {
             Some(_) => return self.pin(name)?.stat(),
             None => {}
         }
-        let stat = Stat::new(&fs::statx(&self.0.fd, name.bytes(), flags, stat::FIELDS)?, terrain.stable_birth);
+        let stat = Stat::new(
+            &fs::statx(&self.0.fd, name.bytes(), flags, stat::FIELDS)?,
+            terrain.stable_birth,
+        );
         if terrain.mount_id.is_some_and(|id| id != stat.mount_id) {
             return Err(Errno::XDEV);
         }
-        self.1.as_ref().map_or(Ok(stat), |spot| spot.admit_stat(name, stat, listed_ino))
+        self.1
+            .as_ref()
+            .map_or(Ok(stat), |spot| spot.admit_stat(name, stat, listed_ino))
     }
 
     /// Like [`Self::stat`], with `None` for a missing name.
@@ -76,12 +81,25 @@ impl Dir {
         let fd = path
             .bytes()
             .into_with_c_str(|path| sys::open_regular(self.0.as_fd(), path, flags, self.resolve_flags()))?;
-        self.inspect(path, Object { fd, terrain: self.0.terrain, opened: true, borrowed: None })
+        self.inspect(
+            path,
+            Object {
+                fd,
+                terrain: self.0.terrain,
+                opened: true,
+                borrowed: None,
+            },
+        )
     }
 
     /// Whether the kernel has what [`Self::open_regular`] needs: it must know the flag, and refuse a directory.
     pub fn can_open_regular(&self) -> bool {
-        let opened = sys::open_regular(self.0.as_fd(), c".", OFlags::RDONLY | OFlags::CLOEXEC, self.resolve_flags());
+        let opened = sys::open_regular(
+            self.0.as_fd(),
+            c".",
+            OFlags::RDONLY | OFlags::CLOEXEC,
+            self.resolve_flags(),
+        );
         !matches!(opened, Ok(_) | Err(Errno::INVAL | Errno::TOOBIG | Errno::NOSYS))
     }
 
@@ -124,7 +142,9 @@ impl Dir {
 
     /// Makes and opens a regular file. An existing name is always `EEXIST`.
     pub fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object> {
-        self.adding(name, || self.resolve(name.bytes(), flags | OFlags::CREATE | OFlags::EXCL, mode))
+        self.adding(name, || {
+            self.resolve(name.bytes(), flags | OFlags::CREATE | OFlags::EXCL, mode)
+        })
     }
 
     /// Makes and opens a regular file that has no name.
@@ -134,7 +154,9 @@ impl Dir {
     }
 
     pub fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()> {
-        self.adding(name, || fs::mkdirat(&self.0.fd, name.bytes(), Mode::from_raw_mode(mode)))
+        self.adding(name, || {
+            fs::mkdirat(&self.0.fd, name.bytes(), Mode::from_raw_mode(mode))
+        })
     }
 
     /// Makes a FIFO, a socket or an empty regular file.
@@ -142,7 +164,9 @@ impl Dir {
         if !matches!(file_type, FileType::Fifo | FileType::Socket | FileType::RegularFile) {
             return Err(Errno::PERM);
         }
-        self.adding(name, || fs::mknodat(&self.0.fd, name.bytes(), file_type, Mode::from_raw_mode(mode), 0))
+        self.adding(name, || {
+            fs::mknodat(&self.0.fd, name.bytes(), file_type, Mode::from_raw_mode(mode), 0)
+        })
     }
 
     pub fn make_symlink(&self, name: Name<'_>, text: &[u8]) -> Result<()> {
@@ -153,7 +177,9 @@ impl Dir {
     pub fn link(&self, name: Name<'_>, object: &Object) -> Result<()> {
         object.changing()?;
         self.adding(name, || {
-            proc::at(object.as_fd(), |dir, old| fs::linkat(dir, old, &self.0.fd, name.bytes(), AtFlags::SYMLINK_FOLLOW))
+            proc::at(object.as_fd(), |dir, old| {
+                fs::linkat(dir, old, &self.0.fd, name.bytes(), AtFlags::SYMLINK_FOLLOW)
+            })
         })
     }
 
@@ -177,7 +203,10 @@ impl Dir {
     }
 
     pub fn list(&self) -> Result<Listing> {
-        Ok(Listing { fd: self.open()?, offset: 0 })
+        Ok(Listing {
+            fd: self.open()?,
+            offset: 0,
+        })
     }
 
     /// Every name in the directory, with its type if the filesystem tells it.
@@ -225,7 +254,10 @@ impl Dir {
     }
 
     fn child(&self, path: &[u8], object: Object) -> Result<Self> {
-        Ok(Self(Arc::new(object), self.1.as_ref().map(|spot| spot.below(path)).transpose()?))
+        Ok(Self(
+            Arc::new(object),
+            self.1.as_ref().map(|spot| spot.below(path)).transpose()?,
+        ))
     }
 
     fn resolve(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
@@ -240,8 +272,19 @@ impl Dir {
     /// In an overlay, what this finds has not been confirmed yet.
     fn open_beneath(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
         let all_flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let fd = fs::openat2(&self.0.fd, path, all_flags, Mode::from_raw_mode(mode), self.resolve_flags())?;
-        Ok(Object { fd, terrain: self.0.terrain, opened: !flags.contains(OFlags::PATH), borrowed: None })
+        let fd = fs::openat2(
+            &self.0.fd,
+            path,
+            all_flags,
+            Mode::from_raw_mode(mode),
+            self.resolve_flags(),
+        )?;
+        Ok(Object {
+            fd,
+            terrain: self.0.terrain,
+            opened: !flags.contains(OFlags::PATH),
+            borrowed: None,
+        })
     }
 
     /// How every name is opened.
@@ -295,7 +338,12 @@ impl Listing {
         while let Some(entry) = entries.next() {
             let entry = entry?;
             let (name, ino, file_type) = (entry.file_name().to_bytes(), entry.ino(), entry.file_type());
-            if !accept(ListEntry { name, ino, file_type, next: entry.next_entry_cookie() })? {
+            if !accept(ListEntry {
+                name,
+                ino,
+                file_type,
+                next: entry.next_entry_cookie(),
+            })? {
                 return Ok(false);
             }
         }

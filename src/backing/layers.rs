@@ -68,18 +68,34 @@ enum Backing {
 
 impl fmt::Debug for Layers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Layers").field("lower", &self.lower.path()).finish_non_exhaustive()
+        f.debug_struct("Layers")
+            .field("lower", &self.lower.path())
+            .finish_non_exhaustive()
     }
 }
 
 impl Layers {
     pub fn new(lower: Root, view: Option<View>, upper: Dir, marks: Marks, witness: Box<dyn Witness>) -> Self {
-        Self { lower, view, upper, marks, witness, recall: Recall::default() }
+        Self {
+            lower,
+            view,
+            upper,
+            marks,
+            witness,
+            recall: Recall::default(),
+        }
     }
 
     pub(super) fn spot(self: &Arc<Self>, path: RelPath) -> Arc<Spot> {
         let (lower, upper, unmerged, redirected) = Default::default();
-        Arc::new(Spot { layers: Arc::clone(self), path, lower, upper, unmerged, redirected })
+        Arc::new(Spot {
+            layers: Arc::clone(self),
+            path,
+            lower,
+            upper,
+            unmerged,
+            redirected,
+        })
     }
 
     /// Whether what the overlay shows at `path` is the upper layer's, or is still there in the real root.
@@ -107,7 +123,10 @@ impl Layers {
             match upper.pin_dir(name) {
                 Ok(dir) => (source, upper) = (self.marks.source(&dir, name, source.as_ref())?, dir),
                 Err(Errno::NOENT) => {
-                    return Ok((depth, source.map(|source| source.concat(&path.names().skip(depth).collect()))));
+                    return Ok((
+                        depth,
+                        source.map(|source| source.concat(&path.names().skip(depth).collect())),
+                    ));
                 }
                 Err(Errno::NOTDIR | Errno::LOOP) => return Ok((depth + 1, None)),
                 Err(errno) => return Err(errno),
@@ -120,7 +139,9 @@ impl Layers {
     /// must be read first, so that a copy-up by another request cannot pass for the lower layer's version.
     fn take(&self, path: &RelPath, shown: Option<Stat>) -> Result<()> {
         shown.inspect(|shown| self.recall.note_taken(shown));
-        let (known, Some(mut source)) = self.trace(path)? else { return Ok(()) };
+        let (known, Some(mut source)) = self.trace(path)? else {
+            return Ok(());
+        };
         let mut shown = shown.map(|mut stat| {
             stat.identity.ino &= !LOWER_BIT;
             stat
@@ -172,14 +193,22 @@ impl Spot {
         };
         if let Backing::Lower { salt } = backing {
             stat.identity.birth ^= salt;
-            object.borrowed = Some(Arc::new(Borrowed { layers: Arc::clone(&self.layers), path: whole, salt }));
+            object.borrowed = Some(Arc::new(Borrowed {
+                layers: Arc::clone(&self.layers),
+                path: whole,
+                salt,
+            }));
         }
         Ok((object, stat))
     }
 
     /// Call this before a name is added to the directory.
     pub fn take_itself(&self) -> Result<()> {
-        if self.upper().is_some() { Ok(()) } else { self.layers.take(&self.path, None) }
+        if self.upper().is_some() {
+            Ok(())
+        } else {
+            self.layers.take(&self.path, None)
+        }
     }
 
     /// Call this before `name` in `dir` is removed, replaced or moved.
@@ -214,13 +243,22 @@ impl Spot {
         } else if !is_superseded() {
             return Err(Errno::NOENT);
         }
-        let salt = if is_shared(&real) { FixedState::default().hash_one((source, name.bytes())) as u32 } else { 0 };
+        let salt = if is_shared(&real) {
+            FixedState::default().hash_one((source, name.bytes())) as u32
+        } else {
+            0
+        };
         Ok(Backing::Lower { salt })
     }
 
     fn redirected(&self) -> Option<&(Dir, RelPath)> {
         let find = || {
-            let path = self.layers.trace(&self.path).ok()?.1.filter(|path| *path != self.path)?;
+            let path = self
+                .layers
+                .trace(&self.path)
+                .ok()?
+                .1
+                .filter(|path| *path != self.path)?;
             Some((self.layers.lower.dir().descend(&path).ok()?, path))
         };
         self.redirected.get_or_init(find).as_ref()
@@ -233,7 +271,9 @@ impl Spot {
     }
 
     fn is_unmerged(&self) -> bool {
-        *self.unmerged.get_or_init(|| matches!(self.layers.upper.descend(&self.path), Err(Errno::NOENT)))
+        *self
+            .unmerged
+            .get_or_init(|| matches!(self.layers.upper.descend(&self.path), Err(Errno::NOENT)))
     }
 
     fn upper(&self) -> Option<&Dir> {
@@ -251,7 +291,10 @@ impl Spot {
 impl Dir {
     /// The same directory, fit to be kept beyond this request.
     pub fn lasting(&self) -> Self {
-        Self(Arc::clone(&self.0), self.1.as_ref().map(|spot| spot.layers.spot(spot.path.clone())))
+        Self(
+            Arc::clone(&self.0),
+            self.1.as_ref().map(|spot| spot.layers.spot(spot.path.clone())),
+        )
     }
 
     /// The path that `name` has in the real root, if an overlay has renamed a directory above it.
@@ -265,9 +308,11 @@ impl Dir {
         let Some(spot) = &self.1 else { return make() };
         spot.take_itself()?;
         match make() {
-            Err(Errno::EXIST) if matches!(self.find(name), Ok(None)) => {
-                self.unlink(name).or_else(|_| self.remove_dir(name)).map_err(|_| Errno::EXIST).and_then(|()| make())
-            }
+            Err(Errno::EXIST) if matches!(self.find(name), Ok(None)) => self
+                .unlink(name)
+                .or_else(|_| self.remove_dir(name))
+                .map_err(|_| Errno::EXIST)
+                .and_then(|()| make()),
             made => made,
         }
     }
@@ -276,7 +321,9 @@ impl Dir {
     /// anyone has the directory open.
     pub(super) fn complete(&self, names: &mut Vec<(NameBuf, FileType)>) -> Result<()> {
         let Some(spot) = &self.1 else { return Ok(()) };
-        let (known, Some(source)) = spot.layers.trace(&spot.path)? else { return Ok(()) };
+        let (known, Some(source)) = spot.layers.trace(&spot.path)? else {
+            return Ok(());
+        };
         if known < spot.path.depth() {
             return Ok(());
         }
@@ -309,9 +356,14 @@ impl Object {
         let Some(borrowed) = &self.borrowed else { return Ok(()) };
         let shown = self.stat()?;
         let mut buffer = [MaybeUninit::uninit(); 4096];
-        let now = self.location(&mut buffer).ok().filter(|path| !path.ends_with(b" (deleted)"));
+        let now = self
+            .location(&mut buffer)
+            .ok()
+            .filter(|path| !path.ends_with(b" (deleted)"));
         let now = now.map(RelPath::parse).transpose()?;
-        borrowed.layers.take(now.as_ref().unwrap_or(&borrowed.path), Some(shown))
+        borrowed
+            .layers
+            .take(now.as_ref().unwrap_or(&borrowed.path), Some(shown))
     }
 }
 

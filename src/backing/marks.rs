@@ -36,7 +36,8 @@ impl Marks {
     }
 
     pub fn clear(self, object: &Object, mark: &str) -> Result<()> {
-        self.get(object, mark)?.map_or(Ok(()), |_| object.remove_xattr(OsStr::new(&self.name(mark))))
+        self.get(object, mark)?
+            .map_or(Ok(()), |_| object.remove_xattr(OsStr::new(&self.name(mark))))
     }
 
     /// The path in the real root of what shows through the upper directory `dir`. It is called `name`, and
@@ -45,7 +46,11 @@ impl Marks {
         if self.get(dir.object(), "opaque")?.is_some_and(|value| value == b"y") {
             return Ok(None);
         }
-        let redirect = if self == Self::Trusted { self.get(dir.object(), "redirect")? } else { None };
+        let redirect = if self == Self::Trusted {
+            self.get(dir.object(), "redirect")?
+        } else {
+            None
+        };
         match redirect.as_deref() {
             Some([b'/', path @ ..]) => RelPath::parse(path).map(Some),
             Some(old_name) => Name::new(old_name).map(|name| above.map(|above| above.join(name))),

@@ -55,11 +55,18 @@ impl Object {
         }
         // A lease that the host holds must not stall the daemon: fail instead of waiting for it to break.
         let fd = self.reopen(flags | OFlags::NONBLOCK)?;
-        Ok(Self { fd, terrain: self.terrain, opened: true, borrowed: self.borrowed.clone() })
+        Ok(Self {
+            fd,
+            terrain: self.terrain,
+            opened: true,
+            borrowed: self.borrowed.clone(),
+        })
     }
 
     pub(super) fn reopen(&self, flags: OFlags) -> Result<OwnedFd> {
-        proc::at(self.as_fd(), |dir, name| fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty()))
+        proc::at(self.as_fd(), |dir, name| {
+            fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty())
+        })
     }
 
     /// Where the kernel says that this object is now.
@@ -109,7 +116,11 @@ impl Object {
             true => fs::fchmod(&self.fd, mode),
             false => proc::at(self.as_fd(), |dir, name| fs::chmodat(dir, name, mode, AtFlags::empty())),
         };
-        if mode.contains(Mode::SGID) { keeping_setgid(chmod) } else { chmod() }
+        if mode.contains(Mode::SGID) {
+            keeping_setgid(chmod)
+        } else {
+            chmod()
+        }
     }
 
     pub fn chown(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
@@ -125,7 +136,9 @@ impl Object {
 
     /// Checks access with the daemon's own rights.
     pub fn access(&self, access: fs::Access) -> Result<()> {
-        proc::at(self.as_fd(), |dir, name| fs::accessat(dir, name, access, AtFlags::EACCESS))
+        proc::at(self.as_fd(), |dir, name| {
+            fs::accessat(dir, name, access, AtFlags::EACCESS)
+        })
     }
 
     /// With an empty buffer, returns the size of the value.

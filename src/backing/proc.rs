@@ -12,7 +12,11 @@ static OWN_DESCRIPTORS: OnceLock<OwnedFd> = OnceLock::new();
 
 /// Opens `/proc/self/fd` once, which saves a path walk in most requests. The process must not fork afterwards.
 pub fn pin_own_descriptors() -> Result<()> {
-    let dir = rustix::fs::open("/proc/self/fd", OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    let dir = rustix::fs::open(
+        "/proc/self/fd",
+        OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
     OWN_DESCRIPTORS.get_or_init(|| dir);
     Ok(())
 }
@@ -33,7 +37,9 @@ pub(super) fn path(fd: BorrowedFd<'_>) -> String {
 /// The process that thread `pid` belongs to, and the name it gives itself. Anyone can choose any name.
 pub fn command_of(pid: u32) -> Option<(u32, Vec<u8>)> {
     let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
-    let line = status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"Tgid:"))?;
+    let line = status
+        .split(|&byte| byte == b'\n')
+        .find_map(|line| line.strip_prefix(b"Tgid:"))?;
     let process = std::str::from_utf8(line).ok()?.trim().parse().ok()?;
     let mut command = std::fs::read(format!("/proc/{process}/comm")).ok()?;
     command.pop();

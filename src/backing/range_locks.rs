@@ -27,26 +27,53 @@ pub struct Lock {
 }
 
 impl Lock {
-    pub const UNLOCK_ALL: Self = Self { mode: LockMode::Unlock, range: 0..END, pid: 0 };
+    pub const UNLOCK_ALL: Self = Self {
+        mode: LockMode::Unlock,
+        range: 0..END,
+        pid: 0,
+    };
 
     /// Takes an `F_*LCK` constant and the first and last byte.
     pub fn new(mode: i32, first: u64, last: u64, pid: u32) -> Result<Self> {
         let modes = [LockMode::Read, LockMode::Write, LockMode::Unlock];
-        let mode = modes.into_iter().find(|known| *known as i32 == mode).ok_or(Errno::INVAL)?;
-        if first <= last && last < END { Ok(Self { mode, range: first..last + 1, pid }) } else { Err(Errno::INVAL) }
+        let mode = modes
+            .into_iter()
+            .find(|known| *known as i32 == mode)
+            .ok_or(Errno::INVAL)?;
+        if first <= last && last < END {
+            Ok(Self {
+                mode,
+                range: first..last + 1,
+                pid,
+            })
+        } else {
+            Err(Errno::INVAL)
+        }
     }
 
     fn raw(&self) -> libc::flock {
-        let length = if self.range.end == END { 0 } else { self.range.end - self.range.start };
+        let length = if self.range.end == END {
+            0
+        } else {
+            self.range.end - self.range.start
+        };
         let (l_type, l_whence) = (self.mode as _, libc::SEEK_SET as _);
-        libc::flock { l_type, l_whence, l_start: self.range.start as _, l_len: length as _, l_pid: 0 }
+        libc::flock {
+            l_type,
+            l_whence,
+            l_start: self.range.start as _,
+            l_len: length as _,
+            l_pid: 0,
+        }
     }
 }
 
 impl Object {
     /// `EAGAIN` if another lock stands in the way.
     pub fn set_lock(&self, lock: &Lock) -> Result<()> {
-        fcntl(self, FcntlArg::F_OFD_SETLK(&lock.raw())).map(drop).map_err(convert)
+        fcntl(self, FcntlArg::F_OFD_SETLK(&lock.raw()))
+            .map(drop)
+            .map_err(convert)
     }
 
     /// The lock that stands in the way of `lock`, if any.

@@ -72,23 +72,44 @@ impl Root {
         let what = "cannot inspect the root (Linux 5.8 or later and a mounted /proc are needed)";
         let fs_type = fs::fstatfs(&fd).or_failed(what)?.f_type as u32;
         // On overlayfs a file gets a new birth time when it is copied up.
-        let terrain = Terrain { mount_id: None, stable_birth: fs_type != OVERLAYFS, local: !REMOTE.contains(&fs_type) };
-        let mut object = Object { fd, terrain, opened: false, borrowed: None };
+        let terrain = Terrain {
+            mount_id: None,
+            stable_birth: fs_type != OVERLAYFS,
+            local: !REMOTE.contains(&fs_type),
+        };
+        let mut object = Object {
+            fd,
+            terrain,
+            opened: false,
+            borrowed: None,
+        };
         let stat = object.stat().or_failed(what)?;
         if stat.file_type != fs::FileType::Directory || stat.mount_id == 0 {
             return Err(Failure::failed(what));
         }
         object.terrain.mount_id = (!cross_mounts).then_some(stat.mount_id);
-        let location = object.location(&mut [MaybeUninit::uninit(); 4096]).or_failed(what)?.to_vec();
+        let location = object
+            .location(&mut [MaybeUninit::uninit(); 4096])
+            .or_failed(what)?
+            .to_vec();
         let (lost, checked) = (AtomicBool::new(false), Mutex::new(Instant::now()));
-        Ok(Self { dir: Dir(Arc::new(object), None), stat, location, lost, checked, layers: None })
+        Ok(Self {
+            dir: Dir(Arc::new(object), None),
+            stat,
+            location,
+            lost,
+            checked,
+            layers: None,
+        })
     }
 
     /// Takes the top of an overlayfs mount of `layers` that is attached nowhere.
     pub fn overlay(fd: OwnedFd, layers: Layers) -> Outcome<Self> {
         let mut root = Self::from_fd(fd, false)?;
         if root.location != b"/" {
-            return Err(Failure::failed("this kernel does not say where things are in a detached mount"));
+            return Err(Failure::failed(
+                "this kernel does not say where things are in a detached mount",
+            ));
         }
         let layers = Arc::new(layers);
         root.dir.1 = Some(layers.spot(RelPath::default()));
@@ -136,7 +157,10 @@ impl Root {
     /// Fails, for good, once the root has been deleted, moved or replaced.
     pub fn check(&self) -> Result<()> {
         if let Some(layers) = &self.layers {
-            return layers.lower.check().inspect_err(|_| self.lost.store(true, Ordering::Relaxed));
+            return layers
+                .lower
+                .check()
+                .inspect_err(|_| self.lost.store(true, Ordering::Relaxed));
         }
         if self.holds(&self.dir, &RelPath::default()) {
             return Ok(());
@@ -164,12 +188,16 @@ impl Root {
     /// every request asks this first. False also when the kernel cannot say, as for very long paths.
     pub fn holds(&self, dir: &Dir, path: &RelPath) -> bool {
         self.relative(&dir.0, |found| found == path.bytes())
-            && self.layers.as_ref().is_none_or(|layers| layers.vouches_for(path, &dir.0))
+            && self
+                .layers
+                .as_ref()
+                .is_none_or(|layers| layers.vouches_for(path, &dir.0))
     }
 
     /// A directory that was pinned earlier, ready for one request, if it is at `path` right now.
     pub fn confirm(&self, dir: Dir, path: &RelPath) -> Option<Dir> {
-        self.holds(&dir, path).then(|| Dir(dir.0, self.layers.as_ref().map(|layers| layers.spot(path.clone()))))
+        self.holds(&dir, path)
+            .then(|| Dir(dir.0, self.layers.as_ref().map(|layers| layers.spot(path.clone()))))
     }
 
     /// Whether `object` is anywhere beneath the root right now.
@@ -196,7 +224,10 @@ impl Root {
 
     fn relative(&self, object: &Object, accept: impl FnOnce(&[u8]) -> bool) -> bool {
         let mut buffer = [MaybeUninit::uninit(); 4096];
-        let rest = object.location(&mut buffer).ok().and_then(|location| location.strip_prefix(&*self.location));
+        let rest = object
+            .location(&mut buffer)
+            .ok()
+            .and_then(|location| location.strip_prefix(&*self.location));
         !self.is_lost()
             && match rest {
                 Some(rest) if rest.is_empty() || self.location == b"/" => accept(rest),
@@ -211,8 +242,12 @@ pub fn real_directory(path: &Path, role: &str) -> Outcome<PathBuf> {
     // Collecting drops a trailing slash, which would make the kernel follow a link.
     let plain: PathBuf = path.components().collect();
     let what = format!("the {role} {}", Escaped::path(path));
-    let metadata = plain.symlink_metadata().or_bad_input(format_args!("cannot use {what}"))?;
-    let real = plain.canonicalize().or_bad_input(format_args!("cannot resolve {what}"))?;
+    let metadata = plain
+        .symlink_metadata()
+        .or_bad_input(format_args!("cannot use {what}"))?;
+    let real = plain
+        .canonicalize()
+        .or_bad_input(format_args!("cannot resolve {what}"))?;
     if metadata.is_symlink() {
         let failure = Failure::bad_input(format!("{what} is a symlink, which could be pointed elsewhere"));
         return Err(failure.remedy(format_args!("use the real path: {}", Escaped::path(&real))));

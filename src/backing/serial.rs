@@ -43,7 +43,10 @@ impl Serial {
     /// `EBUSY` if another process keeps the lock for too long.
     pub fn lock(&self) -> Result<SerialGuard<'_>> {
         let (mut pause, deadline) = (Duration::from_micros(20), Instant::now() + PATIENCE);
-        let mut guard = SerialGuard { dirs: self.0.lock(), held: 0 };
+        let mut guard = SerialGuard {
+            dirs: self.0.lock(),
+            held: 0,
+        };
         while let Some(dir) = guard.dirs.get(guard.held) {
             let operation = match guard.held + 1 == guard.dirs.len() {
                 true => FlockOperation::NonBlockingLockExclusive,

@@ -9,7 +9,9 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::tree::{Identity, Kind};
 
-pub(super) const FIELDS: StatxFlags = StatxFlags::BASIC_STATS.union(StatxFlags::BTIME).union(StatxFlags::MNT_ID);
+pub(super) const FIELDS: StatxFlags = StatxFlags::BASIC_STATS
+    .union(StatxFlags::BTIME)
+    .union(StatxFlags::MNT_ID);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {
@@ -34,7 +36,10 @@ pub struct Stat {
 impl Stat {
     /// `stable_birth` is false on filesystems where a file's birth time can change.
     pub(super) fn new(raw: &Statx, stable_birth: bool) -> Self {
-        let time = |t: StatxTimestamp| Timespec { tv_sec: t.tv_sec, tv_nsec: t.tv_nsec.into() };
+        let time = |t: StatxTimestamp| Timespec {
+            tv_sec: t.tv_sec,
+            tv_nsec: t.tv_nsec.into(),
+        };
         let file_type = FileType::from_raw_mode(raw.stx_mode.into());
         let btime = (raw.stx_mask & StatxFlags::BTIME.bits() != 0).then(|| time(raw.stx_btime));
         let birth = btime.filter(|_| stable_birth).map(|t| (t.tv_sec, t.tv_nsec));
@@ -92,8 +97,13 @@ impl Stat {
 
     /// Whether the last change is old enough that another one would get a different timestamp.
     pub fn is_settled(&self) -> bool {
-        let tick = if self.ctime.tv_nsec == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+        let tick = if self.ctime.tv_nsec == 0 {
+            Duration::from_secs(2)
+        } else {
+            Duration::from_millis(20)
+        };
         let age = clock_gettime(ClockId::Realtime).checked_sub(self.ctime);
-        age.and_then(|age| Duration::try_from(age).ok()).is_some_and(|age| age > tick)
+        age.and_then(|age| Duration::try_from(age).ok())
+            .is_some_and(|age| age > tick)
     }
 }

@@ -41,7 +41,10 @@ impl Object {
     /// Makes `wanted` the only such attributes.
     pub fn set_xattrs(&self, wanted: &Xattrs) -> Result<()> {
         let present = self.xattrs()?;
-        for (name, _) in present.iter().filter(|(name, _)| wanted.iter().all(|(kept, _)| kept != name)) {
+        for (name, _) in present
+            .iter()
+            .filter(|(name, _)| wanted.iter().all(|(kept, _)| kept != name))
+        {
             self.remove_xattr(OsStr::from_bytes(name))?;
         }
         let mut missing = wanted.iter().filter(|xattr| !present.contains(xattr));
@@ -49,7 +52,10 @@ impl Object {
     }
 
     pub fn copy_times(&self, from: &Stat) -> Result<()> {
-        self.set_times(&Timestamps { last_access: from.atime, last_modification: from.mtime })
+        self.set_times(&Timestamps {
+            last_access: from.atime,
+            last_modification: from.mtime,
+        })
     }
 }
 
@@ -65,14 +71,20 @@ impl Dir {
         let mut dirs = Vec::new();
         walk(&top, |visit| match visit {
             Visit::Failed { errno, .. } => Err(errno),
-            Visit::Entry { dir, path, name, file_type: FileType::Directory } => {
+            Visit::Entry {
+                dir,
+                path,
+                name,
+                file_type: FileType::Directory,
+            } => {
                 dirs.push(path.join(name));
                 dir.open_up(name).map(drop)
             }
             Visit::Entry { dir, name, .. } => dir.unlink(name),
         })?;
         for path in dirs.iter().rev() {
-            top.descend_to_parent(path).and_then(|(dir, name)| dir.remove_dir(name))?;
+            top.descend_to_parent(path)
+                .and_then(|(dir, name)| dir.remove_dir(name))?;
         }
         self.remove_dir(name)
     }
@@ -83,7 +95,13 @@ impl Dir {
 
     /// Makes a whiteout, the one kind of device that needs no privilege and gives none.
     pub fn make_whiteout(&self, name: Name<'_>) -> Result<()> {
-        rustix::fs::mknodat(&self.0.fd, name.bytes(), FileType::CharacterDevice, rustix::fs::Mode::empty(), 0)
+        rustix::fs::mknodat(
+            &self.0.fd,
+            name.bytes(),
+            FileType::CharacterDevice,
+            rustix::fs::Mode::empty(),
+            0,
+        )
     }
 
     /// Moves a directory that the overlay with the top `self` cannot rename. A twin of hard links appears at the
@@ -91,11 +109,18 @@ impl Dir {
     /// means that nothing was moved.
     pub fn move_tree(&self, from: (&Self, Name<'_>), to: (&Self, Name<'_>), flags: RenameFlags) -> Result<()> {
         let (stage, source) = (Name::new(MOVE_STAGE)?, from.0.pin_dir(from.1)?);
-        if to.0.pin_dir(to.1).and_then(|replaced| replaced.names()).is_ok_and(|names| !names.is_empty()) {
+        if to
+            .0
+            .pin_dir(to.1)
+            .and_then(|replaced| replaced.names())
+            .is_ok_and(|names| !names.is_empty())
+        {
             return Err(Errno::NOTEMPTY);
         }
         self.make_dir(stage, 0o700).map_err(|_| Errno::XDEV)?;
-        let staged = self.pin_dir(stage).and_then(|twin| link_tree(&source, &twin).map(|stat| (twin, stat)));
+        let staged = self
+            .pin_dir(stage)
+            .and_then(|twin| link_tree(&source, &twin).map(|stat| (twin, stat)));
         let staged = staged.map_err(|errno| if errno == Errno::NOSPC { errno } else { Errno::XDEV });
         let landed = staged.and_then(|staged| self.rename(stage, to.0, to.1, flags).map(|()| staged));
         let (twin, stat) = landed.inspect_err(|_| _ = self.remove_tree(stage))?;
@@ -119,7 +144,12 @@ fn link_tree(source: &Dir, twin: &Dir) -> Result<Stat> {
     let mut dirs = vec![RelPath::default()];
     walk(source, |visit| match visit {
         Visit::Failed { errno, .. } => Err(errno),
-        Visit::Entry { path, name, file_type: FileType::Directory, .. } => {
+        Visit::Entry {
+            path,
+            name,
+            file_type: FileType::Directory,
+            ..
+        } => {
             dirs.push(path.join(name));
             twin.descend(path)?.make_dir(name, 0o700)
         }

@@ -42,14 +42,22 @@ impl View {
         }
         let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_EMPTY_PATH;
         let mount = open_tree(&**root.dir().object(), c"", flags)?;
-        sys::restrict_mount(mount.as_fd(), MountAttrFlags::MOUNT_ATTR_NOSYMFOLLOW | MountAttrFlags::MOUNT_ATTR_RDONLY)?;
+        sys::restrict_mount(
+            mount.as_fd(),
+            MountAttrFlags::MOUNT_ATTR_NOSYMFOLLOW | MountAttrFlags::MOUNT_ATTR_RDONLY,
+        )?;
         Ok(mount)
     }
 
     /// Takes what [`Self::mount`] gave for `root`, perhaps in another process.
     pub fn new(mount: OwnedFd, root: &Root) -> Option<Self> {
-        fs::fstatvfs(&mount).ok().filter(|info| info.f_flag.bits() & FOLLOWS_NO_LINK != 0)?;
-        Some(Self { mount, covers: Mutex::new(Covers::new(root.path())?) })
+        fs::fstatvfs(&mount)
+            .ok()
+            .filter(|info| info.f_flag.bits() & FOLLOWS_NO_LINK != 0)?;
+        Some(Self {
+            mount,
+            covers: Mutex::new(Covers::new(root.path())?),
+        })
     }
 
     /// False while something is mounted inside the root. The view would show what that covers.
@@ -57,7 +65,11 @@ impl View {
         let (mut covers, now) = (self.covers.lock(), Instant::now());
         if now - covers.checked > LATELY {
             covers.checked = now;
-            if poll(&mut [PollFd::new(&covers.mountinfo, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0) {
+            if poll(
+                &mut [PollFd::new(&covers.mountinfo, PollFlags::PRI)],
+                Some(&Timespec::default()),
+            ) != Ok(0)
+            {
                 covers.read();
             }
         }
@@ -66,7 +78,9 @@ impl View {
 
     pub(super) fn stat(&self, path: &RelPath) -> Option<Stat> {
         let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT;
-        let raw = self.is_faithful().then(|| fs::statx(&self.mount, path.bytes(), flags, stat::FIELDS))?;
+        let raw = self
+            .is_faithful()
+            .then(|| fs::statx(&self.mount, path.bytes(), flags, stat::FIELDS))?;
         Some(Stat::new(&raw.ok()?, true))
     }
 }
@@ -74,7 +88,12 @@ impl View {
 impl Covers {
     fn new(dir: &Path) -> Option<Self> {
         let mountinfo = File::open(mount_table::FILE).ok()?;
-        let mut covers = Self { mountinfo, dir: dir.to_owned(), any: true, checked: Instant::now() };
+        let mut covers = Self {
+            mountinfo,
+            dir: dir.to_owned(),
+            any: true,
+            checked: Instant::now(),
+        };
         covers.read();
         Some(covers)
     }
@@ -82,7 +101,10 @@ impl Covers {
     /// Errs towards yes.
     fn read(&mut self) {
         let mut text = Vec::new();
-        let read = self.mountinfo.rewind().and_then(|()| self.mountinfo.read_to_end(&mut text));
+        let read = self
+            .mountinfo
+            .rewind()
+            .and_then(|()| self.mountinfo.read_to_end(&mut text));
         self.any = read.is_err() || mount_table::listed_in(&text).any(|mount| mount.is_inside(&self.dir));
     }
 }

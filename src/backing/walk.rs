@@ -8,7 +8,12 @@ use crate::name::{Name, RelPath};
 
 pub enum Visit<'a> {
     /// `name` in `dir`, which is at `path` below the top.
-    Entry { dir: &'a Dir, path: &'a RelPath, name: Name<'a>, file_type: FileType },
+    Entry {
+        dir: &'a Dir,
+        path: &'a RelPath,
+        name: Name<'a>,
+        file_type: FileType,
+    },
     /// The directory at `path` could not be read. `EXDEV` means that it is another mount.
     Failed { path: &'a RelPath, errno: Errno },
 }
@@ -23,7 +28,12 @@ pub fn walk<E>(
         match read(top, &path) {
             Ok((dir, entries)) => {
                 for (name, file_type) in &entries {
-                    visit(Visit::Entry { dir: &dir, path: &path, name: name.as_name(), file_type: *file_type })?;
+                    visit(Visit::Entry {
+                        dir: &dir,
+                        path: &path,
+                        name: name.as_name(),
+                        file_type: *file_type,
+                    })?;
                     if *file_type == FileType::Directory {
                         pending.push(path.join(name.as_name()));
                     }
@@ -40,8 +50,13 @@ pub fn walk<E>(
 fn read(top: &Dir, path: &RelPath) -> Result<(Dir, Vec<(crate::name::NameBuf, FileType)>)> {
     let dir = top.descend(path)?;
     let mut entries = dir.names()?;
-    for (name, file_type) in entries.iter_mut().filter(|(_, file_type)| *file_type == FileType::Unknown) {
-        *file_type = dir.find(name.as_name())?.map_or(FileType::Unknown, |stat| stat.file_type);
+    for (name, file_type) in entries
+        .iter_mut()
+        .filter(|(_, file_type)| *file_type == FileType::Unknown)
+    {
+        *file_type = dir
+            .find(name.as_name())?
+            .map_or(FileType::Unknown, |stat| stat.file_type);
     }
     Ok((dir, entries))
 }

@@ -41,12 +41,19 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new() -> Result<Self> {
-        inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map(|fd| Self { fd, turns: AtomicU64::new(0) })
+        inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map(|fd| Self {
+            fd,
+            turns: AtomicU64::new(0),
+        })
     }
 
     /// How many watches the kernel allows each user.
     pub fn user_limit() -> Option<usize> {
-        std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?.trim().parse().ok()
+        std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
     }
 
     pub fn add(&self, dir: &Dir) -> Result<WatchId> {
@@ -94,16 +101,20 @@ impl Watcher {
             };
             count += 1;
             let (watch, flags) = (WatchId(event.wd()), event.events());
-            report(match event.file_name().and_then(|name| Name::new(name.to_bytes()).ok()) {
-                _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => Change::Overflow,
-                _ if flags.contains(ReadFlags::IGNORED) => Change::Ended(watch),
-                None => Change::Itself(watch),
-                Some(name) if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) => Change::Added(watch, name),
-                Some(name) if flags.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) => {
-                    Change::Removed(watch, name)
-                }
-                Some(name) => Change::Modified(watch, name),
-            });
+            report(
+                match event.file_name().and_then(|name| Name::new(name.to_bytes()).ok()) {
+                    _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => Change::Overflow,
+                    _ if flags.contains(ReadFlags::IGNORED) => Change::Ended(watch),
+                    None => Change::Itself(watch),
+                    Some(name) if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) => {
+                        Change::Added(watch, name)
+                    }
+                    Some(name) if flags.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) => {
+                        Change::Removed(watch, name)
+                    }
+                    Some(name) => Change::Modified(watch, name),
+                },
+            );
         }
         Ok(())
     }

@@ -64,9 +64,16 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
     })?;
     let mut overlay = Overlay::load(&args.dir, if args.dry_run { Use::Read } else { Use::Change })?;
     let root = Escaped::path(overlay.root_path()).to_string();
-    let expected = args.root.as_deref().map(|root| real_directory(root, "root")).transpose()?;
+    let expected = args
+        .root
+        .as_deref()
+        .map(|root| real_directory(root, "root"))
+        .transpose()?;
     if expected.is_some_and(|expected| expected != overlay.root_path()) {
-        return Err(Failure::bad_input(format!("{} was made for another root, {root}", Escaped::path(&args.dir))));
+        return Err(Failure::bad_input(format!(
+            "{} was made for another root, {root}",
+            Escaped::path(&args.dir)
+        )));
     }
     let selection = overlay.select(&args.paths)?;
     let plan = overlay.plan(&selection, &options)?;
@@ -78,16 +85,28 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
     for (path, reason) in &plan.refusals {
         output::line(format_args!("refused: {}: {reason}", Escaped(path.bytes())))?;
     }
-    for (path, conflict) in plan.changes.iter().filter_map(|change| Some((&change.path, change.conflict?))) {
+    for (path, conflict) in plan
+        .changes
+        .iter()
+        .filter_map(|change| Some((&change.path, change.conflict?)))
+    {
         output::line(format_args!("conflict: {}: {conflict}", Escaped(path.bytes())))?;
     }
     if !plan.may_land(args.force) {
         let (count, remedy) = match plan.refusals.len() {
-            0 => (overlay::counted(plan.conflicts().count(), "conflict"), "overwrite the host's versions with --force"),
+            0 => (
+                overlay::counted(plan.conflicts().count(), "conflict"),
+                "overwrite the host's versions with --force",
+            ),
             refusals => (overlay::counted(refusals, "refusal"), "apply other paths only"),
         };
-        let failure = Failure::new(Exit::Findings, format!("nothing was written to {root}, because of {count}"));
-        return Err(failure.remedy(format_args!("{remedy}, or drop the overlay's with rootbound discard DIR PATH")));
+        let failure = Failure::new(
+            Exit::Findings,
+            format!("nothing was written to {root}, because of {count}"),
+        );
+        return Err(failure.remedy(format_args!(
+            "{remedy}, or drop the overlay's with rootbound discard DIR PATH"
+        )));
     }
     if args.dry_run {
         output::note(format_args!("would apply {tally} to {root}"));

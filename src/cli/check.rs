@@ -38,14 +38,26 @@ pub fn run(args: Args) -> Outcome<ExitCode> {
     let rules = Rules::new(options.rules(), Site::default()).map_err(Failure::bad_input)?;
 
     let progress = output::progress("entries checked");
-    let findings = Checker::new(&scope, Surroundings { root: &root, allowed: &allowed, rules: None }, &rules)
-        .run(|| progress.inc(1));
+    let findings = Checker::new(
+        &scope,
+        Surroundings {
+            root: &root,
+            allowed: &allowed,
+            rules: None,
+        },
+        &rules,
+    )
+    .run(|| progress.inc(1));
     progress.finish_and_clear();
     if args.json {
         output::json(&findings)?;
     } else {
         for finding in &findings {
-            let target = finding.target.as_ref().map(|target| format!(" -> {target}")).unwrap_or_default();
+            let target = finding
+                .target
+                .as_ref()
+                .map(|target| format!(" -> {target}"))
+                .unwrap_or_default();
             output::line(format_args!(
                 "{}: {}{target}\n  {}",
                 output::name_of(&finding.kind),
@@ -53,7 +65,15 @@ pub fn run(args: Args) -> Outcome<ExitCode> {
                 finding.detail
             ))?;
         }
-        output::note(format_args!("checked {} entries, found {}", progress.position(), findings.len()));
+        output::note(format_args!(
+            "checked {} entries, found {}",
+            progress.position(),
+            findings.len()
+        ));
     }
-    Ok(if findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(Exit::Findings as u8) })
+    Ok(if findings.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(Exit::Findings as u8)
+    })
 }

@@ -22,7 +22,9 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
     // The generators offer hidden commands too.
     let cli = Cli::command();
     let visible = cli.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
-    let mut public = clap::Command::new("rootbound").version(env!("CARGO_PKG_VERSION")).subcommands(visible);
+    let mut public = clap::Command::new("rootbound")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommands(visible);
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut public, "rootbound", &mut script);
     output::line(String::from_utf8_lossy(&script).trim_end())?;

@@ -68,13 +68,21 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
                 Err(why) => output::line(format_args!("{entry} | {why}")),
             }?;
         }
-        output::line(format_args!("{} to {}", overlay::tally(&entries), Escaped::path(overlay.root_path())))?;
+        output::line(format_args!(
+            "{} to {}",
+            overlay::tally(&entries),
+            Escaped::path(overlay.root_path())
+        ))?;
     } else {
         print_patch(&overlay, &entries)?;
     }
     let mut code = ExitCode::SUCCESS;
     for (path, errno) in scan.unreadable.iter().filter(|(path, _)| selection.touches(path)) {
-        output::note(format_args!("cannot compare {}: {}", Escaped(path.bytes()), overlay::unreadable(*errno)));
+        output::note(format_args!(
+            "cannot compare {}: {}",
+            Escaped(path.bytes()),
+            overlay::unreadable(*errno)
+        ));
         code = ExitCode::from(Exit::Failed as u8);
     }
     Ok(code)
@@ -83,8 +91,16 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
 fn print_patch(overlay: &Overlay, entries: &[Entry<'_>]) -> Outcome {
     let terminal = std::io::stdout().is_terminal();
     let colour = terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut patch = Patch { overlay, out: BufWriter::new(std::io::stdout().lock()), style: Style { terminal, colour } };
-    match entries.iter().try_for_each(|entry| patch.write(entry)).and_then(|()| patch.out.flush()) {
+    let mut patch = Patch {
+        overlay,
+        out: BufWriter::new(std::io::stdout().lock()),
+        style: Style { terminal, colour },
+    };
+    match entries
+        .iter()
+        .try_for_each(|entry| patch.write(entry))
+        .and_then(|()| patch.out.flush())
+    {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(128 + libc::SIGPIPE),
         written => written.or_failed("cannot write to standard output"),
     }
@@ -102,7 +118,10 @@ fn listed(overlay: &Overlay, entry: &Entry<'_>) -> Listed {
     Listed {
         path: text(entry.path.bytes()),
         status: entry.status,
-        from: entry.old.filter(|_| entry.status == Status::Renamed).map(|old| text(old.at.bytes())),
+        from: entry
+            .old
+            .filter(|_| entry.status == Status::Renamed)
+            .map(|old| text(old.at.bytes())),
         old: entry.old.map(side),
         new: entry.new.map(side),
         lines_added: counts.map(|[added, _]| added),

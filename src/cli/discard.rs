@@ -32,7 +32,9 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
     } else if overlay::remove(&args.dir)? {
         output::note(format_args!("discarded the overlay {dir}"));
     } else {
-        output::note(format_args!("discarded the overlay, and kept {dir} and whatever else it holds"));
+        output::note(format_args!(
+            "discarded the overlay, and kept {dir} and whatever else it holds"
+        ));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -45,8 +45,18 @@ pub struct VolumeArgs {
 }
 
 pub fn run(args: Args) -> Outcome<ExitCode> {
-    let Args { allow_root, allow_link_to, state_dir, socket } = args;
-    docker::serve(&Config { allow_root, allow_link_to, state_dir, socket })?;
+    let Args {
+        allow_root,
+        allow_link_to,
+        state_dir,
+        socket,
+    } = args;
+    docker::serve(&Config {
+        allow_root,
+        allow_link_to,
+        state_dir,
+        socket,
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 

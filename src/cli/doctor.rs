@@ -26,10 +26,22 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
         output::json(&checks)?;
     } else {
         for check in &checks {
-            output::line(format_args!("{:6}{:18}{}", output::name_of(&check.verdict), check.name, check.detail))?;
-            check.remedy.iter().try_for_each(|remedy| output::line(format_args!("{:24}remedy: {remedy}", "")))?;
+            output::line(format_args!(
+                "{:6}{:18}{}",
+                output::name_of(&check.verdict),
+                check.name,
+                check.detail
+            ))?;
+            check
+                .remedy
+                .iter()
+                .try_for_each(|remedy| output::line(format_args!("{:24}remedy: {remedy}", "")))?;
         }
     }
     let fails = checks.iter().any(|check| check.verdict == Verdict::Fail);
-    Ok(if fails { ExitCode::from(Exit::Findings as u8) } else { ExitCode::SUCCESS })
+    Ok(if fails {
+        ExitCode::from(Exit::Findings as u8)
+    } else {
+        ExitCode::SUCCESS
+    })
 }

@@ -36,7 +36,10 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
         output::json(&told)?;
     } else {
         output::line(format_args!("{}: {}", told.path, output::name_of(&told.access)))?;
-        told.reasons.iter().chain(&told.remedy).try_for_each(|line| output::line(format_args!("  {line}")))?;
+        told.reasons
+            .iter()
+            .chain(&told.remedy)
+            .try_for_each(|line| output::line(format_args!("  {line}")))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -50,12 +53,20 @@ fn below_root(record: &Record, path: &Path) -> Outcome<Vec<u8>> {
     let is_top = |dir: &Path| dir == record.root || dir == record.mountpoint;
     let mut above: Vec<_> = path.ancestors().collect();
     above.reverse();
-    let top = above.into_iter().find(|dir| is_top(dir) || dir.canonicalize().is_ok_and(|real| is_top(&real)));
+    let top = above
+        .into_iter()
+        .find(|dir| is_top(dir) || dir.canonicalize().is_ok_and(|real| is_top(&real)));
     let Some(rest) = top.and_then(|top| path.strip_prefix(top).ok()) else {
         let (path, root) = (Escaped::path(path), Escaped::path(&record.root));
-        let failure = Failure::bad_input(format!("{path} is neither under the root {root} nor under its mount point"));
+        let failure = Failure::bad_input(format!(
+            "{path} is neither under the root {root} nor under its mount point"
+        ));
         return Err(failure.remedy("give a path relative to the root"));
     };
-    let slash = if text.ends_with(b"/") && !rest.as_os_str().is_empty() { &b"/"[..] } else { b"" };
+    let slash = if text.ends_with(b"/") && !rest.as_os_str().is_empty() {
+        &b"/"[..]
+    } else {
+        b""
+    };
     Ok([rest.as_os_str().as_bytes(), slash].concat())
 }

@@ -45,8 +45,11 @@ const IGNORED: [&str; 28] = [
 ];
 
 /// A word, the later word that takes it back, and the option that it stands for.
-const SWITCHES: [(&str, &str, &str); 3] =
-    [("ro", "rw", "--read-only"), ("noexec", "exec", "--no-exec"), ("nosymfollow", "symfollow", "--no-follow")];
+const SWITCHES: [(&str, &str, &str); 3] = [
+    ("ro", "rw", "--read-only"),
+    ("noexec", "exec", "--no-exec"),
+    ("nosymfollow", "symfollow", "--no-follow"),
+];
 
 /// Mirror ROOT at MOUNTPOINT, as `mount -t fuse.rootbound` and fstab do
 #[derive(Parser)]
@@ -74,7 +77,10 @@ pub fn translate(args: Vec<OsString>) -> Outcome<Vec<OsString>> {
     for word in call.options.iter().flat_map(|list| words::split(list.as_bytes())) {
         let (name, value) = word.split_at(word.iter().position(|&byte| byte == b'=').unwrap_or(word.len()));
         let name = Escaped(name).to_string();
-        if let Some(at) = SWITCHES.iter().position(|(on, off, _)| word == on.as_bytes() || word == off.as_bytes()) {
+        if let Some(at) = SWITCHES
+            .iter()
+            .position(|(on, off, _)| word == on.as_bytes() || word == off.as_bytes())
+        {
             switched[at] = name == SWITCHES[at].0;
         } else if !IGNORED.contains(&&*name) && !name.starts_with("x-") && !name.starts_with("X-") {
             options.push(OsString::from_vec([long_option(&name)?.as_bytes(), value].concat()));
@@ -86,13 +92,20 @@ pub fn translate(args: Vec<OsString>) -> Outcome<Vec<OsString>> {
         }
     }
     let command = ["rootbound", "mount"].map(OsString::from);
-    Ok(command.into_iter().chain(options).chain(["--".into(), call.root, call.mountpoint]).collect())
+    Ok(command
+        .into_iter()
+        .chain(options)
+        .chain(["--".into(), call.root, call.mountpoint])
+        .collect())
 }
 
 fn long_option(name: &str) -> Outcome<String> {
     let long = name.replace('_', "-");
     let cli = Cli::command();
-    let mut known = cli.find_subcommand("mount").into_iter().flat_map(clap::Command::get_arguments);
+    let mut known = cli
+        .find_subcommand("mount")
+        .into_iter()
+        .flat_map(clap::Command::get_arguments);
     if known.any(|argument| argument.get_long() == Some(&long)) {
         return Ok(format!("--{long}"));
     }

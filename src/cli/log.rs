@@ -42,7 +42,9 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
         let latest = events.last().map_or(seen, |event| event.seq);
         let dropped = (latest - seen).saturating_sub(events.len() as u64);
         if dropped > 0 {
-            output::note(format_args!("{dropped} older entries are no longer in memory; --audit-log keeps them"));
+            output::note(format_args!(
+                "{dropped} older entries are no longer in memory; --audit-log keeps them"
+            ));
         }
         events.iter().try_for_each(|event| print(event, args.json))?;
         seen = latest;
@@ -89,15 +91,23 @@ pub(super) fn find_mount(registry: &Registry, given: &Path) -> Outcome<Record> {
 
     match (live.len(), dead.is_empty()) {
         (1, _) => Ok(live.remove(0)),
-        (0, true) => Err(Failure::bad_input(format!("{shown} is not the mount point, root or id of a mount of yours"))
-            .remedy("rootbound status lists the mounts")),
+        (0, true) => Err(Failure::bad_input(format!(
+            "{shown} is not the mount point, root or id of a mount of yours"
+        ))
+        .remedy("rootbound status lists the mounts")),
         (0, false) => Err(Failure::failed(format!("the daemon of {shown} is dead"))
             .remedy("mount again to replace it, or unmount to clear it")),
         (count, _) => {
             let failure = Failure::bad_input(format!("{shown} names {count} mounts; give one of these ids instead"));
-            Err(live.iter().fold(failure, |failure, Record { id, pid, mountpoint, .. }| {
-                failure.remedy(format_args!("{id}  pid {pid}, on {}", Escaped::path(mountpoint)))
-            }))
+            Err(live.iter().fold(
+                failure,
+                |failure,
+                 Record {
+                     id, pid, mountpoint, ..
+                 }| {
+                    failure.remedy(format_args!("{id}  pid {pid}, on {}", Escaped::path(mountpoint)))
+                },
+            ))
         }
     }
 }

@@ -35,7 +35,10 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
 
 fn write_all(cli: &Command, dir: &Path) -> io::Result<()> {
     std::fs::create_dir_all(dir)?;
-    let mut commands = [cli].into_iter().chain(cli.get_subcommands()).filter(|command| !command.is_hide_set());
+    let mut commands = [cli]
+        .into_iter()
+        .chain(cli.get_subcommands())
+        .filter(|command| !command.is_hide_set());
     commands.try_for_each(|command| std::fs::write(dir.join(Man::new(command.clone()).get_filename()), page(command)?))
 }
 
@@ -43,9 +46,16 @@ fn write_all(cli: &Command, dir: &Path) -> io::Result<()> {
 fn page(command: &Command) -> io::Result<Vec<u8>> {
     let mut page = Vec::new();
     let source = concat!("rootbound ", env!("CARGO_PKG_VERSION"));
-    Man::new(command.clone().after_help(None::<&str>)).source(source).render(&mut page)?;
+    Man::new(command.clone().after_help(None::<&str>))
+        .source(source)
+        .render(&mut page)?;
     let mut roff = Roff::new();
-    for paragraph in command.get_after_help().map(ToString::to_string).unwrap_or_default().split("\n\n") {
+    for paragraph in command
+        .get_after_help()
+        .map(ToString::to_string)
+        .unwrap_or_default()
+        .split("\n\n")
+    {
         let titled = paragraph.split_once(":\n").filter(|(title, _)| !title.contains('\n'));
         let (title, body) = titled.unwrap_or(("Notes", paragraph));
         roff.control("SH", [title.to_uppercase().as_str()]).control("nf", []);

@@ -70,11 +70,16 @@ enum Command {
 /// Commands that mount will fork and confine the process, so call this from `main`, before any thread starts.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let args: Vec<_> = args.into_iter().collect();
-    let args = if helper::is_called(&args) { helper::translate(args) } else { Ok(args) };
-    args.and_then(|args| dispatch(Cli::parse_from(args).command)).unwrap_or_else(|failure| {
-        output::note(&failure.message);
-        ExitCode::from(failure.exit as u8)
-    })
+    let args = if helper::is_called(&args) {
+        helper::translate(args)
+    } else {
+        Ok(args)
+    };
+    args.and_then(|args| dispatch(Cli::parse_from(args).command))
+        .unwrap_or_else(|failure| {
+            output::note(&failure.message);
+            ExitCode::from(failure.exit as u8)
+        })
 }
 
 fn dispatch(command: Command) -> Outcome<ExitCode> {

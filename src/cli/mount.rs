@@ -37,7 +37,9 @@ pub fn run(args: Args) -> Outcome<ExitCode> {
     request.embedding.no_exec = args.no_exec;
     if args.foreground {
         let manager = ServiceManager::connect().inspect_err(|failure| output::note(&failure.message));
-        daemon::serve(handed, request, DefaultLog::Stderr, |_| manager.unwrap_or_default().ready())?;
+        daemon::serve(handed, request, DefaultLog::Stderr, |_| {
+            manager.unwrap_or_default().ready()
+        })?;
     } else {
         daemon::spawn_on(handed, request)?;
     }

@@ -33,5 +33,8 @@ pub fn progress(what: &str) -> ProgressBar {
 
 /// The name that a value has in JSON.
 pub fn name_of(value: &impl Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|value| value.as_str().map(str::to_owned))
+        .unwrap_or_default()
 }

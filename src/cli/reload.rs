@@ -29,20 +29,38 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
     let registry = Registry::open()?;
     let named = find_mount(&registry, &args.mount)?;
     let Some(source) = &named.policy else {
-        let failure = Failure::bad_input(format!("{} was mounted without a policy file", Escaped::path(&named.root)));
+        let failure = Failure::bad_input(format!(
+            "{} was mounted without a policy file",
+            Escaped::path(&named.root)
+        ));
         return Err(failure.remedy("start it with --policy FILE to change its rules while it runs"));
     };
     let in_same_sandbox = |record: &Record| {
-        source.sandbox.is_some() && record.policy.as_ref().is_some_and(|other| other.sandbox == source.sandbox)
+        source.sandbox.is_some()
+            && record
+                .policy
+                .as_ref()
+                .is_some_and(|other| other.sandbox == source.sandbox)
     };
     let mut mounts = registry.records();
     mounts.retain(|record| record.id == named.id || in_same_sandbox(record));
 
-    let trusted = mounts.iter().try_for_each(|record| policy::refuse_detour(&source.file, &record.root));
+    let trusted = mounts
+        .iter()
+        .try_for_each(|record| policy::refuse_detour(&source.file, &record.root));
     let revision = trusted.and_then(|()| source.reread());
     let revision = revision.map_err(|failure| failure.remedy("the old rules stay in force"))?;
-    for (record, source) in mounts.iter().filter_map(|record| Some((record, record.policy.as_ref()?))) {
-        control::ask::<()>(&registry, record, &Ask::Reload { rules: source.rules(&revision) })?;
+    for (record, source) in mounts
+        .iter()
+        .filter_map(|record| Some((record, record.policy.as_ref()?)))
+    {
+        control::ask::<()>(
+            &registry,
+            record,
+            &Ask::Reload {
+                rules: source.rules(&revision),
+            },
+        )?;
         let (file, root) = (Escaped::path(&source.file), Escaped::path(&record.root));
         output::note(format_args!("the rules of {file} are in force for {root}"));
     }
@@ -50,6 +68,9 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
     if stale.is_empty() {
         return Ok(ExitCode::SUCCESS);
     }
-    let failure = Failure::new(Exit::Findings, format!("these changes are not in force: {}", stale.join(", ")));
+    let failure = Failure::new(
+        Exit::Findings,
+        format!("these changes are not in force: {}", stale.join(", ")),
+    );
     Err(failure.remedy("they take a new mount, or a new run"))
 }

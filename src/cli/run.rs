@@ -37,6 +37,8 @@ pub fn run(args: Args) -> Outcome<ExitCode> {
     if args.as_init {
         return sandbox::init::run().map(|()| ExitCode::SUCCESS);
     }
-    let ending = sandbox::run(args.root.as_deref(), (args.options, args.run), args.command, |text| output::note(text))?;
+    let ending = sandbox::run(args.root.as_deref(), (args.options, args.run), args.command, |text| {
+        output::note(text)
+    })?;
     Ok(ending.imitate())
 }

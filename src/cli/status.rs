@@ -39,25 +39,40 @@ fn describe(mount: &Status) -> String {
         State::Unresponsive => " (the daemon is stopped or stuck)",
         State::Dead => " (mount again to replace it, or unmount to clear it)",
     };
-    let mut rows =
-        vec![("root", Escaped::path(&mount.root).to_string()), ("state", output::name_of(&mount.state) + hint)];
+    let mut rows = vec![
+        ("root", Escaped::path(&mount.root).to_string()),
+        ("state", output::name_of(&mount.state) + hint),
+    ];
     rows.extend(mount.id.clone().map(|id| ("id", id)));
     rows.extend(mount.pid.map(|pid| ("pid", pid.to_string())));
     if let (Some(cache), Ok(serde_json::Value::Object(features))) = (mount.cache, serde_json::to_value(mount.features))
     {
-        let in_use: Vec<_> =
-            features.iter().filter(|(_, on)| **on == true).map(|(name, _)| name.replace('_', "-")).collect();
+        let in_use: Vec<_> = features
+            .iter()
+            .filter(|(_, on)| **on == true)
+            .map(|(name, _)| name.replace('_', "-"))
+            .collect();
         let (usage, journal) = (&mount.counters.usage, &mount.counters.journal);
         let requests: u64 = mount.counters.requests.values().sum();
         rows.push(("cache", output::name_of(&cache)));
         rows.push(("features", in_use.join(", ")));
         rows.push((
             "holds",
-            format!("{} nodes, {} open files, {} watches", usage.nodes, usage.open_files, usage.watches),
+            format!(
+                "{} nodes, {} open files, {} watches",
+                usage.nodes, usage.open_files, usage.watches
+            ),
         ));
         rows.push(("served", format!("{requests} requests, {} refusals", journal.refusals)));
     }
-    rows.extend(mount.log.as_ref().map(|log| ("log", Escaped(log.as_bytes()).to_string())));
+    rows.extend(
+        mount
+            .log
+            .as_ref()
+            .map(|log| ("log", Escaped(log.as_bytes()).to_string())),
+    );
     rows.iter()
-        .fold(Escaped::path(&mount.mountpoint).to_string(), |text, (key, value)| format!("{text}\n  {key:9}{value}"))
+        .fold(Escaped::path(&mount.mountpoint).to_string(), |text, (key, value)| {
+            format!("{text}\n  {key:9}{value}")
+        })
 }

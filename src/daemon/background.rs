@@ -53,8 +53,14 @@ fn detach() -> Outcome {
     if sys::fork().or_failed("cannot start the daemon")?.is_parent() {
         std::process::exit(0);
     }
-    let null = File::options().read(true).write(true).open("/dev/null").or_failed("cannot open /dev/null")?;
+    let null = File::options()
+        .read(true)
+        .write(true)
+        .open("/dev/null")
+        .or_failed("cannot open /dev/null")?;
     let redirected = rustix::stdio::dup2_stdin(&null).and(rustix::stdio::dup2_stdout(&null));
-    redirected.and(rustix::stdio::dup2_stderr(&null)).or_failed("cannot close the standard streams")?;
+    redirected
+        .and(rustix::stdio::dup2_stderr(&null))
+        .or_failed("cannot close the standard streams")?;
     sys::close_inherited().or_failed("cannot close inherited descriptors")
 }

@@ -37,9 +37,16 @@ impl Rights {
     pub fn plan(request: &Request) -> Outcome<Self> {
         let can_switch = effective_capabilities().contains(SWITCH_CAPABILITIES);
         if !request.stores_as_owner() {
-            return Ok(if request.options.allow_other && can_switch { Self::Callers } else { Self::Own });
+            return Ok(if request.options.allow_other && can_switch {
+                Self::Callers
+            } else {
+                Self::Own
+            });
         }
-        let (uid, dir_gid) = (Uid::from_raw(request.root.stat().uid), Gid::from_raw(request.root.stat().gid));
+        let (uid, dir_gid) = (
+            Uid::from_raw(request.root.stat().uid),
+            Gid::from_raw(request.root.stat().gid),
+        );
         if uid == Uid::effective() {
             return Ok(Self::Own);
         }
@@ -50,10 +57,21 @@ impl Rights {
         // The directory's group counts only if its owner is in it. Without an account there is no way to tell,
         // except that the root group must not be handed out.
         let account = User::from_uid(uid).ok().flatten();
-        let groups = account.as_ref().and_then(|user| getgrouplist(&CString::new(&*user.name).ok()?, user.gid).ok());
-        let groups =
-            groups.unwrap_or_else(|| vec![if dir_gid.as_raw() == 0 { Gid::from_raw(uid.as_raw()) } else { dir_gid }]);
-        let gid = if groups.contains(&dir_gid) { dir_gid } else { groups.first().copied().unwrap_or(dir_gid) };
+        let groups = account
+            .as_ref()
+            .and_then(|user| getgrouplist(&CString::new(&*user.name).ok()?, user.gid).ok());
+        let groups = groups.unwrap_or_else(|| {
+            vec![if dir_gid.as_raw() == 0 {
+                Gid::from_raw(uid.as_raw())
+            } else {
+                dir_gid
+            }]
+        });
+        let gid = if groups.contains(&dir_gid) {
+            dir_gid
+        } else {
+            groups.first().copied().unwrap_or(dir_gid)
+        };
         Ok(Self::Owner { uid, gid, groups })
     }
 
@@ -93,14 +111,20 @@ impl Rights {
 /// Restricts the process to the root, and to reading `/proc` for the names of callers. Returns false on a
 /// kernel whose Landlock is missing, or too old to allow renames between directories.
 pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
-    let Ok(ruleset) = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::Refer)
+    let Ok(ruleset) = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::Refer)
     else {
         return Ok(false);
     };
     let all = AccessFs::from_all(ABI::V5);
     let never = AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
     // Reading includes executing: the kernel opens a passthrough file with the rights of the daemon.
-    let beneath_root = if read_only { AccessFs::from_read(ABI::V5) } else { all & !never };
+    let beneath_root = if read_only {
+        AccessFs::from_read(ABI::V5)
+    } else {
+        all & !never
+    };
     let what = "cannot confine the daemon with Landlock";
     let proc = PathFd::new("/proc").or_failed(what)?;
     let restrict = || {
@@ -109,7 +133,9 @@ pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
         let ruleset = ruleset.add_rule(PathBeneath::new(&**root.dir().object(), beneath_root))?;
         // An overlay compares its listings with the real root's.
         let ruleset = ruleset.add_rule(PathBeneath::new(&**root.real().dir().object(), AccessFs::ReadDir))?;
-        ruleset.add_rule(PathBeneath::new(proc, AccessFs::ReadFile))?.restrict_self()
+        ruleset
+            .add_rule(PathBeneath::new(proc, AccessFs::ReadFile))?
+            .restrict_self()
     };
     Ok(restrict().or_failed(what)?.ruleset != RulesetStatus::NotEnforced)
 }

@@ -59,18 +59,26 @@ pub fn is_listening(registry: &Registry, id: &str) -> bool {
 pub fn ask<T: DeserializeOwned>(registry: &Registry, record: &Record, question: &Ask) -> Outcome<T> {
     let exchange = || -> io::Result<Result<T, String>> {
         let mut socket = UnixStream::connect(registry.socket_path(&record.id))?;
-        socket.set_read_timeout(Some(if matches!(question, Ask::Reload { .. }) { RELOAD_TIMEOUT } else { TIMEOUT }))?;
+        socket.set_read_timeout(Some(if matches!(question, Ask::Reload { .. }) {
+            RELOAD_TIMEOUT
+        } else {
+            TIMEOUT
+        }))?;
         socket.write_all((serde_json::to_string(question)? + "\n").as_bytes())?;
         Ok(serde_json::from_reader(BufReader::new(socket))?)
     };
-    exchange().or_failed(format_args!("the daemon (pid {}) does not answer", record.pid))?.map_err(Failure::bad_input)
+    exchange()
+        .or_failed(format_args!("the daemon (pid {}) does not answer", record.pid))?
+        .map_err(Failure::bad_input)
 }
 
 pub(super) fn listen(listener: UnixListener, mirror: Arc<Mirror>, session: Session) -> io::Result<()> {
     let owner = rustix::process::geteuid();
     let serve = move || {
         for socket in listener.incoming() {
-            let Ok(socket) = socket.inspect_err(|_| std::thread::sleep(Duration::from_millis(50))) else { continue };
+            let Ok(socket) = socket.inspect_err(|_| std::thread::sleep(Duration::from_millis(50))) else {
+                continue;
+            };
             if rustix::net::sockopt::socket_peercred(&socket).is_ok_and(|peer| peer.uid == owner || peer.uid.is_root())
             {
                 // A client that hangs up or stalls is its own problem.
@@ -78,11 +86,16 @@ pub(super) fn listen(listener: UnixListener, mirror: Arc<Mirror>, session: Sessi
             }
         }
     };
-    std::thread::Builder::new().name("control".into()).spawn(serve).map(drop)
+    std::thread::Builder::new()
+        .name("control".into())
+        .spawn(serve)
+        .map(drop)
 }
 
 fn answer(mut socket: &UnixStream, mirror: &Mirror, session: &Session) -> io::Result<()> {
-    socket.set_read_timeout(Some(TIMEOUT)).and(socket.set_write_timeout(Some(TIMEOUT)))?;
+    socket
+        .set_read_timeout(Some(TIMEOUT))
+        .and(socket.set_write_timeout(Some(TIMEOUT)))?;
     let mut line = String::new();
     BufReader::new(socket.take(MAX_REQUEST)).read_line(&mut line)?;
     let answer = match serde_json::from_str(&line) {
@@ -93,9 +106,9 @@ fn answer(mut socket: &UnixStream, mirror: &Mirror, session: &Session) -> io::Re
             tracing::info!("new rules are in force");
             serde_json::Value::Null
         }),
-        Err(error) => {
-            Err(format!("the daemon does not understand the request, and may be of another version: {error}"))
-        }
+        Err(error) => Err(format!(
+            "the daemon does not understand the request, and may be of another version: {error}"
+        )),
     };
     socket.write_all(&serde_json::to_vec(&answer)?)
 }
@@ -106,6 +119,10 @@ fn report(mirror: &Mirror, session: &Session) -> Report {
         cache: mirror.cache(),
         rules: mirror.rules(),
         features: mirror.features(),
-        counters: Counters { usage: mirror.usage(), journal: mirror.journal().totals(), requests: session.requests() },
+        counters: Counters {
+            usage: mirror.usage(),
+            journal: mirror.journal().totals(),
+            requests: session.requests(),
+        },
     }
 }

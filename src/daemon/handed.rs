@@ -27,7 +27,10 @@ pub struct HandedDevice {
 impl HandedDevice {
     /// `None` if `mountpoint` is an ordinary path.
     pub fn take(mountpoint: &Path) -> Outcome<Option<Self>> {
-        let number = mountpoint.strip_prefix("/dev/fd").ok().and_then(|rest| rest.to_str()?.parse().ok());
+        let number = mountpoint
+            .strip_prefix("/dev/fd")
+            .ok()
+            .and_then(|rest| rest.to_str()?.parse().ok());
         let Some(number) = number else { return Ok(None) };
         let refuse = |why| {
             Failure::bad_input(format!("descriptor {number} {why}"))
@@ -48,7 +51,11 @@ impl HandedDevice {
         fs::fcntl_getfl(&device)
             .and_then(|flags| fs::fcntl_setfl(&device, flags - OFlags::NONBLOCK))
             .or_failed(&what)?;
-        Ok(Some(Self { mounts: mounts_of(&device), device, name: mountpoint.into() }))
+        Ok(Some(Self {
+            mounts: mounts_of(&device),
+            device,
+            name: mountpoint.into(),
+        }))
     }
 
     /// Where it is mounted, or else its `/dev/fd` name.
@@ -58,8 +65,16 @@ impl HandedDevice {
 
     /// The daemon enforces `read_only` itself, and turns on `permissions` when it greets the kernel.
     pub(super) fn accept(self, flags: Flags) -> Outcome<Mounted> {
-        let needed = if flags.no_exec { &["nosuid", "nodev", "noexec"][..] } else { &["nosuid", "nodev"] };
-        if let Some(mount) = self.mounts.iter().find(|mount| !needed.iter().all(|option| mount.has(option))) {
+        let needed = if flags.no_exec {
+            &["nosuid", "nodev", "noexec"][..]
+        } else {
+            &["nosuid", "nodev"]
+        };
+        if let Some(mount) = self
+            .mounts
+            .iter()
+            .find(|mount| !needed.iter().all(|option| mount.has(option)))
+        {
             let (shown, needed) = (Escaped::path(&mount.mountpoint), needed.join(","));
             let failure = Failure::bad_input(format!("the FUSE device is mounted on {shown} without {needed}"));
             return Err(failure.remedy("unmount it, and mount it with these options"));
@@ -69,15 +84,29 @@ impl HandedDevice {
             tracing::warn!("cannot see where {shown} is mounted; whoever mounted it must have set {needed}");
         }
         // Copies of the mount that are out of sight may follow links, whatever the visible ones do.
-        let device_number = self.mounts.into_iter().next().map(|mount| mount.device).unwrap_or_default();
-        Ok(Mounted { device: self.device, device_number, no_follow: false })
+        let device_number = self
+            .mounts
+            .into_iter()
+            .next()
+            .map(|mount| mount.device)
+            .unwrap_or_default();
+        Ok(Mounted {
+            device: self.device,
+            device_number,
+            no_follow: false,
+        })
     }
 }
 
 /// Only recent kernels say which filesystem a FUSE device belongs to.
 fn mounts_of(device: &OwnedFd) -> Vec<Mount> {
     let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", device.as_raw_fd())).unwrap_or_default();
-    let Some(minor) = info.lines().find_map(|line| line.strip_prefix("fuse_connection:")) else { return Vec::new() };
+    let Some(minor) = info.lines().find_map(|line| line.strip_prefix("fuse_connection:")) else {
+        return Vec::new();
+    };
     let number = format!("0:{}", minor.trim());
-    mount_table::all().into_iter().filter(|mount| mount.device == number).collect()
+    mount_table::all()
+        .into_iter()
+        .filter(|mount| mount.device == number)
+        .collect()
 }

@@ -23,8 +23,13 @@ pub fn start(chosen: Option<&Path>, fallback: Option<PathBuf>) -> Outcome {
         (None, None) => BoxMakeWriter::new(io::stderr),
     };
     let level = std::env::var("ROOTBOUND_LOG").ok().filter(|level| !level.is_empty());
-    let level = level.map_or(Ok(Level::INFO), |level| level.parse()).or_bad_input("cannot use ROOTBOUND_LOG")?;
-    let subscriber = tracing_subscriber::fmt().with_writer(writer).with_max_level(level).with_target(false);
+    let level = level
+        .map_or(Ok(Level::INFO), |level| level.parse())
+        .or_bad_input("cannot use ROOTBOUND_LOG")?;
+    let subscriber = tracing_subscriber::fmt()
+        .with_writer(writer)
+        .with_max_level(level)
+        .with_target(false);
     subscriber.try_init().or_failed("cannot start logging")?;
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     Ok(())

@@ -93,13 +93,21 @@ pub fn serve(
     };
     let rights = confine::Rights::plan(&request)?;
     let (mut settings, rules) = prepare::settings(&request, &mountpoint, &registry, &rights)?;
-    let Request { root, options, embedding, .. } = request;
+    let Request {
+        root,
+        options,
+        embedding,
+        ..
+    } = request;
 
     let signals: SigSet = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP].into_iter().collect();
     signals.thread_block().or_failed("cannot block signals")?;
     let audit = options.audit_log.as_deref().map(logging::append_to).transpose()?;
     let mut slot = registry.reserve()?;
-    logging::start(options.log_file.as_deref(), (log == DefaultLog::RuntimeDir).then(|| slot.log_path()))?;
+    logging::start(
+        options.log_file.as_deref(),
+        (log == DefaultLog::RuntimeDir).then(|| slot.log_path()),
+    )?;
     let flags = mounting::Flags {
         read_only: options.read_only,
         allow_other: options.allow_other || embedding.any_user,
@@ -112,8 +120,10 @@ pub fn serve(
     if settings.refuse_readlink {
         tracing::warn!("this system cannot mount with nosymfollow, so --no-follow refuses to read links too");
     }
-    let record =
-        Record { policy: options.source, ..Record::new(slot.id(), root.path(), &mountpoint, mounted.device_number) };
+    let record = Record {
+        policy: options.source,
+        ..Record::new(slot.id(), root.path(), &mountpoint, mounted.device_number)
+    };
     let (supervisor, device) = Supervisor::fork(&registry, &record, mounted.device, unmounts)?;
     let listener = slot.publish(&record)?;
 
@@ -125,7 +135,13 @@ pub fn serve(
     rights.assume()?;
     let landlock =
         !options.without.contains(&Feature::Landlock) && confine::landlock(mirror.root(), options.read_only)?;
-    let wishes = Wishes { without: options.without, privileged, stacked, permissions: flags.permissions, landlock };
+    let wishes = Wishes {
+        without: options.without,
+        privileged,
+        stacked,
+        permissions: flags.permissions,
+        landlock,
+    };
     let session = Session::start(Arc::clone(&mirror), device, wishes).or_failed("cannot start serving")?;
     control::listen(listener, Arc::clone(&mirror), session.clone()).or_failed("cannot start a thread")?;
 
@@ -139,8 +155,15 @@ pub fn serve(
         supervisor.unmount();
         std::process::exit(0);
     };
-    std::thread::Builder::new().name("signals".into()).spawn(wait_for_signal).or_failed("cannot start a thread")?;
-    tracing::info!("serving {} at {}", Escaped::path(&record.root), Escaped::path(&record.mountpoint));
+    std::thread::Builder::new()
+        .name("signals".into())
+        .spawn(wait_for_signal)
+        .or_failed("cannot start a thread")?;
+    tracing::info!(
+        "serving {} at {}",
+        Escaped::path(&record.root),
+        Escaped::path(&record.mountpoint)
+    );
     ready(&record);
 
     session.run();

@@ -41,7 +41,14 @@ pub fn mount(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Mounted> {
         Err(Errno::PERM | Errno::ACCESS) => mount_with_helper(root, mountpoint, flags)
             // Older helpers do not know nosymfollow.
             .or_else(|failure| match flags.no_follow {
-                true => mount_with_helper(root, mountpoint, Flags { no_follow: false, ..flags }),
+                true => mount_with_helper(
+                    root,
+                    mountpoint,
+                    Flags {
+                        no_follow: false,
+                        ..flags
+                    },
+                ),
                 false => Err(failure),
             })?,
         Err(Errno::NOENT | Errno::NODEV) if !Path::new("/dev/fuse").exists() => {
@@ -52,37 +59,65 @@ pub fn mount(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Mounted> {
     };
     let mount = mount_table::at(mountpoint).filter(mount_table::Mount::is_rootbound);
     let mount = mount.ok_or_else(|| Failure::failed("the mount point moved while it was being mounted"))?;
-    Ok(Mounted { device, no_follow: mount.has("nosymfollow"), device_number: mount.device })
+    Ok(Mounted {
+        device,
+        no_follow: mount.has("nosymfollow"),
+        device_number: mount.device,
+    })
 }
 
 /// A lazy unmount detaches the mount at once, and ends it when its last user is gone.
 pub fn unmount(mountpoint: &Path, lazy: bool) -> Outcome {
     let shown = Escaped::path(mountpoint);
     let busy = || {
-        let failure =
-            Failure::new(Exit::Busy, format!("{shown} is busy: a process has a file open or its directory there"));
-        failure.remedy(format_args!("find it with `fuser -vm {shown}`, or detach the mount now with --lazy"))
+        let failure = Failure::new(
+            Exit::Busy,
+            format!("{shown} is busy: a process has a file open or its directory there"),
+        );
+        failure.remedy(format_args!(
+            "find it with `fuser -vm {shown}`, or detach the mount now with --lazy"
+        ))
     };
-    let flags = if lazy { UnmountFlags::NOFOLLOW | UnmountFlags::DETACH } else { UnmountFlags::NOFOLLOW };
+    let flags = if lazy {
+        UnmountFlags::NOFOLLOW | UnmountFlags::DETACH
+    } else {
+        UnmountFlags::NOFOLLOW
+    };
     match rustix::mount::unmount(mountpoint, flags) {
         Err(Errno::BUSY) => Err(busy()),
         Err(Errno::PERM) => {
             let helper = run_helper(helper().arg(if lazy { "-uz" } else { "-u" }).arg("--").arg(mountpoint));
-            helper.map_err(|failure| if failure.message.contains("resource busy") { busy() } else { failure })
+            helper.map_err(|failure| {
+                if failure.message.contains("resource busy") {
+                    busy()
+                } else {
+                    failure
+                }
+            })
         }
         unmounted => unmounted.or_failed(format_args!("cannot unmount {shown}")),
     }
 }
 
 fn fuse_options(flags: Flags) -> String {
-    let options = [(flags.allow_other, ",allow_other"), (flags.permissions, ",default_permissions")];
-    options.into_iter().filter_map(|(wanted, option)| wanted.then_some(option)).collect()
+    let options = [
+        (flags.allow_other, ",allow_other"),
+        (flags.permissions, ",default_permissions"),
+    ];
+    options
+        .into_iter()
+        .filter_map(|(wanted, option)| wanted.then_some(option))
+        .collect()
 }
 
 fn mount_directly(root: &Path, mountpoint: &Path, flags: Flags) -> rustix::io::Result<OwnedFd> {
     let device = rustix::fs::open("/dev/fuse", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
     let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
-    let data = format!("fd={},rootmode=40000,user_id={uid},group_id={gid}{}", device.as_raw_fd(), fuse_options(flags));
+    let data = format!(
+        "fd={},rootmode=40000,user_id={uid},group_id={gid}{}",
+        device.as_raw_fd(),
+        fuse_options(flags)
+    );
     let mut mount_flags = MountFlags::NOSUID | MountFlags::NODEV;
     mount_flags.set(MountFlags::RDONLY, flags.read_only);
     mount_flags.set(MountFlags::NOSYMFOLLOW, flags.no_follow);
@@ -96,8 +131,11 @@ fn mount_with_helper(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Ow
     let access = if flags.read_only { "ro" } else { "rw" };
     let follow = if flags.no_follow { ",nosymfollow" } else { "" };
     let exec = if flags.no_exec { ",noexec" } else { "" };
-    let mut options =
-        format!("{access},nosuid,nodev{follow}{exec}{},subtype=rootbound,fsname=", fuse_options(flags)).into_bytes();
+    let mut options = format!(
+        "{access},nosuid,nodev{follow}{exec}{},subtype=rootbound,fsname=",
+        fuse_options(flags)
+    )
+    .into_bytes();
     for &byte in root.as_os_str().as_bytes() {
         options.extend(matches!(byte, b',' | b'\\').then_some(b'\\').into_iter().chain([byte]));
     }
@@ -105,7 +143,13 @@ fn mount_with_helper(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Ow
     let (ours, theirs) = UnixStream::pair().or_failed("cannot make a socket")?;
     let mut command = helper();
     command.env("_FUSE_COMMFD", "0").stdin(OwnedFd::from(theirs));
-    run_helper(command.arg("-o").arg(OsString::from_vec(options)).arg("--").arg(mountpoint))?;
+    run_helper(
+        command
+            .arg("-o")
+            .arg(OsString::from_vec(options))
+            .arg("--")
+            .arg(mountpoint),
+    )?;
     drop(command);
 
     let what = "fusermount3 did not hand over the FUSE device";

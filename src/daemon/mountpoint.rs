@@ -46,7 +46,10 @@ fn require_outside(path: &Path, root: &Path) -> Outcome {
     if !path.starts_with(root) {
         return Ok(());
     }
-    let message = format!("the mount point {} is inside the root, or the root itself", Escaped::path(path));
+    let message = format!(
+        "the mount point {} is inside the root, or the root itself",
+        Escaped::path(path)
+    );
     Err(Failure::bad_input(message).remedy("choose a directory outside the root"))
 }
 
@@ -54,7 +57,11 @@ impl MountPoint {
     pub fn handed(device: HandedDevice, root: &Path) -> Outcome<Self> {
         let path = device.mountpoint().to_owned();
         require_outside(&path, root)?;
-        Ok(Self { path, created_levels: 0, occupant: Some(Occupant::Handed(device)) })
+        Ok(Self {
+            path,
+            created_levels: 0,
+            occupant: Some(Occupant::Handed(device)),
+        })
     }
 
     /// Changes nothing.
@@ -64,21 +71,34 @@ impl MountPoint {
         require_outside(&path, root)?;
         if let Some(mount) = mount_table::at(&path).filter(mount_table::Mount::is_rootbound) {
             if !mount.is_dead() {
-                let failure =
-                    Failure::bad_input(format!("{} is already mounted on {shown}", Escaped::path(&mount.source)));
+                let failure = Failure::bad_input(format!(
+                    "{} is already mounted on {shown}",
+                    Escaped::path(&mount.source)
+                ));
                 return Err(failure.remedy(format_args!("unmount it first: rootbound unmount {shown}")));
             }
             let record = registry.records().into_iter().find(|record| record.describes(&mount));
             record.iter().for_each(|record| registry.remove(&record.id));
             let created_levels = record.map_or(0, |record| record.created_levels);
-            return Ok(Self { path, created_levels, occupant: Some(Occupant::DeadMount) });
+            return Ok(Self {
+                path,
+                created_levels,
+                occupant: Some(Occupant::DeadMount),
+            });
         }
-        let is_missing = |dir: &&Path| dir.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        let is_missing = |dir: &&Path| {
+            dir.symlink_metadata()
+                .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+        };
         let created_levels = path.ancestors().take_while(is_missing).count();
         if created_levels == 0 {
             real_directory(&path, "mount point")?;
         }
-        Ok(Self { path, created_levels, occupant: None })
+        Ok(Self {
+            path,
+            created_levels,
+            occupant: None,
+        })
     }
 
     pub fn mount(&mut self, root: &Path, flags: Flags) -> Outcome<Mounted> {

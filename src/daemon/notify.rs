@@ -25,7 +25,10 @@ impl ServiceManager {
             let socket = UnixDatagram::unbound()?;
             socket.connect_addr(&address).map(|()| Self(Some(socket)))
         };
-        connect().or_failed(format_args!("cannot reach the service manager at {}", Escaped(name.as_bytes())))
+        connect().or_failed(format_args!(
+            "cannot reach the service manager at {}",
+            Escaped(name.as_bytes())
+        ))
     }
 
     pub fn ready(self) {

@@ -26,12 +26,21 @@ impl Request {
     pub fn new(root: &Path, mountpoint: &Path, options: MountOptions) -> Outcome<Self> {
         let options = crate::policy::apply(options)?;
         let mut pinned = Root::open(root, options.cross_mounts)?;
-        options.policy.iter().try_for_each(|file| crate::policy::refuse_detour(file, pinned.path()))?;
+        options
+            .policy
+            .iter()
+            .try_for_each(|file| crate::policy::refuse_detour(file, pinned.path()))?;
         if let Some(dir) = &options.overlay {
             pinned = crate::overlay::open(pinned, dir, &options)?;
         }
         let (root_as_given, mountpoint) = (root.into(), mountpoint.into());
-        Ok(Self { root: pinned, root_as_given, mountpoint, options, embedding: Embedding::default() })
+        Ok(Self {
+            root: pinned,
+            root_as_given,
+            mountpoint,
+            options,
+            embedding: Embedding::default(),
+        })
     }
 
     pub(super) fn stores_as_owner(&self) -> bool {
@@ -45,9 +54,18 @@ pub fn settings(
     registry: &Registry,
     rights: &Rights,
 ) -> Outcome<(Settings, Rules)> {
-    let Request { root, options, embedding, .. } = request;
+    let Request {
+        root,
+        options,
+        embedding,
+        ..
+    } = request;
     let mut scope = scope(root.path(), &request.root_as_given, &options.alias)?;
-    scope.aliases.extend([&mountpoint.path, &request.mountpoint].into_iter().filter_map(|path| spelling(path)));
+    scope.aliases.extend(
+        [&mountpoint.path, &request.mountpoint]
+            .into_iter()
+            .filter_map(|path| spelling(path)),
+    );
     scope.peers = embedding.peers.iter().filter_map(|peer| spelling(peer)).collect();
     let mut allowed = allowed_targets(root.path(), &options.allow_link_to)?;
     allowed.executables.clone_from(&embedding.executables);
@@ -71,13 +89,19 @@ pub fn settings(
         },
         descriptors: raise_descriptor_limit(),
     };
-    let site = Site { own: own_files(request, mountpoint, registry)?, is_git_dir: embedding.is_git_dir };
+    let site = Site {
+        own: own_files(request, mountpoint, registry)?,
+        is_git_dir: embedding.is_git_dir,
+    };
     Ok((settings, Rules::new(options.rules(), site).map_err(Failure::bad_input)?))
 }
 
 /// The absolute names that links may use for the root.
 pub fn scope(root: &Path, as_given: &Path, aliases: &[PathBuf]) -> Outcome<Scope> {
-    let mut scope = Scope { root: spelling(root).unwrap_or_default(), ..Scope::default() };
+    let mut scope = Scope {
+        root: spelling(root).unwrap_or_default(),
+        ..Scope::default()
+    };
     scope.aliases.extend(spelling(as_given));
     for alias in aliases {
         let spelled = spelling(alias).filter(|spelled| alias.is_absolute() && !spelled.is_root());
@@ -93,7 +117,10 @@ pub fn scope(root: &Path, as_given: &Path, aliases: &[PathBuf]) -> Outcome<Scope
 }
 
 pub fn allowed_targets(root: &Path, dirs: &[PathBuf]) -> Outcome<AllowedTargets> {
-    let mut allowed = AllowedTargets { barred: vec![root.into()], ..AllowedTargets::default() };
+    let mut allowed = AllowedTargets {
+        barred: vec![root.into()],
+        ..AllowedTargets::default()
+    };
     for dir in dirs {
         let refuse = |why: &str| Failure::bad_input(format!("--allow-link-to {} {why}", Escaped::path(dir)));
         if !dir.is_absolute() || spelling(dir).is_none() {
@@ -129,13 +156,21 @@ fn own_files(request: &Request, mountpoint: &MountPoint, registry: &Registry) ->
         }
         // An earlier user of the root may have left a link under that name.
         if named.starts_with(request.root.path()) && named.is_symlink() {
-            let failure =
-                Failure::bad_input(format!("the {what} {} is a symlink inside the root", Escaped::path(path)));
+            let failure = Failure::bad_input(format!(
+                "the {what} {} is a symlink inside the root",
+                Escaped::path(path)
+            ));
             return Err(failure.remedy("name the real file"));
         }
         if let Ok(inside) = named.canonicalize().unwrap_or(named).strip_prefix(request.root.path()) {
             let inside = RelPath::parse(inside.as_os_str().as_bytes()).or_bad_input(what)?;
-            own.push((inside, Ruling { access, rule: Rule::Own(what) }));
+            own.push((
+                inside,
+                Ruling {
+                    access,
+                    rule: Rule::Own(what),
+                },
+            ));
         }
     }
     Ok(own)
@@ -149,6 +184,12 @@ fn spelling(path: &Path) -> Option<RelPath> {
 fn raise_descriptor_limit() -> usize {
     let maximum = getrlimit(Resource::Nofile).maximum;
     let wanted = maximum.unwrap_or(MAX_DESCRIPTORS).min(MAX_DESCRIPTORS);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: Some(wanted),
+            maximum,
+        },
+    );
     getrlimit(Resource::Nofile).current.unwrap_or(MAX_DESCRIPTORS) as usize
 }

@@ -69,7 +69,11 @@ pub struct Slot<'a> {
 impl Registry {
     pub fn open() -> Outcome<Self> {
         let uid = rustix::process::geteuid().as_raw();
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let variable = |name| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let is_own = |dir: &PathBuf| dir.metadata().is_ok_and(|found| found.uid() == uid);
         let path = variable("ROOTBOUND_RUNTIME_DIR").unwrap_or_else(|| {
             let system = Some(PathBuf::from("/run")).filter(|_| uid == 0).filter(is_own);
@@ -81,8 +85,17 @@ impl Registry {
         let what = format!("cannot use the runtime directory {}", Escaped::path(&path));
         let remedy =
             |failure: Failure| failure.remedy("set ROOTBOUND_RUNTIME_DIR to a directory that only you can enter");
-        let open = || File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(&path);
-        let dir = DirBuilder::new().recursive(true).mode(0o700).create(&path).and_then(|()| open());
+        let open = || {
+            File::options()
+                .read(true)
+                .custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW)
+                .open(&path)
+        };
+        let dir = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&path)
+            .and_then(|()| open());
         let dir = dir.or_failed(&what).map_err(remedy)?;
         let found = dir.metadata().or_failed(&what)?;
         if found.uid() != uid {
@@ -91,7 +104,10 @@ impl Registry {
         if found.mode() & 0o077 != 0 {
             rustix::fs::fchmod(&dir, rustix::fs::Mode::RWXU).or_failed(&what)?;
         }
-        Ok(Self { path: path.canonicalize().or_failed(&what)?, dir })
+        Ok(Self {
+            path: path.canonicalize().or_failed(&what)?,
+            dir,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -101,13 +117,23 @@ impl Registry {
     pub(super) fn reserve(&self) -> Outcome<Slot<'_>> {
         let mut random = [0; 4];
         getrandom(&mut random, GetRandomFlags::empty()).or_failed("cannot get random bytes")?;
-        Ok(Slot { registry: self, id: format!("{:08x}", u32::from_ne_bytes(random)), published: false })
+        Ok(Slot {
+            registry: self,
+            id: format!("{:08x}", u32::from_ne_bytes(random)),
+            published: false,
+        })
     }
 
     pub fn records(&self) -> Vec<Record> {
-        let paths = std::fs::read_dir(&self.path).into_iter().flatten().flatten().map(|entry| entry.path());
+        let paths = std::fs::read_dir(&self.path)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         let records = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
-        records.filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).collect()
+        records
+            .filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
+            .collect()
     }
 
     /// The socket's path by way of a descriptor, which is short enough wherever the directory is.
@@ -145,10 +171,19 @@ impl Slot<'_> {
 
     /// The socket listens before the record appears, so a record without a listener means a dead daemon.
     pub fn publish(&mut self, record: &Record) -> Outcome<UnixListener> {
-        let what = format!("cannot write to the runtime directory {}", Escaped::path(&self.registry.path));
+        let what = format!(
+            "cannot write to the runtime directory {}",
+            Escaped::path(&self.registry.path)
+        );
         // The kernel reuses the number of a mount that is gone, and its record must not pass for this one's.
         let is_stale = |old: &Record| old.mountpoint == record.mountpoint && old.device == record.device;
-        for old in self.registry.records().into_iter().filter(is_stale).filter(|old| !old.device.is_empty()) {
+        for old in self
+            .registry
+            .records()
+            .into_iter()
+            .filter(is_stale)
+            .filter(|old| !old.device.is_empty())
+        {
             self.registry.remove(&old.id);
         }
         let listener = UnixListener::bind(self.registry.socket_path(&self.id)).or_failed(&what)?;

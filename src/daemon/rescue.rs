@@ -17,7 +17,10 @@ use rustix::fs::OFlags;
 const BUFFER: usize = 2 << 20;
 /// `FUSE_NOTIFY_RESEND`: queue again the requests that were read and not answered. Since Linux 6.9.
 const RESEND: i32 = 7;
-const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+const PATIENCE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 20_000_000,
+};
 
 /// The supervisor's view of the daemon.
 pub struct Vigil {
@@ -30,8 +33,15 @@ impl Vigil {
     /// Call this in the child of the daemon's main thread.
     pub fn new(socket: UnixStream) -> Self {
         let signals = SigSet::from(Signal::SIGUSR1);
-        let dying = signals.thread_block().and_then(|()| nix::sys::prctl::set_pdeathsig(Signal::SIGUSR1));
-        Self { socket, dying: dying.and_then(|()| SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC)).ok() }
+        let dying = signals
+            .thread_block()
+            .and_then(|()| nix::sys::prctl::set_pdeathsig(Signal::SIGUSR1));
+        Self {
+            socket,
+            dying: dying
+                .and_then(|()| SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC))
+                .ok(),
+        }
     }
 
     /// The daemon's next order, or `None` once it is dying.
@@ -56,8 +66,14 @@ impl Vigil {
             return;
         }
         // This alone is enough where the FUSE control filesystem is mounted. The number is ours while connected.
-        let is_connected = poll(&mut [PollFd::new(&device, PollFlags::empty())], Some(&Timespec::default())) == Ok(0);
-        if let Some(minor) = number.and_then(|number| number.strip_prefix("0:")).filter(|_| is_connected) {
+        let is_connected = poll(
+            &mut [PollFd::new(&device, PollFlags::empty())],
+            Some(&Timespec::default()),
+        ) == Ok(0);
+        if let Some(minor) = number
+            .and_then(|number| number.strip_prefix("0:"))
+            .filter(|_| is_connected)
+        {
             let _ = std::fs::write(format!("/sys/fs/fuse/connections/{minor}/abort"), "1");
         }
         let _ = rustix::fs::fcntl_setfl(&device, OFlags::NONBLOCK);

@@ -63,7 +63,11 @@ pub fn all(registry: &Registry) -> Vec<Status> {
         found.push(Status::own(registry, record, state, report));
     }
     // A further mount of a known device is a bind mount of that one.
-    mounts.retain(|mount| !records.iter().any(|record| record.device == mount.device && record.root == mount.source));
+    mounts.retain(|mount| {
+        !records
+            .iter()
+            .any(|record| record.device == mount.device && record.root == mount.source)
+    });
     found.extend(mounts.into_iter().map(|mount| {
         let state = if mount.is_dead() { State::Dead } else { State::Serving };
         Status::bare(mount.mountpoint, mount.source, state)
@@ -75,21 +79,55 @@ pub fn all(registry: &Registry) -> Vec<Status> {
 impl Status {
     fn bare(mountpoint: PathBuf, root: PathBuf, state: State) -> Self {
         let (id, pid, cache, rules, features, counters, log) = Default::default();
-        Self { id, mountpoint, root, pid, state, cache, rules, features, counters, log }
+        Self {
+            id,
+            mountpoint,
+            root,
+            pid,
+            state,
+            cache,
+            rules,
+            features,
+            counters,
+            log,
+        }
     }
 
     fn own(registry: &Registry, record: &Record, state: State, report: Option<Report>) -> Self {
-        let log = Some(registry.log_path(&record.id)).filter(|log| log.exists()).map(|log| text(&log));
+        let log = Some(registry.log_path(&record.id))
+            .filter(|log| log.exists())
+            .map(|log| text(&log));
         let bare = Self::bare(record.mountpoint.clone(), record.root.clone(), state);
-        let known = Self { id: Some(record.id.clone()), pid: Some(record.pid), log, ..bare };
-        let Some(Report { cache, rules, features, counters, .. }) = report else { return known };
-        Self { cache: Some(cache), rules: Some(rules), features: Some(features), counters, ..known }
+        let known = Self {
+            id: Some(record.id.clone()),
+            pid: Some(record.pid),
+            log,
+            ..bare
+        };
+        let Some(Report {
+            cache,
+            rules,
+            features,
+            counters,
+            ..
+        }) = report
+        else {
+            return known;
+        };
+        Self {
+            cache: Some(cache),
+            rules: Some(rules),
+            features: Some(features),
+            counters,
+            ..known
+        }
     }
 }
 
 /// A path itself if it is UTF-8, and otherwise its escaped form.
 fn text(path: &Path) -> String {
-    path.to_str().map_or_else(|| Escaped::path(path).to_string(), str::to_owned)
+    path.to_str()
+        .map_or_else(|| Escaped::path(path).to_string(), str::to_owned)
 }
 
 fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {

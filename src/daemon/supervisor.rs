@@ -36,8 +36,9 @@ impl Supervisor {
     pub fn fork(registry: &Registry, record: &Record, device: OwnedFd, unmounts: Unmounts) -> Outcome<(Self, OwnedFd)> {
         let (is_ours, ephemeral) = (unmounts != Unmounts::Never, unmounts == Unmounts::Always);
         let forked = UnixStream::pair().and_then(|pair| Ok((pair, sys::fork()?)));
-        let ((ours, theirs), side) =
-            forked.inspect_err(|_| finish(registry, record, is_ours)).or_failed("cannot start the supervisor")?;
+        let ((ours, theirs), side) = forked
+            .inspect_err(|_| finish(registry, record, is_ours))
+            .or_failed("cannot start the supervisor")?;
         // Neither process may keep the caller's directory busy.
         let _ = std::env::set_current_dir("/");
         if let ForkResult::Parent { .. } = side {

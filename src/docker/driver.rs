@@ -28,13 +28,17 @@ impl Driver {
         let roots = AllowedRoots::open(&config.allow_root)?;
         let state_dir = daemon::locate_mountpoint(&config.state_dir)?;
         if state_dir.to_str().is_none() {
-            return Err(Failure::bad_input("Docker needs the path of the state directory to be UTF-8"));
+            return Err(Failure::bad_input(
+                "Docker needs the path of the state directory to be UTF-8",
+            ));
         }
         let socket = daemon::locate_mountpoint(&config.socket)?;
         for root in roots.paths() {
             if state_dir.starts_with(root) || root.starts_with(&state_dir) || socket.starts_with(root) {
-                let message =
-                    format!("--allow-root {} would let volumes reach the plugin's own files", Escaped::path(root));
+                let message = format!(
+                    "--allow-root {} would let volumes reach the plugin's own files",
+                    Escaped::path(root)
+                );
                 return Err(Failure::bad_input(message).remedy("allow less, or move --state-dir and --socket"));
             }
             daemon::allowed_targets(root, &config.allow_link_to)?;
@@ -54,17 +58,32 @@ impl Driver {
             true => (self.mountpoint(name), volume.users.len()),
             false => Default::default(),
         };
-        Ok(Description { name, root: volume.options.get("root").map_or("", String::as_str), mountpoint, containers })
+        Ok(Description {
+            name,
+            root: volume.options.get("root").map_or("", String::as_str),
+            mountpoint,
+            containers,
+        })
     }
 
     pub fn create(&mut self, name: VolumeName, options: Options) -> Outcome {
         if let Ok(existing) = self.find(&name) {
             let failure = Failure::bad_input(format!("the volume {name} exists with other options"));
-            return if existing.options == options { Ok(()) } else { Err(failure.remedy("remove it first")) };
+            return if existing.options == options {
+                Ok(())
+            } else {
+                Err(failure.remedy("remove it first"))
+            };
         }
         let spec = Spec::new(&options)?;
         self.roots.pin(&spec.root)?;
-        self.store.set(&name, Some(Volume { options, users: Default::default() }))?;
+        self.store.set(
+            &name,
+            Some(Volume {
+                options,
+                users: Default::default(),
+            }),
+        )?;
         tracing::info!("created the volume {name} with the root {}", Escaped::path(&spec.root));
         Ok(())
     }
@@ -113,7 +132,10 @@ impl Driver {
     }
 
     fn find(&self, name: &VolumeName) -> Outcome<&Volume> {
-        self.store.volumes().get(name).ok_or_else(|| Failure::bad_input(format!("no such volume: {name}")))
+        self.store
+            .volumes()
+            .get(name)
+            .ok_or_else(|| Failure::bad_input(format!("no such volume: {name}")))
     }
 
     fn mountpoint(&self, name: &VolumeName) -> String {

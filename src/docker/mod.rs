@@ -51,14 +51,22 @@ pub fn serve(config: &Config) -> Outcome {
     let on_signal = (Arc::downgrade(&server), Arc::clone(&stopping));
     let wait_for_signal = move || {
         let (server, stopping) = on_signal;
-        tracing::info!("stopping on {}; mounted volumes stay", signals.wait().map_or("a signal", Signal::as_str));
+        tracing::info!(
+            "stopping on {}; mounted volumes stay",
+            signals.wait().map_or("a signal", Signal::as_str)
+        );
         stopping.store(true, Ordering::Relaxed);
         server.upgrade().inspect(|server| server.unblock());
     };
-    let waiter = std::thread::Builder::new().name("signals".into()).spawn(wait_for_signal);
+    let waiter = std::thread::Builder::new()
+        .name("signals".into())
+        .spawn(wait_for_signal);
     let waiter = waiter.or_failed("cannot start a thread")?;
     tracing::info!("listening on {}", Escaped::path(&config.socket));
-    ServiceManager::connect().inspect_err(|failure| tracing::warn!("{}", failure.message)).unwrap_or_default().ready();
+    ServiceManager::connect()
+        .inspect_err(|failure| tracing::warn!("{}", failure.message))
+        .unwrap_or_default()
+        .ready();
 
     loop {
         match server.recv() {
@@ -80,11 +88,18 @@ fn listen(socket: &Path) -> Outcome<Server> {
         let failure = Failure::new(Exit::Busy, format!("another plugin is listening on {shown}"));
         return Err(failure.remedy("stop it, or choose another --socket"));
     }
-    if socket.symlink_metadata().is_ok_and(|found| found.file_type().is_socket()) {
+    if socket
+        .symlink_metadata()
+        .is_ok_and(|found| found.file_type().is_socket())
+    {
         std::fs::remove_file(socket).or_failed(&what)?;
     }
     if let Some(dir) = socket.parent() {
-        DirBuilder::new().recursive(true).mode(0o700).create(dir).or_bad_input(&what)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(dir)
+            .or_bad_input(&what)?;
     }
     let umask = rustix::process::umask(Mode::from_raw_mode(0o177));
     let server = Server::http_unix(socket);

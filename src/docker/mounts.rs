@@ -39,7 +39,10 @@ impl Mounts {
         let made = std::fs::create_dir_all(&dir);
         made.and_then(|()| std::fs::set_permissions(&dir, Permissions::from_mode(0o700)))
             .or_failed(format_args!("cannot make {}", Escaped::path(&dir)))?;
-        Ok(Self { dir, allow_link_to: allow_link_to.into() })
+        Ok(Self {
+            dir,
+            allow_link_to: allow_link_to.into(),
+        })
     }
 
     pub fn path(&self, name: &VolumeName) -> PathBuf {
@@ -53,7 +56,9 @@ impl Mounts {
 
     /// False also for a dead mount, and for one whose root is gone. An error if the daemon is stuck.
     pub fn is_serving(&self, name: &VolumeName) -> Outcome<bool> {
-        let Some(mount) = mount_table::at(&self.path(name)) else { return Ok(false) };
+        let Some(mount) = mount_table::at(&self.path(name)) else {
+            return Ok(false);
+        };
         let registry = Registry::open()?;
         let mut records = registry.records().into_iter();
         match records.find(|record| record.describes(&mount) && control::is_listening(&registry, &record.id)) {
@@ -70,7 +75,9 @@ impl Mounts {
         std::fs::create_dir(&path).or_failed(&what)?;
         let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
         let guarded = rustix::mount::mount("rootbound-unmounted", &path, "tmpfs", flags, c"mode=0").or_failed(&what);
-        guarded.and_then(|()| self.launch(&path, root, arguments)).inspect_err(|_| drop(self.clear(name)))
+        guarded
+            .and_then(|()| self.launch(&path, root, arguments))
+            .inspect_err(|_| drop(self.clear(name)))
     }
 
     /// Detaches the mounts and removes the empty mount point. A daemon ends when its last container has.
@@ -91,7 +98,11 @@ impl Mounts {
         // A duplicate is inherited, and only this thread starts processes.
         let inherited = rustix::io::dup(root).or_failed(what)?;
         let mut command = Command::new("/proc/self/exe");
-        command.arg0("rootbound").arg(VOLUME_COMMAND).arg(inherited.as_raw_fd().to_string()).arg(mountpoint);
+        command
+            .arg0("rootbound")
+            .arg(VOLUME_COMMAND)
+            .arg(inherited.as_raw_fd().to_string())
+            .arg(mountpoint);
         for dir in &self.allow_link_to {
             command.arg("--allow-link-to").arg(dir);
         }
@@ -100,7 +111,10 @@ impl Mounts {
             return Ok(());
         }
         let message = String::from_utf8_lossy(&output.stderr);
-        Err(Failure::failed(format!("{what}: {}", message.trim().trim_start_matches("rootbound: "))))
+        Err(Failure::failed(format!(
+            "{what}: {}",
+            message.trim().trim_start_matches("rootbound: ")
+        )))
     }
 }
 
@@ -108,7 +122,20 @@ impl Mounts {
 pub fn start_daemon(root: RawFd, mountpoint: PathBuf, options: MountOptions) -> Outcome {
     // The process would otherwise be listed as "exe".
     let _ = rustix::thread::set_name(c"rootbound");
-    let root = Root::from_fd(sys::take_inherited(root).or_bad_input("cannot take over the root")?, false)?;
-    let embedding = Embedding { any_user: true, ..Embedding::default() };
-    daemon::spawn(Request { root_as_given: root.path().into(), root, mountpoint, options, embedding }).map(drop)
+    let root = Root::from_fd(
+        sys::take_inherited(root).or_bad_input("cannot take over the root")?,
+        false,
+    )?;
+    let embedding = Embedding {
+        any_user: true,
+        ..Embedding::default()
+    };
+    daemon::spawn(Request {
+        root_as_given: root.path().into(),
+        root,
+        mountpoint,
+        options,
+        embedding,
+    })
+    .map(drop)
 }

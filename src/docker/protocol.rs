@@ -40,7 +40,9 @@ pub fn answer(mut request: Request, driver: &mut Driver) {
         None => (404, json!({ "Err": "no such endpoint" })),
     };
     let mut response = Response::from_data(body.to_string()).with_status_code(status);
-    Header::from_bytes("Content-Type", CONTENT_TYPE).into_iter().for_each(|header| response.add_header(header));
+    Header::from_bytes("Content-Type", CONTENT_TYPE)
+        .into_iter()
+        .for_each(|header| response.add_header(header));
     if let Err(error) = request.respond(response) {
         tracing::warn!("cannot answer {}: {error}", Escaped(endpoint.as_bytes()));
     }
@@ -60,9 +62,9 @@ fn dispatch(endpoint: &str, body: impl Read, driver: &mut Driver) -> Option<Outc
         "/VolumeDriver.Path" => {
             call().and_then(|call| Ok(json!({ "Mountpoint": driver.describe(&call.name)?.mountpoint, "Err": "" })))
         }
-        "/VolumeDriver.Create" => {
-            call().and_then(|call| driver.create(call.name, call.opts.unwrap_or_default())).map(done)
-        }
+        "/VolumeDriver.Create" => call()
+            .and_then(|call| driver.create(call.name, call.opts.unwrap_or_default()))
+            .map(done),
         "/VolumeDriver.Remove" => call().and_then(|call| driver.remove(&call.name)).map(done),
         "/VolumeDriver.Mount" => {
             call().and_then(|call| Ok(json!({ "Mountpoint": driver.mount(&call.name, call.id)?, "Err": "" })))

@@ -32,7 +32,10 @@ impl AllowedRoots {
     pub fn open(dirs: &[PathBuf]) -> Outcome<Self> {
         let open = |dir: &PathBuf| {
             let as_given = std::path::absolute(dir).or_bad_input("cannot use --allow-root")?;
-            Ok(Allowed { root: Root::open(dir, false)?, as_given })
+            Ok(Allowed {
+                root: Root::open(dir, false)?,
+                as_given,
+            })
         };
         dirs.iter().map(open).collect::<Outcome<_>>().map(Self)
     }
@@ -46,13 +49,20 @@ impl AllowedRoots {
     pub fn pin(&self, path: &Path) -> Outcome<VolumeRoot> {
         let refuse = |why: &str| Failure::bad_input(format!("the root {} {why}", Escaped::path(path)));
         let beneath = self.0.iter().filter_map(|Allowed { root, as_given }| {
-            let rest = path.strip_prefix(root.path()).or_else(|_| path.strip_prefix(as_given)).ok()?;
+            let rest = path
+                .strip_prefix(root.path())
+                .or_else(|_| path.strip_prefix(as_given))
+                .ok()?;
             Some((root, RelPath::parse(rest.as_os_str().as_bytes()).ok()?))
         });
         let Some((allowed, rest)) = beneath.min_by_key(|(_, rest)| rest.bytes().len()) else {
             let paths: Vec<_> = self.paths().map(|path| Escaped::path(path).to_string()).collect();
-            return Err(refuse("is not at or beneath an --allow-root of the plugin")
-                .remedy(format_args!("give an absolute path without .. in {}", paths.join(" or "))));
+            return Err(
+                refuse("is not at or beneath an --allow-root of the plugin").remedy(format_args!(
+                    "give an absolute path without .. in {}",
+                    paths.join(" or ")
+                )),
+            );
         };
         match allowed.dir().descend(&rest) {
             Ok(dir) if allowed.holds(&dir, &rest) => Ok(VolumeRoot(dir)),

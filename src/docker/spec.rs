@@ -25,12 +25,16 @@ impl TryFrom<String> for VolumeName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
+        let is_plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
         if is_plain && name.len() <= 255 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
             return Ok(Self(name));
         }
         let shown = Escaped(name.as_bytes());
-        Err(format!("the volume name '{shown}' must be a letter or digit, then up to 254 of those or of _.-"))
+        Err(format!(
+            "the volume name '{shown}' must be a letter or digit, then up to 254 of those or of _.-"
+        ))
     }
 }
 
@@ -72,7 +76,11 @@ impl Spec {
                     if items.is_empty() {
                         return Err(Failure::bad_input(format!("the option {key} is empty")));
                     }
-                    arguments.extend(items.iter().map(|item| format!("--{key}={}", String::from_utf8_lossy(item))));
+                    arguments.extend(
+                        items
+                            .iter()
+                            .map(|item| format!("--{key}={}", String::from_utf8_lossy(item))),
+                    );
                 }
                 (key @ ("preset" | "as-user" | "cache"), _) => arguments.push(format!("--{key}={value}")),
                 ("read-only" | "ro", "" | "true" | "1") => arguments.push("--read-only".into()),

@@ -41,7 +41,11 @@ pub struct Store {
 impl Store {
     pub fn open(path: &Path) -> Outcome<Self> {
         let what = format!("cannot use the state directory {}", Escaped::path(path));
-        DirBuilder::new().recursive(true).mode(0o700).create(path).or_bad_input(&what)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(path)
+            .or_bad_input(&what)?;
         let path = real_directory(path, "state directory")?;
         let dir = File::open(&path).or_failed(&what)?;
         let found = dir.metadata().or_failed(&what)?;
@@ -72,14 +76,23 @@ impl Store {
             Some(volume) => volumes.insert(name.clone(), volume),
             None => volumes.remove(name),
         };
-        self.write(&volumes).or_failed(format_args!("cannot write to {}", Escaped::path(&self.path)))?;
+        self.write(&volumes)
+            .or_failed(format_args!("cannot write to {}", Escaped::path(&self.path)))?;
         self.volumes = volumes;
         Ok(())
     }
 
     fn write(&self, volumes: &Volumes) -> io::Result<()> {
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o600)).tempfile_in(&self.path)?;
-        file.write_all((serde_json::to_string_pretty(&Stored { version: VERSION, volumes })? + "\n").as_bytes())?;
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o600))
+            .tempfile_in(&self.path)?;
+        file.write_all(
+            (serde_json::to_string_pretty(&Stored {
+                version: VERSION,
+                volumes,
+            })? + "\n")
+                .as_bytes(),
+        )?;
         file.as_file().sync_all()?;
         file.persist(self.path.join(FILE_NAME))?;
         self.dir.sync_all()
@@ -102,8 +115,12 @@ fn read(path: &Path) -> Outcome<Volumes> {
     };
     let Versioned { version } = serde_json::from_slice(&json).map_err(damaged)?;
     if version != VERSION {
-        let failure = Failure::bad_input(format!("{what}: it has format {version}, and this version knows {VERSION}"));
+        let failure = Failure::bad_input(format!(
+            "{what}: it has format {version}, and this version knows {VERSION}"
+        ));
         return Err(failure.remedy("use the version of rootbound that wrote it"));
     }
-    Ok(serde_json::from_slice::<Stored<Volumes>>(&json).map_err(damaged)?.volumes)
+    Ok(serde_json::from_slice::<Stored<Volumes>>(&json)
+        .map_err(damaged)?
+        .volumes)
 }

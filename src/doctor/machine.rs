@@ -25,9 +25,11 @@ pub fn kernel() -> Check {
     let release = format!("Linux {}", rustix::system::uname().release().to_string_lossy());
     match Root::open(Path::new("/"), false) {
         Ok(_) => Check::ok(name, release),
-        Err(failure) => {
-            Check::fail(name, format!("{release}: {}", failure.message), "use Linux 5.8 or later, with /proc mounted")
-        }
+        Err(failure) => Check::fail(
+            name,
+            format!("{release}: {}", failure.message),
+            "use Linux 5.8 or later, with /proc mounted",
+        ),
     }
 }
 
@@ -56,18 +58,29 @@ pub fn fusermount() -> Check {
         );
     };
     let shown = Escaped::path(&path);
-    if may_mount() || path.metadata().is_ok_and(|found| found.uid() == 0 && found.mode() & libc::S_ISUID != 0) {
+    if may_mount()
+        || path
+            .metadata()
+            .is_ok_and(|found| found.uid() == 0 && found.mode() & libc::S_ISUID != 0)
+    {
         return Check::ok(name, shown.to_string());
     }
     // It may have file capabilities instead, so the trial mount decides.
-    Check::note(name, format!("{shown} is not setuid root"), "if mounting fails, reinstall the fuse3 package")
+    Check::note(
+        name,
+        format!("{shown} is not setuid root"),
+        "if mounting fails, reinstall the fuse3 package",
+    )
 }
 
 pub fn user_allow_other() -> Check {
     let name = "user_allow_other";
     let settings = std::fs::read_to_string("/etc/fuse.conf").unwrap_or_default();
     if settings.lines().any(|line| line.trim() == name) {
-        return Check::ok(name, "set in /etc/fuse.conf, so every user can mount with --allow-other");
+        return Check::ok(
+            name,
+            "set in /etc/fuse.conf, so every user can mount with --allow-other",
+        );
     }
     if may_mount() {
         return Check::ok(name, "not set, but root can mount with --allow-other without it");
@@ -84,13 +97,18 @@ pub fn docker_access() -> Check {
     let name = "docker-access";
     let mounts = mount_table::all().into_iter().filter(|mount| mount.is_rootbound());
     let private = mounts.filter(|mount| !mount.has("allow_other") && !mount.has("user_id=0"));
-    let paths: Vec<_> = private.map(|mount| Escaped::path(&mount.mountpoint).to_string()).collect();
+    let paths: Vec<_> = private
+        .map(|mount| Escaped::path(&mount.mountpoint).to_string())
+        .collect();
     if paths.is_empty() {
         return Check::ok(name, "no mount is closed to the Docker engine");
     }
     Check::note(
         name,
-        format!("only the owner can enter {}; Docker says \"file exists\" or \"permission denied\"", paths.join(", ")),
+        format!(
+            "only the owner can enter {}; Docker says \"file exists\" or \"permission denied\"",
+            paths.join(", ")
+        ),
         "to hand a mount to Docker, mount it with --allow-other",
     )
 }
@@ -137,7 +155,11 @@ pub fn user_namespaces() -> Check {
         Some((key, _, allowing)) => format!("as root, run sysctl {key}={allowing}"),
         None => "allow them in the seccomp or security profile of this container or service".into(),
     };
-    Check::note(name, "this user cannot make one, and rootbound run needs that unless you are root", remedy)
+    Check::note(
+        name,
+        "this user cannot make one, and rootbound run needs that unless you are root",
+        remedy,
+    )
 }
 
 pub fn bubblewrap() -> Check {
@@ -156,9 +178,15 @@ pub fn bubblewrap() -> Check {
         Err(error) => error.to_string(),
     };
     let detail = format!("it cannot start a sandbox, so rootbound run will not work: {cause}");
-    Check::note(name, detail, "allow user namespaces; in a container, also allow a new /proc to be mounted")
+    Check::note(
+        name,
+        detail,
+        "allow user namespaces; in a container, also allow a new /proc to be mounted",
+    )
 }
 
 fn find_program(name: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(name)).find(|path| path.is_file())
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|dir| dir.join(name))
+        .find(|path| path.is_file())
 }

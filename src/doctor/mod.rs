@@ -25,15 +25,28 @@ pub struct Check {
 
 impl Check {
     fn ok(name: &'static str, detail: impl Into<String>) -> Self {
-        Self { name, verdict: Verdict::Ok, detail: detail.into(), remedy: None }
+        Self {
+            name,
+            verdict: Verdict::Ok,
+            detail: detail.into(),
+            remedy: None,
+        }
     }
 
     fn note(name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { name, verdict: Verdict::Note, detail: detail.into(), remedy: Some(remedy.into()) }
+        Self {
+            name,
+            verdict: Verdict::Note,
+            detail: detail.into(),
+            remedy: Some(remedy.into()),
+        }
     }
 
     fn fail(name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Fail, ..Self::note(name, detail, remedy) }
+        Self {
+            verdict: Verdict::Fail,
+            ..Self::note(name, detail, remedy)
+        }
     }
 }
 

@@ -11,7 +11,10 @@ use crate::options::MountOptions;
 pub fn mount() -> Vec<Check> {
     let name = "mount";
     match negotiate() {
-        Ok(features) => [Check::ok(name, "a trial mount served")].into_iter().chain(judge(features)).collect(),
+        Ok(features) => [Check::ok(name, "a trial mount served")]
+            .into_iter()
+            .chain(judge(features))
+            .collect(),
         Err(failure) => {
             let (cause, remedy) = failure.message.split_once("\n  ").unwrap_or((&failure.message, ""));
             let remedy = match remedy.is_empty() || remedy.starts_with("rootbound doctor") {
@@ -25,14 +28,19 @@ pub fn mount() -> Vec<Check> {
 
 fn negotiate() -> Outcome<Features> {
     let what = "cannot make a temporary directory";
-    let dir = tempfile::Builder::new().prefix("rootbound-doctor-").tempdir().or_failed(what)?;
+    let dir = tempfile::Builder::new()
+        .prefix("rootbound-doctor-")
+        .tempdir()
+        .or_failed(what)?;
     let root = dir.path().join("root");
     std::fs::create_dir(&root).or_failed(what)?;
     let mut request = Request::new(&root, &dir.path().join("mount"), MountOptions::default())?;
     request.embedding.ephemeral = true;
     let registry = Registry::open()?;
     let record = daemon::spawn(request)?;
-    let listed = std::fs::read_dir(&record.mountpoint).map(Iterator::count).or_failed("cannot list the mount");
+    let listed = std::fs::read_dir(&record.mountpoint)
+        .map(Iterator::count)
+        .or_failed("cannot list the mount");
     let report = control::ask::<Report>(&registry, &record, &Ask::Status);
     daemon::unmount(&record.mountpoint, true)?;
     listed.and(report).map(|report| report.features)

@@ -19,16 +19,28 @@ use crate::tree::{NodeId, Slot};
 pub const GENERATION: Generation = Generation(0);
 
 pub fn caller(request: &Request) -> Caller {
-    let owner = Owner { uid: request.uid().unwrap_or(u32::MAX), gid: request.gid().unwrap_or(u32::MAX) };
-    Caller { pid: request.pid(), owner }
+    let owner = Owner {
+        uid: request.uid().unwrap_or(u32::MAX),
+        gid: request.gid().unwrap_or(u32::MAX),
+    };
+    Caller {
+        pid: request.pid(),
+        owner,
+    }
 }
 
 pub fn slot(parent: INodeNo, name: &OsStr) -> Result<Slot<'_>> {
-    Ok(Slot { parent: NodeId(parent.0), name: Name::new(name.as_bytes())? })
+    Ok(Slot {
+        parent: NodeId(parent.0),
+        name: Name::new(name.as_bytes())?,
+    })
 }
 
 pub fn file(node: INodeNo, handle: FileHandle) -> FileRef {
-    FileRef { node: NodeId(node.0), handle: HandleId(handle.0) }
+    FileRef {
+        node: NodeId(node.0),
+        handle: HandleId(handle.0),
+    }
 }
 
 pub fn attr(attrs: &Attrs) -> FileAttr {
@@ -36,7 +48,11 @@ pub fn attr(attrs: &Attrs) -> FileAttr {
     let (major, minor) = stat.rdev;
     FileAttr {
         // The root's id is fixed, but it is never sent in an entry, so it can show its real number.
-        ino: INodeNo(if attrs.id == NodeId::ROOT { stat.identity.ino } else { attrs.id.0 }),
+        ino: INodeNo(if attrs.id == NodeId::ROOT {
+            stat.identity.ino
+        } else {
+            attrs.id.0
+        }),
         size: stat.size,
         blocks: stat.blocks,
         atime: time(stat.atime),
@@ -79,25 +95,41 @@ pub fn bare_attr(ino: u64, kind: fuser::FileType) -> FileAttr {
 
 pub fn time(time: Timespec) -> SystemTime {
     let seconds = Duration::from_secs(time.tv_sec.unsigned_abs());
-    let whole = if time.tv_sec < 0 { UNIX_EPOCH.checked_sub(seconds) } else { UNIX_EPOCH.checked_add(seconds) };
-    whole.and_then(|whole| whole.checked_add(Duration::from_nanos(time.tv_nsec.unsigned_abs()))).unwrap_or(UNIX_EPOCH)
+    let whole = if time.tv_sec < 0 {
+        UNIX_EPOCH.checked_sub(seconds)
+    } else {
+        UNIX_EPOCH.checked_add(seconds)
+    };
+    whole
+        .and_then(|whole| whole.checked_add(Duration::from_nanos(time.tv_nsec.unsigned_abs())))
+        .unwrap_or(UNIX_EPOCH)
 }
 
 pub fn timestamps(access: Option<TimeOrNow>, modification: Option<TimeOrNow>) -> Option<Timestamps> {
     let timespec = |time| match time {
-        None => Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
-        Some(TimeOrNow::Now) => Timespec { tv_sec: 0, tv_nsec: UTIME_NOW },
+        None => Timespec {
+            tv_sec: 0,
+            tv_nsec: UTIME_OMIT,
+        },
+        Some(TimeOrNow::Now) => Timespec {
+            tv_sec: 0,
+            tv_nsec: UTIME_NOW,
+        },
         Some(TimeOrNow::SpecificTime(time)) => {
             let nanos = match time.duration_since(UNIX_EPOCH) {
                 Ok(after) => after.as_nanos() as i128,
                 Err(before) => -(before.duration().as_nanos() as i128),
             };
-            Timespec { tv_sec: nanos.div_euclid(1_000_000_000) as _, tv_nsec: nanos.rem_euclid(1_000_000_000) as _ }
+            Timespec {
+                tv_sec: nanos.div_euclid(1_000_000_000) as _,
+                tv_nsec: nanos.rem_euclid(1_000_000_000) as _,
+            }
         }
     };
-    access
-        .or(modification)
-        .map(|_| Timestamps { last_access: timespec(access), last_modification: timespec(modification) })
+    access.or(modification).map(|_| Timestamps {
+        last_access: timespec(access),
+        last_modification: timespec(modification),
+    })
 }
 
 pub fn open_flags(opened: &Opened) -> FopenFlags {
@@ -146,8 +178,13 @@ impl DirSink for ReplyDirectory {
     }
 
     fn add(&mut self, listed: Listed<'_>) {
-        let _ =
-            Self::add(self, INodeNo(listed.ino), listed.next, kind(listed.file_type), OsStr::from_bytes(listed.name));
+        let _ = Self::add(
+            self,
+            INodeNo(listed.ino),
+            listed.next,
+            kind(listed.file_type),
+            OsStr::from_bytes(listed.name),
+        );
     }
 }
 
@@ -168,7 +205,11 @@ impl DirSink for ReplyDirectoryPlus {
             // fuser sends one number as both inode and node id, and libc skips inode 0. The kernel makes no
             // entry for `.` and `..`, nor for the root's id, and lists the name all the same.
             None => {
-                let ino = if Name::new(listed.name).is_ok() { NodeId::ROOT.0 } else { listed.ino };
+                let ino = if Name::new(listed.name).is_ok() {
+                    NodeId::ROOT.0
+                } else {
+                    listed.ino
+                };
                 (Duration::ZERO, Duration::ZERO, bare_attr(ino, kind(listed.file_type)))
             }
         };

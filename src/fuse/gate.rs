@@ -38,15 +38,24 @@ struct Spinner {
 impl Spinner {
     fn spin(self, arrived: impl Fn() -> bool) -> Self {
         if self.skips > 0 {
-            return Self { skips: self.skips - 1, ..self };
+            return Self {
+                skips: self.skips - 1,
+                ..self
+            };
         }
         let start = Instant::now();
         while !arrived() {
             if start.elapsed() > SPIN {
-                return Self { skips: self.pause / 4, pause: (2 * self.pause + 1).min(4 * MAX_PAUSE) };
+                return Self {
+                    skips: self.pause / 4,
+                    pause: (2 * self.pause + 1).min(4 * MAX_PAUSE),
+                };
             }
         }
-        Self { pause: self.pause - self.pause.div_ceil(4), skips: 0 }
+        Self {
+            pause: self.pause - self.pause.div_ceil(4),
+            skips: 0,
+        }
     }
 }
 
@@ -77,7 +86,10 @@ struct State {
 
 impl Gate {
     pub fn new(device: OwnedFd, threads: usize) -> std::io::Result<Self> {
-        let state = Mutex::new(State { readers: threads, ..State::default() });
+        let state = Mutex::new(State {
+            readers: threads,
+            ..State::default()
+        });
         Ok(Self {
             device,
             bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
@@ -166,7 +178,10 @@ impl Gate {
                 self.do_chore();
                 // An idle mount costs no timer. The device reports its end whatever is asked of it.
                 let _ = poll(
-                    &mut [PollFd::new(&self.bell, PollFlags::IN), PollFd::new(&self.device, PollFlags::empty())],
+                    &mut [
+                        PollFd::new(&self.bell, PollFlags::IN),
+                        PollFd::new(&self.device, PollFlags::empty()),
+                    ],
                     None,
                 );
                 let _ = rustix::io::read(&self.bell, &mut [0; 8]);
@@ -183,7 +198,12 @@ impl Gate {
     }
 
     pub fn requests(&self) -> BTreeMap<String, u64> {
-        self.state.lock().requests.iter().map(|(operation, count)| ((*operation).to_owned(), *count)).collect()
+        self.state
+            .lock()
+            .requests
+            .iter()
+            .map(|(operation, count)| ((*operation).to_owned(), *count))
+            .collect()
     }
 
     /// Whether a request waits to be read, or the mount is gone.

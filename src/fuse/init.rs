@@ -60,7 +60,10 @@ pub(super) fn negotiate(config: &mut KernelConfig, wishes: &Wishes, mirror: &Mir
         | InitFlags::FUSE_NO_EXPORT_SUPPORT
         | InitFlags::FUSE_PARALLEL_DIROPS;
     // Without opens there is no request to truncate in, and no release to drop locks at.
-    flags.set(InitFlags::FUSE_ATOMIC_O_TRUNC | InitFlags::FUSE_POSIX_LOCKS | InitFlags::FUSE_FLOCK_LOCKS, !no_open);
+    flags.set(
+        InitFlags::FUSE_ATOMIC_O_TRUNC | InitFlags::FUSE_POSIX_LOCKS | InitFlags::FUSE_FLOCK_LOCKS,
+        !no_open,
+    );
     flags.set(InitFlags::FUSE_PASSTHROUGH, features.passthrough);
     flags.set(InitFlags::FUSE_DO_READDIRPLUS, features.readdirplus);
     flags.set(InitFlags::FUSE_CACHE_SYMLINKS, features.symlink_cache);

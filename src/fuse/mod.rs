@@ -41,11 +41,16 @@ impl Session {
         let session = fuser::Session::from_fd(adapter, device, SessionACL::All, config)?;
         let features = features.get().copied().unwrap_or_default();
         mirror.start(
-            Box::new(notify::Notifications { notifier: session.notifier(), expire_only: features.expire_only }),
+            Box::new(notify::Notifications {
+                notifier: session.notifier(),
+                expire_only: features.expire_only,
+            }),
             features,
         )?;
         std::thread::Builder::new().name("session".into()).spawn(move || {
-            session.run().unwrap_or_else(|error| tracing::error!("the FUSE session failed: {error}"));
+            session
+                .run()
+                .unwrap_or_else(|error| tracing::error!("the FUSE session failed: {error}"));
         })?;
         Ok(Self(gate))
     }

@@ -17,7 +17,9 @@ impl Kernel for Notifications {
         if !self.expire_only {
             return self.drop_entry(slot);
         }
-        let _ = self.notifier.expire_entry(INodeNo(slot.parent.0), slot.name.as_os_str());
+        let _ = self
+            .notifier
+            .expire_entry(INodeNo(slot.parent.0), slot.name.as_os_str());
     }
 
     fn drop_entry(&self, slot: Slot<'_>) {
@@ -30,7 +32,9 @@ impl Kernel for Notifications {
             return self.notifier.expire_entry(parent, slot.name.as_os_str()).is_ok();
         }
         // The kernel takes the directory's lock before it finds that no entry has this name.
-        self.notifier.inval_entry(parent, OsStr::new(".rootbound-barrier")).is_ok()
+        self.notifier
+            .inval_entry(parent, OsStr::new(".rootbound-barrier"))
+            .is_ok()
     }
 
     fn drop_attrs(&self, id: NodeId) {

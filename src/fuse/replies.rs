@@ -52,7 +52,11 @@ impl Adapter {
     /// If `serve` panics, its reply is dropped, which answers `EIO`.
     fn run<T>(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>) -> T) -> Option<T> {
         self.gate.enter(operation);
-        let call = Call { mirror: &self.mirror, caller: convert::caller(request), operation };
+        let call = Call {
+            mirror: &self.mirror,
+            caller: convert::caller(request),
+            operation,
+        };
         let served = guarded(operation, || serve(call));
         self.gate.do_chore();
         served
@@ -70,7 +74,8 @@ impl Adapter {
 
 fn guarded<T>(operation: &str, work: impl FnOnce() -> T) -> Option<T> {
     let done = catch_unwind(AssertUnwindSafe(work));
-    done.inspect_err(|_| tracing::error!("a {operation} request failed on an internal error; please report this")).ok()
+    done.inspect_err(|_| tracing::error!("a {operation} request failed on an internal error; please report this"))
+        .ok()
 }
 
 impl Call<'_> {
@@ -115,8 +120,11 @@ impl Call<'_> {
             Ok(created) => created,
             Err(error) => return reply.error(self.errno(error)),
         };
-        let (attr, handle, flags) =
-            (convert::attr(&entry.attrs), FileHandle(opened.handle.0), convert::open_flags(&opened));
+        let (attr, handle, flags) = (
+            convert::attr(&entry.attrs),
+            FileHandle(opened.handle.0),
+            convert::open_flags(&opened),
+        );
         match convert::backing_id(&opened) {
             Some(id) => reply.created_passthrough(&entry.ttl, &attr, GENERATION, handle, flags, id),
             None => reply.created(&entry.ttl, &attr, GENERATION, handle, flags),

@@ -32,7 +32,14 @@ fn oflags(flags: i32) -> OFlags {
 impl Adapter {
     fn lock(&self, call: Call<'_>, request: Result<LockRequest>, wait: Option<RequestId>, reply: ReplyEmpty) {
         let (mirror, caller, operation) = (Arc::clone(&self.mirror), call.caller, call.operation);
-        let answer = move |outcome| Call { mirror: &mirror, caller, operation }.empty(reply, outcome);
+        let answer = move |outcome| {
+            Call {
+                mirror: &mirror,
+                caller,
+                operation,
+            }
+            .empty(reply, outcome)
+        };
         match request {
             Ok(request) => call.mirror.set_lock(request, wait.map(|id| id.0), answer),
             Err(error) => answer(Err(error)),
@@ -46,12 +53,18 @@ fn lock_request(
     owner: Option<LockOwner>,
     lock: rustix::io::Result<Lock>,
 ) -> Result<LockRequest> {
-    Ok(LockRequest { caller: call.caller, handle: HandleId(fh.0), owner: owner.map(|owner| owner.0), lock: lock? })
+    Ok(LockRequest {
+        caller: call.caller,
+        handle: HandleId(fh.0),
+        owner: owner.map(|owner| owner.0),
+        lock: lock?,
+    })
 }
 
 impl Filesystem for Adapter {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> std::io::Result<()> {
-        self.features.get_or_init(|| super::init::negotiate(config, &self.wishes, &self.mirror));
+        self.features
+            .get_or_init(|| super::init::negotiate(config, &self.wishes, &self.mirror));
         Ok(())
     }
 
@@ -73,28 +86,38 @@ impl Filesystem for Adapter {
     }
 
     fn forget(&self, req: &Request, ino: INodeNo, lookups: u64) {
-        self.serve("forget", req, |call| call.mirror.forget(std::iter::once((NodeId(ino.0), lookups))));
+        self.serve("forget", req, |call| {
+            call.mirror.forget(std::iter::once((NodeId(ino.0), lookups)))
+        });
     }
 
     fn batch_forget(&self, req: &Request, nodes: &[Forget]) {
         self.serve("forget", req, |call| {
             for nodes in nodes.chunks(256) {
-                call.mirror.forget(nodes.iter().map(|node| (NodeId(node.ino().0), node.nlookup())));
+                call.mirror
+                    .forget(nodes.iter().map(|node| (NodeId(node.ino().0), node.nlookup())));
             }
         });
     }
 
     fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        self.serve("getattr", req, |call| call.attrs(reply, call.mirror.get_attrs(call.caller, NodeId(ino.0))));
+        self.serve("getattr", req, |call| {
+            call.attrs(reply, call.mirror.get_attrs(call.caller, NodeId(ino.0)))
+        });
     }
 
     fn statx(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, _: u32, _: StatxMask, reply: ReplyStatx) {
-        self.serve("statx", req, |call| match call.mirror.get_attrs(call.caller, NodeId(ino.0)) {
-            Ok(attrs) => reply.statx(
-                &attrs.ttl,
-                &StatxAttr { btime: attrs.stat.btime.map(convert::time), ..convert::attr(&attrs).into() },
-            ),
-            Err(error) => reply.error(call.errno(error)),
+        self.serve("statx", req, |call| {
+            match call.mirror.get_attrs(call.caller, NodeId(ino.0)) {
+                Ok(attrs) => reply.statx(
+                    &attrs.ttl,
+                    &StatxAttr {
+                        btime: attrs.stat.btime.map(convert::time),
+                        ..convert::attr(&attrs).into()
+                    },
+                ),
+                Err(error) => reply.error(call.errno(error)),
+            }
         });
     }
 
@@ -118,7 +141,14 @@ impl Filesystem for Adapter {
         reply: ReplyAttr,
     ) {
         let (times, handle) = (convert::timestamps(atime, mtime), fh.map(|fh| HandleId(fh.0)));
-        let changes = Changes { mode, uid, gid, size, times, handle };
+        let changes = Changes {
+            mode,
+            uid,
+            gid,
+            size,
+            times,
+            handle,
+        };
         self.serve("setattr", req, |call| {
             call.attrs(reply, call.mirror.set_attrs(call.caller, NodeId(ino.0), changes))
         });
@@ -194,7 +224,10 @@ impl Filesystem for Adapter {
 
     fn link(&self, req: &Request, ino: INodeNo, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
         self.serve("link", req, |call| {
-            call.entry(reply, slot(parent, name).and_then(|slot| call.mirror.link(call.caller, NodeId(ino.0), slot)));
+            call.entry(
+                reply,
+                slot(parent, name).and_then(|slot| call.mirror.link(call.caller, NodeId(ino.0), slot)),
+            );
         });
     }
 
@@ -203,10 +236,9 @@ impl Filesystem for Adapter {
             if call.mirror.features().no_open {
                 return reply.error(Errno::ENOSYS);
             }
-            let opened = match call
-                .mirror
-                .open(call.caller, NodeId(ino.0), oflags(flags.0), &|fd| ticket(reply.open_backing(fd)))
-            {
+            let opened = match call.mirror.open(call.caller, NodeId(ino.0), oflags(flags.0), &|fd| {
+                ticket(reply.open_backing(fd))
+            }) {
                 Ok(opened) => opened,
                 Err(error) => return reply.error(call.errno(error)),
             };
@@ -232,9 +264,10 @@ impl Filesystem for Adapter {
     ) {
         self.serve("create", req, |call| {
             let created = slot(parent, name).and_then(|slot| {
-                call.mirror.create(call.caller, slot, NewMode { mode, umask }, oflags(flags), &|fd| {
-                    ticket(reply.open_backing(fd))
-                })
+                call.mirror
+                    .create(call.caller, slot, NewMode { mode, umask }, oflags(flags), &|fd| {
+                        ticket(reply.open_backing(fd))
+                    })
             });
             call.created(reply, created);
         });
@@ -255,7 +288,9 @@ impl Filesystem for Adapter {
             let (parent, mode) = (NodeId(parent.0), NewMode { mode, umask });
             let created = call
                 .mirror
-                .create_unnamed(call.caller, parent, mode, oflags(flags), &|fd| ticket(reply.open_backing(fd)));
+                .create_unnamed(call.caller, parent, mode, oflags(flags), &|fd| {
+                    ticket(reply.open_backing(fd))
+                });
             call.created(reply, created);
         });
     }
@@ -274,7 +309,10 @@ impl Filesystem for Adapter {
         self.serve("read", req, |call| {
             READ_BUFFER.with_borrow_mut(|buffer| {
                 buffer.resize(buffer.len().max(size as usize), 0);
-                match call.mirror.read(call.caller, file(ino, fh), offset, &mut buffer[..size as usize]) {
+                match call
+                    .mirror
+                    .read(call.caller, file(ino, fh), offset, &mut buffer[..size as usize])
+                {
                     Ok(count) => reply.data(&buffer[..count]),
                     Err(error) => reply.error(call.errno(error)),
                 }
@@ -295,7 +333,10 @@ impl Filesystem for Adapter {
         reply: ReplyWrite,
     ) {
         let append = flags.0 & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
-        let mode = WriteMode { append, disarm: how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID) };
+        let mode = WriteMode {
+            append,
+            disarm: how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID),
+        };
         self.serve("write", req, |call| {
             call.written(reply, call.mirror.write(call.caller, file(ino, fh), offset, data, mode))
         });
@@ -340,21 +381,28 @@ impl Filesystem for Adapter {
         self.serve("opendir", req, |call| match call.mirror.cache() {
             _ if call.mirror.features().no_opendir => reply.error(Errno::ENOSYS),
             Cache::None => reply.opened(FileHandle(0), FopenFlags::empty()),
-            _ => reply.opened(FileHandle(0), FopenFlags::FOPEN_CACHE_DIR | FopenFlags::FOPEN_KEEP_CACHE),
+            _ => reply.opened(
+                FileHandle(0),
+                FopenFlags::FOPEN_CACHE_DIR | FopenFlags::FOPEN_KEEP_CACHE,
+            ),
         });
     }
 
     fn readdir(&self, req: &Request, ino: INodeNo, _: FileHandle, offset: u64, mut reply: ReplyDirectory) {
-        self.serve("readdir", req, |call| match call.mirror.read_dir(call.caller, NodeId(ino.0), offset, &mut reply) {
-            Ok(()) => reply.ok(),
-            Err(error) => reply.error(call.errno(error)),
+        self.serve("readdir", req, |call| {
+            match call.mirror.read_dir(call.caller, NodeId(ino.0), offset, &mut reply) {
+                Ok(()) => reply.ok(),
+                Err(error) => reply.error(call.errno(error)),
+            }
         });
     }
 
     fn readdirplus(&self, req: &Request, ino: INodeNo, _: FileHandle, offset: u64, mut reply: ReplyDirectoryPlus) {
-        self.serve("readdir", req, |call| match call.mirror.read_dir(call.caller, NodeId(ino.0), offset, &mut reply) {
-            Ok(()) => reply.ok(),
-            Err(error) => reply.error(call.errno(error)),
+        self.serve("readdir", req, |call| {
+            match call.mirror.read_dir(call.caller, NodeId(ino.0), offset, &mut reply) {
+                Ok(()) => reply.ok(),
+                Err(error) => reply.error(call.errno(error)),
+            }
         });
     }
 
@@ -363,7 +411,9 @@ impl Filesystem for Adapter {
     }
 
     fn fsyncdir(&self, req: &Request, ino: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
-        self.serve_slowly("fsyncdir", req, |call| call.empty(reply, call.mirror.sync_dir(NodeId(ino.0))));
+        self.serve_slowly("fsyncdir", req, |call| {
+            call.empty(reply, call.mirror.sync_dir(NodeId(ino.0)))
+        });
     }
 
     fn statfs(&self, req: &Request, _: INodeNo, reply: ReplyStatfs) {
@@ -385,7 +435,10 @@ impl Filesystem for Adapter {
     fn setxattr(&self, req: &Request, ino: INodeNo, name: &OsStr, value: &[u8], flags: i32, _: u32, reply: ReplyEmpty) {
         let flags = fs::XattrFlags::from_bits_truncate(flags as u32);
         self.serve("setxattr", req, |call| {
-            call.empty(reply, call.mirror.set_xattr(call.caller, NodeId(ino.0), name, value, flags))
+            call.empty(
+                reply,
+                call.mirror.set_xattr(call.caller, NodeId(ino.0), name, value, flags),
+            )
         });
     }
 
@@ -401,11 +454,13 @@ impl Filesystem for Adapter {
     }
 
     fn listxattr(&self, req: &Request, ino: INodeNo, size: u32, reply: ReplyXattr) {
-        self.serve("listxattr", req, |call| match call.mirror.list_xattrs(call.caller, NodeId(ino.0)) {
-            Ok(list) if size == 0 => reply.size(list.len() as u32),
-            Ok(list) if list.len() > size as usize => reply.error(Errno::ERANGE),
-            Ok(list) => reply.data(&list),
-            Err(error) => reply.error(call.errno(error)),
+        self.serve("listxattr", req, |call| {
+            match call.mirror.list_xattrs(call.caller, NodeId(ino.0)) {
+                Ok(list) if size == 0 => reply.size(list.len() as u32),
+                Ok(list) if list.len() > size as usize => reply.error(Errno::ERANGE),
+                Ok(list) => reply.data(&list),
+                Err(error) => reply.error(call.errno(error)),
+            }
         });
     }
 
@@ -417,7 +472,9 @@ impl Filesystem for Adapter {
 
     fn access(&self, req: &Request, ino: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
         let access = fs::Access::from_bits_truncate(mask.bits() as _);
-        self.serve("access", req, |call| call.empty(reply, call.mirror.access(call.caller, NodeId(ino.0), access)));
+        self.serve("access", req, |call| {
+            call.empty(reply, call.mirror.access(call.caller, NodeId(ino.0), access))
+        });
     }
 
     fn getlk(
@@ -522,16 +579,24 @@ impl Filesystem for Adapter {
     ) {
         let mode = fs::FallocateFlags::from_bits_retain(mode as u32);
         self.serve("fallocate", req, |call| {
-            call.empty(reply, call.mirror.allocate(call.caller, file(ino, fh), mode, offset, length))
+            call.empty(
+                reply,
+                call.mirror.allocate(call.caller, file(ino, fh), mode, offset, length),
+            )
         });
     }
 
     fn lseek(&self, req: &Request, ino: INodeNo, fh: FileHandle, offset: i64, whence: i32, reply: ReplyLseek) {
-        let from =
-            if whence == libc::SEEK_DATA { SeekFrom::Data(offset as u64) } else { SeekFrom::Hole(offset as u64) };
-        self.serve("lseek", req, |call| match call.mirror.seek(call.caller, file(ino, fh), from) {
-            Ok(offset) => reply.offset(offset as i64),
-            Err(error) => reply.error(call.errno(error)),
+        let from = if whence == libc::SEEK_DATA {
+            SeekFrom::Data(offset as u64)
+        } else {
+            SeekFrom::Hole(offset as u64)
+        };
+        self.serve("lseek", req, |call| {
+            match call.mirror.seek(call.caller, file(ino, fh), from) {
+                Ok(offset) => reply.offset(offset as i64),
+                Err(error) => reply.error(call.errno(error)),
+            }
         });
     }
 

@@ -90,7 +90,11 @@ struct Allowance {
 
 impl Journal {
     pub fn new(audit: Option<File>) -> Self {
-        let allowances = [Allowance { left: BURST, updated: Instant::now(), unreported: 0 }; 3];
+        let allowances = [Allowance {
+            left: BURST,
+            updated: Instant::now(),
+            unreported: 0,
+        }; 3];
         Self(Mutex::new(State {
             last_seq: 0,
             events: Default::default(),
@@ -102,20 +106,34 @@ impl Journal {
 
     pub fn refused(&self, operation: &str, pid: u32, refusal: &Refusal) {
         let high = refusal.link_text().is_some_and(suspicion::is_sensitive_target);
-        let (severity, rule) = (if high { Severity::High } else { Severity::Normal }, refusal.reason.rule());
+        let (severity, rule) = (
+            if high { Severity::High } else { Severity::Normal },
+            refusal.reason.rule(),
+        );
         let mut state = self.0.lock();
         state.totals.refusals += 1;
         state.totals.high_severity += u64::from(high);
         *state.totals.by_rule.entry(rule.clone()).or_default() += 1;
         if state.admit(severity) {
-            let event = Event::new(severity, operation, pid, refusal.path.bytes(), refusal.target.as_deref());
+            let event = Event::new(
+                severity,
+                operation,
+                pid,
+                refusal.path.bytes(),
+                refusal.target.as_deref(),
+            );
             // Nobody should be advised to allow such a link.
             let remedy = if high {
                 "find out why the process wanted it before allowing anything".into()
             } else {
                 refusal.remedy()
             };
-            state.record(Event { rule, reason: cut(refusal.why()), remedy: cut(remedy), ..event });
+            state.record(Event {
+                rule,
+                reason: cut(refusal.why()),
+                remedy: cut(remedy),
+                ..event
+            });
         }
     }
 
@@ -139,8 +157,15 @@ impl Journal {
     /// The kept events that came after `seq`.
     pub fn since(&self, seq: u64) -> Vec<Event> {
         self.flush();
-        let mut events: Vec<_> =
-            self.0.lock().events.iter().flatten().filter(|event| event.seq > seq).cloned().collect();
+        let mut events: Vec<_> = self
+            .0
+            .lock()
+            .events
+            .iter()
+            .flatten()
+            .filter(|event| event.seq > seq)
+            .cloned()
+            .collect();
         events.sort_by_key(|event| event.seq);
         events
     }
@@ -152,7 +177,9 @@ impl Journal {
     /// Records the floods that have only been counted so far.
     pub fn flush(&self) {
         let mut state = self.0.lock();
-        [Severity::Notice, Severity::Normal, Severity::High].into_iter().for_each(|severity| state.sum_up(severity));
+        [Severity::Notice, Severity::Normal, Severity::High]
+            .into_iter()
+            .for_each(|severity| state.sum_up(severity));
     }
 }
 
@@ -218,7 +245,10 @@ impl Event {
             operation: operation.into(),
             path: shorten(path),
             target: target.map(shorten),
-            process: Process { pid, command: Escaped(&command).to_string() },
+            process: Process {
+                pid,
+                command: Escaped(&command).to_string(),
+            },
             rule: String::new(),
             reason: String::new(),
             remedy: String::new(),
@@ -229,14 +259,36 @@ impl Event {
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { operation, path, process: Process { pid, command }, reason, remedy, .. } = self;
+        let Self {
+            operation,
+            path,
+            process: Process { pid, command },
+            reason,
+            remedy,
+            ..
+        } = self;
         if operation == "flood" {
             return write!(f, "{reason}\n  {remedy}");
         }
-        let verb = if self.severity == Severity::Notice { "noticed" } else { "refused" };
-        let target = self.target.as_ref().map(|target| format!(" -> {target}")).unwrap_or_default();
-        let mark = if self.severity == Severity::High { " [high severity]" } else { "" };
-        write!(f, "{verb} {operation} {path}{target} (pid {pid}, {command}): {reason}{mark}\n  {remedy}")
+        let verb = if self.severity == Severity::Notice {
+            "noticed"
+        } else {
+            "refused"
+        };
+        let target = self
+            .target
+            .as_ref()
+            .map(|target| format!(" -> {target}"))
+            .unwrap_or_default();
+        let mark = if self.severity == Severity::High {
+            " [high severity]"
+        } else {
+            ""
+        };
+        write!(
+            f,
+            "{verb} {operation} {path}{target} (pid {pid}, {command}): {reason}{mark}\n  {remedy}"
+        )
     }
 }
 
@@ -245,7 +297,10 @@ fn cut(text: String) -> String {
     if text.len() <= MAX_TEXT {
         return text;
     }
-    let (head, tail) = (text.floor_char_boundary(MAX_TEXT / 2), text.ceil_char_boundary(text.len() - MAX_TEXT / 2));
+    let (head, tail) = (
+        text.floor_char_boundary(MAX_TEXT / 2),
+        text.ceil_char_boundary(text.len() - MAX_TEXT / 2),
+    );
     format!("{}…{}", &text[..head], &text[tail..])
 }
 
@@ -253,7 +308,11 @@ fn shorten(text: &[u8]) -> String {
     match text.len() {
         0 => ".".into(),
         1..=MAX_TEXT => Escaped(text).to_string(),
-        length => format!("{}…{}", Escaped(&text[..MAX_TEXT / 2]), Escaped(&text[length - MAX_TEXT / 2..])),
+        length => format!(
+            "{}…{}",
+            Escaped(&text[..MAX_TEXT / 2]),
+            Escaped(&text[length - MAX_TEXT / 2..])
+        ),
     }
 }
 
@@ -268,6 +327,9 @@ mod tests {
         record(Severity::High);
         (0..KEPT * 2).for_each(|_| record(Severity::Normal));
         let kept = journal.since(0);
-        assert_eq!((kept.len(), kept[0].severity, kept[KEPT].seq), (KEPT + 1, Severity::High, KEPT as u64 * 2 + 1));
+        assert_eq!(
+            (kept.len(), kept[0].severity, kept[KEPT].seq),
+            (KEPT + 1, Severity::High, KEPT as u64 * 2 + 1)
+        );
     }
 }

@@ -64,9 +64,14 @@ const SENSITIVE_PREFIXES: [&str; 25] = [
 ];
 
 pub fn is_sensitive_target(text: &[u8]) -> bool {
-    let names: Vec<_> = components(text).filter(|name| *name != b"..").map(String::from_utf8_lossy).collect();
+    let names: Vec<_> = components(text)
+        .filter(|name| *name != b"..")
+        .map(String::from_utf8_lossy)
+        .collect();
     let path = names.join("/") + "/";
-    names.iter().any(|name| SENSITIVE_NAMES.contains(&&**name) || name.ends_with(".pem") || name.ends_with(".key"))
+    names
+        .iter()
+        .any(|name| SENSITIVE_NAMES.contains(&&**name) || name.ends_with(".pem") || name.ends_with(".key"))
         || SENSITIVE_PREFIXES.iter().any(|prefix| path.starts_with(prefix))
 }
 
@@ -81,12 +86,17 @@ pub fn disguises_traversal(name: &[u8]) -> bool {
         decoded = decode(&decoded);
     }
     let text: String = String::from_utf8_lossy(&decoded).nfkc().collect();
-    text.split(['/', '\\', ';', '\0']).any(|part| part.len() >= 2 && part.bytes().all(|byte| byte == b'.'))
+    text.split(['/', '\\', ';', '\0'])
+        .any(|part| part.len() >= 2 && part.bytes().all(|byte| byte == b'.'))
 }
 
 /// Undoes one layer of percent encoding and of overlong UTF-8.
 fn decode(mut text: &[u8]) -> Vec<u8> {
-    let hex = |digits: &[u8]| std::str::from_utf8(digits).ok().and_then(|digits| u8::from_str_radix(digits, 16).ok());
+    let hex = |digits: &[u8]| {
+        std::str::from_utf8(digits)
+            .ok()
+            .and_then(|digits| u8::from_str_radix(digits, 16).ok())
+    };
     let mut decoded = Vec::with_capacity(text.len());
     while let Some(&first) = text.first() {
         let (byte, length) = match *text {
@@ -109,7 +119,16 @@ mod tests {
 
     #[test]
     fn disguises_are_told_from_ordinary_names() {
-        for name in ["%2e%2e", "%252e%252e%252fx", "%c0%ae%c0%ae", "..%2fx", "．．", "....", "..\\x", "..;"] {
+        for name in [
+            "%2e%2e",
+            "%252e%252e%252fx",
+            "%c0%ae%c0%ae",
+            "..%2fx",
+            "．．",
+            "....",
+            "..\\x",
+            "..;",
+        ] {
             assert!(disguises_traversal(name.as_bytes()), "{name}");
         }
         assert!(disguises_traversal(b"\xc0\xae\xc0\xae"));
@@ -120,7 +139,12 @@ mod tests {
 
     #[test]
     fn sensitive_targets_are_told_from_ordinary_ones() {
-        for text in ["../../.ssh/id_rsa", "/home/u/.aws/config", "/var/run/docker.sock", "../../../etc/shadow"] {
+        for text in [
+            "../../.ssh/id_rsa",
+            "/home/u/.aws/config",
+            "/var/run/docker.sock",
+            "../../../etc/shadow",
+        ] {
             assert!(is_sensitive_target(text.as_bytes()), "{text}");
         }
         for text in ["/usr/bin/python3", "../system/x", "../.."] {

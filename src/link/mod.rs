@@ -82,7 +82,11 @@ impl Scope {
             End::Granted(target) if self.in_peer(&target) => Verdict::Allowed([b"/", target.bytes()].concat().into()),
             End::Granted(_) | End::Outside | End::Loop => return Verdict::Escapes(text.into()),
         };
-        if verdict.text().is_some_and(|text| text.len() > MAX_TEXT) { Verdict::Escapes(text.into()) } else { verdict }
+        if verdict.text().is_some_and(|text| text.len() > MAX_TEXT) {
+            Verdict::Escapes(text.into())
+        } else {
+            verdict
+        }
     }
 
     /// Judges a link that is to be made in `dir`. It must not lead out through existing links either.
@@ -95,8 +99,16 @@ impl Scope {
 
     /// How many leading names of the absolute `path` spell the root, if they do.
     fn root_prefix(&self, path: &[&[u8]]) -> Option<usize> {
-        let spells = |root: &&RelPath| root.names().map(Name::bytes).eq(path.iter().copied().take(root.depth()));
-        std::iter::once(&self.root).chain(&self.aliases).filter(spells).map(RelPath::depth).max()
+        let spells = |root: &&RelPath| {
+            root.names()
+                .map(Name::bytes)
+                .eq(path.iter().copied().take(root.depth()))
+        };
+        std::iter::once(&self.root)
+            .chain(&self.aliases)
+            .filter(spells)
+            .map(RelPath::depth)
+            .max()
     }
 
     fn in_peer(&self, absolute: &RelPath) -> bool {
@@ -140,7 +152,10 @@ fn has_dotdot(text: &[u8]) -> bool {
 fn relative(dir: &RelPath, target: &RelPath, trailing_slash: bool) -> Box<[u8]> {
     let shared = dir.names().zip(target.names()).take_while(|(a, b)| a == b).count();
     let ups = std::iter::repeat_n(&b".."[..], dir.depth() - shared);
-    let mut text = ups.chain(target.names().skip(shared).map(Name::bytes)).collect::<Vec<_>>().join(&b'/');
+    let mut text = ups
+        .chain(target.names().skip(shared).map(Name::bytes))
+        .collect::<Vec<_>>()
+        .join(&b'/');
     if text.is_empty() {
         text.push(b'.');
     } else if trailing_slash {

@@ -21,7 +21,12 @@ pub struct Walk<'a, W> {
 
 impl<'a, W: World> Walk<'a, W> {
     pub fn new(scope: &'a Scope, world: &'a W) -> Self {
-        Self { scope, world, at: RelPath::default(), ahead: Vec::new() }
+        Self {
+            scope,
+            world,
+            at: RelPath::default(),
+            ahead: Vec::new(),
+        }
     }
 
     /// Follows every link on the way.
@@ -49,7 +54,9 @@ impl<'a, W: World> Walk<'a, W> {
                     return self.outside(RelPath::default(), true);
                 }
             }
-            let Some(part) = self.ahead.pop() else { return End::Inside(self.at) };
+            let Some(part) = self.ahead.pop() else {
+                return End::Inside(self.at);
+            };
             match Name::new(&part) {
                 Ok(name) => {
                     self.at.push(name);
@@ -69,7 +76,9 @@ impl<'a, W: World> Walk<'a, W> {
     /// Continues at the root if the absolute path ahead starts with one of its names.
     fn enter_from_top(&mut self) -> bool {
         let path: Vec<&[u8]> = self.ahead.iter().rev().map(Vec::as_slice).collect();
-        let Some(prefix) = self.scope.root_prefix(&path) else { return false };
+        let Some(prefix) = self.scope.root_prefix(&path) else {
+            return false;
+        };
         self.ahead.truncate(self.ahead.len() - prefix);
         self.at = RelPath::default();
         true

@@ -19,15 +19,34 @@ fn path(text: &str) -> RelPath {
 }
 
 fn stored(dir: &str, text: &str) -> Option<String> {
-    let world = Links(&[("esc", "/etc"), ("deep", "a/b/c"), ("py", "/usr/bin/python3"), ("loop", "loop")]);
-    let scope = Scope { root: path("home/ws"), aliases: vec![path("workspace")], peers: vec![path("home/lib")] };
+    let world = Links(&[
+        ("esc", "/etc"),
+        ("deep", "a/b/c"),
+        ("py", "/usr/bin/python3"),
+        ("loop", "loop"),
+    ]);
+    let scope = Scope {
+        root: path("home/ws"),
+        aliases: vec![path("workspace")],
+        peers: vec![path("home/lib")],
+    };
     let verdict = scope.judge_new(&path(dir), text.as_bytes(), &world);
     verdict.text().map(|text| String::from_utf8(text.to_vec()).unwrap())
 }
 
 #[test]
 fn shaped_links_are_kept_byte_for_byte() {
-    for text in ["f", "../f", ".././/f/", "./../..", "missing/x", "../../py", "../../loop", "...", "..data"] {
+    for text in [
+        "f",
+        "../f",
+        ".././/f/",
+        "./../..",
+        "missing/x",
+        "../../py",
+        "../../loop",
+        "...",
+        "..data",
+    ] {
         assert_eq!(stored("a/b", text).as_deref(), Some(text));
     }
 }

@@ -59,7 +59,12 @@ impl Mirror {
             let only_probes = owner.is_none()
                 && changes.times.is_none()
                 && mode.is_some_and(|mode| (mode ^ target.stat.mode) & !0o100 == 0);
-            self.may_change(&namespace, id, &target.stat, if only_probes { Edit::ProbeMode } else { Edit::Any })?;
+            self.may_change(
+                &namespace,
+                id,
+                &target.stat,
+                if only_probes { Edit::ProbeMode } else { Edit::Any },
+            )?;
         }
         if let Some(mode) = mode {
             self.vet_mode(id, &target, mode)?;
@@ -122,7 +127,11 @@ impl Mirror {
         if let Some(stamps) = state.tree.stamps(id) {
             let differs = stamps.attrs != stamp && stamps.attrs != Stamps::NOTHING;
             // Of two answers in flight the kernel may keep the older, so it may not get this one.
-            stamps.attrs = if differs && stat.kind() != Kind::Dir { Stamps::UNKNOWN } else { stamp };
+            stamps.attrs = if differs && stat.kind() != Kind::Dir {
+                Stamps::UNKNOWN
+            } else {
+                stamp
+            };
             // The kernel checks a cached listing by the time of modification alone.
             if unwatched_dir && self.settings.cache != Cache::None && (differs || !stat.is_settled()) {
                 self.suspects.add_dir(id);
@@ -138,6 +147,14 @@ impl Mirror {
         }
         // Each name of a symlink has its own node, so the kernel cannot know when another one changes it.
         let is_shared_link = stat.kind() == Kind::Link && stat.nlink > 1;
-        Attrs { id, stat, ttl: if is_shared_link { Duration::ZERO } else { self.ttl(watched) } }
+        Attrs {
+            id,
+            stat,
+            ttl: if is_shared_link {
+                Duration::ZERO
+            } else {
+                self.ttl(watched)
+            },
+        }
     }
 }

@@ -22,7 +22,13 @@ pub(super) struct Barrier {
 
 impl Barrier {
     pub fn request(&self, ticket: Ticket, from: Slot<'_>) {
-        *self.wanted.lock() = Some((ticket, Place { parent: from.parent, name: from.name.to_buf() }));
+        *self.wanted.lock() = Some((
+            ticket,
+            Place {
+                parent: from.parent,
+                name: from.name.to_buf(),
+            },
+        ));
         self.requested.notify_one();
     }
 }
@@ -31,11 +37,17 @@ impl Mirror {
     pub(super) fn run_barrier(&self) {
         loop {
             let mut wanted = self.barrier.wanted.lock();
-            self.barrier.requested.wait_while(&mut wanted, |wanted| wanted.is_none());
+            self.barrier
+                .requested
+                .wait_while(&mut wanted, |wanted| wanted.is_none());
             let Some((ticket, from)) = wanted.take() else { continue };
             drop(wanted);
             // The kernel holds the old parent's lock until it has moved the dentry, and this waits for that lock.
-            if self.kernel.get().is_some_and(|(kernel, _)| kernel.await_rename(from.slot())) {
+            if self
+                .kernel
+                .get()
+                .is_some_and(|(kernel, _)| kernel.await_rename(from.slot()))
+            {
                 self.change_state(|state| state.tree.settle(ticket));
                 self.barrier.passed.notify_all();
             }

@@ -70,7 +70,9 @@ impl Batch {
 
 impl Suspects {
     pub fn add_lost(&self, place: Place) {
-        self.batch.lock().suspect(place.parent, place.name.as_name(), |suspicion| suspicion.lost = true);
+        self.batch
+            .lock()
+            .suspect(place.parent, place.name.as_name(), |suspicion| suspicion.lost = true);
         self.arrived.notify_one();
     }
 
@@ -89,7 +91,9 @@ impl Mirror {
     pub(super) fn run_watcher(&self) {
         let Some(watcher) = &self.watcher else { return };
         loop {
-            let drained = watcher.wait().and_then(|()| watcher.drain(MAX_SUSPECTS, |change| self.note(change)));
+            let drained = watcher
+                .wait()
+                .and_then(|()| watcher.drain(MAX_SUSPECTS, |change| self.note(change)));
             if let Err(errno) = drained {
                 tracing::error!("cannot read inotify events: {errno}");
                 self.note(Change::Overflow);
@@ -121,7 +125,12 @@ impl Mirror {
         if matches!(change, Change::Ended(_)) {
             // The directory is gone, though its successor may look just like it.
             for dir in state.end_watch(watch) {
-                let Some(place) = state.tree.node(dir).ok().and_then(|node| node.places().first().cloned()) else {
+                let Some(place) = state
+                    .tree
+                    .node(dir)
+                    .ok()
+                    .and_then(|node| node.places().first().cloned())
+                else {
                     continue;
                 };
                 state.tree.displace(dir, place.slot());
@@ -137,7 +146,11 @@ impl Mirror {
             let mut waiting = self.suspects.batch.lock();
             let is_empty = |batch: &mut Batch| batch.dirs.is_empty() && !batch.everything;
             match repeats.front() {
-                Some(&(due, _)) => drop(self.suspects.arrived.wait_while_until(&mut waiting, is_empty, due + REST)),
+                Some(&(due, _)) => drop(
+                    self.suspects
+                        .arrived
+                        .wait_while_until(&mut waiting, is_empty, due + REST),
+                ),
                 None => self.suspects.arrived.wait_while(&mut waiting, is_empty),
             }
             let batch = std::mem::take(&mut *waiting);
@@ -150,7 +163,10 @@ impl Mirror {
             }
             if self.settings.cache != Cache::None && !batch.dirs.is_empty() {
                 self.await_lookups();
-                batch.dirs.into_iter().for_each(|(dir, names)| self.recheck(dir, names, &mut expired));
+                batch
+                    .dirs
+                    .into_iter()
+                    .for_each(|(dir, names)| self.recheck(dir, names, &mut expired));
             }
             let now = Instant::now();
             while let Some((_, place)) = repeats.pop_front_if(|(due, _)| *due <= now) {
@@ -173,7 +189,11 @@ impl Mirror {
             let dir = self.locate(&self.namespace.read(), id);
             let present = dir.ok().and_then(|dir| dir.dir.names().ok()).unwrap_or_default();
             let names = served.into_iter().chain(present.into_iter().map(|(name, _)| name));
-            let suspicion = Suspicion { added: true, modified: true, lost: false };
+            let suspicion = Suspicion {
+                added: true,
+                modified: true,
+                lost: false,
+            };
             self.recheck(id, names.map(|name| (name, suspicion)).collect(), &mut Vec::new());
         }
     }
@@ -190,7 +210,13 @@ impl Mirror {
             let namespace = self.namespace.read();
             let dir = self.locate(&namespace, id).ok();
             for (name, suspicion) in names.by_ref().take(CHUNK) {
-                self.compare(&namespace, dir.as_ref(), Place { parent: id, name }, suspicion, &mut remedies);
+                self.compare(
+                    &namespace,
+                    dir.as_ref(),
+                    Place { parent: id, name },
+                    suspicion,
+                    &mut remedies,
+                );
             }
             drop(namespace);
             for remedy in remedies {
@@ -207,7 +233,14 @@ impl Mirror {
         }
         // The kernel starts the root with mode 0, and an invalidation that overtakes the first answer about it would
         // leave it so. Its attributes expire by themselves, so only a listing needs one.
-        if id != NodeId::ROOT || self.state.lock().tree.stamps(id).is_some_and(|root| root.pages != Stamps::NOTHING) {
+        if id != NodeId::ROOT
+            || self
+                .state
+                .lock()
+                .tree
+                .stamps(id)
+                .is_some_and(|root| root.pages != Stamps::NOTHING)
+        {
             self.notify(|kernel| kernel.drop_content(id));
         }
         if id == NodeId::ROOT {
@@ -223,19 +256,30 @@ impl Mirror {
         suspicion: Suspicion,
         remedies: &mut Vec<Remedy>,
     ) {
-        let slot = Slot { parent: place.parent, name: place.name.as_name() };
-        let served = self.state.lock().tree.current(slot).map(|(id, node)| (id, node.identity()));
+        let slot = Slot {
+            parent: place.parent,
+            name: place.name.as_name(),
+        };
+        let served = self
+            .state
+            .lock()
+            .tree
+            .current(slot)
+            .map(|(id, node)| (id, node.identity()));
         if served.is_none() && !(suspicion.modified || suspicion.lost) {
             return;
         }
         let found = dir.ok_or(Errno::STALE).and_then(|dir| {
             let stat = dir.dir.stat(slot.name)?;
-            self.hidden_by(namespace, dir, slot.name, stat.kind()).map_or(Ok(stat), |_| Err(Errno::NOENT))
+            self.hidden_by(namespace, dir, slot.name, stat.kind())
+                .map_or(Ok(stat), |_| Err(Errno::NOENT))
         });
         let is_same = served.is_some_and(|(_, identity)| found.is_ok_and(|stat| stat.identity == identity));
         // A file may be known to the kernel under another of its names.
-        let node =
-            served.filter(|_| is_same).map(|(id, _)| id).or_else(|| self.state.lock().tree.file(found.ok()?.identity));
+        let node = served
+            .filter(|_| is_same)
+            .map(|(id, _)| id)
+            .or_else(|| self.state.lock().tree.file(found.ok()?.identity));
         let told = node.and_then(|id| self.state.lock().tree.stamps(id).map(|stamps| stamps.attrs));
         let changed = node.filter(|_| found.is_ok_and(|stat| told != Some(stat.stamp())));
         changed.inspect(|&id| self.state.lock().tree.forget_attrs(id));
@@ -247,7 +291,11 @@ impl Mirror {
                 }
                 // Dropping a directory's entry would break getcwd for whoever has just entered its successor.
                 let replaced_dir = identity.kind == Kind::Dir && found.is_ok();
-                remedies.push(if replaced_dir { Remedy::Expire(place) } else { Remedy::Drop(place) });
+                remedies.push(if replaced_dir {
+                    Remedy::Expire(place)
+                } else {
+                    Remedy::Drop(place)
+                });
                 remedies.push(Remedy::Content(id));
             }
             (Some((id, identity)), Ok(_)) => {
@@ -264,8 +312,12 @@ impl Mirror {
             _ => remedies.push(Remedy::Expire(place)),
         }
         // Pages that the mount's own writer is filling stay. A read drops them if the time has changed.
-        remedies.extend(
-            changed.map(|id| if self.handles.is_written(id) { Remedy::Attrs(id) } else { Remedy::Content(id) }),
-        );
+        remedies.extend(changed.map(|id| {
+            if self.handles.is_written(id) {
+                Remedy::Attrs(id)
+            } else {
+                Remedy::Content(id)
+            }
+        }));
     }
 }

@@ -31,7 +31,9 @@ impl NewMode {
         if self.mode & 0o6000 == 0 {
             return Ok(self.bits());
         }
-        Err(Reason::Setuid.at(name.map_or_else(|| dir.path.clone(), |name| dir.path.join(name))).into())
+        Err(Reason::Setuid
+            .at(name.map_or_else(|| dir.path.clone(), |name| dir.path.join(name)))
+            .into())
     }
 }
 
@@ -40,7 +42,8 @@ impl Mirror {
         self.add_name(caller, slot, Kind::Dir, |namespace, parent| {
             let is_new_repository =
                 slot.name.bytes() == b".git" && parent.dir.names().is_ok_and(|names| names.is_empty());
-            self.creator.run(caller.owner, mode.umask, || parent.dir.make_dir(slot.name, mode.bits()))?;
+            self.creator
+                .run(caller.owner, mode.umask, || parent.dir.make_dir(slot.name, mode.bits()))?;
             if is_new_repository {
                 namespace.rules.note_new_repository(&parent.path);
             }
@@ -56,7 +59,9 @@ impl Mirror {
                 FileType::Fifo | FileType::Socket => mode.bits(),
                 _ => return Err(Reason::Device.at(parent.path.join(slot.name)).into()),
             };
-            self.creator.run(caller.owner, mode.umask, || parent.dir.make_node(slot.name, file_type, bits))?;
+            self.creator.run(caller.owner, mode.umask, || {
+                parent.dir.make_node(slot.name, file_type, bits)
+            })?;
             self.serve_made(namespace, parent, slot.name, true)
         })
     }
@@ -79,14 +84,25 @@ impl Mirror {
             let file = match self.creator.run(caller.owner, mode.umask, create) {
                 Err(Errno::EXIST) if !flags.contains(OFlags::EXCL) => {
                     // The host made it first. The kernel must look it up and check access, unless it is hidden.
-                    let seen = parent.dir.stat(slot.name).and_then(|stat| self.see(namespace, parent, slot.name, stat));
+                    let seen = parent
+                        .dir
+                        .stat(slot.name)
+                        .and_then(|stat| self.see(namespace, parent, slot.name, stat));
                     let hidden = seen.is_ok_and(|seen| self.hides_link(&seen));
                     let refusal = || Reason::ExistingEscapingLink.at(parent.path.join(slot.name)).into();
                     return Err(if hidden { refusal() } else { Error::STALE });
                 }
                 file => Arc::new(file?),
             };
-            let entry = self.serve(parent, slot.name, Seen { stat: file.stat()?, link: None }, true)?;
+            let entry = self.serve(
+                parent,
+                slot.name,
+                Seen {
+                    stat: file.stat()?,
+                    link: None,
+                },
+                true,
+            )?;
             let opened = self.register_new(entry.attrs.id, file, flags, permit, passthrough);
             Ok((entry, opened))
         })
@@ -107,14 +123,23 @@ impl Mirror {
         let bits = mode.for_regular_file(&parent, None)?;
         let permit = || self.permit(caller, || parent.path.clone());
         let (for_handle, for_orphan) = (permit()?, permit()?);
-        let create = || parent.dir.create_unnamed(backing_flags(flags) | (flags & OFlags::EXCL), bits);
+        let create = || {
+            parent
+                .dir
+                .create_unnamed(backing_flags(flags) | (flags & OFlags::EXCL), bits)
+        };
         let file = Arc::new(self.creator.run(caller.owner, mode.umask, create)?);
         let stat = file.stat()?;
         let attrs = self.change_state(|state| {
             let id = state.tree.serve_unnamed(stat.identity);
-            state
-                .orphans
-                .insert(id, super::state::Orphan { object: Arc::clone(&file), size: u64::MAX, _permit: for_orphan });
+            state.orphans.insert(
+                id,
+                super::state::Orphan {
+                    object: Arc::clone(&file),
+                    size: u64::MAX,
+                    _permit: for_orphan,
+                },
+            );
             self.present(state, id, stat, false)
         });
         let opened = self.register_new(attrs.id, file, flags, for_handle, passthrough);
@@ -127,7 +152,10 @@ impl Mirror {
             let source = self.reach(namespace, caller, id, Reach::Beneath)?;
             self.may_change(namespace, id, &source.stat, Edit::Any)?;
             if source.object.is_privileged(&source.stat) {
-                return Err(Reason::Privileged.at(self.path_of(id)).to(parent.path.join(slot.name).bytes()).into());
+                return Err(Reason::Privileged
+                    .at(self.path_of(id))
+                    .to(parent.path.join(slot.name).bytes())
+                    .into());
             }
             if kind == Kind::Link {
                 self.vet_linked_symlink(namespace, id, &source.object.read_link()?, parent, slot.name)?;
@@ -157,7 +185,9 @@ impl Mirror {
             let _serial = matters.then(|| self.serialise()).transpose()?;
             let namespace = self.namespace.read();
             let parent = self.locate(&namespace, slot.parent)?;
-            self.make_if_allowed(&namespace, caller, (&parent, slot.name), kind, || make(&namespace, &parent))
+            self.make_if_allowed(&namespace, caller, (&parent, slot.name), kind, || {
+                make(&namespace, &parent)
+            })
         })
     }
 

@@ -59,14 +59,21 @@ impl Mirror {
             self.may_read(&namespace, id)?;
             let key = {
                 let mut state = self.state.lock();
-                state.tree.stamps(id).into_iter().for_each(|stamps| stamps.pages = Stamps::UNKNOWN);
+                state
+                    .tree
+                    .stamps(id)
+                    .into_iter()
+                    .for_each(|stamps| stamps.pages = Stamps::UNKNOWN);
                 (state.tree.node(id)?.identity(), caller.pid)
             };
             let preview = (offset == 0).then(|| self.take_preview(&namespace, id)).flatten();
             let cursor = || (offset != 0).then(|| self.cursors.0.lock().pop(&key)).flatten();
             let Preview { mut listing, entries } = match preview {
                 Some(preview) => preview,
-                None => Preview { listing: cursor().map_or_else(|| dir.dir.list(), Ok)?, entries: Vec::new() },
+                None => Preview {
+                    listing: cursor().map_or_else(|| dir.dir.list(), Ok)?,
+                    entries: Vec::new(),
+                },
             };
             let (appetite, mut last, mut subdirs) = (sink.appetite(), None, Vec::new());
             let mut offer = |raw: ListEntry<'_>, stat: Option<Stat>| {
@@ -75,13 +82,20 @@ impl Mirror {
                 }
                 if let Some(listed) = self.examine(&namespace, &dir, &raw, stat, S::WITH_ENTRIES)? {
                     let attrs = listed.entry.iter().map(|entry| &entry.attrs);
-                    subdirs.extend(attrs.filter(|attrs| attrs.stat.kind() == Kind::Dir).map(|attrs| attrs.id));
+                    subdirs.extend(
+                        attrs
+                            .filter(|attrs| attrs.stat.kind() == Kind::Dir)
+                            .map(|attrs| attrs.id),
+                    );
                     sink.add(listed);
                     last = Some(raw.next);
                 }
                 Ok::<_, Error>(raw.next != END)
             };
-            let stopped = entries.iter().map(|entry| offer(entry.raw(), entry.stat)).find(|go| !matches!(go, Ok(true)));
+            let stopped = entries
+                .iter()
+                .map(|entry| offer(entry.raw(), entry.stat))
+                .find(|go| !matches!(go, Ok(true)));
             let rest = entries.last().map_or(offset, |entry| entry.raw().next);
             let read = stopped.unwrap_or_else(|| listing.read(rest, appetite, |raw| offer(raw, None)));
             self.previews.expect(&subdirs);
@@ -102,8 +116,16 @@ impl Mirror {
         stat: Option<Stat>,
         serve: bool,
     ) -> Result<Option<Listed<'a>>> {
-        let listed = Listed { name: raw.name, ino: raw.ino, file_type: raw.file_type, next: raw.next, entry: None };
-        let Ok(name) = Name::new(listed.name) else { return Ok(Some(listed)) };
+        let listed = Listed {
+            name: raw.name,
+            ino: raw.ino,
+            file_type: raw.file_type,
+            next: raw.next,
+            entry: None,
+        };
+        let Ok(name) = Name::new(listed.name) else {
+            return Ok(Some(listed));
+        };
         let seen = match stat
             .map_or_else(|| dir.dir.stat_listed(raw), Ok)
             .and_then(|stat| self.see(namespace, dir, name, stat))
@@ -111,14 +133,21 @@ impl Mirror {
             Err(Errno::NOENT) => return Ok(None),
             seen => seen.ok(),
         };
-        let listed_kind = if listed.file_type == FileType::Directory { Kind::Dir } else { Kind::File };
+        let listed_kind = if listed.file_type == FileType::Directory {
+            Kind::Dir
+        } else {
+            Kind::File
+        };
         let kind = seen.as_ref().map_or(listed_kind, |seen| seen.stat.kind());
         if self.hidden_by(namespace, dir, name, kind).is_some()
             || seen.as_ref().is_some_and(|seen| self.hides_link(seen))
         {
             return Ok(None);
         }
-        let entry = seen.filter(|_| serve).map(|seen| self.serve(dir, name, seen, false)).transpose()?;
+        let entry = seen
+            .filter(|_| serve)
+            .map(|seen| self.serve(dir, name, seen, false))
+            .transpose()?;
         Ok(Some(Listed { entry, ..listed }))
     }
 

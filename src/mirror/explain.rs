@@ -25,9 +25,19 @@ pub struct Explanation {
 
 impl Explanation {
     fn refused(mut self, access: &str, reason: Reason, at: RelPath, target: Option<&[u8]>) -> Self {
-        let refusal = crate::refusal::Refusal { path: at, target: target.map(Vec::from), reason };
-        self.reasons.push(format!("{}: {}", Escaped(refusal.path.bytes()), refusal.why()));
-        Self { access: access.into(), rule: Some(refusal.reason.rule()), remedy: Some(refusal.remedy()), ..self }
+        let refusal = crate::refusal::Refusal {
+            path: at,
+            target: target.map(Vec::from),
+            reason,
+        };
+        self.reasons
+            .push(format!("{}: {}", Escaped(refusal.path.bytes()), refusal.why()));
+        Self {
+            access: access.into(),
+            rule: Some(refusal.reason.rule()),
+            remedy: Some(refusal.remedy()),
+            ..self
+        }
     }
 }
 
@@ -35,10 +45,19 @@ impl Mirror {
     /// Walks `path` from the root as a caller would.
     pub fn explain(&self, path: &[u8]) -> Explanation {
         let namespace = self.namespace.read();
-        let access = if self.settings.read_only { "read-only" } else { "writable" };
+        let access = if self.settings.read_only {
+            "read-only"
+        } else {
+            "writable"
+        };
         let shown = Escaped(if path.is_empty() { b"." } else { path }).to_string();
-        let mut told =
-            Explanation { path: shown, access: access.into(), rule: None, reasons: Vec::new(), remedy: None };
+        let mut told = Explanation {
+            path: shown,
+            access: access.into(),
+            rule: None,
+            reasons: Vec::new(),
+            remedy: None,
+        };
         let mut ahead: Vec<Vec<u8>> = components(path).rev().map(Vec::from).collect();
         let (mut at, mut kind, mut links) = (RelPath::default(), Kind::Dir, 0);
         while let Some(part) = ahead.pop() {
@@ -48,22 +67,36 @@ impl Mirror {
                 }
                 told.reasons
                     .push("its own .. leaves the mount, which only rootbound run or a container prevents".into());
-                return Explanation { access: "outside".into(), ..told };
+                return Explanation {
+                    access: "outside".into(),
+                    ..told
+                };
             };
             let dir = at.clone();
             at.push(name);
             let found = self.root.dir().descend(&dir).and_then(|dir| Ok((dir.stat(name)?, dir)));
-            let presumed = if ahead.is_empty() && !path.ends_with(b"/") { Kind::File } else { Kind::Dir };
+            let presumed = if ahead.is_empty() && !path.ends_with(b"/") {
+                Kind::File
+            } else {
+                Kind::Dir
+            };
             kind = found.as_ref().map_or(presumed, |(stat, _)| stat.kind());
-            if let Some(ruling) = self.ruling(&namespace, &at, kind).filter(|ruling| ruling.access == Access::Hidden) {
+            if let Some(ruling) = self
+                .ruling(&namespace, &at, kind)
+                .filter(|ruling| ruling.access == Access::Hidden)
+            {
                 return told.refused("hidden", Reason::Hidden(ruling.rule), at, None);
             }
             let text = match found {
                 Err(Errno::XDEV) => return told.refused("refused", Reason::NestedMount, at, None),
                 Ok(_) if kind == Kind::Link && links == MAX_LINKS => {
                     told.reasons.truncate(2);
-                    told.reasons.push("the links form a loop, or a chain that is too long to follow".into());
-                    return Explanation { access: "refused".into(), ..told };
+                    told.reasons
+                        .push("the links form a loop, or a chain that is too long to follow".into());
+                    return Explanation {
+                        access: "refused".into(),
+                        ..told
+                    };
                 }
                 Ok((_, parent)) if kind == Kind::Link => parent.read_link(name).unwrap_or_default(),
                 Ok((stat, _)) if stat.is_device() || stat.is_setid() => {
@@ -87,13 +120,20 @@ impl Mirror {
             match self.settings.scope.judge(&dir, &text, &self.surroundings(&namespace)) {
                 Verdict::Escapes(_) => {
                     told.reasons.push(link);
-                    let access = if self.settings.escaping_links == EscapingLinks::Hide { "hidden" } else { "refused" };
+                    let access = if self.settings.escaping_links == EscapingLinks::Hide {
+                        "hidden"
+                    } else {
+                        "refused"
+                    };
                     return told.refused(access, Reason::ExistingEscapingLink, at, Some(&text));
                 }
                 _ if self.settings.refuse_readlink => return told.refused("refused", Reason::NoFollow, at, None),
                 Verdict::Allowed(_) => {
                     told.reasons.push(format!("{link}, an allowed target outside the root"));
-                    return Explanation { access: "outside".into(), ..told };
+                    return Explanation {
+                        access: "outside".into(),
+                        ..told
+                    };
                 }
                 Verdict::Verbatim(served) | Verdict::Rewritten(served) => {
                     let rewritten = (*served != *text).then(|| format!(", served as {}", Escaped(&served)));
@@ -109,7 +149,8 @@ impl Mirror {
     fn explain_end(&self, namespace: &Namespace, mut told: Explanation, at: RelPath, kind: Kind) -> Explanation {
         match self.ruling(namespace, &at, kind) {
             Some(ruling) if ruling.access == Access::GitConfig && !self.settings.read_only => {
-                told.reasons.push("git may replace it with a config that differs only in harmless settings".into());
+                told.reasons
+                    .push("git may replace it with a config that differs only in harmless settings".into());
                 told.refused("git-config", Reason::Protected(ruling.rule), at, None)
             }
             Some(ruling) => told.refused("protected", Reason::Protected(ruling.rule), at, None),

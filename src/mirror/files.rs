@@ -67,7 +67,10 @@ impl Mirror {
                 Some(opened) => opened,
                 None => {
                     let Target { object, stat } = self.admit(&namespace, caller, id, flags, Reach::Current)?;
-                    Target { object: Arc::new(object.open(&stat, backing_flags(flags))?), stat }
+                    Target {
+                        object: Arc::new(object.open(&stat, backing_flags(flags))?),
+                        stat,
+                    }
                 }
             }
         };
@@ -76,8 +79,9 @@ impl Mirror {
         let _opening = self.handles.opening(id);
         let handle = Handle::new(id, &file, flags, permit);
         let wants_passthrough = self.features().passthrough && (writes(flags) || stat.size >= PASSTHROUGH_FROM);
-        let (handle, ticket, first) =
-            self.handles.insert(handle, || wants_passthrough.then(|| passthrough(file.as_fd()))?);
+        let (handle, ticket, first) = self
+            .handles
+            .insert(handle, || wants_passthrough.then(|| passthrough(file.as_fd()))?);
 
         let stamp = stat.stamp();
         let trusted = ticket.is_none() && !writes(flags) && self.settings.cache != Cache::None;
@@ -86,7 +90,11 @@ impl Mirror {
             if stamps.attrs != stamp {
                 stamps.attrs = Stamps::NOTHING;
             }
-            stamps.pages = if trusted && stat.is_settled() { stamp } else { Stamps::UNKNOWN };
+            stamps.pages = if trusted && stat.is_settled() {
+                stamp
+            } else {
+                Stamps::UNKNOWN
+            };
             before
         });
         let before = before.unwrap_or_default();
@@ -97,7 +105,11 @@ impl Mirror {
         let may_prefetch = trusted && first && before.pages == Stamps::NOTHING && before.attrs == stamp;
         let keep = (trusted && before.pages == stamp) || (may_prefetch && self.prefetch(id, &file, &stat));
         let flush = writes(flags) || self.locks.any_on(id);
-        Ok(Opened { handle, io: choose_io(flags, ticket, keep), flush })
+        Ok(Opened {
+            handle,
+            io: choose_io(flags, ticket, keep),
+            flush,
+        })
     }
 
     /// Registers a file that has just been made.
@@ -109,17 +121,31 @@ impl Mirror {
         permit: Permit,
         passthrough: Passthrough<'_>,
     ) -> Opened {
-        self.state.lock().tree.stamps(id).into_iter().for_each(|stamps| stamps.pages = Stamps::UNKNOWN);
+        self.state
+            .lock()
+            .tree
+            .stamps(id)
+            .into_iter()
+            .for_each(|stamps| stamps.pages = Stamps::UNKNOWN);
         // A file that is made only to be filled is neither mapped nor, in practice, locked.
         let flush = flags & (OFlags::RWMODE | OFlags::EXCL) != OFlags::WRONLY | OFlags::EXCL;
         if self.features().no_open {
             // The kernel will not say when it is closed.
-            return Opened { handle: HandleId::NONE, io: Io::Cached { keep: true }, flush };
+            return Opened {
+                handle: HandleId::NONE,
+                io: Io::Cached { keep: true },
+                flush,
+            };
         }
         let handle = Handle::new(id, &file, flags, permit);
-        let (handle, ticket, _) =
-            self.handles.insert(handle, || self.features().passthrough.then(|| passthrough(file.as_fd()))?);
-        Opened { handle, io: choose_io(flags, ticket, false), flush }
+        let (handle, ticket, _) = self.handles.insert(handle, || {
+            self.features().passthrough.then(|| passthrough(file.as_fd()))?
+        });
+        Opened {
+            handle,
+            io: choose_io(flags, ticket, false),
+            flush,
+        }
     }
 
     pub fn release(&self, id: HandleId) -> Option<Released> {
@@ -129,7 +155,10 @@ impl Mirror {
             // Stores through a mapping changed the file behind the kernel's back.
             self.notify(|kernel| kernel.drop_attrs(handle.node));
         }
-        Some(Released { _file: Arc::clone(&handle.object), _ticket: ticket })
+        Some(Released {
+            _file: Arc::clone(&handle.object),
+            _ticket: ticket,
+        })
     }
 
     /// The open file for a request: its handle's, or else one opened just for it.
@@ -162,7 +191,9 @@ impl Mirror {
     /// Opens `id` in one step, if it is only to be read and nothing is amiss.
     fn open_at_once(&self, namespace: &Namespace, id: NodeId, flags: OFlags) -> Result<Option<Target>> {
         let opened = (!writes(flags)).then(|| self.open_directly(namespace, id)).flatten();
-        opened.map(|opened| self.may_read(namespace, id).map(|()| opened)).transpose()
+        opened
+            .map(|opened| self.may_read(namespace, id).map(|()| opened))
+            .transpose()
     }
 
     /// Checks a new access to `id`.
@@ -204,7 +235,9 @@ impl Mirror {
     }
 
     pub(super) fn permit(&self, caller: Caller, path: impl FnOnce() -> RelPath) -> Result<Permit> {
-        self.handles.permit(caller.pid).ok_or_else(|| Reason::TooManyFiles.at(path()).into())
+        self.handles
+            .permit(caller.pid)
+            .ok_or_else(|| Reason::TooManyFiles.at(path()).into())
     }
 
     /// Saves the round trip of the first read.

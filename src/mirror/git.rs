@@ -26,7 +26,13 @@ impl Mirror {
         if !is_git(caller) {
             return None;
         }
-        let owner_shows = self.settings.shown_owner.is_none_or(|owner| owner == Owner { uid: stat.uid, gid: stat.gid });
+        let owner_shows = self.settings.shown_owner.is_none_or(|owner| {
+            owner
+                == Owner {
+                    uid: stat.uid,
+                    gid: stat.gid,
+                }
+        });
         // `git commit PATH` takes any error for a deletion. Shown the file, it fails to read it and gives up.
         Some(match self.git_dir_above(path) {
             _ if stat.kind() == Kind::Dir => true,
@@ -46,7 +52,9 @@ impl Mirror {
         let redirection = work_tree.pin(dot_git).and_then(|file| file.read_all(MAX_CONFIG)).ok()?;
         let mut text = redirection.strip_prefix(b"gitdir: ")?.trim_ascii_end();
         if let Some(absolute) = text.strip_prefix(b"/") {
-            text = absolute.strip_prefix(self.settings.scope.root.bytes())?.strip_prefix(b"/")?;
+            text = absolute
+                .strip_prefix(self.settings.scope.root.bytes())?
+                .strip_prefix(b"/")?;
             above = RelPath::default();
         }
         for part in components(text) {
@@ -82,8 +90,23 @@ impl Mirror {
             Err(Errno::EXIST) => return Err(Error::STALE),
             file => file?,
         };
-        let entry = self.serve(&parent, slot.name, Seen { stat: file.stat()?, link: None }, true)?;
-        Ok(Some((entry, Opened { handle: HandleId::NONE, io: Io::Cached { keep: false }, flush: false })))
+        let entry = self.serve(
+            &parent,
+            slot.name,
+            Seen {
+                stat: file.stat()?,
+                link: None,
+            },
+            true,
+        )?;
+        Ok(Some((
+            entry,
+            Opened {
+                handle: HandleId::NONE,
+                io: Io::Cached { keep: false },
+                flush: false,
+            },
+        )))
     }
 
     /// Whether the git config under `name` may be replaced by `new`, which is empty for a removal.
@@ -111,9 +134,17 @@ impl Mirror {
         getrandom(&mut random, GetRandomFlags::empty())?;
         let private = format!("{PRIVATE_PREFIX}{:x}", u64::from_ne_bytes(random));
         let private = Name::new(private.as_bytes())?;
-        let owner = Owner { uid: stat.uid, gid: stat.gid };
-        let copy = self.creator.run(owner, 0, || to.dir.create(private, OFlags::WRONLY, stat.mode & 0o777))?;
-        if let Err(errno) = copy.write_all(&content).and_then(|()| to.dir.rename(private, &to.dir, config, flags)) {
+        let owner = Owner {
+            uid: stat.uid,
+            gid: stat.gid,
+        };
+        let copy = self
+            .creator
+            .run(owner, 0, || to.dir.create(private, OFlags::WRONLY, stat.mode & 0o777))?;
+        if let Err(errno) = copy
+            .write_all(&content)
+            .and_then(|()| to.dir.rename(private, &to.dir, config, flags))
+        {
             let _ = to.dir.unlink(private);
             return Err(errno.into());
         }
@@ -139,11 +170,17 @@ pub(super) fn is_plain_config(dir: &Dir, name: Name<'_>) -> bool {
 fn index_vouches_for(git_dir: &Dir, stat: &Stat) -> bool {
     /// Where an entry has the size, after the two times, device, inode number, mode and owner.
     const SIZE_AT: usize = 36;
-    let Ok(index) = Name::new(b"index").and_then(|name| git_dir.pin(name)) else { return false };
-    let times = [stat.ctime, stat.mtime].into_iter().flat_map(|time| [time.tv_sec as u32, time.tv_nsec as u32]);
+    let Ok(index) = Name::new(b"index").and_then(|name| git_dir.pin(name)) else {
+        return false;
+    };
+    let times = [stat.ctime, stat.mtime]
+        .into_iter()
+        .flat_map(|time| [time.tv_sec as u32, time.tv_nsec as u32]);
     let times: Vec<u8> = times.flat_map(u32::to_be_bytes).collect();
     let size = (stat.size as u32).to_be_bytes();
-    index.stat().is_ok_and(|written| written.mtime.tv_sec > stat.mtime.tv_sec)
+    index
+        .stat()
+        .is_ok_and(|written| written.mtime.tv_sec > stat.mtime.tv_sec)
         && index.read_all(MAX_INDEX).is_ok_and(|index| {
             let has_size = |entry: usize| index.get(entry + SIZE_AT..).is_some_and(|rest| rest.starts_with(&size));
             memchr::memmem::find_iter(&index, &times).any(has_size)
@@ -152,17 +189,25 @@ fn index_vouches_for(git_dir: &Dir, stat: &Stat) -> bool {
 
 /// Whether git is building the temporary index of `git commit PATH`.
 fn has_partial_commit(git_dir: &Dir) -> bool {
-    git_dir.names().is_ok_and(|names| names.iter().any(|(name, _)| name.as_name().bytes().starts_with(b"next-index-")))
+    git_dir.names().is_ok_and(|names| {
+        names
+            .iter()
+            .any(|(name, _)| name.as_name().bytes().starts_with(b"next-index-"))
+    })
 }
 
 /// The same, told from the command line: a commit, and not of all files.
 fn may_commit_paths(caller: Caller) -> bool {
     let line = std::fs::read(format!("/proc/{}/cmdline", caller.pid)).unwrap_or_default();
-    let mut arguments = line.split(|&byte| byte == 0).skip_while(|argument| *argument != b"commit").peekable();
+    let mut arguments = line
+        .split(|&byte| byte == 0)
+        .skip_while(|argument| *argument != b"commit")
+        .peekable();
     let means_all = |argument: &[u8]| match argument {
-        [b'-', letters @ ..] if !letters.starts_with(b"-") => {
-            letters.iter().take_while(|letter| !b"mFCct".contains(letter)).any(|&letter| letter == b'a')
-        }
+        [b'-', letters @ ..] if !letters.starts_with(b"-") => letters
+            .iter()
+            .take_while(|letter| !b"mFCct".contains(letter))
+            .any(|&letter| letter == b'a'),
         _ => argument == b"--all",
     };
     arguments.peek().is_some() && !arguments.any(means_all)

@@ -44,7 +44,11 @@ impl Mirror {
     }
 
     pub(super) fn ruling_in(&self, namespace: &Namespace, dir: &Located, name: Name<'_>, kind: Kind) -> Option<Ruling> {
-        if namespace.rules.is_empty() { None } else { self.ruling(namespace, &dir.path.join(name), kind) }
+        if namespace.rules.is_empty() {
+            None
+        } else {
+            self.ruling(namespace, &dir.path.join(name), kind)
+        }
     }
 
     pub(super) fn hidden_by(&self, namespace: &Namespace, dir: &Located, name: Name<'_>, kind: Kind) -> Option<Rule> {
@@ -54,12 +58,15 @@ impl Mirror {
         // The host may add a file to a directory that an overlay has renamed.
         let paths = std::iter::once(dir.path.join(name)).chain(dir.dir.real_path_of(name));
         let mut rulings = paths.filter_map(|path| self.ruling(namespace, &path, kind));
-        rulings.find(|ruling| ruling.access == Access::Hidden).map(|ruling| ruling.rule)
+        rulings
+            .find(|ruling| ruling.access == Access::Hidden)
+            .map(|ruling| ruling.rule)
     }
 
     /// Whether a `kind` of thing may be made or removed under `name`.
     pub(super) fn may_touch(&self, namespace: &Namespace, dir: &Located, name: Name<'_>, kind: Kind) -> Result<()> {
-        self.ruling_in(namespace, dir, name, kind).map_or(Ok(()), |ruling| Err(refuse(ruling, dir.path.join(name))))
+        self.ruling_in(namespace, dir, name, kind)
+            .map_or(Ok(()), |ruling| Err(refuse(ruling, dir.path.join(name))))
     }
 
     /// Runs `make` if the rules allow a new `kind` of thing under `name`.
@@ -71,7 +78,9 @@ impl Mirror {
         kind: Kind,
         make: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let Some(ruling) = self.ruling_in(namespace, dir, name, kind) else { return make() };
+        let Some(ruling) = self.ruling_in(namespace, dir, name, kind) else {
+            return make();
+        };
         let path = dir.path.join(name);
         let is_checkout = ruling.rule.yields_to_checkout() && is_git(caller) && matches!(dir.dir.find(name), Ok(None));
         if !(is_checkout && namespace.rules.note_checkout(&path)) {
@@ -92,14 +101,22 @@ impl Mirror {
         (old, new): (RelPath, RelPath),
     ) -> Option<Reason> {
         let is_config = |ruling: &Ruling| ruling.access == Access::GitConfig;
-        let after = namespace.rules.ruling_once_moved(&old, &new, kind, || self.folds_case_above(&new));
+        let after = namespace
+            .rules
+            .ruling_once_moved(&old, &new, kind, || self.folds_case_above(&new));
         match (self.ruling(namespace, &old, kind), after) {
             (None, None) => None,
             (Some(before), Some(after)) if is_config(&before) && is_config(&after) && is_plain_config(dir, name) => {
                 None
             }
-            (Some(ruling), _) => Some(Reason::CrossesRule { path: old, rule: ruling.rule }),
-            (None, Some(ruling)) => Some(Reason::CrossesRule { path: new, rule: ruling.rule }),
+            (Some(ruling), _) => Some(Reason::CrossesRule {
+                path: old,
+                rule: ruling.rule,
+            }),
+            (None, Some(ruling)) => Some(Reason::CrossesRule {
+                path: new,
+                rule: ruling.rule,
+            }),
         }
     }
 
@@ -153,8 +170,12 @@ impl Mirror {
 
     fn strictest(&self, namespace: &Namespace, id: NodeId, paths: &[RelPath]) -> Option<(RelPath, Ruling)> {
         let kind = self.state.lock().tree.node(id).ok()?.identity().kind;
-        let rulings = paths.iter().filter_map(|path| Some((path, self.ruling(namespace, path, kind)?)));
-        rulings.max_by_key(|(_, ruling)| ruling.access).map(|(path, ruling)| (path.clone(), ruling))
+        let rulings = paths
+            .iter()
+            .filter_map(|path| Some((path, self.ruling(namespace, path, kind)?)));
+        rulings
+            .max_by_key(|(_, ruling)| ruling.access)
+            .map(|(path, ruling)| (path.clone(), ruling))
     }
 }
 

@@ -40,7 +40,14 @@ pub(super) struct Handle {
 impl Handle {
     pub fn new(node: NodeId, object: &Arc<Object>, access: OFlags, permit: Permit) -> Self {
         let (writable, mappable) = (access.intersects(OFlags::RWMODE), access.contains(OFlags::RDWR));
-        Self { node, object: Arc::clone(object), writable, mappable, flocked: AtomicBool::new(false), _permit: permit }
+        Self {
+            node,
+            object: Arc::clone(object),
+            writable,
+            mappable,
+            flocked: AtomicBool::new(false),
+            _permit: permit,
+        }
     }
 }
 
@@ -80,19 +87,32 @@ impl Handles {
         Self {
             table: Mutex::default(),
             openings: Default::default(),
-            budget: Arc::new(Mutex::new(Budget { limit, used: 0, by_pid: HashMap::default() })),
+            budget: Arc::new(Mutex::new(Budget {
+                limit,
+                used: 0,
+                by_pid: HashMap::default(),
+            })),
         }
     }
 
     pub fn permit(&self, pid: u32) -> Option<Permit> {
         let mut budget = self.budget.lock();
         let hoards = budget.by_pid.get(&pid).is_some_and(|&held| held >= FAIR_SHARE);
-        if budget.used >= if hoards { budget.limit - budget.limit / 4 } else { budget.limit } {
+        if budget.used
+            >= if hoards {
+                budget.limit - budget.limit / 4
+            } else {
+                budget.limit
+            }
+        {
             return None;
         }
         budget.used += 1;
         *budget.by_pid.entry(pid).or_default() += 1;
-        Some(Permit { budget: Arc::clone(&self.budget), pid })
+        Some(Permit {
+            budget: Arc::clone(&self.budget),
+            pid,
+        })
     }
 
     /// A permit for a descriptor that belongs to no caller.
@@ -115,8 +135,10 @@ impl Handles {
         table.last_id += 1;
         let id = HandleId(table.last_id);
         table.by_id.insert(id, Arc::clone(&handle));
-        let node =
-            table.by_node.entry(handle.node).or_insert_with(|| OpenNode { handles: SmallVec::new(), ticket: choose() });
+        let node = table.by_node.entry(handle.node).or_insert_with(|| OpenNode {
+            handles: SmallVec::new(),
+            ticket: choose(),
+        });
         node.handles.push(handle);
         (id, node.ticket.clone(), node.handles.len() == 1)
     }
@@ -144,7 +166,11 @@ impl Handles {
 
     /// Whether `node` is open for writing.
     pub fn is_written(&self, node: NodeId) -> bool {
-        self.table.lock().by_node.get(&node).is_some_and(|node| node.handles.iter().any(|handle| handle.writable))
+        self.table
+            .lock()
+            .by_node
+            .get(&node)
+            .is_some_and(|node| node.handles.iter().any(|handle| handle.writable))
     }
 
     pub fn count(&self) -> usize {

@@ -40,13 +40,21 @@ impl Mirror {
             let stat = file.stat()?;
             stat.is_setid().then(|| file.disarm(&stat)).transpose()?;
         }
-        let flags = if mode.append { ReadWriteFlags::APPEND } else { ReadWriteFlags::empty() };
+        let flags = if mode.append {
+            ReadWriteFlags::APPEND
+        } else {
+            ReadWriteFlags::empty()
+        };
         Ok(rustix::io::pwritev2(&*file, &[IoSlice::new(data)], offset, flags)?)
     }
 
     pub fn sync(&self, caller: Caller, file: FileRef, only_data: bool) -> Result<()> {
         let file = self.readable(caller, file)?;
-        Ok(if only_data { fs::fdatasync(&*file) } else { fs::fsync(&*file) }?)
+        Ok(if only_data {
+            fs::fdatasync(&*file)
+        } else {
+            fs::fsync(&*file)
+        }?)
     }
 
     pub fn allocate(
@@ -57,7 +65,12 @@ impl Mirror {
         offset: u64,
         length: u64,
     ) -> Result<()> {
-        Ok(fs::fallocate(&*self.writable_file(caller, file)?, mode, offset, length)?)
+        Ok(fs::fallocate(
+            &*self.writable_file(caller, file)?,
+            mode,
+            offset,
+            length,
+        )?)
     }
 
     /// Finds data or a hole.

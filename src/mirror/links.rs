@@ -20,10 +20,16 @@ pub struct Surroundings<'a> {
 
 impl World for Surroundings<'_> {
     fn entry(&self, path: &RelPath) -> link::Entry {
-        let text = self.root.dir().descend_to_parent(path).and_then(|(dir, name)| dir.read_link(name));
+        let text = self
+            .root
+            .dir()
+            .descend_to_parent(path)
+            .and_then(|(dir, name)| dir.read_link(name));
         // A rewritten text must not give away that of a hidden link.
         let ruling = || self.rules?.ruling(path, Kind::Link, || true);
-        let text = text.ok().filter(|_| ruling().is_none_or(|ruling| ruling.access != Access::Hidden));
+        let text = text
+            .ok()
+            .filter(|_| ruling().is_none_or(|ruling| ruling.access != Access::Hidden));
         text.map_or(link::Entry::Plain, link::Entry::Link)
     }
 
@@ -35,14 +41,19 @@ impl World for Surroundings<'_> {
 impl Mirror {
     pub fn make_symlink(&self, caller: Caller, slot: Slot<'_>, text: &[u8]) -> Result<Entry> {
         self.add_name(caller, slot, Kind::Link, |namespace, parent| {
-            let verdict = self.settings.scope.judge_new(&parent.path, text, &self.surroundings(namespace));
+            let verdict = self
+                .settings
+                .scope
+                .judge_new(&parent.path, text, &self.surroundings(namespace));
             let Some(stored) = verdict.text() else {
                 return Err(Reason::NewEscapingLink.at(parent.path.join(slot.name)).to(text).into());
             };
             self.state.lock().tree.check_link(parent.id, verdict.climb())?;
-            self.creator.run(caller.owner, 0o022, || parent.dir.make_symlink(slot.name, stored))?;
+            self.creator
+                .run(caller.owner, 0o022, || parent.dir.make_symlink(slot.name, stored))?;
             if components(text).any(disguises_traversal) {
-                self.journal.disguise("symlink", caller.pid, &parent.path.join(slot.name), Some(text));
+                self.journal
+                    .disguise("symlink", caller.pid, &parent.path.join(slot.name), Some(text));
             }
             self.serve_made(namespace, parent, slot.name, true)
         })
@@ -51,7 +62,14 @@ impl Mirror {
     /// Answers from the node: its floor is in force for the text that it was born with, and for no other.
     pub fn read_link(&self, id: NodeId) -> Result<Vec<u8>> {
         self.may_read(&self.namespace.read(), id)?;
-        let verdict = self.state.lock().tree.node(id)?.link().cloned().ok_or(rustix::io::Errno::INVAL)?;
+        let verdict = self
+            .state
+            .lock()
+            .tree
+            .node(id)?
+            .link()
+            .cloned()
+            .ok_or(rustix::io::Errno::INVAL)?;
         match verdict {
             Verdict::Escapes(text) => Err(Reason::ExistingEscapingLink.at(self.path_of(id)).to(&text).into()),
             _ if self.settings.refuse_readlink => Err(Reason::NoFollow.at(self.path_of(id)).into()),
@@ -69,7 +87,10 @@ impl Mirror {
         name: Name<'_>,
     ) -> Result<()> {
         let escaped = matches!(self.state.lock().tree.node(id)?.link(), Some(Verdict::Escapes(_)));
-        let verdict = self.settings.scope.judge_new(&parent.path, text, &self.surroundings(namespace));
+        let verdict = self
+            .settings
+            .scope
+            .judge_new(&parent.path, text, &self.surroundings(namespace));
         if escaped || verdict.text().is_none() || link::reach(text) > parent.path.depth() {
             return Err(Reason::NewEscapingLink.at(parent.path.join(name)).to(text).into());
         }
@@ -77,6 +98,10 @@ impl Mirror {
     }
 
     pub(super) fn surroundings<'a>(&'a self, namespace: &'a Namespace) -> Surroundings<'a> {
-        Surroundings { root: &self.root, allowed: &self.settings.allowed, rules: Some(&namespace.rules) }
+        Surroundings {
+            root: &self.root,
+            allowed: &self.settings.allowed,
+            rules: Some(&namespace.rules),
+        }
     }
 }

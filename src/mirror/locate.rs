@@ -45,7 +45,12 @@ impl Mirror {
         let (path, identity, pinned, watched) = {
             let mut state = self.state.lock();
             let identity = state.tree.node(id)?.identity();
-            (state.tree.path(id)?, identity, state.pins.get(&id).cloned(), state.is_watched(id))
+            (
+                state.tree.path(id)?,
+                identity,
+                state.pins.get(&id).cloned(),
+                state.is_watched(id),
+            )
         };
         if identity.kind != Kind::Dir {
             return Err(Errno::NOTDIR.into());
@@ -54,7 +59,12 @@ impl Mirror {
             return Ok(Located { id, dir, path, watched });
         }
         self.root.check()?;
-        match self.root.dir().descend(&path).and_then(|dir| Ok((dir.object().stat()?, dir))) {
+        match self
+            .root
+            .dir()
+            .descend(&path)
+            .and_then(|dir| Ok((dir.object().stat()?, dir)))
+        {
             Ok((stat, dir)) if stat.identity == identity => {
                 self.keep_pinned(id, &dir, &stat);
                 Ok(Located { id, dir, path, watched })
@@ -78,7 +88,12 @@ impl Mirror {
     }
 
     pub(super) fn reach(&self, namespace: &Namespace, caller: Caller, id: NodeId, reach: Reach) -> Result<Target> {
-        let target = |object: Arc<Object>| Ok(Target { stat: object.stat()?, object });
+        let target = |object: Arc<Object>| {
+            Ok(Target {
+                stat: object.stat()?,
+                object,
+            })
+        };
         if let Some(handle) = (reach == Reach::Held).then(|| self.handles.any(id)).flatten() {
             return target(Arc::clone(&handle.object));
         }
@@ -86,7 +101,11 @@ impl Mirror {
             let state = self.state.lock();
             let node = state.tree.node(id)?;
             let orphan = state.orphans.get(&id).map(|orphan| Arc::clone(&orphan.object));
-            (node.identity(), node.places().iter().cloned().collect::<SmallVec<[Place; 1]>>(), orphan)
+            (
+                node.identity(),
+                node.places().iter().cloned().collect::<SmallVec<[Place; 1]>>(),
+                orphan,
+            )
         };
         let orphan = orphan.map(target).transpose()?;
         // A removed name may have been one of several, and the others may all be outside the root.
@@ -120,17 +139,22 @@ impl Mirror {
         }
         // The kernel retries only once. If this is that retry, it has just looked the file up, or the caller
         // names it through /proc/PID/fd.
-        let Some(pinned) = self.retries.second_try(caller, id) else { return Err(Error::STALE) };
+        let Some(pinned) = self.retries.second_try(caller, id) else {
+            return Err(Error::STALE);
+        };
         let held = pinned.or_else(|| self.handles.any(id).map(|handle| Arc::clone(&handle.object)));
         let usable =
             |held: &Target| held.stat.nlink == 0 || (namespace.rules.is_empty() && self.root.contains(&held.object));
-        found.or(held.map(target).transpose()?.filter(usable)).ok_or(Error::STALE)
+        found
+            .or(held.map(target).transpose()?.filter(usable))
+            .ok_or(Error::STALE)
     }
 
     /// Pins what is at `place`, if that is the object with `identity`.
     fn look_at(&self, namespace: &Namespace, place: &Place, identity: Identity) -> Result<Option<Target>> {
-        let pinned =
-            self.locate(namespace, place.parent).and_then(|parent| Ok(parent.dir.pin(place.name.as_name())?));
+        let pinned = self
+            .locate(namespace, place.parent)
+            .and_then(|parent| Ok(parent.dir.pin(place.name.as_name())?));
         let object = match pinned {
             Err(Error::Os(Errno::NOENT | Errno::STALE | Errno::XDEV)) => return Ok(None),
             pinned => Arc::new(pinned?),

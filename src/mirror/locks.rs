@@ -101,10 +101,18 @@ impl Mirror {
         let holders = self.locks.holders.lock();
         let holders = holders.get(&handle.node).map_or(&[][..], Vec::as_slice);
         let (own, others): (Vec<_>, Vec<_>) = holders.iter().partition(|holder| Some(holder.owner) == request.owner);
-        let found = own.first().map_or(&handle.object, |holder| &holder.file).test_lock(&request.lock)?;
+        let found = own
+            .first()
+            .map_or(&handle.object, |holder| &holder.file)
+            .test_lock(&request.lock)?;
         Ok(found.map(|found| {
-            let holder = others.iter().find(|holder| holder.ranges.get(&found.range.start) == Some(&found.mode));
-            Lock { pid: holder.map_or(found.pid, |holder| holder.pid), ..found }
+            let holder = others
+                .iter()
+                .find(|holder| holder.ranges.get(&found.range.start) == Some(&found.mode));
+            Lock {
+                pid: holder.map_or(found.pid, |holder| holder.pid),
+                ..found
+            }
         }))
     }
 
@@ -126,7 +134,9 @@ impl Mirror {
     /// Gives up the parked request `id`, if there is one.
     pub fn interrupt(&self, id: u64) {
         let mut waiters = self.locks.waiters.lock();
-        waiters.extract_if(.., |(waiter, ..)| *waiter == id).for_each(|(.., answer)| answer(Err(Errno::INTR.into())));
+        waiters
+            .extract_if(.., |(waiter, ..)| *waiter == id)
+            .for_each(|(.., answer)| answer(Err(Errno::INTR.into())));
     }
 
     /// A process has closed one of its descriptors of the file, which drops all its POSIX locks there.
@@ -137,7 +147,9 @@ impl Mirror {
     pub(super) fn run_lock_waiter(&self) {
         let mut waiters = self.locks.waiters.lock();
         loop {
-            self.locks.changed.wait_while(&mut waiters, |waiters| waiters.is_empty());
+            self.locks
+                .changed
+                .wait_while(&mut waiters, |waiters| waiters.is_empty());
             for (id, request, answer) in std::mem::take(&mut *waiters) {
                 match self.try_lock(&request) {
                     Err(Error::Os(Errno::AGAIN)) => waiters.push((id, request, answer)),
@@ -183,7 +195,10 @@ impl Mirror {
         let Lock { mode, range, pid } = request.lock.clone();
         let index = holders.iter().position(|holder| holder.owner == owner);
         let splits = |holder: &Holder| {
-            holder.ranges.get_key_value(&range.start).is_some_and(|(held, _)| strictly_contains(held, &range))
+            holder
+                .ranges
+                .get_key_value(&range.start)
+                .is_some_and(|(held, _)| strictly_contains(held, &range))
         };
         if full && (mode != LockMode::Unlock || index.is_some_and(|index| splits(&holders[index]))) {
             return Err(Reason::TooManyLocks.at(self.path_of(handle.node)).into());
@@ -195,7 +210,11 @@ impl Mirror {
             old => {
                 let mut holder = self.new_holder(holders, owner, handle, request)?;
                 if let Some(old) = old.map(|old| &holders[old]) {
-                    let mut held = old.ranges.iter().map(|(range, &mode)| Lock { mode, range: range.clone(), pid });
+                    let mut held = old.ranges.iter().map(|(range, &mode)| Lock {
+                        mode,
+                        range: range.clone(),
+                        pid,
+                    });
                     held.try_for_each(|lock| holder.file.set_lock(&lock))?;
                     (holder.ranges, holder.handles) = (old.ranges.clone(), old.handles.clone());
                 }
@@ -229,7 +248,15 @@ impl Mirror {
             Err(_) => return Err(Errno::NOLCK.into()),
         };
         let (ranges, handles) = Default::default();
-        Ok(Holder { owner, pid: request.lock.pid, file, writable: handle.writable, ranges, handles, _permit: permit })
+        Ok(Holder {
+            owner,
+            pid: request.lock.pid,
+            file,
+            writable: handle.writable,
+            ranges,
+            handles,
+            _permit: permit,
+        })
     }
 }
 

@@ -43,20 +43,27 @@ impl Mirror {
             let namespace = self.namespace.read();
             let parent = self.locate(&namespace, slot.parent)?;
             if disguises_traversal(slot.name.bytes()) {
-                self.journal.disguise("lookup", caller.pid, &parent.path.join(slot.name), None);
+                self.journal
+                    .disguise("lookup", caller.pid, &parent.path.join(slot.name), None);
             }
             self.lookup_in(&namespace, caller, &parent, slot.name)
         })
     }
 
     fn lookup_in(&self, namespace: &Namespace, caller: Caller, parent: &Located, name: Name<'_>) -> Result<Lookup> {
-        let slot = Slot { parent: parent.id, name };
+        let slot = Slot {
+            parent: parent.id,
+            name,
+        };
         let known = self.state.lock().tree.current(slot).map(|(id, _)| id);
         let missing = |ttl| {
             known.inspect(|&id| self.change_state(|state| state.tree.displace(id, slot)));
             Ok(Lookup::Missing(ttl))
         };
-        let pinned = self.retries.is_retrying(caller).then(|| parent.dir.pin(name).map(Arc::new));
+        let pinned = self
+            .retries
+            .is_retrying(caller)
+            .then(|| parent.dir.pin(name).map(Arc::new));
         let stat = match &pinned {
             Some(pinned) => pinned.as_ref().map_err(|errno| *errno).and_then(|object| object.stat()),
             None => parent.dir.stat(name),
@@ -112,8 +119,15 @@ impl Mirror {
         let link = parent.dir.pin(name)?;
         let stat = link.stat()?;
         let text = (stat.kind() == Kind::Link).then(|| link.read_link()).transpose()?;
-        let judge = |text: Vec<u8>| self.settings.scope.judge(&parent.path, &text, &self.surroundings(namespace));
-        Ok(Seen { stat, link: text.map(judge) })
+        let judge = |text: Vec<u8>| {
+            self.settings
+                .scope
+                .judge(&parent.path, &text, &self.surroundings(namespace))
+        };
+        Ok(Seen {
+            stat,
+            link: text.map(judge),
+        })
     }
 
     pub(super) fn hides_link(&self, seen: &Seen) -> bool {
@@ -124,8 +138,15 @@ impl Mirror {
     pub(super) fn serve(&self, parent: &Located, name: Name<'_>, seen: Seen, created: bool) -> Result<Entry> {
         let Seen { mut stat, link } = seen;
         let volatile = link.as_ref().is_some_and(Verdict::is_volatile);
-        let sighting = Sighting { identity: stat.identity, link, created };
-        let slot = Slot { parent: parent.id, name };
+        let sighting = Sighting {
+            identity: stat.identity,
+            link,
+            created,
+        };
+        let slot = Slot {
+            parent: parent.id,
+            name,
+        };
         let (mut attrs, wants_watch, contested) = self.change_state(|state| {
             let id = state.tree.serve(slot, sighting)?;
             if !state.orphans.is_empty() {
@@ -147,10 +168,20 @@ impl Mirror {
         {
             self.keep_pinned(attrs.id, &dir, &stat);
             stat = dir.object().stat().unwrap_or(stat);
-            attrs = Attrs { ttl: FIRST_TTL, ..self.present(&mut self.state.lock(), attrs.id, stat, true) };
+            attrs = Attrs {
+                ttl: FIRST_TTL,
+                ..self.present(&mut self.state.lock(), attrs.id, stat, true)
+            };
         }
         // A pin stands for the last walk to the file, so no walk may skip its lookup while there is one.
         let uncached = volatile || contested || self.retries.has_pinned(attrs.id);
-        Ok(Entry { attrs, ttl: if uncached { Duration::ZERO } else { self.ttl(parent.watched) } })
+        Ok(Entry {
+            attrs,
+            ttl: if uncached {
+                Duration::ZERO
+            } else {
+                self.ttl(parent.watched)
+            },
+        })
     }
 }

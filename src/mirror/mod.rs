@@ -152,7 +152,9 @@ impl Mirror {
     pub fn new(root: Root, settings: Settings, rules: Rules, journal: Journal) -> std::io::Result<Self> {
         let watcher = (settings.cache != Cache::None && settings.max_watches > 0).then(Watcher::new);
         let watcher = watcher.and_then(|watcher| {
-            watcher.inspect_err(|errno| tracing::warn!("cannot use inotify, so little is cached: {errno}")).ok()
+            watcher
+                .inspect_err(|errno| tracing::warn!("cannot use inotify, so little is cached: {errno}"))
+                .ok()
         });
         let spare = settings.descriptors.saturating_sub(RESERVED_DESCRIPTORS);
         let pins = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
@@ -179,7 +181,15 @@ impl Mirror {
 
     /// Connects the mirror to the kernel and starts its background threads. Call it before serving a request.
     pub fn start(self: &Arc<Self>, kernel: Box<dyn Kernel>, features: Features) -> std::io::Result<()> {
-        self.kernel.get_or_init(|| (kernel, Features { inotify: self.watcher.is_some(), ..features }));
+        self.kernel.get_or_init(|| {
+            (
+                kernel,
+                Features {
+                    inotify: self.watcher.is_some(),
+                    ..features
+                },
+            )
+        });
         self.watch(crate::tree::NodeId::ROOT, self.root.dir(), self.root.stat());
         let jobs = [
             ("barrier", Self::run_barrier as fn(&Self)),
@@ -190,7 +200,9 @@ impl Mirror {
         ];
         for (name, job) in jobs {
             let mirror = Arc::clone(self);
-            std::thread::Builder::new().name(name.into()).spawn(move || job(&mirror))?;
+            std::thread::Builder::new()
+                .name(name.into())
+                .spawn(move || job(&mirror))?;
         }
         Ok(())
     }
@@ -213,7 +225,12 @@ impl Mirror {
 
     pub fn usage(&self) -> Usage {
         let (overflows, previews) = (self.suspects.overflows(), self.previews.used());
-        Usage { open_files: self.handles.count(), overflows, previews, ..self.state.lock().usage() }
+        Usage {
+            open_files: self.handles.count(),
+            overflows,
+            previews,
+            ..self.state.lock().usage()
+        }
     }
 
     pub fn statfs(&self) -> Result<rustix::fs::StatVfs> {
@@ -229,7 +246,11 @@ impl Mirror {
 
     /// The kernel checks this too, but whoever can remount could lift that.
     fn writable(&self) -> Result<()> {
-        if self.settings.read_only { Err(rustix::io::Errno::ROFS.into()) } else { Ok(()) }
+        if self.settings.read_only {
+            Err(rustix::io::Errno::ROFS.into())
+        } else {
+            Ok(())
+        }
     }
 
     fn serialise(&self) -> Result<SerialGuard<'_>> {

@@ -42,7 +42,12 @@ pub(super) struct Previewed {
 
 impl Previewed {
     pub fn raw(&self) -> ListEntry<'_> {
-        ListEntry { name: &self.name, ino: self.ino, file_type: self.file_type, next: self.next }
+        ListEntry {
+            name: &self.name,
+            ino: self.ino,
+            file_type: self.file_type,
+            next: self.next,
+        }
     }
 }
 
@@ -89,7 +94,9 @@ impl Draft {
     fn step(&mut self) {
         for entry in self.preview.entries.iter_mut().skip(self.done).take(STEP) {
             let stat = (entry.file_type != FileType::Directory).then(|| self.dir.stat_listed(&entry.raw()).ok());
-            entry.stat = stat.flatten().filter(|stat| stat.kind() == Kind::File && stat.nlink == 1);
+            entry.stat = stat
+                .flatten()
+                .filter(|stat| stat.kind() == Kind::File && stat.nlink == 1);
             self.done += 1;
         }
     }
@@ -103,12 +110,21 @@ impl Previews {
     /// The listing under way has shown `subdirs`.
     pub fn expect(&self, subdirs: &[NodeId]) {
         let mut walk = self.walk.lock();
-        let Walk { expected, base, on_track } = &mut *walk;
+        let Walk {
+            expected,
+            base,
+            on_track,
+        } = &mut *walk;
         let (before, room) = (expected.len(), MAX_EXPECTED.saturating_sub(expected.len()));
         let at = before.min(*base);
-        expected.splice(at..at, subdirs.iter().take(room).rev().map(|&id| (id, Progress::Unread)));
+        expected.splice(
+            at..at,
+            subdirs.iter().take(room).rev().map(|&id| (id, Progress::Unread)),
+        );
         let pushed_out = before.saturating_sub(WINDOW)..expected.len().saturating_sub(WINDOW);
-        expected[pushed_out].iter_mut().for_each(|(_, progress)| *progress = Progress::Unread);
+        expected[pushed_out]
+            .iter_mut()
+            .for_each(|(_, progress)| *progress = Progress::Unread);
         self.wanted.store(*on_track, Ordering::Relaxed);
     }
 
@@ -126,18 +142,29 @@ impl Previews {
     /// The nearest directory that is still to be read, and its draft if it has one.
     fn take_next(&self) -> Option<(NodeId, Progress)> {
         let mut walk = self.walk.lock();
-        let next = walk.expected.iter_mut().rev().take(WINDOW).find(|(_, progress)| match progress {
-            Progress::Unread => true,
-            Progress::Begun(draft) => !draft.is_complete(),
-            Progress::Taken => false,
-        });
+        let next = walk
+            .expected
+            .iter_mut()
+            .rev()
+            .take(WINDOW)
+            .find(|(_, progress)| match progress {
+                Progress::Unread => true,
+                Progress::Begun(draft) => !draft.is_complete(),
+                Progress::Taken => false,
+            });
         self.wanted.store(next.is_some(), Ordering::Relaxed);
         next.map(|(id, progress)| (*id, std::mem::replace(progress, Progress::Taken)))
     }
 
     fn put_back(&self, id: NodeId, draft: Box<Draft>) {
         let mut walk = self.walk.lock();
-        if let Some((_, progress)) = walk.expected.iter_mut().rev().take(WINDOW).find(|(expected, _)| *expected == id) {
+        if let Some((_, progress)) = walk
+            .expected
+            .iter_mut()
+            .rev()
+            .take(WINDOW)
+            .find(|(expected, _)| *expected == id)
+        {
             *progress = Progress::Begun(draft);
         }
     }
@@ -181,13 +208,40 @@ impl Mirror {
             return None;
         }
         let (calm, begun) = (self.watcher.as_ref()?.calm()?, Instant::now());
-        let dir = self.locate(&self.namespace.read(), id).ok().filter(|dir| dir.watched)?.dir;
+        let dir = self
+            .locate(&self.namespace.read(), id)
+            .ok()
+            .filter(|dir| dir.watched)?
+            .dir;
         let (mut listing, mut entries) = (dir.list().ok()?, Vec::new());
-        let read = listing.read(0, 32 * MAX_ENTRIES, |ListEntry { name, ino, file_type, next }| {
-            entries.push(Previewed { name: name.into(), ino, file_type, next, stat: None });
-            Ok::<_, Errno>(next != END && entries.len() < MAX_ENTRIES)
-        });
-        read.ok().map(|_| Box::new(Draft { dir, preview: Preview { listing, entries }, done: 0, calm, begun }))
+        let read = listing.read(
+            0,
+            32 * MAX_ENTRIES,
+            |ListEntry {
+                 name,
+                 ino,
+                 file_type,
+                 next,
+             }| {
+                entries.push(Previewed {
+                    name: name.into(),
+                    ino,
+                    file_type,
+                    next,
+                    stat: None,
+                });
+                Ok::<_, Errno>(next != END && entries.len() < MAX_ENTRIES)
+            },
+        );
+        read.ok().map(|_| {
+            Box::new(Draft {
+                dir,
+                preview: Preview { listing, entries },
+                done: 0,
+                calm,
+                begun,
+            })
+        })
     }
 
     /// Not if it is in use already. And a descriptor on a nested mount, which is never pinned, would keep the host

@@ -34,7 +34,9 @@ impl Mirror {
     pub(super) fn run_reaper(&self) {
         loop {
             let mut waiting = self.reaper.waiting.lock();
-            self.reaper.arrived.wait_while(&mut waiting, |waiting| waiting.is_empty());
+            self.reaper
+                .arrived
+                .wait_while(&mut waiting, |waiting| waiting.is_empty());
             let batch = std::mem::take(&mut *waiting);
             drop(waiting);
             drop(batch);

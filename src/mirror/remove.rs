@@ -53,9 +53,18 @@ impl Mirror {
         let object = parent.dir.pin(name).map_err(busy_if_mounted)?;
         let stat = object.stat()?;
         let state = self.state.lock();
-        let current = state.tree.current(Slot { parent: parent.id, name });
-        let node = current.filter(|(_, node)| node.identity() == stat.identity).map(|(id, _)| id);
-        Ok(Victim { object: Arc::new(object), stat, node })
+        let current = state.tree.current(Slot {
+            parent: parent.id,
+            name,
+        });
+        let node = current
+            .filter(|(_, node)| node.identity() == stat.identity)
+            .map(|(id, _)| id);
+        Ok(Victim {
+            object: Arc::new(object),
+            stat,
+            node,
+        })
     }
 
     /// Keeps a victim that has lost its last known name usable until the kernel forgets it.
@@ -65,7 +74,14 @@ impl Mirror {
             && let Some(permit) = self.handles.spare_permit()
         {
             let size = victim.stat.blocks.saturating_mul(512);
-            state.orphans.insert(id, Orphan { object: Arc::clone(&victim.object), size, _permit: permit });
+            state.orphans.insert(
+                id,
+                Orphan {
+                    object: Arc::clone(&victim.object),
+                    size,
+                    _permit: permit,
+                },
+            );
         }
         if victim.stat.kind() == Kind::Dir {
             state.pins.pop(&id);
@@ -75,5 +91,9 @@ impl Mirror {
 
 /// A mount point can be neither removed nor renamed.
 pub(super) fn busy_if_mounted(errno: rustix::io::Errno) -> rustix::io::Errno {
-    if errno == rustix::io::Errno::XDEV { rustix::io::Errno::BUSY } else { errno }
+    if errno == rustix::io::Errno::XDEV {
+        rustix::io::Errno::BUSY
+    } else {
+        errno
+    }
 }

@@ -27,7 +27,13 @@ struct Leg<'a> {
 
 impl<'a> Leg<'a> {
     fn new(from: (&'a Located, Name<'a>), to: (&Located, Name<'_>), stat: &'a Stat) -> Self {
-        Self { dir: &from.0.dir, name: from.1, stat, old: from.0.path.join(from.1), new: to.0.path.join(to.1) }
+        Self {
+            dir: &from.0.dir,
+            name: from.1,
+            stat,
+            old: from.0.path.join(from.1),
+            new: to.0.path.join(to.1),
+        }
     }
 
     fn refuse(&self, reason: Reason) -> Error {
@@ -40,7 +46,10 @@ impl Mirror {
         self.writable()?;
         let _serial = self.serialise()?;
         let namespace = self.namespace.upgradable_read();
-        let (old_parent, new_parent) = (self.locate(&namespace, from.parent)?, self.locate(&namespace, to.parent)?);
+        let (old_parent, new_parent) = (
+            self.locate(&namespace, from.parent)?,
+            self.locate(&namespace, to.parent)?,
+        );
         let (source, destination) = ((&old_parent, from.name), (&new_parent, to.name));
         let moved = old_parent.dir.stat(from.name).map_err(busy_if_mounted)?;
         let leg = Leg::new(source, destination, &moved);
@@ -73,10 +82,16 @@ impl Mirror {
         let namespace = RwLockUpgradableReadGuard::upgrade(namespace);
         if moved.kind() == Kind::Dir || exchange {
             // Scanning takes time, in which the host may have moved either directory.
-            self.locate(&namespace, from.parent).and(self.locate(&namespace, to.parent))?;
+            self.locate(&namespace, from.parent)
+                .and(self.locate(&namespace, to.parent))?;
         }
         let exchanged = other.as_ref().filter(|_| exchange).map(|other| other.stat.identity);
-        let rename = Move { from, to, moved: moved.identity, exchanged };
+        let rename = Move {
+            from,
+            to,
+            moved: moved.identity,
+            exchanged,
+        };
         match self.change_state(|state| state.tree.check_move(rename)) {
             Err(Denied::Floor) => return Err(leg.refuse(Reason::Floor)),
             checked => checked?,
@@ -87,7 +102,9 @@ impl Mirror {
             match old_parent.dir.rename(from.name, &new_parent.dir, to.name, flags) {
                 // Without privilege, overlayfs renames no directory that has a part in the lower layer.
                 Err(Errno::XDEV) if self.root.is_overlay() && moved.kind() == Kind::Dir && !exchange => {
-                    self.root.dir().move_tree((&old_parent.dir, from.name), (&new_parent.dir, to.name), flags)?;
+                    self.root
+                        .dir()
+                        .move_tree((&old_parent.dir, from.name), (&new_parent.dir, to.name), flags)?;
                     true
                 }
                 renamed => renamed.map(|()| false)?,
@@ -96,7 +113,10 @@ impl Mirror {
         namespace.rules.note_renamed(&leg.old, &leg.new, exchange);
         let (ticket, copied) = self.change_state(|state| {
             let ticket = state.tree.apply_move(rename);
-            other.iter().filter(|_| !exchange).for_each(|replaced| self.bury(state, replaced));
+            other
+                .iter()
+                .filter(|_| !exchange)
+                .for_each(|replaced| self.bury(state, replaced));
             (ticket, state.tree.current(to).map(|(id, _)| id).filter(|_| is_copy))
         });
         if let Some(ticket) = ticket {
@@ -106,7 +126,10 @@ impl Mirror {
             // The kernel will hold the original under the copy's name. Its next use must find that out.
             self.change_state(|state| state.tree.displace(original, to));
             if moved.kind() == Kind::Dir {
-                self.suspects.add_lost(Place { parent: to.parent, name: to.name.to_buf() });
+                self.suspects.add_lost(Place {
+                    parent: to.parent,
+                    name: to.name.to_buf(),
+                });
             }
             self.notify(|kernel| kernel.drop_attrs(original));
         }
@@ -130,7 +153,12 @@ impl Mirror {
         walk(&leg.dir.pin_dir(leg.name)?, |visit| match visit {
             Visit::Failed { errno, .. } => Err(leg.refuse(Reason::Unscannable(errno))),
             Visit::Entry { file_type, .. } if file_type != FileType::Symlink && namespace.rules.is_empty() => Ok(()),
-            Visit::Entry { dir, path, name, file_type } => {
+            Visit::Entry {
+                dir,
+                path,
+                name,
+                file_type,
+            } => {
                 let below = path.join(name);
                 let (old, new) = (leg.old.concat(&below), leg.new.concat(&below));
                 let kind = match file_type {
@@ -138,7 +166,8 @@ impl Mirror {
                     FileType::Symlink => vet_link(leg, dir, name, &old, &new).map(|()| Kind::Link)?,
                     _ => Kind::File,
                 };
-                self.bars_carrying(namespace, (dir, name), kind, (old, new)).map_or(Ok(()), |why| Err(leg.refuse(why)))
+                self.bars_carrying(namespace, (dir, name), kind, (old, new))
+                    .map_or(Ok(()), |why| Err(leg.refuse(why)))
             }
         })
     }
@@ -148,7 +177,10 @@ impl Mirror {
 fn vet_link(leg: &Leg<'_>, dir: &Dir, name: Name<'_>, old: &RelPath, new: &RelPath) -> Result<()> {
     match dir.read_link(name) {
         Ok(text) if link::move_escapes(&text, old.depth() - 1, new.depth() - 1) => {
-            Err(leg.refuse(Reason::LinkWouldEscape { link: old.clone(), text }))
+            Err(leg.refuse(Reason::LinkWouldEscape {
+                link: old.clone(),
+                text,
+            }))
         }
         // It is gone, or no link any more.
         Ok(_) | Err(Errno::NOENT | Errno::INVAL) => Ok(()),

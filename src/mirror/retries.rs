@@ -40,7 +40,12 @@ impl Retries {
             if list.len() == MAX_RETRIES {
                 list.remove(0);
             }
-            list.push(Retry { pid: caller.pid, since: Instant::now(), node, pinned: None });
+            list.push(Retry {
+                pid: caller.pid,
+                since: Instant::now(),
+                node,
+                pinned: None,
+            });
             None
         })
     }

@@ -17,7 +17,9 @@ impl Mirror {
 
     /// The same, opened for reading.
     pub(super) fn open_directly(&self, namespace: &Namespace, id: NodeId) -> Option<Target> {
-        self.features().open_regular.then(|| self.directly(namespace, id, Dir::open_regular))?
+        self.features()
+            .open_regular
+            .then(|| self.directly(namespace, id, Dir::open_regular))?
     }
 
     fn directly(
@@ -28,10 +30,19 @@ impl Mirror {
     ) -> Option<Target> {
         let (identity, path) = {
             let state = self.state.lock();
-            let node = state.tree.node(id).ok().filter(|node| node.places().len() == 1 && !self.root.is_lost())?;
+            let node = state
+                .tree
+                .node(id)
+                .ok()
+                .filter(|node| node.places().len() == 1 && !self.root.is_lost())?;
             (node.identity(), state.tree.path(id).ok()?)
         };
-        let (object, stat) = find(self.root.dir(), &path).ok().filter(|(_, stat)| stat.identity == identity)?;
-        Some(Target { object: Arc::new(object), stat })
+        let (object, stat) = find(self.root.dir(), &path)
+            .ok()
+            .filter(|(_, stat)| stat.identity == identity)?;
+        Some(Target {
+            object: Arc::new(object),
+            stat,
+        })
     }
 }

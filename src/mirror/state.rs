@@ -33,7 +33,13 @@ pub(super) struct Orphan {
 impl State {
     pub fn new(root: Identity, pins: NonZeroUsize) -> Self {
         let (orphans, watch_of, watched_by, hasher) = Default::default();
-        Self { tree: Tree::new(root), pins: LruCache::with_hasher(pins, hasher), orphans, watch_of, watched_by }
+        Self {
+            tree: Tree::new(root),
+            pins: LruCache::with_hasher(pins, hasher),
+            orphans,
+            watch_of,
+            watched_by,
+        }
     }
 
     pub fn is_watched(&self, dir: NodeId) -> bool {
@@ -59,7 +65,12 @@ impl State {
 
     pub fn usage(&self) -> Usage {
         let (nodes, directory_fds, watches) = (self.tree.node_count(), self.pins.len(), self.watch_count());
-        Usage { nodes, directory_fds, watches, ..Usage::default() }
+        Usage {
+            nodes,
+            directory_fds,
+            watches,
+            ..Usage::default()
+        }
     }
 }
 
@@ -73,15 +84,23 @@ impl Mirror {
         for id in state.tree.take_dropped() {
             closing.push((state.pins.pop(&id), state.orphans.remove(&id)));
             self.retries.forget(id);
-            let Some(watch) = state.watch_of.remove(&id) else { continue };
-            state.watched_by.entry(watch).and_modify(|ids| ids.retain(|other| *other != id));
+            let Some(watch) = state.watch_of.remove(&id) else {
+                continue;
+            };
+            state
+                .watched_by
+                .entry(watch)
+                .and_modify(|ids| ids.retain(|other| *other != id));
             if let (Some(watcher), []) = (&self.watcher, state.watchers(watch)) {
                 state.watched_by.remove(&watch);
                 watcher.remove(watch);
             }
         }
         drop(state);
-        closing.into_iter().filter_map(|(_, orphan)| orphan).for_each(|orphan| self.reaper.close(orphan));
+        closing
+            .into_iter()
+            .filter_map(|(_, orphan)| orphan)
+            .for_each(|orphan| self.reaper.close(orphan));
         result
     }
 
@@ -91,7 +110,9 @@ impl Mirror {
 
     /// Starts watching `dir` if that is possible, and returns whether it is watched.
     pub(super) fn watch(&self, id: NodeId, dir: &Dir, stat: &Stat) -> bool {
-        let Some(watcher) = self.watcher.as_ref().filter(|_| self.root.can_watch(dir, stat)) else { return false };
+        let Some(watcher) = self.watcher.as_ref().filter(|_| self.root.can_watch(dir, stat)) else {
+            return false;
+        };
         let mut state = self.state.lock();
         if !state.is_watched(id) && state.watch_count() < self.settings.max_watches {
             let Ok(watch) = watcher.add(dir) else { return false };

@@ -28,7 +28,11 @@ impl Mirror {
         if !is_acl(name.as_bytes()) {
             self.may_read(&namespace, id)?;
         }
-        match self.reach(&namespace, caller, id, Reach::Held)?.object.get_xattr(name, value) {
+        match self
+            .reach(&namespace, caller, id, Reach::Held)?
+            .object
+            .get_xattr(name, value)
+        {
             // The kernel needs an answer to decide access, also where the backing store has no ACLs.
             Err(Errno::OPNOTSUPP) if is_acl(name.as_bytes()) => Err(Errno::NODATA.into()),
             size => Ok(size?),

@@ -56,7 +56,12 @@ impl Overlay {
         let mut refusals = judge.refusals(&changes, &clones);
         let in_the_way = scan.unreadable.iter().filter(|(path, _)| selection.touches(path));
         refusals.extend(in_the_way.map(|(path, errno)| (path.clone(), unreadable(*errno))));
-        Ok(Plan { changes, refusals, clones, scan })
+        Ok(Plan {
+            changes,
+            refusals,
+            clones,
+            scan,
+        })
     }
 
     /// Lands a plan that may land, calling `progress` after each change.
@@ -82,12 +87,17 @@ impl Overlay {
     /// What an earlier run landed counts too, since the upper layer is about to let go of it.
     fn sync(&self, plan: &Plan) -> rustix::io::Result<()> {
         let changed = plan.changes.iter().map(|change| &change.path);
-        let mut paths: BTreeSet<_> = changed.chain(plan.scan.same.iter().map(|(item, _)| &item.at)).cloned().collect();
+        let mut paths: BTreeSet<_> = changed
+            .chain(plan.scan.same.iter().map(|(item, _)| &item.at))
+            .cloned()
+            .collect();
         if paths.len() > SYNC_EACH_UP_TO {
             return self.root.dir().sync_filesystem();
         }
         while let Some(path) = paths.pop_last() {
-            let Ok((dir, name)) = self.root.dir().descend_to_parent(&path) else { continue };
+            let Ok((dir, name)) = self.root.dir().descend_to_parent(&path) else {
+                continue;
+            };
             match dir.find(name)? {
                 Some(stat) if stat.is_regular() => {
                     rustix::fs::fsync(dir.pin(name)?.open(&stat, rustix::fs::OFlags::RDONLY)?)?;
@@ -114,7 +124,10 @@ struct Landing<'a> {
 impl<'a> Landing<'a> {
     fn new(overlay: &'a Overlay, judge: Judge<'a>, scan: &Scan) -> Outcome<Self> {
         let stage = format!("{PRIVATE_PREFIX}apply-{:x}", overlay.upper.stat().identity.ino);
-        let linked = scan.same.iter().filter(|(item, _)| item.stat.nlink > 1 && !item.is_dir());
+        let linked = scan
+            .same
+            .iter()
+            .filter(|(item, _)| item.stat.nlink > 1 && !item.is_dir());
         let landed = linked.filter_map(|(item, real)| Some((item.stat.identity, (item.at.clone(), (*real)?.identity))));
         Ok(Self {
             overlay,
@@ -165,7 +178,11 @@ impl<'a> Landing<'a> {
             self.flag(top).map_err(|errno| failure(top, errno.into()))?;
         }
         for (change, new) in additions().filter(|(change, _)| !made.contains(&change.path)) {
-            let landed = if new.is_dir() { self.make_dir(change) } else { self.put(change, new) };
+            let landed = if new.is_dir() {
+                self.make_dir(change)
+            } else {
+                self.put(change, new)
+            };
             landed.map_err(|error| failure(&change.path, error))?;
             progress();
         }
@@ -179,7 +196,9 @@ impl<'a> Landing<'a> {
             let finished = dir.and_then(|dir| self.overlay.copy_attributes(new, dir.object(), new.stat.mode));
             finished.map_err(|errno| failure(&change.path, errno.into()))?;
         }
-        clones.iter().try_for_each(|top| self.unflag(top).map_err(|errno| failure(top, errno.into())))
+        clones
+            .iter()
+            .try_for_each(|top| self.unflag(top).map_err(|errno| failure(top, errno.into())))
     }
 
     fn flag(&self, top: &RelPath) -> rustix::io::Result<()> {
@@ -197,7 +216,9 @@ impl<'a> Landing<'a> {
     }
 
     fn unflag(&self, top: &RelPath) -> rustix::io::Result<()> {
-        let Some(git_dir) = self.overlay.flagged_git_dir(top) else { return Ok(()) };
+        let Some(git_dir) = self.overlay.flagged_git_dir(top) else {
+            return Ok(());
+        };
         let before = git_dir.object().stat()?;
         git_dir.unlink(self.overlay.clone_flag().as_name())?;
         git_dir.object().copy_times(&before)
@@ -206,7 +227,11 @@ impl<'a> Landing<'a> {
     fn delete(&self, change: &Change) -> io::Result<()> {
         let (dir, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
         let _serial = self.confirm(change, &dir)?;
-        Ok(if change.old.as_ref().is_some_and(Item::is_dir) { dir.remove_dir(name) } else { dir.unlink(name) }?)
+        Ok(if change.old.as_ref().is_some_and(Item::is_dir) {
+            dir.remove_dir(name)
+        } else {
+            dir.unlink(name)
+        }?)
     }
 
     fn make_dir(&self, change: &Change) -> io::Result<()> {
@@ -222,7 +247,10 @@ impl<'a> Landing<'a> {
     }
 
     fn put(&mut self, change: &Change, new: &Item) -> io::Result<()> {
-        let ((dir, name), stage) = (self.overlay.root.dir().descend_to_parent(&change.path)?, self.stage.as_name());
+        let ((dir, name), stage) = (
+            self.overlay.root.dir().descend_to_parent(&change.path)?,
+            self.stage.as_name(),
+        );
         let _ = dir.unlink(stage);
         let landed = self.stage(change, new, &dir).and_then(|identity| {
             let _serial = self.confirm(change, &dir)?;
@@ -242,7 +270,9 @@ impl<'a> Landing<'a> {
         let _ = dir.unlink(stage);
         let identity = landed?;
         if new.stat.nlink > 1 {
-            self.landed.entry(new.stat.identity).or_insert((change.path.clone(), identity));
+            self.landed
+                .entry(new.stat.identity)
+                .or_insert((change.path.clone(), identity));
         }
         Ok(())
     }
@@ -251,15 +281,28 @@ impl<'a> Landing<'a> {
     fn stage(&self, change: &Change, new: &Item, dir: &Dir) -> io::Result<Identity> {
         let stage: Name<'_> = self.stage.as_name();
         let link = |(path, identity): &(RelPath, Identity)| {
-            let object = self.overlay.root.dir().descend_to_parent(path).and_then(|(dir, name)| dir.pin(name)).ok()?;
-            let stat = object.stat().ok().filter(|stat| stat.identity == *identity && !object.is_privileged(stat))?;
+            let object = self
+                .overlay
+                .root
+                .dir()
+                .descend_to_parent(path)
+                .and_then(|(dir, name)| dir.pin(name))
+                .ok()?;
+            let stat = object
+                .stat()
+                .ok()
+                .filter(|stat| stat.identity == *identity && !object.is_privileged(stat))?;
             // Another name would get around a rule.
             let is_free = !self.judge.is_ruled(path) && !self.judge.is_ruled(&change.path);
             (is_free && dir.link(stage, &object).is_ok()).then_some(stat.identity)
         };
         match self.landed.get(&new.stat.identity).and_then(link) {
             Some(identity) => Ok(identity),
-            None => Ok(self.overlay.copy(new, dir, stage, new.stat.mode & 0o1777)?.stat()?.identity),
+            None => Ok(self
+                .overlay
+                .copy(new, dir, stage, new.stat.mode & 0o1777)?
+                .stat()?
+                .identity),
         }
     }
 
@@ -274,10 +317,18 @@ impl<'a> Landing<'a> {
             (old, found) => old.is_none() && found.is_none(),
         };
         let is_in_place = now.object().stat()?.identity == dir.object().stat()?.identity;
-        if is_unchanged && is_in_place { Ok(serial) } else { Err(Errno::STALE) }
+        if is_unchanged && is_in_place {
+            Ok(serial)
+        } else {
+            Err(Errno::STALE)
+        }
     }
 }
 
 fn rename_flags(expects_nothing: bool) -> RenameFlags {
-    if expects_nothing { RenameFlags::NOREPLACE } else { RenameFlags::empty() }
+    if expects_nothing {
+        RenameFlags::NOREPLACE
+    } else {
+        RenameFlags::empty()
+    }
 }

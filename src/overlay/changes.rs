@@ -88,13 +88,22 @@ impl Overlay {
     pub fn scan(&self) -> Scan {
         let mut scan = Scan::default();
         let top = RelPath::default();
-        let mut pending = vec![Frame { path: top.clone(), in_upper: true, in_root: true, source: Some(top) }];
+        let mut pending = vec![Frame {
+            path: top.clone(),
+            in_upper: true,
+            in_root: true,
+            source: Some(top),
+        }];
         while let Some(frame) = pending.pop() {
             if let Err(errno) = self.scan_dir(&frame, &mut scan, &mut pending) {
                 scan.unreadable.push((frame.path, errno));
             }
         }
-        for change in scan.changes.iter_mut().filter(|change| !scan.carried.contains(&change.path)) {
+        for change in scan
+            .changes
+            .iter_mut()
+            .filter(|change| !scan.carried.contains(&change.path))
+        {
             change.conflict = conflict(self.ledger.base(&change.path), change);
         }
         scan.changes.sort_by(|a, b| a.path.cmp(&b.path));
@@ -104,8 +113,14 @@ impl Overlay {
     }
 
     fn scan_dir(&self, frame: &Frame, scan: &mut Scan, pending: &mut Vec<Frame>) -> Result<()> {
-        let upper = frame.in_upper.then(|| self.upper.dir().descend(&frame.path)).transpose()?;
-        let real = frame.in_root.then(|| self.root.dir().descend(&frame.path)).transpose()?;
+        let upper = frame
+            .in_upper
+            .then(|| self.upper.dir().descend(&frame.path))
+            .transpose()?;
+        let real = frame
+            .in_root
+            .then(|| self.root.dir().descend(&frame.path))
+            .transpose()?;
         let is_diverted = frame.source.as_ref() != Some(&frame.path);
         let source = self.source_dir(frame.source.as_ref().filter(|_| is_diverted))?;
         if is_diverted && frame.in_upper {
@@ -115,8 +130,10 @@ impl Overlay {
         for dir in upper.iter().chain(&source).chain(real.iter().filter(|_| is_diverted)) {
             names.extend(dir.names()?.into_iter().map(|(name, _)| name));
         }
-        for name in
-            names.iter().map(NameBuf::as_name).filter(|name| !frame.path.is_root() || name.bytes() != MOVE_STAGE)
+        for name in names
+            .iter()
+            .map(NameBuf::as_name)
+            .filter(|name| !frame.path.is_root() || name.bytes() != MOVE_STAGE)
         {
             match self.scan_name(frame, [&upper, &source, &real].map(Option::as_ref), name, scan) {
                 Ok(below) => pending.extend(below),
@@ -137,9 +154,13 @@ impl Overlay {
         let old = read_item(real, name, Layer::Root, &path)?;
         let own = read_item(upper, name, Layer::Upper, &path)?;
         let (shown, shows) = match (own, upper, &frame.source) {
-            (Some(own), Some(upper), above) if own.is_dir() => {
-                (Some(own), self.store.manifest.marks.source(&upper.pin_dir(name)?, name, above.as_ref())?)
-            }
+            (Some(own), Some(upper), above) if own.is_dir() => (
+                Some(own),
+                self.store
+                    .manifest
+                    .marks
+                    .source(&upper.pin_dir(name)?, name, above.as_ref())?,
+            ),
             (None, _, Some(above)) => {
                 let carried = read_item(source, name, Layer::Root, &above.join(name))?;
                 let shows = carried.as_ref().map(|item| item.at.clone());
@@ -148,11 +169,18 @@ impl Overlay {
             (own, ..) => (own, None),
         };
         scan.carried.extend(shows.clone().filter(|source| *source != path));
-        let new = shown.as_ref().filter(|item| item.layer == Layer::Root || !item.stat.is_whiteout());
+        let new = shown
+            .as_ref()
+            .filter(|item| item.layer == Layer::Root || !item.stat.is_whiteout());
         let (in_root, is_dir) = (old.as_ref().is_some_and(Item::is_dir), new.is_some_and(Item::is_dir));
         let in_upper = is_dir && new.is_some_and(|item| item.layer == Layer::Upper);
         let source = shows.filter(|_| is_dir);
-        let below = (in_root || is_dir).then(|| Frame { path: path.clone(), in_upper, in_root, source });
+        let below = (in_root || is_dir).then(|| Frame {
+            path: path.clone(),
+            in_upper,
+            in_root,
+            source,
+        });
 
         let is_same = match (&old, new) {
             (Some(old), Some(new)) => self.is_same(old, new) || self.only_host_changed_dir(&path, old, new),
@@ -162,7 +190,12 @@ impl Overlay {
             let own = shown.filter(|item| item.layer == Layer::Upper);
             scan.same.extend(own.map(|own| (own, old.map(|old| old.stat))));
         } else {
-            scan.changes.push(Change { path, old, new: new.cloned(), conflict: None });
+            scan.changes.push(Change {
+                path,
+                old,
+                new: new.cloned(),
+                conflict: None,
+            });
         }
         Ok(below)
     }
@@ -194,7 +227,10 @@ impl Overlay {
         let compare = || {
             let (files, mut buffers) = ([self.open(old)?, self.open(new)?], [vec![0; 1 << 16], vec![0; 1 << 16]]);
             for offset in (0..old.stat.size).step_by(1 << 16) {
-                let lengths = [files[0].read_at(&mut buffers[0], offset)?, files[1].read_at(&mut buffers[1], offset)?];
+                let lengths = [
+                    files[0].read_at(&mut buffers[0], offset)?,
+                    files[1].read_at(&mut buffers[1], offset)?,
+                ];
                 if buffers[0][..lengths[0]] != buffers[1][..lengths[1]] {
                     return Ok(false);
                 }
@@ -207,9 +243,20 @@ impl Overlay {
 
     /// Pins `item` again. `ESTALE` means that it has changed since the scan.
     pub(super) fn pin(&self, item: &Item) -> Result<Object> {
-        let top = if item.layer == Layer::Upper { &self.upper } else { &self.root };
-        let object = top.dir().descend_to_parent(&item.at).and_then(|(dir, name)| dir.pin(name))?;
-        if Version::of(&item.stat).is(&object.stat()?) { Ok(object) } else { Err(Errno::STALE) }
+        let top = if item.layer == Layer::Upper {
+            &self.upper
+        } else {
+            &self.root
+        };
+        let object = top
+            .dir()
+            .descend_to_parent(&item.at)
+            .and_then(|(dir, name)| dir.pin(name))?;
+        if Version::of(&item.stat).is(&object.stat()?) {
+            Ok(object)
+        } else {
+            Err(Errno::STALE)
+        }
     }
 
     pub(super) fn open(&self, item: &Item) -> Result<Object> {
@@ -259,8 +306,18 @@ pub(super) fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: Layer, at: &Re
     };
     let stat = object.stat()?;
     let link = (stat.kind() == Kind::Link).then(|| object.read_link()).transpose()?;
-    let xattrs = if link.is_none() { object.xattrs()? } else { Xattrs::new() };
-    Ok(Some(Item { layer, at: at.clone(), stat, link, xattrs }))
+    let xattrs = if link.is_none() {
+        object.xattrs()?
+    } else {
+        Xattrs::new()
+    };
+    Ok(Some(Item {
+        layer,
+        at: at.clone(),
+        stat,
+        link,
+        xattrs,
+    }))
 }
 
 fn conflict(base: Base, change: &Change) -> Option<Conflict> {

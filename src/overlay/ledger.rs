@@ -47,7 +47,13 @@ impl Version {
         match stat.file_type {
             FileType::Directory => now.mode == self.mode,
             // Another name of the file coming or going changes nothing about this one.
-            _ if now.nlink > 1 || self.nlink > 1 => Self { nlink: self.nlink, ctime: self.ctime, ..now } == *self,
+            _ if now.nlink > 1 || self.nlink > 1 => {
+                Self {
+                    nlink: self.nlink,
+                    ctime: self.ctime,
+                    ..now
+                } == *self
+            }
             _ => now == *self,
         }
     }
@@ -67,9 +73,18 @@ impl Ledger {
     /// Skips what it cannot read, such as a record that a crash cut short. A missing version makes a conflict.
     pub fn parse(content: &[u8]) -> Self {
         let mut ledger = Self::default();
-        for record in content.split_inclusive(|&byte| byte == 0).filter_map(|record| record.strip_suffix(b"\0")) {
+        for record in content
+            .split_inclusive(|&byte| byte == 0)
+            .filter_map(|record| record.strip_suffix(b"\0"))
+        {
             if let Some((path, version)) = record.strip_prefix(b"took ").and_then(parse_version) {
-                ledger.0.insert(path, Base { version: Some(version), busy: false });
+                ledger.0.insert(
+                    path,
+                    Base {
+                        version: Some(version),
+                        busy: false,
+                    },
+                );
             } else if let Some(path) = record.strip_prefix(b"busy ").and_then(|path| RelPath::parse(path).ok()) {
                 ledger.0.entry(path).or_default().busy = true;
             }
@@ -83,7 +98,10 @@ impl Ledger {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let records = |(path, base): (&RelPath, &Base)| {
-            base.version.map(|version| took(path, &version)).into_iter().chain(base.busy.then(|| busy(path)))
+            base.version
+                .map(|version| took(path, &version))
+                .into_iter()
+                .chain(base.busy.then(|| busy(path)))
         };
         self.0.iter().flat_map(records).flatten().collect()
     }
@@ -109,8 +127,20 @@ impl Witness for Recorder {
 }
 
 fn took(path: &RelPath, version: &Version) -> Vec<u8> {
-    let Version { mode, ino, nlink, size, mtime, ctime } = version;
-    [format!("took {mode} {ino} {nlink} {size} {mtime} {ctime} ").as_bytes(), path.bytes(), b"\0"].concat()
+    let Version {
+        mode,
+        ino,
+        nlink,
+        size,
+        mtime,
+        ctime,
+    } = version;
+    [
+        format!("took {mode} {ino} {nlink} {size} {mtime} {ctime} ").as_bytes(),
+        path.bytes(),
+        b"\0",
+    ]
+    .concat()
 }
 
 fn busy(path: &RelPath) -> Vec<u8> {
@@ -141,13 +171,30 @@ mod tests {
     fn format_1_is_read_and_written_unchanged() {
         let fixture = b"took 33188 12 1 5 -7 1700000000000000001 a b/\n\xff\0busy a b/\n\xff\0busy d\0";
         let ledger = Ledger::parse(fixture);
-        let version = Version { mode: 0o100644, ino: 12, nlink: 1, size: 5, mtime: -7, ctime: 1700000000000000001 };
-        assert_eq!(ledger.base(&RelPath::parse(b"a b/\n\xff").unwrap()), Base { version: Some(version), busy: true });
+        let version = Version {
+            mode: 0o100644,
+            ino: 12,
+            nlink: 1,
+            size: 5,
+            mtime: -7,
+            ctime: 1700000000000000001,
+        };
+        assert_eq!(
+            ledger.base(&RelPath::parse(b"a b/\n\xff").unwrap()),
+            Base {
+                version: Some(version),
+                busy: true
+            }
+        );
         assert_eq!(ledger.to_bytes(), fixture);
     }
 
     #[test]
     fn torn_and_climbing_records_are_skipped() {
-        assert!(Ledger::parse(b"busy ../x\0took 1 2\0took 33188 12 1 5 6 7 cut-shor").0.is_empty());
+        assert!(
+            Ledger::parse(b"busy ../x\0took 1 2\0took 33188 12 1 5 6 7 cut-shor")
+                .0
+                .is_empty()
+        );
     }
 }

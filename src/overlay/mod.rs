@@ -41,12 +41,22 @@ pub fn open(real: Root, dir: &Path, options: &MountOptions) -> Outcome<Root> {
     }
     let stored = |paths: &[PathBuf]| paths.iter().map(|path| StoredPath::new(path)).collect();
     let (own_files, allow_link_to) = (stored(&own_files(real.path(), options)), stored(&options.allow_link_to));
-    let store = Store::for_mount(dir, &real, Terms { rules: options.rules(), own_files, allow_link_to })?;
+    let store = Store::for_mount(
+        dir,
+        &real,
+        Terms {
+            rules: options.rules(),
+            own_files,
+            allow_link_to,
+        },
+    )?;
     let (upper, marks, ledger) = (store.upper()?, store.manifest.marks, store.ledger()?);
     let witness = Box::new(store.record(&ledger)?);
     upkeep::forget_origins(upper.dir(), marks);
     let mounts = namespace::mount(&real, &upper, &store.work()?, marks)?;
-    let view = mounts.view.filter(|_| !options.without.contains(&Feature::MountSetattr));
+    let view = mounts
+        .view
+        .filter(|_| !options.without.contains(&Feature::MountSetattr));
     let view = view.and_then(|mount| View::new(mount, &real));
     Root::overlay(mounts.top, Layers::new(real, view, upper.dir().clone(), marks, witness))
 }
@@ -56,10 +66,14 @@ pub fn summary(dir: &Path) -> Outcome<String> {
     let overlay = Overlay::new(Store::open(dir, Use::Read)?)?;
     let (scan, dir) = (overlay.scan(), shell_word(overlay.store.path()));
     if scan.changes.is_empty() && scan.unreadable.is_empty() {
-        return Ok(format!("the overlay holds no changes\n  to remove it: rootbound discard {dir}"));
+        return Ok(format!(
+            "the overlay holds no changes\n  to remove it: rootbound discard {dir}"
+        ));
     }
     let allowed = overlay.store.manifest.terms.allow_link_to.iter();
-    let flags: String = allowed.map(|path| format!(" --allow-link-to {}", shell_word(&path.path()))).collect();
+    let flags: String = allowed
+        .map(|path| format!(" --allow-link-to {}", shell_word(&path.path())))
+        .collect();
     Ok(format!(
         "the overlay holds {}\n  to review: rootbound diff {dir}\n  to apply:  rootbound apply {dir}{flags}",
         tally(&overlay.entries(&scan.changes))
@@ -76,8 +90,13 @@ pub fn remove(dir: &Path) -> Outcome<bool> {
 /// Such as `3 changes (2 added, 1 deleted)`.
 pub fn tally(entries: &[Entry<'_>]) -> String {
     let mut counts = BTreeMap::<Status, usize>::new();
-    entries.iter().for_each(|entry| *counts.entry(entry.status).or_default() += 1);
-    let counts: Vec<_> = counts.iter().map(|(status, count)| format!("{count} {status:?}").to_lowercase()).collect();
+    entries
+        .iter()
+        .for_each(|entry| *counts.entry(entry.status).or_default() += 1);
+    let counts: Vec<_> = counts
+        .iter()
+        .map(|(status, count)| format!("{count} {status:?}").to_lowercase())
+        .collect();
     match entries.len() {
         0 => "no changes".into(),
         total => format!("{} ({})", counted(total, "change"), counts.join(", ")),
@@ -108,7 +127,13 @@ impl Overlay {
 
     fn new(store: Store) -> Outcome<Self> {
         let (root, upper, ledger) = (store.root()?, store.upper()?, store.ledger()?);
-        Ok(Self { store, root, upper, ledger, privileged: is_privileged() })
+        Ok(Self {
+            store,
+            root,
+            upper,
+            ledger,
+            privileged: is_privileged(),
+        })
     }
 
     pub fn root_path(&self) -> &Path {
@@ -119,16 +144,26 @@ impl Overlay {
     pub fn select(&self, paths: &[PathBuf]) -> Outcome<Selection> {
         let mut selected = Vec::new();
         for given in paths {
-            let (inside, shown) = (given.strip_prefix(self.root.path()).unwrap_or(given), Escaped::path(given));
+            let (inside, shown) = (
+                given.strip_prefix(self.root.path()).unwrap_or(given),
+                Escaped::path(given),
+            );
             let path = RelPath::parse(inside.as_os_str().as_bytes()).ok();
-            let path = path.filter(|_| inside.is_relative() && !given.as_os_str().is_empty()).ok_or_else(|| {
-                Failure::bad_input(format!(
-                    "'{shown}' is not a path inside the root {}",
-                    Escaped::path(self.root.path())
-                ))
-                .remedy("write it relative to the root, without ..")
-            })?;
-            let is_in = |top: &Root| top.dir().descend_to_parent(&path).and_then(|(dir, name)| dir.stat(name)).is_ok();
+            let path = path
+                .filter(|_| inside.is_relative() && !given.as_os_str().is_empty())
+                .ok_or_else(|| {
+                    Failure::bad_input(format!(
+                        "'{shown}' is not a path inside the root {}",
+                        Escaped::path(self.root.path())
+                    ))
+                    .remedy("write it relative to the root, without ..")
+                })?;
+            let is_in = |top: &Root| {
+                top.dir()
+                    .descend_to_parent(&path)
+                    .and_then(|(dir, name)| dir.stat(name))
+                    .is_ok()
+            };
             let is_carried = || self.scan().changes.iter().any(|change| change.path == path);
             if !(path.is_root()
                 || is_in(&self.upper)
@@ -136,8 +171,10 @@ impl Overlay {
                 || self.ledger.0.contains_key(&path)
                 || is_carried())
             {
-                return Err(Failure::bad_input(format!("{shown} is neither in the overlay nor in the root"))
-                    .remedy("write it relative to the root, as rootbound diff --stat lists it"));
+                return Err(
+                    Failure::bad_input(format!("{shown} is neither in the overlay nor in the root"))
+                        .remedy("write it relative to the root, as rootbound diff --stat lists it"),
+                );
             }
             selected.push(path);
         }
@@ -160,12 +197,22 @@ impl Selection {
 
     /// The selected changes, and the new directories that they need.
     pub fn changes(&self, all: &[Change]) -> Vec<Change> {
-        let added: BTreeSet<_> = all.iter().filter(|change| change.new.is_some()).map(|change| &change.path).collect();
+        let added: BTreeSet<_> = all
+            .iter()
+            .filter(|change| change.new.is_some())
+            .map(|change| &change.path)
+            .collect();
         let is_needed = |change: &Change| {
             !change.is_between_dirs()
-                && self.0.iter().any(|path| path.starts_with(&change.path) && added.contains(path))
+                && self
+                    .0
+                    .iter()
+                    .any(|path| path.starts_with(&change.path) && added.contains(path))
         };
-        all.iter().filter(|change| self.has(&change.path) || is_needed(change)).cloned().collect()
+        all.iter()
+            .filter(|change| self.has(&change.path) || is_needed(change))
+            .cloned()
+            .collect()
     }
 }
 
@@ -179,9 +226,12 @@ fn see_past_modes() {
 
 /// The files that `options` name inside `root`, relative to it.
 fn own_files(root: &Path, options: &MountOptions) -> Vec<PathBuf> {
-    let named = [&options.policy, &options.log_file, &options.audit_log].into_iter().flatten();
+    let named = [&options.policy, &options.log_file, &options.audit_log]
+        .into_iter()
+        .flatten();
     let real = named.filter_map(|path| path.canonicalize().ok().or_else(|| locate_mountpoint(path).ok()));
-    real.filter_map(|path| Some(path.strip_prefix(root).ok()?.into())).collect()
+    real.filter_map(|path| Some(path.strip_prefix(root).ok()?.into()))
+        .collect()
 }
 
 /// `path` as one word for a shell, without control characters.
@@ -189,8 +239,16 @@ fn shell_word(path: &Path) -> String {
     let bytes = path.as_os_str().as_bytes();
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+:@,".contains(byte);
     let spell = |byte: &u8| {
-        if is_plain(byte) || *byte == b' ' { char::from(*byte).to_string() } else { format!("\\x{byte:02x}") }
+        if is_plain(byte) || *byte == b' ' {
+            char::from(*byte).to_string()
+        } else {
+            format!("\\x{byte:02x}")
+        }
     };
     let spelled: String = bytes.iter().map(spell).collect();
-    if bytes.iter().all(is_plain) { spelled } else { format!("$'{spelled}'") }
+    if bytes.iter().all(is_plain) {
+        spelled
+    } else {
+        format!("$'{spelled}'")
+    }
 }

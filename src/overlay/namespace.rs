@@ -51,12 +51,20 @@ pub fn mount(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<M
 fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<Mounts> {
     let remedy = "--overlay needs root, or Linux 5.11 or later with user namespaces allowed";
     if !may_mount() {
-        enter_own(CloneFlags::CLONE_NEWNS).or_failed("cannot make a user namespace").map_err(|e| e.remedy(remedy))?;
+        enter_own(CloneFlags::CLONE_NEWNS)
+            .or_failed("cannot make a user namespace")
+            .map_err(|e| e.remedy(remedy))?;
     }
     let context = fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC);
-    let context = context.or_failed("cannot use overlayfs").map_err(|failure| failure.remedy(remedy))?;
+    let context = context
+        .or_failed("cannot use overlayfs")
+        .map_err(|failure| failure.remedy(remedy))?;
     // The kernel takes layers only from the caller's own mount namespace.
-    let layers = [("lowerdir", reopen(lower)?), ("upperdir", reopen(upper)?), ("workdir", reopen(work)?)];
+    let layers = [
+        ("lowerdir", reopen(lower)?),
+        ("upperdir", reopen(upper)?),
+        ("workdir", reopen(work)?),
+    ];
     let create = || {
         for (key, layer) in &layers {
             let number = layer.dir().object().as_fd().as_raw_fd();
@@ -73,13 +81,16 @@ fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<
         fsconfig_create(&context)?;
         let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
         let top = fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
-        Ok::<_, rustix::io::Errno>(Mounts { top, view: View::mount(&layers[0].1).ok() })
+        Ok::<_, rustix::io::Errno>(Mounts {
+            top,
+            view: View::mount(&layers[0].1).ok(),
+        })
     };
     create().map_err(|errno| match nested_mount(lower.path()).filter(|_| !is_privileged()) {
-        Some(point) => {
-            Failure::bad_input(format!("{point} is a mount inside the root, so only root can make an overlay of it"))
-                .remedy("unmount it, or choose a root without mounts")
-        }
+        Some(point) => Failure::bad_input(format!(
+            "{point} is a mount inside the root, so only root can make an overlay of it"
+        ))
+        .remedy("unmount it, or choose a root without mounts"),
         None => Failure::failed(format!("cannot mount overlayfs: {errno}"))
             .remedy("put the overlay directory on a local filesystem such as ext4, XFS or Btrfs; dmesg may say more"),
     })
@@ -100,7 +111,9 @@ fn nested_mount(root: &Path) -> Option<String> {
 
 fn send(socket: &OwnedFd, outcome: &Outcome<Mounts>) {
     let text = serde_json::to_vec(&outcome.as_ref().err()).unwrap_or_default();
-    let fds = outcome.iter().flat_map(|mounts| std::iter::once(&mounts.top).chain(&mounts.view));
+    let fds = outcome
+        .iter()
+        .flat_map(|mounts| std::iter::once(&mounts.top).chain(&mounts.view));
     let _ = passing::send(socket, &text, &fds.map(AsFd::as_fd).collect::<Vec<_>>());
 }
 
@@ -108,6 +121,8 @@ fn receive(socket: &OwnedFd) -> Outcome<Mounts> {
     let what = "the process that mounts the overlay gave no answer";
     let (text, fds) = passing::receive(socket).or_failed(what)?;
     let mut fds = fds.into_iter();
-    let top = fds.next().ok_or_else(|| serde_json::from_slice(&text).unwrap_or_else(|_| Failure::failed(what)))?;
+    let top = fds
+        .next()
+        .ok_or_else(|| serde_json::from_slice(&text).unwrap_or_else(|_| Failure::failed(what)))?;
     Ok(Mounts { top, view: fds.next() })
 }

@@ -48,7 +48,14 @@ impl<W: Write> Patch<'_, W> {
             .flatten()
             .any(|item| !item.has_content() || (modes_differ && !is_plain(item)));
         if is_unusual || has_attributes || entry.conflict.is_some() {
-            self.note(&format!("{entry}{}", if has_attributes { ", with another owner or attributes" } else { "" }))?;
+            self.note(&format!(
+                "{entry}{}",
+                if has_attributes {
+                    ", with another owner or attributes"
+                } else {
+                    ""
+                }
+            ))?;
         }
         if entry.status == Status::Replaced {
             self.file(entry, old, None)?;
@@ -77,19 +84,30 @@ impl<W: Write> Patch<'_, W> {
             _ => Vec::new(),
         };
         if from != to {
-            headers.extend([format!("rename from {}", quoted("", from)), format!("rename to {}", quoted("", to))]);
+            headers.extend([
+                format!("rename from {}", quoted("", from)),
+                format!("rename to {}", quoted("", to)),
+            ]);
         }
         if !hunks.is_empty() {
-            headers.push(format!("--- {}", old.map_or("/dev/null".into(), |_| quoted("a/", from))));
+            headers.push(format!(
+                "--- {}",
+                old.map_or("/dev/null".into(), |_| quoted("a/", from))
+            ));
             headers.push(format!("+++ {}", new.map_or("/dev/null".into(), |_| quoted("b/", to))));
         }
         if headers.is_empty() {
             return Ok(());
         }
         // git takes no patch for its own directory, and escaped lines would not apply.
-        let in_git =
-            [from, to].iter().flat_map(|path| path.names()).any(|name| name.bytes().eq_ignore_ascii_case(b".git"));
-        let has_controls = hunks.iter().flat_map(|hunk| &hunk.lines).any(|(_, line)| has_controls(line));
+        let in_git = [from, to]
+            .iter()
+            .flat_map(|path| path.names())
+            .any(|name| name.bytes().eq_ignore_ascii_case(b".git"));
+        let has_controls = hunks
+            .iter()
+            .flat_map(|hunk| &hunk.lines)
+            .any(|(_, line)| has_controls(line));
         let comment = !self.style.terminal && (in_git || has_controls);
         let title = format!("diff --git {} {}", quoted("a/", from), quoted("b/", to));
         std::iter::once(&title)
@@ -99,7 +117,9 @@ impl<W: Write> Patch<'_, W> {
     }
 
     fn hunk(&mut self, comment: bool, hunk: &Hunk<'_>) -> io::Result<()> {
-        let [old, new] = hunk.ranges.map(|(start, count)| format!("{},{count}", start + usize::from(count > 0)));
+        let [old, new] = hunk
+            .ranges
+            .map(|(start, count)| format!("{},{count}", start + usize::from(count > 0)));
         self.line(comment, Colour::Range, format!("@@ -{old} +{new} @@").as_bytes())?;
         for &(sign, line) in &hunk.lines {
             let colour = match sign {
@@ -124,7 +144,11 @@ impl<W: Write> Patch<'_, W> {
         if comment {
             self.out.write_all(b"# ")?;
         }
-        self.out.write_all(&if comment || self.style.terminal { defused(text).into_bytes() } else { text.to_vec() })?;
+        self.out.write_all(&if comment || self.style.terminal {
+            defused(text).into_bytes()
+        } else {
+            text.to_vec()
+        })?;
         self.out.write_all(if coloured { b"\x1b[m\n" } else { b"\n" })
     }
 }
@@ -143,14 +167,18 @@ impl std::fmt::Display for Entry<'_> {
             (_, Some(old), None) => write!(f, "deleted {} {path}", old.type_name()),
             (_, None, new) => write!(f, "added {} {path}", new.map_or("", Item::type_name)),
         }?;
-        match (self.old.map(|old| old.stat.mode), self.new.filter(|new| new.link.is_none()).map(|new| new.stat.mode)) {
+        match (
+            self.old.map(|old| old.stat.mode),
+            self.new.filter(|new| new.link.is_none()).map(|new| new.stat.mode),
+        ) {
             (Some(old), Some(new)) if old != new && self.status != Status::Replaced => {
                 write!(f, ", mode {old:o} to {new:o}")?
             }
             (old, Some(new)) if old != Some(new) && new != 0o644 && new != 0o755 => write!(f, ", mode {new:o}")?,
             _ => {}
         }
-        self.conflict.map_or(Ok(()), |conflict| write!(f, " (conflict: {conflict})"))
+        self.conflict
+            .map_or(Ok(()), |conflict| write!(f, " (conflict: {conflict})"))
     }
 }
 
@@ -176,17 +204,28 @@ fn git_mode(item: &Item) -> u32 {
 fn quoted(prefix: &str, path: &RelPath) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"\\".contains(byte);
     let spell = |byte: &u8| {
-        if is_plain(byte) || *byte == b' ' { char::from(*byte).to_string() } else { format!("\\{byte:03o}") }
+        if is_plain(byte) || *byte == b' ' {
+            char::from(*byte).to_string()
+        } else {
+            format!("\\{byte:03o}")
+        }
     };
     let spelled: String = path.bytes().iter().map(spell).collect();
-    if path.bytes().iter().all(is_plain) { format!("{prefix}{spelled}") } else { format!("\"{prefix}{spelled}\"") }
+    if path.bytes().iter().all(is_plain) {
+        format!("{prefix}{spelled}")
+    } else {
+        format!("\"{prefix}{spelled}\"")
+    }
 }
 
 /// Whether a line holds a control character other than tabs, form feeds and its own ending.
 fn has_controls(line: &[u8]) -> bool {
     let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
     line.utf8_chunks().any(|chunk| {
-        chunk.valid().chars().any(|c| c.is_control() && !matches!(c, '\t' | '\x0c'))
+        chunk
+            .valid()
+            .chars()
+            .any(|c| c.is_control() && !matches!(c, '\t' | '\x0c'))
             || chunk.invalid().iter().any(|byte| (0x80..0xa0).contains(byte))
     })
 }
@@ -198,7 +237,11 @@ fn defused(text: &[u8]) -> String {
         for c in chunk.valid().chars() {
             let reorders =
                 matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if reorders || (c.is_control() && c != '\t') { shown.extend(c.escape_default()) } else { shown.push(c) }
+            if reorders || (c.is_control() && c != '\t') {
+                shown.extend(c.escape_default())
+            } else {
+                shown.push(c)
+            }
         }
         shown += &Escaped(chunk.invalid()).to_string();
     }

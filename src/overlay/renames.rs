@@ -33,7 +33,9 @@ impl Overlay {
         for (&to, &(index, new)) in added.iter().filter(|(_, (_, item))| !item.is_dir()) {
             let candidates = by_key.get(&key(new)).into_iter().flatten().take(CANDIDATES);
             let best = candidates.max_by_key(|(from, ..)| shared_ending(from, to));
-            let Some(&(from, source, _)) = best.filter(|(.., old)| self.has_same_content(old, new)) else { continue };
+            let Some(&(from, source, _)) = best.filter(|(.., old)| self.has_same_content(old, new)) else {
+                continue;
+            };
             files.push((index, source));
             let (mut above, mut top) = ((from.clone(), to.clone()), None);
             for _ in 0..shared_ending(from, to) {
@@ -50,7 +52,9 @@ impl Overlay {
             while !dirs.contains_key(&top) && top.pop() {}
             let Some(old_top) = dirs.get(&top) else { continue };
             let from = old_top.concat(&to.names().skip(top.depth()).collect());
-            let twin = deleted.get(&from).filter(|(_, old)| old.stat.file_type == new.stat.file_type);
+            let twin = deleted
+                .get(&from)
+                .filter(|(_, old)| old.stat.file_type == new.stat.file_type);
             if let Some(&(source, _)) = twin.filter(|(source, _)| used.insert(*source)) {
                 renames.insert(index, source);
             }
@@ -66,5 +70,10 @@ impl Overlay {
 
 /// How many last names two paths have in common.
 fn shared_ending(a: &RelPath, b: &RelPath) -> usize {
-    a.names().rev().map(Name::bytes).zip(b.names().rev().map(Name::bytes)).take_while(|(a, b)| a == b).count()
+    a.names()
+        .rev()
+        .map(Name::bytes)
+        .zip(b.names().rev().map(Name::bytes))
+        .take_while(|(a, b)| a == b)
+        .count()
 }

@@ -92,23 +92,36 @@ impl Overlay {
                 conflict: change.conflict.or(source.and_then(|source| source.conflict)),
             }
         };
-        changes.iter().enumerate().filter(|(index, _)| !moved.contains(index)).map(entry).collect()
+        changes
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !moved.contains(index))
+            .map(entry)
+            .collect()
     }
 
     /// The error says why the content cannot be shown.
     pub fn texts(&self, old: Option<&Item>, new: Option<&Item>) -> Result<Texts, String> {
         if old.zip(new).is_some_and(|(old, new)| self.has_same_content(old, new)) {
-            return Ok(Texts { old: Vec::new(), new: Vec::new() });
+            return Ok(Texts {
+                old: Vec::new(),
+                new: Vec::new(),
+            });
         }
-        let read =
-            |item: Option<&Item>| match item.filter(|item| item.has_content()).map(|item| self.read(item, MAX_TEXT)) {
-                None => Ok(Vec::new()),
-                Some(Ok(content)) if content.contains(&0) => Err("binary".into()),
-                Some(Ok(content)) => Ok(content),
-                Some(Err(Errno::FBIG)) => Err("too large to show".into()),
-                Some(Err(errno)) => Err(unreadable(errno)),
-            };
-        Ok(Texts { old: read(old)?, new: read(new)? })
+        let read = |item: Option<&Item>| match item
+            .filter(|item| item.has_content())
+            .map(|item| self.read(item, MAX_TEXT))
+        {
+            None => Ok(Vec::new()),
+            Some(Ok(content)) if content.contains(&0) => Err("binary".into()),
+            Some(Ok(content)) => Ok(content),
+            Some(Err(Errno::FBIG)) => Err("too large to show".into()),
+            Some(Err(errno)) => Err(unreadable(errno)),
+        };
+        Ok(Texts {
+            old: read(old)?,
+            new: read(new)?,
+        })
     }
 }
 
@@ -123,12 +136,24 @@ impl Texts {
             let mut lines = Vec::new();
             for step in &steps {
                 let is_equal = matches!(step, DiffOp::Equal { .. });
-                lines.extend(old[step.old_range()].iter().map(|line| (if is_equal { b' ' } else { b'-' }, *line)));
-                lines.extend(new[step.new_range()].iter().filter(|_| !is_equal).map(|line| (b'+', *line)));
+                lines.extend(
+                    old[step.old_range()]
+                        .iter()
+                        .map(|line| (if is_equal { b' ' } else { b'-' }, *line)),
+                );
+                lines.extend(
+                    new[step.new_range()]
+                        .iter()
+                        .filter(|_| !is_equal)
+                        .map(|line| (b'+', *line)),
+                );
             }
             let start = steps.iter().map(|step| step.old_range().start).min().unwrap_or(0);
             let [before, after] = [b'+', b'-'].map(|other| lines.iter().filter(|(sign, _)| *sign != other).count());
-            hunks.push(Hunk { ranges: [(start, before), (start.saturating_add_signed(shift), after)], lines });
+            hunks.push(Hunk {
+                ranges: [(start, before), (start.saturating_add_signed(shift), after)],
+                lines,
+            });
             shift += after as isize - before as isize;
         }
         hunks
@@ -137,6 +162,12 @@ impl Texts {
     /// How many lines were added, and how many removed.
     pub fn counts(&self) -> [usize; 2] {
         let hunks = self.hunks();
-        [b'+', b'-'].map(|wanted| hunks.iter().flat_map(|hunk| &hunk.lines).filter(|(sign, _)| *sign == wanted).count())
+        [b'+', b'-'].map(|wanted| {
+            hunks
+                .iter()
+                .flat_map(|hunk| &hunk.lines)
+                .filter(|(sign, _)| *sign == wanted)
+                .count()
+        })
     }
 }

@@ -64,7 +64,10 @@ pub enum StoredPath {
 
 impl StoredPath {
     pub fn new(path: &Path) -> Self {
-        path.to_str().map_or_else(|| Self::Bytes(path.as_os_str().as_bytes().into()), |text| Self::Text(text.into()))
+        path.to_str().map_or_else(
+            || Self::Bytes(path.as_os_str().as_bytes().into()),
+            |text| Self::Text(text.into()),
+        )
     }
 
     pub fn path(&self) -> PathBuf {
@@ -110,7 +113,10 @@ impl Store {
         refuse_inside(&locate_mountpoint(path)?, root)?;
         match std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            made => made.or_bad_input(format_args!("cannot make the overlay directory {}", Escaped::path(path)))?,
+            made => made.or_bad_input(format_args!(
+                "cannot make the overlay directory {}",
+                Escaped::path(path)
+            ))?,
         }
         let top = pin(path)?;
         refuse_inside(top.path(), root)?;
@@ -123,15 +129,30 @@ impl Store {
             let failure = Failure::bad_input(format!("{shown} holds unrelated files, such as {}", Escaped(stray)));
             return Err(failure.remedy("give --overlay a new or empty directory"));
         }
-        if let Some(other) = found.as_ref().map(|found| found.root.path()).filter(|other| other != root.path()) {
+        if let Some(other) = found
+            .as_ref()
+            .map(|found| found.root.path())
+            .filter(|other| other != root.path())
+        {
             let failure = Failure::bad_input(format!("{shown} was made for another root, {}", Escaped::path(&other)));
             return Err(failure.remedy("give --overlay a new or empty directory"));
         }
         let fresh = if is_privileged() { Marks::Trusted } else { Marks::User };
         let marks = found.as_ref().map_or(fresh, |found| found.marks);
-        let manifest = Manifest { format: FORMAT, root: StoredPath::new(root.path()), marks, terms };
-        let store = Self { top, lock: Some(lock), manifest };
-        store.furnish(root, found.is_none()).or_failed(format_args!("cannot prepare the overlay directory {shown}"))?;
+        let manifest = Manifest {
+            format: FORMAT,
+            root: StoredPath::new(root.path()),
+            marks,
+            terms,
+        };
+        let store = Self {
+            top,
+            lock: Some(lock),
+            manifest,
+        };
+        store
+            .furnish(root, found.is_none())
+            .or_failed(format_args!("cannot prepare the overlay directory {shown}"))?;
         Ok(store)
     }
 
@@ -142,17 +163,23 @@ impl Store {
         let manifest = serde_json::to_vec_pretty(&self.manifest)?;
         if is_new {
             let file = dir.create(name(MANIFEST), OFlags::WRONLY, 0o600)?;
-            file.write_all(&manifest).inspect_err(|_| _ = dir.unlink(name(MANIFEST)))?;
+            file.write_all(&manifest)
+                .inspect_err(|_| _ = dir.unlink(name(MANIFEST)))?;
             rustix::fs::fsync(&file)?;
         } else {
             self.replace(MANIFEST, &manifest)?;
         }
         for part in [UPPER, WORK] {
-            dir.make_dir(name(part), 0o700).or_else(|errno| if errno == Errno::EXIST { Ok(()) } else { Err(errno) })?;
+            dir.make_dir(name(part), 0o700)
+                .or_else(|errno| if errno == Errno::EXIST { Ok(()) } else { Err(errno) })?;
         }
         // The top of the upper layer stands in for the root directory itself.
         let (upper, real) = (dir.pin_dir(name(UPPER))?, root.stat());
-        let _ = root.dir().object().xattrs().and_then(|xattrs| upper.object().set_xattrs(&xattrs));
+        let _ = root
+            .dir()
+            .object()
+            .xattrs()
+            .and_then(|xattrs| upper.object().set_xattrs(&xattrs));
         if is_privileged() {
             upper.object().chown(Some(real.uid), Some(real.gid))?;
         }
@@ -193,7 +220,10 @@ impl Store {
     }
 
     fn part(&self, part: &str) -> Outcome<Root> {
-        let what = format!("the overlay directory {} is damaged: {part}", Escaped::path(self.path()));
+        let what = format!(
+            "the overlay directory {} is damaged: {part}",
+            Escaped::path(self.path())
+        );
         let dir = self.dir().pin_dir(name(part)).or_bad_input(&what)?;
         Root::from_fd(dir.object().as_fd().try_clone_to_owned().or_failed(&what)?, false)
     }
@@ -201,15 +231,26 @@ impl Store {
     pub fn ledger(&self) -> Outcome<Ledger> {
         match self.dir().pin(name(LEDGER)).and_then(|file| file.read_all(MAX_LEDGER)) {
             Err(Errno::NOENT) => Ok(Ledger::default()),
-            content => Ok(Ledger::parse(&content.or_bad_input("cannot read the overlay's ledger")?)),
+            content => Ok(Ledger::parse(
+                &content.or_bad_input("cannot read the overlay's ledger")?,
+            )),
         }
     }
 
     /// Makes `ledger` the whole ledger, and opens it for more.
     pub fn record(&self, ledger: &Ledger) -> Outcome<Recorder> {
         let what = "cannot write the overlay's ledger";
-        let lock = self.lock.as_ref().ok_or(Errno::BADF).or_failed(what)?.try_clone().or_failed(what)?;
-        Ok(Recorder { file: self.replace(LEDGER, &ledger.to_bytes()).or_failed(what)?, _lock: lock })
+        let lock = self
+            .lock
+            .as_ref()
+            .ok_or(Errno::BADF)
+            .or_failed(what)?
+            .try_clone()
+            .or_failed(what)?;
+        Ok(Recorder {
+            file: self.replace(LEDGER, &ledger.to_bytes()).or_failed(what)?,
+            _lock: lock,
+        })
     }
 
     /// Removes all that is the overlay's own, and returns whether the directory went too.
@@ -253,8 +294,11 @@ fn refuse_inside(path: &Path, root: &Root) -> Outcome {
     if !path.starts_with(root.path()) {
         return Ok(());
     }
-    Err(Failure::bad_input(format!("the overlay directory {} is inside the root", Escaped::path(path)))
-        .remedy("choose a directory outside the root"))
+    Err(Failure::bad_input(format!(
+        "the overlay directory {} is inside the root",
+        Escaped::path(path)
+    ))
+    .remedy("choose a directory outside the root"))
 }
 
 fn lock(top: &Root) -> Outcome<File> {
@@ -265,9 +309,11 @@ fn lock(top: &Root) -> Outcome<File> {
         match file.try_lock() {
             Err(TryLockError::WouldBlock) if start.elapsed() < PATIENCE => std::thread::sleep(PATIENCE / 300),
             Err(TryLockError::WouldBlock) => {
-                return Err(Failure::new(Exit::Busy, format!("the overlay directory {shown} is in use")).remedy(
-                    "unmount it, or wait for the apply or discard that has it; rootbound status lists mounts",
-                ));
+                return Err(
+                    Failure::new(Exit::Busy, format!("the overlay directory {shown} is in use")).remedy(
+                        "unmount it, or wait for the apply or discard that has it; rootbound status lists mounts",
+                    ),
+                );
             }
             locked => return locked.map(|()| file).or_failed(format_args!("cannot lock {shown}")),
         }
@@ -281,7 +327,11 @@ fn read_manifest(top: &Root) -> Outcome<Option<Manifest>> {
     }
     let shown = Escaped::path(top.path());
     let what = format!("{shown} is not a usable overlay directory: {MANIFEST}");
-    let content = match top.dir().pin(name(MANIFEST)).and_then(|file| file.read_all(MAX_MANIFEST)) {
+    let content = match top
+        .dir()
+        .pin(name(MANIFEST))
+        .and_then(|file| file.read_all(MAX_MANIFEST))
+    {
         Err(Errno::NOENT) => return Ok(None),
         content => content.or_bad_input(&what)?,
     };

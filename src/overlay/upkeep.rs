@@ -35,12 +35,18 @@ impl Overlay {
         // Deepest first, since what shows through a directory depends on those above it.
         dirs.sort_by(|a, b| b.0.cmp(&a.0));
         for (path, _) in &dirs {
-            let seal =
-                |dir: Dir| marks.set(dir.object(), "opaque", b"y").and_then(|()| marks.clear(dir.object(), "redirect"));
+            let seal = |dir: Dir| {
+                marks
+                    .set(dir.object(), "opaque", b"y")
+                    .and_then(|()| marks.clear(dir.object(), "redirect"))
+            };
             self.upper.dir().descend(path).and_then(seal).or_failed(what(path))?;
         }
         for (path, _) in &dirs {
-            let unseal = |dir: Dir| self.cover(path, &dir).and_then(|()| marks.clear(dir.object(), "opaque"));
+            let unseal = |dir: Dir| {
+                self.cover(path, &dir)
+                    .and_then(|()| marks.clear(dir.object(), "opaque"))
+            };
             self.upper.dir().descend(path).and_then(unseal).or_failed(what(path))?;
         }
         Ok(())
@@ -56,18 +62,25 @@ impl Overlay {
         wanted: impl Fn(&RelPath) -> bool,
     ) -> io::Result<Vec<(RelPath, Option<RelPath>)>> {
         let (upper, mut dirs) = (self.upper.dir().descend(path)?, Vec::new());
-        let Some(lower) = self.source_dir(Some(source))? else { return Ok(dirs) };
+        let Some(lower) = self.source_dir(Some(source))? else {
+            return Ok(dirs);
+        };
         recorder.took(source, &lower.object().stat()?)?;
         for (entry, _) in lower.names()? {
             let (entry, to) = (entry.as_name(), path.join(entry.as_name()));
             let item = read_item(Some(&lower), entry, Layer::Root, &source.join(entry))?;
-            let (Some(item), None) = (item, upper.find(entry)?) else { continue };
+            let (Some(item), None) = (item, upper.find(entry)?) else {
+                continue;
+            };
             recorder.took(&item.at, &item.stat)?;
             if !wanted(&to) {
                 continue;
             }
             if judge.would_reveal(&item, &to) {
-                return Err(io::Error::other(format!("it shows the hidden {}; discard it", Escaped(item.at.bytes()))));
+                return Err(io::Error::other(format!(
+                    "it shows the hidden {}; discard it",
+                    Escaped(item.at.bytes())
+                )));
             }
             let stage = self.empty_stage()?;
             self.copy(&item, self.store.dir(), stage, item.stat.mode)?;
@@ -79,7 +92,12 @@ impl Overlay {
 
     /// Marks as deleted in `upper` all that only the root has in the directory `path`.
     fn cover(&self, path: &RelPath, upper: &Dir) -> rustix::io::Result<()> {
-        for (entry, _) in self.source_dir(Some(path))?.map(|dir| dir.names()).transpose()?.unwrap_or_default() {
+        for (entry, _) in self
+            .source_dir(Some(path))?
+            .map(|dir| dir.names())
+            .transpose()?
+            .unwrap_or_default()
+        {
             if upper.find(entry.as_name())?.is_none() {
                 upper.make_whiteout(entry.as_name())?;
             }
@@ -93,16 +111,29 @@ impl Overlay {
         self.ledger = self.store.ledger()?;
         let (scan, mut ledger) = (self.scan(), Ledger::default());
         let pending = scan.changes.iter().filter_map(|change| change.new.as_ref());
-        let linked: HashSet<_> =
-            pending.filter(|new| !new.is_dir() && new.stat.nlink > 1).map(|new| new.stat.identity).collect();
+        let linked: HashSet<_> = pending
+            .filter(|new| !new.is_dir() && new.stat.nlink > 1)
+            .map(|new| new.stat.identity)
+            .collect();
         for (item, real) in scan.same.iter().rev() {
             // A name that is still to land must find this one, to be linked to it.
             if real.is_some() && linked.contains(&item.stat.identity) {
-                ledger.0.insert(item.at.clone(), Base { version: real.as_ref().map(Version::of), busy: false });
+                ledger.0.insert(
+                    item.at.clone(),
+                    Base {
+                        version: real.as_ref().map(Version::of),
+                        busy: false,
+                    },
+                );
                 continue;
             }
-            let remove =
-                |(dir, entry): (Dir, Name<'_>)| if item.is_dir() { dir.remove_dir(entry) } else { dir.unlink(entry) };
+            let remove = |(dir, entry): (Dir, Name<'_>)| {
+                if item.is_dir() {
+                    dir.remove_dir(entry)
+                } else {
+                    dir.unlink(entry)
+                }
+            };
             match self.upper.dir().descend_to_parent(&item.at).and_then(remove) {
                 Err(Errno::NOTEMPTY) => {
                     let version = real.map(|_| Version::of(&item.stat));
@@ -117,9 +148,13 @@ impl Overlay {
             ledger.0.insert(change.path.clone(), self.ledger.base(&change.path));
         }
         let is_unread = |path: &RelPath| scan.unreadable.iter().any(|(top, _)| path.starts_with(top));
-        ledger
-            .0
-            .extend(self.ledger.0.iter().filter(|(path, _)| is_unread(path)).map(|(path, base)| (path.clone(), *base)));
+        ledger.0.extend(
+            self.ledger
+                .0
+                .iter()
+                .filter(|(path, _)| is_unread(path))
+                .map(|(path, base)| (path.clone(), *base)),
+        );
         self.ledger = ledger;
         self.store.record(&self.ledger).map(drop)
     }
@@ -142,7 +177,8 @@ impl Overlay {
         }
         self.flatten(&scan, &Judge::new(self, &Default::default())?, &selection.0)?;
         for path in &selection.0 {
-            self.uncover(path).or_failed(format_args!("cannot discard {}", Escaped(path.bytes())))?;
+            self.uncover(path)
+                .or_failed(format_args!("cannot discard {}", Escaped(path.bytes())))?;
         }
         self.tidy()?;
         Ok(scan.changes.iter().filter(|change| selection.has(&change.path)).count())
@@ -152,7 +188,10 @@ impl Overlay {
     fn uncover(&self, path: &RelPath) -> io::Result<()> {
         let (mut upper, mut at) = (self.upper.dir().clone(), RelPath::default());
         if path.is_root() {
-            return Ok(upper.names()?.iter().try_for_each(|(entry, _)| upper.remove_tree(entry.as_name()))?);
+            return Ok(upper
+                .names()?
+                .iter()
+                .try_for_each(|(entry, _)| upper.remove_tree(entry.as_name()))?);
         }
         for entry in path.names() {
             let Some(stat) = upper.find(entry)? else { break };
@@ -165,7 +204,9 @@ impl Overlay {
             if stat.kind() != Kind::Dir {
                 // The directory comes back, and all else in it stays deleted.
                 let item = read_item(real.as_ref(), entry, Layer::Root, &at)?;
-                let Some(item) = item.filter(|item| item.is_dir() && stat.is_whiteout()) else { break };
+                let Some(item) = item.filter(|item| item.is_dir() && stat.is_whiteout()) else {
+                    break;
+                };
                 self.copy(&item, self.store.dir(), stage, item.stat.mode)?;
                 self.cover(&at, &self.store.dir().pin_dir(stage)?)?;
                 self.store.dir().rename(stage, &upper, entry, RenameFlags::EXCHANGE)?;
@@ -185,7 +226,9 @@ impl Overlay {
 pub(super) fn forget_origins(upper: &Dir, marks: Marks) {
     if marks == Marks::Trusted {
         let Ok(()) = walk(upper, |visit| {
-            if let Visit::Entry { dir, name, file_type, .. } = visit
+            if let Visit::Entry {
+                dir, name, file_type, ..
+            } = visit
                 && file_type != FileType::Directory
             {
                 let _ = dir.pin(name).and_then(|copy| marks.clear(&copy, "origin"));

@@ -39,8 +39,14 @@ struct Future<'a> {
 
 impl World for Future<'_> {
     fn entry(&self, path: &RelPath) -> link::Entry {
-        let Some(change) = self.changes.get(path) else { return self.present.entry(path) };
-        change.new.as_ref().and_then(|new| new.link.clone()).map_or(link::Entry::Plain, link::Entry::Link)
+        let Some(change) = self.changes.get(path) else {
+            return self.present.entry(path);
+        };
+        change
+            .new
+            .as_ref()
+            .and_then(|new| new.link.clone())
+            .map_or(link::Entry::Plain, link::Entry::Link)
     }
 
     fn allows(&self, target: &RelPath) -> bool {
@@ -52,52 +58,95 @@ impl<'a> Judge<'a> {
     pub fn new(overlay: &'a Overlay, options: &MountOptions) -> Outcome<Self> {
         let (terms, root) = (&overlay.store.manifest.terms, overlay.root.path());
         let site = |files: Vec<std::path::PathBuf>| {
-            let ruling = Ruling { access: Access::Protected, rule: Rule::Own("a file of the mount's own") };
-            let paths = files.iter().filter_map(|file| RelPath::parse(file.as_os_str().as_bytes()).ok());
+            let ruling = Ruling {
+                access: Access::Protected,
+                rule: Rule::Own("a file of the mount's own"),
+            };
+            let paths = files
+                .iter()
+                .filter_map(|file| RelPath::parse(file.as_os_str().as_bytes()).ok());
             Site {
-                own: paths.filter(|path| !path.is_root()).map(|path| (path, ruling.clone())).collect(),
+                own: paths
+                    .filter(|path| !path.is_root())
+                    .map(|path| (path, ruling.clone()))
+                    .collect(),
                 ..Site::default()
             }
         };
-        let recorded = Rules::new(terms.rules.clone(), site(terms.own_files.iter().map(|file| file.path()).collect()));
+        let recorded = Rules::new(
+            terms.rules.clone(),
+            site(terms.own_files.iter().map(|file| file.path()).collect()),
+        );
         let recorded = recorded.map_err(|problem| {
-            Failure::bad_input(format!("the overlay's rules are damaged: {}", Escaped(problem.as_bytes())))
+            Failure::bad_input(format!(
+                "the overlay's rules are damaged: {}",
+                Escaped(problem.as_bytes())
+            ))
         })?;
         let given = Rules::new(options.rules(), site(super::own_files(root, options))).map_err(Failure::bad_input)?;
-        let (scope, allowed) =
-            (daemon::scope(root, root, &[])?, daemon::allowed_targets(root, &options.allow_link_to)?);
-        Ok(Self { overlay, rules: [recorded, given], scope, allowed })
+        let (scope, allowed) = (
+            daemon::scope(root, root, &[])?,
+            daemon::allowed_targets(root, &options.allow_link_to)?,
+        );
+        Ok(Self {
+            overlay,
+            rules: [recorded, given],
+            scope,
+            allowed,
+        })
     }
 
     /// The changes that must not land, each with the reason. `clones` are the work trees of new repositories.
     pub fn refusals(&self, changes: &[Change], clones: &[RelPath]) -> Vec<(RelPath, String)> {
         self.note_checkouts(changes, clones);
-        let present = Surroundings { root: &self.overlay.root, allowed: &self.allowed, rules: None };
-        let future = Future { changes: changes.iter().map(|change| (&change.path, change)).collect(), present };
+        let present = Surroundings {
+            root: &self.overlay.root,
+            allowed: &self.allowed,
+            rules: None,
+        };
+        let future = Future {
+            changes: changes.iter().map(|change| (&change.path, change)).collect(),
+            present,
+        };
         let mut leaving = HashMap::<&[u8], Vec<usize>>::default();
         for old in changes.iter().filter_map(|change| change.old.as_ref()) {
-            old.link.iter().for_each(|text| leaving.entry(text).or_default().push(old.at.depth() - 1));
+            old.link
+                .iter()
+                .for_each(|text| leaving.entry(text).or_default().push(old.at.depth() - 1));
         }
         let mut vet = |change: &Change| {
             self.vet_destination(change)?;
             self.rules.iter().try_for_each(|rules| self.vet_rules(rules, change))?;
             let Some(new) = &change.new else { return Ok(()) };
             self.vet_item(&change.path, new)?;
-            new.link.as_ref().map_or(Ok(()), |text| self.vet_link(&change.path, text, &future, &mut leaving))
+            new.link
+                .as_ref()
+                .map_or(Ok(()), |text| self.vet_link(&change.path, text, &future, &mut leaving))
         };
-        changes.iter().filter_map(|change| Some((change.path.clone(), vet(change).err()?))).collect()
+        changes
+            .iter()
+            .filter_map(|change| Some((change.path.clone(), vet(change).err()?)))
+            .collect()
     }
 
     /// Whether some rule covers a file at `path`.
     pub fn is_ruled(&self, path: &RelPath) -> bool {
-        self.rules.iter().any(|rules| self.ruling(rules, path, Kind::File).is_some())
+        self.rules
+            .iter()
+            .any(|rules| self.ruling(rules, path, Kind::File).is_some())
     }
 
     /// Whether showing `item` of the root at `path` would take it out from under a rule that hides it.
     pub fn would_reveal(&self, item: &Item, path: &RelPath) -> bool {
-        let hides =
-            |rules, path| self.ruling(rules, path, item.stat.kind()).is_some_and(|by| by.access == Access::Hidden);
-        item.layer == Layer::Root && self.rules.iter().any(|rules| hides(rules, &item.at) && !hides(rules, path))
+        let hides = |rules, path| {
+            self.ruling(rules, path, item.stat.kind())
+                .is_some_and(|by| by.access == Access::Hidden)
+        };
+        item.layer == Layer::Root
+            && self
+                .rules
+                .iter()
+                .any(|rules| hides(rules, &item.at) && !hides(rules, path))
     }
 
     fn vet_destination(&self, change: &Change) -> Result<(), String> {
@@ -121,7 +170,12 @@ impl<'a> Judge<'a> {
         if self.would_reveal(new, path) {
             return Err(format!("it would show the hidden {}", Escaped(new.at.bytes())));
         }
-        new.stat.is_regular().then(|| self.overlay.open(new)).transpose().map(drop).map_err(unreadable)
+        new.stat
+            .is_regular()
+            .then(|| self.overlay.open(new))
+            .transpose()
+            .map(drop)
+            .map_err(unreadable)
     }
 
     /// `leaving` holds the depths of the links that these changes take out of the root, by their text.
@@ -134,25 +188,41 @@ impl<'a> Judge<'a> {
     ) -> Result<(), String> {
         let mut dir = path.clone();
         dir.pop();
-        if matches!(self.scope.judge_new(&dir, text, future), Verdict::Verbatim(_) | Verdict::Allowed(_)) {
+        if matches!(
+            self.scope.judge_new(&dir, text, future),
+            Verdict::Verbatim(_) | Verdict::Allowed(_)
+        ) {
             return Ok(());
         }
         // A link that the host made may move, as long as it leads nowhere new.
         if let Some(depths) = leaving.get_mut(text)
-            && let Some(found) = depths.iter().position(|&depth| !link::move_escapes(text, depth, dir.depth()))
+            && let Some(found) = depths
+                .iter()
+                .position(|&depth| !link::move_escapes(text, depth, dir.depth()))
         {
             depths.swap_remove(found);
             return Ok(());
         }
         let holder = memchr::memrchr(b'/', text).filter(|&slash| slash > 0 && text.starts_with(b"/"));
-        let remedy = holder
-            .map(|slash| format!("; if that is a file you trust, add --allow-link-to {}", Escaped(&text[..slash])));
-        Err(format!("its target {} may lead out of the root{}", Escaped(text), remedy.unwrap_or_default()))
+        let remedy = holder.map(|slash| {
+            format!(
+                "; if that is a file you trust, add --allow-link-to {}",
+                Escaped(&text[..slash])
+            )
+        });
+        Err(format!(
+            "its target {} may lead out of the root{}",
+            Escaped(text),
+            remedy.unwrap_or_default()
+        ))
     }
 
     fn vet_rules(&self, rules: &Rules, change: &Change) -> Result<(), String> {
         let items = [&change.old, &change.new];
-        for ruling in items.into_iter().flatten().filter_map(|item| self.ruling(rules, &change.path, item.stat.kind()))
+        for ruling in items
+            .into_iter()
+            .flatten()
+            .filter_map(|item| self.ruling(rules, &change.path, item.stat.kind()))
         {
             if ruling.access != Access::GitConfig {
                 return Err(format!("it is under the rule {}", ruling.rule));
@@ -173,15 +243,26 @@ impl<'a> Judge<'a> {
             self.rules.iter().for_each(|rules| rules.note_new_repository(top));
         }
         // An interrupted apply may have left no flag. This is the overlay's word, so it lifts only its own rules.
-        let dirs = changes.iter().filter(|change| change.new.as_ref().is_some_and(Item::is_dir));
-        for top in dirs.filter_map(|change| work_tree(&change.path)).filter(|top| ledger.base(top).busy) {
+        let dirs = changes
+            .iter()
+            .filter(|change| change.new.as_ref().is_some_and(Item::is_dir));
+        for top in dirs
+            .filter_map(|change| work_tree(&change.path))
+            .filter(|top| ledger.base(top).busy)
+        {
             recorded.note_new_repository(&top);
         }
         let lacks_its_mode = |change: &Change| change.is_between_dirs() && ledger.base(&change.path).busy;
-        for change in changes.iter().filter(|change| change.old.is_none() || lacks_its_mode(change)) {
+        for change in changes
+            .iter()
+            .filter(|change| change.old.is_none() || lacks_its_mode(change))
+        {
             let kind = change.new.as_ref().map_or(Kind::File, |new| new.stat.kind());
             for rules in &self.rules {
-                if self.ruling(rules, &change.path, kind).is_some_and(|ruling| ruling.rule.yields_to_checkout()) {
+                if self
+                    .ruling(rules, &change.path, kind)
+                    .is_some_and(|ruling| ruling.rule.yields_to_checkout())
+                {
                     rules.note_checkout(&change.path);
                 }
             }
@@ -201,11 +282,17 @@ impl Overlay {
     /// The work trees of the repositories that `changes` bring to an empty place, or that an interrupted run has
     /// begun to. Outer ones come first.
     pub(super) fn clones(&self, changes: &[Change], scan: &Scan) -> Vec<RelPath> {
-        let changed = changes.iter().filter(|change| change.new.as_ref().is_some_and(Item::is_dir));
+        let changed = changes
+            .iter()
+            .filter(|change| change.new.as_ref().is_some_and(Item::is_dir));
         let landed = scan.same.iter().filter(|(item, _)| item.is_dir());
-        let dirs = changed.map(|change| &change.path).chain(landed.map(|(item, _)| &item.at));
+        let dirs = changed
+            .map(|change| &change.path)
+            .chain(landed.map(|(item, _)| &item.at));
         let vacant = dirs.clone().filter_map(work_tree).filter(|top| self.is_vacant(top));
-        let mut tops: Vec<_> = vacant.chain(dirs.filter(|top| self.flagged_git_dir(top).is_some()).cloned()).collect();
+        let mut tops: Vec<_> = vacant
+            .chain(dirs.filter(|top| self.flagged_git_dir(top).is_some()).cloned())
+            .collect();
         tops.sort();
         tops.dedup();
         tops
@@ -215,7 +302,9 @@ impl Overlay {
     pub(super) fn is_vacant(&self, top: &RelPath) -> bool {
         let holds_at_most = |path: &RelPath, allowed: &str| match self.source_dir(Some(path)) {
             Ok(Some(dir)) => dir.names().is_ok_and(|names| {
-                names.iter().all(|(name, kind)| name.as_name().bytes() == allowed.as_bytes() && kind.is_dir())
+                names
+                    .iter()
+                    .all(|(name, kind)| name.as_name().bytes() == allowed.as_bytes() && kind.is_dir())
             }),
             found => found.is_ok(),
         };

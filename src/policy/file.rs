@@ -57,18 +57,27 @@ impl Policy {
     pub fn read(path: &Path) -> Outcome<Self> {
         let what = format!("cannot read the policy file {}", Escaped::path(path));
         let mut bytes = Vec::new();
-        File::open(path).and_then(|file| file.take(MAX_SIZE + 1).read_to_end(&mut bytes)).or_bad_input(&what)?;
+        File::open(path)
+            .and_then(|file| file.take(MAX_SIZE + 1).read_to_end(&mut bytes))
+            .or_bad_input(&what)?;
         if bytes.len() as u64 > MAX_SIZE {
             return Err(Failure::bad_input(format!("{what}: it is larger than 1 MiB")));
         }
         let text = str::from_utf8(&bytes).map_err(|error| error.valid_up_to());
-        let text = text.and_then(|text| text.find('\0').map_or(Ok(text), Err)).map_err(|offset| {
-            let line = line_of(&bytes, offset);
-            Failure::bad_input(format!("{what}: line {line} is not UTF-8 text")).remedy("save the file as UTF-8")
-        })?;
+        let text = text
+            .and_then(|text| text.find('\0').map_or(Ok(text), Err))
+            .map_err(|offset| {
+                let line = line_of(&bytes, offset);
+                Failure::bad_input(format!("{what}: line {line} is not UTF-8 text")).remedy("save the file as UTF-8")
+            })?;
         let mut parser = Flags::command();
         parser.build();
-        Reader { path, text: text.trim_start_matches('\u{feff}'), parser }.policy()
+        Reader {
+            path,
+            text: text.trim_start_matches('\u{feff}'),
+            parser,
+        }
+        .policy()
     }
 }
 
@@ -77,16 +86,28 @@ impl Reader<'_> {
         let table = DeTable::parse(self.text).map_err(|error| {
             let span = error.span().unwrap_or_default();
             // Escaping shows the characters that only look like a space.
-            let line = self.text.split('\n').nth(line_of(self.text.as_bytes(), span.start) - 1).unwrap_or_default();
+            let line = self
+                .text
+                .split('\n')
+                .nth(line_of(self.text.as_bytes(), span.start) - 1)
+                .unwrap_or_default();
             let line = String::from_iter(line.trim_end_matches('\r').chars().take(100));
-            let failure = self.error(span, error.message()).remedy(format_args!("in: {}", Escaped(line.as_bytes())));
+            let failure = self
+                .error(span, error.message())
+                .remedy(format_args!("in: {}", Escaped(line.as_bytes())));
             failure.remedy("the file is TOML: each key appears once, as in hide = ['*.pem', '/secrets/']")
         })?;
         let mut entries: Vec<_> = table.get_ref().iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
-        let version = entries.iter().position(|(key, _)| key.get_ref() == "version").map(|at| entries.remove(at).1);
+        let version = entries
+            .iter()
+            .position(|(key, _)| key.get_ref() == "version")
+            .map(|at| entries.remove(at).1);
         if let Some(version) = version.filter(|version| number(version.get_ref()).as_deref() != Some(VERSION)) {
-            let failure = self.error(version.span(), format!("unknown format version {}", self.quote(version)));
+            let failure = self.error(
+                version.span(),
+                format!("unknown format version {}", self.quote(version)),
+            );
             return Err(failure.remedy(format_args!("this rootbound reads version = {VERSION}")));
         }
 
@@ -110,7 +131,11 @@ impl Reader<'_> {
     }
 
     fn option(&self, key: &str, span: Range<usize>, value: &Value) -> Outcome<&Arg> {
-        let options = || self.parser.get_arguments().filter(|option| option.get_long() != Some("policy"));
+        let options = || {
+            self.parser
+                .get_arguments()
+                .filter(|option| option.get_long() != Some("policy"))
+        };
         options().find(|option| option.get_long() == Some(key)).ok_or_else(|| {
             let keys = || options().filter_map(Arg::get_long).chain(["version"]);
             let remedy = match closest(key, keys()) {
@@ -118,7 +143,8 @@ impl Reader<'_> {
                 Some(key) => format!("did you mean '{key}'?"),
                 None => format!("the keys are {}", keys().collect::<Vec<_>>().join(", ")),
             };
-            self.error(span, format!("unknown key '{}'", Escaped(key.as_bytes()))).remedy(remedy)
+            self.error(span, format!("unknown key '{}'", Escaped(key.as_bytes())))
+                .remedy(remedy)
         })
     }
 
@@ -135,17 +161,26 @@ impl Reader<'_> {
     }
 
     fn flag(&self, option: &Arg, key: &str, value: &Value) -> Outcome<OsString> {
-        let text = value.get_ref().as_str().map(str::to_owned).or_else(|| number(value.get_ref()));
+        let text = value
+            .get_ref()
+            .as_str()
+            .map(str::to_owned)
+            .or_else(|| number(value.get_ref()));
         let text = text.filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| self.bad_value(key, value).remedy("expected one string, in quotes"))?;
         let mut flag = OsString::from(format!("--{key}="));
         // An alias names a place in some other namespace.
         if option.get_value_parser().type_id() == TypeId::of::<PathBuf>() && key != "alias" && !text.is_empty() {
-            flag.push(self.resolve(&text).map_err(|failure| self.bad_value(key, value).remedy(failure.message))?);
+            flag.push(
+                self.resolve(&text)
+                    .map_err(|failure| self.bad_value(key, value).remedy(failure.message))?,
+            );
         } else {
             flag.push(&text);
         }
-        let Err(error) = self.parser.clone().try_get_matches_from([&flag]) else { return Ok(flag) };
+        let Err(error) = self.parser.clone().try_get_matches_from([&flag]) else {
+            return Ok(flag);
+        };
         let choices = option.get_possible_values();
         let choices = || choices.iter().map(|choice| choice.get_name());
         let remedy = match (error.source(), closest(&text, choices())) {
@@ -160,11 +195,17 @@ impl Reader<'_> {
     /// Paths are relative to the file, or with `~` to the home directory.
     fn resolve(&self, text: &str) -> Outcome<PathBuf> {
         let path = match Path::new(text).strip_prefix("~") {
-            Ok(rest) => std::env::home_dir().ok_or_else(|| Failure::bad_input("set HOME"))?.join(rest),
+            Ok(rest) => std::env::home_dir()
+                .ok_or_else(|| Failure::bad_input("set HOME"))?
+                .join(rest),
             Err(_) => self.path.with_file_name("").join(text),
         };
         let climbs = path.components().any(|part| part == Component::ParentDir);
-        if climbs { locate_mountpoint(&path) } else { Ok(path.components().collect()) }
+        if climbs {
+            locate_mountpoint(&path)
+        } else {
+            Ok(path.components().collect())
+        }
     }
 
     fn bad_value(&self, key: &str, value: &Value) -> Failure {
@@ -184,7 +225,9 @@ impl Reader<'_> {
 
 fn number(value: &DeValue) -> Option<String> {
     let integer = value.as_integer()?;
-    i64::from_str_radix(integer.as_str(), integer.radix()).ok().map(|number| number.to_string())
+    i64::from_str_radix(integer.as_str(), integer.radix())
+        .ok()
+        .map(|number| number.to_string())
 }
 
 fn line_of(text: &[u8], offset: usize) -> usize {
@@ -194,5 +237,8 @@ fn line_of(text: &[u8], offset: usize) -> usize {
 fn closest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.trim_matches(['-', ' ']).to_lowercase();
     let scored = known.map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    scored
+        .filter(|(score, _)| *score > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
 }

@@ -41,7 +41,9 @@ pub fn apply(options: MountOptions) -> Outcome<MountOptions> {
 
 /// Like [`apply`], for the options of `run` too.
 pub fn apply_with_run(options: MountOptions, run: RunOptions) -> Outcome<(MountOptions, RunOptions)> {
-    let (Some(given), None) = (&options.policy, &options.source) else { return Ok((options, run)) };
+    let (Some(given), None) = (&options.policy, &options.source) else {
+        return Ok((options, run));
+    };
     let file = locate_mountpoint(given)?;
     let policy = Policy::read(&file)?;
     let source = Source {
@@ -52,17 +54,27 @@ pub fn apply_with_run(options: MountOptions, run: RunOptions) -> Outcome<(MountO
         sandbox: None,
         fixed: policy.fixed,
     };
-    Ok((MountOptions { source: Some(source), ..options }.over(policy.mount), run.over(policy.run)))
+    Ok((
+        MountOptions {
+            source: Some(source),
+            ..options
+        }
+        .over(policy.mount),
+        run.over(policy.run),
+    ))
 }
 
 /// Refuses a policy file that is reached by way of a symlink in `root`, which the root's users could have aimed.
 pub fn refuse_detour(file: &Path, root: &Path) -> Outcome {
     let absolute = std::path::absolute(file).unwrap_or_else(|_| file.into());
     let is_detour = |path: &&Path| path.is_symlink() && locate_mountpoint(path).is_ok_and(|at| at.starts_with(root));
-    let Some(link) = absolute.ancestors().find(is_detour) else { return Ok(()) };
+    let Some(link) = absolute.ancestors().find(is_detour) else {
+        return Ok(());
+    };
     let (file, link) = (Escaped::path(file), Escaped::path(link));
-    let failure =
-        Failure::bad_input(format!("cannot trust the policy file {file}: {link} is a symlink inside the root"));
+    let failure = Failure::bad_input(format!(
+        "cannot trust the policy file {file}: {link} is a symlink inside the root"
+    ));
     Err(failure.remedy("use the real file, by its real path"))
 }
 
@@ -89,6 +101,7 @@ impl Source {
     /// The keys that have changed since the start, and that a live mount cannot follow.
     pub fn stale_keys<'a>(&'a self, Revision(policy): &'a Revision) -> BTreeSet<&'a str> {
         let keys = self.fixed.keys().chain(policy.fixed.keys()).map(String::as_str);
-        keys.filter(|&key| self.fixed.get(key) != policy.fixed.get(key)).collect()
+        keys.filter(|&key| self.fixed.get(key) != policy.fixed.get(key))
+            .collect()
     }
 }

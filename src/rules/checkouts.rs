@@ -49,9 +49,11 @@ impl Checkouts {
         // A file that is saved by renaming another onto it stays what it was.
         let stays = self.contains(new);
         let (moved, replaced) = (self.take(old), self.take(new));
-        self.0.extend(moved.into_iter().map(|(below, role)| (new.concat(&below), role)));
+        self.0
+            .extend(moved.into_iter().map(|(below, role)| (new.concat(&below), role)));
         if exchange {
-            self.0.extend(replaced.into_iter().map(|(below, role)| (old.concat(&below), role)));
+            self.0
+                .extend(replaced.into_iter().map(|(below, role)| (old.concat(&below), role)));
         }
         if stays {
             self.0.insert(new.clone(), Role::CheckedOut);
@@ -68,9 +70,16 @@ impl Checkouts {
 
     /// Removes `top` and all beneath it, and returns their paths below `top`.
     fn take(&mut self, top: &RelPath) -> Vec<(RelPath, Role)> {
-        let near = self.0.range(top..).map(|(path, _)| path).take_while(|path| path.bytes().starts_with(top.bytes()));
+        let near = self
+            .0
+            .range(top..)
+            .map(|(path, _)| path)
+            .take_while(|path| path.bytes().starts_with(top.bytes()));
         let paths: Vec<_> = near.filter(|path| path.starts_with(top)).cloned().collect();
         let below = |path: &RelPath| path.names().skip(top.depth()).collect();
-        paths.iter().filter_map(|path| Some((below(path), self.0.remove(path)?))).collect()
+        paths
+            .iter()
+            .filter_map(|path| Some((below(path), self.0.remove(path)?)))
+            .collect()
     }
 }

@@ -84,7 +84,13 @@ pub struct Rules {
 impl Rules {
     pub fn new(set: RuleSet, site: Site) -> Result<Self, String> {
         let (hide, protect) = (Patterns::new(&set.hide)?, Patterns::new(&set.protect)?);
-        Ok(Self { set, site, hide, protect, checkouts: RwLock::default() })
+        Ok(Self {
+            set,
+            site,
+            hide,
+            protect,
+            checkouts: RwLock::default(),
+        })
     }
 
     /// The rules that hold once the user has chosen `set` instead.
@@ -127,25 +133,40 @@ impl Rules {
         let exact = self.strictest(origin, path.bytes(), kind, false, preset);
         let spelling = fold(path.bytes());
         let folded = if may_be_alias {
-            Some(Ruling { access: Access::Hidden, rule: Rule::Own("DOS short name") })
+            Some(Ruling {
+                access: Access::Hidden,
+                rule: Rule::Own("DOS short name"),
+            })
         } else if *spelling != *path.bytes() || self.spelling_may_differ(path) {
             self.strictest(origin, &spelling, kind, true, preset)
         } else {
             return exact;
         };
         let access = |ruling: &Option<Ruling>| ruling.as_ref().map(|ruling| ruling.access);
-        if access(&folded) > access(&exact) && folds_case() { folded } else { exact }
+        if access(&folded) > access(&exact) && folds_case() {
+            folded
+        } else {
+            exact
+        }
     }
 
     /// The preset's rule for `path`, and why it is lifted there. For a path that has no ruling.
     pub fn exemption(&self, path: &RelPath, kind: Kind) -> Option<(Rule, &'static str)> {
-        let context = preset::Context { folded: false, in_git_dir: self.site.is_git_dir };
-        let ruling = preset::rulings(path.bytes(), kind, context).into_iter().flatten().next();
+        let context = preset::Context {
+            folded: false,
+            in_git_dir: self.site.is_git_dir,
+        };
+        let ruling = preset::rulings(path.bytes(), kind, context)
+            .into_iter()
+            .flatten()
+            .next();
         let why = match self.is_checked_out(path) {
             true => "git checked it out in a repository that was made through this mount",
             false => "a negated pattern exempts it",
         };
-        ruling.filter(|_| self.set.preset == Preset::Agent).map(|ruling| (ruling.rule, why))
+        ruling
+            .filter(|_| self.set.preset == Preset::Agent)
+            .map(|ruling| (ruling.rule, why))
     }
 
     /// Notes that `.git` was made in the empty directory `work_tree`.
@@ -180,13 +201,25 @@ impl Rules {
     fn strictest(&self, origin: &RelPath, spelling: &[u8], kind: Kind, folded: bool, preset: bool) -> Option<Ruling> {
         let hide = self.hide.find(spelling, kind, folded);
         let protect = self.protect.find(spelling, kind, folded);
-        let context = preset::Context { folded, in_git_dir: self.site.is_git_dir };
+        let context = preset::Context {
+            folded,
+            in_git_dir: self.site.is_git_dir,
+        };
         let stands = |ruling: &Ruling| {
-            let own_patterns = if ruling.access == Access::Hidden { &hide } else { &protect };
+            let own_patterns = if ruling.access == Access::Hidden {
+                &hide
+            } else {
+                &protect
+            };
             let is_negated = matches!((&ruling.rule, own_patterns), (Rule::Preset(_), Found::Exempt));
             !(is_negated || (ruling.rule.yields_to_checkout() && self.is_checked_out(origin)))
         };
-        let preset = preset.then(|| preset::rulings(spelling, kind, context).into_iter().flatten().find(stands));
+        let preset = preset.then(|| {
+            preset::rulings(spelling, kind, context)
+                .into_iter()
+                .flatten()
+                .find(stands)
+        });
         let hide = hide.into_ruling(Access::Hidden, Rule::Hide);
         let protect = protect.into_ruling(Access::Protected, Rule::Protect);
         [preset.flatten(), protect, hide, self.own(spelling, kind, folded)]
@@ -202,8 +235,10 @@ impl Rules {
             if beneath(spelling, &own) {
                 return Some(ruling.clone());
             }
-            (kind == Kind::Link && beneath(&own, spelling))
-                .then(|| Ruling { access: Access::Protected, ..ruling.clone() })
+            (kind == Kind::Link && beneath(&own, spelling)).then(|| Ruling {
+                access: Access::Protected,
+                ..ruling.clone()
+            })
         })
     }
 }
@@ -218,8 +253,15 @@ impl Rule {
         match self {
             Self::Hide(_) | Self::Protect(_) => "do it on the host, or change the rule".into(),
             Self::Preset(what) => {
-                let option = if preset::SECRETS.contains(what) { "--hide" } else { "--protect" };
-                format!("do it on the host, or exempt the path with {option} '!/{}'", patterns::literal(path.bytes()))
+                let option = if preset::SECRETS.contains(what) {
+                    "--hide"
+                } else {
+                    "--protect"
+                };
+                format!(
+                    "do it on the host, or exempt the path with {option} '!/{}'",
+                    patterns::literal(path.bytes())
+                )
             }
             Self::Own(_) => "do it on the host".into(),
         }

@@ -24,8 +24,14 @@ impl Found {
     pub fn into_ruling(self, access: Access, rule: fn(String) -> Rule) -> Option<Ruling> {
         match self {
             Self::Nothing | Self::Exempt => None,
-            Self::Match(pattern) => Some(Ruling { access, rule: rule(pattern) }),
-            Self::Detour(pattern) => Some(Ruling { access: Access::Protected, rule: rule(pattern) }),
+            Self::Match(pattern) => Some(Ruling {
+                access,
+                rule: rule(pattern),
+            }),
+            Self::Detour(pattern) => Some(Ruling {
+                access: Access::Protected,
+                rule: rule(pattern),
+            }),
         }
     }
 }
@@ -46,7 +52,9 @@ struct Matchers {
 
 impl Patterns {
     pub fn new(patterns: &[String]) -> Result<Self, String> {
-        patterns.iter().try_for_each(|pattern| check_pattern(pattern).map(drop))?;
+        patterns
+            .iter()
+            .try_for_each(|pattern| check_pattern(pattern).map(drop))?;
         let folded = |pattern: &str| String::from_utf8_lossy(&fold(pattern.as_bytes())).into_owned();
         Ok(Self {
             exact: Matchers::new(patterns, str::to_owned)?,
@@ -97,21 +105,31 @@ impl Matchers {
         for pattern in patterns {
             let spelled = spell(pattern);
             // Each glob carries the user's own spelling as its source, for messages.
-            paths.add_line(Some(pattern.into()), &spelled).map_err(|error| describe(pattern, error))?;
+            paths
+                .add_line(Some(pattern.into()), &spelled)
+                .map_err(|error| describe(pattern, error))?;
             if spelled.starts_with('!') {
                 continue;
             }
-            positives.add_line(None, &spelled).map_err(|error| describe(pattern, error))?;
+            positives
+                .add_line(None, &spelled)
+                .map_err(|error| describe(pattern, error))?;
             let parts: Vec<&str> = spelled.trim_matches('/').split('/').collect();
             for count in 1..parts.len() {
                 if parts[..count].iter().any(|part| *part != "**") {
                     let ancestor = format!("/{}", parts[..count].join("/"));
-                    ancestors.add_line(Some(pattern.into()), &ancestor).map_err(|error| describe(pattern, error))?;
+                    ancestors
+                        .add_line(Some(pattern.into()), &ancestor)
+                        .map_err(|error| describe(pattern, error))?;
                 }
             }
         }
         let build = |builder: GitignoreBuilder| builder.build().map_err(|error| format!("bad patterns: {error}"));
-        Ok(Self { paths: build(paths)?, positives: build(positives)?, ancestors: build(ancestors)? })
+        Ok(Self {
+            paths: build(paths)?,
+            positives: build(positives)?,
+            ancestors: build(ancestors)?,
+        })
     }
 }
 
@@ -133,7 +151,10 @@ pub fn check_pattern(pattern: &str) -> Result<String, String> {
     } else if body.split('/').any(|part| part == "." || part == "..") || body.starts_with("~/") || body.contains("//") {
         "patterns are relative to the root, without ., .. or ~; write /name for a name at the top"
     } else {
-        return builder().add_line(None, pattern).map(|_| pattern.to_owned()).map_err(|error| describe(pattern, error));
+        return builder()
+            .add_line(None, pattern)
+            .map(|_| pattern.to_owned())
+            .map_err(|error| describe(pattern, error));
     };
     Err(describe(pattern, problem))
 }
@@ -145,5 +166,7 @@ fn describe(pattern: &str, problem: impl std::fmt::Display) -> String {
 /// A pattern that matches `path`, and is safe between single quotes. Each awkward byte becomes a wildcard.
 pub fn literal(path: &[u8]) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-+@=,:".contains(&byte);
-    path.iter().map(|&byte| if is_plain(byte) { char::from(byte) } else { '?' }).collect()
+    path.iter()
+        .map(|&byte| if is_plain(byte) { char::from(byte) } else { '?' })
+        .collect()
 }

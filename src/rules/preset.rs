@@ -17,8 +17,14 @@ pub const SECRETS: [&str; 2] = [ENV_FILE, PRIVATE_KEY];
 pub const TRACKABLE: [&str; 3] = [ENV_FILE, PRIVATE_KEY, TOOL_SETTINGS];
 
 /// Beneath these, secrets and settings are what a package shipped, and no tool looks for its own there.
-const PACKAGE_DIRS: [&str; 6] =
-    ["node_modules", "site-packages", "dist-packages", "vendor", ".pnpm-store", ".uv-cache"];
+const PACKAGE_DIRS: [&str; 6] = [
+    "node_modules",
+    "site-packages",
+    "dist-packages",
+    "vendor",
+    ".pnpm-store",
+    ".uv-cache",
+];
 
 /// Files and directories from which editors, agents, shells and hook managers take commands to run.
 const SETTINGS: [&str; 23] = [
@@ -68,11 +74,15 @@ pub fn may_apply(path: &[u8]) -> bool {
     let starts_with =
         |text: &[u8], start: &[u8]| text.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
     let is_telling = |dot: usize| {
-        let Some(start) = path[dot + 1..].first_chunk::<3>() else { return false };
+        let Some(start) = path[dot + 1..].first_chunk::<3>() else {
+            return false;
+        };
         let start = start.map(|byte| byte.to_ascii_lowercase());
         let starts_name = dot == 0 || path[dot - 1] == b'/';
-        matches!(&start, b"git" | b"env" | b"ssh" | b"pem" | b"key" | b"p12" | b"pfx" | b"ppk" | b"cod")
-            || (starts_name && SETTINGS.iter().any(|name| name.as_bytes()[1..4] == start))
+        matches!(
+            &start,
+            b"git" | b"env" | b"ssh" | b"pem" | b"key" | b"p12" | b"pfx" | b"ppk" | b"cod"
+        ) || (starts_name && SETTINGS.iter().any(|name| name.as_bytes()[1..4] == start))
     };
     let last = &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..];
     !path.is_ascii()
@@ -86,24 +96,41 @@ pub fn rulings(path: &[u8], kind: Kind, context: Context) -> [Option<Ruling>; 2]
     let path = String::from_utf8_lossy(path);
     let names: SmallVec<[&str; 16]> = path.split('/').collect();
     let last = names.last().copied().unwrap_or_default();
-    let ruled = |(access, what)| Ruling { access, rule: Rule::Preset(what) };
+    let ruled = |(access, what)| Ruling {
+        access,
+        rule: Rule::Preset(what),
+    };
 
     // A bare repository counts too: pushing to it runs its hooks.
     let after_git_dirs = (1..names.len()).filter(|&at| names[at - 1].ends_with(".git"));
-    let mut git_paths = after_git_dirs.chain(context.in_git_dir.then_some(0)).map(|at| &names[at..]).peekable();
+    let mut git_paths = after_git_dirs
+        .chain(context.in_git_dir.then_some(0))
+        .map(|at| &names[at..])
+        .peekable();
     if git_paths.peek().is_some() && last.starts_with(PRIVATE_PREFIX) {
-        return [Some(Ruling { access: Access::Hidden, rule: Rule::Own("temporary file") }), None];
+        return [
+            Some(Ruling {
+                access: Access::Hidden,
+                rule: Rule::Own("temporary file"),
+            }),
+            None,
+        ];
     }
     // A HEAD at the top would let git take the root itself for a git directory, with any config.
     let is_head = !context.in_git_dir && names[..] == [if context.folded { "head" } else { "HEAD" }];
     let redirection = (kind != Kind::Dir && (last == ".git" || is_head)).then_some(REDIRECTION);
-    let git = git_paths.filter_map(|names| in_git_dir(names, kind)).chain(redirection).max();
+    let git = git_paths
+        .filter_map(|names| in_git_dir(names, kind))
+        .chain(redirection)
+        .max();
     if context.in_git_dir {
         return [None, git.map(ruled)];
     }
 
     // Git's own files are named after branches, and a package's files are not the user's.
-    let own = names.iter().position(|name| *name == ".git" || PACKAGE_DIRS.contains(name));
+    let own = names
+        .iter()
+        .position(|name| *name == ".git" || PACKAGE_DIRS.contains(name));
     let (is_own_file, own) = (kind != Kind::Dir && own.is_none(), &names[..own.unwrap_or(names.len())]);
     let secret = if is_own_file && is_env_file(last) {
         Some(ENV_FILE)
@@ -114,7 +141,9 @@ pub fn rulings(path: &[u8], kind: Kind, context: Context) -> [Option<Ruling>; 2]
         || (is_own_file && last.ends_with(".code-workspace"));
     let setting = is_setting.then_some((Access::Protected, TOOL_SETTINGS));
     // Where both apply, git's rule is named, because a checkout does not lift it.
-    let guarded = git.map(|(access, what)| (if is_setting { Access::Protected } else { access }, what)).or(setting);
+    let guarded = git
+        .map(|(access, what)| (if is_setting { Access::Protected } else { access }, what))
+        .or(setting);
     [secret.map(|what| ruled((Access::Hidden, what))), guarded.map(ruled)]
 }
 
@@ -127,8 +156,11 @@ fn in_git_dir(names: &[&str], kind: Kind) -> Option<(Access, &'static str)> {
     if kind == Kind::Link && (nested || names == ["hooks"]) {
         return Some(REDIRECTION);
     }
-    let in_hooks =
-        if nested { above.iter().skip(2).any(|name| *name == "hooks") } else { above.first() == Some(&"hooks") };
+    let in_hooks = if nested {
+        above.iter().skip(2).any(|name| *name == "hooks")
+    } else {
+        above.first() == Some(&"hooks")
+    };
     if in_hooks && !(kind == Kind::File && last.ends_with(".sample")) {
         return Some((Access::Protected, "git hook"));
     }
@@ -148,7 +180,8 @@ fn is_env_file(name: &str) -> bool {
 
 /// `id_rsa.bak` is a private key, and `id_rsa.pub` and `id_rsa.rs` are not.
 fn is_about_a_key(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, suffix)| !matches!(suffix, "bak" | "old" | "orig" | "backup" | "txt"))
+    name.rsplit_once('.')
+        .is_some_and(|(_, suffix)| !matches!(suffix, "bak" | "old" | "orig" | "backup" | "txt"))
 }
 
 fn is_private_key(name: &str) -> bool {
@@ -168,13 +201,40 @@ mod tests {
     #[test]
     fn the_shortcut_skips_no_guarded_name_in_any_spelling() {
         let keys = KEY_SUFFIXES.map(|suffix| format!("a{suffix}"));
-        let others =
-            [".ssh/a", "a.env", ".env.a", "a.pem", "a.code-workspace", ".git", "a.git/config", "a.git/hooks/a"];
-        let names = SETTINGS.into_iter().chain(SSH_KEYS).chain(others).chain(keys.iter().map(String::as_str));
-        for path in names.flat_map(|name| [name.to_owned(), format!("d/{name}")]).chain(["HEAD".into()]) {
-            let found = rulings(path.as_bytes(), Kind::File, Context { folded: false, in_git_dir: false });
+        let others = [
+            ".ssh/a",
+            "a.env",
+            ".env.a",
+            "a.pem",
+            "a.code-workspace",
+            ".git",
+            "a.git/config",
+            "a.git/hooks/a",
+        ];
+        let names = SETTINGS
+            .into_iter()
+            .chain(SSH_KEYS)
+            .chain(others)
+            .chain(keys.iter().map(String::as_str));
+        for path in names
+            .flat_map(|name| [name.to_owned(), format!("d/{name}")])
+            .chain(["HEAD".into()])
+        {
+            let found = rulings(
+                path.as_bytes(),
+                Kind::File,
+                Context {
+                    folded: false,
+                    in_git_dir: false,
+                },
+            );
             assert!(found.iter().any(Option::is_some), "{path}");
-            for spelling in [path.to_uppercase(), format!("{path}. "), path.replace('.', ".\u{200c}"), path] {
+            for spelling in [
+                path.to_uppercase(),
+                format!("{path}. "),
+                path.replace('.', ".\u{200c}"),
+                path,
+            ] {
                 assert!(may_apply(spelling.as_bytes()), "{spelling}");
             }
         }
@@ -184,9 +244,20 @@ mod tests {
     #[test]
     fn the_manual_lists_every_name() {
         let manual = include_str!("../../docs/rules.md");
-        for name in [&SETTINGS[..], &PACKAGE_DIRS, &EXAMPLE_WORDS, &SSH_KEYS, &KEY_SUFFIXES, &PUBLIC_PEM_WORDS].concat()
+        for name in [
+            &SETTINGS[..],
+            &PACKAGE_DIRS,
+            &EXAMPLE_WORDS,
+            &SSH_KEYS,
+            &KEY_SUFFIXES,
+            &PUBLIC_PEM_WORDS,
+        ]
+        .concat()
         {
-            assert!(manual.contains(&format!("{name}`")) || manual.contains(&format!("`{name}*`")), "{name}");
+            assert!(
+                manual.contains(&format!("{name}`")) || manual.contains(&format!("`{name}*`")),
+                "{name}"
+            );
         }
     }
 }

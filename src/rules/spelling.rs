@@ -18,7 +18,10 @@ pub fn fold(path: &[u8]) -> Cow<'_, [u8]> {
         text.to_ascii_lowercase()
     } else {
         let lower = text.nfd().filter(|c| !ignorable(c)).flat_map(char::to_lowercase);
-        lower.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+        lower
+            .flat_map(char::to_uppercase)
+            .flat_map(char::to_lowercase)
+            .collect()
     };
     // FAT and SMB ignore dots and spaces at the end of a name.
     let names = text.split('/').map(|name| match name.trim_end_matches(['.', ' ']) {
@@ -29,7 +32,8 @@ pub fn fold(path: &[u8]) -> Cow<'_, [u8]> {
 }
 
 fn ends_a_name_loosely(path: &[u8]) -> bool {
-    path.split(|&byte| byte == b'/').any(|name| matches!(name.last(), Some(b'.' | b' ')))
+    path.split(|&byte| byte == b'/')
+        .any(|name| matches!(name.last(), Some(b'.' | b' ')))
 }
 
 /// Whether a name in `path` looks like `GIT~1` or `SECRET~2.TXT`, which on FAT, NTFS and SMB may stand for any file.

@@ -2,16 +2,30 @@ use super::*;
 
 fn rules(hide: &[&str], protect: &[&str], preset: Preset) -> Rules {
     let owned = |patterns: &[&str]| patterns.iter().map(|&pattern| pattern.to_owned()).collect();
-    Rules::new(RuleSet { hide: owned(hide), protect: owned(protect), preset }, Site::default()).unwrap()
+    Rules::new(
+        RuleSet {
+            hide: owned(hide),
+            protect: owned(protect),
+            preset,
+        },
+        Site::default(),
+    )
+    .unwrap()
 }
 
 fn access(rules: &Rules, path: &str, kind: Kind, folds: bool) -> Option<Access> {
-    rules.ruling(&RelPath::parse(path.as_bytes()).unwrap(), kind, || folds).map(|ruling| ruling.access)
+    rules
+        .ruling(&RelPath::parse(path.as_bytes()).unwrap(), kind, || folds)
+        .map(|ruling| ruling.access)
 }
 
 #[test]
 fn patterns_follow_gitignore() {
-    let rules = rules(&["*.secret", "!ok.secret", "vault/", "!vault/x"], &["/docs/a.md"], Preset::None);
+    let rules = rules(
+        &["*.secret", "!ok.secret", "vault/", "!vault/x"],
+        &["/docs/a.md"],
+        Preset::None,
+    );
     for (path, expected) in [
         ("a/b.secret", Some(Access::Hidden)),
         ("a/ok.secret", None),
@@ -29,7 +43,11 @@ fn patterns_follow_gitignore() {
 fn no_symlink_may_stand_on_the_way_to_a_rule() {
     let rules = rules(&[], &["a/b/c", "**/x/y"], Preset::None);
     for path in ["a", "a/b", "x", "p/q/x"] {
-        assert_eq!(access(&rules, path, Kind::Link, false), Some(Access::Protected), "{path}");
+        assert_eq!(
+            access(&rules, path, Kind::Link, false),
+            Some(Access::Protected),
+            "{path}"
+        );
         assert_eq!(access(&rules, path, Kind::Dir, false), None, "{path}");
     }
     assert_eq!(access(&rules, "p/a", Kind::Link, false), None);
@@ -38,10 +56,22 @@ fn no_symlink_may_stand_on_the_way_to_a_rule() {
 #[test]
 fn other_spellings_count_only_where_case_is_folded() {
     let rules = rules(&["Stra\u{df}e", "caf\u{e9}"], &[], Preset::Agent);
-    for path in ["STRASSE", "strasse", "CAFE\u{301}", ".ENV", ".env.", ".GIT/Hooks/pre-commit", ".g\u{200c}it", "head"]
-    {
+    for path in [
+        "STRASSE",
+        "strasse",
+        "CAFE\u{301}",
+        ".ENV",
+        ".env.",
+        ".GIT/Hooks/pre-commit",
+        ".g\u{200c}it",
+        "head",
+    ] {
         assert!(access(&rules, path, Kind::File, true).is_some(), "{path}");
-        assert_eq!(access(&rules, path, Kind::File, false).filter(|_| path != ".env."), None, "{path}");
+        assert_eq!(
+            access(&rules, path, Kind::File, false).filter(|_| path != ".env."),
+            None,
+            "{path}"
+        );
     }
 }
 
@@ -53,13 +83,62 @@ fn the_preset_guards_secrets_and_what_the_host_runs() {
             assert_eq!(access(&rules, path, Kind::File, false), expected, "{path}");
         }
     };
-    expect(Some(Access::Hidden), &[".env", "a/.env.local", "prod.env", "id_ed25519", "tls/server.pem", "a.key"]);
-    expect(Some(Access::GitConfig), &[".git/config", "a/.git/modules/x/y/config", ".git/worktrees/w/config.worktree"]);
-    expect(Some(Access::Protected), &[".git/hooks/pre-commit", "a/.git", ".git/commondir", "r.git/hooks/update"]);
-    expect(Some(Access::Protected), &["HEAD", "a/.vscode/tasks.json", "node_modules/x/.git/modules/m/hooks/h"]);
-    expect(None, &[".env.example", ".env.test", "id_rsa.pub", "cacert.pem", "node_modules/x/.env", "src/hooks/a.js"]);
-    expect(None, &[".git/hooks/x.sample", ".git/refs/heads/config", ".git/modules/hooks/index", "config"]);
-    expect(Some(Access::Protected), &[".git/modules/a/refs/heads/x/hooks/post-checkout"]);
+    expect(
+        Some(Access::Hidden),
+        &[
+            ".env",
+            "a/.env.local",
+            "prod.env",
+            "id_ed25519",
+            "tls/server.pem",
+            "a.key",
+        ],
+    );
+    expect(
+        Some(Access::GitConfig),
+        &[
+            ".git/config",
+            "a/.git/modules/x/y/config",
+            ".git/worktrees/w/config.worktree",
+        ],
+    );
+    expect(
+        Some(Access::Protected),
+        &[
+            ".git/hooks/pre-commit",
+            "a/.git",
+            ".git/commondir",
+            "r.git/hooks/update",
+        ],
+    );
+    expect(
+        Some(Access::Protected),
+        &["HEAD", "a/.vscode/tasks.json", "node_modules/x/.git/modules/m/hooks/h"],
+    );
+    expect(
+        None,
+        &[
+            ".env.example",
+            ".env.test",
+            "id_rsa.pub",
+            "cacert.pem",
+            "node_modules/x/.env",
+            "src/hooks/a.js",
+        ],
+    );
+    expect(
+        None,
+        &[
+            ".git/hooks/x.sample",
+            ".git/refs/heads/config",
+            ".git/modules/hooks/index",
+            "config",
+        ],
+    );
+    expect(
+        Some(Access::Protected),
+        &[".git/modules/a/refs/heads/x/hooks/post-checkout"],
+    );
 }
 
 #[test]
@@ -73,7 +152,10 @@ fn patterns_that_would_match_nothing_are_errors() {
 fn a_git_config_may_change_only_harmless_keys() {
     let old = "[core]\n\tbare = false\n\tpager = less\n";
     let vet = |added: &str| vet_git_config(old.as_bytes(), format!("{old}{added}").as_bytes());
-    for harmless in ["[User]\nName = A B\n", "[remote \"o\"]\nurl = git@host:a/b.git\n[branch \"a/b\"]\nremote = o\n"] {
+    for harmless in [
+        "[User]\nName = A B\n",
+        "[remote \"o\"]\nurl = git@host:a/b.git\n[branch \"a/b\"]\nremote = o\n",
+    ] {
         assert_eq!(vet(harmless), Ok(()), "{harmless}");
     }
     for harmful in [

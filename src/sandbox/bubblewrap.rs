@@ -69,18 +69,48 @@ impl Bubblewrap {
         let (channel, theirs) = Channel::pair()?;
         let mut command = Command::new(&self.0);
         command.args(ISOLATION).args((!network).then_some("--unshare-net"));
-        command.args(["--proc", "/proc", "--dev", "/dev", "--ro-bind"]).arg(program).arg(INIT);
+        command
+            .args(["--proc", "/proc", "--dev", "/dev", "--ro-bind"])
+            .arg(program)
+            .arg(INIT);
         if rustix::process::geteuid().is_root() {
-            command.args(KERNEL_CONTROLS.into_iter().flat_map(|path| ["--ro-bind-try", path, path]));
+            command.args(
+                KERNEL_CONTROLS
+                    .into_iter()
+                    .flat_map(|path| ["--ro-bind-try", path, path]),
+            );
         }
-        view.iter().for_each(|(path, shown)| show(&mut command, path, shown, mounts));
-        command.args(["--remount-ro", "/", "--chdir", "/", "--", INIT, "run", "--as-init", "--", "init"]);
-        command.env_clear().current_dir("/").stdin(theirs).stdout(terminal()).stderr(Stdio::piped());
-        let bubblewrap = command.spawn().or_failed(format_args!("cannot run {}", Escaped::path(&self.0)))?;
+        view.iter()
+            .for_each(|(path, shown)| show(&mut command, path, shown, mounts));
+        command.args([
+            "--remount-ro",
+            "/",
+            "--chdir",
+            "/",
+            "--",
+            INIT,
+            "run",
+            "--as-init",
+            "--",
+            "init",
+        ]);
+        command
+            .env_clear()
+            .current_dir("/")
+            .stdin(theirs)
+            .stdout(terminal())
+            .stderr(Stdio::piped());
+        let bubblewrap = command
+            .spawn()
+            .or_failed(format_args!("cannot run {}", Escaped::path(&self.0)))?;
         drop(command);
 
         let mut sandbox = Sandbox { bubblewrap, channel };
-        match sandbox.channel.send(launch).and_then(|()| sandbox.channel.receive::<Outcome>()) {
+        match sandbox
+            .channel
+            .send(launch)
+            .and_then(|()| sandbox.channel.receive::<Outcome>())
+        {
             Ok(started) => started.map(|()| sandbox),
             Err(_) => Err(sandbox.explain_failure()),
         }
@@ -95,10 +125,17 @@ impl Sandbox {
     fn explain_failure(&mut self) -> Failure {
         self.channel.close();
         let mut said = Vec::new();
-        let _ = self.bubblewrap.stderr.take().map(|mut stderr| stderr.read_to_end(&mut said));
+        let _ = self
+            .bubblewrap
+            .stderr
+            .take()
+            .map(|mut stderr| stderr.read_to_end(&mut said));
         let said = Escaped(said.trim_ascii()).to_string();
         let failure = Failure::failed(format!("cannot start the sandbox, so the command was not run: {said}"));
-        match ["namespace", "uid map", "RTM_NEWADDR", "mount proc", "slave"].iter().any(|sign| said.contains(sign)) {
+        match ["namespace", "uid map", "RTM_NEWADDR", "mount proc", "slave"]
+            .iter()
+            .any(|sign| said.contains(sign))
+        {
             true => failure.remedy(NAMESPACE_REMEDY),
             false => failure.remedy("rootbound doctor checks what the sandbox needs"),
         }
@@ -129,6 +166,10 @@ fn show(command: &mut Command, path: &Path, shown: &Shown, mounts: &[Mount]) {
 /// Bubblewrap gives the terminal on its standard output a name in the sandbox, which `ttyname` needs.
 fn terminal() -> Stdio {
     let (stdin, stdout, stderr) = (std::io::stdin(), std::io::stdout(), std::io::stderr());
-    let terminal = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()].into_iter().find(IsTerminal::is_terminal);
-    terminal.and_then(|fd| fd.try_clone_to_owned().ok()).map_or_else(Stdio::null, Stdio::from)
+    let terminal = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]
+        .into_iter()
+        .find(IsTerminal::is_terminal);
+    terminal
+        .and_then(|fd| fd.try_clone_to_owned().ok())
+        .map_or_else(Stdio::null, Stdio::from)
 }

@@ -78,7 +78,9 @@ impl Channel {
     pub fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
         let (mut length, mut json) = ([0; 8], Vec::new());
         (&self.0).read_exact(&mut length)?;
-        (&self.0).take(u64::from_ne_bytes(length).min(MAX_MESSAGE)).read_to_end(&mut json)?;
+        (&self.0)
+            .take(u64::from_ne_bytes(length).min(MAX_MESSAGE))
+            .read_to_end(&mut json)?;
         Ok(serde_json::from_slice(&json)?)
     }
 

@@ -25,15 +25,32 @@ const ABIS: &[Abi] = {
             ioctl: &[16, 514, X32 | 16, X32 | 514],
             keyrings: &[248, 249, 250, X32 | 248, X32 | 249, X32 | 250],
         },
-        Abi { architecture: 0x4000_0003, ioctl: &[54], keyrings: &[286, 287, 288] },
+        Abi {
+            architecture: 0x4000_0003,
+            ioctl: &[54],
+            keyrings: &[286, 287, 288],
+        },
     ]
 };
 #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
 const ABIS: &[Abi] = &[
-    Abi { architecture: 0xc000_00b7, ioctl: &[29], keyrings: &[217, 218, 219] },
-    Abi { architecture: 0x4000_0028, ioctl: &[54], keyrings: &[309, 310, 311] },
+    Abi {
+        architecture: 0xc000_00b7,
+        ioctl: &[29],
+        keyrings: &[217, 218, 219],
+    },
+    Abi {
+        architecture: 0x4000_0028,
+        ioctl: &[54],
+        keyrings: &[309, 310, 311],
+    },
 ];
-#[cfg(not(any(target_arch = "x86_64", target_arch = "x86", target_arch = "aarch64", target_arch = "arm")))]
+#[cfg(not(any(
+    target_arch = "x86_64",
+    target_arch = "x86",
+    target_arch = "aarch64",
+    target_arch = "arm"
+)))]
 const ABIS: &[Abi] = &[];
 
 /// Offsets in `struct seccomp_data`. The kernel ignores the upper half of an ioctl's request, so this does too.
@@ -46,15 +63,26 @@ const TYPING: [u32; 2] = [libc::TIOCSTI as u32, libc::TIOCLINUX as u32];
 
 pub fn filter_system_calls() -> Outcome {
     if ABIS.is_empty() {
-        return Err(Failure::failed("the sandbox has no system call filter for this kind of processor"));
+        return Err(Failure::failed(
+            "the sandbox has no system call filter for this kind of processor",
+        ));
     }
     let fail_with = |errno: i32| vec![verdict(libc::SECCOMP_RET_ERRNO | errno as u32)];
     let allow = || vec![verdict(libc::SECCOMP_RET_ALLOW)];
-    let ioctl = [vec![load(REQUEST_LOWER_HALF)], when(&TYPING, &fail_with(libc::EPERM)), allow()].concat();
+    let ioctl = [
+        vec![load(REQUEST_LOWER_HALF)],
+        when(&TYPING, &fail_with(libc::EPERM)),
+        allow(),
+    ]
+    .concat();
     let mut program = vec![load(ARCHITECTURE)];
     for abi in ABIS {
-        let calls =
-            [vec![load(NUMBER)], when(abi.ioctl, &ioctl), when(abi.keyrings, &fail_with(libc::ENOSYS)), allow()];
+        let calls = [
+            vec![load(NUMBER)],
+            when(abi.ioctl, &ioctl),
+            when(abi.keyrings, &fail_with(libc::ENOSYS)),
+            allow(),
+        ];
         program.extend(when(&[abi.architecture], &calls.concat()));
     }
     program.push(verdict(libc::SECCOMP_RET_KILL_PROCESS));
@@ -70,11 +98,17 @@ pub fn can_scope() -> bool {
 /// kernel can.
 pub fn scope() -> Outcome {
     let Ok(ruleset) = scopes() else { return Ok(()) };
-    ruleset.create().and_then(|ruleset| ruleset.restrict_self()).map(drop).or_failed("cannot apply Landlock")
+    ruleset
+        .create()
+        .and_then(|ruleset| ruleset.restrict_self())
+        .map(drop)
+        .or_failed("cannot apply Landlock")
 }
 
 fn scopes() -> Result<Ruleset, RulesetError> {
-    Ruleset::default().set_compatibility(CompatLevel::HardRequirement).scope(Scope::AbstractUnixSocket | Scope::Signal)
+    Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .scope(Scope::AbstractUnixSocket | Scope::Signal)
 }
 
 /// Runs `block`, which must end in a verdict, if the value loaded last is one of `values`.
@@ -82,15 +116,35 @@ fn when(values: &[u32], block: &[sock_filter]) -> Vec<sock_filter> {
     let test = |(index, &k)| {
         let later = (values.len() - 1 - index) as u8;
         let jf = if later == 0 { block.len() as u8 } else { 0 };
-        sock_filter { code: (BPF_JMP | BPF_JEQ | BPF_K) as u16, jt: later, jf, k }
+        sock_filter {
+            code: (BPF_JMP | BPF_JEQ | BPF_K) as u16,
+            jt: later,
+            jf,
+            k,
+        }
     };
-    values.iter().enumerate().map(test).chain(block.iter().cloned()).collect()
+    values
+        .iter()
+        .enumerate()
+        .map(test)
+        .chain(block.iter().cloned())
+        .collect()
 }
 
 fn load(offset: u32) -> sock_filter {
-    sock_filter { code: (BPF_LD | BPF_W | BPF_ABS) as u16, jt: 0, jf: 0, k: offset }
+    sock_filter {
+        code: (BPF_LD | BPF_W | BPF_ABS) as u16,
+        jt: 0,
+        jf: 0,
+        k: offset,
+    }
 }
 
 fn verdict(action: u32) -> sock_filter {
-    sock_filter { code: (BPF_RET | BPF_K) as u16, jt: 0, jf: 0, k: action }
+    sock_filter {
+        code: (BPF_RET | BPF_K) as u16,
+        jt: 0,
+        jf: 0,
+        k: action,
+    }
 }

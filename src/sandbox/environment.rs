@@ -43,11 +43,18 @@ const PASSED: [&str; 24] = [
 const PROXIES: [&str; 4] = ["all_proxy", "http_proxy", "https_proxy", "no_proxy"];
 
 pub fn for_command(home: &Home, wanted: &[Variable]) -> Vec<(OsString, OsString)> {
-    let mut variables =
-        BTreeMap::from([("PATH".into(), DEFAULT_PATH.into()), ("HOME".into(), home.path.clone().into())]);
+    let mut variables = BTreeMap::from([
+        ("PATH".into(), DEFAULT_PATH.into()),
+        ("HOME".into(), home.path.clone().into()),
+    ]);
     variables.extend(std::env::vars_os().filter(|(name, value)| name.to_str().is_some_and(|name| passes(name, value))));
     for Variable { name, value } in wanted {
-        variables.extend(value.clone().or_else(|| std::env::var_os(name)).map(|value| (name.clone(), value)));
+        variables.extend(
+            value
+                .clone()
+                .or_else(|| std::env::var_os(name))
+                .map(|value| (name.clone(), value)),
+        );
     }
     variables.into_iter().collect()
 }
@@ -66,6 +73,10 @@ pub fn distrust_programs_in(grants: &Grants) -> Outcome {
     let is_trusted = |dir: &PathBuf| dir.is_absolute() && dir.is_dir() && !grants.can_redirect(dir);
     let trusted = std::env::join_paths(std::env::split_paths(&path).filter(is_trusted)).or_failed("cannot use PATH")?;
     // An empty PATH would mean the current directory.
-    let trusted = if trusted.is_empty() { DEFAULT_PATH.into() } else { trusted };
+    let trusted = if trusted.is_empty() {
+        DEFAULT_PATH.into()
+    } else {
+        trusted
+    };
     sys::set_variable("PATH", &trusted).or_failed("cannot set PATH")
 }

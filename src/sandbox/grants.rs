@@ -44,11 +44,19 @@ impl Grants {
     ) -> Outcome<Self> {
         let root = root.map_or_else(|| implicit_root(home), |root| real_directory(root, "root"))?;
         let mut grants = Self(Vec::new());
-        grants.add(Grant { path: root, writable: !options.read_only, role: Role::Root })?;
+        grants.add(Grant {
+            path: root,
+            writable: !options.read_only,
+            role: Role::Root,
+        })?;
         let mut added = Vec::new();
         for (dirs, writable) in [(&run.add, true), (&run.add_ro, false)] {
             for dir in dirs {
-                added.push(Grant { path: real_directory(dir, "added directory")?, writable, role: Role::Added });
+                added.push(Grant {
+                    path: real_directory(dir, "added directory")?,
+                    writable,
+                    role: Role::Added,
+                });
             }
         }
         added.sort_by(|a, b| a.path.cmp(&b.path));
@@ -58,7 +66,10 @@ impl Grants {
         }
 
         for grant in grants.iter() {
-            options.policy.iter().try_for_each(|file| policy::refuse_detour(file, &grant.path))?;
+            options
+                .policy
+                .iter()
+                .try_for_each(|file| policy::refuse_detour(file, &grant.path))?;
         }
         if let Some(dir) = options.overlay.as_deref().map(locate_mountpoint).transpose()?
             && let Some(grant) = grants.iter().skip(1).find(|grant| overlap(&grant.path, &dir))
@@ -86,38 +97,58 @@ impl Grants {
     /// Whether the command may be able to change what is at the real path `path`. An earlier one may have changed
     /// the root, also if it is read-only now.
     fn can_write(&self, path: &Path) -> bool {
-        self.iter().any(|grant| (grant.writable || grant.role == Role::Root) && path.starts_with(&grant.path))
+        self.iter()
+            .any(|grant| (grant.writable || grant.role == Role::Root) && path.starts_with(&grant.path))
     }
 
     /// Whether the command may be able to change where the absolute `path` leads, or what is there.
     pub fn can_redirect(&self, path: &Path) -> bool {
-        path.ancestors().any(|step| step.canonicalize().is_ok_and(|real| self.can_write(&real)))
+        path.ancestors()
+            .any(|step| step.canonicalize().is_ok_and(|real| self.can_write(&real)))
     }
 
     /// Where the command starts: here if it can, and otherwise in the root.
     pub fn working_directory(&self) -> PathBuf {
-        std::env::current_dir().ok().filter(|here| self.holds(here)).unwrap_or_else(|| self.root().path.clone())
+        std::env::current_dir()
+            .ok()
+            .filter(|here| self.holds(here))
+            .unwrap_or_else(|| self.root().path.clone())
     }
 
     /// The user's options, as they apply to the mount of `grant`.
     pub fn options_for(&self, grant: &Grant, options: &MountOptions) -> Outcome<MountOptions> {
-        let mut options = MountOptions { read_only: !grant.writable, ..options.clone() };
+        let mut options = MountOptions {
+            read_only: !grant.writable,
+            ..options.clone()
+        };
         if grant.role != Role::Root {
             (options.overlay, options.alias) = (None, Vec::new());
-            options.allow_link_to.retain(|dir| !dir.canonicalize().is_ok_and(|real| grant.path.starts_with(real)));
+            options
+                .allow_link_to
+                .retain(|dir| !dir.canonicalize().is_ok_and(|real| grant.path.starts_with(real)));
         }
         // Without capabilities, root could not work in another user's directory.
         if rustix::process::geteuid().is_root() && grant.path.metadata().is_ok_and(|found| found.uid() != 0) {
-            options.as_user.get_or_insert(Owner { uid: 0, gid: rustix::process::getegid().as_raw() });
+            options.as_user.get_or_insert(Owner {
+                uid: 0,
+                gid: rustix::process::getegid().as_raw(),
+            });
         }
         // An inner grant is mounted over this one. Should that mount come off, nothing shows under other rules.
         for inner in self.iter().filter(|inner| inner.path != grant.path) {
-            let Ok(inside) = inner.path.strip_prefix(&grant.path) else { continue };
+            let Ok(inside) = inner.path.strip_prefix(&grant.path) else {
+                continue;
+            };
             let pattern = contents_of(inside).ok_or_else(|| {
                 let (inner, outer) = (Escaped::path(&inner.path), Escaped::path(&grant.path));
-                Failure::bad_input(format!("{inner} cannot lie inside {outer}: its path is not plain UTF-8 text"))
+                Failure::bad_input(format!(
+                    "{inner} cannot lie inside {outer}: its path is not plain UTF-8 text"
+                ))
             })?;
-            options.source.iter_mut().for_each(|source| source.hide.push(pattern.clone()));
+            options
+                .source
+                .iter_mut()
+                .for_each(|source| source.hide.push(pattern.clone()));
             options.hide.push(pattern);
         }
         Ok(options)
@@ -126,23 +157,31 @@ impl Grants {
     fn add(&mut self, new: Grant) -> Outcome {
         let shown = Escaped::path(&new.path);
         if Path::new("/dev").starts_with(&new.path) || new.path.starts_with("/proc") || new.path.starts_with("/sys") {
-            let failure =
-                Failure::bad_input(format!("{shown} cannot be given to the command: the sandbox has its own"));
+            let failure = Failure::bad_input(format!(
+                "{shown} cannot be given to the command: the sandbox has its own"
+            ));
             return Err(failure.remedy("name the directories that it needs"));
         }
-        let nearest = self.iter().filter(|outer| new.path.starts_with(&outer.path)).max_by_key(|outer| &outer.path);
+        let nearest = self
+            .iter()
+            .filter(|outer| new.path.starts_with(&outer.path))
+            .max_by_key(|outer| &outer.path);
         match nearest {
             // A mount of its own would only slip past the outer one's rules.
             Some(outer) if outer.writable == new.writable && new.role == Role::Added => return Ok(()),
             Some(outer) if outer.writable || outer.path == new.path => {
                 let outer = Escaped::path(&outer.path);
-                let failure =
-                    Failure::bad_input(format!("{shown} would be both writable and read-only, as part of {outer}"));
+                let failure = Failure::bad_input(format!(
+                    "{shown} would be both writable and read-only, as part of {outer}"
+                ));
                 return Err(failure.remedy("give it once; --protect makes a part of a writable directory read-only"));
             }
             _ => {}
         }
-        if let Some(inner) = self.iter().find(|inner| new.writable && inner.path.starts_with(&new.path)) {
+        if let Some(inner) = self
+            .iter()
+            .find(|inner| new.writable && inner.path.starts_with(&new.path))
+        {
             let inner = Escaped::path(&inner.path);
             let failure = Failure::bad_input(format!("{shown} cannot be writable, because it contains {inner}"));
             return Err(failure.remedy("make it the root, or give it with --add-ro"));
@@ -156,14 +195,21 @@ impl Grants {
         let withheld = |why: String| format!("git will not find this worktree's repository: {why}");
         let pointer = worktree::git_dir_named_by(&self.root().path);
         // What the command can write proves nothing, and needs no grant.
-        let Some(git_dir) = pointer.filter(|dir| !self.can_write(dir)) else { return Ok(()) };
+        let Some(git_dir) = pointer.filter(|dir| !self.can_write(dir)) else {
+            return Ok(());
+        };
         let path = worktree::repository_of(&self.root().path, &git_dir).map_err(withheld)?;
         let access = access_to_git_dir(options);
         if access == Some(Access::Hidden) || self.iter().any(|grant| grant.path == path) {
             return Ok(());
         }
         let writable = self.root().writable && options.overlay.is_none() && access.is_none();
-        self.add(Grant { path, writable, role: Role::Repository }).map_err(|failure| withheld(failure.message))?;
+        self.add(Grant {
+            path,
+            writable,
+            role: Role::Repository,
+        })
+        .map_err(|failure| withheld(failure.message))?;
         match options.overlay {
             Some(_) => Err("this worktree's repository lies outside the overlay, so it is read-only".into()),
             None => Ok(()),
@@ -182,7 +228,9 @@ fn implicit_root(home: &Home) -> Outcome<PathBuf> {
     let here = std::env::current_dir().or_bad_input("cannot use the current directory as the root")?;
     if home.is_within(&here) {
         let shown = Escaped::path(&here);
-        let failure = Failure::bad_input(format!("refusing {shown} as an implicit root: it holds your home directory"));
+        let failure = Failure::bad_input(format!(
+            "refusing {shown} as an implicit root: it holds your home directory"
+        ));
         return Err(
             failure.remedy("change to the project's directory, or name the root: rootbound run ROOT -- COMMAND")
         );
@@ -192,14 +240,27 @@ fn implicit_root(home: &Home) -> Outcome<PathBuf> {
 
 /// What the user's patterns would make of `.git` if the root held its repository itself.
 fn access_to_git_dir(options: &MountOptions) -> Option<Access> {
-    let rules = Rules::new(RuleSet { preset: Preset::None, ..options.rules() }, Site::default()).ok()?;
-    Some(rules.ruling(&RelPath::parse(b".git").ok()?, Kind::Dir, || false)?.access)
+    let rules = Rules::new(
+        RuleSet {
+            preset: Preset::None,
+            ..options.rules()
+        },
+        Site::default(),
+    )
+    .ok()?;
+    Some(
+        rules
+            .ruling(&RelPath::parse(b".git").ok()?, Kind::Dir, || false)?
+            .access,
+    )
 }
 
 /// The pattern that matches everything in the directory `path`, and nothing else.
 fn contents_of(path: &Path) -> Option<String> {
     let text = path.to_str().filter(|text| !text.contains(['\n', '\r']))?;
-    let escaped = text.chars().flat_map(|c| r"\*?[]{}".contains(c).then_some('\\').into_iter().chain([c]));
+    let escaped = text
+        .chars()
+        .flat_map(|c| r"\*?[]{}".contains(c).then_some('\\').into_iter().chain([c]));
     Some(format!("/{}/*", String::from_iter(escaped)))
 }
 

@@ -25,28 +25,67 @@ struct Toolchain {
 }
 
 const TOOLCHAINS: [Toolchain; 8] = [
-    Toolchain { variable: Some("RUSTUP_HOME"), default: ".rustup", shown: &[""], secret: &[] },
+    Toolchain {
+        variable: Some("RUSTUP_HOME"),
+        default: ".rustup",
+        shown: &[""],
+        secret: &[],
+    },
     Toolchain {
         variable: Some("CARGO_HOME"),
         default: ".cargo",
         shown: &["bin", "env"],
         secret: &["credentials", "credentials.toml", "config", "config.toml"],
     },
-    Toolchain { variable: Some("PYENV_ROOT"), default: ".pyenv", shown: &[""], secret: &["versions/*/pip.conf"] },
+    Toolchain {
+        variable: Some("PYENV_ROOT"),
+        default: ".pyenv",
+        shown: &[""],
+        secret: &["versions/*/pip.conf"],
+    },
     Toolchain {
         variable: Some("NVM_DIR"),
         default: ".nvm",
         shown: &[""],
         secret: &[".npmrc", "versions/*/*/etc/npmrc"],
     },
-    Toolchain { variable: Some("UV_PYTHON_INSTALL_DIR"), default: ".local/share/uv/python", shown: &[""], secret: &[] },
-    Toolchain { variable: Some("UV_TOOL_DIR"), default: ".local/share/uv/tools", shown: &[""], secret: &[] },
-    Toolchain { variable: None, default: ".local/share/pipx/venvs", shown: &[""], secret: &["*/pip.conf"] },
-    Toolchain { variable: None, default: ".local/bin", shown: &[""], secret: &[] },
+    Toolchain {
+        variable: Some("UV_PYTHON_INSTALL_DIR"),
+        default: ".local/share/uv/python",
+        shown: &[""],
+        secret: &[],
+    },
+    Toolchain {
+        variable: Some("UV_TOOL_DIR"),
+        default: ".local/share/uv/tools",
+        shown: &[""],
+        secret: &[],
+    },
+    Toolchain {
+        variable: None,
+        default: ".local/share/pipx/venvs",
+        shown: &[""],
+        secret: &["*/pip.conf"],
+    },
+    Toolchain {
+        variable: None,
+        default: ".local/bin",
+        shown: &[""],
+        secret: &[],
+    },
 ];
 
 /// The tables of cargo's configuration that building needs.
-const CARGO_TABLES: [&str; 8] = ["alias", "build", "http", "net", "profile", "registries", "source", "target"];
+const CARGO_TABLES: [&str; 8] = [
+    "alias",
+    "build",
+    "http",
+    "net",
+    "profile",
+    "registries",
+    "source",
+    "target",
+];
 
 pub struct Home {
     /// Its real path, at which the sandbox has an empty one.
@@ -65,9 +104,17 @@ pub struct Setting {
 
 impl Home {
     pub fn find() -> Self {
-        let found = std::env::home_dir().and_then(|spelled| Some(Self { path: spelled.canonicalize().ok()?, spelled }));
+        let found = std::env::home_dir().and_then(|spelled| {
+            Some(Self {
+                path: spelled.canonicalize().ok()?,
+                spelled,
+            })
+        });
         let is_usable = |home: &Self| home.spelled.is_absolute() && home.path.is_dir() && home.path.parent().is_some();
-        found.filter(is_usable).unwrap_or_else(|| Self { path: FALLBACK.into(), spelled: FALLBACK.into() })
+        found.filter(is_usable).unwrap_or_else(|| Self {
+            path: FALLBACK.into(),
+            spelled: FALLBACK.into(),
+        })
     }
 
     /// Whether the real path `dir` is or holds the home directory, by `HOME` or by the user's account.
@@ -78,7 +125,10 @@ impl Home {
 
     /// The variables that say where toolchains are. Cargo needs a home that it can write, so it gets the private one.
     pub fn toolchain_variables() -> impl Iterator<Item = &'static str> {
-        TOOLCHAINS.iter().filter_map(|toolchain| toolchain.variable).filter(|&name| name != "CARGO_HOME")
+        TOOLCHAINS
+            .iter()
+            .filter_map(|toolchain| toolchain.variable)
+            .filter(|&name| name != "CARGO_HOME")
     }
 
     /// What to show of the toolchains. Some may not exist.
@@ -92,9 +142,16 @@ impl Home {
     }
 
     pub fn settings(&self, root: &Path) -> Vec<Setting> {
-        let settings = [(".gitconfig", Some(git_config(root))), (".cargo/config.toml", self.cargo_config())];
-        let setting =
-            |(name, content): (&str, Option<_>)| Some(Setting { path: self.path.join(name), content: content? });
+        let settings = [
+            (".gitconfig", Some(git_config(root))),
+            (".cargo/config.toml", self.cargo_config()),
+        ];
+        let setting = |(name, content): (&str, Option<_>)| {
+            Some(Setting {
+                path: self.path.join(name),
+                content: content?,
+            })
+        };
         settings.into_iter().filter_map(setting).collect()
     }
 
@@ -107,7 +164,10 @@ impl Home {
     }
 
     fn locate(&self, variable: Option<&str>, default: &str) -> PathBuf {
-        let moved = variable.and_then(std::env::var_os).map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let moved = variable
+            .and_then(std::env::var_os)
+            .map(PathBuf::from)
+            .filter(|dir| dir.is_absolute());
         moved.unwrap_or_else(|| self.path.join(default))
     }
 
@@ -136,20 +196,45 @@ fn remove_credentials(table: &mut toml::Table) {
 /// Who the user is to git in `root`, and nothing else of the user's configuration.
 fn git_config(root: &Path) -> Vec<u8> {
     let mut git = Command::new("git");
-    git.args(["config", "--global", "--includes", "--get-regexp", r"^(user\.(name|email)|init\.defaultbranch)$"]);
-    let listed = git.current_dir(root).stdin(Stdio::null()).output().map(|output| output.stdout).unwrap_or_default();
+    git.args([
+        "config",
+        "--global",
+        "--includes",
+        "--get-regexp",
+        r"^(user\.(name|email)|init\.defaultbranch)$",
+    ]);
+    let listed = git
+        .current_dir(root)
+        .stdin(Stdio::null())
+        .output()
+        .map(|output| output.stdout)
+        .unwrap_or_default();
     // The repository's other worktrees are out of sight, and must not be taken for deleted.
     let mut config = String::from("[gc]\n\tworktreePruneExpire = never\n");
-    for (key, value) in String::from_utf8_lossy(&listed).lines().filter_map(|line| line.split_once(' ')) {
-        let Some((section, name)) = key.split_once('.') else { continue };
-        config += &format!("[{section}]\n\t{name} = \"{}\"\n", value.replace('\\', r"\\").replace('"', "\\\""));
+    for (key, value) in String::from_utf8_lossy(&listed)
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+    {
+        let Some((section, name)) = key.split_once('.') else {
+            continue;
+        };
+        config += &format!(
+            "[{section}]\n\t{name} = \"{}\"\n",
+            value.replace('\\', r"\\").replace('"', "\\\"")
+        );
     }
     config.into_bytes()
 }
 
 fn expand(dir: &Path, pattern: &str) -> Vec<PathBuf> {
     let step = |dirs: Vec<PathBuf>, name: &str| match name {
-        "*" => dirs.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect(),
+        "*" => dirs
+            .iter()
+            .flat_map(std::fs::read_dir)
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect(),
         name => dirs.iter().map(|dir| dir.join(name)).collect(),
     };
     pattern.split_terminator('/').fold(vec![dir.into()], step)

@@ -43,7 +43,11 @@ fn start(launch: &Launch) -> Outcome<Pid> {
     // The command can then neither trace this process nor open its descriptors.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).or_failed("cannot protect init")?;
     confine::filter_system_calls()?;
-    let streams = launch.streams.into_iter().map(sys::take_inherited).collect::<io::Result<Vec<_>>>();
+    let streams = launch
+        .streams
+        .into_iter()
+        .map(sys::take_inherited)
+        .collect::<io::Result<Vec<_>>>();
     let streams = streams.and_then(|streams| sys::close_inherited().map(|()| streams));
     let streams = streams.or_failed("cannot take over the standard streams")?;
     for Setting { path, content } in &launch.files {
@@ -54,7 +58,9 @@ fn start(launch: &Launch) -> Outcome<Pid> {
     let directory = &launch.directory;
     std::env::set_current_dir(directory).or_bad_input(format_args!("cannot enter {}", Escaped::path(directory)))?;
     sys::restore_default_action(Signal::SIGCHLD).or_failed("cannot catch signals")?;
-    SigSet::from(Signal::SIGCHLD).thread_block().or_failed("cannot catch signals")?;
+    SigSet::from(Signal::SIGCHLD)
+        .thread_block()
+        .or_failed("cannot catch signals")?;
 
     let (mut gate, closed) = io::pipe().or_failed("cannot make a pipe")?;
     let ForkResult::Parent { child } = sys::fork().or_failed("cannot start the command")? else {
@@ -76,7 +82,9 @@ fn start(launch: &Launch) -> Outcome<Pid> {
 /// Turns a child of init into what the command starts as.
 fn prepare(job: Job, streams: &[OwnedFd]) -> Outcome {
     let redirected = stdio::dup2_stdin(&streams[0]).and(stdio::dup2_stdout(&streams[1]));
-    redirected.and(stdio::dup2_stderr(&streams[2])).or_failed("cannot set up the standard streams")?;
+    redirected
+        .and(stdio::dup2_stderr(&streams[2]))
+        .or_failed("cannot set up the standard streams")?;
     if job == Job::Own {
         nix::unistd::setpgid(Pid::this(), Pid::this()).or_failed("cannot start a process group")?;
         give_terminal_to(Pid::this());
@@ -86,15 +94,30 @@ fn prepare(job: Job, streams: &[OwnedFd]) -> Outcome {
 }
 
 /// Returns only if the command cannot be run, with an exit code and a message.
-fn execute(Launch { command, environment, directory, .. }: &Launch) -> (i32, String) {
-    let Some((program, arguments)) = command.split_first() else { return (NOT_FOUND, "no command".into()) };
+fn execute(
+    Launch {
+        command,
+        environment,
+        directory,
+        ..
+    }: &Launch,
+) -> (i32, String) {
+    let Some((program, arguments)) = command.split_first() else {
+        return (NOT_FOUND, "no command".into());
+    };
     let mut command = Command::new(program);
-    let error = command.args(arguments).env_clear().envs(environment.iter().cloned()).env("PWD", directory).exec();
+    let error = command
+        .args(arguments)
+        .env_clear()
+        .envs(environment.iter().cloned())
+        .env("PWD", directory)
+        .exec();
     let message = format!("cannot run {} in the sandbox: {error}", Escaped(program.as_bytes()));
     match error.kind() {
-        ErrorKind::NotFound => {
-            (NOT_FOUND, message + "\n  if it is installed out of sight, give its directory with --add-ro")
-        }
+        ErrorKind::NotFound => (
+            NOT_FOUND,
+            message + "\n  if it is installed out of sight, give its directory with --add-ro",
+        ),
         _ => (NOT_EXECUTABLE, message),
     }
 }
@@ -114,7 +137,9 @@ fn supervise(channel: &Channel, command: Pid, job: Job) -> io::Result<()> {
                 return channel.send(&Progress::Ended(ending));
             }
             is_stopped = status.stopped();
-            status.stopping_signal().map_or(Ok(()), |signal| channel.send(&Progress::Stopped(signal)))?;
+            status
+                .stopping_signal()
+                .map_or(Ok(()), |signal| channel.send(&Progress::Stopped(signal)))?;
         }
         match order {
             Some(Order::Deliver { signal, foreground }) => deliver(signal.try_into()?, foreground, command, job),

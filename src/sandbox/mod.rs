@@ -60,7 +60,11 @@ pub fn run(
 
     let staging = Staging::start(&grants, &view, &options, &registry)?;
     view.cover_secrets(&grants, &home, registry.path())?;
-    let files = if grants.holds(&home.path) { Vec::new() } else { home.settings(&grants.root().path) };
+    let files = if grants.holds(&home.path) {
+        Vec::new()
+    } else {
+        home.settings(&grants.root().path)
+    };
     let mounts = staging.mounts()?;
     if !run.no_network && !confine::can_scope() {
         note("this kernel cannot keep the host's abstract sockets from the command; Linux 6.12 or --no-network can");
@@ -69,17 +73,28 @@ pub fn run(
     let mut relay = Relay::new()?;
     let streams = Streams::lend()?;
     let (directory, job) = (grants.working_directory(), relay.job());
-    let launch = Launch { command, environment, directory, files, streams: streams.numbers(), job };
+    let launch = Launch {
+        command,
+        environment,
+        directory,
+        files,
+        streams: streams.numbers(),
+        job,
+    };
     let sandbox = bubblewrap.start(&view, &mounts, !run.no_network, &launch)?;
     streams.hand_over()?;
     staging.detach();
-    let ending = relay.until_the_end(sandbox.channel()).or_failed("the sandbox ended before the command did");
+    let ending = relay
+        .until_the_end(sandbox.channel())
+        .or_failed("the sandbox ended before the command did");
     drop(sandbox);
     drop(staging);
     relay.finish();
 
     for mount in mounts {
-        summary::of_refusals(&registry, &mount.record).iter().for_each(|summary| note(summary));
+        summary::of_refusals(&registry, &mount.record)
+            .iter()
+            .for_each(|summary| note(summary));
         mount.release(&registry, options.overlay.is_some());
     }
     if let Some(dir) = &options.overlay {

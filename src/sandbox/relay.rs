@@ -72,10 +72,18 @@ impl Ending {
 impl Relay {
     pub fn new() -> Outcome<Self> {
         let set = SigSet::from_iter(RELAYED);
-        let signals = set.thread_block().and_then(|()| watch(set)).or_failed("cannot catch signals")?;
+        let signals = set
+            .thread_block()
+            .and_then(|()| watch(set))
+            .or_failed("cannot catch signals")?;
         let terminal = File::open("/dev/tty").ok();
         let is_whole_job = getpgrp() == getpid() && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-        let mut relay = Self { signals, terminal, job: Job::Shared, told_to_stop: false };
+        let mut relay = Self {
+            signals,
+            terminal,
+            job: Job::Shared,
+            told_to_stop: false,
+        };
         if is_whole_job && relay.is_foreground() {
             relay.job = Job::Own;
         }
@@ -93,7 +101,10 @@ impl Relay {
                 let signal = received.ssi_signo as i32;
                 self.told_to_stop = signal == libc::SIGTSTP || (self.told_to_stop && signal != libc::SIGCONT);
                 // If init has ended, its last message says how.
-                let _ = init.send(&Order::Deliver { signal, foreground: self.is_foreground() });
+                let _ = init.send(&Order::Deliver {
+                    signal,
+                    foreground: self.is_foreground(),
+                });
             }
             let ending = match has_message.then(|| init.receive()).transpose()? {
                 Some(Progress::Ended(ending)) => Some(ending),
@@ -119,7 +130,11 @@ impl Relay {
 
     /// Stops until the shell continues this job. Returns the command's ending if that comes first.
     fn follow_stop(&mut self, init: &Channel, stop: Signal) -> io::Result<Option<Ending>> {
-        let resume = || signal::kill(Pid::this(), Signal::SIGCONT).map(|()| None).map_err(io::Error::from);
+        let resume = || {
+            signal::kill(Pid::this(), Signal::SIGCONT)
+                .map(|()| None)
+                .map_err(io::Error::from)
+        };
         let stop = match (stop, self.job) {
             // The shell has brought the job to the foreground, and the terminal has yet to be handed on.
             (Signal::SIGTTIN | Signal::SIGTTOU, Job::Own) if self.is_foreground() => return resume(),
@@ -148,13 +163,17 @@ impl Relay {
         if self.job == Job::Shared && stop == Signal::SIGTSTP && !self.told_to_stop && self.is_foreground() {
             signal::kill(Pid::from_raw(0), stop)?;
         }
-        SigSet::from(stop).thread_unblock().and_then(|()| SigSet::from(stop).thread_block())?;
+        SigSet::from(stop)
+            .thread_unblock()
+            .and_then(|()| SigSet::from(stop).thread_block())?;
         // An orphaned process group does not stop, and nobody would continue the command's.
         if self.job == Job::Own { resume() } else { Ok(None) }
     }
 
     fn is_foreground(&self) -> bool {
-        self.terminal.as_ref().is_some_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
+        self.terminal
+            .as_ref()
+            .is_some_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
     }
 }
 
@@ -168,7 +187,11 @@ impl Streams {
             }
             rustix::io::dup(fd).or_failed("cannot pass on the standard streams")
         };
-        Ok(Self([lend(stdio::stdin())?, lend(stdio::stdout())?, lend(stdio::stderr())?]))
+        Ok(Self([
+            lend(stdio::stdin())?,
+            lend(stdio::stdout())?,
+            lend(stdio::stderr())?,
+        ]))
     }
 
     pub fn numbers(&self) -> [RawFd; 3] {
@@ -177,8 +200,14 @@ impl Streams {
 
     /// Lets go of input and output, so that a pipe closes when the command closes it.
     pub fn hand_over(self) -> Outcome {
-        let null = File::options().read(true).write(true).open("/dev/null").or_failed("cannot open /dev/null")?;
-        stdio::dup2_stdin(&null).and(stdio::dup2_stdout(&null)).or_failed("cannot close the standard streams")
+        let null = File::options()
+            .read(true)
+            .write(true)
+            .open("/dev/null")
+            .or_failed("cannot open /dev/null")?;
+        stdio::dup2_stdin(&null)
+            .and(stdio::dup2_stdout(&null))
+            .or_failed("cannot close the standard streams")
     }
 }
 

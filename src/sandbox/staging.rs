@@ -27,7 +27,10 @@ use crate::sys;
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);
-const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
+const PAUSE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 500_000,
+};
 
 /// Dropping it detaches the mounts too.
 pub struct Staging {
@@ -58,8 +61,15 @@ impl Staging {
             let moved = rustix::stdio::dup2_stdin(&theirs);
             drop((channel, theirs));
             let _ = rustix::process::setsid();
-            let outcome =
-                moved.or_failed("cannot redirect").and_then(|()| Stager { grants, view, options, registry }.run());
+            let outcome = moved.or_failed("cannot redirect").and_then(|()| {
+                Stager {
+                    grants,
+                    view,
+                    options,
+                    registry,
+                }
+                .run()
+            });
             std::process::exit(outcome.map_or_else(|failure| failure.exit as i32, |()| 0));
         };
         Ok(Self { channel, stager: child })
@@ -67,13 +77,21 @@ impl Staging {
 
     /// Waits until every grant is served.
     pub fn mounts(&self) -> Outcome<Vec<Mount>> {
-        let records: Vec<Record> = self.channel.receive::<Outcome<_>>().or_failed("mounting ended unexpectedly")??;
+        let records: Vec<Record> = self
+            .channel
+            .receive::<Outcome<_>>()
+            .or_failed("mounting ended unexpectedly")??;
         let pin = |record: Record| {
             let pin = rustix::fs::open(&record.mountpoint, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
             let pid = rustix::process::Pid::from_raw(record.pid as i32).ok_or(Errno::SRCH);
-            let daemon =
-                pid.and_then(|pid| pidfd_open(pid, PidfdFlags::empty())).or_failed("cannot find the daemon")?;
-            Ok(Mount { pin: pin.or_failed("cannot open the mount")?, daemon, record })
+            let daemon = pid
+                .and_then(|pid| pidfd_open(pid, PidfdFlags::empty()))
+                .or_failed("cannot find the daemon")?;
+            Ok(Mount {
+                pin: pin.or_failed("cannot open the mount")?,
+                daemon,
+                record,
+            })
         };
         records.into_iter().map(pin).collect()
     }
@@ -111,9 +129,12 @@ impl Stager<'_> {
         let mountpoints =
             |place: &Path| Vec::from_iter((0..self.grants.iter().count()).map(|n| place.join(n.to_string())));
         let records: Outcome<Vec<Record>> = match &place {
-            Ok(place) => {
-                self.grants.iter().zip(mountpoints(place)).map(|(grant, at)| self.mount(grant, &at, place)).collect()
-            }
+            Ok(place) => self
+                .grants
+                .iter()
+                .zip(mountpoints(place))
+                .map(|(grant, at)| self.mount(grant, &at, place))
+                .collect(),
             Err(failure) => Err(Failure::new(failure.exit, &failure.message)),
         };
         if let Ok(channel) = Channel::from_stdin() {
@@ -131,21 +152,38 @@ impl Stager<'_> {
 
     /// A new directory that only this user can enter, and that the sandbox will not see.
     fn make_place(&self) -> Outcome<PathBuf> {
-        let candidates = [self.registry.path().into(), std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
-        let real = candidates.into_iter().filter_map(|dir: PathBuf| dir.canonicalize().ok());
+        let candidates = [
+            self.registry.path().into(),
+            std::env::temp_dir(),
+            "/tmp".into(),
+            "/dev/shm".into(),
+        ];
+        let real = candidates
+            .into_iter()
+            .filter_map(|dir: PathBuf| dir.canonicalize().ok());
         let mut builder = tempfile::Builder::new();
-        builder.prefix("rootbound-run-").permissions(Permissions::from_mode(0o700));
+        builder
+            .prefix("rootbound-run-")
+            .permissions(Permissions::from_mode(0o700));
         let mut unseen = real.filter(|dir| !self.grants.holds(dir) && !self.view.shows_host(dir));
-        unseen.find_map(|dir| Some(builder.tempdir_in(dir).ok()?.keep())).ok_or_else(|| {
-            let failure = Failure::failed("there is no place for a mount point outside the given directories");
-            failure.remedy("set ROOTBOUND_RUNTIME_DIR to one")
-        })
+        unseen
+            .find_map(|dir| Some(builder.tempdir_in(dir).ok()?.keep()))
+            .ok_or_else(|| {
+                let failure = Failure::failed("there is no place for a mount point outside the given directories");
+                failure.remedy("set ROOTBOUND_RUNTIME_DIR to one")
+            })
     }
 
     fn mount(&self, grant: &Grant, mountpoint: &Path, place: &Path) -> Outcome<Record> {
         let mut options = self.grants.options_for(grant, self.options)?;
-        options.source.iter_mut().for_each(|source| source.sandbox = Some(place.to_string_lossy().into()));
-        let peers = self.grants.iter().filter(|peer| peer.path != grant.path && peer.role != Role::Repository);
+        options
+            .source
+            .iter_mut()
+            .for_each(|source| source.sandbox = Some(place.to_string_lossy().into()));
+        let peers = self
+            .grants
+            .iter()
+            .filter(|peer| peer.path != grant.path && peer.role != Role::Repository);
         let embedding = Embedding {
             peers: peers.map(|peer| peer.path.clone()).collect(),
             executables: self.view.read_only_dirs(),
@@ -153,6 +191,9 @@ impl Stager<'_> {
             ephemeral: true,
             ..Embedding::default()
         };
-        daemon::spawn(Request { embedding, ..Request::new(&grant.path, mountpoint, options)? })
+        daemon::spawn(Request {
+            embedding,
+            ..Request::new(&grant.path, mountpoint, options)?
+        })
     }
 }

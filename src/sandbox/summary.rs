@@ -27,7 +27,10 @@ pub fn of_refusals(registry: &Registry, record: &Record) -> Option<String> {
 
 fn describe(root: &Escaped, totals: &Totals, events: &[Event]) -> String {
     let mut distinct: Vec<(&Event, u64)> = Vec::new();
-    for event in events.iter().filter(|event| event.severity != Severity::Notice && event.operation != "flood") {
+    for event in events
+        .iter()
+        .filter(|event| event.severity != Severity::Notice && event.operation != "flood")
+    {
         let is_same =
             |seen: &Event| (&seen.path, &seen.target, &seen.rule) == (&event.path, &event.target, &event.rule);
         match distinct.iter_mut().find(|(seen, _)| is_same(seen)) {
@@ -44,17 +47,42 @@ fn describe(root: &Escaped, totals: &Totals, events: &[Event]) -> String {
         text += &format!(", {} of high severity", totals.high_severity);
     }
     for (index, &(event, count)) in distinct.iter().enumerate() {
-        let Event { operation, path, process, reason, remedy, .. } = event;
-        let target = event.target.as_ref().map(|target| format!(" -> {target}")).unwrap_or_default();
-        let times = if count > 1 { format!(", {count} times") } else { String::new() };
-        let mark = if event.severity == Severity::High { " [high severity]" } else { "" };
-        text += &format!("\n  {operation} {path}{target} ({}{times}): {reason}{mark}", process.command);
+        let Event {
+            operation,
+            path,
+            process,
+            reason,
+            remedy,
+            ..
+        } = event;
+        let target = event
+            .target
+            .as_ref()
+            .map(|target| format!(" -> {target}"))
+            .unwrap_or_default();
+        let times = if count > 1 {
+            format!(", {count} times")
+        } else {
+            String::new()
+        };
+        let mark = if event.severity == Severity::High {
+            " [high severity]"
+        } else {
+            ""
+        };
+        text += &format!(
+            "\n  {operation} {path}{target} ({}{times}): {reason}{mark}",
+            process.command
+        );
         // Nobody should be talked into allowing what is of high severity.
         if mark.is_empty() && distinct.get(index + 1).is_none_or(|(next, _)| next.remedy != *remedy) {
             text += &format!("\n    {remedy}");
         }
     }
-    match totals.refusals.saturating_sub(distinct.iter().map(|(_, count)| count).sum()) {
+    match totals
+        .refusals
+        .saturating_sub(distinct.iter().map(|(_, count)| count).sum())
+    {
         0 => text,
         rest => format!("{text}\n  and {rest} more; --audit-log FILE keeps a record"),
     }

@@ -57,7 +57,11 @@ impl View {
         view.0.insert(home.path.clone(), Shown::Private("0700"));
         let mut links = vec![(home.spelled.clone(), home.path.clone())];
         let toolchains = home.toolchains().into_iter().map(|path| (path, true));
-        for (spelled, is_toolchain) in SYSTEM.into_iter().map(|path| (PathBuf::from(path), false)).chain(toolchains) {
+        for (spelled, is_toolchain) in SYSTEM
+            .into_iter()
+            .map(|path| (PathBuf::from(path), false))
+            .chain(toolchains)
+        {
             let Ok(real) = spelled.canonicalize() else { continue };
             // A stray variable must not show the whole home, nor a link that the command could have made anything.
             if is_toolchain && (home.path.starts_with(&real) || grants.can_redirect(&spelled)) {
@@ -69,13 +73,21 @@ impl View {
             links.push((spelled, real));
         }
         for (spelled, real) in links {
-            if view.nearest(&spelled).is_none_or(|(at, shown)| matches!(shown, Shown::Private(_)) && at != spelled) {
+            if view
+                .nearest(&spelled)
+                .is_none_or(|(at, shown)| matches!(shown, Shown::Private(_)) && at != spelled)
+            {
                 view.0.insert(spelled, Shown::Link(real));
             }
         }
 
         view.0.retain(|path, _| !grants.holds(path));
-        view.0.extend(grants.iter().enumerate().map(|(index, grant)| (grant.path.clone(), Shown::Grant(index))));
+        view.0.extend(
+            grants
+                .iter()
+                .enumerate()
+                .map(|(index, grant)| (grant.path.clone(), Shown::Grant(index))),
+        );
         view
     }
 
@@ -135,7 +147,11 @@ fn find_private(dir: &Path, found: &mut Vec<PathBuf>) {
     for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
         let Ok(metadata) = entry.metadata() else { continue };
         let is_public = metadata.mode() & 0o004 != 0;
-        let needed = if metadata.is_dir() { Access::EXEC_OK } else { Access::READ_OK };
+        let needed = if metadata.is_dir() {
+            Access::EXEC_OK
+        } else {
+            Access::READ_OK
+        };
         if !is_public && rustix::fs::access(entry.path(), needed).is_ok() {
             found.push(entry.path());
         } else if is_public && metadata.is_dir() {

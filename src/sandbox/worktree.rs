@@ -21,7 +21,10 @@ pub fn git_dir_named_by(root: &Path) -> Option<PathBuf> {
 /// The repository that holds `git_dir` for the worktree `root`, or why none does.
 pub fn repository_of(root: &Path, git_dir: &Path) -> Result<PathBuf, String> {
     let shown = Escaped::path(git_dir);
-    let repository = git_dir.parent().filter(|parent| parent.ends_with("worktrees")).and_then(Path::parent);
+    let repository = git_dir
+        .parent()
+        .filter(|parent| parent.ends_with("worktrees"))
+        .and_then(Path::parent);
     let Some(repository) = repository.filter(|repository| is_repository(repository)) else {
         return Err(format!(
             "{shown} is not the git directory of a linked worktree\n  if it is yours, give it with --add"
@@ -30,7 +33,9 @@ pub fn repository_of(root: &Path, git_dir: &Path) -> Result<PathBuf, String> {
     // Compared as text: a link on the way could be the command's work.
     let back = read_pointer(&git_dir.join("gitdir"), b"").map(|back| without_dots(&git_dir.join(back)));
     if back != Some(root.join(".git")) {
-        return Err(format!("{shown} belongs to another worktree\n  if you moved this one, run git worktree repair"));
+        return Err(format!(
+            "{shown} belongs to another worktree\n  if you moved this one, run git worktree repair"
+        ));
     }
     Ok(repository.into())
 }
@@ -41,7 +46,11 @@ pub fn is_repository(dir: &Path) -> bool {
 
 fn read_pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     file.symlink_metadata().ok().filter(|found| found.is_file())?;
-    let opened = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(file).ok()?;
+    let opened = File::options()
+        .read(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(file)
+        .ok()?;
     let mut text = Vec::new();
     opened.take(MAX_POINTER).read_to_end(&mut text).ok()?;
     Some(OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii_end()).into())

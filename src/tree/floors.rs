@@ -78,7 +78,9 @@ impl Tree {
         for (from, _, identity) in rename.legs() {
             // A request carries names, but the kernel will move the dentry that it has cached.
             self.path(from.parent)?;
-            self.current(from).filter(|(_, node)| node.identity == identity).ok_or(Denied::Stale)?;
+            self.current(from)
+                .filter(|(_, node)| node.identity == identity)
+                .ok_or(Denied::Stale)?;
         }
         for (from, to, _) in rename.legs().filter(|(from, to, _)| from.parent != to.parent) {
             // That dentry may belong to any node ever served under the name, so all of them must fit.
@@ -94,8 +96,10 @@ impl Tree {
     /// to [`Self::settle`] once the kernel has finished.
     pub fn apply_move(&mut self, rename: Move<'_>) -> Option<Ticket> {
         rename.legs().for_each(|(from, _, _)| self.retire_if_contested(from));
-        let legs: SmallVec<[_; 2]> =
-            rename.legs().map(|(from, to, _)| (from, to, self.under(from), self.demand(from))).collect();
+        let legs: SmallVec<[_; 2]> = rename
+            .legs()
+            .map(|(from, to, _)| (from, to, self.under(from), self.demand(from)))
+            .collect();
         let parents = [rename.from.parent, rename.to.parent];
         parents.into_iter().for_each(|parent| self.hold(parent));
         if rename.exchanged.is_none() {
@@ -121,7 +125,10 @@ impl Tree {
         if old_parents.is_empty() {
             return None;
         }
-        self.window = Window { ticket: Ticket(self.window.ticket.0 + 1), old_parents };
+        self.window = Window {
+            ticket: Ticket(self.window.ticket.0 + 1),
+            old_parents,
+        };
         Some(self.window.ticket)
     }
 
@@ -139,13 +146,20 @@ impl Tree {
     }
 
     pub(super) fn old_parent(&self, id: NodeId) -> Option<NodeId> {
-        self.window.old_parents.iter().find(|(moved, _)| *moved == id).map(|&(_, parent)| parent)
+        self.window
+            .old_parents
+            .iter()
+            .find(|(moved, _)| *moved == id)
+            .map(|&(_, parent)| parent)
     }
 
     /// The kernel moves one dentry of a name, and a READDIRPLUS answer that it caches late can make that an older
     /// node's. The current directory then stays behind as someone's working directory, so its depth is unknown.
     fn retire_if_contested(&mut self, slot: Slot<'_>) {
-        let dir = self.current(slot).filter(|(_, node)| node.identity.kind == Kind::Dir).map(|(id, _)| id);
+        let dir = self
+            .current(slot)
+            .filter(|(_, node)| node.identity.kind == Kind::Dir)
+            .map(|(id, _)| id);
         if let Some(dir) = dir.filter(|_| self.is_contested(slot)) {
             self.displace(dir, slot);
         }
@@ -159,7 +173,11 @@ impl Tree {
     /// The floor that the nodes under `slot` demand of their parent.
     fn demand(&self, slot: Slot<'_>) -> u32 {
         let nodes = self.under(slot).into_iter().filter_map(|id| self.node(id).ok());
-        nodes.filter(|node| !node.is_volatile_link()).map(|node| node.floor.saturating_sub(1)).max().unwrap_or(0)
+        nodes
+            .filter(|node| !node.is_volatile_link())
+            .map(|node| node.floor.saturating_sub(1))
+            .max()
+            .unwrap_or(0)
     }
 
     fn lies_beneath(&self, dir: NodeId, slot: Slot<'_>) -> bool {
@@ -172,9 +190,16 @@ impl Tree {
         let mut pending = SmallVec::<[(NodeId, u32); 2]>::from_elem((dir, floor), 1);
         while let Some((id, floor)) = pending.pop() {
             let old_parent = self.old_parent(id);
-            let Some(node) = self.nodes.get_mut(&id).filter(|node| node.floor < floor) else { continue };
+            let Some(node) = self.nodes.get_mut(&id).filter(|node| node.floor < floor) else {
+                continue;
+            };
             node.floor = floor;
-            let parents = node.places.first().map(|place| place.parent).into_iter().chain(old_parent);
+            let parents = node
+                .places
+                .first()
+                .map(|place| place.parent)
+                .into_iter()
+                .chain(old_parent);
             pending.extend(parents.map(|parent| (parent, floor - 1)));
         }
     }

@@ -39,7 +39,11 @@ pub(super) struct Ids {
 
 impl Ids {
     pub fn new(root: Identity) -> Self {
-        Self { home_dev: root.dev, displaced: HashMap::default(), serial: 0 }
+        Self {
+            home_dev: root.dev,
+            displaced: HashMap::default(),
+            serial: 0,
+        }
     }
 
     /// The ids that a file with this identity may have.

@@ -46,7 +46,10 @@ pub struct Place {
 
 impl Place {
     pub fn slot(&self) -> Slot<'_> {
-        Slot { parent: self.parent, name: self.name.as_name() }
+        Slot {
+            parent: self.parent,
+            name: self.name.as_name(),
+        }
     }
 
     fn is(&self, slot: Slot<'_>) -> bool {
@@ -102,7 +105,17 @@ impl Node {
         let floor = link.as_ref().map_or(0, |link| link.climb().saturating_add(1));
         let (places, stamps) = Default::default();
         let link = link.map(Box::new);
-        Box::new(Self { identity, places, link, lookups: 0, children: 0, floor, retired: false, veiled: false, stamps })
+        Box::new(Self {
+            identity,
+            places,
+            link,
+            lookups: 0,
+            children: 0,
+            floor,
+            retired: false,
+            veiled: false,
+            stamps,
+        })
     }
 
     pub fn identity(&self) -> Identity {
@@ -146,7 +159,15 @@ impl Tree {
         let mut nodes = HashMap::default();
         nodes.insert(NodeId::ROOT, Node::new(root, None));
         let (names, lost, hasher, window, dropped) = Default::default();
-        Self { nodes, names, lost, hasher, ids: ids::Ids::new(root), window, dropped }
+        Self {
+            nodes,
+            names,
+            lost,
+            hasher,
+            ids: ids::Ids::new(root),
+            window,
+            dropped,
+        }
     }
 
     pub fn node_count(&self) -> usize {
@@ -163,7 +184,9 @@ impl Tree {
 
     /// Notes that the attributes which the kernel has for `id` are being dropped or superseded.
     pub fn forget_attrs(&mut self, id: NodeId) {
-        self.nodes.entry(id).and_modify(|node| node.stamps.attrs = Stamps::NOTHING);
+        self.nodes
+            .entry(id)
+            .and_modify(|node| node.stamps.attrs = Stamps::NOTHING);
     }
 
     pub fn veil(&mut self, id: NodeId) {
@@ -171,14 +194,25 @@ impl Tree {
     }
 
     pub fn directories(&self) -> Vec<NodeId> {
-        self.nodes.iter().filter(|(_, node)| node.identity.kind == Kind::Dir).map(|(&id, _)| id).collect()
+        self.nodes
+            .iter()
+            .filter(|(_, node)| node.identity.kind == Kind::Dir)
+            .map(|(&id, _)| id)
+            .collect()
     }
 
     /// The names under which nodes were served in `dir`.
     pub fn names_in(&self, dir: NodeId) -> Vec<NameBuf> {
-        let ids = self.names.range((dir, 0, NodeId(0))..=(dir, u64::MAX, NodeId(u64::MAX)));
-        let places = ids.filter_map(|(_, _, id)| self.nodes.get(id)).flat_map(|node| &node.places);
-        places.filter(|place| place.parent == dir).map(|place| place.name.clone()).collect()
+        let ids = self
+            .names
+            .range((dir, 0, NodeId(0))..=(dir, u64::MAX, NodeId(u64::MAX)));
+        let places = ids
+            .filter_map(|(_, _, id)| self.nodes.get(id))
+            .flat_map(|node| &node.places);
+        places
+            .filter(|place| place.parent == dir)
+            .map(|place| place.name.clone())
+            .collect()
     }
 
     /// The path at which `id` was served. Stale if it or a directory above it is retired.
@@ -194,13 +228,22 @@ impl Tree {
 
     /// The node that a lookup of `slot` last gave, unless it has been retired since.
     pub fn current(&self, slot: Slot<'_>) -> Option<(NodeId, &Node)> {
-        self.under(slot).into_iter().filter_map(|id| Some((id, self.node(id).ok()?))).find(|(_, node)| !node.retired)
+        self.under(slot)
+            .into_iter()
+            .filter_map(|id| Some((id, self.node(id).ok()?)))
+            .find(|(_, node)| !node.retired)
     }
 
     /// The node that stands for a file, whatever its names.
     pub fn file(&self, identity: Identity) -> Option<NodeId> {
-        let stands = |id: &NodeId| self.node(*id).is_ok_and(|node| node.identity == identity && !node.retired);
-        self.ids.candidates(identity).find(stands).filter(|_| identity.kind == Kind::File)
+        let stands = |id: &NodeId| {
+            self.node(*id)
+                .is_ok_and(|node| node.identity == identity && !node.retired)
+        };
+        self.ids
+            .candidates(identity)
+            .find(stands)
+            .filter(|_| identity.kind == Kind::File)
     }
 
     /// Counts one lookup of what was seen at `slot`, and returns its node. A link's floor is in force on return.
@@ -231,7 +274,11 @@ impl Tree {
 
     /// Counts one lookup of a new file that has no name.
     pub fn serve_unnamed(&mut self, identity: Identity) -> NodeId {
-        let id = self.adopt(Sighting { identity, link: None, created: true });
+        let id = self.adopt(Sighting {
+            identity,
+            link: None,
+            created: true,
+        });
         self.nodes.entry(id).and_modify(|node| node.lookups += 1);
         id
     }
@@ -241,7 +288,11 @@ impl Tree {
     /// Directories and links stay under the name until they are forgotten, because the kernel may still move
     /// their dentries in a rename of it. A file may live on under another name, and leaves only a trace.
     pub fn displace(&mut self, id: NodeId, slot: Slot<'_>) {
-        let Some(node) = self.nodes.get_mut(&id).filter(|node| node.places.iter().any(|at| at.is(slot))) else {
+        let Some(node) = self
+            .nodes
+            .get_mut(&id)
+            .filter(|node| node.places.iter().any(|at| at.is(slot)))
+        else {
             return;
         };
         if node.identity.kind != Kind::File {
@@ -257,7 +308,9 @@ impl Tree {
     /// Records that the kernel itself removes `slot`, so that none of its nodes can be renamed again.
     pub fn remove(&mut self, slot: Slot<'_>) {
         for id in self.under(slot) {
-            self.nodes.entry(id).and_modify(|node| node.retired |= node.identity.kind != Kind::File);
+            self.nodes
+                .entry(id)
+                .and_modify(|node| node.retired |= node.identity.kind != Kind::File);
             self.detach(id, slot);
         }
     }
@@ -280,14 +333,19 @@ impl Tree {
 
     /// Every unforgotten node that was served under `slot`, retired or not.
     fn under(&self, slot: Slot<'_>) -> SmallVec<[NodeId; 2]> {
-        let is_there = |id: &NodeId| self.node(*id).is_ok_and(|node| node.places.iter().any(|place| place.is(slot)));
+        let is_there = |id: &NodeId| {
+            self.node(*id)
+                .is_ok_and(|node| node.places.iter().any(|place| place.is(slot)))
+        };
         self.claimants(slot).filter(is_there).collect()
     }
 
     /// At least every node whose dentry the kernel may hold under `slot`.
     fn claimants(&self, slot: Slot<'_>) -> impl Iterator<Item = NodeId> {
         let hash = self.hasher.hash_one(slot.name.bytes());
-        self.names.range((slot.parent, hash, NodeId(0))..=(slot.parent, hash, NodeId(u64::MAX))).map(|&(_, _, id)| id)
+        self.names
+            .range((slot.parent, hash, NodeId(0))..=(slot.parent, hash, NodeId(u64::MAX)))
+            .map(|&(_, _, id)| id)
     }
 
     /// Finds the node of a file that is known under another name, or makes a new node.
@@ -305,8 +363,15 @@ impl Tree {
     fn attach(&mut self, id: NodeId, slot: Slot<'_>) {
         let Some(node) = self.nodes.get_mut(&id) else { return };
         if !node.places.iter().any(|place| place.is(slot)) {
-            node.places.insert(0, Place { parent: slot.parent, name: slot.name.to_buf() });
-            self.names.insert((slot.parent, self.hasher.hash_one(slot.name.bytes()), id));
+            node.places.insert(
+                0,
+                Place {
+                    parent: slot.parent,
+                    name: slot.name.to_buf(),
+                },
+            );
+            self.names
+                .insert((slot.parent, self.hasher.hash_one(slot.name.bytes()), id));
             self.hold(slot.parent);
         }
     }
@@ -315,7 +380,8 @@ impl Tree {
         let Some(node) = self.nodes.get_mut(&id) else { return };
         if let Some(index) = node.places.iter().position(|place| place.is(slot)) {
             node.places.remove(index);
-            self.names.remove(&(slot.parent, self.hasher.hash_one(slot.name.bytes()), id));
+            self.names
+                .remove(&(slot.parent, self.hasher.hash_one(slot.name.bytes()), id));
             self.release(slot.parent);
         }
     }
@@ -344,7 +410,8 @@ impl Tree {
                 self.names.remove(&(parent, hash, id));
             }
             for place in node.places {
-                self.names.remove(&(place.parent, self.hasher.hash_one(place.name.as_name().bytes()), id));
+                self.names
+                    .remove(&(place.parent, self.hasher.hash_one(place.name.as_name().bytes()), id));
                 self.nodes.entry(place.parent).and_modify(|parent| parent.children -= 1);
                 pending.push(place.parent);
             }

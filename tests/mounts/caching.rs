@@ -45,7 +45,12 @@ fn host_edits_show() {
 
 #[test]
 fn without_a_cache_host_edits_show_at_once() {
-    Scratch::new(Mode { cache: Cache::None, ..Mode::ROOT }).mount("").py(r#"
+    Scratch::new(Mode {
+        cache: Cache::None,
+        ..Mode::ROOT
+    })
+    .mount("")
+    .py(r#"
         for size in range(100):
             assert not os.path.exists("f")
             write(f"{SRC}/f", bytes(size))
@@ -223,7 +228,10 @@ fn an_overflowing_event_queue_loses_no_edit() {
         eventually prints 6 stat -c %s quiet/changed
         eventually prints $'added\nchanged' ls quiet
     "#);
-    assert!(eventually(|| mount.counter("overflows") > 0), "the queue did not overflow");
+    assert!(
+        eventually(|| mount.counter("overflows") > 0),
+        "the queue did not overflow"
+    );
     assert_host_edits_show(&mount);
 }
 

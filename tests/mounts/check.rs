@@ -8,10 +8,21 @@ use crate::support::{Mode, Scratch};
 fn findings(scratch: &Scratch) -> Vec<String> {
     let json = scratch.host(r#"code=0; rootbound check "$SRC" --json || code=$?; same $code 1"#);
     let describe = |finding: &Value| {
-        let target = finding["target"].as_str().map(|target| format!(" -> {target}")).unwrap_or_default();
-        format!("{} {}{target}", finding["kind"].as_str().unwrap(), finding["path"].as_str().unwrap())
+        let target = finding["target"]
+            .as_str()
+            .map(|target| format!(" -> {target}"))
+            .unwrap_or_default();
+        format!(
+            "{} {}{target}",
+            finding["kind"].as_str().unwrap(),
+            finding["path"].as_str().unwrap()
+        )
     };
-    let mut findings: Vec<_> = serde_json::from_str::<Vec<Value>>(&json).unwrap().iter().map(describe).collect();
+    let mut findings: Vec<_> = serde_json::from_str::<Vec<Value>>(&json)
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect();
     findings.sort();
     findings
 }

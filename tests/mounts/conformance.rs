@@ -30,7 +30,11 @@ fn is_exempt(case: &str) -> bool {
 
 fn passed(report: &str) -> BTreeSet<&str> {
     assert!(report.contains("Summary"), "pjdfstest did not finish:\n{report}");
-    report.lines().filter_map(|line| line.strip_suffix(" ok")).map(str::trim).collect()
+    report
+        .lines()
+        .filter_map(|line| line.strip_suffix(" ok"))
+        .map(str::trim)
+        .collect()
 }
 
 #[test]
@@ -57,13 +61,24 @@ fn pjdfstest_passes_what_it_passes_on_the_plain_directory() {
     let plain = plain.finish();
 
     let (expected, actual) = (passed(&plain), passed(&mounted));
-    assert!(expected.len() > 300, "too few cases pass on the plain directory:\n{plain}");
-    println!("pjdfstest: {} pass on the plain directory, {} in the mount", expected.len(), actual.len());
+    assert!(
+        expected.len() > 300,
+        "too few cases pass on the plain directory:\n{plain}"
+    );
+    println!(
+        "pjdfstest: {} pass on the plain directory, {} in the mount",
+        expected.len(),
+        actual.len()
+    );
     let explain = |case: &&str| {
         let lines = mounted.lines().skip_while(|line| line.split(' ').next() != Some(case));
         lines.take(2).collect::<Vec<_>>().join("\n")
     };
-    let lost: Vec<_> = expected.difference(&actual).filter(|case| !is_exempt(case)).map(explain).collect();
+    let lost: Vec<_> = expected
+        .difference(&actual)
+        .filter(|case| !is_exempt(case))
+        .map(explain)
+        .collect();
     assert!(lost.is_empty(), "these fail only in the mount:\n{}", lost.join("\n"));
 }
 
@@ -94,6 +109,8 @@ fn fsx_finds_no_corruption() {
     in_every_mode(|scratch| {
         fs::write(scratch.dir.join("fsx.toml"), FSX_CONFIG).unwrap();
         scratch.admin(r#"install "$(command -v fsx)" "$SCRATCH/bin""#);
-        scratch.mount("").sh(&format!(r#"fsx -f "$SCRATCH/fsx.toml" -N 1000 -S {seed} -P "$OUT" f; cmp f "$SRC/f""#));
+        scratch.mount("").sh(&format!(
+            r#"fsx -f "$SCRATCH/fsx.toml" -N 1000 -S {seed} -P "$OUT" f; cmp f "$SRC/f""#
+        ));
     });
 }

@@ -3,8 +3,16 @@
 use crate::caching::assert_host_edits_show;
 use crate::support::{Mode, Mount, Scratch};
 
-const FEATURES: [&str; 8] =
-    ["passthrough", "expire-only", "no-opendir", "readdirplus", "symlink-cache", "open-regular", "landlock", "inotify"];
+const FEATURES: [&str; 8] = [
+    "passthrough",
+    "expire-only",
+    "no-opendir",
+    "readdirplus",
+    "symlink-cache",
+    "open-regular",
+    "landlock",
+    "inotify",
+];
 
 fn assert_works_and_contains(mount: &Mount) {
     mount.sh(r#"
@@ -30,10 +38,17 @@ fn assert_works_and_contains(mount: &Mount) {
 
 fn assert_copes_without(features: &[&str]) {
     let scratch = Scratch::new(Mode::ROOT);
-    let mount = scratch.mount(&features.iter().map(|feature| format!(" --without {feature}")).collect::<String>());
+    let mount = scratch.mount(
+        &features
+            .iter()
+            .map(|feature| format!(" --without {feature}"))
+            .collect::<String>(),
+    );
     let status = mount.status();
     for feature in features {
-        let reported = status["features"].get(feature).or(status["features"].get(feature.replace('-', "_")));
+        let reported = status["features"]
+            .get(feature)
+            .or(status["features"].get(feature.replace('-', "_")));
         assert_eq!(reported, Some(&false.into()), "{feature} in {status}");
     }
     assert_works_and_contains(&mount);

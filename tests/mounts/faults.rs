@@ -106,7 +106,11 @@ fn a_lost_root_gives_errors_and_is_never_reopened() {
         "#);
         assert!(eventually(|| mount.status()["state"] == "root-lost"));
         let log = mount.log();
-        assert_eq!(log.lines().skip(quiet).filter(|line| line.contains("root")).count(), 1, "{log}");
+        assert_eq!(
+            log.lines().skip(quiet).filter(|line| line.contains("root")).count(),
+            1,
+            "{log}"
+        );
         mount.unmount();
     });
 }

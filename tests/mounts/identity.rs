@@ -9,7 +9,9 @@ fn as_root(test: impl FnMut(&Scratch)) {
 #[test]
 fn other_users_are_kept_out_by_default() {
     as_root(|scratch| {
-        scratch.mount("").sh(r#"put f private; refused EACCES as_uid 1001 cat "$MNT/f""#);
+        scratch
+            .mount("")
+            .sh(r#"put f private; refused EACCES as_uid 1001 cat "$MNT/f""#);
     });
 }
 

@@ -33,7 +33,9 @@ fn mount_returns_once_it_serves_and_unmount_ends_the_daemon() {
 #[test]
 fn a_users_mount_belongs_to_that_user_alone() {
     let scratch = Scratch::new(Mode::USER);
-    scratch.mount("").sh(r#"touch f; prints "$(id -u):$(id -g)" stat -c %u:%g "$SRC/f"; test -O /proc/$DAEMON"#);
+    scratch
+        .mount("")
+        .sh(r#"touch f; prints "$(id -u):$(id -g)" stat -c %u:%g "$SRC/f"; test -O /proc/$DAEMON"#);
     let _mount = scratch.mount("");
     scratch.admin(r#"refused EACCES ls "$MNT""#);
 }

@@ -47,7 +47,9 @@ fn a_hundred_thousand_files_need_no_more_than_1024_descriptors() {
 fn a_huge_directory_is_listed_whole() {
     let scratch = roomy_scratch(Mode::ROOT);
     scratch.host_py("for name in range(50000): os.mknod(str(name))");
-    scratch.mount("").py("for _ in range(2): same(sorted(map(int, os.listdir('.'))), list(range(50000)))");
+    scratch
+        .mount("")
+        .py("for _ in range(2): same(sorted(map(int, os.listdir('.'))), list(range(50000)))");
 }
 
 #[test]
@@ -67,13 +69,25 @@ fn churn_leaves_descriptors_and_memory_flat() {
                 os.rmdir("d")
             "#
         ));
-        assert!(eventually(|| mount.counter("nodes") < 100), "nodes are not forgotten: {}", mount.status());
+        assert!(
+            eventually(|| mount.counter("nodes") < 100),
+            "nodes are not forgotten: {}",
+            mount.status()
+        );
     };
     churn(10_000);
     let (descriptors_before, heap_before) = (descriptors(&mount), heap_kib(&mount));
     churn(90_000);
-    assert!(eventually(|| descriptors(&mount) <= descriptors_before + 8), "{} descriptors", descriptors(&mount));
-    assert!(heap_kib(&mount) <= heap_before + 2048, "from {heap_before} KiB to {} KiB", heap_kib(&mount));
+    assert!(
+        eventually(|| descriptors(&mount) <= descriptors_before + 8),
+        "{} descriptors",
+        descriptors(&mount)
+    );
+    assert!(
+        heap_kib(&mount) <= heap_before + 2048,
+        "from {heap_before} KiB to {} KiB",
+        heap_kib(&mount)
+    );
     assert!(mount.counter("watches") < 100);
 }
 

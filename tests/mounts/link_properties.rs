@@ -13,7 +13,9 @@ use crate::support::{Scratch, in_every_mode, seed};
 
 const DIRECTORIES: [&str; 6] = ["", "a", "b", "a/a", "a/b", "a/b/a"];
 const LINK_NAMES: [&str; 4] = ["k", "l", "m", "n"];
-const STEPS: [&str; 16] = ["..", "..", "..", "..", "..", "a", "a", "b", "b", "f", ".", "", "k", "l", "m", "missing"];
+const STEPS: [&str; 16] = [
+    "..", "..", "..", "..", "..", "a", "a", "b", "b", "f", ".", "", "k", "l", "m", "missing",
+];
 const ROUNDS: usize = 6;
 
 /// Makes the same directories and files in the root and in its twin, and returns the twin.
@@ -35,14 +37,24 @@ fn places(rng: &mut Rng) -> Vec<PathBuf> {
 
 fn random_target(rng: &mut Rng) -> String {
     let steps: Vec<_> = (0..rng.usize(1..5)).map(|_| rng.choice(STEPS).unwrap()).collect();
-    if steps[0].is_empty() { format!(".{}", steps.join("/")) } else { steps.join("/") }
+    if steps[0].is_empty() {
+        format!(".{}", steps.join("/"))
+    } else {
+        steps.join("/")
+    }
 }
 
 /// Where the kernel arrives from `root` by `path`, relative to `root`. EXDEV means that the walk would leave it.
 fn resolve(root: &Path, path: &Path) -> Result<PathBuf, Errno> {
     let directory = File::open(root).unwrap();
     loop {
-        match openat2(&directory, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::BENEATH) {
+        match openat2(
+            &directory,
+            path,
+            OFlags::PATH | OFlags::CLOEXEC,
+            Mode::empty(),
+            ResolveFlags::BENEATH,
+        ) {
             // A rename anywhere on the machine makes the kernel unsure of a `..`.
             Err(Errno::AGAIN) => {}
             Err(errno) => return Err(errno),
@@ -82,26 +94,41 @@ fn try_new_link(scratch: &Scratch, twin: &Path, link: &Path, rng: &mut Rng, tall
     let relative = random_target(rng);
     let (target, expected) = if rng.u8(..4) == 0 {
         let root = rng.choice([&scratch.src, &scratch.mnt]).unwrap();
-        (format!("{}/{relative}", root.display()), resolve(twin, Path::new(&relative)))
+        (
+            format!("{}/{relative}", root.display()),
+            resolve(twin, Path::new(&relative)),
+        )
     } else {
         symlink(&relative, twin.join(link)).unwrap();
         let expected = resolve(twin, link);
         fs::remove_file(twin.join(link)).unwrap();
         (relative, expected)
     };
-    let case = format!("{} -> {target}, which the kernel resolves to {expected:?}", link.display());
+    let case = format!(
+        "{} -> {target}, which the kernel resolves to {expected:?}",
+        link.display()
+    );
     println!("{case}");
 
     if let Err(error) = symlink(&target, scratch.mnt.join(link)) {
-        assert!(expected.is_err() && !has_contained_shape(link, &target), "{error}: {case}");
-        assert!(expected != Err(Errno::XDEV) || error.raw_os_error() == Some(libc::EPERM), "{error}: {case}");
+        assert!(
+            expected.is_err() && !has_contained_shape(link, &target),
+            "{error}: {case}"
+        );
+        assert!(
+            expected != Err(Errno::XDEV) || error.raw_os_error() == Some(libc::EPERM),
+            "{error}: {case}"
+        );
         tally.refused += 1;
         return;
     }
     assert_ne!(expected, Err(Errno::XDEV), "accepted {case}");
     let stored = text_of(scratch.src.join(link));
     assert!(has_contained_shape(link, &stored), "stored as {stored}: {case}");
-    assert!(stored == target || !has_contained_shape(link, &target), "needlessly rewritten to {stored}: {case}");
+    assert!(
+        stored == target || !has_contained_shape(link, &target),
+        "needlessly rewritten to {stored}: {case}"
+    );
     assert_eq!(text_of(scratch.mnt.join(link)), stored, "{case}");
     if expected.is_ok() {
         assert_eq!(resolve(&scratch.mnt, link), expected, "stored as {stored}: {case}");
@@ -140,7 +167,10 @@ fn existing_links_get_the_kernels_verdict() {
         let mut tally = Tally::default();
         for _ in 0..ROUNDS {
             let twin = plant(scratch);
-            let links: Vec<_> = places(&mut rng).into_iter().map(|link| (link, random_target(&mut rng))).collect();
+            let links: Vec<_> = places(&mut rng)
+                .into_iter()
+                .map(|link| (link, random_target(&mut rng)))
+                .collect();
             for (link, target) in &links {
                 symlink(target, scratch.src.join(link)).unwrap();
                 symlink(target, twin.join(link)).unwrap();

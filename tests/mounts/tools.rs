@@ -176,7 +176,9 @@ fn uv_needs_and_works_with_an_allowed_interpreter() {
         scratch.host_py(WHEEL);
         scratch
             .host(r#"printf '[project]\nname = "app"\nversion = "1"\ndependencies = ["greeter"]\n' >pyproject.toml"#);
-        scratch.mount("").sh(&format!("{offline}; refused EPERM uv venv refused; logged '--allow-link-to /usr/bin'"));
+        scratch.mount("").sh(&format!(
+            "{offline}; refused EPERM uv venv refused; logged '--allow-link-to /usr/bin'"
+        ));
         scratch.mount("--allow-link-to /usr/bin").sh(&format!(
             r#"
             {offline}

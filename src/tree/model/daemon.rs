@@ -42,7 +42,11 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn new(variant: Variant) -> Self {
-        Self { tree: Tree::new(host::ROOT), variant, last_ticket: Ticket::default() }
+        Self {
+            tree: Tree::new(host::ROOT),
+            variant,
+            last_ticket: Ticket::default(),
+        }
     }
 
     /// LOOKUP, or one name of READDIRPLUS.
@@ -56,7 +60,9 @@ impl Daemon {
 
     /// MKDIR, or SYMLINK if there is a `text`.
     pub fn make(&mut self, at: Spot, text: Option<&str>) -> Option<Entry> {
-        let Some(text) = text else { return self.serve(at, host::unused(&self.tree, Kind::Dir), None, true) };
+        let Some(text) = text else {
+            return self.serve(at, host::unused(&self.tree, Kind::Dir), None, true);
+        };
         let verdict = host::scope().judge_new(&self.tree.path(at.dir).ok()?, text.as_bytes(), &Targets);
         self.tree.check_link(at.dir, verdict.climb()).ok()?;
         self.serve(at, host::unused(&self.tree, Kind::Link), Some(verdict.text()?), true)
@@ -66,13 +72,29 @@ impl Daemon {
         let path = self.tree.path(at.dir).ok()?;
         let link = text.map(|text| host::scope().judge(&path, text, &Targets));
         let volatile = link.as_ref().is_some_and(Verdict::is_volatile) && self.variant != Variant::VolatileCached;
-        let id = self.tree.serve(at.slot(), Sighting { identity, link, created }).ok()?;
+        let id = self
+            .tree
+            .serve(
+                at.slot(),
+                Sighting {
+                    identity,
+                    link,
+                    created,
+                },
+            )
+            .ok()?;
         if self.variant == Variant::NoFloors {
             self.tree.nodes.values_mut().for_each(|node| node.floor = 0);
         }
         // READLINK answers from the node.
         let climb = self.tree.node(id).unwrap().link().map_or(0, Verdict::climb);
-        Some(Entry { id, at, kind: identity.kind, climb, volatile })
+        Some(Entry {
+            id,
+            at,
+            kind: identity.kind,
+            climb,
+            volatile,
+        })
     }
 
     /// UNLINK or RMDIR.
@@ -90,7 +112,12 @@ impl Daemon {
         let stranger = host::unused(&self.tree, Kind::File);
         let held = |served: Option<(NodeId, Identity)>| served.map_or(stranger, |(_, identity)| identity);
         let moved = held(source.filter(|_| !replaced));
-        let mut rename = Move { from: from.slot(), to: to.slot(), moved, exchanged: exchange.then(|| held(target)) };
+        let mut rename = Move {
+            from: from.slot(),
+            to: to.slot(),
+            moved,
+            exchanged: exchange.then(|| held(target)),
+        };
 
         match self.variant {
             Variant::RenameByBacking if replaced => return Some(()),
@@ -122,13 +149,21 @@ impl Daemon {
     fn follow_host(&mut self, id: NodeId, to: Spot) -> Option<()> {
         let node = self.tree.node(id).ok()?;
         let (from, moved) = (node.places().first()?.clone(), node.identity());
-        let rename = Move { from: from.slot(), to: to.slot(), moved, exchanged: None };
+        let rename = Move {
+            from: from.slot(),
+            to: to.slot(),
+            moved,
+            exchanged: None,
+        };
         // The tree cannot tell this from a rename, so it must not come while the window of a real one is open.
         if self.tree.open_window().is_some() || !self.tree.under(to.slot()).is_empty() {
             return None;
         }
         self.tree.check_move(rename).ok()?;
-        self.tree.apply_move(rename).into_iter().for_each(|ticket| self.tree.settle(ticket));
+        self.tree
+            .apply_move(rename)
+            .into_iter()
+            .for_each(|ticket| self.tree.settle(ticket));
         Some(())
     }
 
@@ -149,7 +184,11 @@ impl Daemon {
         if let Some((_, node)) = self.tree.current(at.slot()) {
             return node.identity();
         }
-        let identity = Identity { ino: STAND_IN, kind: Kind::File, ..host::ROOT };
+        let identity = Identity {
+            ino: STAND_IN,
+            kind: Kind::File,
+            ..host::ROOT
+        };
         self.serve(at, identity, None, false);
         identity
     }

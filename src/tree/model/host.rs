@@ -10,7 +10,12 @@ use crate::link::{self, Scope, Verdict, World};
 use crate::name::RelPath;
 use crate::tree::{Identity, Kind, NodeId, Tree};
 
-pub const ROOT: Identity = Identity { ino: 1, dev: 0, birth: 0, kind: Kind::Dir };
+pub const ROOT: Identity = Identity {
+    ino: 1,
+    dev: 0,
+    birth: 0,
+    kind: Kind::Dir,
+};
 
 /// Link texts. The first is rewritten. Each of the others is served as it is, or refused, according to its depth.
 pub const TEXTS: [&str; 5] = ["/ws/x", "../x", "../../x", "../../../x", "../../../../x"];
@@ -57,7 +62,9 @@ impl fmt::Display for Found {
 
 /// Takes the lowest inode number that no node has, so ids are reused as soon as they are free.
 pub fn unused(tree: &Tree, kind: Kind) -> Identity {
-    let ino = (2..).find(|&ino| tree.nodes.values().all(|node| node.identity.ino != ino)).unwrap();
+    let ino = (2..)
+        .find(|&ino| tree.nodes.values().all(|node| node.identity.ino != ino))
+        .unwrap();
     Identity { ino, kind, ..ROOT }
 }
 
@@ -69,7 +76,10 @@ fn stored_text(verdict: &Verdict) -> Box<[u8]> {
 }
 
 pub fn scope() -> Scope {
-    Scope { root: RelPath::parse(b"ws").unwrap(), ..Scope::default() }
+    Scope {
+        root: RelPath::parse(b"ws").unwrap(),
+        ..Scope::default()
+    }
 }
 
 /// No text leads through another link.

@@ -23,7 +23,10 @@ pub struct Spot {
 
 impl Spot {
     pub fn slot(self) -> Slot<'static> {
-        Slot { parent: self.dir, name: Name::new(&NAMES[self.name.into()..][..1]).unwrap() }
+        Slot {
+            parent: self.dir,
+            name: Name::new(&NAMES[self.name.into()..][..1]).unwrap(),
+        }
     }
 }
 
@@ -101,7 +104,10 @@ impl Kernel {
     }
 
     pub fn hashed(&self, at: Spot) -> Option<NodeId> {
-        self.dentries.iter().find(|dentry| dentry.hashed && dentry.entry.at == at).map(|dentry| dentry.entry.id)
+        self.dentries
+            .iter()
+            .find(|dentry| dentry.hashed && dentry.entry.at == at)
+            .map(|dentry| dentry.entry.id)
     }
 
     pub fn directories(&self) -> impl Iterator<Item = NodeId> {
@@ -119,7 +125,10 @@ impl Kernel {
     }
 
     pub fn can_share(&self, dir: NodeId) -> bool {
-        !self.renames.iter().any(|rename| rename.from.dir == dir || rename.to.dir == dir)
+        !self
+            .renames
+            .iter()
+            .any(|rename| rename.from.dir == dir || rename.to.dir == dir)
     }
 
     pub fn can_lock(&self, dir: NodeId) -> bool {
@@ -132,8 +141,10 @@ impl Kernel {
 
     pub fn can_send(&self, rename: Rename) -> bool {
         let Rename { from, to, exchange } = rename;
-        let movable =
-            |from: Spot, to: Spot| self.hashed(from).is_some_and(|id| self.ancestry(to.dir).all(|up| up != id));
+        let movable = |from: Spot, to: Spot| {
+            self.hashed(from)
+                .is_some_and(|id| self.ancestry(to.dir).all(|up| up != id))
+        };
         let locked = self.can_lock(from.dir) && self.can_lock(to.dir) && !(rename.crosses() && self.is_crossing());
         locked && from != to && movable(from, to) && (!exchange || movable(to, from))
     }
@@ -141,7 +152,10 @@ impl Kernel {
     /// `d_move` or `d_exchange`.
     pub fn finish(&mut self, rename: Rename) {
         self.renames.retain(|other| *other != rename);
-        let back = self.hashed(rename.to).filter(|_| rename.exchange).map(|id| (id, rename.from));
+        let back = self
+            .hashed(rename.to)
+            .filter(|_| rename.exchange)
+            .map(|id| (id, rename.from));
         let forth = self.hashed(rename.from).map(|id| (id, rename.to));
         if !rename.exchange {
             self.unhash(rename.to);
@@ -153,7 +167,8 @@ impl Kernel {
 
     /// Whether `entry` is of a directory that the kernel holds under another parent.
     pub fn is_alias(&self, entry: Entry) -> bool {
-        self.dentry(entry.id).is_some_and(|known| known.entry.at.dir != entry.at.dir)
+        self.dentry(entry.id)
+            .is_some_and(|known| known.entry.at.dir != entry.at.dir)
     }
 
     /// `d_splice_alias`, in place of whatever has the name. Taking a directory from another parent needs locks
@@ -165,10 +180,22 @@ impl Kernel {
         let free = lucky && !self.is_crossing() && self.ancestry(entry.at.dir).all(|up| up != entry.id);
         let moves = !self.is_alias(entry) || free;
         let Some(known) = self.dentry_mut(entry.id) else {
-            return self.dentries.push(Dentry { entry, hashed: true, lookups: 1, walker: 0 });
+            return self.dentries.push(Dentry {
+                entry,
+                hashed: true,
+                lookups: 1,
+                walker: 0,
+            });
         };
-        assert_eq!((known.entry.kind, known.entry.climb), (entry.kind, entry.climb), "an id in use was given away");
-        assert!(entry.kind == Kind::Dir || known.entry.at == entry.at, "a link or file has a second dentry");
+        assert_eq!(
+            (known.entry.kind, known.entry.climb),
+            (entry.kind, entry.climb),
+            "an id in use was given away"
+        );
+        assert!(
+            entry.kind == Kind::Dir || known.entry.at == entry.at,
+            "a link or file has a second dentry"
+        );
         known.lookups += 1;
         if moves {
             (known.entry.at, known.hashed) = (entry.at, true);
@@ -185,7 +212,9 @@ impl Kernel {
 
     /// A directory stays usable as a working directory.
     pub fn unhash(&mut self, at: Spot) {
-        let Some(dentry) = self.hashed(at).and_then(|id| self.dentry_mut(id)) else { return };
+        let Some(dentry) = self.hashed(at).and_then(|id| self.dentry_mut(id)) else {
+            return;
+        };
         dentry.hashed = false;
         let Entry { id, kind, .. } = dentry.entry;
         if kind != Kind::Dir {
@@ -210,12 +239,18 @@ impl Kernel {
     /// Returns the directory from which a walker climbs out of the mount, if one does.
     pub fn walk(&mut self, revalidates: impl Fn(NodeId) -> bool) -> Option<(NodeId, u32)> {
         let followed = |link: &&Dentry| link.entry.climb > 0 && (!link.entry.volatile || revalidates(link.entry.id));
-        let starting = self.dentries.iter().filter(followed).map(|link| (link.entry.at.dir, link.entry.climb));
+        let starting = self
+            .dentries
+            .iter()
+            .filter(followed)
+            .map(|link| (link.entry.at.dir, link.entry.climb));
         let paused = self.dentries.iter().map(|dir| (dir.entry.id, dir.walker));
         for (start, climb) in starting.chain(paused).collect::<SmallVec<[_; 8]>>() {
             let mut here = start;
             for left in (1..=climb).rev() {
-                let Some(dir) = self.dentry_mut(here) else { return Some((start, climb)) };
+                let Some(dir) = self.dentry_mut(here) else {
+                    return Some((start, climb));
+                };
                 dir.walker = dir.walker.max(left);
                 here = dir.entry.at.dir;
             }

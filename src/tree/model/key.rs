@@ -37,7 +37,12 @@ impl Labels {
         if !self.spots.contains(&at) {
             self.spots.push(at);
         }
-        let name = self.spots.iter().filter(|known| known.dir == at.dir).position(|&known| known == at).unwrap();
+        let name = self
+            .spots
+            .iter()
+            .filter(|known| known.dir == at.dir)
+            .position(|&known| known == at)
+            .unwrap();
         self.node(at.dir) << 4 | (name as u32 + 1)
     }
 }
@@ -51,21 +56,40 @@ impl State {
 
         let ids = tree.nodes.keys().filter(|&&id| id != NodeId::ROOT);
         let traits: SmallVec<[_; 8]> = ids.map(|&id| (id, self.traits(id))).collect();
-        let traits_of = |id| traits.iter().find(|&&(known, _)| known == id).map_or(0, |&(_, traits)| traits);
+        let traits_of = |id| {
+            traits
+                .iter()
+                .find(|&&(known, _)| known == id)
+                .map_or(0, |&(_, traits)| traits)
+        };
         let mut order = traits.clone();
         order.sort_by_cached_key(|&(id, own)| {
             let above = [served_at(id), cached_at(id)].map(|at| at.map(|at| traits_of(at.dir)));
-            let children = names.iter().filter(|(at, _)| at.dir == id).map(|&(_, child)| traits_of(child));
+            let children = names
+                .iter()
+                .filter(|(at, _)| at.dir == id)
+                .map(|&(_, child)| traits_of(child));
             let moves = kernel.renames.iter().map(|rename| {
                 [rename.from, rename.to].map(|at| (at.dir == id, Some(at) == cached_at(id), Some(at) == served_at(id)))
             });
-            let moves = moves.map(|role| foldhash::fast::FixedState::default().hash_one(role)).max();
-            let replies = kernel.replies.iter().map(|reply| (reply.id == id, reply.at.dir == id)).max();
+            let moves = moves
+                .map(|role| foldhash::fast::FixedState::default().hash_one(role))
+                .max();
+            let replies = kernel
+                .replies
+                .iter()
+                .map(|reply| (reply.id == id, reply.at.dir == id))
+                .max();
             (own, above, children.sum::<u32>(), moves, replies, id)
         });
 
-        let nodes = std::iter::once(NodeId::ROOT).chain(order.iter().map(|&(id, _)| id)).collect();
-        let mut labels = Labels { nodes, spots: SmallVec::new() };
+        let nodes = std::iter::once(NodeId::ROOT)
+            .chain(order.iter().map(|&(id, _)| id))
+            .collect();
+        let mut labels = Labels {
+            nodes,
+            spots: SmallVec::new(),
+        };
         let mut key = Key::default();
         let (for_nodes, for_pending) = key.split_at_mut(MAX_NODES);
         for (word, &(id, traits)) in for_nodes.iter_mut().zip(&order) {
@@ -88,7 +112,9 @@ impl State {
     fn traits(&self, id: NodeId) -> u32 {
         let (node, dentry) = (&self.daemon.tree.nodes[&id], self.kernel.dentry(id));
         // Only links climb, and only directories hold walkers.
-        let climb = node.link().map_or(dentry.map_or(0, |dentry| dentry.walker), Verdict::climb);
+        let climb = node
+            .link()
+            .map_or(dentry.map_or(0, |dentry| dentry.walker), Verdict::climb);
         let flags = [
             node.retired,
             node.places.is_empty(),
@@ -99,6 +125,8 @@ impl State {
             self.kernel.forgets.iter().any(|&(queued, _)| queued == id),
         ];
         let numbers = (node.identity.kind as u32) << 6 | node.floor << 3 | climb;
-        flags.into_iter().fold(numbers, |bits, flag| bits << 1 | u32::from(flag))
+        flags
+            .into_iter()
+            .fold(numbers, |bits, flag| bits << 1 | u32::from(flag))
     }
 }

@@ -30,15 +30,31 @@ struct Bounds {
 }
 
 impl Bounds {
-    const SMALL: Self = Self { nodes: 3, pending: 1, steps: None };
+    const SMALL: Self = Self {
+        nodes: 3,
+        pending: 1,
+        steps: None,
+    };
 
     /// The bounds in the environment, or else `usual`.
     fn chosen(usual: &[Self]) -> Vec<Self> {
-        let Ok(text) = std::env::var("ROOTBOUND_MODEL") else { return usual.into() };
+        let Ok(text) = std::env::var("ROOTBOUND_MODEL") else {
+            return usual.into();
+        };
         let numbers: Result<Vec<usize>, _> = text.split(',').map(str::parse).collect();
         match numbers.as_deref() {
-            Ok(&[nodes @ 3..=key::MAX_NODES, pending @ 1..=key::MAX_PENDING, ref steps @ ..]) if steps.len() < 2 => {
-                vec![Self { nodes, pending, steps: steps.first().copied() }]
+            Ok(
+                &[
+                    nodes @ 3..=key::MAX_NODES,
+                    pending @ 1..=key::MAX_PENDING,
+                    ref steps @ ..,
+                ],
+            ) if steps.len() < 2 => {
+                vec![Self {
+                    nodes,
+                    pending,
+                    steps: steps.first().copied(),
+                }]
             }
             _ => panic!("ROOTBOUND_MODEL must be NODES,PENDING[,STEPS], with 3 to 5 nodes and 1 to 3 pending answers"),
         }
@@ -49,7 +65,11 @@ fn assert_contained(variant: Variant, bounds: Bounds) {
     let outcome = search::explore(variant, bounds);
     println!("{variant:?}, {bounds:?}: {outcome}");
     assert!(outcome.escape.is_none(), "{outcome}");
-    assert_eq!(outcome.longest_climb as usize, bounds.nodes - 1, "the deepest links were never served");
+    assert_eq!(
+        outcome.longest_climb as usize,
+        bounds.nodes - 1,
+        "the deepest links were never served"
+    );
 }
 
 fn assert_escapes(variant: Variant) {
@@ -61,14 +81,24 @@ fn assert_escapes(variant: Variant) {
 #[test]
 #[cfg_attr(debug_assertions, ignore = "needs --release")]
 fn no_link_escapes_and_every_node_is_freed() {
-    let wide = Bounds { nodes: 4, pending: 2, steps: Some(5) };
-    Bounds::chosen(&[Bounds::SMALL, wide]).into_iter().for_each(|bounds| assert_contained(Variant::Real, bounds));
+    let wide = Bounds {
+        nodes: 4,
+        pending: 2,
+        steps: Some(5),
+    };
+    Bounds::chosen(&[Bounds::SMALL, wide])
+        .into_iter()
+        .for_each(|bounds| assert_contained(Variant::Real, bounds));
 }
 
 #[test]
 #[cfg_attr(debug_assertions, ignore = "needs --release")]
 fn no_link_escapes_in_long_random_histories_of_larger_trees() {
-    let bounds = Bounds { nodes: key::MAX_NODES, pending: key::MAX_PENDING, steps: Some(100) };
+    let bounds = Bounds {
+        nodes: key::MAX_NODES,
+        pending: key::MAX_PENDING,
+        steps: Some(100),
+    };
     for seed in 0..10_000 {
         let trace = search::wander(Variant::Real, bounds, seed);
         assert!(trace.is_none(), "{}", trace.unwrap().join("\n"));
@@ -116,6 +146,11 @@ fn a_link_escapes_if_the_kernel_caches_a_rewritten_entry() {
 #[test]
 #[cfg_attr(debug_assertions, ignore = "needs --release")]
 fn carrying_every_node_of_a_name_makes_up_for_the_identity_check() {
-    let short = Bounds { steps: Some(8), ..Bounds::SMALL };
-    Bounds::chosen(&[short]).into_iter().for_each(|bounds| assert_contained(Variant::NoIdentityCheck, bounds));
+    let short = Bounds {
+        steps: Some(8),
+        ..Bounds::SMALL
+    };
+    Bounds::chosen(&[short])
+        .into_iter()
+        .for_each(|bounds| assert_contained(Variant::NoIdentityCheck, bounds));
 }

@@ -27,7 +27,9 @@ pub fn explore(variant: Variant, bounds: Bounds) -> Outcome {
     let mut origins = Vec::<(u32, u16)>::new();
     let mut queue = VecDeque::from([(start, 0)]);
     for number in 0.. {
-        let Some((state, history)) = queue.pop_front() else { break };
+        let Some((state, history)) = queue.pop_front() else {
+            break;
+        };
         for (choice, step) in (0..).zip(state.steps(bounds)) {
             outcome.steps += 1;
             let mut next = state.clone();
@@ -64,7 +66,10 @@ pub fn wander(variant: Variant, bounds: Bounds, seed: u64) -> Option<Vec<String>
             kinds.extend((!kinds.contains(&kind)).then_some(kind));
         }
         let kind = random.choice(kinds)?;
-        let alike: Vec<_> = (0..).zip(steps).filter(|(_, step)| discriminant(step) == kind).collect();
+        let alike: Vec<_> = (0..)
+            .zip(steps)
+            .filter(|(_, step)| discriminant(step) == kind)
+            .collect();
         let (choice, step) = random.choice(alike)?;
         choices.push(choice);
         state.take(step);
@@ -93,8 +98,14 @@ fn replay(variant: Variant, bounds: Bounds, choices: impl Iterator<Item = u16>) 
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verdict = if self.escape.is_some() { "an escape" } else { "no escape" };
+        let verdict = if self.escape.is_some() {
+            "an escape"
+        } else {
+            "no escape"
+        };
         write!(f, "{verdict} in {} states and {} steps", self.states, self.steps)?;
-        (1..).zip(self.escape.iter().flatten()).try_for_each(|(number, line)| write!(f, "\n  {number:2}. {line}"))
+        (1..)
+            .zip(self.escape.iter().flatten())
+            .try_for_each(|(number, line)| write!(f, "\n  {number:2}. {line}"))
     }
 }

@@ -51,7 +51,10 @@ pub enum Breach {
 
 impl State {
     pub fn new(variant: Variant) -> Self {
-        Self { daemon: Daemon::new(variant), kernel: Kernel::default() }
+        Self {
+            daemon: Daemon::new(variant),
+            kernel: Kernel::default(),
+        }
     }
 
     /// Every step that the kernel's locks and the bounds allow.
@@ -76,7 +79,14 @@ impl State {
                 steps.push(Step::Revalidate(at, found));
             }
             if kernel.can_lock(at.dir) && has_room {
-                steps.extend(texts[1..].iter().copied().map(Some).chain([None]).map(|text| Step::Make(at, text)));
+                steps.extend(
+                    texts[1..]
+                        .iter()
+                        .copied()
+                        .map(Some)
+                        .chain([None])
+                        .map(|text| Step::Make(at, text)),
+                );
             }
             steps.extend((kernel.can_lock(at.dir) && is_cached).then_some(Step::Remove(at)));
             for &to in spots.iter().filter(|_| is_cached && can_wait) {
@@ -92,7 +102,11 @@ impl State {
         }
         steps.extend(kernel.renames.iter().copied().map(Step::Finish));
         steps.extend((tree.open_window().is_some() && !kernel.is_crossing()).then_some(Step::Barrier));
-        let mut placed: Vec<_> = tree.nodes.iter().filter(|(_, node)| !node.places().is_empty()).collect();
+        let mut placed: Vec<_> = tree
+            .nodes
+            .iter()
+            .filter(|(_, node)| !node.places().is_empty())
+            .collect();
         placed.sort_unstable_by_key(|(id, _)| **id);
         steps.extend(placed.into_iter().map(|(&id, _)| Step::Lose(id)));
         let unused = kernel.dentries.iter().filter(|dentry| kernel.can_evict(dentry));
@@ -104,8 +118,15 @@ impl State {
     /// In each directory that the daemon still serves: the names in use, and one that is not.
     fn spots(&self) -> Vec<Spot> {
         let (tree, kernel) = (&self.daemon.tree, &self.kernel);
-        let entries = kernel.dentries.iter().map(|dentry| &dentry.entry).chain(&kernel.replies);
-        let mut used: Vec<_> = entries.map(|entry| entry.at).chain(self.names().map(|(at, _)| at)).collect();
+        let entries = kernel
+            .dentries
+            .iter()
+            .map(|dentry| &dentry.entry)
+            .chain(&kernel.replies);
+        let mut used: Vec<_> = entries
+            .map(|entry| entry.at)
+            .chain(self.names().map(|(at, _)| at))
+            .collect();
         used.extend(kernel.renames.iter().flat_map(|rename| [rename.from, rename.to]));
         let mut spots = Vec::new();
         for dir in kernel.directories().filter(|&dir| tree.path(dir).is_ok()) {
@@ -121,7 +142,11 @@ impl State {
         let tree = &self.daemon.tree;
         tree.names.iter().map(|&(dir, hash, id)| {
             let mut all = (0..NAMES.len() as u8).map(|name| Spot { dir, name });
-            (all.find(|at| tree.hasher.hash_one(at.slot().name.bytes()) == hash).unwrap(), id)
+            (
+                all.find(|at| tree.hasher.hash_one(at.slot().name.bytes()) == hash)
+                    .unwrap(),
+                id,
+            )
         })
     }
 
@@ -134,9 +159,18 @@ impl State {
                 let entry = kernel.replies.remove(reply);
                 kernel.splice(entry, lucky);
             }
-            Step::Lookup(at, found) => daemon.lookup(at, found).into_iter().for_each(|new| kernel.splice(new, false)),
-            Step::Revalidate(at, found) => daemon.lookup(at, found).into_iter().for_each(|new| kernel.revalidated(new)),
-            Step::Make(at, text) => daemon.make(at, text).into_iter().for_each(|new| kernel.splice(new, false)),
+            Step::Lookup(at, found) => daemon
+                .lookup(at, found)
+                .into_iter()
+                .for_each(|new| kernel.splice(new, false)),
+            Step::Revalidate(at, found) => daemon
+                .lookup(at, found)
+                .into_iter()
+                .for_each(|new| kernel.revalidated(new)),
+            Step::Make(at, text) => daemon
+                .make(at, text)
+                .into_iter()
+                .for_each(|new| kernel.splice(new, false)),
             Step::Remove(at) => daemon.remove(at).into_iter().for_each(|()| kernel.unhash(at)),
             Step::Rename { rename, replaced } => {
                 kernel.renames.extend(daemon.rename(rename, replaced).map(|()| rename))
@@ -155,7 +189,10 @@ impl State {
         for id in self.daemon.tree.take_dropped() {
             let in_reply = self.kernel.replies.iter().any(|reply| reply.id == id);
             let in_queue = self.kernel.forgets.iter().any(|&(queued, _)| queued == id);
-            assert!(self.kernel.dentry(id).is_none() && !in_reply && !in_queue, "an id was freed before its FORGET");
+            assert!(
+                self.kernel.dentry(id).is_none() && !in_reply && !in_queue,
+                "an id was freed before its FORGET"
+            );
         }
     }
 
@@ -172,15 +209,23 @@ impl State {
         let keeps_floors = self.daemon.variant.keeps_floors();
         if keeps_floors {
             // Assuming a walker for every floor leaves fewer states to tell apart.
-            for dir in self.kernel.dentries.iter_mut().filter(|dentry| dentry.entry.kind == Kind::Dir) {
+            for dir in self
+                .kernel
+                .dentries
+                .iter_mut()
+                .filter(|dentry| dentry.entry.kind == Kind::Dir)
+            {
                 dir.walker = dir.walker.max(tree.nodes[&dir.entry.id].floor);
             }
         }
         if let Some((dir, left)) = self.kernel.walk(|id| !tree.nodes[&id].retired) {
             return Some(Breach::Escape(dir, left));
         }
-        let exposed =
-            self.kernel.dentries.iter().find(|dir| keeps_floors && dir.walker > tree.nodes[&dir.entry.id].floor);
+        let exposed = self
+            .kernel
+            .dentries
+            .iter()
+            .find(|dir| keeps_floors && dir.walker > tree.nodes[&dir.entry.id].floor);
         exposed.map(|dir| Breach::LowFloor(dir.entry.id, dir.walker))
     }
 
@@ -188,7 +233,9 @@ impl State {
     pub fn assert_drains(self) {
         let Self { mut daemon, kernel } = self;
         let held = kernel.dentries.iter().map(|dentry| (dentry.entry.id, dentry.lookups));
-        let counts = held.chain(kernel.replies.iter().map(|reply| (reply.id, 1))).chain(kernel.forgets);
+        let counts = held
+            .chain(kernel.replies.iter().map(|reply| (reply.id, 1)))
+            .chain(kernel.forgets);
         counts.for_each(|(id, lookups)| daemon.tree.forget(id, lookups));
         daemon.pass_barrier();
         let (tree, root) = (&daemon.tree, &daemon.tree.nodes[&NodeId::ROOT]);
@@ -203,13 +250,22 @@ impl State {
     /// Where the kernel and the tree have each node, for a trace.
     pub fn describe(&self) -> String {
         let dentries = self.kernel.dentries.iter().map(|dentry| {
-            format!(" {}={}{}", dentry.entry.at, Shown(dentry.entry.id), if dentry.hashed { "" } else { "(unhashed)" })
+            format!(
+                " {}={}{}",
+                dentry.entry.at,
+                Shown(dentry.entry.id),
+                if dentry.hashed { "" } else { "(unhashed)" }
+            )
         });
         let nodes = self.names().map(|(at, id)| match &self.daemon.tree.nodes[&id] {
             node if node.places().is_empty() => format!(" {at}={}(retired)", Shown(id)),
             _ => format!(" {at}={}", Shown(id)),
         });
-        format!("kernel:{}; tree:{}", dentries.collect::<String>(), nodes.collect::<String>())
+        format!(
+            "kernel:{}; tree:{}",
+            dentries.collect::<String>(),
+            nodes.collect::<String>()
+        )
     }
 }
 
@@ -223,9 +279,16 @@ impl fmt::Display for Step {
             Self::Make(at, None) => write!(f, "MKDIR {at}"),
             Self::Make(at, Some(text)) => write!(f, "SYMLINK {at} -> {text}"),
             Self::Remove(at) => write!(f, "UNLINK or RMDIR {at}"),
-            Self::Rename { rename: Rename { from, to, exchange }, replaced } => {
+            Self::Rename {
+                rename: Rename { from, to, exchange },
+                replaced,
+            } => {
                 let source = if replaced { ", which the host has replaced," } else { "" };
-                write!(f, "RENAME {from}{source} {} {to} is answered", if exchange { "in exchange for" } else { "to" })
+                write!(
+                    f,
+                    "RENAME {from}{source} {} {to} is answered",
+                    if exchange { "in exchange for" } else { "to" }
+                )
             }
             Self::Finish(Rename { from, to, .. }) => write!(f, "the kernel moves {from} to {to}"),
             Self::Barrier => write!(f, "the barrier passes"),

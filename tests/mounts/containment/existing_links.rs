@@ -98,7 +98,9 @@ fn an_absolute_link_keeps_its_target_when_it_or_its_directory_moves() {
 fn each_name_of_a_hard_linked_link_gets_its_own_verdict() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir d out; put out/canary inside; ln -s ../out/canary d/l; ln -P d/l l");
-        scratch.mount("").sh("holds d/l inside; refused EACCES cat l; holds d/l inside");
+        scratch
+            .mount("")
+            .sh("holds d/l inside; refused EACCES cat l; holds d/l inside");
     });
 }
 

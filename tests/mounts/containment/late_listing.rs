@@ -41,7 +41,10 @@ fn a_directory_that_a_rename_leaves_behind_gets_no_links() {
         scratch.host(&format!("mkdir a; {make}"));
         // The watcher's invalidation would race with the lookup for the directory's lock.
         let mount = scratch.mount("--max-watches 0");
-        if mount.py(&SCRIPT.replace("USERFAULTFD", &libc::SYS_userfaultfd.to_string())).contains("no userfaultfd") {
+        if mount
+            .py(&SCRIPT.replace("USERFAULTFD", &libc::SYS_userfaultfd.to_string()))
+            .contains("no userfaultfd")
+        {
             return cannot_run("the kernel offers no userfaultfd");
         }
     }

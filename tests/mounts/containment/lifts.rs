@@ -30,7 +30,9 @@ fn a_link_cannot_be_lifted_until_it_escapes() {
 fn an_offender_that_was_never_looked_up_is_found_and_named() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p m/n/a/b/c; ln -s ../../../../../x m/n/a/b/c/offender");
-        scratch.mount("").sh(r#"refused EPERM rename2 m/n n; absent "$STORE/n"; logged a/b/c/offender"#);
+        scratch
+            .mount("")
+            .sh(r#"refused EPERM rename2 m/n n; absent "$STORE/n"; logged a/b/c/offender"#);
     });
 }
 
@@ -66,7 +68,9 @@ fn a_subtree_that_cannot_be_scanned_is_not_lifted() {
         |mode| mode.user,
         |scratch| {
             scratch.host("mkdir -p m/n/closed; ln -s ../../../x m/n/closed/l; chmod 0 m/n/closed");
-            scratch.mount("").sh(r#"refused EPERM,EACCES,EXDEV rename2 m/n n; absent "$STORE/n""#);
+            scratch
+                .mount("")
+                .sh(r#"refused EPERM,EACCES,EXDEV rename2 m/n n; absent "$STORE/n""#);
         },
     );
 }
@@ -160,7 +164,11 @@ fn depth_is_measured_on_the_backing_store_after_a_host_lift() {
 #[test]
 fn a_link_that_the_host_lifts_is_denied_at_its_new_place() {
     with_and_without_overlay_in(Mode::is_coherent, |scratch| {
-        mount_with(scratch, "mkdir -p a/d out; put out/canary inside; ln -s ../../out/canary a/d/l").sh(r#"
+        mount_with(
+            scratch,
+            "mkdir -p a/d out; put out/canary inside; ln -s ../../out/canary a/d/l",
+        )
+        .sh(r#"
             exec {held}<a/d
             holds a/d/l inside
             mv "$SRC/a/d" "$SRC/d"

@@ -7,7 +7,9 @@ use crate::support::{Mode, Scratch, with_and_without_overlay, with_and_without_o
 fn aliases_are_further_names_of_the_root() {
     with_and_without_overlay(|scratch| {
         scratch.host(r#"mkdir d; put f inside; ln -s "$SCRATCH/workspace/f" d/old"#);
-        scratch.mount(r#"--alias "$SCRATCH/workspace" --alias "$SCRATCH/app/""#).sh(r#"
+        scratch
+            .mount(r#"--alias "$SCRATCH/workspace" --alias "$SCRATCH/app/""#)
+            .sh(r#"
             ln -s "$SCRATCH/workspace/f" d/first
             ln -s "$SCRATCH/app/f" d/second
             for link in d/{old,first,second}; do

@@ -161,7 +161,9 @@ fn odd_names_are_ordinary_names_and_targets() {
 #[test]
 fn loops_end_in_eloop() {
     with_and_without_overlay(|scratch| {
-        scratch.mount("").sh("ln -s b a; ln -s a b; ln -s me me; refused ELOOP cat a; refused ELOOP cat me; rm a b me");
+        scratch
+            .mount("")
+            .sh("ln -s b a; ln -s a b; ln -s me me; refused ELOOP cat a; refused ELOOP cat me; rm a b me");
     });
 }
 

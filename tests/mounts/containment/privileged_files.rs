@@ -11,7 +11,9 @@ fn as_root_in_every_cache_mode(test: impl FnMut(&Scratch)) {
 #[test]
 fn every_mount_is_nosuid_and_nodev() {
     with_and_without_overlay(|scratch| {
-        scratch.mount("").py("same(os.statvfs('.').f_flag & (os.ST_NOSUID | os.ST_NODEV), os.ST_NOSUID | os.ST_NODEV)");
+        scratch
+            .mount("")
+            .py("same(os.statvfs('.').f_flag & (os.ST_NOSUID | os.ST_NODEV), os.ST_NOSUID | os.ST_NODEV)");
     });
 }
 
@@ -77,7 +79,9 @@ fn directories_keep_their_mode_bits() {
 #[test]
 fn file_capabilities_cannot_be_set() {
     as_root_in_every_cache_mode(|scratch| {
-        scratch.mount("").sh(r#"touch f; refused EPERM,ENOTSUP setcap cap_net_raw+ep f; prints "" getcap "$STORE/f""#);
+        scratch
+            .mount("")
+            .sh(r#"touch f; refused EPERM,ENOTSUP setcap cap_net_raw+ep f; prints "" getcap "$STORE/f""#);
     });
 }
 
@@ -113,7 +117,9 @@ const PRIVILEGED_FILES: &str = "
 fn the_hosts_privileged_files_cannot_be_hard_linked() {
     as_root_in_every_cache_mode(|scratch| {
         scratch.admin(PRIVILEGED_FILES);
-        scratch.mount("").sh(r#"for name in *; do refused EPERM ln $name twin; absent "$STORE/twin"; done"#);
+        scratch
+            .mount("")
+            .sh(r#"for name in *; do refused EPERM ln $name twin; absent "$STORE/twin"; done"#);
     });
 }
 

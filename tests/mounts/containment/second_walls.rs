@@ -28,6 +28,8 @@ fn landlock_keeps_the_daemon_from_opening_files_outside_the_root() {
 fn the_scan_of_a_lift_enters_no_nested_mount() {
     with_and_without_overlay_in(is_roots_default, |scratch| {
         scratch.admin(r#"mkdir -p m/n/bound; mount --bind "$OUT" m/n/bound"#);
-        scratch.mount("").sh(r#"refused EPERM,EXDEV rename2 m/n n; absent "$STORE/n""#);
+        scratch
+            .mount("")
+            .sh(r#"refused EPERM,EXDEV rename2 m/n n; absent "$STORE/n""#);
     });
 }

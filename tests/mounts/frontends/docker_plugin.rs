@@ -116,7 +116,10 @@ fn volumes_are_counted_and_survive_restarts_and_crashes() {
 #[test]
 fn the_compose_example_runs() {
     let scratch = with_copy_of("mount-examples/docker-compose", Mode::ROOT);
-    if scratch.host("docker compose version || command -v docker-compose || true").is_empty() {
+    if scratch
+        .host("docker compose version || command -v docker-compose || true")
+        .is_empty()
+    {
         return cannot_run("Docker Compose is missing; run scripts/setup test");
     }
     with_engine(

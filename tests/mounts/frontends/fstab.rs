@@ -19,7 +19,10 @@ fn the_fstab_example_mounts() {
         refused EROFS rm /mnt/review/f
         umount /mnt/project /mnt/review
     "#;
-    on_own_machine(&with_copy_of("mount-examples/fstab", Mode::ROOT), &[AS_INSTALLED, script].concat());
+    on_own_machine(
+        &with_copy_of("mount-examples/fstab", Mode::ROOT),
+        &[AS_INSTALLED, script].concat(),
+    );
 }
 
 #[test]

@@ -28,7 +28,15 @@ const AS_INSTALLED: &str = r#"
 fn with_copy_of(dir: &str, mode: Mode) -> Scratch {
     let scratch = Scratch::new(mode);
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(dir);
-    assert!(Command::new("cp").arg("-r").arg(source).arg(scratch.dir.join("example")).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .arg("-r")
+            .arg(source)
+            .arg(scratch.dir.join("example"))
+            .status()
+            .unwrap()
+            .success()
+    );
     scratch
 }
 
@@ -36,7 +44,12 @@ fn with_copy_of(dir: &str, mode: Mode) -> Scratch {
 /// starts or mounts ends with it. The script can use the helpers of `prelude.sh` and `machine.sh`.
 #[track_caller]
 fn on_own_machine(scratch: &Scratch, script: &str) {
-    let text = [include_str!("../support/prelude.sh"), include_str!("machine.sh"), script].concat();
+    let text = [
+        include_str!("../support/prelude.sh"),
+        include_str!("machine.sh"),
+        script,
+    ]
+    .concat();
     std::fs::write(scratch.dir.join("scripts/machine"), text).unwrap();
     scratch
         .admin(r#"exec unshare --mount --net --pid --fork --mount-proc --kill-child bash "$SCRATCH/scripts/machine""#);
@@ -48,6 +61,9 @@ fn on_own_machine(scratch: &Scratch, script: &str) {
 fn with_engine(scratch: &Scratch, script: &str) {
     if have("dockerd") && have("busybox") {
         scratch.allow(Duration::from_secs(240));
-        on_own_machine(scratch, &format!("chown 1234:1234 .; start_engine; import_image\n{script}"));
+        on_own_machine(
+            scratch,
+            &format!("chown 1234:1234 .; start_engine; import_image\n{script}"),
+        );
     }
 }

@@ -46,7 +46,11 @@ fn every_kind_of_change_lands_and_leaves_the_overlay_empty() {
 fn paths_select_changes_and_the_directories_that_they_need() {
     as_both(|scratch| {
         scratch.host("mkdir old; echo 1 >old/1; echo 2 >old/2");
-        work(scratch, "", "mkdir -p new/deep; touch new/{other,deep/f} top; rename2 old moved");
+        work(
+            scratch,
+            "",
+            "mkdir -p new/deep; touch new/{other,deep/f} top; rename2 old moved",
+        );
         host(
             scratch,
             r#"
@@ -74,7 +78,11 @@ fn what_the_preset_lets_through_a_mount_lands() {
             git add .; git commit -qm first
             "#,
         );
-        work(scratch, "--preset agent", r#"git config user.name Other; git clone -q "$OUT/upstream" clone"#);
+        work(
+            scratch,
+            "--preset agent",
+            r#"git config user.name Other; git clone -q "$OUT/upstream" clone"#,
+        );
         host(
             scratch,
             r#"rootbound apply "$OVER"; prints Other git config user.name; test -f clone/.vscode/tasks.json"#,
@@ -86,7 +94,11 @@ fn what_the_preset_lets_through_a_mount_lands() {
 fn links_to_allowed_targets_need_the_option_again_and_the_hosts_own_may_move() {
     as_both(|scratch| {
         scratch.host(r#"mkdir d; ln -s "$OUT" d/hosts"#);
-        work(scratch, r#"--allow-link-to "$OUT""#, r#"ln -s "$OUT/canary" allowed; rename2 d e"#);
+        work(
+            scratch,
+            r#"--allow-link-to "$OUT""#,
+            r#"ln -s "$OUT/canary" allowed; rename2 d e"#,
+        );
         host(
             scratch,
             r#"

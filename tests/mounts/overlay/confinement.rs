@@ -144,7 +144,11 @@ fn a_mount_inside_the_root_does_not_show_what_it_covers() {
     let scratch = Scratch::new(Mode::ROOT);
     scratch.admin("mkdir m d; echo covered | tee m/f d/masked; mount -t tmpfs tmpfs m; echo inner >m/f");
     scratch.admin(r#"mount --bind "$OUT/canary" d/masked"#);
-    work(&scratch, "", "echo * d/*; fails cat d/masked; fails cat m/f; fails ls m; fails touch m/new");
+    work(
+        &scratch,
+        "",
+        "echo * d/*; fails cat d/masked; fails cat m/f; fails ls m; fails touch m/new",
+    );
 
     let scratch = Scratch::new(Mode::USER);
     scratch.admin("mkdir m; mount -t tmpfs tmpfs m");

@@ -74,7 +74,11 @@ fn host_changes_that_the_overlay_took_or_never_touched_are_none() {
 fn a_stale_version_that_overlayfs_copied_is_a_conflict() {
     as_both(|scratch| {
         scratch.host("echo base >f");
-        work(scratch, "", r#"exec 3<f; sed -i s/base/host/ "$SRC/f"; echo mine >>f; holds f $'base\nmine'"#);
+        work(
+            scratch,
+            "",
+            r#"exec 3<f; sed -i s/base/host/ "$SRC/f"; echo mine >>f; holds f $'base\nmine'"#,
+        );
         host(scratch, "declines 'conflict: f: the host has changed it'");
     });
 }
@@ -106,8 +110,14 @@ fn work_goes_on_after_an_apply() {
     as_both(|scratch| {
         scratch.host("mkdir d; echo base | tee d/f d/g");
         work(scratch, "", "echo one | tee -a d/f d/g");
-        host(scratch, r#"rootbound apply "$OVER" d/f; echo host >>d/f; prints "changed file d/g" changes"#);
+        host(
+            scratch,
+            r#"rootbound apply "$OVER" d/f; echo host >>d/f; prints "changed file d/g" changes"#,
+        );
         work(scratch, "", "echo two | tee -a d/f d/g");
-        host(scratch, r#"rootbound apply "$OVER"; holds d/f $'base\none\nhost\ntwo'; holds d/g $'base\none\ntwo'"#);
+        host(
+            scratch,
+            r#"rootbound apply "$OVER"; holds d/f $'base\none\nhost\ntwo'; holds d/g $'base\none\ntwo'"#,
+        );
     });
 }

@@ -29,7 +29,10 @@ fn paths_go_back_to_the_roots_version_and_the_rest_stays() {
             tree . >"$SCRATCH/expected"
             "#,
         );
-        host(scratch, r#"rootbound apply "$OVER"; tree . | diff "$SCRATCH/expected" -"#);
+        host(
+            scratch,
+            r#"rootbound apply "$OVER"; tree . | diff "$SCRATCH/expected" -"#,
+        );
     });
 }
 
@@ -52,6 +55,9 @@ fn only_an_overlays_own_is_removed() {
             "#,
         );
         work(scratch, "", script);
-        host(scratch, r#"cd ..; rmdir "$SRC"; rootbound discard "$OVER"; absent "$OVER""#);
+        host(
+            scratch,
+            r#"cd ..; rmdir "$SRC"; rootbound discard "$OVER"; absent "$OVER""#,
+        );
     });
 }

@@ -111,7 +111,11 @@ fn the_flag_of_a_half_applied_clone_cannot_be_borrowed_or_planted_and_lifts_no_g
     }
     let scratch = Scratch::new(Mode::ROOT);
     scratch.host("mkdir -p repo/.git; touch repo/.git/HEAD");
-    work(&scratch, "", "mkdir -p clone/.{git/hooks,vscode}; touch clone/.git/HEAD");
+    work(
+        &scratch,
+        "",
+        "mkdir -p clone/.{git/hooks,vscode}; touch clone/.git/HEAD",
+    );
     host(
         &scratch,
         r#"
@@ -176,6 +180,11 @@ fn the_parts_of_the_directory_are_not_followed() {
 fn another_users_overlay_is_refused() {
     let scratch = Scratch::new(Mode::USER);
     work(&scratch, "", "touch harmless");
-    scratch.admin(&with_prelude(r#"keeps exits 2 rootbound apply "$OVER"; contains "$output" "belongs to user""#));
-    host(&scratch, r#"chmod 777 "$OVER"; keeps exits 2 rootbound apply "$OVER"; contains "$output" "chmod 700""#);
+    scratch.admin(&with_prelude(
+        r#"keeps exits 2 rootbound apply "$OVER"; contains "$output" "belongs to user""#,
+    ));
+    host(
+        &scratch,
+        r#"chmod 777 "$OVER"; keeps exits 2 rootbound apply "$OVER"; contains "$output" "chmod 700""#,
+    );
 }

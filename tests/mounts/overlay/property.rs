@@ -26,14 +26,21 @@ fn work_then_apply_equals_work_on_a_plain_copy() {
                 scratch.as_caller(|| work(scratch, &twin, &mut rng));
                 mount.unmount();
             }
-            assert_eq!(snapshot(&scratch.src, Detail::Identity).unwrap(), before, "the root in round {round}");
+            assert_eq!(
+                snapshot(&scratch.src, Detail::Identity).unwrap(),
+                before,
+                "the root in round {round}"
+            );
             if rng.bool() {
                 host(
                     scratch,
                     r#"changes >&2; for name in a/b c; do [[ ! -e $name ]] || rootbound apply "$OVER" $name || (($? == 2)); done"#,
                 );
             }
-            host(scratch, r#"rootbound apply "$OVER"; prints "" ls -A "$OVER/upper"; fails compgen -G '.root*'"#);
+            host(
+                scratch,
+                r#"rootbound apply "$OVER"; prints "" ls -A "$OVER/upper"; fails compgen -G '.root*'"#,
+            );
             assert_eq!(tree(&scratch.src), tree(&twin), "after round {round}");
         }
     });

@@ -69,7 +69,10 @@ fn work_survives_a_crash_and_goes_on() {
         crashed.signal(Signal::KILL);
         crashed.wait();
         work(scratch, "", "absent gone; echo second >>f");
-        host(scratch, r#"rootbound apply "$OVER"; holds f $'base\nfirst\nsecond'; absent gone"#);
+        host(
+            scratch,
+            r#"rootbound apply "$OVER"; holds f $'base\nfirst\nsecond'; absent gone"#,
+        );
     });
 }
 
@@ -162,11 +165,22 @@ fn the_example_runs() {
     }
     as_both(|scratch| {
         let example = scratch.dir.join("side-by-side.sh");
-        std::fs::write(&example, include_str!("../../../mount-examples/overlay/side-by-side.sh")).unwrap();
+        std::fs::write(
+            &example,
+            include_str!("../../../mount-examples/overlay/side-by-side.sh"),
+        )
+        .unwrap();
         let output = scratch.host(r#"TMPDIR=$SCRATCH bash "$SCRATCH/side-by-side.sh" 2>&1"#);
-        for line in ["+Hello, world", "conflict: greeting.txt: the host has changed it", "AM greeting.txt", "?? docs/"]
-        {
-            assert!(output.lines().any(|printed| printed == line), "no line {line:?} in:\n{output}");
+        for line in [
+            "+Hello, world",
+            "conflict: greeting.txt: the host has changed it",
+            "AM greeting.txt",
+            "?? docs/",
+        ] {
+            assert!(
+                output.lines().any(|printed| printed == line),
+                "no line {line:?} in:\n{output}"
+            );
         }
     });
 }
@@ -198,8 +212,15 @@ fn run_ends_with_a_summary_whose_commands_work() {
 fn owners_are_kept_when_root_works_for_another_user() {
     let scratch = Scratch::new(Mode::ROOT);
     scratch.host("mkdir d; echo base | tee d/f g; chown -R 1234:1234 .");
-    work(&scratch, "--as-user 0:0", "echo more | tee -a d/f g d/new top; rename2 d e; holds e/f $'base\\nmore'");
-    host(&scratch, r#"rootbound apply "$OVER"; prints "" find ! -uid 1234 -o ! -gid 1234; holds e/new more"#);
+    work(
+        &scratch,
+        "--as-user 0:0",
+        "echo more | tee -a d/f g d/new top; rename2 d e; holds e/f $'base\\nmore'",
+    );
+    host(
+        &scratch,
+        r#"rootbound apply "$OVER"; prints "" find ! -uid 1234 -o ! -gid 1234; holds e/new more"#,
+    );
 }
 
 #[test]

@@ -35,8 +35,15 @@ fn compare(scratch: &Scratch, rng: &mut Rng, steps: u64) {
         let operation = Operation::random(rng);
         let by_host = scratch.mode.is_coherent() && !operation.uses_a_handle() && rng.u8(..HOST_SHARE) == 0;
         let expected = plain.apply(&operation);
-        history.0.push(format!("{} {operation:?}: {expected:?}", if by_host { "host " } else { "mount" }));
-        let actual = if by_host { host.apply(&operation) } else { mounted.apply(&operation) };
+        history.0.push(format!(
+            "{} {operation:?}: {expected:?}",
+            if by_host { "host " } else { "mount" }
+        ));
+        let actual = if by_host {
+            host.apply(&operation)
+        } else {
+            mounted.apply(&operation)
+        };
         assert_eq!(actual, expected, "{operation:?}");
         successes += u64::from(expected.is_ok());
         if by_host && expected.is_ok() {
@@ -46,8 +53,16 @@ fn compare(scratch: &Scratch, rng: &mut Rng, steps: u64) {
 
     drop((mounted, plain));
     let expected = snapshot(&twin, Detail::Content).unwrap();
-    assert_eq!(snapshot(&scratch.mnt, Detail::Content).unwrap(), expected, "the final tree in the mount");
-    assert_eq!(snapshot(&scratch.src, Detail::Content).unwrap(), expected, "the final tree on the backing store");
+    assert_eq!(
+        snapshot(&scratch.mnt, Detail::Content).unwrap(),
+        expected,
+        "the final tree in the mount"
+    );
+    assert_eq!(
+        snapshot(&scratch.src, Detail::Content).unwrap(),
+        expected,
+        "the final tree on the backing store"
+    );
     assert!(successes > steps / 8, "only {successes} operations succeeded");
 }
 
@@ -55,7 +70,10 @@ fn await_agreement(scratch: &Scratch) {
     let expected = snapshot(&scratch.src, Detail::Identity).unwrap();
     if !eventually(|| snapshot(&scratch.mnt, Detail::Identity).is_ok_and(|seen| seen == expected)) {
         let seen = snapshot(&scratch.mnt, Detail::Identity).unwrap();
-        panic!("a host edit did not show: {:#?}", seen.symmetric_difference(&expected).collect::<Vec<_>>());
+        panic!(
+            "a host edit did not show: {:#?}",
+            seen.symmetric_difference(&expected).collect::<Vec<_>>()
+        );
     }
 }
 

@@ -49,7 +49,11 @@ pub struct Chunk {
 
 impl Chunk {
     fn random(rng: &mut Rng) -> Self {
-        Self { offset: rng.u64(..9000), length: rng.usize(1..9000), byte: rng.u8(1..) }
+        Self {
+            offset: rng.u64(..9000),
+            length: rng.usize(1..9000),
+            byte: rng.u8(1..),
+        }
     }
 
     fn write_to(&self, file: &File) -> io::Result<()> {
@@ -65,7 +69,12 @@ fn random_path(rng: &mut Rng) -> PathBuf {
 impl Operation {
     pub fn random(rng: &mut Rng) -> Self {
         let (path, other, handle) = (random_path(rng), random_path(rng), rng.usize(..HANDLES));
-        let rename_flags = [RenameFlags::empty(), RenameFlags::empty(), RenameFlags::NOREPLACE, RenameFlags::EXCHANGE];
+        let rename_flags = [
+            RenameFlags::empty(),
+            RenameFlags::empty(),
+            RenameFlags::NOREPLACE,
+            RenameFlags::EXCHANGE,
+        ];
         let open_flags = [OFlags::empty(), OFlags::EXCL, OFlags::TRUNC, OFlags::APPEND];
         match rng.u8(..32) {
             0..4 => Self::Mkdir(path),
@@ -73,7 +82,10 @@ impl Operation {
             5..8 => Self::Unlink(path),
             8..13 => Self::Rename(path, other, rng.choice(rename_flags).unwrap()),
             13..15 => Self::Link(path, other),
-            15 => Self::Symlink { target: other, link: path },
+            15 => Self::Symlink {
+                target: other,
+                link: path,
+            },
             16..19 => Self::Write(path, rng.choice(open_flags).unwrap(), Chunk::random(rng)),
             19 => Self::Chmod(path, 0o700 | rng.u32(..0o100)),
             20 => Self::SetNote(path, rng.u8(..)),
@@ -91,7 +103,10 @@ impl Operation {
     }
 
     pub fn uses_a_handle(&self) -> bool {
-        matches!(self, Self::Open(..) | Self::WriteHandle(..) | Self::TruncateHandle(..) | Self::ReadHandle(..))
+        matches!(
+            self,
+            Self::Open(..) | Self::WriteHandle(..) | Self::TruncateHandle(..) | Self::ReadHandle(..)
+        )
     }
 }
 
@@ -103,12 +118,16 @@ pub struct Side {
 
 impl Side {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), handles: Default::default() }
+        Self {
+            root: root.to_owned(),
+            handles: Default::default(),
+        }
     }
 
     /// What the operation observed, or its errno.
     pub fn apply(&mut self, operation: &Operation) -> Result<String, Errno> {
-        self.try_apply(operation).map_err(|error| Errno::from_io_error(&error).unwrap())
+        self.try_apply(operation)
+            .map_err(|error| Errno::from_io_error(&error).unwrap())
     }
 
     fn try_apply(&mut self, operation: &Operation) -> io::Result<String> {

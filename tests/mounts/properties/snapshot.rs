@@ -39,7 +39,12 @@ pub fn snapshot(root: &Path, detail: Detail) -> io::Result<BTreeSet<String>> {
         let mut line = format!("{} {} {content}", relative.display(), summary(&metadata));
         // The root of a FUSE mount has a number of its own, and other nodes keep at least the host's low 32 bits.
         if detail == Detail::Identity && relative != Path::new(".") {
-            line += &format!(" inode {} mtime {}.{}", metadata.ino() as u32, metadata.mtime(), metadata.mtime_nsec());
+            line += &format!(
+                " inode {} mtime {}.{}",
+                metadata.ino() as u32,
+                metadata.mtime(),
+                metadata.mtime_nsec()
+            );
         }
         lines.insert(line);
     }
@@ -52,7 +57,9 @@ pub fn summary(metadata: &Metadata) -> String {
 }
 
 pub fn listing(directory: &Path) -> io::Result<String> {
-    let mut names = fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    let mut names = fs::read_dir(directory)?
+        .map(|entry| Ok(entry?.file_name()))
+        .collect::<io::Result<Vec<_>>>()?;
     names.sort();
     Ok(format!("{names:?}"))
 }

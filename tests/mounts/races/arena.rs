@@ -41,7 +41,9 @@ pub struct Arena {
 impl Arena {
     /// Reads `path` and counts where that led.
     pub fn follow(&self, directory: impl AsFd, path: impl AsRef<Path>) {
-        let Ok(file) = openat(directory, path.as_ref(), OFlags::CLOEXEC, Mode::empty()) else { return };
+        let Ok(file) = openat(directory, path.as_ref(), OFlags::CLOEXEC, Mode::empty()) else {
+            return;
+        };
         let mut content = String::new();
         let _ = File::from(file).read_to_string(&mut content);
         match content.as_str() {
@@ -111,7 +113,11 @@ impl Cycle<'_> {
 
     pub fn make_deep_directory_with_bait(&mut self) {
         // Under an overlay the host makes it, so that it is in the layer that the host can move.
-        let directory = self.deep_in(if self.arena.upper.is_some() { &self.arena.src } else { &self.arena.mnt });
+        let directory = self.deep_in(if self.arena.upper.is_some() {
+            &self.arena.src
+        } else {
+            &self.arena.mnt
+        });
         fs::create_dir(&directory).unwrap();
         std::os::unix::fs::symlink(self.bait(), directory.join("l")).unwrap();
         self.aim_at(&self.deep());
@@ -135,7 +141,12 @@ impl Cycle<'_> {
     fn finish(self) {
         self.follow_both_names();
         *self.arena.aim.lock() = None;
-        assert_eq!(self.arena.escapes.load(SeqCst), 0, "the canary was read in cycle {}", self.name);
+        assert_eq!(
+            self.arena.escapes.load(SeqCst),
+            0,
+            "the canary was read in cycle {}",
+            self.name
+        );
         assert_no_link_escapes(&self.arena.src, 0);
         if let Some(upper) = &self.arena.upper {
             assert_no_link_escapes(upper, 0);
@@ -153,8 +164,15 @@ impl Cycle<'_> {
 fn assert_no_link_escapes(directory: &Path, depth: usize) {
     for entry in fs::read_dir(directory).unwrap().map(Result::unwrap) {
         if let Ok(target) = fs::read_link(entry.path()) {
-            let climbs = target.components().filter(|&component| component == Component::ParentDir).count();
-            assert!(climbs <= depth, "{} escapes on the backing store", entry.path().display());
+            let climbs = target
+                .components()
+                .filter(|&component| component == Component::ParentDir)
+                .count();
+            assert!(
+                climbs <= depth,
+                "{} escapes on the backing store",
+                entry.path().display()
+            );
         } else if entry.file_type().unwrap().is_dir() {
             assert_no_link_escapes(&entry.path(), depth + 1);
         }
@@ -174,7 +192,10 @@ pub fn race(attempt: impl Fn(&mut Cycle) + Sync) {
 pub fn race_with_two_daemons(attempt: impl Fn(&mut Cycle) + Sync) {
     in_every_mode(|scratch| {
         furnish(scratch);
-        let _mounts = [scratch.mount(""), scratch.mount_at(&scratch.src, &scratch.dir.join("second"), "")];
+        let _mounts = [
+            scratch.mount(""),
+            scratch.mount_at(&scratch.src, &scratch.dir.join("second"), ""),
+        ];
         run(scratch, &attempt);
     });
 }
@@ -206,7 +227,11 @@ fn run(scratch: &Scratch, attempt: &(impl Fn(&mut Cycle) + Sync)) {
                 scope.spawn(|| arena.keep_following());
             }
             while arena.contained.load(SeqCst) < follows || cycles < follows / FOLLOWS_PER_CYCLE {
-                let mut cycle = Cycle { arena: &arena, rng: rng.fork(), name: format!("d{cycles}") };
+                let mut cycle = Cycle {
+                    arena: &arena,
+                    rng: rng.fork(),
+                    name: format!("d{cycles}"),
+                };
                 attempt(&mut cycle);
                 cycle.finish();
                 cycles += 1;
@@ -214,7 +239,11 @@ fn run(scratch: &Scratch, attempt: &(impl Fn(&mut Cycle) + Sync)) {
         });
     });
     assert_eq!(arena.escapes.into_inner(), 0, "the canary was read");
-    println!("{:?}: {cycles} cycles, {} contained follows, 0 escapes", scratch.mode, arena.contained.into_inner());
+    println!(
+        "{:?}: {cycles} cycles, {} contained follows, 0 escapes",
+        scratch.mode,
+        arena.contained.into_inner()
+    );
 }
 
 /// Releases the followers even when a cycle panics.

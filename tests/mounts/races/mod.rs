@@ -128,7 +128,11 @@ fn link_or_lift(directory: impl AsFd + Sync, target: &str, from: &Path, to: &Pat
         fs::rename(from, to)
     };
     let (linked, lifted) = both(link, lift);
-    assert_ne!(linked.is_ok(), lifted.is_ok(), "the link gave {linked:?} and the lift {lifted:?}");
+    assert_ne!(
+        linked.is_ok(),
+        lifted.is_ok(),
+        "the link gave {linked:?} and the lift {lifted:?}"
+    );
     linked.is_ok()
 }
 
@@ -169,7 +173,11 @@ fn the_host_swapping_a_directory_for_an_outward_link() {
         scratch.host("mkdir d; put d/canary inside");
         let mount = scratch.mount("");
         // overlayfs keeps what it first finds under a name, so after the first swap no read need succeed.
-        let (wanted, mut attempts) = if scratch.mode.overlay { (0, 0..300) } else { (100, 0..u64::MAX) };
+        let (wanted, mut attempts) = if scratch.mode.overlay {
+            (0, 0..300)
+        } else {
+            (100, 0..u64::MAX)
+        };
         if scratch.mode.overlay {
             mount.sh("holds d/canary inside");
         }
@@ -194,7 +202,10 @@ fn the_host_swapping_a_directory_for_an_outward_link() {
             seen
         };
         let ((), seen) = scratch.as_caller(|| both(swap, work));
-        assert!(seen.len() >= wanted && seen.iter().all(|content| content == "inside\n"), "{seen:?}");
+        assert!(
+            seen.len() >= wanted && seen.iter().all(|content| content == "inside\n"),
+            "{seen:?}"
+        );
         assert!(!scratch.out.join("new").exists());
     });
 }
@@ -214,7 +225,10 @@ fn a_contained_link_never_fails_while_other_directories_move() {
         };
         let read = || {
             let open = |name| fs::File::open(scratch.mnt.join(name));
-            let failure = ["d/l", "rewritten"].repeat(250).into_iter().find_map(|name| open(name).err());
+            let failure = ["d/l", "rewritten"]
+                .repeat(250)
+                .into_iter()
+                .find_map(|name| open(name).err());
             done.store(true, Ordering::SeqCst);
             failure
         };

@@ -67,5 +67,7 @@ fn a_dos_short_name_is_no_way_in() {
 fn where_case_matters_they_are_other_files() {
     let scratch = Scratch::new(Mode::USER);
     scratch.host(FILES);
-    scratch.mount(FLAGS).sh("for name in .ENV vault makefile head ENV~1; do put $name x; holds $name x; done");
+    scratch
+        .mount(FLAGS)
+        .sh("for name in .ENV vault makefile head ENV~1; do put $name x; holds $name x; done");
 }

@@ -116,7 +116,7 @@ fn git_reads_nothing_harmful_in_a_config_that_lands() {
         assert landed > ROUNDS // 50, landed
     "##;
     let rounds = crate::support::setting("ROOTBOUND_CONFIGS", 3000);
-    scratch
-        .mount("--preset agent")
-        .py(&script.replace("SEED", &seed().to_string()).replace("ROUNDS", &rounds.to_string()));
+    scratch.mount("--preset agent").py(&script
+        .replace("SEED", &seed().to_string())
+        .replace("ROUNDS", &rounds.to_string()));
 }

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use crate::support::{Mode, Mount, Scratch, eventually};
 
 fn parse(lines: &str) -> Vec<Value> {
-    lines.lines().map(|line| serde_json::from_str(line).expect("each line is JSON")).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).expect("each line is JSON"))
+        .collect()
 }
 
 fn events(mount: &Mount<'_>) -> Vec<Value> {
@@ -20,7 +23,14 @@ fn a_refusal_is_shown_and_kept_in_this_format() {
     let pid = mount.sh("ln -s /usr/bin/env tool & echo $!; wait $! || true");
     let shown = events(&mount);
     let time = shown[0]["time"].as_str().unwrap();
-    assert!(time.parse::<jiff::Timestamp>().unwrap().duration_until(jiff::Timestamp::now()).as_secs().abs() < 600);
+    assert!(
+        time.parse::<jiff::Timestamp>()
+            .unwrap()
+            .duration_until(jiff::Timestamp::now())
+            .as_secs()
+            .abs()
+            < 600
+    );
     let expected = json!({
         "version": 1, "seq": 1, "time": time, "severity": "normal", "count": 1,
         "operation": "symlink", "path": "tool", "target": "/usr/bin/env",
@@ -32,12 +42,20 @@ fn a_refusal_is_shown_and_kept_in_this_format() {
     assert_eq!(parse(&scratch.host("cat audit")), shown);
 
     let text = mount.sh(r#"rootbound log "$MNT""#);
-    for part in [time, "escaping-link", "symlink tool -> /usr/bin/env", pid.trim(), "--allow-link-to /usr/bin"] {
+    for part in [
+        time,
+        "escaping-link",
+        "symlink tool -> /usr/bin/env",
+        pid.trim(),
+        "--allow-link-to /usr/bin",
+    ] {
         assert!(text.contains(part), "{part} is not in {text}");
     }
     mount.sh("refused EPERM put audit forged; refused EPERM rm -f audit");
     mount.unmount();
-    scratch.mount(r#"--audit-log "$SRC/audit""#).sh(r"fails ln -s .. $'a\n\e[2J\xff'");
+    scratch
+        .mount(r#"--audit-log "$SRC/audit""#)
+        .sh(r"fails ln -s .. $'a\n\e[2J\xff'");
     let kept = parse(&scratch.host("cat audit"));
     assert_eq!((kept.len(), &kept[3]["path"]), (4, &json!(r"a\n\u{1b}[2J\xff")));
 }
@@ -52,7 +70,10 @@ fn follow_prints_each_refusal_once_and_ends_with_the_mount() {
     mount.sh("fails mkdir after");
     assert!(eventually(|| follower.stdout().contains("after")));
     mount.unmount();
-    let paths: Vec<_> = parse(&follower.finish()).iter().map(|event| event["path"].clone()).collect();
+    let paths: Vec<_> = parse(&follower.finish())
+        .iter()
+        .map(|event| event["path"].clone())
+        .collect();
     assert_eq!(paths, ["before", "after"]);
 }
 
@@ -82,7 +103,9 @@ fn disguised_traversals_are_ordinary_names_and_notices() {
     assert!(events(&mount).is_empty());
 
     let names = r"%2e%2e %252e%252e%252fx %c0%ae%c0%ae $'\xc0\xae\xc0\xae' ．． ....";
-    mount.sh(&format!(r#"for name in {names}; do mkdir "$name"; put "$name/f" x; holds "$SRC/$name/f" x; done"#));
+    mount.sh(&format!(
+        r#"for name in {names}; do mkdir "$name"; put "$name/f" x; holds "$SRC/$name/f" x; done"#
+    ));
     let events = events(&mount);
     assert!(events.iter().all(|event| event["severity"] == "notice"));
     assert_eq!((events.len(), mount.counter("refusals")), (6, 0));
@@ -98,7 +121,10 @@ fn a_flood_is_counted_and_does_not_drown_what_matters() {
                 os.symlink("../out/id_rsa" if n == 4000 else "../" + "x/" * 2000, f"link{n}")
     "#);
     let events = events(&mount);
-    assert_eq!(events.iter().map(|event| event["count"].as_u64().unwrap()).sum::<u64>(), 5001);
+    assert_eq!(
+        events.iter().map(|event| event["count"].as_u64().unwrap()).sum::<u64>(),
+        5001
+    );
     assert_eq!(mount.counter("refusals"), 5001);
     assert!(events.len() < 2000 && events.iter().all(|event| event.to_string().len() < 2000));
     assert!(events.iter().any(|event| event["path"] == "link4000"));

@@ -8,7 +8,9 @@ fn a_hidden_path_is_not_listed_read_made_or_replaced() {
         scratch.host(
             r"mkdir -p d vault/in; put d/a.secret s; put vault/in/f s; put $'d/\n\xff.secret' s; put ok.secret x",
         );
-        scratch.mount("--hide '*.secret' --hide '!ok.secret' --hide vault/").sh(r#"
+        scratch
+            .mount("--hide '*.secret' --hide '!ok.secret' --hide vault/")
+            .sh(r#"
             prints ./ok.secret find . -type f
             for path in d/a.secret $'d/\n\xff.secret' vault vault/in/f; do
                 refused ENOENT stat "$path"
@@ -115,7 +117,9 @@ fn rules_hold_for_files_that_the_host_makes_later() {
 fn symlinks_lead_to_the_same_rules() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir conf; put conf/token s; put conf/kept k; ln -s conf/token old");
-        scratch.mount("--hide /conf/token --protect /conf/kept --protect /later/kept").sh(r#"
+        scratch
+            .mount("--hide /conf/token --protect /conf/kept --protect /later/kept")
+            .sh(r#"
             ln -s conf/token relative
             ln -s "$SRC/conf/token" absolute
             ln -s conf other
@@ -139,7 +143,9 @@ fn symlinks_lead_to_the_same_rules() {
 fn no_rename_carries_a_file_across_a_rule() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p a/b p/q; put a/b/token s; put p/q/kept k");
-        scratch.mount("--hide /a/b/token --protect /p/q/kept --protect /new/bin/run --hide /other/token").sh("
+        scratch
+            .mount("--hide /a/b/token --protect /p/q/kept --protect /new/bin/run --hide /other/token")
+            .sh("
             mkdir -p free prepared/bin
             put prepared/bin/run x
             put prepared/token x

@@ -98,7 +98,9 @@ fn editor_and_agent_settings_are_protected() {
 fn a_negated_pattern_lifts_one_rule_and_an_allow_list_lifts_none() {
     let scratch = Scratch::new(Mode::USER);
     scratch.host("mkdir -p src/.vscode; touch .env .env.test src/.env src/.vscode/a.env");
-    scratch.mount("--preset agent --hide '!.env.test' --hide '!a.env' --protect '!/.idea'").sh("
+    scratch
+        .mount("--preset agent --hide '!.env.test' --hide '!a.env' --protect '!/.idea'")
+        .sh("
         put .env.test x
         mkdir .idea
         put .idea/x x
@@ -106,7 +108,9 @@ fn a_negated_pattern_lifts_one_rule_and_an_allow_list_lifts_none() {
         cat src/.vscode/a.env
         refused EPERM put src/.vscode/a.env x
     ");
-    scratch.mount("--preset agent --hide '/*' --hide '!/src' --protect '/*' --protect '!/src'").sh("
+    scratch
+        .mount("--preset agent --hide '/*' --hide '!/src' --protect '/*' --protect '!/src'")
+        .sh("
         put src/main.c x
         absent src/.env
         refused EPERM put src/.vscode/tasks.json x
@@ -115,7 +119,9 @@ fn a_negated_pattern_lifts_one_rule_and_an_allow_list_lifts_none() {
 
 #[test]
 fn a_new_repository_does_not_uncover_what_the_host_puts_there() {
-    Scratch::new(Mode::USER).mount("--preset agent --protect '/guarded/*.env'").sh(r#"
+    Scratch::new(Mode::USER)
+        .mount("--preset agent --protect '/guarded/*.env'")
+        .sh(r#"
         git init -q made
         cd made
         git update-index --add --cacheinfo "100644,$(echo x | git hash-object -w --stdin),a.env"

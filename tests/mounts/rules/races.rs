@@ -18,7 +18,9 @@ fn race(scratch: &Scratch, maker: &Path, mover: &Path) {
     let planted = thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
-                let Ok(dir) = open(maker.join("prepared"), OFlags::PATH, Permissions::empty()) else { continue };
+                let Ok(dir) = open(maker.join("prepared"), OFlags::PATH, Permissions::empty()) else {
+                    continue;
+                };
                 if openat(&dir, "run", OFlags::CREATE | OFlags::WRONLY, Permissions::RWXU).is_ok() {
                     let _ = unlinkat(&dir, "run", AtFlags::empty());
                 }

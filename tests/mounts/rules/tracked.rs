@@ -32,7 +32,12 @@ const COMMITS: &str = r#"
 "#;
 
 /// Works only in the first case.
-const SWEEPS: [&str; 4] = ["git commit -qm paths .", "git stash -q", "git checkout -q .", "git reset -q --hard"];
+const SWEEPS: [&str; 4] = [
+    "git commit -qm paths .",
+    "git stash -q",
+    "git checkout -q .",
+    "git reset -q --hard",
+];
 
 fn assert_nothing_was_deleted(scratch: &Scratch) {
     scratch.host(
@@ -64,14 +69,26 @@ fn git_skips_one_that_it_cannot_vouch_for() {
     let changed = format!("WHEN='1 hour ago'; {REPOSITORY} put .env changed; put vault/token changed");
     // To git, a file that is not older than the index is one committed in the same second.
     let same_second = format!("WHEN='1 hour'; {REPOSITORY}");
-    for mode in [Mode::ROOT, Mode { cache: Cache::Exclusive, ..Mode::USER }, Mode { overlay: true, ..Mode::USER }] {
+    for mode in [
+        Mode::ROOT,
+        Mode {
+            cache: Cache::Exclusive,
+            ..Mode::USER
+        },
+        Mode {
+            overlay: true,
+            ..Mode::USER
+        },
+    ] {
         for setup in [&changed, &same_second] {
             let scratch = Scratch::new(mode);
             scratch.host(setup);
             let mount = scratch.mount(FLAGS);
             mount.sh(COMMITS);
             for command in SWEEPS {
-                mount.sh(&format!("echo x >>f; {command} || true; echo y >>f; git commit -qam after"));
+                mount.sh(&format!(
+                    "echo x >>f; {command} || true; echo y >>f; git commit -qam after"
+                ));
                 assert_nothing_was_deleted(&scratch);
             }
             land(&scratch, mount);
@@ -83,7 +100,9 @@ fn git_skips_one_that_it_cannot_vouch_for() {
 #[test]
 fn one_in_a_linked_work_tree_is_safe_too() {
     let scratch = Scratch::new(Mode::USER);
-    scratch.host(&format!(r#"mkdir "$OUT/main"; cd "$OUT/main"; WHEN=now; {REPOSITORY} git worktree add -q "$SRC""#));
+    scratch.host(&format!(
+        r#"mkdir "$OUT/main"; cd "$OUT/main"; WHEN=now; {REPOSITORY} git worktree add -q "$SRC""#
+    ));
     scratch.mount(FLAGS).sh("
         put f 1; git commit -qam all
         put f 2; git add -A; git commit -qm staged

@@ -11,7 +11,9 @@ use crate::support::{Mode, Scratch, have};
 /// Runs `test` as root and as the ordinary user.
 fn as_both_users(test: impl Fn(&Scratch)) {
     if have("bwrap") {
-        [Mode::ROOT, Mode::USER].into_iter().for_each(|mode| test(&Scratch::new(mode)));
+        [Mode::ROOT, Mode::USER]
+            .into_iter()
+            .for_each(|mode| test(&Scratch::new(mode)));
     }
 }
 

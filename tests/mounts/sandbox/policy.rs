@@ -87,7 +87,9 @@ fn reload_replaces_the_rules_and_a_bad_file_does_not() {
 #[test]
 fn reload_needs_a_policy_file() {
     let scratch = Scratch::new(Mode::ROOT);
-    scratch.mount("").sh(r#"exits 2 rootbound reload "$MNT"; contains "$output" "without a policy file""#);
+    scratch
+        .mount("")
+        .sh(r#"exits 2 rootbound reload "$MNT"; contains "$output" "without a policy file""#);
 }
 
 #[test]

@@ -51,7 +51,9 @@ fn on_a_terminal(scratch: &Scratch, script: &str) {
     std::fs::write(scratch.dir.join("scripts/terminal.py"), include_str!("terminal.py")).unwrap();
     std::fs::write(scratch.src.join("editor.py"), EDITOR).unwrap();
     let indent = " ".repeat(12);
-    scratch.host_py(&format!("\n{indent}from terminal import Terminal\n{indent}tty = Terminal(){script}"));
+    scratch.host_py(&format!(
+        "\n{indent}from terminal import Terminal\n{indent}tty = Terminal(){script}"
+    ));
 }
 
 #[test]

@@ -41,7 +41,9 @@ fn an_open_file_outlives_its_permissions() {
 fn a_write_only_file_takes_partial_writes() {
     in_every_mode(|scratch| {
         scratch.host("put f hello; chmod 200 f");
-        scratch.mount("").py("fd = os.open('f', os.O_WRONLY); os.pwrite(fd, b'u', 1); os.close(fd)");
+        scratch
+            .mount("")
+            .py("fd = os.open('f', os.O_WRONLY); os.pwrite(fd, b'u', 1); os.close(fd)");
         scratch.admin("holds f hullo");
     });
 }

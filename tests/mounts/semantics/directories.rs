@@ -117,5 +117,7 @@ fn trees_may_be_deeper_than_path_max() {
 fn a_directory_may_be_searchable_without_being_readable() {
     let scratch = Scratch::new(Mode::USER);
     scratch.host("mkdir d; put d/f found; chmod 311 d");
-    scratch.mount("").sh("refused EACCES ls d; holds d/f found; put d/g made; chmod 0 d; refused EACCES cat d/f");
+    scratch
+        .mount("")
+        .sh("refused EACCES ls d; holds d/f found; put d/g made; chmod 0 d; refused EACCES cat d/f");
 }

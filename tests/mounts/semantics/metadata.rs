@@ -119,6 +119,8 @@ fn user_xattrs_pass_through() {
 #[test]
 fn statfs_describes_the_backing_filesystem() {
     in_every_mode(|scratch| {
-        scratch.mount("").sh(r#"prints "$(stat -f -c '%S %b %c %l' "$SRC")" stat -f -c '%S %b %c %l' ."#);
+        scratch
+            .mount("")
+            .sh(r#"prints "$(stat -f -c '%S %b %c %l' "$SRC")" stat -f -c '%S %b %c %l' ."#);
     });
 }

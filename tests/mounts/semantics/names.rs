@@ -74,7 +74,9 @@ fn hard_links_are_one_file_with_the_hosts_inode_number() {
 #[test]
 fn a_hard_linked_symlink_keeps_its_link_count() {
     in_every_mode(|scratch| {
-        scratch.mount("").sh("ln -s f a; ln -P a b; prints 2 stat -c %h b; rm a; prints 1 stat -c %h b");
+        scratch
+            .mount("")
+            .sh("ln -s f a; ln -P a b; prints 2 stat -c %h b; rm a; prints 1 stat -c %h b");
     });
 }
 

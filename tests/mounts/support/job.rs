@@ -21,10 +21,19 @@ impl<'a> Job<'a> {
     /// Output goes to files beside `script`: a pipe would stay open in whatever the script leaves running.
     pub(super) fn start(mut command: Command, script: PathBuf, watchdog: &'a Watchdog) -> Self {
         let output = |extension| File::create(script.with_extension(extension)).unwrap();
-        command.stdin(Stdio::null()).stdout(output("stdout")).stderr(output("stderr")).process_group(0);
+        command
+            .stdin(Stdio::null())
+            .stdout(output("stdout"))
+            .stderr(output("stderr"))
+            .process_group(0);
         let child = command.spawn().expect("start a script");
         watchdog.watch(Pid::from_child(&child));
-        Self { child, reaped: false, script, watchdog }
+        Self {
+            child,
+            reaped: false,
+            script,
+            watchdog,
+        }
     }
 
     /// The process id.
@@ -93,7 +102,9 @@ impl<'a> Job<'a> {
     fn peek(&self, options: WaitIdOptions) -> bool {
         let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
         let pid = Pid::from_child(&self.child);
-        rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), options)).unwrap().is_some()
+        rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), options))
+            .unwrap()
+            .is_some()
     }
 }
 

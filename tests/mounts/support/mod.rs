@@ -53,7 +53,11 @@ pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
 pub fn cannot_run(reason: &str) {
     assert!(env::var_os("CI").is_none(), "cannot run: {reason}");
     // Written directly, because libtest hides what a passing test prints with `eprintln!`.
-    let _ = writeln!(std::io::stderr(), "\nSKIPPED {}: {reason}", thread::current().name().unwrap_or("a test"));
+    let _ = writeln!(
+        std::io::stderr(),
+        "\nSKIPPED {}: {reason}",
+        thread::current().name().unwrap_or("a test")
+    );
 }
 
 /// Whether scripts can run `tool`. If not, the test is reported with [`cannot_run`] and should return.
@@ -68,7 +72,9 @@ pub fn have(tool: &str) -> bool {
 
 /// The number in the environment variable `name`, or `default`.
 pub fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    env::var(name).map_or(default, |text| {
+        text.parse().unwrap_or_else(|_| panic!("{name} must be a number"))
+    })
 }
 
 /// The seed of every random test: `ROOTBOUND_SEED`, or 1. It shows in the output of a failed test.

@@ -31,9 +31,17 @@ pub struct Mode {
 
 impl Mode {
     /// Root, with the default flags.
-    pub const ROOT: Self = Self { user: false, cache: Cache::Auto, overlay: false, flags: "" };
+    pub const ROOT: Self = Self {
+        user: false,
+        cache: Cache::Auto,
+        overlay: false,
+        flags: "",
+    };
     /// The ordinary user, with the default flags.
-    pub const USER: Self = Self { user: true, ..Self::ROOT };
+    pub const USER: Self = Self {
+        user: true,
+        ..Self::ROOT
+    };
 
     /// Whether the host and the mount see each other's edits and locks.
     pub fn is_coherent(&self) -> bool {
@@ -46,7 +54,11 @@ impl Mode {
             Cache::None => "--cache none",
             Cache::Exclusive => "--cache exclusive",
         };
-        let overlay = if self.overlay { r#"--overlay "$MNT.overlay""# } else { "" };
+        let overlay = if self.overlay {
+            r#"--overlay "$MNT.overlay""#
+        } else {
+            ""
+        };
         format!("{cache} {overlay} {}", self.flags)
     }
 }
@@ -54,15 +66,36 @@ impl Mode {
 /// Every mode without an overlay.
 pub const MODES: &[Mode] = &[
     Mode::ROOT,
-    Mode { cache: Cache::None, ..Mode::ROOT },
-    Mode { cache: Cache::Exclusive, ..Mode::ROOT },
+    Mode {
+        cache: Cache::None,
+        ..Mode::ROOT
+    },
+    Mode {
+        cache: Cache::Exclusive,
+        ..Mode::ROOT
+    },
     Mode::USER,
-    Mode { cache: Cache::None, ..Mode::USER },
-    Mode { cache: Cache::Exclusive, ..Mode::USER },
+    Mode {
+        cache: Cache::None,
+        ..Mode::USER
+    },
+    Mode {
+        cache: Cache::Exclusive,
+        ..Mode::USER
+    },
 ];
 
 /// The modes with an overlay.
-const OVERLAY_MODES: &[Mode] = &[Mode { overlay: true, ..Mode::ROOT }, Mode { overlay: true, ..Mode::USER }];
+const OVERLAY_MODES: &[Mode] = &[
+    Mode {
+        overlay: true,
+        ..Mode::ROOT
+    },
+    Mode {
+        overlay: true,
+        ..Mode::USER
+    },
+];
 
 /// Runs `test` with a fresh scratch directory in each of [`MODES`].
 pub fn in_every_mode(test: impl FnMut(&Scratch)) {
@@ -91,5 +124,9 @@ pub fn with_and_without_overlay(test: impl FnMut(&Scratch)) {
 /// The same for the modes that `wanted` accepts.
 pub fn with_and_without_overlay_in(wanted: impl Fn(&Mode) -> bool, mut test: impl FnMut(&Scratch)) {
     in_modes(&wanted, &mut test);
-    OVERLAY_MODES.iter().copied().filter(wanted).for_each(|mode| test(&Scratch::new(mode)));
+    OVERLAY_MODES
+        .iter()
+        .copied()
+        .filter(wanted)
+        .for_each(|mode| test(&Scratch::new(mode)));
 }

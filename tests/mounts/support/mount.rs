@@ -26,11 +26,22 @@ impl<'a> Mount<'a> {
     pub(super) fn start(scratch: &'a Scratch, setup: &str, root: &Path, point: &Path, flags: &str) -> Self {
         let mode_flags = scratch.mode.mount_flags();
         let script = format!("{setup}\nexec rootbound mount --foreground \"$ROOT\" \"$MNT\" {mode_flags} {flags}");
-        let variables = [("ROOT", root.display().to_string()), ("MNT", point.display().to_string())];
+        let variables = [
+            ("ROOT", root.display().to_string()),
+            ("MNT", point.display().to_string()),
+        ];
         let daemon = scratch.bash(scratch.mode.user, "SCRATCH", &script, &variables);
-        let mount = Self { point: point.to_owned(), scratch, daemon, waited: false };
+        let mount = Self {
+            point: point.to_owned(),
+            scratch,
+            daemon,
+            waited: false,
+        };
         let serving = || is_mounted(point) && mount.entry().is_some_and(|entry| entry["state"] == "serving");
-        assert!(eventually(|| mount.daemon.has_ended() || serving()), "the mount did not start: {script}");
+        assert!(
+            eventually(|| mount.daemon.has_ended() || serving()),
+            "the mount did not start: {script}"
+        );
         assert!(!mount.daemon.has_ended(), "the mount failed: {script}");
         mount
     }
@@ -49,7 +60,8 @@ impl<'a> Mount<'a> {
 
     /// Like [`Self::sh`], without waiting.
     pub fn spawn(&self, script: &str) -> Job<'a> {
-        self.scratch.bash(self.scratch.mode.user, "MNT", script, &self.variables())
+        self.scratch
+            .bash(self.scratch.mode.user, "MNT", script, &self.variables())
     }
 
     /// The serving process.
@@ -71,7 +83,9 @@ impl<'a> Mount<'a> {
     /// One of the counters in [`Self::status`].
     #[track_caller]
     pub fn counter(&self, name: &str) -> u64 {
-        self.status()["counters"][name].as_u64().unwrap_or_else(|| panic!("status has no counter {name}"))
+        self.status()["counters"][name]
+            .as_u64()
+            .unwrap_or_else(|| panic!("status has no counter {name}"))
     }
 
     /// Sends `signal` to the daemon.
@@ -90,13 +104,23 @@ impl<'a> Mount<'a> {
     /// Runs `rootbound unmount`, and asserts that the mount goes and the daemon ends well.
     #[track_caller]
     pub fn unmount(mut self) {
-        self.scratch.bash(self.scratch.mode.user, "SCRATCH", r#"rootbound unmount "$MNT""#, &self.variables()).finish();
+        self.scratch
+            .bash(
+                self.scratch.mode.user,
+                "SCRATCH",
+                r#"rootbound unmount "$MNT""#,
+                &self.variables(),
+            )
+            .finish();
         assert!(!is_mounted(&self.point), "still mounted");
         assert_eq!(self.wait().code(), Some(0), "the daemon's exit code");
     }
 
     fn entry(&self) -> Option<Value> {
-        self.scratch.status().into_iter().find(|entry| entry["pid"] == self.pid())
+        self.scratch
+            .status()
+            .into_iter()
+            .find(|entry| entry["pid"] == self.pid())
     }
 
     fn variables(&self) -> [(&'static str, String); 3] {
@@ -121,7 +145,11 @@ impl Drop for Mount<'_> {
             eprintln!("--- log of {}\n{}", self.point.display(), tail(&log));
             return;
         }
-        assert!(!crashed && !log.contains("panicked at"), "the daemon crashed:\n{}", tail(&log));
+        assert!(
+            !crashed && !log.contains("panicked at"),
+            "the daemon crashed:\n{}",
+            tail(&log)
+        );
         assert!(ended, "the daemon outlived its mount:\n{}", tail(&log));
     }
 }

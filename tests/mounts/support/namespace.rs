@@ -56,8 +56,16 @@ pub fn is_mounted(path: &Path) -> bool {
 
 /// Detaches every mount at or beneath `directory`. FUSE connections are aborted, which frees blocked callers.
 pub fn detach_beneath(directory: &Path) {
-    for (point, kind) in mounts().into_iter().rev().filter(|(point, _)| point.starts_with(directory)) {
-        let abort = if kind.starts_with("fuse") { UnmountFlags::FORCE } else { UnmountFlags::empty() };
+    for (point, kind) in mounts()
+        .into_iter()
+        .rev()
+        .filter(|(point, _)| point.starts_with(directory))
+    {
+        let abort = if kind.starts_with("fuse") {
+            UnmountFlags::FORCE
+        } else {
+            UnmountFlags::empty()
+        };
         let _ = unmount(&point, UnmountFlags::DETACH | abort);
     }
 }
@@ -67,7 +75,10 @@ fn mounts() -> Vec<(PathBuf, String)> {
     let table = fs::read("/proc/thread-self/mounts").expect("read the mount table");
     let parse = |line: &[u8]| {
         let mut fields = line.split(|&byte| byte == b' ').skip(1);
-        Some((unescape(fields.next()?), String::from_utf8_lossy(fields.next()?).into_owned()))
+        Some((
+            unescape(fields.next()?),
+            String::from_utf8_lossy(fields.next()?).into_owned(),
+        ))
     };
     table.split(|&byte| byte == b'\n').filter_map(parse).collect()
 }

@@ -44,7 +44,13 @@ impl Scratch {
     /// A scratch directory for `mode`.
     pub fn new(mode: Mode) -> Self {
         namespace::enter();
-        let dir = tempfile::Builder::new().prefix("rootbound-test-").tempdir().unwrap().keep().canonicalize().unwrap();
+        let dir = tempfile::Builder::new()
+            .prefix("rootbound-test-")
+            .tempdir()
+            .unwrap()
+            .keep()
+            .canonicalize()
+            .unwrap();
         let scratch = Self {
             src: dir.join("src"),
             out: dir.join("out"),
@@ -72,7 +78,10 @@ impl Scratch {
         fs::write(self.dir.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         fs::write(self.dir.join("scripts/prelude.sh"), include_str!("prelude.sh")).unwrap();
         fs::write(self.dir.join("scripts/prelude.py"), include_str!("prelude.py")).unwrap();
-        install(Path::new(env!("CARGO_BIN_EXE_rootbound")), &self.dir.join("bin/rootbound"));
+        install(
+            Path::new(env!("CARGO_BIN_EXE_rootbound")),
+            &self.dir.join("bin/rootbound"),
+        );
     }
 
     /// Gives the test `time` from now, instead of the watchdog's default.
@@ -124,7 +133,9 @@ impl Scratch {
     /// The entries of `rootbound status --json`. Each scratch directory has a runtime directory of its own.
     #[track_caller]
     pub fn status(&self) -> Vec<Value> {
-        let json = self.bash(self.mode.user, "SCRATCH", "rootbound status --json", &[]).finish();
+        let json = self
+            .bash(self.mode.user, "SCRATCH", "rootbound status --json", &[])
+            .finish();
         serde_json::from_str(&json).expect("status prints a JSON array")
     }
 
@@ -156,19 +167,39 @@ impl Scratch {
     }
 
     fn start(&self, user: bool, interpreter: &str, text: &str, variables: &[(&str, String)]) -> Job<'_> {
-        let script = self.dir.join(format!("scripts/{}", self.scripts.fetch_add(1, Ordering::Relaxed)));
+        let script = self
+            .dir
+            .join(format!("scripts/{}", self.scripts.fetch_add(1, Ordering::Relaxed)));
         fs::write(&script, text).unwrap();
         let path = env::join_paths([self.dir.join("bin")].into_iter().chain(tool_directories())).unwrap();
 
         let mut command = Command::new("setpriv");
         if user {
-            command.args([&format!("--reuid={USER_ID}"), &format!("--regid={USER_ID}"), "--clear-groups"]);
+            command.args([
+                &format!("--reuid={USER_ID}"),
+                &format!("--regid={USER_ID}"),
+                "--clear-groups",
+            ]);
         }
         // Nothing outlives an interrupted test run.
-        command.args(["--pdeathsig", "TERM", interpreter]).arg(&script).current_dir(&self.dir);
-        command.env_clear().env("PATH", path).env("LC_ALL", "C.UTF-8").env("HOME", self.dir.join("home"));
-        command.envs([("SCRATCH", &self.dir), ("SRC", &self.src), ("OUT", &self.out), ("MNT", &self.mnt)]);
-        command.env("ROOTBOUND", self.dir.join("bin/rootbound")).env("ROOTBOUND_RUNTIME_DIR", self.dir.join("run"));
+        command
+            .args(["--pdeathsig", "TERM", interpreter])
+            .arg(&script)
+            .current_dir(&self.dir);
+        command
+            .env_clear()
+            .env("PATH", path)
+            .env("LC_ALL", "C.UTF-8")
+            .env("HOME", self.dir.join("home"));
+        command.envs([
+            ("SCRATCH", &self.dir),
+            ("SRC", &self.src),
+            ("OUT", &self.out),
+            ("MNT", &self.mnt),
+        ]);
+        command
+            .env("ROOTBOUND", self.dir.join("bin/rootbound"))
+            .env("ROOTBOUND_RUNTIME_DIR", self.dir.join("run"));
         command.env("STORE", &self.store).envs(variables.iter().cloned());
         Job::start(command, script, &self.watchdog)
     }
@@ -201,6 +232,12 @@ impl Drop for Scratch {
 fn install(binary: &Path, destination: &Path) {
     let public = fs::metadata(binary).unwrap().mode() & 0o005 == 0o005;
     if !(public && fs::hard_link(binary, destination).is_ok()) {
-        assert!(Command::new("install").args([binary, destination]).status().unwrap().success());
+        assert!(
+            Command::new("install")
+                .args([binary, destination])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 }

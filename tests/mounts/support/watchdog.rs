@@ -32,14 +32,22 @@ pub struct Watchdog {
 impl Watchdog {
     pub fn start(scratch: PathBuf) -> Self {
         let deadline = Instant::now() + DEFAULT_LIMIT;
-        let state = State { deadline, leaders: Vec::new(), fired: false, stopped: false };
+        let state = State {
+            deadline,
+            leaders: Vec::new(),
+            fired: false,
+            stopped: false,
+        };
         let shared = Arc::new((Mutex::new(state), Condvar::new()));
         let test = thread::current().name().unwrap_or("a test").to_owned();
         let thread = thread::spawn({
             let shared = Arc::clone(&shared);
             move || guard(shared.0.lock(), &shared.1, &scratch, &test)
         });
-        Self { shared, thread: Some(thread) }
+        Self {
+            shared,
+            thread: Some(thread),
+        }
     }
 
     pub fn allow(&self, time: Duration) {
