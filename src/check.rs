@@ -7,10 +7,9 @@ use rustix::io::Errno;
 use serde::Serialize;
 
 use crate::backing::{Dir, Stat, Visit, walk};
-use crate::escape::Escaped;
 use crate::link::{self, Scope};
 use crate::mirror::Surroundings;
-use crate::name::{Name, RelPath};
+use crate::path::{Escaped, Name, RelPath};
 use crate::rules::Rules;
 use crate::tree::{Identity, Kind};
 

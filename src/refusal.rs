@@ -2,8 +2,7 @@
 
 use rustix::io::Errno;
 
-use crate::escape::Escaped;
-use crate::name::RelPath;
+use crate::path::{Escaped, RelPath};
 use crate::rules::Rule;
 
 #[derive(Debug)]

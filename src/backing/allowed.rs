@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::name::{MAX_LINKS, RelPath};
+use crate::path::{MAX_LINKS, RelPath};
 
 #[derive(Clone, Debug, Default)]
 pub struct AllowedTargets {

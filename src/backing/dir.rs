@@ -11,7 +11,7 @@ use rustix::path::Arg;
 use super::layers::Spot;
 use super::root::OVERLAYFS;
 use super::{Object, Result, Stat, proc, stat};
-use crate::name::{Name, NameBuf, RelPath};
+use crate::path::{Name, NameBuf, RelPath};
 use crate::sys;
 
 /// How much of a path one system call takes, with room for one more name under `PATH_MAX`.

@@ -17,7 +17,7 @@ use rustix::io::Errno;
 
 use super::recall::Recall;
 use super::{Dir, Marks, Object, Result, Root, Stat, View};
-use crate::name::{Name, NameBuf, RelPath};
+use crate::path::{Name, NameBuf, RelPath};
 use crate::tree::Kind;
 
 /// What overlayfs adds to the inode numbers of a lower layer that is on another filesystem.

@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::{Dir, Object, Result, Stat};
-use crate::name::{Name, RelPath};
+use crate::path::{Name, RelPath};
 
 /// The namespace of the attributes with which overlayfs marks the upper layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Every system call on the backing store. An operation takes a pinned descriptor and at most a [`Name`] or a
 //! path of names, and never follows a symlink.
 //!
-//! [`Name`]: crate::name::Name
+//! [`Name`]: crate::path::Name
 
 mod allowed;
 mod creator;
@@ -29,7 +29,7 @@ pub use marks::Marks;
 pub use object::Object;
 pub use proc::{command_of, pin_own_descriptors};
 pub use range_locks::{Lock, LockMode};
-pub use root::{Root, real_directory};
+pub use root::Root;
 pub use serial::{Serial, SerialGuard};
 pub use stat::Stat;
 pub use trees::{MOVE_STAGE, Xattrs};

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -15,9 +15,8 @@ use rustix::io::Errno;
 use super::layers::Layers;
 use super::object::Terrain;
 use super::{Dir, Object, Result, Stat};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::name::RelPath;
+use crate::path::{Escaped, RelPath, real_directory};
 
 pub(super) const OVERLAYFS: u32 = 0x794c_7630;
 
@@ -235,25 +234,4 @@ impl Root {
                 _ => false,
             }
     }
-}
-
-/// The real path of the directory `path`, whose last component must not be a symlink. `role` names it in errors.
-pub fn real_directory(path: &Path, role: &str) -> Outcome<PathBuf> {
-    // Collecting drops a trailing slash, which would make the kernel follow a link.
-    let plain: PathBuf = path.components().collect();
-    let what = format!("the {role} {}", Escaped::path(path));
-    let metadata = plain
-        .symlink_metadata()
-        .or_bad_input(format_args!("cannot use {what}"))?;
-    let real = plain
-        .canonicalize()
-        .or_bad_input(format_args!("cannot resolve {what}"))?;
-    if metadata.is_symlink() {
-        let failure = Failure::bad_input(format!("{what} is a symlink, which could be pointed elsewhere"));
-        return Err(failure.remedy(format_args!("use the real path: {}", Escaped::path(&real))));
-    }
-    if !metadata.is_dir() {
-        return Err(Failure::bad_input(format!("{what} is not a directory")));
-    }
-    Ok(real)
 }

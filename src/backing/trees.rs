@@ -7,7 +7,7 @@ use rustix::fs::{FileType, RenameFlags, Timestamps, XattrFlags};
 use rustix::io::Errno;
 
 use super::{Dir, Object, Result, Stat, Visit, walk};
-use crate::name::{Name, RelPath};
+use crate::path::{Name, RelPath};
 use crate::tree::Kind;
 
 /// The name, at the top of an overlay, under which a moved directory is put together.

@@ -15,8 +15,8 @@ use rustix::mount::{MountAttrFlags, OpenTreeFlags, open_tree};
 
 use super::root::LATELY;
 use super::{Result, Root, Stat, stat};
-use crate::name::RelPath;
-use crate::{mount_table, sys};
+use crate::path::RelPath;
+use crate::sys::{self, mount_table};
 
 /// `ST_NOSYMFOLLOW`.
 const FOLLOWS_NO_LINK: u64 = 0x2000;

@@ -4,7 +4,7 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::{Dir, Result};
-use crate::name::{Name, RelPath};
+use crate::path::{Name, RelPath};
 
 pub enum Visit<'a> {
     /// `name` in `dir`, which is at `path` below the top.
@@ -47,7 +47,7 @@ pub fn walk<E>(
     Ok(())
 }
 
-fn read(top: &Dir, path: &RelPath) -> Result<(Dir, Vec<(crate::name::NameBuf, FileType)>)> {
+fn read(top: &Dir, path: &RelPath) -> Result<(Dir, Vec<(crate::path::NameBuf, FileType)>)> {
     let dir = top.descend(path)?;
     let mut entries = dir.names()?;
     for (name, file_type) in entries

@@ -9,7 +9,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
 use super::{Dir, Result};
-use crate::name::Name;
+use crate::path::Name;
 
 /// The same directory always gets the same id, however often it is added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
-use crate::backing::real_directory;
-use crate::escape::Escaped;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::options::MountOptions;
 use crate::overlay::{self, Overlay, Use};
+use crate::path::{Escaped, real_directory};
 use crate::rules::{Preset, check_pattern};
 
 /// Write an overlay's changes to its root

@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::output;
-use crate::escape::Escaped;
 use crate::failure::{Context, Exit, Outcome};
 use crate::overlay::{self, Conflict, Entry, Item, Overlay, Patch, Status, Style, Use};
+use crate::path::Escaped;
 
 /// Show what an overlay would change in its root
 ///

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
-use crate::escape::Escaped;
 use crate::failure::Outcome;
 use crate::overlay::{self, Overlay, Use};
+use crate::path::Escaped;
 
 /// Drop an overlay's changes, and leave its root as it is
 ///

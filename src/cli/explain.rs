@@ -8,9 +8,9 @@ use super::log::find_mount;
 use super::output;
 use crate::daemon::control::{self, Ask};
 use crate::daemon::registry::{Record, Registry};
-use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
 use crate::mirror::Explanation;
+use crate::path::Escaped;
 
 /// Say what applies to a path in a mount, and why
 #[derive(clap::Args)]

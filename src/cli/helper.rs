@@ -7,8 +7,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use clap::{CommandFactory, Parser};
 
 use super::Cli;
-use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
+use crate::path::Escaped;
 use crate::words;
 
 /// Words that are meant for `mount` or systemd, or that change nothing here. `nosuid` and `nodev` are always set,

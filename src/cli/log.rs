@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use super::output;
 use crate::daemon::control::{self, Ask};
-use crate::daemon::locate_mountpoint;
 use crate::daemon::registry::{Record, Registry};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
 use crate::journal::Event;
+use crate::path::{Escaped, real_location};
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -69,7 +68,7 @@ fn print(event: &Event, json: bool) -> Outcome {
 /// The live mount that `given` names: by its id, else by its mount point, else by its root.
 pub(super) fn find_mount(registry: &Registry, given: &Path) -> Outcome<Record> {
     let shown = Escaped::path(given);
-    let located = locate_mountpoint(given).ok();
+    let located = real_location(given).ok();
     // Resolved only if it is a link, because looking at the mount point of a stopped daemon would hang.
     let path = located.map(|path| path.read_link().and_then(|_| path.canonicalize()).unwrap_or(path));
     let closeness = |record: &Record| {

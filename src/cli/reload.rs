@@ -7,8 +7,8 @@ use super::log::find_mount;
 use super::output;
 use crate::daemon::control::{self, Ask};
 use crate::daemon::registry::{Record, Registry};
-use crate::escape::Escaped;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::path::Escaped;
 use crate::policy;
 
 /// Read a mount's policy file again, and put its rules in force

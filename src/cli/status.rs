@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use super::output;
 use crate::daemon::registry::Registry;
 use crate::daemon::status::{self, State, Status};
-use crate::escape::Escaped;
 use crate::failure::Outcome;
+use crate::path::Escaped;
 
 /// List the mounts, dead ones too
 #[derive(clap::Args)]

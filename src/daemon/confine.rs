@@ -12,7 +12,7 @@ use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 use super::Request;
 use crate::backing::Root;
 use crate::failure::{Context, Failure, Outcome};
-use crate::privilege::effective_capabilities;
+use crate::sys::privilege::effective_capabilities;
 
 /// What it takes to act for any user on the backing store.
 const FILE_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN

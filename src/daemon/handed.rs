@@ -10,10 +10,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, FileType, OFlags};
 
 use super::mounting::{Flags, Mounted};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::mount_table::{self, Mount};
+use crate::path::Escaped;
 use crate::sys;
+use crate::sys::mount_table::{self, Mount};
 
 const FUSE_DEVICE: (u32, u32) = (10, 229);
 

@@ -9,8 +9,8 @@ use std::sync::Mutex;
 use tracing::Level;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
-use crate::escape::Escaped;
 use crate::failure::{Context, Outcome};
+use crate::path::Escaped;
 
 /// The runtime directory is usually in memory, so a log there starts over at this size.
 const RUNTIME_LOG_LIMIT: u64 = 8 << 20;

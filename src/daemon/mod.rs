@@ -22,17 +22,16 @@ use nix::sys::signal::{SigSet, Signal};
 
 pub use background::{spawn, spawn_on};
 pub use handed::HandedDevice;
-pub use mountpoint::locate_mountpoint;
 pub use prepare::{allowed_targets, scope};
 pub use unmount::unmount;
 
 use crate::backing::{Root, pin_own_descriptors};
-use crate::escape::Escaped;
 use crate::failure::{Context, Outcome};
 use crate::fuse::{Feature, Session, Wishes};
 use crate::journal::Journal;
 use crate::mirror::Mirror;
 use crate::options::MountOptions;
+use crate::path::Escaped;
 use mountpoint::MountPoint;
 use registry::{Record, Registry};
 use supervisor::{Supervisor, Unmounts};
@@ -128,7 +127,7 @@ pub fn serve(
     let listener = slot.publish(&record)?;
 
     pin_own_descriptors().or_failed("cannot open /proc/self/fd")?;
-    let privileged = crate::privilege::is_privileged();
+    let privileged = crate::sys::privilege::is_privileged();
     let stacked = root.is_stacked();
     let mirror = Mirror::new(root, settings, rules, Journal::new(audit)).or_failed("cannot read the root")?;
     let mirror = Arc::new(mirror);

@@ -12,10 +12,10 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, UnmountFlags};
 
-use crate::escape::Escaped;
 use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::mount_table::{self, FS_TYPE};
-use crate::passing;
+use crate::path::Escaped;
+use crate::sys::mount_table::{self, FS_TYPE};
+use crate::sys::passing;
 
 /// `nosuid` and `nodev` are not among these: they are always set.
 #[derive(Clone, Copy)]

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use super::handed::HandedDevice;
 use super::mounting::{self, Flags, Mounted};
 use super::registry::Registry;
-use crate::backing::real_directory;
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::mount_table;
+use crate::path::{Escaped, real_directory, real_location};
+use crate::sys::mount_table;
 
 pub struct MountPoint {
     /// Its real path.
@@ -22,19 +21,6 @@ pub struct MountPoint {
 enum Occupant {
     DeadMount,
     Handed(HandedDevice),
-}
-
-/// The real path of a mount point, found without touching what is mounted on it. It may be missing.
-pub fn locate_mountpoint(path: &Path) -> Outcome<PathBuf> {
-    let what = format!("cannot resolve {}", Escaped::path(path));
-    let absolute = std::path::absolute(path).or_bad_input(&what)?;
-    let (Some(parent), Some(name)) = (absolute.parent(), absolute.file_name()) else {
-        return absolute.canonicalize().or_bad_input(&what);
-    };
-    match parent.canonicalize() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(locate_mountpoint(parent)?.join(name)),
-        parent => Ok(parent.or_bad_input(&what)?.join(name)),
-    }
 }
 
 /// Removes the last `levels` components of `path`, as far as they are empty.
@@ -66,7 +52,7 @@ impl MountPoint {
 
     /// Changes nothing.
     pub fn inspect(given: &Path, root: &Path, registry: &Registry) -> Outcome<Self> {
-        let path = locate_mountpoint(given)?;
+        let path = real_location(given)?;
         let shown = Escaped::path(&path);
         require_outside(&path, root)?;
         if let Some(mount) = mount_table::at(&path).filter(mount_table::Mount::is_rootbound) {

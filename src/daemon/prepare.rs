@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::confine::Rights;
-use super::mountpoint::{MountPoint, locate_mountpoint};
+use super::mountpoint::MountPoint;
 use super::registry::Registry;
 use super::{Embedding, Request};
 use crate::backing::{AllowedTargets, Root, Watcher};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
 use crate::fuse::Feature;
 use crate::link::Scope;
 use crate::mirror::Settings;
-use crate::name::RelPath;
 use crate::options::MountOptions;
+use crate::path::{Escaped, RelPath, real_location};
 use crate::rules::{Access, Rule, Rules, Ruling, Site};
 
 const MAX_DESCRIPTORS: u64 = 1 << 20;
@@ -127,7 +126,7 @@ pub fn allowed_targets(root: &Path, dirs: &[PathBuf]) -> Outcome<AllowedTargets>
             return Err(refuse("must be an absolute path without .."));
         }
         // It may exist only in a container.
-        let real = dir.canonicalize().or_else(|_| locate_mountpoint(dir))?;
+        let real = dir.canonicalize().or_else(|_| real_location(dir))?;
         if root.starts_with(&real) || root.starts_with(dir) {
             return Err(
                 refuse("contains the root").remedy("name the directory that holds the target, such as /usr/bin")
@@ -149,7 +148,7 @@ fn own_files(request: &Request, mountpoint: &MountPoint, registry: &Registry) ->
     let mut own = Vec::new();
     for (path, access, what) in files {
         let Some(path) = path else { continue };
-        let named = locate_mountpoint(path)?;
+        let named = real_location(path)?;
         if named.starts_with(&mountpoint.path) {
             let failure = Failure::bad_input(format!("the {what} {} is inside the mount point", Escaped::path(path)));
             return Err(failure.remedy("put it somewhere else"));

@@ -1,6 +1,5 @@
 //! The user's private runtime directory, with a record, a control socket and a log for each mount.
 
-use std::ffi::OsString;
 use std::fs::{DirBuilder, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
@@ -11,9 +10,9 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
 use super::mountpoint::MountPoint;
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::mount_table::Mount;
+use crate::path::{Escaped, exact_path};
+use crate::sys::mount_table::Mount;
 
 const RECORD_VERSION: u32 = 1;
 
@@ -201,35 +200,5 @@ impl Drop for Slot<'_> {
         if !self.published {
             self.registry.remove(&self.id);
         }
-    }
-}
-
-/// Stores a path as a string if it is UTF-8, and otherwise as an array of bytes.
-pub mod exact_path {
-    use std::os::unix::ffi::{OsStrExt, OsStringExt};
-
-    use serde::{Deserializer, Serializer};
-
-    use super::{Deserialize, OsString, Path, PathBuf, Serialize};
-
-    #[derive(Deserialize)]
-    #[serde(untagged)]
-    enum Stored {
-        Text(String),
-        Bytes(Vec<u8>),
-    }
-
-    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-        match path.to_str() {
-            Some(text) => text.serialize(serializer),
-            None => path.as_os_str().as_bytes().serialize(serializer),
-        }
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-        Ok(match Stored::deserialize(deserializer)? {
-            Stored::Text(text) => text.into(),
-            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
-        })
     }
 }

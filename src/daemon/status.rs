@@ -6,10 +6,10 @@ use serde::{Serialize, Serializer};
 
 use super::control::{self, Ask, Counters, Report};
 use super::registry::{Record, Registry};
-use crate::escape::Escaped;
 use crate::mirror::{Cache, Features};
-use crate::mount_table;
+use crate::path::Escaped;
 use crate::rules::RuleSet;
+use crate::sys::mount_table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

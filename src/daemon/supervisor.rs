@@ -12,8 +12,8 @@ use super::registry::{Record, Registry};
 use super::rescue::Vigil;
 use super::{mounting, mountpoint};
 use crate::failure::{Context, Outcome};
-use crate::mount_table;
 use crate::sys;
+use crate::sys::mount_table;
 
 const UNMOUNT: u8 = b'U';
 const ENDED: u8 = b'E';

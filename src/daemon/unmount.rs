@@ -5,16 +5,16 @@ use std::time::{Duration, Instant};
 
 use super::registry::Registry;
 use super::{control, mounting, mountpoint};
-use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
-use crate::mount_table;
+use crate::path::{Escaped, real_location};
+use crate::sys::mount_table;
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// Returns the pid of the daemon if it goes on serving, because a process or container still uses the mount.
 pub fn unmount(given: &Path, lazy: bool) -> Outcome<Option<u32>> {
-    let path = mountpoint::locate_mountpoint(given)?;
+    let path = real_location(given)?;
     let Some(mount) = mount_table::at(&path).filter(mount_table::Mount::is_rootbound) else {
         let failure = Failure::bad_input(format!("no rootbound mount is on {}", Escaped::path(&path)));
         return Err(failure.remedy("rootbound status lists the mounts"));

@@ -6,8 +6,8 @@ use super::roots::AllowedRoots;
 use super::spec::{Options, Spec, VolumeName};
 use super::store::{Store, Volume};
 use crate::daemon;
-use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
+use crate::path::{Escaped, real_location};
 
 pub struct Driver {
     roots: AllowedRoots,
@@ -26,13 +26,13 @@ pub struct Description<'a> {
 impl Driver {
     pub fn open(config: &Config) -> Outcome<Self> {
         let roots = AllowedRoots::open(&config.allow_root)?;
-        let state_dir = daemon::locate_mountpoint(&config.state_dir)?;
+        let state_dir = real_location(&config.state_dir)?;
         if state_dir.to_str().is_none() {
             return Err(Failure::bad_input(
                 "Docker needs the path of the state directory to be UTF-8",
             ));
         }
-        let socket = daemon::locate_mountpoint(&config.socket)?;
+        let socket = real_location(&config.socket)?;
         for root in roots.paths() {
             if state_dir.starts_with(root) || root.starts_with(&state_dir) || socket.starts_with(root) {
                 let message = format!(

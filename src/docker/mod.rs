@@ -24,8 +24,8 @@ pub use mounts::{VOLUME_COMMAND, start_daemon};
 
 use crate::daemon::logging;
 use crate::daemon::notify::ServiceManager;
-use crate::escape::Escaped;
 use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::path::Escaped;
 use driver::Driver;
 
 pub struct Config {

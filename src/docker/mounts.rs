@@ -19,11 +19,11 @@ use crate::backing::Root;
 use crate::daemon::control::{self, Ask, Report};
 use crate::daemon::registry::Registry;
 use crate::daemon::{self, Embedding, Request, mounting};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::mount_table;
 use crate::options::MountOptions;
+use crate::path::Escaped;
 use crate::sys;
+use crate::sys::mount_table;
 
 /// The hidden command that calls [`start_daemon`].
 pub const VOLUME_COMMAND: &str = "docker-volume";

@@ -9,8 +9,8 @@ use tiny_http::{Header, Request, Response};
 
 use super::driver::{Description, Driver};
 use super::spec::{Options, VolumeName};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
+use crate::path::Escaped;
 
 const MAX_BODY: u64 = 1 << 20;
 const CONTENT_TYPE: &str = "application/vnd.docker.plugins.v1+json";

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 
 use crate::backing::{Dir, Root};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::name::RelPath;
+use crate::path::{Escaped, RelPath};
 
 /// Each `--allow-root`, pinned when the plugin starts, under each of its names.
 pub struct AllowedRoots(Vec<Allowed>);

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 use serde::{Deserialize, Serialize};
 
-use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
 use crate::options::MountOptions;
+use crate::path::Escaped;
 use crate::rules::{Rules, Site};
 use crate::{daemon, words};
 

@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::spec::{Options, VolumeName};
-use crate::backing::real_directory;
-use crate::escape::Escaped;
 use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::path::{Escaped, real_directory};
 
 const VERSION: u32 = 1;
 const FILE_NAME: &str = "volumes.json";

@@ -12,10 +12,10 @@ use nix::unistd::ForkResult;
 
 use super::Check;
 use crate::backing::{Root, Watcher};
-use crate::escape::Escaped;
-use crate::mount_table;
-use crate::privilege::may_mount;
+use crate::path::Escaped;
 use crate::sys;
+use crate::sys::mount_table;
+use crate::sys::privilege::may_mount;
 
 /// A mount takes up to half of the limit, with one watch for each directory in use.
 const AMPLE_WATCHES: usize = 32_768;

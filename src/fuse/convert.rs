@@ -12,7 +12,7 @@ use rustix::fs::{FileType, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use crate::backing::Owner;
 use crate::error::Result;
 use crate::mirror::{Attrs, Caller, DirSink, FileRef, HandleId, Io, Listed, Opened};
-use crate::name::Name;
+use crate::path::Name;
 use crate::tree::{NodeId, Slot};
 
 /// A node id is never reused before it is forgotten, so generations have no work to do.

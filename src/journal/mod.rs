@@ -14,8 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use suspicion::disguises_traversal;
 
 use crate::backing::command_of;
-use crate::escape::Escaped;
-use crate::name::RelPath;
+use crate::path::{Escaped, RelPath};
 use crate::refusal::Refusal;
 
 /// Of the audit log's lines.

@@ -2,7 +2,7 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::name::components;
+use crate::path::components;
 
 /// Names that mark key material, cloud credentials or a container engine, wherever they are.
 const SENSITIVE_NAMES: [&str; 26] = [

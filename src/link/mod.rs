@@ -5,7 +5,7 @@
 
 mod resolve;
 
-use crate::name::{Name, RelPath, components};
+use crate::path::{Name, RelPath, components};
 use resolve::{End, Walk};
 
 /// The longest text that the kernel accepts for a link.

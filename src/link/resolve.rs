@@ -1,7 +1,7 @@
 //! Follows a link's text beneath the root, the way the kernel would.
 
 use super::{Entry, Scope, World};
-use crate::name::{MAX_LINKS, Name, RelPath, components};
+use crate::path::{MAX_LINKS, Name, RelPath, components};
 
 pub enum End {
     Inside(RelPath),

@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use super::locate::Located;
 use super::{Cache, Mirror, Namespace};
 use crate::backing::Change;
-use crate::name::{Name, NameBuf};
+use crate::path::{Name, NameBuf};
 use crate::tree::{Kind, NodeId, Place, Slot, Stamps};
 
 /// After a batch of events the watcher rests, so that a busy mount wakes it rarely.

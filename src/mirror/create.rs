@@ -11,7 +11,7 @@ use super::locate::{Located, Reach};
 use super::lookup::Seen;
 use super::{Caller, Entry, Mirror, Namespace};
 use crate::error::{Error, Result};
-use crate::name::Name;
+use crate::path::Name;
 use crate::refusal::Reason;
 use crate::tree::{Kind, NodeId, Slot};
 

@@ -12,7 +12,7 @@ use super::previews::Preview;
 use super::{Caller, Entry, Mirror, Namespace};
 use crate::backing::{ListEntry, Listing, Stat};
 use crate::error::{Error, Result};
-use crate::name::Name;
+use crate::path::Name;
 use crate::tree::{Identity, Kind, NodeId, Stamps};
 
 /// The offset that ext4 gives after a directory's last entry.

@@ -4,9 +4,8 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::{EscapingLinks, Mirror, Namespace};
-use crate::escape::Escaped;
 use crate::link::Verdict;
-use crate::name::{MAX_LINKS, Name, RelPath, components};
+use crate::path::{Escaped, MAX_LINKS, Name, RelPath, components};
 use crate::refusal::Reason;
 use crate::rules::Access;
 use crate::tree::Kind;

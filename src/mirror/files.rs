@@ -13,7 +13,7 @@ use super::locate::{Reach, Target};
 use super::{Cache, Caller, HandleId, Mirror, Namespace};
 use crate::backing::{Object, Stat};
 use crate::error::Result;
-use crate::name::RelPath;
+use crate::path::RelPath;
 use crate::refusal::Reason;
 use crate::tree::{NodeId, Stamps};
 

@@ -10,7 +10,7 @@ use super::lookup::Seen;
 use super::{Caller, Entry, HandleId, Mirror, NewMode};
 use crate::backing::{Dir, Owner, Stat, command_of};
 use crate::error::{Error, Result};
-use crate::name::{Name, RelPath, components};
+use crate::path::{Name, RelPath, components};
 use crate::refusal::Reason;
 use crate::rules::{Access, PRIVATE_PREFIX, vet_git_config};
 use crate::tree::{Kind, Slot};

@@ -7,7 +7,7 @@ use super::locate::Located;
 use super::{Caller, Mirror, Namespace};
 use crate::backing::{Dir, Stat};
 use crate::error::{Error, Result};
-use crate::name::{Name, RelPath};
+use crate::path::{Name, RelPath};
 use crate::refusal::Reason;
 use crate::rules::{Access, Rule, RuleSet, Ruling};
 use crate::tree::{Kind, NodeId};

@@ -6,7 +6,7 @@ use crate::backing::{AllowedTargets, Root};
 use crate::error::Result;
 use crate::journal::disguises_traversal;
 use crate::link::{self, Verdict, World};
-use crate::name::{Name, RelPath, components};
+use crate::path::{Name, RelPath, components};
 use crate::refusal::Reason;
 use crate::rules::{Access, Rules};
 use crate::tree::{Kind, NodeId, Slot};

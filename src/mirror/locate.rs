@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{Caller, Mirror, Namespace};
 use crate::backing::{Dir, Object, Stat};
 use crate::error::{Error, Result};
-use crate::name::RelPath;
+use crate::path::RelPath;
 use crate::tree::{Identity, Kind, NodeId, Place};
 
 /// How many of a file's names an open checks for having been replaced.

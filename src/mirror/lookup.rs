@@ -11,7 +11,7 @@ use crate::backing::Stat;
 use crate::error::{Error, Result};
 use crate::journal::disguises_traversal;
 use crate::link::Verdict;
-use crate::name::Name;
+use crate::path::Name;
 use crate::refusal::Reason;
 use crate::tree::{Kind, Sighting, Slot};
 

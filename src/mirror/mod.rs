@@ -50,7 +50,7 @@ use crate::backing::{AllowedTargets, Creator, Owner, Root, Serial, SerialGuard, 
 use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::link::Scope;
-use crate::name::RelPath;
+use crate::path::RelPath;
 use crate::refusal::Reason;
 use crate::rules::Rules;
 use crate::tree::Denied;

@@ -8,7 +8,7 @@ use super::locate::Located;
 use super::state::{Orphan, State};
 use crate::backing::{Object, Stat};
 use crate::error::Result;
-use crate::name::Name;
+use crate::path::Name;
 use crate::rules::Access;
 use crate::tree::{Kind, NodeId, Slot};
 

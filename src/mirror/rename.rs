@@ -11,7 +11,7 @@ use super::{Mirror, Namespace};
 use crate::backing::{Dir, Stat, Visit, walk};
 use crate::error::{Error, Result};
 use crate::link;
-use crate::name::{Name, RelPath};
+use crate::path::{Name, RelPath};
 use crate::refusal::Reason;
 use crate::rules::Access;
 use crate::tree::{Denied, Kind, Move, Place, Slot};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::locate::Target;
 use super::{Mirror, Namespace};
 use crate::backing::{Dir, Object, Stat};
-use crate::name::RelPath;
+use crate::path::RelPath;
 use crate::tree::NodeId;
 
 impl Mirror {

@@ -17,10 +17,9 @@ use super::store::name;
 use super::vet::{GIT_DIR, Judge, unreadable};
 use super::{Overlay, Selection};
 use crate::backing::{Dir, Serial, SerialGuard};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::name::{Name, NameBuf, RelPath};
 use crate::options::MountOptions;
+use crate::path::{Escaped, Name, NameBuf, RelPath};
 use crate::rules::PRIVATE_PREFIX;
 use crate::tree::Identity;
 

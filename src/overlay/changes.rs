@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::Overlay;
 use super::ledger::{Base, Version};
 use crate::backing::{Dir, MOVE_STAGE, Object, Stat, Xattrs};
-use crate::name::{Name, NameBuf, RelPath};
+use crate::path::{Name, NameBuf, RelPath};
 use crate::tree::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

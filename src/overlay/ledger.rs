@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use rustix::fs::{FileType, Timespec};
 
 use crate::backing::{Object, Stat, Witness};
-use crate::name::RelPath;
+use crate::path::RelPath;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version {

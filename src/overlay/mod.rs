@@ -22,13 +22,11 @@ pub use store::Use;
 pub use vet::unreadable;
 
 use crate::backing::{Layers, Root, View};
-use crate::daemon::locate_mountpoint;
-use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
 use crate::fuse::Feature;
-use crate::name::RelPath;
 use crate::options::MountOptions;
-use crate::privilege::is_privileged;
+use crate::path::{Escaped, RelPath, real_location};
+use crate::sys::privilege::is_privileged;
 use ledger::Ledger;
 use store::{Store, StoredPath, Terms};
 
@@ -229,7 +227,7 @@ fn own_files(root: &Path, options: &MountOptions) -> Vec<PathBuf> {
     let named = [&options.policy, &options.log_file, &options.audit_log]
         .into_iter()
         .flatten();
-    let real = named.filter_map(|path| path.canonicalize().ok().or_else(|| locate_mountpoint(path).ok()));
+    let real = named.filter_map(|path| path.canonicalize().ok().or_else(|| real_location(path).ok()));
     real.filter_map(|path| Some(path.strip_prefix(root).ok()?.into()))
         .collect()
 }

@@ -10,11 +10,10 @@ use rustix::mount::{fsconfig_set_string, fsmount, fsopen};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use crate::backing::{Marks, Root, View};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::mount_table;
-use crate::privilege::{is_privileged, may_mount};
-use crate::{passing, sys};
+use crate::path::Escaped;
+use crate::sys::privilege::{is_privileged, may_mount};
+use crate::sys::{self, mount_table, passing};
 
 /// Mounts that live as long as their descriptors, and have no mount point.
 pub struct Mounts {

@@ -6,8 +6,7 @@ use std::io::{self, Write};
 use super::Overlay;
 use super::changes::{Conflict, Item};
 use super::review::{Entry, Hunk, Status};
-use crate::escape::Escaped;
-use crate::name::RelPath;
+use crate::path::{Escaped, RelPath};
 
 #[derive(Clone, Copy)]
 pub struct Style {

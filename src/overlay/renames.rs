@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Overlay;
 use super::changes::{Change, Item};
-use crate::name::{Name, RelPath};
+use crate::path::{Name, RelPath};
 
 /// How many deleted files of one size and time are considered for an added one.
 const CANDIDATES: usize = 64;

@@ -11,7 +11,7 @@ use similar::{Algorithm, DiffOp};
 use super::Overlay;
 use super::changes::{Change, Conflict, Item};
 use super::vet::unreadable;
-use crate::name::RelPath;
+use crate::path::RelPath;
 
 /// Larger files are not shown line by line.
 const MAX_TEXT: u64 = 16 << 20;

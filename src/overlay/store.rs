@@ -15,12 +15,10 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::{Ledger, Recorder};
 use crate::backing::{Dir, MOVE_STAGE, Marks, Root};
-use crate::daemon::locate_mountpoint;
-use crate::escape::Escaped;
 use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::name::Name;
-use crate::privilege::is_privileged;
+use crate::path::{Escaped, Name, real_location};
 use crate::rules::RuleSet;
+use crate::sys::privilege::is_privileged;
 
 const FORMAT: u32 = 1;
 const MANIFEST: &str = "overlay.json";
@@ -110,7 +108,7 @@ impl Store {
 
     /// Opens or makes the overlay directory for a mount of `root`.
     pub fn for_mount(path: &Path, root: &Root, terms: Terms) -> Outcome<Self> {
-        refuse_inside(&locate_mountpoint(path)?, root)?;
+        refuse_inside(&real_location(path)?, root)?;
         match std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             made => made.or_bad_input(format_args!(
@@ -281,7 +279,7 @@ pub fn name(text: &str) -> Name<'_> {
 }
 
 fn pin(path: &Path) -> Outcome<Root> {
-    let top = Root::open(&crate::backing::real_directory(path, "overlay directory")?, false)?;
+    let top = Root::open(&crate::path::real_directory(path, "overlay directory")?, false)?;
     if top.stat().uid != rustix::process::geteuid().as_raw() {
         let (shown, owner) = (Escaped::path(top.path()), top.stat().uid);
         let failure = Failure::bad_input(format!("the overlay directory {shown} belongs to user {owner}"));

@@ -13,9 +13,8 @@ use super::store::{STAGE, name};
 use super::vet::Judge;
 use super::{Overlay, Selection};
 use crate::backing::{Dir, Marks, Visit, Witness, walk};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
-use crate::name::{Name, RelPath};
+use crate::path::{Escaped, Name, RelPath};
 use crate::tree::Kind;
 
 impl Overlay {

@@ -11,12 +11,11 @@ use super::changes::{Change, Item, Layer, Scan};
 use super::store::name;
 use crate::backing::{AllowedTargets, Dir};
 use crate::daemon;
-use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
 use crate::link::{self, Scope, Verdict, World};
 use crate::mirror::Surroundings;
-use crate::name::{NameBuf, RelPath};
 use crate::options::MountOptions;
+use crate::path::{Escaped, NameBuf, RelPath};
 use crate::rules::{Access, PRIVATE_PREFIX, Rule, Rules, Ruling, Site, vet_git_config};
 use crate::tree::Kind;
 

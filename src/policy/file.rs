@@ -15,10 +15,9 @@ use clap::{Arg, ArgAction, Command, CommandFactory, Parser};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::daemon::locate_mountpoint;
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
 use crate::options::{MountOptions, RunOptions};
+use crate::path::{Escaped, real_location};
 
 const VERSION: &str = "1";
 const MAX_SIZE: u64 = 1 << 20;
@@ -202,7 +201,7 @@ impl Reader<'_> {
         };
         let climbs = path.components().any(|part| part == Component::ParentDir);
         if climbs {
-            locate_mountpoint(&path)
+            real_location(&path)
         } else {
             Ok(path.components().collect())
         }

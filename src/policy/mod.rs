@@ -7,11 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::daemon::locate_mountpoint;
-use crate::daemon::registry::exact_path;
-use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
 use crate::options::{MountOptions, RunOptions};
+use crate::path::{Escaped, exact_path, real_location};
 use crate::rules::{Preset, RuleSet};
 use file::{Fingerprints, Policy};
 
@@ -44,7 +42,7 @@ pub fn apply_with_run(options: MountOptions, run: RunOptions) -> Outcome<(MountO
     let (Some(given), None) = (&options.policy, &options.source) else {
         return Ok((options, run));
     };
-    let file = locate_mountpoint(given)?;
+    let file = real_location(given)?;
     let policy = Policy::read(&file)?;
     let source = Source {
         file,
@@ -67,7 +65,7 @@ pub fn apply_with_run(options: MountOptions, run: RunOptions) -> Outcome<(MountO
 /// Refuses a policy file that is reached by way of a symlink in `root`, which the root's users could have aimed.
 pub fn refuse_detour(file: &Path, root: &Path) -> Outcome {
     let absolute = std::path::absolute(file).unwrap_or_else(|_| file.into());
-    let is_detour = |path: &&Path| path.is_symlink() && locate_mountpoint(path).is_ok_and(|at| at.starts_with(root));
+    let is_detour = |path: &&Path| path.is_symlink() && real_location(path).is_ok_and(|at| at.starts_with(root));
     let Some(link) = absolute.ancestors().find(is_detour) else {
         return Ok(());
     };

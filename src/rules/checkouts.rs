@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::name::RelPath;
+use crate::path::RelPath;
 
 /// Beyond this many paths nothing more is exempted.
 const MAX_PATHS: usize = 16_384;

@@ -2,7 +2,7 @@
 
 use gix_config::parse::{EventRef, Events};
 
-use crate::escape::Escaped;
+use crate::path::Escaped;
 
 /// Keys that cannot make git run a program or use another directory. `*` stands for any subsection or key.
 const HARMLESS: &[(&str, &[&str])] = &[

@@ -15,8 +15,7 @@ pub use git_config::vet_git_config;
 pub use patterns::check_pattern;
 pub use preset::PRIVATE_PREFIX;
 
-use crate::escape::Escaped;
-use crate::name::RelPath;
+use crate::path::{Escaped, RelPath};
 use crate::tree::Kind;
 use checkouts::Checkouts;
 use patterns::{Found, Patterns};

@@ -8,7 +8,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::spelling::fold;
 use super::{Access, Rule, Ruling};
-use crate::escape::Escaped;
+use crate::path::Escaped;
 use crate::tree::Kind;
 
 pub enum Found {

@@ -10,8 +10,8 @@ use rustix::fs::Access;
 use super::channel::{Channel, Launch};
 use super::staging::Mount;
 use super::view::{Shown, View};
-use crate::escape::Escaped;
 use crate::failure::{Context, Failure, Outcome};
+use crate::path::Escaped;
 
 /// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no way to change it.
 const INIT: &str = "/.rootbound";

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::home::Setting;
 use super::relay::Ending;
-use crate::daemon::registry::exact_path;
 use crate::failure::{Context, Outcome};
+use crate::path::exact_path;
 
 const MAX_MESSAGE: u64 = 64 << 20;
 

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::home::Home;
 use super::worktree;
-use crate::backing::{Owner, real_directory};
-use crate::daemon::locate_mountpoint;
-use crate::escape::Escaped;
+use crate::backing::Owner;
 use crate::failure::{Context, Failure, Outcome};
-use crate::name::RelPath;
 use crate::options::{MountOptions, RunOptions};
+use crate::path::{Escaped, RelPath, real_directory, real_location};
 use crate::policy;
 use crate::rules::{Access, Preset, RuleSet, Rules, Site};
 use crate::tree::Kind;
@@ -71,7 +69,7 @@ impl Grants {
                 .iter()
                 .try_for_each(|file| policy::refuse_detour(file, &grant.path))?;
         }
-        if let Some(dir) = options.overlay.as_deref().map(locate_mountpoint).transpose()?
+        if let Some(dir) = options.overlay.as_deref().map(real_location).transpose()?
             && let Some(grant) = grants.iter().skip(1).find(|grant| overlap(&grant.path, &dir))
         {
             let (dir, grant) = (Escaped::path(&dir), Escaped::path(&grant.path));

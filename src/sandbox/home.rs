@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use nix::unistd::{Uid, User};
 use serde::{Deserialize, Serialize};
 
-use crate::daemon::registry::exact_path;
+use crate::path::exact_path;
 
 /// The home of a user who has none.
 const FALLBACK: &str = "/home/sandbox";

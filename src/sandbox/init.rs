@@ -18,8 +18,8 @@ use super::channel::{Channel, Job, Launch, Order, Progress};
 use super::confine;
 use super::home::Setting;
 use super::relay::{Ending, watch};
-use crate::escape::Escaped;
 use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::path::Escaped;
 use crate::sys;
 
 /// The exit codes that shells use for a command that cannot be run.

@@ -21,9 +21,9 @@ use super::view::View;
 use crate::daemon::registry::{Record, Registry};
 use crate::daemon::{self, Embedding, Request, control, mounting};
 use crate::failure::{Context, Failure, Outcome};
-use crate::mount_table;
 use crate::options::MountOptions;
 use crate::sys;
+use crate::sys::mount_table;
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);

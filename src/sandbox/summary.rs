@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use crate::daemon::control::{self, Ask, Report};
 use crate::daemon::registry::{Record, Registry};
-use crate::escape::Escaped;
 use crate::failure::Outcome;
 use crate::journal::{Event, Severity, Totals};
+use crate::path::Escaped;
 
 /// How many different refusals are spelled out.
 const SHOWN: usize = 5;

@@ -11,8 +11,8 @@ use rustix::fs::Access;
 
 use super::grants::Grants;
 use super::home::Home;
-use crate::escape::Escaped;
 use crate::failure::{Failure, Outcome};
+use crate::path::Escaped;
 
 const SYSTEM: [&str; 12] = [
     "/usr",

@@ -18,7 +18,7 @@ pub use floors::{Move, Ticket};
 pub use ids::{Identity, Kind, NodeId};
 
 use crate::link::Verdict;
-use crate::name::{Name, NameBuf, RelPath};
+use crate::path::{Name, NameBuf, RelPath};
 
 /// Why the tree cannot serve or move a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use std::fmt;
 
 use super::kernel::{Shown, Spot};
 use crate::link::{self, Scope, Verdict, World};
-use crate::name::RelPath;
+use crate::path::RelPath;
 use crate::tree::{Identity, Kind, NodeId, Tree};
 
 pub const ROOT: Identity = Identity {

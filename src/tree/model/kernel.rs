@@ -9,7 +9,7 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use crate::name::Name;
+use crate::path::Name;
 use crate::tree::{Kind, NodeId, Slot};
 
 pub const NAMES: &[u8] = b"abcdefghijkl";

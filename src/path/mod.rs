@@ -1,0 +1,10 @@
+//! Names and paths, and how they are shown and stored.
+
+mod escape;
+pub mod exact_path;
+mod host;
+mod name;
+
+pub use escape::Escaped;
+pub use host::{real_directory, real_location};
+pub use name::{MAX_LINKS, Name, NameBuf, RelPath, components};
