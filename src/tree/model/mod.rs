@@ -78,6 +78,16 @@ fn assert_escapes(variant: Variant) {
     assert!(outcome.escape.is_some(), "{outcome}");
 }
 
+/// Small enough for a debug build, so that a plain `cargo test` notices when the real tree loses a defence.
+#[test]
+fn no_link_escapes_in_short_histories() {
+    let short = Bounds {
+        steps: Some(4),
+        ..Bounds::SMALL
+    };
+    assert_contained(Variant::Real, short);
+}
+
 #[test]
 #[cfg_attr(debug_assertions, ignore = "needs --release")]
 fn no_link_escapes_and_every_node_is_freed() {
