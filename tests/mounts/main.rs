@@ -17,6 +17,7 @@ mod overlay;
 mod previews;
 mod properties;
 mod races;
+mod released;
 mod rules;
 mod sandbox;
 mod semantics;
