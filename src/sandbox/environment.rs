@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use super::grants::Grants;
-use super::home::{Home, has_login};
+use super::home::Home;
 use crate::failure::{Context, Outcome};
 use crate::options::Variable;
 use crate::sys;
@@ -64,6 +64,11 @@ fn passes(name: &str, value: &OsStr) -> bool {
         || name.starts_with("LC_")
         || Home::toolchain_variables().any(|variable| variable == name)
         || (PROXIES.contains(&&*name.to_lowercase()) && !has_login(value))
+}
+
+/// Whether the address of a proxy has a user name or password.
+fn has_login(address: &OsStr) -> bool {
+    address.as_encoded_bytes().contains(&b'@')
 }
 
 /// Takes the granted directories off this process's own `PATH`. With an activated venv, say, an earlier command

@@ -1,12 +1,12 @@
 //! What the command gets of the user's home directory: toolchains, and a few settings without secrets.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use nix::unistd::{Uid, User};
 use serde::{Deserialize, Serialize};
 
+use super::cargo_config;
 use crate::path::exact_path;
 
 /// The home of a user who has none.
@@ -73,18 +73,6 @@ const TOOLCHAINS: [Toolchain; 8] = [
         shown: &[""],
         secret: &[],
     },
-];
-
-/// The tables of cargo's configuration that building needs.
-const CARGO_TABLES: [&str; 8] = [
-    "alias",
-    "build",
-    "http",
-    "net",
-    "profile",
-    "registries",
-    "source",
-    "target",
 ];
 
 pub struct Home {
@@ -173,24 +161,8 @@ impl Home {
 
     fn cargo_config(&self) -> Option<Vec<u8>> {
         let text = std::fs::read_to_string(self.locate(Some("CARGO_HOME"), ".cargo").join("config.toml")).ok()?;
-        let mut config: toml::Table = text.parse().ok()?;
-        config.retain(|key, _| CARGO_TABLES.contains(&key));
-        remove_credentials(&mut config);
-        Some(config.to_string().into_bytes())
+        cargo_config::without_secrets(&text).map(String::into_bytes)
     }
-}
-
-/// Whether `text` is a URL or proxy address with a user name or password.
-pub fn has_login(text: &OsStr) -> bool {
-    text.as_encoded_bytes().contains(&b'@')
-}
-
-fn remove_credentials(table: &mut toml::Table) {
-    table.retain(|key, value| {
-        value.as_table_mut().into_iter().for_each(remove_credentials);
-        !["token", "secret-key", "credential-provider"].contains(&key)
-            && !value.as_str().is_some_and(|text| has_login(text.as_ref()))
-    });
 }
 
 /// Who the user is to git in `root`, and nothing else of the user's configuration.

@@ -6,6 +6,7 @@
 //! ```
 
 mod bubblewrap;
+mod cargo_config;
 mod channel;
 mod confine;
 mod environment;
