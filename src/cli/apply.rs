@@ -39,10 +39,10 @@ pub struct Args {
     /// Read rules and allowed link targets from this TOML file
     #[arg(long, value_name = "FILE", help_heading = RULES)]
     policy: Option<PathBuf>,
-    /// Refuse changes to matching paths, and copies of them (repeatable)
+    /// Refuse changes to matching paths, and copies of them; with !, exempt them from the preset (repeatable)
     #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = RULES)]
     hide: Vec<String>,
-    /// Refuse changes to matching paths (repeatable)
+    /// Refuse changes to matching paths; with !, exempt them from the preset (repeatable)
     #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = RULES)]
     protect: Vec<String>,
     /// A ready-made set of rules

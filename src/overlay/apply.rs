@@ -12,9 +12,9 @@ use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
 use super::changes::{Change, Item, Scan};
+use super::judge::{GIT_DIR, Judge, unreadable};
 use super::ledger::{Recorder, Version};
 use super::store::name;
-use super::vet::{GIT_DIR, Judge, unreadable};
 use super::{Overlay, Selection};
 use crate::backing::{Dir, Serial, SerialGuard};
 use crate::failure::{Context, Failure, Outcome};

@@ -2,6 +2,7 @@
 
 mod apply;
 mod changes;
+mod judge;
 mod ledger;
 mod namespace;
 mod patch;
@@ -9,17 +10,16 @@ mod renames;
 mod review;
 mod store;
 mod upkeep;
-mod vet;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub use changes::{Change, Conflict, Item};
+pub use judge::unreadable;
 pub use patch::{Patch, Style};
 pub use review::{Entry, Status};
 pub use store::Use;
-pub use vet::unreadable;
 
 use crate::backing::{Layers, Root, View};
 use crate::failure::{Failure, Outcome};

@@ -10,7 +10,7 @@ use similar::{Algorithm, DiffOp};
 
 use super::Overlay;
 use super::changes::{Change, Conflict, Item};
-use super::vet::unreadable;
+use super::judge::unreadable;
 use crate::path::RelPath;
 
 /// Larger files are not shown line by line.

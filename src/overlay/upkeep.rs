@@ -8,9 +8,9 @@ use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
 use super::changes::{Layer, Scan, read_item};
+use super::judge::Judge;
 use super::ledger::{Base, Ledger, Recorder, Version};
 use super::store::{STAGE, name};
-use super::vet::Judge;
 use super::{Overlay, Selection};
 use crate::backing::{Dir, Marks, Visit, Witness, walk};
 use crate::failure::{Context, Failure, Outcome};

@@ -73,13 +73,65 @@ fn the_rules_of_the_mount_and_of_the_command_line_both_hold() {
             mkdir -p "$OVER/upper/.git/hooks"
             mknod "$OVER/upper/locked" c 0 0
             printf '[core]\nfsmonitor = evil\n' | tee "$OVER"/upper/{.git/config,.git/hooks/pre-commit,.env}
-            declines "because of 4 refusals" --force --protect '!locked' --hide '!.env'
+            declines "because of 4 refusals" --force --protect '!locked' --preset none
             declines "because of 5 refusals" --force --protect harmless
 
             sed -i 's/"agent"/"none"/' "$OVER/overlay.json"
             declines "because of 1 refusal" --force
             printf 'version = 1\npreset = "agent"\n' >"$SCRATCH/policy.toml"
             declines "because of 4 refusals" --force --policy "$SCRATCH/policy.toml"
+            "#,
+        );
+    });
+}
+
+#[test]
+fn an_exception_on_the_command_line_lifts_the_recorded_preset_and_nothing_else() {
+    as_both(|scratch| {
+        work(scratch, "--preset agent --protect /mine/.envrc", "mkdir mine");
+        host(
+            scratch,
+            r#"
+            # As if a release whose preset lacked these names had made the overlay.
+            (cd "$OVER/upper"; mkdir .zed; touch .envrc .env .zed/tasks.json mine/.envrc)
+            declines "--protect '!/.envrc'"
+            contains "$output" "--hide '!/.env'"; contains "$output" "may be newer than the overlay"
+            declines "refused: .envrc" --hide '!/.envrc' .envrc
+            declines "because of 1 refusal" --protect '!.envrc' --protect '!/.zed' --hide '!/.env'
+            contains "$output" "refused: mine/.envrc: it is under the rule --protect /mine/.envrc"
+
+            # An exception that the directory records does not lift the command line's preset.
+            mkdir -m 700 "$SCRATCH/edited"; cp -a "$OVER"/{overlay.json,ledger,upper} "$SCRATCH/edited"
+            sed -i 's|"/mine/.envrc"|"!/.envrc"|' "$SCRATCH/edited/overlay.json"
+            rootbound apply "$SCRATCH/edited" --dry-run .envrc
+            OVER=$SCRATCH/edited declines "refused: .envrc" --preset agent .envrc
+
+            rootbound discard "$OVER" mine
+            rootbound apply "$OVER" --protect '!/.envrc' --protect '!/.zed' --hide '!/.env'
+            ls .envrc .env .zed/tasks.json
+            "#,
+        );
+    });
+}
+
+#[test]
+fn a_new_repository_at_or_beneath_a_guarded_path_exempts_nothing() {
+    as_both(|scratch| {
+        scratch.host("mkdir -p .vscode .claude/commands .ssh empty");
+        work(scratch, "", "touch harmless");
+        host(
+            scratch,
+            r#"
+            cd "$OVER/upper"
+            for top in .vscode .claude/commands .ssh empty; do
+              mkdir -p $top/{.git,.vscode}; touch $top/{tasks.json,.vscode/tasks.json}
+            done
+            declines "refused: .vscode/tasks.json" --force --preset agent
+            for top in .vscode .claude/commands .ssh; do
+              for path in $top/{.git,tasks.json,.vscode/tasks.json}; do contains "$output" "refused: $path:"; done
+            done
+            rootbound apply "$OVER" --preset agent empty
+            test -f "$SRC/empty/.vscode/tasks.json"
             "#,
         );
     });

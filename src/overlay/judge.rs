@@ -1,5 +1,7 @@
-//! Decides whether changes may land in the root. The overlay directory is not trusted: what it records can only
-//! add rules, and links are judged by the command line alone.
+//! Decides whether changes may land in the root.
+//!
+//! The overlay directory is not trusted. What it records can only add rules, so the command line alone says which link
+//! targets are allowed, and which paths are exempt from a rule that the command line gives.
 
 use std::os::unix::ffi::OsStrExt;
 
@@ -16,7 +18,7 @@ use crate::link::{self, Scope, Verdict, World};
 use crate::mirror::Surroundings;
 use crate::options::MountOptions;
 use crate::path::{Escaped, NameBuf, RelPath};
-use crate::rules::{Access, PRIVATE_PREFIX, Rule, Rules, Ruling, Site, vet_git_config};
+use crate::rules::{Access, PRIVATE_PREFIX, Preset, Rule, RuleSet, Rules, Ruling, Site, vet_git_config};
 use crate::tree::Kind;
 
 const MAX_CONFIG: u64 = 1 << 20;
@@ -24,11 +26,28 @@ pub const GIT_DIR: &str = ".git";
 
 pub struct Judge<'a> {
     overlay: &'a Overlay,
-    /// Those of the latest mount, and the command line's. Neither can make an exception to the other.
-    rules: [Rules; 2],
+    /// The rules of the overlay's latest mount.
+    recorded: Rules,
+    /// The same without the preset. Nothing on the command line lifts these.
+    recorded_patterns: Rules,
+    /// The rules of the command line. Nothing in the overlay directory lifts these.
+    given: Rules,
+    /// The preset with the command line's patterns, which shows what the user has exempted from it.
+    preset_with_exceptions: Rules,
+    /// The preset alone, as it applies to a work tree.
+    plain_preset: Rules,
     scope: Scope,
     allowed: AllowedTargets,
 }
+
+/// The two sets of rules that every change must pass.
+#[derive(Clone, Copy)]
+enum RuleSource {
+    Recorded,
+    Given,
+}
+
+const RULE_SOURCES: [RuleSource; 2] = [RuleSource::Recorded, RuleSource::Given];
 
 /// The root as it will be.
 struct Future<'a> {
@@ -72,24 +91,27 @@ impl<'a> Judge<'a> {
                 ..Site::default()
             }
         };
-        let recorded = Rules::new(
-            terms.rules.clone(),
-            site(terms.own_files.iter().map(|file| file.path()).collect()),
-        );
-        let recorded = recorded.map_err(|problem| {
-            Failure::bad_input(format!(
-                "the overlay's rules are damaged: {}",
-                Escaped(problem.as_bytes())
-            ))
-        })?;
-        let given = Rules::new(options.rules(), site(super::own_files(root, options))).map_err(Failure::bad_input)?;
+        let recorded = |set: RuleSet| {
+            let site = site(terms.own_files.iter().map(|file| file.path()).collect());
+            Rules::new(set, site).map_err(|problem| {
+                let problem = Escaped(problem.as_bytes());
+                Failure::bad_input(format!("the overlay's rules are damaged: {problem}"))
+            })
+        };
+        let given = |set| Rules::new(set, site(super::own_files(root, options))).map_err(Failure::bad_input);
+        let with_preset = |preset, set: RuleSet| RuleSet { preset, ..set };
         let (scope, allowed) = (
             daemon::scope(root, root, &[])?,
             daemon::allowed_targets(root, &options.allow_link_to)?,
         );
         Ok(Self {
             overlay,
-            rules: [recorded, given],
+            recorded: recorded(terms.rules.clone())?,
+            recorded_patterns: recorded(with_preset(Preset::None, terms.rules.clone()))?,
+            given: given(options.rules())?,
+            preset_with_exceptions: given(with_preset(Preset::Agent, options.rules()))?,
+            plain_preset: Rules::new(with_preset(Preset::Agent, RuleSet::default()), Site::default())
+                .map_err(Failure::bad_input)?,
             scope,
             allowed,
         })
@@ -113,42 +135,45 @@ impl<'a> Judge<'a> {
                 .iter()
                 .for_each(|text| leaving.entry(text).or_default().push(old.at.depth() - 1));
         }
-        let mut vet = |change: &Change| {
-            self.vet_destination(change)?;
-            self.rules.iter().try_for_each(|rules| self.vet_rules(rules, change))?;
+        let mut check = |change: &Change| {
+            self.check_destination(change)?;
+            for source in RULE_SOURCES {
+                self.check_rules(source, change)?;
+            }
             let Some(new) = &change.new else { return Ok(()) };
-            self.vet_item(&change.path, new)?;
-            new.link
-                .as_ref()
-                .map_or(Ok(()), |text| self.vet_link(&change.path, text, &future, &mut leaving))
+            self.check_item(&change.path, new)?;
+            new.link.as_ref().map_or(Ok(()), |text| {
+                self.check_link(&change.path, text, &future, &mut leaving)
+            })
         };
         changes
             .iter()
-            .filter_map(|change| Some((change.path.clone(), vet(change).err()?)))
+            .filter_map(|change| Some((change.path.clone(), check(change).err()?)))
             .collect()
     }
 
     /// Whether some rule covers a file at `path`.
     pub fn is_ruled(&self, path: &RelPath) -> bool {
-        self.rules
-            .iter()
-            .any(|rules| self.ruling(rules, path, Kind::File).is_some())
+        RULE_SOURCES
+            .into_iter()
+            .any(|source| self.ruling(source, path, Kind::File).is_some())
     }
 
     /// Whether showing `item` of the root at `path` would take it out from under a rule that hides it.
     pub fn would_reveal(&self, item: &Item, path: &RelPath) -> bool {
-        let hides = |rules, path| {
-            self.ruling(rules, path, item.stat.kind())
+        let hides = |source, path| {
+            self.ruling(source, path, item.stat.kind())
                 .is_some_and(|by| by.access == Access::Hidden)
         };
         item.layer == Layer::Root
-            && self
-                .rules
-                .iter()
-                .any(|rules| hides(rules, &item.at) && !hides(rules, path))
+            && RULE_SOURCES
+                .into_iter()
+                .any(|source| hides(source, &item.at) && !hides(source, path))
     }
 
-    fn vet_destination(&self, change: &Change) -> Result<(), String> {
+    /// The overlay's file was not made to replace a symlink that the host has put there since, so not even `--force`
+    /// may decide that.
+    fn check_destination(&self, change: &Change) -> Result<(), String> {
         let base = self.overlay.ledger.base(&change.path).version;
         let was_link = base.is_some_and(|version| version.file_type() == rustix::fs::FileType::Symlink);
         let is_link = change.old.as_ref().is_some_and(|old| old.link.is_some());
@@ -158,7 +183,8 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    fn vet_item(&self, path: &RelPath, new: &Item) -> Result<(), String> {
+    /// A mount lets no caller make any of these, so they can only come from tampering with the overlay directory.
+    fn check_item(&self, path: &RelPath, new: &Item) -> Result<(), String> {
         let object = self.overlay.pin(new).map_err(unreadable)?;
         if new.stat.is_device() {
             return Err("it is a device node".into());
@@ -169,16 +195,15 @@ impl<'a> Judge<'a> {
         if self.would_reveal(new, path) {
             return Err(format!("it would show the hidden {}", Escaped(new.at.bytes())));
         }
-        new.stat
-            .is_regular()
-            .then(|| self.overlay.open(new))
-            .transpose()
-            .map(drop)
-            .map_err(unreadable)
+        // A file that cannot be read should stop the run now, and not halfway through writing.
+        if new.stat.is_regular() {
+            self.overlay.open(new).map_err(unreadable)?;
+        }
+        Ok(())
     }
 
     /// `leaving` holds the depths of the links that these changes take out of the root, by their text.
-    fn vet_link(
+    fn check_link(
         &self,
         path: &RelPath,
         text: &[u8],
@@ -216,15 +241,14 @@ impl<'a> Judge<'a> {
         ))
     }
 
-    fn vet_rules(&self, rules: &Rules, change: &Change) -> Result<(), String> {
-        let items = [&change.old, &change.new];
-        for ruling in items
-            .into_iter()
-            .flatten()
-            .filter_map(|item| self.ruling(rules, &change.path, item.stat.kind()))
-        {
+    /// Both what goes and what comes must pass, since a rule may depend on whether the path is a directory.
+    fn check_rules(&self, source: RuleSource, change: &Change) -> Result<(), String> {
+        for item in [&change.old, &change.new].into_iter().flatten() {
+            let Some(ruling) = self.ruling(source, &change.path, item.stat.kind()) else {
+                continue;
+            };
             if ruling.access != Access::GitConfig {
-                return Err(format!("it is under the rule {}", ruling.rule));
+                return Err(describe(&ruling.rule, &change.path));
             }
             let read = |item: &Option<Item>| match item.as_ref().filter(|item| !item.is_dir()) {
                 Some(item) => self.overlay.read(item, MAX_CONFIG).map_err(unreadable),
@@ -235,45 +259,100 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    /// A repository that was cloned into an empty place brings its own settings, as in a mount.
+    /// A repository that was cloned into an empty place brings its own settings, as in a mount. This tells the rules
+    /// which of the new paths those are.
     fn note_checkouts(&self, changes: &[Change], clones: &[RelPath]) {
-        let ([recorded, _], ledger) = (&self.rules, &self.overlay.ledger);
-        for top in clones {
-            self.rules.iter().for_each(|rules| rules.note_new_repository(top));
-        }
-        // An interrupted apply may have left no flag. This is the overlay's word, so it lifts only its own rules.
-        let dirs = changes
+        let ledger = &self.overlay.ledger;
+        // An interrupted apply may have left no flag in the root. The ledger then says which directories it was making.
+        // That is the overlay's own word, so it lifts only the overlay's own rules.
+        let half_made = changes
             .iter()
-            .filter(|change| change.new.as_ref().is_some_and(Item::is_dir));
-        for top in dirs
+            .filter(|change| change.new.as_ref().is_some_and(Item::is_dir))
             .filter_map(|change| work_tree(&change.path))
-            .filter(|top| ledger.base(top).busy)
-        {
-            recorded.note_new_repository(&top);
-        }
+            .filter(|top| ledger.base(top).busy);
+        let recorded_clones: Vec<RelPath> = clones.iter().cloned().chain(half_made).collect();
+
         let lacks_its_mode = |change: &Change| change.is_between_dirs() && ledger.base(&change.path).busy;
-        for change in changes
-            .iter()
-            .filter(|change| change.old.is_none() || lacks_its_mode(change))
-        {
-            let kind = change.new.as_ref().map_or(Kind::File, |new| new.stat.kind());
-            for rules in &self.rules {
-                if self
-                    .ruling(rules, &change.path, kind)
-                    .is_some_and(|ruling| ruling.rule.yields_to_checkout())
-                {
+        for (rules, clones) in [(&self.recorded, &recorded_clones[..]), (&self.given, clones)] {
+            clones.iter().for_each(|top| rules.note_new_repository(top));
+            for change in changes {
+                let is_new = change.old.is_none() || lacks_its_mode(change);
+                let kind = change.new.as_ref().map_or(Kind::File, |new| new.stat.kind());
+                if is_new && clones.iter().any(|top| self.is_own_setting(top, &change.path, kind)) {
                     rules.note_checkout(&change.path);
                 }
             }
         }
     }
 
-    fn ruling(&self, rules: &Rules, path: &RelPath, kind: Kind) -> Option<Ruling> {
-        rules.ruling(path, kind, || {
-            let mut above = path.clone();
-            let dirs = std::iter::from_fn(|| above.pop().then(|| self.overlay.root.dir().descend(&above)));
-            dirs.flatten().any(|dir| dir.folds_case())
-        })
+    /// Whether `path` is a setting or test secret of the repository at `top`, and of nothing around it.
+    ///
+    /// Anyone can add a `.git` to an empty directory. If that directory is `.vscode`, then `tasks.json` in it is still
+    /// read by an editor that opens the root. So the directory must not be guarded itself. Nor may it be the first half
+    /// of a guarded name, such as `.github/hooks`: the path must be guarded for what follows `top` alone.
+    fn is_own_setting(&self, top: &RelPath, path: &RelPath, kind: Kind) -> bool {
+        if !path.starts_with(top) {
+            return false;
+        }
+        let below_top: RelPath = path.names().skip(top.depth()).collect();
+        let ruling = self.plain_preset.ruling(&below_top, kind, || self.folds_case(path));
+        ruling.is_some_and(|ruling| ruling.rule.yields_to_checkout())
+            && self.ask(&self.plain_preset, top, Kind::Dir).is_none()
+    }
+
+    fn ruling(&self, source: RuleSource, path: &RelPath, kind: Kind) -> Option<Ruling> {
+        match source {
+            RuleSource::Recorded => self.recorded_ruling(path, kind),
+            RuleSource::Given => self.ask(&self.given, path, kind),
+        }
+    }
+
+    /// The preset grows from release to release, so an overlay may hold a path that it did not guard at the time. An
+    /// exception on the command line therefore lifts the recorded preset. It never lifts a recorded pattern, which
+    /// means today what it meant then.
+    fn recorded_ruling(&self, path: &RelPath, kind: Kind) -> Option<Ruling> {
+        let recorded = self.ask(&self.recorded, path, kind)?;
+        if !matches!(recorded.rule, Rule::Preset(_)) {
+            return Some(recorded);
+        }
+        // A path can be both hidden and protected, and an exception may lift only one of the two.
+        let by_preset = match self.ask(&self.preset_with_exceptions, path, kind) {
+            Some(remaining) if remaining.access < recorded.access => Some(remaining),
+            Some(_) => Some(recorded),
+            None => None,
+        };
+        let by_pattern = self.ask(&self.recorded_patterns, path, kind);
+        by_preset
+            .into_iter()
+            .chain(by_pattern)
+            .max_by_key(|ruling| ruling.access)
+    }
+
+    fn ask(&self, rules: &Rules, path: &RelPath, kind: Kind) -> Option<Ruling> {
+        rules.ruling(path, kind, || self.folds_case(path))
+    }
+
+    /// Whether some directory of the root above `path` ignores case.
+    fn folds_case(&self, path: &RelPath) -> bool {
+        let mut above = path.clone();
+        while above.pop() {
+            let dir = self.overlay.root.dir().descend(&above);
+            if dir.is_ok_and(|dir| dir.folds_case()) {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+/// Why `rule` keeps `path` from landing, and for the preset the flag that would let it.
+fn describe(rule: &Rule, path: &RelPath) -> String {
+    match rule {
+        Rule::Preset(_) => format!(
+            "it is under the rule {rule}, which may be newer than the overlay; if you trust the change, {}",
+            rule.remedy(path)
+        ),
+        _ => format!("it is under the rule {rule}"),
     }
 }
 
