@@ -6,6 +6,7 @@ mod caching;
 mod check;
 mod conformance;
 mod containment;
+mod exposed_secrets;
 mod fallbacks;
 mod faults;
 mod frontends;

@@ -1,10 +1,12 @@
 //! Lists what in a root lies outside the promises, or will be refused. It needs no mount and changes nothing.
 
+mod secrets;
+
 use std::convert::Infallible;
 
 use foldhash::HashMap;
 use rustix::io::Errno;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::backing::{Dir, Stat, Visit, walk};
 use crate::link::{self, Scope};
@@ -13,7 +15,7 @@ use crate::path::{Escaped, Name, RelPath};
 use crate::rules::Rules;
 use crate::tree::{Identity, Kind};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Problem {
     EscapingLink,
@@ -26,10 +28,14 @@ pub enum Problem {
     /// A file under a rule has another name that the rule does not cover.
     HardLinkPastRule,
     Unreadable,
+    /// `git commit -a` would commit new content of a hidden file.
+    SecretInIndex,
+    /// `git add -A` would pick up a hidden file.
+    SecretNotIgnored,
 }
 
 /// All text is escaped already.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
     pub path: String,
     pub kind: Problem,
@@ -45,6 +51,8 @@ pub struct Checker<'a> {
     findings: Vec<Finding>,
     /// The link count, and the names seen, of each file that has several.
     linked: HashMap<Identity, (u32, Vec<RelPath>)>,
+    /// The hidden files.
+    secrets: Vec<RelPath>,
 }
 
 impl<'a> Checker<'a> {
@@ -55,10 +63,11 @@ impl<'a> Checker<'a> {
             rules,
             findings: Vec::new(),
             linked: HashMap::default(),
+            secrets: Vec::new(),
         }
     }
 
-    /// Calls `progress` once for each entry.
+    /// Calls `progress` once for each entry. The process must have one thread.
     pub fn run(mut self, mut progress: impl FnMut()) -> Vec<Finding> {
         let Ok(()) = walk(self.world.root.dir(), |visit| {
             match visit {
@@ -83,6 +92,8 @@ impl<'a> Checker<'a> {
         std::mem::take(&mut self.linked)
             .into_values()
             .for_each(|(count, names)| self.examine_names(count, &names));
+        self.findings
+            .extend(secrets::committable(self.world.root.path(), &self.secrets));
         self.findings.sort();
         self.findings
     }
@@ -117,6 +128,9 @@ impl<'a> Checker<'a> {
                 None,
                 "it is setuid or setgid, or has file capabilities",
             );
+        }
+        if stat.is_regular() && secrets::is_secret(self.rules, &path, || dir.folds_case()) {
+            self.secrets.push(path.clone());
         }
         if stat.kind() == Kind::File && stat.nlink > 1 {
             self.linked

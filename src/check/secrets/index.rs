@@ -1,0 +1,181 @@
+//! Git's index, and what `git commit -a` does with a file that has an entry in it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use gix_index::entry::{Flags, Mode};
+use gix_index::{State, hash};
+use gix_object::bstr::ByteSlice;
+
+use super::Fate;
+use super::files::{self, Disk, DiskEntry, FileSource, problem};
+
+pub const MAX_INDEX: u64 = 256 << 20;
+/// A larger file is not hashed. It counts as changed, unless its metadata vouches for it.
+const MAX_HASHED: u64 = 256 << 20;
+
+/// An entry, with its path from the top of the work tree.
+type NamedEntry = (Vec<u8>, gix_index::Entry);
+
+pub struct GitIndex {
+    /// By path in lower case, because on some filesystems an entry `.ENV` has git read `.env`.
+    entries: BTreeMap<Vec<u8>, Vec<NamedEntry>>,
+    /// When the file was written, in seconds.
+    modified: i64,
+    work_tree: PathBuf,
+}
+
+impl GitIndex {
+    pub fn read(source: &dyn FileSource, git_dir: &Path, work_tree: &Path, hash: hash::Kind) -> Result<Self, String> {
+        let path = git_dir.join("index");
+        let (state, modified) = decode(source, &path, hash)?;
+        let mut all = named_entries(&state);
+        if let Some(link) = state.link().filter(|link| !link.shared_index_checksum.is_null()) {
+            let shared = git_dir.join(format!("sharedindex.{}", link.shared_index_checksum));
+            let shared = named_entries(&decode(source, &shared, hash)?.0);
+            all = join_split(shared, all, link).ok_or_else(|| problem(&path, "it does not fit its shared index"))?;
+        }
+        let mut entries = BTreeMap::<_, Vec<_>>::new();
+        for entry in all {
+            // Git would read the file whose name ends at that byte.
+            if entry.0.contains(&0) {
+                return Err(problem(&path, "a name in it holds a NUL byte"));
+            }
+            entries.entry(entry.0.to_ascii_lowercase()).or_default().push(entry);
+        }
+        Ok(Self {
+            entries,
+            modified,
+            work_tree: work_tree.into(),
+        })
+    }
+
+    /// Whether something beneath `dir` is tracked.
+    pub fn tracks_beneath(&self, dir: &[u8]) -> bool {
+        let prefix = [&dir.to_ascii_lowercase(), &b"/"[..]].concat();
+        let next = self.entries.range(prefix.clone()..).next();
+        next.is_some_and(|(path, _)| path.starts_with(&prefix))
+    }
+
+    pub fn is_submodule(&self, dir: &[u8]) -> bool {
+        let mut entries = self.entries.get(&dir.to_ascii_lowercase()).into_iter().flatten();
+        entries.any(|(path, entry)| path == dir && entry.mode == Mode::COMMIT)
+    }
+
+    pub fn has_skip_worktree(&self, file: &[u8]) -> bool {
+        let mut entries = self.entries.get(&file.to_ascii_lowercase()).into_iter().flatten();
+        entries.any(|(_, entry)| entry.flags.contains(Flags::SKIP_WORKTREE))
+    }
+
+    /// The fate of the file at `path` in the work tree, or `None` if it is not tracked.
+    pub fn fate(&self, path: &[u8], is_sparse: bool) -> Option<Fate> {
+        let entries = self.entries.get(&path.to_ascii_lowercase())?;
+        let full = |path: &[u8]| self.work_tree.join(OsStr::from_bytes(path));
+        let (_, file) = files::pin(&full(path)).ok()?;
+        let is_same_file = |other: &[u8]| {
+            files::pin(&full(other)).is_ok_and(|(_, other)| (other.dev(), other.ino()) == (file.dev(), file.ino()))
+        };
+        // In a sparse checkout, git drops the skip-worktree bit of a file that is present.
+        let skipping = match is_sparse {
+            true => Flags::ASSUME_VALID,
+            false => Flags::ASSUME_VALID | Flags::SKIP_WORKTREE,
+        };
+
+        // A conflict gives a path several entries. One that lets the content in is enough.
+        let mut fate = None;
+        for (_, entry) in entries.iter().filter(|(name, _)| name == path || is_same_file(name)) {
+            if self.vouches_for(entry, &file) || has_content(&full(path), entry.id) {
+                fate = Some(Fate::Unchanged);
+            } else if entry.flags.intersects(skipping) && entry.stage_raw() == 0 {
+                fate = Some(Fate::LeftOut);
+            } else {
+                return Some(Fate::Updated);
+            }
+        }
+        fate
+    }
+
+    /// Whether git takes the file for unchanged without reading it. This is how a file that is stored through a
+    /// filter, such as an encrypting one, is recognised without running the filter.
+    fn vouches_for(&self, entry: &gix_index::Entry, file: &Metadata) -> bool {
+        let stat = entry.stat;
+        let mode = match file.mode() & 0o100 {
+            0 => Mode::FILE,
+            _ => Mode::FILE_EXECUTABLE,
+        };
+        // The index keeps the low 32 bits of each number.
+        let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()].map(|time| time as u32);
+        let others = [file.ino() as u32, file.uid(), file.gid(), file.len() as u32];
+        // Git distrusts an entry that is as young as the index, since the file may have changed in that second.
+        self.modified > file.mtime()
+            && times == [stat.mtime.secs, stat.mtime.nsecs, stat.ctime.secs, stat.ctime.nsecs]
+            && others == [stat.ino, stat.uid, stat.gid, stat.size]
+            && entry.mode == mode
+            && entry.stage_raw() == 0
+            && !entry.flags.contains(Flags::INTENT_TO_ADD)
+    }
+}
+
+/// Whether the file holds the blob `id`, as it is or with the line ends that `core.autocrlf` would give it.
+fn has_content(path: &Path, id: hash::ObjectId) -> bool {
+    let Ok(DiskEntry::Regular { content, .. }) = Disk.look(path, MAX_HASHED) else {
+        return false;
+    };
+    let is_blob = |bytes: &[u8]| {
+        gix_object::compute_hash(id.kind(), gix_object::Kind::Blob, bytes).is_ok_and(|computed| computed == id)
+    };
+    is_blob(&content) || is_blob(&content.replace("\r\n", "\n"))
+}
+
+/// The index at `path` and when it was written. A repository without one tracks nothing.
+fn decode(source: &dyn FileSource, path: &Path, hash: hash::Kind) -> Result<(State, i64), String> {
+    let (content, modified) = match source.look(path, MAX_INDEX)? {
+        DiskEntry::Regular { content, modified } => (content, modified),
+        DiskEntry::Missing => return Ok((State::new(hash), 0)),
+        DiskEntry::Directory | DiskEntry::Special => return Err(problem(path, "it is not a regular file")),
+    };
+    let options = gix_index::decode::Options {
+        thread_limit: Some(1),
+        ..Default::default()
+    };
+    match State::from_bytes(&content, UNIX_EPOCH.into(), hash, options) {
+        Ok((state, _)) => Ok((state, modified)),
+        Err(error) => Err(problem(path, error)),
+    }
+}
+
+fn named_entries(state: &State) -> Vec<NamedEntry> {
+    let entries = state.entries().iter();
+    entries
+        .map(|entry| (entry.path(state).to_vec(), entry.clone()))
+        .collect()
+}
+
+/// Puts a split index together. The library does that only for files that it opens itself, through any link.
+///
+/// The first entries of `split` are nameless, and replace the marked ones of `shared` in order. The rest are additions.
+fn join_split(
+    mut shared: Vec<NamedEntry>,
+    split: Vec<NamedEntry>,
+    link: &gix_index::extension::Link,
+) -> Option<Vec<NamedEntry>> {
+    let mut split = split.into_iter();
+    if let Some(bitmaps) = &link.bitmaps {
+        bitmaps.replace.for_each_set_bit(|position| {
+            shared.get_mut(position)?.1 = split.next()?.1;
+            Some(())
+        })?;
+        bitmaps.delete.for_each_set_bit(|position| {
+            shared.get_mut(position)?.1.flags.insert(Flags::REMOVE);
+            Some(())
+        })?;
+    }
+    shared.retain(|(_, entry)| !entry.flags.contains(Flags::REMOVE));
+    shared.extend(split);
+    Some(shared)
+}
