@@ -6,6 +6,8 @@
 mod backing;
 mod check;
 mod cli;
+mod config;
+mod control;
 mod daemon;
 mod docker;
 mod doctor;
@@ -15,15 +17,12 @@ mod fuse;
 mod journal;
 mod link;
 mod mirror;
-mod options;
 mod overlay;
 mod path;
-mod policy;
 mod refusal;
 mod rules;
 mod sandbox;
 mod sys;
 mod tree;
-mod words;
 
 pub use cli::run;

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
+use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::options::MountOptions;
 use crate::overlay::{self, Overlay, Use};
 use crate::path::{Escaped, real_directory};
 use crate::rules::{Preset, check_pattern};
@@ -18,7 +18,7 @@ use crate::rules::{Preset, check_pattern};
 #[command(after_help = "Examples:
   rootbound apply ~/overlays/fix --dry-run
   rootbound apply ~/overlays/fix src/parser.rs tests")]
-pub struct Args {
+pub struct ApplyArgs {
     /// The directory that was given to --overlay
     dir: PathBuf,
     /// Only these paths, relative to the root
@@ -33,6 +33,13 @@ pub struct Args {
     /// Refuse an overlay that was made for any other root
     #[arg(long, value_name = "ROOT")]
     root: Option<PathBuf>,
+    #[command(flatten)]
+    rules: GivenFlags<RuleOptions>,
+}
+
+/// The options of a mount that `apply` takes too, with help in its own terms.
+#[derive(clap::Args)]
+struct RuleOptions {
     /// Allow absolute links to regular files beneath DIR (repeatable)
     #[arg(long, value_name = "DIR", help_heading = RULES)]
     allow_link_to: Vec<PathBuf>,
@@ -52,15 +59,8 @@ pub struct Args {
 
 const RULES: &str = "Rules (those of the overlay's latest mount hold too)";
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
-    let options = crate::policy::apply(MountOptions {
-        policy: args.policy.clone(),
-        allow_link_to: args.allow_link_to.clone(),
-        hide: args.hide.clone(),
-        protect: args.protect.clone(),
-        preset: args.preset,
-        ..MountOptions::default()
-    })?;
+pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
+    let config = Config::resolve(&args.rules.flags)?;
     let mut overlay = Overlay::load(&args.dir, if args.dry_run { Use::Read } else { Use::Change })?;
     let root = Escaped::path(overlay.root_path()).to_string();
     let expected = args
@@ -74,8 +74,12 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
             Escaped::path(&args.dir)
         )));
     }
+    // A policy file can lift the preset, so the root's users must have had no say in which file is read.
+    if let Some(file) = &config.mount.policy {
+        refuse_link_on_the_way(file, overlay.root_path())?;
+    }
     let selection = overlay.select(&args.paths)?;
-    let plan = overlay.plan(&selection, &options)?;
+    let plan = overlay.plan(&selection, &config)?;
     let entries = overlay.entries(&plan.changes);
     let tally = overlay::tally(&entries);
     if args.dry_run {
@@ -112,7 +116,7 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let progress = output::progress(&format!("of {} paths written", plan.changes.len()));
-    let applied = overlay.apply(plan, (&selection, &options, args.force), || progress.inc(1));
+    let applied = overlay.apply(plan, &selection, &config, args.force, || progress.inc(1));
     progress.finish_and_clear();
     applied?;
     output::note(format_args!("applied {tally} to {root}"));

@@ -6,11 +6,9 @@ use std::process::ExitCode;
 use super::output;
 use crate::backing::Root;
 use crate::check::Checker;
-use crate::daemon;
-use crate::failure::{Exit, Failure, Outcome};
+use crate::config::{Config, GivenFlags, MountOptions};
+use crate::failure::{Exit, Outcome};
 use crate::mirror::Surroundings;
-use crate::options::MountOptions;
-use crate::rules::{Rules, Site};
 
 /// List escaping links and other hazards in ROOT, without mounting it
 ///
@@ -20,29 +18,31 @@ use crate::rules::{Rules, Site};
 #[command(after_help = "Examples:
   rootbound check ~/project
   rootbound check --json --preset agent --allow-link-to /usr/bin .")]
-pub struct Args {
+pub struct CheckArgs {
     /// The directory to check
     root: PathBuf,
     /// Print an array of objects
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    options: MountOptions,
+    options: GivenFlags<MountOptions>,
 }
 
-pub fn run(args: Args) -> Outcome<ExitCode> {
-    let options = crate::policy::apply(args.options)?;
-    let root = Root::open(&args.root, options.cross_mounts)?;
-    let scope = daemon::scope(root.path(), &args.root, &options.alias)?;
-    let allowed = daemon::allowed_targets(root.path(), &options.allow_link_to)?;
-    let rules = Rules::new(options.rules(), Site::default()).map_err(Failure::bad_input)?;
+pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
+    let config = Config::resolve(&args.options.flags)?;
+    let root = Root::open(&args.root, config.mount.cross_mounts)?;
+    let root_config = config.for_root(&root, &args.root)?;
+    let rules = root_config.rules()?;
+    if let Some(warning) = root_config.kind.warning(&root_config.rule_set) {
+        output::note(warning);
+    }
 
     let progress = output::progress("entries checked");
     let findings = Checker::new(
-        &scope,
+        &root_config.scope,
         Surroundings {
             root: &root,
-            allowed: &allowed,
+            allowed: &root_config.allowed,
             rules: None,
         },
         &rules,

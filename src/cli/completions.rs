@@ -13,12 +13,12 @@ use crate::failure::Outcome;
 #[command(after_help = "Examples:
   source <(rootbound completions bash)
   rootbound completions fish >~/.config/fish/completions/rootbound.fish")]
-pub struct Args {
+pub struct CompletionsArgs {
     /// The shell that will read the script
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &CompletionsArgs) -> Outcome<ExitCode> {
     // The generators offer hidden commands too.
     let cli = Cli::command();
     let visible = cli.get_subcommands().filter(|command| !command.is_hide_set()).cloned();

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::output;
 use crate::failure::{Context, Exit, Outcome};
-use crate::overlay::{self, Conflict, Entry, Item, Overlay, Patch, Status, Style, Use};
+use crate::overlay::{self, ChangeKind, Conflict, DiffEntry, Item, Overlay, Patch, Style, Use};
 use crate::path::Escaped;
 
 /// Show what an overlay would change in its root
@@ -18,7 +18,7 @@ use crate::path::Escaped;
 #[command(after_help = "Examples:
   rootbound diff ~/overlays/fix
   rootbound diff ~/overlays/fix --stat src tests")]
-pub struct Args {
+pub struct DiffArgs {
     /// The directory that was given to --overlay
     dir: PathBuf,
     /// Only these paths, relative to the root
@@ -34,9 +34,9 @@ pub struct Args {
 
 /// All text is escaped.
 #[derive(Serialize)]
-struct Listed {
+struct JsonEntry {
     path: String,
-    status: Status,
+    status: ChangeKind,
     from: Option<String>,
     old: Option<Side>,
     new: Option<Side>,
@@ -53,7 +53,7 @@ struct Side {
     target: Option<String>,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &DiffArgs) -> Outcome<ExitCode> {
     let overlay = Overlay::load(&args.dir, Use::Read)?;
     let (selection, scan) = (overlay.select(&args.paths)?, overlay.scan());
     let changes = selection.changes(&scan.changes);
@@ -88,7 +88,7 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
     Ok(code)
 }
 
-fn print_patch(overlay: &Overlay, entries: &[Entry<'_>]) -> Outcome {
+fn print_patch(overlay: &Overlay, entries: &[DiffEntry<'_>]) -> Outcome {
     let terminal = std::io::stdout().is_terminal();
     let colour = terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let mut patch = Patch {
@@ -106,7 +106,7 @@ fn print_patch(overlay: &Overlay, entries: &[Entry<'_>]) -> Outcome {
     }
 }
 
-fn listed(overlay: &Overlay, entry: &Entry<'_>) -> Listed {
+fn listed(overlay: &Overlay, entry: &DiffEntry<'_>) -> JsonEntry {
     let text = |bytes: &[u8]| Escaped(bytes).to_string();
     let side = |item: &Item| Side {
         r#type: item.type_name(),
@@ -115,12 +115,12 @@ fn listed(overlay: &Overlay, entry: &Entry<'_>) -> Listed {
         target: item.link.as_deref().map(text),
     };
     let counts = overlay.texts(entry.old, entry.new).ok().map(|texts| texts.counts());
-    Listed {
+    JsonEntry {
         path: text(entry.path.bytes()),
         status: entry.status,
         from: entry
             .old
-            .filter(|_| entry.status == Status::Renamed)
+            .filter(|_| entry.status == ChangeKind::Renamed)
             .map(|old| text(old.at.bytes())),
         old: entry.old.map(side),
         new: entry.new.map(side),

@@ -15,7 +15,7 @@ use crate::path::Escaped;
 #[command(after_help = "Examples:
   rootbound discard ~/overlays/fix Cargo.lock target
   rootbound discard ~/overlays/fix")]
-pub struct Args {
+pub struct DiscardArgs {
     /// The directory that was given to --overlay
     dir: PathBuf,
     /// Only these paths, relative to the root
@@ -23,7 +23,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &DiscardArgs) -> Outcome<ExitCode> {
     let dir = Escaped::path(&args.dir);
     if !args.paths.is_empty() {
         let mut overlay = Overlay::load(&args.dir, Use::Change)?;

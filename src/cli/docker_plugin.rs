@@ -4,9 +4,9 @@ use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::docker::{self, Config};
+use crate::config::{Config, GivenFlags, MountOptions};
+use crate::docker::{self, PluginConfig};
 use crate::failure::Outcome;
-use crate::options::MountOptions;
 
 /// Serve Docker volumes, as the volume driver "rootbound"
 ///
@@ -18,9 +18,9 @@ use crate::options::MountOptions;
   docker run --rm -v ws:/workspace busybox ls /workspace
 
 Volume options:
-  root (required), alias, hide, protect, preset, read-only, as-user, cache
+  root (required), alias, hide, protect, preset, read-only, no-exec, as-user, cache
   They mean what they mean to rootbound mount. Separate several aliases or patterns with commas.")]
-pub struct Args {
+pub struct DockerPluginArgs {
     /// Let volumes have their root at or beneath DIR (repeatable)
     #[arg(long, value_name = "DIR", required = true)]
     allow_root: Vec<PathBuf>,
@@ -41,17 +41,17 @@ pub struct VolumeArgs {
     root: RawFd,
     mountpoint: PathBuf,
     #[command(flatten)]
-    options: MountOptions,
+    options: GivenFlags<MountOptions>,
 }
 
-pub fn run(args: Args) -> Outcome<ExitCode> {
-    let Args {
+pub fn run(args: DockerPluginArgs) -> Outcome<ExitCode> {
+    let DockerPluginArgs {
         allow_root,
         allow_link_to,
         state_dir,
         socket,
     } = args;
-    docker::serve(&Config {
+    docker::serve(&PluginConfig {
         allow_root,
         allow_link_to,
         state_dir,
@@ -61,6 +61,6 @@ pub fn run(args: Args) -> Outcome<ExitCode> {
 }
 
 pub fn run_volume(args: VolumeArgs) -> Outcome<ExitCode> {
-    docker::start_daemon(args.root, args.mountpoint, args.options)?;
+    docker::start_daemon(args.root, args.mountpoint, Config::resolve(&args.options.flags)?)?;
     Ok(ExitCode::SUCCESS)
 }

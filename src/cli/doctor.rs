@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::output;
-use crate::doctor::{self, Verdict};
+use crate::doctor::{self, Health};
 use crate::failure::{Exit, Outcome};
 
 /// Check what this machine and user need to mount, and say how to get what is missing
@@ -14,13 +14,13 @@ use crate::failure::{Exit, Outcome};
 #[command(after_help = "Examples:
   rootbound doctor
   rootbound doctor --json")]
-pub struct Args {
+pub struct DoctorArgs {
     /// Print an array of objects
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &DoctorArgs) -> Outcome<ExitCode> {
     let checks = doctor::examine();
     if args.json {
         output::json(&checks)?;
@@ -38,7 +38,7 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
                 .try_for_each(|remedy| output::line(format_args!("{:24}remedy: {remedy}", "")))?;
         }
     }
-    let fails = checks.iter().any(|check| check.verdict == Verdict::Fail);
+    let fails = checks.iter().any(|check| check.verdict == Health::Fail);
     Ok(if fails {
         ExitCode::from(Exit::Findings as u8)
     } else {

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use super::log::find_mount;
 use super::output;
-use crate::daemon::control::{self, Ask};
-use crate::daemon::registry::{Record, Registry};
+use crate::control::registry::{Record, Registry};
+use crate::control::{self, Ask};
 use crate::failure::{Failure, Outcome};
 use crate::mirror::Explanation;
 use crate::path::Escaped;
@@ -17,7 +17,7 @@ use crate::path::Escaped;
 #[command(after_help = "Examples:
   rootbound explain /mnt/project .git/hooks/pre-commit
   rootbound explain --json ~/project ~/project/.env")]
-pub struct Args {
+pub struct ExplainArgs {
     /// The mount point, the root's path, or an id from status
     mountpoint: PathBuf,
     /// Relative to the root, or absolute under the root or the mount point. It need not exist
@@ -27,7 +27,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &ExplainArgs) -> Outcome<ExitCode> {
     let registry = Registry::open()?;
     let record = find_mount(&registry, &args.mountpoint)?;
     let path = below_root(&record, &args.path)?;

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::output;
-use crate::daemon::control::{self, Ask};
-use crate::daemon::registry::{Record, Registry};
+use crate::control::registry::{Record, Registry};
+use crate::control::{self, Ask};
 use crate::failure::{Context, Failure, Outcome};
 use crate::journal::Event;
 use crate::path::{Escaped, real_location};
@@ -18,7 +18,7 @@ const POLL: Duration = Duration::from_millis(200);
 #[command(after_help = "Examples:
   rootbound log /mnt/project
   rootbound log --follow --json ~/project")]
-pub struct Args {
+pub struct LogArgs {
     /// The mount point, the root's path, or an id from status
     mountpoint: PathBuf,
     /// Keep printing refusals until the mount ends
@@ -29,7 +29,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &LogArgs) -> Outcome<ExitCode> {
     let registry = Registry::open()?;
     let record = find_mount(&registry, &args.mountpoint)?;
     let mut seen = 0;

@@ -17,13 +17,13 @@ use crate::path::Escaped;
 #[command(after_help = "Examples:
   rootbound man | man -l -
   rootbound man --into ~/.local/share/man/man1")]
-pub struct Args {
+pub struct ManArgs {
     /// Write rootbound.1 and a page for each command to DIR
     #[arg(long, value_name = "DIR")]
     into: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &ManArgs) -> Outcome<ExitCode> {
     let mut cli = Cli::command().disable_help_subcommand(true);
     cli.build();
     match &args.into {

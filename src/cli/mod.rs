@@ -46,23 +46,23 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Mount(mount::Args),
-    Unmount(unmount::Args),
-    Status(status::Args),
-    Check(check::Args),
-    Run(run::Args),
-    Log(log::Args),
-    Explain(explain::Args),
-    Reload(reload::Args),
-    Diff(diff::Args),
-    Apply(apply::Args),
-    Discard(discard::Args),
-    DockerPlugin(docker_plugin::Args),
+    Mount(mount::MountArgs),
+    Unmount(unmount::UnmountArgs),
+    Status(status::StatusArgs),
+    Check(check::CheckArgs),
+    Run(run::RunArgs),
+    Log(log::LogArgs),
+    Explain(explain::ExplainArgs),
+    Reload(reload::ReloadArgs),
+    Diff(diff::DiffArgs),
+    Apply(apply::ApplyArgs),
+    Discard(discard::DiscardArgs),
+    DockerPlugin(docker_plugin::DockerPluginArgs),
     #[command(name = crate::docker::VOLUME_COMMAND, hide = true)]
     DockerVolume(docker_plugin::VolumeArgs),
-    Doctor(doctor::Args),
-    Completions(completions::Args),
-    Man(man::Args),
+    Doctor(doctor::DoctorArgs),
+    Completions(completions::CompletionsArgs),
+    Man(man::ManArgs),
 }
 
 /// Runs the `rootbound` command with `args`, the first of which is the program's name.

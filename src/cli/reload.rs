@@ -5,11 +5,11 @@ use std::process::ExitCode;
 
 use super::log::find_mount;
 use super::output;
-use crate::daemon::control::{self, Ask};
-use crate::daemon::registry::{Record, Registry};
+use crate::config::refuse_link_on_the_way;
+use crate::control::registry::{Record, Registry};
+use crate::control::{self, Ask};
 use crate::failure::{Exit, Failure, Outcome};
 use crate::path::Escaped;
-use crate::policy;
 
 /// Read a mount's policy file again, and put its rules in force
 ///
@@ -19,13 +19,13 @@ use crate::policy;
 #[command(after_help = "Examples:
   rootbound reload /tmp/project
   rootbound reload ~/project")]
-pub struct Args {
+pub struct ReloadArgs {
     /// The mount point, the root, or an id from `rootbound status`
     #[arg(value_name = "MOUNTPOINT")]
     mount: PathBuf,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &ReloadArgs) -> Outcome<ExitCode> {
     let registry = Registry::open()?;
     let named = find_mount(&registry, &args.mount)?;
     let Some(source) = &named.policy else {
@@ -47,7 +47,7 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
 
     let trusted = mounts
         .iter()
-        .try_for_each(|record| policy::refuse_detour(&source.file, &record.root));
+        .try_for_each(|record| refuse_link_on_the_way(&source.file, &record.root));
     let revision = trusted.and_then(|()| source.reread());
     let revision = revision.map_err(|failure| failure.remedy("the old rules stay in force"))?;
     for (record, source) in mounts
@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
             &registry,
             record,
             &Ask::Reload {
-                rules: source.rules(&revision),
+                rules: source.rules(&revision)?,
             },
         )?;
         let (file, root) = (Escaped::path(&source.file), Escaped::path(&record.root));

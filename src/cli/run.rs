@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
+use crate::config::{Config, GivenFlags, MountOptions, RunOptions};
 use crate::failure::Outcome;
-use crate::options::{MountOptions, RunOptions};
 use crate::sandbox;
 
 /// Run COMMAND in a sandbox that sees ROOT, contained, and little else
@@ -18,7 +18,7 @@ use crate::sandbox;
   rootbound run -- bash
   rootbound run ~/project --no-network -- make test
   rootbound run --add-ro ../docs --env API_KEY -- my-agent")]
-pub struct Args {
+pub struct RunArgs {
     /// The directory to work in [default: the current one]
     root: Option<PathBuf>,
     /// The program and its arguments
@@ -28,17 +28,16 @@ pub struct Args {
     #[arg(long, hide = true)]
     as_init: bool,
     #[command(flatten)]
-    options: MountOptions,
+    options: GivenFlags<MountOptions>,
     #[command(flatten)]
-    run: RunOptions,
+    run: GivenFlags<RunOptions>,
 }
 
-pub fn run(args: Args) -> Outcome<ExitCode> {
+pub fn run(args: RunArgs) -> Outcome<ExitCode> {
     if args.as_init {
         return sandbox::init::run().map(|()| ExitCode::SUCCESS);
     }
-    let ending = sandbox::run(args.root.as_deref(), (args.options, args.run), args.command, |text| {
-        output::note(text)
-    })?;
+    let config = Config::resolve_for_sandbox(&[args.options.flags, args.run.flags].concat())?;
+    let ending = sandbox::run(args.root.as_deref(), &config, args.command, |text| output::note(text))?;
     Ok(ending.imitate())
 }

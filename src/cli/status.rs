@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use super::output;
-use crate::daemon::registry::Registry;
-use crate::daemon::status::{self, State, Status};
+use crate::control::registry::Registry;
+use crate::control::status::{self, MountState, MountStatus};
 use crate::failure::Outcome;
 use crate::path::Escaped;
 
@@ -13,13 +13,13 @@ use crate::path::Escaped;
 #[command(after_help = "Examples:
   rootbound status
   rootbound status --json")]
-pub struct Args {
+pub struct StatusArgs {
     /// Print an array of objects, with all counters
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &StatusArgs) -> Outcome<ExitCode> {
     let mounts = status::all(&Registry::open()?);
     if args.json {
         output::json(&mounts)?;
@@ -31,13 +31,13 @@ pub fn run(args: &Args) -> Outcome<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(mount: &Status) -> String {
+fn describe(mount: &MountStatus) -> String {
     let hint = match mount.state {
-        State::Serving => "",
-        State::Detached => " (serving a sandbox, a container or the last users of a lazy unmount)",
-        State::RootLost => " (the root was deleted, moved or replaced; unmount, and mount again)",
-        State::Unresponsive => " (the daemon is stopped or stuck)",
-        State::Dead => " (mount again to replace it, or unmount to clear it)",
+        MountState::Serving => "",
+        MountState::Detached => " (serving a sandbox, a container or the last users of a lazy unmount)",
+        MountState::RootLost => " (the root was deleted, moved or replaced; unmount, and mount again)",
+        MountState::Unresponsive => " (the daemon is stopped or stuck)",
+        MountState::Dead => " (mount again to replace it, or unmount to clear it)",
     };
     let mut rows = vec![
         ("root", Escaped::path(&mount.root).to_string()),

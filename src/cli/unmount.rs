@@ -13,7 +13,7 @@ use crate::failure::Outcome;
 #[command(after_help = "Examples:
   rootbound unmount /tmp/project
   rootbound unmount --lazy /tmp/project")]
-pub struct Args {
+pub struct UnmountArgs {
     /// Where it is mounted
     mountpoint: PathBuf,
     /// Detach a busy mount now, and let it end with its last user
@@ -21,7 +21,7 @@ pub struct Args {
     lazy: bool,
 }
 
-pub fn run(args: &Args) -> Outcome<ExitCode> {
+pub fn run(args: &UnmountArgs) -> Outcome<ExitCode> {
     if let Some(pid) = daemon::unmount(&args.mountpoint, args.lazy)? {
         output::note(format_args!(
             "unmounted here, but a process or container still uses the mount, and the daemon serves it until then\n  to cut it off now: kill {pid}"

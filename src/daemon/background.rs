@@ -1,50 +1,46 @@
 //! Starts a daemon in the background, and reports how that went.
 
 use std::fs::File;
-use std::io::{Read, Write};
 
 use nix::unistd::ForkResult;
 
-use super::registry::Record;
-use super::{DefaultLog, HandedDevice, Request, serve};
+use super::{DefaultLog, MountRequest, PremountedDevice, serve};
+use crate::control::registry::Record;
 use crate::failure::{Context, Failure, Outcome};
-use crate::sys;
+use crate::sys::{self, Channel};
 
 /// Returns once the mount serves, or with the daemon's own error. The process must have one thread.
-pub fn spawn(request: Request) -> Outcome<Record> {
+pub fn spawn(request: MountRequest) -> Outcome<Record> {
     spawn_on(None, request)
 }
 
-/// Like [`spawn`]. A `handed` device is mounted already.
-pub fn spawn_on(handed: Option<HandedDevice>, request: Request) -> Outcome<Record> {
-    let (mut reader, writer) = std::io::pipe().or_failed("cannot make a pipe")?;
+/// Like [`spawn`], but it serves the `premounted` device if there is one.
+pub fn spawn_on(premounted: Option<PremountedDevice>, request: MountRequest) -> Outcome<Record> {
+    let (ours, theirs) = Channel::pair()?;
     let ForkResult::Parent { child } = sys::fork().or_failed("cannot start the daemon")? else {
-        drop(reader);
-        run_daemon(handed, request, writer);
+        drop(ours);
+        run_daemon(premounted, request, &theirs);
     };
-    drop((handed, request, writer));
+    drop((premounted, request, theirs));
+    // The child forks again and ends at once.
     let _ = nix::sys::wait::waitpid(child, None);
-    let mut line = Vec::new();
-    // The supervisor holds the pipe too, so the report ends at its newline and not at the end of the pipe.
-    let mut byte = [0];
-    while reader.read_exact(&mut byte).is_ok() && byte != *b"\n" {
-        line.push(byte[0]);
-    }
-    serde_json::from_slice(&line).unwrap_or_else(|_| {
+    ours.receive().unwrap_or_else(|_| {
         Err(Failure::failed("the daemon ended before the mount served").remedy("run it with --foreground to see why"))
     })
 }
 
-fn run_daemon(handed: Option<HandedDevice>, request: Request, mut pipe: std::io::PipeWriter) -> ! {
-    let mut report = |outcome: Outcome<&Record>| {
-        let _ = serde_json::to_string(&outcome).map(|line| writeln!(pipe, "{line}"));
-    };
-    let outcome = detach().and_then(|()| serve(handed, request, DefaultLog::RuntimeDir, |record| report(Ok(record))));
-    let code = outcome.as_ref().map_or_else(|failure| failure.exit as i32, |()| 0);
-    if let Err(failure) = outcome {
-        report(Err(failure));
+fn run_daemon(premounted: Option<PremountedDevice>, request: MountRequest, starter: &Channel) -> ! {
+    // The starter reads one report and goes, so a later one fails harmlessly.
+    let report = |outcome: Outcome<&Record>| drop(starter.send(&outcome));
+    let ready = |record: &Record| report(Ok(record));
+    match detach().and_then(|()| serve(premounted, request, DefaultLog::RuntimeDir, ready)) {
+        Ok(()) => std::process::exit(0),
+        Err(failure) => {
+            let code = failure.exit as i32;
+            report(Err(failure));
+            std::process::exit(code)
+        }
     }
-    std::process::exit(code)
 }
 
 /// Leaves the caller's session, and lets go of everything that the caller might wait on.

@@ -9,7 +9,7 @@ use landlock::{
 use nix::unistd::{Gid, Uid, User, getgrouplist, setfsgid, setfsuid, setgroups};
 use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 
-use super::Request;
+use super::MountRequest;
 use crate::backing::Root;
 use crate::failure::{Context, Failure, Outcome};
 use crate::sys::privilege::effective_capabilities;
@@ -34,10 +34,10 @@ pub enum Rights {
 }
 
 impl Rights {
-    pub fn plan(request: &Request) -> Outcome<Self> {
+    pub fn plan(request: &MountRequest) -> Outcome<Self> {
         let can_switch = effective_capabilities().contains(SWITCH_CAPABILITIES);
         if !request.stores_as_owner() {
-            return Ok(if request.options.allow_other && can_switch {
+            return Ok(if request.config.mount.allow_other && can_switch {
                 Self::Callers
             } else {
                 Self::Own

@@ -2,66 +2,40 @@
 
 mod background;
 mod confine;
-pub mod control;
-mod handed;
+mod control_server;
 pub mod logging;
 pub mod mounting;
 mod mountpoint;
 pub mod notify;
+mod premounted;
 mod prepare;
-pub mod registry;
+mod request;
 mod rescue;
-pub mod status;
 mod supervisor;
 mod unmount;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use nix::sys::signal::{SigSet, Signal};
 
+// Only `sandbox/summary.rs` still names these two by way of this module.
+pub(crate) use crate::control::{self, registry};
 pub use background::{spawn, spawn_on};
-pub use handed::HandedDevice;
-pub use prepare::{allowed_targets, scope};
+pub use premounted::PremountedDevice;
+pub use request::{Frontend, MountRequest};
 pub use unmount::unmount;
 
-use crate::backing::{Root, pin_own_descriptors};
+use crate::backing::pin_own_descriptors;
+use crate::config::Feature;
+use crate::control::registry::{RECORD_VERSION, Record, Registry};
 use crate::failure::{Context, Outcome};
-use crate::fuse::{Feature, Session, Wishes};
+use crate::fuse::{Session, Wishes};
 use crate::journal::Journal;
 use crate::mirror::Mirror;
-use crate::options::MountOptions;
 use crate::path::Escaped;
+use control_server::ControlServer;
 use mountpoint::MountPoint;
-use registry::{Record, Registry};
 use supervisor::{Supervisor, Unmounts};
-
-/// A mount to be made.
-pub struct Request {
-    pub root: Root,
-    /// The root as the user wrote it, which links may use too.
-    pub root_as_given: PathBuf,
-    pub mountpoint: PathBuf,
-    pub options: MountOptions,
-    pub embedding: Embedding,
-}
-
-/// What a front end asks of a mount beyond the user's options.
-#[derive(Clone, Debug, Default)]
-pub struct Embedding {
-    /// Other contained roots that the same callers see, each at its own path. Links may lead into them.
-    pub peers: Vec<PathBuf>,
-    /// Directories whose executable files links may name.
-    pub executables: Vec<PathBuf>,
-    /// The root is a git directory.
-    pub is_git_dir: bool,
-    /// Whoever can reach the mount may do all that the root's owner may.
-    pub any_user: bool,
-    /// Unmount even after a crash, because nothing can reach the bare mount point.
-    pub ephemeral: bool,
-    /// Mount with `noexec`.
-    pub no_exec: bool,
-}
 
 /// Where the log goes unless `--log-file` is given.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,48 +45,51 @@ pub enum DefaultLog {
 }
 
 /// Mounts, calls `ready`, and serves until the mount is gone. The process must have one thread, and is
-/// confined for good. A `handed` device is mounted already, and is left mounted.
+/// confined for good. A `premounted` device is mounted already, and is left mounted.
 pub fn serve(
-    handed: Option<HandedDevice>,
-    mut request: Request,
+    premounted: Option<PremountedDevice>,
+    mut request: MountRequest,
     log: DefaultLog,
     ready: impl FnOnce(&Record),
 ) -> Outcome {
     let registry = Registry::open()?;
-    let unmounts = match (&handed, request.embedding.ephemeral) {
+    let unmounts = match (&premounted, request.may_unmount_after_crash()) {
         (Some(_), _) => Unmounts::Never,
         (None, true) => Unmounts::Always,
         (None, false) => Unmounts::OnOrder,
     };
-    // Whoever mounted a handed device may have let other users in, and their files must not become the daemon's.
-    request.options.allow_other |= handed.is_some();
-    let mut mountpoint = match handed {
-        Some(device) => MountPoint::handed(device, request.root.path())?,
+    // Whoever mounted the device may have let other users in, and their files must not become the daemon's.
+    request.config.mount.allow_other |= premounted.is_some();
+    let mut mountpoint = match premounted {
+        Some(device) => MountPoint::premounted(device, request.root.path())?,
         None => MountPoint::inspect(&request.mountpoint, request.root.path(), &registry)?,
     };
     let rights = confine::Rights::plan(&request)?;
-    let (mut settings, rules) = prepare::settings(&request, &mountpoint, &registry, &rights)?;
-    let Request {
-        root,
-        options,
-        embedding,
-        ..
-    } = request;
+    let root_config = prepare::root_config(&request, &mountpoint, &registry)?;
+    let (rules, root_kind) = (root_config.rules()?, root_config.kind);
+    let mut settings = prepare::settings(&request, root_config, &rights);
+    let admits_anyone = request.admits_anyone();
+    let MountRequest { root, config, .. } = request;
+    let options = config.mount;
 
+    // Blocked before any thread starts, so that only the thread that waits for them gets these signals.
     let signals: SigSet = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP].into_iter().collect();
     signals.thread_block().or_failed("cannot block signals")?;
     let audit = options.audit_log.as_deref().map(logging::append_to).transpose()?;
-    let mut slot = registry.reserve()?;
+    let mut reservation = registry.reserve()?;
     logging::start(
         options.log_file.as_deref(),
-        (log == DefaultLog::RuntimeDir).then(|| slot.log_path()),
+        (log == DefaultLog::RuntimeDir).then(|| reservation.log_path()),
     )?;
-    let flags = mounting::Flags {
+    if let Some(warning) = root_kind.warning(&options.rules()) {
+        tracing::warn!("{warning}");
+    }
+    let flags = mounting::KernelFlags {
         read_only: options.read_only,
-        allow_other: options.allow_other || embedding.any_user,
-        permissions: !embedding.any_user,
+        allow_other: options.allow_other || admits_anyone,
+        permissions: !admits_anyone,
         no_follow: options.no_follow,
-        no_exec: embedding.no_exec,
+        no_exec: options.no_exec,
     };
     let mounted = mountpoint.mount(root.path(), flags)?;
     settings.refuse_readlink = options.no_follow && !mounted.no_follow;
@@ -120,17 +97,24 @@ pub fn serve(
         tracing::warn!("this system cannot mount with nosymfollow, so --no-follow refuses to read links too");
     }
     let record = Record {
-        policy: options.source,
-        ..Record::new(slot.id(), root.path(), &mountpoint, mounted.device_number)
+        version: RECORD_VERSION,
+        id: reservation.id().into(),
+        pid: std::process::id(),
+        root: root.path().into(),
+        mountpoint: mountpoint.path.clone(),
+        device: mounted.device_number,
+        created_levels: mountpoint.created_levels,
+        policy: config.policy,
     };
     let (supervisor, device) = Supervisor::fork(&registry, &record, mounted.device, unmounts)?;
-    let listener = slot.publish(&record)?;
+    let listener = reservation.publish(&record)?;
 
     pin_own_descriptors().or_failed("cannot open /proc/self/fd")?;
     let privileged = crate::sys::privilege::is_privileged();
     let stacked = root.is_stacked();
     let mirror = Mirror::new(root, settings, rules, Journal::new(audit)).or_failed("cannot read the root")?;
     let mirror = Arc::new(mirror);
+    // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
     let landlock =
         !options.without.contains(&Feature::Landlock) && confine::landlock(mirror.root(), options.read_only)?;
@@ -142,7 +126,12 @@ pub fn serve(
         landlock,
     };
     let session = Session::start(Arc::clone(&mirror), device, wishes).or_failed("cannot start serving")?;
-    control::listen(listener, Arc::clone(&mirror), session.clone()).or_failed("cannot start a thread")?;
+    let server = ControlServer {
+        mirror: Arc::clone(&mirror),
+        session: session.clone(),
+        root_kind,
+    };
+    server.start(listener).or_failed("cannot start a thread")?;
 
     let supervisor = Arc::new(supervisor);
     let on_signal = (Arc::clone(&supervisor), Arc::clone(&mirror));

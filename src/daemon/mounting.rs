@@ -14,12 +14,12 @@ use rustix::mount::{MountFlags, UnmountFlags};
 
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::path::Escaped;
+use crate::sys::descriptors;
 use crate::sys::mount_table::{self, FS_TYPE};
-use crate::sys::passing;
 
 /// `nosuid` and `nodev` are not among these: they are always set.
 #[derive(Clone, Copy)]
-pub struct Flags {
+pub struct KernelFlags {
     pub read_only: bool,
     pub allow_other: bool,
     /// The kernel checks permissions.
@@ -36,7 +36,7 @@ pub struct Mounted {
     pub no_follow: bool,
 }
 
-pub fn mount(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Mounted> {
+pub fn mount(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outcome<Mounted> {
     let device = match mount_directly(root, mountpoint, flags) {
         Err(Errno::PERM | Errno::ACCESS) => mount_with_helper(root, mountpoint, flags)
             // Older helpers do not know nosymfollow.
@@ -44,7 +44,7 @@ pub fn mount(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Mounted> {
                 true => mount_with_helper(
                     root,
                     mountpoint,
-                    Flags {
+                    KernelFlags {
                         no_follow: false,
                         ..flags
                     },
@@ -99,7 +99,7 @@ pub fn unmount(mountpoint: &Path, lazy: bool) -> Outcome {
     }
 }
 
-fn fuse_options(flags: Flags) -> String {
+fn fuse_options(flags: KernelFlags) -> String {
     let options = [
         (flags.allow_other, ",allow_other"),
         (flags.permissions, ",default_permissions"),
@@ -110,7 +110,7 @@ fn fuse_options(flags: Flags) -> String {
         .collect()
 }
 
-fn mount_directly(root: &Path, mountpoint: &Path, flags: Flags) -> rustix::io::Result<OwnedFd> {
+fn mount_directly(root: &Path, mountpoint: &Path, flags: KernelFlags) -> rustix::io::Result<OwnedFd> {
     let device = rustix::fs::open("/dev/fuse", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
     let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
     let data = format!(
@@ -127,7 +127,7 @@ fn mount_directly(root: &Path, mountpoint: &Path, flags: Flags) -> rustix::io::R
     Ok(device)
 }
 
-fn mount_with_helper(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<OwnedFd> {
+fn mount_with_helper(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outcome<OwnedFd> {
     let access = if flags.read_only { "ro" } else { "rw" };
     let follow = if flags.no_follow { ",nosymfollow" } else { "" };
     let exec = if flags.no_exec { ",noexec" } else { "" };
@@ -153,7 +153,8 @@ fn mount_with_helper(root: &Path, mountpoint: &Path, flags: Flags) -> Outcome<Ow
     drop(command);
 
     let what = "fusermount3 did not hand over the FUSE device";
-    let (_, mut fds) = passing::receive(&ours).or_failed(what)?;
+    // Its protocol is one meaningless byte, with the descriptor attached.
+    let (_, mut fds) = descriptors::receive(&ours, &mut [0]).or_failed(what)?;
     fds.pop().ok_or_else(|| Failure::failed(what))
 }
 

@@ -3,9 +3,9 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::handed::HandedDevice;
-use super::mounting::{self, Flags, Mounted};
-use super::registry::Registry;
+use super::mounting::{self, KernelFlags, Mounted};
+use super::premounted::PremountedDevice;
+use crate::control::registry::Registry;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, real_directory, real_location};
 use crate::sys::mount_table;
@@ -20,7 +20,7 @@ pub struct MountPoint {
 
 enum Occupant {
     DeadMount,
-    Handed(HandedDevice),
+    Premounted(PremountedDevice),
 }
 
 /// Removes the last `levels` components of `path`, as far as they are empty.
@@ -28,6 +28,7 @@ pub fn remove_created(path: &Path, levels: usize) {
     let _ = path.ancestors().take(levels).try_for_each(std::fs::remove_dir);
 }
 
+/// The daemon would otherwise look into its own mount, and wait for itself.
 fn require_outside(path: &Path, root: &Path) -> Outcome {
     if !path.starts_with(root) {
         return Ok(());
@@ -40,17 +41,17 @@ fn require_outside(path: &Path, root: &Path) -> Outcome {
 }
 
 impl MountPoint {
-    pub fn handed(device: HandedDevice, root: &Path) -> Outcome<Self> {
+    pub fn premounted(device: PremountedDevice, root: &Path) -> Outcome<Self> {
         let path = device.mountpoint().to_owned();
         require_outside(&path, root)?;
         Ok(Self {
             path,
             created_levels: 0,
-            occupant: Some(Occupant::Handed(device)),
+            occupant: Some(Occupant::Premounted(device)),
         })
     }
 
-    /// Changes nothing.
+    /// Checks the place. It makes and unmounts nothing yet, but forgets the record of a dead mount there.
     pub fn inspect(given: &Path, root: &Path, registry: &Registry) -> Outcome<Self> {
         let path = real_location(given)?;
         let shown = Escaped::path(&path);
@@ -87,9 +88,9 @@ impl MountPoint {
         })
     }
 
-    pub fn mount(&mut self, root: &Path, flags: Flags) -> Outcome<Mounted> {
+    pub fn mount(&mut self, root: &Path, flags: KernelFlags) -> Outcome<Mounted> {
         match self.occupant.take() {
-            Some(Occupant::Handed(device)) => return device.accept(flags),
+            Some(Occupant::Premounted(device)) => return device.accept(flags),
             Some(Occupant::DeadMount) => mounting::unmount(&self.path, true)?,
             None => {}
         }

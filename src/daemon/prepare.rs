@@ -1,183 +1,85 @@
 //! Turns a request into the mirror's settings and rules, and rejects what would be unsafe.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::confine::Rights;
 use super::mountpoint::MountPoint;
-use super::registry::Registry;
-use super::{Embedding, Request};
-use crate::backing::{AllowedTargets, Root, Watcher};
-use crate::failure::{Context, Failure, Outcome};
-use crate::fuse::Feature;
-use crate::link::Scope;
+use super::{Frontend, MountRequest};
+use crate::backing::Watcher;
+use crate::config::{Feature, RootConfig, absolute_spelling, own_file};
+use crate::control::registry::Registry;
+use crate::failure::{Failure, Outcome};
 use crate::mirror::Settings;
-use crate::options::MountOptions;
-use crate::path::{Escaped, RelPath, real_location};
-use crate::rules::{Access, Rule, Rules, Ruling, Site};
+use crate::path::{Escaped, real_location};
+use crate::rules::Access;
 
 const MAX_DESCRIPTORS: u64 = 1 << 20;
 
-impl Request {
-    /// Reads the policy file and pins the root, through the overlay if there is one.
-    pub fn new(root: &Path, mountpoint: &Path, options: MountOptions) -> Outcome<Self> {
-        let options = crate::policy::apply(options)?;
-        let mut pinned = Root::open(root, options.cross_mounts)?;
-        options
-            .policy
-            .iter()
-            .try_for_each(|file| crate::policy::refuse_detour(file, pinned.path()))?;
-        if let Some(dir) = &options.overlay {
-            pinned = crate::overlay::open(pinned, dir, &options)?;
-        }
-        let (root_as_given, mountpoint) = (root.into(), mountpoint.into());
-        Ok(Self {
-            root: pinned,
-            root_as_given,
-            mountpoint,
-            options,
-            embedding: Embedding::default(),
-        })
+/// The root's configuration, with what follows from where it is mounted and for whom.
+pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &Registry) -> Outcome<RootConfig> {
+    let mut config = request.config.for_root(&request.root, &request.root_as_given)?;
+
+    // Callers know the root by its mount point, so their absolute links start with that.
+    let names = [&mountpoint.path, &request.mountpoint];
+    let aliases = names.into_iter().filter_map(|path| absolute_spelling(path));
+    config.scope.aliases.extend(aliases);
+    config.allowed.barred.push(mountpoint.path.clone());
+    if let Frontend::Sandbox { peers, executables } = &request.frontend {
+        config.scope.peers = peers.iter().filter_map(|peer| absolute_spelling(peer)).collect();
+        config.allowed.executables.clone_from(executables);
+        config.allowed.barred.extend(peers.iter().cloned());
     }
 
-    pub(super) fn stores_as_owner(&self) -> bool {
-        self.options.as_user.is_some() || self.embedding.any_user
+    // The control sockets are in the runtime directory, and whoever reaches one can replace the rules.
+    let (runtime_dir, what) = (registry.path(), "runtime directory");
+    check_own_files(request, mountpoint, (runtime_dir, what))?;
+    if let Some(hidden) = own_file(request.root.path(), runtime_dir, Access::Hidden, what) {
+        config.own_files.insert(0, hidden);
     }
+    Ok(config)
 }
 
-pub fn settings(
-    request: &Request,
-    mountpoint: &MountPoint,
-    registry: &Registry,
-    rights: &Rights,
-) -> Outcome<(Settings, Rules)> {
-    let Request {
-        root,
-        options,
-        embedding,
-        ..
-    } = request;
-    let mut scope = scope(root.path(), &request.root_as_given, &options.alias)?;
-    scope.aliases.extend(
-        [&mountpoint.path, &request.mountpoint]
-            .into_iter()
-            .filter_map(|path| spelling(path)),
-    );
-    scope.peers = embedding.peers.iter().filter_map(|peer| spelling(peer)).collect();
-    let mut allowed = allowed_targets(root.path(), &options.allow_link_to)?;
-    allowed.executables.clone_from(&embedding.executables);
-    allowed.barred.push(mountpoint.path.clone());
-    allowed.barred.extend(embedding.peers.iter().cloned());
-    let watches = || Watcher::user_limit().unwrap_or(8192) / 2;
-    let settings = Settings {
+/// Also raises this process's limit on descriptors, which is one of the settings.
+pub fn settings(request: &MountRequest, root: RootConfig, rights: &Rights) -> Settings {
+    let options = &request.config.mount;
+    let max_watches = match options.max_watches {
+        _ if options.without.contains(&Feature::Inotify) => 0,
+        Some(chosen) => chosen,
+        None => Watcher::user_limit().unwrap_or(8192) / 2,
+    };
+    Settings {
         read_only: options.read_only,
-        cache: options.cache.unwrap_or_default(),
-        escaping_links: options.escaping_links.unwrap_or_default(),
+        cache: options.cache,
+        escaping_links: options.escaping_links,
         refuse_readlink: false,
-        scope,
-        allowed,
+        scope: root.scope,
+        allowed: root.allowed,
         shown_owner: options.as_user,
         ignore_chown: request.stores_as_owner(),
         create_as_caller: matches!(rights, Rights::Callers),
-        max_watches: if options.without.contains(&Feature::Inotify) {
-            0
-        } else {
-            options.max_watches.unwrap_or_else(watches)
-        },
+        max_watches,
         descriptors: raise_descriptor_limit(),
-    };
-    let site = Site {
-        own: own_files(request, mountpoint, registry)?,
-        is_git_dir: embedding.is_git_dir,
-    };
-    Ok((settings, Rules::new(options.rules(), site).map_err(Failure::bad_input)?))
-}
-
-/// The absolute names that links may use for the root.
-pub fn scope(root: &Path, as_given: &Path, aliases: &[PathBuf]) -> Outcome<Scope> {
-    let mut scope = Scope {
-        root: spelling(root).unwrap_or_default(),
-        ..Scope::default()
-    };
-    scope.aliases.extend(spelling(as_given));
-    for alias in aliases {
-        let spelled = spelling(alias).filter(|spelled| alias.is_absolute() && !spelled.is_root());
-        let failure = || {
-            Failure::bad_input(format!(
-                "--alias {} must be an absolute path without .., and not /",
-                Escaped::path(alias)
-            ))
-        };
-        scope.aliases.push(spelled.ok_or_else(failure)?);
     }
-    Ok(scope)
 }
 
-pub fn allowed_targets(root: &Path, dirs: &[PathBuf]) -> Outcome<AllowedTargets> {
-    let mut allowed = AllowedTargets {
-        barred: vec![root.into()],
-        ..AllowedTargets::default()
-    };
-    for dir in dirs {
-        let refuse = |why: &str| Failure::bad_input(format!("--allow-link-to {} {why}", Escaped::path(dir)));
-        if !dir.is_absolute() || spelling(dir).is_none() {
-            return Err(refuse("must be an absolute path without .."));
-        }
-        // It may exist only in a container.
-        let real = dir.canonicalize().or_else(|_| real_location(dir))?;
-        if root.starts_with(&real) || root.starts_with(dir) {
-            return Err(
-                refuse("contains the root").remedy("name the directory that holds the target, such as /usr/bin")
-            );
-        }
-        allowed.files.extend([dir.clone(), real]);
-    }
-    Ok(allowed)
-}
-
-/// The daemon's own files that lie inside the root, with the rule that keeps each from the mount's users.
-fn own_files(request: &Request, mountpoint: &MountPoint, registry: &Registry) -> Outcome<Vec<(RelPath, Ruling)>> {
-    let files = [
-        (Some(registry.path()), Access::Hidden, "runtime directory"),
-        (request.options.audit_log.as_deref(), Access::Protected, "audit log"),
-        (request.options.log_file.as_deref(), Access::Protected, "log file"),
-        (request.options.policy.as_deref(), Access::Protected, "policy file"),
-    ];
-    let mut own = Vec::new();
-    for (path, access, what) in files {
-        let Some(path) = path else { continue };
-        let named = real_location(path)?;
+/// Refuses the daemon's own files in places where they would not be safe.
+fn check_own_files(request: &MountRequest, mountpoint: &MountPoint, runtime_dir: (&Path, &'static str)) -> Outcome {
+    for (path, what) in [runtime_dir].into_iter().chain(request.config.named_files()) {
+        let (named, shown) = (real_location(path)?, Escaped::path(path));
+        // The mount would cover the file.
         if named.starts_with(&mountpoint.path) {
-            let failure = Failure::bad_input(format!("the {what} {} is inside the mount point", Escaped::path(path)));
+            let failure = Failure::bad_input(format!("the {what} {shown} is inside the mount point"));
             return Err(failure.remedy("put it somewhere else"));
         }
         // An earlier user of the root may have left a link under that name.
         if named.starts_with(request.root.path()) && named.is_symlink() {
-            let failure = Failure::bad_input(format!(
-                "the {what} {} is a symlink inside the root",
-                Escaped::path(path)
-            ));
+            let failure = Failure::bad_input(format!("the {what} {shown} is a symlink inside the root"));
             return Err(failure.remedy("name the real file"));
         }
-        if let Ok(inside) = named.canonicalize().unwrap_or(named).strip_prefix(request.root.path()) {
-            let inside = RelPath::parse(inside.as_os_str().as_bytes()).or_bad_input(what)?;
-            own.push((
-                inside,
-                Ruling {
-                    access,
-                    rule: Rule::Own(what),
-                },
-            ));
-        }
     }
-    Ok(own)
-}
-
-/// How `path` is spelled from the top, unless it has a `..`.
-fn spelling(path: &Path) -> Option<RelPath> {
-    RelPath::parse(std::path::absolute(path).ok()?.as_os_str().as_bytes()).ok()
+    Ok(())
 }
 
 fn raise_descriptor_limit() -> usize {

@@ -22,14 +22,14 @@ const PATIENCE: Timespec = Timespec {
     tv_nsec: 20_000_000,
 };
 
-/// The supervisor's view of the daemon.
-pub struct Vigil {
+/// How the supervisor follows the daemon: its orders, and its end.
+pub struct DaemonWatch {
     socket: UnixStream,
     /// Fires when the daemon's main thread ends. The socket closes only with its last thread.
     dying: Option<SignalFd>,
 }
 
-impl Vigil {
+impl DaemonWatch {
     /// Call this in the child of the daemon's main thread.
     pub fn new(socket: UnixStream) -> Self {
         let signals = SigSet::from(Signal::SIGUSR1);

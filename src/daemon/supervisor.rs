@@ -1,5 +1,7 @@
 //! The small process that stays unconfined, because a confined one can neither unmount nor clean up.
-//! It takes no input but one byte from the daemon.
+//!
+//! It takes no input but one byte from the daemon, and for that reason does not use a [`sys::Channel`]. A daemon that
+//! has been taken over then has no parser to attack here, and one that dies cannot leave half a message.
 
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
@@ -8,9 +10,9 @@ use std::os::unix::net::UnixStream;
 use nix::unistd::ForkResult;
 use parking_lot::Mutex;
 
-use super::registry::{Record, Registry};
-use super::rescue::Vigil;
+use super::rescue::DaemonWatch;
 use super::{mounting, mountpoint};
+use crate::control::registry::{Record, Registry};
 use crate::failure::{Context, Outcome};
 use crate::sys;
 use crate::sys::mount_table;
@@ -48,7 +50,7 @@ impl Supervisor {
         // A signal to the daemon's whole process group must not take this process with it.
         let _ = rustix::process::setsid();
         let _ = rustix::thread::set_name(c"rootbound-aide");
-        let mut daemon = Vigil::new(theirs);
+        let mut daemon = DaemonWatch::new(theirs);
         let order = daemon.next_order();
         if let Some(order) = order {
             finish(registry, record, ephemeral || (is_ours && order == UNMOUNT));

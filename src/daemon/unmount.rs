@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::registry::Registry;
-use super::{control, mounting, mountpoint};
+use super::{mounting, mountpoint};
+use crate::control;
+use crate::control::registry::Registry;
 use crate::failure::{Failure, Outcome};
 use crate::path::{Escaped, real_location};
 use crate::sys::mount_table;

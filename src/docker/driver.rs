@@ -1,18 +1,19 @@
 //! What each of Docker's requests does. A volume is mounted for as long as a container uses it.
 
-use super::Config;
-use super::mounts::Mounts;
+use super::PluginConfig;
+use super::mounts::VolumeMounts;
+use super::name::VolumeName;
 use super::roots::AllowedRoots;
-use super::spec::{Options, Spec, VolumeName};
-use super::store::{Store, Volume};
-use crate::daemon;
+use super::store::{Volume, VolumeStore};
+use crate::config::Config;
+use crate::config::volume::{VolumeOptions, VolumeSpec};
 use crate::failure::{Failure, Outcome};
 use crate::path::{Escaped, real_location};
 
 pub struct Driver {
     roots: AllowedRoots,
-    store: Store,
-    mounts: Mounts,
+    store: VolumeStore,
+    mounts: VolumeMounts,
 }
 
 pub struct Description<'a> {
@@ -24,7 +25,7 @@ pub struct Description<'a> {
 }
 
 impl Driver {
-    pub fn open(config: &Config) -> Outcome<Self> {
+    pub fn open(config: &PluginConfig) -> Outcome<Self> {
         let roots = AllowedRoots::open(&config.allow_root)?;
         let state_dir = real_location(&config.state_dir)?;
         if state_dir.to_str().is_none() {
@@ -33,7 +34,10 @@ impl Driver {
             ));
         }
         let socket = real_location(&config.socket)?;
-        for root in roots.paths() {
+        let common_flags = config.flags_for_every_volume();
+        let common = Config::resolve(&common_flags)?;
+        for pinned in roots.iter() {
+            let root = pinned.path();
             if state_dir.starts_with(root) || root.starts_with(&state_dir) || socket.starts_with(root) {
                 let message = format!(
                     "--allow-root {} would let volumes reach the plugin's own files",
@@ -41,10 +45,11 @@ impl Driver {
                 );
                 return Err(Failure::bad_input(message).remedy("allow less, or move --state-dir and --socket"));
             }
-            daemon::allowed_targets(root, &config.allow_link_to)?;
+            // An --allow-link-to that no volume could use should stop the plugin now.
+            common.for_root(pinned, root)?;
         }
-        let store = Store::open(&config.state_dir)?;
-        let mounts = Mounts::open(store.path(), &config.allow_link_to)?;
+        let store = VolumeStore::open(&config.state_dir)?;
+        let mounts = VolumeMounts::open(store.path(), common_flags)?;
         Ok(Self { roots, store, mounts })
     }
 
@@ -66,7 +71,7 @@ impl Driver {
         })
     }
 
-    pub fn create(&mut self, name: VolumeName, options: Options) -> Outcome {
+    pub fn create(&mut self, name: VolumeName, options: VolumeOptions) -> Outcome {
         if let Ok(existing) = self.find(&name) {
             let failure = Failure::bad_input(format!("the volume {name} exists with other options"));
             return if existing.options == options {
@@ -75,7 +80,7 @@ impl Driver {
                 Err(failure.remedy("remove it first"))
             };
         }
-        let spec = Spec::new(&options)?;
+        let spec = VolumeSpec::new(&options)?;
         self.roots.pin(&spec.root)?;
         self.store.set(
             &name,
@@ -102,12 +107,12 @@ impl Driver {
     pub fn mount(&mut self, name: &VolumeName, user: String) -> Outcome<String> {
         let mut volume = self.find(name)?.clone();
         // Checked for each container, since the plugin may have been restarted with other allowed roots.
-        let spec = Spec::new(&volume.options)?;
+        let spec = VolumeSpec::new(&volume.options)?;
         let root = self.roots.pin(&spec.root)?;
         if !self.mounts.is_serving(name)? {
             // Those who were counted hold an earlier mount, or have gone with a reboot.
             volume.users.clear();
-            self.mounts.mount(name, &root, &spec.arguments)?;
+            self.mounts.mount(name, &root, &spec.flags)?;
             tracing::info!("mounted the volume {name}");
         }
         let is_first = volume.users.is_empty();

@@ -4,11 +4,12 @@
 
 mod driver;
 mod mounts;
+mod name;
 mod protocol;
 mod roots;
-mod spec;
 mod store;
 
+use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt};
 use std::os::unix::net::UnixStream;
@@ -28,15 +29,22 @@ use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::path::Escaped;
 use driver::Driver;
 
-pub struct Config {
+pub struct PluginConfig {
     pub allow_root: Vec<PathBuf>,
     pub allow_link_to: Vec<PathBuf>,
     pub state_dir: PathBuf,
     pub socket: PathBuf,
 }
 
+impl PluginConfig {
+    fn flags_for_every_volume(&self) -> Vec<OsString> {
+        let flag = |dir: &PathBuf| OsString::from_iter(["--allow-link-to=".as_ref(), dir.as_os_str()]);
+        self.allow_link_to.iter().map(flag).collect()
+    }
+}
+
 /// Answers Docker, one request at a time, until a signal arrives.
-pub fn serve(config: &Config) -> Outcome {
+pub fn serve(config: &PluginConfig) -> Outcome {
     if !rustix::process::geteuid().is_root() {
         let failure = Failure::bad_input("the Docker plugin must run as root");
         return Err(failure.remedy("use sudo, or give Docker a mount made with rootbound mount --allow-other"));

@@ -3,6 +3,7 @@
 //! A volume admits whoever reaches it, so the mount points lie in a directory that only root can enter. Beneath each
 //! mount lies an empty read-only one: if Docker ever binds a mount point that has lost its mount, writes fail.
 
+use std::ffi::OsString;
 use std::fs::Permissions;
 use std::io::ErrorKind;
 use std::os::fd::{AsRawFd, RawFd};
@@ -13,14 +14,14 @@ use std::process::{Command, Stdio};
 
 use rustix::mount::MountFlags;
 
+use super::name::VolumeName;
 use super::roots::VolumeRoot;
-use super::spec::VolumeName;
 use crate::backing::Root;
-use crate::daemon::control::{self, Ask, Report};
-use crate::daemon::registry::Registry;
-use crate::daemon::{self, Embedding, Request, mounting};
+use crate::config::Config;
+use crate::control::registry::Registry;
+use crate::control::{self, Ask, Report};
+use crate::daemon::{self, Frontend, MountRequest, mounting};
 use crate::failure::{Context, Failure, Outcome};
-use crate::options::MountOptions;
 use crate::path::Escaped;
 use crate::sys;
 use crate::sys::mount_table;
@@ -28,21 +29,19 @@ use crate::sys::mount_table;
 /// The hidden command that calls [`start_daemon`].
 pub const VOLUME_COMMAND: &str = "docker-volume";
 
-pub struct Mounts {
+pub struct VolumeMounts {
     dir: PathBuf,
-    allow_link_to: Vec<PathBuf>,
+    /// The flags that every volume gets.
+    common_flags: Vec<OsString>,
 }
 
-impl Mounts {
-    pub fn open(state_dir: &Path, allow_link_to: &[PathBuf]) -> Outcome<Self> {
+impl VolumeMounts {
+    pub fn open(state_dir: &Path, common_flags: Vec<OsString>) -> Outcome<Self> {
         let dir = state_dir.join("mounts");
         let made = std::fs::create_dir_all(&dir);
         made.and_then(|()| std::fs::set_permissions(&dir, Permissions::from_mode(0o700)))
             .or_failed(format_args!("cannot make {}", Escaped::path(&dir)))?;
-        Ok(Self {
-            dir,
-            allow_link_to: allow_link_to.into(),
-        })
+        Ok(Self { dir, common_flags })
     }
 
     pub fn path(&self, name: &VolumeName) -> PathBuf {
@@ -68,15 +67,15 @@ impl Mounts {
     }
 
     /// Replaces whatever is on the mount point.
-    pub fn mount(&self, name: &VolumeName, root: &VolumeRoot, arguments: &[String]) -> Outcome {
+    pub fn mount(&self, name: &VolumeName, root: &VolumeRoot, flags: &[OsString]) -> Outcome {
         self.clear(name)?;
         let path = self.path(name);
         let what = format!("cannot prepare the mount point {}", Escaped::path(&path));
         std::fs::create_dir(&path).or_failed(&what)?;
-        let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
-        let guarded = rustix::mount::mount("rootbound-unmounted", &path, "tmpfs", flags, c"mode=0").or_failed(&what);
+        let closed = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+        let guarded = rustix::mount::mount("rootbound-unmounted", &path, "tmpfs", closed, c"mode=0").or_failed(&what);
         guarded
-            .and_then(|()| self.launch(&path, root, arguments))
+            .and_then(|()| self.launch(&path, root, flags))
             .inspect_err(|_| drop(self.clear(name)))
     }
 
@@ -93,7 +92,7 @@ impl Mounts {
     }
 
     /// The plugin has threads and cannot fork, so the daemon starts from a fresh copy of this program.
-    fn launch(&self, mountpoint: &Path, root: &VolumeRoot, arguments: &[String]) -> Outcome {
+    fn launch(&self, mountpoint: &Path, root: &VolumeRoot, flags: &[OsString]) -> Outcome {
         let what = "cannot start the volume's daemon";
         // A duplicate is inherited, and only this thread starts processes.
         let inherited = rustix::io::dup(root).or_failed(what)?;
@@ -103,10 +102,12 @@ impl Mounts {
             .arg(VOLUME_COMMAND)
             .arg(inherited.as_raw_fd().to_string())
             .arg(mountpoint);
-        for dir in &self.allow_link_to {
-            command.arg("--allow-link-to").arg(dir);
-        }
-        let output = command.args(arguments).stdin(Stdio::null()).output().or_failed(what)?;
+        let output = command
+            .args(&self.common_flags)
+            .args(flags)
+            .stdin(Stdio::null())
+            .output()
+            .or_failed(what)?;
         if output.status.success() {
             return Ok(());
         }
@@ -119,23 +120,19 @@ impl Mounts {
 }
 
 /// Mounts the directory that the inherited descriptor `root` pins, and returns once a detached daemon serves it.
-pub fn start_daemon(root: RawFd, mountpoint: PathBuf, options: MountOptions) -> Outcome {
+pub fn start_daemon(root: RawFd, mountpoint: PathBuf, config: Config) -> Outcome {
     // The process would otherwise be listed as "exe".
     let _ = rustix::thread::set_name(c"rootbound");
     let root = Root::from_fd(
         sys::take_inherited(root).or_bad_input("cannot take over the root")?,
         false,
     )?;
-    let embedding = Embedding {
-        any_user: true,
-        ..Embedding::default()
-    };
-    daemon::spawn(Request {
+    let request = MountRequest {
         root_as_given: root.path().into(),
         root,
         mountpoint,
-        options,
-        embedding,
-    })
-    .map(drop)
+        config,
+        frontend: Frontend::Volume,
+    };
+    daemon::spawn(request).map(drop)
 }

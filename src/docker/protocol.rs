@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response};
 
 use super::driver::{Description, Driver};
-use super::spec::{Options, VolumeName};
+use super::name::VolumeName;
+use crate::config::volume::VolumeOptions;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
 
@@ -17,9 +18,9 @@ const CONTENT_TYPE: &str = "application/vnd.docker.plugins.v1+json";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Call {
+struct PluginCall {
     name: VolumeName,
-    opts: Option<Options>,
+    opts: Option<VolumeOptions>,
     /// Stands for one container's use of the volume.
     #[serde(default, rename = "ID")]
     id: String,
@@ -50,7 +51,7 @@ pub fn answer(mut request: Request, driver: &mut Driver) {
 
 /// `None` for an unknown endpoint.
 fn dispatch(endpoint: &str, body: impl Read, driver: &mut Driver) -> Option<Outcome<Value>> {
-    let call = || -> Result<Call, Failure> { serde_json::from_reader(body).or_bad_input("bad request") };
+    let call = || -> Result<PluginCall, Failure> { serde_json::from_reader(body).or_bad_input("bad request") };
     let done = |()| json!({ "Err": "" });
     Some(match endpoint {
         "/Plugin.Activate" => Ok(json!({ "Implements": ["VolumeDriver"] })),

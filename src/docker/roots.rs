@@ -11,9 +11,9 @@ use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, RelPath};
 
 /// Each `--allow-root`, pinned when the plugin starts, under each of its names.
-pub struct AllowedRoots(Vec<Allowed>);
+pub struct AllowedRoots(Vec<AllowedRoot>);
 
-struct Allowed {
+struct AllowedRoot {
     root: Root,
     as_given: PathBuf,
 }
@@ -31,7 +31,7 @@ impl AllowedRoots {
     pub fn open(dirs: &[PathBuf]) -> Outcome<Self> {
         let open = |dir: &PathBuf| {
             let as_given = std::path::absolute(dir).or_bad_input("cannot use --allow-root")?;
-            Ok(Allowed {
+            Ok(AllowedRoot {
                 root: Root::open(dir, false)?,
                 as_given,
             })
@@ -39,15 +39,14 @@ impl AllowedRoots {
         dirs.iter().map(open).collect::<Outcome<_>>().map(Self)
     }
 
-    /// Their real paths.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().map(|allowed| allowed.root.path())
+    pub fn iter(&self) -> impl Iterator<Item = &Root> {
+        self.0.iter().map(|allowed| &allowed.root)
     }
 
     /// The users of one volume may rearrange what lies on the way to another's root, so no link is followed.
     pub fn pin(&self, path: &Path) -> Outcome<VolumeRoot> {
         let refuse = |why: &str| Failure::bad_input(format!("the root {} {why}", Escaped::path(path)));
-        let beneath = self.0.iter().filter_map(|Allowed { root, as_given }| {
+        let beneath = self.0.iter().filter_map(|AllowedRoot { root, as_given }| {
             let rest = path
                 .strip_prefix(root.path())
                 .or_else(|_| path.strip_prefix(as_given))
@@ -55,7 +54,7 @@ impl AllowedRoots {
             Some((root, RelPath::parse(rest.as_os_str().as_bytes()).ok()?))
         });
         let Some((allowed, rest)) = beneath.min_by_key(|(_, rest)| rest.bytes().len()) else {
-            let paths: Vec<_> = self.paths().map(|path| Escaped::path(path).to_string()).collect();
+            let paths: Vec<_> = self.iter().map(|root| Escaped::path(root.path()).to_string()).collect();
             return Err(
                 refuse("is not at or beneath an --allow-root of the plugin").remedy(format_args!(
                     "give an absolute path without .. in {}",

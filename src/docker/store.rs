@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::spec::{Options, VolumeName};
+use super::name::VolumeName;
+use crate::config::volume::VolumeOptions;
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::path::{Escaped, real_directory};
 
@@ -19,25 +20,25 @@ pub type Volumes = BTreeMap<VolumeName, Volume>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Volume {
-    pub options: Options,
+    pub options: VolumeOptions,
     /// How often each of Docker's ids has mounted it: `docker cp` repeats the id of the running container.
     pub users: BTreeMap<String, u32>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<T> {
+struct StateFile<T> {
     version: u32,
     volumes: T,
 }
 
-pub struct Store {
+pub struct VolumeStore {
     path: PathBuf,
     /// Locked for as long as the plugin runs.
     dir: File,
     volumes: Volumes,
 }
 
-impl Store {
+impl VolumeStore {
     pub fn open(path: &Path) -> Outcome<Self> {
         let what = format!("cannot use the state directory {}", Escaped::path(path));
         DirBuilder::new()
@@ -86,7 +87,7 @@ impl Store {
             .permissions(Permissions::from_mode(0o600))
             .tempfile_in(&self.path)?;
         file.write_all(
-            (serde_json::to_string_pretty(&Stored {
+            (serde_json::to_string_pretty(&StateFile {
                 version: VERSION,
                 volumes,
             })? + "\n")
@@ -119,7 +120,7 @@ fn read(path: &Path) -> Outcome<Volumes> {
         ));
         return Err(failure.remedy("use the version of rootbound that wrote it"));
     }
-    Ok(serde_json::from_slice::<Stored<Volumes>>(&json)
+    Ok(serde_json::from_slice::<StateFile<Volumes>>(&json)
         .map_err(damaged)?
         .volumes)
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum Health {
     Ok,
     /// Something optional is missing.
     Note,
@@ -18,7 +18,7 @@ pub enum Verdict {
 #[derive(Serialize)]
 pub struct Check {
     pub name: &'static str,
-    pub verdict: Verdict,
+    pub verdict: Health,
     pub detail: String,
     pub remedy: Option<String>,
 }
@@ -27,7 +27,7 @@ impl Check {
     fn ok(name: &'static str, detail: impl Into<String>) -> Self {
         Self {
             name,
-            verdict: Verdict::Ok,
+            verdict: Health::Ok,
             detail: detail.into(),
             remedy: None,
         }
@@ -36,7 +36,7 @@ impl Check {
     fn note(name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
             name,
-            verdict: Verdict::Note,
+            verdict: Health::Note,
             detail: detail.into(),
             remedy: Some(remedy.into()),
         }
@@ -44,7 +44,7 @@ impl Check {
 
     fn fail(name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
-            verdict: Verdict::Fail,
+            verdict: Health::Fail,
             ..Self::note(name, detail, remedy)
         }
     }
@@ -53,7 +53,7 @@ impl Check {
 /// The process must have one thread.
 pub fn examine() -> Vec<Check> {
     let mut checks = vec![machine::kernel(), machine::fuse_device(), machine::fusermount()];
-    if checks.iter().all(|check| check.verdict != Verdict::Fail) {
+    if checks.iter().all(|check| check.verdict != Health::Fail) {
         checks.extend(trial::mount());
     }
     checks.extend([

@@ -1,12 +1,12 @@
 //! A real mount of an empty directory, which shows what the kernel agrees to.
 
 use super::Check;
-use crate::daemon::control::{self, Ask, Report};
-use crate::daemon::registry::Registry;
-use crate::daemon::{self, Request};
+use crate::config::Config;
+use crate::control::registry::Registry;
+use crate::control::{self, Ask, Report};
+use crate::daemon::{self, Frontend, MountRequest};
 use crate::failure::{Context, Outcome};
 use crate::mirror::Features;
-use crate::options::MountOptions;
 
 pub fn mount() -> Vec<Check> {
     let name = "mount";
@@ -34,8 +34,7 @@ fn negotiate() -> Outcome<Features> {
         .or_failed(what)?;
     let root = dir.path().join("root");
     std::fs::create_dir(&root).or_failed(what)?;
-    let mut request = Request::new(&root, &dir.path().join("mount"), MountOptions::default())?;
-    request.embedding.ephemeral = true;
+    let request = MountRequest::new(&root, &dir.path().join("mount"), Config::resolve(&[])?, Frontend::Trial)?;
     let registry = Registry::open()?;
     let record = daemon::spawn(request)?;
     let listed = std::fs::read_dir(&record.mountpoint)

@@ -11,14 +11,14 @@ use foldhash::{HashMap, HashSet};
 use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
-use super::changes::{Change, Item, Scan};
+use super::changes::{Item, PathChange, Scan};
 use super::judge::{GIT_DIR, Judge, unreadable};
 use super::ledger::{Recorder, Version};
 use super::store::name;
 use super::{Overlay, Selection};
 use crate::backing::{Dir, Serial, SerialGuard};
+use crate::config::Config;
 use crate::failure::{Context, Failure, Outcome};
-use crate::options::MountOptions;
 use crate::path::{Escaped, Name, NameBuf, RelPath};
 use crate::rules::PRIVATE_PREFIX;
 use crate::tree::Identity;
@@ -27,7 +27,7 @@ use crate::tree::Identity;
 const SYNC_EACH_UP_TO: usize = 256;
 
 pub struct Plan {
-    pub changes: Vec<Change>,
+    pub changes: Vec<PathChange>,
     /// What must not land, and why.
     pub refusals: Vec<(RelPath, String)>,
     /// The work trees of the new repositories.
@@ -36,7 +36,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn conflicts(&self) -> impl Iterator<Item = &Change> {
+    pub fn conflicts(&self) -> impl Iterator<Item = &PathChange> {
         self.changes.iter().filter(|change| change.conflict.is_some())
     }
 
@@ -47,8 +47,8 @@ impl Plan {
 
 impl Overlay {
     /// Checks everything, and writes nothing.
-    pub fn plan(&self, selection: &Selection, options: &MountOptions) -> Outcome<Plan> {
-        let (judge, scan) = (Judge::new(self, options)?, self.scan());
+    pub fn plan(&self, selection: &Selection, config: &Config) -> Outcome<Plan> {
+        let (judge, scan) = (Judge::new(self, config)?, self.scan());
         let changes = selection.changes(&scan.changes);
         let mut clones = self.clones(&changes, &scan);
         clones.retain(|top| selection.touches(top));
@@ -67,18 +67,20 @@ impl Overlay {
     pub fn apply(
         &mut self,
         mut plan: Plan,
-        (selection, options, force): (&Selection, &MountOptions, bool),
+        selection: &Selection,
+        config: &Config,
+        force: bool,
         progress: impl FnMut(),
     ) -> Outcome {
         if !plan.scan.diverted.is_empty() {
-            self.flatten(&plan.scan, &Judge::new(self, options)?, &[])?;
+            self.flatten(&plan.scan, &Judge::new(self, config)?, &[])?;
             self.ledger = self.store.ledger()?;
-            plan = self.plan(selection, options)?;
+            plan = self.plan(selection, config)?;
         }
         if !plan.may_land(force) || !plan.scan.diverted.is_empty() {
             return Err(Failure::failed("the root or the overlay changed during the checks").remedy("run it again"));
         }
-        Landing::new(self, Judge::new(self, options)?, &plan.scan)?.run(&plan, progress)?;
+        Landing::new(self, Judge::new(self, config)?, &plan.scan)?.run(&plan, progress)?;
         self.sync(&plan).or_failed("cannot flush the root to disk")?;
         self.tidy()
     }
@@ -148,7 +150,7 @@ impl<'a> Landing<'a> {
                 .remedy("nothing is lost: the overlay still holds every change, and another apply goes on from here")
         };
         // Deletions come last, so that a later run can still tell what was only moved, unless they are in the way.
-        let is_replaced = |change: &&Change| {
+        let is_replaced = |change: &&PathChange| {
             change.old.as_ref().is_some_and(Item::is_dir) && change.new.as_ref().is_some_and(|new| !new.is_dir())
         };
         let replaced: Vec<_> = changes.iter().filter(is_replaced).collect();
@@ -223,7 +225,7 @@ impl<'a> Landing<'a> {
         git_dir.object().copy_times(&before)
     }
 
-    fn delete(&self, change: &Change) -> io::Result<()> {
+    fn delete(&self, change: &PathChange) -> io::Result<()> {
         let (dir, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
         let _serial = self.confirm(change, &dir)?;
         Ok(if change.old.as_ref().is_some_and(Item::is_dir) {
@@ -233,7 +235,7 @@ impl<'a> Landing<'a> {
         }?)
     }
 
-    fn make_dir(&self, change: &Change) -> io::Result<()> {
+    fn make_dir(&self, change: &PathChange) -> io::Result<()> {
         let (dir, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
         let _serial = self.confirm(change, &dir)?;
         self.recorder.busy(&change.path)?;
@@ -245,7 +247,7 @@ impl<'a> Landing<'a> {
         Ok(dir.make_dir(name, 0o700)?)
     }
 
-    fn put(&mut self, change: &Change, new: &Item) -> io::Result<()> {
+    fn put(&mut self, change: &PathChange, new: &Item) -> io::Result<()> {
         let ((dir, name), stage) = (
             self.overlay.root.dir().descend_to_parent(&change.path)?,
             self.stage.as_name(),
@@ -277,7 +279,7 @@ impl<'a> Landing<'a> {
     }
 
     /// Puts `new` into `dir` under the stage's name, as a hard link if another of its names has landed.
-    fn stage(&self, change: &Change, new: &Item, dir: &Dir) -> io::Result<Identity> {
+    fn stage(&self, change: &PathChange, new: &Item, dir: &Dir) -> io::Result<Identity> {
         let stage: Name<'_> = self.stage.as_name();
         let link = |(path, identity): &(RelPath, Identity)| {
             let object = self
@@ -306,7 +308,7 @@ impl<'a> Landing<'a> {
     }
 
     /// Shuts out the renames of mounts on this root, and confirms that the destination is as it was checked.
-    fn confirm(&self, change: &Change, dir: &Dir) -> rustix::io::Result<SerialGuard<'_>> {
+    fn confirm(&self, change: &PathChange, dir: &Dir) -> rustix::io::Result<SerialGuard<'_>> {
         let serial = self.serial.lock()?;
         self.overlay.root.check()?;
         let (now, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;

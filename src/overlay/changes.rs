@@ -42,7 +42,7 @@ pub enum Conflict {
 
 /// A path where the root has `old` and the overlay shows `new`.
 #[derive(Clone)]
-pub struct Change {
+pub struct PathChange {
     pub path: RelPath,
     pub old: Option<Item>,
     pub new: Option<Item>,
@@ -52,7 +52,7 @@ pub struct Change {
 #[derive(Default)]
 pub struct Scan {
     /// Parents come before what they hold.
-    pub changes: Vec<Change>,
+    pub changes: Vec<PathChange>,
     /// What the upper layer holds and the root has too, with the root's metadata unless both lack it.
     pub same: Vec<(Item, Option<Stat>)>,
     /// Paths that could not be compared.
@@ -78,7 +78,7 @@ impl Item {
     }
 }
 
-impl Change {
+impl PathChange {
     pub fn is_between_dirs(&self) -> bool {
         self.old.as_ref().is_some_and(Item::is_dir) && self.new.as_ref().is_some_and(Item::is_dir)
     }
@@ -158,7 +158,7 @@ impl Overlay {
                 Some(own),
                 self.store
                     .manifest
-                    .marks
+                    .xattrs
                     .source(&upper.pin_dir(name)?, name, above.as_ref())?,
             ),
             (None, _, Some(above)) => {
@@ -190,7 +190,7 @@ impl Overlay {
             let own = shown.filter(|item| item.layer == Layer::Upper);
             scan.same.extend(own.map(|own| (own, old.map(|old| old.stat))));
         } else {
-            scan.changes.push(Change {
+            scan.changes.push(PathChange {
                 path,
                 old,
                 new: new.cloned(),
@@ -320,7 +320,7 @@ pub(super) fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: Layer, at: &Re
     }))
 }
 
-fn conflict(base: Base, change: &Change) -> Option<Conflict> {
+fn conflict(base: Base, change: &PathChange) -> Option<Conflict> {
     match (base.version, &change.old) {
         // An interrupted apply may have left nothing here, or a directory that still lacks its mode.
         (_, old) if base.busy && old.as_ref().is_none_or(Item::is_dir) => None,

@@ -9,16 +9,15 @@ use foldhash::HashMap;
 use rustix::io::Errno;
 
 use super::Overlay;
-use super::changes::{Change, Item, Layer, Scan};
-use super::store::name;
+use super::changes::{Item, Layer, PathChange, Scan};
+use super::store::{Terms, name};
 use crate::backing::{AllowedTargets, Dir};
-use crate::daemon;
+use crate::config::{Config, RootKind};
 use crate::failure::{Failure, Outcome};
 use crate::link::{self, Scope, Verdict, World};
 use crate::mirror::Surroundings;
-use crate::options::MountOptions;
 use crate::path::{Escaped, NameBuf, RelPath};
-use crate::rules::{Access, PRIVATE_PREFIX, Preset, Rule, RuleSet, Rules, Ruling, Site, vet_git_config};
+use crate::rules::{Access, PRIVATE_PREFIX, Preset, Rule, RuleSet, Rules, Ruling, vet_git_config};
 use crate::tree::Kind;
 
 const MAX_CONFIG: u64 = 1 << 20;
@@ -50,12 +49,12 @@ enum RuleSource {
 const RULE_SOURCES: [RuleSource; 2] = [RuleSource::Recorded, RuleSource::Given];
 
 /// The root as it will be.
-struct Future<'a> {
-    changes: HashMap<&'a RelPath, &'a Change>,
+struct RootAfterApply<'a> {
+    changes: HashMap<&'a RelPath, &'a PathChange>,
     present: Surroundings<'a>,
 }
 
-impl World for Future<'_> {
+impl World for RootAfterApply<'_> {
     fn entry(&self, path: &RelPath) -> link::Entry {
         let Some(change) = self.changes.get(path) else {
             return self.present.entry(path);
@@ -73,59 +72,45 @@ impl World for Future<'_> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(overlay: &'a Overlay, options: &MountOptions) -> Outcome<Self> {
-        let (terms, root) = (&overlay.store.manifest.terms, overlay.root.path());
-        let site = |files: Vec<std::path::PathBuf>| {
-            let ruling = Ruling {
-                access: Access::Protected,
-                rule: Rule::Own("a file of the mount's own"),
-            };
-            let paths = files
-                .iter()
-                .filter_map(|file| RelPath::parse(file.as_os_str().as_bytes()).ok());
-            Site {
-                own: paths
-                    .filter(|path| !path.is_root())
-                    .map(|path| (path, ruling.clone()))
-                    .collect(),
-                ..Site::default()
-            }
-        };
-        let recorded = |set: RuleSet| {
-            let site = site(terms.own_files.iter().map(|file| file.path()).collect());
-            Rules::new(set, site).map_err(|problem| {
+    pub fn new(overlay: &'a Overlay, config: &Config) -> Outcome<Self> {
+        // The kind of root is read from the root itself, like all else here that the overlay directory could forge.
+        let mut root = config.for_root(&overlay.root, overlay.root.path())?;
+        // A link lands as it is written, and on the host an alias of the root may name something else.
+        root.scope.aliases.clear();
+
+        let terms = &overlay.store.manifest.terms;
+        let recorded = |set| {
+            root.kind.rules(set, recorded_files(terms)).map_err(|problem| {
                 let problem = Escaped(problem.as_bytes());
                 Failure::bad_input(format!("the overlay's rules are damaged: {problem}"))
             })
         };
-        let given = |set| Rules::new(set, site(super::own_files(root, options))).map_err(Failure::bad_input);
-        let with_preset = |preset, set: RuleSet| RuleSet { preset, ..set };
-        let (scope, allowed) = (
-            daemon::scope(root, root, &[])?,
-            daemon::allowed_targets(root, &options.allow_link_to)?,
-        );
+        let with_preset = |preset, set: &RuleSet| RuleSet { preset, ..set.clone() };
+        let preset_with = |kind: RootKind, patterns| {
+            let rules = kind.rules(with_preset(Preset::Agent, patterns), Vec::new());
+            rules.map_err(Failure::bad_input)
+        };
         Ok(Self {
             overlay,
             recorded: recorded(terms.rules.clone())?,
-            recorded_patterns: recorded(with_preset(Preset::None, terms.rules.clone()))?,
-            given: given(options.rules())?,
-            preset_with_exceptions: given(with_preset(Preset::Agent, options.rules()))?,
-            plain_preset: Rules::new(with_preset(Preset::Agent, RuleSet::default()), Site::default())
-                .map_err(Failure::bad_input)?,
-            scope,
-            allowed,
+            recorded_patterns: recorded(with_preset(Preset::None, &terms.rules))?,
+            given: root.rules()?,
+            preset_with_exceptions: preset_with(root.kind, &root.rule_set)?,
+            plain_preset: preset_with(RootKind::WorkTree, &RuleSet::default())?,
+            scope: root.scope,
+            allowed: root.allowed,
         })
     }
 
     /// The changes that must not land, each with the reason. `clones` are the work trees of new repositories.
-    pub fn refusals(&self, changes: &[Change], clones: &[RelPath]) -> Vec<(RelPath, String)> {
+    pub fn refusals(&self, changes: &[PathChange], clones: &[RelPath]) -> Vec<(RelPath, String)> {
         self.note_checkouts(changes, clones);
         let present = Surroundings {
             root: &self.overlay.root,
             allowed: &self.allowed,
             rules: None,
         };
-        let future = Future {
+        let future = RootAfterApply {
             changes: changes.iter().map(|change| (&change.path, change)).collect(),
             present,
         };
@@ -135,7 +120,7 @@ impl<'a> Judge<'a> {
                 .iter()
                 .for_each(|text| leaving.entry(text).or_default().push(old.at.depth() - 1));
         }
-        let mut check = |change: &Change| {
+        let mut check = |change: &PathChange| {
             self.check_destination(change)?;
             for source in RULE_SOURCES {
                 self.check_rules(source, change)?;
@@ -173,7 +158,7 @@ impl<'a> Judge<'a> {
 
     /// The overlay's file was not made to replace a symlink that the host has put there since, so not even `--force`
     /// may decide that.
-    fn check_destination(&self, change: &Change) -> Result<(), String> {
+    fn check_destination(&self, change: &PathChange) -> Result<(), String> {
         let base = self.overlay.ledger.base(&change.path).version;
         let was_link = base.is_some_and(|version| version.file_type() == rustix::fs::FileType::Symlink);
         let is_link = change.old.as_ref().is_some_and(|old| old.link.is_some());
@@ -207,7 +192,7 @@ impl<'a> Judge<'a> {
         &self,
         path: &RelPath,
         text: &[u8],
-        future: &Future<'_>,
+        future: &RootAfterApply<'_>,
         leaving: &mut HashMap<&[u8], Vec<usize>>,
     ) -> Result<(), String> {
         let mut dir = path.clone();
@@ -242,7 +227,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Both what goes and what comes must pass, since a rule may depend on whether the path is a directory.
-    fn check_rules(&self, source: RuleSource, change: &Change) -> Result<(), String> {
+    fn check_rules(&self, source: RuleSource, change: &PathChange) -> Result<(), String> {
         for item in [&change.old, &change.new].into_iter().flatten() {
             let Some(ruling) = self.ruling(source, &change.path, item.stat.kind()) else {
                 continue;
@@ -261,7 +246,7 @@ impl<'a> Judge<'a> {
 
     /// A repository that was cloned into an empty place brings its own settings, as in a mount. This tells the rules
     /// which of the new paths those are.
-    fn note_checkouts(&self, changes: &[Change], clones: &[RelPath]) {
+    fn note_checkouts(&self, changes: &[PathChange], clones: &[RelPath]) {
         let ledger = &self.overlay.ledger;
         // An interrupted apply may have left no flag in the root. The ledger then says which directories it was making.
         // That is the overlay's own word, so it lifts only the overlay's own rules.
@@ -272,7 +257,7 @@ impl<'a> Judge<'a> {
             .filter(|top| ledger.base(top).busy);
         let recorded_clones: Vec<RelPath> = clones.iter().cloned().chain(half_made).collect();
 
-        let lacks_its_mode = |change: &Change| change.is_between_dirs() && ledger.base(&change.path).busy;
+        let lacks_its_mode = |change: &PathChange| change.is_between_dirs() && ledger.base(&change.path).busy;
         for (rules, clones) in [(&self.recorded, &recorded_clones[..]), (&self.given, clones)] {
             clones.iter().for_each(|top| rules.note_new_repository(top));
             for change in changes {
@@ -312,9 +297,6 @@ impl<'a> Judge<'a> {
     /// means today what it meant then.
     fn recorded_ruling(&self, path: &RelPath, kind: Kind) -> Option<Ruling> {
         let recorded = self.ask(&self.recorded, path, kind)?;
-        if !matches!(recorded.rule, Rule::Preset(_)) {
-            return Some(recorded);
-        }
         // A path can be both hidden and protected, and an exception may lift only one of the two.
         let by_preset = match self.ask(&self.preset_with_exceptions, path, kind) {
             Some(remaining) if remaining.access < recorded.access => Some(remaining),
@@ -345,6 +327,20 @@ impl<'a> Judge<'a> {
     }
 }
 
+/// The logs and the policy file that the latest mount had inside the root, which no change may replace.
+fn recorded_files(terms: &Terms) -> Vec<(RelPath, Ruling)> {
+    let ruling = Ruling {
+        access: Access::Protected,
+        rule: Rule::Own("a file of the mount's own"),
+    };
+    let paths = terms.own_files.iter().map(|file| file.path());
+    paths
+        .filter_map(|path| RelPath::parse(path.as_os_str().as_bytes()).ok())
+        .filter(|path| !path.is_root())
+        .map(|path| (path, ruling.clone()))
+        .collect()
+}
+
 /// Why `rule` keeps `path` from landing, and for the preset the flag that would let it.
 fn describe(rule: &Rule, path: &RelPath) -> String {
     match rule {
@@ -359,7 +355,7 @@ fn describe(rule: &Rule, path: &RelPath) -> String {
 impl Overlay {
     /// The work trees of the repositories that `changes` bring to an empty place, or that an interrupted run has
     /// begun to. Outer ones come first.
-    pub(super) fn clones(&self, changes: &[Change], scan: &Scan) -> Vec<RelPath> {
+    pub(super) fn clones(&self, changes: &[PathChange], scan: &Scan) -> Vec<RelPath> {
         let changed = changes
             .iter()
             .filter(|change| change.new.as_ref().is_some_and(Item::is_dir));

@@ -9,59 +9,62 @@ mod patch;
 mod renames;
 mod review;
 mod store;
-mod upkeep;
+mod upper_layer;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-pub use changes::{Change, Conflict, Item};
+pub use changes::{Conflict, Item, PathChange};
 pub use judge::unreadable;
 pub use patch::{Patch, Style};
-pub use review::{Entry, Status};
+pub use review::{ChangeKind, DiffEntry};
 pub use store::Use;
 
 use crate::backing::{Layers, Root, View};
+use crate::config::{Config, Feature};
 use crate::failure::{Failure, Outcome};
-use crate::fuse::Feature;
-use crate::options::MountOptions;
-use crate::path::{Escaped, RelPath, real_location};
+use crate::path::{Escaped, RelPath};
 use crate::sys::privilege::is_privileged;
 use ledger::Ledger;
-use store::{Store, StoredPath, Terms};
+use store::{OverlayStore, StoredPath, Terms};
 
 /// The root as seen through the overlay in `dir`, which is in use until the result is dropped. The process must
 /// have one thread.
-pub fn open(real: Root, dir: &Path, options: &MountOptions) -> Outcome<Root> {
+pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
+    let options = &config.mount;
     if options.cross_mounts {
         return Err(Failure::bad_input("an overlay cannot enter the mounts inside its root")
             .remedy("leave out --cross-mounts, and give each filesystem an overlay of its own"));
     }
-    let stored = |paths: &[PathBuf]| paths.iter().map(|path| StoredPath::new(path)).collect();
-    let (own_files, allow_link_to) = (stored(&own_files(real.path(), options)), stored(&options.allow_link_to));
-    let store = Store::for_mount(
-        dir,
-        &real,
-        Terms {
-            rules: options.rules(),
-            own_files,
-            allow_link_to,
-        },
-    )?;
-    let (upper, marks, ledger) = (store.upper()?, store.manifest.marks, store.ledger()?);
+    let root_config = config.for_root(&real, real.path())?;
+    let own_files = root_config.own_files.iter();
+    let terms = Terms {
+        rules: root_config.rule_set,
+        own_files: own_files
+            .map(|(path, _)| StoredPath::new(OsStr::from_bytes(path.bytes()).as_ref()))
+            .collect(),
+        allow_link_to: options.allow_link_to.iter().map(|dir| StoredPath::new(dir)).collect(),
+    };
+    let store = OverlayStore::for_mount(dir, &real, terms)?;
+    let (upper, xattrs, ledger) = (store.upper()?, store.manifest.xattrs, store.ledger()?);
     let witness = Box::new(store.record(&ledger)?);
-    upkeep::forget_origins(upper.dir(), marks);
-    let mounts = namespace::mount(&real, &upper, &store.work()?, marks)?;
-    let view = mounts
-        .view
-        .filter(|_| !options.without.contains(&Feature::MountSetattr));
-    let view = view.and_then(|mount| View::new(mount, &real));
-    Root::overlay(mounts.top, Layers::new(real, view, upper.dir().clone(), marks, witness))
+    upper_layer::forget_origins(upper.dir(), xattrs);
+    let mounts = namespace::mount(&real, &upper, &store.work()?, xattrs)?;
+    let lower = match mounts.lower {
+        Some(mount) if !options.without.contains(&Feature::MountSetattr) => View::new(mount, &real),
+        _ => None,
+    };
+    Root::overlay(
+        mounts.top,
+        Layers::new(real, lower, upper.dir().clone(), xattrs, witness),
+    )
 }
 
 /// One line on what the overlay in `dir` holds, then the commands to review and apply it. It may be mounted.
 pub fn summary(dir: &Path) -> Outcome<String> {
-    let overlay = Overlay::new(Store::open(dir, Use::Read)?)?;
+    let overlay = Overlay::new(OverlayStore::open(dir, Use::Read)?)?;
     let (scan, dir) = (overlay.scan(), shell_word(overlay.store.path()));
     if scan.changes.is_empty() && scan.unreadable.is_empty() {
         return Ok(format!(
@@ -80,14 +83,14 @@ pub fn summary(dir: &Path) -> Outcome<String> {
 
 /// Removes the overlay in `dir`, whether or not its root still exists. Returns whether `dir` itself went too.
 pub fn remove(dir: &Path) -> Outcome<bool> {
-    let store = Store::open(dir, Use::Change)?;
+    let store = OverlayStore::open(dir, Use::Change)?;
     see_past_modes();
     store.remove()
 }
 
 /// Such as `3 changes (2 added, 1 deleted)`.
-pub fn tally(entries: &[Entry<'_>]) -> String {
-    let mut counts = BTreeMap::<Status, usize>::new();
+pub fn tally(entries: &[DiffEntry<'_>]) -> String {
+    let mut counts = BTreeMap::<ChangeKind, usize>::new();
     entries
         .iter()
         .for_each(|entry| *counts.entry(entry.status).or_default() += 1);
@@ -107,7 +110,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// An overlay directory and its root, read as they lie on disk.
 pub struct Overlay {
-    store: Store,
+    store: OverlayStore,
     root: Root,
     upper: Root,
     ledger: Ledger,
@@ -118,12 +121,12 @@ pub struct Overlay {
 impl Overlay {
     /// For a command that does nothing else afterwards, since this may move the process into a user namespace.
     pub fn load(dir: &Path, purpose: Use) -> Outcome<Self> {
-        let overlay = Self::new(Store::open(dir, purpose)?)?;
+        let overlay = Self::new(OverlayStore::open(dir, purpose)?)?;
         see_past_modes();
         Ok(overlay)
     }
 
-    fn new(store: Store) -> Outcome<Self> {
+    fn new(store: OverlayStore) -> Outcome<Self> {
         let (root, upper, ledger) = (store.root()?, store.upper()?, store.ledger()?);
         Ok(Self {
             store,
@@ -194,13 +197,13 @@ impl Selection {
     }
 
     /// The selected changes, and the new directories that they need.
-    pub fn changes(&self, all: &[Change]) -> Vec<Change> {
+    pub fn changes(&self, all: &[PathChange]) -> Vec<PathChange> {
         let added: BTreeSet<_> = all
             .iter()
             .filter(|change| change.new.is_some())
             .map(|change| &change.path)
             .collect();
-        let is_needed = |change: &Change| {
+        let is_needed = |change: &PathChange| {
             !change.is_between_dirs()
                 && self
                     .0
@@ -220,16 +223,6 @@ fn see_past_modes() {
     if !rustix::process::geteuid().is_root() {
         let _ = namespace::enter_own(nix::sched::CloneFlags::empty());
     }
-}
-
-/// The files that `options` name inside `root`, relative to it.
-fn own_files(root: &Path, options: &MountOptions) -> Vec<PathBuf> {
-    let named = [&options.policy, &options.log_file, &options.audit_log]
-        .into_iter()
-        .flatten();
-    let real = named.filter_map(|path| path.canonicalize().ok().or_else(|| real_location(path).ok()));
-    real.filter_map(|path| Some(path.strip_prefix(root).ok()?.into()))
-        .collect()
 }
 
 /// `path` as one word for a shell, without control characters.

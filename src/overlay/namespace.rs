@@ -7,19 +7,18 @@ use nix::sched::{CloneFlags, unshare};
 use nix::unistd::{ForkResult, Gid, Uid};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsconfig_set_flag};
 use rustix::mount::{fsconfig_set_string, fsmount, fsopen};
-use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use crate::backing::{Marks, Root, View};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
 use crate::sys::privilege::{is_privileged, may_mount};
-use crate::sys::{self, mount_table, passing};
+use crate::sys::{self, Channel, mount_table};
 
 /// Mounts that live as long as their descriptors, and have no mount point.
-pub struct Mounts {
+pub struct OverlayMounts {
     pub top: OwnedFd,
-    /// For a [`View`] of the lower layer, if the kernel can make one.
-    pub view: Option<OwnedFd>,
+    /// A read-only mount of the lower layer that follows no symlink, if the kernel can make one.
+    pub lower: Option<OwnedFd>,
 }
 
 /// Enters a user namespace in which the user keeps their ids, and modes do not keep them from their own files.
@@ -32,13 +31,11 @@ pub fn enter_own(more: CloneFlags) -> std::io::Result<()> {
 }
 
 /// Mounts in a child that ends at once.
-pub fn mount(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<Mounts> {
+pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: Marks) -> Outcome<OverlayMounts> {
     let what = "cannot start the process that mounts the overlay";
-    let (ours, theirs) =
-        rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
-            .or_failed(what)?;
+    let (ours, theirs) = Channel::pair()?;
     let ForkResult::Parent { child } = sys::fork().or_failed(what)? else {
-        send(&theirs, &mount_here(lower, upper, work, marks));
+        send(&theirs, &mount_here(lower, upper, work, xattrs));
         std::process::exit(0);
     };
     drop(theirs);
@@ -47,7 +44,7 @@ pub fn mount(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<M
     mounted
 }
 
-fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<Mounts> {
+fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: Marks) -> Outcome<OverlayMounts> {
     let remedy = "--overlay needs root, or Linux 5.11 or later with user namespaces allowed";
     if !may_mount() {
         enter_own(CloneFlags::CLONE_NEWNS)
@@ -73,16 +70,16 @@ fn mount_here(lower: &Root, upper: &Root, work: &Root, marks: Marks) -> Outcome<
         for (key, value) in [("index", "off"), ("metacopy", "off"), ("xino", "on")] {
             fsconfig_set_string(&context, key, value)?;
         }
-        match marks {
+        match xattrs {
             Marks::User => fsconfig_set_flag(&context, "userxattr")?,
             Marks::Trusted => fsconfig_set_string(&context, "redirect_dir", "on")?,
         }
         fsconfig_create(&context)?;
         let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
         let top = fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
-        Ok::<_, rustix::io::Errno>(Mounts {
+        Ok::<_, rustix::io::Errno>(OverlayMounts {
             top,
-            view: View::mount(&layers[0].1).ok(),
+            lower: View::mount(&layers[0].1).ok(),
         })
     };
     create().map_err(|errno| match nested_mount(lower.path()).filter(|_| !is_privileged()) {
@@ -108,20 +105,20 @@ fn nested_mount(root: &Path) -> Option<String> {
     nested.map(|mount| Escaped::path(&mount.mountpoint).to_string())
 }
 
-fn send(socket: &OwnedFd, outcome: &Outcome<Mounts>) {
-    let text = serde_json::to_vec(&outcome.as_ref().err()).unwrap_or_default();
-    let fds = outcome
-        .iter()
-        .flat_map(|mounts| std::iter::once(&mounts.top).chain(&mounts.view));
-    let _ = passing::send(socket, &text, &fds.map(AsFd::as_fd).collect::<Vec<_>>());
+fn send(channel: &Channel, outcome: &Outcome<OverlayMounts>) {
+    let mut fds = Vec::new();
+    if let Ok(mounts) = outcome {
+        fds.push(mounts.top.as_fd());
+        fds.extend(mounts.lower.as_ref().map(AsFd::as_fd));
+    }
+    let _ = channel.send_with(&outcome.as_ref().map(drop), &fds);
 }
 
-fn receive(socket: &OwnedFd) -> Outcome<Mounts> {
+fn receive(channel: &Channel) -> Outcome<OverlayMounts> {
     let what = "the process that mounts the overlay gave no answer";
-    let (text, fds) = passing::receive(socket).or_failed(what)?;
+    let (outcome, fds) = channel.receive_with::<Outcome>().or_failed(what)?;
+    outcome?;
     let mut fds = fds.into_iter();
-    let top = fds
-        .next()
-        .ok_or_else(|| serde_json::from_slice(&text).unwrap_or_else(|_| Failure::failed(what)))?;
-    Ok(Mounts { top, view: fds.next() })
+    let top = fds.next().ok_or_else(|| Failure::failed(what))?;
+    Ok(OverlayMounts { top, lower: fds.next() })
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::Overlay;
 use super::changes::{Conflict, Item};
-use super::review::{Entry, Hunk, Status};
+use super::review::{ChangeKind, DiffEntry, Hunk};
 use crate::path::{Escaped, RelPath};
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ pub struct Patch<'a, W> {
 }
 
 impl<W: Write> Patch<'_, W> {
-    pub fn write(&mut self, entry: &Entry<'_>) -> io::Result<()> {
+    pub fn write(&mut self, entry: &DiffEntry<'_>) -> io::Result<()> {
         let [old, new] = [entry.old, entry.new].map(|item| item.filter(|item| item.has_content()));
         let is_plain =
             |item: &Item| item.link.is_some() || (item.stat.is_regular() && [0o644, 0o755].contains(&item.stat.mode));
@@ -56,7 +56,7 @@ impl<W: Write> Patch<'_, W> {
                 }
             ))?;
         }
-        if entry.status == Status::Replaced {
+        if entry.status == ChangeKind::Replaced {
             self.file(entry, old, None)?;
             return self.file(entry, None, new);
         }
@@ -67,7 +67,7 @@ impl<W: Write> Patch<'_, W> {
         self.line(true, Colour::Note, text.as_bytes())
     }
 
-    fn file(&mut self, entry: &Entry<'_>, old: Option<&Item>, new: Option<&Item>) -> io::Result<()> {
+    fn file(&mut self, entry: &DiffEntry<'_>, old: Option<&Item>, new: Option<&Item>) -> io::Result<()> {
         if old.is_none() && new.is_none() {
             return Ok(());
         }
@@ -152,14 +152,14 @@ impl<W: Write> Patch<'_, W> {
     }
 }
 
-impl std::fmt::Display for Entry<'_> {
+impl std::fmt::Display for DiffEntry<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let path = Escaped(self.path.bytes());
         match (self.status, self.old, self.new) {
-            (Status::Renamed, Some(old), _) => {
+            (ChangeKind::Renamed, Some(old), _) => {
                 write!(f, "renamed {} {} to {path}", old.type_name(), Escaped(old.at.bytes()))
             }
-            (Status::Replaced, Some(old), Some(new)) => {
+            (ChangeKind::Replaced, Some(old), Some(new)) => {
                 write!(f, "replaced {} {path} by a {}", old.type_name(), new.type_name())
             }
             (_, Some(old), Some(_)) => write!(f, "changed {} {path}", old.type_name()),
@@ -170,7 +170,7 @@ impl std::fmt::Display for Entry<'_> {
             self.old.map(|old| old.stat.mode),
             self.new.filter(|new| new.link.is_none()).map(|new| new.stat.mode),
         ) {
-            (Some(old), Some(new)) if old != new && self.status != Status::Replaced => {
+            (Some(old), Some(new)) if old != new && self.status != ChangeKind::Replaced => {
                 write!(f, ", mode {old:o} to {new:o}")?
             }
             (old, Some(new)) if old != Some(new) && new != 0o644 && new != 0o755 => write!(f, ", mode {new:o}")?,

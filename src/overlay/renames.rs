@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::Overlay;
-use super::changes::{Change, Item};
+use super::changes::{Item, PathChange};
 use crate::path::{Name, RelPath};
 
 /// How many deleted files of one size and time are considered for an added one.
@@ -13,8 +13,8 @@ const CANDIDATES: usize = 64;
 
 impl Overlay {
     /// From additions to the deletions that they came from, both by their index in `changes`.
-    pub(super) fn renames(&self, changes: &[Change]) -> HashMap<usize, usize> {
-        let halves = |half: fn(&Change) -> Option<&Item>| -> BTreeMap<&RelPath, (usize, &Item)> {
+    pub(super) fn renames(&self, changes: &[PathChange]) -> HashMap<usize, usize> {
+        let halves = |half: fn(&PathChange) -> Option<&Item>| -> BTreeMap<&RelPath, (usize, &Item)> {
             changes
                 .iter()
                 .enumerate()

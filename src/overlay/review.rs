@@ -9,7 +9,7 @@ use serde::Serialize;
 use similar::{Algorithm, DiffOp};
 
 use super::Overlay;
-use super::changes::{Change, Conflict, Item};
+use super::changes::{Conflict, Item, PathChange};
 use super::judge::unreadable;
 use crate::path::RelPath;
 
@@ -21,7 +21,7 @@ const CONTEXT: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Status {
+pub enum ChangeKind {
     Added,
     Changed,
     /// Another type of thing has taken the name.
@@ -31,8 +31,8 @@ pub enum Status {
 }
 
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
-    pub status: Status,
+pub struct DiffEntry<'a> {
+    pub status: ChangeKind,
     pub path: &'a RelPath,
     /// For a rename, `old.at` is where it came from.
     pub old: Option<&'a Item>,
@@ -71,20 +71,20 @@ impl Item {
 }
 
 impl Overlay {
-    pub fn entries<'a>(&self, changes: &'a [Change]) -> Vec<Entry<'a>> {
+    pub fn entries<'a>(&self, changes: &'a [PathChange]) -> Vec<DiffEntry<'a>> {
         let renames = self.renames(changes);
         let moved: HashSet<_> = renames.values().collect();
-        let entry = |(index, change): (usize, &'a Change)| {
+        let entry = |(index, change): (usize, &'a PathChange)| {
             let source = renames.get(&index).map(|&source| &changes[source]);
             let (old, new) = (source.unwrap_or(change).old.as_ref(), change.new.as_ref());
             let status = match (old, new) {
-                _ if source.is_some() => Status::Renamed,
-                (None, _) => Status::Added,
-                (_, None) => Status::Deleted,
-                (Some(old), Some(new)) if old.stat.file_type == new.stat.file_type => Status::Changed,
-                _ => Status::Replaced,
+                _ if source.is_some() => ChangeKind::Renamed,
+                (None, _) => ChangeKind::Added,
+                (_, None) => ChangeKind::Deleted,
+                (Some(old), Some(new)) if old.stat.file_type == new.stat.file_type => ChangeKind::Changed,
+                _ => ChangeKind::Replaced,
             };
-            Entry {
+            DiffEntry {
                 status,
                 path: &change.path,
                 old,

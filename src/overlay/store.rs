@@ -38,7 +38,9 @@ const MAX_LEDGER: u64 = 4 << 30;
 pub struct Manifest {
     format: u32,
     pub root: StoredPath,
-    pub marks: Marks,
+    /// The namespace of the extended attributes in which overlayfs keeps its notes on the upper layer.
+    #[serde(rename = "marks")]
+    pub xattrs: Marks,
     #[serde(flatten)]
     pub terms: Terms,
 }
@@ -83,13 +85,13 @@ pub enum Use {
     Change,
 }
 
-pub struct Store {
+pub struct OverlayStore {
     top: Root,
     lock: Option<File>,
     pub manifest: Manifest,
 }
 
-impl Store {
+impl OverlayStore {
     /// Opens an overlay directory that exists.
     pub fn open(path: &Path, purpose: Use) -> Outcome<Self> {
         let top = pin(path)?;
@@ -136,11 +138,11 @@ impl Store {
             return Err(failure.remedy("give --overlay a new or empty directory"));
         }
         let fresh = if is_privileged() { Marks::Trusted } else { Marks::User };
-        let marks = found.as_ref().map_or(fresh, |found| found.marks);
+        let xattrs = found.as_ref().map_or(fresh, |found| found.xattrs);
         let manifest = Manifest {
             format: FORMAT,
             root: StoredPath::new(root.path()),
-            marks,
+            xattrs,
             terms,
         };
         let store = Self {
@@ -206,7 +208,7 @@ impl Store {
     }
 
     pub fn upper(&self) -> Outcome<Root> {
-        if self.manifest.marks == Marks::Trusted && !is_privileged() {
+        if self.manifest.xattrs == Marks::Trusted && !is_privileged() {
             let failure = Failure::bad_input(format!("{} was made with privilege", Escaped::path(self.path())));
             return Err(failure.remedy("use it as root"));
         }

@@ -1,17 +1,18 @@
 //! Starts bubblewrap, with [`super::init`] as the sandbox's first process.
 
 use std::io::{IsTerminal, Read};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use rustix::fs::Access;
 
-use super::channel::{Channel, Launch};
-use super::staging::Mount;
-use super::view::{Shown, View};
+use super::layout::{Content, Layout};
+use super::messages::Launch;
+use super::staging::StagedMount;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
+use crate::sys::Channel;
 
 /// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no way to change it.
 const INIT: &str = "/.rootbound";
@@ -64,7 +65,7 @@ impl Bubblewrap {
     }
 
     /// Returns once the sandbox holds the mounts and the command has started.
-    pub fn start(&self, view: &View, mounts: &[Mount], network: bool, launch: &Launch) -> Outcome<Sandbox> {
+    pub fn start(&self, layout: &Layout, mounts: &[StagedMount], network: bool, launch: &Launch) -> Outcome<Sandbox> {
         let program = std::env::current_exe().or_failed("cannot find this program's file")?;
         let (channel, theirs) = Channel::pair()?;
         let mut command = Command::new(&self.0);
@@ -80,7 +81,8 @@ impl Bubblewrap {
                     .flat_map(|path| ["--ro-bind-try", path, path]),
             );
         }
-        view.iter()
+        layout
+            .iter()
             .for_each(|(path, shown)| show(&mut command, path, shown, mounts));
         command.args([
             "--remount-ro",
@@ -97,7 +99,7 @@ impl Bubblewrap {
         command
             .env_clear()
             .current_dir("/")
-            .stdin(theirs)
+            .stdin(OwnedFd::from(theirs))
             .stdout(terminal())
             .stderr(Stdio::piped());
         let bubblewrap = command
@@ -150,15 +152,15 @@ impl Drop for Sandbox {
     }
 }
 
-fn show(command: &mut Command, path: &Path, shown: &Shown, mounts: &[Mount]) {
+fn show(command: &mut Command, path: &Path, shown: &Content, mounts: &[StagedMount]) {
     match shown {
-        Shown::Host => command.arg("--ro-bind").arg(path),
-        Shown::Link(target) => command.arg("--symlink").arg(target),
-        Shown::Private(mode) => command.args(["--perms", mode, "--tmpfs"]),
-        Shown::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
+        Content::Host => command.arg("--ro-bind").arg(path),
+        Content::Link(target) => command.arg("--symlink").arg(target),
+        Content::Private(mode) => command.args(["--perms", mode, "--tmpfs"]),
+        Content::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
         // Bound without access to devices, it cannot be opened.
-        Shown::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),
-        Shown::Grant(index) => command.arg("--bind").arg(&mounts[*index].record.mountpoint),
+        Content::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),
+        Content::Grant(index) => command.arg("--bind").arg(&mounts[*index].record.mountpoint),
     }
     .arg(path);
 }

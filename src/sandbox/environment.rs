@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use super::grants::Grants;
 use super::home::Home;
+use crate::config::Variable;
 use crate::failure::{Context, Outcome};
-use crate::options::Variable;
 use crate::sys;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";

@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::home::Home;
 use super::worktree;
-use crate::backing::Owner;
+use crate::backing::{Owner, Root};
+use crate::config::{Config, MountOptions, RootKind, refuse_link_on_the_way};
 use crate::failure::{Context, Failure, Outcome};
-use crate::options::{MountOptions, RunOptions};
 use crate::path::{Escaped, RelPath, real_directory, real_location};
-use crate::policy;
 use crate::rules::{Access, Preset, RuleSet, Rules, Site};
 use crate::tree::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum GrantRole {
     Root,
     Added,
     /// The main git directory of the linked worktree that the root is.
@@ -26,26 +25,21 @@ pub struct Grant {
     /// Its real path.
     pub path: PathBuf,
     pub writable: bool,
-    pub role: Role,
+    pub role: GrantRole,
 }
 
 /// The root comes first. No grant lies inside a writable one, whose users could move it away.
 pub struct Grants(Vec<Grant>);
 
 impl Grants {
-    pub fn plan(
-        root: Option<&Path>,
-        home: &Home,
-        options: &MountOptions,
-        run: &RunOptions,
-        note: impl Fn(&str),
-    ) -> Outcome<Self> {
+    pub fn plan(root: Option<&Path>, home: &Home, config: &Config, note: impl Fn(&str)) -> Outcome<Self> {
+        let (options, run) = (&config.mount, &config.run);
         let root = root.map_or_else(|| implicit_root(home), |root| real_directory(root, "root"))?;
         let mut grants = Self(Vec::new());
         grants.add(Grant {
             path: root,
             writable: !options.read_only,
-            role: Role::Root,
+            role: GrantRole::Root,
         })?;
         let mut added = Vec::new();
         for (dirs, writable) in [(&run.add, true), (&run.add_ro, false)] {
@@ -53,7 +47,7 @@ impl Grants {
                 added.push(Grant {
                     path: real_directory(dir, "added directory")?,
                     writable,
-                    role: Role::Added,
+                    role: GrantRole::Added,
                 });
             }
         }
@@ -64,11 +58,16 @@ impl Grants {
         }
 
         for grant in grants.iter() {
-            options
-                .policy
-                .iter()
-                .try_for_each(|file| policy::refuse_detour(file, &grant.path))?;
+            if let Some(file) = &options.policy {
+                refuse_link_on_the_way(file, &grant.path)?;
+            }
+            // The daemon logs this too, but the log of a sandbox's mount goes unread.
+            let kind = RootKind::of(&Root::open(&grant.path, false)?)?;
+            if let Some(warning) = kind.warning(&options.rules()) {
+                note(&format!("{}: {warning}", Escaped::path(&grant.path)));
+            }
         }
+        // With the overlay directory in reach, the command could edit the rules that it records.
         if let Some(dir) = options.overlay.as_deref().map(real_location).transpose()?
             && let Some(grant) = grants.iter().skip(1).find(|grant| overlap(&grant.path, &dir))
         {
@@ -96,7 +95,7 @@ impl Grants {
     /// the root, also if it is read-only now.
     fn can_write(&self, path: &Path) -> bool {
         self.iter()
-            .any(|grant| (grant.writable || grant.role == Role::Root) && path.starts_with(&grant.path))
+            .any(|grant| (grant.writable || grant.role == GrantRole::Root) && path.starts_with(&grant.path))
     }
 
     /// Whether the command may be able to change where the absolute `path` leads, or what is there.
@@ -113,13 +112,12 @@ impl Grants {
             .unwrap_or_else(|| self.root().path.clone())
     }
 
-    /// The user's options, as they apply to the mount of `grant`.
-    pub fn options_for(&self, grant: &Grant, options: &MountOptions) -> Outcome<MountOptions> {
-        let mut options = MountOptions {
-            read_only: !grant.writable,
-            ..options.clone()
-        };
-        if grant.role != Role::Root {
+    /// The user's configuration, as it applies to the mount of `grant`.
+    pub fn config_for(&self, grant: &Grant, config: &Config) -> Outcome<Config> {
+        let mut config = config.clone();
+        let options = &mut config.mount;
+        options.read_only = !grant.writable;
+        if grant.role != GrantRole::Root {
             (options.overlay, options.alias) = (None, Vec::new());
             options
                 .allow_link_to
@@ -143,13 +141,9 @@ impl Grants {
                     "{inner} cannot lie inside {outer}: its path is not plain UTF-8 text"
                 ))
             })?;
-            options
-                .source
-                .iter_mut()
-                .for_each(|source| source.hide.push(pattern.clone()));
-            options.hide.push(pattern);
+            config.hide_also(pattern);
         }
-        Ok(options)
+        Ok(config)
     }
 
     fn add(&mut self, new: Grant) -> Outcome {
@@ -166,7 +160,7 @@ impl Grants {
             .max_by_key(|outer| &outer.path);
         match nearest {
             // A mount of its own would only slip past the outer one's rules.
-            Some(outer) if outer.writable == new.writable && new.role == Role::Added => return Ok(()),
+            Some(outer) if outer.writable == new.writable && new.role == GrantRole::Added => return Ok(()),
             Some(outer) if outer.writable || outer.path == new.path => {
                 let outer = Escaped::path(&outer.path);
                 let failure = Failure::bad_input(format!(
@@ -205,20 +199,13 @@ impl Grants {
         self.add(Grant {
             path,
             writable,
-            role: Role::Repository,
+            role: GrantRole::Repository,
         })
         .map_err(|failure| withheld(failure.message))?;
         match options.overlay {
             Some(_) => Err("this worktree's repository lies outside the overlay, so it is read-only".into()),
             None => Ok(()),
         }
-    }
-}
-
-impl Grant {
-    pub fn is_git_dir(&self) -> bool {
-        let is_named_so = self.path.as_os_str().as_encoded_bytes().ends_with(b".git");
-        self.role == Role::Repository || (is_named_so && worktree::is_repository(&self.path))
     }
 }
 

@@ -84,7 +84,7 @@ pub struct Home {
 
 /// A file to put in the private home directory.
 #[derive(Serialize, Deserialize)]
-pub struct Setting {
+pub struct HomeFile {
     #[serde(with = "exact_path")]
     pub path: PathBuf,
     pub content: Vec<u8>,
@@ -129,13 +129,13 @@ impl Home {
         self.parts(|toolchain| toolchain.secret)
     }
 
-    pub fn settings(&self, root: &Path) -> Vec<Setting> {
+    pub fn settings(&self, root: &Path) -> Vec<HomeFile> {
         let settings = [
             (".gitconfig", Some(git_config(root))),
             (".cargo/config.toml", self.cargo_config()),
         ];
         let setting = |(name, content): (&str, Option<_>)| {
-            Some(Setting {
+            Some(HomeFile {
                 path: self.path.join(name),
                 content: content?,
             })

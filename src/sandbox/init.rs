@@ -14,13 +14,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{DumpableBehavior, WaitOptions};
 use rustix::stdio;
 
-use super::channel::{Channel, Job, Launch, Order, Progress};
 use super::confine;
-use super::home::Setting;
+use super::home::HomeFile;
+use super::messages::{InitReport, Job, Launch, Order, wait_for_message};
 use super::relay::{Ending, watch};
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::path::Escaped;
-use crate::sys;
+use crate::sys::{self, Channel};
 
 /// The exit codes that shells use for a command that cannot be run.
 const NOT_EXECUTABLE: i32 = 126;
@@ -50,7 +50,7 @@ fn start(launch: &Launch) -> Outcome<Pid> {
         .collect::<io::Result<Vec<_>>>();
     let streams = streams.and_then(|streams| sys::close_inherited().map(|()| streams));
     let streams = streams.or_failed("cannot take over the standard streams")?;
-    for Setting { path, content } in &launch.files {
+    for HomeFile { path, content } in &launch.files {
         // The place may be taken by something read-only that the user chose to show.
         let _ =
             std::fs::create_dir_all(path.with_file_name("")).and_then(|()| File::create_new(path)?.write_all(content));
@@ -62,10 +62,10 @@ fn start(launch: &Launch) -> Outcome<Pid> {
         .thread_block()
         .or_failed("cannot catch signals")?;
 
-    let (mut gate, closed) = io::pipe().or_failed("cannot make a pipe")?;
+    let (mut go_ahead, closed) = io::pipe().or_failed("cannot make a pipe")?;
     let ForkResult::Parent { child } = sys::fork().or_failed("cannot start the command")? else {
         drop(closed);
-        let _ = gate.read(&mut [0]);
+        let _ = go_ahead.read(&mut [0]);
         let (code, message) = match prepare(launch.job, &streams) {
             Ok(()) => execute(launch),
             Err(failure) => (Exit::Failed as i32, failure.message),
@@ -134,19 +134,22 @@ fn supervise(channel: &Channel, command: Pid, job: Job) -> io::Result<()> {
             }
             let exited = status.exit_status().map(|code| Ending::Exited(code as u8));
             if let Some(ending) = exited.or(status.terminating_signal().map(Ending::Killed)) {
-                return channel.send(&Progress::Ended(ending));
+                return channel.send(&InitReport::Ended(ending));
             }
             is_stopped = status.stopped();
             status
                 .stopping_signal()
-                .map_or(Ok(()), |signal| channel.send(&Progress::Stopped(signal)))?;
+                .map_or(Ok(()), |signal| channel.send(&InitReport::Stopped(signal)))?;
         }
         match order {
             Some(Order::Deliver { signal, foreground }) => deliver(signal.try_into()?, foreground, command, job),
-            Some(Order::ConfirmStop) => channel.send(&Progress::StillStopped(is_stopped))?,
+            Some(Order::ConfirmStop) => channel.send(&InitReport::StillStopped(is_stopped))?,
             None => {}
         }
-        order = channel.wait(&children)?.then(|| channel.receive()).transpose()?;
+        order = match wait_for_message(channel, &children)? {
+            true => Some(channel.receive()?),
+            false => None,
+        };
     }
 }
 

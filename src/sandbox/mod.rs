@@ -7,16 +7,16 @@
 
 mod bubblewrap;
 mod cargo_config;
-mod channel;
 mod confine;
 mod environment;
 mod grants;
 mod home;
 pub mod init;
+mod layout;
+mod messages;
 mod relay;
 mod staging;
 mod summary;
-mod view;
 mod worktree;
 
 use std::ffi::OsString;
@@ -24,43 +24,33 @@ use std::path::Path;
 
 pub use relay::Ending;
 
-use crate::daemon::registry::Registry;
+use crate::config::Config;
+use crate::control::registry::Registry;
 use crate::failure::{Context, Outcome};
-use crate::options::{MountOptions, RunOptions};
-use crate::rules::Preset;
-use crate::{policy, sys};
+use crate::sys;
 use bubblewrap::Bubblewrap;
-use channel::Launch;
 use grants::Grants;
 use home::Home;
+use layout::Layout;
+use messages::Launch;
 use relay::{Relay, Streams};
 use staging::Staging;
-use view::View;
-
-/// The preset of a sandbox whose options name none.
-pub const DEFAULT_PRESET: Preset = Preset::Agent;
 
 /// Runs `command` to its end, and gives `note` what the user should know. The process must have one thread.
-pub fn run(
-    root: Option<&Path>,
-    (options, run): (MountOptions, RunOptions),
-    command: Vec<OsString>,
-    note: impl Fn(&str),
-) -> Outcome<Ending> {
-    let (mut options, run) = policy::apply_with_run(options, run)?;
-    options.preset.get_or_insert(DEFAULT_PRESET);
+pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: impl Fn(&str)) -> Outcome<Ending> {
+    let (options, run) = (&config.mount, &config.run);
     sys::close_inherited().or_failed("cannot close inherited descriptors")?;
 
     let home = Home::find();
-    let grants = Grants::plan(root, &home, &options, &run, &note)?;
+    let grants = Grants::plan(root, &home, config, &note)?;
     let environment = environment::for_command(&home, &run.env);
     environment::distrust_programs_in(&grants)?;
     let bubblewrap = Bubblewrap::find()?;
     let registry = Registry::open()?;
-    let mut view = View::plan(&grants, &home);
+    let mut layout = Layout::plan(&grants, &home);
 
-    let staging = Staging::start(&grants, &view, &options, &registry)?;
-    view.cover_secrets(&grants, &home, registry.path())?;
+    let staging = Staging::start(&grants, &layout, config, &registry)?;
+    layout.cover_secrets(&grants, &home, registry.path())?;
     let files = if grants.holds(&home.path) {
         Vec::new()
     } else {
@@ -82,7 +72,7 @@ pub fn run(
         streams: streams.numbers(),
         job,
     };
-    let sandbox = bubblewrap.start(&view, &mounts, !run.no_network, &launch)?;
+    let sandbox = bubblewrap.start(&layout, &mounts, !run.no_network, &launch)?;
     streams.hand_over()?;
     staging.detach();
     let ending = relay

@@ -15,9 +15,10 @@ use rustix::stdio;
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use serde::{Deserialize, Serialize};
 
-use super::channel::{Channel, Job, Order, Progress};
+use super::messages::{InitReport, Job, Order, wait_for_message};
 use crate::failure::{Context, Failure, Outcome};
 use crate::sys;
+use crate::sys::Channel;
 
 /// Bubblewrap and init inherit these blocked, so that one sent to the whole process group leaves them standing.
 const RELAYED: [Signal; 12] = [
@@ -96,7 +97,7 @@ impl Relay {
 
     pub fn until_the_end(&mut self, init: &Channel) -> io::Result<Ending> {
         loop {
-            let has_message = init.wait(&self.signals)?;
+            let has_message = wait_for_message(init, &self.signals)?;
             while let Some(received) = self.signals.read_signal()? {
                 let signal = received.ssi_signo as i32;
                 self.told_to_stop = signal == libc::SIGTSTP || (self.told_to_stop && signal != libc::SIGCONT);
@@ -107,9 +108,9 @@ impl Relay {
                 });
             }
             let ending = match has_message.then(|| init.receive()).transpose()? {
-                Some(Progress::Ended(ending)) => Some(ending),
-                Some(Progress::Stopped(signal)) => self.follow_stop(init, signal.try_into()?)?,
-                Some(Progress::StillStopped(_)) | None => None,
+                Some(InitReport::Ended(ending)) => Some(ending),
+                Some(InitReport::Stopped(signal)) => self.follow_stop(init, signal.try_into()?)?,
+                Some(InitReport::StillStopped(_)) | None => None,
             };
             if let Some(ending) = ending {
                 return Ok(ending);
@@ -149,10 +150,10 @@ impl Relay {
         let mut newer = None;
         loop {
             match init.receive()? {
-                Progress::Stopped(signal) => newer = Some(signal),
-                Progress::StillStopped(true) => break,
-                Progress::StillStopped(false) => return resume(),
-                Progress::Ended(ending) => return Ok(Some(ending)),
+                InitReport::Stopped(signal) => newer = Some(signal),
+                InitReport::StillStopped(true) => break,
+                InitReport::StillStopped(false) => return resume(),
+                InitReport::Ended(ending) => return Ok(Some(ending)),
             }
         }
         if let Some(signal) = newer {

@@ -15,15 +15,14 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{PidfdFlags, pidfd_open};
 
-use super::channel::Channel;
-use super::grants::{Grant, Grants, Role};
-use super::view::View;
-use crate::daemon::registry::{Record, Registry};
-use crate::daemon::{self, Embedding, Request, control, mounting};
+use super::grants::{Grant, GrantRole, Grants};
+use super::layout::Layout;
+use crate::config::Config;
+use crate::control;
+use crate::control::registry::{Record, Registry};
+use crate::daemon::{self, Frontend, MountRequest, mounting};
 use crate::failure::{Context, Failure, Outcome};
-use crate::options::MountOptions;
-use crate::sys;
-use crate::sys::mount_table;
+use crate::sys::{self, Channel, mount_table};
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);
@@ -39,7 +38,7 @@ pub struct Staging {
 }
 
 /// A mount that lives at least as long as this does.
-pub struct Mount {
+pub struct StagedMount {
     pub record: Record,
     pin: OwnedFd,
     /// A pidfd of the daemon.
@@ -48,13 +47,13 @@ pub struct Mount {
 
 struct Stager<'a> {
     grants: &'a Grants,
-    view: &'a View,
-    options: &'a MountOptions,
+    layout: &'a Layout,
+    config: &'a Config,
     registry: &'a Registry,
 }
 
 impl Staging {
-    pub fn start(grants: &Grants, view: &View, options: &MountOptions, registry: &Registry) -> Outcome<Self> {
+    pub fn start(grants: &Grants, layout: &Layout, config: &Config, registry: &Registry) -> Outcome<Self> {
         let (channel, theirs) = Channel::pair()?;
         let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
             // As standard input, the channel is not inherited by the daemons.
@@ -64,8 +63,8 @@ impl Staging {
             let outcome = moved.or_failed("cannot redirect").and_then(|()| {
                 Stager {
                     grants,
-                    view,
-                    options,
+                    layout,
+                    config,
                     registry,
                 }
                 .run()
@@ -76,7 +75,7 @@ impl Staging {
     }
 
     /// Waits until every grant is served.
-    pub fn mounts(&self) -> Outcome<Vec<Mount>> {
+    pub fn mounts(&self) -> Outcome<Vec<StagedMount>> {
         let records: Vec<Record> = self
             .channel
             .receive::<Outcome<_>>()
@@ -87,7 +86,7 @@ impl Staging {
             let daemon = pid
                 .and_then(|pid| pidfd_open(pid, PidfdFlags::empty()))
                 .or_failed("cannot find the daemon")?;
-            Ok(Mount {
+            Ok(StagedMount {
                 pin: pin.or_failed("cannot open the mount")?,
                 daemon,
                 record,
@@ -109,7 +108,7 @@ impl Drop for Staging {
     }
 }
 
-impl Mount {
+impl StagedMount {
     /// Lets the daemon end, and waits until it has cleaned up. Its exit takes longer, and matters only to an overlay,
     /// which is in use until then.
     pub fn release(self, registry: &Registry, until_exit: bool) {
@@ -165,7 +164,7 @@ impl Stager<'_> {
         builder
             .prefix("rootbound-run-")
             .permissions(Permissions::from_mode(0o700));
-        let mut unseen = real.filter(|dir| !self.grants.holds(dir) && !self.view.shows_host(dir));
+        let mut unseen = real.filter(|dir| !self.grants.holds(dir) && !self.layout.shows_host(dir));
         unseen
             .find_map(|dir| Some(builder.tempdir_in(dir).ok()?.keep()))
             .ok_or_else(|| {
@@ -175,25 +174,18 @@ impl Stager<'_> {
     }
 
     fn mount(&self, grant: &Grant, mountpoint: &Path, place: &Path) -> Outcome<Record> {
-        let mut options = self.grants.options_for(grant, self.options)?;
-        options
-            .source
-            .iter_mut()
-            .for_each(|source| source.sandbox = Some(place.to_string_lossy().into()));
+        let mut config = self.grants.config_for(grant, self.config)?;
+        if let Some(source) = &mut config.policy {
+            source.sandbox = Some(place.to_string_lossy().into());
+        }
         let peers = self
             .grants
             .iter()
-            .filter(|peer| peer.path != grant.path && peer.role != Role::Repository);
-        let embedding = Embedding {
+            .filter(|peer| peer.path != grant.path && peer.role != GrantRole::Repository);
+        let frontend = Frontend::Sandbox {
             peers: peers.map(|peer| peer.path.clone()).collect(),
-            executables: self.view.read_only_dirs(),
-            is_git_dir: grant.is_git_dir(),
-            ephemeral: true,
-            ..Embedding::default()
+            executables: self.layout.read_only_dirs(),
         };
-        daemon::spawn(Request {
-            embedding,
-            ..Request::new(&grant.path, mountpoint, options)?
-        })
+        daemon::spawn(MountRequest::new(&grant.path, mountpoint, config, frontend)?)
     }
 }

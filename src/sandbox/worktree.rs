@@ -40,7 +40,7 @@ pub fn repository_of(root: &Path, git_dir: &Path) -> Result<PathBuf, String> {
     Ok(repository.into())
 }
 
-pub fn is_repository(dir: &Path) -> bool {
+fn is_repository(dir: &Path) -> bool {
     dir.join("HEAD").is_file() && dir.join("objects").is_dir()
 }
 

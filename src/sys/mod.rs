@@ -1,10 +1,12 @@
 //! What this process needs of the system, apart from the backing store.
 
 mod calls;
+mod channel;
+pub mod descriptors;
 pub mod mount_table;
-pub mod passing;
 pub mod privilege;
 
 pub use calls::{
     close_inherited, fork, open_regular, restore_default_action, restrict_mount, set_variable, take_inherited,
 };
+pub use channel::Channel;

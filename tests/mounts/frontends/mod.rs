@@ -1,4 +1,4 @@
-//! The other ways in: Docker, fstab, systemd, a handed device, the small commands, and the examples.
+//! The other ways in: Docker, fstab, systemd, a device that is mounted already, the small commands, and the examples.
 
 mod commands;
 mod docker_bind;
@@ -6,8 +6,9 @@ mod docker_plugin;
 mod doctor;
 mod examples;
 mod fstab;
-mod handed_device;
 mod plugin_protocol;
+mod premounted_device;
+mod root_kind;
 mod systemd;
 
 use std::path::Path;

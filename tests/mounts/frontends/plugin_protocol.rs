@@ -89,6 +89,23 @@ fn bad_names_options_and_requests_are_rejected() {
 }
 
 #[test]
+fn a_volume_takes_no_exec_and_guards_a_bare_repository() {
+    if !have("git") {
+        return;
+    }
+    check(
+        r#"
+        git init -q --bare store; install /bin/true store/program
+        start_plugin
+        accepted create v "$SRC/store" '"preset": "agent", "no-exec": "true"'
+        accepted use Mount v
+        refused EACCES "$STATE/mounts/v/program"
+        refused EPERM put "$STATE/mounts/v/hooks/post-receive" planted
+        "#,
+    );
+}
+
+#[test]
 fn a_mount_point_that_lost_its_mount_takes_no_writes() {
     check(
         r#"

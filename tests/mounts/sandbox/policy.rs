@@ -109,3 +109,18 @@ fn reload_reaches_every_root_of_a_sandbox_and_keeps_its_preset() {
         ln -s . conf; exits 2 inside --policy conf/policy.toml true; contains "$output" "symlink inside the root""#,
     );
 }
+
+#[test]
+fn no_exec_works_as_a_flag_of_run_and_as_a_key() {
+    check(
+        r#"
+        mkdir ../lib; install /bin/true program; install /bin/true ../lib/program
+        printf 'version = 1\nno-exec = true\n' >../policy.toml
+        inside ./program
+        for flags in --no-exec '--policy ../policy.toml'; do
+            inside $flags --add ../lib 'refused EACCES ./program; refused EACCES ../lib/program; cmp program /bin/true'
+            rootbound check $flags .
+            rootbound mount $flags . "$MNT"; refused EACCES "$MNT/program"; rootbound unmount "$MNT"
+        done"#,
+    );
+}

@@ -1,27 +1,27 @@
 //! Comma-separated lists, as fstab and Docker's volume options have them.
 
-/// Splits at commas, and drops empty words. `\,` is a comma within a word; other backslashes are kept.
+/// Splits at commas, and drops empty items. `\,` is a comma within an item; other backslashes are kept.
 pub fn split(mut list: &[u8]) -> Vec<Vec<u8>> {
-    let (mut words, mut word) = (Vec::new(), Vec::new());
+    let (mut items, mut item) = (Vec::new(), Vec::new());
     loop {
         list = match list {
             [b'\\', b',', rest @ ..] => {
-                word.push(b',');
+                item.push(b',');
                 rest
             }
             [b',', rest @ ..] => {
-                words.push(std::mem::take(&mut word));
+                items.push(std::mem::take(&mut item));
                 rest
             }
             [byte, rest @ ..] => {
-                word.push(*byte);
+                item.push(*byte);
                 rest
             }
             [] => {
-                return words
+                return items
                     .into_iter()
-                    .chain([word])
-                    .filter(|word| !word.is_empty())
+                    .chain([item])
+                    .filter(|item| !item.is_empty())
                     .collect();
             }
         };

@@ -31,7 +31,7 @@ const SYSTEM: [&str; 12] = [
 ];
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Shown {
+pub enum Content {
     /// The host's file or directory, read-only.
     Host,
     Link(PathBuf),
@@ -46,15 +46,15 @@ pub enum Shown {
 }
 
 /// Sorted, so that each path comes after those above it.
-pub struct View(BTreeMap<PathBuf, Shown>);
+pub struct Layout(BTreeMap<PathBuf, Content>);
 
-impl View {
+impl Layout {
     pub fn plan(grants: &Grants, home: &Home) -> Self {
-        let mut view = Self(BTreeMap::new());
+        let mut layout = Self(BTreeMap::new());
         for dir in ["/tmp", "/var/tmp"] {
-            view.0.insert(dir.into(), Shown::Private("1777"));
+            layout.0.insert(dir.into(), Content::Private("1777"));
         }
-        view.0.insert(home.path.clone(), Shown::Private("0700"));
+        layout.0.insert(home.path.clone(), Content::Private("0700"));
         let mut links = vec![(home.spelled.clone(), home.path.clone())];
         let toolchains = home.toolchains().into_iter().map(|path| (path, true));
         for (spelled, is_toolchain) in SYSTEM
@@ -67,28 +67,28 @@ impl View {
             if is_toolchain && (home.path.starts_with(&real) || grants.can_redirect(&spelled)) {
                 continue;
             }
-            if !view.shows_host(&real) {
-                view.0.insert(real.clone(), Shown::Host);
+            if !layout.shows_host(&real) {
+                layout.0.insert(real.clone(), Content::Host);
             }
             links.push((spelled, real));
         }
         for (spelled, real) in links {
-            if view
+            if layout
                 .nearest(&spelled)
-                .is_none_or(|(at, shown)| matches!(shown, Shown::Private(_)) && at != spelled)
+                .is_none_or(|(at, shown)| matches!(shown, Content::Private(_)) && at != spelled)
             {
-                view.0.insert(spelled, Shown::Link(real));
+                layout.0.insert(spelled, Content::Link(real));
             }
         }
 
-        view.0.retain(|path, _| !grants.holds(path));
-        view.0.extend(
+        layout.0.retain(|path, _| !grants.holds(path));
+        layout.0.extend(
             grants
                 .iter()
                 .enumerate()
-                .map(|(index, grant)| (grant.path.clone(), Shown::Grant(index))),
+                .map(|(index, grant)| (grant.path.clone(), Content::Grant(index))),
         );
-        view
+        layout
     }
 
     /// Covers the credentials, private system files and runtime directory that would otherwise show.
@@ -105,30 +105,30 @@ impl View {
                 let failure = Failure::bad_input(format!("{grant} lies in {dir}, which is kept from the command"));
                 return Err(failure.remedy(format_args!("move it, or give the command all of {dir}")));
             }
-            self.0.insert(real.clone(), Shown::Masked { is_dir: real.is_dir() });
+            self.0.insert(real.clone(), Content::Masked { is_dir: real.is_dir() });
         }
         Ok(())
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Path, &Shown)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&Path, &Content)> {
         self.0.iter().map(|(path, shown)| (&**path, shown))
     }
 
     /// Whether the command sees the host's own file at the real path `path`.
     pub fn shows_host(&self, path: &Path) -> bool {
-        matches!(self.nearest(path), Some((_, Shown::Host)))
+        matches!(self.nearest(path), Some((_, Content::Host)))
     }
 
     /// The read-only directories, by each name that they have in the sandbox.
     pub fn read_only_dirs(&self) -> Vec<PathBuf> {
-        let is_shown = |(_, shown): &(&Path, &Shown)| match shown {
-            Shown::Link(real) => self.shows_host(real),
-            shown => **shown == Shown::Host,
+        let is_shown = |(_, shown): &(&Path, &Content)| match shown {
+            Content::Link(real) => self.shows_host(real),
+            shown => **shown == Content::Host,
         };
         let dirs: Vec<PathBuf> = self.iter().filter(is_shown).map(|(path, _)| path.into()).collect();
         let respelled = self.iter().flat_map(|(link, shown)| {
             let beneath = move |dir: &PathBuf| match shown {
-                Shown::Link(real) => Some(link.join(dir.strip_prefix(real).ok()?)),
+                Content::Link(real) => Some(link.join(dir.strip_prefix(real).ok()?)),
                 _ => None,
             };
             dirs.iter().filter_map(beneath)
@@ -136,7 +136,7 @@ impl View {
         respelled.chain(dirs.iter().cloned()).collect()
     }
 
-    fn nearest<'a>(&'a self, path: &'a Path) -> Option<(&'a Path, &'a Shown)> {
+    fn nearest<'a>(&'a self, path: &'a Path) -> Option<(&'a Path, &'a Content)> {
         path.ancestors().find_map(|at| Some((at, self.0.get(at)?)))
     }
 }

@@ -9,14 +9,14 @@ use std::path::{Path, PathBuf};
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
-use super::mountpoint::MountPoint;
+use crate::config::PolicySource;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, exact_path};
 use crate::sys::mount_table::Mount;
 
-const RECORD_VERSION: u32 = 1;
+pub const RECORD_VERSION: u32 = 1;
 
-/// What outlives a crashed daemon.
+/// What is known of a mount without asking its daemon. It outlives a crash, and another release may read it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub version: u32,
@@ -30,24 +30,11 @@ pub struct Record {
     pub device: String,
     /// How many of the mount point's last components were made for the mount.
     pub created_levels: usize,
-    pub policy: Option<crate::policy::Source>,
+    pub policy: Option<PolicySource>,
 }
 
 impl Record {
-    pub(super) fn new(id: &str, root: &Path, mountpoint: &MountPoint, device: String) -> Self {
-        let (created_levels, mountpoint) = (mountpoint.created_levels, mountpoint.path.clone());
-        Self {
-            version: RECORD_VERSION,
-            id: id.into(),
-            pid: std::process::id(),
-            root: root.into(),
-            mountpoint,
-            device,
-            created_levels,
-            policy: None,
-        }
-    }
-
+    /// Whether `mount` is the one that this record was written for.
     pub fn describes(&self, mount: &Mount) -> bool {
         mount.is_rootbound() && mount.mountpoint == self.mountpoint && mount.device == self.device
     }
@@ -59,7 +46,7 @@ pub struct Registry {
 }
 
 /// An id with its files. They are removed again unless the record gets published.
-pub struct Slot<'a> {
+pub struct Reservation<'a> {
     registry: &'a Registry,
     id: String,
     published: bool,
@@ -96,6 +83,7 @@ impl Registry {
             .create(&path)
             .and_then(|()| open());
         let dir = dir.or_failed(&what).map_err(remedy)?;
+        // In /tmp another user may have made the directory first, and could then pose as any daemon.
         let found = dir.metadata().or_failed(&what)?;
         if found.uid() != uid {
             return Err(remedy(Failure::failed(format!("{what}: it belongs to another user"))));
@@ -113,10 +101,11 @@ impl Registry {
         &self.path
     }
 
-    pub(super) fn reserve(&self) -> Outcome<Slot<'_>> {
+    /// A new id for a mount.
+    pub fn reserve(&self) -> Outcome<Reservation<'_>> {
         let mut random = [0; 4];
         getrandom(&mut random, GetRandomFlags::empty()).or_failed("cannot get random bytes")?;
-        Ok(Slot {
+        Ok(Reservation {
             registry: self,
             id: format!("{:08x}", u32::from_ne_bytes(random)),
             published: false,
@@ -159,7 +148,7 @@ impl Registry {
     }
 }
 
-impl Slot<'_> {
+impl Reservation<'_> {
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -195,7 +184,7 @@ impl Slot<'_> {
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         if !self.published {
             self.registry.remove(&self.id);

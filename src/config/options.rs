@@ -1,4 +1,6 @@
-//! The options of a mount. The command line, fstab, policy files and Docker volumes all fill this one type.
+//! Every option, declared once. A field here is a flag, a policy key and a word of fstab.
+//!
+//! An `Option` here is a setting that may really be absent, such as a log file. All others have their defaults filled in.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -8,20 +10,27 @@ use std::str::FromStr;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use nix::unistd::{Uid, User};
 
+use super::Feature;
 use crate::backing::Owner;
-use crate::fuse::Feature;
 use crate::mirror::{Cache, EscapingLinks};
 use crate::rules::{Preset, RuleSet, check_pattern};
 
-#[derive(Clone, Debug, Default, clap::Args)]
+/// The parser that merges all sources of options.
+#[derive(clap::Parser)]
+#[command(no_binary_name = true, disable_help_flag = true, args_override_self = true)]
+pub struct AllOptions {
+    #[command(flatten)]
+    pub mount: MountOptions,
+    #[command(flatten)]
+    pub run: RunOptions,
+}
+
+/// The options of a mount.
+#[derive(Clone, Debug, clap::Args)]
 pub struct MountOptions {
     /// Read options from this TOML file
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
-
-    /// Set once the policy file has been merged in.
-    #[arg(skip)]
-    pub source: Option<crate::policy::Source>,
 
     /// Leave the root untouched, and keep all changes in DIR
     #[arg(long, value_name = "DIR")]
@@ -31,9 +40,13 @@ pub struct MountOptions {
     #[arg(long)]
     pub read_only: bool,
 
-    /// How much the kernel may cache [default: auto]
-    #[arg(long, value_name = "MODE")]
-    pub cache: Option<Cache>,
+    /// Let no file in the mount be executed
+    #[arg(long)]
+    pub no_exec: bool,
+
+    /// How much the kernel may cache
+    #[arg(long, value_name = "MODE", default_value = "auto")]
+    pub cache: Cache,
 
     /// Enter other filesystems that are mounted inside the root
     #[arg(long)]
@@ -47,9 +60,9 @@ pub struct MountOptions {
     #[arg(long, value_name = "DIR", help_heading = "Symlinks")]
     pub allow_link_to: Vec<PathBuf>,
 
-    /// What to do with links in the root that lead out of it [default: deny]
-    #[arg(long, value_name = "POLICY", help_heading = "Symlinks")]
-    pub escaping_links: Option<EscapingLinks>,
+    /// What to do with links in the root that lead out of it
+    #[arg(long, value_name = "POLICY", default_value = "deny", help_heading = "Symlinks")]
+    pub escaping_links: EscapingLinks,
 
     /// Follow no link at all
     #[arg(long, help_heading = "Symlinks")]
@@ -65,7 +78,8 @@ pub struct MountOptions {
 
     /// A ready-made set of rules [default: agent for run, otherwise none]
     #[arg(long, value_name = "NAME", help_heading = "Rules")]
-    pub preset: Option<Preset>,
+    #[arg(default_value = "none", hide_default_value = true)]
+    pub preset: Preset,
 
     /// Let other users in, with ordinary ownership and permissions
     #[arg(long, help_heading = "Users")]
@@ -93,7 +107,7 @@ pub struct MountOptions {
 }
 
 /// What `run` takes besides the options of its mounts.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct RunOptions {
     /// Give the command DIR as well, contained like the root (repeatable)
     #[arg(long, value_name = "DIR", help_heading = "Sandbox")]
@@ -113,6 +127,7 @@ pub struct RunOptions {
     pub env: Vec<Variable>,
 }
 
+/// An environment variable for the sandbox.
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: OsString,
@@ -141,49 +156,12 @@ impl Variable {
     }
 }
 
-impl RunOptions {
-    /// These options on top of those of a policy file.
-    pub fn over(self, file: Self) -> Self {
-        Self {
-            add: [file.add, self.add].concat(),
-            add_ro: [file.add_ro, self.add_ro].concat(),
-            no_network: self.no_network || file.no_network,
-            env: [file.env, self.env].concat(),
-        }
-    }
-}
-
 impl MountOptions {
-    /// These options on top of those of a policy file: single values win, and lists come last.
-    pub fn over(self, file: Self) -> Self {
-        Self {
-            policy: self.policy,
-            source: self.source,
-            overlay: self.overlay.or(file.overlay),
-            read_only: self.read_only || file.read_only,
-            cache: self.cache.or(file.cache),
-            cross_mounts: self.cross_mounts || file.cross_mounts,
-            alias: [file.alias, self.alias].concat(),
-            allow_link_to: [file.allow_link_to, self.allow_link_to].concat(),
-            escaping_links: self.escaping_links.or(file.escaping_links),
-            no_follow: self.no_follow || file.no_follow,
-            hide: [file.hide, self.hide].concat(),
-            protect: [file.protect, self.protect].concat(),
-            preset: self.preset.or(file.preset),
-            allow_other: self.allow_other || file.allow_other,
-            as_user: self.as_user.or(file.as_user),
-            log_file: self.log_file.or(file.log_file),
-            audit_log: self.audit_log.or(file.audit_log),
-            max_watches: self.max_watches.or(file.max_watches),
-            without: [file.without, self.without].concat(),
-        }
-    }
-
     pub fn rules(&self) -> RuleSet {
         RuleSet {
             hide: self.hide.clone(),
             protect: self.protect.clone(),
-            preset: self.preset.unwrap_or_default(),
+            preset: self.preset,
         }
     }
 }
@@ -199,15 +177,11 @@ impl FromStr for Owner {
         };
         let (uid, gid) = text.split_once(':').map_or((text, None), |(uid, gid)| (uid, Some(gid)));
         let uid = number(uid)?;
-        let primary = || {
-            User::from_uid(Uid::from_raw(uid))
-                .ok()
-                .flatten()
-                .map_or(uid, |user| user.gid.as_raw())
+        let gid = match (gid, User::from_uid(Uid::from_raw(uid))) {
+            (Some(gid), _) => number(gid)?,
+            (None, Ok(Some(user))) => user.gid.as_raw(),
+            (None, _) => uid,
         };
-        Ok(Self {
-            uid,
-            gid: gid.map(number).transpose()?.unwrap_or_else(primary),
-        })
+        Ok(Self { uid, gid })
     }
 }

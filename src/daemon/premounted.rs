@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, FileType, OFlags};
 
-use super::mounting::{Flags, Mounted};
+use super::mounting::{KernelFlags, Mounted};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
 use crate::sys;
@@ -17,14 +17,14 @@ use crate::sys::mount_table::{self, Mount};
 
 const FUSE_DEVICE: (u32, u32) = (10, 229);
 
-pub struct HandedDevice {
+pub struct PremountedDevice {
     device: OwnedFd,
     name: PathBuf,
     /// Its mounts in this namespace, as far as the kernel tells.
     mounts: Vec<Mount>,
 }
 
-impl HandedDevice {
+impl PremountedDevice {
     /// `None` if `mountpoint` is an ordinary path.
     pub fn take(mountpoint: &Path) -> Outcome<Option<Self>> {
         let number = mountpoint
@@ -36,7 +36,7 @@ impl HandedDevice {
             Failure::bad_input(format!("descriptor {number} {why}"))
                 .remedy("open /dev/fuse, mount it with fd=N,nosuid,nodev, and pass it on as a descriptor above 2")
         };
-        let device = sys::take_inherited(number).map_err(|_| refuse("was not handed to this process"))?;
+        let device = sys::take_inherited(number).map_err(|_| refuse("was not passed to this process"))?;
         let what = format!("cannot use descriptor {number}");
         let stat = fs::fstat(&device).or_failed(&what)?;
         let is_device = FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice;
@@ -64,7 +64,7 @@ impl HandedDevice {
     }
 
     /// The daemon enforces `read_only` itself, and turns on `permissions` when it greets the kernel.
-    pub(super) fn accept(self, flags: Flags) -> Outcome<Mounted> {
+    pub(super) fn accept(self, flags: KernelFlags) -> Outcome<Mounted> {
         let needed = if flags.no_exec {
             &["nosuid", "nodev", "noexec"][..]
         } else {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
 
-use super::control::{self, Ask, Counters, Report};
 use super::registry::{Record, Registry};
+use super::{Ask, Counters, Report, ask, is_listening};
 use crate::mirror::{Cache, Features};
 use crate::path::Escaped;
 use crate::rules::RuleSet;
@@ -13,7 +13,7 @@ use crate::sys::mount_table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum MountState {
     Serving,
     /// Still serving, but mounted only in a sandbox, a container or another namespace, or lazily unmounted.
     Detached,
@@ -24,14 +24,14 @@ pub enum State {
 
 /// A mount of another user has no id, pid or report.
 #[derive(Debug, Serialize)]
-pub struct Status {
+pub struct MountStatus {
     pub id: Option<String>,
     #[serde(serialize_with = "as_text")]
     pub mountpoint: PathBuf,
     #[serde(serialize_with = "as_text")]
     pub root: PathBuf,
     pub pid: Option<u32>,
-    pub state: State,
+    pub state: MountState,
     pub cache: Option<Cache>,
     pub rules: Option<RuleSet>,
     pub features: Option<Features>,
@@ -41,26 +41,26 @@ pub struct Status {
 }
 
 /// Also removes the records that neither a daemon nor a mount belongs to any more.
-pub fn all(registry: &Registry) -> Vec<Status> {
+pub fn all(registry: &Registry) -> Vec<MountStatus> {
     let records = registry.records();
     let mut mounts = mount_table::all();
     mounts.retain(mount_table::Mount::is_rootbound);
     let mut found = Vec::new();
     for record in &records {
         let is_mounted = mounts.iter().any(|mount| record.describes(mount));
-        let report = control::ask::<Report>(registry, record, &Ask::Status).ok();
+        let report = ask::<Report>(registry, record, &Ask::Status).ok();
         let state = match &report {
-            Some(report) if report.root_lost => State::RootLost,
-            Some(_) if is_mounted => State::Serving,
-            Some(_) => State::Detached,
-            None if control::is_listening(registry, &record.id) => State::Unresponsive,
-            None if is_mounted => State::Dead,
+            Some(report) if report.root_lost => MountState::RootLost,
+            Some(_) if is_mounted => MountState::Serving,
+            Some(_) => MountState::Detached,
+            None if is_listening(registry, &record.id) => MountState::Unresponsive,
+            None if is_mounted => MountState::Dead,
             None => {
                 registry.remove(&record.id);
                 continue;
             }
         };
-        found.push(Status::own(registry, record, state, report));
+        found.push(MountStatus::own(registry, record, state, report));
     }
     // A further mount of a known device is a bind mount of that one.
     mounts.retain(|mount| {
@@ -69,15 +69,19 @@ pub fn all(registry: &Registry) -> Vec<Status> {
             .any(|record| record.device == mount.device && record.root == mount.source)
     });
     found.extend(mounts.into_iter().map(|mount| {
-        let state = if mount.is_dead() { State::Dead } else { State::Serving };
-        Status::bare(mount.mountpoint, mount.source, state)
+        let state = if mount.is_dead() {
+            MountState::Dead
+        } else {
+            MountState::Serving
+        };
+        MountStatus::bare(mount.mountpoint, mount.source, state)
     }));
     found.sort_by(|a, b| a.mountpoint.cmp(&b.mountpoint));
     found
 }
 
-impl Status {
-    fn bare(mountpoint: PathBuf, root: PathBuf, state: State) -> Self {
+impl MountStatus {
+    fn bare(mountpoint: PathBuf, root: PathBuf, state: MountState) -> Self {
         let (id, pid, cache, rules, features, counters, log) = Default::default();
         Self {
             id,
@@ -93,7 +97,7 @@ impl Status {
         }
     }
 
-    fn own(registry: &Registry, record: &Record, state: State, report: Option<Report>) -> Self {
+    fn own(registry: &Registry, record: &Record, state: MountState, report: Option<Report>) -> Self {
         let log = Some(registry.log_path(&record.id))
             .filter(|log| log.exists())
             .map(|log| text(&log));

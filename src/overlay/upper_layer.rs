@@ -13,6 +13,7 @@ use super::ledger::{Base, Ledger, Recorder, Version};
 use super::store::{STAGE, name};
 use super::{Overlay, Selection};
 use crate::backing::{Dir, Marks, Visit, Witness, walk};
+use crate::config::Config;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, Name, RelPath};
 use crate::tree::Kind;
@@ -21,7 +22,7 @@ impl Overlay {
     /// Rewrites renamed and replaced directories as plain additions and deletions. Each path of the upper layer then
     /// stands by itself, and none depends on another path of the root. `doomed` is about to be discarded.
     pub(super) fn flatten(&self, scan: &Scan, judge: &Judge<'_>, doomed: &[RelPath]) -> Outcome {
-        let (recorder, marks) = (self.store.record(&self.ledger)?, self.store.manifest.marks);
+        let (recorder, xattrs) = (self.store.record(&self.ledger)?, self.store.manifest.xattrs);
         let what = |path: &RelPath| format!("cannot prepare {} in the overlay", Escaped(path.bytes()));
         let mut dirs = scan.diverted.clone();
         let mut next = 0;
@@ -35,16 +36,16 @@ impl Overlay {
         dirs.sort_by(|a, b| b.0.cmp(&a.0));
         for (path, _) in &dirs {
             let seal = |dir: Dir| {
-                marks
+                xattrs
                     .set(dir.object(), "opaque", b"y")
-                    .and_then(|()| marks.clear(dir.object(), "redirect"))
+                    .and_then(|()| xattrs.clear(dir.object(), "redirect"))
             };
             self.upper.dir().descend(path).and_then(seal).or_failed(what(path))?;
         }
         for (path, _) in &dirs {
             let unseal = |dir: Dir| {
                 self.cover(path, &dir)
-                    .and_then(|()| marks.clear(dir.object(), "opaque"))
+                    .and_then(|()| xattrs.clear(dir.object(), "opaque"))
             };
             self.upper.dir().descend(path).and_then(unseal).or_failed(what(path))?;
         }
@@ -89,7 +90,7 @@ impl Overlay {
         Ok(dirs)
     }
 
-    /// Marks as deleted in `upper` all that only the root has in the directory `path`.
+    /// Makes a whiteout in `upper` for all that only the root has in the directory `path`.
     fn cover(&self, path: &RelPath, upper: &Dir) -> rustix::io::Result<()> {
         for (entry, _) in self
             .source_dir(Some(path))?
@@ -162,7 +163,7 @@ impl Overlay {
     pub fn discard(&mut self, selection: &Selection) -> Outcome<usize> {
         let scan = self.scan();
         for path in &selection.0 {
-            let replaced = |change: &&super::Change| {
+            let replaced = |change: &&super::PathChange| {
                 change.path != *path
                     && path.starts_with(&change.path)
                     && change.new.as_ref().is_some_and(|new| !new.is_dir())
@@ -174,7 +175,7 @@ impl Overlay {
                 return Err(failure.remedy(format_args!("discard {above} instead")));
             }
         }
-        self.flatten(&scan, &Judge::new(self, &Default::default())?, &selection.0)?;
+        self.flatten(&scan, &Judge::new(self, &Config::resolve(&[])?)?, &selection.0)?;
         for path in &selection.0 {
             self.uncover(path)
                 .or_failed(format_args!("cannot discard {}", Escaped(path.bytes())))?;
@@ -222,15 +223,15 @@ impl Overlay {
 
 /// overlayfs takes a copy and its original for one file, even once both show: after the host has renamed the
 /// original, or a move was half discarded. It finds originals only with privilege.
-pub(super) fn forget_origins(upper: &Dir, marks: Marks) {
-    if marks == Marks::Trusted {
+pub(super) fn forget_origins(upper: &Dir, xattrs: Marks) {
+    if xattrs == Marks::Trusted {
         let Ok(()) = walk(upper, |visit| {
             if let Visit::Entry {
                 dir, name, file_type, ..
             } = visit
                 && file_type != FileType::Directory
             {
-                let _ = dir.pin(name).and_then(|copy| marks.clear(&copy, "origin"));
+                let _ = dir.pin(name).and_then(|copy| xattrs.clear(&copy, "origin"));
             }
             Ok::<_, std::convert::Infallible>(())
         });

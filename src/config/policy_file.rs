@@ -11,12 +11,12 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
-use clap::{Arg, ArgAction, Command, CommandFactory, Parser};
+use clap::{Arg, ArgAction, Command, CommandFactory};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::AllOptions;
 use crate::failure::{Context, Failure, Outcome};
-use crate::options::{MountOptions, RunOptions};
 use crate::path::{Escaped, real_location};
 
 const VERSION: &str = "1";
@@ -27,31 +27,22 @@ const RULE_KEYS: [&str; 3] = ["hide", "protect", "preset"];
 /// A hash of each key's value. The values themselves may be secret, and are not kept.
 pub type Fingerprints = BTreeMap<String, u64>;
 
-pub struct Policy {
-    pub mount: MountOptions,
-    pub run: RunOptions,
+pub struct PolicyFile {
+    /// The flags that the file stands for, in its order. Each has been checked.
+    pub(super) flags: Vec<OsString>,
     /// The keys other than the rules.
-    pub fixed: Fingerprints,
+    pub(super) fixed: Fingerprints,
 }
 
-#[derive(Parser)]
-#[command(no_binary_name = true, disable_help_flag = true)]
-struct Flags {
-    #[command(flatten)]
-    mount: MountOptions,
-    #[command(flatten)]
-    run: RunOptions,
-}
-
-struct Reader<'a> {
+struct PolicyReader<'a> {
     path: &'a Path,
     text: &'a str,
     parser: Command,
 }
 
-type Value<'a> = Spanned<DeValue<'a>>;
+type SpannedValue<'a> = Spanned<DeValue<'a>>;
 
-impl Policy {
+impl PolicyFile {
     /// `path` is absolute.
     pub fn read(path: &Path) -> Outcome<Self> {
         let what = format!("cannot read the policy file {}", Escaped::path(path));
@@ -69,9 +60,9 @@ impl Policy {
                 let line = line_of(&bytes, offset);
                 Failure::bad_input(format!("{what}: line {line} is not UTF-8 text")).remedy("save the file as UTF-8")
             })?;
-        let mut parser = Flags::command();
+        let mut parser = AllOptions::command();
         parser.build();
-        Reader {
+        PolicyReader {
             path,
             text: text.trim_start_matches('\u{feff}'),
             parser,
@@ -80,8 +71,8 @@ impl Policy {
     }
 }
 
-impl Reader<'_> {
-    fn policy(&self) -> Outcome<Policy> {
+impl PolicyReader<'_> {
+    fn policy(&self) -> Outcome<PolicyFile> {
         let table = DeTable::parse(self.text).map_err(|error| {
             let span = error.span().unwrap_or_default();
             // Escaping shows the characters that only look like a space.
@@ -125,11 +116,11 @@ impl Reader<'_> {
             let failure = self.error(0..0, "the format version is missing");
             return Err(failure.remedy(format_args!("start the file with version = {VERSION}")));
         }
-        let Flags { mount, run } = Flags::try_parse_from(all).or_bad_input(Escaped::path(self.path))?;
-        Ok(Policy { mount, run, fixed })
+        Ok(PolicyFile { flags: all, fixed })
     }
 
-    fn option(&self, key: &str, span: Range<usize>, value: &Value) -> Outcome<&Arg> {
+    /// The option that `key` names. A policy file cannot name another one.
+    fn option(&self, key: &str, span: Range<usize>, value: &SpannedValue) -> Outcome<&Arg> {
         let options = || {
             self.parser
                 .get_arguments()
@@ -147,8 +138,8 @@ impl Reader<'_> {
         })
     }
 
-    /// The command-line words that `key = value` stands for.
-    fn flags(&self, option: &Arg, key: &str, value: &Value) -> Outcome<Vec<OsString>> {
+    /// The flags that `key = value` stands for.
+    fn flags(&self, option: &Arg, key: &str, value: &SpannedValue) -> Outcome<Vec<OsString>> {
         match (option.get_action(), value.get_ref()) {
             (ArgAction::SetTrue, DeValue::Boolean(set)) => Ok(Vec::from_iter(set.then(|| format!("--{key}").into()))),
             (ArgAction::SetTrue, _) => Err(self.bad_value(key, value).remedy("write true or false, without quotes")),
@@ -159,7 +150,8 @@ impl Reader<'_> {
         }
     }
 
-    fn flag(&self, option: &Arg, key: &str, value: &Value) -> Outcome<OsString> {
+    /// One flag. It is tried on the parser by itself, so that an error can name the value's line.
+    fn flag(&self, option: &Arg, key: &str, value: &SpannedValue) -> Outcome<OsString> {
         let text = value
             .get_ref()
             .as_str()
@@ -207,11 +199,11 @@ impl Reader<'_> {
         }
     }
 
-    fn bad_value(&self, key: &str, value: &Value) -> Failure {
+    fn bad_value(&self, key: &str, value: &SpannedValue) -> Failure {
         self.error(value.span(), format!("{} is no value for {key}", self.quote(value)))
     }
 
-    fn quote(&self, value: &Value) -> String {
+    fn quote(&self, value: &SpannedValue) -> String {
         let written = self.text.get(value.span()).and_then(|text| text.lines().next());
         Escaped(written.unwrap_or_default().as_bytes()).to_string()
     }

@@ -66,7 +66,7 @@ fn the_daemon_enforces_its_own_options_and_leaves_the_mount_to_its_maker() {
 fn an_unusable_descriptor_is_refused() {
     let script = r#"
         exits 2 rootbound mount "$SRC" /dev/fd/9
-        contains "$output" 'was not handed'
+        contains "$output" 'was not passed'
         exits 2 rootbound mount "$SRC" /dev/fd/9 9</dev/null
         contains "$output" 'not the FUSE device'
         exits 2 rootbound mount "$SRC" /dev/fd/9 9<>/dev/fuse

@@ -1,0 +1,133 @@
+//! The one resolved configuration.
+//!
+//! Every source of options is first turned into command-line flags: a policy file by `policy_file`, the words of fstab
+//! by `fstab`, and the options of a Docker volume by `volume`. One parser then reads all the flags, in rising order of
+//! precedence, into a [`Config`]. So an option is declared once, in `options`, and works wherever options come from.
+//!
+//! [`Config::for_root`] then says what the options mean for one directory. Mounts, `check` and `apply` all get their
+//! rules and their limits on links from there.
+
+mod comma_list;
+pub mod fstab;
+mod given;
+mod options;
+mod policy_file;
+mod reload;
+mod root;
+mod root_kind;
+pub mod volume;
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use clap::Parser;
+
+pub use crate::fuse::Feature;
+pub use given::GivenFlags;
+pub use options::{MountOptions, RunOptions, Variable};
+pub use reload::PolicySource;
+pub use root::{RootConfig, absolute_spelling, own_file, refuse_link_on_the_way};
+pub use root_kind::RootKind;
+
+use crate::failure::{Failure, Outcome};
+use crate::path::{Escaped, real_location};
+use crate::rules::{Rules, Site};
+use options::AllOptions;
+use policy_file::PolicyFile;
+
+/// The flags that a sandbox starts from. Both the policy file and the command line override them.
+const SANDBOX_DEFAULTS: [&str; 1] = ["--preset=agent"];
+
+/// All options, merged from every source, with defaults filled in, and checked as far as that needs no root.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub mount: MountOptions,
+    pub run: RunOptions,
+    /// What `reload` needs to resolve the rules again. `None` without a policy file.
+    pub policy: Option<PolicySource>,
+}
+
+impl Config {
+    /// Resolves command-line `flags`, together with the policy file that they name. Each is one argument, as in
+    /// `--read-only` or `--hide=*.db`.
+    pub fn resolve(flags: &[OsString]) -> Outcome<Self> {
+        Self::resolve_over(&[], flags)
+    }
+
+    /// Like [`Self::resolve`], with the defaults of `run`.
+    pub fn resolve_for_sandbox(flags: &[OsString]) -> Outcome<Self> {
+        Self::resolve_over(&SANDBOX_DEFAULTS, flags)
+    }
+
+    fn resolve_over(defaults: &[&str], flags: &[OsString]) -> Outcome<Self> {
+        let given = parse(&[], &[], flags)?.mount;
+        let (file_flags, policy) = match &given.policy {
+            None => (Vec::new(), None),
+            Some(path) => {
+                let path = real_location(path)?;
+                let file = PolicyFile::read(&path)?;
+                let names_preset = flags.iter().any(|flag| flag.as_bytes().starts_with(b"--preset="));
+                let source = PolicySource::new(path, file.fixed, given.rules(), names_preset);
+                (file.flags, Some(source))
+            }
+        };
+        let AllOptions { mount, run } = parse(defaults, &file_flags, flags)?;
+        check(&mount)?;
+        Ok(Self { mount, run, policy })
+    }
+
+    /// Hides `pattern` as well, as if it ended the command line, so that it outlasts a reload.
+    pub fn hide_also(&mut self, pattern: String) {
+        if let Some(source) = &mut self.policy {
+            source.hide.push(pattern.clone());
+        }
+        self.mount.hide.push(pattern);
+    }
+
+    /// The files that the options name and that the daemon depends on, each with what it is.
+    pub fn named_files(&self) -> impl Iterator<Item = (&Path, &'static str)> {
+        let files = [
+            (&self.mount.audit_log, "audit log"),
+            (&self.mount.log_file, "log file"),
+            (&self.mount.policy, "policy file"),
+        ];
+        files
+            .into_iter()
+            .filter_map(|(path, what)| Some((path.as_deref()?, what)))
+    }
+}
+
+/// Merges the three sources. The parser lets a later flag replace a single value, and adds it to the end of a list.
+fn parse(defaults: &[&str], file: &[OsString], command_line: &[OsString]) -> Outcome<AllOptions> {
+    let defaults = defaults.iter().map(OsString::from);
+    let flags = defaults.chain(file.iter().chain(command_line).cloned());
+    AllOptions::try_parse_from(flags).map_err(|error| {
+        // The rest of clap's message is about a command line, which the flags may never have been on.
+        let message = error.to_string();
+        let cause = message.split("\n\n").next().unwrap_or_default();
+        Failure::bad_input(cause.trim_start_matches("error: "))
+    })
+}
+
+/// The checks that the parser of a single value cannot make, or that must give the same words for every source.
+fn check(options: &MountOptions) -> Outcome {
+    for alias in &options.alias {
+        let is_usable = alias.is_absolute() && absolute_spelling(alias).is_some_and(|spelled| !spelled.is_root());
+        if !is_usable {
+            let alias = Escaped::path(alias);
+            let message = format!("--alias {alias} must be an absolute path without .., and not /");
+            return Err(Failure::bad_input(message));
+        }
+    }
+    for dir in &options.allow_link_to {
+        if !dir.is_absolute() || absolute_spelling(dir).is_none() {
+            let dir = Escaped::path(dir);
+            let message = format!("--allow-link-to {dir} must be an absolute path without ..");
+            return Err(Failure::bad_input(message));
+        }
+    }
+    // Patterns that are each valid can still be too much together.
+    Rules::new(options.rules(), Site::default()).map_err(Failure::bad_input)?;
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! What a configuration means for one root: its rules, and where its links may lead.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Config, RootKind};
+use crate::backing::{AllowedTargets, Root};
+use crate::failure::{Failure, Outcome};
+use crate::link::Scope;
+use crate::path::{Escaped, RelPath, real_location};
+use crate::rules::{Access, Rule, RuleSet, Rules, Ruling};
+
+/// All that is needed to judge a path or a link in one root. A mount adds what follows from its mount point.
+pub struct RootConfig {
+    /// The absolute names that links may use for the root.
+    pub scope: Scope,
+    /// The files outside the root that links may name.
+    pub allowed: AllowedTargets,
+    pub kind: RootKind,
+    /// The rules that the user chose.
+    pub rule_set: RuleSet,
+    /// The daemon's own files that lie inside the root, with the rule that keeps each from the mount's users.
+    pub own_files: Vec<(RelPath, Ruling)>,
+}
+
+impl Config {
+    /// `as_given` is the root as the user wrote it, a name that links may use too.
+    pub fn for_root(&self, root: &Root, as_given: &Path) -> Outcome<RootConfig> {
+        let aliases = self.mount.alias.iter().map(PathBuf::as_path);
+        let scope = Scope {
+            root: absolute_spelling(root.path()).unwrap_or_default(),
+            aliases: [as_given]
+                .into_iter()
+                .chain(aliases)
+                .filter_map(absolute_spelling)
+                .collect(),
+            ..Scope::default()
+        };
+        let own_files = self
+            .named_files()
+            .filter_map(|(path, what)| own_file(root.path(), path, Access::Protected, what));
+        Ok(RootConfig {
+            scope,
+            allowed: allowed_targets(root.path(), &self.mount.allow_link_to)?,
+            kind: RootKind::of(root)?,
+            rule_set: self.mount.rules(),
+            own_files: own_files.collect(),
+        })
+    }
+}
+
+impl RootConfig {
+    pub fn rules(&self) -> Outcome<Rules> {
+        let rules = self.kind.rules(self.rule_set.clone(), self.own_files.clone());
+        rules.map_err(Failure::bad_input)
+    }
+}
+
+/// The place of the file `path` in `root`, with a built-in rule that gives it `access`. `None` if it lies elsewhere.
+pub fn own_file(root: &Path, path: &Path, access: Access, what: &'static str) -> Option<(RelPath, Ruling)> {
+    // A log may not exist yet.
+    let real = path.canonicalize().ok().or_else(|| real_location(path).ok())?;
+    let inside = RelPath::parse(real.strip_prefix(root).ok()?.as_os_str().as_bytes()).ok()?;
+    let rule = Rule::Own(what);
+    Some((inside, Ruling { access, rule }))
+}
+
+/// Refuses a policy file that is reached by way of a symlink in `root`. The root's users could have aimed that link at a
+/// policy of their own.
+pub fn refuse_link_on_the_way(file: &Path, root: &Path) -> Outcome {
+    let absolute = std::path::absolute(file).unwrap_or_else(|_| file.into());
+    let is_link_in_root = |path: &&Path| path.is_symlink() && real_location(path).is_ok_and(|at| at.starts_with(root));
+    let Some(link) = absolute.ancestors().find(is_link_in_root) else {
+        return Ok(());
+    };
+    let (file, link) = (Escaped::path(file), Escaped::path(link));
+    let failure = Failure::bad_input(format!(
+        "cannot trust the policy file {file}: {link} is a symlink inside the root"
+    ));
+    Err(failure.remedy("use the real file, by its real path"))
+}
+
+/// How `path` is spelled from `/`, without resolving any link. `None` if it has a `..`.
+pub fn absolute_spelling(path: &Path) -> Option<RelPath> {
+    RelPath::parse(std::path::absolute(path).ok()?.as_os_str().as_bytes()).ok()
+}
+
+fn allowed_targets(root: &Path, dirs: &[PathBuf]) -> Outcome<AllowedTargets> {
+    let mut allowed = AllowedTargets {
+        barred: vec![root.into()],
+        ..AllowedTargets::default()
+    };
+    for dir in dirs {
+        // The directory may exist only in a container.
+        let real = dir.canonicalize().or_else(|_| real_location(dir))?;
+        // A directory around the root would allow links to all the root's neighbours.
+        if root.starts_with(&real) || root.starts_with(dir) {
+            let failure = Failure::bad_input(format!("--allow-link-to {} contains the root", Escaped::path(dir)));
+            return Err(failure.remedy("name the directory that holds the target, such as /usr/bin"));
+        }
+        allowed.files.extend([dir.clone(), real]);
+    }
+    Ok(allowed)
+}

@@ -1,0 +1,174 @@
+//! Decides whether a root is itself a git directory, such as a bare repository.
+//!
+//! The preset has one set of rules for a work tree (secrets, editor settings) and another for a git directory (hooks,
+//! config), and neither includes the other. The choice is made from what the root holds, which the users of an earlier
+//! mount may have arranged. So a root gets just one set only if it shows no sign of needing the other. Adding a `HEAD`
+//! to a work tree, or taking it from a repository, leads to the stricter treatment of [`RootKind::Mixed`].
+
+use std::os::unix::ffi::OsStrExt;
+
+use crate::backing::{Dir, Root, Stat};
+use crate::failure::{Failure, Outcome};
+use crate::path::{Name, RelPath};
+use crate::rules::{Preset, RuleSet, Rules, Ruling, Site};
+use crate::tree::Kind;
+
+const MAX_CONFIG: u64 = 1 << 20;
+
+/// The directories that git, and its common extensions, keep in a git directory.
+const GIT_DIRECTORIES: [&str; 18] = [
+    "annex",
+    "branches",
+    "common",
+    "custom_hooks",
+    "filter-repo",
+    "hooks",
+    "info",
+    "lfs",
+    "logs",
+    "modules",
+    "objects",
+    "rebase-apply",
+    "rebase-merge",
+    "refs",
+    "reftable",
+    "remotes",
+    "rr-cache",
+    "worktrees",
+];
+
+/// Patterns for the files that git reads or writes at the top of a git directory. `HEAD` is not among them, because the
+/// rules for a work tree protect it already.
+const GIT_FILES: [&str; 12] = [
+    "*MSG",
+    "*_HEAD",
+    "commondir",
+    "config",
+    "config.worktree",
+    "gc.log",
+    "gc.pid",
+    "gitdir",
+    "index",
+    "packed-refs",
+    "shallow",
+    "sharedindex.*",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RootKind {
+    /// A work tree, or any other directory that shows no sign of being a git directory.
+    WorkTree,
+    /// A whole git directory that holds nothing else.
+    GitDirectory,
+    /// A damaged git directory, or one that also holds what belongs in a work tree. It gets the rules for a work tree,
+    /// and all of git's own files in it are protected.
+    Mixed,
+}
+
+impl RootKind {
+    pub fn of(root: &Root) -> Outcome<Self> {
+        // What an overlay holds is the work of a mount's users, so only the real root counts.
+        let dir = root.real().dir();
+        // The name is the one piece of evidence that no user of a mount can change.
+        let name = root.path().file_name().unwrap_or_default().as_bytes();
+        if name == b".git" {
+            return Ok(Self::GitDirectory);
+        }
+        let is_named_so = name.ends_with(b".git");
+
+        let has_dir = |path| stat(dir, path).is_some_and(|found| found.kind() == Kind::Dir);
+        let has_file = |path| stat(dir, path).is_some_and(|found| found.kind() != Kind::Dir);
+        let (has_head, has_config) = (has_file("HEAD"), has_git_config(dir));
+        let is_whole = has_head && has_dir("objects") && has_dir("refs") && (has_config || is_named_so);
+        if is_whole && !holds_work(dir, is_named_so)? {
+            return Ok(Self::GitDirectory);
+        }
+
+        // Any one sign is enough, since a user could have removed the others. Names that projects use too, such as
+        // `hooks` or `objects`, are no sign by themselves.
+        let has_a_sign = has_config
+            || has_dir("objects/pack")
+            || has_dir("refs/heads")
+            || has_file("packed-refs")
+            || (has_head && (has_dir("objects") || has_dir("refs")))
+            || (is_named_so && has_dir("hooks"));
+        Ok(if has_a_sign { Self::Mixed } else { Self::WorkTree })
+    }
+
+    /// Compiles the user's `set` for a root of this kind, with the daemon's `own` files in it.
+    pub fn rules(self, set: RuleSet, own: Vec<(RelPath, Ruling)>) -> Result<Rules, String> {
+        let is_git_dir = self == Self::GitDirectory;
+        Rules::new(self.complete(set), Site { own, is_git_dir })
+    }
+
+    /// `set`, with the patterns that the preset needs in a root of this kind.
+    pub fn complete(self, mut set: RuleSet) -> RuleSet {
+        if self == Self::Mixed && set.preset == Preset::Agent {
+            // These come first, so that the user can make an exception to them.
+            let names = GIT_DIRECTORIES.iter().chain(&GIT_FILES);
+            set.protect.splice(0..0, names.map(|name| format!("/{name}")));
+        }
+        set
+    }
+
+    /// What the user should be told about a root of this kind, if it has the rules `set`.
+    pub fn warning(self, set: &RuleSet) -> Option<&'static str> {
+        (self == Self::Mixed && set.preset == Preset::Agent).then_some(
+            "the root is a damaged git directory, or one that holds other things too, so git's own files in it are \
+             protected; repair it on the host, or exempt a name with --protect '!/NAME'",
+        )
+    }
+}
+
+/// The metadata at `path`, which is reached without following a link.
+fn stat(dir: &Dir, path: &str) -> Option<Stat> {
+    let path = RelPath::parse(path.as_bytes()).ok()?;
+    let (parent, name) = dir.descend_to_parent(&path).ok()?;
+    parent.stat(name).ok()
+}
+
+/// Whether `config` has the key that git writes into every repository that it makes.
+fn has_git_config(dir: &Dir) -> bool {
+    let read = || {
+        stat(dir, "config").filter(Stat::is_regular)?;
+        let name = Name::new(b"config").ok()?;
+        dir.pin(name).and_then(|file| file.read_all(MAX_CONFIG)).ok()
+    };
+    read().is_some_and(|text| memchr::memmem::find(&text, b"repositoryformatversion").is_some())
+}
+
+/// Whether the git directory `dir` holds anything that only the rules for a work tree would guard.
+fn holds_work(dir: &Dir, is_named_so: bool) -> Outcome<bool> {
+    let preset_for = |kind: RootKind| {
+        let set = RuleSet {
+            preset: Preset::Agent,
+            ..RuleSet::default()
+        };
+        kind.rules(set, Vec::new()).map_err(Failure::failed)
+    };
+    let (as_work_tree, as_git_dir) = (preset_for(RootKind::WorkTree)?, preset_for(RootKind::GitDirectory)?);
+    let mut unread = vec![RelPath::default()];
+    while let Some(parent) = unread.pop() {
+        let Ok(entries) = dir.descend(&parent).and_then(|parent| parent.names()) else {
+            return Ok(true);
+        };
+        for (name, file_type) in entries {
+            let (path, is_dir) = (parent.join(name.as_name()), file_type.is_dir());
+            let kind = if is_dir { Kind::Dir } else { Kind::File };
+            let access = |rules: &Rules| rules.ruling(&path, kind, || true).map(|ruling| ruling.access);
+            let would_lose_a_rule = path.bytes() != b"HEAD" && access(&as_work_tree) > access(&as_git_dir);
+            if would_lose_a_rule || name.as_name().bytes() == b".git" {
+                return Ok(true);
+            }
+            if is_dir && !GIT_DIRECTORIES.iter().any(|known| known.as_bytes() == path.bytes()) {
+                // Any other directory is taken for a project's. Only where the root is named like a repository may it
+                // be one that hosting software has added, and then its content decides.
+                if !is_named_so {
+                    return Ok(true);
+                }
+                unread.push(path);
+            }
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,81 @@
+//! How commands find a running mount and talk to it: the registry of mounts, and the client of the control socket.
+//!
+//! A connection carries one [`Ask`] and one answer. The daemon may be of an older release than the command, so the
+//! names of variants and fields stay as they are, and a new field needs a default.
+
+pub mod registry;
+pub mod status;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::failure::{Context, Failure, Outcome};
+use crate::journal::Totals;
+use crate::mirror::{Cache, Features, Usage};
+use crate::rules::RuleSet;
+use crate::sys::Channel;
+use registry::{Record, Registry};
+
+/// How long either side waits for the other.
+pub const TIMEOUT: Duration = Duration::from_secs(5);
+/// A reload returns only when every cached name has been compared with the new rules.
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ask {
+    /// Answered with a [`Report`].
+    Status,
+    /// Answered with the journal's events after this one.
+    Log { since: u64 },
+    /// Answered with an explanation of this path, which is relative to the root.
+    Explain { path: Vec<u8> },
+    /// Answered with nothing.
+    Reload { rules: RuleSet },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub root_lost: bool,
+    pub cache: Cache,
+    pub rules: RuleSet,
+    pub features: Features,
+    pub counters: Counters,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Counters {
+    #[serde(flatten)]
+    pub usage: Usage,
+    #[serde(flatten)]
+    pub journal: Totals,
+    pub requests: BTreeMap<String, u64>,
+}
+
+/// Whether the daemon is alive. One that is stopped or stuck listens too.
+pub fn is_listening(registry: &Registry, id: &str) -> bool {
+    UnixStream::connect(registry.socket_path(id)).is_ok()
+}
+
+/// Sends `question` to the daemon of `record`. `T` is the type of the answer, which [`Ask`] names.
+pub fn ask<T: DeserializeOwned>(registry: &Registry, record: &Record, question: &Ask) -> Outcome<T> {
+    let timeout = match question {
+        Ask::Reload { .. } => RELOAD_TIMEOUT,
+        _ => TIMEOUT,
+    };
+    let exchange = || -> io::Result<Result<T, String>> {
+        let socket = UnixStream::connect(registry.socket_path(&record.id))?;
+        socket.set_read_timeout(Some(timeout))?;
+        let channel = Channel::from(socket);
+        channel.send(question)?;
+        channel.receive()
+    };
+    exchange()
+        .or_failed(format_args!("the daemon (pid {}) does not answer", record.pid))?
+        .map_err(Failure::bad_input)
+}

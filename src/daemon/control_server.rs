@@ -1,0 +1,85 @@
+//! Answers the control socket. Only the mount's owner and root can use it.
+
+use std::io::{self, ErrorKind};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::config::RootKind;
+use crate::control::{Ask, Counters, Report, TIMEOUT};
+use crate::fuse::Session;
+use crate::mirror::Mirror;
+use crate::rules::RuleSet;
+use crate::sys::Channel;
+
+pub struct ControlServer {
+    pub mirror: Arc<Mirror>,
+    pub session: Session,
+    /// What the root was when it was mounted. A reload does not look again, since the mount's users have been at it.
+    pub root_kind: RootKind,
+}
+
+impl ControlServer {
+    /// Serves `listener` on a new thread, one client at a time.
+    pub fn start(self, listener: UnixListener) -> io::Result<()> {
+        let thread = std::thread::Builder::new().name("control".into());
+        thread.spawn(move || self.serve(&listener)).map(drop)
+    }
+
+    fn serve(&self, listener: &UnixListener) {
+        let owner = rustix::process::geteuid();
+        for socket in listener.incoming() {
+            let Ok(socket) = socket else {
+                // The process may be out of descriptors, and trying again at once would only spin.
+                std::thread::sleep(Duration::from_millis(50));
+                continue;
+            };
+            // A client can replace the rules, so this does not rely on the socket's mode alone.
+            let peer = rustix::net::sockopt::socket_peercred(&socket);
+            if peer.is_ok_and(|peer| peer.uid == owner || peer.uid.is_root()) {
+                // A client that hangs up or stalls is its own problem.
+                let _ = self.answer(socket);
+            }
+        }
+    }
+
+    fn answer(&self, socket: UnixStream) -> io::Result<()> {
+        socket.set_read_timeout(Some(TIMEOUT))?;
+        socket.set_write_timeout(Some(TIMEOUT))?;
+        let channel = Channel::from(socket);
+        let answer = match channel.receive() {
+            Ok(Ask::Status) => Ok(serde_json::to_value(self.report())?),
+            Ok(Ask::Log { since }) => Ok(serde_json::to_value(self.mirror.journal().since(since))?),
+            Ok(Ask::Explain { path }) => Ok(serde_json::to_value(self.mirror.explain(&path))?),
+            Ok(Ask::Reload { rules }) => self.reload(rules),
+            Err(error) if error.kind() == ErrorKind::InvalidData => Err(format!(
+                "the daemon does not understand the request, and may be of another version: {error}"
+            )),
+            Err(error) => return Err(error),
+        };
+        channel.send(&answer)
+    }
+
+    fn reload(&self, rules: RuleSet) -> Result<Value, String> {
+        self.mirror.replace_rules(self.root_kind.complete(rules))?;
+        tracing::info!("new rules are in force");
+        Ok(Value::Null)
+    }
+
+    fn report(&self) -> Report {
+        let mirror = &self.mirror;
+        Report {
+            root_lost: mirror.root().check().is_err(),
+            cache: mirror.cache(),
+            rules: mirror.rules(),
+            features: mirror.features(),
+            counters: Counters {
+                usage: mirror.usage(),
+                journal: mirror.journal().totals(),
+                requests: self.session.requests(),
+            },
+        }
+    }
+}

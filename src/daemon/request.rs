@@ -1,0 +1,69 @@
+//! A mount that is to be made: its root, its configuration, and who asks for it.
+
+use std::path::{Path, PathBuf};
+
+use crate::backing::Root;
+use crate::config::{Config, refuse_link_on_the_way};
+use crate::failure::Outcome;
+
+pub struct MountRequest {
+    pub root: Root,
+    /// The root as the user wrote it, which links may use too.
+    pub root_as_given: PathBuf,
+    pub mountpoint: PathBuf,
+    pub config: Config,
+    pub frontend: Frontend,
+}
+
+/// What a mount is for. All that the user can choose is in the [`Config`] instead.
+pub enum Frontend {
+    /// `rootbound mount`, or fstab.
+    Command,
+    /// One of the roots of `rootbound run`.
+    Sandbox {
+        /// The other roots that the command sees, each at its own path. Links may lead into them.
+        peers: Vec<PathBuf>,
+        /// The read-only directories that it sees. Links may name the executable files in them.
+        executables: Vec<PathBuf>,
+    },
+    /// A Docker volume. Whoever can reach the mount may do all that the root's owner may.
+    Volume,
+    /// The trial mount of `rootbound doctor`.
+    Trial,
+}
+
+impl MountRequest {
+    /// Pins the root, through the overlay if there is one.
+    pub fn new(root: &Path, mountpoint: &Path, config: Config, frontend: Frontend) -> Outcome<Self> {
+        let mut pinned = Root::open(root, config.mount.cross_mounts)?;
+        if let Some(file) = &config.mount.policy {
+            refuse_link_on_the_way(file, pinned.path())?;
+        }
+        if let Some(dir) = &config.mount.overlay {
+            pinned = crate::overlay::open(pinned, dir, &config)?;
+        }
+        Ok(Self {
+            root: pinned,
+            root_as_given: root.into(),
+            mountpoint: mountpoint.into(),
+            config,
+            frontend,
+        })
+    }
+
+    /// Whether every caller is let in, without the kernel's check of permissions.
+    pub(super) fn admits_anyone(&self) -> bool {
+        matches!(self.frontend, Frontend::Volume)
+    }
+
+    /// Whether everything is stored as the root directory's owner, whoever makes it.
+    pub(super) fn stores_as_owner(&self) -> bool {
+        self.config.mount.as_user.is_some() || self.admits_anyone()
+    }
+
+    /// Whether the mount point is a private one. A crashed daemon's mount is otherwise left in place, so that nobody
+    /// writes into the bare directory unguarded.
+    pub(super) fn may_unmount_after_crash(&self) -> bool {
+        matches!(self.frontend, Frontend::Sandbox { .. } | Frontend::Trial)
+    }
+}

@@ -1,0 +1,105 @@
+//! The preset on a root that is a git directory, and on one that has been made to look more or less like one.
+
+use crate::support::{Mode, Scratch, have, with_and_without_overlay};
+
+/// Run in the top of a git directory.
+const GIT_IS_GUARDED: &str = r#"
+    refused EPERM put hooks/post-receive planted
+    refused EPERM put config planted
+    fails git config --file config core.fsmonitor planted
+"#;
+
+#[test]
+fn a_bare_repository_of_any_name_is_guarded_and_works() {
+    if !have("git") {
+        return;
+    }
+    with_and_without_overlay(|scratch| {
+        scratch.host("git init -q --bare .; git init -q ../work; git -C ../work commit -q --allow-empty -m first");
+        let mount = scratch.mount("--preset agent");
+        mount.sh(GIT_IS_GUARDED);
+        mount.sh(r#"
+            git -C "$SCRATCH/work" push -q "$MNT" HEAD:refs/heads/rotate.key
+            git symbolic-ref HEAD refs/heads/rotate.key; git gc -q; git config user.name Other
+            prints first git log --format=%s"#);
+        mount.unmount();
+        scratch.mount("").sh("put hooks/post-receive mine");
+    });
+}
+
+#[test]
+fn run_check_and_apply_see_a_bare_repository_too() {
+    if !(have("git") && have("bwrap")) {
+        return;
+    }
+    Scratch::new(Mode::USER).host(
+        r#"
+        git init -q --bare .; touch hooks/update
+        refused EPERM rootbound run -- touch hooks/post-receive
+        ln hooks/update twin; exits 1 rootbound check --preset agent .; contains "$output" hard-link-past-rule; rm twin
+
+        rootbound run --preset none --overlay ../over -- sh -ec '
+            git symbolic-ref HEAD refs/heads/other; touch hooks/post-receive; git config core.fsmonitor planted'
+        exits 1 rootbound apply ../over --preset agent; contains "$output" "because of 2 refusals"
+        # The manifest does not say what kind of root it has, so the same holds for the recorded preset.
+        sed -i 's/"none"/"agent"/' ../over/overlay.json
+        exits 1 rootbound apply ../over; contains "$output" "refused: hooks/post-receive"; contains "$output" "refused: config"
+        rootbound apply ../over HEAD; holds HEAD "ref: refs/heads/other"
+        "#,
+    );
+}
+
+#[test]
+fn damaging_a_bare_repository_does_not_unguard_the_next_mount() {
+    if !have("git") {
+        return;
+    }
+    for damage in [
+        "rm HEAD",
+        "put HEAD nonsense",
+        "rm HEAD; mkdir HEAD",
+        "rm HEAD; mv objects o; mv refs r",
+        "rm HEAD config; mv objects o",
+        "mkdir .git",
+        "touch .env",
+    ] {
+        let scratch = Scratch::new(Mode::ROOT);
+        scratch.host("git init -q --bare .; echo 'version = 1' >../policy.toml");
+        let first = scratch.mount("--preset agent");
+        first.sh(damage);
+        first.unmount();
+        let second = scratch.mount("--preset agent --policy policy.toml");
+        second.sh(GIT_IS_GUARDED);
+        second.sh(&format!(r#"rootbound reload "$MNT"; {GIT_IS_GUARDED}"#));
+    }
+}
+
+#[test]
+fn a_work_tree_that_poses_as_a_git_directory_keeps_its_rules() {
+    if !have("git") {
+        return;
+    }
+    Scratch::new(Mode::ROOT).host(
+        r#"
+        # poses NAME SECRET SCRIPT: the root NAME holds SECRET, and has been furnished by SCRIPT.
+        poses() {
+            mkdir -p "$(dirname "$1/$2")"; put "$1/$2" secret; (cd "$1"; eval "$3")
+            rootbound mount --preset agent "$1" "$MNT"
+            absent "$MNT/$2"; refused EPERM mkdir "$MNT/.vscode"; put "$MNT/ordinary" work
+            refused EPERM put "$MNT/HEAD" planted; refused EPERM put "$MNT/config" planted
+            rootbound unmount "$MNT"
+        }
+        poses top .env 'git init -q --bare .'
+        poses deep api/.env 'git init -q --bare .'
+        poses deep.git api/v1/.env 'git init -q --bare .'
+        poses cloned.git logs/.env 'git init -q --bare .; git init -q ../other; mv ../other/.git .'
+        poses bare-bones logs/.env 'mkdir objects refs; put HEAD "ref: refs/heads/main"'
+
+        # Names that git uses are no sign by themselves.
+        mkdir -p app/{hooks,objects,refs}; put app/config settings
+        rootbound mount --preset agent app "$MNT"
+        touch "$MNT"/{hooks/use-state.js,objects/a,config}
+        rootbound unmount "$MNT"
+        "#,
+    );
+}
