@@ -143,36 +143,40 @@ fn the_preset_guards_secrets_and_what_the_host_runs() {
 
 #[test]
 fn patterns_that_would_match_nothing_are_errors() {
-    for pattern in ["", "!", "#x", "./a", "a/../b", "~/x", "a[", " a", "a\nb"] {
+    for pattern in [
+        "",
+        "!",
+        "#x",
+        "./a",
+        "a/../b",
+        "~/x",
+        "a[",
+        " a",
+        "a\nb",
+        "a\\",
+        "[[:word:]]",
+    ] {
         assert!(check_pattern(pattern).is_err(), "{pattern:?}");
     }
 }
 
 #[test]
-fn a_git_config_may_change_only_harmless_keys() {
-    let old = "[core]\n\tbare = false\n\tpager = less\n";
-    let vet = |added: &str| vet_git_config(old.as_bytes(), format!("{old}{added}").as_bytes());
-    for harmless in [
-        "[User]\nName = A B\n",
-        "[remote \"o\"]\nurl = git@host:a/b.git\n[branch \"a/b\"]\nremote = o\n",
-    ] {
-        assert_eq!(vet(harmless), Ok(()), "{harmless}");
+fn escapes_and_classes_match_other_spellings_where_case_is_folded() {
+    let rules = rules(&[r"/a\ ", r"b\./c", "[[:upper:]]x"], &[], Preset::None);
+    for path in ["A", "b/C", "yx"] {
+        assert_eq!(access(&rules, path, Kind::File, true), Some(Access::Hidden), "{path}");
+        assert_eq!(access(&rules, path, Kind::File, false), None, "{path}");
     }
-    for harmful in [
-        "fsmonitor = x\n",
-        "pager = x\n",
-        "[user] name = x\n[core] hooksPath = y\n",
-        "[include]\npath = x\n",
-        "[alias]\nst = !x\n",
-        "[remote \"o\"]\nurl = ext::sh\n",
-        "[remote \"o\"]\nurl = ext:\"\":sh\n",
-        "[remote.o]\nuploadpack = x\n",
-        "[user]\nname = x\\\\\n[core]\neditor = y\n",
-        "[user]\nname = x # \\\n[core]\neditor = y\n",
-        "[user]\n# x\r[core]\n",
-        "[user",
-    ] {
-        assert!(vet(harmful).is_err(), "{harmful}");
+}
+
+#[test]
+fn a_hostile_path_is_matched_in_bounded_time() {
+    let (stars, deep) = ("*a".repeat(30) + "*[b]", "**/a*/".repeat(8) + "[b]");
+    let rules = rules(&[&stars, &deep], &[], Preset::None);
+    let start = std::time::Instant::now();
+    for path in [vec!["a"; 2000].join("/"), vec!["a".repeat(255); 16].join("/")] {
+        assert_eq!(access(&rules, &path, Kind::File, false), None);
     }
-    assert!(vet_git_config(old.as_bytes(), b"").unwrap_err().contains("core.pager"));
+    assert!(start.elapsed().as_secs() < 5, "{:?}", start.elapsed());
+    assert!(check_pattern(&"*a".repeat(65)).is_err());
 }

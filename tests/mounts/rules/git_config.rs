@@ -18,6 +18,10 @@ fn only_harmless_keys_change() {
             done
             refused EPERM git config --unset core.pager
             refused EPERM git remote add helper "ext::sh -c x"
+            refused EPERM git remote set-url six /elsewhere
+            refused EPERM git config remote.six.promisor true
+            refused EPERM git config remote.--upload-pack=./m.promisor true
+            refused EPERM git config extensions.refStorage "files://$OUT"
             refused EPERM rm -f .git/config
             refused EPERM chmod 666 .git/config
             absent .git/config.lock

@@ -3,15 +3,17 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::land;
-use crate::support::{Mode, Scratch, have, in_modes, with_and_without_overlay};
+use super::{land, with_each_git};
+use crate::support::{Cache, Mode, Scratch, have, in_modes, with_and_without_overlay};
 
 #[test]
 fn everyday_git_is_refused_nothing() {
-    with_and_without_overlay(|scratch| {
-        scratch.host(r#"git init -q --bare "$OUT/origin"; git init -q; put f 1; git add f; git commit -qm first"#);
-        let mount = scratch.mount("--preset agent");
-        mount.sh(r#"
+    with_each_git(
+        |_| true,
+        |scratch| {
+            scratch.host(r#"git init -q --bare "$OUT/origin"; git init -q; put f 1; git add f; git commit -qm first"#);
+            let mount = scratch.mount("--preset agent");
+            mount.sh(r#"
             git config user.name "An Agent"
             put f 2
             git stash -q
@@ -24,22 +26,59 @@ fn everyday_git_is_refused_nothing() {
             git push -qu origin HEAD
             git branch -m config
             git remote rename origin upstream
+            git checkout -qb x.key --track upstream/main
+            git push -qu upstream HEAD
+            git tag prod.env
+            git remote add spare git@example.com:a/b.git
+            git remote remove spare
+            GIT_SEQUENCE_EDITOR="sed -i 2s/pick/fixup/" git rebase -qi --root
+            git sparse-checkout set docs
+            git sparse-checkout disable
             git gc -q
 
             git init -q made
             prints true git -C made config core.filemode
+            exits 1 git -C made config core.symlinks
             git init -q --bare made.git
+            git push -q made.git x.key prod.env
+            git init -q --object-format=sha256 other
+            git clone -q --depth 1 "file://$PWD" shallow
+            git clone -q --mirror . mirror.git
             git clone -q . copy
             mv copy renamed
             git -C renamed pull -q
-            rm -rf made made.git renamed
+            rm -rf made made.git other shallow mirror.git renamed
         "#);
-        assert_eq!(mount.counter("refusals"), 0, "{}", mount.log());
-        land(scratch, mount);
-        scratch.host(
-            r#"prints f ls; prints "An Agent" git log -1 --format=%an; prints upstream git config branch.main.remote"#,
+            assert_eq!(mount.counter("refusals"), 0, "{}", mount.log());
+            land(scratch, mount);
+            scratch.host(
+            r#"prints f ls; prints "An Agent" git log -1 --format=%cn; prints upstream git config branch.main.remote"#,
         );
-    });
+        },
+    );
+}
+
+#[test]
+fn a_partial_clone_of_the_host_fetches_and_is_renamed() {
+    with_each_git(
+        |mode| mode.user && mode.cache == Cache::Auto,
+        |scratch| {
+            scratch.host(
+                r#"
+            git init -q "$OUT/origin"
+            (cd "$OUT/origin"; git config uploadpack.allowFilter true; put f 1; git add f; git commit -qm first)
+            git clone -q --no-checkout --filter=blob:none "file://$OUT/origin" .
+            "#,
+            );
+            scratch.mount("--preset agent").sh(r#"
+            git remote rename origin upstream
+            git checkout -q main
+            holds f 1
+            fails git clone --filter=blob:none "file://$OUT/origin" another
+            logged "partial clone"
+        "#);
+        },
+    );
 }
 
 #[test]

@@ -1,0 +1,44 @@
+//! Decides whether one git config may replace another. It may if every difference is in a harmless setting, and
+//! the remotes that it already has still lead where they did.
+
+mod harmless;
+mod parse;
+mod remotes;
+
+use parse::Setting;
+
+/// The error says what is wrong with `new`.
+pub fn vet_git_config(old: &[u8], new: &[u8]) -> Result<(), String> {
+    // Git and the parser might disagree on where such a line ends.
+    let has_stray_return = new
+        .split(|&byte| byte == b'\r')
+        .skip(1)
+        .any(|rest| !rest.starts_with(b"\n"));
+    if new.contains(&0) || has_stray_return {
+        return Err("the new git config holds control characters".into());
+    }
+    let old = parse::settings(old).ok_or("the present git config cannot be parsed")?;
+    let new = parse::settings(new).ok_or("the new git config cannot be parsed")?;
+    keeps_other_settings(&old, &new)?;
+    remotes::check(&old, &new)
+}
+
+/// What is not known to be harmless was written by the user. It must all stay, and in order, since the last one wins.
+fn keeps_other_settings(old: &[Setting], new: &[Setting]) -> Result<(), String> {
+    let (old, new) = (not_harmless(old), not_harmless(new));
+    let same = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    // Where the lists first differ, the longer one has what was added or removed.
+    let longer = if old.len() > new.len() { &old } else { &new };
+    match longer.get(same) {
+        None => Ok(()),
+        Some((setting, problem)) => Err(format!("it changes {} in a git config, {problem}", setting.name())),
+    }
+}
+
+fn not_harmless(settings: &[Setting]) -> Vec<(&Setting, &'static str)> {
+    let with_problem = |setting| Some((setting, harmless::check(setting).err()?));
+    settings.iter().filter_map(with_problem).collect()
+}
+
+#[cfg(test)]
+mod tests;

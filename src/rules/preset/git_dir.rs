@@ -1,0 +1,80 @@
+//! Which files of a git directory steer the host's git. Each path here is relative to a git directory.
+//!
+//! `docs/git.md` goes through git's layout entry by entry, and says why the other entries are left alone.
+
+use crate::rules::Access;
+use crate::tree::Kind;
+
+pub const REDIRECTION: (Access, &str) = (Access::Protected, "git redirection");
+const HOOK: (Access, &str) = (Access::Protected, "git hook");
+const CONFIG: (Access, &str) = (Access::GitConfig, "git config");
+/// Settings in another format than a config's, whose content is therefore not checked.
+const OTHER_SETTINGS: (Access, &str) = (Access::Protected, "git settings");
+
+/// The rule for a `kind` of thing at `path`.
+pub fn rule(path: &[&str], kind: Kind) -> Option<(Access, &'static str)> {
+    // Git appends to its logs and overwrites files such as COMMIT_EDITMSG in place, following any link. Through one,
+    // the host's next commit would write text of the caller's choice into a hook, or to a file outside the root.
+    if kind == Kind::Link && !is_symlink_probe(path) {
+        return Some(REDIRECTION);
+    }
+    readings(path).filter_map(|path| rule_for_entry(path, kind)).max()
+}
+
+/// The path as seen from each git directory that it may lie in.
+///
+/// Submodules and linked work trees have git directories of their own. A submodule's name may hold slashes, and even
+/// `refs/heads`, so every directory beneath `modules` may be one. A linked work tree may have submodules in turn.
+fn readings<'a>(path: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str]> {
+    let nested_starts = match path {
+        ["modules" | "worktrees", ..] => 2..path.len(),
+        _ => 0..0,
+    };
+    std::iter::once(path).chain(nested_starts.map(|at| &path[at..]))
+}
+
+fn rule_for_entry(path: &[&str], kind: Kind) -> Option<(Access, &'static str)> {
+    match path {
+        // `git init` copies these in, and git never runs them.
+        ["hooks", name] if kind == Kind::File && name.ends_with(".sample") => None,
+        ["hooks", _, ..] => Some(HOOK),
+        // Git reads nothing from a directory that has one of the names below.
+        _ if kind == Kind::Dir => None,
+        ["config" | "config.worktree"] => Some(CONFIG),
+        // These name another directory to take the config and the hooks from, or to use as the work tree.
+        ["commondir" | "gitdir"] => Some(REDIRECTION),
+        // These lend another repository's objects, which a checkout then copies to where the caller can read them.
+        ["objects", .., "info", "alternates" | "http-alternates"] => Some(REDIRECTION),
+        // These define remotes, with any URL, and a URL can name a program.
+        ["remotes" | "branches", _] => Some(OTHER_SETTINGS),
+        // These choose filters and merge drivers, and rewrite history, where no diff would show it.
+        ["info", "attributes" | "grafts"] => Some(OTHER_SETTINGS),
+        _ => None,
+    }
+}
+
+/// Whether this is where `git init` makes and removes a link, to learn whether links work: `t` and six random letters
+/// or digits, at the top. If that fails, git checks out every link as a plain file from then on.
+///
+/// Git has no file of its own with such a name, and appends only beneath `logs`, so nothing is written through it.
+fn is_symlink_probe(path: &[&str]) -> bool {
+    match path {
+        [name] => name.len() == 7 && name.starts_with('t') && name.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+        _ => false,
+    }
+}
+
+/// Whether this is a ref or its log. Git allows no part of a ref's name to start with a dot.
+pub fn is_named_after_a_ref(path: &[&str]) -> bool {
+    readings(path).any(|path| match path {
+        ["refs", name @ ..] | ["logs", "refs", name @ ..] => !name.iter().any(|part| part.starts_with('.')),
+        _ => false,
+    })
+}
+
+/// Whether this is where `git rerere` keeps a resolved file. The host's next commit copies here whichever file
+/// `MERGE_RR` names, be it a secret or outside the root. Git carries on when it cannot read or write this copy, but
+/// stops in mid-merge when it cannot write `MERGE_RR`, so the copy is the one to guard.
+pub fn is_recorded_resolution(path: &[&str]) -> bool {
+    readings(path).any(|path| matches!(path, ["rr-cache", _, name] if name.starts_with("postimage")))
+}

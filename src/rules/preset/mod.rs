@@ -1,0 +1,171 @@
+//! The `agent` preset. `docs/rules.md` and `docs/git.md` list the same names for users.
+
+mod git_dir;
+mod secrets;
+mod settings;
+
+use smallvec::SmallVec;
+
+use super::{Access, Rule, Ruling};
+use crate::tree::Kind;
+
+/// Starts the names of the daemon's own temporary files in a git directory.
+pub const PRIVATE_PREFIX: &str = ".rootbound-";
+
+const ENV_FILE: &str = "environment file";
+const PRIVATE_KEY: &str = "private key";
+const RESOLUTION: &str = "recorded conflict resolution";
+const TOOL_SETTINGS: &str = "editor and agent settings";
+/// The rules that hide.
+pub const SECRETS: [&str; 3] = [ENV_FILE, PRIVATE_KEY, RESOLUTION];
+/// The rules about files in a work tree.
+pub const TRACKABLE: [&str; 3] = [ENV_FILE, PRIVATE_KEY, TOOL_SETTINGS];
+
+/// Beneath these, secrets and settings are what a package shipped, and no tool looks for its own there.
+const PACKAGE_DIRS: [&str; 6] = [
+    "node_modules",
+    "site-packages",
+    "dist-packages",
+    "vendor",
+    ".pnpm-store",
+    ".uv-cache",
+];
+
+#[derive(Clone, Copy)]
+pub struct Context {
+    /// The path is in folded spelling.
+    pub folded: bool,
+    /// The root is a git directory.
+    pub in_git_dir: bool,
+}
+
+/// False for most paths, and only if [`rulings`] has nothing for any spelling of `path` outside a git directory.
+/// This is all that the preset costs an ordinary lookup.
+pub fn may_apply(path: &[u8]) -> bool {
+    // Letters outside ASCII may fold to any of the guarded names.
+    if !path.is_ascii() || starts_with_in_any_case(path, b"head") {
+        return true;
+    }
+    let name_may_be_guarded = |name| starts_with_in_any_case(name, b"id_") || settings::may_start_with(name);
+    if path.split(|&byte| byte == b'/').any(name_may_be_guarded) {
+        return true;
+    }
+    // Every other guarded name is known by the three letters after one of its dots.
+    memchr::memchr_iter(b'.', path).any(|dot| match path[dot + 1..].first_chunk::<3>() {
+        Some(letters) => matches!(
+            &letters.map(|byte| byte.to_ascii_lowercase()),
+            b"git" | b"env" | b"ssh" | b"pem" | b"key" | b"p12" | b"pfx" | b"ppk" | b"cod" | b"sub"
+        ),
+        None => false,
+    })
+}
+
+fn starts_with_in_any_case(text: &[u8], start: &[u8]) -> bool {
+    text.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start))
+}
+
+/// The rule that hides `path` and the rule that protects it. Each can be lifted without the other.
+pub fn rulings(path: &[u8], kind: Kind, context: Context) -> [Option<Ruling>; 2] {
+    let path = String::from_utf8_lossy(path);
+    let names: SmallVec<[&str; 16]> = path.split('/').collect();
+    let last = names.last().copied().unwrap_or_default();
+    if last.starts_with(PRIVATE_PREFIX) && paths_in_git_dirs(&names, context).next().is_some() {
+        let temporary_file = Ruling {
+            access: Access::Hidden,
+            rule: Rule::Own("temporary file"),
+        };
+        return [Some(temporary_file), None];
+    }
+
+    let ruling = |(access, what)| Ruling {
+        access,
+        rule: Rule::Preset(what),
+    };
+    let hidden = hidden_as(&names, kind, context).map(|what| (Access::Hidden, what));
+    let protected = match (git_rule(&names, kind, context), is_tool_setting(&names, kind, context)) {
+        // Where both apply, git's rule is named, because a checkout does not lift it.
+        (Some((_, what)), true) => Some((Access::Protected, what)),
+        (None, true) => Some((Access::Protected, TOOL_SETTINGS)),
+        (git, false) => git,
+    };
+    [hidden.map(ruling), protected.map(ruling)]
+}
+
+/// The rest of the path after each git directory on it. A bare repository counts too: pushing to it runs its hooks.
+fn paths_in_git_dirs<'a>(names: &'a [&'a str], context: Context) -> impl Iterator<Item = &'a [&'a str]> {
+    let follows_git_dir = move |at: &usize| match at {
+        0 => context.in_git_dir,
+        _ => names[at - 1].ends_with(".git"),
+    };
+    (0..names.len()).filter(follows_git_dir).map(|at| &names[at..])
+}
+
+/// The leading names of the path that lie in a work tree, which is all of them unless it enters a `.git`.
+fn in_work_tree<'a>(names: &'a [&'a str], context: Context) -> &'a [&'a str] {
+    if context.in_git_dir {
+        return &[];
+    }
+    &names[..names.iter().position(|name| *name == ".git").unwrap_or(names.len())]
+}
+
+/// Where the path enters a directory of packages. In a git directory `vendor` is only a submodule's name.
+fn package_dir_at(names: &[&str], context: Context) -> Option<usize> {
+    let work_tree = in_work_tree(names, context);
+    work_tree.iter().position(|name| PACKAGE_DIRS.contains(name))
+}
+
+fn hidden_as(names: &[&str], kind: Kind, context: Context) -> Option<&'static str> {
+    if paths_in_git_dirs(names, context).any(git_dir::is_recorded_resolution) {
+        return Some(RESOLUTION);
+    }
+    let package_dir = package_dir_at(names, context);
+    // A branch may be called `prod.env`.
+    let is_ref = paths_in_git_dirs(names, context).any(git_dir::is_named_after_a_ref);
+    if kind != Kind::Dir && package_dir.is_none() && !is_ref {
+        let last = names.last()?;
+        if secrets::is_env_file(last) {
+            return Some(ENV_FILE);
+        }
+        if secrets::is_private_key(last) {
+            return Some(PRIVATE_KEY);
+        }
+    }
+    let above_packages = &names[..package_dir.unwrap_or(names.len())];
+    above_packages.contains(&".ssh").then_some(PRIVATE_KEY)
+}
+
+fn is_tool_setting(names: &[&str], kind: Kind, context: Context) -> bool {
+    let mut searched = match package_dir_at(names, context) {
+        Some(at) => &names[..at],
+        None => in_work_tree(names, context),
+    };
+    // In a bare repository a branch may be called `mise.toml`. The directories above the repository still count.
+    if let Some(ref_path) = paths_in_git_dirs(searched, context).find(|path| git_dir::is_named_after_a_ref(path)) {
+        searched = &searched[..searched.len() - ref_path.len()];
+    }
+    // If the path goes on, the part that tools search ends in a directory.
+    let kind = if searched.len() < names.len() { Kind::Dir } else { kind };
+    settings::covers(searched, kind)
+}
+
+fn git_rule(names: &[&str], kind: Kind, context: Context) -> Option<(Access, &'static str)> {
+    let last = names.last()?;
+    // A HEAD at the top would let git take the root itself for a git directory, with any config.
+    let is_top_head = !context.in_git_dir && names == [if context.folded { "head" } else { "HEAD" }];
+    // A file `.git`, or a link in a git directory's place, sends git to a directory that no rule covers.
+    let redirects = match kind {
+        Kind::Dir => false,
+        Kind::File => is_top_head || *last == ".git",
+        Kind::Link => is_top_head || last.ends_with(".git"),
+    };
+    if redirects {
+        return Some(git_dir::REDIRECTION);
+    }
+    // A branch may be called `x.git`, so what is harmless in the inner directory may not be so in the outer one.
+    paths_in_git_dirs(names, context)
+        .filter_map(|inside| git_dir::rule(inside, kind))
+        .max()
+}
+
+#[cfg(test)]
+mod tests;

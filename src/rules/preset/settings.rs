@@ -1,0 +1,101 @@
+//! The files from which agents, hook managers, shells and editors take commands, and run them without being asked.
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+use crate::tree::Kind;
+
+/// Each is guarded at any depth, with all that lies beneath it. A `*` stands for any text within one name, and
+/// may not be among the first four characters of an entry, by which the entries are indexed.
+#[rustfmt::skip]
+pub const PATHS: &[&str] = &[
+    // Coding agents: hooks, plugins and MCP servers.
+    ".agent", ".agents", ".aider.conf.yml", ".aider.model.*", ".amazonq", ".amp", ".augment", ".claude", ".cline",
+    ".clinerules", ".codebuddy", ".codex", ".continue", ".copilot", ".crush.json", "crush.json", ".cursor", ".devin",
+    ".factory", ".gemini", ".github/agents", ".github/copilot", ".github/extensions", ".github/hooks",
+    ".github/lsp.json", ".github/mcp.json", ".goose", ".junie", ".kilo", ".kilocode", "kilo.json", "kilo.jsonc",
+    ".kiro", ".mcp.json", ".opencode", ".opencode.json", "opencode.json", "opencode.jsonc", ".openhands", ".pi",
+    ".qwen", ".roo", ".trae", ".vibe", ".windsurf",
+    // What git's hooks and filters read.
+    ".cargo-husky", "captainhook.json", ".git-hooks", ".githooks", "hk.pkl", "hk.local.pkl", ".config/hk.*", ".husky",
+    ".huskyrc*", "husky.config.*", ".lefthook*", "lefthook*.yml", "lefthook*.yaml", "lefthook*.toml", "lefthook*.json",
+    "lefthook*.jsonc", ".config/lefthook*", ".lfsconfig", ".lintstagedrc*", "lint-staged.config.*", ".overcommit.yml",
+    ".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml", ".simple-git-hooks.*", "simple-git-hooks.*",
+    // Shells and version managers, on entering the directory.
+    ".autoenv*", ".envrc", ".envrc.local", ".mise", ".mise*.toml", "mise.toml", "mise.*.toml", "mise/conf.d",
+    "mise/config*.toml", ".config/mise*", ".rtx*.toml", ".rvmrc",
+    // Editors, on opening the project.
+    ".devcontainer", ".devcontainer.json", ".dir-locals*.el", ".exrc", ".fleet", ".helix", ".idea", ".lazy.lua",
+    ".lvimrc", ".neoconf.json", ".nvim.lua", ".nvimrc", ".theia", ".vim/coc-settings.json", ".vimrc", ".vscode",
+    ".ycm_extra_conf.py", ".zed",
+];
+
+/// Editors' project files, which may have any name before these.
+pub const SUFFIXES: [&str; 2] = [".code-workspace", ".sublime-project"];
+
+/// An entry of [`PATHS`], split at its slash.
+struct GuardedPath {
+    first: &'static str,
+    second: Option<&'static str>,
+}
+
+/// Every name of every path is looked up here, so that must not take a pass over the whole list.
+static BY_START: LazyLock<HashMap<[u8; 4], Vec<GuardedPath>>> = LazyLock::new(|| {
+    let mut index = HashMap::<_, Vec<_>>::default();
+    for path in PATHS {
+        let (first, second) = match path.split_once('/') {
+            Some((first, second)) => (first, Some(second)),
+            None => (*path, None),
+        };
+        let entries = index.entry(start_of(first.as_bytes())).or_default();
+        entries.push(GuardedPath { first, second });
+    }
+    index
+});
+
+/// The first four bytes of an ASCII name, in a form that is the same for all its spellings.
+fn start_of(name: &[u8]) -> [u8; 4] {
+    let mut start = [0; 4];
+    for (slot, byte) in start.iter_mut().zip(name) {
+        // FAT and SMB take `.pi.` and `.pi ` for `.pi`.
+        if !matches!(byte, b'.' | b' ') {
+            *slot = byte.to_ascii_lowercase();
+        }
+    }
+    start
+}
+
+/// False only if no spelling of the ASCII `name` begins an entry of [`PATHS`].
+pub fn may_start_with(name: &[u8]) -> bool {
+    BY_START.contains_key(&start_of(name))
+}
+
+/// Whether a `kind` of thing at `path` is one of these files, lies beneath one, or could stand in for one.
+pub fn covers(path: &[&str], kind: Kind) -> bool {
+    for (at, name) in path.iter().enumerate() {
+        let Some(entries) = BY_START.get(&start_of(name.as_bytes())) else {
+            continue;
+        };
+        for entry in entries.iter().filter(|entry| matches(entry.first, name)) {
+            let is_covered = match (entry.second, path.get(at + 1)) {
+                (None, _) => true,
+                (Some(second), Some(next)) => matches(second, next),
+                // Through a link `.github`, the host would find `.github/hooks` in a directory that no rule covers.
+                (Some(_), None) => kind == Kind::Link,
+            };
+            if is_covered {
+                return true;
+            }
+        }
+    }
+    let last = path.last().copied().unwrap_or_default();
+    kind != Kind::Dir && SUFFIXES.iter().any(|suffix| last.ends_with(suffix))
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => name == pattern,
+    }
+}

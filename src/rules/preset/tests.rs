@@ -1,0 +1,133 @@
+use super::secrets::{EXAMPLE_WORDS, KEY_SUFFIXES, PUBLIC_PEM_WORDS, SSH_KEYS};
+use super::*;
+
+/// The strictest rule's access, in a root that is a work tree or a git directory.
+fn access(path: &str, kind: Kind, in_git_dir: bool) -> Option<Access> {
+    let context = Context {
+        folded: false,
+        in_git_dir,
+    };
+    let mut found = rulings(path.as_bytes(), kind, context).into_iter().flatten();
+    found.next().map(|ruling| ruling.access)
+}
+
+/// Asserts the access of each path in every kind of git directory.
+#[track_caller]
+fn in_every_git_dir(expected: Option<Access>, kind: Kind, paths: &[&str]) {
+    for path in paths {
+        for dir in [".git", "a/b.git", ".git/modules/vendor/m", ".git/worktrees/w"] {
+            assert_eq!(access(&format!("{dir}/{path}"), kind, false), expected, "{dir}/{path}");
+        }
+        assert_eq!(access(path, kind, true), expected, "{path}");
+    }
+}
+
+#[test]
+fn what_steers_git_is_protected_and_what_it_works_with_is_not() {
+    let steering = [
+        "remotes/origin",
+        "branches/origin",
+        "objects/info/alternates",
+        "objects/info/http-alternates",
+        "info/attributes",
+        "info/grafts",
+        "commondir",
+        "hooks/pre-commit.d/a.sample",
+    ];
+    in_every_git_dir(Some(Access::Protected), Kind::File, &steering);
+    let everyday = ["refs/remotes/origin/main", "info/exclude", "shallow", "hooks/a.sample"];
+    in_every_git_dir(None, Kind::File, &everyday);
+    in_every_git_dir(None, Kind::Dir, &["branches", "hooks", "refs/remotes/origin"]);
+}
+
+#[test]
+fn the_only_link_in_a_git_directory_is_gits_probe() {
+    let links = [
+        "logs",
+        "logs/HEAD",
+        "COMMIT_EDITMSG",
+        "hooks/a.sample",
+        "logs/testing",
+        "logs/refs/heads/a.git/testing",
+    ];
+    in_every_git_dir(Some(Access::Protected), Kind::Link, &links);
+    assert_eq!(access(".git/tAb3xYz", Kind::Link, false), None);
+    assert_eq!(access("bare.git", Kind::Link, false), Some(Access::Protected));
+}
+
+#[test]
+fn secrets_in_a_git_directory_are_hidden_and_refs_are_not() {
+    let secrets = ["deploy.key", "info/a.env", "logs/id_rsa", "refs/.env", ".ssh/a"];
+    in_every_git_dir(Some(Access::Hidden), Kind::File, &secrets);
+    in_every_git_dir(Some(Access::Hidden), Kind::File, &["rr-cache/0a/postimage.1"]);
+    let refs = ["refs/heads/x.key", "logs/refs/tags/prod.env", "refs/heads/mise.toml"];
+    in_every_git_dir(None, Kind::File, &refs);
+    assert_eq!(
+        access(".vscode/a.git/refs/x", Kind::File, false),
+        Some(Access::Protected)
+    );
+}
+
+#[test]
+fn a_directory_above_settings_is_free_but_may_be_no_link() {
+    for path in [".github", "a/.config", "mise"] {
+        assert_eq!(access(path, Kind::Dir, false), None, "{path}");
+        assert_eq!(access(path, Kind::Link, false), Some(Access::Protected), "{path}");
+    }
+    for path in [
+        ".github/workflows/ci.yml",
+        ".config/nextest.toml",
+        "src/mise/main.rs",
+        "docs/lefthook.md",
+        ".aider.chat.history.md",
+        "node_modules/a/lefthook.yml",
+    ] {
+        assert_eq!(access(path, Kind::File, false), None, "{path}");
+    }
+}
+
+#[test]
+fn the_shortcut_skips_no_guarded_name_in_any_spelling() {
+    let mut names = vec![];
+    for text in ["", "x"] {
+        names.extend(settings::PATHS.iter().map(|path| path.replace('*', text)));
+    }
+    for suffix in [&KEY_SUFFIXES[..], &settings::SUFFIXES, &[".env", ".pem"]].concat() {
+        names.push(format!("a{suffix}"));
+    }
+    names.extend(SSH_KEYS.map(String::from));
+    names.extend([".ssh/a", ".env.a", ".git", "a.git/config", "a.git/hooks/a"].map(String::from));
+    let nested = names.iter().map(|name| format!("d/{name}"));
+    for path in nested.chain(names.clone()).chain(["HEAD".into()]) {
+        assert!(access(&path, Kind::File, false).is_some(), "{path}");
+        for spelling in [
+            path.to_uppercase(),
+            format!("{}. ", path.replace('/', " ./")),
+            path.replace('.', ".\u{200c}"),
+            path,
+        ] {
+            assert!(may_apply(spelling.as_bytes()), "{spelling}");
+        }
+    }
+    assert!(!may_apply(b".venv/lib/Pkg/main.py"));
+}
+
+#[test]
+fn the_manual_lists_every_name() {
+    let manual = include_str!("../../../docs/rules.md");
+    let lists = [
+        settings::PATHS,
+        &settings::SUFFIXES,
+        &PACKAGE_DIRS,
+        &EXAMPLE_WORDS,
+        &SSH_KEYS,
+        &KEY_SUFFIXES,
+        &PUBLIC_PEM_WORDS,
+    ];
+    for name in lists.concat() {
+        assert!(
+            manual.contains(&format!("{name}`")) || manual.contains(&format!("`{name}*`")),
+            "{name}"
+        );
+    }
+}

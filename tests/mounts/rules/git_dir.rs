@@ -1,0 +1,105 @@
+//! The files of a git directory, other than its hooks and config.
+
+use super::{land, with_each_git};
+use crate::support::{Cache, Mode, Scratch, with_and_without_overlay};
+
+#[test]
+fn no_symlink_gets_beneath_a_git_directory() {
+    with_and_without_overlay(|scratch| {
+        scratch.host("git init -q; git commit -q --allow-empty -m first");
+        scratch.mount("--preset agent").sh("
+            rm .git/logs/HEAD
+            mkdir -p a/logs b/.git-to-be/logs
+            ln -s ../hooks/post-commit a/logs/HEAD
+            ln -s ../hooks/post-commit b/.git-to-be/logs/HEAD
+            refused EPERM ln -s ../hooks/post-commit .git/logs/HEAD
+            refused EPERM ln -P a/logs/HEAD .git/logs/HEAD
+            refused EPERM rename2 a/logs/HEAD .git/logs/HEAD
+            refused EPERM rename2 a/logs/HEAD .git/logs/refs/heads/main EXCHANGE
+            refused EPERM rename2 .git/logs/refs/heads/main a/logs/HEAD EXCHANGE
+            refused EPERM rename2 a/logs .git/logs EXCHANGE
+            refused EPERM rename2 b/.git-to-be b/.git
+            rm -r .git/logs
+            refused EPERM rename2 a/logs .git/logs
+            refused EPERM ln -s ../a/logs .git/logs
+            refused EPERM ln -s a bare.git
+
+            # The name of git's own test for links leads nowhere else.
+            ln -s testing .git/tAAAAAA
+            refused EPERM rename2 .git/tAAAAAA .git/logs
+        ");
+    });
+}
+
+#[test]
+fn nor_by_applying_an_overlay_that_had_no_rules() {
+    let scratch = Scratch::new(Mode {
+        overlay: true,
+        ..Mode::ROOT
+    });
+    scratch.host("git init -q");
+    let mount = scratch.mount("");
+    mount.sh("mkdir .git/logs; ln -s ../hooks/post-commit .git/logs/HEAD");
+    mount.unmount();
+    scratch.host(
+        r#"
+        fails rootbound apply --preset agent "$MNT.overlay"
+        contains "$output" .git/logs/HEAD
+        absent .git/logs/HEAD
+        "#,
+    );
+}
+
+#[test]
+fn remotes_and_alternates_cannot_be_planted() {
+    with_and_without_overlay(|scratch| {
+        scratch.host("git init -q; mkdir -p .git/modules/m");
+        scratch.mount("--preset agent").sh(r#"
+            for dir in .git .git/modules/m; do
+                mkdir -p $dir/{remotes,branches,info,objects/info}
+                for file in {remotes,branches}/origin objects/info/{,http-}alternates info/{attributes,grafts}; do
+                    refused EPERM put $dir/$file "URL: x::y"
+                done
+            done
+        "#);
+    });
+}
+
+#[test]
+fn secrets_in_a_git_directory_are_hidden() {
+    with_and_without_overlay(|scratch| {
+        scratch.host("git init -q; git init -q --bare b.git; put .git/deploy.key s; put b.git/info/prod.env s");
+        scratch.mount("--preset agent").sh("
+            absent .git/deploy.key b.git/info/prod.env
+            refused EPERM rename2 b.git/info b.git/refs/info
+        ");
+    });
+}
+
+#[test]
+fn rerere_copies_no_secret_into_sight_and_stops_no_merge() {
+    with_each_git(
+        |mode| mode.user && mode.cache == Cache::Auto,
+        |scratch| {
+            scratch.host("git init -q; put .env secret; put f 0; git add f; git commit -qm first");
+            let mount = scratch.mount("--preset agent");
+            mount.sh(r#"
+                git config rerere.enabled true
+                git checkout -qb side; put f 1; git commit -qam one
+                git checkout -q main; put f 2; git commit -qam two
+                exits 1 git merge side
+                put f 3; git commit -qam merged
+
+                id=$(git rev-parse HEAD)
+                mkdir .git/rr-cache/$id
+                touch .git/rr-cache/$id/preimage
+                printf '%s\t.env\0' $id >.git/MERGE_RR
+            "#);
+            land(scratch, mount);
+            scratch.host("git commit -q --allow-empty -m host; grep -rq secret .git/rr-cache");
+            scratch
+                .mount("--preset agent")
+                .sh("exits 1 grep -r secret .git/rr-cache");
+        },
+    );
+}
