@@ -68,6 +68,7 @@ pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
         .as_deref()
         .map(|root| real_directory(root, "root"))
         .transpose()?;
+    // The overlay directory names its own root, and whoever can write to it could name another.
     if expected.is_some_and(|expected| expected != overlay.root_path()) {
         return Err(Failure::bad_input(format!(
             "{} was made for another root, {root}",

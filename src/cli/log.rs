@@ -39,6 +39,7 @@ pub fn run(args: &LogArgs) -> Outcome<ExitCode> {
             events => events?,
         };
         let latest = events.last().map_or(seen, |event| event.seq);
+        // Events are numbered, so a gap shows how many the daemon has dropped from its memory.
         let dropped = (latest - seen).saturating_sub(events.len() as u64);
         if dropped > 0 {
             output::note(format_args!(

@@ -45,6 +45,7 @@ pub fn run(args: &ReloadArgs) -> Outcome<ExitCode> {
     let mut mounts = registry.records();
     mounts.retain(|record| record.id == named.id || in_same_sandbox(record));
 
+    // The file is checked and read once, before any mount is told, so that a bad one changes nothing anywhere.
     let trusted = mounts
         .iter()
         .try_for_each(|record| refuse_link_on_the_way(&source.file, &record.root));

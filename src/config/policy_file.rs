@@ -53,6 +53,7 @@ impl PolicyFile {
         if bytes.len() as u64 > MAX_SIZE {
             return Err(Failure::bad_input(format!("{what}: it is larger than 1 MiB")));
         }
+        // A NUL is valid UTF-8, but it is the mark of a file that was saved as UTF-16.
         let text = str::from_utf8(&bytes).map_err(|error| error.valid_up_to());
         let text = text
             .and_then(|text| text.find('\0').map_or(Ok(text), Err))
@@ -87,6 +88,8 @@ impl PolicyReader<'_> {
                 .remedy(format_args!("in: {}", Escaped(line.as_bytes())));
             failure.remedy("the file is TOML: each key appears once, as in hide = ['*.pem', '/secrets/']")
         })?;
+        // Errors are reported in the file's order. The version comes before all, since a newer format may have other
+        // keys.
         let mut entries: Vec<_> = table.get_ref().iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
         let version = entries
@@ -225,6 +228,7 @@ fn line_of(text: &[u8], offset: usize) -> usize {
     text.iter().take(offset).filter(|&&byte| byte == b'\n').count() + 1
 }
 
+/// The known name that `word` is most likely a misspelling of.
 fn closest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.trim_matches(['-', ' ']).to_lowercase();
     let scored = known.map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));

@@ -26,6 +26,7 @@ pub const TIMEOUT: Duration = Duration::from_secs(5);
 /// A reload returns only when every cached name has been compared with the new rules.
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
+/// A request to a daemon.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ask {
@@ -39,6 +40,7 @@ pub enum Ask {
     Reload { rules: RuleSet },
 }
 
+/// What a daemon says of itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub root_lost: bool,

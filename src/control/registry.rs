@@ -40,6 +40,7 @@ impl Record {
     }
 }
 
+/// The open runtime directory. Its files are `ID.json`, `ID.sock` and `ID.log`.
 pub struct Registry {
     path: PathBuf,
     dir: File,
@@ -53,6 +54,7 @@ pub struct Reservation<'a> {
 }
 
 impl Registry {
+    /// Makes the directory if it is missing, and closes it to other users.
     pub fn open() -> Outcome<Self> {
         let uid = rustix::process::geteuid().as_raw();
         let variable = |name| {
@@ -60,6 +62,7 @@ impl Registry {
                 .filter(|value| !value.is_empty())
                 .map(PathBuf::from)
         };
+        // After `su` or `sudo`, `XDG_RUNTIME_DIR` may still name another user's directory.
         let is_own = |dir: &PathBuf| dir.metadata().is_ok_and(|found| found.uid() == uid);
         let path = variable("ROOTBOUND_RUNTIME_DIR").unwrap_or_else(|| {
             let system = Some(PathBuf::from("/run")).filter(|_| uid == 0).filter(is_own);
@@ -112,6 +115,7 @@ impl Registry {
         })
     }
 
+    /// Every record that can be read, of live and dead daemons alike.
     pub fn records(&self) -> Vec<Record> {
         let paths = std::fs::read_dir(&self.path)
             .into_iter()
@@ -133,6 +137,7 @@ impl Registry {
         self.file(id, "log")
     }
 
+    /// Leaves the record and the log, which say what became of a crashed daemon.
     pub fn remove_socket(&self, id: &str) {
         let _ = std::fs::remove_file(self.file(id, "sock"));
     }

@@ -49,6 +49,8 @@ pub fn all(registry: &Registry) -> Vec<MountStatus> {
     for record in &records {
         let is_mounted = mounts.iter().any(|mount| record.describes(mount));
         let report = ask::<Report>(registry, record, &Ask::Status).ok();
+        // A daemon that answers is alive, whether or not its mount shows in this namespace. A socket that only listens
+        // belongs to a stuck one.
         let state = match &report {
             Some(report) if report.root_lost => MountState::RootLost,
             Some(_) if is_mounted => MountState::Serving,
@@ -81,6 +83,7 @@ pub fn all(registry: &Registry) -> Vec<MountStatus> {
 }
 
 impl MountStatus {
+    /// The status of a mount of which only the kernel's table tells.
     fn bare(mountpoint: PathBuf, root: PathBuf, state: MountState) -> Self {
         let (id, pid, cache, rules, features, counters, log) = Default::default();
         Self {
@@ -97,6 +100,7 @@ impl MountStatus {
         }
     }
 
+    /// The status of one of this user's mounts, with the daemon's `report` if it gave one.
     fn own(registry: &Registry, record: &Record, state: MountState, report: Option<Report>) -> Self {
         let log = Some(registry.log_path(&record.id))
             .filter(|log| log.exists())

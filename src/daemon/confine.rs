@@ -34,6 +34,7 @@ pub enum Rights {
 }
 
 impl Rights {
+    /// Decides this before anything is mounted, so that a lack of privilege is an ordinary error.
     pub fn plan(request: &MountRequest) -> Outcome<Self> {
         let can_switch = effective_capabilities().contains(SWITCH_CAPABILITIES);
         if !request.stores_as_owner() {
@@ -75,6 +76,7 @@ impl Rights {
         Ok(Self::Owner { uid, gid, groups })
     }
 
+    /// Takes on these rights, and drops every capability that they do not need.
     pub fn assume(&self) -> Outcome {
         let what = "cannot give up privileges";
         let needed = match self {

@@ -36,6 +36,7 @@ pub struct Mounted {
     pub no_follow: bool,
 }
 
+/// Tries the system call first, and `fusermount3` if that is not permitted.
 pub fn mount(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outcome<Mounted> {
     let device = match mount_directly(root, mountpoint, flags) {
         Err(Errno::PERM | Errno::ACCESS) => mount_with_helper(root, mountpoint, flags)
@@ -57,6 +58,7 @@ pub fn mount(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outcome<Moun
         }
         device => device.or_failed(format_args!("cannot mount on {}", Escaped::path(mountpoint)))?,
     };
+    // The mount table says what was really mounted, which an older helper may have done with fewer flags.
     let mount = mount_table::at(mountpoint).filter(mount_table::Mount::is_rootbound);
     let mount = mount.ok_or_else(|| Failure::failed("the mount point moved while it was being mounted"))?;
     Ok(Mounted {
@@ -99,6 +101,7 @@ pub fn unmount(mountpoint: &Path, lazy: bool) -> Outcome {
     }
 }
 
+/// The options of FUSE itself, each after a comma.
 fn fuse_options(flags: KernelFlags) -> String {
     let options = [
         (flags.allow_other, ",allow_other"),
@@ -136,6 +139,7 @@ fn mount_with_helper(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outc
         fuse_options(flags)
     )
     .into_bytes();
+    // The root's path is the last option. An unescaped comma in it would start another.
     for &byte in root.as_os_str().as_bytes() {
         options.extend(matches!(byte, b',' | b'\\').then_some(b'\\').into_iter().chain([byte]));
     }

@@ -82,6 +82,7 @@ fn check_own_files(request: &MountRequest, mountpoint: &MountPoint, runtime_dir:
     Ok(())
 }
 
+/// Every open file in the mount takes a descriptor here. Returns the limit that is in force afterwards.
 fn raise_descriptor_limit() -> usize {
     let maximum = getrlimit(Resource::Nofile).maximum;
     let wanted = maximum.unwrap_or(MAX_DESCRIPTORS).min(MAX_DESCRIPTORS);

@@ -25,6 +25,7 @@ pub fn unmount(given: &Path, lazy: bool) -> Outcome<Option<u32>> {
     mounting::unmount(&path, lazy)?;
     let Some(record) = record else { return Ok(None) };
 
+    // The daemon ends by itself once the kernel lets go of the mount. If it still listens, someone still uses that.
     let deadline = Instant::now() + if lazy { GRACE / 10 } else { GRACE };
     while control::is_listening(&registry, &record.id) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(2));

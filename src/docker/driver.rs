@@ -38,6 +38,7 @@ impl Driver {
         let common = Config::resolve(&common_flags)?;
         for pinned in roots.iter() {
             let root = pinned.path();
+            // A container that reached the state file or the socket could give itself any volume.
             if state_dir.starts_with(root) || root.starts_with(&state_dir) || socket.starts_with(root) {
                 let message = format!(
                     "--allow-root {} would let volumes reach the plugin's own files",
@@ -71,6 +72,7 @@ impl Driver {
         })
     }
 
+    /// Asking again with the same options succeeds, and changes nothing.
     pub fn create(&mut self, name: VolumeName, options: VolumeOptions) -> Outcome {
         if let Ok(existing) = self.find(&name) {
             let failure = Failure::bad_input(format!("the volume {name} exists with other options"));
@@ -118,12 +120,14 @@ impl Driver {
         let is_first = volume.users.is_empty();
         *volume.users.entry(user).or_default() += 1;
         let stored = self.store.set(name, Some(volume));
+        // A mount that no stored user accounts for would never be unmounted.
         if stored.is_err() && is_first {
             self.mounts.clear(name)?;
         }
         stored.map(|()| self.mountpoint(name))
     }
 
+    /// Counts one use less, and unmounts after the last.
     pub fn unmount(&mut self, name: &VolumeName, user: &str) -> Outcome {
         let mut volume = self.find(name)?.clone();
         if let Some(count) = volume.users.remove(user).filter(|&count| count > 1) {

@@ -109,6 +109,7 @@ fn listen(socket: &Path) -> Outcome<Server> {
             .create(dir)
             .or_bad_input(&what)?;
     }
+    // The socket must be private from its first moment, so its mode is not changed afterwards.
     let umask = rustix::process::umask(Mode::from_raw_mode(0o177));
     let server = Server::http_unix(socket);
     rustix::process::umask(umask);

@@ -53,6 +53,7 @@ impl AllowedRoots {
                 .ok()?;
             Some((root, RelPath::parse(rest.as_os_str().as_bytes()).ok()?))
         });
+        // The nearest allowed root is used, since it may be a mount of its own inside an outer one.
         let Some((allowed, rest)) = beneath.min_by_key(|(_, rest)| rest.bytes().len()) else {
             let paths: Vec<_> = self.iter().map(|root| Escaped::path(root.path()).to_string()).collect();
             return Err(

@@ -25,6 +25,7 @@ pub struct Volume {
     pub users: BTreeMap<String, u32>,
 }
 
+/// The content of `volumes.json`. Its field names are part of format 1.
 #[derive(Serialize, Deserialize)]
 struct StateFile<T> {
     version: u32,
@@ -49,6 +50,7 @@ impl VolumeStore {
         let path = real_directory(path, "state directory")?;
         let dir = File::open(&path).or_failed(&what)?;
         let found = dir.metadata().or_failed(&what)?;
+        // Whoever can write there chooses what the plugin mounts as root.
         if found.uid() != 0 || found.mode() & 0o022 != 0 {
             let failure = Failure::bad_input(format!("{what}: a user other than root can write to it"));
             return Err(failure.remedy("choose another --state-dir"));
@@ -82,6 +84,7 @@ impl VolumeStore {
         Ok(())
     }
 
+    /// Replaces the file in one step, so that a crash leaves the old list or the new one.
     fn write(&self, volumes: &Volumes) -> io::Result<()> {
         let mut file = tempfile::Builder::new()
             .permissions(Permissions::from_mode(0o600))
@@ -113,6 +116,7 @@ fn read(path: &Path) -> Outcome<Volumes> {
     let damaged = |error| {
         Failure::bad_input(format!("{what}: {error}")).remedy("repair it, or move it away and create the volumes again")
     };
+    // The version is read by itself first, so that a newer format is reported as such, and not as damage.
     let Versioned { version } = serde_json::from_slice(&json).map_err(damaged)?;
     if version != VERSION {
         let failure = Failure::bad_input(format!(

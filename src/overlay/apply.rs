@@ -26,6 +26,7 @@ use crate::tree::Identity;
 /// Beyond this many changes, syncing the whole filesystem once beats syncing each.
 const SYNC_EACH_UP_TO: usize = 256;
 
+/// The selected changes, and what stands in their way.
 pub struct Plan {
     pub changes: Vec<PathChange>,
     /// What must not land, and why.
@@ -40,6 +41,7 @@ impl Plan {
         self.changes.iter().filter(|change| change.conflict.is_some())
     }
 
+    /// `force` overrides conflicts, and never a refusal.
     pub fn may_land(&self, force: bool) -> bool {
         self.refusals.is_empty() && (force || self.conflicts().next().is_none())
     }
@@ -72,6 +74,8 @@ impl Overlay {
         force: bool,
         progress: impl FnMut(),
     ) -> Outcome {
+        // A renamed directory shows files that still lie at their old place in the root, and landing it would pull them
+        // from under the overlay. So they are copied into the upper layer first, and everything is checked again.
         if !plan.scan.diverted.is_empty() {
             self.flatten(&plan.scan, &Judge::new(self, config)?, &[])?;
             self.ledger = self.store.ledger()?;
@@ -80,6 +84,7 @@ impl Overlay {
         if !plan.may_land(force) || !plan.scan.diverted.is_empty() {
             return Err(Failure::failed("the root or the overlay changed during the checks").remedy("run it again"));
         }
+        // The order is what makes a kill harmless: write, flush, and only then let the overlay drop its copies.
         Landing::new(self, Judge::new(self, config)?, &plan.scan)?.run(&plan, progress)?;
         self.sync(&plan).or_failed("cannot flush the root to disk")?;
         self.tidy()
@@ -111,6 +116,7 @@ impl Overlay {
     }
 }
 
+/// One run of writing to the root.
 struct Landing<'a> {
     overlay: &'a Overlay,
     judge: Judge<'a>,
@@ -202,6 +208,8 @@ impl<'a> Landing<'a> {
             .try_for_each(|top| self.unflag(top).map_err(|errno| failure(top, errno.into())))
     }
 
+    /// Leaves the proof that the repository at `top` came to an empty place. The place is checked again under the lock,
+    /// since the host may have filled it after the plan was made.
     fn flag(&self, top: &RelPath) -> rustix::io::Result<()> {
         let _serial = self.serial.lock()?;
         self.overlay.root.check()?;
@@ -216,6 +224,7 @@ impl<'a> Landing<'a> {
         git_dir.sync()
     }
 
+    /// Removes that proof, and gives `.git` back the times that this changes.
     fn unflag(&self, top: &RelPath) -> rustix::io::Result<()> {
         let Some(git_dir) = self.overlay.flagged_git_dir(top) else {
             return Ok(());
@@ -235,6 +244,7 @@ impl<'a> Landing<'a> {
         }?)
     }
 
+    /// Makes a directory that only its owner can enter. It gets its real mode when all it holds has landed.
     fn make_dir(&self, change: &PathChange) -> io::Result<()> {
         let (dir, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
         let _serial = self.confirm(change, &dir)?;
@@ -247,6 +257,8 @@ impl<'a> Landing<'a> {
         Ok(dir.make_dir(name, 0o700)?)
     }
 
+    /// Lands anything but a directory. It is written under a temporary name and then renamed, so the root has either
+    /// the old version or the whole new one.
     fn put(&mut self, change: &PathChange, new: &Item) -> io::Result<()> {
         let ((dir, name), stage) = (
             self.overlay.root.dir().descend_to_parent(&change.path)?,
@@ -326,6 +338,7 @@ impl<'a> Landing<'a> {
     }
 }
 
+/// Where nothing is expected, the rename must not overwrite what the host has made at the last moment.
 fn rename_flags(expects_nothing: bool) -> RenameFlags {
     if expects_nothing {
         RenameFlags::NOREPLACE

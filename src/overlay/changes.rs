@@ -1,4 +1,8 @@
 //! Compares the tree that an overlay shows with the root, by reading the layers. Nothing is mounted or changed.
+//!
+//! This repeats how overlayfs merges them. A name in the upper layer covers the root's, and a whiteout there stands for a
+//! deletion. An upper directory is merged with the root's directory of the same path, unless it is *diverted*: an opaque
+//! one is merged with nothing, and a redirected one with the directory that it was renamed from.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -11,7 +15,7 @@ use serde::Serialize;
 
 use super::Overlay;
 use super::ledger::{Base, Version};
-use crate::backing::{Dir, MOVE_STAGE, Object, Stat, Xattrs};
+use crate::backing::{Dir, MOVE_STAGE, Object, Root, Stat, Xattrs};
 use crate::path::{Name, NameBuf, RelPath};
 use crate::tree::Kind;
 
@@ -79,12 +83,14 @@ impl Item {
 }
 
 impl PathChange {
+    /// Whether a directory stays a directory, so that only its own attributes differ.
     pub fn is_between_dirs(&self) -> bool {
         self.old.as_ref().is_some_and(Item::is_dir) && self.new.as_ref().is_some_and(Item::is_dir)
     }
 }
 
 impl Overlay {
+    /// Finds every difference. A path that cannot be read is listed as such, and does not end the scan.
     pub fn scan(&self) -> Scan {
         let mut scan = Scan::default();
         let top = RelPath::default();
@@ -99,6 +105,7 @@ impl Overlay {
                 scan.unreadable.push((frame.path, errno));
             }
         }
+        // The host's edits in a renamed directory go along with it, so its old paths have no conflict.
         for change in scan
             .changes
             .iter_mut()
@@ -113,19 +120,20 @@ impl Overlay {
     }
 
     fn scan_dir(&self, frame: &Frame, scan: &mut Scan, pending: &mut Vec<Frame>) -> Result<()> {
-        let upper = frame
-            .in_upper
-            .then(|| self.upper.dir().descend(&frame.path))
-            .transpose()?;
-        let real = frame
-            .in_root
-            .then(|| self.root.dir().descend(&frame.path))
-            .transpose()?;
+        let open_in = |layer: &Root, is_there| match is_there {
+            true => layer.dir().descend(&frame.path).map(Some),
+            false => Ok(None),
+        };
+        let (upper, real) = (
+            open_in(&self.upper, frame.in_upper)?,
+            open_in(&self.root, frame.in_root)?,
+        );
         let is_diverted = frame.source.as_ref() != Some(&frame.path);
         let source = self.source_dir(frame.source.as_ref().filter(|_| is_diverted))?;
         if is_diverted && frame.in_upper {
             scan.diverted.push((frame.path.clone(), frame.source.clone()));
         }
+        // In an ordinary directory only the upper layer's names can differ. In a diverted one, all can.
         let mut names = BTreeSet::<NameBuf>::new();
         for dir in upper.iter().chain(&source).chain(real.iter().filter(|_| is_diverted)) {
             names.extend(dir.names()?.into_iter().map(|(name, _)| name));
@@ -143,6 +151,7 @@ impl Overlay {
         Ok(())
     }
 
+    /// Compares one name in the directory of `frame`. Returns the frame for it, if it is a directory on either side.
     fn scan_name(
         &self,
         frame: &Frame,
@@ -153,6 +162,7 @@ impl Overlay {
         let path = frame.path.join(name);
         let old = read_item(real, name, Layer::Root, &path)?;
         let own = read_item(upper, name, Layer::Upper, &path)?;
+        // `shown` is what the overlay has under this name, and `shows` the path of the root that appears through it.
         let (shown, shows) = match (own, upper, &frame.source) {
             (Some(own), Some(upper), above) if own.is_dir() => (
                 Some(own),
@@ -287,6 +297,7 @@ impl Overlay {
         Ok(copy)
     }
 
+    /// The owner comes first, since changing it can clear bits of the mode, and the times last.
     pub(super) fn copy_attributes(&self, item: &Item, to: &Object, mode: u32) -> Result<()> {
         if self.privileged {
             to.chown(Some(item.stat.uid), Some(item.stat.gid))?;
@@ -299,17 +310,16 @@ impl Overlay {
     }
 }
 
+/// Reads `name` in `dir`, which lies at `at` in `layer`. `None` if either is missing.
 pub(super) fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: Layer, at: &RelPath) -> Result<Option<Item>> {
     let object = match dir.map(|dir| dir.pin(name)) {
         None | Some(Err(Errno::NOENT)) => return Ok(None),
         Some(object) => object?,
     };
     let stat = object.stat()?;
-    let link = (stat.kind() == Kind::Link).then(|| object.read_link()).transpose()?;
-    let xattrs = if link.is_none() {
-        object.xattrs()?
-    } else {
-        Xattrs::new()
+    let (link, xattrs) = match stat.kind() {
+        Kind::Link => (Some(object.read_link()?), Xattrs::new()),
+        _ => (None, object.xattrs()?),
     };
     Ok(Some(Item {
         layer,
@@ -320,6 +330,7 @@ pub(super) fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: Layer, at: &Re
     }))
 }
 
+/// Compares the version that the overlay started from with what the root has now.
 fn conflict(base: Base, change: &PathChange) -> Option<Conflict> {
     match (base.version, &change.old) {
         // An interrupted apply may have left nothing here, or a directory that still lacks its mode.

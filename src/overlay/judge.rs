@@ -239,7 +239,13 @@ impl<'a> Judge<'a> {
                 Some(item) => self.overlay.read(item, MAX_CONFIG).map_err(unreadable),
                 None => Ok(Vec::new()),
             };
-            vet_git_config(&read(&change.old)?, &read(&change.new)?)?;
+            // The list of harmless keys may have shrunk since the overlay was made, so this names the exception too.
+            vet_git_config(&read(&change.old)?, &read(&change.new)?).map_err(|problem| {
+                format!(
+                    "{problem}; if you trust the change, {}",
+                    ruling.rule.remedy(&change.path)
+                )
+            })?;
         }
         Ok(())
     }

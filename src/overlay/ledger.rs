@@ -14,6 +14,7 @@ use rustix::fs::{FileType, Timespec};
 use crate::backing::{Object, Stat, Witness};
 use crate::path::RelPath;
 
+/// Enough of a file's metadata to tell that the host has changed or replaced it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version {
     mode: u32,
@@ -63,6 +64,7 @@ impl Version {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Base {
     pub version: Option<Version>,
+    /// An `apply` has begun to make or replace a directory here.
     pub busy: bool,
 }
 
@@ -92,6 +94,7 @@ impl Ledger {
         ledger
     }
 
+    /// What the overlay started from at `path`.
     pub fn base(&self, path: &RelPath) -> Base {
         self.0.get(path).copied().unwrap_or_default()
     }
@@ -147,6 +150,7 @@ fn busy(path: &RelPath) -> Vec<u8> {
     [b"busy ", path.bytes(), b"\0"].concat()
 }
 
+/// Reads what follows `took`. The path comes last, so it may hold spaces.
 fn parse_version(record: &[u8]) -> Option<(RelPath, Version)> {
     fn number<T: std::str::FromStr>(field: Option<&[u8]>) -> Option<T> {
         std::str::from_utf8(field?).ok()?.parse().ok()

@@ -104,6 +104,7 @@ pub fn tally(entries: &[DiffEntry<'_>]) -> String {
     }
 }
 
+/// Such as `1 change` or `2 changes`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -92,6 +92,7 @@ fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: Marks) -> Outcome
     })
 }
 
+/// Opens the same directory again, in this process's mount namespace.
 fn reopen(pinned: &Root) -> Outcome<Root> {
     let again = Root::open(pinned.path(), false)?;
     if again.stat().identity != pinned.stat().identity {
@@ -100,6 +101,8 @@ fn reopen(pinned: &Root) -> Outcome<Root> {
     Ok(again)
 }
 
+/// The kernel gives a user namespace no overlay of a directory with mounts inside, as that would uncover what they
+/// hide.
 fn nested_mount(root: &Path) -> Option<String> {
     let nested = mount_table::all().into_iter().find(|mount| mount.is_inside(root));
     nested.map(|mount| Escaped::path(&mount.mountpoint).to_string())

@@ -34,6 +34,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const MAX_MANIFEST: u64 = 16 << 20;
 const MAX_LEDGER: u64 = 4 << 30;
 
+/// The content of `overlay.json`. Its field names are part of format 1.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     format: u32,
@@ -55,6 +56,7 @@ pub struct Terms {
     pub allow_link_to: Vec<StoredPath>,
 }
 
+/// A path in JSON: a string if it is UTF-8, and otherwise an array of bytes.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum StoredPath {
@@ -85,6 +87,7 @@ pub enum Use {
     Change,
 }
 
+/// An open overlay directory. While it holds the lock, no mount, `apply` or `discard` can use the directory.
 pub struct OverlayStore {
     top: Root,
     lock: Option<File>,
@@ -101,6 +104,7 @@ impl OverlayStore {
             Failure::bad_input(format!("{shown} is not an overlay directory: it has no {MANIFEST}"))
                 .remedy("name the directory that was given to --overlay")
         })?;
+        // Another user could otherwise add changes that this one then applies.
         if top.stat().mode & 0o022 != 0 {
             let failure = Failure::bad_input(format!("other users can write to the overlay directory {shown}"));
             return Err(failure.remedy(format_args!("if you trust what it holds: chmod 700 {shown}")));
@@ -119,9 +123,11 @@ impl OverlayStore {
             ))?,
         }
         let top = pin(path)?;
+        // Checked again on the pinned directory, since a link on the way may have changed meanwhile.
         refuse_inside(top.path(), root)?;
         let (lock, shown) = (lock(&top)?, Escaped::path(top.path()).to_string());
         let found = read_manifest(&top)?;
+        // A mistyped path must not turn a directory of the user's into an overlay, which `discard` would later empty.
         let own: &[&str] = if found.is_some() { &OWN } else { &[] };
         let names = top.dir().names().or_failed(format_args!("cannot read {shown}"))?;
         let mut names = names.iter().map(|(name, _)| name.as_name().bytes());
@@ -137,6 +143,7 @@ impl OverlayStore {
             let failure = Failure::bad_input(format!("{shown} was made for another root, {}", Escaped::path(&other)));
             return Err(failure.remedy("give --overlay a new or empty directory"));
         }
+        // The namespace is chosen once. overlayfs would not see what an earlier mount noted in the other one.
         let fresh = if is_privileged() { Marks::Trusted } else { Marks::User };
         let xattrs = found.as_ref().map_or(fresh, |found| found.xattrs);
         let manifest = Manifest {
@@ -156,6 +163,7 @@ impl OverlayStore {
         Ok(store)
     }
 
+    /// Writes the manifest, and makes the directories that overlayfs needs.
     fn furnish(&self, root: &Root, is_new: bool) -> std::io::Result<()> {
         let dir = self.dir();
         // Copies keep their setuid bits, and their modes were chosen for another place.
@@ -195,6 +203,8 @@ impl OverlayStore {
         self.top.dir()
     }
 
+    /// The root that the overlay was made for. A symlink that has appeared on the way to it is refused, since the
+    /// changes would land somewhere else.
     pub fn root(&self) -> Outcome<Root> {
         let recorded = self.manifest.root.path();
         let root = Root::open(&recorded, false)?;
@@ -207,6 +217,7 @@ impl OverlayStore {
         Ok(root)
     }
 
+    /// Without privilege the `trusted.*` attributes are invisible, and renamed directories would be misread.
     pub fn upper(&self) -> Outcome<Root> {
         if self.manifest.xattrs == Marks::Trusted && !is_privileged() {
             let failure = Failure::bad_input(format!("{} was made with privilege", Escaped::path(self.path())));
@@ -262,6 +273,7 @@ impl OverlayStore {
         Ok(std::fs::remove_dir(self.path()).is_ok())
     }
 
+    /// Replaces the file `part` in one step, and returns it open for appending.
     fn replace(&self, part: &str, content: &[u8]) -> rustix::io::Result<crate::backing::Object> {
         let dir = self.dir();
         dir.remove_tree(name(STAGE))?;
@@ -280,6 +292,7 @@ pub fn name(text: &str) -> Name<'_> {
     Name::new(text.as_bytes()).expect("a fixed name is one component")
 }
 
+/// Another user's overlay is refused, so that root never applies it by mistake.
 fn pin(path: &Path) -> Outcome<Root> {
     let top = Root::open(&crate::path::real_directory(path, "overlay directory")?, false)?;
     if top.stat().uid != rustix::process::geteuid().as_raw() {
@@ -290,6 +303,7 @@ fn pin(path: &Path) -> Outcome<Root> {
     Ok(top)
 }
 
+/// The mount's users could edit an overlay directory that lay inside the root.
 fn refuse_inside(path: &Path, root: &Root) -> Outcome {
     if !path.starts_with(root.path()) {
         return Ok(());
@@ -301,6 +315,7 @@ fn refuse_inside(path: &Path, root: &Root) -> Outcome {
     .remedy("choose a directory outside the root"))
 }
 
+/// Waits a little for the lock, because a daemon holds it for a moment after its mount is gone.
 fn lock(top: &Root) -> Outcome<File> {
     let shown = Escaped::path(top.path());
     let file = File::open(format!("/proc/self/fd/{}", top.dir().object().as_fd().as_raw_fd()));
@@ -336,6 +351,7 @@ fn read_manifest(top: &Root) -> Outcome<Option<Manifest>> {
         content => content.or_bad_input(&what)?,
     };
     let escape = |error: serde_json::Error| Escaped(error.to_string().as_bytes()).to_string();
+    // The version is read by itself first, so that a newer format is reported as such, and not as damage.
     let Header { format } = serde_json::from_slice(&content).map_err(escape).or_bad_input(&what)?;
     if format != FORMAT {
         let failure = Failure::bad_input(format!("{shown} has format {format}, and this version reads {FORMAT}"));

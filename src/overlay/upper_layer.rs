@@ -24,12 +24,16 @@ impl Overlay {
     pub(super) fn flatten(&self, scan: &Scan, judge: &Judge<'_>, doomed: &[RelPath]) -> Outcome {
         let (recorder, xattrs) = (self.store.record(&self.ledger)?, self.store.manifest.xattrs);
         let what = |path: &RelPath| format!("cannot prepare {} in the overlay", Escaped(path.bytes()));
+        // There are three steps. Each diverted directory gets copies of all that shows in it. Then it is made opaque,
+        // and loses its redirect. Last it gets whiteouts for the root's names, after which it need not be opaque.
         let mut dirs = scan.diverted.clone();
         let mut next = 0;
         while let Some((path, source)) = dirs.get(next).cloned() {
             let wanted = |path: &RelPath| !doomed.iter().any(|doomed| path.starts_with(doomed));
-            let below = source.map(|source| self.fill(&path, &source, &recorder, judge, wanted));
-            dirs.extend(below.transpose().or_failed(what(&path))?.unwrap_or_default());
+            if let Some(source) = source {
+                let below = self.fill(&path, &source, &recorder, judge, wanted);
+                dirs.extend(below.or_failed(what(&path))?);
+            }
             next += 1;
         }
         // Deepest first, since what shows through a directory depends on those above it.
@@ -76,6 +80,7 @@ impl Overlay {
             if !wanted(&to) {
                 continue;
             }
+            // The copy would be an ordinary file of the overlay, and no later check could tell where it came from.
             if judge.would_reveal(&item, &to) {
                 return Err(io::Error::other(format!(
                     "it shows the hidden {}; discard it",
@@ -92,12 +97,10 @@ impl Overlay {
 
     /// Makes a whiteout in `upper` for all that only the root has in the directory `path`.
     fn cover(&self, path: &RelPath, upper: &Dir) -> rustix::io::Result<()> {
-        for (entry, _) in self
-            .source_dir(Some(path))?
-            .map(|dir| dir.names())
-            .transpose()?
-            .unwrap_or_default()
-        {
+        let Some(real) = self.source_dir(Some(path))? else {
+            return Ok(());
+        };
+        for (entry, _) in real.names()? {
             if upper.find(entry.as_name())?.is_none() {
                 upper.make_whiteout(entry.as_name())?;
             }
@@ -162,6 +165,7 @@ impl Overlay {
     /// Drops the changes at and beneath the selected paths, and returns how many there were.
     pub fn discard(&mut self, selection: &Selection) -> Outcome<usize> {
         let scan = self.scan();
+        // Nothing can come back beneath a path that the overlay has turned into a file or a link.
         for path in &selection.0 {
             let replaced = |change: &&super::PathChange| {
                 change.path != *path
@@ -216,6 +220,7 @@ impl Overlay {
         Ok(self.empty_stage().map(drop)?)
     }
 
+    /// Clears the name under which things are put together in the overlay directory, and returns it.
     fn empty_stage(&self) -> rustix::io::Result<Name<'static>> {
         self.store.dir().remove_tree(name(STAGE)).map(|()| name(STAGE))
     }

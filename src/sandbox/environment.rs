@@ -42,6 +42,7 @@ const PASSED: [&str; 24] = [
 /// These pass in either case, unless they hold a login.
 const PROXIES: [&str; 4] = ["all_proxy", "http_proxy", "https_proxy", "no_proxy"];
 
+/// Defaults, then the variables that pass, then the `wanted` ones. A later value replaces an earlier one.
 pub fn for_command(home: &Home, wanted: &[Variable]) -> Vec<(OsString, OsString)> {
     let mut variables = BTreeMap::from([
         ("PATH".into(), DEFAULT_PATH.into()),

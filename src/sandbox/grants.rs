@@ -32,6 +32,7 @@ pub struct Grant {
 pub struct Grants(Vec<Grant>);
 
 impl Grants {
+    /// Decides which directories the command gets. Without a `root`, that is the current directory.
     pub fn plan(root: Option<&Path>, home: &Home, config: &Config, note: impl Fn(&str)) -> Outcome<Self> {
         let (options, run) = (&config.mount, &config.run);
         let root = root.map_or_else(|| implicit_root(home), |root| real_directory(root, "root"))?;
@@ -51,6 +52,7 @@ impl Grants {
                 });
             }
         }
+        // Outer directories come first, so that each is checked against those around it.
         added.sort_by(|a, b| a.path.cmp(&b.path));
         added.into_iter().try_for_each(|grant| grants.add(grant))?;
         if let Err(why) = grants.add_repository(options) {
@@ -117,6 +119,8 @@ impl Grants {
         let mut config = config.clone();
         let options = &mut config.mount;
         options.read_only = !grant.writable;
+        // The overlay and the aliases are the root's. A link directory that contains another grant was meant for the
+        // root too, and that grant's mount would refuse it.
         if grant.role != GrantRole::Root {
             (options.overlay, options.alias) = (None, Vec::new());
             options
@@ -146,6 +150,7 @@ impl Grants {
         Ok(config)
     }
 
+    /// Adds a grant, unless the way it nests with the others would weaken one of them.
     fn add(&mut self, new: Grant) -> Outcome {
         let shown = Escaped::path(&new.path);
         if Path::new("/dev").starts_with(&new.path) || new.path.starts_with("/proc") || new.path.starts_with("/sys") {
@@ -170,6 +175,7 @@ impl Grants {
             }
             _ => {}
         }
+        // The command could rename a directory above the inner grant, and reach its files under the outer one's rules.
         if let Some(inner) = self
             .iter()
             .find(|inner| new.writable && inner.path.starts_with(&new.path))
@@ -209,6 +215,7 @@ impl Grants {
     }
 }
 
+/// The current directory, unless that would give away the whole home by accident.
 fn implicit_root(home: &Home) -> Outcome<PathBuf> {
     let here = std::env::current_dir().or_bad_input("cannot use the current directory as the root")?;
     if home.is_within(&here) {

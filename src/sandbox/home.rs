@@ -91,6 +91,7 @@ pub struct HomeFile {
 }
 
 impl Home {
+    /// The user's home, or a made-up one if `HOME` is missing, relative or `/`.
     pub fn find() -> Self {
         let found = std::env::home_dir().and_then(|spelled| {
             Some(Self {
@@ -129,6 +130,7 @@ impl Home {
         self.parts(|toolchain| toolchain.secret)
     }
 
+    /// The files that the private home starts with.
     pub fn settings(&self, root: &Path) -> Vec<HomeFile> {
         let settings = [
             (".gitconfig", Some(git_config(root))),
@@ -151,6 +153,7 @@ impl Home {
         parts.collect()
     }
 
+    /// Where a toolchain is: at the absolute path in `variable`, or else at its usual place.
     fn locate(&self, variable: Option<&str>, default: &str) -> PathBuf {
         let moved = variable
             .and_then(std::env::var_os)
@@ -198,6 +201,7 @@ fn git_config(root: &Path) -> Vec<u8> {
     config.into_bytes()
 }
 
+/// The paths beneath `dir` that `pattern` stands for, in which `*` is any one name.
 fn expand(dir: &Path, pattern: &str) -> Vec<PathBuf> {
     let step = |dirs: Vec<PathBuf>, name: &str| match name {
         "*" => dirs

@@ -30,6 +30,7 @@ const SYSTEM: [&str; 12] = [
     "/etc/resolv.conf",
 ];
 
+/// What is at one path of the sandbox.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Content {
     /// The host's file or directory, read-only.
@@ -72,6 +73,7 @@ impl Layout {
             }
             links.push((spelled, real));
         }
+        // A directory that the host reaches through a symlink, such as `/bin`, gets that link in the sandbox too.
         for (spelled, real) in links {
             if layout
                 .nearest(&spelled)
@@ -81,6 +83,7 @@ impl Layout {
             }
         }
 
+        // Inside a grant only its mount may show, or the host's own files would bypass the rules.
         layout.0.retain(|path, _| !grants.holds(path));
         layout.0.extend(
             grants
@@ -136,6 +139,7 @@ impl Layout {
         respelled.chain(dirs.iter().cloned()).collect()
     }
 
+    /// The entry at or above `path` that decides what shows there.
     fn nearest<'a>(&'a self, path: &'a Path) -> Option<(&'a Path, &'a Content)> {
         path.ancestors().find_map(|at| Some((at, self.0.get(at)?)))
     }

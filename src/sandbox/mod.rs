@@ -39,6 +39,7 @@ use staging::Staging;
 /// Runs `command` to its end, and gives `note` what the user should know. The process must have one thread.
 pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: impl Fn(&str)) -> Outcome<Ending> {
     let (options, run) = (&config.mount, &config.run);
+    // An inherited descriptor of a directory would lead the command out of the sandbox.
     sys::close_inherited().or_failed("cannot close inherited descriptors")?;
 
     let home = Home::find();
@@ -49,8 +50,10 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let registry = Registry::open()?;
     let mut layout = Layout::plan(&grants, &home);
 
+    // The daemons start in another process, while this one goes on preparing.
     let staging = Staging::start(&grants, &layout, config, &registry)?;
     layout.cover_secrets(&grants, &home, registry.path())?;
+    // If the command is given the real home, nothing must be written into it.
     let files = if grants.holds(&home.path) {
         Vec::new()
     } else {
@@ -74,6 +77,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     };
     let sandbox = bubblewrap.start(&layout, &mounts, !run.no_network, &launch)?;
     streams.hand_over()?;
+    // The sandbox has its own copies of the mounts now, so the host's can go.
     staging.detach();
     let ending = relay
         .until_the_end(sandbox.channel())
@@ -82,6 +86,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     drop(staging);
     relay.finish();
 
+    // This process still pins each mount, so that its daemon is there to be asked what it refused.
     for mount in mounts {
         summary::of_refusals(&registry, &mount.record)
             .iter()

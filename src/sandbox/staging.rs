@@ -59,6 +59,7 @@ impl Staging {
             // As standard input, the channel is not inherited by the daemons.
             let moved = rustix::stdio::dup2_stdin(&theirs);
             drop((channel, theirs));
+            // A signal to `run`'s process group must not end the one process that cleans up.
             let _ = rustix::process::setsid();
             let outcome = moved.or_failed("cannot redirect").and_then(|()| {
                 Stager {
@@ -136,6 +137,7 @@ impl Stager<'_> {
                 .collect(),
             Err(failure) => Err(Failure::new(failure.exit, &failure.message)),
         };
+        // Nothing is ever sent back. The receive returns when `run` closes the channel, or dies.
         if let Ok(channel) = Channel::from_stdin() {
             let _ = channel.send(&records).and_then(|()| channel.receive::<()>());
         }

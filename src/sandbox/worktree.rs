@@ -44,6 +44,8 @@ fn is_repository(dir: &Path) -> bool {
     dir.join("HEAD").is_file() && dir.join("objects").is_dir()
 }
 
+/// The path that `file` holds after `prefix`. The file may be the command's work, so no link is followed, a FIFO does
+/// not block, and little is read.
 fn read_pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     file.symlink_metadata().ok().filter(|found| found.is_file())?;
     let opened = File::options()
@@ -56,6 +58,7 @@ fn read_pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     Some(OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii_end()).into())
 }
 
+/// Resolves `..` as text, without looking at the disk.
 fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {

@@ -44,6 +44,7 @@ fn run_check_and_apply_see_a_bare_repository_too() {
         # The manifest does not say what kind of root it has, so the same holds for the recorded preset.
         sed -i 's/"none"/"agent"/' ../over/overlay.json
         exits 1 rootbound apply ../over; contains "$output" "refused: hooks/post-receive"; contains "$output" "refused: config"
+        contains "$output" "--protect '!/config'"; rootbound apply ../over --protect '!/config' config
         rootbound apply ../over HEAD; holds HEAD "ref: refs/heads/other"
         "#,
     );
