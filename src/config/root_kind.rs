@@ -1,6 +1,6 @@
 //! Decides whether a root is itself a git directory, such as a bare repository.
 //!
-//! The preset has one set of rules for a work tree (secrets, editor settings) and another for a git directory (hooks,
+//! The preset has one set of rules for a work tree (settings of editors) and another for a git directory (hooks,
 //! config), and neither includes the other. The choice is made from what the root holds, which the users of an earlier
 //! mount may have arranged. So a root gets just one set only if it shows no sign of needing the other. Adding a `HEAD`
 //! to a work tree, or taking it from a repository, leads to the stricter treatment of [`RootKind::Mixed`].
@@ -16,7 +16,7 @@ use crate::tree::Kind;
 const MAX_CONFIG: u64 = 1 << 20;
 
 /// The directories that git, and its common extensions, keep in a git directory.
-const GIT_DIRECTORIES: [&str; 18] = [
+const GIT_DIRECTORIES: [&str; 19] = [
     "annex",
     "branches",
     "common",
@@ -34,14 +34,18 @@ const GIT_DIRECTORIES: [&str; 18] = [
     "reftable",
     "remotes",
     "rr-cache",
+    "sequencer",
     "worktrees",
 ];
 
 /// Patterns for the files that git reads or writes at the top of a git directory. `HEAD` is not among them, because the
 /// rules for a work tree protect it already.
-const GIT_FILES: [&str; 12] = [
+const GIT_FILES: [&str; 15] = [
     "*MSG",
     "*_HEAD",
+    "BISECT_*",
+    "EDIT_DESCRIPTION",
+    "MERGE_*",
     "commondir",
     "config",
     "config.worktree",
@@ -137,7 +141,7 @@ fn has_git_config(dir: &Dir) -> bool {
     read().is_some_and(|text| memchr::memmem::find(&text, b"repositoryformatversion").is_some())
 }
 
-/// Whether the git directory `dir` holds anything that only the rules for a work tree would guard.
+/// Whether the git directory `dir` holds anything that belongs in a work tree.
 fn holds_work(dir: &Dir, is_named_so: bool) -> Outcome<bool> {
     let preset_for = |kind: RootKind| {
         let set = RuleSet {
@@ -157,7 +161,9 @@ fn holds_work(dir: &Dir, is_named_so: bool) -> Outcome<bool> {
             let kind = if is_dir { Kind::Dir } else { Kind::File };
             let access = |rules: &Rules| rules.ruling(&path, kind, || true).map(|ruling| ruling.access);
             let would_lose_a_rule = path.bytes() != b"HEAD" && access(&as_work_tree) > access(&as_git_dir);
-            if would_lose_a_rule || name.as_name().bytes() == b".git" {
+            // A `.env` would stay hidden, but it shows that someone works here. A key does not: repositories have those.
+            let is_guarded_dotfile = name.as_name().bytes().starts_with(b".") && access(&as_work_tree).is_some();
+            if would_lose_a_rule || is_guarded_dotfile || name.as_name().bytes() == b".git" {
                 return Ok(true);
             }
             if is_dir && !GIT_DIRECTORIES.iter().any(|known| known.as_bytes() == path.bytes()) {

@@ -6,6 +6,7 @@ use crate::support::{Mode, Scratch, have, with_and_without_overlay};
 const GIT_IS_GUARDED: &str = r#"
     refused EPERM put hooks/post-receive planted
     refused EPERM put config planted
+    refused EPERM ln -s hooks/update FETCH_HEAD
     fails git config --file config core.fsmonitor planted
 "#;
 
@@ -15,11 +16,13 @@ fn a_bare_repository_of_any_name_is_guarded_and_works() {
         return;
     }
     with_and_without_overlay(|scratch| {
+        scratch.host("touch deploy.key");
         scratch.host("git init -q --bare .; git init -q ../work; git -C ../work commit -q --allow-empty -m first");
         let mount = scratch.mount("--preset agent");
         mount.sh(GIT_IS_GUARDED);
         mount.sh(r#"
             git -C "$SCRATCH/work" push -q "$MNT" HEAD:refs/heads/rotate.key
+            absent deploy.key
             git symbolic-ref HEAD refs/heads/rotate.key; git gc -q; git config user.name Other
             prints first git log --format=%s"#);
         mount.unmount();
@@ -62,7 +65,8 @@ fn damaging_a_bare_repository_does_not_unguard_the_next_mount() {
         "rm HEAD; mv objects o; mv refs r",
         "rm HEAD config; mv objects o",
         "mkdir .git",
-        "touch .env",
+        "mkdir .vscode",
+        "mkdir other",
     ] {
         let scratch = Scratch::new(Mode::ROOT);
         scratch.host("git init -q --bare .; echo 'version = 1' >../policy.toml");

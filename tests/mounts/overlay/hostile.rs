@@ -88,27 +88,27 @@ fn the_rules_of_the_mount_and_of_the_command_line_both_hold() {
 #[test]
 fn an_exception_on_the_command_line_lifts_the_recorded_preset_and_nothing_else() {
     as_both(|scratch| {
-        work(scratch, "--preset agent --protect /mine/.envrc", "mkdir mine");
+        work(scratch, "--preset agent --protect /mine/mise.toml", "mkdir mine");
         host(
             scratch,
             r#"
             # As if a release whose preset lacked these names had made the overlay.
-            (cd "$OVER/upper"; mkdir .zed; touch .envrc .env .zed/tasks.json mine/.envrc)
-            declines "--protect '!/.envrc'"
+            (cd "$OVER/upper"; mkdir .zed; touch mise.toml .env .zed/tasks.json mine/mise.toml)
+            declines "--protect '!/mise.toml'"
             contains "$output" "--hide '!/.env'"; contains "$output" "may be newer than the overlay"
-            declines "refused: .envrc" --hide '!/.envrc' .envrc
-            declines "because of 1 refusal" --protect '!.envrc' --protect '!/.zed' --hide '!/.env'
-            contains "$output" "refused: mine/.envrc: it is under the rule --protect /mine/.envrc"
+            declines "refused: mise.toml" --hide '!/mise.toml' mise.toml
+            declines "because of 1 refusal" --protect '!mise.toml' --protect '!/.zed' --hide '!/.env'
+            contains "$output" "refused: mine/mise.toml: it is under the rule --protect /mine/mise.toml"
 
             # An exception that the directory records does not lift the command line's preset.
             mkdir -m 700 "$SCRATCH/edited"; cp -a "$OVER"/{overlay.json,ledger,upper} "$SCRATCH/edited"
-            sed -i 's|"/mine/.envrc"|"!/.envrc"|' "$SCRATCH/edited/overlay.json"
-            rootbound apply "$SCRATCH/edited" --dry-run .envrc
-            OVER=$SCRATCH/edited declines "refused: .envrc" --preset agent .envrc
+            sed -i 's|"/mine/mise.toml"|"!/mise.toml"|' "$SCRATCH/edited/overlay.json"
+            rootbound apply "$SCRATCH/edited" --dry-run mise.toml
+            OVER=$SCRATCH/edited declines "refused: mise.toml" --preset agent mise.toml
 
             rootbound discard "$OVER" mine
-            rootbound apply "$OVER" --protect '!/.envrc' --protect '!/.zed' --hide '!/.env'
-            ls .envrc .env .zed/tasks.json
+            rootbound apply "$OVER" --protect '!/mise.toml' --protect '!/.zed' --hide '!/.env'
+            ls mise.toml .env .zed/tasks.json
             "#,
         );
     });
@@ -117,7 +117,7 @@ fn an_exception_on_the_command_line_lifts_the_recorded_preset_and_nothing_else()
 #[test]
 fn a_new_repository_at_or_beneath_a_guarded_path_exempts_nothing() {
     as_both(|scratch| {
-        scratch.host("mkdir -p .vscode .claude/commands .ssh empty");
+        scratch.host("mkdir -p .vscode .claude/commands .ssh .github empty");
         work(scratch, "", "touch harmless");
         host(
             scratch,
@@ -126,7 +126,9 @@ fn a_new_repository_at_or_beneath_a_guarded_path_exempts_nothing() {
             for top in .vscode .claude/commands .ssh empty; do
               mkdir -p $top/{.git,.vscode}; touch $top/{tasks.json,.vscode/tasks.json}
             done
+            mkdir -p .github/{.git,hooks}; touch .github/hooks/start.json
             declines "refused: .vscode/tasks.json" --force --preset agent
+            contains "$output" "refused: .github/hooks/start.json"
             for top in .vscode .claude/commands .ssh; do
               for path in $top/{.git,tasks.json,.vscode/tasks.json}; do contains "$output" "refused: $path:"; done
             done
