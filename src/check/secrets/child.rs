@@ -4,7 +4,7 @@
 //! that read them cannot be interrupted, but a process can.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -16,33 +16,35 @@ use rustix::process::{DumpableBehavior, Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::sys;
+use crate::sys::{self, Channel};
 
 const MAX_MEMORY: u64 = 1 << 30;
 
 /// The result of `work`, or why there is none. The process must have one thread.
 pub fn run_bounded<T: Serialize + DeserializeOwned>(time: Duration, work: impl FnOnce() -> T) -> Result<T, String> {
     let cannot_start = |error: io::Error| format!("cannot start a process: {error}");
-    let (mut ours, theirs) = UnixStream::pair().map_err(cannot_start)?;
+    let (ours, theirs) = UnixStream::pair().map_err(cannot_start)?;
     ours.set_read_timeout(Some(time)).map_err(cannot_start)?;
     let ForkResult::Parent { child } = sys::fork().map_err(cannot_start)? else {
         // A panic must not unwind into the copy of the caller. The parent notices that the answer is missing.
-        let _ = catch_unwind(AssertUnwindSafe(|| answer(theirs, work)));
+        let _ = catch_unwind(AssertUnwindSafe(|| answer(&theirs.into(), work)));
         std::process::exit(0);
     };
     drop(theirs);
 
-    let mut json = Vec::new();
-    let received = ours.read_to_end(&mut json);
+    let received = Channel::from(ours).receive();
     let _ = kill(child, Signal::SIGKILL);
     let _ = waitpid(child, None);
     match received {
-        Ok(_) => serde_json::from_slice(&json).map_err(|_| "the repository is damaged, or too large".into()),
-        Err(_) => Err(format!("it took more than {} seconds", time.as_secs())),
+        Ok(result) => Ok(result),
+        Err(error) if error.kind() == ErrorKind::WouldBlock => {
+            Err(format!("it took more than {} seconds", time.as_secs()))
+        }
+        Err(_) => Err("the repository is damaged, or too large".into()),
     }
 }
 
-fn answer<T: Serialize>(mut parent: UnixStream, work: impl FnOnce() -> T) -> io::Result<()> {
+fn answer<T: Serialize>(parent: &Channel, work: impl FnOnce() -> T) -> io::Result<()> {
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
     // Secrets pass through this memory, so a crash may leave no core file. Its message could hold unescaped names.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -50,5 +52,5 @@ fn answer<T: Serialize>(mut parent: UnixStream, work: impl FnOnce() -> T) -> io:
     let limit = getrlimit(Resource::Data);
     let current = Some(limit.current.unwrap_or(u64::MAX).min(MAX_MEMORY));
     setrlimit(Resource::Data, Rlimit { current, ..limit })?;
-    parent.write_all(&serde_json::to_vec(&work())?)
+    parent.send(&work())
 }
