@@ -38,6 +38,9 @@ fn rule_for_entry(path: &[&str], kind: Kind) -> Option<(Access, &'static str)> {
         // `git init` copies these in, and git never runs them.
         ["hooks", name] if kind == Kind::File && name.ends_with(".sample") => None,
         ["hooks", _, ..] => Some(HOOK),
+        // A symbolic ref may name any file here, so a caller can make the host's fetch write a commit's id into a new
+        // `commondir`. Git takes that for the name of a directory, which therefore must not pass for a repository.
+        [name, "objects" | "config" | "hooks", ..] if is_object_id(name) => Some(REDIRECTION),
         // Git reads nothing from a directory that has one of the names below.
         _ if kind == Kind::Dir => None,
         ["config" | "config.worktree"] => Some(CONFIG),
@@ -53,10 +56,14 @@ fn rule_for_entry(path: &[&str], kind: Kind) -> Option<(Access, &'static str)> {
     }
 }
 
+fn is_object_id(name: &str) -> bool {
+    matches!(name.len(), 40 | 64) && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Whether this is where `git init` makes and removes a link, to learn whether links work: `t` and six random letters
 /// or digits, at the top. If that fails, git checks out every link as a plain file from then on.
 ///
-/// Git has no file of its own with such a name, and appends only beneath `logs`, so nothing is written through it.
+/// Git has no file of its own with such a name, so it neither appends nor writes a message through this link.
 fn is_symlink_probe(path: &[&str]) -> bool {
     match path {
         [name] => name.len() == 7 && name.starts_with('t') && name.bytes().all(|byte| byte.is_ascii_alphanumeric()),

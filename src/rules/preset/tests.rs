@@ -32,6 +32,7 @@ fn what_steers_git_is_protected_and_what_it_works_with_is_not() {
         "info/attributes",
         "info/grafts",
         "commondir",
+        "0123456789abcdef0123456789abcdef01234567/objects/a",
         "hooks/pre-commit.d/a.sample",
     ];
     in_every_git_dir(Some(Access::Protected), Kind::File, &steering);

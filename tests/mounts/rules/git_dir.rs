@@ -66,6 +66,29 @@ fn remotes_and_alternates_cannot_be_planted() {
 }
 
 #[test]
+fn a_symbolic_ref_to_commondir_leads_to_no_config_of_the_callers() {
+    with_each_git(
+        |mode| mode.user && mode.cache == Cache::Auto,
+        |scratch| {
+            scratch.host(
+                r#"git init -q "$OUT/origin"; git -C "$OUT/origin" commit -q --allow-empty -m a; git clone -q "$OUT/origin" ."#,
+            );
+            let mount = scratch.mount("--preset agent");
+            mount.sh(r#"
+                git config remote.origin.fetch +refs/heads/main:refs/remotes/origin/main
+                put .git/refs/remotes/origin/main "ref: commondir"
+                common=.git/$(git rev-parse HEAD)
+                mkdir $common
+                cp -r .git/{objects,refs} $common || true
+                printf '[core]\nfsmonitor = touch %s\n' "$OUT/ran" >$common/config || true
+            "#);
+            land(scratch, mount);
+            scratch.host(r#"git fetch -q || true; git status || true; absent "$OUT/ran""#);
+        },
+    );
+}
+
+#[test]
 fn secrets_in_a_git_directory_are_hidden() {
     with_and_without_overlay(|scratch| {
         scratch.host("git init -q; git init -q --bare b.git; put .git/deploy.key s; put b.git/info/prod.env s");
