@@ -14,6 +14,7 @@ mod doctor;
 mod error;
 mod failure;
 mod fuse;
+mod guard;
 mod journal;
 mod link;
 mod mirror;

@@ -104,6 +104,15 @@ impl Layers {
         self.lower.check_lately().is_ok() && (path.is_root() || is_backed())
     }
 
+    pub(super) fn source_of(&self, path: &RelPath) -> Option<RelPath> {
+        let mut names = path.names();
+        let name = names.next_back().filter(|_| self.marks == Marks::Trusted)?;
+        let parent = names.collect();
+        let source = self.trace(&parent).ok()?.1.filter(|source| *source != parent)?;
+        let found = self.lower.dir().descend(&source).and_then(|dir| dir.stat(name));
+        (found.err() != Some(Errno::NOENT)).then(|| source.join(name))
+    }
+
     /// Which layer has `shown`, which the overlay gave for `path`.
     fn backing(self: &Arc<Self>, path: &RelPath, shown: &Stat) -> Result<Backing> {
         let real = self.view.as_ref().and_then(|view| view.stat(path));
@@ -295,12 +304,6 @@ impl Dir {
             Arc::clone(&self.0),
             self.1.as_ref().map(|spot| spot.layers.spot(spot.path.clone())),
         )
-    }
-
-    /// The path that `name` has in the real root, if an overlay has renamed a directory above it.
-    pub fn real_path_of(&self, name: Name<'_>) -> Option<RelPath> {
-        let (real, path) = self.1.as_ref()?.redirected()?;
-        (!matches!(real.find(name), Ok(None))).then(|| path.join(name))
     }
 
     /// Runs `make`, which adds `name`. An overlay may have to let go first of what the host has taken from there.

@@ -1,11 +1,12 @@
 //! Byte-range locks that belong to one open file description.
 
 use std::ops::Range;
+use std::os::fd::AsFd;
 
 use nix::fcntl::{FcntlArg, fcntl};
 use rustix::io::Errno;
 
-use super::{Object, Result};
+use super::Result;
 
 /// Just past the last byte that a file can have.
 const END: u64 = 1 << 63;
@@ -68,18 +69,18 @@ impl Lock {
     }
 }
 
-impl Object {
+impl Lock {
     /// `EAGAIN` if another lock stands in the way.
-    pub fn set_lock(&self, lock: &Lock) -> Result<()> {
-        fcntl(self, FcntlArg::F_OFD_SETLK(&lock.raw()))
+    pub fn set_on(&self, file: impl AsFd) -> Result<()> {
+        fcntl(file, FcntlArg::F_OFD_SETLK(&self.raw()))
             .map(drop)
             .map_err(convert)
     }
 
-    /// The lock that stands in the way of `lock`, if any.
-    pub fn test_lock(&self, lock: &Lock) -> Result<Option<Lock>> {
-        let mut raw = lock.raw();
-        fcntl(self, FcntlArg::F_OFD_GETLK(&mut raw)).map_err(convert)?;
+    /// The lock that stands in the way of this one, if any.
+    pub fn test_on(&self, file: impl AsFd) -> Result<Option<Lock>> {
+        let mut raw = self.raw();
+        fcntl(file, FcntlArg::F_OFD_GETLK(&mut raw)).map_err(convert)?;
         let (first, length) = (raw.l_start as u64, raw.l_len as u64);
         let last = if length == 0 { END } else { first.saturating_add(length) } - 1;
         let found = Lock::new(raw.l_type.into(), first, last, raw.l_pid.try_into().unwrap_or(0))?;

@@ -116,6 +116,11 @@ impl Root {
         Ok(root)
     }
 
+    /// The path in the real root of what is at `path`, if an overlay has renamed a directory above it.
+    pub fn source_of(&self, path: &RelPath) -> Option<RelPath> {
+        self.layers.as_ref()?.source_of(path)
+    }
+
     pub fn is_overlay(&self) -> bool {
         self.layers.is_some()
     }
@@ -199,12 +204,12 @@ impl Root {
             .then(|| Dir(dir.0, self.layers.as_ref().map(|layers| layers.spot(path.clone()))))
     }
 
-    /// Whether `object` is anywhere beneath the root right now.
-    pub fn contains(&self, object: &Object) -> bool {
+    /// Whether `object` has a name beneath the root right now. The kernel also gives a path for a file whose name was
+    /// removed, and whose other names may all be outside. So that path has to lead back to the object.
+    pub fn contains(&self, object: &Object, stat: &Stat) -> bool {
         self.relative(object, |path| {
-            let vouches =
-                |layers: &Arc<Layers>| RelPath::parse(path).is_ok_and(|path| layers.vouches_for(&path, object));
-            self.layers.as_ref().is_none_or(vouches)
+            let found = RelPath::parse(path).and_then(|path| self.dir.pin_path(&path));
+            found.is_ok_and(|(_, found)| found.identity == stat.identity)
         })
     }
 

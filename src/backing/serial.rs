@@ -23,11 +23,12 @@ pub struct SerialGuard<'a> {
     held: usize,
 }
 
-impl Serial {
-    pub fn new(root: &Dir) -> Result<Self> {
-        let mut dirs = vec![root.open()?];
+impl Dir {
+    /// Opens every readable directory above this one, outermost first, and then this one. They serve only as locks.
+    pub fn open_with_ancestors(&self) -> Result<Vec<OwnedFd>> {
+        let mut dirs = vec![self.open()?];
         let identity = |fd: &OwnedFd| fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
-        let mut at = rustix::io::fcntl_dupfd_cloexec(&root.0.fd, 0)?;
+        let mut at = rustix::io::fcntl_dupfd_cloexec(&self.0.fd, 0)?;
         while let Ok(above) = fs::openat(&at, c"..", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
             if identity(&above)? == identity(&at)? {
                 break;
@@ -37,7 +38,13 @@ impl Serial {
             at = above;
         }
         dirs.reverse();
-        Ok(Self(Mutex::new(dirs)))
+        Ok(dirs)
+    }
+}
+
+impl Serial {
+    pub fn new(root: &Dir) -> Result<Self> {
+        Ok(Self(Mutex::new(root.open_with_ancestors()?)))
     }
 
     /// `EBUSY` if another process keeps the lock for too long.

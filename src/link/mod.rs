@@ -66,6 +66,8 @@ pub struct Scope {
     pub aliases: Vec<RelPath>,
     /// Other roots that the same sandbox sees, each through a contained mount of its own.
     pub peers: Vec<RelPath>,
+    /// For every caller the root's real path leads to the mount, as in a sandbox.
+    pub root_is_mount: bool,
 }
 
 impl Scope {
@@ -77,6 +79,7 @@ impl Scope {
             return Verdict::Verbatim(text.into());
         }
         let verdict = match Walk::new(self, world).up_to_last_dotdot(dir, text) {
+            End::Inside(_) if self.root_is_mount && self.is_by_real_path(text) => Verdict::Verbatim(text.into()),
             End::Inside(target) => Verdict::Rewritten(relative(dir, &target, text.ends_with(b"/"))),
             End::Granted(_) if text.starts_with(b"/") && !has_dotdot(text) => Verdict::Allowed(text.into()),
             End::Granted(target) if self.in_peer(&target) => Verdict::Allowed([b"/", target.bytes()].concat().into()),
@@ -97,6 +100,30 @@ impl Scope {
         }
     }
 
+    /// The text to store for a new link in `dir`, which `judge_new` has let pass with `verdict`.
+    ///
+    /// An absolute link stays absolute, so that it keeps its meaning when it is moved. It is spelled with the root's
+    /// real path, because the mount point and the aliases may lead anywhere on the host.
+    pub fn stored_text(&self, dir: &RelPath, text: &[u8], verdict: &Verdict) -> Option<Vec<u8>> {
+        let served = verdict.text()?;
+        if !text.starts_with(b"/") || served.starts_with(b"/") {
+            return Some(served.into());
+        }
+        if self.is_by_real_path(text) {
+            return Some(text.into());
+        }
+        let above = dir.names().take(dir.depth() - verdict.climb() as usize);
+        let below = components(served).filter_map(|part| Name::new(part).ok());
+        let target: RelPath = self.root.names().chain(above).chain(below).collect();
+        let slash: &[u8] = if served.ends_with(b"/") { b"/" } else { b"" };
+        Some([b"/", target.bytes(), slash].concat())
+    }
+
+    /// Whether `text` is the root's real path, and then only plain names.
+    fn is_by_real_path(&self, text: &[u8]) -> bool {
+        text.starts_with(b"/") && RelPath::parse(text).is_ok_and(|path| path.starts_with(&self.root))
+    }
+
     /// How many leading names of the absolute `path` spell the root, if they do.
     fn root_prefix(&self, path: &[&[u8]]) -> Option<usize> {
         let spells = |root: &&RelPath| {
@@ -111,7 +138,7 @@ impl Scope {
             .max()
     }
 
-    fn in_peer(&self, absolute: &RelPath) -> bool {
+    pub fn in_peer(&self, absolute: &RelPath) -> bool {
         self.peers.iter().any(|peer| absolute.starts_with(peer))
     }
 }

@@ -29,6 +29,7 @@ fn stored(dir: &str, text: &str) -> Option<String> {
         root: path("home/ws"),
         aliases: vec![path("workspace")],
         peers: vec![path("home/lib")],
+        root_is_mount: false,
     };
     let verdict = scope.judge_new(&path(dir), text.as_bytes(), &world);
     verdict.text().map(|text| String::from_utf8(text.to_vec()).unwrap())

@@ -44,8 +44,8 @@ impl Mirror {
                 slot.name.bytes() == b".git" && parent.dir.names().is_ok_and(|names| names.is_empty());
             self.creator
                 .run(caller.owner, mode.umask, || parent.dir.make_dir(slot.name, mode.bits()))?;
-            if is_new_repository {
-                namespace.rules.note_new_repository(&parent.path);
+            if is_new_repository && !parent.path.is_root() {
+                self.clones.add_work_tree(&self.root, &parent.path);
             }
             self.serve_made(namespace, parent, slot.name, true)
         })
@@ -181,8 +181,9 @@ impl Mirror {
         self.once_settled(|| {
             // A rename checks what lies beneath a directory before it moves it. Nothing that matters to that
             // check may appear in between.
-            let matters = kind == Kind::Link || !self.namespace.read().rules.is_empty();
-            let _serial = matters.then(|| self.serialise()).transpose()?;
+            let _serial = (kind == Kind::Link).then(|| self.serialise()).transpose()?;
+            let has_rules = !self.namespace.read().rules.is_empty();
+            let _turn = has_rules.then(|| self.turns.to_add()).transpose()?;
             let namespace = self.namespace.read();
             let parent = self.locate(&namespace, slot.parent)?;
             self.make_if_allowed(&namespace, caller, (&parent, slot.name), kind, || {

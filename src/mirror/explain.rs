@@ -154,9 +154,10 @@ impl Mirror {
             }
             Some(ruling) => told.refused("protected", Reason::Protected(ruling.rule), at, None),
             None => {
-                told.reasons.push(match namespace.rules.exemption(&at, kind) {
+                told.reasons.push(match namespace.rules.preset_rule(&at, kind) {
                     _ if self.settings.read_only => "the mount is read-only".into(),
-                    Some((rule, why)) => format!("{rule} does not apply, because {why}"),
+                    Some(rule) if self.clones.is_checked_out(&self.root, &at) => format!("{rule} does not apply, because git checked it out in a repository that was made through this mount"),
+Some(rule) => format!("{rule} does not apply, because a negated pattern exempts it"),
                     None => "no rule applies".into(),
                 });
                 told

@@ -78,7 +78,7 @@ impl Mirror {
             return Ok(None);
         }
         self.writable()?;
-        let _serial = self.serialise()?;
+        let _turn = self.turns.to_add()?;
         let namespace = self.namespace.read();
         let parent = self.locate(&namespace, slot.parent)?;
         let ruling = self.ruling_in(&namespace, &parent, slot.name, Kind::File);

@@ -7,6 +7,7 @@ use super::locate::Located;
 use super::{Caller, Mirror, Namespace};
 use crate::backing::{Dir, Stat};
 use crate::error::{Error, Result};
+use crate::guard::git::worktrees::needed_by_worktree;
 use crate::path::{Name, RelPath};
 use crate::refusal::Reason;
 use crate::rules::{Access, Rule, RuleSet, Ruling};
@@ -33,13 +34,37 @@ impl Mirror {
     }
 
     pub(super) fn ruling(&self, namespace: &Namespace, path: &RelPath, kind: Kind) -> Option<Ruling> {
-        namespace.rules.ruling(path, kind, || self.folds_case_above(path))
+        let here = match namespace.rules.ruling(path, kind, || self.folds_case_above(path)) {
+            Some(ruling) if ruling.rule.yields_to_checkout() && self.clones.is_checked_out(&self.root, path) => {
+                namespace
+                    .rules
+                    .ruling_in_clone(path, kind, || self.folds_case_above(path))
+            }
+            ruling => ruling,
+        };
+        // The host may add a file to a directory that an overlay has renamed.
+        let source = self.root.source_of(path);
+        let there = source.and_then(|path| namespace.rules.ruling(&path, kind, || self.folds_case_above(&path)));
+        there.into_iter().chain(here).max_by_key(|ruling| ruling.access)
+    }
+
+    /// Whether what a linked worktree of the host's needs would be lost with `path`.
+    pub(super) fn spare_worktrees(&self, namespace: &Namespace, path: &RelPath) -> Result<()> {
+        let is_guarded = |file: &RelPath| {
+            let ruling = self.ruling(namespace, file, Kind::File);
+            ruling.is_some_and(|ruling| matches!(ruling.rule, Rule::Preset(_)))
+        };
+        let Some(top) = needed_by_worktree(&self.root, &self.settings.scope, path, is_guarded) else {
+            return Ok(());
+        };
+        let rule = Rule::Preset("git worktree");
+        Err(Reason::CrossesRule { path: top, rule }.at(path.clone()).into())
     }
 
     /// Any directory on the way may be the one that ignores case.
     fn folds_case_above(&self, path: &RelPath) -> bool {
         let mut above = path.clone();
-        let dirs = std::iter::from_fn(|| above.pop().then(|| self.root.dir().descend(&above)));
+        let dirs = std::iter::from_fn(|| above.pop().then(|| self.root.real().dir().descend(&above)));
         dirs.flatten().any(|dir| dir.folds_case())
     }
 
@@ -55,11 +80,9 @@ impl Mirror {
         if namespace.rules.is_empty() {
             return None;
         }
-        // The host may add a file to a directory that an overlay has renamed.
-        let paths = std::iter::once(dir.path.join(name)).chain(dir.dir.real_path_of(name));
-        let mut rulings = paths.filter_map(|path| self.ruling(namespace, &path, kind));
-        rulings
-            .find(|ruling| ruling.access == Access::Hidden)
+        let ruling = self.ruling(namespace, &dir.path.join(name), kind);
+        ruling
+            .filter(|ruling| ruling.access == Access::Hidden)
             .map(|ruling| ruling.rule)
     }
 
@@ -83,12 +106,17 @@ impl Mirror {
         };
         let path = dir.path.join(name);
         let is_checkout = ruling.rule.yields_to_checkout() && is_git(caller) && matches!(dir.dir.find(name), Ok(None));
-        if !(is_checkout && namespace.rules.note_checkout(&path)) {
+        if !(is_checkout && self.clones.has_room_for(&self.root, &path)) {
             return Err(refuse(ruling, path));
         }
         // A weaker rule may have been standing behind that one.
-        let made = self.may_touch(namespace, dir, name, kind).and_then(|()| make());
-        made.inspect_err(|_| namespace.rules.note_removed(&path))
+        if let Some(ruling) = namespace
+            .rules
+            .ruling_in_clone(&path, kind, || self.folds_case_above(&path))
+        {
+            return Err(refuse(ruling, path));
+        }
+        make().inspect(|_| self.clones.add_checkout(&self.root, &path))
     }
 
     /// Why the rename of a directory above it may not carry `name` in `dir` from the path `old` to `new`. What
@@ -101,9 +129,12 @@ impl Mirror {
         (old, new): (RelPath, RelPath),
     ) -> Option<Reason> {
         let is_config = |ruling: &Ruling| ruling.access == Access::GitConfig;
-        let after = namespace
-            .rules
-            .ruling_once_moved(&old, &new, kind, || self.folds_case_above(&new));
+        let after = match self.clones.is_checked_out(&self.root, &old) {
+            true => namespace
+                .rules
+                .ruling_in_clone(&new, kind, || self.folds_case_above(&new)),
+            false => namespace.rules.ruling(&new, kind, || self.folds_case_above(&new)),
+        };
         match (self.ruling(namespace, &old, kind), after) {
             (None, None) => None,
             (Some(before), Some(after)) if is_config(&before) && is_config(&after) && is_plain_config(dir, name) => {

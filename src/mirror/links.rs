@@ -45,12 +45,12 @@ impl Mirror {
                 .settings
                 .scope
                 .judge_new(&parent.path, text, &self.surroundings(namespace));
-            let Some(stored) = verdict.text() else {
+            let Some(stored) = self.settings.scope.stored_text(&parent.path, text, &verdict) else {
                 return Err(Reason::NewEscapingLink.at(parent.path.join(slot.name)).to(text).into());
             };
             self.state.lock().tree.check_link(parent.id, verdict.climb())?;
             self.creator
-                .run(caller.owner, 0o022, || parent.dir.make_symlink(slot.name, stored))?;
+                .run(caller.owner, 0o022, || parent.dir.make_symlink(slot.name, &stored))?;
             if components(text).any(disguises_traversal) {
                 self.journal
                     .disguise("symlink", caller.pid, &parent.path.join(slot.name), Some(text));

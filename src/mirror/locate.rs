@@ -143,8 +143,9 @@ impl Mirror {
             return Err(Error::STALE);
         };
         let held = pinned.or_else(|| self.handles.any(id).map(|handle| Arc::clone(&handle.object)));
-        let usable =
-            |held: &Target| held.stat.nlink == 0 || (namespace.rules.is_empty() && self.root.contains(&held.object));
+        let usable = |held: &Target| {
+            held.stat.nlink == 0 || (namespace.rules.is_empty() && self.root.contains(&held.object, &held.stat))
+        };
         found
             .or(held.map(target).transpose()?.filter(usable))
             .ok_or(Error::STALE)

@@ -62,7 +62,7 @@ struct Holder {
 impl Drop for Holder {
     fn drop(&mut self) {
         // The descriptor may be shared with a handle, and then outlives this.
-        let _ = self.file.set_lock(&Lock::UNLOCK_ALL);
+        let _ = Lock::UNLOCK_ALL.set_on(&self.file);
     }
 }
 
@@ -101,10 +101,9 @@ impl Mirror {
         let holders = self.locks.holders.lock();
         let holders = holders.get(&handle.node).map_or(&[][..], Vec::as_slice);
         let (own, others): (Vec<_>, Vec<_>) = holders.iter().partition(|holder| Some(holder.owner) == request.owner);
-        let found = own
-            .first()
-            .map_or(&handle.object, |holder| &holder.file)
-            .test_lock(&request.lock)?;
+        let found = request
+            .lock
+            .test_on(own.first().map_or(&handle.object, |holder| &holder.file))?;
         Ok(found.map(|found| {
             let holder = others
                 .iter()
@@ -215,7 +214,7 @@ impl Mirror {
                         range: range.clone(),
                         pid,
                     });
-                    held.try_for_each(|lock| holder.file.set_lock(&lock))?;
+                    held.try_for_each(|lock| lock.set_on(&holder.file))?;
                     (holder.ranges, holder.handles) = (old.ranges.clone(), old.handles.clone());
                 }
                 holders.retain(|holder| holder.owner != owner);
@@ -224,7 +223,7 @@ impl Mirror {
             }
         };
         let holder = &mut holders[index];
-        holder.file.set_lock(&request.lock)?;
+        request.lock.set_on(&holder.file)?;
         if mode == LockMode::Unlock {
             holder.ranges.remove(range)
         } else {

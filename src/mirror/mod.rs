@@ -48,6 +48,8 @@ pub use lookup::{Entry, Lookup};
 
 use crate::backing::{AllowedTargets, Creator, Owner, Root, Serial, SerialGuard, Watcher};
 use crate::error::{Error, Result};
+use crate::guard::git::clones::Clones;
+use crate::guard::turns::Turns;
 use crate::journal::Journal;
 use crate::link::Scope;
 use crate::path::RelPath;
@@ -121,6 +123,8 @@ pub struct Mirror {
     settings: Settings,
     journal: Journal,
     serial: Serial,
+    turns: Turns,
+    clones: Clones,
     namespace: RwLock<Namespace>,
     state: Mutex<state::State>,
     creator: Creator,
@@ -160,6 +164,8 @@ impl Mirror {
         let pins = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
         Ok(Self {
             serial: Serial::new(root.dir())?,
+            turns: Turns::new(&root)?,
+            clones: Clones::default(),
             namespace: RwLock::new(Namespace { rules }),
             state: Mutex::new(state::State::new(root.stat().identity, pins)),
             creator: Creator::new(settings.create_as_caller),

@@ -39,8 +39,11 @@ impl Mirror {
             Some(ruling) => return Err(refuse(ruling, parent.path.join(slot.name))),
             None => {}
         }
+        self.spare_worktrees(&namespace, &parent.path.join(slot.name))?;
         remove(&parent)?;
-        namespace.rules.note_removed(&parent.path.join(slot.name));
+        if !self.clones.is_empty() {
+            self.clones.note_removed(&parent.path.join(slot.name));
+        }
         self.change_state(|state| {
             state.tree.remove(slot);
             self.bury(state, &victim);

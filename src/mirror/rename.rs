@@ -45,6 +45,8 @@ impl Mirror {
     pub fn rename(&self, from: Slot<'_>, to: Slot<'_>, flags: RenameFlags) -> Result<()> {
         self.writable()?;
         let _serial = self.serialise()?;
+        let has_rules = !self.namespace.read().rules.is_empty();
+        let _turn = has_rules.then(|| self.turns.to_rename()).transpose()?;
         let namespace = self.namespace.upgradable_read();
         let (old_parent, new_parent) = (
             self.locate(&namespace, from.parent)?,
@@ -110,7 +112,7 @@ impl Mirror {
                 renamed => renamed.map(|()| false)?,
             }
         };
-        namespace.rules.note_renamed(&leg.old, &leg.new, exchange);
+        self.clones.note_renamed(&self.root, &leg.old, &leg.new, exchange);
         let (ticket, copied) = self.change_state(|state| {
             let ticket = state.tree.apply_move(rename);
             other
@@ -141,6 +143,7 @@ impl Mirror {
         if let Some(ruling) = self.ruling(namespace, &leg.old, leg.stat.kind()) {
             return Err(refuse(ruling, leg.old.clone()));
         }
+        self.spare_worktrees(namespace, &leg.old)?;
         match leg.stat.kind() {
             Kind::Link => vet_link(leg, leg.dir, leg.name, &leg.old, &leg.new),
             Kind::Dir if leg.old.depth() != leg.new.depth() || !namespace.rules.is_empty() => self.scan(namespace, leg),

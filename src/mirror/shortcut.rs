@@ -28,13 +28,10 @@ impl Mirror {
         id: NodeId,
         find: fn(&Dir, &RelPath) -> rustix::io::Result<(Object, Stat)>,
     ) -> Option<Target> {
+        self.root.check().ok()?;
         let (identity, path) = {
             let state = self.state.lock();
-            let node = state
-                .tree
-                .node(id)
-                .ok()
-                .filter(|node| node.places().len() == 1 && !self.root.is_lost())?;
+            let node = state.tree.node(id).ok().filter(|node| node.places().len() == 1)?;
             (node.identity(), state.tree.path(id).ok()?)
         };
         let (object, stat) = find(self.root.dir(), &path)

@@ -41,45 +41,11 @@ impl Checkouts {
         self.0.get(path) == Some(&Role::CheckedOut)
     }
 
-    pub fn remove(&mut self, path: &RelPath) {
-        self.take(path);
-    }
-
-    pub fn rename(&mut self, old: &RelPath, new: &RelPath, exchange: bool) {
-        // A file that is saved by renaming another onto it stays what it was.
-        let stays = self.contains(new);
-        let (moved, replaced) = (self.take(old), self.take(new));
-        self.0
-            .extend(moved.into_iter().map(|(below, role)| (new.concat(&below), role)));
-        if exchange {
-            self.0
-                .extend(replaced.into_iter().map(|(below, role)| (old.concat(&below), role)));
-        }
-        if stays {
-            self.0.insert(new.clone(), Role::CheckedOut);
-        }
-    }
-
     fn insert(&mut self, path: &RelPath, role: Role) -> bool {
         let has_room = self.0.len() < MAX_PATHS;
         if has_room {
             self.0.insert(path.clone(), role);
         }
         has_room
-    }
-
-    /// Removes `top` and all beneath it, and returns their paths below `top`.
-    fn take(&mut self, top: &RelPath) -> Vec<(RelPath, Role)> {
-        let near = self
-            .0
-            .range(top..)
-            .map(|(path, _)| path)
-            .take_while(|path| path.bytes().starts_with(top.bytes()));
-        let paths: Vec<_> = near.filter(|path| path.starts_with(top)).cloned().collect();
-        let below = |path: &RelPath| path.names().skip(top.depth()).collect();
-        paths
-            .iter()
-            .filter_map(|path| Some((below(path), self.0.remove(path)?)))
-            .collect()
     }
 }

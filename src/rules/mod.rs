@@ -94,9 +94,7 @@ impl Rules {
 
     /// The rules that hold once the user has chosen `set` instead.
     pub fn replaced_by(&self, set: RuleSet) -> Result<Self, String> {
-        let rules = Self::new(set, self.site.clone())?;
-        rules.checkouts.write().clone_from(&self.checkouts.read());
-        Ok(rules)
+        Self::new(set, self.site.clone())
     }
 
     pub fn set(&self) -> &RuleSet {
@@ -110,17 +108,15 @@ impl Rules {
     /// The strictest rule for a `kind` of thing at `path`. `folds_case` is asked only if another spelling of
     /// the path is more restricted.
     pub fn ruling(&self, path: &RelPath, kind: Kind, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
-        self.ruling_once_moved(path, path, kind, folds_case)
+        self.decide(path, kind, self.is_checked_out(path), folds_case)
     }
 
-    /// The same for the thing that is now at `origin`.
-    pub fn ruling_once_moved(
-        &self,
-        origin: &RelPath,
-        path: &RelPath,
-        kind: Kind,
-        folds_case: impl FnOnce() -> bool,
-    ) -> Option<Ruling> {
+    /// The same for what git has checked out in a new repository. Only the rules that do not yield to that hold.
+    pub fn ruling_in_clone(&self, path: &RelPath, kind: Kind, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
+        self.decide(path, kind, true, folds_case)
+    }
+
+    fn decide(&self, path: &RelPath, kind: Kind, in_clone: bool, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
         if self.is_empty() || path.is_root() {
             return None;
         }
@@ -129,7 +125,7 @@ impl Rules {
         if !preset && !may_be_alias && self.hide.is_empty() && self.protect.is_empty() && self.site.own.is_empty() {
             return None;
         }
-        let exact = self.strictest(origin, path.bytes(), kind, false, preset);
+        let exact = self.strictest(in_clone, path.bytes(), kind, false, preset);
         let spelling = fold(path.bytes());
         let folded = if may_be_alias {
             Some(Ruling {
@@ -137,7 +133,7 @@ impl Rules {
                 rule: Rule::Own("DOS short name"),
             })
         } else if *spelling != *path.bytes() || self.spelling_may_differ(path) {
-            self.strictest(origin, &spelling, kind, true, preset)
+            self.strictest(in_clone, &spelling, kind, true, preset)
         } else {
             return exact;
         };
@@ -149,8 +145,8 @@ impl Rules {
         }
     }
 
-    /// The preset's rule for `path`, and why it is lifted there. For a path that has no ruling.
-    pub fn exemption(&self, path: &RelPath, kind: Kind) -> Option<(Rule, &'static str)> {
+    /// The preset's rule for `path`, whether or not it is lifted there.
+    pub fn preset_rule(&self, path: &RelPath, kind: Kind) -> Option<Rule> {
         let context = preset::Context {
             folded: false,
             in_git_dir: self.site.is_git_dir,
@@ -159,13 +155,10 @@ impl Rules {
             .into_iter()
             .flatten()
             .next();
-        let why = match self.is_checked_out(path) {
-            true => "git checked it out in a repository that was made through this mount",
-            false => "a negated pattern exempts it",
-        };
+
         ruling
             .filter(|_| self.set.preset == Preset::Agent)
-            .map(|ruling| (ruling.rule, why))
+            .map(|ruling| ruling.rule)
     }
 
     /// Notes that `.git` was made in the empty directory `work_tree`.
@@ -184,20 +177,12 @@ impl Rules {
         self.checkouts.read().contains(path)
     }
 
-    pub fn note_removed(&self, path: &RelPath) {
-        self.checkouts.write().remove(path);
-    }
-
-    pub fn note_renamed(&self, old: &RelPath, new: &RelPath, exchange: bool) {
-        self.checkouts.write().rename(old, new, exchange);
-    }
-
     /// Whether some rule is not spelled in folded form. The preset's only such name, `HEAD`, is at the top.
     fn spelling_may_differ(&self, path: &RelPath) -> bool {
         self.hide.has_unfolded() || self.protect.has_unfolded() || !self.site.own.is_empty() || path.depth() == 1
     }
 
-    fn strictest(&self, origin: &RelPath, spelling: &[u8], kind: Kind, folded: bool, preset: bool) -> Option<Ruling> {
+    fn strictest(&self, in_clone: bool, spelling: &[u8], kind: Kind, folded: bool, preset: bool) -> Option<Ruling> {
         let hide = self.hide.find(spelling, kind, folded);
         let protect = self.protect.find(spelling, kind, folded);
         let context = preset::Context {
@@ -211,7 +196,7 @@ impl Rules {
                 &protect
             };
             let is_negated = matches!((&ruling.rule, own_patterns), (Rule::Preset(_), Found::Exempt));
-            !(is_negated || (ruling.rule.yields_to_checkout() && self.is_checked_out(origin)))
+            !(is_negated || (ruling.rule.yields_to_checkout() && in_clone))
         };
         let preset = preset.then(|| {
             preset::rulings(spelling, kind, context)

@@ -193,3 +193,23 @@ fn a_failing_disk_reaches_the_caller() {
         mount.sh("refused EIO cat f; refused EIO,EROFS dd if=/dev/zero of=f bs=4K count=1 conv=notrunc,fsync");
     });
 }
+
+/// No watch reports that a directory above the root has moved, so each request has to look.
+#[test]
+fn a_cached_file_is_not_opened_once_the_root_has_moved() {
+    for flags in ["", "--without open-regular", r#"--overlay "$OUT/overlay""#] {
+        for mode in [Mode::ROOT, Mode::USER] {
+            let scratch = Scratch::new(mode);
+            scratch.host("mkdir -p above/root/d; put above/root/d/f text");
+            scratch
+                .mount_at(&scratch.src.join("above/root"), &scratch.mnt, flags)
+                .py(r#"
+                dir = os.open("d", os.O_PATH)
+                os.close(os.open("f", os.O_RDONLY, dir_fd=dir))
+                os.rename(f"{SRC}/above", f"{SRC}/moved")
+                with refused(EIO):
+                    os.open("f", os.O_RDONLY, dir_fd=dir)
+            "#);
+        }
+    }
+}

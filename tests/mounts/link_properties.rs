@@ -123,13 +123,24 @@ fn try_new_link(scratch: &Scratch, twin: &Path, link: &Path, rng: &mut Rng, tall
         return;
     }
     assert_ne!(expected, Err(Errno::XDEV), "accepted {case}");
-    let stored = text_of(scratch.src.join(link));
+    let (stored, on_disk) = (text_of(scratch.mnt.join(link)), text_of(scratch.src.join(link)));
     assert!(has_contained_shape(link, &stored), "stored as {stored}: {case}");
     assert!(
         stored == target || !has_contained_shape(link, &target),
         "needlessly rewritten to {stored}: {case}"
     );
-    assert_eq!(text_of(scratch.mnt.join(link)), stored, "{case}");
+    match Path::new(&on_disk).strip_prefix(&scratch.src) {
+        Ok(inside) => {
+            let is_plain = !on_disk.split('/').any(|part| part == "..");
+            assert!(is_plain && target.starts_with('/'), "on disk as {on_disk}: {case}");
+            let on_host = resolve(twin, &Path::new(".").join(inside));
+            assert!(expected.is_err() || on_host == expected, "on disk as {on_disk}: {case}");
+        }
+        Err(_) => assert!(
+            on_disk == stored && !target.starts_with('/'),
+            "on disk as {on_disk}: {case}"
+        ),
+    }
     if expected.is_ok() {
         assert_eq!(resolve(&scratch.mnt, link), expected, "stored as {stored}: {case}");
         tally.reached += 1;
@@ -152,7 +163,9 @@ fn new_links_get_the_kernels_verdict() {
                 }
                 for link in &links {
                     assert_eq!(resolve(&scratch.mnt, link), resolve(&twin, link), "{}", link.display());
-                    assert_ne!(resolve(&scratch.src, link), Err(Errno::XDEV), "{}", link.display());
+                    if let Ok(on_host) = scratch.src.join(link).canonicalize() {
+                        assert!(on_host.starts_with(&scratch.src), "{}", link.display());
+                    }
                 }
             });
         }

@@ -10,6 +10,7 @@ mod exposed_secrets;
 mod fallbacks;
 mod faults;
 mod frontends;
+mod guard;
 mod identity;
 mod lifecycle;
 mod limits;

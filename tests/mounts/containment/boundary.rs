@@ -162,3 +162,23 @@ fn a_root_that_is_a_bind_mount_is_contained_too() {
         "#);
     });
 }
+
+#[test]
+fn a_file_whose_only_name_is_now_outside_cannot_be_reopened() {
+    with_and_without_overlay(|scratch| {
+        scratch.host("put f old");
+        scratch.mount("").sh(r#"
+            exec 3<f
+            ln "$SRC/f" "$OUT/f"
+            rm "$SRC/f"
+            # The kernel's path for the old name ends like this, and must not be taken for this file's.
+            put "$SRC/f (deleted)" decoy
+            for attempt in 1 2; do
+                fails put /proc/self/fd/3 new
+                fails truncate -s 0 /proc/self/fd/3
+                fails ln -L /proc/self/fd/3 back
+            done
+            holds "$OUT/f" old
+        "#);
+    });
+}

@@ -98,14 +98,15 @@ fn contained_targets_are_kept_byte_for_byte() {
 }
 
 #[test]
-fn absolute_targets_inside_the_root_become_relative() {
+fn absolute_targets_inside_the_root_are_stored_by_its_path_and_served_as_relative() {
     with_and_without_overlay(|scratch| {
         scratch.mount("").sh(r#"
             mkdir -p a/b
             put f inside
             ln -s "$PWD/f" a/b/by-mount
             ln -s "$SRC/f" a/b/by-root
-            for link in {.,"$STORE"}/a/b/by-{mount,root}; do
+            for link in a/b/by-{mount,root}; do
+                prints "$SRC/f" readlink "$STORE/$link"
                 prints ../../f readlink "$link"
                 prints 7 stat -c %s "$link"
                 holds "$link" inside
@@ -182,5 +183,25 @@ fn a_link_that_the_host_retargets_is_judged_again() {
             mount = scratch.mount("");
         }
         mount.sh("eventually refused EACCES cat l");
+    });
+}
+
+#[test]
+fn an_absolute_link_keeps_its_target_when_it_is_moved() {
+    with_and_without_overlay(|scratch| {
+        scratch.host("mkdir -p a b c/d; put a/f a; put b/f b");
+        scratch.mount("--alias /workspace").sh(r#"
+            for target in {"$PWD","$SRC",/workspace}/a/f "$PWD/b/../a//f"; do
+                ln -s "$target" a/l
+                prints "$SRC/a/f" readlink "$STORE/a/l"
+                for move in "a/l b/l" "b/l c/d/l" "c/d/l l" "l b/l"; do
+                    mv $move
+                    put "${move#* }" "$move"
+                    holds a/f "$move"
+                done
+                rm b/l
+            done
+            holds b/f b
+        "#);
     });
 }
