@@ -3,6 +3,7 @@
 //! The product is the `rootbound` command; this library exposes only its entry point.
 //! `docs/architecture.md` describes the layers.
 
+mod access;
 mod backing;
 mod check;
 mod cli;
@@ -19,8 +20,8 @@ mod journal;
 mod link;
 mod mirror;
 mod overlay;
+mod overlayfs;
 mod path;
-mod refusal;
 mod rules;
 mod sandbox;
 mod sys;

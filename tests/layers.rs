@@ -13,18 +13,21 @@ const ROWS: &[&[&str]] = &[
     &["fuse", "overlay", "check", "control"],
     &["config"],
     &["mirror"],
+    &["guard", "overlayfs"],
     &["access"],
-    &["backing", "journal", "error", "refusal"],
+    &["backing", "journal", "error"],
     &["tree", "link", "rules"],
     &["path", "sys", "failure"],
 ];
 
-/// Imports that break the order, and are still to be removed.
-const TOLERATED_IMPORTS: &[(&str, &str)] = &[("config", "fuse")];
-
-/// Names that several types still share.
-const TOLERATED_NAMES: &[&str] = &[
-    "Context", "Entry", "Found", "Kernel", "Outcome", "Result", "Spot", "State", "Walk",
+/// With `src/access`, all that the first three promises rest on. docs/security.md lists the same.
+const PURE_FILES: [&str; 6] = [
+    "link/mod.rs",
+    "link/resolve.rs",
+    "path/name.rs",
+    "tree/floors.rs",
+    "tree/ids.rs",
+    "tree/mod.rs",
 ];
 
 /// For each top-level module, those that it imports, each with a file that does.
@@ -70,8 +73,59 @@ fn no_two_types_share_a_name() {
             places.entry(name.into()).or_default().push(file.path.clone());
         }
     }
-    places.retain(|name, files| files.len() > 1 && !TOLERATED_NAMES.contains(&name.as_str()));
+    places.retain(|_, files| files.len() > 1);
     assert!(places.is_empty(), "{places:#?}");
+}
+
+/// Whoever holds one of these can change the backing store without asking the door.
+#[test]
+fn no_operation_names_a_root_or_a_directory_of_the_backing_store() {
+    let mut checked = 0;
+    for file in source_files() {
+        // `Mirror::new` passes the root on to the door, and keeps none.
+        if !matches!(&file.module[..], [top, ..] if top == "fuse" || (top == "mirror" && file.module.len() > 1)) {
+            continue;
+        }
+        for pair in file.tokens.windows(2) {
+            let is_variant = pair[0] == "::" || pair[0] == ":";
+            let is_raw = ["Root", "Object", "Located", "Named", "openat", "openat2"].contains(&&*pair[1]);
+            assert!(
+                !is_raw && (is_variant || pair[1] != "Dir"),
+                "{} names {}",
+                file.path.display(),
+                pair[1]
+            );
+        }
+        checked += 1;
+    }
+    assert!(checked > 20);
+}
+
+#[test]
+fn only_the_door_and_overlays_change_a_directory() {
+    let users = source_files()
+        .into_iter()
+        .filter(|file| file.tokens.iter().any(|token| token == "Unguarded"));
+    let modules = BTreeSet::from_iter(users.map(|file| file.module[0].clone()));
+    assert_eq!(Vec::from_iter(modules), ["access", "overlay", "overlayfs"]);
+}
+
+#[test]
+fn what_containment_rests_on_stays_short() {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let door = std::fs::read_dir(src.join("access"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let files = door
+        .filter(|path| !path.ends_with("tests.rs"))
+        .chain(PURE_FILES.map(|file| src.join(file)));
+    let text: String = files.map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    let code = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with("//"));
+    let count = code.count();
+    assert!((1000..2500).contains(&count), "{count} lines of code");
 }
 
 /// The tests above would pass on anything if the reader missed what it is looking for.
@@ -113,7 +167,7 @@ fn imports() -> Imports {
         let Some(from) = file.module.first() else { continue };
         let targets = imports.entry(from.clone()).or_default();
         for to in imported_modules(&file.tokens, file.module.len()) {
-            if to != from && !TOLERATED_IMPORTS.contains(&(from, to)) {
+            if to != from {
                 targets.insert(to.into(), file.path.clone());
             }
         }

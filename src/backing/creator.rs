@@ -10,6 +10,43 @@ pub struct Owner {
     pub gid: u32,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Caller {
+    /// The id of the calling thread, or 0 if the daemon cannot see it.
+    pub pid: u32,
+    pub owner: Owner,
+}
+
+impl Caller {
+    /// For the daemon's own work, which makes nothing.
+    pub const DAEMON: Self = Self {
+        pid: 0,
+        owner: Owner {
+            uid: u32::MAX,
+            gid: u32::MAX,
+        },
+    };
+}
+
+/// The permission bits that a caller asks for, and its umask.
+#[derive(Clone, Copy)]
+pub struct NewMode {
+    pub bits: u32,
+    pub umask: u32,
+}
+
+impl NewMode {
+    /// For a link, which has no mode of its own. This is the commonest umask, so it seldom needs setting.
+    pub const NONE: Self = Self { bits: 0, umask: 0o022 };
+
+    pub fn new(mode: u32, umask: u32) -> Self {
+        Self {
+            bits: mode & 0o7777,
+            umask,
+        }
+    }
+}
+
 pub struct Creator {
     /// The daemon's own ids, if it may take on others.
     own: Option<Owner>,

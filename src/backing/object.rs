@@ -5,30 +5,28 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, Timestamps, Uid, XattrFlags};
-use rustix::io::Errno;
+use rustix::io::{Errno, Result};
 
-use super::layers::Borrowed;
 use super::setgid::keeping_setgid;
-use super::{Result, Stat, proc, stat};
-
-/// What the root's filesystem is like. Every object opened beneath it inherits this.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Terrain {
-    /// The mount that operations must stay on, or `None` if they may enter others.
-    pub mount_id: Option<u64>,
-    pub stable_birth: bool,
-    /// Whether every change is made by this kernel, so that inotify sees it and cached attributes are exact.
-    pub local: bool,
-}
+use super::{Filesystem, Stat, proc};
 
 #[derive(Debug)]
 pub struct Object {
-    pub(super) fd: OwnedFd,
-    pub(super) terrain: Terrain,
+    fd: OwnedFd,
+    /// That of the root, also for what lies on another.
+    filesystem: Filesystem,
     /// False for an `O_PATH` descriptor.
-    pub(super) opened: bool,
-    /// Set in an overlay, for what was found in the real root.
-    pub(super) borrowed: Option<Arc<Borrowed>>,
+    opened: bool,
+    lower: Option<Arc<dyn LowerFile>>,
+}
+
+/// Goes with an object of an overlay that may still be the real root's.
+pub trait LowerFile: std::fmt::Debug + Send + Sync {
+    /// Sets apart the names of a hard-linked file, since a change will copy up only the one that it came by.
+    fn salt(&self) -> u32;
+    fn before_change(&self, object: &Object) -> Result<()>;
+    /// Whether the real root still has it where it was found.
+    fn is_in_place(&self, stat: &Stat) -> bool;
 }
 
 impl AsFd for Object {
@@ -38,66 +36,82 @@ impl AsFd for Object {
 }
 
 impl Object {
+    pub fn new(fd: OwnedFd, filesystem: Filesystem, opened: bool) -> Self {
+        Self {
+            fd,
+            filesystem,
+            opened,
+            lower: None,
+        }
+    }
+
+    #[must_use]
+    pub fn of_lower_layer(self, lower: Arc<dyn LowerFile>) -> Self {
+        Self {
+            lower: Some(lower),
+            ..self
+        }
+    }
+
+    pub fn filesystem(&self) -> Filesystem {
+        self.filesystem
+    }
+
     pub fn stat(&self) -> Result<Stat> {
-        let raw = fs::statx(&self.fd, c"", AtFlags::EMPTY_PATH, stat::FIELDS)?;
-        let mut stat = Stat::new(&raw, self.terrain.stable_birth);
-        stat.identity.birth ^= self.borrowed.as_ref().map_or(0, |borrowed| borrowed.salt);
+        let raw = fs::statx(&self.fd, c"", AtFlags::EMPTY_PATH, Stat::FIELDS)?;
+        let mut stat = Stat::new(&raw, self.filesystem.stable_birth);
+        stat.identity.birth ^= self.lower.as_ref().map_or(0, |lower| lower.salt());
         Ok(stat)
     }
 
-    /// Opens this object for I/O. `stat` is its own, and proves that it is no FIFO, socket or device.
-    pub fn open(&self, stat: &Stat, flags: OFlags) -> Result<Self> {
-        if !stat.is_regular() {
-            return Err(Errno::NXIO);
-        }
-        if flags.intersects(OFlags::RWMODE | OFlags::TRUNC) {
-            self.changing()?;
-        }
-        // A lease that the host holds must not stall the daemon: fail instead of waiting for it to break.
-        let fd = self.reopen(flags | OFlags::NONBLOCK)?;
+    /// Call this before anything that makes an overlay copy this object up.
+    pub fn before_change(&self) -> Result<()> {
+        self.lower.as_ref().map_or(Ok(()), |lower| lower.before_change(self))
+    }
+
+    /// Whether this is a file of the real root, and still there. An overlay that deletes it only covers it.
+    pub fn is_only_covered(&self, stat: &Stat) -> bool {
+        self.lower.as_ref().is_some_and(|lower| lower.is_in_place(stat))
+    }
+
+    /// Calls `call` with a directory and a name in `/proc` that lead to this very object.
+    pub fn in_proc<T>(&self, call: impl FnOnce(BorrowedFd<'_>, &str) -> T) -> T {
+        proc::at(self.as_fd(), call)
+    }
+
+    pub fn reopen(&self, flags: OFlags) -> Result<Self> {
+        let fd = self.in_proc(|dir, name| fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty()))?;
         Ok(Self {
             fd,
-            terrain: self.terrain,
+            filesystem: self.filesystem,
             opened: true,
-            borrowed: self.borrowed.clone(),
+            lower: self.lower.clone(),
         })
     }
 
-    pub(super) fn reopen(&self, flags: OFlags) -> Result<OwnedFd> {
-        proc::at(self.as_fd(), |dir, name| {
-            fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty())
-        })
+    /// Opens this directory for reading.
+    pub fn open_dir(&self) -> Result<OwnedFd> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        match fs::openat(&self.fd, c".", flags, Mode::empty()) {
+            // A directory may be readable without being searchable.
+            Err(Errno::ACCESS) => Ok(self.reopen(flags)?.fd),
+            opened => opened,
+        }
     }
 
     /// Where the kernel says that this object is now.
-    pub(super) fn location<'a>(&self, buffer: &'a mut [std::mem::MaybeUninit<u8>]) -> Result<&'a [u8]> {
-        proc::at(self.as_fd(), |dir, name| fs::readlinkat_raw(dir, name, buffer)).map(|(text, _)| &*text)
+    pub fn location(&self) -> Result<Vec<u8>> {
+        proc::location(self)
     }
 
     pub fn read_link(&self) -> Result<Vec<u8>> {
         fs::readlinkat(&self.fd, c"", Vec::new()).map(std::ffi::CString::into_bytes)
     }
 
-    /// Reads from `offset` until `buffer` is full or the file ends.
-    pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
-        let mut filled = 0;
-        while filled < buffer.len() {
-            match rustix::io::pread(&self.fd, &mut buffer[filled..], offset.saturating_add(filled as u64))? {
-                0 => break,
-                count => filled += count,
-            }
-        }
-        Ok(filled)
-    }
-
-    /// Reads a whole regular file of at most `limit` bytes.
-    pub fn read_all(&self, limit: u64) -> Result<Vec<u8>> {
-        let stat = self.stat()?;
-        if stat.size > limit {
-            return Err(Errno::FBIG);
-        }
-        let mut content = vec![0; stat.size as usize];
-        let length = self.open(&stat, OFlags::RDONLY)?.read_at(&mut content, 0)?;
+    /// Reads the first `length` bytes, or as many as there are.
+    pub fn read_start(&self, length: usize) -> Result<Vec<u8>> {
+        let mut content = vec![0; length];
+        let length = read_at(self, &mut content, 0)?;
         content.truncate(length);
         Ok(content)
     }
@@ -110,7 +124,7 @@ impl Object {
     }
 
     pub fn chmod(&self, mode: u32) -> Result<()> {
-        self.changing()?;
+        self.before_change()?;
         let mode = Mode::from_raw_mode(mode);
         let chmod = || match self.opened {
             true => fs::fchmod(&self.fd, mode),
@@ -124,13 +138,13 @@ impl Object {
     }
 
     pub fn chown(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
-        self.changing()?;
+        self.before_change()?;
         let (uid, gid) = (uid.map(Uid::from_raw_unchecked), gid.map(Gid::from_raw_unchecked));
         fs::chownat(&self.fd, c"", uid, gid, AtFlags::EMPTY_PATH)
     }
 
     pub fn set_times(&self, times: &Timestamps) -> Result<()> {
-        self.changing()?;
+        self.before_change()?;
         fs::utimensat(&self.fd, c"", times, AtFlags::EMPTY_PATH)
     }
 
@@ -156,33 +170,28 @@ impl Object {
     }
 
     pub fn set_xattr(&self, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
-        self.changing()?;
+        self.before_change()?;
         keeping_setgid(|| fs::setxattr(self.path(), name, value, flags))
     }
 
     pub fn remove_xattr(&self, name: &OsStr) -> Result<()> {
-        self.changing()?;
+        self.before_change()?;
         keeping_setgid(|| fs::removexattr(self.path(), name))
     }
 
-    /// Whether running or opening this object gives rights that its user may lack. Errs towards yes.
-    pub fn is_privileged(&self, stat: &Stat) -> bool {
-        let capabilities = || self.get_xattr(OsStr::new("security.capability"), &mut []);
-        stat.is_device()
-            || stat.is_setid()
-            || (stat.is_regular() && !matches!(capabilities(), Err(Errno::NODATA | Errno::OPNOTSUPP)))
-    }
-
-    /// Takes the setuid and setgid bits and the capabilities off a regular file.
-    pub fn disarm(&self, stat: &Stat) -> Result<()> {
-        if stat.is_setid() {
-            self.chmod(stat.mode & 0o1777)?;
-        }
-        // A chown that changes nothing still drops capabilities, and needs no right to write them.
-        self.chown(None, None)
-    }
-
-    pub(super) fn path(&self) -> String {
+    fn path(&self) -> String {
         proc::path(self.as_fd())
     }
+}
+
+/// Reads from `offset` until `buffer` is full or the file ends.
+pub fn read_at(file: impl AsFd, buffer: &mut [u8], offset: u64) -> Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match rustix::io::pread(&file, &mut buffer[filled..], offset.saturating_add(filled as u64))? {
+            0 => break,
+            count => filled += count,
+        }
+    }
+    Ok(filled)
 }

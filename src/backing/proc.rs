@@ -1,24 +1,55 @@
 //! `/proc/self/fd`, the only way to do some things to an `O_PATH` descriptor without naming its file again.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustix::fs::{CWD, Mode, OFlags};
+use rustix::io::Result;
 use rustix::path::DecInt;
+use rustix::process::{Resource, Rlimit};
 
-use super::Result;
+use super::Object;
 
 static OWN_DESCRIPTORS: OnceLock<OwnedFd> = OnceLock::new();
+static WORKING_DIR: OnceLock<Arc<Object>> = OnceLock::new();
 
-/// Opens `/proc/self/fd` once, which saves a path walk in most requests. The process must not fork afterwards.
-pub fn pin_own_descriptors() -> Result<()> {
+/// Makes two frequent questions cheaper. The process must neither fork nor change its directory afterwards.
+///
+/// Opening `/proc/self/fd` once saves a path walk in most requests. And every open asks where the root is, which
+/// `getcwd` tells in a tenth of the time that `/proc` takes. So `root` becomes the working directory.
+pub fn pin_own_descriptors(root: &Arc<Object>) -> Result<()> {
     let dir = rustix::fs::open(
         "/proc/self/fd",
         OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC,
         Mode::empty(),
     )?;
     OWN_DESCRIPTORS.get_or_init(|| dir);
+    // A core dump may go to the working directory, where callers could read it.
+    rustix::process::setrlimit(
+        Resource::Core,
+        Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        },
+    )?;
+    if rustix::process::fchdir(root).is_ok() {
+        WORKING_DIR.get_or_init(|| Arc::clone(root));
+    }
     Ok(())
+}
+
+pub(super) fn location(object: &Object) -> Result<Vec<u8>> {
+    // `getcwd` gives no absolute path for a directory that is deleted or out of reach.
+    if WORKING_DIR.get().is_some_and(|dir| std::ptr::eq(&**dir, object))
+        && let Ok(path) = rustix::process::getcwd(Vec::new())
+        && path.as_bytes().starts_with(b"/")
+    {
+        return Ok(path.into_bytes());
+    }
+    Ok(at(object.as_fd(), |dir, name| {
+        rustix::fs::readlinkat(dir, name, Vec::new())
+    })?
+    .into_bytes())
 }
 
 /// Calls `call` with a directory and a name that lead to the very object that `fd` refers to.

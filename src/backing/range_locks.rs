@@ -4,9 +4,7 @@ use std::ops::Range;
 use std::os::fd::AsFd;
 
 use nix::fcntl::{FcntlArg, fcntl};
-use rustix::io::Errno;
-
-use super::Result;
+use rustix::io::{Errno, Result};
 
 /// Just past the last byte that a file can have.
 const END: u64 = 1 << 63;

@@ -3,7 +3,7 @@
 
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 
-use super::Result;
+use rustix::io::Result;
 
 /// Runs `change` with the capability, if the calling thread may have it.
 pub(super) fn keeping_setgid(change: impl FnOnce() -> Result<()>) -> Result<()> {

@@ -9,10 +9,6 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::tree::{Identity, Kind};
 
-pub(super) const FIELDS: StatxFlags = StatxFlags::BASIC_STATS
-    .union(StatxFlags::BTIME)
-    .union(StatxFlags::MNT_ID);
-
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {
     pub identity: Identity,
@@ -34,8 +30,13 @@ pub struct Stat {
 }
 
 impl Stat {
+    /// What to ask `statx` for.
+    pub const FIELDS: StatxFlags = StatxFlags::BASIC_STATS
+        .union(StatxFlags::BTIME)
+        .union(StatxFlags::MNT_ID);
+
     /// `stable_birth` is false on filesystems where a file's birth time can change.
-    pub(super) fn new(raw: &Statx, stable_birth: bool) -> Self {
+    pub fn new(raw: &Statx, stable_birth: bool) -> Self {
         let time = |t: StatxTimestamp| Timespec {
             tv_sec: t.tv_sec,
             tv_nsec: t.tv_nsec.into(),

@@ -1,21 +1,21 @@
 //! Reports changes in backing directories, through inotify.
 
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-use rustix::io::Errno;
+use rustix::io::{Errno, Result};
 
-use super::{Dir, Result};
+use super::proc;
 use crate::path::Name;
 
 /// The same directory always gets the same id, however often it is added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WatchId(i32);
 
-pub enum Change<'a> {
+pub enum WatchEvent<'a> {
     /// Something may now be under this name.
     Added(WatchId, Name<'a>),
     Removed(WatchId, Name<'a>),
@@ -31,18 +31,21 @@ pub enum Change<'a> {
 
 /// A moment at which no change was waiting to be reported.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Calm(u64);
+pub struct QuietMoment(u64);
 
 pub struct Watcher {
     fd: OwnedFd,
+    /// Becomes readable when the watcher is to stop.
+    stop: OwnedFd,
     /// Goes up before and after each drain, so it is odd during one.
     turns: AtomicU64,
 }
 
 impl Watcher {
     pub fn new() -> Result<Self> {
-        inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map(|fd| Self {
-            fd,
+        Ok(Self {
+            fd: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?,
+            stop: eventfd(0, EventfdFlags::CLOEXEC)?,
             turns: AtomicU64::new(0),
         })
     }
@@ -56,12 +59,12 @@ impl Watcher {
             .ok()
     }
 
-    pub fn add(&self, dir: &Dir) -> Result<WatchId> {
+    pub fn add(&self, dir: BorrowedFd<'_>) -> Result<WatchId> {
         let entries = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
         // Stores through a mapping raise no event of their own, only the close that follows them.
         let content = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
         let flags = entries | content | WatchFlags::MOVE_SELF | WatchFlags::EXCL_UNLINK | WatchFlags::ONLYDIR;
-        inotify::add_watch(&self.fd, dir.0.path(), flags).map(WatchId)
+        inotify::add_watch(&self.fd, proc::path(dir), flags).map(WatchId)
     }
 
     pub fn remove(&self, watch: WatchId) {
@@ -69,28 +72,34 @@ impl Watcher {
         let _ = inotify::remove_watch(&self.fd, watch.0);
     }
 
-    /// Sleeps until there are changes.
-    pub fn wait(&self) -> Result<()> {
-        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.fd, PollFlags::IN)], None)).map(drop)
+    /// Sleeps until there are changes. Returns false once the watcher has been stopped.
+    pub fn wait(&self) -> Result<bool> {
+        let mut sources = [&self.fd, &self.stop].map(|fd| PollFd::new(fd, PollFlags::IN));
+        rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
+        Ok(sources[1].revents().is_empty())
     }
 
-    /// Two calls give the same calm only if no watched directory reported a change between them.
-    pub fn calm(&self) -> Option<Calm> {
+    pub fn stop(&self) {
+        let _ = rustix::io::write(&self.stop, &1u64.to_ne_bytes());
+    }
+
+    /// Two calls give the same moment only if no watched directory reported a change between them.
+    pub fn quiet_moment(&self) -> Option<QuietMoment> {
         let before = self.turns.load(Ordering::SeqCst);
         let queued = poll(&mut [PollFd::new(&self.fd, PollFlags::IN)], Some(&Timespec::default()));
-        let is_calm = before.is_multiple_of(2) && queued == Ok(0) && self.turns.load(Ordering::SeqCst) == before;
-        is_calm.then_some(Calm(before))
+        let is_quiet = before.is_multiple_of(2) && queued == Ok(0) && self.turns.load(Ordering::SeqCst) == before;
+        is_quiet.then_some(QuietMoment(before))
     }
 
     /// Passes on up to `limit` of the changes that are queued. Only one thread may call this.
-    pub fn drain(&self, limit: usize, report: impl FnMut(Change<'_>)) -> Result<()> {
+    pub fn drain(&self, limit: usize, report: impl FnMut(WatchEvent<'_>)) -> Result<()> {
         self.turns.fetch_add(1, Ordering::SeqCst);
         let drained = self.read(limit, report);
         self.turns.fetch_add(1, Ordering::SeqCst);
         drained
     }
 
-    fn read(&self, limit: usize, mut report: impl FnMut(Change<'_>)) -> Result<()> {
+    fn read(&self, limit: usize, mut report: impl FnMut(WatchEvent<'_>)) -> Result<()> {
         let mut buffer = [MaybeUninit::uninit(); 64 * 1024];
         let mut events = inotify::Reader::new(&self.fd, &mut buffer);
         let mut count = 0;
@@ -103,16 +112,16 @@ impl Watcher {
             let (watch, flags) = (WatchId(event.wd()), event.events());
             report(
                 match event.file_name().and_then(|name| Name::new(name.to_bytes()).ok()) {
-                    _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => Change::Overflow,
-                    _ if flags.contains(ReadFlags::IGNORED) => Change::Ended(watch),
-                    None => Change::Itself(watch),
+                    _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => WatchEvent::Overflow,
+                    _ if flags.contains(ReadFlags::IGNORED) => WatchEvent::Ended(watch),
+                    None => WatchEvent::Itself(watch),
                     Some(name) if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) => {
-                        Change::Added(watch, name)
+                        WatchEvent::Added(watch, name)
                     }
                     Some(name) if flags.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) => {
-                        Change::Removed(watch, name)
+                        WatchEvent::Removed(watch, name)
                     }
-                    Some(name) => Change::Modified(watch, name),
+                    Some(name) => WatchEvent::Modified(watch, name),
                 },
             );
         }

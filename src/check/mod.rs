@@ -8,12 +8,14 @@ use foldhash::HashMap;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use crate::backing::{Dir, Stat, Visit, walk};
+use crate::access::{Dir, Surroundings, Visit, walk};
+use crate::backing::Stat;
+use crate::guard;
 use crate::link::{self, Scope};
-use crate::mirror::Surroundings;
 use crate::path::{Escaped, Name, RelPath};
-use crate::rules::Rules;
+use crate::rules::{Rules, Ruling};
 use crate::tree::{Identity, Kind};
+pub use secrets::SecretWatch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -129,7 +131,7 @@ impl<'a> Checker<'a> {
                 "it is setuid or setgid, or has file capabilities",
             );
         }
-        if stat.is_regular() && secrets::is_secret(self.rules, &path, || dir.folds_case()) {
+        if stat.is_regular() && secrets::is_secret(self.ruling(&path), &path) {
             self.secrets.push(path.clone());
         }
         if stat.kind() == Kind::File && stat.nlink > 1 {
@@ -143,11 +145,8 @@ impl<'a> Checker<'a> {
     }
 
     fn examine_names(&mut self, count: u32, names: &[RelPath]) {
-        let rulings: Vec<_> = names
-            .iter()
-            .map(|name| self.rules.ruling(name, Kind::File, || false))
-            .collect();
-        let access = |index: usize| rulings[index].as_ref().map(|ruling| ruling.access);
+        let rulings: Vec<_> = names.iter().map(|name| self.ruling(name)).collect();
+        let access = |index: usize| rulings[index].as_ref().map(|ruling| ruling.restriction);
         let strictest = (0..names.len()).max_by_key(|&index| access(index)).unwrap_or(0);
         for (index, name) in names.iter().enumerate() {
             if count as usize > names.len() {
@@ -165,6 +164,10 @@ impl<'a> Checker<'a> {
                 self.report(Problem::HardLinkPastRule, name, Some(names[strictest].bytes()), &detail);
             }
         }
+    }
+
+    fn ruling(&self, file: &RelPath) -> Option<Ruling> {
+        guard::ruling(self.rules, self.world.root, file, Kind::File, || false)
     }
 
     fn report(&mut self, kind: Problem, path: &RelPath, target: Option<&[u8]>, detail: &str) {

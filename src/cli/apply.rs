@@ -61,6 +61,7 @@ const RULES: &str = "Rules (those of the overlay's latest mount hold too)";
 
 pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
     let config = Config::resolve(&args.rules.flags)?;
+    config.mount.rules().warnings().for_each(output::note);
     let mut overlay = Overlay::load(&args.dir, if args.dry_run { Use::Read } else { Use::Change })?;
     let root = Escaped::path(overlay.root_path()).to_string();
     let expected = args

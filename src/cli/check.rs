@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
-use crate::backing::Root;
+use crate::access::{Root, Surroundings};
 use crate::check::Checker;
 use crate::config::{Config, GivenFlags, MountOptions};
 use crate::failure::{Exit, Outcome};
-use crate::mirror::Surroundings;
 
 /// List escaping links and other hazards in ROOT, without mounting it
 ///
@@ -30,6 +29,7 @@ pub struct CheckArgs {
 
 pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
     let config = Config::resolve(&args.options.flags)?;
+    config.mount.rules().warnings().for_each(output::note);
     let root = Root::open(&args.root, config.mount.cross_mounts)?;
     let root_config = config.for_root(&root, &args.root)?;
     let rules = root_config.rules()?;
@@ -43,7 +43,7 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
         Surroundings {
             root: &root,
             allowed: &root_config.allowed,
-            rules: None,
+            guard: None,
         },
         &rules,
     )

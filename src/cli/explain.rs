@@ -9,7 +9,7 @@ use super::output;
 use crate::control::registry::{Record, Registry};
 use crate::control::{self, Ask};
 use crate::failure::{Failure, Outcome};
-use crate::mirror::Explanation;
+use crate::guard::Explanation;
 use crate::path::Escaped;
 
 /// Say what applies to a path in a mount, and why

@@ -31,6 +31,7 @@ pub struct MountArgs {
 pub fn run(args: MountArgs) -> Outcome<ExitCode> {
     let premounted = PremountedDevice::take(&args.mountpoint)?;
     let config = Config::resolve(&args.options.flags)?;
+    config.mount.rules().warnings().for_each(output::note);
     let request = MountRequest::new(&args.root, &args.mountpoint, config, Frontend::Command)?;
     if args.foreground {
         let manager = ServiceManager::connect().inspect_err(|failure| output::note(&failure.message));

@@ -14,7 +14,8 @@ use crate::path::Escaped;
 /// Read a mount's policy file again, and put its rules in force
 ///
 /// Applies hide, protect and preset, to every root of a sandbox. A bad file leaves the old rules in force. Exits
-/// with 1 if other keys have changed too, since those need a new mount.
+/// with 1 if other keys have changed too, since those need a new mount, or if a file that the new rules guard is
+/// still open.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootbound reload /tmp/project
@@ -51,11 +52,12 @@ pub fn run(args: &ReloadArgs) -> Outcome<ExitCode> {
         .try_for_each(|record| refuse_link_on_the_way(&source.file, &record.root));
     let revision = trusted.and_then(|()| source.reread());
     let revision = revision.map_err(|failure| failure.remedy("the old rules stay in force"))?;
+    let mut any_open = false;
     for (record, source) in mounts
         .iter()
         .filter_map(|record| Some((record, record.policy.as_ref()?)))
     {
-        control::ask::<()>(
+        let open: Option<Vec<String>> = control::ask(
             &registry,
             record,
             &Ask::Reload {
@@ -64,8 +66,21 @@ pub fn run(args: &ReloadArgs) -> Outcome<ExitCode> {
         )?;
         let (file, root) = (Escaped::path(&source.file), Escaped::path(&record.root));
         output::note(format_args!("the rules of {file} are in force for {root}"));
+        for path in open.unwrap_or_default() {
+            output::note(format_args!(
+                "{path} is still open in {root}, and stays usable through that descriptor"
+            ));
+            any_open = true;
+        }
     }
     let stale = Vec::from_iter(source.stale_keys(&revision));
+    if stale.is_empty() && any_open {
+        let failure = Failure::new(
+            Exit::Findings,
+            "the new rules do not reach the files that are named above",
+        );
+        return Err(failure.remedy("end the programs that have them open; fuser -v FILE in the mount lists those"));
+    }
     if stale.is_empty() {
         return Ok(ExitCode::SUCCESS);
     }

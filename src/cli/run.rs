@@ -38,6 +38,7 @@ pub fn run(args: RunArgs) -> Outcome<ExitCode> {
         return sandbox::init::run().map(|()| ExitCode::SUCCESS);
     }
     let config = Config::resolve_for_sandbox(&[args.options.flags, args.run.flags].concat())?;
+    config.mount.rules().warnings().for_each(output::note);
     let ending = sandbox::run(args.root.as_deref(), &config, args.command, |text| output::note(text))?;
     Ok(ending.imitate())
 }

@@ -23,9 +23,8 @@ use std::path::Path;
 
 use clap::Parser;
 
-pub use crate::fuse::Feature;
 pub use given::GivenFlags;
-pub use options::{MountOptions, RunOptions, Variable};
+pub use options::{Feature, MountOptions, RunOptions, Variable};
 pub use reload::PolicySource;
 pub use root::{RootConfig, absolute_spelling, own_file, refuse_link_on_the_way};
 pub use root_kind::RootKind;

@@ -10,7 +10,6 @@ use std::str::FromStr;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use nix::unistd::{Uid, User};
 
-use super::Feature;
 use crate::backing::Owner;
 use crate::mirror::{Cache, EscapingLinks};
 use crate::rules::{Preset, RuleSet, check_pattern};
@@ -184,4 +183,19 @@ impl FromStr for Owner {
         };
         Ok(Self { uid, gid })
     }
+}
+
+/// An optional kernel feature, which `--without` can turn off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Feature {
+    Passthrough,
+    ExpireOnly,
+    NoOpen,
+    NoOpendir,
+    Readdirplus,
+    SymlinkCache,
+    OpenRegular,
+    MountSetattr,
+    Landlock,
+    Inotify,
 }

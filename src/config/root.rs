@@ -4,11 +4,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Config, RootKind};
-use crate::backing::{AllowedTargets, Root};
+use crate::access::{AllowedTargets, Root};
 use crate::failure::{Failure, Outcome};
 use crate::link::Scope;
 use crate::path::{Escaped, RelPath, real_location};
-use crate::rules::{Access, Rule, RuleSet, Rules, Ruling};
+use crate::rules::{Restriction, Rule, RuleSet, Rules, Ruling};
 
 /// All that is needed to judge a path or a link in one root. A mount adds what follows from its mount point.
 pub struct RootConfig {
@@ -38,7 +38,7 @@ impl Config {
         };
         let own_files = self
             .named_files()
-            .filter_map(|(path, what)| own_file(root.path(), path, Access::Protected, what));
+            .filter_map(|(path, what)| own_file(root.path(), path, Restriction::Protected, what));
         Ok(RootConfig {
             scope,
             allowed: allowed_targets(root.path(), &self.mount.allow_link_to)?,
@@ -56,13 +56,13 @@ impl RootConfig {
     }
 }
 
-/// The place of the file `path` in `root`, with a built-in rule that gives it `access`. `None` if it lies elsewhere.
-pub fn own_file(root: &Path, path: &Path, access: Access, what: &'static str) -> Option<(RelPath, Ruling)> {
+/// The place of the file `path` in `root`, with a built-in rule that gives it `restriction`. `None` if it lies elsewhere.
+pub fn own_file(root: &Path, path: &Path, restriction: Restriction, what: &'static str) -> Option<(RelPath, Ruling)> {
     // A log may not exist yet.
     let real = path.canonicalize().ok().or_else(|| real_location(path).ok())?;
     let inside = RelPath::parse(real.strip_prefix(root).ok()?.as_os_str().as_bytes()).ok()?;
     let rule = Rule::Own(what);
-    Some((inside, Ruling { access, rule }))
+    Some((inside, Ruling { restriction, rule }))
 }
 
 /// Refuses a policy file that is reached by way of a symlink in `root`. The root's users could have aimed that link at a

@@ -7,7 +7,8 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::backing::{Dir, Root, Stat};
+use crate::access::{Dir, Root};
+use crate::backing::Stat;
 use crate::failure::{Failure, Outcome};
 use crate::path::{Name, RelPath};
 use crate::rules::{Preset, RuleSet, Rules, Ruling, Site};
@@ -159,7 +160,7 @@ fn holds_work(dir: &Dir, is_named_so: bool) -> Outcome<bool> {
         for (name, file_type) in entries {
             let (path, is_dir) = (parent.join(name.as_name()), file_type.is_dir());
             let kind = if is_dir { Kind::Dir } else { Kind::File };
-            let access = |rules: &Rules| rules.ruling(&path, kind, || true).map(|ruling| ruling.access);
+            let access = |rules: &Rules| rules.ruling(&path, kind, || true).map(|ruling| ruling.restriction);
             let would_lose_a_rule = path.bytes() != b"HEAD" && access(&as_work_tree) > access(&as_git_dir);
             // A `.env` would stay hidden, but it shows that someone works here. A key does not: repositories have those.
             let is_guarded_dotfile = name.as_name().bytes().starts_with(b".") && access(&as_work_tree).is_some();

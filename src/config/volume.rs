@@ -58,6 +58,14 @@ fn list(name: &str, value: &str) -> Outcome<Vec<String>> {
     if items.is_empty() {
         return Err(Failure::bad_input(format!("the option {name} is empty")));
     }
+    // `*.{key,pem}` would be cut into two patterns that match nothing.
+    let is_cut = |item: &&Vec<u8>| item.contains(&b'{') && !item.contains(&b'}') && !item.contains(&b'\\');
+    if let Some(cut) = items.iter().find(is_cut) {
+        let failure = Failure::bad_input(format!("bad pattern '{}': its brace is not closed", Escaped(cut)));
+        return Err(
+            failure.remedy("commas separate patterns, and braces do not expand; give one pattern for each name")
+        );
+    }
     let flag = |item: &Vec<u8>| format!("--{name}={}", String::from_utf8_lossy(item));
     Ok(items.iter().map(flag).collect())
 }

@@ -36,7 +36,7 @@ pub enum Ask {
     Log { since: u64 },
     /// Answered with an explanation of this path, which is relative to the root.
     Explain { path: Vec<u8> },
-    /// Answered with nothing.
+    /// Answered with the files that are still open against the new rules, or with null if there are none.
     Reload { rules: RuleSet },
 }
 

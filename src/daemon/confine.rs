@@ -10,7 +10,7 @@ use nix::unistd::{Gid, Uid, User, getgrouplist, setfsgid, setfsuid, setgroups};
 use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 
 use super::MountRequest;
-use crate::backing::Root;
+use crate::access::Root;
 use crate::failure::{Context, Failure, Outcome};
 use crate::sys::privilege::effective_capabilities;
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::access::Root;
 use crate::config::RootKind;
 use crate::control::{Ask, Counters, Report, TIMEOUT};
 use crate::fuse::Session;
@@ -17,6 +18,7 @@ use crate::sys::Channel;
 pub struct ControlServer {
     pub mirror: Arc<Mirror>,
     pub session: Session,
+    pub root: Arc<Root>,
     /// What the root was when it was mounted. A reload does not look again, since the mount's users have been at it.
     pub root_kind: RootKind,
 }
@@ -63,15 +65,20 @@ impl ControlServer {
     }
 
     fn reload(&self, rules: RuleSet) -> Result<Value, String> {
-        self.mirror.replace_rules(self.root_kind.complete(rules))?;
+        let still_open = self.mirror.replace_rules(self.root_kind.complete(rules))?;
         tracing::info!("new rules are in force");
-        Ok(Value::Null)
+        // A client of an older release understands only null.
+        Ok(if still_open.is_empty() {
+            Value::Null
+        } else {
+            still_open.into()
+        })
     }
 
     fn report(&self) -> Report {
         let mirror = &self.mirror;
         Report {
-            root_lost: mirror.root().check().is_err(),
+            root_lost: self.root.check().is_err(),
             cache: mirror.cache(),
             rules: mirror.rules(),
             features: mirror.features(),

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use tracing::Level;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
-use crate::failure::{Context, Outcome};
+use crate::failure::{Context, Exit, Outcome};
 use crate::path::Escaped;
 
 /// The runtime directory is usually in memory, so a log there starts over at this size.
@@ -31,8 +31,17 @@ pub fn start(chosen: Option<&Path>, fallback: Option<PathBuf>) -> Outcome {
         .with_max_level(level)
         .with_target(false);
     subscriber.try_init().or_failed("cannot start logging")?;
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    end_on_panic();
     Ok(())
+}
+
+/// A panic may have left any state half changed, or have ended the thread that keeps the kernel's caches true. So the
+/// whole process ends, which leaves a dead mount that refuses everything.
+fn end_on_panic() {
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!("stopping on an internal error; please report this, and mount again: {panic}");
+        std::process::exit(Exit::Failed as i32);
+    }));
 }
 
 pub fn append_to(path: &Path) -> Outcome<File> {
@@ -52,5 +61,35 @@ impl Write for Bounded {
 
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    const LOG: &str = "ROOTBOUND_TEST_PANIC_LOG";
+
+    /// The test runs itself again, as the process that panics.
+    #[test]
+    fn a_panic_on_any_thread_ends_the_process_and_is_logged() {
+        if let Some(log) = std::env::var_os(LOG) {
+            super::start(Some(log.as_ref()), None).unwrap();
+            let _ = std::thread::spawn(|| panic!("out of order")).join();
+            return;
+        }
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut again = Command::new(std::env::current_exe().unwrap());
+        let ended = again
+            .arg("a_panic_on_any_thread")
+            .env(LOG, log.path())
+            .output()
+            .unwrap();
+        assert_eq!(ended.status.code(), Some(3));
+        let said = std::fs::read_to_string(log.path()).unwrap();
+        assert!(
+            said.contains("stopping on an internal error") && said.contains("out of order"),
+            "{said}"
+        );
     }
 }

@@ -14,12 +14,11 @@ mod rescue;
 mod supervisor;
 mod unmount;
 
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use nix::sys::signal::{SigSet, Signal};
 
-// Only `sandbox/summary.rs` still names these two by way of this module.
-pub(crate) use crate::control::{self, registry};
 pub use background::{spawn, spawn_on};
 pub use premounted::PremountedDevice;
 pub use request::{Frontend, MountRequest};
@@ -29,7 +28,7 @@ use crate::backing::pin_own_descriptors;
 use crate::config::Feature;
 use crate::control::registry::{RECORD_VERSION, Record, Registry};
 use crate::failure::{Context, Outcome};
-use crate::fuse::{Session, Wishes};
+use crate::fuse::{Offer, Session};
 use crate::journal::Journal;
 use crate::mirror::Mirror;
 use crate::path::Escaped;
@@ -81,6 +80,13 @@ pub fn serve(
         options.log_file.as_deref(),
         (log == DefaultLog::RuntimeDir).then(|| reservation.log_path()),
     )?;
+    // The command line has warned its user. A volume has only this log.
+    if admits_anyone {
+        options
+            .rules()
+            .warnings()
+            .for_each(|warning| tracing::warn!("{warning}"));
+    }
     if let Some(warning) = root_kind.warning(&options.rules()) {
         tracing::warn!("{warning}");
     }
@@ -109,26 +115,30 @@ pub fn serve(
     let (supervisor, device) = Supervisor::fork(&registry, &record, mounted.device, unmounts)?;
     let listener = reservation.publish(&record)?;
 
-    pin_own_descriptors().or_failed("cannot open /proc/self/fd")?;
+    let root = Arc::new(root);
+    pin_own_descriptors(root.real().dir().object()).or_failed("cannot open /proc/self/fd")?;
     let privileged = crate::sys::privilege::is_privileged();
-    let stacked = root.is_stacked();
-    let mirror = Mirror::new(root, settings, rules, Journal::new(audit)).or_failed("cannot read the root")?;
+
+    let mirror =
+        Mirror::new(Arc::clone(&root), settings, rules, Journal::new(audit)).or_failed("cannot read the root")?;
     let mirror = Arc::new(mirror);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
-    let landlock =
-        !options.without.contains(&Feature::Landlock) && confine::landlock(mirror.root(), options.read_only)?;
-    let wishes = Wishes {
+    let landlock = !options.without.contains(&Feature::Landlock) && confine::landlock(&root, options.read_only)?;
+    let offer = Offer {
         without: options.without,
         privileged,
-        stacked,
+        stacked: root.dir().object().filesystem().is_stacked(),
+        open_regular: crate::sys::can_open_regular(root.dir().object().as_fd()),
+        second_mount: root.layer().is_some_and(|layer| layer.has_second_mount()),
         permissions: flags.permissions,
         landlock,
     };
-    let session = Session::start(Arc::clone(&mirror), device, wishes).or_failed("cannot start serving")?;
+    let session = Session::start(Arc::clone(&mirror), device, offer).or_failed("cannot start serving")?;
     let server = ControlServer {
         mirror: Arc::clone(&mirror),
         session: session.clone(),
+        root,
         root_kind,
     };
     server.start(listener).or_failed("cannot start a thread")?;
@@ -157,5 +167,6 @@ pub fn serve(
     session.run();
     mirror.journal().flush();
     supervisor.ended();
+    mirror.stop();
     Ok(())
 }

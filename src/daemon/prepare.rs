@@ -13,7 +13,7 @@ use crate::control::registry::Registry;
 use crate::failure::{Failure, Outcome};
 use crate::mirror::Settings;
 use crate::path::{Escaped, real_location};
-use crate::rules::Access;
+use crate::rules::Restriction;
 
 const MAX_DESCRIPTORS: u64 = 1 << 20;
 
@@ -28,6 +28,7 @@ pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &R
     config.allowed.barred.push(mountpoint.path.clone());
     if let Frontend::Sandbox { peers, executables } = &request.frontend {
         config.scope.peers = peers.iter().filter_map(|peer| absolute_spelling(peer)).collect();
+        config.scope.root_is_mount = true;
         config.allowed.executables.clone_from(executables);
         config.allowed.barred.extend(peers.iter().cloned());
     }
@@ -35,7 +36,7 @@ pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &R
     // The control sockets are in the runtime directory, and whoever reaches one can replace the rules.
     let (runtime_dir, what) = (registry.path(), "runtime directory");
     check_own_files(request, mountpoint, (runtime_dir, what))?;
-    if let Some(hidden) = own_file(request.root.path(), runtime_dir, Access::Hidden, what) {
+    if let Some(hidden) = own_file(request.root.path(), runtime_dir, Restriction::Hidden, what) {
         config.own_files.insert(0, hidden);
     }
     Ok(config)

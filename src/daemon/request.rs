@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::backing::Root;
+use crate::access::Root;
 use crate::config::{Config, refuse_link_on_the_way};
 use crate::failure::Outcome;
 

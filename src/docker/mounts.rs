@@ -16,7 +16,7 @@ use rustix::mount::MountFlags;
 
 use super::name::VolumeName;
 use super::roots::VolumeRoot;
-use crate::backing::Root;
+use crate::access::Root;
 use crate::config::Config;
 use crate::control::registry::Registry;
 use crate::control::{self, Ask, Report};

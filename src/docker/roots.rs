@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
-use crate::backing::{Dir, Root};
+use crate::access::{Dir, Root};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, RelPath};
 
@@ -64,11 +64,10 @@ impl AllowedRoots {
             );
         };
         match allowed.dir().descend(&rest) {
-            Ok(dir) if allowed.holds(&dir, &rest) => Ok(VolumeRoot(dir)),
-            _ if !allowed.holds(allowed.dir(), &RelPath::default()) => {
+            _ if allowed.check().is_err() => {
                 Err(refuse("is in an --allow-root that was deleted, moved or replaced").remedy("restart the plugin"))
             }
-            Ok(_) => Err(refuse("moved meanwhile").remedy("try again")),
+            Ok(dir) => Ok(VolumeRoot(dir)),
             Err(Errno::LOOP | Errno::NOTDIR) => {
                 Err(refuse("is not a directory, or is reached through a symlink")
                     .remedy("give a directory's real path"))

@@ -11,7 +11,8 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::ForkResult;
 
 use super::Check;
-use crate::backing::{Root, Watcher};
+use crate::access::Root;
+use crate::backing::Watcher;
 use crate::path::Escaped;
 use crate::sys;
 use crate::sys::mount_table;

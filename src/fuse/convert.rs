@@ -9,9 +9,9 @@ use fuser::{
 };
 use rustix::fs::{FileType, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 
-use crate::backing::Owner;
+use crate::backing::{Caller, Owner};
 use crate::error::Result;
-use crate::mirror::{Attrs, Caller, DirSink, FileRef, HandleId, Io, Listed, Opened};
+use crate::mirror::{Attrs, DirSink, FileRef, HandleId, Io, Listed, Opened};
 use crate::path::Name;
 use crate::tree::{NodeId, Slot};
 

@@ -1,56 +1,44 @@
 //! Negotiates with the kernel. Every optional feature has a fallback.
 
 use fuser::{InitFlags, KernelConfig};
-use serde::{Deserialize, Serialize};
 
+use crate::config::Feature;
 use crate::mirror::{Cache, Features, Mirror};
 
 const MAX_WRITE: u32 = 1 << 20;
 
-/// An optional kernel feature, which `--without` can turn off.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Feature {
-    Passthrough,
-    ExpireOnly,
-    NoOpen,
-    NoOpendir,
-    Readdirplus,
-    SymlinkCache,
-    OpenRegular,
-    MountSetattr,
-    Landlock,
-    Inotify,
-}
-
-/// What the daemon would like, if the kernel has it.
-pub struct Wishes {
+/// What the daemon can use, if the kernel has it too.
+pub struct Offer {
     pub without: Vec<Feature>,
     /// Whether the daemon has the privilege that passthrough needs.
     pub privileged: bool,
     /// Whether the root is on a filesystem that is itself stacked on another.
     pub stacked: bool,
+    /// Whether the kernel has `OPENAT2_REGULAR`.
+    pub open_regular: bool,
+    /// Whether the root is an overlay that confirms through a second mount.
+    pub second_mount: bool,
     /// Whether the kernel checks permissions.
     pub permissions: bool,
     /// Whether the daemon has confined itself.
     pub landlock: bool,
 }
 
-pub(super) fn negotiate(config: &mut KernelConfig, wishes: &Wishes, mirror: &Mirror) -> Features {
+pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirror) -> Features {
     let (offered, cache) = (config.capabilities(), mirror.cache());
-    let has = |feature, flag| !wishes.without.contains(&feature) && offered.contains(flag);
+    let has = |feature, flag| !offer.without.contains(&feature) && offered.contains(flag);
     let no_open = cache == Cache::Exclusive && has(Feature::NoOpen, InitFlags::FUSE_NO_OPEN_SUPPORT);
     let features = Features {
-        passthrough: wishes.privileged && !no_open && has(Feature::Passthrough, InitFlags::FUSE_PASSTHROUGH),
+        passthrough: offer.privileged && !no_open && has(Feature::Passthrough, InitFlags::FUSE_PASSTHROUGH),
         expire_only: has(Feature::ExpireOnly, InitFlags::FUSE_HAS_EXPIRE_ONLY),
         no_open,
         no_opendir: cache != Cache::None && has(Feature::NoOpendir, InitFlags::FUSE_NO_OPENDIR_SUPPORT),
         readdirplus: cache != Cache::None && has(Feature::Readdirplus, InitFlags::FUSE_DO_READDIRPLUS),
         symlink_cache: cache != Cache::None && has(Feature::SymlinkCache, InitFlags::FUSE_CACHE_SYMLINKS),
-        posix_acl: wishes.permissions && offered.contains(InitFlags::FUSE_POSIX_ACL),
-        open_regular: !wishes.without.contains(&Feature::OpenRegular) && mirror.root().dir().can_open_regular(),
-        mount_setattr: mirror.root().has_view(),
-        landlock: wishes.landlock,
+        posix_acl: offer.permissions && offered.contains(InitFlags::FUSE_POSIX_ACL),
+        open_regular: !offer.without.contains(&Feature::OpenRegular) && offer.open_regular,
+        mount_setattr: offer.second_mount,
+        landlock: offer.landlock,
         inotify: false,
     };
     let mut flags = InitFlags::FUSE_AUTO_INVAL_DATA
@@ -73,7 +61,7 @@ pub(super) fn negotiate(config: &mut KernelConfig, wishes: &Wishes, mirror: &Mir
     let _ = config.set_max_write(MAX_WRITE);
     let _ = config.set_max_background(64);
     if features.passthrough {
-        let _ = config.set_max_stack_depth(if wishes.stacked { 2 } else { 1 });
+        let _ = config.set_max_stack_depth(if offer.stacked { 2 } else { 1 });
     }
     features
 }

@@ -1,11 +1,11 @@
 //! Speaks FUSE: turns requests into calls of the mirror and their results into replies. It decides nothing.
 
 mod convert;
-mod gate;
 mod init;
 mod notify;
 mod replies;
 mod requests;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -14,25 +14,25 @@ use std::sync::{Arc, OnceLock};
 
 use fuser::{Config, SessionACL};
 
-pub use init::{Feature, Wishes};
+pub use init::Offer;
 
 use crate::mirror::Mirror;
-use gate::Gate;
+use workers::WorkerPool;
 
 /// A mount that is being served.
 #[derive(Clone)]
-pub struct Session(Arc<Gate>);
+pub struct Session(Arc<WorkerPool>);
 
 impl Session {
     /// Answers the kernel's greeting on `device` and starts the threads.
-    pub fn start(mirror: Arc<Mirror>, device: OwnedFd, wishes: Wishes) -> io::Result<Self> {
+    pub fn start(mirror: Arc<Mirror>, device: OwnedFd, offer: Offer) -> io::Result<Self> {
         let threads = std::thread::available_parallelism().map_or(8, |cores| (2 * cores.get()).clamp(8, 24));
-        let gate = Arc::new(Gate::new(device.try_clone()?, threads)?);
+        let workers = Arc::new(WorkerPool::new(device.try_clone()?, threads)?);
         let features = Arc::new(OnceLock::new());
         let adapter = replies::Adapter {
             mirror: Arc::clone(&mirror),
-            gate: Arc::clone(&gate),
-            wishes,
+            workers: Arc::clone(&workers),
+            offer,
             features: Arc::clone(&features),
         };
         let mut config = Config::default();
@@ -52,7 +52,7 @@ impl Session {
                 .run()
                 .unwrap_or_else(|error| tracing::error!("the FUSE session failed: {error}"));
         })?;
-        Ok(Self(gate))
+        Ok(Self(workers))
     }
 
     /// Keeps enough threads awake, and returns when the kernel has ended the connection.

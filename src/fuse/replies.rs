@@ -1,20 +1,20 @@
-//! What every request has in common: the gate, the journal, and the forms of reply.
+//! What every request has in common: the worker pool, the journal, and the forms of reply.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use fuser::{Errno, FileHandle, ReplyAttr, ReplyCreate, ReplyEmpty, ReplyEntry, ReplyWrite, Request};
 
 use super::convert::{self, GENERATION};
-use super::gate::{Chore, Gate};
-use super::init::Wishes;
+use super::init::Offer;
+use super::workers::{DeferredWork, WorkerPool};
+use crate::backing::Caller;
 use crate::error::{Error, Result};
-use crate::mirror::{Attrs, Caller, Entry, Features, Mirror, Opened};
+use crate::mirror::{Attrs, Entry, Features, Mirror, Opened};
 
 pub(super) struct Adapter {
     pub mirror: Arc<Mirror>,
-    pub gate: Arc<Gate>,
-    pub wishes: Wishes,
+    pub workers: Arc<WorkerPool>,
+    pub offer: Offer,
     pub features: Arc<OnceLock<Features>>,
 }
 
@@ -30,52 +30,47 @@ impl Adapter {
     pub fn serve(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
         self.run(operation, request, serve);
         // The thread still counts as busy, so another takes over if this has to wait for the disk.
-        guarded("preview", || self.mirror.preview_until(|| self.gate.has_request()));
-        self.gate.leave();
+        self.mirror.read_ahead_until(|| self.workers.has_request());
+        self.workers.leave();
     }
 
     /// The same for a request that may be answered later. fuser delivers an early interrupt of it only once this
     /// returns, so the thread must not park.
     pub fn serve_interruptibly(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
         self.run(operation, request, serve);
-        self.gate.leave_awake();
+        self.workers.leave_awake();
     }
 
     /// Serves a request that no caller waits for, and whose end can come after the next one.
-    pub fn serve_lazily(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>) -> Chore) {
-        match self.run(operation, request, serve) {
-            Some(chore) => self.gate.leave_with(chore),
-            None => self.gate.leave(),
-        }
+    pub fn serve_lazily(
+        &self,
+        operation: &'static str,
+        request: &Request,
+        serve: impl FnOnce(Call<'_>) -> DeferredWork,
+    ) {
+        self.workers.leave_with(self.run(operation, request, serve));
     }
 
-    /// If `serve` panics, its reply is dropped, which answers `EIO`.
-    fn run<T>(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>) -> T) -> Option<T> {
-        self.gate.enter(operation);
+    fn run<T>(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>) -> T) -> T {
+        self.workers.enter(operation);
         let call = Call {
             mirror: &self.mirror,
             caller: convert::caller(request),
             operation,
         };
-        let served = guarded(operation, || serve(call));
-        self.gate.do_chore();
+        let served = serve(call);
+        self.workers.run_deferred();
         served
     }
 
     /// Serves a request that usually waits for the disk.
     pub fn serve_slowly(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
         self.serve(operation, request, |call| {
-            self.gate.hand_over();
-            self.gate.do_chore();
+            self.workers.hand_over();
+            self.workers.run_deferred();
             serve(call);
         });
     }
-}
-
-fn guarded<T>(operation: &str, work: impl FnOnce() -> T) -> Option<T> {
-    let done = catch_unwind(AssertUnwindSafe(work));
-    done.inspect_err(|_| tracing::error!("a {operation} request failed on an internal error; please report this"))
-        .ok()
 }
 
 impl Call<'_> {

@@ -12,9 +12,9 @@ use rustix::fs::{self, OFlags, SeekFrom};
 
 use super::convert::{self, GENERATION, file, slot};
 use super::replies::{Adapter, Call};
-use crate::backing::{Lock, LockMode};
+use crate::backing::{Lock, LockMode, NewMode};
 use crate::error::Result;
-use crate::mirror::{BackingTicket, Cache, Changes, HandleId, LockRequest, Lookup, NewMode, WriteMode};
+use crate::mirror::{BackingTicket, Cache, Changes, HandleId, LockRequest, Lookup, WriteMode};
 use crate::tree::NodeId;
 
 thread_local! {
@@ -41,7 +41,7 @@ impl Adapter {
             .empty(reply, outcome)
         };
         match request {
-            Ok(request) => call.mirror.set_lock(request, wait.map(|id| id.0), answer),
+            Ok(request) => call.mirror.locks().set_lock(request, wait.map(|id| id.0), answer),
             Err(error) => answer(Err(error)),
         }
     }
@@ -64,12 +64,12 @@ fn lock_request(
 impl Filesystem for Adapter {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> std::io::Result<()> {
         self.features
-            .get_or_init(|| super::init::negotiate(config, &self.wishes, &self.mirror));
+            .get_or_init(|| super::init::negotiate(config, &self.offer, &self.mirror));
         Ok(())
     }
 
     fn interrupt(&self, _: &Request, id: RequestId) -> std::result::Result<(), Errno> {
-        self.mirror.interrupt(id.0);
+        self.mirror.locks().interrupt(id.0);
         Ok(())
     }
 
@@ -155,9 +155,11 @@ impl Filesystem for Adapter {
     }
 
     fn readlink(&self, req: &Request, ino: INodeNo, reply: ReplyData) {
-        self.serve("readlink", req, |call| match call.mirror.read_link(NodeId(ino.0)) {
-            Ok(text) => reply.data(&text),
-            Err(error) => reply.error(call.errno(error)),
+        self.serve("readlink", req, |call| {
+            match call.mirror.read_link(call.caller, NodeId(ino.0)) {
+                Ok(text) => reply.data(&text),
+                Err(error) => reply.error(call.errno(error)),
+            }
         });
     }
 
@@ -173,27 +175,40 @@ impl Filesystem for Adapter {
         reply: ReplyEntry,
     ) {
         self.serve("mknod", req, |call| {
-            let make = |slot| call.mirror.make_node(call.caller, slot, NewMode { mode, umask });
+            let make = |slot| {
+                call.mirror.make_node(
+                    call.caller,
+                    slot,
+                    fs::FileType::from_raw_mode(mode),
+                    NewMode::new(mode, umask),
+                )
+            };
             call.entry(reply, slot(parent, name).and_then(make));
         });
     }
 
     fn mkdir(&self, req: &Request, parent: INodeNo, name: &OsStr, mode: u32, umask: u32, _: Owner, reply: ReplyEntry) {
         self.serve("mkdir", req, |call| {
-            let make = |slot| call.mirror.make_dir(call.caller, slot, NewMode { mode, umask });
+            let make = |slot| call.mirror.make_dir(call.caller, slot, NewMode::new(mode, umask));
             call.entry(reply, slot(parent, name).and_then(make));
         });
     }
 
     fn unlink(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
         self.serve("unlink", req, |call| {
-            call.empty(reply, slot(parent, name).and_then(|slot| call.mirror.unlink(slot)))
+            call.empty(
+                reply,
+                slot(parent, name).and_then(|slot| call.mirror.unlink(call.caller, slot)),
+            )
         });
     }
 
     fn rmdir(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
         self.serve("rmdir", req, |call| {
-            call.empty(reply, slot(parent, name).and_then(|slot| call.mirror.remove_dir(slot)))
+            call.empty(
+                reply,
+                slot(parent, name).and_then(|slot| call.mirror.remove_dir(call.caller, slot)),
+            )
         });
     }
 
@@ -217,7 +232,10 @@ impl Filesystem for Adapter {
     ) {
         self.serve("rename", req, |call| {
             let flags = fs::RenameFlags::from_bits_retain(flags.bits());
-            let rename = |from| call.mirror.rename(from, slot(new_parent, new_name)?, flags);
+            let rename = |from| {
+                call.mirror
+                    .rename(call.caller, from, slot(new_parent, new_name)?, flags)
+            };
             call.empty(reply, slot(parent, name).and_then(rename));
         });
     }
@@ -265,7 +283,7 @@ impl Filesystem for Adapter {
         self.serve("create", req, |call| {
             let created = slot(parent, name).and_then(|slot| {
                 call.mirror
-                    .create(call.caller, slot, NewMode { mode, umask }, oflags(flags), &|fd| {
+                    .create(call.caller, slot, NewMode::new(mode, umask), oflags(flags), &|fd| {
                         ticket(reply.open_backing(fd))
                     })
             });
@@ -285,7 +303,7 @@ impl Filesystem for Adapter {
         reply: ReplyCreate,
     ) {
         self.serve("tmpfile", req, |call| {
-            let (parent, mode) = (NodeId(parent.0), NewMode { mode, umask });
+            let (parent, mode) = (NodeId(parent.0), NewMode::new(mode, umask));
             let created = call
                 .mirror
                 .create_unnamed(call.caller, parent, mode, oflags(flags), &|fd| {
@@ -335,7 +353,7 @@ impl Filesystem for Adapter {
         let append = flags.0 & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
         let mode = WriteMode {
             append,
-            disarm: how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID),
+            clear_setid: how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID),
         };
         self.serve("write", req, |call| {
             call.written(reply, call.mirror.write(call.caller, file(ino, fh), offset, data, mode))
@@ -347,7 +365,7 @@ impl Filesystem for Adapter {
             if call.mirror.features().no_open {
                 return reply.error(Errno::ENOSYS);
             }
-            call.mirror.flush(NodeId(ino.0), owner.0);
+            call.mirror.locks().flush(NodeId(ino.0), owner.0);
             reply.ok();
         });
     }
@@ -412,12 +430,12 @@ impl Filesystem for Adapter {
 
     fn fsyncdir(&self, req: &Request, ino: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
         self.serve_slowly("fsyncdir", req, |call| {
-            call.empty(reply, call.mirror.sync_dir(NodeId(ino.0)))
+            call.empty(reply, call.mirror.sync_dir(call.caller, NodeId(ino.0)))
         });
     }
 
     fn statfs(&self, req: &Request, _: INodeNo, reply: ReplyStatfs) {
-        self.serve("statfs", req, |call| match call.mirror.statfs() {
+        self.serve("statfs", req, |call| match call.mirror.statfs(call.caller) {
             Ok(fs) => reply.statfs(
                 fs.f_blocks,
                 fs.f_bfree,
@@ -491,7 +509,7 @@ impl Filesystem for Adapter {
     ) {
         self.serve("getlk", req, |call| {
             let request = lock_request(call, fh, Some(owner), Lock::new(mode, start, end, pid));
-            match request.and_then(|request| call.mirror.test_lock(&request)) {
+            match request.and_then(|request| call.mirror.locks().test_lock(&request)) {
                 Ok(Some(lock)) => reply.locked(lock.range.start, lock.range.end - 1, lock.mode as i32, lock.pid),
                 Ok(None) => reply.locked(0, 0, LockMode::Unlock as i32, 0),
                 Err(error) => reply.error(call.errno(error)),

@@ -1,4 +1,106 @@
-//! What the rules need to know of the backing store.
+//! Applies the path rules to the backing store: the door's [`Guard`](crate::access::Guard). `explain`, `check` and
+//! `apply` ask the rules through [`ruling`] too.
 
-pub mod git;
-pub mod turns;
+mod case;
+mod check;
+mod explain;
+mod git;
+mod renames;
+mod turns;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::RwLock;
+
+pub use explain::Explanation;
+
+use crate::access::Root;
+use crate::backing::Owner;
+use crate::link::Scope;
+use crate::path::RelPath;
+use crate::rules::{Rule, Rules, Ruling};
+use crate::tree::Kind;
+use git::{Clones, OwnLocks};
+use turns::Turns;
+
+pub struct RuleGuard {
+    root: Arc<Root>,
+    scope: Scope,
+    /// Who everything appears to belong to.
+    shown_owner: Option<Owner>,
+    rules: RwLock<Arc<Rules>>,
+    clones: Clones,
+    own_locks: OwnLocks,
+    turns: Turns,
+    changes: AtomicU64,
+}
+
+impl RuleGuard {
+    pub fn new(root: Arc<Root>, rules: Rules, scope: Scope, shown_owner: Option<Owner>) -> rustix::io::Result<Self> {
+        Ok(Self {
+            turns: Turns::new(&root)?,
+            root,
+            scope,
+            shown_owner,
+            rules: RwLock::new(Arc::new(rules)),
+            clones: Clones::default(),
+            own_locks: OwnLocks::default(),
+            changes: AtomicU64::new(0),
+        })
+    }
+
+    pub fn rules(&self) -> Arc<Rules> {
+        Arc::clone(&self.rules.read())
+    }
+
+    /// How many requests have meant to change something.
+    pub fn changes(&self) -> u64 {
+        self.changes.load(Ordering::Relaxed)
+    }
+
+    /// Call this between requests, so that none is judged by a mix of old and new rules.
+    pub fn replace_rules(&self, rules: Rules) {
+        *self.rules.write() = Arc::new(rules);
+    }
+
+    /// The strictest rule for the `kind` of thing that is at `path`, or would be.
+    fn ruling(&self, path: &RelPath, kind: Kind) -> Option<Ruling> {
+        let rules = self.rules();
+        let here = ruling(&rules, &self.root, path, kind, || {
+            self.clones.is_checked_out(&self.root, path)
+        });
+        // The host may add a file to a directory that an overlay has renamed. The rule for its real path holds too.
+        let source = self.root.layer().and_then(|layer| layer.source_of(path));
+        let there = source.and_then(|source| ruling(&rules, &self.root, &source, kind, || false));
+        there.into_iter().chain(here).max_by_key(|ruling| ruling.restriction)
+    }
+}
+
+/// The strictest of `rules` for a `kind` of thing at `path` in `root`. `is_checkout` says whether git has checked it out
+/// in a new repository, and is asked only if that matters.
+pub fn ruling(
+    rules: &Rules,
+    root: &Root,
+    path: &RelPath,
+    kind: Kind,
+    is_checkout: impl FnOnce() -> bool,
+) -> Option<Ruling> {
+    let ignores_case = || case::is_ignored_above(root, path);
+    let ruling = rules.ruling(path, kind, ignores_case)?;
+    if ruling.rule.yields_to_checkout() && is_checkout() {
+        // A rule that does not yield may have been standing behind that one.
+        return rules.ruling_in_clone(path, kind, ignores_case);
+    }
+    Some(ruling)
+}
+
+/// Whether the directory `path` may be the top of a new repository that keeps its own settings.
+///
+/// The root's settings are the ones that the user's tools are sure to read. And some guarded paths have several names,
+/// so that `hooks/x` in a clone called `.github` would be the outer project's. The preset lets no link stand in the
+/// place of such a directory, which is how they are told here.
+pub fn may_hold_clone(rules: &Rules, root: &Root, path: &RelPath) -> bool {
+    let is_of_preset = |ruling: Ruling| matches!(ruling.rule, Rule::Preset(_));
+    !path.is_root() && !ruling(rules, root, path, Kind::Link, || false).is_some_and(is_of_preset)
+}

@@ -13,11 +13,12 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use rustix::io::{Errno, Result};
 
-use crate::backing::{Lock, LockMode, Root};
+use crate::access::{Root, Turn};
+use crate::backing::{Lock, LockMode};
 
 /// How long a daemon that is stopped or stuck may hold up the others.
 const PATIENCE: Duration = Duration::from_secs(20);
-const PAUSE: Duration = Duration::from_micros(50);
+const FIRST_PAUSE: Duration = Duration::from_micros(50);
 
 /// The byte that stands for a daemon's work on its root. The next stands for such work on a root further down.
 #[derive(Clone, Copy)]
@@ -95,11 +96,13 @@ impl Turns {
     }
 
     fn wait_until_lowered(&self, flag: Flag, deadline: Instant) -> Result<()> {
+        let mut pause = FIRST_PAUSE;
         while self.is_raised(flag) {
             if Instant::now() > deadline {
                 return Err(Errno::BUSY);
             }
-            std::thread::sleep(PAUSE);
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(1));
         }
         Ok(())
     }
@@ -126,7 +129,8 @@ impl Turns {
                 range,
                 pid: 0,
             };
-            matches!(probe.test_on(dir), Ok(Some(_)))
+            // A lock on the whole directory is some other program's.
+            matches!(probe.test_on(dir), Ok(Some(lock)) if lock.range.end <= 4)
         })
     }
 
@@ -138,6 +142,9 @@ impl Turns {
             .map(|(index, dir)| (dir, index + 1 < self.dirs.len()))
     }
 }
+
+impl Turn for AddingTurn<'_> {}
+impl Turn for RenamingTurn<'_> {}
 
 impl Drop for AddingTurn<'_> {
     fn drop(&mut self) {

@@ -1,6 +1,6 @@
 //! The record of refusals: the log, the audit file, and the recent ones that `rootbound log` shows.
 
-mod suspicion;
+mod warning_signs;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
@@ -11,11 +11,11 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use suspicion::disguises_traversal;
+pub use warning_signs::disguises_traversal;
 
 use crate::backing::command_of;
+use crate::error::Refusal;
 use crate::path::{Escaped, RelPath};
-use crate::refusal::Refusal;
 
 /// Of the audit log's lines.
 const FORMAT_VERSION: u32 = 1;
@@ -69,9 +69,9 @@ pub struct Totals {
     pub by_rule: BTreeMap<String, u64>,
 }
 
-pub struct Journal(Mutex<State>);
+pub struct Journal(Mutex<JournalState>);
 
-struct State {
+struct JournalState {
     last_seq: u64,
     totals: Totals,
     /// One of each per severity, so that a flood of trivia cannot drown what matters.
@@ -94,7 +94,7 @@ impl Journal {
             updated: Instant::now(),
             unreported: 0,
         }; 3];
-        Self(Mutex::new(State {
+        Self(Mutex::new(JournalState {
             last_seq: 0,
             events: Default::default(),
             totals: Totals::default(),
@@ -104,7 +104,7 @@ impl Journal {
     }
 
     pub fn refused(&self, operation: &str, pid: u32, refusal: &Refusal) {
-        let high = refusal.link_text().is_some_and(suspicion::is_sensitive_target);
+        let high = refusal.link_text().is_some_and(warning_signs::is_sensitive_target);
         let (severity, rule) = (
             if high { Severity::High } else { Severity::Normal },
             refusal.reason.rule(),
@@ -182,7 +182,7 @@ impl Journal {
     }
 }
 
-impl State {
+impl JournalState {
     fn admit(&mut self, severity: Severity) -> bool {
         let allowance = &mut self.allowances[severity as usize];
         let now = Instant::now();

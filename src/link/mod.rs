@@ -1,6 +1,6 @@
 //! Decides what text, if any, a symlink may have. Pure: the filesystem is reached through [`World`].
 //!
-//! Only one shape is served or stored: some leading `..`, then plain names. Walking it climbs a known number of
+//! A relative text is served or stored in only one shape: some leading `..`, then plain names. Walking it climbs a known number of
 //! levels and then only descends, through entries that this mount serves.
 
 mod resolve;
@@ -11,23 +11,16 @@ use resolve::{End, Walk};
 /// The longest text that the kernel accepts for a link.
 const MAX_TEXT: usize = 4095;
 
-/// What a path beneath the root is, as far as a walk cares.
-pub enum Entry {
-    Link(Vec<u8>),
-    /// A directory, a file, or nothing.
-    Plain,
-}
-
 pub trait World {
-    /// Looks at `path` without following any link.
-    fn entry(&self, path: &RelPath) -> Entry;
+    /// The text of the link at `path`, if there is one. No link on the way is followed.
+    fn link_at(&self, path: &RelPath) -> Option<Vec<u8>>;
     /// Whether the user allowed links to this absolute path outside the root.
     fn allows(&self, target: &RelPath) -> bool;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Verdict {
-    /// Has the shape, and stays inside from where it is.
+    /// Has the shape, and stays inside from where it is. Or it starts with the root's real path, and that is the mount.
     Verbatim(Box<[u8]>),
     /// Stands for an absolute or roundabout text that leads to the same place.
     Rewritten(Box<[u8]>),
@@ -126,16 +119,10 @@ impl Scope {
 
     /// How many leading names of the absolute `path` spell the root, if they do.
     fn root_prefix(&self, path: &[&[u8]]) -> Option<usize> {
-        let spells = |root: &&RelPath| {
-            root.names()
-                .map(Name::bytes)
-                .eq(path.iter().copied().take(root.depth()))
-        };
-        std::iter::once(&self.root)
-            .chain(&self.aliases)
-            .filter(spells)
-            .map(RelPath::depth)
-            .max()
+        let start = |length| path.iter().copied().take(length);
+        let spells = |root: &&RelPath| root.names().map(Name::bytes).eq(start(root.depth()));
+        let names = std::iter::once(&self.root).chain(&self.aliases);
+        names.filter(spells).map(RelPath::depth).max()
     }
 
     pub fn in_peer(&self, absolute: &RelPath) -> bool {
@@ -156,19 +143,19 @@ pub fn has_interior_dotdot(text: &[u8]) -> bool {
 }
 
 /// How far above its directory a relative text climbs by itself, for someone who follows it on the host.
-pub fn reach(text: &[u8]) -> usize {
-    let (mut level, mut reach) = (0isize, 0);
+pub fn height(text: &[u8]) -> usize {
+    let (mut level, mut height) = (0isize, 0);
     for part in components(text).filter(|_| !text.starts_with(b"/")) {
         level += if part == b".." { 1 } else { -1 };
-        reach = reach.max(level);
+        height = height.max(level);
     }
-    reach.unsigned_abs()
+    height.unsigned_abs()
 }
 
 /// Whether moving a link from a directory `old` levels deep to one `new` levels deep makes its own text lead to
 /// a new place outside the root.
 pub fn move_escapes(text: &[u8], old: usize, new: usize) -> bool {
-    reach(text) > new && old != new
+    height(text) > new && old != new
 }
 
 fn has_dotdot(text: &[u8]) -> bool {
@@ -179,10 +166,8 @@ fn has_dotdot(text: &[u8]) -> bool {
 fn relative(dir: &RelPath, target: &RelPath, trailing_slash: bool) -> Box<[u8]> {
     let shared = dir.names().zip(target.names()).take_while(|(a, b)| a == b).count();
     let ups = std::iter::repeat_n(&b".."[..], dir.depth() - shared);
-    let mut text = ups
-        .chain(target.names().skip(shared).map(Name::bytes))
-        .collect::<Vec<_>>()
-        .join(&b'/');
+    let downs = target.names().skip(shared).map(Name::bytes);
+    let mut text = Vec::from_iter(ups.chain(downs)).join(&b'/');
     if text.is_empty() {
         text.push(b'.');
     } else if trailing_slash {

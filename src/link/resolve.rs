@@ -1,6 +1,6 @@
 //! Follows a link's text beneath the root, the way the kernel would.
 
-use super::{Entry, Scope, World};
+use super::{Scope, World};
 use crate::path::{MAX_LINKS, Name, RelPath, components};
 
 pub enum End {
@@ -61,7 +61,7 @@ impl<'a, W: World> Walk<'a, W> {
                 Ok(name) => {
                     self.at.push(name);
                     if follows(&self.ahead)
-                        && let Entry::Link(text) = self.world.entry(&self.at)
+                        && let Some(text) = self.world.link_at(&self.at)
                     {
                         self.at.pop();
                         link = Some(text);

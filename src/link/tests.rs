@@ -4,9 +4,9 @@ use super::*;
 struct Links(&'static [(&'static str, &'static str)]);
 
 impl World for Links {
-    fn entry(&self, path: &RelPath) -> Entry {
+    fn link_at(&self, path: &RelPath) -> Option<Vec<u8>> {
         let link = self.0.iter().find(|(at, _)| at.as_bytes() == path.bytes());
-        link.map_or(Entry::Plain, |(_, text)| Entry::Link(text.as_bytes().to_vec()))
+        link.map(|(_, text)| text.as_bytes().to_vec())
     }
 
     fn allows(&self, target: &RelPath) -> bool {

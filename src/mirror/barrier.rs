@@ -1,62 +1,59 @@
 //! Finds out when the kernel has finished a rename that was answered, and lets requests wait for that.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::Mirror;
+use super::kernel::KernelLink;
+use super::mailbox::Mailbox;
+use crate::access::{Access, Unfinished};
 use crate::error::{Error, Result};
-use crate::tree::{Place, Slot, Ticket};
 
 /// A waiting request may itself hold a kernel lock that the barrier is queued behind. It then gives up with
 /// `ESTALE`, which makes the kernel release its locks and try again.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
-pub(super) struct Barrier {
-    /// The last rename, and the name that it moved away from.
-    wanted: Mutex<Option<(Ticket, Place)>>,
-    requested: Condvar,
+pub struct Barrier {
+    access: Arc<Access>,
+    /// The last rename. Its arrival has proved every earlier one finished.
+    wanted: Mailbox<Option<Unfinished>>,
+    /// Held from a request's look at the tree until it sleeps, so that it misses no news.
+    waiting: Mutex<()>,
     passed: Condvar,
 }
 
 impl Barrier {
-    pub fn request(&self, ticket: Ticket, from: Slot<'_>) {
-        *self.wanted.lock() = Some((
-            ticket,
-            Place {
-                parent: from.parent,
-                name: from.name.to_buf(),
-            },
-        ));
-        self.requested.notify_one();
-    }
-}
-
-impl Mirror {
-    pub(super) fn run_barrier(&self) {
-        loop {
-            let mut wanted = self.barrier.wanted.lock();
-            self.barrier
-                .requested
-                .wait_while(&mut wanted, |wanted| wanted.is_none());
-            let Some((ticket, from)) = wanted.take() else { continue };
-            drop(wanted);
-            // The kernel holds the old parent's lock until it has moved the dentry, and this waits for that lock.
-            if self
-                .kernel
-                .get()
-                .is_some_and(|(kernel, _)| kernel.await_rename(from.slot()))
-            {
-                self.change_state(|state| state.tree.settle(ticket));
-                self.barrier.passed.notify_all();
-            }
+    pub fn new(access: Arc<Access>) -> Self {
+        Self {
+            access,
+            wanted: Mailbox::default(),
+            waiting: Mutex::new(()),
+            passed: Condvar::new(),
         }
+    }
+
+    pub fn request(&self, rename: Unfinished) {
+        *self.wanted.lock() = Some(rename);
+        self.wanted.ring();
+    }
+
+    pub fn run(&self, kernel: &KernelLink) {
+        while let Some(Some(rename)) = self.wanted.wait(Option::is_none, None).map(|mut wanted| wanted.take()) {
+            self.access
+                .finish(rename, |from| kernel.notify(|kernel| kernel.await_rename(from)));
+            let _waiting = self.waiting.lock();
+            self.passed.notify_all();
+        }
+    }
+
+    pub fn stop(&self) {
+        self.wanted.close();
     }
 
     /// Runs `request` again for as long as its answer depends on an unfinished rename. It must release every
     /// lock when it returns.
-    pub(super) fn once_settled<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn once_settled<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
         let mut deadline = None;
         loop {
             match request() {
@@ -64,10 +61,10 @@ impl Mirror {
                 result => return result,
             }
             let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
-            let mut state = self.state.lock();
-            let window = state.tree.open_window();
-            let is_open = |state: &mut super::state::State| window.is_some() && state.tree.open_window() == window;
-            self.barrier.passed.wait_while_until(&mut state, is_open, deadline);
+            let mut waiting = self.waiting.lock();
+            let window = self.access.tree().open_window();
+            let is_open = |(): &mut ()| window.is_some() && self.access.tree().open_window() == window;
+            self.passed.wait_while_until(&mut waiting, is_open, deadline);
             if Instant::now() >= deadline {
                 return Err(Error::STALE);
             }

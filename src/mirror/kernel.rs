@@ -1,5 +1,7 @@
 //! What the mirror needs from the kernel's side of the mount.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
 use crate::tree::{NodeId, Slot};
@@ -37,4 +39,26 @@ pub struct Features {
     pub mount_setattr: bool,
     pub landlock: bool,
     pub inotify: bool,
+}
+
+/// The mirror exists before its connection does.
+#[derive(Default)]
+pub struct KernelLink(OnceLock<(Box<dyn Kernel>, Features)>);
+
+impl KernelLink {
+    pub fn connect(&self, kernel: Box<dyn Kernel>, features: Features) {
+        self.0.get_or_init(|| (kernel, features));
+    }
+
+    pub fn features(&self) -> Features {
+        self.0.get().map(|(_, features)| *features).unwrap_or_default()
+    }
+
+    /// Without a connection, nothing is sent and the result is `()` or false.
+    pub fn notify<T: Default>(&self, send: impl FnOnce(&dyn Kernel) -> T) -> T {
+        self.0
+            .get()
+            .map(|(kernel, _)| send(kernel.as_ref()))
+            .unwrap_or_default()
+    }
 }

@@ -1,143 +1,65 @@
-//! The filesystem's operations, one file per family. All decisions are made here; `fuse` only translates.
+//! The filesystem. `fuse` translates each request into one call here.
 //!
-//! Locks are taken in this order: the serial lock, the namespace, then the state or any other.
+//! The operations are in `ops`, one file per family. They reach the backing store only through [`Access::authorize`].
+//! The other modules are parts that each own their state, and none of them decides what a caller may do.
 
-mod attrs;
 mod barrier;
-mod coherence;
-mod create;
-mod dirs;
-mod explain;
-mod files;
-mod git;
-mod guard;
-mod handles;
-mod io;
+mod cache;
 mod kernel;
-mod links;
-mod locate;
-mod locks;
-mod lookup;
-mod previews;
-mod reaper;
-mod remove;
-mod rename;
-mod retries;
-mod shortcut;
-mod state;
-mod xattrs;
+mod mailbox;
+mod open;
+mod ops;
+mod readahead;
+mod reload;
+mod settings;
 
+use std::io;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
+use std::thread::JoinHandle;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use attrs::{Attrs, Changes};
-pub use create::NewMode;
-pub use dirs::{DirSink, Listed};
-pub use explain::Explanation;
-pub use files::{Io, Opened};
-pub use handles::{BackingTicket, HandleId};
-pub use io::{FileRef, WriteMode};
+pub use cache::{Attrs, Entry};
 pub use kernel::{Features, Kernel};
-pub use links::Surroundings;
-pub use locks::LockRequest;
-pub use lookup::{Entry, Lookup};
+pub use open::{BackingTicket, HandleId, LockRequest, Locks};
+pub use ops::{Changes, DirSink, FileRef, Io, Listed, Lookup, Opened, WriteMode};
+pub use settings::{Cache, EscapingLinks, Settings};
 
-use crate::backing::{AllowedTargets, Creator, Owner, Root, Serial, SerialGuard, Watcher};
-use crate::error::{Error, Result};
-use crate::guard::git::clones::Clones;
-use crate::guard::turns::Turns;
+use crate::access::{Access, Limits, Observer, Root};
+use crate::backing::Creator;
+use crate::guard::{Explanation, RuleGuard};
 use crate::journal::Journal;
-use crate::link::Scope;
-use crate::path::RelPath;
-use crate::refusal::Reason;
 use crate::rules::Rules;
-use crate::tree::Denied;
+use crate::tree::{NodeId, Place};
+use barrier::Barrier;
+use cache::{CacheKeeper, Pending, Watches};
+use kernel::KernelLink;
+use open::{Handles, Orphans, Retries};
+use readahead::Readahead;
 
-/// How long the kernel may keep what the watcher will invalidate.
-const LONG_TTL: Duration = Duration::from_secs(600);
-/// How long it may keep what nothing will invalidate.
-const SHORT_TTL: Duration = Duration::from_millis(8);
 /// Descriptors kept back for requests in flight, listings, retries and the control socket.
 const RESERVED_DESCRIPTORS: usize = 192;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Cache {
-    /// Cache everything, and watch the root for changes.
-    #[default]
-    Auto,
-    /// Ask the backing store every time.
-    None,
-    /// Like auto, and open files without asking. For a root that only this mount writes.
-    Exclusive,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum EscapingLinks {
-    /// List them, and refuse to read or follow them.
-    #[default]
-    Deny,
-    /// Leave them out.
-    Hide,
-}
-
-pub struct Settings {
-    pub read_only: bool,
-    pub cache: Cache,
-    pub escaping_links: EscapingLinks,
-    /// Stands in for `nosymfollow` where that flag cannot be set.
-    pub refuse_readlink: bool,
-    pub scope: Scope,
-    pub allowed: AllowedTargets,
-    /// Who everything appears to belong to.
-    pub shown_owner: Option<Owner>,
-    /// Everything is stored as the root's owner, so a chown does nothing.
-    pub ignore_chown: bool,
-    /// New objects belong to their caller, and not to the daemon.
-    pub create_as_caller: bool,
-    pub max_watches: usize,
-    /// The process's limit on open descriptors.
-    pub descriptors: usize,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Caller {
-    /// The id of the calling thread, or 0 if the daemon cannot see it.
-    pub pid: u32,
-    pub owner: Owner,
-}
-
-/// Holding this, shared, keeps every name where the tree says it is, as far as this mount's users are concerned.
-/// Renames and removals hold it exclusively.
-struct Namespace {
-    rules: Rules,
-}
+/// What a background thread does.
+type Job = fn(&Mirror);
 
 pub struct Mirror {
-    root: Root,
-    settings: Settings,
+    access: Arc<Access>,
+    guard: Arc<RuleGuard>,
     journal: Journal,
-    serial: Serial,
-    turns: Turns,
-    clones: Clones,
-    namespace: RwLock<Namespace>,
-    state: Mutex<state::State>,
-    creator: Creator,
-    handles: handles::Handles,
-    locks: locks::Locks,
-    cursors: dirs::Cursors,
-    previews: previews::Previews,
-    retries: retries::Retries,
-    reaper: reaper::Reaper,
-    barrier: barrier::Barrier,
-    watcher: Option<Watcher>,
-    suspects: coherence::Suspects,
-    kernel: OnceLock<(Box<dyn Kernel>, Features)>,
+    settings: Settings,
+    kernel: Arc<KernelLink>,
+    cache: CacheKeeper,
+    barrier: Barrier,
+    readahead: Readahead,
+    cursors: ops::Cursors,
+    handles: Arc<Handles>,
+    locks: Locks,
+    orphans: Arc<Orphans>,
+    retries: Arc<Retries>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -147,74 +69,129 @@ pub struct Usage {
     pub directory_fds: usize,
     pub watches: usize,
     pub overflows: u64,
-    /// Listings that were answered from a preview. A daemon of an older release does not report it.
+    /// Listings that had been read ahead. A daemon of an older release does not report it.
+    #[serde(default, rename = "previews")]
+    pub read_ahead: u64,
+    /// Requests to change something, opens for writing included. A daemon of an older release does not report it.
     #[serde(default)]
-    pub previews: u64,
+    pub changes: u64,
+}
+
+/// The parts that keep something for as long as a node lives.
+struct NodeResources {
+    watches: Arc<Watches>,
+    pending: Arc<Pending>,
+    orphans: Arc<Orphans>,
+    retries: Arc<Retries>,
+}
+
+impl Observer for NodeResources {
+    fn dropped(&self, id: NodeId) {
+        self.watches.forget(id);
+        self.orphans.forget(id);
+        self.retries.forget(id);
+    }
+
+    fn lost(&self, place: Place) {
+        self.pending.add_lost(place);
+    }
 }
 
 impl Mirror {
-    pub fn new(root: Root, settings: Settings, rules: Rules, journal: Journal) -> std::io::Result<Self> {
-        let watcher = (settings.cache != Cache::None && settings.max_watches > 0).then(Watcher::new);
-        let watcher = watcher.and_then(|watcher| {
-            watcher
-                .inspect_err(|errno| tracing::warn!("cannot use inotify, so little is cached: {errno}"))
-                .ok()
-        });
+    pub fn new(root: Arc<Root>, settings: Settings, rules: Rules, journal: Journal) -> io::Result<Self> {
         let spare = settings.descriptors.saturating_sub(RESERVED_DESCRIPTORS);
-        let pins = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
-        Ok(Self {
-            serial: Serial::new(root.dir())?,
-            turns: Turns::new(&root)?,
-            clones: Clones::default(),
-            namespace: RwLock::new(Namespace { rules }),
-            state: Mutex::new(state::State::new(root.stat().identity, pins)),
-            creator: Creator::new(settings.create_as_caller),
-            handles: handles::Handles::new(spare.saturating_sub(pins.get()).max(16)),
-            locks: locks::Locks::default(),
-            cursors: dirs::Cursors::default(),
-            previews: previews::Previews::default(),
-            retries: retries::Retries::default(),
-            reaper: reaper::Reaper::default(),
-            barrier: barrier::Barrier::default(),
-            suspects: coherence::Suspects::default(),
-            kernel: OnceLock::new(),
-            watcher,
+        let pinned_dirs = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
+        let handles = Arc::new(Handles::new(spare.saturating_sub(pinned_dirs.get()).max(16)));
+        let watches = Arc::new(Watches::new(&settings));
+        let (pending, orphans, retries, kernel): (Arc<Pending>, Arc<Orphans>, Arc<Retries>, Arc<KernelLink>) =
+            Default::default();
+
+        let guard = Arc::new(RuleGuard::new(
+            Arc::clone(&root),
+            rules,
+            settings.scope.clone(),
+            settings.shown_owner,
+        )?);
+        let limits = Limits {
+            read_only: settings.read_only,
+            scope: settings.scope.clone(),
+            allowed: settings.allowed.clone(),
+            refuse_readlink: settings.refuse_readlink,
+            kernel_opens_files: settings.cache == Cache::Exclusive,
+            pinned_dirs,
+        };
+        let resources = NodeResources {
+            watches: Arc::clone(&watches),
+            pending: Arc::clone(&pending),
+            orphans: Arc::clone(&orphans),
+            retries: Arc::clone(&retries),
+        };
+        let creator = Creator::new(settings.create_as_caller);
+        let access = Arc::new(Access::new(
             root,
-            settings,
+            limits,
+            creator,
+            Arc::clone(&guard) as _,
+            Box::new(resources),
+        )?);
+
+        Ok(Self {
+            barrier: Barrier::new(Arc::clone(&access)),
+            readahead: Readahead::new(Arc::clone(&access), Arc::clone(&watches)),
+            locks: Locks::new(Arc::clone(&access), Arc::clone(&handles)),
+            cache: CacheKeeper {
+                mode: settings.cache,
+                shown_owner: settings.shown_owner,
+                access: Arc::clone(&access),
+                kernel: Arc::clone(&kernel),
+                handles: Arc::clone(&handles),
+                watches,
+                pending,
+            },
+            cursors: ops::Cursors::default(),
+            threads: Mutex::default(),
+            access,
+            guard,
             journal,
+            settings,
+            kernel,
+            handles,
+            orphans,
+            retries,
         })
     }
 
     /// Connects the mirror to the kernel and starts its background threads. Call it before serving a request.
-    pub fn start(self: &Arc<Self>, kernel: Box<dyn Kernel>, features: Features) -> std::io::Result<()> {
-        self.kernel.get_or_init(|| {
-            (
-                kernel,
-                Features {
-                    inotify: self.watcher.is_some(),
-                    ..features
-                },
-            )
-        });
-        self.watch(crate::tree::NodeId::ROOT, self.root.dir(), self.root.stat());
-        let jobs = [
-            ("barrier", Self::run_barrier as fn(&Self)),
-            ("reaper", Self::run_reaper),
-            ("watcher", Self::run_watcher),
-            ("invalidator", Self::run_invalidator),
-            ("lock-waiter", Self::run_lock_waiter),
+    pub fn start(self: &Arc<Self>, kernel: Box<dyn Kernel>, features: Features) -> io::Result<()> {
+        let inotify = self.cache.watches.watcher().is_some();
+        self.kernel.connect(kernel, Features { inotify, ..features });
+        self.cache.watch_root();
+        let jobs: [(&str, Job); 5] = [
+            ("barrier", |mirror| mirror.barrier.run(&mirror.kernel)),
+            ("reaper", |mirror| mirror.orphans.run_reaper()),
+            ("watcher", |mirror| mirror.cache.run_watcher()),
+            ("invalidator", |mirror| mirror.cache.run_invalidator()),
+            ("lock-waiter", |mirror| mirror.locks.run_waiter()),
         ];
         for (name, job) in jobs {
             let mirror = Arc::clone(self);
-            std::thread::Builder::new()
+            let thread = std::thread::Builder::new()
                 .name(name.into())
                 .spawn(move || job(&mirror))?;
+            self.threads.lock().push(thread);
         }
         Ok(())
     }
 
-    pub fn root(&self) -> &Root {
-        &self.root
+    /// Ends the background threads. Call it once the kernel has ended the connection.
+    pub fn stop(&self) {
+        self.barrier.stop();
+        self.orphans.stop();
+        self.cache.stop();
+        self.locks.stop();
+        for thread in self.threads.lock().drain(..) {
+            let _ = thread.join();
+        }
     }
 
     pub fn cache(&self) -> Cache {
@@ -225,62 +202,39 @@ impl Mirror {
         &self.journal
     }
 
+    pub fn locks(&self) -> &Locks {
+        &self.locks
+    }
+
     pub fn features(&self) -> Features {
-        self.kernel.get().map(|(_, features)| *features).unwrap_or_default()
+        self.kernel.features()
     }
 
     pub fn usage(&self) -> Usage {
-        let (overflows, previews) = (self.suspects.overflows(), self.previews.used());
+        let nodes = self.access.tree().node_count();
         Usage {
+            nodes,
             open_files: self.handles.count(),
-            overflows,
-            previews,
-            ..self.state.lock().usage()
+            directory_fds: self.access.pinned_dirs(),
+            watches: self.cache.watches.count(),
+            overflows: self.cache.pending.overflows(),
+            read_ahead: self.readahead.used(),
+            changes: self.guard.changes(),
         }
     }
 
-    pub fn statfs(&self) -> Result<rustix::fs::StatVfs> {
-        self.root.check()?;
-        Ok(rustix::fs::fstatvfs(&**self.root.dir().object())?)
+    /// Says what applies to `path`, without changing anything.
+    pub fn explain(&self, path: &[u8]) -> Explanation {
+        self.guard
+            .explain(self.access.limits(), self.hides_escaping_links(), path)
     }
 
-    fn notify(&self, send: impl FnOnce(&dyn Kernel)) {
-        if let Some((kernel, _)) = self.kernel.get() {
-            send(kernel.as_ref());
-        }
+    /// Reads directories ahead of a walk, until none is missing or `is_needed` says that the thread has better to do.
+    pub fn read_ahead_until(&self, is_needed: impl Fn() -> bool) {
+        self.readahead.work_until(is_needed);
     }
 
-    /// The kernel checks this too, but whoever can remount could lift that.
-    fn writable(&self) -> Result<()> {
-        if self.settings.read_only {
-            Err(rustix::io::Errno::ROFS.into())
-        } else {
-            Ok(())
-        }
-    }
-
-    fn serialise(&self) -> Result<SerialGuard<'_>> {
-        self.serial.lock().map_err(|errno| match errno {
-            rustix::io::Errno::BUSY => Reason::LockTimeout.at(RelPath::default()).into(),
-            errno => errno.into(),
-        })
-    }
-
-    fn ttl(&self, watched: bool) -> Duration {
-        match self.settings.cache {
-            Cache::None => Duration::ZERO,
-            _ if watched => LONG_TTL,
-            _ => SHORT_TTL,
-        }
-    }
-}
-
-impl From<Denied> for Error {
-    fn from(denied: Denied) -> Self {
-        match denied {
-            Denied::Unsettled => Self::Unsettled,
-            // Verdicts are made for the tree's own depth, so only a rename meets a floor, and it says so itself.
-            Denied::Stale | Denied::Floor => Self::STALE,
-        }
+    fn hides_escaping_links(&self) -> bool {
+        self.settings.escaping_links == EscapingLinks::Hide
     }
 }

@@ -16,7 +16,7 @@ use super::judge::{GIT_DIR, Judge, unreadable};
 use super::ledger::{Recorder, Version};
 use super::store::name;
 use super::{Overlay, Selection};
-use crate::backing::{Dir, Serial, SerialGuard};
+use crate::access::{Dir, Serial, SerialGuard, Unguarded};
 use crate::config::Config;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, Name, NameBuf, RelPath};
@@ -50,7 +50,7 @@ impl Plan {
 impl Overlay {
     /// Checks everything, and writes nothing.
     pub fn plan(&self, selection: &Selection, config: &Config) -> Outcome<Plan> {
-        let (judge, scan) = (Judge::new(self, config)?, self.scan());
+        let (mut judge, scan) = (Judge::new(self, config)?, self.scan());
         let changes = selection.changes(&scan.changes);
         let mut clones = self.clones(&changes, &scan);
         clones.retain(|top| selection.touches(top));

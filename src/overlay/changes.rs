@@ -15,12 +15,14 @@ use serde::Serialize;
 
 use super::Overlay;
 use super::ledger::{Base, Version};
-use crate::backing::{Dir, MOVE_STAGE, Object, Root, Stat, Xattrs};
+use crate::access::{Dir, Root, Unguarded};
+use crate::backing::{Object, Stat, read_at};
+use crate::overlayfs::{MOVE_STAGE, Xattrs};
 use crate::path::{Name, NameBuf, RelPath};
 use crate::tree::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layer {
+pub enum SourceLayer {
     Upper,
     Root,
 }
@@ -28,7 +30,7 @@ pub enum Layer {
 /// One thing in a layer, as it was when it was scanned.
 #[derive(Clone)]
 pub struct Item {
-    pub layer: Layer,
+    pub layer: SourceLayer,
     pub at: RelPath,
     pub stat: Stat,
     pub link: Option<Vec<u8>>,
@@ -160,8 +162,8 @@ impl Overlay {
         scan: &mut Scan,
     ) -> Result<Option<Frame>> {
         let path = frame.path.join(name);
-        let old = read_item(real, name, Layer::Root, &path)?;
-        let own = read_item(upper, name, Layer::Upper, &path)?;
+        let old = read_item(real, name, SourceLayer::Root, &path)?;
+        let own = read_item(upper, name, SourceLayer::Upper, &path)?;
         // `shown` is what the overlay has under this name, and `shows` the path of the root that appears through it.
         let (shown, shows) = match (own, upper, &frame.source) {
             (Some(own), Some(upper), above) if own.is_dir() => (
@@ -172,7 +174,7 @@ impl Overlay {
                     .source(&upper.pin_dir(name)?, name, above.as_ref())?,
             ),
             (None, _, Some(above)) => {
-                let carried = read_item(source, name, Layer::Root, &above.join(name))?;
+                let carried = read_item(source, name, SourceLayer::Root, &above.join(name))?;
                 let shows = carried.as_ref().map(|item| item.at.clone());
                 (carried, shows)
             }
@@ -181,9 +183,9 @@ impl Overlay {
         scan.carried.extend(shows.clone().filter(|source| *source != path));
         let new = shown
             .as_ref()
-            .filter(|item| item.layer == Layer::Root || !item.stat.is_whiteout());
+            .filter(|item| item.layer == SourceLayer::Root || !item.stat.is_whiteout());
         let (in_root, is_dir) = (old.as_ref().is_some_and(Item::is_dir), new.is_some_and(Item::is_dir));
-        let in_upper = is_dir && new.is_some_and(|item| item.layer == Layer::Upper);
+        let in_upper = is_dir && new.is_some_and(|item| item.layer == SourceLayer::Upper);
         let source = shows.filter(|_| is_dir);
         let below = (in_root || is_dir).then(|| Frame {
             path: path.clone(),
@@ -197,7 +199,7 @@ impl Overlay {
             (old, new) => old.is_none() && new.is_none(),
         };
         if is_same {
-            let own = shown.filter(|item| item.layer == Layer::Upper);
+            let own = shown.filter(|item| item.layer == SourceLayer::Upper);
             scan.same.extend(own.map(|own| (own, old.map(|old| old.stat))));
         } else {
             scan.changes.push(PathChange {
@@ -238,8 +240,8 @@ impl Overlay {
             let (files, mut buffers) = ([self.open(old)?, self.open(new)?], [vec![0; 1 << 16], vec![0; 1 << 16]]);
             for offset in (0..old.stat.size).step_by(1 << 16) {
                 let lengths = [
-                    files[0].read_at(&mut buffers[0], offset)?,
-                    files[1].read_at(&mut buffers[1], offset)?,
+                    read_at(&files[0], &mut buffers[0], offset)?,
+                    read_at(&files[1], &mut buffers[1], offset)?,
                 ];
                 if buffers[0][..lengths[0]] != buffers[1][..lengths[1]] {
                     return Ok(false);
@@ -253,7 +255,7 @@ impl Overlay {
 
     /// Pins `item` again. `ESTALE` means that it has changed since the scan.
     pub(super) fn pin(&self, item: &Item) -> Result<Object> {
-        let top = if item.layer == Layer::Upper {
+        let top = if item.layer == SourceLayer::Upper {
             &self.upper
         } else {
             &self.root
@@ -311,7 +313,7 @@ impl Overlay {
 }
 
 /// Reads `name` in `dir`, which lies at `at` in `layer`. `None` if either is missing.
-pub(super) fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: Layer, at: &RelPath) -> Result<Option<Item>> {
+pub(super) fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: SourceLayer, at: &RelPath) -> Result<Option<Item>> {
     let object = match dir.map(|dir| dir.pin(name)) {
         None | Some(Err(Errno::NOENT)) => return Ok(None),
         Some(object) => object?,

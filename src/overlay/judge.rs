@@ -5,19 +5,19 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rustix::io::Errno;
 
 use super::Overlay;
-use super::changes::{Item, Layer, PathChange, Scan};
+use super::changes::{Item, PathChange, Scan, SourceLayer};
 use super::store::{Terms, name};
-use crate::backing::{AllowedTargets, Dir};
+use crate::access::{AllowedTargets, Dir, Surroundings};
 use crate::config::{Config, RootKind};
 use crate::failure::{Failure, Outcome};
+use crate::guard;
 use crate::link::{self, Scope, Verdict, World};
-use crate::mirror::Surroundings;
 use crate::path::{Escaped, NameBuf, RelPath};
-use crate::rules::{Access, PRIVATE_PREFIX, Preset, Rule, RuleSet, Rules, Ruling, vet_git_config};
+use crate::rules::{PRIVATE_PREFIX, Preset, Restriction, Rule, RuleSet, Rules, Ruling, check_git_config};
 use crate::tree::Kind;
 
 const MAX_CONFIG: u64 = 1 << 20;
@@ -37,6 +37,8 @@ pub struct Judge<'a> {
     plain_preset: Rules,
     scope: Scope,
     allowed: AllowedTargets,
+    /// The paths that new repositories bring as their own, for each source of rules.
+    checkouts: [HashSet<RelPath>; 2],
 }
 
 /// The two sets of rules that every change must pass.
@@ -55,15 +57,11 @@ struct RootAfterApply<'a> {
 }
 
 impl World for RootAfterApply<'_> {
-    fn entry(&self, path: &RelPath) -> link::Entry {
-        let Some(change) = self.changes.get(path) else {
-            return self.present.entry(path);
-        };
-        change
-            .new
-            .as_ref()
-            .and_then(|new| new.link.clone())
-            .map_or(link::Entry::Plain, link::Entry::Link)
+    fn link_at(&self, path: &RelPath) -> Option<Vec<u8>> {
+        match self.changes.get(path) {
+            Some(change) => change.new.as_ref()?.link.clone(),
+            None => self.present.link_at(path),
+        }
     }
 
     fn allows(&self, target: &RelPath) -> bool {
@@ -77,6 +75,8 @@ impl<'a> Judge<'a> {
         let mut root = config.for_root(&overlay.root, overlay.root.path())?;
         // A link lands as it is written, and on the host an alias of the root may name something else.
         root.scope.aliases.clear();
+        // There the root's real path does lead to the root.
+        root.scope.root_is_mount = true;
 
         let terms = &overlay.store.manifest.terms;
         let recorded = |set| {
@@ -99,16 +99,17 @@ impl<'a> Judge<'a> {
             plain_preset: preset_with(RootKind::WorkTree, &RuleSet::default())?,
             scope: root.scope,
             allowed: root.allowed,
+            checkouts: Default::default(),
         })
     }
 
     /// The changes that must not land, each with the reason. `clones` are the work trees of new repositories.
-    pub fn refusals(&self, changes: &[PathChange], clones: &[RelPath]) -> Vec<(RelPath, String)> {
+    pub fn refusals(&mut self, changes: &[PathChange], clones: &[RelPath]) -> Vec<(RelPath, String)> {
         self.note_checkouts(changes, clones);
         let present = Surroundings {
             root: &self.overlay.root,
             allowed: &self.allowed,
-            rules: None,
+            guard: None,
         };
         let future = RootAfterApply {
             changes: changes.iter().map(|change| (&change.path, change)).collect(),
@@ -148,9 +149,9 @@ impl<'a> Judge<'a> {
     pub fn would_reveal(&self, item: &Item, path: &RelPath) -> bool {
         let hides = |source, path| {
             self.ruling(source, path, item.stat.kind())
-                .is_some_and(|by| by.access == Access::Hidden)
+                .is_some_and(|by| by.restriction == Restriction::Hidden)
         };
-        item.layer == Layer::Root
+        item.layer == SourceLayer::Root
             && RULE_SOURCES
                 .into_iter()
                 .any(|source| hides(source, &item.at) && !hides(source, path))
@@ -232,7 +233,7 @@ impl<'a> Judge<'a> {
             let Some(ruling) = self.ruling(source, &change.path, item.stat.kind()) else {
                 continue;
             };
-            if ruling.access != Access::GitConfig {
+            if ruling.restriction != Restriction::GitConfig {
                 return Err(describe(&ruling.rule, &change.path));
             }
             let read = |item: &Option<Item>| match item.as_ref().filter(|item| !item.is_dir()) {
@@ -240,7 +241,7 @@ impl<'a> Judge<'a> {
                 None => Ok(Vec::new()),
             };
             // The list of harmless keys may have shrunk since the overlay was made, so this names the exception too.
-            vet_git_config(&read(&change.old)?, &read(&change.new)?).map_err(|problem| {
+            check_git_config(&read(&change.old)?, &read(&change.new)?).map_err(|problem| {
                 format!(
                     "{problem}; if you trust the change, {}",
                     ruling.rule.remedy(&change.path)
@@ -250,9 +251,9 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    /// A repository that was cloned into an empty place brings its own settings, as in a mount. This tells the rules
+    /// A repository that was cloned into an empty place brings its own settings, as in a mount. This notes
     /// which of the new paths those are.
-    fn note_checkouts(&self, changes: &[PathChange], clones: &[RelPath]) {
+    fn note_checkouts(&mut self, changes: &[PathChange], clones: &[RelPath]) {
         let ledger = &self.overlay.ledger;
         // An interrupted apply may have left no flag in the root. The ledger then says which directories it was making.
         // That is the overlay's own word, so it lifts only the overlay's own rules.
@@ -264,13 +265,15 @@ impl<'a> Judge<'a> {
         let recorded_clones: Vec<RelPath> = clones.iter().cloned().chain(half_made).collect();
 
         let lacks_its_mode = |change: &PathChange| change.is_between_dirs() && ledger.base(&change.path).busy;
-        for (rules, clones) in [(&self.recorded, &recorded_clones[..]), (&self.given, clones)] {
-            clones.iter().for_each(|top| rules.note_new_repository(top));
+        for (source, clones) in [
+            (RuleSource::Recorded, &recorded_clones[..]),
+            (RuleSource::Given, clones),
+        ] {
             for change in changes {
                 let is_new = change.old.is_none() || lacks_its_mode(change);
                 let kind = change.new.as_ref().map_or(Kind::File, |new| new.stat.kind());
                 if is_new && clones.iter().any(|top| self.is_own_setting(top, &change.path, kind)) {
-                    rules.note_checkout(&change.path);
+                    self.checkouts[source as usize].insert(change.path.clone());
                 }
             }
         }
@@ -286,15 +289,15 @@ impl<'a> Judge<'a> {
             return false;
         }
         let below_top: RelPath = path.names().skip(top.depth()).collect();
-        let ruling = self.plain_preset.ruling(&below_top, kind, || self.folds_case(path));
+        let ruling = self.ask(&self.plain_preset, &below_top, kind);
         ruling.is_some_and(|ruling| ruling.rule.yields_to_checkout())
-            && self.ask(&self.plain_preset, top, Kind::Dir).is_none()
+            && guard::may_hold_clone(&self.plain_preset, &self.overlay.root, top)
     }
 
     fn ruling(&self, source: RuleSource, path: &RelPath, kind: Kind) -> Option<Ruling> {
         match source {
             RuleSource::Recorded => self.recorded_ruling(path, kind),
-            RuleSource::Given => self.ask(&self.given, path, kind),
+            RuleSource::Given => self.ask_as(source, &self.given, path, kind),
         }
     }
 
@@ -302,10 +305,10 @@ impl<'a> Judge<'a> {
     /// exception on the command line therefore lifts the recorded preset. It never lifts a recorded pattern, which
     /// means today what it meant then.
     fn recorded_ruling(&self, path: &RelPath, kind: Kind) -> Option<Ruling> {
-        let recorded = self.ask(&self.recorded, path, kind)?;
+        let recorded = self.ask_as(RuleSource::Recorded, &self.recorded, path, kind)?;
         // A path can be both hidden and protected, and an exception may lift only one of the two.
         let by_preset = match self.ask(&self.preset_with_exceptions, path, kind) {
-            Some(remaining) if remaining.access < recorded.access => Some(remaining),
+            Some(remaining) if remaining.restriction < recorded.restriction => Some(remaining),
             Some(_) => Some(recorded),
             None => None,
         };
@@ -313,30 +316,25 @@ impl<'a> Judge<'a> {
         by_preset
             .into_iter()
             .chain(by_pattern)
-            .max_by_key(|ruling| ruling.access)
+            .max_by_key(|ruling| ruling.restriction)
     }
 
     fn ask(&self, rules: &Rules, path: &RelPath, kind: Kind) -> Option<Ruling> {
-        rules.ruling(path, kind, || self.folds_case(path))
+        guard::ruling(rules, &self.overlay.root, path, kind, || false)
     }
 
-    /// Whether some directory of the root above `path` ignores case.
-    fn folds_case(&self, path: &RelPath) -> bool {
-        let mut above = path.clone();
-        while above.pop() {
-            let dir = self.overlay.root.dir().descend(&above);
-            if dir.is_ok_and(|dir| dir.folds_case()) {
-                return true;
-            }
-        }
-        false
+    /// The same, with the exemptions for new repositories that `source` grants.
+    fn ask_as(&self, source: RuleSource, rules: &Rules, path: &RelPath, kind: Kind) -> Option<Ruling> {
+        guard::ruling(rules, &self.overlay.root, path, kind, || {
+            self.checkouts[source as usize].contains(path)
+        })
     }
 }
 
 /// The logs and the policy file that the latest mount had inside the root, which no change may replace.
 fn recorded_files(terms: &Terms) -> Vec<(RelPath, Ruling)> {
     let ruling = Ruling {
-        access: Access::Protected,
+        restriction: Restriction::Protected,
         rule: Rule::Own("a file of the mount's own"),
     };
     let paths = terms.own_files.iter().map(|file| file.path());

@@ -11,7 +11,8 @@ use std::collections::BTreeMap;
 
 use rustix::fs::{FileType, Timespec};
 
-use crate::backing::{Object, Stat, Witness};
+use crate::backing::{Object, Stat};
+use crate::overlayfs::VersionLog;
 use crate::path::RelPath;
 
 /// Enough of a file's metadata to tell that the host has changed or replaced it.
@@ -123,7 +124,7 @@ impl Recorder {
     }
 }
 
-impl Witness for Recorder {
+impl VersionLog for Recorder {
     fn took(&self, path: &RelPath, stat: &Stat) -> rustix::io::Result<()> {
         self.file.write_all(&took(path, &Version::of(stat)))
     }

@@ -22,9 +22,10 @@ pub use patch::{Patch, Style};
 pub use review::{ChangeKind, DiffEntry};
 pub use store::Use;
 
-use crate::backing::{Layers, Root, View};
+use crate::access::Root;
 use crate::config::{Config, Feature};
 use crate::failure::{Failure, Outcome};
+use crate::overlayfs::{Layers, SecondMount};
 use crate::path::{Escaped, RelPath};
 use crate::sys::privilege::is_privileged;
 use ledger::Ledger;
@@ -49,17 +50,14 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
     };
     let store = OverlayStore::for_mount(dir, &real, terms)?;
     let (upper, xattrs, ledger) = (store.upper()?, store.manifest.xattrs, store.ledger()?);
-    let witness = Box::new(store.record(&ledger)?);
+    let versions = Box::new(store.record(&ledger)?);
     upper_layer::forget_origins(upper.dir(), xattrs);
     let mounts = namespace::mount(&real, &upper, &store.work()?, xattrs)?;
     let lower = match mounts.lower {
-        Some(mount) if !options.without.contains(&Feature::MountSetattr) => View::new(mount, &real),
+        Some(mount) if !options.without.contains(&Feature::MountSetattr) => SecondMount::new(mount, &real),
         _ => None,
     };
-    Root::overlay(
-        mounts.top,
-        Layers::new(real, lower, upper.dir().clone(), xattrs, witness),
-    )
+    Layers::new(real, lower, upper.dir().clone(), xattrs, versions).into_root(mounts.top)
 }
 
 /// One line on what the overlay in `dir` holds, then the commands to review and apply it. It may be mounted.

@@ -8,8 +8,9 @@ use nix::unistd::{ForkResult, Gid, Uid};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsconfig_set_flag};
 use rustix::mount::{fsconfig_set_string, fsmount, fsopen};
 
-use crate::backing::{Marks, Root, View};
+use crate::access::Root;
 use crate::failure::{Context, Failure, Outcome};
+use crate::overlayfs::{OverlayXattrs, SecondMount};
 use crate::path::Escaped;
 use crate::sys::privilege::{is_privileged, may_mount};
 use crate::sys::{self, Channel, mount_table};
@@ -31,7 +32,7 @@ pub fn enter_own(more: CloneFlags) -> std::io::Result<()> {
 }
 
 /// Mounts in a child that ends at once.
-pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: Marks) -> Outcome<OverlayMounts> {
+pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<OverlayMounts> {
     let what = "cannot start the process that mounts the overlay";
     let (ours, theirs) = Channel::pair()?;
     let ForkResult::Parent { child } = sys::fork().or_failed(what)? else {
@@ -44,7 +45,7 @@ pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: Marks) -> Outcome<
     mounted
 }
 
-fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: Marks) -> Outcome<OverlayMounts> {
+fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<OverlayMounts> {
     let remedy = "--overlay needs root, or Linux 5.11 or later with user namespaces allowed";
     if !may_mount() {
         enter_own(CloneFlags::CLONE_NEWNS)
@@ -71,15 +72,15 @@ fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: Marks) -> Outcome
             fsconfig_set_string(&context, key, value)?;
         }
         match xattrs {
-            Marks::User => fsconfig_set_flag(&context, "userxattr")?,
-            Marks::Trusted => fsconfig_set_string(&context, "redirect_dir", "on")?,
+            OverlayXattrs::User => fsconfig_set_flag(&context, "userxattr")?,
+            OverlayXattrs::Trusted => fsconfig_set_string(&context, "redirect_dir", "on")?,
         }
         fsconfig_create(&context)?;
         let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
         let top = fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
         Ok::<_, rustix::io::Errno>(OverlayMounts {
             top,
-            lower: View::mount(&layers[0].1).ok(),
+            lower: SecondMount::mount(&layers[0].1).ok(),
         })
     };
     create().map_err(|errno| match nested_mount(lower.path()).filter(|_| !is_privileged()) {

@@ -14,8 +14,9 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{Ledger, Recorder};
-use crate::backing::{Dir, MOVE_STAGE, Marks, Root};
+use crate::access::{Dir, Root, Unguarded};
 use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::overlayfs::{MOVE_STAGE, OverlayXattrs};
 use crate::path::{Escaped, Name, real_location};
 use crate::rules::RuleSet;
 use crate::sys::privilege::is_privileged;
@@ -41,7 +42,7 @@ pub struct Manifest {
     pub root: StoredPath,
     /// The namespace of the extended attributes in which overlayfs keeps its notes on the upper layer.
     #[serde(rename = "marks")]
-    pub xattrs: Marks,
+    pub xattrs: OverlayXattrs,
     #[serde(flatten)]
     pub terms: Terms,
 }
@@ -144,7 +145,11 @@ impl OverlayStore {
             return Err(failure.remedy("give --overlay a new or empty directory"));
         }
         // The namespace is chosen once. overlayfs would not see what an earlier mount noted in the other one.
-        let fresh = if is_privileged() { Marks::Trusted } else { Marks::User };
+        let fresh = if is_privileged() {
+            OverlayXattrs::Trusted
+        } else {
+            OverlayXattrs::User
+        };
         let xattrs = found.as_ref().map_or(fresh, |found| found.xattrs);
         let manifest = Manifest {
             format: FORMAT,
@@ -219,7 +224,7 @@ impl OverlayStore {
 
     /// Without privilege the `trusted.*` attributes are invisible, and renamed directories would be misread.
     pub fn upper(&self) -> Outcome<Root> {
-        if self.manifest.xattrs == Marks::Trusted && !is_privileged() {
+        if self.manifest.xattrs == OverlayXattrs::Trusted && !is_privileged() {
             let failure = Failure::bad_input(format!("{} was made with privilege", Escaped::path(self.path())));
             return Err(failure.remedy("use it as root"));
         }

@@ -7,14 +7,15 @@ use foldhash::HashSet;
 use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
-use super::changes::{Layer, Scan, read_item};
+use super::changes::{Scan, SourceLayer, read_item};
 use super::judge::Judge;
 use super::ledger::{Base, Ledger, Recorder, Version};
 use super::store::{STAGE, name};
 use super::{Overlay, Selection};
-use crate::backing::{Dir, Marks, Visit, Witness, walk};
+use crate::access::{Dir, Unguarded, Visit, walk};
 use crate::config::Config;
 use crate::failure::{Context, Failure, Outcome};
+use crate::overlayfs::{OverlayXattrs, VersionLog};
 use crate::path::{Escaped, Name, RelPath};
 use crate::tree::Kind;
 
@@ -72,7 +73,7 @@ impl Overlay {
         recorder.took(source, &lower.object().stat()?)?;
         for (entry, _) in lower.names()? {
             let (entry, to) = (entry.as_name(), path.join(entry.as_name()));
-            let item = read_item(Some(&lower), entry, Layer::Root, &source.join(entry))?;
+            let item = read_item(Some(&lower), entry, SourceLayer::Root, &source.join(entry))?;
             let (Some(item), None) = (item, upper.find(entry)?) else {
                 continue;
             };
@@ -207,7 +208,7 @@ impl Overlay {
             }
             if stat.kind() != Kind::Dir {
                 // The directory comes back, and all else in it stays deleted.
-                let item = read_item(real.as_ref(), entry, Layer::Root, &at)?;
+                let item = read_item(real.as_ref(), entry, SourceLayer::Root, &at)?;
                 let Some(item) = item.filter(|item| item.is_dir() && stat.is_whiteout()) else {
                     break;
                 };
@@ -228,8 +229,8 @@ impl Overlay {
 
 /// overlayfs takes a copy and its original for one file, even once both show: after the host has renamed the
 /// original, or a move was half discarded. It finds originals only with privilege.
-pub(super) fn forget_origins(upper: &Dir, xattrs: Marks) {
-    if xattrs == Marks::Trusted {
+pub(super) fn forget_origins(upper: &Dir, xattrs: OverlayXattrs) {
+    if xattrs == OverlayXattrs::Trusted {
         let Ok(()) = walk(upper, |visit| {
             if let Visit::Entry {
                 dir, name, file_type, ..

@@ -4,6 +4,8 @@ mod escape;
 pub mod exact_path;
 mod host;
 mod name;
+#[cfg(test)]
+mod tests;
 
 pub use escape::Escaped;
 pub use host::{real_directory, real_location};

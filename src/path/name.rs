@@ -107,9 +107,36 @@ impl RelPath {
         }
     }
 
+    /// The directory that holds the last name, and that name. `None` for the root.
+    pub fn split_last(&self) -> Option<(Self, Name<'_>)> {
+        let mut names = self.names();
+        let last = names.next_back()?;
+        Some((names.collect(), last))
+    }
+
+    /// The path in pieces. Each ends with the name that brings it to `length` bytes.
+    pub fn chunks(&self, length: usize) -> impl Iterator<Item = Self> {
+        let mut names = self.names();
+        std::iter::from_fn(move || {
+            let mut chunk = Self::from(names.next()?);
+            while chunk.bytes.len() < length
+                && let Some(name) = names.next()
+            {
+                chunk.push(name);
+            }
+            Some(chunk)
+        })
+    }
+
     /// Whether this is `ancestor` or lies beneath it.
     pub fn starts_with(&self, ancestor: &Self) -> bool {
         ancestor.is_root() || matches!(self.bytes.strip_prefix(ancestor.bytes()), Some([] | [b'/', ..]))
+    }
+}
+
+impl From<Name<'_>> for RelPath {
+    fn from(name: Name<'_>) -> Self {
+        Self::default().join(name)
     }
 }
 
@@ -128,27 +155,4 @@ impl<'a> FromIterator<Name<'a>> for RelPath {
 pub fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> + Clone {
     path.split(|&byte| byte == b'/')
         .filter(|part| !matches!(*part, b"" | b"."))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_single_plain_components_are_names() {
-        for bad in ["", ".", "..", "a/b", "/", "a\0"] {
-            assert!(Name::new(bad.as_bytes()).is_err(), "{bad:?}");
-        }
-        for good in ["...", "..data", "%2e%2e", "C:\\x", "a\nb"] {
-            assert!(Name::new(good.as_bytes()).is_ok(), "{good:?}");
-        }
-    }
-
-    #[test]
-    fn a_shared_prefix_is_not_ancestry() {
-        let path = |text: &str| RelPath::parse(text.as_bytes()).unwrap();
-        assert!(path("ws/./a//").starts_with(&path("ws")));
-        assert!(!path("ws-old/a").starts_with(&path("ws")));
-        assert!(RelPath::parse(b"a/../b").is_err());
-    }
 }

@@ -1,6 +1,5 @@
 //! Path rules: which names are hidden or protected. Pure: they are asked about a path at the time of access.
 
-mod checkouts;
 mod git_config;
 mod patterns;
 mod preset;
@@ -8,23 +7,22 @@ mod spelling;
 
 use std::fmt;
 
-use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
-pub use git_config::vet_git_config;
+pub use git_config::check_git_config;
 pub use patterns::check_pattern;
 pub use preset::PRIVATE_PREFIX;
 
 use crate::path::{Escaped, RelPath};
 use crate::tree::Kind;
-use checkouts::Checkouts;
-use patterns::{Found, Patterns};
+
+use patterns::{PatternMatch, Patterns};
 use spelling::{fold, has_short_name};
 
 /// From least to most restricted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Access {
+pub enum Restriction {
     /// Replaceable by a git config that differs only in harmless keys.
     GitConfig,
     Protected,
@@ -42,7 +40,7 @@ pub enum Rule {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ruling {
-    pub access: Access,
+    pub restriction: Restriction,
     pub rule: Rule,
 }
 
@@ -63,6 +61,22 @@ pub struct RuleSet {
     pub preset: Preset,
 }
 
+impl RuleSet {
+    /// A line for each pattern that a shell would expand. Taken literally, as git takes it, it guards next to nothing.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let has_alternatives = |pattern: &&String| {
+            let inside = pattern
+                .split_once('{')
+                .and_then(|(before, rest)| rest.split_once('}').filter(|_| !before.ends_with('\\')));
+            inside.is_some_and(|(inside, _)| inside.contains(','))
+        };
+        self.hide.iter().chain(&self.protect).filter(has_alternatives).map(|pattern| {
+            let pattern = Escaped(pattern.as_bytes());
+            format!("warning: the braces in '{pattern}' match only braces, as in git; give one pattern for each name, or write \\{{ if you mean them")
+        })
+    }
+}
+
 /// What follows from where the root lies, whatever the user chooses.
 #[derive(Clone, Debug, Default)]
 pub struct Site {
@@ -77,7 +91,6 @@ pub struct Rules {
     site: Site,
     hide: Patterns,
     protect: Patterns,
-    checkouts: RwLock<Checkouts>,
 }
 
 impl Rules {
@@ -88,7 +101,6 @@ impl Rules {
             site,
             hide,
             protect,
-            checkouts: RwLock::default(),
         })
     }
 
@@ -108,7 +120,7 @@ impl Rules {
     /// The strictest rule for a `kind` of thing at `path`. `folds_case` is asked only if another spelling of
     /// the path is more restricted.
     pub fn ruling(&self, path: &RelPath, kind: Kind, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
-        self.decide(path, kind, self.is_checked_out(path), folds_case)
+        self.decide(path, kind, false, folds_case)
     }
 
     /// The same for what git has checked out in a new repository. Only the rules that do not yield to that hold.
@@ -129,7 +141,7 @@ impl Rules {
         let spelling = fold(path.bytes());
         let folded = if may_be_alias {
             Some(Ruling {
-                access: Access::Hidden,
+                restriction: Restriction::Hidden,
                 rule: Rule::Own("DOS short name"),
             })
         } else if *spelling != *path.bytes() || self.spelling_may_differ(path) {
@@ -137,8 +149,8 @@ impl Rules {
         } else {
             return exact;
         };
-        let access = |ruling: &Option<Ruling>| ruling.as_ref().map(|ruling| ruling.access);
-        if access(&folded) > access(&exact) && folds_case() {
+        let restriction = |ruling: &Option<Ruling>| ruling.as_ref().map(|ruling| ruling.restriction);
+        if restriction(&folded) > restriction(&exact) && folds_case() {
             folded
         } else {
             exact
@@ -147,7 +159,7 @@ impl Rules {
 
     /// The preset's rule for `path`, whether or not it is lifted there.
     pub fn preset_rule(&self, path: &RelPath, kind: Kind) -> Option<Rule> {
-        let context = preset::Context {
+        let context = preset::PathFacts {
             folded: false,
             in_git_dir: self.site.is_git_dir,
         };
@@ -161,22 +173,6 @@ impl Rules {
             .map(|ruling| ruling.rule)
     }
 
-    /// Notes that `.git` was made in the empty directory `work_tree`.
-    pub fn note_new_repository(&self, work_tree: &RelPath) {
-        if self.set.preset == Preset::Agent {
-            self.checkouts.write().add_work_tree(work_tree);
-        }
-    }
-
-    /// Notes that git is about to make `path`. Returns whether that is in a new repository.
-    pub fn note_checkout(&self, path: &RelPath) -> bool {
-        self.checkouts.write().add(path)
-    }
-
-    fn is_checked_out(&self, path: &RelPath) -> bool {
-        self.checkouts.read().contains(path)
-    }
-
     /// Whether some rule is not spelled in folded form. The preset's only such name, `HEAD`, is at the top.
     fn spelling_may_differ(&self, path: &RelPath) -> bool {
         self.hide.has_unfolded() || self.protect.has_unfolded() || !self.site.own.is_empty() || path.depth() == 1
@@ -185,17 +181,17 @@ impl Rules {
     fn strictest(&self, in_clone: bool, spelling: &[u8], kind: Kind, folded: bool, preset: bool) -> Option<Ruling> {
         let hide = self.hide.find(spelling, kind, folded);
         let protect = self.protect.find(spelling, kind, folded);
-        let context = preset::Context {
+        let context = preset::PathFacts {
             folded,
             in_git_dir: self.site.is_git_dir,
         };
         let stands = |ruling: &Ruling| {
-            let own_patterns = if ruling.access == Access::Hidden {
+            let own_patterns = if ruling.restriction == Restriction::Hidden {
                 &hide
             } else {
                 &protect
             };
-            let is_negated = matches!((&ruling.rule, own_patterns), (Rule::Preset(_), Found::Exempt));
+            let is_negated = matches!((&ruling.rule, own_patterns), (Rule::Preset(_), PatternMatch::Exempt));
             !(is_negated || (ruling.rule.yields_to_checkout() && in_clone))
         };
         let preset = preset.then(|| {
@@ -204,12 +200,12 @@ impl Rules {
                 .flatten()
                 .find(stands)
         });
-        let hide = hide.into_ruling(Access::Hidden, Rule::Hide);
-        let protect = protect.into_ruling(Access::Protected, Rule::Protect);
+        let hide = hide.into_ruling(Restriction::Hidden, Rule::Hide);
+        let protect = protect.into_ruling(Restriction::Protected, Rule::Protect);
         [preset.flatten(), protect, hide, self.own(spelling, kind, folded)]
             .into_iter()
             .flatten()
-            .max_by_key(|ruling| ruling.access)
+            .max_by_key(|ruling| ruling.restriction)
     }
 
     fn own(&self, spelling: &[u8], kind: Kind, folded: bool) -> Option<Ruling> {
@@ -220,7 +216,7 @@ impl Rules {
                 return Some(ruling.clone());
             }
             (kind == Kind::Link && beneath(&own, spelling)).then(|| Ruling {
-                access: Access::Protected,
+                restriction: Restriction::Protected,
                 ..ruling.clone()
             })
         })

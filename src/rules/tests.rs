@@ -13,10 +13,10 @@ fn rules(hide: &[&str], protect: &[&str], preset: Preset) -> Rules {
     .unwrap()
 }
 
-fn access(rules: &Rules, path: &str, kind: Kind, folds: bool) -> Option<Access> {
+fn restriction(rules: &Rules, path: &str, kind: Kind, folds: bool) -> Option<Restriction> {
     rules
         .ruling(&RelPath::parse(path.as_bytes()).unwrap(), kind, || folds)
-        .map(|ruling| ruling.access)
+        .map(|ruling| ruling.restriction)
 }
 
 #[test]
@@ -27,15 +27,15 @@ fn patterns_follow_gitignore() {
         Preset::None,
     );
     for (path, expected) in [
-        ("a/b.secret", Some(Access::Hidden)),
+        ("a/b.secret", Some(Restriction::Hidden)),
         ("a/ok.secret", None),
-        ("a/vault/x", Some(Access::Hidden)),
-        ("vault/x", Some(Access::Hidden)),
+        ("a/vault/x", Some(Restriction::Hidden)),
+        ("vault/x", Some(Restriction::Hidden)),
         ("vault", None),
-        ("docs/a.md", Some(Access::Protected)),
+        ("docs/a.md", Some(Restriction::Protected)),
         ("x/docs/a.md", None),
     ] {
-        assert_eq!(access(&rules, path, Kind::File, false), expected, "{path}");
+        assert_eq!(restriction(&rules, path, Kind::File, false), expected, "{path}");
     }
 }
 
@@ -44,13 +44,13 @@ fn no_symlink_may_stand_on_the_way_to_a_rule() {
     let rules = rules(&[], &["a/b/c", "**/x/y"], Preset::None);
     for path in ["a", "a/b", "x", "p/q/x"] {
         assert_eq!(
-            access(&rules, path, Kind::Link, false),
-            Some(Access::Protected),
+            restriction(&rules, path, Kind::Link, false),
+            Some(Restriction::Protected),
             "{path}"
         );
-        assert_eq!(access(&rules, path, Kind::Dir, false), None, "{path}");
+        assert_eq!(restriction(&rules, path, Kind::Dir, false), None, "{path}");
     }
-    assert_eq!(access(&rules, "p/a", Kind::Link, false), None);
+    assert_eq!(restriction(&rules, "p/a", Kind::Link, false), None);
 }
 
 #[test]
@@ -66,9 +66,9 @@ fn other_spellings_count_only_where_case_is_folded() {
         ".g\u{200c}it",
         "head",
     ] {
-        assert!(access(&rules, path, Kind::File, true).is_some(), "{path}");
+        assert!(restriction(&rules, path, Kind::File, true).is_some(), "{path}");
         assert_eq!(
-            access(&rules, path, Kind::File, false).filter(|_| path != ".env."),
+            restriction(&rules, path, Kind::File, false).filter(|_| path != ".env."),
             None,
             "{path}"
         );
@@ -80,11 +80,11 @@ fn the_preset_guards_secrets_and_what_the_host_runs() {
     let rules = rules(&["!.env.test"], &[], Preset::Agent);
     let expect = |expected, paths: &[&str]| {
         for path in paths {
-            assert_eq!(access(&rules, path, Kind::File, false), expected, "{path}");
+            assert_eq!(restriction(&rules, path, Kind::File, false), expected, "{path}");
         }
     };
     expect(
-        Some(Access::Hidden),
+        Some(Restriction::Hidden),
         &[
             ".env",
             "a/.env.local",
@@ -95,7 +95,7 @@ fn the_preset_guards_secrets_and_what_the_host_runs() {
         ],
     );
     expect(
-        Some(Access::GitConfig),
+        Some(Restriction::GitConfig),
         &[
             ".git/config",
             "a/.git/modules/x/y/config",
@@ -103,7 +103,7 @@ fn the_preset_guards_secrets_and_what_the_host_runs() {
         ],
     );
     expect(
-        Some(Access::Protected),
+        Some(Restriction::Protected),
         &[
             ".git/hooks/pre-commit",
             "a/.git",
@@ -112,7 +112,7 @@ fn the_preset_guards_secrets_and_what_the_host_runs() {
         ],
     );
     expect(
-        Some(Access::Protected),
+        Some(Restriction::Protected),
         &["HEAD", "a/.vscode/tasks.json", "node_modules/x/.git/modules/m/hooks/h"],
     );
     expect(
@@ -136,7 +136,7 @@ fn the_preset_guards_secrets_and_what_the_host_runs() {
         ],
     );
     expect(
-        Some(Access::Protected),
+        Some(Restriction::Protected),
         &[".git/modules/a/refs/heads/x/hooks/post-checkout"],
     );
 }
@@ -164,8 +164,12 @@ fn patterns_that_would_match_nothing_are_errors() {
 fn escapes_and_classes_match_other_spellings_where_case_is_folded() {
     let rules = rules(&[r"/a\ ", r"b\./c", "[[:upper:]]x"], &[], Preset::None);
     for path in ["A", "b/C", "yx"] {
-        assert_eq!(access(&rules, path, Kind::File, true), Some(Access::Hidden), "{path}");
-        assert_eq!(access(&rules, path, Kind::File, false), None, "{path}");
+        assert_eq!(
+            restriction(&rules, path, Kind::File, true),
+            Some(Restriction::Hidden),
+            "{path}"
+        );
+        assert_eq!(restriction(&rules, path, Kind::File, false), None, "{path}");
     }
 }
 
@@ -175,7 +179,7 @@ fn a_hostile_path_is_matched_in_bounded_time() {
     let rules = rules(&[&stars, &deep], &[], Preset::None);
     let start = std::time::Instant::now();
     for path in [vec!["a"; 2000].join("/"), vec!["a".repeat(255); 16].join("/")] {
-        assert_eq!(access(&rules, &path, Kind::File, false), None);
+        assert_eq!(restriction(&rules, &path, Kind::File, false), None);
     }
     assert!(start.elapsed().as_secs() < 5, "{:?}", start.elapsed());
     assert!(check_pattern(&"*a".repeat(65)).is_err());

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::home::Home;
 use super::worktree;
-use crate::backing::{Owner, Root};
+use crate::access::Root;
+use crate::backing::Owner;
 use crate::config::{Config, MountOptions, RootKind, refuse_link_on_the_way};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, RelPath, real_directory, real_location};
-use crate::rules::{Access, Preset, RuleSet, Rules, Site};
+use crate::rules::{Preset, Restriction, RuleSet, Rules, Site};
 use crate::tree::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -198,7 +199,7 @@ impl Grants {
         };
         let path = worktree::repository_of(&self.root().path, &git_dir).map_err(withheld)?;
         let access = access_to_git_dir(options);
-        if access == Some(Access::Hidden) || self.iter().any(|grant| grant.path == path) {
+        if access == Some(Restriction::Hidden) || self.iter().any(|grant| grant.path == path) {
             return Ok(());
         }
         let writable = self.root().writable && options.overlay.is_none() && access.is_none();
@@ -231,7 +232,7 @@ fn implicit_root(home: &Home) -> Outcome<PathBuf> {
 }
 
 /// What the user's patterns would make of `.git` if the root held its repository itself.
-fn access_to_git_dir(options: &MountOptions) -> Option<Access> {
+fn access_to_git_dir(options: &MountOptions) -> Option<Restriction> {
     let rules = Rules::new(
         RuleSet {
             preset: Preset::None,
@@ -243,7 +244,7 @@ fn access_to_git_dir(options: &MountOptions) -> Option<Access> {
     Some(
         rules
             .ruling(&RelPath::parse(b".git").ok()?, Kind::Dir, || false)?
-            .access,
+            .restriction,
     )
 }
 

@@ -52,6 +52,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
 
     // The daemons start in another process, while this one goes on preparing.
     let staging = Staging::start(&grants, &layout, config, &registry)?;
+    let watches = summary::watch_secrets(&grants, options.overlay.is_some(), options.cross_mounts);
     layout.cover_secrets(&grants, &home, registry.path())?;
     // If the command is given the real home, nothing must be written into it.
     let files = if grants.holds(&home.path) {
@@ -87,12 +88,14 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     relay.finish();
 
     // This process still pins each mount, so that its daemon is there to be asked what it refused.
+    let warnings = summary::of_secrets(&watches, &registry, mounts.iter().map(|mount| &mount.record));
     for mount in mounts {
         summary::of_refusals(&registry, &mount.record)
             .iter()
             .for_each(|summary| note(summary));
         mount.release(&registry, options.overlay.is_some());
     }
+    warnings.iter().for_each(|warning| note(warning));
     if let Some(dir) = &options.overlay {
         note(&crate::overlay::summary(dir).unwrap_or_else(|failure| failure.message));
     }

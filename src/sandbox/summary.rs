@@ -1,15 +1,86 @@
-//! The few lines about refusals that `run` prints when the command has ended.
+//! The few lines about refusals and exposed secrets that `run` prints when the command has ended.
 
 use std::cmp::Reverse;
 
-use crate::daemon::control::{self, Ask, Report};
-use crate::daemon::registry::{Record, Registry};
+use super::grants::{GrantRole, Grants};
+use crate::check::SecretWatch;
+use crate::control::registry::{Record, Registry};
+use crate::control::{self, Ask, Report};
 use crate::failure::Outcome;
 use crate::journal::{Event, Severity, Totals};
 use crate::path::Escaped;
+use crate::rules::{Preset, Rules, Site};
 
 /// How many different refusals are spelled out.
 const SHOWN: usize = 5;
+/// How many exposed secrets are named.
+const SECRETS_SHOWN: usize = 50;
+
+/// Notes the state of the repositories that the command can change. Call it before the command starts.
+pub fn watch_secrets(grants: &Grants, has_overlay: bool, cross_mounts: bool) -> Vec<SecretWatch> {
+    let mut watches = Vec::new();
+    for grant in grants.iter().filter(|grant| grant.writable) {
+        let work_tree = match grant.role {
+            // Nothing reaches the root before `apply`.
+            GrantRole::Root if has_overlay => None,
+            // The repository of a linked worktree also holds the index of the main one.
+            GrantRole::Repository => grant.path.parent().filter(|_| grant.path.ends_with(".git")),
+            GrantRole::Root | GrantRole::Added => Some(grant.path.as_path()),
+        };
+        watches.extend(work_tree.map(|work_tree| SecretWatch::start(work_tree, cross_mounts)));
+    }
+    watches
+}
+
+/// A warning for each directory in which the host's git would now commit hidden files. The root's record comes first.
+pub fn of_secrets<'a>(
+    watches: &[SecretWatch],
+    registry: &Registry,
+    records: impl Iterator<Item = &'a Record>,
+) -> Vec<String> {
+    let ask = |record| control::ask::<Report>(registry, record, &Ask::Status);
+    let reports = match records.map(ask).collect::<Outcome<Vec<_>>>() {
+        Ok(reports) => reports,
+        Err(failure) => return vec![secrets_are_unknown(&failure.message)],
+    };
+    // Finding the hidden files takes a walk of the tree, which a command that changed nothing is spared.
+    if reports.iter().all(|report| report.counters.usage.changes == 0) {
+        return Vec::new();
+    }
+    // The daemon is asked for the rules, because `reload` may have replaced them.
+    let set = reports[0].rules.clone();
+    if set.preset == Preset::None && set.hide.is_empty() {
+        return Vec::new();
+    }
+    match Rules::new(set, Site::default()) {
+        Ok(rules) => watches
+            .iter()
+            .filter_map(|watch| describe_secrets(watch, &rules))
+            .collect(),
+        Err(cause) => vec![secrets_are_unknown(&cause)],
+    }
+}
+
+fn secrets_are_unknown(cause: &str) -> String {
+    format!("cannot tell whether git would now commit hidden files: {cause}\n  rootbound check tells")
+}
+
+fn describe_secrets(watch: &SecretWatch, rules: &Rules) -> Option<String> {
+    let findings = watch.newly_committable(rules);
+    if findings.is_empty() {
+        return None;
+    }
+    let root = Escaped::path(watch.root());
+    let mut text = format!("warning: after this run, your next commit may include secrets from {root}");
+    for finding in findings.iter().take(SECRETS_SHOWN) {
+        text += &format!("\n  {}: {}", finding.path, finding.detail);
+    }
+    if findings.len() > SECRETS_SHOWN {
+        let rest = findings.len() - SECRETS_SHOWN;
+        text += &format!("\n  and {rest} more; rootbound check with the same rules lists them");
+    }
+    Some(text)
+}
 
 /// Nothing if nothing was refused.
 pub fn of_refusals(registry: &Registry, record: &Record) -> Option<String> {

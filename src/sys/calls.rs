@@ -108,3 +108,9 @@ pub fn restrict_mount(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> rust
         Ok(())
     }
 }
+
+/// Whether the kernel has what [`open_regular`] needs: it must know the flag, and refuse the directory `dir`.
+pub fn can_open_regular(dir: BorrowedFd<'_>) -> bool {
+    let opened = open_regular(dir, c".", OFlags::RDONLY | OFlags::CLOEXEC, ResolveFlags::BENEATH);
+    !matches!(opened, Ok(_) | Err(Errno::INVAL | Errno::TOOBIG | Errno::NOSYS))
+}

@@ -6,6 +6,8 @@
 //! > for every parent P that the kernel may hold for X: floor(P) ≥ floor(X) − 1, and floor(root) = 0.
 //!
 //! A link's floor is `k + 1`. Floors never sink: a walker may hold the text of a link that is gone.
+//!
+//! For example, serving `a/b/l -> ../../x` gives `b` the floor 2. `mv a/b b` is then refused until the kernel forgets `b`.
 
 use smallvec::SmallVec;
 

@@ -7,6 +7,7 @@ mod floors;
 mod ids;
 #[cfg(test)]
 mod model;
+mod notes;
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 
 pub use floors::{Move, Ticket};
 pub use ids::{Identity, Kind, NodeId};
+pub use notes::Stamps;
 
 use crate::link::Verdict;
 use crate::path::{Name, NameBuf, RelPath};
@@ -44,12 +46,20 @@ pub struct Place {
     pub name: NameBuf,
 }
 
+impl<'a> Slot<'a> {
+    pub fn new(parent: NodeId, name: Name<'a>) -> Self {
+        Self { parent, name }
+    }
+
+    pub fn to_place(self) -> Place {
+        let (parent, name) = (self.parent, self.name.to_buf());
+        Place { parent, name }
+    }
+}
+
 impl Place {
     pub fn slot(&self) -> Slot<'_> {
-        Slot {
-            parent: self.parent,
-            name: self.name.as_name(),
-        }
+        Slot::new(self.parent, self.name.as_name())
     }
 
     fn is(&self, slot: Slot<'_>) -> bool {
@@ -66,21 +76,7 @@ pub struct Sighting {
     pub created: bool,
 }
 
-/// Digests of the backing file's metadata, which tell whether the kernel's caches still hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Stamps {
-    pub attrs: u64,
-    pub pages: u64,
-}
-
-impl Stamps {
-    /// The kernel has nothing. No file has this stamp, or the next.
-    pub const NOTHING: u64 = 0;
-    /// What the kernel has cannot be trusted.
-    pub const UNKNOWN: u64 = 1;
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub struct Node {
     identity: Identity,
     /// Directories and links have at most one place, which only a rename changes. Files have one per known
@@ -95,15 +91,13 @@ pub struct Node {
     floor: u32,
     /// A retired node is never served again, and nothing beneath it is. Its floor is frozen.
     retired: bool,
-    /// It was served under a hidden name.
-    veiled: bool,
-    stamps: Stamps,
+    notes: notes::Notes,
 }
 
 impl Node {
     fn new(identity: Identity, link: Option<Verdict>) -> Box<Self> {
         let floor = link.as_ref().map_or(0, |link| link.climb().saturating_add(1));
-        let (places, stamps) = Default::default();
+        let (places, notes) = Default::default();
         let link = link.map(Box::new);
         Box::new(Self {
             identity,
@@ -113,8 +107,7 @@ impl Node {
             children: 0,
             floor,
             retired: false,
-            veiled: false,
-            stamps,
+            notes,
         })
     }
 
@@ -125,15 +118,6 @@ impl Node {
     /// Where the node may be found. Empty once it is retired.
     pub fn places(&self) -> &[Place] {
         if self.retired { &[] } else { &self.places }
-    }
-
-    /// Whether anything is being served beneath it.
-    pub fn has_children(&self) -> bool {
-        self.children > 0
-    }
-
-    pub fn is_veiled(&self) -> bool {
-        self.veiled
     }
 
     pub fn link(&self) -> Option<&Verdict> {
@@ -170,49 +154,8 @@ impl Tree {
         }
     }
 
-    pub fn node_count(&self) -> usize {
-        self.nodes.len()
-    }
-
     pub fn node(&self, id: NodeId) -> Result<&Node, Denied> {
         self.nodes.get(&id).map(Box::as_ref).ok_or(Denied::Stale)
-    }
-
-    pub fn stamps(&mut self, id: NodeId) -> Option<&mut Stamps> {
-        self.nodes.get_mut(&id).map(|node| &mut node.stamps)
-    }
-
-    /// Notes that the attributes which the kernel has for `id` are being dropped or superseded.
-    pub fn forget_attrs(&mut self, id: NodeId) {
-        self.nodes
-            .entry(id)
-            .and_modify(|node| node.stamps.attrs = Stamps::NOTHING);
-    }
-
-    pub fn veil(&mut self, id: NodeId) {
-        self.nodes.entry(id).and_modify(|node| node.veiled = true);
-    }
-
-    pub fn directories(&self) -> Vec<NodeId> {
-        self.nodes
-            .iter()
-            .filter(|(_, node)| node.identity.kind == Kind::Dir)
-            .map(|(&id, _)| id)
-            .collect()
-    }
-
-    /// The names under which nodes were served in `dir`.
-    pub fn names_in(&self, dir: NodeId) -> Vec<NameBuf> {
-        let ids = self
-            .names
-            .range((dir, 0, NodeId(0))..=(dir, u64::MAX, NodeId(u64::MAX)));
-        let places = ids
-            .filter_map(|(_, _, id)| self.nodes.get(id))
-            .flat_map(|node| &node.places);
-        places
-            .filter(|place| place.parent == dir)
-            .map(|place| place.name.clone())
-            .collect()
     }
 
     /// The path at which `id` was served. Stale if it or a directory above it is retired.
@@ -224,6 +167,10 @@ impl Tree {
             id = place.parent;
         }
         Ok(names.into_iter().rev().collect())
+    }
+
+    pub fn identity(&self, id: NodeId) -> Result<Identity, Denied> {
+        Ok(self.node(id)?.identity)
     }
 
     /// The node that a lookup of `slot` last gave, unless it has been retired since.
@@ -363,13 +310,7 @@ impl Tree {
     fn attach(&mut self, id: NodeId, slot: Slot<'_>) {
         let Some(node) = self.nodes.get_mut(&id) else { return };
         if !node.places.iter().any(|place| place.is(slot)) {
-            node.places.insert(
-                0,
-                Place {
-                    parent: slot.parent,
-                    name: slot.name.to_buf(),
-                },
-            );
+            node.places.insert(0, slot.to_place());
             self.names
                 .insert((slot.parent, self.hasher.hash_one(slot.name.bytes()), id));
             self.hold(slot.parent);

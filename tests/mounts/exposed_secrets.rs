@@ -189,3 +189,102 @@ fn a_hostile_repository_runs_nothing_and_blocks_nothing() {
         "#,
     );
 }
+
+/// Like [`sh`], with helpers for `rootbound run`.
+#[track_caller]
+fn with_run(mode: Mode, script: &str) {
+    let helpers = r#"
+        # warns SCRIPT [PATH...]: after running the script, run names exactly these files.
+        warns() {
+            exits 0 rootbound run "${rules[@]}" -- bash -ec "$(declare -f plant); $1"
+            same "$(sed -n '/rootbound: warning/,$s/^  \([^ :]*\): .*/\1/p' <<<"$output" | xargs)" "${*:2}"
+            (($# > 1)) || [[ $output != *'rootbound: warning'* ]] || fail "$output"
+        }
+        # Too many directories to remember, and an index that is too large to copy.
+        enlarge() {
+            mkdir wide{1..100}
+            empty=$(git hash-object -w --stdin </dev/null)
+            seq -f "100644 $empty"$'\tabsent/%g' 5000 | git update-index --index-info
+            sleep 0.05
+        }
+    "#;
+    if have("bwrap") {
+        sh(mode, &[helpers, script].concat());
+    }
+}
+
+#[test]
+fn run_names_what_its_command_has_exposed() {
+    for (mode, prepare) in [(Mode::ROOT, ":"), (Mode::USER, "enlarge")] {
+        for (script, _, path) in EXPOSURES {
+            with_run(
+                mode,
+                &format!(r#"project; {prepare}; warns "{script}" {path}; prints {path} leaked"#),
+            );
+        }
+    }
+}
+
+#[test]
+fn run_is_silent_about_what_was_so_before() {
+    with_run(
+        Mode::USER,
+        r#"
+        for prepare in : enlarge; do
+            project; plant .env; rm api/.gitignore; $prepare
+            warns true
+            warns 'echo build >>.gitignore; touch new; echo more >>api/file'; same "$output" ""
+            warns 'git add new; git rm -q --cached tracked.key'
+            warns 'plant api/deep/a.key' api/deep/a.key
+        done
+        project; rm api/.gitignore; warns 'touch api/new api/deep/new'
+        "#,
+    );
+}
+
+#[test]
+fn run_is_not_fooled_by_a_caller_that_covers_its_tracks() {
+    with_run(
+        Mode::ROOT,
+        r#"
+        project; enlarge
+        warns 'cp -p .git/index copy; GIT_INDEX_FILE=copy plant .env; cat copy >.git/index; touch -d 2001-01-01 .git/index' .env
+        project; enlarge; warns 'echo "!.env" 1<>.gitignore; echo /private/ >>.gitignore; touch -d 2001-01-01 .gitignore' .env
+        project; mv api/.gitignore api/deep/; enlarge; warns 'rm api/deep/.gitignore' api/deep/a.key
+        project; warns 'echo junk >.git/index' .; contains "$output" 'cannot tell'
+        "#,
+    );
+    with_run(
+        Mode::USER,
+        "project; warns 'plant api/deep/a.key; chmod 111 api/deep' api/deep; prints api/deep/a.key leaked",
+    );
+}
+
+#[test]
+fn run_watches_worktrees_subdirectories_and_added_directories() {
+    with_run(
+        Mode::USER,
+        r#"
+        project; cd api; warns 'rm .gitignore' deep/a.key
+        project; git init -q svc; echo SECRET >svc/.env; echo .env >svc/.gitignore; warns 'cd svc; plant .env' svc/.env
+
+        project; main=$PWD; git worktree add -q "$OUT/linked"; cd "$OUT/linked"; echo SECRET >b.db
+        warns 'plant b.db' b.db
+        warns "GIT_INDEX_FILE=$main/.git/index plant .env" .env; contains "$output" "$main"
+
+        project; added=$PWD; project; rules+=(--add "$added"); warns "cd $added; plant .env" .env
+        "#,
+    );
+}
+
+#[test]
+fn an_overlay_exposes_nothing_until_it_is_applied() {
+    with_run(
+        Mode::USER,
+        r#"
+        project
+        exits 0 rootbound run --overlay "$OUT/over" -- sed -i /env/d .gitignore; finds
+        rootbound apply "$OUT/over"; finds 'secret-not-ignored: .env'
+        "#,
+    );
+}

@@ -11,6 +11,7 @@ mod files;
 mod ignores;
 mod index;
 mod repository;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -20,10 +21,10 @@ use std::time::Duration;
 
 use super::{Finding, Problem};
 use crate::path::{Escaped, RelPath};
-use crate::rules::{Access, Rules};
-use crate::tree::Kind;
+use crate::rules::{Restriction, Ruling};
 use files::{Disk, FileSource};
 use repository::Repository;
+pub use watch::SecretWatch;
 
 /// How long `check` may spend on the repositories. An index of a million files takes a few seconds.
 const CHECK_TIME: Duration = Duration::from_secs(30);
@@ -42,9 +43,9 @@ enum Fate {
 }
 
 /// Whether the file at `path` is hidden. Git commits nothing from inside a `.git`, so those files do not count.
-pub fn is_secret(rules: &Rules, path: &RelPath, folds_case: impl FnOnce() -> bool) -> bool {
-    let ruling = rules.ruling(path, Kind::File, folds_case);
-    ruling.is_some_and(|ruling| ruling.access == Access::Hidden) && path.names().all(|name| name.bytes() != b".git")
+pub fn is_secret(ruling: Option<Ruling>, path: &RelPath) -> bool {
+    ruling.is_some_and(|ruling| ruling.restriction == Restriction::Hidden)
+        && path.names().all(|name| name.bytes() != b".git")
 }
 
 /// A finding for each of the `secrets` beneath `root` that would be committed. The process must have one thread.

@@ -7,19 +7,24 @@
 use std::collections::BTreeMap;
 
 use parking_lot::RwLock;
+use rustix::fs::Timespec;
 
-use crate::backing::Root;
+use crate::access::Root;
 use crate::path::{Name, RelPath};
 use crate::tree::Identity;
 
 /// Beyond this many paths nothing more is exempted.
 const MAX_PATHS: usize = 16_384;
 
+/// An identity leaves out the birth time where that can change, as on overlayfs. Here a mismatch only ends an exemption,
+/// and inode numbers are soon reused, so it counts.
+type Born = (Identity, Option<Timespec>);
+
 #[derive(Clone, Copy)]
 enum Made {
     /// A directory that was empty when it got this `.git`.
-    WorkTree(Identity),
-    CheckedOut(Identity),
+    WorkTree(Born),
+    CheckedOut(Born),
 }
 
 #[derive(Default)]
@@ -37,17 +42,17 @@ impl Clones {
         }
     }
 
-    /// Whether git may check out a guarded file at `path`.
-    pub fn has_room_for(&self, root: &Root, path: &RelPath) -> bool {
+    /// The work tree of the new repository that `path` lies in. `None` also if nothing more can be noted.
+    pub fn work_tree_above(&self, root: &Root, path: &RelPath) -> Option<RelPath> {
         let made = self.0.read();
         let mut above = path.clone();
         while made.len() < MAX_PATHS && above.pop() {
             if let Some(&Made::WorkTree(git_dir)) = made.get(&above) {
                 // The host may have replaced the whole clone with a repository of its own.
-                return git_dir_of(root, &above) == Some(git_dir);
+                return (git_dir_of(root, &above) == Some(git_dir)).then_some(above);
             }
         }
-        false
+        None
     }
 
     /// Notes that git has just checked out `path`.
@@ -109,11 +114,12 @@ impl Clones {
     }
 }
 
-fn git_dir_of(root: &Root, work_tree: &RelPath) -> Option<Identity> {
+fn git_dir_of(root: &Root, work_tree: &RelPath) -> Option<Born> {
     identity_at(root, &work_tree.join(Name::new(b".git").ok()?))
 }
 
-fn identity_at(root: &Root, path: &RelPath) -> Option<Identity> {
+fn identity_at(root: &Root, path: &RelPath) -> Option<Born> {
     let (dir, name) = root.dir().descend_to_parent(path).ok()?;
-    Some(dir.stat(name).ok()?.identity)
+    let stat = dir.stat(name).ok()?;
+    Some((stat.identity, stat.btime))
 }

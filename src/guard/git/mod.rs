@@ -1,5 +1,12 @@
-//! What it takes for git to work under the rules.
+//! What it takes for git to work under the rules. Each function here makes one exception to a rule, or adds one.
 
-pub mod clones;
+mod clones;
+pub mod config;
+pub mod hidden;
+mod locks;
 mod pointers;
-pub mod worktrees;
+mod worktrees;
+
+pub use clones::Clones;
+pub use locks::{OwnLocks, locked_config};
+pub use worktrees::needed_by_worktree;

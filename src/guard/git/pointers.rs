@@ -1,6 +1,6 @@
 //! Reads the small files in which git says where another of its directories is.
 
-use crate::backing::Dir;
+use crate::access::Dir;
 use crate::path::{Name, RelPath, components};
 
 const MAX_POINTER: u64 = 8192;

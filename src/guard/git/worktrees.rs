@@ -5,7 +5,7 @@
 //! `gitdir` alone comes too late: `HEAD` and the index may be gone by then.
 
 use super::pointers::read_pointer;
-use crate::backing::Root;
+use crate::access::Root;
 use crate::link::Scope;
 use crate::path::{Name, RelPath};
 

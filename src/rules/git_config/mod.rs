@@ -8,7 +8,7 @@ mod remotes;
 use parse::Setting;
 
 /// The error says what is wrong with `new`.
-pub fn vet_git_config(old: &[u8], new: &[u8]) -> Result<(), String> {
+pub fn check_git_config(old: &[u8], new: &[u8]) -> Result<(), String> {
     // Git and the parser might disagree on where such a line ends.
     let has_stray_return = new
         .split(|&byte| byte == b'\r')

@@ -1,10 +1,10 @@
+use super::check_git_config;
 use super::harmless::HARMLESS;
-use super::vet_git_config;
 
 const ORIGIN: &str = "[remote \"origin\"]\nurl = https://example.com/a\n";
 
 fn replace(old: &str, new: &str) -> Result<(), String> {
-    vet_git_config(old.as_bytes(), new.as_bytes())
+    check_git_config(old.as_bytes(), new.as_bytes())
 }
 
 #[test]

@@ -6,30 +6,30 @@ mod syntax;
 use smallvec::{SmallVec, smallvec};
 
 use super::spelling::fold;
-use super::{Access, Rule, Ruling};
+use super::{Restriction, Rule, Ruling};
 use crate::path::Escaped;
 use crate::tree::Kind;
 use matcher::Matcher;
 
-pub enum Found {
+pub enum PatternMatch {
     Nothing,
     /// A negated pattern names the path or a directory above it, and not in order to undo another pattern.
     Exempt,
     Match(String),
     /// A symlink here could lead the host from a matching path to an unguarded one.
-    Detour(String),
+    LinkOnTheWay(String),
 }
 
-impl Found {
-    pub fn into_ruling(self, access: Access, rule: fn(String) -> Rule) -> Option<Ruling> {
+impl PatternMatch {
+    pub fn into_ruling(self, restriction: Restriction, rule: fn(String) -> Rule) -> Option<Ruling> {
         match self {
             Self::Nothing | Self::Exempt => None,
             Self::Match(pattern) => Some(Ruling {
-                access,
+                restriction,
                 rule: rule(pattern),
             }),
-            Self::Detour(pattern) => Some(Ruling {
-                access: Access::Protected,
+            Self::LinkOnTheWay(pattern) => Some(Ruling {
+                restriction: Restriction::Protected,
                 rule: rule(pattern),
             }),
         }
@@ -87,20 +87,20 @@ impl Patterns {
         self.has_unfolded
     }
 
-    pub fn find(&self, path: &[u8], kind: Kind, folded: bool) -> Found {
+    pub fn find(&self, path: &[u8], kind: Kind, folded: bool) -> PatternMatch {
         if self.is_empty() {
-            return Found::Nothing;
+            return PatternMatch::Nothing;
         }
         let patterns = if folded { &self.folded } else { &self.exact };
         let names: SmallVec<[&[u8]; 16]> = path.split(|&byte| byte == b'/').collect();
 
         // As in git, nothing beneath a matched directory can be exempted, so the first match from the top decides.
-        let mut found = Found::Nothing;
+        let mut found = PatternMatch::Nothing;
         for last in last_matches(patterns, &names, kind) {
             match last.pattern {
-                Some(pattern) if !pattern.is_negated => return Found::Match(pattern.source.clone()),
+                Some(pattern) if !pattern.is_negated => return PatternMatch::Match(pattern.source.clone()),
                 // `/*` with `!/src` opens up `src`, and must not lift the preset there.
-                Some(_) if !last.any_positive => found = Found::Exempt,
+                Some(_) if !last.any_positive => found = PatternMatch::Exempt,
                 Some(_) | None => {}
             }
         }
@@ -108,7 +108,7 @@ impl Patterns {
         if kind == Kind::Link
             && let Some(pattern) = patterns.iter().rfind(passes_through)
         {
-            return Found::Detour(pattern.source.clone());
+            return PatternMatch::LinkOnTheWay(pattern.source.clone());
         }
         found
     }

@@ -2,20 +2,38 @@
 //!
 //! `docs/git.md` goes through git's layout entry by entry, and says why the other entries are left alone.
 
-use crate::rules::Access;
+use crate::rules::{Restriction, Rule};
 use crate::tree::Kind;
 
-pub const REDIRECTION: (Access, &str) = (Access::Protected, "git redirection");
-const HOOK: (Access, &str) = (Access::Protected, "git hook");
-const CONFIG: (Access, &str) = (Access::GitConfig, "git config");
+pub const REDIRECTION: (Restriction, &str) = (Restriction::Protected, "git redirection");
+const HOOK: (Restriction, &str) = (Restriction::Protected, "git hook");
+const CONFIG: (Restriction, &str) = (Restriction::GitConfig, "git config");
 /// Settings in another format than a config's, whose content is therefore not checked.
-const OTHER_SETTINGS: (Access, &str) = (Access::Protected, "git settings");
+const OTHER_SETTINGS: (Restriction, &str) = (Restriction::Protected, "git settings");
+
+const SYMLINK_PROBE: &str = "symlink in a git directory";
+
+impl Rule {
+    /// Whether the rule is about the link that `git init` makes and removes. Such a link may be removed.
+    pub fn is_symlink_probe(&self) -> bool {
+        *self == Self::Preset(SYMLINK_PROBE)
+    }
+
+    /// Whether a new link with `text` may be made in spite of the rule. Git's probe leads to an unused name beside it.
+    /// With any other text, a symbolic ref could make the host's git write through it to any directory.
+    pub fn allows_symlink(&self, text: &[u8]) -> bool {
+        self.is_symlink_probe() && text == b"testing"
+    }
+}
 
 /// The rule for a `kind` of thing at `path`.
-pub fn rule(path: &[&str], kind: Kind) -> Option<(Access, &'static str)> {
+pub fn rule(path: &[&str], kind: Kind) -> Option<(Restriction, &'static str)> {
     // Git appends to its logs and overwrites files such as COMMIT_EDITMSG in place, following any link. Through one,
     // the host's next commit would write text of the caller's choice into a hook, or to a file outside the root.
-    if kind == Kind::Link && !is_symlink_probe(path) {
+    if kind == Kind::Link && is_symlink_probe(path) {
+        return Some((Restriction::Protected, SYMLINK_PROBE));
+    }
+    if kind == Kind::Link {
         return Some(REDIRECTION);
     }
     readings(path).filter_map(|path| rule_for_entry(path, kind)).max()
@@ -33,7 +51,7 @@ fn readings<'a>(path: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str]> {
     std::iter::once(path).chain(nested_starts.map(|at| &path[at..]))
 }
 
-fn rule_for_entry(path: &[&str], kind: Kind) -> Option<(Access, &'static str)> {
+fn rule_for_entry(path: &[&str], kind: Kind) -> Option<(Restriction, &'static str)> {
     match path {
         // `git init` copies these in, and git never runs them.
         ["hooks", name] if kind == Kind::File && name.ends_with(".sample") => None,
@@ -62,8 +80,6 @@ fn is_object_id(name: &str) -> bool {
 
 /// Whether this is where `git init` makes and removes a link, to learn whether links work: `t` and six random letters
 /// or digits, at the top. If that fails, git checks out every link as a plain file from then on.
-///
-/// Git has no file of its own with such a name, so it neither appends nor writes a message through this link.
 fn is_symlink_probe(path: &[&str]) -> bool {
     match path {
         [name] => name.len() == 7 && name.starts_with('t') && name.bytes().all(|byte| byte.is_ascii_alphanumeric()),

@@ -6,7 +6,7 @@ mod settings;
 
 use smallvec::SmallVec;
 
-use super::{Access, Rule, Ruling};
+use super::{Restriction, Rule, Ruling};
 use crate::tree::Kind;
 
 /// Starts the names of the daemon's own temporary files in a git directory.
@@ -32,7 +32,7 @@ const PACKAGE_DIRS: [&str; 6] = [
 ];
 
 #[derive(Clone, Copy)]
-pub struct Context {
+pub struct PathFacts {
     /// The path is in folded spelling.
     pub folded: bool,
     /// The root is a git directory.
@@ -65,34 +65,34 @@ fn starts_with_in_any_case(text: &[u8], start: &[u8]) -> bool {
 }
 
 /// The rule that hides `path` and the rule that protects it. Each can be lifted without the other.
-pub fn rulings(path: &[u8], kind: Kind, context: Context) -> [Option<Ruling>; 2] {
+pub fn rulings(path: &[u8], kind: Kind, context: PathFacts) -> [Option<Ruling>; 2] {
     let path = String::from_utf8_lossy(path);
     let names: SmallVec<[&str; 16]> = path.split('/').collect();
     let last = names.last().copied().unwrap_or_default();
     if last.starts_with(PRIVATE_PREFIX) && paths_in_git_dirs(&names, context).next().is_some() {
         let temporary_file = Ruling {
-            access: Access::Hidden,
+            restriction: Restriction::Hidden,
             rule: Rule::Own("temporary file"),
         };
         return [Some(temporary_file), None];
     }
 
-    let ruling = |(access, what)| Ruling {
-        access,
+    let ruling = |(restriction, what)| Ruling {
+        restriction,
         rule: Rule::Preset(what),
     };
-    let hidden = hidden_as(&names, kind, context).map(|what| (Access::Hidden, what));
+    let hidden = hidden_as(&names, kind, context).map(|what| (Restriction::Hidden, what));
     let protected = match (git_rule(&names, kind, context), is_tool_setting(&names, kind, context)) {
         // Where both apply, git's rule is named, because a checkout does not lift it.
-        (Some((_, what)), true) => Some((Access::Protected, what)),
-        (None, true) => Some((Access::Protected, TOOL_SETTINGS)),
+        (Some((_, what)), true) => Some((Restriction::Protected, what)),
+        (None, true) => Some((Restriction::Protected, TOOL_SETTINGS)),
         (git, false) => git,
     };
     [hidden.map(ruling), protected.map(ruling)]
 }
 
 /// The rest of the path after each git directory on it. A bare repository counts too: pushing to it runs its hooks.
-fn paths_in_git_dirs<'a>(names: &'a [&'a str], context: Context) -> impl Iterator<Item = &'a [&'a str]> {
+fn paths_in_git_dirs<'a>(names: &'a [&'a str], context: PathFacts) -> impl Iterator<Item = &'a [&'a str]> {
     let follows_git_dir = move |at: &usize| match at {
         0 => context.in_git_dir,
         _ => names[at - 1].ends_with(".git"),
@@ -101,7 +101,7 @@ fn paths_in_git_dirs<'a>(names: &'a [&'a str], context: Context) -> impl Iterato
 }
 
 /// The leading names of the path that lie in a work tree, which is all of them unless it enters a `.git`.
-fn in_work_tree<'a>(names: &'a [&'a str], context: Context) -> &'a [&'a str] {
+fn in_work_tree<'a>(names: &'a [&'a str], context: PathFacts) -> &'a [&'a str] {
     if context.in_git_dir {
         return &[];
     }
@@ -109,12 +109,12 @@ fn in_work_tree<'a>(names: &'a [&'a str], context: Context) -> &'a [&'a str] {
 }
 
 /// Where the path enters a directory of packages. In a git directory `vendor` is only a submodule's name.
-fn package_dir_at(names: &[&str], context: Context) -> Option<usize> {
+fn package_dir_at(names: &[&str], context: PathFacts) -> Option<usize> {
     let work_tree = in_work_tree(names, context);
     work_tree.iter().position(|name| PACKAGE_DIRS.contains(name))
 }
 
-fn hidden_as(names: &[&str], kind: Kind, context: Context) -> Option<&'static str> {
+fn hidden_as(names: &[&str], kind: Kind, context: PathFacts) -> Option<&'static str> {
     if paths_in_git_dirs(names, context).any(git_dir::is_recorded_resolution) {
         return Some(RESOLUTION);
     }
@@ -134,7 +134,7 @@ fn hidden_as(names: &[&str], kind: Kind, context: Context) -> Option<&'static st
     above_packages.contains(&".ssh").then_some(PRIVATE_KEY)
 }
 
-fn is_tool_setting(names: &[&str], kind: Kind, context: Context) -> bool {
+fn is_tool_setting(names: &[&str], kind: Kind, context: PathFacts) -> bool {
     let mut searched = match package_dir_at(names, context) {
         Some(at) => &names[..at],
         None => in_work_tree(names, context),
@@ -148,7 +148,7 @@ fn is_tool_setting(names: &[&str], kind: Kind, context: Context) -> bool {
     settings::covers(searched, kind)
 }
 
-fn git_rule(names: &[&str], kind: Kind, context: Context) -> Option<(Access, &'static str)> {
+fn git_rule(names: &[&str], kind: Kind, context: PathFacts) -> Option<(Restriction, &'static str)> {
     let last = names.last()?;
     // A HEAD at the top would let git take the root itself for a git directory, with any config.
     let is_top_head = !context.in_git_dir && names == [if context.folded { "head" } else { "HEAD" }];
@@ -164,7 +164,8 @@ fn git_rule(names: &[&str], kind: Kind, context: Context) -> Option<(Access, &'s
     // A branch may be called `x.git`, so what is harmless in the inner directory may not be so in the outer one.
     paths_in_git_dirs(names, context)
         .filter_map(|inside| git_dir::rule(inside, kind))
-        .max()
+        // Between equals the outer rule counts, so that no link passes for the probe of an inner directory.
+        .min_by_key(|(restriction, _)| std::cmp::Reverse(*restriction))
 }
 
 #[cfg(test)]

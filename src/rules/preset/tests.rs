@@ -1,24 +1,28 @@
 use super::secrets::{EXAMPLE_WORDS, KEY_SUFFIXES, PUBLIC_PEM_WORDS, SSH_KEYS};
 use super::*;
 
-/// The strictest rule's access, in a root that is a work tree or a git directory.
-fn access(path: &str, kind: Kind, in_git_dir: bool) -> Option<Access> {
-    let context = Context {
+/// The strictest rule's restriction, in a root that is a work tree or a git directory.
+fn restriction(path: &str, kind: Kind, in_git_dir: bool) -> Option<Restriction> {
+    let context = PathFacts {
         folded: false,
         in_git_dir,
     };
     let mut found = rulings(path.as_bytes(), kind, context).into_iter().flatten();
-    found.next().map(|ruling| ruling.access)
+    found.next().map(|ruling| ruling.restriction)
 }
 
-/// Asserts the access of each path in every kind of git directory.
+/// Asserts the restriction of each path in every kind of git directory.
 #[track_caller]
-fn in_every_git_dir(expected: Option<Access>, kind: Kind, paths: &[&str]) {
+fn in_every_git_dir(expected: Option<Restriction>, kind: Kind, paths: &[&str]) {
     for path in paths {
         for dir in [".git", "a/b.git", ".git/modules/vendor/m", ".git/worktrees/w"] {
-            assert_eq!(access(&format!("{dir}/{path}"), kind, false), expected, "{dir}/{path}");
+            assert_eq!(
+                restriction(&format!("{dir}/{path}"), kind, false),
+                expected,
+                "{dir}/{path}"
+            );
         }
-        assert_eq!(access(path, kind, true), expected, "{path}");
+        assert_eq!(restriction(path, kind, true), expected, "{path}");
     }
 }
 
@@ -35,7 +39,7 @@ fn what_steers_git_is_protected_and_what_it_works_with_is_not() {
         "0123456789abcdef0123456789abcdef01234567/objects/a",
         "hooks/pre-commit.d/a.sample",
     ];
-    in_every_git_dir(Some(Access::Protected), Kind::File, &steering);
+    in_every_git_dir(Some(Restriction::Protected), Kind::File, &steering);
     let everyday = ["refs/remotes/origin/main", "info/exclude", "shallow", "hooks/a.sample"];
     in_every_git_dir(None, Kind::File, &everyday);
     in_every_git_dir(None, Kind::Dir, &["branches", "hooks", "refs/remotes/origin"]);
@@ -51,29 +55,43 @@ fn the_only_link_in_a_git_directory_is_gits_probe() {
         "logs/testing",
         "logs/refs/heads/a.git/testing",
     ];
-    in_every_git_dir(Some(Access::Protected), Kind::Link, &links);
-    assert_eq!(access(".git/tAb3xYz", Kind::Link, false), None);
-    assert_eq!(access("bare.git", Kind::Link, false), Some(Access::Protected));
+    in_every_git_dir(Some(Restriction::Protected), Kind::Link, &links);
+    let allows = |path: &str, text: &str| {
+        let context = PathFacts {
+            folded: false,
+            in_git_dir: false,
+        };
+        let [_, ruling] = rulings(path.as_bytes(), Kind::Link, context);
+        ruling.unwrap().rule.allows_symlink(text.as_bytes())
+    };
+    assert!(allows(".git/tAb3xYz", "testing"));
+    assert!(!allows(".git/tAb3xYz", ".."));
+    assert!(!allows(".git/logs/refs/heads/a.git/tAb3xYz", "testing"));
+    assert_eq!(restriction("bare.git", Kind::Link, false), Some(Restriction::Protected));
 }
 
 #[test]
 fn secrets_in_a_git_directory_are_hidden_and_refs_are_not() {
     let secrets = ["deploy.key", "info/a.env", "logs/id_rsa", "refs/.env", ".ssh/a"];
-    in_every_git_dir(Some(Access::Hidden), Kind::File, &secrets);
-    in_every_git_dir(Some(Access::Hidden), Kind::File, &["rr-cache/0a/postimage.1"]);
+    in_every_git_dir(Some(Restriction::Hidden), Kind::File, &secrets);
+    in_every_git_dir(Some(Restriction::Hidden), Kind::File, &["rr-cache/0a/postimage.1"]);
     let refs = ["refs/heads/x.key", "logs/refs/tags/prod.env", "refs/heads/mise.toml"];
     in_every_git_dir(None, Kind::File, &refs);
     assert_eq!(
-        access(".vscode/a.git/refs/x", Kind::File, false),
-        Some(Access::Protected)
+        restriction(".vscode/a.git/refs/x", Kind::File, false),
+        Some(Restriction::Protected)
     );
 }
 
 #[test]
 fn a_directory_above_settings_is_free_but_may_be_no_link() {
     for path in [".github", "a/.config", "mise"] {
-        assert_eq!(access(path, Kind::Dir, false), None, "{path}");
-        assert_eq!(access(path, Kind::Link, false), Some(Access::Protected), "{path}");
+        assert_eq!(restriction(path, Kind::Dir, false), None, "{path}");
+        assert_eq!(
+            restriction(path, Kind::Link, false),
+            Some(Restriction::Protected),
+            "{path}"
+        );
     }
     for path in [
         ".github/workflows/ci.yml",
@@ -83,7 +101,7 @@ fn a_directory_above_settings_is_free_but_may_be_no_link() {
         ".aider.chat.history.md",
         "node_modules/a/lefthook.yml",
     ] {
-        assert_eq!(access(path, Kind::File, false), None, "{path}");
+        assert_eq!(restriction(path, Kind::File, false), None, "{path}");
     }
 }
 
@@ -100,7 +118,7 @@ fn the_shortcut_skips_no_guarded_name_in_any_spelling() {
     names.extend([".ssh/a", ".env.a", ".git", "a.git/config", "a.git/hooks/a"].map(String::from));
     let nested = names.iter().map(|name| format!("d/{name}"));
     for path in nested.chain(names.clone()).chain(["HEAD".into()]) {
-        assert!(access(&path, Kind::File, false).is_some(), "{path}");
+        assert!(restriction(&path, Kind::File, false).is_some(), "{path}");
         for spelling in [
             path.to_uppercase(),
             format!("{}. ", path.replace('/', " ./")),

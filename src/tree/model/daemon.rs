@@ -1,7 +1,7 @@
 //! Calls the tree as `mirror` does. A [`Variant`] takes a defence out by undoing its effect on the tree.
 
-use super::host::{self, Found, Targets};
-use super::kernel::{Entry, Rename, Spot};
+use super::host::{self, OnHost, Targets};
+use super::kernel::{EntryReply, RenameRequest, Spot};
 use crate::link::Verdict;
 use crate::tree::{Identity, Kind, Move, NodeId, Sighting, Ticket, Tree};
 
@@ -50,16 +50,16 @@ impl Daemon {
     }
 
     /// LOOKUP, or one name of READDIRPLUS.
-    pub fn lookup(&mut self, at: Spot, found: Found) -> Option<Entry> {
+    pub fn lookup(&mut self, at: Spot, found: OnHost) -> Option<EntryReply> {
         let (identity, text) = found.object(&self.tree, at)?;
-        if let (Variant::LookupMoves, Found::Moved(id)) = (self.variant, found) {
+        if let (Variant::LookupMoves, OnHost::Moved(id)) = (self.variant, found) {
             self.follow_host(id, at)?;
         }
         self.serve(at, identity, text.as_deref(), false)
     }
 
     /// MKDIR, or SYMLINK if there is a `text`.
-    pub fn make(&mut self, at: Spot, text: Option<&str>) -> Option<Entry> {
+    pub fn make(&mut self, at: Spot, text: Option<&str>) -> Option<EntryReply> {
         let Some(text) = text else {
             return self.serve(at, host::unused(&self.tree, Kind::Dir), None, true);
         };
@@ -68,7 +68,7 @@ impl Daemon {
         self.serve(at, host::unused(&self.tree, Kind::Link), Some(verdict.text()?), true)
     }
 
-    fn serve(&mut self, at: Spot, identity: Identity, text: Option<&[u8]>, created: bool) -> Option<Entry> {
+    fn serve(&mut self, at: Spot, identity: Identity, text: Option<&[u8]>, created: bool) -> Option<EntryReply> {
         let path = self.tree.path(at.dir).ok()?;
         let link = text.map(|text| host::scope().judge(&path, text, &Targets));
         let volatile = link.as_ref().is_some_and(Verdict::is_volatile) && self.variant != Variant::VolatileCached;
@@ -88,7 +88,7 @@ impl Daemon {
         }
         // READLINK answers from the node.
         let climb = self.tree.node(id).unwrap().link().map_or(0, Verdict::climb);
-        Some(Entry {
+        Some(EntryReply {
             id,
             at,
             kind: identity.kind,
@@ -105,7 +105,7 @@ impl Daemon {
     }
 
     /// RENAME. If `replaced`, the host has put something under the old name that was never served.
-    pub fn rename(&mut self, Rename { from, to, exchange }: Rename, replaced: bool) -> Option<()> {
+    pub fn rename(&mut self, RenameRequest { from, to, exchange }: RenameRequest, replaced: bool) -> Option<()> {
         self.tree.path(from.dir).and(self.tree.path(to.dir)).ok()?;
         let served = |at: Spot| self.tree.current(at.slot()).map(|(id, node)| (id, node.identity()));
         let (source, target) = (served(from), served(to).filter(|_| exchange));

@@ -6,7 +6,7 @@
 use std::fmt;
 
 use super::kernel::{Shown, Spot};
-use crate::link::{self, Scope, Verdict, World};
+use crate::link::{Scope, Verdict, World};
 use crate::path::RelPath;
 use crate::tree::{Identity, Kind, NodeId, Tree};
 
@@ -22,7 +22,7 @@ pub const TEXTS: [&str; 5] = ["/ws/x", "../x", "../../x", "../../../x", "../../.
 
 /// What a request finds under a name.
 #[derive(Clone, Copy)]
-pub enum Found {
+pub enum OnHost {
     /// What was last served there.
     Same,
     NewDir,
@@ -32,7 +32,7 @@ pub enum Found {
     Moved(NodeId),
 }
 
-impl Found {
+impl OnHost {
     /// Its identity, and its text if it is a link.
     pub fn object(self, tree: &Tree, at: Spot) -> Option<(Identity, Option<Box<[u8]>>)> {
         Some(match self {
@@ -48,7 +48,7 @@ impl Found {
     }
 }
 
-impl fmt::Display for Found {
+impl fmt::Display for OnHost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Same => write!(f, "what was there before"),
@@ -86,8 +86,8 @@ pub fn scope() -> Scope {
 pub struct Targets;
 
 impl World for Targets {
-    fn entry(&self, _: &RelPath) -> link::Entry {
-        link::Entry::Plain
+    fn link_at(&self, _: &RelPath) -> Option<Vec<u8>> {
+        None
     }
 
     fn allows(&self, _: &RelPath) -> bool {

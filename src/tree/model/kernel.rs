@@ -51,7 +51,7 @@ impl fmt::Display for Shown {
 
 /// One counted lookup, on its way to the kernel.
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct EntryReply {
     pub id: NodeId,
     pub at: Spot,
     pub kind: Kind,
@@ -64,7 +64,7 @@ pub struct Entry {
 /// An inode and its one dentry.
 #[derive(Clone, Copy)]
 pub struct Dentry {
-    pub entry: Entry,
+    pub entry: EntryReply,
     pub hashed: bool,
     pub lookups: u64,
     /// The most `..` that a walker which stands in this directory has left.
@@ -72,29 +72,29 @@ pub struct Dentry {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Rename {
+pub struct RenameRequest {
     pub from: Spot,
     pub to: Spot,
     pub exchange: bool,
 }
 
-impl Rename {
+impl RenameRequest {
     pub fn crosses(&self) -> bool {
         self.from.dir != self.to.dir
     }
 }
 
 #[derive(Clone, Default)]
-pub struct Kernel {
+pub struct KernelModel {
     pub dentries: SmallVec<[Dentry; 4]>,
     /// Answered, with the dentries not yet moved. Each holds its parents' locks.
-    pub renames: SmallVec<[Rename; 2]>,
+    pub renames: SmallVec<[RenameRequest; 2]>,
     /// Answers to LOOKUP or READDIRPLUS that are not yet in the cache. Each holds its directory's lock, shared.
-    pub replies: SmallVec<[Entry; 2]>,
+    pub replies: SmallVec<[EntryReply; 2]>,
     pub forgets: SmallVec<[(NodeId, u64); 4]>,
 }
 
-impl Kernel {
+impl KernelModel {
     pub fn dentry(&self, id: NodeId) -> Option<&Dentry> {
         self.dentries.iter().find(|dentry| dentry.entry.id == id)
     }
@@ -136,11 +136,11 @@ impl Kernel {
     }
 
     pub fn is_crossing(&self) -> bool {
-        self.renames.iter().any(Rename::crosses)
+        self.renames.iter().any(RenameRequest::crosses)
     }
 
-    pub fn can_send(&self, rename: Rename) -> bool {
-        let Rename { from, to, exchange } = rename;
+    pub fn can_send(&self, rename: RenameRequest) -> bool {
+        let RenameRequest { from, to, exchange } = rename;
         let movable = |from: Spot, to: Spot| {
             self.hashed(from)
                 .is_some_and(|id| self.ancestry(to.dir).all(|up| up != id))
@@ -150,7 +150,7 @@ impl Kernel {
     }
 
     /// `d_move` or `d_exchange`.
-    pub fn finish(&mut self, rename: Rename) {
+    pub fn finish(&mut self, rename: RenameRequest) {
         self.renames.retain(|other| *other != rename);
         let back = self
             .hashed(rename.to)
@@ -166,14 +166,14 @@ impl Kernel {
     }
 
     /// Whether `entry` is of a directory that the kernel holds under another parent.
-    pub fn is_alias(&self, entry: Entry) -> bool {
+    pub fn is_alias(&self, entry: EntryReply) -> bool {
         self.dentry(entry.id)
             .is_some_and(|known| known.entry.at.dir != entry.at.dir)
     }
 
     /// `d_splice_alias`, in place of whatever has the name. Taking a directory from another parent needs locks
     /// that are only tried, and fails unless `lucky`.
-    pub fn splice(&mut self, entry: Entry, lucky: bool) {
+    pub fn splice(&mut self, entry: EntryReply, lucky: bool) {
         if self.hashed(entry.at) != Some(entry.id) {
             self.unhash(entry.at);
         }
@@ -203,7 +203,7 @@ impl Kernel {
     }
 
     /// `fuse_dentry_revalidate`, which makes no dentry.
-    pub fn revalidated(&mut self, entry: Entry) {
+    pub fn revalidated(&mut self, entry: EntryReply) {
         match self.hashed(entry.at).filter(|&id| id == entry.id) {
             Some(id) => self.dentry_mut(id).unwrap().lookups += 1,
             None => self.forgets.push((entry.id, 1)),
@@ -216,14 +216,14 @@ impl Kernel {
             return;
         };
         dentry.hashed = false;
-        let Entry { id, kind, .. } = dentry.entry;
+        let EntryReply { id, kind, .. } = dentry.entry;
         if kind != Kind::Dir {
             self.evict(id);
         }
     }
 
     pub fn can_evict(&self, dentry: &Dentry) -> bool {
-        let Entry { id, at, .. } = dentry.entry;
+        let EntryReply { id, at, .. } = dentry.entry;
         let moving = dentry.hashed && self.renames.iter().any(|rename| rename.from == at || rename.to == at);
         !moving && self.can_lock(id) && self.dentries.iter().all(|child| child.entry.at.dir != id)
     }

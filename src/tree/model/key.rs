@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use smallvec::SmallVec;
 
 use super::kernel::Spot;
-use super::steps::State;
+use super::steps::ModelState;
 use crate::link::Verdict;
 use crate::tree::NodeId;
 
@@ -47,7 +47,7 @@ impl Labels {
     }
 }
 
-impl State {
+impl ModelState {
     pub fn key(&self) -> Key {
         let (tree, kernel) = (&self.daemon.tree, &self.kernel);
         let names: SmallVec<[_; 8]> = self.names().collect();

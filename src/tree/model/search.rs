@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use super::Bounds;
 use super::daemon::Variant;
-use super::steps::{State, Step};
+use super::steps::{ModelState, Step};
 
 #[derive(Default)]
 pub struct Outcome {
@@ -20,7 +20,7 @@ pub struct Outcome {
 }
 
 pub fn explore(variant: Variant, bounds: Bounds) -> Outcome {
-    let start = State::new(variant);
+    let start = ModelState::new(variant);
     let mut outcome = Outcome::default();
     let mut seen = HashSet::from_iter([start.key()]);
     // For each queued state but the first: the number of the state before it, and which of that one's steps led here.
@@ -57,7 +57,7 @@ pub fn explore(variant: Variant, bounds: Bounds) -> Outcome {
 
 /// Follows one random history, and returns its trace if a link escapes.
 pub fn wander(variant: Variant, bounds: Bounds, seed: u64) -> Option<Vec<String>> {
-    let (mut state, mut choices, mut random) = (State::new(variant), Vec::new(), fastrand::Rng::with_seed(seed));
+    let (mut state, mut choices, mut random) = (ModelState::new(variant), Vec::new(), fastrand::Rng::with_seed(seed));
     while Some(choices.len()) != bounds.steps {
         // Each kind of step is equally likely, or the many possible renames would crowd out the rest.
         let steps = state.steps(bounds);
@@ -82,13 +82,13 @@ pub fn wander(variant: Variant, bounds: Bounds, seed: u64) -> Option<Vec<String>
 }
 
 fn replay(variant: Variant, bounds: Bounds, choices: impl Iterator<Item = u16>) -> Vec<String> {
-    let mut state = State::new(variant);
+    let mut state = ModelState::new(variant);
     let mut lines = Vec::new();
     for choice in choices {
         let step = state.steps(bounds)[usize::from(choice)];
         let answered = state.kernel.renames.len();
         state.take(step);
-        let refused = matches!(step, Step::Rename { .. }) && state.kernel.renames.len() == answered;
+        let refused = matches!(step, Step::RenameRequest { .. }) && state.kernel.renames.len() == answered;
         let verdict = if refused { " with an error" } else { "" };
         lines.push(format!("{step}{verdict}\n      {}", state.describe()));
         lines.extend(state.walk().map(|breach| breach.to_string()));

@@ -5,36 +5,36 @@ use std::hash::BuildHasher;
 
 use super::Bounds;
 use super::daemon::{Daemon, Variant};
-use super::host::{Found, TEXTS};
-use super::kernel::{Kernel, NAMES, Rename, Shown, Spot};
+use super::host::{OnHost, TEXTS};
+use super::kernel::{KernelModel, NAMES, RenameRequest, Shown, Spot};
 use crate::tree::{Kind, NodeId};
 
 #[derive(Clone)]
-pub struct State {
+pub struct ModelState {
     pub daemon: Daemon,
-    pub kernel: Kernel,
+    pub kernel: KernelModel,
 }
 
 #[derive(Clone, Copy)]
 pub enum Step {
     /// A lookup whose answer the kernel has yet to act on.
-    Ask(Spot, Found),
+    Ask(Spot, OnHost),
     /// The kernel acts on that answer.
     Cache {
         reply: usize,
         lucky: bool,
     },
     /// Both at once.
-    Lookup(Spot, Found),
+    Lookup(Spot, OnHost),
     /// A lookup of a cached name, which takes no lock.
-    Revalidate(Spot, Found),
+    Revalidate(Spot, OnHost),
     Make(Spot, Option<&'static str>),
     Remove(Spot),
-    Rename {
-        rename: Rename,
+    RenameRequest {
+        rename: RenameRequest,
         replaced: bool,
     },
-    Finish(Rename),
+    Finish(RenameRequest),
     Barrier,
     /// A lookup, the watcher or `locate` finds that the host has taken a node from its place.
     Lose(NodeId),
@@ -49,11 +49,11 @@ pub enum Breach {
     LowFloor(NodeId, u32),
 }
 
-impl State {
+impl ModelState {
     pub fn new(variant: Variant) -> Self {
         Self {
             daemon: Daemon::new(variant),
-            kernel: Kernel::default(),
+            kernel: KernelModel::default(),
         }
     }
 
@@ -62,11 +62,11 @@ impl State {
         let (tree, kernel) = (&self.daemon.tree, &self.kernel);
         let (has_room, can_wait) = (tree.node_count() <= bounds.nodes, kernel.pending() < bounds.pending);
         let texts = &TEXTS[..bounds.nodes];
-        let mut finds = vec![Found::Same];
+        let mut finds = vec![OnHost::Same];
         if has_room {
-            finds.extend([Found::NewDir, Found::NewFile]);
-            finds.extend(texts.iter().map(|text| Found::NewLink(text)));
-            finds.extend(kernel.directories().skip(1).map(Found::Moved));
+            finds.extend([OnHost::NewDir, OnHost::NewFile]);
+            finds.extend(texts.iter().map(|text| OnHost::NewLink(text)));
+            finds.extend(kernel.directories().skip(1).map(OnHost::Moved));
         }
         let spots = self.spots();
         let mut steps = Vec::new();
@@ -90,9 +90,9 @@ impl State {
             }
             steps.extend((kernel.can_lock(at.dir) && is_cached).then_some(Step::Remove(at)));
             for &to in spots.iter().filter(|_| is_cached && can_wait) {
-                let renames = [false, true].map(|exchange| Rename { from: at, to, exchange });
+                let renames = [false, true].map(|exchange| RenameRequest { from: at, to, exchange });
                 for rename in renames.into_iter().filter(|&rename| kernel.can_send(rename)) {
-                    steps.extend([false, true].map(|replaced| Step::Rename { rename, replaced }));
+                    steps.extend([false, true].map(|replaced| Step::RenameRequest { rename, replaced }));
                 }
             }
         }
@@ -172,7 +172,7 @@ impl State {
                 .into_iter()
                 .for_each(|new| kernel.splice(new, false)),
             Step::Remove(at) => daemon.remove(at).into_iter().for_each(|()| kernel.unhash(at)),
-            Step::Rename { rename, replaced } => {
+            Step::RenameRequest { rename, replaced } => {
                 kernel.renames.extend(daemon.rename(rename, replaced).map(|()| rename))
             }
             Step::Finish(rename) => kernel.finish(rename),
@@ -196,14 +196,14 @@ impl State {
         }
     }
 
-    fn deliver_forgets(&mut self, is_due: impl Fn(&Kernel, NodeId) -> bool) {
+    fn deliver_forgets(&mut self, is_due: impl Fn(&KernelModel, NodeId) -> bool) {
         while let Some(index) = self.kernel.forgets.iter().position(|&(id, _)| is_due(&self.kernel, id)) {
             let (id, lookups) = self.kernel.forgets.remove(index);
             self.daemon.tree.forget(id, lookups);
         }
     }
 
-    /// See [`Kernel::walk`]. A volatile link passes its revalidation as long as any lookup could return it.
+    /// See [`KernelModel::walk`]. A volatile link passes its revalidation as long as any lookup could return it.
     pub fn walk(&mut self) -> Option<Breach> {
         let tree = &self.daemon.tree;
         let keeps_floors = self.daemon.variant.keeps_floors();
@@ -279,8 +279,8 @@ impl fmt::Display for Step {
             Self::Make(at, None) => write!(f, "MKDIR {at}"),
             Self::Make(at, Some(text)) => write!(f, "SYMLINK {at} -> {text}"),
             Self::Remove(at) => write!(f, "UNLINK or RMDIR {at}"),
-            Self::Rename {
-                rename: Rename { from, to, exchange },
+            Self::RenameRequest {
+                rename: RenameRequest { from, to, exchange },
                 replaced,
             } => {
                 let source = if replaced { ", which the host has replaced," } else { "" };
@@ -290,7 +290,7 @@ impl fmt::Display for Step {
                     if exchange { "in exchange for" } else { "to" }
                 )
             }
-            Self::Finish(Rename { from, to, .. }) => write!(f, "the kernel moves {from} to {to}"),
+            Self::Finish(RenameRequest { from, to, .. }) => write!(f, "the kernel moves {from} to {to}"),
             Self::Barrier => write!(f, "the barrier passes"),
             Self::Lose(id) => write!(f, "the daemon finds that the host has taken {} away", Shown(id)),
             Self::Evict(id) => write!(f, "the kernel evicts {}", Shown(id)),

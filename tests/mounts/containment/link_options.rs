@@ -32,7 +32,8 @@ fn an_absolute_link_made_in_a_container_works_everywhere() {
             ln -s "$PWD/f" from-mount
             cd "$SCRATCH/workspace"
             ln -s "$PWD/f" from-container
-            for link in {"$PWD","$MNT","$STORE"}/from-{mount,container}; do holds "$link" inside; done
+            for link in {"$PWD","$MNT"}/from-{mount,container}; do holds "$link" inside; done
+            for link in "$STORE"/from-{mount,container}; do prints "$SRC/f" readlink "$link"; done
             cd /
             umount "$SCRATCH/workspace"
         "#);

@@ -1,7 +1,7 @@
 //! Links made through the mount.
 
 use super::mount_with;
-use crate::support::{Mode, with_and_without_overlay, with_and_without_overlay_in};
+use crate::support::{Mode, Scratch, have, with_and_without_overlay, with_and_without_overlay_in};
 
 #[test]
 fn escaping_targets_are_refused() {
@@ -204,4 +204,30 @@ fn an_absolute_link_keeps_its_target_when_it_is_moved() {
             holds b/f b
         "#);
     });
+}
+
+#[test]
+fn a_sandbox_reads_an_absolute_link_back_as_written() {
+    if !have("bwrap") {
+        return;
+    }
+    for mode in [Mode::ROOT, Mode::USER] {
+        for overlay in ["", r#"--overlay "$OUT/overlay""#] {
+            Scratch::new(mode).host(&format!(
+                r#"
+                mkdir -p a b deep/er; put a/f a; put b/f b
+                rootbound run {overlay} -- bash -ec '
+                    ln -s "$PWD/a//f" a/l; mv a/l b/; echo x >b/l
+                    [[ $(readlink b/l) == "$PWD/a//f" ]]
+                    ln -s "$PWD/b" deep/er/l; ls deep/er/l/ >/dev/null; mv deep/er .
+                    [[ $(cat er/l/f) == b ]]
+                    ! ln -s "$PWD/../out/canary" out'
+                if [[ -d $OUT/overlay ]]; then rootbound apply "$OUT/overlay"; fi
+                holds a/f x
+                holds b/f b
+                prints "$SRC/a//f" readlink b/l
+                "#
+            ));
+        }
+    }
 }

@@ -15,7 +15,7 @@ fn what_a_container_makes_is_right_on_the_host() {
             contained $bind --user $user "cd shared; umask 0; mkdir d$user; echo $user >f$user
                 ln -s /workspace/shared/f$user d$user/l; cat d$user/l; [ \$(stat -c %u f$user) = 1000 ]"
             holds shared/d$user/l $user
-            prints ../f$user readlink shared/d$user/l
+            prints "$SRC/shared/f$user" readlink shared/d$user/l
             prints $'1234:1234\n1234:1234\n1234:1234' stat -c %u:%g shared/{f$user,d$user,d$user/l}
         done
         ln -s "$OUT/canary" planted

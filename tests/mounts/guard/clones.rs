@@ -64,3 +64,32 @@ fn a_checked_out_file_can_be_saved_by_renaming() {
         "#);
     });
 }
+
+/// `hooks/x` is an ordinary path in most clones, and a hook of the outer project's in one called `.github`.
+#[test]
+fn a_clone_cannot_complete_a_guarded_path_of_the_project_around_it() {
+    with_and_without_overlay(|scratch| {
+        scratch.host(PROJECT);
+        scratch.mount("--preset agent").sh(r#"
+            fails git clone -q "$OUT/project" .github
+            absent .github/hooks
+            rm -rf .github
+
+            git clone -qn "$OUT/project" later
+            rename2 later .github
+            fails git -C .github checkout HEAD -- .
+            absent .github/hooks
+            rm -rf .github
+
+            git clone -q "$OUT/project" svc
+            rm svc/hooks/start.json
+            mkdir -p svc/a/hooks
+            git -C svc update-index --add --cacheinfo "100644,$(git -C svc rev-parse HEAD:.env),a/mise.toml"
+            git -C svc checkout-index a/mise.toml
+            rmdir svc/a/hooks
+            refused EPERM rename2 svc/a .config
+            refused EPERM rename2 svc .github
+            rename2 svc/a b
+        "#);
+    });
+}

@@ -27,6 +27,10 @@ fn no_symlink_gets_beneath_a_git_directory() {
             # The name of git's own test for links leads nowhere else.
             ln -s testing .git/tAAAAAA
             refused EPERM rename2 .git/tAAAAAA .git/logs
+            rm .git/tAAAAAA
+            refused EPERM ln -s hooks .git/tAAAAAA
+            refused EPERM ln -P a/logs/HEAD .git/tAAAAAA
+            refused EPERM rename2 a/logs/HEAD .git/tAAAAAA
         ");
     });
 }
@@ -86,6 +90,22 @@ fn a_symbolic_ref_to_commondir_leads_to_no_config_of_the_callers() {
             scratch.host(r#"git fetch -q || true; git status || true; absent "$OUT/ran""#);
         },
     );
+}
+
+#[test]
+fn a_symbolic_ref_leads_nowhere_through_a_link_named_like_gits_probe() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host(
+        r#"git init -q "$OUT/origin"; git -C "$OUT/origin" commit -q --allow-empty -m a; git clone -q "$OUT/origin" ."#,
+    );
+    scratch.mount("--preset agent").sh(r#"
+        git config remote.origin.fetch +refs/heads/main:refs/remotes/origin/main
+        put .git/refs/remotes/origin/main "ref: tAAAAAA/HEAD"
+        ln -s .. .git/tAAAAAA || true
+        mkdir .git/testing
+        ln -s testing/../.. .git/tAAAAAA || true
+    "#);
+    scratch.host("git fetch -q || true; absent HEAD");
 }
 
 #[test]

@@ -225,3 +225,18 @@ fn a_bad_pattern_is_named_and_nothing_is_mounted() {
         "#,
     );
 }
+
+#[test]
+fn braces_that_a_shell_would_expand_get_a_warning() {
+    Scratch::new(Mode::USER).host(
+        r#"
+        exits 0 rootbound check --hide '*.{key,pem}' .
+        contains "$output" "the braces in '*.{key,pem}' match only braces"
+        exits 0 rootbound mount --protect '{a,b}/c' . "$MNT"
+        contains "$output" "match only braces"
+        rootbound unmount "$MNT"
+        exits 0 rootbound check --hide '{{name}}/secret' --hide '\{a,b}' .
+        [[ $output != *braces* ]]
+        "#,
+    );
+}

@@ -1,0 +1,167 @@
+//! Making names. Promise 3: nothing new is a device or a setuid or setgid file, or a link that leads out.
+
+use rustix::fs::{FileType, OFlags};
+
+use super::open::backing_flags;
+use super::{
+    Access, Action, Approval, Authorized, Effect, Found, Intent, Located, Named, OpenFile, Seen, Served, Target,
+    Unguarded,
+};
+use crate::backing::NewMode;
+use crate::error::{Reason, Result};
+use crate::link::{self, Verdict};
+use crate::path::RelPath;
+use crate::tree::{Kind, NodeId, Slot};
+
+pub struct Add<'a>(pub New<'a>, pub NewMode);
+
+pub enum New<'a> {
+    Dir,
+    /// A regular file, which is opened with these flags.
+    File(OFlags),
+    /// What `mknod` makes.
+    Node(FileType),
+    Symlink(&'a [u8]),
+    HardLink(Target),
+}
+
+/// `O_TMPFILE`, with the caller's flags.
+pub struct AddUnnamed(pub OFlags, pub NewMode);
+
+impl<'n> Intent for Add<'n> {
+    type Target = Slot<'n>;
+    /// The new name, and the source of a hard link.
+    type Found = (Named<'n>, Option<Found>);
+
+    fn effect(&self, access: &Access) -> Effect {
+        let is_link = |id| access.tree().identity(id).is_ok_and(|it| it.kind == Kind::Link);
+        match &self.0 {
+            New::Symlink(_) => Effect::AddsLink,
+            New::HardLink(source) if is_link(source.node()) => Effect::AddsLink,
+            _ => Effect::Adds,
+        }
+    }
+
+    fn find(&self, access: &Access, slot: Slot<'n>) -> Result<Self::Found> {
+        match &self.0 {
+            New::HardLink(source) => Ok((access.locate_name(slot)?, Some(access.find(source.clone(), true)?))),
+            _ => Ok((access.locate_name(slot)?, None)),
+        }
+    }
+
+    fn action<'a>(&'a self, (at, source): &'a Self::Found) -> Action<'a> {
+        let kind = match (&self.0, source) {
+            (_, Some(source)) => source.stat.kind(),
+            (New::Dir, _) => Kind::Dir,
+            (New::Symlink(_), _) => Kind::Link,
+            _ => Kind::File,
+        };
+        Action::Add(at, &self.0, kind, source.as_ref())
+    }
+}
+
+impl Authorized<'_, Add<'_>> {
+    /// Makes the name and serves it. A regular file comes with its descriptor, if the caller may write to it.
+    pub fn make(&self) -> Result<(Served, Option<OpenFile>)> {
+        let (Add(new, mode), (at, source)) = (&self.intent, &self.found);
+        let (dir, name, mut file) = (&at.parent.dir, at.name, None);
+        match *new {
+            New::Dir => self.as_creator(mode.umask, || dir.make_dir(name, mode.bits))?,
+            New::File(flags) => {
+                let bits = plain_bits(*mode, || at.path())?;
+                let object = self.as_creator(mode.umask, || dir.create(name, backing_flags(flags), bits))?;
+                file = Some(OpenFile::new(object, flags));
+            }
+            New::Node(file_type) => {
+                let bits = match file_type {
+                    FileType::RegularFile => plain_bits(*mode, || at.path())?,
+                    FileType::Fifo | FileType::Socket => mode.bits,
+                    _ => return Err(Reason::Device.at(at.path()).into()),
+                };
+                self.as_creator(mode.umask, || dir.make_node(name, file_type, bits))?;
+            }
+            New::Symlink(text) => {
+                let stored = self.check_link(text)?;
+                self.as_creator(mode.umask, || dir.make_symlink(name, &stored))?;
+            }
+            New::HardLink(_) => source.iter().try_for_each(|source| self.hard_link(source))?,
+        }
+        self.report_done();
+        let (stat, link) = match &file {
+            Some(OpenFile(pinned)) => (pinned.object.stat()?, None),
+            None => self.access.judge(&at.parent, name, dir.stat(name)?)?,
+        };
+        let (hidden, is_new) = (false, source.is_none());
+        let served = self.access.serve(at.slot(), Seen { stat, link, hidden }, is_new)?;
+        Ok((served, file.filter(|_| self.approval == Approval::Full)))
+    }
+
+    /// Returns the text to store, if a link with `text` stays inside, also by way of the links that exist.
+    fn check_link(&self, text: &[u8]) -> Result<Vec<u8>> {
+        let (at, scope) = (&self.found.0, &self.access.limits.scope);
+        let verdict = scope.judge_new(&at.parent.path, text, &self.access.surroundings());
+        let Some(stored) = scope.stored_text(&at.parent.path, text, &verdict) else {
+            return Err(Reason::NewEscapingLink.at(at.path()).to(text).into());
+        };
+        // Serving it asks this again, but by then the link would be made.
+        self.access.tree().check_link(at.parent.id, verdict.climb())?;
+        Ok(stored)
+    }
+
+    fn hard_link(&self, source: &Found) -> Result<()> {
+        let (at, object) = (&self.found.0, &source.pinned.object);
+        // Another name would outlive the host's removing or fixing the file, and may lie where more users reach it.
+        if object.is_privileged(&source.stat) {
+            let path = self.access.tree().path(source.id).unwrap_or_default();
+            return Err(Reason::Privileged.at(path).to(at.path().bytes()).into());
+        }
+        if source.stat.kind() == Kind::Link {
+            // Its text cannot be rewritten, so it must stay inside as it is.
+            let text = object.read_link()?;
+            let escaped = matches!(self.access.tree().node(source.id)?.link(), Some(Verdict::Escapes(_)));
+            if escaped || link::height(&text) > at.parent.path.depth() {
+                return Err(Reason::NewEscapingLink.at(at.path()).to(&text).into());
+            }
+            self.check_link(&text)?;
+        }
+        Ok(at.parent.dir.link(at.name, object)?)
+    }
+}
+
+impl Intent for AddUnnamed {
+    type Target = NodeId;
+    type Found = Located;
+
+    fn effect(&self, _: &Access) -> Effect {
+        Effect::Changes
+    }
+
+    fn find(&self, access: &Access, dir: NodeId) -> Result<Located> {
+        access.locate(dir)
+    }
+
+    /// The rules are asked when it gets a name.
+    fn action<'a>(&'a self, _: &'a Located) -> Action<'a> {
+        Action::Inspect
+    }
+}
+
+impl Authorized<'_, AddUnnamed> {
+    pub fn make(&self) -> Result<(Served, OpenFile)> {
+        let AddUnnamed(flags, mode) = self.intent;
+        let bits = plain_bits(mode, || self.found.path.clone())?;
+        let (dir, how) = (&self.found.dir, backing_flags(flags) | (flags & OFlags::EXCL));
+        let file = self.as_creator(mode.umask, || dir.create_unnamed(how, bits))?;
+        let (stat, cacheable) = (file.stat()?, false);
+        let id = self.access.change_tree(|tree| tree.serve_unnamed(stat.identity));
+        Ok((Served { id, stat, cacheable }, OpenFile::new(file, flags)))
+    }
+}
+
+/// The permission bits for a new regular file.
+fn plain_bits(mode: NewMode, path: impl FnOnce() -> RelPath) -> Result<u32> {
+    if mode.bits & 0o6000 != 0 {
+        return Err(Reason::Setuid.at(path()).into());
+    }
+    Ok(mode.bits)
+}

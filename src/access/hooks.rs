@@ -1,0 +1,80 @@
+//! The seams: how the rules, an overlay and the caches take part in a request.
+//!
+//! Each hook runs under the request's locks. So none may call `authorize`, or wait for the kernel's side of the mount.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use rustix::fs::{FileType, RenameFlags};
+use rustix::io::Result;
+
+use super::{Access, Browse, Dir, Effect, Found, Located, Named, New, Renaming, Root};
+use crate::backing::{Caller, Object, Stat};
+use crate::path::{Name, NameBuf, RelPath};
+use crate::tree::{Kind, NodeId, Place};
+
+/// The path rules, with git's special cases. The guard only reads the directories that it is shown. Whatever it
+/// approves still has to pass the checks of this folder, so containment does not rest on it.
+pub trait Guard: Send + Sync {
+    fn has_rules(&self) -> bool;
+    /// Waits until the rules can be asked about such a request. The answer holds for as long as the turn lives.
+    fn take_turn(&self, effect: Effect) -> crate::error::Result<Option<Box<dyn Turn + '_>>>;
+    fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> crate::error::Result<Approval>;
+    /// A name has been added, removed or renamed.
+    fn done(&self, action: &Action<'_>);
+    fn hides_link(&self, path: &RelPath) -> bool;
+}
+
+pub trait Turn {}
+
+pub enum Action<'a> {
+    /// Search a directory, or read the attributes of what has been shown.
+    Inspect,
+    /// Show a name, in a lookup or in a listing.
+    Show(&'a Located, Name<'a>, Kind, Browse),
+    Read(NodeId),
+    /// Change an object. The mode is given if nothing else changes.
+    Change(&'a Found, Option<u32>),
+    /// The last is the source of a hard link.
+    Add(&'a Named<'a>, &'a New<'a>, Kind, Option<&'a Found>),
+    Remove(&'a Named<'a>, &'a Stat),
+    Rename(&'a Renaming<'a>),
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Approval {
+    Full,
+    /// Only for `Show` and `Add`: the name is served, but the caller gets nothing with which to read or write the file.
+    NameOnly,
+    /// Only for the plain rename of a regular file: what lands is this content, put together under this name.
+    Copy(Vec<u8>, NameBuf),
+}
+
+/// Whoever keeps something for a node.
+pub trait Observer: Send + Sync {
+    /// The node has left the tree. The tree is locked, so its id is not in use again yet.
+    fn dropped(&self, id: NodeId);
+    /// The host has taken a node away from this name.
+    fn lost(&self, place: Place);
+}
+
+/// The place of a [`Dir`] in an overlayfs mount. Staying beneath that mount is not enough there, because overlayfs
+/// goes on serving a file wherever the host moves it. So the layer confirms what is found, or gives `ENOENT`.
+pub trait Layer: Debug + Send + Sync {
+    fn below(&self, path: &RelPath) -> Arc<dyn Layer>;
+    fn real_root(&self) -> &Root;
+    fn confirm(&self, path: &RelPath, object: Object, stat: Stat) -> Result<(Object, Stat)>;
+    fn confirm_stat(&self, name: Name<'_>, stat: Stat, listed_ino: Option<u64>) -> Result<Stat>;
+    /// Whether this directory, which was pinned earlier, is still part of the root.
+    fn confirm_dir(&self, object: &Object) -> bool;
+    /// Adds to a listing what the host has made since overlayfs cached it.
+    fn complete(&self, dir: &Dir, names: &mut Vec<(NameBuf, FileType)>) -> Result<()>;
+    fn before_adding(&self, dir: &Dir, name: Name<'_>) -> Result<()>;
+    fn before_removing(&self, dir: &Dir, name: Name<'_>) -> Result<()>;
+    /// Moves a directory that overlayfs cannot rename. `top` is the top of the overlay.
+    fn move_dir(&self, top: &Dir, rename: &Renaming<'_>, flags: RenameFlags) -> Result<()>;
+    /// The path in the real root of what is at `path`, if the overlay has renamed a directory above it.
+    fn source_of(&self, path: &RelPath) -> Option<RelPath>;
+    /// Whether it confirms through a second mount of the real root, which is faster.
+    fn has_second_mount(&self) -> bool;
+}

@@ -1,0 +1,230 @@
+//! The one door to the backing store. A request names a target and an intent, and [`Access::authorize`] gives an
+//! [`Authorized`] value or an error. The operations get no [`Root`] or [`Dir`], so that value is their only way to open
+//! or change anything, and it does only what its intent names. With `tree`, `link` and `path::name`, this folder keeps
+//! three promises:
+//!
+//! 1. The daemon opens and changes only what is beneath the root. A file that is open already stays usable.
+//! 2. No served link leads out of the mount, except to a target that the user allowed.
+//! 3. No link that is made or moved comes to lead out by its own text, with the same exception. No device, setuid or
+//!    setgid file or capability is made, and one that the host made gets no further name and no wider mode.
+//!
+//! It takes four things on trust. Each method of a `backing::Object` is one system call on that very descriptor, and
+//! follows no link. The mount is `nosuid,nodev`, and the kernel checks the caller's permissions. The code that speaks to
+//! the kernel names the node that the request names, and obeys [`Served::cacheable`]. And the hooks keep their contracts.
+//!
+//! No check can stop the host, which may move a directory between any check and the system call that follows it.
+
+mod add;
+mod allowed;
+mod browse;
+mod change;
+mod dir;
+mod hooks;
+mod locate;
+mod object;
+mod open;
+mod remove;
+mod rename;
+mod root;
+mod serial;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use std::num::NonZeroUsize;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use rustix::io::Errno;
+
+pub use add::{Add, AddUnnamed, New};
+pub use allowed::{AllowedTargets, Surroundings};
+pub use browse::{Browse, OpenDir, ReadLink, Seen, Served};
+pub use change::{Change, Inspect, is_acl, is_settable_xattr};
+pub use dir::{Dir, Unguarded};
+pub use hooks::{Action, Approval, Guard, Layer, Observer, Turn};
+pub use locate::{Found, Located, Named, Pinned, Target};
+pub use open::{Open, OpenFile, writes};
+pub use remove::{Remove, Removed};
+pub use rename::{Rename, Renaming, Unfinished};
+pub use root::Root;
+pub use serial::{Serial, SerialGuard};
+pub use walk::{Visit, walk};
+
+use crate::backing::{Caller, Creator, LinkTexts};
+use crate::error::{Error, Reason, Result};
+use crate::link::Scope;
+use crate::path::RelPath;
+use crate::tree::Tree;
+use intent::Intent;
+
+pub struct Limits {
+    pub read_only: bool,
+    pub scope: Scope,
+    pub allowed: AllowedTargets,
+    /// Stands in for `nosymfollow` where that flag cannot be set.
+    pub refuse_readlink: bool,
+    /// The kernel may open files without asking, so a read or a write may be the first sign of an open.
+    pub kernel_opens_files: bool,
+    /// How many directories stay pinned between requests.
+    pub pinned_dirs: NonZeroUsize,
+}
+
+/// Locks are taken in the order of these fields. The guard's turn comes after the first.
+pub struct Access {
+    serial: Serial,
+    /// Held by a request that takes a name away, from its first look to its end.
+    removing: Mutex<()>,
+    /// Every other request shares this, so that no name moves under it. A removal takes it exclusively. So does a
+    /// rename, but only after its scan, which may be long.
+    names: RwLock<()>,
+    tree: Mutex<Tree>,
+    pins: locate::Pins,
+    link_texts: LinkTexts,
+    root: Arc<Root>,
+    limits: Limits,
+    creator: Creator,
+    guard: Arc<dyn Guard>,
+    observer: Box<dyn Observer>,
+}
+
+/// What a request does to the backing store, which decides the locks that it needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    Changes,
+    Adds,
+    AddsLink,
+    /// Removes a name, or needs to be alone for another reason.
+    Exclusive,
+    Renames,
+}
+
+/// Private, so that no other module can add an intent or run one of its steps alone.
+mod intent {
+    pub trait Intent {
+        type Target;
+        type Found;
+        fn effect(&self, access: &super::Access) -> super::Effect;
+        /// Pins the target, and proves that it is beneath the root.
+        fn find(&self, access: &super::Access, target: Self::Target) -> super::Result<Self::Found>;
+        /// What to ask the guard.
+        fn action<'a>(&'a self, found: &'a Self::Found) -> super::Action<'a>;
+    }
+}
+
+type NameLocks<'a> = (Option<RwLockReadGuard<'a, ()>>, Option<RwLockWriteGuard<'a, ()>>);
+
+/// The right to carry out one intent. It holds the request's locks, so a thread must drop it before it asks again.
+pub struct Authorized<'a, I: Intent> {
+    access: &'a Access,
+    caller: Caller,
+    intent: I,
+    found: I::Found,
+    approval: Approval,
+    _names: (NameLocks<'a>, Option<MutexGuard<'a, ()>>),
+    _across_daemons: (Option<Box<dyn Turn + 'a>>, Option<SerialGuard<'a>>),
+}
+
+impl Access {
+    pub fn new(
+        root: Arc<Root>,
+        limits: Limits,
+        creator: Creator,
+        guard: Arc<dyn Guard>,
+        observer: Box<dyn Observer>,
+    ) -> rustix::io::Result<Self> {
+        Ok(Self {
+            serial: Serial::new(root.dir())?,
+            removing: Mutex::new(()),
+            names: RwLock::new(()),
+            tree: Mutex::new(Tree::new(root.stat().identity)),
+            pins: Mutex::new(lru::LruCache::new(limits.pinned_dirs)),
+            link_texts: LinkTexts::default(),
+            root,
+            limits,
+            creator,
+            guard,
+            observer,
+        })
+    }
+
+    pub fn authorize<I: Intent>(&self, caller: Caller, target: I::Target, intent: I) -> Result<Authorized<'_, I>> {
+        let effect = intent.effect(self);
+        // The kernel checks this too, but whoever can remount could lift that.
+        if self.limits.read_only && effect != Effect::Reads {
+            return Err(Errno::ROFS.into());
+        }
+        // Promise 3: a rename looks at the links that it moves, so none may be made or moved meanwhile.
+        let serial = match effect {
+            Effect::AddsLink | Effect::Renames => Some(self.serial.lock().map_err(lock_error)?),
+            _ => None,
+        };
+        let turn = self.guard.take_turn(effect)?;
+        let removing = matches!(effect, Effect::Exclusive | Effect::Renames).then(|| self.removing.lock());
+        let names = match effect {
+            Effect::Renames => (None, None),
+            Effect::Exclusive => (None, Some(self.names.write())),
+            _ => (Some(self.names.read()), None),
+        };
+        let found = intent.find(self, target)?;
+        let approval = self.guard.check(self, caller, &intent.action(&found))?;
+        Ok(Authorized {
+            access: self,
+            caller,
+            intent,
+            found,
+            approval,
+            _names: (names, removing),
+            _across_daemons: (turn, serial),
+        })
+    }
+
+    /// Runs `work` once every request under way has ended, and before another begins.
+    pub fn between_requests<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _locks = (self.removing.lock(), self.names.write());
+        work()
+    }
+
+    /// Runs `work` once every request that has looked at the backing store has recorded in the tree what it served.
+    pub fn between_lookups<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _names = self.names.write();
+        work()
+    }
+
+    /// The tree, to read. Only this module serves or moves a node.
+    pub fn tree(&self) -> impl Deref<Target = Tree> {
+        self.tree.lock()
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    fn surroundings(&self) -> Surroundings<'_> {
+        Surroundings {
+            root: &self.root,
+            allowed: &self.limits.allowed,
+            guard: Some(&*self.guard),
+        }
+    }
+}
+
+impl<I: Intent> Authorized<'_, I> {
+    /// Runs `make` as the caller, if this daemon creates as its callers.
+    fn as_creator<T>(&self, umask: u32, make: impl FnOnce() -> T) -> T {
+        self.access.creator.run(self.caller.owner, umask, make)
+    }
+
+    fn report_done(&self) {
+        self.access.guard.done(&self.intent.action(&self.found));
+    }
+}
+
+fn lock_error(errno: Errno) -> Error {
+    match errno {
+        Errno::BUSY => Reason::LockTimeout.at(RelPath::default()).into(),
+        errno => errno.into(),
+    }
+}

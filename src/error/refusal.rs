@@ -1,0 +1,179 @@
+//! Everything that the mount refuses on purpose, each with its errno, its reason and its remedy.
+
+use rustix::io::Errno;
+
+use crate::path::{Escaped, RelPath};
+use crate::rules::Rule;
+
+#[derive(Debug)]
+pub struct Refusal {
+    pub path: RelPath,
+    /// A link's text, or the destination of a rename or hard link.
+    pub target: Option<Vec<u8>>,
+    pub reason: Reason,
+}
+
+#[derive(Debug)]
+pub enum Reason {
+    NewEscapingLink,
+    ExistingEscapingLink,
+    /// Moving `link`, or a directory above it, would make it point somewhere new outside the root.
+    LinkWouldEscape {
+        link: RelPath,
+        text: Vec<u8>,
+    },
+    /// A link served earlier needs the directory's present depth.
+    Floor,
+    Unscannable(Errno),
+    NoFollow,
+    NestedMount,
+    Device,
+    Setuid,
+    /// The file is a device, setuid or setgid, or carries capabilities.
+    Privileged,
+    Whiteout,
+    Xattr,
+    Hidden(Rule),
+    /// The same for a lookup, to which the name is simply missing.
+    HiddenName(Rule),
+    Protected(Rule),
+    /// A rename would carry `path` into or out of a rule.
+    CrossesRule {
+        path: RelPath,
+        rule: Rule,
+    },
+    /// What is wrong with a new git config.
+    GitConfig(String),
+    TooManyFiles,
+    TooManyLocks,
+    LockTimeout,
+    /// Another daemon does not end its turn to rename or to make names.
+    TurnTimeout,
+}
+
+impl Reason {
+    pub fn at(self, path: RelPath) -> Refusal {
+        Refusal {
+            path,
+            target: None,
+            reason: self,
+        }
+    }
+
+    pub fn errno(&self) -> Errno {
+        match self {
+            Self::ExistingEscapingLink | Self::NestedMount | Self::Hidden(_) => Errno::ACCESS,
+            Self::HiddenName(_) => Errno::NOENT,
+            Self::Floor => Errno::XDEV,
+            Self::NoFollow => Errno::LOOP,
+            Self::TooManyFiles => Errno::NFILE,
+            Self::TooManyLocks => Errno::NOLCK,
+            Self::LockTimeout | Self::TurnTimeout => Errno::BUSY,
+            _ => Errno::PERM,
+        }
+    }
+
+    /// The stable name of the guard or rule that refused.
+    pub fn rule(&self) -> String {
+        match self {
+            Self::NewEscapingLink | Self::ExistingEscapingLink | Self::LinkWouldEscape { .. } => "escaping-link",
+            Self::Floor => "link-depth",
+            Self::Unscannable(_) => "unscannable",
+            Self::NoFollow => "no-follow",
+            Self::NestedMount => "nested-mount",
+            Self::Device | Self::Whiteout => "device",
+            Self::Setuid => "setuid",
+            Self::Privileged => "privileged-file",
+            Self::Xattr => "xattr",
+            Self::Hidden(rule) | Self::HiddenName(rule) | Self::Protected(rule) | Self::CrossesRule { rule, .. } => {
+                return rule.to_string();
+            }
+            Self::GitConfig(_) => "preset agent: git config",
+            Self::TooManyFiles | Self::TooManyLocks => "limit",
+            Self::LockTimeout | Self::TurnTimeout => "root-lock",
+        }
+        .into()
+    }
+}
+
+impl Refusal {
+    #[must_use]
+    pub fn to(mut self, target: &[u8]) -> Self {
+        self.target = Some(target.to_vec());
+        self
+    }
+
+    /// The text of the link that was refused, if the refusal is about one.
+    pub fn link_text(&self) -> Option<&[u8]> {
+        match &self.reason {
+            Reason::NewEscapingLink | Reason::ExistingEscapingLink => self.target.as_deref(),
+            Reason::LinkWouldEscape { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn why(&self) -> String {
+        match &self.reason {
+            Reason::NewEscapingLink | Reason::ExistingEscapingLink => "the target is outside the root",
+            Reason::LinkWouldEscape { link, text } => {
+                let (link, text) = (Escaped(link.bytes()), Escaped(text));
+                return format!("the link {link} -> {text} would lead outside the root from there");
+            }
+            Reason::Floor => "a link that was served beneath it needs its present depth",
+            Reason::Unscannable(errno) => return format!("what lies beneath it could not be checked: {errno}"),
+            Reason::NoFollow => "links are not followed in this mount",
+            Reason::NestedMount => "another filesystem is mounted there",
+            Reason::Device => "device nodes cannot be made",
+            Reason::Setuid => "regular files cannot be made setuid or setgid",
+            Reason::Privileged => "the file is a device, is setuid or setgid, or has capabilities",
+            Reason::Whiteout => "a whiteout is a device node",
+            Reason::Xattr => "only user.* attributes (not user.overlay.*) and ACLs can be written",
+            Reason::Hidden(rule) | Reason::HiddenName(rule) => return format!("the path is hidden by {rule}"),
+            Reason::Protected(rule) => return format!("the path is protected by {rule}"),
+            Reason::CrossesRule { path, rule } => return format!("{} falls under {rule}", Escaped(path.bytes())),
+            Reason::GitConfig(problem) => problem,
+            Reason::TooManyFiles => "too many files are open through the mount",
+            Reason::TooManyLocks => "too many byte ranges are locked through the mount",
+            Reason::TurnTimeout => "another rootbound daemon on this root, or on a nested one, is stuck",
+            Reason::LockTimeout => "another process keeps a flock on the root or a directory above it",
+        }
+        .into()
+    }
+
+    pub fn remedy(&self) -> String {
+        match &self.reason {
+            Reason::NewEscapingLink | Reason::ExistingEscapingLink => {
+                let text = self.target.as_deref().unwrap_or_default();
+                match text
+                    .iter()
+                    .rposition(|&byte| byte == b'/')
+                    .filter(|&end| end > 0 && text[0] == b'/')
+                {
+                    Some(end) => {
+                        let dir = Escaped(&text[..end]);
+                        return format!("to allow it, mount with --allow-link-to {dir} (for regular files only)");
+                    }
+                    None => "copy the target into the root, or mount a root that contains it",
+                }
+            }
+            Reason::LinkWouldEscape { .. } => "remove or change that link first",
+            Reason::Floor => "copy it and delete the original, as mv does by itself",
+            Reason::Unscannable(_) => "make every directory beneath it readable, and try again",
+            Reason::NoFollow => "mount without --no-follow",
+            Reason::NestedMount => "to enter it, mount with --cross-mounts",
+            Reason::Setuid => "leave out the s bits, or set them on the host",
+            Reason::Device | Reason::Privileged | Reason::Whiteout | Reason::Xattr | Reason::GitConfig(_) => {
+                "if it is intended, do it on the host"
+            }
+            Reason::Hidden(rule) | Reason::HiddenName(rule) | Reason::Protected(rule) => {
+                return rule.remedy(&self.path);
+            }
+            Reason::CrossesRule { path, rule } => return rule.remedy(path),
+            Reason::TooManyFiles => "close some, or raise the daemon's hard descriptor limit (ulimit -Hn)",
+            Reason::TooManyLocks => "unlock some ranges first",
+            Reason::TurnTimeout => "find it with rootbound status or lslocks, and continue or end it",
+            Reason::LockTimeout => "find it with lslocks, and have it lock a file instead",
+        }
+        .into()
+    }
+}

@@ -1,0 +1,226 @@
+//! What the rules say to each action of the door. Renames are in `renames`.
+
+use std::sync::atomic::Ordering;
+
+use rustix::io::Errno;
+
+use super::git::{config, hidden, locked_config, needed_by_worktree};
+use super::{RuleGuard, may_hold_clone, ruling};
+use crate::access::{Access, Action, Approval, Browse, Effect, Found, Guard, Located, Named, New, Turn};
+use crate::backing::{Caller, Stat};
+use crate::error::{Error, Reason, Result};
+use crate::path::{Name, RelPath};
+use crate::rules::{Restriction, Rule, Ruling};
+use crate::tree::{Identity, Kind, NodeId};
+
+impl Guard for RuleGuard {
+    fn has_rules(&self) -> bool {
+        !self.rules.read().is_empty()
+    }
+
+    fn take_turn(&self, effect: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
+        if effect != Effect::Reads {
+            self.changes.fetch_add(1, Ordering::Relaxed);
+        }
+        let timed_out = |_: Errno| Reason::TurnTimeout.at(RelPath::default());
+        Ok(match effect {
+            // A link is made under the serial lock, which keeps renames out already.
+            Effect::Adds if self.has_rules() => Some(Box::new(self.turns.to_add().map_err(timed_out)?)),
+            Effect::Renames if self.has_rules() => Some(Box::new(self.turns.to_rename().map_err(timed_out)?)),
+            _ => None,
+        })
+    }
+
+    fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> Result<Approval> {
+        if !self.has_rules() {
+            return Ok(Approval::Full);
+        }
+        match *action {
+            Action::Inspect => {}
+            Action::Show(dir, name, kind, how) => return self.check_show(caller, dir, name, kind, how),
+            Action::Read(id) => self.check_read(access, id)?,
+            Action::Change(found, only_mode) => self.check_change(access, found, only_mode)?,
+            Action::Add(at, new, kind, source) => {
+                let approval = self.check_add(caller, at, new, kind)?;
+                // Another name would be a way around the source's rule.
+                source.map_or(Ok(()), |source| self.check_change(access, source, None))?;
+                return Ok(approval);
+            }
+            Action::Remove(at, removed) => self.check_remove(at, removed)?,
+            Action::Rename(renaming) => return self.check_rename(renaming),
+        }
+        Ok(Approval::Full)
+    }
+
+    fn done(&self, action: &Action<'_>) {
+        match *action {
+            _ if !self.has_rules() => {}
+            Action::Add(at, _, kind, _) => self.note_added(at, kind),
+            Action::Remove(at, _) => {
+                let path = at.path();
+                self.own_locks.remove(&path);
+                self.clones.note_removed(&path);
+            }
+            Action::Rename(renaming) => {
+                let (old, new) = (renaming.from.path(), renaming.to.path());
+                self.own_locks.remove(&old);
+                self.clones.note_renamed(&self.root, &old, &new, renaming.is_exchange);
+            }
+            _ => {}
+        }
+    }
+
+    fn hides_link(&self, path: &RelPath) -> bool {
+        self.has_rules()
+            && self
+                .ruling(path, Kind::Link)
+                .is_some_and(|by| by.restriction == Restriction::Hidden)
+    }
+}
+
+impl RuleGuard {
+    /// The strictest rule for a node, and the path that it is for. A request on a file does not say which of its
+    /// names was used, so all that are known count. Fails if none is.
+    pub fn ruling_for(&self, access: &Access, id: NodeId) -> Result<Option<(RelPath, Ruling)>> {
+        let (identity, paths) = {
+            let tree = access.tree();
+            (tree.identity(id)?, tree.paths(id))
+        };
+        if paths.is_empty() {
+            return Err(Error::STALE);
+        }
+        let rulings = paths
+            .into_iter()
+            .filter_map(|path| self.ruling_on(&path, identity).map(|ruling| (path, ruling)));
+        Ok(rulings.max_by_key(|(_, ruling)| ruling.restriction))
+    }
+
+    /// The strictest rule for `object`, which is at `path`.
+    pub(super) fn ruling_on(&self, path: &RelPath, object: Identity) -> Option<Ruling> {
+        match self.ruling(path, object.kind) {
+            None if !self.own_locks.contains(path, object) => self.lock_ruling(path),
+            ruling => ruling,
+        }
+    }
+
+    /// If `path` is the lock of a git config, the rule for any such lock that is not the callers' own.
+    pub(super) fn lock_ruling(&self, path: &RelPath) -> Option<Ruling> {
+        let config = self.ruling(&locked_config(path)?, Kind::File)?;
+        let (restriction, rule) = (Restriction::Protected, config.rule);
+        matches!(rule, Rule::Preset(_)).then_some(Ruling { restriction, rule })
+    }
+
+    fn check_show(&self, caller: Caller, dir: &Located, name: Name<'_>, kind: Kind, how: Browse) -> Result<Approval> {
+        let path = dir.path.join(name);
+        let rule = match self.ruling(&path, kind) {
+            Some(ruling) if ruling.restriction == Restriction::Hidden => ruling.rule,
+            _ => return Ok(Approval::Full),
+        };
+        if how == Browse::List || !hidden::is_git(caller) {
+            return Err(Reason::HiddenName(rule).at(path).into());
+        }
+        let stat = dir.dir.stat(name)?;
+        if hidden::shows_metadata(&self.root, &self.scope, self.shown_owner, caller, &path, &stat) {
+            return Ok(Approval::NameOnly);
+        }
+        Err(Reason::Hidden(rule).at(path).into())
+    }
+
+    fn check_read(&self, access: &Access, id: NodeId) -> Result<()> {
+        match self.ruling_for(access, id) {
+            Ok(Some((path, ruling))) if ruling.restriction == Restriction::Hidden => Err(refuse(ruling, path)),
+            // Rules match paths, and a lookup that finds a file hidden drops the node's path. A caller with an older
+            // descriptor could use that to leave the node pathless, so that no rule matches. Refuse such a node outright.
+            Err(stale) if access.tree().node(id)?.was_hidden() => Err(stale),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_change(&self, access: &Access, found: &Found, only_mode: Option<u32>) -> Result<()> {
+        let is_probe = config::is_mode_probe(&found.stat, only_mode);
+        match self.ruling_for(access, found.id) {
+            Ok(Some((_, ruling))) if ruling.restriction == Restriction::GitConfig && is_probe => Ok(()),
+            Ok(Some((path, ruling))) => Err(refuse(ruling, path)),
+            // The file has names that are not known here, and any of them may be protected.
+            Err(stale) if found.stat.nlink > 0 && !found.pinned.is_writable => Err(stale),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_add(&self, caller: Caller, at: &Named<'_>, new: &New<'_>, kind: Kind) -> Result<Approval> {
+        let path = at.path();
+        let Some(found) = self.ruling(&path, kind) else {
+            return Ok(Approval::Full);
+        };
+        match new {
+            // libgit2 makes an empty config before it fills one in the usual way.
+            New::File(_) if found.restriction == Restriction::GitConfig && at.name.bytes() == b"config" => {
+                Ok(Approval::NameOnly)
+            }
+            New::Symlink(text) if found.rule.allows_symlink(text) => Ok(Approval::Full),
+            _ if found.rule.yields_to_checkout() && self.is_checkout(caller, at, &path) => {
+                // A rule that does not yield may be standing behind that one.
+                match ruling(&self.rules(), &self.root, &path, kind, || true) {
+                    Some(other) => Err(refuse(other, path)),
+                    None => Ok(Approval::Full),
+                }
+            }
+            _ => Err(refuse(found, path)),
+        }
+    }
+
+    /// Whether git is making `path` in a repository that was made through the mount.
+    fn is_checkout(&self, caller: Caller, at: &Named<'_>, path: &RelPath) -> bool {
+        // The clone may have been moved since it was made, so its place is judged now.
+        let work_tree = self.clones.work_tree_above(&self.root, path);
+        let is_in_clone = work_tree.is_some_and(|top| may_hold_clone(&self.rules(), &self.root, &top));
+        // What is under the name already is the host's, whatever git means to check out there.
+        is_in_clone && hidden::is_git(caller) && matches!(at.parent.dir.find(at.name), Ok(None))
+    }
+
+    fn note_added(&self, at: &Named<'_>, kind: Kind) {
+        let path = at.path();
+        if kind == Kind::Dir && at.name.bytes() == b".git" {
+            if at.parent.dir.names().is_ok_and(|names| names.len() == 1) {
+                self.clones.add_work_tree(&self.root, &at.parent.path);
+            }
+        } else if locked_config(&path).is_some()
+            && let Ok(lock) = at.parent.dir.stat(at.name)
+        {
+            self.own_locks.add(path, lock.identity);
+        } else if !self.clones.is_empty() && self.ruling(&path, kind).is_some_and(|by| by.rule.yields_to_checkout()) {
+            // It has been made in spite of such a rule, so it was a checkout.
+            self.clones.add_checkout(&self.root, &path);
+        }
+    }
+
+    fn check_remove(&self, at: &Named<'_>, removed: &Stat) -> Result<()> {
+        let path = at.path();
+        match self.ruling_on(&path, removed.identity) {
+            Some(ruling) if ruling.restriction == Restriction::GitConfig => config::check_change(at, b"")?,
+            Some(ruling) if !ruling.rule.is_symlink_probe() => return Err(refuse(ruling, path)),
+            _ => {}
+        }
+        self.spare_worktrees(path)
+    }
+
+    pub(super) fn spare_worktrees(&self, path: RelPath) -> Result<()> {
+        let is_guarded = |file: &RelPath| {
+            self.ruling(file, Kind::File)
+                .is_some_and(|by| matches!(by.rule, Rule::Preset(_)))
+        };
+        let Some(top) = needed_by_worktree(&self.root, &self.scope, &path, is_guarded) else {
+            return Ok(());
+        };
+        let rule = Rule::Preset("git worktree");
+        Err(Reason::CrossesRule { path: top, rule }.at(path).into())
+    }
+}
+
+pub(super) fn refuse(ruling: Ruling, path: RelPath) -> Error {
+    let reason = match ruling.restriction {
+        Restriction::Hidden => Reason::Hidden(ruling.rule),
+        Restriction::Protected | Restriction::GitConfig => Reason::Protected(ruling.rule),
+    };
+    reason.at(path).into()
+}

@@ -1,0 +1,88 @@
+//! What the rules say to a rename. What could not be removed here and made there cannot be moved either.
+
+use rustix::fs::FileType;
+
+use super::check::refuse;
+use super::git::config;
+use super::{RuleGuard, may_hold_clone, ruling};
+use crate::access::{Approval, Dir, Renaming, Visit, walk};
+use crate::error::{Reason, Result};
+use crate::path::RelPath;
+use crate::rules::{Restriction, Ruling};
+use crate::tree::Kind;
+
+impl RuleGuard {
+    pub(super) fn check_rename(&self, renaming: &Renaming<'_>) -> Result<Approval> {
+        let replaced = renaming.other.as_ref().map(|other| other.stat.kind());
+        let mut lands_config = false;
+        for (from, to, moved) in renaming.legs() {
+            let (old, new) = (from.path(), to.path());
+            // The new name must be open to what arrives there, and to what it replaces. No rename leads onto a config's
+            // lock, because the host's git may take that lock in the same instant.
+            let may_be_config = moved.is_regular() && !renaming.is_exchange;
+            for kind in std::iter::once(moved.kind()).chain(replaced) {
+                match self.ruling(&new, kind).or_else(|| self.lock_ruling(&new)) {
+                    Some(ruling) if is_config(&ruling) && may_be_config => lands_config = true,
+                    Some(ruling) => return Err(refuse(ruling, new)),
+                    None => {}
+                }
+            }
+            if let Some(ruling) = self.ruling_on(&old, moved.identity) {
+                return Err(refuse(ruling, old));
+            }
+            if moved.kind() == Kind::Dir {
+                let carried = self.check_carried(&from.parent.dir.pin_dir(from.name)?, &old, &new);
+                carried.map_err(|reason| reason.at(old.clone()).to(new.bytes()))?;
+            }
+            self.spare_worktrees(old)?;
+        }
+        if lands_config {
+            return config::approve_replacing(&renaming.to, &renaming.from);
+        }
+        Ok(Approval::Full)
+    }
+
+    /// Checks everything beneath the directory `top`, which is to move from `old` to `new`.
+    fn check_carried(&self, top: &Dir, old: &RelPath, new: &RelPath) -> std::result::Result<(), Reason> {
+        let rules = self.rules();
+        let keeps_checkouts = may_hold_clone(&rules, &self.root, new);
+        walk(top, |visit| {
+            let (dir, name, below, kind) = match visit {
+                Visit::Failed { errno, .. } => return Err(Reason::Unscannable(errno)),
+                Visit::Entry {
+                    dir,
+                    path,
+                    name,
+                    file_type,
+                } => (dir, name, path.join(name), kind_of(file_type)),
+            };
+            let (old, new) = (old.concat(&below), new.concat(&below));
+            let is_checkout = || keeps_checkouts && self.clones.is_checked_out(&self.root, &old);
+            // A config's lock does not move: the host's could be changed in the new place, and brought back.
+            let before = self.ruling(&old, kind).or_else(|| self.lock_ruling(&old));
+            let after = ruling(&rules, &self.root, &new, kind, is_checkout).or_else(|| self.lock_ruling(&new));
+            match (before, after) {
+                (None, None) => Ok(()),
+                (Some(before), Some(after))
+                    if is_config(&before) && is_config(&after) && config::is_harmless(dir, name) =>
+                {
+                    Ok(())
+                }
+                (Some(Ruling { rule, .. }), _) => Err(Reason::CrossesRule { path: old, rule }),
+                (None, Some(Ruling { rule, .. })) => Err(Reason::CrossesRule { path: new, rule }),
+            }
+        })
+    }
+}
+
+fn is_config(ruling: &Ruling) -> bool {
+    ruling.restriction == Restriction::GitConfig
+}
+
+fn kind_of(file_type: FileType) -> Kind {
+    match file_type {
+        FileType::Directory => Kind::Dir,
+        FileType::Symlink => Kind::Link,
+        _ => Kind::File,
+    }
+}

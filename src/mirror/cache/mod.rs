@@ -1,0 +1,193 @@
+//! Decides how long the kernel may keep each answer, and keeps its caches true to the backing store.
+
+mod invalidate;
+mod pending;
+mod watches;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use pending::Pending;
+pub use watches::Watches;
+
+use super::Cache;
+use super::kernel::KernelLink;
+use super::open::Handles;
+use crate::access::{Access, Browse, Served};
+use crate::backing::{Caller, Owner, Stat};
+use crate::tree::{Kind, NodeId, Stamps};
+
+/// How long the kernel may keep what the watcher will invalidate.
+const LONG_TTL: Duration = Duration::from_secs(600);
+/// How long it may keep what nothing will invalidate.
+const SHORT_TTL: Duration = Duration::from_millis(8);
+/// How long a directory's first attributes last. The kernel cannot invalidate an inode that it has not made yet.
+const FIRST_TTL: Duration = Duration::from_secs(1);
+
+pub struct CacheKeeper {
+    pub mode: Cache,
+    /// Who everything appears to belong to.
+    pub shown_owner: Option<Owner>,
+    pub access: Arc<Access>,
+    pub kernel: Arc<KernelLink>,
+    pub handles: Arc<Handles>,
+    pub watches: Arc<Watches>,
+    pub pending: Arc<Pending>,
+}
+
+/// Attributes as callers see them.
+pub struct Attrs {
+    pub id: NodeId,
+    pub stat: Stat,
+    pub ttl: Duration,
+}
+
+/// One counted lookup of a node.
+pub struct Entry {
+    pub attrs: Attrs,
+    /// How long the kernel may keep the name.
+    pub ttl: Duration,
+}
+
+impl CacheKeeper {
+    /// `watched` must be found out before the answer is read from the backing store, or a change in between is lost.
+    pub fn ttl(&self, watched: bool) -> Duration {
+        match self.mode {
+            Cache::None => Duration::ZERO,
+            _ if watched => LONG_TTL,
+            _ => SHORT_TTL,
+        }
+    }
+
+    pub fn watch_root(&self) {
+        if let Ok(root) = self.access.authorize(Caller::DAEMON, NodeId::ROOT, Browse::Search) {
+            let _ = root.lend_dir(NodeId::ROOT, |dir| self.watches.add(NodeId::ROOT, dir));
+        }
+    }
+
+    /// Whether the watcher reports changes to the attributes of `id`.
+    pub fn watches_attrs(&self, id: NodeId) -> bool {
+        let tree = self.access.tree();
+        tree.node(id).is_ok_and(|node| match node.places().first() {
+            Some(_) if node.identity().kind == Kind::Dir => self.watches.has(id),
+            Some(place) => self.watches.has(place.parent),
+            // The root is asked about often, so that a dead daemon or a lost root shows at once.
+            None => false,
+        })
+    }
+
+    /// The answer for what has been served in a directory, which was `watched` before it was read. `watch` starts
+    /// watching a directory, and gives its metadata as of after that.
+    pub fn entry(&self, served: &Served, watched: bool, watch: impl FnOnce() -> Option<Stat>) -> Entry {
+        let Served { id, stat, cacheable } = *served;
+        let is_dir = stat.kind() == Kind::Dir;
+        // A directory's own watch reports the changes to its times and link count, so it must come first.
+        let had_watch = is_dir && self.watches.has(id);
+        let fresh = if is_dir && !had_watch && self.watches.has_room() {
+            watch()
+        } else {
+            None
+        };
+        let attrs = match fresh {
+            Some(stat) if self.watches.has(id) => Attrs {
+                ttl: FIRST_TTL,
+                ..self.attrs(id, stat, true)
+            },
+            _ => self.attrs(id, stat, if is_dir { had_watch } else { watched }),
+        };
+        Entry {
+            attrs,
+            ttl: if cacheable { self.ttl(watched) } else { Duration::ZERO },
+        }
+    }
+
+    /// Notes that the kernel is getting `stat`, and returns it as callers are to see it.
+    pub fn attrs(&self, id: NodeId, mut stat: Stat, watched: bool) -> Attrs {
+        let (stamp, is_dir) = (stat.stamp(), stat.kind() == Kind::Dir);
+        let tree = self.access.tree();
+        if let Some(stamps) = tree.stamps(id) {
+            let differs = ![stamp, Stamps::NOTHING].contains(&stamps.attrs.get());
+            // Of two answers in flight the kernel may keep the older, so it may not get this one.
+            stamps
+                .attrs
+                .set(if differs && !is_dir { Stamps::UNKNOWN } else { stamp });
+            // The kernel checks a cached listing by the time of modification alone.
+            if is_dir && self.mode != Cache::None && !self.watches.has(id) && (differs || !stat.is_settled()) {
+                self.pending.add_dir(id);
+            }
+        }
+        if stat.kind() == Kind::Link
+            && let Some(text) = tree.node(id).ok().and_then(|node| node.link()?.text())
+        {
+            stat.size = text.len() as u64;
+        }
+        if let Some(owner) = self.shown_owner {
+            (stat.uid, stat.gid) = (owner.uid, owner.gid);
+        }
+        // Each name of a symlink has its own node, so the kernel cannot know when another one changes it.
+        let is_shared_link = stat.kind() == Kind::Link && stat.nlink > 1;
+        Attrs {
+            id,
+            stat,
+            ttl: if is_shared_link {
+                Duration::ZERO
+            } else {
+                self.ttl(watched)
+            },
+        }
+    }
+
+    /// Notes that the attributes which the kernel has for `id` are being dropped or superseded.
+    pub fn forget_attrs(&self, id: NodeId) {
+        if let Some(stamps) = self.access.tree().stamps(id) {
+            stamps.attrs.set(Stamps::NOTHING);
+        }
+    }
+
+    /// Notes that the kernel may get pages or a listing of `id` that no stamp describes.
+    pub fn distrust_pages(&self, id: NodeId) {
+        if let Some(stamps) = self.access.tree().stamps(id) {
+            stamps.pages.set(Stamps::UNKNOWN);
+        }
+    }
+
+    /// Compares a file that is being opened with what the kernel has of it. Some host writes raise no event, so this
+    /// is the last chance to notice them. `only_reads` is true for a reader that goes through the page cache.
+    pub fn pages_at_open(&self, id: NodeId, stat: &Stat, only_reads: bool) -> Pages {
+        let (stamp, trusted) = (stat.stamp(), only_reads && self.mode != Cache::None);
+        let (mut attrs, mut pages) = (Stamps::NOTHING, Stamps::NOTHING);
+        if let Some(stamps) = self.access.tree().stamps(id) {
+            attrs = stamps.attrs.get();
+            stamps.attrs.set(if attrs == stamp { stamp } else { Stamps::NOTHING });
+            // A file that changed within the last clock tick can change again without getting another stamp.
+            pages = stamps.pages.replace(if trusted && stat.is_settled() {
+                stamp
+            } else {
+                Stamps::UNKNOWN
+            });
+        }
+        if attrs != stamp || (pages > Stamps::UNKNOWN && pages != stamp) {
+            // The host has changed the file, and the kernel would cut reads at the size that it remembers.
+            self.kernel.notify(|kernel| kernel.drop_attrs(id));
+        }
+        match pages {
+            _ if !trusted => Pages::Stale,
+            Stamps::NOTHING if attrs == stamp => Pages::Empty,
+            _ if pages == stamp => Pages::Current,
+            _ => Pages::Stale,
+        }
+    }
+
+    pub fn stop(&self) {
+        self.pending.batch.close();
+        self.watches.watcher().inspect(|watcher| watcher.stop());
+    }
+}
+
+/// What the kernel's page cache holds of a file.
+pub enum Pages {
+    Current,
+    /// Nothing, and it has the right size, so the cache can be filled.
+    Empty,
+    Stale,
+}

@@ -1,0 +1,68 @@
+//! The names that may have changed, and wait to be compared with what the kernel has.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use foldhash::HashMap;
+
+use crate::mirror::mailbox::Mailbox;
+use crate::path::{Name, NameBuf};
+use crate::tree::{NodeId, Place};
+
+/// With more names than this waiting, everything is compared instead.
+pub const MAX_PENDING: usize = 100_000;
+
+/// What was reported about one name.
+#[derive(Clone, Copy, Default)]
+pub struct Hints {
+    /// Something new may be under the name.
+    pub added: bool,
+    pub modified: bool,
+    /// The kernel holds a node under the name that the tree has given up.
+    pub lost: bool,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    /// A directory's own attributes and listing are in doubt whenever it is a key.
+    pub dirs: HashMap<NodeId, HashMap<NameBuf, Hints>>,
+    pub everything: bool,
+    count: usize,
+}
+
+#[derive(Default)]
+pub struct Pending {
+    pub(super) batch: Mailbox<Batch>,
+    pub(super) overflows: AtomicU64,
+}
+
+impl Batch {
+    pub fn add(&mut self, dir: NodeId, name: Name<'_>, note: impl FnOnce(&mut Hints)) {
+        self.everything |= self.count >= MAX_PENDING;
+        if !self.everything {
+            self.count += 1;
+            note(self.dirs.entry(dir).or_default().entry(name.to_buf()).or_default());
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.dirs.is_empty() && !self.everything
+    }
+}
+
+impl Pending {
+    pub fn add_lost(&self, place: Place) {
+        self.batch
+            .lock()
+            .add(place.parent, place.name.as_name(), |hints| hints.lost = true);
+        self.batch.ring();
+    }
+
+    pub fn add_dir(&self, dir: NodeId) {
+        self.batch.lock().dirs.entry(dir).or_default();
+        self.batch.ring();
+    }
+
+    pub fn overflows(&self) -> u64 {
+        self.overflows.load(Ordering::Relaxed)
+    }
+}

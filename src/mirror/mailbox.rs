@@ -1,0 +1,68 @@
+//! Work that waits for a background thread.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+#[derive(Default)]
+pub struct Mailbox<T> {
+    content: Mutex<T>,
+    changed: Condvar,
+    closed: AtomicBool,
+}
+
+impl<T> Mailbox<T> {
+    /// The thread hears of a change only with [`Self::ring`].
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.content.lock()
+    }
+
+    pub fn ring(&self) {
+        self.changed.notify_one();
+    }
+
+    /// Waits until the content is not empty, or the time has come. `None` means that the thread should end.
+    pub fn wait(&self, is_empty: impl Fn(&T) -> bool, until: Option<Instant>) -> Option<MutexGuard<'_, T>> {
+        let is_idle = |content: &mut T| is_empty(content) && !self.closed.load(Ordering::Relaxed);
+        let mut content = self.content.lock();
+        match until {
+            Some(until) => _ = self.changed.wait_while_until(&mut content, is_idle, until),
+            None => self.changed.wait_while(&mut content, is_idle),
+        }
+        (!self.closed.load(Ordering::Relaxed)).then_some(content)
+    }
+
+    /// Lets go of the content until the next ring, for at most `time`.
+    pub fn pause(&self, mut content: MutexGuard<'_, T>, time: Duration) {
+        self.changed.wait_for(&mut content, time);
+    }
+
+    pub fn close(&self) {
+        // Under the lock, so that the thread is not between its look and its sleep.
+        let _content = self.content.lock();
+        self.closed.store(true, Ordering::Relaxed);
+        self.changed.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Mailbox;
+
+    #[test]
+    fn a_thread_gets_what_was_put_and_ends_when_it_is_closed() {
+        let (mailbox, (sender, received)) = (Mailbox::<Option<u8>>::default(), std::sync::mpsc::channel());
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while let Some(mut content) = mailbox.wait(Option::is_none, None) {
+                    sender.send(content.take()).unwrap();
+                }
+            });
+            *mailbox.lock() = Some(7);
+            mailbox.ring();
+            assert_eq!(received.recv(), Ok(Some(7)));
+            mailbox.close();
+        });
+    }
+}

@@ -1,0 +1,216 @@
+//! The files that are open through the mount, and the budget of descriptors that callers can make it hold.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use foldhash::HashMap;
+use parking_lot::{Mutex, MutexGuard};
+use rustix::fs::OFlags;
+use smallvec::SmallVec;
+
+use crate::access::OpenFile;
+use crate::tree::NodeId;
+
+/// Once three quarters of the budget are used, a thread that holds this many descriptors gets no more.
+const FAIR_SHARE: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct HandleId(pub u64);
+
+impl HandleId {
+    /// Stands for a file that the kernel opened without asking.
+    pub const NONE: Self = Self(0);
+}
+
+/// Keeps a file registered with the kernel for passthrough.
+pub type BackingTicket = Arc<dyn Any + Send + Sync>;
+
+pub struct Handle {
+    pub node: NodeId,
+    pub file: OpenFile,
+    pub writable: bool,
+    /// Whether it can be mapped for writing.
+    pub mappable: bool,
+    /// Whether a `flock` was ever taken through it.
+    pub flocked: AtomicBool,
+    _permit: Permit,
+}
+
+impl Handle {
+    pub fn new(node: NodeId, file: OpenFile, access: OFlags, permit: Permit) -> Self {
+        let (writable, mappable) = (access.intersects(OFlags::RWMODE), access.contains(OFlags::RDWR));
+        Self {
+            node,
+            file,
+            writable,
+            mappable,
+            flocked: AtomicBool::new(false),
+            _permit: permit,
+        }
+    }
+}
+
+pub struct Handles {
+    table: Mutex<HandleTable>,
+    openings: [Mutex<()>; 32],
+    budget: Arc<Mutex<Budget>>,
+}
+
+#[derive(Default)]
+struct HandleTable {
+    last_id: u64,
+    by_id: HashMap<HandleId, Arc<Handle>>,
+    by_node: HashMap<NodeId, OpenNode>,
+}
+
+/// The kernel demands that all opens of one inode use the same backing file, or all use none.
+struct OpenNode {
+    handles: SmallVec<[Arc<Handle>; 1]>,
+    ticket: Option<BackingTicket>,
+}
+
+struct Budget {
+    limit: usize,
+    used: usize,
+    by_pid: HashMap<u32, usize>,
+}
+
+/// The right to hold one descriptor.
+pub struct Permit {
+    budget: Arc<Mutex<Budget>>,
+    pid: u32,
+}
+
+impl Handles {
+    pub fn new(limit: usize) -> Self {
+        Self {
+            table: Mutex::default(),
+            openings: Default::default(),
+            budget: Arc::new(Mutex::new(Budget {
+                limit,
+                used: 0,
+                by_pid: HashMap::default(),
+            })),
+        }
+    }
+
+    pub fn permit(&self, pid: u32) -> Option<Permit> {
+        let mut budget = self.budget.lock();
+        let hoards = budget.by_pid.get(&pid).is_some_and(|&held| held >= FAIR_SHARE);
+        if budget.used
+            >= if hoards {
+                budget.limit - budget.limit / 4
+            } else {
+                budget.limit
+            }
+        {
+            return None;
+        }
+        budget.used += 1;
+        *budget.by_pid.entry(pid).or_default() += 1;
+        Some(Permit {
+            budget: Arc::clone(&self.budget),
+            pid,
+        })
+    }
+
+    /// A permit for a descriptor that belongs to no caller.
+    pub fn spare_permit(&self) -> Option<Permit> {
+        self.permit(u32::MAX)
+    }
+
+    /// Makes opens of `node` take turns.
+    pub fn opening(&self, node: NodeId) -> MutexGuard<'_, ()> {
+        self.openings[node.0 as usize % self.openings.len()].lock()
+    }
+
+    /// Adds `handle`. If it is its node's first, `choose` decides on passthrough for as long as any stays open.
+    pub fn insert(
+        &self,
+        handle: Handle,
+        choose: impl FnOnce() -> Option<BackingTicket>,
+    ) -> (HandleId, Option<BackingTicket>, bool) {
+        let (handle, mut table) = (Arc::new(handle), self.table.lock());
+        table.last_id += 1;
+        let id = HandleId(table.last_id);
+        table.by_id.insert(id, Arc::clone(&handle));
+        let node = table.by_node.entry(handle.node).or_insert_with(|| OpenNode {
+            handles: SmallVec::new(),
+            ticket: choose(),
+        });
+        node.handles.push(handle);
+        (id, node.ticket.clone(), node.handles.len() == 1)
+    }
+
+    /// Returns the handle, and its node's ticket if that used passthrough.
+    pub fn remove(&self, id: HandleId) -> Option<(Arc<Handle>, Option<BackingTicket>)> {
+        let mut table = self.table.lock();
+        let handle = table.by_id.remove(&id)?;
+        let node = table.by_node.get_mut(&handle.node)?;
+        node.handles.retain(|other| !Arc::ptr_eq(other, &handle));
+        let ticket = node.ticket.clone();
+        if node.handles.is_empty() {
+            table.by_node.remove(&handle.node);
+        }
+        Some((handle, ticket))
+    }
+
+    pub fn get(&self, id: HandleId) -> Option<Arc<Handle>> {
+        self.table.lock().by_id.get(&id).cloned()
+    }
+
+    /// One that is open for writing, if there is one.
+    pub fn any(&self, node: NodeId) -> Option<Arc<Handle>> {
+        let table = self.table.lock();
+        let handles = &table.by_node.get(&node)?.handles;
+        handles
+            .iter()
+            .find(|handle| handle.writable)
+            .or(handles.first())
+            .cloned()
+    }
+
+    /// Every node that is open.
+    pub fn nodes(&self) -> Vec<NodeId> {
+        self.table.lock().by_node.keys().copied().collect()
+    }
+
+    /// Whether `node` is open for writing.
+    pub fn is_written(&self, node: NodeId) -> bool {
+        self.table
+            .lock()
+            .by_node
+            .get(&node)
+            .is_some_and(|node| node.handles.iter().any(|handle| handle.writable))
+    }
+
+    pub fn count(&self) -> usize {
+        self.table.lock().by_id.len()
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let mut budget = self.budget.lock();
+        budget.used -= 1;
+        if *budget.by_pid.entry(self.pid).and_modify(|held| *held -= 1).or_default() == 0 {
+            budget.by_pid.remove(&self.pid);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hoarder_leaves_a_quarter_of_the_budget_to_the_others() {
+        let handles = Handles::new(100);
+        let hoard: Vec<_> = std::iter::from_fn(|| handles.permit(1)).collect();
+        let rest: Vec<_> = (2..).map_while(|pid| handles.permit(pid)).collect();
+        assert_eq!((hoard.len(), rest.len()), (75, 25));
+        drop(hoard);
+        assert!(handles.permit(1).is_some());
+    }
+}

@@ -1,0 +1,11 @@
+//! The descriptors that the daemon holds for callers.
+
+mod handles;
+mod locks;
+mod orphans;
+mod retries;
+
+pub use handles::{BackingTicket, Handle, HandleId, Handles, Permit};
+pub use locks::{LockRequest, Locks};
+pub use orphans::Orphans;
+pub use retries::Retries;

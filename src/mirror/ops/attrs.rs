@@ -1,0 +1,86 @@
+//! Reading and changing attributes.
+
+use rustix::fs::{Access, OFlags, StatVfs, Timestamps};
+
+use super::target::Via;
+use crate::access::{Authorized, Change, Inspect};
+use crate::backing::Caller;
+use crate::error::Result;
+use crate::mirror::{Attrs, HandleId, Mirror};
+use crate::tree::NodeId;
+
+pub struct Changes {
+    pub mode: Option<u32>,
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+    pub size: Option<u64>,
+    pub times: Option<Timestamps>,
+    pub handle: Option<HandleId>,
+}
+
+impl Mirror {
+    pub fn get_attrs(&self, caller: Caller, id: NodeId) -> Result<Attrs> {
+        let watched = self.cache.watches_attrs(id);
+        let object = self.inspect(caller, id, Inspect::Attrs)?;
+        Ok(self.cache.attrs(id, object.stat(), watched))
+    }
+
+    pub fn set_attrs(&self, caller: Caller, id: NodeId, changes: Changes) -> Result<Attrs> {
+        let (mode, times) = (changes.mode.map(|mode| mode & 0o7777), changes.times.as_ref());
+        // A request that changes nothing is a chown to no one, or the kernel taking setuid bits off before a write.
+        let is_empty = mode.is_none() && changes.size.is_none() && times.is_none();
+        let owner = match (changes.uid, changes.gid) {
+            (None, None) => is_empty.then_some((None, None)),
+            owner => (!self.settings.ignore_chown).then_some(owner),
+        };
+        if let Some(size) = changes.size {
+            let file = self.file_for(caller, id, changes.handle, OFlags::WRONLY)?;
+            file.clear_setid()?;
+            rustix::fs::ftruncate(&file, size)?;
+        }
+        let watched = self.cache.watches_attrs(id);
+        let answer = |stat| {
+            // This answer supersedes all others in the kernel.
+            self.cache.forget_attrs(id);
+            self.cache.attrs(id, stat, watched)
+        };
+        // The times that come with a size are "now", which the truncation has set.
+        if mode.is_none() && owner.is_none() && (times.is_none() || changes.size.is_some()) {
+            let object = self.inspect(caller, id, Inspect::Attrs)?;
+            return Ok(answer(object.stat()));
+        }
+        let object = self.change(caller, id, Change::Attrs { mode, owner, times })?;
+        Ok(answer(object.apply()?))
+    }
+
+    /// Asked only where the kernel does not check permissions itself.
+    pub fn access(&self, caller: Caller, id: NodeId, access: Access) -> Result<()> {
+        Ok(self.inspect(caller, id, Inspect::Attrs)?.test_access(access)?)
+    }
+
+    pub fn statfs(&self, caller: Caller) -> Result<StatVfs> {
+        Ok(self.inspect(caller, NodeId::ROOT, Inspect::Attrs)?.statfs()?)
+    }
+
+    pub(super) fn inspect<'a>(
+        &self,
+        caller: Caller,
+        id: NodeId,
+        what: Inspect<'a>,
+    ) -> Result<Authorized<'_, Inspect<'a>>> {
+        self.on_node(caller, id, Via::Descriptor, |target| {
+            self.access.authorize(caller, target, what)
+        })
+    }
+
+    pub(super) fn change<'a>(
+        &self,
+        caller: Caller,
+        id: NodeId,
+        what: Change<'a>,
+    ) -> Result<Authorized<'_, Change<'a>>> {
+        self.on_node(caller, id, Via::Descriptor, |target| {
+            self.access.authorize(caller, target, what)
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Listing and syncing directories.
+
+use std::num::NonZeroUsize;
+
+use lru::LruCache;
+use parking_lot::Mutex;
+use rustix::fs::FileType;
+
+use crate::access::{Authorized, Browse};
+use crate::backing::{Caller, ListEntry, Listing, Stat};
+use crate::error::{Error, Result};
+use crate::mirror::readahead::ListingStart;
+use crate::mirror::{Entry, Mirror};
+use crate::path::Name;
+use crate::tree::{Identity, Kind, NodeId};
+
+/// The offset that ext4 gives after a directory's last entry.
+pub const END: u64 = i64::MAX as u64;
+const MAX_CURSORS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+
+pub struct Listed<'a> {
+    pub name: &'a [u8],
+    pub ino: u64,
+    pub file_type: FileType,
+    pub next: u64,
+    /// Missing where the name can be listed but not looked up.
+    pub entry: Option<Entry>,
+}
+
+/// The reply to a listing request.
+pub trait DirSink {
+    /// Whether entries carry attributes and count as lookups.
+    const WITH_ENTRIES: bool;
+    /// About how many bytes of raw directory entries fill the reply.
+    fn appetite(&self) -> usize;
+    fn fits(&self, name: &[u8]) -> bool;
+    fn add(&mut self, listed: Listed<'_>);
+}
+
+/// The streams of listings under way, by directory and thread. The kernel may not announce opens of
+/// directories, and some filesystems keep offsets stable only within one stream.
+pub struct Cursors(Mutex<LruCache<(Identity, u32), Listing>>);
+
+impl Default for Cursors {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(MAX_CURSORS)))
+    }
+}
+
+impl Mirror {
+    pub fn read_dir<S: DirSink>(&self, caller: Caller, id: NodeId, offset: u64, sink: &mut S) -> Result<()> {
+        if offset == END {
+            return Ok(());
+        }
+        self.barrier.once_settled(|| {
+            let watched = self.cache.watches.has(id);
+            let dir = self.access.authorize(caller, id, Browse::List)?;
+            let (open, key) = (dir.open(), (self.access.tree().node(id)?.identity(), caller.pid));
+            self.cache.distrust_pages(id);
+            let resumed = match offset {
+                0 => self.readahead.take(id),
+                _ => self.cursors.0.lock().pop(&key).map(ListingStart::empty),
+            };
+            let ListingStart { mut listing, entries } = match resumed {
+                Some(start) => start,
+                None => ListingStart::empty(open.list()?),
+            };
+
+            let (appetite, mut last, mut subdirs) = (sink.appetite(), None, Vec::new());
+            // Returns whether to go on.
+            let mut offer = |raw: ListEntry<'_>, stat: Option<Stat>| {
+                if !sink.fits(raw.name) {
+                    return Ok(false);
+                }
+                let stat = || stat.map_or_else(|| open.stat(&raw), Ok);
+                if let Some(listed) = self.examine(&dir, &raw, stat, S::WITH_ENTRIES.then_some(watched))? {
+                    let attrs = listed.entry.iter().map(|entry| &entry.attrs);
+                    subdirs.extend(
+                        attrs
+                            .filter(|attrs| attrs.stat.kind() == Kind::Dir)
+                            .map(|attrs| attrs.id),
+                    );
+                    sink.add(listed);
+                    last = Some(raw.next);
+                }
+                Ok::<_, Error>(raw.next != END)
+            };
+            let stopped = entries
+                .iter()
+                .map(|entry| offer(entry.raw(), entry.stat))
+                .find(|go| !matches!(go, Ok(true)));
+            let rest = entries.last().map_or(offset, |entry| entry.raw().next);
+            let read = stopped.unwrap_or_else(|| listing.read(rest, appetite, |raw| offer(raw, None)));
+
+            self.readahead.expect(&subdirs);
+            if last.is_some_and(|last| last != END) {
+                self.cursors.0.lock().push(key, listing);
+            }
+            // Lookups have been counted for what is in the reply, so it must go out. The error will recur.
+            if last.is_some() { Ok(()) } else { read.map(drop) }
+        })
+    }
+
+    /// Returns `None` for a name that is not to be listed. With `watched`, which says whether the directory is, the
+    /// name is served too.
+    fn examine<'a>(
+        &self,
+        dir: &Authorized<'_, Browse>,
+        raw: &ListEntry<'a>,
+        stat: impl FnOnce() -> rustix::io::Result<Stat>,
+        watched: Option<bool>,
+    ) -> Result<Option<Listed<'a>>> {
+        let mut listed = Listed {
+            name: raw.name,
+            ino: raw.ino,
+            file_type: raw.file_type,
+            next: raw.next,
+            entry: None,
+        };
+        let Ok(name) = Name::new(raw.name) else {
+            return Ok(Some(listed));
+        };
+        let seen = match stat().map_err(Error::from).and_then(|stat| dir.see(name, stat)) {
+            Ok(seen) if seen.escapes() && self.hides_escaping_links() => return Ok(None),
+            Ok(seen) => seen,
+            Err(error) if error.is_missing() => return Ok(None),
+            // It cannot be looked up, as a nested mount cannot, so the rules go by the type in the listing.
+            Err(_) => {
+                let kind = if raw.file_type == FileType::Directory {
+                    Kind::Dir
+                } else {
+                    Kind::File
+                };
+                return Ok(dir.may_show(name, kind).is_ok().then_some(listed));
+            }
+        };
+        if let Some(watched) = watched {
+            let served = dir.serve(name, seen)?;
+            listed.entry = Some(self.entry(&served, watched, |watch| dir.lend_dir(served.id, watch)));
+        }
+        Ok(Some(listed))
+    }
+
+    pub fn sync_dir(&self, caller: Caller, id: NodeId) -> Result<()> {
+        let dir = self.access.authorize(caller, id, Browse::Search)?.open();
+        Ok(dir.list()?.sync()?)
+    }
+}

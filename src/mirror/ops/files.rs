@@ -1,0 +1,212 @@
+//! Opening and closing files, and choosing how the kernel does I/O on them.
+
+use std::os::fd::{AsFd, BorrowedFd};
+
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+
+use super::target::Via;
+use crate::access::{Open, OpenFile, writes};
+use crate::backing::{Caller, Stat, read_at};
+use crate::error::{Error, Reason, Result};
+use crate::mirror::cache::Pages;
+use crate::mirror::open::{Handle, Permit};
+use crate::mirror::{BackingTicket, HandleId, Mirror};
+use crate::path::RelPath;
+use crate::tree::NodeId;
+
+/// Smaller files are faster to read from the mount's own page cache.
+const PASSTHROUGH_FROM: u64 = 256 * 1024;
+/// Up to this size, a file's content goes to the kernel with its first open.
+const PREFETCH_UP_TO: u64 = 64 * 1024;
+
+/// Registers a file with the kernel for passthrough, if it can.
+pub type Passthrough<'a> = &'a dyn Fn(BorrowedFd<'_>) -> Option<BackingTicket>;
+
+pub struct Opened {
+    pub handle: HandleId,
+    pub io: Io,
+    /// Whether the kernel must report each `close`, for the sake of POSIX locks or of mapped pages.
+    pub flush: bool,
+}
+
+/// A file that no request can reach any more. Dropping this closes it.
+pub struct Released {
+    _file: OpenFile,
+    _ticket: Option<BackingTicket>,
+}
+
+pub enum Io {
+    /// Through the page cache, whose present content is kept or dropped.
+    Cached { keep: bool },
+    /// Every read and write comes to the daemon.
+    Direct,
+    /// The kernel reads and writes the backing file itself.
+    Passthrough(BackingTicket),
+    /// Reads and writes come to the daemon, and a mapping is of the backing file.
+    DirectBesidePassthrough(BackingTicket),
+}
+
+impl Opened {
+    /// Each read and write will name only the node.
+    pub(super) const WITHOUT_HANDLE: Self = Self {
+        handle: HandleId::NONE,
+        io: Io::Cached { keep: false },
+        flush: false,
+    };
+}
+
+impl Mirror {
+    pub fn open(&self, caller: Caller, id: NodeId, flags: OFlags, passthrough: Passthrough<'_>) -> Result<Opened> {
+        let permit = self.permit(caller, || self.path_of(id))?;
+        let intent = Open::New {
+            flags,
+            fast: self.features().open_regular,
+        };
+        let opening = self.on_node(caller, id, Via::CurrentName, |target| {
+            self.access.authorize(caller, target, intent)
+        })?;
+        let (file, stat, lost_privileges) = opening.open()?;
+        if lost_privileges {
+            self.kernel.notify(|kernel| kernel.drop_attrs(id));
+        }
+        self.retries.finish(caller);
+
+        // Nobody else gets the file open, and so can touch its pages, until they are in order.
+        let _turn = self.handles.opening(id);
+        let wants_passthrough = self.features().passthrough && (writes(flags) || stat.size >= PASSTHROUGH_FROM);
+        let register = || {
+            if wants_passthrough {
+                passthrough(file.as_fd())
+            } else {
+                None
+            }
+        };
+        let (handle, ticket, is_first) = self
+            .handles
+            .insert(Handle::new(id, file.clone(), flags, permit), register);
+        // Held until here, so that a reload finds every file that the old rules have let open.
+        drop(opening);
+
+        let keep = match self.cache.pages_at_open(id, &stat, ticket.is_none() && !writes(flags)) {
+            Pages::Current => true,
+            Pages::Empty => is_first && self.prefetch(id, &file, &stat),
+            Pages::Stale => false,
+        };
+        let flush = writes(flags) || self.locks.any_on(id);
+        Ok(Opened {
+            handle,
+            io: choose_io(flags, ticket, keep),
+            flush,
+        })
+    }
+
+    /// Registers a file that has just been made.
+    pub(super) fn register_new(
+        &self,
+        id: NodeId,
+        file: OpenFile,
+        flags: OFlags,
+        permit: Permit,
+        passthrough: Passthrough<'_>,
+    ) -> Opened {
+        self.cache.distrust_pages(id);
+        // A file that is made only to be filled is neither mapped nor, in practice, locked.
+        let flush = flags & (OFlags::RWMODE | OFlags::EXCL) != OFlags::WRONLY | OFlags::EXCL;
+        if self.features().no_open {
+            // The kernel will not say when it is closed.
+            return Opened {
+                handle: HandleId::NONE,
+                io: Io::Cached { keep: true },
+                flush,
+            };
+        }
+        let register = || {
+            if self.features().passthrough {
+                passthrough(file.as_fd())
+            } else {
+                None
+            }
+        };
+        let (handle, ticket, _) = self
+            .handles
+            .insert(Handle::new(id, file.clone(), flags, permit), register);
+        Opened {
+            handle,
+            io: choose_io(flags, ticket, false),
+            flush,
+        }
+    }
+
+    pub fn release(&self, id: HandleId) -> Option<Released> {
+        let (handle, ticket) = self.handles.remove(id)?;
+        self.locks.release_handle(id, &handle);
+        if ticket.is_some() && handle.mappable {
+            // Stores through a mapping changed the file behind the kernel's back.
+            self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
+        }
+        Some(Released {
+            _file: handle.file.clone(),
+            _ticket: ticket,
+        })
+    }
+
+    /// The open file for a request: its handle's, or else one opened just for it.
+    pub(super) fn file_for(
+        &self,
+        caller: Caller,
+        id: NodeId,
+        handle: Option<HandleId>,
+        flags: OFlags,
+    ) -> Result<OpenFile> {
+        let open = |via, intent: Open| {
+            let opening = self.on_node(caller, id, via, |target| self.access.authorize(caller, target, intent))?;
+            let (file, _, lost_privileges) = opening.open()?;
+            if lost_privileges {
+                self.kernel.notify(|kernel| kernel.drop_attrs(id));
+            }
+            Ok(file)
+        };
+        let fast = self.features().open_regular;
+        match handle {
+            // A truncation by path.
+            None => open(Via::Name, Open::New { flags, fast }),
+            Some(HandleId::NONE) => match open(Via::Descriptor, Open::Late { flags, fast }) {
+                // The kernel let the caller open the file while its mode allowed that, or as its creator.
+                Err(Error::Os(Errno::ACCESS)) if !self.settings.read_only => {
+                    open(Via::Descriptor, Open::AsOwner(flags))
+                }
+                file => file,
+            },
+            Some(handle) => Ok(self.handles.get(handle).ok_or(Errno::BADF)?.file.clone()),
+        }
+    }
+
+    pub(super) fn permit(&self, caller: Caller, path: impl FnOnce() -> RelPath) -> Result<Permit> {
+        self.handles
+            .permit(caller.pid)
+            .ok_or_else(|| Reason::TooManyFiles.at(path()).into())
+    }
+
+    /// Saves the round trip of the first read.
+    fn prefetch(&self, id: NodeId, file: &OpenFile, stat: &Stat) -> bool {
+        if !(1..=PREFETCH_UP_TO).contains(&stat.size) {
+            return false;
+        }
+        let mut content = vec![0; stat.size as usize];
+        read_at(file, &mut content, 0) == Ok(content.len()) && self.kernel.notify(|kernel| kernel.store(id, &content))
+    }
+}
+
+fn choose_io(flags: OFlags, ticket: Option<BackingTicket>, keep: bool) -> Io {
+    // An append lands where the page cache does not expect it, and passthrough would go on appending after
+    // `fcntl` has cleared the flag.
+    let appends = writes(flags) && flags.contains(OFlags::APPEND);
+    match ticket {
+        Some(ticket) if appends => Io::DirectBesidePassthrough(ticket),
+        Some(ticket) => Io::Passthrough(ticket),
+        // The page cache is no use to a pure writer.
+        None if appends || flags & OFlags::RWMODE == OFlags::WRONLY => Io::Direct,
+        None => Io::Cached { keep },
+    }
+}

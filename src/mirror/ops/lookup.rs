@@ -1,0 +1,103 @@
+//! From a name to a node, and back.
+
+use std::time::Duration;
+
+use rustix::io::Errno;
+
+use crate::access::{Authorized, Browse, ReadLink, Served};
+use crate::backing::{Caller, Stat};
+use crate::error::{Error, Reason, Result};
+use crate::journal::disguises_traversal;
+use crate::mirror::{Entry, Mirror};
+use crate::tree::{Kind, NodeId, Slot};
+
+pub enum Lookup {
+    Found(Entry),
+    /// The kernel may remember that for so long.
+    Missing(Duration),
+}
+
+impl Mirror {
+    pub fn lookup(&self, caller: Caller, slot: Slot<'_>) -> Result<Lookup> {
+        self.barrier.once_settled(|| {
+            let watched = self.cache.watches.has(slot.parent);
+            let dir = self.access.authorize(caller, slot.parent, Browse::Search)?;
+            if disguises_traversal(slot.name.bytes()) {
+                self.journal
+                    .disguise("lookup", caller.pid, &dir.path().join(slot.name), None);
+            }
+            // Taken first, so that a node which another request serves meanwhile is not the one given up.
+            let known = self.access.tree().current(slot).map(|(id, _)| id);
+            let answer = match self.look_in(&dir, caller, slot, watched) {
+                Ok(Some(entry)) => return Ok(Lookup::Found(entry)),
+                Ok(None) => Ok(Lookup::Missing(Duration::ZERO)),
+                Err(Error::Os(Errno::NOENT)) => Ok(Lookup::Missing(self.cache.ttl(watched))),
+                Err(Error::Os(Errno::XDEV)) => return Err(Reason::NestedMount.at(dir.path().join(slot.name)).into()),
+                Err(hidden) if hidden.is_missing() => Err(hidden),
+                Err(error) => return Err(error),
+            };
+            if let Some(id) = known {
+                self.access.displace(id, slot);
+            }
+            answer
+        })
+    }
+
+    /// `None` for an escaping link that is left out.
+    fn look_in(
+        &self,
+        dir: &Authorized<'_, Browse>,
+        caller: Caller,
+        slot: Slot<'_>,
+        watched: bool,
+    ) -> Result<Option<Entry>> {
+        let (pinned, stat) = if self.retries.is_retrying(caller) {
+            let (pinned, stat) = dir.pin(slot.name)?;
+            (Some((pinned, stat.identity)), stat)
+        } else {
+            (None, dir.stat(slot.name)?)
+        };
+        let seen = dir.see(slot.name, stat)?;
+        if seen.escapes() && self.hides_escaping_links() {
+            return Ok(None);
+        }
+        let served = dir.serve(slot.name, seen)?;
+        if let Some((pinned, identity)) = pinned
+            && identity == served.stat.identity
+            && identity.kind != Kind::Dir
+        {
+            self.retries.pin(caller, served.id, pinned);
+        }
+        Ok(Some(
+            self.entry(&served, watched, |watch| dir.lend_dir(served.id, watch)),
+        ))
+    }
+
+    /// The answer for what has been served in a directory, which was `watched` before it was read. `lend` is
+    /// [`Authorized::lend_dir`] for it.
+    pub(super) fn entry(
+        &self,
+        served: &Served,
+        watched: bool,
+        lend: impl FnOnce(&dyn Fn(std::os::fd::BorrowedFd<'_>)) -> Result<Stat>,
+    ) -> Entry {
+        self.orphans.release(served.id);
+        let mut entry = self.cache.entry(served, watched, || {
+            lend(&|dir| self.cache.watches.add(served.id, dir)).ok()
+        });
+        // A pin stands for the last walk to the file, so no walk may skip its lookup while there is one.
+        if self.retries.has_pinned(served.id) {
+            entry.ttl = Duration::ZERO;
+        }
+        entry
+    }
+
+    pub fn read_link(&self, caller: Caller, id: NodeId) -> Result<Vec<u8>> {
+        self.access.authorize(caller, id, ReadLink)?.text()
+    }
+
+    pub fn forget(&self, forgotten: impl Iterator<Item = (NodeId, u64)>) {
+        self.access.forget(forgotten);
+        self.orphans.close_overdue();
+    }
+}

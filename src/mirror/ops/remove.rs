@@ -1,0 +1,53 @@
+//! Removing and renaming.
+
+use rustix::fs::RenameFlags;
+
+use crate::access::{Remove, Removed, Rename};
+use crate::backing::Caller;
+use crate::error::Result;
+use crate::mirror::Mirror;
+use crate::tree::Slot;
+
+impl Mirror {
+    pub fn unlink(&self, caller: Caller, slot: Slot<'_>) -> Result<()> {
+        self.access
+            .authorize(caller, (), Remove::File(slot))?
+            .remove(|removed| self.keep_usable(removed))
+    }
+
+    pub fn remove_dir(&self, caller: Caller, slot: Slot<'_>) -> Result<()> {
+        self.access
+            .authorize(caller, (), Remove::Dir(slot))?
+            .remove(|removed| self.keep_usable(removed))
+    }
+
+    pub fn rename(&self, caller: Caller, from: Slot<'_>, to: Slot<'_>, flags: RenameFlags) -> Result<()> {
+        let renaming = self.access.authorize(caller, from, Rename(to, flags))?;
+        let (unfinished, copied) = renaming.rename(|replaced| self.keep_usable(replaced))?;
+        if let Some(rename) = unfinished {
+            self.barrier.request(rename);
+        }
+        if let Some(original) = copied {
+            self.kernel.notify(|kernel| kernel.drop_attrs(original));
+        }
+        Ok(())
+    }
+
+    /// Holds what has lost its last known name until the kernel forgets it. That also puts off freeing its blocks
+    /// until the caller has its answer.
+    fn keep_usable(&self, removed: &Removed) {
+        // The tree stays locked, so that the node is not forgotten before its orphan is kept.
+        let tree = self.access.tree();
+        if let Some(id) = removed.node
+            && tree.node(id).is_ok_and(|node| node.places().is_empty())
+            && let Some(permit) = self.handles.spare_permit()
+        {
+            self.orphans.keep(
+                id,
+                removed.pinned.clone(),
+                removed.stat.blocks.saturating_mul(512),
+                permit,
+            );
+        }
+    }
+}

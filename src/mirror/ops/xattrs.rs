@@ -1,0 +1,56 @@
+//! Extended attributes and ACLs.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use rustix::fs::XattrFlags;
+use rustix::io::Errno;
+
+use crate::access::{Change, Inspect, is_acl, is_settable_xattr};
+use crate::backing::Caller;
+use crate::error::Result;
+use crate::mirror::Mirror;
+use crate::tree::NodeId;
+
+/// The kernel's limit on a value, and on a list of names.
+const MAX_SIZE: usize = 64 * 1024;
+
+impl Mirror {
+    /// With an empty buffer, returns the size of the value.
+    pub fn get_xattr(&self, caller: Caller, id: NodeId, name: &OsStr, value: &mut [u8]) -> Result<usize> {
+        // The kernel asks for capabilities before a write. Opening for writing has removed them.
+        if !is_shown(name.as_bytes()) || (name == "security.capability" && self.handles.is_written(id)) {
+            return Err(Errno::NODATA.into());
+        }
+        match self.inspect(caller, id, Inspect::Xattr(name))?.read(value) {
+            // The kernel needs an answer to decide access, also where the backing store has no ACLs.
+            Err(Errno::OPNOTSUPP) if is_acl(name.as_bytes()) => Err(Errno::NODATA.into()),
+            size => Ok(size?),
+        }
+    }
+
+    pub fn list_xattrs(&self, caller: Caller, id: NodeId) -> Result<Vec<u8>> {
+        let object = self.inspect(caller, id, Inspect::XattrNames)?;
+        let mut list = vec![0; 1024];
+        let size = object.read(&mut list).or_else(|_| {
+            list.resize(MAX_SIZE, 0);
+            object.read(&mut list)
+        })?;
+        let names = list[..size].split_inclusive(|&byte| byte == 0);
+        Ok(names.filter(|name| is_shown(name)).flatten().copied().collect())
+    }
+
+    pub fn set_xattr(&self, caller: Caller, id: NodeId, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
+        self.change(caller, id, Change::SetXattr(name, value, flags))?
+            .apply()
+            .map(drop)
+    }
+
+    pub fn remove_xattr(&self, caller: Caller, id: NodeId, name: &OsStr) -> Result<()> {
+        self.change(caller, id, Change::RemoveXattr(name))?.apply().map(drop)
+    }
+}
+
+fn is_shown(name: &[u8]) -> bool {
+    is_settable_xattr(name) || name.starts_with(b"security.")
+}
