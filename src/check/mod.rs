@@ -1,6 +1,6 @@
 //! Lists what in a root lies outside the promises, or will be refused. It needs no mount and changes nothing.
 
-mod secrets;
+mod git;
 
 use std::convert::Infallible;
 
@@ -15,7 +15,8 @@ use crate::link::{self, Scope};
 use crate::path::{Escaped, Name, RelPath};
 use crate::rules::{Rules, Ruling};
 use crate::tree::{Identity, Kind};
-pub use secrets::SecretWatch;
+use git::GitDirSearch;
+pub use git::RepositoryWatch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -34,6 +35,8 @@ pub enum Problem {
     SecretInIndex,
     /// `git add -A` would pick up a hidden file.
     SecretNotIgnored,
+    /// Git's index names a path in `.git` or outside the work tree.
+    ForgedIndex,
 }
 
 /// All text is escaped already.
@@ -55,11 +58,13 @@ pub struct Checker<'a> {
     linked: HashMap<Identity, (u32, Vec<RelPath>)>,
     /// The hidden files.
     secrets: Vec<RelPath>,
+    git_dirs: GitDirSearch,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(scope: &'a Scope, world: Surroundings<'a>, rules: &'a Rules) -> Self {
         Self {
+            git_dirs: GitDirSearch::new(world.root.path()),
             scope,
             world,
             rules,
@@ -75,6 +80,7 @@ impl<'a> Checker<'a> {
             match visit {
                 Visit::Entry { dir, path, name, .. } => {
                     progress();
+                    self.git_dirs.visit(path, name);
                     match dir.stat(name).and_then(|stat| self.examine(dir, path, name, &stat)) {
                         Ok(()) | Err(Errno::NOENT) => {}
                         Err(Errno::XDEV) => self.report(
@@ -95,8 +101,10 @@ impl<'a> Checker<'a> {
             .into_values()
             .for_each(|(count, names)| self.examine_names(count, &names));
         self.findings
-            .extend(secrets::committable(self.world.root.path(), &self.secrets));
+            .extend(git::examine(self.world.root.path(), &self.secrets, &self.git_dirs));
         self.findings.sort();
+        // Both checks of a repository report an index that cannot be read.
+        self.findings.dedup();
         self.findings
     }
 
@@ -131,7 +139,7 @@ impl<'a> Checker<'a> {
                 "it is setuid or setgid, or has file capabilities",
             );
         }
-        if stat.is_regular() && secrets::is_secret(self.ruling(&path), &path) {
+        if stat.is_regular() && git::is_secret(self.ruling(&path), &path) {
             self.secrets.push(path.clone());
         }
         if stat.kind() == Kind::File && stat.nlink > 1 {

@@ -1,9 +1,10 @@
-//! The few lines about refusals and exposed secrets that `run` prints when the command has ended.
+//! The few lines about refusals, exposed secrets and forged indexes that `run` prints when the command has ended.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::grants::{GrantRole, Grants};
-use crate::check::SecretWatch;
+use crate::check::{Finding, Problem, RepositoryWatch};
 use crate::control::registry::{Record, Registry};
 use crate::control::{self, Ask, Report};
 use crate::failure::Outcome;
@@ -13,37 +14,38 @@ use crate::rules::{Preset, Rules, Site};
 
 /// How many different refusals are spelled out.
 const SHOWN: usize = 5;
-/// How many exposed secrets are named.
-const SECRETS_SHOWN: usize = 50;
+/// How many findings one warning names.
+const FINDINGS_SHOWN: usize = 50;
 
 /// Notes the state of the repositories that the command can change. Call it before the command starts.
-pub fn watch_secrets(grants: &Grants, has_overlay: bool, cross_mounts: bool) -> Vec<SecretWatch> {
+pub fn watch_secrets(grants: &Grants, has_overlay: bool, cross_mounts: bool) -> Vec<RepositoryWatch> {
     let mut watches = Vec::new();
     for grant in grants.iter().filter(|grant| grant.writable) {
         let work_tree = match grant.role {
             // Nothing reaches the root before `apply`.
             GrantRole::Root if has_overlay => None,
             // The repository of a linked worktree also holds the index of the main one.
-            GrantRole::Repository => grant.path.parent().filter(|_| grant.path.ends_with(".git")),
-            GrantRole::Root | GrantRole::Added => Some(grant.path.as_path()),
+            GrantRole::Repository if grant.path.ends_with(".git") => grant.path.parent(),
+            GrantRole::Repository | GrantRole::Root | GrantRole::Added => Some(grant.path.as_path()),
         };
-        watches.extend(work_tree.map(|work_tree| SecretWatch::start(work_tree, cross_mounts)));
+        watches.extend(work_tree.map(|work_tree| RepositoryWatch::start(work_tree, cross_mounts)));
     }
     watches
 }
 
-/// A warning for each directory in which the host's git would now commit hidden files. The root's record comes first.
+/// Warnings for the directories in which the host's git would now commit hidden files, or use a forged index. The
+/// root's record comes first.
 pub fn of_secrets<'a>(
-    watches: &[SecretWatch],
+    watches: &[RepositoryWatch],
     registry: &Registry,
     records: impl Iterator<Item = &'a Record>,
 ) -> Vec<String> {
     let ask = |record| control::ask::<Report>(registry, record, &Ask::Status);
     let reports = match records.map(ask).collect::<Outcome<Vec<_>>>() {
         Ok(reports) => reports,
-        Err(failure) => return vec![secrets_are_unknown(&failure.message)],
+        Err(failure) => return vec![cannot_tell(&failure.message)],
     };
-    // Finding the hidden files takes a walk of the tree, which a command that changed nothing is spared.
+    // Finding the hidden files and the repositories takes a walk of the tree, which a command that changed nothing is spared.
     if reports.iter().all(|report| report.counters.usage.changes == 0) {
         return Vec::new();
     }
@@ -53,30 +55,44 @@ pub fn of_secrets<'a>(
         return Vec::new();
     }
     match Rules::new(set, Site::default()) {
-        Ok(rules) => watches
-            .iter()
-            .filter_map(|watch| describe_secrets(watch, &rules))
-            .collect(),
-        Err(cause) => vec![secrets_are_unknown(&cause)],
+        Ok(rules) => describe_repositories(watches, &rules),
+        Err(cause) => vec![cannot_tell(&cause)],
     }
 }
 
-fn secrets_are_unknown(cause: &str) -> String {
-    format!("cannot tell whether git would now commit hidden files: {cause}\n  rootbound check tells")
+fn cannot_tell(cause: &str) -> String {
+    format!("cannot tell what git would now commit or check out: {cause}\n  rootbound check tells")
 }
 
-fn describe_secrets(watch: &SecretWatch, rules: &Rules) -> Option<String> {
-    let findings = watch.newly_committable(rules);
+fn describe_repositories(watches: &[RepositoryWatch], rules: &Rules) -> Vec<String> {
+    let (mut warnings, mut forged) = (Vec::new(), HashSet::new());
+    for watch in watches {
+        let mut findings = watch.new_findings(rules);
+        // A linked worktree and its repository are both watched, and both lead to the worktree's index.
+        findings.retain(|finding| finding.kind != Problem::ForgedIndex || forged.insert(finding.detail.clone()));
+        let (secrets, others): (Vec<_>, Vec<_>) = findings
+            .into_iter()
+            .partition(|finding| matches!(finding.kind, Problem::SecretInIndex | Problem::SecretNotIgnored));
+        let root = Escaped::path(watch.root());
+        warnings.extend(warning(&format!("git may be unsafe to use in {root}"), &others));
+        warnings.extend(warning(
+            &format!("your next commit may include secrets from {root}"),
+            &secrets,
+        ));
+    }
+    warnings
+}
+
+fn warning(headline: &str, findings: &[Finding]) -> Option<String> {
     if findings.is_empty() {
         return None;
     }
-    let root = Escaped::path(watch.root());
-    let mut text = format!("warning: after this run, your next commit may include secrets from {root}");
-    for finding in findings.iter().take(SECRETS_SHOWN) {
+    let mut text = format!("warning: after this run, {headline}");
+    for finding in findings.iter().take(FINDINGS_SHOWN) {
         text += &format!("\n  {}: {}", finding.path, finding.detail);
     }
-    if findings.len() > SECRETS_SHOWN {
-        let rest = findings.len() - SECRETS_SHOWN;
+    if findings.len() > FINDINGS_SHOWN {
+        let rest = findings.len() - FINDINGS_SHOWN;
         text += &format!("\n  and {rest} more; rootbound check with the same rules lists them");
     }
     Some(text)

@@ -9,6 +9,7 @@ mod containment;
 mod exposed_secrets;
 mod fallbacks;
 mod faults;
+mod forged_index;
 mod frontends;
 mod guard;
 mod identity;

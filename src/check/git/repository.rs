@@ -24,7 +24,6 @@ pub struct GitDirs {
 impl GitDirs {
     /// `None` if git cannot take `work_tree` for a repository. It errs towards finding one.
     pub fn find(source: &dyn FileSource, work_tree: &Path) -> Result<Option<Self>, String> {
-        let named = |base: &Path, text: &[u8]| base.join(OsStr::from_bytes(text.trim_ascii_end()));
         let dot_git = work_tree.join(".git");
         let own = match source.look(&dot_git, MAX_TEXT)? {
             DiskEntry::Missing => return Ok(None),
@@ -38,8 +37,22 @@ impl GitDirs {
         if matches!(source.look(&own.join("HEAD"), MAX_TEXT)?, DiskEntry::Missing) {
             return Ok(None);
         }
+        Self::at(source, own).map(Some)
+    }
+
+    /// The git directory `own`, and the one that it shares.
+    pub fn at(source: &dyn FileSource, own: PathBuf) -> Result<Self, String> {
         let common = named(&own, &source.text(&own.join("commondir"))?);
-        Ok(Some(Self { own, common }))
+        Ok(Self { own, common })
+    }
+
+    /// The hash that names objects, on which the layout of the index depends. Git takes it from this one file only.
+    pub fn object_hash(&self, source: &dyn FileSource) -> Result<hash::Kind, String> {
+        let config = read_config(source, &self.common.join("config"))?;
+        match config.string("extensions.objectFormat") == Some("sha256".into()) {
+            true => Ok(hash::Kind::Sha256),
+            false => Ok(hash::Kind::Sha1),
+        }
     }
 
     /// Whether git surely accepts them. If it does not, the repository around them takes in their work tree.
@@ -64,6 +77,11 @@ impl GitDirs {
     }
 }
 
+/// The path that a file's `text` names, relative to `base`.
+pub fn named(base: &Path, text: &[u8]) -> PathBuf {
+    base.join(OsStr::from_bytes(text.trim_ascii_end()))
+}
+
 pub struct Repository<'a> {
     source: &'a dyn FileSource,
     work_tree: PathBuf,
@@ -81,11 +99,7 @@ impl<'a> Repository<'a> {
         };
         let configs = read_configs(source, &dirs)?;
         let is_set = |key: &str| configs.iter().rev().find_map(|config| config.boolean(key).ok()?) == Some(true);
-        let is_sha256 = |config: &gix_config::File| config.string("extensions.objectFormat") == Some("sha256".into());
-        let hash = match configs.iter().any(is_sha256) {
-            true => hash::Kind::Sha256,
-            false => hash::Kind::Sha1,
-        };
+        let hash = dirs.object_hash(source)?;
         let general = [
             users_ignore_file(source, work_tree, &configs)?,
             source.text(&dirs.exclude_file())?,
@@ -179,11 +193,15 @@ fn read_configs(source: &dyn FileSource, dirs: &GitDirs) -> Result<Vec<gix_confi
         configs.extend(gix_config::File::from_paths_metadata([file], options).unwrap_or_default());
     }
     for path in dirs.config_files() {
-        let text = source.text(&path)?;
-        let config = gix_config::File::from_bytes_no_includes(&text, Metadata::api(), Default::default());
-        configs.push(config.map_err(|error| problem(&path, error))?);
+        configs.push(read_config(source, &path)?);
     }
     Ok(configs)
+}
+
+fn read_config(source: &dyn FileSource, path: &Path) -> Result<gix_config::File, String> {
+    let text = source.text(path)?;
+    gix_config::File::from_bytes_no_includes(&text, Metadata::api(), Default::default())
+        .map_err(|error| problem(path, error))
 }
 
 /// The text of `core.excludesFile`, where many users ignore `.env` once and for all.

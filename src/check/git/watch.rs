@@ -1,4 +1,4 @@
-//! Tells which hidden files became committable while a command ran.
+//! Tells which hidden files became committable while a command ran, and which indexes were forged.
 //!
 //! The start of `run` cannot afford to walk the tree, so only the files near the root are remembered. Of any other
 //! file, the change time says whether it is still as it was. If that leaves the earlier state unknown, a committable
@@ -22,7 +22,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::files::{self, Disk, DiskEntry, FileSource, problem};
 use super::index::MAX_INDEX;
 use super::repository::GitDirs;
-use super::{Fate, by_directory, child, fates, finding, is_secret, unknown};
+use super::{Fate, GitDirSearch, by_directory, child, fates, finding, is_secret, unknown};
 use crate::access::{Root, Visit, walk};
 use crate::check::Finding;
 use crate::guard;
@@ -39,7 +39,7 @@ const MAX_COPIED: u64 = 256 << 10;
 const END_TIME: Duration = Duration::from_secs(10);
 
 /// The repositories in and above a root, as they were at one moment.
-pub struct SecretWatch {
+pub struct RepositoryWatch {
     root: PathBuf,
     cross_mounts: bool,
     started: Timespec,
@@ -47,7 +47,7 @@ pub struct SecretWatch {
     large_indexes: HashMap<PathBuf, PinnedIndex>,
 }
 
-impl SecretWatch {
+impl RepositoryWatch {
     /// Call it before the command starts. `root` is a real path.
     pub fn start(root: &Path, cross_mounts: bool) -> Self {
         // The kernel stamps files with this clock, which lags behind the precise one.
@@ -84,16 +84,21 @@ impl SecretWatch {
         &self.root
     }
 
-    /// A finding for each file that `rules` hide, and that became committable. The process must have one thread.
-    pub fn newly_committable(&self, rules: &Rules) -> Vec<Finding> {
+    /// A finding for each index that was changed and is forged, and for each file that `rules` hide and that became
+    /// committable. The process must have one thread.
+    pub fn new_findings(&self, rules: &Rules) -> Vec<Finding> {
         let outcome = child::run_bounded(END_TIME, || self.compare(rules));
         let mut findings = outcome.unwrap_or_else(|cause| vec![unknown(&self.root, &self.root, &cause)]);
         findings.sort();
+        // Both checks of a repository report an index that cannot be read.
+        findings.dedup();
         findings
     }
 
     fn compare(&self, rules: &Rules) -> Vec<Finding> {
-        let (secrets, mut findings) = self.find_secrets(rules);
+        let mut git_dirs = GitDirSearch::new(&self.root);
+        let (secrets, mut findings) = self.search(rules, &mut git_dirs);
+        findings.extend(git_dirs.forged_indexes(|git_dir| self.has_changed_index(git_dir)));
         for (work_tree, files) in by_directory(&self.root, &secrets) {
             let now = match fates(&Disk, &work_tree, &files) {
                 Ok(now) => now,
@@ -122,6 +127,18 @@ impl SecretWatch {
         findings
     }
 
+    /// The shared part of a split index counts too, since a caller can rewrite it and leave `index` alone.
+    fn has_changed_index(&self, git_dir: &Path) -> bool {
+        let Ok(entries) = std::fs::read_dir(git_dir) else {
+            return true;
+        };
+        entries.flatten().any(|entry| {
+            // On some filesystems, git finds the file under a name in another case.
+            let name = entry.file_name().to_ascii_lowercase();
+            (name == "index" || name.as_bytes().starts_with(b"sharedindex.")) && !self.is_untouched(&entry.path())
+        })
+    }
+
     fn was_unreadable(&self, work_tree: &Path, files: &[PathBuf], cause: &str) -> bool {
         fates(self, work_tree, files).is_err_and(|earlier| earlier == cause)
     }
@@ -135,8 +152,9 @@ impl SecretWatch {
         fates.collect()
     }
 
-    /// The hidden files, and a finding for each place where more may have been put out of sight.
-    fn find_secrets(&self, rules: &Rules) -> (Vec<RelPath>, Vec<Finding>) {
+    /// Walks the tree, and fills `git_dirs`. Returns the hidden files, and a finding for each place where something may
+    /// have been put out of sight.
+    fn search(&self, rules: &Rules, git_dirs: &mut GitDirSearch) -> (Vec<RelPath>, Vec<Finding>) {
         let (mut secrets, mut findings) = (Vec::new(), Vec::new());
         let root = match Root::open(&self.root, self.cross_mounts) {
             Ok(root) => root,
@@ -145,22 +163,21 @@ impl SecretWatch {
         let Ok(()) = walk(root.dir(), |visit| {
             match visit {
                 Visit::Entry {
-                    path,
-                    name,
-                    file_type: FileType::RegularFile,
-                    ..
+                    path, name, file_type, ..
                 } => {
+                    git_dirs.visit(path, name);
                     let path = path.join(name);
-                    if is_secret(guard::ruling(rules, &root, &path, Kind::File, || false), &path) {
+                    if file_type == FileType::RegularFile
+                        && is_secret(guard::ruling(rules, &root, &path, Kind::File, || false), &path)
+                    {
                         secrets.push(path);
                     }
                 }
-                Visit::Entry { .. } | Visit::Failed { errno: Errno::XDEV, .. } => {}
-                // Git commits a tracked file also in a directory that it can enter but not list.
+                Visit::Failed { errno: Errno::XDEV, .. } => {}
+                // A directory that can be entered but not listed may hold a tracked file, or a whole repository.
                 Visit::Failed { path, errno } => {
                     let dir = self.root.join(std::ffi::OsStr::from_bytes(path.bytes()));
-                    let is_in_work_tree = dir.ancestors().any(|dir| dir.join(".git").symlink_metadata().is_ok());
-                    if is_in_work_tree && !self.is_untouched(&dir) {
+                    if !self.is_untouched(&dir) {
                         findings.push(unknown(&self.root, &dir, &errno.to_string()));
                     }
                 }
@@ -185,7 +202,7 @@ impl SecretWatch {
 }
 
 /// The files as they were at the start.
-impl FileSource for SecretWatch {
+impl FileSource for RepositoryWatch {
     fn look(&self, path: &Path, limit: u64) -> Result<DiskEntry, String> {
         if let Some(copy) = self.copies.get(path) {
             return Ok(copy.clone());

@@ -1,15 +1,17 @@
-//! Finds hidden files that the host's next `git commit -a` or `git add -A` would commit.
+//! Finds what the host's git would do on a caller's behalf: commit a hidden file, or use a path from a forged index.
 //!
-//! A caller cannot read a hidden file, but it can write the index and the ignore files, and so have the user commit
-//! and push the secret. Refusing those writes would break ordinary git, so the user is warned instead.
+//! A caller cannot read a hidden file or leave the root, but it can write the index and the ignore files, and so have
+//! the user do it. Refusing those writes would break ordinary git, so the user is warned instead.
 //!
 //! What is read here was written by that caller. Git itself is therefore never started: it would run the filters and
 //! contact the remotes that the repository names.
 
 mod child;
 mod files;
+mod forged;
 mod ignores;
 mod index;
+mod index_layout;
 mod repository;
 mod watch;
 
@@ -23,8 +25,9 @@ use super::{Finding, Problem};
 use crate::path::{Escaped, RelPath};
 use crate::rules::{Restriction, Ruling};
 use files::{Disk, FileSource};
+pub use forged::GitDirSearch;
 use repository::Repository;
-pub use watch::SecretWatch;
+pub use watch::RepositoryWatch;
 
 /// How long `check` may spend on the repositories. An index of a million files takes a few seconds.
 const CHECK_TIME: Duration = Duration::from_secs(30);
@@ -48,13 +51,14 @@ pub fn is_secret(ruling: Option<Ruling>, path: &RelPath) -> bool {
         && path.names().all(|name| name.bytes() != b".git")
 }
 
-/// A finding for each of the `secrets` beneath `root` that would be committed. The process must have one thread.
-pub fn committable(root: &Path, secrets: &[RelPath]) -> Vec<Finding> {
-    if secrets.is_empty() {
+/// A finding for each forged index, and for each of the `secrets` beneath `root` that would be committed. The process
+/// must have one thread.
+pub fn examine(root: &Path, secrets: &[RelPath], git_dirs: &GitDirSearch) -> Vec<Finding> {
+    if secrets.is_empty() && git_dirs.is_empty() {
         return Vec::new();
     }
     let examine = || {
-        let mut findings = Vec::new();
+        let mut findings = git_dirs.forged_indexes(|_| true);
         for (work_tree, files) in by_directory(root, secrets) {
             match fates(&Disk, &work_tree, &files) {
                 Ok(fates) => {
@@ -77,7 +81,8 @@ fn by_directory(root: &Path, secrets: &[RelPath]) -> BTreeMap<PathBuf, Vec<PathB
     let mut directories = BTreeMap::<PathBuf, Option<Vec<PathBuf>>>::new();
     for secret in secrets {
         let file = root.join(OsStr::from_bytes(secret.bytes()));
-        for dir in file.ancestors().skip(1) {
+        // The root may itself lie in a `.git`, from which the repository around it commits nothing.
+        for dir in file.ancestors().skip(1).take_while(|dir| !dir.ends_with(".git")) {
             let if_work_tree = || dir.join(".git").symlink_metadata().is_ok().then(Vec::new);
             if let Some(files) = directories.entry(dir.into()).or_insert_with(if_work_tree) {
                 files.push(file.clone());
@@ -129,9 +134,7 @@ fn unknown(root: &Path, work_tree: &Path, cause: &str) -> Finding {
         path: shown(root, work_tree),
         kind: Problem::Unreadable,
         target: None,
-        detail: format!(
-            "cannot tell whether git would commit hidden files: {cause}; read git status before you commit"
-        ),
+        detail: format!("cannot tell what git would commit or check out: {cause}; read git status first"),
     }
 }
 

@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use gix_index::entry::{Flags, Mode};
+use gix_index::extension::Link;
 use gix_index::{State, hash};
 use gix_object::bstr::ByteSlice;
 
-use super::Fate;
 use super::files::{self, Disk, DiskEntry, FileSource, problem};
+use super::{Fate, index_layout};
 
 pub const MAX_INDEX: u64 = 256 << 20;
 /// A larger file is not hashed. It counts as changed, unless its metadata vouches for it.
@@ -21,6 +22,30 @@ const MAX_HASHED: u64 = 256 << 20;
 
 /// An entry, with its path from the top of the work tree.
 type NamedEntry = (Vec<u8>, gix_index::Entry);
+
+/// What an index holds. The two files of a split index count as one.
+#[derive(Default)]
+pub struct IndexFile {
+    pub entries: Vec<NamedEntry>,
+    /// The paths of resolved conflicts, which `git checkout --merge` makes into entries again.
+    pub resolved_names: Vec<Vec<u8>>,
+    /// When the file was written, in seconds.
+    modified: i64,
+}
+
+impl IndexFile {
+    pub fn read(source: &dyn FileSource, git_dir: &Path, hash: hash::Kind) -> Result<Self, String> {
+        let path = git_dir.join("index");
+        let (mut index, link) = decode(source, &path, hash)?;
+        if let Some(link) = link.filter(|link| !link.shared_index_checksum.is_null()) {
+            let shared = git_dir.join(format!("sharedindex.{}", link.shared_index_checksum));
+            let (shared, _) = decode(source, &shared, hash)?;
+            index.entries = join_split(shared.entries, index.entries, &link)
+                .ok_or_else(|| problem(&path, "it does not fit its shared index"))?;
+        }
+        Ok(index)
+    }
+}
 
 pub struct GitIndex {
     /// By path in lower case, because on some filesystems an entry `.ENV` has git read `.env`.
@@ -32,25 +57,14 @@ pub struct GitIndex {
 
 impl GitIndex {
     pub fn read(source: &dyn FileSource, git_dir: &Path, work_tree: &Path, hash: hash::Kind) -> Result<Self, String> {
-        let path = git_dir.join("index");
-        let (state, modified) = decode(source, &path, hash)?;
-        let mut all = named_entries(&state);
-        if let Some(link) = state.link().filter(|link| !link.shared_index_checksum.is_null()) {
-            let shared = git_dir.join(format!("sharedindex.{}", link.shared_index_checksum));
-            let shared = named_entries(&decode(source, &shared, hash)?.0);
-            all = join_split(shared, all, link).ok_or_else(|| problem(&path, "it does not fit its shared index"))?;
-        }
+        let file = IndexFile::read(source, git_dir, hash)?;
         let mut entries = BTreeMap::<_, Vec<_>>::new();
-        for entry in all {
-            // Git would read the file whose name ends at that byte.
-            if entry.0.contains(&0) {
-                return Err(problem(&path, "a name in it holds a NUL byte"));
-            }
+        for entry in file.entries {
             entries.entry(entry.0.to_ascii_lowercase()).or_default().push(entry);
         }
         Ok(Self {
             entries,
-            modified,
+            modified: file.modified,
             work_tree: work_tree.into(),
         })
     }
@@ -132,21 +146,25 @@ fn has_content(path: &Path, id: hash::ObjectId) -> bool {
     is_blob(&content) || is_blob(&content.replace("\r\n", "\n"))
 }
 
-/// The index at `path` and when it was written. A repository without one tracks nothing.
-fn decode(source: &dyn FileSource, path: &Path, hash: hash::Kind) -> Result<(State, i64), String> {
+/// The index at `path` and its link to a shared one. A repository without one tracks nothing.
+fn decode(source: &dyn FileSource, path: &Path, hash: hash::Kind) -> Result<(IndexFile, Option<Link>), String> {
     let (content, modified) = match source.look(path, MAX_INDEX)? {
         DiskEntry::Regular { content, modified } => (content, modified),
-        DiskEntry::Missing => return Ok((State::new(hash), 0)),
+        DiskEntry::Missing => return Ok((IndexFile::default(), None)),
         DiskEntry::Directory | DiskEntry::Special => return Err(problem(path, "it is not a regular file")),
     };
     let options = gix_index::decode::Options {
         thread_limit: Some(1),
         ..Default::default()
     };
-    match State::from_bytes(&content, UNIX_EPOCH.into(), hash, options) {
-        Ok((state, _)) => Ok((state, modified)),
-        Err(error) => Err(problem(path, error)),
-    }
+    let (state, _) =
+        State::from_bytes(&content, UNIX_EPOCH.into(), hash, options).map_err(|error| problem(path, error))?;
+    let index = IndexFile {
+        resolved_names: index_layout::verify(&content, &state).map_err(|cause| problem(path, cause))?,
+        entries: named_entries(&state),
+        modified,
+    };
+    Ok((index, state.link().cloned()))
 }
 
 fn named_entries(state: &State) -> Vec<NamedEntry> {
@@ -159,11 +177,7 @@ fn named_entries(state: &State) -> Vec<NamedEntry> {
 /// Puts a split index together. The library does that only for files that it opens itself, through any link.
 ///
 /// The first entries of `split` are nameless, and replace the marked ones of `shared` in order. The rest are additions.
-fn join_split(
-    mut shared: Vec<NamedEntry>,
-    split: Vec<NamedEntry>,
-    link: &gix_index::extension::Link,
-) -> Option<Vec<NamedEntry>> {
+fn join_split(mut shared: Vec<NamedEntry>, split: Vec<NamedEntry>, link: &Link) -> Option<Vec<NamedEntry>> {
     let mut split = split.into_iter();
     if let Some(bitmaps) = &link.bitmaps {
         bitmaps.replace.for_each_set_bit(|position| {
