@@ -188,3 +188,16 @@ fn run_warns_of_each_index_that_its_command_has_forged() {
         cd "$OUT/one"; warns "GIT_INDEX_FILE=$OUT/bare/worktrees/two/index forge ../f" worktrees/two/index
     "#);
 }
+
+#[test]
+fn run_notices_a_write_that_leaves_no_change_time() {
+    let script = r#"
+        mount -t tmpfs tmpfs "$SRC"; trap 'umount -l "$SRC"' EXIT
+        project; sleep 0.05
+        edit='import mmap, os; m = mmap.mmap(os.open(".git/index", os.O_RDWR), 0); m.seek(m.find(b"dir/a")); m.write(b"../aa")'
+        warns "python3 -c '$edit'" .git/index; contains "$(git ls-files)" ../aa
+    "#;
+    if have("git") && have("bwrap") {
+        Scratch::new(Mode::ROOT).host(&[HELPERS, script].concat());
+    }
+}

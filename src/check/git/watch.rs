@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use gix_index::hash;
-use rustix::fs::{FileType, Timespec};
+use rustix::fs::{FileType, FsWord, Timespec};
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
@@ -28,6 +28,7 @@ use crate::check::Finding;
 use crate::guard;
 use crate::path::RelPath;
 use crate::rules::Rules;
+use crate::sys::privilege;
 use crate::tree::Kind;
 
 /// How many directories are remembered, and how many entries are listed to find them.
@@ -42,6 +43,7 @@ const END_TIME: Duration = Duration::from_secs(10);
 pub struct RepositoryWatch {
     root: PathBuf,
     cross_mounts: bool,
+    may_use_passthrough: bool,
     started: Timespec,
     copies: HashMap<PathBuf, DiskEntry>,
     large_indexes: HashMap<PathBuf, PinnedIndex>,
@@ -74,6 +76,7 @@ impl RepositoryWatch {
         Self {
             root: root.into(),
             cross_mounts,
+            may_use_passthrough: privilege::is_privileged(),
             started,
             copies: copier.0.into_inner(),
             large_indexes,
@@ -190,9 +193,14 @@ impl RepositoryWatch {
     /// Whether `path` is as it was at the start. No caller can set a change time back. If nothing is there, the
     /// nearest directory that exists tells whether something was removed.
     fn is_untouched(&self, path: &Path) -> bool {
-        let Some((_, nearest)) = path.ancestors().find_map(|path| files::pin(path).ok()) else {
+        let Some((pinned, nearest)) = path.ancestors().find_map(|path| files::pin(path).ok()) else {
             return false;
         };
+        // With passthrough, a caller maps the backing file itself, and tmpfs does not stamp every write to a mapping.
+        let is_on_tmpfs = || rustix::fs::fstatfs(&pinned).is_ok_and(|fs| fs.f_type == libc::TMPFS_MAGIC as FsWord);
+        if self.may_use_passthrough && nearest.is_file() && is_on_tmpfs() {
+            return false;
+        }
         match nearest.ctime_nsec() {
             // This filesystem may keep only whole seconds.
             0 => nearest.ctime() < self.started.tv_sec,
