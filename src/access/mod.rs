@@ -161,13 +161,17 @@ impl Access {
             Effect::AddsLink | Effect::Renames => Some(self.serial.lock().map_err(lock_error)?),
             _ => None,
         };
-        let turn = self.guard.take_turn(effect)?;
+        let (had_rules, turn) = (self.guard.has_rules(), self.guard.take_turn(effect)?);
         let removing = matches!(effect, Effect::Exclusive | Effect::Renames).then(|| self.removing.lock());
         let names = match effect {
             Effect::Renames => (None, None),
             Effect::Exclusive => (None, Some(self.names.write())),
             _ => (Some(self.names.read()), None),
         };
+        // A reload has brought the first rules meanwhile, so this request has no turn. The kernel will ask again.
+        if matches!(effect, Effect::Adds | Effect::Renames) && !had_rules && self.guard.has_rules() {
+            return Err(Error::STALE);
+        }
         let found = intent.find(self, target)?;
         let approval = self.guard.check(self, caller, &intent.action(&found))?;
         Ok(Authorized {

@@ -43,7 +43,7 @@ use readahead::Readahead;
 const RESERVED_DESCRIPTORS: usize = 192;
 
 /// What a background thread does.
-type Job = fn(&Mirror);
+type ThreadWork = fn(&Mirror);
 
 pub struct Mirror {
     access: Arc<Access>,
@@ -166,7 +166,7 @@ impl Mirror {
         let inotify = self.cache.watches.watcher().is_some();
         self.kernel.connect(kernel, Features { inotify, ..features });
         self.cache.watch_root();
-        let jobs: [(&str, Job); 5] = [
+        let jobs: [(&str, ThreadWork); 5] = [
             ("barrier", |mirror| mirror.barrier.run(&mirror.kernel)),
             ("reaper", |mirror| mirror.orphans.run_reaper()),
             ("watcher", |mirror| mirror.cache.run_watcher()),

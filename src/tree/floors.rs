@@ -116,7 +116,7 @@ impl Tree {
             for id in ids {
                 self.attach(id, to);
                 let Some(node) = self.nodes.get_mut(&id) else { continue };
-                node.retired |= node.is_volatile_link();
+                node.retired |= node.is_volatile_link() && from.parent != to.parent;
                 if node.identity.kind == Kind::Dir && !node.retired && from.parent != to.parent {
                     self.hold(from.parent);
                     old_parents.push((id, from.parent));
@@ -208,8 +208,8 @@ impl Tree {
 }
 
 impl Node {
-    /// The kernel looks such a link up anew on every walk. Retiring it when it moves is therefore enough to keep
-    /// its text from being walked in the new place.
+    /// The kernel looks such a link up anew on every walk. Retiring it when it moves to another directory is therefore
+    /// enough to keep its text from being walked in the new place.
     fn is_volatile_link(&self) -> bool {
         self.link().is_some_and(Verdict::is_volatile)
     }

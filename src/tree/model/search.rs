@@ -11,7 +11,7 @@ use super::daemon::Variant;
 use super::steps::{ModelState, Step};
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct SearchResult {
     states: usize,
     steps: u64,
     /// The most `..` in a link that reached the kernel.
@@ -19,9 +19,9 @@ pub struct Outcome {
     pub escape: Option<Vec<String>>,
 }
 
-pub fn explore(variant: Variant, bounds: Bounds) -> Outcome {
+pub fn explore(variant: Variant, bounds: Bounds) -> SearchResult {
     let start = ModelState::new(variant);
-    let mut outcome = Outcome::default();
+    let mut outcome = SearchResult::default();
     let mut seen = HashSet::from_iter([start.key()]);
     // For each queued state but the first: the number of the state before it, and which of that one's steps led here.
     let mut origins = Vec::<(u32, u16)>::new();
@@ -96,7 +96,7 @@ fn replay(variant: Variant, bounds: Bounds, choices: impl Iterator<Item = u16>) 
     lines
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for SearchResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verdict = if self.escape.is_some() {
             "an escape"
