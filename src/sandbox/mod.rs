@@ -52,7 +52,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
 
     // The daemons start in another process, while this one goes on preparing.
     let staging = Staging::start(&grants, &layout, config, &registry)?;
-    let watches = summary::watch_secrets(&grants, options.overlay.is_some(), options.cross_mounts);
+    let watches = summary::watch_repositories(&grants, options.overlay.is_some(), options.cross_mounts);
     layout.cover_secrets(&grants, &home, registry.path())?;
     // If the command is given the real home, nothing must be written into it.
     let files = if grants.holds(&home.path) {
@@ -88,7 +88,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     relay.finish();
 
     // This process still pins each mount, so that its daemon is there to be asked what it refused.
-    let warnings = summary::of_secrets(&watches, &registry, mounts.iter().map(|mount| &mount.record));
+    let warnings = summary::of_repositories(&watches, &registry, mounts.iter().map(|mount| &mount.record));
     for mount in mounts {
         summary::of_refusals(&registry, &mount.record)
             .iter()

@@ -18,7 +18,7 @@ const SHOWN: usize = 5;
 const FINDINGS_SHOWN: usize = 50;
 
 /// Notes the state of the repositories that the command can change. Call it before the command starts.
-pub fn watch_secrets(grants: &Grants, has_overlay: bool, cross_mounts: bool) -> Vec<RepositoryWatch> {
+pub fn watch_repositories(grants: &Grants, has_overlay: bool, cross_mounts: bool) -> Vec<RepositoryWatch> {
     let mut watches = Vec::new();
     for grant in grants.iter().filter(|grant| grant.writable) {
         let work_tree = match grant.role {
@@ -35,7 +35,7 @@ pub fn watch_secrets(grants: &Grants, has_overlay: bool, cross_mounts: bool) -> 
 
 /// Warnings for the directories in which the host's git would now commit hidden files, or use a forged index. The
 /// root's record comes first.
-pub fn of_secrets<'a>(
+pub fn of_repositories<'a>(
     watches: &[RepositoryWatch],
     registry: &Registry,
     records: impl Iterator<Item = &'a Record>,
