@@ -128,7 +128,8 @@ impl Registry {
             .collect()
     }
 
-    /// The socket's path by way of a descriptor, which is short enough wherever the directory is.
+    /// The socket's path by way of the directory's descriptor. A socket's address holds only 108 bytes, which the
+    /// directory's own path may exceed.
     pub fn socket_path(&self, id: &str) -> PathBuf {
         format!("/proc/self/fd/{}/{id}.sock", self.dir.as_raw_fd()).into()
     }

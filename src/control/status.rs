@@ -17,12 +17,15 @@ pub enum MountState {
     Serving,
     /// Still serving, but mounted only in a sandbox, a container or another namespace, or lazily unmounted.
     Detached,
+    /// The daemon answers, but its root is no longer in its place.
     RootLost,
+    /// The daemon's socket listens, and gives no answer. It may be stopped or stuck.
     Unresponsive,
+    /// The mount is still there, and its daemon is gone.
     Dead,
 }
 
-/// A mount of another user has no id, pid or report.
+/// One mount, as `rootbound status` lists it. A mount of another user has no id, pid or report.
 #[derive(Debug, Serialize)]
 pub struct MountStatus {
     pub id: Option<String>,
@@ -40,7 +43,7 @@ pub struct MountStatus {
     pub log: Option<String>,
 }
 
-/// Also removes the records that neither a daemon nor a mount belongs to any more.
+/// Lists the mounts, and removes the records that neither a daemon nor a mount belongs to any more.
 pub fn all(registry: &Registry) -> Vec<MountStatus> {
     let records = registry.records();
     let mut mounts = mount_table::all();

@@ -16,11 +16,13 @@ pub fn spawn(request: MountRequest) -> Outcome<Record> {
 
 /// Like [`spawn`], but it serves the `premounted` device if there is one.
 pub fn spawn_on(premounted: Option<PremountedDevice>, request: MountRequest) -> Outcome<Record> {
+    // The daemon sends its record or its failure over this channel, so that the user sees why a mount failed.
     let (ours, theirs) = Channel::pair()?;
     let ForkResult::Parent { child } = sys::fork().or_failed("cannot start the daemon")? else {
         drop(ours);
         run_daemon(premounted, request, &theirs);
     };
+    // While this process holds the daemon's end of the channel, it would never notice that the daemon has died.
     drop((premounted, request, theirs));
     // The child forks again and ends at once.
     let _ = nix::sys::wait::waitpid(child, None);
@@ -46,6 +48,7 @@ fn run_daemon(premounted: Option<PremountedDevice>, request: MountRequest, start
 /// Leaves the caller's session, and lets go of everything that the caller might wait on.
 fn detach() -> Outcome {
     rustix::process::setsid().or_failed("cannot start a session")?;
+    // After a second fork the daemon leads no session, so it cannot acquire a controlling terminal.
     if sys::fork().or_failed("cannot start the daemon")?.is_parent() {
         std::process::exit(0);
     }

@@ -76,13 +76,16 @@ impl Rights {
         Ok(Self::Owner { uid, gid, groups })
     }
 
-    /// Takes on these rights, and drops every capability that they do not need.
+    /// Takes on these rights, and drops every capability that they do not need. This holds for the calling thread and
+    /// for those that it starts later.
     pub fn assume(&self) -> Outcome {
         let what = "cannot give up privileges";
         let needed = match self {
             Self::Own => FILE_CAPABILITIES,
             Self::Callers => {
-                // Otherwise the backing store would check access again, without the caller's groups.
+                // A thread switches its filesystem ids to make an object as its caller, and would normally lose its
+                // file capabilities with that. The backing store would then check access again, without the caller's
+                // groups.
                 let bits = rustix::thread::capabilities_secure_bits().or_failed(what)?;
                 rustix::thread::set_capabilities_secure_bits(bits | CapabilitiesSecureBits::NO_SETUID_FIXUP)
                     .or_failed(what)?;
@@ -100,6 +103,7 @@ impl Rights {
         };
         // Registering a file for passthrough takes SYS_ADMIN.
         let kept = effective_capabilities() & (needed | CapabilitySet::SYS_ADMIN);
+        // FSETID stays permitted but not effective. While it is effective, a write leaves a file's setuid bit on.
         let sets = CapabilitySets {
             effective: kept - CapabilitySet::FSETID,
             permitted: kept,
@@ -113,6 +117,7 @@ impl Rights {
 /// Restricts the process to the root, and to reading `/proc` for the names of callers. Returns false on a
 /// kernel whose Landlock is missing, or too old to allow renames between directories.
 pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
+    // Without the `Refer` right, Landlock forbids every rename and link between directories.
     let Ok(ruleset) = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::Refer)
@@ -120,6 +125,7 @@ pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
         return Ok(false);
     };
     let all = AccessFs::from_all(ABI::V5);
+    // The daemon neither makes nor controls devices, not even inside the root.
     let never = AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
     // Reading includes executing: the kernel opens a passthrough file with the rights of the daemon.
     let beneath_root = if read_only {

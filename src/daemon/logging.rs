@@ -49,6 +49,7 @@ pub fn append_to(path: &Path) -> Outcome<File> {
     opened.or_bad_input(format_args!("cannot write to {}", Escaped::path(path)))
 }
 
+/// A log file that is emptied whenever it has grown beyond [`RUNTIME_LOG_LIMIT`].
 struct Bounded(File);
 
 impl Write for Bounded {

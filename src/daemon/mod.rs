@@ -63,6 +63,7 @@ pub fn serve(
         Some(device) => MountPoint::premounted(device, request.root.path())?,
         None => MountPoint::inspect(&request.mountpoint, request.root.path(), &registry)?,
     };
+    // What can be checked is checked before the mount is made, so that bad input leaves nothing to undo.
     let rights = confine::Rights::plan(&request)?;
     let root_config = prepare::root_config(&request, &mountpoint, &registry)?;
     let (rules, root_kind) = (root_config.rules()?, root_config.kind);
@@ -74,6 +75,7 @@ pub fn serve(
     // Blocked before any thread starts, so that only the thread that waits for them gets these signals.
     let signals: SigSet = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP].into_iter().collect();
     signals.thread_block().or_failed("cannot block signals")?;
+    // The logs are opened now, because the confined daemon can open no file outside the root for writing.
     let audit = options.audit_log.as_deref().map(logging::append_to).transpose()?;
     let mut reservation = registry.reserve()?;
     logging::start(
@@ -112,11 +114,14 @@ pub fn serve(
         created_levels: mountpoint.created_levels,
         policy: config.policy,
     };
+    // The supervisor is forked while this process is still unconfined and has one thread. From here on an early return
+    // drops it, which takes down a mount that this process made.
     let (supervisor, device) = Supervisor::fork(&registry, &record, mounted.device, unmounts)?;
     let listener = reservation.publish(&record)?;
 
     let root = Arc::new(root);
     pin_own_descriptors(root.real().dir().object()).or_failed("cannot open /proc/self/fd")?;
+    // This reads `/proc` and the capabilities, so it is asked before any right is given up.
     let privileged = crate::sys::privilege::is_privileged();
 
     let mirror =
@@ -164,6 +169,7 @@ pub fn serve(
     );
     ready(&record);
 
+    // This returns when the kernel has ended the connection, which it does once nothing uses the mount any more.
     session.run();
     mirror.journal().flush();
     supervisor.ended();

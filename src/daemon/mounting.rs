@@ -28,7 +28,9 @@ pub struct KernelFlags {
     pub no_exec: bool,
 }
 
+/// A mount that exists, and that nobody serves yet.
 pub struct Mounted {
+    /// The open `/dev/fuse`, from which the mount's requests are read.
     pub device: OwnedFd,
     /// `major:minor` of the new filesystem.
     pub device_number: String,
@@ -116,6 +118,7 @@ fn fuse_options(flags: KernelFlags) -> String {
 fn mount_directly(root: &Path, mountpoint: &Path, flags: KernelFlags) -> rustix::io::Result<OwnedFd> {
     let device = rustix::fs::open("/dev/fuse", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
     let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+    // `rootmode` is the file type of the mount's top, in octal: a directory.
     let data = format!(
         "fd={},rootmode=40000,user_id={uid},group_id={gid}{}",
         device.as_raw_fd(),
@@ -154,6 +157,8 @@ fn mount_with_helper(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outc
             .arg("--")
             .arg(mountpoint),
     )?;
+    // `command` still holds the helper's end of the socket. With that open, the read below would wait for ever if the
+    // helper had sent nothing.
     drop(command);
 
     let what = "fusermount3 did not hand over the FUSE device";
@@ -162,6 +167,7 @@ fn mount_with_helper(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outc
     fds.pop().ok_or_else(|| Failure::failed(what))
 }
 
+/// `fusermount3` in the C locale, since its error messages are searched for English words.
 fn helper() -> Command {
     let mut command = Command::new("fusermount3");
     command.env("LC_ALL", "C").stdin(Stdio::null());

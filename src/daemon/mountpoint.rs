@@ -18,7 +18,9 @@ pub struct MountPoint {
     occupant: Option<Occupant>,
 }
 
+/// What is on the mount point already.
 enum Occupant {
+    /// The mount of a daemon that has crashed. The new mount replaces it.
     DeadMount,
     Premounted(PremountedDevice),
 }
@@ -28,7 +30,7 @@ pub fn remove_created(path: &Path, levels: usize) {
     let _ = path.ancestors().take(levels).try_for_each(std::fs::remove_dir);
 }
 
-/// The daemon would otherwise look into its own mount, and wait for itself.
+/// Refuses a mount point inside the root. The daemon would look into its own mount there, and wait for itself.
 fn require_outside(path: &Path, root: &Path) -> Outcome {
     if !path.starts_with(root) {
         return Ok(());
@@ -66,6 +68,7 @@ impl MountPoint {
             }
             let record = registry.records().into_iter().find(|record| record.describes(&mount));
             record.iter().for_each(|record| registry.remove(&record.id));
+            // The directories that were made for the dead mount are now the new one's to remove.
             let created_levels = record.map_or(0, |record| record.created_levels);
             return Ok(Self {
                 path,
@@ -88,6 +91,7 @@ impl MountPoint {
         })
     }
 
+    /// Mounts here, or checks the mount that was passed in. After a failure, the directories it made are removed.
     pub fn mount(&mut self, root: &Path, flags: KernelFlags) -> Outcome<Mounted> {
         match self.occupant.take() {
             Some(Occupant::Premounted(device)) => return device.accept(flags),

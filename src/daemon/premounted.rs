@@ -15,6 +15,7 @@ use crate::path::Escaped;
 use crate::sys;
 use crate::sys::mount_table::{self, Mount};
 
+/// The major and minor number of `/dev/fuse`.
 const FUSE_DEVICE: (u32, u32) = (10, 229);
 
 pub struct PremountedDevice {
@@ -43,11 +44,13 @@ impl PremountedDevice {
         if !is_device || (fs::major(stat.st_rdev), fs::minor(stat.st_rdev)) != FUSE_DEVICE {
             return Err(refuse("is not the FUSE device"));
         }
+        // Polling a FUSE device reports an error unless it is connected to a mount.
         let mut polled = [PollFd::new(&device, PollFlags::IN)];
         poll(&mut polled, Some(&Timespec::default())).or_failed(&what)?;
         if polled[0].revents().contains(PollFlags::ERR) {
             return Err(refuse("is not mounted"));
         }
+        // The workers wait for requests in `read`, whichever way the device was opened.
         fs::fcntl_getfl(&device)
             .and_then(|flags| fs::fcntl_setfl(&device, flags - OFlags::NONBLOCK))
             .or_failed(&what)?;
@@ -63,7 +66,8 @@ impl PremountedDevice {
         self.mounts.first().map_or(&self.name, |mount| &mount.mountpoint)
     }
 
-    /// The daemon enforces `read_only` itself, and turns on `permissions` when it greets the kernel.
+    /// Refuses the device if one of its visible mounts lacks a flag that only the kernel can enforce. The other flags
+    /// need no check: the daemon enforces `read_only` itself, and turns on `permissions` in its answer to `INIT`.
     pub(super) fn accept(self, flags: KernelFlags) -> Outcome<Mounted> {
         let needed = if flags.no_exec {
             &["nosuid", "nodev", "noexec"][..]

@@ -48,6 +48,7 @@ pub fn settings(request: &MountRequest, root: RootConfig, rights: &Rights) -> Se
     let max_watches = match options.max_watches {
         _ if options.without.contains(&Feature::Inotify) => 0,
         Some(chosen) => chosen,
+        // The limit is shared by all of the user's programs, so a mount takes only half of it.
         None => Watcher::user_limit().unwrap_or(8192) / 2,
     };
     Settings {

@@ -17,6 +17,7 @@ use rustix::fs::OFlags;
 const BUFFER: usize = 2 << 20;
 /// `FUSE_NOTIFY_RESEND`: queue again the requests that were read and not answered. Since Linux 6.9.
 const RESEND: i32 = 7;
+/// How long the daemon gets to end by itself, at first and after each round of answers.
 const PATIENCE: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 20_000_000,
@@ -32,6 +33,7 @@ pub struct DaemonWatch {
 impl DaemonWatch {
     /// Call this in the child of the daemon's main thread.
     pub fn new(socket: UnixStream) -> Self {
+        // The kernel sends the parent-death signal when the thread that forked ends, even if others are stuck.
         let signals = SigSet::from(Signal::SIGUSR1);
         let dying = signals
             .thread_block()
@@ -60,12 +62,14 @@ impl DaemonWatch {
     /// Waits for the daemon's end, and brings it about if a request stands in the way. `number` is the mount's
     /// `major:minor`, if it is certain. Closing `device` then ends the connection.
     pub fn see_out(mut self, device: OwnedFd, number: Option<&str>) {
+        // Only the first order counts, so later ones are read and dropped.
         while self.next_order().is_some() {}
         let is_gone = |wait: &Timespec| poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(wait)) != Ok(0);
         if is_gone(&PATIENCE) {
             return;
         }
-        // This alone is enough where the FUSE control filesystem is mounted. The number is ours while connected.
+        // Aborting the connection is enough by itself, where the FUSE control filesystem is mounted. The kernel reuses
+        // the numbers of ended connections, so this is done only while ours is still connected.
         let is_connected = poll(
             &mut [PollFd::new(&device, PollFlags::empty())],
             Some(&Timespec::default()),
@@ -76,6 +80,8 @@ impl DaemonWatch {
         {
             let _ = std::fs::write(format!("/sys/fs/fuse/connections/{minor}/abort"), "1");
         }
+        // Otherwise each request is failed by hand, also those that the daemon had read and never answered. Bytes 8 to
+        // 16 of a request are its id.
         let _ = rustix::fs::fcntl_setfl(&device, OFlags::NONBLOCK);
         let mut request = vec![0; BUFFER];
         while !is_gone(&PATIENCE) {

@@ -17,7 +17,9 @@ use crate::failure::{Context, Outcome};
 use crate::sys;
 use crate::sys::mount_table;
 
+/// The order to unmount and clean up.
 const UNMOUNT: u8 = b'U';
+/// The order to clean up after a connection that the kernel has ended.
 const ENDED: u8 = b'E';
 
 /// When the supervisor takes the mount down.
@@ -25,12 +27,14 @@ const ENDED: u8 = b'E';
 pub enum Unmounts {
     /// Someone else made the mount.
     Never,
+    /// Only when the daemon says so. After a crash the dead mount stays.
     OnOrder,
     /// After a crash too.
     Always,
 }
 
-/// Dropping it before the mount has ended unmounts, so that a failed start leaves nothing behind.
+/// The daemon's handle on its supervisor. Dropping it before the mount has ended unmounts, so that a failed start
+/// leaves nothing behind.
 pub struct Supervisor(Mutex<Option<UnixStream>>);
 
 impl Supervisor {
@@ -92,7 +96,9 @@ impl Drop for Supervisor {
     }
 }
 
+/// Unmounts if told to, and removes the directories made for the mount and its files in the runtime directory.
 fn finish(registry: &Registry, record: &Record, unmount: bool) {
+    // Something else may have been mounted there since, and that is not ours to unmount.
     let is_mounted = || mount_table::at(&record.mountpoint).is_some_and(|mount| record.describes(&mount));
     if unmount
         && is_mounted()

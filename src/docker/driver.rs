@@ -16,6 +16,7 @@ pub struct Driver {
     mounts: VolumeMounts,
 }
 
+/// What Docker is told about one volume.
 pub struct Description<'a> {
     pub name: &'a VolumeName,
     pub root: &'a str,
@@ -82,6 +83,7 @@ impl Driver {
                 Err(failure.remedy("remove it first"))
             };
         }
+        // Nothing is mounted yet. Checking now makes `docker volume create` fail, and not the first container.
         let spec = VolumeSpec::new(&options)?;
         self.roots.pin(&spec.root)?;
         self.store.set(

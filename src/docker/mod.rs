@@ -56,6 +56,7 @@ pub fn serve(config: &PluginConfig) -> Outcome {
     let server = Arc::new(listen(&config.socket)?);
 
     let stopping = Arc::new(AtomicBool::new(false));
+    // The thread gets only a weak reference, so that an early return still drops the server and its socket.
     let on_signal = (Arc::downgrade(&server), Arc::clone(&stopping));
     let wait_for_signal = move || {
         let (server, stopping) = on_signal;

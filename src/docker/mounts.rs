@@ -82,6 +82,7 @@ impl VolumeMounts {
     /// Detaches the mounts and removes the empty mount point. A daemon ends when its last container has.
     pub fn clear(&self, name: &VolumeName) -> Outcome {
         let path = self.path(name);
+        // A volume is two mounts, one on top of the other, and each call takes off only the upper one.
         while mount_table::at(&path).is_some() {
             mounting::unmount(&path, true)?;
         }
@@ -94,7 +95,8 @@ impl VolumeMounts {
     /// The plugin has threads and cannot fork, so the daemon starts from a fresh copy of this program.
     fn launch(&self, mountpoint: &Path, root: &VolumeRoot, flags: &[OsString]) -> Outcome {
         let what = "cannot start the volume's daemon";
-        // A duplicate is inherited, and only this thread starts processes.
+        // The root is passed as a descriptor, because its path could lead elsewhere by the time the daemon opens it. A
+        // duplicate is not close-on-exec. No other child can inherit it, as only this thread starts processes.
         let inherited = rustix::io::dup(root).or_failed(what)?;
         let mut command = Command::new("/proc/self/exe");
         command

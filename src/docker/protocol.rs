@@ -16,6 +16,7 @@ use crate::path::Escaped;
 const MAX_BODY: u64 = 1 << 20;
 const CONTENT_TYPE: &str = "application/vnd.docker.plugins.v1+json";
 
+/// The body of a request about one volume.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct PluginCall {

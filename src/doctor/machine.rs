@@ -21,6 +21,7 @@ use crate::sys::privilege::may_mount;
 /// A mount takes up to half of the limit, with one watch for each directory in use.
 const AMPLE_WATCHES: usize = 32_768;
 
+/// Opens `/` as a root, which tries the system calls themselves and does not go by the version number.
 pub fn kernel() -> Check {
     let name = "kernel";
     let release = format!("Linux {}", rustix::system::uname().release().to_string_lossy());
@@ -48,6 +49,7 @@ pub fn fuse_device() -> Check {
     }
 }
 
+/// Looks for the setuid helper through which an ordinary user mounts. A process that may mount does not need it.
 pub fn fusermount() -> Check {
     let name = "fusermount3";
     let Some(path) = find_program(name) else {
@@ -93,7 +95,8 @@ pub fn user_allow_other() -> Check {
     )
 }
 
-/// The engine is root, and the kernel keeps even root out of a user's private mount.
+/// Lists the mounts that Docker cannot bind. Its engine runs as root, and the kernel keeps even root out of another
+/// user's FUSE mount unless that has `allow_other`.
 pub fn docker_access() -> Check {
     let name = "docker-access";
     let mounts = mount_table::all().into_iter().filter(|mount| mount.is_rootbound());
@@ -114,6 +117,7 @@ pub fn docker_access() -> Check {
     )
 }
 
+/// A mount caches for long only where inotify tells it of the host's changes, so low limits make it slower.
 pub fn watch_limits() -> Check {
     let name = "watch-limits";
     if let Err(errno) = rustix::fs::inotify::init(rustix::fs::inotify::CreateFlags::CLOEXEC) {
@@ -130,6 +134,7 @@ pub fn watch_limits() -> Check {
     }
 }
 
+/// Tries to make a user namespace. A child does that, since a process cannot leave one again.
 pub fn user_namespaces() -> Check {
     let name = "user-namespaces";
     let works = match sys::fork() {
@@ -144,6 +149,7 @@ pub fn user_namespaces() -> Check {
     if works {
         return Check::ok(name, "this user can make them");
     }
+    // Each is a sysctl, the value that forbids user namespaces, and a value that allows them.
     let switches = [
         ("user.max_user_namespaces", "0", "15000"),
         ("kernel.unprivileged_userns_clone", "0", "1"),

@@ -15,6 +15,7 @@ pub enum Health {
     Fail,
 }
 
+/// One finding of `rootbound doctor`. It has a remedy unless all is well.
 #[derive(Serialize)]
 pub struct Check {
     pub name: &'static str,
@@ -50,9 +51,10 @@ impl Check {
     }
 }
 
-/// The process must have one thread.
+/// Runs every check. The process must have one thread, because some checks fork.
 pub fn examine() -> Vec<Check> {
     let mut checks = vec![machine::kernel(), machine::fuse_device(), machine::fusermount()];
+    // If a requirement of mounting is missing, a trial mount would only report the same fault again.
     if checks.iter().all(|check| check.verdict != Health::Fail) {
         checks.extend(trial::mount());
     }

@@ -8,6 +8,7 @@ use crate::daemon::{self, Frontend, MountRequest};
 use crate::failure::{Context, Outcome};
 use crate::mirror::Features;
 
+/// One check for the trial mount itself and, if it served, one for each optional feature of the kernel.
 pub fn mount() -> Vec<Check> {
     let name = "mount";
     match negotiate() {
@@ -16,6 +17,8 @@ pub fn mount() -> Vec<Check> {
             .chain(judge(features))
             .collect(),
         Err(failure) => {
+            // A failure's message has its remedy on an indented second line. The general remedy for a failed mount is
+            // to run the doctor, which is no help here, so a likely cause is named in its place.
             let (cause, remedy) = failure.message.split_once("\n  ").unwrap_or((&failure.message, ""));
             let remedy = match remedy.is_empty() || remedy.starts_with("rootbound doctor") {
                 true => "a container needs --cap-add SYS_ADMIN and a security profile that allows mounting",
@@ -26,6 +29,7 @@ pub fn mount() -> Vec<Check> {
     }
 }
 
+/// Mounts, lists the mount, and unmounts. Returns the features that the daemon found it could use.
 fn negotiate() -> Outcome<Features> {
     let what = "cannot make a temporary directory";
     let dir = tempfile::Builder::new()
@@ -37,6 +41,7 @@ fn negotiate() -> Outcome<Features> {
     let request = MountRequest::new(&root, &dir.path().join("mount"), Config::resolve(&[])?, Frontend::Trial)?;
     let registry = Registry::open()?;
     let record = daemon::spawn(request)?;
+    // Errors from the next two steps are held back, so that the mount is taken down in any case.
     let listed = std::fs::read_dir(&record.mountpoint)
         .map(Iterator::count)
         .or_failed("cannot list the mount");
@@ -45,6 +50,7 @@ fn negotiate() -> Outcome<Features> {
     listed.and(report).map(|report| report.features)
 }
 
+/// A mount works without any of these features, so a missing one is only a note.
 fn judge(features: Features) -> [Check; 4] {
     let judge = |name, present, use_: &str, remedy| match present {
         true => Check::ok(name, use_),

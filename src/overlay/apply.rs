@@ -100,6 +100,7 @@ impl Overlay {
         if paths.len() > SYNC_EACH_UP_TO {
             return self.root.dir().sync_filesystem();
         }
+        // In reverse order, what a directory holds is flushed before the directory itself.
         while let Some(path) = paths.pop_last() {
             let Ok((dir, name)) = self.root.dir().descend_to_parent(&path) else {
                 continue;
@@ -122,7 +123,8 @@ struct Landing<'a> {
     judge: Judge<'a>,
     recorder: Recorder,
     serial: Serial,
-    /// The same in every run, so that each clears away what the last one left.
+    /// The temporary name under which a file is written before it is renamed into place. It is the same in every run,
+    /// so that each clears away what the last one left.
     stage: NameBuf,
     /// For each upper file with several names: one that it has in the root, and what is there.
     landed: HashMap<Identity, (RelPath, Identity)>,
@@ -305,7 +307,7 @@ impl<'a> Landing<'a> {
                 .stat()
                 .ok()
                 .filter(|stat| stat.identity == *identity && !object.is_privileged(stat))?;
-            // Another name would get around a rule.
+            // Rules go by path. If either name is under a rule, a hard link would let the other name get around it.
             let is_free = !self.judge.is_ruled(path) && !self.judge.is_ruled(&change.path);
             (is_free && dir.link(stage, &object).is_ok()).then_some(stat.identity)
         };

@@ -1,8 +1,8 @@
 //! Compares the tree that an overlay shows with the root, by reading the layers. Nothing is mounted or changed.
 //!
-//! This repeats how overlayfs merges them. A name in the upper layer covers the root's, and a whiteout there stands for a
-//! deletion. An upper directory is merged with the root's directory of the same path, unless it is *diverted*: an opaque
-//! one is merged with nothing, and a redirected one with the directory that it was renamed from.
+//! This repeats how overlayfs merges them. A name in the upper layer covers the root's, and a whiteout there stands for
+//! a deletion. An upper directory is merged with the root's directory of the same path, unless it is *diverted*: an
+//! opaque one is merged with nothing, and a redirected one with the directory that it was renamed from.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -31,6 +31,7 @@ pub enum SourceLayer {
 #[derive(Clone)]
 pub struct Item {
     pub layer: SourceLayer,
+    /// Its path in that layer. Beneath a renamed directory, that is not the path at which the overlay shows it.
     pub at: RelPath,
     pub stat: Stat,
     pub link: Option<Vec<u8>>,
@@ -55,6 +56,7 @@ pub struct PathChange {
     pub conflict: Option<Conflict>,
 }
 
+/// The result of comparing what an overlay shows with its root.
 #[derive(Default)]
 pub struct Scan {
     /// Parents come before what they hold.

@@ -69,6 +69,7 @@ pub struct Base {
     pub busy: bool,
 }
 
+/// For each path, what the root had there when the overlay copied or deleted it.
 #[derive(Debug, Default)]
 pub struct Ledger(pub BTreeMap<RelPath, Base>);
 

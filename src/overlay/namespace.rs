@@ -26,12 +26,14 @@ pub struct OverlayMounts {
 pub fn enter_own(more: CloneFlags) -> std::io::Result<()> {
     let (uid, gid) = (Uid::effective(), Gid::effective());
     unshare(CloneFlags::CLONE_NEWUSER | more)?;
+    // The kernel lets an ordinary user write `gid_map` only after giving up `setgroups`.
     std::fs::write("/proc/self/setgroups", "deny")?;
     std::fs::write("/proc/self/uid_map", format!("{uid} {uid} 1"))?;
     std::fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))
 }
 
-/// Mounts in a child that ends at once.
+/// Mounts in a child, which sends back the descriptors and ends. An ordinary user needs a user namespace to mount
+/// overlayfs, and this process has to stay out of that.
 pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<OverlayMounts> {
     let what = "cannot start the process that mounts the overlay";
     let (ours, theirs) = Channel::pair()?;

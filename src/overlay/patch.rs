@@ -15,6 +15,7 @@ pub struct Style {
     pub colour: bool,
 }
 
+/// Each value is the number in the terminal's escape sequence. 1 is bold.
 #[derive(Clone, Copy)]
 enum Colour {
     Plain = 0,
@@ -25,6 +26,7 @@ enum Colour {
     Range = 36,
 }
 
+/// Writes the entries of `overlay` to `out`, one at a time.
 pub struct Patch<'a, W> {
     pub overlay: &'a Overlay,
     pub out: W,
@@ -32,8 +34,10 @@ pub struct Patch<'a, W> {
 }
 
 impl<W: Write> Patch<'_, W> {
+    /// Writes one entry, after a note if the patch alone would not tell all of it.
     pub fn write(&mut self, entry: &DiffEntry<'_>) -> io::Result<()> {
         let [old, new] = [entry.old, entry.new].map(|item| item.filter(|item| item.has_content()));
+        // git knows only symlinks, and regular files with one of two modes. It knows no owners or attributes.
         let is_plain =
             |item: &Item| item.link.is_some() || (item.stat.is_regular() && [0o644, 0o755].contains(&item.stat.mode));
         let differs = |(old, new): (&Item, &Item)| {
@@ -56,6 +60,7 @@ impl<W: Write> Patch<'_, W> {
                 }
             ))?;
         }
+        // git writes a change of type as a deletion and an addition.
         if entry.status == ChangeKind::Replaced {
             self.file(entry, old, None)?;
             return self.file(entry, None, new);
@@ -67,6 +72,7 @@ impl<W: Write> Patch<'_, W> {
         self.line(true, Colour::Note, text.as_bytes())
     }
 
+    /// Writes one `diff --git` section, or a note if the content cannot be shown.
     fn file(&mut self, entry: &DiffEntry<'_>, old: Option<&Item>, new: Option<&Item>) -> io::Result<()> {
         if old.is_none() && new.is_none() {
             return Ok(());
@@ -98,7 +104,8 @@ impl<W: Write> Patch<'_, W> {
         if headers.is_empty() {
             return Ok(());
         }
-        // git takes no patch for its own directory, and escaped lines would not apply.
+        // `git apply` takes no patch for a path in `.git`, and lines with escaped control characters would not apply.
+        // Such a section is written as comments, so that the rest of the patch still applies.
         let in_git = [from, to]
             .iter()
             .flat_map(|path| path.names())
@@ -116,6 +123,7 @@ impl<W: Write> Patch<'_, W> {
     }
 
     fn hunk(&mut self, comment: bool, hunk: &Hunk<'_>) -> io::Result<()> {
+        // A patch counts lines from 1, but gives an empty range as the line before it.
         let [old, new] = hunk
             .ranges
             .map(|(start, count)| format!("{},{count}", start + usize::from(count > 0)));
@@ -135,6 +143,7 @@ impl<W: Write> Patch<'_, W> {
         Ok(())
     }
 
+    /// Writes one line. Text stays byte for byte only where it may be applied: outside comments, and not on a terminal.
     fn line(&mut self, comment: bool, colour: Colour, text: &[u8]) -> io::Result<()> {
         let coloured = self.style.colour && !matches!(colour, Colour::Plain);
         if coloured {
@@ -191,6 +200,7 @@ impl std::fmt::Display for Conflict {
     }
 }
 
+/// The mode as git spells it. The number is printed in decimal, and only looks octal.
 fn git_mode(item: &Item) -> u32 {
     match item.link {
         Some(_) => 120_000,

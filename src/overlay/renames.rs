@@ -24,6 +24,8 @@ impl Overlay {
         let deleted = halves(|change| change.old.as_ref().filter(|_| change.new.is_none()));
         let added = halves(|change| change.new.as_ref().filter(|_| change.old.is_none()));
 
+        // First, pair files. An added file is compared with one deleted file of its size and time: the one whose path
+        // ends most like its own.
         let key = |item: &Item| (item.stat.size, item.stat.mtime.tv_sec, item.stat.mtime.tv_nsec);
         let mut by_key = HashMap::<_, Vec<_>>::default();
         for (&path, &(index, item)) in deleted.iter().filter(|(_, (_, item))| !item.is_dir()) {
@@ -37,6 +39,8 @@ impl Overlay {
                 continue;
             };
             files.push((index, source));
+            // If `a/x/f` became `b/x/f`, with `a` deleted and `b` added, then `a` was moved as a whole. Climb both
+            // paths to find the highest such pair. `dirs` maps its new path to its old one.
             let (mut above, mut top) = ((from.clone(), to.clone()), None);
             for _ in 0..shared_ending(from, to) {
                 if above.0.pop() && above.1.pop() && deleted.contains_key(&above.0) && added.contains_key(&above.1) {
@@ -46,6 +50,7 @@ impl Overlay {
             dirs.extend(top.map(|(from, to)| (to, from)));
         }
 
+        // Second, pair all that is in a moved directory by its path, so that a file that was also edited counts too.
         let (mut renames, mut used) = (HashMap::default(), HashSet::default());
         for (&to, &(index, new)) in &added {
             let mut top = to.clone();
@@ -59,6 +64,7 @@ impl Overlay {
                 renames.insert(index, source);
             }
         }
+        // Last come the files that moved by themselves. No deletion is the source of two renames.
         for (index, source) in files {
             if !renames.contains_key(&index) && used.insert(source) {
                 renames.insert(index, source);

@@ -30,6 +30,7 @@ pub enum ChangeKind {
     Deleted,
 }
 
+/// One change as it is listed. Unlike a [`PathChange`], it joins both halves of a move.
 #[derive(Clone, Copy)]
 pub struct DiffEntry<'a> {
     pub status: ChangeKind,
@@ -46,6 +47,7 @@ pub struct Texts {
     new: Vec<u8>,
 }
 
+/// A run of changed lines, with the unchanged lines around it.
 pub struct Hunk<'a> {
     /// The first line, from 0, and the number of lines, of the old side and of the new.
     pub ranges: [(usize, usize); 2],
@@ -71,6 +73,7 @@ impl Item {
 }
 
 impl Overlay {
+    /// One entry for each change, except that a deletion which is half of a move goes into the entry of the addition.
     pub fn entries<'a>(&self, changes: &'a [PathChange]) -> Vec<DiffEntry<'a>> {
         let renames = self.renames(changes);
         let moved: HashSet<_> = renames.values().collect();
@@ -131,6 +134,8 @@ impl Texts {
         let [old, new] =
             [&self.old, &self.new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
         let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + EFFORT));
+        // `shift` is how many lines the earlier hunks have added on balance, which gives a hunk's start on the new
+        // side.
         let (mut hunks, mut shift) = (Vec::new(), 0);
         for steps in similar::group_diff_ops(steps, CONTEXT) {
             let mut lines = Vec::new();

@@ -81,6 +81,7 @@ impl StoredPath {
     }
 }
 
+/// What an overlay directory is opened for. Changing it takes its lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
     /// Possible while the overlay is mounted.
@@ -171,7 +172,8 @@ impl OverlayStore {
     /// Writes the manifest, and makes the directories that overlayfs needs.
     fn furnish(&self, root: &Root, is_new: bool) -> std::io::Result<()> {
         let dir = self.dir();
-        // Copies keep their setuid bits, and their modes were chosen for another place.
+        // Other users are kept out. Copied-up files keep their setuid bits, and their modes may have relied on the
+        // directories above the root to protect them.
         dir.object().chmod(0o700)?;
         let manifest = serde_json::to_vec_pretty(&self.manifest)?;
         if is_new {
@@ -323,6 +325,7 @@ fn refuse_inside(path: &Path, root: &Root) -> Outcome {
 /// Waits a little for the lock, because a daemon holds it for a moment after its mount is gone.
 fn lock(top: &Root) -> Outcome<File> {
     let shown = Escaped::path(top.path());
+    // An `O_PATH` descriptor cannot be locked, so the pinned directory is opened again through `/proc`.
     let file = File::open(format!("/proc/self/fd/{}", top.dir().object().as_fd().as_raw_fd()));
     let (file, start) = (file.or_bad_input(format_args!("cannot open {shown}"))?, Instant::now());
     loop {

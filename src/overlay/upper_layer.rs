@@ -119,6 +119,7 @@ impl Overlay {
             .filter(|new| !new.is_dir() && new.stat.nlink > 1)
             .map(|new| new.stat.identity)
             .collect();
+        // In reverse order, a directory comes after what it holds, and may be empty by then.
         for (item, real) in scan.same.iter().rev() {
             // A name that is still to land must find this one, to be linked to it.
             if real.is_some() && linked.contains(&item.stat.identity) {
@@ -139,6 +140,7 @@ impl Overlay {
                 }
             };
             match self.upper.dir().descend_to_parent(&item.at).and_then(remove) {
+                // The directory still holds changes, so it stays, and needs a version to be compared with later.
                 Err(Errno::NOTEMPTY) => {
                     let version = real.map(|_| Version::of(&item.stat));
                     ledger.0.insert(item.at.clone(), Base { version, busy: false });
@@ -148,6 +150,7 @@ impl Overlay {
                 }
             }
         }
+        // What is still to land keeps the version that it started from, and so does what could not be compared.
         for change in &scan.changes {
             ledger.0.insert(change.path.clone(), self.ledger.base(&change.path));
         }
@@ -203,6 +206,7 @@ impl Overlay {
             let (stage, real) = (self.empty_stage()?, self.source_dir(Some(&at))?);
             at.push(entry);
             if at == *path {
+                // One rename takes the whole subtree out of the upper layer. It is deleted from the stage afterwards.
                 upper.rename(entry, self.store.dir(), stage, RenameFlags::NOREPLACE)?;
                 break;
             }
@@ -227,8 +231,9 @@ impl Overlay {
     }
 }
 
-/// overlayfs takes a copy and its original for one file, even once both show: after the host has renamed the
-/// original, or a move was half discarded. It finds originals only with privilege.
+/// Removes the `origin` attribute, by which overlayfs gives a copied-up file the inode number of its original. The two
+/// would pass for one file even once both show: after the host has renamed the original, or a move was half discarded.
+/// overlayfs finds originals only with privilege, so other overlays need no such step.
 pub(super) fn forget_origins(upper: &Dir, xattrs: OverlayXattrs) {
     if xattrs == OverlayXattrs::Trusted {
         let Ok(()) = walk(upper, |visit| {

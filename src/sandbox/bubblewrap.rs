@@ -17,6 +17,7 @@ use crate::sys::Channel;
 /// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no way to change it.
 const INIT: &str = "/.rootbound";
 
+/// The flags that every sandbox gets. With `--as-pid-1`, our own init takes the place of bubblewrap's.
 const ISOLATION: [&str; 9] = [
     "--unshare-user",
     "--unshare-pid",
@@ -46,8 +47,10 @@ const NAMESPACE_REMEDY: &str =
     kernel.unprivileged_userns_clone to 1 where it exists
   on Ubuntu, load the AppArmor profile bwrap-userns-restrict; in a container, allow namespaces and mounts";
 
+/// The path of the `bwrap` program.
 pub struct Bubblewrap(PathBuf);
 
+/// A running sandbox, with the channel to its init. Dropping it ends every process inside.
 pub struct Sandbox {
     bubblewrap: Child,
     channel: Channel,
@@ -105,6 +108,7 @@ impl Bubblewrap {
         let bubblewrap = command
             .spawn()
             .or_failed(format_args!("cannot run {}", Escaped::path(&self.0)))?;
+        // `command` still holds init's end of the channel. With that open, a failed start would never be noticed.
         drop(command);
 
         let mut sandbox = Sandbox { bubblewrap, channel };
@@ -124,6 +128,7 @@ impl Sandbox {
         &self.channel
     }
 
+    /// Turns what bubblewrap wrote to standard error into a failure, with a remedy that fits it.
     fn explain_failure(&mut self) -> Failure {
         self.channel.close();
         let mut said = Vec::new();
@@ -152,13 +157,14 @@ impl Drop for Sandbox {
     }
 }
 
+/// Adds the arguments that make `shown` appear at `path` in the sandbox.
 fn show(command: &mut Command, path: &Path, shown: &Content, mounts: &[StagedMount]) {
     match shown {
         Content::Host => command.arg("--ro-bind").arg(path),
         Content::Link(target) => command.arg("--symlink").arg(target),
         Content::Private(mode) => command.args(["--perms", mode, "--tmpfs"]),
         Content::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
-        // Bound without access to devices, it cannot be opened.
+        // Bubblewrap binds with `nodev`, so opening this `/dev/null` fails, and the file does not just look empty.
         Content::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),
         Content::Grant(index) => command.arg("--bind").arg(&mounts[*index].record.mountpoint),
     }

@@ -18,6 +18,7 @@ struct Abi {
 
 #[cfg(any(target_arch = "x86_64", target_arch = "x86"))]
 const ABIS: &[Abi] = {
+    // The x32 ABI shares the architecture value of x86-64, and sets this bit in the numbers of its calls.
     const X32: u32 = 0x4000_0000;
     &[
         Abi {
@@ -58,9 +59,10 @@ const NUMBER: u32 = 0;
 const ARCHITECTURE: u32 = 4;
 const REQUEST_LOWER_HALF: u32 = 24;
 
-/// The requests that put input into a terminal.
+/// The requests that put input into a terminal. The user's shell would run that input after the sandbox has ended.
 const TYPING: [u32; 2] = [libc::TIOCSTI as u32, libc::TIOCLINUX as u32];
 
+/// Installs a seccomp filter, which the command inherits. It refuses the [`TYPING`] requests and the keyring calls.
 pub fn filter_system_calls() -> Outcome {
     if ABIS.is_empty() {
         return Err(Failure::failed(
@@ -85,6 +87,7 @@ pub fn filter_system_calls() -> Outcome {
         ];
         program.extend(when(&[abi.architecture], &calls.concat()));
     }
+    // In an ABI that is not listed the same calls have other numbers, and would get past the filter.
     program.push(verdict(libc::SECCOMP_RET_KILL_PROCESS));
     seccompiler::apply_filter(&program).or_failed("cannot filter system calls")
 }
@@ -113,6 +116,8 @@ fn scopes() -> Result<Ruleset, RulesetError> {
 
 /// Runs `block`, which must end in a verdict, if the value loaded last is one of `values`.
 fn when(values: &[u32], block: &[sock_filter]) -> Vec<sock_filter> {
+    // Jumps count the instructions to skip. A match skips the later tests, and so lands on the block. A mismatch goes
+    // on to the next test, or after the last one skips the block.
     let test = |(index, &k)| {
         let later = (values.len() - 1 - index) as u8;
         let jf = if later == 0 { block.len() as u8 } else { 0 };

@@ -12,6 +12,7 @@ use crate::sys;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
+/// The variables that the command inherits. Any other may hold a secret, so this lists what is allowed.
 const PASSED: [&str; 24] = [
     "CI",
     "COLORTERM",
@@ -39,7 +40,7 @@ const PASSED: [&str; 24] = [
     "VISUAL",
 ];
 
-/// These pass in either case, unless they hold a login.
+/// These are inherited in upper or lower case, unless they hold a login.
 const PROXIES: [&str; 4] = ["all_proxy", "http_proxy", "https_proxy", "no_proxy"];
 
 /// Defaults, then the variables that pass, then the `wanted` ones. A later value replaces an earlier one.
@@ -49,6 +50,7 @@ pub fn for_command(home: &Home, wanted: &[Variable]) -> Vec<(OsString, OsString)
         ("HOME".into(), home.path.clone().into()),
     ]);
     variables.extend(std::env::vars_os().filter(|(name, value)| name.to_str().is_some_and(|name| passes(name, value))));
+    // A variable that is named without a value gets the one that it has here, if any.
     for Variable { name, value } in wanted {
         variables.extend(
             value

@@ -16,11 +16,13 @@ use crate::tree::Kind;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GrantRole {
     Root,
+    /// Given with `--add` or `--add-ro`.
     Added,
     /// The main git directory of the linked worktree that the root is.
     Repository,
 }
 
+/// One directory of the host that the command gets.
 #[derive(Debug)]
 pub struct Grant {
     /// Its real path.

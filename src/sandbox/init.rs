@@ -28,6 +28,7 @@ const NOT_FOUND: i32 = 127;
 
 /// Takes its orders from the channel on standard input.
 pub fn run() -> Outcome {
+    // Only as the first process of a PID namespace does its end take every other process with it.
     if std::process::id() != 1 {
         return Err(Failure::bad_input("--as-init is only for rootbound's own use"));
     }
@@ -57,11 +58,14 @@ fn start(launch: &Launch) -> Outcome<Pid> {
     }
     let directory = &launch.directory;
     std::env::set_current_dir(directory).or_bad_input(format_args!("cannot enter {}", Escaped::path(directory)))?;
+    // If SIGCHLD was inherited as ignored, the kernel would discard the command's exit status. It is blocked so that
+    // `supervise` can read it from a signalfd.
     sys::restore_default_action(Signal::SIGCHLD).or_failed("cannot catch signals")?;
     SigSet::from(Signal::SIGCHLD)
         .thread_block()
         .or_failed("cannot catch signals")?;
 
+    // Nothing is written to this pipe. The child waits until the parent closes it.
     let (mut go_ahead, closed) = io::pipe().or_failed("cannot make a pipe")?;
     let ForkResult::Parent { child } = sys::fork().or_failed("cannot start the command")? else {
         drop(closed);
@@ -73,7 +77,8 @@ fn start(launch: &Launch) -> Outcome<Pid> {
         let _ = writeln!(io::stderr(), "rootbound: {message}");
         std::process::exit(code);
     };
-    // Signals that the process group got before now have not reached the command, which waits for this.
+    // `deliver` takes a signal that is pending here as one that the command has had too. That is not so for those from
+    // before the fork, so they are discarded before the command may start.
     take_pending(SigSet::all());
     drop(closed);
     Ok(child)
@@ -122,6 +127,7 @@ fn execute(
     }
 }
 
+/// Carries out the orders of `run`, and reports each stop of the command, until the command ends.
 fn supervise(channel: &Channel, command: Pid, job: Job) -> io::Result<()> {
     let children = watch(Signal::SIGCHLD.into())?;
     let (mut order, mut is_stopped) = (None, false);
@@ -129,6 +135,7 @@ fn supervise(channel: &Channel, command: Pid, job: Job) -> io::Result<()> {
         children.read_signal()?;
         let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
         while let Some((pid, status)) = rustix::process::wait(changes)? {
+            // Init also inherits the sandbox's orphans, which only need to be reaped.
             if pid.as_raw_pid() != command.as_raw() {
                 continue;
             }
@@ -141,6 +148,7 @@ fn supervise(channel: &Channel, command: Pid, job: Job) -> io::Result<()> {
                 .stopping_signal()
                 .map_or(Ok(()), |signal| channel.send(&InitReport::Stopped(signal)))?;
         }
+        // An order is carried out only after the waiting above, so that `is_stopped` is up to date.
         match order {
             Some(Order::Deliver { signal, foreground }) => deliver(signal.try_into()?, foreground, command, job),
             Some(Order::ConfirmStop) => channel.send(&InitReport::StillStopped(is_stopped))?,
@@ -185,6 +193,7 @@ fn take_pending(set: SigSet) -> bool {
     watch(set).is_ok_and(|pending| pending.count() > 0)
 }
 
+/// Makes `group` the foreground process group, if there is a terminal.
 fn give_terminal_to(group: Pid) {
     if let (Ok(terminal), Some(group)) = (File::open("/dev/tty"), rustix::process::Pid::from_raw(group.as_raw())) {
         let _ = rustix::termios::tcsetpgrp(terminal, group);

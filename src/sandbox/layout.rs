@@ -14,6 +14,7 @@ use super::home::Home;
 use crate::failure::{Failure, Outcome};
 use crate::path::Escaped;
 
+/// What every sandbox sees of the host, read-only, as far as it exists.
 const SYSTEM: [&str; 12] = [
     "/usr",
     "/bin",
@@ -50,6 +51,7 @@ pub enum Content {
 pub struct Layout(BTreeMap<PathBuf, Content>);
 
 impl Layout {
+    /// Lays out the private directories, then the system and the toolchains, and last the grants, which win.
     pub fn plan(grants: &Grants, home: &Home) -> Self {
         let mut layout = Self(BTreeMap::new());
         for dir in ["/tmp", "/var/tmp"] {
@@ -64,7 +66,8 @@ impl Layout {
             .chain(toolchains)
         {
             let Ok(real) = spelled.canonicalize() else { continue };
-            // A stray variable must not show the whole home, nor a link that the command could have made anything.
+            // A toolchain's variable may name the home directory or one above it, which would show all of the home. And
+            // if the way to a toolchain passes through a grant, an earlier command could have pointed it anywhere.
             if is_toolchain && (home.path.starts_with(&real) || grants.can_redirect(&spelled)) {
                 continue;
             }
@@ -129,6 +132,7 @@ impl Layout {
             shown => **shown == Content::Host,
         };
         let dirs: Vec<PathBuf> = self.iter().filter(is_shown).map(|(path, _)| path.into()).collect();
+        // If `/home` is a link to `/var/home`, say, then a directory beneath the second has a name beneath both.
         let respelled = self.iter().flat_map(|(link, shown)| {
             let beneath = move |dir: &PathBuf| match shown {
                 Content::Link(real) => Some(link.join(dir.strip_prefix(real).ok()?)),

@@ -36,12 +36,14 @@ const RELAYED: [Signal; 12] = [
     Signal::SIGCONT,
 ];
 
+/// How the command ended: with an exit code, or by the signal of this number.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Ending {
     Exited(u8),
     Killed(i32),
 }
 
+/// The host's side of job control. It catches the signals sent to `run`, and has init deliver them.
 pub struct Relay {
     signals: SignalFd,
     terminal: Option<File>,
@@ -71,6 +73,7 @@ impl Ending {
 }
 
 impl Relay {
+    /// Blocks the relayed signals, and decides which process group the command is to be in.
     pub fn new() -> Outcome<Self> {
         let set = SigSet::from_iter(RELAYED);
         let signals = set
@@ -78,6 +81,8 @@ impl Relay {
             .and_then(|()| watch(set))
             .or_failed("cannot catch signals")?;
         let terminal = File::open("/dev/tty").ok();
+        // The command may take the terminal only if no other process of the job needs it. That is taken to be so when
+        // `run` leads its process group, and neither its input nor its output is redirected.
         let is_whole_job = getpgrp() == getpid() && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         let mut relay = Self {
             signals,
@@ -95,6 +100,7 @@ impl Relay {
         self.job
     }
 
+    /// Relays signals and follows the command's stops, until init reports that the command has ended.
     pub fn until_the_end(&mut self, init: &Channel) -> io::Result<Ending> {
         loop {
             let has_message = wait_for_message(init, &self.signals)?;
@@ -125,6 +131,7 @@ impl Relay {
         {
             let _ = tcsetpgrp(terminal, getpgrp());
         }
+        // Signals that are still pending were meant for the command, and must not end this process when unblocked.
         self.signals.for_each(drop);
         let _ = SigSet::from_iter(RELAYED).thread_unblock();
     }
@@ -164,6 +171,7 @@ impl Relay {
         if self.job == Job::Shared && stop == Signal::SIGTSTP && !self.told_to_stop && self.is_foreground() {
             signal::kill(Pid::from_raw(0), stop)?;
         }
+        // Unblocking lets the pending signal act. This process stops here, until it is continued.
         SigSet::from(stop)
             .thread_unblock()
             .and_then(|()| SigSet::from(stop).thread_block())?;
@@ -179,6 +187,8 @@ impl Relay {
 }
 
 impl Streams {
+    /// Duplicates the streams, so that they reach init under other numbers. Bubblewrap's own standard streams are
+    /// taken: its input is the channel, and its errors are captured.
     pub fn lend() -> Outcome<Self> {
         let lend = |fd| {
             if rustix::fs::fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir()) {

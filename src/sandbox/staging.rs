@@ -40,11 +40,13 @@ pub struct Staging {
 /// A mount that lives at least as long as this does.
 pub struct StagedMount {
     pub record: Record,
+    /// An `O_PATH` descriptor of the mount's top. It keeps the mount alive after that has been detached.
     pin: OwnedFd,
     /// A pidfd of the daemon.
     daemon: OwnedFd,
 }
 
+/// What the forked process needs to mount the grants.
 struct Stager<'a> {
     grants: &'a Grants,
     layout: &'a Layout,
@@ -177,6 +179,7 @@ impl Stager<'_> {
 
     fn mount(&self, grant: &Grant, mountpoint: &Path, place: &Path) -> Outcome<Record> {
         let mut config = self.grants.config_for(grant, self.config)?;
+        // `place` is unique to this run, so it tells which mounts belong to the same sandbox.
         if let Some(source) = &mut config.policy {
             source.sandbox = Some(place.to_string_lossy().into());
         }

@@ -45,7 +45,8 @@ pub fn of_repositories<'a>(
         Ok(reports) => reports,
         Err(failure) => return vec![cannot_tell(&failure.message)],
     };
-    // Finding the hidden files and the repositories takes a walk of the tree, which a command that changed nothing is spared.
+    // Finding the hidden files and the repositories takes a walk of the tree, which a command that changed
+    // nothing is spared.
     if reports.iter().all(|report| report.counters.usage.changes == 0) {
         return Vec::new();
     }
@@ -112,6 +113,7 @@ pub fn of_refusals(registry: &Registry, record: &Record) -> Option<String> {
     fetch().unwrap_or_else(|failure| Some(format!("the refusals in {root} are unknown: {}", failure.message)))
 }
 
+/// The totals, and then up to [`SHOWN`] refusals with those of high severity first. Repeats are counted as one.
 fn describe(root: &Escaped, totals: &Totals, events: &[Event]) -> String {
     let mut distinct: Vec<(&Event, u64)> = Vec::new();
     for event in events
@@ -161,7 +163,8 @@ fn describe(root: &Escaped, totals: &Totals, events: &[Event]) -> String {
             "\n  {operation} {path}{target} ({}{times}): {reason}{mark}",
             process.command
         );
-        // Nobody should be talked into allowing what is of high severity.
+        // A remedy says how to allow what was refused, so none is shown for a refusal of high severity. Neighbours with
+        // the same remedy get it once, after the last of them.
         if mark.is_empty() && distinct.get(index + 1).is_none_or(|(next, _)| next.remedy != *remedy) {
             text += &format!("\n    {remedy}");
         }

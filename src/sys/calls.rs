@@ -22,6 +22,7 @@ pub fn fork() -> io::Result<ForkResult> {
 pub fn close_inherited() -> io::Result<()> {
     let numbers =
         std::fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    // The list is read to its end first, so that nothing is closed while the directory is being read.
     for number in numbers.collect::<Vec<RawFd>>() {
         drop(take_inherited(number));
     }
@@ -68,6 +69,7 @@ fn ensure_one_thread() -> io::Result<()> {
 /// do not know the flag give `EINVAL`.
 pub fn open_regular(dir: BorrowedFd<'_>, path: &CStr, flags: OFlags, how: ResolveFlags) -> rustix::io::Result<OwnedFd> {
     const OPENAT2_REGULAR: u64 = 1 << 32;
+    // The fields of `struct open_how`: flags, mode and resolve.
     let open_how = [u64::from(flags.bits()) | OPENAT2_REGULAR, 0, how.bits()];
     // SAFETY: `path` ends in a NUL, and `open_how` has the layout and the size of the kernel's structure.
     let fd = unsafe {
@@ -89,6 +91,7 @@ pub fn open_regular(dir: BorrowedFd<'_>, path: &CStr, flags: OFlags, how: Resolv
 /// `mount_setattr`: sets `attributes` on the mount that `mount` refers to, and lets no other mount spread to it.
 pub fn restrict_mount(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> rustix::io::Result<()> {
     let private = rustix::mount::MountPropagationFlags::PRIVATE;
+    // The fields of `struct mount_attr`: attributes to set, attributes to clear, propagation and user namespace.
     let change = [u64::from(attributes.bits()), 0, u64::from(private.bits()), 0];
     let (fd, size) = (mount.as_raw_fd(), size_of_val(&change));
     // SAFETY: the path ends in a NUL, and `change` has the layout and the size of the kernel's structure.

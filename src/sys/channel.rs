@@ -46,6 +46,7 @@ impl Channel {
         let mut rest = &line[..];
         while !rest.is_empty() {
             let sent = retry_on_intr(|| descriptors::send(self, rest, fds))?;
+            // The descriptors have gone with the first part, and must not be sent again.
             (rest, fds) = (&rest[sent..], &[]);
         }
         Ok(())

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 pub const FILE: &str = "/proc/self/mountinfo";
 pub const FS_TYPE: &str = "fuse.rootbound";
 
+/// One line of the table.
 #[derive(Clone, Debug)]
 pub struct Mount {
     /// `major:minor`.
@@ -59,6 +60,8 @@ pub fn at(mountpoint: &Path) -> Option<Mount> {
 
 fn parse(line: &[u8]) -> Option<Mount> {
     let fields: Vec<&[u8]> = line.split(|&byte| byte == b' ').collect();
+    // Six fixed fields are followed by any number of optional ones, a `-`, and then the filesystem's type, source and
+    // options. See proc_pid_mountinfo(5).
     let separator = fields.iter().skip(6).position(|field| *field == b"-")? + 6;
     let text = |index: usize| Some(String::from_utf8_lossy(fields.get(index)?).into_owned());
     let path = |index: usize| Some(PathBuf::from(OsString::from_vec(unescape(fields.get(index)?))));

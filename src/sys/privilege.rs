@@ -13,6 +13,7 @@ pub fn may_mount() -> bool {
 
 /// Whether it has `CAP_SYS_ADMIN` in the initial user namespace, as passthrough and `trusted.*` attributes demand.
 pub fn is_privileged() -> bool {
+    // The initial namespace maps every user id to itself. A kernel without user namespaces has no such file.
     let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| "0 0 4294967295".into());
     may_mount() && map.split_whitespace().eq(["0", "0", "4294967295"])
 }
