@@ -47,6 +47,7 @@ impl NewMode {
     }
 }
 
+/// Sets the umask and the filesystem ids under which an object is made.
 pub struct Creator {
     /// The daemon's own ids, if it may take on others.
     own: Option<Owner>,
@@ -68,6 +69,8 @@ impl Creator {
 
     /// Runs `make` with `umask` in force and, if this daemon creates as its callers, as `owner`.
     pub fn run<T>(&self, owner: Owner, umask: u32, make: impl FnOnce() -> T) -> T {
+        // All threads share one umask. The lock is held until `make` is done, so only callers with the same umask run
+        // together.
         let mut current = self.umask.read();
         if *current != umask {
             drop(current);
@@ -86,6 +89,7 @@ impl Creator {
     }
 }
 
+/// Gives the thread the daemon's own ids back when it is dropped.
 struct Restore(Owner);
 
 impl Drop for Restore {
@@ -94,7 +98,7 @@ impl Drop for Restore {
     }
 }
 
-/// Affects the calling thread only.
+/// Takes on the filesystem ids of `owner`, in the calling thread only.
 fn assume(owner: Owner) {
     setfsgid(Gid::from_raw(owner.gid));
     setfsuid(Uid::from_raw(owner.uid));

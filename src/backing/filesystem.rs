@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use rustix::io::Result;
 
 const OVERLAYFS: u32 = 0x794c_7630;
-/// ext4, btrfs and tmpfs. They ignore case only in a directory that has a flag for it.
+/// ext4, btrfs, tmpfs and overlayfs. They ignore case only in a directory that has a flag for it.
 const CASE_SENSITIVE: [u32; 4] = [0xef53, 0x9123_683e, 0x0102_1994, OVERLAYFS];
 
 /// Filesystems that can change without this kernel's knowledge.

@@ -22,7 +22,8 @@ impl LinkTexts {
             return Ok(text.clone());
         }
         let text = link.read_link()?;
-        // A server reuses numbers regardless. And a descriptor on a nested mount would keep the host from unmounting it.
+        // A remote server may reuse an inode number even while a descriptor is held. And a descriptor on a nested mount
+        // would keep the host from unmounting it.
         if link.filesystem().local && stat.mount_id == root.mount_id {
             let mut kept = self.0.lock();
             kept.truncate(KEPT - 1);

@@ -13,10 +13,11 @@ use super::{Filesystem, Stat, proc};
 #[derive(Debug)]
 pub struct Object {
     fd: OwnedFd,
-    /// That of the root, also for what lies on another.
+    /// The root's filesystem, even if this object lies on a nested mount.
     filesystem: Filesystem,
     /// False for an `O_PATH` descriptor.
     opened: bool,
+    /// Set in an overlay, if the object was found in the lower layer.
     lower: Option<Arc<dyn LowerFile>>,
 }
 
@@ -24,6 +25,7 @@ pub struct Object {
 pub trait LowerFile: std::fmt::Debug + Send + Sync {
     /// Sets apart the names of a hard-linked file, since a change will copy up only the one that it came by.
     fn salt(&self) -> u32;
+    /// Records the real root's version of `object`, before overlayfs copies it up.
     fn before_change(&self, object: &Object) -> Result<()>;
     /// Whether the real root still has it where it was found.
     fn is_in_place(&self, stat: &Stat) -> bool;
@@ -79,6 +81,7 @@ impl Object {
         proc::at(self.as_fd(), call)
     }
 
+    /// Opens this very object with `flags`. No path is walked again, so the host cannot swap in another.
     pub fn reopen(&self, flags: OFlags) -> Result<Self> {
         let fd = self.in_proc(|dir, name| fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty()))?;
         Ok(Self {
@@ -130,6 +133,7 @@ impl Object {
             true => fs::fchmod(&self.fd, mode),
             false => proc::at(self.as_fd(), |dir, name| fs::chmodat(dir, name, mode, AtFlags::empty())),
         };
+        // Without `CAP_FSETID`, the kernel silently drops the bit if the daemon is not in the object's group.
         if mode.contains(Mode::SGID) {
             keeping_setgid(chmod)
         } else {
@@ -171,6 +175,7 @@ impl Object {
 
     pub fn set_xattr(&self, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
         self.before_change()?;
+        // Setting an ACL also sets the mode, and can drop the setgid bit as `chmod` does.
         keeping_setgid(|| fs::setxattr(self.path(), name, value, flags))
     }
 

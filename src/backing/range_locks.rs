@@ -51,6 +51,7 @@ impl Lock {
     }
 
     fn raw(&self) -> libc::flock {
+        // To `fcntl`, a length of 0 means "to the end of the file, however far it grows".
         let length = if self.range.end == END {
             0
         } else {

@@ -53,6 +53,7 @@ impl Stat {
             identity: Identity {
                 ino: raw.stx_ino,
                 dev: raw.stx_dev_major << 20 | raw.stx_dev_minor,
+                // Inode numbers are reused. The birth time and type tell a new object from its predecessor.
                 birth: FixedState::default().hash_one((birth, file_type.as_raw_mode())) as u32,
                 kind,
             },
@@ -90,7 +91,7 @@ impl Stat {
         self.is_regular() && self.mode & 0o6000 != 0
     }
 
-    /// A digest of everything that a change to the object alters. Never 0 or 1.
+    /// A digest of everything that a change to the object alters. Never 0 or 1, which `Stamps` reserves.
     pub fn stamp(&self) -> u64 {
         let times = [self.mtime, self.ctime].map(|t| (t.tv_sec, t.tv_nsec));
         FixedState::default().hash_one((times, self.size, self.mode, self.nlink, self.uid, self.gid)) | 2
@@ -98,6 +99,7 @@ impl Stat {
 
     /// Whether the last change is old enough that another one would get a different timestamp.
     pub fn is_settled(&self) -> bool {
+        // A time without nanoseconds suggests a filesystem with coarse timestamps, which on FAT are two seconds apart.
         let tick = if self.ctime.tv_nsec == 0 {
             Duration::from_secs(2)
         } else {

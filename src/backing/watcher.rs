@@ -29,7 +29,7 @@ pub enum WatchEvent<'a> {
     Overflow,
 }
 
-/// A moment at which no change was waiting to be reported.
+/// A moment at which no change was waiting to be reported. It holds the count of the drains so far, doubled.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct QuietMoment(u64);
 
@@ -103,6 +103,7 @@ impl Watcher {
         let mut buffer = [MaybeUninit::uninit(); 64 * 1024];
         let mut events = inotify::Reader::new(&self.fd, &mut buffer);
         let mut count = 0;
+        // Events that are in the buffer have left the kernel's queue, so they are passed on even beyond the limit.
         while count < limit || !events.is_buffer_empty() {
             let event = match events.next() {
                 Err(Errno::AGAIN) => break,

@@ -5,6 +5,7 @@ use rustix::io::Errno;
 use crate::path::{Escaped, RelPath};
 use crate::rules::Rule;
 
+/// One refused request: what it was about, and why it was refused.
 #[derive(Debug)]
 pub struct Refusal {
     pub path: RelPath,
@@ -15,7 +16,9 @@ pub struct Refusal {
 
 #[derive(Debug)]
 pub enum Reason {
+    /// A caller tried to make a link that leads outside the root.
     NewEscapingLink,
+    /// A link that is already on the backing store leads outside the root.
     ExistingEscapingLink,
     /// Moving `link`, or a directory above it, would make it point somewhere new outside the root.
     LinkWouldEscape {
@@ -24,6 +27,7 @@ pub enum Reason {
     },
     /// A link served earlier needs the directory's present depth.
     Floor,
+    /// What lies beneath a directory could not be read, and so could not be checked.
     Unscannable(Errno),
     NoFollow,
     NestedMount,
@@ -46,6 +50,7 @@ pub enum Reason {
     GitConfig(String),
     TooManyFiles,
     TooManyLocks,
+    /// Another process does not let go of the serial lock, a `flock` on the root or on a directory above it.
     LockTimeout,
     /// Another daemon does not end its turn to rename or to make names.
     TurnTimeout,
@@ -64,6 +69,7 @@ impl Reason {
         match self {
             Self::ExistingEscapingLink | Self::NestedMount | Self::Hidden(_) => Errno::ACCESS,
             Self::HiddenName(_) => Errno::NOENT,
+            // `mv` answers this by copying and deleting, which moves no link that was served.
             Self::Floor => Errno::XDEV,
             Self::NoFollow => Errno::LOOP,
             Self::TooManyFiles => Errno::NFILE,

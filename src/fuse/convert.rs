@@ -64,6 +64,7 @@ pub fn attr(attrs: &Attrs) -> FileAttr {
         nlink: stat.nlink,
         uid: stat.uid,
         gid: stat.gid,
+        // The kernel's 32-bit encoding of a device number, which splits the minor around the major.
         rdev: minor & 0xff | major << 8 | (minor & !0xff) << 12,
         blksize: stat.block_size,
         flags: 0,
@@ -174,6 +175,7 @@ impl DirSink for ReplyDirectory {
     }
 
     fn fits(&self, name: &[u8]) -> bool {
+        // The header is a `fuse_dirent`.
         wire_size(24, name) <= self.remaining_capacity()
     }
 
@@ -192,18 +194,21 @@ impl DirSink for ReplyDirectoryPlus {
     const WITH_ENTRIES: bool = true;
 
     fn appetite(&self) -> usize {
+        // An entry with attributes takes up about four times as much as a raw one.
         self.remaining_capacity() / 4
     }
 
     fn fits(&self, name: &[u8]) -> bool {
+        // The header is a `fuse_entry_out` of 128 bytes and a `fuse_dirent`.
         wire_size(152, name) <= self.remaining_capacity()
     }
 
     fn add(&mut self, listed: Listed<'_>) {
         let (attr_ttl, entry_ttl, attr) = match &listed.entry {
             Some(entry) => (entry.attrs.ttl, entry.ttl, attr(&entry.attrs)),
-            // fuser sends one number as both inode and node id, and libc skips inode 0. The kernel makes no
-            // entry for `.` and `..`, nor for the root's id, and lists the name all the same.
+            // A name without a node should have node id 0. But fuser sends one number as both inode and node id, and
+            // libc skips inode 0. So the root's id is sent: the kernel makes no entry for that, nor for `.` and `..`,
+            // and lists the name all the same.
             None => {
                 let ino = if Name::new(listed.name).is_ok() {
                     NodeId::ROOT.0

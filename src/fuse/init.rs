@@ -9,6 +9,7 @@ const MAX_WRITE: u32 = 1 << 20;
 
 /// What the daemon can use, if the kernel has it too.
 pub struct Offer {
+    /// Features that are not to be used even if the kernel has them.
     pub without: Vec<Feature>,
     /// Whether the daemon has the privilege that passthrough needs.
     pub privileged: bool,
@@ -39,6 +40,7 @@ pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirro
         open_regular: !offer.without.contains(&Feature::OpenRegular) && offer.open_regular,
         mount_setattr: offer.second_mount,
         landlock: offer.landlock,
+        // `Mirror::start` fills this in.
         inotify: false,
     };
     let mut flags = InitFlags::FUSE_AUTO_INVAL_DATA
@@ -47,7 +49,8 @@ pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirro
         | InitFlags::FUSE_HANDLE_KILLPRIV_V2
         | InitFlags::FUSE_NO_EXPORT_SUPPORT
         | InitFlags::FUSE_PARALLEL_DIROPS;
-    // Without opens there is no request to truncate in, and no release to drop locks at.
+    // Where the kernel opens files without asking, there is no `OPEN` to truncate in, and no `RELEASE` to drop locks
+    // at. It must then send a truncation separately, and keep the locks itself.
     flags.set(
         InitFlags::FUSE_ATOMIC_O_TRUNC | InitFlags::FUSE_POSIX_LOCKS | InitFlags::FUSE_FLOCK_LOCKS,
         !no_open,
@@ -61,6 +64,7 @@ pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirro
     let _ = config.set_max_write(MAX_WRITE);
     let _ = config.set_max_background(64);
     if features.passthrough {
+        // The kernel takes a backing file only from a filesystem that is stacked less deeply than this mount.
         let _ = config.set_max_stack_depth(if offer.stacked { 2 } else { 1 });
     }
     features

@@ -38,6 +38,7 @@ impl Kernel for Notifications {
     }
 
     fn drop_attrs(&self, id: NodeId) {
+        // A negative offset leaves the cached pages alone.
         let _ = self.notifier.inval_inode(INodeNo(id.0), -1, 0);
     }
 

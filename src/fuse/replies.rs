@@ -11,6 +11,7 @@ use crate::backing::Caller;
 use crate::error::{Error, Result};
 use crate::mirror::{Attrs, Entry, Features, Mirror, Opened};
 
+/// The filesystem as fuser sees it. Its methods for the requests are in `requests.rs`.
 pub(super) struct Adapter {
     pub mirror: Arc<Mirror>,
     pub workers: Arc<WorkerPool>,
@@ -27,6 +28,7 @@ pub(super) struct Call<'a> {
 }
 
 impl Adapter {
+    /// Serves a request, and then uses the time until the next one to read directories ahead. It may park the thread.
     pub fn serve(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
         self.run(operation, request, serve);
         // The thread still counts as busy, so another takes over if this has to wait for the disk.
@@ -41,7 +43,8 @@ impl Adapter {
         self.workers.leave_awake();
     }
 
-    /// Serves a request that no caller waits for, and whose end can come after the next one.
+    /// Serves a request that no caller waits for. `serve` returns the rest of the work, which may be put off until the
+    /// next request has been answered.
     pub fn serve_lazily(
         &self,
         operation: &'static str,
@@ -63,7 +66,7 @@ impl Adapter {
         served
     }
 
-    /// Serves a request that usually waits for the disk.
+    /// Serves a request that usually waits for the disk, after waking another thread to take the requests meanwhile.
     pub fn serve_slowly(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
         self.serve(operation, request, |call| {
             self.workers.hand_over();

@@ -30,6 +30,7 @@ fn oflags(flags: i32) -> OFlags {
 }
 
 impl Adapter {
+    /// Replies to a lock request. One that waits is answered by another thread, so the answer owns all that it needs.
     fn lock(&self, call: Call<'_>, request: Result<LockRequest>, wait: Option<RequestId>, reply: ReplyEmpty) {
         let (mirror, caller, operation) = (Arc::clone(&self.mirror), call.caller, call.operation);
         let answer = move |outcome| {
@@ -78,6 +79,7 @@ impl Filesystem for Adapter {
             match slot(parent, name).and_then(|slot| call.mirror.lookup(call.caller, slot)) {
                 Ok(Lookup::Found(entry)) => call.entry(reply, Ok(entry)),
                 Ok(Lookup::Missing(ttl)) => {
+                    // Node id 0 means "no such name". Unlike `ENOENT`, it lets the kernel cache that.
                     reply.entry(&ttl, &convert::bare_attr(0, FileType::RegularFile), GENERATION)
                 }
                 Err(error) => reply.error(call.errno(error)),
@@ -93,6 +95,7 @@ impl Filesystem for Adapter {
 
     fn batch_forget(&self, req: &Request, nodes: &[Forget]) {
         self.serve("forget", req, |call| {
+            // Each call holds the tree's lock, so a long list is split to let other requests in.
             for nodes in nodes.chunks(256) {
                 call.mirror
                     .forget(nodes.iter().map(|node| (NodeId(node.ino().0), node.nlookup())));
@@ -252,6 +255,7 @@ impl Filesystem for Adapter {
     fn open(&self, req: &Request, ino: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         self.serve("open", req, |call| {
             if call.mirror.features().no_open {
+                // The kernel takes this for success, and sends no `OPEN` again.
                 return reply.error(Errno::ENOSYS);
             }
             let opened = match call.mirror.open(call.caller, NodeId(ino.0), oflags(flags.0), &|fd| {
@@ -350,6 +354,7 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
+        // A page that is written back from the cache belongs at its own offset, whatever the handle's flags are.
         let append = flags.0 & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
         let mode = WriteMode {
             append,
@@ -396,6 +401,8 @@ impl Filesystem for Adapter {
     }
 
     fn opendir(&self, req: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+        // A directory needs no handle, since each listing request names its node. After `ENOSYS` the kernel stops
+        // asking.
         self.serve("opendir", req, |call| match call.mirror.cache() {
             _ if call.mirror.features().no_opendir => reply.error(Errno::ENOSYS),
             Cache::None => reply.opened(FileHandle(0), FopenFlags::empty()),

@@ -27,11 +27,13 @@ thread_local! {
     static SPINNER: Cell<Spinner> = const { Cell::new(Spinner { pause: 0, skips: 0 }) };
 }
 
-/// Polls only while that pays. It does not when callers are slow, or are waiting for this very processor.
+/// Has a thread poll for the next request only while that pays, and back off when it does not: when callers are slow,
+/// or are waiting for this very processor.
 #[derive(Clone, Copy)]
 struct Spinner {
-    /// How many polls the next failure skips.
+    /// Four times the number of polls that the next failure skips. It doubles on a failure, and shrinks on a success.
     pause: u32,
+    /// How many polls are still to be skipped.
     skips: u32,
 }
 
@@ -64,7 +66,7 @@ pub type DeferredWork = Box<dyn FnOnce() + Send>;
 
 pub struct WorkerPool {
     device: OwnedFd,
-    /// Rouses a dozing dispatcher.
+    /// An eventfd that wakes the dispatcher.
     bell: OwnedFd,
     state: Mutex<PoolState>,
     unparked: Condvar,
@@ -79,6 +81,7 @@ struct PoolState {
     wakeups: usize,
     /// Whether a request has arrived since the dispatcher last looked.
     used: bool,
+    /// Whether the dispatcher sleeps until `bell` is written to.
     dozing: bool,
     deferred: Option<DeferredWork>,
     requests: HashMap<&'static str, u64>,
@@ -116,6 +119,8 @@ impl WorkerPool {
     /// The calling thread has answered. Returns when it should read the device again.
     pub fn leave(&self) {
         let mut state = self.state.lock();
+        // Another thread already waits for the next request, so this one parks. `hand_over` counts it as a reader
+        // again.
         if state.readers > 0 {
             state.parked += 1;
             self.unparked.wait_while(&mut state, |state| state.wakeups == 0);

@@ -17,7 +17,7 @@ use crate::backing::command_of;
 use crate::error::Refusal;
 use crate::path::{Escaped, RelPath};
 
-/// Of the audit log's lines.
+/// The version of the format of the audit log's lines.
 const FORMAT_VERSION: u32 = 1;
 /// How many events of each severity are kept in memory.
 const KEPT: usize = 1000;
@@ -42,7 +42,7 @@ pub struct Process {
     pub command: String,
 }
 
-/// All text is escaped already.
+/// One line of the audit log, and one entry of `rootbound log`. All text is escaped already.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
     pub version: u32,
@@ -80,10 +80,12 @@ struct JournalState {
     audit: Option<File>,
 }
 
+/// A token bucket, which keeps a caller from flooding the log with refusals.
 #[derive(Clone, Copy)]
 struct Allowance {
     left: f64,
     updated: Instant,
+    /// How many events were left out since the last summary.
     unreported: u64,
 }
 
@@ -140,6 +142,7 @@ impl Journal {
     pub fn disguise(&self, operation: &str, pid: u32, path: &RelPath, target: Option<&[u8]>) {
         let mut state = self.0.lock();
         let shown = shorten(path.bytes());
+        // A walk may look the same name up again and again. Note it once for as long as nothing else is recorded.
         let repeats = state.events[Severity::Notice as usize]
             .back()
             .is_some_and(|last| last.seq == state.last_seq && last.path == shown);
@@ -183,6 +186,7 @@ impl Journal {
 }
 
 impl JournalState {
+    /// Whether an event may be recorded now. If not, it is counted towards the next summary.
     fn admit(&mut self, severity: Severity) -> bool {
         let allowance = &mut self.allowances[severity as usize];
         let now = Instant::now();
@@ -199,6 +203,7 @@ impl JournalState {
         true
     }
 
+    /// Records one event that stands for all those of `severity` that were left out.
     fn sum_up(&mut self, severity: Severity) {
         let count = std::mem::take(&mut self.allowances[severity as usize].unreported);
         if count > 0 {
@@ -303,6 +308,7 @@ fn cut(text: String) -> String {
     format!("{}…{}", &text[..head], &text[tail..])
 }
 
+/// Escapes a path or link text, and cuts out its middle if it is long. The root's empty path is shown as `.`.
 fn shorten(text: &[u8]) -> String {
     match text.len() {
         0 => ".".into(),

@@ -63,6 +63,8 @@ const SENSITIVE_PREFIXES: [&str; 25] = [
     "var/spool/cron/",
 ];
 
+/// Whether a link's text seems to aim at secrets or system files. `..` is left out, so that `../../etc/shadow` counts
+/// as `/etc/shadow` does.
 pub fn is_sensitive_target(text: &[u8]) -> bool {
     let names: Vec<_> = components(text)
         .filter(|name| *name != b"..")
@@ -82,6 +84,7 @@ pub fn disguises_traversal(name: &[u8]) -> bool {
         return false;
     }
     let mut decoded = name.to_vec();
+    // Encodings can be nested, as in `%252e`.
     for _ in 0..3 {
         decoded = decode(&decoded);
     }

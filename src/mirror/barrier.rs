@@ -14,11 +14,13 @@ use crate::error::{Error, Result};
 /// `ESTALE`, which makes the kernel release its locks and try again.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+/// The kernel moves its own entry for a renamed directory only after it has got the daemon's answer. Until then the
+/// tree counts the directory as being in both places, and a request whose answer depends on which waits here.
 pub struct Barrier {
     access: Arc<Access>,
-    /// The last rename. Its arrival has proved every earlier one finished.
+    /// Only the last rename is kept. Its arrival has proved every earlier one finished.
     wanted: Mailbox<Option<Unfinished>>,
-    /// Held from a request's look at the tree until it sleeps, so that it misses no news.
+    /// Held from a request's look at the tree until it sleeps, so that it cannot miss a wake-up in between.
     waiting: Mutex<()>,
     passed: Condvar,
 }
@@ -38,6 +40,7 @@ impl Barrier {
         self.wanted.ring();
     }
 
+    /// The barrier thread: waits for the kernel to finish each rename, and then wakes the requests that depend on it.
     pub fn run(&self, kernel: &KernelLink) {
         while let Some(Some(rename)) = self.wanted.wait(Option::is_none, None).map(|mut wanted| wanted.take()) {
             self.access
@@ -62,6 +65,8 @@ impl Barrier {
             }
             let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
             let mut waiting = self.waiting.lock();
+            // The window stands for the renames that are unfinished now. Sleep until it has closed or given way to
+            // another.
             let window = self.access.tree().open_window();
             let is_open = |(): &mut ()| window.is_some() && self.access.tree().open_window() == window;
             self.passed.wait_while_until(&mut waiting, is_open, deadline);

@@ -15,7 +15,7 @@ pub trait Kernel: Send + Sync {
     fn drop_entry(&self, slot: Slot<'_>);
     /// Returns true once no rename out of `slot` is under way in the kernel.
     fn await_rename(&self, slot: Slot<'_>) -> bool;
-    /// Never blocks.
+    /// Makes the kernel ask for the attributes again. It never blocks, so a request may send it.
     fn drop_attrs(&self, id: NodeId);
     /// Drops attributes, and cached pages or listings.
     fn drop_content(&self, id: NodeId);
@@ -27,12 +27,15 @@ pub trait Kernel: Send + Sync {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Features {
     pub passthrough: bool,
+    /// A name can be made to need a new lookup without being dropped.
     pub expire_only: bool,
+    /// The kernel opens files without asking, so requests carry no handle.
     pub no_open: bool,
     pub no_opendir: bool,
     pub readdirplus: bool,
     pub symlink_cache: bool,
     pub posix_acl: bool,
+    /// `openat2` has `OPENAT2_REGULAR`, with which a reader's file is opened in one call.
     pub open_regular: bool,
     /// Of use only to an overlay. A daemon of an older release does not report it.
     #[serde(default)]
@@ -41,7 +44,7 @@ pub struct Features {
     pub inotify: bool,
 }
 
-/// The mirror exists before its connection does.
+/// The way to the kernel. It is filled in later, because the mirror exists before its FUSE connection does.
 #[derive(Default)]
 pub struct KernelLink(OnceLock<(Box<dyn Kernel>, Features)>);
 

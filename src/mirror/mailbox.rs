@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+/// A value that any thread may add work to, and that one background thread sleeps on.
 #[derive(Default)]
 pub struct Mailbox<T> {
     content: Mutex<T>,

@@ -62,6 +62,7 @@ pub struct Mirror {
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
+/// The counters that a mount reports about itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub nodes: usize,
@@ -99,6 +100,7 @@ impl Observer for NodeResources {
 
 impl Mirror {
     pub fn new(root: Arc<Root>, settings: Settings, rules: Rules, journal: Journal) -> io::Result<Self> {
+        // Split the descriptor limit: up to a quarter for pinned directories, and the rest for what callers hold open.
         let spare = settings.descriptors.saturating_sub(RESERVED_DESCRIPTORS);
         let pinned_dirs = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
         let handles = Arc::new(Handles::new(spare.saturating_sub(pinned_dirs.get()).max(16)));

@@ -33,12 +33,13 @@ pub struct ListingStart {
     pub entries: Vec<EarlyEntry>,
 }
 
+/// A directory entry that was read before any request asked for it.
 pub struct EarlyEntry {
     name: Box<[u8]>,
     ino: u64,
     file_type: FileType,
     next: u64,
-    /// Only for a file with one name, since its directory reports all that happens to it.
+    /// Kept only for a file with one name. A change through another name would raise no event in this directory.
     pub stat: Option<Stat>,
 }
 
@@ -82,6 +83,7 @@ struct ExpectedWalk {
     on_track: bool,
 }
 
+/// How far an expected directory has been read.
 enum Reading {
     Unread,
     Begun(Box<Draft>),
@@ -89,11 +91,13 @@ enum Reading {
     Taken,
 }
 
+/// A directory whose first names have been read, and whose entries get their metadata a few at a time.
 struct Draft {
     dir: OpenDir,
     start: ListingStart,
     /// How many entries have been looked at.
     done: usize,
+    /// Taken before the first read. The draft is used only if no watch has reported anything since.
     quiet: QuietMoment,
     begun: Instant,
 }
@@ -141,6 +145,7 @@ impl Readahead {
         let (before, room) = (expected.len(), MAX_EXPECTED.saturating_sub(expected.len()));
         let at = before.min(*base);
         expected.splice(at..at, subdirs.iter().take(room).rev().map(|&id| (id, Reading::Unread)));
+        // Drop the drafts that are no longer among the next `WINDOW`, so that their descriptors are closed.
         let pushed_out = before.saturating_sub(WINDOW)..expected.len().saturating_sub(WINDOW);
         expected[pushed_out]
             .iter_mut()
@@ -207,7 +212,8 @@ impl Readahead {
         }
     }
 
-    /// Call this when a listing of `id` begins, and record what is served before the request lets go of the directory.
+    /// What was read ahead of `id`, if it still holds. Call this when a listing of `id` begins, and record what is
+    /// served before the request lets go of the directory.
     pub fn take(&self, id: NodeId) -> Option<ListingStart> {
         let draft = self.arrive(id)?;
         let is_fresh = draft.begun.elapsed() < MAX_AGE && self.watches.watcher()?.quiet_moment() == Some(draft.quiet);
@@ -258,8 +264,9 @@ impl Readahead {
         })
     }
 
-    /// Not if it is in use already, or if a change there would go unreported. And a descriptor on a nested mount, which is never pinned, would keep the host
-    /// from unmounting that.
+    /// A directory is not read ahead if a change there would go unreported, or if the kernel already knows names in it.
+    /// Nor is one that is not pinned: a nested mount never is, and a descriptor on it would keep the host from
+    /// unmounting it.
     fn is_worth_reading(&self, id: NodeId) -> bool {
         self.watches.has(id)
             && self.access.is_pinned(id)

@@ -23,6 +23,7 @@ impl Mirror {
         Ok(still_open)
     }
 
+    /// The open files that are now hidden, or that are open for writing and now fall under any rule.
     fn open_against_rules(&self) -> Vec<String> {
         let mut paths = Vec::new();
         for id in self.handles.nodes() {

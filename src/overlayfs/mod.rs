@@ -39,9 +39,10 @@ pub trait VersionLog: Send + Sync {
     fn took(&self, path: &RelPath, stat: &Stat) -> Result<()>;
 }
 
+/// An overlay's two layers, opened directly and not through overlayfs. The lower one is the real root.
 pub struct Layers {
     lower: Root,
-    /// Of the lower layer. Without it, confirming takes more system calls.
+    /// A second mount of the lower layer. Without it, confirming takes more system calls.
     second_mount: Option<SecondMount>,
     upper: Dir,
     xattrs: OverlayXattrs,
@@ -49,6 +50,8 @@ pub struct Layers {
     seen: SeenFiles,
 }
 
+/// The layer that an object of the overlay comes from. `salt` is mixed into the identity of a hard-linked file, so that
+/// each of its names gets a node of its own: a change copies up only the name that it came by.
 enum Backing {
     Upper,
     Lower { salt: u32 },
@@ -87,6 +90,7 @@ impl Layers {
 
     /// Which layer has `shown`, which the overlay gave for `path`.
     fn backing(self: &Arc<Self>, path: &RelPath, shown: &Stat) -> Result<Backing> {
+        // The quick case, in one system call: the real root has this very object at the same path.
         let real = self.second_mount.as_ref().and_then(|mount| mount.stat(path));
         if real.is_some_and(|real| is_shown(&real, shown) && !is_shared(&real)) {
             self.seen.note_inside(shown);
@@ -96,7 +100,8 @@ impl Layers {
         DirPlace::new(self, parent).backing(name, shown)
     }
 
-    /// How many leading names of `path` the upper layer has, and the path in the real root that `path` shows.
+    /// How many leading names of `path` the upper layer has, and the path in the real root that `path` shows. There is
+    /// no such path if the upper layer covers it, with an opaque directory or with something that is no directory.
     fn trace(&self, path: &RelPath) -> Result<(usize, Option<RelPath>)> {
         let (mut upper, mut source) = (self.upper.clone(), Some(RelPath::default()));
         for (depth, name) in path.names().enumerate() {
@@ -115,8 +120,9 @@ impl Layers {
         Ok((path.depth(), source))
     }
 
-    /// Records all on the way to `path` that the upper layer lacks. `shown` is what the overlay shows there. It
-    /// must be read first, so that a copy-up by another request cannot pass for the lower layer's version.
+    /// Puts in the ledger the real root's version of `path`, and of each directory above it that the upper layer lacks.
+    /// `shown` is what the overlay shows at `path`. It must be read first, so that a copy-up by another request cannot
+    /// pass for the lower layer's version.
     fn take(&self, path: &RelPath, shown: Option<Stat>) -> Result<()> {
         shown.inspect(|shown| self.seen.note_taken(shown));
         let (known, Some(mut source)) = self.trace(path)? else {

@@ -1,4 +1,4 @@
-//! One directory of an overlay, and what lies beneath it in each layer. This is the overlay's side of the seam.
+//! One directory of an overlay, and what lies beneath it in each layer. This implements the door's `Layer` hook.
 
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
@@ -18,8 +18,10 @@ use crate::path::{Name, NameBuf, RelPath};
 pub(super) struct DirPlace {
     layers: Arc<Layers>,
     path: RelPath,
+    /// The directory at the same path in the real root. This and the fields below are found when first needed.
     lower: OnceLock<Option<Dir>>,
     upper: OnceLock<Dir>,
+    /// Whether the upper layer has nothing at this path.
     unmerged: OnceLock<bool>,
     /// The lower directory and its path, if the overlay has renamed it.
     redirected: OnceLock<Option<(Dir, RelPath)>>,
@@ -82,11 +84,13 @@ impl Layer for DirPlace {
         self.path.is_root() || is_backed()
     }
 
-    /// overlayfs keeps a merged listing for as long as anyone has the directory open.
+    /// overlayfs keeps a merged listing for as long as anyone has the directory open, so it can lack names that the
+    /// host has made since. This adds them.
     fn complete(&self, dir: &Dir, names: &mut Vec<(NameBuf, FileType)>) -> Result<()> {
         let (known, Some(source)) = self.layers.trace(&self.path)? else {
             return Ok(());
         };
+        // The upper layer lacks this directory, so the listing was the real directory's own.
         if known < self.path.depth() {
             return Ok(());
         }
@@ -102,7 +106,8 @@ impl Layer for DirPlace {
 
     fn before_adding(&self, dir: &Dir, name: Name<'_>) -> Result<()> {
         self.take_itself()?;
-        // overlayfs may still hold something under this name that the host has taken away.
+        // overlayfs may still remember something under this name that the host has taken away. Callers see the name as
+        // free, so remove the leftover, or making the name would fail.
         let is_held = rustix::fs::statat(dir.object(), name.bytes(), AtFlags::SYMLINK_NOFOLLOW).is_ok();
         if is_held && matches!(dir.find(name), Ok(None)) {
             dir.unlink(name)
@@ -113,6 +118,7 @@ impl Layer for DirPlace {
     }
 
     fn before_removing(&self, dir: &Dir, name: Name<'_>) -> Result<()> {
+        // What the upper layer has is no longer the real root's version, so there is nothing to record.
         if self.in_upper(name).is_some() {
             return Ok(());
         }
@@ -169,6 +175,8 @@ impl DirPlace {
         let same_path = self.lower.get_or_init(|| lower.descend(&self.path).ok());
         let mut real = same_path.as_ref().map_or(Err(Errno::NOENT), |dir| dir.stat(name));
         let mut source = &self.path;
+        // It is not what the real root has at the same path. So it is the upper layer's, or lies in a directory that
+        // the overlay has renamed, or the host has taken it away.
         if !real.as_ref().is_ok_and(|real| is_shown(real, shown)) {
             if self.in_upper(name).is_some_and(|stat| !stat.is_whiteout()) {
                 return Ok(Backing::Upper);
@@ -178,7 +186,8 @@ impl DirPlace {
             }
         }
         let real = real?;
-        // An editor saves by replacing. The old version is then nowhere at all, and may still be served.
+        // An editor saves by replacing, and overlayfs goes on showing the old version. That has no name left anywhere,
+        // so it may still be served, provided that its content was seen inside the root.
         let is_superseded = || shown.nlink == 0 && real.kind() == shown.kind() && self.layers.seen.was_inside(shown);
         if is_shown(&real, shown) {
             self.layers.seen.note_inside(shown);

@@ -53,6 +53,7 @@ impl SecondMount {
 
     /// Takes what [`Self::mount`] gave for `root`, perhaps in another process.
     pub fn new(mount: OwnedFd, root: &Root) -> Option<Self> {
+        // `stat` passes whole paths, which is safe only if the kernel follows no link on this mount.
         fs::fstatvfs(&mount)
             .ok()
             .filter(|info| info.f_flag.bits() & FOLLOWS_NO_LINK != 0)?;
@@ -67,6 +68,7 @@ impl SecondMount {
         let (mut nested, now) = (self.nested.lock(), Instant::now());
         if now - nested.checked > LATELY {
             nested.checked = now;
+            // The mount table reports `POLLPRI` when it has changed.
             if poll(
                 &mut [PollFd::new(&nested.mountinfo, PollFlags::PRI)],
                 Some(&Timespec::default()),
@@ -100,7 +102,7 @@ impl NestedMounts {
         Some(nested)
     }
 
-    /// Errs towards yes.
+    /// Reads the mount table again. If that fails, it assumes that something is mounted inside.
     fn read(&mut self) {
         let mut text = Vec::new();
         let read = self

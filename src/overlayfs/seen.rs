@@ -11,7 +11,9 @@ use crate::backing::Stat;
 /// Each method takes metadata as the overlay shows it.
 #[derive(Default)]
 pub(super) struct SeenFiles {
+    /// The inode numbers of what has been copied up or covered.
     taken: Mutex<HashSet<u64>>,
+    /// A digest of each version of a file that was seen inside the real root.
     versions: Mutex<HashSet<u64>>,
 }
 
@@ -33,7 +35,8 @@ impl SeenFiles {
         }
     }
 
-    /// Whether it holds nothing that was written outside the root.
+    /// Whether this very version was seen in the real root. If not, the host may have moved the file out and written to
+    /// it there. Only a regular file has content to give away.
     pub fn was_inside(&self, shown: &Stat) -> bool {
         !shown.is_regular() || self.versions.lock().contains(&version(shown))
     }

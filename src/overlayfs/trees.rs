@@ -21,6 +21,7 @@ pub type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
 
 impl Object {
     pub fn xattrs(&self) -> Result<Xattrs> {
+        // Most objects have none, which this finds out without the large buffers.
         if matches!(self.list_xattrs(&mut [0]), Ok(0) | Err(Errno::OPNOTSUPP)) {
             return Ok(Xattrs::new());
         }
@@ -163,10 +164,12 @@ fn link_tree(source: &Dir, twin: &Dir) -> Result<Stat> {
     for path in dirs.iter().rev() {
         let (old, new) = (source.descend(path)?, twin.descend(path)?);
         let (stat, made) = (old.object().stat()?, new.object().stat()?);
+        // A rename keeps owners, so give up if the twin has got another.
         if (stat.uid, stat.gid) != (made.uid, made.gid) {
             return Err(Errno::PERM);
         }
         new.object().set_xattrs(&old.object().xattrs()?)?;
+        // The top stays writable for now, because moving a directory to another parent needs that.
         new.object().chmod(if path.is_root() { 0o700 } else { stat.mode })?;
         new.object().copy_times(&stat)?;
     }

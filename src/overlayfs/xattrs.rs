@@ -10,7 +10,7 @@ use crate::access::Dir;
 use crate::backing::{Object, Stat};
 use crate::path::{Name, RelPath};
 
-/// The namespace of the attributes with which overlayfs marks the upper layer.
+/// The namespace of the attributes that overlayfs sets in the upper layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum OverlayXattrs {
@@ -41,8 +41,8 @@ impl OverlayXattrs {
             .map_or(Ok(()), |_| object.remove_xattr(OsStr::new(&self.name(mark))))
     }
 
-    /// The path in the real root of what shows through the upper directory `dir`. It is called `name`, and
-    /// `above` is the answer for its parent.
+    /// The path in the real root of what shows through the upper directory `dir`, or `None` if nothing does. `name` is
+    /// the name of `dir`, and `above` is the answer for its parent.
     pub fn source(self, dir: &Dir, name: Name<'_>, above: Option<&RelPath>) -> Result<Option<RelPath>> {
         if self.get(dir.object(), "opaque")?.is_some_and(|value| value == b"y") {
             return Ok(None);
@@ -52,6 +52,7 @@ impl OverlayXattrs {
         } else {
             None
         };
+        // A redirect says where a renamed directory came from: a path from the top, or its old name in the same parent.
         match redirect.as_deref() {
             Some([b'/', path @ ..]) => RelPath::parse(path).map(Some),
             Some(old_name) => Name::new(old_name).map(|name| above.map(|above| above.join(name))),

@@ -29,6 +29,7 @@ pub enum Restriction {
     Hidden,
 }
 
+/// Where a restriction comes from: a pattern of the user's, a named part of the preset, or the daemon itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Rule {
     Hide(String),
@@ -38,6 +39,7 @@ pub enum Rule {
     Own(&'static str),
 }
 
+/// What the rules say about a path, and which rule says it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ruling {
     pub restriction: Restriction,
@@ -86,6 +88,7 @@ pub struct Site {
     pub is_git_dir: bool,
 }
 
+/// A [`RuleSet`] with its patterns compiled, together with the rules that follow from the [`Site`].
 pub struct Rules {
     set: RuleSet,
     site: Site,
@@ -117,8 +120,8 @@ impl Rules {
         self.set.preset == Preset::None && self.hide.is_empty() && self.protect.is_empty() && self.site.own.is_empty()
     }
 
-    /// The strictest rule for a `kind` of thing at `path`. `folds_case` is asked only if another spelling of
-    /// the path is more restricted.
+    /// The strictest rule for a `kind` of thing at `path`. `folds_case` says whether the filesystem takes other
+    /// spellings for the same name. It is asked only if another spelling of the path is more restricted.
     pub fn ruling(&self, path: &RelPath, kind: Kind, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
         self.decide(path, kind, false, folds_case)
     }
@@ -137,6 +140,8 @@ impl Rules {
         if !preset && !may_be_alias && self.hide.is_empty() && self.protect.is_empty() && self.site.own.is_empty() {
             return None;
         }
+        // Where the filesystem ignores case, `.GIT` opens `.git`. So the path is judged both as it is spelled and in
+        // folded form. A DOS short name such as `GIT~1` could stand for any file there, so it is hidden outright.
         let exact = self.strictest(in_clone, path.bytes(), kind, false, preset);
         let spelling = fold(path.bytes());
         let folded = if may_be_alias {
@@ -185,6 +190,8 @@ impl Rules {
             folded,
             in_git_dir: self.site.is_git_dir,
         };
+        // A rule of the preset gives way to a `!` pattern of the user's of the same kind. In a new clone, so does one
+        // about files that a repository may track.
         let stands = |ruling: &Ruling| {
             let own_patterns = if ruling.restriction == Restriction::Hidden {
                 &hide
@@ -208,6 +215,7 @@ impl Rules {
             .max_by_key(|ruling| ruling.restriction)
     }
 
+    /// The rule for one of the daemon's own files, or for anything beneath one.
     fn own(&self, spelling: &[u8], kind: Kind, folded: bool) -> Option<Ruling> {
         let beneath = |path: &[u8], top: &[u8]| matches!(path.strip_prefix(top), Some([] | [b'/', ..]));
         self.site.own.iter().find_map(|(own, ruling)| {
@@ -215,6 +223,7 @@ impl Rules {
             if beneath(spelling, &own) {
                 return Some(ruling.clone());
             }
+            // A symlink on the way to such a file is protected too, since changing it would redirect the daemon's path.
             (kind == Kind::Link && beneath(&own, spelling)).then(|| Ruling {
                 restriction: Restriction::Protected,
                 ..ruling.clone()

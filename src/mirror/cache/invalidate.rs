@@ -25,6 +25,7 @@ const REPEAT_AFTER: Duration = Duration::from_millis(200);
 /// How many names are compared at a time. Renames and removals wait for that long.
 const CHUNK: usize = 256;
 
+/// A notification that is decided on while the directory is held, and sent once it has been let go.
 enum Invalidation {
     Expire(Place),
     /// Frees the node at once, where expiring would keep it until memory runs short.
@@ -53,6 +54,7 @@ impl CacheKeeper {
         }
     }
 
+    /// Queues the name that `event` is about, for the invalidator to compare.
     fn note(&self, event: WatchEvent<'_>) {
         let (watch, name, added, modified) = match event {
             WatchEvent::Added(watch, name) => (watch, Some(name), true, true),
@@ -92,7 +94,8 @@ impl CacheKeeper {
         }
     }
 
-    /// False for a directory that was removed through the mount, which is the usual case.
+    /// Whether a node with `watch` still has a name in the tree. That is false for a directory that was removed through
+    /// the mount, which is the usual case.
     fn has_placed_node(&self, watch: WatchId) -> bool {
         let (ids, tree) = (self.watches.nodes_of(watch), self.access.tree());
         ids.iter()
@@ -116,6 +119,8 @@ impl CacheKeeper {
                 self.recheck_everything();
             }
             if self.mode != Cache::None && !batch.dirs.is_empty() {
+                // A lookup may have read the old state and not yet recorded it in the tree. Wait for it, or the
+                // comparison would miss what the kernel is about to be told.
                 self.access.between_lookups(|| ());
                 for (dir, names) in batch.dirs {
                     self.recheck(dir, names, &mut expired);
@@ -125,6 +130,7 @@ impl CacheKeeper {
             while let Some((_, place)) = repeats.pop_front_if(|(due, _)| *due <= now) {
                 self.kernel.notify(|kernel| kernel.expire_entry(place.slot()));
             }
+            // Without this feature, expiring a name drops it along with what is mounted on it, so it is not repeated.
             if self.kernel.features().expire_only {
                 let room = MAX_PENDING.saturating_sub(repeats.len());
                 repeats.extend(expired.into_iter().take(room).map(|place| (now + REPEAT_AFTER, place)));
@@ -159,6 +165,8 @@ impl CacheKeeper {
         self.access.authorize(Caller::DAEMON, dir, Browse::Search)
     }
 
+    /// Brings the kernel up to date about the directory `id` and `names` in it. Adds to `expired` each name that it
+    /// expires or drops.
     fn recheck(&self, id: NodeId, names: HashMap<NameBuf, Hints>, expired: &mut Vec<Place>) {
         let mut names = names.into_iter().peekable();
         while names.peek().is_some() {
@@ -167,6 +175,8 @@ impl CacheKeeper {
             for (name, hints) in names.by_ref().take(CHUNK) {
                 self.compare(dir.as_ref(), Place { parent: id, name }, hints, &mut needed);
             }
+            // Holding the directory keeps renames and removals waiting, and a notification may in turn wait for one of
+            // those.
             drop(dir);
             for invalidation in needed {
                 self.kernel.notify(|kernel| match &invalidation {
@@ -217,6 +227,7 @@ impl CacheKeeper {
             .and_then(|stat| self.outdated_node(same.map(|(id, _)| id), &stat));
 
         match (served, found) {
+            // The name no longer leads to the node that the kernel has for it.
             (Some((id, identity)), Ok(_) | Err(Errno::NOENT | Errno::XDEV | Errno::STALE)) if same.is_none() => {
                 if dir.is_some() {
                     self.access.displace(id, slot);
@@ -230,6 +241,7 @@ impl CacheKeeper {
                 });
                 needed.push(Invalidation::Content(id));
             }
+            // The name seems to lead to the same object.
             (Some((id, identity)), Ok(_)) => {
                 // A new link may have its predecessor's inode number and birth time. And expiring waits for a
                 // lookup in flight, whose node the kernel does not know yet and so could not invalidate.
@@ -239,6 +251,8 @@ impl CacheKeeper {
                     needed.push(Invalidation::Expire(place));
                 }
             }
+            // The tree has no node under the name. The kernel may still hold one that the tree has given up, or
+            // remember the name as missing.
             (None, Err(Errno::NOENT)) if hints.lost => needed.push(Invalidation::Drop(place)),
             (None, Err(Errno::NOENT)) => {}
             (None, Ok(_)) if !(hints.added || hints.lost) => {}

@@ -24,6 +24,7 @@ const SHORT_TTL: Duration = Duration::from_millis(8);
 /// How long a directory's first attributes last. The kernel cannot invalidate an inode that it has not made yet.
 const FIRST_TTL: Duration = Duration::from_secs(1);
 
+/// Records what the kernel is told about each node, and has it drop whatever the host has changed since.
 pub struct CacheKeeper {
     pub mode: Cache,
     /// Who everything appears to belong to.
@@ -42,7 +43,7 @@ pub struct Attrs {
     pub ttl: Duration,
 }
 
-/// One counted lookup of a node.
+/// The answer that gives the kernel a node under a name. The kernel counts it as one lookup, until `FORGET`.
 pub struct Entry {
     pub attrs: Attrs,
     /// How long the kernel may keep the name.
@@ -50,7 +51,8 @@ pub struct Entry {
 }
 
 impl CacheKeeper {
-    /// `watched` must be found out before the answer is read from the backing store, or a change in between is lost.
+    /// How long the kernel may keep an answer from a directory that is `watched` or not. The caller must find that out
+    /// before it reads the answer from the backing store, or a change in between is lost.
     pub fn ttl(&self, watched: bool) -> Duration {
         match self.mode {
             Cache::None => Duration::ZERO,
@@ -111,11 +113,13 @@ impl CacheKeeper {
             stamps
                 .attrs
                 .set(if differs && !is_dir { Stamps::UNKNOWN } else { stamp });
-            // The kernel checks a cached listing by the time of modification alone.
+            // The kernel checks a cached listing by the time of modification alone, which can miss a change. No event
+            // will come for a directory without a watch, so have its listing dropped if it may have changed.
             if is_dir && self.mode != Cache::None && !self.watches.has(id) && (differs || !stat.is_settled()) {
                 self.pending.add_dir(id);
             }
         }
+        // A link's size is the length of the text that callers get, which need not be the stored one.
         if stat.kind() == Kind::Link
             && let Some(text) = tree.node(id).ok().and_then(|node| node.link()?.text())
         {
@@ -166,6 +170,7 @@ impl CacheKeeper {
                 Stamps::UNKNOWN
             });
         }
+        // A value above `UNKNOWN` is a real stamp: that of the file when its pages were cached.
         if attrs != stamp || (pages > Stamps::UNKNOWN && pages != stamp) {
             // The host has changed the file, and the kernel would cut reads at the size that it remembers.
             self.kernel.notify(|kernel| kernel.drop_attrs(id));

@@ -21,10 +21,12 @@ pub struct Hints {
     pub lost: bool,
 }
 
+/// The work that has piled up for the invalidator.
 #[derive(Default)]
 pub struct Batch {
     /// A directory's own attributes and listing are in doubt whenever it is a key.
     pub dirs: HashMap<NodeId, HashMap<NameBuf, Hints>>,
+    /// Events were lost, or there were too many, so all that is cached must be compared.
     pub everything: bool,
     count: usize,
 }
@@ -32,6 +34,7 @@ pub struct Batch {
 #[derive(Default)]
 pub struct Pending {
     pub(super) batch: Mailbox<Batch>,
+    /// How often everything had to be compared for that reason.
     pub(super) overflows: AtomicU64,
 }
 

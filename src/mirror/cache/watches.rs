@@ -88,6 +88,7 @@ impl Watches {
         ids
     }
 
+    /// The node is gone. Its watch ends too, unless another node shares it.
     pub fn forget(&self, id: NodeId) {
         let mut table = self.table.lock();
         let (Some(watch), Some(watcher)) = (table.watch_of.remove(&id), &self.watcher) else {

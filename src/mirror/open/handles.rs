@@ -26,6 +26,7 @@ impl HandleId {
 /// Keeps a file registered with the kernel for passthrough.
 pub type BackingTicket = Arc<dyn Any + Send + Sync>;
 
+/// One open of a file through the mount, from `OPEN` or `CREATE` until `RELEASE`.
 pub struct Handle {
     pub node: NodeId,
     pub file: OpenFile,
@@ -53,6 +54,7 @@ impl Handle {
 
 pub struct Handles {
     table: Mutex<HandleTable>,
+    /// The locks of [`Self::opening`]. Nodes share them, by id.
     openings: [Mutex<()>; 32],
     budget: Arc<Mutex<Budget>>,
 }
@@ -95,6 +97,8 @@ impl Handles {
         }
     }
 
+    /// Takes one descriptor from the budget for the thread `pid`. The last quarter is kept for threads that hold few,
+    /// so that one greedy caller cannot starve the others.
     pub fn permit(&self, pid: u32) -> Option<Permit> {
         let mut budget = self.budget.lock();
         let hoards = budget.by_pid.get(&pid).is_some_and(|&held| held >= FAIR_SHARE);
@@ -125,7 +129,8 @@ impl Handles {
         self.openings[node.0 as usize % self.openings.len()].lock()
     }
 
-    /// Adds `handle`. If it is its node's first, `choose` decides on passthrough for as long as any stays open.
+    /// Adds `handle`. If it is its node's first, `choose` decides on passthrough for as long as any stays open. Returns
+    /// its id, the node's ticket if that uses passthrough, and whether it is the node's only handle.
     pub fn insert(
         &self,
         handle: Handle,
@@ -160,7 +165,7 @@ impl Handles {
         self.table.lock().by_id.get(&id).cloned()
     }
 
-    /// One that is open for writing, if there is one.
+    /// A handle of `node`, by preference one that is open for writing.
     pub fn any(&self, node: NodeId) -> Option<Arc<Handle>> {
         let table = self.table.lock();
         let handles = &table.by_node.get(&node)?.handles;

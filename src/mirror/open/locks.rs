@@ -78,10 +78,12 @@ impl Locks {
         }
     }
 
+    /// Whether any POSIX lock is held on `node` through the mount.
     pub fn any_on(&self, node: NodeId) -> bool {
         self.holders.lock().contains_key(&node)
     }
 
+    /// Drops the `flock` of a handle that was closed, and the locks of each owner that has no other handle left.
     pub(in crate::mirror) fn release_handle(&self, id: HandleId, handle: &Handle) {
         self.drop_holders(handle.node, |holder| {
             holder.handles.retain(|other| *other != id);
@@ -110,9 +112,11 @@ impl Locks {
         let holders = self.holders.lock();
         let holders = holders.get(&handle.node).map_or(&[][..], Vec::as_slice);
         let (own, others): (Vec<_>, Vec<_>) = holders.iter().partition(|holder| Some(holder.owner) == request.owner);
+        // Ask through the owner's own descriptor if it has one, so that its own locks do not count as conflicts.
         let found = request
             .lock
             .test_on(own.first().map_or(&handle.file, |holder| &holder.file))?;
+        // An OFD lock has no pid, so take it from the holder if the lock is one of the mount's.
         Ok(found.map(|found| {
             let holder = others
                 .iter()
@@ -192,6 +196,7 @@ impl Locks {
         outcome
     }
 
+    /// `holders` are those of the file. `full` says that the mount holds as many ranges as it allows.
     fn try_posix_lock(
         &self,
         holders: &mut Vec<Holder>,
@@ -208,6 +213,7 @@ impl Locks {
                 .get_key_value(&range.start)
                 .is_some_and(|(held, _)| strictly_contains(held, &range))
         };
+        // At the limit, refuse whatever could add a range. An unlock does that if it cuts a hole in a held one.
         if full && (mode != LockMode::Unlock || index.is_some_and(|index| splits(&holders[index]))) {
             let path = self.access.tree().path(handle.node).unwrap_or_default();
             return Err(Reason::TooManyLocks.at(path).into());
@@ -218,6 +224,8 @@ impl Locks {
             // A first lock, or the first write lock of an owner whose descriptor allows only read locks.
             old => {
                 let mut holder = self.new_holder(holders, owner, handle, request)?;
+                // The old descriptor has only read locks, so the new one can take them too before the old one lets go.
+                // No other process can get in between.
                 if let Some(old) = old.map(|old| &holders[old]) {
                     let mut held = old.ranges.iter().map(|(range, &mode)| Lock {
                         mode,

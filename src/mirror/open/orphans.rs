@@ -13,7 +13,8 @@ use crate::access::Pinned;
 use crate::mirror::mailbox::Mailbox;
 use crate::tree::NodeId;
 
-/// Together these bound the space that a delete has not freed yet when the next request is served.
+/// The reaper takes only files up to this size, and only `MAX_WAITING` of them. Together the two bound the space that a
+/// delete has not freed yet when the next request is served.
 const MAX_SIZE: u64 = 256 * 1024;
 const MAX_WAITING: usize = 256;
 /// After a batch the reaper rests, so that a long delete wakes it rarely.
@@ -30,7 +31,7 @@ struct Orphan {
 pub struct Orphans {
     kept: Mutex<HashMap<NodeId, Orphan>>,
     for_reaper: Mailbox<Vec<Orphan>>,
-    /// What the reaper is not to take, and could not be closed yet because the tree was locked.
+    /// Files that the reaper has no room for. The request closes them itself, once it has let go of the tree's lock.
     overdue: Mutex<Vec<Orphan>>,
 }
 
@@ -50,7 +51,7 @@ impl Orphans {
         self.kept.lock().get(&id).map(|orphan| orphan.pinned.clone())
     }
 
-    /// The file has been found under another name.
+    /// Lets go of a file that has been found under another name, and so is no orphan any more.
     pub fn release(&self, id: NodeId) {
         let mut kept = self.kept.lock();
         if !kept.is_empty() {

@@ -17,10 +17,12 @@ const LIFETIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Retries {
+    /// Whether `list` has entries, so that most requests need not take its lock.
     any: AtomicBool,
     list: Mutex<Vec<Retry>>,
 }
 
+/// A thread that was told `ESTALE`, and what its second walk has found so far.
 struct Retry {
     pid: u32,
     since: Instant,
@@ -29,7 +31,8 @@ struct Retry {
 }
 
 impl Retries {
-    /// If `caller` is retrying on `node`, returns what was pinned for it. Otherwise notes that it will retry.
+    /// If `caller` is retrying on `node`, returns `Some` of what was pinned for it, which may be nothing. Otherwise
+    /// notes that it will retry, and returns `None`.
     pub fn second_try(&self, caller: Caller, node: NodeId) -> Option<Option<Pinned>> {
         self.edit(|list| {
             if let Some(retry) = list.iter().find(|retry| retry.pid == caller.pid && retry.node == node) {
@@ -73,6 +76,7 @@ impl Retries {
         }
     }
 
+    /// The node is gone, so let go of its pin. The thread still counts as retrying, so its next lookup is pinned.
     pub fn forget(&self, node: NodeId) {
         if self.any.load(Ordering::Relaxed) {
             self.edit(|list| {

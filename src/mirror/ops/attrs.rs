@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::mirror::{Attrs, HandleId, Mirror};
 use crate::tree::NodeId;
 
+/// What one `SETATTR` asks for. `None` leaves an attribute as it is.
 pub struct Changes {
     pub mode: Option<u32>,
     pub uid: Option<u32>,

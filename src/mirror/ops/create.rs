@@ -53,6 +53,7 @@ impl Mirror {
         Ok(entry)
     }
 
+    /// Makes a regular file and opens it.
     pub fn create(
         &self,
         caller: Caller,
@@ -72,7 +73,7 @@ impl Mirror {
         }) {
             Err(Error::Os(Errno::EXIST)) if !flags.contains(OFlags::EXCL) => Err(self.made_by_host(caller, slot)),
             Err(error) => Err(error),
-            // The grant is held until the file is registered, so that a reload finds every file that is open.
+            // The authorization is held until the file is registered, so that a reload finds every file that is open.
             Ok((entry, file, _grant)) => {
                 let opened = register(entry.attrs.id, file);
                 Ok((entry, opened))
@@ -90,14 +91,18 @@ impl Mirror {
         passthrough: Passthrough<'_>,
     ) -> Result<(Entry, Opened)> {
         let permit = || self.permit(caller, || self.path_of(parent));
+        // The file has no name to be found by, so it is kept as an orphan from the start. That takes a second permit.
         let (for_handle, for_orphan) = (permit()?, permit()?);
         let (served, file) = self.access.authorize(caller, parent, AddUnnamed(flags, mode))?.make()?;
+        // Its final size is unknown, so it counts as too large for the reaper.
         self.orphans.keep(served.id, file.pinned(), u64::MAX, for_orphan);
         let attrs = self.cache.attrs(served.id, served.stat, false);
         let opened = self.register_new(served.id, file, flags, for_handle, passthrough);
         Ok((Entry { ttl: attrs.ttl, attrs }, opened))
     }
 
+    /// Makes the name that `authorize` allows. Returns its entry, the file if one was opened, and the authorization,
+    /// which keeps its locks until it is dropped.
     fn add<'a, 'n>(
         &'a self,
         slot: Slot<'_>,
@@ -112,8 +117,9 @@ impl Mirror {
         })
     }
 
-    /// The answer to a create that found its name taken. The kernel must look the name up and check access to it.
-    /// But it would never find a link that is left out.
+    /// The answer to a create without `O_EXCL` that found its name taken. `ESTALE` makes the kernel look the name up,
+    /// and check access to what is there. But it would never find an escaping link that is left out, so that gets a
+    /// refusal which says why.
     fn made_by_host(&self, caller: Caller, slot: Slot<'_>) -> Error {
         let Ok(dir) = self.access.authorize(caller, slot.parent, Browse::Search) else {
             return Error::STALE;

@@ -18,6 +18,7 @@ use crate::tree::{Identity, Kind, NodeId};
 pub const END: u64 = i64::MAX as u64;
 const MAX_CURSORS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 
+/// One name in the reply to a listing request.
 pub struct Listed<'a> {
     pub name: &'a [u8],
     pub ino: u64,
@@ -56,7 +57,9 @@ impl Mirror {
             let watched = self.cache.watches.has(id);
             let dir = self.access.authorize(caller, id, Browse::List)?;
             let (open, key) = (dir.open(), (self.access.tree().node(id)?.identity(), caller.pid));
+            // The kernel may cache this listing. Note that, so that the invalidator knows there is one to drop.
             self.cache.distrust_pages(id);
+            // A new listing may have been read ahead. A continued one goes on with the stream of its last request.
             let resumed = match offset {
                 0 => self.readahead.take(id),
                 _ => self.cursors.0.lock().pop(&key).map(ListingStart::empty),
@@ -67,7 +70,7 @@ impl Mirror {
             };
 
             let (appetite, mut last, mut subdirs) = (sink.appetite(), None, Vec::new());
-            // Returns whether to go on.
+            // Puts one entry in the reply, unless it is not to be listed. Returns whether to go on.
             let mut offer = |raw: ListEntry<'_>, stat: Option<Stat>| {
                 if !sink.fits(raw.name) {
                     return Ok(false);
@@ -85,6 +88,7 @@ impl Mirror {
                 }
                 Ok::<_, Error>(raw.next != END)
             };
+            // First the entries that were read ahead, and then, if the reply still has room, the stream after them.
             let stopped = entries
                 .iter()
                 .map(|entry| offer(entry.raw(), entry.stat))
@@ -101,8 +105,8 @@ impl Mirror {
         })
     }
 
-    /// Returns `None` for a name that is not to be listed. With `watched`, which says whether the directory is, the
-    /// name is served too.
+    /// Turns an entry of the backing directory into one for the reply, or `None` if it is not to be listed. `watched`
+    /// is `Some` if the reply carries nodes, and then says whether the directory has a watch.
     fn examine<'a>(
         &self,
         dir: &Authorized<'_, Browse>,
@@ -117,6 +121,7 @@ impl Mirror {
             next: raw.next,
             entry: None,
         };
+        // `.` and `..` are listed as they are, without a node.
         let Ok(name) = Name::new(raw.name) else {
             return Ok(Some(listed));
         };

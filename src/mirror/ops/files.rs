@@ -23,6 +23,7 @@ const PREFETCH_UP_TO: u64 = 64 * 1024;
 /// Registers a file with the kernel for passthrough, if it can.
 pub type Passthrough<'a> = &'a dyn Fn(BorrowedFd<'_>) -> Option<BackingTicket>;
 
+/// The answer to an open.
 pub struct Opened {
     pub handle: HandleId,
     pub io: Io,
@@ -36,6 +37,7 @@ pub struct Released {
     _ticket: Option<BackingTicket>,
 }
 
+/// How the kernel does I/O on one open file.
 pub enum Io {
     /// Through the page cache, whose present content is kept or dropped.
     Cached { keep: bool },
@@ -67,6 +69,7 @@ impl Mirror {
             self.access.authorize(caller, target, intent)
         })?;
         let (file, stat, lost_privileges) = opening.open()?;
+        // The open has taken setuid bits or capabilities off the file, and the kernel still has the old attributes.
         if lost_privileges {
             self.kernel.notify(|kernel| kernel.drop_attrs(id));
         }
@@ -111,7 +114,8 @@ impl Mirror {
         passthrough: Passthrough<'_>,
     ) -> Opened {
         self.cache.distrust_pages(id);
-        // A file that is made only to be filled is neither mapped nor, in practice, locked.
+        // Each `close` is reported, except for `O_WRONLY | O_EXCL`. Such a file is made only to be filled, and is
+        // neither mapped nor, in practice, locked.
         let flush = flags & (OFlags::RWMODE | OFlags::EXCL) != OFlags::WRONLY | OFlags::EXCL;
         if self.features().no_open {
             // The kernel will not say when it is closed.
@@ -171,6 +175,7 @@ impl Mirror {
         match handle {
             // A truncation by path.
             None => open(Via::Name, Open::New { flags, fast }),
+            // The kernel has opened the file without asking, so it is opened here for each request.
             Some(HandleId::NONE) => match open(Via::Descriptor, Open::Late { flags, fast }) {
                 // The kernel let the caller open the file while its mode allowed that, or as its creator.
                 Err(Error::Os(Errno::ACCESS)) if !self.settings.read_only => {
@@ -188,7 +193,8 @@ impl Mirror {
             .ok_or_else(|| Reason::TooManyFiles.at(path()).into())
     }
 
-    /// Saves the round trip of the first read.
+    /// Puts a small file into the kernel's page cache, which saves the round trip of the first read. Returns whether it
+    /// did.
     fn prefetch(&self, id: NodeId, file: &OpenFile, stat: &Stat) -> bool {
         if !(1..=PREFETCH_UP_TO).contains(&stat.size) {
             return false;

@@ -13,7 +13,7 @@ use crate::tree::{Kind, NodeId, Slot};
 
 pub enum Lookup {
     Found(Entry),
-    /// The kernel may remember that for so long.
+    /// There is no such name, and the kernel may remember that for this long.
     Missing(Duration),
 }
 
@@ -36,6 +36,7 @@ impl Mirror {
                 Err(hidden) if hidden.is_missing() => Err(hidden),
                 Err(error) => return Err(error),
             };
+            // The name is missing for the caller, so the node that was served under it no longer stands for it.
             if let Some(id) = known {
                 self.access.displace(id, slot);
             }
@@ -51,6 +52,8 @@ impl Mirror {
         slot: Slot<'_>,
         watched: bool,
     ) -> Result<Option<Entry>> {
+        // This walk is the kernel's only retry after `ESTALE`. Pin what it finds, so that the request which follows
+        // succeeds even if the host replaces the file again.
         let (pinned, stat) = if self.retries.is_retrying(caller) {
             let (pinned, stat) = dir.pin(slot.name)?;
             (Some((pinned, stat.identity)), stat)
@@ -85,7 +88,8 @@ impl Mirror {
         let mut entry = self.cache.entry(served, watched, || {
             lend(&|dir| self.cache.watches.add(served.id, dir)).ok()
         });
-        // A pin stands for the last walk to the file, so no walk may skip its lookup while there is one.
+        // A retry uses the file that its last lookup pinned. If the kernel cached the name, a later walk would skip the
+        // lookup and could get that old file. So the name is not cached while there is a pin.
         if self.retries.has_pinned(served.id) {
             entry.ttl = Duration::ZERO;
         }

@@ -27,6 +27,7 @@ impl Mirror {
         if let Some(rename) = unfinished {
             self.barrier.request(rename);
         }
+        // The rename has put a copy in this node's place, so the attributes that the kernel has are out of date.
         if let Some(original) = copied {
             self.kernel.notify(|kernel| kernel.drop_attrs(original));
         }

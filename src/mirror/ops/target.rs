@@ -10,12 +10,14 @@ use crate::tree::{Kind, NodeId};
 /// How many of a file's names an open checks for having been replaced.
 const NAMES_CHECKED: usize = 8;
 
+/// How a caller may have got to a node, which decides what can stand for its object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Via {
     /// The request may come through a descriptor, so a file that is open will do.
     Descriptor,
+    /// The request comes by a path, so a file that is open is only the last resort.
     Name,
-    /// The same, and the caller must not get a file that has been replaced under the name that it used.
+    /// Like `Name`, and the caller must not get a file that has been replaced under the name that it used.
     CurrentName,
 }
 
@@ -34,6 +36,7 @@ impl Mirror {
         {
             return authorize(Target::InUse(id, file));
         }
+        // What was removed through the mount has no name left to be found by.
         if let Some(orphan) = self.orphans.get(id) {
             match authorize(Target::InUse(id, orphan)) {
                 Err(error) if error.is_stale() => {}
@@ -56,7 +59,9 @@ impl Mirror {
         }
     }
 
-    /// A request does not say which of a file's names was used. Returns whether any now leads to something else.
+    /// Gives up those names of a hard-linked file that now lead to something else, and returns whether there were any.
+    /// A request does not say which name was used, so the file could otherwise be found by another name, and opened for
+    /// a caller who asked for its replacement.
     fn lose_replaced_names(&self, caller: Caller, id: NodeId) -> bool {
         let (identity, places) = match self.access.tree().node(id) {
             Ok(node) if node.places().len() > 1 => (

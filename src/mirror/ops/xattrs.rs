@@ -31,6 +31,7 @@ impl Mirror {
 
     pub fn list_xattrs(&self, caller: Caller, id: NodeId) -> Result<Vec<u8>> {
         let object = self.inspect(caller, id, Inspect::XattrNames)?;
+        // Most lists are short, so try a small buffer before one of the largest size.
         let mut list = vec![0; 1024];
         let size = object.read(&mut list).or_else(|_| {
             list.resize(MAX_SIZE, 0);
@@ -51,6 +52,7 @@ impl Mirror {
     }
 }
 
+/// Callers see the attributes that they may set, and can also read `security.*`.
 fn is_shown(name: &[u8]) -> bool {
     is_settable_xattr(name) || name.starts_with(b"security.")
 }
