@@ -153,10 +153,13 @@ impl Dir {
         }
     }
 
-    fn before_adding(&self, name: Name<'_>) -> Result<()> {
-        self.layer
-            .as_ref()
-            .map_or(Ok(()), |layer| layer.before_adding(self, name))
+    /// Runs `make`, which adds `name`.
+    fn adding<T>(&self, name: Name<'_>, make: impl Fn() -> Result<T>) -> Result<T> {
+        let Some(layer) = &self.layer else { return make() };
+        match layer.before_adding().and_then(|()| make()) {
+            Err(Errno::EXIST) if layer.clear_stale(self, name) => make(),
+            made => made,
+        }
     }
 
     fn before_removing(&self, name: Name<'_>) -> Result<()> {
@@ -182,13 +185,12 @@ pub trait Unguarded {
 impl Unguarded for Dir {
     /// Makes and opens a regular file. An existing name is always `EEXIST`.
     fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object> {
-        self.before_adding(name)?;
-        self.open_beneath(name.bytes(), flags | OFlags::CREATE | OFlags::EXCL, mode)
+        let flags = flags | OFlags::CREATE | OFlags::EXCL;
+        self.adding(name, || self.open_beneath(name.bytes(), flags, mode))
     }
 
     fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()> {
-        self.before_adding(name)?;
-        fs::mkdirat(&self.object, name.bytes(), Mode::from_raw_mode(mode))
+        self.adding(name, || fs::mkdirat(&self.object, name.bytes(), mode.into()))
     }
 
     /// Makes a FIFO, a socket or an empty regular file, and never a device (promise 3).
@@ -196,20 +198,21 @@ impl Unguarded for Dir {
         if !matches!(file_type, FileType::Fifo | FileType::Socket | FileType::RegularFile) {
             return Err(Errno::PERM);
         }
-        self.before_adding(name)?;
-        fs::mknodat(&self.object, name.bytes(), file_type, Mode::from_raw_mode(mode), 0)
+        let mode = Mode::from_raw_mode(mode);
+        self.adding(name, || fs::mknodat(&self.object, name.bytes(), file_type, mode, 0))
     }
 
     fn make_symlink(&self, name: Name<'_>, text: &[u8]) -> Result<()> {
-        self.before_adding(name)?;
-        fs::symlinkat(text, &self.object, name.bytes())
+        self.adding(name, || fs::symlinkat(text, &self.object, name.bytes()))
     }
 
     /// Gives `object` another name. The link that is followed is the one in `/proc`, so a symlink is linked itself.
     fn link(&self, name: Name<'_>, object: &Object) -> Result<()> {
         object.before_change()?;
-        self.before_adding(name)?;
-        object.in_proc(|dir, old| fs::linkat(dir, old, &self.object, name.bytes(), AtFlags::SYMLINK_FOLLOW))
+        let (to, new, follow) = (&self.object, name.bytes(), AtFlags::SYMLINK_FOLLOW);
+        self.adding(name, || {
+            object.in_proc(|dir, old| fs::linkat(dir, old, to, new, follow))
+        })
     }
 
     fn unlink(&self, name: Name<'_>) -> Result<()> {

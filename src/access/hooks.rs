@@ -1,6 +1,6 @@
 //! The seams: how the rules, an overlay and the caches take part in a request.
 //!
-//! Each hook runs under the request's locks. So none may call `authorize`, or wait for the kernel's side of the mount.
+//! Each hook may run under the request's locks. So none may call `authorize`, or wait for the kernel's side of the mount.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -69,7 +69,9 @@ pub trait Layer: Debug + Send + Sync {
     fn confirm_dir(&self, object: &Object) -> bool;
     /// Adds to a listing what the host has made since overlayfs cached it.
     fn complete(&self, dir: &Dir, names: &mut Vec<(NameBuf, FileType)>) -> Result<()>;
-    fn before_adding(&self, dir: &Dir, name: Name<'_>) -> Result<()>;
+    fn before_adding(&self) -> Result<()>;
+    /// Removes what overlayfs still holds under `name` although the host has taken it away. False if there is no such.
+    fn clear_stale(&self, dir: &Dir, name: Name<'_>) -> bool;
     fn before_removing(&self, dir: &Dir, name: Name<'_>) -> Result<()>;
     /// Moves a directory that overlayfs cannot rename. `top` is the top of the overlay.
     fn move_dir(&self, top: &Dir, rename: &Renaming<'_>, flags: RenameFlags) -> Result<()>;

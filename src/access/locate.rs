@@ -135,9 +135,11 @@ impl Access {
         };
         let (object, stat) = (&pinned.object, pinned.object.stat()?);
         // A file without any name is nobody's on the host. An overlay deletes a file of the real root by covering it, so
-        // there the file must still be in its place. A file that the host has moved may be under any rule by now.
-        let is_deleted = stat.nlink == 0 || (is_in_use && object.is_only_covered(&stat));
-        if (is_in_use && !new_access) || is_deleted || (!self.guard.has_rules() && self.root.contains(object, &stat)) {
+        // there the file must still be in its place.
+        let has_no_name = stat.nlink == 0 || (is_in_use && object.is_only_covered(&stat));
+        // A file that the host has moved may be under any rule by now, so with rules no other place will do.
+        let is_beneath_root = || !self.guard.has_rules() && self.root.contains(object, &stat);
+        if (is_in_use && !new_access) || has_no_name || is_beneath_root() {
             return Ok(Found { id, stat, pinned });
         }
         Err(Error::STALE)

@@ -1,18 +1,33 @@
 //! The one door to the backing store. A request names a target and an intent, and [`Access::authorize`] gives an
-//! [`Authorized`] value or an error. The operations get no [`Root`] or [`Dir`], so that value is their only way to open
-//! or change anything, and it does only what its intent names. With `tree`, `link` and `path::name`, this folder keeps
-//! three promises:
+//! [`Authorized`] value or an error. The operations get no [`Root`] or [`Dir`], so all new access begins with that
+//! value. What it hands out may outlive the request, as a descriptor does: an [`OpenFile`], an [`OpenDir`], a [`Pinned`].
 //!
-//! 1. The daemon opens and changes only what is beneath the root. A file that is open already stays usable.
-//! 2. No served link leads out of the mount, except to a target that the user allowed.
+//! With `tree`, `link` and `path::name`, this folder keeps three promises against the mount's callers:
+//!
+//! 1. The daemon opens and changes only what is beneath the root. What the kernel has in use stays usable wherever it
+//!    goes ([`Target::InUse`]), and the root's ancestors are opened as locks.
+//! 2. No served link leads out of the mount, except to a target or another root that whoever mounted it has allowed.
 //! 3. No link that is made or moved comes to lead out by its own text, with the same exception. No device, setuid or
-//!    setgid file or capability is made, and one that the host made gets no further name and no wider mode.
+//!    setgid regular file or capability is made. One that the host made may be moved, but gets no further name and no
+//!    wider mode.
 //!
-//! It takes four things on trust. Each method of a `backing::Object` is one system call on that very descriptor, and
-//! follows no link. The mount is `nosuid,nodev`, and the kernel checks the caller's permissions. The code that speaks to
-//! the kernel names the node that the request names, and obeys [`Served::cacheable`]. And the hooks keep their contracts.
+//! It takes this much on trust:
 //!
-//! No check can stop the host, which may move a directory between any check and the system call that follows it.
+//! - The types of `backing` and `sys` do what their names say, and act only on the object of the descriptor given.
+//!   `Stat::is_setid` is true for a regular file with either bit.
+//! - The kernel checks the caller's permissions, and the mount is `nosuid,nodev`. It runs one rename between directories
+//!   at a time, moves the dentry once that has succeeded, and forgets a node only when no walk holds it.
+//! - The code that speaks to the kernel names the node that the request names, with a descriptor of that same node. It
+//!   says `InUse` and `Late` only when they are true, and obeys [`Served::cacheable`].
+//! - [`Limits`] is true, and the hooks keep their contracts.
+//! - A directory has one depth: callers do not see the mount through a bind mount of a part of it, and with
+//!   `--cross-mounts` the host binds no part of the root into the root.
+//!
+//! No check can stop the host. It may move, replace or add anything between a check and the system call that follows.
+//! For a rename, that gap includes the scan of what moves. Promise 2 holds all the same.
+//!
+//! To *pin* is to hold an `O_PATH` descriptor. To *serve* a node is to tell the kernel of it. A *retired* node is served
+//! no more. A *volatile* link is one whose verdict depends on more than its own text.
 
 mod add;
 mod allowed;

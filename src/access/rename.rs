@@ -83,7 +83,8 @@ impl Authorized<'_, Rename<'_>> {
 
         // From here on no lookup runs, so no floor can rise between the check and the move.
         let _names = access.names.write();
-        // The scan and the wait have taken time, in which the host may have moved either directory.
+        // The scan and the wait have taken time, in which the host may have moved either directory. Only the error
+        // matters: success proves that the directories which `find` pinned are still in place.
         access.locate(from.parent.id).and(access.locate(to.parent.id))?;
         let exchanged = other.filter(|_| is_exchange).map(|other| other.stat.identity);
         let step = Move {

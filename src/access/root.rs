@@ -99,14 +99,14 @@ impl Root {
         if !real.lost.swap(true, Ordering::Relaxed) {
             let root = Escaped(&real.location);
             tracing::error!(
-                "the root {root} was deleted, moved or replaced, so every request now fails; unmount and mount again"
+                "the root {root} was deleted, moved or replaced, so no name can be used; unmount and mount again"
             );
         }
         Err(Errno::IO)
     }
 
     /// A directory that was pinned earlier, if it is at `path` right now. A descriptor keeps working wherever the host
-    /// moves its directory, so no request uses one without this.
+    /// moves its directory, so no request uses one without this, except through an [`super::OpenDir`].
     pub(super) fn confirm(&self, object: Arc<Object>, path: &RelPath) -> Option<Dir> {
         let layer = self.layer().map(|top| top.below(path));
         let is_there = self.path_of(&object)? == path.bytes();

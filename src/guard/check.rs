@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use rustix::io::Errno;
 
-use super::git::{config, hidden, locked_config, needed_by_worktree};
+use super::git::{config, hidden, locked_config, may_steer_commit, needed_by_worktree};
 use super::{RuleGuard, may_hold_clone, ruling};
 use crate::access::{Access, Action, Approval, Browse, Effect, Found, Guard, Located, Named, New, Turn};
 use crate::backing::{Caller, Stat};
@@ -19,9 +19,6 @@ impl Guard for RuleGuard {
     }
 
     fn take_turn(&self, effect: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
-        if effect != Effect::Reads {
-            self.changes.fetch_add(1, Ordering::Relaxed);
-        }
         let timed_out = |_: Errno| Reason::TurnTimeout.at(RelPath::default());
         Ok(match effect {
             // A link is made under the serial lock, which keeps renames out already.
@@ -34,6 +31,9 @@ impl Guard for RuleGuard {
     fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> Result<Approval> {
         if !self.has_rules() {
             return Ok(Approval::Full);
+        }
+        if may_steer_commit(access, action) {
+            self.git_changes.fetch_add(1, Ordering::Relaxed);
         }
         match *action {
             Action::Inspect => {}

@@ -33,7 +33,7 @@ pub struct RuleGuard {
     clones: Clones,
     own_locks: OwnLocks,
     turns: Turns,
-    changes: AtomicU64,
+    git_changes: AtomicU64,
 }
 
 impl RuleGuard {
@@ -46,7 +46,7 @@ impl RuleGuard {
             rules: RwLock::new(Arc::new(rules)),
             clones: Clones::default(),
             own_locks: OwnLocks::default(),
-            changes: AtomicU64::new(0),
+            git_changes: AtomicU64::new(0),
         })
     }
 
@@ -54,9 +54,9 @@ impl RuleGuard {
         Arc::clone(&self.rules.read())
     }
 
-    /// How many requests have meant to change something.
-    pub fn changes(&self) -> u64 {
-        self.changes.load(Ordering::Relaxed)
+    /// How many requests have meant to change a file that may decide what the host's git commits.
+    pub fn git_changes(&self) -> u64 {
+        self.git_changes.load(Ordering::Relaxed)
     }
 
     /// Call this between requests, so that none is judged by a mix of old and new rules.

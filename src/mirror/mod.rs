@@ -73,9 +73,9 @@ pub struct Usage {
     /// Listings that had been read ahead. A daemon of an older release does not report it.
     #[serde(default, rename = "previews")]
     pub read_ahead: u64,
-    /// Requests to change something, opens for writing included. A daemon of an older release does not report it.
+    /// Requests to change git's own files or an ignore file. A daemon of an older release does not report it.
     #[serde(default)]
-    pub changes: u64,
+    pub git_changes: u64,
 }
 
 /// The parts that keep something for as long as a node lives.
@@ -104,7 +104,8 @@ impl Mirror {
         let spare = settings.descriptors.saturating_sub(RESERVED_DESCRIPTORS);
         let pinned_dirs = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
         let handles = Arc::new(Handles::new(spare.saturating_sub(pinned_dirs.get()).max(16)));
-        let watches = Arc::new(Watches::new(&settings));
+        let home = (root.stat().mount_id, root.dir().object().filesystem().local);
+        let watches = Arc::new(Watches::new(&settings, home));
         let (pending, orphans, retries, kernel): (Arc<Pending>, Arc<Orphans>, Arc<Retries>, Arc<KernelLink>) =
             Default::default();
 
@@ -221,7 +222,7 @@ impl Mirror {
             watches: self.cache.watches.count(),
             overflows: self.cache.pending.overflows(),
             read_ahead: self.readahead.used(),
-            changes: self.guard.changes(),
+            git_changes: self.guard.git_changes(),
         }
     }
 

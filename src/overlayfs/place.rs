@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use foldhash::quality::FixedState;
-use rustix::fs::{AtFlags, FileType, RenameFlags};
+use rustix::fs::{FileType, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::{Backing, Layers, OverlayXattrs, SecondMount, is_shared, is_shown};
@@ -104,17 +104,12 @@ impl Layer for DirPlace {
         Ok(())
     }
 
-    fn before_adding(&self, dir: &Dir, name: Name<'_>) -> Result<()> {
-        self.take_itself()?;
-        // overlayfs may still remember something under this name that the host has taken away. Callers see the name as
-        // free, so remove the leftover, or making the name would fail.
-        let is_held = rustix::fs::statat(dir.object(), name.bytes(), AtFlags::SYMLINK_NOFOLLOW).is_ok();
-        if is_held && matches!(dir.find(name), Ok(None)) {
-            dir.unlink(name)
-                .or_else(|_| dir.remove_dir(name))
-                .map_err(|_| Errno::EXIST)?;
-        }
-        Ok(())
+    fn before_adding(&self) -> Result<()> {
+        self.take_itself()
+    }
+
+    fn clear_stale(&self, dir: &Dir, name: Name<'_>) -> bool {
+        matches!(dir.find(name), Ok(None)) && dir.unlink(name).or_else(|_| dir.remove_dir(name)).is_ok()
     }
 
     fn before_removing(&self, dir: &Dir, name: Name<'_>) -> Result<()> {

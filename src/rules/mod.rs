@@ -67,10 +67,12 @@ impl RuleSet {
     /// A line for each pattern that a shell would expand. Taken literally, as git takes it, it guards next to nothing.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let has_alternatives = |pattern: &&String| {
-            let inside = pattern
-                .split_once('{')
-                .and_then(|(before, rest)| rest.split_once('}').filter(|_| !before.ends_with('\\')));
-            inside.is_some_and(|(inside, _)| inside.contains(','))
+            let opened = pattern
+                .match_indices('{')
+                .filter(|(at, _)| !pattern[..*at].ends_with('\\'));
+            opened
+                .filter_map(|(at, _)| pattern[at..].split_once('}'))
+                .any(|(inside, _)| inside.contains(','))
         };
         self.hide.iter().chain(&self.protect).filter(has_alternatives).map(|pattern| {
             let pattern = Escaped(pattern.as_bytes());

@@ -45,9 +45,9 @@ pub fn of_repositories<'a>(
         Ok(reports) => reports,
         Err(failure) => return vec![cannot_tell(&failure.message)],
     };
-    // Finding the hidden files and the repositories takes a walk of the tree, which a command that changed
-    // nothing is spared.
-    if reports.iter().all(|report| report.counters.usage.changes == 0) {
+    // Finding the hidden files and the repositories takes a walk of the tree, which a command is spared if it
+    // changed none of git's files.
+    if reports.iter().all(|report| report.counters.usage.git_changes == 0) {
         return Vec::new();
     }
     // The daemon is asked for the rules, because `reload` may have replaced them.

@@ -7,7 +7,8 @@
 //!
 //! A link's floor is `k + 1`. Floors never sink: a walker may hold the text of a link that is gone.
 //!
-//! For example, serving `a/b/l -> ../../x` gives `b` the floor 2. `mv a/b b` is then refused until the kernel forgets `b`.
+//! For example, serving `a/b/l -> ../../x` gives `b` the floor 2. Even after `l` is removed, `mv a/b b` is
+//! refused until the kernel forgets `b`. A volatile link that is moved itself is the one exception: it is retired instead.
 
 use smallvec::SmallVec;
 

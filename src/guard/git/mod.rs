@@ -3,10 +3,12 @@
 mod clones;
 pub mod config;
 pub mod hidden;
+mod inputs;
 mod locks;
 mod pointers;
 mod worktrees;
 
 pub use clones::Clones;
+pub use inputs::may_steer_commit;
 pub use locks::{OwnLocks, locked_config};
 pub use worktrees::needed_by_worktree;

@@ -63,7 +63,7 @@ impl CacheKeeper {
 
     pub fn watch_root(&self) {
         if let Ok(root) = self.access.authorize(Caller::DAEMON, NodeId::ROOT, Browse::Search) {
-            let _ = root.lend_dir(NodeId::ROOT, |dir| self.watches.add(NodeId::ROOT, dir));
+            let _ = root.lend_dir(NodeId::ROOT, |dir| self.watches.add_root(dir));
         }
     }
 

@@ -16,6 +16,8 @@ type Nodes = SmallVec<[NodeId; 2]>;
 pub struct Watches {
     watcher: Option<Watcher>,
     limit: usize,
+    /// The mount that the root is on, and whether inotify reports every change there.
+    home: (u64, bool),
     table: Mutex<WatchTable>,
 }
 
@@ -26,7 +28,7 @@ struct WatchTable {
 }
 
 impl Watches {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, home: (u64, bool)) -> Self {
         let mut watcher = None;
         if settings.cache != Cache::None && settings.max_watches > 0 {
             watcher = Watcher::new()
@@ -37,8 +39,13 @@ impl Watches {
         Self {
             watcher,
             limit,
+            home,
             table: Mutex::default(),
         }
+    }
+
+    pub fn add_root(&self, root: BorrowedFd<'_>) {
+        self.add(NodeId::ROOT, self.home.0, root);
     }
 
     pub fn watcher(&self) -> Option<&Watcher> {
@@ -58,9 +65,13 @@ impl Watches {
     }
 
     /// Starts watching `dir`, if inotify would report every change there.
-    pub fn add(&self, id: NodeId, dir: BorrowedFd<'_>) {
+    pub fn add(&self, id: NodeId, mount_id: u64, dir: BorrowedFd<'_>) {
         let Some(watcher) = &self.watcher else { return };
-        if !Filesystem::of(dir).is_ok_and(|filesystem| filesystem.local) {
+        let is_local = match self.home {
+            (home, is_local) if home == mount_id => is_local,
+            _ => Filesystem::of(dir).is_ok_and(|filesystem| filesystem.local),
+        };
+        if !is_local {
             return;
         }
         // Locked first, so that no event arrives for a watch that is not in the table yet.

@@ -86,7 +86,7 @@ impl Mirror {
     ) -> Entry {
         self.orphans.release(served.id);
         let mut entry = self.cache.entry(served, watched, || {
-            lend(&|dir| self.cache.watches.add(served.id, dir)).ok()
+            lend(&|dir| self.cache.watches.add(served.id, served.stat.mount_id, dir)).ok()
         });
         // A retry uses the file that its last lookup pinned. If the kernel cached the name, a later walk would skip the
         // lookup and could get that old file. So the name is not cached while there is a pin.
