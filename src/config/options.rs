@@ -44,7 +44,7 @@ pub struct MountOptions {
     pub no_exec: bool,
 
     /// How much the kernel may cache
-    #[arg(long, value_name = "MODE", default_value = "auto")]
+    #[arg(long, value_name = "MODE", default_value = "auto", ignore_case = true)]
     pub cache: Cache,
 
     /// Enter other filesystems that are mounted inside the root
@@ -60,7 +60,13 @@ pub struct MountOptions {
     pub allow_link_to: Vec<PathBuf>,
 
     /// What to do with links in the root that lead out of it
-    #[arg(long, value_name = "POLICY", default_value = "deny", help_heading = "Symlinks")]
+    #[arg(
+        long,
+        value_name = "POLICY",
+        default_value = "deny",
+        help_heading = "Symlinks",
+        ignore_case = true
+    )]
     pub escaping_links: EscapingLinks,
 
     /// Follow no link at all
@@ -77,7 +83,7 @@ pub struct MountOptions {
 
     /// A ready-made set of rules [default: agent for run, otherwise none]
     #[arg(long, value_name = "NAME", help_heading = "Rules")]
-    #[arg(default_value = "none", hide_default_value = true)]
+    #[arg(default_value = "none", hide_default_value = true, ignore_case = true)]
     pub preset: Preset,
 
     /// Let other users in, with ordinary ownership and permissions
@@ -101,7 +107,7 @@ pub struct MountOptions {
     pub max_watches: Option<usize>,
 
     /// Do without an optional kernel feature (repeatable)
-    #[arg(long, value_name = "FEATURE", help_heading = "Tuning")]
+    #[arg(long, value_name = "FEATURE", help_heading = "Tuning", ignore_case = true)]
     pub without: Vec<Feature>,
 }
 

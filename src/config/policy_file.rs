@@ -155,11 +155,12 @@ impl PolicyReader<'_> {
 
     /// One flag. It is tried on the parser by itself, so that an error can name the value's line.
     fn flag(&self, option: &Arg, key: &str, value: &SpannedValue) -> Outcome<OsString> {
-        let text = value
-            .get_ref()
-            .as_str()
-            .map(str::to_owned)
-            .or_else(|| number(value.get_ref()));
+        let text = match value.get_ref() {
+            DeValue::String(text) => Some(text.to_string()),
+            // Elsewhere a number is a mistake: `hide = 0x10` would hide the name "16".
+            other if matches!(key, "max-watches" | "as-user") => number(other),
+            _ => None,
+        };
         let text = text.filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| self.bad_value(key, value).remedy("expected one string, in quotes"))?;
         let mut flag = OsString::from(format!("--{key}="));

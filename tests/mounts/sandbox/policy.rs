@@ -53,6 +53,8 @@ fn mistakes_are_errors_with_a_line_and_a_suggestion() {
         rejects 'version = 1\ncache = "fast"' "line 2" "auto, none, exclusive"
         rejects 'version = 1\nno-network = "yes"' "line 2" "true or false"
         rejects 'version = 1\ncache = ["auto"]' "line 2" "one string"
+        rejects 'version = 1\nhide = 3' "line 2" "in quotes"
+        rejects 'version = 1\nprotect = ["a", 3]' "line 2" "in quotes"
         rejects 'version = 1\nadd = [""]' "line 2" "give a value"
         rejects 'version = 1\nhide = []\nhide = []' "line 3" "duplicate"
         rejects 'version = 2\nnovelty = 1' "line 1: unknown format version 2" "version = 1"
@@ -61,6 +63,18 @@ fn mistakes_are_errors_with_a_line_and_a_suggestion() {
         rejects '\xff\xfev\0e\0' "line 1" "UTF-8"
         exits 2 rootbound check --policy /dev/zero .; exits 2 rootbound check --policy missing ."#,
     );
+}
+
+#[test]
+fn a_choice_may_have_capitals_and_an_owner_may_be_a_number() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host(
+        r#"put .env secret; put f x
+        printf 'version = 1\npreset = "Agent"\ncache = "NONE"\nas-user = 1001\nmax-watches = 9\n' >../p.toml"#,
+    );
+    let mount = scratch.mount(r#"--policy "$SCRATCH/p.toml""#);
+    mount.sh("absent .env; prints 1001 stat -c %u f");
+    assert_eq!(mount.status()["cache"], "none");
 }
 
 #[test]
