@@ -5,6 +5,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::access::Root;
@@ -15,22 +16,27 @@ use crate::mirror::Mirror;
 use crate::rules::RuleSet;
 use crate::sys::Channel;
 
+/// How many clients are answered at once. Each takes a thread and a descriptor.
+const MAX_CLIENTS: usize = 16;
+
 pub struct ControlServer {
     pub mirror: Arc<Mirror>,
     pub session: Session,
     pub root: Arc<Root>,
     /// What the root was when it was mounted. A reload does not look again, since the mount's users have been at it.
     pub root_kind: RootKind,
+    /// Held during a reload, so that each answer speaks of the rules that its client sent.
+    pub reloading: Mutex<()>,
 }
 
 impl ControlServer {
-    /// Serves `listener` on a new thread, one client at a time.
+    /// Serves `listener` on a new thread.
     pub fn start(self, listener: UnixListener) -> io::Result<()> {
         let thread = std::thread::Builder::new().name("control".into());
-        thread.spawn(move || self.serve(&listener)).map(drop)
+        thread.spawn(move || Arc::new(self).serve(&listener)).map(drop)
     }
 
-    fn serve(&self, listener: &UnixListener) {
+    fn serve(self: Arc<Self>, listener: &UnixListener) {
         let owner = rustix::process::geteuid();
         for socket in listener.incoming() {
             let Ok(socket) = socket else {
@@ -40,10 +46,17 @@ impl ControlServer {
             };
             // A client can replace the rules, so this does not rely on the socket's mode alone.
             let peer = rustix::net::sockopt::socket_peercred(&socket);
-            if peer.is_ok_and(|peer| peer.uid == owner || peer.uid.is_root()) {
-                // A client that hangs up or stalls is its own problem.
-                let _ = self.answer(socket);
+            if !peer.is_ok_and(|peer| peer.uid == owner || peer.uid.is_root()) {
+                continue;
             }
+            // This loop holds one reference, and each client's thread another. One client too many is hung up on.
+            if Arc::strong_count(&self) > MAX_CLIENTS {
+                continue;
+            }
+            // With a thread of its own, a client that stalls delays no other.
+            let server = Arc::clone(&self);
+            let thread = std::thread::Builder::new().name("control-client".into());
+            let _ = thread.spawn(move || server.answer(socket));
         }
     }
 
@@ -65,6 +78,7 @@ impl ControlServer {
     }
 
     fn reload(&self, rules: RuleSet) -> Result<Value, String> {
+        let _reloading = self.reloading.lock();
         let still_open = self.mirror.replace_rules(self.root_kind.complete(rules))?;
         tracing::info!("new rules are in force");
         // A client of an older release understands only null.

@@ -18,6 +18,7 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use nix::sys::signal::{SigSet, Signal};
+use parking_lot::Mutex;
 
 pub use background::{spawn, spawn_on};
 pub use premounted::PremountedDevice;
@@ -145,6 +146,7 @@ pub fn serve(
         session: session.clone(),
         root,
         root_kind,
+        reloading: Mutex::default(),
     };
     server.start(listener).or_failed("cannot start a thread")?;
 

@@ -1,6 +1,9 @@
 //! `rootbound status` and the control socket behind it.
 
-use crate::support::{Mode, Scratch, eventually};
+use std::io::Read;
+use std::os::unix::net::UnixStream;
+
+use crate::support::{Mode, Mount, Scratch, eventually};
 
 #[test]
 fn status_describes_each_mount() {
@@ -46,6 +49,43 @@ fn status_answers_while_a_daemon_is_stopped() {
         kill -CONT $DAEMON
         contains "$output" "$MNT"
     "#);
+}
+
+#[test]
+fn idle_clients_of_the_control_socket_delay_no_other() {
+    for mode in [Mode::ROOT, Mode::USER] {
+        let scratch = Scratch::new(mode);
+        let mount = scratch.mount("");
+        let idle = connect(&mount, 8);
+        assert_eq!(mount.status()["state"], "serving");
+        drop(idle);
+    }
+}
+
+#[test]
+fn the_control_socket_hangs_up_on_one_client_too_many_and_recovers() {
+    let scratch = Scratch::new(Mode::ROOT);
+    let mount = scratch.mount("");
+    let idle = connect(&mount, 40);
+    let has_hung_up = |mut client: &UnixStream| {
+        client.set_nonblocking(true).unwrap();
+        matches!(client.read(&mut [0]), Ok(0))
+    };
+    // The daemon also hangs up on a client that stays silent, so the first ones must still be there.
+    assert!(eventually(
+        || idle.iter().filter(|client| has_hung_up(client)).count() >= 40 - 16
+    ));
+    assert!(!idle[..8].iter().any(has_hung_up));
+    drop(idle);
+    assert!(eventually(|| mount.status()["state"] == "serving"));
+}
+
+/// Connects `count` clients to the mount's control socket.
+fn connect(mount: &Mount, count: usize) -> Vec<UnixStream> {
+    let socket = mount.sh(r#"find "$ROOTBOUND_RUNTIME_DIR" -type s"#);
+    (0..count)
+        .map(|_| UnixStream::connect(socket.trim()).unwrap())
+        .collect()
 }
 
 #[test]
