@@ -30,22 +30,25 @@ pub fn remove_created(path: &Path, levels: usize) {
     let _ = path.ancestors().take(levels).try_for_each(std::fs::remove_dir);
 }
 
-/// Refuses a mount point inside the root. The daemon would look into its own mount there, and wait for itself.
-fn require_outside(path: &Path, root: &Path) -> Outcome {
-    if !path.starts_with(root) {
-        return Ok(());
+/// Refuses a mount point and a root of which one holds the other. Either way, the daemon would look into its own
+/// mount, and wait for itself.
+fn require_apart(path: &Path, root: &Path) -> Outcome {
+    let shown = Escaped::path(path);
+    if path.starts_with(root) {
+        let message = format!("the mount point {shown} is inside the root, or the root itself");
+        return Err(Failure::bad_input(message).remedy("choose a directory outside the root"));
     }
-    let message = format!(
-        "the mount point {} is inside the root, or the root itself",
-        Escaped::path(path)
-    );
-    Err(Failure::bad_input(message).remedy("choose a directory outside the root"))
+    if root.starts_with(path) {
+        let message = format!("the mount point {shown} holds the root, so the mount would cover it");
+        return Err(Failure::bad_input(message).remedy("choose a directory that is not above the root"));
+    }
+    Ok(())
 }
 
 impl MountPoint {
     pub fn premounted(device: PremountedDevice, root: &Path) -> Outcome<Self> {
         let path = device.mountpoint().to_owned();
-        require_outside(&path, root)?;
+        require_apart(&path, root)?;
         Ok(Self {
             path,
             created_levels: 0,
@@ -57,7 +60,7 @@ impl MountPoint {
     pub fn inspect(given: &Path, root: &Path, registry: &Registry) -> Outcome<Self> {
         let path = real_location(given)?;
         let shown = Escaped::path(&path);
-        require_outside(&path, root)?;
+        require_apart(&path, root)?;
         if let Some(mount) = mount_table::at(&path).filter(mount_table::Mount::is_rootbound) {
             if !mount.is_dead() {
                 let failure = Failure::bad_input(format!(

@@ -2,9 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use rustix::process::{Resource, getrlimit};
+
 use crate::access::Root;
 use crate::config::{Config, refuse_link_on_the_way};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
+
+/// The descriptors that a daemon keeps for itself, and enough for its callers to open a few files.
+const MIN_DESCRIPTORS: u64 = 256;
 
 pub struct MountRequest {
     pub root: Root,
@@ -35,6 +40,7 @@ pub enum Frontend {
 impl MountRequest {
     /// Pins the root, through the overlay if there is one.
     pub fn new(root: &Path, mountpoint: &Path, config: Config, frontend: Frontend) -> Outcome<Self> {
+        require_descriptors()?;
         let mut pinned = Root::open(root, config.mount.cross_mounts)?;
         if let Some(file) = &config.mount.policy {
             refuse_link_on_the_way(file, pinned.path())?;
@@ -66,4 +72,17 @@ impl MountRequest {
     pub(super) fn may_unmount_after_crash(&self) -> bool {
         matches!(self.frontend, Frontend::Sandbox { .. } | Frontend::Trial)
     }
+}
+
+/// With too few descriptors, the daemon would die halfway through mounting, or refuse every open.
+fn require_descriptors() -> Outcome {
+    let Some(limit) = getrlimit(Resource::Nofile)
+        .maximum
+        .filter(|&limit| limit < MIN_DESCRIPTORS)
+    else {
+        return Ok(());
+    };
+    let message = format!("a mount needs {MIN_DESCRIPTORS} file descriptors, and the hard limit is {limit}");
+    Err(Failure::bad_input(message)
+        .remedy("raise the limit: ulimit -Hn shows it, and LimitNOFILE sets it for a service"))
 }

@@ -124,6 +124,39 @@ fn bad_input_is_named_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn a_mount_point_above_the_root_is_refused() {
+    as_root_and_user(|scratch| {
+        scratch.host(
+            r#"
+            mkdir -p "$MNT/deep/project"; ln -s "$MNT" "$OUT/link"
+            for point in "$MNT" "$MNT/deep" "$OUT/link/deep"; do
+                exits 2 timeout -s KILL 20 rootbound mount "$MNT/deep/project" "$point"
+                contains "$output" "holds the root"
+            done
+            fails mounted "$MNT"
+            "#,
+        );
+    });
+}
+
+#[test]
+fn too_few_descriptors_are_refused_and_the_stated_need_is_enough() {
+    as_root_and_user(|scratch| {
+        scratch.host(
+            r#"
+            for limit in 8 20 255; do
+                exits 2 prlimit --nofile=$limit rootbound mount "$SRC" "$MNT"
+                contains "$output" "needs 256 file descriptors, and the hard limit is $limit"
+                fails mounted "$MNT"
+            done
+            "#,
+        );
+        let mount = scratch.mount_after("ulimit -n 256", "--preset agent");
+        mount.sh("mkdir -p d/{1..300}; for i in {1..300}; do put d/$i/f x; done; cp -a d e; diff -r d e");
+    });
+}
+
+#[test]
 fn a_failed_mount_reports_the_real_error() {
     let scratch = Scratch::new(Mode::USER);
     // A user may not mount on a directory that the user cannot write to.
