@@ -8,7 +8,7 @@ use crate::config::{Config, GivenFlags, MountOptions};
 use crate::docker::{self, PluginConfig};
 use crate::failure::Outcome;
 
-/// Serve Docker volumes, as the volume driver "rootbound"
+/// Serve volumes to Docker or Podman, as the volume driver "rootbound"
 ///
 /// Runs as root, in the foreground. Stopping it leaves the volumes of running containers mounted.
 #[derive(clap::Args)]

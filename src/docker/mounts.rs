@@ -92,7 +92,7 @@ impl VolumeMounts {
         }
     }
 
-    /// The plugin has threads and cannot fork, so the daemon starts from a fresh copy of this program.
+    /// A fork would inherit the plugin's sockets and signal handlers, so the daemon starts from a fresh copy of this program.
     fn launch(&self, mountpoint: &Path, root: &VolumeRoot, flags: &[OsString]) -> Outcome {
         let what = "cannot start the volume's daemon";
         // The root is passed as a descriptor, because its path could lead elsewhere by the time the daemon opens it. A

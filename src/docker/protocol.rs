@@ -1,11 +1,9 @@
 //! Docker's volume plugin protocol: a JSON object is posted to `/VolumeDriver.VERB`, and another one comes back, with
 //! any failure in its `Err`.
 
-use std::io::Read;
-
+use hyper::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tiny_http::{Header, Request, Response};
 
 use super::driver::{Description, Driver};
 use super::name::VolumeName;
@@ -13,8 +11,7 @@ use crate::config::volume::VolumeOptions;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
 
-const MAX_BODY: u64 = 1 << 20;
-const CONTENT_TYPE: &str = "application/vnd.docker.plugins.v1+json";
+pub const MEDIA_TYPE: &str = "application/vnd.docker.plugins.v1+json";
 
 /// The body of a request about one volume.
 #[derive(Deserialize)]
@@ -27,32 +24,38 @@ struct PluginCall {
     id: String,
 }
 
-pub fn answer(mut request: Request, driver: &mut Driver) {
-    let endpoint = request.url().to_owned();
-    let (status, body) = match dispatch(&endpoint, request.as_reader().take(MAX_BODY), driver) {
-        Some(Ok(body)) => (200, body),
-        Some(Err(failure)) => {
-            let message = failure.message.replace("\n  ", "; ");
-            // Docker asks every driver about every name that it does not know.
-            if endpoint != "/VolumeDriver.Get" {
-                tracing::warn!("refused {}: {message}", Escaped(endpoint.as_bytes()));
-            }
-            (200, json!({ "Err": message }))
+pub struct Answer {
+    pub status: StatusCode,
+    pub body: Value,
+}
+
+impl Answer {
+    /// Podman reads `Err` only if the status says that the call failed. Docker shows it either way.
+    pub fn refusal(endpoint: &str, failure: &Failure) -> Self {
+        let message = failure.message.replace("\n  ", "; ");
+        // Engines ask about every name that they do not know.
+        if endpoint != "/VolumeDriver.Get" {
+            tracing::warn!("refused {}: {message}", Escaped(endpoint.as_bytes()));
         }
-        None => (404, json!({ "Err": "no such endpoint" })),
-    };
-    let mut response = Response::from_data(body.to_string()).with_status_code(status);
-    Header::from_bytes("Content-Type", CONTENT_TYPE)
-        .into_iter()
-        .for_each(|header| response.add_header(header));
-    if let Err(error) = request.respond(response) {
-        tracing::warn!("cannot answer {}: {error}", Escaped(endpoint.as_bytes()));
+        Self {
+            status: StatusCode::INTERNAL_SERVER_ERROR,
+            body: json!({ "Err": message }),
+        }
     }
 }
 
+pub fn answer(endpoint: &str, body: &[u8], driver: &mut Driver) -> Answer {
+    let (status, body) = match dispatch(endpoint, body, driver) {
+        Some(Ok(body)) => (StatusCode::OK, body),
+        Some(Err(failure)) => return Answer::refusal(endpoint, &failure),
+        None => (StatusCode::NOT_FOUND, json!({ "Err": "no such endpoint" })),
+    };
+    Answer { status, body }
+}
+
 /// `None` for an unknown endpoint.
-fn dispatch(endpoint: &str, body: impl Read, driver: &mut Driver) -> Option<Outcome<Value>> {
-    let call = || -> Result<PluginCall, Failure> { serde_json::from_reader(body).or_bad_input("bad request") };
+fn dispatch(endpoint: &str, body: &[u8], driver: &mut Driver) -> Option<Outcome<Value>> {
+    let call = || -> Result<PluginCall, Failure> { serde_json::from_slice(body).or_bad_input("bad request") };
     let done = |()| json!({ "Err": "" });
     Some(match endpoint {
         "/Plugin.Activate" => Ok(json!({ "Implements": ["VolumeDriver"] })),

@@ -7,6 +7,7 @@ mod doctor;
 mod examples;
 mod fstab;
 mod plugin_protocol;
+mod podman;
 mod premounted_device;
 mod root_kind;
 mod systemd;
