@@ -22,7 +22,7 @@ use crate::daemon::notify::ServiceManager;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
 use driver::Driver;
-use server::Server;
+use server::PluginServer;
 
 pub struct PluginConfig {
     pub allow_root: Vec<PathBuf>,
@@ -58,7 +58,7 @@ async fn serve_until_signal(socket: &Path, driver: Driver) -> Outcome {
     let mut terminate = catch(SignalKind::terminate())?;
     let mut interrupt = catch(SignalKind::interrupt())?;
     let mut hangup = catch(SignalKind::hangup())?;
-    let server = Server::listen(socket)?;
+    let server = PluginServer::listen(socket)?;
     tracing::info!("listening on {}", Escaped::path(socket));
     ServiceManager::connect()
         .inspect_err(|failure| tracing::warn!("{}", failure.message))

@@ -24,12 +24,12 @@ struct PluginCall {
     id: String,
 }
 
-pub struct Answer {
+pub struct PluginAnswer {
     pub status: StatusCode,
     pub body: Value,
 }
 
-impl Answer {
+impl PluginAnswer {
     /// Podman reads `Err` only if the status says that the call failed. Docker shows it either way.
     pub fn refusal(endpoint: &str, failure: &Failure) -> Self {
         let message = failure.message.replace("\n  ", "; ");
@@ -44,13 +44,13 @@ impl Answer {
     }
 }
 
-pub fn answer(endpoint: &str, body: &[u8], driver: &mut Driver) -> Answer {
+pub fn answer(endpoint: &str, body: &[u8], driver: &mut Driver) -> PluginAnswer {
     let (status, body) = match dispatch(endpoint, body, driver) {
         Some(Ok(body)) => (StatusCode::OK, body),
-        Some(Err(failure)) => return Answer::refusal(endpoint, &failure),
+        Some(Err(failure)) => return PluginAnswer::refusal(endpoint, &failure),
         None => (StatusCode::NOT_FOUND, json!({ "Err": "no such endpoint" })),
     };
-    Answer { status, body }
+    PluginAnswer { status, body }
 }
 
 /// `None` for an unknown endpoint.

@@ -20,7 +20,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
 use super::driver::Driver;
-use super::protocol::{self, Answer};
+use super::protocol::{self, PluginAnswer};
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::path::Escaped;
 
@@ -32,12 +32,12 @@ const MAX_CLIENTS: usize = 256;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A socket that only root can connect to. Dropping it removes its file.
-pub struct Server {
+pub struct PluginServer {
     listener: UnixListener,
     socket: PathBuf,
 }
 
-impl Server {
+impl PluginServer {
     /// The socket of a plugin that was killed is replaced.
     pub fn listen(socket: &Path) -> Outcome<Self> {
         let shown = Escaped::path(socket);
@@ -84,7 +84,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for PluginServer {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.socket);
     }
@@ -112,7 +112,7 @@ async fn respond(request: Request<Incoming>, driver: &Mutex<Driver>) -> Result<R
         Ok(body) => protocol::answer(endpoint, &body.to_bytes(), &mut driver.lock()),
         Err(error) => {
             let failure = Failure::bad_input(format!("bad request: {error}"));
-            Answer::refusal(endpoint, &failure.remedy(format_args!("send up to {MAX_BODY} bytes")))
+            PluginAnswer::refusal(endpoint, &failure.remedy(format_args!("send up to {MAX_BODY} bytes")))
         }
     };
     let mut response = Response::new(answer.body.to_string());
