@@ -1,27 +1,21 @@
 //! The lock that orders renames and the making of links, across every daemon on the same or a nested root.
 //!
-//! It is an exclusive `flock` on the root directory and a shared one on each directory above it, so an outer
-//! daemon excludes the inner ones. The kernel keeps locks on a FUSE directory to itself, so no lock that is taken
-//! through a mount gets in its way.
+//! A daemon raises a flag, and only then looks for another's. If two do that at once, at least one sees the other, and
+//! steps back.
 
 use std::os::fd::OwnedFd;
-use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use rustix::fs::{self, FlockOperation, Mode, OFlags};
-use rustix::io::{Errno, Result};
+use rustix::fs::{self, Mode, OFlags};
+use rustix::io::Result;
 
 use super::Dir;
+use crate::backing::{Flag, SharedFlags};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+/// A daemon does not see its own flags, so the mutex orders its threads.
+pub struct Serial(Mutex<SharedFlags>);
 
-/// The directories to lock, outermost first. The last one is the root.
-pub struct Serial(Mutex<Vec<OwnedFd>>);
-
-pub struct SerialGuard<'a> {
-    dirs: MutexGuard<'a, Vec<OwnedFd>>,
-    held: usize,
-}
+pub struct SerialGuard<'a>(MutexGuard<'a, SharedFlags>);
 
 impl Dir {
     /// Opens every readable directory above this one, outermost first, and then this one. They serve only as locks.
@@ -44,42 +38,26 @@ impl Dir {
 
 impl Serial {
     pub fn new(root: &Dir) -> Result<Self> {
-        Ok(Self(Mutex::new(root.open_with_ancestors()?)))
+        Ok(Self(Mutex::new(SharedFlags::new(root.open_with_ancestors()?))))
     }
 
     /// `EBUSY` if another process keeps the lock for too long.
     pub fn lock(&self) -> Result<SerialGuard<'_>> {
-        let (mut pause, deadline) = (Duration::from_micros(20), Instant::now() + PATIENCE);
-        let mut guard = SerialGuard {
-            dirs: self.0.lock(),
-            held: 0,
-        };
-        while let Some(dir) = guard.dirs.get(guard.held) {
-            let operation = match guard.held + 1 == guard.dirs.len() {
-                true => FlockOperation::NonBlockingLockExclusive,
-                false => FlockOperation::NonBlockingLockShared,
-            };
-            match fs::flock(dir, operation) {
-                // Where directories cannot be locked, as on NFS, only this daemon's requests are ordered.
-                Ok(()) | Err(Errno::BADF | Errno::NOLCK | Errno::OPNOTSUPP) => guard.held += 1,
-                Err(Errno::WOULDBLOCK | Errno::INTR) => {
-                    if Instant::now() > deadline {
-                        return Err(Errno::BUSY);
-                    }
-                    std::thread::sleep(pause);
-                    pause = (pause * 2).min(Duration::from_millis(1));
-                }
-                Err(errno) => return Err(errno),
+        let flags = self.0.lock();
+        flags.wait_for(Flag::Serial, || {
+            flags.raise(Flag::Serial);
+            if flags.is_raised_by_other(Flag::Serial) {
+                flags.lower(Flag::Serial);
+                return None;
             }
-        }
-        Ok(guard)
+            Some(())
+        })?;
+        Ok(SerialGuard(flags))
     }
 }
 
 impl Drop for SerialGuard<'_> {
     fn drop(&mut self) {
-        for dir in self.dirs[..self.held].iter().rev() {
-            let _ = fs::flock(dir, FlockOperation::Unlock);
-        }
+        self.0.lower(Flag::Serial);
     }
 }

@@ -3,6 +3,7 @@
 
 mod creator;
 mod filesystem;
+mod flags;
 mod link_texts;
 mod listing;
 mod object;
@@ -14,6 +15,7 @@ mod watcher;
 
 pub use creator::{Caller, Creator, NewMode, Owner};
 pub use filesystem::Filesystem;
+pub use flags::{Flag, SharedFlags};
 pub use link_texts::LinkTexts;
 pub use listing::{ListEntry, Listing};
 pub use object::{LowerFile, Object, read_at};

@@ -50,7 +50,7 @@ pub enum Reason {
     GitConfig(String),
     TooManyFiles,
     TooManyLocks,
-    /// Another process does not let go of the serial lock, a `flock` on the root or on a directory above it.
+    /// Another process does not let go of the serial lock.
     LockTimeout,
     /// Another daemon does not end its turn to rename or to make names.
     TurnTimeout,
@@ -141,7 +141,7 @@ impl Refusal {
             Reason::TooManyFiles => "too many files are open through the mount",
             Reason::TooManyLocks => "too many byte ranges are locked through the mount",
             Reason::TurnTimeout => "another rootbound daemon on this root, or on a nested one, is stuck",
-            Reason::LockTimeout => "another process keeps a flock on the root or a directory above it",
+            Reason::LockTimeout => "another process, such as a stopped daemon, keeps its lock on the root directory",
         }
         .into()
     }
@@ -177,8 +177,9 @@ impl Refusal {
             Reason::CrossesRule { path, rule } => return rule.remedy(path),
             Reason::TooManyFiles => "close some, or raise the daemon's hard descriptor limit (ulimit -Hn)",
             Reason::TooManyLocks => "unlock some ranges first",
-            Reason::TurnTimeout => "find it with rootbound status or lslocks, and continue or end it",
-            Reason::LockTimeout => "find it with lslocks, and have it lock a file instead",
+            Reason::TurnTimeout | Reason::LockTimeout => {
+                "find it with rootbound status or lslocks, and continue or end it"
+            }
         }
         .into()
     }

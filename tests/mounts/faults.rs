@@ -47,10 +47,11 @@ fn callers_get_errors_when_a_killed_daemon_cannot_close_the_device() {
     // Many kernels leave a notifying thread stuck, with all the daemon's descriptors. Copies of them stand in for it.
     let stuck_thread = scratch.spawn(&format!(
         r#"python3 -c '
-import ctypes, fcntl, os, time
+import ctypes, fcntl, os, struct, time
 daemon = os.pidfd_open({pid})
 for fd in os.listdir("/proc/{pid}/fd"): ctypes.CDLL(None).syscall(438, daemon, int(fd), 0)  # pidfd_getfd
-fcntl.flock(os.open(os.environ["SRC"], os.O_RDONLY), fcntl.LOCK_EX)
+serial_flag = struct.pack("hhqqi4x", fcntl.F_RDLCK, 0, 4, 1, 0)
+fcntl.fcntl(os.open(os.environ["SRC"], os.O_RDONLY), fcntl.F_OFD_SETLK, serial_flag)
 print("ready", flush=True)
 time.sleep(600)'"#,
         pid = mount.pid()
