@@ -154,8 +154,8 @@ impl Access {
         if let Some(found) = self.find_at_once(id, Dir::inspect) {
             return Ok(found);
         }
-        let places = self.tree().node(id)?.places().to_vec();
-        for place in places {
+        let first_place = || self.tree().node(id).ok()?.places().first().cloned();
+        while let Some(place) = first_place() {
             let parent = self.locate(place.parent);
             match parent.and_then(|parent| Ok(parent.dir.inspect(&place.name.as_name().into())?)) {
                 Ok((object, stat)) if stat.identity == identity => return Ok(Found::new(id, stat, object)),

@@ -2,6 +2,7 @@
 //! cannot drift apart.
 
 use std::any::TypeId;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ use toml::de::{DeTable, DeValue};
 use super::AllOptions;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, real_location};
+use crate::rules::check_pattern_count;
 
 const VERSION: &str = "1";
 const MAX_SIZE: u64 = 1 << 20;
@@ -38,6 +40,8 @@ struct PolicyReader<'a> {
     path: &'a Path,
     text: &'a str,
     parser: Command,
+    /// A copy to try flags on, which the parser needs to be mutable for.
+    trial: RefCell<Command>,
 }
 
 type SpannedValue<'a> = Spanned<DeValue<'a>>;
@@ -66,6 +70,7 @@ impl PolicyFile {
         PolicyReader {
             path,
             text: text.trim_start_matches('\u{feff}'),
+            trial: RefCell::new(parser.clone()),
             parser,
         }
         .policy()
@@ -147,6 +152,9 @@ impl PolicyReader<'_> {
             (ArgAction::SetTrue, DeValue::Boolean(set)) => Ok(Vec::from_iter(set.then(|| format!("--{key}").into()))),
             (ArgAction::SetTrue, _) => Err(self.bad_value(key, value).remedy("write true or false, without quotes")),
             (ArgAction::Append, DeValue::Array(items)) => {
+                if RULE_KEYS.contains(&key) {
+                    check_pattern_count(items.len()).map_err(|problem| self.error(value.span(), problem))?;
+                }
                 items.iter().map(|item| self.flag(option, key, item)).collect()
             }
             _ => Ok(vec![self.flag(option, key, value)?]),
@@ -173,7 +181,7 @@ impl PolicyReader<'_> {
         } else {
             flag.push(&text);
         }
-        let Err(error) = self.parser.clone().try_get_matches_from([&flag]) else {
+        let Err(error) = self.trial.borrow_mut().try_get_matches_from_mut([&flag]) else {
             return Ok(flag);
         };
         let choices = option.get_possible_values();
@@ -209,7 +217,13 @@ impl PolicyReader<'_> {
 
     fn quote(&self, value: &SpannedValue) -> String {
         let written = self.text.get(value.span()).and_then(|text| text.lines().next());
-        Escaped(written.unwrap_or_default().as_bytes()).to_string()
+        let written = written.unwrap_or_default();
+        let shown = &written[..written.floor_char_boundary(100)];
+        format!(
+            "{}{}",
+            Escaped(shown.as_bytes()),
+            if shown.len() < written.len() { "…" } else { "" }
+        )
     }
 
     fn error(&self, span: Range<usize>, message: impl std::fmt::Display) -> Failure {

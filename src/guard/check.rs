@@ -11,7 +11,7 @@ use crate::backing::{Caller, Stat};
 use crate::error::{Error, Reason, Result};
 use crate::path::{Name, RelPath};
 use crate::rules::{Restriction, Rule, Ruling};
-use crate::tree::{Identity, Kind, NodeId};
+use crate::tree::{Identity, Kind, Mark, NodeId};
 
 impl Guard for RuleGuard {
     fn has_rules(&self) -> bool {
@@ -64,6 +64,9 @@ impl Guard for RuleGuard {
             Action::Rename(renaming) => {
                 let (old, new) = (renaming.from.path(), renaming.to.path());
                 self.own_locks.remove(&old);
+                if renaming.legs().any(|(_, _, moved)| moved.kind() == Kind::Dir) {
+                    self.cleared_names.forget();
+                }
                 self.clones.note_renamed(&self.root, &old, &new, renaming.is_exchange);
             }
             _ => {}
@@ -82,13 +85,36 @@ impl RuleGuard {
     /// The strictest rule for a node, and the path that it is for. A request on a file does not say which of its
     /// names was used, so all that are known count. Fails if none is.
     pub fn ruling_for(&self, access: &Access, id: NodeId) -> Result<Option<(RelPath, Ruling)>> {
-        let (identity, paths) = {
+        self.ruling_of_at_least(Restriction::GitConfig, access, id)
+    }
+
+    /// The same, for a caller to whom a rule that is less strict than `least` makes no difference.
+    fn ruling_of_at_least(&self, least: Restriction, access: &Access, id: NodeId) -> Result<Option<(RelPath, Ruling)>> {
+        let (identity, mut paths, older, is_known) = {
             let tree = access.tree();
-            (tree.identity(id)?, tree.paths(id))
+            let (mut older, paths) = (Vec::new(), tree.recent_paths(id));
+            if tree.has_older_names(id) {
+                older.extend(tree.older_paths(id, self.cleared_names.up_to(id, least)));
+            }
+            let is_known = !paths.is_empty() || tree.older_paths(id, Mark::default()).next().is_some();
+            (tree.identity(id)?, paths, older, is_known)
         };
-        if paths.is_empty() {
+        if !is_known {
             return Err(Error::STALE);
         }
+        // The exceptions for a clone and for a config's lock can end at any time, so a name must be clear without them.
+        let is_clear = |path: &RelPath| {
+            let rulings = [
+                self.ruling_unless(path, identity.kind, || false),
+                self.lock_ruling(path),
+            ];
+            rulings.iter().flatten().all(|ruling| ruling.restriction < least)
+        };
+        let cleared = older.iter().take_while(|(_, path)| is_clear(path)).count();
+        if let Some((mark, _)) = older[..cleared].last() {
+            self.cleared_names.advance(id, least, *mark);
+        }
+        paths.extend(older.into_iter().skip(cleared).map(|(_, path)| path));
         let rulings = paths
             .into_iter()
             .filter_map(|path| self.ruling_on(&path, identity).map(|ruling| (path, ruling)));
@@ -120,14 +146,14 @@ impl RuleGuard {
             return Err(Reason::HiddenName(rule).at(path).into());
         }
         let stat = dir.dir.stat(name)?;
-        if hidden::shows_metadata(&self.root, &self.scope, self.shown_owner, caller, &path, &stat) {
+        if hidden::shows_metadata(self, caller, &path, &stat) {
             return Ok(Approval::NameOnly);
         }
         Err(Reason::Hidden(rule).at(path).into())
     }
 
     fn check_read(&self, access: &Access, id: NodeId) -> Result<()> {
-        match self.ruling_for(access, id) {
+        match self.ruling_of_at_least(Restriction::Hidden, access, id) {
             Ok(Some((path, ruling))) if ruling.restriction == Restriction::Hidden => Err(refuse(ruling, path)),
             // Rules match paths, and a lookup that finds a file hidden drops the node's path. A caller with an older
             // descriptor could use that to leave the node pathless, so that no rule matches. Refuse such a node outright.

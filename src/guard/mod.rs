@@ -5,6 +5,7 @@ mod case;
 mod check;
 mod explain;
 mod git;
+mod many_names;
 mod renames;
 mod turns;
 
@@ -21,7 +22,8 @@ use crate::link::Scope;
 use crate::path::RelPath;
 use crate::rules::{Rule, Rules, Ruling};
 use crate::tree::Kind;
-use git::{Clones, OwnLocks};
+use git::{Clones, Indexes, OwnLocks};
+use many_names::ClearedNames;
 use turns::Turns;
 
 pub struct RuleGuard {
@@ -32,6 +34,8 @@ pub struct RuleGuard {
     rules: RwLock<Arc<Rules>>,
     clones: Clones,
     own_locks: OwnLocks,
+    indexes: Indexes,
+    cleared_names: ClearedNames,
     turns: Turns,
     git_changes: AtomicU64,
 }
@@ -46,6 +50,8 @@ impl RuleGuard {
             rules: RwLock::new(Arc::new(rules)),
             clones: Clones::default(),
             own_locks: OwnLocks::default(),
+            indexes: Indexes::default(),
+            cleared_names: ClearedNames::default(),
             git_changes: AtomicU64::new(0),
         })
     }
@@ -62,14 +68,18 @@ impl RuleGuard {
     /// Call this between requests, so that none is judged by a mix of old and new rules.
     pub fn replace_rules(&self, rules: Rules) {
         *self.rules.write() = Arc::new(rules);
+        self.cleared_names.forget();
     }
 
     /// The strictest rule for the `kind` of thing that is at `path`, or would be.
     fn ruling(&self, path: &RelPath, kind: Kind) -> Option<Ruling> {
+        self.ruling_unless(path, kind, || self.clones.is_checked_out(&self.root, path))
+    }
+
+    /// The same, with `is_checkout` as for [`ruling`].
+    fn ruling_unless(&self, path: &RelPath, kind: Kind, is_checkout: impl FnOnce() -> bool) -> Option<Ruling> {
         let rules = self.rules();
-        let here = ruling(&rules, &self.root, path, kind, || {
-            self.clones.is_checked_out(&self.root, path)
-        });
+        let here = ruling(&rules, &self.root, path, kind, is_checkout);
         // The host may add a file to a directory that an overlay has renamed. The rule for its real path holds too.
         let source = self.root.layer().and_then(|layer| layer.source_of(path));
         let there = source.and_then(|source| ruling(&rules, &self.root, &source, kind, || false));

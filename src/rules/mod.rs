@@ -10,7 +10,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use git_config::check_git_config;
-pub use patterns::check_pattern;
+pub use patterns::{check_pattern, check_pattern_count};
 pub use preset::PRIVATE_PREFIX;
 
 use crate::path::{Escaped, RelPath};
@@ -20,7 +20,7 @@ use patterns::{PatternMatch, Patterns};
 use spelling::{fold, has_short_name};
 
 /// From least to most restricted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Restriction {
     /// Replaceable by a git config that differs only in harmless keys.

@@ -8,6 +8,7 @@ mod ids;
 #[cfg(test)]
 mod model;
 mod notes;
+mod places;
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
@@ -18,6 +19,7 @@ use smallvec::SmallVec;
 pub use floors::{Move, Ticket};
 pub use ids::{Identity, Kind, NodeId};
 pub use notes::Stamps;
+pub use places::Mark;
 
 use crate::link::Verdict;
 use crate::path::{Name, NameBuf, RelPath};
@@ -80,8 +82,8 @@ pub struct Sighting {
 pub struct Node {
     identity: Identity,
     /// Directories and links have at most one place, which only a rename changes. Files have one per known
-    /// hard link, the most recently served first.
-    places: SmallVec<[Place; 1]>,
+    /// hard link.
+    places: places::Places,
     /// A link's verdict, fixed at birth because the kernel caches its text.
     link: Option<Box<Verdict>>,
     lookups: u64,
@@ -115,7 +117,7 @@ impl Node {
         self.identity
     }
 
-    /// Where the node may be found. Empty once it is retired.
+    /// Where the node may be found: the last eight names that were served, latest first. Empty once it is retired.
     pub fn places(&self) -> &[Place] {
         if self.retired { &[] } else { &self.places }
     }
@@ -213,8 +215,7 @@ impl Tree {
         };
         if let Some(node) = self.nodes.get_mut(&id) {
             node.lookups += 1;
-            let served = node.places.iter().position(|place| place.is(slot)).unwrap_or(0);
-            node.places.swap(0, served);
+            node.places.put_first(slot);
         }
         Ok(id)
     }
@@ -235,11 +236,7 @@ impl Tree {
     /// Directories and links stay under the name until they are forgotten, because the kernel may still move
     /// their dentries in a rename of it. A file may live on under another name, and leaves only a trace.
     pub fn displace(&mut self, id: NodeId, slot: Slot<'_>) {
-        let Some(node) = self
-            .nodes
-            .get_mut(&id)
-            .filter(|node| node.places.iter().any(|at| at.is(slot)))
-        else {
+        let Some(node) = self.nodes.get_mut(&id).filter(|node| node.places.has(slot)) else {
             return;
         };
         if node.identity.kind != Kind::File {
@@ -280,10 +277,7 @@ impl Tree {
 
     /// Every unforgotten node that was served under `slot`, retired or not.
     fn under(&self, slot: Slot<'_>) -> SmallVec<[NodeId; 2]> {
-        let is_there = |id: &NodeId| {
-            self.node(*id)
-                .is_ok_and(|node| node.places.iter().any(|place| place.is(slot)))
-        };
+        let is_there = |id: &NodeId| self.node(*id).is_ok_and(|node| node.places.has(slot));
         self.claimants(slot).filter(is_there).collect()
     }
 
@@ -309,8 +303,7 @@ impl Tree {
 
     fn attach(&mut self, id: NodeId, slot: Slot<'_>) {
         let Some(node) = self.nodes.get_mut(&id) else { return };
-        if !node.places.iter().any(|place| place.is(slot)) {
-            node.places.insert(0, slot.to_place());
+        if node.places.put_first(slot) {
             self.names
                 .insert((slot.parent, self.hasher.hash_one(slot.name.bytes()), id));
             self.hold(slot.parent);
@@ -319,8 +312,7 @@ impl Tree {
 
     fn detach(&mut self, id: NodeId, slot: Slot<'_>) {
         let Some(node) = self.nodes.get_mut(&id) else { return };
-        if let Some(index) = node.places.iter().position(|place| place.is(slot)) {
-            node.places.remove(index);
+        if node.places.remove(slot) {
             self.names
                 .remove(&(slot.parent, self.hasher.hash_one(slot.name.bytes()), id));
             self.release(slot.parent);
@@ -350,7 +342,7 @@ impl Tree {
             for (_, parent, hash) in self.lost.extract_if(traces, |_| true) {
                 self.names.remove(&(parent, hash, id));
             }
-            for place in node.places {
+            for place in node.places.all() {
                 self.names
                     .remove(&(place.parent, self.hasher.hash_one(place.name.as_name().bytes()), id));
                 self.nodes.entry(place.parent).and_modify(|parent| parent.children -= 1);

@@ -1,10 +1,11 @@
 //! What the caches and the rules note on a node, and what they ask of the tree. Containment rests on none of it.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
-use super::{Kind, Node, NodeId, Tree};
+use super::{Kind, Mark, Node, NodeId, Place, Tree};
 use crate::path::{NameBuf, RelPath};
 
 #[derive(Clone, Debug, Default)]
@@ -59,30 +60,38 @@ impl Tree {
 
     /// The names under which nodes were served in `dir`.
     pub fn names_in(&self, dir: NodeId) -> Vec<NameBuf> {
-        let ids = self
+        let names = self
             .names
             .range((dir, 0, NodeId(0))..=(dir, u64::MAX, NodeId(u64::MAX)));
-        let places = ids
-            .filter_map(|(_, _, id)| self.nodes.get(id))
-            .flat_map(|node| &node.places);
-        places
-            .filter(|place| place.parent == dir)
-            .map(|place| place.name.clone())
-            .collect()
+        let ids = BTreeSet::from_iter(names.map(|(_, _, id)| id));
+        let nodes = ids.into_iter().filter_map(|id| self.nodes.get(id));
+        nodes.flat_map(|node| node.places.names_in(dir)).cloned().collect()
     }
 
-    /// Every path at which `id` is known.
-    pub fn paths(&self, id: NodeId) -> SmallVec<[RelPath; 1]> {
-        let mut paths = SmallVec::new();
-        if id == NodeId::ROOT {
-            paths.push(RelPath::default());
-        }
-        for place in self.node(id).map(Node::places).unwrap_or_default() {
-            if let Ok(mut path) = self.path(place.parent) {
-                path.push(place.name.as_name());
-                paths.push(path);
-            }
-        }
-        paths
+    /// The paths of the names that `id` was last served under. For all but a file with many hard links, that is every
+    /// path at which it is known.
+    pub fn recent_paths(&self, id: NodeId) -> SmallVec<[RelPath; 1]> {
+        let places = self.node(id).map(Node::places).unwrap_or_default();
+        let paths = places.iter().filter_map(|place| self.path_to(place));
+        paths.chain((id == NodeId::ROOT).then(RelPath::default)).collect()
+    }
+
+    /// The paths of its other names, if they stopped being recent after `mark`. The earliest comes first.
+    pub fn older_paths(&self, id: NodeId, mark: Mark) -> impl Iterator<Item = (Mark, RelPath)> {
+        let node = self.nodes.get(&id).filter(|node| !node.retired);
+        let places = node.into_iter().flat_map(move |node| node.places.older_since(mark));
+        places.filter_map(|(mark, place)| Some((mark, self.path_to(place)?)))
+    }
+
+    pub fn has_older_names(&self, id: NodeId) -> bool {
+        self.nodes
+            .get(&id)
+            .is_some_and(|node| node.places.all().nth(node.places.len()).is_some())
+    }
+
+    fn path_to(&self, place: &Place) -> Option<RelPath> {
+        let mut path = self.path(place.parent).ok()?;
+        path.push(place.name.as_name());
+        Some(path)
     }
 }

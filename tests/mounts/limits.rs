@@ -178,3 +178,57 @@ fn sixty_four_clients_all_finish() {
         "#);
     });
 }
+
+#[test]
+fn a_rule_on_any_of_many_names_holds_for_the_file() {
+    for mode in [Mode::ROOT, Mode::USER] {
+        let scratch = Scratch::new(mode);
+        scratch.host(
+            r#"
+            mkdir d
+            for file in a b c; do put d/$file text; for n in {1..30}; do ln d/$file $file$n; done; done
+            echo 'version = 1
+            protect = "/d/a"' >"$OUT/policy"
+            "#,
+        );
+        let mount = scratch.mount(r#"--policy "$OUT/policy""#);
+        mount.py(r#"
+            held = [os.open(f"d/{file}", os.O_PATH) for file in "abc"]
+            def change(fd): os.chmod(f"/proc/self/fd/{fd}", 0o600)
+            for n in range(1, 31):
+                for file in "abc": read(f"{file}{n}")
+            for _ in range(2):
+                with refused(EPERM): change(held[0])
+                change(held[1])
+
+            write(f"{OUT}/policy", b'version = 1\nprotect = "/d/b"')
+            same(os.system(f"rootbound reload {MNT}"), 0)
+            with refused(EPERM): change(held[1])
+
+            # The file is still found when the host takes all the names that were served last.
+            for n in range(1, 31): os.unlink(f"{SRC}/c{n}")
+            change(held[2])
+        "#);
+    }
+}
+
+#[test]
+fn patterns_beyond_the_limits_are_refused_and_those_within_them_work() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host(
+        r#"
+        policy() { { echo 'version = 1'; echo 'hide = ['; seq -f '"n%g",' "$1"; echo ']'; } >"$OUT/policy"; }
+        exits 2 rootbound check . --hide "$(printf %04097d 0)"
+        contains "$output" "longer than 4096 bytes"
+        exits 2 rootbound check . $(seq -f --protect=n%g 16385)
+        contains "$output" "16385 patterns are too many"
+        policy 16385
+        exits 2 rootbound check . --policy "$OUT/policy"
+        contains "$output" "line 2: 16385 patterns are too many"
+        policy 16384
+        touch n16384 n16385
+        "#,
+    );
+    let mount = scratch.mount(r#"--policy "$OUT/policy" --protect "$(printf %04096d 0)""#);
+    mount.sh("prints n16385 ls");
+}

@@ -2,12 +2,11 @@
 
 use super::pointers::read_pointer;
 use crate::access::{Dir, Root};
-use crate::backing::{Caller, Owner, Stat, command_of};
+use crate::backing::{Caller, Stat, command_of};
+use crate::guard::RuleGuard;
 use crate::link::Scope;
 use crate::path::{Name, RelPath};
 use crate::tree::Kind;
-
-const MAX_INDEX: u64 = 256 << 20;
 
 /// Any program can take git's name, so this must never give access to what the host has written.
 pub fn is_git(caller: Caller) -> bool {
@@ -16,21 +15,18 @@ pub fn is_git(caller: Caller) -> bool {
 
 /// Whether git gets the metadata of the hidden file at `path`. It does if that convinces it that the file is unchanged.
 /// Otherwise it gets an error, which it skips. The content stays refused either way.
-pub fn shows_metadata(
-    root: &Root,
-    scope: &Scope,
-    shown_owner: Option<Owner>,
-    git: Caller,
-    path: &RelPath,
-    stat: &Stat,
-) -> bool {
+pub fn shows_metadata(guard: &RuleGuard, git: Caller, path: &RelPath, stat: &Stat) -> bool {
     if stat.kind() == Kind::Dir {
         return true;
     }
-    let owner_matches = shown_owner.is_none_or(|owner| (owner.uid, owner.gid) == (stat.uid, stat.gid));
+    let owner_matches = guard
+        .shown_owner
+        .is_none_or(|owner| (owner.uid, owner.gid) == (stat.uid, stat.gid));
     // `git commit PATH` takes any error for a deletion. Shown the file, it fails to read it and gives up.
-    match git_dir_above(root, scope, path) {
-        Some(git_dir) => (owner_matches && index_vouches_for(&git_dir, stat)) || has_partial_commit(&git_dir),
+    match git_dir_above(&guard.root, &guard.scope, path) {
+        Some(git_dir) => {
+            (owner_matches && guard.indexes.vouch_for(&git_dir, stat) == Ok(true)) || has_partial_commit(&git_dir)
+        }
         None => may_commit_paths(git),
     }
 }
@@ -50,27 +46,6 @@ fn git_dir_above(root: &Root, scope: &Scope, path: &RelPath) -> Option<Dir> {
     root.dir()
         .descend(&absolute.names().skip(scope.root.depth()).collect())
         .ok()
-}
-
-/// Whether the index has an entry with this very metadata, and is young enough for git to trust it.
-fn index_vouches_for(git_dir: &Dir, stat: &Stat) -> bool {
-    /// Where an entry has the size, after the two times, device, inode number, mode and owner.
-    const SIZE_AT: usize = 36;
-    let Ok(index) = Name::new(b"index").and_then(|name| git_dir.pin(name)) else {
-        return false;
-    };
-    let times = [stat.ctime, stat.mtime]
-        .into_iter()
-        .flat_map(|time| [time.tv_sec as u32, time.tv_nsec as u32]);
-    let times: Vec<u8> = times.flat_map(u32::to_be_bytes).collect();
-    let size = (stat.size as u32).to_be_bytes();
-    index
-        .stat()
-        .is_ok_and(|written| written.mtime.tv_sec > stat.mtime.tv_sec)
-        && index.read_all(MAX_INDEX).is_ok_and(|index| {
-            let has_size = |entry: usize| index.get(entry + SIZE_AT..).is_some_and(|rest| rest.starts_with(&size));
-            memchr::memmem::find_iter(&index, &times).any(has_size)
-        })
 }
 
 /// Whether git is building the temporary index of `git commit PATH`.

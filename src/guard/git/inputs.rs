@@ -11,8 +11,9 @@ use crate::tree::{Kind, NodeId};
 
 pub fn may_steer_commit(access: &Access, action: &Action<'_>) -> bool {
     let is_input_node = |id: NodeId| {
-        let paths = access.tree().paths(id);
-        paths.is_empty() || paths.iter().any(is_input)
+        let tree = access.tree();
+        let paths = tree.recent_paths(id);
+        paths.is_empty() || tree.has_older_names(id) || paths.iter().any(is_input)
     };
     match *action {
         Action::Inspect | Action::Show(..) | Action::Read(_) => false,

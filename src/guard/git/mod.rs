@@ -3,12 +3,15 @@
 mod clones;
 pub mod config;
 pub mod hidden;
+mod index;
+mod index_layout;
 mod inputs;
 mod locks;
 mod pointers;
 mod worktrees;
 
 pub use clones::Clones;
+pub use index::Indexes;
 pub use inputs::may_steer_commit;
 pub use locks::{OwnLocks, locked_config};
 pub use worktrees::needed_by_worktree;

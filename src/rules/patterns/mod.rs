@@ -11,6 +11,11 @@ use crate::path::Escaped;
 use crate::tree::Kind;
 use matcher::Matcher;
 
+/// As long as the longest path.
+const MAX_LENGTH: usize = 4096;
+/// For each list. Every lookup tries them all.
+const MAX_PATTERNS: usize = 16_384;
+
 pub enum PatternMatch {
     Nothing,
     /// A negated pattern names the path or a directory above it, and not in order to undo another pattern.
@@ -62,6 +67,7 @@ struct LastMatch<'a> {
 
 impl Patterns {
     pub fn new(sources: &[String]) -> Result<Self, String> {
+        check_pattern_count(sources.len())?;
         let (mut exact, mut folded, mut has_unfolded) = (Vec::new(), Vec::new(), false);
         for source in sources {
             check_pattern(source)?;
@@ -157,8 +163,22 @@ fn fold_pattern(pattern: &str) -> String {
     }
 }
 
+pub fn check_pattern_count(count: usize) -> Result<(), String> {
+    if count > MAX_PATTERNS {
+        return Err(format!(
+            "{count} patterns are too many: hide and protect each take {MAX_PATTERNS}; name a directory, or use wildcards"
+        ));
+    }
+    Ok(())
+}
+
 /// Rejects a pattern that is malformed, or that gitignore would silently let match nothing.
 pub fn check_pattern(pattern: &str) -> Result<String, String> {
+    if pattern.len() > MAX_LENGTH {
+        let start = format!("{}…", &pattern[..pattern.floor_char_boundary(40)]);
+        let problem = format!("it is longer than {MAX_LENGTH} bytes; give one pattern for each name");
+        return Err(describe(&start, &problem));
+    }
     let body = pattern.strip_prefix('!').unwrap_or(pattern);
     let problem = if body.trim().trim_matches('/').is_empty() {
         "it is empty; write * to match everything"

@@ -128,3 +128,43 @@ fn posing_as_git_never_reveals_content() {
         "#);
     });
 }
+
+/// The daemon's count of bytes read shows the cost without a clock.
+#[test]
+fn every_form_of_index_is_read_once_for_many_hidden_files() {
+    for (format, index) in [
+        ("sha1", "--index-version 2"),
+        ("sha1", "--skip-worktree other"),
+        ("sha1", "--index-version 4"),
+        ("sha1", "--split-index"),
+        ("sha256", "--split-index --index-version 4"),
+    ] {
+        let scratch = Scratch::new(Mode::USER);
+        scratch.host(&format!(
+            r#"
+            git init -q --object-format={format}
+            git config splitIndex.maxPercentChange 100
+            mkdir vault
+            touch -d '1 hour ago' f other vault/{{1..500}} vault/1-{{a,b}}$(printf %0200d 0)
+            git add -A
+            git commit -qm first
+            git update-index {index}
+            touch -d '2 hours ago' vault/7
+            git update-index vault/7
+            "#
+        ));
+        scratch.mount(FLAGS).sh(r#"
+            bytes_read() { awk '/^rchar/ { print $2 }' /proc/$DAEMON/io; }
+            before=$(bytes_read)
+            # Git names on standard error each file that it gets no metadata for.
+            prints "" sh -c 'git --no-optional-locks status --porcelain 2>&1'
+            size=$(cat .git/*index* | wc -c)
+            (($(bytes_read) - before < 200 * size)) || fail "read $(($(bytes_read) - before)) for an index of $size"
+            echo changed >"$SRC/vault/9"
+            touch -d '1 hour ago' "$SRC/vault/9"
+            contains "$(git status --porcelain 2>&1)" "vault/9: Permission denied"
+            git -C "$SRC" commit -qam second
+            eventually prints "" sh -c 'git status --porcelain 2>&1'
+        "#);
+    }
+}
