@@ -16,6 +16,7 @@ use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::path::Escaped;
 use crate::sys::descriptors;
 use crate::sys::mount_table::{self, FS_TYPE};
+use crate::sys::privilege::restrictions;
 
 /// `nosuid` and `nodev` are not among these: they are always set.
 #[derive(Clone, Copy)]
@@ -187,8 +188,9 @@ fn run_helper(command: &mut Command) -> Outcome {
         return Ok(());
     }
     let failure = Failure::failed(Escaped(output.stderr.trim_ascii()).to_string());
-    Err(match failure.message.contains("user_allow_other") {
-        true => failure.remedy("as root, add the line user_allow_other to /etc/fuse.conf"),
-        false => failure.remedy("rootbound doctor checks what mounting needs"),
-    })
+    let remedy = match failure.message.contains("user_allow_other") {
+        true => Some("as root, add the line user_allow_other to /etc/fuse.conf"),
+        false => restrictions::fusermount_remedy(&failure.message),
+    };
+    Err(failure.remedy(remedy.unwrap_or("rootbound doctor checks what mounting needs")))
 }

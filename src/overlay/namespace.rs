@@ -12,7 +12,7 @@ use crate::access::Root;
 use crate::failure::{Context, Failure, Outcome};
 use crate::overlayfs::{OverlayXattrs, SecondMount};
 use crate::path::Escaped;
-use crate::sys::privilege::{is_privileged, may_mount};
+use crate::sys::privilege::{is_privileged, may_mount, restrictions};
 use crate::sys::{self, Channel, mount_table};
 
 /// Mounts that live as long as their descriptors, and have no mount point.
@@ -48,16 +48,15 @@ pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> 
 }
 
 fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<OverlayMounts> {
-    let remedy = "--overlay needs root, or Linux 5.11 or later with user namespaces allowed";
     if !may_mount() {
         enter_own(CloneFlags::CLONE_NEWNS)
-            .or_failed("cannot make a user namespace")
-            .map_err(|e| e.remedy(remedy))?;
+            .or_failed("cannot make the user namespace that --overlay needs")
+            .map_err(|failure| failure.remedy(restrictions::user_namespace_remedy()))?;
     }
     let context = fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC);
     let context = context
         .or_failed("cannot use overlayfs")
-        .map_err(|failure| failure.remedy(remedy))?;
+        .map_err(|failure| failure.remedy("--overlay needs the overlay module, and root or Linux 5.11 or later"))?;
     // The kernel takes layers only from the caller's own mount namespace.
     let layers = [
         ("lowerdir", reopen(lower)?),

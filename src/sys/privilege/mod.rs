@@ -1,5 +1,7 @@
 //! What this process may do.
 
+pub mod restrictions;
+
 use rustix::thread::CapabilitySet;
 
 pub fn effective_capabilities() -> CapabilitySet {
