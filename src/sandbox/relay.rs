@@ -10,7 +10,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
 use rustix::fs::FileType;
 use rustix::io::Errno;
-use rustix::process::{DumpableBehavior, getpgrp, getpid, test_kill_process_group};
+use rustix::process::{DumpableBehavior, getpid, test_kill_process_group};
 use rustix::stdio;
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use serde::{Deserialize, Serialize};
@@ -83,7 +83,8 @@ impl Relay {
         let terminal = File::open("/dev/tty").ok();
         // The command may take the terminal only if no other process of the job needs it. That is taken to be so when
         // `run` leads its process group, and neither its input nor its output is redirected.
-        let is_whole_job = getpgrp() == getpid() && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+        let is_whole_job =
+            own_group() == Some(getpid()) && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         let mut relay = Self {
             signals,
             terminal,
@@ -128,8 +129,9 @@ impl Relay {
     pub fn finish(self) {
         if let Some(terminal) = &self.terminal
             && tcgetpgrp(terminal).is_ok_and(|group| test_kill_process_group(group) == Err(Errno::SRCH))
+            && let Some(own) = own_group()
         {
-            let _ = tcsetpgrp(terminal, getpgrp());
+            let _ = tcsetpgrp(terminal, own);
         }
         // Signals that are still pending were meant for the command, and must not end this process when unblocked.
         self.signals.for_each(drop);
@@ -182,7 +184,7 @@ impl Relay {
     fn is_foreground(&self) -> bool {
         self.terminal
             .as_ref()
-            .is_some_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
+            .is_some_and(|terminal| tcgetpgrp(terminal).is_ok_and(|group| Some(group) == own_group()))
     }
 }
 
@@ -220,6 +222,11 @@ impl Streams {
             .and(stdio::dup2_stdout(&null))
             .or_failed("cannot close the standard streams")
     }
+}
+
+/// This process's group. That has no number if it began outside this pid namespace, which rustix's call does not allow for.
+fn own_group() -> Option<rustix::process::Pid> {
+    rustix::process::Pid::from_raw(nix::unistd::getpgrp().as_raw())
 }
 
 /// Reads the signals of `set`, which must be blocked, without waiting.
