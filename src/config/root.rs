@@ -26,7 +26,8 @@ pub struct RootConfig {
 impl Config {
     /// `as_given` is the root as the user wrote it, a name that links may use too.
     pub fn for_root(&self, root: &Root, as_given: &Path) -> Outcome<RootConfig> {
-        let aliases = self.mount.alias.iter().map(PathBuf::as_path);
+        let habitual = habitual_names(root.path());
+        let aliases = self.mount.alias.iter().chain(&habitual).map(PathBuf::as_path);
         let scope = Scope {
             root: absolute_spelling(root.path()).unwrap_or_default(),
             aliases: [as_given]
@@ -54,6 +55,28 @@ impl RootConfig {
         let rules = self.kind.rules(self.rule_set.clone(), self.own_files.clone());
         rules.map_err(Failure::bad_input)
     }
+}
+
+/// The names that the user's shell has for `root`, if `HOME` or `PWD` leads there through a symlink. Programs build
+/// absolute links from those two.
+fn habitual_names(root: &Path) -> Vec<PathBuf> {
+    let dirs = ["HOME", "PWD"].map(|variable| PathBuf::from(std::env::var_os(variable).unwrap_or_default()));
+    let name_beneath = |dir: &Path| Some(dir.join(root.strip_prefix(dir.canonicalize().ok()?).ok()?));
+    let names_for = |dir: &Path| {
+        // From the top down, and no further than the root: a link inside it is its users' to change.
+        let mut steps = Vec::from_iter(dir.ancestors());
+        steps.reverse();
+        let inside = steps
+            .iter()
+            .position(|step| step.canonicalize().is_ok_and(|real| real.starts_with(root)));
+        steps.truncate(inside.map_or(usize::MAX, |at| at + 1));
+        Vec::from_iter(steps.into_iter().filter_map(name_beneath))
+    };
+    let names = dirs
+        .iter()
+        .filter(|dir| dir.is_absolute())
+        .flat_map(|dir| names_for(dir));
+    names.filter(|name| name != root).collect()
 }
 
 /// The place of the file `path` in `root`, with a built-in rule that gives it `restriction`. `None` if it lies elsewhere.

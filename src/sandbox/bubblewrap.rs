@@ -1,11 +1,13 @@
 //! Starts bubblewrap, with [`super::init`] as the sandbox's first process.
 
-use std::io::{IsTerminal, Read};
-use std::os::fd::{AsFd, OwnedFd};
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use rustix::fs::Access;
+use rustix::fs::{Access, MemfdFlags, memfd_create};
 
 use super::layout::{Content, Layout};
 use super::messages::Launch;
@@ -13,9 +15,10 @@ use super::staging::StagedMount;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
 use crate::sys::Channel;
+use crate::sys::privilege::restrictions;
 
 /// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no way to change it.
-const INIT: &str = "/.rootbound";
+pub const INIT: &str = "/.rootbound";
 
 /// The flags that every sandbox gets. With `--as-pid-1`, our own init takes the place of bubblewrap's.
 const ISOLATION: [&str; 9] = [
@@ -42,10 +45,15 @@ const KERNEL_CONTROLS: [&str; 8] = [
     "/proc/scsi",
 ];
 
-const NAMESPACE_REMEDY: &str =
-    "bubblewrap needs user namespaces: as root, set the sysctl user.max_user_namespaces above 0, and \
-    kernel.unprivileged_userns_clone to 1 where it exists
-  on Ubuntu, load the AppArmor profile bwrap-userns-restrict; in a container, allow namespaces and mounts";
+/// What bubblewrap says when a user namespace is refused, or gives it no capabilities.
+const NAMESPACE_SIGNS: [&str; 6] = [
+    "namespace",
+    "uid map",
+    "setgroups",
+    "RTM_NEWADDR",
+    "mount proc",
+    "slave",
+];
 
 /// The path of the `bwrap` program.
 pub struct Bubblewrap(PathBuf);
@@ -84,9 +92,11 @@ impl Bubblewrap {
                     .flat_map(|path| ["--ro-bind-try", path, path]),
             );
         }
-        layout
-            .iter()
-            .for_each(|(path, shown)| show(&mut command, path, shown, mounts));
+        // These stay open until bubblewrap has inherited them.
+        let mut copies = Vec::new();
+        for (path, shown) in layout.iter() {
+            copies.extend(show(&mut command, path, shown, mounts).or_failed("cannot copy a file for the sandbox")?);
+        }
         command.args([
             "--remount-ro",
             "/",
@@ -139,12 +149,12 @@ impl Sandbox {
             .map(|mut stderr| stderr.read_to_end(&mut said));
         let said = Escaped(said.trim_ascii()).to_string();
         let failure = Failure::failed(format!("cannot start the sandbox, so the command was not run: {said}"));
-        match ["namespace", "uid map", "RTM_NEWADDR", "mount proc", "slave"]
-            .iter()
-            .any(|sign| said.contains(sign))
-        {
-            true => failure.remedy(NAMESPACE_REMEDY),
-            false => failure.remedy("rootbound doctor checks what the sandbox needs"),
+        if said.contains("Unknown option") {
+            failure.remedy("install bubblewrap 0.4.1 or later")
+        } else if NAMESPACE_SIGNS.iter().any(|sign| said.contains(sign)) {
+            failure.remedy(restrictions::user_namespace_remedy())
+        } else {
+            failure.remedy("rootbound doctor checks what the sandbox needs")
         }
     }
 }
@@ -157,18 +167,25 @@ impl Drop for Sandbox {
     }
 }
 
-/// Adds the arguments that make `shown` appear at `path` in the sandbox.
-fn show(command: &mut Command, path: &Path, shown: &Content, mounts: &[StagedMount]) {
+/// Adds the arguments that make `shown` appear at `path` in the sandbox. Returns the descriptor that they name, if any.
+fn show(command: &mut Command, path: &Path, shown: &Content, mounts: &[StagedMount]) -> io::Result<Option<File>> {
+    let mut inherited = None;
     match shown {
         Content::Host => command.arg("--ro-bind").arg(path),
+        Content::Copy(content) => {
+            let copy = inherited.insert(File::from(memfd_create("copy", MemfdFlags::empty())?));
+            copy.write_all_at(content, 0)?;
+            command.arg("--ro-bind-data").arg(copy.as_raw_fd().to_string())
+        }
         Content::Link(target) => command.arg("--symlink").arg(target),
-        Content::Private(mode) => command.args(["--perms", mode, "--tmpfs"]),
+        Content::Private(_) => command.arg("--tmpfs"),
         Content::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
         // Bubblewrap binds with `nodev`, so opening this `/dev/null` fails, and the file does not just look empty.
         Content::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),
         Content::Grant(index) => command.arg("--bind").arg(&mounts[*index].record.mountpoint),
     }
     .arg(path);
+    Ok(inherited)
 }
 
 /// Bubblewrap gives the terminal on its standard output a name in the sandbox, which `ttyname` needs.

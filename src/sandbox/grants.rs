@@ -27,6 +27,8 @@ pub enum GrantRole {
 pub struct Grant {
     /// Its real path.
     pub path: PathBuf,
+    /// As the user wrote it, which links may use too.
+    pub as_given: PathBuf,
     pub writable: bool,
     pub role: GrantRole,
 }
@@ -38,10 +40,11 @@ impl Grants {
     /// Decides which directories the command gets. Without a `root`, that is the current directory.
     pub fn plan(root: Option<&Path>, home: &Home, config: &Config, note: impl Fn(&str)) -> Outcome<Self> {
         let (options, run) = (&config.mount, &config.run);
-        let root = root.map_or_else(|| implicit_root(home), |root| real_directory(root, "root"))?;
+        let path = root.map_or_else(|| implicit_root(home), |root| real_directory(root, "root"))?;
         let mut grants = Self(Vec::new());
         grants.add(Grant {
-            path: root,
+            as_given: root.unwrap_or(&path).into(),
+            path,
             writable: !options.read_only,
             role: GrantRole::Root,
         })?;
@@ -50,6 +53,7 @@ impl Grants {
             for dir in dirs {
                 added.push(Grant {
                     path: real_directory(dir, "added directory")?,
+                    as_given: dir.clone(),
                     writable,
                     role: GrantRole::Added,
                 });
@@ -206,6 +210,7 @@ impl Grants {
         }
         let writable = self.root().writable && options.overlay.is_none() && access.is_none();
         self.add(Grant {
+            as_given: path.clone(),
             path,
             writable,
             role: GrantRole::Repository,

@@ -1,10 +1,11 @@
 //! The first process in the sandbox. It starts the command, delivers signals to it and reports what becomes of it.
 //! When it ends, the kernel kills whatever is left in the sandbox.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -51,6 +52,10 @@ fn start(launch: &Launch) -> Outcome<Pid> {
         .collect::<io::Result<Vec<_>>>();
     let streams = streams.and_then(|streams| sys::close_inherited().map(|()| streams));
     let streams = streams.or_failed("cannot take over the standard streams")?;
+    for (dir, mode) in &launch.private_dirs {
+        std::fs::set_permissions(dir, Permissions::from_mode(*mode))
+            .or_failed(format_args!("cannot set the mode of {}", Escaped(dir.as_bytes())))?;
+    }
     for HomeFile { path, content } in &launch.files {
         // The place may be taken by something read-only that the user chose to show.
         let _ =

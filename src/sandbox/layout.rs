@@ -5,17 +5,18 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::Access;
 
 use super::grants::Grants;
 use super::home::Home;
+use super::ssh_config;
 use crate::failure::{Failure, Outcome};
-use crate::path::Escaped;
+use crate::path::{Escaped, MAX_LINKS};
 
 /// What every sandbox sees of the host, read-only, as far as it exists.
-const SYSTEM: [&str; 12] = [
+const SYSTEM: [&str; 13] = [
     "/usr",
     "/bin",
     "/sbin",
@@ -27,7 +28,8 @@ const SYSTEM: [&str; 12] = [
     "/opt",
     "/nix/store",
     "/sys/devices/system/cpu",
-    // Often a link into /run.
+    // These may be links into /run.
+    "/etc/hosts",
     "/etc/resolv.conf",
 ];
 
@@ -36,9 +38,11 @@ const SYSTEM: [&str; 12] = [
 pub enum Content {
     /// The host's file or directory, read-only.
     Host,
+    /// A read-only file with this content, which belongs to the user.
+    Copy(Vec<u8>),
     Link(PathBuf),
     /// An empty, writable directory with this mode, which ends with the sandbox.
-    Private(&'static str),
+    Private(u32),
     /// A file or directory of the host that is covered up.
     Masked {
         is_dir: bool,
@@ -55,9 +59,9 @@ impl Layout {
     pub fn plan(grants: &Grants, home: &Home) -> Self {
         let mut layout = Self(BTreeMap::new());
         for dir in ["/tmp", "/var/tmp"] {
-            layout.0.insert(dir.into(), Content::Private("1777"));
+            layout.0.insert(dir.into(), Content::Private(0o1777));
         }
-        layout.0.insert(home.path.clone(), Content::Private("0700"));
+        layout.0.insert(home.path.clone(), Content::Private(0o700));
         let mut links = vec![(home.spelled.clone(), home.path.clone())];
         let toolchains = home.toolchains().into_iter().map(|path| (path, true));
         for (spelled, is_toolchain) in SYSTEM
@@ -77,12 +81,15 @@ impl Layout {
             links.push((spelled, real));
         }
         // A directory that the host reaches through a symlink, such as `/bin`, gets that link in the sandbox too.
+        // Outer ones come first, since the way to an inner one leads through them.
+        links.sort();
         for (spelled, real) in links {
-            if layout
-                .nearest(&spelled)
-                .is_none_or(|(at, shown)| matches!(shown, Content::Private(_)) && at != spelled)
+            if let Some(end) = layout.follow(&spelled)
+                && layout
+                    .nearest(&end)
+                    .is_none_or(|(at, shown)| matches!(shown, Content::Private(_)) && at != end)
             {
-                layout.0.insert(spelled, Content::Link(real));
+                layout.0.insert(end, Content::Link(real));
             }
         }
 
@@ -116,6 +123,23 @@ impl Layout {
         Ok(())
     }
 
+    /// Lets ssh accept its configuration. Call it after [`Self::cover_secrets`], so that no secret is copied.
+    pub fn copy_ssh_config(&mut self) {
+        if !rustix::process::geteuid().is_root() {
+            let files = ssh_config::included_files(|real| self.shows_host(real));
+            self.0
+                .extend(files.into_iter().map(|(path, content)| (path, Content::Copy(content))));
+        }
+    }
+
+    /// The private directories, with their modes.
+    pub fn private_dirs(&self) -> impl Iterator<Item = (&Path, u32)> {
+        self.iter().filter_map(|(path, shown)| match shown {
+            Content::Private(mode) => Some((path, *mode)),
+            _ => None,
+        })
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&Path, &Content)> {
         self.0.iter().map(|(path, shown)| (&**path, shown))
     }
@@ -131,16 +155,47 @@ impl Layout {
             Content::Link(real) => self.shows_host(real),
             shown => **shown == Content::Host,
         };
-        let dirs: Vec<PathBuf> = self.iter().filter(is_shown).map(|(path, _)| path.into()).collect();
-        // If `/home` is a link to `/var/home`, say, then a directory beneath the second has a name beneath both.
-        let respelled = self.iter().flat_map(|(link, shown)| {
-            let beneath = move |dir: &PathBuf| match shown {
-                Content::Link(real) => Some(link.join(dir.strip_prefix(real).ok()?)),
+        let dirs = self.iter().filter(is_shown);
+        dirs.flat_map(|(dir, _)| self.names_of(dir)).collect()
+    }
+
+    /// `path`, and its other names in the sandbox. If `/home/me` is a link to `/var/home/me`, say, then a directory
+    /// beneath the second has a name beneath both.
+    pub fn names_of(&self, path: &Path) -> Vec<PathBuf> {
+        let respelled = self.iter().filter_map(|(link, shown)| match shown {
+            Content::Link(real) => Some(link.join(path.strip_prefix(real).ok()?)),
+            _ => None,
+        });
+        respelled.chain([path.into()]).collect()
+    }
+
+    /// Where the absolute `path` leads by the links that the sandbox has so far, whether or not anything is there. A
+    /// link of the host's may lead on through others that are not shown, such as `/var/run`. `None` for a loop.
+    fn follow(&self, path: &Path) -> Option<PathBuf> {
+        let (mut at, mut ahead) = (PathBuf::new(), path.to_owned());
+        let mut followed = 0;
+        loop {
+            let mut parts = ahead.components();
+            match parts.next() {
+                None => return Some(at),
+                Some(Component::ParentDir) => drop(at.pop()),
+                Some(part) => at.push(part),
+            }
+            ahead = parts.as_path().to_owned();
+            let text = match self.nearest(&at) {
+                Some((_, Content::Link(real))) => Some(real.clone()),
+                Some((_, Content::Host)) => at.read_link().ok(),
                 _ => None,
             };
-            dirs.iter().filter_map(beneath)
-        });
-        respelled.chain(dirs.iter().cloned()).collect()
+            if let Some(text) = text {
+                followed += 1;
+                if followed > MAX_LINKS {
+                    return None;
+                }
+                at.pop();
+                ahead = text.join(ahead);
+            }
+        }
     }
 
     /// The entry at or above `path` that decides what shows there.

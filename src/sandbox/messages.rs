@@ -21,6 +21,8 @@ pub struct Launch {
     pub environment: Vec<(OsString, OsString)>,
     #[serde(with = "exact_path")]
     pub directory: PathBuf,
+    /// The private directories, and the mode to give each. Bubblewrap can set one only from 0.5 on.
+    pub private_dirs: Vec<(OsString, u32)>,
     pub files: Vec<HomeFile>,
     /// The inherited descriptors that are to be the command's standard streams.
     pub streams: [RawFd; 3],

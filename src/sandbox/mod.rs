@@ -15,6 +15,7 @@ pub mod init;
 mod layout;
 mod messages;
 mod relay;
+mod ssh_config;
 mod staging;
 mod summary;
 mod worktree;
@@ -22,6 +23,7 @@ mod worktree;
 use std::ffi::OsString;
 use std::path::Path;
 
+pub use bubblewrap::INIT;
 pub use relay::Ending;
 
 use crate::config::Config;
@@ -54,6 +56,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let staging = Staging::start(&grants, &layout, config, &registry)?;
     let watches = summary::watch_repositories(&grants, options.overlay.is_some(), options.cross_mounts);
     layout.cover_secrets(&grants, &home, registry.path())?;
+    layout.copy_ssh_config();
     // If the command is given the real home, nothing must be written into it.
     let files = if grants.holds(&home.path) {
         Vec::new()
@@ -72,6 +75,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         command,
         environment,
         directory,
+        private_dirs: Vec::from_iter(layout.private_dirs().map(|(path, mode)| (path.into(), mode))),
         files,
         streams: streams.numbers(),
         job,

@@ -188,9 +188,12 @@ impl Stager<'_> {
             .iter()
             .filter(|peer| peer.path != grant.path && peer.role != GrantRole::Repository);
         let frontend = Frontend::Sandbox {
-            peers: peers.map(|peer| peer.path.clone()).collect(),
+            peers: peers.flat_map(|peer| self.layout.names_of(&peer.path)).collect(),
             executables: self.layout.read_only_dirs(),
         };
-        daemon::spawn(MountRequest::new(&grant.path, mountpoint, config, frontend)?)
+        daemon::spawn(MountRequest {
+            root_as_given: grant.as_given.clone(),
+            ..MountRequest::new(&grant.path, mountpoint, config, frontend)?
+        })
     }
 }

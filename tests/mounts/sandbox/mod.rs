@@ -1,6 +1,7 @@
 //! `rootbound run`, policy files and `rootbound reload`.
 
 mod grants;
+mod hosts;
 mod isolation;
 mod lifecycle;
 mod policy;
