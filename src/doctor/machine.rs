@@ -1,10 +1,8 @@
 //! The checks that need no mount.
 
 use std::fs::File;
-use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::wait::{WaitStatus, waitpid};
@@ -16,7 +14,7 @@ use crate::backing::Watcher;
 use crate::path::Escaped;
 use crate::sys;
 use crate::sys::mount_table;
-use crate::sys::privilege::may_mount;
+use crate::sys::privilege::{may_mount, restrictions};
 
 /// A mount takes up to half of the limit, with one watch for each directory in use.
 const AMPLE_WATCHES: usize = 32_768;
@@ -149,46 +147,10 @@ pub fn user_namespaces() -> Check {
     if works {
         return Check::ok(name, "this user can make them");
     }
-    // Each is a sysctl, the value that forbids user namespaces, and a value that allows them.
-    let switches = [
-        ("user.max_user_namespaces", "0", "15000"),
-        ("kernel.unprivileged_userns_clone", "0", "1"),
-        ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
-    ];
-    let is_set = |key: &str, value| {
-        std::fs::read_to_string(format!("/proc/sys/{}", key.replace('.', "/"))).is_ok_and(|found| found.trim() == value)
-    };
-    let remedy = match switches.into_iter().find(|(key, barring, _)| is_set(key, *barring)) {
-        Some((key, _, allowing)) => format!("as root, run sysctl {key}={allowing}"),
-        None => "allow them in the seccomp or security profile of this container or service".into(),
-    };
     Check::note(
         name,
-        "this user cannot make one, and rootbound run needs that unless you are root",
-        remedy,
-    )
-}
-
-pub fn bubblewrap() -> Check {
-    let name = "bubblewrap";
-    let probe = ["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"];
-    let cause = match Command::new("bwrap").args(probe).stdin(Stdio::null()).output() {
-        Ok(output) if output.status.success() => return Check::ok(name, "it can start a sandbox"),
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            return Check::note(
-                name,
-                "bwrap is not on PATH, and rootbound run needs it",
-                "install the bubblewrap package",
-            );
-        }
-        Ok(output) => Escaped(output.stderr.trim_ascii()).to_string(),
-        Err(error) => error.to_string(),
-    };
-    let detail = format!("it cannot start a sandbox, so rootbound run will not work: {cause}");
-    Check::note(
-        name,
-        detail,
-        "allow user namespaces; in a container, also allow a new /proc to be mounted",
+        "this user cannot make one, and without root both rootbound run and --overlay need that",
+        restrictions::user_namespace_remedy(),
     )
 }
 

@@ -63,7 +63,7 @@ pub fn examine() -> Vec<Check> {
         machine::docker_access(),
         machine::watch_limits(),
         machine::user_namespaces(),
-        machine::bubblewrap(),
+        trial::sandbox(),
     ]);
     checks
 }

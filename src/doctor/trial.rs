@@ -1,12 +1,15 @@
-//! A real mount of an empty directory, which shows what the kernel agrees to.
+//! A real mount and a real sandbox of an empty directory, which show what the machine agrees to.
+
+use std::process::{Command, Stdio};
 
 use super::Check;
 use crate::config::Config;
 use crate::control::registry::Registry;
 use crate::control::{self, Ask, Report};
 use crate::daemon::{self, Frontend, MountRequest};
-use crate::failure::{Context, Outcome};
+use crate::failure::{Context, Failure, Outcome};
 use crate::mirror::Features;
+use crate::sandbox;
 
 /// One check for the trial mount itself and, if it served, one for each optional feature of the kernel.
 pub fn mount() -> Vec<Check> {
@@ -17,27 +20,60 @@ pub fn mount() -> Vec<Check> {
             .chain(judge(features))
             .collect(),
         Err(failure) => {
-            // A failure's message has its remedy on an indented second line. The general remedy for a failed mount is
-            // to run the doctor, which is no help here, so a likely cause is named in its place.
-            let (cause, remedy) = failure.message.split_once("\n  ").unwrap_or((&failure.message, ""));
-            let remedy = match remedy.is_empty() || remedy.starts_with("rootbound doctor") {
-                true => "a container needs --cap-add SYS_ADMIN and a security profile that allows mounting",
-                false => remedy,
-            };
+            let likely = "a container needs --cap-add SYS_ADMIN and a security profile that allows mounting";
+            let (cause, remedy) = cause_and_remedy(&failure, likely);
             vec![Check::fail(name, format!("a trial mount failed: {cause}"), remedy)]
         }
     }
 }
 
+/// Tries `rootbound run` itself, so that the verdict cannot differ from what that does.
+pub fn sandbox() -> Check {
+    let name = "bubblewrap";
+    let Err(failure) = run_in_sandbox() else {
+        return Check::ok(name, "it can start a sandbox");
+    };
+    let (cause, remedy) = cause_and_remedy(&failure, "see to the findings above, and use bubblewrap 0.4.1 or later");
+    Check::note(name, format!("rootbound run will not work: {cause}"), remedy)
+}
+
+/// A failure's message has its remedy on an indented second line. The general remedy is to run the doctor, which is
+/// no help here, so `likely` is given in its place.
+fn cause_and_remedy<'a>(failure: &'a Failure, likely: &'a str) -> (&'a str, &'a str) {
+    match failure.message.split_once("\n  ") {
+        Some((cause, remedy)) if remedy.starts_with("rootbound doctor") => (cause, likely),
+        Some(both) => both,
+        None => (&failure.message, likely),
+    }
+}
+
+fn temporary_directory() -> Outcome<tempfile::TempDir> {
+    let made = tempfile::Builder::new().prefix("rootbound-doctor-").tempdir();
+    made.or_failed("cannot make a temporary directory")
+}
+
+/// Another process does it, since `run` takes over the signals and the standard streams.
+fn run_in_sandbox() -> Outcome {
+    let root = temporary_directory()?;
+    let output = Command::new(std::env::current_exe().or_failed("cannot find this program's file")?)
+        .arg("run")
+        .arg(root.path())
+        .args(["--no-network", "--", sandbox::INIT, "--version"])
+        .stdin(Stdio::null())
+        .output()
+        .or_failed("cannot start rootbound run")?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(Failure::failed(said.trim().trim_start_matches("rootbound: ")))
+}
+
 /// Mounts, lists the mount, and unmounts. Returns the features that the daemon found it could use.
 fn negotiate() -> Outcome<Features> {
-    let what = "cannot make a temporary directory";
-    let dir = tempfile::Builder::new()
-        .prefix("rootbound-doctor-")
-        .tempdir()
-        .or_failed(what)?;
+    let dir = temporary_directory()?;
     let root = dir.path().join("root");
-    std::fs::create_dir(&root).or_failed(what)?;
+    std::fs::create_dir(&root).or_failed("cannot make a temporary directory")?;
     let request = MountRequest::new(&root, &dir.path().join("mount"), Config::resolve(&[])?, Frontend::Trial)?;
     let registry = Registry::open()?;
     let record = daemon::spawn(request)?;
