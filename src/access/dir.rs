@@ -210,9 +210,9 @@ impl Unguarded for Dir {
     fn link(&self, name: Name<'_>, object: &Object) -> Result<()> {
         object.before_change()?;
         let (to, new, follow) = (&self.object, name.bytes(), AtFlags::SYMLINK_FOLLOW);
-        self.adding(name, || {
-            object.in_proc(|dir, old| fs::linkat(dir, old, to, new, follow))
-        })
+        let link = || object.in_proc(|dir, old| fs::linkat(dir, old, to, new, follow));
+        let in_layer = |layer: &dyn Layer| layer.linking(name, object, &link);
+        self.adding(name, || self.layer.as_deref().map_or_else(link, in_layer))
     }
 
     fn unlink(&self, name: Name<'_>) -> Result<()> {

@@ -63,6 +63,8 @@ pub trait Observer: Send + Sync {
 pub trait Layer: Debug + Send + Sync {
     fn below(&self, path: &RelPath) -> Arc<dyn Layer>;
     fn real_root(&self) -> &Root;
+    /// Fails once the overlay's directory has been deleted.
+    fn check(&self) -> Result<()>;
     fn confirm(&self, path: &RelPath, object: Object, stat: Stat) -> Result<(Object, Stat)>;
     fn confirm_stat(&self, name: Name<'_>, stat: Stat, listed_ino: Option<u64>) -> Result<Stat>;
     /// Whether this directory, which was pinned earlier, is still part of the root.
@@ -70,6 +72,8 @@ pub trait Layer: Debug + Send + Sync {
     /// Adds to a listing what the host has made since overlayfs cached it.
     fn complete(&self, dir: &Dir, names: &mut Vec<(NameBuf, FileType)>) -> Result<()>;
     fn before_adding(&self) -> Result<()>;
+    /// Runs `link`, which gives `object` the further name `name`.
+    fn linking(&self, name: Name<'_>, object: &Object, link: &dyn Fn() -> Result<()>) -> Result<()>;
     /// Removes what overlayfs still holds under `name` although the host has taken it away. False if there is no such.
     fn clear_stale(&self, dir: &Dir, name: Name<'_>) -> bool;
     fn before_removing(&self, dir: &Dir, name: Name<'_>) -> Result<()>;

@@ -90,11 +90,11 @@ impl Root {
         Path::new(OsStr::from_bytes(&self.real().location))
     }
 
-    /// Fails, for good, once the root has been deleted, moved or replaced.
+    /// Fails, for good, once the root has been deleted, moved or replaced, or its overlay deleted.
     pub fn check(&self) -> Result<()> {
         let real = self.real();
         if real.path_of(&real.dir.object).is_some_and(|path| path.is_empty()) {
-            return Ok(());
+            return self.layer().map_or(Ok(()), Layer::check);
         }
         if !real.lost.swap(true, Ordering::Relaxed) {
             let root = Escaped(&real.location);

@@ -9,6 +9,7 @@ use rustix::io::{Errno, Result};
 
 use super::setgid::keeping_setgid;
 use super::{Filesystem, Stat, proc};
+use crate::tree::Identity;
 
 #[derive(Debug)]
 pub struct Object {
@@ -23,8 +24,8 @@ pub struct Object {
 
 /// Goes with an object of an overlay that may still be the real root's.
 pub trait LowerFile: std::fmt::Debug + Send + Sync {
-    /// Sets apart the names of a hard-linked file, since a change will copy up only the one that it came by.
-    fn salt(&self) -> u32;
+    /// The identity to serve, where overlayfs shows `shown`. It tells files apart wrongly if they are hard-linked.
+    fn identity(&self, shown: Identity) -> Identity;
     /// Records the real root's version of `object`, before overlayfs copies it up.
     fn before_change(&self, object: &Object) -> Result<()>;
     /// Whether the real root still has it where it was found.
@@ -62,7 +63,9 @@ impl Object {
     pub fn stat(&self) -> Result<Stat> {
         let raw = fs::statx(&self.fd, c"", AtFlags::EMPTY_PATH, Stat::FIELDS)?;
         let mut stat = Stat::new(&raw, self.filesystem.stable_birth);
-        stat.identity.birth ^= self.lower.as_ref().map_or(0, |lower| lower.salt());
+        if let Some(lower) = &self.lower {
+            stat.identity = lower.identity(stat.identity);
+        }
         Ok(stat)
     }
 

@@ -7,7 +7,7 @@ use super::output;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::failure::{Exit, Failure, Outcome};
 use crate::overlay::{self, Overlay, Use};
-use crate::path::{Escaped, real_directory};
+use crate::path::Escaped;
 use crate::rules::{Preset, check_pattern};
 
 /// Write an overlay's changes to its root
@@ -30,7 +30,7 @@ pub struct ApplyArgs {
     /// Overwrite what the host has changed, made or deleted meanwhile
     #[arg(long)]
     force: bool,
-    /// Refuse an overlay that was made for any other root
+    /// Write to this root, which may have moved, and refuse an overlay that was made for another
     #[arg(long, value_name = "ROOT")]
     root: Option<PathBuf>,
     #[command(flatten)]
@@ -62,20 +62,9 @@ const RULES: &str = "Rules (those of the overlay's latest mount hold too)";
 pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
     let config = Config::resolve(&args.rules.flags)?;
     config.mount.rules().warnings().for_each(output::note);
-    let mut overlay = Overlay::load(&args.dir, if args.dry_run { Use::Read } else { Use::Change })?;
+    let purpose = if args.dry_run { Use::Read } else { Use::Change };
+    let mut overlay = Overlay::load(&args.dir, args.root.as_deref(), purpose)?;
     let root = Escaped::path(overlay.root_path()).to_string();
-    let expected = args
-        .root
-        .as_deref()
-        .map(|root| real_directory(root, "root"))
-        .transpose()?;
-    // The overlay directory names its own root, and whoever can write to it could name another.
-    if expected.is_some_and(|expected| expected != overlay.root_path()) {
-        return Err(Failure::bad_input(format!(
-            "{} was made for another root, {root}",
-            Escaped::path(&args.dir)
-        )));
-    }
     // A policy file can lift the preset, so the root's users must have had no say in which file is read.
     if let Some(file) = &config.mount.policy {
         refuse_link_on_the_way(file, overlay.root_path())?;

@@ -1,7 +1,7 @@
 //! `rootbound diff`.
 
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::Serialize;
@@ -30,6 +30,9 @@ pub struct DiffArgs {
     /// Print an array of objects
     #[arg(long)]
     json: bool,
+    /// The overlay's root, if it has moved
+    #[arg(long, value_name = "ROOT")]
+    root: Option<PathBuf>,
 }
 
 /// All text is escaped.
@@ -54,9 +57,9 @@ struct Side {
 }
 
 pub fn run(args: &DiffArgs) -> Outcome<ExitCode> {
-    let overlay = Overlay::load(&args.dir, Use::Read)?;
+    let overlay = Overlay::load(&args.dir, args.root.as_deref(), Use::Read)?;
     let (selection, scan) = (overlay.select(&args.paths)?, overlay.scan());
-    let changes = selection.changes(&scan.changes);
+    let changes = selection.changes(scan.changes);
     let entries = overlay.entries(&changes);
     if args.json {
         output::json(&entries.iter().map(|entry| listed(&overlay, entry)).collect::<Vec<_>>())?;
@@ -75,6 +78,9 @@ pub fn run(args: &DiffArgs) -> Outcome<ExitCode> {
         ))?;
     } else {
         print_patch(&overlay, &entries)?;
+        if !std::io::stdout().is_terminal() {
+            note_directory_flag(overlay.root_path());
+        }
     }
     let mut code = ExitCode::SUCCESS;
     for (path, errno) in scan.unreadable.iter().filter(|(path, _)| selection.touches(path)) {
@@ -103,6 +109,21 @@ fn print_patch(overlay: &Overlay, entries: &[DiffEntry<'_>]) -> Outcome {
     {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(128 + libc::SIGPIPE),
         written => written.or_failed("cannot write to standard output"),
+    }
+}
+
+/// `git apply` reads a patch's paths from the top of the repository, and silently skips those that it then finds outside
+/// its working directory.
+fn note_directory_flag(root: &Path) {
+    let top = root.ancestors().find(|dir| dir.join(".git").exists());
+    if let Some(below) = top
+        .filter(|top| *top != root)
+        .and_then(|top| root.strip_prefix(top).ok())
+    {
+        let flag = format!("--directory={}", overlay::shell_word(below));
+        output::note(format_args!(
+            "the root is a subdirectory of a repository, so git apply needs {flag}"
+        ));
     }
 }
 

@@ -21,15 +21,18 @@ pub struct DiscardArgs {
     /// Only these paths, relative to the root
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// The overlay's root, if it has moved
+    #[arg(long, value_name = "ROOT")]
+    root: Option<PathBuf>,
 }
 
 pub fn run(args: &DiscardArgs) -> Outcome<ExitCode> {
     let dir = Escaped::path(&args.dir);
     if !args.paths.is_empty() {
-        let mut overlay = Overlay::load(&args.dir, Use::Change)?;
+        let mut overlay = Overlay::load(&args.dir, args.root.as_deref(), Use::Change)?;
         let count = overlay.discard(&overlay.select(&args.paths)?)?;
         output::note(format_args!("discarded {}", overlay::counted(count, "change")));
-    } else if overlay::remove(&args.dir)? {
+    } else if overlay::remove(&args.dir, args.root.as_deref())? {
         output::note(format_args!("discarded the overlay {dir}"));
     } else {
         output::note(format_args!(

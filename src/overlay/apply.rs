@@ -14,13 +14,15 @@ use rustix::io::Errno;
 use super::changes::{Item, PathChange, Scan};
 use super::judge::{GIT_DIR, Judge, unreadable};
 use super::ledger::{Recorder, Version};
+use super::leftovers::{clone_flag, stage_name};
+use super::selection::Subtrees;
+use super::space::{OverlayWrite, is_full};
 use super::store::name;
 use super::{Overlay, Selection};
 use crate::access::{Dir, Serial, SerialGuard, Unguarded};
 use crate::config::Config;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, Name, NameBuf, RelPath};
-use crate::rules::PRIVATE_PREFIX;
 use crate::tree::Identity;
 
 /// Beyond this many changes, syncing the whole filesystem once beats syncing each.
@@ -50,8 +52,8 @@ impl Plan {
 impl Overlay {
     /// Checks everything, and writes nothing.
     pub fn plan(&self, selection: &Selection, config: &Config) -> Outcome<Plan> {
-        let (mut judge, scan) = (Judge::new(self, config)?, self.scan());
-        let changes = selection.changes(&scan.changes);
+        let (mut judge, mut scan) = (Judge::new(self, config)?, self.scan());
+        let changes = selection.changes(std::mem::take(&mut scan.changes));
         let mut clones = self.clones(&changes, &scan);
         clones.retain(|top| selection.touches(top));
         let mut refusals = judge.refusals(&changes, &clones);
@@ -76,14 +78,16 @@ impl Overlay {
     ) -> Outcome {
         // A renamed directory shows files that still lie at their old place in the root, and landing it would pull them
         // from under the overlay. So they are copied into the upper layer first, and everything is checked again.
-        if !plan.scan.diverted.is_empty() {
-            self.flatten(&plan.scan, &Judge::new(self, config)?, &[])?;
+        if plan.scan.has_renamed(selection) {
+            self.detach(&plan.scan, &Judge::new(self, config)?, &Subtrees::default())?;
             self.ledger = self.store.ledger()?;
             plan = self.plan(selection, config)?;
         }
-        if !plan.may_land(force) || !plan.scan.diverted.is_empty() {
+        if !plan.may_land(force) || plan.scan.has_renamed(selection) {
             return Err(Failure::failed("the root or the overlay changed during the checks").remedy("run it again"));
         }
+        // What the host adds to a directory that has landed must not count as deleted by the overlay.
+        self.unseal(&plan.scan)?;
         // The order is what makes a kill harmless: write, flush, and only then let the overlay drop its copies.
         Landing::new(self, Judge::new(self, config)?, &plan.scan)?.run(&plan, progress)?;
         self.sync(&plan).or_failed("cannot flush the root to disk")?;
@@ -123,8 +127,6 @@ struct Landing<'a> {
     judge: Judge<'a>,
     recorder: Recorder,
     serial: Serial,
-    /// The temporary name under which a file is written before it is renamed into place. It is the same in every run,
-    /// so that each clears away what the last one left.
     stage: NameBuf,
     /// For each upper file with several names: one that it has in the root, and what is there.
     landed: HashMap<Identity, (RelPath, Identity)>,
@@ -132,7 +134,6 @@ struct Landing<'a> {
 
 impl<'a> Landing<'a> {
     fn new(overlay: &'a Overlay, judge: Judge<'a>, scan: &Scan) -> Outcome<Self> {
-        let stage = format!("{PRIVATE_PREFIX}apply-{:x}", overlay.upper.stat().identity.ino);
         let linked = scan
             .same
             .iter()
@@ -143,7 +144,7 @@ impl<'a> Landing<'a> {
             judge,
             recorder: overlay.store.record(&overlay.ledger)?,
             serial: Serial::new(overlay.root.dir()).or_failed("cannot open the root")?,
-            stage: name(&stage).to_buf(),
+            stage: stage_name(&overlay.upper),
             landed: landed.collect(),
         })
     }
@@ -152,6 +153,7 @@ impl<'a> Landing<'a> {
         let failure = |path: &RelPath, error: io::Error| {
             let cause = match Errno::from_io_error(&error) {
                 Some(Errno::STALE | Errno::LOOP | Errno::NOTEMPTY | Errno::EXIST) => "it has just changed".into(),
+                _ if is_full(&error) => format!("the root's disk is full: {error}"),
                 _ => error.to_string(),
             };
             Failure::failed(format!("cannot apply {}: {cause}", Escaped(path.bytes())))
@@ -161,10 +163,9 @@ impl<'a> Landing<'a> {
         let is_replaced = |change: &&PathChange| {
             change.old.as_ref().is_some_and(Item::is_dir) && change.new.as_ref().is_some_and(|new| !new.is_dir())
         };
-        let replaced: Vec<_> = changes.iter().filter(is_replaced).collect();
+        let replaced: Subtrees = changes.iter().filter(is_replaced).map(|dir| dir.path.clone()).collect();
         let deletions = changes.iter().rev().filter(|change| change.new.is_none());
-        let (first, last): (Vec<_>, Vec<_>) =
-            deletions.partition(|change| replaced.iter().any(|dir| change.path.starts_with(&dir.path)));
+        let (first, last): (Vec<_>, Vec<_>) = deletions.partition(|change| replaced.has(&change.path));
         for change in first {
             self.delete(change).map_err(|error| failure(&change.path, error))?;
             progress();
@@ -222,7 +223,7 @@ impl<'a> Landing<'a> {
             return Err(Errno::STALE);
         }
         let git_dir = self.overlay.root.dir().descend(&top.join(name(GIT_DIR)))?;
-        git_dir.make_node(self.overlay.clone_flag().as_name(), FileType::RegularFile, 0o600)?;
+        git_dir.make_node(clone_flag(&self.overlay.upper).as_name(), FileType::RegularFile, 0o600)?;
         git_dir.sync()
     }
 
@@ -232,7 +233,7 @@ impl<'a> Landing<'a> {
             return Ok(());
         };
         let before = git_dir.object().stat()?;
-        git_dir.unlink(self.overlay.clone_flag().as_name())?;
+        git_dir.unlink(clone_flag(&self.overlay.upper).as_name())?;
         git_dir.object().copy_times(&before)
     }
 
@@ -250,13 +251,18 @@ impl<'a> Landing<'a> {
     fn make_dir(&self, change: &PathChange) -> io::Result<()> {
         let (dir, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
         let _serial = self.confirm(change, &dir)?;
-        self.recorder.busy(&change.path)?;
+        self.note_busy(change)?;
         match &change.old {
             Some(old) if old.is_dir() => return Ok(()),
             Some(_) => dir.unlink(name)?,
             None => {}
         }
         Ok(dir.make_dir(name, 0o700)?)
+    }
+
+    /// Without this record, a kill would leave a conflict at the path. That is better than not landing at all.
+    fn note_busy(&self, change: &PathChange) -> io::Result<()> {
+        self.recorder.busy(&change.path).unless_full().map(drop)
     }
 
     /// Lands anything but a directory. It is written under a temporary name and then renamed, so the root has either
@@ -266,12 +272,11 @@ impl<'a> Landing<'a> {
             self.overlay.root.dir().descend_to_parent(&change.path)?,
             self.stage.as_name(),
         );
-        let _ = dir.unlink(stage);
         let landed = self.stage(change, new, &dir).and_then(|identity| {
             let _serial = self.confirm(change, &dir)?;
             let replaces_dir = change.old.as_ref().is_some_and(Item::is_dir);
             if replaces_dir {
-                self.recorder.busy(&change.path)?;
+                self.note_busy(change)?;
                 dir.remove_dir(name)?;
             }
             match dir.rename(stage, &dir, name, rename_flags(change.old.is_none() || replaces_dir)) {

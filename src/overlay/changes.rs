@@ -5,18 +5,16 @@
 //! opaque one is merged with nothing, and a redirected one with the directory that it was renamed from.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::os::fd::AsFd;
 
 use foldhash::HashSet;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::{Errno, Result};
 use serde::Serialize;
 
-use super::Overlay;
 use super::ledger::{Base, Version};
+use super::{Overlay, sparse};
 use crate::access::{Dir, Root, Unguarded};
-use crate::backing::{Object, Stat, read_at};
+use crate::backing::{Object, Stat};
 use crate::overlayfs::{MOVE_STAGE, Xattrs};
 use crate::path::{Name, NameBuf, RelPath};
 use crate::tree::Kind;
@@ -238,19 +236,7 @@ impl Overlay {
 
     /// What cannot be read differs.
     pub(super) fn has_same_content(&self, old: &Item, new: &Item) -> bool {
-        let compare = || {
-            let (files, mut buffers) = ([self.open(old)?, self.open(new)?], [vec![0; 1 << 16], vec![0; 1 << 16]]);
-            for offset in (0..old.stat.size).step_by(1 << 16) {
-                let lengths = [
-                    read_at(&files[0], &mut buffers[0], offset)?,
-                    read_at(&files[1], &mut buffers[1], offset)?,
-                ];
-                if buffers[0][..lengths[0]] != buffers[1][..lengths[1]] {
-                    return Ok(false);
-                }
-            }
-            Ok::<_, Errno>(true)
-        };
+        let compare = || sparse::are_equal([&self.open(old)?, &self.open(new)?], old.stat.size);
         (old.stat.file_type, old.stat.rdev, &old.link) == (new.stat.file_type, new.stat.rdev, &new.link)
             && (!old.stat.is_regular() || (old.stat.size == new.stat.size && compare() == Ok(true)))
     }
@@ -289,8 +275,7 @@ impl Overlay {
             (FileType::Directory, _) => dir.make_dir(name, 0o700).and_then(|()| dir.pin(name))?,
             (FileType::RegularFile, _) => {
                 let (source, copy) = (self.open(item)?, dir.create(name, OFlags::WRONLY, 0o600)?);
-                let file = |object: &Object| object.as_fd().try_clone_to_owned().map(File::from);
-                std::io::copy(&mut file(&source)?, &mut file(&copy)?)?;
+                sparse::copy(&source, &copy, item.stat.size)?;
                 // What was checked is what has been copied.
                 self.pin(item)?;
                 copy

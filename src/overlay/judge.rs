@@ -10,14 +10,16 @@ use rustix::io::Errno;
 
 use super::Overlay;
 use super::changes::{Item, PathChange, Scan, SourceLayer};
+use super::leftovers::clone_flag;
+use super::selection::Subtrees;
 use super::store::{Terms, name};
 use crate::access::{AllowedTargets, Dir, Surroundings};
 use crate::config::{Config, RootKind};
 use crate::failure::{Failure, Outcome};
 use crate::guard;
 use crate::link::{self, Scope, Verdict, World};
-use crate::path::{Escaped, NameBuf, RelPath};
-use crate::rules::{PRIVATE_PREFIX, Preset, Restriction, Rule, RuleSet, Rules, Ruling, check_git_config};
+use crate::path::{Escaped, RelPath};
+use crate::rules::{Preset, Restriction, Rule, RuleSet, Rules, Ruling, check_git_config};
 use crate::tree::Kind;
 
 const MAX_CONFIG: u64 = 1 << 20;
@@ -262,17 +264,18 @@ impl<'a> Judge<'a> {
             .filter(|change| change.new.as_ref().is_some_and(Item::is_dir))
             .filter_map(|change| work_tree(&change.path))
             .filter(|top| ledger.base(top).busy);
-        let recorded_clones: Vec<RelPath> = clones.iter().cloned().chain(half_made).collect();
+        let recorded_clones: Subtrees = clones.iter().cloned().chain(half_made).collect();
 
         let lacks_its_mode = |change: &PathChange| change.is_between_dirs() && ledger.base(&change.path).busy;
         for (source, clones) in [
-            (RuleSource::Recorded, &recorded_clones[..]),
-            (RuleSource::Given, clones),
+            (RuleSource::Recorded, recorded_clones),
+            (RuleSource::Given, clones.iter().cloned().collect()),
         ] {
             for change in changes {
                 let is_new = change.old.is_none() || lacks_its_mode(change);
                 let kind = change.new.as_ref().map_or(Kind::File, |new| new.stat.kind());
-                if is_new && clones.iter().any(|top| self.is_own_setting(top, &change.path, kind)) {
+                let mut tops = clones.tops_above(&change.path);
+                if is_new && tops.any(|top| self.is_own_setting(top, &change.path, kind)) {
                     self.checkouts[source as usize].insert(change.path.clone());
                 }
             }
@@ -285,9 +288,6 @@ impl<'a> Judge<'a> {
     /// read by an editor that opens the root. So the directory must not be guarded itself. Nor may it be the first half
     /// of a guarded name, such as `.github/hooks`: the path must be guarded for what follows `top` alone.
     fn is_own_setting(&self, top: &RelPath, path: &RelPath, kind: Kind) -> bool {
-        if !path.starts_with(top) {
-            return false;
-        }
         let below_top: RelPath = path.names().skip(top.depth()).collect();
         let ruling = self.ask(&self.plain_preset, &below_top, kind);
         ruling.is_some_and(|ruling| ruling.rule.yields_to_checkout())
@@ -389,16 +389,12 @@ impl Overlay {
         holds_at_most(top, GIT_DIR) && holds_at_most(&top.join(name(GIT_DIR)), "")
     }
 
-    /// The name of an empty file in a clone's `.git`, which says that `apply` found the place empty. The proof lies
-    /// in the root because the overlay directory could forge it. The preset lets no mount or overlay make such a name.
-    pub(super) fn clone_flag(&self) -> NameBuf {
-        let upper = self.upper.stat().identity;
-        name(&format!("{PRIVATE_PREFIX}clone-{:x}-{:x}", upper.ino, upper.birth)).to_buf()
-    }
-
     pub(super) fn flagged_git_dir(&self, top: &RelPath) -> Option<Dir> {
         let git_dir = self.root.dir().descend(&top.join(name(GIT_DIR))).ok()?;
-        git_dir.stat(self.clone_flag().as_name()).is_ok().then_some(git_dir)
+        git_dir
+            .stat(clone_flag(&self.upper).as_name())
+            .is_ok()
+            .then_some(git_dir)
     }
 }
 

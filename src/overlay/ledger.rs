@@ -9,11 +9,16 @@
 
 use std::collections::BTreeMap;
 
+use parking_lot::Mutex;
 use rustix::fs::{FileType, Timespec};
+use rustix::io::Errno;
 
 use crate::backing::{Object, Stat};
 use crate::overlayfs::VersionLog;
 use crate::path::RelPath;
+
+/// The largest ledger that is read or written. It holds about two million paths of the usual length.
+pub const MAX_LEDGER: u64 = 256 << 20;
 
 /// Enough of a file's metadata to tell that the host has changed or replaced it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,20 +119,56 @@ impl Ledger {
 
 /// Appends to the ledger.
 pub struct Recorder {
-    pub file: Object,
+    file: Object,
+    /// Where the last whole record ends.
+    end: Mutex<u64>,
+    limit_logged: std::sync::Once,
     /// Keeps the overlay in use for as long as anything can be recorded.
-    pub _lock: std::fs::File,
+    _lock: std::fs::File,
 }
 
 impl Recorder {
+    /// `file` holds `content`, and is open for writing without `O_APPEND`.
+    pub fn new(file: Object, content: &[u8], lock: std::fs::File) -> Self {
+        Self {
+            file,
+            end: Mutex::new(memchr::memrchr(0, content).map_or(0, |last| last as u64 + 1)),
+            limit_logged: std::sync::Once::new(),
+            _lock: lock,
+        }
+    }
+
     pub fn busy(&self, path: &RelPath) -> rustix::io::Result<()> {
-        self.file.write_all(&busy(path))
+        self.append(&busy(path))
+    }
+
+    /// A full disk can cut a record short. What is left of it has no NUL, so it counts for nothing, and the next record
+    /// is written over it.
+    fn append(&self, record: &[u8]) -> rustix::io::Result<()> {
+        let mut end = self.end.lock();
+        // A larger ledger would be refused when it is read, so the change is refused now.
+        if *end + record.len() as u64 > MAX_LEDGER {
+            self.limit_logged.call_once(|| {
+                let limit = MAX_LEDGER >> 20;
+                tracing::error!(
+                    "the overlay's ledger has reached its limit of {limit} MiB, so no more of the root can be changed; \
+                     unmount, and apply or discard some changes"
+                );
+            });
+            return Err(Errno::DQUOT);
+        }
+        let mut written = 0;
+        while written < record.len() {
+            written += rustix::io::pwrite(&self.file, &record[written..], *end + written as u64)?;
+        }
+        *end += written as u64;
+        Ok(())
     }
 }
 
 impl VersionLog for Recorder {
     fn took(&self, path: &RelPath, stat: &Stat) -> rustix::io::Result<()> {
-        self.file.write_all(&took(path, &Version::of(stat)))
+        self.append(&took(path, &Version::of(stat)))
     }
 }
 
@@ -193,6 +234,18 @@ mod tests {
             }
         );
         assert_eq!(ledger.to_bytes(), fixture);
+    }
+
+    #[test]
+    fn no_record_is_written_beyond_the_limit() {
+        let file = tempfile::tempfile().unwrap();
+        let filesystem = crate::backing::Filesystem::of(&file).unwrap();
+        let object = Object::new(file.try_clone().unwrap().into(), filesystem, true);
+        let (recorder, path) = (Recorder::new(object, b"", file), RelPath::parse(b"d").unwrap());
+        *recorder.end.lock() = MAX_LEDGER - busy(&path).len() as u64;
+        assert_eq!(recorder.busy(&path), Ok(()));
+        assert_eq!(recorder.busy(&path), Err(Errno::DQUOT));
+        assert_eq!(recorder.file.stat().unwrap().size, MAX_LEDGER);
     }
 
     #[test]

@@ -2,31 +2,39 @@
 
 mod apply;
 mod changes;
+mod flatten;
 mod judge;
 mod ledger;
+mod leftovers;
 mod namespace;
 mod patch;
 mod renames;
 mod review;
+mod selection;
+mod space;
+mod sparse;
 mod store;
 mod upper_layer;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use rustix::fs::StatVfsMountFlags;
 
 pub use changes::{Conflict, Item, PathChange};
 pub use judge::unreadable;
 pub use patch::{Patch, Style};
 pub use review::{ChangeKind, DiffEntry};
+pub use selection::Selection;
 pub use store::Use;
 
 use crate::access::Root;
 use crate::config::{Config, Feature};
 use crate::failure::{Failure, Outcome};
 use crate::overlayfs::{Layers, SecondMount};
-use crate::path::{Escaped, RelPath};
+use crate::path::Escaped;
 use crate::sys::privilege::is_privileged;
 use ledger::Ledger;
 use store::{OverlayStore, StoredPath, Terms};
@@ -51,8 +59,14 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
     let store = OverlayStore::for_mount(dir, &real, terms)?;
     let (upper, xattrs, ledger) = (store.upper()?, store.manifest.xattrs, store.ledger()?);
     let versions = Box::new(store.record(&ledger)?);
+    leftovers::clear(&real, &upper, |_| false);
     upper_layer::forget_origins(upper.dir(), xattrs);
     let mounts = namespace::mount(&real, &upper, &store.work()?, xattrs)?;
+    // overlayfs falls back to a read-only mount when it cannot make its own directory in `work`.
+    if rustix::fs::fstatvfs(&mounts.top).is_ok_and(|info| info.f_flag.contains(StatVfsMountFlags::RDONLY)) {
+        let message = format!("overlayfs cannot write to {}", Escaped::path(store.path()));
+        return Err(Failure::failed(message).remedy(space::MAKE_ROOM));
+    }
     let lower = match mounts.lower {
         Some(mount) if !options.without.contains(&Feature::MountSetattr) => SecondMount::new(mount, &real),
         _ => None,
@@ -62,7 +76,7 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
 
 /// One line on what the overlay in `dir` holds, then the commands to review and apply it. It may be mounted.
 pub fn summary(dir: &Path) -> Outcome<String> {
-    let overlay = Overlay::new(OverlayStore::open(dir, Use::Read)?)?;
+    let overlay = Overlay::new(OverlayStore::open(dir, Use::Read)?, None)?;
     let (scan, dir) = (overlay.scan(), shell_word(overlay.store.path()));
     if scan.changes.is_empty() && scan.unreadable.is_empty() {
         return Ok(format!(
@@ -80,9 +94,17 @@ pub fn summary(dir: &Path) -> Outcome<String> {
 }
 
 /// Removes the overlay in `dir`, whether or not its root still exists. Returns whether `dir` itself went too.
-pub fn remove(dir: &Path) -> Outcome<bool> {
+pub fn remove(dir: &Path, root: Option<&Path>) -> Outcome<bool> {
     let store = OverlayStore::open(dir, Use::Change)?;
+    let root = match root {
+        Some(_) => Some(store.root(root)?),
+        None => store.root(None).ok(),
+    };
+    let layers = root.zip(store.upper().ok());
     see_past_modes();
+    if let Some((root, upper)) = layers {
+        leftovers::clear(&root, &upper, |_| true);
+    }
     store.remove()
 }
 
@@ -119,14 +141,18 @@ pub struct Overlay {
 
 impl Overlay {
     /// For a command that does nothing else afterwards, since this may move the process into a user namespace.
-    pub fn load(dir: &Path, purpose: Use) -> Outcome<Self> {
-        let overlay = Self::new(OverlayStore::open(dir, purpose)?)?;
+    /// `root` is the root, if the user has named it.
+    pub fn load(dir: &Path, root: Option<&Path>, purpose: Use) -> Outcome<Self> {
+        let overlay = Self::new(OverlayStore::open(dir, purpose)?, root)?;
         see_past_modes();
+        if purpose == Use::Change {
+            leftovers::clear(&overlay.root, &overlay.upper, |_| false);
+        }
         Ok(overlay)
     }
 
-    fn new(store: OverlayStore) -> Outcome<Self> {
-        let (root, upper, ledger) = (store.root()?, store.upper()?, store.ledger()?);
+    fn new(store: OverlayStore, root: Option<&Path>) -> Outcome<Self> {
+        let (root, upper, ledger) = (store.root(root)?, store.upper()?, store.ledger()?);
         Ok(Self {
             store,
             root,
@@ -139,81 +165,6 @@ impl Overlay {
     pub fn root_path(&self) -> &Path {
         self.root.path()
     }
-
-    /// Reads paths that are relative to the root, or absolute and inside it.
-    pub fn select(&self, paths: &[PathBuf]) -> Outcome<Selection> {
-        let mut selected = Vec::new();
-        for given in paths {
-            let (inside, shown) = (
-                given.strip_prefix(self.root.path()).unwrap_or(given),
-                Escaped::path(given),
-            );
-            let path = RelPath::parse(inside.as_os_str().as_bytes()).ok();
-            let path = path
-                .filter(|_| inside.is_relative() && !given.as_os_str().is_empty())
-                .ok_or_else(|| {
-                    Failure::bad_input(format!(
-                        "'{shown}' is not a path inside the root {}",
-                        Escaped::path(self.root.path())
-                    ))
-                    .remedy("write it relative to the root, without ..")
-                })?;
-            let is_in = |top: &Root| {
-                top.dir()
-                    .descend_to_parent(&path)
-                    .and_then(|(dir, name)| dir.stat(name))
-                    .is_ok()
-            };
-            let is_carried = || self.scan().changes.iter().any(|change| change.path == path);
-            if !(path.is_root()
-                || is_in(&self.upper)
-                || is_in(&self.root)
-                || self.ledger.0.contains_key(&path)
-                || is_carried())
-            {
-                return Err(
-                    Failure::bad_input(format!("{shown} is neither in the overlay nor in the root"))
-                        .remedy("write it relative to the root, as rootbound diff --stat lists it"),
-                );
-            }
-            selected.push(path);
-        }
-        Ok(Selection(selected))
-    }
-}
-
-/// Paths, with all beneath them. None at all selects everything.
-pub struct Selection(Vec<RelPath>);
-
-impl Selection {
-    pub fn has(&self, path: &RelPath) -> bool {
-        self.0.is_empty() || self.0.iter().any(|top| path.starts_with(top))
-    }
-
-    /// Whether `path` is selected, or lies above something that is.
-    pub fn touches(&self, path: &RelPath) -> bool {
-        self.has(path) || self.0.iter().any(|selected| selected.starts_with(path))
-    }
-
-    /// The selected changes, and the new directories that they need.
-    pub fn changes(&self, all: &[PathChange]) -> Vec<PathChange> {
-        let added: BTreeSet<_> = all
-            .iter()
-            .filter(|change| change.new.is_some())
-            .map(|change| &change.path)
-            .collect();
-        let is_needed = |change: &PathChange| {
-            !change.is_between_dirs()
-                && self
-                    .0
-                    .iter()
-                    .any(|path| path.starts_with(&change.path) && added.contains(path))
-        };
-        all.iter()
-            .filter(|change| self.has(&change.path) || is_needed(change))
-            .cloned()
-            .collect()
-    }
 }
 
 /// Lets an ordinary user read and write their own files whatever the modes, as overlayfs did for them. Where that
@@ -225,7 +176,7 @@ fn see_past_modes() {
 }
 
 /// `path` as one word for a shell, without control characters.
-fn shell_word(path: &Path) -> String {
+pub fn shell_word(path: &Path) -> String {
     let bytes = path.as_os_str().as_bytes();
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+:@,".contains(byte);
     let spell = |byte: &u8| {

@@ -13,8 +13,10 @@ use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Ledger, Recorder};
+use super::ledger::{Ledger, MAX_LEDGER, Recorder};
+use super::space::OverlayWrite;
 use crate::access::{Dir, Root, Unguarded};
+use crate::backing::Object;
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::overlayfs::{MOVE_STAGE, OverlayXattrs};
 use crate::path::{Escaped, Name, real_location};
@@ -27,24 +29,54 @@ const LEDGER: &str = "ledger";
 const UPPER: &str = "upper";
 const WORK: &str = "work";
 /// Where something is put together before it gets its name.
-pub const STAGE: &str = "stage";
+const STAGE: &str = "stage";
 /// All that is an overlay's own. The manifest goes last, so that a removal can be finished later.
 const OWN: [&str; 5] = [UPPER, WORK, STAGE, LEDGER, MANIFEST];
 /// How long a daemon that has been unmounted gets to let go.
 const PATIENCE: Duration = Duration::from_secs(3);
 const MAX_MANIFEST: u64 = 16 << 20;
-const MAX_LEDGER: u64 = 4 << 30;
 
 /// The content of `overlay.json`. Its field names are part of format 1.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     format: u32,
     pub root: StoredPath,
+    /// By this the root is known again after a rename. The first release did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    root_inode: Option<RootInode>,
     /// The namespace of the extended attributes in which overlayfs keeps its notes on the upper layer.
     #[serde(rename = "marks")]
     pub xattrs: OverlayXattrs,
     #[serde(flatten)]
     pub terms: Terms,
+}
+
+/// An inode number is reused, but not with the same birth time.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct RootInode {
+    number: u64,
+    born: (i64, i64),
+}
+
+impl RootInode {
+    fn of(root: &Root) -> Option<Self> {
+        let (number, born) = (root.stat().identity.ino, root.stat().btime?);
+        let born = (born.tv_sec, born.tv_nsec);
+        Some(Self { number, born })
+    }
+}
+
+impl Manifest {
+    /// Whether `root` is at the recorded path, or is the directory that was there.
+    fn is_for(&self, root: &Root) -> bool {
+        self.root.path() == root.path() || (self.root_inode.is_some() && self.root_inode == RootInode::of(root))
+    }
+
+    /// Whether a mount under `other` must record that first. The inode is only a help.
+    fn differs_from(&self, other: &Self) -> bool {
+        let binding = |manifest: &Self| serde_json::to_value((&manifest.root, &manifest.terms)).ok();
+        binding(self) != binding(other)
+    }
 }
 
 /// What the latest mount was given.
@@ -137,11 +169,8 @@ impl OverlayStore {
             let failure = Failure::bad_input(format!("{shown} holds unrelated files, such as {}", Escaped(stray)));
             return Err(failure.remedy("give --overlay a new or empty directory"));
         }
-        if let Some(other) = found
-            .as_ref()
-            .map(|found| found.root.path())
-            .filter(|other| other != root.path())
-        {
+        if let Some(other) = found.as_ref().filter(|found| !found.is_for(root)) {
+            let other = other.root.path();
             let failure = Failure::bad_input(format!("{shown} was made for another root, {}", Escaped::path(&other)));
             return Err(failure.remedy("give --overlay a new or empty directory"));
         }
@@ -155,6 +184,7 @@ impl OverlayStore {
         let manifest = Manifest {
             format: FORMAT,
             root: StoredPath::new(root.path()),
+            root_inode: RootInode::of(root),
             xattrs,
             terms,
         };
@@ -164,25 +194,28 @@ impl OverlayStore {
             manifest,
         };
         store
-            .furnish(root, found.is_none())
-            .or_failed(format_args!("cannot prepare the overlay directory {shown}"))?;
+            .furnish(root, found.as_ref())
+            .or_unwritten(format_args!("cannot prepare the overlay directory {shown}"))?;
         Ok(store)
     }
 
     /// Writes the manifest, and makes the directories that overlayfs needs.
-    fn furnish(&self, root: &Root, is_new: bool) -> std::io::Result<()> {
+    fn furnish(&self, root: &Root, found: Option<&Manifest>) -> std::io::Result<()> {
         let dir = self.dir();
         // Other users are kept out. Copied-up files keep their setuid bits, and their modes may have relied on the
         // directories above the root to protect them.
         dir.object().chmod(0o700)?;
         let manifest = serde_json::to_vec_pretty(&self.manifest)?;
-        if is_new {
-            let file = dir.create(name(MANIFEST), OFlags::WRONLY, 0o600)?;
-            file.write_all(&manifest)
-                .inspect_err(|_| _ = dir.unlink(name(MANIFEST)))?;
-            rustix::fs::fsync(&file)?;
-        } else {
-            self.replace(MANIFEST, &manifest)?;
+        match found {
+            None => {
+                let file = dir.create(name(MANIFEST), OFlags::WRONLY, 0o600)?;
+                file.write_all(&manifest)
+                    .inspect_err(|_| _ = dir.unlink(name(MANIFEST)))?;
+                rustix::fs::fsync(&file)?;
+            }
+            Some(found) if found.differs_from(&self.manifest) => drop(self.replace(MANIFEST, &manifest)?),
+            // On a full disk, mounting again is a way to make room.
+            Some(_) => drop(self.replace(MANIFEST, &manifest).unless_full()?),
         }
         for part in [UPPER, WORK] {
             dir.make_dir(name(part), 0o700)
@@ -210,17 +243,33 @@ impl OverlayStore {
         self.top.dir()
     }
 
-    /// The root that the overlay was made for. A symlink that has appeared on the way to it is refused, since the
-    /// changes would land somewhere else.
-    pub fn root(&self) -> Outcome<Root> {
+    /// The root that the overlay was made for, which the user may have `named`.
+    pub fn root(&self, named: Option<&Path>) -> Outcome<Root> {
+        let root = match named {
+            None => self.recorded_root()?,
+            Some(path) => Root::open(path, false)?,
+        };
+        // A root that has left its place may have been copied to another filesystem, and then only the user knows it.
+        if !self.manifest.is_for(&root) && self.recorded_root().is_ok() {
+            let recorded = self.manifest.root.path();
+            let (shown, recorded) = (Escaped::path(self.path()), Escaped::path(&recorded));
+            let message = format!("{shown} was made for another root, {recorded}");
+            return Err(Failure::bad_input(message));
+        }
+        refuse_inside(self.path(), &root)?;
+        Ok(root)
+    }
+
+    /// A symlink that has appeared on the way to it is refused, since the changes would land somewhere else.
+    fn recorded_root(&self) -> Outcome<Root> {
+        let remedy = "if the root has moved, name its new place with --root";
         let recorded = self.manifest.root.path();
-        let root = Root::open(&recorded, false)?;
+        let root = Root::open(&recorded, false).map_err(|failure| failure.remedy(remedy))?;
         if root.path() != recorded {
             let (recorded, now) = (Escaped::path(&recorded), Escaped::path(root.path()));
             let failure = Failure::bad_input(format!("the overlay was made for {recorded}, which now leads to {now}"));
-            return Err(failure.remedy("put the root back where it was"));
+            return Err(failure.remedy(remedy));
         }
-        refuse_inside(self.path(), &root)?;
         Ok(root)
     }
 
@@ -249,26 +298,35 @@ impl OverlayStore {
     pub fn ledger(&self) -> Outcome<Ledger> {
         match self.dir().pin(name(LEDGER)).and_then(|file| file.read_all(MAX_LEDGER)) {
             Err(Errno::NOENT) => Ok(Ledger::default()),
+            Err(Errno::FBIG) => {
+                let (path, limit) = (self.path().join(LEDGER), MAX_LEDGER >> 20);
+                let message = format!("{} is larger than the limit of {limit} MiB", Escaped::path(&path));
+                Err(Failure::bad_input(message).remedy(
+                    "delete it, which loses no work: what the overlay changed in files of the root then counts as a \
+                     conflict, and lands with apply --force",
+                ))
+            }
             content => Ok(Ledger::parse(
                 &content.or_bad_input("cannot read the overlay's ledger")?,
             )),
         }
     }
 
-    /// Makes `ledger` the whole ledger, and opens it for more.
+    /// Makes `ledger` the whole ledger, and opens it for more. On a full disk the file stays as it is, since a record
+    /// that is out of date can only make a conflict.
     pub fn record(&self, ledger: &Ledger) -> Outcome<Recorder> {
-        let what = "cannot write the overlay's ledger";
-        let lock = self
-            .lock
-            .as_ref()
-            .ok_or(Errno::BADF)
-            .or_failed(what)?
-            .try_clone()
-            .or_failed(what)?;
-        Ok(Recorder {
-            file: self.replace(LEDGER, &ledger.to_bytes()).or_failed(what)?,
-            _lock: lock,
-        })
+        let record = || {
+            let (lock, content) = (self.lock.as_ref().ok_or(Errno::BADF)?.try_clone()?, ledger.to_bytes());
+            if let Some(file) = self.replace(LEDGER, &content).unless_full()? {
+                return Ok(Recorder::new(file, &content, lock));
+            }
+            // With a second name, the ledger could be any file of the user's, which must not be written to.
+            let found = self.dir().inspect(&name(LEDGER).into()).ok();
+            let (file, stat) = found.filter(|(_, stat)| stat.nlink == 1).ok_or(Errno::NOSPC)?;
+            let content = file.read_all(MAX_LEDGER)?;
+            Ok::<_, std::io::Error>(Recorder::new(file.open(&stat, OFlags::WRONLY)?, &content, lock))
+        };
+        record().or_unwritten("cannot write the overlay's ledger")
     }
 
     /// Removes all that is the overlay's own, and returns whether the directory went too.
@@ -280,17 +338,23 @@ impl OverlayStore {
         Ok(std::fs::remove_dir(self.path()).is_ok())
     }
 
-    /// Replaces the file `part` in one step, and returns it open for appending.
-    fn replace(&self, part: &str, content: &[u8]) -> rustix::io::Result<crate::backing::Object> {
-        let dir = self.dir();
-        dir.remove_tree(name(STAGE))?;
-        let file = dir.create(name(STAGE), OFlags::WRONLY | OFlags::APPEND, 0o600)?;
-        file.write_all(content)?;
-        if !content.is_empty() {
-            rustix::fs::fsync(&file)?;
-        }
-        dir.rename(name(STAGE), dir, name(part), RenameFlags::empty())?;
-        Ok(file)
+    /// Clears the name under which things are put together, and returns it.
+    pub fn empty_stage(&self) -> rustix::io::Result<Name<'static>> {
+        self.dir().remove_tree(name(STAGE)).map(|()| name(STAGE))
+    }
+
+    /// Replaces the file `part` in one step, and returns it open for writing.
+    fn replace(&self, part: &str, content: &[u8]) -> rustix::io::Result<Object> {
+        let (dir, stage) = (self.dir(), self.empty_stage()?);
+        let replace = || {
+            let file = dir.create(stage, OFlags::WRONLY, 0o600)?;
+            file.write_all(content)?;
+            if !content.is_empty() {
+                rustix::fs::fsync(&file)?;
+            }
+            dir.rename(stage, dir, name(part), RenameFlags::empty()).map(|()| file)
+        };
+        replace().inspect_err(|_| _ = self.empty_stage())
     }
 }
 

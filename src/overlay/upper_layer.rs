@@ -1,4 +1,4 @@
-//! Work on the upper layer. No step here changes what the overlay shows, other than at a discarded path, so any
+//! Takes things out of the upper layer. No step here changes what the overlay shows, other than at a discarded path, so any
 //! of them may be the last.
 
 use std::io;
@@ -7,113 +7,27 @@ use foldhash::HashSet;
 use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
-use super::changes::{Scan, SourceLayer, read_item};
+use super::changes::{SourceLayer, read_item};
+use super::flatten::preparing;
 use super::judge::Judge;
-use super::ledger::{Base, Ledger, Recorder, Version};
-use super::store::{STAGE, name};
-use super::{Overlay, Selection};
+use super::ledger::{Base, Ledger, Version};
+use super::selection::Subtrees;
+use super::space::OverlayWrite;
+use super::{Overlay, Selection, leftovers};
 use crate::access::{Dir, Unguarded, Visit, walk};
 use crate::config::Config;
 use crate::failure::{Context, Failure, Outcome};
-use crate::overlayfs::{OverlayXattrs, VersionLog};
+use crate::overlayfs::OverlayXattrs;
 use crate::path::{Escaped, Name, RelPath};
 use crate::tree::Kind;
 
 impl Overlay {
-    /// Rewrites renamed and replaced directories as plain additions and deletions. Each path of the upper layer then
-    /// stands by itself, and none depends on another path of the root. `doomed` is about to be discarded.
-    pub(super) fn flatten(&self, scan: &Scan, judge: &Judge<'_>, doomed: &[RelPath]) -> Outcome {
-        let (recorder, xattrs) = (self.store.record(&self.ledger)?, self.store.manifest.xattrs);
-        let what = |path: &RelPath| format!("cannot prepare {} in the overlay", Escaped(path.bytes()));
-        // There are three steps. Each diverted directory gets copies of all that shows in it. Then it is made opaque,
-        // and loses its redirect. Last it gets whiteouts for the root's names, after which it need not be opaque.
-        let mut dirs = scan.diverted.clone();
-        let mut next = 0;
-        while let Some((path, source)) = dirs.get(next).cloned() {
-            let wanted = |path: &RelPath| !doomed.iter().any(|doomed| path.starts_with(doomed));
-            if let Some(source) = source {
-                let below = self.fill(&path, &source, &recorder, judge, wanted);
-                dirs.extend(below.or_failed(what(&path))?);
-            }
-            next += 1;
-        }
-        // Deepest first, since what shows through a directory depends on those above it.
-        dirs.sort_by(|a, b| b.0.cmp(&a.0));
-        for (path, _) in &dirs {
-            let seal = |dir: Dir| {
-                xattrs
-                    .set(dir.object(), "opaque", b"y")
-                    .and_then(|()| xattrs.clear(dir.object(), "redirect"))
-            };
-            self.upper.dir().descend(path).and_then(seal).or_failed(what(path))?;
-        }
-        for (path, _) in &dirs {
-            let unseal = |dir: Dir| {
-                self.cover(path, &dir)
-                    .and_then(|()| xattrs.clear(dir.object(), "opaque"))
-            };
-            self.upper.dir().descend(path).and_then(unseal).or_failed(what(path))?;
-        }
-        Ok(())
-    }
-
-    /// Copies into the upper directory `path` what shows there from `source`. Returns the directories among that.
-    fn fill(
-        &self,
-        path: &RelPath,
-        source: &RelPath,
-        recorder: &Recorder,
-        judge: &Judge<'_>,
-        wanted: impl Fn(&RelPath) -> bool,
-    ) -> io::Result<Vec<(RelPath, Option<RelPath>)>> {
-        let (upper, mut dirs) = (self.upper.dir().descend(path)?, Vec::new());
-        let Some(lower) = self.source_dir(Some(source))? else {
-            return Ok(dirs);
-        };
-        recorder.took(source, &lower.object().stat()?)?;
-        for (entry, _) in lower.names()? {
-            let (entry, to) = (entry.as_name(), path.join(entry.as_name()));
-            let item = read_item(Some(&lower), entry, SourceLayer::Root, &source.join(entry))?;
-            let (Some(item), None) = (item, upper.find(entry)?) else {
-                continue;
-            };
-            recorder.took(&item.at, &item.stat)?;
-            if !wanted(&to) {
-                continue;
-            }
-            // The copy would be an ordinary file of the overlay, and no later check could tell where it came from.
-            if judge.would_reveal(&item, &to) {
-                return Err(io::Error::other(format!(
-                    "it shows the hidden {}; discard it",
-                    Escaped(item.at.bytes())
-                )));
-            }
-            let stage = self.empty_stage()?;
-            self.copy(&item, self.store.dir(), stage, item.stat.mode)?;
-            self.store.dir().rename(stage, &upper, entry, RenameFlags::NOREPLACE)?;
-            dirs.extend(item.is_dir().then_some((to, Some(item.at))));
-        }
-        Ok(dirs)
-    }
-
-    /// Makes a whiteout in `upper` for all that only the root has in the directory `path`.
-    fn cover(&self, path: &RelPath, upper: &Dir) -> rustix::io::Result<()> {
-        let Some(real) = self.source_dir(Some(path))? else {
-            return Ok(());
-        };
-        for (entry, _) in real.names()? {
-            if upper.find(entry.as_name())?.is_none() {
-                upper.make_whiteout(entry.as_name())?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Takes out of a flat upper layer what the root has too, so that later changes on the host show, and drops
+    /// Takes out of the upper layer what the root has too, so that later changes on the host show, and drops
     /// the versions that no longer matter.
     pub(super) fn tidy(&mut self) -> Outcome {
         self.ledger = self.store.ledger()?;
         let (scan, mut ledger) = (self.scan(), Ledger::default());
+        let diverted = self.unseal(&scan)?;
         let pending = scan.changes.iter().filter_map(|change| change.new.as_ref());
         let linked: HashSet<_> = pending
             .filter(|new| !new.is_dir() && new.stat.nlink > 1)
@@ -121,8 +35,9 @@ impl Overlay {
             .collect();
         // In reverse order, a directory comes after what it holds, and may be empty by then.
         for (item, real) in scan.same.iter().rev() {
-            // A name that is still to land must find this one, to be linked to it.
-            if real.is_some() && linked.contains(&item.stat.identity) {
+            // A name that is still to land must find this one, to be linked to it. And in a diverted directory, the
+            // root's would not show in its place.
+            if (real.is_some() && linked.contains(&item.stat.identity)) || diverted.has(&item.at) {
                 ledger.0.insert(
                     item.at.clone(),
                     Base {
@@ -154,12 +69,12 @@ impl Overlay {
         for change in &scan.changes {
             ledger.0.insert(change.path.clone(), self.ledger.base(&change.path));
         }
-        let is_unread = |path: &RelPath| scan.unreadable.iter().any(|(top, _)| path.starts_with(top));
+        let unread: Subtrees = scan.unreadable.iter().map(|(top, _)| top.clone()).collect();
         ledger.0.extend(
             self.ledger
                 .0
                 .iter()
-                .filter(|(path, _)| is_unread(path))
+                .filter(|(path, _)| unread.has(path))
                 .map(|(path, base)| (path.clone(), *base)),
         );
         self.ledger = ledger;
@@ -168,28 +83,43 @@ impl Overlay {
 
     /// Drops the changes at and beneath the selected paths, and returns how many there were.
     pub fn discard(&mut self, selection: &Selection) -> Outcome<usize> {
-        let scan = self.scan();
+        let mut scan = self.scan();
+        let count = scan.changes.iter().filter(|change| selection.has(&change.path)).count();
         // Nothing can come back beneath a path that the overlay has turned into a file or a link.
-        for path in &selection.0 {
-            let replaced = |change: &&super::PathChange| {
-                change.path != *path
-                    && path.starts_with(&change.path)
-                    && change.new.as_ref().is_some_and(|new| !new.is_dir())
-            };
-            if let Some(above) = scan.changes.iter().find(replaced) {
-                let (path, above) = (Escaped(path.bytes()), Escaped(above.path.bytes()));
-                let failure =
-                    Failure::bad_input(format!("{path} cannot come back, as {above} is no directory any more"));
-                return Err(failure.remedy(format_args!("discard {above} instead")));
-            }
+        let mut above = scan.changes.iter().filter(|change| selection.is_beneath(&change.path));
+        if let Some(file) = above.find(|change| change.new.as_ref().is_some_and(|new| !new.is_dir())) {
+            let file = Escaped(file.path.bytes());
+            let failure = Failure::bad_input(format!(
+                "nothing in {file} can come back, as it is no directory any more"
+            ));
+            return Err(failure.remedy(format_args!("discard {file} instead")));
         }
-        self.flatten(&scan, &Judge::new(self, &Config::resolve(&[])?)?, &selection.0)?;
-        for path in &selection.0 {
+        leftovers::clear(&self.root, &self.upper, |git_dir| selection.has(git_dir));
+        if scan.has_renamed(selection) {
+            // The files go first, since the copies of a renamed directory may need their room.
+            let selected = scan.changes.iter().filter(|change| selection.has(&change.path));
+            let own = selected.filter_map(|change| change.new.as_ref().filter(|new| new.layer == SourceLayer::Upper));
+            for file in own.filter(|new| new.stat.is_regular()) {
+                let found = self.upper.dir().descend_to_parent(&file.at);
+                found
+                    .and_then(|(dir, entry)| dir.unlink(entry))
+                    .or_failed(preparing(&file.at))?;
+            }
+            let doomed = selection.paths.iter().cloned().collect();
+            self.detach(&scan, &Judge::new(self, &Config::resolve(&[])?)?, &doomed)?;
+            scan = self.scan();
+        }
+        let diverted = self.unseal(&scan)?;
+        for path in &selection.paths {
+            // The root's version cannot show through a directory above that had to stay opaque.
+            if let Some(top) = diverted.tops_above(path).find(|top| !selection.has(top)) {
+                return Err(Errno::NOSPC).or_unwritten(preparing(top));
+            }
             self.uncover(path)
-                .or_failed(format_args!("cannot discard {}", Escaped(path.bytes())))?;
+                .or_unwritten(format_args!("cannot discard {}", Escaped(path.bytes())))?;
         }
         self.tidy()?;
-        Ok(scan.changes.iter().filter(|change| selection.has(&change.path)).count())
+        Ok(count)
     }
 
     /// Lets the root show at `path`.
@@ -203,7 +133,7 @@ impl Overlay {
         }
         for entry in path.names() {
             let Some(stat) = upper.find(entry)? else { break };
-            let (stage, real) = (self.empty_stage()?, self.source_dir(Some(&at))?);
+            let (stage, real) = (self.store.empty_stage()?, self.source_dir(Some(&at))?);
             at.push(entry);
             if at == *path {
                 // One rename takes the whole subtree out of the upper layer. It is deleted from the stage afterwards.
@@ -222,12 +152,7 @@ impl Overlay {
             }
             upper = upper.pin_dir(entry)?;
         }
-        Ok(self.empty_stage().map(drop)?)
-    }
-
-    /// Clears the name under which things are put together in the overlay directory, and returns it.
-    fn empty_stage(&self) -> rustix::io::Result<Name<'static>> {
-        self.store.dir().remove_tree(name(STAGE)).map(|()| name(STAGE))
+        Ok(self.store.empty_stage().map(drop)?)
     }
 }
 

@@ -4,6 +4,7 @@
 //! whatever a name leads to is confirmed against the layers themselves. And before anything of the lower layer is
 //! copied up or covered, its version goes into the ledger.
 
+mod links;
 mod place;
 mod second_mount;
 mod seen;
@@ -12,7 +13,7 @@ mod xattrs;
 
 use std::fmt;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use rustix::io::{Errno, Result};
@@ -26,6 +27,7 @@ use crate::backing::Stat;
 use crate::failure::Outcome;
 use crate::path::RelPath;
 use crate::tree::Kind;
+use links::LinkedCopies;
 use place::DirPlace;
 use seen::SeenFiles;
 
@@ -48,6 +50,8 @@ pub struct Layers {
     xattrs: OverlayXattrs,
     versions: Box<dyn VersionLog>,
     seen: SeenFiles,
+    linked: LinkedCopies,
+    loss_logged: Once,
 }
 
 /// The layer that an object of the overlay comes from. `salt` is mixed into the identity of a hard-linked file, so that
@@ -80,12 +84,28 @@ impl Layers {
             xattrs,
             versions,
             seen: SeenFiles::default(),
+            linked: LinkedCopies::default(),
+            loss_logged: Once::new(),
         }
     }
 
     /// The root that `top` is, the top of a detached overlayfs mount of these layers.
     pub fn into_root(self, top: OwnedFd) -> Outcome<Root> {
         Root::overlay(top, Arc::new(DirPlace::new(&Arc::new(self), RelPath::default())))
+    }
+
+    /// Fails once the upper layer has been deleted. overlayfs would go on with a mix of the root and what it remembers,
+    /// and take writes that end up nowhere.
+    fn check(&self) -> Result<()> {
+        if self.upper.object().stat()?.nlink > 0 {
+            return Ok(());
+        }
+        self.loss_logged.call_once(|| {
+            tracing::error!(
+                "the overlay directory was deleted, and its changes with it, so no name can be used; unmount and mount again"
+            );
+        });
+        Err(Errno::IO)
     }
 
     /// Which layer has `shown`, which the overlay gave for `path`.

@@ -8,10 +8,12 @@ use foldhash::quality::FixedState;
 use rustix::fs::{FileType, RenameFlags};
 use rustix::io::{Errno, Result};
 
+use super::links::Renumbered;
 use super::{Backing, Layers, OverlayXattrs, SecondMount, is_shared, is_shown};
 use crate::access::{Dir, Layer, Renaming, Root, Unguarded};
 use crate::backing::{LowerFile, Object, Stat};
 use crate::path::{Name, NameBuf, RelPath};
+use crate::tree::Identity;
 
 /// Where a directory of the overlay is. It serves one request, since the directories it finds can move.
 #[derive(Debug)]
@@ -44,6 +46,10 @@ impl Layer for DirPlace {
         &self.layers.lower
     }
 
+    fn check(&self) -> Result<()> {
+        self.layers.check()
+    }
+
     fn confirm(&self, path: &RelPath, mut object: Object, mut stat: Stat) -> Result<(Object, Stat)> {
         let whole = self.path.concat(path);
         let backing = match Name::new(path.bytes()) {
@@ -57,6 +63,9 @@ impl Layer for DirPlace {
                 path: whole,
                 salt,
             }));
+        } else if let Some(identity) = self.layers.linked.identity_of(&stat) {
+            stat.identity = identity;
+            object = object.of_lower_layer(Arc::new(Renumbered(identity)));
         }
         Ok((object, stat))
     }
@@ -68,8 +77,9 @@ impl Layer for DirPlace {
             self.layers.seen.note_inside(&stat);
             return Ok(stat);
         }
-        if let Backing::Lower { salt } = self.backing(name, &stat)? {
-            stat.identity.birth ^= salt;
+        match self.backing(name, &stat)? {
+            Backing::Lower { salt } => stat.identity.birth ^= salt,
+            Backing::Upper => stat.identity = self.layers.linked.identity_of(&stat).unwrap_or(stat.identity),
         }
         Ok(stat)
     }
@@ -106,6 +116,15 @@ impl Layer for DirPlace {
 
     fn before_adding(&self) -> Result<()> {
         self.take_itself()
+    }
+
+    fn linking(&self, name: Name<'_>, object: &Object, link: &dyn Fn() -> Result<()>) -> Result<()> {
+        let before = object.stat()?;
+        link()?;
+        if let Some(copy) = self.in_upper(name) {
+            self.layers.linked.note(&before, &copy);
+        }
+        Ok(())
     }
 
     fn clear_stale(&self, dir: &Dir, name: Name<'_>) -> bool {
@@ -235,8 +254,9 @@ impl DirPlace {
 }
 
 impl LowerFile for LowerPlace {
-    fn salt(&self) -> u32 {
-        self.salt
+    fn identity(&self, mut shown: Identity) -> Identity {
+        shown.birth ^= self.salt;
+        shown
     }
 
     fn before_change(&self, object: &Object) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use foldhash::HashMap;
 use rustix::fs::{FileType, RenameFlags, Timestamps, XattrFlags};
 use rustix::io::{Errno, Result};
 
@@ -148,6 +149,8 @@ impl Dir {
 /// Fills `twin` like `source`. Returns the metadata of `source`, whose mode is left for the caller to copy.
 fn link_tree(source: &Dir, twin: &Dir) -> Result<Stat> {
     let mut dirs = vec![RelPath::default()];
+    // overlayfs would give each name of a file a copy of its own, so further names are linked to the first one's.
+    let mut firsts = HashMap::<(u64, u64), RelPath>::default();
     walk(source, |visit| match visit {
         Visit::Failed { errno, .. } => Err(errno),
         Visit::Entry {
@@ -159,7 +162,17 @@ fn link_tree(source: &Dir, twin: &Dir) -> Result<Stat> {
             dirs.push(path.join(name));
             twin.descend(path)?.make_dir(name, 0o700)
         }
-        Visit::Entry { dir, path, name, .. } => twin.descend(path)?.link(name, &dir.pin(name)?),
+        Visit::Entry { dir, path, name, .. } => {
+            let (mut file, stat) = dir.inspect(&name.into())?;
+            // An earlier copy may show its original's number, but not its stamp.
+            let key = (stat.identity.ino, stat.stamp());
+            if let Some(first) = firsts.get(&key) {
+                file = twin.descend_to_parent(first).and_then(|(dir, name)| dir.pin(name))?;
+            } else if stat.nlink > 1 {
+                firsts.insert(key, path.join(name));
+            }
+            twin.descend(path)?.link(name, &file)
+        }
     })?;
     for path in dirs.iter().rev() {
         let (old, new) = (source.descend(path)?, twin.descend(path)?);

@@ -110,3 +110,29 @@ fn links_to_allowed_targets_need_the_option_again_and_the_hosts_own_may_move() {
         );
     });
 }
+
+#[test]
+fn a_renamed_directory_keeps_its_holes_and_its_hard_links() {
+    as_both(|scratch| {
+        scratch.host(
+            "mkdir -p d/sub; echo linked >d/a; ln d/a d/sub/b; ln d/a d/edited
+            echo start >d/sparse; truncate -s 100M d/sparse; echo middle >>d/sparse; truncate -s 200M d/sparse",
+        );
+        work(
+            scratch,
+            "",
+            "echo more >>d/edited; rename2 d e; truncate -s 1T vast; echo end >>vast",
+        );
+        host(
+            scratch,
+            r#"
+            before=$(cksum <d/sparse)
+            rootbound apply "$OVER"
+            test e/a -ef e/sub/b; holds e/a linked; holds e/edited $'linked\nmore'
+            prints "$before" cksum <e/sparse; prints end tail -c 4 vast
+            # overlayfs itself copies in pieces of 1 MiB.
+            (($(du -ck e/sparse vast | tail -1 | cut -f1) < 4096))
+            "#,
+        );
+    });
+}

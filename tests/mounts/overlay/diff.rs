@@ -93,3 +93,23 @@ fn names_and_content_cannot_drive_a_terminal() {
         );
     });
 }
+
+#[test]
+fn the_flag_that_git_apply_needs_in_a_subdirectory_is_named() {
+    if !have("git") {
+        return;
+    }
+    as_both(|scratch| {
+        host(
+            scratch,
+            r#"
+            git init -q; mkdir -p 'a b/c'; cd 'a b/c'; echo base | tee f old
+            rootbound mount --overlay "$OVER" . "$MNT"; echo mine >>"$MNT/f"; mv "$MNT"/{old,new}; rootbound unmount "$MNT"
+            note=$(rootbound diff "$OVER" 2>&1 >/dev/null)
+            contains "$note" "git apply needs --directory="
+            rootbound diff "$OVER" | eval git apply "${note##* needs }"
+            prints $'base\nmine\nbase' cat f new; absent old
+            "#,
+        );
+    });
+}

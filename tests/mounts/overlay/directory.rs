@@ -67,7 +67,9 @@ fn format_1_is_read_and_written() {
     scratch.host_py(
         r#"
         import json
-        assert json.load(open(SCRATCH + "/over/overlay.json")) == json.load(open(SCRATCH + "/fixture"))
+        written = json.load(open(SCRATCH + "/over/overlay.json"))
+        assert written.pop("root_inode")["number"] == os.stat(SRC).st_ino
+        assert written == json.load(open(SCRATCH + "/fixture"))
         "#,
     );
 }

@@ -174,6 +174,7 @@ fn the_flag_of_a_half_applied_clone_cannot_be_borrowed_or_planted_and_lifts_no_g
         &scratch,
         r#"
         exits 137 strace -o /dev/null -e inject=renameat2:signal=KILL -P "$SRC/clone/.git" rootbound apply "$OVER"
+        rm clone/.git/.rootbound-apply-*
         flag=$(basename clone/.git/.rootbound-clone-*)
         cp -a "$OVER" "$SCRATCH/other"
         OVER=$SCRATCH/other declines "refused: clone/.vscode" --force --preset agent
@@ -202,7 +203,8 @@ fn a_redirect_reveals_nothing_hidden_or_outside() {
         python3 -c 'import os, sys; [os.removexattr(sys.argv[1], n) for n in os.listxattr(sys.argv[1])]' "$OVER/upper/public"
         redirect /private
         declines "refused: public/f: it would show the hidden private/f" --force
-        keeps exits 3 rootbound apply "$OVER" harmless
+        rootbound apply "$OVER" harmless; absent public "$OVER/upper/public/f"
+        keeps exits 3 rootbound apply "$OVER" private; absent "$OVER/upper/public/f"
         redirect /../out
         declines "refused: public" --force
         redirect /link

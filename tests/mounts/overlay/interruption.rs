@@ -54,7 +54,7 @@ fn a_killed_apply_loses_nothing_and_the_next_one_finishes() {
                   done >over/ledger
                 }}
                 check() {{ [[ $(<src/edited) == @(old|new) ]]; }}
-                calls=write,copy_file_range,renameat,renameat2,unlinkat,mkdirat,mknodat,symlinkat,linkat,fchmod,fchmodat,setxattr,removexattr
+                calls=write,pwrite64,copy_file_range,renameat,renameat2,unlinkat,mkdirat,mknodat,symlinkat,linkat,fchmod,fchmodat,setxattr,removexattr
                 stride={stride}
                 {KILL_AND_FINISH}
                 "#
@@ -103,4 +103,31 @@ fn a_half_applied_clone_is_finished_under_the_preset() {
         let kills = host(scratch, &script);
         assert!(kills.lines().count() as u64 >= 60 / stride, "killed only at:\n{kills}");
     });
+}
+
+#[test]
+fn whatever_follows_a_killed_apply_clears_its_temporary_names() {
+    if !have("strace") {
+        return;
+    }
+    for next in [
+        r#"rootbound discard "$OVER""#,
+        r#"rootbound discard "$OVER" d"#,
+        r#"rootbound apply "$OVER" other; rootbound discard "$OVER" d/clone"#,
+        r#"rootbound mount --overlay "$OVER" "$SRC" "$MNT"; mv "$MNT"/d/{clone,moved}; rootbound unmount "$MNT"
+        prints "" find -name '.rootbound-apply-*'; exit"#,
+    ] {
+        as_both(|scratch| {
+            work(scratch, "", "mkdir -p d/clone/.git; touch other; echo mine >d/clone/f");
+            let script = format!(
+                r#"
+                exits 137 strace -o /dev/null -e inject=renameat2:signal=KILL -P "$SRC/d/clone" rootbound apply "$OVER"
+                ls d/clone/.rootbound-apply-* d/clone/.git/.rootbound-clone-*
+                {next}
+                prints "" find -name '.rootbound-*'
+                "#
+            );
+            host(scratch, &script);
+        });
+    }
 }

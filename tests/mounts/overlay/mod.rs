@@ -6,6 +6,7 @@ mod conflicts;
 mod diff;
 mod directory;
 mod discard;
+mod faults;
 mod hostile;
 mod interruption;
 mod property;

@@ -238,3 +238,48 @@ fn a_file_of_the_root_stays_readable_after_its_deletion() {
         work(scratch, "", "absent deleted; holds replaced ''");
     });
 }
+
+#[test]
+fn a_new_hard_link_to_a_file_of_the_root_is_the_same_file() {
+    in_every_mode(|scratch| {
+        scratch.host("mkdir d; echo base | tee a edited shared d/held; ln shared shared-too");
+        work(
+            scratch,
+            "",
+            r#"
+            echo base >edited
+            for name in a edited shared; do
+              holds $name base; ln $name $name.link; echo more >>$name.link
+              prints "2 10" stat -c '%h %s' $name; holds $name $'base\nmore'; test $name -ef $name.link
+              echo last >>$name; rm $name
+              prints "1 15" stat -c '%h %s' $name.link; holds $name.link $'base\nmore\nlast'
+            done
+            holds shared-too base
+            exec 3>>d/held; rename2 d e; holds e/held base; echo more >&3; holds e/held $'base\nmore'
+            "#,
+        );
+    });
+}
+
+/// With passthrough, overlayfs maps the root's own file, which the first write leaves behind.
+#[test]
+fn a_mapping_shows_the_first_write_unless_the_file_is_passed_through() {
+    in_every_mode(|scratch| {
+        scratch.host("head -c 1M /dev/zero >large; head -c 255K /dev/zero >small");
+        let check = |flags, name| {
+            let mount = mount(scratch, flags);
+            mount.py(&format!(
+                r#"
+                import mmap
+                mapping = mmap.mmap(os.open("{name}", os.O_RDONLY), 0, mmap.MAP_SHARED, mmap.PROT_READ)
+                same(mapping[:3], bytes(3))
+                os.pwrite(os.open("{name}", os.O_RDWR), b"new", 0)
+                same(mapping[:3], b"new")
+                "#
+            ));
+            mount.unmount();
+        };
+        check("", "small");
+        check(if scratch.mode.user { "" } else { "--without passthrough" }, "large");
+    });
+}

@@ -1,0 +1,57 @@
+//! Copies and compares regular files without reading or filling their holes.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::fd::AsFd;
+
+use rustix::fs::{SeekFrom, seek};
+use rustix::io::{Errno, Result};
+
+use crate::backing::{Object, read_at};
+
+const BLOCK: u64 = 1 << 16;
+
+/// Gives the empty file `to` the first `size` bytes of `from`.
+pub fn copy(from: &Object, to: &Object, size: u64) -> io::Result<()> {
+    let file = |object: &Object| object.as_fd().try_clone_to_owned().map(File::from);
+    let (mut source, mut copy) = (file(from)?, file(to)?);
+    let mut end = 0;
+    while end < size {
+        let Some(start) = next_data(from, end)? else {
+            return copy.set_len(size);
+        };
+        end = seek(from, SeekFrom::Hole(start))?.max(start + 1);
+        source.seek(io::SeekFrom::Start(start))?;
+        copy.seek(io::SeekFrom::Start(start))?;
+        io::copy(&mut (&source).take(end - start), &mut copy)?;
+    }
+    Ok(())
+}
+
+/// Whether two files of `size` bytes hold the same.
+pub fn are_equal(files: [&Object; 2], size: u64) -> Result<bool> {
+    let mut buffers = files.map(|_| vec![0; size.min(BLOCK) as usize]);
+    let mut offset = 0;
+    while offset < size {
+        // Where both have a hole, both hold zeros.
+        let starts = [next_data(files[0], offset)?, next_data(files[1], offset)?];
+        let Some(start) = starts.into_iter().flatten().min() else {
+            break;
+        };
+        let first = read_at(files[0], &mut buffers[0], start)?;
+        let second = read_at(files[1], &mut buffers[1], start)?;
+        if buffers[0][..first] != buffers[1][..second] {
+            return Ok(false);
+        }
+        offset = start.saturating_add(BLOCK);
+    }
+    Ok(true)
+}
+
+/// Where the first data at or after `offset` lies. A filesystem that knows no holes calls everything data.
+fn next_data(file: &Object, offset: u64) -> Result<Option<u64>> {
+    match seek(file, SeekFrom::Data(offset)) {
+        Err(Errno::NXIO) => Ok(None),
+        found => found.map(Some),
+    }
+}
