@@ -62,7 +62,7 @@ pub use hooks::{Action, Approval, Guard, Layer, Observer, Turn};
 pub use locate::{Found, Located, Named, Pinned, Target};
 pub use open::{Open, OpenFile, writes};
 pub use remove::{Remove, Removed};
-pub use rename::{Rename, Renaming, Unfinished};
+pub use rename::{Rename, Renaming};
 pub use root::Root;
 pub use serial::{Serial, SerialGuard};
 pub use walk::{Visit, walk};

@@ -12,7 +12,7 @@ use crate::backing::{Owner, Stat};
 use crate::error::{Error, Reason, Result};
 use crate::link;
 use crate::path::{Name, RelPath};
-use crate::tree::{Denied, Kind, Move, NodeId, Place, Slot, Ticket};
+use crate::tree::{Denied, Kind, Move, NodeId, Slot};
 
 /// Holds the new name.
 pub struct Rename<'a>(pub Slot<'a>, pub RenameFlags);
@@ -25,9 +25,6 @@ pub struct Renaming<'a> {
     pub other: Option<Removed>,
     pub is_exchange: bool,
 }
-
-/// A rename that has been answered, and that the kernel may not have carried out on its dentries yet.
-pub struct Unfinished(Ticket, Place);
 
 impl<'a> Renaming<'a> {
     /// Each thing that moves, with its old and its new name. An exchange has two.
@@ -69,8 +66,9 @@ impl<'n> Intent for Rename<'n> {
 }
 
 impl Authorized<'_, Rename<'_>> {
-    /// `keep` gets what was replaced. The result names the node that a copy has taken the place of, if there is one.
-    pub fn rename(&self, keep: impl FnOnce(&Removed)) -> Result<(Option<Unfinished>, Option<NodeId>)> {
+    /// `keep` gets what was replaced. The result says whether [`Access::finish_rename`] must follow, and names the node
+    /// that a copy has taken the place of, if there is one.
+    pub fn rename(&self, keep: impl FnOnce(&Removed)) -> Result<(bool, Option<NodeId>)> {
         let Renaming { from, to, moved, .. } = &self.found;
         let (access, other, is_exchange) = (self.access, self.found.other.as_ref(), self.found.is_exchange);
         let refuse = |reason: Reason| Error::from(reason.at(from.path()).to(to.path().bytes()));
@@ -110,10 +108,7 @@ impl Authorized<'_, Rename<'_>> {
             Some(file) => access.displace(file, to.slot()),
             None => {}
         }
-        Ok((
-            ticket.map(|ticket| Unfinished(ticket, from.slot().to_place())),
-            original,
-        ))
+        Ok((ticket.is_some(), original))
     }
 
     /// Returns whether the new name now holds a copy, and not the object itself.
@@ -153,12 +148,15 @@ impl Authorized<'_, Rename<'_>> {
 }
 
 impl Access {
-    /// Until this call, a moved directory counts as being in both its places. `await_kernel` may return true only once
-    /// it has had the kernel's lock on the old parent, which the kernel holds until it has moved the dentry.
-    pub fn finish(&self, Unfinished(ticket, from): Unfinished, await_kernel: impl FnOnce(Slot<'_>) -> bool) {
-        if await_kernel(from.slot()) {
+    /// Until this returns true, the directory that was last moved counts as being in both its places. `await_kernel` may
+    /// return true only if it has had the kernel's lock on the slot's parent, which is held until the dentry has moved.
+    pub fn finish_rename(&self, await_kernel: impl FnOnce(Slot<'_>) -> bool) -> bool {
+        let (window, place) = self.change_tree(|tree| (tree.open_window(), tree.moved_to().cloned()));
+        let finished = place.is_none_or(|place| await_kernel(place.slot()));
+        if let Some(ticket) = window.filter(|_| finished) {
             self.change_tree(|tree| tree.settle(ticket));
         }
+        finished
     }
 }
 

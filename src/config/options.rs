@@ -196,6 +196,8 @@ impl FromStr for Owner {
 pub enum Feature {
     Passthrough,
     ExpireOnly,
+    ExpireMissing,
+    DirectMmap,
     NoOpen,
     NoOpendir,
     Readdirplus,

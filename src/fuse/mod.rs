@@ -28,21 +28,23 @@ impl Session {
     pub fn start(mirror: Arc<Mirror>, device: OwnedFd, offer: Offer) -> io::Result<Self> {
         let threads = std::thread::available_parallelism().map_or(8, |cores| (2 * cores.get()).clamp(8, 24));
         let workers = Arc::new(WorkerPool::new(device.try_clone()?, threads)?);
-        let features = Arc::new(OnceLock::new());
+        let (agreed, notified) = (Arc::new(OnceLock::new()), device.try_clone()?);
         let adapter = replies::Adapter {
             mirror: Arc::clone(&mirror),
             workers: Arc::clone(&workers),
             offer,
-            features: Arc::clone(&features),
+            agreed: Arc::clone(&agreed),
         };
         let mut config = Config::default();
         config.n_threads = Some(threads);
         // The kernel keeps other users out unless the mount has allow_other.
         let session = fuser::Session::from_fd(adapter, device, SessionACL::All, config)?;
-        let features = features.get().copied().unwrap_or_default();
+        let init::Agreed { features, can_expire } = agreed.get().copied().unwrap_or_default();
         mirror.start(
             Box::new(notify::Notifications {
                 notifier: session.notifier(),
+                device: notified,
+                can_expire,
                 expire_only: features.expire_only,
             }),
             features,

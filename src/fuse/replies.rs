@@ -5,18 +5,18 @@ use std::sync::{Arc, OnceLock};
 use fuser::{Errno, FileHandle, ReplyAttr, ReplyCreate, ReplyEmpty, ReplyEntry, ReplyWrite, Request};
 
 use super::convert::{self, GENERATION};
-use super::init::Offer;
+use super::init::{Agreed, Offer};
 use super::workers::{DeferredWork, WorkerPool};
 use crate::backing::Caller;
 use crate::error::{Error, Result};
-use crate::mirror::{Attrs, Entry, Features, Mirror, Opened};
+use crate::mirror::{Attrs, Entry, Mirror, Opened};
 
 /// The filesystem as fuser sees it. Its methods for the requests are in `requests.rs`.
 pub(super) struct Adapter {
     pub mirror: Arc<Mirror>,
     pub workers: Arc<WorkerPool>,
     pub offer: Offer,
-    pub features: Arc<OnceLock<Features>>,
+    pub agreed: Arc<OnceLock<Agreed>>,
 }
 
 /// One request that is being served.

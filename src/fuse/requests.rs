@@ -64,7 +64,7 @@ fn lock_request(
 
 impl Filesystem for Adapter {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> std::io::Result<()> {
-        self.features
+        self.agreed
             .get_or_init(|| super::init::negotiate(config, &self.offer, &self.mirror));
         Ok(())
     }
@@ -361,7 +361,12 @@ impl Filesystem for Adapter {
             clear_setid: how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID),
         };
         self.serve("write", req, |call| {
-            call.written(reply, call.mirror.write(call.caller, file(ino, fh), offset, data, mode))
+            match call.mirror.write(call.caller, file(ino, fh), offset, data, mode) {
+                Ok(count) => call
+                    .mirror
+                    .once_visible(file(ino, fh), offset, move || reply.written(count as u32)),
+                Err(error) => reply.error(call.errno(error)),
+            }
         });
     }
 

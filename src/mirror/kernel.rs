@@ -13,12 +13,15 @@ pub trait Kernel: Send + Sync {
     fn expire_entry(&self, slot: Slot<'_>);
     /// Drops the entry at once, and whatever is mounted on it.
     fn drop_entry(&self, slot: Slot<'_>);
-    /// Returns true once no rename out of `slot` is under way in the kernel.
+    /// Returns true only after it has had the lock of `slot`'s directory, which a rename holds until it is finished.
+    /// While the kernel has no entry for `slot`, it may return false instead.
     fn await_rename(&self, slot: Slot<'_>) -> bool;
     /// Makes the kernel ask for the attributes again. It never blocks, so a request may send it.
     fn drop_attrs(&self, id: NodeId);
     /// Drops attributes, and cached pages or listings.
     fn drop_content(&self, id: NodeId);
+    /// Drops attributes, and the cached pages from `offset` on.
+    fn drop_pages(&self, id: NodeId, offset: u64);
     /// Fills the page cache. It does not block while nobody has the file open.
     fn store(&self, id: NodeId, content: &[u8]) -> bool;
 }
@@ -29,6 +32,13 @@ pub struct Features {
     pub passthrough: bool,
     /// A name can be made to need a new lookup without being dropped.
     pub expire_only: bool,
+    /// The kernel can be made to forget that a name was missing. A daemon of an older release does not report it.
+    #[serde(default)]
+    pub expire_missing: bool,
+    /// A descriptor that bypasses the page cache can be mapped, and its writes drop the pages that others have cached.
+    /// A daemon of an older release does not report it.
+    #[serde(default)]
+    pub direct_mmap: bool,
     /// The kernel opens files without asking, so requests carry no handle.
     pub no_open: bool,
     pub no_opendir: bool,

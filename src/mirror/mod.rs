@@ -34,7 +34,7 @@ use crate::journal::Journal;
 use crate::rules::Rules;
 use crate::tree::{NodeId, Place};
 use barrier::Barrier;
-use cache::{CacheKeeper, Pending, Watches};
+use cache::{Appends, CacheKeeper, Pending, Watches};
 use kernel::KernelLink;
 use open::{Handles, Orphans, Retries};
 use readahead::Readahead;
@@ -52,6 +52,7 @@ pub struct Mirror {
     settings: Settings,
     kernel: Arc<KernelLink>,
     cache: CacheKeeper,
+    appends: Appends,
     barrier: Barrier,
     readahead: Readahead,
     cursors: ops::Cursors,
@@ -151,6 +152,7 @@ impl Mirror {
                 watches,
                 pending,
             },
+            appends: Appends::default(),
             cursors: ops::Cursors::default(),
             threads: Mutex::default(),
             access,
@@ -176,7 +178,8 @@ impl Mirror {
             ("invalidator", |mirror| mirror.cache.run_invalidator()),
             ("lock-waiter", |mirror| mirror.locks.run_waiter()),
         ];
-        for (name, job) in jobs {
+        let appends: (&str, ThreadWork) = ("appends", |mirror| mirror.appends.run(&mirror.kernel));
+        for (name, job) in jobs.into_iter().chain((!features.direct_mmap).then_some(appends)) {
             let mirror = Arc::clone(self);
             let thread = std::thread::Builder::new()
                 .name(name.into())
@@ -188,6 +191,7 @@ impl Mirror {
 
     /// Ends the background threads. Call it once the kernel has ended the connection.
     pub fn stop(&self) {
+        self.appends.stop();
         self.barrier.stop();
         self.orphans.stop();
         self.cache.stop();

@@ -3,6 +3,7 @@
 mod calls;
 mod channel;
 pub mod descriptors;
+pub mod linux;
 pub mod mount_table;
 pub mod privilege;
 

@@ -12,7 +12,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Denied, Identity, Kind, Node, NodeId, Slot, Tree};
+use super::{Denied, Identity, Kind, Node, NodeId, Place, Slot, Tree};
 use crate::link::Verdict;
 
 /// Names one rename between directories.
@@ -146,6 +146,14 @@ impl Tree {
 
     pub fn open_window(&self) -> Option<Ticket> {
         (!self.window.old_parents.is_empty()).then_some(self.window.ticket)
+    }
+
+    /// The present name of a directory that the open window is about. It is in one of the two directories that the
+    /// rename keeps locked, since a move to any other would have closed the window. Without one the window guards
+    /// nothing, because no link is served beneath a directory that is retired or gone.
+    pub fn moved_to(&self) -> Option<&Place> {
+        let mut moved = self.window.old_parents.iter().filter_map(|&(id, _)| self.node(id).ok());
+        moved.find_map(|node| node.places().first().filter(|_| !node.retired))
     }
 
     pub(super) fn old_parent(&self, id: NodeId) -> Option<NodeId> {

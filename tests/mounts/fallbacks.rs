@@ -3,9 +3,11 @@
 use crate::caching::assert_host_edits_show;
 use crate::support::{Mode, Mount, Scratch};
 
-const FEATURES: [&str; 8] = [
+const FEATURES: [&str; 10] = [
     "passthrough",
     "expire-only",
+    "expire-missing",
+    "direct-mmap",
     "no-opendir",
     "readdirplus",
     "symlink-cache",
@@ -74,4 +76,17 @@ fn a_users_daemon_manages_without_passthrough() {
     let mount = scratch.mount("");
     assert_works_and_contains(&mount);
     assert_eq!(mount.status()["features"]["passthrough"], false);
+}
+
+#[test]
+fn a_missing_name_is_soon_asked_for_again_where_the_kernel_cannot_be_told_of_it() {
+    for mode in [Mode::ROOT, Mode::USER] {
+        let scratch = Scratch::new(mode);
+        let mount = scratch.mount("--without expire-missing");
+        let lookups = || mount.status()["counters"]["requests"]["lookup"].as_u64().unwrap_or(0);
+        let before = lookups();
+        mount.py("for _ in range(20): time.sleep(0.02); assert not os.path.exists('late')");
+        assert!(lookups() >= before + 20, "the kernel has kept a missing name");
+        mount.sh(r#"absent late; put "$SRC/late" here; eventually holds late here"#);
+    }
 }

@@ -1,5 +1,6 @@
 //! Decides how long the kernel may keep each answer, and keeps its caches true to the backing store.
 
+mod appends;
 mod invalidate;
 mod pending;
 mod watches;
@@ -7,6 +8,7 @@ mod watches;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use appends::Appends;
 pub use pending::Pending;
 pub use watches::Watches;
 
@@ -59,6 +61,11 @@ impl CacheKeeper {
             _ if watched => LONG_TTL,
             _ => SHORT_TTL,
         }
+    }
+
+    /// The same for the answer that a name is missing. A watch is no help if the kernel cannot be told to forget that.
+    pub fn ttl_of_missing(&self, watched: bool) -> Duration {
+        self.ttl(watched && self.kernel.features().expire_missing)
     }
 
     pub fn watch_root(&self) {

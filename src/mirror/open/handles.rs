@@ -33,6 +33,8 @@ pub struct Handle {
     pub writable: bool,
     /// Whether it can be mapped for writing.
     pub mappable: bool,
+    /// Whether it was opened to append, and not to read.
+    pub only_appends: bool,
     /// Whether a `flock` was ever taken through it.
     pub flocked: AtomicBool,
     _permit: Permit,
@@ -46,6 +48,7 @@ impl Handle {
             file,
             writable,
             mappable,
+            only_appends: access.contains(OFlags::WRONLY | OFlags::APPEND),
             flocked: AtomicBool::new(false),
             _permit: permit,
         }

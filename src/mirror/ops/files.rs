@@ -99,7 +99,7 @@ impl Mirror {
         let flush = writes(flags) || self.locks.any_on(id);
         Ok(Opened {
             handle,
-            io: choose_io(flags, ticket, keep),
+            io: self.choose_io(flags, ticket, keep),
             flush,
         })
     }
@@ -137,7 +137,7 @@ impl Mirror {
             .insert(Handle::new(id, file.clone(), flags, permit), register);
         Opened {
             handle,
-            io: choose_io(flags, ticket, false),
+            io: self.choose_io(flags, ticket, false),
             flush,
         }
     }
@@ -202,17 +202,21 @@ impl Mirror {
         let mut content = vec![0; stat.size as usize];
         read_at(file, &mut content, 0) == Ok(content.len()) && self.kernel.notify(|kernel| kernel.store(id, &content))
     }
-}
 
-fn choose_io(flags: OFlags, ticket: Option<BackingTicket>, keep: bool) -> Io {
-    // An append lands where the page cache does not expect it, and passthrough would go on appending after
-    // `fcntl` has cleared the flag.
-    let appends = writes(flags) && flags.contains(OFlags::APPEND);
-    match ticket {
-        Some(ticket) if appends => Io::DirectBesidePassthrough(ticket),
-        Some(ticket) => Io::Passthrough(ticket),
+    fn choose_io(&self, flags: OFlags, ticket: Option<BackingTicket>, keep: bool) -> Io {
+        // An append lands where the page cache does not expect it, and passthrough would go on appending after
+        // `fcntl` has cleared the flag.
+        let appends = writes(flags) && flags.contains(OFlags::APPEND);
         // The page cache is no use to a pure writer.
-        None if appends || flags & OFlags::RWMODE == OFlags::WRONLY => Io::Direct,
-        None => Io::Cached { keep },
+        let only_writes = flags & OFlags::RWMODE == OFlags::WRONLY;
+        match ticket {
+            Some(ticket) if appends => Io::DirectBesidePassthrough(ticket),
+            Some(ticket) => Io::Passthrough(ticket),
+            None if self.features().direct_mmap && (appends || only_writes) => Io::Direct,
+            // An older kernel cannot map a direct descriptor, and leaves readers with old pages after a write to one.
+            // There only a pure appender is direct: it cannot be mapped anyway, and `Appends` drops the pages.
+            None if appends && only_writes => Io::Direct,
+            None => Io::Cached { keep },
+        }
     }
 }

@@ -47,6 +47,15 @@ impl Mirror {
         Ok(rustix::io::pwritev2(&file, &[IoSlice::new(data)], offset, flags)?)
     }
 
+    /// Calls `answer` once every reader in the mount will see what has been written to `file` at `offset`.
+    pub fn once_visible(&self, file: FileRef, offset: u64, answer: impl FnOnce() + Send + 'static) {
+        if !self.features().direct_mmap && self.handles.get(file.handle).is_some_and(|handle| handle.only_appends) {
+            self.appends.add(file.node, offset, Box::new(answer));
+        } else {
+            answer();
+        }
+    }
+
     pub fn sync(&self, caller: Caller, file: FileRef, only_data: bool) -> Result<()> {
         let file = self.readable(caller, file)?;
         Ok(if only_data {

@@ -31,7 +31,7 @@ impl Mirror {
             let answer = match self.look_in(&dir, caller, slot, watched) {
                 Ok(Some(entry)) => return Ok(Lookup::Found(entry)),
                 Ok(None) => Ok(Lookup::Missing(Duration::ZERO)),
-                Err(Error::Os(Errno::NOENT)) => Ok(Lookup::Missing(self.cache.ttl(watched))),
+                Err(Error::Os(Errno::NOENT)) => Ok(Lookup::Missing(self.cache.ttl_of_missing(watched))),
                 Err(Error::Os(Errno::XDEV)) => return Err(Reason::NestedMount.at(dir.path().join(slot.name)).into()),
                 Err(hidden) if hidden.is_missing() => Err(hidden),
                 Err(error) => return Err(error),

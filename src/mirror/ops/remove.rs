@@ -24,8 +24,8 @@ impl Mirror {
     pub fn rename(&self, caller: Caller, from: Slot<'_>, to: Slot<'_>, flags: RenameFlags) -> Result<()> {
         let renaming = self.access.authorize(caller, from, Rename(to, flags))?;
         let (unfinished, copied) = renaming.rename(|replaced| self.keep_usable(replaced))?;
-        if let Some(rename) = unfinished {
-            self.barrier.request(rename);
+        if unfinished {
+            self.barrier.request();
         }
         // The rename has put a copy in this node's place, so the attributes that the kernel has are out of date.
         if let Some(original) = copied {

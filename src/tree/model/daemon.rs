@@ -1,7 +1,7 @@
 //! Calls the tree as `mirror` does. A [`Variant`] takes a defence out by undoing its effect on the tree.
 
 use super::host::{self, OnHost, Targets};
-use super::kernel::{EntryReply, RenameRequest, Spot};
+use super::kernel::{EntryReply, KernelModel, Notified, RenameRequest, Spot};
 use crate::link::Verdict;
 use crate::tree::{Identity, Kind, Move, NodeId, Sighting, Ticket, Tree};
 
@@ -12,6 +12,8 @@ pub enum Variant {
     NoFloors,
     /// A moved directory loses its old parent as soon as the rename is answered.
     NoWindow,
+    /// The barrier notifies the kernel about the old name, and passes whatever the answer is.
+    AnyAnswerPasses,
     /// A directory that is seen in a new place keeps its node, if its floor fits there.
     LookupMoves,
     /// A rename checks and moves only the node of what the backing store holds, and goes ahead if there is none.
@@ -140,6 +142,22 @@ impl Daemon {
             _ => {}
         }
         checked
+    }
+
+    /// The name that the barrier notifies the kernel about. Without one it passes at once.
+    pub fn barrier_spot(&self, kernel: &KernelModel) -> Option<Spot> {
+        match self.variant {
+            Variant::AnyAnswerPasses => kernel
+                .renames
+                .iter()
+                .find(|rename| rename.crosses())
+                .map(|rename| rename.from),
+            _ => self.tree.moved_to().map(|place| Spot::of(place.slot())),
+        }
+    }
+
+    pub fn is_proof(&self, answer: Notified) -> bool {
+        answer != Notified::MissingWithoutLock || self.variant == Variant::AnyAnswerPasses
     }
 
     pub fn pass_barrier(&mut self) {

@@ -22,6 +22,14 @@ pub struct Spot {
 }
 
 impl Spot {
+    pub fn of(slot: Slot<'_>) -> Self {
+        let name = NAMES.iter().position(|name| [*name] == slot.name.bytes()).unwrap();
+        Self {
+            dir: slot.parent,
+            name: name as u8,
+        }
+    }
+
     pub fn slot(self) -> Slot<'static> {
         Slot {
             parent: self.dir,
@@ -84,6 +92,17 @@ impl RenameRequest {
     }
 }
 
+/// How `fuse_reverse_inval_entry` returns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Notified {
+    /// Success, which every kernel gives under the directory's lock.
+    Found,
+    /// `ENOENT` under the lock. Only where the kernel is known to give no other does the daemon tell it from the next.
+    MissingUnderLock,
+    /// `ENOENT` from Linux 6.19 to 7.1.3, which look for a hashed entry first, and lock only if there is one.
+    MissingWithoutLock,
+}
+
 #[derive(Clone, Default)]
 pub struct KernelModel {
     pub dentries: SmallVec<[Dentry; 4]>,
@@ -137,6 +156,22 @@ impl KernelModel {
 
     pub fn is_crossing(&self) -> bool {
         self.renames.iter().any(RenameRequest::crosses)
+    }
+
+    /// The ways in which a notification about `at` can return before the kernel does anything else. `served` is what a
+    /// lookup of `at` would give. A walker that revalidates any other entry there unhashes it, and takes no lock for that.
+    pub fn notify(&self, at: Spot, served: Option<NodeId>) -> impl Iterator<Item = Notified> {
+        // A shorter hold on the lock is no obstacle: the notification may have had it before.
+        let locks = |rename: &RenameRequest| rename.crosses() && [rename.from.dir, rename.to.dir].contains(&at.dir);
+        let (is_free, entry) = (!self.renames.iter().any(locks), self.hashed(at));
+        let under_lock = entry.map_or(Notified::MissingUnderLock, |_| Notified::Found);
+        let can_be_missing = entry.is_none() || entry != served;
+        [
+            is_free.then_some(under_lock),
+            can_be_missing.then_some(Notified::MissingWithoutLock),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     pub fn can_send(&self, rename: RenameRequest) -> bool {

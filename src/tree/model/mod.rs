@@ -126,6 +126,12 @@ fn a_link_escapes_without_the_second_parent() {
     assert_escapes(Variant::NoWindow);
 }
 
+/// On Linux 6.19 to 7.1.3.
+#[test]
+fn a_link_escapes_if_the_barrier_takes_a_missing_entry_for_proof() {
+    assert_escapes(Variant::AnyAnswerPasses);
+}
+
 #[test]
 fn a_link_escapes_if_a_lookup_moves_a_directory() {
     assert_escapes(Variant::LookupMoves);

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use super::Bounds;
 use super::daemon::{Daemon, Variant};
 use super::host::{OnHost, TEXTS};
-use super::kernel::{KernelModel, NAMES, RenameRequest, Shown, Spot};
+use super::kernel::{KernelModel, NAMES, Notified, RenameRequest, Shown, Spot};
 use crate::tree::{Kind, NodeId};
 
 #[derive(Clone)]
@@ -35,7 +35,8 @@ pub enum Step {
         replaced: bool,
     },
     Finish(RenameRequest),
-    Barrier,
+    /// The barrier passes, on this answer about a name if it had one to ask about.
+    Barrier(Option<(Spot, Notified)>),
     /// A lookup, the watcher or `locate` finds that the host has taken a node from its place.
     Lose(NodeId),
     Evict(NodeId),
@@ -101,7 +102,7 @@ impl ModelState {
             steps.extend(kernel.is_alias(entry).then_some(Step::Cache { reply, lucky: true }));
         }
         steps.extend(kernel.renames.iter().copied().map(Step::Finish));
-        steps.extend((tree.open_window().is_some() && !kernel.is_crossing()).then_some(Step::Barrier));
+        steps.extend(tree.open_window().and_then(|_| self.barrier()));
         let mut placed: Vec<_> = tree
             .nodes
             .iter()
@@ -113,6 +114,19 @@ impl ModelState {
         steps.extend(unused.map(|dentry| Step::Evict(dentry.entry.id)));
         steps.extend(kernel.forgets.iter().map(|&(id, _)| Step::Forget(id)));
         steps
+    }
+
+    /// The barrier's step, if the kernel can now give an answer that the daemon takes for proof.
+    fn barrier(&self) -> Option<Step> {
+        let Some(at) = self.daemon.barrier_spot(&self.kernel) else {
+            return Some(Step::Barrier(None));
+        };
+        let served = self.daemon.tree.current(at.slot()).map(|(id, _)| id);
+        let proof = self
+            .kernel
+            .notify(at, served)
+            .find(|&answer| self.daemon.is_proof(answer))?;
+        Some(Step::Barrier(Some((at, proof))))
     }
 
     /// In each directory that the daemon still serves: the names in use, and one that is not.
@@ -176,7 +190,7 @@ impl ModelState {
                 kernel.renames.extend(daemon.rename(rename, replaced).map(|()| rename))
             }
             Step::Finish(rename) => kernel.finish(rename),
-            Step::Barrier => daemon.pass_barrier(),
+            Step::Barrier(_) => daemon.pass_barrier(),
             Step::Lose(id) => {
                 let place = daemon.tree.nodes[&id].places[0].clone();
                 daemon.tree.displace(id, place.slot());
@@ -291,7 +305,13 @@ impl fmt::Display for Step {
                 )
             }
             Self::Finish(RenameRequest { from, to, .. }) => write!(f, "the kernel moves {from} to {to}"),
-            Self::Barrier => write!(f, "the barrier passes"),
+            Self::Barrier(Some((at, Notified::MissingWithoutLock))) => {
+                write!(
+                    f,
+                    "a walker unhashes {at}; the barrier finds no entry there, takes no lock, and passes"
+                )
+            }
+            Self::Barrier(_) => write!(f, "the barrier passes"),
             Self::Lose(id) => write!(f, "the daemon finds that the host has taken {} away", Shown(id)),
             Self::Evict(id) => write!(f, "the kernel evicts {}", Shown(id)),
             Self::Forget(id) => write!(f, "FORGET {}", Shown(id)),

@@ -58,3 +58,25 @@ fn a_new_link_waits_for_the_rename_that_contains_it() {
 fn an_existing_link_waits_for_the_rename_that_contains_it() {
     follow_while_deepening("True");
 }
+
+/// The barrier takes only an entry that the kernel has for proof, so it must go by the name that the directory has now.
+#[test]
+fn a_link_is_accepted_whatever_became_of_the_name_that_its_directory_was_moved_to() {
+    with_and_without_overlay_in(is_roots_default, |scratch| {
+        scratch.host("mkdir a; put f inside");
+        scratch.mount("").py(r#"
+            # The renames follow each other before the barrier's thread gets to run.
+            processor = {min(os.sched_getaffinity(0))}
+            for thread in (0, *map(int, os.listdir(f"/proc/{DAEMON}/task"))):
+                os.sched_setaffinity(thread, processor)
+                if thread and read(f"/proc/{thread}/comm") == b"barrier\n":
+                    os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
+            for name in (f"d{cycle}" for cycle in range(20)):
+                os.mkdir(name)
+                os.rename(name, "a/passing")
+                os.rename("a/passing", f"a/{name}")
+                os.symlink("../../f", f"a/{name}/l")
+                same(read(f"a/{name}/l"), b"inside\n")
+        "#);
+    });
+}

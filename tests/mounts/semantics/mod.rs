@@ -5,3 +5,4 @@ mod directories;
 mod locks;
 mod metadata;
 mod names;
+mod page_cache;
