@@ -22,6 +22,8 @@ pub trait Guard: Send + Sync {
     fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> crate::error::Result<Approval>;
     /// A name has been added, removed or renamed.
     fn done(&self, action: &Action<'_>);
+    /// The directory `at` could not be removed. If only hidden names are left in it, this says so.
+    fn why_not_empty(&self, at: &Named<'_>) -> Option<crate::error::Refusal>;
     fn hides_link(&self, path: &RelPath) -> bool;
 }
 

@@ -46,10 +46,16 @@ impl Authorized<'_, Remove<'_>> {
     pub fn remove(&self, keep: impl FnOnce(&Removed)) -> Result<()> {
         let (at, removed) = &self.found;
 
-        match self.intent {
-            Remove::Dir(_) => at.parent.dir.remove_dir(at.name)?,
-            Remove::File(_) => at.parent.dir.unlink(at.name)?,
+        let outcome = match self.intent {
+            Remove::Dir(_) => at.parent.dir.remove_dir(at.name),
+            Remove::File(_) => at.parent.dir.unlink(at.name),
+        };
+        if outcome == Err(Errno::NOTEMPTY)
+            && let Some(refusal) = self.access.guard.why_not_empty(at)
+        {
+            return Err(refusal.into());
         }
+        outcome?;
         self.report_done();
         self.access.change_tree(|tree| tree.remove(at.slot()));
         self.access.hand_over(removed, keep);

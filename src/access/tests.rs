@@ -29,6 +29,10 @@ impl Guard for Bystander {
 
     fn done(&self, _: &Action<'_>) {}
 
+    fn why_not_empty(&self, _: &Named<'_>) -> Option<crate::error::Refusal> {
+        None
+    }
+
     fn hides_link(&self, _: &RelPath) -> bool {
         false
     }

@@ -40,6 +40,11 @@ pub enum Reason {
     Hidden(Rule),
     /// The same for a lookup, to which the name is simply missing.
     HiddenName(Rule),
+    /// A directory looks empty, but cannot be removed because the hidden `path` is in it.
+    HoldsHidden {
+        path: RelPath,
+        rule: Rule,
+    },
     Protected(Rule),
     /// A rename would carry `path` into or out of a rule.
     CrossesRule {
@@ -69,6 +74,7 @@ impl Reason {
         match self {
             Self::ExistingEscapingLink | Self::NestedMount | Self::Hidden(_) => Errno::ACCESS,
             Self::HiddenName(_) => Errno::NOENT,
+            Self::HoldsHidden { .. } => Errno::NOTEMPTY,
             // `mv` answers this by copying and deleting, which moves no link that was served.
             Self::Floor => Errno::XDEV,
             Self::NoFollow => Errno::LOOP,
@@ -91,7 +97,11 @@ impl Reason {
             Self::Setuid => "setuid",
             Self::Privileged => "privileged-file",
             Self::Xattr => "xattr",
-            Self::Hidden(rule) | Self::HiddenName(rule) | Self::Protected(rule) | Self::CrossesRule { rule, .. } => {
+            Self::Hidden(rule)
+            | Self::HiddenName(rule)
+            | Self::Protected(rule)
+            | Self::CrossesRule { rule, .. }
+            | Self::HoldsHidden { rule, .. } => {
                 return rule.to_string();
             }
             Self::GitConfig(_) => "preset agent: git config",
@@ -135,6 +145,9 @@ impl Refusal {
             Reason::Whiteout => "a whiteout is a device node",
             Reason::Xattr => "only user.* attributes (not user.overlay.*) and ACLs can be written",
             Reason::Hidden(rule) | Reason::HiddenName(rule) => return format!("the path is hidden by {rule}"),
+            Reason::HoldsHidden { path, rule } => {
+                return format!("it still holds {}, which is hidden by {rule}", Escaped(path.bytes()));
+            }
             Reason::Protected(rule) => return format!("the path is protected by {rule}"),
             Reason::CrossesRule { path, rule } => return format!("{} falls under {rule}", Escaped(path.bytes())),
             Reason::GitConfig(problem) => problem,
@@ -174,7 +187,7 @@ impl Refusal {
             Reason::Hidden(rule) | Reason::HiddenName(rule) | Reason::Protected(rule) => {
                 return rule.remedy(&self.path);
             }
-            Reason::CrossesRule { path, rule } => return rule.remedy(path),
+            Reason::CrossesRule { path, rule } | Reason::HoldsHidden { path, rule } => return rule.remedy(path),
             Reason::TooManyFiles => "close some, or raise the daemon's hard descriptor limit (ulimit -Hn)",
             Reason::TooManyLocks => "unlock some ranges first",
             Reason::TurnTimeout | Reason::LockTimeout => {

@@ -8,7 +8,7 @@ use super::git::{config, hidden, locked_config, may_steer_commit, needed_by_work
 use super::{RuleGuard, may_hold_clone, ruling};
 use crate::access::{Access, Action, Approval, Browse, Effect, Found, Guard, Located, Named, New, Turn};
 use crate::backing::{Caller, Stat};
-use crate::error::{Error, Reason, Result};
+use crate::error::{Error, Reason, Refusal, Result};
 use crate::path::{Name, RelPath};
 use crate::rules::{Restriction, Rule, Ruling};
 use crate::tree::{Identity, Kind, Mark, NodeId};
@@ -71,6 +71,10 @@ impl Guard for RuleGuard {
             }
             _ => {}
         }
+    }
+
+    fn why_not_empty(&self, at: &Named<'_>) -> Option<Refusal> {
+        self.has_rules().then(|| self.hidden_leftover(at).ok()?)?
     }
 
     fn hides_link(&self, path: &RelPath) -> bool {

@@ -5,6 +5,7 @@ mod case;
 mod check;
 mod explain;
 mod git;
+mod leftovers;
 mod many_names;
 mod renames;
 mod turns;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Mode, Mount, Scratch, eventually};
+use crate::support::{Mode, Mount, Scratch, eventually, with_and_without_overlay};
 
 fn parse(lines: &str) -> Vec<Value> {
     lines
@@ -129,4 +129,25 @@ fn a_flood_is_counted_and_does_not_drown_what_matters() {
     assert!(events.len() < 2000 && events.iter().all(|event| event.to_string().len() < 2000));
     assert!(events.iter().any(|event| event["path"] == "link4000"));
     assert_eq!(parse(&scratch.host(r#"cat "$OUT/audit""#)), events);
+}
+
+#[test]
+fn a_hidden_file_that_keeps_a_directory_from_being_removed_is_named() {
+    with_and_without_overlay(|scratch| {
+        scratch.host("mkdir -p api/src; put api/.env secret; put api/src/main.py x");
+        let mount = scratch.mount("--preset agent");
+        // The caller can see what is in the way here, so no rule is to blame.
+        mount.sh("fails rmdir api api/src");
+        assert!(events(&mount).is_empty());
+
+        mount.sh(r#"fails rm -rf api; contains "$output" "Directory not empty"; prints "" ls -A api"#);
+        let [event] = &events(&mount)[..] else {
+            panic!("not one refusal: {}", mount.log());
+        };
+        assert_eq!((&event["operation"], &event["path"]), (&json!("rmdir"), &json!("api")));
+        assert_eq!(event["rule"], "preset agent: environment file");
+        assert!(event["reason"].as_str().unwrap().contains("api/.env"), "{event}");
+        assert!(event["remedy"].as_str().unwrap().contains("'!/api/.env'"), "{event}");
+        scratch.host("holds api/.env secret");
+    });
 }
