@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use super::output;
+use crate::control::LostLines;
 use crate::control::registry::Registry;
 use crate::control::status::{self, MountState, MountStatus};
 use crate::failure::Outcome;
@@ -64,6 +65,10 @@ fn describe(mount: &MountStatus) -> String {
             ),
         ));
         rows.push(("served", format!("{requests} requests, {} refusals", journal.refusals)));
+        let LostLines { log, audit_log } = mount.counters.lost_lines;
+        if log + audit_log > 0 {
+            rows.push(("lost", format!("{log} lines of the log, {audit_log} of the audit log")));
+        }
     }
     rows.extend(
         mount

@@ -57,6 +57,15 @@ pub struct Counters {
     #[serde(flatten)]
     pub journal: Totals,
     pub requests: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub lost_lines: LostLines,
+}
+
+/// How many lines each log has missed, because it was not read or could not be written.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct LostLines {
+    pub log: u64,
+    pub audit_log: u64,
 }
 
 /// Whether the daemon is alive. One that is stopped or stuck listens too.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::logging::Logs;
 use crate::access::Root;
 use crate::config::RootKind;
 use crate::control::{Ask, Counters, Report, TIMEOUT};
@@ -25,6 +26,7 @@ pub struct ControlServer {
     pub root: Arc<Root>,
     /// What the root was when it was mounted. A reload does not look again, since the mount's users have been at it.
     pub root_kind: RootKind,
+    pub(super) logs: Logs,
     /// Held during a reload, so that each answer speaks of the rules that its client sent.
     pub reloading: Mutex<()>,
 }
@@ -100,6 +102,7 @@ impl ControlServer {
                 usage: mirror.usage(),
                 journal: mirror.journal().totals(),
                 requests: self.session.requests(),
+                lost_lines: self.logs.lost(),
             },
         }
     }

@@ -1,68 +1,100 @@
-//! Sends the daemon's log to its destination.
+//! Sends the daemon's log and its audit log to their destinations.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::Arc;
 
 use tracing::Level;
-use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
+use crate::control::LostLines;
 use crate::failure::{Context, Exit, Outcome};
+use crate::journal::{LogFile, Spool};
 use crate::path::Escaped;
 
 /// The runtime directory is usually in memory, so a log there starts over at this size.
 const RUNTIME_LOG_LIMIT: u64 = 8 << 20;
 
-/// Logs to the file that the user `chose`, or else to `fallback`, or else to standard error.
+#[derive(Clone)]
+pub(super) struct Logs {
+    log: Arc<Spool>,
+    pub audit: Option<Arc<Spool>>,
+}
+
+/// Opens the log as [`Logs::open`] does, and starts its thread. This is for a process that will not fork.
 pub fn start(chosen: Option<&Path>, fallback: Option<PathBuf>) -> Outcome {
-    let writer = match (chosen, fallback) {
-        (Some(path), _) => BoxMakeWriter::new(append_to(path)?),
-        (None, Some(path)) => BoxMakeWriter::new(Mutex::new(Bounded(append_to(&path)?))),
-        (None, None) => BoxMakeWriter::new(io::stderr),
-    };
-    let level = std::env::var("ROOTBOUND_LOG").ok().filter(|level| !level.is_empty());
-    let level = level
-        .map_or(Ok(Level::INFO), |level| level.parse())
-        .or_bad_input("cannot use ROOTBOUND_LOG")?;
-    let subscriber = tracing_subscriber::fmt()
-        .with_writer(writer)
-        .with_max_level(level)
-        .with_target(false);
-    subscriber.try_init().or_failed("cannot start logging")?;
-    end_on_panic();
-    Ok(())
+    Logs::open(chosen, fallback, None)?.start_threads()
 }
 
-/// A panic may have left any state half changed, or have ended the thread that keeps the kernel's caches true. So the
-/// whole process ends, which leaves a dead mount that refuses everything.
-fn end_on_panic() {
-    std::panic::set_hook(Box::new(|panic| {
-        tracing::error!("stopping on an internal error; please report this, and mount again: {panic}");
-        std::process::exit(Exit::Failed as i32);
-    }));
-}
+impl Logs {
+    /// Logs to the file that the user `chose`, or else to `fallback`, or else to standard error.
+    pub fn open(chosen: Option<&Path>, fallback: Option<PathBuf>, audit: Option<&Path>) -> Outcome<Self> {
+        let audit = audit.map(append_to).transpose()?;
+        let log = match (chosen, fallback) {
+            (Some(path), _) => append_to(path)?,
+            (None, Some(path)) => append_to(&path)?.bounded(RUNTIME_LOG_LIMIT),
+            (None, None) => {
+                let stderr = io::stderr().as_fd().try_clone_to_owned();
+                LogFile::new(stderr.or_failed("cannot start logging")?.into())
+            }
+        };
+        let logs = Self {
+            log: Spool::new("log", log),
+            audit: audit.map(|file| Spool::new("audit log", file)),
+        };
+        let level = std::env::var("ROOTBOUND_LOG").ok().filter(|level| !level.is_empty());
+        let level = level
+            .map_or(Ok(Level::INFO), |level| level.parse())
+            .or_bad_input("cannot use ROOTBOUND_LOG")?;
+        let subscriber = tracing_subscriber::fmt()
+            .with_writer(Arc::clone(&logs.log))
+            .with_max_level(level)
+            .with_target(false);
+        subscriber.try_init().or_failed("cannot start logging")?;
+        logs.clone().end_on_panic();
+        Ok(logs)
+    }
 
-pub fn append_to(path: &Path) -> Outcome<File> {
-    let opened = File::options().append(true).create(true).mode(0o600).open(path);
-    opened.or_bad_input(format_args!("cannot write to {}", Escaped::path(path)))
-}
+    /// From now on, a log that stalls holds up nothing else.
+    pub fn start_threads(&self) -> Outcome {
+        let started = self.spools().try_for_each(Spool::start_thread);
+        started.or_failed("cannot start a thread")
+    }
 
-/// A log file that is emptied whenever it has grown beyond [`RUNTIME_LOG_LIMIT`].
-struct Bounded(File);
-
-impl Write for Bounded {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if self.0.metadata()?.len() > RUNTIME_LOG_LIMIT {
-            self.0.set_len(0)?;
+    pub fn lost(&self) -> LostLines {
+        LostLines {
+            log: self.log.lost(),
+            audit_log: self.audit.as_ref().map_or(0, |audit| audit.lost()),
         }
-        self.0.write(line)
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+    /// Call this before the process ends.
+    pub fn finish(&self) {
+        self.spools().for_each(|spool| spool.finish());
     }
+
+    /// The audit log comes first, since its losses are told in the other.
+    fn spools(&self) -> impl Iterator<Item = &Arc<Spool>> {
+        self.audit.iter().chain([&self.log])
+    }
+
+    /// A panic may have left any state half changed, or have ended the thread that keeps the kernel's caches true. So
+    /// the whole process ends, which leaves a dead mount that refuses everything.
+    fn end_on_panic(self) {
+        std::panic::set_hook(Box::new(move |panic| {
+            tracing::error!("stopping on an internal error; please report this, and mount again: {panic}");
+            self.finish();
+            std::process::exit(Exit::Failed as i32);
+        }));
+    }
+}
+
+fn append_to(path: &Path) -> Outcome<LogFile> {
+    let opened = File::options().append(true).create(true).mode(0o600).open(path);
+    let what = format!("cannot write to {}", Escaped::path(path));
+    opened.map(LogFile::new).or_bad_input(what)
 }
 
 #[cfg(test)]

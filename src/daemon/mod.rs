@@ -34,6 +34,7 @@ use crate::journal::Journal;
 use crate::mirror::Mirror;
 use crate::path::Escaped;
 use control_server::ControlServer;
+use logging::Logs;
 use mountpoint::MountPoint;
 use supervisor::{Supervisor, Unmounts};
 
@@ -73,15 +74,12 @@ pub fn serve(
     let MountRequest { root, config, .. } = request;
     let options = config.mount;
 
-    // Blocked before any thread starts, so that only the thread that waits for them gets these signals.
-    let signals: SigSet = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP].into_iter().collect();
-    signals.thread_block().or_failed("cannot block signals")?;
     // The logs are opened now, because the confined daemon can open no file outside the root for writing.
-    let audit = options.audit_log.as_deref().map(logging::append_to).transpose()?;
     let mut reservation = registry.reserve()?;
-    logging::start(
+    let logs = Logs::open(
         options.log_file.as_deref(),
         (log == DefaultLog::RuntimeDir).then(|| reservation.log_path()),
+        options.audit_log.as_deref(),
     )?;
     // The command line has warned its user. A volume has only this log.
     if admits_anyone {
@@ -93,6 +91,10 @@ pub fn serve(
     if let Some(warning) = root_kind.warning(&options.rules()) {
         tracing::warn!("{warning}");
     }
+    // Blocked before any thread starts, so that only the thread that waits for them gets these signals. Until here
+    // they end the process, which may be waiting for a log's pipe to get a reader.
+    let signals: SigSet = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP].into_iter().collect();
+    signals.thread_block().or_failed("cannot block signals")?;
     let flags = mounting::KernelFlags {
         read_only: options.read_only,
         allow_other: options.allow_other || admits_anyone,
@@ -125,12 +127,13 @@ pub fn serve(
     // This reads `/proc` and the capabilities, so it is asked before any right is given up.
     let privileged = crate::sys::privilege::is_privileged();
 
-    let mirror =
-        Mirror::new(Arc::clone(&root), settings, rules, Journal::new(audit)).or_failed("cannot read the root")?;
+    let journal = Journal::new(logs.audit.clone());
+    let mirror = Mirror::new(Arc::clone(&root), settings, rules, journal).or_failed("cannot read the root")?;
     let mirror = Arc::new(mirror);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
     let landlock = !options.without.contains(&Feature::Landlock) && confine::landlock(&root, options.read_only)?;
+    logs.start_threads()?;
     let offer = Offer {
         without: options.without,
         privileged,
@@ -146,18 +149,20 @@ pub fn serve(
         session: session.clone(),
         root,
         root_kind,
+        logs: logs.clone(),
         reloading: Mutex::default(),
     };
     server.start(listener).or_failed("cannot start a thread")?;
 
     let supervisor = Arc::new(supervisor);
-    let on_signal = (Arc::clone(&supervisor), Arc::clone(&mirror));
+    let on_signal = (Arc::clone(&supervisor), Arc::clone(&mirror), logs.clone());
     let wait_for_signal = move || {
-        let (supervisor, mirror) = on_signal;
+        let (supervisor, mirror, logs) = on_signal;
         let signal = signals.wait().map_or("a signal", Signal::as_str);
         tracing::info!("unmounting on {signal}");
         mirror.journal().flush();
         supervisor.unmount();
+        logs.finish();
         std::process::exit(0);
     };
     std::thread::Builder::new()
@@ -176,5 +181,6 @@ pub fn serve(
     mirror.journal().flush();
     supervisor.ended();
     mirror.stop();
+    logs.finish();
     Ok(())
 }

@@ -1,16 +1,19 @@
 //! The record of refusals: the log, the audit file, and the recent ones that `rootbound log` shows.
 
+mod log_file;
+mod spool;
 mod warning_signs;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
-use std::fs::File;
-use std::io::Write;
+use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+pub use log_file::LogFile;
+pub use spool::Spool;
 pub use warning_signs::disguises_traversal;
 
 use crate::backing::command_of;
@@ -77,7 +80,7 @@ struct JournalState {
     /// One of each per severity, so that a flood of trivia cannot drown what matters.
     events: [VecDeque<Event>; 3],
     allowances: [Allowance; 3],
-    audit: Option<File>,
+    audit: Option<Arc<Spool>>,
 }
 
 /// A token bucket, which keeps a caller from flooding the log with refusals.
@@ -90,7 +93,7 @@ struct Allowance {
 }
 
 impl Journal {
-    pub fn new(audit: Option<File>) -> Self {
+    pub fn new(audit: Option<Arc<Spool>>) -> Self {
         let allowances = [Allowance {
             left: BURST,
             updated: Instant::now(),
@@ -225,10 +228,8 @@ impl JournalState {
             Severity::Normal => tracing::warn!("{event}"),
             Severity::High => tracing::error!("{event}"),
         }
-        if let (Some(audit), Ok(line)) = (&mut self.audit, serde_json::to_string(&event))
-            && let Err(error) = audit.write_all((line + "\n").as_bytes())
-        {
-            tracing::error!("cannot write to the audit log: {error}");
+        if let (Some(audit), Ok(line)) = (&self.audit, serde_json::to_string(&event)) {
+            audit.send((line + "\n").into_bytes());
         }
         let kept = &mut self.events[event.severity as usize];
         if kept.len() == KEPT {

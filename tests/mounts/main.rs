@@ -16,6 +16,7 @@ mod identity;
 mod lifecycle;
 mod limits;
 mod link_properties;
+mod log_faults;
 mod overlay;
 mod previews;
 mod properties;
