@@ -11,6 +11,9 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +73,23 @@ pub struct LostLines {
 
 /// Whether the daemon is alive. One that is stopped or stuck listens too.
 pub fn is_listening(registry: &Registry, id: &str) -> bool {
-    UnixStream::connect(registry.socket_path(id)).is_ok()
+    matches!(connect(registry, id), Ok(_) | Err(Errno::AGAIN))
+}
+
+/// The pid of the live daemon, as this process's pid namespace has it. It is 0 if the daemon is outside that.
+pub fn listener_pid(registry: &Registry, id: &str) -> Option<u32> {
+    let credentials = getsockopt(&connect(registry, id).ok()?, PeerCredentials).ok()?;
+    credentials.pid().try_into().ok()
+}
+
+/// Connections to a stopped daemon pile up. Once its socket takes no more, this gives `EAGAIN`, where an ordinary
+/// connect would wait for ever.
+fn connect(registry: &Registry, id: &str) -> rustix::io::Result<UnixStream> {
+    let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
+    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
+    rustix::net::connect(&socket, &SocketAddrUnix::new(registry.socket_path(id))?)?;
+    rustix::io::ioctl_fionbio(&socket, false)?;
+    Ok(socket.into())
 }
 
 /// Sends `question` to the daemon of `record`. `T` is the type of the answer, which [`Ask`] names.
@@ -80,7 +99,8 @@ pub fn ask<T: DeserializeOwned>(registry: &Registry, record: &Record, question: 
         _ => TIMEOUT,
     };
     let exchange = || -> io::Result<Result<T, String>> {
-        let socket = UnixStream::connect(registry.socket_path(&record.id))?;
+        let socket = connect(registry, &record.id)?;
+        socket.set_write_timeout(Some(timeout))?;
         socket.set_read_timeout(Some(timeout))?;
         let channel = Channel::from(socket);
         channel.send(question)?;

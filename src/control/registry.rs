@@ -22,6 +22,9 @@ pub struct Record {
     pub version: u32,
     pub id: String,
     pub pid: u32,
+    /// The pid of the daemon's supervisor.
+    #[serde(default)]
+    pub supervisor: Option<u32>,
     #[serde(with = "exact_path")]
     pub root: PathBuf,
     #[serde(with = "exact_path")]

@@ -5,6 +5,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 use std::time::Duration;
 
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -39,7 +40,7 @@ impl ControlServer {
     }
 
     fn serve(self: Arc<Self>, listener: &UnixListener) {
-        let owner = rustix::process::geteuid();
+        let owner = rustix::process::geteuid().as_raw();
         for socket in listener.incoming() {
             let Ok(socket) = socket else {
                 // The process may be out of descriptors, and trying again at once would only spin.
@@ -47,8 +48,8 @@ impl ControlServer {
                 continue;
             };
             // A client can replace the rules, so this does not rely on the socket's mode alone.
-            let peer = rustix::net::sockopt::socket_peercred(&socket);
-            if !peer.is_ok_and(|peer| peer.uid == owner || peer.uid.is_root()) {
+            let peer = getsockopt(&socket, PeerCredentials);
+            if !peer.is_ok_and(|peer| [owner, 0].contains(&peer.uid())) {
                 continue;
             }
             // This loop holds one reference, and each client's thread another. One client too many is hung up on.

@@ -107,10 +107,11 @@ pub fn serve(
     if settings.refuse_readlink {
         tracing::warn!("this system cannot mount with nosymfollow, so --no-follow refuses to read links too");
     }
-    let record = Record {
+    let mut record = Record {
         version: RECORD_VERSION,
         id: reservation.id().into(),
         pid: std::process::id(),
+        supervisor: None,
         root: root.path().into(),
         mountpoint: mountpoint.path.clone(),
         device: mounted.device_number,
@@ -119,7 +120,7 @@ pub fn serve(
     };
     // The supervisor is forked while this process is still unconfined and has one thread. From here on an early return
     // drops it, which takes down a mount that this process made.
-    let (supervisor, device) = Supervisor::fork(&registry, &record, mounted.device, unmounts)?;
+    let (supervisor, device) = Supervisor::fork(&registry, &mut record, mounted.device, unmounts)?;
     let listener = reservation.publish(&record)?;
 
     let root = Arc::new(root);

@@ -38,8 +38,13 @@ pub enum Unmounts {
 pub struct Supervisor(Mutex<Option<UnixStream>>);
 
 impl Supervisor {
-    /// Call this on the main thread. Hands `device` back to the daemon.
-    pub fn fork(registry: &Registry, record: &Record, device: OwnedFd, unmounts: Unmounts) -> Outcome<(Self, OwnedFd)> {
+    /// Call this on the main thread. Notes the new process in `record`, and hands `device` back to the daemon.
+    pub fn fork(
+        registry: &Registry,
+        record: &mut Record,
+        device: OwnedFd,
+        unmounts: Unmounts,
+    ) -> Outcome<(Self, OwnedFd)> {
         let (is_ours, ephemeral) = (unmounts != Unmounts::Never, unmounts == Unmounts::Always);
         let forked = UnixStream::pair().and_then(|pair| Ok((pair, sys::fork()?)));
         let ((ours, theirs), side) = forked
@@ -47,7 +52,8 @@ impl Supervisor {
             .or_failed("cannot start the supervisor")?;
         // Neither process may keep the caller's directory busy.
         let _ = std::env::set_current_dir("/");
-        if let ForkResult::Parent { .. } = side {
+        if let ForkResult::Parent { child } = side {
+            record.supervisor = child.as_raw().try_into().ok();
             return Ok((Self(Mutex::new(Some(ours))), device));
         }
         drop(ours);

@@ -1,17 +1,24 @@
 //! Takes a mount down from outside its daemon.
 
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
 use super::{mounting, mountpoint};
 use crate::control;
-use crate::control::registry::Registry;
+use crate::control::registry::{Record, Registry};
 use crate::failure::{Failure, Outcome};
 use crate::path::{Escaped, real_location};
 use crate::sys::mount_table;
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long it then gets to exit. Closing an overlay writes its changes to the disk.
+const EXIT_TIME: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
 
 /// Returns the pid of the daemon if it goes on serving, because a process or container still uses the mount.
 pub fn unmount(given: &Path, lazy: bool) -> Outcome<Option<u32>> {
@@ -22,6 +29,7 @@ pub fn unmount(given: &Path, lazy: bool) -> Outcome<Option<u32>> {
     };
     let registry = Registry::open()?;
     let record = registry.records().into_iter().find(|record| record.describes(&mount));
+    let processes = record.as_ref().map(|record| processes_of(&registry, record));
     mounting::unmount(&path, lazy)?;
     let Some(record) = record else { return Ok(None) };
 
@@ -35,5 +43,20 @@ pub fn unmount(given: &Path, lazy: bool) -> Outcome<Option<u32>> {
         return Ok(Some(record.pid));
     }
     registry.remove(&record.id);
+    // They hold descriptors of the root until they have exited, and until then its filesystem cannot be unmounted.
+    for process in processes.unwrap_or_default() {
+        let _ = retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&EXIT_TIME)));
+    }
     Ok(None)
+}
+
+/// A pidfd each for the daemon and its supervisor. The recorded pids mean something else if the daemon is dead or in
+/// another pid namespace, so there are none unless its socket confirms its pid.
+fn processes_of(registry: &Registry, record: &Record) -> Vec<OwnedFd> {
+    if control::listener_pid(registry, &record.id) != Some(record.pid) {
+        return Vec::new();
+    }
+    let pids = [record.pid].into_iter().chain(record.supervisor);
+    pids.filter_map(|pid| pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok())
+        .collect()
 }

@@ -31,6 +31,27 @@ fn mount_returns_once_it_serves_and_unmount_ends_the_daemon() {
 }
 
 #[test]
+fn the_roots_filesystem_is_free_when_unmount_returns() {
+    Scratch::new(Mode::ROOT).host(
+        r#"
+        cd "$OUT"
+        mkdir disk
+        for flags in "" "--preset agent --audit-log disk/audit" "--overlay disk/overlay"; do
+            for round in {1..10}; do
+                mount -t tmpfs tmpfs disk
+                mkdir disk/root
+                rootbound mount disk/root "$MNT" $flags
+                mkdir "$MNT"/{1..20}
+                head -c 1M /dev/zero >"$MNT/f"
+                rootbound unmount "$MNT"
+                umount disk
+            done
+        done
+        "#,
+    );
+}
+
+#[test]
 fn a_users_mount_belongs_to_that_user_alone() {
     let scratch = Scratch::new(Mode::USER);
     scratch

@@ -52,6 +52,22 @@ fn status_answers_while_a_daemon_is_stopped() {
 }
 
 #[test]
+fn status_answers_when_a_stopped_daemons_socket_takes_no_more_clients() {
+    Scratch::new(Mode::ROOT).mount("").sh(r#"
+        cd /
+        kill -STOP $DAEMON
+        trap 'kill -CONT $DAEMON' EXIT
+        fails python3 -c 'import socket, sys
+while True:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as client:
+        client.connect(sys.argv[1])' "$ROOTBOUND_RUNTIME_DIR"/*.sock
+        contains "$output" BlockingIOError
+        exits 0 timeout 20 rootbound status
+        contains "$output" unresponsive
+    "#);
+}
+
+#[test]
 fn idle_clients_of_the_control_socket_delay_no_other() {
     for mode in [Mode::ROOT, Mode::USER] {
         let scratch = Scratch::new(mode);
