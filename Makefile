@@ -4,11 +4,15 @@ CARGO_TEST = cargo test --release --locked --config 'target."cfg(unix)".runner =
 # Contained follows that each of the seven link races must reach in `make soak`.
 FOLLOWS ?= 150000
 
+# The series of Linux that `make test-kernels` boots.
+KERNELS ?= 6.1 6.12
+
+TOOLS = $${ROOTBOUND_TOOLS:-$${XDG_CACHE_HOME:-$$HOME/.cache}/rootbound-tools}
 BINARY = $${CARGO_TARGET_DIR:-target}/release/rootbound
 PREFIX ?= /usr/local
 DEB_DIR ?= $${CARGO_TARGET_DIR:-target}/debian
 
-.PHONY: build demo install uninstall deb test lint soak bench
+.PHONY: build demo install uninstall deb test test-kernels test-systems lint soak bench
 
 build:
 	scripts/setup run
@@ -35,11 +39,22 @@ test:
 	$(CARGO_TEST) --no-fail-fast
 	scripts/test-install
 
+test-kernels:
+	scripts/setup kernels
+	for series in $(KERNELS); do scripts/test-kernels $$series || exit; done
+
+test-systems: deb
+	scripts/setup systems
+	scripts/as-root tests/systems/debian "$(DEB_DIR)"/rootbound_*.deb
+	scripts/as-root tests/systems/kubernetes "$(DEB_DIR)"/rootbound_*.deb
+
 lint:
 	scripts/setup lint
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
 	scripts/shell-scripts | xargs shellcheck
+	"$(TOOLS)/bin/ruff" check --config scripts/pyproject.toml .
+	"$(TOOLS)/bin/mypy" --config-file scripts/pyproject.toml
 
 soak:
 	scripts/setup test

@@ -4,7 +4,19 @@ metadata:
   name: agent
 spec:
   automountServiceAccountToken: false
+  # The daemon must see its callers, to tell git from other programs.
+  shareProcessNamespace: true
   initContainers:
+    # A killed daemon leaves a dead mount, and the kubelet cannot delete a pod that has one. This starts first, so it
+    # is stopped last, and then clears that away.
+    - name: unmounter
+      image: registry.example/rootbound:0.1.0
+      restartPolicy: Always
+      command: [sh, -c, "trap 'umount --lazy --quiet /mnt/workspace; exit 0' TERM; sleep infinity & wait"]
+      securityContext:
+        privileged: true
+      volumeMounts:
+        - { name: shared, mountPath: /mnt, mountPropagation: Bidirectional }
     - name: rootbound
       image: registry.example/rootbound:0.1.0
       restartPolicy: Always

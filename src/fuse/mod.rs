@@ -26,6 +26,9 @@ pub struct Session(Arc<WorkerPool>);
 impl Session {
     /// Answers the kernel's greeting on `device` and starts the threads.
     pub fn start(mirror: Arc<Mirror>, device: OwnedFd, offer: Offer) -> io::Result<Self> {
+        if let Some(warning) = crate::sys::linux::warning() {
+            tracing::warn!("{warning}");
+        }
         let threads = std::thread::available_parallelism().map_or(8, |cores| (2 * cores.get()).clamp(8, 24));
         let workers = Arc::new(WorkerPool::new(device.try_clone()?, threads)?);
         let (agreed, notified) = (Arc::new(OnceLock::new()), device.try_clone()?);

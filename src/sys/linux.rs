@@ -1,5 +1,19 @@
 //! The version of the running kernel, for what neither a capability nor a probe can tell.
 
+/// The oldest series that `make test-kernels` runs on.
+const OLDEST_TESTED: KernelVersion = KernelVersion(6, 1, 0);
+
+/// What to tell the user if the running kernel is older than any that is tested.
+pub fn warning() -> Option<String> {
+    let (KernelVersion(major, minor, _), running) = (OLDEST_TESTED, KernelVersion::running());
+    (running < OLDEST_TESTED).then(|| {
+        format!(
+            "Linux {}.{} is untested, so links may not be contained and reads may be stale; use Linux {major}.{minor} or later",
+            running.0, running.1
+        )
+    })
+}
+
 /// Major, minor and patch level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KernelVersion(pub u32, pub u32, pub u32);

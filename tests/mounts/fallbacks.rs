@@ -90,3 +90,14 @@ fn a_missing_name_is_soon_asked_for_again_where_the_kernel_cannot_be_told_of_it(
         mount.sh(r#"absent late; put "$SRC/late" here; eventually holds late here"#);
     }
 }
+
+#[test]
+fn a_mount_on_an_untested_kernel_says_so_and_serves() {
+    let scratch = Scratch::new(Mode::USER);
+    assert!(!scratch.mount("").log().contains("untested"));
+    // With this personality the kernel reports itself as 2.6.
+    let setup = r#"exec setarch --uname-2.6 rootbound mount --foreground "$ROOT" "$MNT""#;
+    scratch
+        .mount_after(setup, "")
+        .sh("logged 'Linux 2.6 is untested'; logged 'use Linux 6.1 or later'; put f here; holds f here");
+}

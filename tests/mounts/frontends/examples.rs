@@ -81,10 +81,10 @@ fn the_kubernetes_pod_is_valid_and_its_commands_run() {
             mapfile -t words < <(python3 -c "import sys, yaml; print(*yaml.safe_load(sys.stdin)['spec']$1, sep='\n')" <"$pod")
         }
         touch /srv/project/.env
-        words "['initContainers'][0]['command']"
+        words "['initContainers'][1]['command']"
         "${words[@]}" &
         sidecar=$!
-        words "['initContainers'][0]['startupProbe']['exec']['command']"
+        words "['initContainers'][1]['startupProbe']['exec']['command']"
         eventually "${words[@]}"
         words "['containers'][0]['workingDir'].split()"
         cd "$words"
@@ -94,6 +94,20 @@ fn the_kubernetes_pod_is_valid_and_its_commands_run() {
         kill $sidecar
         wait $sidecar
         absent /mnt/workspace
+
+        cd /
+        words "['initContainers'][0]['command']"
+        "${words[@]}" &
+        unmounter=$!
+        words "['initContainers'][1]['command']"
+        "${words[@]}" &
+        sidecar=$!
+        eventually mountpoint -q /mnt/workspace
+        kill -KILL $sidecar
+        eventually refused ENOTCONN stat /mnt/workspace
+        kill $unmounter
+        wait $unmounter
+        fails mounted /mnt/workspace
     "#;
     let scratch = with_copy_of("mount-examples/kubernetes", Mode::ROOT);
     if have("kubernetes-validate") {

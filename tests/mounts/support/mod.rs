@@ -37,7 +37,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Polls `condition` until it holds, and says whether it did before patience ran out.
 #[must_use]
 pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + PATIENCE * slowdown();
     let mut pause = Duration::from_micros(500);
     while !condition() {
         if Instant::now() > deadline {
@@ -75,6 +75,11 @@ pub fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |text| {
         text.parse().unwrap_or_else(|_| panic!("{name} must be a number"))
     })
+}
+
+/// By how much every time limit is stretched: `ROOTBOUND_SLOWDOWN`, or 1. It is for emulated machines.
+fn slowdown() -> u32 {
+    setting("ROOTBOUND_SLOWDOWN", 1) as u32
 }
 
 /// The seed of every random test: `ROOTBOUND_SEED`, or 1. It shows in the output of a failed test.

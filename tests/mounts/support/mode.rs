@@ -1,6 +1,6 @@
 //! The ways to mount that every promise must hold in.
 
-use super::Scratch;
+use super::{Scratch, setting};
 
 /// The uid and gid of the ordinary user.
 pub const USER_ID: u32 = 65534;
@@ -107,10 +107,14 @@ pub fn in_coherent_modes(test: impl FnMut(&Scratch)) {
     in_modes(Mode::is_coherent, test);
 }
 
-/// Runs `test` in each mode that `wanted` accepts.
+/// Runs `test` in each mode that `wanted` accepts. With `ROOTBOUND_ALL_CACHES=0`, only in those of the first cache mode.
 pub fn in_modes(wanted: impl Fn(&Mode) -> bool, mut test: impl FnMut(&Scratch)) {
-    let modes: Vec<_> = MODES.iter().copied().filter(wanted).collect();
+    let mut modes: Vec<_> = MODES.iter().copied().filter(wanted).collect();
     assert!(!modes.is_empty(), "no mode was selected");
+    if setting("ROOTBOUND_ALL_CACHES", 1) == 0 {
+        let first = modes[0].cache;
+        modes.retain(|mode| mode.cache == first);
+    }
     for mode in modes {
         test(&Scratch::new(mode));
     }

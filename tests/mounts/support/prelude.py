@@ -39,8 +39,8 @@ def refused(*codes: int) -> Iterator[None]:
 
 
 def eventually(probe: Callable[[], object], expected: object = True) -> None:
-    """Within ten seconds, `probe` returns `expected`."""
-    deadline = time.monotonic() + 10
+    """Within $PATIENCE seconds, `probe` returns `expected`."""
+    deadline = time.monotonic() + int(os.environ["PATIENCE"])
     while time.monotonic() < deadline:
         try:
             if probe() == expected:

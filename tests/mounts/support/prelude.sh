@@ -70,9 +70,9 @@ refused() {
   fail "expected $1: ${*:2}: $output"
 }
 
-# eventually COMMAND...: retries for ten seconds. Arguments are expanded only once, so use `prints` or `holds`.
+# eventually COMMAND...: retries for $PATIENCE seconds. Arguments are expanded only once, so use `prints` or `holds`.
 eventually() {
-  local deadline=$((SECONDS + 10))
+  local deadline=$((SECONDS + ${PATIENCE:-10}))
   while ((SECONDS < deadline)); do
     if ("$@") &>/dev/null; then return; fi
     sleep 0.01

@@ -13,7 +13,7 @@ use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use serde_json::Value;
 
 use super::watchdog::Watchdog;
-use super::{Job, Mode, Mount, USER_ID, namespace, tool_directories};
+use super::{Job, Mode, Mount, PATIENCE, USER_ID, namespace, slowdown, tool_directories};
 
 /// The content of `$OUT/canary`.
 pub const CANARY: &str = "outside\n";
@@ -200,6 +200,7 @@ impl Scratch {
         command
             .env("ROOTBOUND", self.dir.join("bin/rootbound"))
             .env("ROOTBOUND_RUNTIME_DIR", self.dir.join("run"));
+        command.env("PATIENCE", (PATIENCE * slowdown()).as_secs().to_string());
         command.env("STORE", &self.store).envs(variables.iter().cloned());
         Job::start(command, script, &self.watchdog)
     }

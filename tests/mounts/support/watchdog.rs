@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::namespace;
+use super::{namespace, slowdown};
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(90);
 /// How long a test may take to unwind once its processes and mounts are gone.
@@ -31,7 +31,7 @@ pub struct Watchdog {
 
 impl Watchdog {
     pub fn start(scratch: PathBuf) -> Self {
-        let deadline = Instant::now() + DEFAULT_LIMIT;
+        let deadline = Instant::now() + DEFAULT_LIMIT * slowdown();
         let state = State {
             deadline,
             leaders: Vec::new(),
@@ -51,7 +51,7 @@ impl Watchdog {
     }
 
     pub fn allow(&self, time: Duration) {
-        self.shared.0.lock().deadline = Instant::now() + time;
+        self.shared.0.lock().deadline = Instant::now() + time * slowdown();
         self.shared.1.notify_one();
     }
 
