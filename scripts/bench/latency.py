@@ -6,6 +6,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import samples
@@ -50,8 +51,8 @@ def host_changes(rig: Rig) -> Samples:
         for index in range(rig.scaled(300)):
             old, new = root / f"old{index}", root / f"new{index}"
             times["create"].append(time_to_show(old.touch, mount, {old.name: 0}))
-            times["write"].append(time_to_show(lambda: old.write_text("text"), mount, {old.name: 4}))
-            times["rename"].append(time_to_show(lambda: old.rename(new), mount, {old.name: None, new.name: 4}))
+            times["write"].append(time_to_show(partial(old.write_text, "text"), mount, {old.name: 4}))
+            times["rename"].append(time_to_show(partial(old.rename, new), mount, {old.name: None, new.name: 4}))
             times["delete"].append(time_to_show(new.unlink, mount, {new.name: None}))
     return times
 
