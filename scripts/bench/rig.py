@@ -74,7 +74,7 @@ class Rig:
         """Runs mount(8), until the rig is closed."""
         if subprocess.run(["mount", *arguments, target]).returncode:
             raise Failed(f"cannot mount on {target}")
-        self._cleanup.callback(subprocess.run, ["umount", "--lazy", target])
+        self._cleanup.callback(lambda: subprocess.run(["umount", "--lazy", target]))
         return target
 
     def tmpfs(self, name: str) -> Path:
@@ -144,7 +144,8 @@ class Rig:
 
     def status(self) -> dict[str, Any]:
         """What `rootbound status` says about the current mount."""
-        for mount in json.loads(self.run("rootbound status --json", self.base, subprocess.PIPE)):
+        mounts: list[dict[str, Any]] = json.loads(self.run("rootbound status --json", self.base, subprocess.PIPE))
+        for mount in mounts:
             if mount["mountpoint"] == str(self.mountpoint) and mount["state"] == "serving":
                 return mount
         raise Failed("the daemon is not serving")
