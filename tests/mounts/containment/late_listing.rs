@@ -15,7 +15,7 @@ const SCRIPT: &str = r#"
     fcntl.ioctl(faults, UFFDIO_API, struct.pack("3Q", 0xAA, 0, 0))
     fcntl.ioctl(faults, UFFDIO_REGISTER, struct.pack("4Q", address, PAGE, 1, 0))
     arguments = os.open(".", os.O_RDONLY), ctypes.c_void_p(address), PAGE
-    listing = threading.Thread(target=libc.getdents64, args=arguments)
+    listing = threading.Thread(target=lambda: (libc.getdents64(*arguments), os.rename("b", "a/b")))
     listing.start()
     os.read(faults, 32)
 
@@ -24,7 +24,9 @@ const SCRIPT: &str = r#"
     left_behind = os.open("b", os.O_PATH)
     os.close(faults)
     listing.join()
-    os.rename("b", "a/b")
+    if os.readlink(f"/proc/self/fd/{left_behind}") == f"{MNT}/a/b":
+        print("too slow")
+        sys.exit()
     same(os.readlink(f"/proc/self/fd/{left_behind}"), f"{MNT}/b (deleted)")
 
     with refused(ESTALE):
@@ -37,15 +39,23 @@ const SCRIPT: &str = r#"
 #[test]
 fn a_directory_that_a_rename_leaves_behind_gets_no_links() {
     for make in ["mkdir b", "touch b", "ln -s a b"] {
-        let scratch = Scratch::new(Mode::ROOT);
-        scratch.host(&format!("mkdir a; {make}"));
-        // The watcher's invalidation would race with the lookup for the directory's lock.
-        let mount = scratch.mount("--max-watches 0");
-        if mount
-            .py(&SCRIPT.replace("USERFAULTFD", &libc::SYS_userfaultfd.to_string()))
+        // The old dentry lasts a few milliseconds, which a busy machine may miss.
+        let outcome = (0..20)
+            .map(|_| attempt(make))
+            .find(|outcome| !outcome.contains("too slow"));
+        if outcome
+            .expect("the rename always came too late")
             .contains("no userfaultfd")
         {
             return cannot_run("the kernel offers no userfaultfd");
         }
     }
+}
+
+fn attempt(make: &str) -> String {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host(&format!("mkdir a; {make}"));
+    // The watcher's invalidation would race with the lookup for the directory's lock.
+    let mount = scratch.mount("--max-watches 0");
+    mount.py(&SCRIPT.replace("USERFAULTFD", &libc::SYS_userfaultfd.to_string()))
 }
