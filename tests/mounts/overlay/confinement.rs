@@ -220,7 +220,12 @@ fn a_secret_that_the_host_adds_to_a_renamed_directory_is_hidden() {
 #[test]
 fn an_overlay_may_lie_on_another_filesystem() {
     as_both(|scratch| {
-        scratch.admin(r#"mkdir "$SCRATCH/over"; mount -t tmpfs -o "uid=$(stat -c %u .)" tmpfs "$SCRATCH/over""#);
+        scratch.admin(
+            r#"
+            truncate -s 32M "$OUT/disk"; mkfs.ext4 -q -E "root_owner=$(stat -c %u:%g .)" "$OUT/disk"
+            mkdir "$SCRATCH/over"; mount -o loop "$OUT/disk" "$SCRATCH/over"; rmdir "$SCRATCH/over/lost+found"
+            "#,
+        );
         scratch.host("mkdir d out; echo base | tee d/f out/f");
         work(
             scratch,
