@@ -10,10 +10,14 @@ const ROWS: &[&[&str]] = &[
     &["cli"],
     &["sandbox", "docker", "doctor"],
     &["daemon"],
-    &["fuse", "overlay", "check", "control"],
+    &["fuse", "overlay", "control"],
+    &["review"],
+    &["check"],
     &["config"],
     &["mirror"],
-    &["guard", "overlayfs"],
+    &["hold"],
+    &["guard", "diff"],
+    &["git", "overlayfs"],
     &["access"],
     &["backing", "journal", "error"],
     &["tree", "link", "rules"],
@@ -102,12 +106,12 @@ fn no_operation_names_a_root_or_a_directory_of_the_backing_store() {
 }
 
 #[test]
-fn only_the_door_and_overlays_change_a_directory() {
+fn only_the_door_holding_and_overlays_change_a_directory() {
     let users = source_files()
         .into_iter()
         .filter(|file| file.tokens.iter().any(|token| token == "Unguarded"));
     let modules = BTreeSet::from_iter(users.map(|file| file.module[0].clone()));
-    assert_eq!(Vec::from_iter(modules), ["access", "overlay", "overlayfs"]);
+    assert_eq!(Vec::from_iter(modules), ["access", "hold", "overlay", "overlayfs"]);
 }
 
 #[test]
@@ -125,7 +129,7 @@ fn what_containment_rests_on_stays_short() {
         .map(str::trim)
         .filter(|line| !line.is_empty() && !line.starts_with("//"));
     let count = code.count();
-    assert!((1000..2500).contains(&count), "{count} lines of code");
+    assert!((1000..2600).contains(&count), "{count} lines of code");
 }
 
 /// The tests above would pass on anything if the reader missed what it is looking for.

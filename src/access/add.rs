@@ -4,13 +4,13 @@ use rustix::fs::{FileType, OFlags};
 
 use super::open::backing_flags;
 use super::{
-    Access, Action, Approval, Authorized, Effect, Found, Intent, Located, Named, OpenFile, Seen, Served, Target,
-    Unguarded,
+    Access, Action, Approval, Authorized, Dir, Effect, Found, Intent, Located, Make, Named, OpenFile, Seen, Served,
+    Target, Unguarded,
 };
 use crate::backing::NewMode;
 use crate::error::{Reason, Result};
 use crate::link::{self, Verdict};
-use crate::path::RelPath;
+use crate::path::{Name, RelPath};
 use crate::tree::{Kind, NodeId, Slot};
 
 pub struct Add<'a>(pub New<'a>, pub NewMode);
@@ -64,13 +64,22 @@ impl Authorized<'_, Add<'_>> {
     /// Makes the name and serves it. A regular file comes with its descriptor, if the caller may write to it.
     pub fn make(&self) -> Result<(Served, Option<OpenFile>)> {
         let (Add(new, mode), (at, source)) = (&self.intent, &self.found);
-        let (dir, name, mut file) = (&at.parent.dir, at.name, None);
+        let mut file = None;
+        let add = |kind, make: Make<'_>| {
+            let mut make = |dir: &Dir, name: Name<'_>| self.as_creator(mode.umask, || make(dir, name));
+            match self.access.root.holder() {
+                Some(holder) => holder.add(self.caller, at, kind, &mut make),
+                None => Ok(make(&at.parent.dir, at.name)?),
+            }
+        };
         match *new {
-            New::Dir => self.as_creator(mode.umask, || dir.make_dir(name, mode.bits))?,
+            New::Dir => add(Kind::Dir, &mut |dir, name| dir.make_dir(name, mode.bits))?,
             New::File(flags) => {
                 let bits = plain_bits(*mode, || at.path())?;
-                let object = self.as_creator(mode.umask, || dir.create(name, backing_flags(flags), bits))?;
-                file = Some(OpenFile::new(object, flags));
+                add(Kind::File, &mut |dir, name| {
+                    file = Some(OpenFile::new(dir.create(name, backing_flags(flags), bits)?, flags));
+                    Ok(())
+                })?;
             }
             New::Node(file_type) => {
                 let bits = match file_type {
@@ -78,22 +87,28 @@ impl Authorized<'_, Add<'_>> {
                     FileType::Fifo | FileType::Socket => mode.bits,
                     _ => return Err(Reason::Device.at(at.path()).into()),
                 };
-                self.as_creator(mode.umask, || dir.make_node(name, file_type, bits))?;
+                add(Kind::File, &mut |dir, name| dir.make_node(name, file_type, bits))?;
             }
             New::Symlink(text) => {
                 let stored = self.check_link(text)?;
-                self.as_creator(mode.umask, || dir.make_symlink(name, &stored))?;
+                add(Kind::Link, &mut |dir, name| dir.make_symlink(name, &stored))?;
             }
             New::HardLink(_) => source.iter().try_for_each(|source| self.hard_link(source))?,
         }
         self.report_done();
         let (stat, link) = match &file {
             Some(OpenFile(pinned)) => (pinned.object.stat()?, None),
-            None => self.access.judge(&at.parent, name, dir.stat(name)?)?,
+            None => self.access.judge(&at.parent, at.name, at.parent.dir.stat(at.name)?)?,
         };
-        let (hidden, is_new) = (false, source.is_none());
-        let served = self.access.serve(at.slot(), Seen { stat, link, hidden }, is_new)?;
-        Ok((served, file.filter(|_| self.approval == Approval::Full)))
+        let (hidden, fleeting) = (false, matches!(self.approval, Approval::Fleeting));
+        let seen = Seen {
+            stat,
+            link,
+            hidden,
+            fleeting,
+        };
+        let served = self.access.serve(at.slot(), seen, source.is_none())?;
+        Ok((served, file.filter(|_| !matches!(self.approval, Approval::NameOnly))))
     }
 
     /// Returns the text to store, if a link with `text` stays inside, also by way of the links that exist.
@@ -124,7 +139,10 @@ impl Authorized<'_, Add<'_>> {
             }
             self.check_link(&text)?;
         }
-        Ok(at.parent.dir.link(at.name, object)?)
+        match self.access.root.holder() {
+            Some(holder) => holder.link(self.caller, at, object),
+            None => Ok(at.parent.dir.link(at.name, object)?),
+        }
     }
 }
 

@@ -28,6 +28,7 @@ pub struct Seen {
     pub(super) stat: Stat,
     pub(super) link: Option<Verdict>,
     pub(super) hidden: bool,
+    pub(super) fleeting: bool,
 }
 
 /// One counted lookup of a node, which the kernel must get.
@@ -86,8 +87,17 @@ impl Authorized<'_, Browse> {
     /// `stat` is what this directory has just given for `name`.
     pub fn see(&self, name: Name<'_>, stat: Stat) -> Result<Seen> {
         let (stat, link) = self.access.judge(&self.found, name, stat)?;
-        let hidden = self.may_show(name, stat.kind())? != Approval::Full;
-        Ok(Seen { stat, link, hidden })
+        let approval = self.may_show(name, stat.kind())?;
+        let (hidden, fleeting) = (
+            matches!(approval, Approval::NameOnly),
+            matches!(approval, Approval::Fleeting),
+        );
+        Ok(Seen {
+            stat,
+            link,
+            hidden,
+            fleeting,
+        })
     }
 
     pub fn serve(&self, name: Name<'_>, seen: Seen) -> Result<Served> {
@@ -121,7 +131,8 @@ impl Access {
         Ok((stat, Some(self.limits.scope.judge(&parent.path, &text, &world))))
     }
 
-    pub(super) fn serve(&self, slot: Slot<'_>, Seen { stat, link, hidden }: Seen, created: bool) -> Result<Served> {
+    pub(super) fn serve(&self, slot: Slot<'_>, seen: Seen, created: bool) -> Result<Served> {
+        let Seen { stat, link, hidden, .. } = seen;
         let is_volatile = link.as_ref().is_some_and(Verdict::is_volatile);
         let sighting = Sighting {
             identity: stat.identity,
@@ -135,13 +146,17 @@ impl Access {
             }
             // The kernel does not retry every walk that meets a retired directory, so it must not cache one that may be.
             let is_contested = stat.kind() == Kind::Dir && tree.is_contested(slot);
-            let cacheable = !(hidden || is_volatile || is_contested);
+            let cacheable = !(hidden || seen.fleeting || is_volatile || is_contested);
             Ok(Served { id, stat, cacheable })
         })
     }
 }
 
 impl Seen {
+    pub fn stat(&self) -> &Stat {
+        &self.stat
+    }
+
     pub fn escapes(&self) -> bool {
         matches!(self.link, Some(Verdict::Escapes(_)))
     }

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use rustix::fs::{Timestamps, XattrFlags};
 use rustix::io::Errno;
 
-use super::{Access, Action, Authorized, Effect, Found, Intent, Target};
+use super::{Access, Action, Approval, Authorized, Effect, Found, Intent, Target};
 use crate::backing::Stat;
 use crate::error::{Error, Reason, Result};
 use crate::tree::Kind;
@@ -111,7 +111,10 @@ impl Intent for Change<'_> {
 impl Authorized<'_, Change<'_>> {
     /// Returns the new metadata.
     pub fn apply(&self) -> Result<Stat> {
-        let (object, stat) = (&self.found.pinned.object, &self.found.stat);
+        let (object, stat) = match &self.approval {
+            Approval::StandIn(object) => (object, &object.stat()?),
+            _ => (&*self.found.pinned.object, &self.found.stat),
+        };
         match self.intent {
             Change::Attrs { mode, owner, times } => {
                 mode.map_or(Ok(()), |mode| self.check_mode(mode))?;

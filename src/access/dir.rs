@@ -8,7 +8,7 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlag
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
-use super::Layer;
+use super::{Holder, Layer};
 use crate::backing::{Listing, Object, Stat};
 use crate::path::{Name, NameBuf, RelPath};
 use crate::sys;
@@ -16,17 +16,33 @@ use crate::sys;
 /// How much of a path one system call takes, with room for one more name under `PATH_MAX`.
 const PATH_CHUNK: usize = 3800;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Dir {
     pub(super) object: Arc<Object>,
     /// The mount that operations must stay on, or `None` if they may enter others.
     pub(super) mount_id: Option<u64>,
     pub(super) layer: Option<Arc<dyn Layer>>,
+    /// With `--hold`: who may show something else under a name here, and the path of this directory.
+    pub(super) view: Option<(Arc<dyn Holder>, RelPath)>,
 }
 
 impl Dir {
     pub fn object(&self) -> &Arc<Object> {
         &self.object
+    }
+
+    /// The same directory as the host has it, without what is held.
+    pub fn bare(&self) -> Self {
+        let view = None;
+        Self { view, ..self.clone() }
+    }
+
+    /// What is shown at `path` instead of what the host has there, which is `found`.
+    fn stand_in(&self, path: &RelPath, found: Result<Stat>) -> Result<Option<(Object, Stat)>> {
+        match (&self.view, found) {
+            (Some((holder, at)), Ok(_) | Err(Errno::NOENT)) => holder.stand_in(&at.concat(path), found.ok().as_ref()),
+            _ => Ok(None),
+        }
     }
 
     /// `EXDEV` means that another filesystem is mounted on `name`.
@@ -36,6 +52,14 @@ impl Dir {
 
     /// The same, with the inode number that a listing has just given for `name`.
     pub(super) fn stat_listed(&self, name: Name<'_>, listed_ino: Option<u64>) -> Result<Stat> {
+        let found = self.stat_bare(name, listed_ino);
+        match self.view {
+            Some(_) => self.stand_in(&name.into(), found)?.map_or(found, |held| Ok(held.1)),
+            None => found,
+        }
+    }
+
+    fn stat_bare(&self, name: Name<'_>, listed_ino: Option<u64>) -> Result<Stat> {
         let (filesystem, mut flags) = (
             self.object.filesystem(),
             AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT,
@@ -43,7 +67,7 @@ impl Dir {
         match self.mount_id {
             // statx enters mounts. Unsynchronised, it cannot hang on one, and the mount id gives it away.
             Some(_) if filesystem.local => flags |= AtFlags::STATX_DONT_SYNC,
-            Some(_) => return Ok(self.inspect(&name.into())?.1),
+            Some(_) => return Ok(self.bare().inspect(&name.into())?.1),
             None => {}
         }
         let stat = Stat::new(
@@ -67,16 +91,25 @@ impl Dir {
 
     /// Pins whatever `name` is, a symlink too, without opening it.
     pub fn pin(&self, name: Name<'_>) -> Result<Object> {
-        self.pin_path(&name.into(), OFlags::PATH)
+        match self.view {
+            Some(_) => Ok(self.inspect(&name.into())?.0),
+            None => self.pin_path(&name.into(), OFlags::PATH),
+        }
     }
 
     /// The same for a path that is short enough for one system call, and with the metadata of what was pinned.
     pub fn inspect(&self, path: &RelPath) -> Result<(Object, Stat)> {
-        self.confirmed(path, self.open_beneath(path.bytes(), OFlags::PATH, 0)?)
+        let found = self.open_beneath(path.bytes(), OFlags::PATH, 0);
+        let found = found.and_then(|object| self.confirmed(path, object));
+        let stat = found.as_ref().map(|found| found.1).map_err(|errno| *errno);
+        self.stand_in(path, stat)?.map_or(found, Ok)
     }
 
     /// Opens the file at `path` for reading. The kernel refuses anything but a regular file, without opening it.
     pub(super) fn open_regular(&self, path: &RelPath) -> Result<(Object, Stat)> {
+        if matches!(&self.view, Some((holder, at)) if holder.may_replace(&at.concat(path))) {
+            return Err(Errno::STALE);
+        }
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let (dir, how) = (self.object.as_fd(), self.resolve_flags());
         let fd = path
@@ -95,6 +128,7 @@ impl Dir {
         for chunk in path.chunks(PATH_CHUNK) {
             dir.object = Arc::new(dir.pin_path(&chunk, OFlags::PATH | OFlags::DIRECTORY)?);
             dir.layer = dir.layer.map(|layer| layer.below(&chunk));
+            dir.view = dir.view.map(|(holder, at)| (holder, at.concat(&chunk)));
         }
         Ok(dir)
     }
@@ -113,7 +147,10 @@ impl Dir {
     pub fn names(&self) -> Result<Vec<(NameBuf, FileType)>> {
         let mut names = Listing::open(&self.object)?.names()?;
         if let Some(layer) = &self.layer {
-            layer.complete(self, &mut names)?;
+            layer.complete(&self.bare(), &mut names)?;
+        }
+        if let Some((holder, at)) = &self.view {
+            holder.correct(at, &mut names)?;
         }
         Ok(names)
     }
@@ -170,7 +207,7 @@ impl Dir {
 }
 
 /// The changes to a directory. They check nothing but the name, and only code that imports this trait can call them:
-/// the intents here, and an overlay's own code, which makes its own checks. `tests/layers.rs` holds that.
+/// the intents here, and the code of overlays and of holding, which makes its own checks. `tests/layers.rs` holds that.
 pub trait Unguarded {
     fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object>;
     fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()>;
@@ -229,5 +266,11 @@ impl Unguarded for Dir {
         self.before_removing(name)?;
         to.before_removing(new_name)?;
         fs::renameat_with(&self.object, name.bytes(), &to.object, new_name.bytes(), flags)
+    }
+}
+
+impl std::fmt::Debug for Dir {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.object.fmt(f)
     }
 }

@@ -1,4 +1,4 @@
-//! The seams: how the rules, an overlay and the caches take part in a request.
+//! The seams: how the rules, an overlay, holding and the caches take part in a request.
 //!
 //! Each hook may run under the request's locks. So none may call `authorize`, or wait for the kernel's side of the mount.
 
@@ -43,13 +43,16 @@ pub enum Action<'a> {
     Rename(&'a Renaming<'a>),
 }
 
-#[derive(PartialEq, Eq)]
 pub enum Approval {
     Full,
+    /// Only for `Show` and `Add`: like `Full`, but the name may lead to another object at any time, without an event.
+    Fleeting,
     /// Only for `Show` and `Add`: the name is served, but the caller gets nothing with which to read or write the file.
     NameOnly,
     /// Only for the plain rename of a regular file: what lands is this content, put together under this name.
     Copy(Vec<u8>, NameBuf),
+    /// Only for a change to an object: it must go to this one instead, which has the object's name from now on.
+    StandIn(Object),
 }
 
 /// Whoever keeps something for a node.
@@ -80,9 +83,34 @@ pub trait Layer: Debug + Send + Sync {
     fn clear_stale(&self, dir: &Dir, name: Name<'_>) -> bool;
     fn before_removing(&self, dir: &Dir, name: Name<'_>) -> Result<()>;
     /// Moves a directory that overlayfs cannot rename. `top` is the top of the overlay.
-    fn move_dir(&self, top: &Dir, rename: &Renaming<'_>, flags: RenameFlags) -> Result<()>;
+    fn move_dir(&self, top: &Dir, from: (&Dir, Name<'_>), to: (&Dir, Name<'_>), flags: RenameFlags) -> Result<()>;
     /// The path in the real root of what is at `path`, if the overlay has renamed a directory above it.
     fn source_of(&self, path: &RelPath) -> Option<RelPath>;
     /// Whether it confirms through a second mount of the real root, which is faster.
     fn has_second_mount(&self) -> bool;
+}
+
+/// Makes something under a name in a directory.
+pub type Make<'a> = &'a mut dyn FnMut(&Dir, Name<'_>) -> Result<()>;
+
+/// Keeps some changes away from the root, and shows them all the same. It gives only files and links of its own store,
+/// never a directory, so every walk stays in the root. It is asked to change a name only after all checks of this
+/// folder, and moves a link only to a path for which that link has been checked.
+pub trait Holder: Send + Sync {
+    /// What to show at `path` instead of the root's `found`. `None` if that stands, and `ENOENT` for nothing.
+    fn stand_in(&self, path: &RelPath, found: Option<&Stat>) -> Result<Option<(Object, Stat)>>;
+    /// False only if the root's own file is shown at `path`, whenever it has one.
+    fn may_replace(&self, path: &RelPath) -> bool;
+    /// Turns the root's `names` in the directory at `path` into those that are shown.
+    fn correct(&self, path: &RelPath, names: &mut Vec<(NameBuf, FileType)>) -> Result<()>;
+    fn add(&self, caller: Caller, at: &Named<'_>, kind: Kind, make: Make<'_>) -> crate::error::Result<()>;
+    fn link(&self, caller: Caller, at: &Named<'_>, source: &Object) -> crate::error::Result<()>;
+    fn remove(&self, caller: Caller, at: &Named<'_>, is_dir: bool) -> crate::error::Result<()>;
+    /// `plain` renames in the root. Like that, this returns whether the new name holds a copy.
+    fn rename(
+        &self,
+        caller: Caller,
+        renaming: &Renaming<'_>,
+        plain: &dyn Fn() -> Result<bool>,
+    ) -> crate::error::Result<bool>;
 }

@@ -4,8 +4,8 @@
 //!
 //! With `tree`, `link` and `path::name`, this folder keeps three promises against the mount's callers:
 //!
-//! 1. The daemon opens and changes only what is beneath the root. What the kernel has in use stays usable wherever it
-//!    goes ([`Target::InUse`]), and the root's ancestors are opened as locks.
+//! 1. The daemon opens and changes only what is beneath the root, or in the [`Holder`]'s store. What the kernel has in
+//!    use stays usable wherever it goes ([`Target::InUse`]), and the root's ancestors are opened as locks.
 //! 2. No served link leads out of the mount, except to a target or another root that whoever mounted it has allowed.
 //! 3. No link that is made or moved comes to lead out by its own text, with the same exception. No device, setuid or
 //!    setgid regular file or capability is made. One that the host made may be moved, but gets no further name and no
@@ -58,7 +58,7 @@ pub use allowed::{AllowedTargets, Surroundings};
 pub use browse::{Browse, OpenDir, ReadLink, Seen, Served};
 pub use change::{Change, Inspect, is_acl, is_settable_xattr};
 pub use dir::{Dir, Unguarded};
-pub use hooks::{Action, Approval, Guard, Layer, Observer, Turn};
+pub use hooks::{Action, Approval, Guard, Holder, Layer, Make, Observer, Turn};
 pub use locate::{Found, Located, Named, Pinned, Target};
 pub use open::{Open, OpenFile, writes};
 pub use remove::{Remove, Removed};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use super::{Access, Action, Authorized, Dir, Effect, Found, Intent, Pinned, Target};
+use super::{Access, Action, Approval, Authorized, Dir, Effect, Found, Intent, Pinned, Target};
 use crate::backing::{Object, Stat};
 use crate::error::Result;
 
@@ -81,6 +81,10 @@ impl Authorized<'_, Open> {
         let flags = self.intent.flags();
         let (file, is_open) = &self.found;
         let (object, mut stat) = (&file.pinned.object, file.stat);
+        // The kernel looks the name up again, and opens the stand-in.
+        if matches!(self.approval, Approval::StandIn(_)) {
+            return Err(Errno::STALE.into());
+        }
         if *is_open {
             return Ok((OpenFile::new(Arc::clone(object), flags), stat, false));
         }

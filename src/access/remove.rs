@@ -4,7 +4,7 @@ use rustix::io::Errno;
 
 use super::{Access, Action, Authorized, Effect, Intent, Named, Pinned, Unguarded};
 use crate::backing::Stat;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::tree::{NodeId, Slot};
 
 pub enum Remove<'a> {
@@ -45,12 +45,12 @@ impl Authorized<'_, Remove<'_>> {
     /// `keep` gets what was removed, before any other request can miss it. It must not wait for the kernel.
     pub fn remove(&self, keep: impl FnOnce(&Removed)) -> Result<()> {
         let (at, removed) = &self.found;
-
-        let outcome = match self.intent {
-            Remove::Dir(_) => at.parent.dir.remove_dir(at.name),
-            Remove::File(_) => at.parent.dir.unlink(at.name),
+        let outcome = match (self.access.root.holder(), &self.intent) {
+            (Some(holder), _) => holder.remove(self.caller, at, matches!(self.intent, Remove::Dir(_))),
+            (None, Remove::Dir(_)) => at.parent.dir.remove_dir(at.name).map_err(Error::from),
+            (None, Remove::File(_)) => at.parent.dir.unlink(at.name).map_err(Error::from),
         };
-        if outcome == Err(Errno::NOTEMPTY)
+        if matches!(outcome, Err(Error::Os(Errno::NOTEMPTY)))
             && let Some(refusal) = self.access.guard.why_not_empty(at)
         {
             return Err(refusal.into());

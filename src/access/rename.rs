@@ -23,6 +23,7 @@ pub struct Renaming<'a> {
     pub moved: Stat,
     /// What is under the new name.
     pub other: Option<Removed>,
+    pub flags: RenameFlags,
     pub is_exchange: bool,
 }
 
@@ -56,6 +57,7 @@ impl<'n> Intent for Rename<'n> {
             to,
             moved,
             other,
+            flags: self.1,
             is_exchange,
         })
     }
@@ -95,7 +97,10 @@ impl Authorized<'_, Rename<'_>> {
             Err(Denied::Floor) => return Err(refuse(Reason::Floor)),
             checked => checked?,
         }
-        let is_copy = self.move_on_disk()?;
+        let is_copy = match access.root.holder() {
+            Some(holder) => holder.rename(self.caller, &self.found, &|| self.move_on_disk())?,
+            None => self.move_on_disk()?,
+        };
         self.report_done();
         let ticket = access.change_tree(|tree| tree.apply_move(step));
         if let (Some(replaced), false) = (other, is_exchange) {
@@ -117,11 +122,13 @@ impl Authorized<'_, Rename<'_>> {
         if let Approval::Copy(content, staged) = &self.approval {
             return self.land_copy(content, staged.as_name()).map(|()| true);
         }
-        let renamed = from.parent.dir.rename(from.name, &to.parent.dir, to.name, flags);
+        let (old, new) = (&from.parent.dir.bare(), &to.parent.dir.bare());
+        let renamed = old.rename(from.name, new, to.name, flags);
         match root.layer() {
             // Without privilege, overlayfs renames no directory that has a part in the lower layer.
             Some(layer) if renamed == Err(Errno::XDEV) && moved.kind() == Kind::Dir && !self.found.is_exchange => {
-                layer.move_dir(root.dir(), &self.found, flags).map(|()| true)
+                layer.move_dir(&root.dir().bare(), (old, from.name), (new, to.name), flags)?;
+                Ok(true)
             }
             _ => renamed.map(|()| false),
         }

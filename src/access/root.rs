@@ -10,17 +10,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
-use super::{Dir, Layer};
+use super::{Dir, Holder, Layer};
 use crate::backing::{Filesystem, Object, Stat};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, RelPath, real_directory};
 
+#[derive(Clone)]
 pub struct Root {
     dir: Dir,
     stat: Stat,
     /// Where the kernel said that the root was when it was pinned.
     location: Vec<u8>,
-    lost: AtomicBool,
+    lost: Arc<AtomicBool>,
 }
 
 impl Root {
@@ -49,12 +50,13 @@ impl Root {
             object: Arc::new(object),
             mount_id: (!cross_mounts).then_some(stat.mount_id),
             layer: None,
+            view: None,
         };
         Ok(Self {
             dir,
             stat,
             location,
-            lost: AtomicBool::new(false),
+            lost: Arc::default(),
         })
     }
 
@@ -66,6 +68,17 @@ impl Root {
         }
         root.dir.layer = Some(layer);
         Ok(root)
+    }
+
+    /// The same root, with what `holder` shows in it.
+    pub fn viewed_through(&self, holder: Arc<dyn Holder>) -> Self {
+        let mut root = self.clone();
+        root.dir.view = Some((holder, RelPath::default()));
+        root
+    }
+
+    pub(super) fn holder(&self) -> Option<&dyn Holder> {
+        self.dir.view.as_ref().map(|(holder, _)| &**holder)
     }
 
     pub fn dir(&self) -> &Dir {
@@ -115,6 +128,7 @@ impl Root {
             object,
             mount_id: self.dir.mount_id,
             layer,
+            view: self.dir.view.clone().map(|(holder, _)| (holder, path.clone())),
         })
     }
 

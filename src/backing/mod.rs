@@ -10,6 +10,7 @@ mod object;
 mod proc;
 mod range_locks;
 mod setgid;
+pub mod sparse;
 mod stat;
 mod watcher;
 

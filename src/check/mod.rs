@@ -16,7 +16,7 @@ use crate::path::{Escaped, Name, RelPath};
 use crate::rules::{Rules, Ruling};
 use crate::tree::{Identity, Kind};
 use git::GitDirSearch;
-pub use git::RepositoryWatch;
+pub use git::{RepositoryWatch, run_bounded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -37,6 +37,10 @@ pub enum Problem {
     SecretNotIgnored,
     /// Git's index names a path in `.git` or outside the work tree.
     ForgedIndex,
+    /// A change waits for a review.
+    Held,
+    /// Git's index or `HEAD` has another version of a guarded file than the host has.
+    GuardedInGit,
 }
 
 /// All text is escaped already.

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use super::output;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
+use crate::diff::{counted, tally};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::overlay::{self, Overlay, Use};
+use crate::overlay::{Overlay, Use};
 use crate::path::Escaped;
 use crate::rules::{Preset, check_pattern};
 
@@ -72,7 +73,7 @@ pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
     let selection = overlay.select(&args.paths)?;
     let plan = overlay.plan(&selection, &config)?;
     let entries = overlay.entries(&plan.changes);
-    let tally = overlay::tally(&entries);
+    let tally = tally(&entries);
     if args.dry_run {
         entries.iter().try_for_each(output::line)?;
     }
@@ -89,10 +90,10 @@ pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
     if !plan.may_land(args.force) {
         let (count, remedy) = match plan.refusals.len() {
             0 => (
-                overlay::counted(plan.conflicts().count(), "conflict"),
+                counted(plan.conflicts().count(), "conflict"),
                 "overwrite the host's versions with --force",
             ),
-            refusals => (overlay::counted(refusals, "refusal"), "apply other paths only"),
+            refusals => (counted(refusals, "refusal"), "apply other paths only"),
         };
         let failure = Failure::new(
             Exit::Findings,
@@ -111,5 +112,8 @@ pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
     progress.finish_and_clear();
     applied?;
     output::note(format_args!("applied {tally} to {root}"));
+    if let Some(held) = overlay.hand_on_held(&selection, &config, args.force)? {
+        output::note(held);
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -8,6 +8,7 @@ use crate::access::{Root, Surroundings};
 use crate::check::Checker;
 use crate::config::{Config, GivenFlags, MountOptions};
 use crate::failure::{Exit, Outcome};
+use crate::review::HeldReview;
 
 /// List escaping links and other hazards in ROOT, without mounting it
 ///
@@ -32,13 +33,13 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
     config.mount.rules().warnings().for_each(output::note);
     let root = Root::open(&args.root, config.mount.cross_mounts)?;
     let root_config = config.for_root(&root, &args.root)?;
-    let rules = root_config.rules()?;
+    let rules = root_config.rules(false)?;
     if let Some(warning) = root_config.kind.warning(&root_config.rule_set) {
         output::note(warning);
     }
 
     let progress = output::progress("entries checked");
-    let findings = Checker::new(
+    let mut findings = Checker::new(
         &root_config.scope,
         Surroundings {
             root: &root,
@@ -49,6 +50,10 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
     )
     .run(|| progress.inc(1));
     progress.finish_and_clear();
+    if let Some(review) = HeldReview::open(root.path(), &config)? {
+        findings.extend(review.waiting()?);
+        findings.extend(review.differing_in_git(None));
+    }
     if args.json {
         output::json(&findings)?;
     } else {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
+use crate::diff::counted;
 use crate::failure::Outcome;
 use crate::overlay::{self, Overlay, Use};
 use crate::path::Escaped;
@@ -30,8 +31,9 @@ pub fn run(args: &DiscardArgs) -> Outcome<ExitCode> {
     let dir = Escaped::path(&args.dir);
     if !args.paths.is_empty() {
         let mut overlay = Overlay::load(&args.dir, args.root.as_deref(), Use::Change)?;
-        let count = overlay.discard(&overlay.select(&args.paths)?)?;
-        output::note(format_args!("discarded {}", overlay::counted(count, "change")));
+        let selection = overlay.select(&args.paths)?;
+        let count = overlay.discard(&selection)? + overlay.discard_held(&selection)?;
+        output::note(format_args!("discarded {}", counted(count, "change")));
     } else if overlay::remove(&args.dir, args.root.as_deref())? {
         output::note(format_args!("discarded the overlay {dir}"));
     } else {

@@ -13,7 +13,7 @@ use crate::path::{Escaped, real_location};
 
 const POLL: Duration = Duration::from_millis(200);
 
-/// Show what a mount has refused, and why
+/// Show what a mount has refused or held, and why
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootbound log /mnt/project

@@ -1,6 +1,7 @@
 //! The command line: arguments in, messages and exit codes out. Each command has its own file.
 
 mod apply;
+mod changes;
 mod check;
 mod completions;
 mod diff;
@@ -8,6 +9,7 @@ mod discard;
 mod docker_plugin;
 mod doctor;
 mod explain;
+mod held;
 mod helper;
 mod log;
 mod man;
@@ -54,6 +56,7 @@ enum Command {
     Log(log::LogArgs),
     Explain(explain::ExplainArgs),
     Reload(reload::ReloadArgs),
+    Held(held::HeldArgs),
     Diff(diff::DiffArgs),
     Apply(apply::ApplyArgs),
     Discard(discard::DiscardArgs),
@@ -92,6 +95,7 @@ fn dispatch(command: Command) -> Outcome<ExitCode> {
         Command::Log(args) => log::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Reload(args) => reload::run(&args),
+        Command::Held(args) => held::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Apply(args) => apply::run(&args),
         Command::Discard(args) => discard::run(&args),

@@ -1,12 +1,18 @@
 //! `rootbound run`.
 
 use std::ffi::OsString;
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::output;
+use nix::unistd::getpgrp;
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
+
+use super::{held, output};
 use crate::config::{Config, GivenFlags, MountOptions, RunOptions};
-use crate::failure::Outcome;
+use crate::failure::{Context, Outcome};
+use crate::path::Escaped;
+use crate::review::HeldReview;
 use crate::sandbox;
 
 /// Run COMMAND in a sandbox that sees ROOT, contained, and little else
@@ -39,6 +45,49 @@ pub fn run(args: RunArgs) -> Outcome<ExitCode> {
     }
     let config = Config::resolve_for_sandbox(&[args.options.flags, args.run.flags].concat())?;
     config.mount.rules().warnings().for_each(output::note);
-    let ending = sandbox::run(args.root.as_deref(), &config, args.command, |text| output::note(text))?;
+    let terminal = tcgetattr(stdin()).ok();
+    let (ending, reviews) = sandbox::run(args.root.as_deref(), &config, args.command, |text| output::note(text))?;
+    // The command's own ending decides the exit code, whatever becomes of a review.
+    if let Some(terminal) = terminal.filter(|_| has_a_user()) {
+        for review in &reviews {
+            offer(review, &terminal).unwrap_or_else(|failure| output::note(failure.message));
+        }
+    }
     Ok(ending.imitate())
+}
+
+/// Whether a question would be seen, and can be answered. A job in the background would be stopped by asking.
+fn has_a_user() -> bool {
+    let is_in_front = tcgetpgrp(stdin()).is_ok_and(|group| group.as_raw_pid() == getpgrp().as_raw());
+    is_in_front && stdout().is_terminal() && stderr().is_terminal()
+}
+
+/// `terminal` has the settings from before the command.
+fn offer(review: &HeldReview, terminal: &Termios) -> Outcome {
+    if !confirm(
+        terminal,
+        &format!("show what is held in {}?", Escaped::path(review.root())),
+    )? {
+        return Ok(());
+    }
+    let changes = review.changes(&[])?;
+    held::show(review, &changes, &[], false)?;
+    if confirm(terminal, "accept these changes?")? {
+        held::accept(review, &changes, false)?;
+        review.holding.end_review().or_failed("cannot record the review")?;
+    }
+    Ok(())
+}
+
+fn confirm(terminal: &Termios, question: &str) -> Outcome<bool> {
+    let ask = || {
+        // What was typed for the command, or what the command made the terminal send, is no answer. Nor may a style that
+        // it left on make the text invisible.
+        tcsetattr(stdin(), OptionalActions::Flush, terminal)?;
+        write!(stderr(), "\x1b[0mrootbound: {question} [y/N] ")?;
+        let mut answer = String::new();
+        stdin().read_line(&mut answer).map(|_| answer)
+    };
+    let answer = ask().or_failed("cannot ask")?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }

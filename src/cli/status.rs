@@ -6,6 +6,7 @@ use super::output;
 use crate::control::LostLines;
 use crate::control::registry::Registry;
 use crate::control::status::{self, MountState, MountStatus};
+use crate::diff::counted;
 use crate::failure::Outcome;
 use crate::path::Escaped;
 
@@ -70,6 +71,14 @@ fn describe(mount: &MountStatus) -> String {
             rows.push(("lost", format!("{log} lines of the log, {audit_log} of the audit log")));
         }
     }
+    rows.extend(mount.held.as_ref().map(|held| match held.waiting {
+        Some(0) => ("held", "nothing".into()),
+        Some(count) => ("held", format!("{}; {}", counted(count, "change"), held.remedy)),
+        None => (
+            "held",
+            "unknown, because the store cannot be read; the log says why".into(),
+        ),
+    }));
     rows.extend(
         mount
             .log

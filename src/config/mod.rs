@@ -127,6 +127,10 @@ fn check(options: &MountOptions) -> Outcome {
         }
     }
     // Patterns that are each valid can still be too much together.
-    Rules::new(options.rules(), Site::default()).map_err(Failure::bad_input)?;
+    let site = Site {
+        holds: options.hold,
+        ..Site::default()
+    };
+    Rules::new(options.rules(), site).map_err(Failure::bad_input)?;
     Ok(())
 }

@@ -86,6 +86,10 @@ pub struct MountOptions {
     #[arg(default_value = "none", hide_default_value = true, ignore_case = true)]
     pub preset: Preset,
 
+    /// Let changes that the preset would refuse succeed in the mount, and keep them for `rootbound held`
+    #[arg(long, help_heading = "Rules")]
+    pub hold: bool,
+
     /// Let other users in, with ordinary ownership and permissions
     #[arg(long, help_heading = "Users")]
     pub allow_other: bool,

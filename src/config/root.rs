@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Config, RootKind};
 use crate::access::{AllowedTargets, Root};
 use crate::failure::{Failure, Outcome};
+use crate::hold::state_dir;
 use crate::link::Scope;
 use crate::path::{Escaped, RelPath, real_location};
 use crate::rules::{Restriction, Rule, RuleSet, Rules, Ruling};
@@ -40,19 +41,23 @@ impl Config {
         let own_files = self
             .named_files()
             .filter_map(|(path, what)| own_file(root.path(), path, Restriction::Protected, what));
+        // Whoever could write there could forge what waits for a review. That holds for mounts that hold nothing too.
+        let state = state_dir().ok();
+        let state = state.and_then(|dir| own_file(root.path(), &dir, Restriction::Hidden, "state directory"));
         Ok(RootConfig {
             scope,
             allowed: allowed_targets(root.path(), &self.mount.allow_link_to)?,
             kind: RootKind::of(root)?,
             rule_set: self.mount.rules(),
-            own_files: own_files.collect(),
+            own_files: state.into_iter().chain(own_files).collect(),
         })
     }
 }
 
 impl RootConfig {
-    pub fn rules(&self) -> Outcome<Rules> {
-        let rules = self.kind.rules(self.rule_set.clone(), self.own_files.clone());
+    /// With `holds`, the preset refuses nothing that can be held.
+    pub fn rules(&self, holds: bool) -> Outcome<Rules> {
+        let rules = self.kind.rules(self.rule_set.clone(), self.own_files.clone(), holds);
         rules.map_err(Failure::bad_input)
     }
 }

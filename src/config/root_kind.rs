@@ -101,9 +101,9 @@ impl RootKind {
     }
 
     /// Compiles the user's `set` for a root of this kind, with the daemon's `own` files in it.
-    pub fn rules(self, set: RuleSet, own: Vec<(RelPath, Ruling)>) -> Result<Rules, String> {
+    pub fn rules(self, set: RuleSet, own: Vec<(RelPath, Ruling)>, holds: bool) -> Result<Rules, String> {
         let is_git_dir = self == Self::GitDirectory;
-        Rules::new(self.complete(set), Site { own, is_git_dir })
+        Rules::new(self.complete(set), Site { own, is_git_dir, holds })
     }
 
     /// `set`, with the patterns that the preset needs in a root of this kind.
@@ -149,7 +149,7 @@ fn holds_work(dir: &Dir, is_named_so: bool) -> Outcome<bool> {
             preset: Preset::Agent,
             ..RuleSet::default()
         };
-        kind.rules(set, Vec::new()).map_err(Failure::failed)
+        kind.rules(set, Vec::new(), false).map_err(Failure::failed)
     };
     let (as_work_tree, as_git_dir) = (preset_for(RootKind::WorkTree)?, preset_for(RootKind::GitDirectory)?);
     let mut unread = vec![RelPath::default()];

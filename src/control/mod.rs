@@ -50,7 +50,17 @@ pub struct Report {
     pub cache: Cache,
     pub rules: RuleSet,
     pub features: Features,
+    /// `None` without `--hold`.
+    #[serde(default)]
+    pub held: Option<HeldReport>,
     pub counters: Counters,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HeldReport {
+    /// How many changes wait for a review. `None` if the store cannot be read.
+    pub waiting: Option<usize>,
+    pub remedy: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, Serializer};
 
 use super::registry::{Record, Registry};
-use super::{Ask, Counters, Report, ask, is_listening};
+use super::{Ask, Counters, HeldReport, Report, ask, is_listening};
 use crate::mirror::{Cache, Features};
 use crate::path::Escaped;
 use crate::rules::RuleSet;
@@ -38,6 +38,7 @@ pub struct MountStatus {
     pub cache: Option<Cache>,
     pub rules: Option<RuleSet>,
     pub features: Option<Features>,
+    pub held: Option<HeldReport>,
     pub counters: Counters,
     /// The daemon's log, unless it was sent elsewhere.
     pub log: Option<String>,
@@ -88,7 +89,7 @@ pub fn all(registry: &Registry) -> Vec<MountStatus> {
 impl MountStatus {
     /// The status of a mount of which only the kernel's table tells.
     fn bare(mountpoint: PathBuf, root: PathBuf, state: MountState) -> Self {
-        let (id, pid, cache, rules, features, counters, log) = Default::default();
+        let (id, pid, cache, rules, features, held, counters, log) = Default::default();
         Self {
             id,
             mountpoint,
@@ -98,6 +99,7 @@ impl MountStatus {
             cache,
             rules,
             features,
+            held,
             counters,
             log,
         }
@@ -119,6 +121,7 @@ impl MountStatus {
             cache,
             rules,
             features,
+            held,
             counters,
             ..
         }) = report
@@ -129,6 +132,7 @@ impl MountStatus {
             cache: Some(cache),
             rules: Some(rules),
             features: Some(features),
+            held,
             counters,
             ..known
         }

@@ -12,6 +12,7 @@ use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 use super::MountRequest;
 use crate::access::Root;
 use crate::failure::{Context, Failure, Outcome};
+use crate::hold::Holding;
 use crate::sys::privilege::effective_capabilities;
 
 /// What it takes to act for any user on the backing store.
@@ -114,9 +115,9 @@ impl Rights {
     }
 }
 
-/// Restricts the process to the root, and to reading `/proc` for the names of callers. Returns false on a
+/// Restricts the process to the root, to what holding uses, and to reading `/proc` for the names of callers. Returns false on a
 /// kernel whose Landlock is missing, or too old to allow renames between directories.
-pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
+pub fn landlock(root: &Root, holding: Option<&Holding>, read_only: bool) -> Outcome<bool> {
     // Without the `Refer` right, Landlock forbids every rename and link between directories.
     let Ok(ruleset) = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -140,7 +141,16 @@ pub fn landlock(root: &Root, read_only: bool) -> Outcome<bool> {
         let ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V4))?.create()?;
         let ruleset = ruleset.add_rule(PathBeneath::new(&**root.dir().object(), beneath_root))?;
         // An overlay compares its listings with the real root's.
-        let ruleset = ruleset.add_rule(PathBeneath::new(&**root.real().dir().object(), AccessFs::ReadDir))?;
+        let mut ruleset = ruleset.add_rule(PathBeneath::new(&**root.real().dir().object(), AccessFs::ReadDir))?;
+        if let Some(holding) = holding {
+            ruleset = ruleset.add_rule(PathBeneath::new(&**holding.store().dir().object(), all & !never))?;
+            for dir in holding.git_dirs() {
+                ruleset = ruleset.add_rule(PathBeneath::new(
+                    &**dir.object(),
+                    AccessFs::ReadFile | AccessFs::ReadDir,
+                ))?;
+            }
+        }
         ruleset
             .add_rule(PathBeneath::new(proc, AccessFs::ReadFile))?
             .restrict_self()

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::logging::Logs;
 use crate::access::Root;
 use crate::config::RootKind;
-use crate::control::{Ask, Counters, Report, TIMEOUT};
+use crate::control::{Ask, Counters, HeldReport, Report, TIMEOUT};
 use crate::fuse::Session;
 use crate::mirror::Mirror;
 use crate::rules::RuleSet;
@@ -99,6 +99,10 @@ impl ControlServer {
             cache: mirror.cache(),
             rules: mirror.rules(),
             features: mirror.features(),
+            held: mirror.holding().map(|holding| HeldReport {
+                waiting: holding.waiting().ok(),
+                remedy: holding.how_to_review(),
+            }),
             counters: Counters {
                 usage: mirror.usage(),
                 journal: mirror.journal().totals(),

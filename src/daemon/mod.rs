@@ -3,6 +3,7 @@
 mod background;
 mod confine;
 mod control_server;
+mod held_places;
 pub mod logging;
 pub mod mounting;
 mod mountpoint;
@@ -30,6 +31,7 @@ use crate::config::Feature;
 use crate::control::registry::{RECORD_VERSION, Record, Registry};
 use crate::failure::{Context, Outcome};
 use crate::fuse::{Offer, Session};
+use crate::hold::Holding;
 use crate::journal::Journal;
 use crate::mirror::Mirror;
 use crate::path::Escaped;
@@ -68,7 +70,8 @@ pub fn serve(
     // What can be checked is checked before the mount is made, so that bad input leaves nothing to undo.
     let rights = confine::Rights::plan(&request)?;
     let root_config = prepare::root_config(&request, &mountpoint, &registry)?;
-    let (rules, root_kind) = (root_config.rules()?, root_config.kind);
+    let (rules, root_kind) = (root_config.rules(request.config.mount.hold)?, root_config.kind);
+    let held = held_places::open(&request, &rights)?;
     let mut settings = prepare::settings(&request, root_config, &rights);
     let admits_anyone = request.admits_anyone();
     let MountRequest { root, config, .. } = request;
@@ -128,12 +131,16 @@ pub fn serve(
     // This reads `/proc` and the capabilities, so it is asked before any right is given up.
     let privileged = crate::sys::privilege::is_privileged();
 
-    let journal = Journal::new(logs.audit.clone());
-    let mirror = Mirror::new(Arc::clone(&root), settings, rules, journal).or_failed("cannot read the root")?;
+    let journal = Arc::new(Journal::new(logs.audit.clone()));
+    let mirror = Mirror::new(Arc::clone(&root), settings, rules, held, journal).or_failed("cannot read the root")?;
     let mirror = Arc::new(mirror);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
-    let landlock = !options.without.contains(&Feature::Landlock) && confine::landlock(&root, options.read_only)?;
+    let landlock =
+        !options.without.contains(&Feature::Landlock) && confine::landlock(&root, mirror.holding(), options.read_only)?;
+    if let Some(holding) = mirror.holding() {
+        holding.join().or_failed("cannot use the store of held changes")?;
+    }
     logs.start_threads()?;
     let offer = Offer {
         without: options.without,
@@ -179,6 +186,9 @@ pub fn serve(
 
     // This returns when the kernel has ended the connection, which it does once nothing uses the mount any more.
     session.run();
+    if let Some(Err(errno)) = mirror.holding().map(Holding::leave) {
+        tracing::warn!("cannot tidy the store of held changes: {errno}");
+    }
     mirror.journal().flush();
     supervisor.ended();
     mirror.stop();

@@ -26,7 +26,7 @@ pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &R
     let aliases = names.into_iter().filter_map(|path| absolute_spelling(path));
     config.scope.aliases.extend(aliases);
     config.allowed.barred.push(mountpoint.path.clone());
-    if let Frontend::Sandbox { peers, executables } = &request.frontend {
+    if let Frontend::Sandbox { peers, executables, .. } = &request.frontend {
         config.scope.peers = peers.iter().filter_map(|peer| absolute_spelling(peer)).collect();
         config.scope.root_is_mount = true;
         config.allowed.executables.clone_from(executables);

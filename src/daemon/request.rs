@@ -30,6 +30,8 @@ pub enum Frontend {
         peers: Vec<PathBuf>,
         /// The read-only directories that it sees. Links may name the executable files in them.
         executables: Vec<PathBuf>,
+        /// If the root is a linked worktree, its repository, which the command sees too.
+        repository: Option<PathBuf>,
     },
     /// A Docker volume. Whoever can reach the mount may do all that the root's owner may.
     Volume,

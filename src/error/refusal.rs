@@ -53,6 +53,8 @@ pub enum Reason {
     },
     /// What is wrong with a new git config.
     GitConfig(String),
+    /// A change to a guarded path that `--hold` has no way to keep for review, and why.
+    NotHoldable(&'static str),
     TooManyFiles,
     TooManyLocks,
     /// Another process does not let go of the serial lock.
@@ -105,6 +107,7 @@ impl Reason {
                 return rule.to_string();
             }
             Self::GitConfig(_) => "preset agent: git config",
+            Self::NotHoldable(_) => "hold",
             Self::TooManyFiles | Self::TooManyLocks => "limit",
             Self::LockTimeout | Self::TurnTimeout => "root-lock",
         }
@@ -151,6 +154,7 @@ impl Refusal {
             Reason::Protected(rule) => return format!("the path is protected by {rule}"),
             Reason::CrossesRule { path, rule } => return format!("{} falls under {rule}", Escaped(path.bytes())),
             Reason::GitConfig(problem) => problem,
+            Reason::NotHoldable(why) => why,
             Reason::TooManyFiles => "too many files are open through the mount",
             Reason::TooManyLocks => "too many byte ranges are locked through the mount",
             Reason::TurnTimeout => "another rootbound daemon on this root, or on a nested one, is stuck",
@@ -180,8 +184,9 @@ impl Refusal {
             Reason::Unscannable(_) => "make every directory beneath it readable, and try again",
             Reason::NoFollow => "mount without --no-follow",
             Reason::NestedMount => "to enter it, mount with --cross-mounts",
+            Reason::GitConfig(_) => "use --hold to keep such changes for review, or do it on the host",
             Reason::Setuid => "leave out the s bits, or set them on the host",
-            Reason::Device | Reason::Privileged | Reason::Whiteout | Reason::Xattr | Reason::GitConfig(_) => {
+            Reason::Device | Reason::Privileged | Reason::Whiteout | Reason::Xattr | Reason::NotHoldable(_) => {
                 "if it is intended, do it on the host"
             }
             Reason::Hidden(rule) | Reason::HiddenName(rule) | Reason::Protected(rule) => {

@@ -112,7 +112,8 @@ impl RuleGuard {
                 self.ruling_unless(path, identity.kind, || false),
                 self.lock_ruling(path),
             ];
-            rulings.iter().flatten().all(|ruling| ruling.restriction < least)
+            let is_held = least == Restriction::GitConfig && self.held_as(path, identity.kind).is_some();
+            !is_held && rulings.iter().flatten().all(|ruling| ruling.restriction < least)
         };
         let cleared = older.iter().take_while(|(_, path)| is_clear(path)).count();
         if let Some((mark, _)) = older[..cleared].last() {
@@ -125,6 +126,18 @@ impl RuleGuard {
         Ok(rulings.max_by_key(|(_, ruling)| ruling.restriction))
     }
 
+    /// The known paths of a node, less some of those that are not guarded, and whether it has several in all.
+    pub fn paths_that_may_be_held(&self, access: &Access, id: NodeId) -> (Vec<RelPath>, bool) {
+        let tree = access.tree();
+        let mut paths = tree.recent_paths(id).to_vec();
+        let has_several = paths.len() > 1 || tree.has_older_names(id);
+        if tree.has_older_names(id) {
+            let older = tree.older_paths(id, self.cleared_names.up_to(id, Restriction::GitConfig));
+            paths.extend(older.map(|(_, path)| path));
+        }
+        (paths, has_several)
+    }
+
     /// The strictest rule for `object`, which is at `path`.
     pub(super) fn ruling_on(&self, path: &RelPath, object: Identity) -> Option<Ruling> {
         match self.ruling(path, object.kind) {
@@ -135,9 +148,8 @@ impl RuleGuard {
 
     /// If `path` is the lock of a git config, the rule for any such lock that is not the callers' own.
     pub(super) fn lock_ruling(&self, path: &RelPath) -> Option<Ruling> {
-        let config = self.ruling(&locked_config(path)?, Kind::File)?;
-        let (restriction, rule) = (Restriction::Protected, config.rule);
-        matches!(rule, Rule::Preset(_)).then_some(Ruling { restriction, rule })
+        let (restriction, rule) = (Restriction::Protected, self.preset_rule_on(&locked_config(path)?)?);
+        Some(Ruling { restriction, rule })
     }
 
     fn check_show(&self, caller: Caller, dir: &Located, name: Name<'_>, kind: Kind, how: Browse) -> Result<Approval> {
@@ -235,11 +247,8 @@ impl RuleGuard {
     }
 
     pub(super) fn spare_worktrees(&self, path: RelPath) -> Result<()> {
-        let is_guarded = |file: &RelPath| {
-            self.ruling(file, Kind::File)
-                .is_some_and(|by| matches!(by.rule, Rule::Preset(_)))
-        };
-        let Some(top) = needed_by_worktree(&self.root, &self.scope, &path, is_guarded) else {
+        let is_guarded = |file: &RelPath| self.preset_rule_on(file).is_some();
+        let Some(top) = needed_by_worktree(&self.root, &self.scope, &path, self.rules().holds(), is_guarded) else {
             return Ok(());
         };
         let rule = Rule::Preset("git worktree");

@@ -4,18 +4,18 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::RuleGuard;
-use crate::access::{Limits, Surroundings};
+use crate::access::{Limits, Root, Surroundings};
 use crate::error::{Reason, Refusal};
 use crate::link::Verdict;
 use crate::path::{Escaped, MAX_LINKS, Name, RelPath, components};
-use crate::rules::Restriction;
+use crate::rules::{HeldAs, Restriction};
 use crate::tree::Kind;
 
 /// All text is escaped already.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Explanation {
     pub path: String,
-    /// `writable`, `read-only`, `protected`, `git-config`, `hidden`, `refused` or `outside`.
+    /// `writable`, `read-only`, `protected`, `git-config`, `held`, `hidden`, `refused` or `outside`.
     pub access: String,
     pub rule: Option<String>,
     /// What was met on the way, in order.
@@ -42,10 +42,17 @@ impl Explanation {
 }
 
 impl RuleGuard {
-    /// Walks `path` from the root as a caller would.
-    pub fn explain(&self, limits: &Limits, hides_escaping_links: bool, path: &[u8]) -> Explanation {
+    /// Walks `path` from the root as a caller would. A holding mount gives its `view` of the root.
+    pub fn explain(
+        &self,
+        view: Option<&Root>,
+        limits: &Limits,
+        hides_escaping_links: bool,
+        path: &[u8],
+    ) -> Explanation {
+        let root = view.unwrap_or(&self.root);
         let world = Surroundings {
-            root: &self.root,
+            root,
             allowed: &limits.allowed,
             guard: Some(self),
         };
@@ -74,7 +81,7 @@ impl RuleGuard {
             };
             let dir = at.clone();
             at.push(name);
-            let found = self.root.dir().descend(&dir).and_then(|dir| Ok((dir.stat(name)?, dir)));
+            let found = root.dir().descend(&dir).and_then(|dir| Ok((dir.stat(name)?, dir)));
             let presumed = if ahead.is_empty() && !path.ends_with(b"/") {
                 Kind::File
             } else {
@@ -139,10 +146,16 @@ impl RuleGuard {
                 }
             }
         }
-        self.explain_end(limits, told, at, kind)
+        self.explain_end(root, limits, told, at, kind)
     }
 
-    fn explain_end(&self, limits: &Limits, mut told: Explanation, at: RelPath, kind: Kind) -> Explanation {
+    /// Whether `view` has something else at `path` than the host has.
+    fn is_changed(&self, view: &Root, path: &RelPath) -> bool {
+        let identity_in = |root: &Root| root.dir().inspect(path).ok().map(|(_, stat)| stat.identity);
+        identity_in(view) != identity_in(&self.root)
+    }
+
+    fn explain_end(&self, root: &Root, limits: &Limits, mut told: Explanation, at: RelPath, kind: Kind) -> Explanation {
         match self.ruling(&at, kind) {
             Some(ruling) if ruling.restriction == Restriction::GitConfig && !limits.read_only => {
                 told.reasons
@@ -150,6 +163,25 @@ impl RuleGuard {
                 told.refused("git-config", Reason::Protected(ruling.rule), at, None)
             }
             Some(ruling) => told.refused("protected", Reason::Protected(ruling.rule), at, None),
+            None if let Some((held_as, rule)) = self.held_as(&at, kind).filter(|_| !limits.read_only) => {
+                let what = match held_as {
+                    HeldAs::Secret => "the host's file is hidden; what git tracks of it shows, and a change is held",
+                    HeldAs::GitConfig => "harmless settings reach the host, and any other change is held",
+                    HeldAs::Settings | HeldAs::Git => "a change succeeds in the mount, and is held",
+                };
+                told.reasons
+                    .push(format!("{}: {rule} applies: {what}", Escaped(at.bytes())));
+                if self.is_changed(root, &at) {
+                    told.reasons
+                        .push("the mount shows another version than the host has".into());
+                }
+                Explanation {
+                    access: "held".into(),
+                    rule: Some(rule.to_string()),
+                    remedy: Some(self.how_to_review()),
+                    ..told
+                }
+            }
             None => {
                 told.reasons.push(match self.rules().preset_rule(&at, kind) {
                     _ if limits.read_only => "the mount is read-only".into(),

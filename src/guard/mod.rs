@@ -16,12 +16,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::RwLock;
 
 pub use explain::Explanation;
+pub use git::config::{MAX_CONFIG, is_harmless as is_harmless_config};
+pub use renames::kind_of;
 
 use crate::access::Root;
 use crate::backing::Owner;
 use crate::link::Scope;
-use crate::path::RelPath;
-use crate::rules::{Rule, Rules, Ruling};
+use crate::path::{RelPath, shell_word};
+use crate::rules::{HeldAs, Rule, Rules, Ruling};
 use crate::tree::Kind;
 use git::{Clones, Indexes, OwnLocks};
 use many_names::ClearedNames;
@@ -73,11 +75,46 @@ impl RuleGuard {
     }
 
     /// The strictest rule for the `kind` of thing that is at `path`, or would be.
-    fn ruling(&self, path: &RelPath, kind: Kind) -> Option<Ruling> {
+    pub fn ruling(&self, path: &RelPath, kind: Kind) -> Option<Ruling> {
         self.ruling_unless(path, kind, || self.clones.is_checked_out(&self.root, path))
     }
 
-    /// The same, with `is_checkout` as for [`ruling`].
+    /// How the preset guards a `kind` of thing at `path` on a holding mount, and by which rule.
+    pub fn held_as(&self, path: &RelPath, kind: Kind) -> Option<(HeldAs, Rule)> {
+        self.rules()
+            .held_as(path, kind, || case::is_ignored_above(&self.root, path))
+    }
+
+    /// False for most paths, and only if [`Self::held_as`] has nothing for `path`.
+    pub fn may_hold(&self, path: &RelPath) -> bool {
+        self.rules.read().may_hold(path)
+    }
+
+    /// The sentence that goes with whatever names a held change.
+    pub fn how_to_review(&self) -> String {
+        let when = if self.root.layer().is_some() {
+            ", after rootbound apply"
+        } else {
+            ""
+        };
+        format!(
+            "to review{when}: rootbound held diff --root {}",
+            shell_word(self.root.path())
+        )
+    }
+
+    /// The preset's rule for a file at `path`, whether it refuses or holds.
+    fn preset_rule_on(&self, path: &RelPath) -> Option<Rule> {
+        match self.ruling(path, Kind::File) {
+            Some(Ruling {
+                rule: rule @ Rule::Preset(_),
+                ..
+            }) => Some(rule),
+            _ => self.held_as(path, Kind::File).map(|(_, rule)| rule),
+        }
+    }
+
+    /// Like [`Self::ruling`], with `is_checkout` as for [`ruling`].
     fn ruling_unless(&self, path: &RelPath, kind: Kind, is_checkout: impl FnOnce() -> bool) -> Option<Ruling> {
         let rules = self.rules();
         let here = ruling(&rules, &self.root, path, kind, is_checkout);

@@ -79,7 +79,7 @@ fn is_config(ruling: &Ruling) -> bool {
     ruling.restriction == Restriction::GitConfig
 }
 
-fn kind_of(file_type: FileType) -> Kind {
+pub fn kind_of(file_type: FileType) -> Kind {
     match file_type {
         FileType::Directory => Kind::Dir,
         FileType::Symlink => Kind::Link,

@@ -61,6 +61,9 @@ pub struct Event {
     pub remedy: String,
     /// How many refusals or notices this stands for: more than one when it sums up a flood.
     pub count: u64,
+    /// Whether this is a change that succeeded in the mount, and was kept from the root.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -144,17 +147,26 @@ impl Journal {
     /// Notes a name or link text that looks like a disguised `..`, and is nothing of the kind here.
     pub fn disguise(&self, operation: &str, pid: u32, path: &RelPath, target: Option<&[u8]>) {
         let mut state = self.0.lock();
-        let shown = shorten(path.bytes());
-        // A walk may look the same name up again and again. Note it once for as long as nothing else is recorded.
-        let repeats = state.events[Severity::Notice as usize]
-            .back()
-            .is_some_and(|last| last.seq == state.last_seq && last.path == shown);
-        if !repeats && state.admit(Severity::Notice) {
+        if !state.has_just_noticed(path) && state.admit(Severity::Notice) {
             state.record(Event {
                 rule: "disguised-traversal".into(),
                 reason: "the name spells a path traversal in disguise, and is treated as an ordinary name".into(),
                 remedy: "find out what sent it: a program that decodes it could be misled".into(),
                 ..Event::new(Severity::Notice, operation, pid, path.bytes(), target)
+            });
+        }
+    }
+
+    /// Notes that a change to `path` has been held, because of `rule`.
+    pub fn held(&self, operation: &str, pid: u32, path: &RelPath, rule: String, how_to_review: String) {
+        let mut state = self.0.lock();
+        if !state.has_just_noticed(path) && state.admit(Severity::Notice) {
+            state.record(Event {
+                reason: format!("the host's file stays as it is, under {rule}"),
+                remedy: cut(how_to_review),
+                rule,
+                held: true,
+                ..Event::new(Severity::Notice, operation, pid, path.bytes(), None)
             });
         }
     }
@@ -189,6 +201,12 @@ impl Journal {
 }
 
 impl JournalState {
+    /// A program may use the same name again and again. It is noted once for as long as nothing else is recorded.
+    fn has_just_noticed(&self, path: &RelPath) -> bool {
+        let last = self.events[Severity::Notice as usize].back();
+        last.is_some_and(|last| last.seq == self.last_seq && last.path == shorten(path.bytes()))
+    }
+
     /// Whether an event may be recorded now. If not, it is counted towards the next summary.
     fn admit(&mut self, severity: Severity) -> bool {
         let allowance = &mut self.allowances[severity as usize];
@@ -258,6 +276,7 @@ impl Event {
             reason: String::new(),
             remedy: String::new(),
             count: 1,
+            held: false,
         }
     }
 }
@@ -275,10 +294,10 @@ impl fmt::Display for Event {
         if operation == "flood" {
             return write!(f, "{reason}\n  {remedy}");
         }
-        let verb = if self.severity == Severity::Notice {
-            "noticed"
-        } else {
-            "refused"
+        let verb = match self.severity {
+            _ if self.held => "held",
+            Severity::Notice => "noticed",
+            Severity::Normal | Severity::High => "refused",
         };
         let target = self
             .target

@@ -27,9 +27,10 @@ pub use open::{BackingTicket, HandleId, LockRequest, Locks};
 pub use ops::{Changes, DirSink, FileRef, Io, Listed, Lookup, Opened, WriteMode};
 pub use settings::{Cache, EscapingLinks, Settings};
 
-use crate::access::{Access, Limits, Observer, Root};
+use crate::access::{Access, Guard, Limits, Observer, Root};
 use crate::backing::Creator;
 use crate::guard::{Explanation, RuleGuard};
+use crate::hold::{HeldPlaces, Holding};
 use crate::journal::Journal;
 use crate::rules::Rules;
 use crate::tree::{NodeId, Place};
@@ -48,7 +49,8 @@ type ThreadWork = fn(&Mirror);
 pub struct Mirror {
     access: Arc<Access>,
     guard: Arc<RuleGuard>,
-    journal: Journal,
+    holding: Option<Arc<Holding>>,
+    journal: Arc<Journal>,
     settings: Settings,
     kernel: Arc<KernelLink>,
     cache: CacheKeeper,
@@ -100,7 +102,14 @@ impl Observer for NodeResources {
 }
 
 impl Mirror {
-    pub fn new(root: Arc<Root>, settings: Settings, rules: Rules, journal: Journal) -> io::Result<Self> {
+    /// With `held`, changes to guarded files go to its store.
+    pub fn new(
+        root: Arc<Root>,
+        settings: Settings,
+        rules: Rules,
+        held: Option<HeldPlaces>,
+        journal: Arc<Journal>,
+    ) -> io::Result<Self> {
         // Split the descriptor limit: up to a quarter for pinned directories, and the rest for what callers hold open.
         let spare = settings.descriptors.saturating_sub(RESERVED_DESCRIPTORS);
         let pinned_dirs = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
@@ -116,12 +125,28 @@ impl Mirror {
             settings.scope.clone(),
             settings.shown_owner,
         )?);
+        let hold = |places| {
+            let (scope, journal) = (settings.scope.clone(), Some(Arc::clone(&journal)));
+            Holding::new(
+                Arc::clone(&root),
+                places,
+                Arc::clone(&guard),
+                scope,
+                journal,
+                settings.read_only,
+            )
+        };
+        let holding = held.map(hold).transpose()?.map(Arc::new);
+        let (root, door_guard): (_, Arc<dyn Guard>) = match &holding {
+            Some(holding) => (Arc::new(holding.view()), Arc::clone(holding) as _),
+            None => (root, Arc::clone(&guard) as _),
+        };
         let limits = Limits {
             read_only: settings.read_only,
             scope: settings.scope.clone(),
             allowed: settings.allowed.clone(),
             refuse_readlink: settings.refuse_readlink,
-            kernel_opens_files: settings.cache == Cache::Exclusive,
+            kernel_opens_files: settings.cache == Cache::Exclusive && holding.is_none(),
             pinned_dirs,
         };
         let resources = NodeResources {
@@ -131,13 +156,7 @@ impl Mirror {
             retries: Arc::clone(&retries),
         };
         let creator = Creator::new(settings.create_as_caller);
-        let access = Arc::new(Access::new(
-            root,
-            limits,
-            creator,
-            Arc::clone(&guard) as _,
-            Box::new(resources),
-        )?);
+        let access = Arc::new(Access::new(root, limits, creator, door_guard, Box::new(resources))?);
 
         Ok(Self {
             barrier: Barrier::new(Arc::clone(&access)),
@@ -157,6 +176,7 @@ impl Mirror {
             threads: Mutex::default(),
             access,
             guard,
+            holding,
             journal,
             settings,
             kernel,
@@ -209,6 +229,10 @@ impl Mirror {
         &self.journal
     }
 
+    pub fn holding(&self) -> Option<&Holding> {
+        self.holding.as_deref()
+    }
+
     pub fn locks(&self) -> &Locks {
         &self.locks
     }
@@ -232,8 +256,9 @@ impl Mirror {
 
     /// Says what applies to `path`, without changing anything.
     pub fn explain(&self, path: &[u8]) -> Explanation {
+        let view = self.holding.as_ref().map(Holding::view);
         self.guard
-            .explain(self.access.limits(), self.hides_escaping_links(), path)
+            .explain(view.as_ref(), self.access.limits(), self.hides_escaping_links(), path)
     }
 
     /// Reads directories ahead of a walk, until none is missing or `is_needed` says that the thread has better to do.

@@ -11,8 +11,8 @@ use foldhash::{HashMap, HashSet};
 use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
-use super::changes::{Item, PathChange, Scan};
-use super::judge::{GIT_DIR, Judge, unreadable};
+use super::changes::{PathChange, Scan};
+use super::judge::{GIT_DIR, Judge};
 use super::ledger::{Recorder, Version};
 use super::leftovers::{clone_flag, stage_name};
 use super::selection::Subtrees;
@@ -21,6 +21,7 @@ use super::store::name;
 use super::{Overlay, Selection};
 use crate::access::{Dir, Serial, SerialGuard, Unguarded};
 use crate::config::Config;
+use crate::diff::{Item, unreadable};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, Name, NameBuf, RelPath};
 use crate::tree::Identity;

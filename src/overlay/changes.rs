@@ -9,41 +9,15 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::{Errno, Result};
-use serde::Serialize;
 
+use super::Overlay;
 use super::ledger::{Base, Version};
-use super::{Overlay, sparse};
 use crate::access::{Dir, Root, Unguarded};
-use crate::backing::{Object, Stat};
+use crate::backing::{Object, Stat, sparse};
+use crate::diff::{Conflict, Item, SourceLayer};
 use crate::overlayfs::{MOVE_STAGE, Xattrs};
 use crate::path::{Name, NameBuf, RelPath};
 use crate::tree::Kind;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SourceLayer {
-    Upper,
-    Root,
-}
-
-/// One thing in a layer, as it was when it was scanned.
-#[derive(Clone)]
-pub struct Item {
-    pub layer: SourceLayer,
-    /// Its path in that layer. Beneath a renamed directory, that is not the path at which the overlay shows it.
-    pub at: RelPath,
-    pub stat: Stat,
-    pub link: Option<Vec<u8>>,
-    pub xattrs: Xattrs,
-}
-
-/// What the host has done to a path since the overlay took its version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Conflict {
-    Changed,
-    Made,
-    Deleted,
-}
 
 /// A path where the root has `old` and the overlay shows `new`.
 #[derive(Clone)]
@@ -76,12 +50,6 @@ struct Frame {
     in_root: bool,
     /// The directory of the root that shows here.
     source: Option<RelPath>,
-}
-
-impl Item {
-    pub fn is_dir(&self) -> bool {
-        self.stat.kind() == Kind::Dir
-    }
 }
 
 impl PathChange {

@@ -6,13 +6,14 @@ use std::io;
 use foldhash::HashMap;
 use rustix::fs::RenameFlags;
 
-use super::changes::{Item, Scan, SourceLayer, read_item};
+use super::changes::{Scan, read_item};
 use super::judge::Judge;
 use super::ledger::Recorder;
 use super::selection::Subtrees;
 use super::space::OverlayWrite;
 use super::{Overlay, Selection};
 use crate::access::{Dir, Unguarded};
+use crate::diff::{Item, SourceLayer};
 use crate::failure::Outcome;
 use crate::overlayfs::VersionLog;
 use crate::path::{Escaped, Name, RelPath};

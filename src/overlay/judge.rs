@@ -6,15 +6,15 @@
 use std::os::unix::ffi::OsStrExt;
 
 use foldhash::{HashMap, HashSet};
-use rustix::io::Errno;
 
 use super::Overlay;
-use super::changes::{Item, PathChange, Scan, SourceLayer};
+use super::changes::{PathChange, Scan};
 use super::leftovers::clone_flag;
 use super::selection::Subtrees;
 use super::store::{Terms, name};
 use crate::access::{AllowedTargets, Dir, Surroundings};
 use crate::config::{Config, RootKind};
+use crate::diff::{Item, SourceLayer, unreadable};
 use crate::failure::{Failure, Outcome};
 use crate::guard;
 use crate::link::{self, Scope, Verdict, World};
@@ -29,6 +29,8 @@ pub struct Judge<'a> {
     overlay: &'a Overlay,
     /// The rules of the overlay's latest mount.
     recorded: Rules,
+    /// The same as they are with `--hold`, if a mount has used that.
+    recorded_holding: Option<Rules>,
     /// The same without the preset. Nothing on the command line lifts these.
     recorded_patterns: Rules,
     /// The rules of the command line. Nothing in the overlay directory lifts these.
@@ -81,22 +83,26 @@ impl<'a> Judge<'a> {
         root.scope.root_is_mount = true;
 
         let terms = &overlay.store.manifest.terms;
-        let recorded = |set| {
-            root.kind.rules(set, recorded_files(terms)).map_err(|problem| {
+        let recorded = |set, holds| {
+            root.kind.rules(set, recorded_files(terms), holds).map_err(|problem| {
                 let problem = Escaped(problem.as_bytes());
                 Failure::bad_input(format!("the overlay's rules are damaged: {problem}"))
             })
         };
         let with_preset = |preset, set: &RuleSet| RuleSet { preset, ..set.clone() };
         let preset_with = |kind: RootKind, patterns| {
-            let rules = kind.rules(with_preset(Preset::Agent, patterns), Vec::new());
+            let rules = kind.rules(with_preset(Preset::Agent, patterns), Vec::new(), false);
             rules.map_err(Failure::bad_input)
         };
         Ok(Self {
             overlay,
-            recorded: recorded(terms.rules.clone())?,
-            recorded_patterns: recorded(with_preset(Preset::None, &terms.rules))?,
-            given: root.rules()?,
+            recorded: recorded(terms.rules.clone(), false)?,
+            recorded_holding: overlay
+                .has_held()
+                .then(|| recorded(terms.rules.clone(), true).ok())
+                .flatten(),
+            recorded_patterns: recorded(with_preset(Preset::None, &terms.rules), false)?,
+            given: root.rules(false)?,
             preset_with_exceptions: preset_with(root.kind, &root.rule_set)?,
             plain_preset: preset_with(RootKind::WorkTree, &RuleSet::default())?,
             scope: root.scope,
@@ -305,6 +311,10 @@ impl<'a> Judge<'a> {
     /// exception on the command line therefore lifts the recorded preset. It never lifts a recorded pattern, which
     /// means today what it meant then.
     fn recorded_ruling(&self, path: &RelPath, kind: Kind) -> Option<Ruling> {
+        // A holding mount keeps guarded files out of the upper layer, and lets the directories for them in.
+        if let (Kind::Dir, Some(holding)) = (kind, &self.recorded_holding) {
+            self.ask(holding, path, kind)?;
+        }
         let recorded = self.ask_as(RuleSource::Recorded, &self.recorded, path, kind)?;
         // A path can be both hidden and protected, and an exception may lift only one of the two.
         let by_preset = match self.ask(&self.preset_with_exceptions, path, kind) {
@@ -402,12 +412,4 @@ impl Overlay {
 fn work_tree(path: &RelPath) -> Option<RelPath> {
     let mut above = path.clone();
     (path.names().next_back()?.bytes() == GIT_DIR.as_bytes() && above.pop() && !above.is_root()).then_some(above)
-}
-
-pub fn unreadable(errno: Errno) -> String {
-    match errno {
-        Errno::XDEV => "another filesystem is mounted there".into(),
-        Errno::STALE => "it changed while it was being read".into(),
-        errno => format!("it cannot be read: {errno}"),
-    }
 }

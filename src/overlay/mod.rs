@@ -3,38 +3,35 @@
 mod apply;
 mod changes;
 mod flatten;
+mod held;
 mod judge;
 mod ledger;
 mod leftovers;
 mod namespace;
-mod patch;
 mod renames;
 mod review;
 mod selection;
 mod space;
-mod sparse;
 mod store;
 mod upper_layer;
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rustix::fs::StatVfsMountFlags;
 
-pub use changes::{Conflict, Item, PathChange};
-pub use judge::unreadable;
-pub use patch::{Patch, Style};
-pub use review::{ChangeKind, DiffEntry};
+pub use changes::PathChange;
+pub use held::held_dir;
 pub use selection::Selection;
 pub use store::Use;
 
 use crate::access::Root;
 use crate::config::{Config, Feature};
+use crate::diff::tally;
 use crate::failure::{Failure, Outcome};
 use crate::overlayfs::{Layers, SecondMount};
-use crate::path::Escaped;
+use crate::path::{Escaped, shell_word};
 use crate::sys::privilege::is_privileged;
 use ledger::Ledger;
 use store::{OverlayStore, StoredPath, Terms};
@@ -78,7 +75,8 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
 pub fn summary(dir: &Path) -> Outcome<String> {
     let overlay = Overlay::new(OverlayStore::open(dir, Use::Read)?, None)?;
     let (scan, dir) = (overlay.scan(), shell_word(overlay.store.path()));
-    if scan.changes.is_empty() && scan.unreadable.is_empty() {
+    let held = overlay.held_note(&Selection::new(Vec::new()))?;
+    if held.is_none() && scan.changes.is_empty() && scan.unreadable.is_empty() {
         return Ok(format!(
             "the overlay holds no changes\n  to remove it: rootbound discard {dir}"
         ));
@@ -88,8 +86,9 @@ pub fn summary(dir: &Path) -> Outcome<String> {
         .map(|path| format!(" --allow-link-to {}", shell_word(&path.path())))
         .collect();
     Ok(format!(
-        "the overlay holds {}\n  to review: rootbound diff {dir}\n  to apply:  rootbound apply {dir}{flags}",
-        tally(&overlay.entries(&scan.changes))
+        "the overlay holds {}{}\n  to review: rootbound diff {dir}\n  to apply:  rootbound apply {dir}{flags}",
+        tally(&overlay.entries(&scan.changes)),
+        held.map(|held| format!("\n  {held}")).unwrap_or_default()
     ))
 }
 
@@ -106,27 +105,6 @@ pub fn remove(dir: &Path, root: Option<&Path>) -> Outcome<bool> {
         leftovers::clear(&root, &upper, |_| true);
     }
     store.remove()
-}
-
-/// Such as `3 changes (2 added, 1 deleted)`.
-pub fn tally(entries: &[DiffEntry<'_>]) -> String {
-    let mut counts = BTreeMap::<ChangeKind, usize>::new();
-    entries
-        .iter()
-        .for_each(|entry| *counts.entry(entry.status).or_default() += 1);
-    let counts: Vec<_> = counts
-        .iter()
-        .map(|(status, count)| format!("{count} {status:?}").to_lowercase())
-        .collect();
-    match entries.len() {
-        0 => "no changes".into(),
-        total => format!("{} ({})", counted(total, "change"), counts.join(", ")),
-    }
-}
-
-/// Such as `1 change` or `2 changes`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// An overlay directory and its root, read as they lie on disk.
@@ -169,27 +147,8 @@ impl Overlay {
 
 /// Lets an ordinary user read and write their own files whatever the modes, as overlayfs did for them. Where that
 /// is not possible, such a file gives an ordinary error later.
-fn see_past_modes() {
+pub fn see_past_modes() {
     if !rustix::process::geteuid().is_root() {
         let _ = namespace::enter_own(nix::sched::CloneFlags::empty());
-    }
-}
-
-/// `path` as one word for a shell, without control characters.
-pub fn shell_word(path: &Path) -> String {
-    let bytes = path.as_os_str().as_bytes();
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+:@,".contains(byte);
-    let spell = |byte: &u8| {
-        if is_plain(byte) || *byte == b' ' {
-            char::from(*byte).to_string()
-        } else {
-            format!("\\x{byte:02x}")
-        }
-    };
-    let spelled: String = bytes.iter().map(spell).collect();
-    if bytes.iter().all(is_plain) {
-        spelled
-    } else {
-        format!("$'{spelled}'")
     }
 }

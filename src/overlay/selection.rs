@@ -1,6 +1,5 @@
 //! Sets of paths, each with all beneath it. A question costs the same however many paths there are.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use foldhash::HashSet;
@@ -8,7 +7,7 @@ use foldhash::HashSet;
 use super::{Overlay, PathChange};
 use crate::access::Root;
 use crate::failure::{Failure, Outcome};
-use crate::path::{Escaped, RelPath};
+use crate::path::{Escaped, RelPath, path_inside};
 
 #[derive(Default)]
 pub struct Subtrees(HashSet<RelPath>);
@@ -96,19 +95,17 @@ impl Overlay {
         });
         let mut selected = Vec::new();
         for given in paths {
-            let inside = given.strip_prefix(self.root.path()).unwrap_or(given);
-            let (shown, root) = (Escaped::path(given), Escaped::path(self.root.path()));
-            let path = RelPath::parse(inside.as_os_str().as_bytes()).ok();
-            let Some(path) = path.filter(|_| inside.is_relative() && !given.as_os_str().is_empty()) else {
-                let failure = Failure::bad_input(format!("'{shown}' is not a path inside the root {root}"));
-                return Err(failure.remedy("write it relative to the root, without .."));
+            let (path, shown) = (path_inside(self.root.path(), given)?, Escaped::path(given));
+            let is_held = || {
+                self.held_paths(&Selection::new(vec![path.clone()]))
+                    .map(|paths| !paths.is_empty())
             };
             let is_in = |top: &Root| {
                 let found = top.dir().descend_to_parent(&path);
                 found.and_then(|(dir, name)| dir.stat(name)).is_ok()
             };
             let is_known = path.is_root() || is_in(&self.upper) || is_in(&self.root);
-            if !(is_known || self.ledger.0.contains_key(&path) || changed.contains(&path)) {
+            if !(is_known || self.ledger.0.contains_key(&path) || changed.contains(&path) || is_held()?) {
                 let failure = Failure::bad_input(format!("{shown} is neither in the overlay nor in the root"));
                 return Err(failure.remedy("write it relative to the root, as rootbound diff --stat lists it"));
             }

@@ -28,10 +28,12 @@ const MANIFEST: &str = "overlay.json";
 const LEDGER: &str = "ledger";
 const UPPER: &str = "upper";
 const WORK: &str = "work";
+/// The store of held changes. Only a mount with `--hold` makes it.
+pub const HELD: &str = "held";
 /// Where something is put together before it gets its name.
 const STAGE: &str = "stage";
 /// All that is an overlay's own. The manifest goes last, so that a removal can be finished later.
-const OWN: [&str; 5] = [UPPER, WORK, STAGE, LEDGER, MANIFEST];
+const OWN: [&str; 6] = [UPPER, WORK, HELD, STAGE, LEDGER, MANIFEST];
 /// How long a daemon that has been unmounted gets to let go.
 const PATIENCE: Duration = Duration::from_secs(3);
 const MAX_MANIFEST: u64 = 16 << 20;

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
-use super::changes::{SourceLayer, read_item};
+use super::changes::read_item;
 use super::flatten::preparing;
 use super::judge::Judge;
 use super::ledger::{Base, Ledger, Version};
@@ -16,6 +16,7 @@ use super::space::OverlayWrite;
 use super::{Overlay, Selection, leftovers};
 use crate::access::{Dir, Unguarded, Visit, walk};
 use crate::config::Config;
+use crate::diff::SourceLayer;
 use crate::failure::{Context, Failure, Outcome};
 use crate::overlayfs::OverlayXattrs;
 use crate::path::{Escaped, Name, RelPath};

@@ -10,7 +10,7 @@ use rustix::io::{Errno, Result};
 
 use super::links::Renumbered;
 use super::{Backing, Layers, OverlayXattrs, SecondMount, is_shared, is_shown};
-use crate::access::{Dir, Layer, Renaming, Root, Unguarded};
+use crate::access::{Dir, Layer, Root, Unguarded};
 use crate::backing::{LowerFile, Object, Stat};
 use crate::path::{Name, NameBuf, RelPath};
 use crate::tree::Identity;
@@ -142,8 +142,8 @@ impl Layer for DirPlace {
         }
     }
 
-    fn move_dir(&self, top: &Dir, Renaming { from, to, .. }: &Renaming<'_>, flags: RenameFlags) -> Result<()> {
-        top.move_tree((&from.parent.dir, from.name), (&to.parent.dir, to.name), flags)
+    fn move_dir(&self, top: &Dir, from: (&Dir, Name<'_>), to: (&Dir, Name<'_>), flags: RenameFlags) -> Result<()> {
+        top.move_tree(from, to, flags)
     }
 
     fn source_of(&self, path: &RelPath) -> Option<RelPath> {

@@ -30,6 +30,25 @@ impl fmt::Display for Escaped<'_> {
     }
 }
 
+/// `path` as one word for a shell, without control characters.
+pub fn shell_word(path: &Path) -> String {
+    let bytes = path.as_os_str().as_bytes();
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+:@,".contains(byte);
+    let spell = |byte: &u8| {
+        if is_plain(byte) || *byte == b' ' {
+            char::from(*byte).to_string()
+        } else {
+            format!("\\x{byte:02x}")
+        }
+    };
+    let spelled: String = bytes.iter().map(spell).collect();
+    if bytes.iter().all(is_plain) {
+        spelled
+    } else {
+        format!("$'{spelled}'")
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Escaped;

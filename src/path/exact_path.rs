@@ -14,15 +14,28 @@ enum Stored {
 }
 
 pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    match path.to_str() {
-        Some(text) => text.serialize(serializer),
-        None => path.as_os_str().as_bytes().serialize(serializer),
-    }
+    bytes::serialize(path.as_os_str().as_bytes(), serializer)
 }
 
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-    Ok(match Stored::deserialize(deserializer)? {
-        Stored::Text(text) => text.into(),
-        Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
-    })
+    Ok(OsString::from_vec(bytes::deserialize(deserializer)?).into())
+}
+
+/// The same for any bytes.
+pub mod bytes {
+    use super::{Deserialize, Deserializer, Serialize, Serializer, Stored};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        match str::from_utf8(bytes) {
+            Ok(text) => text.serialize(serializer),
+            Err(_) => bytes.serialize(serializer),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        Ok(match Stored::deserialize(deserializer)? {
+            Stored::Text(text) => text.into(),
+            Stored::Bytes(bytes) => bytes,
+        })
+    }
 }

@@ -1,9 +1,10 @@
 //! Paths on the host, as the user gives them.
 
 use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Escaped;
+use super::{Escaped, RelPath};
 use crate::failure::{Context, Failure, Outcome};
 
 /// The real path of the directory that holds `path`, and then its last name. That name may be missing, and is not
@@ -39,4 +40,16 @@ pub fn real_directory(path: &Path, role: &str) -> Outcome<PathBuf> {
         return Err(Failure::bad_input(format!("{what} is not a directory")));
     }
     Ok(real)
+}
+
+/// Reads a path that the user has `given` relative to `root`, or as an absolute one inside it.
+pub fn path_inside(root: &Path, given: &Path) -> Outcome<RelPath> {
+    let inside = given.strip_prefix(root).unwrap_or(given);
+    let path = RelPath::parse(inside.as_os_str().as_bytes()).ok();
+    path.filter(|_| inside.is_relative() && !given.as_os_str().is_empty())
+        .ok_or_else(|| {
+            let (shown, root) = (Escaped::path(given), Escaped::path(root));
+            Failure::bad_input(format!("'{shown}' is not a path inside the root {root}"))
+                .remedy("write it relative to the root, without ..")
+        })
 }

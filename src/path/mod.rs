@@ -7,6 +7,6 @@ mod name;
 #[cfg(test)]
 mod tests;
 
-pub use escape::Escaped;
-pub use host::{real_directory, real_location};
+pub use escape::{Escaped, shell_word};
+pub use host::{path_inside, real_directory, real_location};
 pub use name::{MAX_LINKS, Name, NameBuf, RelPath, components};

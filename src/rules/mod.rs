@@ -1,6 +1,7 @@
 //! Path rules: which names are hidden or protected. Pure: they are asked about a path at the time of access.
 
 mod git_config;
+mod held;
 mod patterns;
 mod preset;
 mod spelling;
@@ -9,7 +10,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use git_config::check_git_config;
+pub use git_config::{changed_settings, check_git_config, harmless_part, merge_git_configs, same_settings};
+pub use held::HeldAs;
 pub use patterns::{check_pattern, check_pattern_count};
 pub use preset::PRIVATE_PREFIX;
 
@@ -88,6 +90,20 @@ pub struct Site {
     pub own: Vec<(RelPath, Ruling)>,
     /// The root is itself a git directory.
     pub is_git_dir: bool,
+    /// The mount holds what the preset would refuse. No reload changes that.
+    pub holds: bool,
+}
+
+/// Which rules a question is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Among {
+    All,
+    /// Those that hold even for what git has checked out in a new repository.
+    InClone,
+    /// Those that refuse even with `--hold`.
+    NotHeld,
+    /// The preset's alone.
+    Held,
 }
 
 /// A [`RuleSet`] with its patterns compiled, together with the rules that follow from the [`Site`].
@@ -100,6 +116,9 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(set: RuleSet, site: Site) -> Result<Self, String> {
+        if site.holds && set.preset == Preset::None {
+            return Err("--hold holds what the preset would refuse, and there is no preset; add --preset agent".into());
+        }
         let (hide, protect) = (Patterns::new(&set.hide)?, Patterns::new(&set.protect)?);
         Ok(Self {
             set,
@@ -122,18 +141,27 @@ impl Rules {
         self.set.preset == Preset::None && self.hide.is_empty() && self.protect.is_empty() && self.site.own.is_empty()
     }
 
-    /// The strictest rule for a `kind` of thing at `path`. `folds_case` says whether the filesystem takes other
+    /// The strictest rule that refuses, for a `kind` of thing at `path`. `folds_case` says whether the filesystem takes other
     /// spellings for the same name. It is asked only if another spelling of the path is more restricted.
-    pub fn ruling(&self, path: &RelPath, kind: Kind, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
-        self.decide(path, kind, false, folds_case)
+    pub fn ruling(&self, path: &RelPath, kind: Kind, folds_case: impl Fn() -> bool) -> Option<Ruling> {
+        if let Some(ruling) = self.temporary_file(path) {
+            return Some(ruling);
+        }
+        match self.decide(path, kind, Among::All, &folds_case) {
+            // A rule of the user's may have been standing behind that one.
+            Some(Ruling {
+                rule: Rule::Preset(_), ..
+            }) if self.site.holds => self.decide(path, kind, Among::NotHeld, folds_case),
+            ruling => ruling,
+        }
     }
 
     /// The same for what git has checked out in a new repository. Only the rules that do not yield to that hold.
     pub fn ruling_in_clone(&self, path: &RelPath, kind: Kind, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
-        self.decide(path, kind, true, folds_case)
+        self.decide(path, kind, Among::InClone, folds_case)
     }
 
-    fn decide(&self, path: &RelPath, kind: Kind, in_clone: bool, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
+    fn decide(&self, path: &RelPath, kind: Kind, among: Among, folds_case: impl FnOnce() -> bool) -> Option<Ruling> {
         if self.is_empty() || path.is_root() {
             return None;
         }
@@ -144,7 +172,7 @@ impl Rules {
         }
         // Where the filesystem ignores case, `.GIT` opens `.git`. So the path is judged both as it is spelled and in
         // folded form. A DOS short name such as `GIT~1` could stand for any file there, so it is hidden outright.
-        let exact = self.strictest(in_clone, path.bytes(), kind, false, preset);
+        let exact = self.strictest(among, path.bytes(), kind, false, preset);
         let spelling = fold(path.bytes());
         let folded = if may_be_alias {
             Some(Ruling {
@@ -152,7 +180,7 @@ impl Rules {
                 rule: Rule::Own("DOS short name"),
             })
         } else if *spelling != *path.bytes() || self.spelling_may_differ(path) {
-            self.strictest(in_clone, &spelling, kind, true, preset)
+            self.strictest(among, &spelling, kind, true, preset)
         } else {
             return exact;
         };
@@ -185,7 +213,7 @@ impl Rules {
         self.hide.has_unfolded() || self.protect.has_unfolded() || !self.site.own.is_empty() || path.depth() == 1
     }
 
-    fn strictest(&self, in_clone: bool, spelling: &[u8], kind: Kind, folded: bool, preset: bool) -> Option<Ruling> {
+    fn strictest(&self, among: Among, spelling: &[u8], kind: Kind, folded: bool, preset: bool) -> Option<Ruling> {
         let hide = self.hide.find(spelling, kind, folded);
         let protect = self.protect.find(spelling, kind, folded);
         let context = preset::PathFacts {
@@ -201,7 +229,12 @@ impl Rules {
                 &protect
             };
             let is_negated = matches!((&ruling.rule, own_patterns), (Rule::Preset(_), PatternMatch::Exempt));
-            !(is_negated || (ruling.rule.yields_to_checkout() && in_clone))
+            let counts = match among {
+                Among::All | Among::Held => true,
+                Among::InClone => !ruling.rule.yields_to_checkout(),
+                Among::NotHeld => !held::can_hold(&ruling.rule, kind),
+            };
+            counts && !is_negated
         };
         let preset = preset.then(|| {
             preset::rulings(spelling, kind, context)
@@ -209,6 +242,9 @@ impl Rules {
                 .flatten()
                 .find(stands)
         });
+        if among == Among::Held {
+            return preset.flatten();
+        }
         let hide = hide.into_ruling(Restriction::Hidden, Rule::Hide);
         let protect = protect.into_ruling(Restriction::Protected, Rule::Protect);
         [preset.flatten(), protect, hide, self.own(spelling, kind, folded)]
@@ -250,7 +286,7 @@ impl Rule {
                     "--protect"
                 };
                 format!(
-                    "do it on the host, or exempt the path with {option} '!/{}'",
+                    "use --hold to keep such changes for review, do it on the host, or exempt the path with {option} '!/{}'",
                     patterns::literal(path.bytes())
                 )
             }

@@ -10,6 +10,7 @@ mod cargo_config;
 mod confine;
 mod environment;
 mod grants;
+mod held;
 mod home;
 pub mod init;
 mod layout;
@@ -29,6 +30,7 @@ pub use relay::Ending;
 use crate::config::Config;
 use crate::control::registry::Registry;
 use crate::failure::{Context, Outcome};
+use crate::review::HeldReview;
 use crate::sys;
 use bubblewrap::Bubblewrap;
 use grants::Grants;
@@ -38,8 +40,14 @@ use messages::Launch;
 use relay::{Relay, Streams};
 use staging::Staging;
 
-/// Runs `command` to its end, and gives `note` what the user should know. The process must have one thread.
-pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: impl Fn(&str)) -> Outcome<Ending> {
+/// Runs `command` to its end, and gives `note` what the user should know. Also returns a review for each directory in
+/// which changes are held. The process must have one thread.
+pub fn run(
+    root: Option<&Path>,
+    config: &Config,
+    command: Vec<OsString>,
+    note: impl Fn(&str),
+) -> Outcome<(Ending, Vec<HeldReview>)> {
     let (options, run) = (&config.mount, &config.run);
     // An inherited descriptor of a directory would lead the command out of the sandbox.
     sys::close_inherited().or_failed("cannot close inherited descriptors")?;
@@ -55,6 +63,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     // The daemons start in another process, while this one goes on preparing.
     let staging = Staging::start(&grants, &layout, config, &registry)?;
     let watches = summary::watch_repositories(&grants, options.overlay.is_some(), options.cross_mounts);
+    let held = held::watch(&grants, config)?;
     layout.cover_secrets(&grants, &home, registry.path())?;
     layout.copy_ssh_config();
     // If the command is given the real home, nothing must be written into it.
@@ -92,7 +101,8 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     relay.finish();
 
     // This process still pins each mount, so that its daemon is there to be asked what it refused.
-    let warnings = summary::of_repositories(&watches, &registry, mounts.iter().map(|mount| &mount.record));
+    let reports = summary::reports(&registry, mounts.iter().map(|mount| &mount.record));
+    let warnings = summary::of_repositories(&watches, &reports);
     for mount in mounts {
         summary::of_refusals(&registry, &mount.record)
             .iter()
@@ -103,5 +113,12 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     if let Some(dir) = &options.overlay {
         note(&crate::overlay::summary(dir).unwrap_or_else(|failure| failure.message));
     }
-    ending
+    let mut reviews = Vec::new();
+    for watch in held {
+        match watch.finish(summary::has_git_changed(&reports), &note) {
+            Ok(review) => reviews.extend(review),
+            Err(failure) => note(&failure.message),
+        }
+    }
+    Ok((ending?, reviews))
 }

@@ -213,6 +213,10 @@ impl Streams {
 
     /// Lets go of input and output, so that a pipe closes when the command closes it.
     pub fn hand_over(self) -> Outcome {
+        // A terminal is kept, for the review of held changes.
+        if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+            return Ok(());
+        }
         let null = File::options()
             .read(true)
             .write(true)

@@ -187,7 +187,11 @@ impl Stager<'_> {
             .grants
             .iter()
             .filter(|peer| peer.path != grant.path && peer.role != GrantRole::Repository);
+        let repository = self.grants.iter().find(|other| other.role == GrantRole::Repository);
         let frontend = Frontend::Sandbox {
+            repository: repository
+                .filter(|_| grant.role == GrantRole::Root)
+                .map(|it| it.path.clone()),
             peers: peers.flat_map(|peer| self.layout.names_of(&peer.path)).collect(),
             executables: self.layout.read_only_dirs(),
         };

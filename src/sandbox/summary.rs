@@ -33,23 +33,32 @@ pub fn watch_repositories(grants: &Grants, has_overlay: bool, cross_mounts: bool
     watches
 }
 
+/// What each daemon says of itself.
+pub fn reports<'a>(registry: &Registry, records: impl Iterator<Item = &'a Record>) -> Outcome<Vec<Report>> {
+    records
+        .map(|record| control::ask(registry, record, &Ask::Status))
+        .collect()
+}
+
+/// Whether the command may have changed what git commits or checks out.
+pub fn has_git_changed(reports: &Outcome<Vec<Report>>) -> bool {
+    !reports
+        .as_ref()
+        .is_ok_and(|reports| reports.iter().all(|report| report.counters.usage.git_changes == 0))
+}
+
 /// Warnings for the directories in which the host's git would now commit hidden files, or use a forged index. The
-/// root's record comes first.
-pub fn of_repositories<'a>(
-    watches: &[RepositoryWatch],
-    registry: &Registry,
-    records: impl Iterator<Item = &'a Record>,
-) -> Vec<String> {
-    let ask = |record| control::ask::<Report>(registry, record, &Ask::Status);
-    let reports = match records.map(ask).collect::<Outcome<Vec<_>>>() {
+/// root's report comes first.
+pub fn of_repositories(watches: &[RepositoryWatch], reports: &Outcome<Vec<Report>>) -> Vec<String> {
+    // Finding the hidden files and the repositories takes a walk of the tree, which a command is spared if it
+    // changed none of git's files.
+    if !has_git_changed(reports) {
+        return Vec::new();
+    }
+    let reports = match reports {
         Ok(reports) => reports,
         Err(failure) => return vec![cannot_tell(&failure.message)],
     };
-    // Finding the hidden files and the repositories takes a walk of the tree, which a command is spared if it
-    // changed none of git's files.
-    if reports.iter().all(|report| report.counters.usage.git_changes == 0) {
-        return Vec::new();
-    }
     // The daemon is asked for the rules, because `reload` may have replaced them.
     let set = reports[0].rules.clone();
     if set.preset == Preset::None && set.hide.is_empty() {
@@ -84,7 +93,7 @@ fn describe_repositories(watches: &[RepositoryWatch], rules: &Rules) -> Vec<Stri
     warnings
 }
 
-fn warning(headline: &str, findings: &[Finding]) -> Option<String> {
+pub fn warning(headline: &str, findings: &[Finding]) -> Option<String> {
     if findings.is_empty() {
         return None;
     }

@@ -15,13 +15,11 @@ use gix_object::bstr::ByteSlice;
 
 use super::files::{self, Disk, DiskEntry, FileSource, problem};
 use super::{Fate, index_layout};
+use crate::git::index::{NamedEntry, join_split, named_entries};
 
 pub const MAX_INDEX: u64 = 256 << 20;
 /// A larger file is not hashed. It counts as changed, unless its metadata vouches for it.
 const MAX_HASHED: u64 = 256 << 20;
-
-/// An entry, with its path from the top of the work tree.
-type NamedEntry = (Vec<u8>, gix_index::Entry);
 
 /// What an index holds. The two files of a split index count as one.
 #[derive(Default)]
@@ -165,31 +163,4 @@ fn decode(source: &dyn FileSource, path: &Path, hash: hash::Kind) -> Result<(Ind
         modified,
     };
     Ok((index, state.link().cloned()))
-}
-
-fn named_entries(state: &State) -> Vec<NamedEntry> {
-    let entries = state.entries().iter();
-    entries
-        .map(|entry| (entry.path(state).to_vec(), entry.clone()))
-        .collect()
-}
-
-/// Puts a split index together. The library does that only for files that it opens itself, through any link.
-///
-/// The first entries of `split` are nameless, and replace the marked ones of `shared` in order. The rest are additions.
-fn join_split(mut shared: Vec<NamedEntry>, split: Vec<NamedEntry>, link: &Link) -> Option<Vec<NamedEntry>> {
-    let mut split = split.into_iter();
-    if let Some(bitmaps) = &link.bitmaps {
-        bitmaps.replace.for_each_set_bit(|position| {
-            shared.get_mut(position)?.1 = split.next()?.1;
-            Some(())
-        })?;
-        bitmaps.delete.for_each_set_bit(|position| {
-            shared.get_mut(position)?.1.flags.insert(Flags::REMOVE);
-            Some(())
-        })?;
-    }
-    shared.retain(|(_, entry)| !entry.flags.contains(Flags::REMOVE));
-    shared.extend(split);
-    Some(shared)
 }

@@ -24,6 +24,7 @@ use std::time::Duration;
 use super::{Finding, Problem};
 use crate::path::{Escaped, RelPath};
 use crate::rules::{Restriction, Ruling};
+pub use child::run_bounded;
 use files::{Disk, FileSource};
 pub use forged::GitDirSearch;
 use repository::Repository;

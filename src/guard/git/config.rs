@@ -10,7 +10,7 @@ use crate::error::{Reason, Result};
 use crate::path::Name;
 use crate::rules::{PRIVATE_PREFIX, check_git_config};
 
-const MAX_CONFIG: u64 = 1 << 20;
+pub const MAX_CONFIG: u64 = 1 << 20;
 
 /// Approves renaming `new` onto `config` if only harmless settings differ. What lands is a copy of what was checked.
 pub fn approve_replacing(config: &Named<'_>, new: &Named<'_>) -> Result<Approval> {

@@ -1,8 +1,8 @@
 //! Hidden files that git tracks. Git would record a missing file as deleted, so it gets another answer than `ENOENT`.
 
-use super::pointers::read_pointer;
 use crate::access::{Dir, Root};
 use crate::backing::{Caller, Stat, command_of};
+use crate::git::read_pointer;
 use crate::guard::RuleGuard;
 use crate::link::Scope;
 use crate::path::{Name, RelPath};

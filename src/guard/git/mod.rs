@@ -4,10 +4,8 @@ mod clones;
 pub mod config;
 pub mod hidden;
 mod index;
-mod index_layout;
 mod inputs;
 mod locks;
-mod pointers;
 mod worktrees;
 
 pub use clones::Clones;

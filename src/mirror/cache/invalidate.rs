@@ -246,7 +246,9 @@ impl CacheKeeper {
                 // A new link may have its predecessor's inode number and birth time. And expiring waits for a
                 // lookup in flight, whose node the kernel does not know yet and so could not invalidate.
                 let unopened_file = changed.is_some() && identity.kind != Kind::Dir && self.handles.any(id).is_none();
-                if (identity.kind == Kind::Link && hints.added) || (unopened_file && self.kernel.features().expire_only)
+                if hints.lost
+                    || (identity.kind == Kind::Link && hints.added)
+                    || (unopened_file && self.kernel.features().expire_only)
                 {
                     needed.push(Invalidation::Expire(place));
                 }

@@ -17,7 +17,7 @@ pub struct Hints {
     /// Something new may be under the name.
     pub added: bool,
     pub modified: bool,
-    /// The kernel holds a node under the name that the tree has given up.
+    /// The kernel holds a node under the name that the tree has given up, or must not keep the name.
     pub lost: bool,
 }
 

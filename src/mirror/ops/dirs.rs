@@ -1,7 +1,9 @@
 //! Listing and syncing directories.
 
+use std::hash::BuildHasher;
 use std::num::NonZeroUsize;
 
+use foldhash::quality::FixedState;
 use lru::LruCache;
 use parking_lot::Mutex;
 use rustix::fs::FileType;
@@ -11,11 +13,13 @@ use crate::backing::{Caller, ListEntry, Listing, Stat};
 use crate::error::{Error, Result};
 use crate::mirror::readahead::ListingStart;
 use crate::mirror::{Entry, Mirror};
-use crate::path::Name;
+use crate::path::{Name, NameBuf, RelPath};
 use crate::tree::{Identity, Kind, NodeId};
 
 /// The offset that ext4 gives after a directory's last entry.
 pub const END: u64 = i64::MAX as u64;
+/// The offsets from here on are those of held names. ext4's are hashes, of which one in two billion is this high.
+const FIRST_HELD: u64 = END - u32::MAX as u64;
 const MAX_CURSORS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 
 /// One name in the reply to a listing request.
@@ -59,6 +63,13 @@ impl Mirror {
             let (open, key) = (dir.open(), (self.access.tree().node(id)?.identity(), caller.pid));
             // The kernel may cache this listing. Note that, so that the invalidator knows there is one to drop.
             self.cache.distrust_pages(id);
+            // Names that are only held come first. Once they are through, the backing directory is read from its start.
+            let held = self.held_names(dir.path(), offset)?;
+            let offset = if offset >= FIRST_HELD && self.holding.is_some() {
+                0
+            } else {
+                offset
+            };
             // A new listing may have been read ahead. A continued one goes on with the stream of its last request.
             let resumed = match offset {
                 0 => self.readahead.take(id),
@@ -88,10 +99,17 @@ impl Mirror {
                 }
                 Ok::<_, Error>(raw.next != END)
             };
-            // First the entries that were read ahead, and then, if the reply still has room, the stream after them.
-            let stopped = entries
+            // Then the entries that were read ahead, and, if the reply still has room, the stream after them.
+            let held = held
                 .iter()
-                .map(|entry| offer(entry.raw(), entry.stat))
+                .filter(|(_, name)| {
+                    self.holding()
+                        .is_some_and(|it| it.is_missing_on_host(&dir.path().join(name.as_name())))
+                })
+                .map(|(next, name)| (held_entry(*next, name), None));
+            let stopped = held
+                .chain(entries.iter().map(|entry| (entry.raw(), entry.stat)))
+                .map(|(raw, stat)| offer(raw, stat))
                 .find(|go| !matches!(go, Ok(true)));
             let rest = entries.last().map_or(offset, |entry| entry.raw().next);
             let read = stopped.unwrap_or_else(|| listing.read(rest, appetite, |raw| offer(raw, None)));
@@ -103,6 +121,23 @@ impl Mirror {
             // Lookups have been counted for what is in the reply, so it must go out. The error will recur.
             if last.is_some() { Ok(()) } else { read.map(drop) }
         })
+    }
+
+    /// The names in `dir` that the store of held changes has, and that come after `offset`, each with its own.
+    fn held_names(&self, dir: &RelPath, offset: u64) -> Result<Vec<(u64, NameBuf)>> {
+        let Some(holding) = self.holding().filter(|_| offset == 0 || offset >= FIRST_HELD) else {
+            return Ok(Vec::new());
+        };
+        // An offset follows from the name, so it stays good while other names come and go.
+        let offset_of = |name: &NameBuf| FIRST_HELD + (FixedState::default().hash_one(name.as_name().bytes()) >> 33);
+        let names = holding.names_with_entries(dir)?.into_iter();
+        let mut names = Vec::from_iter(
+            names
+                .map(|name| (offset_of(&name), name))
+                .filter(|(own, _)| *own > offset),
+        );
+        names.sort_by_key(|(own, _)| *own);
+        Ok(names)
     }
 
     /// Turns an entry of the backing directory into one for the reply, or `None` if it is not to be listed. `watched`
@@ -139,6 +174,10 @@ impl Mirror {
                 return Ok(dir.may_show(name, kind).is_ok().then_some(listed));
             }
         };
+        // A held file may stand in for one of another type.
+        if self.holding.is_some() {
+            (listed.ino, listed.file_type) = (seen.stat().identity.ino, seen.stat().file_type);
+        }
         if let Some(watched) = watched {
             let served = dir.serve(name, seen)?;
             listed.entry = Some(self.entry(&served, watched, |watch| dir.lend_dir(served.id, watch)));
@@ -149,5 +188,15 @@ impl Mirror {
     pub fn sync_dir(&self, caller: Caller, id: NodeId) -> Result<()> {
         let dir = self.access.authorize(caller, id, Browse::Search)?.open();
         Ok(dir.list()?.sync()?)
+    }
+}
+
+fn held_entry(next: u64, name: &NameBuf) -> ListEntry<'_> {
+    let (name, ino, file_type) = (name.as_name().bytes(), 1, FileType::Unknown);
+    ListEntry {
+        name,
+        ino,
+        file_type,
+        next,
     }
 }

@@ -149,6 +149,12 @@ impl Mirror {
             // Stores through a mapping changed the file behind the kernel's back.
             self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
         }
+        if let Some(holding) = self
+            .holding()
+            .filter(|_| handle.writable && !self.handles.is_written(handle.node))
+        {
+            holding.closed(&self.path_of(handle.node));
+        }
         Some(Released {
             _file: handle.file.clone(),
             _ticket: ticket,

@@ -9,6 +9,7 @@ use crate::backing::{Caller, Stat};
 use crate::error::{Error, Reason, Result};
 use crate::journal::disguises_traversal;
 use crate::mirror::{Entry, Mirror};
+use crate::path::RelPath;
 use crate::tree::{Kind, NodeId, Slot};
 
 pub enum Lookup {
@@ -31,6 +32,9 @@ impl Mirror {
             let answer = match self.look_in(&dir, caller, slot, watched) {
                 Ok(Some(entry)) => return Ok(Lookup::Found(entry)),
                 Ok(None) => Ok(Lookup::Missing(Duration::ZERO)),
+                Err(Error::Os(Errno::NOENT)) if self.may_be_held(|| dir.path().join(slot.name)) => {
+                    Ok(Lookup::Missing(Duration::ZERO))
+                }
                 Err(Error::Os(Errno::NOENT)) => Ok(Lookup::Missing(self.cache.ttl_of_missing(watched))),
                 Err(Error::Os(Errno::XDEV)) => return Err(Reason::NestedMount.at(dir.path().join(slot.name)).into()),
                 Err(hidden) if hidden.is_missing() => Err(hidden),
@@ -42,6 +46,12 @@ impl Mirror {
             }
             answer
         })
+    }
+
+    /// Whether a file may come to be held at `path`. That raises no event, so the kernel must not remember the name.
+    pub(super) fn may_be_held(&self, path: impl FnOnce() -> RelPath) -> bool {
+        self.holding()
+            .is_some_and(|holding| holding.is_fleeting(&path(), Kind::File))
     }
 
     /// `None` for an escaping link that is left out.

@@ -27,6 +27,10 @@ impl Mirror {
         if unfinished {
             self.barrier.request();
         }
+        // The kernel would keep the new name for as long as it was told to keep the old one.
+        if self.may_be_held(|| self.path_of(to.parent).join(to.name)) {
+            self.cache.pending.add_lost(to.to_place());
+        }
         // The rename has put a copy in this node's place, so the attributes that the kernel has are out of date.
         if let Some(original) = copied {
             self.kernel.notify(|kernel| kernel.drop_attrs(original));

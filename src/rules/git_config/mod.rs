@@ -2,9 +2,11 @@
 //! the remotes that it already has still lead where they did.
 
 mod harmless;
+mod keys;
 mod parse;
 mod remotes;
 
+pub use keys::{changed_settings, harmless_part, merge_git_configs, same_settings};
 use parse::Setting;
 
 /// The error says what is wrong with `new`.

@@ -6,6 +6,8 @@ mod settings;
 
 use smallvec::SmallVec;
 
+pub use git_dir::REDIRECTION;
+
 use super::{Restriction, Rule, Ruling};
 use crate::tree::Kind;
 

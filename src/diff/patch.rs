@@ -3,9 +3,8 @@
 
 use std::io::{self, Write};
 
-use super::Overlay;
-use super::changes::{Conflict, Item};
-use super::review::{ChangeKind, DiffEntry, Hunk};
+use super::texts::Hunk;
+use super::{ChangeKind, Conflict, Contents, DiffEntry, Item};
 use crate::path::{Escaped, RelPath};
 
 #[derive(Clone, Copy)]
@@ -26,9 +25,9 @@ enum Colour {
     Range = 36,
 }
 
-/// Writes the entries of `overlay` to `out`, one at a time.
+/// Writes entries to `out`, one at a time.
 pub struct Patch<'a, W> {
-    pub overlay: &'a Overlay,
+    pub contents: &'a dyn Contents,
     pub out: W,
     pub style: Style,
 }
@@ -42,7 +41,7 @@ impl<W: Write> Patch<'_, W> {
             |item: &Item| item.link.is_some() || (item.stat.is_regular() && [0o644, 0o755].contains(&item.stat.mode));
         let differs = |(old, new): (&Item, &Item)| {
             let owners = [old, new].map(|item| (item.stat.uid, item.stat.gid));
-            old.xattrs != new.xattrs || (self.overlay.privileged && owners[0] != owners[1])
+            old.xattrs != new.xattrs || (self.contents.has_owners() && owners[0] != owners[1])
         };
         let has_attributes = entry.old.zip(entry.new).is_some_and(differs);
         let modes_differ = entry.old.map(|old| old.stat.mode) != entry.new.map(|new| new.stat.mode);
@@ -77,7 +76,7 @@ impl<W: Write> Patch<'_, W> {
         if old.is_none() && new.is_none() {
             return Ok(());
         }
-        let texts = match self.overlay.texts(old, new) {
+        let texts = match self.contents.texts(old, new) {
             Ok(texts) => texts,
             Err(why) => return self.note(&format!("{entry}: {why}")),
         };

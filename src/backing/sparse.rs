@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use rustix::fs::{SeekFrom, seek};
 use rustix::io::{Errno, Result};
 
-use crate::backing::{Object, read_at};
+use super::{Object, read_at};
 
 const BLOCK: u64 = 1 << 16;
 

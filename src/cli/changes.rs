@@ -1,0 +1,86 @@
+//! Prints changes for `diff` and `held`: as JSON, as a list or as a patch.
+
+use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
+
+use serde::Serialize;
+
+use super::output;
+use crate::diff::{ChangeKind, Conflict, Contents, DiffEntry, Item, Patch, Style};
+use crate::failure::{Context, Outcome};
+use crate::path::Escaped;
+
+/// All text is escaped.
+#[derive(Serialize)]
+struct JsonEntry {
+    path: String,
+    status: ChangeKind,
+    from: Option<String>,
+    old: Option<Side>,
+    new: Option<Side>,
+    lines_added: Option<usize>,
+    lines_removed: Option<usize>,
+    conflict: Option<Conflict>,
+}
+
+#[derive(Serialize)]
+struct Side {
+    r#type: &'static str,
+    mode: String,
+    size: Option<u64>,
+    target: Option<String>,
+}
+
+pub fn print_json(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcome {
+    output::json(&Vec::from_iter(entries.iter().map(|entry| listed(contents, entry))))
+}
+
+/// One line, with the number of lines added and removed.
+pub fn with_counts(contents: &dyn Contents, entry: &DiffEntry<'_>) -> String {
+    match contents.texts(entry.old, entry.new).map(|texts| texts.counts()) {
+        Ok([0, 0]) => entry.to_string(),
+        Ok([added, removed]) => format!("{entry} | +{added} -{removed}"),
+        Err(why) => format!("{entry} | {why}"),
+    }
+}
+
+pub fn print_patch(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcome {
+    let terminal = std::io::stdout().is_terminal();
+    let colour = terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let mut patch = Patch {
+        contents,
+        out: BufWriter::new(std::io::stdout().lock()),
+        style: Style { terminal, colour },
+    };
+    match entries
+        .iter()
+        .try_for_each(|entry| patch.write(entry))
+        .and_then(|()| patch.out.flush())
+    {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(128 + libc::SIGPIPE),
+        written => written.or_failed("cannot write to standard output"),
+    }
+}
+
+fn listed(contents: &dyn Contents, entry: &DiffEntry<'_>) -> JsonEntry {
+    let text = |bytes: &[u8]| Escaped(bytes).to_string();
+    let side = |item: &Item| Side {
+        r#type: item.type_name(),
+        mode: format!("{:04o}", item.stat.mode),
+        size: item.stat.is_regular().then_some(item.stat.size),
+        target: item.link.as_deref().map(text),
+    };
+    let counts = contents.texts(entry.old, entry.new).ok().map(|texts| texts.counts());
+    JsonEntry {
+        path: text(entry.path.bytes()),
+        status: entry.status,
+        from: entry
+            .old
+            .filter(|_| entry.status == ChangeKind::Renamed)
+            .map(|old| text(old.at.bytes())),
+        old: entry.old.map(side),
+        new: entry.new.map(side),
+        lines_added: counts.map(|[added, _]| added),
+        lines_removed: counts.map(|[_, removed]| removed),
+        conflict: entry.conflict,
+    }
+}

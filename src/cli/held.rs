@@ -1,0 +1,246 @@
+//! `rootbound held`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use rustix::io::Errno;
+
+use super::changes::{print_json, print_patch, with_counts};
+use super::output;
+use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
+use crate::control::registry::Registry;
+use crate::diff::{DiffEntry, counted, tally};
+use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::hold::{HeldChange, Obstacle, is_selected, lost_roots, move_store};
+use crate::overlay::see_past_modes;
+use crate::path::{Escaped, RelPath, path_inside, real_directory, real_location, shell_word};
+use crate::review::{HeldReview, holding_root_around};
+use crate::rules::check_pattern;
+
+const CANNOT_RECORD: &str = "cannot record the review";
+
+/// Review the changes to guarded files that --hold has kept from the root
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootbound held
+  rootbound held diff
+  rootbound held accept .vscode/settings.json
+  rootbound held drop --root ~/project")]
+pub struct HeldArgs {
+    #[arg(value_enum, default_value_t)]
+    action: HeldAction,
+    /// Only these paths, relative to the root
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The root [default: the one that the current directory is in]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// Print the changes as an array of objects
+    #[arg(long)]
+    json: bool,
+    /// Accept even what overwrites the host's later change or a hidden file, or what no diff can show
+    #[arg(long)]
+    force: bool,
+    /// The root had this path when its changes were held
+    #[arg(long, value_name = "OLD")]
+    moved_from: Option<PathBuf>,
+    #[command(flatten)]
+    rules: GivenFlags<HeldRuleOptions>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum HeldAction {
+    /// Name each change that waits
+    #[default]
+    List,
+    /// Show them as a patch
+    Diff,
+    /// Write them to the root. Exits with 1, and writes nothing, if one is refused or conflicts
+    Accept,
+    /// Forget them
+    Drop,
+}
+
+/// The options of a mount that `held` takes too, with help in its own terms.
+#[derive(clap::Args)]
+struct HeldRuleOptions {
+    /// Accept absolute links to regular files beneath DIR (repeatable)
+    #[arg(long, value_name = "DIR", help_heading = "Rules")]
+    allow_link_to: Vec<PathBuf>,
+    /// Read rules and allowed link targets from this TOML file
+    #[arg(long, value_name = "FILE", help_heading = "Rules")]
+    policy: Option<PathBuf>,
+    /// Neither show nor change the host's matching files (repeatable)
+    #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = "Rules")]
+    hide: Vec<String>,
+    /// Accept no change to matching paths (repeatable)
+    #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = "Rules")]
+    protect: Vec<String>,
+}
+
+pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
+    let (config, root) = (Config::resolve(&args.rules.flags)?, find_root(args)?);
+    // A policy file can allow links, so the root's users must have had no say in which file is read.
+    if let Some(file) = &config.mount.policy {
+        refuse_link_on_the_way(file, &root)?;
+    }
+    let selected: Vec<_> = args
+        .paths
+        .iter()
+        .map(|path| path_inside(&root, path))
+        .collect::<Outcome<_>>()?;
+    if let Some(old) = &args.moved_from {
+        move_store(&real_location(old)?, &root)?;
+    }
+    let Some(review) = HeldReview::open(&root, &config)? else {
+        refuse_unknown(&selected, &[])?;
+        if args.json {
+            output::line("[]")?;
+        }
+        note_nothing(&root);
+        return Ok(ExitCode::SUCCESS);
+    };
+    see_past_modes();
+    let changes = review.changes(&selected)?;
+    refuse_unknown(&selected, &changes)?;
+    let (contents, entries) = (review.holding.contents(&changes), entries(&changes));
+    if args.json && args.action != HeldAction::Diff {
+        print_json(&contents, &entries)?;
+    }
+    match args.action {
+        HeldAction::List if args.json => {}
+        HeldAction::List => entries
+            .iter()
+            .try_for_each(|entry| output::line(with_counts(&contents, entry)))?,
+        HeldAction::Diff => show(&review, &changes, &selected, args.json)?,
+        HeldAction::Accept => accept(&review, &changes, args.force)?,
+        HeldAction::Drop => review.holding.drop_changes(&selected).map_err(cannot_drop)?,
+    }
+    if matches!(args.action, HeldAction::Accept | HeldAction::Drop) && selected.is_empty() {
+        review.holding.end_review().or_failed(CANNOT_RECORD)?;
+    }
+    match args.action {
+        _ if changes.is_empty() => note_nothing(&root),
+        HeldAction::List => output::note(format_args!(
+            "held: {}; {}",
+            tally(&entries),
+            review.holding.how_to_review()
+        )),
+        HeldAction::Drop => output::note(format_args!("dropped {}", tally(&entries))),
+        HeldAction::Diff | HeldAction::Accept => {}
+    }
+    if matches!(args.action, HeldAction::List | HeldAction::Drop) {
+        for finding in review
+            .differing_in_git(None)
+            .into_iter()
+            .chain(review.exposed_secrets()?)
+        {
+            output::note(format_args!("warning: {}: {}", finding.path, finding.detail));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Prints `changes`, which are all that is `selected`. From then on, only what was printed can be accepted.
+pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &[RelPath], json: bool) -> Outcome {
+    review.holding.begin_review(selected).or_failed(CANNOT_RECORD)?;
+    let contents = review.holding.contents(changes);
+    if json {
+        print_json(&contents, &entries(changes))?;
+        return contents.mark_shown().or_failed(CANNOT_RECORD);
+    }
+    for change in changes {
+        let path = Escaped(change.path.bytes());
+        print_patch(&contents, &[change.entry()])?;
+        for key in contents.config_keys(change) {
+            output::line(format_args!("# {path}: {key}"))?;
+        }
+        if change.replaces_secret {
+            output::line(format_args!(
+                "# {path}: the host's file is hidden, and its content is not shown"
+            ))?;
+        }
+    }
+    contents.mark_shown().or_failed(CANNOT_RECORD)
+}
+
+fn cannot_drop(errno: Errno) -> Failure {
+    match errno {
+        Errno::NOTDIR => Failure::bad_input("a held file has taken the place of a directory above that path")
+            .remedy("drop that file too, or leave both"),
+        errno => Failure::failed(format!("cannot drop the held changes: {errno}")),
+    }
+}
+
+pub(super) fn accept(review: &HeldReview, changes: &[HeldChange], force: bool) -> Outcome {
+    let root = Escaped::path(review.root());
+    let obstacles = review.holding.obstacles(changes, review.allowed());
+    let (mut refusals, mut conflicts) = (0, 0);
+    for (path, obstacle) in obstacles.or_failed("cannot read the held changes")? {
+        let (word, count, why) = match obstacle {
+            Obstacle::NeedsForce(_) if force => continue,
+            Obstacle::NeedsForce(why) => ("conflict", &mut conflicts, why),
+            Obstacle::Refused(why) => ("refused", &mut refusals, why),
+        };
+        *count += 1;
+        output::note(format_args!("{word}: {}: {why}", Escaped(path.bytes())));
+    }
+    let (count, remedy) = match (refusals, conflicts) {
+        (0, 0) if changes.is_empty() => return Ok(()),
+        (0, 0) => {
+            review.holding.accept(changes)?;
+            output::note(format_args!("accepted {} in {root}", tally(&entries(changes))));
+            return Ok(());
+        }
+        (0, _) => (counted(conflicts, "conflict"), "if that is what you want, add --force"),
+        _ => (counted(refusals, "refusal"), "accept other paths only"),
+    };
+    let failure = Failure::new(
+        Exit::Findings,
+        format!("nothing was written to {root}, because of {count}"),
+    );
+    Err(failure.remedy(format_args!(
+        "{remedy}, or forget a change with rootbound held drop PATH"
+    )))
+}
+
+fn entries(changes: &[HeldChange]) -> Vec<DiffEntry<'_>> {
+    changes.iter().map(HeldChange::entry).collect()
+}
+
+/// The named root. Otherwise that of the mount which the current directory is in, or the nearest that has a store.
+fn find_root(args: &HeldArgs) -> Outcome<PathBuf> {
+    let dir = real_directory(args.root.as_deref().unwrap_or(Path::new(".")), "root")?;
+    let records = Registry::open().map(|registry| registry.records()).unwrap_or_default();
+    if let Some(mount) = records.into_iter().find(|record| dir.starts_with(&record.mountpoint)) {
+        return Ok(mount.root);
+    }
+    let may_look_above = args.root.is_none() && args.moved_from.is_none();
+    Ok(holding_root_around(&dir).filter(|_| may_look_above).unwrap_or(dir))
+}
+
+/// A mistyped path must not look like one that has been dealt with.
+fn refuse_unknown(selected: &[RelPath], changes: &[HeldChange]) -> Outcome {
+    let is_held = |path: &RelPath| {
+        changes
+            .iter()
+            .any(|change| is_selected(std::slice::from_ref(path), &change.path))
+    };
+    match selected.iter().find(|path| !path.is_root() && !is_held(path)) {
+        None => Ok(()),
+        Some(path) => Err(
+            Failure::bad_input(format!("no change to {} is held", Escaped(path.bytes())))
+                .remedy("write the path relative to the root, as rootbound held lists it"),
+        ),
+    }
+}
+
+fn note_nothing(root: &Path) {
+    output::note(format_args!("nothing is held for {}", Escaped::path(root)));
+    for old in lost_roots() {
+        let old = shell_word(&old);
+        output::note(format_args!(
+            "changes wait for {old}, which is gone; if this is it, add --moved-from {old}"
+        ));
+    }
+}

@@ -1,0 +1,90 @@
+//! Reads one object by its id, whether it is loose or in a pack.
+
+use std::io::{BufReader, Read};
+use std::os::fd::AsFd;
+
+use flate2::bufread::ZlibDecoder;
+use gix_hash::ObjectId;
+use gix_object::Kind as ObjectKind;
+use rustix::fs::OFlags;
+
+use super::GitDirectory;
+use super::packs::Pack;
+use crate::backing::Object;
+use crate::path::RelPath;
+
+/// A larger object counts as missing.
+pub const MAX_OBJECT: u64 = 16 << 20;
+/// Git repacks at 50.
+const MAX_PACKS: usize = 1000;
+
+pub struct ObjectReader<'a> {
+    common: GitDirectory<'a>,
+    /// The paths of the packs, without their endings. They are listed when the first is needed.
+    packs: Option<Vec<Vec<u8>>>,
+    /// The pack that had the last object, and so is likely to have the next.
+    last: Option<Pack>,
+}
+
+impl<'a> ObjectReader<'a> {
+    pub fn new(common: GitDirectory<'a>) -> Self {
+        let (packs, last) = (None, None);
+        Self { common, packs, last }
+    }
+
+    /// The content of `id`, if it is an object of that `kind`.
+    pub fn read(&mut self, id: ObjectId, kind: ObjectKind) -> Option<Vec<u8>> {
+        let content = self.loose(id).or_else(|| self.packed(id))?;
+        // Only who knows the content can name its hash. So a hard link from `objects` to another file reveals nothing.
+        let is_genuine = gix_object::compute_hash(id.kind(), kind, &content).is_ok_and(|hash| hash == id);
+        is_genuine.then_some(content)
+    }
+
+    fn loose(&self, id: ObjectId) -> Option<Vec<u8>> {
+        let hex = id.to_string();
+        let file = open(&self.common.file(format!("objects/{}/{}", &hex[..2], &hex[2..])).ok()?)?;
+        let mut content = inflate(file, MAX_OBJECT)?;
+        // The header ends with a NUL. What it says is checked with the hash.
+        Some(content.split_off(memchr::memchr(0, &content)? + 1))
+    }
+
+    fn packed(&mut self, id: ObjectId) -> Option<Vec<u8>> {
+        if let Some(content) = self.last.as_ref().and_then(|pack| pack.read(id)) {
+            return Some(content);
+        }
+        for stem in &*self.packs.get_or_insert_with(|| pack_stems(&self.common)) {
+            let part = |ending: &str| open(&self.common.file([stem, ending.as_bytes()].concat()).ok()?);
+            let Some((index, data)) = part(".idx").zip(part(".pack")) else {
+                continue;
+            };
+            let pack = Pack { index, data };
+            if let Some(offset) = pack.offset_of(id) {
+                return self.last.insert(pack).read_at(offset, id);
+            }
+        }
+        None
+    }
+}
+
+fn pack_stems(common: &GitDirectory<'_>) -> Vec<Vec<u8>> {
+    let dir = RelPath::parse(b"objects/pack").and_then(|path| common.dir.descend(&path));
+    let names = dir.and_then(|dir| dir.names()).unwrap_or_default();
+    let stems = names
+        .iter()
+        .filter_map(|(name, _)| name.as_name().bytes().strip_suffix(b".idx"));
+    Vec::from_iter(stems.take(MAX_PACKS).map(|stem| [b"objects/pack/", stem].concat()))
+}
+
+fn open(pinned: &Object) -> Option<std::fs::File> {
+    let opened = pinned.open(&pinned.stat().ok()?, OFlags::RDONLY).ok()?;
+    Some(opened.as_fd().try_clone_to_owned().ok()?.into())
+}
+
+/// The zlib stream at the start of `source`, if it holds at most `limit` bytes.
+pub(super) fn inflate(source: impl Read, limit: u64) -> Option<Vec<u8>> {
+    // A stream of empty blocks could go on for ever, so the input has a limit too.
+    let input = BufReader::new(source.take(2 * limit + 1024));
+    let mut content = Vec::new();
+    ZlibDecoder::new(input).take(limit + 1).read_to_end(&mut content).ok()?;
+    (content.len() as u64 <= limit).then_some(content)
+}

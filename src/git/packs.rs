@@ -1,0 +1,162 @@
+//! Finds an object in a pack, and undoes its deltas. See gitformat-pack(5).
+//!
+//! The libraries for this map the pack into memory, where a caller could end the daemon by truncating the file.
+
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+
+use gix_hash::ObjectId;
+
+use super::objects::{MAX_OBJECT, inflate};
+
+/// The start of an index of version 2.
+const SIGNATURE: &[u8; 8] = b"\xfftOc\0\0\0\x02";
+/// Where the sorted ids begin, after the signature and 256 counts.
+const IDS: u64 = 8 + 256 * 4;
+/// The longest chain of deltas that git makes.
+const MAX_DEPTH: usize = 4095;
+/// How many bytes all the steps to one object may produce.
+const MAX_WORK: u64 = 256 << 20;
+
+const OFFSET_DELTA: u8 = 6;
+const ID_DELTA: u8 = 7;
+
+pub struct Pack {
+    pub index: File,
+    pub data: File,
+}
+
+impl Pack {
+    pub fn read(&self, id: ObjectId) -> Option<Vec<u8>> {
+        self.read_at(self.offset_of(id)?, id)
+    }
+
+    pub fn offset_of(&self, id: ObjectId) -> Option<u64> {
+        let number_at = |position| Some(u64::from(u32::from_be_bytes(self.index_bytes(position)?)));
+        if self.index_bytes(0)? != *SIGNATURE {
+            return None;
+        }
+        let (count, id_size) = (number_at(IDS - 4)?, id.as_bytes().len() as u64);
+        let (mut range, mut candidate) = (0..count, vec![0; id_size as usize]);
+        let found = loop {
+            let middle = Some(range.start.midpoint(range.end)).filter(|_| !range.is_empty())?;
+            self.index.read_exact_at(&mut candidate, IDS + middle * id_size).ok()?;
+            match candidate[..].cmp(id.as_bytes()) {
+                std::cmp::Ordering::Less => range.start = middle + 1,
+                std::cmp::Ordering::Greater => range.end = middle,
+                std::cmp::Ordering::Equal => break middle,
+            }
+        };
+        // After the ids come a checksum for each, then an offset for each, and then the offsets that need 64 bits.
+        let offsets = IDS + count * (id_size + 4);
+        let offset = number_at(offsets + found * 4)?;
+        match offset.checked_sub(1 << 31) {
+            None => Some(offset),
+            Some(large) => Some(u64::from_be_bytes(self.index_bytes(offsets + count * 4 + large * 8)?)),
+        }
+    }
+
+    /// The content of the object `id`, whose entry is at `offset`.
+    pub fn read_at(&self, mut offset: u64, id: ObjectId) -> Option<Vec<u8>> {
+        let (mut deltas, mut work_left) = (Vec::new(), MAX_WORK);
+        let mut content = loop {
+            let (content, base) = self.entry(offset, id)?;
+            work_left = work_left.checked_sub(content.len() as u64)?;
+            match base {
+                None => break content,
+                Some(_) if deltas.len() == MAX_DEPTH => return None,
+                Some(base) => offset = base,
+            }
+            deltas.push(content);
+        };
+        while let Some(delta) = deltas.pop() {
+            content = apply_delta(&content, &delta)?;
+            work_left = work_left.checked_sub(content.len() as u64)?;
+        }
+        Some(content)
+    }
+
+    /// What is stored at `offset`, and the offset of its base if it is a delta. `like` tells the size of an id.
+    fn entry(&self, offset: u64, like: ObjectId) -> Option<(Vec<u8>, Option<u64>)> {
+        let mut input = BufReader::new(&self.data);
+        input.seek(SeekFrom::Start(offset)).ok()?;
+        let first = byte(&mut input)?;
+        let upper_bits = if first & 0x80 == 0 {
+            0
+        } else {
+            little_number(&mut input)?
+        };
+        let size = Some(upper_bits << 4 | u64::from(first & 0xf)).filter(|&size| size <= MAX_OBJECT)?;
+        let base = match first >> 4 & 7 {
+            OFFSET_DELTA => Some(offset.checked_sub(distance(&mut input)?)?),
+            ID_DELTA => {
+                let mut base = like;
+                input.read_exact(base.as_mut_slice()).ok()?;
+                Some(self.offset_of(base)?)
+            }
+            _ => None,
+        };
+        Some((inflate(input, size)?, base))
+    }
+
+    fn index_bytes<const N: usize>(&self, position: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.index.read_exact_at(&mut bytes, position).ok().map(|()| bytes)
+    }
+}
+
+fn apply_delta(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
+    let (_base_size, size) = (little_number(&mut delta)?, little_number(&mut delta)?);
+    let mut result = Vec::new();
+    while let Some(order) = byte(&mut delta) {
+        let part = if order & 0x80 == 0 {
+            delta.split_off(..usize::from(order))?
+        } else {
+            // Each of the lower seven bits says whether one byte of the start or the length is given.
+            let mut bytes = [0; 8];
+            for bit in (0..7).filter(|bit| order >> bit & 1 == 1) {
+                bytes[bit] = byte(&mut delta)?;
+            }
+            let both = u64::from_le_bytes(bytes);
+            let (start, length) = (both as u32 as usize, (both >> 32) as usize);
+            base.get(start..)?.get(..if length == 0 { 1 << 16 } else { length })?
+        };
+        if (result.len() + part.len()) as u64 > size.min(MAX_OBJECT) {
+            return None;
+        }
+        result.extend(part);
+    }
+    Some(result)
+}
+
+fn byte(input: &mut impl Read) -> Option<u8> {
+    let mut byte = [0];
+    input.read_exact(&mut byte).ok().map(|()| byte[0])
+}
+
+/// A number of up to 35 bits, with seven in each byte and the lowest first.
+fn little_number(input: &mut impl Read) -> Option<u64> {
+    let mut number = 0;
+    for shift in (0..35).step_by(7) {
+        let next = byte(input)?;
+        number |= u64::from(next & 0x7f) << shift;
+        if next & 0x80 == 0 {
+            return Some(number);
+        }
+    }
+    None
+}
+
+/// How far before a delta its base lies. The highest bits come first, and each further byte adds one to them.
+fn distance(input: &mut impl Read) -> Option<u64> {
+    let mut number = 0u64;
+    loop {
+        let next = byte(input)?;
+        number |= u64::from(next & 0x7f);
+        if next & 0x80 == 0 {
+            return Some(number);
+        }
+        number = number.checked_add(1)?.checked_mul(0x80)?;
+    }
+}

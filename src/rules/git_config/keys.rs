@@ -1,0 +1,156 @@
+//! Carries changes from one git config to another key by key, and leaves all other lines as they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gix_config::parse::{EventRef, Events};
+
+use super::parse::{self, Setting};
+use super::{check_git_config, harmless};
+use crate::path::Escaped;
+
+/// How many keys are tried one at a time. Each try reads the whole config.
+const MAX_TRIES: usize = 100;
+
+/// A section, a subsection and a key.
+type ConfigKey = (String, Option<Vec<u8>>, String);
+
+/// `old`, with as many of the changes in `new` as are harmless. The result passes [`check_git_config`], or is `old`.
+pub fn harmless_part(old: &[u8], new: &[u8]) -> Vec<u8> {
+    if check_git_config(old, new).is_ok() {
+        return new.to_vec();
+    }
+    let (Some(before), Some(after)) = (parse::settings(old), parse::settings(new)) else {
+        return old.to_vec();
+    };
+    let mut keys = differing(&before, &after);
+    for setting in before.iter().chain(&after).filter(|it| harmless::check(it).is_err()) {
+        keys.remove(&key_of(setting));
+    }
+    let with = |keys: &BTreeSet<ConfigKey>| {
+        with_keys(old, keys, &after).filter(|config| check_git_config(old, config).is_ok())
+    };
+    if let Some(config) = with(&keys) {
+        return config;
+    }
+    // Some are harmless only by themselves, as a changed URL is. Remotes go first, because a branch may name one.
+    let mut taken = BTreeSet::new();
+    for key in keys.into_iter().rev().take(MAX_TRIES) {
+        taken.insert(key.clone());
+        if with(&taken).is_none() {
+            taken.remove(&key);
+        }
+    }
+    with(&taken).unwrap_or_else(|| old.to_vec())
+}
+
+/// `ours`, with the keys that `theirs` has changed since `base`. `None` if both have changed a key, in different ways.
+pub fn merge_git_configs(base: &[u8], theirs: &[u8], ours: &[u8]) -> Option<Vec<u8>> {
+    let [base, their_settings, our_settings] = [base, theirs, ours].map(parse::settings);
+    let (base, theirs, our_settings) = (base?, their_settings?, our_settings?);
+    let missing = &differing(&base, &theirs) & &differing(&theirs, &our_settings);
+    if !missing.is_disjoint(&differing(&base, &our_settings)) {
+        return None;
+    }
+    with_keys(ours, &missing, &theirs)
+}
+
+/// Whether the two give each key the same values.
+pub fn same_settings(first: &[u8], second: &[u8]) -> bool {
+    let settings = parse::settings(first).zip(parse::settings(second));
+    settings.is_some_and(|(first, second)| differing(&first, &second).is_empty())
+}
+
+/// An escaped line for each setting that `new` has added or removed. `None` if either is no config.
+pub fn changed_settings(old: &[u8], new: &[u8]) -> Option<Vec<String>> {
+    let (old, new) = (parse::settings(old)?, parse::settings(new)?);
+    let keys = differing(&old, &new);
+    let line = |verb: &str, setting: &Setting| {
+        let subsection = setting
+            .subsection
+            .as_ref()
+            .map(|name| format!(".{}", Escaped(name)))
+            .unwrap_or_default();
+        let value = Escaped(setting.value.as_deref().unwrap_or(b"true"));
+        format!("{verb} {}{subsection}.{} = {value}", setting.section, setting.key)
+    };
+    let all = old
+        .iter()
+        .map(|it| ("removes", it))
+        .chain(new.iter().map(|it| ("sets", it)));
+    Some(
+        all.filter(|(_, it)| keys.contains(&key_of(it)))
+            .map(|(verb, it)| line(verb, it))
+            .collect(),
+    )
+}
+
+fn key_of(setting: &Setting) -> ConfigKey {
+    (setting.section.clone(), setting.subsection.clone(), setting.key.clone())
+}
+
+fn differing(first: &[Setting], second: &[Setting]) -> BTreeSet<ConfigKey> {
+    let mut values = BTreeMap::<ConfigKey, [Vec<&Option<Vec<u8>>>; 2]>::new();
+    for (side, settings) in [first, second].into_iter().enumerate() {
+        for setting in settings {
+            values.entry(key_of(setting)).or_default()[side].push(&setting.value);
+        }
+    }
+    let differing = values.into_iter().filter(|(_, [first, second])| first != second);
+    differing.map(|(key, _)| key).collect()
+}
+
+/// `config` without its settings of `keys`, and with those of `source` at its end.
+fn with_keys(config: &[u8], keys: &BTreeSet<ConfigKey>, source: &[Setting]) -> Option<Vec<u8>> {
+    let mut text = without_keys(config, keys)?;
+    let kept = parse::settings(&text)?;
+    // Without a header of its own, a setting would fall under any empty section at the end.
+    let mut last_section = None;
+    for setting in source.iter().filter(|setting| keys.contains(&key_of(setting))) {
+        if !text.is_empty() && !text.ends_with(b"\n") {
+            text.push(b'\n');
+        }
+        let section = (&setting.section, &setting.subsection);
+        if last_section.replace(section) != Some(section) {
+            text.extend(header(setting));
+        }
+        text.extend([b"\t", setting.key.as_bytes()].concat());
+        if let Some(value) = &setting.value {
+            text.extend([b" = ", &value[..]].concat());
+        }
+        text.push(b'\n');
+    }
+    // A last line that ends in a backslash would swallow the header after it.
+    parse::settings(&text)?.starts_with(&kept).then_some(text)
+}
+
+fn without_keys(config: &[u8], keys: &BTreeSet<ConfigKey>) -> Option<Vec<u8>> {
+    let mut settings = parse::settings(config)?.into_iter();
+    let (mut text, mut is_dropping) = (Vec::new(), false);
+    for event in Events::from_bytes(config, None).ok()?.iter() {
+        if matches!(event, EventRef::SectionValueName(_)) && keys.contains(&key_of(&settings.next()?)) {
+            // Its line goes too, by taking off the indentation and the line break before it. A break follows it.
+            while text.pop_if(|byte| matches!(byte, b' ' | b'\t')).is_some() {}
+            text.pop_if(|byte| *byte == b'\n');
+            is_dropping = true;
+        }
+        if !is_dropping {
+            event.write_to(&mut text).ok()?;
+        }
+        is_dropping &= !matches!(event, EventRef::Value(_) | EventRef::ValueDone(_));
+    }
+    Some(text)
+}
+
+fn header(setting: &Setting) -> Vec<u8> {
+    let mut line = [b"[", setting.section.as_bytes()].concat();
+    if let Some(subsection) = &setting.subsection {
+        line.extend(b" \"");
+        for &byte in subsection {
+            line.extend(matches!(byte, b'"' | b'\\').then_some(b'\\'));
+            line.push(byte);
+        }
+        line.push(b'"');
+    }
+    line.extend(b"]\n");
+    line
+}

@@ -1,0 +1,102 @@
+//! What the rules mean with `--hold`: which paths are held, and as what.
+
+use super::preset::{self, PRIVATE_PREFIX};
+use super::spelling::fold;
+use super::{Among, Restriction, Rule, Rules, Ruling};
+use crate::path::{Name, RelPath};
+use crate::tree::Kind;
+
+/// With `objects` and `refs` beside it, such a file makes any directory a repository, with a config of its own.
+const STRAY_HEAD: &str = "HEAD outside a git directory";
+
+/// Why changes to a path are held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeldAs {
+    /// The host's file is never shown.
+    Secret,
+    /// Settings of an editor, an agent or the like, which mean the same wherever their directory moves.
+    Settings,
+    /// Its harmless keys land at once.
+    GitConfig,
+    /// Any other file that steers the host's git.
+    Git,
+}
+
+/// Directories are never held. Most of them do no harm either, so only one that git would mistake is still refused.
+pub(super) fn can_hold(rule: &Rule, kind: Kind) -> bool {
+    matches!(rule, Rule::Preset(_)) && (kind != Kind::Dir || *rule != Rule::Preset(preset::REDIRECTION.1))
+}
+
+impl Rules {
+    pub fn holds(&self) -> bool {
+        self.site.holds
+    }
+
+    /// False for most paths, and only if [`Self::held_as`] has nothing for `path`.
+    pub fn may_hold(&self, path: &RelPath) -> bool {
+        self.site.is_git_dir || preset::may_apply(path.bytes()) || may_be_head(path)
+    }
+
+    /// How the preset guards a `kind` of thing at `path`, and by which rule. `None` without `--hold`.
+    /// `folds_case` is as for [`Self::ruling`].
+    pub fn held_as(&self, path: &RelPath, kind: Kind, folds_case: impl Fn() -> bool) -> Option<(HeldAs, Rule)> {
+        if !self.site.holds || !self.may_hold(path) {
+            return None;
+        }
+        let Some(Ruling { restriction, rule }) = self.decide(path, kind, Among::Held, &folds_case) else {
+            let is_stray = kind != Kind::Dir && self.makes_repository(path, kind, folds_case);
+            return is_stray.then_some((HeldAs::Settings, Rule::Preset(STRAY_HEAD)));
+        };
+        let held_as = match restriction {
+            _ if !matches!(rule, Rule::Preset(_)) => return None,
+            Restriction::Hidden => HeldAs::Secret,
+            Restriction::GitConfig => HeldAs::GitConfig,
+            Restriction::Protected if rule.yields_to_checkout() => HeldAs::Settings,
+            Restriction::Protected => HeldAs::Git,
+        };
+        Some((held_as, rule))
+    }
+
+    /// Whether the file at `path` would help to make a repository of a directory whose config nobody guards.
+    fn makes_repository(&self, path: &RelPath, kind: Kind, folds_case: impl Fn() -> bool) -> bool {
+        let Some((dir, name)) = path.split_last() else {
+            return false;
+        };
+        let is = |wanted: &[u8]| name.bytes() == wanted || (fold(name.bytes()) == fold(wanted) && folds_case());
+        let has_guarded_config =
+            || Name::new(b"config").is_ok_and(|config| self.preset_rule(&dir.join(config), Kind::File).is_some());
+        // Where git keeps a `HEAD` of its own accord, the other half is held instead.
+        let is_needed = match self.keeps_other_head(&dir) {
+            true => is(b"config") || is(b"commondir"),
+            false => is(b"HEAD") && !has_guarded_config(),
+        };
+        is_needed
+            && !matches!(
+                self.protect.find(path.bytes(), kind, false),
+                super::PatternMatch::Exempt
+            )
+    }
+
+    /// Whether `dir` is for a git directory's logs, or for the branches of one of its remotes.
+    fn keeps_other_head(&self, dir: &RelPath) -> bool {
+        let names = Vec::from_iter(dir.names().map(Name::bytes));
+        let is_in_git_dir = self.site.is_git_dir || names.iter().any(|name| name.ends_with(b".git"));
+        is_in_git_dir && matches!(names[..], [.., b"logs"] | [.., b"refs", b"remotes", _])
+    }
+
+    /// What leaves the store is put together under a temporary name, in any directory. No caller may get at it there.
+    pub(super) fn temporary_file(&self, path: &RelPath) -> Option<Ruling> {
+        let name = path.names().next_back().filter(|_| self.site.holds)?.bytes();
+        let is_temporary = fold(name).starts_with(PRIVATE_PREFIX.as_bytes());
+        is_temporary.then_some(Ruling {
+            restriction: Restriction::Hidden,
+            rule: Rule::Own("temporary file"),
+        })
+    }
+}
+
+/// Whether the last name is `HEAD` in some spelling.
+fn may_be_head(path: &RelPath) -> bool {
+    let name = path.names().next_back().map(|name| name.bytes()).unwrap_or_default();
+    name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"head")) && *fold(name) == *b"head"
+}

@@ -1,0 +1,62 @@
+//! What `run` says of held changes when the command has ended.
+
+use std::path::PathBuf;
+
+use super::grants::{GrantRole, Grants};
+use super::summary::warning;
+use crate::config::Config;
+use crate::diff::tally;
+use crate::failure::Outcome;
+use crate::hold::HeldChange;
+use crate::path::Escaped;
+use crate::review::{HeldReview, head_of};
+
+/// How many changes are named.
+const SHOWN: usize = 20;
+
+/// A directory in which the command's changes to guarded files are held.
+pub struct HeldWatch {
+    root: PathBuf,
+    /// The commit that it was at when the command started.
+    head: Option<String>,
+    config: Config,
+}
+
+/// Call this before the command starts. What an overlay holds is in the overlay's own summary.
+pub fn watch(grants: &Grants, config: &Config) -> Outcome<Vec<HeldWatch>> {
+    let mut watches = Vec::new();
+    for grant in grants.iter().filter(|grant| config.mount.hold && grant.writable) {
+        if grant.role != GrantRole::Root || config.mount.overlay.is_none() {
+            watches.push(HeldWatch {
+                root: grant.path.clone(),
+                head: head_of(&grant.path),
+                config: grants.config_for(grant, config)?,
+            });
+        }
+    }
+    Ok(watches)
+}
+
+impl HeldWatch {
+    /// Gives `note` what waits, and what got into git if `git_changed`. Returns the review if anything waits.
+    pub fn finish(&self, git_changed: bool, note: &dyn Fn(&str)) -> Outcome<Option<HeldReview>> {
+        let Some(review) = HeldReview::open(&self.root, &self.config)? else {
+            return Ok(None);
+        };
+        let (changes, root) = (review.changes(&[])?, Escaped::path(&self.root));
+        if git_changed {
+            let headline = format!("your own git may change guarded files in {root}");
+            warning(&headline, &review.differing_in_git(self.head.as_deref())).inspect(|text| note(text));
+        }
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        let entries = Vec::from_iter(changes.iter().map(HeldChange::entry));
+        let mut lines = vec![format!("held in {root}: {}", tally(&entries))];
+        lines.extend(entries.iter().take(SHOWN).map(ToString::to_string));
+        lines.extend((entries.len() > SHOWN).then(|| format!("and {} more", entries.len() - SHOWN)));
+        lines.push(review.holding.how_to_review());
+        note(&lines.join("\n  "));
+        Ok(Some(review))
+    }
+}
