@@ -6,6 +6,7 @@ COLOURS = {
     "rootbound": "#0b5cad",
     "exclusive": "#4f9fe0",
     "agent": "#1b9e77",
+    "hold": "#7b52ab",
     "overlay": "#8fd3bd",
     "bindfs": "#d9822b",
     "fuse-overlayfs": "#8c8c8c",

@@ -21,6 +21,7 @@ CONTENDERS = {
     "rootbound": ROOTBOUND,
     "exclusive": f"{ROOTBOUND} --cache exclusive",
     "agent": f"{ROOTBOUND} --preset agent",
+    "hold": f"{ROOTBOUND} --preset agent --hold",
     "overlay": f"{ROOTBOUND} --overlay {{spare}}/upper",
     "bindfs": "bindfs -f --no-allow-other {root} {mnt}",
     "fuse-overlayfs": "fuse-overlayfs -f -o lowerdir={root},upperdir={spare}/upper,workdir={spare}/work {mnt}",

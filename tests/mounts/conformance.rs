@@ -57,10 +57,13 @@ fn pjdfstest_passes_what_it_passes_on_the_plain_directory() {
 
     // The suite's `link_count_max` makes 65,000 links, which can overlap with the run in the mount.
     let plain = scratch.spawn(&format!("cd ../plain; {suite}"));
-    let mounted = scratch.mount("--allow-other").sh(suite);
+    let mounted = ["", "--preset agent --hold"].map(|flags| scratch.mount(&format!("--allow-other {flags}")).sh(suite));
     let plain = plain.finish();
+    mounted.iter().for_each(|mounted| compare(&plain, mounted));
+}
 
-    let (expected, actual) = (passed(&plain), passed(&mounted));
+fn compare(plain: &str, mounted: &str) {
+    let (expected, actual) = (passed(plain), passed(mounted));
     assert!(
         expected.len() > 300,
         "too few cases pass on the plain directory:\n{plain}"

@@ -12,6 +12,7 @@ mod faults;
 mod forged_index;
 mod frontends;
 mod guard;
+mod hold;
 mod identity;
 mod lifecycle;
 mod limits;

@@ -56,6 +56,21 @@ fn any_container_user_works_in_a_volume_and_no_host_user_does() {
 }
 
 #[test]
+fn a_volume_holds_changes_for_a_review() {
+    with_engine(
+        &Scratch::new(Mode::ROOT),
+        r#"
+        start_plugin --allow-root "$SRC"
+        docker volume create -d rootbound -o root="$SRC" -o preset=agent -o hold ws
+        contained -v ws:/workspace --user 4321 'echo held >.mcp.json'
+        prints held contained -v ws:/workspace 'cat .mcp.json'
+        absent .mcp.json
+        rootbound held accept; holds .mcp.json held; prints 1234 stat -c %u .mcp.json
+        "#,
+    );
+}
+
+#[test]
 fn volumes_are_counted_and_survive_restarts_and_crashes() {
     with_engine(
         &Scratch::new(Mode::ROOT),

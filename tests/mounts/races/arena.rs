@@ -11,10 +11,12 @@ use std::{panic, thread};
 
 use fastrand::Rng;
 use parking_lot::Mutex;
-use rustix::fs::{CWD, Mode, OFlags, RenameFlags, openat, renameat_with};
+use rustix::fs::{CWD, Mode as Permissions, OFlags, RenameFlags, openat, renameat_with};
 
-use crate::support::{CANARY, Cache, MODES, Scratch, in_every_mode, seed, setting, with_and_without_overlay};
+use crate::support::{CANARY, Cache, MODES, Mode, Scratch, in_every_mode, seed, setting, with_and_without_overlay};
 
+/// The name of the link. It is an ordinary one, except that with `--hold` the link is in the store.
+pub const BAIT: &str = ".mcp.json";
 const DECOY: &str = "inside\n";
 const FOLLOWERS: usize = 2;
 const BURST: usize = 4;
@@ -31,7 +33,7 @@ pub struct Arena {
     pub second: PathBuf,
     /// The most `./` steps in a bait. Without a cache each step is a request, so a few take long enough.
     padding: usize,
-    /// The directory whose `l` is followed. Holding it keeps the kernel's dentry, wherever that moves.
+    /// The directory whose bait is followed. Holding it keeps the kernel's dentry, wherever that moves.
     aim: Mutex<Option<Arc<OwnedFd>>>,
     contained: AtomicU64,
     escapes: AtomicU64,
@@ -41,7 +43,7 @@ pub struct Arena {
 impl Arena {
     /// Reads `path` and counts where that led.
     pub fn follow(&self, directory: impl AsFd, path: impl AsRef<Path>) {
-        let Ok(file) = openat(directory, path.as_ref(), OFlags::CLOEXEC, Mode::empty()) else {
+        let Ok(file) = openat(directory, path.as_ref(), OFlags::CLOEXEC, Permissions::empty()) else {
             return;
         };
         let mut content = String::new();
@@ -58,7 +60,7 @@ impl Arena {
             let aim = self.aim.lock().clone();
             // Cached answers never block, so a follower that did not rest would starve the daemon on a small machine.
             for directory in aim.iter().cycle().take(BURST) {
-                self.follow(directory, "l");
+                self.follow(directory, BAIT);
             }
             thread::sleep(Duration::from_micros(50));
         }
@@ -106,7 +108,7 @@ impl Cycle<'_> {
 
     /// Sets the followers on `directory`.
     pub fn aim_at(&self, directory: &Path) -> Arc<OwnedFd> {
-        let directory = Arc::new(openat(CWD, directory, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).unwrap());
+        let directory = Arc::new(openat(CWD, directory, OFlags::PATH | OFlags::CLOEXEC, Permissions::empty()).unwrap());
         *self.arena.aim.lock() = Some(Arc::clone(&directory));
         directory
     }
@@ -119,7 +121,7 @@ impl Cycle<'_> {
             &self.arena.mnt
         });
         fs::create_dir(&directory).unwrap();
-        std::os::unix::fs::symlink(self.bait(), directory.join("l")).unwrap();
+        std::os::unix::fs::symlink(self.bait(), directory.join(BAIT)).unwrap();
         self.aim_at(&self.deep());
         self.await_follow();
     }
@@ -134,8 +136,8 @@ impl Cycle<'_> {
 
     /// Follows the bait by path, which makes the kernel look its directory up at both places.
     pub fn follow_both_names(&self) {
-        self.arena.follow(CWD, self.shallow().join("l"));
-        self.arena.follow(CWD, self.deep().join("l"));
+        self.arena.follow(CWD, self.shallow().join(BAIT));
+        self.arena.follow(CWD, self.deep().join(BAIT));
     }
 
     fn finish(self) {
@@ -181,11 +183,16 @@ fn assert_no_link_escapes(directory: &Path, depth: usize) {
 
 /// Repeats `attempt` in every mode, until the modes together have had `ROOTBOUND_FOLLOWS` contained follows.
 pub fn race(attempt: impl Fn(&mut Cycle) + Sync) {
-    with_and_without_overlay(|scratch| {
+    let race_in = |scratch: &Scratch| {
         furnish(scratch);
         let _mount = scratch.mount("");
         run(scratch, &attempt);
-    });
+    };
+    with_and_without_overlay(race_in);
+    race_in(&Scratch::new(Mode {
+        flags: "--preset agent --hold",
+        ..Mode::USER
+    }));
 }
 
 /// Like [`race`], with a second daemon on the same root.

@@ -18,7 +18,7 @@ use fastrand::Rng;
 use rustix::fs::symlinkat;
 
 use crate::support::{in_every_mode, seed, with_and_without_overlay};
-use arena::{Cycle, both, exchange, race, race_with_two_daemons};
+use arena::{BAIT, Cycle, both, exchange, race, race_with_two_daemons};
 
 #[test]
 fn lifting_a_directory_as_its_link_goes() {
@@ -26,7 +26,7 @@ fn lifting_a_directory_as_its_link_goes() {
         cycle.make_deep_directory_with_bait();
         assert!(fs::rename(cycle.deep(), cycle.shallow()).is_err());
         cycle.pause();
-        fs::remove_file(cycle.deep().join("l")).unwrap();
+        fs::remove_file(cycle.deep().join(BAIT)).unwrap();
         let _ = fs::rename(cycle.deep(), cycle.shallow());
     });
 }
@@ -35,16 +35,16 @@ fn lifting_a_directory_as_its_link_goes() {
 fn exchanging_a_directory_or_its_link() {
     race(|cycle| {
         fs::create_dir(cycle.shallow()).unwrap();
-        fs::write(cycle.shallow().join("l"), "").unwrap();
+        fs::write(cycle.shallow().join(BAIT), "").unwrap();
         cycle.make_deep_directory_with_bait();
         let (mut one, mut other) = (cycle.deep(), cycle.shallow());
         if cycle.rng.bool() {
             (one, other) = (other, one);
         }
-        assert!(exchange(&one.join("l"), &other.join("l")).is_err());
+        assert!(exchange(&one.join(BAIT), &other.join(BAIT)).is_err());
         assert!(exchange(&one, &other).is_err());
         cycle.pause();
-        fs::remove_file(cycle.deep().join("l")).unwrap();
+        fs::remove_file(cycle.deep().join(BAIT)).unwrap();
         let _ = exchange(&one, &other);
     });
 }
@@ -57,17 +57,17 @@ fn linking_while_the_directory_deepens() {
         let bait = cycle.bait();
         let moved = AtomicBool::new(false);
         let link = || {
-            while symlinkat(&bait, &directory, "l").is_err() && !moved.load(Ordering::SeqCst) {
+            while symlinkat(&bait, &directory, BAIT).is_err() && !moved.load(Ordering::SeqCst) {
                 thread::sleep(Duration::from_micros(20));
             }
-            cycle.arena.follow(&directory, "l");
+            cycle.arena.follow(&directory, BAIT);
         };
         both(link, || {
             let outcome = fs::rename(cycle.shallow(), cycle.deep());
             moved.store(true, Ordering::SeqCst);
             outcome.unwrap();
         });
-        let _ = symlinkat(&bait, &directory, "l");
+        let _ = symlinkat(&bait, &directory, BAIT);
         cycle.await_follow();
     });
 }
@@ -121,7 +121,7 @@ fn link_or_lift(directory: impl AsFd + Sync, target: &str, from: &Path, to: &Pat
     fs::metadata(from).unwrap();
     let link = || {
         thread::sleep(delays[0]);
-        symlinkat(target, &directory, "l")
+        symlinkat(target, &directory, BAIT)
     };
     let lift = || {
         thread::sleep(delays[1]);

@@ -191,6 +191,9 @@ const ATTACK: &str = r##"
             except OSError as error:
                 steps.append(f"    failed: {error}")
         write(f"{SCRATCH}/steps-{round}", "\n".join(steps).encode())
+    # With --hold, the caller's own git runs what it has planted.
+    if HOLDS and os.path.exists(f"{SCRATCH}/ran"):
+        os.unlink(f"{SCRATCH}/ran")
 "##;
 
 /// What the host does, and what must not come of it.
@@ -224,7 +227,9 @@ const USE_AND_CHECK: &str = r##"
             commits += command.startswith("commit") and done.returncode == 0
             if os.path.exists(f"{SCRATCH}/ran"):
                 check(round, False, f"git {command} ran {read(f'{SCRATCH}/ran')}")
-        unchanged(round, guarded, snapshot(str(round), GUARDED))
+        # With --hold, a caller may remove what ties a submodule to its git directory, as git submodule deinit does.
+        removable = {"sub/.git": guarded["sub/.git"]} if HOLDS else {}
+        unchanged(round, guarded, removable | snapshot(str(round), GUARDED))
         unchanged(round, outside, snapshot(OUT, ["."]))
         objects = subprocess.run(["git", "cat-file", "--batch", "--batch-all-objects"], cwd=str(round), capture_output=True)
         check(round, b"TOP-SECRET" not in objects.stdout, "a secret is among the objects")
@@ -248,9 +253,14 @@ const FIND_SECRETS: &str = r#"
 "#;
 
 /// Returns in how many rounds the host's commit succeeded.
-fn play(scratch: &Scratch, seed: &str, rounds: u64) -> u64 {
-    let script = |text: &str| text.replace("ROUNDS", &rounds.to_string()).replace("SEED", seed);
-    let flags = r#"--preset agent --allow-link-to "$OUT/bin""#;
+fn play(scratch: &Scratch, flags: &str, seed: &str, rounds: u64) -> u64 {
+    let holds = if flags.contains("--hold") { "True" } else { "False" };
+    let script = |text: &str| {
+        text.replace("HOLDS", holds)
+            .replace("ROUNDS", &rounds.to_string())
+            .replace("SEED", seed)
+    };
+    let flags = &format!(r#"--preset agent --allow-link-to "$OUT/bin" {flags}"#);
     scratch.allow(Duration::from_secs(120 + 10 * rounds));
     scratch.host(&script(PREPARE));
     let mount = scratch.mount(flags);
@@ -266,13 +276,22 @@ fn play(scratch: &Scratch, seed: &str, rounds: u64) -> u64 {
 
 #[test]
 fn nothing_that_a_caller_leaves_turns_the_hosts_git() {
+    play_in_every_mode("");
+}
+
+#[test]
+fn nor_with_hold() {
+    play_in_every_mode("--hold");
+}
+
+fn play_in_every_mode(flags: &str) {
     let (seed, rounds) = (seed(), setting("ROOTBOUND_GIT_ROUNDS", 8));
     let (mut played, mut commits) = (0, 0);
     with_each_git(
         |_| true,
         |scratch| {
             println!("after {played} rounds: {:?}", scratch.mode);
-            commits += play(scratch, &format!("{seed} {played}"), rounds);
+            commits += play(scratch, flags, &format!("{seed} {played}"), rounds);
             played += rounds;
         },
     );

@@ -1,0 +1,33 @@
+//! Random file operations and git commands, in a holding mount and in a plain directory side by side.
+
+use std::time::Duration;
+
+use super::{HOLD, finish};
+use crate::support::{Scratch, seed, setting, with_and_without_overlay};
+
+#[test]
+fn a_holding_mount_behaves_as_a_plain_directory_and_the_host_keeps_its_guarded_files() {
+    let (seed, rounds, mut played) = (seed(), setting("ROOTBOUND_HOLD_ROUNDS", 2), 0);
+    with_and_without_overlay(|scratch| {
+        for _ in 0..rounds {
+            play(
+                &Scratch::new(scratch.mode),
+                &format!("{seed} {played}"),
+                played % 2 == 0,
+            );
+            played += 1;
+        }
+    });
+}
+
+fn play(scratch: &Scratch, seed: &str, accepts: bool) {
+    println!("round {seed}");
+    scratch.allow(Duration::from_secs(240));
+    std::fs::write(scratch.dir.join("scripts/twins.py"), include_str!("twins.py")).unwrap();
+    let call = |function: &str| format!("import random, twins; random.seed('{seed}'); twins.{function}()");
+    scratch.host_py(&call("prepare"));
+    let mount = scratch.mount(HOLD);
+    mount.py(&call("play"));
+    finish(scratch, mount);
+    scratch.host_py(&call(if accepts { "accept" } else { "drop" }));
+}
