@@ -55,6 +55,14 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
     };
     let store = OverlayStore::for_mount(dir, &real, terms)?;
     let (upper, xattrs, ledger) = (store.upper()?, store.manifest.xattrs, store.ledger()?);
+    // overlayfs would mount all the same, and then fail to remove or replace a directory of the root.
+    if !xattrs.are_supported(upper.dir().object()) {
+        let message = format!(
+            "the filesystem of {} cannot keep extended attributes",
+            Escaped::path(store.path())
+        );
+        return Err(Failure::bad_input(message).remedy("put the overlay on another; a user's tmpfs takes Linux 6.6"));
+    }
     let versions = Box::new(store.record(&ledger)?);
     leftovers::clear(&real, &upper, |_| false);
     upper_layer::forget_origins(upper.dir(), xattrs);

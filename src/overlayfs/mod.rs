@@ -33,6 +33,8 @@ use seen::SeenFiles;
 
 /// What overlayfs adds to the inode numbers of a lower layer that is on another filesystem.
 const LOWER_BIT: u64 = 1 << 63;
+/// What it adds instead if both filesystems have 32-bit numbers, as ext4 has.
+const LOWER_BIT_OF_32: u64 = 1 << 33;
 /// The longest tick of the kernel's clock.
 const TICK: Duration = Duration::from_millis(10);
 
@@ -149,7 +151,7 @@ impl Layers {
             return Ok(());
         };
         let mut shown = shown.map(|mut stat| {
-            stat.identity.ino &= !LOWER_BIT;
+            stat.identity.ino = self.real_number(&source, stat.identity.ino);
             stat
         });
         for _ in known..path.depth() {
@@ -165,6 +167,21 @@ impl Layers {
         }
         Ok(())
     }
+
+    /// The inode number that the overlay shows as `shown`, for what the real root has at `source`.
+    fn real_number(&self, source: &RelPath, shown: u64) -> u64 {
+        // On a filesystem with 64-bit numbers, the lower of the two bits may be the file's own.
+        let is_its_own = || {
+            self.lower
+                .dir()
+                .inspect(source)
+                .is_ok_and(|(_, real)| real.identity.ino == shown)
+        };
+        if shown & !u64::from(u32::MAX) == LOWER_BIT_OF_32 && !is_its_own() {
+            return shown & !LOWER_BIT_OF_32;
+        }
+        shown & !LOWER_BIT
+    }
 }
 
 /// Whether the file has several names.
@@ -175,5 +192,6 @@ fn is_shared(real: &Stat) -> bool {
 /// Whether `shown` in the overlay is `real` in the real root. A copy keeps its original's number, and if the host
 /// renames the original, overlayfs shows the copy under both names. Only the birth time gives that away.
 fn is_shown(real: &Stat, shown: &Stat) -> bool {
-    (real.identity.ino ^ shown.identity.ino) & !LOWER_BIT == 0 && real.btime == shown.btime
+    let added = shown.identity.ino.wrapping_sub(real.identity.ino);
+    [0, LOWER_BIT, LOWER_BIT_OF_32].contains(&added) && real.btime == shown.btime
 }

@@ -27,9 +27,14 @@ impl OverlayXattrs {
     pub fn get(self, object: &Object, mark: &str) -> Result<Option<Vec<u8>>> {
         let mut value = [0; 4096];
         match object.get_xattr(OsStr::new(&self.name(mark)), &mut value) {
-            Err(Errno::NODATA) => Ok(None),
+            Err(Errno::NODATA | Errno::OPNOTSUPP) => Ok(None),
             size => Ok(Some(value[..size?].to_vec())),
         }
+    }
+
+    /// Whether the filesystem of `object` can keep these attributes.
+    pub fn are_supported(self, object: &Object) -> bool {
+        object.get_xattr(OsStr::new(&self.name("opaque")), &mut [0; 8]) != Err(Errno::OPNOTSUPP)
     }
 
     pub fn set(self, object: &Object, mark: &str, value: &[u8]) -> Result<()> {

@@ -14,6 +14,29 @@ fn use_small_disk(scratch: &Scratch) {
     );
 }
 
+/// Runs `test` as both users. Where tmpfs has no attributes for a user, that user's mount must be refused instead.
+fn on_a_small_disk(test: impl Fn(&Scratch)) {
+    as_both(|scratch| {
+        use_small_disk(scratch);
+        if scratch.mode.user && scratch.host("setfattr -n user.a ../disk || echo none").contains("none") {
+            host(scratch, REFUSES);
+        } else {
+            test(scratch);
+        }
+    });
+}
+
+const REFUSES: &str =
+    r#"exits 2 rootbound mount --overlay "$OVER" "$SRC" "$MNT"; contains "$output" "cannot keep extended attributes""#;
+
+#[test]
+fn a_filesystem_without_extended_attributes_is_refused() {
+    as_both(|scratch| {
+        scratch.admin(r#"mkdir ../over; mount -t ramfs ramfs ../over; chown "$(stat -c %u .)" ../over"#);
+        host(scratch, REFUSES);
+    });
+}
+
 const FILL: &str = r#"
     fill() { refused ENOSPC dd if=/dev/zero of="$SCRATCH/disk/filler" oflag=append conv=notrunc; }
     fill_inodes() { refused ENOSPC touch "$SCRATCH"/disk/$RANDOM-{1..400}; }
@@ -43,8 +66,7 @@ fn a_ledger_beyond_the_limit_is_refused_and_the_work_lands_without_it() {
 
 #[test]
 fn a_record_that_a_full_disk_cuts_short_spoils_no_other() {
-    as_both(|scratch| {
-        use_small_disk(scratch);
+    on_a_small_disk(|scratch| {
         scratch.host("echo base | tee next $(printf '%0200d ' {1..40})");
         let script = r#"
             fill
@@ -61,8 +83,7 @@ fn a_record_that_a_full_disk_cuts_short_spoils_no_other() {
 #[test]
 fn work_is_reviewed_discarded_and_applied_from_a_full_disk() {
     for fill in ["fill", "fill; fill_inodes"] {
-        as_both(|scratch| {
-            use_small_disk(scratch);
+        on_a_small_disk(|scratch| {
             scratch.host("mkdir remade; echo base | tee edited gone unwanted remade/old");
             let script =
                 "rm -r gone remade; mkdir -p new/{1..150} remade; echo mine | tee edited unwanted {new,remade}/f";
@@ -86,8 +107,7 @@ fn work_is_reviewed_discarded_and_applied_from_a_full_disk() {
 
 #[test]
 fn a_full_overlay_mounts_again_so_that_room_can_be_made() {
-    as_both(|scratch| {
-        use_small_disk(scratch);
+    on_a_small_disk(|scratch| {
         scratch.host("echo base | tee f g");
         work(scratch, "", "echo mine >>f; refused ENOSPC cp /dev/zero junk");
         host(
@@ -134,8 +154,7 @@ fn a_renamed_directory_that_does_not_fit_holds_up_nothing_else() {
 
 #[test]
 fn a_ledger_with_a_second_name_is_never_written_in_place() {
-    as_both(|scratch| {
-        use_small_disk(scratch);
+    on_a_small_disk(|scratch| {
         scratch.host("echo base >f");
         work(scratch, "", "echo mine >f; mkdir new");
         let script = r#"
