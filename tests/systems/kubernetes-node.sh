@@ -74,7 +74,7 @@ END
 delete_pod() {
   rm /srv/pods/pod.json
   patiently prints '' ls /var/lib/kubelet/pods
-  same "$(findmnt --list --noheadings --types fuse.rootbound)" ''
+  fails findmnt --types fuse.rootbound
 }
 
 # running NAME: prints the id and the pid of the pod's container of that name.
@@ -147,7 +147,7 @@ passed 'a restarted sidecar replaces the dead mount'
 
 # After a second crash the kubelet waits before it starts the sidecar again, so the mount is dead when the pod goes.
 kill_daemon
-patiently refused ENOTCONN stat /var/lib/kubelet/pods/*/volumes/*/shared/workspace
+patiently refused ENOTCONN stat "$(echo /var/lib/kubelet/pods/*/volumes/*/shared)/workspace"
 delete_pod
 holds /srv/project/f 1
 holds /srv/project/.env secret

@@ -1,7 +1,7 @@
 //! What the command can see and reach. Every canary is the test's own.
 
 use super::{as_both_users, check, sh};
-use crate::support::{Mode, Scratch, cannot_run, have};
+use crate::support::{Mode, Scratch, have};
 
 #[test]
 fn the_command_sees_the_root_at_its_own_path_and_no_other_file_of_the_user() {
@@ -43,10 +43,6 @@ fn the_command_has_no_capabilities_descriptors_or_view_of_other_processes() {
 #[test]
 fn the_hosts_sockets_keys_and_process_group_are_out_of_reach() {
     as_both_users(|scratch| {
-        let abi = scratch.host_py("print(libc.syscall(444, None, 0, 1))");
-        if abi.trim().parse::<i32>().unwrap() < 6 {
-            return cannot_run("this kernel's Landlock has no scopes");
-        }
         scratch.host_py(
             r#"
             import socket, subprocess
@@ -59,7 +55,10 @@ fn the_hosts_sockets_keys_and_process_group_are_out_of_reach() {
                 listener.bind(address)
                 listener.listen()
             connect = lambda to: f"socket.socket({int(to.family)}).connect({to.getsockname()!r})"
-            assert "PermissionError" in attempt(connect(abstract)).stderr
+            # Before Linux 6.12, Landlock has no scopes, and run has to say so.
+            has_scopes = libc.syscall(444, None, 0, 1) >= 6
+            assert ("PermissionError" if has_scopes else "abstract sockets") in attempt(connect(abstract)).stderr
+            assert "ConnectionRefusedError" in attempt(connect(abstract), "--no-network").stderr or has_scopes
             assert "FileNotFoundError" in attempt(connect(named)).stderr
             same(attempt(connect(tcp)).returncode, 0)
             assert "ConnectionRefusedError" in attempt(connect(tcp), "--no-network").stderr
@@ -68,7 +67,8 @@ fn the_hosts_sockets_keys_and_process_group_are_out_of_reach() {
 
             received = []
             signal.signal(signal.SIGUSR1, lambda *_: received.append(1))
-            same(attempt("os.kill(0, signal.SIGUSR1)").returncode, -signal.SIGUSR1)
+            if has_scopes:
+                same(attempt("os.kill(0, signal.SIGUSR1)").returncode, -signal.SIGUSR1)
             same(received, [])
 
             KEYCTL = {"x86_64": 250, "aarch64": 219}[os.uname().machine]

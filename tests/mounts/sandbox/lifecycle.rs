@@ -6,11 +6,12 @@ use super::{as_both_users, check};
 fn exit_status_and_pipes_are_the_commands() {
     check(
         r#"
-        exits 0 rootbound run -- true; same "$output" ""
+        # With the network, an older kernel gets a warning.
+        exits 0 rootbound run --no-network -- true; same "$output" ""
         exits 130 rootbound run -- sh -c 'exit 130'
         exits 127 rootbound run -- no-such-program; contains "$output" --add-ro
         touch plain; exits 126 rootbound run -- ./plain
-        same "$(echo in | rootbound run -- sh -c 'cat; echo err >&2' 2>../err)" in; holds ../err err
+        same "$(echo in | rootbound run --no-network -- sh -c 'cat; echo err >&2' 2>../err)" in; holds ../err err
         same "$(rootbound run -- printf %s $'\xff' '' --help)" $'\xff--help'
         rootbound run -- yes | head -1 || same "${PIPESTATUS[0]}" 141
         # The reader sees the end while the command still runs.
