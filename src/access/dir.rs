@@ -37,10 +37,10 @@ impl Dir {
         Self { view, ..self.clone() }
     }
 
-    /// What is shown at `path` instead of what the host has there, which is `found`.
-    fn stand_in(&self, path: &RelPath, found: Result<Stat>) -> Result<Option<(Object, Stat)>> {
+    /// What is shown instead of what the host has, which is `found`. `path` gives its path from that of this directory.
+    fn stand_in(&self, path: impl Fn(&RelPath) -> RelPath, found: Result<&Stat>) -> Result<Option<(Object, Stat)>> {
         match (&self.view, found) {
-            (Some((holder, at)), Ok(_) | Err(Errno::NOENT)) => holder.stand_in(&at.concat(path), found.ok().as_ref()),
+            (Some((holder, at)), Ok(_) | Err(Errno::NOENT)) => holder.stand_in(&path(at), found.ok()),
             _ => Ok(None),
         }
     }
@@ -53,10 +53,8 @@ impl Dir {
     /// The same, with the inode number that a listing has just given for `name`.
     pub(super) fn stat_listed(&self, name: Name<'_>, listed_ino: Option<u64>) -> Result<Stat> {
         let found = self.stat_bare(name, listed_ino);
-        match self.view {
-            Some(_) => self.stand_in(&name.into(), found)?.map_or(found, |held| Ok(held.1)),
-            None => found,
-        }
+        let held = self.stand_in(|at| at.join(name), found.as_ref().map_err(|errno| *errno))?;
+        held.map_or(found, |held| Ok(held.1))
     }
 
     fn stat_bare(&self, name: Name<'_>, listed_ino: Option<u64>) -> Result<Stat> {
@@ -101,8 +99,8 @@ impl Dir {
     pub fn inspect(&self, path: &RelPath) -> Result<(Object, Stat)> {
         let found = self.open_beneath(path.bytes(), OFlags::PATH, 0);
         let found = found.and_then(|object| self.confirmed(path, object));
-        let stat = found.as_ref().map(|found| found.1).map_err(|errno| *errno);
-        self.stand_in(path, stat)?.map_or(found, Ok)
+        let stat = found.as_ref().map(|found| &found.1).map_err(|errno| *errno);
+        self.stand_in(|at| at.concat(path), stat)?.map_or(found, Ok)
     }
 
     /// Opens the file at `path` for reading. The kernel refuses anything but a regular file, without opening it.

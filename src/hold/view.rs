@@ -185,6 +185,7 @@ impl Holding {
 
     /// Whether another mount or a review can change what `path` leads to, without an event on the root for that name.
     pub fn is_fleeting(&self, path: &RelPath, kind: Kind) -> bool {
-        self.store.had_entry(path) || (kind != Kind::Dir && self.held_as(path, kind).is_some())
+        self.store.had_entry(path)
+            || (kind != Kind::Dir && self.guard.may_hold(path) && self.held_as(path, kind).is_some())
     }
 }

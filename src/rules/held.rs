@@ -87,7 +87,8 @@ impl Rules {
     /// What leaves the store is put together under a temporary name, in any directory. No caller may get at it there.
     pub(super) fn temporary_file(&self, path: &RelPath) -> Option<Ruling> {
         let name = path.names().next_back().filter(|_| self.site.holds)?.bytes();
-        let is_temporary = fold(name).starts_with(PRIVATE_PREFIX.as_bytes());
+        let may_be = name.first().is_some_and(|first| *first == b'.' || !first.is_ascii());
+        let is_temporary = may_be && fold(name).starts_with(PRIVATE_PREFIX.as_bytes());
         is_temporary.then_some(Ruling {
             restriction: Restriction::Hidden,
             rule: Rule::Own("temporary file"),
@@ -97,6 +98,6 @@ impl Rules {
 
 /// Whether the last name is `HEAD` in some spelling.
 fn may_be_head(path: &RelPath) -> bool {
-    let name = path.names().next_back().map(|name| name.bytes()).unwrap_or_default();
+    let name = path.bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"head")) && *fold(name) == *b"head"
 }
