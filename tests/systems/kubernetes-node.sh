@@ -74,7 +74,7 @@ END
 delete_pod() {
   rm /srv/pods/pod.json
   patiently prints '' ls /var/lib/kubelet/pods
-  fails findmnt --types fuse.rootbound
+  fails findmnt --list --types fuse.rootbound
 }
 
 # running NAME: prints the id and the pid of the pod's container of that name.
