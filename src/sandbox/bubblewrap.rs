@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::fs::{Access, MemfdFlags, memfd_create};
 
-use super::layout::{Content, Layout};
+use super::layout::{Layout, Shown};
 use super::messages::Launch;
 use super::staging::StagedMount;
 use crate::failure::{Context, Failure, Outcome};
@@ -168,21 +168,21 @@ impl Drop for Sandbox {
 }
 
 /// Adds the arguments that make `shown` appear at `path` in the sandbox. Returns the descriptor that they name, if any.
-fn show(command: &mut Command, path: &Path, shown: &Content, mounts: &[StagedMount]) -> io::Result<Option<File>> {
+fn show(command: &mut Command, path: &Path, shown: &Shown, mounts: &[StagedMount]) -> io::Result<Option<File>> {
     let mut inherited = None;
     match shown {
-        Content::Host => command.arg("--ro-bind").arg(path),
-        Content::Copy(content) => {
+        Shown::Host => command.arg("--ro-bind").arg(path),
+        Shown::Copy(content) => {
             let copy = inherited.insert(File::from(memfd_create("copy", MemfdFlags::empty())?));
             copy.write_all_at(content, 0)?;
             command.arg("--ro-bind-data").arg(copy.as_raw_fd().to_string())
         }
-        Content::Link(target) => command.arg("--symlink").arg(target),
-        Content::Private(_) => command.arg("--tmpfs"),
-        Content::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
+        Shown::Link(target) => command.arg("--symlink").arg(target),
+        Shown::Private(_) => command.arg("--tmpfs"),
+        Shown::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
         // Bubblewrap binds with `nodev`, so opening this `/dev/null` fails, and the file does not just look empty.
-        Content::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),
-        Content::Grant(index) => command.arg("--bind").arg(&mounts[*index].record.mountpoint),
+        Shown::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),
+        Shown::Grant(index) => command.arg("--bind").arg(&mounts[*index].record.mountpoint),
     }
     .arg(path);
     Ok(inherited)

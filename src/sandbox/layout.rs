@@ -35,7 +35,7 @@ const SYSTEM: [&str; 13] = [
 
 /// What is at one path of the sandbox.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Content {
+pub enum Shown {
     /// The host's file or directory, read-only.
     Host,
     /// A read-only file with this content, which belongs to the user.
@@ -52,16 +52,16 @@ pub enum Content {
 }
 
 /// Sorted, so that each path comes after those above it.
-pub struct Layout(BTreeMap<PathBuf, Content>);
+pub struct Layout(BTreeMap<PathBuf, Shown>);
 
 impl Layout {
     /// Lays out the private directories, then the system and the toolchains, and last the grants, which win.
     pub fn plan(grants: &Grants, home: &Home) -> Self {
         let mut layout = Self(BTreeMap::new());
         for dir in ["/tmp", "/var/tmp"] {
-            layout.0.insert(dir.into(), Content::Private(0o1777));
+            layout.0.insert(dir.into(), Shown::Private(0o1777));
         }
-        layout.0.insert(home.path.clone(), Content::Private(0o700));
+        layout.0.insert(home.path.clone(), Shown::Private(0o700));
         let mut links = vec![(home.spelled.clone(), home.path.clone())];
         let toolchains = home.toolchains().into_iter().map(|path| (path, true));
         for (spelled, is_toolchain) in SYSTEM
@@ -76,7 +76,7 @@ impl Layout {
                 continue;
             }
             if !layout.shows_host(&real) {
-                layout.0.insert(real.clone(), Content::Host);
+                layout.0.insert(real.clone(), Shown::Host);
             }
             links.push((spelled, real));
         }
@@ -87,9 +87,9 @@ impl Layout {
             if let Some(end) = layout.follow(&spelled)
                 && layout
                     .nearest(&end)
-                    .is_none_or(|(at, shown)| matches!(shown, Content::Private(_)) && at != end)
+                    .is_none_or(|(at, shown)| matches!(shown, Shown::Private(_)) && at != end)
             {
-                layout.0.insert(end, Content::Link(real));
+                layout.0.insert(end, Shown::Link(real));
             }
         }
 
@@ -99,7 +99,7 @@ impl Layout {
             grants
                 .iter()
                 .enumerate()
-                .map(|(index, grant)| (grant.path.clone(), Content::Grant(index))),
+                .map(|(index, grant)| (grant.path.clone(), Shown::Grant(index))),
         );
         layout
     }
@@ -118,7 +118,7 @@ impl Layout {
                 let failure = Failure::bad_input(format!("{grant} lies in {dir}, which is kept from the command"));
                 return Err(failure.remedy(format_args!("move it, or give the command all of {dir}")));
             }
-            self.0.insert(real.clone(), Content::Masked { is_dir: real.is_dir() });
+            self.0.insert(real.clone(), Shown::Masked { is_dir: real.is_dir() });
         }
         Ok(())
     }
@@ -128,32 +128,32 @@ impl Layout {
         if !rustix::process::geteuid().is_root() {
             let files = ssh_config::included_files(|real| self.shows_host(real));
             self.0
-                .extend(files.into_iter().map(|(path, content)| (path, Content::Copy(content))));
+                .extend(files.into_iter().map(|(path, content)| (path, Shown::Copy(content))));
         }
     }
 
     /// The private directories, with their modes.
     pub fn private_dirs(&self) -> impl Iterator<Item = (&Path, u32)> {
         self.iter().filter_map(|(path, shown)| match shown {
-            Content::Private(mode) => Some((path, *mode)),
+            Shown::Private(mode) => Some((path, *mode)),
             _ => None,
         })
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Path, &Content)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&Path, &Shown)> {
         self.0.iter().map(|(path, shown)| (&**path, shown))
     }
 
     /// Whether the command sees the host's own file at the real path `path`.
     pub fn shows_host(&self, path: &Path) -> bool {
-        matches!(self.nearest(path), Some((_, Content::Host)))
+        matches!(self.nearest(path), Some((_, Shown::Host)))
     }
 
     /// The read-only directories, by each name that they have in the sandbox.
     pub fn read_only_dirs(&self) -> Vec<PathBuf> {
-        let is_shown = |(_, shown): &(&Path, &Content)| match shown {
-            Content::Link(real) => self.shows_host(real),
-            shown => **shown == Content::Host,
+        let is_shown = |(_, shown): &(&Path, &Shown)| match shown {
+            Shown::Link(real) => self.shows_host(real),
+            shown => **shown == Shown::Host,
         };
         let dirs = self.iter().filter(is_shown);
         dirs.flat_map(|(dir, _)| self.names_of(dir)).collect()
@@ -163,7 +163,7 @@ impl Layout {
     /// beneath the second has a name beneath both.
     pub fn names_of(&self, path: &Path) -> Vec<PathBuf> {
         let respelled = self.iter().filter_map(|(link, shown)| match shown {
-            Content::Link(real) => Some(link.join(path.strip_prefix(real).ok()?)),
+            Shown::Link(real) => Some(link.join(path.strip_prefix(real).ok()?)),
             _ => None,
         });
         respelled.chain([path.into()]).collect()
@@ -183,8 +183,8 @@ impl Layout {
             }
             ahead = parts.as_path().to_owned();
             let text = match self.nearest(&at) {
-                Some((_, Content::Link(real))) => Some(real.clone()),
-                Some((_, Content::Host)) => at.read_link().ok(),
+                Some((_, Shown::Link(real))) => Some(real.clone()),
+                Some((_, Shown::Host)) => at.read_link().ok(),
                 _ => None,
             };
             if let Some(text) = text {
@@ -199,7 +199,7 @@ impl Layout {
     }
 
     /// The entry at or above `path` that decides what shows there.
-    fn nearest<'a>(&'a self, path: &'a Path) -> Option<(&'a Path, &'a Content)> {
+    fn nearest<'a>(&'a self, path: &'a Path) -> Option<(&'a Path, &'a Shown)> {
         path.ancestors().find_map(|at| Some((at, self.0.get(at)?)))
     }
 }

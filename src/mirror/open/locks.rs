@@ -42,13 +42,13 @@ type Answer = Box<dyn FnOnce(Result<()>) + Send>;
 pub struct Locks {
     access: Arc<Access>,
     handles: Arc<Handles>,
-    holders: Mutex<HashMap<NodeId, Vec<Holder>>>,
+    holders: Mutex<HashMap<NodeId, Vec<LockHolder>>>,
     /// By the id of the kernel's request, oldest first.
     waiters: Mailbox<Vec<(u64, LockRequest, Answer)>>,
 }
 
 /// One owner's POSIX locks on one file.
-struct Holder {
+struct LockHolder {
     owner: u64,
     pid: u32,
     file: OpenFile,
@@ -61,7 +61,7 @@ struct Holder {
     _permit: Permit,
 }
 
-impl Drop for Holder {
+impl Drop for LockHolder {
     fn drop(&mut self) {
         // The descriptor may be shared with a handle, and then outlives this.
         let _ = Lock::UNLOCK_ALL.set_on(&self.file);
@@ -96,7 +96,7 @@ impl Locks {
         }
     }
 
-    fn drop_holders(&self, node: NodeId, mut is_done: impl FnMut(&mut Holder) -> bool) {
+    fn drop_holders(&self, node: NodeId, mut is_done: impl FnMut(&mut LockHolder) -> bool) {
         let mut holders = self.holders.lock();
         let Some(on_node) = holders.get_mut(&node) else { return };
         on_node.retain_mut(|holder| !is_done(holder));
@@ -199,7 +199,7 @@ impl Locks {
     /// `holders` are those of the file. `full` says that the mount holds as many ranges as it allows.
     fn try_posix_lock(
         &self,
-        holders: &mut Vec<Holder>,
+        holders: &mut Vec<LockHolder>,
         owner: u64,
         handle: &Handle,
         request: &LockRequest,
@@ -207,7 +207,7 @@ impl Locks {
     ) -> Result<()> {
         let Lock { mode, range, pid } = request.lock.clone();
         let index = holders.iter().position(|holder| holder.owner == owner);
-        let splits = |holder: &Holder| {
+        let splits = |holder: &LockHolder| {
             holder
                 .ranges
                 .get_key_value(&range.start)
@@ -253,7 +253,13 @@ impl Locks {
         Ok(())
     }
 
-    fn new_holder(&self, others: &[Holder], owner: u64, handle: &Handle, request: &LockRequest) -> Result<Holder> {
+    fn new_holder(
+        &self,
+        others: &[LockHolder],
+        owner: u64,
+        handle: &Handle,
+        request: &LockRequest,
+    ) -> Result<LockHolder> {
         let permit = self.handles.permit(request.caller.pid).ok_or(Errno::NOLCK)?;
         let (file, shares_handle) = match handle.file.duplicate() {
             Ok(file) => (file, None),
@@ -264,7 +270,7 @@ impl Locks {
             Err(_) => return Err(Errno::NOLCK.into()),
         };
         let (ranges, handles) = Default::default();
-        Ok(Holder {
+        Ok(LockHolder {
             owner,
             pid: request.lock.pid,
             file,
