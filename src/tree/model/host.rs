@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use super::kernel::{Shown, Spot};
+use super::kernel::{NodeLabel, Spot};
 use crate::link::{Scope, Verdict, World};
 use crate::path::RelPath;
 use crate::tree::{Identity, Kind, NodeId, Tree};
@@ -55,7 +55,7 @@ impl fmt::Display for OnHost {
             Self::NewDir => write!(f, "a new directory"),
             Self::NewFile => write!(f, "a new file"),
             Self::NewLink(text) => write!(f, "a new link to {text}"),
-            Self::Moved(id) => write!(f, "the directory of {}, moved there by the host", Shown(*id)),
+            Self::Moved(id) => write!(f, "the directory of {}, moved there by the host", NodeLabel(*id)),
         }
     }
 }

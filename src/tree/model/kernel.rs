@@ -40,14 +40,19 @@ impl Spot {
 
 impl fmt::Display for Spot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", Shown(self.dir), char::from(NAMES[usize::from(self.name)]))
+        write!(
+            f,
+            "{}/{}",
+            NodeLabel(self.dir),
+            char::from(NAMES[usize::from(self.name)])
+        )
     }
 }
 
 /// A node in a trace: its inode number, and a serial number if that was taken.
-pub struct Shown(pub NodeId);
+pub struct NodeLabel(pub NodeId);
 
-impl fmt::Display for Shown {
+impl fmt::Display for NodeLabel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.0.0 as u32, (self.0.0 >> 32) as u16) {
             (1, 0) => write!(f, "root"),

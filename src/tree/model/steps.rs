@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use super::Bounds;
 use super::daemon::{Daemon, Variant};
 use super::host::{OnHost, TEXTS};
-use super::kernel::{KernelModel, NAMES, Notified, RenameRequest, Shown, Spot};
+use super::kernel::{KernelModel, NAMES, NodeLabel, Notified, RenameRequest, Spot};
 use crate::tree::{Kind, NodeId};
 
 #[derive(Clone)]
@@ -267,13 +267,13 @@ impl ModelState {
             format!(
                 " {}={}{}",
                 dentry.entry.at,
-                Shown(dentry.entry.id),
+                NodeLabel(dentry.entry.id),
                 if dentry.hashed { "" } else { "(unhashed)" }
             )
         });
         let nodes = self.names().map(|(at, id)| match &self.daemon.tree.nodes[&id] {
-            node if node.places().is_empty() => format!(" {at}={}(retired)", Shown(id)),
-            _ => format!(" {at}={}", Shown(id)),
+            node if node.places().is_empty() => format!(" {at}={}(retired)", NodeLabel(id)),
+            _ => format!(" {at}={}", NodeLabel(id)),
         });
         format!(
             "kernel:{}; tree:{}",
@@ -312,9 +312,9 @@ impl fmt::Display for Step {
                 )
             }
             Self::Barrier(_) => write!(f, "the barrier passes"),
-            Self::Lose(id) => write!(f, "the daemon finds that the host has taken {} away", Shown(id)),
-            Self::Evict(id) => write!(f, "the kernel evicts {}", Shown(id)),
-            Self::Forget(id) => write!(f, "FORGET {}", Shown(id)),
+            Self::Lose(id) => write!(f, "the daemon finds that the host has taken {} away", NodeLabel(id)),
+            Self::Evict(id) => write!(f, "the kernel evicts {}", NodeLabel(id)),
+            Self::Forget(id) => write!(f, "FORGET {}", NodeLabel(id)),
         }
     }
 }
@@ -322,8 +322,12 @@ impl fmt::Display for Step {
 impl fmt::Display for Breach {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Escape(dir, left) => write!(f, "a walker in {} with {left} `..` left gets out", Shown(dir)),
-            Self::LowFloor(dir, left) => write!(f, "a walker in {} has {left} `..` left, above its floor", Shown(dir)),
+            Self::Escape(dir, left) => write!(f, "a walker in {} with {left} `..` left gets out", NodeLabel(dir)),
+            Self::LowFloor(dir, left) => write!(
+                f,
+                "a walker in {} has {left} `..` left, above its floor",
+                NodeLabel(dir)
+            ),
         }
     }
 }

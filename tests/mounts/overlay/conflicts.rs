@@ -73,13 +73,27 @@ fn host_changes_that_the_overlay_took_or_never_touched_are_none() {
 #[test]
 fn a_stale_version_that_overlayfs_copied_is_a_conflict() {
     as_both(|scratch| {
-        scratch.host("echo base >f");
+        // A version counts as seen only once it is older than a tick of the clock.
+        scratch.host("echo base >f; sleep 0.05");
         work(
             scratch,
             "",
             r#"exec 3<f; sed -i s/base/host/ "$SRC/f"; echo mine >>f; holds f $'base\nmine'"#,
         );
         host(scratch, "declines 'conflict: f: the host has changed it'");
+    });
+}
+
+#[test]
+fn a_file_made_in_place_of_a_version_that_was_never_seen_is_a_conflict() {
+    as_both(|scratch| {
+        scratch.host("echo base >f");
+        work(
+            scratch,
+            "",
+            r#"exec 3<f; (cd "$SRC"; exec 4>>f; sed -i s/base/host/ f; echo unseen >&4); echo mine >>f; holds f mine"#,
+        );
+        host(scratch, "declines 'conflict: f: the host has made it'");
     });
 }
 

@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import signal
 import termios
 import time
 
@@ -11,6 +12,8 @@ class Terminal:
     def __init__(self) -> None:
         self.pid, self.fd = pty.fork()
         if self.pid == 0:
+            # Tests that a script starts in the background inherit this as ignored, and so would every command here.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"], {**os.environ, "PS1": "host> "})
         self.unread = ""
         self.expect("host> ")
