@@ -40,6 +40,42 @@ fn names_are_made_side_by_side_and_a_rename_waits_for_them() {
     }
 }
 
+/// The test plays another daemon that wants to rename while names are made without a pause.
+#[test]
+fn a_burst_of_new_names_gives_way_to_another_daemons_rename() {
+    Scratch::new(Mode::USER).mount("--preset agent").py(r#"
+        other = os.open(SRC, os.O_RDONLY)
+        def lock(command, mode, byte):
+            return struct.unpack("hhqqi4x", fcntl.fcntl(other, command, struct.pack("hhqqi4x", mode, 0, byte, 1, 0)))[0]
+        def make_names():
+            number = 0
+            while not os.path.exists(f"{SRC}/enough"):
+                write(str(number := number + 1))
+        def wait_until(condition):
+            deadline = time.monotonic() + 10
+            while not condition():
+                assert time.monotonic() < deadline
+        for name in "abcd":
+            os.mkdir(name)
+        aside = [os.open(name, os.O_PATH) for name in "abcd"]
+        maker, count = fork(make_names), 0
+        for turn in range(5):
+            wait_until(lambda: len(os.listdir(SRC)) > count)
+            lock(fcntl.F_OFD_SETLK, fcntl.F_RDLCK, 2)
+            wait_until(lambda: lock(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, 0) == fcntl.F_UNLCK)
+            count = len(os.listdir(SRC))
+            # One that has to step back must not clear the way for the next.
+            late = [fork(lambda: os.mkdir(str(turn), dir_fd=fd)) for fd in aside]
+            time.sleep(0.05)
+            same(len(os.listdir(SRC)), count)
+            same([len(os.listdir(f"{SRC}/{name}")) for name in "abcd"], [turn] * 4)
+            lock(fcntl.F_OFD_SETLK, fcntl.F_UNLCK, 2)
+            join(*late)
+        write(f"{SRC}/enough")
+        join(maker)
+    "#);
+}
+
 /// The test plays another daemon in the middle of a rename: on the same root, on one below it, and on one above it.
 #[test]
 fn renames_and_new_links_wait_for_another_daemons() {
