@@ -191,15 +191,15 @@ impl Mirror {
         let inotify = self.cache.watches.watcher().is_some();
         self.kernel.connect(kernel, Features { inotify, ..features });
         self.cache.watch_root();
-        let jobs: [(&str, ThreadWork); 5] = [
+        let jobs: [(&str, ThreadWork); 6] = [
             ("barrier", |mirror| mirror.barrier.run(&mirror.kernel)),
             ("reaper", |mirror| mirror.orphans.run_reaper()),
             ("watcher", |mirror| mirror.cache.run_watcher()),
             ("invalidator", |mirror| mirror.cache.run_invalidator()),
             ("lock-waiter", |mirror| mirror.locks.run_waiter()),
+            ("appends", |mirror| mirror.appends.run(&mirror.kernel)),
         ];
-        let appends: (&str, ThreadWork) = ("appends", |mirror| mirror.appends.run(&mirror.kernel));
-        for (name, job) in jobs.into_iter().chain((!features.direct_mmap).then_some(appends)) {
+        for (name, job) in jobs {
             let mirror = Arc::clone(self);
             let thread = std::thread::Builder::new()
                 .name(name.into())

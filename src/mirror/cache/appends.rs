@@ -1,8 +1,8 @@
-//! Keeps readers right about appends, on kernels before 6.6.
+//! Keeps readers that use the page cache right about appends, which bypass it.
 //!
-//! An appender bypasses the page cache, which would split a write at a page boundary and so let an append of the host's
-//! land in the middle of it. Those kernels then raise the file's size but keep its last page, and a reader gets zeros
-//! for the new bytes. So the answer to such a write is held back until the pages are dropped.
+//! Kernels before 6.6 raise the file's size but keep its last page, and later ones drop that page too early or only just
+//! in time. A reader then gets zeros for the new bytes. So the answer to such a write is held back until the pages are
+//! dropped. That leaves only a read that has already taken the page, which no notification reaches.
 
 use crate::mirror::kernel::KernelLink;
 use crate::mirror::mailbox::Mailbox;

@@ -26,6 +26,18 @@ impl HandleId {
 /// Keeps a file registered with the kernel for passthrough.
 pub type BackingTicket = Arc<dyn Any + Send + Sync>;
 
+/// How the opens of one file are served. Its first open decides, for as long as any stays open.
+///
+/// The kernel demands that all of them use the same backing file, or that none does. Nor should a reader use the page
+/// cache while a writer bypasses it: the reader takes the last page and then looks at the size, so a write that comes
+/// between the two makes it read zeros.
+#[derive(Clone)]
+pub enum Serving {
+    Cached,
+    Direct,
+    Passthrough(BackingTicket),
+}
+
 /// One open of a file through the mount, from `OPEN` or `CREATE` until `RELEASE`.
 pub struct Handle {
     pub node: NodeId,
@@ -33,22 +45,22 @@ pub struct Handle {
     pub writable: bool,
     /// Whether it can be mapped for writing.
     pub mappable: bool,
-    /// Whether it was opened to append, and not to read.
-    pub only_appends: bool,
+    /// What it was opened with.
+    pub flags: OFlags,
     /// Whether a `flock` was ever taken through it.
     pub flocked: AtomicBool,
     _permit: Permit,
 }
 
 impl Handle {
-    pub fn new(node: NodeId, file: OpenFile, access: OFlags, permit: Permit) -> Self {
-        let (writable, mappable) = (access.intersects(OFlags::RWMODE), access.contains(OFlags::RDWR));
+    pub fn new(node: NodeId, file: OpenFile, flags: OFlags, permit: Permit) -> Self {
+        let (writable, mappable) = (flags.intersects(OFlags::RWMODE), flags.contains(OFlags::RDWR));
         Self {
             node,
             file,
             writable,
             mappable,
-            only_appends: access.contains(OFlags::WRONLY | OFlags::APPEND),
+            flags,
             flocked: AtomicBool::new(false),
             _permit: permit,
         }
@@ -69,10 +81,9 @@ struct HandleTable {
     by_node: HashMap<NodeId, OpenNode>,
 }
 
-/// The kernel demands that all opens of one inode use the same backing file, or all use none.
 struct OpenNode {
     handles: SmallVec<[Arc<Handle>; 1]>,
-    ticket: Option<BackingTicket>,
+    serving: Serving,
 }
 
 struct Budget {
@@ -132,40 +143,48 @@ impl Handles {
         self.openings[node.0 as usize % self.openings.len()].lock()
     }
 
-    /// Adds `handle`. If it is its node's first, `choose` decides on passthrough for as long as any stays open. Returns
-    /// its id, the node's ticket if that uses passthrough, and whether it is the node's only handle.
-    pub fn insert(
-        &self,
-        handle: Handle,
-        choose: impl FnOnce() -> Option<BackingTicket>,
-    ) -> (HandleId, Option<BackingTicket>, bool) {
+    /// Adds `handle`. If it is its node's first, `choose` decides how the node is served. Returns its id, how the node
+    /// is served, and whether it is the node's only handle.
+    pub fn insert(&self, handle: Handle, choose: impl FnOnce() -> Serving) -> (HandleId, Serving, bool) {
         let (handle, mut table) = (Arc::new(handle), self.table.lock());
         table.last_id += 1;
         let id = HandleId(table.last_id);
         table.by_id.insert(id, Arc::clone(&handle));
         let node = table.by_node.entry(handle.node).or_insert_with(|| OpenNode {
             handles: SmallVec::new(),
-            ticket: choose(),
+            serving: choose(),
         });
         node.handles.push(handle);
-        (id, node.ticket.clone(), node.handles.len() == 1)
+        (id, node.serving.clone(), node.handles.len() == 1)
     }
 
-    /// Returns the handle, and its node's ticket if that used passthrough.
-    pub fn remove(&self, id: HandleId) -> Option<(Arc<Handle>, Option<BackingTicket>)> {
+    /// Returns the handle, and how its node was served.
+    pub fn remove(&self, id: HandleId) -> Option<(Arc<Handle>, Serving)> {
         let mut table = self.table.lock();
         let handle = table.by_id.remove(&id)?;
         let node = table.by_node.get_mut(&handle.node)?;
         node.handles.retain(|other| !Arc::ptr_eq(other, &handle));
-        let ticket = node.ticket.clone();
+        let serving = node.serving.clone();
         if node.handles.is_empty() {
             table.by_node.remove(&handle.node);
         }
-        Some((handle, ticket))
+        Some((handle, serving))
     }
 
     pub fn get(&self, id: HandleId) -> Option<Arc<Handle>> {
         self.table.lock().by_id.get(&id).cloned()
+    }
+
+    /// Whether `node` is open, and served through the page cache.
+    pub fn is_cached(&self, node: NodeId) -> bool {
+        let table = self.table.lock();
+        matches!(
+            table.by_node.get(&node),
+            Some(OpenNode {
+                serving: Serving::Cached,
+                ..
+            })
+        )
     }
 
     /// A handle of `node`, by preference one that is open for writing.

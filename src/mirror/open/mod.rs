@@ -5,7 +5,7 @@ mod locks;
 mod orphans;
 mod retries;
 
-pub use handles::{BackingTicket, Handle, HandleId, Handles, Permit};
+pub use handles::{BackingTicket, Handle, HandleId, Handles, Permit, Serving};
 pub use locks::{LockRequest, Locks};
 pub use orphans::Orphans;
 pub use retries::Retries;

@@ -10,7 +10,7 @@ use crate::access::{Open, OpenFile, writes};
 use crate::backing::{Caller, Stat, read_at};
 use crate::error::{Error, Reason, Result};
 use crate::mirror::cache::Pages;
-use crate::mirror::open::{Handle, Permit};
+use crate::mirror::open::{Handle, Permit, Serving};
 use crate::mirror::{BackingTicket, HandleId, Mirror};
 use crate::path::RelPath;
 use crate::tree::NodeId;
@@ -34,7 +34,7 @@ pub struct Opened {
 /// A file that no request can reach any more. Dropping this closes it.
 pub struct Released {
     _file: OpenFile,
-    _ticket: Option<BackingTicket>,
+    _serving: Serving,
 }
 
 /// How the kernel does I/O on one open file.
@@ -77,21 +77,16 @@ impl Mirror {
 
         // Nobody else gets the file open, and so can touch its pages, until they are in order.
         let _turn = self.handles.opening(id);
-        let wants_passthrough = self.features().passthrough && (writes(flags) || stat.size >= PASSTHROUGH_FROM);
-        let register = || {
-            if wants_passthrough {
-                passthrough(file.as_fd())
-            } else {
-                None
-            }
-        };
-        let (handle, ticket, is_first) = self
+        let wants_passthrough = writes(flags) || stat.size >= PASSTHROUGH_FROM;
+        let choose = || self.choose_serving(&file, flags, wants_passthrough.then_some(passthrough));
+        let (handle, serving, is_first) = self
             .handles
-            .insert(Handle::new(id, file.clone(), flags, permit), register);
+            .insert(Handle::new(id, file.clone(), flags, permit), choose);
         // Held until here, so that a reload finds every file that the old rules have let open.
         drop(opening);
 
-        let keep = match self.cache.pages_at_open(id, &stat, ticket.is_none() && !writes(flags)) {
+        let only_reads_pages = matches!(serving, Serving::Cached) && !writes(flags);
+        let keep = match self.cache.pages_at_open(id, &stat, only_reads_pages) {
             Pages::Current => true,
             Pages::Empty => is_first && self.prefetch(id, &file, &stat),
             Pages::Stale => false,
@@ -99,7 +94,7 @@ impl Mirror {
         let flush = writes(flags) || self.locks.any_on(id);
         Ok(Opened {
             handle,
-            io: self.choose_io(flags, ticket, keep),
+            io: self.choose_io(flags, serving, keep),
             flush,
         })
     }
@@ -125,27 +120,21 @@ impl Mirror {
                 flush,
             };
         }
-        let register = || {
-            if self.features().passthrough {
-                passthrough(file.as_fd())
-            } else {
-                None
-            }
-        };
-        let (handle, ticket, _) = self
+        let choose = || self.choose_serving(&file, flags, Some(passthrough));
+        let (handle, serving, _) = self
             .handles
-            .insert(Handle::new(id, file.clone(), flags, permit), register);
+            .insert(Handle::new(id, file.clone(), flags, permit), choose);
         Opened {
             handle,
-            io: self.choose_io(flags, ticket, false),
+            io: self.choose_io(flags, serving, false),
             flush,
         }
     }
 
     pub fn release(&self, id: HandleId) -> Option<Released> {
-        let (handle, ticket) = self.handles.remove(id)?;
+        let (handle, serving) = self.handles.remove(id)?;
         self.locks.release_handle(id, &handle);
-        if ticket.is_some() && handle.mappable {
+        if matches!(serving, Serving::Passthrough(_)) && handle.mappable {
             // Stores through a mapping changed the file behind the kernel's back.
             self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
         }
@@ -157,7 +146,7 @@ impl Mirror {
         }
         Some(Released {
             _file: handle.file.clone(),
-            _ticket: ticket,
+            _serving: serving,
         })
     }
 
@@ -209,20 +198,41 @@ impl Mirror {
         read_at(file, &mut content, 0) == Ok(content.len()) && self.kernel.notify(|kernel| kernel.store(id, &content))
     }
 
-    fn choose_io(&self, flags: OFlags, ticket: Option<BackingTicket>, keep: bool) -> Io {
-        // An append lands where the page cache does not expect it, and passthrough would go on appending after
-        // `fcntl` has cleared the flag.
-        let appends = writes(flags) && flags.contains(OFlags::APPEND);
-        // The page cache is no use to a pure writer.
-        let only_writes = flags & OFlags::RWMODE == OFlags::WRONLY;
-        match ticket {
-            Some(ticket) if appends => Io::DirectBesidePassthrough(ticket),
-            Some(ticket) => Io::Passthrough(ticket),
-            None if self.features().direct_mmap && (appends || only_writes) => Io::Direct,
-            // An older kernel cannot map a direct descriptor, and leaves readers with old pages after a write to one.
-            // There only a pure appender is direct: it cannot be mapped anyway, and `Appends` drops the pages.
-            None if appends && only_writes => Io::Direct,
-            None => Io::Cached { keep },
+    /// How to serve a file that nobody else has open. `passthrough` is there if that would be worth it.
+    fn choose_serving(&self, file: &OpenFile, flags: OFlags, passthrough: Option<Passthrough<'_>>) -> Serving {
+        let passthrough = passthrough.filter(|_| self.features().passthrough);
+        match passthrough.and_then(|register| register(file.as_fd())) {
+            Some(ticket) => Serving::Passthrough(ticket),
+            // The page cache is no use to a pure writer or an appender. But an older kernel cannot map a direct
+            // descriptor, and whoever opens the file next may want to.
+            None if self.features().direct_mmap && (only_writes(flags) || appends(flags)) => Serving::Direct,
+            None => Serving::Cached,
         }
     }
+
+    fn choose_io(&self, flags: OFlags, serving: Serving, keep: bool) -> Io {
+        match serving {
+            // Passthrough would go on appending after `fcntl` has cleared the flag.
+            Serving::Passthrough(ticket) if appends(flags) => Io::DirectBesidePassthrough(ticket),
+            Serving::Passthrough(ticket) => Io::Passthrough(ticket),
+            Serving::Direct => Io::Direct,
+            Serving::Cached if self.appends_directly(flags) => Io::Direct,
+            Serving::Cached => Io::Cached { keep },
+        }
+    }
+
+    /// Whether a descriptor with `flags` bypasses the page cache even where others use it. That cache would split an
+    /// append at a page boundary, and one of the host's could land in the middle. On an older kernel this is only for a
+    /// descriptor that cannot be mapped anyway.
+    pub(super) fn appends_directly(&self, flags: OFlags) -> bool {
+        appends(flags) && (self.features().direct_mmap || only_writes(flags))
+    }
+}
+
+fn appends(flags: OFlags) -> bool {
+    writes(flags) && flags.contains(OFlags::APPEND)
+}
+
+fn only_writes(flags: OFlags) -> bool {
+    flags & OFlags::RWMODE == OFlags::WRONLY
 }

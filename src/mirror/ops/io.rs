@@ -49,7 +49,8 @@ impl Mirror {
 
     /// Calls `answer` once every reader in the mount will see what has been written to `file` at `offset`.
     pub fn once_visible(&self, file: FileRef, offset: u64, answer: impl FnOnce() + Send + 'static) {
-        if !self.features().direct_mmap && self.handles.get(file.handle).is_some_and(|handle| handle.only_appends) {
+        let handle = self.handles.get(file.handle);
+        if handle.is_some_and(|handle| self.appends_directly(handle.flags)) && self.handles.is_cached(file.node) {
             self.appends.add(file.node, offset, Box::new(answer));
         } else {
             answer();

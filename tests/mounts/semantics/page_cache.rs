@@ -84,7 +84,45 @@ fn an_append_stays_in_one_piece_while_the_host_appends() {
     });
 }
 
-/// There are more appenders than workers, and each of their writes must wait for pages that are being read.
+/// A reader that loses its page to a write can get zeros, too seldom for a test to wait for. So this looks at the page.
+#[test]
+fn a_write_takes_no_page_from_under_a_reader() {
+    with_and_without_direct_mmap(
+        |mode| mode.user && mode.cache == Cache::Auto,
+        |mount| {
+            mount.py(r#"
+                libc.mmap.restype = ctypes.c_void_p
+
+                def loses_its_page(order):
+                    write("f", b"old")
+                    fds = {flags: os.open("f", flags) for flags in order}
+                    page = ctypes.c_void_p(libc.mmap(None, 3, mmap.PROT_READ, mmap.MAP_SHARED, fds[os.O_RDONLY], 0))
+
+                    def is_cached():
+                        found = ctypes.c_uint8()
+                        checked(libc.mincore(page, 3, ctypes.byref(found)))
+                        return found.value & 1
+
+                    same(os.pread(fds[os.O_RDONLY], 100, 0), b"old")
+                    before = is_cached()
+                    os.pwrite(fds[os.O_WRONLY], b"new", 3)
+                    after = is_cached()
+                    same(os.pread(fds[os.O_RDONLY], 100, 0), b"oldnew")
+                    checked(libc.munmap(page, 3))
+                    for fd in fds.values():
+                        os.close(fd)
+                    return before > after
+
+                # The event about the file's making may drop the page as well, so one try is not enough.
+                for order in ([os.O_RDONLY, os.O_WRONLY], [os.O_WRONLY, os.O_RDONLY]):
+                    eventually(lambda: loses_its_page(order), False)
+            "#);
+        },
+    );
+}
+
+/// There are more appenders than workers, and each of their writes must wait for pages that are being read. A read has
+/// every append that returned before it began. Of one that it overlaps it may get zeros, as docs/semantics.md says.
 #[test]
 fn many_appenders_with_readers_all_finish() {
     with_and_without_direct_mmap(
@@ -96,16 +134,20 @@ fn many_appenders_with_readers_all_finish() {
                 def append(name):
                     with open(name, "ab", buffering=0) as file:
                         for _ in range(40):
-                            file.write(b"x" * 100)
+                            appended[name] += file.write(b"x" * 100)
 
                 def follow(name):
                     with open(name, "rb", buffering=0) as file:
-                        while len(content := os.pread(file.fileno(), 4000, 0)) < 4000:
-                            same(content.strip(b"x"), b"")
+                        finished = 0
+                        while finished < 4000:
+                            finished = appended[name]
+                            content = os.pread(file.fileno(), 4000, 0)
+                            same(content[:finished], b"x" * finished)
+                            same(content.strip(b"x\0"), b"")
                             time.sleep(0.001)
-                        same(content, b"x" * 4000)
 
                 names = [f"log{number}" for number in range(30)]
+                appended = dict.fromkeys(names, 0)
                 for name in names:
                     write(name)
                 with ThreadPoolExecutor(2 * len(names)) as pool:
