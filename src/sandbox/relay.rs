@@ -157,13 +157,20 @@ impl Relay {
         signal::raise(stop)?;
         let _ = init.send(&Order::ConfirmStop);
         let mut newer = None;
-        loop {
+        let is_stopped = loop {
             match init.receive()? {
                 InitReport::Stopped(signal) => newer = Some(signal),
-                InitReport::StillStopped(true) => break,
-                InitReport::StillStopped(false) => return resume(),
+                InitReport::StillStopped(is_stopped) => break is_stopped,
                 InitReport::Ended(ending) => return Ok(Some(ending)),
             }
+        };
+        // Stale news is dropped by reading the signal. A SIGCONT would cancel it too, but would be passed on to the
+        // command, which may by then have stopped again.
+        if !is_stopped || newer.is_some() {
+            watch(stop.into())?.read_signal()?;
+        }
+        if !is_stopped {
+            return Ok(None);
         }
         if let Some(signal) = newer {
             self.told_to_stop = false;

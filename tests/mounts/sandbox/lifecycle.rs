@@ -43,6 +43,20 @@ fn signals_arrive_once_and_their_effect_shows() {
             run.send_signal(signal.SIGUSR2)
             same((run.stdout.read(), run.wait()), ("", 0))
 
+            # `run` hears of a stop only after the job was continued. Continuing it again could undo the next stop.
+            for _ in range(3):
+                run = start("wanted = signal.SIGCONT, signal.SIGUSR2\n"
+                            "signal.pthread_sigmask(signal.SIG_BLOCK, wanted); print('ready')\n"
+                            "while signal.sigwait(wanted) == signal.SIGCONT: print('continued')")
+                run.send_signal(signal.SIGSTOP)
+                os.waitpid(run.pid, os.WUNTRACED)
+                for number in signal.SIGTSTP, signal.SIGCONT:
+                    os.killpg(run.pid, number)
+                    time.sleep(0.05)
+                same(run.stdout.readline(), "continued\n")
+                run.send_signal(signal.SIGUSR2)
+                same((run.stdout.read(), run.wait()), ("", 0))
+
             run = start("print('ready'); time.sleep(60)")
             run.send_signal(signal.SIGTSTP)
             same(os.WSTOPSIG(os.waitpid(run.pid, os.WUNTRACED)[1]), signal.SIGTSTP)
