@@ -42,9 +42,6 @@ pub enum Serving {
 pub struct Handle {
     pub node: NodeId,
     pub file: OpenFile,
-    pub writable: bool,
-    /// Whether it can be mapped for writing.
-    pub mappable: bool,
     /// What it was opened with.
     pub flags: OFlags,
     /// Whether a `flock` was ever taken through it.
@@ -54,16 +51,22 @@ pub struct Handle {
 
 impl Handle {
     pub fn new(node: NodeId, file: OpenFile, flags: OFlags, permit: Permit) -> Self {
-        let (writable, mappable) = (flags.intersects(OFlags::RWMODE), flags.contains(OFlags::RDWR));
         Self {
             node,
             file,
-            writable,
-            mappable,
             flags,
             flocked: AtomicBool::new(false),
             _permit: permit,
         }
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.flags.intersects(OFlags::RWMODE)
+    }
+
+    /// Whether it can be mapped for writing.
+    pub fn is_mappable(&self) -> bool {
+        self.flags.contains(OFlags::RDWR)
     }
 }
 
@@ -193,7 +196,7 @@ impl Handles {
         let handles = &table.by_node.get(&node)?.handles;
         handles
             .iter()
-            .find(|handle| handle.writable)
+            .find(|handle| handle.is_writable())
             .or(handles.first())
             .cloned()
     }
@@ -209,7 +212,7 @@ impl Handles {
             .lock()
             .by_node
             .get(&node)
-            .is_some_and(|node| node.handles.iter().any(|handle| handle.writable))
+            .is_some_and(|node| node.handles.iter().any(|handle| handle.is_writable()))
     }
 
     pub fn count(&self) -> usize {

@@ -275,7 +275,7 @@ impl Locks {
             pid: request.lock.pid,
             file,
             shares_handle,
-            writable: handle.writable,
+            writable: handle.is_writable(),
             ranges,
             handles,
             _permit: permit,

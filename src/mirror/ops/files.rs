@@ -134,13 +134,13 @@ impl Mirror {
     pub fn release(&self, id: HandleId) -> Option<Released> {
         let (handle, serving) = self.handles.remove(id)?;
         self.locks.release_handle(id, &handle);
-        if matches!(serving, Serving::Passthrough(_)) && handle.mappable {
+        if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {
             // Stores through a mapping changed the file behind the kernel's back.
             self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
         }
         if let Some(holding) = self
             .holding()
-            .filter(|_| handle.writable && !self.handles.is_written(handle.node))
+            .filter(|_| handle.is_writable() && !self.handles.is_written(handle.node))
         {
             holding.closed(&self.path_of(handle.node));
         }
