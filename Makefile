@@ -12,7 +12,7 @@ BINARY = $${CARGO_TARGET_DIR:-target}/release/rootbound
 PREFIX ?= /usr/local
 DEB_DIR ?= $${CARGO_TARGET_DIR:-target}/debian
 
-.PHONY: build demo install uninstall deb test test-kernels test-systems lint soak bench
+.PHONY: build demo install uninstall deb test test-agents test-kernels test-systems lint soak bench
 
 build:
 	scripts/setup run
@@ -38,6 +38,10 @@ test:
 	scripts/setup test
 	$(CARGO_TEST) --no-fail-fast
 	scripts/test-install
+
+test-agents:
+	scripts/setup agents
+	$(CARGO_TEST) --test mounts agents:: -- --include-ignored
 
 test-kernels:
 	scripts/setup kernels

@@ -15,7 +15,7 @@ pub enum Exit {
     Busy = 4,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub exit: Exit,
     /// The cause, and on further lines the remedy.

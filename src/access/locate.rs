@@ -185,6 +185,11 @@ impl Access {
         self.change_tree(|tree| tree.displace(id, slot));
     }
 
+    /// See [`Tree::serve_again`].
+    pub fn serve_again(&self, id: NodeId, slot: Slot<'_>) -> bool {
+        self.change_tree(|tree| tree.serve_again(id, slot))
+    }
+
     /// Only for the kernel's FORGET: a floor lasts until then.
     pub fn forget(&self, forgotten: impl Iterator<Item = (NodeId, u64)>) {
         self.change_tree(|tree| forgotten.for_each(|(id, lookups)| tree.forget(id, lookups)));

@@ -167,8 +167,8 @@ impl Access {
 
     pub fn authorize<I: Intent>(&self, caller: Caller, target: I::Target, intent: I) -> Result<Authorized<'_, I>> {
         let effect = intent.effect(self);
-        // The kernel checks this too, but whoever can remount could lift that.
-        if self.limits.read_only && effect != Effect::Reads {
+        // The kernel checks read-only too, but whoever can remount could lift that. The replayer's calls are for show.
+        if (self.limits.read_only || caller.is_replayer) && effect != Effect::Reads {
             return Err(Errno::ROFS.into());
         }
         // Promise 3: a rename looks at the links that it moves, so none may be made or moved meanwhile.

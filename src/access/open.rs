@@ -123,9 +123,13 @@ impl OpenFile {
         self.0.clone()
     }
 
+    pub fn stat(&self) -> rustix::io::Result<Stat> {
+        self.0.object.stat()
+    }
+
     /// The host may have made the file setuid since it was opened. Call this before a change to its content.
     pub fn clear_setid(&self) -> rustix::io::Result<()> {
-        let stat = self.0.object.stat()?;
+        let stat = self.stat()?;
         if stat.is_setid() {
             self.0.object.clear_privileges(&stat)?;
         }

@@ -15,6 +15,8 @@ pub struct Caller {
     /// The id of the calling thread, or 0 if the daemon cannot see it.
     pub pid: u32,
     pub owner: Owner,
+    /// It only acts out the host's edits, so that they raise events, and must change nothing.
+    pub is_replayer: bool,
 }
 
 impl Caller {
@@ -25,6 +27,7 @@ impl Caller {
             uid: u32::MAX,
             gid: u32::MAX,
         },
+        is_replayer: false,
     };
 }
 

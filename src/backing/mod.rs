@@ -23,4 +23,4 @@ pub use object::{LowerFile, Object, read_at};
 pub use proc::{command_of, pin_own_descriptors};
 pub use range_locks::{Lock, LockMode};
 pub use stat::Stat;
-pub use watcher::{QuietMoment, WatchEvent, WatchId, Watcher};
+pub use watcher::{Cookie, QuietMoment, WatchEvent, WatchId, Watcher};

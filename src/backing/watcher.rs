@@ -1,6 +1,7 @@
 //! Reports changes in backing directories, through inotify.
 
 use std::mem::MaybeUninit;
+use std::num::NonZeroU32;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,17 +11,24 @@ use rustix::io::{Errno, Result};
 
 use super::proc;
 use crate::path::Name;
+use crate::tree::Kind;
 
 /// The same directory always gets the same id, however often it is added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WatchId(i32);
 
+/// The same number for both halves of a rename, and otherwise `None`.
+pub type Cookie = Option<NonZeroU32>;
+
 pub enum WatchEvent<'a> {
     /// Something may now be under this name.
-    Added(WatchId, Name<'a>),
-    Removed(WatchId, Name<'a>),
+    Added(WatchId, Name<'a>, Cookie),
+    /// A symlink counts as a file here.
+    Removed(WatchId, Name<'a>, Kind, Cookie),
     /// The content or attributes of what is under this name changed.
     Modified(WatchId, Name<'a>),
+    /// A descriptor that could write to it was closed.
+    Closed(WatchId, Name<'a>),
     /// The directory itself changed or moved.
     Itself(WatchId),
     /// The watch is gone.
@@ -111,17 +119,19 @@ impl Watcher {
             };
             count += 1;
             let (watch, flags) = (WatchId(event.wd()), event.events());
+            let (cookie, is_dir) = (NonZeroU32::new(event.cookie()), flags.contains(ReadFlags::ISDIR));
             report(
                 match event.file_name().and_then(|name| Name::new(name.to_bytes()).ok()) {
                     _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => WatchEvent::Overflow,
                     _ if flags.contains(ReadFlags::IGNORED) => WatchEvent::Ended(watch),
                     None => WatchEvent::Itself(watch),
                     Some(name) if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) => {
-                        WatchEvent::Added(watch, name)
+                        WatchEvent::Added(watch, name, cookie)
                     }
                     Some(name) if flags.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) => {
-                        WatchEvent::Removed(watch, name)
+                        WatchEvent::Removed(watch, name, if is_dir { Kind::Dir } else { Kind::File }, cookie)
                     }
+                    Some(name) if flags.contains(ReadFlags::CLOSE_WRITE) => WatchEvent::Closed(watch, name),
                     Some(name) => WatchEvent::Modified(watch, name),
                 },
             );

@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use serde::Serialize;
+
+use super::changes::{JsonEntry, as_json};
 use super::output;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::diff::{counted, tally};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::overlay::{Overlay, Use};
-use crate::path::Escaped;
+use crate::overlay::{Overlay, Plan, Use};
+use crate::path::{Escaped, RelPath};
 use crate::rules::{Preset, check_pattern};
 
 /// Write an overlay's changes to its root
@@ -34,6 +37,9 @@ pub struct ApplyArgs {
     /// Write to this root, which may have moved, and refuse an overlay that was made for another
     #[arg(long, value_name = "ROOT")]
     root: Option<PathBuf>,
+    /// Print one object, with the changes, the refusals and whether anything was written
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     rules: GivenFlags<RuleOptions>,
 }
@@ -60,7 +66,36 @@ struct RuleOptions {
 
 const RULES: &str = "Rules (those of the overlay's latest mount hold too)";
 
+/// What `--json` prints, however the command ends. All text is escaped.
+#[derive(Default, Serialize)]
+struct ApplyReport {
+    root: Option<String>,
+    /// Whether all of `changes` have landed.
+    applied: bool,
+    changes: Vec<JsonEntry>,
+    refusals: Vec<RefusedChange>,
+    /// The paths whose changes are held, and do not land.
+    held: Vec<String>,
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+struct RefusedChange {
+    path: String,
+    reason: String,
+}
+
 pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
+    let mut report = ApplyReport::default();
+    let outcome = apply(args, &mut report);
+    if args.json {
+        report.error = outcome.as_ref().err().map(|failure| failure.message.clone());
+        output::json(&report)?;
+    }
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
     let config = Config::resolve(&args.rules.flags)?;
     config.mount.rules().warnings().for_each(output::note);
     let purpose = if args.dry_run { Use::Read } else { Use::Change };
@@ -74,18 +109,22 @@ pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
     let plan = overlay.plan(&selection, &config)?;
     let entries = overlay.entries(&plan.changes);
     let tally = tally(&entries);
-    if args.dry_run {
-        entries.iter().try_for_each(output::line)?;
-    }
-    for (path, reason) in &plan.refusals {
-        output::line(format_args!("refused: {}: {reason}", Escaped(path.bytes())))?;
-    }
-    for (path, conflict) in plan
-        .changes
-        .iter()
-        .filter_map(|change| Some((&change.path, change.conflict?)))
-    {
-        output::line(format_args!("conflict: {}: {conflict}", Escaped(path.bytes())))?;
+    if args.json {
+        let text = |path: &RelPath| Escaped(path.bytes()).to_string();
+        report.root = Some(root.clone());
+        report.changes = as_json(&overlay, &entries);
+        report.held = overlay.held_paths(&selection)?.iter().map(text).collect();
+        report
+            .refusals
+            .extend(plan.refusals.iter().map(|(path, reason)| RefusedChange {
+                path: text(path),
+                reason: reason.clone(),
+            }));
+    } else {
+        if args.dry_run {
+            entries.iter().try_for_each(output::line)?;
+        }
+        print_obstacles(&plan)?;
     }
     if !plan.may_land(args.force) {
         let (count, remedy) = match plan.refusals.len() {
@@ -105,15 +144,30 @@ pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
     }
     if args.dry_run {
         output::note(format_args!("would apply {tally} to {root}"));
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     }
     let progress = output::progress(&format!("of {} paths written", plan.changes.len()));
     let applied = overlay.apply(plan, &selection, &config, args.force, || progress.inc(1));
     progress.finish_and_clear();
     applied?;
+    report.applied = true;
     output::note(format_args!("applied {tally} to {root}"));
     if let Some(held) = overlay.hand_on_held(&selection, &config, args.force)? {
         output::note(held);
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
+}
+
+fn print_obstacles(plan: &Plan) -> Outcome {
+    for (path, reason) in &plan.refusals {
+        output::line(format_args!("refused: {}: {reason}", Escaped(path.bytes())))?;
+    }
+    for (path, conflict) in plan
+        .changes
+        .iter()
+        .filter_map(|change| Some((&change.path, change.conflict?)))
+    {
+        output::line(format_args!("conflict: {}: {conflict}", Escaped(path.bytes())))?;
+    }
+    Ok(())
 }

@@ -11,7 +11,7 @@ use crate::path::Escaped;
 
 /// All text is escaped.
 #[derive(Serialize)]
-struct JsonEntry {
+pub struct JsonEntry {
     path: String,
     status: ChangeKind,
     from: Option<String>,
@@ -31,7 +31,11 @@ struct Side {
 }
 
 pub fn print_json(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcome {
-    output::json(&Vec::from_iter(entries.iter().map(|entry| listed(contents, entry))))
+    output::json(&as_json(contents, entries))
+}
+
+pub fn as_json(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Vec<JsonEntry> {
+    entries.iter().map(|entry| listed(contents, entry)).collect()
 }
 
 /// One line, with the number of lines added and removed.

@@ -1,5 +1,6 @@
 //! The command line: arguments in, messages and exit codes out. Each command has its own file.
 
+mod agent;
 mod apply;
 mod changes;
 mod check;
@@ -8,16 +9,20 @@ mod diff;
 mod discard;
 mod docker_plugin;
 mod doctor;
+mod exec;
 mod explain;
 mod held;
 mod helper;
+mod homes;
 mod log;
 mod man;
 mod mount;
 mod output;
 mod reload;
+mod report;
 mod run;
 mod status;
+mod stop;
 mod unmount;
 
 use std::ffi::OsString;
@@ -31,6 +36,7 @@ use crate::failure::Outcome;
 #[derive(Parser)]
 #[command(name = "rootbound", version, max_term_width = 100)]
 #[command(after_help = "Examples:
+  rootbound agent claude
   rootbound mount ~/project /tmp/project
   rootbound unmount /tmp/project
   rootbound /srv/project /mnt/project -o ro,allow_other    (as mount -t fuse.rootbound calls it)
@@ -48,11 +54,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Agent(agent::AgentArgs),
     Mount(mount::MountArgs),
     Unmount(unmount::UnmountArgs),
     Status(status::StatusArgs),
     Check(check::CheckArgs),
     Run(run::RunArgs),
+    Exec(exec::ExecArgs),
+    Stop(stop::StopArgs),
+    Homes(homes::HomesArgs),
     Log(log::LogArgs),
     Explain(explain::ExplainArgs),
     Reload(reload::ReloadArgs),
@@ -87,11 +97,15 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
 
 fn dispatch(command: Command) -> Outcome<ExitCode> {
     match command {
+        Command::Agent(args) => agent::run(args),
         Command::Mount(args) => mount::run(args),
         Command::Unmount(args) => unmount::run(&args),
         Command::Status(args) => status::run(&args),
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
+        Command::Exec(args) => exec::run(args),
+        Command::Stop(args) => stop::run(&args),
+        Command::Homes(args) => homes::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Reload(args) => reload::run(&args),

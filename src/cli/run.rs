@@ -1,15 +1,17 @@
 //! `rootbound run`.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use nix::unistd::getpgrp;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
 
+use super::report::ReportFile;
 use super::{held, output};
-use crate::config::{Config, GivenFlags, MountOptions, RunOptions};
+use crate::config::{Agent, Config, GivenFlags, MountOptions, RunOptions};
 use crate::failure::{Context, Outcome};
 use crate::path::Escaped;
 use crate::review::HeldReview;
@@ -43,13 +45,45 @@ pub fn run(args: RunArgs) -> Outcome<ExitCode> {
     if args.as_init {
         return sandbox::init::run().map(|()| ExitCode::SUCCESS);
     }
-    let config = Config::resolve_for_sandbox(&[args.options.flags, args.run.flags].concat())?;
-    config.mount.rules().warnings().for_each(output::note);
+    let flags = [args.options.flags, args.run.flags].concat();
+    start(None, args.root.as_deref(), &flags, args.command)
+}
+
+/// All that `run` and `agent` have in common.
+pub(super) fn start(
+    agent: Option<Agent>,
+    root: Option<&Path>,
+    flags: &[OsString],
+    command: Vec<OsString>,
+) -> Outcome<ExitCode> {
+    let config = Config::resolve_for_sandbox(agent, flags);
+    let (report, quiet) = match &config {
+        Ok(config) => (config.run.report.clone(), config.run.quiet),
+        Err(_) => (Config::report_in(flags), false),
+    };
+    let report = report.as_deref().map(ReportFile::create).transpose()?;
+    let notes = RefCell::new(Vec::new());
+    let note = |text: &str| {
+        notes.borrow_mut().push(text.to_owned());
+        if !quiet {
+            output::note(text);
+        }
+    };
     let terminal = tcgetattr(stdin()).ok();
-    let (ending, reviews) = sandbox::run(args.root.as_deref(), &config, args.command, |text| output::note(text))?;
-    // The command's own ending decides the exit code, whatever becomes of a review.
-    if let Some(terminal) = terminal.filter(|_| has_a_user()) {
-        for review in &reviews {
+    let finished = config.and_then(|config| {
+        config.mount.rules().warnings().for_each(|warning| note(&warning));
+        sandbox::run(root, &config, command, note)
+    });
+    // The command's own ending decides the exit code, whatever becomes of the report or of a review.
+    if let Some(Err(failure)) = report.map(|report| report.write(&finished, notes.take())) {
+        output::note(failure.message);
+    }
+    let finished = finished?;
+    drop(finished.name);
+    finished.failures.iter().for_each(output::note);
+    let ending = finished.ending?;
+    if let Some(terminal) = terminal.filter(|_| has_a_user() && !quiet && !finished.was_stopped) {
+        for review in &finished.reviews {
             offer(review, &terminal).unwrap_or_else(|failure| output::note(failure.message));
         }
     }

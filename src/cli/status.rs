@@ -46,6 +46,7 @@ fn describe(mount: &MountStatus) -> String {
         ("state", output::name_of(&mount.state) + hint),
     ];
     rows.extend(mount.id.clone().map(|id| ("id", id)));
+    rows.extend(mount.run.clone().map(|run| ("run", run)));
     rows.extend(mount.pid.map(|pid| ("pid", pid.to_string())));
     if let (Some(cache), Ok(serde_json::Value::Object(features))) = (mount.cache, serde_json::to_value(mount.features))
     {

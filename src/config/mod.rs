@@ -12,22 +12,26 @@ pub mod fstab;
 mod given;
 mod options;
 mod policy_file;
+mod profiles;
 mod reload;
 mod root;
 mod root_kind;
+mod values;
 pub mod volume;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
 
 pub use given::GivenFlags;
-pub use options::{Feature, MountOptions, RunOptions, Variable};
+pub use options::{Feature, MountOptions, RunOptions};
+pub use profiles::Agent;
 pub use reload::PolicySource;
 pub use root::{RootConfig, absolute_spelling, own_file, refuse_link_on_the_way};
 pub use root_kind::RootKind;
+pub use values::{Label, RuleIn, Variable};
 
 use crate::failure::{Failure, Outcome};
 use crate::path::{Escaped, real_location};
@@ -36,7 +40,9 @@ use options::AllOptions;
 use policy_file::PolicyFile;
 
 /// The flags that a sandbox starts from. Both the policy file and the command line override them.
-const SANDBOX_DEFAULTS: [&str; 1] = ["--preset=agent"];
+fn sandbox_defaults() -> Vec<OsString> {
+    vec!["--preset=agent".into()]
+}
 
 /// All options, merged from every source, with defaults filled in, and checked as far as that needs no root.
 #[derive(Clone, Debug)]
@@ -54,12 +60,21 @@ impl Config {
         Self::resolve_over(&[], flags)
     }
 
-    /// Like [`Self::resolve`], with the defaults of `run`.
-    pub fn resolve_for_sandbox(flags: &[OsString]) -> Outcome<Self> {
-        Self::resolve_over(&SANDBOX_DEFAULTS, flags)
+    /// Like [`Self::resolve`], with the defaults of `run`, and then those of `agent`.
+    pub fn resolve_for_sandbox(agent: Option<Agent>, flags: &[OsString]) -> Outcome<Self> {
+        let mut defaults = sandbox_defaults();
+        if let Some(agent) = agent {
+            defaults.extend(PolicyFile::parse(Path::new("the built-in policy"), agent.policy())?.flags);
+        }
+        Self::resolve_over(&defaults, flags)
     }
 
-    fn resolve_over(defaults: &[&str], flags: &[OsString]) -> Outcome<Self> {
+    /// The file that `flags` name with `--report`, for when they cannot be resolved.
+    pub fn report_in(flags: &[OsString]) -> Option<PathBuf> {
+        parse(&[], &[], flags).ok()?.run.report
+    }
+
+    fn resolve_over(defaults: &[OsString], flags: &[OsString]) -> Outcome<Self> {
         let given = parse(&[], &[], flags)?.mount;
         let (file_flags, policy) = match &given.policy {
             None => (Vec::new(), None),
@@ -84,12 +99,33 @@ impl Config {
         self.mount.hide.push(pattern);
     }
 
-    /// The files that the options name and that the daemon depends on, each with what it is.
+    /// Adds the patterns that are for the real path `root` alone, in the same way.
+    pub fn add_rules_for(&mut self, root: &Path) {
+        let patterns = |rules: &[RuleIn]| {
+            Vec::from_iter(
+                rules
+                    .iter()
+                    .filter(|rule| rule.is_for(root))
+                    .map(|rule| rule.pattern.clone()),
+            )
+        };
+        for pattern in patterns(&self.run.hide_in) {
+            self.hide_also(pattern);
+        }
+        let protected = patterns(&self.run.protect_in);
+        if let Some(source) = &mut self.policy {
+            source.protect.extend(protected.clone());
+        }
+        self.mount.protect.extend(protected);
+    }
+
+    /// The files that the options name and that rootbound depends on, each with what it is.
     pub fn named_files(&self) -> impl Iterator<Item = (&Path, &'static str)> {
         let files = [
             (&self.mount.audit_log, "audit log"),
             (&self.mount.log_file, "log file"),
             (&self.mount.policy, "policy file"),
+            (&self.run.report, "report"),
         ];
         files
             .into_iter()
@@ -98,10 +134,8 @@ impl Config {
 }
 
 /// Merges the three sources. The parser lets a later flag replace a single value, and adds it to the end of a list.
-fn parse(defaults: &[&str], file: &[OsString], command_line: &[OsString]) -> Outcome<AllOptions> {
-    let defaults = defaults.iter().map(OsString::from);
-    let flags = defaults.chain(file.iter().chain(command_line).cloned());
-    AllOptions::try_parse_from(flags).map_err(|error| {
+fn parse(defaults: &[OsString], file: &[OsString], command_line: &[OsString]) -> Outcome<AllOptions> {
+    AllOptions::try_parse_from([defaults, file, command_line].concat()).map_err(|error| {
         // The rest of clap's message is about a command line, which the flags may never have been on.
         let message = error.to_string();
         let cause = message.split("\n\n").next().unwrap_or_default();

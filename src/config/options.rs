@@ -2,14 +2,13 @@
 //!
 //! An `Option` here is a setting that may really be absent, such as a log file. All others have their defaults filled in.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use nix::unistd::{Uid, User};
 
+use super::values::{Label, RuleIn, Variable};
 use crate::backing::Owner;
 use crate::mirror::{Cache, EscapingLinks};
 use crate::rules::{Preset, RuleSet, check_pattern};
@@ -46,6 +45,10 @@ pub struct MountOptions {
     /// How much the kernel may cache
     #[arg(long, value_name = "MODE", default_value = "auto", ignore_case = true)]
     pub cache: Cache,
+
+    /// Raise no inotify events in the mount for edits on the host
+    #[arg(long)]
+    pub no_events: bool,
 
     /// Enter other filesystems that are mounted inside the root
     #[arg(long)]
@@ -122,9 +125,27 @@ pub struct RunOptions {
     #[arg(long, value_name = "DIR", help_heading = "Sandbox")]
     pub add: Vec<PathBuf>,
 
-    /// Like --add, but read-only (repeatable)
-    #[arg(long, value_name = "DIR", help_heading = "Sandbox")]
+    /// Like --add, but read-only; also takes a single file (repeatable)
+    #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
     pub add_ro: Vec<PathBuf>,
+
+    /// Like --hide, for the root DIR alone (repeatable)
+    #[arg(long, value_name = "DIR:PATTERN", help_heading = "Rules")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(RuleIn::parse))]
+    pub hide_in: Vec<RuleIn>,
+
+    /// Like --protect, for the root DIR alone (repeatable)
+    #[arg(long, value_name = "DIR:PATTERN", help_heading = "Rules")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(RuleIn::parse))]
+    pub protect_in: Vec<RuleIn>,
+
+    /// If no root is named, take the top of the git work tree that the current directory is in
+    #[arg(long, help_heading = "Sandbox")]
+    pub whole_repository: bool,
+
+    /// Keep the private home under this name, with its logins and caches
+    #[arg(long, value_name = "NAME", help_heading = "Sandbox")]
+    pub home: Option<Label>,
 
     /// Cut the command off from the network, the host's loopback included
     #[arg(long, help_heading = "Sandbox")]
@@ -134,38 +155,27 @@ pub struct RunOptions {
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Sandbox")]
     #[arg(value_parser = OsStringValueParser::new().try_map(Variable::parse))]
     pub env: Vec<Variable>,
-}
 
-/// An environment variable for the sandbox.
-#[derive(Clone, Debug)]
-pub struct Variable {
-    pub name: OsString,
-    /// Without one, the variable keeps the value that it has outside.
-    pub value: Option<OsString>,
-}
+    /// Name the run, for `rootbound exec`, `rootbound stop` and the audit log
+    #[arg(long, value_name = "NAME", help_heading = "Harnesses")]
+    pub name: Option<Label>,
 
-impl Variable {
-    fn parse(text: OsString) -> Result<Self, &'static str> {
-        let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
-        let is_name = |name: &&OsStr| {
-            !name.is_empty()
-                && name
-                    .as_bytes()
-                    .iter()
-                    .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        };
-        let name = parts
-            .next()
-            .filter(is_name)
-            .ok_or("expected NAME or NAME=VALUE, one variable at a time")?;
-        Ok(Self {
-            name: name.into(),
-            value: parts.next().map(OsString::from),
-        })
-    }
+    /// Print nothing but rootbound's own failures, and ask nothing
+    #[arg(long, help_heading = "Harnesses")]
+    pub quiet: bool,
+
+    /// Write how the run ended to FILE, as one JSON object
+    #[arg(long, value_name = "FILE", help_heading = "Harnesses")]
+    pub report: Option<PathBuf>,
 }
 
 impl MountOptions {
+    /// Events take system calls that a read-only mount refuses. An overlay need not show the host's edits at all.
+    pub fn raises_events(&self) -> bool {
+        let can_watch = self.max_watches != Some(0) && !self.without.contains(&Feature::Inotify);
+        !self.no_events && !self.read_only && self.overlay.is_none() && can_watch
+    }
+
     pub fn rules(&self) -> RuleSet {
         RuleSet {
             hide: self.hide.clone(),

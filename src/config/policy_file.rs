@@ -16,7 +16,7 @@ use clap::{Arg, ArgAction, Command, CommandFactory};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::AllOptions;
+use super::{AllOptions, RuleIn};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, real_location};
 use crate::rules::check_pattern_count;
@@ -65,6 +65,11 @@ impl PolicyFile {
                 let line = line_of(&bytes, offset);
                 Failure::bad_input(format!("{what}: line {line} is not UTF-8 text")).remedy("save the file as UTF-8")
             })?;
+        Self::parse(path, text)
+    }
+
+    /// `path` is for messages, and is where relative paths start.
+    pub(super) fn parse(path: &Path, text: &str) -> Outcome<Self> {
         let mut parser = AllOptions::command();
         parser.build();
         PolicyReader {
@@ -172,15 +177,17 @@ impl PolicyReader<'_> {
         let text = text.filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| self.bad_value(key, value).remedy("expected one string, in quotes"))?;
         let mut flag = OsString::from(format!("--{key}="));
-        // An alias names a place in some other namespace.
-        if option.get_value_parser().type_id() == TypeId::of::<PathBuf>() && key != "alias" && !text.is_empty() {
-            flag.push(
-                self.resolve(&text)
-                    .map_err(|failure| self.bad_value(key, value).remedy(failure.message))?,
-            );
-        } else {
-            flag.push(&text);
+        let (path, rest) = text.split_at(match option.get_value_parser().type_id() {
+            // An alias names a place in some other namespace.
+            kind if kind == TypeId::of::<PathBuf>() && key != "alias" => text.len(),
+            kind if kind == TypeId::of::<RuleIn>() => text.find(':').unwrap_or(0),
+            _ => 0,
+        });
+        if !path.is_empty() {
+            let resolved = self.resolve(path);
+            flag.push(resolved.map_err(|failure| self.bad_value(key, value).remedy(failure.message))?);
         }
+        flag.push(rest);
         let Err(error) = self.trial.borrow_mut().try_get_matches_from_mut([&flag]) else {
             return Ok(flag);
         };

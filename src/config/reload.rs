@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::policy_file::{Fingerprints, PolicyFile};
-use super::{SANDBOX_DEFAULTS, parse};
+use super::{parse, sandbox_defaults};
 use crate::failure::Outcome;
 use crate::path::exact_path;
 use crate::rules::{Preset, RuleSet};
@@ -21,7 +21,7 @@ pub struct PolicySource {
     pub file: PathBuf,
     /// The patterns of the command line, which come after the file's.
     pub(super) hide: Vec<String>,
-    protect: Vec<String>,
+    pub(super) protect: Vec<String>,
     /// The preset, if the command line named one.
     preset: Option<Preset>,
     /// Shared by the mounts of one sandbox, which are reloaded together.
@@ -49,11 +49,11 @@ impl PolicySource {
 
     /// The rules that the mount would get if it were started now, with `file` as its policy.
     pub fn rules(&self, file: &PolicyFile) -> Outcome<RuleSet> {
-        let defaults: &[&str] = if self.sandbox.is_some() { &SANDBOX_DEFAULTS } else { &[] };
+        let defaults = self.sandbox.as_ref().map(|_| sandbox_defaults()).unwrap_or_default();
         let hide = self.hide.iter().map(|pattern| format!("--hide={pattern}"));
         let protect = self.protect.iter().map(|pattern| format!("--protect={pattern}"));
         let given: Vec<OsString> = hide.chain(protect).map(OsString::from).collect();
-        let mut rules = parse(defaults, &file.flags, &given)?.mount.rules();
+        let mut rules = parse(&defaults, &file.flags, &given)?.mount.rules();
         if let Some(preset) = self.preset {
             rules.preset = preset;
         }

@@ -34,6 +34,9 @@ pub struct Record {
     /// How many of the mount point's last components were made for the mount.
     pub created_levels: usize,
     pub policy: Option<PolicySource>,
+    /// The name of the run, for the mount of a sandbox.
+    #[serde(default)]
+    pub run: Option<String>,
 }
 
 impl Record {
@@ -54,6 +57,12 @@ pub struct Reservation<'a> {
     registry: &'a Registry,
     id: String,
     published: bool,
+}
+
+pub fn random_id() -> Outcome<String> {
+    let mut random = [0; 4];
+    getrandom(&mut random, GetRandomFlags::empty()).or_failed("cannot get random bytes")?;
+    Ok(format!("{:08x}", u32::from_ne_bytes(random)))
 }
 
 impl Registry {
@@ -109,11 +118,9 @@ impl Registry {
 
     /// A new id for a mount.
     pub fn reserve(&self) -> Outcome<Reservation<'_>> {
-        let mut random = [0; 4];
-        getrandom(&mut random, GetRandomFlags::empty()).or_failed("cannot get random bytes")?;
         Ok(Reservation {
             registry: self,
-            id: format!("{:08x}", u32::from_ne_bytes(random)),
+            id: random_id()?,
             published: false,
         })
     }

@@ -34,6 +34,8 @@ pub struct MountStatus {
     #[serde(serialize_with = "as_text")]
     pub root: PathBuf,
     pub pid: Option<u32>,
+    /// The name of the run, for the mount of a sandbox.
+    pub run: Option<String>,
     pub state: MountState,
     pub cache: Option<Cache>,
     pub rules: Option<RuleSet>,
@@ -89,12 +91,13 @@ pub fn all(registry: &Registry) -> Vec<MountStatus> {
 impl MountStatus {
     /// The status of a mount of which only the kernel's table tells.
     fn bare(mountpoint: PathBuf, root: PathBuf, state: MountState) -> Self {
-        let (id, pid, cache, rules, features, held, counters, log) = Default::default();
+        let (id, pid, run, cache, rules, features, held, counters, log) = Default::default();
         Self {
             id,
             mountpoint,
             root,
             pid,
+            run,
             state,
             cache,
             rules,
@@ -114,6 +117,7 @@ impl MountStatus {
         let known = Self {
             id: Some(record.id.clone()),
             pid: Some(record.pid),
+            run: record.run.clone(),
             log,
             ..bare
         };

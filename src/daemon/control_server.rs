@@ -98,7 +98,7 @@ impl ControlServer {
             root_lost: self.root.check().is_err(),
             cache: mirror.cache(),
             rules: mirror.rules(),
-            features: mirror.features(),
+            features: mirror.present_features(),
             held: mirror.holding().map(|holding| HeldReport {
                 waiting: holding.waiting().ok(),
                 remedy: holding.how_to_review(),

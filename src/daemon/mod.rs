@@ -10,6 +10,7 @@ mod mountpoint;
 pub mod notify;
 mod premounted;
 mod prepare;
+mod replayer;
 mod request;
 mod rescue;
 mod supervisor;
@@ -32,7 +33,7 @@ use crate::control::registry::{RECORD_VERSION, Record, Registry};
 use crate::failure::{Context, Outcome};
 use crate::fuse::{Offer, Session};
 use crate::hold::Holding;
-use crate::journal::Journal;
+use crate::journal::{Journal, Origin};
 use crate::mirror::Mirror;
 use crate::path::Escaped;
 use control_server::ControlServer;
@@ -63,6 +64,7 @@ pub fn serve(
     };
     // Whoever mounted the device may have let other users in, and their files must not become the daemon's.
     request.config.mount.allow_other |= premounted.is_some();
+    let is_premounted = premounted.is_some();
     let mut mountpoint = match premounted {
         Some(device) => MountPoint::premounted(device, request.root.path())?,
         None => MountPoint::inspect(&request.mountpoint, request.root.path(), &registry)?,
@@ -74,7 +76,9 @@ pub fn serve(
     let held = held_places::open(&request, &rights)?;
     let mut settings = prepare::settings(&request, root_config, &rights);
     let admits_anyone = request.admits_anyone();
-    let MountRequest { root, config, .. } = request;
+    let MountRequest {
+        root, config, frontend, ..
+    } = request;
     let options = config.mount;
 
     // The logs are opened now, because the confined daemon can open no file outside the root for writing.
@@ -120,19 +124,29 @@ pub fn serve(
         device: mounted.device_number,
         created_levels: mountpoint.created_levels,
         policy: config.policy,
+        run: frontend.run().map(String::from),
     };
     // The supervisor is forked while this process is still unconfined and has one thread. From here on an early return
     // drops it, which takes down a mount that this process made.
     let (supervisor, device) = Supervisor::fork(&registry, &mut record, mounted.device, unmounts)?;
     let listener = reservation.publish(&record)?;
+    // In a device that someone else has mounted, callers may be numbered in another pid namespace.
+    let replayer = (options.raises_events() && !is_premounted)
+        .then(|| replayer::start(&record, frontend))
+        .flatten();
 
     let root = Arc::new(root);
     pin_own_descriptors(root.real().dir().object()).or_failed("cannot open /proc/self/fd")?;
     // This reads `/proc` and the capabilities, so it is asked before any right is given up.
     let privileged = crate::sys::privilege::is_privileged();
 
-    let journal = Arc::new(Journal::new(logs.audit.clone()));
-    let mirror = Mirror::new(Arc::clone(&root), settings, rules, held, journal).or_failed("cannot read the root")?;
+    let origin = Origin {
+        root: Some(Escaped::path(&record.root).to_string()),
+        run: record.run.clone(),
+    };
+    let journal = Arc::new(Journal::new(logs.audit.clone(), origin));
+    let mirror =
+        Mirror::new(Arc::clone(&root), settings, rules, held, journal, replayer).or_failed("cannot read the root")?;
     let mirror = Arc::new(mirror);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;

@@ -1,5 +1,6 @@
 //! A mount that is to be made: its root, its configuration, and who asks for it.
 
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};
@@ -26,17 +27,30 @@ pub enum Frontend {
     Command,
     /// One of the roots of `rootbound run`.
     Sandbox {
+        /// The name of the run.
+        run: String,
         /// The other roots that the command sees, each at its own path. Links may lead into them.
         peers: Vec<PathBuf>,
         /// The read-only directories that it sees. Links may name the executable files in them.
         executables: Vec<PathBuf>,
         /// If the root is a linked worktree, its repository, which the command sees too.
         repository: Option<PathBuf>,
+        /// A pipe that is closed when the sandbox has ended.
+        lifeline: OwnedFd,
     },
     /// A Docker volume. Whoever can reach the mount may do all that the root's owner may.
     Volume,
     /// The trial mount of `rootbound doctor`.
     Trial,
+}
+
+impl Frontend {
+    pub(super) fn run(&self) -> Option<&str> {
+        match self {
+            Self::Sandbox { run, .. } => Some(run),
+            _ => None,
+        }
+    }
 }
 
 impl MountRequest {

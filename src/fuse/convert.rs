@@ -11,14 +11,14 @@ use rustix::fs::{FileType, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 
 use crate::backing::{Caller, Owner};
 use crate::error::Result;
-use crate::mirror::{Attrs, DirSink, FileRef, HandleId, Io, Listed, Opened};
+use crate::mirror::{Attrs, DirSink, FileRef, HandleId, Io, Listed, Mirror, Opened};
 use crate::path::Name;
 use crate::tree::{NodeId, Slot};
 
 /// A node id is never reused before it is forgotten, so generations have no work to do.
 pub const GENERATION: Generation = Generation(0);
 
-pub fn caller(request: &Request) -> Caller {
+pub fn caller(request: &Request, mirror: &Mirror) -> Caller {
     let owner = Owner {
         uid: request.uid().unwrap_or(u32::MAX),
         gid: request.gid().unwrap_or(u32::MAX),
@@ -26,6 +26,7 @@ pub fn caller(request: &Request) -> Caller {
     Caller {
         pid: request.pid(),
         owner,
+        is_replayer: mirror.is_replayer(request.pid()),
     }
 }
 

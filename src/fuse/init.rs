@@ -55,8 +55,9 @@ pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirro
         open_regular: !offer.without.contains(&Feature::OpenRegular) && offer.open_regular,
         mount_setattr: offer.second_mount,
         landlock: offer.landlock,
-        // `Mirror::start` fills this in.
+        // The mirror fills these in.
         inotify: false,
+        events: false,
     };
     let mut flags = InitFlags::FUSE_AUTO_INVAL_DATA
         | InitFlags::FUSE_DONT_MASK

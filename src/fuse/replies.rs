@@ -58,7 +58,7 @@ impl Adapter {
         self.workers.enter(operation);
         let call = Call {
             mirror: &self.mirror,
-            caller: convert::caller(request),
+            caller: convert::caller(request, &self.mirror),
             operation,
         };
         let served = serve(call);

@@ -23,7 +23,7 @@ use crate::access::Root;
 use crate::backing::Owner;
 use crate::link::Scope;
 use crate::path::{RelPath, shell_word};
-use crate::rules::{HeldAs, Rule, Rules, Ruling};
+use crate::rules::{HeldAs, Restriction, Rule, Rules, Ruling};
 use crate::tree::Kind;
 use git::{Clones, Indexes, OwnLocks};
 use many_names::ClearedNames;
@@ -83,6 +83,12 @@ impl RuleGuard {
     pub fn held_as(&self, path: &RelPath, kind: Kind) -> Option<(HeldAs, Rule)> {
         self.rules()
             .held_as(path, kind, || case::is_ignored_above(&self.root, path))
+    }
+
+    /// Whether callers must not learn of a `kind` of thing that the host has at `path`.
+    pub fn hides_hosts(&self, path: &RelPath, kind: Kind) -> bool {
+        let restriction = self.ruling(path, kind).map(|ruling| ruling.restriction);
+        restriction == Some(Restriction::Hidden) || matches!(self.held_as(path, kind), Some((HeldAs::Secret, _)))
     }
 
     /// False for most paths, and only if [`Self::held_as`] has nothing for `path`.

@@ -1,5 +1,5 @@
-//! What lands without a review: the harmless keys of a git config, and the files that tie a worktree or a submodule to
-//! a guarded git directory in the root. What lands is a copy of the bytes that were checked.
+//! What lands without a review: the harmless keys of a git config, the files that tie a worktree or a submodule to a
+//! guarded git directory in the root, and a new `alternates` that names nothing. What lands is a copy of the bytes that were checked.
 
 use rustix::io::{Errno, Result};
 
@@ -15,7 +15,7 @@ impl Holding {
     fn may_land(name: Name<'_>) -> bool {
         matches!(
             name.bytes(),
-            b"config" | b"config.worktree" | b".git" | b"gitdir" | b"commondir"
+            b"config" | b"config.worktree" | b".git" | b"gitdir" | b"commondir" | b"alternates"
         )
     }
 
@@ -55,6 +55,7 @@ impl Holding {
             Some(HeldAs::Git) if self.is_tie(path, &new) && old.as_ref().is_none_or(|old| self.is_tie(path, old)) => {
                 new.clone()
             }
+            Some(HeldAs::Git) if old.is_none() && self.is_empty_alternates(path, &new) => Vec::new(),
             _ => return Ok(()),
         };
         // A config may hold a token, so it keeps the host's mode.
@@ -115,6 +116,11 @@ impl Holding {
             Some(HeldAs::Git) => self.is_tie(path, &text) && self.is_worktree_gone(&parent_of(path)),
             _ => false,
         }
+    }
+
+    /// Claude's own sandbox makes this file in order to cover it, and leaves it behind. `apply` would not land it.
+    fn is_empty_alternates(&self, path: &RelPath, text: &[u8]) -> bool {
+        text.is_empty() && path.bytes().ends_with(b"objects/info/alternates") && self.root.layer().is_none()
     }
 
     /// Whether the worktree with the git directory `git_dir` has been deleted.

@@ -20,7 +20,9 @@ pub fn state_dir() -> Outcome<PathBuf> {
     let home = || variable("HOME").or_else(|| Some(User::from_uid(Uid::effective()).ok()??.dir));
     match variable("XDG_STATE_HOME").or_else(|| Some(home()?.join(".local/state"))) {
         Some(state) => real_location(&state.join("rootbound")),
-        None => Err(Failure::bad_input("there is no home to keep held changes in").remedy("set XDG_STATE_HOME")),
+        None => Err(
+            Failure::bad_input("there is no home to keep held changes and kept homes in").remedy("set XDG_STATE_HOME"),
+        ),
     }
 }
 

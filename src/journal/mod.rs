@@ -64,6 +64,16 @@ pub struct Event {
     /// Whether this is a change that succeeded in the mount, and was kept from the root.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub held: bool,
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+/// Which mount an event is from, so that several can share an audit log. A daemon of an older release does not say.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub root: Option<String>,
+    /// The name of the run, for the mount of a sandbox.
+    pub run: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -84,6 +94,7 @@ struct JournalState {
     events: [VecDeque<Event>; 3],
     allowances: [Allowance; 3],
     audit: Option<Arc<Spool>>,
+    origin: Origin,
 }
 
 /// A token bucket, which keeps a caller from flooding the log with refusals.
@@ -96,7 +107,7 @@ struct Allowance {
 }
 
 impl Journal {
-    pub fn new(audit: Option<Arc<Spool>>) -> Self {
+    pub fn new(audit: Option<Arc<Spool>>, origin: Origin) -> Self {
         let allowances = [Allowance {
             left: BURST,
             updated: Instant::now(),
@@ -108,6 +119,7 @@ impl Journal {
             totals: Totals::default(),
             allowances,
             audit,
+            origin,
         }))
     }
 
@@ -132,6 +144,10 @@ impl Journal {
             // Nobody should be advised to allow such a link.
             let remedy = if high {
                 "find out why the process wanted it before allowing anything".into()
+            } else if state.origin.run.is_some() && refusal.link_text().is_some_and(|text| text.starts_with(b"/tmp/")) {
+                // The directory of such a target, such as Chromium's socket, has another random name each time.
+                "the sandbox has a /tmp of its own: make the link there too, or allow it with --allow-link-to /tmp"
+                    .into()
             } else {
                 refusal.remedy()
             };
@@ -240,7 +256,7 @@ impl JournalState {
 
     fn record(&mut self, mut event: Event) {
         self.last_seq += 1;
-        event.seq = self.last_seq;
+        (event.seq, event.origin) = (self.last_seq, self.origin.clone());
         match event.severity {
             Severity::Notice => tracing::info!("{event}"),
             Severity::Normal => tracing::warn!("{event}"),
@@ -277,6 +293,7 @@ impl Event {
             remedy: String::new(),
             count: 1,
             held: false,
+            origin: Origin::default(),
         }
     }
 }
@@ -347,7 +364,7 @@ mod tests {
 
     #[test]
     fn memory_is_bounded_and_ordinary_events_do_not_push_out_severe_ones() {
-        let journal = Journal::new(None);
+        let journal = Journal::new(None, Origin::default());
         let record = |severity| journal.0.lock().record(Event::new(severity, "symlink", 0, b"l", None));
         record(Severity::High);
         (0..KEPT * 2).for_each(|_| record(Severity::Normal));

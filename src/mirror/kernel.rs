@@ -52,6 +52,9 @@ pub struct Features {
     pub mount_setattr: bool,
     pub landlock: bool,
     pub inotify: bool,
+    /// The host's edits raise inotify events in the mount. A daemon of an older release does not report it.
+    #[serde(default)]
+    pub events: bool,
 }
 
 /// The way to the kernel. It is filled in later, because the mirror exists before its FUSE connection does.

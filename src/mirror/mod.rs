@@ -5,6 +5,7 @@
 
 mod barrier;
 mod cache;
+mod events;
 mod kernel;
 mod mailbox;
 mod open;
@@ -22,13 +23,14 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use cache::{Attrs, Entry};
+pub use events::{Replay, Replayer};
 pub use kernel::{Features, Kernel};
 pub use open::{BackingTicket, HandleId, LockRequest, Locks};
 pub use ops::{Changes, DirSink, FileRef, Io, Listed, Lookup, Opened, WriteMode};
 pub use settings::{Cache, EscapingLinks, Settings};
 
 use crate::access::{Access, Guard, Limits, Observer, Root};
-use crate::backing::Creator;
+use crate::backing::{Creator, Stat};
 use crate::guard::{Explanation, RuleGuard};
 use crate::hold::{HeldPlaces, Holding};
 use crate::journal::Journal;
@@ -36,6 +38,7 @@ use crate::rules::Rules;
 use crate::tree::{NodeId, Place};
 use barrier::Barrier;
 use cache::{Appends, CacheKeeper, Pending, Watches};
+use events::Events;
 use kernel::KernelLink;
 use open::{Handles, Orphans, Retries};
 use readahead::Readahead;
@@ -54,6 +57,9 @@ pub struct Mirror {
     settings: Settings,
     kernel: Arc<KernelLink>,
     cache: CacheKeeper,
+    events: Option<Arc<Events>>,
+    /// As it was at the start.
+    root_stat: Stat,
     appends: Appends,
     barrier: Barrier,
     readahead: Readahead,
@@ -102,20 +108,23 @@ impl Observer for NodeResources {
 }
 
 impl Mirror {
-    /// With `held`, changes to guarded files go to its store.
+    /// With `held`, changes to guarded files go to its store. With a `replayer`, the host's edits raise events.
     pub fn new(
         root: Arc<Root>,
         settings: Settings,
         rules: Rules,
         held: Option<HeldPlaces>,
         journal: Arc<Journal>,
+        replayer: Option<Box<dyn Replayer>>,
     ) -> io::Result<Self> {
         // Split the descriptor limit: up to a quarter for pinned directories, and the rest for what callers hold open.
         let spare = settings.descriptors.saturating_sub(RESERVED_DESCRIPTORS);
         let pinned_dirs = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
         let handles = Arc::new(Handles::new(spare.saturating_sub(pinned_dirs.get()).max(16)));
-        let home = (root.stat().mount_id, root.dir().object().filesystem().local);
-        let watches = Arc::new(Watches::new(&settings, home));
+        let root_stat = *root.stat();
+        let home = (root_stat.mount_id, root.dir().object().filesystem().local);
+        let events = replayer.map(Events::new).transpose()?.map(Arc::new);
+        let watches = Arc::new(Watches::new(&settings, home, events.is_some()));
         let (pending, orphans, retries, kernel): (Arc<Pending>, Arc<Orphans>, Arc<Retries>, Arc<KernelLink>) =
             Default::default();
 
@@ -170,7 +179,11 @@ impl Mirror {
                 handles: Arc::clone(&handles),
                 watches,
                 pending,
+                events: events.clone(),
+                hides_links: settings.escaping_links == EscapingLinks::Hide,
             },
+            events,
+            root_stat,
             appends: Appends::default(),
             cursors: ops::Cursors::default(),
             threads: Mutex::default(),
@@ -191,11 +204,12 @@ impl Mirror {
         let inotify = self.cache.watches.watcher().is_some();
         self.kernel.connect(kernel, Features { inotify, ..features });
         self.cache.watch_root();
-        let jobs: [(&str, ThreadWork); 6] = [
+        let jobs: [(&str, ThreadWork); 7] = [
             ("barrier", |mirror| mirror.barrier.run(&mirror.kernel)),
             ("reaper", |mirror| mirror.orphans.run_reaper()),
             ("watcher", |mirror| mirror.cache.run_watcher()),
             ("invalidator", |mirror| mirror.cache.run_invalidator()),
+            ("announcer", Self::run_announcer),
             ("lock-waiter", |mirror| mirror.locks.run_waiter()),
             ("appends", |mirror| mirror.appends.run(&mirror.kernel)),
         ];
@@ -215,6 +229,7 @@ impl Mirror {
         self.barrier.stop();
         self.orphans.stop();
         self.cache.stop();
+        self.events.iter().for_each(|events| events.edits.close());
         self.locks.stop();
         for thread in self.threads.lock().drain(..) {
             let _ = thread.join();
@@ -241,6 +256,20 @@ impl Mirror {
         self.kernel.features()
     }
 
+    /// [`Self::features`], with what can change while the mount lives.
+    pub fn present_features(&self) -> Features {
+        let is_watched = self.cache.watches.has(NodeId::ROOT);
+        let events = is_watched && self.events.as_ref().is_some_and(|events| events.are_raised());
+        Features {
+            events,
+            ..self.features()
+        }
+    }
+
+    pub fn is_replayer(&self, pid: u32) -> bool {
+        self.events.as_ref().is_some_and(|events| events.is_replayer(pid))
+    }
+
     pub fn usage(&self) -> Usage {
         let nodes = self.access.tree().node_count();
         Usage {
@@ -263,10 +292,12 @@ impl Mirror {
 
     /// Reads directories ahead of a walk, until none is missing or `is_needed` says that the thread has better to do.
     pub fn read_ahead_until(&self, is_needed: impl Fn() -> bool) {
-        self.readahead.work_until(is_needed);
+        if self.settings.cache != Cache::None {
+            self.readahead.work_until(is_needed);
+        }
     }
 
     fn hides_escaping_links(&self) -> bool {
-        self.settings.escaping_links == EscapingLinks::Hide
+        self.cache.hides_links
     }
 }

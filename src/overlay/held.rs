@@ -29,7 +29,7 @@ impl Overlay {
             .transpose()
     }
 
-    pub(super) fn held_paths(&self, selection: &Selection) -> Outcome<Vec<RelPath>> {
+    pub fn held_paths(&self, selection: &Selection) -> Outcome<Vec<RelPath>> {
         let Some(store) = self.held_store()? else {
             return Ok(Vec::new());
         };

@@ -21,6 +21,7 @@ use std::path::Path;
 
 use rustix::fs::StatVfsMountFlags;
 
+pub use apply::Plan;
 pub use changes::PathChange;
 pub use held::held_dir;
 pub use selection::Selection;

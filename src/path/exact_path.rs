@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::RelPath;
+
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Stored {
@@ -37,5 +39,17 @@ pub mod bytes {
             Stored::Text(text) => text.into(),
             Stored::Bytes(bytes) => bytes,
         })
+    }
+}
+
+impl Serialize for RelPath {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        bytes::serialize(self.bytes(), serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for RelPath {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&bytes::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }

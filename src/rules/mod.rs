@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use git_config::{changed_settings, check_git_config, harmless_part, merge_git_configs, same_settings};
 pub use held::HeldAs;
 pub use patterns::{check_pattern, check_pattern_count};
-pub use preset::PRIVATE_PREFIX;
+pub use preset::{ENV_FILE, PRIVATE_PREFIX};
 
 use crate::path::{Escaped, RelPath};
 use crate::tree::Kind;

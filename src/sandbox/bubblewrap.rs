@@ -11,6 +11,7 @@ use rustix::fs::{Access, MemfdFlags, memfd_create};
 
 use super::layout::{Layout, Shown};
 use super::messages::Launch;
+use super::named::TakenName;
 use super::staging::StagedMount;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
@@ -76,7 +77,14 @@ impl Bubblewrap {
     }
 
     /// Returns once the sandbox holds the mounts and the command has started.
-    pub fn start(&self, layout: &Layout, mounts: &[StagedMount], network: bool, launch: &Launch) -> Outcome<Sandbox> {
+    pub fn start(
+        &self,
+        layout: &Layout,
+        mounts: &[StagedMount],
+        network: bool,
+        launch: &Launch,
+        name: Option<&TakenName>,
+    ) -> Outcome<Sandbox> {
         let program = std::env::current_exe().or_failed("cannot find this program's file")?;
         let (channel, theirs) = Channel::pair()?;
         let mut command = Command::new(&self.0);
@@ -124,7 +132,7 @@ impl Bubblewrap {
         let mut sandbox = Sandbox { bubblewrap, channel };
         match sandbox
             .channel
-            .send(launch)
+            .send_with(launch, name.map(AsFd::as_fd).as_slice())
             .and_then(|()| sandbox.channel.receive::<Outcome>())
         {
             Ok(started) => started.map(|()| sandbox),
@@ -182,6 +190,7 @@ fn show(command: &mut Command, path: &Path, shown: &Shown, mounts: &[StagedMount
         Shown::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
         // Bubblewrap binds with `nodev`, so opening this `/dev/null` fails, and the file does not just look empty.
         Shown::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),
+        Shown::Bound(dir) => command.arg("--bind").arg(dir),
         Shown::Grant(index) => command.arg("--bind").arg(&mounts[*index].record.mountpoint),
     }
     .arg(path);

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::grants::Grants;
 use super::home::Home;
+use super::settings::may_hold_secret;
 use crate::config::Variable;
 use crate::failure::{Context, Outcome};
 use crate::sys;
@@ -13,7 +14,7 @@ use crate::sys;
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// The variables that the command inherits. Any other may hold a secret, so this lists what is allowed.
-const PASSED: [&str; 24] = [
+const PASSED: [&str; 20] = [
     "CI",
     "COLORTERM",
     "COLUMNS",
@@ -22,16 +23,12 @@ const PASSED: [&str; 24] = [
     "LANGUAGE",
     "LINES",
     "LOGNAME",
-    "NODE_EXTRA_CA_CERTS",
     "NO_COLOR",
     "PAGER",
     "PATH",
     "PYENV_VERSION",
-    "REQUESTS_CA_BUNDLE",
     "RUSTUP_TOOLCHAIN",
     "SHELL",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
     "TERM",
     "TERM_PROGRAM",
     "TZ",
@@ -40,38 +37,75 @@ const PASSED: [&str; 24] = [
     "VISUAL",
 ];
 
-/// These are inherited in upper or lower case, unless they hold a login.
-const PROXIES: [&str; 4] = ["all_proxy", "http_proxy", "https_proxy", "no_proxy"];
+/// These are inherited too, and the files that they name are shown.
+pub const CERTIFICATES: [&str; 8] = [
+    "CARGO_HTTP_CAINFO",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+];
 
-/// Defaults, then the variables that pass, then the `wanted` ones. A later value replaces an earlier one.
-pub fn for_command(home: &Home, wanted: &[Variable]) -> Vec<(OsString, OsString)> {
-    let mut variables = BTreeMap::from([
+/// Proxies and registries. They are inherited in upper or lower case, unless they hold a login.
+const ADDRESSES: [&str; 14] = [
+    "all_proxy",
+    "corepack_npm_registry",
+    "goproxy",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "npm_config_registry",
+    "pip_extra_index_url",
+    "pip_index_url",
+    "pip_trusted_host",
+    "uv_default_index",
+    "uv_extra_index_url",
+    "uv_index",
+    "uv_index_url",
+];
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+/// The defaults and the variables that pass. Also the names of those that would, if they held no login.
+pub fn inherited(home: &Home) -> (Environment, Vec<String>) {
+    let mut passed = Environment::from([
         ("PATH".into(), DEFAULT_PATH.into()),
         ("HOME".into(), home.path.clone().into()),
     ]);
-    variables.extend(std::env::vars_os().filter(|(name, value)| name.to_str().is_some_and(|name| passes(name, value))));
-    // A variable that is named without a value gets the one that it has here, if any.
-    for Variable { name, value } in wanted {
-        variables.extend(
-            value
-                .clone()
-                .or_else(|| std::env::var_os(name))
-                .map(|value| (name.clone(), value)),
-        );
+    let mut withheld = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let Ok(name) = name.into_string() else { continue };
+        let is_address = ADDRESSES.contains(&&*name.to_lowercase());
+        if is_address && has_login(&value) {
+            withheld.push(name);
+        } else if is_address || is_harmless(&name) {
+            passed.insert(name.into(), value);
+        }
     }
-    variables.into_iter().collect()
+    (passed, withheld)
 }
 
-fn passes(name: &str, value: &OsStr) -> bool {
+/// A variable that is named without a value gets the one that it has here, if any.
+pub fn of(wanted: &[Variable]) -> Environment {
+    let with_value = |Variable { name, value }: &Variable| {
+        let value = value.clone().or_else(|| std::env::var_os(name))?;
+        Some((name.clone(), value))
+    };
+    wanted.iter().filter_map(with_value).collect()
+}
+
+fn is_harmless(name: &str) -> bool {
     PASSED.contains(&name)
+        || CERTIFICATES.contains(&name)
         || name.starts_with("LC_")
         || Home::toolchain_variables().any(|variable| variable == name)
-        || (PROXIES.contains(&&*name.to_lowercase()) && !has_login(value))
 }
 
-/// Whether the address of a proxy has a user name or password.
 fn has_login(address: &OsStr) -> bool {
-    address.as_encoded_bytes().contains(&b'@')
+    address.as_encoded_bytes().contains(&b'@') || may_hold_secret(&address.to_string_lossy())
 }
 
 /// Takes the granted directories off this process's own `PATH`. With an activated venv, say, an earlier command

@@ -4,12 +4,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::home::Home;
-use super::worktree;
+use super::implicit_root::implicit_root;
+use super::kept_home::OWN_DIR;
+use super::{cautions, worktree};
 use crate::access::Root;
 use crate::backing::Owner;
-use crate::config::{Config, MountOptions, RootKind, refuse_link_on_the_way};
+use crate::config::{Config, MountOptions, RootKind, RuleIn, RunOptions, refuse_link_on_the_way};
 use crate::failure::{Context, Failure, Outcome};
-use crate::path::{Escaped, RelPath, real_directory, real_location};
+use crate::path::{Escaped, MAX_LINKS, RelPath, real_directory, real_location};
 use crate::rules::{Preset, Restriction, RuleSet, Rules, Site};
 use crate::tree::Kind;
 
@@ -33,15 +35,26 @@ pub struct Grant {
     pub role: GrantRole,
 }
 
-/// The root comes first. No grant lies inside a writable one, whose users could move it away.
-pub struct Grants(Vec<Grant>);
+pub struct Grants {
+    /// The root comes first. No grant lies inside a writable one, whose users could move it away.
+    dirs: Vec<Grant>,
+    /// The single files that were given with `--add-ro`, by absolute paths. They need no mount.
+    pub files: Vec<PathBuf>,
+}
 
 impl Grants {
     /// Decides which directories the command gets. Without a `root`, that is the current directory.
     pub fn plan(root: Option<&Path>, home: &Home, config: &Config, note: impl Fn(&str)) -> Outcome<Self> {
         let (options, run) = (&config.mount, &config.run);
-        let path = root.map_or_else(|| implicit_root(home), |root| real_directory(root, "root"))?;
-        let mut grants = Self(Vec::new());
+        let path = match root {
+            Some(root) => real_directory(root, "root")?,
+            None => implicit_root(home, config, &note)?,
+        };
+        let (files, read_only): (Vec<_>, Vec<_>) = run.add_ro.iter().cloned().partition(|path| path.is_file());
+        let mut grants = Self {
+            dirs: Vec::new(),
+            files: Vec::new(),
+        };
         grants.add(Grant {
             as_given: root.unwrap_or(&path).into(),
             path,
@@ -49,7 +62,7 @@ impl Grants {
             role: GrantRole::Root,
         })?;
         let mut added = Vec::new();
-        for (dirs, writable) in [(&run.add, true), (&run.add_ro, false)] {
+        for (dirs, writable) in [(&run.add, true), (&read_only, false)] {
             for dir in dirs {
                 added.push(Grant {
                     path: real_directory(dir, "added directory")?,
@@ -65,6 +78,11 @@ impl Grants {
         if let Err(why) = grants.add_repository(options) {
             note(&why);
         }
+        files.iter().try_for_each(|file| grants.add_file(file))?;
+        grants.check_places_of(run)?;
+        cautions::of(&grants, home, options)
+            .iter()
+            .for_each(|caution| note(caution));
 
         for grant in grants.iter() {
             if let Some(file) = &options.policy {
@@ -88,11 +106,11 @@ impl Grants {
     }
 
     pub fn root(&self) -> &Grant {
-        &self.0[0]
+        &self.dirs[0]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Grant> {
-        self.0.iter()
+        self.dirs.iter()
     }
 
     /// Whether the real path `path` is at or beneath a grant.
@@ -109,8 +127,29 @@ impl Grants {
 
     /// Whether the command may be able to change where the absolute `path` leads, or what is there.
     pub fn can_redirect(&self, path: &Path) -> bool {
-        path.ancestors()
-            .any(|step| step.canonicalize().is_ok_and(|real| self.can_write(&real)))
+        // Each link on the way counts too, since it may lead through a grant and out again.
+        let mut ways = vec![path.to_owned()];
+        for _ in 0..MAX_LINKS {
+            let Some(way) = ways.pop() else { return false };
+            for step in way.ancestors() {
+                if step.canonicalize().is_ok_and(|real| self.can_write(&real)) {
+                    return true;
+                }
+                let target = step
+                    .read_link()
+                    .ok()
+                    .and_then(|text| Some(step.parent()?.canonicalize().ok()?.join(text)));
+                ways.extend(target);
+            }
+        }
+        true
+    }
+
+    /// Whether the real path `path` is that of a file that was given by itself.
+    pub fn has_file(&self, path: &Path) -> bool {
+        self.files
+            .iter()
+            .any(|file| file.canonicalize().is_ok_and(|real| real == path))
     }
 
     /// Where the command starts: here if it can, and otherwise in the root.
@@ -141,6 +180,7 @@ impl Grants {
                 gid: rustix::process::getegid().as_raw(),
             });
         }
+        config.add_rules_for(&grant.path);
         // An inner grant is mounted over this one. Should that mount come off, nothing shows under other rules.
         for inner in self.iter().filter(|inner| inner.path != grant.path) {
             let Ok(inside) = inner.path.strip_prefix(&grant.path) else {
@@ -160,7 +200,7 @@ impl Grants {
     /// Adds a grant, unless the way it nests with the others would weaken one of them.
     fn add(&mut self, new: Grant) -> Outcome {
         let shown = Escaped::path(&new.path);
-        if Path::new("/dev").starts_with(&new.path) || new.path.starts_with("/proc") || new.path.starts_with("/sys") {
+        if is_kernels(&new.path) || new.path.starts_with(OWN_DIR) {
             let failure = Failure::bad_input(format!(
                 "{shown} cannot be given to the command: the sandbox has its own"
             ));
@@ -191,8 +231,45 @@ impl Grants {
             let failure = Failure::bad_input(format!("{shown} cannot be writable, because it contains {inner}"));
             return Err(failure.remedy("make it the root, or give it with --add-ro"));
         }
-        self.0.push(new);
+        self.dirs.push(new);
         Ok(())
+    }
+
+    fn add_file(&mut self, given: &Path) -> Outcome {
+        let (shown, real) = (
+            Escaped::path(given),
+            given.canonicalize().or_bad_input(Escaped::path(given))?,
+        );
+        // Only its directory is resolved, so that the command finds it by this name too.
+        let path = if given.starts_with("/") {
+            given.into()
+        } else {
+            real_location(given)?
+        };
+        if self.can_redirect(&path) {
+            let failure = Failure::bad_input(format!("{shown} lies in a directory that the command may change"));
+            return Err(failure.remedy("--protect makes a part of that read-only; if it is a link, name the real file"));
+        }
+        if is_kernels(&real) {
+            let failure = Failure::bad_input(format!("{shown} cannot be given to the command: it is the kernel's"));
+            return Err(failure.remedy("give it a copy"));
+        }
+        self.files.push(path);
+        Ok(())
+    }
+
+    /// A rule for a directory that has no mount of its own would guard nothing.
+    fn check_places_of(&self, run: &RunOptions) -> Outcome {
+        let is_mounted = |rule: &&RuleIn| self.iter().any(|grant| rule.is_for(&grant.path));
+        let Some(rule) = run.hide_in.iter().chain(&run.protect_in).find(|rule| !is_mounted(rule)) else {
+            return Ok(());
+        };
+        let roots = Vec::from_iter(self.iter().map(|grant| Escaped::path(&grant.path).to_string()));
+        let failure = Failure::bad_input(format!(
+            "a rule is for {}, which is no root of this run",
+            Escaped::path(&rule.dir)
+        ));
+        Err(failure.remedy(format_args!("the roots are {}", roots.join(", "))))
     }
 
     /// Lets a linked worktree reach its repository, or says why it cannot commit.
@@ -223,19 +300,9 @@ impl Grants {
     }
 }
 
-/// The current directory, unless that would give away the whole home by accident.
-fn implicit_root(home: &Home) -> Outcome<PathBuf> {
-    let here = std::env::current_dir().or_bad_input("cannot use the current directory as the root")?;
-    if home.is_within(&here) {
-        let shown = Escaped::path(&here);
-        let failure = Failure::bad_input(format!(
-            "refusing {shown} as an implicit root: it holds your home directory"
-        ));
-        return Err(
-            failure.remedy("change to the project's directory, or name the root: rootbound run ROOT -- COMMAND")
-        );
-    }
-    Ok(here)
+/// Whether the real path `path` would cover one of the kernel's filesystems, of which the sandbox has its own.
+pub fn is_kernels(path: &Path) -> bool {
+    Path::new("/dev").starts_with(path) || path.starts_with("/proc") || path.starts_with("/sys")
 }
 
 /// What the user's patterns would make of `.git` if the root held its repository itself.

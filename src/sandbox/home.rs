@@ -1,13 +1,8 @@
-//! What the command gets of the user's home directory: toolchains, and a few settings without secrets.
+//! What the command gets of the user's home directory: its toolchains.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use nix::unistd::{Uid, User};
-use serde::{Deserialize, Serialize};
-
-use super::cargo_config;
-use crate::path::exact_path;
 
 /// The home of a user who has none.
 const FALLBACK: &str = "/home/sandbox";
@@ -24,7 +19,7 @@ struct Toolchain {
     secret: &'static [&'static str],
 }
 
-const TOOLCHAINS: [Toolchain; 8] = [
+const TOOLCHAINS: [Toolchain; 12] = [
     Toolchain {
         variable: Some("RUSTUP_HOME"),
         default: ".rustup",
@@ -48,6 +43,30 @@ const TOOLCHAINS: [Toolchain; 8] = [
         default: ".nvm",
         shown: &[""],
         secret: &[".npmrc", "versions/*/*/etc/npmrc"],
+    },
+    Toolchain {
+        variable: Some("MISE_DATA_DIR"),
+        default: ".local/share/mise",
+        shown: &["installs", "plugins", "shims"],
+        secret: &["installs/*/*/etc/npmrc", "installs/*/*/pip.conf"],
+    },
+    Toolchain {
+        variable: Some("ASDF_DATA_DIR"),
+        default: ".asdf",
+        shown: &[""],
+        secret: &["installs/*/*/etc/npmrc", "installs/*/*/pip.conf"],
+    },
+    Toolchain {
+        variable: Some("VOLTA_HOME"),
+        default: ".volta",
+        shown: &[""],
+        secret: &["hooks.json", "tools/image/*/*/etc/npmrc"],
+    },
+    Toolchain {
+        variable: None,
+        default: ".local/share/pnpm",
+        shown: &[""],
+        secret: &[],
     },
     Toolchain {
         variable: Some("UV_PYTHON_INSTALL_DIR"),
@@ -82,14 +101,6 @@ pub struct Home {
     pub spelled: PathBuf,
 }
 
-/// A file to put in the private home directory.
-#[derive(Serialize, Deserialize)]
-pub struct HomeFile {
-    #[serde(with = "exact_path")]
-    pub path: PathBuf,
-    pub content: Vec<u8>,
-}
-
 impl Home {
     /// The user's home, or a made-up one if `HOME` is missing, relative or `/`.
     pub fn find() -> Self {
@@ -120,6 +131,14 @@ impl Home {
             .filter(|&name| name != "CARGO_HOME")
     }
 
+    /// The values that those need where `HOME` names another directory. uv keeps its tools in that one.
+    pub fn toolchain_places(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        let places = TOOLCHAINS
+            .iter()
+            .filter_map(|it| Some((it.variable?, self.locate(it.variable, it.default))));
+        places.filter(|(name, dir)| !["CARGO_HOME", "UV_TOOL_DIR"].contains(name) && dir.is_dir())
+    }
+
     /// What to show of the toolchains. Some may not exist.
     pub fn toolchains(&self) -> Vec<PathBuf> {
         self.parts(|toolchain| toolchain.shown)
@@ -130,21 +149,6 @@ impl Home {
         self.parts(|toolchain| toolchain.secret)
     }
 
-    /// The files that the private home starts with.
-    pub fn settings(&self, root: &Path) -> Vec<HomeFile> {
-        let settings = [
-            (".gitconfig", Some(git_config(root))),
-            (".cargo/config.toml", self.cargo_config()),
-        ];
-        let setting = |(name, content): (&str, Option<_>)| {
-            Some(HomeFile {
-                path: self.path.join(name),
-                content: content?,
-            })
-        };
-        settings.into_iter().filter_map(setting).collect()
-    }
-
     fn parts(&self, select: impl Fn(&Toolchain) -> &[&str]) -> Vec<PathBuf> {
         let parts = TOOLCHAINS.iter().flat_map(|toolchain| {
             let dir = self.locate(toolchain.variable, toolchain.default);
@@ -153,65 +157,25 @@ impl Home {
         parts.collect()
     }
 
-    /// Where a toolchain is: at the absolute path in `variable`, or else at its usual place.
-    fn locate(&self, variable: Option<&str>, default: &str) -> PathBuf {
+    /// Where something of the user's is: at the absolute path in `variable`, or else at its usual place.
+    pub fn locate(&self, variable: Option<&str>, default: &str) -> PathBuf {
         let moved = variable
             .and_then(std::env::var_os)
             .map(PathBuf::from)
             .filter(|dir| dir.is_absolute());
         moved.unwrap_or_else(|| self.path.join(default))
     }
-
-    fn cargo_config(&self) -> Option<Vec<u8>> {
-        let text = std::fs::read_to_string(self.locate(Some("CARGO_HOME"), ".cargo").join("config.toml")).ok()?;
-        cargo_config::without_secrets(&text).map(String::into_bytes)
-    }
 }
 
-/// Who the user is to git in `root`, and nothing else of the user's configuration.
-fn git_config(root: &Path) -> Vec<u8> {
-    let mut git = Command::new("git");
-    git.args([
-        "config",
-        "--global",
-        "--includes",
-        "--get-regexp",
-        r"^(user\.(name|email)|init\.defaultbranch)$",
-    ]);
-    let listed = git
-        .current_dir(root)
-        .stdin(Stdio::null())
-        .output()
-        .map(|output| output.stdout)
-        .unwrap_or_default();
-    // The repository's other worktrees are out of sight, and must not be taken for deleted.
-    let mut config = String::from("[gc]\n\tworktreePruneExpire = never\n");
-    for (key, value) in String::from_utf8_lossy(&listed)
-        .lines()
-        .filter_map(|line| line.split_once(' '))
-    {
-        let Some((section, name)) = key.split_once('.') else {
-            continue;
-        };
-        config += &format!(
-            "[{section}]\n\t{name} = \"{}\"\n",
-            value.replace('\\', r"\\").replace('"', "\\\"")
-        );
-    }
-    config.into_bytes()
-}
-
-/// The paths beneath `dir` that `pattern` stands for, in which `*` is any one name.
-fn expand(dir: &Path, pattern: &str) -> Vec<PathBuf> {
-    let step = |dirs: Vec<PathBuf>, name: &str| match name {
-        "*" => dirs
-            .iter()
-            .flat_map(std::fs::read_dir)
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect(),
-        name => dirs.iter().map(|dir| dir.join(name)).collect(),
+/// The paths beneath `dir` that `pattern` stands for. A name in it that ends in `*` stands for all that start like it.
+pub fn expand(dir: &Path, pattern: &str) -> Vec<PathBuf> {
+    let step = |dirs: Vec<PathBuf>, name: &str| match name.strip_suffix('*') {
+        Some(start) => {
+            let entries = dirs.iter().flat_map(std::fs::read_dir).flatten().flatten();
+            let fitting = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()));
+            fitting.map(|entry| entry.path()).collect()
+        }
+        None => dirs.iter().map(|dir| dir.join(name)).collect(),
     };
     pattern.split_terminator('/').fold(vec![dir.into()], step)
 }

@@ -9,10 +9,11 @@ use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::grants::Grants;
+use super::grants::{Grants, is_kernels};
 use super::home::Home;
 use super::ssh_config;
 use crate::failure::{Failure, Outcome};
+use crate::hold::state_dir;
 use crate::path::{Escaped, MAX_LINKS};
 
 /// What every sandbox sees of the host, read-only, as far as it exists.
@@ -49,76 +50,113 @@ pub enum Shown {
     },
     /// The mount of the grant with this index.
     Grant(usize),
+    /// This directory of the host, writable and without a mount of ours: the kept home.
+    Bound(PathBuf),
 }
 
-/// Sorted, so that each path comes after those above it.
-pub struct Layout(BTreeMap<PathBuf, Shown>);
+pub struct Layout<'a> {
+    /// Sorted, so that each path comes after those above it.
+    entries: BTreeMap<PathBuf, Shown>,
+    pub grants: &'a Grants,
+    pub home: &'a Home,
+}
 
-impl Layout {
-    /// Lays out the private directories, then the system and the toolchains, and last the grants, which win.
-    pub fn plan(grants: &Grants, home: &Home) -> Self {
-        let mut layout = Self(BTreeMap::new());
-        for dir in ["/tmp", "/var/tmp"] {
-            layout.0.insert(dir.into(), Shown::Private(0o1777));
-        }
-        layout.0.insert(home.path.clone(), Shown::Private(0o700));
+impl<'a> Layout<'a> {
+    /// Lays out the private directories, the system, the grants, which win over both, and the toolchains.
+    pub fn plan(grants: &'a Grants, home: &'a Home) -> Self {
+        let private = [
+            ("/tmp".into(), 0o1777),
+            ("/var/tmp".into(), 0o1777),
+            (home.path.clone(), 0o700),
+        ];
+        let entries = BTreeMap::from(private.map(|(dir, mode)| (dir, Shown::Private(mode))));
+        let mut layout = Self { entries, grants, home };
         let mut links = vec![(home.spelled.clone(), home.path.clone())];
-        let toolchains = home.toolchains().into_iter().map(|path| (path, true));
-        for (spelled, is_toolchain) in SYSTEM
-            .into_iter()
-            .map(|path| (PathBuf::from(path), false))
-            .chain(toolchains)
-        {
+        for spelled in SYSTEM.map(PathBuf::from) {
             let Ok(real) = spelled.canonicalize() else { continue };
-            // A toolchain's variable may name the home directory or one above it, which would show all of the home. And
-            // if the way to a toolchain passes through a grant, an earlier command could have pointed it anywhere.
-            if is_toolchain && (home.path.starts_with(&real) || grants.can_redirect(&spelled)) {
-                continue;
-            }
             if !layout.shows_host(&real) {
-                layout.0.insert(real.clone(), Shown::Host);
+                layout.entries.insert(real.clone(), Shown::Host);
             }
             links.push((spelled, real));
         }
-        // A directory that the host reaches through a symlink, such as `/bin`, gets that link in the sandbox too.
-        // Outer ones come first, since the way to an inner one leads through them.
+        // Outer links come first, since the way to an inner one leads through them.
         links.sort();
         for (spelled, real) in links {
-            if let Some(end) = layout.follow(&spelled)
-                && layout
-                    .nearest(&end)
-                    .is_none_or(|(at, shown)| matches!(shown, Shown::Private(_)) && at != end)
-            {
-                layout.0.insert(end, Shown::Link(real));
-            }
+            layout.link(&spelled, real);
         }
 
         // Inside a grant only its mount may show, or the host's own files would bypass the rules.
-        layout.0.retain(|path, _| !grants.holds(path));
-        layout.0.extend(
-            grants
-                .iter()
-                .enumerate()
-                .map(|(index, grant)| (grant.path.clone(), Shown::Grant(index))),
-        );
+        layout.entries.retain(|path, _| !grants.holds(path));
+        for (index, grant) in grants.iter().enumerate() {
+            layout.entries.insert(grant.path.clone(), Shown::Grant(index));
+        }
+        for toolchain in home.toolchains() {
+            layout.show(&toolchain);
+        }
         layout
     }
 
-    /// Covers the credentials, private system files and runtime directory that would otherwise show.
-    pub fn cover_secrets(&mut self, grants: &Grants, home: &Home, runtime_dir: &Path) -> Outcome {
-        let mut secrets = home.credentials();
+    /// Shows the host's file or directory at the absolute path `spelled`, read-only, unless that is unsafe. Returns
+    /// whether the command will find it.
+    pub fn show(&mut self, spelled: &Path) -> bool {
+        let Ok(real) = spelled.canonicalize() else { return false };
+        // A variable may name the home directory or one above it, which would show all of the home. A socket or a file
+        // of the kernel's would be a way out. And if the way passes through a grant, an earlier command could have
+        // pointed it anywhere.
+        let is_plain = (real.is_file() || real.is_dir()) && !is_kernels(&real);
+        if is_plain && !self.home.path.starts_with(&real) && !self.grants.can_redirect(spelled) {
+            if !self.shows_host(&real) && !self.grants.holds(&real) {
+                self.put_over(real.clone(), Shown::Host);
+            }
+            self.link(spelled, real);
+        }
+        self.has(spelled)
+    }
+
+    /// Puts something of the sandbox's own at `path`.
+    pub fn add_own(&mut self, path: &Path, shown: Shown) {
+        self.entries.insert(path.into(), shown);
+    }
+
+    /// Whether the absolute `path` leads to something of the host's in the sandbox too.
+    pub fn has(&self, path: &Path) -> bool {
+        let end = self.follow(path);
+        end.is_some_and(|end| matches!(self.nearest(&end), Some((_, Shown::Host | Shown::Grant(_)))))
+    }
+
+    /// What the host reaches through a symlink, such as `/bin`, gets that link in the sandbox too.
+    fn link(&mut self, spelled: &Path, real: PathBuf) {
+        if let Some(end) = self.follow(spelled)
+            && (self.nearest(&end)).is_none_or(|(at, shown)| matches!(shown, Shown::Private(_)) && at != end)
+        {
+            self.put_over(end, Shown::Link(real));
+        }
+    }
+
+    /// The parts that were shown one by one are then there anyway, and no link can be made in a read-only directory.
+    fn put_over(&mut self, path: PathBuf, shown: Shown) {
+        let is_part = |at: &Path, shown: &Shown| at.starts_with(&path) && matches!(shown, Shown::Host | Shown::Link(_));
+        self.entries.retain(|at, shown| !is_part(at, shown));
+        self.entries.insert(path, shown);
+    }
+
+    /// Covers the credentials, private system files and rootbound's own directories that would otherwise show.
+    pub fn cover_secrets(&mut self, runtime_dir: &Path) -> Outcome {
+        let mut secrets = self.home.credentials();
+        secrets.extend(state_dir().ok());
         secrets.push(runtime_dir.into());
         find_private(Path::new("/etc"), &mut secrets);
         for real in secrets.iter().filter_map(|secret| secret.canonicalize().ok()) {
-            if !self.shows_host(&real) {
+            if !self.shows_host(&real) || self.grants.has_file(&real) {
                 continue;
             }
-            if let Some(grant) = grants.iter().find(|grant| grant.path.starts_with(&real)) {
+            if let Some(grant) = self.grants.iter().find(|grant| grant.path.starts_with(&real)) {
                 let (grant, dir) = (Escaped::path(&grant.path), Escaped::path(&real));
                 let failure = Failure::bad_input(format!("{grant} lies in {dir}, which is kept from the command"));
                 return Err(failure.remedy(format_args!("move it, or give the command all of {dir}")));
             }
-            self.0.insert(real.clone(), Shown::Masked { is_dir: real.is_dir() });
+            self.entries
+                .insert(real.clone(), Shown::Masked { is_dir: real.is_dir() });
         }
         Ok(())
     }
@@ -127,7 +165,7 @@ impl Layout {
     pub fn copy_ssh_config(&mut self) {
         if !rustix::process::geteuid().is_root() {
             let files = ssh_config::included_files(|real| self.shows_host(real));
-            self.0
+            self.entries
                 .extend(files.into_iter().map(|(path, content)| (path, Shown::Copy(content))));
         }
     }
@@ -141,7 +179,7 @@ impl Layout {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Path, &Shown)> {
-        self.0.iter().map(|(path, shown)| (&**path, shown))
+        self.entries.iter().map(|(path, shown)| (&**path, shown))
     }
 
     /// Whether the command sees the host's own file at the real path `path`.
@@ -199,8 +237,8 @@ impl Layout {
     }
 
     /// The entry at or above `path` that decides what shows there.
-    fn nearest<'a>(&'a self, path: &'a Path) -> Option<(&'a Path, &'a Shown)> {
-        path.ancestors().find_map(|at| Some((at, self.0.get(at)?)))
+    fn nearest<'b>(&'b self, path: &'b Path) -> Option<(&'b Path, &'b Shown)> {
+        path.ancestors().find_map(|at| Some((at, self.entries.get(at)?)))
     }
 }
 

@@ -4,29 +4,61 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use nix::sys::signalfd::SignalFd;
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 
-use super::home::HomeFile;
 use super::relay::Ending;
 use crate::path::exact_path;
 use crate::sys::Channel;
 
-/// The first message to init. Nothing of it passes through bubblewrap's arguments or environment.
+/// The first message to init, with the socket of a named run attached. Nothing of it passes through bubblewrap's
+/// arguments or environment.
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
-    pub command: Vec<OsString>,
-    pub environment: Vec<(OsString, OsString)>,
-    #[serde(with = "exact_path")]
-    pub directory: PathBuf,
+    pub first: Invocation,
+    /// The directories that the command is given.
+    pub roots: Vec<OsString>,
     /// The private directories, and the mode to give each. Bubblewrap can set one only from 0.5 on.
     pub private_dirs: Vec<(OsString, u32)>,
     pub files: Vec<HomeFile>,
     /// The inherited descriptors that are to be the command's standard streams.
     pub streams: [RawFd; 3],
+}
+
+/// A command, and how to start it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Invocation {
+    pub command: Vec<OsString>,
+    pub environment: Vec<(OsString, OsString)>,
+    #[serde(with = "exact_path")]
+    pub directory: PathBuf,
     pub job: Job,
+}
+
+/// A file to put in the private home directory.
+#[derive(Serialize, Deserialize)]
+pub struct HomeFile {
+    #[serde(with = "exact_path")]
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+}
+
+/// The first message on a connection to a named run.
+#[derive(Serialize, Deserialize)]
+pub enum Visit {
+    /// The standard streams are attached. What follows is as for the [`Launch`].
+    Exec {
+        command: Vec<OsString>,
+        /// Added to the first command's.
+        environment: Vec<(OsString, OsString)>,
+        #[serde(with = "exact_path")]
+        directory: PathBuf,
+    },
+    /// Every process gets SIGTERM, and after `grace` SIGKILL.
+    Stop { grace: Duration },
 }
 
 /// The command's process group.
@@ -36,6 +68,8 @@ pub enum Job {
     Shared,
     /// Its own, which gets the terminal. A shell in the sandbox needs a group that it can name.
     Own,
+    /// Its own, in a session without a terminal. For `exec`, whose caller is in another session than the sandbox.
+    Apart,
 }
 
 /// What `run` tells init after the [`Launch`].
@@ -52,6 +86,8 @@ pub enum Order {
 pub enum InitReport {
     Stopped(i32),
     StillStopped(bool),
+    /// `rootbound stop` has been called. Its connection is attached.
+    Stopping,
     Ended(Ending),
 }
 

@@ -3,93 +3,126 @@
 //! ```text
 //! rootbound run ── stager ── one daemon for each root     (the stager ends once the sandbox holds the mounts)
 //!       └── bwrap ── init ── the command
+//!                      └── a parent for each `rootbound exec` ── its command
 //! ```
 
 mod bubblewrap;
-mod cargo_config;
+mod cautions;
+mod command;
 mod confine;
 mod environment;
 mod grants;
 mod held;
 mod home;
+mod implicit_root;
 pub mod init;
+pub mod kept_home;
 mod layout;
 mod messages;
+mod named;
+mod programs;
+mod refusals;
 mod relay;
+mod settings;
 mod ssh_config;
 mod staging;
 mod summary;
+mod user_setup;
 mod worktree;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 
 pub use bubblewrap::INIT;
+pub use named::{exec, stop};
 pub use relay::Ending;
 
 use crate::config::Config;
-use crate::control::registry::Registry;
+use crate::control::Report;
+use crate::control::registry::{Record, Registry, random_id};
 use crate::failure::{Context, Outcome};
+use crate::journal::Event;
+use crate::path::Escaped;
 use crate::review::HeldReview;
 use crate::sys;
 use bubblewrap::Bubblewrap;
 use grants::Grants;
 use home::Home;
+use kept_home::KeptHome;
 use layout::Layout;
-use messages::Launch;
+use messages::{Invocation, Launch};
+use named::TakenName;
 use relay::{Relay, Streams};
 use staging::Staging;
+use user_setup::UserSetup;
 
-/// Runs `command` to its end, and gives `note` what the user should know. Also returns a review for each directory in
-/// which changes are held. The process must have one thread.
-pub fn run(
-    root: Option<&Path>,
-    config: &Config,
-    command: Vec<OsString>,
-    note: impl Fn(&str),
-) -> Outcome<(Ending, Vec<HeldReview>)> {
+/// A run whose sandbox was started, and has ended.
+pub struct Finished {
+    /// The name that the user gave it, or a random one.
+    pub run: String,
+    pub root: PathBuf,
+    pub ending: Outcome<Ending>,
+    pub was_stopped: bool,
+    /// What went wrong on rootbound's side, without ending the command.
+    pub failures: Vec<String>,
+    /// How many requests were refused, and those of them that the daemons have kept.
+    pub refused: u64,
+    pub refusals: Vec<Event>,
+    /// One for each directory in which changes are held.
+    pub reviews: Vec<HeldReview>,
+    /// Dropping this frees the name, and then lets `rootbound stop` return.
+    pub name: (Option<TakenName>, Vec<OwnedFd>),
+}
+
+/// Runs `command` to its end, and gives `note` what the user should know. The process must have one thread.
+pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: impl Fn(&str)) -> Outcome<Finished> {
     let (options, run) = (&config.mount, &config.run);
     // An inherited descriptor of a directory would lead the command out of the sandbox.
     sys::close_inherited().or_failed("cannot close inherited descriptors")?;
 
     let home = Home::find();
     let grants = Grants::plan(root, &home, config, &note)?;
-    let environment = environment::for_command(&home, &run.env);
+    let mut layout = Layout::plan(&grants, &home);
+    let setup = UserSetup::new(&mut layout, &command[0], &run.env);
     environment::distrust_programs_in(&grants)?;
     let bubblewrap = Bubblewrap::find()?;
     let registry = Registry::open()?;
-    let mut layout = Layout::plan(&grants, &home);
+    let id = run.name.as_ref().map_or_else(random_id, |name| Ok(name.to_string()))?;
 
-    // The daemons start in another process, while this one goes on preparing.
-    let staging = Staging::start(&grants, &layout, config, &registry)?;
+    // The daemons start in another process, while this one goes on preparing. They inherit nothing that is opened below.
+    let staging = Staging::start(&id, &layout, config, &registry)?;
+    let name = run
+        .name
+        .as_ref()
+        .map(|name| TakenName::take(&registry, name))
+        .transpose()?;
+    let kept = run.home.as_ref().map(KeptHome::open).transpose()?;
     let watches = summary::watch_repositories(&grants, options.overlay.is_some(), options.cross_mounts);
     let held = held::watch(&grants, config)?;
-    layout.cover_secrets(&grants, &home, registry.path())?;
+    let (environment, files) = setup.finish(&mut layout, kept.as_ref(), &note);
+    layout.cover_secrets(registry.path())?;
     layout.copy_ssh_config();
-    // If the command is given the real home, nothing must be written into it.
-    let files = if grants.holds(&home.path) {
-        Vec::new()
-    } else {
-        home.settings(&grants.root().path)
-    };
     let mounts = staging.mounts()?;
     if !run.no_network && !confine::can_scope() {
         note("this kernel cannot keep the host's abstract sockets from the command; Linux 6.12 or --no-network can");
     }
 
-    let mut relay = Relay::new()?;
+    let mut relay = Relay::new(None)?;
     let streams = Streams::lend()?;
-    let (directory, job) = (grants.working_directory(), relay.job());
     let launch = Launch {
-        command,
-        environment,
-        directory,
+        first: Invocation {
+            command,
+            environment,
+            directory: grants.working_directory(),
+            job: relay.job(),
+        },
+        roots: grants.iter().map(|grant| grant.path.clone().into()).collect(),
         private_dirs: Vec::from_iter(layout.private_dirs().map(|(path, mode)| (path.into(), mode))),
         files,
         streams: streams.numbers(),
-        job,
     };
-    let sandbox = bubblewrap.start(&layout, &mounts, !run.no_network, &launch)?;
+    let sandbox = bubblewrap.start(&layout, &mounts, !run.no_network, &launch, name.as_ref())?;
     streams.hand_over()?;
     // The sandbox has its own copies of the mounts now, so the host's can go.
     staging.detach();
@@ -98,27 +131,62 @@ pub fn run(
         .or_failed("the sandbox ended before the command did");
     drop(sandbox);
     drop(staging);
-    relay.finish();
+    let stoppers = relay.finish();
+    let mut finished = Finished {
+        run: id,
+        root: grants.root().path.clone(),
+        ending,
+        was_stopped: !stoppers.is_empty(),
+        failures: Vec::new(),
+        refused: 0,
+        refusals: Vec::new(),
+        reviews: Vec::new(),
+        name: (name, stoppers),
+    };
 
     // This process still pins each mount, so that its daemon is there to be asked what it refused.
-    let reports = summary::reports(&registry, mounts.iter().map(|mount| &mount.record));
-    let warnings = summary::of_repositories(&watches, &reports);
-    for mount in mounts {
-        summary::of_refusals(&registry, &mount.record)
-            .iter()
-            .for_each(|summary| note(summary));
+    let reports = Vec::from_iter(mounts.iter().map(|mount| summary::report(&registry, &mount.record)));
+    for (mount, report) in mounts.into_iter().zip(&reports) {
+        finished.add_refusals(&registry, &mount.record, report, &note);
         mount.release(&registry, options.overlay.is_some());
     }
-    warnings.iter().for_each(|warning| note(warning));
-    if let Some(dir) = &options.overlay {
-        note(&crate::overlay::summary(dir).unwrap_or_else(|failure| failure.message));
+    let reports = reports.into_iter().collect();
+    summary::of_repositories(&watches, &reports)
+        .iter()
+        .for_each(|warning| note(warning));
+    match options.overlay.as_deref().map(crate::overlay::summary) {
+        Some(Ok(summary)) => note(&summary),
+        Some(Err(failure)) => finished.failures.push(failure.message),
+        None => {}
     }
-    let mut reviews = Vec::new();
     for watch in held {
         match watch.finish(summary::has_git_changed(&reports), &note) {
-            Ok(review) => reviews.extend(review),
-            Err(failure) => note(&failure.message),
+            Ok(review) => finished.reviews.extend(review),
+            Err(failure) => finished.failures.push(failure.message),
         }
     }
-    Ok((ending?, reviews))
+    Ok(finished)
+}
+
+impl Finished {
+    fn add_refusals(&mut self, registry: &Registry, record: &Record, report: &Outcome<Report>, note: impl Fn(&str)) {
+        let fetched = report.as_ref().map_err(Clone::clone).and_then(|report| {
+            let totals = &report.counters.journal;
+            Ok((totals, refusals::fetch(registry, record, totals)?))
+        });
+        match fetched {
+            Ok((totals, events)) => {
+                refusals::summary(record, totals, &events)
+                    .iter()
+                    .for_each(|line| note(line));
+                self.refused += totals.refusals;
+                self.refusals.extend(events);
+            }
+            Err(failure) => {
+                let root = Escaped::path(&record.root);
+                self.failures
+                    .push(format!("the refusals in {root} are unknown: {}", failure.message));
+            }
+        }
+    }
 }

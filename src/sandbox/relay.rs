@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::process::ExitCode;
 
 use nix::sys::signal::{self, SigSet, Signal};
@@ -41,6 +41,8 @@ const RELAYED: [Signal; 12] = [
 pub enum Ending {
     Exited(u8),
     Killed(i32),
+    /// It could not be started, and a message has said why. This is the code to exit with.
+    NotRun(u8),
 }
 
 /// The host's side of job control. It catches the signals sent to `run`, and has init deliver them.
@@ -50,6 +52,8 @@ pub struct Relay {
     job: Job,
     /// SIGTSTP has come from outside, and no SIGCONT since.
     told_to_stop: bool,
+    /// The connections of `rootbound stop`, each of which waits for its own to be closed.
+    stoppers: Vec<OwnedFd>,
 }
 
 /// Inheritable copies of the standard streams.
@@ -59,7 +63,7 @@ impl Ending {
     /// Ends this process by the same signal, or returns the code to exit with.
     pub fn imitate(self) -> ExitCode {
         let number = match self {
-            Self::Exited(code) => return ExitCode::from(code),
+            Self::Exited(code) | Self::NotRun(code) => return ExitCode::from(code),
             Self::Killed(number) => number,
         };
         // Nobody wants a core dump of this process.
@@ -73,8 +77,8 @@ impl Ending {
 }
 
 impl Relay {
-    /// Blocks the relayed signals, and decides which process group the command is to be in.
-    pub fn new() -> Outcome<Self> {
+    /// Blocks the relayed signals, and decides which process group the command is to be in, unless `job` says.
+    pub fn new(job: Option<Job>) -> Outcome<Self> {
         let set = SigSet::from_iter(RELAYED);
         let signals = set
             .thread_block()
@@ -88,10 +92,11 @@ impl Relay {
         let mut relay = Self {
             signals,
             terminal,
-            job: Job::Shared,
+            job: job.unwrap_or(Job::Shared),
             told_to_stop: false,
+            stoppers: Vec::new(),
         };
-        if is_whole_job && relay.is_foreground() {
+        if job.is_none() && is_whole_job && relay.is_foreground() {
             relay.job = Job::Own;
         }
         Ok(relay)
@@ -114,10 +119,10 @@ impl Relay {
                     foreground: self.is_foreground(),
                 });
             }
-            let ending = match has_message.then(|| init.receive()).transpose()? {
+            let ending = match has_message.then(|| self.receive(init)).transpose()? {
                 Some(InitReport::Ended(ending)) => Some(ending),
                 Some(InitReport::Stopped(signal)) => self.follow_stop(init, signal.try_into()?)?,
-                Some(InitReport::StillStopped(_)) | None => None,
+                Some(InitReport::StillStopped(_) | InitReport::Stopping) | None => None,
             };
             if let Some(ending) = ending {
                 return Ok(ending);
@@ -125,8 +130,9 @@ impl Relay {
         }
     }
 
-    /// Takes the terminal back from a process group that ended with the sandbox, and lets signals act again.
-    pub fn finish(self) {
+    /// Takes the terminal back from a process group that ended with the sandbox, and lets signals act again. Returns
+    /// the connections of those who have stopped the run.
+    pub fn finish(self) -> Vec<OwnedFd> {
         if let Some(terminal) = &self.terminal
             && tcgetpgrp(terminal).is_ok_and(|group| test_kill_process_group(group) == Err(Errno::SRCH))
             && let Some(own) = own_group()
@@ -136,6 +142,13 @@ impl Relay {
         // Signals that are still pending were meant for the command, and must not end this process when unblocked.
         self.signals.for_each(drop);
         let _ = SigSet::from_iter(RELAYED).thread_unblock();
+        self.stoppers
+    }
+
+    fn receive(&mut self, init: &Channel) -> io::Result<InitReport> {
+        let (report, attached) = init.receive_with()?;
+        self.stoppers.extend(attached);
+        Ok(report)
     }
 
     /// Stops until the shell continues this job. Returns the command's ending if that comes first.
@@ -149,7 +162,7 @@ impl Relay {
             // The shell has brought the job to the foreground, and the terminal has yet to be handed on.
             (Signal::SIGTTIN | Signal::SIGTTOU, Job::Own) if self.is_foreground() => return resume(),
             // Without a shell to continue this process, whoever stopped the command is left to continue it.
-            (Signal::SIGSTOP, Job::Shared) => return Ok(None),
+            (Signal::SIGSTOP, Job::Shared | Job::Apart) => return Ok(None),
             (Signal::SIGSTOP, Job::Own) => Signal::SIGTSTP,
             (stop, _) => stop,
         };
@@ -158,7 +171,8 @@ impl Relay {
         let _ = init.send(&Order::ConfirmStop);
         let mut newer = None;
         let is_stopped = loop {
-            match init.receive()? {
+            match self.receive(init)? {
+                InitReport::Stopping => {}
                 InitReport::Stopped(signal) => newer = Some(signal),
                 InitReport::StillStopped(is_stopped) => break is_stopped,
                 InitReport::Ended(ending) => return Ok(Some(ending)),
@@ -212,6 +226,10 @@ impl Streams {
             lend(stdio::stdout())?,
             lend(stdio::stderr())?,
         ]))
+    }
+
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
+        self.0.each_ref().map(AsFd::as_fd)
     }
 
     pub fn numbers(&self) -> [RawFd; 3] {

@@ -4,6 +4,7 @@
 //! killed halfway. From then on only the sandbox holds them, and the daemons end with it.
 
 use std::fs::Permissions;
+use std::io::{PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use rustix::io::Errno;
 use rustix::process::{PidfdFlags, pidfd_open};
 
 use super::grants::{Grant, GrantRole, Grants};
+use super::kept_home;
 use super::layout::Layout;
 use crate::config::Config;
 use crate::control;
@@ -35,6 +37,8 @@ const PAUSE: Timespec = Timespec {
 pub struct Staging {
     channel: Channel,
     stager: Pid,
+    /// Only this process has it, so it closes also if `run` is killed.
+    _lifeline: PipeWriter,
 }
 
 /// A mount that lives at least as long as this does.
@@ -48,33 +52,42 @@ pub struct StagedMount {
 
 /// What the forked process needs to mount the grants.
 struct Stager<'a> {
+    run: &'a str,
     grants: &'a Grants,
-    layout: &'a Layout,
+    layout: &'a Layout<'a>,
     config: &'a Config,
     registry: &'a Registry,
+    lifeline: PipeReader,
 }
 
 impl Staging {
-    pub fn start(grants: &Grants, layout: &Layout, config: &Config, registry: &Registry) -> Outcome<Self> {
+    pub fn start(run: &str, layout: &Layout<'_>, config: &Config, registry: &Registry) -> Outcome<Self> {
         let (channel, theirs) = Channel::pair()?;
+        let (lifeline, held) = std::io::pipe().or_failed("cannot make a pipe")?;
         let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
             // As standard input, the channel is not inherited by the daemons.
             let moved = rustix::stdio::dup2_stdin(&theirs);
-            drop((channel, theirs));
+            drop((channel, theirs, held));
             // A signal to `run`'s process group must not end the one process that cleans up.
             let _ = rustix::process::setsid();
             let outcome = moved.or_failed("cannot redirect").and_then(|()| {
                 Stager {
-                    grants,
+                    run,
+                    grants: layout.grants,
                     layout,
                     config,
                     registry,
+                    lifeline,
                 }
                 .run()
             });
             std::process::exit(outcome.map_or_else(|failure| failure.exit as i32, |()| 0));
         };
-        Ok(Self { channel, stager: child })
+        Ok(Self {
+            channel,
+            stager: child,
+            _lifeline: held,
+        })
     }
 
     /// Waits until every grant is served.
@@ -137,7 +150,7 @@ impl Stager<'_> {
                 .zip(mountpoints(place))
                 .map(|(grant, at)| self.mount(grant, &at, place))
                 .collect(),
-            Err(failure) => Err(Failure::new(failure.exit, &failure.message)),
+            Err(failure) => Err(failure.clone()),
         };
         // Nothing is ever sent back. The receive returns when `run` closes the channel, or dies.
         if let Ok(channel) = Channel::from_stdin() {
@@ -179,6 +192,10 @@ impl Stager<'_> {
 
     fn mount(&self, grant: &Grant, mountpoint: &Path, place: &Path) -> Outcome<Record> {
         let mut config = self.grants.config_for(grant, self.config)?;
+        // A venv's interpreter may lie in the kept home. On the host there is no such path, so the link leads nowhere.
+        if config.run.home.is_some() {
+            config.mount.allow_link_to.push(kept_home::HOME.into());
+        }
         // `place` is unique to this run, so it tells which mounts belong to the same sandbox.
         if let Some(source) = &mut config.policy {
             source.sandbox = Some(place.to_string_lossy().into());
@@ -189,11 +206,13 @@ impl Stager<'_> {
             .filter(|peer| peer.path != grant.path && peer.role != GrantRole::Repository);
         let repository = self.grants.iter().find(|other| other.role == GrantRole::Repository);
         let frontend = Frontend::Sandbox {
+            run: self.run.into(),
             repository: repository
                 .filter(|_| grant.role == GrantRole::Root)
                 .map(|it| it.path.clone()),
             peers: peers.flat_map(|peer| self.layout.names_of(&peer.path)).collect(),
             executables: self.layout.read_only_dirs(),
+            lifeline: self.lifeline.try_clone().or_failed("cannot pass on a pipe")?.into(),
         };
         daemon::spawn(MountRequest {
             root_as_given: grant.as_given.clone(),

@@ -20,13 +20,35 @@ pub fn fork() -> io::Result<ForkResult> {
 
 /// Closes the descriptors above 2 that this process inherited. Its own are all close-on-exec.
 pub fn close_inherited() -> io::Result<()> {
-    let numbers =
-        std::fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    // The list is read to its end first, so that nothing is closed while the directory is being read.
-    for number in numbers.collect::<Vec<RawFd>>() {
+    for number in open_descriptors()? {
         drop(take_inherited(number));
     }
     Ok(())
+}
+
+/// For the child of a fork: closes every descriptor but `kept`, runs `work` and ends the process. `work` must use no
+/// other descriptor that was open before.
+pub fn finish_with_only(kept: &[BorrowedFd<'_>], work: impl FnOnce() -> io::Result<()>) -> ! {
+    let outcome = ensure_one_thread()
+        .and_then(|()| open_descriptors())
+        .and_then(|numbers| {
+            for number in numbers.into_iter().filter(|&number| number > 2) {
+                if kept.iter().all(|fd| fd.as_raw_fd() != number) {
+                    // SAFETY: whatever owns the descriptor belongs to a caller, and this function never returns.
+                    unsafe { libc::close(number) };
+                }
+            }
+            work()
+        });
+    std::process::exit(outcome.is_err().into())
+}
+
+/// The list is read to its end at once, so that nothing is closed while the directory is being read.
+fn open_descriptors() -> io::Result<Vec<RawFd>> {
+    let entries = std::fs::read_dir("/proc/self/fd")?;
+    Ok(entries
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .collect())
 }
 
 /// Takes ownership of the inherited descriptor `number`. A second call for it fails.

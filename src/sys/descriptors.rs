@@ -9,9 +9,9 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
 
-const SPACE: usize = rustix::cmsg_space!(ScmRights(2));
+const SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
-/// Sends `text`, which must not be empty, with up to two descriptors. Returns how many bytes went.
+/// Sends `text`, which must not be empty, with up to three descriptors. Returns how many bytes went.
 pub fn send(socket: impl AsFd, text: &[u8], fds: &[BorrowedFd<'_>]) -> Result<usize> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);

@@ -8,7 +8,7 @@ pub mod mount_table;
 pub mod privilege;
 
 pub use calls::{
-    can_open_regular, close_inherited, fork, open_regular, restore_default_action, restrict_mount, set_variable,
-    take_inherited,
+    can_open_regular, close_inherited, finish_with_only, fork, open_regular, restore_default_action, restrict_mount,
+    set_variable, take_inherited,
 };
 pub use channel::Channel;

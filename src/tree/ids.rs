@@ -7,9 +7,14 @@ pub struct NodeId(pub u64);
 
 impl NodeId {
     pub const ROOT: Self = Self(1);
+
+    /// An id that the tree never gives out.
+    pub const fn made_up(number: u32) -> Self {
+        Self(u64::MAX - number as u64)
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     Dir,
     Link,
@@ -54,7 +59,7 @@ impl Ids {
     pub fn assign(&mut self, identity: Identity, taken: impl Fn(NodeId) -> bool) -> NodeId {
         let preferred = self.preferred(identity);
         let (mut id, mut tries) = (preferred, 0);
-        while id.0 == 0 || taken(id) {
+        while id.0 == 0 || id >= NodeId::made_up(u32::MAX) || taken(id) {
             // Below 2^53, so that programs which keep inode numbers in doubles can still tell them apart.
             self.serial = (self.serial + 1) % (1 << 20);
             // Only a million hard links to one symlink could use up the ids with these low bits.

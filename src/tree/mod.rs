@@ -220,6 +220,14 @@ impl Tree {
         Ok(id)
     }
 
+    /// Counts one lookup of a node that the backing store no longer has at `slot`, for an answer that is never cached.
+    /// A file needs no floor, so it may show anywhere. A directory must stay where its floor is in force.
+    pub fn serve_again(&mut self, id: NodeId, slot: Slot<'_>) -> bool {
+        let may_show = |node: &&mut Box<Node>| node.identity.kind == Kind::File || node.places.has(slot);
+        let node = self.nodes.get_mut(&id).filter(may_show);
+        node.map(|node| node.lookups += 1).is_some()
+    }
+
     /// Counts one lookup of a new file that has no name.
     pub fn serve_unnamed(&mut self, identity: Identity) -> NodeId {
         let id = self.adopt(Sighting {

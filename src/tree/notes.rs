@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
-use super::{Kind, Mark, Node, NodeId, Place, Tree};
+use super::{Kind, Mark, Node, NodeId, Place, Slot, Tree};
 use crate::path::{NameBuf, RelPath};
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +13,8 @@ pub(super) struct Notes {
     stamps: Stamps,
     /// It was served under a hidden name.
     hidden: bool,
+    /// It is a FIFO, a socket or a device.
+    special: Cell<bool>,
 }
 
 /// Digests of the backing file's metadata, which tell whether the kernel's caches still hold.
@@ -51,6 +53,22 @@ impl Tree {
 
     pub fn mark_hidden(&mut self, id: NodeId) {
         self.nodes.entry(id).and_modify(|node| node.notes.hidden = true);
+    }
+
+    pub fn mark_special(&self, id: NodeId) {
+        self.nodes.get(&id).inspect(|node| node.notes.special.set(true));
+    }
+
+    /// The directories and regular files that `slot` has lost, and that the kernel still holds.
+    pub fn former(&self, slot: Slot<'_>) -> Vec<(NodeId, Kind)> {
+        let current = self.current(slot).map(|(id, _)| id);
+        let ids = self.claimants(slot).filter(|&id| Some(id) != current);
+        ids.filter_map(|id| {
+            let node = self.nodes.get(&id)?;
+            let is_plain = node.identity.kind != Kind::Link && !node.notes.special.get() && !node.notes.hidden;
+            is_plain.then_some((id, node.identity.kind))
+        })
+        .collect()
     }
 
     pub fn directories(&self) -> Vec<NodeId> {

@@ -2,10 +2,12 @@
 
 pub mod support;
 
+mod agents;
 mod caching;
 mod check;
 mod conformance;
 mod containment;
+mod events;
 mod exposed_secrets;
 mod fallbacks;
 mod faults;

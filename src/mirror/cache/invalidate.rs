@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
 use rustix::io::Errno;
@@ -15,6 +15,7 @@ use super::pending::{Batch, Hints, MAX_PENDING};
 use crate::access::{Authorized, Browse};
 use crate::backing::{Caller, Stat, WatchEvent, WatchId};
 use crate::mirror::Cache;
+use crate::mirror::events::HostEdit;
 use crate::path::{Name, NameBuf};
 use crate::tree::{Kind, NodeId, Place, Stamps};
 
@@ -30,7 +31,6 @@ enum Invalidation {
     Expire(Place),
     /// Frees the node at once, where expiring would keep it until memory runs short.
     Drop(Place),
-    Attrs(NodeId),
     Content(NodeId),
 }
 
@@ -57,14 +57,14 @@ impl CacheKeeper {
     /// Queues the name that `event` is about, for the invalidator to compare.
     fn note(&self, event: WatchEvent<'_>) {
         let (watch, name, added, modified) = match event {
-            WatchEvent::Added(watch, name) => (watch, Some(name), true, true),
-            WatchEvent::Modified(watch, name) => (watch, Some(name), false, true),
-            WatchEvent::Removed(watch, name) => (watch, Some(name), false, false),
+            WatchEvent::Added(watch, name, _) => (watch, Some(name), true, true),
+            WatchEvent::Modified(watch, name) | WatchEvent::Closed(watch, name) => (watch, Some(name), false, true),
+            WatchEvent::Removed(watch, name, ..) => (watch, Some(name), false, false),
             WatchEvent::Itself(watch) | WatchEvent::Ended(watch) => (watch, None, false, false),
             WatchEvent::Overflow => return self.pending.batch.lock().everything = true,
         };
-        for dir in self.watches.nodes_of(watch) {
-            let mut batch = self.pending.batch.lock();
+        let (dirs, mut batch) = (self.watches.nodes_of(watch), self.pending.batch.lock());
+        for &dir in &dirs {
             batch.dirs.entry(dir).or_default();
             let Some(name) = name else { continue };
             batch.add(dir, name, |hints| {
@@ -72,6 +72,11 @@ impl CacheKeeper {
                 hints.modified |= modified;
             });
         }
+        // Of a directory that the host has moved, only the newest node can be reached.
+        if let (Some(&dir), Some(_)) = (dirs.last(), &self.events) {
+            batch.add_edit(dir, &event);
+        }
+        drop(batch);
         if matches!(event, WatchEvent::Ended(_)) && self.has_placed_node(watch) {
             // The directory is gone, though its successor may look just like it. No lookup may run meanwhile, or the
             // successor could get the same node id and be given up instead.
@@ -105,6 +110,7 @@ impl CacheKeeper {
     /// Sends the notifications. It holds no lock while it does, because they wait for requests to be served.
     pub fn run_invalidator(&self) {
         let mut repeats = VecDeque::<(Instant, Place)>::new();
+        let mut taken_at = SystemTime::now();
         loop {
             let next_repeat = repeats.front().map(|&(due, _)| due + REST);
             let Some(mut waiting) = self.pending.batch.wait(Batch::is_empty, next_repeat) else {
@@ -112,19 +118,26 @@ impl CacheKeeper {
             };
             let batch = std::mem::take(&mut *waiting);
             drop(waiting);
+            // An edit in this batch may have been made a little before the last one was taken.
+            let since = std::mem::replace(&mut taken_at, SystemTime::now()) - Duration::from_secs(1);
+            let edits = self.without_unseen_links(batch.edits);
 
             let mut expired = Vec::new();
             if batch.everything {
                 self.pending.overflows.fetch_add(1, Ordering::Relaxed);
                 self.recheck_everything();
             }
-            if self.mode != Cache::None && !batch.dirs.is_empty() {
+            if (self.mode != Cache::None || self.events.is_some()) && !batch.dirs.is_empty() {
                 // A lookup may have read the old state and not yet recorded it in the tree. Wait for it, or the
                 // comparison would miss what the kernel is about to be told.
                 self.access.between_lookups(|| ());
                 for (dir, names) in batch.dirs {
                     self.recheck(dir, names, &mut expired);
                 }
+            }
+            // Only now, so that whoever hears of an edit also sees it.
+            if let Some(events) = &self.events {
+                events.edits.add(edits, since, !batch.everything);
             }
             let now = Instant::now();
             while let Some((_, place)) = repeats.pop_front_if(|(due, _)| *due <= now) {
@@ -136,6 +149,18 @@ impl CacheKeeper {
                 repeats.extend(expired.into_iter().take(room).map(|place| (now + REPEAT_AFTER, place)));
             }
         }
+    }
+
+    /// Once a file is gone, nothing tells whether it was an escaping link. Where those are left out of the mount, only the
+    /// removal of a name that has been served may therefore be announced.
+    fn without_unseen_links(&self, edits: Vec<HostEdit>) -> Vec<HostEdit> {
+        let is_unseen = |place: &Place| self.hides_links && self.access.tree().current(place.slot()).is_none();
+        let told = edits.into_iter().filter_map(|edit| match edit {
+            HostEdit::Removed(place, Kind::File) if is_unseen(&place) => None,
+            HostEdit::Renamed(from, to) if is_unseen(&from) => Some(HostEdit::Made(to)),
+            edit => Some(edit),
+        });
+        told.collect()
     }
 
     /// Compares all that the kernel may have cached, for when events were lost or the rules have changed.
@@ -182,7 +207,6 @@ impl CacheKeeper {
                 self.kernel.notify(|kernel| match &invalidation {
                     Invalidation::Expire(place) => kernel.expire_entry(place.slot()),
                     Invalidation::Drop(place) => kernel.drop_entry(place.slot()),
-                    Invalidation::Attrs(id) => kernel.drop_attrs(*id),
                     Invalidation::Content(id) => kernel.drop_content(*id),
                 });
                 if let Invalidation::Expire(place) | Invalidation::Drop(place) = invalidation {
@@ -260,24 +284,26 @@ impl CacheKeeper {
             (None, Ok(_)) if !(hints.added || hints.lost) => {}
             _ => needed.push(Invalidation::Expire(place)),
         }
-        match changed {
-            // Pages that the mount's own writer is filling stay. A read drops them if the time has changed.
-            Some(id) if self.handles.is_written(id) => needed.push(Invalidation::Attrs(id)),
-            Some(id) => needed.push(Invalidation::Content(id)),
-            None => {}
-        }
+        // Pages that the mount's own writer is filling stay. A read drops them if the time has changed.
+        needed.extend(
+            changed
+                .filter(|&id| !self.handles.is_written(id))
+                .map(Invalidation::Content),
+        );
     }
 
-    /// The node of the object with `stat`, if the kernel was told something else about it.
+    /// The node of the object with `stat`, if the kernel was told something else about it. That is then dropped.
     fn outdated_node(&self, served: Option<NodeId>, stat: &Stat) -> Option<NodeId> {
         let tree = self.access.tree();
         // A file may be known to the kernel under another of its names.
         let id = served.or_else(|| tree.file(stat.identity))?;
-        let told = &tree.stamps(id)?.attrs;
-        if told.get() == stat.stamp() {
+        if tree.stamps(id)?.attrs.get() == stat.stamp() {
             return None;
         }
-        told.set(Stamps::NOTHING);
+        drop(tree);
+        // In this order and at once. An open that found no record of the old attributes would trust the kernel's.
+        self.kernel.notify(|kernel| kernel.drop_attrs(id));
+        self.forget_attrs(id);
         Some(id)
     }
 }

@@ -13,6 +13,7 @@ pub use pending::Pending;
 pub use watches::Watches;
 
 use super::Cache;
+use super::events::Events;
 use super::kernel::KernelLink;
 use super::open::Handles;
 use crate::access::{Access, Browse, Served};
@@ -36,6 +37,9 @@ pub struct CacheKeeper {
     pub handles: Arc<Handles>,
     pub watches: Arc<Watches>,
     pub pending: Arc<Pending>,
+    pub events: Option<Arc<Events>>,
+    /// Whether escaping links are left out of the mount.
+    pub hides_links: bool,
 }
 
 /// Attributes as callers see them.
@@ -99,7 +103,7 @@ impl CacheKeeper {
         };
         let attrs = match fresh {
             Some(stat) if self.watches.has(id) => Attrs {
-                ttl: FIRST_TTL,
+                ttl: self.ttl(true).min(FIRST_TTL),
                 ..self.attrs(id, stat, true)
             },
             _ => self.attrs(id, stat, if is_dir { had_watch } else { watched }),
@@ -125,6 +129,9 @@ impl CacheKeeper {
             if is_dir && self.mode != Cache::None && !self.watches.has(id) && (differs || !stat.is_settled()) {
                 self.pending.add_dir(id);
             }
+        }
+        if stat.kind() == Kind::File && !stat.is_regular() {
+            tree.mark_special(id);
         }
         // A link's size is the length of the text that callers get, which need not be the stored one.
         if stat.kind() == Kind::Link

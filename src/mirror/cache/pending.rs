@@ -4,9 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 
+use crate::backing::{Cookie, WatchEvent};
+use crate::mirror::events::HostEdit;
 use crate::mirror::mailbox::Mailbox;
 use crate::path::{Name, NameBuf};
-use crate::tree::{NodeId, Place};
+use crate::tree::{Kind, NodeId, Place, Slot};
 
 /// With more names than this waiting, everything is compared instead.
 pub const MAX_PENDING: usize = 100_000;
@@ -28,6 +30,10 @@ pub struct Batch {
     pub dirs: HashMap<NodeId, HashMap<NameBuf, Hints>>,
     /// Events were lost, or there were too many, so all that is cached must be compared.
     pub everything: bool,
+    /// The same changes in their order, for a mount that raises events.
+    pub edits: Vec<HostEdit>,
+    /// That of the last edit, if it is the first half of a rename.
+    cookie: Cookie,
     count: usize,
 }
 
@@ -45,6 +51,29 @@ impl Batch {
             self.count += 1;
             note(self.dirs.entry(dir).or_default().entry(name.to_buf()).or_default());
         }
+    }
+
+    pub fn add_edit(&mut self, dir: NodeId, event: &WatchEvent<'_>) {
+        if self.everything {
+            return;
+        }
+        let at = |name| Slot::new(dir, name).to_place();
+        let first_half = self.cookie.take();
+        let edit = match *event {
+            WatchEvent::Added(_, name, cookie) => {
+                match self.edits.pop_if(|_| cookie.is_some() && cookie == first_half) {
+                    Some(HostEdit::Removed(from, _)) => HostEdit::Renamed(from, at(name)),
+                    _ => HostEdit::Made(at(name)),
+                }
+            }
+            WatchEvent::Removed(_, name, kind, cookie) => {
+                self.cookie = cookie.filter(|_| kind != Kind::Dir);
+                HostEdit::Removed(at(name), kind)
+            }
+            WatchEvent::Modified(_, name) => HostEdit::Written(at(name)),
+            _ => return,
+        };
+        self.edits.push(edit);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -28,9 +28,10 @@ struct WatchTable {
 }
 
 impl Watches {
-    pub fn new(settings: &Settings, home: (u64, bool)) -> Self {
+    /// A mount that caches nothing needs watches only if it `raises_events`.
+    pub fn new(settings: &Settings, home: (u64, bool), raises_events: bool) -> Self {
         let mut watcher = None;
-        if settings.cache != Cache::None && settings.max_watches > 0 {
+        if (settings.cache != Cache::None || raises_events) && settings.max_watches > 0 {
             watcher = Watcher::new()
                 .inspect_err(|errno| tracing::warn!("cannot use inotify, so little is cached: {errno}"))
                 .ok();

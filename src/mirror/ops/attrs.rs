@@ -1,6 +1,6 @@
 //! Reading and changing attributes.
 
-use rustix::fs::{Access, OFlags, StatVfs, Timestamps};
+use rustix::fs::{Access, StatVfs, Timestamps};
 
 use super::target::Via;
 use crate::access::{Authorized, Change, Inspect};
@@ -27,6 +27,9 @@ impl Mirror {
     }
 
     pub fn set_attrs(&self, caller: Caller, id: NodeId, changes: Changes) -> Result<Attrs> {
+        if let Some(events) = self.replayed_by(caller) {
+            return self.pretend_touch(events, caller, id);
+        }
         let (mode, times) = (changes.mode.map(|mode| mode & 0o7777), changes.times.as_ref());
         // A request that changes nothing is a chown to no one, or the kernel taking setuid bits off before a write.
         let is_empty = mode.is_none() && changes.size.is_none() && times.is_none();
@@ -35,12 +38,14 @@ impl Mirror {
             owner => (!self.settings.ignore_chown).then_some(owner),
         };
         if let Some(size) = changes.size {
-            let file = self.file_for(caller, id, changes.handle, OFlags::WRONLY)?;
-            file.clear_setid()?;
-            rustix::fs::ftruncate(&file, size)?;
+            self.write_to(caller, id, changes.handle, |file| {
+                file.clear_setid()?;
+                rustix::fs::ftruncate(file, size)
+            })?;
         }
         let watched = self.cache.watches_attrs(id);
         let answer = |stat| {
+            self.note_own_file(&stat);
             // This answer supersedes all others in the kernel.
             self.cache.forget_attrs(id);
             self.cache.attrs(id, stat, watched)

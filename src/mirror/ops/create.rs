@@ -15,12 +15,18 @@ use crate::tree::{Kind, NodeId, Slot};
 
 impl Mirror {
     pub fn make_dir(&self, caller: Caller, slot: Slot<'_>, mode: NewMode) -> Result<Entry> {
+        if let Some(events) = self.replayed_by(caller) {
+            return self.pretend_add(events, caller, slot, Kind::Dir);
+        }
         Ok(self
             .add(slot, || self.access.authorize(caller, slot, Add(New::Dir, mode)))?
             .0)
     }
 
     pub fn make_node(&self, caller: Caller, slot: Slot<'_>, file_type: FileType, mode: NewMode) -> Result<Entry> {
+        if let Some(events) = self.replayed_by(caller) {
+            return self.pretend_add(events, caller, slot, Kind::File);
+        }
         Ok(self
             .add(slot, || {
                 self.access.authorize(caller, slot, Add(New::Node(file_type), mode))
@@ -112,6 +118,8 @@ impl Mirror {
             let watched = self.cache.watches.has(slot.parent);
             let adding = authorize()?;
             let (served, file) = adding.make()?;
+            self.note_own_name(slot);
+            self.note_own_file(&served.stat);
             let entry = self.entry(&served, watched, |watch| adding.lend_dir(served.id, watch));
             Ok((entry, file, adding))
         })

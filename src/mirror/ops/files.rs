@@ -61,6 +61,7 @@ impl Opened {
 impl Mirror {
     pub fn open(&self, caller: Caller, id: NodeId, flags: OFlags, passthrough: Passthrough<'_>) -> Result<Opened> {
         let permit = self.permit(caller, || self.path_of(id))?;
+        self.await_touch(id);
         let intent = Open::New {
             flags,
             fast: self.features().open_regular,
@@ -132,6 +133,9 @@ impl Mirror {
     }
 
     pub fn release(&self, id: HandleId) -> Option<Released> {
+        if let Some(writer) = self.handles.get(id).filter(|handle| handle.is_writable()) {
+            self.note_own_writes(&writer.file);
+        }
         let (handle, serving) = self.handles.remove(id)?;
         self.locks.release_handle(id, &handle);
         if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {

@@ -35,16 +35,17 @@ impl Mirror {
     }
 
     pub fn write(&self, caller: Caller, file: FileRef, offset: u64, data: &[u8], mode: WriteMode) -> Result<usize> {
-        let file = self.writable_file(caller, file)?;
-        if mode.clear_setid {
-            file.clear_setid()?;
-        }
         let flags = if mode.append {
             ReadWriteFlags::APPEND
         } else {
             ReadWriteFlags::empty()
         };
-        Ok(rustix::io::pwritev2(&file, &[IoSlice::new(data)], offset, flags)?)
+        self.write_to(caller, file.node, Some(file.handle), |file| {
+            if mode.clear_setid {
+                file.clear_setid()?;
+            }
+            rustix::io::pwritev2(file, &[IoSlice::new(data)], offset, flags)
+        })
     }
 
     /// Calls `answer` once every reader in the mount will see what has been written to `file` at `offset`.
@@ -74,7 +75,9 @@ impl Mirror {
         offset: u64,
         length: u64,
     ) -> Result<()> {
-        Ok(fs::fallocate(&self.writable_file(caller, file)?, mode, offset, length)?)
+        self.write_to(caller, file.node, Some(file.handle), |file| {
+            fs::fallocate(file, mode, offset, length)
+        })
     }
 
     /// Finds data or a hole.
@@ -83,22 +86,33 @@ impl Mirror {
     }
 
     pub fn copy_range(&self, caller: Caller, from: (FileRef, u64), to: (FileRef, u64), length: u64) -> Result<usize> {
-        let (source, sink) = (self.readable(caller, from.0)?, self.writable_file(caller, to.0)?);
+        let (source, length) = (self.readable(caller, from.0)?, length.min(MAX_COPY) as usize);
         let (mut source_at, mut sink_at) = (from.1, to.1);
-        Ok(fs::copy_file_range(
-            &source,
-            Some(&mut source_at),
-            &sink,
-            Some(&mut sink_at),
-            length.min(MAX_COPY) as usize,
-        )?)
+        self.write_to(caller, to.0.node, Some(to.0.handle), |sink| {
+            fs::copy_file_range(&source, Some(&mut source_at), sink, Some(&mut sink_at), length)
+        })
     }
 
     fn readable(&self, caller: Caller, file: FileRef) -> Result<OpenFile> {
         self.file_for(caller, file.node, Some(file.handle), OFlags::RDONLY)
     }
 
-    fn writable_file(&self, caller: Caller, file: FileRef) -> Result<OpenFile> {
-        self.file_for(caller, file.node, Some(file.handle), OFlags::WRONLY)
+    /// Runs `write` on the file that [`Self::file_for`] gives.
+    pub(super) fn write_to<T>(
+        &self,
+        caller: Caller,
+        id: NodeId,
+        handle: Option<HandleId>,
+        write: impl FnOnce(&OpenFile) -> rustix::io::Result<T>,
+    ) -> Result<T> {
+        let file = self.file_for(caller, id, handle, OFlags::WRONLY)?;
+        if handle.is_some_and(|handle| handle != HandleId::NONE) {
+            return Ok(write(&file)?);
+        }
+        // No release will follow. The first record says that a caller is at work on the file, and the second what it did.
+        self.note_own_writes(&file);
+        let written = write(&file);
+        self.note_own_writes(&file);
+        Ok(written?)
     }
 }

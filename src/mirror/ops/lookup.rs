@@ -20,10 +20,15 @@ pub enum Lookup {
 
 impl Mirror {
     pub fn lookup(&self, caller: Caller, slot: Slot<'_>) -> Result<Lookup> {
+        if let Some(events) = self.replayed_by(caller)
+            && let Some(answer) = self.pretend_lookup(events, caller, slot)
+        {
+            return Ok(answer);
+        }
         self.barrier.once_settled(|| {
             let watched = self.cache.watches.has(slot.parent);
             let dir = self.access.authorize(caller, slot.parent, Browse::Search)?;
-            if disguises_traversal(slot.name.bytes()) {
+            if disguises_traversal(slot.name.bytes()) && !caller.is_replayer {
                 self.journal
                     .disguise("lookup", caller.pid, &dir.path().join(slot.name), None);
             }

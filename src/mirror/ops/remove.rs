@@ -10,20 +10,21 @@ use crate::tree::Slot;
 
 impl Mirror {
     pub fn unlink(&self, caller: Caller, slot: Slot<'_>) -> Result<()> {
-        self.access
-            .authorize(caller, (), Remove::File(slot))?
-            .remove(|removed| self.keep_usable(removed))
+        self.remove(caller, slot, Remove::File(slot))
     }
 
     pub fn remove_dir(&self, caller: Caller, slot: Slot<'_>) -> Result<()> {
-        self.access
-            .authorize(caller, (), Remove::Dir(slot))?
-            .remove(|removed| self.keep_usable(removed))
+        self.remove(caller, slot, Remove::Dir(slot))
     }
 
     pub fn rename(&self, caller: Caller, from: Slot<'_>, to: Slot<'_>, flags: RenameFlags) -> Result<()> {
+        if let Some(events) = self.replayed_by(caller) {
+            return Self::pretend_taking(events, from);
+        }
         let renaming = self.access.authorize(caller, from, Rename(to, flags))?;
         let (unfinished, copied) = renaming.rename(|replaced| self.keep_usable(replaced))?;
+        self.note_own_name(from);
+        self.note_own_name(to);
         if unfinished {
             self.barrier.request();
         }
@@ -36,6 +37,16 @@ impl Mirror {
             self.kernel.notify(|kernel| kernel.drop_attrs(original));
         }
         Ok(())
+    }
+
+    fn remove(&self, caller: Caller, slot: Slot<'_>, intent: Remove<'_>) -> Result<()> {
+        if let Some(events) = self.replayed_by(caller) {
+            return Self::pretend_taking(events, slot);
+        }
+        self.access.authorize(caller, (), intent)?.remove(|removed| {
+            self.note_own_name(slot);
+            self.keep_usable(removed);
+        })
     }
 
     /// Holds what has lost its last known name until the kernel forgets it. That also puts off freeing its blocks

@@ -44,11 +44,13 @@ impl Mirror {
     pub fn set_xattr(&self, caller: Caller, id: NodeId, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
         self.change(caller, id, Change::SetXattr(name, value, flags))?
             .apply()
-            .map(drop)
+            .map(|stat| self.note_own_file(&stat))
     }
 
     pub fn remove_xattr(&self, caller: Caller, id: NodeId, name: &OsStr) -> Result<()> {
-        self.change(caller, id, Change::RemoveXattr(name))?.apply().map(drop)
+        self.change(caller, id, Change::RemoveXattr(name))?
+            .apply()
+            .map(|stat| self.note_own_file(&stat))
     }
 }
 

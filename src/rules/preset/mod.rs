@@ -14,7 +14,7 @@ use crate::tree::Kind;
 /// Starts the names of the daemon's own temporary files in a git directory.
 pub const PRIVATE_PREFIX: &str = ".rootbound-";
 
-const ENV_FILE: &str = "environment file";
+pub const ENV_FILE: &str = "environment file";
 const PRIVATE_KEY: &str = "private key";
 const RESOLUTION: &str = "recorded conflict resolution";
 const TOOL_SETTINGS: &str = "editor and agent settings";

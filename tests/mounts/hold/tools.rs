@@ -32,6 +32,19 @@ fn an_agents_own_sandbox_covers_its_settings() {
 }
 
 #[test]
+fn an_empty_list_of_alternates_lands_and_no_other() {
+    as_user(
+        r#"
+        git init -q; list=.git/objects/info/alternates
+        inside "touch $list"; eventually holds $list ""; prints "" waiting
+        inside "put $list /elsewhere"; holds $list ""; contains "$(waiting)" alternates
+        rm $list; rootbound held drop
+        inside "put $list /elsewhere"; absent $list
+        "#,
+    );
+}
+
+#[test]
 fn npm_install_sets_up_husky() {
     if !have("husky") {
         return;

@@ -30,7 +30,7 @@ fn changes_stay_out_of_the_root_in_every_cache_mode() {
 fn the_daemon_is_confined_and_passes_files_through() {
     let scratch = Scratch::new(Mode::ROOT);
     let mut plain = scratch.mount("").status()["features"].clone();
-    plain["mount_setattr"] = true.into();
+    (plain["mount_setattr"], plain["events"]) = (true.into(), false.into());
     let mount = mount(&scratch, "");
     assert_eq!(mount.status()["features"], plain);
     assert_eq!(mount.status()["root"], scratch.src.to_str().unwrap());

@@ -51,7 +51,8 @@ fn unsuitable_roots_are_refused() {
             cd "$dir"; exits 2 inside true; contains "$output" "implicit root"
         done
         cd "$SRC"; ln -s src ../link
-        for dir in / /proc /dev ../missing ../link "$OUT/canary"; do
+        exits 2 inside "$OUT/canary" true
+        for dir in / /proc /dev ../missing ../link; do
             exits 2 inside "$dir" true
             exits 2 inside --add-ro "$dir" true
         done

@@ -2,8 +2,10 @@
 # Helpers for the sandbox's tests.
 
 # inside [ARGUMENT...] SCRIPT: runs bash under `rootbound run`, with the prelude and the test's variables.
+# The array `home` has the arguments that choose a home.
+home=()
 inside() {
-  rootbound run "${@:1:$#-1}" --env SCRATCH --env SRC --env OUT -- \
+  rootbound run "${home[@]}" "${@:1:$#-1}" --env SCRATCH --env SRC --env OUT -- \
     bash -c "$(<"$SCRATCH/scripts/prelude.sh")"$'\n'"${!#}"
 }
 

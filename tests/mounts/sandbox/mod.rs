@@ -1,10 +1,14 @@
 //! `rootbound run`, policy files and `rootbound reload`.
 
 mod grants;
+mod harness;
+mod homes;
 mod hosts;
 mod isolation;
 mod lifecycle;
 mod policy;
+mod programs;
+mod settings;
 mod terminal;
 
 use crate::support::{Mode, Scratch, have};
@@ -28,4 +32,14 @@ fn sh(scratch: &Scratch, script: &str) {
 #[track_caller]
 fn check(script: &str) {
     as_both_users(|scratch| sh(scratch, script));
+}
+
+/// Runs [`sh`] as the ordinary user, once with a private home and once with a kept one. `inside` uses that.
+#[track_caller]
+fn with_both_homes(script: &str) {
+    if have("bwrap") {
+        for flags in ["", "--home kept --hold"] {
+            sh(&Scratch::new(Mode::USER), &format!("home=({flags})\n{script}"));
+        }
+    }
 }

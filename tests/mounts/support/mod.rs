@@ -91,11 +91,15 @@ pub fn seed() -> u64 {
 
 /// Where scripts find programs. The system's directories precede `PATH`, whose entries may be closed to other users.
 fn tool_directories() -> Vec<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    let installed = variable("ROOTBOUND_TOOLS").or_else(|| Some(cache?.join("rootbound-tools")));
-    let mut directories = Vec::from_iter(installed.map(|tools| tools.join("bin")));
+    let mut directories = Vec::from_iter(installed_tools().map(|tools| tools.join("bin")));
     directories.extend(["/usr/sbin", "/usr/bin", "/sbin", "/bin"].map(PathBuf::from));
     directories.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
     directories
+}
+
+/// Where `scripts/setup` installs.
+fn installed_tools() -> Option<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+    variable("ROOTBOUND_TOOLS").or_else(|| Some(cache?.join("rootbound-tools")))
 }

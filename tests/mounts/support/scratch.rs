@@ -13,7 +13,7 @@ use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use serde_json::Value;
 
 use super::watchdog::Watchdog;
-use super::{Job, Mode, Mount, PATIENCE, USER_ID, namespace, slowdown, tool_directories};
+use super::{Job, Mode, Mount, PATIENCE, USER_ID, installed_tools, namespace, slowdown, tool_directories};
 
 /// The content of `$OUT/canary`.
 pub const CANARY: &str = "outside\n";
@@ -76,12 +76,20 @@ impl Scratch {
         fs::write(self.out.join("canary"), CANARY).unwrap();
         chown(self.out.join("canary"), owner, owner).unwrap();
         fs::write(self.dir.join("home/.gitconfig"), GIT_CONFIG).unwrap();
+        chown(self.dir.join("home/.gitconfig"), owner, owner).unwrap();
         fs::write(self.dir.join("scripts/prelude.sh"), include_str!("prelude.sh")).unwrap();
         fs::write(self.dir.join("scripts/prelude.py"), include_str!("prelude.py")).unwrap();
         install(
             Path::new(env!("CARGO_BIN_EXE_rootbound")),
             &self.dir.join("bin/rootbound"),
         );
+    }
+
+    /// Shows `part` of the installed tools at `at` in `$HOME`, read-only. Their own place may be closed to the user.
+    pub fn lend_tools(&self, part: &str, at: &str) {
+        let tools = installed_tools().expect("a home").join(part);
+        self.host(&format!("mkdir -p ~/{at}"));
+        self.admin(&format!("mount --bind -o ro '{}' ~/{at}", tools.display()));
     }
 
     /// Gives the test `time` from now, instead of the watchdog's default.

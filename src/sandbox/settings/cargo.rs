@@ -5,6 +5,8 @@
 
 use toml::{Table, Value};
 
+use super::secrets::may_hold_secret;
+
 /// The settings to copy, by their table at the top of the file. Each may lie in a further table, as `index` does in
 /// `[registries.NAME]`. The user chooses the names of aliases, so `*` stands for any name.
 const SETTINGS: [(&str, &str); 8] = [
@@ -37,29 +39,8 @@ const SETTINGS: [(&str, &str); 8] = [
     ),
 ];
 
-/// An option, variable or header with a part of its name that ends in one of these is taken to carry a secret.
-const SECRET_NAMES: [&str; 13] = [
-    "auth",
-    "authorization",
-    "cookie",
-    "credential",
-    "credentials",
-    "header",
-    "key",
-    "pass",
-    "passphrase",
-    "passwd",
-    "password",
-    "secret",
-    "token",
-];
-
-/// Commands and schemes that are followed by a secret.
-const BEFORE_A_SECRET: [&str; 3] = ["bearer", "login", "sshpass"];
-
-/// What may be copied of the configuration in `text`. `None` if that is not TOML.
-pub fn without_secrets(text: &str) -> Option<String> {
-    let mut config: Table = text.parse().ok()?;
+/// Leaves what may be copied.
+pub fn drop_secrets(config: &mut Table) {
     config.retain(|name, value| {
         let known = SETTINGS.iter().find(|(table, _)| *table == name);
         match (known, value) {
@@ -70,7 +51,6 @@ pub fn without_secrets(text: &str) -> Option<String> {
             _ => false,
         }
     });
-    Some(config.to_string())
 }
 
 fn keep_harmless(table: &mut Table, settings: &str) {
@@ -103,59 +83,15 @@ fn is_harmless(value: &Value) -> bool {
     }
 }
 
-fn may_hold_secret(text: &str) -> bool {
-    let text = text.to_lowercase();
-    // `token = "..."` is to be judged like `token="..."`.
-    let text = text.replace(" =", "=");
-    text.split_whitespace()
-        .any(|word| has_login(word) || has_private_query(word) || names_a_secret(word))
-}
-
-/// Whether `word` has an `@` that may follow a user name, a password or a token.
-fn has_login(word: &str) -> bool {
-    let Some((before, after)) = word.rsplit_once('@') else {
-        return false;
-    };
-    // Everyone is `git` to a forge, and the key that tells them apart stays outside.
-    if before == "ssh://git" || before == "git+ssh://git" {
-        return false;
-    }
-    if before.contains([':', '@']) {
-        return true;
-    }
-    // These are `@file` or `-Wl,-rpath,@loader_path`, then `/opt/llvm@17/bin`, then `serde@1.0.200`.
-    let starts_an_argument = before.is_empty() || (before.starts_with('-') && before.ends_with([',', '=']));
-    let is_in_a_path = before.starts_with('/') || before.contains("=/");
-    let is_a_version = after.split('.').count() <= 3 && after.split('.').all(|part| part.parse::<u32>().is_ok());
-    !(starts_an_argument || is_in_a_path || is_a_version)
-}
-
-/// Whether `word` is a URL with any parameter other than those that choose a commit.
-fn has_private_query(word: &str) -> bool {
-    let Some((_, address)) = word.split_once("://") else {
-        return false;
-    };
-    let chooses_a_commit = |parameter: &str| matches!(parameter.split_once('='), Some(("branch" | "tag" | "rev", _)));
-    !address.split(['?', '&', ';', '#']).skip(1).all(chooses_a_commit)
-}
-
-/// Whether `word` is like `--token`, `API_KEY=...`, `Authorization:` or `env.NAME=...`.
-fn names_a_secret(word: &str) -> bool {
-    let word = word.trim_matches(['"', '\'']);
-    // The names of a URL's host and path say nothing.
-    let outside_url = word.split("://").next().unwrap_or(word);
-    let name = match outside_url.rfind(['=', ':']) {
-        Some(end) => &outside_url[..end],
-        None if word.starts_with('-') => outside_url,
-        None => return BEFORE_A_SECRET.contains(&word),
-    };
-    let mut parts = name.split(|c: char| !c.is_ascii_alphanumeric());
-    name.contains("env.") || parts.any(|part| SECRET_NAMES.iter().any(|secret| part.ends_with(secret)))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn without_secrets(text: &str) -> Table {
+        let mut config = text.parse().unwrap();
+        drop_secrets(&mut config);
+        config
+    }
 
     #[test]
     fn a_secret_is_withheld_wherever_it_sits() {
@@ -185,7 +121,7 @@ mod tests {
             r#"target.t.lib.rustc-env.linker = "hunter2""#,
             r#"env.A = { value = "hunter2" }"#,
         ] {
-            assert_eq!(without_secrets(config).unwrap(), "", "{config}");
+            assert!(without_secrets(config).is_empty(), "{config}");
         }
     }
 
@@ -201,7 +137,6 @@ mod tests {
             source."git+ssh://git@host/r?branch=main" = { git = "ssh://git@host/r", replace-with = "vendored" }
             target.'cfg(target_env = "gnu")'.linker = "/opt/llvm@17/bin/clang"
         "#;
-        let copy = without_secrets(config).unwrap();
-        assert_eq!(copy.parse::<Table>().unwrap(), config.parse().unwrap());
+        assert_eq!(without_secrets(config), config.parse().unwrap());
     }
 }

@@ -1,0 +1,32 @@
+//! `rootbound exec`.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+
+use crate::config::{Label, Variable};
+use crate::failure::Outcome;
+use crate::sandbox;
+
+/// Run a further command in the sandbox of a named run
+///
+/// It is confined like the first command, and has that one's environment. Exits as the command does.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootbound run --name job -- sleep infinity &
+  rootbound exec job -- make test")]
+pub struct ExecArgs {
+    /// What `run` was given as --name
+    name: Label,
+    /// The program and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+    /// Pass an environment variable on, or set it (repeatable)
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = OsStringValueParser::new().try_map(Variable::parse))]
+    env: Vec<Variable>,
+}
+
+pub fn run(args: ExecArgs) -> Outcome<ExitCode> {
+    Ok(sandbox::exec(&args.name, args.command, &args.env)?.imitate())
+}

@@ -1,0 +1,160 @@
+//! `--report FILE`: how a run ended, for a program to read.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::changes::{JsonEntry, as_json};
+use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::hold::HeldChange;
+use crate::journal::Event;
+use crate::path::Escaped;
+use crate::review::HeldReview;
+use crate::sandbox::{Ending, Finished};
+
+const VERSION: u32 = 1;
+
+pub struct ReportFile(File);
+
+/// All text is escaped.
+#[derive(Default, Serialize)]
+struct RunReport<'a> {
+    version: u32,
+    run: Option<&'a str>,
+    root: Option<String>,
+    ending: EndingKind,
+    /// As a shell would show it: 128 and the number, for a signal.
+    exit_code: u8,
+    signal: Option<i32>,
+    /// Whose fault it is, if the run did not go well.
+    failure: Option<Party>,
+    /// What went wrong on rootbound's side.
+    errors: Vec<String>,
+    refused: u64,
+    refusals: &'a [Event],
+    held: Vec<HeldInRoot>,
+    /// What `--quiet` keeps from being printed.
+    notes: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum EndingKind {
+    #[default]
+    NotStarted,
+    Exited,
+    Killed,
+    Stopped,
+    /// The sandbox ended before the command did.
+    Lost,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Party {
+    Command,
+    Rootbound,
+}
+
+#[derive(Serialize)]
+struct HeldInRoot {
+    root: String,
+    #[serde(flatten)]
+    change: JsonEntry,
+}
+
+impl ReportFile {
+    /// Call this first, so that a report which cannot be written keeps the command from running.
+    pub fn create(path: &Path) -> Outcome<Self> {
+        let what = format!("cannot write the report {}", Escaped::path(path));
+        // An earlier command may have left a link under the name. Those such as `/dev/fd/3` are the system's.
+        let is_descriptor = path.starts_with("/dev/fd") || path.parent() == Some(Path::new("/dev"));
+        if path.is_symlink() && !is_descriptor {
+            return Err(Failure::bad_input(format!("{what}: it is a symlink")).remedy("name the real file"));
+        }
+        let flags = if is_descriptor {
+            libc::O_APPEND
+        } else {
+            libc::O_NOFOLLOW | libc::O_TRUNC
+        };
+        let file = File::options().write(true).create(true).custom_flags(flags).open(path);
+        file.map(Self).or_bad_input(what)
+    }
+
+    pub fn write(mut self, outcome: &Outcome<Finished>, notes: Vec<String>) -> Outcome {
+        let mut report = RunReport {
+            version: VERSION,
+            notes,
+            ..RunReport::default()
+        };
+        match outcome {
+            Ok(finished) => report.describe(finished),
+            Err(failure) => report.fail(failure),
+        }
+        let text = serde_json::to_string(&report).or_failed("cannot write the report")?;
+        self.0
+            .write_all((text + "\n").as_bytes())
+            .or_failed("cannot write the report")
+    }
+}
+
+impl<'a> RunReport<'a> {
+    fn fail(&mut self, failure: &Failure) {
+        (self.exit_code, self.failure) = (failure.exit as u8, Some(Party::Rootbound));
+        self.errors.push(failure.message.clone());
+    }
+
+    fn describe(&mut self, finished: &'a Finished) {
+        (self.run, self.root) = (
+            Some(finished.run.as_str()),
+            Some(Escaped::path(&finished.root).to_string()),
+        );
+        (self.refused, self.refusals) = (finished.refused, &finished.refusals);
+        self.errors.clone_from(&finished.failures);
+        for review in &finished.reviews {
+            match held_in(review) {
+                Ok(held) => self.held.extend(held),
+                Err(failure) => self.errors.push(failure.message),
+            }
+        }
+        match finished.ending {
+            Ok(Ending::Exited(code)) => (self.ending, self.exit_code) = (EndingKind::Exited, code),
+            Ok(Ending::Killed(signal)) => {
+                (self.ending, self.exit_code, self.signal) = (EndingKind::Killed, 128 | signal as u8, Some(signal));
+            }
+            Ok(Ending::NotRun(code)) if code == Exit::Failed as u8 => {
+                self.fail(&Failure::failed("the command could not be confined"));
+            }
+            Ok(Ending::NotRun(code)) => self.exit_code = code,
+            Err(ref failure) => {
+                self.ending = EndingKind::Lost;
+                self.fail(failure);
+            }
+        }
+        if finished.was_stopped {
+            self.ending = EndingKind::Stopped;
+        }
+        // If a daemon has died, the command's own failure is likely to have followed from that.
+        if !self.errors.is_empty() {
+            self.failure = Some(Party::Rootbound);
+        } else if self.exit_code != 0 && !finished.was_stopped {
+            self.failure = Some(Party::Command);
+        }
+    }
+}
+
+fn held_in(review: &HeldReview) -> Outcome<Vec<HeldInRoot>> {
+    let changes = review.changes(&[])?;
+    let entries = Vec::from_iter(changes.iter().map(HeldChange::entry));
+    let in_root = |change| HeldInRoot {
+        root: Escaped::path(review.root()).to_string(),
+        change,
+    };
+    Ok(as_json(&review.holding.contents(&changes), &entries)
+        .into_iter()
+        .map(in_root)
+        .collect())
+}

@@ -1,0 +1,201 @@
+//! The process that makes system calls in the mount, so that the kernel raises inotify events there. See
+//! `mirror::events`.
+//!
+//! It has no descriptor but its channel, the mount and what tells it to end. A daemon that has been taken over can make
+//! it do nothing outside the mount.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use nix::sched::{CloneFlags, unshare};
+use nix::unistd::ForkResult;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlags, Timespec, Timestamps};
+use rustix::io::Errno;
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+use super::Frontend;
+use crate::control::registry::Record;
+use crate::failure::{Context, Failure, Outcome};
+use crate::mirror::{Replay, Replayer};
+use crate::path::{Name, RelPath};
+use crate::sys::privilege::{effective_capabilities, may_mount, restrictions};
+use crate::sys::{self, Channel, mount_table};
+use crate::tree::Kind;
+
+/// How often a name is taken away, while callers keep making the kernel remember it as missing.
+const TRIES: usize = 4;
+
+struct ReplayerProcess {
+    pid: u32,
+    channel: Channel,
+}
+
+/// The process must have one thread. The mount need not be served yet, and is served without events if this fails.
+pub fn start(record: &Record, frontend: Frontend) -> Option<Box<dyn Replayer>> {
+    match ReplayerProcess::start(record, frontend) {
+        Ok(process) => Some(Box::new(process)),
+        Err(failure) => {
+            tracing::warn!(
+                "the host's edits raise no inotify events in the mount: {}",
+                failure.message
+            );
+            None
+        }
+    }
+}
+
+impl ReplayerProcess {
+    fn start(record: &Record, frontend: Frontend) -> Outcome<Self> {
+        // The daemon cannot end while the replayer holds the mount. `end` tells it when to let go.
+        let (mount, end, device) = match frontend {
+            // Nobody unmounts a sandbox's mount. It is detached from the start.
+            Frontend::Sandbox { lifeline, .. } => {
+                let mount = pin(&record.mountpoint).or_failed("cannot open the mount")?;
+                (mount, lifeline, None)
+            }
+            _ => {
+                let table = File::open(mount_table::FILE).or_failed("cannot follow the table of mounts")?;
+                (private_copy(&record.mountpoint)?, table.into(), Some(&*record.device))
+            }
+        };
+        let (channel, theirs) = Channel::pair()?;
+        let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
+            sys::finish_with_only(&[theirs.as_fd(), mount.as_fd(), end.as_fd()], || {
+                serve(&theirs, &mount, &end, device)
+            })
+        };
+        Ok(Self {
+            pid: child.as_raw().unsigned_abs(),
+            channel,
+        })
+    }
+}
+
+impl Replayer for ReplayerProcess {
+    /// The process is never reaped, so no other can get this id while the daemon lives.
+    fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    fn call(&self, replay: &Replay) -> Option<bool> {
+        self.channel.send(replay).and_then(|()| self.channel.receive()).ok()
+    }
+}
+
+fn pin(mountpoint: &Path) -> rustix::io::Result<OwnedFd> {
+    fs::open(mountpoint, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+}
+
+/// A descriptor of the mount itself would make `umount` fail. So a child opens the mount's copy in a namespace of its
+/// own, and ends. That copy then has no mount point, and lives as long as the descriptor.
+fn private_copy(mountpoint: &Path) -> Outcome<OwnedFd> {
+    let (ours, theirs) = Channel::pair()?;
+    let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
+        let mut namespaces = CloneFlags::CLONE_NEWNS;
+        namespaces.set(CloneFlags::CLONE_NEWUSER, !may_mount());
+        if let Ok(Ok(copy)) = unshare(namespaces).map(|()| pin(mountpoint)) {
+            let _ = theirs.send_with(&(), &[copy.as_fd()]);
+        }
+        std::process::exit(0);
+    };
+    drop(theirs);
+    let copy = ours.receive_with::<()>().ok().and_then(|((), mut fds)| fds.pop());
+    let _ = nix::sys::wait::waitpid(child, None);
+    copy.ok_or_else(|| Failure::failed("cannot make a namespace").remedy(restrictions::user_namespace_remedy()))
+}
+
+/// Ends when `end` reports something, unless the filesystem with the number `device` is still mounted then.
+fn serve(daemon: &Channel, mount: &OwnedFd, end: &OwnedFd, device: Option<&str>) -> io::Result<()> {
+    rustix::thread::set_name(c"rootbound-event")?;
+    // The kernel checks this process's access like any caller's. Root keeps what it takes to pass that check.
+    let kept = effective_capabilities() & (CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER);
+    let sets = CapabilitySets {
+        effective: kept,
+        permitted: kept,
+        inheritable: CapabilitySet::empty(),
+    };
+    rustix::thread::set_capabilities(None, sets)?;
+    rustix::thread::set_no_new_privs(true)?;
+
+    let is_mounted = || mount_table::all().iter().any(|mount| Some(&*mount.device) == device);
+    loop {
+        // The table of mounts reports each change with `PRI`. A closed pipe is reported without being asked for.
+        let mut sources = [PollFd::new(daemon, PollFlags::IN), PollFd::new(end, PollFlags::PRI)];
+        rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
+        if !sources[1].revents().is_empty() && !is_mounted() {
+            return Ok(());
+        }
+        if !sources[0].revents().is_empty() {
+            daemon.send(&carry_out(mount, &daemon.receive()?).is_ok())?;
+        }
+    }
+}
+
+fn carry_out(mount: &OwnedFd, replay: &Replay) -> rustix::io::Result<()> {
+    match replay {
+        Replay::Find(path) => open_dir(mount, path).map(drop),
+        Replay::Touch(path) if path.is_root() => touch(mount, "."),
+        Replay::Touch(path) => in_parent(mount, path, |dir, name| touch(dir, name.bytes())),
+        Replay::Make(path, kind) => in_parent(mount, path, |dir, name| match kind {
+            Kind::Dir => fs::mkdirat(dir, name.bytes(), Mode::empty()),
+            Kind::File | Kind::Link => fs::mknodat(dir, name.bytes(), FileType::RegularFile, Mode::empty(), 0),
+        }),
+        Replay::Remove(path, kind) => take(mount, path, |dir, name| match kind {
+            Kind::Dir => fs::unlinkat(dir, name.bytes(), AtFlags::REMOVEDIR),
+            Kind::File | Kind::Link => fs::unlinkat(dir, name.bytes(), AtFlags::empty()),
+        }),
+        Replay::Rename(from, to) => in_parent(mount, to, |new_dir, new| {
+            take(mount, from, |dir, old| {
+                fs::renameat_with(dir, old.bytes(), new_dir, new.bytes(), RenameFlags::NOREPLACE)
+            })
+        }),
+    }
+}
+
+/// Setting both times would raise `IN_ATTRIB`, which fewer watchers take for an edit.
+fn touch(dir: &OwnedFd, name: impl rustix::path::Arg) -> rustix::io::Result<()> {
+    let time = |tv_nsec| Timespec { tv_sec: 0, tv_nsec };
+    let times = Timestamps {
+        last_access: time(fs::UTIME_OMIT),
+        last_modification: time(fs::UTIME_NOW),
+    };
+    fs::utimensat(dir, name, &times, AtFlags::SYMLINK_NOFOLLOW)
+}
+
+/// Makes a `call` that takes a name away. If the kernel remembers the name as missing, that fails without a request.
+/// Trying to make the name forces a lookup, after which the kernel has forgotten. The daemon refuses that try.
+fn take(
+    mount: &OwnedFd,
+    path: &RelPath,
+    call: impl Fn(&OwnedFd, Name<'_>) -> rustix::io::Result<()>,
+) -> rustix::io::Result<()> {
+    in_parent(mount, path, |dir, name| {
+        for _ in 1..TRIES {
+            match call(dir, name) {
+                Err(Errno::NOENT) => drop(fs::mkdirat(dir, name.bytes(), Mode::empty())),
+                outcome => return outcome,
+            }
+        }
+        call(dir, name)
+    })
+}
+
+fn in_parent(
+    mount: &OwnedFd,
+    path: &RelPath,
+    call: impl FnOnce(&OwnedFd, Name<'_>) -> rustix::io::Result<()>,
+) -> rustix::io::Result<()> {
+    let (parent, name) = path.split_last().ok_or(Errno::INVAL)?;
+    call(&open_dir(mount, &parent)?, name)
+}
+
+/// It follows no link and leaves no mount, so that each call goes to the daemon.
+fn open_dir(mount: &OwnedFd, path: &RelPath) -> rustix::io::Result<OwnedFd> {
+    let how = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV;
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let step = |dir, part: RelPath| fs::openat2(dir, part.bytes(), flags, Mode::empty(), how);
+    path.chunks(2048).try_fold(rustix::io::dup(mount)?, step)
+}

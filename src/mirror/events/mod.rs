@@ -1,0 +1,89 @@
+//! Raises inotify events in the mount for the host's edits.
+//!
+//! No notification of FUSE raises an event. Only a system call in the mount does. So a process of ours, the *replayer*,
+//! makes the call that matches each edit, and the daemon answers that one caller without touching the root.
+//!
+//! ```text
+//! watcher ── invalidator ── queue ── announce ── the replayer's call ── the kernel ── pretend
+//!                                       └── own: leaves out what was done through the mount
+//! ```
+
+mod announce;
+mod own;
+mod pretend;
+mod queue;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Condvar, Mutex};
+
+pub use queue::{HostEdit, HostEdits};
+
+use crate::path::{NameBuf, RelPath};
+use crate::tree::Kind;
+use own::OwnChanges;
+use pretend::Scene;
+
+/// A system call for the replayer to make in the mount.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub enum Replay {
+    /// Only looks the path up.
+    Find(RelPath),
+    /// Sets the time of modification, which raises `IN_MODIFY`.
+    Touch(RelPath),
+    Make(RelPath, Kind),
+    Remove(RelPath, Kind),
+    Rename(RelPath, RelPath),
+}
+
+/// The daemon's handle on the replayer.
+pub trait Replayer: Send + Sync {
+    /// Its process id, which is how its requests are known.
+    fn pid(&self) -> u32;
+    /// Whether the call succeeded. `None` once the replayer has ended.
+    fn call(&self, replay: &Replay) -> Option<bool>;
+}
+
+/// What the parts of this module share. A mount without events has none.
+pub struct Events {
+    pub edits: HostEdits,
+    own: OwnChanges,
+    replayer: Box<dyn Replayer>,
+    /// The name of a directory at the top of the mount that only the replayer finds. It is random, so no file has it.
+    backstage: NameBuf,
+    /// What the replayer is being told during its present call.
+    scene: Mutex<Option<Scene>>,
+    /// Rung at the end of each call.
+    ended: Condvar,
+    /// Whether a request of the replayer has come with its pid. Unset until that has been tried.
+    is_recognized: OnceLock<bool>,
+    has_ended: AtomicBool,
+}
+
+impl Events {
+    pub fn new(replayer: Box<dyn Replayer>) -> rustix::io::Result<Self> {
+        let mut random = [0; 16];
+        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
+        let backstage = format!(".rootbound-{:032x}", u128::from_ne_bytes(random));
+        Ok(Self {
+            edits: HostEdits::default(),
+            own: OwnChanges::default(),
+            replayer,
+            backstage: crate::path::Name::new(backstage.as_bytes())?.to_buf(),
+            scene: Mutex::default(),
+            ended: Condvar::new(),
+            is_recognized: OnceLock::new(),
+            has_ended: AtomicBool::new(false),
+        })
+    }
+
+    /// If the kernel numbers callers in another pid namespace, the replayer's pid may be anyone's, and counts for nothing.
+    pub fn is_replayer(&self, pid: u32) -> bool {
+        pid == self.replayer.pid() && self.is_recognized.get() != Some(&false)
+    }
+
+    pub fn are_raised(&self) -> bool {
+        self.is_recognized.get() != Some(&false) && !self.has_ended.load(Ordering::Relaxed)
+    }
+}

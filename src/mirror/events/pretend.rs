@@ -1,0 +1,183 @@
+//! Answers the replayer's requests with what its call needs to succeed.
+//!
+//! No other caller can see these answers. The kernel may keep none of them, so whoever meets one in its cache asks
+//! again, and gets the truth. And the replayer's call holds the directory's lock from its lookup to its end.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use rustix::fs::FileType;
+use rustix::io::Errno;
+
+use super::Events;
+use crate::access::{Inspect, Target};
+use crate::backing::{Caller, Stat};
+use crate::error::Result;
+use crate::mirror::{Attrs, Entry, Lookup, Mirror};
+use crate::tree::{Kind, NodeId, Place, Slot};
+
+/// The node of [`Events::backstage`].
+pub(super) const BACKSTAGE: NodeId = NodeId::made_up(0);
+
+/// How long an open waits for a replayer that may have been stopped.
+const TOUCH_TIME: Duration = Duration::from_secs(1);
+
+/// What the replayer is told of the names that one call is about.
+#[derive(Clone, Default)]
+pub(super) struct Scene {
+    /// A name that the call is to take away, and what it finds there.
+    pub leaves: Option<(Place, Prop)>,
+    /// A name that the call is to fill. It finds that missing.
+    pub arrives: Option<Place>,
+    /// Whether the last lookup of the name that leaves was answered with the prop.
+    has_prop: bool,
+    /// The node whose time the call is setting.
+    touched: Option<NodeId>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Prop {
+    /// A node that stands for nothing.
+    MadeUp(Kind),
+    /// A node that the host has taken from its name. A watcher may still have a watch on it.
+    Former(NodeId),
+}
+
+impl Scene {
+    pub fn new(leaves: Option<(Place, Prop)>, arrives: Option<Place>) -> Self {
+        Self {
+            leaves,
+            arrives,
+            ..Self::default()
+        }
+    }
+}
+
+impl Mirror {
+    /// The mount's events, if `caller` is their replayer.
+    pub(in crate::mirror) fn replayed_by(&self, caller: Caller) -> Option<&Events> {
+        self.events.as_deref().filter(|_| caller.is_replayer)
+    }
+
+    /// `None` if the replayer is to get the truth.
+    pub(in crate::mirror) fn pretend_lookup(&self, events: &Events, caller: Caller, slot: Slot<'_>) -> Option<Lookup> {
+        if slot.parent == NodeId::ROOT && slot.name == events.backstage.as_name() {
+            let mut entry = self.made_up(caller, Kind::Dir);
+            entry.attrs.id = BACKSTAGE;
+            return Some(Lookup::Found(entry));
+        }
+        let Scene { leaves, arrives, .. } = events.scene.lock().clone()?;
+        // Denying a name that a caller has found would make the kernel drop its entry. That breaks `getcwd` and
+        // `/proc/self/exe` for whoever uses it, and detaches what is mounted there.
+        let is_free = self.access.tree().current(slot).is_none();
+        if arrives == Some(slot.to_place()) {
+            return is_free.then_some(Lookup::Missing(Duration::ZERO));
+        }
+        let entry = match leaves.filter(|(place, _)| *place == slot.to_place())? {
+            _ if !is_free => None,
+            (_, Prop::MadeUp(kind)) => Some(self.made_up(caller, kind)),
+            (_, Prop::Former(id)) => self.former(caller, id, slot),
+        };
+        if let Some(scene) = &mut *events.scene.lock() {
+            scene.has_prop = entry.is_some();
+        }
+        entry.map(Lookup::Found)
+    }
+
+    pub(in crate::mirror) fn pretend_add(
+        &self,
+        events: &Events,
+        caller: Caller,
+        slot: Slot<'_>,
+        kind: Kind,
+    ) -> Result<Entry> {
+        let scene = events.scene.lock();
+        match scene.as_ref().and_then(|scene| scene.arrives.as_ref()) {
+            Some(place) if *place == slot.to_place() => Ok(self.made_up(caller, kind)),
+            _ => Err(Errno::EXIST.into()),
+        }
+    }
+
+    pub(in crate::mirror) fn pretend_touch(&self, events: &Events, caller: Caller, id: NodeId) -> Result<Attrs> {
+        if let Some(scene) = &mut *events.scene.lock() {
+            scene.touched = Some(id);
+        }
+        let attrs = self.get_attrs(caller, id)?;
+        self.cache.forget_attrs(id);
+        Ok(Attrs {
+            ttl: Duration::ZERO,
+            ..attrs
+        })
+    }
+
+    /// The kernel takes the size in the answer to a touch even if it has had a newer one since. A file that the host has
+    /// just appended to would then be read short. So an open waits until the kernel has taken that answer.
+    pub(in crate::mirror) fn await_touch(&self, id: NodeId) {
+        if let Some(events) = &self.events {
+            let is_touched = |scene: &mut Option<Scene>| scene.as_ref().is_some_and(|it| it.touched == Some(id));
+            events
+                .ended
+                .wait_while_for(&mut events.scene.lock(), is_touched, TOUCH_TIME);
+        }
+    }
+
+    /// For a removal, and for the source of a rename. The kernel may have had a real entry for the name, and not have
+    /// asked. Success would then remove or move that entry.
+    pub(in crate::mirror) fn pretend_taking(events: &Events, slot: Slot<'_>) -> Result<()> {
+        match &*events.scene.lock() {
+            Some(Scene {
+                leaves: Some((place, _)),
+                has_prop: true,
+                ..
+            }) if *place == slot.to_place() => Ok(()),
+            _ => Err(Errno::EXIST.into()),
+        }
+    }
+
+    /// The present attributes of a former node, if its file is still open or is known under another name.
+    pub(super) fn stat_of_former(&self, id: NodeId) -> Option<Stat> {
+        let target = match self.handles.any(id) {
+            Some(handle) => Target::InUse(id, handle.file.pinned()),
+            None => Target::Node(id),
+        };
+        let object = self.access.authorize(Caller::DAEMON, target, Inspect::Attrs).ok()?;
+        Some(object.stat())
+    }
+
+    fn former(&self, caller: Caller, id: NodeId, slot: Slot<'_>) -> Option<Entry> {
+        let kind = self.access.tree().identity(id).ok()?.kind;
+        let mut entry = self.made_up(caller, kind);
+        // The kernel writes these attributes into its inode. A size that is too small would cut a mapping short.
+        entry.attrs.stat.size = i64::MAX as u64 / 2;
+        if let Some(stat) = self.stat_of_former(id) {
+            entry.attrs.stat = self.cache.attrs(id, stat, false).stat;
+        }
+        (entry.attrs.id, entry.attrs.ttl) = (id, Duration::ZERO);
+        self.access.serve_again(id, slot).then_some(entry)
+    }
+
+    fn made_up(&self, caller: Caller, kind: Kind) -> Entry {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let file_type = match kind {
+            Kind::Dir => FileType::Directory,
+            Kind::File | Kind::Link => FileType::RegularFile,
+        };
+        let attrs = Attrs {
+            id: NodeId::made_up(COUNT.fetch_add(1, Ordering::Relaxed) | 1 << 31),
+            stat: Stat {
+                file_type,
+                mode: 0o700,
+                nlink: 1,
+                uid: caller.owner.uid,
+                gid: caller.owner.gid,
+                ..self.root_stat
+            },
+            // Nobody else can reach the node. Without this, the kernel would ask about it before each check of access.
+            ttl: Duration::from_secs(60),
+        };
+        Entry {
+            attrs,
+            ttl: Duration::ZERO,
+        }
+    }
+}

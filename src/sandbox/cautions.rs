@@ -1,0 +1,66 @@
+//! Warnings about options that are allowed, and seldom meant.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::grants::{GrantRole, Grants};
+use super::home::Home;
+use crate::config::MountOptions;
+use crate::path::{Escaped, RelPath};
+use crate::rules::{Preset, Restriction, RuleSet, Rules, Site};
+use crate::tree::Kind;
+
+/// Places in a home from which the host takes commands, beyond those that the preset knows from projects.
+const RUN_FROM: [&str; 10] = [
+    ".bashrc.d",
+    ".cargo/bin",
+    ".config/autostart",
+    ".config/fish",
+    ".config/git",
+    ".config/nvim",
+    ".config/opencode",
+    ".config/systemd",
+    ".local/bin",
+    ".ssh",
+];
+
+pub fn of(grants: &Grants, home: &Home, options: &MountOptions) -> Vec<String> {
+    let added = || grants.iter().filter(|grant| grant.role == GrantRole::Added);
+    let steering = added().filter(|grant| grant.writable && steers_the_host(&grant.path, home));
+    let mut cautions = Vec::from_iter(steering.map(|grant| {
+        format!(
+            "warning: programs on the host run what they find in {}, and the command can write there\n  \
+             give it with --add-ro, or keep an agent's own settings with --home NAME",
+            Escaped::path(&grant.path)
+        )
+    }));
+    let mut patterns = options.hide.iter().chain(&options.protect);
+    if let (Some(exception), Some(_)) = (patterns.find(|it| it.starts_with('!')), added().next()) {
+        cautions.push(format!(
+            "'{}' makes an exception in every root; --hide-in and --protect-in take DIR:PATTERN for one",
+            Escaped(exception.as_bytes())
+        ));
+    }
+    cautions
+}
+
+/// The preset guards `.claude` inside a root. As a root of its own, the directory has no such name.
+fn steers_the_host(dir: &Path, home: &Home) -> bool {
+    let Ok(inside) = dir.strip_prefix(&home.path) else {
+        return false;
+    };
+    let is_guarded_in_a_root = || {
+        let preset = RuleSet {
+            preset: Preset::Agent,
+            ..RuleSet::default()
+        };
+        let path = RelPath::parse(inside.as_os_str().as_bytes()).ok()?;
+        let first = RelPath::from(path.names().next()?);
+        let ruling = Rules::new(preset, Site::default())
+            .ok()?
+            .ruling(&first, Kind::Dir, || false)?;
+        (ruling.restriction == Restriction::Protected).then_some(())
+    };
+    let overlaps = |known: &&str| inside.starts_with(known) || Path::new(known).starts_with(inside);
+    RUN_FROM.iter().any(overlaps) || is_guarded_in_a_root().is_some()
+}

@@ -1,0 +1,101 @@
+//! A run with a name, which `exec` and `stop` find by a socket in the runtime directory. The sandbox's init answers it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::environment;
+use super::messages::{Job, Visit};
+use super::relay::{Ending, Relay, Streams};
+use crate::config::{Label, Variable};
+use crate::control::registry::Registry;
+use crate::failure::{Context, Exit, Failure, Outcome};
+use crate::path::Escaped;
+use crate::sys::Channel;
+
+const PREFIX: &str = "run-";
+
+/// The name is taken for as long as this lives.
+pub struct TakenName {
+    listener: UnixListener,
+    socket: PathBuf,
+}
+
+impl TakenName {
+    pub fn take(registry: &Registry, name: &Label) -> Outcome<Self> {
+        let (id, what) = (format!("{PREFIX}{name}"), format!("cannot take the name {name}"));
+        // Of two runs that find the socket of a killed one, only the first may replace it.
+        let turn = File::open(registry.path()).or_failed(&what)?;
+        turn.lock().or_failed(&what)?;
+        if UnixStream::connect(registry.socket_path(&id)).is_ok() {
+            let failure = Failure::new(Exit::Busy, format!("a run is named {name} already"));
+            return Err(failure.remedy(format_args!(
+                "choose another name, or end it with rootbound stop {name}"
+            )));
+        }
+        registry.remove_socket(&id);
+        Ok(Self {
+            listener: UnixListener::bind(registry.socket_path(&id)).or_failed(&what)?,
+            socket: registry.path().join(format!("{id}.sock")),
+        })
+    }
+}
+
+impl AsFd for TakenName {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.listener.as_fd()
+    }
+}
+
+impl Drop for TakenName {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.socket);
+    }
+}
+
+/// Runs `command` to its end in the sandbox of the run `name`.
+pub fn exec(name: &Label, command: Vec<OsString>, variables: &[Variable]) -> Outcome<Ending> {
+    let channel = Channel::from(connect(&Registry::open()?, name)?);
+    let (mut relay, streams) = (Relay::new(Some(Job::Apart))?, Streams::lend()?);
+    let visit = Visit::Exec {
+        command,
+        environment: environment::of(variables).into_iter().collect(),
+        directory: std::env::current_dir().unwrap_or_default(),
+    };
+    let lost = format!("the run {name} ended before the command did");
+    let started = channel.send_with(&visit, &streams.descriptors());
+    started.and_then(|()| channel.receive::<Outcome>()).or_failed(&lost)??;
+    streams.hand_over()?;
+    let ending = relay.until_the_end(&channel).map_err(|_| Failure::failed(lost));
+    relay.finish();
+    ending
+}
+
+/// Ends the run `name`, and returns when it has written its report and let go of its mounts.
+pub fn stop(name: &Label, grace: Duration) -> Outcome {
+    let registry = Registry::open()?;
+    // Init does not answer this connection. It passes it to `run`, where it is closed at the very end.
+    let mut socket = connect(&registry, name)?;
+    let channel = Channel::from(socket.try_clone().or_failed("cannot use the socket")?);
+    // A failure means that the run has just ended by itself.
+    let _ = channel
+        .send(&Visit::Stop { grace })
+        .and_then(|()| socket.read(&mut [0]));
+    Ok(())
+}
+
+fn connect(registry: &Registry, name: &Label) -> Outcome<UnixStream> {
+    match UnixStream::connect(registry.socket_path(&format!("{PREFIX}{name}"))) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
+            let failure = Failure::bad_input(format!("no run is named {name} in {}", Escaped::path(registry.path())));
+            Err(failure.remedy(format_args!(
+                "rootbound run --name {name} starts one, and rootbound status lists them"
+            )))
+        }
+        socket => socket.or_failed(format_args!("cannot reach the run {name}")),
+    }
+}

@@ -1,0 +1,109 @@
+//! The settings of npm and pip.
+
+use std::path::Path;
+
+use super::{Carrier, Pointer, is_listed, may_hold_secret};
+
+struct IniRules {
+    tool: &'static str,
+    /// What may stand between a key and its value.
+    separators: &'static [char],
+    carried: &'static str,
+    /// Keys whose value is a file.
+    files: &'static str,
+    /// Keys whose absence changes only where the tool keeps its own files.
+    idle: &'static str,
+}
+
+const NPM: IniRules = IniRules {
+    tool: "npm",
+    separators: &['='],
+    carried: "allow-git allow-scripts audit audit-level auto-install-peers before color engine-strict fetch-retries \
+        fetch-timeout foreground-scripts fund https-proxy ignore-scripts include init-author-name init-license \
+        init-version install-links install-strategy legacy-peer-deps lockfile-version loglevel maxsockets \
+        min-release-age minimum-release-age node-linker nodedir noproxy offline omit omit-lockfile-registry-resolved \
+        package-lock prefer-offline progress proxy registry replace-registry-host save save-exact save-prefix \
+        shamefully-hoist strict-peer-deps strict-ssl tag update-notifier yes",
+    files: "cafile",
+    idle: "cache global-bin-dir global-dir logs-dir prefix store-dir tmp",
+};
+
+const PIP: IniRules = IniRules {
+    tool: "pip",
+    separators: &['=', ':'],
+    carried: "break-system-packages disable-pip-version-check extra-index-url find-links index index-url no-binary \
+        no-index only-binary pre prefer-binary progress-bar proxy require-hashes require-virtualenv retries timeout \
+        trusted-host uploaded-prior-to use-feature",
+    files: "cert constraint",
+    idle: "cache-dir log",
+};
+
+impl Carrier<'_, '_> {
+    pub(super) fn npm(&mut self) {
+        let variables = ["NPM_CONFIG_USERCONFIG", "npm_config_userconfig"];
+        let variable = variables.into_iter().find(|name| std::env::var_os(name).is_some());
+        let copy = self.copy_ini(&self.layout.home.locate(variable, ".npmrc"), &NPM);
+        let system = &["/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"];
+        self.add(".npmrc", copy, Pointer::InPlaceOf("NPM_CONFIG_GLOBALCONFIG", system));
+    }
+
+    pub(super) fn pip(&mut self) {
+        let name = ".config/pip/pip.conf";
+        let named = std::env::var_os("PIP_CONFIG_FILE").map(Into::into);
+        // pip would merge them, but refuses a file that has a section twice.
+        let mut files = named
+            .into_iter()
+            .chain([self.place_of(name), self.place_of(".pip/pip.conf")]);
+        let copy = files.find(|file| file.exists()).map(|file| self.copy_ini(&file, &PIP));
+        self.add(name, copy.unwrap_or_default(), Pointer::Variable("PIP_CONFIG_FILE"));
+    }
+
+    fn copy_ini(&mut self, file: &Path, rules: &IniRules) -> String {
+        let mut copy = String::new();
+        for entry in entries(&self.read(file).unwrap_or_default(), rules) {
+            if entry.starts_with('[') && entry.ends_with(']') && !may_hold_secret(&entry) {
+                copy += &format!("{entry}\n");
+                continue;
+            }
+            let (key, value) = entry.split_once(rules.separators).unwrap_or((&entry, "true"));
+            let (key, value) = (key.trim(), value.trim());
+            // npm puts a scope or a registry in front of a key, and `[]` after that of a list.
+            let name = key.rsplit(':').next().unwrap_or(key).trim_end_matches("[]");
+            let plain = name.to_lowercase().replace('_', "-");
+            // The variable that a value names is not there in the sandbox.
+            let is_usable = !may_hold_secret(value) && !may_hold_secret(key) && !value.contains("${");
+            let carried = if is_listed(&plain, rules.files) {
+                let file = self.show_file(value.trim_matches(['"', '\'']).as_ref());
+                file.map(|file| file.to_string_lossy().into())
+            } else {
+                (is_listed(&plain, rules.carried) && is_usable).then(|| value.to_owned())
+            };
+            match carried {
+                Some(value) => copy += &format!("{key}={value}\n"),
+                None if is_listed(&plain, rules.idle) => {}
+                None if entry.contains(rules.separators) => self.leave_out(rules.tool, name),
+                None => self.leave_out(rules.tool, "?"),
+            }
+        }
+        copy
+    }
+}
+
+/// The headings and settings, without comments. For pip, a line that is indented continues the one before.
+fn entries(text: &str, rules: &IniRules) -> Vec<String> {
+    let (mut entries, mut depth) = (Vec::<String>::new(), usize::MAX);
+    for line in text.lines() {
+        let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
+        match entries.last_mut() {
+            _ if content.is_empty() || content.starts_with(['#', ';']) => {}
+            Some(last) if rules.tool == PIP.tool && indent > depth && !last.starts_with('[') => {
+                *last += &format!("\n  {content}");
+            }
+            _ => {
+                entries.push(content.into());
+                depth = indent;
+            }
+        }
+    }
+    entries
+}

@@ -1,0 +1,73 @@
+//! The settings that are kept as TOML: those of cargo, uv and mise.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::{Carrier, Pointer, cargo, is_listed, may_hold_secret};
+
+const UV: &str = "add-bounds allow-insecure-host compile-bytecode exclude-newer extra-index-url find-links index \
+    index-strategy index-url link-mode native-tls no-binary no-build no-index offline pip prerelease python-downloads \
+    python-preference resolution system-certs";
+
+impl Carrier<'_, '_> {
+    pub(super) fn cargo(&mut self) {
+        let file = self
+            .layout
+            .home
+            .locate(Some("CARGO_HOME"), ".cargo")
+            .join("config.toml");
+        let copy = self.copy_table("cargo", &file, cargo::drop_secrets);
+        if let Some(certificates) = copy.get("http").and_then(|http| http.get("cainfo")?.as_str()) {
+            self.show_file(certificates.as_ref());
+        }
+        self.add(".cargo/config.toml", copy.to_string(), Pointer::Above);
+    }
+
+    pub(super) fn uv(&mut self) {
+        let name = ".config/uv/uv.toml";
+        let copy = self.copy_table("uv", &self.place_of(name), |config| keep_only(config, UV));
+        self.add(name, copy.to_string(), Pointer::ConfigDirs);
+    }
+
+    /// Which version of each tool the shims of mise and asdf run, outside a project that says so.
+    pub(super) fn version_managers(&mut self) {
+        let name = ".config/mise/config.toml";
+        let copy = self.copy_table("mise", &self.place_of(name), |config| {
+            keep_only(config, "tools settings")
+        });
+        self.add(name, copy.to_string(), Pointer::Variable("MISE_GLOBAL_CONFIG_FILE"));
+        let name = ".tool-versions";
+        let versions = self.read(&self.place_of(name)).filter(|text| !may_hold_secret(text));
+        self.add(name, versions.unwrap_or_default(), Pointer::Above);
+    }
+
+    fn copy_table(&mut self, tool: &str, file: &Path, filter: impl Fn(&mut Table)) -> Table {
+        let Ok(original) = self.read(file).unwrap_or_default().parse::<Table>() else {
+            self.left_out
+                .insert(format!("all of {tool}'s, which is not valid TOML"));
+            return Table::new();
+        };
+        let mut copy = original.clone();
+        filter(&mut copy);
+        for (name, _) in original.iter().filter(|(name, value)| copy.get(*name) != Some(value)) {
+            self.leave_out(tool, name);
+        }
+        copy
+    }
+}
+
+fn keep_only(config: &mut Table, names: &str) {
+    config.retain(|name, value| is_listed(name, names) && !has_secret(value));
+}
+
+fn has_secret(value: &Value) -> bool {
+    match value {
+        Value::String(text) => may_hold_secret(text),
+        Value::Array(items) => items.iter().any(has_secret),
+        Value::Table(table) => table.iter().any(|(name, value)| {
+            has_secret(value) || (value.is_str() && may_hold_secret(&format!("{name}="))) || name.ends_with("env")
+        }),
+        _ => false,
+    }
+}

@@ -1,0 +1,138 @@
+//! Gives the command the user's programs and settings, and a home.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::environment::{self, Environment};
+use super::kept_home::{HOME, KeptHome, SETTINGS};
+use super::layout::{Layout, Shown};
+use super::messages::HomeFile;
+use super::programs::Programs;
+use super::settings::{Carrier, Pointer, SettingsFile};
+use crate::config::Variable;
+
+pub struct UserSetup {
+    environment: Environment,
+    /// What the user asked for, which overrides all else.
+    wanted: Environment,
+    /// The variables that hold a login, and stay behind.
+    withheld: Vec<String>,
+    programs: Programs,
+}
+
+impl UserSetup {
+    /// Call this before this process's own `PATH` is changed. It shows `command` and the user's other programs.
+    pub fn new(layout: &mut Layout<'_>, command: &OsStr, wanted: &[Variable]) -> Self {
+        let (environment, mut withheld) = environment::inherited(layout.home);
+        let wanted = environment::of(wanted);
+        withheld.retain(|name| !wanted.contains_key(OsStr::new(name)));
+        let path = OsStr::new("PATH");
+        let programs = Programs::on(wanted.get(path).unwrap_or(&environment[path]));
+        programs.show_all(layout, command);
+        for file in &layout.grants.files {
+            layout.show(file);
+        }
+        Self {
+            environment,
+            wanted,
+            withheld,
+            programs,
+        }
+    }
+
+    /// Adds the settings. Returns the command's environment, and the files that a private home starts with.
+    pub fn finish(
+        mut self,
+        layout: &mut Layout<'_>,
+        kept: Option<&KeptHome>,
+        note: impl Fn(&str),
+    ) -> (Vec<(OsString, OsString)>, Vec<HomeFile>) {
+        let mut carrier = Carrier::collect(layout, &self.programs);
+        carrier.left_out.extend(std::mem::take(&mut self.withheld));
+        for name in environment::CERTIFICATES {
+            let value = self.environment.get(OsStr::new(name));
+            if value.is_some_and(|value| std::env::split_paths(value).any(|path| carrier.show_file(&path).is_none())) {
+                carrier.left_out.insert(format!("what {name} names"));
+            }
+        }
+        let Carrier { files, left_out, .. } = carrier;
+        if !left_out.is_empty() {
+            let names = Vec::from_iter(left_out).join(", ");
+            note(&format!(
+                "left out, since they may hold a secret or cannot work here: {names}"
+            ));
+        }
+        self.programs
+            .replaced(layout)
+            .iter()
+            .for_each(|sentence| note(sentence));
+
+        // mise would stop to ask whether a project may run commands. Here it may.
+        if layout.has(
+            &layout
+                .home
+                .locate(Some("MISE_DATA_DIR"), ".local/share/mise")
+                .join("installs"),
+        ) {
+            self.set("MISE_TRUSTED_CONFIG_PATHS", &layout.grants.root().path);
+        }
+        let mut in_home = Vec::new();
+        match kept {
+            Some(kept) => self.move_home(layout, kept, files),
+            // If the command is given the real home, nothing must be written into it.
+            None if layout.grants.holds(&layout.home.path) => {}
+            None => in_home.extend(files.into_iter().map(|file| HomeFile {
+                path: layout.home.path.join(file.name),
+                content: file.content,
+            })),
+        }
+        self.environment.extend(self.wanted);
+        (self.environment.into_iter().collect(), in_home)
+    }
+
+    /// Makes `kept` the home, and tells each tool where the things are that it would have found in the user's.
+    fn move_home(&mut self, layout: &mut Layout<'_>, kept: &KeptHome, files: Vec<SettingsFile>) {
+        layout.add_own(Path::new(HOME), Shown::Bound(kept.files.clone()));
+        self.set("HOME", HOME);
+        for (name, dir) in layout.home.toolchain_places() {
+            self.set(name, dir);
+        }
+        let user_base = layout.home.path.join(".local");
+        if super::home::expand(&user_base, "lib/python3*")
+            .iter()
+            .any(|dir| layout.has(dir))
+        {
+            self.set("PYTHONUSERBASE", user_base);
+        }
+        // What is installed inside comes last, so the user's own programs are those that run.
+        if let Some(path) = self.environment.get_mut(OsStr::new("PATH")) {
+            path.push(format!(":{HOME}/.local/bin:{HOME}/.cargo/bin"));
+        }
+
+        for mut file in files {
+            let mut path = Path::new(SETTINGS).join(file.name);
+            match file.beside_kept_home {
+                Pointer::Variable(name) => self.set(name, &path),
+                Pointer::InPlaceOf(name, system) => {
+                    let first = system.iter().find_map(|file| read_if_public(file)).unwrap_or_default();
+                    file.content = [&first[..], b"\n", &file.content].concat();
+                    self.set(name, &path);
+                }
+                Pointer::ConfigDirs => self.set("XDG_CONFIG_DIRS", format!("{SETTINGS}/.config:/etc/xdg")),
+                Pointer::Above => path = Path::new("/").join(file.name),
+            }
+            layout.add_own(&path, Shown::Copy(file.content));
+        }
+    }
+
+    fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.environment.insert(name.into(), value.as_ref().into());
+    }
+}
+
+/// A file of the system that others cannot read is covered in the sandbox, and must not get there as a copy.
+fn read_if_public(file: &str) -> Option<Vec<u8>> {
+    let is_public = std::fs::metadata(file).ok()?.mode() & 0o004 != 0;
+    is_public.then(|| std::fs::read(file).ok())?
+}
