@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import samples
+import watchers
 from rig import Failed, Rig, deadline, print_table
 from speed import ROOTBOUND
 
@@ -67,7 +68,11 @@ def start_up(rig: Rig) -> Samples:
     return times
 
 
-PARTS = {"Time until a host change shows": host_changes, "Time that `rootbound run -- true` adds": start_up}
+PARTS = {
+    "Time until a host change shows": host_changes,
+    "Time until a watcher hears of a host edit": watchers.host_edits,
+    "Time that `rootbound run -- true` adds": start_up,
+}
 
 
 def summarise(seconds: list[float]) -> dict[str, float]:
