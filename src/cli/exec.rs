@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
-use crate::config::{Label, Variable};
+use crate::config::{ShortName, Variable};
 use crate::failure::Outcome;
 use crate::sandbox;
 
@@ -18,7 +18,7 @@ use crate::sandbox;
   rootbound exec job -- make test")]
 pub struct ExecArgs {
     /// What `run` was given as --name
-    name: Label,
+    name: ShortName,
     /// The program and its arguments
     #[arg(last = true, required = true)]
     command: Vec<OsString>,

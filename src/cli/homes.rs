@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::output;
-use crate::config::Label;
+use crate::config::ShortName;
 use crate::failure::Outcome;
 use crate::path::Escaped;
 use crate::sandbox::kept_home;
@@ -18,7 +18,7 @@ pub struct HomesArgs {
     action: HomesAction,
     /// The homes to remove
     #[arg(value_name = "NAME", required_if_eq("action", "remove"))]
-    names: Vec<Label>,
+    names: Vec<ShortName>,
     /// Print the list as an array of objects
     #[arg(long)]
     json: bool,

@@ -3,21 +3,27 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::changes::{JsonEntry, as_json};
+use crate::config::refuse_link_on_the_way;
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::hold::HeldChange;
 use crate::journal::Event;
 use crate::path::Escaped;
 use crate::review::HeldReview;
 use crate::sandbox::{Ending, Finished};
+use crate::sys;
 
 const VERSION: u32 = 1;
 
-pub struct ReportFile(File);
+pub struct ReportFile {
+    file: File,
+    /// False for an inherited descriptor.
+    is_own: bool,
+}
 
 /// All text is escaped.
 #[derive(Default, Serialize)]
@@ -68,20 +74,30 @@ struct HeldInRoot {
 
 impl ReportFile {
     /// Call this first, so that a report which cannot be written keeps the command from running.
-    pub fn create(path: &Path) -> Outcome<Self> {
+    pub fn create(path: &Path, root: Option<&Path>, added: &[PathBuf]) -> Outcome<Self> {
         let what = format!("cannot write the report {}", Escaped::path(path));
-        // An earlier command may have left a link under the name. Those such as `/dev/fd/3` are the system's.
-        let is_descriptor = path.starts_with("/dev/fd") || path.parent() == Some(Path::new("/dev"));
-        if path.is_symlink() && !is_descriptor {
-            return Err(Failure::bad_input(format!("{what}: it is a symlink")).remedy("name the real file"));
+        if let Some(number) = path
+            .strip_prefix("/dev/fd")
+            .ok()
+            .and_then(|rest| rest.to_str()?.parse().ok())
+        {
+            let file = sys::take_inherited(number).or_bad_input(what)?.into();
+            return Ok(Self { file, is_own: false });
         }
-        let flags = if is_descriptor {
-            libc::O_APPEND
-        } else {
-            libc::O_NOFOLLOW | libc::O_TRUNC
-        };
+        // An earlier command may have left a link or a FIFO under the name, or a link on the way.
+        let here = Path::new(".").canonicalize().unwrap_or_default();
+        let work_tree = here.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&here);
+        for dir in added.iter().map(PathBuf::as_path).chain([root.unwrap_or(work_tree)]) {
+            dir.canonicalize()
+                .map_or(Ok(()), |dir| refuse_link_on_the_way(path, &dir))?;
+        }
+        if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+            let failure = Failure::bad_input(format!("{what}: it is not a regular file"));
+            return Err(failure.remedy("name one, or a descriptor from /dev/fd/3 on"));
+        }
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_TRUNC;
         let file = File::options().write(true).create(true).custom_flags(flags).open(path);
-        file.map(Self).or_bad_input(what)
+        file.map(|file| Self { file, is_own: true }).or_bad_input(what)
     }
 
     pub fn write(mut self, outcome: &Outcome<Finished>, notes: Vec<String>) -> Outcome {
@@ -95,9 +111,10 @@ impl ReportFile {
             Err(failure) => report.fail(failure),
         }
         let text = serde_json::to_string(&report).or_failed("cannot write the report")?;
-        self.0
-            .write_all((text + "\n").as_bytes())
-            .or_failed("cannot write the report")
+        // A second run with the same options may have failed, and have reported that here.
+        let emptied = if self.is_own { self.file.set_len(0) } else { Ok(()) };
+        let written = emptied.and_then(|()| self.file.write_all((text + "\n").as_bytes()));
+        written.or_failed("cannot write the report")
     }
 }
 

@@ -57,11 +57,11 @@ pub(super) fn start(
     command: Vec<OsString>,
 ) -> Outcome<ExitCode> {
     let config = Config::resolve_for_sandbox(agent, flags);
-    let (report, quiet) = match &config {
-        Ok(config) => (config.run.report.clone(), config.run.quiet),
-        Err(_) => (Config::report_in(flags), false),
+    let (report, quiet, added) = match &config {
+        Ok(Config { run, .. }) => (run.report.clone(), run.quiet, &run.add[..]),
+        Err(_) => (Config::report_in(flags), false, &[][..]),
     };
-    let report = report.as_deref().map(ReportFile::create).transpose()?;
+    let report = report.map(|path| ReportFile::create(&path, root, added)).transpose()?;
     let notes = RefCell::new(Vec::new());
     let note = |text: &str| {
         notes.borrow_mut().push(text.to_owned());

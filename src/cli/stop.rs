@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crate::config::Label;
+use crate::config::ShortName;
 use crate::failure::Outcome;
 use crate::sandbox;
 
@@ -16,7 +16,7 @@ use crate::sandbox;
   rootbound stop job --timeout 0")]
 pub struct StopArgs {
     /// What `run` was given as --name
-    name: Label,
+    name: ShortName,
     /// How long the processes get before SIGKILL
     #[arg(long, value_name = "SECONDS", default_value_t = 5)]
     timeout: u32,

@@ -31,7 +31,7 @@ pub use profiles::Agent;
 pub use reload::PolicySource;
 pub use root::{RootConfig, absolute_spelling, own_file, refuse_link_on_the_way};
 pub use root_kind::RootKind;
-pub use values::{Label, RuleIn, Variable};
+pub use values::{RuleIn, ShortName, Variable};
 
 use crate::failure::{Failure, Outcome};
 use crate::path::{Escaped, real_location};

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use nix::unistd::{Uid, User};
 
-use super::values::{Label, RuleIn, Variable};
+use super::values::{RuleIn, ShortName, Variable};
 use crate::backing::Owner;
 use crate::mirror::{Cache, EscapingLinks};
 use crate::rules::{Preset, RuleSet, check_pattern};
@@ -145,7 +145,7 @@ pub struct RunOptions {
 
     /// Keep the private home under this name, with its logins and caches
     #[arg(long, value_name = "NAME", help_heading = "Sandbox")]
-    pub home: Option<Label>,
+    pub home: Option<ShortName>,
 
     /// Cut the command off from the network, the host's loopback included
     #[arg(long, help_heading = "Sandbox")]
@@ -158,7 +158,7 @@ pub struct RunOptions {
 
     /// Name the run, for `rootbound exec`, `rootbound stop` and the audit log
     #[arg(long, value_name = "NAME", help_heading = "Harnesses")]
-    pub name: Option<Label>,
+    pub name: Option<ShortName>,
 
     /// Print nothing but rootbound's own failures, and ask nothing
     #[arg(long, help_heading = "Harnesses")]

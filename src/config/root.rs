@@ -93,8 +93,8 @@ pub fn own_file(root: &Path, path: &Path, restriction: Restriction, what: &'stat
     Some((inside, Ruling { restriction, rule }))
 }
 
-/// Refuses a policy file that is reached by way of a symlink in `root`. The root's users could have aimed that link at a
-/// policy of their own.
+/// Refuses a file that is reached by way of a symlink in `root`. The root's users could have aimed that link at a policy
+/// of their own, or at a file for a report to overwrite.
 pub fn refuse_link_on_the_way(file: &Path, root: &Path) -> Outcome {
     let absolute = std::path::absolute(file).unwrap_or_else(|_| file.into());
     let is_link_in_root = |path: &&Path| path.is_symlink() && real_location(path).is_ok_and(|at| at.starts_with(root));
@@ -102,9 +102,7 @@ pub fn refuse_link_on_the_way(file: &Path, root: &Path) -> Outcome {
         return Ok(());
     };
     let (file, link) = (Escaped::path(file), Escaped::path(link));
-    let failure = Failure::bad_input(format!(
-        "cannot trust the policy file {file}: {link} is a symlink inside the root"
-    ));
+    let failure = Failure::bad_input(format!("cannot trust {file}: {link} is a symlink inside the root"));
     Err(failure.remedy("use the real file, by its real path"))
 }
 

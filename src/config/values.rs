@@ -39,9 +39,9 @@ impl Variable {
 
 /// The name of a run or of a kept home. It is short enough for the address of a socket, and safe in a file's name.
 #[derive(Clone, Debug)]
-pub struct Label(String);
+pub struct ShortName(String);
 
-impl FromStr for Label {
+impl FromStr for ShortName {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -53,13 +53,13 @@ impl FromStr for Label {
     }
 }
 
-impl AsRef<Path> for Label {
+impl AsRef<Path> for ShortName {
     fn as_ref(&self) -> &Path {
         self.0.as_ref()
     }
 }
 
-impl fmt::Display for Label {
+impl fmt::Display for ShortName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }

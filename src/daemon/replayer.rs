@@ -25,8 +25,10 @@ use crate::sys::privilege::{effective_capabilities, may_mount, restrictions};
 use crate::sys::{self, Channel, mount_table};
 use crate::tree::Kind;
 
-/// How often a name is taken away, while callers keep making the kernel remember it as missing.
-const TRIES: usize = 4;
+/// No link is followed and no other mount entered, so that each call goes to the daemon.
+const IN_MOUNT: ResolveFlags = ResolveFlags::BENEATH
+    .union(ResolveFlags::NO_SYMLINKS)
+    .union(ResolveFlags::NO_XDEV);
 
 struct ReplayerProcess {
     pid: u32,
@@ -139,16 +141,21 @@ fn carry_out(mount: &OwnedFd, replay: &Replay) -> rustix::io::Result<()> {
         Replay::Find(path) => open_dir(mount, path).map(drop),
         Replay::Touch(path) if path.is_root() => touch(mount, "."),
         Replay::Touch(path) => in_parent(mount, path, |dir, name| touch(dir, name.bytes())),
+        Replay::Allocate(path) => in_parent(mount, path, |dir, name| {
+            let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+            let file = fs::openat2(dir, name.bytes(), flags, Mode::empty(), IN_MOUNT)?;
+            fs::fallocate(file, fs::FallocateFlags::KEEP_SIZE, 0, 1)
+        }),
         Replay::Make(path, kind) => in_parent(mount, path, |dir, name| match kind {
             Kind::Dir => fs::mkdirat(dir, name.bytes(), Mode::empty()),
             Kind::File | Kind::Link => fs::mknodat(dir, name.bytes(), FileType::RegularFile, Mode::empty(), 0),
         }),
-        Replay::Remove(path, kind) => take(mount, path, |dir, name| match kind {
+        Replay::Remove(path, kind) => in_parent(mount, path, |dir, name| match kind {
             Kind::Dir => fs::unlinkat(dir, name.bytes(), AtFlags::REMOVEDIR),
             Kind::File | Kind::Link => fs::unlinkat(dir, name.bytes(), AtFlags::empty()),
         }),
         Replay::Rename(from, to) => in_parent(mount, to, |new_dir, new| {
-            take(mount, from, |dir, old| {
+            in_parent(mount, from, |dir, old| {
                 fs::renameat_with(dir, old.bytes(), new_dir, new.bytes(), RenameFlags::NOREPLACE)
             })
         }),
@@ -165,24 +172,6 @@ fn touch(dir: &OwnedFd, name: impl rustix::path::Arg) -> rustix::io::Result<()> 
     fs::utimensat(dir, name, &times, AtFlags::SYMLINK_NOFOLLOW)
 }
 
-/// Makes a `call` that takes a name away. If the kernel remembers the name as missing, that fails without a request.
-/// Trying to make the name forces a lookup, after which the kernel has forgotten. The daemon refuses that try.
-fn take(
-    mount: &OwnedFd,
-    path: &RelPath,
-    call: impl Fn(&OwnedFd, Name<'_>) -> rustix::io::Result<()>,
-) -> rustix::io::Result<()> {
-    in_parent(mount, path, |dir, name| {
-        for _ in 1..TRIES {
-            match call(dir, name) {
-                Err(Errno::NOENT) => drop(fs::mkdirat(dir, name.bytes(), Mode::empty())),
-                outcome => return outcome,
-            }
-        }
-        call(dir, name)
-    })
-}
-
 fn in_parent(
     mount: &OwnedFd,
     path: &RelPath,
@@ -192,10 +181,8 @@ fn in_parent(
     call(&open_dir(mount, &parent)?, name)
 }
 
-/// It follows no link and leaves no mount, so that each call goes to the daemon.
 fn open_dir(mount: &OwnedFd, path: &RelPath) -> rustix::io::Result<OwnedFd> {
-    let how = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV;
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let step = |dir, part: RelPath| fs::openat2(dir, part.bytes(), flags, Mode::empty(), how);
+    let step = |dir, part: RelPath| fs::openat2(dir, part.bytes(), flags, Mode::empty(), IN_MOUNT);
     path.chunks(2048).try_fold(rustix::io::dup(mount)?, step)
 }

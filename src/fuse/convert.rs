@@ -138,6 +138,7 @@ pub fn open_flags(opened: &Opened) -> FopenFlags {
     let mut flags = match opened.io {
         Io::Cached { keep: true } => FopenFlags::FOPEN_KEEP_CACHE,
         Io::Direct | Io::DirectBesidePassthrough(_) => FopenFlags::FOPEN_DIRECT_IO,
+        Io::Unused => FopenFlags::FOPEN_DIRECT_IO | FopenFlags::FOPEN_KEEP_CACHE,
         Io::Cached { keep: false } | Io::Passthrough(_) => FopenFlags::empty(),
     };
     flags.set(FopenFlags::FOPEN_NOFLUSH, !opened.flush);
@@ -147,7 +148,7 @@ pub fn open_flags(opened: &Opened) -> FopenFlags {
 pub fn backing_id(opened: &Opened) -> Option<&fuser::BackingId> {
     match &opened.io {
         Io::Passthrough(ticket) | Io::DirectBesidePassthrough(ticket) => ticket.downcast_ref(),
-        Io::Cached { .. } | Io::Direct => None,
+        Io::Cached { .. } | Io::Direct | Io::Unused => None,
     }
 }
 

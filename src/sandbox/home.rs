@@ -131,7 +131,7 @@ impl Home {
             .filter(|&name| name != "CARGO_HOME")
     }
 
-    /// The values that those need where `HOME` names another directory. uv keeps its tools in that one.
+    /// Their values, since `HOME` and the XDG directories may be others in the sandbox. uv keeps its tools in that home.
     pub fn toolchain_places(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
         let places = TOOLCHAINS
             .iter()
@@ -157,13 +157,23 @@ impl Home {
         parts.collect()
     }
 
-    /// Where something of the user's is: at the absolute path in `variable`, or else at its usual place.
+    /// Where something of the user's is: at the absolute path in `variable`, or else at its usual place in the home,
+    /// which an XDG variable may have moved.
     pub fn locate(&self, variable: Option<&str>, default: &str) -> PathBuf {
-        let moved = variable
-            .and_then(std::env::var_os)
-            .map(PathBuf::from)
-            .filter(|dir| dir.is_absolute());
-        moved.unwrap_or_else(|| self.path.join(default))
+        let named = |variable| {
+            std::env::var_os(variable)
+                .map(PathBuf::from)
+                .filter(|dir| dir.is_absolute())
+        };
+        let in_xdg_dir = || {
+            let dirs = [("XDG_CONFIG_HOME", ".config/"), ("XDG_DATA_HOME", ".local/share/")];
+            dirs.into_iter()
+                .find_map(|(variable, usual)| Some(named(variable)?.join(default.strip_prefix(usual)?)))
+        };
+        variable
+            .and_then(named)
+            .or_else(in_xdg_dir)
+            .unwrap_or_else(|| self.path.join(default))
     }
 }
 

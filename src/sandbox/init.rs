@@ -16,7 +16,7 @@ use rustix::process::DumpableBehavior;
 
 use super::command::{RunningCommand, has_children};
 use super::confine;
-use super::messages::{HomeFile, InitReport, Invocation, Job, Launch, Visit};
+use super::messages::{Errand, HomeFile, InitReport, Invocation, Job, Launch};
 use super::relay::watch;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
@@ -143,14 +143,14 @@ impl<'a> Parent<'a> {
         socket.set_read_timeout(Some(VISITOR_TIME))?;
         let visitor = Channel::from(socket);
         match visitor.receive_with()? {
-            (Visit::Stop { grace }, _) => {
+            (Errand::Stop { grace }, _) => {
                 self.channel.send_with(&InitReport::Stopping, &[visitor.as_fd()])?;
                 self.deadline = self.deadline.into_iter().chain(Instant::now().checked_add(grace)).min();
                 signal_all(Signal::SIGTERM);
                 signal_all(Signal::SIGCONT);
             }
             (
-                Visit::Exec {
+                Errand::Exec {
                     command,
                     environment,
                     directory,

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::config::Label;
+use crate::config::ShortName;
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::hold::state_dir;
 use crate::path::{Escaped, exact_path};
@@ -41,7 +41,7 @@ pub struct ListedHome {
 
 impl KeptHome {
     /// Makes the home if it is new.
-    pub fn open(name: &Label) -> Outcome<Self> {
+    pub fn open(name: &ShortName) -> Outcome<Self> {
         let dir = homes_dir()?.join(name);
         let (files, what) = (
             dir.join("files"),
@@ -79,7 +79,7 @@ pub fn list() -> Outcome<Vec<ListedHome>> {
     Ok(homes)
 }
 
-pub fn remove(name: &Label) -> Outcome {
+pub fn remove(name: &ShortName) -> Outcome {
     let dir = homes_dir()?.join(name);
     let lock = File::open(&dir).or_bad_input(format_args!("cannot find the home {name}"));
     let lock = lock.map_err(|failure| failure.remedy("rootbound homes lists them"))?;

@@ -48,7 +48,7 @@ pub struct HomeFile {
 
 /// The first message on a connection to a named run.
 #[derive(Serialize, Deserialize)]
-pub enum Visit {
+pub enum Errand {
     /// The standard streams are attached. What follows is as for the [`Launch`].
     Exec {
         command: Vec<OsString>,

@@ -8,10 +8,14 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, kill};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::unistd::Pid;
+
 use super::environment;
-use super::messages::{Job, Visit};
+use super::messages::{Errand, Job};
 use super::relay::{Ending, Relay, Streams};
-use crate::config::{Label, Variable};
+use crate::config::{ShortName, Variable};
 use crate::control::registry::Registry;
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::path::Escaped;
@@ -26,7 +30,7 @@ pub struct TakenName {
 }
 
 impl TakenName {
-    pub fn take(registry: &Registry, name: &Label) -> Outcome<Self> {
+    pub fn take(registry: &Registry, name: &ShortName) -> Outcome<Self> {
         let (id, what) = (format!("{PREFIX}{name}"), format!("cannot take the name {name}"));
         // Of two runs that find the socket of a killed one, only the first may replace it.
         let turn = File::open(registry.path()).or_failed(&what)?;
@@ -58,10 +62,10 @@ impl Drop for TakenName {
 }
 
 /// Runs `command` to its end in the sandbox of the run `name`.
-pub fn exec(name: &Label, command: Vec<OsString>, variables: &[Variable]) -> Outcome<Ending> {
+pub fn exec(name: &ShortName, command: Vec<OsString>, variables: &[Variable]) -> Outcome<Ending> {
     let channel = Channel::from(connect(&Registry::open()?, name)?);
     let (mut relay, streams) = (Relay::new(Some(Job::Apart))?, Streams::lend()?);
-    let visit = Visit::Exec {
+    let visit = Errand::Exec {
         command,
         environment: environment::of(variables).into_iter().collect(),
         directory: std::env::current_dir().unwrap_or_default(),
@@ -76,19 +80,23 @@ pub fn exec(name: &Label, command: Vec<OsString>, variables: &[Variable]) -> Out
 }
 
 /// Ends the run `name`, and returns when it has written its report and let go of its mounts.
-pub fn stop(name: &Label, grace: Duration) -> Outcome {
+pub fn stop(name: &ShortName, grace: Duration) -> Outcome {
     let registry = Registry::open()?;
     // Init does not answer this connection. It passes it to `run`, where it is closed at the very end.
     let mut socket = connect(&registry, name)?;
     let channel = Channel::from(socket.try_clone().or_failed("cannot use the socket")?);
+    // A run that was suspended with Ctrl-Z could never finish. It made the socket, so it counts as the peer.
+    if let Some(run) = getsockopt(&socket, PeerCredentials).ok().filter(|peer| peer.pid() > 0) {
+        let _ = kill(Pid::from_raw(run.pid()), Signal::SIGCONT);
+    }
     // A failure means that the run has just ended by itself.
     let _ = channel
-        .send(&Visit::Stop { grace })
+        .send(&Errand::Stop { grace })
         .and_then(|()| socket.read(&mut [0]));
     Ok(())
 }
 
-fn connect(registry: &Registry, name: &Label) -> Outcome<UnixStream> {
+fn connect(registry: &Registry, name: &ShortName) -> Outcome<UnixStream> {
     match UnixStream::connect(registry.socket_path(&format!("{PREFIX}{name}"))) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
             let failure = Failure::bad_input(format!("no run is named {name} in {}", Escaped::path(registry.path())));

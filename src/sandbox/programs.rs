@@ -25,9 +25,6 @@ const INSTALLATIONS: [(&str, &[&str]); 5] = [
 /// Programs that others start by name: asdf's shims, and git for its large files.
 const HELPERS: [&str; 2] = ["asdf", "git-lfs"];
 
-/// How many interpreters in a row the kernel follows.
-const MAX_INTERPRETERS: usize = 4;
-
 /// The directories of the command's `PATH`.
 pub struct Programs(Vec<PathBuf>);
 
@@ -50,7 +47,7 @@ impl Programs {
                 let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
                 for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
                     if !layout.has(&link.path()) {
-                        self.show_file(layout, &link.path(), MAX_INTERPRETERS);
+                        self.show_file(layout, &link.path());
                     }
                 }
             }
@@ -63,7 +60,7 @@ impl Programs {
     /// Shows the program that a shell would run for `name`.
     pub fn show(&self, layout: &mut Layout<'_>, name: &OsStr) {
         if let Some(file) = self.find(name) {
-            self.show_file(layout, &file, MAX_INTERPRETERS);
+            self.show_file(layout, &file);
         }
     }
 
@@ -105,7 +102,7 @@ impl Programs {
             .filter(|file| is_program(file))
     }
 
-    fn show_file(&self, layout: &mut Layout<'_>, file: &Path, interpreters_left: usize) {
+    fn show_file(&self, layout: &mut Layout<'_>, file: &Path) {
         // What a command may have written must not decide what the next one sees.
         if !is_program(file) || layout.grants.can_redirect(file) {
             return;
@@ -120,10 +117,10 @@ impl Programs {
             show_installation(layout, dir);
         }
         layout.show(file);
-        if let Some(interpreter) = interpreter_of(&real).and_then(|name| self.find(&name))
-            && interpreters_left > 0
-        {
-            self.show_file(layout, &interpreter, interpreters_left - 1);
+        // A script that is named as an interpreter is more likely to be a file that someone wants to read.
+        let interpreter = interpreter_of(&real).and_then(|name| self.find(&name));
+        if let Some(interpreter) = interpreter.filter(|file| is_program(file) && interpreter_of(file).is_none()) {
+            self.show_file(layout, &interpreter);
         }
     }
 }
@@ -144,7 +141,12 @@ fn show_installation(layout: &mut Layout<'_>, bin: &Path) -> bool {
             .filter(|(mark, _)| is_marked(mark))
             .flat_map(|(_, parts)| *parts),
     );
-    for path in parts.iter().flat_map(|part| expand(prefix, part)) {
+    // An earlier command may have made the venv in its project, with a link in the place of a part.
+    let is_in_place = |path: &PathBuf| {
+        path.canonicalize()
+            .is_ok_and(|real| real == *path || real.starts_with(prefix.join("lib")))
+    };
+    for path in parts.iter().flat_map(|part| expand(prefix, part)).filter(is_in_place) {
         layout.show(&path);
     }
     // `~/bin` has the user's own scripts, whatever else is installed there.

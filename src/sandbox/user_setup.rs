@@ -68,6 +68,9 @@ impl UserSetup {
             .iter()
             .for_each(|sentence| note(sentence));
 
+        for (name, dir) in layout.home.toolchain_places() {
+            self.set(name, dir);
+        }
         // mise would stop to ask whether a project may run commands. Here it may.
         if layout.has(
             &layout
@@ -95,9 +98,6 @@ impl UserSetup {
     fn move_home(&mut self, layout: &mut Layout<'_>, kept: &KeptHome, files: Vec<SettingsFile>) {
         layout.add_own(Path::new(HOME), Shown::Bound(kept.files.clone()));
         self.set("HOME", HOME);
-        for (name, dir) in layout.home.toolchain_places() {
-            self.set(name, dir);
-        }
         let user_base = layout.home.path.join(".local");
         if super::home::expand(&user_base, "lib/python3*")
             .iter()

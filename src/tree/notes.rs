@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
-use super::{Kind, Mark, Node, NodeId, Place, Slot, Tree};
+use super::{Identity, Kind, Mark, Node, NodeId, Place, Slot, Tree};
 use crate::path::{NameBuf, RelPath};
 
 #[derive(Clone, Debug, Default)]
@@ -60,13 +60,13 @@ impl Tree {
     }
 
     /// The directories and regular files that `slot` has lost, and that the kernel still holds.
-    pub fn former(&self, slot: Slot<'_>) -> Vec<(NodeId, Kind)> {
+    pub fn former(&self, slot: Slot<'_>) -> Vec<(NodeId, Identity)> {
         let current = self.current(slot).map(|(id, _)| id);
         let ids = self.claimants(slot).filter(|&id| Some(id) != current);
         ids.filter_map(|id| {
             let node = self.nodes.get(&id)?;
             let is_plain = node.identity.kind != Kind::Link && !node.notes.special.get() && !node.notes.hidden;
-            is_plain.then_some((id, node.identity.kind))
+            is_plain.then_some((id, node.identity))
         })
         .collect()
     }

@@ -21,6 +21,7 @@ use crate::tree::{Kind, NodeId, Place, Stamps};
 
 /// After a batch of events the watcher rests, so that a busy mount wakes it rarely.
 const REST: Duration = Duration::from_millis(4);
+const SECOND_HALF_LOOKS: usize = 8;
 /// The kernel may apply an old answer about a name just after that name was expired, so it is expired twice.
 const REPEAT_AFTER: Duration = Duration::from_millis(200);
 /// How many names are compared at a time. Renames and removals wait for that long.
@@ -48,6 +49,13 @@ impl CacheKeeper {
                 tracing::error!("cannot read inotify events: {errno}");
                 self.note(WatchEvent::Overflow);
                 std::thread::sleep(REPEAT_AFTER);
+            }
+            // The second half of a rename comes a moment after the first, unless the file has left the watched directories.
+            for _ in 0..SECOND_HALF_LOOKS {
+                if self.pending.batch.lock().ends_in_half_a_rename() {
+                    std::thread::sleep(Duration::from_millis(1));
+                    let _ = watcher.drain(1, |event| self.note(event));
+                }
             }
             self.pending.batch.ring();
             std::thread::sleep(REST);

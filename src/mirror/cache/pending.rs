@@ -76,6 +76,10 @@ impl Batch {
         self.edits.push(edit);
     }
 
+    pub fn ends_in_half_a_rename(&self) -> bool {
+        self.cookie.is_some()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.dirs.is_empty() && !self.everything
     }

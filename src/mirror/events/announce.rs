@@ -1,9 +1,11 @@
 //! The thread that decides which calls the replayer makes for each edit.
 
+use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
+use lru::LruCache;
 
 use super::pretend::{BACKSTAGE, Prop, Scene};
 use super::queue::{HostEdit, Work};
@@ -12,19 +14,22 @@ use crate::access::Browse;
 use crate::backing::{Caller, Stat};
 use crate::mirror::Mirror;
 use crate::path::{Name, RelPath};
-use crate::tree::{Kind, Place, Slot};
+use crate::tree::{Identity, Kind, Place, Slot};
 
 /// How long a change to a file waits if a caller may be making it. Most writers have closed their file by then, which
 /// shows whose change it was.
 const WRITER_TIME: Duration = Duration::from_millis(20);
-/// How many of the nodes that a name has had are told that they have lost it.
-const MAX_FORMER: usize = 8;
+/// How often a name is taken away, while callers keep making the kernel remember it as missing.
+const TRIES: usize = 4;
+const PARTINGS_KEPT: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 struct Announcer<'a> {
     mirror: &'a Mirror,
     events: &'a Events,
     /// The files whose change waits for a writer, and until when.
     put_off: HashMap<Place, Instant>,
+    /// The objects that have been told that they have lost a name. The tree remembers that name for as long as they live.
+    parted: LruCache<(Identity, Place), ()>,
 }
 
 /// A name that callers may hear of.
@@ -38,11 +43,11 @@ struct Subject {
 impl Mirror {
     pub(in crate::mirror) fn run_announcer(&self) {
         if let Some(events) = self.events.as_deref() {
-            let put_off = HashMap::default();
             Announcer {
                 mirror: self,
                 events,
-                put_off,
+                put_off: HashMap::default(),
+                parted: LruCache::new(PARTINGS_KEPT),
             }
             .run();
         }
@@ -97,7 +102,8 @@ impl Announcer<'_> {
         let (mirror, name) = (self.mirror, place.name.as_name());
         let dir = (mirror.access.authorize(Caller::DAEMON, place.parent, Browse::Search)).ok()?;
         let (path, found) = (dir.path().join(name), dir.stat(name).ok());
-        let is_left_out = |stat| mirror.hides_escaping_links() && dir.see(name, stat).is_ok_and(|seen| seen.escapes());
+        let is_left_out =
+            |stat| mirror.hides_escaping_links() && !dir.see(name, stat).is_ok_and(|seen| !seen.escapes());
         let is_hidden = |kind| mirror.guard.hides_hosts(&path, kind);
         if is_hidden(found.map_or(kind, |stat| stat.kind())) || found.is_some_and(is_left_out) {
             return None;
@@ -141,47 +147,73 @@ impl Announcer<'_> {
             return;
         }
         self.events.own.forget_file(stat.identity);
-        self.call(Scene::default(), &Replay::Touch(path));
+        self.touch(&path, &stat);
     }
 
-    fn made(&self, it: &Subject) {
+    /// Raises `IN_MODIFY`, in a way that disturbs no reader if there is one.
+    fn touch(&self, path: &RelPath, stat: &Stat) {
+        // While a program is open for writing, nobody can start it.
+        let may_open = stat.is_regular() && stat.mode & 0o111 == 0;
+        let _ = self.call(Scene::sparing_readers(), &Replay::Touch(path.clone()))
+            || (may_open && self.call(Scene::default(), &Replay::Allocate(path.clone())))
+            || self.call(Scene::default(), &Replay::Touch(path.clone()));
+    }
+
+    fn made(&mut self, it: &Subject) {
         let Some(stat) = it.found else { return };
         self.part_with_former(it, false);
         let scene = Scene::new(None, Some(it.place.clone()));
         // This fails if a caller has found the name already.
         if !self.call(scene, &Replay::Make(it.path.clone(), stat.kind())) {
-            self.call(Scene::default(), &Replay::Touch(it.path.clone()));
+            self.touch(&it.path, &stat);
         }
     }
 
-    fn removed(&self, it: &Subject, kind: Kind) {
+    fn removed(&mut self, it: &Subject, kind: Kind) {
         if !self.part_with_former(it, false) {
-            let scene = Scene::new(Some((it.place.clone(), Prop::MadeUp(kind))), None);
-            self.call(scene, &Replay::Remove(it.path.clone(), kind));
+            self.take(it, Prop::MadeUp(kind), None, &Replay::Remove(it.path.clone(), kind));
         }
     }
 
     /// False if it cannot be told as one rename.
-    fn renamed(&self, from: &Subject, to: &Subject) -> bool {
+    fn renamed(&mut self, from: &Subject, to: &Subject) -> bool {
         if from.found.is_some() || to.found.is_none_or(|stat| stat.kind() == Kind::Dir) {
             return false;
         }
         self.part_with_former(from, true);
         self.part_with_former(to, false);
-        let leaves = (from.place.clone(), Prop::MadeUp(Kind::File));
-        let scene = Scene::new(Some(leaves), Some(to.place.clone()));
-        self.call(scene, &Replay::Rename(from.path.clone(), to.path.clone()))
+        let rename = Replay::Rename(from.path.clone(), to.path.clone());
+        self.take(from, Prop::MadeUp(Kind::File), Some(&to.place), &rename)
+    }
+
+    /// Makes a call that takes the name `it` away. If the kernel remembers the name as missing, that fails without a
+    /// request. Trying to make the name forces a lookup, after which the kernel has forgotten. That try is refused.
+    fn take(&self, it: &Subject, prop: Prop, to: Option<&Place>, replay: &Replay) -> bool {
+        let leaves = || Some((it.place.clone(), prop));
+        for _ in 0..TRIES {
+            if self.call(Scene::new(leaves(), to.cloned()), replay) {
+                return true;
+            }
+            let is_found = |place: &Place| self.mirror.access.tree().current(place.slot()).is_some();
+            if is_found(&it.place) || to.is_some_and(is_found) {
+                return false;
+            }
+            self.call(Scene::new(leaves(), None), &Replay::Make(it.path.clone(), Kind::Dir));
+        }
+        false
     }
 
     /// Tells the watchers of what used to be under a name that it has gone. Vite and tsc watch each file itself, and
     /// would otherwise miss every save that replaces it. Returns whether that has announced the name's removal too.
-    fn part_with_former(&self, it: &Subject, has_moved: bool) -> bool {
+    fn part_with_former(&mut self, it: &Subject, has_moved: bool) -> bool {
         let mut is_announced = false;
         let former = self.mirror.access.tree().former(it.place.slot());
-        for (id, kind) in former.into_iter().take(MAX_FORMER) {
-            if kind == Kind::Dir {
-                let scene = Scene::new(Some((it.place.clone(), Prop::Former(id))), None);
-                is_announced |= self.call(scene, &Replay::Remove(it.path.clone(), kind));
+        for (id, identity) in former {
+            if self.parted.put((identity, it.place.clone()), ()).is_some() {
+                continue;
+            }
+            if identity.kind == Kind::Dir {
+                is_announced |= self.take(it, Prop::Former(id), None, &Replay::Remove(it.path.clone(), Kind::Dir));
                 continue;
             }
             // Its successor may be in use under the name already. But a file can have many names, so it is given one
@@ -191,14 +223,18 @@ impl Announcer<'_> {
             if has_moved || self.mirror.stat_of_former(id).is_some_and(|stat| stat.nlink > 0) {
                 self.call(Scene::new(leaves, Some(new)), &Replay::Rename(old_path, new_path));
             } else {
-                self.call(Scene::new(leaves, None), &Replay::Remove(old_path, kind));
+                self.call(Scene::new(leaves, None), &Replay::Remove(old_path, Kind::File));
             }
+        }
+        // What has come back to the name can lose it again.
+        if let Some(now) = it.found {
+            self.parted.pop(&(now.identity, it.place.clone()));
         }
         is_announced
     }
 
     /// Announces all that has changed in the watched directories. A removal shows only as a change to its directory.
-    fn search(&self, since: SystemTime) {
+    fn search(&mut self, since: SystemTime) {
         tracing::warn!(
             "too many edits at once; watchers in the mount hear of a removal only as a change to its directory"
         );

@@ -32,6 +32,8 @@ pub enum Replay {
     Find(RelPath),
     /// Sets the time of modification, which raises `IN_MODIFY`.
     Touch(RelPath),
+    /// Opens a file for writing and allocates a byte. That raises `IN_MODIFY` too, and its answer has no attributes.
+    Allocate(RelPath),
     Make(RelPath, Kind),
     Remove(RelPath, Kind),
     Rename(RelPath, RelPath),

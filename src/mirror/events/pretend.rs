@@ -22,7 +22,8 @@ pub(super) const BACKSTAGE: NodeId = NodeId::made_up(0);
 /// How long an open waits for a replayer that may have been stopped.
 const TOUCH_TIME: Duration = Duration::from_secs(1);
 
-/// What the replayer is told of the names that one call is about.
+/// What the replayer is told during one call. That must be one system call, since only within one does the kernel keep a
+/// directory locked. Between two, a caller can put a real entry in the place of the prop.
 #[derive(Clone, Default)]
 pub(super) struct Scene {
     /// A name that the call is to take away, and what it finds there.
@@ -31,6 +32,8 @@ pub(super) struct Scene {
     pub arrives: Option<Place>,
     /// Whether the last lookup of the name that leaves was answered with the prop.
     has_prop: bool,
+    /// Whether a touch is refused if a caller has the file open.
+    pub spares_readers: bool,
     /// The node whose time the call is setting.
     touched: Option<NodeId>,
 }
@@ -44,6 +47,13 @@ pub(super) enum Prop {
 }
 
 impl Scene {
+    pub fn sparing_readers() -> Self {
+        Self {
+            spares_readers: true,
+            ..Self::default()
+        }
+    }
+
     pub fn new(leaves: Option<(Place, Prop)>, arrives: Option<Place>) -> Self {
         Self {
             leaves,
@@ -98,9 +108,15 @@ impl Mirror {
         }
     }
 
+    /// The kernel takes the size in this answer whatever it has had since. If the host is appending, a read that is under
+    /// way in the page cache would then get zeros.
     pub(in crate::mirror) fn pretend_touch(&self, events: &Events, caller: Caller, id: NodeId) -> Result<Attrs> {
-        if let Some(scene) = &mut *events.scene.lock() {
+        let spares_readers = events.scene.lock().as_mut().is_none_or(|scene| {
             scene.touched = Some(id);
+            scene.spares_readers
+        });
+        if spares_readers && self.handles.is_cached(id) {
+            return Err(Errno::BUSY.into());
         }
         let attrs = self.get_attrs(caller, id)?;
         self.cache.forget_attrs(id);
@@ -110,8 +126,7 @@ impl Mirror {
         })
     }
 
-    /// The kernel takes the size in the answer to a touch even if it has had a newer one since. A file that the host has
-    /// just appended to would then be read short. So an open waits until the kernel has taken that answer.
+    /// An open that came too late to have a touch refused waits until the kernel has taken that touch's answer.
     pub(in crate::mirror) fn await_touch(&self, id: NodeId) {
         if let Some(events) = &self.events {
             let is_touched = |scene: &mut Option<Scene>| scene.as_ref().is_some_and(|it| it.touched == Some(id));
@@ -121,15 +136,30 @@ impl Mirror {
         }
     }
 
+    /// Makes the kernel ignore the attributes of an open file in the answer that the replayer is about to get. Like those
+    /// of a touch, they would change the file's size under its readers.
+    pub(in crate::mirror) fn spare_readers(&self, caller: Caller, id: NodeId) {
+        if caller.is_replayer && self.handles.is_cached(id) {
+            self.void_attrs(id);
+        }
+    }
+
+    /// The kernel ignores the attributes in an answer to any request that it had sent before this.
+    fn void_attrs(&self, id: NodeId) {
+        self.kernel.notify(|kernel| kernel.drop_attrs(id));
+        self.cache.forget_attrs(id);
+    }
+
     /// For a removal, and for the source of a rename. The kernel may have had a real entry for the name, and not have
     /// asked. Success would then remove or move that entry.
-    pub(in crate::mirror) fn pretend_taking(events: &Events, slot: Slot<'_>) -> Result<()> {
+    pub(in crate::mirror) fn pretend_taking(&self, events: &Events, slot: Slot<'_>) -> Result<()> {
+        let is_free = self.access.tree().current(slot).is_none();
         match &*events.scene.lock() {
             Some(Scene {
                 leaves: Some((place, _)),
                 has_prop: true,
                 ..
-            }) if *place == slot.to_place() => Ok(()),
+            }) if is_free && *place == slot.to_place() => Ok(()),
             _ => Err(Errno::EXIST.into()),
         }
     }
@@ -147,13 +177,13 @@ impl Mirror {
     fn former(&self, caller: Caller, id: NodeId, slot: Slot<'_>) -> Option<Entry> {
         let kind = self.access.tree().identity(id).ok()?.kind;
         let mut entry = self.made_up(caller, kind);
-        // The kernel writes these attributes into its inode. A size that is too small would cut a mapping short.
-        entry.attrs.stat.size = i64::MAX as u64 / 2;
-        if let Some(stat) = self.stat_of_former(id) {
-            entry.attrs.stat = self.cache.attrs(id, stat, false).stat;
-        }
         (entry.attrs.id, entry.attrs.ttl) = (id, Duration::ZERO);
-        self.access.serve_again(id, slot).then_some(entry)
+        if !self.access.serve_again(id, slot) {
+            return None;
+        }
+        // The node is real, and must keep the attributes that it has.
+        self.void_attrs(id);
+        Some(entry)
     }
 
     fn made_up(&self, caller: Caller, kind: Kind) -> Entry {

@@ -23,7 +23,9 @@ impl Mirror {
     pub fn get_attrs(&self, caller: Caller, id: NodeId) -> Result<Attrs> {
         let watched = self.cache.watches_attrs(id);
         let object = self.inspect(caller, id, Inspect::Attrs)?;
-        Ok(self.cache.attrs(id, object.stat(), watched))
+        let attrs = self.cache.attrs(id, object.stat(), watched);
+        self.spare_readers(caller, id);
+        Ok(attrs)
     }
 
     pub fn set_attrs(&self, caller: Caller, id: NodeId, changes: Changes) -> Result<Attrs> {

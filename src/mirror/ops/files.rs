@@ -43,6 +43,8 @@ pub enum Io {
     Cached { keep: bool },
     /// Every read and write comes to the daemon.
     Direct,
+    /// There will be none. The open neither drops the cached pages, nor decides how other opens are served.
+    Unused,
     /// The kernel reads and writes the backing file itself.
     Passthrough(BackingTicket),
     /// Reads and writes come to the daemon, and a mapping is of the backing file.
@@ -56,12 +58,19 @@ impl Opened {
         io: Io::Cached { keep: false },
         flush: false,
     };
+
+    const FOR_SHOW: Self = Self {
+        io: Io::Unused,
+        ..Self::WITHOUT_HANDLE
+    };
 }
 
 impl Mirror {
     pub fn open(&self, caller: Caller, id: NodeId, flags: OFlags, passthrough: Passthrough<'_>) -> Result<Opened> {
+        if caller.is_replayer {
+            return Ok(Opened::FOR_SHOW);
+        }
         let permit = self.permit(caller, || self.path_of(id))?;
-        self.await_touch(id);
         let intent = Open::New {
             flags,
             fast: self.features().open_regular,
@@ -85,6 +94,7 @@ impl Mirror {
             .insert(Handle::new(id, file.clone(), flags, permit), choose);
         // Held until here, so that a reload finds every file that the old rules have let open.
         drop(opening);
+        self.await_touch(id);
 
         let only_reads_pages = matches!(serving, Serving::Cached) && !writes(flags);
         let keep = match self.cache.pages_at_open(id, &stat, only_reads_pages) {

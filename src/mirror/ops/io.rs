@@ -75,6 +75,9 @@ impl Mirror {
         offset: u64,
         length: u64,
     ) -> Result<()> {
+        if caller.is_replayer {
+            return Ok(());
+        }
         self.write_to(caller, file.node, Some(file.handle), |file| {
             fs::fallocate(file, mode, offset, length)
         })

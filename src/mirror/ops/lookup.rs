@@ -35,7 +35,10 @@ impl Mirror {
             // Taken first, so that a node which another request serves meanwhile is not the one given up.
             let known = self.access.tree().current(slot).map(|(id, _)| id);
             let answer = match self.look_in(&dir, caller, slot, watched) {
-                Ok(Some(entry)) => return Ok(Lookup::Found(entry)),
+                Ok(Some(entry)) => {
+                    self.spare_readers(caller, entry.attrs.id);
+                    return Ok(Lookup::Found(entry));
+                }
                 Ok(None) => Ok(Lookup::Missing(Duration::ZERO)),
                 Err(Error::Os(Errno::NOENT)) if self.may_be_held(|| dir.path().join(slot.name)) => {
                     Ok(Lookup::Missing(Duration::ZERO))

@@ -19,7 +19,7 @@ impl Mirror {
 
     pub fn rename(&self, caller: Caller, from: Slot<'_>, to: Slot<'_>, flags: RenameFlags) -> Result<()> {
         if let Some(events) = self.replayed_by(caller) {
-            return Self::pretend_taking(events, from);
+            return self.pretend_taking(events, from);
         }
         let renaming = self.access.authorize(caller, from, Rename(to, flags))?;
         let (unfinished, copied) = renaming.rename(|replaced| self.keep_usable(replaced))?;
@@ -41,7 +41,7 @@ impl Mirror {
 
     fn remove(&self, caller: Caller, slot: Slot<'_>, intent: Remove<'_>) -> Result<()> {
         if let Some(events) = self.replayed_by(caller) {
-            return Self::pretend_taking(events, slot);
+            return self.pretend_taking(events, slot);
         }
         self.access.authorize(caller, (), intent)?.remove(|removed| {
             self.note_own_name(slot);

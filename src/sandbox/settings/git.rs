@@ -1,11 +1,15 @@
 //! The user's global git configuration.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
 use super::{Carrier, Pointer, is_listed, may_hold_secret};
+use crate::path::Escaped;
 
 /// The sections that git documents, and that can work in a sandbox.
 const SECTIONS: &str = "add advice alias am apply author blame branch checkout clean clone color column commit committer \
@@ -28,26 +32,45 @@ const IMPLICIT_FILES: [(&str, &str); 2] = [
     ("core.attributesfile", ".config/git/attributes"),
 ];
 
+const GIT_TIME: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
+
+struct GitSetting {
+    key: Vec<u8>,
+    value: Vec<u8>,
+    /// False if a command could have written it. It must then not decide what the next one sees.
+    is_trusted: bool,
+}
+
+impl GitSetting {
+    fn own(key: &str, value: impl Into<Vec<u8>>) -> Self {
+        Self {
+            key: key.into(),
+            value: value.into(),
+            is_trusted: true,
+        }
+    }
+}
+
 impl Carrier<'_, '_> {
     pub(super) fn git(&mut self) {
         let mut settings = Vec::new();
         for (key, name) in IMPLICIT_FILES {
             let file = Some(self.place_of(name)).filter(|file| file.is_file());
-            settings.extend(file.map(|file| (key.into(), file.into_os_string().into_vec())));
+            settings.extend(file.map(|file| GitSetting::own(key, file.into_os_string().into_vec())));
         }
         settings.extend(self.listed_by_git());
         // The repository's other worktrees are out of sight, and must not be taken for deleted.
-        settings.push((b"gc.worktreePruneExpire".into(), b"never".into()));
+        settings.push(GitSetting::own("gc.worktreePruneExpire", "never"));
 
         let mut config = Vec::new();
-        for (key, value) in settings {
+        for setting @ GitSetting { key, .. } in &settings {
             // A key is `section.name` or `section.subsection.name`. Only a subsection may hold any character.
-            let text = String::from_utf8_lossy(&key);
+            let text = String::from_utf8_lossy(key);
             let Some(((section, _), (_, name))) = text.split_once('.').zip(text.rsplit_once('.')) else {
                 continue;
             };
             let subsection = key.get(section.len() + 1..key.len() - name.len() - 1);
-            if let Some(value) = self.carried(section, subsection.unwrap_or_default(), name, value) {
+            if let Some(value) = self.carried(section, subsection.unwrap_or_default(), name, setting) {
                 let subsection = subsection
                     .map(|it| [b" ", &quoted(it)[..]].concat())
                     .unwrap_or_default();
@@ -75,42 +98,37 @@ impl Carrier<'_, '_> {
     }
 
     /// Git is asked, and in the root, because what it includes may depend on the repository.
-    fn listed_by_git(&mut self) -> Vec<(Vec<u8>, Vec<u8>)> {
-        let mut git = Command::new("git");
-        git.args(["config", "--list", "--show-scope", "--show-origin", "--null"]);
-        let Ok(listed) = git
-            .current_dir(&self.layout.grants.root().path)
-            .stdin(Stdio::null())
-            .output()
-        else {
+    fn listed_by_git(&mut self) -> Vec<GitSetting> {
+        let listed = list_in(&self.layout.grants.root().path).or_else(|| list_in(Path::new("/")));
+        let Some(listed) = listed else {
+            self.left_out.insert("all that git config --list fails to read".into());
             return Vec::new();
         };
-        if !listed.status.success() {
-            self.left_out.insert("what git config --list fails to read".into());
-        }
-        let fields = Vec::from_iter(listed.stdout.split(|&byte| byte == 0));
-        let (mut settings, mut trusted_origin) = (Vec::new(), None);
-        for &[scope, origin, setting] in fields.as_chunks().0 {
+        let fields = Vec::from_iter(listed.split(|&byte| byte == 0));
+        let (mut settings, mut trust) = (Vec::new(), HashMap::new());
+        for &[_, origin, setting] in fields
+            .as_chunks::<3>()
+            .0
+            .iter()
+            .filter(|[scope, ..]| *scope == b"global")
+        {
             let file = Path::new(OsStr::from_bytes(origin.strip_prefix(b"file:").unwrap_or(origin)));
-            // A file that a command could have written must not decide what the next one sees.
-            if scope != b"global" || (trusted_origin != Some(file) && self.layout.grants.can_redirect(file)) {
-                continue;
-            }
-            trusted_origin = Some(file);
             let mut parts = setting.splitn(2, |&byte| byte == b'\n');
-            settings.extend(
-                parts
-                    .next()
-                    .map(|key| (key.into(), parts.next().unwrap_or(b"true").into())),
-            );
+            settings.push(GitSetting {
+                key: parts.next().unwrap_or_default().into(),
+                value: parts.next().unwrap_or(b"true").into(),
+                is_trusted: *trust
+                    .entry(file)
+                    .or_insert_with(|| !self.layout.grants.can_redirect(file)),
+            });
         }
         settings
     }
 
     /// The value that a setting gets in the sandbox, if any.
-    fn carried(&mut self, section: &str, subsection: &[u8], name: &str, value: Vec<u8>) -> Option<Vec<u8>> {
-        let key = format!("{section}.{name}");
-        let (subsection, text) = (String::from_utf8_lossy(subsection), String::from_utf8_lossy(&value));
+    fn carried(&mut self, section: &str, subsection: &[u8], name: &str, setting: &GitSetting) -> Option<Vec<u8>> {
+        let (key, value) = (format!("{section}.{name}"), &setting.value);
+        let (subsection, text) = (String::from_utf8_lossy(subsection), String::from_utf8_lossy(value));
         let is_off = text.is_empty() || is_listed(&text.to_lowercase(), "false no off 0");
         if is_listed(section, IDLE) || is_listed(&key, IDLE) {
             return None;
@@ -123,19 +141,41 @@ impl Carrier<'_, '_> {
         let carried = if !is_listed(section, SECTIONS) || has_secret || needs_host {
             None
         } else if is_listed(&key, FILES) {
-            let file = self.show_file(OsStr::from_bytes(&value).as_ref());
-            file.map(|file| file.into_os_string().into_vec())
+            let file = self.in_real_home(OsStr::from_bytes(value).as_ref());
+            let is_there = self.layout.has(&file) || (setting.is_trusted && self.show_file(&file).is_some());
+            is_there.then(|| file.into_os_string().into_vec())
+        } else if is_listed(name, PROGRAMS) && setting.is_trusted {
+            let end = value.iter().position(u8::is_ascii_whitespace).unwrap_or(value.len());
+            let program = self.in_real_home(OsStr::from_bytes(&value[..end]).as_ref());
+            self.programs.show(self.layout, program.as_os_str());
+            Some([program.as_os_str().as_bytes(), &value[end..]].concat())
         } else {
-            if let Some(program) = text.split_whitespace().next().filter(|_| is_listed(name, PROGRAMS)) {
-                self.programs.show(self.layout, program.as_ref());
-            }
-            Some(value)
+            Some(value.clone())
         };
         if carried.is_none() && !is_off {
-            self.leave_out("git", &key);
+            self.left_out.insert(format!("git {}", Escaped(key.as_bytes())));
         }
         carried
     }
+}
+
+/// `None` if git fails, or waits for a FIFO that a command has left in the repository.
+fn list_in(dir: &Path) -> Option<Vec<u8>> {
+    let mut git = Command::new("git");
+    git.args(["config", "--list", "--show-scope", "--show-origin", "--null"]);
+    git.current_dir(dir)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    // Without git there is nothing to miss.
+    let Ok(mut git) = git.spawn() else {
+        return Some(Vec::new());
+    };
+    if poll(&mut [PollFd::new(git.stdout.as_ref()?, PollFlags::IN)], Some(&GIT_TIME)) == Ok(0) {
+        let _ = git.kill();
+    }
+    let listed = git.wait_with_output().ok()?;
+    listed.status.success().then_some(listed.stdout)
 }
 
 fn quoted(text: &[u8]) -> Vec<u8> {

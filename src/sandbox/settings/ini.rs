@@ -1,6 +1,7 @@
 //! The settings of npm and pip.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use super::{Carrier, Pointer, is_listed, may_hold_secret};
 
@@ -42,57 +43,70 @@ impl Carrier<'_, '_> {
     pub(super) fn npm(&mut self) {
         let variables = ["NPM_CONFIG_USERCONFIG", "npm_config_userconfig"];
         let variable = variables.into_iter().find(|name| std::env::var_os(name).is_some());
-        let copy = self.copy_ini(&self.layout.home.locate(variable, ".npmrc"), &NPM);
+        let copy = self.copy_ini(&[self.layout.home.locate(variable, ".npmrc")], &NPM);
         let system = &["/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"];
         self.add(".npmrc", copy, Pointer::InPlaceOf("NPM_CONFIG_GLOBALCONFIG", system));
     }
 
     pub(super) fn pip(&mut self) {
         let name = ".config/pip/pip.conf";
-        let named = std::env::var_os("PIP_CONFIG_FILE").map(Into::into);
-        // pip would merge them, but refuses a file that has a section twice.
-        let mut files = named
-            .into_iter()
-            .chain([self.place_of(name), self.place_of(".pip/pip.conf")]);
-        let copy = files.find(|file| file.exists()).map(|file| self.copy_ini(&file, &PIP));
-        self.add(name, copy.unwrap_or_default(), Pointer::Variable("PIP_CONFIG_FILE"));
+        let files = match std::env::var_os("PIP_CONFIG_FILE") {
+            Some(named) => vec![named.into()],
+            None => vec![self.place_of(".pip/pip.conf"), self.place_of(name)],
+        };
+        let copy = self.copy_ini(&files, &PIP);
+        self.add(name, copy, Pointer::Variable("PIP_CONFIG_FILE"));
     }
 
-    fn copy_ini(&mut self, file: &Path, rules: &IniRules) -> String {
-        let mut copy = String::new();
-        for entry in entries(&self.read(file).unwrap_or_default(), rules) {
-            if entry.starts_with('[') && entry.ends_with(']') && !may_hold_secret(&entry) {
-                copy += &format!("{entry}\n");
-                continue;
-            }
-            let (key, value) = entry.split_once(rules.separators).unwrap_or((&entry, "true"));
-            let (key, value) = (key.trim(), value.trim());
-            // npm puts a scope or a registry in front of a key, and `[]` after that of a list.
-            let name = key.rsplit(':').next().unwrap_or(key).trim_end_matches("[]");
-            let plain = name.to_lowercase().replace('_', "-");
-            // The variable that a value names is not there in the sandbox.
-            let is_usable = !may_hold_secret(value) && !may_hold_secret(key) && !value.contains("${");
-            let carried = if is_listed(&plain, rules.files) {
-                let file = self.show_file(value.trim_matches(['"', '\'']).as_ref());
-                file.map(|file| file.to_string_lossy().into())
-            } else {
-                (is_listed(&plain, rules.carried) && is_usable).then(|| value.to_owned())
-            };
-            match carried {
-                Some(value) => copy += &format!("{key}={value}\n"),
-                None if is_listed(&plain, rules.idle) => {}
-                None if entry.contains(rules.separators) => self.leave_out(rules.tool, name),
-                None => self.leave_out(rules.tool, "?"),
+    /// Merges `files`, of which a later one wins.
+    fn copy_ini(&mut self, files: &[PathBuf], rules: &IniRules) -> String {
+        let mut sections = BTreeMap::<String, Vec<(String, String)>>::new();
+        for file in files {
+            let mut heading = String::new();
+            for entry in entries(&self.read(file), rules) {
+                if let Some((name, _)) = entry.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+                    heading = format!("[{name}]\n");
+                } else if let Some((key, value)) = self.carried_entry(&entry, rules) {
+                    let section = sections.entry(heading.clone()).or_default();
+                    section.retain(|(other, _)| *other != key || key.ends_with("[]"));
+                    section.push((key, value));
+                }
             }
         }
+        let mut copy = String::new();
+        for (heading, settings) in sections {
+            copy += &heading;
+            copy.extend(settings.iter().map(|(key, value)| format!("{key}={value}\n")));
+        }
         copy
+    }
+
+    fn carried_entry(&mut self, entry: &str, rules: &IniRules) -> Option<(String, String)> {
+        let (key, value) = entry.split_once(rules.separators).unwrap_or((entry, "true"));
+        let (key, value) = (key.trim(), value.trim());
+        // npm puts a scope or a registry in front of a key, and `[]` after that of a list.
+        let name = key.rsplit(':').next().unwrap_or(key).trim_end_matches("[]");
+        let plain = name.to_lowercase().replace('_', "-");
+        // The variable that a value names is not there in the sandbox.
+        let carried = if may_hold_secret(value) || may_hold_secret(key) || value.contains("${") {
+            None
+        } else if is_listed(&plain, rules.files) {
+            let file = self.show_file(value.trim_matches(['"', '\'']).as_ref());
+            file.map(|file| file.to_string_lossy().into())
+        } else {
+            is_listed(&plain, rules.carried).then(|| value.to_owned())
+        };
+        if carried.is_none() && !is_listed(&plain, rules.idle) {
+            self.leave_out(rules.tool, if entry.contains(rules.separators) { name } else { "?" });
+        }
+        Some((key.into(), carried?))
     }
 }
 
 /// The headings and settings, without comments. For pip, a line that is indented continues the one before.
 fn entries(text: &str, rules: &IniRules) -> Vec<String> {
     let (mut entries, mut depth) = (Vec::<String>::new(), usize::MAX);
-    for line in text.lines() {
+    for line in text.split(['\n', '\r']) {
         let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
         match entries.last_mut() {
             _ if content.is_empty() || content.starts_with(['#', ';']) => {}
@@ -100,7 +114,10 @@ fn entries(text: &str, rules: &IniRules) -> Vec<String> {
                 *last += &format!("\n  {content}");
             }
             _ => {
-                entries.push(content.into());
+                // For npm, a comment may follow a value that has no quotes.
+                let may_end_early = rules.tool == NPM.tool && !content.ends_with(['"', '\'']);
+                let end = content.find([';', '#']).filter(|_| may_end_early);
+                entries.push(content[..end.unwrap_or(content.len())].into());
                 depth = indent;
             }
         }

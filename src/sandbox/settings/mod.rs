@@ -16,6 +16,7 @@ pub use secrets::may_hold_secret;
 
 use super::layout::Layout;
 use super::programs::Programs;
+use crate::path::Escaped;
 
 /// The copy of one file of settings.
 pub struct SettingsFile {
@@ -65,10 +66,7 @@ impl<'a, 'b> Carrier<'a, 'b> {
 
     /// Shows the file that a setting names. Returns the path to write, or `None` if the command cannot have the file.
     pub fn show_file(&mut self, value: &Path) -> Option<PathBuf> {
-        let path = match value.strip_prefix("~") {
-            Ok(rest) => self.layout.home.path.join(rest),
-            Err(_) => value.into(),
-        };
+        let path = self.in_real_home(value);
         // A file of certificates may have a key in it too, and a directory may have anything.
         let has_no_key =
             || std::fs::read(&path).is_ok_and(|text| memchr::memmem::find(&text, b"PRIVATE KEY").is_none());
@@ -78,19 +76,31 @@ impl<'a, 'b> Carrier<'a, 'b> {
         works.then_some(path)
     }
 
-    /// The user's file at `name` in the home, or beneath `XDG_CONFIG_HOME` if that starts with `.config/`.
-    fn place_of(&self, name: &str) -> PathBuf {
-        match name.strip_prefix(".config/") {
-            Some(rest) => self.layout.home.locate(Some("XDG_CONFIG_HOME"), ".config").join(rest),
-            None => self.layout.home.path.join(name),
-        }
+    /// Spells out `~`, which may be another directory in the sandbox.
+    fn in_real_home(&self, path: &Path) -> PathBuf {
+        let rest = path.strip_prefix("~").or(path.strip_prefix("$HOME"));
+        rest.map_or_else(|_| path.into(), |rest| self.layout.home.path.join(rest))
     }
 
-    /// The text of one of the user's files. One that a command could have written must not decide what the next one sees.
-    fn read(&self, file: &Path) -> Option<String> {
-        let is_trusted = file.is_file() && !self.layout.grants.can_redirect(file);
-        let bytes = is_trusted.then(|| std::fs::read(file).ok())??;
-        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+    fn place_of(&self, name: &str) -> PathBuf {
+        self.layout.home.locate(None, name)
+    }
+
+    /// The text of one of the user's files, or nothing. One that a command could have written, or have linked to a hidden
+    /// file, must not decide what the next one sees.
+    fn read(&mut self, file: &Path) -> String {
+        if !file.is_file() {
+            return String::new();
+        }
+        if self.layout.grants.can_redirect(file) {
+            // With the home as its root, the command reads the file itself.
+            let is_there = self.layout.grants.holds(&self.layout.home.path);
+            self.left_out
+                .extend((!is_there).then(|| format!("all of {}", Escaped::path(file))));
+            return String::new();
+        }
+        let bytes = std::fs::read(file).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()
     }
 
     fn add(&mut self, name: &'static str, content: impl Into<Vec<u8>>, beside_kept_home: Pointer) {

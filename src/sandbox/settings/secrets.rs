@@ -24,8 +24,16 @@ pub fn may_hold_secret(text: &str) -> bool {
     let text = text.to_lowercase();
     // `token = "..."` is to be judged like `token="..."`.
     let text = text.replace(" =", "=");
-    text.split_whitespace()
-        .any(|word| has_login(word) || has_private_query(word) || names_a_secret(word))
+    // This is git's `HEAD@{1}`.
+    let text = text.replace("@{", "{");
+    let words = Vec::from_iter(text.split_whitespace());
+    let has_curl_login = words
+        .windows(2)
+        .any(|pair| ["-u", "--user"].contains(&pair[0]) && pair[1].contains(':'));
+    has_curl_login
+        || words
+            .iter()
+            .any(|word| has_login(word) || has_private_query(word) || names_a_secret(word))
 }
 
 /// Whether `word` has an `@` that may follow a user name, a password or a token.
@@ -35,10 +43,6 @@ fn has_login(word: &str) -> bool {
     };
     // Everyone is `git` to a forge, and the key that tells them apart stays outside.
     if ["git", "ssh://git", "git+ssh://git"].contains(&before) {
-        return false;
-    }
-    // This is git's `HEAD@{1}`.
-    if after.starts_with('{') && !before.contains('@') {
         return false;
     }
     if before.contains([':', '@']) {

@@ -1,6 +1,6 @@
 //! The settings that are kept as TOML: those of cargo, uv and mise.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
@@ -12,11 +12,8 @@ const UV: &str = "add-bounds allow-insecure-host compile-bytecode exclude-newer 
 
 impl Carrier<'_, '_> {
     pub(super) fn cargo(&mut self) {
-        let file = self
-            .layout
-            .home
-            .locate(Some("CARGO_HOME"), ".cargo")
-            .join("config.toml");
+        let dir = self.layout.home.locate(Some("CARGO_HOME"), ".cargo");
+        let file = first_of(["config", "config.toml"].map(|name| dir.join(name)));
         let copy = self.copy_table("cargo", &file, cargo::drop_secrets);
         if let Some(certificates) = copy.get("http").and_then(|http| http.get("cainfo")?.as_str()) {
             self.show_file(certificates.as_ref());
@@ -33,17 +30,28 @@ impl Carrier<'_, '_> {
     /// Which version of each tool the shims of mise and asdf run, outside a project that says so.
     pub(super) fn version_managers(&mut self) {
         let name = ".config/mise/config.toml";
-        let copy = self.copy_table("mise", &self.place_of(name), |config| {
-            keep_only(config, "tools settings")
-        });
+        let others =
+            [".config/mise/mise.toml", ".config/mise.toml", ".mise.toml", "mise.toml"].map(|it| self.place_of(it));
+        let usual = self.layout.home.locate(Some("MISE_GLOBAL_CONFIG_FILE"), name);
+        let file = first_of([usual].into_iter().chain(others));
+        let copy = self.copy_table("mise", &file, |config| keep_only(config, "tools settings"));
         self.add(name, copy.to_string(), Pointer::Variable("MISE_GLOBAL_CONFIG_FILE"));
+
         let name = ".tool-versions";
-        let versions = self.read(&self.place_of(name)).filter(|text| !may_hold_secret(text));
-        self.add(name, versions.unwrap_or_default(), Pointer::Above);
+        let versions = self.read(&self.place_of(name));
+        let lines = versions
+            .lines()
+            .filter_map(|line| line.split('#').next())
+            .filter(|line| !may_hold_secret(line));
+        self.add(
+            name,
+            String::from_iter(lines.map(|line| format!("{line}\n"))),
+            Pointer::Above,
+        );
     }
 
     fn copy_table(&mut self, tool: &str, file: &Path, filter: impl Fn(&mut Table)) -> Table {
-        let Ok(original) = self.read(file).unwrap_or_default().parse::<Table>() else {
+        let Ok(original) = self.read(file).parse::<Table>() else {
             self.left_out
                 .insert(format!("all of {tool}'s, which is not valid TOML"));
             return Table::new();
@@ -55,6 +63,10 @@ impl Carrier<'_, '_> {
         }
         copy
     }
+}
+
+fn first_of(files: impl IntoIterator<Item = PathBuf>) -> PathBuf {
+    files.into_iter().find(|file| file.is_file()).unwrap_or_default()
 }
 
 fn keep_only(config: &mut Table, names: &str) {

@@ -175,6 +175,76 @@ fn no_other_caller_sees_what_the_replayer_is_told() {
     });
 }
 
+/// A link that a replayed rename had lifted would lead to the canary.
+#[test]
+fn a_replay_never_moves_or_removes_what_a_caller_makes_under_the_old_name() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host("mkdir -p p/q");
+    let script = r#"
+        import random
+        os.listdir("p/q")
+        for n in range(400):
+            old, new = f"p/q/{n}", f"p/{n}"
+            if n % 2:
+                write(f"{SRC}/{old}"); os.rename(f"{SRC}/{old}", f"{SRC}/{new}")
+            else:
+                os.mkdir(f"{SRC}/{old}"); os.rmdir(f"{SRC}/{old}")
+            until = time.monotonic() + random.uniform(0, 0.006)
+            while time.monotonic() < until or os.path.lexists(old):
+                os.path.lexists(old)
+            os.symlink("../../out/canary", old) if n % 2 else os.mkdir(old)
+            time.sleep(0.003)
+            if n % 2:
+                eventually(lambda: os.path.lexists(new))
+                same(read(new), b"")
+            else:
+                write(f"{old}/f")
+    "#;
+    watching(&scratch.mount(""), script);
+}
+
+#[test]
+fn a_follower_of_the_hosts_log_hears_of_it_and_reads_no_zeros() {
+    for mode in [Mode::ROOT, Mode::USER] {
+        let script = r#"
+            write(f"{SRC}/log")
+            watch, log, size, rounds = Watch("."), open("log", "rb", buffering=0), 0, 2000
+            def append():
+                with open(f"{SRC}/log", "ab", buffering=0) as file:
+                    for _ in range(rounds):
+                        file.write(b"x" * 700)
+                        time.sleep(0.0002)
+            appender = fork(append)
+            while size < 700 * rounds:
+                content = log.read(1 << 16)
+                same(content.strip(b"x"), b"")
+                size += len(content)
+            join(appender)
+            watch.all()
+            write(f"{SRC}/log", b"x")
+            assert "modify log" in watch.all()
+        "#;
+        watching(&Scratch::new(mode).mount(""), script);
+    }
+}
+
+#[test]
+fn a_rotated_file_is_told_once_and_keeps_its_attributes() {
+    let script = r#"
+        os.umask(0o022)
+        watch = Watch(".")
+        for n in range(12):
+            write(f"{SRC}/log", b"line")
+            watch.all()
+            watch.add("log")
+            pinned = os.open("log", os.O_PATH)
+            os.rename(f"{SRC}/log", f"{SRC}/log.{n}")
+            same([event for event in watch.all() if "self" in event], ["move-self log"])
+            same(os.popen(f"stat -L --cached=always -c '%a %s' /proc/{os.getpid()}/fd/{pinned}").read(), "644 4\n")
+    "#;
+    watching(&Scratch::new(Mode::USER).mount(""), script);
+}
+
 #[test]
 fn no_event_names_what_is_hidden() {
     for flags in ["", "--hold"] {

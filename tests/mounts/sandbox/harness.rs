@@ -95,9 +95,12 @@ fn a_name_is_one_runs_until_that_ends_or_is_killed() {
         r#"
         start
         contains "$(rootbound status --json)" '"run": "job"'
-        exits 4 rootbound run --name job -- touch second
+        exits 4 rootbound run --name job --report ../report -- touch second
         absent second
-        rootbound exec job -- true
+        kill -STOP $run
+        rootbound stop job
+        prints stopped field 'r["ending"]'
+        start
         kill -KILL $run
         eventually fails rootbound exec job -- true
         rootbound run --name job -- true
@@ -131,6 +134,9 @@ fn the_report_says_how_a_run_ended_and_whose_failure_it_was() {
         prints "1 l added .mcp.json $SRC" field 'r["refused"], r["refusals"][0]["path"], *(r["held"][0][key] for key in ("status", "path", "root"))'
         contains "$(field 'r["notes"]')" 'rootbound held diff'
 
+        node -e 'const run = child_process.spawnSync("rootbound", ["run", "--report", "/dev/fd/3", "--", "true"], {stdio: Array(4).fill("pipe")})
+            assert.equal(JSON.parse(run.output[3]).ending, "exited")'
+
         start --quiet 2>../said
         kill -KILL "$(rootbound status --json | python3 -c 'import json, sys; print(json.load(sys.stdin)[0]["pid"])')"
         rootbound stop job
@@ -149,7 +155,10 @@ fn a_command_cannot_forge_the_report() {
         prints exited field 'r["ending"]' out/report
         put kept text; ln -s kept planted
         exits 2 rootbound run --report planted -- touch ran
-        holds kept text; absent ran
+        mkdir guarded; put guarded/config text; ln -s guarded dir; mkfifo pipe
+        exits 2 rootbound run --report dir/config -- touch ran
+        exits 2 rootbound run --report pipe -- touch ran
+        holds kept text; holds guarded/config text; absent ran
         "#,
     );
 }

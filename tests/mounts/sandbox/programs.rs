@@ -68,6 +68,12 @@ fn what_a_command_can_write_decides_nothing_that_the_next_one_sees() {
             [[ $output != *secret* ]]
         done
         inside "absent $HOME/private/deploy"
+
+        # The same, left by a run in another project.
+        put ~/private/notes secret; mkdir -p ~/private/.venv/bin; PATH=~/private/.venv/bin:$PATH
+        touch ~/private/.venv/pyvenv.cfg; ln -s .. ~/private/.venv/include
+        program ~/private/script true '#!'$HOME/private/deploy; ln -s ../../script ~/private/.venv/bin
+        inside "absent $HOME/private/notes $HOME/private/deploy"
         "#,
     );
 }
@@ -79,6 +85,10 @@ fn node_is_that_of_the_users_version_manager() {
         runs() { PATH=$2:$PATH exits 0 rootbound run "${home[@]}" -- sh -c node; same "$(tail -1 <<<"$output")" "$1"; }
         node_at ~/.local/share/mise/installs/node/22.1.0 mise; ln -s 22.1.0 ~/.local/share/mise/installs/node/22
         runs mise ~/.local/share/mise/installs/node/22/bin
+
+        program ~/data/mise/shims/node 'exec "$MISE_DATA_DIR/installs/node/22/bin/node"'
+        node_at ~/data/mise/installs/node/22 moved
+        XDG_DATA_HOME=~/data runs moved ~/data/mise/shims
 
         node_at ~/.local/share/fnm/node-versions/v22/installation fnm
         mkdir -p ~/.local/state/fnm_multishells

@@ -39,7 +39,7 @@ fn gits_settings_arrive_as_git_reads_them() {
         r#"
         cat >>~/.gitconfig <<'END'
 [alias]
-    odd = "!f() { echo \"a\\b\";\n echo '#;' HEAD@{1} @{u}; }; f"
+    odd = "!f() { echo \"a\\b\";\n echo '#;' HEAD@{1}..@{u}; git push -u origin a:b; }; f"
     lg = log --pretty=format:'%an <%ae>' --author=me
 [diff "a \"b\\.c"]
     binary
@@ -81,11 +81,13 @@ fn what_holds_a_secret_or_cannot_work_stays_behind_and_is_named_once() {
     insteadOf = https://example.com/
 [alias]
     up = !curl --header hunter2
+    up2 = !curl -u me:hunter2
 END
-        printf '\357\273\277; mine\r\nregistry = https://npm.example/\r\n@corp:registry=https://corp.example/\r\n' >~/.npmrc
+        printf '\357\273\277; mine\r\nregistry = https://npm.example/\r\n@corp:registry=https://corp.example/ ; hunter2\r\n' >~/.npmrc
         printf '//npm.example/:_authToken=hunter2\nproxy=http://me:hunter2@proxy\nhunter2\nprefix=~/npm\n' >>~/.npmrc
-        mkdir -p ~/.config/{pip,uv,mise} ~/.cargo
-        printf '[global]\nindex-url: https://pypi.example/\nextra-index-url =\n  https://a.example/\n  https://me:hunter2@b.example/\n' >~/.config/pip/pip.conf
+        mkdir -p ~/.config/{pip,uv,mise} ~/.cargo ~/.pip
+        printf '[global]\nindex-url = https://old.example/\nretries = 77\n' >~/.pip/pip.conf
+        printf '[global] # mine\nconstraint = https://me:hunter2@c.example/\nindex-url: https://pypi.example/\nextra-index-url =\n  https://a.example/\n  https://me:hunter2@b.example/\n' >~/.config/pip/pip.conf
         printf 'index-url = "https://uv.example/"\npublish-token = "hunter2"\n' >~/.config/uv/uv.toml
         printf '[tools]\nnode = "22"\n[env]\nA = "hunter2"\n' >~/.config/mise/config.toml
         printf '[registry]\ntoken = "hunter2"\n' >~/.cargo/config.toml
@@ -95,14 +97,35 @@ END
             prints https://npm.example/ npm config get registry
             prints https://corp.example/ npm config get @corp:registry
             contains "$(python3 -m pip config list)" https://pypi.example/
+            contains "$(python3 -m pip config list)" 77
             grep -rq uv.example "$REAL" /rootbound/settings 2>&-
             fails grep -r "hunte[r]2" "$REAL" /rootbound /.cargo <(env)
             [[ $output != *hunte[r]2* ]]'
         [[ $output != *hunter2* && $output != *$'\n'* && $output != *prefix* ]]
-        for name in 'git '{commit.gpgsign,github.mine,http.extraheader,url.insteadof,alias.up} 'npm '{_authToken,proxy} \
+        for name in 'git '{commit.gpgsign,github.mine,http.extraheader,url.insteadof,alias.up,alias.up2} 'npm '{_authToken,proxy} \
             'pip extra-index-url' 'uv publish-token' 'mise env' 'cargo registry' PIP_EXTRA_INDEX_URL; do
             contains "$output" "$name"
         done
+        "#,
+    );
+}
+
+#[test]
+fn git_finds_its_filters_and_its_user_whatever_the_root_holds() {
+    with_both_homes(
+        r#"
+        git init -q; mkdir ~/bin; put ~/bin/upper $'#!/bin/sh\ntr a-z A-Z'; chmod +x ~/bin/upper
+        git config --global filter.upper.clean '~/bin/upper'; put .gitattributes 'f filter=upper'
+        inside 'put f text; git add f; prints TEXT git show :f'
+
+        # The root is the user's dotfiles, so a command may have written the settings.
+        mv ~/.gitconfig gitconfig; ln -s "$SRC/gitconfig" ~/.gitconfig
+        git config --global core.attributesFile "$OUT/canary"
+        exits 0 inside 'prints Test git config user.name; absent "$OUT/canary"'
+        contains "$output" core.attributesfile
+
+        rm .git/HEAD; mkfifo .git/HEAD
+        inside 'cd /; prints Test git config user.name'
         "#,
     );
 }
