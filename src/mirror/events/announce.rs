@@ -80,7 +80,13 @@ impl Announcer<'_> {
     }
 
     fn announce(&mut self, edit: HostEdit) {
+        let (own, tree) = (&self.events.own, || self.mirror.access.tree());
+        let served = |place: &Place| tree().current(place.slot()).map(|(_, node)| node.identity());
         match edit {
+            // Most edits are a caller's own, and need no look at the root. If the host has changed the name since, that
+            // comes as a further edit, and by then the tree has given up the caller's node.
+            HostEdit::Removed(place, _) if own.explains_name(place.slot(), None) => {}
+            HostEdit::Made(place) if served(&place).is_some_and(|it| own.explains_name(place.slot(), Some(it))) => {}
             HostEdit::Written(place) => self.written(place, true),
             HostEdit::Made(place) => self.news(place, Kind::File).iter().for_each(|it| self.made(it)),
             HostEdit::Removed(place, kind) => self.news(place, kind).iter().for_each(|it| self.removed(it, kind)),
@@ -246,7 +252,10 @@ impl Announcer<'_> {
             let names = dir.map(|dir| dir.open()).ok().and_then(|dir| dir.names().ok());
             for name in names.unwrap_or_default() {
                 let it = self.subject(Place { parent, name }, Kind::File);
-                it.filter(|it| it.found.is_some_and(is_new)).inspect(|it| self.made(it));
+                if let Some(it) = it.filter(|it| it.found.is_some_and(is_new)) {
+                    self.events.own.forget_name(it.place.slot());
+                    self.made(&it);
+                }
             }
         }
         self.call(Scene::default(), &Replay::Touch(RelPath::default()));

@@ -81,7 +81,9 @@ def google(request):
 def chat(request):
     """aider has no tools. It takes whole files from the answer."""
     tasks = sorted(set(re.findall(r"task (\d)", json.dumps(request["messages"]))))
-    text = f"done with {' and '.join(tasks)}\n\nnote{tasks[-1]}.txt\n```\nwritten {tasks[-1]}\n```\n" if tasks else "Note"
+    text = "A commit message"
+    if tasks:
+        text = f"done with {' and '.join(tasks)}\n\nnote{tasks[-1]}.txt\n```\nwritten {tasks[-1]}\n```\n"
     return {"choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]}
 
 
