@@ -199,8 +199,8 @@ impl Access {
         self.pins.lock().len()
     }
 
-    pub fn is_pinned(&self, dir: NodeId) -> bool {
-        self.pins.lock().contains(&dir)
+    pub fn pin_of(&self, dir: NodeId) -> Option<Pinned> {
+        Some(Pinned::new(Arc::clone(self.pins.lock().peek(&dir)?), false))
     }
 
     /// Runs `change`, and then lets go of what belonged to the nodes that it dropped.

@@ -269,7 +269,7 @@ impl Readahead {
     /// unmounting it.
     fn is_worth_reading(&self, id: NodeId) -> bool {
         self.watches.has(id)
-            && self.access.is_pinned(id)
+            && self.access.pin_of(id).is_some()
             && self.access.tree().node(id).is_ok_and(|node| !node.has_children())
     }
 }

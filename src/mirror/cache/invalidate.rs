@@ -309,6 +309,7 @@ impl CacheKeeper {
             return None;
         }
         drop(tree);
+        self.note_uncached(id, stat);
         // In this order and at once. An open that found no record of the old attributes would trust the kernel's.
         self.kernel.notify(|kernel| kernel.drop_attrs(id));
         self.forget_attrs(id);

@@ -139,20 +139,32 @@ impl CacheKeeper {
         {
             stat.size = text.len() as u64;
         }
-        if let Some(owner) = self.shown_owner {
-            (stat.uid, stat.gid) = (owner.uid, owner.gid);
+        if self.ttl(watched) != LONG_TTL {
+            self.note_uncached(id, &stat);
         }
         // Each name of a symlink has its own node, so the kernel cannot know when another one changes it.
         let is_shared_link = stat.kind() == Kind::Link && stat.nlink > 1;
         Attrs {
             id,
-            stat,
+            stat: self.as_shown(stat),
             ttl: if is_shared_link {
                 Duration::ZERO
             } else {
                 self.ttl(watched)
             },
         }
+    }
+
+    pub fn as_shown(&self, mut stat: Stat) -> Stat {
+        if let Some(owner) = self.shown_owner {
+            (stat.uid, stat.gid) = (owner.uid, owner.gid);
+        }
+        stat
+    }
+
+    /// Notes the attributes of a node about which the kernel will soon ask again.
+    pub fn note_uncached(&self, id: NodeId, stat: &Stat) {
+        self.events.iter().for_each(|events| events.recent.note(id, stat));
     }
 
     /// Notes that the attributes which the kernel has for `id` are being dropped or superseded.

@@ -142,6 +142,10 @@ impl Announcer<'_> {
         else {
             return;
         };
+        // The touch would count as having found the directory, and keep its creation from being announced.
+        if stat.kind() == Kind::Dir && self.mirror.access.tree().current(place.slot()).is_none() {
+            return;
+        }
         let node = self.mirror.access.tree().file(stat.identity);
         // In this order, because a writer leaves its record before it stops being one.
         let has_writer = node.is_some_and(|id| self.mirror.handles.is_written(id));
@@ -219,7 +223,9 @@ impl Announcer<'_> {
                 continue;
             }
             if identity.kind == Kind::Dir {
-                is_announced |= self.take(it, Prop::Former(id), None, &Replay::Remove(it.path.clone(), Kind::Dir));
+                // The kernel shows a directory that it has removed as empty, which would be untrue of one that has moved.
+                is_announced |= self.mirror.deleted_dir(id).is_some()
+                    && self.take(it, Prop::Former(id), None, &Replay::Remove(it.path.clone(), Kind::Dir));
                 continue;
             }
             // Its successor may be in use under the name already. But a file can have many names, so it is given one

@@ -12,6 +12,7 @@ mod announce;
 mod own;
 mod pretend;
 mod queue;
+mod vanished;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,6 +25,7 @@ use crate::path::{NameBuf, RelPath};
 use crate::tree::Kind;
 use own::OwnChanges;
 use pretend::Scene;
+use vanished::RecentStats;
 
 /// A system call for the replayer to make in the mount.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -50,6 +52,7 @@ pub trait Replayer: Send + Sync {
 /// What the parts of this module share. A mount without events has none.
 pub struct Events {
     pub edits: HostEdits,
+    pub recent: RecentStats,
     own: OwnChanges,
     replayer: Box<dyn Replayer>,
     /// The name of a directory at the top of the mount that only the replayer finds. It is random, so no file has it.
@@ -70,6 +73,7 @@ impl Events {
         let backstage = format!(".rootbound-{:032x}", u128::from_ne_bytes(random));
         Ok(Self {
             edits: HostEdits::default(),
+            recent: RecentStats::default(),
             own: OwnChanges::default(),
             replayer,
             backstage: crate::path::Name::new(backstage.as_bytes())?.to_buf(),

@@ -118,7 +118,9 @@ impl Mirror {
         if spares_readers && self.handles.is_cached(id) {
             return Err(Errno::BUSY.into());
         }
-        let attrs = self.get_attrs(caller, id)?;
+        // Not `get_attrs`: the attributes of a file that has vanished may have an old size.
+        let stat = self.inspect(caller, id, Inspect::Attrs)?.stat();
+        let attrs = self.cache.attrs(id, stat, false);
         self.cache.forget_attrs(id);
         Ok(Attrs {
             ttl: Duration::ZERO,

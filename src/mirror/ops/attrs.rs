@@ -22,7 +22,10 @@ pub struct Changes {
 impl Mirror {
     pub fn get_attrs(&self, caller: Caller, id: NodeId) -> Result<Attrs> {
         let watched = self.cache.watches_attrs(id);
-        let object = self.inspect(caller, id, Inspect::Attrs)?;
+        let object = match self.inspect(caller, id, Inspect::Attrs) {
+            Err(error) if error.is_stale() => return self.attrs_of_vanished(caller, id).ok_or(error),
+            object => object?,
+        };
         let attrs = self.cache.attrs(id, object.stat(), watched);
         self.spare_readers(caller, id);
         Ok(attrs)
@@ -70,7 +73,7 @@ impl Mirror {
         Ok(self.inspect(caller, NodeId::ROOT, Inspect::Attrs)?.statfs()?)
     }
 
-    pub(super) fn inspect<'a>(
+    pub(in crate::mirror) fn inspect<'a>(
         &self,
         caller: Caller,
         id: NodeId,

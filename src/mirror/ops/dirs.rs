@@ -7,6 +7,7 @@ use foldhash::quality::FixedState;
 use lru::LruCache;
 use parking_lot::Mutex;
 use rustix::fs::FileType;
+use rustix::io::Errno;
 
 use crate::access::{Authorized, Browse};
 use crate::backing::{Caller, ListEntry, Listing, Stat};
@@ -59,7 +60,11 @@ impl Mirror {
         }
         self.barrier.once_settled(|| {
             let watched = self.cache.watches.has(id);
-            let dir = self.access.authorize(caller, id, Browse::List)?;
+            let dir = match self.access.authorize(caller, id, Browse::List) {
+                // This is what a local disk says, and libc takes it for the end of the listing.
+                Err(error) if error.is_stale() && self.deleted_dir(id).is_some() => return Err(Errno::NOENT.into()),
+                dir => dir?,
+            };
             let (open, key) = (dir.open(), (self.access.tree().node(id)?.identity(), caller.pid));
             // The kernel may cache this listing. Note that, so that the invalidator knows there is one to drop.
             self.cache.distrust_pages(id);

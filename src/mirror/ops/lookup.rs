@@ -34,7 +34,12 @@ impl Mirror {
             }
             // Taken first, so that a node which another request serves meanwhile is not the one given up.
             let known = self.access.tree().current(slot).map(|(id, _)| id);
-            let answer = match self.look_in(&dir, caller, slot, watched) {
+            // `openat2` also gives `EXDEV` if the host moves the file out just then. Only a mount gives it twice.
+            let found = match self.look_in(&dir, caller, slot, watched) {
+                Err(Error::Os(Errno::XDEV)) => self.look_in(&dir, caller, slot, watched),
+                found => found,
+            };
+            let answer = match found {
                 Ok(Some(entry)) => {
                     self.spare_readers(caller, entry.attrs.id);
                     return Ok(Lookup::Found(entry));

@@ -32,7 +32,7 @@ fn a_refusal_is_shown_and_kept_in_this_format() {
             < 600
     );
     let expected = json!({
-        "version": 1, "seq": 1, "time": time, "severity": "normal", "count": 1,
+        "version": 1, "seq": 1, "time": time, "severity": "normal", "count": 1, "root": scratch.src, "run": null,
         "operation": "symlink", "path": "tool", "target": "/usr/bin/env",
         "process": {"pid": pid.trim().parse::<u32>().unwrap(), "command": "ln"},
         "rule": "escaping-link", "reason": "the target is outside the root",
