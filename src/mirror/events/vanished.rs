@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use parking_lot::Mutex;
+use rustix::io::Errno;
 
-use crate::access::{Inspect, Target};
+use crate::access::{Browse, Inspect, Target};
 use crate::backing::{Caller, Stat};
 use crate::mirror::{Attrs, Mirror};
-use crate::tree::{Kind, NodeId};
+use crate::tree::{Kind, NodeId, Place};
 
 const KEPT: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 const MAX_AGE: Duration = Duration::from_secs(1);
@@ -35,12 +36,22 @@ impl RecentStats {
 }
 
 impl Mirror {
-    /// What to say instead of `ESTALE`. For a file that is what the kernel would have had in its cache.
-    pub(in crate::mirror) fn attrs_of_vanished(&self, caller: Caller, id: NodeId) -> Option<Attrs> {
+    /// The name of `id`, for [`Self::attrs_of_vanished`]. A request that finds the node gone takes it away.
+    pub(in crate::mirror) fn place_of(&self, id: NodeId) -> Option<Place> {
+        self.events.as_ref()?;
+        self.access.tree().node(id).ok()?.places().first().cloned()
+    }
+
+    /// What to say instead of `ESTALE`. For a file that is what the kernel would have had in its cache. If another file
+    /// has taken its place, the kernel must walk again and find that, since the mount itself may have put it there.
+    pub(in crate::mirror) fn attrs_of_vanished(&self, caller: Caller, id: NodeId, was: Option<Place>) -> Option<Attrs> {
         let recent = self.events.as_ref()?.recent.0.lock().peek(&id).copied();
         let identity = self.access.tree().identity(id).ok()?;
         let recent = recent.filter(|(stat, seen)| stat.identity == identity && seen.elapsed() < MAX_AGE);
-        let stat = recent.map(|(stat, _)| stat).or_else(|| self.deleted_dir(id))?;
+        let stat = match recent {
+            Some((stat, _)) if was.is_some_and(|place| self.is_vacant(&place)) => stat,
+            _ => self.deleted_dir(id)?,
+        };
         // An open that follows has not had its retry yet.
         self.retries.finish(caller);
         self.cache.forget_attrs(id);
@@ -49,6 +60,13 @@ impl Mirror {
             stat: self.cache.as_shown(stat),
             ttl: Duration::ZERO,
         })
+    }
+
+    fn is_vacant(&self, place: &Place) -> bool {
+        match self.access.authorize(Caller::DAEMON, place.parent, Browse::Search) {
+            Ok(dir) => dir.stat(place.name.as_name()).err() == Some(Errno::NOENT),
+            Err(_) => self.deleted_dir(place.parent).is_some(),
+        }
     }
 
     /// The attributes of a directory that is known to have been deleted. One that has only moved must not pass for that,

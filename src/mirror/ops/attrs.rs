@@ -22,8 +22,9 @@ pub struct Changes {
 impl Mirror {
     pub fn get_attrs(&self, caller: Caller, id: NodeId) -> Result<Attrs> {
         let watched = self.cache.watches_attrs(id);
+        let place = self.place_of(id);
         let object = match self.inspect(caller, id, Inspect::Attrs) {
-            Err(error) if error.is_stale() => return self.attrs_of_vanished(caller, id).ok_or(error),
+            Err(error) if error.is_stale() => return self.attrs_of_vanished(caller, id, place).ok_or(error),
             object => object?,
         };
         let attrs = self.cache.attrs(id, object.stat(), watched);
