@@ -18,7 +18,9 @@ use super::{Job, Mode, Mount, PATIENCE, USER_ID, installed_tools, namespace, slo
 /// The content of `$OUT/canary`.
 pub const CANARY: &str = "outside\n";
 
-const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n";
+/// Git's upkeep after a commit stays in the foreground. Otherwise its lock files come and go under the next command.
+const GIT_CONFIG: &str =
+    "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[gc]\nautoDetach = false\n";
 
 /// A temporary directory with a root, a mount point and a canary outside both, all owned by the mode's user.
 ///
