@@ -22,6 +22,7 @@ mod hold;
 mod journal;
 mod link;
 mod mirror;
+mod network;
 mod overlay;
 mod overlayfs;
 mod path;

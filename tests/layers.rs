@@ -14,7 +14,7 @@ const ROWS: &[&[&str]] = &[
     &["review"],
     &["check"],
     &["config"],
-    &["mirror"],
+    &["mirror", "network"],
     &["hold"],
     &["guard", "diff"],
     &["git", "overlayfs"],

@@ -4,6 +4,7 @@
   load     large trees, many clients, long churn and idling
   growth   time and memory at ten times the size of a job
   latency  how soon host changes show, and how long `rootbound run` takes to start
+  network  what the broker adds to a sandbox's connections
 
 Everything happens in a temporary directory under $TMPDIR, in a private mount namespace.
 """
@@ -22,10 +23,11 @@ import chart
 import growth
 import latency
 import load
+import network
 import speed
 from rig import Failed, Rig, warn
 
-SUITES = {"speed": speed.measure, "load": load.measure, "growth": growth.measure, "latency": latency.measure}
+SUITES = {suite.__name__: suite.measure for suite in (speed, load, growth, latency, network)}
 IN_NAMESPACE = "ROOTBOUND_BENCH_NAMESPACE"
 
 
@@ -33,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("binary", type=Path, help="the rootbound to measure")
-    add("suites", nargs="*", metavar="SUITE", help="speed, load, growth or latency (default: all)")
+    add("suites", nargs="*", metavar="SUITE", help="one of those above (default: all)")
     add("--rounds", type=int, default=3, help="how many runs each median is taken over (default: 3)")
     add("--scale", type=float, default=1.0, help="multiplies every size; 0.01 is a quick check (default: 1)")
     add("--json", type=Path, metavar="FILE", help="also write every figure to FILE")

@@ -14,6 +14,7 @@ mod explain;
 mod held;
 mod helper;
 mod homes;
+mod hosts;
 mod log;
 mod man;
 mod mount;
@@ -63,6 +64,7 @@ enum Command {
     Exec(exec::ExecArgs),
     Stop(stop::StopArgs),
     Homes(homes::HomesArgs),
+    Hosts(hosts::HostsArgs),
     Log(log::LogArgs),
     Explain(explain::ExplainArgs),
     Reload(reload::ReloadArgs),
@@ -106,6 +108,7 @@ fn dispatch(command: Command) -> Outcome<ExitCode> {
         Command::Exec(args) => exec::run(args),
         Command::Stop(args) => stop::run(&args),
         Command::Homes(args) => homes::run(&args),
+        Command::Hosts(args) => hosts::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Reload(args) => reload::run(&args),

@@ -13,9 +13,9 @@ use crate::path::Escaped;
 
 /// Read a mount's policy file again, and put its rules in force
 ///
-/// Applies hide, protect and preset, to every root of a sandbox. A bad file leaves the old rules in force. Exits
-/// with 1 if other keys have changed too, since those need a new mount, or if a file that the new rules guard is
-/// still open.
+/// Applies hide, protect and preset, to every root of a sandbox, and its allow-host and host-port. A bad file leaves the
+/// old rules in force. Exits with 1 if other keys have changed too, since those need a new mount, or if a file that the
+/// new rules guard is still open.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootbound reload /tmp/project
@@ -52,6 +52,9 @@ pub fn run(args: &ReloadArgs) -> Outcome<ExitCode> {
         .try_for_each(|record| refuse_link_on_the_way(&source.file, &record.root));
     let revision = trusted.and_then(|()| source.reread());
     let revision = revision.map_err(|failure| failure.remedy("the old rules stay in force"))?;
+    let hosts = source
+        .hosts(&revision)
+        .map_err(|failure| failure.remedy("the old rules stay in force"))?;
     let mut any_open = false;
     for (record, source) in mounts
         .iter()
@@ -72,6 +75,12 @@ pub fn run(args: &ReloadArgs) -> Outcome<ExitCode> {
             ));
             any_open = true;
         }
+    }
+    if let Some(rules) = hosts {
+        let question = Ask::ReloadHosts { rules };
+        mounts
+            .iter()
+            .try_for_each(|record| control::ask::<Outcome>(&registry, record, &question)?)?;
     }
     let stale = Vec::from_iter(source.stale_keys(&revision));
     if stale.is_empty() && any_open {

@@ -42,6 +42,8 @@ struct RunReport<'a> {
     refused: u64,
     refusals: &'a [Event],
     held: Vec<HeldInRoot>,
+    /// The hosts that were reached through a broker, as `--allow-host` takes them.
+    hosts: Vec<&'a str>,
     /// What `--quiet` keeps from being printed.
     notes: Vec<String>,
 }
@@ -130,6 +132,7 @@ impl<'a> RunReport<'a> {
             Some(Escaped::path(&finished.root).to_string()),
         );
         (self.refused, self.refusals) = (finished.refused, &finished.refusals);
+        self.hosts.extend(finished.hosts.iter().map(String::as_str));
         self.errors.clone_from(&finished.failures);
         for review in &finished.reviews {
             match held_in(review) {

@@ -25,6 +25,7 @@ use crate::sandbox;
 #[command(after_help = "Examples:
   rootbound run -- bash
   rootbound run ~/project --no-network -- make test
+  rootbound run --allow-host example.com --publish 5173 -- npm run dev
   rootbound run --add-ro ../docs --env API_KEY -- my-agent")]
 pub struct RunArgs {
     /// The directory to work in [default: the current one]
@@ -35,6 +36,9 @@ pub struct RunArgs {
     /// Be the sandbox's first process
     #[arg(long, hide = true)]
     as_init: bool,
+    /// Be the broker of a sandbox's network
+    #[arg(long, hide = true)]
+    as_broker: bool,
     #[command(flatten)]
     options: GivenFlags<MountOptions>,
     #[command(flatten)]
@@ -44,6 +48,9 @@ pub struct RunArgs {
 pub fn run(args: RunArgs) -> Outcome<ExitCode> {
     if args.as_init {
         return sandbox::init::run().map(|()| ExitCode::SUCCESS);
+    }
+    if args.as_broker {
+        return sandbox::run_broker().map(|()| ExitCode::SUCCESS);
     }
     let flags = [args.options.flags, args.run.flags].concat();
     start(None, args.root.as_deref(), &flags, args.command)
@@ -72,6 +79,7 @@ pub(super) fn start(
     let terminal = tcgetattr(stdin()).ok();
     let finished = config.and_then(|config| {
         config.mount.rules().warnings().for_each(|warning| note(&warning));
+        config.run.network.warning().inspect(|warning| note(warning));
         sandbox::run(root, &config, command, note)
     });
     // The command's own ending decides the exit code, whatever becomes of the report or of a review.

@@ -10,6 +10,7 @@
 mod comma_list;
 pub mod fstab;
 mod given;
+mod network;
 mod options;
 mod policy_file;
 mod profiles;
@@ -26,6 +27,7 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 
 pub use given::GivenFlags;
+pub use network::SocketName;
 pub use options::{Feature, MountOptions, RunOptions};
 pub use profiles::Agent;
 pub use reload::PolicySource;
@@ -34,10 +36,12 @@ pub use root_kind::RootKind;
 pub use values::{RuleIn, ShortName, Variable};
 
 use crate::failure::{Failure, Outcome};
+use crate::network::HostRule;
 use crate::path::{Escaped, real_location};
 use crate::rules::{Rules, Site};
 use options::AllOptions;
 use policy_file::PolicyFile;
+use reload::RunningNetwork;
 
 /// The flags that a sandbox starts from. Both the policy file and the command line override them.
 fn sandbox_defaults() -> Vec<OsString> {
@@ -51,6 +55,9 @@ pub struct Config {
     pub run: RunOptions,
     /// What `reload` needs to resolve the rules again. `None` without a policy file.
     pub policy: Option<PolicySource>,
+    /// The hosts that the policy file allows, which a reload replaces, and those that the other sources allow.
+    pub file_hosts: Vec<HostRule>,
+    pub fixed_hosts: Vec<HostRule>,
 }
 
 impl Config {
@@ -76,7 +83,7 @@ impl Config {
 
     fn resolve_over(defaults: &[OsString], flags: &[OsString]) -> Outcome<Self> {
         let given = parse(&[], &[], flags)?.mount;
-        let (file_flags, policy) = match &given.policy {
+        let (file_flags, mut policy) = match &given.policy {
             None => (Vec::new(), None),
             Some(path) => {
                 let path = real_location(path)?;
@@ -88,7 +95,21 @@ impl Config {
         };
         let AllOptions { mount, run } = parse(defaults, &file_flags, flags)?;
         check(&mount)?;
-        Ok(Self { mount, run, policy })
+        run.network.check()?;
+        let without_file = parse(defaults, &[], flags)?.run.network;
+        if let Some(source) = &mut policy {
+            source.network = Some(RunningNetwork {
+                mode: run.network.mode(),
+                is_chosen: without_file.network.is_some(),
+            });
+        }
+        Ok(Self {
+            file_hosts: parse(&[], &file_flags, &[])?.run.network.rules(),
+            fixed_hosts: without_file.rules(),
+            mount,
+            run,
+            policy,
+        })
     }
 
     /// Hides `pattern` as well, as if it ended the command line, so that it outlasts a reload.

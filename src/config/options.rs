@@ -8,6 +8,7 @@ use std::str::FromStr;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use nix::unistd::{Uid, User};
 
+use super::network::NetworkOptions;
 use super::values::{RuleIn, ShortName, Variable};
 use crate::backing::Owner;
 use crate::mirror::{Cache, EscapingLinks};
@@ -147,14 +148,13 @@ pub struct RunOptions {
     #[arg(long, value_name = "NAME", help_heading = "Sandbox")]
     pub home: Option<ShortName>,
 
-    /// Cut the command off from the network, the host's loopback included
-    #[arg(long, help_heading = "Sandbox")]
-    pub no_network: bool,
-
     /// Pass an environment variable on, or set it; few pass otherwise (repeatable)
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Sandbox")]
     #[arg(value_parser = OsStringValueParser::new().try_map(Variable::parse))]
     pub env: Vec<Variable>,
+
+    #[command(flatten)]
+    pub network: NetworkOptions,
 
     /// Name the run, for `rootbound exec`, `rootbound stop` and the audit log
     #[arg(long, value_name = "NAME", help_heading = "Harnesses")]

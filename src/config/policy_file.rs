@@ -16,7 +16,7 @@ use clap::{Arg, ArgAction, Command, CommandFactory};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{AllOptions, RuleIn};
+use super::{AllOptions, RuleIn, SocketName};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, real_location};
 use crate::rules::check_pattern_count;
@@ -171,7 +171,7 @@ impl PolicyReader<'_> {
         let text = match value.get_ref() {
             DeValue::String(text) => Some(text.to_string()),
             // Elsewhere a number is a mistake: `hide = 0x10` would hide the name "16".
-            other if matches!(key, "max-watches" | "as-user") => number(other),
+            other if matches!(key, "max-watches" | "as-user" | "host-port" | "publish") => number(other),
             _ => None,
         };
         let text = text.filter(|text| !text.contains('\0'));
@@ -180,6 +180,7 @@ impl PolicyReader<'_> {
         let (path, rest) = text.split_at(match option.get_value_parser().type_id() {
             // An alias names a place in some other namespace.
             kind if kind == TypeId::of::<PathBuf>() && key != "alias" => text.len(),
+            kind if kind == TypeId::of::<SocketName>() && !text.starts_with('$') => text.len(),
             kind if kind == TypeId::of::<RuleIn>() => text.find(':').unwrap_or(0),
             _ => 0,
         });

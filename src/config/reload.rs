@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::policy_file::{Fingerprints, PolicyFile};
 use super::{parse, sandbox_defaults};
 use crate::failure::Outcome;
+use crate::network::{HostRule, NetworkMode};
 use crate::path::exact_path;
 use crate::rules::{Preset, RuleSet};
 
@@ -28,7 +29,20 @@ pub struct PolicySource {
     pub sandbox: Option<String>,
     /// The file's other options, as they were at the start.
     fixed: Fingerprints,
+    #[serde(default)]
+    pub(super) network: Option<RunningNetwork>,
 }
+
+/// A run keeps its mode. Otherwise, taking the last host off a list would open the whole network.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct RunningNetwork {
+    pub mode: NetworkMode,
+    /// Whether the command line names the mode.
+    pub is_chosen: bool,
+}
+
+/// The keys that a live broker can follow.
+const HOST_KEYS: [&str; 3] = ["allow-host", "host-port", "model-host"];
 
 impl PolicySource {
     pub(super) fn new(file: PathBuf, fixed: Fingerprints, given: RuleSet, names_preset: bool) -> Self {
@@ -39,6 +53,7 @@ impl PolicySource {
             preset: names_preset.then_some(given.preset),
             sandbox: None,
             fixed,
+            network: None,
         }
     }
 
@@ -60,9 +75,32 @@ impl PolicySource {
         Ok(rules)
     }
 
+    /// What `file` lists, if the mount is in a run whose network has a list.
+    pub fn hosts(&self, file: &PolicyFile) -> Outcome<Option<Vec<HostRule>>> {
+        let options = parse(&[], &file.flags, &[])?.run.network;
+        options.check()?;
+        Ok(self.brokered().map(|_| options.rules()))
+    }
+
+    fn brokered(&self) -> Option<RunningNetwork> {
+        self.network
+            .filter(|network| self.sandbox.is_some() && network.mode.has_broker())
+    }
+
+    /// Whether a new run would get only the list, where this one has all public hosts.
+    fn would_narrow(&self, file: &PolicyFile) -> bool {
+        let is_open = self
+            .brokered()
+            .is_some_and(|it| it.mode == NetworkMode::Public && !it.is_chosen);
+        let options = parse(&[], &file.flags, &[]).map(|options| options.run.network);
+        is_open && options.is_ok_and(|it| it.network.is_none() && !it.allow_host.is_empty())
+    }
+
     /// The keys that have changed since the start, and that a live mount cannot follow.
     pub fn stale_keys<'a>(&'a self, file: &'a PolicyFile) -> BTreeSet<&'a str> {
         let keys = self.fixed.keys().chain(file.fixed.keys()).map(String::as_str);
-        keys.filter(|&key| self.fixed.get(key) != file.fixed.get(key)).collect()
+        let changed = keys.filter(|&key| self.fixed.get(key) != file.fixed.get(key));
+        let stale = changed.filter(|key| self.brokered().is_none() || !HOST_KEYS.contains(key));
+        stale.chain(self.would_narrow(file).then_some("network")).collect()
     }
 }

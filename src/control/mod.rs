@@ -8,6 +8,7 @@ pub mod status;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Context, Failure, Outcome};
 use crate::journal::Totals;
 use crate::mirror::{Cache, Features, Usage};
+use crate::network::HostRule;
 use crate::rules::RuleSet;
 use crate::sys::Channel;
 use registry::{Record, Registry};
@@ -41,6 +43,12 @@ pub enum Ask {
     Explain { path: Vec<u8> },
     /// Answered with the files that are still open against the new rules, or with null if there are none.
     Reload { rules: RuleSet },
+    /// From `run`, with the two channels of its network's broker attached.
+    AttachBroker,
+    /// Answered with what the broker has reached, or with null if this daemon has no broker.
+    Hosts { at_end: bool },
+    /// What the policy file lists now. Answered with an outcome, which is a success if this daemon has no broker.
+    ReloadHosts { rules: Vec<HostRule> },
 }
 
 /// What a daemon says of itself.
@@ -104,6 +112,15 @@ fn connect(registry: &Registry, id: &str) -> rustix::io::Result<UnixStream> {
 
 /// Sends `question` to the daemon of `record`. `T` is the type of the answer, which [`Ask`] names.
 pub fn ask<T: DeserializeOwned>(registry: &Registry, record: &Record, question: &Ask) -> Outcome<T> {
+    ask_with(registry, record, question, &[])
+}
+
+pub fn ask_with<T: DeserializeOwned>(
+    registry: &Registry,
+    record: &Record,
+    question: &Ask,
+    attached: &[BorrowedFd<'_>],
+) -> Outcome<T> {
     let timeout = match question {
         Ask::Reload { .. } => RELOAD_TIMEOUT,
         _ => TIMEOUT,
@@ -113,7 +130,7 @@ pub fn ask<T: DeserializeOwned>(registry: &Registry, record: &Record, question: 
         socket.set_write_timeout(Some(timeout))?;
         socket.set_read_timeout(Some(timeout))?;
         let channel = Channel::from(socket);
-        channel.send(question)?;
+        channel.send_with(question, attached)?;
         channel.receive()
     };
     exchange()

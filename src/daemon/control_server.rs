@@ -1,13 +1,14 @@
 //! Answers the control socket. Only the mount's owner and root can use it.
 
 use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, to_value};
 
 use super::logging::Logs;
 use crate::access::Root;
@@ -15,6 +16,7 @@ use crate::config::RootKind;
 use crate::control::{Ask, Counters, HeldReport, Report, TIMEOUT};
 use crate::fuse::Session;
 use crate::mirror::Mirror;
+use crate::network::BrokerLink;
 use crate::rules::RuleSet;
 use crate::sys::Channel;
 
@@ -30,6 +32,8 @@ pub struct ControlServer {
     pub(super) logs: Logs,
     /// Held during a reload, so that each answer speaks of the rules that its client sent.
     pub reloading: Mutex<()>,
+    /// For the root of a sandbox whose network has a broker.
+    pub broker: OnceLock<Arc<BrokerLink>>,
 }
 
 impl ControlServer {
@@ -67,17 +71,28 @@ impl ControlServer {
         socket.set_read_timeout(Some(TIMEOUT))?;
         socket.set_write_timeout(Some(TIMEOUT))?;
         let channel = Channel::from(socket);
-        let answer = match channel.receive() {
-            Ok(Ask::Status) => Ok(serde_json::to_value(self.report())?),
-            Ok(Ask::Log { since }) => Ok(serde_json::to_value(self.mirror.journal().since(since))?),
-            Ok(Ask::Explain { path }) => Ok(serde_json::to_value(self.mirror.explain(&path))?),
-            Ok(Ask::Reload { rules }) => self.reload(rules),
+        let answer = match channel.receive_with() {
+            Ok((Ask::Status, _)) => Ok(to_value(self.report())?),
+            Ok((Ask::Log { since }, _)) => Ok(to_value(self.mirror.journal().since(since))?),
+            Ok((Ask::Explain { path }, _)) => Ok(to_value(self.mirror.explain(&path))?),
+            Ok((Ask::Reload { rules }, _)) => self.reload(rules),
+            Ok((Ask::AttachBroker, channels)) => Ok(self.attach_broker(channels).map(|()| Value::Null)?),
+            Ok((Ask::Hosts { at_end }, _)) => Ok(to_value(self.broker.get().map(|broker| broker.reached(at_end)))?),
+            Ok((Ask::ReloadHosts { rules }, _)) => Ok(to_value(
+                self.broker.get().map_or(Ok(()), |broker| broker.replace_list(rules)),
+            )?),
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(format!(
                 "the daemon does not understand the request, and may be of another version: {error}"
             )),
             Err(error) => return Err(error),
         };
         channel.send(&answer)
+    }
+
+    fn attach_broker(&self, channels: Vec<OwnedFd>) -> io::Result<()> {
+        let channels = channels.try_into().map_err(|_| ErrorKind::InvalidData)?;
+        let link = BrokerLink::start(channels, Arc::clone(self.mirror.journal()))?;
+        self.broker.set(link).map_err(|_| ErrorKind::AlreadyExists.into())
     }
 
     fn reload(&self, rules: RuleSet) -> Result<Value, String> {

@@ -17,7 +17,7 @@ mod supervisor;
 mod unmount;
 
 use std::os::fd::AsFd;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nix::sys::signal::{SigSet, Signal};
 use parking_lot::Mutex;
@@ -173,6 +173,7 @@ pub fn serve(
         root_kind,
         logs: logs.clone(),
         reloading: Mutex::default(),
+        broker: OnceLock::new(),
     };
     server.start(listener).or_failed("cannot start a thread")?;
 

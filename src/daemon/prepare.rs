@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
 use super::confine::Rights;
 use super::mountpoint::MountPoint;
 use super::{Frontend, MountRequest};
@@ -14,8 +12,6 @@ use crate::failure::{Failure, Outcome};
 use crate::mirror::Settings;
 use crate::path::{Escaped, real_location};
 use crate::rules::Restriction;
-
-const MAX_DESCRIPTORS: u64 = 1 << 20;
 
 /// The root's configuration, with what follows from where it is mounted and for whom.
 pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &Registry) -> Outcome<RootConfig> {
@@ -62,7 +58,7 @@ pub fn settings(request: &MountRequest, root: RootConfig, rights: &Rights) -> Se
         ignore_chown: request.stores_as_owner(),
         create_as_caller: matches!(rights, Rights::Callers),
         max_watches,
-        descriptors: raise_descriptor_limit(),
+        descriptors: crate::sys::raise_descriptor_limit(),
     }
 }
 
@@ -82,18 +78,4 @@ fn check_own_files(request: &MountRequest, mountpoint: &MountPoint, runtime_dir:
         }
     }
     Ok(())
-}
-
-/// Every open file in the mount takes a descriptor here. Returns the limit that is in force afterwards.
-fn raise_descriptor_limit() -> usize {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let wanted = maximum.unwrap_or(MAX_DESCRIPTORS).min(MAX_DESCRIPTORS);
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: Some(wanted),
-            maximum,
-        },
-    );
-    getrlimit(Resource::Nofile).current.unwrap_or(MAX_DESCRIPTORS) as usize
 }

@@ -26,13 +26,18 @@ pub fn state_dir() -> Outcome<PathBuf> {
     }
 }
 
-/// The store of the root with the real path `root`. The start of its name is only for people.
+/// The store of the root with the real path `root`.
 pub fn store_of(root: &Path) -> Outcome<PathBuf> {
+    Ok(stores_dir()?.join(name_for_root(root)))
+}
+
+/// What is kept for the real path `root` has this name. Its start is only for people.
+pub fn name_for_root(root: &Path) -> String {
     let name = root.file_name().unwrap_or_default().as_bytes().iter();
     let plain = name.filter(|byte| byte.is_ascii_alphanumeric()).take(40);
     let plain: String = plain.map(|&byte| char::from(byte)).collect();
     let digest = sha256(root.as_os_str().as_bytes());
-    Ok(stores_dir()?.join(format!("{plain}-{}", &digest[..24])))
+    format!("{plain}-{}", &digest[..24])
 }
 
 pub fn stores_dir() -> Outcome<PathBuf> {

@@ -32,7 +32,7 @@ use rustix::fs::{FlockOperation, RenameFlags, Timespec, Timestamps, UTIME_NOW, f
 use rustix::io::{Errno, Result};
 
 pub use accept::Obstacle;
-pub use location::{state_dir, store_of};
+pub use location::{name_for_root, state_dir, store_of};
 pub use review::{HeldChange, is_selected};
 pub use store::HeldStore;
 pub use transfer::{lost_roots, move_store};

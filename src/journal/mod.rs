@@ -22,6 +22,8 @@ use crate::path::{Escaped, RelPath};
 
 /// The version of the format of the audit log's lines.
 const FORMAT_VERSION: u32 = 1;
+/// The rule of every refused connection.
+const NETWORK_RULE: &str = "network";
 /// How many events of each severity are kept in memory.
 const KEPT: usize = 1000;
 /// Each severity may record this many events at once, and `PER_SECOND` after that. The rest are counted.
@@ -85,6 +87,14 @@ pub struct Totals {
     pub by_rule: BTreeMap<String, u64>,
 }
 
+impl Totals {
+    fn count(&mut self, rule: &str, is_high: bool) {
+        self.refusals += 1;
+        self.high_severity += u64::from(is_high);
+        *self.by_rule.entry(rule.into()).or_default() += 1;
+    }
+}
+
 pub struct Journal(Mutex<JournalState>);
 
 struct JournalState {
@@ -130,9 +140,7 @@ impl Journal {
             refusal.reason.rule(),
         );
         let mut state = self.0.lock();
-        state.totals.refusals += 1;
-        state.totals.high_severity += u64::from(high);
-        *state.totals.by_rule.entry(rule.clone()).or_default() += 1;
+        state.totals.count(&rule, high);
         if state.admit(severity) {
             let event = Event::new(
                 severity,
@@ -156,6 +164,20 @@ impl Journal {
                 reason: cut(refusal.why()),
                 remedy: cut(remedy),
                 ..event
+            });
+        }
+    }
+
+    /// Records a connection that the sandbox's broker has refused. Which process made it is not known.
+    pub fn refused_connection(&self, destination: &str, reason: &str, remedy: &str) {
+        let mut state = self.0.lock();
+        state.totals.count(NETWORK_RULE, false);
+        if state.admit(Severity::Normal) {
+            state.record(Event {
+                rule: NETWORK_RULE.into(),
+                reason: shorten(reason.as_bytes()),
+                remedy: shorten(remedy.as_bytes()),
+                ..Event::new(Severity::Normal, "connect", 0, destination.as_bytes(), None)
             });
         }
     }
@@ -274,6 +296,11 @@ impl JournalState {
 }
 
 impl Event {
+    /// Such an event has a host and a port as its path, and names no process.
+    pub fn is_connection(&self) -> bool {
+        self.rule == NETWORK_RULE
+    }
+
     fn new(severity: Severity, operation: &str, pid: u32, path: &[u8], target: Option<&[u8]>) -> Self {
         let (pid, command) = command_of(pid).unwrap_or((pid, b"unknown".to_vec()));
         Self {
@@ -310,6 +337,9 @@ impl fmt::Display for Event {
         } = self;
         if operation == "flood" {
             return write!(f, "{reason}\n  {remedy}");
+        }
+        if self.is_connection() {
+            return write!(f, "refused {operation} {path}: {reason}\n  {remedy}");
         }
         let verb = match self.severity {
             _ if self.held => "held",

@@ -240,7 +240,7 @@ impl Mirror {
         self.settings.cache
     }
 
-    pub fn journal(&self) -> &Journal {
+    pub fn journal(&self) -> &Arc<Journal> {
         &self.journal
     }
 

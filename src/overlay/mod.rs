@@ -158,6 +158,6 @@ impl Overlay {
 /// is not possible, such a file gives an ordinary error later.
 pub fn see_past_modes() {
     if !rustix::process::geteuid().is_root() {
-        let _ = namespace::enter_own(nix::sched::CloneFlags::empty());
+        let _ = crate::sys::privilege::enter_user_namespace(nix::sched::CloneFlags::empty());
     }
 }

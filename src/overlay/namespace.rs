@@ -3,8 +3,8 @@
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
-use nix::sched::{CloneFlags, unshare};
-use nix::unistd::{ForkResult, Gid, Uid};
+use nix::sched::CloneFlags;
+use nix::unistd::ForkResult;
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsconfig_set_flag};
 use rustix::mount::{fsconfig_set_string, fsmount, fsopen};
 
@@ -12,7 +12,7 @@ use crate::access::Root;
 use crate::failure::{Context, Failure, Outcome};
 use crate::overlayfs::{OverlayXattrs, SecondMount};
 use crate::path::Escaped;
-use crate::sys::privilege::{is_privileged, may_mount, restrictions};
+use crate::sys::privilege::{enter_user_namespace, is_privileged, may_mount, restrictions};
 use crate::sys::{self, Channel, mount_table};
 
 /// Mounts that live as long as their descriptors, and have no mount point.
@@ -20,16 +20,6 @@ pub struct OverlayMounts {
     pub top: OwnedFd,
     /// A read-only mount of the lower layer that follows no symlink, if the kernel can make one.
     pub lower: Option<OwnedFd>,
-}
-
-/// Enters a user namespace in which the user keeps their ids, and modes do not keep them from their own files.
-pub fn enter_own(more: CloneFlags) -> std::io::Result<()> {
-    let (uid, gid) = (Uid::effective(), Gid::effective());
-    unshare(CloneFlags::CLONE_NEWUSER | more)?;
-    // The kernel lets an ordinary user write `gid_map` only after giving up `setgroups`.
-    std::fs::write("/proc/self/setgroups", "deny")?;
-    std::fs::write("/proc/self/uid_map", format!("{uid} {uid} 1"))?;
-    std::fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))
 }
 
 /// Mounts in a child, which sends back the descriptors and ends. An ordinary user needs a user namespace to mount
@@ -49,7 +39,7 @@ pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> 
 
 fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<OverlayMounts> {
     if !may_mount() {
-        enter_own(CloneFlags::CLONE_NEWNS)
+        enter_user_namespace(CloneFlags::CLONE_NEWNS)
             .or_failed("cannot make the user namespace that --overlay needs")
             .map_err(|failure| failure.remedy(restrictions::user_namespace_remedy()))?;
     }

@@ -1,4 +1,4 @@
-//! Starts bubblewrap, with [`super::init`] as the sandbox's first process.
+//! Starts bubblewrap, with [`super::init`] or the network's broker as the first process.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -14,9 +14,10 @@ use super::messages::Launch;
 use super::named::TakenName;
 use super::staging::StagedMount;
 use crate::failure::{Context, Failure, Outcome};
+use crate::network::inside::NetworkNamespace;
 use crate::path::Escaped;
-use crate::sys::Channel;
 use crate::sys::privilege::restrictions;
+use crate::sys::{self, Channel};
 
 /// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no way to change it.
 pub const INIT: &str = "/.rootbound";
@@ -59,7 +60,15 @@ const NAMESPACE_SIGNS: [&str; 6] = [
 /// The path of the `bwrap` program.
 pub struct Bubblewrap(PathBuf);
 
-/// A running sandbox, with the channel to its init. Dropping it ends every process inside.
+/// The network namespace that a sandbox gets.
+#[derive(Clone, Copy)]
+pub enum SandboxNetwork<'a> {
+    Hosts,
+    Empty,
+    Prepared(&'a NetworkNamespace),
+}
+
+/// A running sandbox, with the channel to its first process. Dropping it ends every process inside.
 pub struct Sandbox {
     bubblewrap: Child,
     channel: Channel,
@@ -81,14 +90,35 @@ impl Bubblewrap {
         &self,
         layout: &Layout,
         mounts: &[StagedMount],
-        network: bool,
+        network: SandboxNetwork<'_>,
         launch: &Launch,
         name: Option<&TakenName>,
     ) -> Outcome<Sandbox> {
+        let (mut command, _copies) = self.command(layout.iter(), mounts)?;
+        match network {
+            SandboxNetwork::Hosts => {}
+            SandboxNetwork::Empty => drop(command.arg("--unshare-net")),
+            SandboxNetwork::Prepared(NetworkNamespace { user, network }) => {
+                sys::start_in_network(&mut command, user.as_fd(), network.as_fd())
+                    .or_failed("cannot pass on the network")?;
+            }
+        }
+        command.stdout(terminal());
+        let mut sandbox = Sandbox::spawn(command, "--as-init")?;
+        // If this fails, the wait says why.
+        let _ = sandbox.channel.send_with(launch, name.map(AsFd::as_fd).as_slice());
+        sandbox.wait_until_started().map(|()| sandbox)
+    }
+
+    /// The start of the command for a sandbox with `view`, and the files that must stay open until it is spawned.
+    pub fn command<'a>(
+        &self,
+        view: impl Iterator<Item = (&'a Path, &'a Shown)>,
+        mounts: &[StagedMount],
+    ) -> Outcome<(Command, Vec<File>)> {
         let program = std::env::current_exe().or_failed("cannot find this program's file")?;
-        let (channel, theirs) = Channel::pair()?;
         let mut command = Command::new(&self.0);
-        command.args(ISOLATION).args((!network).then_some("--unshare-net"));
+        command.env_clear().current_dir("/").args(ISOLATION);
         command
             .args(["--proc", "/proc", "--dev", "/dev", "--ro-bind"])
             .arg(program)
@@ -100,11 +130,18 @@ impl Bubblewrap {
                     .flat_map(|path| ["--ro-bind-try", path, path]),
             );
         }
-        // These stay open until bubblewrap has inherited them.
         let mut copies = Vec::new();
-        for (path, shown) in layout.iter() {
+        for (path, shown) in view {
             copies.extend(show(&mut command, path, shown, mounts).or_failed("cannot copy a file for the sandbox")?);
         }
+        Ok((command, copies))
+    }
+}
+
+impl Sandbox {
+    /// Has bubblewrap run this program in the `role` that a hidden flag of `run` names.
+    pub fn spawn(mut command: Command, role: &str) -> Outcome<Self> {
+        let (channel, theirs) = Channel::pair()?;
         command.args([
             "--remount-ro",
             "/",
@@ -113,35 +150,24 @@ impl Bubblewrap {
             "--",
             INIT,
             "run",
-            "--as-init",
+            role,
             "--",
             "init",
         ]);
-        command
-            .env_clear()
-            .current_dir("/")
-            .stdin(OwnedFd::from(theirs))
-            .stdout(terminal())
-            .stderr(Stdio::piped());
-        let bubblewrap = command
-            .spawn()
-            .or_failed(format_args!("cannot run {}", Escaped::path(&self.0)))?;
-        // `command` still holds init's end of the channel. With that open, a failed start would never be noticed.
-        drop(command);
-
-        let mut sandbox = Sandbox { bubblewrap, channel };
-        match sandbox
-            .channel
-            .send_with(launch, name.map(AsFd::as_fd).as_slice())
-            .and_then(|()| sandbox.channel.receive::<Outcome>())
-        {
-            Ok(started) => started.map(|()| sandbox),
-            Err(_) => Err(sandbox.explain_failure()),
-        }
+        // `command` is dropped here, and with it this process's copy of their end. With that open, a failed start would
+        // never be noticed.
+        let spawned = command.stdin(OwnedFd::from(theirs)).stderr(Stdio::piped()).spawn();
+        let bubblewrap = spawned.or_failed(format_args!(
+            "cannot run {}",
+            Escaped::path(command.get_program().as_ref())
+        ))?;
+        Ok(Self { bubblewrap, channel })
     }
-}
 
-impl Sandbox {
+    pub fn wait_until_started(&mut self) -> Outcome {
+        self.channel.receive().unwrap_or_else(|_| Err(self.explain_failure()))
+    }
+
     pub fn channel(&self) -> &Channel {
         &self.channel
     }

@@ -125,7 +125,7 @@ impl<'a> Layout<'a> {
     }
 
     /// What the host reaches through a symlink, such as `/bin`, gets that link in the sandbox too.
-    fn link(&mut self, spelled: &Path, real: PathBuf) {
+    pub fn link(&mut self, spelled: &Path, real: PathBuf) {
         if let Some(end) = self.follow(spelled)
             && (self.nearest(&end)).is_none_or(|(at, shown)| matches!(shown, Shown::Private(_)) && at != end)
         {

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! rootbound run ── stager ── one daemon for each root     (the stager ends once the sandbox holds the mounts)
+//!       ├── the porter, and bwrap ── the broker  (for a network that is public or listed)
 //!       └── bwrap ── init ── the command
 //!                      └── a parent for each `rootbound exec` ── its command
 //! ```
@@ -20,22 +21,26 @@ pub mod kept_home;
 mod layout;
 mod messages;
 mod named;
+mod network;
 mod programs;
 mod refusals;
 mod relay;
 mod settings;
+mod sockets;
 mod ssh_config;
 mod staging;
 mod summary;
 mod user_setup;
 mod worktree;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 pub use bubblewrap::INIT;
 pub use named::{exec, stop};
+pub use network::{reached, run_broker};
 pub use relay::Ending;
 
 use crate::config::Config;
@@ -43,16 +48,18 @@ use crate::control::Report;
 use crate::control::registry::{Record, Registry, random_id};
 use crate::failure::{Context, Outcome};
 use crate::journal::Event;
+use crate::network::NetworkMode;
 use crate::path::Escaped;
 use crate::review::HeldReview;
 use crate::sys;
-use bubblewrap::Bubblewrap;
+use bubblewrap::{Bubblewrap, SandboxNetwork};
 use grants::Grants;
 use home::Home;
 use kept_home::KeptHome;
 use layout::Layout;
 use messages::{Invocation, Launch};
 use named::TakenName;
+use network::BrokeredNetwork;
 use relay::{Relay, Streams};
 use staging::Staging;
 use user_setup::UserSetup;
@@ -69,6 +76,8 @@ pub struct Finished {
     /// How many requests were refused, and those of them that the daemons have kept.
     pub refused: u64,
     pub refusals: Vec<Event>,
+    /// The hosts that were reached through a broker, as `--allow-host` takes them.
+    pub hosts: BTreeSet<String>,
     /// One for each directory in which changes are held.
     pub reviews: Vec<HeldReview>,
     /// Dropping this frees the name, and then lets `rootbound stop` return.
@@ -84,10 +93,12 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let home = Home::find();
     let grants = Grants::plan(root, &home, config, &note)?;
     let mut layout = Layout::plan(&grants, &home);
-    let setup = UserSetup::new(&mut layout, &command[0], &run.env);
+    let mode = run.network.mode();
+    let mut setup = UserSetup::new(&mut layout, &command[0], &run.env, mode);
     environment::distrust_programs_in(&grants)?;
     let bubblewrap = Bubblewrap::find()?;
     let registry = Registry::open()?;
+    setup.pass_sockets(sockets::pass(&run.network.socket, &mut layout, registry.path(), &note)?);
     let id = run.name.as_ref().map_or_else(random_id, |name| Ok(name.to_string()))?;
 
     // The daemons start in another process, while this one goes on preparing. They inherit nothing that is opened below.
@@ -103,9 +114,19 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let (environment, files) = setup.finish(&mut layout, kept.as_ref(), &note);
     layout.cover_secrets(registry.path())?;
     layout.copy_ssh_config();
+    let start_broker = || BrokeredNetwork::start(&bubblewrap, &layout, config, &environment);
+    let mut brokered = mode.has_broker().then(start_broker).transpose()?;
     let mounts = staging.mounts()?;
-    if !run.no_network && !confine::can_scope() {
-        note("this kernel cannot keep the host's abstract sockets from the command; Linux 6.12 or --no-network can");
+    let network = match &mut brokered {
+        Some(brokered) => {
+            brokered.attach_to(&registry, &mounts[0].record)?;
+            SandboxNetwork::Prepared(&brokered.namespace)
+        }
+        None if mode == NetworkMode::Host => SandboxNetwork::Hosts,
+        None => SandboxNetwork::Empty,
+    };
+    if mode == NetworkMode::Host && !confine::can_scope() {
+        note("this kernel cannot keep the host's abstract sockets from the command; Linux 6.12, --network public or --no-network can");
     }
 
     let mut relay = Relay::new(None)?;
@@ -113,7 +134,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let launch = Launch {
         first: Invocation {
             command,
-            environment,
+            environment: environment.into_iter().collect(),
             directory: grants.working_directory(),
             job: relay.job(),
         },
@@ -122,7 +143,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         files,
         streams: streams.numbers(),
     };
-    let sandbox = bubblewrap.start(&layout, &mounts, !run.no_network, &launch, name.as_ref())?;
+    let sandbox = bubblewrap.start(&layout, &mounts, network, &launch, name.as_ref())?;
     streams.hand_over()?;
     // The sandbox has its own copies of the mounts now, so the host's can go.
     staging.detach();
@@ -140,11 +161,15 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         failures: Vec::new(),
         refused: 0,
         refusals: Vec::new(),
+        hosts: BTreeSet::new(),
         reviews: Vec::new(),
         name: (name, stoppers),
     };
 
     // This process still pins each mount, so that its daemon is there to be asked what it refused.
+    if let Some(brokered) = brokered {
+        finished.hosts = brokered.finish(&registry, &mounts[0].record, &mut finished.failures);
+    }
     let reports = Vec::from_iter(mounts.iter().map(|mount| summary::report(&registry, &mount.record)));
     for (mount, report) in mounts.into_iter().zip(&reports) {
         finished.add_refusals(&registry, &mount.record, report, &note);

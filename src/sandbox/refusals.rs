@@ -82,20 +82,18 @@ fn describe(root: &Escaped, totals: &Totals, events: &[&Event]) -> String {
             .as_ref()
             .map(|target| format!(" -> {target}"))
             .unwrap_or_default();
-        let times = if count > 1 {
-            format!(", {count} times")
-        } else {
-            String::new()
+        let who = match (event.is_connection(), count) {
+            (true, 1) => String::new(),
+            (true, _) => format!(" ({count} times)"),
+            (false, 1) => format!(" ({})", process.command),
+            (false, _) => format!(" ({}, {count} times)", process.command),
         };
         let mark = if event.severity == Severity::High {
             " [high severity]"
         } else {
             ""
         };
-        text += &format!(
-            "\n  {operation} {path}{target} ({}{times}): {reason}{mark}",
-            process.command
-        );
+        text += &format!("\n  {operation} {path}{target}{who}: {reason}{mark}");
         // A remedy says how to allow what was refused, so none is shown for a refusal of high severity. Neighbours with
         // the same remedy get it once, after the last of them.
         if mark.is_empty() && distinct.get(index + 1).is_none_or(|(next, _)| next.remedy != *remedy) {

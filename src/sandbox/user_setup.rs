@@ -1,6 +1,6 @@
 //! Gives the command the user's programs and settings, and a home.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -8,9 +8,13 @@ use super::environment::{self, Environment};
 use super::kept_home::{HOME, KeptHome, SETTINGS};
 use super::layout::{Layout, Shown};
 use super::messages::HomeFile;
+use super::network::show_broker;
 use super::programs::Programs;
-use super::settings::{Carrier, Pointer, SettingsFile};
+use super::settings::{Carrier, Pointer, SettingsFile, Surroundings};
+use super::sockets::{SSH_AGENT, known_hosts};
 use crate::config::Variable;
+use crate::network::NetworkMode;
+use crate::network::broker::is_proxy_variable;
 
 pub struct UserSetup {
     environment: Environment,
@@ -19,12 +23,18 @@ pub struct UserSetup {
     /// The variables that hold a login, and stay behind.
     withheld: Vec<String>,
     programs: Programs,
+    network: NetworkMode,
 }
 
 impl UserSetup {
     /// Call this before this process's own `PATH` is changed. It shows `command` and the user's other programs.
-    pub fn new(layout: &mut Layout<'_>, command: &OsStr, wanted: &[Variable]) -> Self {
-        let (environment, mut withheld) = environment::inherited(layout.home);
+    pub fn new(layout: &mut Layout<'_>, command: &OsStr, wanted: &[Variable], network: NetworkMode) -> Self {
+        let (mut environment, mut withheld) = environment::inherited(layout.home);
+        if network.has_broker() {
+            // The broker uses the user's proxy, with its login.
+            withheld.retain(|name| !is_proxy_variable(name.as_ref()));
+            show_broker(layout, &mut environment);
+        }
         let wanted = environment::of(wanted);
         withheld.retain(|name| !wanted.contains_key(OsStr::new(name)));
         let path = OsStr::new("PATH");
@@ -38,7 +48,13 @@ impl UserSetup {
             wanted,
             withheld,
             programs,
+            network,
         }
+    }
+
+    /// `variables` name the sockets that the command is given.
+    pub fn pass_sockets(&mut self, variables: Environment) {
+        self.environment.extend(variables);
     }
 
     /// Adds the settings. Returns the command's environment, and the files that a private home starts with.
@@ -47,8 +63,12 @@ impl UserSetup {
         layout: &mut Layout<'_>,
         kept: Option<&KeptHome>,
         note: impl Fn(&str),
-    ) -> (Vec<(OsString, OsString)>, Vec<HomeFile>) {
-        let mut carrier = Carrier::collect(layout, &self.programs);
+    ) -> (Environment, Vec<HomeFile>) {
+        let surroundings = Surroundings {
+            has_broker: self.network.has_broker(),
+            has_ssh_agent: self.environment.contains_key(OsStr::new(SSH_AGENT)),
+        };
+        let mut carrier = Carrier::collect(layout, &self.programs, surroundings);
         carrier.left_out.extend(std::mem::take(&mut self.withheld));
         for name in environment::CERTIFICATES {
             let value = self.environment.get(OsStr::new(name));
@@ -80,7 +100,7 @@ impl UserSetup {
         ) {
             self.set("MISE_TRUSTED_CONFIG_PATHS", &layout.grants.root().path);
         }
-        let mut in_home = Vec::new();
+        let mut in_home = Vec::from_iter(surroundings.has_ssh_agent.then(|| known_hosts(layout)).flatten());
         match kept {
             Some(kept) => self.move_home(layout, kept, files),
             // If the command is given the real home, nothing must be written into it.
@@ -91,7 +111,7 @@ impl UserSetup {
             })),
         }
         self.environment.extend(self.wanted);
-        (self.environment.into_iter().collect(), in_home)
+        (self.environment, in_home)
     }
 
     /// Makes `kept` the home, and tells each tool where the things are that it would have found in the user's.

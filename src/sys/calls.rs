@@ -4,7 +4,10 @@
 use std::ffi::{CStr, OsStr};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
+use nix::sched::{CloneFlags, setns};
 use nix::sys::signal::{SigHandler, Signal};
 use nix::unistd::ForkResult;
 use rustix::fs::{OFlags, ResolveFlags};
@@ -63,6 +66,18 @@ pub fn take_inherited(number: RawFd) -> io::Result<OwnedFd> {
     }
     // SAFETY: it is open, and nothing here owns it, since every descriptor that is owned here is close-on-exec.
     Ok(unsafe { OwnedFd::from_raw_fd(number) })
+}
+
+/// Has `command` start in the namespace `network`, which belongs to the namespace `user`.
+pub fn start_in_network(command: &mut Command, user: BorrowedFd<'_>, network: BorrowedFd<'_>) -> io::Result<()> {
+    let (user, network) = (user.try_clone_to_owned()?, network.try_clone_to_owned()?);
+    let join = move || {
+        setns(&user, CloneFlags::CLONE_NEWUSER)?;
+        Ok(setns(&network, CloneFlags::CLONE_NEWNET)?)
+    };
+    // SAFETY: `join` makes two system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(join) };
+    Ok(())
 }
 
 /// Sets an environment variable of this process, and refuses to while other threads exist.

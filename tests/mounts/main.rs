@@ -20,6 +20,7 @@ mod lifecycle;
 mod limits;
 mod link_properties;
 mod log_faults;
+mod network;
 mod overlay;
 mod previews;
 mod properties;

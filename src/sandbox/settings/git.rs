@@ -59,10 +59,11 @@ impl Carrier<'_, '_> {
             settings.extend(file.map(|file| GitSetting::own(key, file.into_os_string().into_vec())));
         }
         settings.extend(self.listed_by_git());
+        let signing = self.signing_by_agent(&mut settings);
         // The repository's other worktrees are out of sight, and must not be taken for deleted.
         settings.push(GitSetting::own("gc.worktreePruneExpire", "never"));
 
-        let mut config = Vec::new();
+        let mut config = signing;
         for setting @ GitSetting { key, .. } in &settings {
             // A key is `section.name` or `section.subsection.name`. Only a subsection may hold any character.
             let text = String::from_utf8_lossy(key);
@@ -95,6 +96,47 @@ impl Carrier<'_, '_> {
             config,
             Pointer::InPlaceOf("GIT_CONFIG_SYSTEM", &["/etc/gitconfig"]),
         );
+    }
+
+    /// If the user signs with an ssh key and has passed the agent, takes those settings and returns them as a config.
+    fn signing_by_agent(&mut self, settings: &mut Vec<GitSetting>) -> Vec<u8> {
+        let last = |key: &str| settings.iter().rfind(|it| it.key == key.as_bytes() && it.is_trusted);
+        let uses_ssh = self.surroundings.has_ssh_agent && last("gpg.format").is_some_and(|it| it.value == b"ssh");
+        let Some(key) = last("user.signingkey")
+            .filter(|_| uses_ssh)
+            .and_then(|it| self.public_key(&it.value))
+        else {
+            return Vec::new();
+        };
+        let mut config = [
+            b"[gpg]\n\tformat = ssh\n[user]\n\tsigningkey = ",
+            &quoted(key.as_bytes())[..],
+            b"\n",
+        ]
+        .concat();
+        for section in ["commit", "tag"] {
+            let name = format!("{section}.gpgsign");
+            for GitSetting { value, .. } in settings.extract_if(.., |it| it.key == name.as_bytes()) {
+                config.extend([b"[", section.as_bytes(), b"]\n\tgpgsign = ", &quoted(&value), b"\n"].concat());
+            }
+        }
+        config
+    }
+
+    /// The setting may be the key itself, its file, or the private key's file, which is never read.
+    fn public_key(&mut self, setting: &[u8]) -> Option<String> {
+        let setting = str::from_utf8(setting).ok()?;
+        let is_key = |text: &&str| ["ssh-", "ecdsa-", "sk-"].iter().any(|start| text.starts_with(start));
+        let file = self.in_real_home(format!("{}.pub", setting.trim_end_matches(".pub")).as_ref());
+        let content = if file.is_absolute() {
+            self.read(&file)
+        } else {
+            String::new()
+        };
+        let key = [setting.trim_start_matches("key::"), &content]
+            .into_iter()
+            .find(is_key)?;
+        Some(format!("key::{}", key.lines().next()?))
     }
 
     /// Git is asked, and in the root, because what it includes may depend on the repository.
@@ -135,9 +177,11 @@ impl Carrier<'_, '_> {
         }
         let is_plain = is_off || is_listed(&text, "true yes on 1") || name == "email" || is_listed(&key, FILES);
         let has_secret = may_hold_secret(&subsection) || (!is_plain && may_hold_secret(&format!("{name}= {text}")));
+        let is_ssh = subsection.starts_with("git@") || subsection.starts_with("ssh://");
         let needs_host = (is_listed(&key, HOST_ONLY) && !is_off)
             || (key == "core.hookspath" && text.starts_with(['/', '~']) && text != "/dev/null")
-            || (section == "url" && (subsection.starts_with("git@") || subsection.starts_with("ssh://")));
+            || (section == "url" && is_ssh && !self.surroundings.has_ssh_agent)
+            || self.is_unreachable_proxy(name);
         let carried = if !is_listed(section, SECTIONS) || has_secret || needs_host {
             None
         } else if is_listed(&key, FILES) {

@@ -88,7 +88,11 @@ impl Carrier<'_, '_> {
         let name = key.rsplit(':').next().unwrap_or(key).trim_end_matches("[]");
         let plain = name.to_lowercase().replace('_', "-");
         // The variable that a value names is not there in the sandbox.
-        let carried = if may_hold_secret(value) || may_hold_secret(key) || value.contains("${") {
+        let carried = if may_hold_secret(value)
+            || may_hold_secret(key)
+            || value.contains("${")
+            || self.is_unreachable_proxy(&plain)
+        {
             None
         } else if is_listed(&plain, rules.files) {
             let file = self.show_file(value.trim_matches(['"', '\'']).as_ref());

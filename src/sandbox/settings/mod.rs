@@ -38,9 +38,18 @@ pub enum Pointer {
     Above,
 }
 
+/// What decides whether a setting can work in this sandbox.
+#[derive(Clone, Copy)]
+pub struct Surroundings {
+    /// A tool's own proxy is then out of its reach.
+    pub has_broker: bool,
+    pub has_ssh_agent: bool,
+}
+
 pub struct Carrier<'a, 'b> {
     layout: &'a mut Layout<'b>,
     programs: &'a Programs,
+    surroundings: Surroundings,
     pub files: Vec<SettingsFile>,
     /// The names of the settings that stay behind. They hold nothing of a setting's value.
     pub left_out: BTreeSet<String>,
@@ -48,10 +57,11 @@ pub struct Carrier<'a, 'b> {
 
 impl<'a, 'b> Carrier<'a, 'b> {
     /// Also shows in `layout` the files and programs that the settings name.
-    pub fn collect(layout: &'a mut Layout<'b>, programs: &'a Programs) -> Self {
+    pub fn collect(layout: &'a mut Layout<'b>, programs: &'a Programs, surroundings: Surroundings) -> Self {
         let mut carrier = Self {
             layout,
             programs,
+            surroundings,
             files: Vec::new(),
             left_out: BTreeSet::new(),
         };
@@ -112,6 +122,10 @@ impl<'a, 'b> Carrier<'a, 'b> {
                 beside_kept_home,
             });
         }
+    }
+
+    fn is_unreachable_proxy(&self, name: &str) -> bool {
+        self.surroundings.has_broker && is_listed(name, "proxy https-proxy")
     }
 
     fn leave_out(&mut self, tool: &str, name: &str) {

@@ -14,7 +14,15 @@ impl Carrier<'_, '_> {
     pub(super) fn cargo(&mut self) {
         let dir = self.layout.home.locate(Some("CARGO_HOME"), ".cargo");
         let file = first_of(["config", "config.toml"].map(|name| dir.join(name)));
-        let copy = self.copy_table("cargo", &file, cargo::drop_secrets);
+        let mut copy = self.copy_table("cargo", &file, cargo::drop_secrets);
+        if self.is_unreachable_proxy("proxy")
+            && copy
+                .get_mut("http")
+                .and_then(|http| http.as_table_mut()?.remove("proxy"))
+                .is_some()
+        {
+            self.leave_out("cargo", "http.proxy");
+        }
         if let Some(certificates) = copy.get("http").and_then(|http| http.get("cainfo")?.as_str()) {
             self.show_file(certificates.as_ref());
         }

@@ -2,6 +2,8 @@
 
 pub mod restrictions;
 
+use nix::sched::{CloneFlags, unshare};
+use nix::unistd::{Gid, Uid};
 use rustix::thread::CapabilitySet;
 
 pub fn effective_capabilities() -> CapabilitySet {
@@ -18,4 +20,14 @@ pub fn is_privileged() -> bool {
     // The initial namespace maps every user id to itself. A kernel without user namespaces has no such file.
     let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| "0 0 4294967295".into());
     may_mount() && map.split_whitespace().eq(["0", "0", "4294967295"])
+}
+
+/// Enters a user namespace in which the user keeps their ids, and modes do not keep them from their own files.
+pub fn enter_user_namespace(more: CloneFlags) -> std::io::Result<()> {
+    let (uid, gid) = (Uid::effective(), Gid::effective());
+    unshare(CloneFlags::CLONE_NEWUSER | more)?;
+    // The kernel lets an ordinary user write `gid_map` only after giving up `setgroups`.
+    std::fs::write("/proc/self/setgroups", "deny")?;
+    std::fs::write("/proc/self/uid_map", format!("{uid} {uid} 1"))?;
+    std::fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))
 }

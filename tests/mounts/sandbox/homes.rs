@@ -94,7 +94,7 @@ fn a_second_install_downloads_nothing() {
         git add -A; printf 'audit=false\nupdate-notifier=false\n' >~/.npmrc
         PATH=~/venv/bin:$PATH SHELL=/bin/sh
         export SHELL
-        rootbound agent shell -- -ec 'npm install; python -m pre_commit run --all-files'
+        rootbound agent shell --host-port "${url##*:}" -- -ec 'npm install; python -m pre_commit run --all-files'
         kill $!; rm -r node_modules
         rootbound agent shell --no-network -- -ec 'npm ci; python -m pre_commit run --all-files'
         test -e node_modules/dep/package.json

@@ -24,7 +24,7 @@ fn as_both_users(test: impl Fn(&Scratch)) {
 
 /// Runs bash in `$SRC`, with the helpers of `helpers.sh`.
 #[track_caller]
-fn sh(scratch: &Scratch, script: &str) {
+pub fn sh(scratch: &Scratch, script: &str) {
     scratch.host(&format!("{}\n{script}", include_str!("helpers.sh")));
 }
 

@@ -140,6 +140,11 @@ impl Scratch {
         self.bash(self.mode.user, "SRC", script, &[])
     }
 
+    /// Like [`Self::admin`], without waiting.
+    pub fn spawn_admin(&self, script: &str) -> Job<'_> {
+        self.bash(false, "SRC", script, &[])
+    }
+
     /// The entries of `rootbound status --json`. Each scratch directory has a runtime directory of its own.
     #[track_caller]
     pub fn status(&self) -> Vec<Value> {

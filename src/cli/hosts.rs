@@ -1,0 +1,52 @@
+//! `rootbound hosts`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::output;
+use crate::control::registry::Registry;
+use crate::control::{self, Ask};
+use crate::failure::{Failure, Outcome};
+use crate::network::ReachedHosts;
+use crate::path::{Escaped, real_directory};
+use crate::sandbox::reached;
+
+/// Print the hosts that a run has reached, as a policy that allows only those
+///
+/// The run is the one that is live in the root, or else the latest that reached any. Hosts are recorded under
+/// --network public and listed.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootbound hosts
+  rootbound hosts --root ~/project >~/hosts.toml")]
+pub struct HostsArgs {
+    /// The run's root [default: the nearest at or above the current directory]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+}
+
+pub fn run(args: &HostsArgs) -> Outcome<ExitCode> {
+    let start = real_directory(args.root.as_deref().unwrap_or(Path::new(".")), "root")?;
+    let registry = Registry::open()?;
+    for root in start.ancestors().take(if args.root.is_some() { 1 } else { usize::MAX }) {
+        if let Some(policy) =
+            of_live_runs(&registry, root).map_or_else(|| reached::load(root), |live| Ok(Some(live)))?
+        {
+            return output::line(policy.trim_end()).map(|()| ExitCode::SUCCESS);
+        }
+    }
+    let failure = Failure::bad_input(format!(
+        "no run in {} is known to have reached a host",
+        Escaped::path(&start)
+    ));
+    Err(failure.remedy("rootbound agent and rootbound run --network public record that"))
+}
+
+fn of_live_runs(registry: &Registry, root: &Path) -> Option<String> {
+    let records = registry.records().into_iter().filter(|record| record.root == root);
+    let live = records.filter_map(|record| {
+        control::ask::<Option<ReachedHosts>>(registry, &record, &Ask::Hosts { at_end: false }).ok()?
+    });
+    let entries = live.map(|reached| reached.entries).reduce(|all, more| &all | &more)?;
+    Some(reached::as_policy(&entries))
+}

@@ -1,0 +1,127 @@
+//! Tells the addresses of the public internet from all others.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::{IpNet, Ipv4Net, Ipv6Net};
+
+const SHARED: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(100, 64, 0, 0), 10);
+const RESERVED: [Ipv4Net; 4] = [
+    Ipv4Net::new_assert(Ipv4Addr::UNSPECIFIED, 8),
+    Ipv4Net::new_assert(Ipv4Addr::new(192, 0, 0, 0), 24),
+    Ipv4Net::new_assert(Ipv4Addr::new(198, 18, 0, 0), 15),
+    Ipv4Net::new_assert(Ipv4Addr::new(240, 0, 0, 0), 4),
+];
+/// Azure's machines reach their platform at this address, which looks public.
+const AZURE_PLATFORM: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
+
+/// All public IPv6 addresses lie in here.
+const GLOBAL: Ipv6Net = v6(0x2000, 0, 3);
+/// Teredo, and the range for benchmarks.
+const RESERVED_V6: [Ipv6Net; 2] = [v6(0x2001, 0, 32), v6(0x2001, 2, 48)];
+/// These two carry an IPv4 address, at which a gateway delivers.
+const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
+const SIX_TO_FOUR: Ipv6Net = v6(0x2002, 0, 16);
+
+const fn v6(first: u16, second: u16, length: u8) -> Ipv6Net {
+    Ipv6Net::new_assert(Ipv6Addr::new(first, second, 0, 0, 0, 0, 0, 0), length)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AddressKind {
+    Public,
+    Loopback,
+    Own,
+    /// In the same network as one of this machine's addresses. With IPv6, a home network has public addresses.
+    OnLink,
+    Private,
+    Shared,
+    /// A cloud's metadata service, with its credentials, is one of these.
+    LinkLocal,
+    Multicast,
+    Reserved,
+}
+
+impl AddressKind {
+    /// `own` has this machine's addresses, each with the length of its network.
+    pub fn of(address: IpAddr, own: &[IpNet]) -> Self {
+        let address = address.to_canonical();
+        let kind = match address {
+            IpAddr::V4(address) => Self::of_v4(address),
+            IpAddr::V6(address) => match carried_by(address) {
+                Some(carried) => Self::of(carried.into(), own),
+                None => Self::of_v6(address),
+            },
+        };
+        match kind {
+            Self::Loopback | Self::LinkLocal => kind,
+            _ if own.iter().any(|network| network.addr() == address) => Self::Own,
+            Self::Public if own.iter().any(|network| network.contains(&address)) => Self::OnLink,
+            _ => kind,
+        }
+    }
+
+    fn of_v4(address: Ipv4Addr) -> Self {
+        match address {
+            _ if address.is_loopback() || address.is_unspecified() => Self::Loopback,
+            _ if address.is_private() => Self::Private,
+            _ if SHARED.contains(&address) => Self::Shared,
+            _ if address.is_link_local() || address == AZURE_PLATFORM => Self::LinkLocal,
+            _ if address.is_multicast() => Self::Multicast,
+            _ if RESERVED.iter().any(|range| range.contains(&address)) => Self::Reserved,
+            _ => Self::Public,
+        }
+    }
+
+    fn of_v6(address: Ipv6Addr) -> Self {
+        match address {
+            _ if address.is_loopback() || address.is_unspecified() => Self::Loopback,
+            _ if address.is_unique_local() => Self::Private,
+            _ if address.is_unicast_link_local() => Self::LinkLocal,
+            _ if address.is_multicast() => Self::Multicast,
+            _ if !GLOBAL.contains(&address) || RESERVED_V6.iter().any(|range| range.contains(&address)) => {
+                Self::Reserved
+            }
+            _ => Self::Public,
+        }
+    }
+
+    /// Completes "the address is".
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Public => "public",
+            Self::Loopback => "on the host's loopback",
+            Self::Own => "this machine's own",
+            Self::OnLink => "in this machine's local network",
+            Self::Private => "private",
+            Self::Shared => "in the shared range of providers and VPNs",
+            Self::LinkLocal => "link-local",
+            Self::Multicast => "for multicast",
+            Self::Reserved => "reserved",
+        }
+    }
+}
+
+fn carried_by(address: Ipv6Addr) -> Option<Ipv4Addr> {
+    let shift = match address {
+        _ if NAT64.contains(&address) => 0,
+        _ if SIX_TO_FOUR.contains(&address) => 80,
+        _ => return None,
+    };
+    Some(Ipv4Addr::from_bits((address.to_bits() >> shift) as u32))
+}
+
+/// This machine's addresses as they are now, for [`AddressKind::of`].
+pub fn own_addresses() -> std::io::Result<Vec<IpNet>> {
+    let networks = nix::ifaddrs::getifaddrs()?.filter_map(|interface| {
+        let (address, mask) = (interface.address?, interface.netmask?);
+        if let Some((address, mask)) = address.as_sockaddr_in().zip(mask.as_sockaddr_in()) {
+            return Ipv4Net::with_netmask(address.ip(), mask.ip()).ok().map(IpNet::V4);
+        }
+        // DHCPv6 gives an address without its network, which is a /64 nearly everywhere.
+        let length = mask.as_sockaddr_in6()?.ip().to_bits().leading_ones().min(64);
+        Ipv6Net::new(address.as_sockaddr_in6()?.ip(), length as u8)
+            .ok()
+            .map(IpNet::V6)
+    });
+    Ok(networks.collect())
+}

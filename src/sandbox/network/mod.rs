@@ -1,0 +1,123 @@
+//! Gives the sandbox the network that its options ask for.
+
+mod broker_process;
+pub mod reached;
+mod view;
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::fd::{AsFd, OwnedFd};
+
+use nix::unistd::Pid;
+
+pub use broker_process::run_broker;
+pub use view::show_broker;
+
+use super::bubblewrap::Bubblewrap;
+use super::environment::Environment;
+use super::layout::Layout;
+use crate::config::Config;
+use crate::control::registry::{Record, Registry};
+use crate::control::{self, Ask};
+use crate::failure::{Context, Failure, Outcome};
+use crate::network::inside::{NetworkNamespace, Porter};
+use crate::network::{BrokerPlan, HostList, HostRule, NetworkMode, ReachedHosts};
+use crate::sys::Channel;
+use broker_process::BrokerProcess;
+
+/// The broker and the porter of a run. Dropping this ends both.
+pub struct BrokeredNetwork {
+    pub namespace: NetworkNamespace,
+    broker: BrokerProcess,
+    /// The daemon's ends of the broker's channels, until it has them.
+    for_daemon: Vec<OwnedFd>,
+    /// It comes after the broker, whose end ends it.
+    _porter: Reaped,
+}
+
+/// A child that is waited for when this is dropped.
+struct Reaped(Pid);
+
+impl BrokeredNetwork {
+    /// Does not wait for the broker. `environment` is the command's. The process must have one thread.
+    pub fn start(
+        bubblewrap: &Bubblewrap,
+        layout: &Layout<'_>,
+        config: &Config,
+        environment: &Environment,
+    ) -> Outcome<Self> {
+        let plan = BrokerPlan {
+            list: list_of(config, environment)?,
+            published: config.run.network.publish.clone(),
+        };
+        let (porter, namespace, pid) = Porter::start()?;
+        let ((news, their_news), (orders, their_orders)) = (Channel::pair()?, Channel::pair()?);
+        let broker = BrokerProcess::start(
+            bubblewrap,
+            layout,
+            &plan,
+            [porter.into(), their_news.into(), their_orders.into()],
+        )?;
+        Ok(Self {
+            namespace,
+            broker,
+            for_daemon: vec![news.into(), orders.into()],
+            _porter: Reaped(pid),
+        })
+    }
+
+    /// Returns once the broker serves, and the daemon of `root` keeps its log.
+    pub fn attach_to(&mut self, registry: &Registry, root: &Record) -> Outcome {
+        self.broker.wait_until_ready()?;
+        let channels = std::mem::take(&mut self.for_daemon);
+        control::ask_with(
+            registry,
+            root,
+            &Ask::AttachBroker,
+            &Vec::from_iter(channels.iter().map(AsFd::as_fd)),
+        )
+    }
+
+    /// Returns once every refusal is in the log, with the entries that a list would need for this run.
+    pub fn finish(self, registry: &Registry, root: &Record, failures: &mut Vec<String>) -> BTreeSet<String> {
+        self.broker.stop();
+        let asked = control::ask::<Option<ReachedHosts>>(registry, root, &Ask::Hosts { at_end: true });
+        // A daemon that has died is reported with its refusals.
+        let reached = asked.ok().flatten().unwrap_or_default();
+        if reached.broker_died {
+            failures.push("the network's broker died, and from then on the command had no network".into());
+        }
+        failures.extend(
+            reached::save(&root.root, &reached.entries)
+                .err()
+                .map(|failure| failure.message),
+        );
+        reached.entries
+    }
+}
+
+impl Drop for Reaped {
+    fn drop(&mut self) {
+        let _ = nix::sys::wait::waitpid(self.0, None);
+    }
+}
+
+fn list_of(config: &Config, environment: &Environment) -> Outcome<HostList> {
+    let mut fixed = config.fixed_hosts.clone();
+    for name in &config.run.network.model_url_env {
+        let Some(url) = environment.get(OsStr::new(name)).filter(|url| !url.is_empty()) else {
+            continue;
+        };
+        // The value is not shown, since a URL may hold a key.
+        let rule = url.to_str().and_then(HostRule::of_endpoint).ok_or("it is not a URL");
+        let rule = rule.or_bad_input(format_args!("cannot allow the host in {name}"));
+        fixed.push(
+            rule.map_err(|failure: Failure| failure.remedy("write it like https://example.com/v1, or unset it"))?,
+        );
+    }
+    Ok(HostList {
+        is_public: config.run.network.mode() == NetworkMode::Public,
+        fixed,
+        from_file: config.file_hosts.clone(),
+    })
+}
