@@ -156,6 +156,10 @@ impl PolicyReader<'_> {
         match (option.get_action(), value.get_ref()) {
             (ArgAction::SetTrue, DeValue::Boolean(set)) => Ok(Vec::from_iter(set.then(|| format!("--{key}").into()))),
             (ArgAction::SetTrue, _) => Err(self.bad_value(key, value).remedy("write true or false, without quotes")),
+            // Without a flag, the file whose last host was taken out would give the widest network.
+            (_, DeValue::Array(items)) if key == "allow-host" && items.is_empty() => {
+                Ok(vec!["--default-network=listed".into()])
+            }
             (ArgAction::Append, DeValue::Array(items)) => {
                 if RULE_KEYS.contains(&key) {
                     check_pattern_count(items.len()).map_err(|problem| self.error(value.span(), problem))?;

@@ -93,7 +93,10 @@ impl PolicySource {
             .brokered()
             .is_some_and(|it| it.mode == NetworkMode::Public && !it.is_chosen);
         let options = parse(&[], &file.flags, &[]).map(|options| options.run.network);
-        is_open && options.is_ok_and(|it| it.network.is_none() && !it.allow_host.is_empty())
+        is_open
+            && options.is_ok_and(|it| {
+                it.mode() == NetworkMode::Listed && (it.default_network.is_some() || !it.allow_host.is_empty())
+            })
     }
 
     /// The keys that have changed since the start, and that a live mount cannot follow.

@@ -11,8 +11,13 @@ const RESERVED: [Ipv4Net; 4] = [
     Ipv4Net::new_assert(Ipv4Addr::new(198, 18, 0, 0), 15),
     Ipv4Net::new_assert(Ipv4Addr::new(240, 0, 0, 0), 4),
 ];
-/// Azure's machines reach their platform at this address, which looks public.
-const AZURE_PLATFORM: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
+/// The metadata services of Azure, Alibaba, AWS and Google that lie outside the link-local ranges.
+const METADATA: [IpAddr; 4] = [
+    IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)),
+    IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)),
+    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)),
+    IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
+];
 
 /// All public IPv6 addresses lie in here.
 const GLOBAL: Ipv6Net = v6(0x2000, 0, 3);
@@ -46,6 +51,7 @@ impl AddressKind {
     pub fn of(address: IpAddr, own: &[IpNet]) -> Self {
         let address = address.to_canonical();
         let kind = match address {
+            _ if METADATA.contains(&address) => Self::LinkLocal,
             IpAddr::V4(address) => Self::of_v4(address),
             IpAddr::V6(address) => match carried_by(address) {
                 Some(carried) => Self::of(carried.into(), own),
@@ -65,7 +71,7 @@ impl AddressKind {
             _ if address.is_loopback() || address.is_unspecified() => Self::Loopback,
             _ if address.is_private() => Self::Private,
             _ if SHARED.contains(&address) => Self::Shared,
-            _ if address.is_link_local() || address == AZURE_PLATFORM => Self::LinkLocal,
+            _ if address.is_link_local() => Self::LinkLocal,
             _ if address.is_multicast() => Self::Multicast,
             _ if RESERVED.iter().any(|range| range.contains(&address)) => Self::Reserved,
             _ => Self::Public,
@@ -94,7 +100,7 @@ impl AddressKind {
             Self::OnLink => "in this machine's local network",
             Self::Private => "private",
             Self::Shared => "in the shared range of providers and VPNs",
-            Self::LinkLocal => "link-local",
+            Self::LinkLocal => "link-local, or a cloud's metadata service",
             Self::Multicast => "for multicast",
             Self::Reserved => "reserved",
         }

@@ -126,7 +126,9 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         None => SandboxNetwork::Empty,
     };
     if mode == NetworkMode::Host && !confine::can_scope() {
-        note("this kernel cannot keep the host's abstract sockets from the command; Linux 6.12, --network public or --no-network can");
+        note(
+            "this kernel cannot keep the host's abstract sockets from the command; Linux 6.12, --network public or --no-network can",
+        );
     }
 
     let mut relay = Relay::new(None)?;

@@ -56,6 +56,8 @@ pub struct Pass {
     destination: Destination,
     /// `None` behind an upstream proxy.
     address: Option<IpAddr>,
+    /// The machine's own addresses at the time.
+    own: Vec<IpNet>,
 }
 
 pub enum DialError {
@@ -92,6 +94,7 @@ impl Broker {
         let pass = Pass {
             destination: destination.clone(),
             address: None,
+            own: own.clone(),
         };
         match proxy.open(destination, purpose, pass).await {
             // Many proxies pass only the web. On the host, ssh or a database's client would not have asked one.
@@ -127,19 +130,27 @@ impl Broker {
             pass: Pass {
                 destination: destination.clone(),
                 address: Some(canonical(address)),
+                own: own.to_vec(),
             },
         })
     }
 
     /// Returns, and logs a refusal, once a reload has taken away what allowed a connection.
-    pub(super) async fn until_revoked(&self, Pass { destination, address }: &Pass) {
+    pub(super) async fn until_revoked(
+        &self,
+        Pass {
+            destination,
+            address,
+            own,
+        }: &Pass,
+    ) {
         let mut lists = self.list.subscribe();
-        // The list may have changed while the connection was being made. The machine's addresses were checked then.
+        // The list may have changed while the connection was being made.
         loop {
             let verdict = {
                 let list = lists.borrow_and_update();
-                let of_address = address.map_or(Ok(()), |address| list.admit_address(destination, address, &[]));
-                list.admit(destination, &[]).and(of_address)
+                let of_address = address.map_or(Ok(()), |address| list.admit_address(destination, address, own));
+                list.admit(destination, own).and(of_address)
             };
             if let Err(objection) = verdict {
                 return self.refuse(destination, objection);

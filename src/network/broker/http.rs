@@ -25,6 +25,7 @@ use crate::network::destination::{Destination, Host};
 /// How long a request's head may take, and how large it may be.
 const HEAD_TIME: Duration = Duration::from_secs(5);
 const HEAD_SIZE: usize = 128 << 10;
+const MAX_HEADERS: usize = 500;
 
 type Reply = Response<Either<Incoming, Full<Bytes>>>;
 /// Each task that works for a connection has a copy.
@@ -44,7 +45,12 @@ impl Broker {
         meant: Option<Destination>,
         slot: SemaphorePermit<'static>,
     ) {
-        let slot = Arc::new(slot);
+        // A tunnel's client may close its half at once. Any other that does so has given up, and the server must learn that.
+        let mut start = [0; 3];
+        let Ok(Ok(length)) = tokio::time::timeout(HEAD_TIME, client.peek(&mut start)).await else {
+            return;
+        };
+        let (is_tunnel, slot) = (b"CONNECT".starts_with(&start[..length]), Arc::new(slot));
         let service = service_fn(|request| {
             let (meant, slot) = (meant.clone(), Arc::clone(&slot));
             async move { Ok::<_, Infallible>(self.answer(request, meant, slot).await) }
@@ -55,7 +61,8 @@ impl Broker {
             .header_read_timeout(HEAD_TIME)
             .max_buf_size(HEAD_SIZE);
         server
-            .half_close(true)
+            .half_close(is_tunnel)
+            .max_headers(MAX_HEADERS)
             .preserve_header_case(true)
             .auto_date_header(false);
         let _ = server
@@ -72,8 +79,15 @@ impl Broker {
             let advice = "this is rootbound's proxy; send CONNECT HOST:PORT, or a request with a whole http:// URL";
             return plain_reply(StatusCode::BAD_REQUEST, advice);
         };
-        let is_upgrade = is_tunnel || request.headers().contains_key(UPGRADE);
-        let purpose = if is_upgrade { Purpose::Tunnel } else { Purpose::Request };
+        let is_websocket = request
+            .headers()
+            .get(UPGRADE)
+            .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket"));
+        let purpose = if is_tunnel || is_websocket {
+            Purpose::Tunnel
+        } else {
+            Purpose::Request
+        };
         let far_side = match destination.host {
             Host::Address(address) if address.is_loopback() => {
                 let stream = self.connect_inside(address, destination.port).await;
@@ -123,9 +137,13 @@ impl Broker {
     ) -> io::Result<Reply> {
         address(&mut request, destination, &far_side)?;
         let client = hyper::upgrade::on(&mut request);
+        let is_from_proxy = matches!(&far_side, FarSide::Outside(outbound) if outbound.ends_at.is_some());
         let ((stream, _), pass) = far_side.into_parts();
         let mut builder = hyper::client::conn::http1::Builder::new();
-        let handshake = builder.preserve_header_case(true).handshake(TokioIo::new(stream));
+        let handshake = builder
+            .preserve_header_case(true)
+            .max_headers(MAX_HEADERS)
+            .handshake(TokioIo::new(stream));
         let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
         let (switch, switched) = tokio::sync::oneshot::channel();
         tokio::spawn(async move {
@@ -144,6 +162,12 @@ impl Broker {
             }
         });
         let mut response = sender.send_request(request).await.map_err(io::Error::other)?;
+        // A proxy's own error page may quote the request, with the login in it.
+        let is_own_page = response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED
+            || response.headers().contains_key("x-squid-error");
+        if is_from_proxy && is_own_page {
+            return Err(io::Error::other(format!("your proxy answers {}", response.status())));
+        }
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             let _ = switch.send(hyper::upgrade::on(&mut response));
         } else {
@@ -189,7 +213,7 @@ fn address(request: &mut Request<Incoming>, destination: &Destination, far_side:
         proxy.add_login(headers);
         target = format!("http://{authority}/{}", target.strip_prefix('/').unwrap_or(&target));
         // The answer to this method would show the login to the command.
-        if request.method() == Method::TRACE {
+        if request.method().as_str().eq_ignore_ascii_case("TRACE") {
             return Err(io::Error::other("TRACE is not passed to your proxy"));
         }
     }

@@ -35,7 +35,8 @@ impl Upstream {
                 .into_iter()
                 .filter_map(std::env::var_os);
             let value = values.find(|value| !value.is_empty()).unwrap_or_default();
-            value.to_string_lossy().trim().to_owned()
+            // GNOME writes the first of these.
+            value.to_string_lossy().trim().replace("socks://", "socks5://")
         });
         // A proxy that cannot be used must not be passed by in silence.
         for (name, value) in PROXY_VARIABLES.iter().zip([&http, &https, &all]) {
@@ -50,7 +51,17 @@ impl Upstream {
                 return Err(failure.remedy("write http://HOST:PORT or socks5://HOST:PORT, or use --network host"));
             }
         }
-        Ok(Self(Matcher::builder().http(http).https(https).all(all).no(no).build()))
+        // As curl reads it, spaces separate too, and `*` covers addresses.
+        let no = no.replace(' ', ",");
+        let no = if no == "*" { "*,0.0.0.0/0,::/0" } else { &no };
+        Ok(Self(
+            Matcher::builder()
+                .http(http)
+                .https(https)
+                .all(all)
+                .no(no.to_owned())
+                .build(),
+        ))
     }
 
     pub fn proxy_for(&self, destination: &Destination, purpose: Purpose) -> Option<UpstreamProxy> {
@@ -69,7 +80,8 @@ impl UpstreamProxy {
         let url = self.0.uri();
         let is_socks = url.scheme_str() != Some("http");
         let port = url.port_u16().unwrap_or(if is_socks { 1080 } else { 80 });
-        let stream = TcpStream::connect(format!("{}:{port}", url.host().unwrap_or_default())).await?;
+        let stream = TcpStream::connect(format!("{}:{port}", url.host().unwrap_or_default())).await;
+        let stream = stream.map_err(|error| io::Error::other(format!("your proxy cannot be reached: {error}")))?;
         let ((stream, early), ends_at) = match purpose {
             _ if is_socks => ((self.socks(stream, destination).await?, Bytes::new()), None),
             Purpose::Request => ((stream, Bytes::new()), Some(self)),

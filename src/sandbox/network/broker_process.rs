@@ -51,8 +51,13 @@ impl BrokerProcess {
         // Ctrl-C and Ctrl-Z are for the command.
         command.process_group(0).stdout(Stdio::null()).arg("--new-session");
         command.envs(std::env::vars_os().filter(|(name, _)| is_proxy_variable(name)));
-        // With a search domain, an allowed name that does not exist would be looked up as one that is not allowed.
-        if !plan.list.is_public {
+        // With a search domain, an allowed name that does not exist would be looked up as one that is not allowed. A
+        // proxy resolves such names itself, and its own may be a short one.
+        if !plan.list.is_public
+            && command
+                .get_envs()
+                .all(|(name, _)| name.eq_ignore_ascii_case("no_proxy"))
+        {
             command.env("LOCALDOMAIN", "");
         }
         let sandbox = Sandbox::spawn(command, "--as-broker")?;

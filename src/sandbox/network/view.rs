@@ -9,7 +9,9 @@ use crate::sandbox::environment::Environment;
 use crate::sandbox::layout::{Layout, Shown};
 
 /// The sandbox's own servers, and those of `--host-port`, are reached without the proxy.
-const NO_PROXY: &str = "localhost,127.0.0.1,::1,0.0.0.0,.localhost";
+const NO_PROXY: &str = "localhost,127.0.0.1,::1,0.0.0.0,198.19.0.0,.localhost";
+/// A hosts file that blocks advertisements has more names than fit in a variable.
+const MAX_LOCAL_NAMES: usize = 100;
 
 /// It has no search domain, since the broker answers for any name that it may not look up.
 const RESOLV_CONF: &str = "nameserver 127.0.0.1\noptions timeout:15 attempts:1\n";
@@ -17,24 +19,43 @@ const RESOLV_CONF: &str = "nameserver 127.0.0.1\noptions timeout:15 attempts:1\n
 /// Call this before the user's own `--env` is added.
 pub fn show_broker(layout: &mut Layout<'_>, environment: &mut Environment) {
     environment.retain(|name, _| !is_proxy_variable(name));
+    let hosts = local_hosts();
+    let names = hosts.iter().flat_map(|line| line.split_whitespace().skip(1));
+    let names = names
+        .filter(|name| name.is_ascii() && !name.contains('\0'))
+        .take(MAX_LOCAL_NAMES);
+    let no_proxy = Vec::from_iter([NO_PROXY].into_iter().chain(names)).join(",");
     let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
-    for (name, value) in [("http_proxy", &*proxy), ("https_proxy", &proxy), ("no_proxy", NO_PROXY)] {
+    for (name, value) in [("http_proxy", &proxy), ("https_proxy", &proxy), ("no_proxy", &no_proxy)] {
         environment.extend([name.into(), name.to_uppercase()].map(|name| (name.into(), value.into())));
     }
-    // With its address from the hosts file, a program would connect without the broker learning the name.
-    let hosts = std::fs::read("/etc/hosts").unwrap_or_default();
-    let hosts = String::from_utf8_lossy(&hosts);
-    let local = hosts.split_inclusive('\n').filter(|line| is_for_loopback(line));
-    replace(layout, "/etc/hosts", String::from_iter(local));
+    replace(layout, "/etc/hosts", hosts.join("\n") + "\n");
     replace(layout, "/etc/resolv.conf", RESOLV_CONF.into());
 }
 
-fn is_for_loopback(line: &str) -> bool {
-    let address = line
-        .split_whitespace()
-        .next()
-        .and_then(|word| word.parse::<IpAddr>().ok());
-    address.is_some_and(|address| address.is_loopback())
+/// The lines of the hosts file that are for the loopback, with the machine's own name among them. With any other address
+/// from there, a program would connect without the broker learning the name.
+fn local_hosts() -> Vec<String> {
+    let is_for_loopback = |line: &&str| {
+        let address = line
+            .split_whitespace()
+            .next()
+            .and_then(|word| word.parse::<IpAddr>().ok());
+        address.is_some_and(|address| address.is_loopback())
+    };
+    let text = std::fs::read("/etc/hosts").unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    let lines = text.lines().filter_map(|line| line.split('#').next());
+    let mut lines = Vec::from_iter(lines.filter(is_for_loopback).map(String::from));
+    let own = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    if !lines
+        .iter()
+        .flat_map(|line| line.split_whitespace())
+        .any(|name| name == own)
+    {
+        lines.push(format!("127.0.1.1 {own}"));
+    }
+    lines
 }
 
 /// Where the host has no such file, programs ask 127.0.0.1 anyway.

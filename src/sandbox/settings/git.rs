@@ -100,7 +100,12 @@ impl Carrier<'_, '_> {
 
     /// If the user signs with an ssh key and has passed the agent, takes those settings and returns them as a config.
     fn signing_by_agent(&mut self, settings: &mut Vec<GitSetting>) -> Vec<u8> {
-        let last = |key: &str| settings.iter().rfind(|it| it.key == key.as_bytes() && it.is_trusted);
+        let last = |key: &str| {
+            settings
+                .iter()
+                .rfind(|it| it.key == key.as_bytes())
+                .filter(|it| it.is_trusted)
+        };
         let uses_ssh = self.surroundings.has_ssh_agent && last("gpg.format").is_some_and(|it| it.value == b"ssh");
         let Some(key) = last("user.signingkey")
             .filter(|_| uses_ssh)
@@ -123,7 +128,7 @@ impl Carrier<'_, '_> {
         config
     }
 
-    /// The setting may be the key itself, its file, or the private key's file, which is never read.
+    /// The setting may be the key itself, its file, or the private key's file, which is never read. `None` unless the agent has it.
     fn public_key(&mut self, setting: &[u8]) -> Option<String> {
         let setting = str::from_utf8(setting).ok()?;
         let is_key = |text: &&str| ["ssh-", "ecdsa-", "sk-"].iter().any(|start| text.starts_with(start));
@@ -136,6 +141,14 @@ impl Carrier<'_, '_> {
         let key = [setting.trim_start_matches("key::"), &content]
             .into_iter()
             .find(is_key)?;
+        // With a key that the agent lacks, every commit would fail.
+        let agents = Command::new("ssh-add")
+            .arg("-L")
+            .stdin(Stdio::null())
+            .output()
+            .ok()?
+            .stdout;
+        memchr::memmem::find(&agents, key.split_whitespace().nth(1)?.as_bytes())?;
         Some(format!("key::{}", key.lines().next()?))
     }
 
@@ -152,7 +165,10 @@ impl Carrier<'_, '_> {
             .as_chunks::<3>()
             .0
             .iter()
-            .filter(|[scope, ..]| *scope == b"global")
+            // The repository's own key would win inside, where its file is missing. It counts as a setting that is not trusted.
+            .filter(|[scope, _, setting]| {
+                *scope == b"global" || (*scope == b"local" && setting.starts_with(b"user.signingkey\n"))
+            })
         {
             let file = Path::new(OsStr::from_bytes(origin.strip_prefix(b"file:").unwrap_or(origin)));
             let mut parts = setting.splitn(2, |&byte| byte == b'\n');

@@ -46,6 +46,12 @@ assert b" 200 " not in answer_to(b"GET http://good.test/ HTTP/1.1\r\nX: " + b"x"
 # A second request on a connection does not ride on the first one's check.
 assert b".66" not in answer_to(b"GET http://good.test/ HTTP/1.1\r\n\r\nGET http://evil.test/ HTTP/1.1\r\n\r\n")
 
+# A request that is given up frees its place at once.
+for _ in range(200):
+    with direct(*PROXY) as stream:
+        stream.sendall(b"GET http://good.test/slow HTTP/1.1\r\n\r\n")
+        assert b" 200 " in stream.recv(1000)
+
 random.seed(1)
 datagrams = socket.socket(type=socket.SOCK_DGRAM)
 for _ in range(1500):

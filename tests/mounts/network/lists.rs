@@ -123,12 +123,12 @@ fn reload_changes_the_list_and_cuts_what_is_no_longer_allowed() {
         serve_on_host 127.0.0.1 5432
         mkdir ../more
         policy() { printf '%s\n' 'version = 1' "$@" >"$OUT/policy"; }
-        policy 'allow-host = ["good.test:7000"]'
-        live --policy "$OUT/policy" --allow-host six.test --add ../more
+        policy 'allow-host = ["good.test:7000"]' 'model-host = "198.51.100.2:7000"'
+        live --policy "$OUT/policy" --allow-host six.test --allow-host neighbour.test:7000 --add ../more
         there 'py "
-            streams = [direct(\"good.test\", 7000), tunnel(\"good.test\", 7000)]
+            streams = [direct(\"good.test\", 7000), tunnel(\"good.test\", 7000), direct(\"neighbour.test\", 7000)]
             kept = direct(\"six.test\", 80)
-            assert [stream.recv(6) for stream in streams] == [b\"ready\n\"] * 2
+            assert [stream.recv(6) for stream in streams] == [b\"ready\n\"] * 3
             open(\"open\", \"w\")
             for stream in streams:
                 try: print(stream.recv(1))
@@ -139,7 +139,7 @@ fn reload_changes_the_list_and_cuts_what_is_no_longer_allowed() {
         policy 'allow-host = "evil.test:8080"' 'host-port = 5432'
         rootbound reload ../more
         wait $!
-        holds "$OUT/streams" $'cut\ncut\n2001:db8:9::10'
+        holds "$OUT/streams" $'cut\ncut\ncut\n2001:db8:9::10'
         there 'gets 203.0.113.66 http://evil.test:8080; gets host http://localhost:5432; fails py "tunnel(\"good.test\", 7000)"'
 
         policy 'allow-host = ["https://good.test"]'
@@ -200,6 +200,9 @@ fn run_has_the_hosts_network_and_an_agent_the_public_one_with_its_model() {
         reaches '203.0.113.10 203.0.113.66 10.7.0.2 host' run -- claude
         reaches '203.0.113.10 203.0.113.66 10.7.0.2 host' agent claude --network host --
         reaches 'no no no host' run --host-port 5432 -- claude
+        printf 'version = 1\nallow-host = []\n' >"$OUT/empty"
+        reaches 'no no no no' run --policy "$OUT/empty" -- claude
+        reaches 'no no no no' agent claude --policy "$OUT/empty" --
         reaches 'no no no no' run --publish 3000 -- claude
         reaches 'no no no no' run --network none --allow-host good.test -- claude
         reaches 'no no no no' agent claude --no-network --network public --

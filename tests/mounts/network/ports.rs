@@ -15,7 +15,7 @@ fn a_host_port_is_the_only_one_of_the_hosts_and_others_are_the_sandboxes_own() {
             put index.html inside
             python3 -m http.server 8000 &>/dev/null &
             eventually gets inside http://localhost:8000
-            gets inside http://127.0.0.2:8000'
+            gets inside http://127.0.0.2:8000; gets inside "http://$HOSTNAME:8000"'
         "#,
     );
 }
@@ -74,6 +74,10 @@ fn git_signs_through_a_passed_ssh_agent() {
         done
         SHELL=/bin/sh rootbound agent shell --policy "$OUT/policy" -- -c 'git commit -q --allow-empty -m two'
         prints G signature
+        git config user.signingKey ~/.ssh/key.pub
+        inside --socket "$SSH_AUTH_SOCK" 'git commit -q --allow-empty -m unsigned'
+        git config --unset user.signingKey; ssh-add -qD
+        inside --socket "$SSH_AUTH_SOCK" 'git commit -q --allow-empty -m unsigned'
         inside --env SSH_AUTH_SOCK 'fails ssh-add -l; fails git commit -qS --allow-empty -m no'
         "#,
     );
