@@ -18,8 +18,10 @@ mod failure;
 mod fuse;
 mod git;
 mod guard;
+mod history;
 mod hold;
 mod journal;
+mod landing;
 mod link;
 mod mirror;
 mod network;
@@ -31,5 +33,6 @@ mod rules;
 mod sandbox;
 mod sys;
 mod tree;
+mod undo;
 
 pub use cli::run;

@@ -11,12 +11,12 @@ const ROWS: &[&[&str]] = &[
     &["sandbox", "docker", "doctor"],
     &["daemon"],
     &["fuse", "overlay", "control"],
-    &["review"],
+    &["review", "undo"],
     &["check"],
     &["config"],
     &["mirror", "network"],
-    &["hold"],
-    &["guard", "diff"],
+    &["hold", "history"],
+    &["guard", "diff", "landing"],
     &["git", "overlayfs"],
     &["access"],
     &["backing", "journal", "error"],
@@ -106,12 +106,24 @@ fn no_operation_names_a_root_or_a_directory_of_the_backing_store() {
 }
 
 #[test]
-fn only_the_door_holding_and_overlays_change_a_directory() {
+fn only_the_door_and_the_writers_change_a_directory() {
     let users = source_files()
         .into_iter()
         .filter(|file| file.tokens.iter().any(|token| token == "Unguarded"));
     let modules = BTreeSet::from_iter(users.map(|file| file.module[0].clone()));
-    assert_eq!(Vec::from_iter(modules), ["access", "hold", "overlay", "overlayfs"]);
+    assert_eq!(
+        Vec::from_iter(modules),
+        [
+            "access",
+            "diff",
+            "history",
+            "hold",
+            "landing",
+            "overlay",
+            "overlayfs",
+            "undo"
+        ]
+    );
 }
 
 #[test]

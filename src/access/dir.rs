@@ -9,7 +9,7 @@ use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
 use super::{Holder, Layer};
-use crate::backing::{Listing, Object, Stat};
+use crate::backing::{Alteration, Listing, Object, Stat};
 use crate::path::{Name, NameBuf, RelPath};
 use crate::sys;
 
@@ -190,6 +190,7 @@ impl Dir {
 
     /// Runs `make`, which adds `name`.
     fn adding<T>(&self, name: Name<'_>, make: impl Fn() -> Result<T>) -> Result<T> {
+        let make = || self.object.altering(Alteration::Add(name), &make);
         let Some(layer) = &self.layer else { return make() };
         match layer.before_adding().and_then(|()| make()) {
             Err(Errno::EXIST) if layer.clear_stale(self, name) => make(),
@@ -197,15 +198,15 @@ impl Dir {
         }
     }
 
-    fn before_removing(&self, name: Name<'_>) -> Result<()> {
-        self.layer
-            .as_ref()
-            .map_or(Ok(()), |layer| layer.before_removing(self, name))
+    /// Runs `take`, which makes `alteration` and thereby takes `name` away.
+    fn taking(&self, name: Name<'_>, alteration: Alteration<'_>, take: impl Fn() -> Result<()>) -> Result<()> {
+        (self.layer.iter()).try_for_each(|layer| layer.before_removing(self, name))?;
+        self.object.altering(alteration, take)
     }
 }
 
 /// The changes to a directory. They check nothing but the name, and only code that imports this trait can call them:
-/// the intents here, and the code of overlays and of holding, which makes its own checks. `tests/layers.rs` holds that.
+/// the intents here, and the code of overlays, holding and undo, which makes its own checks. `tests/layers.rs` holds that.
 pub trait Unguarded {
     fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object>;
     fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()>;
@@ -251,19 +252,19 @@ impl Unguarded for Dir {
     }
 
     fn unlink(&self, name: Name<'_>) -> Result<()> {
-        self.before_removing(name)?;
-        fs::unlinkat(&self.object, name.bytes(), AtFlags::empty())
+        let unlink = || fs::unlinkat(&self.object, name.bytes(), AtFlags::empty());
+        self.taking(name, Alteration::Remove(name), unlink)
     }
 
     fn remove_dir(&self, name: Name<'_>) -> Result<()> {
-        self.before_removing(name)?;
-        fs::unlinkat(&self.object, name.bytes(), AtFlags::REMOVEDIR)
+        let remove = || fs::unlinkat(&self.object, name.bytes(), AtFlags::REMOVEDIR);
+        self.taking(name, Alteration::Remove(name), remove)
     }
 
     fn rename(&self, name: Name<'_>, to: &Self, new_name: Name<'_>, flags: RenameFlags) -> Result<()> {
-        self.before_removing(name)?;
-        to.before_removing(new_name)?;
-        fs::renameat_with(&self.object, name.bytes(), &to.object, new_name.bytes(), flags)
+        (to.layer.iter()).try_for_each(|layer| layer.before_removing(to, new_name))?;
+        let rename = || fs::renameat_with(&self.object, name.bytes(), &to.object, new_name.bytes(), flags);
+        self.taking(name, Alteration::Rename(name, &to.object, new_name, flags), rename)
     }
 }
 

@@ -2,24 +2,27 @@
 
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, Timestamps, Uid, XattrFlags};
 use rustix::io::{Errno, Result};
 
+use super::keeper::Descriptor;
 use super::setgid::keeping_setgid;
-use super::{Filesystem, Stat, proc};
+use super::{Alteration, Filesystem, Keeper, Stat, proc};
 use crate::tree::Identity;
 
 #[derive(Debug)]
 pub struct Object {
-    fd: OwnedFd,
+    fd: Descriptor,
     /// The root's filesystem, even if this object lies on a nested mount.
     filesystem: Filesystem,
     /// False for an `O_PATH` descriptor.
     opened: bool,
     /// Set in an overlay, if the object was found in the lower layer.
     lower: Option<Arc<dyn LowerFile>>,
+    /// Set on a root. What is found beneath it gets this with its `filesystem`.
+    keeper: OnceLock<&'static dyn Keeper>,
 }
 
 /// Goes with an object of an overlay that may still be the real root's.
@@ -40,12 +43,24 @@ impl AsFd for Object {
 
 impl Object {
     pub fn new(fd: OwnedFd, filesystem: Filesystem, opened: bool) -> Self {
+        let mut fd = Descriptor::new(fd);
+        if let Some(keeper) = filesystem.keeper.filter(|_| opened && fd.can_write())
+            && let Ok(stat) = Stat::of(&fd, filesystem)
+        {
+            fd.report_to(keeper, stat.identity);
+        }
         Self {
             fd,
             filesystem,
             opened,
             lower: None,
+            keeper: OnceLock::new(),
         }
+    }
+
+    /// From now on, `keeper` sees each change to this directory, and to what is found through it.
+    pub fn report_to(&self, keeper: &'static dyn Keeper) {
+        self.keeper.get_or_init(|| keeper);
     }
 
     #[must_use]
@@ -57,12 +72,15 @@ impl Object {
     }
 
     pub fn filesystem(&self) -> Filesystem {
-        self.filesystem
+        let keeper = self.keeper.get().copied().or(self.filesystem.keeper);
+        Filesystem {
+            keeper,
+            ..self.filesystem
+        }
     }
 
     pub fn stat(&self) -> Result<Stat> {
-        let raw = fs::statx(&self.fd, c"", AtFlags::EMPTY_PATH, Stat::FIELDS)?;
-        let mut stat = Stat::new(&raw, self.filesystem.stable_birth);
+        let mut stat = Stat::of(self, self.filesystem)?;
         if let Some(lower) = &self.lower {
             stat.identity = lower.identity(stat.identity);
         }
@@ -86,13 +104,21 @@ impl Object {
 
     /// Opens this very object with `flags`. No path is walked again, so the host cannot swap in another.
     pub fn reopen(&self, flags: OFlags) -> Result<Self> {
-        let fd = self.in_proc(|dir, name| fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty()))?;
-        Ok(Self {
-            fd,
-            filesystem: self.filesystem,
-            opened: true,
-            lower: self.lower.clone(),
-        })
+        let open = || {
+            let lower = self.lower.clone();
+            Ok(Self {
+                lower,
+                ..Self::new(self.reopen_fd(flags)?, self.filesystem(), true)
+            })
+        };
+        match flags.intersects(OFlags::RWMODE | OFlags::TRUNC) {
+            true => self.altering(Alteration::Content, open),
+            false => open(),
+        }
+    }
+
+    fn reopen_fd(&self, flags: OFlags) -> Result<OwnedFd> {
+        self.in_proc(|dir, name| fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty()))
     }
 
     /// Opens this directory for reading.
@@ -100,7 +126,7 @@ impl Object {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         match fs::openat(&self.fd, c".", flags, Mode::empty()) {
             // A directory may be readable without being searchable.
-            Err(Errno::ACCESS) => Ok(self.reopen(flags)?.fd),
+            Err(Errno::ACCESS) => self.reopen_fd(flags),
             opened => opened,
         }
     }
@@ -129,30 +155,34 @@ impl Object {
         Ok(())
     }
 
-    pub fn chmod(&self, mode: u32) -> Result<()> {
+    fn changing_attributes(&self, change: impl Fn() -> Result<()>) -> Result<()> {
         self.before_change()?;
+        self.altering(Alteration::Attributes, change)
+    }
+
+    pub fn chmod(&self, mode: u32) -> Result<()> {
         let mode = Mode::from_raw_mode(mode);
         let chmod = || match self.opened {
             true => fs::fchmod(&self.fd, mode),
             false => proc::at(self.as_fd(), |dir, name| fs::chmodat(dir, name, mode, AtFlags::empty())),
         };
         // Without `CAP_FSETID`, the kernel silently drops the bit if the daemon is not in the object's group.
-        if mode.contains(Mode::SGID) {
-            keeping_setgid(chmod)
-        } else {
-            chmod()
-        }
+        self.changing_attributes(|| {
+            if mode.contains(Mode::SGID) {
+                keeping_setgid(chmod)
+            } else {
+                chmod()
+            }
+        })
     }
 
     pub fn chown(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
-        self.before_change()?;
         let (uid, gid) = (uid.map(Uid::from_raw_unchecked), gid.map(Gid::from_raw_unchecked));
-        fs::chownat(&self.fd, c"", uid, gid, AtFlags::EMPTY_PATH)
+        self.changing_attributes(|| fs::chownat(&self.fd, c"", uid, gid, AtFlags::EMPTY_PATH))
     }
 
     pub fn set_times(&self, times: &Timestamps) -> Result<()> {
-        self.before_change()?;
-        fs::utimensat(&self.fd, c"", times, AtFlags::EMPTY_PATH)
+        self.changing_attributes(|| fs::utimensat(&self.fd, c"", times, AtFlags::EMPTY_PATH))
     }
 
     /// Checks access with the daemon's own rights.
@@ -177,14 +207,12 @@ impl Object {
     }
 
     pub fn set_xattr(&self, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
-        self.before_change()?;
         // Setting an ACL also sets the mode, and can drop the setgid bit as `chmod` does.
-        keeping_setgid(|| fs::setxattr(self.path(), name, value, flags))
+        self.changing_attributes(|| keeping_setgid(|| fs::setxattr(self.path(), name, value, flags)))
     }
 
     pub fn remove_xattr(&self, name: &OsStr) -> Result<()> {
-        self.before_change()?;
-        keeping_setgid(|| fs::removexattr(self.path(), name))
+        self.changing_attributes(|| keeping_setgid(|| fs::removexattr(self.path(), name)))
     }
 
     fn path(&self) -> String {

@@ -12,7 +12,11 @@ use super::{Object, read_at};
 const BLOCK: u64 = 1 << 16;
 
 /// Gives the empty file `to` the first `size` bytes of `from`.
-pub fn copy(from: &Object, to: &Object, size: u64) -> io::Result<()> {
+pub fn copy(from: &Object, to: &Object, size: u64) -> Result<()> {
+    copy_data(from, to, size).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
+}
+
+fn copy_data(from: &Object, to: &Object, size: u64) -> io::Result<()> {
     let file = |object: &Object| object.as_fd().try_clone_to_owned().map(File::from);
     let (mut source, mut copy) = (file(from)?, file(to)?);
     let mut end = 0;

@@ -1,12 +1,14 @@
 //! The metadata of one object on the backing store.
 
 use std::hash::BuildHasher;
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use foldhash::quality::FixedState;
-use rustix::fs::{FileType, Statx, StatxFlags, StatxTimestamp, Timespec};
+use rustix::fs::{AtFlags, FileType, Statx, StatxFlags, StatxTimestamp, Timespec, statx};
 use rustix::time::{ClockId, clock_gettime};
 
+use super::Filesystem;
 use crate::tree::{Identity, Kind};
 
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +36,11 @@ impl Stat {
     pub const FIELDS: StatxFlags = StatxFlags::BASIC_STATS
         .union(StatxFlags::BTIME)
         .union(StatxFlags::MNT_ID);
+
+    pub fn of(fd: impl AsFd, filesystem: Filesystem) -> rustix::io::Result<Self> {
+        let raw = statx(fd, c"", AtFlags::EMPTY_PATH, Self::FIELDS)?;
+        Ok(Self::new(&raw, filesystem.stable_birth))
+    }
 
     /// `stable_birth` is false on filesystems where a file's birth time can change.
     pub fn new(raw: &Statx, stable_birth: bool) -> Self {

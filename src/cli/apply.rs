@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::changes::{JsonEntry, as_json};
+use super::changes::{JsonEntry, as_json, print_obstacles};
 use super::output;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::diff::{counted, tally};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::overlay::{Overlay, Plan, Use};
+use crate::overlay::{Overlay, Use};
 use crate::path::{Escaped, RelPath};
 use crate::rules::{Preset, check_pattern};
 
@@ -124,7 +124,7 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
         if args.dry_run {
             entries.iter().try_for_each(output::line)?;
         }
-        print_obstacles(&plan)?;
+        print_obstacles(&plan.refusals, &plan.changes)?;
     }
     if !plan.may_land(args.force) {
         let (count, remedy) = match plan.refusals.len() {
@@ -147,27 +147,13 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
         return Ok(());
     }
     let progress = output::progress(&format!("of {} paths written", plan.changes.len()));
-    let applied = overlay.apply(plan, &selection, &config, args.force, || progress.inc(1));
+    let applied = overlay.apply(plan, &selection, &config, args.force, &|| progress.inc(1));
     progress.finish_and_clear();
     applied?;
     report.applied = true;
     output::note(format_args!("applied {tally} to {root}"));
     if let Some(held) = overlay.hand_on_held(&selection, &config, args.force)? {
         output::note(held);
-    }
-    Ok(())
-}
-
-fn print_obstacles(plan: &Plan) -> Outcome {
-    for (path, reason) in &plan.refusals {
-        output::line(format_args!("refused: {}: {reason}", Escaped(path.bytes())))?;
-    }
-    for (path, conflict) in plan
-        .changes
-        .iter()
-        .filter_map(|change| Some((&change.path, change.conflict?)))
-    {
-        output::line(format_args!("conflict: {}: {conflict}", Escaped(path.bytes())))?;
     }
     Ok(())
 }

@@ -1,13 +1,95 @@
-//! Prints changes for `diff` and `held`: as JSON, as a list or as a patch.
+//! Prints changes for `diff`, `held` and `changes`: as JSON, as a list or as a patch.
 
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
 
+use rustix::io::Errno;
 use serde::Serialize;
 
 use super::output;
-use crate::diff::{ChangeKind, Conflict, Contents, DiffEntry, Item, Patch, Style};
-use crate::failure::{Context, Outcome};
-use crate::path::Escaped;
+use crate::access::Dir;
+use crate::diff::{
+    ChangeKind, Conflict, Contents, DiffEntry, Item, Patch, PathChange, Style, fold_away, tally, unreadable,
+};
+use crate::failure::{Context, Exit, Outcome};
+use crate::path::{Escaped, RelPath, Selection};
+
+#[derive(clap::Args)]
+pub struct ListingArgs {
+    /// List the changes, with the number of lines added and removed
+    #[arg(long, conflicts_with = "json")]
+    stat: bool,
+    /// Print an array of objects, with every change
+    #[arg(long)]
+    json: bool,
+    /// Show git's own files and ignored ones in full, and not as one line each
+    #[arg(long)]
+    all: bool,
+}
+
+impl ListingArgs {
+    pub fn is_patch(&self) -> bool {
+        !self.stat && !self.json
+    }
+
+    /// `layers` are as for [`fold_away`]. `place` ends the last line of a list.
+    pub fn print(
+        &self,
+        contents: &dyn Contents,
+        mut entries: Vec<DiffEntry<'_>>,
+        layers: &[&Dir],
+        selection: &Selection,
+        place: &str,
+    ) -> Outcome {
+        if self.json {
+            return print_json(contents, &entries);
+        }
+        let total = tally(&entries);
+        let folded = if self.all {
+            Vec::new()
+        } else {
+            fold_away(&mut entries, layers, selection)
+        };
+        if self.stat {
+            let lines = entries.iter().map(|entry| with_counts(contents, entry));
+            return lines
+                .chain(folded)
+                .chain([format!("{total} {place}")])
+                .try_for_each(output::line);
+        }
+        print_patch(contents, &entries)?;
+        folded
+            .iter()
+            .try_for_each(|line| output::line(format_args!("# {line}")))
+    }
+}
+
+/// Names what could not be compared, and returns the exit code.
+pub fn report_unreadable<'a>(paths: impl Iterator<Item = &'a (RelPath, Errno)>) -> ExitCode {
+    let mut code = ExitCode::SUCCESS;
+    for (path, errno) in paths {
+        output::note(format_args!(
+            "cannot compare {}: {}",
+            Escaped(path.bytes()),
+            unreadable(*errno)
+        ));
+        code = ExitCode::from(Exit::Failed as u8);
+    }
+    code
+}
+
+pub fn print_obstacles(refusals: &[(RelPath, String)], changes: &[PathChange]) -> Outcome {
+    for (path, reason) in refusals {
+        output::line(format_args!("refused: {}: {reason}", Escaped(path.bytes())))?;
+    }
+    for (path, conflict) in changes
+        .iter()
+        .filter_map(|change| Some((&change.path, change.conflict?)))
+    {
+        output::line(format_args!("conflict: {}: {conflict}", Escaped(path.bytes())))?;
+    }
+    Ok(())
+}
 
 /// All text is escaped.
 #[derive(Serialize)]

@@ -4,10 +4,9 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::changes::{print_json, print_patch, with_counts};
+use super::changes::{ListingArgs, report_unreadable};
 use super::output;
-use crate::diff::{tally, unreadable};
-use crate::failure::{Exit, Outcome};
+use crate::failure::Outcome;
 use crate::overlay::{Overlay, Use};
 use crate::path::{Escaped, shell_word};
 
@@ -24,12 +23,8 @@ pub struct DiffArgs {
     /// Only these paths, relative to the root
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// List the changes, with the number of lines added and removed
-    #[arg(long, conflicts_with = "json")]
-    stat: bool,
-    /// Print an array of objects
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    listing: ListingArgs,
     /// The overlay's root, if it has moved
     #[arg(long, value_name = "ROOT")]
     root: Option<PathBuf>,
@@ -39,37 +34,23 @@ pub fn run(args: &DiffArgs) -> Outcome<ExitCode> {
     let overlay = Overlay::load(&args.dir, args.root.as_deref(), Use::Read)?;
     let (selection, scan) = (overlay.select(&args.paths)?, overlay.scan());
     let changes = selection.changes(scan.changes);
-    let entries = overlay.entries(&changes);
-    if args.json {
-        print_json(&overlay, &entries)?;
-    } else if args.stat {
-        entries
-            .iter()
-            .try_for_each(|entry| output::line(with_counts(&overlay, entry)))?;
-        output::line(format_args!(
-            "{} to {}",
-            tally(&entries),
-            Escaped::path(overlay.root_path())
-        ))?;
-    } else {
-        print_patch(&overlay, &entries)?;
-        if !std::io::stdout().is_terminal() {
-            note_directory_flag(overlay.root_path());
-        }
+    let place = format!("to {}", Escaped::path(overlay.root_path()));
+    args.listing.print(
+        &overlay,
+        overlay.entries(&changes),
+        &overlay.layers(),
+        &selection,
+        &place,
+    )?;
+    if args.listing.is_patch() && !std::io::stdout().is_terminal() {
+        note_directory_flag(overlay.root_path());
     }
     if let Some(held) = overlay.held_note(&selection)? {
         output::note(held);
     }
-    let mut code = ExitCode::SUCCESS;
-    for (path, errno) in scan.unreadable.iter().filter(|(path, _)| selection.touches(path)) {
-        output::note(format_args!(
-            "cannot compare {}: {}",
-            Escaped(path.bytes()),
-            unreadable(*errno)
-        ));
-        code = ExitCode::from(Exit::Failed as u8);
-    }
-    Ok(code)
+    Ok(report_unreadable(
+        scan.unreadable.iter().filter(|(path, _)| selection.touches(path)),
+    ))
 }
 
 /// `git apply` reads a patch's paths from the top of the repository, and silently skips those that it then finds outside

@@ -211,9 +211,11 @@ fn entries(changes: &[HeldChange]) -> Vec<DiffEntry<'_>> {
 /// The named root. Otherwise that of the mount which the current directory is in, or the nearest that has a store.
 fn find_root(args: &HeldArgs) -> Outcome<PathBuf> {
     let dir = real_directory(args.root.as_deref().unwrap_or(Path::new(".")), "root")?;
-    let records = Registry::open().map(|registry| registry.records()).unwrap_or_default();
-    if let Some(mount) = records.into_iter().find(|record| dir.starts_with(&record.mountpoint)) {
-        return Ok(mount.root);
+    if let Some(root) = Registry::open()
+        .ok()
+        .and_then(|registry| registry.root_mounted_around(&dir))
+    {
+        return Ok(root);
     }
     let may_look_above = args.root.is_none() && args.moved_from.is_none();
     Ok(holding_root_around(&dir).filter(|_| may_look_above).unwrap_or(dir))

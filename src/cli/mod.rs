@@ -4,6 +4,7 @@ mod agent;
 mod apply;
 mod changes;
 mod check;
+mod checkpoint;
 mod completions;
 mod diff;
 mod discard;
@@ -13,6 +14,7 @@ mod exec;
 mod explain;
 mod held;
 mod helper;
+mod history;
 mod homes;
 mod hosts;
 mod log;
@@ -24,6 +26,7 @@ mod report;
 mod run;
 mod status;
 mod stop;
+mod undo;
 mod unmount;
 
 use std::ffi::OsString;
@@ -69,6 +72,10 @@ enum Command {
     Explain(explain::ExplainArgs),
     Reload(reload::ReloadArgs),
     Held(held::HeldArgs),
+    Changes(history::ChangesArgs),
+    Undo(undo::UndoArgs),
+    History(history::HistoryArgs),
+    Checkpoint(checkpoint::CheckpointArgs),
     Diff(diff::DiffArgs),
     Apply(apply::ApplyArgs),
     Discard(discard::DiscardArgs),
@@ -113,6 +120,10 @@ fn dispatch(command: Command) -> Outcome<ExitCode> {
         Command::Explain(args) => explain::run(&args),
         Command::Reload(args) => reload::run(&args),
         Command::Held(args) => held::run(&args),
+        Command::Changes(args) => history::show_changes(&args),
+        Command::Undo(args) => undo::run(&args),
+        Command::History(args) => history::list(&args),
+        Command::Checkpoint(args) => checkpoint::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Apply(args) => apply::run(&args),
         Command::Discard(args) => discard::run(&args),

@@ -5,6 +5,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use bytesize::ByteSize;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use nix::unistd::{Uid, User};
 
@@ -94,6 +95,22 @@ pub struct MountOptions {
     #[arg(long, help_heading = "Rules")]
     pub hold: bool,
 
+    /// Keep what each change destroys, for `rootbound changes` and `rootbound undo`
+    #[arg(long, help_heading = "Undo")]
+    pub undo: bool,
+
+    /// Keep nothing, also if a policy file or `agent` asks for it
+    #[arg(long, help_heading = "Undo")]
+    pub no_undo: bool,
+
+    /// Record no change to matching paths, besides node_modules/, target/, .venv/ and __pycache__/ (repeatable)
+    #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = "Undo")]
+    pub undo_skip: Vec<String>,
+
+    /// How much to keep for one root. The oldest runs are dropped first
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = parse_size, help_heading = "Undo")]
+    pub undo_limit: ByteSize,
+
     /// Let other users in, with ordinary ownership and permissions
     #[arg(long, help_heading = "Users")]
     pub allow_other: bool,
@@ -176,6 +193,11 @@ impl MountOptions {
         !self.no_events && !self.read_only && self.overlay.is_none() && can_watch
     }
 
+    /// Beneath an overlay, or a read-only mount, the root does not change.
+    pub fn records_changes(&self) -> bool {
+        self.undo && !self.no_undo && !self.read_only && self.overlay.is_none()
+    }
+
     pub fn rules(&self) -> RuleSet {
         RuleSet {
             hide: self.hide.clone(),
@@ -183,6 +205,12 @@ impl MountOptions {
             preset: self.preset,
         }
     }
+}
+
+fn parse_size(text: &str) -> Result<ByteSize, &'static str> {
+    // A bare `2` is far more likely a forgotten unit than two bytes.
+    let size = text.trim().parse().ok().filter(|&size| size >= ByteSize::kib(1));
+    size.ok_or("expected a size of at least 1KiB, such as 500MiB or 10GiB")
 }
 
 impl FromStr for Owner {

@@ -175,7 +175,7 @@ impl PolicyReader<'_> {
         let text = match value.get_ref() {
             DeValue::String(text) => Some(text.to_string()),
             // Elsewhere a number is a mistake: `hide = 0x10` would hide the name "16".
-            other if matches!(key, "max-watches" | "as-user" | "host-port" | "publish") => number(other),
+            other if matches!(key, "max-watches" | "as-user" | "host-port" | "publish" | "undo-limit") => number(other),
             _ => None,
         };
         let text = text.filter(|text| !text.contains('\0'));

@@ -28,7 +28,7 @@ use registry::{Record, Registry};
 
 /// How long either side waits for the other.
 pub const TIMEOUT: Duration = Duration::from_secs(5);
-/// A reload returns only when every cached name has been compared with the new rules.
+/// A reload returns only when every cached name has been compared with the new rules. A checkpoint may copy large files.
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A request to a daemon.
@@ -43,6 +43,8 @@ pub enum Ask {
     Explain { path: Vec<u8> },
     /// Answered with the files that are still open against the new rules, or with null if there are none.
     Reload { rules: RuleSet },
+    /// Answered with the id of the new checkpoint.
+    Checkpoint { name: Option<String> },
     /// From `run`, with the two channels of its network's broker attached.
     AttachBroker,
     /// Answered with what the broker has reached, or with null if this daemon has no broker.
@@ -122,7 +124,7 @@ pub fn ask_with<T: DeserializeOwned>(
     attached: &[BorrowedFd<'_>],
 ) -> Outcome<T> {
     let timeout = match question {
-        Ask::Reload { .. } => RELOAD_TIMEOUT,
+        Ask::Reload { .. } | Ask::Checkpoint { .. } => RELOAD_TIMEOUT,
         _ => TIMEOUT,
     };
     let exchange = || -> io::Result<Result<T, String>> {

@@ -37,6 +37,9 @@ pub struct Record {
     /// The name of the run, for the mount of a sandbox.
     #[serde(default)]
     pub run: Option<String>,
+    /// With `--undo`, its number in the root's history.
+    #[serde(default)]
+    pub undo_run: Option<u64>,
 }
 
 impl Record {
@@ -136,6 +139,15 @@ impl Registry {
         records
             .filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
             .collect()
+    }
+
+    /// The root of the mount that the real path `dir` lies in.
+    pub fn root_mounted_around(&self, dir: &Path) -> Option<PathBuf> {
+        let mount = self
+            .records()
+            .into_iter()
+            .find(|record| dir.starts_with(&record.mountpoint));
+        mount.map(|mount| mount.root)
     }
 
     /// The socket's path by way of the directory's descriptor. A socket's address holds only 108 bytes, which the

@@ -12,6 +12,7 @@ use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 use super::MountRequest;
 use crate::access::Root;
 use crate::failure::{Context, Failure, Outcome};
+use crate::history::UndoKeeper;
 use crate::hold::Holding;
 use crate::sys::privilege::effective_capabilities;
 
@@ -115,9 +116,9 @@ impl Rights {
     }
 }
 
-/// Restricts the process to the root, to what holding uses, and to reading `/proc` for the names of callers. Returns false on a
+/// Restricts the process to the root, to what holding and undo use, and to reading `/proc` for the names of callers. Returns false on a
 /// kernel whose Landlock is missing, or too old to allow renames between directories.
-pub fn landlock(root: &Root, holding: Option<&Holding>, read_only: bool) -> Outcome<bool> {
+pub fn landlock(root: &Root, holding: Option<&Holding>, keeper: Option<&UndoKeeper>, read_only: bool) -> Outcome<bool> {
     // Without the `Refer` right, Landlock forbids every rename and link between directories.
     let Ok(ruleset) = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -142,6 +143,9 @@ pub fn landlock(root: &Root, holding: Option<&Holding>, read_only: bool) -> Outc
         let ruleset = ruleset.add_rule(PathBeneath::new(&**root.dir().object(), beneath_root))?;
         // An overlay compares its listings with the real root's.
         let mut ruleset = ruleset.add_rule(PathBeneath::new(&**root.real().dir().object(), AccessFs::ReadDir))?;
+        if let Some(keeper) = keeper {
+            ruleset = ruleset.add_rule(PathBeneath::new(&**keeper.store_dir().object(), all & !never))?;
+        }
         if let Some(holding) = holding {
             ruleset = ruleset.add_rule(PathBeneath::new(&**holding.store().dir().object(), all & !never))?;
             for dir in holding.git_dirs() {

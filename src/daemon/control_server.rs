@@ -76,6 +76,7 @@ impl ControlServer {
             Ok((Ask::Log { since }, _)) => Ok(to_value(self.mirror.journal().since(since))?),
             Ok((Ask::Explain { path }, _)) => Ok(to_value(self.mirror.explain(&path))?),
             Ok((Ask::Reload { rules }, _)) => self.reload(rules),
+            Ok((Ask::Checkpoint { name }, _)) => self.mirror.checkpoint(name).map(Value::from),
             Ok((Ask::AttachBroker, channels)) => Ok(self.attach_broker(channels).map(|()| Value::Null)?),
             Ok((Ask::Hosts { at_end }, _)) => Ok(to_value(self.broker.get().map(|broker| broker.reached(at_end)))?),
             Ok((Ask::ReloadHosts { rules }, _)) => Ok(to_value(

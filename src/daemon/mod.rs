@@ -10,6 +10,7 @@ mod mountpoint;
 pub mod notify;
 mod premounted;
 mod prepare;
+mod recording;
 mod replayer;
 mod request;
 mod rescue;
@@ -32,6 +33,7 @@ use crate::config::Feature;
 use crate::control::registry::{RECORD_VERSION, Record, Registry};
 use crate::failure::{Context, Outcome};
 use crate::fuse::{Offer, Session};
+use crate::history::{RunWriter, SkipList, UndoKeeper};
 use crate::hold::Holding;
 use crate::journal::{Journal, Origin};
 use crate::mirror::Mirror;
@@ -75,6 +77,7 @@ pub fn serve(
     let (rules, root_kind) = (root_config.rules(request.config.mount.hold)?, root_config.kind);
     let held = held_places::open(&request, &rights)?;
     let mut settings = prepare::settings(&request, root_config, &rights);
+    let run = recording::begin(&request, &rights)?;
     let admits_anyone = request.admits_anyone();
     let MountRequest {
         root, config, frontend, ..
@@ -125,10 +128,11 @@ pub fn serve(
         created_levels: mountpoint.created_levels,
         policy: config.policy,
         run: frontend.run().map(String::from),
+        undo_run: run.as_ref().map(RunWriter::number),
     };
     // The supervisor is forked while this process is still unconfined and has one thread. From here on an early return
     // drops it, which takes down a mount that this process made.
-    let (supervisor, device) = Supervisor::fork(&registry, &mut record, mounted.device, unmounts)?;
+    let (supervisor, device) = Supervisor::fork(&registry, &mut record, mounted.device, unmounts, run.as_ref())?;
     let listener = reservation.publish(&record)?;
     // In a device that someone else has mounted, callers may be numbered in another pid namespace.
     let replayer = (options.raises_events() && !is_premounted)
@@ -145,13 +149,19 @@ pub fn serve(
         run: record.run.clone(),
     };
     let journal = Arc::new(Journal::new(logs.audit.clone(), origin));
+    let skip = SkipList::with_defaults(&options.undo_skip);
+    let keeper = run
+        .map(|run| UndoKeeper::attach(&root, options.cross_mounts, run, &skip, true))
+        .transpose()?;
+    keeper.inspect(|keeper| keeper.log_refusals_in(Arc::clone(&journal)));
+    settings.keeper = keeper;
     let mirror =
         Mirror::new(Arc::clone(&root), settings, rules, held, journal, replayer).or_failed("cannot read the root")?;
     let mirror = Arc::new(mirror);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
-    let landlock =
-        !options.without.contains(&Feature::Landlock) && confine::landlock(&root, mirror.holding(), options.read_only)?;
+    let landlock = !options.without.contains(&Feature::Landlock)
+        && confine::landlock(&root, mirror.holding(), keeper, options.read_only)?;
     if let Some(holding) = mirror.holding() {
         holding.join().or_failed("cannot use the store of held changes")?;
     }
@@ -184,6 +194,7 @@ pub fn serve(
         let signal = signals.wait().map_or("a signal", Signal::as_str);
         tracing::info!("unmounting on {signal}");
         mirror.journal().flush();
+        keeper.inspect(|keeper| keeper.end());
         supervisor.unmount();
         logs.finish();
         std::process::exit(0);
@@ -205,6 +216,7 @@ pub fn serve(
         tracing::warn!("cannot tidy the store of held changes: {errno}");
     }
     mirror.journal().flush();
+    keeper.inspect(|keeper| keeper.end());
     supervisor.ended();
     mirror.stop();
     logs.finish();

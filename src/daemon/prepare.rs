@@ -58,6 +58,7 @@ pub fn settings(request: &MountRequest, root: RootConfig, rights: &Rights) -> Se
         ignore_chown: request.stores_as_owner(),
         create_as_caller: matches!(rights, Rights::Callers),
         max_watches,
+        keeper: None,
         descriptors: crate::sys::raise_descriptor_limit(),
     }
 }

@@ -29,6 +29,8 @@ pub enum Frontend {
     Sandbox {
         /// The name of the run.
         run: String,
+        /// What it starts, for `rootbound history`.
+        program: String,
         /// The other roots that the command sees, each at its own path. Links may lead into them.
         peers: Vec<PathBuf>,
         /// The read-only directories that it sees. Links may name the executable files in them.

@@ -14,6 +14,7 @@ use super::rescue::DaemonWatch;
 use super::{mounting, mountpoint};
 use crate::control::registry::{Record, Registry};
 use crate::failure::{Context, Outcome};
+use crate::history::RunWriter;
 use crate::sys;
 use crate::sys::mount_table;
 
@@ -44,6 +45,7 @@ impl Supervisor {
         record: &mut Record,
         device: OwnedFd,
         unmounts: Unmounts,
+        run: Option<&RunWriter>,
     ) -> Outcome<(Self, OwnedFd)> {
         let (is_ours, ephemeral) = (unmounts != Unmounts::Never, unmounts == Unmounts::Always);
         let forked = UnixStream::pair().and_then(|pair| Ok((pair, sys::fork()?)));
@@ -62,6 +64,8 @@ impl Supervisor {
         let _ = rustix::thread::set_name(c"rootbound-aide");
         let mut daemon = DaemonWatch::new(theirs);
         let order = daemon.next_order();
+        // A file that was still open for writing is the run's own if it has not changed since this moment.
+        run.inspect(|run| run.note_end());
         if let Some(order) = order {
             finish(registry, record, ephemeral || (is_ours && order == UNMOUNT));
             daemon.acknowledge();

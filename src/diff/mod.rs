@@ -1,38 +1,30 @@
-//! Changes that wait for a review, as a reader wants them. Both overlays and held changes are shown through this.
+//! The model of a change, and how it is shown. `diff`, `held diff` and `changes` all use it.
 
+mod folding;
+mod item;
 mod patch;
 mod texts;
 
 use std::collections::BTreeMap;
 
-use rustix::fs::FileType;
+use foldhash::HashSet;
 use rustix::io::Errno;
 use serde::Serialize;
 
+pub use folding::{fold_away, git_dir_above};
+pub use item::{Item, SourceLayer, read_item};
 pub use patch::{Patch, Style};
 pub use texts::Texts;
 
-use crate::backing::Stat;
-use crate::overlayfs::Xattrs;
-use crate::path::RelPath;
-use crate::tree::Kind;
+use crate::path::{RelPath, Selection, ancestors};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SourceLayer {
-    /// An overlay's upper layer, or the store of held changes.
-    Upper,
-    Root,
-}
-
-/// One thing in a layer, as it was when it was scanned.
+/// A path where the root has `old`, and is to get `new`.
 #[derive(Clone)]
-pub struct Item {
-    pub layer: SourceLayer,
-    /// Its path in that layer. Beneath a renamed directory, that is not the path at which the overlay shows it.
-    pub at: RelPath,
-    pub stat: Stat,
-    pub link: Option<Vec<u8>>,
-    pub xattrs: Xattrs,
+pub struct PathChange {
+    pub path: RelPath,
+    pub old: Option<Item>,
+    pub new: Option<Item>,
+    pub conflict: Option<Conflict>,
 }
 
 /// What the host has done to a path since the change to it was begun.
@@ -85,24 +77,21 @@ impl ChangeKind {
     }
 }
 
-impl Item {
-    pub fn is_dir(&self) -> bool {
-        self.stat.kind() == Kind::Dir
+impl PathChange {
+    /// Whether a directory stays a directory, so that only its own attributes differ.
+    pub fn is_between_dirs(&self) -> bool {
+        self.old.as_ref().is_some_and(Item::is_dir) && self.new.as_ref().is_some_and(Item::is_dir)
     }
+}
 
-    pub fn type_name(&self) -> &'static str {
-        match self.stat.file_type {
-            FileType::RegularFile => "file",
-            FileType::Directory => "directory",
-            FileType::Symlink => "symlink",
-            FileType::Fifo => "fifo",
-            FileType::Socket => "socket",
-            _ => "device",
-        }
-    }
-
-    pub fn has_content(&self) -> bool {
-        self.stat.is_regular() || self.link.is_some()
+impl Selection {
+    /// The selected changes, and the new directories that they need.
+    pub fn changes(&self, mut all: Vec<PathChange>) -> Vec<PathChange> {
+        let added = all.iter().filter(|change| change.new.is_some());
+        let named = added.filter(|change| self.names(&change.path));
+        let needed: HashSet<_> = named.flat_map(|change| ancestors(&change.path)).collect();
+        all.retain(|change| self.has(&change.path) || (needed.contains(&change.path) && !change.is_between_dirs()));
+        all
     }
 }
 

@@ -162,7 +162,7 @@ impl<W: Write> Patch<'_, W> {
 
 impl std::fmt::Display for DiffEntry<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let path = Escaped(self.path.bytes());
+        let path = Escaped(if self.path.is_root() { b"." } else { self.path.bytes() });
         match (self.status, self.old, self.new) {
             (ChangeKind::Renamed, Some(old), _) => {
                 write!(f, "renamed {} {} to {path}", old.type_name(), Escaped(old.at.bytes()))

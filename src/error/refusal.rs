@@ -55,6 +55,8 @@ pub enum Reason {
     GitConfig(String),
     /// A change to a guarded path that `--hold` has no way to keep for review, and why.
     NotHoldable(&'static str),
+    /// `--undo` cannot keep what the change would destroy, for this cause.
+    NotKept(Errno),
     TooManyFiles,
     TooManyLocks,
     /// Another process does not let go of the serial lock.
@@ -80,6 +82,7 @@ impl Reason {
             // `mv` answers this by copying and deleting, which moves no link that was served.
             Self::Floor => Errno::XDEV,
             Self::NoFollow => Errno::LOOP,
+            Self::NotKept(cause) => *cause,
             Self::TooManyFiles => Errno::NFILE,
             Self::TooManyLocks => Errno::NOLCK,
             Self::LockTimeout | Self::TurnTimeout => Errno::BUSY,
@@ -108,6 +111,7 @@ impl Reason {
             }
             Self::GitConfig(_) => "preset agent: git config",
             Self::NotHoldable(_) => "hold",
+            Self::NotKept(_) => "undo",
             Self::TooManyFiles | Self::TooManyLocks => "limit",
             Self::LockTimeout | Self::TurnTimeout => "root-lock",
         }
@@ -155,6 +159,9 @@ impl Refusal {
             Reason::CrossesRule { path, rule } => return format!("{} falls under {rule}", Escaped(path.bytes())),
             Reason::GitConfig(problem) => problem,
             Reason::NotHoldable(why) => why,
+            Reason::NotKept(Errno::DQUOT) => "what it would destroy does not fit within --undo-limit",
+            Reason::NotKept(Errno::NOSPC) => "the disk on which --undo keeps things is full",
+            Reason::NotKept(cause) => return format!("--undo cannot keep what it would destroy: {cause}"),
             Reason::TooManyFiles => "too many files are open through the mount",
             Reason::TooManyLocks => "too many byte ranges are locked through the mount",
             Reason::TurnTimeout => "another rootbound daemon on this root, or on a nested one, is stuck",
@@ -193,6 +200,13 @@ impl Refusal {
                 return rule.remedy(&self.path);
             }
             Reason::CrossesRule { path, rule } | Reason::HoldsHidden { path, rule } => return rule.remedy(path),
+            Reason::NotKept(Errno::DQUOT) => {
+                "raise --undo-limit, leave the path out with --undo-skip, or use --no-undo"
+            }
+            Reason::NotKept(Errno::NOSPC) => {
+                "make room under XDG_STATE_HOME, leave the path out with --undo-skip, or use --no-undo"
+            }
+            Reason::NotKept(_) => "do it on the host, or leave the path out with --undo-skip",
             Reason::TooManyFiles => "close some, or raise the daemon's hard descriptor limit (ulimit -Hn)",
             Reason::TooManyLocks => "unlock some ranges first",
             Reason::TurnTimeout | Reason::LockTimeout => {

@@ -37,10 +37,7 @@ pub(super) struct Agreed {
 pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirror) -> Agreed {
     let (offered, cache) = (config.capabilities(), mirror.cache());
     let has = |feature, flag| !offer.without.contains(&feature) && offered.contains(flag);
-    // A change to a guarded file is turned aside when the file is opened, so a holding mount must see every open.
-    let no_open = cache == Cache::Exclusive
-        && mirror.holding().is_none()
-        && has(Feature::NoOpen, InitFlags::FUSE_NO_OPEN_SUPPORT);
+    let no_open = mirror.lets_kernel_open_files() && has(Feature::NoOpen, InitFlags::FUSE_NO_OPEN_SUPPORT);
     let features = Features {
         passthrough: offer.privileged && !no_open && has(Feature::Passthrough, InitFlags::FUSE_PASSTHROUGH),
         expire_only: has(Feature::ExpireOnly, InitFlags::FUSE_HAS_EXPIRE_ONLY),

@@ -27,6 +27,12 @@ pub fn read(git_dir: &Dir, index: &Object) -> Option<Vec<NamedEntry>> {
     join_split(named_entries(&shared), named_entries(&state), link)
 }
 
+/// The mode and the flags of `entry`, less what git changes when it only refreshes an index.
+pub fn meaning_of(entry: &gix_index::Entry) -> (u32, u32) {
+    let meaningful = Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE;
+    (entry.mode.bits(), (entry.flags & meaningful).bits())
+}
+
 pub fn named_entries(state: &State) -> Vec<NamedEntry> {
     let entries = state.entries().iter();
     entries

@@ -13,6 +13,7 @@ use crate::access::{AllowedTargets, Dir, Surroundings, Unguarded};
 use crate::backing::Stat;
 use crate::diff::{Contents, Item};
 use crate::failure::{Context, Failure, Outcome};
+use crate::landing::RootWriter;
 use crate::link::{Verdict, World};
 use crate::path::{Escaped, Name, RelPath};
 use crate::tree::Kind;
@@ -178,19 +179,11 @@ impl Holding {
         }
         match (&change.new, &change.old) {
             (Some(new), _) => self.land_checked(change, new)?,
-            (None, Some(old)) => {
-                self.confirm_host(change)?;
-                let (dir, name) = self.root.dir().descend_to_parent(path)?;
-                match if old.is_dir() {
-                    dir.remove_dir(name)
-                } else {
-                    dir.unlink(name)
-                } {
-                    // What the host has added there is not the caller's to delete.
-                    Err(Errno::NOTEMPTY) => {}
-                    removed => removed?,
-                }
-            }
+            (None, Some(old)) => match self.writer().delete(path, old) {
+                // What the host has added there is not the caller's to delete.
+                Err(Errno::NOTEMPTY) => {}
+                removed => removed?,
+            },
             (None, None) => {}
         }
         self.root.dir().descend_to_parent(path)?.0.sync()
@@ -200,7 +193,7 @@ impl Holding {
         let file = change.entry.as_ref().and_then(|entry| entry.file.as_ref());
         let (held, _) = self.store.file(file.ok_or(Errno::NOENT)?)?;
         self.make_parents(&change.path)?;
-        self.land(&change.path, |dir, name| {
+        let copy_checked = |dir: &Dir, name: Name<'_>| {
             let copy = content::copy_content(&held, &new.stat, dir, name)?;
             // A caller may have the held file open, so it is the copy that has to be what was checked.
             let copied = Stat {
@@ -216,33 +209,19 @@ impl Holding {
             if copied.is_regular() {
                 rustix::fs::fsync(&copy)?;
             }
-            self.confirm_host(change)?;
-            // The deletions before this change have emptied it.
-            match change
-                .path
-                .split_last()
-                .filter(|_| change.old.as_ref().is_some_and(Item::is_dir))
-            {
-                Some((_, old)) => dir.remove_dir(old),
-                None => Ok(()),
-            }
+            Ok(())
+        };
+        let (path, old) = (&change.path, change.old.as_ref());
+        self.staging(path, |staged| {
+            self.writer().put(path, old, staged, |dir| copy_checked(dir, staged))
         })
     }
 
-    /// Fails unless the host has what it had when `change` was listed.
-    fn confirm_host(&self, change: &HeldChange) -> rustix::io::Result<()> {
-        // The deletions before this one change a directory's times, and the count of another name of the same file.
-        let version = |stat: &Stat| {
-            (
-                stat.identity,
-                (stat.kind() != Kind::Dir).then_some((stat.mtime, stat.size)),
-            )
-        };
-        let now = self.on_host(&change.path)?.map(|(_, stat)| version(&stat));
-        if now == change.old.as_ref().map(|old| version(&old.stat)) {
-            Ok(())
-        } else {
-            Err(Errno::STALE)
+    /// [`Self::accept`] has the serial lock.
+    fn writer(&self) -> RootWriter<'_> {
+        RootWriter {
+            root: &self.root,
+            serial: None,
         }
     }
 

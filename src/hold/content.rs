@@ -75,7 +75,7 @@ pub fn copy_content(source: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> 
                 source.open(stat, OFlags::RDONLY)?,
                 dir.create(name, OFlags::WRONLY, 0o600)?,
             );
-            sparse::copy(&from, &to, stat.size).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))?;
+            sparse::copy(&from, &to, stat.size)?;
             return Ok(to);
         }
         FileType::Symlink => dir.make_symlink(name, &source.read_link()?)?,

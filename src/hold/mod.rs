@@ -32,6 +32,7 @@ use rustix::fs::{FlockOperation, RenameFlags, Timespec, Timestamps, UTIME_NOW, f
 use rustix::io::{Errno, Result};
 
 pub use accept::Obstacle;
+pub use content::sha256;
 pub use location::{name_for_root, state_dir, store_of};
 pub use review::{HeldChange, is_selected};
 pub use store::HeldStore;
@@ -197,20 +198,25 @@ impl Holding {
 
     /// Puts a new file at `path` in the root, in one step. `make` makes it under a name that no caller can use.
     fn land(&self, path: &RelPath, make: impl FnOnce(&Dir, Name<'_>) -> Result<()>) -> Result<()> {
+        let (dir, name) = self.root.dir().descend_to_parent(path)?;
+        self.staging(path, |staged| {
+            make(&dir, staged).and_then(|()| dir.rename(staged, &dir, name, RenameFlags::empty()))
+        })
+    }
+
+    /// Gives `work` a temporary name beside `path`. Whatever is left under that is removed, also after a kill.
+    fn staging(&self, path: &RelPath, work: impl FnOnce(Name<'_>) -> Result<()>) -> Result<()> {
         let writing = self.write()?;
-        let (parent, name) = path.split_last().ok_or(Errno::INVAL)?;
-        let (dir, staged) = (
-            self.root.dir().descend(&parent)?,
-            format!("{PRIVATE_PREFIX}{}", FileId::random()?),
-        );
+        let (parent, _) = path.split_last().ok_or(Errno::INVAL)?;
+        let staged = format!("{PRIVATE_PREFIX}{}", FileId::random()?);
         let staged = Name::new(staged.as_bytes())?;
         writing.commit(vec![LogStep::Begin(InProgress::Staged(StoredRelPath(
             parent.join(staged),
         )))])?;
-        let landed = make(&dir, staged).and_then(|()| dir.rename(staged, &dir, name, RenameFlags::empty()));
+        let outcome = work(staged);
         // If the record stays, the next change clears it.
         let _ = self.conclude(&writing);
-        landed
+        outcome
     }
 
     /// Gives the directory of `path` a new time, as any change to a name does. Other mounts get an event from that.

@@ -297,5 +297,6 @@ fn item(layer: SourceLayer, path: &RelPath, (object, stat): &(Object, Stat)) -> 
         link: (stat.kind() == Kind::Link).then(|| object.read_link()).transpose()?,
         // They never land.
         xattrs: Default::default(),
+        made: None,
     })
 }

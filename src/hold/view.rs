@@ -15,6 +15,7 @@ use crate::tree::Kind;
 /// How often a lookup starts again because another request has just replaced the stand-in.
 const TRIES: usize = 8;
 
+#[expect(clippy::large_enum_variant, reason = "it is only ever returned, and never stored")]
 pub(super) enum Showing {
     Host,
     Nothing,

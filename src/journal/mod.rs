@@ -296,9 +296,9 @@ impl JournalState {
 }
 
 impl Event {
-    /// Such an event has a host and a port as its path, and names no process.
-    pub fn is_connection(&self) -> bool {
-        self.rule == NETWORK_RULE
+    /// The broker and the keeper of `--undo` do not learn whom they refuse.
+    pub fn names_no_process(&self) -> bool {
+        self.process.pid == 0 && [NETWORK_RULE, "undo"].contains(&&*self.rule)
     }
 
     fn new(severity: Severity, operation: &str, pid: u32, path: &[u8], target: Option<&[u8]>) -> Self {
@@ -338,7 +338,7 @@ impl fmt::Display for Event {
         if operation == "flood" {
             return write!(f, "{reason}\n  {remedy}");
         }
-        if self.is_connection() {
+        if self.names_no_process() {
             return write!(f, "refused {operation} {path}: {reason}\n  {remedy}");
         }
         let verb = match self.severity {

@@ -5,6 +5,7 @@
 
 mod barrier;
 mod cache;
+mod checkpoint;
 mod events;
 mod kernel;
 mod mailbox;
@@ -38,6 +39,7 @@ use crate::rules::Rules;
 use crate::tree::{NodeId, Place};
 use barrier::Barrier;
 use cache::{Appends, CacheKeeper, Pending, Watches};
+use checkpoint::Checkpoints;
 use events::Events;
 use kernel::KernelLink;
 use open::{Handles, Orphans, Retries};
@@ -53,6 +55,7 @@ pub struct Mirror {
     access: Arc<Access>,
     guard: Arc<RuleGuard>,
     holding: Option<Arc<Holding>>,
+    checkpoints: Option<Checkpoints>,
     journal: Arc<Journal>,
     settings: Settings,
     kernel: Arc<KernelLink>,
@@ -155,7 +158,8 @@ impl Mirror {
             scope: settings.scope.clone(),
             allowed: settings.allowed.clone(),
             refuse_readlink: settings.refuse_readlink,
-            kernel_opens_files: settings.cache == Cache::Exclusive && holding.is_none(),
+            // A change is turned aside or kept when its file is opened, so holding and undo must see every open.
+            kernel_opens_files: settings.cache == Cache::Exclusive && holding.is_none() && settings.keeper.is_none(),
             pinned_dirs,
         };
         let resources = NodeResources {
@@ -184,6 +188,7 @@ impl Mirror {
             },
             events,
             root_stat,
+            checkpoints: settings.keeper.map(Checkpoints::new),
             appends: Appends::default(),
             cursors: ops::Cursors::default(),
             threads: Mutex::default(),
@@ -246,6 +251,10 @@ impl Mirror {
 
     pub fn holding(&self) -> Option<&Holding> {
         self.holding.as_deref()
+    }
+
+    pub fn lets_kernel_open_files(&self) -> bool {
+        self.access.limits().kernel_opens_files
     }
 
     pub fn locks(&self) -> &Locks {

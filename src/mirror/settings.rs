@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::AllowedTargets;
 use crate::backing::Owner;
+use crate::history::UndoKeeper;
 use crate::link::Scope;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
@@ -45,4 +46,6 @@ pub struct Settings {
     pub max_watches: usize,
     /// The process's limit on open descriptors.
     pub descriptors: usize,
+    /// With `--undo`.
+    pub keeper: Option<&'static UndoKeeper>,
 }

@@ -5,26 +5,24 @@
 //! lands, because the rules ask whether its place was empty.
 
 use std::collections::BTreeSet;
-use std::io;
 
-use foldhash::{HashMap, HashSet};
-use rustix::fs::{FileType, RenameFlags};
-use rustix::io::Errno;
+use foldhash::HashSet;
+use rustix::fs::FileType;
+use rustix::io::{Errno, Result};
 
-use super::changes::{PathChange, Scan};
+use super::Overlay;
+use super::changes::Scan;
 use super::judge::{GIT_DIR, Judge};
-use super::ledger::{Recorder, Version};
+use super::ledger::Recorder;
 use super::leftovers::{clone_flag, stage_name};
-use super::selection::Subtrees;
-use super::space::{OverlayWrite, is_full};
 use super::store::name;
-use super::{Overlay, Selection};
-use crate::access::{Dir, Serial, SerialGuard, Unguarded};
+use crate::access::{Dir, Serial, Unguarded};
+use crate::backing::Object;
 use crate::config::Config;
-use crate::diff::{Item, unreadable};
+use crate::diff::{Item, PathChange, unreadable};
 use crate::failure::{Context, Failure, Outcome};
-use crate::path::{Escaped, Name, NameBuf, RelPath};
-use crate::tree::Identity;
+use crate::landing::{ChangeSource, Landing, RootWriter, Stopped};
+use crate::path::{Escaped, Name, RelPath, Selection, Subtrees};
 
 /// Beyond this many changes, syncing the whole filesystem once beats syncing each.
 const SYNC_EACH_UP_TO: usize = 256;
@@ -75,7 +73,7 @@ impl Overlay {
         selection: &Selection,
         config: &Config,
         force: bool,
-        progress: impl FnMut(),
+        progress: &dyn Fn(),
     ) -> Outcome {
         // A renamed directory shows files that still lie at their old place in the root, and landing it would pull them
         // from under the overlay. So they are copied into the upper layer first, and everything is checked again.
@@ -90,13 +88,15 @@ impl Overlay {
         // What the host adds to a directory that has landed must not count as deleted by the overlay.
         self.unseal(&plan.scan)?;
         // The order is what makes a kill harmless: write, flush, and only then let the overlay drop its copies.
-        Landing::new(self, Judge::new(self, config)?, &plan.scan)?.run(&plan, progress)?;
+        Applying::new(self, Judge::new(self, config)?)?
+            .run(&plan, progress)
+            .map_err(failure)?;
         self.sync(&plan).or_failed("cannot flush the root to disk")?;
         self.tidy()
     }
 
     /// What an earlier run landed counts too, since the upper layer is about to let go of it.
-    fn sync(&self, plan: &Plan) -> rustix::io::Result<()> {
+    fn sync(&self, plan: &Plan) -> Result<()> {
         let changed = plan.changes.iter().map(|change| &change.path);
         let mut paths: BTreeSet<_> = changed
             .chain(plan.scan.same.iter().map(|(item, _)| &item.at))
@@ -122,56 +122,62 @@ impl Overlay {
     }
 }
 
+fn failure(stopped: Stopped) -> Failure {
+    let full = if matches!(stopped.1, Errno::NOSPC | Errno::DQUOT) {
+        "the root's disk is full: "
+    } else {
+        ""
+    };
+    Failure::failed(format!(
+        "cannot apply {}: {full}{}",
+        Escaped(stopped.0.bytes()),
+        stopped.cause()
+    ))
+    .remedy("nothing is lost: the overlay still holds every change, and another apply goes on from here")
+}
+
 /// One run of writing to the root.
-struct Landing<'a> {
+struct Applying<'a> {
     overlay: &'a Overlay,
     judge: Judge<'a>,
     recorder: Recorder,
     serial: Serial,
-    stage: NameBuf,
-    /// For each upper file with several names: one that it has in the root, and what is there.
-    landed: HashMap<Identity, (RelPath, Identity)>,
 }
 
-impl<'a> Landing<'a> {
-    fn new(overlay: &'a Overlay, judge: Judge<'a>, scan: &Scan) -> Outcome<Self> {
-        let linked = scan
-            .same
-            .iter()
-            .filter(|(item, _)| item.stat.nlink > 1 && !item.is_dir());
-        let landed = linked.filter_map(|(item, real)| Some((item.stat.identity, (item.at.clone(), (*real)?.identity))));
+impl<'a> Applying<'a> {
+    fn new(overlay: &'a Overlay, judge: Judge<'a>) -> Outcome<Self> {
         Ok(Self {
             overlay,
             judge,
             recorder: overlay.store.record(&overlay.ledger)?,
             serial: Serial::new(overlay.root.dir()).or_failed("cannot open the root")?,
-            stage: stage_name(&overlay.upper),
-            landed: landed.collect(),
         })
     }
 
-    fn run(mut self, Plan { changes, clones, .. }: &Plan, mut progress: impl FnMut()) -> Outcome {
-        let failure = |path: &RelPath, error: io::Error| {
-            let cause = match Errno::from_io_error(&error) {
-                Some(Errno::STALE | Errno::LOOP | Errno::NOTEMPTY | Errno::EXIST) => "it has just changed".into(),
-                _ if is_full(&error) => format!("the root's disk is full: {error}"),
-                _ => error.to_string(),
-            };
-            Failure::failed(format!("cannot apply {}: {cause}", Escaped(path.bytes())))
-                .remedy("nothing is lost: the overlay still holds every change, and another apply goes on from here")
+    fn run(
+        &self,
+        Plan {
+            changes, clones, scan, ..
+        }: &Plan,
+        progress: &dyn Fn(),
+    ) -> std::result::Result<(), Stopped> {
+        let linked = scan
+            .same
+            .iter()
+            .filter(|(item, _)| item.stat.nlink > 1 && !item.is_dir());
+        let landed = linked.filter_map(|(item, real)| Some((item.stat.identity, (item.at.clone(), (*real)?.identity))));
+        let mut landing = Landing {
+            writer: RootWriter {
+                root: &self.overlay.root,
+                serial: Some(&self.serial),
+            },
+            source: self,
+            stage: stage_name(&self.overlay.upper),
+            landed: landed.collect(),
+            changes,
+            progress,
         };
-        // Deletions come last, so that a later run can still tell what was only moved, unless they are in the way.
-        let is_replaced = |change: &&PathChange| {
-            change.old.as_ref().is_some_and(Item::is_dir) && change.new.as_ref().is_some_and(|new| !new.is_dir())
-        };
-        let replaced: Subtrees = changes.iter().filter(is_replaced).map(|dir| dir.path.clone()).collect();
-        let deletions = changes.iter().rev().filter(|change| change.new.is_none());
-        let (first, last): (Vec<_>, Vec<_>) = deletions.partition(|change| replaced.has(&change.path));
-        for change in first {
-            self.delete(change).map_err(|error| failure(&change.path, error))?;
-            progress();
-        }
-        let additions = || changes.iter().filter_map(|change| Some((change, change.new.as_ref()?)));
+        landing.clear_the_way()?;
         // A new repository gets its flag before anything else lands in it.
         let mut made = HashSet::default();
         for top in clones {
@@ -182,39 +188,24 @@ impl<'a> Landing<'a> {
                     && changes[index].new.as_ref().is_some_and(Item::is_dir)
                     && made.insert(path.clone())
                 {
-                    self.make_dir(&changes[index]).map_err(|error| failure(&path, error))?;
-                    progress();
+                    landing.add(&changes[index])?;
                 }
             }
-            self.flag(top).map_err(|errno| failure(top, errno.into()))?;
+            self.flag(top).map_err(|errno| Stopped(top.clone(), errno))?;
         }
-        for (change, new) in additions().filter(|(change, _)| !made.contains(&change.path)) {
-            let landed = if new.is_dir() {
-                self.make_dir(change)
-            } else {
-                self.put(change, new)
-            };
-            landed.map_err(|error| failure(&change.path, error))?;
-            progress();
-        }
-        for change in last {
-            self.delete(change).map_err(|error| failure(&change.path, error))?;
-            progress();
-        }
-        // A directory gets its mode last, because that may forbid writing.
-        for (change, new) in additions().rev().filter(|(_, new)| new.is_dir()) {
-            let dir = self.overlay.root.dir().descend(&change.path);
-            let finished = dir.and_then(|dir| self.overlay.copy_attributes(new, dir.object(), new.stat.mode));
-            finished.map_err(|errno| failure(&change.path, errno.into()))?;
-        }
+        changes
+            .iter()
+            .filter(|change| !made.contains(&change.path))
+            .try_for_each(|change| landing.add(change))?;
+        landing.finish()?;
         clones
             .iter()
-            .try_for_each(|top| self.unflag(top).map_err(|errno| failure(top, errno.into())))
+            .try_for_each(|top| self.unflag(top).map_err(|errno| Stopped(top.clone(), errno)))
     }
 
     /// Leaves the proof that the repository at `top` came to an empty place. The place is checked again under the lock,
     /// since the host may have filled it after the plan was made.
-    fn flag(&self, top: &RelPath) -> rustix::io::Result<()> {
+    fn flag(&self, top: &RelPath) -> Result<()> {
         let _serial = self.serial.lock()?;
         self.overlay.root.check()?;
         if self.overlay.flagged_git_dir(top).is_some() {
@@ -229,7 +220,7 @@ impl<'a> Landing<'a> {
     }
 
     /// Removes that proof, and gives `.git` back the times that this changes.
-    fn unflag(&self, top: &RelPath) -> rustix::io::Result<()> {
+    fn unflag(&self, top: &RelPath) -> Result<()> {
         let Some(git_dir) = self.overlay.flagged_git_dir(top) else {
             return Ok(());
         };
@@ -237,120 +228,27 @@ impl<'a> Landing<'a> {
         git_dir.unlink(clone_flag(&self.overlay.upper).as_name())?;
         git_dir.object().copy_times(&before)
     }
+}
 
-    fn delete(&self, change: &PathChange) -> io::Result<()> {
-        let (dir, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
-        let _serial = self.confirm(change, &dir)?;
-        Ok(if change.old.as_ref().is_some_and(Item::is_dir) {
-            dir.remove_dir(name)
-        } else {
-            dir.unlink(name)
-        }?)
+impl ChangeSource for Applying<'_> {
+    fn make(&self, _: &RelPath, new: &Item, dir: &Dir, name: Name<'_>) -> Result<()> {
+        self.overlay.copy(new, dir, name, new.stat.mode & 0o1777)
     }
 
-    /// Makes a directory that only its owner can enter. It gets its real mode when all it holds has landed.
-    fn make_dir(&self, change: &PathChange) -> io::Result<()> {
-        let (dir, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
-        let _serial = self.confirm(change, &dir)?;
-        self.note_busy(change)?;
-        match &change.old {
-            Some(old) if old.is_dir() => return Ok(()),
-            Some(_) => dir.unlink(name)?,
-            None => {}
-        }
-        Ok(dir.make_dir(name, 0o700)?)
+    fn give_attributes(&self, new: &Item, dir: &Object) -> Result<()> {
+        new.give_attributes(dir, new.stat.mode, self.overlay.privileged)
+    }
+
+    /// Rules go by path. If either name is under a rule, a hard link would let the other name get around it.
+    fn may_link(&self, path: &RelPath) -> bool {
+        !self.judge.is_ruled(path)
     }
 
     /// Without this record, a kill would leave a conflict at the path. That is better than not landing at all.
-    fn note_busy(&self, change: &PathChange) -> io::Result<()> {
-        self.recorder.busy(&change.path).unless_full().map(drop)
-    }
-
-    /// Lands anything but a directory. It is written under a temporary name and then renamed, so the root has either
-    /// the old version or the whole new one.
-    fn put(&mut self, change: &PathChange, new: &Item) -> io::Result<()> {
-        let ((dir, name), stage) = (
-            self.overlay.root.dir().descend_to_parent(&change.path)?,
-            self.stage.as_name(),
-        );
-        let landed = self.stage(change, new, &dir).and_then(|identity| {
-            let _serial = self.confirm(change, &dir)?;
-            let replaces_dir = change.old.as_ref().is_some_and(Item::is_dir);
-            if replaces_dir {
-                self.note_busy(change)?;
-                dir.remove_dir(name)?;
-            }
-            match dir.rename(stage, &dir, name, rename_flags(change.old.is_none() || replaces_dir)) {
-                // NFS knows no flags.
-                Err(Errno::INVAL) => dir.rename(stage, &dir, name, RenameFlags::empty())?,
-                renamed => renamed?,
-            }
-            Ok(identity)
-        });
-        // A rename between two names of one file leaves both, so this is needed after success too.
-        let _ = dir.unlink(stage);
-        let identity = landed?;
-        if new.stat.nlink > 1 {
-            self.landed
-                .entry(new.stat.identity)
-                .or_insert((change.path.clone(), identity));
+    fn note_busy(&self, path: &RelPath) -> Result<()> {
+        match self.recorder.busy(path) {
+            Err(Errno::NOSPC | Errno::DQUOT) => Ok(()),
+            noted => noted,
         }
-        Ok(())
-    }
-
-    /// Puts `new` into `dir` under the stage's name, as a hard link if another of its names has landed.
-    fn stage(&self, change: &PathChange, new: &Item, dir: &Dir) -> io::Result<Identity> {
-        let stage: Name<'_> = self.stage.as_name();
-        let link = |(path, identity): &(RelPath, Identity)| {
-            let object = self
-                .overlay
-                .root
-                .dir()
-                .descend_to_parent(path)
-                .and_then(|(dir, name)| dir.pin(name))
-                .ok()?;
-            let stat = object
-                .stat()
-                .ok()
-                .filter(|stat| stat.identity == *identity && !object.is_privileged(stat))?;
-            // Rules go by path. If either name is under a rule, a hard link would let the other name get around it.
-            let is_free = !self.judge.is_ruled(path) && !self.judge.is_ruled(&change.path);
-            (is_free && dir.link(stage, &object).is_ok()).then_some(stat.identity)
-        };
-        match self.landed.get(&new.stat.identity).and_then(link) {
-            Some(identity) => Ok(identity),
-            None => Ok(self
-                .overlay
-                .copy(new, dir, stage, new.stat.mode & 0o1777)?
-                .stat()?
-                .identity),
-        }
-    }
-
-    /// Shuts out the renames of mounts on this root, and confirms that the destination is as it was checked.
-    fn confirm(&self, change: &PathChange, dir: &Dir) -> rustix::io::Result<SerialGuard<'_>> {
-        let serial = self.serial.lock()?;
-        self.overlay.root.check()?;
-        let (now, name) = self.overlay.root.dir().descend_to_parent(&change.path)?;
-        let is_unchanged = match (&change.old, now.find(name)?) {
-            // Deleting one name of a file changes the others' count and time, which the old count excuses.
-            (Some(old), Some(found)) => Version::of(&old.stat).is(&found),
-            (old, found) => old.is_none() && found.is_none(),
-        };
-        let is_in_place = now.object().stat()?.identity == dir.object().stat()?.identity;
-        if is_unchanged && is_in_place {
-            Ok(serial)
-        } else {
-            Err(Errno::STALE)
-        }
-    }
-}
-
-/// Where nothing is expected, the rename must not overwrite what the host has made at the last moment.
-fn rename_flags(expects_nothing: bool) -> RenameFlags {
-    if expects_nothing {
-        RenameFlags::NOREPLACE
-    } else {
-        RenameFlags::empty()
     }
 }

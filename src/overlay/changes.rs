@@ -7,26 +7,16 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
-use rustix::fs::{FileType, OFlags};
+use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
 use super::Overlay;
-use super::ledger::{Base, Version};
-use crate::access::{Dir, Root, Unguarded};
-use crate::backing::{Object, Stat, sparse};
-use crate::diff::{Conflict, Item, SourceLayer};
-use crate::overlayfs::{MOVE_STAGE, Xattrs};
+use super::ledger::Base;
+use crate::access::{Dir, Root};
+use crate::backing::{Object, Stat, Version, sparse};
+use crate::diff::{Conflict, Item, PathChange, SourceLayer, read_item};
+use crate::overlayfs::MOVE_STAGE;
 use crate::path::{Name, NameBuf, RelPath};
-use crate::tree::Kind;
-
-/// A path where the root has `old` and the overlay shows `new`.
-#[derive(Clone)]
-pub struct PathChange {
-    pub path: RelPath,
-    pub old: Option<Item>,
-    pub new: Option<Item>,
-    pub conflict: Option<Conflict>,
-}
 
 /// The result of comparing what an overlay shows with its root.
 #[derive(Default)]
@@ -50,13 +40,6 @@ struct Frame {
     in_root: bool,
     /// The directory of the root that shows here.
     source: Option<RelPath>,
-}
-
-impl PathChange {
-    /// Whether a directory stays a directory, so that only its own attributes differ.
-    pub fn is_between_dirs(&self) -> bool {
-        self.old.as_ref().is_some_and(Item::is_dir) && self.new.as_ref().is_some_and(Item::is_dir)
-    }
 }
 
 impl Overlay {
@@ -233,58 +216,19 @@ impl Overlay {
 
     /// The content of a regular file of at most `limit` bytes, or the text of a link.
     pub(super) fn read(&self, item: &Item, limit: u64) -> Result<Vec<u8>> {
-        item.link.clone().map_or_else(|| self.pin(item)?.read_all(limit), Ok)
+        let at_hand = item.link.as_deref().or(item.made.as_deref());
+        at_hand.map_or_else(|| self.pin(item)?.read_all(limit), |text| Ok(text.into()))
     }
 
     /// Makes `name` in `dir` a copy of `item` with the permission bits `mode`. A directory stays empty.
-    pub(super) fn copy(&self, item: &Item, dir: &Dir, name: Name<'_>, mode: u32) -> std::io::Result<Object> {
-        let copy = match (item.stat.file_type, &item.link) {
-            (_, Some(text)) => dir.make_symlink(name, text).and_then(|()| dir.pin(name))?,
-            (FileType::Directory, _) => dir.make_dir(name, 0o700).and_then(|()| dir.pin(name))?,
-            (FileType::RegularFile, _) => {
-                let (source, copy) = (self.open(item)?, dir.create(name, OFlags::WRONLY, 0o600)?);
-                sparse::copy(&source, &copy, item.stat.size)?;
-                // What was checked is what has been copied.
-                self.pin(item)?;
-                copy
-            }
-            (file_type, _) => dir.make_node(name, file_type, 0o600).and_then(|()| dir.pin(name))?,
-        };
-        self.copy_attributes(item, &copy, mode)?;
-        Ok(copy)
-    }
-
-    /// The owner comes first, since changing it can clear bits of the mode, and the times last.
-    pub(super) fn copy_attributes(&self, item: &Item, to: &Object, mode: u32) -> Result<()> {
-        if self.privileged {
-            to.chown(Some(item.stat.uid), Some(item.stat.gid))?;
+    pub(super) fn copy(&self, item: &Item, dir: &Dir, name: Name<'_>, mode: u32) -> Result<()> {
+        let copy = item.make_like(dir, name, || self.open(item))?;
+        // What was checked is what has been copied.
+        if item.stat.is_regular() && item.made.is_none() {
+            self.pin(item)?;
         }
-        if item.link.is_none() {
-            to.set_xattrs(&item.xattrs)?;
-            to.chmod(mode)?;
-        }
-        to.copy_times(&item.stat)
+        item.give_attributes(&copy, mode, self.privileged)
     }
-}
-
-/// Reads `name` in `dir`, which lies at `at` in `layer`. `None` if either is missing.
-pub(super) fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: SourceLayer, at: &RelPath) -> Result<Option<Item>> {
-    let object = match dir.map(|dir| dir.pin(name)) {
-        None | Some(Err(Errno::NOENT)) => return Ok(None),
-        Some(object) => object?,
-    };
-    let stat = object.stat()?;
-    let (link, xattrs) = match stat.kind() {
-        Kind::Link => (Some(object.read_link()?), Xattrs::new()),
-        _ => (None, object.xattrs()?),
-    };
-    Ok(Some(Item {
-        layer,
-        at: at.clone(),
-        stat,
-        link,
-        xattrs,
-    }))
 }
 
 /// Compares the version that the overlay started from with what the root has now.

@@ -6,17 +6,16 @@ use std::io;
 use foldhash::HashMap;
 use rustix::fs::RenameFlags;
 
-use super::changes::{Scan, read_item};
+use super::Overlay;
+use super::changes::Scan;
 use super::judge::Judge;
 use super::ledger::Recorder;
-use super::selection::Subtrees;
 use super::space::OverlayWrite;
-use super::{Overlay, Selection};
 use crate::access::{Dir, Unguarded};
-use crate::diff::{Item, SourceLayer};
+use crate::diff::{Item, SourceLayer, read_item};
 use crate::failure::Outcome;
 use crate::overlayfs::VersionLog;
-use crate::path::{Escaped, Name, RelPath};
+use crate::path::{Escaped, Name, RelPath, Selection, Subtrees, ancestors};
 use crate::tree::Identity;
 
 impl Scan {
@@ -90,7 +89,7 @@ impl Overlay {
                 unsealed.unless_full().or_unwritten(preparing(path))?.is_some()
             };
             if !is_done {
-                blocked.extend(super::selection::ancestors(path));
+                blocked.extend(ancestors(path));
                 staying.insert(path.clone());
             }
         }

@@ -3,13 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Overlay;
 use super::store::HELD;
-use super::{Overlay, Selection};
 use crate::config::Config;
 use crate::diff::counted;
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::hold::{HeldStore, store_of};
-use crate::path::{Escaped, RelPath};
+use crate::path::{Escaped, RelPath, Selection};
 use crate::review::HeldReview;
 
 /// Where the overlay directory `dir` has its store.
@@ -55,7 +55,7 @@ impl Overlay {
         };
         let root = self.root.path();
         let review = HeldReview::new(root, HeldStore::open_or_make(&store_of(root)?, root)?, config)?;
-        let left = review.holding.take_over(&own, &selection.paths, force);
+        let left = review.holding.take_over(&own, selection.paths(), force);
         if let Some(path) = left.or_failed("cannot hand on the held changes")?.first() {
             let message = format!(
                 "another change to {} is held for the root already",
@@ -74,7 +74,7 @@ impl Overlay {
             return Ok(0);
         };
         store
-            .forget(&selection.paths)
+            .forget(selection.paths())
             .or_failed("cannot drop the held changes")?;
         Ok(count)
     }

@@ -8,17 +8,16 @@ use std::os::unix::ffi::OsStrExt;
 use foldhash::{HashMap, HashSet};
 
 use super::Overlay;
-use super::changes::{PathChange, Scan};
+use super::changes::Scan;
 use super::leftovers::clone_flag;
-use super::selection::Subtrees;
 use super::store::{Terms, name};
 use crate::access::{AllowedTargets, Dir, Surroundings};
 use crate::config::{Config, RootKind};
-use crate::diff::{Item, SourceLayer, unreadable};
+use crate::diff::{Item, PathChange, SourceLayer, unreadable};
 use crate::failure::{Failure, Outcome};
 use crate::guard;
 use crate::link::{self, Scope, Verdict, World};
-use crate::path::{Escaped, RelPath};
+use crate::path::{Escaped, RelPath, Subtrees};
 use crate::rules::{Preset, Restriction, Rule, RuleSet, Rules, Ruling, check_git_config};
 use crate::tree::Kind;
 

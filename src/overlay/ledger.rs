@@ -10,61 +10,14 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use rustix::fs::{FileType, Timespec};
 use rustix::io::Errno;
 
-use crate::backing::{Object, Stat};
+use crate::backing::{Object, Stat, Version};
 use crate::overlayfs::VersionLog;
 use crate::path::RelPath;
 
 /// The largest ledger that is read or written. It holds about two million paths of the usual length.
 pub const MAX_LEDGER: u64 = 256 << 20;
-
-/// Enough of a file's metadata to tell that the host has changed or replaced it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Version {
-    mode: u32,
-    ino: u64,
-    nlink: u32,
-    size: u64,
-    mtime: i128,
-    ctime: i128,
-}
-
-impl Version {
-    pub fn of(stat: &Stat) -> Self {
-        let nanoseconds = |time: Timespec| i128::from(time.tv_sec) * 1_000_000_000 + i128::from(time.tv_nsec);
-        Self {
-            mode: stat.file_type.as_raw_mode() | stat.mode,
-            ino: stat.identity.ino,
-            nlink: stat.nlink,
-            size: stat.size,
-            mtime: nanoseconds(stat.mtime),
-            ctime: nanoseconds(stat.ctime),
-        }
-    }
-
-    pub fn file_type(&self) -> FileType {
-        FileType::from_raw_mode(self.mode)
-    }
-
-    /// Whether `stat` is still this version. What a directory holds has versions of its own.
-    pub fn is(&self, stat: &Stat) -> bool {
-        let now = Self::of(stat);
-        match stat.file_type {
-            FileType::Directory => now.mode == self.mode,
-            // Another name of the file coming or going changes nothing about this one.
-            _ if now.nlink > 1 || self.nlink > 1 => {
-                Self {
-                    nlink: self.nlink,
-                    ctime: self.ctime,
-                    ..now
-                } == *self
-            }
-            _ => now == *self,
-        }
-    }
-}
 
 /// What is known of one path. Without a version, the overlay saw nothing there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -21,18 +21,15 @@ use std::path::Path;
 
 use rustix::fs::StatVfsMountFlags;
 
-pub use apply::Plan;
-pub use changes::PathChange;
 pub use held::held_dir;
-pub use selection::Selection;
 pub use store::Use;
 
-use crate::access::Root;
+use crate::access::{Dir, Root};
 use crate::config::{Config, Feature};
 use crate::diff::tally;
 use crate::failure::{Failure, Outcome};
 use crate::overlayfs::{Layers, SecondMount};
-use crate::path::{Escaped, shell_word};
+use crate::path::{Escaped, Selection, shell_word};
 use crate::sys::privilege::is_privileged;
 use ledger::Ledger;
 use store::{OverlayStore, StoredPath, Terms};
@@ -147,6 +144,11 @@ impl Overlay {
             ledger,
             privileged: is_privileged(),
         })
+    }
+
+    /// The upper layer, and then the root.
+    pub fn layers(&self) -> [&Dir; 2] {
+        [self.upper.dir(), self.root.dir()]
     }
 
     pub fn root_path(&self) -> &Path {

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::Overlay;
-use super::changes::PathChange;
-use crate::diff::Item;
+use crate::diff::{Item, PathChange};
 use crate::path::{Name, RelPath};
 
 /// How many deleted files of one size and time are considered for an added one.

@@ -3,8 +3,7 @@
 use foldhash::HashSet;
 
 use super::Overlay;
-use super::changes::PathChange;
-use crate::diff::{ChangeKind, Contents, DiffEntry, Item, Texts};
+use crate::diff::{ChangeKind, Contents, DiffEntry, Item, PathChange, Texts};
 
 impl Overlay {
     /// One entry for each change, except that a deletion which is half of a move goes into the entry of the addition.

@@ -8,7 +8,7 @@ use crate::failure::{Failure, Outcome};
 pub const MAKE_ROOM: &str = "the overlay's disk is full, and nothing is lost: make room there, apply or discard some \
     other PATH first, or move the overlay directory to another disk with mv";
 
-pub fn is_full(error: &io::Error) -> bool {
+fn is_full(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 

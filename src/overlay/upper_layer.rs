@@ -7,19 +7,18 @@ use foldhash::HashSet;
 use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
-use super::changes::read_item;
 use super::flatten::preparing;
 use super::judge::Judge;
-use super::ledger::{Base, Ledger, Version};
-use super::selection::Subtrees;
+use super::ledger::{Base, Ledger};
 use super::space::OverlayWrite;
-use super::{Overlay, Selection, leftovers};
+use super::{Overlay, leftovers};
 use crate::access::{Dir, Unguarded, Visit, walk};
+use crate::backing::Version;
 use crate::config::Config;
-use crate::diff::SourceLayer;
+use crate::diff::{SourceLayer, read_item};
 use crate::failure::{Context, Failure, Outcome};
 use crate::overlayfs::OverlayXattrs;
-use crate::path::{Escaped, Name, RelPath};
+use crate::path::{Escaped, Name, RelPath, Selection, Subtrees};
 use crate::tree::Kind;
 
 impl Overlay {
@@ -106,12 +105,12 @@ impl Overlay {
                     .and_then(|(dir, entry)| dir.unlink(entry))
                     .or_failed(preparing(&file.at))?;
             }
-            let doomed = selection.paths.iter().cloned().collect();
+            let doomed = selection.paths().iter().cloned().collect();
             self.detach(&scan, &Judge::new(self, &Config::resolve(&[])?)?, &doomed)?;
             scan = self.scan();
         }
         let diverted = self.unseal(&scan)?;
-        for path in &selection.paths {
+        for path in selection.paths() {
             // The root's version cannot show through a directory above that had to stay opaque.
             if let Some(top) = diverted.tops_above(path).find(|top| !selection.has(top)) {
                 return Err(Errno::NOSPC).or_unwritten(preparing(top));

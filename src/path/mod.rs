@@ -4,9 +4,11 @@ mod escape;
 pub mod exact_path;
 mod host;
 mod name;
+mod selection;
 #[cfg(test)]
 mod tests;
 
 pub use escape::{Escaped, shell_word};
 pub use host::{path_inside, real_directory, real_location};
 pub use name::{MAX_LINKS, Name, NameBuf, RelPath, components};
+pub use selection::{Selection, Subtrees, ancestors};

@@ -12,13 +12,12 @@ use serde::{Deserialize, Serialize};
 
 pub use git_config::{changed_settings, check_git_config, harmless_part, merge_git_configs, same_settings};
 pub use held::HeldAs;
-pub use patterns::{check_pattern, check_pattern_count};
+pub use patterns::{PatternMatch, Patterns, check_pattern, check_pattern_count};
 pub use preset::{ENV_FILE, PRIVATE_PREFIX};
 
 use crate::path::{Escaped, RelPath};
 use crate::tree::Kind;
 
-use patterns::{PatternMatch, Patterns};
 use spelling::{fold, has_short_name};
 
 /// From least to most restricted.

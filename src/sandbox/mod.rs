@@ -102,7 +102,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let id = run.name.as_ref().map_or_else(random_id, |name| Ok(name.to_string()))?;
 
     // The daemons start in another process, while this one goes on preparing. They inherit nothing that is opened below.
-    let staging = Staging::start(&id, &layout, config, &registry)?;
+    let staging = Staging::start(&id, &command[0], &layout, config, &registry)?;
     let name = run
         .name
         .as_ref()
@@ -173,9 +173,17 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         finished.hosts = brokered.finish(&registry, &mounts[0].record, &mut finished.failures);
     }
     let reports = Vec::from_iter(mounts.iter().map(|mount| summary::report(&registry, &mount.record)));
+    let mut recorded = Vec::new();
     for (mount, report) in mounts.into_iter().zip(&reports) {
         finished.add_refusals(&registry, &mount.record, report, &note);
+        recorded.extend(mount.record.undo_run.map(|number| (mount.record.root.clone(), number)));
         mount.release(&registry, options.overlay.is_some());
+    }
+    for (root, number) in recorded {
+        match crate::undo::summary(&root, number) {
+            Ok(summary) => summary.iter().for_each(|line| note(line)),
+            Err(failure) => finished.failures.push(failure.message),
+        }
     }
     let reports = reports.into_iter().collect();
     summary::of_repositories(&watches, &reports)

@@ -82,7 +82,7 @@ fn describe(root: &Escaped, totals: &Totals, events: &[&Event]) -> String {
             .as_ref()
             .map(|target| format!(" -> {target}"))
             .unwrap_or_default();
-        let who = match (event.is_connection(), count) {
+        let who = match (event.names_no_process(), count) {
             (true, 1) => String::new(),
             (true, _) => format!(" ({count} times)"),
             (false, 1) => format!(" ({})", process.command),

@@ -3,6 +3,7 @@
 //! A process of its own does that, the stager. It detaches the mounts when its channel closes, so also if `run` is
 //! killed halfway. From then on only the sandbox holds them, and the daemons end with it.
 
+use std::ffi::OsStr;
 use std::fs::Permissions;
 use std::io::{PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
@@ -53,6 +54,7 @@ pub struct StagedMount {
 /// What the forked process needs to mount the grants.
 struct Stager<'a> {
     run: &'a str,
+    program: &'a OsStr,
     grants: &'a Grants,
     layout: &'a Layout<'a>,
     config: &'a Config,
@@ -61,7 +63,13 @@ struct Stager<'a> {
 }
 
 impl Staging {
-    pub fn start(run: &str, layout: &Layout<'_>, config: &Config, registry: &Registry) -> Outcome<Self> {
+    pub fn start(
+        run: &str,
+        program: &OsStr,
+        layout: &Layout<'_>,
+        config: &Config,
+        registry: &Registry,
+    ) -> Outcome<Self> {
         let (channel, theirs) = Channel::pair()?;
         let (lifeline, held) = std::io::pipe().or_failed("cannot make a pipe")?;
         let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
@@ -73,6 +81,7 @@ impl Staging {
             let outcome = moved.or_failed("cannot redirect").and_then(|()| {
                 Stager {
                     run,
+                    program,
                     grants: layout.grants,
                     layout,
                     config,
@@ -207,6 +216,7 @@ impl Stager<'_> {
         let repository = self.grants.iter().find(|other| other.role == GrantRole::Repository);
         let frontend = Frontend::Sandbox {
             run: self.run.into(),
+            program: self.program.to_string_lossy().into(),
             repository: repository
                 .filter(|_| grant.role == GrantRole::Root)
                 .map(|it| it.path.clone()),

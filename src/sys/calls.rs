@@ -3,7 +3,7 @@
 
 use std::ffi::{CStr, OsStr};
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -66,6 +66,17 @@ pub fn take_inherited(number: RawFd) -> io::Result<OwnedFd> {
     }
     // SAFETY: it is open, and nothing here owns it, since every descriptor that is owned here is close-on-exec.
     Ok(unsafe { OwnedFd::from_raw_fd(number) })
+}
+
+/// Whether `file` is the only open descriptor or mapping of its file, in any process. SIGIO must be blocked.
+pub fn is_only_descriptor(file: &impl AsFd) -> rustix::io::Result<bool> {
+    // The kernel grants a write lease only then. The lease ends when `file` is closed.
+    // SAFETY: this command touches no memory.
+    match unsafe { libc::fcntl(file.as_fd().as_raw_fd(), libc::F_SETLEASE, libc::F_WRLCK) } {
+        0 => Ok(true),
+        _ if nix::Error::last_raw() == libc::EAGAIN => Ok(false),
+        _ => Err(Errno::from_raw_os_error(nix::Error::last_raw())),
+    }
 }
 
 /// Has `command` start in the namespace `network`, which belongs to the namespace `user`.

@@ -31,3 +31,4 @@ mod sandbox;
 mod semantics;
 mod status;
 mod tools;
+mod undo;

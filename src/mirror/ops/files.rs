@@ -151,6 +151,7 @@ impl Mirror {
         if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {
             // Stores through a mapping changed the file behind the kernel's back.
             self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
+            self.note_may_be_mapped(handle.node, &handle.file);
         }
         if let Some(holding) = self
             .holding()
@@ -214,7 +215,9 @@ impl Mirror {
 
     /// How to serve a file that nobody else has open. `passthrough` is there if that would be worth it.
     fn choose_serving(&self, file: &OpenFile, flags: OFlags, passthrough: Option<Passthrough<'_>>) -> Serving {
-        let passthrough = passthrough.filter(|_| self.features().passthrough);
+        // With passthrough nothing tells when a mapping ends, and `--undo` needs to know when a file's writing does.
+        let hides_writes = self.checkpoints.is_some() && flags.contains(OFlags::RDWR);
+        let passthrough = passthrough.filter(|_| self.features().passthrough && !hides_writes);
         match passthrough.and_then(|register| register(file.as_fd())) {
             Some(ticket) => Serving::Passthrough(ticket),
             // The page cache is no use to a pure writer or an appender. But an older kernel cannot map a direct

@@ -6,7 +6,7 @@ use super::{HOLD, host};
 use crate::support::{Mode, Scratch, have, setting};
 
 /// `each_point` runs `attempt STRACE_FLAG...` with a kill at every `$stride`th of the calls, and prints each.
-const EACH_POINT: &str = r#"
+pub const EACH_POINT: &str = r#"
     each_point() {
       local calls=write,pwrite64,linkat,renameat,renameat2,unlinkat,mkdirat,symlinkat,fsync,copy_file_range point=0
       attempt -o "$SCRATCH/whole" -e trace=$calls

@@ -3,7 +3,7 @@
 mod features;
 mod files;
 mod git;
-mod kills;
+pub mod kills;
 mod properties;
 mod review;
 mod secrets;

@@ -1,0 +1,40 @@
+//! `rootbound checkpoint`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::log::find_mount;
+use super::output;
+use crate::config::ShortName;
+use crate::control::registry::Registry;
+use crate::control::{self, Ask};
+use crate::failure::{Failure, Outcome};
+
+/// Mark this moment in a live mount with --undo, and print its id
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootbound checkpoint . before-refactor
+  rootbound undo --since before-refactor")]
+pub struct CheckpointArgs {
+    /// The mount point, the root, or an id from `rootbound status`
+    mount: PathBuf,
+    /// A name that --since takes in place of the id
+    name: Option<ShortName>,
+}
+
+pub fn run(args: &CheckpointArgs) -> Outcome<ExitCode> {
+    let name = args.name.as_ref().map(ToString::to_string);
+    if name
+        .as_ref()
+        .is_some_and(|name| name.chars().all(|c| c.is_ascii_digit() || c == '.'))
+    {
+        return Err(Failure::bad_input("a name of digits would be taken for an id").remedy("put a letter in it"));
+    }
+    let registry = Registry::open()?;
+    let id: String = control::ask(
+        &registry,
+        &find_mount(&registry, &args.mount)?,
+        &Ask::Checkpoint { name },
+    )?;
+    output::line(id).map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,127 @@
+//! `rootbound undo`.
+
+use std::process::ExitCode;
+
+use super::changes::print_obstacles;
+use super::history::SpanArgs;
+use super::output;
+use crate::diff::{counted, fold_away, tally};
+use crate::failure::{Exit, Failure, Outcome};
+use crate::history::UndoRequest;
+use crate::overlay::see_past_modes;
+use crate::path::{Escaped, Selection};
+use crate::undo::{Rewind, Span};
+
+/// Take back what the latest run with --undo has changed
+///
+/// Checks everything first, and exits with 1 without writing if the host has changed the same files. An undo is a run
+/// itself, so a second one takes it back. If it is interrupted, run it again.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootbound undo
+  rootbound undo --dry-run --since 3
+  rootbound undo src/parser.rs tests")]
+pub struct UndoArgs {
+    #[command(flatten)]
+    span: SpanArgs,
+    /// Check and list what would be taken back, and write nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// Also overwrite what the host has changed, made or deleted meanwhile
+    #[arg(long)]
+    force: bool,
+    /// Keep nothing of what it replaces, as for a full disk. It cannot be taken back then
+    #[arg(long)]
+    no_redo: bool,
+}
+
+pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
+    let root = args.span.root()?;
+    let (mut since, mut selection) = (args.span.since.clone(), args.span.selection(&root)?);
+    let _only_one = Span::lock_for_undo(&root)?;
+    // The latest run is then the interrupted `undo` itself, and the user means to finish it.
+    let interrupted = Span::interrupted_undo(&root)?.filter(|it| since.as_ref().is_none_or(|since| *since == it.since));
+    if let Some(request) = interrupted.as_ref().filter(|_| since.is_none()) {
+        since = Some(request.since.clone());
+        if args.span.paths.is_empty() {
+            selection = Selection::new(request.paths.clone());
+        }
+    }
+    let span = Span::find(&root, since.as_deref())?;
+    if span.is_final() {
+        let failure = Failure::bad_input(format!(
+            "run {} was an undo with --no-redo, so it cannot be taken back",
+            span.id
+        ));
+        return Err(failure.remedy("rootbound history lists the others, which --since takes"));
+    }
+    let request = UndoRequest {
+        since: span.id.clone(),
+        paths: selection.paths().into(),
+        continues: interrupted.as_ref().and_then(|request| request.continues),
+        is_final: args.no_redo,
+    };
+    see_past_modes();
+    let rewind = Rewind::new(&root, span, selection.clone())?;
+    rewind.check_store()?;
+    let (root, mut entries) = (Escaped::path(&root), rewind.entries());
+    let what = format!("{} in {root} since {}", tally(&entries), request.since);
+    if args.dry_run {
+        let folded = fold_away(&mut entries, &[rewind.root().dir()], &selection);
+        entries
+            .iter()
+            .map(ToString::to_string)
+            .chain(folded)
+            .try_for_each(output::line)?;
+    }
+    check(&rewind, args.force)?;
+    if rewind.changes.is_empty() && request.continues.is_none() {
+        output::note(format_args!(
+            "there is nothing to take back in {root} since {}",
+            request.since
+        ));
+    } else if args.dry_run {
+        output::note(format_args!("would take back {what}"));
+    } else {
+        let progress = output::progress(&format!("of {} paths written", rewind.changes.len()));
+        let restored = rewind.restore(request, &|| progress.inc(1));
+        progress.finish_and_clear();
+        restored?;
+        output::note(format_args!(
+            "took back {what}{}",
+            if args.no_redo {
+                ""
+            } else {
+                "; another undo brings that back"
+            }
+        ));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn check(rewind: &Rewind, force: bool) -> Outcome {
+    let refusals = rewind.refusals();
+    print_obstacles(&refusals, &rewind.changes)?;
+    let conflicts = rewind
+        .changes
+        .iter()
+        .filter(|change| change.conflict.is_some() && !force)
+        .count();
+    let (count, remedy) = match (refusals.len(), conflicts) {
+        (0, 0) => return Ok(()),
+        (0, _) => (
+            counted(conflicts, "conflict"),
+            "name other paths only, or add --force; another undo then brings the host's versions back",
+        ),
+        (refusals, _) => (
+            counted(refusals, "refusal"),
+            "deal with those, or name other paths only",
+        ),
+    };
+    let root = Escaped::path(rewind.root().path());
+    Err(Failure::new(
+        Exit::Findings,
+        format!("nothing was written to {root}, because of {count}"),
+    )
+    .remedy(remedy))
+}

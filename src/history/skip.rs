@@ -1,0 +1,55 @@
+//! `--undo-skip`: the paths whose changes are not recorded.
+
+use crate::path::RelPath;
+use crate::rules::{PatternMatch, Patterns};
+use crate::tree::Kind;
+
+const DEFAULTS: [&str; 4] = ["node_modules/", "target/", ".venv/", "__pycache__/"];
+
+pub struct SkipList {
+    patterns: Patterns,
+    /// Whether a pattern depends on more than a path's last names.
+    is_anchored: bool,
+}
+
+impl SkipList {
+    /// The patterns of a mount that was given `chosen`.
+    pub fn with_defaults(chosen: &[String]) -> Vec<String> {
+        DEFAULTS
+            .map(String::from)
+            .into_iter()
+            .chain(chosen.iter().cloned())
+            .collect()
+    }
+
+    pub fn new(patterns: &[String]) -> Result<Self, String> {
+        Ok(Self {
+            patterns: Patterns::new(patterns)?,
+            is_anchored: patterns.iter().any(|it| it.trim_end_matches('/').contains('/')),
+        })
+    }
+
+    pub fn has(&self, path: &RelPath, kind: Kind) -> bool {
+        // A branch may be named `target/x`, and no build can bring it back. So only what is above a `.git` counts.
+        let above: usize = path
+            .names()
+            .take_while(|name| name.bytes() != b".git")
+            .map(|name| name.bytes().len() + 1)
+            .sum();
+        let Some(length) = above.checked_sub(1) else {
+            return false;
+        };
+        let is_dir = kind == Kind::Dir || length < path.bytes().len();
+        let found = self.patterns.find(
+            &path.bytes()[..length],
+            if is_dir { Kind::Dir } else { Kind::File },
+            false,
+        );
+        matches!(found, PatternMatch::Match(_))
+    }
+
+    /// False if moving a directory that is not skipped, to a place that is not, changes nothing for what it holds.
+    pub(super) fn is_anchored(&self) -> bool {
+        self.is_anchored
+    }
+}

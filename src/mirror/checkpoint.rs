@@ -1,0 +1,69 @@
+//! The mirror's part in `--undo`: it knows which files can be written without a request.
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::Mirror;
+use crate::access::OpenFile;
+use crate::history::UndoKeeper;
+use crate::tree::NodeId;
+
+pub struct Checkpoints {
+    pub keeper: &'static UndoKeeper,
+    /// The files that were closed while they could be mapped with passthrough. Such a mapping outlives its descriptor
+    /// unseen, so they count as open until the kernel forgets them.
+    may_be_mapped: Mutex<HashMap<NodeId, OpenFile>>,
+}
+
+impl Checkpoints {
+    pub fn new(keeper: &'static UndoKeeper) -> Self {
+        Self {
+            keeper,
+            may_be_mapped: Mutex::default(),
+        }
+    }
+}
+
+impl Mirror {
+    /// Returns the new checkpoint's id.
+    pub fn checkpoint(&self, name: Option<String>) -> Result<String, String> {
+        let Some(checkpoints) = &self.checkpoints else {
+            return Err(
+                "this mount records no changes\n  start it with --undo, and without --overlay or --read-only".into(),
+            );
+        };
+        // The kernel writes out the pages that a mapping has changed before it drops them.
+        for id in self
+            .handles
+            .nodes()
+            .into_iter()
+            .filter(|&id| self.handles.is_written(id))
+        {
+            self.kernel.notify(|kernel| kernel.drop_content(id));
+        }
+        let marked = self.access.between_requests(|| {
+            let handles = self.handles.nodes().into_iter().filter_map(|id| self.handles.any(id));
+            let mut written = Vec::from_iter(
+                handles
+                    .filter(|handle| handle.is_writable())
+                    .map(|handle| handle.file.clone()),
+            );
+            written.extend(checkpoints.may_be_mapped.lock().values().cloned());
+            checkpoints.keeper.checkpoint(name, &written)
+        });
+        marked.map_err(|errno| {
+            format!(
+                "cannot keep the files that are open for writing: {errno}\n  rootbound log has the cause and the remedy"
+            )
+        })
+    }
+
+    pub(super) fn note_may_be_mapped(&self, id: NodeId, file: &OpenFile) {
+        if let Some(checkpoints) = &self.checkpoints {
+            let mut files = checkpoints.may_be_mapped.lock();
+            let is_forgotten = |id: &NodeId, _: &mut OpenFile| self.access.tree().node(*id).is_err();
+            files.extract_if(is_forgotten).for_each(drop);
+            files.insert(id, file.clone());
+        }
+    }
+}

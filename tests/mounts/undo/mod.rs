@@ -1,0 +1,25 @@
+//! `--undo`, with `history`, `changes`, `checkpoint` and `undo`.
+
+mod commands;
+mod faults;
+mod features;
+mod host;
+mod property;
+mod repositories;
+
+use crate::sandbox;
+use crate::support::{Mode, Scratch, have};
+
+/// Runs bash in `$SRC`, with the helpers of `helpers.sh`. There, `inside` records its changes.
+#[track_caller]
+fn sh(scratch: &Scratch, script: &str) {
+    sandbox::sh(scratch, &format!("{}\n{script}", include_str!("helpers.sh")));
+}
+
+/// Runs [`sh`] as the ordinary user.
+#[track_caller]
+fn check(script: &str) {
+    if have("bwrap") {
+        sh(&Scratch::new(Mode::USER), script);
+    }
+}

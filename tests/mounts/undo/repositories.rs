@@ -1,0 +1,68 @@
+//! Undo in a git repository.
+
+use super::check;
+
+const REPOSITORY: &str = r#"
+    git init -q; mkdir src; put src/main.c one; put .gitignore $'.env\nout'; put .env TOP-SECRET; put out built
+    git add -A; git commit -qm first; git branch target/x; sleep 0.1; before=$(tree)
+"#;
+
+#[test]
+fn a_deleted_repository_comes_back_with_its_ignored_files() {
+    check(&format!(
+        r#"{REPOSITORY}
+        inside --preset none 'rm -rf .git src out .env'; undoes "$before"
+        for flags in '' --hold; do
+            exits 0 inside $flags 'rm -rf .git src out 2>/dev/null || true'
+            contains "$output" "and git's own files"
+            undoes "$before"
+        done
+        git fsck --strict; prints '' git status --porcelain
+        "#
+    ));
+}
+
+#[test]
+fn commits_are_taken_back_although_the_host_has_refreshed_the_index() {
+    check(&format!(
+        r#"{REPOSITORY}
+        inside --hold 'put src/main.c two; put out again; git commit -qam second; git checkout -qb side; git config user.name Other; git gc -q'
+        contains "$(rootbound changes)" '+two'; contains "$(changes)" 'ignored out: 1 change'
+        same "$(changes | grep -c '\.git')" 2
+        contains "$(changes --all)" 'changed file .git/HEAD'; contains "$(changes .git/HEAD)" 'changed file .git/HEAD'
+        inode=$(stat -c %i .git/index); touch .gitignore; git status >/dev/null; [[ $(stat -c %i .git/index) != "$inode" ]]
+        undoes "$before"
+
+        sleep 0.1; inside 'put src/main.c three; git commit -qam third'; undoes "$before"
+        exits 0 inside 'touch .gitignore; git status >/dev/null'; same "$output" ''
+        inside 'put src/main.c two; git add -A'
+        put staged x; git add staged
+        declines 'conflict: .git/index'
+        "#
+    ));
+}
+
+#[test]
+fn objects_stay_for_a_branch_that_the_host_has_made() {
+    check(&format!(
+        r#"{REPOSITORY}
+        inside 'put src/main.c two; git commit -qam second'
+        git branch mine; git pack-refs --all --no-prune
+        rootbound undo
+        prints first git log -1 --format=%s; prints two git show mine:src/main.c; git fsck --strict
+        "#
+    ));
+}
+
+#[test]
+fn a_linked_worktree_and_its_repository_each_have_a_history() {
+    check(&format!(
+        r#"{REPOSITORY}
+        git worktree add -q ../side; cd ../side
+        exits 0 inside 'put src/main.c two; git commit -qam second'
+        contains "$output" "changes to git's own files in $SRC/.git; to see: rootbound changes --root $SRC/.git"
+        rootbound undo; rootbound undo --root "$SRC/.git"
+        prints first git log -1 --format=%s; prints '' git status --porcelain
+        "#
+    ));
+}
