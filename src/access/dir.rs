@@ -192,7 +192,7 @@ impl Dir {
     fn adding<T>(&self, name: Name<'_>, make: impl Fn() -> Result<T>) -> Result<T> {
         let make = || self.object.altering(Alteration::Add(name), &make);
         let Some(layer) = &self.layer else { return make() };
-        match layer.before_adding().and_then(|()| make()) {
+        match layer.before_adding(name).and_then(|()| make()) {
             Err(Errno::EXIST) if layer.clear_stale(self, name) => make(),
             made => made,
         }
@@ -262,7 +262,9 @@ impl Unguarded for Dir {
     }
 
     fn rename(&self, name: Name<'_>, to: &Self, new_name: Name<'_>, flags: RenameFlags) -> Result<()> {
-        (to.layer.iter()).try_for_each(|layer| layer.before_removing(to, new_name))?;
+        for layer in &to.layer {
+            layer.before_removing(to, new_name).and(layer.before_adding(new_name))?;
+        }
         let rename = || fs::renameat_with(&self.object, name.bytes(), &to.object, new_name.bytes(), flags);
         self.taking(name, Alteration::Rename(name, &to.object, new_name, flags), rename)
     }

@@ -76,7 +76,7 @@ pub trait Layer: Debug + Send + Sync {
     fn confirm_dir(&self, object: &Object) -> bool;
     /// Adds to a listing what the host has made since overlayfs cached it.
     fn complete(&self, dir: &Dir, names: &mut Vec<(NameBuf, FileType)>) -> Result<()>;
-    fn before_adding(&self) -> Result<()>;
+    fn before_adding(&self, name: Name<'_>) -> Result<()>;
     /// Runs `link`, which gives `object` the further name `name`.
     fn linking(&self, name: Name<'_>, object: &Object, link: &dyn Fn() -> Result<()>) -> Result<()>;
     /// Removes what overlayfs still holds under `name` although the host has taken it away. False if there is no such.

@@ -10,7 +10,8 @@ use super::output;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::diff::{counted, tally};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::overlay::{Overlay, Use};
+use crate::git::refs::is_ref_name;
+use crate::overlay::{ApplyChoices, Overlay, Plan, Use};
 use crate::path::{Escaped, RelPath};
 use crate::rules::{Preset, check_pattern};
 
@@ -21,7 +22,8 @@ use crate::rules::{Preset, check_pattern};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootbound apply ~/overlays/fix --dry-run
-  rootbound apply ~/overlays/fix src/parser.rs tests")]
+  rootbound apply ~/overlays/fix src/parser.rs tests
+  rootbound apply ~/overlays/fix --merge --branch fix")]
 pub struct ApplyArgs {
     /// The directory that was given to --overlay
     dir: PathBuf,
@@ -31,9 +33,15 @@ pub struct ApplyArgs {
     /// Check and list the changes, and write nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
-    /// Overwrite what the host has changed, made or deleted meanwhile
+    /// Overwrite what the host has changed, made or deleted meanwhile. Displaced commits are kept in refs/displaced
     #[arg(long)]
     force: bool,
+    /// Merge a text file in which the host has changed other lines
+    #[arg(long)]
+    merge: bool,
+    /// Land the overlay's commits on this new branch, and only its uncommitted changes in the root's files
+    #[arg(long, value_name = "NAME", value_parser = branch_ref, conflicts_with = "paths")]
+    branch: Option<RelPath>,
     /// Write to this root, which may have moved, and refuse an overlay that was made for another
     #[arg(long, value_name = "ROOT")]
     root: Option<PathBuf>,
@@ -106,7 +114,12 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
         refuse_link_on_the_way(file, overlay.root_path())?;
     }
     let selection = overlay.select(&args.paths)?;
-    let plan = overlay.plan(&selection, &config)?;
+    let choices = ApplyChoices {
+        force: args.force,
+        merge: args.merge,
+        branch: args.branch.clone(),
+    };
+    let plan = overlay.plan(&selection, &config, &choices)?;
     let entries = overlay.entries(&plan.changes);
     let tally = tally(&entries);
     if args.json {
@@ -128,11 +141,8 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
     }
     if !plan.may_land(args.force) {
         let (count, remedy) = match plan.refusals.len() {
-            0 => (
-                counted(plan.conflicts().count(), "conflict"),
-                "overwrite the host's versions with --force",
-            ),
-            refusals => (counted(refusals, "refusal"), "apply other paths only"),
+            0 => (counted(plan.conflicts().count(), "conflict"), remedies(&overlay, &plan)),
+            refusals => (counted(refusals, "refusal"), "apply other paths only".into()),
         };
         let failure = Failure::new(
             Exit::Findings,
@@ -147,13 +157,54 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
         return Ok(());
     }
     let progress = output::progress(&format!("of {} paths written", plan.changes.len()));
-    let applied = overlay.apply(plan, &selection, &config, args.force, &|| progress.inc(1));
+    let notes = plan.notes.clone();
+    let applied = overlay.apply(plan, &selection, &config, &choices, &|| progress.inc(1));
     progress.finish_and_clear();
     applied?;
     report.applied = true;
     output::note(format_args!("applied {tally} to {root}"));
+    notes.iter().for_each(output::note);
     if let Some(held) = overlay.hand_on_held(&selection, &config, args.force)? {
         output::note(held);
     }
     Ok(())
+}
+
+/// What would get past the conflicts of `plan`, the gentlest first.
+fn remedies(overlay: &Overlay, plan: &Plan) -> String {
+    let is_ref = |path: &RelPath| {
+        let mut tops = plan
+            .git_dirs
+            .iter()
+            .filter(|dir| path.starts_with(dir))
+            .filter_map(|dir| path.names().nth(dir.depth()));
+        tops.any(|top| matches!(top.bytes(), b"refs" | b"packed-refs" | b"HEAD"))
+    };
+    let helping = [
+        (
+            plan.conflicts().any(|change| is_ref(&change.path)),
+            "land the commits on a new branch with --branch NAME",
+        ),
+        (
+            overlay.can_merge_any(&plan.changes),
+            "join both sides' edits with --merge",
+        ),
+        (true, "overwrite the host's versions with --force"),
+    ];
+    Vec::from_iter(
+        helping
+            .into_iter()
+            .filter_map(|(helps, remedy)| helps.then_some(remedy)),
+    )
+    .join(", or ")
+}
+
+fn branch_ref(name: &str) -> Result<RelPath, &'static str> {
+    let full = format!("refs/heads/{name}");
+    let is_plain = |path: &RelPath| path.bytes() == full.as_bytes() && !name.starts_with('-') && name != "HEAD";
+    let path = RelPath::parse(full.as_bytes())
+        .ok()
+        .filter(is_plain)
+        .filter(is_ref_name);
+    path.ok_or("git takes no branch of that name; see git check-ref-format --help")
 }

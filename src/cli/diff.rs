@@ -32,7 +32,7 @@ pub struct DiffArgs {
 
 pub fn run(args: &DiffArgs) -> Outcome<ExitCode> {
     let overlay = Overlay::load(&args.dir, args.root.as_deref(), Use::Read)?;
-    let (selection, scan) = (overlay.select(&args.paths)?, overlay.scan());
+    let (selection, scan) = (overlay.select(&args.paths)?, overlay.scan_for_review());
     let changes = selection.changes(scan.changes);
     let place = format!("to {}", Escaped::path(overlay.root_path()));
     args.listing.print(

@@ -27,7 +27,7 @@ pub struct Item {
     pub stat: Stat,
     pub link: Option<Vec<u8>>,
     pub xattrs: Xattrs,
-    /// Set if it lies in no layer, because a merge has made it. This is its content.
+    /// Set if it lies in no layer, because `apply` has made it up, as in a merge. This is its content.
     pub made: Option<Arc<[u8]>>,
 }
 

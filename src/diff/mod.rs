@@ -34,6 +34,9 @@ pub enum Conflict {
     Changed,
     Made,
     Deleted,
+    /// A ref would lose commits, although the host has left it alone.
+    #[serde(rename = "changed")]
+    Diverged,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

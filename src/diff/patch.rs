@@ -195,6 +195,7 @@ impl std::fmt::Display for Conflict {
             Self::Changed => "the host has changed it",
             Self::Made => "the host has made it",
             Self::Deleted => "the host has deleted it",
+            Self::Diverged => "it would lose commits that the host has",
         })
     }
 }

@@ -4,12 +4,9 @@ use gix_hash::ObjectId;
 use gix_object::{CommitRefIter, Kind as ObjectKind, TreeRefIter};
 use rustix::io::Errno;
 
+use super::refs::{MAX_HOPS, MAX_PACKED_REFS, MAX_REF};
 use super::{GitRepository, ObjectReader};
 
-/// Git follows no more symbolic refs than this.
-const MAX_HOPS: usize = 5;
-const MAX_REF: u64 = 8192;
-const MAX_PACKED_REFS: u64 = 256 << 20;
 /// A few small trees can name one another so that they hold more files than any disk.
 const MAX_FILES: usize = 5_000_000;
 

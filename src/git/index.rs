@@ -6,7 +6,8 @@ use gix_index::entry::Flags;
 use gix_index::extension::Link;
 use gix_index::{State, decode, hash};
 
-use super::index_layout::{MAX_INDEX, without_risks};
+pub use super::index_layout::MAX_INDEX;
+use super::index_layout::without_risks;
 use crate::access::Dir;
 use crate::backing::Object;
 use crate::path::Name;

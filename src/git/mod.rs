@@ -3,17 +3,21 @@
 //! Git itself is never started. Every file is opened from a pinned directory without following a link, everything has a
 //! limit, and alternates are not followed. So nothing is read that lies outside the [`GitPlaces`].
 
+mod ancestry;
 mod head;
 pub mod index;
 mod index_layout;
 mod objects;
 mod packs;
 mod pointers;
+pub mod refs;
+mod staged;
 
 use rustix::io::{Errno, Result};
 
 pub use objects::ObjectReader;
 pub use pointers::read_pointer;
+pub use staged::StagedFiles;
 
 use crate::access::Dir;
 use crate::backing::Object;
@@ -77,6 +81,12 @@ impl GitPlaces {
 }
 
 impl GitDirectory<'_> {
+    /// For a reader from whom nothing is hidden.
+    pub fn whole(dir: Dir) -> Self {
+        let (path, is_hidden) = (RelPath::default(), &|_: &RelPath| false);
+        Self { dir, path, is_hidden }
+    }
+
     /// Pins the file at the relative `path`.
     pub fn file(&self, path: impl AsRef<[u8]>) -> Result<Object> {
         let path = RelPath::parse(path.as_ref())?;

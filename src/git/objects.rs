@@ -24,17 +24,32 @@ pub struct ObjectReader<'a> {
     packs: Option<Vec<Vec<u8>>>,
     /// The pack that had the last object, and so is likely to have the next.
     last: Option<Pack>,
+    /// Where to look for what is not here.
+    next: Option<Box<Self>>,
 }
 
 impl<'a> ObjectReader<'a> {
     pub fn new(common: GitDirectory<'a>) -> Self {
-        let (packs, last) = (None, None);
-        Self { common, packs, last }
+        let (packs, last, next) = (None, None, None);
+        Self {
+            common,
+            packs,
+            last,
+            next,
+        }
+    }
+
+    #[must_use]
+    pub fn or(self, next: Self) -> Self {
+        let next = Some(Box::new(next));
+        Self { next, ..self }
     }
 
     /// The content of `id`, if it is an object of that `kind`.
     pub fn read(&mut self, id: ObjectId, kind: ObjectKind) -> Option<Vec<u8>> {
-        let content = self.loose(id).or_else(|| self.packed(id))?;
+        let Some(content) = self.loose(id).or_else(|| self.packed(id)) else {
+            return self.next.as_mut()?.read(id, kind);
+        };
         // Only who knows the content can name its hash. So a hard link from `objects` to another file reveals nothing.
         let is_genuine = gix_object::compute_hash(id.kind(), kind, &content).is_ok_and(|hash| hash == id);
         is_genuine.then_some(content)

@@ -12,9 +12,11 @@ use rustix::io::{Errno, Result};
 
 use super::Overlay;
 use super::changes::Scan;
+use super::draft::Draft;
 use super::judge::{GIT_DIR, Judge};
 use super::ledger::Recorder;
 use super::leftovers::{clone_flag, stage_name};
+use super::space::OverlayWrite;
 use super::store::name;
 use crate::access::{Dir, Serial, Unguarded};
 use crate::backing::Object;
@@ -27,11 +29,26 @@ use crate::path::{Escaped, Name, RelPath, Selection, Subtrees};
 /// Beyond this many changes, syncing the whole filesystem once beats syncing each.
 const SYNC_EACH_UP_TO: usize = 256;
 
+/// What `apply` does about conflicts.
+#[derive(Default)]
+pub struct ApplyChoices {
+    pub force: bool,
+    pub merge: bool,
+    /// The full name of the ref for `--branch`.
+    pub branch: Option<RelPath>,
+}
+
 /// The selected changes, and what stands in their way.
 pub struct Plan {
     pub changes: Vec<PathChange>,
     /// What must not land, and why.
     pub refusals: Vec<(RelPath, String)>,
+    /// For the user, once all has landed.
+    pub notes: Vec<String>,
+    /// The git directories that both sides have.
+    pub git_dirs: Vec<RelPath>,
+    /// Where the root is to show through afterwards.
+    settled: Vec<RelPath>,
     /// The work trees of the new repositories.
     clones: Vec<RelPath>,
     scan: Scan,
@@ -50,20 +67,40 @@ impl Plan {
 
 impl Overlay {
     /// Checks everything, and writes nothing.
-    pub fn plan(&self, selection: &Selection, config: &Config) -> Outcome<Plan> {
+    pub fn plan(&self, selection: &Selection, config: &Config, choices: &ApplyChoices) -> Outcome<Plan> {
         let (mut judge, mut scan) = (Judge::new(self, config)?, self.scan());
-        let changes = selection.changes(std::mem::take(&mut scan.changes));
+        let mut draft = Draft::new(std::mem::take(&mut scan.changes));
+        let git_dirs = self.reconcile(&mut draft, &scan, selection, choices);
+        if choices.merge {
+            self.merge(&mut draft, selection);
+        }
+        let wider = (!selection.paths().is_empty()).then(|| [selection.paths(), &draft.required].concat());
+        let changes = Selection::new(wider.unwrap_or_default()).changes(draft.changes.into_values().collect());
         let mut clones = self.clones(&changes, &scan);
         clones.retain(|top| selection.touches(top));
-        let mut refusals = judge.refusals(&changes, &clones);
+        let mut refusals = [draft.refusals, judge.refusals(&changes, &clones)].concat();
         let in_the_way = scan.unreadable.iter().filter(|(path, _)| selection.touches(path));
         refusals.extend(in_the_way.map(|(path, errno)| (path.clone(), unreadable(*errno))));
         Ok(Plan {
             changes,
             refusals,
+            notes: draft.notes,
+            git_dirs,
+            settled: draft.settled,
             clones,
             scan,
         })
+    }
+
+    /// The same as [`Self::scan`], with only the conflicts that `apply` would report.
+    pub fn scan_for_review(&self) -> Scan {
+        let mut scan = self.scan();
+        let mut draft = Draft::new(scan.changes.clone());
+        self.reconcile(&mut draft, &scan, &Selection::default(), &ApplyChoices::default());
+        for change in &mut scan.changes {
+            change.conflict = draft.changes.get(&change.path).and_then(|landing| landing.conflict);
+        }
+        scan
     }
 
     /// Lands a plan that may land, calling `progress` after each change.
@@ -72,7 +109,7 @@ impl Overlay {
         mut plan: Plan,
         selection: &Selection,
         config: &Config,
-        force: bool,
+        choices: &ApplyChoices,
         progress: &dyn Fn(),
     ) -> Outcome {
         // A renamed directory shows files that still lie at their old place in the root, and landing it would pull them
@@ -80,18 +117,27 @@ impl Overlay {
         if plan.scan.has_renamed(selection) {
             self.detach(&plan.scan, &Judge::new(self, config)?, &Subtrees::default())?;
             self.ledger = self.store.ledger()?;
-            plan = self.plan(selection, config)?;
+            plan = self.plan(selection, config, choices)?;
         }
-        if !plan.may_land(force) || plan.scan.has_renamed(selection) {
+        if !plan.may_land(choices.force) || plan.scan.has_renamed(selection) {
             return Err(Failure::failed("the root or the overlay changed during the checks").remedy("run it again"));
         }
         // What the host adds to a directory that has landed must not count as deleted by the overlay.
-        self.unseal(&plan.scan)?;
+        let diverted = self.unseal(&plan.scan)?;
         // The order is what makes a kill harmless: write, flush, and only then let the overlay drop its copies.
         Applying::new(self, Judge::new(self, config)?)?
             .run(&plan, progress)
             .map_err(failure)?;
         self.sync(&plan).or_failed("cannot flush the root to disk")?;
+        // The root's version cannot show through a directory that had to stay opaque.
+        for path in plan
+            .settled
+            .iter()
+            .filter(|path| diverted.tops_above(path).all(|top| top == *path))
+        {
+            self.uncover(path)
+                .or_unwritten(format_args!("cannot tidy {} in the overlay", Escaped(path.bytes())))?;
+        }
         self.tidy()
     }
 
@@ -157,7 +203,11 @@ impl<'a> Applying<'a> {
     fn run(
         &self,
         Plan {
-            changes, clones, scan, ..
+            changes,
+            clones,
+            scan,
+            git_dirs,
+            ..
         }: &Plan,
         progress: &dyn Fn(),
     ) -> std::result::Result<(), Stopped> {
@@ -193,9 +243,18 @@ impl<'a> Applying<'a> {
             }
             self.flag(top).map_err(|errno| Stopped(top.clone(), errno))?;
         }
-        changes
+        // `HEAD` and the index name objects and branches, so the files at the top of a git directory come after those.
+        let is_last = |change: &&PathChange| {
+            let is_file = change.new.as_ref().is_some_and(|new| !new.is_dir());
+            is_file && change.path.split_last().is_some_and(|(dir, _)| git_dirs.contains(&dir))
+        };
+        let (last, first): (Vec<_>, Vec<_>) = changes
             .iter()
             .filter(|change| !made.contains(&change.path))
+            .partition(is_last);
+        first
+            .into_iter()
+            .chain(last)
             .try_for_each(|change| landing.add(change))?;
         landing.finish()?;
         clones

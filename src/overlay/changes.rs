@@ -29,6 +29,8 @@ pub struct Scan {
     pub unreadable: Vec<(RelPath, Errno)>,
     /// The upper directories through which something other than the same path of the root shows, and what.
     pub diverted: Vec<(RelPath, Option<RelPath>)>,
+    /// Where the upper layer differs from the root only by a mount's copy of git's files.
+    pub pins: BTreeSet<RelPath>,
     /// Paths of the root that show at another path.
     carried: HashSet<RelPath>,
 }
@@ -66,6 +68,7 @@ impl Overlay {
         {
             change.conflict = conflict(self.ledger.base(&change.path), change);
         }
+        scan.pins = self.leave_pins_out(&mut scan.changes);
         scan.changes.sort_by(|a, b| a.path.cmp(&b.path));
         scan.same.sort_by(|a, b| a.0.at.cmp(&b.0.at));
         scan.diverted.sort();
@@ -187,7 +190,10 @@ impl Overlay {
 
     /// What cannot be read differs.
     pub(super) fn has_same_content(&self, old: &Item, new: &Item) -> bool {
-        let compare = || sparse::are_equal([&self.open(old)?, &self.open(new)?], old.stat.size);
+        let compare = || match old.made.is_some() || new.made.is_some() {
+            true => Ok(self.read(old, old.stat.size)? == self.read(new, old.stat.size)?),
+            false => sparse::are_equal([&self.open(old)?, &self.open(new)?], old.stat.size),
+        };
         (old.stat.file_type, old.stat.rdev, &old.link) == (new.stat.file_type, new.stat.rdev, &new.link)
             && (!old.stat.is_regular() || (old.stat.size == new.stat.size && compare() == Ok(true)))
     }

@@ -14,7 +14,6 @@ use super::space::OverlayWrite;
 use crate::access::{Dir, Unguarded};
 use crate::diff::{Item, SourceLayer, read_item};
 use crate::failure::Outcome;
-use crate::overlayfs::VersionLog;
 use crate::path::{Escaped, Name, RelPath, Selection, Subtrees, ancestors};
 use crate::tree::Identity;
 

@@ -178,6 +178,10 @@ impl<'a> Judge<'a> {
 
     /// A mount lets no caller make any of these, so they can only come from tampering with the overlay directory.
     fn check_item(&self, path: &RelPath, new: &Item) -> Result<(), String> {
+        // This has the attributes of a file of the host's, and lands without a setuid or setgid bit.
+        if new.made.is_some() {
+            return Ok(());
+        }
         let object = self.overlay.pin(new).map_err(unreadable)?;
         if new.stat.is_device() {
             return Err("it is a device node".into());

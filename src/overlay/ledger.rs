@@ -13,7 +13,6 @@ use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use crate::backing::{Object, Stat, Version};
-use crate::overlayfs::VersionLog;
 use crate::path::RelPath;
 
 /// The largest ledger that is read or written. It holds about two million paths of the usual length.
@@ -91,6 +90,10 @@ impl Recorder {
         }
     }
 
+    pub fn took(&self, path: &RelPath, stat: &Stat) -> rustix::io::Result<()> {
+        self.append(&took(path, &Version::of(stat)))
+    }
+
     pub fn busy(&self, path: &RelPath) -> rustix::io::Result<()> {
         self.append(&busy(path))
     }
@@ -116,12 +119,6 @@ impl Recorder {
         }
         *end += written as u64;
         Ok(())
-    }
-}
-
-impl VersionLog for Recorder {
-    fn took(&self, path: &RelPath, stat: &Stat) -> rustix::io::Result<()> {
-        self.append(&took(path, &Version::of(stat)))
     }
 }
 

@@ -1,12 +1,16 @@
 //! Overlay directories: mounting one beneath the mirror, and reviewing, applying or discarding what it holds.
 
 mod apply;
+mod bases;
 mod changes;
+mod draft;
 mod flatten;
+mod git;
 mod held;
 mod judge;
 mod ledger;
 mod leftovers;
+mod merge;
 mod namespace;
 mod renames;
 mod review;
@@ -21,6 +25,7 @@ use std::path::Path;
 
 use rustix::fs::StatVfsMountFlags;
 
+pub use apply::{ApplyChoices, Plan};
 pub use held::held_dir;
 pub use store::Use;
 
@@ -31,7 +36,9 @@ use crate::failure::{Failure, Outcome};
 use crate::overlayfs::{Layers, SecondMount};
 use crate::path::{Escaped, Selection, shell_word};
 use crate::sys::privilege::is_privileged;
+use bases::MountRecorder;
 use ledger::Ledger;
+use space::OverlayWrite;
 use store::{OverlayStore, StoredPath, Terms};
 
 /// The root as seen through the overlay in `dir`, which is in use until the result is dropped. The process must
@@ -43,6 +50,7 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
             .remedy("leave out --cross-mounts, and give each filesystem an overlay of its own"));
     }
     let root_config = config.for_root(&real, real.path())?;
+    let rules = root_config.rules(false)?;
     let own_files = root_config.own_files.iter();
     let terms = Terms {
         rules: root_config.rule_set,
@@ -61,8 +69,29 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
         );
         return Err(Failure::bad_input(message).remedy("put the overlay on another; a user's tmpfs takes Linux 6.6"));
     }
-    let versions = Box::new(store.record(&ledger)?);
     leftovers::clear(&real, &upper, |_| false);
+    let mut overlay = Overlay {
+        store,
+        root: real,
+        upper,
+        ledger,
+        privileged: is_privileged(),
+    };
+    // On a full disk, mounting again is a way to make room.
+    let pinned = overlay.take_snapshot(&rules).unless_full();
+    let Overlay {
+        store,
+        root: real,
+        upper,
+        ledger,
+        ..
+    } = overlay;
+    let versions = Box::new(MountRecorder::new(store.record(&ledger)?, store.keep_bases(&ledger)));
+    if let Err(error) = pinned {
+        tracing::warn!(
+            "cannot copy git's refs and index into the overlay, so leave git alone on the host meanwhile: {error}"
+        );
+    }
     upper_layer::forget_origins(upper.dir(), xattrs);
     let mounts = namespace::mount(&real, &upper, &store.work()?, xattrs)?;
     // overlayfs falls back to a read-only mount when it cannot make its own directory in `work`.

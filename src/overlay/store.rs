@@ -13,6 +13,7 @@ use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use super::bases::{BaseTexts, MAX_BASES};
 use super::ledger::{Ledger, MAX_LEDGER, Recorder};
 use super::space::OverlayWrite;
 use crate::access::{Dir, Root, Unguarded};
@@ -26,6 +27,8 @@ use crate::sys::privilege::is_privileged;
 const FORMAT: u32 = 1;
 const MANIFEST: &str = "overlay.json";
 const LEDGER: &str = "ledger";
+const BASES: &str = "bases";
+pub const SNAPSHOT: &str = "snapshot";
 const UPPER: &str = "upper";
 const WORK: &str = "work";
 /// The store of held changes. Only a mount with `--hold` makes it.
@@ -33,7 +36,7 @@ pub const HELD: &str = "held";
 /// Where something is put together before it gets its name.
 const STAGE: &str = "stage";
 /// All that is an overlay's own. The manifest goes last, so that a removal can be finished later.
-const OWN: [&str; 6] = [UPPER, WORK, HELD, STAGE, LEDGER, MANIFEST];
+const OWN: [&str; 8] = [UPPER, WORK, HELD, STAGE, BASES, SNAPSHOT, LEDGER, MANIFEST];
 /// How long a daemon that has been unmounted gets to let go.
 const PATIENCE: Duration = Duration::from_secs(3);
 const MAX_MANIFEST: u64 = 16 << 20;
@@ -329,6 +332,22 @@ impl OverlayStore {
             Ok::<_, std::io::Error>(Recorder::new(file.open(&stat, OFlags::WRONLY)?, &content, lock))
         };
         record().or_unwritten("cannot write the overlay's ledger")
+    }
+
+    /// What cannot be read is missing.
+    pub fn bases(&self) -> BaseTexts {
+        let content = self.dir().pin(name(BASES)).and_then(|file| file.read_all(MAX_BASES));
+        BaseTexts::parse(&content.unwrap_or_default())
+    }
+
+    /// Drops the texts that `ledger` no longer needs. Returns the file, open for more, and its length.
+    pub fn keep_bases(&self, ledger: &Ledger) -> Option<(Object, u64)> {
+        let content = self.bases().to_bytes(ledger);
+        Some((self.replace(BASES, &content).ok()?, content.len() as u64))
+    }
+
+    pub fn snapshot(&self) -> Option<Dir> {
+        self.dir().pin_dir(name(SNAPSHOT)).ok()
     }
 
     /// Removes all that is the overlay's own, and returns whether the directory went too.

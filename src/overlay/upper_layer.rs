@@ -78,6 +78,7 @@ impl Overlay {
                 .map(|(path, base)| (path.clone(), *base)),
         );
         self.ledger = ledger;
+        self.store.keep_bases(&self.ledger);
         self.store.record(&self.ledger).map(drop)
     }
 
@@ -123,7 +124,7 @@ impl Overlay {
     }
 
     /// Lets the root show at `path`.
-    fn uncover(&self, path: &RelPath) -> io::Result<()> {
+    pub(super) fn uncover(&self, path: &RelPath) -> io::Result<()> {
         let (mut upper, mut at) = (self.upper.dir().clone(), RelPath::default());
         if path.is_root() {
             return Ok(upper

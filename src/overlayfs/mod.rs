@@ -41,6 +41,8 @@ const TICK: Duration = Duration::from_millis(10);
 /// Keeps the versions that an overlay has taken from the real root.
 pub trait VersionLog: Send + Sync {
     fn took(&self, path: &RelPath, stat: &Stat) -> Result<()>;
+    /// The overlay is about to get its own version of `path`, which the real `root` may have too.
+    fn rewrites(&self, root: &Dir, path: &RelPath);
 }
 
 /// An overlay's two layers, opened directly and not through overlayfs. The lower one is the real root.

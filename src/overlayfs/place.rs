@@ -114,7 +114,13 @@ impl Layer for DirPlace {
         Ok(())
     }
 
-    fn before_adding(&self) -> Result<()> {
+    fn before_adding(&self, name: Name<'_>) -> Result<()> {
+        // Editors and git write a file by deleting or replacing it.
+        if self.lower.get().is_none_or(Option::is_some) {
+            self.layers
+                .versions
+                .rewrites(self.layers.lower.dir(), &self.path.join(name));
+        }
         self.take_itself()
     }
 
@@ -266,6 +272,7 @@ impl LowerFile for LowerPlace {
             Ok(now) if !now.ends_with(b" (deleted)") => RelPath::parse(&now)?,
             _ => self.path.clone(),
         };
+        self.layers.versions.rewrites(self.layers.lower.dir(), &path);
         self.layers.take(&path, Some(shown))
     }
 

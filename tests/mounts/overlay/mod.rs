@@ -10,6 +10,7 @@ mod faults;
 mod hostile;
 mod interruption;
 mod property;
+mod repository;
 mod working;
 
 use crate::support::{Mode, Mount, Scratch};

@@ -1,0 +1,288 @@
+//! Overlays of a git repository, in which both sides commit.
+
+use super::{as_both, with_prelude};
+
+const REPOSITORY: &str = r#"
+    git init -qb main; seq 40 >long; put .gitignore node_modules; mkdir d; put d/f base
+    git add -A; git commit -qm first; git branch old; git tag -am tag v1; sleep 0.05
+
+    # over NAME [FLAG...] SCRIPT: runs the script in the overlay $SCRATCH/NAME.
+    over() {
+        rootbound mount "$SRC" "$MNT" --background --overlay "$SCRATCH/$1" "${@:2:$#-2}"
+        (cd "$MNT"; eval "${!#}")
+        rootbound unmount "$MNT"
+    }
+    commit() { put "$1" "${2:-$1}"; git add "$1"; git commit -qm "$1"; }
+    apply() { exits 0 rootbound apply "$SCRATCH/$1" "${@:2}"; }
+    log() { git log --format=%s "$@" | xargs; }
+    sound() { git fsck --strict --no-dangling; }
+    clean() { prints '' git status --porcelain; }
+    empty() { prints '[]' rootbound diff --json "$SCRATCH/$1"; }
+"#;
+
+/// As root and as an ordinary user. Each overlay is also applied as one without a snapshot would be.
+fn check(script: &str) {
+    check_as_is(script);
+    check_as_is(&format!(
+        r#"apply() {{ rm -rf "$SCRATCH/$1/snapshot"; exits 0 rootbound apply "$SCRATCH/$1" "${{@:2}}"; }}; {script}"#
+    ));
+}
+
+fn check_as_is(script: &str) {
+    as_both(|scratch| drop(scratch.host(&with_prelude(&format!("{REPOSITORY}\n{script}")))));
+}
+
+#[test]
+fn commits_on_different_branches_both_land() {
+    check(
+        r#"
+        over a 'git checkout -qb a; commit a; git config branch.a.remote origin'
+        over b 'git checkout -qb topic/b; commit b; git config branch.topic/b.remote origin'
+        apply a; prints a git branch --show-current; clean
+        apply b; contains "$output" 'the commits are on topic/b; the host stays on a'
+        prints 'a first' log; prints 'b first' log topic/b; prints first log main
+        prints '?? b' git status --porcelain
+        prints origin git config branch.a.remote; prints origin git config branch.topic/b.remote
+        contains "$(git reflog topic/b)" 'commit: b'
+        sound; empty a; empty b
+        "#,
+    );
+}
+
+#[test]
+fn a_second_commit_on_one_branch_lands_on_a_new_branch() {
+    check_as_is(
+        r#"
+        over a 'commit a'
+        over over 'git rm -q d/f; sed -i 2s/2/two/ long; git add long; mkdir new; commit new/b; put draft uncommitted'
+        apply a
+        declines 'conflict: .git/refs/heads/main: the host has changed it'
+        contains "$output" '--branch NAME'; contains "$output" 'because of 1 conflict'
+        declines 'that branch exists' --branch old
+        exits 2 rootbound apply "$OVER" --branch a..b
+        apply over --branch second; contains "$output" 'git merge second'
+        prints 'a first' log; prints 'new/b first' log second; prints '?? draft' git status --porcelain
+        empty over; git merge -q --no-edit second; holds new/b new/b; absent d; sound
+        "#,
+    );
+}
+
+#[test]
+fn force_keeps_the_commits_that_it_displaces() {
+    check(
+        r#"
+        over a 'commit a'; over b 'commit b; git gc -q'
+        apply a; displaced=$(git rev-parse HEAD); git pack-refs --all
+        apply b --force; contains "$output" "kept as refs/displaced/$displaced"
+        prints 'b first' log; contains "$(git reflog main)" 'commit: a'
+        git reflog expire --expire=now --all; git gc -q --prune=now
+        prints 'a first' log "refs/displaced/$displaced"; holds a a; holds b b; sound
+        "#,
+    );
+}
+
+#[test]
+fn a_branch_or_a_tag_moves_only_forward() {
+    check_as_is(
+        r#"
+        git checkout -qb unmerged; commit u; git checkout -q main; git pack-refs --all; git branch loose unmerged~
+        for work in 'git commit -q --amend -m other' 'git branch -qD unmerged' 'git tag -fam again v1' \
+            'put .git/refs/heads/unmerged "ref: refs/heads/main"' 'rm .git/packed-refs'; do
+            over over "$work"; declines 'it would lose commits that the host has'; rootbound discard "$OVER"
+        done
+        over over 'git branch -qD unmerged'; apply over --force; prints 'u first' log --glob=refs/displaced
+        over over 'git branch -qd old loose; git branch old/new; put long x; git stash -q'; apply over
+        prints $'main\nold/new' git branch --format='%(refname:short)'; contains "$(git stash list)" 'WIP on main'
+        prints tag git tag --format='%(subject)'; clean; sound; empty over
+        "#,
+    );
+}
+
+#[test]
+fn other_branches_and_detached_commits_are_not_lost() {
+    check_as_is(
+        r#"
+        over over 'git checkout -q old; commit o; git branch x/y; git checkout -q --detach main; commit loose'
+        git branch x; git checkout -q old; commit h
+        declines 'git cannot have it beside x' --force
+        apply over --branch new
+        prints 'loose first' log new; prints 'o first' log new-old; prints 'o first' log new-x/y; prints 'h first' log; clean
+
+        over over 'git checkout -q --detach; commit again'; commit i
+        declines 'conflict: .git/HEAD'; rootbound discard "$OVER"
+
+        # The host's next commit would take the overlay's back.
+        over over 'git checkout -q main; commit m; git checkout -q old'; git checkout -q main
+        declines 'conflict: .git/refs/heads/main'; sound
+        "#,
+    );
+}
+
+#[test]
+fn looking_is_no_conflict() {
+    check_as_is(
+        r#"
+        over over 'true'; empty over; commit h; git gc -q; empty over
+        over over 'touch long; git status >/dev/null'
+        touch d/f; git status >/dev/null
+        [[ $(rootbound diff --json "$OVER") == *'.git/index'* ]]
+        [[ $(rootbound diff --stat --all "$OVER") != *conflict* ]]
+        apply over; clean; empty over
+        "#,
+    );
+}
+
+#[test]
+fn what_each_side_has_staged_stays_staged() {
+    check_as_is(
+        r#"
+        put early x; git add early; git update-index --split-index
+        over over 'commit early y; put mine x; git add mine; put later x; git add -N later'
+        put hosts x; git add hosts
+        apply over; prints $'A  hosts\n A later\nA  mine' git status --porcelain; prints 'early first' log
+
+        over over 'sed -i 2s/2/two/ long; git add long'; sed -i 39s/39/host/ long; git commit -qam host
+        apply over --merge; prints ' M long' git status --porcelain; sound
+        "#,
+    );
+}
+
+#[test]
+fn merge_joins_edits_to_different_lines() {
+    check_as_is(
+        r#"
+        for file in appended saved remade clashing; do cp long $file; done; printf '\0' | cat - long >binary
+        printf 'a\r\nb\r\nc\r\n\xff\r\ne' >odd
+        over over 'echo 41 >>appended; sed -i 2s/2/two/ saved clashing binary; chmod +x saved
+            rm remade; sed 2s/2/two/ long >remade; sed -i 1s/a/A/ odd'
+        sed -i 30s/30/host/ appended saved remade binary; sed -i 2s/2/host/ clashing; sed -i 5s/e/E/ odd
+        declines "join both sides' edits with --merge"
+        declines 'because of 2 conflicts' --merge; contains "$output" 'conflict: binary'; contains "$output" 'conflict: clashing'
+        declines refused --merge --protect saved saved
+        apply over --merge appended saved
+        same "$(changes | xargs)" 'changed file binary [conflict: the host has changed it] changed file clashing [conflict: the host has changed it] changed file odd [conflict: the host has changed it] changed file remade [conflict: the host has changed it]'
+        over over true; apply over --merge --force; empty over
+        holds appended "$(seq 41 | sed 30s/30/host/)"; test -x saved
+        for file in saved remade; do holds $file "$(sed '2s/2/two/; 30s/30/host/' long)"; done
+        holds odd $'A\r\nb\r\nc\r\n\xff\r\nE'; holds clashing "$(sed 2s/2/two/ long)"
+        "#,
+    );
+}
+
+#[test]
+fn git_works_on_while_the_host_collects_garbage() {
+    for flags in ["", "--preset agent --hold", "--cache none", "--cache exclusive"] {
+        check_as_is(&format!(
+            r#"
+            git checkout -qb topic/x; for n in $(seq 30); do commit f$n; done
+            over over {flags} '
+                git log --all --stat >/dev/null; for n in $(seq 30); do commit g$n; done
+                git -C "$SRC" gc -q --prune=now
+                same "$(git rev-list --count HEAD)" 61; clean; sound
+                prints "main old topic/x" eval "git branch --format=\"%(refname:short)\" | xargs"
+                for n in $(seq 30); do commit h$n; done; git checkout -q old; git checkout -q topic/x; git gc -q; sound'
+            apply over; same "$(git rev-list --count HEAD)" 91; clean; sound
+            "#
+        ));
+    }
+}
+
+#[test]
+fn a_commit_never_takes_back_the_hosts() {
+    check_as_is(
+        r#"
+        over over 'put staged x; git add staged'; commit h
+        over over 'git commit -qm staged; prints "staged h first" log; clean'
+        apply over; holds h h; clean
+
+        # While it is mounted, and where the host commits to a file that the overlay has too.
+        over over 'put live x; git add live; (cd "$SRC"; commit i); git commit -qm live; prints live git show --format= --name-only'
+        apply over --branch live
+        over over 'sed -i 2s/2/two/ long'; sed -i 39s/39/host/ long; git commit -qam host
+        over over 'git commit -qam two; prints 1 eval "git show --format= | grep -c \"^-[0-9h]\""'
+        apply over --branch two; git merge -q --no-edit two live; holds long "$(seq 40 | sed '2s/2/two/; 39s/39/host/')"
+
+        # An overlay that has done nothing follows the host anywhere.
+        over over true; git checkout -q old; over over 'prints old git branch --show-current; clean'
+        rm -rf .git; empty over; over over 'absent .git'
+        "#,
+    );
+}
+
+#[test]
+fn rules_hold_for_refs_wherever_they_are_stored() {
+    check_as_is(
+        r#"
+        git branch secret
+        over over --hide .git/refs/heads/secret 'fails grep -r secret .git/packed-refs .git/refs; git branch free'
+        apply over; git rev-parse secret free
+        over over 'commit a; git gc -q'; declines 'refused: .git/refs/heads/main' --protect .git/refs/heads/main
+        for name in hooks/pre-commit refs/../hooks/pre-commit; do echo "$(git rev-parse HEAD) $name"; done >>"$OVER/upper/.git/packed-refs"
+        apply over; absent .git/hooks/pre-commit; prints 'a first' log
+        "#,
+    );
+}
+
+#[test]
+fn a_submodule_and_a_repository_with_sha256_are_git_too() {
+    check_as_is(
+        r#"
+        git init -qb main --object-format=sha256 inner; (cd inner; commit first)
+        git clone -q . "$OUT/up"; git -c protocol.file.allow=always submodule -q add "$OUT/up" sub
+        over over '(cd inner; commit mine); (cd sub; git checkout -qb mine; commit mine)'
+        (cd inner; put hosts x; git add hosts); (cd sub; commit hosts)
+        apply over
+        prints 'mine first' eval 'cd inner; log'; prints 'A  hosts' git -C inner status --porcelain
+        cd "$SRC/sub"; prints 'hosts first' log; prints 'mine first' log mine; sound
+        "#,
+    );
+}
+
+#[test]
+fn an_apply_that_is_killed_at_any_step_is_finished_by_the_next() {
+    for (hosts, flags, result) in [
+        (
+            "put hosts x; git add hosts",
+            "",
+            "prints 'b a first' log; prints side git branch --show-current; prints 'A  hosts' git status --porcelain",
+        ),
+        (
+            "commit h",
+            "--branch new",
+            "prints 'b a first' log new; prints 'h first' log; clean",
+        ),
+        (
+            "commit h",
+            "--force",
+            "prints 'a first' log main; prints 'h first' log --glob=refs/displaced",
+        ),
+    ] {
+        let scratch = crate::support::Scratch::new(crate::support::Mode::USER);
+        scratch.host(&with_prelude(&format!(
+            r#"{REPOSITORY}
+            cp -a "$SRC" "$SCRATCH/start"
+            for ((step = 1; ; step++)); do
+                find . -mindepth 1 -delete; cp -a "$SCRATCH/start/." .
+                over over 'commit a; git branch -qd old; git checkout -qb side; commit b'; {hosts}
+                is_whole=true
+                strace -o /dev/null -e inject=renameat2,renameat:signal=KILL:when=$step rootbound apply "$OVER" {flags} || is_whole=false
+                sound; apply over {flags}; {result}; sound; empty over; rootbound discard "$OVER"
+                if $is_whole; then break; fi
+            done
+            ((step > 10))
+            "#
+        )));
+    }
+}
+
+#[test]
+fn diff_shows_the_source_and_folds_the_rest() {
+    check_as_is(
+        r#"
+        over over 'mkdir -p node_modules/x; seq 999 | tee node_modules/x/{a,b}.js >/dev/null; commit src'
+        prints $'+src' eval 'rootbound diff "$OVER" | grep "^+[^+]"'
+        output=$(rootbound diff "$OVER"); contains "$output" "ignored node_modules: 4 changes"; same "$(grep -c '\.git' <<<"$output")" 1
+        contains "$(rootbound diff --all "$OVER")" +999; contains "$(rootbound diff --json "$OVER")" .git/refs/heads/main
+        "#,
+    );
+}
