@@ -262,7 +262,7 @@ impl Unguarded for Dir {
     }
 
     fn rename(&self, name: Name<'_>, to: &Self, new_name: Name<'_>, flags: RenameFlags) -> Result<()> {
-        for layer in &to.layer {
+        if let Some(layer) = &to.layer {
             layer.before_removing(to, new_name).and(layer.before_adding(new_name))?;
         }
         let rename = || fs::renameat_with(&self.object, name.bytes(), &to.object, new_name.bytes(), flags);
