@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustix::io::{Errno, Result};
 
 use super::content::{LinkedFile, Stake, staged_digest};
-use super::log::{KeptState, ObjectKey, Sighting, UndoStep};
+use super::log::{KeptState, ObjectKey, SeenObject, UndoStep};
 use super::run::RunWriter;
 use super::skip::SkipList;
 use crate::access::{Dir, Root};
@@ -180,7 +180,7 @@ impl UndoKeeper {
             path.bytes().ends_with(b" (deleted)")
                 && !matches!(self.look(path), Ok(Some((_, it))) if ObjectKey::of(&it) == key)
         });
-        let (before, shown) = (Sighting::of(&stat), path.clone().unwrap_or_default());
+        let (before, shown) = (SeenObject::of(&stat), path.clone().unwrap_or_default());
         // A skipped file may have another name that is not.
         if path.take_if(|path| self.skip.has(path, stat.kind())).is_some() && !before.has_other_names() {
             return act();
@@ -243,7 +243,7 @@ impl UndoKeeper {
         stake: Stake,
     ) -> Result<()> {
         let state = self.keep(recording, self.own_copy(object.as_fd())?, stat, stake)?;
-        let (path, before) = (path.clone(), Sighting::of(stat));
+        let (path, before) = (path.clone(), SeenObject::of(stat));
         recording.run.append(&UndoStep::Remove { path, before, state })
     }
 
@@ -312,7 +312,7 @@ impl UndoKeeper {
     }
 
     pub(super) fn note_added(&self, recording: &mut Recording, path: &RelPath, stat: &Stat) {
-        let (path, after) = (path.clone(), Sighting::of(stat));
+        let (path, after) = (path.clone(), SeenObject::of(stat));
         let _ = recording.run.add_note(&UndoStep::Added { path, after });
         if !after.has_other_names() {
             recording.known.insert(
@@ -330,7 +330,7 @@ impl UndoKeeper {
 
     /// `stat` is from before it lost the name.
     pub(super) fn note_removed(&self, recording: &mut Recording, object: &Object, stat: &Stat) {
-        match Sighting::of(stat).has_other_names().then(|| object.stat()) {
+        match SeenObject::of(stat).has_other_names().then(|| object.stat()) {
             Some(Ok(now)) => self.note_left(recording, &now, None),
             _ => drop(recording.known.remove(&ObjectKey::of(stat))),
         }
@@ -338,7 +338,7 @@ impl UndoKeeper {
 
     /// Notes how the run has left an object, unless it can still be written.
     pub(super) fn note_left(&self, recording: &mut Recording, stat: &Stat, path: Option<&RelPath>) {
-        let after = Sighting::of(stat);
+        let after = SeenObject::of(stat);
         let index = path.filter(|path| path.names().next_back().is_some_and(|name| name.bytes() == b"index"));
         if self.has_writers(after.key()) {
             // Git has closed its new index before it renames it, but the kernel may tell of that later.

@@ -43,12 +43,12 @@ pub struct ObjectKey(pub u64, pub u32);
 
 /// An object as it was seen at one moment.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct SeenObject {
     pub birth: u32,
     pub version: Version,
 }
 
-/// What a [`Sighting`] lacks to make the object again.
+/// What a [`SeenObject`] lacks to make the object again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KeptState {
     pub uid: u32,
@@ -71,13 +71,13 @@ pub enum UndoStep {
     /// The object gets other attributes, or is opened for writing. The name that was used may be gone, or be skipped.
     Change {
         path: Option<RelPath>,
-        before: Sighting,
+        before: SeenObject,
         state: Option<KeptState>,
     },
     /// The run has left the object like this. Any later difference is the host's edit. For git's index, `staged` is a
     /// digest of its entries.
     Left {
-        after: Sighting,
+        after: SeenObject,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         staged: Option<String>,
     },
@@ -88,19 +88,19 @@ pub enum UndoStep {
     /// It is this. A file with several names is not new.
     Added {
         path: RelPath,
-        after: Sighting,
+        after: SeenObject,
     },
     Remove {
         path: RelPath,
-        before: Sighting,
+        before: SeenObject,
         state: Option<KeptState>,
     },
     /// With `other`, the two are exchanged. What a rename replaces has a `Remove` before it.
     Rename {
         from: RelPath,
         to: RelPath,
-        moved: Sighting,
-        other: Option<Sighting>,
+        moved: SeenObject,
+        other: Option<SeenObject>,
     },
     /// An `undo` has done all that it was asked.
     Finished,
@@ -125,7 +125,7 @@ impl ObjectKey {
     }
 }
 
-impl Sighting {
+impl SeenObject {
     pub fn of(stat: &Stat) -> Self {
         Self {
             birth: stat.identity.birth,

@@ -8,7 +8,7 @@ use rustix::io::{Errno, Result};
 
 use super::content::Stake;
 use super::keeper::{Recording, UndoKeeper};
-use super::log::{ObjectKey, Sighting, UndoStep};
+use super::log::{ObjectKey, SeenObject, UndoStep};
 use crate::access::{Visit, walk};
 use crate::backing::{Act, Object, Stat};
 use crate::guard::kind_of;
@@ -48,7 +48,7 @@ impl UndoKeeper {
                 self.record_removal(recording, &to, object, stat, Stake::Name)?;
             }
             if is_plain {
-                let (moved, other) = (Sighting::of(&moved.1), other.as_ref().map(|it| Sighting::of(&it.1)));
+                let (moved, other) = (SeenObject::of(&moved.1), other.as_ref().map(|it| SeenObject::of(&it.1)));
                 return recording.run.append(&UndoStep::Rename {
                     from: from.clone(),
                     to: to.clone(),

@@ -86,23 +86,23 @@ struct ExpectedWalk {
 /// How far an expected directory has been read.
 enum Reading {
     Unread,
-    Begun(Box<Draft>),
+    Begun(Box<EarlyListing>),
     /// A thread is reading it, or it is not worth reading.
     Taken,
 }
 
 /// A directory whose first names have been read, and whose entries get their metadata a few at a time.
-struct Draft {
+struct EarlyListing {
     dir: OpenDir,
     start: ListingStart,
     /// How many entries have been looked at.
     done: usize,
-    /// Taken before the first read. The draft is used only if no watch has reported anything since.
+    /// Taken before the first read. It is used only if no watch has reported anything since.
     quiet: QuietMoment,
     begun: Instant,
 }
 
-impl Draft {
+impl EarlyListing {
     fn is_complete(&self) -> bool {
         self.done == self.start.entries.len()
     }
@@ -145,7 +145,7 @@ impl Readahead {
         let (before, room) = (expected.len(), MAX_EXPECTED.saturating_sub(expected.len()));
         let at = before.min(*base);
         expected.splice(at..at, subdirs.iter().take(room).rev().map(|&id| (id, Reading::Unread)));
-        // Drop the drafts that are no longer among the next `WINDOW`, so that their descriptors are closed.
+        // Drop the early listings that are no longer among the next `WINDOW`, so that their descriptors are closed.
         let pushed_out = before.saturating_sub(WINDOW)..expected.len().saturating_sub(WINDOW);
         expected[pushed_out]
             .iter_mut()
@@ -154,17 +154,17 @@ impl Readahead {
     }
 
     /// A listing of `id` begins. What the walk has passed over is no longer expected.
-    fn arrive(&self, id: NodeId) -> Option<Box<Draft>> {
+    fn arrive(&self, id: NodeId) -> Option<Box<EarlyListing>> {
         let mut walk = self.walk.lock();
         let found = walk.expected.iter().rposition(|(expected, _)| *expected == id);
         (walk.base, walk.on_track) = (found.unwrap_or(0), found.is_some());
         match walk.expected.drain(found.unwrap_or(0)..).next() {
-            Some((expected, Reading::Begun(draft))) if expected == id => Some(draft),
+            Some((expected, Reading::Begun(early))) if expected == id => Some(early),
             _ => None,
         }
     }
 
-    /// The nearest directory that is still to be read, and its draft if it has one.
+    /// The nearest directory that is still to be read, and how far that has got.
     fn take_next(&self) -> Option<(NodeId, Reading)> {
         let mut walk = self.walk.lock();
         let next = walk
@@ -174,14 +174,14 @@ impl Readahead {
             .take(WINDOW)
             .find(|(_, progress)| match progress {
                 Reading::Unread => true,
-                Reading::Begun(draft) => !draft.is_complete(),
+                Reading::Begun(early) => !early.is_complete(),
                 Reading::Taken => false,
             });
         self.wanted.store(next.is_some(), Ordering::Relaxed);
         next.map(|(id, progress)| (*id, std::mem::replace(progress, Reading::Taken)))
     }
 
-    fn put_back(&self, id: NodeId, draft: Box<Draft>) {
+    fn put_back(&self, id: NodeId, early: Box<EarlyListing>) {
         let mut walk = self.walk.lock();
         if let Some((_, progress)) = walk
             .expected
@@ -190,7 +190,7 @@ impl Readahead {
             .take(WINDOW)
             .find(|(expected, _)| *expected == id)
         {
-            *progress = Reading::Begun(draft);
+            *progress = Reading::Begun(early);
         }
     }
 
@@ -200,24 +200,24 @@ impl Readahead {
             && !is_needed()
             && let Some((id, progress)) = self.take_next()
         {
-            let draft = match progress {
-                Reading::Begun(draft) if draft.begun.elapsed() < MAX_AGE => Some(draft),
+            let early = match progress {
+                Reading::Begun(early) if early.begun.elapsed() < MAX_AGE => Some(early),
                 _ => self.begin(id),
             };
-            let Some(mut draft) = draft else { continue };
-            while !draft.is_complete() && !is_needed() {
-                draft.step();
+            let Some(mut early) = early else { continue };
+            while !early.is_complete() && !is_needed() {
+                early.step();
             }
-            self.put_back(id, draft);
+            self.put_back(id, early);
         }
     }
 
     /// What was read ahead of `id`, if it still holds. Call this when a listing of `id` begins, and record what is
     /// served before the request lets go of the directory.
     pub fn take(&self, id: NodeId) -> Option<ListingStart> {
-        let draft = self.arrive(id)?;
-        let is_fresh = draft.begun.elapsed() < MAX_AGE && self.watches.watcher()?.quiet_moment() == Some(draft.quiet);
-        let mut start = is_fresh.then_some(draft.start)?;
+        let early = self.arrive(id)?;
+        let is_fresh = early.begun.elapsed() < MAX_AGE && self.watches.watcher()?.quiet_moment() == Some(early.quiet);
+        let mut start = is_fresh.then_some(early.start)?;
         // A caller may have changed a file that the kernel knows without any event.
         let tree = self.access.tree();
         for entry in &mut start.entries {
@@ -227,7 +227,7 @@ impl Readahead {
         Some(start)
     }
 
-    fn begin(&self, id: NodeId) -> Option<Box<Draft>> {
+    fn begin(&self, id: NodeId) -> Option<Box<EarlyListing>> {
         if !self.is_worth_reading(id) {
             return None;
         }
@@ -254,7 +254,7 @@ impl Readahead {
             },
         );
         read.ok().map(|_| {
-            Box::new(Draft {
+            Box::new(EarlyListing {
                 dir,
                 start: ListingStart { listing, entries },
                 done: 0,

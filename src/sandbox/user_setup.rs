@@ -10,7 +10,7 @@ use super::layout::{Layout, Shown};
 use super::messages::HomeFile;
 use super::network::show_broker;
 use super::programs::Programs;
-use super::settings::{Carrier, Pointer, SettingsFile, Surroundings};
+use super::settings::{Carrier, Pointer, SandboxOffers, SettingsFile};
 use super::sockets::{SSH_AGENT, known_hosts};
 use crate::config::Variable;
 use crate::network::NetworkMode;
@@ -64,7 +64,7 @@ impl UserSetup {
         kept: Option<&KeptHome>,
         note: impl Fn(&str),
     ) -> (Environment, Vec<HomeFile>) {
-        let surroundings = Surroundings {
+        let surroundings = SandboxOffers {
             has_broker: self.network.has_broker(),
             has_ssh_agent: self.environment.contains_key(OsStr::new(SSH_AGENT)),
         };

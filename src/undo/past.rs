@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use crate::access::Root;
 use crate::backing::Version;
 use crate::diff::{Conflict, Item, SourceLayer, read_item};
-use crate::history::{KeptState, ObjectKey, Sighting};
+use crate::history::{KeptState, ObjectKey, SeenObject};
 use crate::path::{Name, NameBuf, RelPath};
 
 /// Indexes into the tree's `names` and `objects`.
@@ -174,7 +174,7 @@ impl PastTree {
     }
 
     /// Whether `name` has the object that a step of this moment has `seen`.
-    pub fn has(&self, name: NameIndex, seen: &Sighting) -> bool {
+    pub fn has(&self, name: NameIndex, seen: &SeenObject) -> bool {
         self.names[name].object.is_some() && self.names[name].object == self.meant.get(&seen.key()).copied()
     }
 }

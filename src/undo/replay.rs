@@ -9,7 +9,7 @@ use super::span::Span;
 use crate::access::Root;
 use crate::backing::Version;
 use crate::diff::Conflict;
-use crate::history::{KeptState, ObjectKey, RecordedRun, Sighting, SkipList, UndoStep, staged_digest};
+use crate::history::{KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep, staged_digest};
 use crate::path::RelPath;
 use crate::tree::Kind;
 
@@ -84,7 +84,7 @@ impl Replaying<'_> {
         }
     }
 
-    fn change(&mut self, run: &RecordedRun, path: Option<&RelPath>, before: &Sighting, state: Option<&KeptState>) {
+    fn change(&mut self, run: &RecordedRun, path: Option<&RelPath>, before: &SeenObject, state: Option<&KeptState>) {
         let name = path.map(|path| self.tree.at(path));
         if let Some(name) = name.filter(|&name| !self.tree.has(name, before)) {
             // The host has deleted or replaced it. Attributes alone cannot bring it back.
@@ -116,7 +116,7 @@ impl Replaying<'_> {
         }
     }
 
-    fn added(&mut self, run: &RecordedRun, path: &RelPath, after: &Sighting) {
+    fn added(&mut self, run: &RecordedRun, path: &RelPath, after: &SeenObject) {
         let name = self.tree.at(path);
         let object = self.tree.names[name].object.filter(|_| self.tree.has(name, after));
         if !after.has_other_names() {
@@ -154,7 +154,7 @@ impl Replaying<'_> {
         }
     }
 
-    fn remove(&mut self, run: &RecordedRun, path: &RelPath, before: &Sighting, state: Option<&KeptState>) {
+    fn remove(&mut self, run: &RecordedRun, path: &RelPath, before: &SeenObject, state: Option<&KeptState>) {
         let name = self.tree.at(path);
         // It is still there, so the run was killed before the removal.
         if self.tree.has(name, before) && !before.is_dir() {
@@ -174,7 +174,7 @@ impl Replaying<'_> {
         self.restore(run, object, before, state);
     }
 
-    fn rename(&mut self, run: &RecordedRun, [from, to]: [&RelPath; 2], moved: &Sighting, other: Option<&Sighting>) {
+    fn rename(&mut self, run: &RecordedRun, [from, to]: [&RelPath; 2], moved: &SeenObject, other: Option<&SeenObject>) {
         let (source, target) = (self.tree.at(from), self.tree.at(to));
         self.accept_refreshed_index(target, to, moved);
         // The run was killed before the rename, or the host has taken it back.
@@ -205,7 +205,7 @@ impl Replaying<'_> {
     }
 
     /// `git status` replaces the index with one that has the same entries. That counts as the one that the run left.
-    fn accept_refreshed_index(&mut self, name: NameIndex, path: &RelPath, left: &Sighting) {
+    fn accept_refreshed_index(&mut self, name: NameIndex, path: &RelPath, left: &SeenObject) {
         let (Some(staged), Some(object)) = (self.staged.remove(&left.key()), self.tree.names[name].object) else {
             return;
         };
@@ -240,7 +240,7 @@ impl Replaying<'_> {
     }
 
     /// Puts what was `seen` under `name`. Unless it `lives_on` under other names, nothing is known of it yet.
-    fn put(&mut self, name: NameIndex, seen: &Sighting, lives_on: bool) -> ObjectIndex {
+    fn put(&mut self, name: NameIndex, seen: &SeenObject, lives_on: bool) -> ObjectIndex {
         let known = self.tree.meant.get(&seen.key()).copied().filter(|_| lives_on);
         let last_left = self.left.get(&seen.key()).copied();
         let object = known.unwrap_or_else(|| {
@@ -256,7 +256,7 @@ impl Replaying<'_> {
     }
 
     /// Goes back over one step of `run` on `object`, and notes whether the host edited the object after it.
-    fn step_back(&mut self, run: &RecordedRun, object: ObjectIndex, before: &Sighting) {
+    fn step_back(&mut self, run: &RecordedRun, object: ObjectIndex, before: &SeenObject) {
         let (left, object) = (self.left.remove(&before.key()), &mut self.tree.objects[object]);
         if let Some(next) = object.next_seen.replace(before.version) {
             // Without a note of how it was left, it was open for writing until the run ended.
@@ -267,7 +267,7 @@ impl Replaying<'_> {
         }
     }
 
-    fn restore(&mut self, run: &RecordedRun, object: ObjectIndex, before: &Sighting, state: Option<&KeptState>) {
+    fn restore(&mut self, run: &RecordedRun, object: ObjectIndex, before: &SeenObject, state: Option<&KeptState>) {
         let (object, Some(state)) = (&mut self.tree.objects[object], state) else {
             return;
         };

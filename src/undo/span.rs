@@ -36,7 +36,7 @@ pub struct HistoryEntry {
 }
 
 /// A checkpoint, with the steps of its run up to the next.
-struct Segment<'a> {
+struct RunPart<'a> {
     id: String,
     time: i64,
     name: Option<&'a str>,
@@ -57,7 +57,7 @@ impl Span {
         let mut runs = Vec::new();
         for number in numbers_in(&store)?.into_iter().rev() {
             let Some(mut run) = store.read(number)? else { continue };
-            let is_meant = |segment: &Segment<'_>| segment.id == since || segment.name == Some(&since);
+            let is_meant = |segment: &RunPart<'_>| segment.id == since || segment.name == Some(&since);
             let Some((id, time)) = segments(&run).into_iter().rfind(is_meant).map(|it| (it.id, it.time)) else {
                 runs.push(run);
                 continue;
@@ -176,14 +176,14 @@ fn default_start(store: &UndoStore) -> Outcome<Option<u64>> {
     }))
 }
 
-fn segments(run: &RecordedRun) -> Vec<Segment<'_>> {
+fn segments(run: &RecordedRun) -> Vec<RunPart<'_>> {
     let marks = run.steps.iter().filter_map(|(time, step)| match step {
         UndoStep::Checkpoint { name } => Some((*time, name.as_deref())),
         _ => None,
     });
     let starts = [(run.header.time, run.header.name.as_deref())].into_iter().chain(marks);
     let parts = run.steps.split(|(_, step)| matches!(step, UndoStep::Checkpoint { .. }));
-    let segment = |(index, ((time, name), steps))| Segment {
+    let segment = |(index, ((time, name), steps))| RunPart {
         id: if index == 0 {
             run.number.to_string()
         } else {
@@ -208,7 +208,7 @@ pub fn history(root: &Path, since: Option<&str>, selection: &Selection) -> Outco
     let (text, mut entries) = (|text: &str| Escaped(text.as_bytes()).to_string(), Vec::new());
     for number in numbers_in(&store)? {
         let Some(run) = store.read(number)? else { continue };
-        for Segment { id, time, name, steps } in segments(&run) {
+        for RunPart { id, time, name, steps } in segments(&run) {
             let touched = steps.iter().flat_map(|(_, step)| step.paths());
             let paths = BTreeSet::from_iter(touched.filter(|path| selection.touches(path))).len();
             if Some(time) >= start && (paths > 0 || selection.paths().is_empty()) {

@@ -40,7 +40,7 @@ pub enum Pointer {
 
 /// What decides whether a setting can work in this sandbox.
 #[derive(Clone, Copy)]
-pub struct Surroundings {
+pub struct SandboxOffers {
     /// A tool's own proxy is then out of its reach.
     pub has_broker: bool,
     pub has_ssh_agent: bool,
@@ -49,7 +49,7 @@ pub struct Surroundings {
 pub struct Carrier<'a, 'b> {
     layout: &'a mut Layout<'b>,
     programs: &'a Programs,
-    surroundings: Surroundings,
+    surroundings: SandboxOffers,
     pub files: Vec<SettingsFile>,
     /// The names of the settings that stay behind. They hold nothing of a setting's value.
     pub left_out: BTreeSet<String>,
@@ -57,7 +57,7 @@ pub struct Carrier<'a, 'b> {
 
 impl<'a, 'b> Carrier<'a, 'b> {
     /// Also shows in `layout` the files and programs that the settings name.
-    pub fn collect(layout: &'a mut Layout<'b>, programs: &'a Programs, surroundings: Surroundings) -> Self {
+    pub fn collect(layout: &'a mut Layout<'b>, programs: &'a Programs, surroundings: SandboxOffers) -> Self {
         let mut carrier = Self {
             layout,
             programs,

@@ -8,7 +8,7 @@ const REPOSITORY: &str = r#"
 
     # over NAME [FLAG...] SCRIPT: runs the script in the overlay $SCRATCH/NAME.
     over() {
-        rootbound mount "$SRC" "$MNT" --background --overlay "$SCRATCH/$1" "${@:2:$#-2}"
+        rootbound mount "$SRC" "$MNT" --overlay "$SCRATCH/$1" "${@:2:$#-2}"
         (cd "$MNT"; eval "${!#}")
         rootbound unmount "$MNT"
     }
