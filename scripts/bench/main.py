@@ -1,5 +1,8 @@
 """Measures rootbound, and prints Markdown tables. Run it as root: make bench BENCH='speed --rounds 5'
 
+  workday  real tools in a sandbox, beside bubblewrap and sandbox-runtime; it fetches some packages
+  warming  the first work after an idle moment, and warming's bounds
+  undo     what --undo adds
   speed    everyday work beside other FUSE mirrors, as ratios to the plain directory
   load     large trees, many clients, long churn and idling
   growth   time and memory at ten times the size of a job
@@ -25,9 +28,12 @@ import latency
 import load
 import network
 import speed
+import undo
+import warming
+import workday
 from rig import Failed, Rig, warn
 
-SUITES = {suite.__name__: suite.measure for suite in (speed, load, growth, latency, network)}
+SUITES = {suite.__name__: suite.measure for suite in (workday, warming, undo, speed, load, growth, latency, network)}
 IN_NAMESPACE = "ROOTBOUND_BENCH_NAMESPACE"
 
 
@@ -39,6 +45,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="how many runs each median is taken over (default: 3)")
     add("--scale", type=float, default=1.0, help="multiplies every size; 0.01 is a quick check (default: 1)")
     add("--json", type=Path, metavar="FILE", help="also write every figure to FILE")
+    sandboxes = ",".join(list(workday.SANDBOXES)[1:])
+    add("--sandboxes", metavar="NAME,...", default=sandboxes, help="those of workday (default: %(default)s)")
     add = parser.add_argument_group("speed").add_argument
     add("--contenders", metavar="NAME,...", default=",".join(speed.CONTENDERS), help="default: %(default)s")
     add("--no-real-work", action="store_true", help="leave out cargo, npm, git clone and make")
@@ -48,7 +56,9 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_intermixed_args()
     options.suites = options.suites or list(SUITES)
     options.contenders = options.contenders.split(",")
-    for chosen, known in (options.suites, SUITES), (options.contenders, speed.CONTENDERS):
+    options.sandboxes = options.sandboxes.split(",")
+    lists = options.suites, options.contenders, options.sandboxes
+    for chosen, known in zip(lists, (SUITES, speed.CONTENDERS, workday.SANDBOXES), strict=True):
         for name in set(chosen) - set(known):
             parser.error(f"{name!r} is not one of {', '.join(known)}")
     if options.rounds < 1 or not options.scale > 0:

@@ -83,9 +83,9 @@ def lend_rust(rig: Rig) -> None:
     if not shutil.which("rustc"):
         raise Failed("rustc is missing; install Rust, or pass --no-real-work")
     sysroot = Path(subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip())
-    toolchain = rig.attach(rig.directory("toolchain"), "--bind", "--read-only", sysroot)
-    for tool in "cargo", "rustc":
-        (rig.base / "bin" / tool).symlink_to(toolchain / "bin" / tool)
+    place = rig.base / "home/.rustup/toolchains/lent"
+    place.mkdir(parents=True)
+    rig.env["PATH"] = f"{rig.attach(place, '--bind', '--read-only', sysroot)}/bin:{rig.env['PATH']}"
 
 
 def run_rows(rig: Rig, rows: list[Row], where: Path) -> Times:

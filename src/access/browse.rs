@@ -88,10 +88,8 @@ impl Authorized<'_, Browse> {
     pub fn see(&self, name: Name<'_>, stat: Stat) -> Result<Seen> {
         let (stat, link) = self.access.judge(&self.found, name, stat)?;
         let approval = self.may_show(name, stat.kind())?;
-        let (hidden, fleeting) = (
-            matches!(approval, Approval::NameOnly),
-            matches!(approval, Approval::Fleeting),
-        );
+        let hidden = matches!(approval, Approval::NameOnly);
+        let fleeting = matches!(approval, Approval::Fleeting);
         Ok(Seen {
             stat,
             link,
@@ -124,10 +122,8 @@ impl Access {
         if stat.kind() != Kind::Link {
             return Ok((stat, None));
         }
-        let (text, world) = (
-            self.link_texts.read(object, &stat, self.root.stat())?,
-            self.surroundings(),
-        );
+        let text = self.link_texts.read(object, &stat, self.root.stat())?;
+        let world = self.surroundings();
         Ok((stat, Some(self.limits.scope.judge(&parent.path, &text, &world))))
     }
 
@@ -164,7 +160,7 @@ impl Seen {
 
 impl OpenDir {
     pub fn list(&self) -> rustix::io::Result<Listing> {
-        Listing::open(&self.0.object)
+        self.0.list()
     }
 
     pub fn names(&self) -> rustix::io::Result<Vec<NameBuf>> {

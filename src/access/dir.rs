@@ -58,10 +58,8 @@ impl Dir {
     }
 
     fn stat_bare(&self, name: Name<'_>, listed_ino: Option<u64>) -> Result<Stat> {
-        let (filesystem, mut flags) = (
-            self.object.filesystem(),
-            AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT,
-        );
+        let filesystem = self.object.filesystem();
+        let mut flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT;
         match self.mount_id {
             // statx enters mounts. Unsynchronised, it cannot hang on one, and the mount id gives it away.
             Some(_) if filesystem.local => flags |= AtFlags::STATX_DONT_SYNC,
@@ -141,9 +139,13 @@ impl Dir {
         self.pin(name)?.read_link()
     }
 
+    pub(super) fn list(&self) -> Result<Listing> {
+        Ok(Listing::open(&self.object)?.or(self.layer.as_ref().and_then(|layer| layer.upper_half())))
+    }
+
     /// Every name in the directory, with its type if the filesystem tells it.
     pub fn names(&self) -> Result<Vec<(NameBuf, FileType)>> {
-        let mut names = Listing::open(&self.object)?.names()?;
+        let mut names = self.list()?.names()?;
         if let Some(layer) = &self.layer {
             layer.complete(&self.bare(), &mut names)?;
         }

@@ -74,6 +74,8 @@ pub trait Layer: Debug + Send + Sync {
     fn confirm_stat(&self, name: Name<'_>, stat: Stat, listed_ino: Option<u64>) -> Result<Stat>;
     /// Whether this directory, which was pinned earlier, is still part of the root.
     fn confirm_dir(&self, object: &Object) -> bool;
+    /// The directory at this place in the upper layer. It is only ever listed.
+    fn upper_half(&self) -> Option<Arc<Object>>;
     /// Adds to a listing what the host has made since overlayfs cached it.
     fn complete(&self, dir: &Dir, names: &mut Vec<(NameBuf, FileType)>) -> Result<()>;
     fn before_adding(&self, name: Name<'_>) -> Result<()>;

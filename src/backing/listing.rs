@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use rustix::fs::{self, FileType, RawDir, SeekFrom};
 use rustix::io::{Errno, Result};
@@ -14,6 +15,8 @@ pub struct Listing {
     fd: OwnedFd,
     /// Where the descriptor stands, or `u64::MAX` if that is unknown.
     offset: u64,
+    /// What to list instead, if the directory turns out to be deleted.
+    stand_in: Option<Arc<Object>>,
 }
 
 pub struct ListEntry<'a> {
@@ -30,7 +33,17 @@ impl Listing {
         Ok(Self {
             fd: dir.open_dir()?,
             offset: 0,
+            stand_in: None,
         })
+    }
+
+    /// overlayfs cannot list a directory once the host has deleted its lower half, as `git gc` does. The `upper` half is
+    /// then all that there is.
+    pub fn or(self, upper: Option<Arc<Object>>) -> Self {
+        Self {
+            stand_in: upper,
+            ..self
+        }
     }
 
     /// Every name, with its type if the filesystem tells it.
@@ -62,6 +75,12 @@ impl Listing {
         let batch = batch.clamp(2048, buffer.len());
         let mut entries = RawDir::new(&self.fd, &mut buffer[..batch]);
         while let Some(entry) = entries.next() {
+            if matches!(entry, Err(Errno::NOENT))
+                && let Some(stand_in) = self.stand_in.take()
+            {
+                *self = Self::open(&stand_in)?;
+                return self.read(offset, batch, accept);
+            }
             let entry = entry?;
             let (name, ino, file_type) = (entry.file_name().to_bytes(), entry.ino(), entry.file_type());
             if !accept(ListEntry {

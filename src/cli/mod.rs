@@ -24,6 +24,7 @@ mod output;
 mod reload;
 mod report;
 mod run;
+mod scratch;
 mod status;
 mod stop;
 mod undo;
@@ -67,6 +68,7 @@ enum Command {
     Exec(exec::ExecArgs),
     Stop(stop::StopArgs),
     Homes(homes::HomesArgs),
+    Scratch(scratch::ScratchArgs),
     Hosts(hosts::HostsArgs),
     Log(log::LogArgs),
     Explain(explain::ExplainArgs),
@@ -115,6 +117,7 @@ fn dispatch(command: Command) -> Outcome<ExitCode> {
         Command::Exec(args) => exec::run(args),
         Command::Stop(args) => stop::run(&args),
         Command::Homes(args) => homes::run(&args),
+        Command::Scratch(args) => scratch::run(&args),
         Command::Hosts(args) => hosts::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Explain(args) => explain::run(&args),

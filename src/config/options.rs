@@ -10,7 +10,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use nix::unistd::{Uid, User};
 
 use super::network::NetworkOptions;
-use super::values::{RuleIn, ShortName, Variable};
+use super::values::{PathInRoot, RuleIn, ShortName, Variable};
 use crate::backing::Owner;
 use crate::mirror::{Cache, EscapingLinks};
 use crate::rules::{Preset, RuleSet, check_pattern};
@@ -51,6 +51,10 @@ pub struct MountOptions {
     /// Raise no inotify events in the mount for edits on the host
     #[arg(long)]
     pub no_events: bool,
+
+    /// Fill the kernel's caches only as programs ask, and not ahead of them
+    #[arg(long)]
+    pub no_warming: bool,
 
     /// Enter other filesystems that are mounted inside the root
     #[arg(long)]
@@ -165,6 +169,11 @@ pub struct RunOptions {
     #[arg(long, value_name = "NAME", help_heading = "Sandbox")]
     pub home: Option<ShortName>,
 
+    /// Put a kept directory of native speed in the place of PATH in the root. The host does not see its files (repeatable)
+    #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
+    #[arg(value_parser = OsStringValueParser::new().map(|path| PathInRoot(path.into())))]
+    pub scratch: Vec<PathInRoot>,
+
     /// Pass an environment variable on, or set it; few pass otherwise (repeatable)
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Sandbox")]
     #[arg(value_parser = OsStringValueParser::new().try_map(Variable::parse))]
@@ -189,8 +198,16 @@ pub struct RunOptions {
 impl MountOptions {
     /// Events take system calls that a read-only mount refuses. An overlay need not show the host's edits at all.
     pub fn raises_events(&self) -> bool {
-        let can_watch = self.max_watches != Some(0) && !self.without.contains(&Feature::Inotify);
-        !self.no_events && !self.read_only && self.overlay.is_none() && can_watch
+        !self.no_events && !self.read_only && self.follows_host()
+    }
+
+    /// What is warmed must stay true by itself. And a look at another filesystem may hang.
+    pub fn warms(&self) -> bool {
+        !self.no_warming && self.cache != Cache::None && !self.cross_mounts && self.follows_host()
+    }
+
+    fn follows_host(&self) -> bool {
+        self.overlay.is_none() && self.max_watches != Some(0) && !self.without.contains(&Feature::Inotify)
     }
 
     /// Beneath an overlay, or a read-only mount, the root does not change.

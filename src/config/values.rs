@@ -65,6 +65,10 @@ impl fmt::Display for ShortName {
     }
 }
 
+/// A path that starts from the root unless it is absolute, also in a policy file.
+#[derive(Clone, Debug)]
+pub struct PathInRoot(pub PathBuf);
+
 /// A pattern for one root of a sandbox.
 #[derive(Clone, Debug)]
 pub struct RuleIn {

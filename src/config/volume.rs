@@ -30,12 +30,12 @@ impl VolumeSpec {
                 name @ ("preset" | "as-user" | "cache") => flags.push(format!("--{name}={value}")),
                 "read-only" | "ro" => flags.extend(switch("read-only", value)?),
                 "hold" => flags.extend(switch("hold", value)?),
+                "no-warming" => flags.extend(switch("no-warming", value)?),
                 "no-events" => flags.extend(switch("no-events", value)?),
                 "no-exec" | "noexec" => flags.extend(switch("no-exec", value)?),
                 _ => {
                     let failure = Failure::bad_input(format!("'{}' is not a volume option", Escaped(key.as_bytes())));
-                    let known =
-                        "root, alias, hide, protect, preset, hold, read-only, no-exec, no-events, as-user and cache";
+                    let known = "root, alias, hide, protect, preset, hold, read-only, no-exec, no-events, no-warming, as-user and cache";
                     return Err(failure.remedy(format_args!("there are {known}")));
                 }
             }

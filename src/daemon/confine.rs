@@ -135,24 +135,25 @@ pub fn landlock(root: &Root, holding: Option<&Holding>, keeper: Option<&UndoKeep
     } else {
         all & !never
     };
+    let reading = AccessFs::ReadFile | AccessFs::ReadDir;
     let what = "cannot confine the daemon with Landlock";
     let proc = PathFd::new("/proc").or_failed(what)?;
     let restrict = || {
         let ruleset = ruleset.set_compatibility(CompatLevel::BestEffort).handle_access(all)?;
         let ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V4))?.create()?;
         let ruleset = ruleset.add_rule(PathBeneath::new(&**root.dir().object(), beneath_root))?;
-        // An overlay compares its listings with the real root's.
-        let mut ruleset = ruleset.add_rule(PathBeneath::new(&**root.real().dir().object(), AccessFs::ReadDir))?;
+        // An overlay compares its listings with the real root's, and keeps the text of the files that it takes.
+        let mut ruleset = ruleset.add_rule(PathBeneath::new(&**root.real().dir().object(), reading))?;
+        if let Some(upper) = root.layer().and_then(|layer| layer.upper_half()) {
+            ruleset = ruleset.add_rule(PathBeneath::new(&*upper, AccessFs::ReadDir))?;
+        }
         if let Some(keeper) = keeper {
             ruleset = ruleset.add_rule(PathBeneath::new(&**keeper.store_dir().object(), all & !never))?;
         }
         if let Some(holding) = holding {
             ruleset = ruleset.add_rule(PathBeneath::new(&**holding.store().dir().object(), all & !never))?;
             for dir in holding.git_dirs() {
-                ruleset = ruleset.add_rule(PathBeneath::new(
-                    &**dir.object(),
-                    AccessFs::ReadFile | AccessFs::ReadDir,
-                ))?;
+                ruleset = ruleset.add_rule(PathBeneath::new(&**dir.object(), reading))?;
             }
         }
         ruleset

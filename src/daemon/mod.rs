@@ -135,7 +135,7 @@ pub fn serve(
     let (supervisor, device) = Supervisor::fork(&registry, &mut record, mounted.device, unmounts, run.as_ref())?;
     let listener = reservation.publish(&record)?;
     // In a device that someone else has mounted, callers may be numbered in another pid namespace.
-    let replayer = (options.raises_events() && !is_premounted)
+    let replayer = ((options.raises_events() || options.warms()) && !is_premounted)
         .then(|| replayer::start(&record, frontend))
         .flatten();
 

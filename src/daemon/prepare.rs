@@ -11,7 +11,7 @@ use crate::control::registry::Registry;
 use crate::failure::{Failure, Outcome};
 use crate::mirror::Settings;
 use crate::path::{Escaped, real_location};
-use crate::rules::Restriction;
+use crate::rules::{Restriction, Rule, Ruling};
 
 /// The root's configuration, with what follows from where it is mounted and for whom.
 pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &Registry) -> Outcome<RootConfig> {
@@ -28,6 +28,16 @@ pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &R
         config.allowed.executables.clone_from(executables);
         config.allowed.barred.extend(peers.iter().cloned());
     }
+
+    // What the host has in the place of a scratch directory stays out of reach, by any way and under any spelling.
+    let shadowed = Ruling {
+        restriction: Restriction::Hidden,
+        rule: Rule::Own("scratch directory"),
+    };
+    let scratch = request.frontend.scratch().iter();
+    config
+        .own_files
+        .extend(scratch.map(|path| (path.clone(), shadowed.clone())));
 
     // The control sockets are in the runtime directory, and whoever reaches one can replace the rules.
     let (runtime_dir, what) = (registry.path(), "runtime directory");
@@ -58,6 +68,9 @@ pub fn settings(request: &MountRequest, root: RootConfig, rights: &Rights) -> Se
         ignore_chown: request.stores_as_owner(),
         create_as_caller: matches!(rights, Rights::Callers),
         max_watches,
+        mount_points: request.frontend.scratch().into(),
+        raises_events: options.raises_events(),
+        warms: options.warms(),
         keeper: None,
         descriptors: crate::sys::raise_descriptor_limit(),
     }

@@ -1,5 +1,5 @@
-//! The process that makes system calls in the mount, so that the kernel raises inotify events there. See
-//! `mirror::events`.
+//! The process that makes system calls in the mount, so that the kernel raises inotify events there and fills its
+//! caches. See `mirror::events` and `mirror::warming`.
 //!
 //! It has no descriptor but its channel, the mount and what tells it to end. A daemon that has been taken over can make
 //! it do nothing outside the mount.
@@ -41,7 +41,7 @@ pub fn start(record: &Record, frontend: Frontend) -> Option<Box<dyn Replayer>> {
         Ok(process) => Some(Box::new(process)),
         Err(failure) => {
             tracing::warn!(
-                "the host's edits raise no inotify events in the mount: {}",
+                "the host's edits raise no inotify events in the mount, and nothing is warmed: {}",
                 failure.message
             );
             None
@@ -139,6 +139,7 @@ fn serve(daemon: &Channel, mount: &OwnedFd, end: &OwnedFd, device: Option<&str>)
 fn carry_out(mount: &OwnedFd, replay: &Replay) -> rustix::io::Result<()> {
     match replay {
         Replay::Find(path) => open_dir(mount, path).map(drop),
+        Replay::List { path, entries, dirs } => list(&open_dir(mount, path)?, *entries, *dirs),
         Replay::Touch(path) if path.is_root() => touch(mount, "."),
         Replay::Touch(path) => in_parent(mount, path, |dir, name| touch(dir, name.bytes())),
         Replay::Allocate(path) => in_parent(mount, path, |dir, name| {
@@ -160,6 +161,25 @@ fn carry_out(mount: &OwnedFd, replay: &Replay) -> rustix::io::Result<()> {
             })
         }),
     }
+}
+
+/// Asks for what a walk or `git status` will ask of `dir`. It stops at that many `entries`, or `dirs` among them.
+fn list(dir: &OwnedFd, entries: usize, dirs: usize) -> rustix::io::Result<()> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let listing = fs::Dir::new(fs::openat(dir, c".", flags, Mode::empty())?)?;
+    let subdirs = listing
+        .map_while(Result::ok)
+        .take(entries)
+        .filter(|entry| entry.file_type().is_dir());
+    subdirs.take(dirs).for_each(drop);
+    // A listing makes the kernel doubt the directory's attributes, and does not tell it which names are missing.
+    fs::statx(
+        dir,
+        c"",
+        AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC,
+        fs::StatxFlags::BASIC_STATS,
+    )?;
+    fs::statat(dir, c".gitignore", AtFlags::SYMLINK_NOFOLLOW).map(drop)
 }
 
 /// Setting both times would raise `IN_ATTRIB`, which fewer watchers take for an edit.

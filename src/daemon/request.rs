@@ -8,6 +8,7 @@ use rustix::process::{Resource, getrlimit};
 use crate::access::Root;
 use crate::config::{Config, refuse_link_on_the_way};
 use crate::failure::{Failure, Outcome};
+use crate::path::RelPath;
 
 /// The descriptors that a daemon keeps for itself, and enough for its callers to open a few files.
 const MIN_DESCRIPTORS: u64 = 256;
@@ -37,6 +38,8 @@ pub enum Frontend {
         executables: Vec<PathBuf>,
         /// If the root is a linked worktree, its repository, which the command sees too.
         repository: Option<PathBuf>,
+        /// The paths on which it binds scratch directories.
+        scratch: Vec<RelPath>,
         /// A pipe that is closed when the sandbox has ended.
         lifeline: OwnedFd,
     },
@@ -51,6 +54,13 @@ impl Frontend {
         match self {
             Self::Sandbox { run, .. } => Some(run),
             _ => None,
+        }
+    }
+
+    pub(super) fn scratch(&self) -> &[RelPath] {
+        match self {
+            Self::Sandbox { scratch, .. } => scratch,
+            _ => &[],
         }
     }
 }

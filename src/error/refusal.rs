@@ -57,6 +57,8 @@ pub enum Reason {
     NotHoldable(&'static str),
     /// `--undo` cannot keep what the change would destroy, for this cause.
     NotKept(Errno),
+    /// A directory cannot be renamed or replaced while a scratch directory is bound beneath it.
+    AboveScratch,
     TooManyFiles,
     TooManyLocks,
     /// Another process does not let go of the serial lock.
@@ -85,7 +87,7 @@ impl Reason {
             Self::NotKept(cause) => *cause,
             Self::TooManyFiles => Errno::NFILE,
             Self::TooManyLocks => Errno::NOLCK,
-            Self::LockTimeout | Self::TurnTimeout => Errno::BUSY,
+            Self::AboveScratch | Self::LockTimeout | Self::TurnTimeout => Errno::BUSY,
             _ => Errno::PERM,
         }
     }
@@ -112,6 +114,7 @@ impl Reason {
             Self::GitConfig(_) => "preset agent: git config",
             Self::NotHoldable(_) => "hold",
             Self::NotKept(_) => "undo",
+            Self::AboveScratch => "scratch",
             Self::TooManyFiles | Self::TooManyLocks => "limit",
             Self::LockTimeout | Self::TurnTimeout => "root-lock",
         }
@@ -162,6 +165,7 @@ impl Refusal {
             Reason::NotKept(Errno::DQUOT) => "what it would destroy does not fit within --undo-limit",
             Reason::NotKept(Errno::NOSPC) => "the disk on which --undo keeps things is full",
             Reason::NotKept(cause) => return format!("--undo cannot keep what it would destroy: {cause}"),
+            Reason::AboveScratch => "a scratch directory lies beneath it",
             Reason::TooManyFiles => "too many files are open through the mount",
             Reason::TooManyLocks => "too many byte ranges are locked through the mount",
             Reason::TurnTimeout => "another rootbound daemon on this root, or on a nested one, is stuck",
@@ -207,6 +211,7 @@ impl Refusal {
                 "make room under XDG_STATE_HOME, leave the path out with --undo-skip, or use --no-undo"
             }
             Reason::NotKept(_) => "do it on the host, or leave the path out with --undo-skip",
+            Reason::AboveScratch => "do it in a run without that --scratch",
             Reason::TooManyFiles => "close some, or raise the daemon's hard descriptor limit (ulimit -Hn)",
             Reason::TooManyLocks => "unlock some ranges first",
             Reason::TurnTimeout | Reason::LockTimeout => {

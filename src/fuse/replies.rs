@@ -61,6 +61,7 @@ impl Adapter {
             caller: convert::caller(request, &self.mirror),
             operation,
         };
+        self.mirror.note_request(call.caller);
         let served = serve(call);
         self.workers.run_deferred();
         served
@@ -79,7 +80,10 @@ impl Adapter {
 impl Call<'_> {
     /// Records a refusal, and gives the errno for any error.
     pub fn errno(self, error: Error) -> Errno {
-        if let Error::Refused(refusal) = &error {
+        // The replayer only looks at what no caller has asked for yet.
+        if let Error::Refused(refusal) = &error
+            && !self.caller.is_replayer
+        {
             self.mirror.journal().refused(self.operation, self.caller.pid, refusal);
         }
         Errno::from_i32(error.errno().raw_os_error())

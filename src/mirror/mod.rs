@@ -9,11 +9,13 @@ mod checkpoint;
 mod events;
 mod kernel;
 mod mailbox;
+mod mount_points;
 mod open;
 mod ops;
 mod readahead;
 mod reload;
 mod settings;
+mod warming;
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -31,7 +33,7 @@ pub use ops::{Changes, DirSink, FileRef, Io, Listed, Lookup, Opened, WriteMode};
 pub use settings::{Cache, EscapingLinks, Settings};
 
 use crate::access::{Access, Guard, Limits, Observer, Root};
-use crate::backing::{Creator, Stat};
+use crate::backing::{Caller, Creator, Stat};
 use crate::guard::{Explanation, RuleGuard};
 use crate::hold::{HeldPlaces, Holding};
 use crate::journal::Journal;
@@ -44,6 +46,7 @@ use events::Events;
 use kernel::KernelLink;
 use open::{Handles, Orphans, Retries};
 use readahead::Readahead;
+use warming::Warmer;
 
 /// Descriptors kept back for requests in flight, listings, retries and the control socket.
 const RESERVED_DESCRIPTORS: usize = 192;
@@ -63,9 +66,11 @@ pub struct Mirror {
     events: Option<Arc<Events>>,
     /// As it was at the start.
     root_stat: Stat,
+    is_overlay: bool,
     appends: Appends,
     barrier: Barrier,
     readahead: Readahead,
+    warmer: Warmer,
     cursors: ops::Cursors,
     handles: Arc<Handles>,
     locks: Locks,
@@ -85,6 +90,9 @@ pub struct Usage {
     /// Listings that had been read ahead. A daemon of an older release does not report it.
     #[serde(default, rename = "previews")]
     pub read_ahead: u64,
+    /// Directories that were listed ahead of their callers. A daemon of an older release does not report it.
+    #[serde(default)]
+    pub warmed: u64,
     /// Requests to change git's own files or an ignore file. A daemon of an older release does not report it.
     #[serde(default)]
     pub git_changes: u64,
@@ -111,7 +119,7 @@ impl Observer for NodeResources {
 }
 
 impl Mirror {
-    /// With `held`, changes to guarded files go to its store. With a `replayer`, the host's edits raise events.
+    /// With `held`, changes to guarded files go to its store. Events and warming take a `replayer`.
     pub fn new(
         root: Arc<Root>,
         settings: Settings,
@@ -124,10 +132,11 @@ impl Mirror {
         let spare = settings.descriptors.saturating_sub(RESERVED_DESCRIPTORS);
         let pinned_dirs = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
         let handles = Arc::new(Handles::new(spare.saturating_sub(pinned_dirs.get()).max(16)));
-        let root_stat = *root.stat();
+        let (root_stat, is_overlay) = (*root.stat(), root.layer().is_some());
         let home = (root_stat.mount_id, root.dir().object().filesystem().local);
         let events = replayer.map(Events::new).transpose()?.map(Arc::new);
-        let watches = Arc::new(Watches::new(&settings, home, events.is_some()));
+        let announced = events.clone().filter(|_| settings.raises_events);
+        let watches = Arc::new(Watches::new(&settings, home, announced.is_some()));
         let (pending, orphans, retries, kernel): (Arc<Pending>, Arc<Orphans>, Arc<Retries>, Arc<KernelLink>) =
             Default::default();
 
@@ -183,11 +192,13 @@ impl Mirror {
                 handles: Arc::clone(&handles),
                 watches,
                 pending,
-                events: events.clone(),
+                events: announced,
                 hides_links: settings.escaping_links == EscapingLinks::Hide,
             },
+            warmer: Warmer::new(settings.warms && events.is_some()),
             events,
             root_stat,
+            is_overlay,
             checkpoints: settings.keeper.map(Checkpoints::new),
             appends: Appends::default(),
             cursors: ops::Cursors::default(),
@@ -209,12 +220,13 @@ impl Mirror {
         let inotify = self.cache.watches.watcher().is_some();
         self.kernel.connect(kernel, Features { inotify, ..features });
         self.cache.watch_root();
-        let jobs: [(&str, ThreadWork); 7] = [
+        let jobs: [(&str, ThreadWork); 8] = [
             ("barrier", |mirror| mirror.barrier.run(&mirror.kernel)),
             ("reaper", |mirror| mirror.orphans.run_reaper()),
             ("watcher", |mirror| mirror.cache.run_watcher()),
             ("invalidator", |mirror| mirror.cache.run_invalidator()),
             ("announcer", Self::run_announcer),
+            ("warmer", Self::run_warmer),
             ("lock-waiter", |mirror| mirror.locks.run_waiter()),
             ("appends", |mirror| mirror.appends.run(&mirror.kernel)),
         ];
@@ -236,6 +248,7 @@ impl Mirror {
         self.cache.stop();
         self.events.iter().for_each(|events| events.edits.close());
         self.locks.stop();
+        self.warmer.stop();
         for thread in self.threads.lock().drain(..) {
             let _ = thread.join();
         }
@@ -268,7 +281,7 @@ impl Mirror {
     /// [`Self::features`], with what can change while the mount lives.
     pub fn present_features(&self) -> Features {
         let is_watched = self.cache.watches.has(NodeId::ROOT);
-        let events = is_watched && self.events.as_ref().is_some_and(|events| events.are_raised());
+        let events = is_watched && self.cache.events.as_ref().is_some_and(|events| events.has_replayer());
         Features {
             events,
             ..self.features()
@@ -277,6 +290,11 @@ impl Mirror {
 
     pub fn is_replayer(&self, pid: u32) -> bool {
         self.events.as_ref().is_some_and(|events| events.is_replayer(pid))
+    }
+
+    /// Call this for every request.
+    pub fn note_request(&self, caller: Caller) {
+        self.warmer.note_request(caller);
     }
 
     pub fn usage(&self) -> Usage {
@@ -288,6 +306,7 @@ impl Mirror {
             watches: self.cache.watches.count(),
             overflows: self.cache.pending.overflows(),
             read_ahead: self.readahead.used(),
+            warmed: self.warmer.listings(),
             git_changes: self.guard.git_changes(),
         }
     }

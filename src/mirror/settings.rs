@@ -6,6 +6,7 @@ use crate::access::AllowedTargets;
 use crate::backing::Owner;
 use crate::history::UndoKeeper;
 use crate::link::Scope;
+use crate::path::RelPath;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -46,6 +47,11 @@ pub struct Settings {
     pub max_watches: usize,
     /// The process's limit on open descriptors.
     pub descriptors: usize,
+    /// The paths on which a sandbox binds scratch directories.
+    pub mount_points: Vec<RelPath>,
+    /// These two take a replayer.
+    pub raises_events: bool,
+    pub warms: bool,
     /// With `--undo`.
     pub keeper: Option<&'static UndoKeeper>,
 }

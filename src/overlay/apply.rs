@@ -243,19 +243,16 @@ impl<'a> Applying<'a> {
             }
             self.flag(top).map_err(|errno| Stopped(top.clone(), errno))?;
         }
-        // `HEAD` and the index name objects and branches, so the files at the top of a git directory come after those.
-        let is_last = |change: &&PathChange| {
+        // In a git directory, refs and logs name objects, and `HEAD` and the index name branches too.
+        let objects: Subtrees = git_dirs.iter().map(|dir| dir.join(name("objects"))).collect();
+        let turn = |change: &&PathChange| {
             let is_file = change.new.as_ref().is_some_and(|new| !new.is_dir());
-            is_file && change.path.split_last().is_some_and(|(dir, _)| git_dirs.contains(&dir))
+            let is_at_top = is_file && change.path.split_last().is_some_and(|(dir, _)| git_dirs.contains(&dir));
+            (!objects.has(&change.path), is_at_top)
         };
-        let (last, first): (Vec<_>, Vec<_>) = changes
-            .iter()
-            .filter(|change| !made.contains(&change.path))
-            .partition(is_last);
-        first
-            .into_iter()
-            .chain(last)
-            .try_for_each(|change| landing.add(change))?;
+        let mut rest = Vec::from_iter(changes.iter().filter(|change| !made.contains(&change.path)));
+        rest.sort_by_cached_key(turn);
+        rest.into_iter().try_for_each(|change| landing.add(change))?;
         landing.finish()?;
         clones
             .iter()

@@ -29,7 +29,7 @@ fn own_name(purpose: &str, upper: &Root) -> NameBuf {
 
 /// Removes the temporary files, and the flags of the clones whose `.git` is `abandoned`. The overlay must be locked.
 ///
-/// They can lie only in a directory that the upper layer has too, until a mount or `discard` changes that. So each of
+/// They can lie only among git's refs, or in a directory that the upper layer has too, until a mount or `discard` changes that. So each of
 /// those calls this first.
 pub fn clear(root: &Root, upper: &Root, abandoned: impl Fn(&RelPath) -> bool) {
     // The first release named the file by the inode number alone.
@@ -46,6 +46,17 @@ pub fn clear(root: &Root, upper: &Root, abandoned: impl Fn(&RelPath) -> bool) {
             && let Ok(dir) = root.dir().descend(&path.join(name))
         {
             clear_in(&dir);
+            // `--branch` and `--force` make refs in directories of their own.
+            if name.bytes() == b"refs" {
+                let Ok(()) = walk(&dir, |visit| {
+                    if let Visit::Entry { dir, name, .. } = visit
+                        && stages.iter().any(|stage| stage.as_name() == name)
+                    {
+                        clear_in(dir);
+                    }
+                    Ok::<_, Infallible>(())
+                });
+            }
             if name.bytes() == GIT_DIR.as_bytes() && abandoned(&path.join(name)) {
                 let _ = dir.unlink(flag.as_name());
             }

@@ -94,6 +94,10 @@ impl Layer for DirPlace {
         self.path.is_root() || is_backed()
     }
 
+    fn upper_half(&self) -> Option<Arc<Object>> {
+        self.upper().map(|dir| Arc::clone(dir.object()))
+    }
+
     /// overlayfs keeps a merged listing for as long as anyone has the directory open, so it can lack names that the
     /// host has made since. This adds them.
     fn complete(&self, dir: &Dir, names: &mut Vec<(NameBuf, FileType)>) -> Result<()> {

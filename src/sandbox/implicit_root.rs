@@ -28,9 +28,11 @@ pub fn implicit_root(home: &Home, config: &Config, note: impl Fn(&str)) -> Outco
     // A pattern that was meant for this directory would miss its file, and nobody would notice.
     let (options, shown) = (&config.mount, Escaped::path(top));
     let is_anchored = |pattern: &&String| pattern.trim_end_matches('/').contains('/') && !pattern.starts_with("**/");
-    if let Some(pattern) = options.hide.iter().chain(&options.protect).find(is_anchored) {
-        let pattern = Escaped(pattern.as_bytes());
-        let failure = Failure::bad_input(format!("'{pattern}' may start from here, or from the repository's top"));
+    let pattern = options.hide.iter().chain(&options.protect).find(is_anchored);
+    let scratch = config.run.scratch.iter().find(|path| path.0.is_relative());
+    let doubtful = pattern.map(|pattern| Escaped(pattern.as_bytes()));
+    if let Some(path) = doubtful.or(scratch.map(|path| Escaped::path(&path.0))) {
+        let failure = Failure::bad_input(format!("'{path}' may start from here, or from the repository's top"));
         return Err(failure.remedy(format_args!(
             "name the root that it starts from: this directory, or {shown}"
         )));

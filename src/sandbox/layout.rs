@@ -50,7 +50,7 @@ pub enum Shown {
     },
     /// The mount of the grant with this index.
     Grant(usize),
-    /// This directory of the host, writable and without a mount of ours: the kept home.
+    /// This directory of the host, writable and without a mount of ours: the kept home, or a scratch directory.
     Bound(PathBuf),
 }
 

@@ -17,6 +17,7 @@ mod held;
 mod home;
 mod implicit_root;
 pub mod init;
+mod kept_dir;
 pub mod kept_home;
 mod layout;
 mod messages;
@@ -25,6 +26,7 @@ mod network;
 mod programs;
 mod refusals;
 mod relay;
+pub mod scratch;
 mod settings;
 mod sockets;
 mod ssh_config;
@@ -35,7 +37,7 @@ mod worktree;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 pub use bubblewrap::INIT;
@@ -55,7 +57,6 @@ use crate::sys;
 use bubblewrap::{Bubblewrap, SandboxNetwork};
 use grants::Grants;
 use home::Home;
-use kept_home::KeptHome;
 use layout::Layout;
 use messages::{Invocation, Launch};
 use named::TakenName;
@@ -92,6 +93,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
 
     let home = Home::find();
     let grants = Grants::plan(root, &home, config, &note)?;
+    let scratch = scratch::plan(&grants, config)?;
     let mut layout = Layout::plan(&grants, &home);
     let mode = run.network.mode();
     let mut setup = UserSetup::new(&mut layout, &command[0], &run.env, mode);
@@ -102,13 +104,13 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let id = run.name.as_ref().map_or_else(random_id, |name| Ok(name.to_string()))?;
 
     // The daemons start in another process, while this one goes on preparing. They inherit nothing that is opened below.
-    let staging = Staging::start(&id, &command[0], &layout, config, &registry)?;
+    let staging = Staging::start(&id, &command[0], &layout, &scratch, config, &registry)?;
     let name = run
         .name
         .as_ref()
         .map(|name| TakenName::take(&registry, name))
         .transpose()?;
-    let kept = run.home.as_ref().map(KeptHome::open).transpose()?;
+    let kept = run.home.as_ref().map(kept_home::open).transpose()?;
     let watches = summary::watch_repositories(&grants, options.overlay.is_some(), options.cross_mounts);
     let held = held::watch(&grants, config)?;
     let (environment, files) = setup.finish(&mut layout, kept.as_ref(), &note);
@@ -117,6 +119,10 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let start_broker = || BrokeredNetwork::start(&bubblewrap, &layout, config, &environment);
     let mut brokered = mode.has_broker().then(start_broker).transpose()?;
     let mounts = staging.mounts()?;
+    let bound = scratch
+        .iter()
+        .map(|place| place.bind(mounts[0].pin.as_fd(), &mut layout));
+    let _scratch = bound.collect::<Outcome<Vec<_>>>()?;
     let network = match &mut brokered {
         Some(brokered) => {
             brokered.attach_to(&registry, &mounts[0].record)?;

@@ -20,6 +20,7 @@ use rustix::process::{PidfdFlags, pidfd_open};
 use super::grants::{Grant, GrantRole, Grants};
 use super::kept_home;
 use super::layout::Layout;
+use super::scratch::ScratchPlace;
 use crate::config::Config;
 use crate::control;
 use crate::control::registry::{Record, Registry};
@@ -46,7 +47,7 @@ pub struct Staging {
 pub struct StagedMount {
     pub record: Record,
     /// An `O_PATH` descriptor of the mount's top. It keeps the mount alive after that has been detached.
-    pin: OwnedFd,
+    pub pin: OwnedFd,
     /// A pidfd of the daemon.
     daemon: OwnedFd,
 }
@@ -57,6 +58,7 @@ struct Stager<'a> {
     program: &'a OsStr,
     grants: &'a Grants,
     layout: &'a Layout<'a>,
+    scratch: &'a [ScratchPlace],
     config: &'a Config,
     registry: &'a Registry,
     lifeline: PipeReader,
@@ -67,6 +69,7 @@ impl Staging {
         run: &str,
         program: &OsStr,
         layout: &Layout<'_>,
+        scratch: &[ScratchPlace],
         config: &Config,
         registry: &Registry,
     ) -> Outcome<Self> {
@@ -84,6 +87,7 @@ impl Staging {
                     program,
                     grants: layout.grants,
                     layout,
+                    scratch,
                     config,
                     registry,
                     lifeline,
@@ -214,6 +218,7 @@ impl Stager<'_> {
             .iter()
             .filter(|peer| peer.path != grant.path && peer.role != GrantRole::Repository);
         let repository = self.grants.iter().find(|other| other.role == GrantRole::Repository);
+        let scratch = self.scratch.iter().filter(|place| place.root == grant.path);
         let frontend = Frontend::Sandbox {
             run: self.run.into(),
             program: self.program.to_string_lossy().into(),
@@ -222,6 +227,7 @@ impl Stager<'_> {
                 .map(|it| it.path.clone()),
             peers: peers.flat_map(|peer| self.layout.names_of(&peer.path)).collect(),
             executables: self.layout.read_only_dirs(),
+            scratch: scratch.map(|place| place.path.clone()).collect(),
             lifeline: self.lifeline.try_clone().or_failed("cannot pass on a pipe")?.into(),
         };
         daemon::spawn(MountRequest {

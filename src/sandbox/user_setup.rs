@@ -5,7 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::environment::{self, Environment};
-use super::kept_home::{HOME, KeptHome, SETTINGS};
+use super::kept_dir::DirInUse;
+use super::kept_home::{HOME, SETTINGS};
 use super::layout::{Layout, Shown};
 use super::messages::HomeFile;
 use super::network::show_broker;
@@ -61,7 +62,7 @@ impl UserSetup {
     pub fn finish(
         mut self,
         layout: &mut Layout<'_>,
-        kept: Option<&KeptHome>,
+        kept: Option<&DirInUse>,
         note: impl Fn(&str),
     ) -> (Environment, Vec<HomeFile>) {
         let surroundings = SandboxOffers {
@@ -115,7 +116,7 @@ impl UserSetup {
     }
 
     /// Makes `kept` the home, and tells each tool where the things are that it would have found in the user's.
-    fn move_home(&mut self, layout: &mut Layout<'_>, kept: &KeptHome, files: Vec<SettingsFile>) {
+    fn move_home(&mut self, layout: &mut Layout<'_>, kept: &DirInUse, files: Vec<SettingsFile>) {
         layout.add_own(Path::new(HOME), Shown::Bound(kept.files.clone()));
         self.set("HOME", HOME);
         let user_base = layout.home.path.join(".local");

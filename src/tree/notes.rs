@@ -76,6 +76,19 @@ impl Tree {
         dirs.map(|(&id, _)| id).collect()
     }
 
+    /// The directories that are served in `dir`.
+    pub fn subdirs(&self, dir: NodeId) -> impl Iterator<Item = NodeId> {
+        let names = self
+            .names
+            .range((dir, 0, NodeId(0))..=(dir, u64::MAX, NodeId(u64::MAX)));
+        let is_dir = |id: &NodeId| {
+            self.nodes
+                .get(id)
+                .is_some_and(|node| node.identity.kind == Kind::Dir && !node.retired)
+        };
+        names.map(|&(_, _, id)| id).filter(is_dir)
+    }
+
     /// The names under which nodes were served in `dir`.
     pub fn names_in(&self, dir: NodeId) -> Vec<NameBuf> {
         let names = self

@@ -32,3 +32,4 @@ mod semantics;
 mod status;
 mod tools;
 mod undo;
+mod warming;

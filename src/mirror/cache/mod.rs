@@ -21,7 +21,7 @@ use crate::backing::{Caller, Owner, Stat};
 use crate::tree::{Kind, NodeId, Stamps};
 
 /// How long the kernel may keep what the watcher will invalidate.
-const LONG_TTL: Duration = Duration::from_secs(600);
+pub const LONG_TTL: Duration = Duration::from_secs(600);
 /// How long it may keep what nothing will invalidate.
 const SHORT_TTL: Duration = Duration::from_millis(8);
 /// How long a directory's first attributes last. The kernel cannot invalidate an inode that it has not made yet.

@@ -98,6 +98,10 @@ impl Pending {
         self.batch.ring();
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.batch.lock().is_empty()
+    }
+
     pub fn overflows(&self) -> u64 {
         self.overflows.load(Ordering::Relaxed)
     }

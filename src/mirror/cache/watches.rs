@@ -61,6 +61,10 @@ impl Watches {
         self.table.lock().nodes_of.len()
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     pub fn has_room(&self) -> bool {
         self.count() < self.limit
     }

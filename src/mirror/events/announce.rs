@@ -58,12 +58,12 @@ impl Announcer<'_> {
     fn run(&mut self) {
         // A removal that is taken for another caller's would delete a file. Only a request with the replayer's pid finds
         // the backstage, so this proves that its requests are known for what they are.
-        let is_recognized = self.call(Scene::default(), &Replay::Find(self.backstage()));
+        let is_recognized = self.events.call(Scene::default(), &Replay::Find(self.backstage()));
         if !*self.events.is_recognized.get_or_init(|| is_recognized) && !self.has_ended() {
             tracing::warn!("the host's edits raise no inotify events in the mount: the replayer cannot be told apart");
         }
         while let Some(work) = self.events.edits.next(self.put_off.values().min().copied()) {
-            if !self.events.are_raised() {
+            if !self.events.has_replayer() {
                 self.put_off.clear();
                 continue;
             }
@@ -164,9 +164,9 @@ impl Announcer<'_> {
     fn touch(&self, path: &RelPath, stat: &Stat) {
         // While a program is open for writing, nobody can start it.
         let may_open = stat.is_regular() && stat.mode & 0o111 == 0;
-        let _ = self.call(Scene::sparing_readers(), &Replay::Touch(path.clone()))
-            || (may_open && self.call(Scene::default(), &Replay::Allocate(path.clone())))
-            || self.call(Scene::default(), &Replay::Touch(path.clone()));
+        let _ = self.events.call(Scene::sparing_readers(), &Replay::Touch(path.clone()))
+            || (may_open && self.events.call(Scene::default(), &Replay::Allocate(path.clone())))
+            || self.events.call(Scene::default(), &Replay::Touch(path.clone()));
     }
 
     fn made(&mut self, it: &Subject) {
@@ -174,7 +174,7 @@ impl Announcer<'_> {
         self.part_with_former(it, false);
         let scene = Scene::new(None, Some(it.place.clone()));
         // This fails if a caller has found the name already.
-        if !self.call(scene, &Replay::Make(it.path.clone(), stat.kind())) {
+        if !self.events.call(scene, &Replay::Make(it.path.clone(), stat.kind())) {
             self.touch(&it.path, &stat);
         }
     }
@@ -201,14 +201,15 @@ impl Announcer<'_> {
     fn take(&self, it: &Subject, prop: Prop, to: Option<&Place>, replay: &Replay) -> bool {
         let leaves = || Some((it.place.clone(), prop));
         for _ in 0..TRIES {
-            if self.call(Scene::new(leaves(), to.cloned()), replay) {
+            if self.events.call(Scene::new(leaves(), to.cloned()), replay) {
                 return true;
             }
             let is_found = |place: &Place| self.mirror.access.tree().current(place.slot()).is_some();
             if is_found(&it.place) || to.is_some_and(is_found) {
                 return false;
             }
-            self.call(Scene::new(leaves(), None), &Replay::Make(it.path.clone(), Kind::Dir));
+            self.events
+                .call(Scene::new(leaves(), None), &Replay::Make(it.path.clone(), Kind::Dir));
         }
         false
     }
@@ -233,9 +234,11 @@ impl Announcer<'_> {
             let ((old, old_path), (new, new_path)) = (self.in_backstage("old"), self.in_backstage("new"));
             let leaves = Some((old, Prop::Former(id)));
             if has_moved || self.mirror.stat_of_former(id).is_some_and(|stat| stat.nlink > 0) {
-                self.call(Scene::new(leaves, Some(new)), &Replay::Rename(old_path, new_path));
+                self.events
+                    .call(Scene::new(leaves, Some(new)), &Replay::Rename(old_path, new_path));
             } else {
-                self.call(Scene::new(leaves, None), &Replay::Remove(old_path, Kind::File));
+                self.events
+                    .call(Scene::new(leaves, None), &Replay::Remove(old_path, Kind::File));
             }
         }
         // What has come back to the name can lose it again.
@@ -264,7 +267,7 @@ impl Announcer<'_> {
                 }
             }
         }
-        self.call(Scene::default(), &Replay::Touch(RelPath::default()));
+        self.events.call(Scene::default(), &Replay::Touch(RelPath::default()));
     }
 
     fn backstage(&self) -> RelPath {
@@ -278,15 +281,5 @@ impl Announcer<'_> {
 
     fn has_ended(&self) -> bool {
         self.events.has_ended.load(Ordering::Relaxed)
-    }
-
-    /// Has the replayer make a call, during which it is told `scene`. Returns whether the call succeeded.
-    fn call(&self, scene: Scene, replay: &Replay) -> bool {
-        *self.events.scene.lock() = Some(scene);
-        let outcome = self.events.replayer.call(replay);
-        *self.events.scene.lock() = None;
-        self.events.ended.notify_all();
-        self.events.has_ended.fetch_or(outcome.is_none(), Ordering::Relaxed);
-        outcome == Some(true)
     }
 }

@@ -17,7 +17,7 @@ mod vanished;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 pub use queue::{HostEdit, HostEdits};
 
@@ -32,6 +32,12 @@ use vanished::RecentStats;
 pub enum Replay {
     /// Only looks the path up.
     Find(RelPath),
+    /// Reads a directory, up to that many entries or subdirectories.
+    List {
+        path: RelPath,
+        entries: usize,
+        dirs: usize,
+    },
     /// Sets the time of modification, which raises `IN_MODIFY`.
     Touch(RelPath),
     /// Opens a file for writing and allocates a byte. That raises `IN_MODIFY` too, and its answer has no attributes.
@@ -49,12 +55,14 @@ pub trait Replayer: Send + Sync {
     fn call(&self, replay: &Replay) -> Option<bool>;
 }
 
-/// What the parts of this module share. A mount without events has none.
+/// What the parts of this module share. A mount without a replayer has none.
 pub struct Events {
     pub edits: HostEdits,
     pub recent: RecentStats,
     own: OwnChanges,
     replayer: Box<dyn Replayer>,
+    /// Held for the length of a call.
+    calling: Mutex<()>,
     /// The name of a directory at the top of the mount that only the replayer finds. It is random, so no file has it.
     backstage: NameBuf,
     /// What the replayer is being told during its present call.
@@ -76,6 +84,7 @@ impl Events {
             recent: RecentStats::default(),
             own: OwnChanges::default(),
             replayer,
+            calling: Mutex::default(),
             backstage: crate::path::Name::new(backstage.as_bytes())?.to_buf(),
             scene: Mutex::default(),
             ended: Condvar::new(),
@@ -89,7 +98,27 @@ impl Events {
         pid == self.replayer.pid() && self.is_recognized.get() != Some(&false)
     }
 
-    pub fn are_raised(&self) -> bool {
+    pub fn has_replayer(&self) -> bool {
         self.is_recognized.get() != Some(&false) && !self.has_ended.load(Ordering::Relaxed)
+    }
+
+    /// Has the replayer make a call that gets true answers, once the first call has shown that it can be told apart.
+    pub fn call_plainly(&self, replay: &Replay) {
+        if *self.is_recognized.wait() {
+            self.call(Scene::default(), replay);
+        }
+    }
+
+    /// Has the replayer make a call, during which it is told `scene`. Returns whether the call succeeded.
+    fn call(&self, scene: Scene, replay: &Replay) -> bool {
+        let calling = self.calling.lock();
+        *self.scene.lock() = Some(scene);
+        let outcome = self.replayer.call(replay);
+        *self.scene.lock() = None;
+        self.ended.notify_all();
+        self.has_ended.fetch_or(outcome.is_none(), Ordering::Relaxed);
+        // An event must not wait for the whole of a walk.
+        MutexGuard::unlock_fair(calling);
+        outcome == Some(true)
     }
 }

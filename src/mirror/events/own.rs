@@ -31,7 +31,7 @@ struct Records {
 impl Mirror {
     /// A request has made, removed or renamed `slot`. Call this before its authorization is dropped.
     pub(in crate::mirror) fn note_own_name(&self, slot: Slot<'_>) {
-        if let Some(events) = &self.events {
+        if let Some(events) = &self.cache.events {
             let now = self.access.tree().current(slot).map(|(_, node)| node.identity());
             events.own.note(name_digest(slot), digest(now));
         }
@@ -39,13 +39,13 @@ impl Mirror {
 
     /// A caller has left a file with the content and the attributes of `now`.
     pub(in crate::mirror) fn note_own_file(&self, now: &Stat) {
-        if let Some(events) = &self.events {
+        if let Some(events) = &self.cache.events {
             events.own.note(digest(now.identity), file_digest(now));
         }
     }
 
     pub(in crate::mirror) fn note_own_writes(&self, file: &OpenFile) {
-        if self.events.is_some()
+        if self.cache.events.is_some()
             && let Ok(now) = file.stat()
         {
             self.note_own_file(&now);

@@ -71,6 +71,10 @@ impl HostEdits {
         })
     }
 
+    pub fn are_waiting(&self) -> bool {
+        !self.0.lock().edits.is_empty()
+    }
+
     pub fn close(&self) {
         self.0.close();
     }

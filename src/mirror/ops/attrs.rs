@@ -21,6 +21,9 @@ pub struct Changes {
 
 impl Mirror {
     pub fn get_attrs(&self, caller: Caller, id: NodeId) -> Result<Attrs> {
+        if self.is_mount_point(id) {
+            return Ok(self.mount_point_attrs(id));
+        }
         let watched = self.cache.watches_attrs(id);
         let place = self.place_of(id);
         let object = match self.inspect(caller, id, Inspect::Attrs) {

@@ -19,8 +19,10 @@ use crate::tree::{Identity, Kind, NodeId};
 
 /// The offset that ext4 gives after a directory's last entry.
 pub const END: u64 = i64::MAX as u64;
-/// The offsets from here on are those of held names. ext4's are hashes, of which one in two billion is this high.
-const FIRST_HELD: u64 = END - u32::MAX as u64;
+/// The offsets from here on are those of names that the backing directory lacks. ext4's are hashes, of which one in two billion is this high.
+const FIRST_ADDED: u64 = END - u32::MAX as u64;
+/// The inode number of such a name, until it is looked up.
+const ADDED_INO: u64 = 1;
 const MAX_CURSORS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 
 /// One name in the reply to a listing request.
@@ -55,7 +57,12 @@ impl Default for Cursors {
 
 impl Mirror {
     pub fn read_dir<S: DirSink>(&self, caller: Caller, id: NodeId, offset: u64, sink: &mut S) -> Result<()> {
-        if offset == END {
+        // Beneath an overlay no watch reports the host's `git gc`, and git must find the pack that its objects have moved
+        // to. So the listing's first page is dropped again, before the kernel comes to its end.
+        if offset != 0 && self.is_overlay && self.path_of(id).bytes().ends_with(b"objects/pack") {
+            self.kernel.notify(|kernel| kernel.drop_content(id));
+        }
+        if offset == END || self.is_mount_point(id) {
             return Ok(());
         }
         self.barrier.once_settled(|| {
@@ -68,16 +75,16 @@ impl Mirror {
             let (open, key) = (dir.open(), (self.access.tree().node(id)?.identity(), caller.pid));
             // The kernel may cache this listing. Note that, so that the invalidator knows there is one to drop.
             self.cache.distrust_pages(id);
-            // Names that are only held come first. Once they are through, the backing directory is read from its start.
-            let held = self.held_names(dir.path(), offset)?;
-            let offset = if offset >= FIRST_HELD && self.holding.is_some() {
+            // The added names come first. Once they are through, the backing directory is read from its start.
+            let added = self.added_names(dir.path(), offset)?;
+            let offset = if offset >= FIRST_ADDED && self.adds_names() {
                 0
             } else {
                 offset
             };
             // A new listing may have been read ahead. A continued one goes on with the stream of its last request.
             let resumed = match offset {
-                0 => self.readahead.take(id),
+                0 => (!caller.is_replayer).then(|| self.readahead.take(id)).flatten(),
                 _ => self.cursors.0.lock().pop(&key).map(ListingStart::empty),
             };
             let ListingStart { mut listing, entries } = match resumed {
@@ -94,6 +101,7 @@ impl Mirror {
                 let stat = || stat.map_or_else(|| open.stat(&raw), Ok);
                 if let Some(listed) = self.examine(&dir, &raw, stat, S::WITH_ENTRIES.then_some(watched))? {
                     let attrs = listed.entry.iter().map(|entry| &entry.attrs);
+                    attrs.clone().for_each(|attrs| self.spare_readers(caller, attrs.id));
                     subdirs.extend(
                         attrs
                             .filter(|attrs| attrs.stat.kind() == Kind::Dir)
@@ -105,21 +113,18 @@ impl Mirror {
                 Ok::<_, Error>(raw.next != END)
             };
             // Then the entries that were read ahead, and, if the reply still has room, the stream after them.
-            let held = held
+            let stopped = added
                 .iter()
-                .filter(|(_, name)| {
-                    self.holding()
-                        .is_some_and(|it| it.is_missing_on_host(&dir.path().join(name.as_name())))
-                })
-                .map(|(next, name)| (held_entry(*next, name), None));
-            let stopped = held
+                .map(|(next, name)| (added_entry(*next, name), None))
                 .chain(entries.iter().map(|entry| (entry.raw(), entry.stat)))
                 .map(|(raw, stat)| offer(raw, stat))
                 .find(|go| !matches!(go, Ok(true)));
             let rest = entries.last().map_or(offset, |entry| entry.raw().next);
             let read = stopped.unwrap_or_else(|| listing.read(rest, appetite, |raw| offer(raw, None)));
 
-            self.readahead.expect(&subdirs);
+            if !caller.is_replayer {
+                self.readahead.expect(&subdirs);
+            }
             if last.is_some_and(|last| last != END) {
                 self.cursors.0.lock().push(key, listing);
             }
@@ -128,20 +133,31 @@ impl Mirror {
         })
     }
 
-    /// The names in `dir` that the store of held changes has, and that come after `offset`, each with its own.
-    fn held_names(&self, dir: &RelPath, offset: u64) -> Result<Vec<(u64, NameBuf)>> {
-        let Some(holding) = self.holding().filter(|_| offset == 0 || offset >= FIRST_HELD) else {
+    fn adds_names(&self) -> bool {
+        self.holding.is_some() || !self.settings.mount_points.is_empty()
+    }
+
+    /// The mount points in `dir`, and the names that are only held, if they come after `offset`. Each has its own.
+    fn added_names(&self, dir: &RelPath, offset: u64) -> Result<Vec<(u64, NameBuf)>> {
+        if !self.adds_names() || (1..FIRST_ADDED).contains(&offset) {
             return Ok(Vec::new());
-        };
+        }
+        let mut names = Vec::new();
+        if let Some(holding) = self.holding() {
+            names = holding.names_with_entries(dir)?;
+            names.retain(|name| holding.is_missing_on_host(&dir.join(name.as_name())));
+        }
+        names.extend(self.mount_points_in(dir));
         // An offset follows from the name, so it stays good while other names come and go.
-        let offset_of = |name: &NameBuf| FIRST_HELD + (FixedState::default().hash_one(name.as_name().bytes()) >> 33);
-        let names = holding.names_with_entries(dir)?.into_iter();
+        let offset_of = |name: &NameBuf| FIRST_ADDED + (FixedState::default().hash_one(name.as_name().bytes()) >> 33);
         let mut names = Vec::from_iter(
             names
+                .into_iter()
                 .map(|name| (offset_of(&name), name))
                 .filter(|(own, _)| *own > offset),
         );
-        names.sort_by_key(|(own, _)| *own);
+        names.sort();
+        names.dedup();
         Ok(names)
     }
 
@@ -165,6 +181,14 @@ impl Mirror {
         let Ok(name) = Name::new(raw.name) else {
             return Ok(Some(listed));
         };
+        // The host's file of that name is not shown. The mount point is listed once, among the added names.
+        if raw.next >= FIRST_ADDED
+            && raw.ino == ADDED_INO
+            && self.mount_points_in(dir.path()).any(|it| it.as_name() == name)
+        {
+            listed.file_type = FileType::Directory;
+            return Ok(Some(listed));
+        }
         let seen = match stat().map_err(Error::from).and_then(|stat| dir.see(name, stat)) {
             Ok(seen) if seen.escapes() && self.hides_escaping_links() => return Ok(None),
             Ok(seen) => seen,
@@ -196,8 +220,8 @@ impl Mirror {
     }
 }
 
-fn held_entry(next: u64, name: &NameBuf) -> ListEntry<'_> {
-    let (name, ino, file_type) = (name.as_name().bytes(), 1, FileType::Unknown);
+fn added_entry(next: u64, name: &NameBuf) -> ListEntry<'_> {
+    let (name, ino, file_type) = (name.as_name().bytes(), ADDED_INO, FileType::Unknown);
     ListEntry {
         name,
         ino,

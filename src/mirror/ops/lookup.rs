@@ -25,6 +25,12 @@ impl Mirror {
         {
             return Ok(answer);
         }
+        if let Some(entry) = self.mount_point_at(slot) {
+            return Ok(Lookup::Found(entry));
+        }
+        if self.is_mount_point(slot.parent) {
+            return Ok(Lookup::Missing(Duration::ZERO));
+        }
         self.barrier.once_settled(|| {
             let watched = self.cache.watches.has(slot.parent);
             let dir = self.access.authorize(caller, slot.parent, Browse::Search)?;
@@ -42,6 +48,7 @@ impl Mirror {
             let answer = match found {
                 Ok(Some(entry)) => {
                     self.spare_readers(caller, entry.attrs.id);
+                    self.warmer.note_lookup(caller, slot.parent, &entry);
                     return Ok(Lookup::Found(entry));
                 }
                 Ok(None) => Ok(Lookup::Missing(Duration::ZERO)),

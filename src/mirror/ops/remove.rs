@@ -1,10 +1,11 @@
 //! Removing and renaming.
 
 use rustix::fs::RenameFlags;
+use rustix::io::Errno;
 
 use crate::access::{Remove, Removed, Rename};
 use crate::backing::Caller;
-use crate::error::Result;
+use crate::error::{Reason, Result};
 use crate::mirror::Mirror;
 use crate::tree::Slot;
 
@@ -14,12 +15,23 @@ impl Mirror {
     }
 
     pub fn remove_dir(&self, caller: Caller, slot: Slot<'_>) -> Result<()> {
+        // On the host it may be empty.
+        if !caller.is_replayer && self.path_above_mount_point(slot).is_some() {
+            return Err(Errno::NOTEMPTY.into());
+        }
         self.remove(caller, slot, Remove::Dir(slot))
     }
 
     pub fn rename(&self, caller: Caller, from: Slot<'_>, to: Slot<'_>, flags: RenameFlags) -> Result<()> {
         if let Some(events) = self.replayed_by(caller) {
             return self.pretend_taking(events, from);
+        }
+        // The scratch directory would move along, and come off at the next lookup.
+        if let Some(path) = self
+            .path_above_mount_point(from)
+            .or_else(|| self.path_above_mount_point(to))
+        {
+            return Err(Reason::AboveScratch.at(path).into());
         }
         let renaming = self.access.authorize(caller, from, Rename(to, flags))?;
         let (unfinished, copied) = renaming.rename(|replaced| self.keep_usable(replaced))?;

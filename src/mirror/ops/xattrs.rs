@@ -22,6 +22,9 @@ impl Mirror {
         if !is_shown(name.as_bytes()) || (name == "security.capability" && self.handles.is_written(id)) {
             return Err(Errno::NODATA.into());
         }
+        if self.is_mount_point(id) {
+            return Err(Errno::NODATA.into());
+        }
         match self.inspect(caller, id, Inspect::Xattr(name))?.read(value) {
             // The kernel needs an answer to decide access, also where the backing store has no ACLs.
             Err(Errno::OPNOTSUPP) if is_acl(name.as_bytes()) => Err(Errno::NODATA.into()),

@@ -14,7 +14,7 @@ const REPOSITORY: &str = r#"
     }
     commit() { put "$1" "${2:-$1}"; git add "$1"; git commit -qm "$1"; }
     apply() { exits 0 rootbound apply "$SCRATCH/$1" "${@:2}"; }
-    log() { git log --format=%s "$@" | xargs; }
+    log() { git log --format=%s "$@" -- | xargs; }
     sound() { git fsck --strict --no-dangling; }
     clean() { prints '' git status --porcelain; }
     empty() { prints '[]' rootbound diff --json "$SCRATCH/$1"; }
@@ -87,9 +87,10 @@ fn a_branch_or_a_tag_moves_only_forward() {
         r#"
         git checkout -qb unmerged; commit u; git checkout -q main; git pack-refs --all; git branch loose unmerged~
         for work in 'git commit -q --amend -m other' 'git branch -qD unmerged' 'git tag -fam again v1' \
-            'put .git/refs/heads/unmerged "ref: refs/heads/main"' 'rm .git/packed-refs'; do
+            'put .git/refs/heads/unmerged "ref: refs/heads/main"' ': >.git/packed-refs'; do
             over over "$work"; declines 'it would lose commits that the host has'; rootbound discard "$OVER"
         done
+        over over 'rm .git/packed-refs'; apply over; prints 'u first' log unmerged
         over over 'git branch -qD unmerged'; apply over --force; prints 'u first' log --glob=refs/displaced
         over over 'git branch -qd old loose; git branch old/new; put long x; git stash -q'; apply over
         prints $'main\nold/new' git branch --format='%(refname:short)'; contains "$(git stash list)" 'WIP on main'
@@ -123,8 +124,8 @@ fn looking_is_no_conflict() {
     check_as_is(
         r#"
         over over 'true'; empty over; commit h; git gc -q; empty over
-        over over 'touch long; git status >/dev/null'
-        touch d/f; git status >/dev/null
+        over over 'touch -d 2001-01-01 long; git status >/dev/null'
+        touch -d 2002-02-02 d/f; git status >/dev/null
         [[ $(rootbound diff --json "$OVER") == *'.git/index'* ]]
         [[ $(rootbound diff --stat --all "$OVER") != *conflict* ]]
         apply over; clean; empty over
@@ -160,7 +161,7 @@ fn merge_joins_edits_to_different_lines() {
         declines 'because of 2 conflicts' --merge; contains "$output" 'conflict: binary'; contains "$output" 'conflict: clashing'
         declines refused --merge --protect saved saved
         apply over --merge appended saved
-        same "$(changes | xargs)" 'changed file binary [conflict: the host has changed it] changed file clashing [conflict: the host has changed it] changed file odd [conflict: the host has changed it] changed file remade [conflict: the host has changed it]'
+        same "$(changes | xargs)" 'changed file binary (conflict: the host has changed it) changed file clashing (conflict: the host has changed it) changed file odd (conflict: the host has changed it) changed file remade (conflict: the host has changed it)'
         over over true; apply over --merge --force; empty over
         holds appended "$(seq 41 | sed 30s/30/host/)"; test -x saved
         for file in saved remade; do holds $file "$(sed '2s/2/two/; 30s/30/host/' long)"; done

@@ -8,6 +8,7 @@ mod isolation;
 mod lifecycle;
 mod policy;
 mod programs;
+mod scratch;
 mod settings;
 mod terminal;
 

@@ -1,0 +1,125 @@
+"""Real tools on real packages in each sandbox, as an ordinary user, as the median time over no sandbox's.
+
+Each command gets a new sandbox, whose start and end count. Only preparing the project uses the network.
+"""
+
+import argparse
+import json
+import shlex
+import shutil
+import statistics
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import samples
+from rig import Failed, Rig, last_words, print_table, warn
+from speed import Row, lend_rust
+from watchers import TOOLS
+
+HELD = "rootbound run --hold"
+SCRATCH = f"{HELD} --scratch node_modules --scratch target"
+SANDBOXES = {
+    "plain": "",
+    "scratch": f"{SCRATCH} --",
+    "undo": f"{SCRATCH} --undo --",
+    "hold": f"{HELD} --",
+    "bubblewrap": "bwrap --dev-bind / / --",
+    "sandbox-runtime": 'srt --settings "$BASE/srt.json" --',
+}
+SRT_SETTINGS = {
+    "network": {"allowedDomains": [], "deniedDomains": []},
+    "filesystem": {"denyRead": [], "allowWrite": [".", "/tmp"], "denyWrite": []},
+}
+
+NPM = "npm --cache .npm --no-audit --no-fund --no-update-notifier"
+PREPARE = rf"""
+{NPM} init -y
+{NPM} install --omit-lockfile-registry-resolved=false --ignore-scripts \
+    typescript@5 eslint@9 lodash@4 date-fns@4 rxjs@7
+echo 'import * as d from "date-fns"; import * as r from "rxjs"; export const x = [d, r];' >a.ts
+git init -q up; cp -r node_modules/date-fns up
+(cd up; git add .; {samples.COMMIT} -qm sample; git gc -q)
+cargo init -q --vcs none --name sample; cargo add -q regex serde_json; cargo vendor -q
+mkdir .cargo; printf '[source.crates-io]\nreplace-with = "v"\n[source.v]\ndirectory = "vendor"\n' >.cargo/config.toml
+echo 'fn main() {{ println!("{{:?}}", (regex::Regex::new("a"), serde_json::json!(1))); }}' >src/main.rs
+"""
+# The step before each runs outside the sandbox.
+ROWS = [
+    Row("start", "true"),
+    Row("npm ci", f"{NPM} ci --offline --ignore-scripts"),
+    Row("tsc", "node node_modules/typescript/bin/tsc --noEmit --skipLibCheck --module nodenext a.ts"),
+    Row("git clone", "git clone -q --no-hardlinks up down", "rm -rf down; sync -f ."),
+    Row("git status", "git -C up status", "sleep 1; git -C up status"),
+    Row("search", "grep -rc export up/date-fns"),
+    Row("cargo build", "rm -rf target/debug; cargo build -q --offline"),
+    Row("cargo rebuild", "touch src/main.rs; cargo build -q --offline"),
+]
+# A round repeats these, since they are short.
+REPEATS = {"start": 9, "git clone": 3, "git status": 3, "search": 3, "cargo rebuild": 3}
+# No caller waits for these.
+UNAWAITED = {"release", "releasedir", "forget"}
+
+
+def prepare(rig: Rig) -> Path:
+    """The packages are fetched with the settings of whoever runs the benchmark."""
+    project = rig.directory("home/project")
+    done = subprocess.run(["sh", "-ec", PREPARE], cwd=project, capture_output=True, stdin=subprocess.DEVNULL)
+    if done.returncode:
+        raise Failed(f"cannot fetch the project's packages: {last_words(done.stderr)}")
+    (rig.base / "srt.json").write_text(json.dumps(SRT_SETTINGS))
+    return project
+
+
+def round_trip(rig: Rig) -> float:
+    shutil.copy(Path(__file__).with_name("nothing.c"), rig.base)
+    rig.run("cc -O2 -Wall -Werror -o nothing nothing.c", rig.base)
+    return min(float(rig.run("./nothing mnt", rig.base, subprocess.PIPE)) for _ in range(5))
+
+
+def time_row(rig: Rig, project: Path, sandbox: str, row: Row) -> float:
+    rig.run(row.before or ":", project)
+    return rig.time(f"{sandbox} sh -c {shlex.quote(row.command)}", project)
+
+
+def awaited_requests(rig: Rig, project: Path, row: Row) -> int:
+    script = f"""{row.before or ":"}
+        {SCRATCH} --no-warming --name counted -- sleep infinity &
+        while ! rootbound exec counted -- true; do kill -0 $! || exit; done
+        rootbound exec counted -- sh -c {shlex.quote(row.command)} && rootbound status --json >"$BASE/status"
+        counted=$?; rootbound stop counted; exit $counted"""
+    rig.run(script, project)
+    [mount] = json.loads((rig.base / "status").read_text())
+    return sum(count for kind, count in mount["counters"]["requests"].items() if kind not in UNAWAITED)
+
+
+def measure(rig: Rig, options: argparse.Namespace) -> dict[str, Any]:
+    project, trip = prepare(rig), round_trip(rig)
+    rig.give_up_root()
+    lend_rust(rig)
+    # The tools' own place may be closed to the user.
+    tools = rig.attach(rig.directory("tools"), "--bind", "--read-only", TOOLS)
+    (rig.base / "bin/srt").symlink_to(tools / "bin/srt")
+    names = ["plain", *options.sandboxes]
+    times: dict[str, dict[str, list[float]]] = {name: {row.name: [] for row in ROWS} for name in names}
+    for number in range(options.rounds):
+        warn(f"workday: round {number + 1} of {options.rounds}")
+        for row in ROWS:
+            for turn in range(len(names) * REPEATS.get(row.name, 1)):
+                name = names[(number + turn) % len(names)]
+                # The sandboxes that share a directory would otherwise rebuild what the last one has built.
+                if row.name == "cargo rebuild":
+                    time_row(rig, project, SANDBOXES[name], row)
+                times[name][row.name].append(time_row(rig, project, SANDBOXES[name], row))
+
+    medians = {name: {row: statistics.median(each) for row, each in rows.items()} for name, rows in times.items()}
+    plain, requests = medians.pop("plain"), {row.name: awaited_requests(rig, project, row) for row in ROWS}
+    table = []
+    for row in plain:
+        floor = plain[row] + medians.get("bubblewrap", plain)["start"] - plain["start"] + requests[row] * trip
+        unit, form = (0.001, "{:.1f} ms") if row == "start" else (plain[row], "{:.2f}")
+        cells = [form.format(each[row] / unit) for each in medians.values()]
+        table.append([row, f"{plain[row] * 1000:.0f}", *cells, f"{requests[row]:,}", form.format(floor / unit)])
+    print_table("Time over no sandbox's", ["", "plain, ms", *medians, "requests", "floor"], table)
+    print(f"\nA round trip to a daemon that does nothing takes {trip * 1e6:.1f} µs.")
+    return {"seconds": times, "requests": requests, "round_trip": trip}

@@ -1,0 +1,154 @@
+//! `--scratch PATH`: a kept directory that the sandbox has in the place of a directory of the root.
+//!
+//! bubblewrap binds it on a mount point that the daemon makes up. See `mirror::mount_points`.
+
+use std::fs;
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use serde::{Deserialize, Serialize};
+
+use super::grants::Grants;
+use super::kept_dir::{DirInUse, KeptDir};
+use super::layout::{Layout, Shown};
+use crate::config::Config;
+use crate::failure::{Context, Failure, Outcome};
+use crate::hold::name_for_root;
+use crate::path::{Escaped, RelPath, exact_path, path_inside, real_location};
+
+const KIND: &str = "scratch";
+/// The file in a kept directory that has its [`ScratchPlace`].
+const PLACE: &str = "place.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct ScratchPlace {
+    #[serde(with = "exact_path")]
+    pub root: PathBuf,
+    pub path: RelPath,
+}
+
+#[derive(Serialize)]
+pub struct ListedScratch {
+    #[serde(flatten)]
+    pub place: ScratchPlace,
+    #[serde(with = "exact_path")]
+    pub files: PathBuf,
+    pub in_use: bool,
+}
+
+impl ScratchPlace {
+    /// Where the sandbox has it.
+    pub fn in_full(&self) -> PathBuf {
+        self.root.join(std::ffi::OsStr::from_bytes(self.path.bytes()))
+    }
+
+    fn kept_dir(&self) -> Outcome<KeptDir> {
+        // With the dot, `/a` and `b/c` get another name than `/a/b` and `c`.
+        let key = self.root.join(".").join(std::ffi::OsStr::from_bytes(self.path.bytes()));
+        KeptDir::at(KIND, name_for_root(&key))
+    }
+
+    fn unusable(&self, why: &str) -> Failure {
+        let path = self.in_full();
+        Failure::bad_input(format!("cannot use --scratch for {}: {why}", Escaped::path(&path)))
+    }
+
+    /// Makes the kept directory if it is new, and has the sandbox bind it. `mount` is the top of the root's mount.
+    pub(super) fn bind(&self, mount: BorrowedFd<'_>, layout: &mut Layout<'_>) -> Outcome<DirInUse> {
+        // bubblewrap would follow a link on the way, and make a directory that is missing.
+        let (flags, how) = (
+            OFlags::PATH | OFlags::CLOEXEC,
+            ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS,
+        );
+        if let Err(errno) = rustix::fs::openat2(mount, self.path.bytes(), flags, Mode::empty(), how) {
+            let failure = self.unusable(&format!(
+                "the directory above it is missing, hidden or a link ({errno})"
+            ));
+            return Err(failure.remedy("make that directory first, or name the real one"));
+        }
+        let kept = self.kept_dir()?;
+        let dir = kept.open(0o755)?;
+        if read_place(&kept).is_none() {
+            let text = serde_json::to_vec(self).map_err(Into::into);
+            text.and_then(|text| fs::write(kept.path.join(PLACE), text))
+                .or_failed(format_args!("cannot use {}", Escaped::path(&kept.path)))?;
+        }
+        layout.add_own(&self.in_full(), Shown::Bound(dir.files.clone()));
+        Ok(dir)
+    }
+}
+
+/// The places that the user has asked for, checked as far as that needs no mount.
+pub(super) fn plan(grants: &Grants, config: &Config) -> Outcome<Vec<ScratchPlace>> {
+    let (root, mut places) = (&grants.root().path, Vec::<ScratchPlace>::new());
+    for given in config.run.scratch.iter().map(|given| &given.0) {
+        // `$PWD/target` may spell the root through a link.
+        let given = if given.is_absolute() {
+            &real_location(given)?
+        } else {
+            given
+        };
+        let place = ScratchPlace {
+            root: root.clone(),
+            path: path_inside(root, given)?,
+        };
+        let (path, full) = (&place.path, place.in_full());
+        if path.is_root() || path.names().any(|name| name.bytes() == b".git") {
+            let failure = place.unusable("the host would never get the command's work");
+            return Err(
+                failure.remedy("name a build directory, such as node_modules; --overlay keeps all changes apart")
+            );
+        }
+        // The path is no pattern, and a directory of that very name would be of no use.
+        if path.bytes().contains(&b'*') || path.bytes().contains(&b',') {
+            return Err(place
+                .unusable("it takes one path, and no pattern or list")
+                .remedy("give it once for each directory"));
+        }
+        if places.iter().any(|other| other.path == *path) {
+            continue;
+        }
+        // Nothing may be mounted beneath a kept directory, where a link that a command has left would decide the place.
+        let is_nested = |other: &ScratchPlace| other.path.starts_with(path) || path.starts_with(&other.path);
+        let is_in_the_way = |dir: &Path| dir.starts_with(&full) || (full.starts_with(dir) && dir > root.as_path());
+        if places.iter().any(is_nested) || grants.iter().any(|grant| is_in_the_way(&grant.path)) {
+            let failure = place.unusable("it overlaps another directory that the command is given");
+            return Err(failure.remedy("give only one of them"));
+        }
+        places.push(place);
+    }
+    Ok(places)
+}
+
+/// Those of every root.
+pub fn list() -> Outcome<Vec<ListedScratch>> {
+    let mut listed = Vec::from_iter(KeptDir::all(KIND)?.iter().filter_map(|kept| {
+        Some(ListedScratch {
+            place: read_place(kept)?,
+            files: kept.files(),
+            in_use: kept.is_in_use(),
+        })
+    }));
+    listed.sort_by_key(|scratch| scratch.place.in_full());
+    Ok(listed)
+}
+
+/// Removes what is kept for `path`. If that is a root, it removes all of the root's.
+pub fn remove(path: &Path) -> Outcome {
+    let (path, mut places) = (real_location(path)?, list()?);
+    places.retain(|scratch| scratch.place.root == path || scratch.place.in_full() == path);
+    if places.is_empty() {
+        let failure = Failure::bad_input(format!("no scratch directory is kept for {}", Escaped::path(&path)));
+        return Err(failure.remedy("rootbound scratch lists them"));
+    }
+    places.iter().try_for_each(|ListedScratch { place, .. }| {
+        let what = format!("the scratch directory for {}", Escaped::path(&place.in_full()));
+        place.kept_dir()?.remove(&what)
+    })
+}
+
+fn read_place(kept: &KeptDir) -> Option<ScratchPlace> {
+    serde_json::from_slice(&fs::read(kept.path.join(PLACE)).ok()?).ok()
+}
