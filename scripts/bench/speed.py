@@ -44,7 +44,7 @@ def basic_rows(rig: Rig, root: Path) -> list[Row]:
     megabytes = rig.scaled(512)
     samples.repository(rig, root / "repo")
     samples.c_project(root / "c", rig.scaled(20))
-    rig.run(f"head -c {megabytes}M /dev/urandom >big", root)
+    rig.run(f"head -c {megabytes}M /dev/urandom >big && cp big other", root)
     walk, read, status = "find repo -size +1G", "grep -rc needle repo/src", "git -C repo status --porcelain"
     # A virtual machine may have handed its free memory back, and the first write to each page would pay for that.
     touch_memory = f'dd if=/dev/zero of="$BASE/filler" bs=1M count={2 * megabytes} && rm "$BASE/filler"'
@@ -58,6 +58,7 @@ def basic_rows(rig: Rig, root: Path) -> list[Row]:
         Row("untar", 'mkdir out && tar --no-same-owner -C out -xf "$BASE/tree.tar"'),
         Row("rm -r", "rm -r out"),
         Row("big read", "dd if=big of=/dev/null bs=1M"),
+        Row("big read, 8k", "dd if=other of=/dev/null bs=8k"),
         Row("big write", f"dd if=/dev/zero of=new bs=1M count={megabytes}", before=touch_memory),
         Row("4k writes", f"dd if=/dev/zero of=small bs=4k count={rig.scaled(20_000)}"),
     ]
@@ -101,7 +102,7 @@ def run_round(rig: Rig, rows: list[Row], root: Path, contender: str) -> Times:
     # A mirror that shows other inode numbers makes git rewrite its index, which the next must not pay for.
     rig.run(f"rm -rf {LEFTOVERS} && git -C repo status --porcelain && sync -f .", root)
     # Some machines reclaim idle pages, which would make one contender pay for the disk.
-    rig.run("cat big && grep -rc needle repo/src", root)
+    rig.run("cat big other && grep -rc needle repo/src", root)
     if contender == "plain":
         return run_rows(rig, rows, root)
     with rig.mounted(CONTENDERS[contender], root) as mount:

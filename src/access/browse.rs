@@ -88,13 +88,11 @@ impl Authorized<'_, Browse> {
     pub fn see(&self, name: Name<'_>, stat: Stat) -> Result<Seen> {
         let (stat, link) = self.access.judge(&self.found, name, stat)?;
         let approval = self.may_show(name, stat.kind())?;
-        let hidden = matches!(approval, Approval::NameOnly);
-        let fleeting = matches!(approval, Approval::Fleeting);
         Ok(Seen {
             stat,
             link,
-            hidden,
-            fleeting,
+            hidden: matches!(approval, Approval::NameOnly),
+            fleeting: matches!(approval, Approval::Fleeting),
         })
     }
 

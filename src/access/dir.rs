@@ -228,7 +228,10 @@ impl Unguarded for Dir {
     }
 
     fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()> {
-        self.adding(name, || fs::mkdirat(&self.object, name.bytes(), mode.into()))
+        let made = self.adding(name, || fs::mkdirat(&self.object, name.bytes(), mode.into()));
+        let revives = |layer: &dyn Layer| made == Err(Errno::EXIST) && layer.revive_dir(self, name, mode);
+        let is_revived = self.layer.as_deref().is_some_and(revives);
+        if is_revived { Ok(()) } else { made }
     }
 
     /// Makes a FIFO, a socket or an empty regular file, and never a device (promise 3).

@@ -83,6 +83,8 @@ pub trait Layer: Debug + Send + Sync {
     fn linking(&self, name: Name<'_>, object: &Object, link: &dyn Fn() -> Result<()>) -> Result<()>;
     /// Removes what overlayfs still holds under `name` although the host has taken it away. False if there is no such.
     fn clear_stale(&self, dir: &Dir, name: Name<'_>) -> bool;
+    /// Makes a directory of the overlay's own from one that the host has deleted. False if `name` is no such.
+    fn revive_dir(&self, dir: &Dir, name: Name<'_>, mode: u32) -> bool;
     fn before_removing(&self, dir: &Dir, name: Name<'_>) -> Result<()>;
     /// Moves a directory that overlayfs cannot rename. `top` is the top of the overlay.
     fn move_dir(&self, top: &Dir, from: (&Dir, Name<'_>), to: (&Dir, Name<'_>), flags: RenameFlags) -> Result<()>;

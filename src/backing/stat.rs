@@ -9,6 +9,7 @@ use rustix::fs::{AtFlags, FileType, Statx, StatxFlags, StatxTimestamp, Timespec,
 use rustix::time::{ClockId, clock_gettime};
 
 use super::Filesystem;
+use crate::path::Name;
 use crate::tree::{Identity, Kind};
 
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +40,17 @@ impl Stat {
 
     pub fn of(fd: impl AsFd, filesystem: Filesystem) -> rustix::io::Result<Self> {
         let raw = statx(fd, c"", AtFlags::EMPTY_PATH, Self::FIELDS)?;
+        Ok(Self::new(&raw, filesystem.stable_birth))
+    }
+
+    /// Of whatever has `name` in `dir`, which may be a link or another mount. Nothing is opened.
+    pub fn at(dir: impl AsFd, name: Name<'_>, filesystem: Filesystem) -> rustix::io::Result<Self> {
+        let raw = statx(
+            dir,
+            name.bytes(),
+            AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT,
+            Self::FIELDS,
+        )?;
         Ok(Self::new(&raw, filesystem.stable_birth))
     }
 

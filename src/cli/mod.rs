@@ -36,6 +36,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::failure::Outcome;
+use crate::sandbox;
 
 /// Mirror one directory at a mount point that symlinks and races cannot escape
 #[derive(Parser)]
@@ -94,16 +95,19 @@ enum Command {
 /// Commands that mount will fork and confine the process, so call this from `main`, before any thread starts.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let args: Vec<_> = args.into_iter().collect();
-    let args = if helper::is_called(&args) {
-        helper::translate(args)
-    } else {
-        Ok(args)
+    let outcome = match &args[..] {
+        // Every sandbox waits for its first process, and building the parser takes a millisecond.
+        [_, role] if role == sandbox::AS_INIT => sandbox::init::run().map(|()| ExitCode::SUCCESS),
+        [_, role] if role == sandbox::AS_BROKER => sandbox::run_broker().map(|()| ExitCode::SUCCESS),
+        _ if helper::is_called(&args) => {
+            helper::translate(args).and_then(|args| dispatch(Cli::parse_from(args).command))
+        }
+        _ => dispatch(Cli::parse_from(args).command),
     };
-    args.and_then(|args| dispatch(Cli::parse_from(args).command))
-        .unwrap_or_else(|failure| {
-            output::note(&failure.message);
-            ExitCode::from(failure.exit as u8)
-        })
+    outcome.unwrap_or_else(|failure| {
+        output::note(&failure.message);
+        ExitCode::from(failure.exit as u8)
+    })
 }
 
 fn dispatch(command: Command) -> Outcome<ExitCode> {

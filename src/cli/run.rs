@@ -33,12 +33,6 @@ pub struct RunArgs {
     /// The program and its arguments
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
-    /// Be the sandbox's first process
-    #[arg(long, hide = true)]
-    as_init: bool,
-    /// Be the broker of a sandbox's network
-    #[arg(long, hide = true)]
-    as_broker: bool,
     #[command(flatten)]
     options: GivenFlags<MountOptions>,
     #[command(flatten)]
@@ -46,12 +40,6 @@ pub struct RunArgs {
 }
 
 pub fn run(args: RunArgs) -> Outcome<ExitCode> {
-    if args.as_init {
-        return sandbox::init::run().map(|()| ExitCode::SUCCESS);
-    }
-    if args.as_broker {
-        return sandbox::run_broker().map(|()| ExitCode::SUCCESS);
-    }
     let flags = [args.options.flags, args.run.flags].concat();
     start(None, args.root.as_deref(), &flags, args.command)
 }

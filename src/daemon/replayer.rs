@@ -139,7 +139,13 @@ fn serve(daemon: &Channel, mount: &OwnedFd, end: &OwnedFd, device: Option<&str>)
 fn carry_out(mount: &OwnedFd, replay: &Replay) -> rustix::io::Result<()> {
     match replay {
         Replay::Find(path) => open_dir(mount, path).map(drop),
-        Replay::List { path, entries, dirs } => list(&open_dir(mount, path)?, *entries, *dirs),
+        Replay::List { paths, entries, dirs } => {
+            let (mut entries, mut dirs) = (*entries, *dirs);
+            for path in paths {
+                let _ = open_dir(mount, path).and_then(|dir| list(&dir, &mut entries, &mut dirs));
+            }
+            Ok(())
+        }
         Replay::Touch(path) if path.is_root() => touch(mount, "."),
         Replay::Touch(path) => in_parent(mount, path, |dir, name| touch(dir, name.bytes())),
         Replay::Allocate(path) => in_parent(mount, path, |dir, name| {
@@ -163,15 +169,20 @@ fn carry_out(mount: &OwnedFd, replay: &Replay) -> rustix::io::Result<()> {
     }
 }
 
-/// Asks for what a walk or `git status` will ask of `dir`. It stops at that many `entries`, or `dirs` among them.
-fn list(dir: &OwnedFd, entries: usize, dirs: usize) -> rustix::io::Result<()> {
+/// Asks for what a walk or `git status` will ask of `dir`. It counts `entries` and `dirs` down, and stops at 0.
+fn list(dir: &OwnedFd, entries: &mut usize, dirs: &mut usize) -> rustix::io::Result<()> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let listing = fs::Dir::new(fs::openat(dir, c".", flags, Mode::empty())?)?;
-    let subdirs = listing
-        .map_while(Result::ok)
-        .take(entries)
-        .filter(|entry| entry.file_type().is_dir());
-    subdirs.take(dirs).for_each(drop);
+    let listing = fs::openat(dir, c".", flags, Mode::empty())?;
+    // From Linux 6.16 on, one request fills a buffer of this size. An entry takes about 160 bytes there.
+    let mut buffer = Vec::with_capacity(160 * (*entries).min(*dirs).clamp(25, 1600));
+    let mut listing = fs::RawDir::new(listing, buffer.spare_capacity_mut());
+    while *entries > 0
+        && *dirs > 0
+        && let Some(entry) = listing.next()
+    {
+        *entries -= 1;
+        *dirs -= usize::from(entry?.file_type().is_dir());
+    }
     // A listing makes the kernel doubt the directory's attributes, and does not tell it which names are missing.
     fs::statx(
         dir,

@@ -194,15 +194,17 @@ impl UndoKeeper {
         Ok(())
     }
 
-    fn add(&self, path: &RelPath, act: Act<'_>) -> Result<()> {
+    fn add(&self, dir: &Object, name: Name<'_>, act: Act<'_>) -> Result<()> {
+        let path = &self.path_in(dir, name)?;
         // Only once it is made is it known whether it is a directory that is skipped.
         if self.skip.has(path, Kind::File) {
             return act();
         }
         let mut recording = self.recording.lock();
         // After a kill, the step alone would pass off what is there as the run's own.
-        if self.look(path)?.is_some() {
-            return Err(Errno::EXIST);
+        match Stat::at(dir, name, dir.filesystem()) {
+            Err(Errno::NOENT) => {}
+            found => return found.and(Err(Errno::EXIST)),
         }
         let start = recording.run.position();
         self.carry_out(
@@ -211,10 +213,10 @@ impl UndoKeeper {
             |it| it.run.append(&UndoStep::Add { path: path.clone() }),
             act,
         )?;
-        match self.look(path) {
-            Ok(Some((_, stat))) if self.skip.has(path, stat.kind()) => recording.run.go_back(start),
-            Ok(Some((_, stat))) => self.note_added(&mut recording, path, &stat),
-            _ => {}
+        match Stat::at(dir, name, dir.filesystem()) {
+            Ok(stat) if stat.kind() == Kind::Dir && self.skip.has(path, Kind::Dir) => recording.run.go_back(start),
+            Ok(stat) => self.note_added(&mut recording, path, &stat),
+            Err(_) => {}
         }
         Ok(())
     }
@@ -393,7 +395,7 @@ impl Keeper for UndoKeeper {
         match alteration {
             Alteration::Attributes => self.change(&mut self.recording.lock(), object, Stake::Attributes, act),
             Alteration::Content => self.change(&mut self.recording.lock(), object, Stake::Content, act),
-            Alteration::Add(name) => self.add(&self.path_in(object, name)?, act),
+            Alteration::Add(name) => self.add(object, name, act),
             Alteration::Remove(name) => self.remove(&self.path_in(object, name)?, act),
             Alteration::Rename(name, to, new_name, flags) => {
                 let paths = [self.path_in(object, name)?, self.path_in(to, new_name)?];

@@ -159,6 +159,27 @@ impl UndoStep {
     }
 }
 
+/// How many steps of each kind a log has.
+pub struct StepCounts {
+    pub made: usize,
+    pub changed: usize,
+    pub renamed: usize,
+    pub deleted: usize,
+}
+
+impl StepCounts {
+    /// It parses nothing. A quote within a path is escaped, so no path can pass for the start of a step.
+    pub(super) fn of(log: &[u8]) -> Self {
+        let count = |kind: &str| memchr::memmem::find_iter(log, &format!(",{{\"{kind}\":")).count();
+        Self {
+            made: count("add"),
+            changed: count("change"),
+            renamed: count("rename"),
+            deleted: count("remove"),
+        }
+    }
+}
+
 /// `None` if the header was never finished. The error is the number of a damaged line.
 pub(super) fn parse(log: &[u8]) -> Result<Option<(RunHeader, Vec<TimedStep>)>, usize> {
     let mut lines = log

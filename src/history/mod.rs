@@ -13,7 +13,7 @@ mod store;
 
 pub use content::staged_digest;
 pub use keeper::UndoKeeper;
-pub use log::{KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, UndoRequest, UndoStep};
+pub use log::{KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, StepCounts, UndoRequest, UndoStep};
 pub use run::RunWriter;
 pub use skip::SkipList;
 pub use store::UndoStore;

@@ -9,7 +9,7 @@ use rustix::fs::{FlockOperation, OFlags, RenameFlags, flock};
 use rustix::io::{Errno, Result};
 
 use super::content::replace_by_copy;
-use super::log::{self, RecordedRun};
+use super::log::{self, RecordedRun, StepCounts};
 use crate::access::{Dir, Root, Unguarded};
 use crate::backing::{Object, nanoseconds};
 use crate::failure::{Context, Exit, Failure, Outcome};
@@ -154,6 +154,12 @@ impl UndoStore {
             ended,
             _dir,
         }))
+    }
+
+    pub fn count_steps(&self, number: u64) -> Outcome<StepCounts> {
+        let log = self.file(number, LOG).and_then(|log| log.read_all(u64::MAX));
+        let damaged = |errno: Errno| self.damaged(format!("{number}/{LOG}"), &errno.to_string());
+        Ok(StepCounts::of(&log.map_err(damaged)?))
     }
 
     /// Pins a file of the run `number`.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use foldhash::quality::FixedState;
-use rustix::fs::{FileType, RenameFlags};
+use rustix::fs::{self, AtFlags, FileType, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::links::Renumbered;
@@ -139,6 +139,28 @@ impl Layer for DirPlace {
 
     fn clear_stale(&self, dir: &Dir, name: Name<'_>) -> bool {
         matches!(dir.find(name), Ok(None)) && dir.unlink(name).or_else(|_| dir.remove_dir(name)).is_ok()
+    }
+
+    /// overlayfs holds on to such a directory, and can neither list nor remove it. But setting its times copies it up.
+    fn revive_dir(&self, dir: &Dir, name: Name<'_>, mode: u32) -> bool {
+        let (parent, unfollowed) = (&**dir.object(), AtFlags::SYMLINK_NOFOLLOW);
+        let is_deleted = |it: &fs::Stat| FileType::from_raw_mode(it.st_mode).is_dir() && it.st_nlink == 0;
+        let found = fs::statat(parent, name.bytes(), unfollowed).ok().filter(is_deleted);
+        let Some(deleted) = found.filter(|_| matches!(dir.find(name), Ok(None))) else {
+            return false;
+        };
+        let now = fs::Timespec {
+            tv_sec: 0,
+            tv_nsec: fs::UTIME_NOW,
+        };
+        let times = fs::Timestamps {
+            last_access: now,
+            last_modification: now,
+        };
+        let copy = fs::utimensat(parent, name.bytes(), &times, unfollowed).and_then(|()| dir.pin_dir(name));
+        // The old mode stands in for the caller's umask.
+        copy.and_then(|copy| copy.object().chmod(deleted.st_mode & (mode | 0o2000)))
+            .is_ok()
     }
 
     fn before_removing(&self, dir: &Dir, name: Name<'_>) -> Result<()> {

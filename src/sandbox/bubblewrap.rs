@@ -22,6 +22,9 @@ use crate::sys::{self, Channel};
 /// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no way to change it.
 pub const INIT: &str = "/.rootbound";
 
+pub const AS_INIT: &str = "--as-init";
+pub const AS_BROKER: &str = "--as-broker";
+
 /// The flags that every sandbox gets. With `--as-pid-1`, our own init takes the place of bubblewrap's.
 const ISOLATION: [&str; 9] = [
     "--unshare-user",
@@ -104,7 +107,7 @@ impl Bubblewrap {
             }
         }
         command.stdout(terminal());
-        let mut sandbox = Sandbox::spawn(command, "--as-init")?;
+        let mut sandbox = Sandbox::spawn(command, AS_INIT)?;
         // If this fails, the wait says why.
         let _ = sandbox.channel.send_with(launch, name.map(AsFd::as_fd).as_slice());
         sandbox.wait_until_started().map(|()| sandbox)
@@ -139,21 +142,10 @@ impl Bubblewrap {
 }
 
 impl Sandbox {
-    /// Has bubblewrap run this program in the `role` that a hidden flag of `run` names.
+    /// Has bubblewrap run this program with `role` as its only argument.
     pub fn spawn(mut command: Command, role: &str) -> Outcome<Self> {
         let (channel, theirs) = Channel::pair()?;
-        command.args([
-            "--remount-ro",
-            "/",
-            "--chdir",
-            "/",
-            "--",
-            INIT,
-            "run",
-            role,
-            "--",
-            "init",
-        ]);
+        command.args(["--remount-ro", "/", "--chdir", "/", "--", INIT, role]);
         // `command` is dropped here, and with it this process's copy of their end. With that open, a failed start would
         // never be noticed.
         let spawned = command.stdin(OwnedFd::from(theirs)).stderr(Stdio::piped()).spawn();

@@ -40,7 +40,7 @@ use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-pub use bubblewrap::INIT;
+pub use bubblewrap::{AS_BROKER, AS_INIT, INIT};
 pub use named::{exec, stop};
 pub use network::{reached, run_broker};
 pub use relay::Ending;

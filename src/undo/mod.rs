@@ -11,13 +11,14 @@ mod replay;
 mod restore;
 mod review;
 mod span;
+mod summary;
 
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-pub use review::summary;
 pub use span::{HistoryEntry, Span, history};
+pub use summary::summary;
 
 use crate::access::Root;
 use crate::config::RootKind;

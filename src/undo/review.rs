@@ -1,15 +1,11 @@
 //! The changes since a checkpoint as a reader wants them: from then to now, with each move as one entry.
 
-use std::path::Path;
-
 use foldhash::HashSet;
 use rustix::io::Errno;
 
-use super::{Rewind, Span};
-use crate::diff::{ChangeKind, Contents, DiffEntry, Item, PathChange, SourceLayer, Texts, git_dir_above, tally};
-use crate::failure::Outcome;
-use crate::history::UndoStore;
-use crate::path::{Escaped, RelPath, Selection, shell_word};
+use super::Rewind;
+use crate::diff::{ChangeKind, Contents, DiffEntry, Item, PathChange, SourceLayer, Texts};
+use crate::path::RelPath;
 
 impl Rewind {
     /// Leaves out what the rules hide, what is skipped, and files that only have a new time.
@@ -77,41 +73,4 @@ impl Contents for Rewind {
     fn has_owners(&self) -> bool {
         self.privileged
     }
-}
-
-/// One line on what the run `number` has changed in `root`, and how to see or undo that. `None` if it has changed nothing.
-pub fn summary(root: &Path, number: u64) -> Outcome<Option<String>> {
-    if UndoStore::open(root)?.is_none_or(|store| store.last_active(number).is_none()) {
-        return Ok(None);
-    }
-    let mut span = Span::find(root, Some(&number.to_string()))?;
-    let is_latest = span.runs.len() == 1;
-    span.runs.truncate(1);
-    let rewind = Rewind::new(root, span, Selection::default())?;
-    let mut entries = rewind.entries();
-    // What the host has added is none of the run's doing. And `git status` alone rewrites the index.
-    entries.retain(|entry| entry.conflict.is_none() || entry.old.is_some());
-    let of_git = Vec::from_iter(entries.extract_if(.., |entry| {
-        root.ends_with(".git") || git_dir_above(entry.path).is_some()
-    }));
-    let what = match (
-        entries.is_empty(),
-        of_git.iter().any(|entry| !entry.path.bytes().ends_with(b"index")),
-    ) {
-        (true, false) => return Ok(None),
-        (true, true) => "changes to git's own files".into(),
-        (false, true) => format!("{}, and git's own files,", tally(&entries)),
-        (false, false) => tally(&entries),
-    };
-    let is_here = std::env::current_dir().is_ok_and(|here| super::recorded_root_around(&here).as_deref() == Some(root));
-    let mut flags = if is_here {
-        String::new()
-    } else {
-        format!(" --root {}", shell_word(root))
-    };
-    flags.extend((!is_latest).then(|| format!(" --since {number}")));
-    let root = Escaped::path(root);
-    Ok(Some(format!(
-        "{what} in {root}; to see: rootbound changes{flags}; to take back: rootbound undo{flags}"
-    )))
 }

@@ -115,3 +115,43 @@ fn it_is_off_on_request_and_where_the_cache_would_not_stay_true() {
         mount.unmount();
     }
 }
+
+#[test]
+fn a_first_git_status_looks_up_few_of_its_files() {
+    let scratch = Scratch::new(Mode::USER);
+    // With long names the index is large, so git waits long enough on any machine.
+    scratch.host(
+        "long=$(printf %0250d 0); mkdir -p $long/$long/$long/{1..10}; for dir in */*/*/*; do touch $dir/{1..100}; done
+         git init -q; git add .; git commit -qm files; sleep 1; git status",
+    );
+    let mount = scratch.mount("--preset agent --hold");
+    mount.sh("prints '' git status --porcelain");
+    assert!(requests(&mount, "lookup") < 500);
+    // Nor does the end of a run have to search the tree for what git would now commit.
+    assert_eq!(mount.counter("git_changes"), 0);
+}
+
+#[test]
+fn a_huge_file_is_cached_only_from_its_second_reading_on() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host("for file in a b c; do truncate -s 256M $file; echo $file >>$file; done; sleep 0.1");
+    let mount = scratch.mount("");
+    if !mount.status()["features"].to_string().contains("direct-mmap") {
+        return crate::support::cannot_run("this kernel cannot map a file that is read directly");
+    }
+    let reads = |script: &str| {
+        let before = requests(&mount, "read");
+        mount.sh(script);
+        requests(&mount, "read") - before
+    };
+    let whole = r#"dd if=a bs=1M status=none | cmp - "$SRC/a""#;
+    assert!(reads(whole) < 600);
+    assert!(reads(whole) > 256);
+    assert!(reads(whole) < 256);
+    // A mapping and the host's edits work on such a descriptor.
+    mount.py("file = open('b', 'rb', buffering=0); assert file.read(3) == bytes(3)
+ os.pwrite(os.open(SRC + '/b', os.O_WRONLY), b'new', 3); assert file.read(3) == b'new'
+ assert mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)[-2:] == b'b\\n'
+ for _ in range(300): file.read(10)");
+    assert!(reads("dd if=c of=/dev/null bs=1k count=1000") < 100);
+}

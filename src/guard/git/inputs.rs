@@ -35,5 +35,6 @@ fn is_input(path: &RelPath) -> bool {
         .any(|word| memmem::find(&path, word.as_bytes()).is_some());
     // The root may itself be a git directory, and then no path has `.git` in it.
     let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    is_telling || matches!(name, b"index" | b"config" | b"config.worktree")
+    // Every `git status` takes this lock. It matters only once it is renamed.
+    name != b"index.lock" && (is_telling || matches!(name, b"index" | b"config" | b"config.worktree"))
 }

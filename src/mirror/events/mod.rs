@@ -32,9 +32,9 @@ use vanished::RecentStats;
 pub enum Replay {
     /// Only looks the path up.
     Find(RelPath),
-    /// Reads a directory, up to that many entries or subdirectories.
+    /// Reads directories, up to that many entries or subdirectories in all.
     List {
-        path: RelPath,
+        paths: Vec<RelPath>,
         entries: usize,
         dirs: usize,
     },

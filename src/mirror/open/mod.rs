@@ -4,8 +4,10 @@ mod handles;
 mod locks;
 mod orphans;
 mod retries;
+mod streams;
 
 pub use handles::{BackingTicket, Handle, HandleId, Handles, Permit, Serving};
 pub use locks::{LockRequest, Locks};
 pub use orphans::Orphans;
 pub use retries::Retries;
+pub use streams::Streams;

@@ -57,9 +57,16 @@ impl Default for Cursors {
 
 impl Mirror {
     pub fn read_dir<S: DirSink>(&self, caller: Caller, id: NodeId, offset: u64, sink: &mut S) -> Result<()> {
-        // Beneath an overlay no watch reports the host's `git gc`, and git must find the pack that its objects have moved
-        // to. So the listing's first page is dropped again, before the kernel comes to its end.
-        if offset != 0 && self.is_overlay && self.path_of(id).bytes().ends_with(b"objects/pack") {
+        // Beneath an overlay no watch reports the host's `git gc`, and git must find where its objects have moved. So the
+        // first page of such a listing is dropped again, before the kernel comes to its end.
+        let has_objects = || {
+            self.path_of(id)
+                .names()
+                .rev()
+                .take(2)
+                .any(|name| name.bytes() == b"objects")
+        };
+        if offset != 0 && self.is_overlay && has_objects() {
             self.kernel.notify(|kernel| kernel.drop_content(id));
         }
         if offset == END || self.is_mount_point(id) {

@@ -86,7 +86,7 @@ impl Mirror {
         self.retries.finish(caller);
 
         // Nobody else gets the file open, and so can touch its pages, until they are in order.
-        let _turn = self.handles.opening(id);
+        let turn = self.handles.opening(id);
         let wants_passthrough = writes(flags) || stat.size >= PASSTHROUGH_FROM;
         let choose = || self.choose_serving(&file, flags, wants_passthrough.then_some(passthrough));
         let (handle, serving, is_first) = self
@@ -97,17 +97,20 @@ impl Mirror {
         self.await_touch(id);
 
         let only_reads_pages = matches!(serving, Serving::Cached) && !writes(flags);
-        let keep = match self.cache.pages_at_open(id, &stat, only_reads_pages) {
-            Pages::Current => true,
-            Pages::Empty => is_first && self.prefetch(id, &file, &stat),
-            Pages::Stale => false,
+        let pages = self.cache.pages_at_open(id, &stat, only_reads_pages);
+        // The next open finds the pages current, so a file that is used again is cached after all. An older kernel could not
+        // map this descriptor.
+        let may_stream = only_reads_pages && is_first && self.features().direct_mmap;
+        let io = match pages {
+            Pages::Current => self.choose_io(flags, serving, true),
+            _ if may_stream && self.streams.begin(handle, stat.size) => Io::Direct,
+            Pages::Empty => self.choose_io(flags, serving, is_first && self.prefetch(id, &file, &stat)),
+            Pages::Stale => self.choose_io(flags, serving, false),
         };
         let flush = writes(flags) || self.locks.any_on(id);
-        Ok(Opened {
-            handle,
-            io: self.choose_io(flags, serving, keep),
-            flush,
-        })
+        drop(turn);
+        self.warm_if_index(id, stat.size);
+        Ok(Opened { handle, io, flush })
     }
 
     /// Registers a file that has just been made.
@@ -148,6 +151,7 @@ impl Mirror {
         }
         let (handle, serving) = self.handles.remove(id)?;
         self.locks.release_handle(id, &handle);
+        self.streams.end(id);
         if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {
             // Stores through a mapping changed the file behind the kernel's back.
             self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));

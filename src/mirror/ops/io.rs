@@ -31,6 +31,7 @@ pub struct WriteMode {
 
 impl Mirror {
     pub fn read(&self, caller: Caller, file: FileRef, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.streams.note_read(file.handle, buffer.len());
         Ok(read_at(self.readable(caller, file)?, buffer, offset)?)
     }
 

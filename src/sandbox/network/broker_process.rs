@@ -60,7 +60,7 @@ impl BrokerProcess {
         {
             command.env("LOCALDOMAIN", "");
         }
-        let sandbox = Sandbox::spawn(command, "--as-broker")?;
+        let sandbox = Sandbox::spawn(command, crate::sandbox::AS_BROKER)?;
         // If this fails, `wait_until_ready` says why.
         let _ = sandbox.channel().send_with(plan, &channels.each_ref().map(AsFd::as_fd));
         Ok(Self(sandbox))

@@ -134,3 +134,16 @@ fn odd_names_modes_and_files_come_back() {
         "#,
     );
 }
+
+#[test]
+fn a_large_run_ends_with_a_count_of_its_steps() {
+    let scratch = crate::support::Scratch::new(crate::support::Mode::USER);
+    scratch.host(
+        r#"
+        mkdir d; touch d/{1..1200} old
+        exits 0 rootbound run --undo -- sh -c 'rm -r d; mv old new; mkdir ,{\"add\":'
+        contains "$output" 'many changes (1 made, 0 changed, 1 renamed, 1201 deleted, counting each step)'
+        rootbound undo; prints 1200 eval 'ls d | wc -l'
+        "#,
+    );
+}
