@@ -1,33 +1,162 @@
-// Prints the seconds that one round trip takes to a FUSE daemon that does nothing, and that never sleeps.
-// Usage, as root in a private mount namespace: nothing MOUNTPOINT
+// A FUSE daemon that does as little as a command lets it. It has its files in memory, checks nothing, lets the kernel cache
+// everything and never sleeps. What a command costs here, it costs under any daemon that sees each open.
+//
+// Usage, as root in a private mount namespace: nothing DIR MOUNTPOINT COMMAND
+// It loads DIR, and prints the seconds that it takes to mount, run COMMAND beside DIR's copy, and unmount.
+#define _GNU_SOURCE
+#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { TRIPS = 100000 };
+enum { MAX_NODES = 1 << 17, MAX_IO = 1 << 20, PUSHED_UP_TO = 64 << 10, TTL = 600 };
 
-// The attributes may not be cached, so each stat of the mount is one request.
-static void serve(int device) {
-    static char request[1 << 16];
-    struct fuse_in_header *in = (void *)request;
-    struct fuse_init_out greeting = {.major = 7, .minor = 31, .max_write = 4096};
-    struct fuse_attr_out attrs = {.attr = {.ino = 1, .mode = S_IFDIR | 0755}};
-    for (;;) {
-        if (read(device, request, sizeof request) < 0) {
-            if (errno == EAGAIN) continue;
-            _exit(0);
+// A node's id is its index. A removed one has no parent.
+static struct node {
+    struct fuse_attr attr;
+    char *name, *content;
+    uint64_t parent, first_child, sibling;
+    int is_pushed;
+} nodes[MAX_NODES];
+static uint64_t count = 1, by_hash[MAX_NODES * 2];
+static int device;
+
+// The slot that has this name, or else the free one for it.
+static uint64_t *slot(uint64_t parent, const char *name) {
+    uint64_t hash = parent;
+    for (const char *c = name; *c; c++) hash = hash * 1099511628211 + *c;
+    for (;; hash++) {
+        uint64_t *id = &by_hash[hash % (MAX_NODES * 2)];
+        if (!*id || (nodes[*id].parent == parent && !strcmp(nodes[*id].name, name))) return id;
+    }
+}
+
+static uint64_t add(uint64_t parent, const char *name, uint32_t mode) {
+    if (++count == MAX_NODES) errx(1, "too many files");
+    nodes[count] = (struct node){.name = strdup(name), .parent = parent, .sibling = nodes[parent].first_child};
+    nodes[count].attr = (struct fuse_attr){.ino = count, .mode = mode, .nlink = 1};
+    return nodes[parent].first_child = *slot(parent, name) = count;
+}
+
+// Git compares times and inode numbers with its index, so they are the originals'.
+static void load(uint64_t parent, int at, const char *name) {
+    struct stat it;
+    int fd = openat(at, name, O_RDONLY);
+    if (fd < 0 || fstat(fd, &it)) err(1, "%s", name);
+    uint64_t id = add(parent, name, it.st_mode);
+    nodes[id].attr = (struct fuse_attr){.ino = it.st_ino, .size = it.st_size, .mode = it.st_mode, .nlink = 1,
+        .uid = it.st_uid, .gid = it.st_gid, .mtime = it.st_mtime, .mtimensec = it.st_mtim.tv_nsec,
+        .ctime = it.st_ctime, .ctimensec = it.st_ctim.tv_nsec};
+    if (!S_ISDIR(it.st_mode)) {
+        if (read(fd, nodes[id].content = malloc(it.st_size), it.st_size) != it.st_size) err(1, "%s", name);
+        close(fd);
+        return;
+    }
+    DIR *dir = fdopendir(fd);
+    for (struct dirent *entry; (entry = readdir(dir));)
+        if (strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..")) load(id, fd, entry->d_name);
+    closedir(dir);
+}
+
+static void send(uint64_t unique, int code, const void *first, size_t size, const void *second, size_t more) {
+    struct fuse_out_header out = {sizeof out + size + more, code, unique};
+    if (writev(device, (struct iovec[]){{&out, sizeof out}, {(void *)first, size}, {(void *)second, more}}, 3) < 0 && errno == EINVAL)
+        err(1, "cannot answer");
+}
+
+static struct fuse_entry_out entry(uint64_t id) {
+    return (struct fuse_entry_out){.nodeid = id, .entry_valid = TTL, .attr_valid = TTL, .attr = nodes[id].attr};
+}
+
+// An offset is the id of the next entry, or 1 at the end.
+static size_t list(uint64_t dir, struct fuse_read_in *in, char *buffer) {
+    size_t used = 0;
+    for (uint64_t id = in->offset ? in->offset : nodes[dir].first_child; id > 1; id = nodes[id].sibling) {
+        struct node *it = &nodes[id];
+        struct fuse_direntplus head = {entry(id), {it->attr.ino, it->sibling ?: 1, strlen(it->name), it->attr.mode >> 12}};
+        if (it->parent != dir) continue;
+        if (used + FUSE_DIRENTPLUS_SIZE(&head) > in->size) break;
+        memcpy(mempcpy(buffer + used, &head, FUSE_NAME_OFFSET_DIRENTPLUS), it->name, head.dirent.namelen);
+        used += FUSE_DIRENTPLUS_SIZE(&head);
+    }
+    return used;
+}
+
+static void answer(struct fuse_in_header *in, void *body) {
+    static char listing[MAX_IO];
+    struct node *node = &nodes[in->nodeid];
+    struct fuse_open_out opened = {.open_flags = FOPEN_KEEP_CACHE | FOPEN_NOFLUSH};
+    struct fuse_read_in *range = body;
+    struct fuse_entry_out found;
+    switch (in->opcode) {
+    case FUSE_INIT: {
+        uint32_t flags = FUSE_DO_READDIRPLUS | FUSE_BIG_WRITES | FUSE_MAX_PAGES | FUSE_PARALLEL_DIROPS | FUSE_HANDLE_KILLPRIV_V2;
+        struct fuse_init_out out = {7, 35, MAX_IO, flags, .max_write = MAX_IO, .max_pages = 256, .max_background = 64};
+        return send(in->unique, 0, &out, sizeof out, NULL, 0);
+    }
+    case FUSE_LOOKUP:
+        found = entry(*slot(in->nodeid, body));
+        return send(in->unique, 0, &found, sizeof found, NULL, 0);
+    case FUSE_GETATTR:
+    case FUSE_SETATTR:
+        return send(in->unique, 0, &(struct fuse_attr_out){TTL, .attr = node->attr}, sizeof(struct fuse_attr_out), NULL, 0);
+    case FUSE_MKDIR:
+        found = entry(add(in->nodeid, body + sizeof(struct fuse_mkdir_in), S_IFDIR | 0755));
+        return send(in->unique, 0, &found, sizeof found, NULL, 0);
+    case FUSE_CREATE:
+        found = entry(add(in->nodeid, body + sizeof(struct fuse_create_in), S_IFREG | 0644));
+        nodes[count].is_pushed = 1;
+        opened.open_flags |= (*(uint32_t *)body & O_ACCMODE) == O_WRONLY ? FOPEN_DIRECT_IO : 0;
+        return send(in->unique, 0, &found, sizeof found, &opened, sizeof opened);
+    case FUSE_OPEN:
+        // That saves the request for the first read.
+        if (!node->is_pushed++ && node->attr.size <= PUSHED_UP_TO) {
+            struct fuse_notify_store_out store = {in->nodeid, 0, node->attr.size};
+            send(0, FUSE_NOTIFY_STORE, &store, sizeof store, node->content, store.size);
         }
-        struct iovec body = {&attrs, sizeof attrs};
-        if (in->opcode == FUSE_INIT) body = (struct iovec){&greeting, sizeof greeting};
-        struct fuse_out_header out = {.len = sizeof out + body.iov_len, .unique = in->unique};
-        if (writev(device, (struct iovec[]){{&out, sizeof out}, body}, 2) < 0) _exit(1);
+        return send(in->unique, 0, &opened, sizeof opened, NULL, 0);
+    case FUSE_READ: {
+        size_t left = range->offset < node->attr.size ? node->attr.size - range->offset : 0;
+        return send(in->unique, 0, node->content + range->offset, left < range->size ? left : range->size, NULL, 0);
+    }
+    case FUSE_WRITE:
+        if (range->offset + range->size > node->attr.size)
+            node->content = realloc(node->content, node->attr.size = range->offset + range->size);
+        memcpy(node->content + range->offset, body + sizeof(struct fuse_write_in), range->size);
+        return send(in->unique, 0, &(struct fuse_write_out){range->size}, sizeof(struct fuse_write_out), NULL, 0);
+    case FUSE_READDIRPLUS:
+        return send(in->unique, 0, listing, list(in->nodeid, range, listing), NULL, 0);
+    case FUSE_RENAME: {
+        // The kernel keeps the old id, so both have the file from now on.
+        char *old = body + sizeof(struct fuse_rename_in), *new = old + strlen(old) + 1;
+        uint64_t to = *(uint64_t *)body, id = *slot(in->nodeid, old);
+        nodes[id].parent = nodes[*slot(to, new)].parent = 0;
+        struct node *moved = &nodes[add(to, new, 0)];
+        moved->attr = nodes[id].attr, moved->content = nodes[id].content, moved->is_pushed = 1;
+        return send(in->unique, 0, NULL, 0, NULL, 0);
+    }
+    case FUSE_UNLINK:
+    case FUSE_RMDIR:
+        nodes[*slot(in->nodeid, body)].parent = 0;
+        return send(in->unique, 0, NULL, 0, NULL, 0);
+    case FUSE_RELEASE:
+        return send(in->unique, 0, NULL, 0, NULL, 0);
+    case FUSE_FORGET:
+    case FUSE_BATCH_FORGET:
+    case FUSE_INTERRUPT:
+        return;
+    default:
+        return send(in->unique, -ENOSYS, NULL, 0, NULL, 0);
     }
 }
 
@@ -37,19 +166,24 @@ static double now(void) {
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-int main(int count, char **arguments) {
-    if (count != 2) errx(2, "usage: nothing MOUNTPOINT");
-    int device = open("/dev/fuse", O_RDWR | O_NONBLOCK);
-    char options[80];
+int main(int given, char **arguments) {
+    static char request[MAX_IO + 4096], options[80];
+    if (given != 4) errx(2, "usage: nothing DIR MOUNTPOINT COMMAND");
+    nodes[1].attr = (struct fuse_attr){.ino = 1, .mode = S_IFDIR | 0755, .nlink = 1};
+    load(1, AT_FDCWD, arguments[1]);
+    device = open("/dev/fuse", O_RDWR | O_NONBLOCK | O_CLOEXEC);
     snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0", device);
-    if (device < 0 || mount("nothing", arguments[1], "fuse", 0, options)) err(1, "cannot mount");
-    if (fork() == 0) serve(device);
-    close(device);
-
-    struct stat found;
-    int trips = 0;
-    double start = now();
-    while (trips < TRIPS && stat(arguments[1], &found) == 0) trips++;
-    printf("%.9f\n", (now() - start) / TRIPS);
-    return umount2(arguments[1], MNT_DETACH) != 0 || trips < TRIPS;
+    if (fork() == 0) {
+        double start = now();
+        if (mount("nothing", arguments[2], "fuse", 0, options) || close(device) || chdir(arguments[2])) err(1, "cannot mount");
+        int failed = system(arguments[3]);
+        failed |= chdir("/") | umount2(arguments[2], MNT_DETACH);
+        fprintf(stdout, "\n%.6f\n", now() - start);
+        return failed != 0;
+    }
+    // Before the mount and after it, reading fails.
+    for (int status;;) {
+        if (read(device, request, sizeof request) > 0) answer((void *)request, request + sizeof(struct fuse_in_header));
+        else if (errno != EAGAIN && waitpid(-1, &status, WNOHANG) > 0) return status != 0;
+    }
 }

@@ -27,6 +27,12 @@ SANDBOXES = {
     "bubblewrap": "bwrap --dev-bind / / --",
     "sandbox-runtime": 'srt --settings "$BASE/srt.json" --',
 }
+# The least that `run` asks of bubblewrap. The floor is this around the daemon of nothing.c, for the rows that are short of
+# native speed.
+CONFINED = """bwrap --unshare-user --unshare-pid --unshare-ipc --unshare-uts --proc /proc --dev /dev --ro-bind /usr /usr \
+    --ro-bind /etc /etc --ro-bind /bin /bin --ro-bind /lib /lib --ro-bind-try /lib64 /lib64 --tmpfs /tmp \
+    --tmpfs /var/tmp --ro-bind "$HOME/.gitconfig" "$HOME/.gitconfig" --bind . /project --chdir /project --"""
+FLOOR_ROWS = "start", "git clone", "git status", "search"
 SRT_SETTINGS = {
     "network": {"allowedDomains": [], "deniedDomains": []},
     "filesystem": {"denyRead": [], "allowWrite": [".", "/tmp"], "denyWrite": []},
@@ -68,13 +74,16 @@ def prepare(rig: Rig) -> Path:
     if done.returncode:
         raise Failed(f"cannot fetch the project's packages: {last_words(done.stderr)}")
     (rig.base / "srt.json").write_text(json.dumps(SRT_SETTINGS))
+    (rig.base / "home/.gitconfig").write_text("[safe]\ndirectory = *\n")
+    shutil.copy(Path(__file__).with_name("nothing.c"), rig.base)
+    rig.run("cc -O2 -Wall -Werror -o nothing nothing.c", rig.base)
     return project
 
 
-def round_trip(rig: Rig) -> float:
-    shutil.copy(Path(__file__).with_name("nothing.c"), rig.base)
-    rig.run("cc -O2 -Wall -Werror -o nothing nothing.c", rig.base)
-    return min(float(rig.run("./nothing mnt", rig.base, subprocess.PIPE)) for _ in range(5))
+def time_floor(rig: Rig, project: Path, row: Row) -> float:
+    command = shlex.quote(f"{CONFINED} sh -c {shlex.quote(row.command)}")
+    output = rig.run(f'"$BASE/nothing" up "$BASE/mnt" {command}', project, subprocess.PIPE, as_root=True)
+    return float(output.split()[-1])
 
 
 def time_row(rig: Rig, project: Path, sandbox: str, row: Row) -> float:
@@ -84,7 +93,7 @@ def time_row(rig: Rig, project: Path, sandbox: str, row: Row) -> float:
 
 def awaited_requests(rig: Rig, project: Path, row: Row) -> int:
     script = f"""{row.before or ":"}
-        {SCRATCH} --no-warming --name counted -- sleep infinity &
+        {SCRATCH} --name counted -- sleep infinity &
         while ! rootbound exec counted -- true; do kill -0 $! || exit; done
         rootbound exec counted -- sh -c {shlex.quote(row.command)} && rootbound status --json >"$BASE/status"
         counted=$?; rootbound stop counted; exit $counted"""
@@ -94,7 +103,7 @@ def awaited_requests(rig: Rig, project: Path, row: Row) -> int:
 
 
 def measure(rig: Rig, options: argparse.Namespace) -> dict[str, Any]:
-    project, trip = prepare(rig), round_trip(rig)
+    project = prepare(rig)
     rig.give_up_root()
     lend_rust(rig)
     # The tools' own place may be closed to the user.
@@ -102,6 +111,7 @@ def measure(rig: Rig, options: argparse.Namespace) -> dict[str, Any]:
     (rig.base / "bin/srt").symlink_to(tools / "bin/srt")
     names = ["plain", *options.sandboxes]
     times: dict[str, dict[str, list[float]]] = {name: {row.name: [] for row in ROWS} for name in names}
+    times["floor"] = {name: [] for name in FLOOR_ROWS}
     for number in range(options.rounds):
         warn(f"workday: round {number + 1} of {options.rounds}")
         for row in ROWS:
@@ -111,15 +121,15 @@ def measure(rig: Rig, options: argparse.Namespace) -> dict[str, Any]:
                 if row.name == "cargo rebuild":
                     time_row(rig, project, SANDBOXES[name], row)
                 times[name][row.name].append(time_row(rig, project, SANDBOXES[name], row))
+            if row.name in FLOOR_ROWS:
+                times["floor"][row.name] += [time_floor(rig, project, row) for _ in range(REPEATS[row.name])]
 
     medians = {name: {row: statistics.median(each) for row, each in rows.items()} for name, rows in times.items()}
     plain, requests = medians.pop("plain"), {row.name: awaited_requests(rig, project, row) for row in ROWS}
     table = []
-    for row in plain:
-        floor = plain[row] + medians.get("bubblewrap", plain)["start"] - plain["start"] + requests[row] * trip
-        unit, form = (0.001, "{:.1f} ms") if row == "start" else (plain[row], "{:.2f}")
-        cells = [form.format(each[row] / unit) for each in medians.values()]
-        table.append([row, f"{plain[row] * 1000:.0f}", *cells, f"{requests[row]:,}", form.format(floor / unit)])
-    print_table("Time over no sandbox's", ["", "plain, ms", *medians, "requests", "floor"], table)
-    print(f"\nA round trip to a daemon that does nothing takes {trip * 1e6:.1f} µs.")
-    return {"seconds": times, "requests": requests, "round_trip": trip}
+    for name, seconds in plain.items():
+        unit, form = (0.001, "{:.1f} ms") if name == "start" else (seconds, "{:.2f}")
+        cells = [form.format(each[name] / unit) if name in each else "" for each in medians.values()]
+        table.append([name, f"{seconds * 1000:.0f}", *cells, f"{requests[name]:,}"])
+    print_table("Time over no sandbox's", ["", "plain, ms", *medians, "requests"], table)
+    return {"seconds": times, "requests": requests}

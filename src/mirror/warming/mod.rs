@@ -82,6 +82,7 @@ impl Mirror {
                         walk = WarmingWalk::new(NodeId::ROOT, true);
                     }
                 }
+                Some(Demand::WorkTree { .. }) if walk.is_over() => {}
                 Some(Demand::WorkTree { top, until, _waiter }) => {
                     let mut walk = WarmingWalk::new(top, false);
                     while !walk.next.is_empty() && Instant::now() < until {
@@ -131,7 +132,7 @@ impl Mirror {
         walk.spent += start.elapsed();
     }
 
-    /// Returns those of `ids` that the replayer was given. With `afresh`, the daemon is asked even if the kernel has a listing.
+    /// Returns those of `ids` that are worth listing. Only with `afresh` is one listed again that a caller has listed.
     fn warm(&self, mut ids: Vec<NodeId>, afresh: bool) -> Vec<NodeId> {
         let watches = &self.cache.watches;
         let entries = MAX_NODES
@@ -148,12 +149,19 @@ impl Mirror {
         };
         // Without a watch, the kernel would forget it all within milliseconds.
         ids.retain(|&id| watches.has(id));
-        for &id in ids.iter().filter(|&&id| afresh && was_listed(&self.access.tree(), id)) {
-            self.kernel.notify(|kernel| kernel.drop_content(id));
+        let mut paths = Vec::new();
+        for &id in &ids {
+            let is_known = was_listed(&self.access.tree(), id);
+            if is_known && afresh {
+                self.kernel.notify(|kernel| kernel.drop_content(id));
+            }
+            paths.extend(self.access.tree().path(id).ok().filter(|_| afresh || !is_known));
         }
-        let paths = ids.iter().filter_map(|&id| self.access.tree().path(id).ok()).collect();
-        events.call_plainly(&Replay::List { paths, entries, dirs });
-        self.warmer.listings.fetch_add(ids.len() as u64, Ordering::Relaxed);
+        let count = paths.len() as u64;
+        if count > 0 {
+            events.call_plainly(&Replay::List { paths, entries, dirs });
+            self.warmer.listings.fetch_add(count, Ordering::Relaxed);
+        }
         ids
     }
 }
