@@ -182,7 +182,7 @@ fn remedies(overlay: &Overlay, plan: &Plan) -> String {
     };
     let helping = [
         (
-            plan.conflicts().any(|change| is_ref(&change.path)),
+            plan.changes.iter().any(|change| is_ref(&change.path)),
             "land the commits on a new branch with --branch NAME",
         ),
         (

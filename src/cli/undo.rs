@@ -102,11 +102,12 @@ pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
 fn check(rewind: &Rewind, force: bool) -> Outcome {
     let refusals = rewind.refusals();
     print_obstacles(&refusals, &rewind.changes)?;
-    let conflicts = rewind
-        .changes
-        .iter()
-        .filter(|change| change.conflict.is_some() && !force)
-        .count();
+    let doubts = rewind.doubtful_refs();
+    for (path, why) in &doubts {
+        output::line(format_args!("conflict: {}: {why}", Escaped(path.bytes())))?;
+    }
+    let in_conflict = rewind.changes.iter().filter(|change| change.conflict.is_some());
+    let conflicts = if force { 0 } else { in_conflict.count() + doubts.len() };
     let (count, remedy) = match (refusals.len(), conflicts) {
         (0, 0) => return Ok(()),
         (0, _) => (

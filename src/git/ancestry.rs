@@ -30,6 +30,23 @@ impl ObjectReader<'_> {
         seen.contains(&wanted)
     }
 
+    /// The commits that are not here, although they are among `tips` or are parents of what is here.
+    pub fn missing_ancestors(&mut self, tips: impl IntoIterator<Item = ObjectId>) -> Vec<ObjectId> {
+        let mut seen = HashSet::from_iter(tips);
+        let (mut unread, mut missing) = (Vec::from_iter(seen.iter().copied()), Vec::new());
+        while let Some(id) = unread.pop().filter(|_| seen.len() < THOROUGH) {
+            match self.commit(id) {
+                Some((_, parents)) => unread.extend(parents.into_iter().filter(|&parent| seen.insert(parent))),
+                None => missing.push(id),
+            }
+        }
+        missing
+    }
+
+    pub fn has_commit(&mut self, id: ObjectId) -> bool {
+        self.commit(id).is_some()
+    }
+
     /// Its date and its parents.
     fn commit(&mut self, id: ObjectId) -> Option<(i64, Vec<ObjectId>)> {
         let content = self.read(id, ObjectKind::Commit)?;

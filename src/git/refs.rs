@@ -105,6 +105,26 @@ impl RefTable {
     }
 }
 
+/// The branches that linked worktrees have checked out, and those that are being rebased in any. Each comes with the path of
+/// the file that says so.
+pub fn branches_in_use(git_dir: &Dir) -> Vec<(RelPath, RelPath)> {
+    let top = git_path("worktrees");
+    let linked = git_dir.descend(&top).and_then(|dir| dir.names()).unwrap_or_default();
+    let linked = Vec::from_iter(linked.iter().map(|(name, _)| top.join(name.as_name())));
+    let mut files = Vec::from_iter(linked.iter().map(|dir| dir.concat(&git_path(HEAD))));
+    for dir in linked.iter().chain([&RelPath::default()]) {
+        files.extend(["rebase-merge/head-name", "rebase-apply/head-name"].map(|file| dir.concat(&git_path(file))));
+    }
+    let branch_in = |file: &RelPath| {
+        let text = read_file(git_dir, file, MAX_REF).ok()??;
+        RelPath::parse(text.strip_prefix(b"ref:").unwrap_or(&text).trim_ascii()).ok()
+    };
+    files
+        .into_iter()
+        .filter_map(|file| Some((branch_in(&file)?, file)))
+        .collect()
+}
+
 /// Whether git would take `name` for a ref that can be packed.
 pub fn is_ref_name(name: &RelPath) -> bool {
     name.bytes().starts_with(b"refs/") && gix_validate::reference::name(name.bytes().into()).is_ok()

@@ -44,7 +44,7 @@ use cache::{Appends, CacheKeeper, Pending, Watches};
 use checkpoint::Checkpoints;
 use events::Events;
 use kernel::KernelLink;
-use open::{Handles, Orphans, Retries, Streams};
+use open::{Handles, Orphans, Retries, StreamedFiles};
 use readahead::Readahead;
 use warming::Warmer;
 
@@ -73,7 +73,7 @@ pub struct Mirror {
     warmer: Warmer,
     cursors: ops::Cursors,
     handles: Arc<Handles>,
-    streams: Streams,
+    streams: StreamedFiles,
     locks: Locks,
     orphans: Arc<Orphans>,
     retries: Arc<Retries>,
@@ -202,7 +202,7 @@ impl Mirror {
             is_overlay,
             checkpoints: settings.keeper.map(Checkpoints::new),
             appends: Appends::default(),
-            streams: Streams::default(),
+            streams: StreamedFiles::default(),
             cursors: ops::Cursors::default(),
             threads: Mutex::default(),
             access,

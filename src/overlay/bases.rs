@@ -40,7 +40,7 @@ impl BaseTexts {
     }
 
     /// The file, with only the versions that `ledger` still has.
-    pub fn to_bytes(mut self, ledger: &Ledger) -> Vec<u8> {
+    pub fn into_bytes(mut self, ledger: &Ledger) -> Vec<u8> {
         let wanted = ledger.0.values().filter_map(|base| base.version);
         let records = wanted.filter_map(|version| self.0.remove_entry(&first_line(&version)));
         records.flat_map(|(line, text)| [line, text].concat()).collect()

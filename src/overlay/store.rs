@@ -342,7 +342,7 @@ impl OverlayStore {
 
     /// Drops the texts that `ledger` no longer needs. Returns the file, open for more, and its length.
     pub fn keep_bases(&self, ledger: &Ledger) -> Option<(Object, u64)> {
-        let content = self.bases().to_bytes(ledger);
+        let content = self.bases().into_bytes(ledger);
         Some((self.replace(BASES, &content).ok()?, content.len() as u64))
     }
 

@@ -149,6 +149,10 @@ impl Layers {
     /// pass for the lower layer's version.
     fn take(&self, path: &RelPath, shown: Option<Stat>) -> Result<()> {
         shown.inspect(|shown| self.seen.note_taken(shown));
+        // There is nothing to take then. And a directory there may have a mode that keeps its owner from tracing it.
+        if self.upper.inspect(path).is_ok() {
+            return Ok(());
+        }
         let (known, Some(mut source)) = self.trace(path)? else {
             return Ok(());
         };

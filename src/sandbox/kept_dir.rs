@@ -4,14 +4,16 @@
 //! commands, so nothing here reads it or follows a link in it.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use crate::access::Root;
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::hold::state_dir;
-use crate::path::Escaped;
+use crate::path::{Escaped, Name};
 
+const FILES: &str = "files";
 const VERSION: &str = "1\n";
 
 pub struct KeptDir {
@@ -41,7 +43,7 @@ impl KeptDir {
     }
 
     pub fn files(&self) -> PathBuf {
-        self.path.join("files")
+        self.path.join(FILES)
     }
 
     pub fn is_in_use(&self) -> bool {
@@ -73,9 +75,10 @@ impl KeptDir {
         }
         self.has_version()?;
         // The version goes last, so that a removal which fails halfway leaves something that can be used or removed.
-        let files = self.files();
-        let emptied = if files.exists() { remove_tree(&files) } else { Ok(()) };
-        emptied.and_then(|()| fs::remove_dir_all(&self.path)).or_failed(failed)
+        let top = Root::open(&self.path, false)?;
+        let emptied = Name::new(FILES.as_bytes()).and_then(|files| top.dir().remove_tree(files));
+        emptied.or_failed(&failed)?;
+        fs::remove_dir_all(&self.path).or_failed(failed)
     }
 
     /// False for one that is just being made. A version that is not known here is an error.
@@ -88,16 +91,4 @@ impl KeptDir {
             }
         }
     }
-}
-
-/// Go's cache, among others, has directories that even their owner may not write. No command is at work in the tree.
-fn remove_tree(top: &Path) -> io::Result<()> {
-    let mut dirs = vec![top.to_owned()];
-    while let Some(dir) = dirs.pop() {
-        let _ = fs::set_permissions(&dir, Permissions::from_mode(0o700));
-        let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        dirs.extend(inner.map(|entry| entry.path()));
-    }
-    fs::remove_dir_all(top)
 }

@@ -7,10 +7,18 @@ use super::past::PastTree;
 use crate::access::{Visit, walk};
 use crate::backing::nanoseconds;
 use crate::diff::{Item, PathChange};
+use crate::git::refs::git_path;
 use crate::path::{Name, RelPath};
 
 /// A file's times come from a clock that lags by up to this many nanoseconds.
 const TICK: i128 = 20_000_000;
+
+/// The files in `objects` that list commits or packs.
+const OBJECT_LISTS: [&str; 3] = [
+    "info/commit-graph",
+    "info/commit-graphs/commit-graph-chain",
+    "pack/multi-pack-index",
+];
 
 impl Rewind {
     /// A branch that the host has made, or a file that it has staged, may need objects that a run wrote. An object that is
@@ -59,12 +67,6 @@ impl Rewind {
             Some(change) => change.conflict.is_some(),
             None => !past.own.contains(path),
         };
-        let is_recent = |path: &RelPath| {
-            self.root
-                .dir()
-                .inspect(path)
-                .is_ok_and(|(_, stat)| stat.is_regular() && nanoseconds(stat.ctime) + TICK >= self.span.time.into())
-        };
         let mut files = Vec::new();
         for (name, _) in top.names().unwrap_or_default() {
             let (name, path) = (name.as_name(), git_dir.join(name.as_name()));
@@ -83,11 +85,18 @@ impl Rewind {
                         return true;
                     }
                 }
+                b"objects" => files.extend(OBJECT_LISTS.map(|list| path.concat(&git_path(list)))),
                 name if name == b"index" || name == b"packed-refs" || name.ends_with(b"HEAD") => files.push(path),
                 _ => {}
             }
         }
-        files.iter().any(|path| is_recent(path) && is_hosts(path))
+        files.iter().any(|path| self.is_recent(path) && is_hosts(path))
+    }
+
+    /// Whether the file at `path` was written after the checkpoint.
+    pub(super) fn is_recent(&self, path: &RelPath) -> bool {
+        let found = self.root.dir().inspect(path);
+        found.is_ok_and(|(_, stat)| stat.is_regular() && nanoseconds(stat.ctime) + TICK >= self.span.time.into())
     }
 
     pub(super) fn change_at(&self, path: &RelPath) -> Option<&PathChange> {

@@ -7,6 +7,7 @@ mod checks;
 mod compare;
 mod git;
 mod past;
+mod refs;
 mod replay;
 mod restore;
 mod review;

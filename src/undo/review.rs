@@ -42,7 +42,7 @@ impl Rewind {
         entries
     }
 
-    fn read(&self, item: &Item, limit: u64) -> rustix::io::Result<Vec<u8>> {
+    pub(super) fn read(&self, item: &Item, limit: u64) -> rustix::io::Result<Vec<u8>> {
         if let Some(text) = &item.link {
             return Ok(text.clone());
         }

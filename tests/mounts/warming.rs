@@ -27,6 +27,11 @@ fn an_idle_mount_answers_its_first_walk_from_the_cache_and_stays_true() {
         scratch.host(TREE);
         for flags in ["--read-only", "--no-events", "--preset agent --hold --undo"] {
             let mount = scratch.mount(flags);
+            assert_eq!(
+                mount.status()["features"]["events"],
+                flags.contains("--hold"),
+                "{flags}"
+            );
             await_rest(&mount, 43);
             let asked = || requests(&mount, "lookup") + requests(&mount, "readdir");
             let before = asked();
@@ -136,7 +141,7 @@ fn a_huge_file_is_cached_only_from_its_second_reading_on() {
     let scratch = Scratch::new(Mode::USER);
     scratch.host("for file in a b c; do truncate -s 256M $file; echo $file >>$file; done; sleep 0.1");
     let mount = scratch.mount("");
-    if !mount.status()["features"].to_string().contains("direct-mmap") {
+    if mount.status()["features"]["direct_mmap"] != true {
         return crate::support::cannot_run("this kernel cannot map a file that is read directly");
     }
     let reads = |script: &str| {

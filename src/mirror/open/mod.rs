@@ -10,4 +10,4 @@ pub use handles::{BackingTicket, Handle, HandleId, Handles, Permit, Serving};
 pub use locks::{LockRequest, Locks};
 pub use orphans::Orphans;
 pub use retries::Retries;
-pub use streams::Streams;
+pub use streams::StreamedFiles;

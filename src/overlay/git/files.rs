@@ -3,8 +3,9 @@
 use foldhash::HashSet;
 
 use super::GitSides;
-use super::moves::RefMoves;
+use super::moves::{RefMoves, STASH};
 use crate::diff::{Item, PathChange};
+use crate::git::refs::git_path;
 use crate::overlay::draft::{Draft, made};
 use crate::overlay::merge::ThreeTexts;
 use crate::path::{Name, RelPath};
@@ -72,7 +73,9 @@ impl GitSides<'_> {
         }
         let are_files = |(old, new): &(&Item, &Item)| old.stat.is_regular() && new.stat.is_regular();
         let both = change.old.as_ref().zip(change.new.as_ref());
-        let Some((old, new)) = both.filter(are_files).filter(|_| change.conflict.is_some()) else {
+        // Only the stash's log may get shorter. Any other is the host's way back to its earlier commits.
+        let is_joined = change.conflict.is_some() || *name != git_path(STASH);
+        let Some((old, new)) = both.filter(are_files).filter(|_| is_joined) else {
             return draft.resolve(path, None);
         };
         let (Ok(theirs), Ok(ours)) = (self.overlay.read(old, MAX_LOG), self.overlay.read(new, MAX_LOG)) else {
@@ -84,6 +87,7 @@ impl GitSides<'_> {
             .ledger
             .base(path)
             .version
+            .filter(|_| change.conflict.is_some())
             .map_or(0, |version| version.size as usize);
         let start = memchr::memrchr(b'\n', &ours[..taken.min(ours.len())]).map_or(0, |end| end + 1);
         let known = HashSet::from_iter(theirs.split_inclusive(|&byte| byte == b'\n'));
@@ -110,10 +114,22 @@ impl GitSides<'_> {
         else {
             return;
         };
-        if memchr::memmem::find(&theirs, added).is_some() {
+        // A branch of the host's may have the same name, and keeps its own section.
+        let mut is_new = false;
+        let added = Vec::from_iter(added.split_inclusive(|&byte| byte == b'\n').filter(|line| {
+            if line.starts_with(b"[") {
+                is_new = !theirs
+                    .split_inclusive(|&byte| byte == b'\n')
+                    .any(|known| known == *line)
+                    || !line.starts_with(b"[branch ");
+            }
+            is_new
+        }))
+        .concat();
+        if added.is_empty() {
             draft.leave_out(&change.path);
         } else if theirs.ends_with(b"\n") {
-            draft.resolve(&change.path, Some(made(old, &change.path, &[&theirs, added].concat())));
+            draft.resolve(&change.path, Some(made(old, &change.path, &[theirs, added].concat())));
         }
     }
 }

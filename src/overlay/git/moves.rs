@@ -6,11 +6,13 @@ use gix_hash::ObjectId;
 
 use super::GitSides;
 use crate::diff::Conflict;
-use crate::git::ObjectReader;
-use crate::git::refs::{HEAD, PACKED_REFS, RefTable, git_path, is_ref_name};
+use crate::git::refs::{HEAD, PACKED_REFS, RefTable, branches_in_use, git_path, is_ref_name};
+use crate::git::{GitDirectory, ObjectReader};
 use crate::overlay::apply::ApplyChoices;
 use crate::overlay::draft::Draft;
 use crate::path::{Escaped, RelPath, ancestors};
+
+pub(super) const STASH: &str = "refs/stash";
 
 pub(super) struct RefMoves {
     /// The host's refs as they will be.
@@ -38,7 +40,11 @@ impl GitSides<'_> {
             self.theirs.id(branch) == Some(commit)
                 || (self.is_own_commit() && !objects.leads_to(tips(&self.theirs), commit))
         });
-        let head_moves = !is_set_aside && self.is_own(&head, draft) && self.is_head_free(draft, &mut objects);
+        let busy = self.busy_branches(draft);
+        let head_moves = !is_set_aside
+            && self.is_own(&head, draft)
+            && !busy.contains(&current)
+            && self.is_head_free(draft, &mut objects);
         let checked_out = if head_moves {
             current.clone()
         } else {
@@ -54,7 +60,9 @@ impl GitSides<'_> {
         {
             let verdict = match self.judge(&name, draft, &mut objects) {
                 // The host's files and index would stay behind, and its next commit would take the move back.
-                RefVerdict::Moves if name == checked_out && name != current => RefVerdict::Conflicts(Conflict::Changed),
+                RefVerdict::Moves if busy.contains(&name) || (name == checked_out && name != current) => {
+                    RefVerdict::Conflicts(Conflict::Changed)
+                }
                 verdict => verdict,
             };
             match verdict {
@@ -82,6 +90,15 @@ impl GitSides<'_> {
             self.set_aside(&aside, branch, &mut after, draft);
         }
         self.refuse_nested_names(&after, draft);
+        self.refuse_pruned_history(&after, draft);
+        let has_host_gone_on = self
+            .base
+            .as_ref()
+            .is_some_and(|base| base.head_commit() != self.theirs.head_commit());
+        if has_host_gone_on && self.is_own_commit() {
+            let doubt = "the host has switched or committed meanwhile, and its files showed in the overlay; check that git add -A or commit -a has not taken them in there";
+            draft.notes.push(doubt.into());
+        }
         let follows = !is_set_aside && after.head_commit() == self.ours.head_commit();
         if !follows && !is_set_aside && after.get(&current) != self.theirs.get(&current) {
             let [ours, theirs] = [&current, &after.current()].map(short_name);
@@ -94,6 +111,57 @@ impl GitSides<'_> {
             conflicts,
             is_set_aside,
             follows,
+        }
+    }
+
+    /// Those that the host has in a linked worktree or a rebase, unless the overlay has gone on with that very work.
+    fn busy_branches(&self, draft: &Draft) -> Vec<RelPath> {
+        let is_hosts = |(_, file): &(RelPath, RelPath)| {
+            let index = file.split_last().map(|(dir, _)| dir.concat(&git_path("index")));
+            let is_taken_over = |path: &RelPath| {
+                draft
+                    .changes
+                    .get(&self.at(path))
+                    .is_some_and(|it| it.conflict.is_none())
+            };
+            !index.iter().chain([file]).any(is_taken_over)
+        };
+        branches_in_use(&self.host)
+            .into_iter()
+            .filter(is_hosts)
+            .map(|(branch, _)| branch)
+            .collect()
+    }
+
+    /// A branch whose history has a gap would break the host's `git gc`.
+    fn refuse_pruned_history(&self, after: &RefTable, draft: &mut Draft) {
+        // A shallow clone has such gaps on purpose.
+        if [&self.upper, &self.host]
+            .iter()
+            .any(|dir| dir.inspect(&git_path("shallow")).is_ok())
+        {
+            return;
+        }
+        let [mut ours, mut theirs] =
+            [&self.upper, &self.host].map(|dir| ObjectReader::new(GitDirectory::whole(dir.clone())));
+        let is_moved =
+            |name: &&RelPath| name.starts_with(&git_path("refs/heads")) && after.get(name) != self.theirs.get(name);
+        // Objects that are borrowed from another repository are not read here.
+        let borrows = self
+            .host
+            .inspect(&git_path("objects/info/alternates"))
+            .is_ok_and(|(_, stat)| stat.size > 0);
+        for name in after.0.keys().filter(is_moved).filter(|_| !borrows) {
+            if let Some(id) = ours
+                .missing_ancestors(after.id(name))
+                .into_iter()
+                .find(|&id| !theirs.has_commit(id))
+            {
+                let why = format!(
+                    "it builds on {id}, which the host has pruned; fetch that commit, or apply only other paths"
+                );
+                draft.refusals.push((self.at(name), why));
+            }
         }
     }
 
@@ -123,10 +191,13 @@ impl GitSides<'_> {
             Some(ours) if objects.leads_to([ours], theirs) => RefVerdict::Moves,
             // The host has the overlay's commits already.
             Some(ours) if has_moved && objects.leads_to([theirs], ours) => RefVerdict::Stays,
+            // The stash is a list, which its log holds. The two are joined, with the overlay's entries on top.
+            Some(_) if *name == git_path(STASH) => RefVerdict::Moves,
+            None if has_moved && *name == git_path(STASH) => RefVerdict::Stays,
             // The next fetch puts this right.
             _ if has_moved && is_under("refs/remotes") => RefVerdict::Stays,
             _ if has_moved => RefVerdict::Conflicts(Conflict::Changed),
-            // The stash, for one, is not meant to move forward.
+            // Only these are meant to move forward.
             _ if !is_under("refs/heads") && !is_under("refs/tags") => RefVerdict::Moves,
             // It was deleted after it had been merged.
             None if self.ours.get(name).is_none() && objects.leads_to(self.lasting_tips(), theirs) => RefVerdict::Moves,
@@ -216,7 +287,7 @@ impl GitSides<'_> {
             after.set(&target, self.ours.get(name));
             let [from, to] = [name, &target].map(short_name);
             draft.notes.push(format!(
-                "the overlay's {from} is now the branch {to}; to take it in: git merge {to}"
+                "the overlay's commits on {from} are on the branch {to}; to take them in: git merge {to}"
             ));
         }
     }

@@ -1,10 +1,13 @@
 //! Writes down the moves of refs as changes to files. Each ref that moves gets a file of its own, so the host's
 //! `packed-refs` changes only when a ref is deleted.
 
+use std::collections::BTreeSet;
+
+use gix_hash::ObjectId;
 use rustix::io::{Errno, Result};
 
 use super::GitSides;
-use super::moves::RefMoves;
+use super::moves::{RefMoves, STASH};
 use crate::diff::{Conflict, Item, PathChange};
 use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, git_path, packed_without};
 use crate::overlay::apply::ApplyChoices;
@@ -45,6 +48,14 @@ impl GitSides<'_> {
                 draft.required.push(self.at(&keeper));
             }
         }
+        for id in self.dropped_stashes(draft) {
+            let keeper = git_path(&format!("{DISPLACED}/{id}"));
+            after.set(&keeper, Some(id.to_string().as_bytes()));
+            draft.notes.push(format!(
+                "a stash of the host's that the overlay has dropped or popped is kept as {DISPLACED}/{id}"
+            ));
+            draft.required.push(self.at(&keeper));
+        }
         // The new ones are those of `--branch` and `--force`.
         names.extend(after.0.keys().cloned());
         names.retain(|name| after.get(name) != self.theirs.get(name));
@@ -69,6 +80,25 @@ impl GitSides<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Only the stash's log names its older entries.
+    fn dropped_stashes(&self, draft: &Draft) -> Vec<ObjectId> {
+        let Some(change) = draft.changes.get(&self.at(&git_path("logs").concat(&git_path(STASH)))) else {
+            return Vec::new();
+        };
+        let entries = |log: &Option<Item>| {
+            let text = log
+                .as_ref()
+                .and_then(|log| self.overlay.read(log, MAX_PACKED_REFS).ok())
+                .unwrap_or_default();
+            let id_in = |line: &[u8]| ObjectId::from_hex(line.split(|&byte| byte == b' ').nth(1)?).ok();
+            BTreeSet::from_iter(text.split(|&byte| byte == b'\n').filter_map(id_in))
+        };
+        entries(&change.old)
+            .difference(&entries(&change.new))
+            .copied()
+            .collect()
     }
 
     /// Adds a change at `inner`, and the directories that it needs.

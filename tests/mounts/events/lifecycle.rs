@@ -28,8 +28,8 @@ fn the_mount_is_never_busy_while_the_host_edits() {
 fn without_events_there_is_no_replayer_and_edits_still_show() {
     let scratch = Scratch::new(Mode::USER);
     for flags in [
-        "--no-events",
-        "--read-only",
+        "--no-events --no-warming",
+        "--read-only --no-warming",
         "--without inotify",
         "--overlay $SCRATCH/overlay",
     ] {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{HOLD, finish};
+use super::HOLD;
 use crate::support::{Scratch, seed, setting, with_and_without_overlay};
 
 #[test]
@@ -28,6 +28,10 @@ fn play(scratch: &Scratch, seed: &str, accepts: bool) {
     scratch.host_py(&call("prepare"));
     let mount = scratch.mount(HOLD);
     mount.py(&call("play"));
-    finish(scratch, mount);
+    mount.unmount();
+    if scratch.mode.overlay {
+        // The play also amends commits and resets branches.
+        scratch.host(r#"rootbound apply --force "$MNT.overlay"; rootbound discard "$MNT.overlay""#);
+    }
     scratch.host_py(&call(if accepts { "accept" } else { "drop" }));
 }

@@ -287,3 +287,45 @@ fn diff_shows_the_source_and_folds_the_rest() {
         "#,
     );
 }
+
+#[test]
+fn a_branch_stays_while_the_host_has_it_in_a_worktree_or_a_rebase() {
+    check_as_is(
+        r#"
+        over over 'git checkout -q old; commit a'; git worktree add -q ../linked old
+        declines 'conflict: .git/refs/heads/old'; apply over --branch new; prints first log old
+
+        commit h; over over 'commit b'
+        GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~
+        declines 'conflict: .git/refs/heads/main'; git rebase --continue; apply over; prints 'b h first' log
+        "#,
+    );
+}
+
+#[test]
+fn no_stash_and_no_reflog_of_the_hosts_is_lost() {
+    check_as_is(
+        r#"
+        stash() { put long "$1"; git stash -qm "$1"; }
+        stash one; over over 'stash two; stash three'; stash four; apply over
+        prints 'three two four one' eval 'git stash list | sed "s/.*: //" | xargs'
+        reflog=$(git reflog); over over 'git stash clear; git reflog expire --expire=now --all'; apply over
+        prints '' git stash list; prints 4 eval 'git for-each-ref refs/displaced | wc -l'; prints "$reflog" git reflog
+
+        over over 'git branch same; git config branch.same.merge ours; git config branch.other.merge ours'
+        git config branch.same.merge theirs; apply over
+        prints theirs git config --get-all branch.same.merge; prints ours git config branch.other.merge
+        "#,
+    );
+}
+
+#[test]
+fn commits_whose_history_the_host_has_pruned_are_refused() {
+    check_as_is(
+        r#"
+        commit h; over over 'git checkout -qb x; commit a; chmod 0 d; chmod 755 d'
+        git commit -q --amend -m other; git reflog expire --expire=now --all; git gc -q --prune=now
+        declines 'which the host has pruned' --force; apply over a; sound
+        "#,
+    );
+}

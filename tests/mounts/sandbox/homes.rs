@@ -136,7 +136,7 @@ fn agent_in_a_subdirectory_has_the_whole_repository() {
         git init -q; mkdir web api; put web/.env.production tracked; put api/f 1; git add -A; git commit -qm first
         put api/.env secret; put .git/info/exclude .env
         cd web
-        exits 0 rootbound agent shell -- -ec 'pwd; git status --porcelain; test ! -e ../api/.env; echo 1 >new; git add -A; git commit -qm new'
+        exits 0 rootbound agent shell --no-undo -- -ec 'pwd; git status --porcelain; test ! -e ../api/.env; echo 1 >new; git add -A; git commit -qm new'
         same "$output" "rootbound: the root is the whole repository, $SRC"$'\n'"$SRC/web"
         prints web/new git show --format= --name-only
 

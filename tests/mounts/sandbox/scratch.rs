@@ -122,9 +122,10 @@ fn a_path_that_cannot_work_is_refused() {
 fn links_in_it_steer_nothing_on_the_host() {
     check(
         r#"
-        inside --scratch built 'for name in version place.json files out; do ln -s "$OUT" built/$name; done; absent built/out/canary'
+        inside --scratch built 'for name in version place.json files out; do ln -s "$OUT" built/$name; done; absent built/out/canary
+            mkdir -p built/$(printf d/%.0s {1..1100})'
         inside ~ 'absent .local/state/rootbound/scratch'
-        rootbound scratch remove built; prints canary ls -A "$OUT"
+        ulimit -n 1024; rootbound scratch remove built; prints canary ls -A "$OUT"
         "#,
     );
 }

@@ -66,3 +66,23 @@ fn a_linked_worktree_and_its_repository_each_have_a_history() {
         "#
     ));
 }
+
+#[test]
+fn a_ref_that_the_hosts_git_has_packed_pruned_or_checked_out_is_a_conflict() {
+    check(&format!(
+        r#"{REPOSITORY}
+        git gc -q; sleep 0.1; inside 'git commit -q --allow-empty -m second'; git pack-refs --all
+        declines 'conflict: .git/refs/heads/main: your git has packed it'
+
+        sleep 0.1; inside 'git branch new'; git worktree add -q ../linked new
+        declines 'conflict: .git/refs/heads/new: you have checked it out'
+
+        git branch gone "$(git commit-tree -m gone HEAD^{{tree}})"; sleep 0.1; inside 'git branch -qD gone'
+        git reflog expire --expire=now --all; git prune --expire=now
+        declines 'conflict: .git/refs/heads/gone: your git has pruned'
+
+        sleep 0.1; inside 'git commit -q --allow-empty -m third'; git commit-graph write --reachable
+        rootbound undo; git fsck --strict
+        "#
+    ));
+}
