@@ -141,7 +141,12 @@ fn carry_out(mount: &OwnedFd, replay: &Replay) -> rustix::io::Result<()> {
         Replay::Find(path) => open_dir(mount, path).map(drop),
         Replay::List { paths, entries, dirs } => {
             let (mut entries, mut dirs) = (*entries, *dirs);
+            // What is begun should not be cut short, so the second half is kept for that.
+            let half = entries / 2;
             for path in paths {
+                if entries < half {
+                    break;
+                }
                 let _ = open_dir(mount, path).and_then(|dir| list(&dir, &mut entries, &mut dirs));
             }
             Ok(())

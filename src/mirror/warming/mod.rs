@@ -9,8 +9,6 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use foldhash::HashSet;
-
 pub use demands::Warmer;
 
 use super::cache::LONG_TTL;
@@ -37,8 +35,6 @@ const LAST: [&[u8]; 5] = [b".git", b"node_modules", b"target", b".venv", b"__pyc
 struct WarmingWalk {
     next: VecDeque<NodeId>,
     last: VecDeque<NodeId>,
-    /// Those that have had their second try.
-    put_back: HashSet<NodeId>,
     begun: Instant,
     spent: Duration,
     /// Whether the kernel may have listings whose entries have expired.
@@ -50,7 +46,6 @@ impl WarmingWalk {
         Self {
             next: [top].into(),
             last: VecDeque::new(),
-            put_back: HashSet::default(),
             begun: Instant::now(),
             spent: Duration::ZERO,
             is_repeated,
@@ -112,13 +107,16 @@ impl Mirror {
                 &mut walk.next
             },
         );
-        let dirs = queue.drain(..queue.len().min(DIRS_PER_CALL)).collect();
+        let dirs = Vec::from_iter(queue.drain(..queue.len().min(DIRS_PER_CALL)));
+        let mut unlisted = dirs.clone();
+        unlisted.retain(|&dir| !was_listed(&self.access.tree(), dir));
         let (listed, tree) = (self.warm(dirs, walk.is_repeated), self.access.tree());
         let is_last = |path: RelPath| path.names().any(|name| LAST.contains(&name.bytes()));
+        let has_progressed = unlisted.iter().any(|&dir| was_listed(&tree, dir));
         for dir in listed {
-            // The listing before it may have used up the call.
-            if !was_listed(&tree, dir) && walk.put_back.insert(dir) {
-                walk.next.push_back(dir);
+            // The listings before it may have used up the call.
+            if has_progressed && !was_listed(&tree, dir) {
+                walk.next.push_front(dir);
                 continue;
             }
             for subdir in tree.subdirs(dir) {
