@@ -172,7 +172,7 @@ int main(int given, char **arguments) {
     nodes[1].attr = (struct fuse_attr){.ino = 1, .mode = S_IFDIR | 0755, .nlink = 1};
     load(1, AT_FDCWD, arguments[1]);
     device = open("/dev/fuse", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-    snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0", device);
+    snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", device);
     if (fork() == 0) {
         double start = now();
         if (mount("nothing", arguments[2], "fuse", 0, options) || close(device) || chdir(arguments[2])) err(1, "cannot mount");

@@ -40,7 +40,7 @@ class Rig:
         self.scale = scale
         self.dropped: list[str] = []
         self._cleanup = contextlib.ExitStack()
-        self._as_user: list[str] = []
+        self.as_user: list[str] = []
         self.base = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bench-"))).resolve()
         self.mountpoint = self.directory("mnt")
         shutil.copy(binary, self.directory("bin") / "rootbound")
@@ -87,10 +87,10 @@ class Rig:
         os.mknod(device, stat.S_IFCHR, os.stat("/dev/fuse").st_rdev)
         device.chmod(0o666)
         self.attach(Path("/dev/fuse"), "--bind", device)
-        self._as_user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        self.as_user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
     def _start(self, command: str, cwd: Path, as_root: bool = False, **streams: Any) -> subprocess.Popen[bytes]:
-        arguments = [*([] if as_root else self._as_user), "sh", "-c", f"cd {shlex.quote(str(cwd))} && {command}"]
+        arguments = [*([] if as_root else self.as_user), "sh", "-c", f"cd {shlex.quote(str(cwd))} && {command}"]
         return subprocess.Popen(arguments, env=self.env, stdin=subprocess.DEVNULL, start_new_session=True, **streams)
 
     def run(self, command: str, cwd: Path, stdout: int = subprocess.DEVNULL, as_root: bool = False) -> bytes:

@@ -81,7 +81,7 @@ def prepare(rig: Rig) -> Path:
 
 
 def time_floor(rig: Rig, project: Path, row: Row) -> float:
-    command = shlex.quote(f"{CONFINED} sh -c {shlex.quote(row.command)}")
+    command = shlex.quote(f"{shlex.join(rig.as_user)} {CONFINED} sh -c {shlex.quote(row.command)}")
     output = rig.run(f'"$BASE/nothing" up "$BASE/mnt" {command}', project, subprocess.PIPE, as_root=True)
     return float(output.split()[-1])
 
