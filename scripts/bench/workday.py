@@ -53,16 +53,16 @@ echo 'fn main() {{ println!("{{:?}}", (regex::Regex::new("a"), serde_json::json!
 # The step before each runs outside the sandbox.
 ROWS = [
     Row("start", "true"),
-    Row("npm ci", f"{NPM} ci --offline --ignore-scripts"),
+    Row("npm ci", f"{NPM} ci --offline --ignore-scripts", "sync -f ."),
     Row("tsc", "node node_modules/typescript/bin/tsc --noEmit --skipLibCheck --module nodenext a.ts"),
     Row("git clone", "git clone -q --no-hardlinks up down", "rm -rf down; sync -f ."),
     Row("git status", "git -C up status", "sleep 1; git -C up status"),
     Row("search", "grep -rc export up/date-fns"),
-    Row("cargo build", "rm -rf target/debug; cargo build -q --offline"),
+    Row("cargo build", "rm -rf target/debug; cargo build -q --offline", "sync -f ."),
     Row("cargo rebuild", "touch src/main.rs; cargo build -q --offline"),
 ]
 # A round repeats these, since they are short.
-REPEATS = {"start": 9, "git clone": 3, "git status": 3, "search": 3, "cargo rebuild": 3}
+REPEATS = {"start": 9, "tsc": 2, "git clone": 3, "git status": 3, "search": 3, "cargo rebuild": 3}
 # No caller waits for these.
 UNAWAITED = {"release", "releasedir", "forget"}
 
