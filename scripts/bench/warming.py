@@ -44,7 +44,8 @@ def bounds(rig: Rig, roots: dict[str, Path]) -> dict[str, dict[str, float]]:
     table = {}
     for title, root in roots.items():
         with rig.mounted(ROOTBOUND, root):
-            start, before, last = time.perf_counter(), usage(rig), {}
+            start, before = time.perf_counter(), usage(rig)
+            last: dict[str, float] = {}
             while (now := usage(rig))["nodes"] != last.get("nodes"):
                 last, seconds = now, time.perf_counter() - start
                 time.sleep(0.5)

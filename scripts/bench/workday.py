@@ -27,11 +27,12 @@ SANDBOXES = {
     "bubblewrap": "bwrap --dev-bind / / --",
     "sandbox-runtime": 'srt --settings "$BASE/srt.json" --',
 }
-# The least that `run` asks of bubblewrap. The floor is this around the daemon of nothing.c, for the rows that are short of
-# native speed.
-CONFINED = """bwrap --unshare-user --unshare-pid --unshare-ipc --unshare-uts --proc /proc --dev /dev --ro-bind /usr /usr \
-    --ro-bind /etc /etc --ro-bind /bin /bin --ro-bind /lib /lib --ro-bind-try /lib64 /lib64 --tmpfs /tmp \
-    --tmpfs /var/tmp --ro-bind "$HOME/.gitconfig" "$HOME/.gitconfig" --bind . /project --chdir /project --"""
+# The least that `run` asks of bubblewrap. The floor is this around the daemon of nothing.c, for the rows that are
+# far from native speed.
+CONFINED = """bwrap --unshare-user --unshare-pid --unshare-ipc --unshare-uts --proc /proc --dev /dev \
+    --ro-bind /usr /usr --ro-bind /etc /etc --ro-bind /bin /bin --ro-bind /lib /lib --ro-bind-try /lib64 /lib64 \
+    --tmpfs /tmp --tmpfs /var/tmp --ro-bind "$HOME/.gitconfig" "$HOME/.gitconfig" \
+    --bind . /project --chdir /project --"""
 FLOOR_ROWS = "start", "git clone", "git status", "search"
 SRT_SETTINGS = {
     "network": {"allowedDomains": [], "deniedDomains": []},

@@ -55,7 +55,8 @@ for _ in range(200):
 random.seed(1)
 datagrams = socket.socket(type=socket.SOCK_DGRAM)
 for _ in range(1500):
-    request = bytearray(random.choice([b"CONNECT evil.test:443", b"GET http://evil.test/"]) + b" HTTP/1.1\r\nA: b\r\n\r\n")
+    start = random.choice([b"CONNECT evil.test:443", b"GET http://evil.test/"])
+    request = bytearray(start + b" HTTP/1.1\r\nA: b\r\n\r\n")
     request.insert(random.randrange(len(request)), random.choice(b"\0\r\n @:[]/%#?\\\xff0"))
     assert b" 200 " not in answer_to(request)[:13], request
     datagrams.sendto(random.randbytes(random.choice([0, 12, 40, 60_000])), ("127.0.0.1", 53))

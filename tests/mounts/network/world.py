@@ -1,4 +1,4 @@
-"""The servers of the test's internet. `seen` gets a line for each lookup, and for each address that a packet is sent to."""
+"""The servers of the test's internet. `seen` gets a line for each lookup, and for each packet's destination."""
 
 import base64
 import hashlib
@@ -129,7 +129,8 @@ def watch(packets):
                 note(f"{kind} {address}")
 
 
-servers = [Server(("::", port), it) for port, it in [(443, Web), (80, Web), (8080, Web), (7000, Digest), (7001, Breaks)]]
+handlers = {443: Web, 80: Web, 8080: Web, 7000: Digest, 7001: Breaks}
+servers = [Server(("::", port), it) for port, it in handlers.items()]
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain("cert.pem", "key.pem")
 servers[0].socket = tls.wrap_socket(servers[0].socket, server_side=True, do_handshake_on_connect=False)

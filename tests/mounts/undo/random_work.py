@@ -1,4 +1,4 @@
-"""Random work in a mount with random checkpoints, and then random undos. The oracle is a snapshot at each checkpoint."""
+"""Random work in a mount with random checkpoints, and then random undos. The oracle is a snapshot at each."""
 
 import random
 import shutil
@@ -60,7 +60,8 @@ class Worker:
         """The mapping outlives its descriptor. With privilege, the open before it brings passthrough."""
         with open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb") as first, open(path, "r+b") as file:
             os.ftruncate(first.fileno(), 5000)
-            self.mappings.append((mapper.mmap(None, 4096, 3, mmap.MAP_SHARED, file.fileno(), 0), os.fstat(file.fileno()).st_ino))
+            address = mapper.mmap(None, 4096, 3, mmap.MAP_SHARED, file.fileno(), 0)
+            self.mappings.append((address, os.fstat(file.fileno()).st_ino))
 
     def step(self):
         rng, a, b = self.rng, self.path(), self.path()
@@ -83,7 +84,7 @@ class Worker:
             lambda: os.removexattr(a, "user." + b[0]),
             lambda: os.utime(a, (1, rng.randrange(10**9))),
             *[lambda: self.open(a, rng.choice([os.O_RDONLY, os.O_WRONLY, os.O_RDWR]))] * 2,
-            lambda: os.link(f"/proc/self/fd/{self.open('.', os.O_TMPFILE | os.O_RDWR)}", a, src_dir_fd=fd, follow_symlinks=True),
+            lambda: os.link(f"/proc/self/fd/{self.open('.', os.O_TMPFILE | os.O_RDWR)}", a, src_dir_fd=fd),
             *[lambda: os.pwrite(fd, data, 3)] * 3,
             lambda: os.fchmod(fd, 0o700 | rng.randrange(0o100)),
             lambda: os.path.isfile(a) and len(self.mappings) < 3 and self.map(a),
