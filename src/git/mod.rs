@@ -81,12 +81,6 @@ impl GitPlaces {
 }
 
 impl GitDirectory<'_> {
-    /// For a reader from whom nothing is hidden.
-    pub fn whole(dir: Dir) -> Self {
-        let (path, is_hidden) = (RelPath::default(), &|_: &RelPath| false);
-        Self { dir, path, is_hidden }
-    }
-
     /// Pins the file at the relative `path`.
     pub fn file(&self, path: impl AsRef<[u8]>) -> Result<Object> {
         let path = RelPath::parse(path.as_ref())?;
@@ -95,4 +89,18 @@ impl GitDirectory<'_> {
         }
         Ok(self.dir.inspect(&path)?.0)
     }
+}
+
+impl ObjectReader<'_> {
+    /// For a reader from whom nothing in `git_dir` is hidden.
+    pub fn of_whole(git_dir: &Dir) -> Self {
+        let (dir, path, is_hidden) = (git_dir.clone(), RelPath::default(), &|_: &RelPath| false);
+        Self::new(GitDirectory { dir, path, is_hidden })
+    }
+}
+
+/// Whether some of its objects may lie in another repository, where an [`ObjectReader`] does not look.
+pub fn borrows_objects(git_dir: &Dir) -> bool {
+    let alternates = git_dir.inspect(&refs::git_path("objects/info/alternates"));
+    alternates.is_ok_and(|(_, stat)| stat.size > 0)
 }

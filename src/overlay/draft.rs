@@ -55,6 +55,10 @@ impl Draft {
         }
     }
 
+    pub fn insert(&mut self, change: PathChange) {
+        self.changes.insert(change.path.clone(), change);
+    }
+
     pub fn leave_out(&mut self, path: &RelPath) {
         self.left_out.extend(self.changes.remove(path));
     }

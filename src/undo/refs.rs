@@ -8,7 +8,7 @@ use super::Rewind;
 use crate::access::Dir;
 use crate::diff::{Item, git_dir_above};
 use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, RefTable, branches_in_use, git_path};
-use crate::git::{GitDirectory, ObjectReader};
+use crate::git::{ObjectReader, borrows_objects};
 use crate::path::{RelPath, ancestors};
 
 const PACKED: &str = "your git has packed it, so it stays where the run left it; git reflog shows where it was";
@@ -18,12 +18,7 @@ const IN_USE: &str = "you have checked it out since";
 impl Rewind {
     /// Each with the reason. They count as conflicts.
     pub fn doubtful_refs(&self) -> Vec<(RelPath, &'static str)> {
-        let steps = self
-            .span
-            .runs
-            .iter()
-            .flat_map(|run| &run.steps)
-            .filter(|(time, _)| *time >= self.span.time);
+        let steps = self.span.runs.iter().flat_map(|run| &run.steps);
         let touched = BTreeSet::from_iter(
             steps
                 .flat_map(|(_, step)| step.paths())
@@ -74,10 +69,7 @@ impl Rewind {
             .changes
             .iter()
             .any(|change| change.new.is_some() && change.path.starts_with(&objects_dir));
-        let borrows = dir
-            .inspect(&git_path("objects/info/alternates"))
-            .is_ok_and(|(_, stat)| stat.size > 0);
-        let mut objects = ObjectReader::new(GitDirectory::whole(dir.clone()));
+        let (borrows, mut objects) = (borrows_objects(dir), ObjectReader::of_whole(dir));
 
         let doubt = |name: RelPath| {
             let why = match change_at(&name).map(|change| change.new.as_ref()) {

@@ -26,8 +26,11 @@ struct OpenStreams {
 impl StreamedFiles {
     /// Whether `handle`, which reads a file of `size` bytes, is to go around the page cache.
     pub fn begin(&self, handle: HandleId, size: u64) -> bool {
+        if size < MIN_SIZE {
+            return false;
+        }
         let mut streams = self.0.lock();
-        size >= MIN_SIZE && streams.small_reads < MAX_SMALL_READS && streams.handles.insert(handle)
+        streams.small_reads < MAX_SMALL_READS && streams.handles.insert(handle)
     }
 
     pub fn note_read(&self, handle: HandleId, size: usize) {

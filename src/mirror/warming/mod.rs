@@ -99,14 +99,12 @@ impl Mirror {
     }
 
     fn take_step(&self, walk: &mut WarmingWalk) {
-        let (start, queue) = (
-            Instant::now(),
-            if walk.next.is_empty() {
-                &mut walk.last
-            } else {
-                &mut walk.next
-            },
-        );
+        let start = Instant::now();
+        let queue = if walk.next.is_empty() {
+            &mut walk.last
+        } else {
+            &mut walk.next
+        };
         let dirs = Vec::from_iter(queue.drain(..queue.len().min(DIRS_PER_CALL)));
         let mut unlisted = dirs.clone();
         unlisted.retain(|&dir| !was_listed(&self.access.tree(), dir));

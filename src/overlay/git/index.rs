@@ -16,11 +16,7 @@ pub(super) const INDEX: &str = "index";
 impl GitSides<'_> {
     pub(super) fn land_index(&self, draft: &mut Draft, moves: &RefMoves, choices: &ApplyChoices) {
         let path = self.at(&git_path(INDEX));
-        let has_committed = self
-            .base
-            .as_ref()
-            .is_none_or(|base| base.head_commit() != self.ours.head_commit());
-        if moves.is_set_aside || (has_committed && !moves.follows) {
+        if moves.is_set_aside || (self.is_own_commit() && !moves.follows) {
             return draft.leave_out(&path);
         }
         // What cannot be read stays a change like any other.

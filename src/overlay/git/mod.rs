@@ -22,8 +22,8 @@ use super::draft::Draft;
 use super::judge::GIT_DIR;
 use crate::access::Dir;
 use crate::diff::{Item, SourceLayer, git_dir_above, read_item, unreadable};
+use crate::git::ObjectReader;
 use crate::git::refs::{HEAD, RefTable, git_path};
-use crate::git::{GitDirectory, ObjectReader};
 use crate::path::{RelPath, Selection, ancestors};
 
 /// One git directory, as each side has it.
@@ -185,7 +185,6 @@ impl<'a> GitSides<'a> {
 
     /// The objects of both sides.
     fn objects(&self) -> ObjectReader<'static> {
-        let reader = |dir: &Dir| ObjectReader::new(GitDirectory::whole(dir.clone()));
-        reader(&self.upper).or(reader(&self.host))
+        ObjectReader::of_whole(&self.upper).or(ObjectReader::of_whole(&self.host))
     }
 }

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use gix_hash::ObjectId;
 
 use super::GitSides;
+use crate::access::Dir;
 use crate::diff::Conflict;
 use crate::git::refs::{HEAD, PACKED_REFS, RefTable, branches_in_use, git_path, is_ref_name};
-use crate::git::{GitDirectory, ObjectReader};
+use crate::git::{ObjectReader, borrows_objects};
 use crate::overlay::apply::ApplyChoices;
 use crate::overlay::draft::Draft;
 use crate::path::{Escaped, RelPath, ancestors};
@@ -135,23 +136,15 @@ impl GitSides<'_> {
 
     /// A branch whose history has a gap would break the host's `git gc`.
     fn refuse_pruned_history(&self, after: &RefTable, draft: &mut Draft) {
-        // A shallow clone has such gaps on purpose.
-        if [&self.upper, &self.host]
-            .iter()
-            .any(|dir| dir.inspect(&git_path("shallow")).is_ok())
-        {
+        let is_shallow = |dir: &Dir| dir.inspect(&git_path("shallow")).is_ok();
+        // A shallow clone has such gaps on purpose, and borrowed objects are not read here.
+        if is_shallow(&self.upper) || is_shallow(&self.host) || borrows_objects(&self.host) {
             return;
         }
-        let [mut ours, mut theirs] =
-            [&self.upper, &self.host].map(|dir| ObjectReader::new(GitDirectory::whole(dir.clone())));
+        let [mut ours, mut theirs] = [&self.upper, &self.host].map(ObjectReader::of_whole);
         let is_moved =
             |name: &&RelPath| name.starts_with(&git_path("refs/heads")) && after.get(name) != self.theirs.get(name);
-        // Objects that are borrowed from another repository are not read here.
-        let borrows = self
-            .host
-            .inspect(&git_path("objects/info/alternates"))
-            .is_ok_and(|(_, stat)| stat.size > 0);
-        for name in after.0.keys().filter(is_moved).filter(|_| !borrows) {
+        for name in after.0.keys().filter(is_moved) {
             if let Some(id) = ours
                 .missing_ancestors(after.id(name))
                 .into_iter()
@@ -216,7 +209,7 @@ impl GitSides<'_> {
         is_written && ours != self.theirs.get(name)
     }
 
-    fn is_own_commit(&self) -> bool {
+    pub(super) fn is_own_commit(&self) -> bool {
         self.base
             .as_ref()
             .is_none_or(|base| base.head_commit() != self.ours.head_commit())

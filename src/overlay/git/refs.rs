@@ -124,26 +124,20 @@ impl GitSides<'_> {
                 .filter(|_| old.is_some())
                 .and_then(|change| change.conflict);
             let new = Some(made(&like, &path, b""));
-            draft.changes.insert(
-                path.clone(),
-                PathChange {
-                    path,
-                    old,
-                    new,
-                    conflict,
-                },
-            );
-        }
-        let path = self.at(inner);
-        draft.changes.insert(
-            path.clone(),
-            PathChange {
+            draft.insert(PathChange {
                 path,
                 old,
                 new,
                 conflict,
-            },
-        );
+            });
+        }
+        let path = self.at(inner);
+        draft.insert(PathChange {
+            path,
+            old,
+            new,
+            conflict,
+        });
         Ok(())
     }
 
