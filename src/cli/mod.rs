@@ -90,18 +90,30 @@ enum Command {
     Man(man::ManArgs),
 }
 
+/// The commands that a sandbox's start waits for. Building the options of all the others takes a millisecond.
+#[derive(Parser)]
+#[command(name = "rootbound", max_term_width = 100)]
+enum SandboxCommand {
+    Agent(agent::AgentArgs),
+    Run(run::RunArgs),
+}
+
 /// Runs the `rootbound` command with `args`, the first of which is the program's name.
 ///
 /// Commands that mount will fork and confine the process, so call this from `main`, before any thread starts.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let args: Vec<_> = args.into_iter().collect();
     let outcome = match &args[..] {
-        // Every sandbox waits for its first process, and building the parser takes a millisecond.
+        // Every sandbox waits for its first process, which needs no parser.
         [_, role] if role == sandbox::AS_INIT => sandbox::init::run().map(|()| ExitCode::SUCCESS),
         [_, role] if role == sandbox::AS_BROKER => sandbox::run_broker().map(|()| ExitCode::SUCCESS),
         _ if helper::is_called(&args) => {
             helper::translate(args).and_then(|args| dispatch(Cli::parse_from(args).command))
         }
+        [_, name, ..] if name == "agent" || name == "run" => match SandboxCommand::parse_from(args) {
+            SandboxCommand::Agent(args) => agent::run(args),
+            SandboxCommand::Run(args) => run::run(args),
+        },
         _ => dispatch(Cli::parse_from(args).command),
     };
     outcome.unwrap_or_else(|failure| {
