@@ -1,10 +1,8 @@
 //! The `pjdfstest` and `fsx` suites.
 
+use crate::support::{Mode, Scratch, have, in_every_mode, seed};
 use std::collections::BTreeSet;
 use std::fs;
-use std::time::Duration;
-
-use crate::support::{Mode, Scratch, have, in_every_mode, seed};
 
 const PJDFSTEST_CONFIG: &str = r#"
 [features]
@@ -43,7 +41,6 @@ fn pjdfstest_passes_what_it_passes_on_the_plain_directory() {
         return;
     }
     let scratch = Scratch::new(Mode::ROOT);
-    scratch.allow(Duration::from_secs(300));
     fs::write(scratch.dir.join("pjdfstest.toml"), PJDFSTEST_CONFIG).unwrap();
     scratch.admin(
         r#"

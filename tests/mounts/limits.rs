@@ -10,7 +10,7 @@ const FEW_DESCRIPTORS: &str = "ulimit -n 1024";
 /// A scratch directory whose root is in memory, with time for much work.
 fn roomy_scratch(mode: Mode) -> Scratch {
     let scratch = Scratch::new(mode);
-    scratch.allow(Duration::from_secs(400));
+    scratch.allow(Duration::from_secs(600));
     scratch.admin(r#"mount -t tmpfs -o "mode=755,nr_inodes=0,uid=$(stat -c %u .)" tmpfs "$SRC""#);
     scratch
 }

@@ -1,15 +1,12 @@
 //! Real tools at work in a mount, offline.
 
-use std::path::Path;
-use std::time::Duration;
-
 use crate::support::{Cache, Mode, Scratch, have, in_every_mode};
+use std::path::Path;
 
 /// For tools that are slow, or are installed where only root can run them.
 fn as_root(test: impl Fn(&Scratch)) {
     for cache in [Cache::Auto, Cache::Exclusive] {
         let scratch = Scratch::new(Mode { cache, ..Mode::ROOT });
-        scratch.allow(Duration::from_secs(240));
         test(&scratch);
     }
 }
@@ -152,7 +149,6 @@ fn venv_copies_the_interpreter_that_it_may_not_link() {
 #[test]
 fn venv_and_pip_work_with_an_allowed_interpreter() {
     let scratch = Scratch::new(Mode::USER);
-    scratch.allow(Duration::from_secs(240));
     scratch.host_py(WHEEL);
     scratch.mount("--allow-link-to /usr/bin").sh(r#"
         mkdir tmp

@@ -1,8 +1,6 @@
 //! `rootbound agent`, with the real programs. Each gets an empty environment, a fresh home and a made-up key, in a network
 //! namespace that holds only the scripted model of `model.py`. `make test-agents` runs them all.
 
-use std::time::Duration;
-
 use nix::sched::{CloneFlags, unshare};
 
 use crate::support::{Mode, Scratch, have};
@@ -40,7 +38,6 @@ fn scratch_for(agent: &str) -> Option<Scratch> {
     }
     unshare(CloneFlags::CLONE_NEWNET).expect("make a network namespace");
     let scratch = Scratch::new(Mode::USER);
-    scratch.allow(Duration::from_secs(300));
     scratch.admin("ip link set lo up; same $(ip -o address | grep -vc ' lo ' || true) 0");
     std::fs::write(scratch.out.join("model.py"), include_str!("model.py")).unwrap();
     scratch.lend_tools("agents", "npm");

@@ -3,8 +3,6 @@
 mod lifecycle;
 mod tools;
 
-use std::time::Duration;
-
 use crate::support::{Mode, Mount, Scratch, have, in_coherent_modes, in_every_mode, seed};
 
 /// Runs Python in the mount, with `Watch` of `watch.py`.
@@ -361,7 +359,6 @@ fn a_copy_that_follows_only_the_events_ends_up_equal_and_the_root_is_untouched()
 #[test]
 fn a_checkout_of_twenty_thousand_files_is_announced_and_left_as_it_is() {
     let scratch = Scratch::new(Mode::USER);
-    scratch.allow(Duration::from_secs(240));
     scratch.host(
         r#"
         git init -q

@@ -12,11 +12,9 @@ mod premounted_device;
 mod root_kind;
 mod systemd;
 
+use crate::support::{Mode, Scratch, have};
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
-
-use crate::support::{Mode, Scratch, have};
 
 /// Gives the test thread an empty `/srv` and `/mnt`, and `rootbound` where `mount` and systemd look for it.
 const AS_INSTALLED: &str = r#"
@@ -62,7 +60,6 @@ fn on_own_machine(scratch: &Scratch, script: &str) {
 #[track_caller]
 fn with_engine(scratch: &Scratch, script: &str) {
     if have("dockerd") && have("busybox") {
-        scratch.allow(Duration::from_secs(240));
         on_own_machine(
             scratch,
             &format!("chown 1234:1234 .; start_engine; import_image\n{script}"),

@@ -1,7 +1,5 @@
 //! The volume plugin, with a real Podman.
 
-use std::time::Duration;
-
 use super::on_own_machine;
 use crate::support::{Mode, Scratch, have};
 
@@ -61,7 +59,6 @@ fn podman_works_in_a_volume_and_shows_the_plugins_errors() {
     "#;
     let scratch = Scratch::new(Mode::ROOT);
     if have("podman") && have("runc") && have("busybox") {
-        scratch.allow(Duration::from_secs(240));
         on_own_machine(&scratch, &[PODMAN, script].concat());
     }
 }

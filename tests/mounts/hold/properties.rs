@@ -9,6 +9,8 @@ use crate::support::{Scratch, seed, setting, with_and_without_overlay};
 fn a_holding_mount_behaves_as_a_plain_directory_and_the_host_keeps_its_guarded_files() {
     let (seed, rounds, mut played) = (seed(), setting("ROOTBOUND_HOLD_ROUNDS", 2), 0);
     with_and_without_overlay(|scratch| {
+        // Each round has a directory and a time limit of its own, while this one's goes on running.
+        scratch.allow(Duration::from_secs(300 * rounds));
         for _ in 0..rounds {
             play(
                 &Scratch::new(scratch.mode),
@@ -22,7 +24,6 @@ fn a_holding_mount_behaves_as_a_plain_directory_and_the_host_keeps_its_guarded_f
 
 fn play(scratch: &Scratch, seed: &str, accepts: bool) {
     println!("round {seed}");
-    scratch.allow(Duration::from_secs(240));
     std::fs::write(scratch.dir.join("scripts/twins.py"), include_str!("twins.py")).unwrap();
     let call = |function: &str| format!("import random, twins; random.seed('{seed}'); twins.{function}()");
     scratch.host_py(&call("prepare"));

@@ -8,10 +8,12 @@ import time
 from client import PROXY, digests, direct, read_all, tunnel
 
 
-def answer_to(request):
+def answer_to(request, is_whole=False):
+    """A client that closes its half has given up, and may get no answer. But only that ends a broken request."""
     with direct(*PROXY) as stream, contextlib.suppress(OSError):
         stream.sendall(request)
-        stream.shutdown(socket.SHUT_WR)
+        if not is_whole:
+            stream.shutdown(socket.SHUT_WR)
         try:
             return read_all(stream)
         except TimeoutError:
@@ -27,10 +29,13 @@ crowd = []
 for _ in range(300):
     with contextlib.suppress(ConnectionError):
         crowd.append(direct(*PROXY))
-time.sleep(0.2)
+with contextlib.suppress(ConnectionError):
+    read_all(crowd[-1])
 for stream in crowd:
-    stream.close()
-time.sleep(0.2)
+    with stream, contextlib.suppress(OSError):
+        # The broker has freed the place by the time that it hangs up.
+        stream.shutdown(socket.SHUT_WR)
+        read_all(stream)
 
 for request in [
     b"\x16\x03\x01\x02\x00\x01\r\n\r\n",
@@ -41,10 +46,11 @@ for request in [
     b"CONNECT good.test\0.evil.test:443 HTTP/1.1\r\n\r\n",
     b"CONNECT " + b"a" * 300 + b".test:443 HTTP/1.1\r\n\r\n",
 ]:
-    assert b" 400 " in answer_to(request)[:13], request
+    assert b" 400 " in answer_to(request, is_whole=True)[:13], request
 assert b" 200 " not in answer_to(b"GET http://good.test/ HTTP/1.1\r\nX: " + b"x" * 100_000_000 + b"\r\n\r\n")
 # A second request on a connection does not ride on the first one's check.
-assert b".66" not in answer_to(b"GET http://good.test/ HTTP/1.1\r\n\r\nGET http://evil.test/ HTTP/1.1\r\n\r\n")
+both = answer_to(b"GET http://good.test/ HTTP/1.1\r\n\r\nGET http://evil.test/ HTTP/1.1\r\n\r\n", is_whole=True)
+assert both.endswith(b"203.0.113.10"), both
 
 # A request that is given up frees its place at once.
 for _ in range(200):

@@ -14,7 +14,6 @@ mod ports;
 mod streams;
 mod tools;
 
-use std::time::Duration;
 use std::{panic, thread};
 
 use nix::sched::{CloneFlags, unshare};
@@ -49,7 +48,6 @@ fn in_world(mode: Mode, tools: &[&str], test: impl FnOnce(&Scratch) + Send) {
 fn in_new_namespaces(mode: Mode, test: impl FnOnce(&Scratch)) {
     unshare(CloneFlags::CLONE_NEWNET).expect("make a network namespace");
     let scratch = Scratch::new(mode);
-    scratch.allow(Duration::from_secs(120));
     std::fs::write(scratch.out.join("world.py"), include_str!("world.py")).unwrap();
     std::fs::write(scratch.out.join("client.py"), include_str!("client.py")).unwrap();
     let _world = scratch.spawn_admin(include_str!("world.sh"));

@@ -213,7 +213,7 @@ fn furnish(scratch: &Scratch) {
 
 fn run(scratch: &Scratch, attempt: &(impl Fn(&mut Cycle) + Sync)) {
     let follows = setting("ROOTBOUND_FOLLOWS", 2400).div_ceil(MODES.len() as u64);
-    scratch.allow(Duration::from_secs(90 + follows / 50));
+    scratch.allow(Duration::from_secs(300 + follows / 50));
     let mut rng = Rng::with_seed(seed());
     let arena = Arena {
         src: scratch.src.clone(),

@@ -81,7 +81,7 @@ const SCRIPT: &str = r##"
 fn patterns_hide_what_git_ignores() {
     let rounds = setting("ROOTBOUND_PATTERNS", 300);
     let scratch = Scratch::new(Mode::ROOT);
-    scratch.allow(Duration::from_secs(60 + rounds));
+    scratch.allow(Duration::from_secs(300 + rounds));
     let script = SCRIPT.replace("SEED", &seed().to_string());
     scratch.host(r#"put "$OUT/policy.toml" "version = 1""#);
     scratch

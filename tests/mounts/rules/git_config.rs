@@ -1,7 +1,5 @@
 //! Which git configs may land, with git itself as the judge of what they say.
 
-use std::time::Duration;
-
 use crate::support::{Mode, Scratch, seed, with_and_without_overlay};
 
 #[test]
@@ -80,7 +78,6 @@ fn nothing_left_open_alters_a_config_that_has_landed() {
 #[test]
 fn git_reads_nothing_harmful_in_a_config_that_lands() {
     let scratch = Scratch::new(Mode::ROOT);
-    scratch.allow(Duration::from_secs(240));
     scratch.host(r#"git init -q; printf '[core]\npager = less "-R"\n[user]\nname = a' >.git/config"#);
     let script = r##"
         import random, re, subprocess

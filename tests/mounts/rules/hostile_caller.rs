@@ -261,7 +261,7 @@ fn play(scratch: &Scratch, flags: &str, seed: &str, rounds: u64) -> u64 {
             .replace("SEED", seed)
     };
     let flags = &format!(r#"--preset agent --allow-link-to "$OUT/bin" {flags}"#);
-    scratch.allow(Duration::from_secs(120 + 10 * rounds));
+    scratch.allow(Duration::from_secs(300 + 10 * rounds));
     scratch.host(&script(PREPARE));
     let mount = scratch.mount(flags);
     mount.py(&script(ATTACK));

@@ -1,10 +1,8 @@
 //! What must keep working under `--preset agent`, with the real tools.
 
-use std::path::Path;
-use std::time::Duration;
-
 use super::{land, with_each_git};
 use crate::support::{Cache, Mode, Scratch, have, in_modes, with_and_without_overlay};
+use std::path::Path;
 
 #[test]
 fn everyday_git_is_refused_nothing() {
@@ -153,7 +151,6 @@ fn npm_installs_a_package_that_ships_settings_and_an_env_file() {
         return;
     }
     let scratch = Scratch::new(Mode::USER);
-    scratch.allow(Duration::from_secs(240));
     scratch.mount("--preset agent").sh(r#"
         mkdir -p "$OUT/package/.vscode"
         put "$OUT/package/package.json" '{"name": "packed", "version": "1.0.0"}'

@@ -11,7 +11,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::{namespace, slowdown};
 
-const DEFAULT_LIMIT: Duration = Duration::from_secs(90);
+/// It only has to end a hang, so it leaves room for a machine that is several times slower than usual.
+const DEFAULT_LIMIT: Duration = Duration::from_secs(300);
 /// How long a test may take to unwind once its processes and mounts are gone.
 const GRACE: Duration = Duration::from_secs(60);
 

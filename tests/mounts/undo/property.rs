@@ -1,11 +1,8 @@
 //! Undoing to any checkpoint gives that tree exactly, and undoing the undo gives the last one.
 
-use std::time::Duration;
-
 use crate::support::{Mode, Scratch, in_every_mode, seed, setting};
 
 fn play(scratch: &Scratch, flags: &str, seed: u64) {
-    scratch.allow(Duration::from_secs(300));
     let rounds = setting("ROOTBOUND_UNDO_ROUNDS", 6);
     std::fs::write(scratch.out.join("work.py"), include_str!("random_work.py")).unwrap();
     let mount = scratch.mount(&format!("--undo {flags}"));
