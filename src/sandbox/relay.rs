@@ -182,12 +182,13 @@ impl Relay {
         // command, which may by then have stopped again.
         if !is_stopped || newer.is_some() {
             watch(stop.into())?.read_signal()?;
+            // The job has been continued, and raising the signal may have discarded the SIGCONT that said so.
+            self.told_to_stop = false;
         }
         if !is_stopped {
             return Ok(None);
         }
         if let Some(signal) = newer {
-            self.told_to_stop = false;
             return self.follow_stop(init, signal.try_into()?);
         }
         // An editor that suspends itself means its whole job, but can signal only inside the sandbox.
