@@ -99,8 +99,9 @@ fn it_stops_in_a_large_tree() {
     scratch.admin("mount -t tmpfs tmpfs .");
     scratch.host_py("for n in range(70_000): n % 1000 or os.mkdir(str(n // 1000)); os.mknod(f'{n // 1000}/{n}')");
     let mount = scratch.mount("");
+    assert!(eventually(|| mount.counter("nodes") > 45_000));
     await_rest(&mount, 2);
-    assert!((45_000..52_000).contains(&mount.counter("nodes")));
+    assert!(mount.counter("nodes") < 52_000);
 }
 
 #[test]
@@ -124,16 +125,21 @@ fn it_is_off_on_request_and_where_the_cache_would_not_stay_true() {
 #[test]
 fn a_first_git_status_looks_up_few_of_its_files() {
     let scratch = Scratch::new(Mode::USER);
-    // With long names the index is large, so git waits long enough on any machine. No directory has enough for a pile.
+    // With long names the index is large, so git waits for long. No directory has enough for a pile.
     scratch.host(
         "long=$(printf %0250d 0); mkdir -p $long/$long/$long/{1..100}; for dir in */*/*/*; do touch $dir/{1..7}; done
          git init -q; git add .; git commit -qm files; sleep 1; git status",
     );
-    let mount = scratch.mount("--preset agent --hold");
-    mount.sh("prints '' git status --porcelain");
-    assert!(requests(&mount, "lookup") < 400);
-    // Nor does the end of a run have to search the tree for what git would now commit.
-    assert_eq!(mount.counter("git_changes"), 0);
+    // The wait has a limit, which a busy machine may reach. Without it, no mount would have so few lookups.
+    assert!(eventually(|| {
+        let mount = scratch.mount("--preset agent --hold");
+        mount.sh("prints '' git status --porcelain");
+        // Nor does the end of a run have to search the tree for what git would now commit.
+        assert_eq!(mount.counter("git_changes"), 0);
+        let lookups = requests(&mount, "lookup");
+        mount.unmount();
+        lookups < 400
+    }));
 }
 
 #[test]

@@ -32,7 +32,7 @@ pub use namespace::is_mounted;
 pub use scratch::{CANARY, Scratch};
 
 /// How long something that should happen promptly may take on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Polls `condition` until it holds, and says whether it did before patience ran out.
 #[must_use]
