@@ -1,18 +1,21 @@
-// A FUSE daemon that does as little as a command lets it. It has its files in memory, checks nothing, lets the kernel cache
-// everything and never sleeps. What a command costs here, it costs under any daemon that sees each open.
+// A FUSE daemon that does as little as a command lets it. It answers from memory, checks nothing, lets the kernel cache
+// everything and never sleeps. Like any mirror, it puts each new file on the disk before it answers. What a command costs
+// here, it costs under any mirror that sees each open.
 //
-// Usage, as root in a private mount namespace: nothing DIR MOUNTPOINT COMMAND
-// It loads DIR, and prints the seconds that it takes to mount, run COMMAND beside DIR's copy, and unmount.
+// Usage: nothing DIR SINK MOUNTPOINT COMMAND
+// It loads DIR, and prints the seconds that it takes to mount, run COMMAND beside DIR's copy, and unmount. What COMMAND
+// writes goes to the empty directory SINK.
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mount.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -26,7 +29,7 @@ static struct node {
     struct fuse_attr attr;
     char *name, *content;
     uint64_t parent, first_child, sibling;
-    int is_pushed;
+    int is_pushed, fd;
 } nodes[MAX_NODES];
 static uint64_t count = 1, by_hash[MAX_NODES * 2];
 static int device;
@@ -68,7 +71,7 @@ static void load(uint64_t parent, int at, const char *name) {
     closedir(dir);
 }
 
-static void send(uint64_t unique, int code, const void *first, size_t size, const void *second, size_t more) {
+static void reply(uint64_t unique, int code, const void *first, size_t size, const void *second, size_t more) {
     struct fuse_out_header out = {sizeof out + size + more, code, unique};
     if (writev(device, (struct iovec[]){{&out, sizeof out}, {(void *)first, size}, {(void *)second, more}}, 3) < 0 && errno == EINVAL)
         err(1, "cannot answer");
@@ -102,40 +105,45 @@ static void answer(struct fuse_in_header *in, void *body) {
     case FUSE_INIT: {
         uint32_t flags = FUSE_DO_READDIRPLUS | FUSE_BIG_WRITES | FUSE_MAX_PAGES | FUSE_PARALLEL_DIROPS | FUSE_HANDLE_KILLPRIV_V2;
         struct fuse_init_out out = {7, 35, MAX_IO, flags, .max_write = MAX_IO, .max_pages = 256, .max_background = 64};
-        return send(in->unique, 0, &out, sizeof out, NULL, 0);
+        return reply(in->unique, 0, &out, sizeof out, NULL, 0);
     }
     case FUSE_LOOKUP:
         found = entry(*slot(in->nodeid, body));
-        return send(in->unique, 0, &found, sizeof found, NULL, 0);
+        return reply(in->unique, 0, &found, sizeof found, NULL, 0);
     case FUSE_GETATTR:
     case FUSE_SETATTR:
-        return send(in->unique, 0, &(struct fuse_attr_out){TTL, .attr = node->attr}, sizeof(struct fuse_attr_out), NULL, 0);
+        return reply(in->unique, 0, &(struct fuse_attr_out){TTL, .attr = node->attr}, sizeof(struct fuse_attr_out), NULL, 0);
     case FUSE_MKDIR:
         found = entry(add(in->nodeid, body + sizeof(struct fuse_mkdir_in), S_IFDIR | 0755));
-        return send(in->unique, 0, &found, sizeof found, NULL, 0);
+        if (mkdirat(node->fd, nodes[count].name, 0755)) err(1, "cannot make a directory");
+        nodes[count].fd = openat(node->fd, nodes[count].name, O_PATH);
+        return reply(in->unique, 0, &found, sizeof found, NULL, 0);
     case FUSE_CREATE:
         found = entry(add(in->nodeid, body + sizeof(struct fuse_create_in), S_IFREG | 0644));
         nodes[count].is_pushed = 1;
+        opened.fh = openat(node->fd, nodes[count].name, O_WRONLY | O_CREAT, 0644);
         opened.open_flags |= (*(uint32_t *)body & O_ACCMODE) == O_WRONLY ? FOPEN_DIRECT_IO : 0;
-        return send(in->unique, 0, &found, sizeof found, &opened, sizeof opened);
+        return reply(in->unique, 0, &found, sizeof found, &opened, sizeof opened);
     case FUSE_OPEN:
         // That saves the request for the first read.
         if (!node->is_pushed++ && node->attr.size <= PUSHED_UP_TO) {
             struct fuse_notify_store_out store = {in->nodeid, 0, node->attr.size};
-            send(0, FUSE_NOTIFY_STORE, &store, sizeof store, node->content, store.size);
+            reply(0, FUSE_NOTIFY_STORE, &store, sizeof store, node->content, store.size);
         }
-        return send(in->unique, 0, &opened, sizeof opened, NULL, 0);
+        return reply(in->unique, 0, &opened, sizeof opened, NULL, 0);
     case FUSE_READ: {
         size_t left = range->offset < node->attr.size ? node->attr.size - range->offset : 0;
-        return send(in->unique, 0, node->content + range->offset, left < range->size ? left : range->size, NULL, 0);
+        return reply(in->unique, 0, node->content + range->offset, left < range->size ? left : range->size, NULL, 0);
     }
     case FUSE_WRITE:
+        if (range->fh && pwrite(range->fh, body + sizeof(struct fuse_write_in), range->size, range->offset) < 0)
+            err(1, "cannot write");
         if (range->offset + range->size > node->attr.size)
             node->content = realloc(node->content, node->attr.size = range->offset + range->size);
         memcpy(node->content + range->offset, body + sizeof(struct fuse_write_in), range->size);
-        return send(in->unique, 0, &(struct fuse_write_out){range->size}, sizeof(struct fuse_write_out), NULL, 0);
+        return reply(in->unique, 0, &(struct fuse_write_out){range->size}, sizeof(struct fuse_write_out), NULL, 0);
     case FUSE_READDIRPLUS:
-        return send(in->unique, 0, listing, list(in->nodeid, range, listing), NULL, 0);
+        return reply(in->unique, 0, listing, list(in->nodeid, range, listing), NULL, 0);
     case FUSE_RENAME: {
         // The kernel keeps the old id, so both have the file from now on.
         char *old = body + sizeof(struct fuse_rename_in), *new = old + strlen(old) + 1;
@@ -143,20 +151,21 @@ static void answer(struct fuse_in_header *in, void *body) {
         nodes[id].parent = nodes[*slot(to, new)].parent = 0;
         struct node *moved = &nodes[add(to, new, 0)];
         moved->attr = nodes[id].attr, moved->content = nodes[id].content, moved->is_pushed = 1;
-        return send(in->unique, 0, NULL, 0, NULL, 0);
+        return reply(in->unique, 0, NULL, 0, NULL, 0);
     }
     case FUSE_UNLINK:
     case FUSE_RMDIR:
         nodes[*slot(in->nodeid, body)].parent = 0;
-        return send(in->unique, 0, NULL, 0, NULL, 0);
+        return reply(in->unique, 0, NULL, 0, NULL, 0);
     case FUSE_RELEASE:
-        return send(in->unique, 0, NULL, 0, NULL, 0);
+        if (range->fh) close(range->fh);
+        return reply(in->unique, 0, NULL, 0, NULL, 0);
     case FUSE_FORGET:
     case FUSE_BATCH_FORGET:
     case FUSE_INTERRUPT:
         return;
     default:
-        return send(in->unique, -ENOSYS, NULL, 0, NULL, 0);
+        return reply(in->unique, -ENOSYS, NULL, 0, NULL, 0);
     }
 }
 
@@ -166,24 +175,45 @@ static double now(void) {
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
+// An ordinary user mounts through fusermount3, which sends the device back over a socket.
+static int receive_device(int socket) {
+    char byte, control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1}, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    if (recvmsg(socket, &message, 0) < 1) errx(1, "cannot mount");
+    int fd;
+    memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof fd);
+    return fd;
+}
+
+static int fails(char **command) {
+    int status;
+    if (vfork() == 0) execvp(command[0], command), _exit(127);
+    return wait(&status) < 0 || status;
+}
+
 int main(int given, char **arguments) {
-    static char request[MAX_IO + 4096], options[80];
-    if (given != 4) errx(2, "usage: nothing DIR MOUNTPOINT COMMAND");
-    nodes[1].attr = (struct fuse_attr){.ino = 1, .mode = S_IFDIR | 0755, .nlink = 1};
+    static char request[MAX_IO + 4096], number[12];
+    int sockets[2];
+    if (given != 5) errx(2, "usage: nothing DIR SINK MOUNTPOINT COMMAND");
+    nodes[1] = (struct node){.attr = {.ino = 1, .mode = S_IFDIR | 0755, .nlink = 1}, .fd = open(arguments[2], O_PATH)};
     load(1, AT_FDCWD, arguments[1]);
-    device = open("/dev/fuse", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-    snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", device);
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, sockets)) err(1, "cannot make a socket");
+    snprintf(number, sizeof number, "%d", sockets[1]);
     if (fork() == 0) {
         double start = now();
-        if (mount("nothing", arguments[2], "fuse", 0, options) || close(device) || chdir(arguments[2])) err(1, "cannot mount");
-        int failed = system(arguments[3]);
-        failed |= chdir("/") | umount2(arguments[2], MNT_DETACH);
+        setenv("_FUSE_COMMFD", number, 1);
+        if (fails((char *[]){"fusermount3", arguments[3], NULL})) errx(1, "cannot mount");
+        int failed = fails((char *[]){"sh", "-c", arguments[4], NULL});
+        failed |= fails((char *[]){"fusermount3", "-uz", arguments[3], NULL});
         fprintf(stdout, "\n%.6f\n", now() - start);
-        return failed != 0;
+        return failed;
     }
-    // Before the mount and after it, reading fails.
+    close(sockets[1]);
+    device = receive_device(sockets[0]);
+    fcntl(device, F_SETFL, O_NONBLOCK);
+    // After the mount, reading fails.
     for (int status;;) {
         if (read(device, request, sizeof request) > 0) answer((void *)request, request + sizeof(struct fuse_in_header));
-        else if (errno != EAGAIN && waitpid(-1, &status, WNOHANG) > 0) return status != 0;
+        else if (errno != EAGAIN && wait(&status) > 0) return status != 0;
     }
 }

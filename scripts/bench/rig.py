@@ -89,13 +89,13 @@ class Rig:
         self.attach(Path("/dev/fuse"), "--bind", device)
         self.as_user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
-    def _start(self, command: str, cwd: Path, as_root: bool = False, **streams: Any) -> subprocess.Popen[bytes]:
-        arguments = [*([] if as_root else self.as_user), "sh", "-c", f"cd {shlex.quote(str(cwd))} && {command}"]
+    def _start(self, command: str, cwd: Path, **streams: Any) -> subprocess.Popen[bytes]:
+        arguments = [*self.as_user, "sh", "-c", f"cd {shlex.quote(str(cwd))} && {command}"]
         return subprocess.Popen(arguments, env=self.env, stdin=subprocess.DEVNULL, start_new_session=True, **streams)
 
-    def run(self, command: str, cwd: Path, stdout: int = subprocess.DEVNULL, as_root: bool = False) -> bytes:
+    def run(self, command: str, cwd: Path, stdout: int = subprocess.DEVNULL) -> bytes:
         """Runs a shell command that must succeed."""
-        child = self._start(command, cwd, as_root, stdout=stdout, stderr=subprocess.PIPE)
+        child = self._start(command, cwd, stdout=stdout, stderr=subprocess.PIPE)
         try:
             # Without a timeout, Popen blocks for the exit instead of polling for it, which would blur short times.
             with deadline(COMMAND_TIMEOUT, f"`{command}`"):

@@ -31,8 +31,9 @@ SANDBOXES = {
 # far from native speed.
 CONFINED = """bwrap --unshare-user --unshare-pid --unshare-ipc --unshare-uts --proc /proc --dev /dev \
     --ro-bind /usr /usr --ro-bind /etc /etc --ro-bind /bin /bin --ro-bind /lib /lib --ro-bind-try /lib64 /lib64 \
-    --tmpfs /tmp --tmpfs /var/tmp --ro-bind "$HOME/.gitconfig" "$HOME/.gitconfig" \
-    --bind . /project --chdir /project --"""
+    --ro-bind /sys/devices/system/cpu /sys/devices/system/cpu --tmpfs /tmp --tmpfs /var/tmp --tmpfs "$HOME" \
+    --ro-bind "$HOME/.gitconfig" "$HOME/.gitconfig" --bind node_modules /node_modules --bind "$BASE/sink" /target \
+    --bind "$BASE/mnt" /project --remount-ro / --chdir /project --"""
 FLOOR_ROWS = "start", "git clone", "git status", "search"
 SRT_SETTINGS = {
     "network": {"allowedDomains": [], "deniedDomains": []},
@@ -82,8 +83,9 @@ def prepare(rig: Rig) -> Path:
 
 
 def time_floor(rig: Rig, project: Path, row: Row) -> float:
-    command = shlex.quote(f"{shlex.join(rig.as_user)} {CONFINED} sh -c {shlex.quote(row.command)}")
-    output = rig.run(f'"$BASE/nothing" up "$BASE/mnt" {command}', project, subprocess.PIPE, as_root=True)
+    rig.run("rm -rf sink; mkdir sink; sync -f .", rig.base)
+    command = shlex.quote(f"exec {CONFINED} sh -c {shlex.quote(row.command)}")
+    output = rig.run(f'"$BASE/nothing" up "$BASE/sink" "$BASE/mnt" {command}', project, subprocess.PIPE)
     return float(output.split()[-1])
 
 
