@@ -6,7 +6,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
-use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
 use crate::config::PolicySource;
@@ -63,9 +62,7 @@ pub struct Reservation<'a> {
 }
 
 pub fn random_id() -> Outcome<String> {
-    let mut random = [0; 4];
-    getrandom(&mut random, GetRandomFlags::empty()).or_failed("cannot get random bytes")?;
-    Ok(format!("{:08x}", u32::from_ne_bytes(random)))
+    crate::sys::random_hex::<4>().or_failed("cannot get random bytes")
 }
 
 impl Registry {

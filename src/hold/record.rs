@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use rustix::io::{Errno, Result};
-use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
 use crate::path::{Name, RelPath, exact_path};
@@ -152,9 +151,7 @@ impl HeldTable {
 
 impl FileId {
     pub fn random() -> Result<Self> {
-        let mut random = [0; 16];
-        getrandom(&mut random, GetRandomFlags::empty())?;
-        Ok(Self(format!("{:032x}", u128::from_ne_bytes(random))))
+        crate::sys::random_hex::<16>().map(Self)
     }
 
     pub fn name(&self) -> Name<'_> {

@@ -7,6 +7,7 @@ mod limits;
 pub mod linux;
 pub mod mount_table;
 pub mod privilege;
+mod random;
 
 pub use calls::{
     can_open_regular, close_inherited, finish_with_only, fork, is_only_descriptor, open_regular,
@@ -14,3 +15,4 @@ pub use calls::{
 };
 pub use channel::Channel;
 pub use limits::raise_descriptor_limit;
+pub use random::random_hex;

@@ -2,7 +2,6 @@
 //! that by renaming a new file onto it, which is the moment to look at the content.
 
 use rustix::io::Errno;
-use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::access::{Approval, Dir, Named};
 use crate::backing::Stat;
@@ -17,9 +16,7 @@ pub fn approve_replacing(config: &Named<'_>, new: &Named<'_>) -> Result<Approval
     let content = read(&new.parent.dir, new.name)?;
     check_change(config, &content)?;
     // The rules hide every name with this prefix, so no caller can open the copy before it lands.
-    let mut random = [0; 8];
-    getrandom(&mut random, GetRandomFlags::empty())?;
-    let staged = format!("{PRIVATE_PREFIX}{:x}", u64::from_ne_bytes(random));
+    let staged = format!("{PRIVATE_PREFIX}{}", crate::sys::random_hex::<8>()?);
     Ok(Approval::Copy(content, Name::new(staged.as_bytes())?.to_buf()))
 }
 

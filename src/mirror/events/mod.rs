@@ -76,9 +76,7 @@ pub struct Events {
 
 impl Events {
     pub fn new(replayer: Box<dyn Replayer>) -> rustix::io::Result<Self> {
-        let mut random = [0; 16];
-        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
-        let backstage = format!(".rootbound-{:032x}", u128::from_ne_bytes(random));
+        let backstage = format!(".rootbound-{}", crate::sys::random_hex::<16>()?);
         Ok(Self {
             edits: HostEdits::default(),
             recent: RecentStats::default(),
