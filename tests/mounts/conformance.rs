@@ -1,8 +1,9 @@
 //! The `pjdfstest` and `fsx` suites.
 
-use crate::support::{Mode, Scratch, have, in_every_mode, seed};
 use std::collections::BTreeSet;
 use std::fs;
+
+use crate::support::{Mode, Scratch, have, in_every_mode, seed};
 
 const PJDFSTEST_CONFIG: &str = r#"
 [features]

@@ -1,7 +1,8 @@
 //! Real tools at work in a mount, offline.
 
-use crate::support::{Cache, Mode, Scratch, have, in_every_mode};
 use std::path::Path;
+
+use crate::support::{Cache, Mode, Scratch, have, in_every_mode};
 
 /// For tools that are slow, or are installed where only root can run them.
 fn as_root(test: impl Fn(&Scratch)) {

@@ -12,9 +12,10 @@ mod premounted_device;
 mod root_kind;
 mod systemd;
 
-use crate::support::{Mode, Scratch, have};
 use std::path::Path;
 use std::process::Command;
+
+use crate::support::{Mode, Scratch, have};
 
 /// Gives the test thread an empty `/srv` and `/mnt`, and `rootbound` where `mount` and systemd look for it.
 const AS_INSTALLED: &str = r#"

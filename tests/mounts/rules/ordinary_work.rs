@@ -1,8 +1,9 @@
 //! What must keep working under `--preset agent`, with the real tools.
 
+use std::path::Path;
+
 use super::{land, with_each_git};
 use crate::support::{Cache, Mode, Scratch, have, in_modes, with_and_without_overlay};
-use std::path::Path;
 
 #[test]
 fn everyday_git_is_refused_nothing() {
