@@ -10,7 +10,7 @@ use crate::config::{Config, RootConfig, absolute_spelling};
 use crate::failure::{Context, Outcome};
 use crate::git::GitPlaces;
 use crate::guard::RuleGuard;
-use crate::hold::{HeldChange, HeldPlaces, HeldStore, Holding, store_of};
+use crate::hold::{HeldChange, HeldPlaces, HeldStore, Holding, RootStores};
 use crate::path::{Escaped, RelPath};
 use crate::rules::Preset;
 
@@ -26,8 +26,8 @@ pub struct HeldReview {
 impl HeldReview {
     /// `None` if no mount has ever held changes for `root`.
     pub fn open(root: &Path, config: &Config) -> Outcome<Option<Self>> {
-        // Without a home there is no store either.
-        let Some(dir) = store_of(root).ok().filter(|dir| dir.exists()) else {
+        let place = RootStores::find(root)?.map(|stores| stores.held());
+        let Some(dir) = place.filter(|dir| dir.exists()) else {
             return Ok(None);
         };
         Self::new(root, HeldStore::open(&dir)?, config).map(Some)
@@ -110,8 +110,7 @@ impl HeldReview {
 
 /// The nearest of `dir` and the directories above it for which changes have been held.
 pub fn holding_root_around(dir: &Path) -> Option<PathBuf> {
-    let has_store = |root: &&Path| store_of(root).is_ok_and(|store| store.exists());
-    dir.ancestors().find(has_store).map(Path::to_owned)
+    RootStores::root_around(dir, RootStores::held)
 }
 
 /// The commit that the repository at `work_tree` is at, if that can be told.

@@ -11,7 +11,7 @@ use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::control::registry::Registry;
 use crate::diff::{DiffEntry, counted, tally};
 use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::hold::{HeldChange, Obstacle, is_selected, lost_roots, move_store};
+use crate::hold::{HeldChange, Obstacle, is_selected, lost_roots, move_stores};
 use crate::overlay::see_past_modes;
 use crate::path::{Escaped, RelPath, path_inside, real_directory, real_location, shell_word};
 use crate::review::{HeldReview, holding_root_around};
@@ -41,7 +41,7 @@ pub struct HeldArgs {
     /// Accept even what overwrites the host's later change or a hidden file, or what no diff can show
     #[arg(long)]
     force: bool,
-    /// The root had this path when its changes were held
+    /// Take over what was kept for this path, if the root was restored or has come from another filesystem
     #[arg(long, value_name = "OLD")]
     moved_from: Option<PathBuf>,
     #[command(flatten)]
@@ -90,7 +90,12 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
         .map(|path| path_inside(&root, path))
         .collect::<Outcome<_>>()?;
     if let Some(old) = &args.moved_from {
-        move_store(&real_location(old)?, &root)?;
+        for store in move_stores(&real_location(old)?, &root)? {
+            let store = Escaped::path(&store);
+            output::note(format_args!(
+                "{store} stays as it is, since this root has such a store of its own"
+            ));
+        }
     }
     let Some(review) = HeldReview::open(&root, &config)? else {
         refuse_unknown(&selected, &[])?;
@@ -239,10 +244,10 @@ fn refuse_unknown(selected: &[RelPath], changes: &[HeldChange]) -> Outcome {
 
 fn note_nothing(root: &Path) {
     output::note(format_args!("nothing is held for {}", Escaped::path(root)));
-    for old in lost_roots() {
+    for old in lost_roots(root).unwrap_or_default() {
         let old = shell_word(&old);
         output::note(format_args!(
-            "changes wait for {old}, which is gone; if this is it, add --moved-from {old}"
+            "changes wait for a directory that was at {old}; if this is a copy of it, add --moved-from {old}"
         ));
     }
 }

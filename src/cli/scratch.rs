@@ -46,7 +46,12 @@ pub fn run(args: &ScratchArgs) -> Outcome<ExitCode> {
         output::line("no scratch directories")?;
     } else {
         for it in listed {
-            let (path, state) = (it.place.in_full(), if it.in_use { " (in use)" } else { "" });
+            let state = match (it.in_use, it.root_is_gone) {
+                (true, _) => " (in use)",
+                (false, true) => " (its root is no longer there)",
+                (false, false) => "",
+            };
+            let path = it.place.in_full();
             let (path, files) = (Escaped::path(&path), Escaped::path(&it.files));
             output::line(format_args!("{path}{state}\n  kept in {files}"))?;
         }

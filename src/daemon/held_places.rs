@@ -6,7 +6,7 @@ use crate::access::Root;
 use crate::config::absolute_spelling;
 use crate::failure::{Context, Failure, Outcome};
 use crate::git::GitPlaces;
-use crate::hold::{HeldPlaces, HeldStore, state_dir, store_of};
+use crate::hold::{HeldPlaces, HeldStore, RootStores, state_dir};
 use crate::overlay::held_dir;
 use crate::path::Escaped;
 
@@ -23,7 +23,7 @@ pub fn open(request: &MountRequest, rights: &Rights) -> Outcome<Option<HeldPlace
     }
     let dir = match &options.overlay {
         Some(overlay) => held_dir(overlay),
-        None => store_of(root)?,
+        None => RootStores::of(&request.root)?.held(),
     };
     let store = HeldStore::open_or_make(&dir, root)?;
     if let Rights::Owner { uid, .. } = rights {

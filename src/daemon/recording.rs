@@ -29,7 +29,8 @@ pub fn begin(request: &MountRequest, rights: &Rights) -> Outcome<Option<RunWrite
         cross_mounts: options.cross_mounts,
         ..RunHeader::default()
     };
-    let run = RunWriter::begin(UndoStore::open_or_make(root)?, header, options.undo_limit.as_u64())?;
+    let store = UndoStore::open_or_make(&request.root)?;
+    let run = RunWriter::begin(store, header, options.undo_limit.as_u64())?;
     if let Rights::Owner { uid, .. } = rights {
         run.give_to(uid.as_raw())
             .or_failed("cannot give the history to the root's owner")?;

@@ -3,7 +3,7 @@
 use std::fs::{DirBuilder, File};
 use std::io::Read;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::fs::{FlockOperation, OFlags, RenameFlags, flock};
 use rustix::io::{Errno, Result};
@@ -13,7 +13,7 @@ use super::log::{self, RecordedRun, StepCounts};
 use crate::access::{Dir, Root, Unguarded};
 use crate::backing::{Object, nanoseconds};
 use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::hold::{name_for_root, state_dir};
+use crate::hold::RootStores;
 use crate::path::{Escaped, Name, NameBuf};
 
 const VERSION: &str = "1";
@@ -29,20 +29,18 @@ const MAX_RUNS: usize = 200;
 pub struct UndoStore(Root);
 
 impl UndoStore {
-    pub fn place_for(root: &Path) -> Outcome<PathBuf> {
-        Ok(state_dir()?.join("undo").join(name_for_root(root)))
-    }
-
     /// `None` if the real path `root` has never been mounted with `--undo`.
     pub fn open(root: &Path) -> Outcome<Option<Self>> {
-        let place = Self::place_for(root).ok().filter(|place| place.exists());
+        let place = RootStores::find(root)?.map(|stores| stores.undo());
         place
+            .filter(|place| place.exists())
             .map(|place| Self(Root::open(&place, false)?).checked())
             .transpose()
     }
 
-    pub fn open_or_make(root: &Path) -> Outcome<Self> {
-        let place = Self::place_for(root)?;
+    pub fn open_or_make(root: &Root) -> Outcome<Self> {
+        let stores = RootStores::of(root).map_err(|failure| failure.remedy("or use --no-undo"))?;
+        let place = stores.undo();
         let what = format!("cannot make {}, where --undo keeps things", Escaped::path(&place));
         let remedy = |failure: Failure| failure.remedy("set XDG_STATE_HOME to another place, or use --no-undo");
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&place);

@@ -33,10 +33,10 @@ use rustix::io::{Errno, Result};
 
 pub use accept::Obstacle;
 pub use content::sha256;
-pub use location::{name_for_root, state_dir, store_of};
+pub use location::{RootStores, StoreKind, state_dir};
 pub use review::{HeldChange, is_selected};
 pub use store::HeldStore;
-pub use transfer::{lost_roots, move_store};
+pub use transfer::{lost_roots, move_stores};
 
 use crate::access::{Dir, Root, Serial, Unguarded};
 use crate::backing::{Caller, Object, Stat};

@@ -1,40 +1,88 @@
-//! Moves held changes to another store: that of a root's new place, or that of the root beneath an overlay.
+//! Moves held changes to another store: that of a root which is another directory now, or that of the root beneath
+//! an overlay.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Result;
 
-use super::location::{store_of, stores_dir};
-use super::log::HeldLog;
-use super::record::{HeldEntry, HeldTable};
+use super::location::{FormerRoot, FoundStore, RootStores, StoreKind, all_held};
+use super::record::HeldEntry;
 use super::review::is_selected;
 use super::{HeldStore, Holding, content};
+use crate::access::Root;
 use crate::failure::{Context, Exit, Failure, Outcome};
 use crate::path::{Escaped, RelPath};
 
-/// Gives the root `new` the store that it had at the path `old`.
-pub fn move_store(old: &Path, new: &Path) -> Outcome {
-    let (from, to, shown) = (store_of(old)?, store_of(new)?, Escaped::path(old));
-    if !from.exists() || from == to {
-        let failure = Failure::bad_input(format!("nothing was held for another root {shown}"));
+/// Gives the root `new` the stores that it had at the path `old`, where it cannot find them by itself: it was copied to
+/// another filesystem, or was restored from a backup. Returns those that it has not got, since it has its own.
+pub fn move_stores(old: &Path, new: &Path) -> Outcome<Vec<PathBuf>> {
+    let own = RootStores::of(&Root::open(new, false)?)?;
+    // Whatever else was at that path is another project.
+    if own.came_from(old) {
+        return Ok(Vec::new());
+    }
+    let stores = stores_left_at(old, &own)?;
+    let mut left = Vec::new();
+    for store in stores {
+        let _unused = match store.kind {
+            StoreKind::Held => Some(make_way_for(&store, old, &own)?),
+            _ => None,
+        };
+        if store.kind == StoreKind::Undo {
+            remove_if_unused(&own.undo());
+        }
+        if !own.take(&store)? {
+            left.push(store.place);
+        }
+    }
+    Ok(left)
+}
+
+/// Those of the directory that `own` most likely was. Its held changes come first.
+fn stores_left_at(old: &Path, own: &RootStores) -> Outcome<Vec<FoundStore>> {
+    let mut former = FormerRoot::all_at(old)?;
+    former.sort_by_key(|root| !root.held().is_some_and(has_changes));
+    if let Some(root) = former.into_iter().next() {
+        return Ok(root.stores);
+    }
+    // The root is a copy of a directory that is still there. That keeps its history, which fits no other files.
+    let mut stores = RootStores::find(old)?.map(|it| it.found()).unwrap_or_default();
+    stores.retain(|store| store.kind == StoreKind::Held && !own.has(&store.place));
+    if stores.is_empty() {
+        let failure = Failure::bad_input(format!("nothing was held for another root {}", Escaped::path(old)));
         return Err(failure.remedy("give the full path that the root had, without symlinks"));
     }
-    let store = HeldStore::open(&from)?;
-    let _unused = refuse_in_use(&store, old)?;
-    if to.exists() {
-        let present = HeldStore::open(&to)?;
-        let _unused = refuse_in_use(&present, new)?;
+    Ok(stores)
+}
+
+/// Removes the empty store of `own`, so that `held` can take its place. No mount joins that while the result lives.
+fn make_way_for(held: &FoundStore, old: &Path, own: &RootStores) -> Outcome<impl Sized + use<>> {
+    let unused = refuse_in_use(&HeldStore::open(&held.place)?, old)?;
+    let place = own.held();
+    if place.exists() {
+        let present = HeldStore::open(&place)?;
+        let _unused = refuse_in_use(&present, own.root())?;
         if present.has_changes().or_failed("cannot read the held changes")? {
-            let failure = Failure::bad_input(format!("{} has held changes of its own", Escaped::path(new)));
+            let failure = Failure::bad_input(format!("{} has held changes of its own", Escaped::path(own.root())));
             return Err(failure.remedy("accept or drop those first"));
         }
-        std::fs::remove_dir_all(&to).or_failed(format_args!("cannot remove {}", Escaped::path(&to)))?;
+        std::fs::remove_dir_all(&place).or_failed(format_args!("cannot remove {}", Escaped::path(&place)))?;
     }
-    // The directory's name decides whose store it is, so a kill between these two steps loses nothing.
-    std::fs::rename(&from, &to).or_failed(format_args!("cannot move {}", Escaped::path(&from)))?;
-    let renamed = store.table(|table: &HeldTable| HeldLog::replace(store.dir(), new, table));
-    renamed.flatten().or_failed("cannot record the root's new place")
+    Ok(unused)
+}
+
+/// A run that has changed nothing leaves a history with nothing in it but its version.
+fn remove_if_unused(history: &Path) {
+    if history.read_dir().is_ok_and(|entries| entries.count() == 1) {
+        let _ = std::fs::remove_file(history.join("version"));
+        let _ = std::fs::remove_dir(history);
+    }
+}
+
+fn has_changes(store: &Path) -> bool {
+    HeldStore::open(store).is_ok_and(|store| store.has_changes() == Ok(true))
 }
 
 /// No mount joins the store while the result lives.
@@ -54,17 +102,22 @@ fn refuse_in_use(store: &HeldStore, root: &Path) -> Outcome<impl Sized + use<>> 
     Ok(presence)
 }
 
-/// The roots that are gone from their place, and for which changes still wait.
-pub fn lost_roots() -> Vec<PathBuf> {
-    let dirs = stores_dir()
-        .ok()
-        .and_then(|dir| dir.read_dir().ok())
-        .into_iter()
-        .flatten()
-        .flatten();
-    let stores = dirs.filter_map(|dir| HeldStore::open(&dir.path()).ok());
-    let lost = stores.filter(|store| !store.root().exists() && store.has_changes() == Ok(true));
-    lost.map(|store| store.root()).collect()
+/// The paths that a directory has left, while changes still wait for it. `root` might be any of those directories.
+pub fn lost_roots(root: &Path) -> Outcome<BTreeSet<PathBuf>> {
+    let (own, recorded) = (RootStores::find(root)?, RootStores::all()?);
+    let mut paths = BTreeSet::new();
+    for place in all_held()?.filter(|place| has_changes(place)) {
+        match recorded.iter().find(|stores| stores.has(&place)) {
+            Some(stores) => paths.insert(stores.root().to_owned()),
+            None => paths.insert(HeldStore::open(&place)?.root()),
+        };
+    }
+    let is_lost = |path: &PathBuf| {
+        let former = FormerRoot::all_at(path).unwrap_or_default();
+        former.iter().any(|root| root.held().is_some_and(has_changes))
+    };
+    paths.retain(|path| is_lost(path) && !own.as_ref().is_some_and(|own| own.came_from(path)));
+    Ok(paths)
 }
 
 impl Holding {

@@ -8,7 +8,7 @@ use super::store::HELD;
 use crate::config::Config;
 use crate::diff::counted;
 use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::hold::{HeldStore, store_of};
+use crate::hold::{HeldStore, RootStores};
 use crate::path::{Escaped, RelPath, Selection};
 use crate::review::HeldReview;
 
@@ -54,7 +54,8 @@ impl Overlay {
             return Ok(None);
         };
         let root = self.root.path();
-        let review = HeldReview::new(root, HeldStore::open_or_make(&store_of(root)?, root)?, config)?;
+        let store = HeldStore::open_or_make(&RootStores::of(&self.root)?.held(), root)?;
+        let review = HeldReview::new(root, store, config)?;
         let left = review.holding.take_over(&own, selection.paths(), force);
         if let Some(path) = left.or_failed("cannot hand on the held changes")?.first() {
             let message = format!(

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::grants::{GrantRole, Grants};
 use super::summary::warning;
+use super::whereabouts::Whereabouts;
 use crate::config::Config;
 use crate::diff::tally;
 use crate::failure::Outcome;
@@ -39,11 +40,19 @@ pub fn watch(grants: &Grants, config: &Config) -> Outcome<Vec<HeldWatch>> {
 
 impl HeldWatch {
     /// Gives `note` what waits, and what got into git if `git_changed`. Returns the review if anything waits.
-    pub fn finish(&self, git_changed: bool, note: &dyn Fn(&str)) -> Outcome<Option<HeldReview>> {
-        let Some(review) = HeldReview::open(&self.root, &self.config)? else {
+    pub fn finish(
+        &self,
+        whereabouts: &Whereabouts,
+        git_changed: bool,
+        note: &dyn Fn(&str),
+    ) -> Outcome<Option<HeldReview>> {
+        let Some(path) = whereabouts.path_of(&self.root) else {
             return Ok(None);
         };
-        let (changes, root) = (review.changes(&[])?, Escaped::path(&self.root));
+        let Some(review) = HeldReview::open(&path, &self.config)? else {
+            return Ok(None);
+        };
+        let (changes, root) = (review.changes(&[])?, Escaped::path(&path));
         if git_changed {
             let headline = format!("your own git may change guarded files in {root}");
             warning(&headline, &review.differing_in_git(self.head.as_deref())).inspect(|text| note(text));

@@ -33,6 +33,7 @@ mod ssh_config;
 mod staging;
 mod summary;
 mod user_setup;
+mod whereabouts;
 mod worktree;
 
 use std::collections::BTreeSet;
@@ -64,6 +65,7 @@ use network::BrokeredNetwork;
 use relay::{Relay, Streams};
 use staging::Staging;
 use user_setup::UserSetup;
+use whereabouts::Whereabouts;
 
 /// A run whose sandbox was started, and has ended.
 pub struct Finished {
@@ -110,6 +112,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         .as_ref()
         .map(|name| TakenName::take(&registry, name))
         .transpose()?;
+    let whereabouts = Whereabouts::pin(&grants)?;
     let kept = run.home.as_ref().map(kept_home::open).transpose()?;
     let watches = summary::watch_repositories(&grants, options.overlay.is_some(), options.cross_mounts);
     let held = held::watch(&grants, config)?;
@@ -174,15 +177,22 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         name: (name, stoppers),
     };
 
+    whereabouts.moves().for_each(|sentence| note(&sentence));
     // This process still pins each mount, so that its daemon is there to be asked what it refused.
     if let Some(brokered) = brokered {
         finished.hosts = brokered.finish(&registry, &mounts[0].record, &mut finished.failures);
+    }
+    if !finished.hosts.is_empty()
+        && let Some(root) = whereabouts.of(&finished.root)
+        && let Err(failure) = reached::save(&root, &finished.hosts)
+    {
+        finished.failures.push(failure.message);
     }
     let reports = Vec::from_iter(mounts.iter().map(|mount| summary::report(&registry, &mount.record)));
     let mut recorded = Vec::new();
     for (mount, report) in mounts.into_iter().zip(&reports) {
         finished.add_refusals(&registry, &mount.record, report, &note);
-        recorded.extend(mount.record.undo_run.map(|number| (mount.record.root.clone(), number)));
+        recorded.extend(whereabouts.path_of(&mount.record.root).zip(mount.record.undo_run));
         mount.release(&registry, options.overlay.is_some());
     }
     for (root, number) in recorded {
@@ -201,7 +211,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         None => {}
     }
     for watch in held {
-        match watch.finish(summary::has_git_changed(&reports), &note) {
+        match watch.finish(&whereabouts, summary::has_git_changed(&reports), &note) {
             Ok(review) => finished.reviews.extend(review),
             Err(failure) => finished.failures.push(failure.message),
         }

@@ -2,6 +2,7 @@
 //!
 //! bubblewrap binds it on a mount point that the daemon makes up. See `mirror::mount_points`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -13,12 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::grants::Grants;
 use super::kept_dir::{DirInUse, KeptDir};
 use super::layout::{Layout, Shown};
+use crate::access::Root;
 use crate::config::Config;
 use crate::failure::{Context, Failure, Outcome};
-use crate::hold::name_for_root;
+use crate::hold::{RootStores, StoreKind};
 use crate::path::{Escaped, RelPath, exact_path, path_inside, real_location};
 
-const KIND: &str = "scratch";
 /// The file in a kept directory that has its [`ScratchPlace`].
 const PLACE: &str = "place.json";
 
@@ -36,18 +37,16 @@ pub struct ListedScratch {
     #[serde(with = "exact_path")]
     pub files: PathBuf,
     pub in_use: bool,
+    /// Whether the directory that it is for is no longer at `root`.
+    pub root_is_gone: bool,
+    #[serde(skip)]
+    kept: KeptDir,
 }
 
 impl ScratchPlace {
     /// Where the sandbox has it.
     pub fn in_full(&self) -> PathBuf {
         self.root.join(std::ffi::OsStr::from_bytes(self.path.bytes()))
-    }
-
-    fn kept_dir(&self) -> Outcome<KeptDir> {
-        // With the dot, `/a` and `b/c` get another name than `/a/b` and `c`.
-        let key = self.root.join(".").join(std::ffi::OsStr::from_bytes(self.path.bytes()));
-        KeptDir::at(KIND, name_for_root(&key))
     }
 
     fn unusable(&self, why: &str) -> Failure {
@@ -68,7 +67,9 @@ impl ScratchPlace {
             ));
             return Err(failure.remedy("make that directory first, or name the real one"));
         }
-        let kept = self.kept_dir()?;
+        let kept = KeptDir {
+            path: RootStores::of(&Root::open(&self.root, false)?)?.scratch(&self.path),
+        };
         let dir = kept.open(0o755)?;
         if read_place(&kept).is_none() {
             let text = serde_json::to_vec(self).map_err(Into::into);
@@ -124,29 +125,55 @@ pub(super) fn plan(grants: &Grants, config: &Config) -> Outcome<Vec<ScratchPlace
 
 /// Those of every root.
 pub fn list() -> Outcome<Vec<ListedScratch>> {
-    let mut listed = Vec::from_iter(KeptDir::all(KIND)?.iter().filter_map(|kept| {
-        Some(ListedScratch {
-            place: read_place(kept)?,
+    // A root that has moved is found again only when it is looked up, and one from an earlier version adopts its own then.
+    let places = KeptDir::all(StoreKind::Scratch.dir())?;
+    let roots = BTreeSet::from_iter(places.iter().filter_map(read_place).map(|place| place.root));
+    roots.iter().for_each(|root| drop(RootStores::find(root)));
+    look_up_around(&std::env::current_dir().unwrap_or_default());
+
+    let (recorded, mut listed) = (RootStores::all()?, Vec::new());
+    for kept in KeptDir::all(StoreKind::Scratch.dir())? {
+        let Some(mut place) = read_place(&kept) else { continue };
+        let stores = recorded.iter().find(|stores| stores.has(&kept.path));
+        if let Some(stores) = stores {
+            place.root = stores.root().into();
+        }
+        listed.push(ListedScratch {
+            place,
             files: kept.files(),
             in_use: kept.is_in_use(),
-        })
-    }));
+            root_is_gone: !stores.is_some_and(RootStores::is_in_place),
+            kept,
+        });
+    }
     listed.sort_by_key(|scratch| scratch.place.in_full());
     Ok(listed)
 }
 
 /// Removes what is kept for `path`. If that is a root, it removes all of the root's.
 pub fn remove(path: &Path) -> Outcome {
-    let (path, mut places) = (real_location(path)?, list()?);
+    let path = real_location(path)?;
+    look_up_around(&path);
+    let mut places = list()?;
     places.retain(|scratch| scratch.place.root == path || scratch.place.in_full() == path);
     if places.is_empty() {
         let failure = Failure::bad_input(format!("no scratch directory is kept for {}", Escaped::path(&path)));
         return Err(failure.remedy("rootbound scratch lists them"));
     }
-    places.iter().try_for_each(|ListedScratch { place, .. }| {
-        let what = format!("the scratch directory for {}", Escaped::path(&place.in_full()));
-        place.kept_dir()?.remove(&what)
+    // The path means the project that is there now. One that was there earlier may only have moved.
+    if places.iter().any(|scratch| !scratch.root_is_gone) {
+        places.retain(|scratch| !scratch.root_is_gone);
+    }
+    places.iter().try_for_each(|ListedScratch { place, kept, .. }| {
+        kept.remove(&format!(
+            "the scratch directory for {}",
+            Escaped::path(&place.in_full())
+        ))
     })
+}
+
+fn look_up_around(path: &Path) {
+    path.ancestors().for_each(|dir| drop(RootStores::find(dir)));
 }
 
 fn read_place(kept: &KeptDir) -> Option<ScratchPlace> {

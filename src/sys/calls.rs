@@ -136,6 +136,43 @@ pub fn open_regular(dir: BorrowedFd<'_>, path: &CStr, flags: OFlags, how: Resolv
     Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
 }
 
+/// `name_to_handle_at`: bytes that tell the object `fd` from every other that its filesystem has or ever had.
+pub fn file_handle(fd: BorrowedFd<'_>) -> rustix::io::Result<Vec<u8>> {
+    /// Asks for a handle that only identifies, which more filesystems have. It came with Linux 6.5.
+    const AT_HANDLE_FID: i32 = 0x200;
+    const MAX_SIZE: usize = 128;
+    #[repr(C)]
+    struct RawHandle {
+        size: u32,
+        kind: i32,
+        bytes: [u8; MAX_SIZE],
+    }
+    let ask = |flags: i32| {
+        let mut handle = RawHandle {
+            size: MAX_SIZE as u32,
+            kind: 0,
+            bytes: [0; MAX_SIZE],
+        };
+        let mut mount_id = 0i32;
+        // SAFETY: the path ends in a NUL, and `handle` has the layout of the kernel's structure and the room that it says.
+        let result = unsafe {
+            libc::syscall(
+                libc::SYS_name_to_handle_at,
+                fd.as_raw_fd(),
+                c"".as_ptr(),
+                &raw mut handle,
+                &raw mut mount_id,
+                libc::AT_EMPTY_PATH | flags,
+            )
+        };
+        if result < 0 {
+            return Err(Errno::from_raw_os_error(nix::Error::last_raw()));
+        }
+        Ok(handle.bytes[..MAX_SIZE.min(handle.size as usize)].to_vec())
+    };
+    ask(AT_HANDLE_FID).or_else(|_| ask(0))
+}
+
 /// `mount_setattr`: sets `attributes` on the mount that `mount` refers to, and lets no other mount spread to it.
 pub fn restrict_mount(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> rustix::io::Result<()> {
     let private = rustix::mount::MountPropagationFlags::PRIVATE;

@@ -26,6 +26,7 @@ use crate::config::RootKind;
 use crate::diff::{Item, PathChange};
 use crate::failure::{Context, Failure, Outcome};
 use crate::history::{SkipList, UndoStore};
+use crate::hold::RootStores;
 use crate::path::{Escaped, RelPath, Selection};
 use crate::rules::Rules;
 use crate::sys::privilege::is_privileged;
@@ -97,8 +98,7 @@ impl Rewind {
 
 /// The nearest of `dir` and the directories above it that has been mounted with `--undo`.
 pub fn recorded_root_around(dir: &Path) -> Option<PathBuf> {
-    let has_store = |root: &&Path| UndoStore::place_for(root).is_ok_and(|place| place.exists());
-    dir.ancestors().find(has_store).map(Path::to_owned)
+    RootStores::root_around(dir, RootStores::undo)
 }
 
 fn nothing_recorded(root: &Path) -> Failure {

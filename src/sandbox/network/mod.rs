@@ -87,11 +87,6 @@ impl BrokeredNetwork {
         if reached.broker_died {
             failures.push("the network's broker died, and from then on the command had no network".into());
         }
-        failures.extend(
-            reached::save(&root.root, &reached.entries)
-                .err()
-                .map(|failure| failure.message),
-        );
         reached.entries
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fs::DirBuilder;
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use crate::access::Root;
 use crate::failure::{Context, Outcome};
-use crate::hold::{name_for_root, state_dir};
+use crate::hold::RootStores;
 use crate::path::Escaped;
 
 pub fn as_policy(entries: &BTreeSet<String>) -> String {
@@ -15,12 +16,9 @@ pub fn as_policy(entries: &BTreeSet<String>) -> String {
     format!("version = 1\nnetwork = \"listed\"\nallow-host = [\n{lines}]\n")
 }
 
-/// A run that reached nothing leaves the list of the one before.
-pub(super) fn save(root: &Path, entries: &BTreeSet<String>) -> Outcome {
-    if entries.is_empty() {
-        return Ok(());
-    }
-    let file = file_of(root)?;
+/// Replaces the list of the run before.
+pub(in crate::sandbox) fn save(root: &Root, entries: &BTreeSet<String>) -> Outcome {
+    let file = RootStores::of(root)?.hosts();
     let dir = file.with_file_name("");
     let write = || {
         DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
@@ -36,15 +34,13 @@ pub(super) fn save(root: &Path, entries: &BTreeSet<String>) -> Outcome {
 
 /// `root` is a real path.
 pub fn load(root: &Path) -> Outcome<Option<String>> {
-    let file = file_of(root)?;
+    let Some(file) = RootStores::find(root)?.map(|stores| stores.hosts()) else {
+        return Ok(None);
+    };
     match std::fs::read_to_string(&file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         text => text
             .map(Some)
             .or_failed(format_args!("cannot read {}", Escaped::path(&file))),
     }
-}
-
-fn file_of(root: &Path) -> Outcome<PathBuf> {
-    Ok(state_dir()?.join("hosts").join(name_for_root(root) + ".toml"))
 }

@@ -186,7 +186,7 @@ fn a_damaged_or_newer_store_is_refused_untouched() {
 fn the_store_of_a_root_that_has_moved_can_be_pointed_at_it() {
     as_user(
         r#"
-        mkdir old; cd old; put .mcp.json host; inside 'put .mcp.json inside'; cd ..; mv old new; cd new
+        mkdir old; cd old; put .mcp.json host; inside 'put .mcp.json inside'; cd ..; cp -a old new; rm -r old; cd new
         exits 0 rootbound held; contains "$output" "--moved-from $SRC/old"
         exits 2 rootbound held --moved-from ../never
         rootbound held --moved-from ../old; inside 'holds .mcp.json inside'

@@ -10,6 +10,7 @@ mod policy;
 mod programs;
 mod scratch;
 mod settings;
+mod stores;
 mod terminal;
 
 use crate::support::{Mode, Scratch, have};

@@ -1,0 +1,44 @@
+//! Follows the directories that the command is given, since the host may move one during the run. Their stores go with
+//! them, so the ending must not speak of whatever has taken their place.
+
+use std::path::{Path, PathBuf};
+
+use super::grants::Grants;
+use crate::access::Root;
+use crate::failure::Outcome;
+use crate::path::Escaped;
+
+pub struct Whereabouts(Vec<Root>);
+
+impl Whereabouts {
+    pub fn pin(grants: &Grants) -> Outcome<Self> {
+        let pinned = grants.iter().map(|grant| Root::open(&grant.path, false));
+        pinned.collect::<Outcome<_>>().map(Self)
+    }
+
+    /// The directory that was at `path` when the run began, with the path that it has now. `None` if it was deleted.
+    pub fn of(&self, path: &Path) -> Option<Root> {
+        let pinned = self.0.iter().find(|root| root.path() == path)?;
+        let now = Root::from_fd(
+            rustix::io::fcntl_dupfd_cloexec(&**pinned.dir().object(), 0).ok()?,
+            false,
+        )
+        .ok()?;
+        (now.stat().nlink > 0).then_some(now)
+    }
+
+    pub fn path_of(&self, path: &Path) -> Option<PathBuf> {
+        self.of(path).map(|root| root.path().into())
+    }
+
+    /// A sentence on each one that has moved.
+    pub fn moves(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter_map(|root| {
+            let now = self.path_of(root.path()).filter(|now| now != root.path())?;
+            let (before, now) = (Escaped::path(root.path()), Escaped::path(&now));
+            Some(format!(
+                "{before} was moved to {now}, and from then on the command could not use it"
+            ))
+        })
+    }
+}
