@@ -8,6 +8,7 @@ mod flatten;
 mod git;
 mod held;
 mod judge;
+mod late_dirs;
 mod ledger;
 mod leftovers;
 mod merge;
@@ -77,6 +78,7 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
         ledger,
         privileged: is_privileged(),
     };
+    overlay.merge_late_dirs();
     // On a full disk, mounting again is a way to make room.
     let pinned = overlay.take_snapshot(&rules).unless_full();
     let Overlay {

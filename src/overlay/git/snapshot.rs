@@ -86,6 +86,7 @@ impl Overlay {
         } else if !self.is_pinned()? {
             return Ok(());
         }
+        self.uncover_objects(&top)?;
         let mut pinning = Pinning {
             overlay: self,
             took: Vec::new(),

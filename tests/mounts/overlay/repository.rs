@@ -211,6 +211,36 @@ fn a_commit_never_takes_back_the_hosts() {
 }
 
 #[test]
+fn a_mount_finds_the_hosts_commit_whichever_directory_it_lies_in() {
+    // Git names an object's directory after the first byte of its id, so each of these can happen by chance.
+    let make_all = "mkdir -p .git/objects/{{0..9},{a..f}}{{0..9},{a..f}}";
+    for (on_host, inside) in [
+        ("true", make_all),
+        (make_all, "git gc -q"),
+        (make_all, &format!("git gc -q; {make_all}")),
+    ] {
+        check_as_is(&format!(
+            r#"
+            {on_host}; over over 'put staged x; git add staged; {inside}'; commit h
+            over over 'git commit -qm staged; prints "staged h first" log; clean; sound'
+            apply over; clean; sound
+            "#
+        ));
+    }
+}
+
+#[test]
+fn a_directory_that_both_sides_have_made_shows_the_files_of_both() {
+    check_as_is(
+        r#"
+        over over 'mkdir -p new/deep; put new/deep/own x; rm -r d; mkdir d'; mkdir -p new/deep; commit new/deep/hosts
+        over over 'holds new/deep/own x; absent d/f; git add new; git commit -qm own; prints new/deep/own git show --format= --name-only'
+        apply over; holds new/deep/own x; holds new/deep/hosts new/deep/hosts; absent d/f
+        "#,
+    );
+}
+
+#[test]
 fn rules_hold_for_refs_wherever_they_are_stored() {
     check_as_is(
         r#"
