@@ -75,6 +75,9 @@ pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
             .try_for_each(output::line)?;
     }
     check(&rewind, args.force)?;
+    for (path, why) in &rewind.left_out {
+        output::note(format_args!("left out: {}: {why}", Escaped(path.bytes())));
+    }
     if rewind.changes.is_empty() && request.continues.is_none() {
         output::note(format_args!(
             "there is nothing to take back in {root} since {}",

@@ -26,6 +26,7 @@ pub fn begin(request: &MountRequest, rights: &Rights) -> Outcome<Option<RunWrite
         },
         skip: SkipList::with_defaults(&options.undo_skip),
         rules: vec![options.rules()],
+        holds: Some(options.hold),
         cross_mounts: options.cross_mounts,
         ..RunHeader::default()
     };

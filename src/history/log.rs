@@ -22,6 +22,8 @@ pub struct RunHeader {
     pub command: String,
     pub skip: Vec<String>,
     pub rules: Vec<RuleSet>,
+    /// Whether it had `--hold`. An older log does not say.
+    pub holds: Option<bool>,
     pub cross_mounts: bool,
     /// Set if the run is an `undo`.
     pub undoes: Option<UndoRequest>,

@@ -102,7 +102,7 @@ impl UndoKeeper {
     /// Whether a move from `old` to `new` changes for nothing whether it is skipped, and the top is not.
     fn stays_recorded(&self, old: &RelPath, new: &RelPath, kind: Kind) -> Result<bool> {
         let mut stays = !self.skip.has(old, kind) && !self.skip.has(new, kind);
-        if stays && kind == Kind::Dir && self.skip.is_anchored() {
+        if stays && kind == Kind::Dir && self.skip.may_differ_beneath(old, new) {
             self.each_beneath(old, |below, kind| {
                 stays &= self.skip.has(&old.concat(below), kind) == self.skip.has(&new.concat(below), kind);
             })?;

@@ -48,8 +48,10 @@ impl SkipList {
         matches!(found, PatternMatch::Match(_))
     }
 
-    /// False if moving a directory that is not skipped, to a place that is not, changes nothing for what it holds.
-    pub(super) fn is_anchored(&self) -> bool {
-        self.is_anchored
+    /// Whether moving a directory from `old` to `new`, of which neither is skipped, can change that for what it holds.
+    pub(super) fn may_differ_beneath(&self, old: &RelPath, new: &RelPath) -> bool {
+        // `.git/target` is recorded, and would no longer be once `.git` has another name.
+        let is_in_git_dir = |path: &RelPath| path.names().any(|name| name.bytes() == b".git");
+        self.is_anchored || is_in_git_dir(old) != is_in_git_dir(new)
     }
 }

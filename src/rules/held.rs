@@ -2,7 +2,7 @@
 
 use super::preset::{self, PRIVATE_PREFIX};
 use super::spelling::fold;
-use super::{Among, Restriction, Rule, Rules, Ruling};
+use super::{Among, Preset, Restriction, Rule, Rules, Ruling};
 use crate::path::{Name, RelPath};
 use crate::tree::Kind;
 
@@ -24,7 +24,14 @@ pub enum HeldAs {
 
 /// Directories are never held. Most of them do no harm either, so only one that git would mistake is still refused.
 pub(super) fn can_hold(rule: &Rule, kind: Kind) -> bool {
-    matches!(rule, Rule::Preset(_)) && (kind != Kind::Dir || *rule != Rule::Preset(preset::REDIRECTION.1))
+    matches!(rule, Rule::Preset(_)) && (kind != Kind::Dir || !rule.is_redirection())
+}
+
+impl Rule {
+    /// Whether the rule is about a file or link that sends git to another directory.
+    pub fn is_redirection(&self) -> bool {
+        *self == Self::Preset(preset::REDIRECTION.1)
+    }
 }
 
 impl Rules {
@@ -44,8 +51,7 @@ impl Rules {
             return None;
         }
         let Some(Ruling { restriction, rule }) = self.decide(path, kind, Among::Held, &folds_case) else {
-            let is_stray = kind != Kind::Dir && self.makes_repository(path, kind, folds_case);
-            return is_stray.then_some((HeldAs::Settings, Rule::Preset(STRAY_HEAD)));
+            return Some((HeldAs::Settings, self.stray_head(path, kind, folds_case)?));
         };
         let held_as = match restriction {
             _ if !matches!(rule, Rule::Preset(_)) => return None,
@@ -55,6 +61,12 @@ impl Rules {
             Restriction::Protected => HeldAs::Git,
         };
         Some((held_as, rule))
+    }
+
+    /// The rule that only `--hold` has, for a path that the preset leaves alone otherwise.
+    pub fn stray_head(&self, path: &RelPath, kind: Kind, folds_case: impl Fn() -> bool) -> Option<Rule> {
+        let may_be = kind != Kind::Dir && self.set.preset == Preset::Agent;
+        (may_be && self.makes_repository(path, kind, folds_case)).then_some(Rule::Preset(STRAY_HEAD))
     }
 
     /// Whether the file at `path` would help to make a repository of a directory whose config nobody guards.
@@ -84,9 +96,13 @@ impl Rules {
         is_in_git_dir && matches!(names[..], [.., b"logs"] | [.., b"refs", b"remotes", _])
     }
 
-    /// What leaves the store is put together under a temporary name, in any directory. No caller may get at it there.
+    /// What leaves the store, or comes back by an `undo`, waits under a temporary name in any directory. A caller who got at
+    /// it there could swap what lands at a guarded path.
     pub(super) fn temporary_file(&self, path: &RelPath) -> Option<Ruling> {
-        let name = path.names().next_back().filter(|_| self.site.holds)?.bytes();
+        if self.set.preset == Preset::None {
+            return None;
+        }
+        let name = path.names().next_back()?.bytes();
         let may_be = name.first().is_some_and(|first| *first == b'.' || !first.is_ascii());
         let is_temporary = may_be && fold(name).starts_with(PRIVATE_PREFIX.as_bytes());
         is_temporary.then_some(Ruling {

@@ -1,14 +1,14 @@
 //! Decides whether changes may be taken back.
 //!
-//! What was kept goes back to where it was, so no rule applies to that: a guarded file there was the host's. But a rename
-//! that is reversed also carries what the host, or a mount without `--undo`, has added since.
+//! A rename that is reversed also carries what has been added to its directory since. That may be the host's, or another
+//! mount's. `crossings` says what may be carried where.
 
 use super::Rewind;
+use super::crossings::Crossing;
 use crate::access::{Visit, walk};
 use crate::diff::{Item, PathChange, unreadable};
 use crate::failure::Outcome;
-use crate::guard::{self, kind_of};
-use crate::link;
+use crate::guard::kind_of;
 use crate::path::{Escaped, RelPath};
 use crate::rules::Restriction;
 use crate::tree::Kind;
@@ -88,28 +88,19 @@ impl Rewind {
 
     fn check_move(&self, from: &RelPath, to: &RelPath, kind: Kind, link: Option<&[u8]>) -> Result<(), String> {
         let shown = Escaped(from.bytes());
-        if link.is_some_and(|text| link::move_escapes(text, from.depth() - 1, to.depth() - 1)) {
-            return Err(format!(
+        match self.crossing(from, to, kind, link) {
+            None => Ok(()),
+            Some(Crossing::LeadsOut) => Err(format!(
                 "the link {shown} would lead out of the root from there; remove it first"
-            ));
+            )),
+            Some(Crossing::Rule(rule)) => Err(format!(
+                "moving {shown} back would carry it across the rule {rule}; move it yourself first"
+            )),
         }
-        // Rules are about the files in a directory. With `--hold`, the directory itself may be renamed.
-        for rules in self.rules.iter().filter(|_| kind != Kind::Dir) {
-            let [before, after] = [from, to].map(|path| guard::ruling(rules, &self.root, path, kind, || false));
-            if before.as_ref().map(|it| it.restriction) != after.as_ref().map(|it| it.restriction)
-                && let Some(ruling) = after.or(before)
-            {
-                return Err(format!(
-                    "moving {shown} back would carry it across the rule {}; move it yourself first",
-                    ruling.rule
-                ));
-            }
-        }
-        Ok(())
     }
 
     pub(super) fn is_hidden(&self, item: &Item) -> bool {
-        let ruling = |rules| guard::ruling(rules, &self.root, &item.at, item.stat.kind(), || false);
+        let ruling = |rules| self.ruling(rules, &item.at, item.stat.kind());
         self.rules
             .iter()
             .filter_map(ruling)

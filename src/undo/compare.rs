@@ -142,7 +142,9 @@ impl Rewind {
         let kept_name = survey.used.get(&index).cloned().flatten();
         let elsewhere = kept_name.filter(|path| past.objects[index].now.as_ref().is_some_and(|now| now.at != *path));
         let now = elsewhere.map_or(past.objects[index].now.clone(), |path| past.read(&path));
-        let PastObject { then, kept, .. } = &past.objects[index];
+        let PastObject {
+            then, kept, kept_from, ..
+        } = &past.objects[index];
         let is_intact = |now: &Item| match (then, kept) {
             (Some((version, _)), Some(kept)) => version.size == now.stat.size && self.equals_kept(now, *kept),
             _ => true,
@@ -150,6 +152,7 @@ impl Rewind {
         Provenance {
             survivor: now.filter(is_intact),
             kept: *kept,
+            kept_from: kept_from.clone(),
             now_at: None,
         }
     }

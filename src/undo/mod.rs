@@ -5,6 +5,7 @@
 
 mod checks;
 mod compare;
+mod crossings;
 mod git;
 mod past;
 mod refs;
@@ -38,6 +39,8 @@ pub struct Rewind {
     pub changes: Vec<PathChange>,
     /// What could not be compared.
     pub unreadable: Vec<(RelPath, rustix::io::Errno)>,
+    /// What a run has destroyed and is not brought back, and why.
+    pub left_out: Vec<(RelPath, String)>,
     /// One for each change that has a `new` side.
     origins: HashMap<RelPath, Provenance>,
     selection: Selection,
@@ -58,6 +61,8 @@ struct Provenance {
     survivor: Option<Item>,
     /// The run and the file in which the content was kept.
     kept: Option<(u64, u64)>,
+    /// The path that it had then, if that is known.
+    kept_from: Option<RelPath>,
 }
 
 impl Rewind {
@@ -77,6 +82,7 @@ impl Rewind {
             privileged: is_privileged(),
             changes: Vec::new(),
             unreadable: Vec::new(),
+            left_out: Vec::new(),
             origins: HashMap::default(),
             selection,
             root,
@@ -86,6 +92,7 @@ impl Rewind {
         rewind.compare(&mut past);
         rewind.spare_git_objects(&past);
         rewind.changes = rewind.selection.changes(std::mem::take(&mut rewind.changes));
+        rewind.leave_out_crossings();
         rewind.unreadable.extend(past.unreadable);
         rewind.unreadable.retain(|(path, _)| rewind.selection.touches(path));
         Ok(rewind)

@@ -54,6 +54,8 @@ pub struct PastObject {
     pub then: Option<(Version, KeptState)>,
     /// The run and the file in which its content was kept.
     pub kept: Option<(u64, u64)>,
+    /// The path that it had when its content or its link text was kept, if that is known.
+    pub kept_from: Option<RelPath>,
     /// Set if a step has removed one of its names before any other was come across. `last_left` is then how it was left.
     pub is_awaited: bool,
     pub last_left: Option<Version>,

@@ -98,7 +98,7 @@ impl Replaying<'_> {
         }
         if let Some(&object) = self.tree.meant.get(&before.key()) {
             self.step_back(run, object, before);
-            self.restore(run, object, before, state);
+            self.restore(run, object, path, before, state);
             if let Some(name) = name.filter(|_| self.tree.objects[object].loses_edit) {
                 self.tree.names[name].conflict.get_or_insert(Conflict::Changed);
             }
@@ -171,7 +171,7 @@ impl Replaying<'_> {
         }
         let object = self.put(name, before, before.has_other_names());
         self.step_back(run, object, before);
-        self.restore(run, object, before, state);
+        self.restore(run, object, Some(path), before, state);
     }
 
     fn rename(&mut self, run: &RecordedRun, [from, to]: [&RelPath; 2], moved: &SeenObject, other: Option<&SeenObject>) {
@@ -267,11 +267,21 @@ impl Replaying<'_> {
         }
     }
 
-    fn restore(&mut self, run: &RecordedRun, object: ObjectIndex, before: &SeenObject, state: Option<&KeptState>) {
+    fn restore(
+        &mut self,
+        run: &RecordedRun,
+        object: ObjectIndex,
+        path: Option<&RelPath>,
+        before: &SeenObject,
+        state: Option<&KeptState>,
+    ) {
         let (object, Some(state)) = (&mut self.tree.objects[object], state) else {
             return;
         };
         object.then = Some((before.version, state.clone()));
+        if state.content.is_some() || object.kept.is_none() {
+            object.kept_from = path.cloned();
+        }
         object.kept = state.content.map(|file| (run.number, file)).or(object.kept);
         object.loses_edit |= object.is_edited;
     }

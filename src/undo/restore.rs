@@ -51,6 +51,7 @@ impl Rewind {
             command: format!("undo --since {}", request.since),
             skip: first.skip.clone(),
             rules: self.span.rule_sets(),
+            holds: Some(self.span.may_have_held()),
             undoes: Some(request),
             cross_mounts,
             ..RunHeader::default()

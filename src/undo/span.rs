@@ -110,6 +110,11 @@ impl Span {
         })
     }
 
+    /// Whether any of the runs had `--hold`. An older log does not say.
+    pub(super) fn may_have_held(&self) -> bool {
+        self.runs.iter().any(|run| run.header.holds != Some(false))
+    }
+
     pub(super) fn rule_sets(&self) -> Vec<RuleSet> {
         let mut sets = Vec::new();
         for set in self.runs.iter().flat_map(|run| &run.header.rules) {

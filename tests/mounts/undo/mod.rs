@@ -1,6 +1,7 @@
 //! `--undo`, with `history`, `changes`, `checkpoint` and `undo`.
 
 mod commands;
+mod crossings;
 mod faults;
 mod features;
 mod host;
