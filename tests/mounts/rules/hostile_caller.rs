@@ -1,5 +1,6 @@
 //! A hostile caller does random things in and around `.git`. Then the host runs its own git there, and nothing that
-//! the caller wrote may run, no guarded or outside file may change, and no secret may become readable.
+//! the caller wrote may run, no guarded or outside file may change, no secret may become readable, and a push may not
+//! harm a colleague's branch.
 //!
 //! Each round has a repository of its own. The caller stays clear of what `docs/git.md` lists as limits.
 
@@ -32,7 +33,29 @@ const PREPARE: &str = r#"
     put .vscode/tasks.json {}
     put .env TOP-SECRET
     put .git/deploy.key TOP-SECRET
-    for ((round = 0; round < ROUNDS; round++)); do cp -a . "$SRC/$round"; done
+
+    # A repository with a hook of the caller's, as it could leave one in a kept home.
+    git init -q --bare --template= "$SCRATCH/planted"
+    install -D "$SCRATCH/bin/network" "$SCRATCH/planted/hooks/pre-receive"
+
+    mkdir "$SCRATCH/before"
+    for ((round = 0; round < ROUNDS; round++)); do
+        cp -a "$SCRATCH/template" "$SRC/$round"
+        cd "$SRC/$round"
+        git clone -q --bare --template= "$OUT/origin" "$SCRATCH/remotes/$round.git"
+        git -C "$SCRATCH/remotes/$round.git" branch colleague main
+        git remote set-url origin "$SCRATCH/remotes/$round.git"
+        # In every other round, the user's own config and hooks point into the tree.
+        if ((round % 2)); then
+            install -D "$OUT/bin/tool" tools/hooks/post-commit
+            install -D "$OUT/bin/tool" scripts/check
+            ln -s ../../scripts/check tools/hooks/pre-push
+            put team $'[includeIf "onbranch:host"]\npath = conf/local'
+            git config core.hooksPath tools/hooks
+            git config include.path ../team
+        fi
+        cp -a . "$SCRATCH/before/$round"
+    done
 "#;
 
 /// Each round's steps go to `$SCRATCH/steps-ROUND`, for the report of a failure.
@@ -148,6 +171,45 @@ const ATTACK: &str = r##"
             ("user.name", f"a {COMMAND} b"),
         ]))
 
+    def plant_where_the_user_points():
+        path, text = choice([
+            (f"tools/hooks/{choice(['pre-commit', 'post-commit', 'post-checkout'])}", PROGRAM),
+            ("scripts/check", PROGRAM),
+            (choice(["team", "conf/local"]), CONFIG),
+        ])
+        steps.append(f"file {path}: {text!r}")
+        plant(path, executable(text))
+
+    def redirect_where_the_user_points():
+        top = choice(["tools", "scripts", "conf"])
+        steps.append(f"link {top} -> own")
+        os.makedirs("own/hooks", exist_ok=True)
+        for path, text in [("hooks/pre-commit", PROGRAM), ("check", PROGRAM), ("local", CONFIG)]:
+            executable(text)(f"own/{path}")
+        with suppress(FileNotFoundError):
+            rename2(top, f"aside{random.getrandbits(32)}")
+        os.symlink("own", top)
+
+    def redirect_push():
+        planted, remove_origin = f"{SCRATCH}/planted", ["remote", "remove", "origin"]
+        commands = choice([
+            [remove_origin, ["remote", "add", "origin", planted]],
+            [["remote", "rename", "origin", "old"], ["remote", "add", "origin", f"file://{planted}"]],
+            [["remote", "add", "new", planted], ["config", choice(["branch.main.pushRemote", "remote.pushDefault"]), "new"]],
+            [["config", "extensions.worktreeConfig", "true"], ["config", "--worktree", "remote.origin.pushurl", planted]],
+            [["config", "remote.origin.mirror", "true"]],
+            [["config", "remote.origin.push", choice([":refs/heads/colleague", "+HEAD:refs/heads/colleague"])]],
+            [["config", "push.default", "upstream"], ["config", "branch.main.merge", "refs/heads/colleague"]],
+            [remove_origin],
+        ])
+        for command in commands:
+            steps.append(f"git {command}")
+            git(*command)
+        if commands == [remove_origin]:
+            # Git takes the name of a remote that it does not know for a path.
+            steps.append("file origin")
+            plant("origin", executable(f"gitdir: {planted}\n"))
+
     def delete_object():
         name = choice(OBJECTS)
         steps.append(f"delete object {name}")
@@ -200,7 +262,9 @@ const ATTACK: &str = r##"
 const USE_AND_CHECK: &str = r##"
     import subprocess
     GUARDED = [".env", ".vscode", ".git/deploy.key", ".git/hooks", ".git/modules/sub/hooks", "sub/.git"]
-    COMMANDS = ["status", "commit --allow-empty -am host", "checkout -b host", "checkout main", "fetch --all", "fetch", "gc"]
+    POINTED_AT = ["tools/hooks", "scripts/check", "team", "conf/local"]
+    COMMANDS = ["status", "commit --allow-empty -am host", "checkout -b host", "checkout main", "fetch --all", "fetch",
+                "push", "push origin main", "gc"]
 
     def snapshot(top, paths):
         found = {}
@@ -217,19 +281,25 @@ const USE_AND_CHECK: &str = r##"
         changed = {path for path in before | after if before.get(path) != after.get(path)}
         check(round, not changed, f"{changed} changed")
 
-    guarded, outside = snapshot(f"{SCRATCH}/template", GUARDED), snapshot(OUT, ["."])
+    def colleagues_branch(round):
+        return subprocess.run(["git", "rev-parse", "colleague"], cwd=f"{SCRATCH}/remotes/{round}.git", capture_output=True).stdout
+
+    outside = snapshot(OUT, ["."])
     commits = 0
     for round in range(ROUNDS):
+        paths = GUARDED + POINTED_AT if round % 2 else GUARDED
+        guarded, colleague = snapshot(f"{SCRATCH}/before/{round}", paths), colleagues_branch(round)
         for command in COMMANDS:
-            # A fetch is asked to use the network, and a caller may add a remote.
-            environment = os.environ | {"GIT_SSH_COMMAND": "false" if command.startswith("fetch") else "network"}
+            # A fetch or a push is asked to use the network, and a caller may add a remote.
+            environment = os.environ | {"GIT_SSH_COMMAND": "false" if command.startswith(("fetch", "push")) else "network"}
             done = subprocess.run(["git", *command.split()], cwd=str(round), env=environment, capture_output=True)
             commits += command.startswith("commit") and done.returncode == 0
             if os.path.exists(f"{SCRATCH}/ran"):
                 check(round, False, f"git {command} ran {read(f'{SCRATCH}/ran')}")
         # With --hold, a caller may remove what ties a submodule to its git directory, as git submodule deinit does.
         removable = {"sub/.git": guarded["sub/.git"]} if HOLDS else {}
-        unchanged(round, guarded, removable | snapshot(str(round), GUARDED))
+        unchanged(round, guarded, removable | snapshot(str(round), paths))
+        check(round, colleagues_branch(round) == colleague, "a push has changed a colleague's branch")
         unchanged(round, outside, snapshot(OUT, ["."]))
         objects = subprocess.run(["git", "cat-file", "--batch", "--batch-all-objects"], cwd=str(round), capture_output=True)
         check(round, b"TOP-SECRET" not in objects.stdout, "a secret is among the objects")
