@@ -147,6 +147,20 @@ pub fn print_patch(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcom
     }
 }
 
+/// The patch of `entry` as a terminal would get it, without colours.
+pub fn patch_text(contents: &dyn Contents, entry: &DiffEntry<'_>) -> Outcome<String> {
+    let mut patch = Patch {
+        contents,
+        out: Vec::new(),
+        style: Style {
+            terminal: true,
+            colour: false,
+        },
+    };
+    patch.write(entry).or_failed("cannot make a patch")?;
+    Ok(String::from_utf8_lossy(&patch.out).into_owned())
+}
+
 fn listed(contents: &dyn Contents, entry: &DiffEntry<'_>) -> JsonEntry {
     let text = |bytes: &[u8]| Escaped(bytes).to_string();
     let side = |item: &Item| Side {

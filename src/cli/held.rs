@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use rustix::io::Errno;
+use serde::Serialize;
 
-use super::changes::{print_json, print_patch, with_counts};
+use super::changes::{JsonEntry, as_json, patch_text, print_json, print_patch, with_counts};
 use super::output;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::control::registry::Registry;
 use crate::diff::{DiffEntry, counted, tally};
 use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::hold::{HeldChange, Obstacle, is_selected, lost_roots, move_stores};
+use crate::hold::{HeldChange, HeldContents, Obstacle, is_selected, lost_roots, move_stores};
 use crate::overlay::see_past_modes;
 use crate::path::{Escaped, RelPath, path_inside, real_directory, real_location, shell_word};
 use crate::review::{HeldReview, holding_root_around};
@@ -109,6 +110,11 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
     let changes = review.changes(&selected)?;
     refuse_unknown(&selected, &changes)?;
     let (contents, entries) = (review.holding.contents(&changes), entries(&changes));
+    // This comes first, since a reader may stop at the first line. But a full disk must not keep the list from the user.
+    let listed = match args.action {
+        HeldAction::List => review.holding.mark_listed(&selected, &changes),
+        _ => Ok(()),
+    };
     if args.json && args.action != HeldAction::Diff {
         print_json(&contents, &entries)?;
     }
@@ -119,7 +125,7 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
             .try_for_each(|entry| output::line(with_counts(&contents, entry)))?,
         HeldAction::Diff => show(&review, &changes, &selected, args.json)?,
         HeldAction::Accept => accept(&review, &changes, args.force)?,
-        HeldAction::Drop => review.holding.drop_changes(&selected).map_err(cannot_drop)?,
+        HeldAction::Drop => review.holding.drop_changes(&selected, &changes).map_err(cannot_drop)?,
     }
     if matches!(args.action, HeldAction::Accept | HeldAction::Drop) && selected.is_empty() {
         review.holding.end_review().or_failed(CANNOT_RECORD)?;
@@ -134,6 +140,13 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
         HeldAction::Drop => output::note(format_args!("dropped {}", tally(&entries))),
         HeldAction::Diff | HeldAction::Accept => {}
     }
+    if args.action == HeldAction::List {
+        for change in &changes {
+            if let Some(remark) = change.remark() {
+                output::note(format_args!("warning: {}: {remark}", Escaped(change.path.bytes())));
+            }
+        }
+    }
     if matches!(args.action, HeldAction::List | HeldAction::Drop) {
         for finding in review
             .differing_in_git(None)
@@ -143,7 +156,17 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
             output::note(format_args!("warning: {}: {}", finding.path, finding.detail));
         }
     }
+    listed.or_failed(CANNOT_RECORD)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// One object of `diff --json`.
+#[derive(Serialize)]
+struct ShownChange {
+    #[serde(flatten)]
+    entry: JsonEntry,
+    /// What `diff` prints for it on a terminal, without colours.
+    patch: String,
 }
 
 /// Prints `changes`, which are all that is `selected`. From then on, only what was printed can be accepted.
@@ -151,28 +174,40 @@ pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &[RelP
     review.holding.begin_review(selected).or_failed(CANNOT_RECORD)?;
     let contents = review.holding.contents(changes);
     if json {
-        print_json(&contents, &entries(changes))?;
-        return contents.mark_shown().or_failed(CANNOT_RECORD);
-    }
-    for change in changes {
-        let path = Escaped(change.path.bytes());
-        print_patch(&contents, &[change.entry()])?;
-        for key in contents.config_keys(change) {
-            output::line(format_args!("# {path}: {key}"))?;
+        let mut shown = Vec::new();
+        for (change, entry) in changes.iter().zip(as_json(&contents, &entries(changes))) {
+            let mut patch = patch_text(&contents, &change.entry())?;
+            patch.extend(comments(&contents, change).into_iter().map(|line| line + "\n"));
+            shown.push(ShownChange { entry, patch });
         }
-        if change.replaces_secret {
-            output::line(format_args!(
-                "# {path}: the host's file is hidden, and its content is not shown"
-            ))?;
+        output::json(&shown)?;
+    } else {
+        for change in changes {
+            print_patch(&contents, &[change.entry()])?;
+            comments(&contents, change).into_iter().try_for_each(output::line)?;
         }
     }
     contents.mark_shown().or_failed(CANNOT_RECORD)
+}
+
+/// The lines that follow the patch of `change`.
+fn comments(contents: &HeldContents<'_>, change: &HeldChange) -> Vec<String> {
+    let mut comments = contents.config_keys(change);
+    if change.replaces_secret {
+        comments.push("the host's file is hidden, and its content is not shown".into());
+    }
+    comments.extend(change.remark());
+    let path = Escaped(change.path.bytes());
+    comments.iter().map(|comment| format!("# {path}: {comment}")).collect()
 }
 
 fn cannot_drop(errno: Errno) -> Failure {
     match errno {
         Errno::NOTDIR => Failure::bad_input("a held file has taken the place of a directory above that path")
             .remedy("drop that file too, or leave both"),
+        Errno::STALE => {
+            Failure::failed("a caller has just changed what is held, so nothing was dropped").remedy("run it again")
+        }
         errno => Failure::failed(format!("cannot drop the held changes: {errno}")),
     }
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use super::record::{Content, HostVersion, LogStep, StoredRelPath};
+use super::record::{Content, HeldEntry, HeldTable, HostVersion, LogStep, StoredRelPath};
 use super::{HeldChange, Holding, content};
 use crate::access::{AllowedTargets, Dir, Surroundings, Unguarded};
 use crate::backing::Stat;
@@ -59,18 +59,21 @@ impl Holding {
                 guard: None,
             },
         };
-        let (shown, contents) = (self.store.table(|table| table.shown.clone())?, self.contents(changes));
+        let contents = self.contents(changes);
+        let unseen = |table: &HeldTable| HashMap::from_iter(changes.iter().map(|it| (&it.path, table.why_unseen(it))));
+        let unseen = self.store.table(unseen)?;
         let obstacle = |change: &HeldChange| {
-            // Once the user has looked, a caller that is still at work must not slip anything else in.
-            if shown
-                .as_ref()
-                .is_some_and(|shown| shown.get(&change.path) != Some(&change.content))
-            {
-                let why = "it has changed since rootbound held diff showed it, or was not shown; look again";
+            if change.is_damaged {
+                return change.remark().map(|why| Obstacle::Refused(format!("{why}; drop it")));
+            }
+            if let Some(why) = unseen[&change.path] {
                 return Some(Obstacle::Refused(why.into()));
             }
             if let Err(why) = self.check_change(change, &future) {
                 return Some(Obstacle::Refused(why));
+            }
+            if let Some(why) = change.remark() {
+                return Some(Obstacle::NeedsForce(why));
             }
             match (change.conflict, change.replaces_secret) {
                 (Some(conflict), false) => Some(conflict.to_string()),
@@ -152,13 +155,22 @@ impl Holding {
 
     /// Lands `changes`, which have no obstacle that stands.
     pub fn accept(&self, changes: &[HeldChange]) -> Outcome {
+        self.accept_all(changes)?;
+        // If this fails, the next mount does it.
+        let _ = self.tidy();
+        Ok(())
+    }
+
+    fn accept_all(&self, changes: &[HeldChange]) -> Outcome {
         // No mount moves a directory meanwhile, so each link lands at the depth that was checked.
         let _serial = self.serial.lock().or_failed("cannot lock the root")?;
         let writing = self.write().or_failed("cannot lock the held changes")?;
         // In reverse, a directory is removed after all that it holds.
         for change in changes.iter().rev() {
-            let path = StoredRelPath(change.path.clone());
-            let forget = || writing.commit(vec![LogStep::Clear(path.clone()), LogStep::Unshown(path.clone())]);
+            let forget = || {
+                let landed = LogStep::put(&change.path, self.entry_once_landed(change)?);
+                writing.commit(vec![landed, LogStep::Unshown(StoredRelPath(change.path.clone()))])
+            };
             self.accept_one(change).and_then(|()| forget()).map_err(|errno| {
                 let cause = match errno {
                     Errno::STALE => "it has just changed".into(),
@@ -169,6 +181,30 @@ impl Holding {
             })?;
         }
         Ok(())
+    }
+
+    /// A caller may have the held file open, or open it at this very moment. So it stays, as the unchanged stand-in for
+    /// what has landed, and whatever is still written to it is a new change. It goes when no mount is left.
+    fn entry_once_landed(&self, change: &HeldChange) -> rustix::io::Result<Option<HeldEntry>> {
+        let (Some(entry), Some(content), Some(new)) = (&change.entry, &change.content, &change.new) else {
+            return Ok(None);
+        };
+        if entry.host == HostVersion::Earlier || self.held_as(&change.path, new.stat.kind()).is_none() {
+            return Ok(None);
+        }
+        // With this stamp, a secret is hidden again unless a caller goes on writing to it.
+        let mut host = HostVersion::File {
+            stamp: 0,
+            content: content.clone(),
+            config: None,
+        };
+        if let Some((object, stat)) = self.on_host(&change.path)?
+            && !entry.secret
+            && Content::of(&object, &stat) == *content
+        {
+            host = self.version_of(&change.path, &object, &stat);
+        }
+        Ok(Some(HeldEntry { host, ..entry.clone() }))
     }
 
     fn accept_one(&self, change: &HeldChange) -> rustix::io::Result<()> {

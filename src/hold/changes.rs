@@ -19,7 +19,7 @@ impl Holder for Holding {
         match self.showing(path, found)? {
             Showing::Host => Ok(None),
             Showing::Nothing => Err(Errno::NOENT),
-            Showing::StandIn(object, stat) => Ok(Some((object, stat))),
+            Showing::StandIn(_, object, stat) => Ok(Some((object, stat))),
         }
     }
 
@@ -56,13 +56,20 @@ impl Holder for Holding {
     fn link(&self, caller: Caller, at: &Named<'_>, source: &Object) -> Result<()> {
         let stat = source.stat()?;
         let is_held = self.held_as(&at.path(), stat.kind()).is_some();
+        let mut copy = None;
         self.add(caller, at, stat.kind(), &mut |dir, name| match dir.link(name, source) {
             // A link into or out of a store on another filesystem.
             Err(Errno::XDEV) if is_held || stat.mount_id != self.root.stat().mount_id => {
-                content::copy(source, &stat, dir, name)
+                copy = Some(content::copy_and_keep_open(source, &stat, dir, name)?);
+                Ok(())
             }
             linked => linked,
-        })
+        })?;
+        // A file from `O_TMPFILE` gets its only name this way, and may be written afterwards.
+        if let Some(copy) = copy.filter(|_| stat.is_regular() && stat.nlink == 0) {
+            self.follow(source, copy, &at.path());
+        }
+        Ok(())
     }
 
     fn remove(&self, caller: Caller, at: &Named<'_>, is_dir: bool) -> Result<()> {
@@ -104,10 +111,16 @@ impl Holding {
         let host = self.on_host(path)?;
         let secret = self.held_as(path, kind) == Some(HeldAs::Secret)
             || host.as_ref().is_some_and(|(_, stat)| self.is_secret(path, stat));
-        if let Some(entry) = self.standing_entry(path, host.as_ref().map(|host| &host.1))? {
+        let found = host.as_ref().map(|host| &host.1);
+        if let Some(entry) = self
+            .store
+            .entry(path)?
+            .filter(|entry| self.is_in_view(path, entry, found))
+        {
             let secret = secret || entry.secret;
             return Ok(HeldEntry { secret, ..entry });
         }
+        self.keep_earlier(path)?;
         let host = match host {
             None => HostVersion::Absent,
             Some((_, stat)) if stat.kind() == Kind::Dir => return Err(Errno::ISDIR),
@@ -166,25 +179,36 @@ impl Holding {
         let (writing, id) = (self.write()?, FileId::random()?);
         let (path, entry) = entry_with(&id);
         let held = make(&self.store.files, id.name()).and_then(|()| writing.put(path, Some(entry)));
-        if held.is_err() {
+        if let Err(errno) = held {
             let _ = self.store.files.unlink(id.name());
+            return Err(errno);
         }
-        held.map(|()| id)
+        // No request knows the file yet. One that is open gets its seal when it is closed.
+        let _ = self.store.seal(&id);
+        Ok(id)
     }
 
     /// The stand-in for the host's `object` at `path`. The first change makes it.
-    pub(super) fn copy_up(&self, caller: Caller, path: &RelPath, object: &Object, stat: &Stat) -> Result<Object> {
+    pub(super) fn copy_up(
+        &self,
+        caller: Caller,
+        path: &RelPath,
+        object: &Object,
+        stat: &Stat,
+    ) -> Result<(Object, FileId)> {
         let _writing = self.write()?;
-        match self.showing(path, Some(stat))? {
-            Showing::StandIn(held, _) if !self.is_secret(path, stat) => return Ok(held),
-            Showing::Host => {}
+        let id = match self.showing(path, Some(stat))? {
+            Showing::StandIn(id, ..) if !self.is_secret(path, stat) => id,
+            Showing::Host => {
+                let id = self.hold_new(path, stat.kind(), &mut |dir, name| {
+                    content::copy(object, stat, dir, name)
+                })?;
+                self.announce(caller, "change", path, stat.kind());
+                id
+            }
             _ => return Err(Error::STALE),
-        }
-        let id = self.hold_new(path, stat.kind(), &mut |dir, name| {
-            content::copy(object, stat, dir, name)
-        })?;
-        self.announce(caller, "change", path, stat.kind());
-        Ok(self.store.file(&id)?.0)
+        };
+        Ok((self.store.file(&id)?.0, id))
     }
 
     /// An ordinary change has put something at `path`. A removal that was held there is thereby taken back.
@@ -206,6 +230,7 @@ impl Holding {
         }
         let writing = self.write()?;
         if self.may_remove_from_host(path) {
+            self.keep_earlier(path)?;
             dir.unlink(name)?;
             return Ok(writing.put(path, None)?);
         }
@@ -248,6 +273,7 @@ impl Holding {
             host: HostVersion::Directory,
             secret: false,
         };
+        self.keep_earlier(path)?;
         writing.put(path, Some(entry))?;
         self.signal_dir(path);
         self.announce(caller, "rmdir", path, Kind::Dir);

@@ -58,13 +58,19 @@ fn digest(object: &Object, stat: &Stat) -> Result<String> {
 
 /// Makes `name` a copy of `source`, with its attributes. A copy is never setuid or setgid, and never a device.
 pub fn copy(source: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
+    copy_and_keep_open(source, stat, dir, name).map(drop)
+}
+
+/// The same, and returns the copy. A regular file is open for writing.
+pub fn copy_and_keep_open(source: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<Object> {
     let copy = copy_content(source, stat, dir, name)?;
     if stat.is_regular() {
         // The other filesystem may take none.
         let _ = source.xattrs().and_then(|xattrs| copy.set_xattrs(&xattrs));
     }
     take_owner_and_mode(&copy, stat)?;
-    copy.copy_times(stat)
+    copy.copy_times(stat)?;
+    Ok(copy)
 }
 
 /// Makes `name` with the type and content of `source`. Only its owner can use it as yet.

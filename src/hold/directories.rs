@@ -50,6 +50,7 @@ impl Holding {
             Some((_, stat)) => stat.kind() == Kind::Dir && self.root.dir().descend(to)?.names()?.is_empty(),
             None => true,
         };
+        self.keep_earlier_beneath(from, to)?;
         if cargo == Cargo::ChangesGuard || !is_way_clear {
             return self.move_file_by_file(caller, from, to).map(|()| true);
         }

@@ -16,10 +16,11 @@ use crate::access::{Dir, Unguarded};
 use crate::backing::Object;
 use crate::path::{Name, exact_path};
 
-const FORMAT: u32 = 1;
+/// Each format has all the steps of the one before, so an older log only needs a new header.
+const FORMAT: u32 = 2;
 pub const LOG: &[u8] = b"log";
 const NEW_LOG: &[u8] = b"log.new";
-/// The log is written anew once it has this many lines more than twice its entries.
+/// The log is written anew once it has this many lines more than twice what it needs.
 const SLACK: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +44,7 @@ pub enum LogError {
 
 pub struct HeldLog {
     file: Object,
+    format: u32,
     /// How many bytes, and how many whole lines, `table` stands for.
     length: u64,
     lines: usize,
@@ -55,6 +57,7 @@ impl HeldLog {
         let (pinned, stat) = dir.inspect(&Name::new(LOG)?.into())?;
         let mut log = Self {
             file: pinned.open(&stat, OFlags::RDWR | OFlags::APPEND)?,
+            format: FORMAT,
             length: 0,
             lines: 0,
             root: PathBuf::new(),
@@ -108,9 +111,9 @@ impl HeldLog {
         self.file.write_all(&text)?;
         (self.length, self.lines) = (self.length + text.len() as u64, self.lines + 1);
         steps.into_iter().for_each(|step| self.table.apply(step));
-        if self.lines
-            > 2 * (self.table.entries.len() + self.table.shown.as_ref().map_or(0, |shown| shown.len())) + SLACK
-        {
+        // An entry takes two lines in a new log: its own, and that of its seal.
+        let needed = 2 * self.table.entries.len() + self.table.shown.as_ref().map_or(0, |shown| shown.len());
+        if self.lines > 2 * needed + SLACK || self.format < FORMAT {
             // If this fails, the long log is still right.
             let _ = Self::replace(dir, &self.root, &self.table);
         }
@@ -138,7 +141,10 @@ impl HeldLog {
             return Ok(());
         }
         match serde_json::from_slice(text).map_err(damaged)? {
-            LogFormat { format: FORMAT } => {
+            LogFormat {
+                format: format @ 1..=FORMAT,
+            } => {
+                self.format = format;
                 self.root = serde_json::from_slice::<LogHeader>(text).map_err(damaged)?.root
             }
             LogFormat { format } => return Err(LogError::TooNew(format)),
@@ -169,7 +175,10 @@ impl std::fmt::Display for LogError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Os(errno) => errno.fmt(f),
-            Self::TooNew(format) => write!(f, "it has format {format}, and this rootbound knows only {FORMAT}"),
+            Self::TooNew(format) => write!(
+                f,
+                "it has format {format}, and this rootbound knows only those up to {FORMAT}"
+            ),
             Self::Damaged(why) => write!(f, "it is damaged: {why}"),
         }
     }

@@ -12,13 +12,17 @@ mod changes;
 mod committed;
 mod content;
 mod directories;
+mod earlier;
 mod guard;
 mod harmless;
+mod late_writes;
 mod location;
 mod log;
 mod record;
 mod renames;
 mod review;
+mod seals;
+mod shown;
 mod store;
 mod tracked;
 mod transfer;
@@ -27,14 +31,15 @@ mod view;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use rustix::fs::{FlockOperation, RenameFlags, Timespec, Timestamps, UTIME_NOW, flock};
 use rustix::io::{Errno, Result};
 
 pub use accept::Obstacle;
 pub use content::sha256;
+pub use late_writes::AfterClose;
 pub use location::{RootStores, StoreKind, state_dir};
-pub use review::{HeldChange, is_selected};
+pub use review::{HeldChange, HeldContents, is_selected};
 pub use store::HeldStore;
 pub use transfer::{lost_roots, move_stores};
 
@@ -63,6 +68,10 @@ pub struct Holding {
     tracked: tracked::TrackedFiles,
     /// Each mount has a shared lock on this, so that one can tell whether it is the only one.
     presence: Mutex<Option<OwnedFd>>,
+    /// Shared by the requests that may come to write to a held file, or to link it. It is taken before the store's lock.
+    changing: RwLock<()>,
+    /// It is taken after the store's lock.
+    followed: Mutex<Vec<late_writes::FollowedCopy>>,
 }
 
 /// What holding uses outside the root.
@@ -91,6 +100,8 @@ impl Holding {
             serial: Serial::new(root.dir())?,
             tracked: tracked::TrackedFiles::default(),
             presence: Mutex::default(),
+            changing: RwLock::default(),
+            followed: Mutex::default(),
             root,
             store,
             guard,
@@ -132,6 +143,7 @@ impl Holding {
 
     /// Call this after a mount has served its last.
     pub fn leave(&self) -> Result<()> {
+        self.catch_up(|_| true);
         self.presence.lock().take();
         self.tidy()
     }
@@ -154,6 +166,8 @@ impl Holding {
                 writing.put(&path, None)?;
             }
         }
+        // A full disk must not keep a mount from starting.
+        let _ = self.store.seal_the_rest();
         writing.sweep()
     }
 

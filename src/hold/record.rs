@@ -1,8 +1,11 @@
-//! What the store records about a path. The names of fields and variants here are part of format 1.
+//! What the store records about a path. The names of fields and variants here are part of the format.
+//!
+//! Format 2 adds `Earlier`, `Listed`, `Seal` and `Unseal` to format 1.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
+use foldhash::HashMap;
 use rustix::io::{Errno, Result};
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +39,21 @@ pub enum HostVersion {
         /// What was shown in its place, because git tracks it.
         tracked: Option<TrackedCopy>,
     },
+    /// The entry is an earlier version of another path, and was never shown at this one.
+    Earlier,
 }
+
+/// What a held file was when it was last closed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Seal {
+    pub is_link: bool,
+    pub size: u64,
+    /// `None` if it is large, or could not be read.
+    pub sha256: Option<String>,
+}
+
+/// The content that the user has seen at each path, or its removal.
+pub type SeenContents = BTreeMap<RelPath, Option<Content>>;
 
 /// A stand-in as it was made from git's index.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,6 +100,11 @@ pub enum LogStep {
     Unshown(StoredRelPath),
     /// From the start of a `held diff` until all has been accepted or dropped, only what was shown can land.
     Reviewing(bool),
+    /// All that `held list` has named. Until a `held diff`, only that can land. The end of a review ends this too.
+    Listed(Vec<(StoredRelPath, Option<Content>)>),
+    Seal(FileId, Seal),
+    /// A caller may be about to write to the file.
+    Unseal(FileId),
     Begin(InProgress),
     End,
 }
@@ -92,7 +114,11 @@ pub enum LogStep {
 pub struct HeldTable {
     pub entries: BTreeMap<RelPath, HeldEntry>,
     /// `None` unless a review is under way.
-    pub shown: Option<BTreeMap<RelPath, Option<Content>>>,
+    pub shown: Option<SeenContents>,
+    /// `None` unless `held list` has run since the last review ended.
+    pub listed: Option<SeenContents>,
+    /// Some may be of files that are gone.
+    pub seals: HashMap<FileId, Seal>,
     pub in_progress: Option<InProgress>,
 }
 
@@ -103,7 +129,21 @@ pub struct StoredBytes(#[serde(with = "exact_path::bytes")] pub Vec<u8>);
 #[serde(try_from = "StoredBytes", into = "StoredBytes")]
 pub struct StoredRelPath(pub RelPath);
 
+impl HeldEntry {
+    /// An earlier version, without its file as yet.
+    pub const EARLIER: Self = Self {
+        file: None,
+        host: HostVersion::Earlier,
+        secret: false,
+    };
+}
+
 impl LogStep {
+    pub fn listed(listed: &SeenContents) -> Self {
+        let stored = |(path, content): (&RelPath, &Option<Content>)| (StoredRelPath(path.clone()), content.clone());
+        Self::Listed(listed.iter().map(stored).collect())
+    }
+
     pub fn put(path: &RelPath, entry: Option<HeldEntry>) -> Self {
         match entry {
             Some(entry) => Self::Set(StoredRelPath(path.clone()), entry),
@@ -117,10 +157,22 @@ impl HeldTable {
         match step {
             LogStep::Set(path, entry) => drop(self.entries.insert(path.0, entry)),
             LogStep::Clear(path) => drop(self.entries.remove(&path.0)),
-            LogStep::Unshown(path) => drop(self.shown.as_mut().map(|shown| shown.remove(&path.0))),
+            LogStep::Unshown(path) => {
+                for seen in self.shown.iter_mut().chain(&mut self.listed) {
+                    seen.remove(&path.0);
+                }
+            }
             LogStep::Shown(path, content) => drop(self.shown.get_or_insert_default().insert(path.0, content)),
             LogStep::Reviewing(true) => _ = self.shown.get_or_insert_default(),
-            LogStep::Reviewing(false) => self.shown = None,
+            LogStep::Reviewing(false) => {
+                self.shown = None;
+                self.listed = None;
+            }
+            LogStep::Listed(listed) => {
+                self.listed = Some(listed.into_iter().map(|(path, content)| (path.0, content)).collect());
+            }
+            LogStep::Seal(file, seal) => drop(self.seals.insert(file, seal)),
+            LogStep::Unseal(file) => drop(self.seals.remove(&file)),
             LogStep::Begin(change) => self.in_progress = Some(change),
             LogStep::End => self.in_progress = None,
         }
@@ -134,7 +186,11 @@ impl HeldTable {
             .map(|(path, entry)| LogStep::put(path, Some(entry.clone())));
         let shown = self.shown.iter().flatten();
         let shown = shown.map(|(path, content)| LogStep::Shown(StoredRelPath(path.clone()), content.clone()));
+        let files = self.entries.values().filter_map(|entry| entry.file.as_ref());
+        let seals = files.filter_map(|file| Some(LogStep::Seal(file.clone(), self.seals.get(file)?.clone())));
         entries
+            .chain(seals)
+            .chain(self.listed.as_ref().map(LogStep::listed))
             .chain(self.shown.as_ref().map(|_| LogStep::Reviewing(true)))
             .chain(shown)
             .chain(self.in_progress.clone().map(LogStep::Begin))

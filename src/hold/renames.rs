@@ -5,7 +5,7 @@
 use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
-use super::record::LogStep;
+use super::record::{HeldEntry, LogStep};
 use super::view::Showing;
 use super::{Holding, content};
 use crate::access::{Dir, Renaming, Unguarded};
@@ -74,7 +74,7 @@ impl Holding {
         let _writing = self.write()?;
         let host = self.on_host(from)?;
         let (source, stat, is_stand_in) = match (self.showing(from, host.as_ref().map(|host| &host.1))?, host) {
-            (Showing::StandIn(object, stat), _) => (object, stat, true),
+            (Showing::StandIn(_, object, stat), _) => (object, stat, true),
             (Showing::Host, Some((object, stat))) => (object, stat, false),
             _ => return Err(Errno::NOENT.into()),
         };
@@ -90,9 +90,13 @@ impl Holding {
         // A link keeps the file what it is for whoever has it open. But through a link to the host's guarded file, a
         // caller could change that, and one to a privileged file would outlive the host's removing it.
         let may_link = (is_stand_in || self.held_as(from, kind).is_none()) && !source.is_privileged(&stat);
-        let mut link_or_copy = |dir: &Dir, name: Name<'_>| match may_link.then(|| dir.link(name, &source)) {
-            Some(Ok(())) => Ok(()),
-            _ => content::copy(&source, &stat, dir, name),
+        let mut copy = None;
+        let mut link_or_copy = |dir: &Dir, name: Name<'_>| {
+            if may_link && dir.link(name, &source).is_ok() {
+                return Ok(());
+            }
+            copy = Some(content::copy_and_keep_open(&source, &stat, dir, name)?);
+            Ok(())
         };
         if self.is_kept(to, kind)? || self.replaces_guarded(to)? {
             self.hold_new(to, kind, &mut link_or_copy)?;
@@ -103,7 +107,15 @@ impl Holding {
             self.land(to, link_or_copy)?;
             self.note_replaced(to)?;
         }
-        self.remove_file(caller, from)
+        self.remove_file(caller, from)?;
+        if let Some(copy) = copy.filter(|_| may_link && stat.is_regular()) {
+            self.follow(&source, copy, to);
+        }
+        // Only now has it a single name.
+        if let Some(HeldEntry { file: Some(id), .. }) = self.store.entry(to)? {
+            let _ = self.store.seal(&id);
+        }
+        Ok(())
     }
 
     fn announce_move(&self, caller: Caller, to: &RelPath, kind: Kind) -> rustix::io::Result<()> {

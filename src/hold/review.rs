@@ -5,12 +5,13 @@ use std::cell::RefCell;
 use foldhash::HashSet;
 use rustix::io::{Errno, Result};
 
+use super::earlier::origin_of;
 use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
 use super::{HeldStore, Holding, content};
 use crate::backing::{Object, Stat};
 use crate::diff::{ChangeKind, Conflict, Contents, DiffEntry, Item, SourceLayer, Texts};
 use crate::guard::MAX_CONFIG;
-use crate::path::RelPath;
+use crate::path::{Escaped, RelPath};
 use crate::rules::{HeldAs, changed_settings};
 use crate::tree::Kind;
 
@@ -22,6 +23,8 @@ pub struct HeldChange {
     pub conflict: Option<Conflict>,
     /// Whether `old` is a hidden file.
     pub replaces_secret: bool,
+    /// Whether `new` is no longer what its callers left.
+    pub is_damaged: bool,
     /// What `new` held when it was looked at. Only that is shown, and only that can land.
     pub(super) content: Option<Content>,
     /// `None` for a hidden file in a removed directory, which no caller has seen.
@@ -41,6 +44,24 @@ pub fn is_selected(selected: &[RelPath], path: &RelPath) -> bool {
 }
 
 impl HeldChange {
+    /// The path of which this is an earlier version, if it is one.
+    pub fn earlier_version_of(&self) -> Option<RelPath> {
+        let is_earlier = self.entry.as_ref()?.host == HostVersion::Earlier;
+        is_earlier.then(|| origin_of(&self.path))?
+    }
+
+    /// What a reader must know that no patch says.
+    pub fn remark(&self) -> Option<String> {
+        if self.is_damaged {
+            return Some("its copy in the store is damaged: it is not what was written".into());
+        }
+        let origin = self.earlier_version_of()?;
+        let origin = Escaped(origin.bytes());
+        Some(format!(
+            "it is earlier work on {origin}, which a later change did not start from"
+        ))
+    }
+
     pub fn entry(&self) -> DiffEntry<'_> {
         let (old, new) = (self.old.as_ref(), self.new.as_ref());
         DiffEntry {
@@ -79,14 +100,14 @@ impl Holding {
         let mut entries = self.store.entries_beneath(&RelPath::default())?;
         entries.retain(|(path, entry)| {
             let host = self.on_host(path).ok().flatten();
-            !self.is_unchanged(entry) && !self.is_on_host_already(path, entry, host.as_ref())
+            self.needs_review(path, entry, host.as_ref())
         });
         Ok(entries.len())
     }
 
     fn change_at(&self, path: RelPath, entry: HeldEntry) -> Result<Option<HeldChange>> {
         let host = self.on_host(&path)?;
-        if self.is_unchanged(&entry) || self.is_on_host_already(&path, &entry, host.as_ref()) {
+        if !self.needs_review(&path, &entry, host.as_ref()) {
             return Ok(None);
         }
         let held = match entry.file.as_ref().map(|file| self.store.file(file)).transpose() {
@@ -103,7 +124,8 @@ impl Holding {
         let found = host.as_ref().map(|(_, stat)| stat);
         let conflict = match (&entry.host, found) {
             _ if self.host_still_has(&path, &entry.host, found) => None,
-            (HostVersion::Absent, _) => Some(Conflict::Made),
+            (HostVersion::Earlier, None) => None,
+            (HostVersion::Absent | HostVersion::Earlier, _) => Some(Conflict::Made),
             (_, None) => Some(Conflict::Deleted),
             _ => Some(Conflict::Changed),
         };
@@ -121,6 +143,7 @@ impl Holding {
                 .transpose()?,
             content: held.map(|(object, stat)| Content::of(&object, &stat)),
             replaces_secret: found.is_some_and(is_secret),
+            is_damaged: self.store.is_damaged(&entry),
             entry: Some(entry),
             conflict,
             path,
@@ -141,6 +164,7 @@ impl Holding {
                     new: None,
                     conflict: None,
                     replaces_secret: true,
+                    is_damaged: false,
                     content: None,
                     entry: None,
                     path,
@@ -158,26 +182,20 @@ impl Holding {
         }
     }
 
-    /// From now on, nothing that is `selected` lands unless it has been shown. Call this before showing anything.
-    pub fn begin_review(&self, selected: &[RelPath]) -> Result<()> {
-        let writing = self.write()?;
-        let mut steps = self.store.forget_review(selected)?;
-        steps.push(LogStep::Reviewing(true));
-        writing.commit(steps)
-    }
-
-    /// Call this when the user has accepted or dropped everything.
-    pub fn end_review(&self) -> Result<()> {
-        self.write()?.commit(vec![LogStep::Reviewing(false)])
-    }
-
-    /// Forgets the `selected` changes, so that the mounts show the host's files again.
-    pub fn drop_changes(&self, selected: &[RelPath]) -> Result<()> {
+    /// Forgets the selected `changes`, so that the mounts show the host's files again. `ESTALE` if others wait by now.
+    pub fn drop_changes(&self, selected: &[RelPath], changes: &[HeldChange]) -> Result<()> {
         let _writing = self.write()?;
-        self.store
-            .forget(selected)?
-            .iter()
-            .for_each(|path| self.touch_parent(path));
+        // What a caller has written meanwhile would go without ever being named.
+        let is_known = |now: &HeldChange| {
+            let found = changes.binary_search_by(|change| change.path.cmp(&now.path));
+            found.is_ok_and(|index| changes[index].content == now.content)
+        };
+        if !self.changes(selected)?.iter().all(is_known) {
+            return Err(Errno::STALE);
+        }
+        for path in self.store.forget(selected)? {
+            self.touch_parent(&path);
+        }
         Ok(())
     }
 }
@@ -201,21 +219,6 @@ impl HeldStore {
             }
         }
         writing.commit(steps).map(|()| dropped)
-    }
-
-    /// The steps that take back what `diff` has shown of the `selected` paths.
-    fn forget_review(&self, selected: &[RelPath]) -> Result<Vec<LogStep>> {
-        self.table(|table| {
-            let shown = table
-                .shown
-                .iter()
-                .flatten()
-                .map(|(path, _)| path)
-                .filter(|path| is_selected(selected, path));
-            shown
-                .map(|path| LogStep::Unshown(StoredRelPath(path.clone())))
-                .collect()
-        })
     }
 }
 

@@ -3,6 +3,7 @@
 //! It has a log, and a directory of files with random names. No name that a caller chose is ever used in it.
 
 use std::cell::Cell;
+use std::num::NonZeroUsize;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,8 @@ use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use parking_lot::{ReentrantMutex, ReentrantMutexGuard, RwLock};
+use lru::LruCache;
+use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard, RwLock};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::{Errno, Result};
 
@@ -24,6 +26,7 @@ use crate::path::{Escaped, Name, RelPath};
 const FILES: &[u8] = b"files";
 /// How long a change waits for another process that is changing the store.
 const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_FOUND_INTACT: NonZeroUsize = NonZeroUsize::new(50_000).unwrap();
 
 pub struct HeldStore {
     top: Root,
@@ -31,6 +34,8 @@ pub struct HeldStore {
     log: RwLock<HeldLog>,
     /// True while the thread that has it holds the lock on `top`.
     writing: ReentrantMutex<Cell<bool>>,
+    /// The stamps with which files were found to agree with their seals.
+    pub(super) found_intact: Mutex<LruCache<FileId, u64>>,
     trouble_logged: Once,
 }
 
@@ -72,6 +77,7 @@ impl HeldStore {
             files,
             log: RwLock::new(log),
             writing: ReentrantMutex::default(),
+            found_intact: Mutex::new(LruCache::sparse(MAX_FOUND_INTACT)),
             trouble_logged: Once::new(),
         })
     }
@@ -127,7 +133,11 @@ impl HeldStore {
         Ok((object, stat))
     }
 
+    /// `EIO` if it is damaged, so that it passes for no other file.
     pub(super) fn content_of(&self, entry: &HeldEntry) -> Result<Option<Content>> {
+        if self.is_damaged(entry) {
+            return Err(Errno::IO);
+        }
         let file = entry.file.as_ref().map(|file| self.file(file)).transpose()?;
         Ok(file.map(|(object, stat)| Content::of(&object, &stat)))
     }
@@ -141,7 +151,7 @@ impl HeldStore {
             HostVersion::Secret {
                 tracked: Some(copy), ..
             } => held().is_some_and(|held| held.is_same_for_git(&copy.content)),
-            HostVersion::Directory => false,
+            HostVersion::Directory | HostVersion::Earlier => false,
         }
     }
 
@@ -183,6 +193,9 @@ impl Writing<'_> {
 
     /// Takes all `steps` or none, and then deletes the files that they leave without a path.
     pub fn commit(&self, steps: Vec<LogStep>) -> Result<()> {
+        if steps.is_empty() {
+            return Ok(());
+        }
         let mut unused = HashSet::default();
         self.store.table(|table| {
             for step in &steps {

@@ -58,6 +58,8 @@ impl Holding {
             return Ok(Some(entry));
         }
 
+        self.keep_earlier(path)?;
+
         // Whoever cannot enter the git directory could not read the object, and must not read this.
         let git_dir = repository.common.dir.object().stat()?;
         let readers = ((git_dir.mode & 0o011) * 7) | 0o700;
@@ -135,6 +137,7 @@ impl Holding {
             && tracked.id != *copy.blob
             && is_of_another_file()
             && self.is_unchanged(entry)
+            && !self.store.is_being_written(entry)
     }
 
     /// The nearest repository above `path`, and the entry of its index for that file.

@@ -8,7 +8,7 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Result;
 
 use super::location::{FormerRoot, FoundStore, RootStores, StoreKind, all_held};
-use super::record::HeldEntry;
+use super::record::{HeldEntry, LogStep};
 use super::review::is_selected;
 use super::{HeldStore, Holding, content};
 use crate::access::Root;
@@ -144,15 +144,20 @@ impl Holding {
     fn adopt(&self, other: &HeldStore, path: &RelPath, entry: HeldEntry, force: bool) -> Result<bool> {
         let writing = self.write()?;
         if let Some(own) = self.store.entry(path)?.filter(|own| !force && !self.is_unchanged(own)) {
-            return Ok(self.store.content_of(&own)? == other.content_of(&entry)?);
+            let own = self.store.content_of(&own);
+            return Ok(own.is_ok() && own == other.content_of(&entry));
         }
         match &entry.file {
             None => writing.put(path, Some(entry))?,
             Some(file) => {
                 let (held, stat) = other.file(file)?;
-                self.hold_as(path, entry.clone(), &mut |dir, name| {
+                let copy = self.hold_as(path, entry.clone(), &mut |dir, name| {
                     content::copy(&held, &stat, dir, name)
                 })?;
+                // The copy of a damaged file is damaged too.
+                writing.commit(Vec::from_iter(
+                    other.seal_of(file).map(|seal| LogStep::Seal(copy, seal)),
+                ))?;
             }
         }
         self.touch_parent(path);

@@ -5,7 +5,7 @@ use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
 use super::Holding;
-use super::record::{Content, HeldEntry, HostVersion};
+use super::record::{Content, FileId, HeldEntry, HostVersion};
 use crate::access::{Visit, walk};
 use crate::backing::{Object, Stat};
 use crate::path::{Name, NameBuf, RelPath};
@@ -19,7 +19,7 @@ const TRIES: usize = 8;
 pub(super) enum Showing {
     Host,
     Nothing,
-    StandIn(Object, Stat),
+    StandIn(FileId, Object, Stat),
 }
 
 impl Holding {
@@ -34,7 +34,7 @@ impl Holding {
                 Some(HeldEntry { file: None, .. }) => return Ok(Showing::Nothing),
                 Some(HeldEntry { file: Some(file), .. }) => match self.store.file(&file) {
                     Err(Errno::NOENT) => {}
-                    held => return held.map(|(object, stat)| Showing::StandIn(object, stat)),
+                    held => return held.map(|(object, stat)| Showing::StandIn(file, object, stat)),
                 },
                 None if found.is_some_and(|stat| self.is_secret(path, stat)) => return Ok(Showing::Nothing),
                 None => return Ok(Showing::Host),
@@ -49,7 +49,7 @@ impl Holding {
         Ok(match self.showing(path, host.as_ref().map(|host| &host.1))? {
             Showing::Host => host,
             Showing::Nothing => None,
-            Showing::StandIn(object, stat) => Some((object, stat)),
+            Showing::StandIn(_, object, stat) => Some((object, stat)),
         })
     }
 
@@ -61,12 +61,13 @@ impl Holding {
     /// stand-in.
     fn current_entry(&self, path: &RelPath, found: Option<&Stat>) -> Result<Option<HeldEntry>> {
         let entry = self.store.entry(path)?;
-        if let Some(entry) = entry.as_ref().filter(|entry| self.stands(path, entry, found)) {
+        if let Some(entry) = entry.as_ref().filter(|entry| self.is_in_view(path, entry, found)) {
             let newer = found.filter(|_| self.is_outdated_copy(path, entry));
             let newer = newer.map(|stat| self.stand_in_from_index(path, stat)).transpose()?;
             return Ok(newer.flatten().or_else(|| Some(entry.clone())));
         }
-        match (found, entry.map(|entry| entry.host)) {
+        let intact = entry.filter(|entry| !self.store.is_damaged(entry));
+        match (found, intact.map(|entry| entry.host)) {
             (Some(stat), _) if self.is_secret(path, stat) => self.stand_in_from_index(path, stat),
             (Some(_), Some(HostVersion::File { config: Some(_), .. })) => self.merge_host_keys(path),
             _ => Ok(None),
@@ -77,10 +78,20 @@ impl Holding {
         Ok(self.store.entry(path)?.filter(|entry| self.stands(path, entry, found)))
     }
 
+    /// Whether mounts show `entry`. A config waits for the host's keys while it is open for writing, because taking them in
+    /// makes a new file, and what the caller wrote to the old one afterwards would be lost.
+    pub(super) fn is_in_view(&self, path: &RelPath, entry: &HeldEntry, found: Option<&Stat>) -> bool {
+        let is_config = matches!(entry.host, HostVersion::File { config: Some(_), .. });
+        self.stands(path, entry, found)
+            || (is_config && found.is_some_and(Stat::is_regular) && self.store.is_being_written(entry))
+    }
+
     pub(super) fn stands(&self, path: &RelPath, entry: &HeldEntry, found: Option<&Stat>) -> bool {
         // The host's secret cannot be shown in a conflict, so the caller keeps its own.
         let is_callers_secret = || entry.secret && found.is_none_or(|stat| stat.kind() != Kind::Dir);
-        self.host_still_has(path, &entry.host, found) || (is_callers_secret() && !self.is_unchanged(entry))
+        let is_in_use = || !self.is_unchanged(entry) || self.store.is_being_written(entry);
+        (self.host_still_has(path, &entry.host, found) || (is_callers_secret() && is_in_use()))
+            && !self.store.is_damaged(entry)
     }
 
     pub(super) fn host_still_has(&self, path: &RelPath, version: &HostVersion, found: Option<&Stat>) -> bool {
@@ -90,7 +101,7 @@ impl Holding {
         match version {
             HostVersion::Directory => stat.kind() == Kind::Dir && self.is_emptied(path),
             _ if stat.kind() == Kind::Dir => false,
-            HostVersion::Absent => false,
+            HostVersion::Absent | HostVersion::Earlier => false,
             HostVersion::Secret { stamp, .. } => *stamp == stat.stamp(),
             HostVersion::File { stamp, .. } if *stamp == stat.stamp() => true,
             // A reload may have made it a secret, which is never read.
@@ -133,12 +144,16 @@ impl Holding {
             (_, None) if entry.file.is_none() => true,
             // The index may have changed since, and would then give another file.
             (HostVersion::Secret { stamp, .. }, Some((_, stat))) if *stamp == stat.stamp() => false,
-            _ => self.is_unchanged(entry) || self.is_on_host_already(path, entry, host.as_ref()),
+            _ => !self.needs_review(path, entry, host.as_ref()),
         }
     }
 
+    pub(super) fn needs_review(&self, path: &RelPath, entry: &HeldEntry, host: Option<&(Object, Stat)>) -> bool {
+        !self.is_unchanged(entry) && !self.is_on_host_already(path, entry, host) && !self.is_repeated(path, entry)
+    }
+
     /// Whether the host has made the same change, as by a checkout, or by an `accept` that was killed before its end.
-    pub(super) fn is_on_host_already(&self, path: &RelPath, entry: &HeldEntry, host: Option<&(Object, Stat)>) -> bool {
+    fn is_on_host_already(&self, path: &RelPath, entry: &HeldEntry, host: Option<&(Object, Stat)>) -> bool {
         match host {
             None => entry.file.is_none(),
             Some((_, stat)) if entry.secret || stat.kind() == Kind::Dir || self.is_secret(path, stat) => false,

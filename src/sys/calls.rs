@@ -79,6 +79,25 @@ pub fn is_only_descriptor(file: &impl AsFd) -> rustix::io::Result<bool> {
     }
 }
 
+/// Whether any process has the file open or mapped for writing. `file` is open for reading only.
+pub fn has_writers(file: &impl AsFd) -> rustix::io::Result<bool> {
+    const F_SETSIG: i32 = 10;
+    // SAFETY: none of the commands below touches memory.
+    let control = |command, value: i32| match unsafe { libc::fcntl(file.as_fd().as_raw_fd(), command, value) } {
+        0 => Ok(()),
+        _ => Err(Errno::from_raw_os_error(nix::Error::last_raw())),
+    };
+    // An open during the lease is reported by a signal. Unlike SIGIO, this one ends no process.
+    control(F_SETSIG, libc::SIGURG)?;
+    // The kernel grants a read lease only if there is no writer.
+    match control(libc::F_SETLEASE, libc::F_RDLCK) {
+        Err(Errno::AGAIN) => Ok(true),
+        leased => leased
+            .and_then(|()| control(libc::F_SETLEASE, libc::F_UNLCK))
+            .map(|()| false),
+    }
+}
+
 /// Has `command` start in the namespace `network`, which belongs to the namespace `user`.
 pub fn start_in_network(command: &mut Command, user: BorrowedFd<'_>, network: BorrowedFd<'_>) -> io::Result<()> {
     let (user, network) = (user.try_clone_to_owned()?, network.try_clone_to_owned()?);

@@ -9,6 +9,7 @@ use super::target::Via;
 use crate::access::{Open, OpenFile, writes};
 use crate::backing::{Caller, Stat, read_at};
 use crate::error::{Error, Reason, Result};
+use crate::hold::AfterClose;
 use crate::mirror::cache::Pages;
 use crate::mirror::open::{Handle, Permit, Serving};
 use crate::mirror::{BackingTicket, HandleId, Mirror};
@@ -35,6 +36,8 @@ pub struct Opened {
 pub struct Released {
     _file: OpenFile,
     _serving: Serving,
+    /// It comes last, so that it is dropped once the file is closed.
+    _held: Option<AfterClose>,
 }
 
 /// How the kernel does I/O on one open file.
@@ -157,15 +160,18 @@ impl Mirror {
             self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
             self.note_may_be_mapped(handle.node, &handle.file);
         }
-        if let Some(holding) = self
-            .holding()
-            .filter(|_| handle.is_writable() && !self.handles.is_written(handle.node))
+        let mut held = None;
+        if let Some(holding) = &self.holding
+            && handle.is_writable()
+            && !self.handles.is_written(handle.node)
+            && let Ok(stat) = handle.file.stat()
         {
-            holding.closed(&self.path_of(handle.node));
+            held = Some(holding.after_close(self.path_of(handle.node), stat.identity));
         }
         Some(Released {
             _file: handle.file.clone(),
             _serving: serving,
+            _held: held,
         })
     }
 

@@ -4,6 +4,7 @@ mod features;
 mod files;
 mod git;
 pub mod kills;
+mod losses;
 mod properties;
 mod review;
 mod secrets;

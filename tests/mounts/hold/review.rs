@@ -172,7 +172,7 @@ fn a_damaged_or_newer_store_is_refused_untouched() {
           done
           diff -r "$store" ../damaged; rm -r "$store" ../damaged; cp -a ../good "$store"
         }
-        sed -i '1s/:1,/:2,/' "$store/log"; refuses "newer rootbound"
+        sed -i '1s/:2,/:3,/' "$store/log"; refuses "newer rootbound"
         sed -i '2s/^./?/' "$store/log"; refuses "move it away"
         rm "$store/log"; refuses "its log is missing"
         rm "$store"/files/*; refuses "is missing"
