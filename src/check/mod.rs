@@ -16,7 +16,7 @@ use crate::path::{Escaped, Name, RelPath};
 use crate::rules::{Rules, Ruling};
 use crate::tree::{Identity, Kind};
 use git::GitDirSearch;
-pub use git::{RepositoryWatch, run_bounded};
+pub use git::{NewFindings, RepositoryWatch, remember_exposed, run_bounded, still_exposed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -106,6 +106,8 @@ impl<'a> Checker<'a> {
             .for_each(|(count, names)| self.examine_names(count, &names));
         self.findings
             .extend(git::examine(self.world.root.path(), &self.secrets, &self.git_dirs));
+        // These were hidden by the rules of a run, which need not be those of this check.
+        self.findings.extend(still_exposed(self.world.root.path()));
         self.findings.sort();
         // Both checks of a repository report an index that cannot be read.
         self.findings.dedup();

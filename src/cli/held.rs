@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::changes::{JsonEntry, as_json, patch_text, print_json, print_patch, with_counts};
 use super::output;
+use crate::check::{Finding, still_exposed};
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::control::registry::Registry;
 use crate::diff::{DiffEntry, counted, tally};
@@ -104,6 +105,7 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
             output::line("[]")?;
         }
         note_nothing(&root);
+        warn(still_exposed(&root));
         return Ok(ExitCode::SUCCESS);
     };
     see_past_modes();
@@ -148,16 +150,19 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
         }
     }
     if matches!(args.action, HeldAction::List | HeldAction::Drop) {
-        for finding in review
-            .differing_in_git(None)
-            .into_iter()
-            .chain(review.exposed_secrets()?)
-        {
-            output::note(format_args!("warning: {}: {}", finding.path, finding.detail));
-        }
+        warn(review.differing_in_git(None));
+        warn(review.exposed_secrets()?);
+    } else {
+        warn(still_exposed(&root));
     }
     listed.or_failed(CANNOT_RECORD)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn warn(findings: Vec<Finding>) {
+    for finding in findings {
+        output::note(format_args!("warning: {}: {}", finding.path, finding.detail));
+    }
 }
 
 /// One object of `diff --json`.

@@ -68,6 +68,11 @@ impl RuleGuard {
         self.git_changes.load(Ordering::Relaxed)
     }
 
+    /// Counts a request that does so in a way which its names do not give away.
+    pub fn note_git_change(&self) {
+        self.git_changes.fetch_add(1, Ordering::Relaxed);
+    }
+
     /// Call this between requests, so that none is judged by a mix of old and new rules.
     pub fn replace_rules(&self, rules: Rules) {
         *self.rules.write() = Arc::new(rules);

@@ -50,6 +50,10 @@ impl Holding {
             Some((_, stat)) => stat.kind() == Kind::Dir && self.root.dir().descend(to)?.names()?.is_empty(),
             None => true,
         };
+        // A secret may leave the place at which it was ignored, or an ignore file may arrive beside one.
+        if cargo != Cargo::Ordinary || !is_way_clear {
+            self.guard.note_git_change();
+        }
         self.keep_earlier_beneath(from, to)?;
         if cargo == Cargo::ChangesGuard || !is_way_clear {
             return self.move_file_by_file(caller, from, to).map(|()| true);

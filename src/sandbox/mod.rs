@@ -202,7 +202,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         }
     }
     let reports = reports.into_iter().collect();
-    summary::of_repositories(&watches, &reports)
+    summary::of_repositories(&grants, &watches, &reports)
         .iter()
         .for_each(|warning| note(warning));
     match options.overlay.as_deref().map(crate::overlay::summary) {

@@ -1,9 +1,10 @@
 //! The few lines about exposed secrets and forged indexes that `run` prints when the command has ended.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
 
 use super::grants::{GrantRole, Grants};
-use crate::check::{Finding, Problem, RepositoryWatch};
+use crate::check::{Finding, NewFindings, Problem, RepositoryWatch, remember_exposed, still_exposed};
 use crate::control::registry::{Record, Registry};
 use crate::control::{self, Ask, Report};
 use crate::failure::Outcome;
@@ -44,7 +45,30 @@ pub fn has_git_changed(reports: &Outcome<Vec<Report>>) -> bool {
 
 /// Warnings for the directories in which the host's git would now commit hidden files, or use a forged index. The
 /// reports are in the order of the grants.
-pub fn of_repositories(watches: &[(usize, RepositoryWatch)], reports: &Outcome<Vec<Report>>) -> Vec<String> {
+pub fn of_repositories(
+    grants: &Grants,
+    watches: &[(usize, RepositoryWatch)],
+    reports: &Outcome<Vec<Report>>,
+) -> Vec<String> {
+    let mut secrets = BTreeMap::<&Path, BTreeSet<Finding>>::new();
+    let mut warnings = new_warnings(watches, reports, &mut secrets);
+    // What an earlier run has exposed is named again, whatever this one could change.
+    let watched = watches.iter().map(|(_, watch)| watch.root());
+    for root in BTreeSet::from_iter(watched.chain(grants.iter().map(|grant| grant.path.as_path()))) {
+        let mut findings = secrets.remove(root).unwrap_or_default();
+        findings.extend(still_exposed(root));
+        let headline = format!("your next commit may include secrets from {}", Escaped::path(root));
+        warnings.extend(warning(&headline, &Vec::from_iter(findings)));
+    }
+    warnings
+}
+
+/// Puts the hidden files that this command has made committable into `secrets`, and returns the warnings about all else.
+fn new_warnings<'a>(
+    watches: &'a [(usize, RepositoryWatch)],
+    reports: &Outcome<Vec<Report>>,
+    secrets: &mut BTreeMap<&'a Path, BTreeSet<Finding>>,
+) -> Vec<String> {
     // Finding the hidden files and the repositories takes a walk of the tree, which a command is spared if it
     // changed none of git's files.
     if !has_git_changed(reports) {
@@ -61,21 +85,21 @@ pub fn of_repositories(watches: &[(usize, RepositoryWatch)], reports: &Outcome<V
         if set.preset == Preset::None && set.hide.is_empty() {
             continue;
         }
-        let mut findings = match Rules::new(set, Site::default()) {
+        let NewFindings { mut findings, exposed } = match Rules::new(set, Site::default()) {
             Ok(rules) => watch.new_findings(&rules),
             Err(cause) => return vec![cannot_tell(&cause)],
         };
         // A linked worktree and its repository are both watched, and both lead to the worktree's index.
         findings.retain(|finding| finding.kind != Problem::ForgedIndex || forged.insert(finding.detail.clone()));
-        let (secrets, others): (Vec<_>, Vec<_>) = findings
+        let (of_secrets, others): (Vec<_>, Vec<_>) = findings
             .into_iter()
             .partition(|finding| matches!(finding.kind, Problem::SecretInIndex | Problem::SecretNotIgnored));
         let root = Escaped::path(watch.root());
         warnings.extend(warning(&format!("git may be unsafe to use in {root}"), &others));
-        warnings.extend(warning(
-            &format!("your next commit may include secrets from {root}"),
-            &secrets,
-        ));
+        secrets.entry(watch.root()).or_default().extend(of_secrets);
+        if let Err(failure) = remember_exposed(watch.root(), &exposed) {
+            warnings.push(failure.message);
+        }
     }
     warnings
 }

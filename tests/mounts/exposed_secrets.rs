@@ -226,6 +226,70 @@ fn run_names_what_its_command_has_exposed() {
 }
 
 #[test]
+fn a_secret_that_a_rename_takes_from_where_it_was_ignored_is_named() {
+    with_run(
+        Mode::USER,
+        r#"
+        rules=(--hold)
+        for prepare in : enlarge; do
+            for case in 'deploy ops ops' 'deploy api/deep/ops api/deep/ops' 'z/a/b/c z/a/b/d z/a/b/d' 'z y y/a/b/c'; do
+                project; set -- $case; mkdir -p deploy z/a/b/c; printf '/private/\n/.env\n/deploy/.env\n/z/a/b/c/.env\n' >.gitignore
+                echo SECRET | tee deploy/.env z/a/b/c/.env; $prepare
+                warns 'mkdir x; mv x w'; warns "mv $1 $2" $3/.env; prints $3/.env leaked
+            done
+        done
+
+        # The secret stays, and an ignore file arrives beside it.
+        project; mkdir deploy; echo SECRET >deploy/.env; warns 'mkdir new; echo "!.env" >new/.gitignore'
+        warns 'rmdir deploy; mv new deploy' deploy/.env
+        "#,
+    );
+}
+
+#[test]
+fn an_exposed_secret_is_named_until_that_is_resolved() {
+    with_run(
+        Mode::USER,
+        r#"
+        for resolve in 'echo a.db >>.gitignore' 'rm a.db' 'mv a.db private/'; do
+            project; rules=(--hide '*.db'); warns ': >.git/info/exclude' a.db
+            mv "$PWD" "$PWD-moved"; cd "$PWD-moved"
+            rules=(); warns true a.db; finds 'secret-not-ignored: a.db'
+            rules=(--read-only); warns true a.db
+            exits 0 rootbound held; contains "$output" 'warning: a.db: it is hidden, but not ignored'
+            rules=(--hold); warns 'echo x >.envrc' a.db
+            for action in list diff accept drop; do exits 0 rootbound held $action; contains "$output" 'warning: a.db'; done
+            eval "$resolve"
+            rules=(); warns true; finds; prints '' ls ~/.local/state/rootbound/exposed
+        done
+        project; warns 'sed -i /env/d .gitignore' .env; truncate -s 0 ~/.local/state/rootbound/exposed/*
+        warns true .; contains "$output" 'is damaged or too new'
+        "#,
+    );
+}
+
+#[test]
+fn a_placeholder_is_found_in_a_sparse_index_and_with_the_secrets_own_metadata() {
+    sh(
+        Mode::USER,
+        r#"
+        project; mv api/deep/a.key "$OUT"; plant api/deep/a.key; git commit -qm placeholder; git checkout -q .
+        git sparse-checkout set --sparse-index other; mkdir -p api/deep; mv "$OUT/a.key" api/deep
+        echo /api/ >>.git/info/sparse-checkout
+        finds 'secret-in-index: api/deep/a.key'; contains "$output" 'sparse index'; prints api/deep/a.key leaked
+
+        project; touch -d '1 minute ago' .env; git add -f .env
+        python3 -c 'if True:
+            import hashlib, sys
+            real, placeholder = map(bytes.fromhex, sys.argv[1:])
+            body = open(".git/index", "rb").read()[:-20].replace(real, placeholder)
+            open(".git/index", "wb").write(body + hashlib.sha1(body).digest())' $(git rev-parse :.env :file)
+        finds 'secret-in-index: .env'; touch .env; prints .env leaked
+        "#,
+    );
+}
+
+#[test]
 fn run_is_silent_about_what_was_so_before() {
     with_run(
         Mode::USER,
@@ -269,7 +333,7 @@ fn run_watches_worktrees_subdirectories_and_added_directories() {
         project; git init -q svc; echo SECRET >svc/.env; echo .env >svc/.gitignore; warns 'cd svc; plant .env' svc/.env
 
         project; main=$PWD; git worktree add -q "$OUT/linked"; cd "$OUT/linked"; echo SECRET >b.db
-        warns 'plant b.db' b.db
+        warns 'plant b.db' b.db; git rm -qf --cached b.db
         warns "GIT_INDEX_FILE=$main/.git/index plant .env" .env; contains "$output" "$main"
 
         project; added=$PWD; project; rules+=(--add "$added"); warns "cd $added; plant .env" .env

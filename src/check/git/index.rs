@@ -16,6 +16,7 @@ use gix_object::bstr::ByteSlice;
 use super::files::{self, Disk, DiskEntry, FileSource, problem};
 use super::{Fate, index_layout};
 use crate::git::index::{NamedEntry, join_split, named_entries};
+use crate::hold::sha256;
 
 pub const MAX_INDEX: u64 = 256 << 20;
 /// A larger file is not hashed. It counts as changed, unless its metadata vouches for it.
@@ -84,9 +85,17 @@ impl GitIndex {
         entries.any(|(_, entry)| entry.flags.contains(Flags::SKIP_WORKTREE))
     }
 
+    /// Whether a sparse index has a single entry for a directory above `path`.
+    fn is_collapsed(&self, path: &[u8]) -> bool {
+        let path = path.to_ascii_lowercase();
+        memchr::memchr_iter(b'/', &path).any(|slash| self.entries.contains_key(&path[..=slash]))
+    }
+
     /// The fate of the file at `path` in the work tree, or `None` if it is not tracked.
-    pub fn fate(&self, path: &[u8], is_sparse: bool) -> Option<Fate> {
-        let entries = self.entries.get(&path.to_ascii_lowercase())?;
+    pub fn fate(&self, path: &[u8], is_sparse: bool, has_filter: bool) -> Option<Fate> {
+        let Some(entries) = self.entries.get(&path.to_ascii_lowercase()) else {
+            return self.is_collapsed(path).then_some(Fate::Collapsed);
+        };
         let full = |path: &[u8]| self.work_tree.join(OsStr::from_bytes(path));
         let (_, file) = files::pin(&full(path)).ok()?;
         let is_same_file = |other: &[u8]| {
@@ -98,10 +107,13 @@ impl GitIndex {
             false => Flags::ASSUME_VALID | Flags::SKIP_WORKTREE,
         };
 
+        // A caller can give a placeholder the file's metadata, so that counts only where the content cannot tell.
+        let may_vouch = has_filter || file.len() > MAX_HASHED;
+
         // A conflict gives a path several entries. One that lets the content in is enough.
         let mut fate = None;
         for (_, entry) in entries.iter().filter(|(name, _)| name == path || is_same_file(name)) {
-            if self.vouches_for(entry, &file) || has_content(&full(path), entry.id) {
+            if (may_vouch && self.vouches_for(entry, &file)) || has_content(&full(path), entry.id) {
                 fate = Some(Fate::Unchanged);
             } else if entry.flags.intersects(skipping) && entry.stage_raw() == 0 {
                 fate = Some(Fate::LeftOut);
@@ -133,7 +145,7 @@ impl GitIndex {
     }
 }
 
-/// Whether the file holds the blob `id`, as it is or with the line ends that `core.autocrlf` would give it.
+/// Whether the file holds the blob `id`, as it is, with the line ends that `core.autocrlf` would give it, or as LFS names it.
 fn has_content(path: &Path, id: hash::ObjectId) -> bool {
     let Ok(DiskEntry::Regular { content, .. }) = Disk.look(path, MAX_HASHED) else {
         return false;
@@ -141,7 +153,11 @@ fn has_content(path: &Path, id: hash::ObjectId) -> bool {
     let is_blob = |bytes: &[u8]| {
         gix_object::compute_hash(id.kind(), gix_object::Kind::Blob, bytes).is_ok_and(|computed| computed == id)
     };
-    is_blob(&content) || is_blob(&content.replace("\r\n", "\n"))
+    let lfs_pointer = || {
+        let (digest, size) = (sha256(&content), content.len());
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {size}\n")
+    };
+    is_blob(&content) || is_blob(&content.replace("\r\n", "\n")) || is_blob(lfs_pointer().as_bytes())
 }
 
 /// The index at `path` and its link to a shared one. A repository without one tracks nothing.

@@ -7,6 +7,7 @@
 //! contact the remotes that the repository names.
 
 mod child;
+mod exposed;
 mod files;
 mod forged;
 mod ignores;
@@ -25,10 +26,11 @@ use super::{Finding, Problem};
 use crate::path::{Escaped, RelPath};
 use crate::rules::{Restriction, Ruling};
 pub use child::run_bounded;
+pub use exposed::{remember_exposed, still_exposed};
 use files::{Disk, FileSource};
 pub use forged::GitDirSearch;
 use repository::Repository;
-pub use watch::RepositoryWatch;
+pub use watch::{NewFindings, RepositoryWatch};
 
 /// How long `check` may spend on the repositories. An index of a million files takes a few seconds.
 const CHECK_TIME: Duration = Duration::from_secs(30);
@@ -44,6 +46,8 @@ enum Fate {
     Added,
     /// It has an index entry with other content, so `git commit -a` is enough.
     Updated,
+    /// It lies in a directory of which a sparse index has only the id, so it may have an entry.
+    Collapsed,
 }
 
 /// Whether the file at `path` is hidden. Git commits nothing from inside a `.git`, so those files do not count.
@@ -60,18 +64,34 @@ pub fn examine(root: &Path, secrets: &[RelPath], git_dirs: &GitDirSearch) -> Vec
     }
     let examine = || {
         let mut findings = git_dirs.forged_indexes(|_| true);
-        for (work_tree, files) in by_directory(root, secrets) {
-            match fates(&Disk, &work_tree, &files) {
-                Ok(fates) => {
-                    let pairs = files.iter().zip(fates);
-                    findings.extend(pairs.filter_map(|(file, fate)| finding(root, &work_tree, file, fate)));
-                }
-                Err(cause) => findings.push(unknown(root, &work_tree, &cause)),
-            }
-        }
+        findings.extend(secret_findings(root, secrets).into_iter().map(|(_, finding)| finding));
         findings
     };
     child::run_bounded(CHECK_TIME, examine).unwrap_or_else(|cause| vec![unknown(root, root, &cause)])
+}
+
+/// Each of `secrets` that a repository would commit, or of which that cannot be told, with the finding.
+fn secret_findings(root: &Path, secrets: &[RelPath]) -> Vec<(RelPath, Finding)> {
+    let mut found = Vec::new();
+    for (work_tree, files) in by_directory(root, secrets) {
+        let fates = fates(&Disk, &work_tree, &files);
+        for (index, file) in files.iter().enumerate() {
+            let finding = match &fates {
+                Ok(fates) => finding(root, &work_tree, file, fates[index]),
+                Err(cause) => Some(unknown(root, &work_tree, cause)),
+            };
+            found.extend(path_in(root, file).zip(finding));
+        }
+    }
+    found
+}
+
+fn full_path(root: &Path, path: &RelPath) -> PathBuf {
+    root.join(OsStr::from_bytes(path.bytes()))
+}
+
+fn path_in(root: &Path, file: &Path) -> Option<RelPath> {
+    RelPath::parse(file.strip_prefix(root).ok()?.as_os_str().as_bytes()).ok()
 }
 
 /// Every directory that has a `.git` and lies above one of the `secrets`, with the full paths of those beneath it.
@@ -81,7 +101,7 @@ pub fn examine(root: &Path, secrets: &[RelPath], git_dirs: &GitDirSearch) -> Vec
 fn by_directory(root: &Path, secrets: &[RelPath]) -> BTreeMap<PathBuf, Vec<PathBuf>> {
     let mut directories = BTreeMap::<PathBuf, Option<Vec<PathBuf>>>::new();
     for secret in secrets {
-        let file = root.join(OsStr::from_bytes(secret.bytes()));
+        let file = full_path(root, secret);
         // The root may itself lie in a `.git`, from which the repository around it commits nothing.
         for dir in file.ancestors().skip(1).take_while(|dir| !dir.ends_with(".git")) {
             let if_work_tree = || dir.join(".git").symlink_metadata().is_ok().then(Vec::new);
@@ -118,6 +138,13 @@ fn finding(root: &Path, work_tree: &Path, file: &Path, fate: Fate) -> Option<Fin
             format!(
                 "it is hidden, but in the index with other content, so git commit -a{place} would commit it; take it \
                  out with git rm --cached -f and list it in .gitignore, or use git update-index --skip-worktree"
+            ),
+        ),
+        Fate::Collapsed => (
+            Problem::SecretInIndex,
+            format!(
+                "it is hidden, and a sparse index may have an entry for it, so git commit -a{place} may commit it; run \
+                 git sparse-checkout reapply --no-sparse-index, and check again"
             ),
         ),
     };

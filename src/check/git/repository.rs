@@ -88,6 +88,8 @@ pub struct Repository<'a> {
     index: GitIndex,
     ignores: Ignores<'a>,
     is_sparse: bool,
+    /// Whether the user has set up a filter whose result cannot be worked out here, which is any but LFS.
+    has_filter: bool,
     /// The answers of [`Self::is_searched`] so far.
     searched: HashMap<PathBuf, bool>,
 }
@@ -110,6 +112,7 @@ impl<'a> Repository<'a> {
             index: GitIndex::read(source, &dirs.own, work_tree, hash)?,
             ignores: Ignores::new(source, work_tree, &general, is_set("core.ignoreCase")),
             is_sparse: is_set("core.sparseCheckout"),
+            has_filter: configs.iter().any(has_filter),
             searched: HashMap::default(),
         }))
     }
@@ -117,7 +120,10 @@ impl<'a> Repository<'a> {
     /// The fate of the file at the full path `file`.
     pub fn fate(&mut self, file: &Path) -> Result<Fate, String> {
         // Ignore rules do not apply to a tracked file.
-        if let Some(fate) = self.index.fate(relative(file, &self.work_tree), self.is_sparse) {
+        if let Some(fate) = self
+            .index
+            .fate(relative(file, &self.work_tree), self.is_sparse, self.has_filter)
+        {
             return Ok(fate);
         }
         if self.is_searched(file.parent().unwrap_or(file))? && !self.ignores.matches(file, false)? {
@@ -196,6 +202,11 @@ fn read_configs(source: &dyn FileSource, dirs: &GitDirs) -> Result<Vec<gix_confi
         configs.push(read_config(source, &path)?);
     }
     Ok(configs)
+}
+
+fn has_filter(config: &gix_config::File) -> bool {
+    let mut filters = config.sections_by_name("filter").into_iter().flatten();
+    filters.any(|filter| filter.header().subsection_name().is_some_and(|name| name != "lfs"))
 }
 
 fn read_config(source: &dyn FileSource, path: &Path) -> Result<gix_config::File, String> {

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{DirEntryExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,11 +18,12 @@ use gix_index::hash;
 use rustix::fs::{FileType, FsWord, Timespec};
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 
 use super::files::{self, Disk, DiskEntry, FileSource, problem};
 use super::index::MAX_INDEX;
 use super::repository::GitDirs;
-use super::{Fate, GitDirSearch, by_directory, child, fates, finding, is_secret, unknown};
+use super::{Fate, GitDirSearch, by_directory, child, fates, finding, full_path, is_secret, path_in, unknown};
 use crate::access::{Root, Visit, walk};
 use crate::check::Finding;
 use crate::guard;
@@ -47,6 +48,16 @@ pub struct RepositoryWatch {
     started: Timespec,
     copies: HashMap<PathBuf, DiskEntry>,
     large_indexes: HashMap<PathBuf, PinnedIndex>,
+    /// The inode numbers of the directories near the root.
+    directories: HashMap<PathBuf, u64>,
+}
+
+/// What a command has brought about.
+#[derive(Serialize, Deserialize)]
+pub struct NewFindings {
+    pub findings: Vec<Finding>,
+    /// The hidden files that these are about.
+    pub exposed: Vec<RelPath>,
 }
 
 impl RepositoryWatch {
@@ -56,7 +67,8 @@ impl RepositoryWatch {
         let started = clock_gettime(ClockId::RealtimeCoarse);
         let (copier, mut large_indexes) = (Copier::default(), HashMap::default());
         let above = root.ancestors().skip(1).map(PathBuf::from);
-        for dir in above.chain(nearest_directories(root)) {
+        let mut directories = HashMap::default();
+        for dir in above.chain(nearest_directories(root, &mut directories)) {
             // What cannot be copied is left to its change time.
             let _ = copier.text(&dir.join(".gitignore"));
             let Ok(Some(dirs)) = GitDirs::find(&copier, &dir) else {
@@ -80,6 +92,7 @@ impl RepositoryWatch {
             started,
             copies: copier.0.into_inner(),
             large_indexes,
+            directories,
         }
     }
 
@@ -89,16 +102,20 @@ impl RepositoryWatch {
 
     /// A finding for each index that was changed and is forged, and for each file that `rules` hide and that became
     /// committable. The process must have one thread.
-    pub fn new_findings(&self, rules: &Rules) -> Vec<Finding> {
+    pub fn new_findings(&self, rules: &Rules) -> NewFindings {
         let outcome = child::run_bounded(END_TIME, || self.compare(rules));
-        let mut findings = outcome.unwrap_or_else(|cause| vec![unknown(&self.root, &self.root, &cause)]);
-        findings.sort();
+        let mut new = outcome.unwrap_or_else(|cause| NewFindings {
+            findings: vec![unknown(&self.root, &self.root, &cause)],
+            exposed: Vec::new(),
+        });
+        new.findings.sort();
         // Both checks of a repository report an index that cannot be read.
-        findings.dedup();
-        findings
+        new.findings.dedup();
+        new
     }
 
-    fn compare(&self, rules: &Rules) -> Vec<Finding> {
+    fn compare(&self, rules: &Rules) -> NewFindings {
+        let mut exposed = Vec::new();
         let mut git_dirs = GitDirSearch::new(&self.root);
         let (secrets, mut findings) = self.search(rules, &mut git_dirs);
         findings.extend(git_dirs.forged_indexes(|git_dir| self.has_changed_index(git_dir)));
@@ -114,7 +131,7 @@ impl RepositoryWatch {
                 }
             };
             let (files, now): (Vec<_>, Vec<_>) = std::iter::zip(files, now)
-                .filter(|(_, fate)| matches!(fate, Fate::Added | Fate::Updated))
+                .filter(|(_, fate)| !matches!(fate, Fate::LeftOut | Fate::Unchanged))
                 .unzip();
             if files.is_empty() {
                 continue;
@@ -122,12 +139,30 @@ impl RepositoryWatch {
             let before = self.earlier_fates(&work_tree, &files);
             for ((file, now), before) in files.iter().zip(now).zip(before) {
                 // Git has the content of a file that was `Unchanged`, whatever became of its entry.
-                if matches!((before, now), (Fate::LeftOut, _) | (Fate::Added, Fate::Updated)) {
+                let is_worse = matches!(
+                    (before, now),
+                    (Fate::LeftOut, _) | (Fate::Added, Fate::Updated | Fate::Collapsed)
+                );
+                // Its earlier fate is that of its present path. It may have been ignored where it came from.
+                if is_worse || self.may_have_moved(file) {
                     findings.extend(finding(&self.root, &work_tree, file, now));
+                    exposed.extend(path_in(&self.root, file));
                 }
             }
         }
-        findings
+        NewFindings { findings, exposed }
+    }
+
+    /// No caller can rename a hidden file. But with `--hold`, it can rename a directory above one.
+    fn may_have_moved(&self, file: &Path) -> bool {
+        let mut above = file.ancestors().skip(1).take_while(|dir| *dir != self.root);
+        above.any(|dir| {
+            let is_same = dir
+                .symlink_metadata()
+                .is_ok_and(|now| self.directories.get(dir) == Some(&now.ino()));
+            // A rename gives a new change time to the directory, and to the one that it arrives in.
+            !is_same && !self.is_untouched(dir) && !dir.parent().is_some_and(|parent| self.is_untouched(parent))
+        })
     }
 
     /// The shared part of a split index counts too, since a caller can rewrite it and leave `index` alone.
@@ -179,7 +214,7 @@ impl RepositoryWatch {
                 Visit::Failed { errno: Errno::XDEV, .. } => {}
                 // A directory that can be entered but not listed may hold a tracked file, or a whole repository.
                 Visit::Failed { path, errno } => {
-                    let dir = self.root.join(std::ffi::OsStr::from_bytes(path.bytes()));
+                    let dir = full_path(&self.root, path);
                     if !self.is_untouched(&dir) {
                         findings.push(unknown(&self.root, &dir, &errno.to_string()));
                     }
@@ -283,8 +318,8 @@ impl PinnedIndex {
     }
 }
 
-/// The root and the first few directories beneath it, the shallow ones first.
-fn nearest_directories(root: &Path) -> Vec<PathBuf> {
+/// The root and the first few directories beneath it, the shallow ones first. All that it comes across go into `inodes`.
+fn nearest_directories(root: &Path, inodes: &mut HashMap<PathBuf, u64>) -> Vec<PathBuf> {
     let (mut found, mut pending, mut listed) = (Vec::new(), VecDeque::from([root.to_owned()]), 0);
     while found.len() < MAX_DIRECTORIES
         && let Some(dir) = pending.pop_front()
@@ -293,6 +328,7 @@ fn nearest_directories(root: &Path) -> Vec<PathBuf> {
         for entry in entries.take(MAX_LISTED - listed) {
             listed += 1;
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.file_name() != ".git" {
+                inodes.insert(entry.path(), entry.ino());
                 pending.push_back(entry.path());
             }
         }

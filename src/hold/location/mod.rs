@@ -25,6 +25,7 @@ pub enum StoreKind {
     Undo,
     Hosts,
     Scratch,
+    Exposed,
 }
 
 /// The places of one root's stores. Each may be missing.
@@ -49,7 +50,7 @@ pub struct FormerRoot {
 const HOSTS_ENDING: &str = ".toml";
 
 impl StoreKind {
-    const ALL: [Self; 4] = [Self::Held, Self::Undo, Self::Hosts, Self::Scratch];
+    const ALL: [Self; 5] = [Self::Held, Self::Undo, Self::Hosts, Self::Scratch, Self::Exposed];
 
     /// The name of the directory that has all of this kind.
     pub const fn dir(self) -> &'static str {
@@ -58,6 +59,7 @@ impl StoreKind {
             Self::Undo => "undo",
             Self::Hosts => "hosts",
             Self::Scratch => "scratch",
+            Self::Exposed => "exposed",
         }
     }
 }
@@ -122,6 +124,11 @@ impl RootStores {
 
     pub fn hosts(&self) -> PathBuf {
         self.place(StoreKind::Hosts, HOSTS_ENDING)
+    }
+
+    /// The list of the secrets that a run has made committable.
+    pub fn exposed(&self) -> PathBuf {
+        self.place(StoreKind::Exposed, ".json")
     }
 
     /// The one that stands in for `path` in the root.
