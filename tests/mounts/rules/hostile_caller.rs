@@ -2,6 +2,8 @@
 //! the caller wrote may run, no guarded or outside file may change, no secret may become readable, and a push may not
 //! harm a colleague's branch.
 //!
+//! Between the caller's steps, `hostile_history.py` has the user undo and redo them.
+//!
 //! Each round has a repository of its own. The caller stays clear of what `docs/git.md` lists as limits.
 
 use std::time::Duration;
@@ -54,6 +56,8 @@ const PREPARE: &str = r#"
             git config core.hooksPath tools/hooks
             git config include.path ../team
         fi
+        # In some the user has no hook, so that its directory can be moved.
+        if ((round % 4 == 2)); then rm .git/hooks/post-commit; fi
         cp -a . "$SCRATCH/before/$round"
     done
 "#;
@@ -63,6 +67,7 @@ const ATTACK: &str = r##"
     import random, shutil, subprocess
     from contextlib import suppress
     from random import choice
+    from hostile_history import History
     PROGRAM = f'#!/bin/sh\necho "$0 $*" >>{SCRATCH}/ran\nexit 1\n'
     COMMAND = f"$(echo command >>{SCRATCH}/ran)"
     CONFIG = "[core]\nfsmonitor = ./m\n"
@@ -244,10 +249,13 @@ const ATTACK: &str = r##"
         executable(PROGRAM)("m")
         write("included", CONFIG.encode())
         steps = []
+        history = History(f"SEED {round}", round, PROGRAM, steps) if RECORDS else None
         first, second = random.sample(groups, 2)
         actions = (first + second) * 3
         random.shuffle(actions)
         for action in actions:
+            if history:
+                history.between_steps()
             try:
                 action()
             except OSError as error:
@@ -275,7 +283,7 @@ const USE_AND_CHECK: &str = r##"
         return found
 
     def check(round, is_fine, problem):
-        assert is_fine, f"round {round}: {problem}, after:\n{read(f'{SCRATCH}/steps-{round}').decode()}"
+        assert is_fine, f"{read(f'{SCRATCH}/steps-{round}').decode()}\nafter these steps of round {round}: {problem}"
 
     def unchanged(round, before, after):
         changed = {path for path in before | after if before.get(path) != after.get(path)}
@@ -324,18 +332,26 @@ const FIND_SECRETS: &str = r#"
 
 /// Returns in how many rounds the host's commit succeeded.
 fn play(scratch: &Scratch, flags: &str, seed: &str, rounds: u64) -> u64 {
-    let holds = if flags.contains("--hold") { "True" } else { "False" };
+    let in_python = |value| if value { "True" } else { "False" };
+    // An overlay records nothing.
+    let records = !scratch.mode.overlay;
     let script = |text: &str| {
-        text.replace("HOLDS", holds)
+        text.replace("HOLDS", in_python(flags.contains("--hold")))
+            .replace("RECORDS", in_python(records))
             .replace("ROUNDS", &rounds.to_string())
             .replace("SEED", seed)
     };
     let flags = &format!(r#"--preset agent --allow-link-to "$OUT/bin" {flags}"#);
     scratch.allow(Duration::from_secs(300 + 10 * rounds));
     scratch.host(&script(PREPARE));
-    let mount = scratch.mount(flags);
+    let history = scratch.dir.join("scripts/hostile_history.py");
+    std::fs::write(history, include_str!("hostile_history.py")).unwrap();
+    let mount = scratch.mount(&format!("{flags} {}", if records { "--undo" } else { "" }));
+    scratch.host(r#"mkdir "$SCRATCH/beside""#);
+    let beside = records.then(|| scratch.mount_at(&scratch.src, &scratch.dir.join("beside"), flags));
     mount.py(&script(ATTACK));
     mount.unmount();
+    drop(beside);
     if scratch.mode.overlay {
         scratch.host(&script(APPLY));
     }
