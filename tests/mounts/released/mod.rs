@@ -7,6 +7,7 @@ mod command_line;
 mod files;
 mod json;
 mod overlay;
+mod stores;
 
 use serde_json::Value;
 
