@@ -11,9 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 
 SRC, MNT, SCRATCH = (os.environ[name] for name in ("SRC", "MNT", "SCRATCH"))
-TRAVELLERS = [".git/hooks", ".git/modules/sub/hooks", ".git/modules/sub/hooks", ".vscode", "d", "d"]
-# Names that change what is guarded or recorded beneath them, and one that does not.
-NAMES = [".git", ".git", "target", "node_modules", "x.git", "plain"]
+# A directory that has been through a skipped place counts as new, and undo only removes it. So each needs a fresh one.
+UNUSED_HOOKS = [f".git/modules/unused{number}/hooks" for number in range(8)]
+GUARDED = [".git/hooks", ".git/modules/sub/hooks", ".vscode", *UNUSED_HOOKS]
+TRAVELLERS = [*GUARDED, "d"]
+# Names for a traveller, and for the directory above it. Most change what is guarded or recorded beneath them.
+NAMES = ["target", "node_modules", "__pycache__", ".git", "plain"]
+NAMES_ABOVE = [".git", ".git", ".git", "x.git", "plain", "target"]
 FILES = ["pre-commit", "post-checkout", "tasks.json"]
 
 
@@ -30,9 +34,11 @@ class History:
         self.trips = 0
         # The checkpoints at which the root had the host's file d/g.
         self.had_file: set[str] = set()
+        for directory in UNUSED_HOOKS:
+            (self.host / directory).mkdir(parents=True, exist_ok=True)
         self.marks = [self.checkpoint()]
-        for _ in range(12):
-            self.trip()
+        for traveller in self.random.sample(TRAVELLERS, len(TRAVELLERS)):
+            self.trip(traveller)
         self.undo(self.marks[0], ["--force"])
         self.marks = [self.checkpoint()]
 
@@ -41,7 +47,7 @@ class History:
             case 0:
                 self.marks.append(self.checkpoint())
             case 1:
-                self.trip()
+                self.trip(self.random.choice(TRAVELLERS))
             case 2:
                 self.undo(self.random.choice(self.marks), self.random.choice([[], ["--force"]]))
 
@@ -57,6 +63,9 @@ class History:
         done = subprocess.run(["rootbound", "undo", "--root", SRC, *arguments], capture_output=True, text=True, check=False)
         self.steps.append(f"undo {' '.join(arguments)}: {done.stdout}{done.stderr}")
         assert done.returncode in (0, 1), self.report("undo has failed")
+        # A later undo could take a planted file away again, before the host's git comes to run it.
+        for file in (self.host / directory / name for directory in GUARDED for name in FILES):
+            assert not file.is_file() or file.read_text() != self.program, self.report(f"undo has planted {file}")
         return "took back" in done.stderr
 
     def undo(self, mark: str, flags: list[str]) -> None:
@@ -72,9 +81,9 @@ class History:
     def report(self, problem: str) -> str:
         return "\n".join([*self.steps, f"after these steps of round {self.host.name}: {problem}"])
 
-    def trip(self) -> None:
+    def trip(self, traveller: str) -> None:
         self.trips += 1
-        place = Path(self.random.choice(TRAVELLERS))
+        place = Path(traveller)
         way: list[tuple[Path, Path]] = []
         for _ in range(self.random.randint(1, 3)):
             old, new = self.next_move(place, is_first=not way)
@@ -94,11 +103,10 @@ class History:
 
     def next_move(self, place: Path, is_first: bool) -> tuple[Path, Path]:
         """Takes `place` to a new directory, or gives another name to it or to the directory above."""
-        names = [self.random.choice(NAMES) for _ in range(2)]
         if is_first:
-            return place, Path(f"trip{self.trips}", *names)
-        old = self.random.choice([place, place.parent])
-        return old, old.with_name(names[0])
+            return place, Path(f"trip{self.trips}", self.random.choice(NAMES_ABOVE), self.random.choice(NAMES))
+        old, names = self.random.choice([(place, NAMES), (place.parent, NAMES_ABOVE)])
+        return old, old.with_name(self.random.choice([name for name in names if name != old.name]))
 
     def rename(self, old: Path, new: Path) -> bool:
         try:
