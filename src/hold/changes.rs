@@ -19,7 +19,15 @@ impl Holder for Holding {
         match self.showing(path, found)? {
             Showing::Host => Ok(None),
             Showing::Nothing => Err(Errno::NOENT),
-            Showing::StandIn(_, object, stat) => Ok(Some((object, stat))),
+            Showing::StandIn(_, object, stat) => {
+                // Its other name may be in the root, so `--undo` must see a change that comes by this one.
+                if let Some(keeper) = self.root.dir().object().filesystem().keeper
+                    && stat.nlink > 1
+                {
+                    object.report_to(keeper);
+                }
+                Ok(Some((object, stat)))
+            }
         }
     }
 

@@ -91,6 +91,17 @@ fn a_repository_comes_back_that_was_destroyed_under_another_name() {
 }
 
 #[test]
+fn no_change_escapes_the_record_by_a_name_that_is_held() {
+    check(
+        r#"
+        put f precious; put g precious; ln g h; before=$(tree)
+        inside --hold 'ln f .envrc; mv h .mcp.json'; inside --hold 'put .envrc lost; truncate -s 0 .mcp.json'
+        rootbound undo --since 1; holds f precious; holds g precious; holds h precious
+        "#,
+    );
+}
+
+#[test]
 fn no_caller_reaches_what_an_undo_has_put_aside() {
     check(
         r#"
