@@ -62,7 +62,8 @@ pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
         is_final: args.no_redo,
     };
     see_past_modes();
-    let rewind = Rewind::new(&root, span, selection.clone())?;
+    let mut rewind = Rewind::new(&root, span, selection.clone())?;
+    rewind.mark_open_files();
     rewind.check_store()?;
     let (root, mut entries) = (Escaped::path(&root), rewind.entries());
     let what = format!("{} in {root} since {}", tally(&entries), request.since);

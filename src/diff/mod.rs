@@ -2,6 +2,7 @@
 
 mod folding;
 mod item;
+mod open_files;
 mod patch;
 mod texts;
 
@@ -13,6 +14,7 @@ use serde::Serialize;
 
 pub use folding::{fold_away, git_dir_above};
 pub use item::{Item, SourceLayer, read_item};
+pub use open_files::mark_open_files;
 pub use patch::{Patch, Style};
 pub use texts::Texts;
 
@@ -34,6 +36,8 @@ pub enum Conflict {
     Changed,
     Made,
     Deleted,
+    /// A process has it open for writing.
+    Open,
     /// A ref would lose commits, although the host has left it alone.
     #[serde(rename = "changed")]
     Diverged,

@@ -195,6 +195,7 @@ impl std::fmt::Display for Conflict {
             Self::Changed => "the host has changed it",
             Self::Made => "the host has made it",
             Self::Deleted => "the host has deleted it",
+            Self::Open => "a process has it open for writing, and what that writes next would be lost",
             Self::Diverged => "it would lose commits that the host has",
         })
     }

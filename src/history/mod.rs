@@ -10,6 +10,7 @@ mod renames;
 mod run;
 mod skip;
 mod store;
+mod unseen_writer;
 
 pub use content::staged_digest;
 pub use keeper::UndoKeeper;
@@ -17,3 +18,4 @@ pub use log::{KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, StepCoun
 pub use run::RunWriter;
 pub use skip::SkipList;
 pub use store::UndoStore;
+pub use unseen_writer::UnseenWriter;

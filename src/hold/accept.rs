@@ -11,7 +11,7 @@ use super::record::{Content, HeldEntry, HeldTable, HostVersion, LogStep, StoredR
 use super::{HeldChange, Holding, content};
 use crate::access::{AllowedTargets, Dir, Surroundings, Unguarded};
 use crate::backing::Stat;
-use crate::diff::{Contents, Item};
+use crate::diff::{Conflict, Contents, Item};
 use crate::failure::{Context, Failure, Outcome};
 use crate::landing::RootWriter;
 use crate::link::{Verdict, World};
@@ -75,7 +75,9 @@ impl Holding {
             if let Some(why) = change.remark() {
                 return Some(Obstacle::NeedsForce(why));
             }
-            match (change.conflict, change.replaces_secret) {
+            let is_open = change.old.as_ref().is_some_and(|old| old.is_being_written(&self.root));
+            let conflict = change.conflict.or(is_open.then_some(Conflict::Open));
+            match (conflict, change.replaces_secret) {
                 (Some(conflict), false) => Some(conflict.to_string()),
                 (Some(conflict), true) => Some(format!("{conflict}, and it is hidden")),
                 (None, true) if change.new.is_some() => Some("it would replace a hidden file".into()),

@@ -4,6 +4,7 @@
 //! original, which has no name any more. So the copy is brought up to date when the last such descriptor is closed.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
@@ -14,6 +15,8 @@ use super::{Holding, content};
 use crate::backing::{Object, sparse};
 use crate::path::{Escaped, RelPath};
 use crate::tree::Identity;
+
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// A copy whose original was still open for writing.
 pub(super) struct FollowedCopy {
@@ -60,58 +63,79 @@ impl Holding {
         }));
     }
 
-    /// Brings up to date each copy whose original `is_due`. A copy of a copy comes after it.
+    /// Brings up to date each copy whose original has no writer left. If one is still written, `is_due` decides.
     pub(super) fn catch_up(&self, is_due: impl Fn(&Object) -> bool) {
-        loop {
-            let mut followed = self.followed.lock();
-            let Some(index) = followed.iter().position(|it| is_due(&it.original)) else {
-                return;
-            };
-            let due = followed.remove(index);
-            drop(followed);
-            if let Err(errno) = self.update_copy(&due) {
-                log_loss(&due.path, errno);
+        let mut finished = Vec::new();
+        // A copy may go to the store, whose lock comes first.
+        let writing = self.write();
+        let mut followed = self.followed.lock();
+        // A copy of a copy comes after it, and so finds that closed.
+        for mut one in std::mem::take(&mut *followed) {
+            let is_written = has_writers(&one.original) == Ok(true);
+            if (!is_written || is_due(&one.original))
+                && let Err(errno) = self.update_copy(&mut one)
+            {
+                log_loss(&one.path, errno);
             }
-            let copy = due.copy.stat();
-            drop(due.copy);
-            self.closed(&due.path);
-            if let Ok(copy) = copy {
-                self.seal_closed(&due.path, copy.identity);
+            if is_written {
+                followed.push(one);
+            } else if let Ok(copy) = one.copy.stat() {
+                finished.push((one.path, copy.identity));
             }
+        }
+        drop((followed, writing));
+        for (path, copy) in finished {
+            self.closed(&path);
+            self.seal_closed(&path, copy);
         }
     }
 
-    fn update_copy(&self, followed: &FollowedCopy) -> Result<()> {
-        let FollowedCopy {
-            original,
-            copy,
-            copied,
-            path,
-        } = followed;
-        if digest_of(original)? == *copied {
+    fn update_copy(&self, followed: &mut FollowedCopy) -> Result<()> {
+        let now = digest_of(&followed.original)?;
+        if now == followed.copied {
             return Ok(());
         }
-        let stat = original.stat()?;
-        if digest_of(copy)? == *copied {
-            rustix::fs::ftruncate(copy, 0)?;
-            return sparse::copy(original, copy, stat.size);
+        let stat = followed.original.stat()?;
+        if digest_of(&followed.copy)? == followed.copied {
+            rustix::fs::ftruncate(&followed.copy, 0)?;
+            sparse::copy(&followed.original, &followed.copy, stat.size)?;
+        } else {
+            // It has been written under its new name too, and neither version may replace the other.
+            let place = self.place_for_earlier(&followed.path)?;
+            self.hold_as(&place, HeldEntry::EARLIER, &mut |dir, name| {
+                content::copy(&followed.original, &stat, dir, name)
+            })?;
         }
-        // It has been written under its new name too, and neither version may replace the other.
-        let _writing = self.write()?;
-        let place = self.place_for_earlier(path)?;
-        self.hold_as(&place, HeldEntry::EARLIER, &mut |dir, name| {
-            content::copy(original, &stat, dir, name)
-        })?;
+        followed.copied = now;
         Ok(())
+    }
+}
+
+impl AfterClose {
+    fn is_about(&self, file: &Object) -> bool {
+        file.stat().is_ok_and(|stat| stat.identity == self.file)
     }
 }
 
 impl Drop for AfterClose {
     fn drop(&mut self) {
-        self.holding.catch_up(|original| has_writers(original) != Ok(true));
-        if self.holding.store.had_entry(&self.path) {
+        let Holding { followed, store, .. } = &*self.holding;
+        if !followed.lock().is_empty() {
+            let is_written = |it: &FollowedCopy| self.is_about(&it.original) && has_writers(&it.original) == Ok(true);
+            await_last_writer(|| followed.lock().iter().any(is_written));
+            self.holding.catch_up(|original| self.is_about(original));
+        }
+        if store.had_entry(&self.path) {
             self.holding.seal_closed(&self.path, self.file);
         }
+    }
+}
+
+/// With passthrough, the caller's own descriptor of a file may outlast the kernel's report of its close by a moment.
+pub(super) fn await_last_writer(mut is_written: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while is_written() && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Result;
 
+use super::late_writes::await_last_writer;
 use super::record::{Content, FileId, HeldEntry, LogStep, Seal};
 use super::{HeldStore, Holding};
 use crate::backing::{Object, Stat};
@@ -82,14 +83,17 @@ impl HeldStore {
         self.table(|table| table.seals.get(id).cloned()).ok()?
     }
 
-    /// Seals the file, unless it can still be written. No request may be about to open it.
-    pub(super) fn seal(&self, id: &FileId) -> Result<()> {
+    /// Seals the file, unless it has another name. False if it is open for writing. No request may be about to open it.
+    pub(super) fn seal(&self, id: &FileId) -> Result<bool> {
         let writing = self.write()?;
         let (object, stat) = self.file(id)?;
-        if stat.nlink > 1 || has_writers(&object)? {
-            return Ok(());
+        if has_writers(&object)? {
+            return Ok(false);
         }
-        writing.commit(vec![LogStep::Seal(id.clone(), Seal::of(&object, &stat))])
+        if stat.nlink == 1 {
+            writing.commit(vec![LogStep::Seal(id.clone(), Seal::of(&object, &stat))])?;
+        }
+        Ok(true)
     }
 
     /// Call this before a caller can change the file's content, or give it another name.
@@ -126,8 +130,11 @@ impl Holding {
             return;
         }
         // The kernel reports a close late. The next open may have found the file unsealed already, and be about to write.
-        if let Some(_alone) = self.changing.try_write_for(PATIENCE) {
-            let _ = self.store.seal(&id);
-        }
+        await_last_writer(|| {
+            let Some(_alone) = self.changing.try_write_for(PATIENCE) else {
+                return false;
+            };
+            self.store.seal(&id) == Ok(false)
+        });
     }
 }

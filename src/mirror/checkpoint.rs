@@ -1,18 +1,20 @@
 //! The mirror's part in `--undo`: it knows which files can be written without a request.
 
+use std::os::fd::AsFd;
+
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::Mirror;
 use crate::access::OpenFile;
-use crate::history::UndoKeeper;
+use crate::history::{UndoKeeper, UnseenWriter};
 use crate::tree::NodeId;
 
 pub struct Checkpoints {
     pub keeper: &'static UndoKeeper,
     /// The files that were closed while they could be mapped with passthrough. Such a mapping outlives its descriptor
     /// unseen, so they count as open until the kernel forgets them.
-    may_be_mapped: Mutex<HashMap<NodeId, OpenFile>>,
+    may_be_mapped: Mutex<HashMap<NodeId, UnseenWriter>>,
 }
 
 impl Checkpoints {
@@ -43,12 +45,10 @@ impl Mirror {
         }
         let marked = self.access.between_requests(|| {
             let handles = self.handles.nodes().into_iter().filter_map(|id| self.handles.any(id));
-            let mut written = Vec::from_iter(
-                handles
-                    .filter(|handle| handle.is_writable())
-                    .map(|handle| handle.file.clone()),
-            );
-            written.extend(checkpoints.may_be_mapped.lock().values().cloned());
+            let writers = Vec::from_iter(handles.filter(|handle| handle.is_writable()));
+            let mapped = checkpoints.may_be_mapped.lock();
+            let mut written = Vec::from_iter(writers.iter().map(|handle| handle.file.as_fd()));
+            written.extend(mapped.values().map(AsFd::as_fd));
             checkpoints.keeper.checkpoint(name, &written)
         });
         marked.map_err(|errno| {
@@ -61,9 +61,12 @@ impl Mirror {
     pub(super) fn note_may_be_mapped(&self, id: NodeId, file: &OpenFile) {
         if let Some(checkpoints) = &self.checkpoints {
             let mut files = checkpoints.may_be_mapped.lock();
-            let is_forgotten = |id: &NodeId, _: &mut OpenFile| self.access.tree().node(*id).is_err();
+            let is_forgotten = |id: &NodeId, _: &mut UnseenWriter| self.access.tree().node(*id).is_err();
             files.extract_if(is_forgotten).for_each(drop);
-            files.insert(id, file.clone());
+            match UnseenWriter::new(checkpoints.keeper, file) {
+                Ok(writer) => drop(files.insert(id, writer)),
+                Err(errno) => tracing::warn!("a later checkpoint may miss the stores to a mapped file: {errno}"),
+            }
         }
     }
 }

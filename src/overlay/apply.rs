@@ -21,7 +21,7 @@ use super::store::name;
 use crate::access::{Dir, Serial, Unguarded};
 use crate::backing::Object;
 use crate::config::Config;
-use crate::diff::{Item, PathChange, unreadable};
+use crate::diff::{Item, PathChange, mark_open_files, unreadable};
 use crate::failure::{Context, Failure, Outcome};
 use crate::landing::{ChangeSource, Landing, RootWriter, Stopped};
 use crate::path::{Escaped, Name, RelPath, Selection, Subtrees};
@@ -75,7 +75,8 @@ impl Overlay {
             self.merge(&mut draft, selection);
         }
         let wider = (!selection.paths().is_empty()).then(|| [selection.paths(), &draft.required].concat());
-        let changes = Selection::new(wider.unwrap_or_default()).changes(draft.changes.into_values().collect());
+        let mut changes = Selection::new(wider.unwrap_or_default()).changes(draft.changes.into_values().collect());
+        mark_open_files(&self.root, changes.iter_mut());
         let mut clones = self.clones(&changes, &scan);
         clones.retain(|top| selection.touches(top));
         let mut refusals = [draft.refusals, judge.refusals(&changes, &clones)].concat();

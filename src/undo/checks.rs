@@ -3,10 +3,12 @@
 //! A rename that is reversed also carries what has been added to its directory since. That may be the host's, or another
 //! mount's. `crossings` says what may be carried where.
 
+use foldhash::HashSet;
+
 use super::Rewind;
 use super::crossings::Crossing;
 use crate::access::{Visit, walk};
-use crate::diff::{Item, PathChange, unreadable};
+use crate::diff::{Item, PathChange, mark_open_files, unreadable};
 use crate::failure::Outcome;
 use crate::guard::kind_of;
 use crate::path::{Escaped, RelPath};
@@ -25,6 +27,20 @@ impl Rewind {
             .iter()
             .map(|(path, errno)| (path.clone(), unreadable(*errno)));
         checked.chain(unread).collect()
+    }
+
+    /// Makes a conflict of each file that would be replaced or deleted while it is open for writing. One that is only
+    /// moved, or gets other attributes, stays the same file.
+    pub fn mark_open_files(&mut self) {
+        let survivors = self.origins.values().filter_map(|origin| origin.survivor.as_ref());
+        let staying = HashSet::from_iter(survivors.map(|item| item.stat.identity));
+        let goes = |change: &&mut PathChange| {
+            change
+                .old
+                .as_ref()
+                .is_some_and(|old| !staying.contains(&old.stat.identity))
+        };
+        mark_open_files(&self.root, self.changes.iter_mut().filter(goes));
     }
 
     /// Fails unless the store has all the content that is needed.

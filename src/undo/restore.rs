@@ -255,6 +255,14 @@ impl Restoring<'_> {
                 now.stat.ctime
             };
         }
+        // It has been edited since it was checked. With the old time, that edit would pass unnoticed.
+        if origin
+            .survivor
+            .as_ref()
+            .is_some_and(|checked| checked.stat.mtime != now.stat.mtime)
+        {
+            then.stat.mtime = now.stat.mtime;
+        }
         if self.rewind.have_same_attributes(&now, &then) && now.stat.mtime == then.stat.mtime {
             return Ok(());
         }

@@ -154,3 +154,14 @@ fn a_config_that_is_open_takes_in_the_hosts_keys_once_it_is_closed() {
         prints Host git -C "$SRC" config --local user.name; fails git -C "$SRC" config alias.one
     "#);
 }
+
+#[test]
+fn a_file_that_the_host_has_open_for_writing_is_not_replaced_under_it() {
+    as_user(
+        r#"
+        put .envrc host; inside 'put .envrc held'; exec 3>>.envrc
+        exits 1 rootbound held accept; contains "$output" 'a process has it open'; holds .envrc host
+        exec 3>&-; rootbound held accept; holds .envrc held
+        "#,
+    );
+}

@@ -135,3 +135,15 @@ fn work_goes_on_after_an_apply() {
         );
     });
 }
+
+#[test]
+fn a_file_that_the_host_has_open_for_writing_is_a_conflict() {
+    as_both(|scratch| {
+        scratch.host("put log base");
+        work(scratch, "", "echo mine >>log");
+        host(
+            scratch,
+            r#"exec 3>>log; declines 'conflict: log: a process has it open'; exec 3>&-; rootbound apply "$OVER""#,
+        );
+    });
+}

@@ -86,3 +86,16 @@ fn two_runs_on_one_root_are_taken_back_apart_or_together() {
         "#,
     );
 }
+
+#[test]
+fn a_file_that_the_host_has_open_for_writing_is_not_replaced_under_it() {
+    check(
+        r#"
+        put log old; put moved old; before=$(tree); inside 'echo run >>log; put new run; mv moved away'
+        exec 3>>log 4>>new 5>>away
+        declines 'conflict: log: a process has it open for writing' 3>&- 4>&- 5>&-; contains "$output" 'conflict: new'
+        exec 3>&- 4>&-; rootbound undo; is "$before"
+        echo host >&5; holds moved $'old\nhost'
+        "#,
+    );
+}
