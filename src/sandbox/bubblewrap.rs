@@ -12,6 +12,7 @@ use rustix::fs::{Access, MemfdFlags, memfd_create};
 use super::layout::{Layout, Shown};
 use super::messages::Launch;
 use super::named::TakenName;
+use super::remounts;
 use super::staging::StagedMount;
 use crate::failure::{Context, Failure, Outcome};
 use crate::network::inside::NetworkNamespace;
@@ -36,18 +37,6 @@ const ISOLATION: [&str; 9] = [
     "--as-pid-1",
     "--cap-drop",
     "ALL",
-];
-
-/// Root can write these without any capability, so it gets them read-only.
-const KERNEL_CONTROLS: [&str; 8] = [
-    "/proc/sys",
-    "/proc/sysrq-trigger",
-    "/proc/acpi",
-    "/proc/asound",
-    "/proc/driver",
-    "/proc/dynamic_debug",
-    "/proc/fs",
-    "/proc/scsi",
 ];
 
 /// What bubblewrap says when a user namespace is refused, or gives it no capabilities.
@@ -108,6 +97,11 @@ impl Bubblewrap {
         }
         command.stdout(terminal());
         let mut sandbox = Sandbox::spawn(command, AS_INIT)?;
+        let greeting = sandbox.channel.receive_with::<()>();
+        let Some(namespace) = greeting.ok().and_then(|((), mut attached)| attached.pop()) else {
+            return Err(sandbox.explain_failure());
+        };
+        remounts::make(namespace.as_fd(), layout)?;
         // If this fails, the wait says why.
         let _ = sandbox.channel.send_with(launch, name.map(AsFd::as_fd).as_slice());
         sandbox.wait_until_started().map(|()| sandbox)
@@ -126,16 +120,20 @@ impl Bubblewrap {
             .args(["--proc", "/proc", "--dev", "/dev", "--ro-bind"])
             .arg(program)
             .arg(INIT);
+        // User 0 needs no capability to write the kernel's controls there, or to change their modes for the whole machine.
         if rustix::process::geteuid().is_root() {
-            command.args(
-                KERNEL_CONTROLS
-                    .into_iter()
-                    .flat_map(|path| ["--ro-bind-try", path, path]),
-            );
+            command.args(["--remount-ro", "/proc"]);
         }
-        let mut copies = Vec::new();
+        let (mut copies, mut ways) = (Vec::new(), Vec::new());
         for (path, shown) in view {
             copies.extend(show(&mut command, path, shown, mounts).or_failed("cannot copy a file for the sandbox")?);
+            if *shown == Shown::Way {
+                ways.push(path);
+            }
+        }
+        // Only now, since the mount points in them had to be made.
+        for way in ways {
+            command.arg("--remount-ro").arg(way);
         }
         Ok((command, copies))
     }
@@ -204,7 +202,7 @@ fn show(command: &mut Command, path: &Path, shown: &Shown, mounts: &[StagedMount
             command.arg("--ro-bind-data").arg(copy.as_raw_fd().to_string())
         }
         Shown::Link(target) => command.arg("--symlink").arg(target),
-        Shown::Private(_) => command.arg("--tmpfs"),
+        Shown::Private(_) | Shown::Way => command.arg("--tmpfs"),
         Shown::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
         // Bubblewrap binds with `nodev`, so opening this `/dev/null` fails, and the file does not just look empty.
         Shown::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),

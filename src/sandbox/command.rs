@@ -9,12 +9,14 @@ use std::os::unix::process::CommandExt;
 use nix::sys::signal::{self, SigSet, Signal};
 use nix::unistd::{ForkResult, Pid};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{FileType, Mode, OFlags, Stat, fcntl_getfl, fstat, open, stat};
 use rustix::io::Errno;
 use rustix::process::WaitOptions;
 use rustix::stdio;
 
 use super::messages::{InitReport, Invocation, Job, Order};
 use super::relay::{Ending, watch};
+use super::remounts::PLAIN_DEVICES;
 use crate::failure::{Context, Exit, Outcome};
 use crate::path::Escaped;
 use crate::sys::{self, Channel};
@@ -33,7 +35,8 @@ pub struct RunningCommand {
 
 impl RunningCommand {
     /// `confine` runs in the new process. SIGCHLD must be blocked.
-    pub fn start(invocation: &Invocation, streams: &[OwnedFd; 3], confine: fn() -> Outcome) -> Outcome<Self> {
+    pub fn start(invocation: &Invocation, streams: [OwnedFd; 3], confine: fn() -> Outcome) -> Outcome<Self> {
+        let streams = streams.map(with_own_device);
         let directory = &invocation.directory;
         std::env::set_current_dir(directory).or_bad_input(format_args!("cannot enter {}", Escaped::path(directory)))?;
         let (not_run, mut failed) = io::pipe().or_failed("cannot make a pipe")?;
@@ -42,7 +45,7 @@ impl RunningCommand {
         let ForkResult::Parent { child } = sys::fork().or_failed("cannot start the command")? else {
             drop(closed);
             let _ = go_ahead.read(&mut [0]);
-            let (code, message) = match prepare(invocation.job, streams, confine) {
+            let (code, message) = match prepare(invocation.job, &streams, confine) {
                 Ok(()) => execute(invocation),
                 Err(failure) => (Exit::Failed as u8, failure.message),
             };
@@ -104,6 +107,24 @@ pub fn has_children() -> bool {
             outcome => return outcome.err() != Some(Errno::CHILD),
         }
     }
+}
+
+/// Through a descriptor of the host's `/dev/null`, user 0 could change the mode of that node. The sandbox's is read-only.
+fn with_own_device(stream: OwnedFd) -> OwnedFd {
+    let device_number = |stat: Stat| {
+        FileType::from_raw_mode(stat.st_mode)
+            .is_char_device()
+            .then_some(stat.st_rdev)
+    };
+    let Some(number) = fstat(&stream).ok().and_then(device_number) else {
+        return stream;
+    };
+    let is_same = |path: &&str| stat(*path).ok().and_then(device_number) == Some(number);
+    let own = PLAIN_DEVICES.into_iter().find(is_same).and_then(|path| {
+        let flags = fcntl_getfl(&stream).ok()? | OFlags::CLOEXEC;
+        open(path, flags, Mode::empty()).ok()
+    });
+    own.unwrap_or(stream)
 }
 
 /// Turns a child into what the command starts as.

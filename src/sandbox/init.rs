@@ -15,9 +15,10 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::DumpableBehavior;
 
 use super::command::{RunningCommand, has_children};
-use super::confine;
-use super::messages::{Errand, HomeFile, InitReport, Invocation, Job, Launch};
-use super::relay::watch;
+use super::discarded::{DiscardWatch, Discarded};
+use super::messages::{Errand, HomeContent, HomeFile, InitReport, Invocation, Job, Launch};
+use super::relay::{Ending, watch};
+use super::{confine, leftover_git};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
 use crate::sys::{self, Channel};
@@ -43,13 +44,21 @@ pub fn run() -> Outcome {
     }
     let lost = "the channel to rootbound run is broken";
     let channel = Channel::from_stdin().or_failed(lost)?;
+    let namespace = File::open("/proc/self/ns/mnt").or_failed("cannot open the sandbox's mount namespace")?;
+    channel.send_with(&(), &[namespace.as_fd()]).or_failed(lost)?;
+    drop(namespace);
     let (launch, mut attached) = channel.receive_with::<Launch>().or_failed(lost)?;
     let listener = attached.pop().map(UnixListener::from);
+    let mut watches = Vec::from_iter(launch.watched_dirs.iter().filter_map(DiscardWatch::start));
     let started = start(&launch, listener.is_some());
     channel.send(&started.as_ref().map(drop)).or_failed(lost)?;
     let mut init = Parent::new(&channel, started?);
     init.door = listener.as_ref().map(|listener| (listener, &launch));
-    init.supervise().or_failed(lost)
+    let ending = init.supervise().or_failed(lost)?;
+    leftover_git::end();
+    let discarded = InitReport::Discarding(Discarded::find(&mut watches));
+    channel.send(&discarded).or_failed(lost)?;
+    channel.send(&InitReport::Ended(ending)).or_failed(lost)
 }
 
 fn start(launch: &Launch, is_named: bool) -> Outcome<RunningCommand> {
@@ -63,10 +72,9 @@ fn start(launch: &Launch, is_named: bool) -> Outcome<RunningCommand> {
         std::fs::set_permissions(dir, Permissions::from_mode(*mode))
             .or_failed(format_args!("cannot set the mode of {}", Escaped(dir.as_bytes())))?;
     }
-    for HomeFile { path, content } in &launch.files {
+    for file in &launch.files {
         // The place may be taken by something read-only that the user chose to show.
-        let _ =
-            std::fs::create_dir_all(path.with_file_name("")).and_then(|()| File::create_new(path)?.write_all(content));
+        let _ = put_in_home(file);
     }
     // If SIGCHLD was inherited as ignored, the kernel would discard the command's exit status. It is blocked so that
     // `supervise` can read it from a signalfd.
@@ -77,9 +85,17 @@ fn start(launch: &Launch, is_named: bool) -> Outcome<RunningCommand> {
     // Commands in different scopes could not signal each other. So in a named run they all inherit init's.
     if is_named {
         confine::scope()?;
-        return RunningCommand::start(&launch.first, &streams, || Ok(()));
+        return RunningCommand::start(&launch.first, streams, || Ok(()));
     }
-    RunningCommand::start(&launch.first, &streams, confine::scope)
+    RunningCommand::start(&launch.first, streams, confine::scope)
+}
+
+fn put_in_home(HomeFile { path, content }: &HomeFile) -> io::Result<()> {
+    std::fs::create_dir_all(path.with_file_name(""))?;
+    match content {
+        HomeContent::Text(text) => File::create_new(path)?.write_all(text),
+        HomeContent::Link(target) => std::os::unix::fs::symlink(target, path),
+    }
 }
 
 impl<'a> Parent<'a> {
@@ -93,7 +109,7 @@ impl<'a> Parent<'a> {
     }
 
     /// Carries out the orders on the channel, and reports each stop of the command, until the command ends.
-    fn supervise(&mut self) -> io::Result<()> {
+    fn supervise(&mut self) -> io::Result<Ending> {
         let children = watch(Signal::SIGCHLD.into())?;
         let mut order = None;
         let ending = loop {
@@ -120,7 +136,7 @@ impl<'a> Parent<'a> {
             self.wait_for(&[children.as_fd()])?;
             children.read_signal()?;
         }
-        self.channel.send(&InitReport::Ended(ending))
+        Ok(ending)
     }
 
     /// Says which of `sources` can be read. If the deadline comes first, it kills every other process.
@@ -182,14 +198,14 @@ impl<'a> Parent<'a> {
 fn serve_exec(visitor: &Channel, invocation: &Invocation, streams: [OwnedFd; 3]) -> ! {
     // In the session of `run`, the command would get the signals of that terminal.
     let session = rustix::process::setsid().or_failed("cannot start a session");
-    let started = session.and_then(|_| RunningCommand::start(invocation, &streams, || Ok(())));
-    drop(streams);
+    let started = session.and_then(|_| RunningCommand::start(invocation, streams, || Ok(())));
     let _ = visitor.send(&started.as_ref().map(drop));
-    if let Ok(mut parent) = started.map(|command| Parent::new(visitor, command))
-        && parent.supervise().is_err()
-    {
-        // `exec` has been killed, as a harness does when its time is up.
-        parent.command.kill();
+    if let Ok(mut parent) = started.map(|command| Parent::new(visitor, command)) {
+        match parent.supervise() {
+            Ok(ending) => drop(visitor.send(&InitReport::Ended(ending))),
+            // `exec` has been killed, as a harness does when its time is up.
+            Err(_) => parent.command.kill(),
+        }
     }
     std::process::exit(0)
 }

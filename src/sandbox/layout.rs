@@ -34,6 +34,8 @@ const SYSTEM: [&str; 13] = [
     "/etc/resolv.conf",
 ];
 
+pub const TEMPORARY: [&str; 2] = ["/tmp", "/var/tmp"];
+
 /// What is at one path of the sandbox.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Shown {
@@ -44,6 +46,8 @@ pub enum Shown {
     Link(PathBuf),
     /// An empty, writable directory with this mode, which ends with the sandbox.
     Private(u32),
+    /// A read-only directory with nothing in it but what is shown beneath it.
+    Way,
     /// A file or directory of the host that is covered up.
     Masked {
         is_dir: bool,
@@ -64,12 +68,8 @@ pub struct Layout<'a> {
 impl<'a> Layout<'a> {
     /// Lays out the private directories, the system, the grants, which win over both, and the toolchains.
     pub fn plan(grants: &'a Grants, home: &'a Home) -> Self {
-        let private = [
-            ("/tmp".into(), 0o1777),
-            ("/var/tmp".into(), 0o1777),
-            (home.path.clone(), 0o700),
-        ];
-        let entries = BTreeMap::from(private.map(|(dir, mode)| (dir, Shown::Private(mode))));
+        let mut entries = BTreeMap::from(TEMPORARY.map(|dir| (dir.into(), Shown::Private(0o1777))));
+        entries.insert(home.path.clone(), Shown::Private(0o700));
         let mut layout = Self { entries, grants, home };
         let mut links = vec![(home.spelled.clone(), home.path.clone())];
         for spelled in SYSTEM.map(PathBuf::from) {
@@ -237,7 +237,7 @@ impl<'a> Layout<'a> {
     }
 
     /// The entry at or above `path` that decides what shows there.
-    fn nearest<'b>(&'b self, path: &'b Path) -> Option<(&'b Path, &'b Shown)> {
+    pub fn nearest<'b>(&'b self, path: &'b Path) -> Option<(&'b Path, &'b Shown)> {
         path.ancestors().find_map(|at| Some((at, self.entries.get(at)?)))
     }
 }

@@ -10,12 +10,13 @@ use nix::sys::signalfd::SignalFd;
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 
+use super::discarded::Discarded;
 use super::relay::Ending;
 use crate::path::exact_path;
 use crate::sys::Channel;
 
-/// The first message to init, with the socket of a named run attached. Nothing of it passes through bubblewrap's
-/// arguments or environment.
+/// The first message to init, once that has sent its mount namespace. The socket of a named run is attached. Nothing of
+/// it passes through bubblewrap's arguments or environment.
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
     pub first: Invocation,
@@ -23,6 +24,8 @@ pub struct Launch {
     pub roots: Vec<OsString>,
     /// The private directories, and the mode to give each. Bubblewrap can set one only from 0.5 on.
     pub private_dirs: Vec<(OsString, u32)>,
+    /// The directories in which what is left at the end is named to the user.
+    pub watched_dirs: Vec<OsString>,
     pub files: Vec<HomeFile>,
     /// The inherited descriptors that are to be the command's standard streams.
     pub streams: [RawFd; 3],
@@ -38,12 +41,18 @@ pub struct Invocation {
     pub job: Job,
 }
 
-/// A file to put in the private home directory.
+/// A file to put in the home, unless that has one of this name.
 #[derive(Serialize, Deserialize)]
 pub struct HomeFile {
     #[serde(with = "exact_path")]
     pub path: PathBuf,
-    pub content: Vec<u8>,
+    pub content: HomeContent,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum HomeContent {
+    Text(Vec<u8>),
+    Link(OsString),
 }
 
 /// The first message on a connection to a named run.
@@ -88,6 +97,7 @@ pub enum InitReport {
     StillStopped(bool),
     /// `rootbound stop` has been called. Its connection is attached.
     Stopping,
+    Discarding(Discarded),
     Ended(Ending),
 }
 

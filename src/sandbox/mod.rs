@@ -3,14 +3,18 @@
 //! ```text
 //! rootbound run ── stager ── one daemon for each root     (the stager ends once the sandbox holds the mounts)
 //!       ├── the porter, and bwrap ── the broker  (for a network that is public or listed)
+//!       ├── a copier for each file that is a standard output
 //!       └── bwrap ── init ── the command
 //!                      └── a parent for each `rootbound exec` ── its command
 //! ```
 
+mod account;
 mod bubblewrap;
 mod cautions;
+mod child;
 mod command;
 mod confine;
+mod discarded;
 mod environment;
 mod grants;
 mod held;
@@ -20,19 +24,23 @@ pub mod init;
 mod kept_dir;
 pub mod kept_home;
 mod layout;
+mod leftover_git;
 mod messages;
 mod named;
 mod network;
 mod programs;
 mod refusals;
 mod relay;
+mod remounts;
 pub mod scratch;
 mod settings;
 mod sockets;
 mod ssh_config;
 mod staging;
+mod streams;
 mod summary;
 mod user_setup;
+mod ways;
 mod whereabouts;
 mod worktree;
 
@@ -62,8 +70,9 @@ use layout::Layout;
 use messages::{Invocation, Launch};
 use named::TakenName;
 use network::BrokeredNetwork;
-use relay::{Relay, Streams};
+use relay::Relay;
 use staging::Staging;
+use streams::Streams;
 use user_setup::UserSetup;
 use whereabouts::Whereabouts;
 
@@ -126,6 +135,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         .iter()
         .map(|place| place.bind(mounts[0].pin.as_fd(), &mut layout));
     let _scratch = bound.collect::<Outcome<Vec<_>>>()?;
+    ways::close(&mut layout, kept.is_some());
     let network = match &mut brokered {
         Some(brokered) => {
             brokered.attach_to(&registry, &mounts[0].record)?;
@@ -141,7 +151,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     }
 
     let mut relay = Relay::new(None)?;
-    let streams = Streams::lend()?;
+    let (streams, stream_files) = Streams::lend()?;
     let launch = Launch {
         first: Invocation {
             command,
@@ -151,6 +161,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         },
         roots: grants.iter().map(|grant| grant.path.clone().into()).collect(),
         private_dirs: Vec::from_iter(layout.private_dirs().map(|(path, mode)| (path.into(), mode))),
+        watched_dirs: Vec::from_iter(ways::left_open(&layout, kept.is_some()).into_iter().map(Into::into)),
         files,
         streams: streams.numbers(),
     };
@@ -163,7 +174,11 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         .or_failed("the sandbox ended before the command did");
     drop(sandbox);
     drop(staging);
+    // Output that was lost is a failure, whatever the command thinks.
+    let ending = stream_files.finish().and(ending);
+    let discarded = relay.discarded.note();
     let stoppers = relay.finish();
+    discarded.inspect(|text| note(text));
     let mut finished = Finished {
         run: id,
         root: grants.root().path.clone(),

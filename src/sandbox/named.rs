@@ -14,7 +14,8 @@ use nix::unistd::Pid;
 
 use super::environment;
 use super::messages::{Errand, Job};
-use super::relay::{Ending, Relay, Streams};
+use super::relay::{Ending, Relay};
+use super::streams::Streams;
 use crate::config::{ShortName, Variable};
 use crate::control::registry::Registry;
 use crate::failure::{Context, Exit, Failure, Outcome};
@@ -64,7 +65,8 @@ impl Drop for TakenName {
 /// Runs `command` to its end in the sandbox of the run `name`.
 pub fn exec(name: &ShortName, command: Vec<OsString>, variables: &[Variable]) -> Outcome<Ending> {
     let channel = Channel::from(connect(&Registry::open()?, name)?);
-    let (mut relay, streams) = (Relay::new(Some(Job::Apart))?, Streams::lend()?);
+    let mut relay = Relay::new(Some(Job::Apart))?;
+    let (streams, stream_files) = Streams::lend()?;
     let visit = Errand::Exec {
         command,
         environment: environment::of(variables).into_iter().collect(),
@@ -75,8 +77,9 @@ pub fn exec(name: &ShortName, command: Vec<OsString>, variables: &[Variable]) ->
     started.and_then(|()| channel.receive::<Outcome>()).or_failed(&lost)??;
     streams.hand_over()?;
     let ending = relay.until_the_end(&channel).map_err(|_| Failure::failed(lost));
+    let written = stream_files.finish();
     relay.finish();
-    ending
+    written.and(ending)
 }
 
 /// Ends the run `name`, and returns when it has written its report and let go of its mounts.

@@ -2,21 +2,20 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::OwnedFd;
 use std::process::ExitCode;
 
 use nix::sys::signal::{self, SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
-use rustix::fs::FileType;
 use rustix::io::Errno;
 use rustix::process::{DumpableBehavior, getpid, test_kill_process_group};
-use rustix::stdio;
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use serde::{Deserialize, Serialize};
 
+use super::discarded::Discarded;
 use super::messages::{InitReport, Job, Order, wait_for_message};
-use crate::failure::{Context, Failure, Outcome};
+use crate::failure::{Context, Outcome};
 use crate::sys;
 use crate::sys::Channel;
 
@@ -54,10 +53,9 @@ pub struct Relay {
     told_to_stop: bool,
     /// The connections of `rootbound stop`, each of which waits for its own to be closed.
     stoppers: Vec<OwnedFd>,
+    /// What init has said of that, before it reported the ending.
+    pub discarded: Discarded,
 }
-
-/// Inheritable copies of the standard streams.
-pub struct Streams([OwnedFd; 3]);
 
 impl Ending {
     /// Ends this process by the same signal, or returns the code to exit with.
@@ -95,6 +93,7 @@ impl Relay {
             job: job.unwrap_or(Job::Shared),
             told_to_stop: false,
             stoppers: Vec::new(),
+            discarded: Discarded::default(),
         };
         if job.is_none() && is_whole_job && relay.is_foreground() {
             relay.job = Job::Own;
@@ -122,6 +121,10 @@ impl Relay {
             let ending = match has_message.then(|| self.receive(init)).transpose()? {
                 Some(InitReport::Ended(ending)) => Some(ending),
                 Some(InitReport::Stopped(signal)) => self.follow_stop(init, signal.try_into()?)?,
+                Some(InitReport::Discarding(discarded)) => {
+                    self.discarded = discarded;
+                    None
+                }
                 Some(InitReport::StillStopped(_) | InitReport::Stopping) | None => None,
             };
             if let Some(ending) = ending {
@@ -173,6 +176,7 @@ impl Relay {
         let is_stopped = loop {
             match self.receive(init)? {
                 InitReport::Stopping => {}
+                InitReport::Discarding(discarded) => self.discarded = discarded,
                 InitReport::Stopped(signal) => newer = Some(signal),
                 InitReport::StillStopped(is_stopped) => break is_stopped,
                 InitReport::Ended(ending) => return Ok(Some(ending)),
@@ -207,50 +211,6 @@ impl Relay {
         self.terminal
             .as_ref()
             .is_some_and(|terminal| tcgetpgrp(terminal).is_ok_and(|group| Some(group) == own_group()))
-    }
-}
-
-impl Streams {
-    /// Duplicates the streams, so that they reach init under other numbers. Bubblewrap's own standard streams are
-    /// taken: its input is the channel, and its errors are captured.
-    pub fn lend() -> Outcome<Self> {
-        let lend = |fd| {
-            if rustix::fs::fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir()) {
-                return Err(Failure::bad_input(
-                    "a standard stream is a directory, which would lead out of the sandbox",
-                ));
-            }
-            rustix::io::dup(fd).or_failed("cannot pass on the standard streams")
-        };
-        Ok(Self([
-            lend(stdio::stdin())?,
-            lend(stdio::stdout())?,
-            lend(stdio::stderr())?,
-        ]))
-    }
-
-    pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
-        self.0.each_ref().map(AsFd::as_fd)
-    }
-
-    pub fn numbers(&self) -> [RawFd; 3] {
-        self.0.each_ref().map(AsRawFd::as_raw_fd)
-    }
-
-    /// Lets go of input and output, so that a pipe closes when the command closes it.
-    pub fn hand_over(self) -> Outcome {
-        // A terminal is kept, for the review of held changes.
-        if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
-            return Ok(());
-        }
-        let null = File::options()
-            .read(true)
-            .write(true)
-            .open("/dev/null")
-            .or_failed("cannot open /dev/null")?;
-        stdio::dup2_stdin(&null)
-            .and(stdio::dup2_stdout(&null))
-            .or_failed("cannot close the standard streams")
     }
 }
 

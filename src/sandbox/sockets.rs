@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use super::environment::Environment;
 use super::grants::is_kernels;
 use super::layout::{Layout, Shown};
-use super::messages::HomeFile;
 use crate::config::SocketName;
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::Escaped;
 
 pub const SSH_AGENT: &str = "SSH_AUTH_SOCK";
+pub const KNOWN_HOSTS: &str = ".ssh/known_hosts";
 
 /// The servers behind these run whatever they are told to, on the host.
 const RUNS_COMMANDS: [&str; 5] = [
@@ -97,12 +97,11 @@ fn check(given: &Path, layout: &Layout<'_>, runtime_dir: &Path) -> Outcome<PathB
     Ok(real)
 }
 
-/// With an agent, ssh can log in. It then also needs to know the hosts, which it looks for in the account's own home.
-pub fn known_hosts(layout: &Layout<'_>) -> Option<HomeFile> {
-    let path = layout.home.path.join(".ssh/known_hosts");
+/// With an agent, ssh can log in. It then also needs to know the hosts.
+pub fn known_hosts(layout: &Layout<'_>) -> Option<Vec<u8>> {
+    let path = layout.home.path.join(KNOWN_HOSTS);
     let is_small = path
         .metadata()
         .is_ok_and(|file| file.is_file() && file.size() < 4 << 20);
-    let content = (is_small && !layout.grants.can_redirect(&path)).then(|| std::fs::read(&path).ok())??;
-    Some(HomeFile { path, content })
+    (is_small && !layout.grants.can_redirect(&path)).then(|| std::fs::read(&path).ok())?
 }

@@ -4,15 +4,16 @@ use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use super::account;
 use super::environment::{self, Environment};
 use super::kept_dir::DirInUse;
 use super::kept_home::{HOME, SETTINGS};
 use super::layout::{Layout, Shown};
-use super::messages::HomeFile;
+use super::messages::{HomeContent, HomeFile};
 use super::network::show_broker;
 use super::programs::Programs;
 use super::settings::{Carrier, Pointer, SandboxOffers, SettingsFile};
-use super::sockets::{SSH_AGENT, known_hosts};
+use super::sockets::{KNOWN_HOSTS, SSH_AGENT, known_hosts};
 use crate::config::Variable;
 use crate::network::NetworkMode;
 use crate::network::broker::is_proxy_variable;
@@ -58,7 +59,7 @@ impl UserSetup {
         self.environment.extend(variables);
     }
 
-    /// Adds the settings. Returns the command's environment, and the files that a private home starts with.
+    /// Adds the settings. Returns the command's environment, and the files that the home starts with.
     pub fn finish(
         mut self,
         layout: &mut Layout<'_>,
@@ -101,15 +102,23 @@ impl UserSetup {
         ) {
             self.set("MISE_TRUSTED_CONFIG_PATHS", &layout.grants.root().path);
         }
-        let mut in_home = Vec::from_iter(surroundings.has_ssh_agent.then(|| known_hosts(layout)).flatten());
+        let known_hosts = surroundings.has_ssh_agent.then(|| known_hosts(layout)).flatten();
+        let mut in_home = Vec::new();
         match kept {
-            Some(kept) => self.move_home(layout, kept, files),
+            Some(kept) => {
+                self.move_home(layout, kept, files);
+                in_home.extend(known_hosts.map(|content| lend_known_hosts(layout, content)));
+            }
             // If the command is given the real home, nothing must be written into it.
             None if layout.grants.holds(&layout.home.path) => {}
-            None => in_home.extend(files.into_iter().map(|file| HomeFile {
-                path: layout.home.path.join(file.name),
-                content: file.content,
-            })),
+            None => {
+                let files = files.into_iter().map(|file| (file.name, file.content));
+                let files = files.chain(known_hosts.map(|content| (KNOWN_HOSTS, content)));
+                in_home.extend(files.map(|(name, content)| HomeFile {
+                    path: layout.home.path.join(name),
+                    content: HomeContent::Text(content),
+                }));
+            }
         }
         self.environment.extend(self.wanted);
         (self.environment, in_home)
@@ -119,6 +128,7 @@ impl UserSetup {
     fn move_home(&mut self, layout: &mut Layout<'_>, kept: &DirInUse, files: Vec<SettingsFile>) {
         layout.add_own(Path::new(HOME), Shown::Bound(kept.files.clone()));
         self.set("HOME", HOME);
+        account::name_kept_home(layout);
         let user_base = layout.home.path.join(".local");
         if super::home::expand(&user_base, "lib/python3*")
             .iter()
@@ -149,6 +159,16 @@ impl UserSetup {
 
     fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.environment.insert(name.into(), value.as_ref().into());
+    }
+}
+
+/// The copy stays out of the kept home. ssh reads a second list there by default, and that is made a link to it.
+fn lend_known_hosts(layout: &mut Layout<'_>, content: Vec<u8>) -> HomeFile {
+    let copy = Path::new(SETTINGS).join(KNOWN_HOSTS);
+    layout.add_own(&copy, Shown::Copy(content));
+    HomeFile {
+        path: Path::new(HOME).join(".ssh/known_hosts2"),
+        content: HomeContent::Link(copy.into()),
     }
 }
 

@@ -91,6 +91,8 @@ impl Carrier<'_, '_> {
                 );
             }
         }
+        // In the background, git's upkeep after a commit would be cut off by the end of the run.
+        config.extend(b"[gc]\n\tautoDetach = false\n[maintenance]\n\tautoDetach = false\n");
         self.add(
             ".gitconfig",
             config,

@@ -1,11 +1,13 @@
 //! `rootbound run`, policy files and `rootbound reload`.
 
+mod beside;
 mod grants;
 mod harness;
 mod homes;
 mod hosts;
 mod isolation;
 mod lifecycle;
+mod outside;
 mod policy;
 mod programs;
 mod scratch;

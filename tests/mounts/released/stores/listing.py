@@ -1,7 +1,7 @@
 """Turns a root and its stores into JSON Lines, and back: `listing.py pack >FILE` and `listing.py STEP FILE`.
 
-Only what belongs to one machine is filled in: the path of $SCRATCH and the names made from it, the present time, and the
-inode numbers, birth times and change times of the files that the root still has.
+Only what belongs to one machine is filled in: the path of $SCRATCH and the names made from it, the present time, and
+the inode numbers, birth times and change times of the files that the root still has.
 """
 
 import hashlib

@@ -1,0 +1,241 @@
+//! The command's standard streams.
+//!
+//! A descriptor gives more than its stream. Through `/proc/self/fd` its file can be opened again with all of the user's
+//! access, and `fchmod` and `ftruncate` need not even that. So the command never gets the descriptor of a file of the
+//! host's. It reads one on a read-only mount, and writes to a pipe, from which a process outside copies.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+
+use nix::sched::{CloneFlags, unshare};
+use nix::unistd::{ForkResult, Pid};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{CWD, FileType, OFlags, Stat, fstat};
+use rustix::mount::{MountAttrFlags, OpenTreeFlags, open_tree};
+use rustix::stdio;
+use serde::{Deserialize, Serialize};
+
+use super::child::in_a_child;
+use crate::failure::{Context, Failure, Outcome};
+use crate::sys::{self, Channel};
+
+const CANNOT_PASS: &str = "cannot pass on the standard streams";
+
+/// What the command gets. Bubblewrap's own standard streams are taken, so these reach init under other numbers.
+pub struct Streams([OwnedFd; 3]);
+
+/// What stands between the command and the files that are its streams.
+#[derive(Default)]
+pub struct StreamFiles {
+    /// The input as it was given, and as the command has it.
+    input: Option<(File, File)>,
+    outputs: Vec<OutputCopier>,
+}
+
+/// A process that copies from a pipe to a file, until the last writer has closed the pipe.
+struct OutputCopier {
+    pid: Pid,
+    channel: Channel,
+}
+
+/// The one message of a [`OutputCopier`].
+#[derive(Serialize, Deserialize)]
+enum Copied {
+    /// All that was in the pipe when it was asked. What `exec` has left running may write more.
+    SoFar,
+    All,
+    Failed(String),
+}
+
+impl Streams {
+    /// The process must have one thread.
+    pub fn lend() -> Outcome<(Self, StreamFiles)> {
+        let mut files = StreamFiles::default();
+        let input = match stored_file(stdio::stdin())? {
+            Some(stat) => files.stand_in_for_input(&stat)?,
+            None => inheritable(stdio::stdin())?,
+        };
+        let (output_file, error_file) = (stored_file(stdio::stdout())?, stored_file(stdio::stderr())?);
+        let output = match output_file {
+            Some(_) => files.stand_in_for_output(stdio::stdout())?,
+            None => inheritable(stdio::stdout())?,
+        };
+        let errors = match (error_file, output_file) {
+            // With two pipes, the lines of `>log 2>&1` would lose their order.
+            (Some(one), Some(other)) if is_same_file(&one, &other) => inheritable(output.as_fd())?,
+            (Some(_), _) => files.stand_in_for_output(stdio::stderr())?,
+            (None, _) => inheritable(stdio::stderr())?,
+        };
+        Ok((Self([input, output, errors]), files))
+    }
+
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
+        self.0.each_ref().map(AsFd::as_fd)
+    }
+
+    pub fn numbers(&self) -> [RawFd; 3] {
+        self.0.each_ref().map(AsRawFd::as_raw_fd)
+    }
+
+    /// Lets go of input and output, so that a pipe closes when the command closes it.
+    pub fn hand_over(self) -> Outcome {
+        // A terminal is kept, for the review of held changes.
+        if io::stdin().is_terminal() && io::stdout().is_terminal() {
+            return Ok(());
+        }
+        close_input_and_output().or_failed("cannot close the standard streams")
+    }
+}
+
+impl StreamFiles {
+    /// Call this when the command has ended. It returns once the files have all that the command wrote.
+    pub fn finish(self) -> Outcome {
+        // The next reader of a shared input goes on where the command has stopped.
+        if let Some((mut given, mut lent)) = self.input {
+            let _ = lent.stream_position().and_then(|at| given.seek(SeekFrom::Start(at)));
+        }
+        let outcomes = Vec::from_iter(self.outputs.into_iter().map(OutputCopier::finish));
+        outcomes.into_iter().collect()
+    }
+
+    fn stand_in_for_input(&mut self, stat: &Stat) -> Outcome<OwnedFd> {
+        let mut given = own_copy(stdio::stdin()).or_failed(CANNOT_PASS)?;
+        if let Ok(Some(fd)) = in_a_child(|| open_read_only(stat).map(Some).or_failed(CANNOT_PASS)) {
+            let mut lent = File::from(fd);
+            let placed = given.stream_position().and_then(|at| lent.seek(SeekFrom::Start(at)));
+            placed.or_failed(CANNOT_PASS)?;
+            return inheritable(self.input.insert((given, lent)).1.as_fd());
+        }
+        // It is a disk, or this user cannot open it by its name, or the kernel is older than Linux 5.12.
+        let (reader, writer) = io::pipe().or_failed(CANNOT_PASS)?;
+        start_apart(&[given.as_fd(), writer.as_fd()], || {
+            io::copy(&mut &given, &mut &writer).map(drop)
+        })?;
+        inheritable(reader.as_fd())
+    }
+
+    fn stand_in_for_output(&mut self, stream: BorrowedFd<'_>) -> Outcome<OwnedFd> {
+        let file = own_copy(stream).or_failed(CANNOT_PASS)?;
+        let (reader, writer) = io::pipe().or_failed(CANNOT_PASS)?;
+        let (channel, theirs) = Channel::pair()?;
+        let pid = start_apart(
+            &[file.as_fd(), reader.as_fd(), theirs.as_fd()],
+            || match copy_until_asked(&reader, &file, &theirs).unwrap_or_else(|error| Copied::Failed(error.to_string()))
+            {
+                Copied::SoFar => {
+                    let _ = theirs.send(&Copied::SoFar);
+                    io::copy(&mut &reader, &mut &file).map(drop)
+                }
+                last => theirs.send(&last),
+            },
+        )?;
+        self.outputs.push(OutputCopier { pid, channel });
+        inheritable(writer.as_fd())
+    }
+}
+
+impl OutputCopier {
+    fn finish(self) -> Outcome {
+        let what = "cannot write the command's output to its file";
+        // It may have ended already, and has then left its answer.
+        let _ = self.channel.send(&());
+        let copied = self.channel.receive().or_failed(what)?;
+        if !matches!(copied, Copied::SoFar) {
+            let _ = nix::sys::wait::waitpid(self.pid, None);
+        }
+        match copied {
+            Copied::SoFar | Copied::All => Ok(()),
+            Copied::Failed(cause) => Err(Failure::failed(format!("{what}: {cause}"))),
+        }
+    }
+}
+
+fn copy_until_asked(mut pipe: &io::PipeReader, mut file: &File, channel: &Channel) -> io::Result<Copied> {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        let mut sources = [PollFd::new(pipe, PollFlags::IN), PollFd::new(channel, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
+        let (is_closed, is_asked) = (
+            sources[0].revents().contains(PollFlags::HUP),
+            !sources[1].revents().is_empty(),
+        );
+        if is_asked && !is_closed {
+            buffer.resize(rustix::io::ioctl_fionread(pipe)? as usize, 0);
+            pipe.read_exact(&mut buffer)?;
+            return file.write_all(&buffer).map(|()| Copied::SoFar);
+        }
+        match pipe.read(&mut buffer)? {
+            0 => return Ok(Copied::All),
+            length => file.write_all(&buffer[..length])?,
+        }
+    }
+}
+
+/// The metadata of `stream` if it is a disk, or a file that has a name.
+fn stored_file(stream: BorrowedFd<'_>) -> Outcome<Option<Stat>> {
+    let stat = fstat(stream).or_failed(CANNOT_PASS)?;
+    match FileType::from_raw_mode(stat.st_mode) {
+        FileType::Directory => Err(Failure::bad_input(
+            "a standard stream is a directory, which would lead out of the sandbox",
+        )),
+        FileType::RegularFile if stat.st_nlink > 0 => Ok(Some(stat)),
+        FileType::BlockDevice => Ok(Some(stat)),
+        _ => Ok(None),
+    }
+}
+
+/// Opens the standard input again, on a read-only mount of that one file. It changes this process's namespaces.
+fn open_read_only(stat: &Stat) -> io::Result<OwnedFd> {
+    let is_readable = !rustix::fs::fcntl_getfl(stdio::stdin())?.intersects(OFlags::WRONLY | OFlags::PATH);
+    if !is_readable || !FileType::from_raw_mode(stat.st_mode).is_file() {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    // The kernel copies only a mount of the caller's own namespace, so the file has to be found there by its name.
+    let path = std::fs::read_link("/proc/self/fd/0")?;
+    if !sys::privilege::may_mount() {
+        unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
+    }
+    let mount = open_tree(
+        CWD,
+        path,
+        OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC,
+    )?;
+    if !is_same_file(&fstat(&mount)?, stat) {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    sys::restrict_mount(mount.as_fd(), MountAttrFlags::MOUNT_ATTR_RDONLY)?;
+    File::open(format!("/proc/self/fd/{}", mount.as_raw_fd())).map(OwnedFd::from)
+}
+
+/// Runs `work` in a process that has only the descriptors `kept`, and that no signal to this one's group reaches.
+fn start_apart(kept: &[BorrowedFd<'_>], work: impl FnOnce() -> io::Result<()>) -> Outcome<Pid> {
+    match sys::fork().or_failed(CANNOT_PASS)? {
+        ForkResult::Parent { child } => Ok(child),
+        ForkResult::Child => sys::finish_with_only(kept, || {
+            rustix::process::setsid()?;
+            std::env::set_current_dir("/")?;
+            close_input_and_output()?;
+            stdio::dup2_stderr(stdio::stdout())?;
+            work()
+        }),
+    }
+}
+
+fn close_input_and_output() -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    stdio::dup2_stdin(&null)?;
+    Ok(stdio::dup2_stdout(&null)?)
+}
+
+fn own_copy(stream: BorrowedFd<'_>) -> io::Result<File> {
+    stream.try_clone_to_owned().map(File::from)
+}
+
+fn inheritable(fd: BorrowedFd<'_>) -> Outcome<OwnedFd> {
+    rustix::io::dup(fd).or_failed(CANNOT_PASS)
+}
+
+fn is_same_file(one: &Stat, other: &Stat) -> bool {
+    (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino)
+}
