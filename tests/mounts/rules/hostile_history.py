@@ -1,7 +1,7 @@
 """The part of the hostile caller's play that is about undo.
 
-The caller takes directories on random trips and brings them back. On the way it writes and deletes in them, and a second
-caller, whose mount records nothing, writes there too. The user undoes and redoes at random.
+The caller takes directories on random trips and brings them back. On the way it writes and deletes in them, and a
+second caller, whose mount records nothing, writes there too. The user undoes and redoes at random.
 """
 
 import os
@@ -60,7 +60,8 @@ class History:
 
     def run_undo(self, *arguments: str) -> bool:
         """Returns whether it has written anything."""
-        done = subprocess.run(["rootbound", "undo", "--root", SRC, *arguments], capture_output=True, text=True, check=False)
+        command = ["rootbound", "undo", "--root", SRC, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         self.steps.append(f"undo {' '.join(arguments)}: {done.stdout}{done.stderr}")
         assert done.returncode in (0, 1), self.report("undo has failed")
         # A later undo could take a planted file away again, before the host's git comes to run it.
