@@ -43,7 +43,12 @@ impl HeldReview {
         config.scope.root_is_mount = true;
 
         let what = format!("cannot read {}", Escaped::path(root.path()));
-        let guard = RuleGuard::new(Arc::clone(&root), config.rules(true)?, config.scope.clone(), None);
+        let guard = RuleGuard::new(
+            Arc::clone(&root),
+            config.surveyed_rules(true)?,
+            config.scope.clone(),
+            None,
+        );
         let (guard, git) = (Arc::new(guard.or_failed(&what)?), whole_host()?);
         let holding = Holding::new(
             Arc::clone(&root),

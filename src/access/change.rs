@@ -97,14 +97,7 @@ impl Intent for Change<'_> {
     }
 
     fn action<'a>(&'a self, found: &'a Found) -> Action<'a> {
-        match *self {
-            Self::Attrs {
-                mode,
-                owner: None,
-                times: None,
-            } => Action::Change(found, mode),
-            _ => Action::Change(found, None),
-        }
+        Action::Change(found, Some(self))
     }
 }
 
@@ -112,6 +105,7 @@ impl Authorized<'_, Change<'_>> {
     /// Returns the new metadata.
     pub fn apply(&self) -> Result<Stat> {
         let (object, stat) = match &self.approval {
+            Approval::NameOnly => return Ok(self.found.stat),
             Approval::StandIn(object) => (object, &object.stat()?),
             _ => (&*self.found.pinned.object, &self.found.stat),
         };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Result;
 
-use super::{Access, Browse, Dir, Effect, Found, Located, Named, New, Renaming, Root};
+use super::{Access, Browse, Change, Dir, Effect, Found, Located, Named, New, Renaming, Root};
 use crate::backing::{Caller, Object, Stat};
 use crate::path::{Name, NameBuf, RelPath};
 use crate::tree::{Kind, NodeId, Place};
@@ -35,8 +35,8 @@ pub enum Action<'a> {
     /// Show a name, in a lookup or in a listing.
     Show(&'a Located, Name<'a>, Kind, Browse),
     Read(NodeId),
-    /// Change an object. The mode is given if nothing else changes.
-    Change(&'a Found, Option<u32>),
+    /// Change the given attributes of an object, or else its content.
+    Change(&'a Found, Option<&'a Change<'a>>),
     /// The last is the source of a hard link.
     Add(&'a Named<'a>, &'a New<'a>, Kind, Option<&'a Found>),
     Remove(&'a Named<'a>, &'a Stat),
@@ -47,7 +47,8 @@ pub enum Approval {
     Full,
     /// Only for `Show` and `Add`: like `Full`, but the name may lead to another object at any time, without an event.
     Fleeting,
-    /// Only for `Show` and `Add`: the name is served, but the caller gets nothing with which to read or write the file.
+    /// For `Show` and `Add`: the name is served, but the caller gets nothing with which to read or write the file. For
+    /// attributes: the request succeeds, and changes nothing.
     NameOnly,
     /// Only for the plain rename of a regular file: what lands is this content, put together under this name.
     Copy(Vec<u8>, NameBuf),

@@ -1,5 +1,6 @@
 //! Lists what in a root lies outside the promises, or will be refused. It needs no mount and changes nothing.
 
+mod cautions;
 mod git;
 
 use std::convert::Infallible;
@@ -15,6 +16,7 @@ use crate::link::{self, Scope};
 use crate::path::{Escaped, Name, RelPath};
 use crate::rules::{Rules, Ruling};
 use crate::tree::{Identity, Kind};
+pub use cautions::cautions;
 use git::GitDirSearch;
 pub use git::{NewFindings, RepositoryWatch, remember_exposed, run_bounded, still_exposed};
 

@@ -2,14 +2,16 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::{Config, RootKind};
 use crate::access::{AllowedTargets, Root};
 use crate::failure::{Failure, Outcome};
+use crate::guard::{GuardMemory, RootSurvey, SurveyedRules};
 use crate::hold::state_dir;
 use crate::link::Scope;
 use crate::path::{Escaped, RelPath, real_location};
-use crate::rules::{Restriction, Rule, RuleSet, Rules, Ruling};
+use crate::rules::{Restriction, Rule, RuleSet, Rules, Ruling, Site};
 
 /// All that is needed to judge a path or a link in one root. A mount adds what follows from its mount point.
 pub struct RootConfig {
@@ -18,6 +20,7 @@ pub struct RootConfig {
     /// The files outside the root that links may name.
     pub allowed: AllowedTargets,
     pub kind: RootKind,
+    pub survey: Arc<RootSurvey>,
     /// The rules that the user chose.
     pub rule_set: RuleSet,
     /// The daemon's own files that lie inside the root, with the rule that keeps each from the mount's users.
@@ -48,6 +51,7 @@ impl Config {
             scope,
             allowed: allowed_targets(root.path(), &self.mount.allow_link_to)?,
             kind: RootKind::of(root)?,
+            survey: survey_of(root)?,
             rule_set: self.mount.rules(),
             own_files: state.into_iter().chain(own_files).collect(),
         })
@@ -57,8 +61,45 @@ impl Config {
 impl RootConfig {
     /// With `holds`, the preset refuses nothing that can be held.
     pub fn rules(&self, holds: bool) -> Outcome<Rules> {
-        let rules = self.kind.rules(self.rule_set.clone(), self.own_files.clone(), holds);
+        let rules = self.compile(self.rule_set.clone(), self.own_files.clone(), holds);
         rules.map_err(Failure::bad_input)
+    }
+
+    /// The site of `root`, for rules that come from no configuration.
+    pub fn site_of(root: &Root) -> Outcome<Site> {
+        Ok(site_with(&survey_of(root)?))
+    }
+
+    /// The rules, as a guard takes them.
+    pub fn surveyed_rules(&self, holds: bool) -> Outcome<SurveyedRules> {
+        Ok(SurveyedRules {
+            rules: self.rules(holds)?,
+            survey: Arc::clone(&self.survey),
+        })
+    }
+
+    /// The rules that another `set` gives in this root, with the daemon's `own` files in it.
+    pub fn compile(&self, set: RuleSet, own: Vec<(RelPath, Ruling)>, holds: bool) -> Result<Rules, String> {
+        let site = Site {
+            own,
+            holds,
+            ..site_with(&self.survey)
+        };
+        self.kind.rules(set, site)
+    }
+}
+
+/// This reads nothing until the rules are asked.
+fn survey_of(root: &Root) -> Outcome<Arc<RootSurvey>> {
+    let memory = GuardMemory::new(root, state_dir().ok().as_deref());
+    RootSurvey::new(root, memory).map(Arc::new)
+}
+
+/// A site at which the preset also guards what `survey` finds.
+fn site_with(survey: &Arc<RootSurvey>) -> Site {
+    Site {
+        finder: Some(Arc::clone(survey) as _),
+        ..Site::default()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::access::{Dir, Root};
 use crate::backing::Stat;
 use crate::failure::{Failure, Outcome};
 use crate::path::{Name, RelPath};
-use crate::rules::{Preset, RuleSet, Rules, Ruling, Site};
+use crate::rules::{Preset, RuleSet, Rules, Site};
 use crate::tree::Kind;
 
 const MAX_CONFIG: u64 = 1 << 20;
@@ -100,10 +100,10 @@ impl RootKind {
         Ok(if has_a_sign { Self::Mixed } else { Self::WorkTree })
     }
 
-    /// Compiles the user's `set` for a root of this kind, with the daemon's `own` files in it.
-    pub fn rules(self, set: RuleSet, own: Vec<(RelPath, Ruling)>, holds: bool) -> Result<Rules, String> {
+    /// Compiles the user's `set` for a root of this kind, at a `site` that is complete otherwise.
+    pub fn rules(self, set: RuleSet, site: Site) -> Result<Rules, String> {
         let is_git_dir = self == Self::GitDirectory;
-        Rules::new(self.complete(set), Site { own, is_git_dir, holds })
+        Rules::new(self.complete(set), Site { is_git_dir, ..site })
     }
 
     /// `set`, with the patterns that the preset needs in a root of this kind.
@@ -149,7 +149,7 @@ fn holds_work(dir: &Dir, is_named_so: bool) -> Outcome<bool> {
             preset: Preset::Agent,
             ..RuleSet::default()
         };
-        kind.rules(set, Vec::new(), false).map_err(Failure::failed)
+        kind.rules(set, Site::default()).map_err(Failure::failed)
     };
     let (as_work_tree, as_git_dir) = (preset_for(RootKind::WorkTree)?, preset_for(RootKind::GitDirectory)?);
     let mut unread = vec![RelPath::default()];

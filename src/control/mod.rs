@@ -63,6 +63,9 @@ pub struct Report {
     /// `None` without `--hold`.
     #[serde(default)]
     pub held: Option<HeldReport>,
+    /// The settings that have come with new repositories, escaped.
+    #[serde(default)]
+    pub cloned_settings: Vec<String>,
     pub counters: Counters,
 }
 

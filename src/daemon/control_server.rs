@@ -119,6 +119,7 @@ impl ControlServer {
                 waiting: holding.waiting().ok(),
                 remedy: holding.how_to_review(),
             }),
+            cloned_settings: mirror.cloned_settings(),
             counters: Counters {
                 usage: mirror.usage(),
                 journal: mirror.journal().totals(),

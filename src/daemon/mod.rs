@@ -15,6 +15,7 @@ mod replayer;
 mod request;
 mod rescue;
 mod supervisor;
+mod surveying;
 mod unmount;
 
 use std::os::fd::AsFd;
@@ -74,7 +75,8 @@ pub fn serve(
     // What can be checked is checked before the mount is made, so that bad input leaves nothing to undo.
     let rights = confine::Rights::plan(&request)?;
     let root_config = prepare::root_config(&request, &mountpoint, &registry)?;
-    let (rules, root_kind) = (root_config.rules(request.config.mount.hold)?, root_config.kind);
+    let (rules, root_kind) = (root_config.surveyed_rules(request.config.mount.hold)?, root_config.kind);
+    let survey = surveying::prepare(&request, &rules.survey, &mountpoint.path, &rights);
     let held = held_places::open(&request, &rights)?;
     let mut settings = prepare::settings(&request, root_config, &rights);
     let run = recording::begin(&request, &rights)?;
@@ -98,8 +100,8 @@ pub fn serve(
             .warnings()
             .for_each(|warning| tracing::warn!("{warning}"));
     }
-    if let Some(warning) = root_kind.warning(&options.rules()) {
-        tracing::warn!("{warning}");
+    for caution in crate::check::cautions(&root, &options.rules(), !options.read_only)? {
+        tracing::warn!("{caution}");
     }
     // Blocked before any thread starts, so that only the thread that waits for them gets these signals. Until here
     // they end the process, which may be waiting for a log's pipe to get a reader.
@@ -160,6 +162,9 @@ pub fn serve(
     let mirror = Arc::new(mirror);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
+    if let Some(survey) = &survey {
+        surveying::start_outside_thread(survey, !options.without.contains(&Feature::Landlock))?;
+    }
     let landlock = !options.without.contains(&Feature::Landlock)
         && confine::landlock(&root, mirror.holding(), keeper, options.read_only)?;
     if let Some(holding) = mirror.holding() {

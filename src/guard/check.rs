@@ -1,16 +1,19 @@
 //! What the rules say to each action of the door. Renames are in `renames`.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering;
 
 use rustix::io::Errno;
 
 use super::git::{config, hidden, locked_config, may_steer_commit, needed_by_worktree};
-use super::{RuleGuard, may_hold_clone, ruling};
-use crate::access::{Access, Action, Approval, Browse, Effect, Found, Guard, Located, Named, New, Turn};
+use super::{AccessChange, RuleGuard, may_hold_clone, only_mode, ruling};
+use crate::access::{Access, Action, Approval, Browse, Change, Effect, Found, Guard, Located, Named, New, Turn};
 use crate::backing::{Caller, Stat};
 use crate::error::{Error, Reason, Refusal, Result};
-use crate::path::{Name, RelPath};
-use crate::rules::{Restriction, Rule, Ruling};
+use crate::link::Verdict;
+use crate::path::{Escaped, Name, RelPath};
+use crate::rules::{Preset, Restriction, Rule, Ruling};
 use crate::tree::{Identity, Kind, Mark, NodeId};
 
 impl Guard for RuleGuard {
@@ -36,12 +39,37 @@ impl Guard for RuleGuard {
             self.git_changes.fetch_add(1, Ordering::Relaxed);
         }
         match *action {
+            Action::Add(at, ..) | Action::Remove(at, _) => self.before_change(&at.path()),
+            Action::Rename(renaming) => [&renaming.from, &renaming.to]
+                .iter()
+                .for_each(|at| self.before_change(&at.path())),
+            _ => {}
+        }
+        match *action {
             Action::Inspect => {}
             Action::Show(dir, name, kind, how) => return self.check_show(caller, dir, name, kind, how),
             Action::Read(id) => self.check_read(access, id)?,
-            Action::Change(found, only_mode) => self.check_change(access, found, only_mode)?,
+            Action::Change(dir, Some(change)) if dir.stat.kind() == Kind::Dir => {
+                self.check_change_of_dir(access, dir, change)?
+            }
+            Action::Change(found, change) => self.check_change(access, found, only_mode(change))?,
             Action::Add(at, new, kind, source) => {
                 let approval = self.check_add(caller, at, new, kind)?;
+                let text = match (new, source) {
+                    (New::Symlink(text), _) => Some(text.to_vec()),
+                    (_, Some(source)) => access
+                        .tree()
+                        .node(source.id)?
+                        .link()
+                        .and_then(Verdict::text)
+                        .map(Vec::from),
+                    _ => None,
+                };
+                if let Some(text) = text {
+                    let path = at.path();
+                    self.check_link(&path, &text, RelPath::clone)
+                        .map_err(|reason| reason.at(path))?;
+                }
                 // Another name would be a way around the source's rule.
                 source.map_or(Ok(()), |source| self.check_change(access, source, None))?;
                 return Ok(approval);
@@ -105,6 +133,9 @@ impl RuleGuard {
         };
         if !is_known {
             return Err(Error::STALE);
+        }
+        if least == Restriction::GitConfig {
+            paths.iter().for_each(|path| self.before_change(path));
         }
         // The exceptions for a clone and for a config's lock can end at any time, so a name must be clear without them.
         let is_clear = |path: &RelPath| {
@@ -189,6 +220,42 @@ impl RuleGuard {
         }
     }
 
+    fn check_change_of_dir(&self, access: &Access, dir: &Found, change: &Change<'_>) -> Result<()> {
+        self.check_change(access, dir, None)?;
+        if !self.rules().holds()
+            && let Some((path, change)) = self.access_change(access, dir, change)
+            && let Some(rule) = self.rule_on_access(&path, &dir.stat, change)
+        {
+            return Err(Reason::Protected(rule).at(path).into());
+        }
+        Ok(())
+    }
+
+    /// The path of the directory `dir`, and what `change` does to who may use it.
+    pub fn access_change(&self, access: &Access, dir: &Found, change: &Change<'_>) -> Option<(RelPath, AccessChange)> {
+        if self.rules().set().preset == Preset::None
+            || matches!(
+                change,
+                Change::Attrs {
+                    mode: None,
+                    owner: None,
+                    ..
+                }
+            )
+        {
+            return None;
+        }
+        let path = access.tree().path(dir.id).ok()?;
+        let attribute = |wanted: &OsStr| {
+            let all = self.root.dir().descend(&path).ok()?.object().xattrs().ok()?;
+            all.into_iter()
+                .find(|(name, _)| name == wanted.as_bytes())
+                .map(|(_, value)| value)
+        };
+        let change = AccessChange::of(change, &dir.stat, attribute)?;
+        Some((path, change))
+    }
+
     fn check_add(&self, caller: Caller, at: &Named<'_>, new: &New<'_>, kind: Kind) -> Result<Approval> {
         let path = at.path();
         let Some(found) = self.ruling(&path, kind) else {
@@ -211,6 +278,23 @@ impl RuleGuard {
         }
     }
 
+    /// Whether a link with `text` may come to be at `path`. `now_at` says where a path is that moves with it.
+    pub(super) fn check_link(
+        &self,
+        path: &RelPath,
+        text: &[u8],
+        now_at: impl Fn(&RelPath) -> RelPath,
+    ) -> std::result::Result<(), Reason> {
+        if self.rules().set().preset == Preset::None || !self.survey.may_expose_packages(path, text) {
+            return Ok(());
+        }
+        let admitted = self.survey.admit_link(&self.root, path, text, now_at);
+        admitted.map_err(|path| Reason::CrossesRule {
+            path,
+            rule: Rule::Own("settings behind a link into a package directory"),
+        })
+    }
+
     /// Whether git is making `path` in a repository that was made through the mount.
     fn is_checkout(&self, caller: Caller, at: &Named<'_>, path: &RelPath) -> bool {
         // The clone may have been moved since it was made, so its place is judged now.
@@ -222,6 +306,7 @@ impl RuleGuard {
 
     fn note_added(&self, at: &Named<'_>, kind: Kind) {
         let path = at.path();
+        self.stray_heads.note(&self.rules(), &path, kind);
         if kind == Kind::Dir && at.name.bytes() == b".git" {
             if at.parent.dir.names().is_ok_and(|names| names.len() == 1) {
                 self.clones.add_work_tree(&self.root, &at.parent.path);
@@ -233,13 +318,20 @@ impl RuleGuard {
         } else if !self.clones.is_empty() && self.ruling(&path, kind).is_some_and(|by| by.rule.yields_to_checkout()) {
             // It has been made in spite of such a rule, so it was a checkout.
             self.clones.add_checkout(&self.root, &path);
+            if kind == Kind::Link {
+                self.survey.disregard_link(&path);
+            }
+            if self.top_of_settings(&path, kind).is_some_and(|top| top == path) {
+                let path = Escaped(path.bytes());
+                tracing::warn!("{path} has come with a new repository, and nobody has reviewed those settings");
+            }
         }
     }
 
     fn check_remove(&self, at: &Named<'_>, removed: &Stat) -> Result<()> {
         let path = at.path();
         match self.ruling_on(&path, removed.identity) {
-            Some(ruling) if ruling.restriction == Restriction::GitConfig => config::check_change(at, b"")?,
+            Some(ruling) if ruling.restriction == Restriction::GitConfig => self.configs.approve_in_mount(at, None)?,
             Some(ruling) if !ruling.rule.is_symlink_probe() => return Err(refuse(ruling, path)),
             _ => {}
         }

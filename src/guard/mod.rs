@@ -7,27 +7,41 @@ mod explain;
 mod git;
 mod leftovers;
 mod many_names;
+mod memory;
+mod modes;
+mod outside;
 mod renames;
+mod survey;
 mod turns;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::RwLock;
 
 pub use explain::Explanation;
-pub use git::config::{MAX_CONFIG, is_harmless as is_harmless_config};
+pub use git::config::{ConfigJudge, MAX_CONFIG};
+pub use memory::GuardMemory;
+pub use modes::{AccessChange, only_mode, rule_on_access};
 pub use renames::kind_of;
+pub use survey::{RootSurvey, guarded_location, users_git_configs, with};
 
 use crate::access::Root;
-use crate::backing::Owner;
+use crate::backing::{Owner, Stat};
 use crate::link::Scope;
-use crate::path::{RelPath, shell_word};
-use crate::rules::{HeldAs, Restriction, Rule, Rules, Ruling};
+use crate::path::{Escaped, RelPath, shell_word};
+use crate::rules::{HeldAs, Preset, Restriction, Rule, Rules, Ruling, TOOL_SETTINGS};
 use crate::tree::Kind;
-use git::{Clones, Indexes, OwnLocks};
+use git::{Clones, Indexes, OwnLocks, StrayHeads};
 use many_names::ClearedNames;
 use turns::Turns;
+
+/// The rules of a root, and the survey that they ask.
+pub struct SurveyedRules {
+    pub rules: Rules,
+    pub survey: Arc<RootSurvey>,
+}
 
 pub struct RuleGuard {
     root: Arc<Root>,
@@ -35,7 +49,10 @@ pub struct RuleGuard {
     /// Who everything appears to belong to.
     shown_owner: Option<Owner>,
     rules: RwLock<Arc<Rules>>,
+    survey: Arc<RootSurvey>,
+    configs: ConfigJudge,
     clones: Clones,
+    stray_heads: StrayHeads,
     own_locks: OwnLocks,
     indexes: Indexes,
     cleared_names: ClearedNames,
@@ -44,14 +61,23 @@ pub struct RuleGuard {
 }
 
 impl RuleGuard {
-    pub fn new(root: Arc<Root>, rules: Rules, scope: Scope, shown_owner: Option<Owner>) -> rustix::io::Result<Self> {
+    pub fn new(
+        root: Arc<Root>,
+        rules: SurveyedRules,
+        scope: Scope,
+        shown_owner: Option<Owner>,
+    ) -> rustix::io::Result<Self> {
+        let SurveyedRules { rules, survey } = rules;
         Ok(Self {
             turns: Turns::new(&root)?,
+            configs: ConfigJudge::new(&root, Arc::clone(&survey), rules.holds()),
+            survey,
             root,
             scope,
             shown_owner,
             rules: RwLock::new(Arc::new(rules)),
             clones: Clones::default(),
+            stray_heads: StrayHeads::default(),
             own_locks: OwnLocks::default(),
             indexes: Indexes::default(),
             cleared_names: ClearedNames::default(),
@@ -61,6 +87,50 @@ impl RuleGuard {
 
     pub fn rules(&self) -> Arc<Rules> {
         Arc::clone(&self.rules.read())
+    }
+
+    pub fn survey(&self) -> &RootSurvey {
+        &self.survey
+    }
+
+    pub fn configs(&self) -> &ConfigJudge {
+        &self.configs
+    }
+
+    /// The rule against `change` to the directory at `path`, which has `stat`, whether it refuses or holds.
+    pub fn rule_on_access(&self, path: &RelPath, stat: &Stat, change: AccessChange) -> Option<Rule> {
+        let is_checkout = |file: &RelPath| self.clones.is_checked_out(&self.root, file);
+        rule_on_access(&self.rules(), &self.root, path, stat, change, is_checkout)
+    }
+
+    /// The tools' settings that git has checked out in new repositories, and the `HEAD` of each bare one that no rule
+    /// covers. Each is escaped, and a directory stands for all that it holds.
+    pub fn cloned_settings(&self) -> Vec<String> {
+        let mut tops = BTreeSet::from_iter(self.stray_heads.still_in(&self.root));
+        for (path, kind) in self.clones.checkouts(&self.root) {
+            if kind != Kind::Dir {
+                tops.extend(self.top_of_settings(&path, kind));
+            }
+        }
+        tops.iter().map(|top| Escaped(top.bytes()).to_string()).collect()
+    }
+
+    /// If the `kind` of thing at `path` is a tool's setting, the file or directory with the name that makes it one.
+    fn top_of_settings(&self, path: &RelPath, kind: Kind) -> Option<RelPath> {
+        let rules = self.rules();
+        let is_setting = |path: &RelPath, kind| {
+            let ruling = ruling(&rules, &self.root, path, kind, || false);
+            ruling.is_some_and(|ruling| ruling.rule == Rule::Preset(TOOL_SETTINGS))
+        };
+        let mut above = (1..path.depth()).map(|depth| RelPath::from_iter(path.names().take(depth)));
+        is_setting(path, kind).then(|| above.find(|dir| is_setting(dir, Kind::Dir)).unwrap_or(path.clone()))
+    }
+
+    /// Brings the preset's places up to date, for a change at `path`.
+    fn before_change(&self, path: &RelPath) {
+        if self.rules.read().set().preset == Preset::Agent {
+            self.survey.before_change(path);
+        }
     }
 
     /// How many requests have meant to change a file that may decide what the host's git commits.
@@ -98,7 +168,7 @@ impl RuleGuard {
 
     /// False for most paths, and only if [`Self::held_as`] has nothing for `path`.
     pub fn may_hold(&self, path: &RelPath) -> bool {
-        self.rules.read().may_hold(path)
+        self.rules().may_hold(path)
     }
 
     /// The sentence that goes with whatever names a held change.

@@ -3,7 +3,6 @@
 use rustix::fs::FileType;
 
 use super::check::refuse;
-use super::git::config;
 use super::{RuleGuard, may_hold_clone, ruling};
 use crate::access::{Approval, Dir, Renaming, Visit, walk};
 use crate::error::{Reason, Result};
@@ -30,14 +29,19 @@ impl RuleGuard {
             if let Some(ruling) = self.ruling_on(&old, moved.identity) {
                 return Err(refuse(ruling, old));
             }
+            if moved.kind() == Kind::Link {
+                let checked = self.check_link(&new, &from.parent.dir.read_link(from.name)?, RelPath::clone);
+                checked.map_err(|reason| reason.at(old.clone()).to(new.bytes()))?;
+            }
             if moved.kind() == Kind::Dir {
                 let carried = self.check_carried(&from.parent.dir.pin_dir(from.name)?, &old, &new);
                 carried.map_err(|reason| reason.at(old.clone()).to(new.bytes()))?;
             }
             self.spare_worktrees(old)?;
+            self.stray_heads.note(&self.rules(), &new, moved.kind());
         }
         if lands_config {
-            return config::approve_replacing(&renaming.to, &renaming.from);
+            return self.configs.approve_replacing(&renaming.to, &renaming.from);
         }
         Ok(Approval::Full)
     }
@@ -46,6 +50,10 @@ impl RuleGuard {
     fn check_carried(&self, top: &Dir, old: &RelPath, new: &RelPath) -> std::result::Result<(), Reason> {
         let rules = self.rules();
         let keeps_checkouts = may_hold_clone(&rules, &self.root, new);
+        let now_at = |path: &RelPath| match path.starts_with(new) {
+            true => old.concat(&path.names().skip(new.depth()).collect()),
+            false => path.clone(),
+        };
         walk(top, |visit| {
             let (dir, name, below, kind) = match visit {
                 Visit::Failed { errno, .. } => return Err(Reason::Unscannable(errno)),
@@ -57,14 +65,18 @@ impl RuleGuard {
                 } => (dir, name, path.join(name), kind_of(file_type)),
             };
             let (old, new) = (old.concat(&below), new.concat(&below));
+            self.stray_heads.note(&rules, &new, kind);
             let is_checkout = || keeps_checkouts && self.clones.is_checked_out(&self.root, &old);
             // A config's lock does not move: the host's could be changed in the new place, and brought back.
             let before = self.ruling(&old, kind).or_else(|| self.lock_ruling(&old));
             let after = ruling(&rules, &self.root, &new, kind, is_checkout).or_else(|| self.lock_ruling(&new));
             match (before, after) {
+                (None, None) if kind == Kind::Link => {
+                    self.check_link(&new, &dir.read_link(name).map_err(Reason::Unscannable)?, now_at)
+                }
                 (None, None) => Ok(()),
                 (Some(before), Some(after))
-                    if is_config(&before) && is_config(&after) && config::is_harmless(dir, name) =>
+                    if is_config(&before) && is_config(&after) && self.configs.approve_move(dir, name, &old, &new) =>
                 {
                     Ok(())
                 }

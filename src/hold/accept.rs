@@ -215,6 +215,9 @@ impl Holding {
         if change.entry.is_some() && self.store.entry(path)? != change.entry {
             return Err(Errno::STALE);
         }
+        if let Some(mode) = change.entry.as_ref().and_then(HeldEntry::new_mode) {
+            return self.accept_mode(change, mode);
+        }
         match (&change.new, &change.old) {
             (Some(new), _) => self.land_checked(change, new)?,
             (None, Some(old)) => match self.writer().delete(path, old) {

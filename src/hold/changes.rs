@@ -305,7 +305,10 @@ impl Holding {
         make(files, sample.name())?;
         let new = files.stat(sample.name());
         files.remove_dir(sample.name())?;
-        let _ = host.chmod(new?.mode | (host.stat()?.mode & 0o2000));
+        let mode = new?.mode | (host.stat()?.mode & 0o2000);
+        if !self.keeps_its_mode(path, &host, mode) {
+            let _ = host.chmod(mode);
+        }
         writing.put(path, None)?;
         self.touch_parent(path);
         Ok(())

@@ -12,7 +12,6 @@ use crate::access::{Dir, Unguarded, Visit, walk};
 use crate::backing::Caller;
 use crate::error::{Error, Reason, Result};
 use crate::guard::kind_of;
-use crate::link;
 use crate::path::{Name, RelPath};
 use crate::rules::HeldAs;
 use crate::tree::Kind;
@@ -137,18 +136,13 @@ impl Holding {
                 return Err(Reason::CrossesRule { path, rule });
             }
         }
-        let is_harmless_config = || after == before && crate::guard::is_harmless_config(dir, name);
-        // Nor has the door looked at a link that callers do not find.
-        let would_escape = || {
-            let depths = (old.depth() - 1, new.depth() - 1);
-            !dir.read_link(name)
-                .is_ok_and(|text| !link::move_escapes(&text, depths.0, depths.1))
-        };
+        let is_harmless_config = || after == before && self.guard.configs().approve_move(dir, name, &old, &new);
         match before {
             // It is the same anywhere.
             Some(HeldAs::GitConfig) if is_harmless_config() => Ok(Cargo::Ordinary),
             Some(HeldAs::GitConfig | HeldAs::Git) => Err(Reason::NotHoldable(GIT_OF_THE_HOST)),
-            _ if before != after || (kind == Kind::Link && would_escape()) => Ok(Cargo::ChangesGuard),
+            // A guarded link guards its target too, and may have another from the new place.
+            _ if before != after || kind == Kind::Link => Ok(Cargo::ChangesGuard),
             _ => Ok(Cargo::StaysGuarded),
         }
     }
@@ -189,6 +183,9 @@ impl Holding {
             let (old, new) = (from.concat(below), self.root.dir().descend(&to.concat(below))?);
             let (parent, name) = self.root.dir().descend_to_parent(&old)?;
             self.remove_dir(caller, &old, &parent, name)?;
+            if self.keeps_its_mode(&to.concat(below), new.object(), original.mode) {
+                continue;
+            }
             // One that was there already may be another user's.
             let _ =
                 content::take_owner_and_mode(new.object(), original).and_then(|()| new.object().copy_times(original));

@@ -10,6 +10,7 @@ use super::view::Showing;
 use crate::access::{Access, Action, Approval, Effect, Found, Guard, Named, Turn};
 use crate::backing::Caller;
 use crate::error::{Error, Reason, Refusal, Result};
+use crate::guard::only_mode;
 use crate::path::RelPath;
 use crate::tree::Kind;
 
@@ -42,7 +43,10 @@ impl Guard for Holding {
     fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> Result<Approval> {
         let approval = self.guard.check(access, caller, action)?;
         let (path, kind) = match *action {
-            Action::Change(found, only_mode) => return self.divert(access, caller, found, only_mode.is_none()),
+            Action::Change(dir, Some(change)) if dir.stat.kind() == Kind::Dir => {
+                return self.divert_mode(access, caller, dir, change);
+            }
+            Action::Change(found, change) => return self.divert(access, caller, found, only_mode(change).is_none()),
             Action::Show(dir, name, kind, _) => (dir.path.join(name), kind),
             Action::Add(at, _, kind, source) => {
                 // A write through the new name would change the host's file. The kernel will ask again, for its copy.

@@ -1,13 +1,15 @@
 //! What lands without a review: the harmless keys of a git config, the files that tie a worktree or a submodule to a
-//! guarded git directory in the root, and a new `alternates` that names nothing. What lands is a copy of the bytes that were checked.
+//! guarded git directory in the root, a new `alternates` that names nothing, and Jujutsu's way to its usual git directory.
+//! What lands is a copy of the bytes that were checked.
 
 use rustix::io::{Errno, Result};
 
 use super::record::{HeldEntry, HostVersion, StoredBytes};
 use super::{Holding, content};
-use crate::guard::MAX_CONFIG;
+use crate::access::{Effect, Guard};
+use crate::guard::{MAX_CONFIG, with};
 use crate::path::{Name, RelPath, components};
-use crate::rules::{HeldAs, check_git_config, harmless_part, merge_git_configs, same_settings};
+use crate::rules::{HeldAs, PlaceRole, is_harmless_config, merge_git_configs, same_settings};
 use crate::tree::Kind;
 
 impl Holding {
@@ -15,15 +17,20 @@ impl Holding {
     fn may_land(name: Name<'_>) -> bool {
         matches!(
             name.bytes(),
-            b"config" | b"config.worktree" | b".git" | b"gitdir" | b"commondir" | b"alternates"
+            b"config" | b"config.worktree" | b".git" | b"gitdir" | b"commondir" | b"alternates" | b"git_target"
         )
     }
 
     /// The last descriptor that could write to the file at `path` has been closed.
     pub fn closed(&self, path: &RelPath) {
         if path.names().next_back().is_some_and(Self::may_land) && self.store.had_entry(path) {
-            // A tie is relative to its place, so no rename may run meanwhile. If this fails, the file stays held.
-            let _ = self.serial.lock().and_then(|_serial| self.land_if_harmless(path));
+            // What is harmless depends on the names around it, so none may be made or moved meanwhile. If any of this
+            // fails, the file stays held.
+            if let Ok(_serial) = self.serial.lock()
+                && let Ok(_turn) = self.guard.take_turn(Effect::Renames)
+            {
+                let _ = self.land_if_harmless(path);
+            }
         }
     }
 
@@ -50,18 +57,22 @@ impl Holding {
         let (held, stat) = self.store.file(id)?;
         let new = held.read_all(MAX_CONFIG)?;
         let old = host.as_ref().map(|(host, _)| host.read_all(MAX_CONFIG)).transpose()?;
-        let harmless = match self.held_as(path, Kind::File) {
-            Some(HeldAs::GitConfig) => harmless_part(old.as_deref().unwrap_or_default(), &new),
-            Some(HeldAs::Git) if self.is_tie(path, &new) && old.as_ref().is_none_or(|old| self.is_tie(path, old)) => {
-                new.clone()
-            }
+        let held_as = self.held_as(path, Kind::File);
+        let harmless = match held_as {
+            Some(HeldAs::GitConfig) => self.harmless_config(path, old.as_deref().unwrap_or_default(), &new),
+            Some(HeldAs::Git) if self.may_tie(path, old.as_deref(), &new) => new.clone(),
             Some(HeldAs::Git) if old.is_none() && self.is_empty_alternates(path, &new) => Vec::new(),
+            Some(HeldAs::Settings) if old.is_none() && self.is_usual_git_target(path, &new) => new.clone(),
             _ => return Ok(()),
         };
         // A config may hold a token, so it keeps the host's mode.
         let like = host.map_or(stat, |(_, host)| host);
         if old.as_ref() != Some(&harmless) {
             self.land(path, |dir, name| content::write(&harmless, &like, dir, name))?;
+            // The directory is a work tree now, so its hooks may lie in it.
+            if path.bytes().ends_with(b"/.git") {
+                self.guard.survey().await_all_daemons();
+            }
         }
         // If the keys are the same and their order is not, the host's order is the one that has been checked.
         if harmless != new && same_settings(&harmless, &new) {
@@ -70,6 +81,16 @@ impl Holding {
         let (landed, stat) = self.on_host(path)?.ok_or(Errno::NOENT)?;
         let host = self.version_of(path, &landed, &stat);
         writing.put(path, Some(HeldEntry { host, ..entry.clone() }))
+    }
+
+    /// `old`, with those of the changes in `new` that are harmless. What it thereby loses is remembered.
+    fn harmless_config(&self, path: &RelPath, old: &[u8], new: &[u8]) -> Vec<u8> {
+        let configs = self.guard.configs();
+        let harmless = configs.harmless_part(path, old, new);
+        match configs.approve(path, old, Some(&harmless)) {
+            Ok(()) => harmless,
+            Err(_) => old.to_vec(),
+        }
     }
 
     /// Gives the held config at `path` the keys that the host has changed since. `None` if they are in conflict.
@@ -110,7 +131,8 @@ impl Holding {
             return false;
         };
         match self.held_as(path, Kind::File) {
-            Some(HeldAs::GitConfig) => check_git_config(&text, b"").is_ok(),
+            Some(HeldAs::GitConfig) => self.guard.configs().approve(path, &text, None).is_ok(),
+            Some(HeldAs::Settings) => self.is_usual_git_target(path, &text),
             Some(HeldAs::Git) if path.bytes().ends_with(b"/.git") => self.is_tie(path, &text),
             // Git in a container takes every worktree for deleted, as it knows them by other paths.
             Some(HeldAs::Git) => self.is_tie(path, &text) && self.is_worktree_gone(&parent_of(path)),
@@ -121,6 +143,41 @@ impl Holding {
     /// Claude's own sandbox makes this file in order to cover it, and leaves it behind. `apply` would not land it.
     fn is_empty_alternates(&self, path: &RelPath, text: &[u8]) -> bool {
         text.is_empty() && path.bytes().ends_with(b"objects/info/alternates") && self.root.layer().is_none()
+    }
+
+    /// Jujutsu runs git on the directory that this file names. These two are guarded ones.
+    fn is_usual_git_target(&self, path: &RelPath, text: &[u8]) -> bool {
+        let ending = with(&RelPath::default(), ".jj/repo/store/git_target");
+        let is_target = path.names().rev().take(4).eq(ending.names().rev());
+        is_target && matches!(text, b"git" | b"../../../.git") && self.root.layer().is_none()
+    }
+
+    /// Whether the file at `path` may change from one tie, or from nothing, to the tie `new`.
+    fn may_tie(&self, path: &RelPath, old: Option<&[u8]>, new: &[u8]) -> bool {
+        let dir = parent_of(path);
+        let git_dir = new
+            .strip_prefix(b"gitdir: ")
+            .and_then(|text| self.target_of(&dir, text));
+        self.is_tie(path, new)
+            && old.is_none_or(|old| self.is_tie(path, old))
+            && git_dir.is_none_or(|git_dir| old == Some(new) || !self.would_obey_files_in(&dir, &git_dir))
+    }
+
+    /// Whether `work_tree` has unguarded files already that git would run or obey, once it is tied to `git_dir`.
+    fn would_obey_files_in(&self, work_tree: &RelPath, git_dir: &RelPath) -> bool {
+        let places = self.guard.survey().places_as_work_tree(work_tree, git_dir);
+        places
+            .iter()
+            .filter(|place| place.path.starts_with(work_tree))
+            .any(|place| {
+                let Ok(found) = self.on_host(&place.path) else {
+                    return true;
+                };
+                found.is_some_and(|(_, stat)| {
+                    let matters = matches!(place.role, PlaceRole::Obeyed(_)) || stat.kind() != Kind::Dir;
+                    matters && self.held_as(&place.path, stat.kind()).is_none()
+                })
+            })
     }
 
     /// Whether the worktree with the git directory `git_dir` has been deleted.
@@ -166,8 +223,8 @@ impl Holding {
         if !self.is_git_dir(git_dir) || (common.is_none() && !is_submodule()) {
             return false;
         }
-        // A config may name hooks by a path in the work tree. The preset guards the usual ones wherever that is, except
-        // among packages. The user's own patterns may be meant for such hooks, and may not reach the new place.
+        // A hook may read its commands from a file in the work tree. The preset guards the usual ones wherever that is,
+        // except among packages. The user's own patterns may be meant for such files, and may not reach the new place.
         let is_as_guarded = self.held_as(&with(work_tree, ".husky"), Kind::File).is_some()
             && self
                 .guard
@@ -177,7 +234,7 @@ impl Holding {
                 .iter()
                 .all(|pattern| pattern.starts_with('!'));
         let is_harmless = |config: RelPath| match self.hosts_text(&config) {
-            Some(text) => check_git_config(&text, b"").is_ok(),
+            Some(text) => is_harmless_config(&text),
             None => matches!(self.on_host(&config), Ok(None)),
         };
         let configs = [
@@ -244,9 +301,4 @@ fn config_of(version: &HostVersion) -> Option<&[u8]> {
 
 fn parent_of(path: &RelPath) -> RelPath {
     path.split_last().map(|(parent, _)| parent).unwrap_or_default()
-}
-
-/// `dir`, and then a fixed relative path.
-fn with(dir: &RelPath, rest: &str) -> RelPath {
-    dir.concat(&RelPath::parse(rest.as_bytes()).unwrap_or_default())
 }

@@ -18,6 +18,7 @@ mod harmless;
 mod late_writes;
 mod location;
 mod log;
+mod modes;
 mod record;
 mod renames;
 mod review;

@@ -1,6 +1,6 @@
 //! What the store records about a path. The names of fields and variants here are part of the format.
 //!
-//! Format 2 adds `Earlier`, `Listed`, `Seal` and `Unseal` to format 1.
+//! Format 2 adds `Earlier`, `NewMode`, `Listed`, `Seal` and `Unseal` to format 1.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -41,6 +41,8 @@ pub enum HostVersion {
     },
     /// The entry is an earlier version of another path, and was never shown at this one.
     Earlier,
+    /// The host has a directory, and a caller has asked for it to get this mode. No mount shows that.
+    NewMode(u32),
 }
 
 /// What a held file was when it was last closed.
@@ -136,6 +138,13 @@ impl HeldEntry {
         host: HostVersion::Earlier,
         secret: false,
     };
+
+    pub fn new_mode(&self) -> Option<u32> {
+        match self.host {
+            HostVersion::NewMode(mode) => Some(mode),
+            _ => None,
+        }
+    }
 }
 
 impl LogStep {

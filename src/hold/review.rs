@@ -110,6 +110,10 @@ impl Holding {
         if !self.needs_review(&path, &entry, host.as_ref()) {
             return Ok(None);
         }
+        let host = match (entry.new_mode(), host) {
+            (Some(mode), Some(dir)) => return Self::mode_change(path, entry, mode, dir).map(Some),
+            (_, host) => host,
+        };
         let held = match entry.file.as_ref().map(|file| self.store.file(file)).transpose() {
             // A mount has just replaced it.
             Err(Errno::NOENT) => {
@@ -292,7 +296,7 @@ impl Contents for HeldContents<'_> {
     }
 }
 
-fn item(layer: SourceLayer, path: &RelPath, (object, stat): &(Object, Stat)) -> Result<Item> {
+pub(super) fn item(layer: SourceLayer, path: &RelPath, (object, stat): &(Object, Stat)) -> Result<Item> {
     Ok(Item {
         layer,
         at: path.clone(),

@@ -151,7 +151,7 @@ impl HeldStore {
             HostVersion::Secret {
                 tracked: Some(copy), ..
             } => held().is_some_and(|held| held.is_same_for_git(&copy.content)),
-            HostVersion::Directory | HostVersion::Earlier => false,
+            HostVersion::Directory | HostVersion::Earlier | HostVersion::NewMode(_) => false,
         }
     }
 

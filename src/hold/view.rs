@@ -101,7 +101,7 @@ impl Holding {
         match version {
             HostVersion::Directory => stat.kind() == Kind::Dir && self.is_emptied(path),
             _ if stat.kind() == Kind::Dir => false,
-            HostVersion::Absent | HostVersion::Earlier => false,
+            HostVersion::Absent | HostVersion::Earlier | HostVersion::NewMode(_) => false,
             HostVersion::Secret { stamp, .. } => *stamp == stat.stamp(),
             HostVersion::File { stamp, .. } if *stamp == stat.stamp() => true,
             // A reload may have made it a secret, which is never read.
@@ -156,6 +156,7 @@ impl Holding {
     fn is_on_host_already(&self, path: &RelPath, entry: &HeldEntry, host: Option<&(Object, Stat)>) -> bool {
         match host {
             None => entry.file.is_none(),
+            Some((_, stat)) if let Some(mode) = entry.new_mode() => stat.kind() != Kind::Dir || stat.mode == mode,
             Some((_, stat)) if entry.secret || stat.kind() == Kind::Dir || self.is_secret(path, stat) => false,
             Some((object, stat)) => {
                 matches!(self.store.content_of(entry), Ok(Some(held)) if held.is_same(&Content::of(object, stat)))

@@ -34,10 +34,9 @@ pub use settings::{Cache, EscapingLinks, Settings};
 
 use crate::access::{Access, Guard, Limits, Observer, Root};
 use crate::backing::{Caller, Creator, Stat};
-use crate::guard::{Explanation, RuleGuard};
+use crate::guard::{Explanation, RuleGuard, SurveyedRules};
 use crate::hold::{HeldPlaces, Holding};
 use crate::journal::Journal;
-use crate::rules::Rules;
 use crate::tree::{NodeId, Place};
 use barrier::Barrier;
 use cache::{Appends, CacheKeeper, Pending, Watches};
@@ -124,7 +123,7 @@ impl Mirror {
     pub fn new(
         root: Arc<Root>,
         settings: Settings,
-        rules: Rules,
+        rules: SurveyedRules,
         held: Option<HeldPlaces>,
         journal: Arc<Journal>,
         replayer: Option<Box<dyn Replayer>>,
@@ -262,6 +261,10 @@ impl Mirror {
 
     pub fn journal(&self) -> &Arc<Journal> {
         &self.journal
+    }
+
+    pub fn cloned_settings(&self) -> Vec<String> {
+        self.guard.cloned_settings()
     }
 
     pub fn holding(&self) -> Option<&Holding> {

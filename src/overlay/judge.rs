@@ -4,6 +4,7 @@
 //! targets are allowed, and which paths are exempt from a rule that the command line gives.
 
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -11,14 +12,15 @@ use super::Overlay;
 use super::changes::Scan;
 use super::leftovers::clone_flag;
 use super::store::{Terms, name};
-use crate::access::{AllowedTargets, Dir, Surroundings};
+use crate::access::{AllowedTargets, Dir, Surroundings, is_acl};
 use crate::config::{Config, RootKind};
 use crate::diff::{Item, PathChange, SourceLayer, unreadable};
 use crate::failure::{Failure, Outcome};
-use crate::guard;
+use crate::guard::{self, AccessChange, ConfigJudge, RootSurvey};
 use crate::link::{self, Scope, Verdict, World};
 use crate::path::{Escaped, RelPath, Subtrees};
-use crate::rules::{Preset, Restriction, Rule, RuleSet, Rules, Ruling, check_git_config};
+use crate::rules::{Preset, Restriction, Rule, RuleSet, Rules, Ruling, Site};
+use crate::sys::privilege::is_privileged;
 use crate::tree::Kind;
 
 const MAX_CONFIG: u64 = 1 << 20;
@@ -38,6 +40,8 @@ pub struct Judge<'a> {
     preset_with_exceptions: Rules,
     /// The preset alone, as it applies to a work tree.
     plain_preset: Rules,
+    configs: ConfigJudge,
+    survey: Arc<RootSurvey>,
     scope: Scope,
     allowed: AllowedTargets,
     /// The paths that new repositories bring as their own, for each source of rules.
@@ -83,16 +87,14 @@ impl<'a> Judge<'a> {
 
         let terms = &overlay.store.manifest.terms;
         let recorded = |set, holds| {
-            root.kind.rules(set, recorded_files(terms), holds).map_err(|problem| {
+            root.compile(set, recorded_files(terms), holds).map_err(|problem| {
                 let problem = Escaped(problem.as_bytes());
                 Failure::bad_input(format!("the overlay's rules are damaged: {problem}"))
             })
         };
         let with_preset = |preset, set: &RuleSet| RuleSet { preset, ..set.clone() };
-        let preset_with = |kind: RootKind, patterns| {
-            let rules = kind.rules(with_preset(Preset::Agent, patterns), Vec::new(), false);
-            rules.map_err(Failure::bad_input)
-        };
+        let preset_with_exceptions = root.compile(with_preset(Preset::Agent, &root.rule_set), Vec::new(), false);
+        let plain_preset = RootKind::WorkTree.rules(with_preset(Preset::Agent, &RuleSet::default()), Site::default());
         Ok(Self {
             overlay,
             recorded: recorded(terms.rules.clone(), false)?,
@@ -102,8 +104,10 @@ impl<'a> Judge<'a> {
                 .flatten(),
             recorded_patterns: recorded(with_preset(Preset::None, &terms.rules), false)?,
             given: root.rules(false)?,
-            preset_with_exceptions: preset_with(root.kind, &root.rule_set)?,
-            plain_preset: preset_with(RootKind::WorkTree, &RuleSet::default())?,
+            preset_with_exceptions: preset_with_exceptions.map_err(Failure::bad_input)?,
+            plain_preset: plain_preset.map_err(Failure::bad_input)?,
+            configs: ConfigJudge::new(&overlay.root, Arc::clone(&root.survey), overlay.has_held()),
+            survey: root.survey,
             scope: root.scope,
             allowed: root.allowed,
             checkouts: Default::default(),
@@ -113,6 +117,12 @@ impl<'a> Judge<'a> {
     /// The changes that must not land, each with the reason. `clones` are the work trees of new repositories.
     pub fn refusals(&mut self, changes: &[PathChange], clones: &[RelPath]) -> Vec<(RelPath, String)> {
         self.note_checkouts(changes, clones);
+        // What such a link leads to is guarded from here on, so these come first.
+        let exposing = HashMap::from_iter(
+            changes
+                .iter()
+                .filter_map(|it| Some((&it.path, self.check_exposure(it).err()?))),
+        );
         let present = Surroundings {
             root: &self.overlay.root,
             allowed: &self.allowed,
@@ -133,6 +143,8 @@ impl<'a> Judge<'a> {
             for source in RULE_SOURCES {
                 self.check_rules(source, change)?;
             }
+            self.check_access(change)?;
+            exposing.get(&change.path).cloned().map_or(Ok(()), Err)?;
             let Some(new) = &change.new else { return Ok(()) };
             self.check_item(&change.path, new)?;
             new.link.as_ref().map_or(Ok(()), |text| {
@@ -252,7 +264,9 @@ impl<'a> Judge<'a> {
                 None => Ok(Vec::new()),
             };
             // The list of harmless keys may have shrunk since the overlay was made, so this names the exception too.
-            check_git_config(&read(&change.old)?, &read(&change.new)?).map_err(|problem| {
+            let (old, new) = (read(&change.old)?, read(&change.new)?);
+            let new = change.new.is_some().then_some(&new[..]);
+            self.configs.approve(&change.path, &old, new).map_err(|problem| {
                 format!(
                     "{problem}; if you trust the change, {}",
                     ruling.rule.remedy(&change.path)
@@ -260,6 +274,53 @@ impl<'a> Judge<'a> {
             })?;
         }
         Ok(())
+    }
+
+    /// Whether the preset lets a directory have its new mode, owner and ACLs.
+    fn check_access(&self, change: &PathChange) -> Result<(), String> {
+        let (Some(old), Some(new)) = (&change.old, &change.new) else {
+            return Ok(());
+        };
+        // An interrupted apply leaves a new directory without its mode.
+        if !change.is_between_dirs() || !self.has_preset() || self.overlay.ledger.base(&change.path).busy {
+            return Ok(());
+        }
+        let acls = |item: &Item| Vec::from_iter(item.xattrs.clone().into_iter().filter(|(name, _)| is_acl(name)));
+        let is_same_owner = (old.stat.uid, old.stat.gid) == (new.stat.uid, new.stat.gid) || !is_privileged();
+        let access = match is_same_owner && acls(old) == acls(new) {
+            true => AccessChange::Mode(new.stat.mode),
+            false => AccessChange::OwnerOrAcl,
+        };
+        let rules = [&self.recorded, &self.given];
+        let rule = |rules| guard::rule_on_access(rules, &self.overlay.root, &change.path, &old.stat, access, |_| false);
+        match rules.into_iter().find_map(rule).and(rule(&self.preset_with_exceptions)) {
+            Some(rule) => Err(describe(&rule, &change.path)),
+            None => Ok(()),
+        }
+    }
+
+    /// A link into a package directory must not bring settings into the project.
+    fn check_exposure(&self, change: &PathChange) -> Result<(), String> {
+        let text = change.new.as_ref().and_then(|new| new.link.as_ref());
+        let Some(text) = text.filter(|text| self.has_preset() && self.survey.may_expose_packages(&change.path, text))
+        else {
+            return Ok(());
+        };
+        let admitted = self
+            .survey
+            .admit_link(&self.overlay.root, &change.path, text, RelPath::clone);
+        admitted.map_err(|settings| {
+            format!(
+                "it would bring {} out of a package directory",
+                Escaped(settings.bytes())
+            )
+        })
+    }
+
+    fn has_preset(&self) -> bool {
+        [&self.recorded, &self.given]
+            .iter()
+            .any(|rules| rules.set().preset == Preset::Agent)
     }
 
     /// A repository that was cloned into an empty place brings its own settings, as in a mount. This notes

@@ -41,7 +41,10 @@ impl Rules {
 
     /// False for most paths, and only if [`Self::held_as`] has nothing for `path`.
     pub fn may_hold(&self, path: &RelPath) -> bool {
-        self.site.is_git_dir || preset::may_apply(path.bytes()) || may_be_head(path)
+        self.site.is_git_dir
+            || preset::may_apply(path.bytes())
+            || may_be_head(path)
+            || self.places_at(path, Kind::Link).is_some()
     }
 
     /// How the preset guards a `kind` of thing at `path`, and by which rule. `None` without `--hold`.
@@ -57,10 +60,20 @@ impl Rules {
             _ if !matches!(rule, Rule::Preset(_)) => return None,
             Restriction::Hidden => HeldAs::Secret,
             Restriction::GitConfig => HeldAs::GitConfig,
-            Restriction::Protected if rule.yields_to_checkout() => HeldAs::Settings,
+            Restriction::Protected if rule.yields_to_checkout() || !self.is_in_git_by_name(path, kind, &rule) => {
+                HeldAs::Settings
+            }
             Restriction::Protected => HeldAs::Git,
         };
         Some((held_as, rule))
+    }
+
+    /// False for a hook or an include in the work tree, which can be moved like any settings.
+    fn is_in_git_by_name(&self, path: &RelPath, kind: Kind, rule: &Rule) -> bool {
+        self.site.is_git_dir
+            || rule.is_redirection()
+            || self.places_at(path, kind).is_none()
+            || preset::in_git_dir(path)
     }
 
     /// The rule that only `--hold` has, for a path that the preset leaves alone otherwise.
@@ -92,8 +105,12 @@ impl Rules {
     /// Whether `dir` is for a git directory's logs, or for the branches of one of its remotes.
     fn keeps_other_head(&self, dir: &RelPath) -> bool {
         let names = Vec::from_iter(dir.names().map(Name::bytes));
-        let is_in_git_dir = self.site.is_git_dir || names.iter().any(|name| name.ends_with(b".git"));
-        is_in_git_dir && matches!(names[..], [.., b"logs"] | [.., b"refs", b"remotes", _])
+        // That is the rule for any link in a git directory.
+        let is_in_git_dir = || {
+            self.preset_rule(dir, Kind::Link)
+                .is_some_and(|rule| rule.is_redirection())
+        };
+        matches!(names[..], [.., b"logs"] | [.., b"refs", b"remotes", _]) && is_in_git_dir()
     }
 
     /// What leaves the store, or comes back by an `undo`, waits under a temporary name in any directory. A caller who got at

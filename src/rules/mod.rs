@@ -3,21 +3,28 @@
 mod git_config;
 mod held;
 mod patterns;
+mod places;
 mod preset;
 mod spelling;
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use git_config::{changed_settings, check_git_config, harmless_part, merge_git_configs, same_settings};
+pub use git_config::{
+    ConfigPast, Routes, Setting, changed_settings, check_arrival, check_git_config, digest, git_settings,
+    harmless_part, is_harmless_config, is_network_address, merge_git_configs, same_settings,
+};
 pub use held::HeldAs;
 pub use patterns::{PatternMatch, Patterns, check_pattern, check_pattern_count};
-pub use preset::{ENV_FILE, PRIVATE_PREFIX};
+pub use places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PlaceFinder, PlaceRole};
+pub use preset::{ENV_FILE, PRIVATE_PREFIX, TOOL_SETTINGS, in_package_dir, ruling_by_name};
 
-use crate::path::{Escaped, RelPath};
+use crate::path::{Escaped, Name, RelPath};
 use crate::tree::Kind;
 
+use places::Bearing;
 use spelling::{fold, has_short_name};
 
 /// From least to most restricted.
@@ -91,6 +98,8 @@ pub struct Site {
     pub is_git_dir: bool,
     /// The mount holds what the preset would refuse. No reload changes that.
     pub holds: bool,
+    /// Says which other paths the preset guards in this root.
+    pub finder: Option<Arc<dyn PlaceFinder>>,
 }
 
 /// Which rules a question is about.
@@ -164,22 +173,25 @@ impl Rules {
         if self.is_empty() || path.is_root() {
             return None;
         }
-        let preset = self.set.preset == Preset::Agent && (self.site.is_git_dir || preset::may_apply(path.bytes()));
+        let places = self.places_at(path, kind);
+        let places = places.as_deref();
+        let preset = self.set.preset == Preset::Agent
+            && (self.site.is_git_dir || places.is_some() || preset::may_apply(path.bytes()));
         let may_be_alias = has_short_name(path.bytes());
         if !preset && !may_be_alias && self.hide.is_empty() && self.protect.is_empty() && self.site.own.is_empty() {
             return None;
         }
         // Where the filesystem ignores case, `.GIT` opens `.git`. So the path is judged both as it is spelled and in
         // folded form. A DOS short name such as `GIT~1` could stand for any file there, so it is hidden outright.
-        let exact = self.strictest(among, path.bytes(), kind, false, preset);
+        let exact = self.strictest(among, path.bytes(), kind, false, preset, places);
         let spelling = fold(path.bytes());
         let folded = if may_be_alias {
             Some(Ruling {
                 restriction: Restriction::Hidden,
                 rule: Rule::Own("DOS short name"),
             })
-        } else if *spelling != *path.bytes() || self.spelling_may_differ(path) {
-            self.strictest(among, &spelling, kind, true, preset)
+        } else if *spelling != *path.bytes() || places.is_some() || self.spelling_may_differ(path) {
+            self.strictest(among, &spelling, kind, true, preset, places)
         } else {
             return exact;
         };
@@ -188,6 +200,36 @@ impl Rules {
             folded
         } else {
             exact
+        }
+    }
+
+    /// The root's places, if one of them may matter for a `kind` of thing at `path`.
+    fn places_at(&self, path: &RelPath, kind: Kind) -> Option<Arc<GuardedPlaces>> {
+        let finder = self.site.finder.as_ref()?;
+        if self.set.preset == Preset::None {
+            return None;
+        }
+        Some(finder.places_around(path, kind)).filter(|places| places.may_cover(path.bytes(), kind))
+    }
+
+    /// The rule by which the preset refuses or holds a change to a `kind` of thing at `path`.
+    pub fn preset_guard(&self, path: &RelPath, kind: Kind, folds_case: impl FnOnce() -> bool) -> Option<Rule> {
+        let rule = self.decide(path, kind, Among::Held, folds_case)?.rule;
+        matches!(rule, Rule::Preset(_)).then_some(rule)
+    }
+
+    /// The rule for what the host's tools reach through the directory `path`.
+    pub fn rule_beyond(&self, path: &RelPath, folds_case: impl Fn() -> bool) -> Option<Rule> {
+        let config = path.join(Name::new(b"config").ok()?);
+        if self.preset_guard(&config, Kind::File, &folds_case).is_some() {
+            return Some(Rule::Preset(preset::GIT_DIRECTORY));
+        }
+        // Where a link could lead them astray, a closed directory stops them. But no link at all may be in a git
+        // directory, and a virtual environment may be called `.env`.
+        match self.preset_guard(path, Kind::Link, folds_case)? {
+            rule if rule.is_redirection() || rule.is_symlink_probe() => None,
+            Rule::Preset(what) if preset::SECRETS.contains(&what) => None,
+            rule => Some(rule),
         }
     }
 
@@ -200,7 +242,8 @@ impl Rules {
         let ruling = preset::rulings(path.bytes(), kind, context)
             .into_iter()
             .flatten()
-            .next();
+            .next()
+            .or_else(|| self.ruling_by_place(&*self.places_at(path, kind)?, path.bytes(), kind, false, |_| true));
 
         ruling
             .filter(|_| self.set.preset == Preset::Agent)
@@ -212,7 +255,15 @@ impl Rules {
         self.hide.has_unfolded() || self.protect.has_unfolded() || !self.site.own.is_empty() || path.depth() == 1
     }
 
-    fn strictest(&self, among: Among, spelling: &[u8], kind: Kind, folded: bool, preset: bool) -> Option<Ruling> {
+    fn strictest(
+        &self,
+        among: Among,
+        spelling: &[u8],
+        kind: Kind,
+        folded: bool,
+        preset: bool,
+        places: Option<&GuardedPlaces>,
+    ) -> Option<Ruling> {
         let hide = self.hide.find(spelling, kind, folded);
         let protect = self.protect.find(spelling, kind, folded);
         let context = preset::PathFacts {
@@ -236,10 +287,14 @@ impl Rules {
             counts && !is_negated
         };
         let preset = preset.then(|| {
-            preset::rulings(spelling, kind, context)
+            let by_name = preset::rulings(spelling, kind, context)
                 .into_iter()
                 .flatten()
-                .find(stands)
+                .find(stands);
+            let by_place = places.and_then(|places| self.ruling_by_place(places, spelling, kind, folded, stands));
+            // Between equals the last counts. A rule that does not yield to a checkout must not be lost behind one that does.
+            let both = by_place.into_iter().chain(by_name);
+            both.max_by_key(|ruling| (ruling.restriction, !ruling.rule.yields_to_checkout()))
         });
         if among == Among::Held {
             return preset.flatten();
@@ -250,6 +305,41 @@ impl Rules {
             .into_iter()
             .flatten()
             .max_by_key(|ruling| ruling.restriction)
+    }
+
+    /// The strictest rule that `stands`, of those that the `places` give a path.
+    fn ruling_by_place(
+        &self,
+        places: &GuardedPlaces,
+        spelling: &[u8],
+        kind: Kind,
+        folded: bool,
+        stands: impl Fn(&Ruling) -> bool,
+    ) -> Option<Ruling> {
+        let mut rulings = Vec::new();
+        for bearing in places.bearings(spelling, kind, folded) {
+            match bearing {
+                Bearing::Protected(what) => rulings.push(Ruling {
+                    restriction: Restriction::Protected,
+                    rule: Rule::Preset(what),
+                }),
+                Bearing::Like(other) => {
+                    let context = preset::PathFacts {
+                        folded,
+                        in_git_dir: false,
+                    };
+                    // Whoever exempts the link `.env` means its target too.
+                    let [hidden, protected] = preset::rulings(&other, kind, context);
+                    for (ruling, patterns) in [(hidden, &self.hide), (protected, &self.protect)] {
+                        if !matches!(patterns.find(&other, kind, folded), PatternMatch::Exempt) {
+                            rulings.extend(ruling);
+                        }
+                    }
+                }
+            }
+        }
+        let standing = rulings.into_iter().filter(stands);
+        standing.max_by_key(|ruling| (ruling.restriction, !ruling.rule.yields_to_checkout()))
     }
 
     /// The rule for one of the daemon's own files, or for anything beneath one.

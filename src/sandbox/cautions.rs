@@ -1,17 +1,14 @@
 //! Warnings about options that are allowed, and seldom meant.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::grants::{GrantRole, Grants};
 use super::home::Home;
 use crate::config::MountOptions;
-use crate::path::{Escaped, RelPath};
-use crate::rules::{Preset, Restriction, RuleSet, Rules, Site};
-use crate::tree::Kind;
+use crate::path::Escaped;
 
 /// Places in a home from which the host takes commands, beyond those that the preset knows from projects.
-const RUN_FROM: [&str; 10] = [
+const RUN_FROM: [&str; 9] = [
     ".bashrc.d",
     ".cargo/bin",
     ".config/autostart",
@@ -21,7 +18,6 @@ const RUN_FROM: [&str; 10] = [
     ".config/opencode",
     ".config/systemd",
     ".local/bin",
-    ".ssh",
 ];
 
 pub fn of(grants: &Grants, home: &Home, options: &MountOptions) -> Vec<String> {
@@ -44,23 +40,10 @@ pub fn of(grants: &Grants, home: &Home, options: &MountOptions) -> Vec<String> {
     cautions
 }
 
-/// The preset guards `.claude` inside a root. As a root of its own, the directory has no such name.
 fn steers_the_host(dir: &Path, home: &Home) -> bool {
     let Ok(inside) = dir.strip_prefix(&home.path) else {
         return false;
     };
-    let is_guarded_in_a_root = || {
-        let preset = RuleSet {
-            preset: Preset::Agent,
-            ..RuleSet::default()
-        };
-        let path = RelPath::parse(inside.as_os_str().as_bytes()).ok()?;
-        let first = RelPath::from(path.names().next()?);
-        let ruling = Rules::new(preset, Site::default())
-            .ok()?
-            .ruling(&first, Kind::Dir, || false)?;
-        (ruling.restriction == Restriction::Protected).then_some(())
-    };
     let overlaps = |known: &&str| inside.starts_with(known) || Path::new(known).starts_with(inside);
-    RUN_FROM.iter().any(overlaps) || is_guarded_in_a_root().is_some()
+    RUN_FROM.iter().any(overlaps)
 }

@@ -9,7 +9,8 @@ use super::kept_home::OWN_DIR;
 use super::{cautions, worktree};
 use crate::access::Root;
 use crate::backing::Owner;
-use crate::config::{Config, MountOptions, RootKind, RuleIn, RunOptions, refuse_link_on_the_way};
+use crate::check;
+use crate::config::{Config, MountOptions, RuleIn, RunOptions, refuse_link_on_the_way};
 use crate::failure::{Context, Failure, Outcome};
 use crate::path::{Escaped, MAX_LINKS, RelPath, real_directory, real_location};
 use crate::rules::{Preset, Restriction, RuleSet, Rules, Site};
@@ -89,9 +90,10 @@ impl Grants {
                 refuse_link_on_the_way(file, &grant.path)?;
             }
             // The daemon logs this too, but the log of a sandbox's mount goes unread.
-            let kind = RootKind::of(&Root::open(&grant.path, false)?)?;
-            if let Some(warning) = kind.warning(&options.rules()) {
-                note(&format!("{}: {warning}", Escaped::path(&grant.path)));
+            let mut config = config.clone();
+            config.add_rules_for(&grant.path);
+            for caution in check::cautions(&Root::open(&grant.path, false)?, &config.mount.rules(), grant.writable)? {
+                note(&format!("{}: {caution}", Escaped::path(&grant.path)));
             }
         }
         // With the overlay directory in reach, the command could edit the rules that it records.

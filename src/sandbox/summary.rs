@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use super::grants::{GrantRole, Grants};
+use crate::access::Root;
 use crate::check::{Finding, NewFindings, Problem, RepositoryWatch, remember_exposed, still_exposed};
+use crate::config::RootConfig;
 use crate::control::registry::{Record, Registry};
 use crate::control::{self, Ask, Report};
 use crate::failure::Outcome;
 use crate::path::Escaped;
-use crate::rules::{Preset, Rules, Site};
+use crate::rules::{Preset, Rules};
 
 /// How many findings one warning names.
 const FINDINGS_SHOWN: usize = 50;
@@ -52,6 +54,9 @@ pub fn of_repositories(
 ) -> Vec<String> {
     let mut secrets = BTreeMap::<&Path, BTreeSet<Finding>>::new();
     let mut warnings = new_warnings(watches, reports, &mut secrets);
+    for (grant, report) in grants.iter().zip(reports.iter().flatten()) {
+        warnings.extend(of_cloned_settings(&grant.path, &report.cloned_settings));
+    }
     // What an earlier run has exposed is named again, whatever this one could change.
     let watched = watches.iter().map(|(_, watch)| watch.root());
     for root in BTreeSet::from_iter(watched.chain(grants.iter().map(|grant| grant.path.as_path()))) {
@@ -61,6 +66,23 @@ pub fn of_repositories(
         warnings.extend(warning(&headline, &Vec::from_iter(findings)));
     }
     warnings
+}
+
+/// The preset lets a new clone have its settings. But a caller can pass off any directory as one, and any content.
+fn of_cloned_settings(root: &Path, settings: &[String]) -> Option<String> {
+    if settings.is_empty() {
+        return None;
+    }
+    let mut lines = vec![format!(
+        "warning: settings that git, editors or agents obey have come with new repositories in {}",
+        Escaped::path(root)
+    )];
+    lines.extend(settings.iter().take(FINDINGS_SHOWN).cloned());
+    if settings.len() > FINDINGS_SHOWN {
+        lines.push(format!("and {} more", settings.len() - FINDINGS_SHOWN));
+    }
+    lines.push("read them before you work in those directories; --hold keeps such files for a review".into());
+    Some(lines.join("\n  "))
 }
 
 /// Puts the hidden files that this command has made committable into `secrets`, and returns the warnings about all else.
@@ -85,7 +107,9 @@ fn new_warnings<'a>(
         if set.preset == Preset::None && set.hide.is_empty() {
             continue;
         }
-        let NewFindings { mut findings, exposed } = match Rules::new(set, Site::default()) {
+        // The target of a link `.env` is a secret too.
+        let site = Root::open(watch.root(), false).and_then(|root| RootConfig::site_of(&root));
+        let NewFindings { mut findings, exposed } = match Rules::new(set, site.unwrap_or_default()) {
             Ok(rules) => watch.new_findings(&rules),
             Err(cause) => return vec![cannot_tell(&cause)],
         };

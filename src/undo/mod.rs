@@ -23,7 +23,7 @@ pub use span::{HistoryEntry, Span, history};
 pub use summary::summary;
 
 use crate::access::Root;
-use crate::config::RootKind;
+use crate::config::{RootConfig, RootKind};
 use crate::diff::{Item, PathChange};
 use crate::failure::{Context, Failure, Outcome};
 use crate::history::{SkipList, UndoStore};
@@ -70,11 +70,8 @@ impl Rewind {
         let headers = || span.runs.iter().map(|run| &run.header);
         let damaged = |why: String| span.store.damaged(format!("{}/log", span.runs[0].number), &why);
         let root = Root::open(root, headers().any(|header| header.cross_mounts))?;
-        let kind = RootKind::of(&root)?;
-        let rules = span
-            .rule_sets()
-            .into_iter()
-            .map(|set| kind.rules(set, Vec::new(), false));
+        let (kind, site) = (RootKind::of(&root)?, RootConfig::site_of(&root)?);
+        let rules = span.rule_sets().into_iter().map(|set| kind.rules(set, site.clone()));
         let mut rewind = Self {
             rules: rules.collect::<Result<_, _>>().map_err(damaged)?,
             skip: SkipList::new(&[&span.runs[0].header.skip[..], &[restore::parked_dirs()]].concat())

@@ -14,6 +14,7 @@ use super::Fate;
 use super::files::{Disk, DiskEntry, FileSource, MAX_TEXT, problem};
 use super::ignores::{Ignores, relative};
 use super::index::GitIndex;
+use crate::guard::users_git_configs;
 
 /// The two differ for a linked worktree, which has an index of its own and shares the rest.
 pub struct GitDirs {
@@ -187,13 +188,8 @@ fn read_configs(source: &dyn FileSource, dirs: &GitDirs) -> Result<Vec<gix_confi
         includes: includes::Options::follow(with_home(&home), condition),
         ..Default::default()
     };
-    // The library would start git to learn where the system's file is.
-    let mut paths = vec![env::var_os("GIT_CONFIG_SYSTEM").map_or("/etc/gitconfig".into(), PathBuf::from)];
-    for scope in [gix_config::Source::Git, gix_config::Source::User] {
-        paths.extend(scope.storage_location(&mut |name| env::var_os(name)));
-    }
     let mut configs = Vec::new();
-    for path in paths.iter().filter(|path| path.is_file()) {
+    for path in users_git_configs().iter().filter(|path| path.is_file()) {
         let file = Metadata::from(gix_config::Source::User).at(path);
         // A file that cannot be read ignores nothing, which errs towards a warning.
         configs.extend(gix_config::File::from_paths_metadata([file], options).unwrap_or_default());

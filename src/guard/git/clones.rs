@@ -11,7 +11,7 @@ use rustix::fs::Timespec;
 
 use crate::access::Root;
 use crate::path::{Name, RelPath};
-use crate::tree::Identity;
+use crate::tree::{Identity, Kind};
 
 /// Beyond this many paths nothing more is exempted.
 const MAX_PATHS: usize = 16_384;
@@ -66,6 +66,16 @@ impl Clones {
     pub fn is_checked_out(&self, root: &Root, path: &RelPath) -> bool {
         let made = self.0.read().get(path).copied();
         matches!(made, Some(Made::CheckedOut(object)) if identity_at(root, path) == Some(object))
+    }
+
+    /// All that git has checked out, and that is still there.
+    pub fn checkouts(&self, root: &Root) -> Vec<(RelPath, Kind)> {
+        let made = self.0.read().clone();
+        let still_there = made.into_iter().filter_map(|(path, made)| match made {
+            Made::CheckedOut(object) if identity_at(root, &path) == Some(object) => Some((path, object.0.kind)),
+            _ => None,
+        });
+        still_there.collect()
     }
 
     pub fn note_removed(&self, path: &RelPath) {

@@ -5,7 +5,7 @@
 
 use memchr::memmem;
 
-use crate::access::{Access, Action};
+use crate::access::{Access, Action, Change};
 use crate::path::RelPath;
 use crate::tree::{Kind, NodeId};
 
@@ -18,7 +18,11 @@ pub fn may_steer_commit(access: &Access, action: &Action<'_>) -> bool {
     match *action {
         Action::Inspect | Action::Show(..) | Action::Read(_) => false,
         // A directory that cannot be listed may hide a repository from the walk, which is worth a warning by itself.
-        Action::Change(found, Some(mode)) if found.stat.kind() == Kind::Dir && mode & 0o500 != 0o500 => true,
+        Action::Change(found, Some(Change::Attrs { mode: Some(mode), .. }))
+            if found.stat.kind() == Kind::Dir && mode & 0o500 != 0o500 =>
+        {
+            true
+        }
         Action::Change(found, _) => is_input_node(found.id),
         // A write through the new name would change the source.
         Action::Add(at, _, _, source) => is_input(&at.path()) || source.is_some_and(|source| is_input_node(source.id)),

@@ -45,7 +45,9 @@ pub const HARMLESS: &[(&str, &[&str], Values)] = &[
     ("maintenance", &["auto"], Values::Any),
     ("merge", &["conflictstyle", "ff"], Values::Any),
     ("pull", &["ff", "rebase"], Values::Any),
-    ("push", &["autosetupremote", "default", "followtags"], Values::Any),
+    ("push", &["autosetupremote", "followtags"], Values::Any),
+    // With `upstream` a push goes to any branch that `branch.NAME.merge` names, and with `matching` to all of them.
+    ("push", &["default"], Values::OneOf(&["current", "nothing", "simple"])),
     ("rebase", &["autosquash", "autostash"], Values::Any),
     ("remote", &["pushdefault"], Values::Address),
     ("remote.*", &["followremotehead", "mirror", "promisor", "prune"], Values::Any),
@@ -132,6 +134,14 @@ fn is_plain_address(value: &[u8]) -> bool {
         None if before(b'/', value).contains(&b':') => is_plain_ssh_host(before(b'/', value)),
         None => true,
     }
+}
+
+/// Whether git takes `value` for a repository on a host, and not for a path.
+pub fn is_network_address(value: &[u8]) -> bool {
+    // Git also takes `a_b://x` for a path, as no scheme has such a name.
+    let has_scheme = memchr::memmem::find(value, b"://").is_some();
+    let is_ssh = !has_scheme && before(b'/', value).contains(&b':');
+    is_ssh || (has_scheme && SCHEMES.contains(&before(b':', value)) && !value.starts_with(b"file:"))
 }
 
 /// The user's ssh config may put the host and user names into a shell command, as `ProxyCommand` does with `%h`.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gix_config::parse::{EventRef, Events};
 
 use super::parse::{self, Setting};
-use super::{check_git_config, harmless};
+use super::{ConfigPast, check_git_config, harmless};
 use crate::path::Escaped;
 
 /// How many keys are tried one at a time. Each try reads the whole config.
@@ -15,8 +15,8 @@ const MAX_TRIES: usize = 100;
 type ConfigKey = (String, Option<Vec<u8>>, String);
 
 /// `old`, with as many of the changes in `new` as are harmless. The result passes [`check_git_config`], or is `old`.
-pub fn harmless_part(old: &[u8], new: &[u8]) -> Vec<u8> {
-    if check_git_config(old, new).is_ok() {
+pub fn harmless_part(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Vec<u8> {
+    if check_git_config(old, new, past).is_ok() {
         return new.to_vec();
     }
     let (Some(before), Some(after)) = (parse::settings(old), parse::settings(new)) else {
@@ -27,17 +27,25 @@ pub fn harmless_part(old: &[u8], new: &[u8]) -> Vec<u8> {
         keys.remove(&key_of(setting));
     }
     let with = |keys: &BTreeSet<ConfigKey>| {
-        with_keys(old, keys, &after).filter(|config| check_git_config(old, config).is_ok())
+        with_keys(old, keys, &after).filter(|config| check_git_config(old, config, past).is_ok())
     };
     if let Some(config) = with(&keys) {
         return config;
     }
     // Some are harmless only by themselves, as a changed URL is. Remotes go first, because a branch may name one.
-    let mut taken = BTreeSet::new();
+    let (mut taken, mut held_remote) = (BTreeSet::new(), None);
     for key in keys.into_iter().rev().take(MAX_TRIES) {
+        // A remote's URL comes before its other keys, and those wait with it.
+        let (section, name, last) = &key;
+        if section == "remote" && name.is_some() && *name == held_remote {
+            continue;
+        }
         taken.insert(key.clone());
         if with(&taken).is_none() {
             taken.remove(&key);
+            if section == "remote" && last == "url" {
+                held_remote.clone_from(name);
+            }
         }
     }
     with(&taken).unwrap_or_else(|| old.to_vec())

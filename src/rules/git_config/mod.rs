@@ -5,12 +5,16 @@ mod harmless;
 mod keys;
 mod parse;
 mod remotes;
+mod routes;
 
+pub use harmless::is_network_address;
 pub use keys::{changed_settings, harmless_part, merge_git_configs, same_settings};
-use parse::Setting;
+pub use parse::{Setting, settings as git_settings};
+use routes::RouteChange;
+pub use routes::{ConfigPast, Routes, check_arrival, digest};
 
 /// The error says what is wrong with `new`.
-pub fn check_git_config(old: &[u8], new: &[u8]) -> Result<(), String> {
+pub fn check_git_config(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Result<RouteChange, String> {
     // Git and the parser might disagree on where such a line ends.
     let has_stray_return = new
         .split(|&byte| byte == b'\r')
@@ -22,7 +26,13 @@ pub fn check_git_config(old: &[u8], new: &[u8]) -> Result<(), String> {
     let old = parse::settings(old).ok_or("the present git config cannot be parsed")?;
     let new = parse::settings(new).ok_or("the new git config cannot be parsed")?;
     keeps_other_settings(&old, &new)?;
-    remotes::check(&old, &new)
+    remotes::check(&old, &new, &past.known)?;
+    routes::check(&old, &new, past)
+}
+
+/// Whether `config` holds only harmless settings.
+pub fn is_harmless_config(config: &[u8]) -> bool {
+    check_git_config(config, b"", &ConfigPast::default()).is_ok()
 }
 
 /// What is not known to be harmless was written by the user. It must all stay, and in order, since the last one wins.

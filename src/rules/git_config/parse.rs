@@ -26,6 +26,11 @@ impl Setting {
         self.value.as_deref().unwrap_or_default()
     }
 
+    /// The value as git reads it, without its quotes and escapes.
+    pub fn unquoted(&self) -> Vec<u8> {
+        gix_config::value::normalize(self.text()).to_vec()
+    }
+
     /// The name that `git config` knows it by, escaped for a message.
     pub fn name(&self) -> String {
         let (section, key) = (Escaped(self.section.as_bytes()), Escaped(self.key.as_bytes()));

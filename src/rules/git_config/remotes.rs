@@ -1,9 +1,10 @@
-//! Where a config sends git. A caller may add, rename and remove remotes, but may not redirect one, nor make git
-//! fetch without being asked.
+//! A caller may add remotes, but may not make git fetch without being asked, nor have it take a name for a path.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::harmless::is_network_address;
 use super::parse::Setting;
+use super::routes::{Routes, follows_remote};
 use crate::path::Escaped;
 
 /// A remote or a submodule.
@@ -18,12 +19,12 @@ struct Remote<'a> {
 /// By section and name.
 type Remotes<'a> = BTreeMap<(&'a str, &'a [u8]), Remote<'a>>;
 
-/// The error says what is wrong with `new`.
-pub fn check(old: &[Setting], new: &[Setting]) -> Result<(), String> {
+/// The error says what is wrong with `new`. The `known` remotes are not in either config.
+pub fn check(old: &[Setting], new: &[Setting], known: &Routes) -> Result<(), String> {
     let (old_remotes, new_remotes) = (remotes(old), remotes(new));
-    urls_stay(&old_remotes, &new_remotes)?;
     no_new_promisor(&old_remotes, &new_remotes)?;
-    branches_name_remotes(old, new, &new_remotes)
+    no_new_remote_without_url(old, new, &new_remotes, known)?;
+    branches_name_remotes(old, new, &new_remotes, known)
 }
 
 fn remotes(settings: &[Setting]) -> Remotes<'_> {
@@ -48,17 +49,25 @@ fn remotes(settings: &[Setting]) -> Remotes<'_> {
     remotes
 }
 
-/// The user's next `git push` must not go elsewhere under a name that they know. A remote that loses all its URLs
-/// is being removed or renamed.
-fn urls_stay(old: &Remotes<'_>, new: &Remotes<'_>) -> Result<(), String> {
-    for (id @ (section, name), remote) in new {
-        let Some(before) = old.get(id) else { continue };
-        if !before.urls.is_empty() && !remote.urls.is_empty() && before.urls != remote.urls {
-            let name = Escaped(name);
-            return Err(format!("it changes the URL of the {section} {name} in a git config"));
-        }
+/// Git takes the name of such a remote for its path, and `git fetch --all` goes there.
+fn no_new_remote_without_url(
+    old: &[Setting],
+    new: &[Setting],
+    remotes: &Remotes<'_>,
+    known: &Routes,
+) -> Result<(), String> {
+    let names_in = |settings: &[Setting]| {
+        let of_remotes = settings.iter().filter(|setting| setting.section == "remote");
+        BTreeSet::from_iter(of_remotes.filter_map(|setting| setting.subsection.clone()))
+    };
+    let has_url = |name: &[u8]| {
+        let remote = remotes.get(&("remote", name));
+        known.has_remote(name) || remote.is_some_and(|remote| remote.urls.iter().any(|(key, _)| *key == "url"))
+    };
+    match names_in(new).difference(&names_in(old)).find(|name| !has_url(name)) {
+        Some(name) => Err(format!("it adds the remote {} without a URL", Escaped(name))),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 /// A caller can delete any object, and so make the host's `git status` contact a promisor. Each must therefore lead
@@ -82,15 +91,20 @@ fn no_new_promisor(old: &Remotes<'_>, new: &Remotes<'_>) -> Result<(), String> {
     Ok(())
 }
 
-/// Where git expects a remote's name it also takes a URL or a path, which `git remote -v` would not show.
-fn branches_name_remotes(old: &[Setting], new: &[Setting], remotes: &Remotes<'_>) -> Result<(), String> {
+/// Where git expects a remote's name it also takes a path. `gh pr checkout` puts the URL of a fork there.
+fn branches_name_remotes(
+    old: &[Setting],
+    new: &[Setting],
+    remotes: &Remotes<'_>,
+    known: &Routes,
+) -> Result<(), String> {
     // Renaming a branch moves its settings, so a value that any branch had may stay.
-    let old_choices: BTreeSet<_> = old.iter().filter(chooses_remote).map(Setting::text).collect();
-    for setting in new.iter().filter(chooses_remote) {
+    let old_choices: BTreeSet<_> = old.iter().filter(|it| follows_remote(it)).map(Setting::text).collect();
+    for setting in new.iter().filter(|it| follows_remote(it)) {
         let name = setting.text();
-        let is_remote = remotes.get(&("remote", name)).is_some_and(|it| !it.urls.is_empty());
+        let is_remote = known.has_remote(name) || remotes.get(&("remote", name)).is_some_and(|it| !it.urls.is_empty());
         // A dot stands for the repository itself.
-        if !(is_remote || name == b"." || old_choices.contains(name)) {
+        if !(is_remote || is_network_address(name) || name == b"." || old_choices.contains(name)) {
             return Err(format!(
                 "it sets {} in a git config to {}, which is no remote; use git remote add first",
                 setting.name(),
@@ -99,11 +113,4 @@ fn branches_name_remotes(old: &[Setting], new: &[Setting], remotes: &Remotes<'_>
         }
     }
     Ok(())
-}
-
-fn chooses_remote(setting: &&Setting) -> bool {
-    matches!(
-        (setting.section.as_str(), setting.key.as_str()),
-        ("branch", "remote" | "pushremote") | ("remote", "pushdefault")
-    )
 }

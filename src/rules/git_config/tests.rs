@@ -1,10 +1,33 @@
-use super::check_git_config;
 use super::harmless::HARMLESS;
+use super::{ConfigPast, check_git_config};
 
 const ORIGIN: &str = "[remote \"origin\"]\nurl = https://example.com/a\n";
 
 fn replace(old: &str, new: &str) -> Result<(), String> {
-    check_git_config(old.as_bytes(), new.as_bytes())
+    check_git_config(old.as_bytes(), new.as_bytes(), &ConfigPast::default()).map(drop)
+}
+
+/// Takes a config through `versions`, as one mount would. Only the branch `new` is a new one.
+fn in_turn(versions: &[&str]) -> Result<(), String> {
+    let mut past = ConfigPast {
+        is_new_branch: Box::new(|name| name == b"new"),
+        is_repository_path: Box::new(|name| name == b"planted"),
+        ..ConfigPast::default()
+    };
+    for pair in versions.windows(2) {
+        let change = check_git_config(pair[0].as_bytes(), pair[1].as_bytes(), &past)?;
+        past.known.add(change.lost);
+        past.own = change.own;
+    }
+    Ok(())
+}
+
+fn remote(name: &str, url: &str) -> String {
+    format!("[remote \"{name}\"]\nurl = {url}\n")
+}
+
+fn following(branch: &str, remote: &str) -> String {
+    format!("[branch \"{branch}\"]\nremote = {remote}\n")
 }
 
 #[test]
@@ -13,8 +36,8 @@ fn a_config_may_gain_only_harmless_keys_names_and_values() {
     let add = |added: &str| replace(&old, &format!("{old}{added}\n"));
     for harmless in [
         "[User]\nName = A B",
-        "[remote \"o\"]\nurl = git@host:a/b.git\n[branch \"a/b\"]\nremote = o\nmerge = \"refs/heads/a#1\"",
-        "[remote \"o\"]\nurl = https://user:pa$$@example.com/a\npushurl = /some (copy)/a:b",
+        "[remote \"o\"]\nurl = git@host:a/b.git\n[branch \"a/b\"]\nremote = origin\nmerge = \"refs/heads/a#1\"",
+        "[remote \"o\"]\nurl = https://user:pa$$@example.com/a\npushurl = host:a/some (copy)",
         "[branch \"a\"]\nremote = .",
         "[extensions]\nrefStorage = reftable",
     ] {
@@ -31,6 +54,15 @@ fn a_config_may_gain_only_harmless_keys_names_and_values() {
         "[remote \"o\"]\nurl = ssh://`x`.example.com/a",
         "[remote \"o\"]\nurl = $(x)@example.com:a",
         "[remote \"o\"]\nurl =",
+        "[remote \"o\"]\nurl = /a:b",
+        "[remote \"o\"]\nurl = file:///a",
+        "[remote \"o\"]\nurl = a_b://c",
+        "[remote \"o\"]\nurl = h:a\npushurl = ../a",
+        "[remote \"o\"]\nurl = h:a\nmirror",
+        "[remote \"o\"]\nurl = h:a\npush = :a",
+        "[remote \"o\"]\nfetch = a:b",
+        "[submodule \"a\"]\nurl = ../a",
+        "[push]\ndefault = upstream",
         "[remote.o]\nuploadpack = x",
         "[remote \"--upload-pack=x\"]\nurl = a",
         "[remote \"\\-x\"]\nurl = a",
@@ -64,6 +96,35 @@ fn a_remote_is_renamed_and_removed_but_not_redirected() {
         "[remote \"b\"]\nprune\n[remote]\npushDefault = b",
     ] {
         assert!(replace(ORIGIN, &format!("{ORIGIN}{added}\n")).is_err(), "{added}");
+    }
+}
+
+#[test]
+fn a_removed_remote_comes_back_only_as_it_was() {
+    assert_eq!(in_turn(&[ORIGIN, "", ORIGIN]), Ok(()));
+    assert!(in_turn(&[ORIGIN, "", &remote("origin", "h:b")]).is_err());
+    assert!(in_turn(&[&format!("{ORIGIN}pushurl = nowhere\n"), "", ORIGIN]).is_err());
+    assert!(in_turn(&[&remote("planted", "h:a"), ""]).is_err());
+    let local = remote("backup", "/a");
+    assert_eq!(in_turn(&[&local, &remote("old", "/a"), "", &local]), Ok(()));
+    // A caller may correct its own.
+    assert_eq!(in_turn(&["", &remote("o", "h:a"), "", &remote("o", "h:b")]), Ok(()));
+}
+
+#[test]
+fn only_a_new_branch_chooses_its_remote() {
+    let both = format!("{ORIGIN}{}", remote("fork", "h:b"));
+    let with = |branch, remote| format!("{both}{}", following(branch, remote));
+    assert_eq!(in_turn(&[&both, &with("main", "origin")]), Ok(()));
+    assert_eq!(in_turn(&[&both, &with("new", "origin"), &with("new", "fork")]), Ok(()));
+    assert_eq!(in_turn(&[&both, &with("new", "https://example.com/fork")]), Ok(()));
+    assert_eq!(in_turn(&[&with("main", "fork"), &with("renamed", "fork")]), Ok(()));
+    assert!(in_turn(&[&both, &with("main", "fork")]).is_err());
+    assert!(in_turn(&[&both, &with("main", "origin"), &with("main", "fork")]).is_err());
+    // Deleting a branch and making it again does not make it a caller's own.
+    assert!(in_turn(&[&with("new", "origin"), &both, &with("new", "fork")]).is_err());
+    for added in ["pushRemote = fork", "[remote]\npushDefault = fork"] {
+        assert!(in_turn(&[&with("new", "origin"), &format!("{}{added}\n", with("new", "origin"))]).is_err());
     }
 }
 

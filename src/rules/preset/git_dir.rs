@@ -6,7 +6,7 @@ use crate::rules::{Restriction, Rule};
 use crate::tree::Kind;
 
 pub const REDIRECTION: (Restriction, &str) = (Restriction::Protected, "git redirection");
-const HOOK: (Restriction, &str) = (Restriction::Protected, "git hook");
+const HOOK: (Restriction, &str) = (Restriction::Protected, crate::rules::HOOK);
 const CONFIG: (Restriction, &str) = (Restriction::GitConfig, "git config");
 /// Settings in another format than a config's, whose content is therefore not checked.
 const OTHER_SETTINGS: (Restriction, &str) = (Restriction::Protected, "git settings");
@@ -53,8 +53,8 @@ fn readings<'a>(path: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str]> {
 
 fn rule_for_entry(path: &[&str], kind: Kind) -> Option<(Restriction, &'static str)> {
     match path {
-        // `git init` copies these in, and git never runs them.
-        ["hooks", name] if kind == Kind::File && name.ends_with(".sample") => None,
+        // `git init` copies the samples in, and Jujutsu the other file. Git never runs them.
+        ["hooks", name] if kind == Kind::File && (name.ends_with(".sample") || *name == "docs.url") => None,
         ["hooks", _, ..] => Some(HOOK),
         // A symbolic ref may name any file here, so a caller can make the host's fetch write a commit's id into a new
         // `commondir`. Git takes that for the name of a directory, which therefore must not pass for a repository.
@@ -68,6 +68,8 @@ fn rule_for_entry(path: &[&str], kind: Kind) -> Option<(Restriction, &'static st
         ["objects", .., "info", "alternates" | "http-alternates"] => Some(REDIRECTION),
         // These define remotes, with any URL, and a URL can name a program.
         ["remotes" | "branches", _] => Some(OTHER_SETTINGS),
+        // Sapling keeps its settings here when it works in a git repository.
+        ["sl", "config" | "sharedpath"] => Some(OTHER_SETTINGS),
         // These choose filters and merge drivers, and rewrite history, where no diff would show it.
         ["info", "attributes" | "grafts"] => Some(OTHER_SETTINGS),
         _ => None,

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 pub use git_dir::REDIRECTION;
 
 use super::{Restriction, Rule, Ruling};
+use crate::path::RelPath;
 use crate::tree::Kind;
 
 /// Starts the names of the daemon's own temporary files in a git directory.
@@ -17,11 +18,13 @@ pub const PRIVATE_PREFIX: &str = ".rootbound-";
 pub const ENV_FILE: &str = "environment file";
 const PRIVATE_KEY: &str = "private key";
 const RESOLUTION: &str = "recorded conflict resolution";
-const TOOL_SETTINGS: &str = "editor and agent settings";
+const LOGINS: &str = "logins";
+pub const GIT_DIRECTORY: &str = "git directory";
+pub const TOOL_SETTINGS: &str = "editor and agent settings";
 /// The rules that hide.
-pub const SECRETS: [&str; 3] = [ENV_FILE, PRIVATE_KEY, RESOLUTION];
+pub const SECRETS: [&str; 4] = [ENV_FILE, PRIVATE_KEY, LOGINS, RESOLUTION];
 /// The rules about files in a work tree.
-pub const TRACKABLE: [&str; 3] = [ENV_FILE, PRIVATE_KEY, TOOL_SETTINGS];
+pub const TRACKABLE: [&str; 4] = [ENV_FILE, PRIVATE_KEY, LOGINS, TOOL_SETTINGS];
 
 /// Beneath these, secrets and settings are what a package shipped, and no tool looks for its own there.
 const PACKAGE_DIRS: [&str; 6] = [
@@ -48,7 +51,11 @@ pub fn may_apply(path: &[u8]) -> bool {
     if !path.is_ascii() || starts_with_in_any_case(path, b"head") {
         return true;
     }
-    let name_may_be_guarded = |name| starts_with_in_any_case(name, b"id_") || settings::may_start_with(name);
+    let name_may_be_guarded = |name: &[u8]| {
+        matches!(name, [b'#', ..] | [b'_', b'n' | b'N', ..])
+            || starts_with_in_any_case(name, b"id_")
+            || settings::may_start_with(name)
+    };
     if path.split(|&byte| byte == b'/').any(name_may_be_guarded) {
         return true;
     }
@@ -56,7 +63,21 @@ pub fn may_apply(path: &[u8]) -> bool {
     memchr::memchr_iter(b'.', path).any(|dot| match path[dot + 1..].first_chunk::<3>() {
         Some(letters) => matches!(
             &letters.map(|byte| byte.to_ascii_lowercase()),
-            b"git" | b"env" | b"ssh" | b"pem" | b"key" | b"p12" | b"pfx" | b"ppk" | b"cod" | b"sub"
+            b"git"
+                | b"env"
+                | b"ssh"
+                | b"pem"
+                | b"key"
+                | b"p12"
+                | b"pfx"
+                | b"ppk"
+                | b"cod"
+                | b"sub"
+                | b"id_"
+                | b"net"
+                | b"_ne"
+                | b"pgp"
+                | b"pyp"
         ),
         None => false,
     })
@@ -93,11 +114,44 @@ pub fn rulings(path: &[u8], kind: Kind, context: PathFacts) -> [Option<Ruling>; 
     [hidden.map(ruling), protected.map(ruling)]
 }
 
+/// The strictest rule that `path` has by its names alone, in a work tree and with nothing exempt.
+pub fn ruling_by_name(path: &RelPath, kind: Kind) -> Option<Ruling> {
+    let context = PathFacts {
+        folded: false,
+        in_git_dir: false,
+    };
+    if !may_apply(path.bytes()) {
+        return None;
+    }
+    rulings(path.bytes(), kind, context).into_iter().flatten().next()
+}
+
+/// Whether `path` is a directory of packages, or lies in one.
+pub fn in_package_dir(path: &RelPath) -> bool {
+    path.names()
+        .any(|name| PACKAGE_DIRS.iter().any(|dir| dir.as_bytes() == name.bytes()))
+}
+
+/// Whether `path` is a git directory, or lies in one.
+pub(super) fn in_git_dir(path: &RelPath) -> bool {
+    let path = String::from_utf8_lossy(path.bytes());
+    let names: SmallVec<[&str; 16]> = path.split('/').collect();
+    (1..=names.len()).any(|length| is_git_dir(&names[..length]))
+}
+
+/// Jujutsu and Sapling may keep a git directory inside their own, and run git on it.
+fn is_git_dir(names: &[&str]) -> bool {
+    matches!(
+        names,
+        [.., ".jj", "repo", "store", "git"] | [.., ".sl" | ".hg", "store", "git"]
+    ) || names.last().is_some_and(|name| name.ends_with(".git"))
+}
+
 /// The rest of the path after each git directory on it. A bare repository counts too: pushing to it runs its hooks.
 fn paths_in_git_dirs<'a>(names: &'a [&'a str], context: PathFacts) -> impl Iterator<Item = &'a [&'a str]> {
     let follows_git_dir = move |at: &usize| match at {
         0 => context.in_git_dir,
-        _ => names[at - 1].ends_with(".git"),
+        _ => is_git_dir(&names[..*at]),
     };
     (0..names.len()).filter(follows_git_dir).map(|at| &names[at..])
 }
@@ -124,12 +178,16 @@ fn hidden_as(names: &[&str], kind: Kind, context: PathFacts) -> Option<&'static 
     // A branch may be called `prod.env`.
     let is_ref = paths_in_git_dirs(names, context).any(git_dir::is_named_after_a_ref);
     if kind != Kind::Dir && package_dir.is_none() && !is_ref {
-        let last = names.last()?;
-        if secrets::is_env_file(last) {
-            return Some(ENV_FILE);
-        }
-        if secrets::is_private_key(last) {
-            return Some(PRIVATE_KEY);
+        for name in secrets::originals(names.last()?) {
+            if secrets::is_env_file(name) {
+                return Some(ENV_FILE);
+            }
+            if secrets::is_private_key(name) {
+                return Some(PRIVATE_KEY);
+            }
+            if secrets::LOGIN_FILES.contains(&name) {
+                return Some(LOGINS);
+            }
         }
     }
     let above_packages = &names[..package_dir.unwrap_or(names.len())];
@@ -157,8 +215,8 @@ fn git_rule(names: &[&str], kind: Kind, context: PathFacts) -> Option<(Restricti
     // A file `.git`, or a link in a git directory's place, sends git to a directory that no rule covers.
     let redirects = match kind {
         Kind::Dir => false,
-        Kind::File => is_top_head || *last == ".git",
-        Kind::Link => is_top_head || last.ends_with(".git"),
+        Kind::File => is_top_head || *last == ".git" || (*last == "git" && is_git_dir(names)),
+        Kind::Link => is_top_head || is_git_dir(names),
     };
     if redirects {
         return Some(git_dir::REDIRECTION);

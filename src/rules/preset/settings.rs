@@ -11,45 +11,42 @@ use crate::tree::Kind;
 #[rustfmt::skip]
 pub const PATHS: &[&str] = &[
     // Coding agents: hooks, plugins and MCP servers.
-    ".agent", ".agents", ".aider.conf.yml", ".aider.model.*", ".amazonq", ".amp", ".augment", ".claude", ".cline",
-    ".clinerules", ".codebuddy", ".codex", ".continue", ".copilot", ".crush.json", "crush.json", ".cursor", ".devin",
-    ".factory", ".gemini", ".github/agents", ".github/copilot", ".github/extensions", ".github/hooks",
-    ".github/lsp.json", ".github/mcp.json", ".goose", ".junie", ".kilo", ".kilocode", "kilo.json", "kilo.jsonc",
-    ".kiro", ".mcp.json", ".opencode", ".opencode.json", "opencode.json", "opencode.jsonc", ".openhands", ".pi",
-    ".qwen", ".roo", ".trae", ".vibe", ".windsurf",
+    ".agent", ".agents", ".aider.conf.yml", ".aider.model.*", ".aider.tags.cache.*", ".amazonq", ".amp", ".augment",
+    ".claude", ".cline", ".clinerules", ".codebuddy", ".codex", ".continue", ".copilot", ".crush.json", "crush.json",
+    ".cursor", ".devin", ".factory", ".gemini", ".github/agents", ".github/copilot", ".github/extensions",
+    ".github/hooks", ".github/lsp.json", ".github/mcp.json", ".goose", ".junie", ".kilo", ".kilocode", "kilo.json",
+    "kilo.jsonc", ".kiro", ".mcp.json", ".opencode", ".opencode.json", "opencode.json", "opencode.jsonc",
+    ".openhands", ".pi", ".qwen", ".roo", ".trae", "tui.json", "tui.jsonc", ".vibe", ".windsurf",
     // What git's hooks and filters read.
     ".cargo-husky", "captainhook.json", ".git-hooks", ".githooks", "hk.pkl", "hk.local.pkl", ".config/hk.*", ".husky",
     ".huskyrc*", "husky.config.*", ".lefthook*", "lefthook*.yml", "lefthook*.yaml", "lefthook*.toml", "lefthook*.json",
     "lefthook*.jsonc", ".config/lefthook*", ".lfsconfig", ".lintstagedrc*", "lint-staged.config.*", ".overcommit.yml",
     ".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml", ".simple-git-hooks.*", "simple-git-hooks.*",
+    ".vite-hooks",
+    // Other version control: hooks, aliases and tools, and the files that name another directory to take those from.
+    ".hg/hgrc*", ".hg/sharedpath", ".jj/repo/config.toml", ".jj/repo/store/git_target", ".jj/workspace-config.toml",
+    ".sl/config", ".sl/sharedpath", ".sl/store/gitdir",
     // Shells and version managers, on entering the directory.
-    ".autoenv*", ".envrc", ".envrc.local", ".mise", ".mise*.toml", "mise.toml", "mise.*.toml", "mise/conf.d",
+    ".autoenv*", ".direnv", ".envrc", ".envrc.local", ".mise", ".mise*.toml", "mise.toml", "mise.*.toml", "mise/conf.d",
     "mise/config*.toml", ".config/mise*", ".rtx*.toml", ".rvmrc",
     // Editors, on opening the project.
     ".devcontainer", ".devcontainer.json", ".dir-locals*.el", ".exrc", ".fleet", ".helix", ".idea", ".lazy.lua",
-    ".lvimrc", ".neoconf.json", ".nvim.lua", ".nvimrc", ".theia", ".vim/coc-settings.json", ".vimrc", ".vscode",
-    ".ycm_extra_conf.py", ".zed",
+    ".lvimrc", ".neoconf.json", ".nvim.lua", ".nvimrc", "rust-analyzer.toml", ".rust-analyzer.toml", ".theia",
+    ".vim/coc-settings.json", ".vimrc", ".vscode", ".ycm_extra_conf.py", ".zed",
 ];
 
 /// Editors' project files, which may have any name before these.
 pub const SUFFIXES: [&str; 2] = [".code-workspace", ".sublime-project"];
 
-/// An entry of [`PATHS`], split at its slash.
-struct GuardedPath {
-    first: &'static str,
-    second: Option<&'static str>,
-}
+/// An entry of [`PATHS`], split at its slashes.
+type GuardedPath = Vec<&'static str>;
 
 /// Every name of every path is looked up here, so that must not take a pass over the whole list.
 static BY_START: LazyLock<HashMap<[u8; 4], Vec<GuardedPath>>> = LazyLock::new(|| {
     let mut index = HashMap::<_, Vec<_>>::default();
     for path in PATHS {
-        let (first, second) = match path.split_once('/') {
-            Some((first, second)) => (first, Some(second)),
-            None => (*path, None),
-        };
-        let entries = index.entry(start_of(first.as_bytes())).or_default();
-        entries.push(GuardedPath { first, second });
+        let names = Vec::from_iter(path.split('/'));
+        index.entry(start_of(names[0].as_bytes())).or_default().push(names);
     }
     index
 });
@@ -77,17 +74,18 @@ pub fn covers(path: &[&str], kind: Kind) -> bool {
         let Some(entries) = BY_START.get(&start_of(name.as_bytes())) else {
             continue;
         };
-        for entry in entries.iter().filter(|entry| matches(entry.first, name)) {
-            let is_covered = match (entry.second, path.get(at + 1)) {
-                (None, _) => true,
-                (Some(second), Some(next)) => matches(second, next),
-                // Through a link `.github`, the host would find `.github/hooks` in a directory that no rule covers.
-                (Some(_), None) => kind == Kind::Link,
-            };
-            if is_covered {
+        for entry in entries {
+            let rest = &path[at..];
+            let agrees = entry.iter().zip(rest).all(|(pattern, name)| matches(pattern, name));
+            // Through a link `.github`, the host would find `.github/hooks` in a directory that no rule covers.
+            if agrees && (rest.len() >= entry.len() || kind == Kind::Link) {
                 return true;
             }
         }
+    }
+    // In a second workspace this is a file, and names the directory with the config.
+    if kind == Kind::File && path.ends_with(&[".jj", "repo"]) {
+        return true;
     }
     let last = path.last().copied().unwrap_or_default();
     kind != Kind::Dir && SUFFIXES.iter().any(|suffix| last.ends_with(suffix))

@@ -1,4 +1,6 @@
-use super::secrets::{EXAMPLE_WORDS, KEY_SUFFIXES, PUBLIC_PEM_WORDS, SSH_KEYS};
+use super::secrets::{
+    BACKUP_SUFFIXES, EXAMPLE_WORDS, KEY_SUFFIXES, LOGIN_FILES, PUBLIC_PEM_WORDS, SSH_KEYS, SWAP_SUFFIXES,
+};
 use super::*;
 
 /// The strictest rule's restriction, in a root that is a work tree or a git directory.
@@ -15,7 +17,13 @@ fn restriction(path: &str, kind: Kind, in_git_dir: bool) -> Option<Restriction> 
 #[track_caller]
 fn in_every_git_dir(expected: Option<Restriction>, kind: Kind, paths: &[&str]) {
     for path in paths {
-        for dir in [".git", "a/b.git", ".git/modules/vendor/m", ".git/worktrees/w"] {
+        for dir in [
+            ".git",
+            "a/b.git",
+            ".git/modules/vendor/m",
+            ".git/worktrees/w",
+            ".jj/repo/store/git",
+        ] {
             assert_eq!(
                 restriction(&format!("{dir}/{path}"), kind, false),
                 expected,
@@ -100,6 +108,11 @@ fn a_directory_above_settings_is_free_but_may_be_no_link() {
         "docs/lefthook.md",
         ".aider.chat.history.md",
         "node_modules/a/lefthook.yml",
+        ".env.example~",
+        "id_rsa.pub.bak",
+        ".hg/dirstate",
+        ".jj/repo/config-id",
+        ".jj/repo/store/git/HEAD",
     ] {
         assert_eq!(restriction(path, Kind::File, false), None, "{path}");
     }
@@ -114,7 +127,18 @@ fn the_shortcut_skips_no_guarded_name_in_any_spelling() {
     for suffix in [&KEY_SUFFIXES[..], &settings::SUFFIXES, &[".env", ".pem"]].concat() {
         names.push(format!("a{suffix}"));
     }
-    names.extend(SSH_KEYS.map(String::from));
+    for secret in [&SSH_KEYS[..], &LOGIN_FILES, &[".env", "a.env", "a.key"]].concat() {
+        let dotted = format!(".{}", secret.trim_start_matches('.'));
+        names.extend(
+            BACKUP_SUFFIXES
+                .iter()
+                .chain(&["", "~", ".~12~", ".save.1"])
+                .map(|end| format!("{secret}{end}")),
+        );
+        names.extend(SWAP_SUFFIXES.map(|suffix| format!("{dotted}{suffix}")));
+        names.push(format!("#{secret}#"));
+    }
+    names.push(".jj/repo".into());
     names.extend([".ssh/a", ".env.a", ".git", "a.git/config", "a.git/hooks/a"].map(String::from));
     let nested = names.iter().map(|name| format!("d/{name}"));
     for path in nested.chain(names.clone()).chain(["HEAD".into()]) {
@@ -142,6 +166,9 @@ fn the_manual_lists_every_name() {
         &SSH_KEYS,
         &KEY_SUFFIXES,
         &PUBLIC_PEM_WORDS,
+        &LOGIN_FILES,
+        &BACKUP_SUFFIXES,
+        &SWAP_SUFFIXES,
     ];
     for name in lists.concat() {
         assert!(

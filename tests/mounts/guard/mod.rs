@@ -2,6 +2,7 @@
 
 mod clones;
 mod config_locks;
+mod hosts_tools;
 mod overlays;
 mod reload;
 mod turns;

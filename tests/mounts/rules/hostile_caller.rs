@@ -243,6 +243,7 @@ const ATTACK: &str = r##"
     # for git to do anything.
     groups = [[plant_file, plant_file], [plant_link, configure_other], [configure_promisor, delete_object],
               [configure_remote, plant_file, run_git], [configure_format, move], [forge_rerere, configure_other]]
+    groups += [[plant_where_the_user_points, redirect_where_the_user_points], [redirect_push]] * 2
     for round in range(ROUNDS):
         random.seed(f"SEED {round}")
         os.chdir(f"{MNT}/{round}")

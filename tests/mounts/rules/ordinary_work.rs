@@ -10,7 +10,10 @@ fn everyday_git_is_refused_nothing() {
     with_each_git(
         |_| true,
         |scratch| {
-            scratch.host(r#"git init -q --bare "$OUT/origin"; git init -q; put f 1; git add f; git commit -qm first"#);
+            scratch.host(
+                r#"git init -q --bare "$OUT/origin"; git init -q; put f 1; git add f; git commit -qm first
+                git remote add origin "$OUT/origin""#,
+            );
             let mount = scratch.mount("--preset agent");
             mount.sh(r#"
             git config user.name "An Agent"
@@ -19,7 +22,6 @@ fn everyday_git_is_refused_nothing() {
             holds f 1
             git stash pop -q
             git commit -qam second
-            git remote add origin "$OUT/origin"
             git push -qu origin main
             git checkout -qb hooks/config
             git push -qu origin HEAD

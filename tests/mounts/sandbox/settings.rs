@@ -179,7 +179,7 @@ fn giving_a_directory_that_the_host_runs_from_is_warned_of() {
     check(
         r#"
         mkdir -p ~/{.claude,.config/opencode,notes}
-        for dir in .claude .config .config/opencode; do
+        for dir in .config .config/opencode; do
             exits 0 rootbound run --add ~/$dir -- true
             contains "$output" "warning: programs on the host run what they find in $HOME/$dir"
         done

@@ -1,0 +1,348 @@
+//! What a repository's configs and hooks point at.
+//!
+//! Every include is followed, whatever its condition, and every value counts, not only the last. A caller can switch the
+//! branch, and with it the one that git would take.
+
+use std::env;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use super::reader::Reader;
+use super::{RootSurvey, with};
+use crate::path::{RelPath, components};
+use crate::rules::{
+    GuardedPlace, HOOK, HOOK_NAMES, PlaceRole, Restriction, Routes, Setting, git_settings, is_network_address,
+    ruling_by_name,
+};
+use crate::tree::Kind;
+
+const INCLUDE: &str = "included git config";
+const PROGRAM: &str = "program in a git config";
+const REDIRECTION: &str = "git redirection";
+
+/// Git's own limit is 10 deep. This one also ends a circle.
+const MAX_INCLUDES: usize = 256;
+/// How deep directories such as `pre-commit.d` are searched for links.
+const HOOKS_DEPTH: usize = 2;
+
+/// The last parts of the keys whose value is a command that git starts by itself.
+#[rustfmt::skip]
+const PROGRAM_KEYS: [&str; 16] = [
+    "askpass", "clean", "command", "difffilter", "driver", "editor", "external", "fsmonitor", "helper", "pager",
+    "process", "program", "recentobjectshook", "smudge", "sshcommand", "textconv",
+];
+
+/// The directories of a repository, by their real absolute paths.
+struct RepositoryDirs {
+    /// Where git runs hooks and programs, and so what relative paths start from.
+    top: RelPath,
+    own: RelPath,
+    /// Has the config and the hooks. It is another only for a linked worktree.
+    common: RelPath,
+}
+
+/// The system's and the user's git configs, the one that prevails last.
+pub fn users_git_configs() -> Vec<PathBuf> {
+    // The library would start git to learn where the system's file is.
+    let mut paths = vec![env::var_os("GIT_CONFIG_SYSTEM").map_or("/etc/gitconfig".into(), PathBuf::from)];
+    for scope in [gix_config::Source::Git, gix_config::Source::User] {
+        paths.extend(scope.storage_location(&mut |name| env::var_os(name)));
+    }
+    paths
+}
+
+/// Finds the places of the repository at `top`. If there is none, the user's own configs may still name some.
+pub fn survey(reader: &mut Reader<'_>, top: &RelPath) {
+    let users = users_settings(reader);
+    for setting in users.iter().filter(|setting| is_key(setting, "core", "hookspath")) {
+        let text = path_in(setting);
+        if let Some(path) = RelPath::parse(&text).ok().filter(|_| !text.starts_with(b"/")) {
+            let role = PlaceRole::HooksOfAnyRepository;
+            reader.places.push(GuardedPlace { path, role });
+        }
+    }
+    match find_dirs(reader, top) {
+        Some(dirs) => survey_dirs(reader, &dirs, &users),
+        None => {
+            let names_absolute_path = |setting: &&Setting| path_in(setting).starts_with(b"/");
+            for setting in users.iter().filter(names_absolute_path) {
+                survey_setting(reader, setting, &RelPath::default());
+            }
+        }
+    }
+}
+
+/// The same for the submodules of that repository, which may name places outside their own work trees.
+pub fn survey_submodules(reader: &mut Reader<'_>, top: &RelPath) {
+    let Some(dirs) = find_dirs(reader, top) else { return };
+    let mut unread = vec![with(&dirs.own, "modules")];
+    while let Some(dir) = unread.pop() {
+        // A submodule's name may have slashes in it.
+        let Some(settings) = reader.read(&with(&dir, "config")).and_then(|text| git_settings(&text)) else {
+            let subdirs = reader.list(&dir).into_iter().filter(|(_, kind)| *kind == Kind::Dir);
+            unread.extend(subdirs.map(|(name, _)| dir.join(name.as_name())));
+            continue;
+        };
+        let work_tree = settings.iter().rfind(|setting| is_key(setting, "core", "worktree"));
+        let top = work_tree.and_then(|it| reader.resolve_unguarded(&dir, &path_in(it)));
+        unread.push(with(&dir, "modules"));
+        let dirs = RepositoryDirs {
+            top: top.unwrap_or_else(|| dir.clone()),
+            own: dir.clone(),
+            common: dir,
+        };
+        survey_dirs(reader, &dirs, &[]);
+    }
+}
+
+impl RootSurvey {
+    /// The places that the repository in `git_dir` would have, if `work_tree` became a work tree of it.
+    pub fn places_as_work_tree(&self, work_tree: &RelPath, git_dir: &RelPath) -> Vec<GuardedPlace> {
+        let mut reader = Reader::new(&self.files);
+        let [top, own] = [work_tree, git_dir].map(|path| self.files.root_path().concat(path));
+        let (dirs, users) = (dirs_at(&mut reader, top, own), users_settings(&mut reader));
+        survey_dirs(&mut reader, &dirs, &users);
+        reader.places
+    }
+
+    /// The routes that git takes from other files than the config at `path` in the root.
+    pub fn routes_beside(&self, path: &RelPath) -> Routes {
+        let mut reader = Reader::new(&self.files);
+        let file = self.files.root_path().concat(path);
+        let mut settings = users_settings(&mut reader);
+        let own = reader
+            .read(&file)
+            .and_then(|text| git_settings(&text))
+            .unwrap_or_default();
+        let dir = file.split_last().map(|(dir, _)| dir).unwrap_or_default();
+        for include in own.iter().filter(|setting| is_include(setting)) {
+            settings.extend(read_config(&mut reader, &dir, &path_in(include)));
+        }
+        Routes::of(&settings, &Routes::default())
+    }
+}
+
+fn find_dirs(reader: &mut Reader<'_>, top: &RelPath) -> Option<RepositoryDirs> {
+    let way = PlaceRole::Way(REDIRECTION);
+    let dot_git = reader.resolve(top, b".git", &way)?;
+    let own = match reader.kind_at(&dot_git) {
+        Some(Kind::Dir) => dot_git,
+        Some(_) => {
+            let text = reader.read(&dot_git)?;
+            reader.resolve(top, text.strip_prefix(b"gitdir: ")?.trim_ascii_end(), &way)?
+        }
+        // It may be a git directory itself.
+        None if reader.kind_at(&with(top, "objects")) == Some(Kind::Dir) => top.clone(),
+        None => return None,
+    };
+    Some(dirs_at(reader, top.clone(), own))
+}
+
+fn dirs_at(reader: &mut Reader<'_>, top: RelPath, own: RelPath) -> RepositoryDirs {
+    let named = reader.read(&with(&own, "commondir"));
+    let common = named.and_then(|text| reader.resolve(&own, text.trim_ascii_end(), &PlaceRole::Way(REDIRECTION)));
+    RepositoryDirs {
+        common: common.unwrap_or_else(|| own.clone()),
+        top,
+        own,
+    }
+}
+
+fn survey_dirs(reader: &mut Reader<'_>, dirs: &RepositoryDirs, users: &[Setting]) {
+    // The root's own kind decides on its rules.
+    for git_dir in [&dirs.own, &dirs.common] {
+        if *git_dir != dirs.top && git_dir != reader.files.root_path() {
+            guard_as_git_dir(reader, git_dir);
+        }
+    }
+    let mut settings = read_config(reader, &dirs.common, b"config");
+    settings.extend(read_config(reader, &dirs.own, b"config.worktree"));
+    for setting in users.iter().chain(&settings) {
+        survey_setting(reader, setting, &dirs.top);
+        // The hooks that a push sets off run in the git directory.
+        if is_key(setting, "core", "hookspath") && !path_in(setting).starts_with(b"/") {
+            guard_hooks(reader, &dirs.own, &path_in(setting));
+        }
+    }
+    match reader.resolve(&dirs.common, b"hooks", &PlaceRole::Way(HOOK)) {
+        Some(hooks) if hooks == with(&dirs.common, "hooks") => follow_links_in(reader, &hooks, HOOKS_DEPTH),
+        _ => guard_hooks(reader, &dirs.common, b"hooks"),
+    }
+    survey_remotes(reader, dirs, &settings);
+}
+
+/// Finds the places that one setting names. A relative path starts from `top`.
+fn survey_setting(reader: &mut Reader<'_>, setting: &Setting, top: &RelPath) {
+    if is_key(setting, "core", "hookspath") || is_key(setting, "init", "templatedir") {
+        guard_hooks(reader, top, &path_in(setting));
+    } else if PROGRAM_KEYS.contains(&setting.key.as_str()) {
+        let command = setting.unquoted();
+        let words = shlex::bytes::split(command.strip_prefix(b"!").unwrap_or(&command)).unwrap_or_default();
+        for (at, word) in words.iter().map(|word| with_home(word)).enumerate() {
+            // The shell looks for a bare name in PATH. A later word may be the script of an interpreter.
+            let is_program = at == 0 && word.contains(&b'/');
+            let may_be_script = at > 0 && word.iter().any(|byte| b"./".contains(byte));
+            if is_program || (may_be_script && is_file(reader, top, &word)) {
+                guard(reader, top, &word, PROGRAM);
+            }
+        }
+    }
+}
+
+fn is_file(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> bool {
+    let path = reader.resolve_unguarded(base, text);
+    path.and_then(|path| reader.kind_at(&path)) == Some(Kind::File)
+}
+
+/// A push runs the hooks of a remote in the root. And git takes the name of a remote that is gone for a path.
+fn survey_remotes(reader: &mut Reader<'_>, dirs: &RepositoryDirs, settings: &[Setting]) {
+    let is_url = |setting: &&Setting| setting.section == "remote" && matches!(&*setting.key, "url" | "pushurl");
+    // A clone beneath the root may be a caller's, which must stay free to delete what it has cloned from.
+    let is_users = reader.files.root_path().starts_with(&dirs.top);
+    for url in settings.iter().filter(is_url).map(path_in) {
+        if !is_users || is_network_address(&url) {
+            continue;
+        }
+        let text = url.strip_prefix(b"file://").unwrap_or(&url);
+        let Some(remote) = reader.resolve(&dirs.top, text, &PlaceRole::Way(REDIRECTION)) else {
+            continue;
+        };
+        if reader.files.in_root(&remote).is_none_or(|inside| inside.is_root()) {
+            continue;
+        }
+        // Git tries `.git` in it first. Without that, it must not become a repository of another kind.
+        if reader.kind_at(&with(&remote, "objects")) == Some(Kind::Dir) {
+            guard_as_git_dir(reader, &remote);
+        } else {
+            reader.add(&remote, PlaceRole::NoRepository);
+        }
+    }
+    let Ok(lost) = reader.memory().lost_routes(&with(&dirs.common, "config")) else {
+        reader.is_incomplete = true;
+        return;
+    };
+    let present = Routes::of(settings, &Routes::default());
+    for name in lost.remote_names().filter(|name| !present.has_remote(name)) {
+        if let Some(path) = reader.resolve(&dirs.top, name, &PlaceRole::Way(REDIRECTION)) {
+            reader.add(&path, PlaceRole::NoRepository);
+        }
+    }
+}
+
+/// Gives a git directory its rules, if its name does not, as with `git init --separate-git-dir`.
+fn guard_as_git_dir(reader: &mut Reader<'_>, git_dir: &RelPath) {
+    let known_as = reader.files.in_root(git_dir).unwrap_or_else(|| git_dir.clone());
+    let config = ruling_by_name(&with(&known_as, "config"), Kind::File);
+    if config.is_none_or(|ruling| ruling.restriction != Restriction::GitConfig) {
+        reader.add(git_dir, PlaceRole::Like(with(&RelPath::default(), ".git")));
+    }
+}
+
+fn guard_hooks(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) {
+    let Some(dir) = reader.resolve(base, text, &PlaceRole::Way(HOOK)) else {
+        return;
+    };
+    // With `core.hooksPath=.` the rest of the project must stay writable.
+    if base.starts_with(&dir) {
+        HOOK_NAMES
+            .iter()
+            .for_each(|name| drop(guard(reader, &dir, name.as_bytes(), HOOK)));
+        return;
+    }
+    // Hooks often load other files from beside them.
+    reader.add(&dir, PlaceRole::Obeyed(HOOK));
+    follow_links_in(reader, &dir, HOOKS_DEPTH);
+}
+
+fn follow_links_in(reader: &mut Reader<'_>, dir: &RelPath, depth: usize) {
+    for (name, kind) in reader.list(dir) {
+        let below = match kind {
+            Kind::Link => guard(reader, dir, name.as_name().bytes(), HOOK),
+            Kind::Dir => Some(dir.join(name.as_name())),
+            Kind::File => None,
+        };
+        if let Some(below) = below.filter(|_| depth > 0) {
+            follow_links_in(reader, &below, depth - 1);
+        }
+    }
+}
+
+/// Guards where `text` leads from `base`, and the way there. Returns that place, unless it is `base` or above it.
+fn guard(reader: &mut Reader<'_>, base: &RelPath, text: &[u8], what: &'static str) -> Option<RelPath> {
+    let target = reader.resolve(base, text, &PlaceRole::Way(what))?;
+    if base.starts_with(&target) {
+        return None;
+    }
+    reader.add(&target, PlaceRole::Obeyed(what));
+    Some(target)
+}
+
+fn users_settings(reader: &mut Reader<'_>) -> Vec<Setting> {
+    let paths = users_git_configs().into_iter().filter(|path| path.is_absolute());
+    let read = |path: PathBuf| read_config(reader, &RelPath::default(), path.as_os_str().as_bytes());
+    paths.flat_map(read).collect()
+}
+
+/// The settings of the config that `text` names from `base`, and of all that it includes. Each such file is guarded.
+fn read_config(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> Vec<Setting> {
+    let (mut unread, mut all) = (vec![(base.clone(), text.to_vec())], Vec::new());
+    for count in 0..MAX_INCLUDES {
+        let Some((base, text)) = unread.pop() else { break };
+        let Some(file) = reader.resolve(&base, &text, &PlaceRole::Way(INCLUDE)) else {
+            continue;
+        };
+        // A repository's own config has a rule of its own, which lets harmless keys change.
+        let is_repositorys =
+            count == 0 && RelPath::parse(&text).is_ok_and(|name| name.depth() == 1 && file == base.concat(&name));
+        if !is_repositorys && !base.starts_with(&file) {
+            reader.add(&file, PlaceRole::Obeyed(INCLUDE));
+        }
+        let Some(content) = reader.read(&file) else { continue };
+        let settings = git_settings(&content);
+        reader.is_incomplete |= settings.is_none();
+        // An include starts from the directory by which git has opened the file, also if the file is a link.
+        let dir_text = &text[..memchr::memrchr(b'/', &text).map_or(0, |slash| slash + 1)];
+        let dir = reader
+            .resolve(&base, dir_text, &PlaceRole::Way(INCLUDE))
+            .unwrap_or_default();
+        for setting in settings.into_iter().flatten() {
+            if is_include(&setting) {
+                unread.push((dir.clone(), path_in(&setting)));
+            }
+            all.push(setting);
+        }
+    }
+    all
+}
+
+fn is_key(setting: &Setting, section: &str, key: &str) -> bool {
+    setting.section == section && setting.subsection.is_none() && setting.key == key
+}
+
+fn is_include(setting: &Setting) -> bool {
+    matches!(&*setting.section, "include" | "includeif") && setting.key == "path"
+}
+
+/// The value of `setting`, as git reads a path.
+fn path_in(setting: &Setting) -> Vec<u8> {
+    let value = setting.unquoted();
+    with_home(value.strip_prefix(b":(optional)").unwrap_or(&value))
+}
+
+/// Replaces a leading `~` or `~USER`.
+fn with_home(text: &[u8]) -> Vec<u8> {
+    let Some(user) = components(text).next().and_then(|first| first.strip_prefix(b"~")) else {
+        return text.to_vec();
+    };
+    let home = match user {
+        _ if !text.starts_with(b"~") => None,
+        b"" => env::home_dir(),
+        _ => str::from_utf8(user)
+            .ok()
+            .and_then(gix_config::path::interpolate::home_for_user),
+    };
+    match home {
+        Some(home) => [home.as_os_str().as_bytes(), &text[1 + user.len()..]].concat(),
+        None => text.to_vec(),
+    }
+}

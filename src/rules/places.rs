@@ -1,0 +1,159 @@
+//! Paths that the preset guards because of what the host has set up, and not because of their names.
+//!
+//! `core.hooksPath` can name any directory, and a link `.env` can lead to any file. `guard::survey` finds such places.
+//! This file says what follows from them.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::spelling::fold;
+use crate::path::{RelPath, components};
+use crate::tree::Kind;
+
+pub const HOOK: &str = "git hook";
+const REMOTE: &str = "path of a git remote";
+
+/// The hooks of git 2.56.
+#[rustfmt::skip]
+pub const HOOK_NAMES: [&str; 28] = [
+    "applypatch-msg", "commit-msg", "fsmonitor-watchman", "p4-changelist", "p4-post-changelist", "p4-pre-submit",
+    "p4-prepare-changelist", "post-applypatch", "post-checkout", "post-commit", "post-index-change", "post-merge",
+    "post-receive", "post-rewrite", "post-update", "pre-applypatch", "pre-auto-gc", "pre-commit", "pre-merge-commit",
+    "pre-push", "pre-rebase", "pre-receive", "prepare-commit-msg", "proc-receive", "push-to-checkout",
+    "reference-transaction", "sendemail-validate", "update",
+];
+
+/// Finds the places of one root.
+pub trait PlaceFinder: Debug + Send + Sync {
+    /// All that are known, once the directories above the `kind` of thing at `path` have been looked at.
+    fn places_around(&self, path: &RelPath, kind: Kind) -> Arc<GuardedPlaces>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct GuardedPlace {
+    pub path: RelPath,
+    pub role: PlaceRole,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum PlaceRole {
+    /// The host also reaches it by this other path. So it and all beneath it get the preset's rules for that path too.
+    Like(RelPath),
+    /// The host runs or obeys it, or what lies beneath it. The text names the rule.
+    Obeyed(&'static str),
+    /// The host passes through here on its way to such a place, so a link here would send it elsewhere.
+    Way(&'static str),
+    /// The host passes through here on its way into a package directory. Installers make and remove links there, so
+    /// each new one is judged by where it leads.
+    WayIntoPackages,
+    /// A push would run the hooks of a repository here. It is the path of a remote, or the name of one that is gone.
+    NoRepository,
+    /// The user's own config looks for hooks at this path in every repository, also in one that is made later.
+    HooksOfAnyRepository,
+}
+
+/// What a place means for one path.
+pub(super) enum Bearing {
+    /// The preset judges this path too.
+    Like(Vec<u8>),
+    Protected(&'static str),
+}
+
+#[derive(Debug, Default)]
+pub struct GuardedPlaces {
+    /// By their paths in folded spelling.
+    by_path: HashMap<Vec<u8>, Vec<GuardedPlace>>,
+    hooks_of_any_repository: Vec<RelPath>,
+}
+
+impl<'a> FromIterator<&'a GuardedPlace> for GuardedPlaces {
+    fn from_iter<I: IntoIterator<Item = &'a GuardedPlace>>(all: I) -> Self {
+        let mut places = Self::default();
+        for place in all {
+            if place.role == PlaceRole::HooksOfAnyRepository {
+                places.hooks_of_any_repository.push(place.path.clone());
+                continue;
+            }
+            let here = places.by_path.entry(fold(place.path.bytes()).into()).or_default();
+            if !here.contains(place) {
+                here.push(place.clone());
+            }
+        }
+        places
+    }
+}
+
+impl GuardedPlaces {
+    /// Whether the host also reaches `path` by another.
+    pub fn is_linked_to(&self, path: &RelPath) -> bool {
+        self.at_or_above(path.bytes())
+            .any(|(place, _)| matches!(place.role, PlaceRole::Like(_)))
+    }
+
+    /// Whether a link outside the package directories leads to `path`, or through it.
+    pub fn has_link_through(&self, path: &RelPath) -> bool {
+        let is_way =
+            |(place, rest): (&GuardedPlace, &[u8])| place.role == PlaceRole::WayIntoPackages && rest.is_empty();
+        self.is_linked_to(path) || self.at_or_above(path.bytes()).any(is_way)
+    }
+
+    /// False for most paths, and only if [`Self::bearings`] has nothing for any spelling of `path`.
+    pub(super) fn may_cover(&self, path: &[u8], kind: Kind) -> bool {
+        (!self.by_path.is_empty() && self.at_or_above(path).next().is_some())
+            || (!self.hooks_of_any_repository.is_empty() && self.is_hook_of_any_repository(&fold(path), kind))
+    }
+
+    /// What the places mean for a `kind` of thing at `spelling`, which may be a `folded` one.
+    pub(super) fn bearings(&self, spelling: &[u8], kind: Kind, folded: bool) -> Vec<Bearing> {
+        let mut bearings = Vec::new();
+        for (place, rest) in self.at_or_above(spelling) {
+            if !folded && !spelling.starts_with(place.path.bytes()) {
+                continue;
+            }
+            match &place.role {
+                PlaceRole::Like(other) => {
+                    let separator: &[u8] = if rest.is_empty() { b"" } else { b"/" };
+                    bearings.push(Bearing::Like([other.bytes(), separator, rest].concat()));
+                }
+                PlaceRole::Obeyed(what) => bearings.push(Bearing::Protected(what)),
+                PlaceRole::Way(what) if rest.is_empty() && kind == Kind::Link => {
+                    bearings.push(Bearing::Protected(what))
+                }
+                // A file there could name a repository, and a directory is none without a `HEAD`.
+                PlaceRole::NoRepository if kind != Kind::Dir && matches!(rest, b"" | b"HEAD" | b"head") => {
+                    bearings.push(Bearing::Protected(REMOTE));
+                }
+                _ => {}
+            }
+        }
+        if self.is_hook_of_any_repository(&fold(spelling), kind) {
+            bearings.push(Bearing::Protected(HOOK));
+        }
+        bearings
+    }
+
+    /// Each place at or above some spelling of `path`, with the rest of that path.
+    fn at_or_above<'a>(&'a self, path: &'a [u8]) -> impl Iterator<Item = (&'a GuardedPlace, &'a [u8])> {
+        let ends = memchr::memchr_iter(b'/', path).chain([path.len()]);
+        let splits = ends.map(|end| (&path[..end], path.get(end + 1..).unwrap_or_default()));
+        std::iter::once((&b""[..], path)).chain(splits).flat_map(|(top, rest)| {
+            let here = self.by_path.get(&*fold(top)).into_iter().flatten();
+            here.map(move |place| (place, rest))
+        })
+    }
+
+    /// Only git's own names for hooks count here, or `core.hooksPath=hooks` would guard every `src/hooks`.
+    fn is_hook_of_any_repository(&self, folded: &[u8], kind: Kind) -> bool {
+        self.hooks_of_any_repository.iter().any(|dir| {
+            let dir = fold(dir.bytes());
+            let (names, wanted) = (Vec::from_iter(components(folded)), Vec::from_iter(components(&dir)));
+            let is_hook = names.split_last().is_some_and(|(last, above)| {
+                above.ends_with(&wanted) && HOOK_NAMES.iter().any(|hook| hook.as_bytes() == *last)
+            });
+            let is_on_the_way = (1..=wanted.len()).any(|length| names.ends_with(&wanted[..length]));
+            (kind != Kind::Dir && is_hook) || (kind == Kind::Link && is_on_the_way)
+        })
+    }
+}

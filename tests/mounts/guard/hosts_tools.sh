@@ -1,0 +1,363 @@
+# shellcheck shell=bash disable=SC2016,SC2088,SC2154
+# The cases of hosts_tools.rs. The array `hold` has the flags of each run.
+
+# inside [ARGUMENT...] SCRIPT
+inside() {
+  rootbound run --no-network "${hold[@]}" "${@:1:$#-1}" -- bash -c "$(<"$SCRATCH/scripts/prelude.sh")"$'\n'"${!#}"
+}
+
+is_holding() { [[ ${hold[*]} == *--hold* ]]; }
+
+# state PATH: all that the host's tools could learn of it.
+state() {
+  stat -c '%F %a %N' -- "$1" 2>&1 || true
+  cat -- "$1" 2>&1 || true
+}
+
+# guarded PATH [SCRIPT]: the script, by default a write to PATH, is refused or held, and PATH stays as it is.
+guarded() {
+  local before script=${2:-"mkdir -p $(dirname "$1"); echo planted >>$1"}
+  before=$(state "$1")
+  if is_holding; then
+    exits 0 inside "$script"
+    contains "$(rootbound held list 2>&1)" "$1"
+    rootbound held drop >/dev/null 2>&1
+  else
+    fails inside "$script"
+    [[ $output == *"preset agent"* || $output == *"rename .git/config"* || $output == *"/.git/config (git)"* ]] || fail "$output"
+  fi
+  same "$(state "$1")" "$before"
+}
+
+# lands SCRIPT: it succeeds, and nothing is refused or held.
+lands() {
+  exits 0 inside "$1"
+  [[ $output != *"rootbound: held"* && $output != *refus* ]] || fail "$output"
+}
+
+# program FILE: it notes in $OUT/ran that it has run.
+program() {
+  mkdir -p "$(dirname "$1")"
+  printf '#!/bin/sh\necho "$0" >>%s/ran\n' "$OUT" >"$1"
+  chmod +x "$1"
+}
+
+repository() {
+  git init -q "$1"
+  git -C "$1" commit -q --allow-empty -m first
+}
+
+named_by_the_repository() {
+  repository .
+  program tools/hooks/post-commit
+  program scripts/check
+  program scripts/clean.py
+  ln -s ../../scripts/check .git/hooks/pre-push
+  ln -s real middle
+  git config core.hooksPath tools/hooks
+  git config include.path ../team
+  git config includeIf.onbranch:other.path ../middle/branch
+  git config filter.x.clean 'python3 scripts/clean.py %f'
+  git init -q --bare backup
+  git remote add backup "$PWD/backup"
+  put team $'[include]\npath = "conf/sec"ond'
+  for path in tools/hooks/{pre-commit,post-commit,lib.sh} scripts/{check,clean.py} team conf/second real/branch \
+    backup/hooks/pre-receive; do
+    guarded "$path"
+  done
+  guarded middle 'ln -sfn scripts middle'
+  guarded tools/hooks/post-commit 'mv tools aside'
+  rm -rf conf aside
+  guarded conf 'mkdir own; put own/second x; ln -s own conf'
+  guarded conf/second 'mv own conf'
+  lands 'put tools/other x; put scripts/other x; git -c core.hooksPath=/dev/null push -q backup main'
+  exits 0 inside --protect '!/tools/hooks' 'put tools/hooks/pre-commit lifted'
+  holds tools/hooks/pre-commit lifted
+
+  # With the top as the directory of hooks, only they are guarded.
+  git config core.hooksPath .
+  guarded pre-commit
+  lands 'put README x; put tools/hooks/pre-commit free'
+}
+
+named_by_the_user() {
+  repository .
+  put dotfile ''
+  ln -s "$PWD/dotfile" ~/.more
+  git config --global include.path .more
+  git config --file ~/.work core.hooksPath hooks
+  git config --global includeIf.gitdir:/elsewhere/.path '~/.work'
+  guarded dotfile
+  guarded hooks/pre-commit
+  guarded later/hooks/pre-commit
+  lands 'mkdir -p src/hooks; put src/hooks/use.ts x'
+}
+
+named_by_inner_repositories() {
+  repository "$OUT/lib"
+  repository .
+  git -c protocol.file.allow=always submodule -q add "$OUT/lib" deps/lib
+  git -C deps/lib config core.hooksPath ../../shared
+  repository a/b/nested
+  git -C a/b/nested config core.hooksPath tools
+  mkdir apart
+  git init -q --separate-git-dir "$PWD/apart/.bare" apart
+  for path in shared/pre-commit a/b/nested/tools/pre-commit apart/.bare/hooks/pre-commit; do
+    guarded "$path"
+  done
+  lands 'git -C apart config user.name Other; git -C apart commit -q --allow-empty -m first; put a/tools x'
+}
+
+# This one runs in a mount.
+named_meanwhile() {
+  mkdir -p one two deep/er/three
+  for path in {one,two,deep/er/three}/pre-commit four; do put "$path" before; done
+  git -C "$SRC" config core.hooksPath one
+  git config --global core.hooksPath "$SRC/two"
+  git -C "$SRC/deep/er" config core.hooksPath three
+  ln -s ../../four "$SRC/.git/hooks/pre-push"
+  for path in {one,two,deep/er/three}/pre-commit four; do
+    refused EPERM put "$path" after
+  done
+  git -C "$SRC" config --unset core.hooksPath
+  eventually put one/pre-commit after
+}
+
+prepared_worktree() {
+  repository .
+  git config core.hooksPath tools/hooks
+  lands 'git worktree add -q fine'
+  guarded fine/tools/hooks/pre-commit
+  inside 'git worktree add -q wt; mv wt/.git tie; mkdir -p wt/tools/hooks; sleep 0.3
+    put wt/tools/hooks/pre-commit x; cp tie wt/.git'
+  [[ ! -e wt/.git || ! -e wt/tools/hooks/pre-commit ]]
+}
+
+applied() {
+  repository .
+  program .git/hooks/pre-commit
+  git remote add origin https://example.com/a
+  git config core.hooksPath tools/hooks
+  mkdir -p vendor/old
+  put vendor/old/.envrc x
+  rootbound run --preset none --overlay "$OUT/overlay" -- sh -c '
+    mkdir -p tools/hooks vendor/app; echo x >tools/hooks/pre-commit; git config remote.origin.mirror true
+    chmod 700 .git/hooks; echo x >vendor/app/.envrc; ln -s vendor/app app; ln -s vendor/old old'
+  exits 1 rootbound apply --preset agent "$OUT/overlay"
+  for path in tools/hooks/pre-commit .git/config .git/hooks vendor/app/.envrc old; do
+    contains "$output" "$path: "
+  done
+  absent tools app
+}
+
+undone() {
+  repository .
+  mkdir -p tools/hooks
+  inside 'mv tools/hooks aside'
+  program aside/pre-commit
+  git config core.hooksPath tools/hooks
+  exits 1 rootbound undo
+  contains "$output" "git hook"
+  absent tools/hooks/pre-commit
+}
+
+# A clone of $OUT/origin, and in $OUT/planted a repository with a hook.
+clone_with_remote() {
+  repository "$OUT/first"
+  git clone -q --bare "$OUT/first" "$OUT/origin"
+  git clone -q "$OUT/origin" .
+  git init -q --bare "$OUT/planted"
+  program "$OUT/planted/hooks/pre-receive"
+}
+
+redirected_pushes() {
+  clone_with_remote
+  git branch untracked
+  git remote add fork https://example.com/fork
+  git config --file "$OUT/more" remote.included.url https://example.com/included
+  git config include.path "$OUT/more"
+  for command in "remote add local $OUT/planted" "remote add local file://$OUT/planted" 'config remote.origin.mirror true' \
+    'config remote.origin.push :colleague' 'config branch.main.remote fork' 'config branch.main.pushRemote fork' \
+    'config remote.pushDefault fork' 'config branch.untracked.remote fork' 'config push.default matching' \
+    'config remote.included.url https://example.com/other'; do
+    guarded .git/config "git $command"
+  done
+  git config extensions.worktreeConfig true
+  put .git/config.worktree ''
+  guarded .git/config.worktree 'git config --worktree remote.origin.pushurl https://example.com/other'
+  put fork "gitdir: $OUT/planted"
+  guarded .git/config 'git config --remove-section remote.fork'
+}
+
+removed_remote() {
+  clone_with_remote
+  lands 'git remote remove origin'
+  mv "$SRC" "$SCRATCH/moved"
+  cd "$SCRATCH/moved" || exit
+  guarded .git/config "git remote add origin $OUT/planted"
+  guarded .git/config 'git remote add origin https://example.com/other'
+  guarded origin "put origin 'gitdir: $OUT/planted'"
+  fails git push origin main
+  absent "$OUT/ran"
+  lands "git remote add origin $OUT/origin"
+  git push -q origin main
+}
+
+replaced_repository() {
+  repository lib
+  git -C lib remote add origin https://example.com/a
+  (cd lib && lands 'git remote remove origin')
+  lands 'git init -q new; git -C new remote add origin https://example.com/other; rm -rf lib'
+  fails inside 'python3 -c "import os; os.rename(\"new\", \"lib\")"'
+  lands 'git init -q lib'
+  guarded lib/.git/config 'git -C lib remote add origin https://example.com/other'
+
+  # Another project at the same path starts afresh.
+  cd "$SCRATCH" && rm -rf "$SRC" && mkdir "$SRC" && cd "$SRC" || exit
+  lands 'git init -q lib; git -C lib remote add origin https://example.com/other'
+}
+
+everyday_remotes() {
+  clone_with_remote
+  git branch earlier
+  git -C "$OUT/origin" branch theirs main
+  git -C "$OUT/origin" update-ref refs/pull/1/head main
+  git config --global url."$OUT/origin".insteadOf https://example.com/fork
+  hold+=(--add "$OUT")
+  lands 'git fetch -q; git switch -q --track origin/theirs; git push -qu origin earlier
+    git remote add fork https://example.com/fork; git switch -qc feature --track origin/main; git push -qu fork feature
+    git fetch -q origin refs/pull/1/head:patch; git switch -q patch
+    for key in remote pushRemote; do git config branch.patch.$key https://example.com/fork; done
+    git config branch.patch.merge refs/heads/patch; git config remote.origin.gh-resolved base
+    git remote rename origin upstream; git branch -D theirs; git clone -q https://example.com/fork inner'
+  prints fork git config branch.feature.remote
+  prints upstream git config branch.main.remote
+  lands 'rm -rf inner; git clone -q https://example.com/fork inner'
+  exits 0 inside 'git clone -q . copy; git -C copy pull -q; git clone -q --mirror . mirror.git; rm -rf copy mirror.git'
+  [[ $output != *"rootbound: held"* ]]
+}
+
+closed_directories() {
+  repository .
+  program .git/hooks/pre-commit
+  program tools/hooks/pre-commit
+  program .husky/pre-commit
+  git config core.hooksPath tools/hooks
+  for dir in .git/hooks tools/hooks .husky; do
+    for mode in 600 700 777; do guarded $dir "chmod $mode $dir"; done
+    fails inside "setfacl -m u:1:rwx $dir"
+    fails inside "setfacl -d -m u:1:rwx $dir"
+  done
+  for dir in .git tools; do guarded $dir "chmod 600 $dir"; done
+  guarded .git/hooks 'setfacl -m u::rw .git/hooks'
+  lands 'chmod 700 tools .git; chmod 600 .git/logs; chmod 755 .git/logs .git/hooks
+    git init -q made; chmod -R go-rx made/.git/hooks'
+  if is_holding; then lands 'cp -a made copied'; fi
+}
+
+held_mode() {
+  repository .
+  program .git/hooks/pre-commit
+  inside 'rm -r .git/hooks; mkdir -m 600 .git/hooks'
+  prints 755 stat -c %a .git/hooks
+  rootbound held drop
+  lands 'chmod 700 .git/hooks; chmod 755 .git/hooks'
+  inside 'chmod 700 .git/hooks; ls .git/hooks/pre-commit'
+  contains "$(rootbound held diff)" 700
+  rootbound held accept
+  prints 700 stat -c %a .git/hooks
+  lands true
+}
+
+guarded_roots() {
+  repository .
+  git config core.hooksPath tools/hooks
+  mkdir -p .husky .github tools/hooks .ssh .claude/worktrees/w other
+  lands 'ln -s .git/hooks app'
+  (cd app && guarded pre-commit && contains "$(inside true 2>&1)" "guards all of .git/hooks")
+  (cd .husky && guarded pre-commit)
+  (cd .github && guarded hooks/start.json && lands 'put CODEOWNERS x')
+  (cd tools && guarded hooks/pre-commit && lands 'put other x')
+  (cd tools/hooks && guarded pre-commit)
+  (cd .claude/worktrees/w && lands 'put f x')
+  put .ssh/config secret
+  (cd .ssh && inside 'absent config')
+  (cd other && inside --add "$SRC/.git/hooks" "put $SRC/.git/hooks/pre-commit x || true")
+  absent .git/hooks/pre-commit
+  (cd .husky && inside --protect '!*' 'put pre-commit meant')
+  holds .husky/pre-commit meant
+}
+
+links_into_packages() {
+  mkdir -p app deep/er
+  guarded vendor/app/.envrc 'mkdir vendor; mv app vendor; ln -s vendor/app app; echo x >app/.envrc'
+  lands 'mkdir -p node_modules/{a,b}; ln -s ../../node_modules/a deep/er/a; put node_modules/b/.envrc x
+    put node_modules/a/index.js x; ln -s b node_modules/c; ln -s ../node_modules/b node_modules/d'
+  guarded node_modules/a/.envrc
+  for command in 'ln -s node_modules/b b' 'ln -s node_modules/c b' 'rename node_modules/d deep/b' \
+    'ln -P node_modules/d deep/b' 'ln -s node_modules/e later; ln -s b node_modules/e'; do
+    fails inside "rename() { python3 -c 'import os, sys; os.rename(*sys.argv[1:])' \"\$@\"; }; $command"
+    contains "$output" node_modules/b/.envrc
+  done
+  absent b deep/b later/.envrc
+}
+
+false_clone() {
+  repository .
+  mkdir app
+  put app/code x
+  exits 0 inside 'mv app/code .; git init -q app; cd app
+    git update-index --add --cacheinfo "100644,$(echo x | git hash-object -w --stdin),.claude/settings.json"
+    git checkout-index -a; rm -rf .git; mv ../code .; git init -q --bare ../made; mv ../made ../bare'
+  contains "$output" $'come with new repositories in '"$SRC"$'\n  app/.claude\n  bare/HEAD\n'
+}
+
+targets_of_links() {
+  mkdir -p config shared/claude meta deep/service .vscode
+  for file in config/vars deep/service/values; do put $file secret; done
+  put editor.json '{}'
+  put .envrc 'has nix && use flake'
+  ln -s config/vars .env
+  ln -s values deep/service/.env
+  ln -s shared/claude .claude
+  ln -s meta .github
+  ln -s ../editor.json .vscode/settings.json
+  inside 'absent config/vars deep/service/values; mv config moved || true; mv deep higher || true; fails grep -r secret .'
+  if is_holding; then rootbound held drop; fi
+  for path in shared/claude/settings.json meta/hooks/start.json editor.json flake.nix; do guarded "$path"; done
+  lands 'mkdir meta/workflows; put meta/workflows/ci.yml x; put shared/flake.nix x'
+  inside --hide '!/.env' 'holds .env secret'
+}
+
+logins() {
+  repository .
+  for file in .netrc .git-credentials .pypirc .env~ '#.env#' .prod.env.swp id_rsa.bak~; do put "$file" hunter2; done
+  exits 0 inside 'fails grep -r hunter2 .'
+  same "$output" ""
+  put .npmrc '//registry.example/:_authToken=hunter2'
+  git remote add origin https://me:hunter2@example.com/a
+  exits 0 inside true
+  contains "$output" ".npmrc holds a token"
+  contains "$output" "remote.origin.url in .git/config holds a token"
+  [[ $output != *hunter2* ]]
+  [[ $(inside --hide /.npmrc true 2>&1) != *npmrc* ]]
+}
+
+jujutsu() {
+  export PATH=~/tools/bin:$PATH
+  hold+=(--add-ro ~/tools --env JJ_USER=A --env JJ_EMAIL=a@example.com)
+  jj git init --quiet --no-colocate hosts
+  jj -R hosts config set --repo ui.pager less
+  lands 'cd hosts; put f 1; jj commit --quiet -m one; jj git init --quiet --no-colocate ../own; jj git init --quiet ../both'
+  contains "$(jj -R hosts log)" one
+  jj -R own status
+  jj -R both status
+  for path in config.toml store/git_target store/git/hooks/pre-push; do guarded hosts/.jj/repo/$path; done
+  guarded hosts/.jj/repo/store/git/config 'git --git-dir hosts/.jj/repo/store/git config core.sshCommand x'
+}
+
+mercurial() {
+  lands 'hg init mercurial; cd mercurial; put f 1; hg commit -qAm one -u a'
+  contains "$(hg -R mercurial log)" one
+  guarded mercurial/.hg/hgrc
+}
