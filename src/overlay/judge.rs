@@ -117,7 +117,10 @@ impl<'a> Judge<'a> {
     /// The changes that must not land, each with the reason. `clones` are the work trees of new repositories.
     pub fn refusals(&mut self, changes: &[PathChange], clones: &[RelPath]) -> Vec<(RelPath, String)> {
         self.note_checkouts(changes, clones);
-        // What such a link leads to is guarded from here on, so these come first.
+        // These two guard further paths: the name of a remote that a config loses, and what a link leads to.
+        for change in changes.iter().filter(|change| change.path.bytes().ends_with(b"config")) {
+            let _ = RULE_SOURCES.map(|source| self.check_rules(source, change));
+        }
         let exposing = HashMap::from_iter(
             changes
                 .iter()

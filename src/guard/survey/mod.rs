@@ -118,6 +118,7 @@ impl RootSurvey {
     /// Returns once every daemon judges changes by what the root holds now. The caller keeps them from making names.
     pub fn await_all_daemons(&self) {
         std::thread::sleep(2 * FOR_CHANGES);
+        self.state.write().visited = Default::default();
     }
 
     fn look_above(&self, path: &RelPath, purpose: VisitPurpose) -> Arc<GuardedPlaces> {

@@ -221,8 +221,8 @@ fn survey_remotes(reader: &mut Reader<'_>, dirs: &RepositoryDirs, settings: &[Se
         reader.is_incomplete = true;
         return;
     };
-    let present = Routes::of(settings, &Routes::default());
-    for name in lost.remote_names().filter(|name| !present.has_remote(name)) {
+    // The host's config may still have it, if it was removed in an overlay.
+    for name in lost.remote_names() {
         if let Some(path) = reader.resolve(&dirs.top, name, &PlaceRole::Way(REDIRECTION)) {
             reader.add(&path, PlaceRole::NoRepository);
         }

@@ -148,6 +148,9 @@ applied() {
     contains "$output" "$path: "
   done
   absent tools app
+  rootbound run --preset none --overlay "$OUT/second" -- sh -c 'git remote remove origin; echo x >origin'
+  exits 1 rootbound apply --preset agent "$OUT/second"
+  contains "$output" "origin: "
 }
 
 undone() {
