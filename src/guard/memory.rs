@@ -71,6 +71,10 @@ impl GuardMemory {
     /// Makes and opens that directory. A daemon does so before it is confined.
     pub fn make(&self) -> io::Result<Arc<File>> {
         if let (None, Some(dir)) = (self.dir.get(), &self.place) {
+            // The home of a service's account is often one that must not exist.
+            if std::env::home_dir().is_some_and(|home| dir.starts_with(&home) && !home.exists()) {
+                return Err(Errno::NOENT.into());
+            }
             DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         }
         self.open()
