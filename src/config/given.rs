@@ -27,7 +27,11 @@ impl<T: Args> Args for GivenFlags<T> {
 impl<T: Args> FromArgMatches for GivenFlags<T> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut flags = Vec::new();
-        for option in T::augment_args(Command::new("options")).get_arguments() {
+        let command = T::augment_args(Command::new("options"));
+        let mut options = Vec::from_iter(command.get_arguments());
+        // Of two opposite options the later wins, so they keep the order in which they were written.
+        options.sort_by_key(|option| matches.index_of(option.get_id().as_str()));
+        for option in options {
             let id = option.get_id().as_str();
             let (Some(name), Some(ValueSource::CommandLine)) = (option.get_long(), matches.value_source(id)) else {
                 continue;

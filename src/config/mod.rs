@@ -64,7 +64,7 @@ impl Config {
     /// Resolves command-line `flags`, together with the policy file that they name. Each is one argument, as in
     /// `--read-only` or `--hide=*.db`.
     pub fn resolve(flags: &[OsString]) -> Outcome<Self> {
-        Self::resolve_over(&[], flags)
+        Self::resolve_over(Vec::new(), flags)
     }
 
     /// Like [`Self::resolve`], with the defaults of `run`, and then those of `agent`.
@@ -73,7 +73,7 @@ impl Config {
         if let Some(agent) = agent {
             defaults.extend(PolicyFile::parse(Path::new("the built-in policy"), agent.policy())?.flags);
         }
-        Self::resolve_over(&defaults, flags)
+        Self::resolve_over(defaults, flags)
     }
 
     /// The file that `flags` name with `--report`, for when they cannot be resolved.
@@ -81,22 +81,23 @@ impl Config {
         parse(&[], &[], flags).ok()?.run.report
     }
 
-    fn resolve_over(defaults: &[OsString], flags: &[OsString]) -> Outcome<Self> {
+    fn resolve_over(mut defaults: Vec<OsString>, flags: &[OsString]) -> Outcome<Self> {
         let given = parse(&[], &[], flags)?.mount;
         let (file_flags, mut policy) = match &given.policy {
             None => (Vec::new(), None),
             Some(path) => {
                 let path = real_location(path)?;
                 let file = PolicyFile::read(&path)?;
+                defaults.retain(|flag| !file.turned_off.contains(flag));
                 let names_preset = flags.iter().any(|flag| flag.as_bytes().starts_with(b"--preset="));
                 let source = PolicySource::new(path, file.fixed, given.rules(), names_preset);
                 (file.flags, Some(source))
             }
         };
-        let AllOptions { mount, run } = parse(defaults, &file_flags, flags)?;
+        let AllOptions { mount, run } = parse(&defaults, &file_flags, flags)?;
         check(&mount)?;
         run.network.check()?;
-        let without_file = parse(defaults, &[], flags)?.run.network;
+        let without_file = parse(&defaults, &[], flags)?.run.network;
         if let Some(source) = &mut policy {
             source.network = Some(RunningNetwork {
                 mode: run.network.mode(),
@@ -156,7 +157,19 @@ impl Config {
 
 /// Merges the three sources. The parser lets a later flag replace a single value, and adds it to the end of a list.
 fn parse(defaults: &[OsString], file: &[OsString], command_line: &[OsString]) -> Outcome<AllOptions> {
-    AllOptions::try_parse_from([defaults, file, command_line].concat()).map_err(|error| {
+    let mut flags = [defaults, file].concat();
+    // `--no-network` wins within one source. A file's gives way to the command line, as its `network = "none"` does.
+    if command_line
+        .iter()
+        .any(|flag| flag.as_bytes().starts_with(b"--network="))
+    {
+        flags.retain(|flag| flag != "--no-network");
+    }
+    flags.extend_from_slice(command_line);
+    if flags.iter().rfind(|flag| *flag == "--undo" || *flag == "--no-undo") == Some(&"--undo".into()) {
+        flags.retain(|flag| flag != "--no-undo");
+    }
+    AllOptions::try_parse_from(flags).map_err(|error| {
         // The rest of clap's message is about a command line, which the flags may never have been on.
         let message = error.to_string();
         let cause = message.split("\n\n").next().unwrap_or_default();

@@ -32,6 +32,8 @@ pub type Fingerprints = BTreeMap<String, u64>;
 pub struct PolicyFile {
     /// The flags that the file stands for, in its order. Each has been checked.
     pub(super) flags: Vec<OsString>,
+    /// The switches that it sets to `false`.
+    pub(super) turned_off: Vec<OsString>,
     /// The keys other than the rules.
     pub(super) fixed: Fingerprints,
 }
@@ -115,6 +117,7 @@ impl PolicyReader<'_> {
         }
 
         let (mut all, mut fixed) = (Vec::new(), Fingerprints::new());
+        let mut turned_off = Vec::new();
         for (key, value) in entries {
             let name: &str = key.get_ref();
             let flags = self.flags(self.option(name, key.span(), value)?, name, value)?;
@@ -123,13 +126,24 @@ impl PolicyReader<'_> {
                 flags.hash(&mut hasher);
                 fixed.insert(name.into(), hasher.finish());
             }
+            if matches!(value.get_ref(), DeValue::Boolean(false)) {
+                turned_off.push(format!("--{name}").into());
+            }
             all.extend(flags);
+        }
+        // The keys of a file have no order, so of these two it cannot be the later that wins.
+        if all.iter().any(|flag| flag == "--no-undo") {
+            all.retain(|flag| flag != "--undo");
         }
         if version.is_none() {
             let failure = self.error(0..0, "the format version is missing");
             return Err(failure.remedy(format_args!("start the file with version = {VERSION}")));
         }
-        Ok(PolicyFile { flags: all, fixed })
+        Ok(PolicyFile {
+            flags: all,
+            turned_off,
+            fixed,
+        })
     }
 
     /// The option that `key` names. A policy file cannot name another one.

@@ -7,6 +7,7 @@ mod homes;
 mod hosts;
 mod isolation;
 mod lifecycle;
+mod opposites;
 mod outside;
 mod policy;
 mod programs;
