@@ -15,8 +15,8 @@ const ROWS: &[&[&str]] = &[
     &["check"],
     &["config"],
     &["mirror", "network"],
-    &["hold", "history"],
-    &["guard", "diff", "landing"],
+    &["hold", "history", "host_guard"],
+    &["guard", "hard_links", "diff", "landing"],
     &["git", "overlayfs"],
     &["access"],
     &["backing", "journal", "error"],
@@ -33,6 +33,9 @@ const PURE_FILES: [&str; 6] = [
     "tree/ids.rs",
     "tree/mod.rs",
 ];
+
+/// With `src/hard_links`, what keeps a change from a file's names outside the root.
+const HARD_LINK_FILES: [&str; 2] = ["access/hard_links.rs", "tree/copies.rs"];
 
 /// For each top-level module, those that it imports, each with a file that does.
 type Imports = BTreeMap<String, BTreeMap<String, PathBuf>>;
@@ -116,6 +119,7 @@ fn only_the_door_and_the_writers_change_a_directory() {
         [
             "access",
             "diff",
+            "hard_links",
             "history",
             "hold",
             "landing",
@@ -129,19 +133,26 @@ fn only_the_door_and_the_writers_change_a_directory() {
 #[test]
 fn what_containment_rests_on_stays_short() {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let door = std::fs::read_dir(src.join("access"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let files = door
-        .filter(|path| !path.ends_with("tests.rs"))
-        .chain(PURE_FILES.map(|file| src.join(file)));
+    let files_in = |dir| {
+        std::fs::read_dir(src.join(dir))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+    };
+    let hard_links = Vec::from_iter(files_in("hard_links").chain(HARD_LINK_FILES.map(|file| src.join(file))));
+    let door = files_in("access").filter(|path| !path.ends_with("tests.rs") && !hard_links.contains(path));
+    let core = lines_of_code(door.chain(PURE_FILES.map(|file| src.join(file))));
+    assert!((1000..2600).contains(&core), "{core} lines of code");
+    let hard_links = lines_of_code(hard_links.into_iter());
+    assert!(
+        (100..700).contains(&hard_links),
+        "{hard_links} lines of code for hard links"
+    );
+}
+
+fn lines_of_code(files: impl Iterator<Item = PathBuf>) -> usize {
     let text: String = files.map(|path| std::fs::read_to_string(path).unwrap()).collect();
-    let code = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with("//"));
-    let count = code.count();
-    assert!((1000..2600).contains(&count), "{count} lines of code");
+    let lines = text.lines().map(str::trim);
+    lines.filter(|line| !line.is_empty() && !line.starts_with("//")).count()
 }
 
 /// The tests above would pass on anything if the reader missed what it is looking for.

@@ -33,11 +33,9 @@ impl<'n> Intent for Add<'n> {
     /// The new name, and the source of a hard link.
     type Found = (Named<'n>, Option<Found>);
 
-    fn effect(&self, access: &Access) -> Effect {
-        let is_link = |id| access.tree().identity(id).is_ok_and(|it| it.kind == Kind::Link);
-        match &self.0 {
-            New::Symlink(_) => Effect::AddsLink,
-            New::HardLink(source) if is_link(source.node()) => Effect::AddsLink,
+    fn effect(&self) -> Effect {
+        match self.0 {
+            New::Symlink(_) | New::HardLink(_) => Effect::AddsLink,
             _ => Effect::Adds,
         }
     }
@@ -127,7 +125,7 @@ impl Authorized<'_, Add<'_>> {
         let (at, object) = (&self.found.0, &source.pinned.object);
         // Another name would outlive the host's removing or fixing the file, and may lie where more users reach it.
         if object.is_privileged(&source.stat) {
-            let path = self.access.tree().path(source.id).unwrap_or_default();
+            let path = self.access.tree().shown_path(source.id);
             return Err(Reason::Privileged.at(path).to(at.path().bytes()).into());
         }
         if source.stat.kind() == Kind::Link {
@@ -150,7 +148,7 @@ impl Intent for AddUnnamed {
     type Target = NodeId;
     type Found = Located;
 
-    fn effect(&self, _: &Access) -> Effect {
+    fn effect(&self) -> Effect {
         Effect::Changes
     }
 

@@ -43,7 +43,7 @@ impl Intent for Browse {
     type Target = NodeId;
     type Found = Located;
 
-    fn effect(&self, _: &Access) -> Effect {
+    fn effect(&self) -> Effect {
         Effect::Reads
     }
 
@@ -174,7 +174,7 @@ impl Intent for ReadLink {
     type Target = NodeId;
     type Found = NodeId;
 
-    fn effect(&self, _: &Access) -> Effect {
+    fn effect(&self) -> Effect {
         Effect::Reads
     }
 
@@ -191,7 +191,7 @@ impl Authorized<'_, ReadLink> {
     /// The node's floor is in force for the text that it was born with, and for no other.
     pub fn text(&self) -> Result<Vec<u8>> {
         let tree = self.access.tree();
-        let path = || tree.path(self.found).unwrap_or_default();
+        let path = || tree.shown_path(self.found);
         match tree.node(self.found)?.link().ok_or(Errno::INVAL)? {
             Verdict::Escapes(text) => Err(Reason::ExistingEscapingLink.at(path()).to(text).into()),
             _ if self.access.limits.refuse_readlink => Err(Reason::NoFollow.at(path()).into()),

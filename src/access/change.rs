@@ -43,7 +43,7 @@ impl Intent for Inspect<'_> {
     type Target = Target;
     type Found = Found;
 
-    fn effect(&self, _: &Access) -> Effect {
+    fn effect(&self) -> Effect {
         Effect::Reads
     }
 
@@ -88,7 +88,7 @@ impl Intent for Change<'_> {
     type Target = Target;
     type Found = Found;
 
-    fn effect(&self, _: &Access) -> Effect {
+    fn effect(&self) -> Effect {
         Effect::Changes
     }
 
@@ -98,6 +98,10 @@ impl Intent for Change<'_> {
 
     fn action<'a>(&'a self, found: &'a Found) -> Action<'a> {
         Action::Change(found, Some(self))
+    }
+
+    fn changes<'a>(&'a self, found: &'a mut Found) -> Option<(&'a mut Found, Option<Change<'a>>)> {
+        Some((found, Some(*self)))
     }
 }
 
@@ -156,7 +160,7 @@ impl Authorized<'_, Change<'_>> {
     }
 
     fn refuse(&self, reason: Reason, xattr: Option<&OsStr>) -> Error {
-        let mut refusal = reason.at(self.access.tree().path(self.found.id).unwrap_or_default());
+        let mut refusal = reason.at(self.access.tree().shown_path(self.found.id));
         refusal.target = xattr.map(|name| name.as_bytes().into());
         refusal.into()
     }

@@ -156,7 +156,7 @@ impl Dir {
     }
 
     /// Makes and opens a regular file that has no name.
-    pub(super) fn create_unnamed(&self, flags: OFlags, mode: u32) -> Result<Object> {
+    pub fn create_unnamed(&self, flags: OFlags, mode: u32) -> Result<Object> {
         self.object.before_change()?;
         self.open_beneath(b".", flags | OFlags::TMPFILE, mode)
     }
@@ -272,11 +272,5 @@ impl Unguarded for Dir {
         }
         let rename = || fs::renameat_with(&self.object, name.bytes(), &to.object, new_name.bytes(), flags);
         self.taking(name, Alteration::Rename(name, &to.object, new_name, flags), rename)
-    }
-}
-
-impl std::fmt::Debug for Dir {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.object.fmt(f)
     }
 }

@@ -74,13 +74,6 @@ impl Named<'_> {
     }
 }
 
-impl Target {
-    pub fn node(&self) -> NodeId {
-        let (Self::Node(id) | Self::Pinned(id, _) | Self::InUse(id, _)) = self;
-        *id
-    }
-}
-
 impl Access {
     pub(super) fn locate(&self, id: NodeId) -> Result<Located> {
         let (path, identity) = self.path_and_identity(id)?;
@@ -218,7 +211,7 @@ impl Access {
 }
 
 impl Found {
-    fn new(id: NodeId, stat: Stat, object: impl Into<Arc<Object>>) -> Self {
+    pub fn new(id: NodeId, stat: Stat, object: impl Into<Arc<Object>>) -> Self {
         let pinned = Pinned::new(object, false);
         Self { id, stat, pinned }
     }

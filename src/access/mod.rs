@@ -5,7 +5,8 @@
 //! With `tree`, `link` and `path::name`, this folder keeps three promises against the mount's callers:
 //!
 //! 1. The daemon opens and changes only what is beneath the root, or in the [`Holder`]'s store. What the kernel has in
-//!    use stays usable wherever it goes ([`Target::InUse`]), and the root's ancestors are opened as locks.
+//!    use stays usable wherever it goes ([`Target::InUse`]), and the root's ancestors are opened as locks. A file that
+//!    has a name outside too is copied before it is changed ([`Separator`]).
 //! 2. No served link leads out of the mount, except to a target or another root that whoever mounted it has allowed.
 //! 3. No link that is made or moved comes to lead out by its own text, with the same exception. No device, setuid or
 //!    setgid regular file or capability is made. One that the host made may be moved, but gets no further name and no
@@ -34,6 +35,7 @@ mod allowed;
 mod browse;
 mod change;
 mod dir;
+mod hard_links;
 mod hooks;
 mod locate;
 mod object;
@@ -58,6 +60,7 @@ pub use allowed::{AllowedTargets, Surroundings};
 pub use browse::{Browse, OpenDir, ReadLink, Seen, Served};
 pub use change::{Change, Inspect, is_acl, is_settable_xattr};
 pub use dir::{Dir, Unguarded};
+pub use hard_links::Separator;
 pub use hooks::{Action, Approval, Guard, Holder, Layer, Make, Observer, Turn};
 pub use locate::{Found, Located, Named, Pinned, Target};
 pub use open::{Open, OpenFile, writes};
@@ -102,6 +105,8 @@ pub struct Access {
     creator: Creator,
     guard: Arc<dyn Guard>,
     observer: Box<dyn Observer>,
+    /// `None` under an overlay, which never changes a file of the real root, and with `--hard-links share`.
+    separator: Option<Box<dyn Separator>>,
 }
 
 /// What a request does to the backing store, which decides the locks that it needs.
@@ -121,15 +126,21 @@ mod intent {
     pub trait Intent {
         type Target;
         type Found;
-        fn effect(&self, access: &super::Access) -> super::Effect;
+        fn effect(&self) -> super::Effect;
         /// Pins the target, and proves that it is beneath the root.
         fn find(&self, access: &super::Access, target: Self::Target) -> super::Result<Self::Found>;
         /// What to ask the guard.
         fn action<'a>(&'a self, found: &'a Self::Found) -> super::Action<'a>;
+        /// The file that it changes, and the change, unless that is one to the content.
+        fn changes<'a>(&'a self, _: &'a mut Self::Found) -> Option<(&'a mut super::Found, Option<super::Change<'a>>)> {
+            None
+        }
     }
 }
 
 type NameLocks<'a> = (Option<RwLockReadGuard<'a, ()>>, Option<RwLockWriteGuard<'a, ()>>);
+type LocksAcrossDaemons<'a> = (Option<Box<dyn Turn + 'a>>, Option<SerialGuard<'a>>);
+type RequestLocks<'a> = (NameLocks<'a>, Option<MutexGuard<'a, ()>>, LocksAcrossDaemons<'a>);
 
 /// The right to carry out one intent. It holds the request's locks, so a thread must drop it before it asks again.
 pub struct Authorized<'a, I: Intent> {
@@ -138,8 +149,7 @@ pub struct Authorized<'a, I: Intent> {
     intent: I,
     found: I::Found,
     approval: Approval,
-    _names: (NameLocks<'a>, Option<MutexGuard<'a, ()>>),
-    _across_daemons: (Option<Box<dyn Turn + 'a>>, Option<SerialGuard<'a>>),
+    _locks: RequestLocks<'a>,
 }
 
 impl Access {
@@ -149,6 +159,7 @@ impl Access {
         creator: Creator,
         guard: Arc<dyn Guard>,
         observer: Box<dyn Observer>,
+        separator: Option<Box<dyn Separator>>,
     ) -> rustix::io::Result<Self> {
         Ok(Self {
             serial: Serial::new(root.dir())?,
@@ -162,16 +173,34 @@ impl Access {
             creator,
             guard,
             observer,
+            separator,
         })
     }
 
     pub fn authorize<I: Intent>(&self, caller: Caller, target: I::Target, intent: I) -> Result<Authorized<'_, I>> {
-        let effect = intent.effect(self);
+        let effect = intent.effect();
         // The kernel checks read-only too, but whoever can remount could lift that. The replayer's calls are for show.
         if (self.limits.read_only || caller.is_replayer) && effect != Effect::Reads {
             return Err(Errno::ROFS.into());
         }
-        // Promise 3: a rename looks at the links that it moves, so none may be made or moved meanwhile.
+        let locks = self.lock(effect)?;
+        let mut found = intent.find(self, target)?;
+        let (locks, foreign) = self.make_own(intent.changes(&mut found), locks, effect)?;
+        let approval = self.guard.check(self, caller, &intent.action(&found))?;
+        self.spare_foreign(foreign, &approval)?;
+        Ok(Authorized {
+            access: self,
+            caller,
+            intent,
+            found,
+            approval,
+            _locks: locks,
+        })
+    }
+
+    fn lock(&self, effect: Effect) -> Result<RequestLocks<'_>> {
+        // Promise 3: a rename looks at the links that it moves, so none may be made or moved meanwhile. Nor may a hard
+        // link, while a file's names are counted.
         let serial = match effect {
             Effect::AddsLink | Effect::Renames => Some(self.serial.lock().map_err(lock_error)?),
             _ => None,
@@ -187,17 +216,7 @@ impl Access {
         if matches!(effect, Effect::Adds | Effect::Renames) && !had_rules && self.guard.has_rules() {
             return Err(Error::STALE);
         }
-        let found = intent.find(self, target)?;
-        let approval = self.guard.check(self, caller, &intent.action(&found))?;
-        Ok(Authorized {
-            access: self,
-            caller,
-            intent,
-            found,
-            approval,
-            _names: (names, removing),
-            _across_daemons: (turn, serial),
-        })
+        Ok((names, removing, (turn, serial)))
     }
 
     /// Runs `work` once every request under way has ended, and before another begins.

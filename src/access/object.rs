@@ -21,15 +21,6 @@ impl Object {
         self.reopen(flags | OFlags::NONBLOCK)
     }
 
-    /// Reads a whole regular file of at most `limit` bytes.
-    pub fn read_all(&self, limit: u64) -> Result<Vec<u8>> {
-        let stat = self.stat()?;
-        if stat.size > limit {
-            return Err(Errno::FBIG);
-        }
-        self.open(&stat, OFlags::RDONLY)?.read_start(stat.size as usize)
-    }
-
     /// Whether running or opening this object gives rights that its user may lack. Errs towards yes.
     pub fn is_privileged(&self, stat: &Stat) -> bool {
         let capabilities = || self.get_xattr(OsStr::new("security.capability"), &mut []);

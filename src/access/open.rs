@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use super::{Access, Action, Approval, Authorized, Dir, Effect, Found, Intent, Pinned, Target};
+use super::{Access, Action, Approval, Authorized, Change, Dir, Effect, Found, Intent, Pinned, Target};
 use crate::backing::{Object, Stat};
 use crate::error::Result;
 
@@ -45,7 +45,7 @@ impl Intent for Open {
     /// The file, and whether the fast way has opened it already.
     type Found = (Found, bool);
 
-    fn effect(&self, _: &Access) -> Effect {
+    fn effect(&self) -> Effect {
         match *self {
             // It changes the mode for a moment, which no other request may see.
             Self::AsOwner(_) => Effect::Exclusive,
@@ -72,6 +72,10 @@ impl Intent for Open {
         } else {
             Action::Read(file.id)
         }
+    }
+
+    fn changes<'a>(&'a self, (file, _): &'a mut Self::Found) -> Option<(&'a mut Found, Option<Change<'a>>)> {
+        writes(self.flags()).then_some((file, None))
     }
 }
 
@@ -115,7 +119,7 @@ impl Authorized<'_, Open> {
 }
 
 impl OpenFile {
-    pub(super) fn new(object: impl Into<Arc<Object>>, flags: OFlags) -> Self {
+    pub fn new(object: impl Into<Arc<Object>>, flags: OFlags) -> Self {
         Self(Pinned::new(object, flags.intersects(OFlags::RWMODE)))
     }
 

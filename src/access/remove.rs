@@ -25,7 +25,7 @@ impl<'n> Intent for Remove<'n> {
     type Target = ();
     type Found = (Named<'n>, Removed);
 
-    fn effect(&self, _: &Access) -> Effect {
+    fn effect(&self) -> Effect {
         Effect::Exclusive
     }
 
@@ -45,6 +45,7 @@ impl Authorized<'_, Remove<'_>> {
     /// `keep` gets what was removed, before any other request can miss it. It must not wait for the kernel.
     pub fn remove(&self, keep: impl FnOnce(&Removed)) -> Result<()> {
         let (at, removed) = &self.found;
+        let _unlinking = self.access.before_unlinking([&removed.stat].into_iter());
         let outcome = match (self.access.root.holder(), &self.intent) {
             (Some(holder), _) => holder.remove(self.caller, at, matches!(self.intent, Remove::Dir(_))),
             (None, Remove::Dir(_)) => at.parent.dir.remove_dir(at.name).map_err(Error::from),

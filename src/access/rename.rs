@@ -40,7 +40,7 @@ impl<'n> Intent for Rename<'n> {
     type Target = Slot<'n>;
     type Found = Renaming<'n>;
 
-    fn effect(&self, _: &Access) -> Effect {
+    fn effect(&self) -> Effect {
         Effect::Renames
     }
 
@@ -97,6 +97,7 @@ impl Authorized<'_, Rename<'_>> {
             Err(Denied::Floor) => return Err(refuse(Reason::Floor)),
             checked => checked?,
         }
+        let _unlinking = access.before_unlinking(other.map(|other| &other.stat).into_iter().chain([moved]));
         let is_copy = match access.root.holder() {
             Some(holder) => holder.rename(self.caller, &self.found, &|| self.move_on_disk())?,
             None => self.move_on_disk()?,

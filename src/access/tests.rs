@@ -74,6 +74,7 @@ impl Door {
             Creator::new(false),
             Arc::new(Bystander),
             Box::new(Bystander),
+            None,
         )
         .unwrap();
         Self { access, root, outside }

@@ -25,15 +25,16 @@ pub enum Flag {
     Adding = 0,
     Renaming = 2,
     Serial = 4,
+    Unlinking = 6,
 }
 
-const FLAG_BYTES: u64 = 6;
+const FLAG_BYTES: u64 = 8;
 
 pub struct SharedFlags {
     /// The directories above the root, and last the root.
     dirs: Vec<OwnedFd>,
     /// For each flag, whether the last wait for it failed.
-    has_timed_out: [AtomicBool; 3],
+    has_timed_out: [AtomicBool; 4],
 }
 
 impl SharedFlags {

@@ -20,8 +20,10 @@ pub enum Alteration<'a> {
     Attributes,
     /// The file is being opened for writing.
     Content,
-    /// These three are about a name in the directory.
+    /// These four are about a name in the directory.
     Add(Name<'a>),
+    /// A copy takes the place of the file.
+    Replace(Name<'a>),
     Remove(Name<'a>),
     Rename(Name<'a>, &'a Object, Name<'a>, RenameFlags),
 }

@@ -22,7 +22,7 @@ pub use flags::{Flag, SharedFlags};
 pub use keeper::{Act, Alteration, Keeper};
 pub use link_texts::LinkTexts;
 pub use listing::{ListEntry, Listing};
-pub use object::{LowerFile, Object, read_at};
+pub use object::{LowerFile, Object, read_at, write_at};
 pub use proc::{command_of, pin_own_descriptors};
 pub use range_locks::{Lock, LockMode};
 pub use stat::Stat;

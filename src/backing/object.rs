@@ -231,3 +231,12 @@ pub fn read_at(file: impl AsFd, buffer: &mut [u8], offset: u64) -> Result<usize>
     }
     Ok(filled)
 }
+
+/// Writes all of `data` at `offset`.
+pub fn write_at(file: impl AsFd, data: &[u8], offset: u64) -> Result<()> {
+    let mut written = 0;
+    while written < data.len() {
+        written += rustix::io::pwrite(&file, &data[written..], offset + written as u64)?;
+    }
+    Ok(())
+}

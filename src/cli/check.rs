@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use super::output;
 use crate::access::{Root, Surroundings};
-use crate::check::Checker;
+use crate::check::{Checker, Problem};
 use crate::config::{Config, GivenFlags, MountOptions};
 use crate::failure::{Exit, Outcome};
+use crate::hard_links::HardLinkPolicy;
 use crate::review::HeldReview;
 
 /// List escaping links and other hazards in ROOT, without mounting it
@@ -50,6 +51,10 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
     )
     .run(|| progress.inc(1));
     progress.finish_and_clear();
+    // A mount changes a copy of such a file, and uv and pnpm make them by the thousand.
+    if config.mount.hard_links == HardLinkPolicy::Copy {
+        findings.retain(|finding| finding.kind != Problem::OutsideHardLink);
+    }
     if let Some(review) = HeldReview::open(root.path(), &config)? {
         findings.extend(review.waiting()?);
         findings.extend(review.differing_in_git(None));

@@ -12,6 +12,7 @@ use nix::unistd::{Uid, User};
 use super::network::NetworkOptions;
 use super::values::{PathInRoot, RuleIn, ShortName, Variable};
 use crate::backing::Owner;
+use crate::hard_links::HardLinkPolicy;
 use crate::mirror::{Cache, EscapingLinks};
 use crate::rules::{Preset, RuleSet, check_pattern};
 
@@ -59,6 +60,10 @@ pub struct MountOptions {
     /// Enter other filesystems that are mounted inside the root
     #[arg(long)]
     pub cross_mounts: bool,
+
+    /// What a change does to a file that also has a name outside the root, as in the stores of uv and pnpm
+    #[arg(long, value_name = "POLICY", default_value = "copy", ignore_case = true)]
+    pub hard_links: HardLinkPolicy,
 
     /// Another absolute name of the root, such as /workspace in a container (repeatable)
     #[arg(long, value_name = "PATH", help_heading = "Symlinks")]

@@ -36,6 +36,7 @@ use crate::failure::{Context, Outcome};
 use crate::fuse::{Offer, Session};
 use crate::history::{RunWriter, SkipList, UndoKeeper};
 use crate::hold::Holding;
+use crate::host_guard::ProcessProbe;
 use crate::journal::{Journal, Origin};
 use crate::mirror::Mirror;
 use crate::path::Escaped;
@@ -114,6 +115,7 @@ pub fn serve(
         no_follow: options.no_follow,
         no_exec: options.no_exec,
     };
+    let (probe, probes) = ProcessProbe::new().or_failed("cannot make a socket")?;
     let mounted = mountpoint.mount(root.path(), flags)?;
     settings.refuse_readlink = options.no_follow && !mounted.no_follow;
     if settings.refuse_readlink {
@@ -134,7 +136,8 @@ pub fn serve(
     };
     // The supervisor is forked while this process is still unconfined and has one thread. From here on an early return
     // drops it, which takes down a mount that this process made.
-    let (supervisor, device) = Supervisor::fork(&registry, &mut record, mounted.device, unmounts, run.as_ref())?;
+    let (supervisor, device) =
+        Supervisor::fork(&registry, &mut record, mounted.device, unmounts, run.as_ref(), probes)?;
     let listener = reservation.publish(&record)?;
     // In a device that someone else has mounted, callers may be numbered in another pid namespace.
     let replayer = ((options.raises_events() || options.warms()) && !is_premounted)
@@ -157,8 +160,8 @@ pub fn serve(
         .transpose()?;
     keeper.inspect(|keeper| keeper.log_refusals_in(Arc::clone(&journal)));
     settings.keeper = keeper;
-    let mirror =
-        Mirror::new(Arc::clone(&root), settings, rules, held, journal, replayer).or_failed("cannot read the root")?;
+    let mirror = Mirror::new(Arc::clone(&root), settings, rules, held, journal, replayer, probe)
+        .or_failed("cannot read the root")?;
     let mirror = Arc::new(mirror);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;

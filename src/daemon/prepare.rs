@@ -61,6 +61,7 @@ pub fn settings(request: &MountRequest, root: RootConfig, rights: &Rights) -> Se
         read_only: options.read_only,
         cache: options.cache,
         escaping_links: options.escaping_links,
+        hard_links: options.hard_links,
         refuse_readlink: false,
         scope: root.scope,
         allowed: root.allowed,

@@ -1,7 +1,7 @@
 //! The small process that stays unconfined, because a confined one can neither unmount nor clean up.
 //!
-//! It takes no input but one byte from the daemon, and for that reason does not use a [`sys::Channel`]. A daemon that
-//! has been taken over then has no parser to attack here, and one that dies cannot leave half a message.
+//! It takes no input but an order of one byte, and the four numbers of a question about a pid file. For that reason it does
+//! not use a [`sys::Channel`]: a daemon that has been taken over has no parser to attack here.
 
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
@@ -15,6 +15,7 @@ use super::{mounting, mountpoint};
 use crate::control::registry::{Record, Registry};
 use crate::failure::{Context, Outcome};
 use crate::history::RunWriter;
+use crate::host_guard::answer_probes;
 use crate::sys;
 use crate::sys::mount_table;
 
@@ -39,13 +40,15 @@ pub enum Unmounts {
 pub struct Supervisor(Mutex<Option<UnixStream>>);
 
 impl Supervisor {
-    /// Call this on the main thread. Notes the new process in `record`, and hands `device` back to the daemon.
+    /// Call this on the main thread. Notes the new process in `record`, and hands `device` back to the daemon. It
+    /// answers the [`crate::host_guard::ProcessProbe`] at the other end of `probes`.
     pub fn fork(
         registry: &Registry,
         record: &mut Record,
         device: OwnedFd,
         unmounts: Unmounts,
         run: Option<&RunWriter>,
+        probes: UnixStream,
     ) -> Outcome<(Self, OwnedFd)> {
         let (is_ours, ephemeral) = (unmounts != Unmounts::Never, unmounts == Unmounts::Always);
         let forked = UnixStream::pair().and_then(|pair| Ok((pair, sys::fork()?)));
@@ -63,6 +66,9 @@ impl Supervisor {
         let _ = rustix::process::setsid();
         let _ = rustix::thread::set_name(c"rootbound-aide");
         let mut daemon = DaemonWatch::new(theirs);
+        let root = record.root.clone();
+        // Without this thread the daemon gets no answers, and says so.
+        let _ = std::thread::Builder::new().spawn(move || answer_probes(probes, &root));
         let order = daemon.next_order();
         // A file that was still open for writing is the run's own if it has not changed since this moment.
         run.inspect(|run| run.note_end());

@@ -35,6 +35,19 @@ pub enum Reason {
     Setuid,
     /// The file is a device, setuid or setgid, or carries capabilities.
     Privileged,
+    /// None of the file's names may be given to a copy, and a change to the file itself would show outside the root.
+    LinkedOutside,
+    /// A file with a name outside the root is open for writing or locked, so no copy may take its place.
+    LinkedFileInUse,
+    LinkedFileNotCopied(Errno),
+    /// A link to a program outside the root, which the user's own writes would follow.
+    LinkToWritableProgram,
+    /// Another process than the mount's callers has this database, which only one side can have at a time.
+    DatabaseInUse,
+    /// A process on the host listens on this socket.
+    LiveSocket,
+    /// The pid file of the process with this number on the host.
+    LivePidFile(u32),
     Whiteout,
     Xattr,
     Hidden(Rule),
@@ -84,6 +97,9 @@ impl Reason {
             // `mv` answers this by copying and deleting, which moves no link that was served.
             Self::Floor => Errno::XDEV,
             Self::NoFollow => Errno::LOOP,
+            Self::LinkedFileInUse | Self::LiveSocket | Self::LivePidFile(_) => Errno::BUSY,
+            Self::LinkedFileNotCopied(cause @ (Errno::NOSPC | Errno::DQUOT)) => *cause,
+            Self::DatabaseInUse => Errno::AGAIN,
             Self::NotKept(cause) => *cause,
             Self::TooManyFiles => Errno::NFILE,
             Self::TooManyLocks => Errno::NOLCK,
@@ -103,6 +119,10 @@ impl Reason {
             Self::Device | Self::Whiteout => "device",
             Self::Setuid => "setuid",
             Self::Privileged => "privileged-file",
+            Self::LinkedOutside | Self::LinkedFileInUse | Self::LinkedFileNotCopied(_) => "hard-link",
+            Self::LinkToWritableProgram => "program-link",
+            Self::DatabaseInUse => "database",
+            Self::LiveSocket | Self::LivePidFile(_) => "host-server",
             Self::Xattr => "xattr",
             Self::Hidden(rule)
             | Self::HiddenName(rule)
@@ -152,6 +172,21 @@ impl Refusal {
             Reason::Device => "device nodes cannot be made",
             Reason::Setuid => "regular files cannot be made setuid or setgid",
             Reason::Privileged => "the file is a device, is setuid or setgid, or has capabilities",
+            Reason::LinkedOutside => "the file's only names are outside the root, or guarded",
+            Reason::LinkedFileInUse => {
+                "the file has a name outside the root, and no copy can take its place while it is open for writing or locked"
+            }
+            Reason::LinkedFileNotCopied(cause) => {
+                return format!("the file has a name outside the root, and no copy could take its place: {cause}");
+            }
+            Reason::LinkToWritableProgram => {
+                "it would lead to a program outside the root, and writing to this name on the host would overwrite that"
+            }
+            Reason::DatabaseInUse => "the host or another mount has this LMDB database open, and only one side can at a time",
+            Reason::LiveSocket => "a process on the host listens on this socket, though it cannot be reached from here",
+            Reason::LivePidFile(pid) => {
+                return format!("it is the pid file of a server that still runs outside, as the host's process {pid}");
+            }
             Reason::Whiteout => "a whiteout is a device node",
             Reason::Xattr => "only user.* attributes (not user.overlay.*) and ACLs can be written",
             Reason::Hidden(rule) | Reason::HiddenName(rule) => return format!("the path is hidden by {rule}"),
@@ -191,6 +226,16 @@ impl Refusal {
                 }
             }
             Reason::LinkWouldEscape { .. } => "remove or change that link first",
+            Reason::LinkedOutside | Reason::LinkedFileInUse | Reason::LinkedFileNotCopied(_) => {
+                "write a new file and rename it into place, or use --hard-links share to change it under all its names"
+            }
+            Reason::LinkToWritableProgram => {
+                "copy the program or call it from a script, or allow it with --allow-link-to"
+            }
+            Reason::DatabaseInUse => "close it there first",
+            Reason::LiveSocket | Reason::LivePidFile(_) => {
+                "use that server, by --socket PATH or --host-port PORT, or stop it where it runs"
+            }
             Reason::Floor => "copy it and delete the original, as mv does by itself",
             Reason::Unscannable(_) => "make every directory beneath it readable, and try again",
             Reason::NoFollow => "mount without --no-follow",

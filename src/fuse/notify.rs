@@ -1,6 +1,7 @@
 //! Sends the mirror's notifications. One fails only if the kernel holds nothing that it is about, or is gone.
 
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 
 use fuser::{INodeNo, Notifier};
@@ -78,11 +79,13 @@ impl Kernel for Notifications {
         let _ = self.notifier.inval_inode(INodeNo(id.0), 0, 0);
     }
 
-    fn drop_pages(&self, id: NodeId, offset: u64) {
-        let _ = self.notifier.inval_inode(INodeNo(id.0), offset as i64, 0);
+    fn drop_pages(&self, id: NodeId, bytes: Range<u64>) {
+        // A length of 0 means "to the end".
+        let length = i64::try_from(bytes.end).map_or(0, |end| end - bytes.start as i64);
+        let _ = self.notifier.inval_inode(INodeNo(id.0), bytes.start as i64, length);
     }
 
-    fn store(&self, id: NodeId, content: &[u8]) -> bool {
-        self.notifier.store(INodeNo(id.0), 0, content).is_ok()
+    fn store(&self, id: NodeId, offset: u64, content: &[u8]) -> bool {
+        self.notifier.store(INodeNo(id.0), offset, content).is_ok()
     }
 }

@@ -30,19 +30,31 @@ fn oflags(flags: i32) -> OFlags {
 }
 
 impl Adapter {
-    /// Replies to a lock request. One that waits is answered by another thread, so the answer owns all that it needs.
+    /// Makes of `reply` something that another thread can call, once the request itself has returned.
+    fn answer_later<F>(&self, call: Call<'_>, reply: F) -> impl FnOnce(Result<()>) + Send + use<F>
+    where
+        F: FnOnce(Call<'_>, Result<()>) + Send,
+    {
+        let mirror = Arc::clone(&self.mirror);
+        let Call { caller, operation, .. } = call;
+        move |outcome| {
+            let mirror = &mirror;
+            reply(
+                Call {
+                    mirror,
+                    caller,
+                    operation,
+                },
+                outcome,
+            );
+        }
+    }
+
+    /// Replies to a lock request.
     fn lock(&self, call: Call<'_>, request: Result<LockRequest>, wait: Option<RequestId>, reply: ReplyEmpty) {
-        let (mirror, caller, operation) = (Arc::clone(&self.mirror), call.caller, call.operation);
-        let answer = move |outcome| {
-            Call {
-                mirror: &mirror,
-                caller,
-                operation,
-            }
-            .empty(reply, outcome)
-        };
+        let answer = self.answer_later(call, |call, outcome| call.empty(reply, outcome));
         match request {
-            Ok(request) => call.mirror.locks().set_lock(request, wait.map(|id| id.0), answer),
+            Ok(request) => call.mirror.set_lock(request, wait.map(|id| id.0), answer),
             Err(error) => answer(Err(error)),
         }
     }
@@ -59,6 +71,7 @@ fn lock_request(
         handle: HandleId(fh.0),
         owner: owner.map(|owner| owner.0),
         lock: lock?,
+        is_for_one_side: false,
     })
 }
 
@@ -325,16 +338,26 @@ impl Filesystem for Adapter {
         offset: u64,
         size: u32,
         _: OpenFlags,
-        _: Option<LockOwner>,
+        owner: Option<LockOwner>,
         reply: ReplyData,
     ) {
+        // Only a read that goes around the page cache names its process.
+        let fills_pages = owner.is_none();
+        let (file, size) = (file(ino, fh), size as usize);
         self.serve("read", req, |call| {
+            if fills_pages && call.mirror.has_wal_header_at(file, offset, size) {
+                return call.mirror.read_wal_header(file.node, size, |read| match read {
+                    Ok(data) => reply.data(data),
+                    Err(error) => reply.error(Errno::from_i32(error.errno().raw_os_error())),
+                });
+            }
             READ_BUFFER.with_borrow_mut(|buffer| {
-                buffer.resize(buffer.len().max(size as usize), 0);
-                match call
-                    .mirror
-                    .read(call.caller, file(ino, fh), offset, &mut buffer[..size as usize])
-                {
+                buffer.resize(buffer.len().max(size), 0);
+                let read = match fills_pages {
+                    true => call.mirror.read_pages(call.caller, file, offset, &mut buffer[..size]),
+                    false => call.mirror.read(call.caller, file, offset, &mut buffer[..size]),
+                };
+                match read {
                     Ok(count) => reply.data(&buffer[..count]),
                     Err(error) => reply.error(call.errno(error)),
                 }
@@ -355,13 +378,16 @@ impl Filesystem for Adapter {
         reply: ReplyWrite,
     ) {
         // A page that is written back from the cache belongs at its own offset, whatever the handle's flags are.
-        let append = flags.0 & libc::O_APPEND != 0 && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
+        let is_write_back = how.contains(WriteFlags::FUSE_WRITE_CACHE);
         let mode = WriteMode {
-            append,
+            append: flags.0 & libc::O_APPEND != 0 && !is_write_back,
+            is_write_back,
             clear_setid: how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID),
         };
         self.serve("write", req, |call| {
             match call.mirror.write(call.caller, file(ino, fh), offset, data, mode) {
+                // Dropping a page waits for its own write-back, so that answer cannot wait for the drop.
+                Ok(count) if is_write_back => reply.written(count as u32),
                 Ok(count) => call
                     .mirror
                     .once_visible(file(ino, fh), offset, move || reply.written(count as u32)),
@@ -375,8 +401,8 @@ impl Filesystem for Adapter {
             if call.mirror.features().no_open {
                 return reply.error(Errno::ENOSYS);
             }
-            call.mirror.locks().flush(NodeId(ino.0), owner.0);
-            reply.ok();
+            let answer = self.answer_later(call, |call, outcome| call.empty(reply, outcome));
+            call.mirror.flush(NodeId(ino.0), owner.0, answer);
         });
     }
 

@@ -5,7 +5,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
-use nix::sys::signal::{SigSet, Signal};
 use parking_lot::Mutex;
 use rustix::io::{Errno, Result};
 
@@ -62,10 +61,6 @@ impl UndoKeeper {
         skip: &[String],
         keeps_content: bool,
     ) -> Outcome<&'static Self> {
-        // The kernel sends this, which would end the process, if a file is opened while its use is being looked into.
-        SigSet::from(Signal::SIGIO)
-            .thread_block()
-            .or_failed("cannot block signals")?;
         let again = root.dir().object().as_fd().try_clone_to_owned();
         let keeper = Box::leak(Box::new(Self {
             root: Root::from_fd(again.or_failed("cannot open the root")?, cross_mounts)?,
@@ -236,6 +231,25 @@ impl UndoKeeper {
         Ok(())
     }
 
+    /// To the log, the file is removed and another is made.
+    fn replace(&self, path: &RelPath, act: Act<'_>) -> Result<()> {
+        if self.skip.has(path, Kind::File) {
+            return act();
+        }
+        let mut recording = self.recording.lock();
+        let (object, stat) = self.look(path)?.ok_or(Errno::STALE)?;
+        let record = |recording: &mut Recording| {
+            self.record_removal(recording, path, &object, &stat, Stake::Content)?;
+            recording.run.append(&UndoStep::Add { path: path.clone() })
+        };
+        self.carry_out(&mut recording, path, record, act)?;
+        self.note_removed(&mut recording, &object, &stat);
+        if let Ok(Some((_, copy))) = self.look(path) {
+            self.note_added(&mut recording, path, &copy);
+        }
+        Ok(())
+    }
+
     pub(super) fn record_removal(
         &self,
         recording: &mut Recording,
@@ -396,6 +410,7 @@ impl Keeper for UndoKeeper {
             Alteration::Attributes => self.change(&mut self.recording.lock(), object, Stake::Attributes, act),
             Alteration::Content => self.change(&mut self.recording.lock(), object, Stake::Content, act),
             Alteration::Add(name) => self.add(object, name, act),
+            Alteration::Replace(name) => self.replace(&self.path_in(object, name)?, act),
             Alteration::Remove(name) => self.remove(&self.path_in(object, name)?, act),
             Alteration::Rename(name, to, new_name, flags) => {
                 let paths = [self.path_in(object, name)?, self.path_in(to, new_name)?];

@@ -30,7 +30,7 @@ const MAX_FOUND_INTACT: NonZeroUsize = NonZeroUsize::new(50_000).unwrap();
 
 pub struct HeldStore {
     top: Root,
-    pub(super) files: Dir,
+    pub files: Dir,
     log: RwLock<HeldLog>,
     /// True while the thread that has it holds the lock on `top`.
     writing: ReentrantMutex<Cell<bool>>,

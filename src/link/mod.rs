@@ -6,7 +6,8 @@
 mod resolve;
 
 use crate::path::{Name, RelPath, components};
-use resolve::{End, Walk};
+pub use resolve::End;
+use resolve::Walk;
 
 /// The longest text that the kernel accepts for a link.
 const MAX_TEXT: usize = 4095;
@@ -87,10 +88,15 @@ impl Scope {
 
     /// Judges a link that is to be made in `dir`. It must not lead out through existing links either.
     pub fn judge_new(&self, dir: &RelPath, text: &[u8], world: &impl World) -> Verdict {
-        match Walk::new(self, world).follow_all(dir, text) {
+        match self.follow(dir, text, world) {
             End::Outside => Verdict::Escapes(text.into()),
             End::Inside(_) | End::Granted(_) | End::Loop => self.judge(dir, text, world),
         }
+    }
+
+    /// Where a link with `text` in `dir` leads in the end.
+    pub fn follow(&self, dir: &RelPath, text: &[u8], world: &impl World) -> End {
+        Walk::new(self, world).follow_all(dir, text)
     }
 
     /// The text to store for a new link in `dir`, which `judge_new` has let pass with `verdict`.

@@ -1,5 +1,6 @@
 //! What the mirror needs from the kernel's side of the mount.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -20,10 +21,11 @@ pub trait Kernel: Send + Sync {
     fn drop_attrs(&self, id: NodeId);
     /// Drops attributes, and cached pages or listings.
     fn drop_content(&self, id: NodeId);
-    /// Drops attributes, and the cached pages from `offset` on.
-    fn drop_pages(&self, id: NodeId, offset: u64);
-    /// Fills the page cache. It does not block while nobody has the file open.
-    fn store(&self, id: NodeId, content: &[u8]) -> bool;
+    /// Drops attributes, and the cached pages that hold any of `bytes`. Changed ones are written back first.
+    fn drop_pages(&self, id: NodeId, bytes: Range<u64>);
+    /// Fills the page cache from `offset` on, and raises the file's size to cover that. It does not block while nobody has
+    /// the file open.
+    fn store(&self, id: NodeId, offset: u64, content: &[u8]) -> bool;
 }
 
 /// The optional kernel features that a mount uses.

@@ -32,14 +32,17 @@ pub use open::{BackingTicket, HandleId, LockRequest, Locks};
 pub use ops::{Changes, DirSink, FileRef, Io, Listed, Lookup, Opened, WriteMode};
 pub use settings::{Cache, EscapingLinks, Settings};
 
-use crate::access::{Access, Guard, Limits, Observer, Root};
+use crate::access::{Access, Guard, Limits, Observer, Root, Separator};
 use crate::backing::{Caller, Creator, Stat};
 use crate::guard::{Explanation, RuleGuard, SurveyedRules};
+use crate::hard_links::{HardLinkPolicy, HardLinks, MountLinks};
 use crate::hold::{HeldPlaces, Holding};
+use crate::host_guard::{HostGuard, ProcessProbe};
 use crate::journal::Journal;
+use crate::path::RelPath;
 use crate::tree::{NodeId, Place};
 use barrier::Barrier;
-use cache::{Appends, CacheKeeper, Pending, Watches};
+use cache::{CacheKeeper, PageJobs, Pending, ServedPages, WalIndexes, Watches};
 use checkpoint::Checkpoints;
 use events::Events;
 use kernel::KernelLink;
@@ -66,7 +69,11 @@ pub struct Mirror {
     /// As it was at the start.
     root_stat: Stat,
     is_overlay: bool,
-    appends: Appends,
+    page_jobs: Arc<PageJobs>,
+    /// Apart from the other page jobs, since those may be waiting for the page that one of these fills.
+    header_reads: PageJobs,
+    served_pages: ServedPages,
+    wal_indexes: WalIndexes,
     barrier: Barrier,
     readahead: Readahead,
     warmer: Warmer,
@@ -127,6 +134,7 @@ impl Mirror {
         held: Option<HeldPlaces>,
         journal: Arc<Journal>,
         replayer: Option<Box<dyn Replayer>>,
+        probe: ProcessProbe,
     ) -> io::Result<Self> {
         // Split the descriptor limit: up to a quarter for pinned directories, and the rest for what callers hold open.
         let spare = settings.descriptors.saturating_sub(RESERVED_DESCRIPTORS);
@@ -158,10 +166,19 @@ impl Mirror {
             )
         };
         let holding = held.map(hold).transpose()?.map(Arc::new);
-        let (root, door_guard): (_, Arc<dyn Guard>) = match &holding {
+        let separator = match settings.hard_links {
+            HardLinkPolicy::Copy if !is_overlay => Some(separator(&root, &guard, holding.as_deref(), &handles)?),
+            _ => None,
+        };
+        let (root, rules): (_, Arc<dyn Guard>) = match &holding {
             Some(holding) => (Arc::new(holding.view()), Arc::clone(holding) as _),
             None => (root, Arc::clone(&guard) as _),
         };
+        let door_guard = Arc::new(HostGuard {
+            rules,
+            root: Arc::clone(&root),
+            probe,
+        });
         let limits = Limits {
             read_only: settings.read_only,
             scope: settings.scope.clone(),
@@ -178,7 +195,8 @@ impl Mirror {
             retries: Arc::clone(&retries),
         };
         let creator = Creator::new(settings.create_as_caller);
-        let access = Arc::new(Access::new(root, limits, creator, door_guard, Box::new(resources))?);
+        let access = Access::new(root, limits, creator, door_guard, Box::new(resources), separator)?;
+        let access = Arc::new(access);
 
         Ok(Self {
             barrier: Barrier::new(Arc::clone(&access)),
@@ -200,7 +218,10 @@ impl Mirror {
             root_stat,
             is_overlay,
             checkpoints: settings.keeper.map(Checkpoints::new),
-            appends: Appends::default(),
+            page_jobs: Arc::default(),
+            header_reads: PageJobs::default(),
+            served_pages: ServedPages::new(Arc::clone(&handles)),
+            wal_indexes: WalIndexes::default(),
             streams: StreamedFiles::default(),
             cursors: ops::Cursors::default(),
             threads: Mutex::default(),
@@ -221,7 +242,7 @@ impl Mirror {
         let inotify = self.cache.watches.watcher().is_some();
         self.kernel.connect(kernel, Features { inotify, ..features });
         self.cache.watch_root();
-        let jobs: [(&str, ThreadWork); 8] = [
+        let jobs: [(&str, ThreadWork); 9] = [
             ("barrier", |mirror| mirror.barrier.run(&mirror.kernel)),
             ("reaper", |mirror| mirror.orphans.run_reaper()),
             ("watcher", |mirror| mirror.cache.run_watcher()),
@@ -229,7 +250,8 @@ impl Mirror {
             ("announcer", Self::run_announcer),
             ("warmer", Self::run_warmer),
             ("lock-waiter", |mirror| mirror.locks.run_waiter()),
-            ("appends", |mirror| mirror.appends.run(&mirror.kernel)),
+            ("pages", |mirror| mirror.page_jobs.run(mirror)),
+            ("wal-headers", |mirror| mirror.header_reads.run(mirror)),
         ];
         for (name, job) in jobs {
             let mirror = Arc::clone(self);
@@ -243,7 +265,8 @@ impl Mirror {
 
     /// Ends the background threads. Call it once the kernel has ended the connection.
     pub fn stop(&self) {
-        self.appends.stop();
+        self.page_jobs.stop();
+        self.header_reads.stop();
         self.barrier.stop();
         self.orphans.stop();
         self.cache.stop();
@@ -333,4 +356,22 @@ impl Mirror {
     fn hides_escaping_links(&self) -> bool {
         self.cache.hides_links
     }
+}
+
+fn separator(
+    root: &Root,
+    guard: &Arc<RuleGuard>,
+    holding: Option<&Holding>,
+    handles: &Arc<Handles>,
+) -> io::Result<Box<dyn Separator>> {
+    let guard = Arc::clone(guard);
+    let is_guarded = move |path: &RelPath, file: &Stat| {
+        guard.ruling(path, file.kind()).is_some() || guard.held_as(path, file.kind()).is_some()
+    };
+    let held_files = holding.map(|holding| holding.store().files.clone());
+    let handles = Arc::clone(handles);
+    Ok(Box::new(MountLinks {
+        links: HardLinks::new(root.clone(), held_files, Box::new(is_guarded))?,
+        move_readers: Box::new(move |node, copy| handles.move_to(node, copy)),
+    }))
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::AllowedTargets;
 use crate::backing::Owner;
+use crate::hard_links::HardLinkPolicy;
 use crate::history::UndoKeeper;
 use crate::link::Scope;
 use crate::path::RelPath;
@@ -34,6 +35,7 @@ pub struct Settings {
     pub read_only: bool,
     pub cache: Cache,
     pub escaping_links: EscapingLinks,
+    pub hard_links: HardLinkPolicy,
     /// Stands in for `nosymfollow` where that flag cannot be set.
     pub refuse_readlink: bool,
     pub scope: Scope,

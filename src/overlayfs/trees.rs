@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use foldhash::HashMap;
-use rustix::fs::{FileType, RenameFlags, Timestamps, XattrFlags};
+use rustix::fs::{FileType, OFlags, RenameFlags, Timestamps, XattrFlags};
 use rustix::io::{Errno, Result};
 
 use crate::access::{Dir, Unguarded, Visit, is_settable_xattr, walk};
@@ -21,6 +21,15 @@ const MAX_XATTR: usize = 64 * 1024;
 pub type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
 
 impl Object {
+    /// Reads a whole regular file of at most `limit` bytes.
+    pub fn read_all(&self, limit: u64) -> Result<Vec<u8>> {
+        let stat = self.stat()?;
+        if stat.size > limit {
+            return Err(Errno::FBIG);
+        }
+        self.open(&stat, OFlags::RDONLY)?.read_start(stat.size as usize)
+    }
+
     pub fn xattrs(&self) -> Result<Xattrs> {
         // Most objects have none, which this finds out without the large buffers.
         if matches!(self.list_xattrs(&mut [0]), Ok(0) | Err(Errno::OPNOTSUPP)) {
@@ -187,4 +196,10 @@ fn link_tree(source: &Dir, twin: &Dir) -> Result<Stat> {
         new.object().copy_times(&stat)?;
     }
     source.object().stat()
+}
+
+impl std::fmt::Debug for Dir {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.object().fmt(f)
+    }
 }

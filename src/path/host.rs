@@ -1,11 +1,18 @@
 //! Paths on the host, as the user gives them.
 
+use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Escaped, RelPath};
+use super::{Escaped, Name, RelPath};
 use crate::failure::{Context, Failure, Outcome};
+
+impl<'a> Name<'a> {
+    pub fn as_os_str(self) -> &'a OsStr {
+        OsStr::from_bytes(self.bytes())
+    }
+}
 
 /// The real path of the directory that holds `path`, and then its last name. That name may be missing, and is not
 /// touched, so a dead mount on it cannot get in the way.

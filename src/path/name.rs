@@ -1,8 +1,5 @@
 //! Names and paths that cannot point outside the directory they are applied to.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
 use rustix::io::Errno;
 
 /// How many symlinks the kernel follows in one path.
@@ -20,10 +17,6 @@ impl<'a> Name<'a> {
 
     pub fn bytes(self) -> &'a [u8] {
         self.0
-    }
-
-    pub fn as_os_str(self) -> &'a OsStr {
-        OsStr::from_bytes(self.0)
     }
 
     pub fn to_buf(self) -> NameBuf {

@@ -68,33 +68,47 @@ pub fn take_inherited(number: RawFd) -> io::Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(number) })
 }
 
-/// Whether `file` is the only open descriptor or mapping of its file, in any process. SIGIO must be blocked.
+/// Whether `file` is the only open descriptor or mapping of its file, in any process.
 pub fn is_only_descriptor(file: &impl AsFd) -> rustix::io::Result<bool> {
-    // The kernel grants a write lease only then. The lease ends when `file` is closed.
-    // SAFETY: this command touches no memory.
-    match unsafe { libc::fcntl(file.as_fd().as_raw_fd(), libc::F_SETLEASE, libc::F_WRLCK) } {
-        0 => Ok(true),
-        _ if nix::Error::last_raw() == libc::EAGAIN => Ok(false),
-        _ => Err(Errno::from_raw_os_error(nix::Error::last_raw())),
-    }
+    // The kernel grants a write lease only then.
+    take_lease(file.as_fd(), libc::F_WRLCK)
+}
+
+/// False if anyone has the file open or mapped for writing. Otherwise the next to try waits until `file` is closed.
+pub fn lease_against_writers(file: &impl AsFd) -> rustix::io::Result<bool> {
+    take_lease(file.as_fd(), libc::F_RDLCK)
 }
 
 /// Whether any process has the file open or mapped for writing. `file` is open for reading only.
 pub fn has_writers(file: &impl AsFd) -> rustix::io::Result<bool> {
-    const F_SETSIG: i32 = 10;
-    // SAFETY: none of the commands below touches memory.
-    let control = |command, value: i32| match unsafe { libc::fcntl(file.as_fd().as_raw_fd(), command, value) } {
-        0 => Ok(()),
-        _ => Err(Errno::from_raw_os_error(nix::Error::last_raw())),
-    };
-    // An open during the lease is reported by a signal. Unlike SIGIO, this one ends no process.
-    control(F_SETSIG, libc::SIGURG)?;
-    // The kernel grants a read lease only if there is no writer.
-    match control(libc::F_SETLEASE, libc::F_RDLCK) {
-        Err(Errno::AGAIN) => Ok(true),
-        leased => leased
-            .and_then(|()| control(libc::F_SETLEASE, libc::F_UNLCK))
-            .map(|()| false),
+    if !lease_against_writers(file)? {
+        return Ok(true);
+    }
+    control(file.as_fd(), libc::F_SETLEASE, libc::F_UNLCK).map(|_| false)
+}
+
+/// False as soon as someone waits for the lease of `file` to end.
+pub fn has_lease(file: &impl AsFd) -> bool {
+    control(file.as_fd(), libc::F_GETLEASE, 0).is_ok_and(|kind| kind != libc::F_UNLCK)
+}
+
+/// The lease ends when `file` is closed.
+fn take_lease(file: BorrowedFd<'_>, kind: libc::c_int) -> rustix::io::Result<bool> {
+    const F_SETSIG: libc::c_int = 10;
+    // The kernel signals the holder when someone waits. Its usual SIGIO would end the process, and this one is ignored.
+    control(file, F_SETSIG, libc::SIGURG)?;
+    match control(file, libc::F_SETLEASE, kind) {
+        Err(Errno::AGAIN) => Ok(false),
+        taken => taken.map(|_| true),
+    }
+}
+
+/// `fcntl`, for the commands on leases.
+fn control(file: BorrowedFd<'_>, command: libc::c_int, number: libc::c_int) -> rustix::io::Result<libc::c_int> {
+    // SAFETY: these commands take a number, and touch no memory.
+    match unsafe { libc::fcntl(file.as_raw_fd(), command, number) } {
+        -1 => Err(Errno::from_raw_os_error(nix::Error::last_raw())),
+        answer => Ok(answer),
     }
 }
 

@@ -38,7 +38,7 @@ pub struct Identity {
 pub(super) struct Ids {
     home_dev: u32,
     /// The files that did not get their preferred id.
-    displaced: HashMap<Identity, NodeId>,
+    pub displaced: HashMap<Identity, NodeId>,
     serial: u32,
 }
 

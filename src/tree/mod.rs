@@ -3,6 +3,7 @@
 //! This tree is not the kernel's dentry tree, nor the backing store's: the kernel lags behind it and the host
 //! runs ahead of it. `floors` keeps served links inside the mount in spite of both.
 
+mod copies;
 mod floors;
 mod ids;
 #[cfg(test)]

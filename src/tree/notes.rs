@@ -99,6 +99,11 @@ impl Tree {
         nodes.flat_map(|node| node.places.names_in(dir)).cloned().collect()
     }
 
+    /// A path of `id`, for messages.
+    pub fn shown_path(&self, id: NodeId) -> RelPath {
+        self.path(id).unwrap_or_default()
+    }
+
     /// The paths of the names that `id` was last served under. For all but a file with many hard links, that is every
     /// path at which it is known.
     pub fn recent_paths(&self, id: NodeId) -> SmallVec<[RelPath; 1]> {

@@ -17,6 +17,7 @@ use crate::access::{Dir, Root, Serial, Unguarded};
 use crate::backing::Object;
 use crate::diff::{Item, PathChange};
 use crate::failure::{Context, Failure, Outcome};
+use crate::hard_links::{HardLinks, Separation};
 use crate::history::{RunHeader, RunWriter, UndoKeeper, UndoRequest};
 use crate::landing::{ChangeSource, Landing, RootWriter, Stopped};
 use crate::path::{Escaped, Name, NameBuf, RelPath, ancestors};
@@ -28,6 +29,7 @@ type Progressed<T = ()> = std::result::Result<T, Stopped>;
 struct Restoring<'a> {
     rewind: &'a Rewind,
     writer: RootWriter<'a>,
+    links: HardLinks,
     /// The name of the temporary directories. There is one for each filesystem.
     parking: NameBuf,
     lots: Vec<RelPath>,
@@ -69,6 +71,8 @@ impl Rewind {
                 root: &root,
                 serial: Some(&serial),
             },
+            // The checks have seen each name that a file has in the root, so none needs a guard here.
+            links: HardLinks::new(root.clone(), None, Box::new(|_, _| false)).or_failed("cannot open the root")?,
             parking: parking.or_failed("cannot name a directory")?,
             lots: Vec::new(),
             parked: HashMap::default(),
@@ -263,10 +267,27 @@ impl Restoring<'_> {
         {
             then.stat.mtime = now.stat.mtime;
         }
-        if self.rewind.have_same_attributes(&now, &then) && now.stat.mtime == then.stat.mtime {
-            return Ok(());
+        if !self.rewind.have_same_attributes(&now, &then) {
+            let own = self.own_file(object, &then.at)?;
+            then.give_attributes(&own, then.stat.mode & 0o1777, self.rewind.privileged)
+        } else if now.stat.mtime != then.stat.mtime {
+            object.copy_times(&then.stat)
+        } else {
+            Ok(())
         }
-        then.give_attributes(&object, then.stat.mode & 0o1777, self.rewind.privileged)
+    }
+
+    /// `file` itself, or a copy in its place if the host has given it a name outside the root.
+    fn own_file(&self, file: Object, path: &RelPath) -> Result<Object> {
+        if file.stat()?.nlink == 1 {
+            return Ok(file);
+        }
+        let lock = || Ok(self.writer.serial.map(Serial::lock).transpose()?);
+        match self.links.separate(&file, || vec![path.clone()], lock) {
+            Ok(Separation::Own(own, _) | Separation::Copied { copy: own, .. }) => Ok(own),
+            Ok(Separation::Foreign) => Err(Errno::STALE),
+            Err(error) => Err(error.errno()),
+        }
     }
 
     /// Whether a directory above `path` holds a skipped one.

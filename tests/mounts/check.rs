@@ -58,7 +58,6 @@ fn every_kind_of_finding_is_listed() {
         mknod a/b/null c 1 3
         install -m 4755 /dev/null setuid
         install -m 2755 /dev/null setgid
-        ln "$OUT/canary" shared
         "#,
     );
     let expected = [
@@ -67,7 +66,6 @@ fn every_kind_of_finding_is_listed() {
         &format!("escaping-link absolute -> {}", scratch.out.display()),
         "interior-dotdot a/interior -> b/../f",
         "nested-mount nested",
-        "outside-hard-link shared",
         "setuid setgid",
         "setuid setuid",
     ];
@@ -75,7 +73,7 @@ fn every_kind_of_finding_is_listed() {
     scratch.host(
         r#"
         exits 1 rootbound check "$SRC"
-        for path in a/climbing absolute a/interior nested a/b/null setuid setgid shared; do
+        for path in a/climbing absolute a/interior nested a/b/null setuid setgid; do
             contains "$output" $path
         done
         "#,

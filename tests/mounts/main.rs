@@ -29,6 +29,7 @@ mod released;
 mod rules;
 mod sandbox;
 mod semantics;
+mod sharing;
 mod status;
 mod tools;
 mod undo;

@@ -122,7 +122,7 @@ fn pnpm_installs_a_workspace() {
 }
 
 /// Writes `$OUT/wheels/greeter-1.0-py3-none-any.whl`, which has the command `greet`.
-const WHEEL: &str = r#"
+pub const WHEEL: &str = r#"
     import zipfile
     files = {
         "greeter/__init__.py": "def main(): print('hello')",

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant, SystemTime};
 use foldhash::HashMap;
 use rustix::io::Errno;
 
-use super::CacheKeeper;
 use super::pending::{Batch, Hints, MAX_PENDING};
+use super::{ALWAYS_FRESH_UP_TO, CacheKeeper};
 use crate::access::{Authorized, Browse};
 use crate::backing::{Caller, Stat, WatchEvent, WatchId};
 use crate::mirror::Cache;
@@ -292,12 +292,11 @@ impl CacheKeeper {
             (None, Ok(_)) if !(hints.added || hints.lost) => {}
             _ => needed.push(Invalidation::Expire(place)),
         }
-        // Pages that the mount's own writer is filling stay. A read drops them if the time has changed.
-        needed.extend(
-            changed
-                .filter(|&id| !self.handles.is_written(id))
-                .map(Invalidation::Content),
-        );
+        // Pages that the mount's own writer is filling stay. A read drops them if the time has changed, but a mapping would
+        // go on showing them.
+        let is_small = found.is_ok_and(|stat| stat.size <= ALWAYS_FRESH_UP_TO);
+        let must_go = |&id: &NodeId| !self.handles.is_written(id) || (is_small && self.handles.is_mappable(id));
+        needed.extend(changed.filter(must_go).map(Invalidation::Content));
     }
 
     /// The node of the object with `stat`, if the kernel was told something else about it. That is then dropped.

@@ -1,15 +1,22 @@
 //! Decides how long the kernel may keep each answer, and keeps its caches true to the backing store.
 
-mod appends;
 mod invalidate;
+mod page_jobs;
 mod pending;
+mod served_pages;
+mod wal_index;
 mod watches;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use appends::Appends;
+pub use page_jobs::PageJobs;
 pub use pending::Pending;
+pub use served_pages::ServedPages;
+pub use wal_index::{
+    CHECKPOINT_LOCK, HEADER_BYTES, HostWork, INDEX_SUFFIX, LAST_READER_LOCK, LOCKED_BYTES, LOG_SUFFIX, WalIndex,
+    WalIndexes,
+};
 pub use watches::Watches;
 
 use super::Cache;
@@ -20,6 +27,9 @@ use crate::access::{Access, Browse, Served};
 use crate::backing::{Caller, Owner, Stat};
 use crate::tree::{Kind, NodeId, Stamps};
 
+/// Up to this size, a file that is open for writing loses its cached pages whenever the host may have changed it. Reading a
+/// larger one again would cost too much, so that keeps them while its size and times are the same.
+pub const ALWAYS_FRESH_UP_TO: u64 = 1 << 20;
 /// How long the kernel may keep what the watcher will invalidate.
 pub const LONG_TTL: Duration = Duration::from_secs(600);
 /// How long it may keep what nothing will invalidate.

@@ -46,7 +46,7 @@ pub struct Handle {
     pub flags: OFlags,
     /// Whether a `flock` was ever taken through it.
     pub flocked: AtomicBool,
-    _permit: Permit,
+    permit: Arc<Permit>,
 }
 
 impl Handle {
@@ -56,7 +56,7 @@ impl Handle {
             file,
             flags,
             flocked: AtomicBool::new(false),
-            _permit: permit,
+            permit: Arc::new(permit),
         }
     }
 
@@ -87,6 +87,8 @@ struct HandleTable {
 struct OpenNode {
     handles: SmallVec<[Arc<Handle>; 1]>,
     serving: Serving,
+    /// The file's size when it was last locked.
+    size: Option<u64>,
 }
 
 struct Budget {
@@ -156,6 +158,7 @@ impl Handles {
         let node = table.by_node.entry(handle.node).or_insert_with(|| OpenNode {
             handles: SmallVec::new(),
             serving: choose(),
+            size: None,
         });
         node.handles.push(handle);
         (id, node.serving.clone(), node.handles.len() == 1)
@@ -174,6 +177,35 @@ impl Handles {
         Some((handle, serving))
     }
 
+    /// Has the handles of `node`, which only read and hold no lock, read `copy` from now on. They share the node's page
+    /// cache, so one that went on reading the original would put old content there. With passthrough the kernel keeps
+    /// the original itself, also for a writer, and the answer is false.
+    pub fn move_to(&self, node: NodeId, copy: &OpenFile) -> bool {
+        let table = &mut *self.table.lock();
+        let Some(open) = table.by_node.get_mut(&node) else {
+            return true;
+        };
+        if matches!(open.serving, Serving::Passthrough(_)) {
+            return false;
+        }
+        // Each needs a descriptor of its own, for the sake of `flock`.
+        let Ok(files) = Result::<Vec<_>, _>::from_iter(open.handles.iter().map(|_| copy.duplicate())) else {
+            return false;
+        };
+        open.handles.clear();
+        for (handle, file) in table.by_id.values_mut().filter(|it| it.node == node).zip(files) {
+            *handle = Arc::new(Handle {
+                node,
+                file,
+                flags: handle.flags,
+                flocked: AtomicBool::new(false),
+                permit: Arc::clone(&handle.permit),
+            });
+            open.handles.push(Arc::clone(handle));
+        }
+        true
+    }
+
     pub fn get(&self, id: HandleId) -> Option<Arc<Handle>> {
         self.table.lock().by_id.get(&id).cloned()
     }
@@ -188,6 +220,24 @@ impl Handles {
                 ..
             })
         )
+    }
+
+    /// Whether `node` is open without passthrough, so that a mapping of it is not one of the backing file.
+    pub fn has_own_pages(&self, node: NodeId) -> bool {
+        let table = self.table.lock();
+        (table.by_node.get(&node)).is_some_and(|open| !matches!(open.serving, Serving::Passthrough(_)))
+    }
+
+    /// Returns whether `size` is another than was last noted for `node`.
+    pub fn note_size(&self, node: NodeId, size: u64) -> bool {
+        let mut table = self.table.lock();
+        (table.by_node.get_mut(&node)).is_some_and(|open| open.size.replace(size) != Some(size))
+    }
+
+    /// Whether `node` can be mapped for writing.
+    pub fn is_mappable(&self, node: NodeId) -> bool {
+        let table = self.table.lock();
+        (table.by_node.get(&node)).is_some_and(|open| open.handles.iter().any(|handle| handle.is_mappable()))
     }
 
     /// A handle of `node`, by preference one that is open for writing.

@@ -15,6 +15,7 @@ use rustix::fs::FlockOperation;
 use rustix::io::Errno;
 use smallvec::SmallVec;
 
+use super::one_side::SideClaim;
 use super::{Handle, HandleId, Handles, Permit};
 use crate::access::{Access, OpenFile};
 use crate::backing::{Caller, Lock, LockMode};
@@ -34,6 +35,8 @@ pub struct LockRequest {
     /// Who owns a POSIX lock. `None` for `flock`.
     pub owner: Option<u64>,
     pub lock: Lock,
+    /// It opens a database that only one side can have at a time.
+    pub is_for_one_side: bool,
 }
 
 /// Gets the outcome of a parked request.
@@ -58,7 +61,17 @@ struct LockHolder {
     ranges: RangeMap<u64, LockMode>,
     /// The handles that it locked through. OFD locks get no unlock when they are closed.
     handles: SmallVec<[HandleId; 2]>,
+    claim: Option<SideClaim>,
     _permit: Permit,
+}
+
+impl LockHolder {
+    fn set(&self, lock: &Lock) -> rustix::io::Result<()> {
+        match self.claim {
+            Some(_) => SideClaim::moved(lock).set_on(&self.file),
+            None => lock.set_on(&self.file),
+        }
+    }
 }
 
 impl Drop for LockHolder {
@@ -81,6 +94,31 @@ impl Locks {
     /// Whether any POSIX lock is held on `node` through the mount.
     pub fn any_on(&self, node: NodeId) -> bool {
         self.holders.lock().contains_key(&node)
+    }
+
+    /// Whether a caller has a POSIX write lock on the byte at `offset` of `node`.
+    pub fn is_write_locked(&self, node: NodeId, offset: u64) -> bool {
+        let holders = self.holders.lock();
+        let mut holders = holders.get(&node).into_iter().flatten();
+        holders.any(|holder| holder.ranges.get(&offset) == Some(&LockMode::Write))
+    }
+
+    /// Whether `request` may end a write lock of its owner's.
+    pub fn gives_up_write_lock(&self, request: &LockRequest) -> bool {
+        let Some(handle) = self.handles.get(request.handle) else {
+            return false;
+        };
+        let Some(owner) = request.owner else {
+            return request.lock.mode != LockMode::Write && handle.flocked.load(Ordering::Relaxed);
+        };
+        let holders = self.holders.lock();
+        let own = holders
+            .get(&handle.node)
+            .into_iter()
+            .flatten()
+            .filter(|it| it.owner == owner);
+        let mut held = own.flat_map(|holder| holder.ranges.overlapping(&request.lock.range));
+        request.lock.mode != LockMode::Write && held.any(|(_, mode)| *mode == LockMode::Write)
     }
 
     /// Drops the `flock` of a handle that was closed, and the locks of each owner that has no other handle left.
@@ -113,9 +151,13 @@ impl Locks {
         let holders = holders.get(&handle.node).map_or(&[][..], Vec::as_slice);
         let (own, others): (Vec<_>, Vec<_>) = holders.iter().partition(|holder| Some(holder.owner) == request.owner);
         // Ask through the owner's own descriptor if it has one, so that its own locks do not count as conflicts.
-        let found = request
-            .lock
-            .test_on(own.first().map_or(&handle.file, |holder| &holder.file))?;
+        let file = own.first().map_or(&handle.file, |holder| &holder.file);
+        let found = match holders.iter().any(|holder| holder.claim.is_some()) {
+            true => SideClaim::moved(&request.lock)
+                .test_on(file)?
+                .map(SideClaim::moved_back),
+            false => request.lock.test_on(file)?,
+        };
         // An OFD lock has no pid, so take it from the holder if the lock is one of the mount's.
         Ok(found.map(|found| {
             let holder = others
@@ -130,7 +172,18 @@ impl Locks {
 
     /// Takes or drops a lock, and passes the outcome to `answer`: later, if `wait` names a request that may wait.
     pub fn set_lock(&self, request: LockRequest, wait: Option<u64>, answer: impl FnOnce(Result<()>) + Send + 'static) {
-        match (self.try_lock(&request), wait) {
+        self.answer_or_park(self.try_lock(&request), request, wait, answer);
+    }
+
+    /// The same, after a first try that had `outcome`.
+    pub fn answer_or_park(
+        &self,
+        outcome: Result<()>,
+        request: LockRequest,
+        wait: Option<u64>,
+        answer: impl FnOnce(Result<()>) + Send + 'static,
+    ) {
+        match (outcome, wait) {
             (Err(Error::Os(Errno::AGAIN)), Some(id)) => {
                 let mut waiters = self.waiters.lock();
                 if waiters.len() == MAX_WAITERS {
@@ -174,7 +227,7 @@ impl Locks {
         }
     }
 
-    fn try_lock(&self, request: &LockRequest) -> Result<()> {
+    pub fn try_lock(&self, request: &LockRequest) -> Result<()> {
         let handle = self.handles.get(request.handle).ok_or(Errno::BADF)?;
         let Some(owner) = request.owner else {
             let operation = match request.lock.mode {
@@ -215,7 +268,7 @@ impl Locks {
         };
         // At the limit, refuse whatever could add a range. An unlock does that if it cuts a hole in a held one.
         if full && (mode != LockMode::Unlock || index.is_some_and(|index| splits(&holders[index]))) {
-            let path = self.access.tree().path(handle.node).unwrap_or_default();
+            let path = self.access.tree().shown_path(handle.node);
             return Err(Reason::TooManyLocks.at(path).into());
         }
         let index = match index {
@@ -232,7 +285,7 @@ impl Locks {
                         range: range.clone(),
                         pid,
                     });
-                    held.try_for_each(|lock| lock.set_on(&holder.file))?;
+                    held.try_for_each(|lock| holder.set(&lock))?;
                     (holder.ranges, holder.handles) = (old.ranges.clone(), old.handles.clone());
                 }
                 holders.retain(|holder| holder.owner != owner);
@@ -241,7 +294,7 @@ impl Locks {
             }
         };
         let holder = &mut holders[index];
-        request.lock.set_on(&holder.file)?;
+        holder.set(&request.lock)?;
         if mode == LockMode::Unlock {
             holder.ranges.remove(range)
         } else {
@@ -269,6 +322,17 @@ impl Locks {
             }
             Err(_) => return Err(Errno::NOLCK.into()),
         };
+        let mut claim = others.iter().find_map(|other| other.claim.clone());
+        if claim.is_none() && request.is_for_one_side {
+            claim = Some(SideClaim::take(&handle.file).map_err(|errno| {
+                match errno {
+                    Errno::AGAIN => Reason::DatabaseInUse
+                        .at(self.access.tree().shown_path(handle.node))
+                        .into(),
+                    _ => Error::Os(Errno::NOLCK),
+                }
+            })?);
+        }
         let (ranges, handles) = Default::default();
         Ok(LockHolder {
             owner,
@@ -278,6 +342,7 @@ impl Locks {
             writable: handle.is_writable(),
             ranges,
             handles,
+            claim,
             _permit: permit,
         })
     }

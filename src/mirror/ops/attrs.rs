@@ -51,6 +51,7 @@ impl Mirror {
                 file.clear_setid()?;
                 rustix::fs::ftruncate(file, size)
             })?;
+            self.served_pages.forget(id, size..u64::MAX);
         }
         let watched = self.cache.watches_attrs(id);
         let answer = |stat| {

@@ -90,7 +90,10 @@ impl Mirror {
 
         // Nobody else gets the file open, and so can touch its pages, until they are in order.
         let turn = self.handles.opening(id);
-        let wants_passthrough = writes(flags) || stat.size >= PASSTHROUGH_FROM;
+        // A database is a whole number of pages. Its first open decides for all, and only passthrough shows a reader of an
+        // LMDB database what the host writes.
+        let may_be_database = stat.size > 0 && stat.size.is_multiple_of(512);
+        let wants_passthrough = writes(flags) || stat.size >= PASSTHROUGH_FROM || may_be_database;
         let choose = || self.choose_serving(&file, flags, wants_passthrough.then_some(passthrough));
         let (handle, serving, is_first) = self
             .handles
@@ -155,6 +158,10 @@ impl Mirror {
         let (handle, serving) = self.handles.remove(id)?;
         self.locks.release_handle(id, &handle);
         self.streams.end(id);
+        if handle.is_mappable() && !self.handles.is_mappable(handle.node) {
+            self.served_pages.forget(handle.node, 0..u64::MAX);
+            (self.wal_indexes).remove(handle.node, || self.handles.is_mappable(handle.node));
+        }
         if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {
             // Stores through a mapping changed the file behind the kernel's back.
             self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
@@ -220,7 +227,8 @@ impl Mirror {
             return false;
         }
         let mut content = vec![0; stat.size as usize];
-        read_at(file, &mut content, 0) == Ok(content.len()) && self.kernel.notify(|kernel| kernel.store(id, &content))
+        read_at(file, &mut content, 0) == Ok(content.len())
+            && self.kernel.notify(|kernel| kernel.store(id, 0, &content))
     }
 
     /// How to serve a file that nobody else has open. `passthrough` is there if that would be worth it.

@@ -5,6 +5,7 @@ mod create;
 mod dirs;
 mod files;
 mod io;
+mod locking;
 mod lookup;
 mod remove;
 mod target;

@@ -88,6 +88,6 @@ impl Mirror {
 
     /// A path of `id`, for messages.
     pub(super) fn path_of(&self, id: NodeId) -> RelPath {
-        self.access.tree().path(id).unwrap_or_default()
+        self.access.tree().shown_path(id)
     }
 }

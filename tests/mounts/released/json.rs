@@ -57,7 +57,7 @@ fn check() {
         {"kind": "unreadable", "path": "closed", "detail": "<string>"},
     ]);
     assert_holds(
-        &scratch.host("rootbound check --json --hide secret . || same $? 1"),
+        &scratch.host("rootbound check --json --hard-links share --hide secret . || same $? 1"),
         expected,
     );
 }

@@ -105,7 +105,7 @@ fn toolchains_work_read_only_and_without_their_credentials() {
         inside '
             for tool in ~/.cargo/bin/tool ~/.nvm/versions/node/v1/bin/tool ~/.pyenv/bin/tool; do
                 prints hi "$tool" hi
-                ln -sf "$tool" link; prints hi ./link hi
+                ln -sf "$tool" node; prints hi ./node hi
                 refused EROFS touch "$tool"
             done
             refused EPERM ln -s ~/.rustup/plain plain
@@ -142,18 +142,18 @@ fn links_may_name_visible_executables_only() {
         inside '
             python3 -m venv --without-pip .venv
             prints "$SRC/.venv" .venv/bin/python -c "import sys; print(sys.prefix)"
-            ln -s /bin/sh shell
+            ln -s /bin/sh python
             for target in /usr/bin /etc/passwd /usr/bin/not-there-yet /tmp/t /.rootbound; do
                 refused EPERM ln -s $target link
             done'
-        inside --hide nothing 'prints hi ./shell -c "echo hi"'
+        inside --hide nothing 'prints hi ./python -c "echo hi"'
         inside "refused EPERM ln -s $ROOTBOUND link""#,
     );
 }
 
 #[test]
 fn a_large_program_in_the_root_runs() {
-    check(r#"inside 'cp "$BASH" shell; prints hi ./shell -c "echo hi"'; inside --read-only './shell -c true'"#);
+    check(r#"inside 'cp "$BASH" shell; prints hi ./python -c "echo hi"'; inside --read-only './shell -c true'"#);
 }
 
 #[test]

@@ -1,0 +1,125 @@
+//! Which of a mount's requests need a file of the root's own, and what becomes of the node once there is a copy.
+
+use std::ffi::OsStr;
+
+use rustix::fs::OFlags;
+
+use super::names::Unlinking;
+use super::{HardLinks, Separation};
+use crate::access::{Access, Change, Found, OpenFile, Separator, Turn};
+use crate::backing::{Object, Stat};
+use crate::error::{Error, Result};
+use crate::tree::{Kind, Mark, NodeId};
+
+/// Has those who read the node read this file from now on. False if they cannot.
+type MoveReaders = Box<dyn Fn(NodeId, &OpenFile) -> bool + Send + Sync>;
+
+pub struct MountLinks {
+    pub links: HardLinks,
+    pub move_readers: MoveReaders,
+}
+
+impl Turn for Unlinking<'_> {}
+
+impl Separator for MountLinks {
+    fn is_in_doubt(&self, file: &Found, change: Option<Change<'_>>) -> Result<bool> {
+        let (object, stat) = (file.pinned.object(), &file.stat);
+        if stat.kind() == Kind::Dir || change.is_some_and(|change| changes_only_times(change, object, stat)) {
+            return Ok(false);
+        }
+        Ok(match stat.nlink {
+            0 => false,
+            // It was the root's own when it was opened, and stays usable wherever the host moves it.
+            1 if file.pinned.is_writable => false,
+            1 => !self.links.has_kept_its_name(object)?,
+            _ => true,
+        })
+    }
+
+    fn make_own(&self, access: &Access, file: &mut Found, change: Option<Change<'_>>) -> Result<bool> {
+        let id = file.id;
+        let known = || {
+            let tree = access.tree();
+            let older = tree.older_paths(id, Mark::default()).map(|(_, path)| path);
+            Vec::from_iter(tree.recent_paths(id).into_iter().chain(older))
+        };
+        match self
+            .links
+            .separate(file.pinned.object(), known, || access.stop_names())?
+        {
+            Separation::Own(..) if file.pinned.is_writable => Ok(true),
+            Separation::Own(object, stat) => {
+                *file = Found::new(id, stat, object);
+                Ok(true)
+            }
+            // Another request for this node has made the copy, while this one waited.
+            Separation::Foreign if access.tree().identity(id)? != file.stat.identity => {
+                *file = access.find_again(id)?;
+                Ok(!self.is_in_doubt(file, None)?)
+            }
+            Separation::Foreign => Ok(false),
+            Separation::Copied {
+                copy,
+                stat,
+                guarded,
+                lock: _lock,
+            } => {
+                // A request does not say which name it came by. If that may have been one which the original has kept, the
+                // kernel has to look the name up again, and then gets the right one of the two files.
+                if known().iter().any(|path| guarded.contains(path)) {
+                    // The kernel tries only once more, and opening a held file takes a try of its own. A held name is
+                    // looked up for each use, so it is the latest one if this open came by it. The guard goes on from here.
+                    let is_held =
+                        self.links.held_files.is_some() && known().first().is_some_and(|it| guarded.contains(it));
+                    if is_held && change.is_none() {
+                        lose_other_names(access, id);
+                        return Ok(false);
+                    }
+                    return Err(Error::STALE);
+                }
+                // Otherwise the node stands for the copy from now on. That also serves the requests that the kernel does
+                // not try again, such as `fchmod`.
+                let reader = OpenFile::new(copy.open(&stat, OFlags::RDONLY)?, OFlags::RDONLY);
+                if !(self.move_readers)(id, &reader) {
+                    return Err(Error::STALE);
+                }
+                *file = access.follow_copy(id, copy, stat);
+                Ok(true)
+            }
+        }
+    }
+
+    fn before_unlinking(&self) -> Box<dyn Turn + '_> {
+        Box::new(self.links.announce_unlink())
+    }
+}
+
+/// Leaves the node only its latest name.
+fn lose_other_names(access: &Access, id: NodeId) {
+    let second = || access.tree().node(id).ok()?.places().get(1).cloned();
+    while let Some(place) = second() {
+        access.lose(id, place);
+    }
+}
+
+/// Whether `change` would leave the file as it is, apart from its times.
+fn changes_only_times(change: Change<'_>, file: &Object, stat: &Stat) -> bool {
+    let value_of = |name: &OsStr, length: usize| {
+        // One byte more, so that a longer value does not fit.
+        let mut value = vec![0; length + 1];
+        file.get_xattr(name, &mut value).map(|length| value[..length].to_vec())
+    };
+    match change {
+        Change::Attrs { mode, owner, .. } => {
+            // Even a `chown` to the same owner takes setuid bits and capabilities off a file.
+            let keeps_owner = owner.is_none_or(|(uid, gid)| {
+                uid.is_none_or(|uid| uid == stat.uid)
+                    && gid.is_none_or(|gid| gid == stat.gid)
+                    && !file.is_privileged(stat)
+            });
+            keeps_owner && mode.is_none_or(|mode| mode == stat.mode)
+        }
+        Change::SetXattr(name, value, _) => value_of(name, value.len()).is_ok_and(|present| present == value),
+        Change::RemoveXattr(name) => value_of(name, 0) == Err(rustix::io::Errno::NODATA),
+    }
+}

@@ -1,0 +1,96 @@
+//! Refuses the changes that no path rule forbids, and that would still harm the host: taking the socket or the pid file
+//! of a server that runs there, and planting a link through which the user would overwrite one of their own programs.
+
+mod pid_files;
+mod program_links;
+mod sockets;
+
+use std::sync::Arc;
+
+use rustix::fs::FileType;
+
+pub use pid_files::{ProcessProbe, answer_probes};
+
+use crate::access::{Access, Action, Approval, Effect, Guard, Named, New, Root, Turn};
+use crate::backing::{Caller, Stat};
+use crate::error::{Reason, Refusal, Result};
+use crate::path::RelPath;
+use crate::tree::Kind;
+
+/// The door's guard. It asks the `rules` first, so that no refusal of its own tells of a hidden file.
+pub struct HostGuard {
+    pub rules: Arc<dyn Guard>,
+    /// As callers see it.
+    pub root: Arc<Root>,
+    pub probe: ProcessProbe,
+}
+
+impl Guard for HostGuard {
+    fn has_rules(&self) -> bool {
+        self.rules.has_rules()
+    }
+
+    fn take_turn(&self, effect: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
+        self.rules.take_turn(effect)
+    }
+
+    fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> Result<Approval> {
+        let approval = self.rules.check(access, caller, action)?;
+        match *action {
+            Action::Change(file, _) if file.stat.is_regular() && pid_files::has_such_a_name(access, file.id) => {
+                let path = access.tree().shown_path(file.id);
+                self.spare_server(caller, &path, &file.stat)?;
+            }
+            Action::Remove(at, removed) => self.spare_server(caller, &at.path(), removed)?,
+            Action::Rename(renaming) => {
+                self.spare_server(caller, &renaming.from.path(), &renaming.moved)?;
+                if let Some(replaced) = &renaming.other {
+                    self.spare_server(caller, &renaming.to.path(), &replaced.stat)?;
+                }
+                for (from, to, _) in renaming.legs().filter(|(.., moved)| moved.kind() == Kind::Link) {
+                    self.spare_programs(access, to, &from.parent.dir.read_link(from.name)?)?;
+                }
+            }
+            Action::Add(at, New::Symlink(text), ..) => self.spare_programs(access, at, text)?,
+            Action::Add(at, _, Kind::Link, Some(link)) => {
+                self.spare_programs(access, at, &link.pinned.object().read_link()?)?;
+            }
+            _ => {}
+        }
+        Ok(approval)
+    }
+
+    fn done(&self, action: &Action<'_>) {
+        self.rules.done(action);
+    }
+
+    fn why_not_empty(&self, at: &Named<'_>) -> Option<Refusal> {
+        self.rules.why_not_empty(at)
+    }
+
+    fn hides_link(&self, path: &RelPath) -> bool {
+        self.rules.hides_link(path)
+    }
+}
+
+impl HostGuard {
+    /// A caller cannot connect to the host's sockets through the mount, and in a sandbox cannot see the host's processes. So
+    /// a second server takes the first one's files for stale, removes them, and starts on the same data.
+    fn spare_server(&self, caller: Caller, path: &RelPath, file: &Stat) -> Result<()> {
+        let reason = match file.file_type {
+            // An overlay's callers change only their own copy.
+            _ if self.root.layer().is_some() => None,
+            FileType::Socket if sockets::has_listener(&self.root, path, file) => Some(Reason::LiveSocket),
+            FileType::RegularFile => self.probe.server_of(&self.root, path, caller).map(Reason::LivePidFile),
+            _ => None,
+        };
+        reason.map_or(Ok(()), |reason| Err(reason.at(path.clone()).into()))
+    }
+
+    fn spare_programs(&self, access: &Access, at: &Named<'_>, text: &[u8]) -> Result<()> {
+        if program_links::is_trap(&self.root, access.limits(), at, text) {
+            return Err(Reason::LinkToWritableProgram.at(at.path()).to(text).into());
+        }
+        Ok(())
+    }
+}

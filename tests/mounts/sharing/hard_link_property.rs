@@ -1,0 +1,56 @@
+//! Whatever callers do to files that are linked from outside, and whatever then lands or is undone, the outside stays as it
+//! was. `hostile_links.py` plays.
+
+use crate::support::{Mode, Scratch, in_every_mode, in_modes, seed, setting};
+
+/// `finish` is Python that runs on the host once the mount is gone.
+fn play(scratch: &Scratch, flags: &str, seed: u64, finish: &str) {
+    let steps = setting("ROOTBOUND_LINK_STEPS", 250);
+    std::fs::write(scratch.out.join("play.py"), include_str!("hostile_links.py")).unwrap();
+    let with_script = |call: &str| format!("exec(read(OUT + '/play.py')); {call}");
+    scratch.host_py(&with_script(&format!("prepare({seed})")));
+    let mount = scratch.mount(flags);
+    mount.py(&with_script(&format!("play({seed}, {steps}, {flags:?})")));
+    mount.unmount();
+    scratch.host_py(&with_script(finish));
+}
+
+fn play_with_each_feature(mode: Mode, flags: &str, seed: u64) {
+    let features = [
+        ("", "finish()"),
+        ("--preset agent --undo", "finish('undo', 'undo')"),
+        (
+            "--preset agent --hold --undo",
+            "finish('undo --force', 'undo', 'held accept --force')",
+        ),
+        ("--overlay ../overlay", "finish('apply --force ../overlay')"),
+    ];
+    for ((feature, finish), seed) in features.into_iter().zip(seed * 10..) {
+        let flags = format!("{flags} {}", feature.replace("../", "$SCRATCH/"));
+        play(&Scratch::new(mode), &flags, seed, finish);
+    }
+}
+
+#[test]
+fn without_passthrough_in_every_mode() {
+    let mut seed = seed() * 100;
+    in_every_mode(|scratch| {
+        seed += 1;
+        play_with_each_feature(scratch.mode, "--without passthrough", seed);
+    });
+}
+
+#[test]
+#[ignore = "random mappings with passthrough have crashed a kernel, so scripts/test-kernels runs this in an emulated machine"]
+fn with_passthrough_in_every_mode() {
+    let mut seed = seed() * 100 + 50;
+    in_modes(
+        |mode| !mode.user,
+        |scratch| {
+            seed += 1;
+            let has_passthrough = scratch.mount("--undo").status()["features"]["passthrough"] == true;
+            assert!(has_passthrough, "this takes Linux 6.9 or later");
+            play_with_each_feature(scratch.mode, "", seed);
+        },
+    );
+}

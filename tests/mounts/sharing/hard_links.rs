@@ -1,0 +1,311 @@
+//! A change to a file with a name outside the root goes to a copy.
+
+use super::as_user;
+use crate::support::{Cache, Mode, Scratch, have, in_coherent_modes, in_every_mode, in_modes};
+use crate::tools::WHEEL;
+
+#[test]
+fn every_kind_of_change_goes_to_a_copy_under_all_names_in_the_root() {
+    in_every_mode(|scratch| {
+        scratch.mount("").py(r#"
+            def mapped(path):
+                with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
+                    pages[0] = 0
+                    pages.flush()
+
+            def through(flags, change):
+                def run(path):
+                    descriptor = os.open(path, flags)
+                    change(descriptor)
+                    os.close(descriptor)
+                return run
+
+            def state(path):
+                return read(path), os.stat(path).st_mode, [(it, os.getxattr(path, it)) for it in sorted(os.listxattr(path))]
+
+            changes = [
+                through(os.O_WRONLY | os.O_APPEND, lambda it: os.write(it, b"more")),
+                through(os.O_RDWR, lambda it: os.posix_fallocate(it, 0, 1 << 20)),
+                through(os.O_RDONLY, lambda it: os.fchmod(it, 0o700)),
+                through(os.O_RDONLY, lambda it: os.setxattr(it, "user.b", b"2")),
+                through(os.O_PATH, lambda it: write(f"/proc/self/fd/{it}", b"again")),
+                lambda path: write(path),
+                lambda path: os.truncate(path, 2),
+                lambda path: os.chmod(path, 0o600),
+                lambda path: os.removexattr(path, "user.a"),
+                mapped,
+            ]
+            for number, change in enumerate(changes):
+                outside, twin = f"{OUT}/{number}", f"{OUT}/twin"
+                for path in outside, twin:
+                    write(path, b"content")
+                    os.setxattr(path, "user.a", b"1")
+                os.makedirs(f"{SRC}/{number}/deep")
+                for name in "f", "deep/g":
+                    os.link(outside, f"{SRC}/{number}/{name}")
+                before = state(outside)
+                reader = os.open(f"{number}/f", os.O_RDONLY)
+                change(f"{number}/f")
+                change(twin)
+                same((state(outside), os.stat(outside).st_nlink), (before, 1))
+                for path in f"{number}/f", f"{number}/deep/g", f"{SRC}/{number}/f":
+                    same(state(path), state(twin))
+                same(os.pread(reader, 1 << 20, 0), read(twin))
+                assert os.path.samefile(f"{SRC}/{number}/f", f"{SRC}/{number}/deep/g")
+                same(sorted(os.listdir(f"{SRC}/{number}")), ["deep", "f"])
+                os.unlink(twin)
+        "#);
+    });
+}
+
+#[test]
+fn names_that_are_all_inside_stay_one_file_until_one_leaves() {
+    in_coherent_modes(|scratch| {
+        scratch.host("mkdir a b; put a/f one; ln a/f b/f");
+        scratch.mount("--no-warming").sh(r#"
+            inode=$(stat -c %i "$SRC/a/f")
+            put a/f two; holds "$SRC/b/f" two
+            mv "$SRC/b" "$SRC/c"
+            put a/f three; holds "$SRC/c/f" three
+            prints "$inode" stat -c %i "$SRC/a/f"
+            # This changes neither the file's link count nor its times.
+            mv "$SRC/c" "$OUT/c"
+            put a/f four; holds a/f four; holds "$OUT/c/f" three
+        "#);
+    });
+}
+
+#[test]
+fn times_and_changes_that_change_nothing_need_no_copy() {
+    in_every_mode(|scratch| {
+        scratch.host(r#"put "$OUT/f" text; setfattr -n user.a -v 1 "$OUT/f"; ln "$OUT/f" f"#);
+        scratch.mount("").sh(r#"
+            touch -c -d 2001-01-01 f; chmod 644 f; chown "$(id -u):$(id -g)" f; setfattr -n user.a -v 1 f
+            fails setfattr -x user.b f
+            ln f g; mv g h
+            test "$SRC/f" -ef "$OUT/f"; test "$SRC/h" -ef "$OUT/f"
+        "#);
+    });
+}
+
+#[test]
+fn a_descriptor_does_not_reach_what_is_left_outside() {
+    in_every_mode(|scratch| {
+        scratch.host("ln ../out/canary f; put moved text");
+        let mount = scratch.mount("");
+        mount.py(r#"
+            held = [os.open("f", flags) for flags in (os.O_RDONLY, os.O_PATH)]
+            os.unlink("f")
+            for descriptor in held:
+                path = f"/proc/self/fd/{descriptor}"
+                for change in lambda: os.chmod(path, 0o600), lambda: os.setxattr(path, "user.a", b""), lambda: write(path):
+                    with refused(EPERM, ESTALE):
+                        change()
+            same(os.listxattr(OUT + "/canary"), [])
+
+            descriptor = os.open("moved", os.O_RDONLY)
+            os.rename(SRC + "/moved", OUT + "/moved")
+            with refused(EPERM, ESTALE):
+                os.fchmod(descriptor, 0o600)
+        "#);
+        mount.sh("logged \"the file's only names are outside the root\"");
+    });
+}
+
+/// One mount removes the only name in the root, just as another opens it. For a moment the link count is 1 already.
+#[test]
+fn two_mounts_cannot_race_a_removal_against_a_change() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host("mkdir ../second");
+    let _second = scratch.mount_at(&scratch.src, &scratch.dir.join("second"), "");
+    scratch.mount("").py(r#"
+        count = 3000
+        for number in range(count):
+            write(f"{OUT}/{number}")
+            os.link(f"{OUT}/{number}", f"{SRC}/{number}")
+        turn = mmap.mmap(-1, 4)
+
+        def remove():
+            for number in range(count):
+                os.stat(f"{SCRATCH}/second/{number}")
+                turn[:] = struct.pack("i", number + 1)
+                os.unlink(f"{SCRATCH}/second/{number}")
+                time.sleep(0.0003)
+
+        remover = fork(remove)
+        while (number := struct.unpack("i", turn[:])[0]) < count:
+            try:
+                os.chmod(str(number - 1), 0o600)
+            except OSError:
+                pass
+        join(remover)
+        same([it for it in range(count) if os.stat(f"{OUT}/{it}").st_mode & 0o777 != 0o644], [])
+    "#);
+}
+
+#[test]
+fn a_name_in_two_spellings_does_not_count_twice() {
+    if !have("lowntfs-3g") {
+        return;
+    }
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.admin(
+        r#"cd "$SCRATCH"; truncate -s 16M image; mkntfs -F -f -q image &>/dev/null; mkdir disk
+        lowntfs-3g -o ignore_case image disk; mkdir disk/root; put disk/outside kept; ln disk/outside disk/root/f"#,
+    );
+    let mount = scratch.mount_at(&scratch.dir.join("disk/root"), &scratch.mnt, "");
+    mount.sh(r#"holds f kept; holds F kept; put f changed || true; holds "$SCRATCH/disk/outside" kept"#);
+}
+
+#[test]
+fn a_file_that_the_host_writes_or_locks_is_refused() {
+    in_every_mode(|scratch| {
+        let mount = scratch.mount("");
+        mount.py(r#"
+            def append():
+                with open("f", "ab", buffering=0) as file:
+                    file.write(b"x")
+
+            write(OUT + "/f")
+            os.link(OUT + "/f", SRC + "/f")
+            uses = [("ab", None), ("rb", fcntl.flock), ("rb", fcntl.lockf)]
+            for mode, lock in uses:
+                with open(SRC + "/f", mode) as file:
+                    if lock:
+                        lock(file, fcntl.LOCK_SH)
+                    with refused(EBUSY):
+                        append()
+            same(os.listdir(SRC), ["f"])
+            append()
+            same((read("f"), read(OUT + "/f")), (b"x", b""))
+        "#);
+        mount.sh("logged 'while it is open for writing or locked'");
+    });
+}
+
+#[test]
+fn a_full_disk_refuses_the_change_and_leaves_the_file() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.admin("mkdir ../disk; mount -t tmpfs -o size=1M,mode=777 tmpfs ../disk");
+    scratch.host("cd ../disk; mkdir root; head -c 700K /dev/urandom >f; ln f root/f");
+    let mount = scratch.mount_at(&scratch.dir.join("disk/root"), &scratch.mnt, "");
+    mount.sh(r#"refused ENOSPC put f x; cmp f ../disk/f; prints f ls -A; logged 'no copy could take its place'"#);
+}
+
+#[test]
+fn a_guarded_name_counts_as_outside() {
+    let sees_opens = |mode: &Mode| mode.cache != Cache::Exclusive;
+    for hold in ["", "--hold"] {
+        in_modes(sees_opens, |scratch| {
+            scratch.host("git init -q; for it in a b; do put $it old; ln $it .git/hooks/$it; done");
+            let mount = scratch.mount(&format!("--preset agent {hold}"));
+            // Of one file the kernel knows both names, and of the other only the unguarded one.
+            mount.sh("holds .git/hooks/a old; put a new; put b new; holds a new; holds b new; holds .git/hooks/a old");
+            scratch.host("holds .git/hooks/a old; holds .git/hooks/b old; holds a new; put c old; ln c .git/hooks/c");
+            mount.sh(&format!(
+                "eventually holds c old; [[ '{hold}' ]] || refused EPERM put .git/hooks/c new"
+            ));
+            if !hold.is_empty() {
+                mount.sh("put .git/hooks/c new; holds .git/hooks/c new");
+            }
+            scratch.host("holds .git/hooks/c old; holds c old");
+        });
+    }
+}
+
+#[test]
+fn with_passthrough_a_writer_does_not_get_the_file_that_a_reader_has() {
+    let scratch = Scratch::new(Mode::ROOT);
+    scratch.host(r#"head -c 1M /dev/urandom >"$OUT/big"; cp "$OUT/big" "$OUT/before"; ln "$OUT/big" big"#);
+    scratch.mount("").sh(r#"
+        exec 3<big
+        printf new 1<>big
+        prints new head -c 3 big
+        cmp "$OUT/big" "$OUT/before"
+    "#);
+}
+
+#[test]
+fn on_request_the_file_is_shared_and_check_lists_it() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host(
+        r#"put "$OUT/f" old; ln "$OUT/f" f
+        rootbound check .
+        exits 1 rootbound check --hard-links share .; contains "$output" 'outside-hard-link: f'"#,
+    );
+    scratch
+        .mount("--hard-links share")
+        .sh(r#"put f new; holds "$OUT/f" new"#);
+}
+
+#[test]
+fn undo_leaves_a_backup_that_the_host_has_linked_alone() {
+    as_user(
+        |_| {},
+        r#"
+        put script old; put text old; ln text second; put "$OUT/store" old; ln "$OUT/store" linked
+        agent 'chmod 700 script; chmod 600 text; echo new >>linked'
+        cp -al . "$OUT/backup"
+        rootbound undo
+        prints '644 644 644' eval 'stat -c %a script text second | xargs'
+        holds linked old; test text -ef second
+        cd "$OUT/backup"
+        prints '700 600' eval 'stat -c %a script text | xargs'
+        holds linked $'old\nnew'; holds ../store old
+        "#,
+    );
+}
+
+#[test]
+fn an_edit_in_a_venv_stays_out_of_uvs_cache_and_other_projects() {
+    if !have("uv") {
+        return;
+    }
+    as_user(
+        |scratch| {
+            scratch.host_py(WHEEL);
+            scratch.lend_tools("uv/bin", "uv");
+        },
+        r#"
+        export PATH=~/uv:$PATH UV_OFFLINE=1 UV_PYTHON=/usr/bin/python3 UV_PYTHON_DOWNLOADS=never
+        install() { (mkdir -p "$1"; cd "$1"; uv venv -q; uv pip install -q --python .venv --no-index --find-links "$OUT/wheels" greeter); }
+        install .; install ../other
+        module=$(echo .venv/lib/python*/site-packages/greeter/__init__.py)
+        prints 3 stat -c %h "$module"
+        agent "printf '\nprint(\"edited\")' >>$module; chmod -R go-r .venv"
+        install ../later
+        prints $'edited\nhello' .venv/bin/greet
+        for project in other later; do prints hello "../$project/.venv/bin/greet"; done
+        prints 644 stat -c %a "../other/$module"
+        "#,
+    );
+}
+
+#[test]
+fn an_edit_in_node_modules_stays_out_of_pnpms_store() {
+    if !have("pnpm") {
+        return;
+    }
+    as_user(
+        |scratch| scratch.lend_tools("", "tools"),
+        r#"
+        PATH=~/tools/bin:$PATH
+        mkdir "$OUT/package"
+        put "$OUT/package/package.json" '{"name": "greeter", "version": "1.0.0"}'
+        put "$OUT/package/index.js" 'console.log("hello")'
+        tar -C "$OUT" -czf "$OUT/greeter.tgz" package
+        install() (
+            mkdir -p "$1"; cd "$1"; put package.json {}
+            pnpm add --silent --offline --package-import-method hardlink "$OUT/greeter.tgz"
+        )
+        store() { find ~/.local/share/pnpm/store/*/files -type f -printf '%p %m ' -exec sha1sum {} ';' | sort; }
+        install .; install ../other
+        before=$(store)
+        prints 3 stat -c %h node_modules/greeter/index.js
+        agent 'echo "console.log(1)" >node_modules/greeter/index.js; chmod -R +x node_modules/.pnpm'
+        same "$(store)" "$before"
+        prints 1 node -e 'require("greeter")'
+        cd ../other; prints hello node -e 'require("greeter")'
+        "#,
+    );
+}

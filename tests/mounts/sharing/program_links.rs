@@ -1,0 +1,62 @@
+//! A link to one of the user's programs, through which the user would overwrite it.
+
+use super::as_user;
+use crate::support::have;
+
+/// A tool and a Python of the user's own.
+const PROGRAMS: &str = r#"
+    mkdir -p ~/.local/bin; PATH=~/.local/bin:$PATH
+    cp /bin/true ~/.local/bin/tool; cp "$(realpath /usr/bin/python3)" ~/.local/bin/python3
+    bin=$(realpath ~/.local/bin)
+"#;
+
+#[test]
+fn no_way_leads_from_an_ordinary_name_to_the_users_program() {
+    as_user(
+        |_| {},
+        &format!(
+            r#"{PROGRAMS}
+            ln -s "$bin/tool" of-the-host
+            for hold in '' --hold; do
+                rm -rf bin
+                inside $hold --env bin="$bin" '
+                    refused EPERM ln -s "$bin/tool" build.log
+                    refused EPERM ln -s bin/python build.log
+                    mkdir bin; ln -s "$bin/tool" bin/python
+                    refused EPERM ln -s bin/python build.log
+                    refused EPERM mv bin/python build.log
+                    refused EPERM ln -P bin/python build.log
+                    refused EPERM mv of-the-host build.log
+                    put build.log text; refused EPERM ln -sf "$bin/tool" build.log; rm build.log
+                ' 2>../said
+                contains "$(<../said)" 'would overwrite that'
+            done
+            put build.log text; cmp /bin/true "$bin/tool"
+
+            # The user cannot overwrite the system's programs, and has asked for the others.
+            inside 'ln -s /usr/bin/env environment; ./environment true'
+            inside --allow-link-to "$bin" "ln -s $bin/tool allowed; ./allowed""#
+        ),
+    );
+}
+
+#[test]
+fn a_venv_of_the_users_own_python_works_on_both_sides() {
+    if !have("uv") {
+        return;
+    }
+    as_user(
+        |scratch| scratch.lend_tools("uv/bin", "uv"),
+        &format!(
+            r#"{PROGRAMS}
+            cp ~/uv/uv ~/.local/bin
+            agent "python3 -m venv --without-pip plain; ln -sf $bin/python3 plain/bin/python3
+                for time in 1 2; do uv venv -q --offline --allow-existing --python $bin/python3 .venv; done
+                plain/bin/python -c pass; .venv/bin/python3 -c pass"
+            for venv in plain .venv; do
+                prints "$bin/python3" realpath $venv/bin/python
+                prints "$SRC/$venv" $venv/bin/python -c 'import sys; print(sys.prefix)'
+            done"#
+        ),
+    );
+}
