@@ -82,6 +82,9 @@ def measure(rig: Rig, options: argparse.Namespace) -> dict[str, list[float]]:
     os.sync()
 
     results = linked_writes(rig, project, options.rounds) | queries(rig, project, options.rounds)
-    rows = [[name, f"{host * 1000:.3f}", f"{ours * 1000:.3f}", f"{ours / host:.1f}"] for name, (host, ours) in results.items()]
+    rows = [
+        [name, f"{host * 1000:.3f}", f"{ours * 1000:.3f}", f"{ours / host:.1f}"]
+        for name, (host, ours) in results.items()
+    ]
     print_table(f"In a tree of {files:,} files", ["", "plain, ms", "agent, ms", "ratio"], rows)
     return results

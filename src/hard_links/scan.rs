@@ -21,12 +21,12 @@ const SHARE_OF_TIME: u32 = 10;
 
 #[derive(Default)]
 pub(super) struct Scans {
-    latest: Option<Scan>,
+    latest: Option<InodeScan>,
     /// When the scans so far will have had no more than their share of the time.
     paid_off: Option<Instant>,
 }
 
-struct Scan {
+struct InodeScan {
     /// By the clock that files get their times from.
     began: Timespec,
     /// Sorted by inode number.
@@ -52,14 +52,14 @@ impl Scans {
         if !is_current && paid_off < start + MAX_TIME * SHARE_OF_TIME {
             // The old one is freed first, so that the bound on memory holds.
             self.latest = None;
-            self.latest = Some(Scan::of(root));
+            self.latest = Some(InodeScan::of(root));
             self.paid_off = Some(paid_off + start.elapsed() * SHARE_OF_TIME);
         }
         Vec::from_iter(self.latest.iter().flat_map(|scan| scan.paths_of(file)))
     }
 }
 
-impl Scan {
+impl InodeScan {
     fn of(root: &Root) -> Self {
         let deadline = Instant::now() + MAX_TIME;
         let mut scan = Self {

@@ -153,7 +153,7 @@ fn links_may_name_visible_executables_only() {
 
 #[test]
 fn a_large_program_in_the_root_runs() {
-    check(r#"inside 'cp "$BASH" shell; prints hi ./python -c "echo hi"'; inside --read-only './shell -c true'"#);
+    check(r#"inside 'cp "$BASH" shell; prints hi ./shell -c "echo hi"'; inside --read-only './shell -c true'"#);
 }
 
 #[test]

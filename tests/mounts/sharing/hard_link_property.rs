@@ -18,7 +18,7 @@ fn play(scratch: &Scratch, flags: &str, seed: u64, finish: &str) {
 fn play_with_each_feature(mode: Mode, flags: &str, seed: u64) {
     let features = [
         ("", "finish()"),
-        ("--preset agent --undo", "finish('undo', 'undo')"),
+        ("--preset agent --undo", "finish('undo --force', 'undo')"),
         (
             "--preset agent --hold --undo",
             "finish('undo --force', 'undo', 'held accept --force')",

@@ -1,7 +1,7 @@
 """A caller does all that it can to files which also have names outside the root.
 
-There are two oracles. The outside must stay as it was. And a plain directory, the twin, which has the same files without
-their outside and guarded names, must come to look like the mount when it gets the same calls.
+There are two oracles. The outside must stay as it was. And a plain directory, the twin, which has the same files
+without their outside and guarded names, must come to look like the mount when it gets the same calls.
 """
 
 import json
@@ -65,7 +65,9 @@ def store(descriptor, data):
 
 def random_change(dice):
     """The flags that its descriptor needs, and a change to make through that."""
-    data, number, mode = dice.randbytes(dice.choice([1, 5000])), dice.randrange(9000), dice.choice([0o600, 0o644, 0o755])
+    data = dice.randbytes(dice.choice([1, 5000]))
+    number = dice.randrange(9000)
+    mode = dice.choice([0o600, 0o644, 0o755])
     name = dice.choice(["user.a", "user.b"])
     owner = (dice.choice([0, 7]),) * 2 if os.getuid() == 0 else (os.getuid(), os.getgid())
     return dice.choice(
@@ -108,12 +110,18 @@ def is_written(path):
         return outcome(lambda _: fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK), None) is not None
 
 
-def link_outward(name, number):
-    """The host gives a file a new name outside, as a backup does."""
-    if os.path.exists(f"{SRC}/{name}"):
-        eventually(lambda: is_written(f"{SRC}/{name}"), False)
-        os.link(f"{SRC}/{name}", f"{STORE_DIR}/later-{number}")
-        expect_outside()
+def host_links(name, number):
+    """The host gives a file a new name outside, as a backup does. Or it installs one from its store."""
+    inside, outside = f"{SRC}/{name}", f"{STORE_DIR}/later-{number}"
+    if os.path.exists(inside):
+        eventually(lambda: is_written(inside), False)
+        os.link(inside, outside)
+    else:
+        write(outside, b"installed")
+        os.link(outside, inside)
+        if not os.path.exists(f"{TWIN}/{name}"):
+            shutil.copy2(outside, f"{TWIN}/{name}")
+    expect_outside()
 
 
 def random_call(dice, names, held):
@@ -141,9 +149,9 @@ def play(seed, steps, options):
     dice, held = random.Random(seed), {MNT: [], TWIN: []}
     has_rules = "--preset" in options
     guarded = {name: state(f"{SRC}/{name}") for name in GUARDED}
-    # In the first half, the mount must do as the twin does. Then the caller also uses descriptors and guarded names, for
-    # which a refusal is right too. An overlay keeps no links between the root's files.
-    is_exact = "--overlay" not in options
+    # In the first half, the mount must do as the twin does. Then the caller also uses descriptors and guarded names,
+    # for which a refusal is right too. The twin has the guarded names apart, and an overlay keeps no links at all.
+    is_exact = has_rules and "--overlay" not in options
     done = 0
     for step in range(steps):
         is_hostile = step >= steps // 2
@@ -153,14 +161,17 @@ def play(seed, steps, options):
         result = outcome(call, MNT)
         done += result is None
         check_outside(f"step {step}, {kind} of {names},")
-        if is_exact and has_rules and not is_hostile and result != "ESTALE":
+        if is_exact and not is_hostile and result != "ESTALE":
             same((step, kind, names, result), (step, kind, names, outcome(call, TWIN)))
             expected = look(TWIN)
             for top in MNT, SRC:
                 for ours, twins in zip(look(top), expected, strict=True):
                     assert ours == twins, f"step {step}, {kind} of {names}: {top} has {ours}, and not {twins}"
         if dice.random() < 0.15:
-            link_outward(dice.choice(FREE), step)
+            name = dice.choice(FREE)
+            host_links(name, step)
+            if "--overlay" not in options:
+                eventually(lambda path=f"{MNT}/{name}": os.path.exists(path))
     assert done > steps // 4, f"only {done} calls succeeded"
     if has_rules:
         same({name: state(f"{SRC}/{name}") for name in GUARDED}, guarded)
