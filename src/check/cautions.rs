@@ -58,9 +58,12 @@ pub fn cautions(root: &Root, set: &RuleSet, is_writable: bool) -> Outcome<Vec<St
     } else {
         ".git/config"
     };
-    let settings = readable(config)
-        .and_then(|text| git_settings(&text))
-        .unwrap_or_default();
+    let settings = git_settings(&readable(config).unwrap_or_default()).unwrap_or_else(|| {
+        cautions.push(format!(
+            "{config} cannot be parsed, so the hooks and includes that it names are not guarded"
+        ));
+        Vec::new()
+    });
     for name in settings.iter().filter_map(name_if_login) {
         cautions.push(format!(
             "{name} in {config} holds a token, and callers can read it; take it out, and use a credential helper"

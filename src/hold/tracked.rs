@@ -20,7 +20,7 @@ use crate::backing::Stat;
 use crate::git::{GitRepository, ObjectReader, index};
 use crate::link::Verdict;
 use crate::path::{Name, RelPath};
-use crate::rules::Restriction;
+use crate::rules::{Restriction, ruling_by_name};
 use crate::tree::{Identity, Kind};
 
 const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(8).unwrap();
@@ -28,8 +28,11 @@ const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 /// The entries of one index that may be guarded, by their path in the work tree.
 type GuardedEntries = HashMap<Vec<u8>, gix_index::Entry>;
 
-/// The indexes that were used last, by their identity and stamp.
-pub struct TrackedFiles(Mutex<LruCache<(Identity, u64), GuardedEntries>>);
+/// An index by its identity and stamp, and the path that was asked for if its name alone does not make it a secret.
+type IndexKey = (Identity, u64, Option<RelPath>);
+
+/// The indexes that were used last.
+pub struct TrackedFiles(Mutex<LruCache<IndexKey, GuardedEntries>>);
 
 impl Default for TrackedFiles {
     fn default() -> Self {
@@ -153,6 +156,9 @@ impl Holding {
 
         let file = repository.own.file("index").ok()?;
         let stat = file.stat().ok()?;
+        // Asking the rules about every entry would have them look into every directory.
+        let has_guarded_name = |path: &RelPath| ruling_by_name(path, Kind::File).is_some();
+        let unusual = (!has_guarded_name(&inside)).then(|| inside.clone());
         let read = || {
             let entries = index::read(&repository.own.dir, &file).unwrap_or_default().into_iter();
             let is_file = |entry: &gix_index::Entry| {
@@ -161,7 +167,8 @@ impl Holding {
                     // In a conflict, "ours" is what was checked out.
                     && matches!(entry.stage_raw(), 0 | 2)
             };
-            let may_hold = |path: &[u8]| RelPath::parse(path).is_ok_and(|path| self.guard.may_hold(&path));
+            let may_hold =
+                |path: &[u8]| RelPath::parse(path).is_ok_and(|path| path == inside || has_guarded_name(&path));
             entries
                 .filter(|(path, entry)| is_file(entry) && may_hold(path))
                 .collect()
@@ -169,7 +176,7 @@ impl Holding {
         // Git asks from many threads at once. They wait here while the first one reads.
         let mut kept = self.tracked.0.lock();
         let entry = kept
-            .get_or_insert((stat.identity, stat.stamp()), read)
+            .get_or_insert((stat.identity, stat.stamp(), unusual), read)
             .get(inside.bytes())?;
         Some((repository.clone(), entry.clone()))
     }

@@ -76,6 +76,10 @@ impl ConfigJudge {
 
     /// Whether the config at `path` may change from `old` to `new`, or be removed. If so, what it loses is remembered.
     pub fn approve(&self, path: &RelPath, old: &[u8], new: Option<&[u8]>) -> std::result::Result<(), String> {
+        // The survey could not read it, and would no longer guard what it names.
+        if new.is_some_and(|new| new.len() as u64 > MAX_CONFIG) {
+            return Err("the new git config is too large".into());
+        }
         let (past, is_new) = self.past_of(path, old)?;
         let change = check_git_config(old, new.unwrap_or_default(), &past)?;
         // An empty record still says that a repository which appears there is no new one.
@@ -132,15 +136,16 @@ impl ConfigJudge {
         let is_new = lost.is_none() && (own.is_new || old.is_empty());
         let mut known = self.survey.routes_beside(path);
         known.add(lost.unwrap_or_default());
-        let work_tree = git_dir.split_last().filter(|(_, name)| name.bytes() == b".git");
-        let top = work_tree.map_or_else(|| git_dir.clone(), |(top, _)| top);
+        let top = self.survey.top_of_repository(&git_dir, old);
         let past = ConfigPast {
             known,
             own: own.routes,
             is_new_repository: is_new && !self.can_hold,
             is_of_worktree: !name.bytes().eq_ignore_ascii_case(b"config"),
             is_new_branch: Box::new(move |branch| self.is_new_branch(&git_dir, branch)),
-            is_repository_path: Box::new(move |remote| self.is_repository_path(&top, remote)),
+            is_repository_path: Box::new(move |remote| {
+                top.as_ref().is_some_and(|top| self.is_repository_path(top, remote))
+            }),
         };
         Ok((past, is_new))
     }

@@ -169,13 +169,17 @@ impl RootSurvey {
             }
             return subjects;
         }
+        // The repository's own survey has all that matters in there.
+        if dir.names().any(|name| name.bytes() == b".git") {
+            return Vec::new();
+        }
         let name = dir.names().next_back().map_or(&b""[..], Name::bytes);
         // What was found here before may be gone now.
         let was_surveyed = |subject| self.state.read().surveys.contains_key(&subject);
         if has(&absolute, ".git") || was_surveyed(SurveySubject::Submodules(absolute.clone())) {
             return of_work_tree(&absolute).into();
         }
-        if name.ends_with(b".git") && name != b".git" {
+        if name.ends_with(b".git") {
             return vec![SurveySubject::Repository(absolute)];
         }
         // Listing every directory would be a scan. These two names are the ones that are often found deep in a tree.

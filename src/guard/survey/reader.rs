@@ -218,6 +218,10 @@ impl<'a> Reader<'a> {
     /// Makes the survey depend on the content of what is at `path`.
     fn stat_to_read(&mut self, path: &RelPath) -> Option<Stat> {
         let found = self.files.stat(path);
+        // Most files are read just after their path was resolved, and one witness will do.
+        let identity = found.map(|stat| stat.identity);
+        self.witnesses
+            .pop_if(|last| matches!(last, Witness::Found(seen, before) if seen == path && *before == identity));
         self.witnesses.push(match found {
             Ok(stat) if stat.is_settled() => Witness::Read(path.clone(), stat.identity, stat.stamp()),
             Ok(_) => Witness::Unsettled,

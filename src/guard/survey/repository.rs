@@ -83,11 +83,10 @@ pub fn survey_submodules(reader: &mut Reader<'_>, top: &RelPath) {
             unread.extend(subdirs.map(|(name, _)| dir.join(name.as_name())));
             continue;
         };
-        let work_tree = settings.iter().rfind(|setting| is_key(setting, "core", "worktree"));
-        let top = work_tree.and_then(|it| reader.resolve_unguarded(&dir, &path_in(it)));
+        let top = top_of(reader, &dir, &settings);
         unread.push(with(&dir, "modules"));
         let dirs = RepositoryDirs {
-            top: top.unwrap_or_else(|| dir.clone()),
+            top,
             own: dir.clone(),
             common: dir,
         };
@@ -95,7 +94,24 @@ pub fn survey_submodules(reader: &mut Reader<'_>, top: &RelPath) {
     }
 }
 
+/// Where git runs for the repository in `git_dir`, whose config has `settings`.
+fn top_of(reader: &mut Reader<'_>, git_dir: &RelPath, settings: &[Setting]) -> RelPath {
+    let work_tree = settings.iter().rfind(|setting| is_key(setting, "core", "worktree"));
+    let named = work_tree.and_then(|setting| reader.resolve_unguarded(git_dir, &path_in(setting)));
+    named.unwrap_or_else(|| match git_dir.split_last() {
+        Some((above, name)) if name.bytes() == b".git" => above,
+        _ => git_dir.clone(),
+    })
+}
+
 impl RootSurvey {
+    /// The same for a git directory of the root with the text `config`, if that place is in the root.
+    pub fn top_of_repository(&self, git_dir: &RelPath, config: &[u8]) -> Option<RelPath> {
+        let settings = git_settings(config).unwrap_or_default();
+        let top = top_of(&mut Reader::new(&self.files), &self.absolute(git_dir), &settings);
+        self.files.in_root(&top)
+    }
+
     /// The places that the repository in `git_dir` would have, if `work_tree` became a work tree of it.
     pub fn places_as_work_tree(&self, work_tree: &RelPath, git_dir: &RelPath) -> Vec<GuardedPlace> {
         let mut reader = Reader::new(&self.files);

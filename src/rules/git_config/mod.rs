@@ -26,8 +26,9 @@ pub fn check_git_config(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Result
     let old = parse::settings(old).ok_or("the present git config cannot be parsed")?;
     let new = parse::settings(new).ok_or("the new git config cannot be parsed")?;
     keeps_other_settings(&old, &new)?;
+    let change = routes::check(&old, &new, past)?;
     remotes::check(&old, &new, &past.known)?;
-    routes::check(&old, &new, past)
+    Ok(change)
 }
 
 /// Whether `config` holds only harmless settings.

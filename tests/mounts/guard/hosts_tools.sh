@@ -24,7 +24,7 @@ guarded() {
     rootbound held drop >/dev/null 2>&1
   else
     fails inside "$script"
-    [[ $output == *"preset agent"* || $output == *"rename .git/config"* || $output == *"/.git/config (git)"* ]] || fail "$output"
+    [[ $output == *"preset agent"* || $output == *"rename "*/config*" (git)"* ]] || fail "$output"
   fi
   same "$(state "$1")" "$before"
 }
@@ -105,6 +105,8 @@ named_by_inner_repositories() {
   for path in shared/pre-commit a/b/nested/tools/pre-commit apart/.bare/hooks/pre-commit; do
     guarded "$path"
   done
+  put deps/lib/origin "gitdir: $OUT/lib"
+  guarded .git/modules/deps/lib/config 'git -C deps/lib config --remove-section remote.origin'
   lands 'git -C apart config user.name Other; git -C apart commit -q --allow-empty -m first; put a/tools x'
 }
 
@@ -330,6 +332,12 @@ targets_of_links() {
   for path in shared/claude/settings.json meta/hooks/start.json editor.json flake.nix; do guarded "$path"; done
   lands 'mkdir meta/workflows; put meta/workflows/ci.yml x; put shared/flake.nix x'
   inside --hide '!/.env' 'holds .env secret'
+
+  # What git tracks of the target is no secret.
+  repository .
+  git add config/vars
+  put config/vars newer
+  if is_holding; then inside 'holds config/vars secret'; fi
 }
 
 logins() {
