@@ -56,7 +56,8 @@ pub fn survey(reader: &mut Reader<'_>, top: &RelPath) {
     let users = users_settings(reader);
     for setting in users.iter().filter(|setting| is_key(setting, "core", "hookspath")) {
         let text = path_in(setting);
-        if let Some(path) = RelPath::parse(&text).ok().filter(|_| !text.starts_with(b"/")) {
+        let is_relative = !text.is_empty() && !text.starts_with(b"/");
+        if is_relative && let Ok(path) = RelPath::parse(&text) {
             let role = PlaceRole::HooksOfAnyRepository;
             reader.places.push(GuardedPlace { path, role });
         }

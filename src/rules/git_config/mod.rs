@@ -28,6 +28,9 @@ pub fn check_git_config(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Result
     keeps_other_settings(&old, &new)?;
     let change = routes::check(&old, &new, past)?;
     remotes::check(&old, &new, &past.known)?;
+    if !past.is_new_repository {
+        remotes::no_new_fetch_into_branches(&old, &new)?;
+    }
     Ok(change)
 }
 

@@ -7,6 +7,8 @@ use super::parse::Setting;
 use super::routes::{Routes, follows_remote};
 use crate::path::Escaped;
 
+const FETCHED_INTO: [&str; 4] = ["refs/remotes/", "refs/tags/", "refs/notes/", "refs/pull/"];
+
 /// A remote or a submodule.
 #[derive(Default)]
 struct Remote<'a> {
@@ -68,6 +70,28 @@ fn no_new_remote_without_url(
         Some(name) => Err(format!("it adds the remote {} without a URL", Escaped(name))),
         None => Ok(()),
     }
+}
+
+/// A fetch replaces the refs that a refspec maps to, and with `prune` deletes them. The user's own must not be among those.
+pub fn no_new_fetch_into_branches(old: &[Setting], new: &[Setting]) -> Result<(), String> {
+    let is_refspec = |setting: &&Setting| setting.section == "remote" && setting.key == "fetch";
+    let before: BTreeSet<_> = old.iter().filter(is_refspec).map(Setting::text).collect();
+    for setting in new.iter().filter(is_refspec).filter(|it| !before.contains(it.text())) {
+        let refspec = setting.unquoted();
+        let Some(colon) = memchr::memrchr(b':', &refspec) else {
+            continue;
+        };
+        if !FETCHED_INTO
+            .iter()
+            .any(|start| refspec[colon + 1..].starts_with(start.as_bytes()))
+        {
+            return Err(format!(
+                "it sets {} in a git config so that a fetch may replace your branches",
+                setting.name()
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// A caller can delete any object, and so make the host's `git status` contact a promisor. Each must therefore lead

@@ -184,7 +184,7 @@ redirected_pushes() {
   for command in "remote add local $OUT/planted" "remote add local file://$OUT/planted" 'config remote.origin.mirror true' \
     'config remote.origin.push :colleague' 'config branch.main.remote fork' 'config branch.main.pushRemote fork' \
     'config remote.pushDefault fork' 'config branch.untracked.remote fork' 'config push.default matching' \
-    'config remote.included.url https://example.com/other'; do
+    'config remote.origin.fetch +refs/heads/x:refs/heads/untracked' 'config remote.included.url https://example.com/other'; do
     guarded .git/config "git $command"
   done
   git config extensions.worktreeConfig true
