@@ -16,6 +16,7 @@ use super::child::in_a_child;
 use super::layout::{Layout, Shown};
 use crate::failure::{Context, Outcome};
 use crate::path::Escaped;
+use crate::sys;
 
 /// The host's own nodes, which bubblewrap binds.
 pub const PLAIN_DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
@@ -27,7 +28,7 @@ pub fn make(namespace: BorrowedFd<'_>, layout: &Layout<'_>) -> Outcome {
     let is_covered_file = |(_, shown): &(&Path, &Shown)| **shown == Shown::Masked { is_dir: false };
     let covered = BTreeSet::from_iter(layout.iter().filter(is_covered_file).map(|(path, _)| path));
     let is_root = rustix::process::geteuid().is_root();
-    if !is_root {
+    if covered.is_empty() && !is_root {
         return Ok(());
     }
     let work = || {
@@ -44,7 +45,9 @@ pub fn make(namespace: BorrowedFd<'_>, layout: &Layout<'_>) -> Outcome {
     in_a_child(work).map(drop)
 }
 
+/// Whoever made a user namespace has every capability in it.
 fn enter(namespace: BorrowedFd<'_>) -> io::Result<()> {
+    setns(sys::owner_of_namespace(namespace)?, CloneFlags::CLONE_NEWUSER)?;
     Ok(setns(namespace, CloneFlags::CLONE_NEWNS)?)
 }
 

@@ -124,6 +124,14 @@ pub fn start_in_network(command: &mut Command, user: BorrowedFd<'_>, network: Bo
     Ok(())
 }
 
+/// The user namespace that `namespace` belongs to.
+pub fn owner_of_namespace(namespace: BorrowedFd<'_>) -> io::Result<OwnedFd> {
+    // SAFETY: this request touches no memory.
+    let fd = nix::Error::result(unsafe { libc::ioctl(namespace.as_raw_fd(), libc::NS_GET_USERNS) })?;
+    // SAFETY: the kernel has just made this descriptor.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+}
+
 /// Sets an environment variable of this process, and refuses to while other threads exist.
 pub fn set_variable(name: &str, value: &OsStr) -> io::Result<()> {
     ensure_one_thread()?;

@@ -11,8 +11,8 @@ mod random;
 
 pub use calls::{
     can_open_regular, close_inherited, file_handle, finish_with_only, fork, has_lease, has_writers, is_only_descriptor,
-    lease_against_writers, open_regular, restore_default_action, restrict_mount, set_variable, start_in_network,
-    take_inherited,
+    lease_against_writers, open_regular, owner_of_namespace, restore_default_action, restrict_mount, set_variable,
+    start_in_network, take_inherited,
 };
 pub use channel::Channel;
 pub use limits::raise_descriptor_limit;

@@ -1,6 +1,6 @@
 //! The host's files that the command is near to without being given them: its streams, the devices, and what is covered.
 
-use super::{check, sh};
+use super::{check, sh, with_both_homes};
 use crate::support::{Mode, Scratch, have};
 
 /// `sandboxed SCRIPT` runs bash by way of `run`, and then of `exec`.
@@ -117,6 +117,20 @@ fn a_secret_in_etc_stays_covered_when_the_host_replaces_it() {
         contains "$(rootbound exec job -- cat /etc/resolv.conf)" 127.0.0.1
         prints "$(ls -A /etc)" rootbound exec job -- ls -A /etc
         for f in /etc/new /etc/passwd /etc/canaries/public; do refused EROFS rootbound exec job -- touch $f; done
+        rootbound stop job
+        "#,
+    );
+}
+
+#[test]
+fn so_does_a_login_in_a_toolchain() {
+    with_both_homes(
+        r#"
+        etc=~/.nvm/versions/node/v1/etc; mkdir -p $etc; put $etc/npmrc secret; put $etc/other open
+        rootbound run "${home[@]}" --network public --name job -- sleep infinity &
+        eventually rootbound exec job -- true; put $etc/new secret; mv $etc/new $etc/npmrc
+        refused EACCES rootbound exec job -- cat $etc/npmrc; refused EROFS rootbound exec job -- chmod 644 $etc/npmrc
+        prints open rootbound exec job -- cat $etc/other
         rootbound stop job
         "#,
     );
