@@ -75,7 +75,8 @@ fn sqlite_works_in_two_sandboxes_at_once() {
 #[test]
 fn connections_that_stay_open_see_each_others_commits_at_once() {
     in_coherent_modes(|scratch| {
-        scratch.mount("").py(r#"
+        // The locks alone must do it. An event would make the kernel read the files anew, a moment later.
+        scratch.mount("--without inotify").py(r#"
             import multiprocessing, sqlite3
 
             def serve(path, pipe):

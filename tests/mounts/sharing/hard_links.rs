@@ -112,7 +112,7 @@ fn a_descriptor_does_not_reach_what_is_left_outside() {
     });
 }
 
-/// One mount removes the only name in the root, just as another opens it. For a moment the link count is 1 already.
+/// One mount removes the only name in the root, just after another has found the file by it.
 #[test]
 fn two_mounts_cannot_race_a_removal_against_a_change() {
     let scratch = Scratch::new(Mode::USER);
@@ -140,6 +140,22 @@ fn two_mounts_cannot_race_a_removal_against_a_change() {
                 pass
         join(remover)
         same([it for it in range(count) if os.stat(f"{OUT}/{it}").st_mode & 0o777 != 0o644], [])
+    "#);
+}
+
+/// The moment within `unlink` is too short to hit. So this raises the flag that another daemon has up meanwhile.
+#[test]
+fn a_change_waits_while_another_daemon_removes_one_of_several_names() {
+    Scratch::new(Mode::USER).mount("").py(r#"
+        write(SRC + "/f")
+        root = os.open(SRC, os.O_RDONLY)
+        fcntl.lockf(root, fcntl.LOCK_SH, 1, 6)
+        change = fork(lambda: os.chmod("f", 0o600))
+        time.sleep(0.5)
+        same(os.stat(SRC + "/f").st_mode & 0o777, 0o644)
+        os.close(root)
+        join(change)
+        same(os.stat(SRC + "/f").st_mode & 0o777, 0o600)
     "#);
 }
 

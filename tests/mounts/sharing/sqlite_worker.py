@@ -3,6 +3,7 @@
 Each transaction also raises a counter that all workers share, so a lost update shows even where no row is missing.
 """
 
+import os
 import random
 import sqlite3
 import sys
@@ -22,6 +23,12 @@ def connect():
     return connection
 
 
+def fail(*error):
+    sys.__excepthook__(*error)
+    open(f"{database}.failed", "w").close()
+
+
+sys.excepthook = fail
 connection, done = connect(), 0
 while done < rows:
     batch = min(rows - done, dice.randint(1, 20))
@@ -47,8 +54,7 @@ while done < rows:
         connection.close()
         connection = connect()
     # SQLite's waiting is unfair, and one worker could do all its rows before another has begun.
-    deadline = time.monotonic() + 120
     while done > connection.execute("select total from counter").fetchone()[0] / workers + 100:
-        assert time.monotonic() < deadline, "another worker has stopped"
+        assert not os.path.exists(f"{database}.failed"), "another worker has failed"
         time.sleep(0.001)
 connection.close()
