@@ -48,7 +48,11 @@ impl Guard for HostGuard {
                     self.spare_server(caller, &renaming.to.path(), &replaced.stat)?;
                 }
                 for (from, to, _) in renaming.legs().filter(|(.., moved)| moved.kind() == Kind::Link) {
-                    self.spare_programs(access, to, &from.parent.dir.read_link(from.name)?)?;
+                    let text = from.parent.dir.read_link(from.name)?;
+                    self.spare_programs(access, to, &text)?;
+                    if program_links::disguises_escape(&self.root, access.limits(), from, to, &text) {
+                        return Err(Reason::NewEscapingLink.at(to.path()).to(&text).into());
+                    }
                 }
             }
             Action::Add(at, New::Symlink(text), ..) => self.spare_programs(access, at, text)?,

@@ -21,11 +21,7 @@ pub fn is_trap(root: &Root, limits: &Limits, at: &Named<'_>, text: &[u8]) -> boo
     if allowed.executables.is_empty() || is_interpreter(at.name.bytes()) || is_temporary(at.name.bytes()) {
         return false;
     }
-    let guard = None;
-    match limits
-        .scope
-        .follow(&at.parent.path, text, &Surroundings { root, allowed, guard })
-    {
+    match end_of(root, limits, at, text) {
         End::Granted(target) if !limits.scope.in_peer(&target) => {
             let target = Path::new("/").join(OsStr::from_bytes(target.bytes()));
             let is_named_by_user = allowed.files.iter().any(|dir| target.starts_with(dir));
@@ -39,6 +35,23 @@ pub fn is_trap(root: &Root, limits: &Limits, at: &Named<'_>, text: &[u8]) -> boo
         }
         _ => false,
     }
+}
+
+/// The same trap can be made of a link of the user's own that leads out, by renaming it. A name that has the old one in it,
+/// as a backup's has, fools nobody. npm gives a linked package such a name while it replaces it.
+pub fn disguises_escape(root: &Root, limits: &Limits, from: &Named<'_>, to: &Named<'_>, text: &[u8]) -> bool {
+    let is_sandbox = !limits.allowed.executables.is_empty();
+    let keeps_name = memchr::memmem::find(to.name.bytes(), from.name.bytes()).is_some();
+    is_sandbox && !keeps_name && matches!(end_of(root, limits, to, text), End::Outside)
+}
+
+fn end_of(root: &Root, limits: &Limits, at: &Named<'_>, text: &[u8]) -> End {
+    let world = Surroundings {
+        root,
+        allowed: &limits.allowed,
+        guard: None,
+    };
+    limits.scope.follow(&at.parent.path, text, &world)
 }
 
 /// Such as `python`, `python3.13t` or `pypy3`.

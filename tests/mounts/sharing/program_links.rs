@@ -41,6 +41,17 @@ fn no_way_leads_from_an_ordinary_name_to_the_users_program() {
 }
 
 #[test]
+fn a_link_of_the_users_that_leads_out_keeps_its_name() {
+    as_user(
+        |_| {},
+        r#"
+        ln -s "$OUT/canary" settings; mkdir deep
+        inside 'refused EPERM mv settings build.log; mv settings deep/settings.old'
+        "#,
+    );
+}
+
+#[test]
 fn a_venv_of_the_users_own_python_works_on_both_sides() {
     if !have("uv") {
         return;
