@@ -26,6 +26,7 @@ const MAX_RECORD: u64 = 4 << 20;
 /// No path in a root has this spelling.
 const PACKAGE_LINKS: &[u8] = b"/package-links";
 
+#[derive(Clone)]
 pub struct GuardMemory {
     /// `None` without a home.
     place: Option<PathBuf>,

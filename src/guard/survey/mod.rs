@@ -4,6 +4,7 @@
 //! The tree is not scanned. A directory is looked at when the rules are asked about something beneath it, and what was
 //! found there is confirmed again and again, so that it follows the host's edits.
 
+mod foresight;
 mod links;
 mod location;
 mod packages;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
+pub use foresight::{NewPlaces, PlannedChanges, PlannedFile};
 pub use location::guarded_location;
 pub use repository::users_git_configs;
 
@@ -83,17 +85,20 @@ struct SurveyResult {
 
 impl RootSurvey {
     pub fn new(root: &Root, memory: GuardMemory) -> Outcome<Self> {
-        let files = HostFiles::new(root.real(), memory)?;
+        HostFiles::new(root.real(), memory).map(Self::of)
+    }
+
+    fn of(files: HostFiles) -> Self {
         let location = location::places_of(files.root_path());
         let state = SurveyState {
             places: Arc::new(location.iter().collect()),
             ..SurveyState::default()
         };
-        Ok(Self {
+        Self {
             files,
             location,
             state: RwLock::new(state),
-        })
+        }
     }
 
     pub fn memory(&self) -> &GuardMemory {
@@ -203,13 +208,7 @@ impl RootSurvey {
                 return;
             }
         }
-        let mut reader = Reader::new(&self.files);
-        match &subject {
-            SurveySubject::Repository(top) => repository::survey(&mut reader, top),
-            SurveySubject::Submodules(top) => repository::survey_submodules(&mut reader, top),
-            SurveySubject::Links(dir) => links::survey(&mut reader, dir),
-            SurveySubject::PackageLinks => packages::survey(&mut reader),
-        }
+        let reader = subject.read(&self.files);
         let before = state.surveys.remove(&subject).map(|it| it.places).unwrap_or_default();
         let mut places = reader.places;
         // Otherwise a caller could lift a guard by making a directory unreadable for a moment.
@@ -274,6 +273,17 @@ impl fmt::Debug for RootSurvey {
 }
 
 impl SurveySubject {
+    fn read<'a>(&self, files: &'a HostFiles) -> Reader<'a> {
+        let mut reader = Reader::new(files);
+        match self {
+            Self::Repository(top) => repository::survey(&mut reader, top),
+            Self::Submodules(top) => repository::survey_submodules(&mut reader, top),
+            Self::Links(dir) => links::survey(&mut reader, dir),
+            Self::PackageLinks => packages::survey(&mut reader),
+        }
+        reader
+    }
+
     /// For how long a survey of that size is taken on trust.
     fn rest(&self, witnesses: usize, names_listed: usize) -> Duration {
         match self {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
-use super::is_guarded_link;
+use super::{PlannedChanges, PlannedFile, is_guarded_link};
 use crate::access::{Dir, Root};
 use crate::backing::{Object, Stat};
 use crate::failure::Outcome;
@@ -27,6 +27,8 @@ pub struct HostFiles {
     host: Dir,
     mount_point: OnceLock<RelPath>,
     disregarded_links: Mutex<HashSet<Identity>>,
+    /// These are taken to have landed. A mount has none.
+    planned: PlannedChanges,
 }
 
 /// What a path was like when a survey looked at it.
@@ -61,7 +63,36 @@ impl HostFiles {
             host: Root::open(Path::new("/"), true)?.dir().clone(),
             mount_point: OnceLock::new(),
             disregarded_links: Mutex::default(),
+            planned: PlannedChanges::default(),
         })
+    }
+
+    /// The same files, as they will be after the `planned` changes.
+    pub fn after(&self, planned: PlannedChanges) -> Self {
+        Self {
+            memory: self.memory.clone(),
+            root: self.root.clone(),
+            root_path: self.root_path.clone(),
+            host: self.host.clone(),
+            mount_point: self.mount_point.clone(),
+            disregarded_links: Mutex::default(),
+            planned,
+        }
+    }
+
+    pub fn planned(&self) -> &PlannedChanges {
+        &self.planned
+    }
+
+    fn planned_at(&self, path: &RelPath) -> Option<Result<&PlannedFile>> {
+        if self.planned.is_empty() {
+            return None;
+        }
+        self.planned.at(&self.in_root(path)?)
+    }
+
+    pub fn root(&self) -> &Root {
+        &self.root
     }
 
     pub fn root_path(&self) -> &RelPath {
@@ -86,6 +117,9 @@ impl HostFiles {
 
     /// No link is followed.
     pub fn stat(&self, path: &RelPath) -> Result<Stat> {
+        if let Some(planned) = self.planned_at(path) {
+            return Ok(planned?.stat);
+        }
         match self.split(path) {
             (top, below) if below.is_root() => top.object().stat(),
             (top, below) => Ok(top.inspect(&below)?.1),
@@ -93,7 +127,10 @@ impl HostFiles {
     }
 
     pub fn read_link(&self, path: &RelPath) -> Result<Vec<u8>> {
-        self.inspect(path)?.0.read_link()
+        match self.planned_at(path) {
+            Some(planned) => planned?.link.clone().ok_or(Errno::INVAL),
+            None => self.inspect(path)?.0.read_link(),
+        }
     }
 
     fn inspect(&self, path: &RelPath) -> Result<(Object, Stat)> {
@@ -177,6 +214,9 @@ impl<'a> Reader<'a> {
         if !self.stat_to_read(path)?.is_regular() {
             return None;
         }
+        if let Some(Ok(planned)) = self.files.planned_at(path) {
+            return self.present((planned.read)());
+        }
         let (file, _) = self.present(self.files.inspect(path))?;
         let text = self.files.reading(path, move || file.read_all(MAX_CONFIG));
         self.present(text)
@@ -187,6 +227,16 @@ impl<'a> Reader<'a> {
         if self.stat_to_read(path).is_none_or(|stat| stat.kind() != Kind::Dir) {
             return Vec::new();
         }
+        let mut names = self.list_present(path);
+        if !self.files.planned.is_empty()
+            && let Some(dir) = self.files.in_root(path)
+        {
+            self.files.planned.correct(&dir, &mut names);
+        }
+        names
+    }
+
+    fn list_present(&mut self, path: &RelPath) -> Vec<(NameBuf, Kind)> {
         let (top, below) = self.files.split(path);
         let Some(dir) = self.present(top.descend(&below)) else {
             return Vec::new();
@@ -232,6 +282,9 @@ impl<'a> Reader<'a> {
 
     /// The text of the link at `path`, unless a caller's git has checked that out.
     pub fn link_text(&mut self, path: &RelPath) -> Option<Vec<u8>> {
+        if let Some(planned) = self.files.planned_at(path) {
+            return planned.ok()?.link.clone();
+        }
         let found = self.files.inspect(path);
         let identity = found.as_ref().map(|(_, stat)| stat.identity).map_err(|errno| *errno);
         // If a directory on the way is replaced, the witness of what lies beneath it says so.
