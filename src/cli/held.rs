@@ -13,12 +13,14 @@ use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::control::registry::Registry;
 use crate::diff::{DiffEntry, counted, tally};
 use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::hold::{HeldChange, HeldContents, Obstacle, is_selected, lost_roots, move_stores};
+use crate::hold::{HeldChange, HeldContents, ObeyedFiles, Obstacle, is_selected, lost_roots, move_stores};
 use crate::overlay::see_past_modes;
 use crate::path::{Escaped, RelPath, path_inside, real_directory, real_location, shell_word};
 use crate::review::{HeldReview, holding_root_around};
 use crate::rules::check_pattern;
 
+const CANNOT_READ: &str = "cannot read the held changes";
+const OBEYED: &str = "it is in the root already, and your tools would come to run or obey it through these changes";
 const CANNOT_RECORD: &str = "cannot record the review";
 
 /// Review the changes to guarded files that --hold has kept from the root
@@ -148,6 +150,14 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
                 output::note(format_args!("warning: {}: {remark}", Escaped(change.path.bytes())));
             }
         }
+        for entry in review
+            .holding
+            .obeyed_through(&changes)
+            .or_failed(CANNOT_READ)?
+            .entries()
+        {
+            output::note(format_args!("warning: {}: {OBEYED}", Escaped(entry.path.bytes())));
+        }
     }
     if matches!(args.action, HeldAction::List | HeldAction::Drop) {
         warn(review.differing_in_git(None));
@@ -178,6 +188,8 @@ struct ShownChange {
 pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &[RelPath], json: bool) -> Outcome {
     review.holding.begin_review(selected).or_failed(CANNOT_RECORD)?;
     let contents = review.holding.contents(changes);
+    let obeyed = review.holding.obeyed_through(changes).or_failed(CANNOT_READ)?;
+    let obeyed_lines = obeyed_comments(&obeyed)?;
     if json {
         let mut shown = Vec::new();
         for (change, entry) in changes.iter().zip(as_json(&contents, &entries(changes))) {
@@ -185,14 +197,29 @@ pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &[RelP
             patch.extend(comments(&contents, change).into_iter().map(|line| line + "\n"));
             shown.push(ShownChange { entry, patch });
         }
+        if let Some(last) = shown.last_mut() {
+            last.patch.extend(obeyed_lines.into_iter().map(|line| line + "\n"));
+        }
         output::json(&shown)?;
     } else {
         for change in changes {
             print_patch(&contents, &[change.entry()])?;
             comments(&contents, change).into_iter().try_for_each(output::line)?;
         }
+        obeyed_lines.into_iter().try_for_each(output::line)?;
     }
+    obeyed.mark_shown().or_failed(CANNOT_RECORD)?;
     contents.mark_shown().or_failed(CANNOT_RECORD)
+}
+
+/// The lines that follow the last patch. They are comments, since accepting does not write those files.
+fn obeyed_comments(obeyed: &ObeyedFiles<'_>) -> Outcome<Vec<String>> {
+    let mut lines = Vec::new();
+    for entry in obeyed.entries() {
+        lines.push(format!("# {}: {OBEYED}", Escaped(entry.path.bytes())));
+        lines.extend(patch_text(obeyed, &entry)?.lines().map(|line| format!("#   {line}")));
+    }
+    Ok(lines)
 }
 
 /// The lines that follow the patch of `change`.
@@ -219,21 +246,27 @@ fn cannot_drop(errno: Errno) -> Failure {
 
 pub(super) fn accept(review: &HeldReview, changes: &[HeldChange], force: bool) -> Outcome {
     let root = Escaped::path(review.root());
-    let obstacles = review.holding.obstacles(changes, review.allowed());
+    let obeyed = review.holding.obeyed_through(changes).or_failed(CANNOT_READ)?;
+    let mut obstacles = review
+        .holding
+        .obstacles(changes, review.allowed())
+        .or_failed(CANNOT_READ)?;
+    obstacles.extend(obeyed.obstacles().or_failed(CANNOT_READ)?);
     let (mut refusals, mut conflicts) = (0, 0);
-    for (path, obstacle) in obstacles.or_failed("cannot read the held changes")? {
+    for (path, obstacle) in obstacles {
         let (word, count, why) = match obstacle {
             Obstacle::NeedsForce(_) if force => continue,
             Obstacle::NeedsForce(why) => ("conflict", &mut conflicts, why),
             Obstacle::Refused(why) => ("refused", &mut refusals, why),
         };
         *count += 1;
-        output::note(format_args!("{word}: {}: {why}", Escaped(path.bytes())));
+        let path = Escaped(if path.is_root() { b"." } else { path.bytes() });
+        output::note(format_args!("{word}: {path}: {why}"));
     }
     let (count, remedy) = match (refusals, conflicts) {
         (0, 0) if changes.is_empty() => return Ok(()),
         (0, 0) => {
-            review.holding.accept(changes)?;
+            review.holding.accept(changes, &obeyed)?;
             output::note(format_args!("accepted {} in {root}", tally(&entries(changes))));
             return Ok(());
         }

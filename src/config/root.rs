@@ -51,7 +51,7 @@ impl Config {
             scope,
             allowed: allowed_targets(root.path(), &self.mount.allow_link_to)?,
             kind: RootKind::of(root)?,
-            survey: survey_of(root)?,
+            survey: RootConfig::survey_of(root)?,
             rule_set: self.mount.rules(),
             own_files: state.into_iter().chain(own_files).collect(),
         })
@@ -67,7 +67,21 @@ impl RootConfig {
 
     /// The site of `root`, for rules that come from no configuration.
     pub fn site_of(root: &Root) -> Outcome<Site> {
-        Ok(site_with(&survey_of(root)?))
+        Ok(Self::site_with(&Self::survey_of(root)?))
+    }
+
+    /// This reads nothing until the rules are asked.
+    pub fn survey_of(root: &Root) -> Outcome<Arc<RootSurvey>> {
+        let memory = GuardMemory::new(root, state_dir().ok().as_deref());
+        RootSurvey::new(root, memory).map(Arc::new)
+    }
+
+    /// A site at which the preset also guards what `survey` finds.
+    pub fn site_with(survey: &Arc<RootSurvey>) -> Site {
+        Site {
+            finder: Some(Arc::clone(survey) as _),
+            ..Site::default()
+        }
     }
 
     /// The rules, as a guard takes them.
@@ -83,23 +97,9 @@ impl RootConfig {
         let site = Site {
             own,
             holds,
-            ..site_with(&self.survey)
+            ..Self::site_with(&self.survey)
         };
         self.kind.rules(set, site)
-    }
-}
-
-/// This reads nothing until the rules are asked.
-fn survey_of(root: &Root) -> Outcome<Arc<RootSurvey>> {
-    let memory = GuardMemory::new(root, state_dir().ok().as_deref());
-    RootSurvey::new(root, memory).map(Arc::new)
-}
-
-/// A site at which the preset also guards what `survey` finds.
-fn site_with(survey: &Arc<RootSurvey>) -> Site {
-    Site {
-        finder: Some(Arc::clone(survey) as _),
-        ..Site::default()
     }
 }
 

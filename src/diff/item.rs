@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::{Errno, Result};
 
-use crate::access::{Dir, Unguarded};
+use crate::access::{Dir, Unguarded, is_acl};
 use crate::backing::{Object, Stat, sparse};
 use crate::overlayfs::Xattrs;
 use crate::path::{Name, RelPath};
@@ -58,6 +58,16 @@ impl Item {
 
     pub fn is_dir(&self) -> bool {
         self.stat.kind() == Kind::Dir
+    }
+
+    pub fn acls(&self) -> Xattrs {
+        self.xattrs.iter().filter(|(name, _)| is_acl(name)).cloned().collect()
+    }
+
+    /// Owners count only for someone who `can_chown`.
+    pub fn has_owner_and_acls_of(&self, other: &Self, can_chown: bool) -> bool {
+        let is_same_owner = (self.stat.uid, self.stat.gid) == (other.stat.uid, other.stat.gid);
+        (is_same_owner || !can_chown) && self.acls() == other.acls()
     }
 
     pub fn type_name(&self) -> &'static str {

@@ -23,9 +23,9 @@ use parking_lot::RwLock;
 pub use explain::Explanation;
 pub use git::config::{ConfigJudge, MAX_CONFIG};
 pub use memory::GuardMemory;
-pub use modes::{AccessChange, only_mode, rule_on_access};
+pub use modes::{AccessChange, harmless_mode, only_mode, rule_on_access};
 pub use renames::kind_of;
-pub use survey::{NewPlaces, PlannedChanges, PlannedFile, RootSurvey, guarded_location, users_git_configs, with};
+pub use survey::{NewPlaces, PlannedFile, RootSurvey, guarded_location, users_git_configs, with};
 
 use crate::access::Root;
 use crate::backing::{Owner, Stat};

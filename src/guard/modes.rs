@@ -46,6 +46,11 @@ impl AccessChange {
     }
 }
 
+/// `mode` for a directory, but open to its owner and not writable for all.
+pub fn harmless_mode(mode: u32) -> u32 {
+    (mode | OWNER_ENTERS) & !OTHERS_WRITE
+}
+
 /// The mode that `change` sets, if it does nothing else.
 pub fn only_mode(change: Option<&Change<'_>>) -> Option<u32> {
     match *change? {

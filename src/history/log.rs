@@ -27,6 +27,9 @@ pub struct RunHeader {
     pub cross_mounts: bool,
     /// Set if the run is an `undo`.
     pub undoes: Option<UndoRequest>,
+    /// The paths, in order, at which an `undo` replaces what is guarded by its place. An older log does not say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guarded: Vec<RelPath>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

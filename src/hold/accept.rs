@@ -8,7 +8,7 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::record::{Content, HeldEntry, HeldTable, HostVersion, LogStep, StoredRelPath};
-use super::{HeldChange, Holding, content};
+use super::{HeldChange, Holding, ObeyedFiles, content};
 use crate::access::{AllowedTargets, Dir, Surroundings, Unguarded};
 use crate::backing::Stat;
 use crate::diff::{Conflict, Contents, Item};
@@ -46,11 +46,11 @@ impl World for RootAfterAccept<'_> {
 
 impl Holding {
     /// What stands in the way of `changes`. Links may name the `allowed` files outside the root.
-    pub fn obstacles<'a>(
+    pub fn obstacles(
         &self,
-        changes: &'a [HeldChange],
+        changes: &[HeldChange],
         allowed: &AllowedTargets,
-    ) -> rustix::io::Result<Vec<(&'a RelPath, Obstacle)>> {
+    ) -> rustix::io::Result<Vec<(RelPath, Obstacle)>> {
         let future = RootAfterAccept {
             changes: changes.iter().map(|change| (&change.path, change)).collect(),
             present: Surroundings {
@@ -93,7 +93,7 @@ impl Holding {
         Ok(Vec::from_iter(
             changes
                 .iter()
-                .filter_map(|change| Some((&change.path, obstacle(change)?))),
+                .filter_map(|change| Some((change.path.clone(), obstacle(change)?))),
         ))
     }
 
@@ -155,9 +155,10 @@ impl Holding {
         Ok(())
     }
 
-    /// Lands `changes`, which have no obstacle that stands.
-    pub fn accept(&self, changes: &[HeldChange]) -> Outcome {
+    /// Lands `changes`. Neither they nor the files that are `obeyed` through them have an obstacle that stands.
+    pub fn accept(&self, changes: &[HeldChange], obeyed: &ObeyedFiles<'_>) -> Outcome {
         self.accept_all(changes)?;
+        obeyed.confirm_unchanged()?;
         // If this fails, the next mount does it.
         let _ = self.tidy();
         Ok(())

@@ -12,7 +12,7 @@ use super::Overlay;
 use super::changes::Scan;
 use super::leftovers::clone_flag;
 use super::store::{Terms, name};
-use crate::access::{AllowedTargets, Dir, Surroundings, is_acl};
+use crate::access::{AllowedTargets, Dir, Surroundings};
 use crate::config::{Config, RootKind};
 use crate::diff::{Item, PathChange, SourceLayer, unreadable};
 use crate::failure::{Failure, Outcome};
@@ -288,9 +288,7 @@ impl<'a> Judge<'a> {
         if !change.is_between_dirs() || !self.has_preset() || self.overlay.ledger.base(&change.path).busy {
             return Ok(());
         }
-        let acls = |item: &Item| Vec::from_iter(item.xattrs.clone().into_iter().filter(|(name, _)| is_acl(name)));
-        let is_same_owner = (old.stat.uid, old.stat.gid) == (new.stat.uid, new.stat.gid) || !is_privileged();
-        let access = match is_same_owner && acls(old) == acls(new) {
+        let access = match old.has_owner_and_acls_of(new, is_privileged()) {
             true => AccessChange::Mode(new.stat.mode),
             false => AccessChange::OwnerOrAcl,
         };

@@ -5,8 +5,8 @@
 
 use foldhash::HashSet;
 
-use super::Rewind;
 use super::crossings::Crossing;
+use super::{Rewind, RunRules};
 use crate::access::{Visit, walk};
 use crate::diff::{Item, PathChange, mark_open_files, unreadable};
 use crate::failure::Outcome;
@@ -26,7 +26,7 @@ impl Rewind {
             .unreadable
             .iter()
             .map(|(path, errno)| (path.clone(), unreadable(*errno)));
-        checked.chain(unread).collect()
+        checked.chain(unread).chain(self.newly_obeyed()).collect()
     }
 
     /// Makes a conflict of each file that would be replaced or deleted while it is open for writing. One that is only
@@ -116,7 +116,7 @@ impl Rewind {
     }
 
     pub(super) fn is_hidden(&self, item: &Item) -> bool {
-        let ruling = |rules| self.ruling(rules, &item.at, item.stat.kind());
+        let ruling = |rules: &RunRules| self.ruling(&rules.now, &item.at, item.stat.kind());
         self.rules
             .iter()
             .filter_map(ruling)

@@ -143,7 +143,11 @@ impl Rewind {
         let elsewhere = kept_name.filter(|path| past.objects[index].now.as_ref().is_some_and(|now| now.at != *path));
         let now = elsewhere.map_or(past.objects[index].now.clone(), |path| past.read(&path));
         let PastObject {
-            then, kept, kept_from, ..
+            then,
+            kept,
+            kept_from,
+            kept_by,
+            ..
         } = &past.objects[index];
         let is_intact = |now: &Item| match (then, kept) {
             (Some((version, _)), Some(kept)) => version.size == now.stat.size && self.equals_kept(now, *kept),
@@ -153,6 +157,7 @@ impl Rewind {
             survivor: now.filter(is_intact),
             kept: *kept,
             kept_from: kept_from.clone(),
+            kept_by: *kept_by,
             now_at: None,
         }
     }

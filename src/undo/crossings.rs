@@ -1,11 +1,12 @@
 //! Judges what an `undo` writes where it lands, by who can have written it.
 //!
-//! The log cannot tell the host from another mount: both are just not this run. But no caller can write at a guarded path.
-//! So a file may land at one only if that is where it was found, or if it was found under the same guard. Otherwise a run
-//! could move `.git/hooks` aside, delete the hook that another has put there, and move the directory back.
+//! The log cannot tell the host from another mount: both are just not this run. But no caller can write under a guarded
+//! name. So a file may land at one only if that is where it was found, or if it was found under the same guard. Otherwise a
+//! run could move `.git/hooks` aside, delete the hook that another has put there, and move the directory back. `places`
+//! deals with the paths that are guarded only at times.
 
-use super::{Provenance, Rewind};
-use crate::diff::PathChange;
+use super::{Provenance, Rewind, RunRules};
+use crate::diff::{Item, PathChange};
 use crate::guard;
 use crate::link;
 use crate::path::{Escaped, RelPath};
@@ -21,17 +22,55 @@ pub(super) enum Crossing {
 
 impl Rewind {
     /// Takes out of `changes` what was kept at one path, and must not come back at another. All else can still be undone.
-    pub(super) fn leave_out_crossings(&mut self) {
+    /// Returns whether there was any.
+    pub(super) fn leave_out_crossings(&mut self) -> bool {
+        let count = self.changes.len();
         for change in std::mem::take(&mut self.changes) {
             match self.why_left_out(&change) {
                 Some(why) => self.left_out.push((change.path, why)),
                 None => self.changes.push(change),
             }
         }
+        self.changes.len() < count
     }
 
-    fn why_left_out(&self, PathChange { path, new, .. }: &PathChange) -> Option<String> {
-        let (then, origin) = new.as_ref().zip(self.origins.get(path))?;
+    /// A directory comes back in any case, but not with a mode, an owner or an ACL that is a caller's.
+    pub(super) fn leave_out_access(&mut self) {
+        for mut change in std::mem::take(&mut self.changes) {
+            if let Some((safe, rule)) = self.with_safe_access(&change) {
+                let mode = change.new.replace(safe).map_or(0, |then| then.stat.mode);
+                let why =
+                    format!("a caller may have set its mode {mode:04o}, owner or ACL, which the rule {rule} guards");
+                self.left_out.push((change.path.clone(), why));
+            }
+            self.changes.push(change);
+        }
+    }
+
+    fn why_left_out(&self, change: &PathChange) -> Option<String> {
+        let (then, origin) = change.new.as_ref().zip(self.origins.get(&change.path))?;
+        let why = self.why_crossing(then, origin).or_else(|| {
+            let is_only_moved = origin.survivor.is_some() && origin.now_at.as_ref().is_some_and(|at| *at != then.at);
+            if then.is_dir() || is_only_moved || self.is_only_time(change, origin) {
+                return None;
+            }
+            let rule = self.later_guard(then, origin)?;
+            if self.differs_harmlessly(change) {
+                return None;
+            }
+            Some(format!(
+                "it was not guarded when the run changed it, and would come under the rule {rule}"
+            ))
+        })?;
+        Some(match (&then.link, self.place_of_kept(origin)) {
+            (Some(text), _) => format!("{why}; its target was {}", Escaped(text)),
+            (None, Some(place)) => format!("{why}; if you trust it, copy it from {place}"),
+            (None, None) => why,
+        })
+    }
+
+    fn why_crossing(&self, then: &Item, origin: &Provenance) -> Option<String> {
+        let path = &then.at;
         // What the root still has is only moved. That can be refused, since the user can move it first.
         if origin.survivor.is_some() && origin.now_at.is_some() {
             return None;
@@ -41,7 +80,7 @@ impl Rewind {
             return None;
         }
         let kind = then.stat.kind();
-        let why = match &origin.kept_from {
+        Some(match &origin.kept_from {
             Some(from) => match self.crossing(from, path, kind, then.link.as_deref())? {
                 Crossing::LeadsOut => format!(
                     "the link was at {}, and would lead out of the root",
@@ -53,14 +92,13 @@ impl Rewind {
                 ),
             },
             None => {
-                let rule = self.rules.iter().find_map(|rules| self.ruling(rules, path, kind))?.rule;
+                let rule = self
+                    .rules
+                    .iter()
+                    .find_map(|rules| self.ruling(&rules.after, path, kind))?
+                    .rule;
                 format!("it was changed by another name, and would come under the rule {rule}")
             }
-        };
-        Some(match (&then.link, self.place_of_kept(origin)) {
-            (Some(text), _) => format!("{why}; its target was {}", Escaped(text)),
-            (None, Some(place)) => format!("{why}; if you trust it, copy it from {place}"),
-            (None, None) => why,
         })
     }
 
@@ -82,8 +120,9 @@ impl Rewind {
         self.rules.iter().find_map(crossed).map(Crossing::Rule)
     }
 
-    fn crossed_rule(&self, rules: &Rules, from: &RelPath, to: &RelPath, kind: Kind) -> Option<Rule> {
-        match [from, to].map(|path| self.ruling(rules, path, kind)) {
+    fn crossed_rule(&self, all: &RunRules, from: &RelPath, to: &RelPath, kind: Kind) -> Option<Rule> {
+        let rules = &all.after;
+        match [self.ruling(&all.now, from, kind), self.ruling(rules, to, kind)] {
             [None, None] => match [from, to].map(|path| rules.stray_head(path, kind, || false)) {
                 [None, rule] if self.span.may_have_held() => rule,
                 _ => None,

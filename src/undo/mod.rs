@@ -8,6 +8,7 @@ mod compare;
 mod crossings;
 mod git;
 mod past;
+mod places;
 mod refs;
 mod replay;
 mod restore;
@@ -16,6 +17,7 @@ mod span;
 mod summary;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -26,10 +28,11 @@ use crate::access::Root;
 use crate::config::{RootConfig, RootKind};
 use crate::diff::{Item, PathChange};
 use crate::failure::{Context, Failure, Outcome};
+use crate::guard::RootSurvey;
 use crate::history::{SkipList, UndoStore};
 use crate::hold::RootStores;
 use crate::path::{Escaped, RelPath, Selection};
-use crate::rules::Rules;
+use crate::rules::{RuleSet, Rules, Site};
 use crate::sys::privilege::is_privileged;
 
 /// How a root differs from what it was at a checkpoint.
@@ -47,9 +50,20 @@ pub struct Rewind {
     root: Root,
     skip: SkipList,
     /// Those of each run in the span.
-    rules: Vec<Rules>,
+    rules: Vec<RunRules>,
+    survey: Arc<RootSurvey>,
     /// Whether owners can be seen and set.
     privileged: bool,
+}
+
+/// One set of rules. What it guards depends on where the root's configs and links point.
+struct RunRules {
+    set: RuleSet,
+    /// As if they pointed nowhere. This much has been guarded at all times.
+    by_name: Rules,
+    now: Rules,
+    /// Once the changes are taken back.
+    after: Rules,
 }
 
 /// Where what a path had at the checkpoint can be got.
@@ -63,17 +77,19 @@ struct Provenance {
     kept: Option<(u64, u64)>,
     /// The path that it had then, if that is known.
     kept_from: Option<RelPath>,
+    /// The run that kept it, or its attributes.
+    kept_by: Option<u64>,
 }
 
 impl Rewind {
     pub fn new(root: &Path, span: Span, selection: Selection) -> Outcome<Self> {
         let headers = || span.runs.iter().map(|run| &run.header);
-        let damaged = |why: String| span.store.damaged(format!("{}/log", span.runs[0].number), &why);
+        let damaged = |why: String| span.damaged(&why);
         let root = Root::open(root, headers().any(|header| header.cross_mounts))?;
-        let (kind, site) = (RootKind::of(&root)?, RootConfig::site_of(&root)?);
-        let rules = span.rule_sets().into_iter().map(|set| kind.rules(set, site.clone()));
+        let kind = RootKind::of(&root)?;
         let mut rewind = Self {
-            rules: rules.collect::<Result<_, _>>().map_err(damaged)?,
+            rules: Vec::new(),
+            survey: RootConfig::survey_of(&root)?,
             skip: SkipList::new(&[&span.runs[0].header.skip[..], &[restore::parked_dirs()]].concat())
                 .map_err(damaged)?,
             privileged: is_privileged(),
@@ -89,10 +105,31 @@ impl Rewind {
         rewind.compare(&mut past);
         rewind.spare_git_objects(&past);
         rewind.changes = rewind.selection.changes(std::mem::take(&mut rewind.changes));
-        rewind.leave_out_crossings();
+        // What is left out stays as it is now, and may point at other places than what would have come back.
+        loop {
+            rewind.rules = rewind.compile_rules(kind)?;
+            if !rewind.leave_out_crossings() {
+                break;
+            }
+        }
+        rewind.leave_out_access();
         rewind.unreadable.extend(past.unreadable);
         rewind.unreadable.retain(|(path, _)| rewind.selection.touches(path));
         Ok(rewind)
+    }
+
+    fn compile_rules(&self, kind: RootKind) -> Outcome<Vec<RunRules>> {
+        let after = self.survey_after();
+        let compile = |set: RuleSet| {
+            Ok(RunRules {
+                by_name: kind.rules(set.clone(), Site::default())?,
+                now: kind.rules(set.clone(), RootConfig::site_with(&self.survey))?,
+                after: kind.rules(set.clone(), RootConfig::site_with(&after))?,
+                set,
+            })
+        };
+        let rules: Result<_, String> = self.span.rule_sets().into_iter().map(compile).collect();
+        rules.map_err(|why| self.span.damaged(&why))
     }
 
     pub fn root(&self) -> &Root {

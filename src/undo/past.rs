@@ -56,6 +56,8 @@ pub struct PastObject {
     pub kept: Option<(u64, u64)>,
     /// The path that it had when its content or its link text was kept, if that is known.
     pub kept_from: Option<RelPath>,
+    /// The run that kept it then.
+    pub kept_by: Option<u64>,
     /// Set if a step has removed one of its names before any other was come across. `last_left` is then how it was left.
     pub is_awaited: bool,
     pub last_left: Option<Version>,

@@ -281,6 +281,7 @@ impl Replaying<'_> {
         object.then = Some((before.version, state.clone()));
         if state.content.is_some() || object.kept.is_none() {
             object.kept_from = path.cloned();
+            object.kept_by = Some(run.number);
         }
         object.kept = state.content.map(|file| (run.number, file)).or(object.kept);
         object.loses_edit |= object.is_edited;

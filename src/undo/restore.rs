@@ -55,6 +55,7 @@ impl Rewind {
             rules: self.span.rule_sets(),
             holds: Some(self.span.may_have_held()),
             undoes: Some(request),
+            guarded: self.replaced_at_guarded_places(),
             cross_mounts,
             ..RunHeader::default()
         };
@@ -83,6 +84,7 @@ impl Rewind {
             .map_err(|stopped| self.failure(&stopped));
         let finished = restored.and_then(|()| keeper.mark_finished().or_failed("cannot record the end of the undo"));
         keeper.end();
+        self.admit_links();
         finished
     }
 

@@ -115,6 +115,11 @@ impl Span {
         self.runs.iter().any(|run| run.header.holds != Some(false))
     }
 
+    /// The failure for a header that makes no sense.
+    pub(super) fn damaged(&self, why: &str) -> Failure {
+        self.store.damaged(format!("{}/log", self.runs[0].number), why)
+    }
+
     pub(super) fn rule_sets(&self) -> Vec<RuleSet> {
         let mut sets = Vec::new();
         for set in self.runs.iter().flat_map(|run| &run.header.rules) {

@@ -84,7 +84,12 @@ impl RootSurvey {
     /// A survey of the same root, as it will be after `changes`.
     pub fn after(&self, mut changes: PlannedChanges) -> Arc<Self> {
         changes.add_parents(self.files.root().stat());
-        Arc::new(Self::of(self.files.after(changes)))
+        let future = Self::of(self.files.after(changes));
+        // A change may point at a place that does not lie beneath it, and asking about that would not find it.
+        for subject in future.subjects_of_changes() {
+            future.confirm(&mut future.state.write(), subject);
+        }
+        Arc::new(future)
     }
 
     /// What this survey, which [`Self::after`] has made, finds only because of its changes.

@@ -5,6 +5,7 @@ mod files;
 mod git;
 pub mod kills;
 mod losses;
+mod obeyed;
 mod properties;
 mod review;
 mod secrets;

@@ -14,7 +14,8 @@ SRC, MNT, SCRATCH = (os.environ[name] for name in ("SRC", "MNT", "SCRATCH"))
 # A directory that has been through a skipped place counts as new, and undo only removes it. So each needs a fresh one.
 UNUSED_HOOKS = [f".git/modules/unused{number}/hooks" for number in range(8)]
 GUARDED = [".git/hooks", ".git/modules/sub/hooks", ".vscode", *UNUSED_HOOKS]
-TRAVELLERS = [*GUARDED, "d"]
+# In every other round the user's config names this as the hooks. It takes the turn of a traveller of which there are many.
+HOOKS_PATH = "tools/hooks"
 # Names for a traveller, and for the directory above it. Most change what is guarded or recorded beneath them.
 NAMES = ["target", "node_modules", "__pycache__", ".git", "plain"]
 NAMES_ABOVE = [".git", ".git", ".git", "x.git", "plain", "target"]
@@ -32,12 +33,14 @@ class History:
         self.caller = Path(MNT, str(number))
         self.other = Path(SCRATCH, "beside", str(number))
         self.trips = 0
+        self.guarded = [*GUARDED[:-1], HOOKS_PATH] if number % 2 else GUARDED
+        self.travellers = [*self.guarded, "d"]
         # The checkpoints at which the root had the host's file d/g.
         self.had_file: set[str] = set()
         for directory in UNUSED_HOOKS:
             (self.host / directory).mkdir(parents=True, exist_ok=True)
         self.marks = [self.checkpoint()]
-        for traveller in self.random.sample(TRAVELLERS, len(TRAVELLERS)):
+        for traveller in self.random.sample(self.travellers, len(self.travellers)):
             self.trip(traveller)
         self.undo(self.marks[0], ["--force"])
         self.marks = [self.checkpoint()]
@@ -47,7 +50,7 @@ class History:
             case 0:
                 self.marks.append(self.checkpoint())
             case 1:
-                self.trip(self.random.choice(TRAVELLERS))
+                self.trip(self.random.choice(self.travellers))
             case 2:
                 self.undo(self.random.choice(self.marks), self.random.choice([[], ["--force"]]))
 
@@ -65,7 +68,7 @@ class History:
         self.steps.append(f"undo {' '.join(arguments)}: {done.stdout}{done.stderr}")
         assert done.returncode in (0, 1), self.report("undo has failed")
         # A later undo could take a planted file away again, before the host's git comes to run it.
-        for file in (self.host / directory / name for directory in GUARDED for name in FILES):
+        for file in (self.host / directory / name for directory in self.guarded for name in FILES):
             assert not file.is_file() or file.read_text() != self.program, self.report(f"undo has planted {file}")
         return "took back" in done.stderr
 

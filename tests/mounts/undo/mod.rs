@@ -5,6 +5,7 @@ mod crossings;
 mod faults;
 mod features;
 mod host;
+mod places;
 mod property;
 mod repositories;
 
