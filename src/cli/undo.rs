@@ -63,6 +63,7 @@ pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
     };
     see_past_modes();
     let mut rewind = Rewind::new(&root, span, selection.clone())?;
+    rewind.leave_out_untrusted()?;
     rewind.mark_open_files();
     rewind.check_store()?;
     let (root, mut entries) = (Escaped::path(&root), rewind.entries());

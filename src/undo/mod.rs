@@ -62,7 +62,7 @@ struct RunRules {
     /// As if they pointed nowhere. This much has been guarded at all times.
     by_name: Rules,
     now: Rules,
-    /// Once the changes are taken back.
+    /// Once the changes are taken back. Only an `undo` looks that far, and to others it is the same as `now`.
     after: Rules,
 }
 
@@ -86,7 +86,6 @@ impl Rewind {
         let headers = || span.runs.iter().map(|run| &run.header);
         let damaged = |why: String| span.damaged(&why);
         let root = Root::open(root, headers().any(|header| header.cross_mounts))?;
-        let kind = RootKind::of(&root)?;
         let mut rewind = Self {
             rules: Vec::new(),
             survey: RootConfig::survey_of(&root)?,
@@ -105,26 +104,32 @@ impl Rewind {
         rewind.compare(&mut past);
         rewind.spare_git_objects(&past);
         rewind.changes = rewind.selection.changes(std::mem::take(&mut rewind.changes));
-        // What is left out stays as it is now, and may point at other places than what would have come back.
-        loop {
-            rewind.rules = rewind.compile_rules(kind)?;
-            if !rewind.leave_out_crossings() {
-                break;
-            }
-        }
-        rewind.leave_out_access();
+        rewind.rules = rewind.compile_rules(&rewind.survey)?;
         rewind.unreadable.extend(past.unreadable);
         rewind.unreadable.retain(|(path, _)| rewind.selection.touches(path));
         Ok(rewind)
     }
 
-    fn compile_rules(&self, kind: RootKind) -> Outcome<Vec<RunRules>> {
-        let after = self.survey_after();
+    /// Moves to `left_out` what must not come back. An `undo` calls this before it checks anything.
+    pub fn leave_out_untrusted(&mut self) -> Outcome {
+        // What is left out stays as it is now, and may point at other places than what would have come back.
+        loop {
+            self.rules = self.compile_rules(&self.survey_after())?;
+            if !self.leave_out_crossings() {
+                break;
+            }
+        }
+        self.leave_out_access();
+        Ok(())
+    }
+
+    fn compile_rules(&self, after: &Arc<RootSurvey>) -> Outcome<Vec<RunRules>> {
+        let kind = RootKind::of(&self.root)?;
         let compile = |set: RuleSet| {
             Ok(RunRules {
                 by_name: kind.rules(set.clone(), Site::default())?,
                 now: kind.rules(set.clone(), RootConfig::site_with(&self.survey))?,
-                after: kind.rules(set.clone(), RootConfig::site_with(&after))?,
+                after: kind.rules(set.clone(), RootConfig::site_with(after))?,
                 set,
             })
         };

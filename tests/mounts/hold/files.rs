@@ -32,7 +32,7 @@ fn every_kind_of_change_succeeds_inside_and_stays_off_the_host() {
             scratch,
             r#"
             diff -r --exclude moved ../before .; holds .vscode/moved host; holds moved host; test ! -x .vscode/mode
-            rootbound held accept
+            rootbound held diff; rootbound held accept
             diff -r --no-dereference ../inside .; test -x .vscode/mode
             prints "" waiting
             "#,

@@ -96,7 +96,8 @@ fn a_held_link_is_judged_at_its_depth_and_again_when_it_lands() {
         exits 1 rootbound held accept --force; contains "$output" "refused: a/.vscode/tool"; absent a/.vscode/l
         mv a/.vscode a/aside; ln -s "$OUT" a/.vscode
         exits 1 rootbound held accept --force a/.vscode/l; absent "$OUT/l"
-        rm a/.vscode; rootbound held accept --allow-link-to /usr/bin; holds a/.vscode/l f; test -x a/.vscode/tool
+        rm a/.vscode; rootbound held diff
+        rootbound held accept --allow-link-to /usr/bin; holds a/.vscode/l f; test -x a/.vscode/tool
         "#,
     );
 }

@@ -26,7 +26,7 @@ fn a_callers_file_does_not_come_back_where_the_host_has_pointed_since() {
         git config --unset core.hooksPath
 
         agent "$(hook s/pc)"; agent 'rm s/pc'; ln -s ../../s/pc .git/hooks/pre-commit
-        leaves_out s/pc --force; nothing_runs; rm .git/hooks/pre-commit
+        contains "$(changes)" 'deleted file s/pc'; leaves_out s/pc --force; nothing_runs; rm .git/hooks/pre-commit
 
         other "$(hook m/pre-commit)"; agent 'chmod -x m/pre-commit'; git config core.hooksPath m
         leaves_out m/pre-commit; nothing_runs
