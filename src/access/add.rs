@@ -71,6 +71,9 @@ impl Authorized<'_, Add<'_>> {
             }
         };
         match *new {
+            New::Dir if matches!(self.approval, Approval::ClosedToOthers) => {
+                add(Kind::Dir, &mut |dir, name| dir.make_dir(name, mode.bits & !0o002))?
+            }
             New::Dir => add(Kind::Dir, &mut |dir, name| dir.make_dir(name, mode.bits))?,
             New::File(flags) => {
                 let bits = plain_bits(*mode, || at.path())?;

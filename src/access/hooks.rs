@@ -50,6 +50,8 @@ pub enum Approval {
     /// For `Show` and `Add`: the name is served, but the caller gets nothing with which to read or write the file. For
     /// attributes: the request succeeds, and changes nothing.
     NameOnly,
+    /// Only for a new directory: other users may not write to it, whatever mode was asked for.
+    ClosedToOthers,
     /// Only for the plain rename of a regular file: what lands is this content, put together under this name.
     Copy(Vec<u8>, NameBuf),
     /// Only for a change to an object: it must go to this one instead, which has the object's name from now on.

@@ -1,11 +1,14 @@
 //! What the user should know of a root before a caller works in it. Only a few files at its top are read.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use crate::access::Root;
 use crate::config::{RootKind, absolute_spelling};
 use crate::failure::Outcome;
 use crate::guard::{MAX_CONFIG, guarded_location, with};
 use crate::path::{Escaped, RelPath};
-use crate::rules::{Preset, Restriction, RuleSet, Rules, Setting, Site, git_settings};
+use crate::rules::{CommandPath, Preset, Restriction, RuleSet, Rules, Setting, Site, command_paths, git_settings};
 use crate::tree::Kind;
 
 /// Package managers need these files, so they cannot be hidden.
@@ -67,6 +70,18 @@ pub fn cautions(root: &Root, set: &RuleSet, is_writable: bool) -> Outcome<Vec<St
     for name in settings.iter().filter_map(name_if_login) {
         cautions.push(format!(
             "{name} in {config} holds a token, and callers can read it; take it out, and use a credential helper"
+        ));
+    }
+    let is_in_root = |path: &CommandPath| match path {
+        CommandPath::Installed(text) => {
+            !text.starts_with(b"~") && root.path().join(OsStr::from_bytes(text)).starts_with(root.path())
+        }
+        _ => false,
+    };
+    if is_writable && let Some(setting) = settings.iter().find(|it| command_paths(it).iter().any(is_in_root)) {
+        cautions.push(format!(
+            "{} in {config} has your git run packages that callers can change; install that tool outside the project",
+            setting.name()
         ));
     }
     Ok(cautions)

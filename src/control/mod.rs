@@ -66,6 +66,9 @@ pub struct Report {
     /// The settings that have come with new repositories, escaped.
     #[serde(default)]
     pub cloned_settings: Vec<String>,
+    /// The files that were open for writing, with passthrough, when they became guarded. They are escaped.
+    #[serde(default)]
+    pub written_unseen: Vec<String>,
     pub counters: Counters,
 }
 

@@ -120,6 +120,7 @@ impl ControlServer {
                 remedy: holding.how_to_review(),
             }),
             cloned_settings: mirror.cloned_settings(),
+            written_unseen: mirror.written_unseen(),
             counters: Counters {
                 usage: mirror.usage(),
                 journal: mirror.journal().totals(),

@@ -49,10 +49,17 @@ impl Guard for RuleGuard {
             Action::Inspect => {}
             Action::Show(dir, name, kind, how) => return self.check_show(caller, dir, name, kind, how),
             Action::Read(id) => self.check_read(access, id)?,
-            Action::Change(dir, Some(change)) if dir.stat.kind() == Kind::Dir => {
-                self.check_change_of_dir(access, dir, change)?
+            Action::Change(found, change) => {
+                let checked = match change {
+                    Some(change) if found.stat.kind() == Kind::Dir => self.check_change_of_dir(access, found, change),
+                    _ => self.check_change(access, found, only_mode(change)),
+                };
+                // `chmod -R` sets the mode of every file, also where it stays the same.
+                if checked.is_err() && only_mode(change) == Some(found.stat.mode) {
+                    return self.check_read(access, found.id).map(|()| Approval::NameOnly);
+                }
+                checked?
             }
-            Action::Change(found, change) => self.check_change(access, found, only_mode(change))?,
             Action::Add(at, new, kind, source) => {
                 let approval = self.check_add(caller, at, new, kind)?;
                 let text = match (new, source) {
@@ -72,6 +79,13 @@ impl Guard for RuleGuard {
                 }
                 // Another name would be a way around the source's rule.
                 source.map_or(Ok(()), |source| self.check_change(access, source, None))?;
+                if kind == Kind::Dir {
+                    let path = at.path();
+                    self.check_arrival(&path, &path)?;
+                    if self.rule_against_others(&path).is_some() {
+                        return Ok(Approval::ClosedToOthers);
+                    }
+                }
                 return Ok(approval);
             }
             Action::Remove(at, removed) => self.check_remove(at, removed)?,
@@ -94,6 +108,9 @@ impl Guard for RuleGuard {
                 self.own_locks.remove(&old);
                 if renaming.legs().any(|(_, _, moved)| moved.kind() == Kind::Dir) {
                     self.cleared_names.forget();
+                }
+                if [&old, &new].iter().any(|path| self.work_tree_of(path).is_some()) {
+                    self.survey.await_all_daemons();
                 }
                 self.clones.note_renamed(&self.root, &old, &new, renaming.is_exchange);
             }
@@ -210,6 +227,9 @@ impl RuleGuard {
     }
 
     fn check_change(&self, access: &Access, found: &Found, only_mode: Option<u32>) -> Result<()> {
+        if found.pinned.is_writable && self.rules().holds() {
+            self.check_write(access, found.id)?;
+        }
         let is_probe = config::is_mode_probe(&found.stat, only_mode);
         match self.ruling_for(access, found.id) {
             Ok(Some((_, ruling))) if ruling.restriction == Restriction::GitConfig && is_probe => Ok(()),
@@ -310,7 +330,12 @@ impl RuleGuard {
         if kind == Kind::Dir && at.name.bytes() == b".git" {
             if at.parent.dir.names().is_ok_and(|names| names.len() == 1) {
                 self.clones.add_work_tree(&self.root, &at.parent.path);
+                self.configs.note_clone(&path);
             }
+            // Its hooks may lie beside it.
+            self.survey.await_all_daemons();
+        } else if kind == Kind::Dir && at.name.bytes().ends_with(b".git") {
+            self.configs.note_clone(&path);
         } else if locked_config(&path).is_some()
             && let Ok(lock) = at.parent.dir.stat(at.name)
         {

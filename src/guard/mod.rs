@@ -9,6 +9,7 @@ mod leftovers;
 mod many_names;
 mod memory;
 mod modes;
+mod open_files;
 mod outside;
 mod renames;
 mod survey;
@@ -18,7 +19,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 pub use explain::Explanation;
 pub use git::config::{ConfigJudge, MAX_CONFIG};
@@ -58,6 +59,7 @@ pub struct RuleGuard {
     cleared_names: ClearedNames,
     turns: Turns,
     git_changes: AtomicU64,
+    written_unseen: Mutex<BTreeSet<String>>,
 }
 
 impl RuleGuard {
@@ -82,6 +84,7 @@ impl RuleGuard {
             indexes: Indexes::default(),
             cleared_names: ClearedNames::default(),
             git_changes: AtomicU64::new(0),
+            written_unseen: Mutex::default(),
         })
     }
 
@@ -103,10 +106,16 @@ impl RuleGuard {
         rule_on_access(&self.rules(), &self.root, path, stat, change, is_checkout)
     }
 
-    /// The tools' settings that git has checked out in new repositories, and the `HEAD` of each bare one that no rule
-    /// covers. Each is escaped, and a directory stands for all that it holds.
+    /// The rule that keeps other users from writing to a directory at `path`.
+    fn rule_against_others(&self, path: &RelPath) -> Option<Rule> {
+        modes::rule_against_others(&self.rules(), &self.root, path)
+    }
+
+    /// The tools' settings that git has checked out in new repositories, the `HEAD` of each bare one that no rule
+    /// covers, and the config of each that has replaced another. Each is escaped, and a directory stands for all in it.
     pub fn cloned_settings(&self) -> Vec<String> {
         let mut tops = BTreeSet::from_iter(self.stray_heads.still_in(&self.root));
+        tops.extend(self.configs.successors());
         for (path, kind) in self.clones.checkouts(&self.root) {
             if kind != Kind::Dir {
                 tops.extend(self.top_of_settings(&path, kind));

@@ -14,7 +14,7 @@ use crate::tree::Kind;
 
 const ACCESS_ACL: &str = "system.posix_acl_access";
 const OWNER_ENTERS: u32 = 0o500;
-const OTHERS_WRITE: u32 = 0o002;
+pub const OTHERS_WRITE: u32 = 0o002;
 
 /// A change to who may use a directory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,10 +85,13 @@ pub fn rule_on_access(
 ) -> Option<Rule> {
     let guard_of = |path: &RelPath, kind| rules.preset_guard(path, kind, || case::is_ignored_above(root, path));
     let on_content = guard_of(&with(path, "any"), Kind::File);
-    let is_harmful = match change {
+    let (closes, opens) = match change {
         AccessChange::Mode(mode) if mode == stat.mode => return None,
-        AccessChange::Mode(mode) => stat.mode & !mode & OWNER_ENTERS != 0 || mode & !stat.mode & OTHERS_WRITE != 0,
-        AccessChange::OwnerOrAcl => true,
+        AccessChange::Mode(mode) => (
+            stat.mode & !mode & OWNER_ENTERS != 0,
+            mode & !stat.mode & OTHERS_WRITE != 0,
+        ),
+        AccessChange::OwnerOrAcl => (true, true),
     };
     // Copying a repository sets the mode of each new directory. But none of those holds a guarded file of the host's.
     let holds_guarded_file = || {
@@ -100,9 +103,21 @@ pub fn rule_on_access(
             kind != Kind::Dir && guard_of(&file, kind).is_some() && !is_checkout(&file)
         })
     };
+    // Whoever can write to the top of a work tree can put another `.git` there.
+    let dot_git = with(path, ".git");
     match on_content {
-        Some(rule) if is_harmful || holds_guarded_file() => Some(rule),
-        None if is_harmful => rules.rule_beyond(path, || case::is_ignored_above(root, path)),
+        Some(rule) if closes || opens || holds_guarded_file() => Some(rule),
+        None if (opens || (closes && path.is_root())) && root.dir().inspect(&dot_git).is_ok() => {
+            rule_against_others(rules, root, &dot_git)
+        }
+        None if closes || opens => rule_against_others(rules, root, path),
         _ => None,
     }
+}
+
+/// The rule for what a directory at `path` holds, or leads to.
+pub fn rule_against_others(rules: &Rules, root: &Root, path: &RelPath) -> Option<Rule> {
+    let ignores_case = || case::is_ignored_above(root, path);
+    let on_content = rules.preset_guard(&with(path, "any"), Kind::File, ignores_case);
+    on_content.or_else(|| rules.rule_beyond(path, ignores_case))
 }

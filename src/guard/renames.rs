@@ -3,10 +3,11 @@
 use rustix::fs::FileType;
 
 use super::check::refuse;
+use super::modes::OTHERS_WRITE;
 use super::{RuleGuard, may_hold_clone, ruling};
 use crate::access::{Approval, Dir, Renaming, Visit, walk};
 use crate::error::{Reason, Result};
-use crate::path::RelPath;
+use crate::path::{Name, RelPath};
 use crate::rules::{Restriction, Ruling};
 use crate::tree::Kind;
 
@@ -34,7 +35,11 @@ impl RuleGuard {
                 checked.map_err(|reason| reason.at(old.clone()).to(new.bytes()))?;
             }
             if moved.kind() == Kind::Dir {
-                let carried = self.check_carried(&from.parent.dir.pin_dir(from.name)?, &old, &new);
+                self.check_arrival(&old, &new)?;
+                let dir = from.parent.dir.pin_dir(from.name)?;
+                let carried = self
+                    .check_mode_of_moved(&from.parent.dir, from.name, &old, &new)
+                    .and_then(|()| self.check_carried(&dir, &old, &new));
                 carried.map_err(|reason| reason.at(old.clone()).to(new.bytes()))?;
             }
             self.spare_worktrees(old)?;
@@ -44,6 +49,26 @@ impl RuleGuard {
             return self.configs.approve_replacing(&renaming.to, &renaming.from);
         }
         Ok(Approval::Full)
+    }
+
+    /// The directory `name` in `dir` may not become a guarded one while any user can write to it.
+    fn check_mode_of_moved(
+        &self,
+        dir: &Dir,
+        name: Name<'_>,
+        old: &RelPath,
+        new: &RelPath,
+    ) -> std::result::Result<(), Reason> {
+        if let Some(rule) = self.rule_against_others(new)
+            && self.rule_against_others(old).is_none()
+            && dir.stat(name).map_err(Reason::Unscannable)?.mode & OTHERS_WRITE != 0
+        {
+            return Err(Reason::CrossesRule {
+                path: new.clone(),
+                rule,
+            });
+        }
+        Ok(())
     }
 
     /// Checks everything beneath the directory `top`, which is to move from `old` to `new`.
@@ -66,6 +91,9 @@ impl RuleGuard {
             };
             let (old, new) = (old.concat(&below), new.concat(&below));
             self.stray_heads.note(&rules, &new, kind);
+            if kind == Kind::Dir {
+                self.check_mode_of_moved(dir, name, &old, &new)?;
+            }
             let is_checkout = || keeps_checkouts && self.clones.is_checked_out(&self.root, &old);
             // A config's lock does not move: the host's could be changed in the new place, and brought back.
             let before = self.ruling(&old, kind).or_else(|| self.lock_ruling(&old));

@@ -43,6 +43,7 @@ impl Guard for Holding {
     fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> Result<Approval> {
         let approval = self.guard.check(access, caller, action)?;
         let (path, kind) = match *action {
+            Action::Change(..) if matches!(approval, Approval::NameOnly) => return Ok(approval),
             Action::Change(dir, Some(change)) if dir.stat.kind() == Kind::Dir => {
                 return self.divert_mode(access, caller, dir, change);
             }

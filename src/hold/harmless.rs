@@ -9,7 +9,7 @@ use super::{Holding, content};
 use crate::access::{Effect, Guard};
 use crate::guard::{MAX_CONFIG, with};
 use crate::path::{Name, RelPath, components};
-use crate::rules::{HeldAs, PlaceRole, is_harmless_config, merge_git_configs, same_settings};
+use crate::rules::{HeldAs, is_harmless_config, merge_git_configs, same_settings};
 use crate::tree::Kind;
 
 impl Holding {
@@ -160,24 +160,8 @@ impl Holding {
             .and_then(|text| self.target_of(&dir, text));
         self.is_tie(path, new)
             && old.is_none_or(|old| self.is_tie(path, old))
-            && git_dir.is_none_or(|git_dir| old == Some(new) || !self.would_obey_files_in(&dir, &git_dir))
-    }
-
-    /// Whether `work_tree` has unguarded files already that git would run or obey, once it is tied to `git_dir`.
-    fn would_obey_files_in(&self, work_tree: &RelPath, git_dir: &RelPath) -> bool {
-        let places = self.guard.survey().places_as_work_tree(work_tree, git_dir);
-        places
-            .iter()
-            .filter(|place| place.path.starts_with(work_tree))
-            .any(|place| {
-                let Ok(found) = self.on_host(&place.path) else {
-                    return true;
-                };
-                found.is_some_and(|(_, stat)| {
-                    let matters = matches!(place.role, PlaceRole::Obeyed(_)) || stat.kind() != Kind::Dir;
-                    matters && self.held_as(&place.path, stat.kind()).is_none()
-                })
-            })
+            && git_dir
+                .is_none_or(|git_dir| old == Some(new) || self.guard.unguarded_but_obeyed(&dir, &git_dir).is_none())
     }
 
     /// Whether the worktree with the git directory `git_dir` has been deleted.

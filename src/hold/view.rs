@@ -9,7 +9,7 @@ use super::record::{Content, FileId, HeldEntry, HostVersion};
 use crate::access::{Visit, walk};
 use crate::backing::{Object, Stat};
 use crate::path::{Name, NameBuf, RelPath};
-use crate::rules::HeldAs;
+use crate::rules::{HeldAs, is_private_cache};
 use crate::tree::Kind;
 
 /// How often a lookup starts again because another request has just replaced the stand-in.
@@ -142,6 +142,7 @@ impl Holding {
         let Ok(host) = self.on_host(path) else { return false };
         match (&entry.host, &host) {
             (_, None) if entry.file.is_none() => true,
+            _ if is_private_cache(path) => false,
             // The index may have changed since, and would then give another file.
             (HostVersion::Secret { stamp, .. }, Some((_, stat))) if *stamp == stat.stamp() => false,
             _ => !self.needs_review(path, entry, host.as_ref()),
@@ -149,7 +150,10 @@ impl Holding {
     }
 
     pub(super) fn needs_review(&self, path: &RelPath, entry: &HeldEntry, host: Option<&(Object, Stat)>) -> bool {
-        !self.is_unchanged(entry) && !self.is_on_host_already(path, entry, host) && !self.is_repeated(path, entry)
+        !is_private_cache(path)
+            && !self.is_unchanged(entry)
+            && !self.is_on_host_already(path, entry, host)
+            && !self.is_repeated(path, entry)
     }
 
     /// Whether the host has made the same change, as by a checkout, or by an `accept` that was killed before its end.

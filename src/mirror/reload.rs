@@ -23,6 +23,21 @@ impl Mirror {
         Ok(still_open)
     }
 
+    /// The files, escaped, that callers could write unseen after the host had made them guarded ones.
+    pub fn written_unseen(&self) -> Vec<String> {
+        if self.features().passthrough {
+            for id in self
+                .handles
+                .nodes()
+                .into_iter()
+                .filter(|&id| self.handles.is_written(id))
+            {
+                self.guard.note_unseen_writer(&self.access, id);
+            }
+        }
+        Vec::from_iter(self.guard.written_unseen())
+    }
+
     /// The open files that are now hidden, or that are open for writing and now fall under any rule.
     fn open_against_rules(&self) -> Vec<String> {
         let mut paths = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::preset::{self, PRIVATE_PREFIX};
 use super::spelling::fold;
-use super::{Among, Preset, Restriction, Rule, Rules, Ruling};
+use super::{Among, HOOK_NAMES, Preset, Restriction, Rule, Rules, Ruling};
 use crate::path::{Name, RelPath};
 use crate::tree::Kind;
 
@@ -95,11 +95,13 @@ impl Rules {
             true => is(b"config") || is(b"commondir"),
             false => is(b"HEAD") && !has_guarded_config(),
         };
-        is_needed
-            && !matches!(
-                self.protect.find(path.bytes(), kind, false),
-                super::PatternMatch::Exempt
-            )
+        let is_hook = || {
+            let is_in_hooks = |(above, hooks): (RelPath, Name<'_>)| {
+                *fold(hooks.bytes()) == *b"hooks" && self.keeps_other_head(&above)
+            };
+            dir.split_last().is_some_and(is_in_hooks) && HOOK_NAMES.iter().any(|hook| is(hook.as_bytes()))
+        };
+        (is_needed || is_hook()) && !self.is_exempt(path, kind)
     }
 
     /// Whether `dir` is for a git directory's logs, or for the branches of one of its remotes.

@@ -13,13 +13,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use git_config::{
-    ConfigPast, Routes, Setting, changed_settings, check_arrival, check_git_config, digest, git_settings,
-    harmless_part, is_harmless_config, is_network_address, merge_git_configs, same_settings,
+    CommandPath, ConfigPast, Routes, Setting, changed_settings, check_arrival, check_git_config, command_paths, digest,
+    git_settings, harmless_part, is_harmless_config, is_network_address, merge_git_configs, same_settings,
 };
 pub use held::HeldAs;
 pub use patterns::{PatternMatch, Patterns, check_pattern, check_pattern_count};
-pub use places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PlaceFinder, PlaceRole};
-pub use preset::{ENV_FILE, PRIVATE_PREFIX, TOOL_SETTINGS, in_package_dir, ruling_by_name};
+pub use places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PROGRAM, PlaceFinder, PlaceRole, REMOTE};
+pub use preset::{ENV_FILE, PRIVATE_PREFIX, TOOL_SETTINGS, in_package_dir, is_private_cache, ruling_by_name};
 
 use crate::path::{Escaped, Name, RelPath};
 use crate::tree::Kind;
@@ -204,7 +204,7 @@ impl Rules {
     }
 
     /// The root's places, if one of them may matter for a `kind` of thing at `path`.
-    fn places_at(&self, path: &RelPath, kind: Kind) -> Option<Arc<GuardedPlaces>> {
+    pub fn places_at(&self, path: &RelPath, kind: Kind) -> Option<Arc<GuardedPlaces>> {
         let finder = self.site.finder.as_ref()?;
         if self.set.preset == Preset::None {
             return None;
@@ -216,6 +216,11 @@ impl Rules {
     pub fn preset_guard(&self, path: &RelPath, kind: Kind, folds_case: impl FnOnce() -> bool) -> Option<Rule> {
         let rule = self.decide(path, kind, Among::Held, folds_case)?.rule;
         matches!(rule, Rule::Preset(_)).then_some(rule)
+    }
+
+    /// Whether the user has lifted the preset's protection from a `kind` of thing at `path`.
+    pub fn is_exempt(&self, path: &RelPath, kind: Kind) -> bool {
+        matches!(self.protect.find(path.bytes(), kind, false), PatternMatch::Exempt)
     }
 
     /// The rule for what the host's tools reach through the directory `path`.

@@ -8,12 +8,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::preset::originals;
 use super::spelling::fold;
 use crate::path::{RelPath, components};
 use crate::tree::Kind;
 
 pub const HOOK: &str = "git hook";
-const REMOTE: &str = "path of a git remote";
+pub const PROGRAM: &str = "program in a git config";
+pub const REMOTE: &str = "path of a git remote";
 
 /// The hooks of git 2.56.
 #[rustfmt::skip]
@@ -52,6 +54,8 @@ pub enum PlaceRole {
     NoRepository,
     /// The user's own config looks for hooks at this path in every repository, also in one that is made later.
     HooksOfAnyRepository,
+    /// The same for a program.
+    ProgramOfAnyRepository,
 }
 
 /// What a place means for one path.
@@ -65,18 +69,19 @@ pub(super) enum Bearing {
 pub struct GuardedPlaces {
     /// By their paths in folded spelling.
     by_path: HashMap<Vec<u8>, Vec<GuardedPlace>>,
-    hooks_of_any_repository: Vec<RelPath>,
+    of_any_repository: Vec<GuardedPlace>,
+    has_link_targets: bool,
 }
 
 impl<'a> FromIterator<&'a GuardedPlace> for GuardedPlaces {
     fn from_iter<I: IntoIterator<Item = &'a GuardedPlace>>(all: I) -> Self {
         let mut places = Self::default();
         for place in all {
-            if place.role == PlaceRole::HooksOfAnyRepository {
-                places.hooks_of_any_repository.push(place.path.clone());
-                continue;
-            }
-            let here = places.by_path.entry(fold(place.path.bytes()).into()).or_default();
+            places.has_link_targets |= matches!(place.role, PlaceRole::Like(_));
+            let here = match place.role {
+                PlaceRole::HooksOfAnyRepository | PlaceRole::ProgramOfAnyRepository => &mut places.of_any_repository,
+                _ => places.by_path.entry(fold(place.path.bytes()).into()).or_default(),
+            };
             if !here.contains(place) {
                 here.push(place.clone());
             }
@@ -102,7 +107,8 @@ impl GuardedPlaces {
     /// False for most paths, and only if [`Self::bearings`] has nothing for any spelling of `path`.
     pub(super) fn may_cover(&self, path: &[u8], kind: Kind) -> bool {
         (!self.by_path.is_empty() && self.at_or_above(path).next().is_some())
-            || (!self.hooks_of_any_repository.is_empty() && self.is_hook_of_any_repository(&fold(path), kind))
+            || self.rule_of_any_repository(path, kind).is_some()
+            || !self.as_copy_of_target(path).is_empty()
     }
 
     /// What the places mean for a `kind` of thing at `spelling`, which may be a `folded` one.
@@ -128,8 +134,26 @@ impl GuardedPlaces {
                 _ => {}
             }
         }
-        if self.is_hook_of_any_repository(&fold(spelling), kind) {
-            bearings.push(Bearing::Protected(HOOK));
+        bearings.extend(self.rule_of_any_repository(spelling, kind).map(Bearing::Protected));
+        bearings.extend(self.as_copy_of_target(spelling));
+        bearings
+    }
+
+    /// If `.env` leads to `vars`, an editor's `vars~` is judged like `.env~`.
+    fn as_copy_of_target(&self, path: &[u8]) -> Vec<Bearing> {
+        let mut bearings = Vec::new();
+        if !self.has_link_targets {
+            return bearings;
+        }
+        let (dir, name) = path.split_at(memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1));
+        let name = String::from_utf8_lossy(name);
+        for original in originals(&name).filter(|original| *original != name) {
+            let original = [dir, original.as_bytes()].concat();
+            for place in self.by_path.get(&*fold(&original)).into_iter().flatten() {
+                if let PlaceRole::Like(link) = &place.role {
+                    bearings.push(Bearing::Like([link.bytes(), b"~"].concat()));
+                }
+            }
         }
         bearings
     }
@@ -145,15 +169,20 @@ impl GuardedPlaces {
     }
 
     /// Only git's own names for hooks count here, or `core.hooksPath=hooks` would guard every `src/hooks`.
-    fn is_hook_of_any_repository(&self, folded: &[u8], kind: Kind) -> bool {
-        self.hooks_of_any_repository.iter().any(|dir| {
-            let dir = fold(dir.bytes());
-            let (names, wanted) = (Vec::from_iter(components(folded)), Vec::from_iter(components(&dir)));
-            let is_hook = names.split_last().is_some_and(|(last, above)| {
-                above.ends_with(&wanted) && HOOK_NAMES.iter().any(|hook| hook.as_bytes() == *last)
-            });
+    fn rule_of_any_repository(&self, path: &[u8], kind: Kind) -> Option<&'static str> {
+        self.of_any_repository.iter().find_map(|place| {
+            let (path, ending) = (fold(path), fold(place.path.bytes()));
+            let (names, wanted) = (Vec::from_iter(components(&path)), Vec::from_iter(components(&ending)));
+            let (last, above) = names.split_last()?;
+            let (what, is_run) = match place.role {
+                PlaceRole::ProgramOfAnyRepository => (PROGRAM, names.ends_with(&wanted)),
+                _ => (
+                    HOOK,
+                    above.ends_with(&wanted) && HOOK_NAMES.iter().any(|hook| hook.as_bytes() == *last),
+                ),
+            };
             let is_on_the_way = (1..=wanted.len()).any(|length| names.ends_with(&wanted[..length]));
-            (kind != Kind::Dir && is_hook) || (kind == Kind::Link && is_on_the_way)
+            ((kind != Kind::Dir && is_run) || (kind == Kind::Link && is_on_the_way)).then_some(what)
         })
     }
 }

@@ -56,6 +56,10 @@ pub fn of_repositories(
     let mut warnings = new_warnings(watches, reports, &mut secrets);
     for (grant, report) in grants.iter().zip(reports.iter().flatten()) {
         warnings.extend(of_cloned_settings(&grant.path, &report.cloned_settings));
+        warnings.extend(report.written_unseen.iter().map(|file| {
+            let root = Escaped::path(&grant.path);
+            format!("warning: {file} in {root} was open for writing when it became guarded; read it before you run git")
+        }));
     }
     // What an earlier run has exposed is named again, whatever this one could change.
     let watched = watches.iter().map(|(_, watch)| watch.root());

@@ -1,6 +1,7 @@
 //! A git config can name programs to run, so callers cannot write to one. Git needs to change it all the same. It does
 //! that by renaming a new file onto it, which is the moment to look at the content.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -13,8 +14,8 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::access::{Approval, Dir, Named, Root};
 use crate::backing::{Stat, nanoseconds};
 use crate::error::{Reason, Result};
-use crate::guard::survey::{RootSurvey, with};
-use crate::path::{Name, RelPath};
+use crate::guard::survey::{RootSurvey, paths_tried_for, with};
+use crate::path::{Escaped, Name, RelPath};
 use crate::rules::{
     ConfigPast, PRIVATE_PREFIX, Routes, check_arrival, check_git_config, harmless_part, is_harmless_config,
 };
@@ -33,6 +34,8 @@ pub struct ConfigJudge {
     started: Timespec,
     /// By git directory, so that it follows a move, and ends if the host puts another repository there.
     own: Mutex<LruCache<(Identity, Option<i128>), OwnSettings>>,
+    /// The configs of new repositories whose remotes differ from those of an earlier one at the same path.
+    successors: Mutex<BTreeSet<RelPath>>,
 }
 
 /// What this mount's callers have done to a config.
@@ -41,6 +44,8 @@ struct OwnSettings {
     routes: Routes,
     /// They have made it, where no other had been.
     is_new: bool,
+    /// They have made its whole repository, as a clone does.
+    is_cloned: bool,
 }
 
 impl ConfigJudge {
@@ -52,7 +57,24 @@ impl ConfigJudge {
             // Files get their times from this clock.
             started: clock_gettime(ClockId::RealtimeCoarse),
             own: Mutex::new(LruCache::sparse(MAX_REPOSITORIES)),
+            successors: Mutex::default(),
         }
+    }
+
+    /// A caller has just made `git_dir`, as a bare repository or in an empty directory.
+    pub fn note_clone(&self, git_dir: &RelPath) {
+        if let Some(git_dir) = self.git_dir_of(&with(git_dir, "config")) {
+            self.own
+                .lock()
+                .get_or_insert_mut(git_dir, OwnSettings::default)
+                .is_cloned = true;
+        }
+    }
+
+    pub fn successors(&self) -> Vec<RelPath> {
+        let mut configs = Vec::from_iter(self.successors.lock().iter().cloned());
+        configs.retain(|config| self.root.dir().inspect(config).is_ok());
+        configs
     }
 
     /// Approves renaming `new` onto `config` if only harmless settings differ. What lands is a copy of what was checked.
@@ -82,6 +104,16 @@ impl ConfigJudge {
         }
         let (past, is_new) = self.past_of(path, old)?;
         let change = check_git_config(old, new.unwrap_or_default(), &past)?;
+        if !is_new {
+            self.keeps_remotes_in_root(path, old, new.unwrap_or_default())?;
+        } else if let (Some(new), Some(earlier)) = (new, self.recall(path)?)
+            && !earlier.is_empty()
+            && check_arrival(new, earlier).is_err()
+            && self.successors.lock().insert(path.clone())
+        {
+            let path = Escaped(path.bytes());
+            tracing::warn!("{path} has other remotes than the repository that was there before");
+        }
         // An empty record still says that a repository which appears there is no new one.
         let is_emptied = !is_new && new.is_none_or(<[u8]>::is_empty);
         if !past.is_of_worktree && (is_emptied || !change.lost.is_empty()) {
@@ -93,10 +125,33 @@ impl ConfigJudge {
             }
         }
         if let Some(git_dir) = self.git_dir_of(path).filter(|_| !past.is_of_worktree) {
-            let routes = change.own;
-            self.own.lock().put(git_dir, OwnSettings { routes, is_new });
+            let mut all = self.own.lock();
+            let own = all.get_or_insert_mut(git_dir, OwnSettings::default);
+            own.routes = change.own;
+            own.is_new = is_new;
         }
         Ok(())
+    }
+
+    /// A remote in the root is guarded only while the config names it. A caller could add it again, with hooks of its own.
+    fn keeps_remotes_in_root(&self, path: &RelPath, old: &[u8], new: &[u8]) -> std::result::Result<(), String> {
+        let git_dir = path.split_last().map(|(dir, _)| dir).unwrap_or_default();
+        if !self.survey.roots_git_dirs().contains(&git_dir) {
+            return Ok(());
+        }
+        let kept = self.survey.remotes_in_root(new);
+        match self
+            .survey
+            .remotes_in_root(old)
+            .iter()
+            .find(|remote| !kept.contains(remote))
+        {
+            Some(remote) => Err(format!(
+                "it removes the remote at /{}, whose hooks would lose their guard",
+                Escaped(remote.bytes())
+            )),
+            None => Ok(()),
+        }
     }
 
     /// `old`, with as many of the changes in `new` as are harmless.
@@ -132,11 +187,16 @@ impl ConfigJudge {
         let own = self
             .git_dir_of(path)
             .and_then(|git_dir| self.own.lock().get(&git_dir).cloned());
-        let (own, lost) = (own.unwrap_or_default(), self.recall(path)?);
+        let own = own.unwrap_or_default();
+        // Where nothing can be held, a clone may take the place of another repository, and is named. The root's own is
+        // the one that the user is sure to push from.
+        let is_roots = || self.survey.roots_git_dirs().iter().any(|top| git_dir.starts_with(top));
+        let starts_afresh = own.is_cloned && !self.can_hold && !is_roots();
+        let lost = if starts_afresh { None } else { self.recall(path)? };
         let is_new = lost.is_none() && (own.is_new || old.is_empty());
         let mut known = self.survey.routes_beside(path);
         known.add(lost.unwrap_or_default());
-        let top = self.survey.top_of_repository(&git_dir, old);
+        let tops = self.survey.tops_of_repository(&git_dir, old);
         let past = ConfigPast {
             known,
             own: own.routes,
@@ -144,7 +204,9 @@ impl ConfigJudge {
             is_of_worktree: !name.bytes().eq_ignore_ascii_case(b"config"),
             is_new_branch: Box::new(move |branch| self.is_new_branch(&git_dir, branch)),
             is_repository_path: Box::new(move |remote| {
-                top.as_ref().is_some_and(|top| self.is_repository_path(top, remote))
+                let paths = paths_tried_for(remote);
+                tops.iter()
+                    .any(|top| paths.iter().any(|path| self.is_repository_path(top, path)))
             }),
         };
         Ok((past, is_new))

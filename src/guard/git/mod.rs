@@ -1,5 +1,6 @@
 //! What it takes for git to work under the rules. Each function here makes one exception to a rule, or adds one.
 
+mod arrivals;
 mod clones;
 pub mod config;
 pub mod hidden;

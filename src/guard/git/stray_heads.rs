@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::access::Root;
 use crate::path::{Name, RelPath};
-use crate::rules::{Rules, in_package_dir};
+use crate::rules::{HOOK_NAMES, Rules, in_package_dir};
 use crate::tree::Kind;
 
 const MAX_PATHS: usize = 16_384;
@@ -21,8 +21,9 @@ impl StrayHeads {
     /// A `kind` of thing is about to come to `path`.
     pub fn note(&self, rules: &Rules, path: &RelPath, kind: Kind) {
         let name = path.names().next_back().map(Name::bytes);
-        let may_be =
-            !rules.holds() && matches!(name, Some(b"HEAD" | b"config" | b"commondir")) && !in_package_dir(path);
+        let is_hook = HOOK_NAMES.iter().any(|hook| name == Some(hook.as_bytes()));
+        let is_telling = is_hook || matches!(name, Some(b"HEAD" | b"config" | b"commondir"));
+        let may_be = !rules.holds() && is_telling && !in_package_dir(path);
         if may_be && rules.stray_head(path, kind, || false).is_some() {
             let mut paths = self.0.lock();
             if paths.len() < MAX_PATHS {

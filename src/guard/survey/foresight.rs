@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use rustix::io::{Errno, Result};
 
 use super::reader::Reader;
+use super::repository::linked_worktrees;
 use super::{RootSurvey, SurveySubject, VisitPurpose, with};
 use crate::backing::Stat;
 use crate::path::{NameBuf, RelPath, ancestors};
@@ -133,16 +134,11 @@ impl RootSurvey {
     /// The linked worktrees in the root of the repository that has its top, or its git directory, at `dir`.
     fn worktrees_of(&self, dir: &RelPath) -> Vec<RelPath> {
         let mut reader = Reader::new(&self.files);
-        let mut tops = Vec::new();
-        for list in ["worktrees", ".git/worktrees"].map(|rest| with(&self.absolute(dir), rest)) {
-            for (name, _) in reader.list(&list) {
-                let git_dir = list.join(name.as_name());
-                let text = reader.read(&with(&git_dir, "gitdir"));
-                let dot_git = text.and_then(|text| reader.resolve_unguarded(&git_dir, text.trim_ascii_end()));
-                tops.extend(dot_git.and_then(|path| self.files.in_root(&path.split_last()?.0)));
-            }
-        }
-        tops
+        let git_dirs = [self.absolute(dir), with(&self.absolute(dir), ".git")];
+        let tops = git_dirs
+            .iter()
+            .flat_map(|git_dir| linked_worktrees(&mut reader, git_dir));
+        tops.filter_map(|top| self.files.in_root(&top)).collect()
     }
 }
 
@@ -184,6 +180,9 @@ fn is_obeyed(place: &GuardedPlace, below: &RelPath, kind: Kind) -> bool {
             borrowed.is_some() && borrowed != own
         }
         // Where a link on the way leads is a place of its own.
-        PlaceRole::Way(_) | PlaceRole::WayIntoPackages | PlaceRole::HooksOfAnyRepository => false,
+        PlaceRole::Way(_)
+        | PlaceRole::WayIntoPackages
+        | PlaceRole::HooksOfAnyRepository
+        | PlaceRole::ProgramOfAnyRepository => false,
     }
 }

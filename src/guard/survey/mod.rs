@@ -20,7 +20,7 @@ use parking_lot::RwLock;
 
 pub use foresight::{NewPlaces, PlannedChanges, PlannedFile};
 pub use location::guarded_location;
-pub use repository::users_git_configs;
+pub use repository::{paths_tried_for, users_git_configs};
 
 use super::memory::GuardMemory;
 use crate::access::Root;

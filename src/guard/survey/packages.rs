@@ -5,7 +5,7 @@
 
 use super::reader::Reader;
 use super::{RootSurvey, with};
-use crate::access::{Root, Visit, walk};
+use crate::access::{Dir, Root, Visit, walk};
 use crate::guard::kind_of;
 use crate::path::{Name, RelPath, components};
 use crate::rules::{PlaceFinder, PlaceRole, Restriction, in_package_dir, ruling_by_name};
@@ -52,6 +52,32 @@ fn names_package_dir(text: &[u8]) -> bool {
     components(text).any(|part| Name::new(part).is_ok_and(|name| in_package_dir(&name.into())))
 }
 
+/// The path and the text of each link beneath `top`. The error is the path of a setting, or of what cannot be read.
+fn links_if_no_settings(top: &Dir) -> Result<Vec<(RelPath, Vec<u8>)>, RelPath> {
+    let mut links = Vec::new();
+    walk(top, |visit| {
+        let (dir, name, below, kind) = match visit {
+            Visit::Failed { path, .. } => return Err(path.clone()),
+            Visit::Entry {
+                dir,
+                path,
+                name,
+                file_type,
+            } => (dir, name, path.join(name), kind_of(file_type)),
+        };
+        let ruling = ruling_by_name(&any_directory().concat(&below), kind);
+        if ruling.is_some_and(|by| by.restriction == Restriction::Protected && by.rule.yields_to_checkout()) {
+            return Err(below);
+        }
+        if kind == Kind::Link {
+            let text = dir.read_link(name).map_err(|_| below.clone())?;
+            links.push((below, text));
+        }
+        Ok(())
+    })?;
+    Ok(links)
+}
+
 impl RootSurvey {
     /// Whether a link at `path` may make a package directory a part of the project. `text` gives its text.
     pub fn may_expose_packages(&self, path: &RelPath, text: &[u8]) -> bool {
@@ -70,29 +96,35 @@ impl RootSurvey {
         text: &[u8],
         now_at: impl Fn(&RelPath) -> RelPath,
     ) -> Result<(), RelPath> {
-        let mut reader = Reader::new(&self.files);
-        let Some(target) = expose(&mut reader, &self.files.root_path().concat(path), text) else {
+        // The links in what a link leads to are a part of the project too.
+        let (mut unread, mut admitted) = (vec![(path.clone(), text.to_vec())], Vec::new());
+        let mut walked = Vec::<RelPath>::new();
+        while let Some((link, text)) = unread.pop() {
+            let mut reader = Reader::new(&self.files);
+            let Some(target) = expose(&mut reader, &self.absolute(&link), &text) else {
+                continue;
+            };
+            if walked.iter().any(|top| target.starts_with(top)) {
+                continue;
+            }
+            // What another such link leads to has been guarded since that was made.
+            if !self.places_around(&target, Kind::Dir).is_linked_to(&target)
+                && let Ok(dir) = root.dir().descend(&now_at(&target))
+            {
+                let links = links_if_no_settings(&dir).map_err(|below| target.concat(&below))?;
+                unread.extend(links.into_iter().map(|(below, text)| (target.concat(&below), text)));
+            }
+            walked.push(target);
+            admitted.push((link, reader.places));
+        }
+        if admitted.is_empty() {
             return Ok(());
-        };
-        // What another such link leads to has been guarded since that was made.
-        if !self.places_around(&target, Kind::Dir).is_linked_to(&target)
-            && let Ok(dir) = root.dir().descend(&now_at(&target))
-        {
-            walk(&dir, |visit| match visit {
-                Visit::Failed { path, .. } => Err(target.concat(path)),
-                Visit::Entry {
-                    path, name, file_type, ..
-                } => match ruling_by_name(&any_directory().concat(path).join(name), kind_of(file_type)) {
-                    Some(by) if by.restriction == Restriction::Protected && by.rule.yields_to_checkout() => {
-                        Err(target.concat(path).join(name))
-                    }
-                    _ => Ok(()),
-                },
-            })?;
         }
         let mut state = self.state.write();
-        state.admitted.retain(|(link, _)| link != path);
-        state.admitted.push((path.clone(), reader.places));
+        state
+            .admitted
+            .retain(|(link, _)| admitted.iter().all(|(new, _)| new != link));
+        state.admitted.extend(admitted);
         self.sum_up(&mut state);
         // A later mount may write there without coming across the link.
         let is_link = |link: &RelPath| self.files.read_link(&self.files.root_path().concat(link)).is_ok();

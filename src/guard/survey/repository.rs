@@ -11,26 +11,18 @@ use super::reader::Reader;
 use super::{RootSurvey, with};
 use crate::path::{RelPath, components};
 use crate::rules::{
-    GuardedPlace, HOOK, HOOK_NAMES, PlaceRole, Restriction, Routes, Setting, git_settings, is_network_address,
-    ruling_by_name,
+    CommandPath, GuardedPlace, HOOK, HOOK_NAMES, PROGRAM, PlaceRole, Restriction, Routes, Setting, command_paths,
+    git_settings, is_network_address, ruling_by_name,
 };
 use crate::tree::Kind;
 
 const INCLUDE: &str = "included git config";
-const PROGRAM: &str = "program in a git config";
 const REDIRECTION: &str = "git redirection";
 
 /// Git's own limit is 10 deep. This one also ends a circle.
 const MAX_INCLUDES: usize = 256;
 /// How deep directories such as `pre-commit.d` are searched for links.
 const HOOKS_DEPTH: usize = 2;
-
-/// The last parts of the keys whose value is a command that git starts by itself.
-#[rustfmt::skip]
-const PROGRAM_KEYS: [&str; 16] = [
-    "askpass", "clean", "command", "difffilter", "driver", "editor", "external", "fsmonitor", "helper", "pager",
-    "process", "program", "recentobjectshook", "smudge", "sshcommand", "textconv",
-];
 
 /// The directories of a repository, by their real absolute paths.
 struct RepositoryDirs {
@@ -54,26 +46,42 @@ pub fn users_git_configs() -> Vec<PathBuf> {
 /// Finds the places of the repository at `top`. If there is none, the user's own configs may still name some.
 pub fn survey(reader: &mut Reader<'_>, top: &RelPath) {
     let users = users_settings(reader);
-    for setting in users.iter().filter(|setting| is_key(setting, "core", "hookspath")) {
-        let text = path_in(setting);
-        let is_relative = !text.is_empty() && !text.starts_with(b"/");
-        if is_relative && let Ok(path) = RelPath::parse(&text) {
-            let role = PlaceRole::HooksOfAnyRepository;
-            reader.places.push(GuardedPlace { path, role });
+    for setting in &users {
+        if is_key(setting, "core", "hookspath") {
+            guard_in_any_repository(reader, &path_in(setting), PlaceRole::HooksOfAnyRepository);
+        }
+        for path in command_paths(setting) {
+            if let CommandPath::Program(text) = path {
+                guard_in_any_repository(reader, &with_home(&text), PlaceRole::ProgramOfAnyRepository);
+            }
         }
     }
-    match find_dirs(reader, top) {
+    match find_dirs(reader, top).or_else(|| dirs_taken_away(reader, top)) {
         Some(dirs) => survey_dirs(reader, &dirs, &users),
         None => {
-            let names_absolute_path = |setting: &&Setting| path_in(setting).starts_with(b"/");
-            for setting in users.iter().filter(names_absolute_path) {
+            // From `/`, a relative path leads to nothing in a project.
+            for setting in users.iter().filter(|setting| path_in(setting).contains(&b'/')) {
                 survey_setting(reader, setting, &RelPath::default());
             }
         }
     }
 }
 
-/// The same for the submodules of that repository, which may name places outside their own work trees.
+fn guard_in_any_repository(reader: &mut Reader<'_>, text: &[u8], role: PlaceRole) {
+    let is_relative = !text.is_empty() && !text.starts_with(b"/");
+    if is_relative && let Ok(path) = RelPath::parse(text) {
+        reader.places.push(GuardedPlace { path, role });
+    }
+}
+
+/// A caller who has moved the `.git` of `top` aside can bring it back, so its places stay guarded.
+fn dirs_taken_away(reader: &mut Reader<'_>, top: &RelPath) -> Option<RepositoryDirs> {
+    let own = with(top, ".git");
+    let record = reader.memory().recall_config(&with(&own, "config"));
+    (record != Ok(None)).then(|| dirs_at(reader, top.clone(), own))
+}
+
+/// Finds the places of the submodules of the repository at `top`, which may lie outside their own work trees.
 pub fn survey_submodules(reader: &mut Reader<'_>, top: &RelPath) {
     let Some(dirs) = find_dirs(reader, top) else { return };
     let mut unread = vec![with(&dirs.own, "modules")];
@@ -105,12 +113,39 @@ fn top_of(reader: &mut Reader<'_>, git_dir: &RelPath, settings: &[Setting]) -> R
     })
 }
 
+/// The tops of the linked worktrees of the repository in `git_dir`.
+pub fn linked_worktrees(reader: &mut Reader<'_>, git_dir: &RelPath) -> Vec<RelPath> {
+    let (list, mut tops) = (with(git_dir, "worktrees"), Vec::new());
+    for (name, _) in reader.list(&list) {
+        let own = list.join(name.as_name());
+        let text = reader.read(&with(&own, "gitdir"));
+        let dot_git = text.and_then(|text| reader.resolve_unguarded(&own, text.trim_ascii_end()));
+        tops.extend(dot_git.and_then(|dot_git| Some(dot_git.split_last()?.0)));
+    }
+    tops
+}
+
 impl RootSurvey {
-    /// The same for a git directory of the root with the text `config`, if that place is in the root.
-    pub fn top_of_repository(&self, git_dir: &RelPath, config: &[u8]) -> Option<RelPath> {
+    /// The same for a git directory of the root with the text `config`, and for its linked worktrees. Those outside the
+    /// root are left out.
+    pub fn tops_of_repository(&self, git_dir: &RelPath, config: &[u8]) -> Vec<RelPath> {
+        let (mut reader, git_dir) = (Reader::new(&self.files), self.absolute(git_dir));
+        let mut tops = vec![top_of(&mut reader, &git_dir, &git_settings(config).unwrap_or_default())];
+        tops.extend(linked_worktrees(&mut reader, &git_dir));
+        tops.iter().filter_map(|top| self.files.in_root(top)).collect()
+    }
+
+    /// Where in the root the git directory of the root's own repository is.
+    pub fn roots_git_dirs(&self) -> Vec<RelPath> {
+        let dirs = find_dirs(&mut Reader::new(&self.files), self.files.root_path());
+        let paths = dirs.into_iter().flat_map(|dirs| [dirs.own, dirs.common]);
+        paths.filter_map(|path| self.files.in_root(&path)).collect()
+    }
+
+    /// The remotes in the root that the text `config` names, if it is that of the root's own repository.
+    pub fn remotes_in_root(&self, config: &[u8]) -> Vec<RelPath> {
         let settings = git_settings(config).unwrap_or_default();
-        let top = top_of(&mut Reader::new(&self.files), &self.absolute(git_dir), &settings);
-        self.files.in_root(&top)
+        remotes_in_root(&mut Reader::new(&self.files), self.files.root_path(), &settings)
     }
 
     /// The places that the repository in `git_dir` would have, if `work_tree` became a work tree of it.
@@ -149,7 +184,13 @@ fn find_dirs(reader: &mut Reader<'_>, top: &RelPath) -> Option<RepositoryDirs> {
             reader.resolve(top, text.strip_prefix(b"gitdir: ")?.trim_ascii_end(), &way)?
         }
         // It may be a git directory itself.
-        None if reader.kind_at(&with(top, "objects")) == Some(Kind::Dir) => top.clone(),
+        None if top.bytes().ends_with(b".git") && reader.kind_at(&with(top, "config")).is_some() => top.clone(),
+        None if ["objects", "HEAD"]
+            .iter()
+            .any(|name| reader.kind_at(&with(top, name)).is_some()) =>
+        {
+            top.clone()
+        }
         None => return None,
     };
     Some(dirs_at(reader, top.clone(), own))
@@ -158,8 +199,16 @@ fn find_dirs(reader: &mut Reader<'_>, top: &RelPath) -> Option<RepositoryDirs> {
 fn dirs_at(reader: &mut Reader<'_>, top: RelPath, own: RelPath) -> RepositoryDirs {
     let named = reader.read(&with(&own, "commondir"));
     let common = named.and_then(|text| reader.resolve(&own, text.trim_ascii_end(), &PlaceRole::Way(REDIRECTION)));
+    // A caller can remove a linked worktree's `commondir`, or write it last. It may only name this directory.
+    let by_place = || {
+        let worktrees = own.split_last()?.0;
+        let (repository, name) = worktrees.split_last()?;
+        let is_linked =
+            name.bytes() == b"worktrees" && reader.kind_at(&with(&repository, "config")) == Some(Kind::File);
+        (is_linked && own != top && own != with(&top, ".git")).then_some(repository)
+    };
     RepositoryDirs {
-        common: common.unwrap_or_else(|| own.clone()),
+        common: common.or_else(by_place).unwrap_or_else(|| own.clone()),
         top,
         own,
     }
@@ -185,24 +234,22 @@ fn survey_dirs(reader: &mut Reader<'_>, dirs: &RepositoryDirs, users: &[Setting]
         Some(hooks) if hooks == with(&dirs.common, "hooks") => follow_links_in(reader, &hooks, HOOKS_DEPTH),
         _ => guard_hooks(reader, &dirs.common, b"hooks"),
     }
-    survey_remotes(reader, dirs, &settings);
+    settings.extend_from_slice(users);
+    survey_remotes(reader, dirs, &settings, users);
 }
 
 /// Finds the places that one setting names. A relative path starts from `top`.
 fn survey_setting(reader: &mut Reader<'_>, setting: &Setting, top: &RelPath) {
     if is_key(setting, "core", "hookspath") || is_key(setting, "init", "templatedir") {
         guard_hooks(reader, top, &path_in(setting));
-    } else if PROGRAM_KEYS.contains(&setting.key.as_str()) {
-        let command = setting.unquoted();
-        let words = shlex::bytes::split(command.strip_prefix(b"!").unwrap_or(&command)).unwrap_or_default();
-        for (at, word) in words.iter().map(|word| with_home(word)).enumerate() {
-            // The shell looks for a bare name in PATH. A later word may be the script of an interpreter.
-            let is_program = at == 0 && word.contains(&b'/');
-            let may_be_script = at > 0 && word.iter().any(|byte| b"./".contains(byte));
-            if is_program || (may_be_script && is_file(reader, top, &word)) {
-                guard(reader, top, &word, PROGRAM);
-            }
-        }
+    }
+    for path in command_paths(setting) {
+        let text = match path {
+            CommandPath::Program(text) => text,
+            CommandPath::Argument(text) if is_file(reader, top, &with_home(&text)) => text,
+            CommandPath::Argument(_) | CommandPath::Installed(_) => continue,
+        };
+        guard(reader, top, &with_home(&text), PROGRAM);
     }
 }
 
@@ -212,26 +259,19 @@ fn is_file(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> bool {
 }
 
 /// A push runs the hooks of a remote in the root. And git takes the name of a remote that is gone for a path.
-fn survey_remotes(reader: &mut Reader<'_>, dirs: &RepositoryDirs, settings: &[Setting]) {
-    let is_url = |setting: &&Setting| setting.section == "remote" && matches!(&*setting.key, "url" | "pushurl");
+fn survey_remotes(reader: &mut Reader<'_>, dirs: &RepositoryDirs, settings: &[Setting], users: &[Setting]) {
     // A clone beneath the root may be a caller's, which must stay free to delete what it has cloned from.
-    let is_users = reader.files.root_path().starts_with(&dirs.top);
-    for url in settings.iter().filter(is_url).map(path_in) {
-        if !is_users || is_network_address(&url) {
-            continue;
-        }
-        let text = url.strip_prefix(b"file://").unwrap_or(&url);
-        let Some(remote) = reader.resolve(&dirs.top, text, &PlaceRole::Way(REDIRECTION)) else {
-            continue;
-        };
-        if reader.files.in_root(&remote).is_none_or(|inside| inside.is_root()) {
-            continue;
-        }
-        // Git tries `.git` in it first. Without that, it must not become a repository of another kind.
-        if reader.kind_at(&with(&remote, "objects")) == Some(Kind::Dir) {
-            guard_as_git_dir(reader, &remote);
-        } else {
-            reader.add(&remote, PlaceRole::NoRepository);
+    if reader.files.root_path().starts_with(&dirs.top) {
+        for remote in remotes_in_root(reader, &dirs.top, settings) {
+            // A directory without a `HEAD` may not get one. So taking a repository apart lifts no guard for long.
+            if reader.kind_at(&with(&remote, "HEAD")).is_some() {
+                guard_as_git_dir(reader, &remote);
+            } else {
+                reader.add(&remote, PlaceRole::NoRepository);
+            }
+            if let Some(its_dirs) = find_dirs(reader, &remote) {
+                survey_dirs(reader, &its_dirs, users);
+            }
         }
     }
     let Ok(lost) = reader.memory().lost_routes(&with(&dirs.common, "config")) else {
@@ -240,10 +280,32 @@ fn survey_remotes(reader: &mut Reader<'_>, dirs: &RepositoryDirs, settings: &[Se
     };
     // The host's config may still have it, if it was removed in an overlay.
     for name in lost.remote_names() {
-        if let Some(path) = reader.resolve(&dirs.top, name, &PlaceRole::Way(REDIRECTION)) {
-            reader.add(&path, PlaceRole::NoRepository);
+        for text in paths_tried_for(name) {
+            if let Some(path) = reader.resolve(&dirs.top, &text, &PlaceRole::Way(REDIRECTION)) {
+                reader.add(&path, PlaceRole::NoRepository);
+            }
         }
     }
+}
+
+/// The absolute paths beneath the root at which git looks for the remotes of `settings`, from `top`.
+fn remotes_in_root(reader: &mut Reader<'_>, top: &RelPath, settings: &[Setting]) -> Vec<RelPath> {
+    let is_url = |setting: &&Setting| setting.section == "remote" && matches!(&*setting.key, "url" | "pushurl");
+    let urls = settings.iter().filter(is_url).map(path_in);
+    let mut remotes = Vec::new();
+    for url in urls.filter(|url| !is_network_address(url)) {
+        for text in paths_tried_for(url.strip_prefix(b"file://").unwrap_or(&url)) {
+            remotes.extend(reader.resolve(top, &text, &PlaceRole::Way(REDIRECTION)));
+        }
+    }
+    remotes.retain(|remote| reader.files.in_root(remote).is_some_and(|inside| !inside.is_root()));
+    remotes
+}
+
+/// Where git looks for the repository `path`. It also tries a `.git` in each, which is guarded by its name.
+pub fn paths_tried_for(path: &[u8]) -> [Vec<u8>; 2] {
+    let end = path.iter().rposition(|&byte| byte != b'/').map_or(0, |last| last + 1);
+    [path.to_vec(), [&path[..end], b".git"].concat()]
 }
 
 /// Gives a git directory its rules, if its name does not, as with `git init --separate-git-dir`.

@@ -154,6 +154,9 @@ impl Mirror {
     pub fn release(&self, id: HandleId) -> Option<Released> {
         if let Some(writer) = self.handles.get(id).filter(|handle| handle.is_writable()) {
             self.note_own_writes(&writer.file);
+            if self.features().passthrough {
+                self.guard.note_unseen_writer(&self.access, writer.node);
+            }
         }
         let (handle, serving) = self.handles.remove(id)?;
         self.locks.release_handle(id, &handle);

@@ -1,12 +1,14 @@
 //! Decides whether one git config may replace another. It may if every difference is in a harmless setting, and
 //! the remotes that it already has still lead where they did.
 
+mod commands;
 mod harmless;
 mod keys;
 mod parse;
 mod remotes;
 mod routes;
 
+pub use commands::{CommandPath, command_paths};
 pub use harmless::is_network_address;
 pub use keys::{changed_settings, harmless_part, merge_git_configs, same_settings};
 pub use parse::{Setting, settings as git_settings};

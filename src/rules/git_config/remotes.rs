@@ -7,7 +7,16 @@ use super::parse::Setting;
 use super::routes::{Routes, follows_remote};
 use crate::path::Escaped;
 
-const FETCHED_INTO: [&str; 4] = ["refs/remotes/", "refs/tags/", "refs/notes/", "refs/pull/"];
+/// The directories of `refs` that hold the user's own work, or change what git shows of it.
+const NOT_FETCHED_INTO: [&[u8]; 7] = [
+    b"bisect",
+    b"heads",
+    b"namespaces",
+    b"replace",
+    b"rewritten",
+    b"stash",
+    b"worktree",
+];
 
 /// A remote or a submodule.
 #[derive(Default)]
@@ -81,10 +90,15 @@ pub fn no_new_fetch_into_branches(old: &[Setting], new: &[Setting]) -> Result<()
         let Some(colon) = memchr::memrchr(b':', &refspec) else {
             continue;
         };
-        if !FETCHED_INTO
-            .iter()
-            .any(|start| refspec[colon + 1..].starts_with(start.as_bytes()))
-        {
+        let is_apart = match Vec::from_iter(refspec[colon + 1..].split(|&byte| byte == b'/'))[..] {
+            [b"refs", dir @ [_, ..], _, ..] => {
+                dir.iter()
+                    .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+                    && !NOT_FETCHED_INTO.contains(&dir)
+            }
+            _ => false,
+        };
+        if !is_apart {
             return Err(format!(
                 "it sets {} in a git config so that a fetch may replace your branches",
                 setting.name()

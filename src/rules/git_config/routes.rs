@@ -241,7 +241,6 @@ impl Comparison<'_> {
         let is_harmless = match self.relied_on(name) {
             Some(expected) => expected == route,
             None if self.past.is_new_repository || self.is_renamed(name, route) => true,
-            None if name.has_urls() && self.old.0.contains_key(name) => false,
             None if name.has_urls() => return self.check_new_remote(name),
             None => self.may_follow(name, route),
         };

@@ -7,6 +7,7 @@ mod settings;
 use smallvec::SmallVec;
 
 pub use git_dir::REDIRECTION;
+pub(super) use secrets::originals;
 
 use super::{Restriction, Rule, Ruling};
 use crate::path::RelPath;
@@ -130,6 +131,13 @@ pub fn ruling_by_name(path: &RelPath, kind: Kind) -> Option<Ruling> {
 pub fn in_package_dir(path: &RelPath) -> bool {
     path.names()
         .any(|name| PACKAGE_DIRS.iter().any(|dir| dir.as_bytes() == name.bytes()))
+}
+
+/// Whether `path` lies in aider's cache, which it rewrites in every run. Nobody can review that, and the host's aider
+/// makes its own. So what is held there stays in the store, and is never offered.
+pub fn is_private_cache(path: &RelPath) -> bool {
+    let mut above = path.names().rev().skip(1);
+    above.any(|name| name.bytes().starts_with(b".aider.tags.cache."))
 }
 
 /// Whether `path` is a git directory, or lies in one.

@@ -65,6 +65,57 @@ fn a_removed_remote_is_remembered_by_later_runs() {
 }
 
 #[test]
+fn no_other_path_stands_in_for_a_removed_remote() {
+    both_ways("remote_by_another_path");
+}
+
+#[test]
+fn a_remote_in_the_root_stays_guarded() {
+    both_ways("remote_in_the_root");
+}
+
+#[test]
+fn the_order_of_a_worktrees_files_makes_no_difference() {
+    play("tied_in_another_order", "--hold");
+}
+
+#[test]
+fn a_git_directory_arrives_beside_nothing_planted() {
+    both_ways("git_dir_moved_aside");
+}
+
+#[test]
+fn the_programs_in_a_command_are_guarded_and_its_data_is_not() {
+    both_ways("programs_in_commands");
+}
+
+#[test]
+fn a_write_through_an_older_descriptor_is_refused_or_named() {
+    both_ways("opened_in_a_run");
+    in_coherent_modes(|scratch| {
+        scratch.host("git init -q");
+        scratch
+            .mount("--preset agent")
+            .sh(&format!("{CASES}\nopened_before_it_was_named"));
+    });
+}
+
+#[test]
+fn no_guarded_directory_comes_to_be_open_to_all() {
+    both_ways("open_directories");
+}
+
+#[test]
+fn a_clone_may_replace_another_and_is_named() {
+    play("cloned_again", "");
+}
+
+#[test]
+fn aiders_cache_neither_lands_nor_waits() {
+    play("private_cache", "--hold");
+}
+
+#[test]
 fn everyday_work_with_remotes_lands() {
     both_ways("everyday_remotes");
 }

@@ -3,8 +3,11 @@
 
 # inside [ARGUMENT...] SCRIPT
 inside() {
-  rootbound run --no-network "${hold[@]}" "${@:1:$#-1}" -- bash -c "$(<"$SCRATCH/scripts/prelude.sh")"$'\n'"${!#}"
+  rootbound run --no-network "${hold[@]}" "${@:1:$#-1}" -- bash -c "$(<"$SCRATCH/scripts/prelude.sh")"$'\n'"$(declare -f rename)"$'\n'"${!#}"
 }
+
+# rename OLD NEW: unlike mv, it never copies.
+rename() { python3 -c 'import os, sys; os.rename(*sys.argv[1:])' "$@"; }
 
 is_holding() { [[ ${hold[*]} == *--hold* ]]; }
 
@@ -222,6 +225,153 @@ replaced_repository() {
   lands 'git init -q lib; git -C lib remote add origin https://example.com/other'
 }
 
+# Git also looks for a remote at NAME.git.
+remote_by_another_path() {
+  clone_with_remote
+  git remote add fork https://example.com/fork
+  git remote add third https://example.com/third
+  git worktree add -q w
+  put fork.git "gitdir: $OUT/planted"
+  put w/third "gitdir: $OUT/planted"
+  for name in fork third; do guarded .git/config "git config --remove-section remote.$name"; done
+  lands 'git remote remove origin'
+  guarded origin.git "put origin.git 'gitdir: $OUT/planted'"
+  guarded origin.git/HEAD
+  if is_holding; then
+    guarded .git/refs/remotes/z/hooks/pre-receive
+  else
+    exits 0 inside 'mkdir .git/logs/hooks; put .git/logs/hooks/update x'
+    contains "$output" .git/logs/hooks/update
+  fi
+}
+
+remote_in_the_root() {
+  repository .
+  git init -q --bare b
+  git -C b config core.hooksPath hk
+  git remote add origin ./b
+  guarded b/hk/pre-receive
+  guarded .git/config 'git config --remove-section remote.origin'
+  fails inside 'rename .git x.git'
+  lands 'git remote rename origin backup; git push -q backup main; mv b/objects b/aside'
+  guarded b/hooks/pre-receive
+}
+
+tied_in_another_order() {
+  repository .
+  git config core.hooksPath h
+  git worktree add -q w
+  inside 'mkdir -p src/h .git/worktrees/x; put src/h/pre-commit x; cp .git/HEAD .git/worktrees/x
+    put src/.git "gitdir: ../.git/worktrees/x"; put .git/worktrees/x/commondir ../..
+    cp w/.git tie; rm w/.git .git/worktrees/w/commondir; sleep 0.05; mkdir w/h; put w/h/pre-commit x
+    cp tie w/.git; put .git/worktrees/w/commondir ../..'
+  for top in src w; do [[ ! -e $top/.git || ! -e $top/h/pre-commit ]]; done
+}
+
+git_dir_moved_aside() {
+  git config --global core.hooksPath hk
+  git config --global core.fsmonitor ./fsm
+  for top in . inner; do
+    git init -q $top
+    program $top/s/check
+    mkdir $top/hk
+    ln -s ../s/check $top/hk/pre-commit
+  done
+  lands 'mv .git x.git; mv inner/.git inner/x.git'
+  for path in s/check fsm src/fsm; do guarded $path; done
+  lands 'mv x.git .git; put inner/s/check planted'
+  for command in 'rename inner/x.git inner/.git' 'git init -q inner'; do
+    fails inside "$command"
+    contains "$output" "inner/"
+    absent inner/.git
+  done
+  lands 'mkdir plain; put plain/f x; git init -q plain'
+}
+
+programs_in_commands() {
+  repository .
+  put package.json '{}'
+  local n=0 script='' key value
+  for key in pager.log remote.o.{receivepack,uploadpack} trailer.x.cmd {diff,merge}tool.x.{cmd,path} core.gitProxy \
+    core.alternateRefsCommand gpg.ssh.defaultKeyCommand sendemail.{to,cc,header}Cmd; do
+    git config "$key" "s/p$((++n))"
+  done
+  for value in 'sh @' '$(git rev-parse --show-toplevel)/@' '"$PWD/@"' 'sh -c "@ %f"' 'cat|@' 'cd s && ../@'; do
+    n=$((n + 1))
+    git config "filter.f$n.clean" "${value/@/s/p$n}"
+  done
+  mkdir s
+  for ((; n > 0; n--)); do script+="put s/p$n x || true; "; done
+  inside "$script"
+  prints '' ls s
+  if is_holding; then rootbound held drop; fi
+
+  python3 -m venv --without-pip .venv
+  git config filter.nb.clean "\"$PWD/.venv/bin/python3\" -m nbstripout"
+  git config filter.p.clean 'prettier --config package.json'
+  lands 'echo >>package.json; rm -rf .venv; python3 -m venv --without-pip .venv'
+  contains "$output" "filter.nb.clean in .git/config has your git run packages"
+}
+
+# This one runs in a mount.
+opened_before_it_was_named() {
+  mkdir h
+  exec 3>>h/pre-commit
+  echo before >&3
+  git -C "$SRC" config core.hooksPath h
+  sleep 0.3
+  if echo after >&3; then
+    exec 3>&-
+    eventually logged "h/pre-commit was open for writing"
+  else
+    holds "$SRC/h/pre-commit" before
+  fi
+}
+
+# The same in a run, where an ordinary user has no passthrough.
+opened_in_a_run() {
+  repository .
+  program h/pre-commit
+  (eventually test -e opened && git config core.hooksPath h && sleep 0.3 && touch named) &
+  exits 0 inside 'exec 3>>h/pre-commit; touch opened; eventually test -e named; refused EPERM eval "echo planted >&3"'
+  wait $!
+  contains "$output" h/pre-commit
+  fails grep planted h/pre-commit
+}
+
+open_directories() {
+  repository .
+  chmod 755 .
+  lands 'rm -r .git/hooks; umask 0; mkdir .git/hooks .github ready'
+  prints $'775\n775\n777' stat -c %a .git/hooks .github ready
+  fails inside 'rmdir .git/hooks; rename ready .git/hooks'
+  fails inside 'chmod 777 .'
+  prints 755 stat -c %a .
+  mkdir .vscode
+  put .vscode/settings.json '{}'
+  lands 'chmod -R u+w .'
+}
+
+cloned_again() {
+  for name in one two; do repository "$OUT/$name"; done
+  hold+=(--add-ro "$OUT")
+  repository .
+  git remote add origin https://example.com/a
+  lands "git clone -q $OUT/one c; git clone -q --bare $OUT/one b.git"
+  exits 0 inside "rm -rf c b.git; git clone -q $OUT/two c; git clone -q --bare $OUT/two b.git"
+  contains "$output" $'  b.git/config\n  c/.git/config\n'
+  fails inside 'rm -rf .git; git init -q new; mv new/.git .; git remote add origin https://example.com/other'
+  contains "$output" ".git/config"
+}
+
+private_cache() {
+  lands 'mkdir .aider.tags.cache.v4; put .aider.tags.cache.v4/cache.db pickle'
+  same "$output" ""
+  rootbound held accept || true
+  absent .aider.tags.cache.v4/cache.db
+  lands 'holds .aider.tags.cache.v4/cache.db pickle'
+}
+
 everyday_remotes() {
   clone_with_remote
   git branch earlier
@@ -235,6 +385,8 @@ everyday_remotes() {
     for key in remote pushRemote; do git config branch.patch.$key https://example.com/fork; done
     git config branch.patch.merge refs/heads/patch; git config remote.origin.gh-resolved base
     git remote rename origin upstream; git branch -D theirs; git clone -q https://example.com/fork inner'
+  lands 'git remote add own https://example.com/typo; git remote set-url own https://example.com/right
+    git config --add remote.own.fetch "+refs/merge-requests/*/head:refs/merge-requests/*"'
   prints fork git config branch.feature.remote
   prints upstream git config branch.main.remote
   lands 'rm -rf inner; git clone -q https://example.com/fork inner'
@@ -301,10 +453,14 @@ links_into_packages() {
   guarded node_modules/a/.envrc
   for command in 'ln -s node_modules/b b' 'ln -s node_modules/c b' 'rename node_modules/d deep/b' \
     'ln -P node_modules/d deep/b' 'ln -s node_modules/e later; ln -s b node_modules/e'; do
-    fails inside "rename() { python3 -c 'import os, sys; os.rename(*sys.argv[1:])' \"\$@\"; }; $command"
+    fails inside "$command"
     contains "$output" node_modules/b/.envrc
   done
   absent b deep/b later/.envrc
+  fails inside 'mkdir vendor/outer; ln -s ../../node_modules/b vendor/outer/src; ln -s vendor/outer outer'
+  contains "$output" node_modules/b/.envrc
+  lands 'mkdir node_modules/f; ln -sfn ../../node_modules/f vendor/outer/src; ln -s vendor/outer outer'
+  guarded node_modules/f/.envrc
 }
 
 false_clone() {
@@ -319,7 +475,7 @@ false_clone() {
 
 targets_of_links() {
   mkdir -p config shared/claude meta deep/service .vscode
-  for file in config/vars deep/service/values; do put $file secret; done
+  for file in config/{vars,vars~,.vars.swp} deep/service/values; do put "$file" secret; done
   put editor.json '{}'
   put .envrc 'has nix && use flake'
   ln -s config/vars .env
