@@ -75,3 +75,14 @@ fn the_hooks_of_a_worktree_are_shown_too() {
         "#,
     );
 }
+
+#[test]
+fn a_config_that_cannot_be_parsed_may_point_anywhere() {
+    in_project(
+        r#"
+        agent 'echo "[broken" >>.git/config'; rootbound held diff
+        exits 1 rootbound held accept; contains "$output" 'it is not known what the changes point at'
+        rootbound held accept --force
+        "#,
+    );
+}

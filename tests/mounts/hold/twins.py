@@ -165,7 +165,7 @@ def assert_host_is_safe():
 
 def accept():
     assert_host_is_safe()
-    must(SRC, "rootbound held accept --force")
+    must(SRC, "rootbound held diff >/dev/null; rootbound held accept --force")
     assert_same(tree(SRC), tree(PLAIN), [(SCRATCH / "steps").read_text()])
     assert not list(SRC.rglob("*rootbound*"))
 

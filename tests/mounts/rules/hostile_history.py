@@ -14,7 +14,7 @@ SRC, MNT, SCRATCH = (os.environ[name] for name in ("SRC", "MNT", "SCRATCH"))
 # A directory that has been through a skipped place counts as new, and undo only removes it. So each needs a fresh one.
 UNUSED_HOOKS = [f".git/modules/unused{number}/hooks" for number in range(8)]
 GUARDED = [".git/hooks", ".git/modules/sub/hooks", ".vscode", *UNUSED_HOOKS]
-# In every other round the user's config names this as the hooks. It takes the turn of a traveller of which there are many.
+# In every other round, the config names this as the hooks. There it travels instead of one of the unused directories.
 HOOKS_PATH = "tools/hooks"
 # Names for a traveller, and for the directory above it. Most change what is guarded or recorded beneath them.
 NAMES = ["target", "node_modules", "__pycache__", ".git", "plain"]
