@@ -275,6 +275,16 @@ impl OverlayStore {
             let failure = Failure::bad_input(format!("the overlay was made for {recorded}, which now leads to {now}"));
             return Err(failure.remedy(remedy));
         }
+        // The changes would land in another project. Where birth times are not kept, the path is all that there is.
+        let inodes = self.manifest.root_inode.zip(RootInode::of(&root));
+        if root.dir().object().filesystem().stable_birth && inodes.is_some_and(|(recorded, now)| recorded != now) {
+            let failure = format!(
+                "the overlay was made for another directory at {}",
+                Escaped::path(&recorded)
+            );
+            let failure = Failure::bad_input(failure).remedy(remedy);
+            return Err(failure.remedy("if this one is a copy of it, name this one"));
+        }
         Ok(root)
     }
 

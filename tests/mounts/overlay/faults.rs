@@ -227,3 +227,16 @@ fn a_deleted_overlay_directory_is_reported_and_nothing_more_is_served() {
         assert!(mount.log().contains("the overlay directory was deleted"));
     });
 }
+
+#[test]
+fn another_directory_at_the_roots_path_does_not_get_its_changes() {
+    let scratch = Scratch::new(Mode::USER);
+    let mount = scratch.mount(r#"--overlay "$SCRATCH/over""#);
+    mount.sh("put work text");
+    mount.unmount();
+    scratch.host(
+        r#"cd ..; mv src archived; mkdir src
+        exits 2 rootbound apply over; contains "$output" 'another directory'; absent src/work
+        rootbound apply over --root archived; holds archived/work text"#,
+    );
+}
