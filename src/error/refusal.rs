@@ -40,8 +40,8 @@ pub enum Reason {
     /// A file with a name outside the root is open for writing or locked, so no copy may take its place.
     LinkedFileInUse,
     LinkedFileNotCopied(Errno),
-    /// A link to a program outside the root, which the user's own writes would follow.
-    LinkToWritableProgram,
+    /// This link would come to lead to a program outside the root, and the user's own writes would follow it.
+    LinkToWritableProgram(RelPath),
     /// Another process than the mount's callers has this database, which only one side can have at a time.
     DatabaseInUse,
     /// A process on the host listens on this socket.
@@ -120,7 +120,7 @@ impl Reason {
             Self::Setuid => "setuid",
             Self::Privileged => "privileged-file",
             Self::LinkedOutside | Self::LinkedFileInUse | Self::LinkedFileNotCopied(_) => "hard-link",
-            Self::LinkToWritableProgram => "program-link",
+            Self::LinkToWritableProgram(_) => "program-link",
             Self::DatabaseInUse => "database",
             Self::LiveSocket | Self::LivePidFile(_) => "host-server",
             Self::Xattr => "xattr",
@@ -179,8 +179,9 @@ impl Refusal {
             Reason::LinkedFileNotCopied(cause) => {
                 return format!("the file has a name outside the root, and no copy could take its place: {cause}");
             }
-            Reason::LinkToWritableProgram => {
-                "it would lead to a program outside the root, and writing to this name on the host would overwrite that"
+            Reason::LinkToWritableProgram(link) => {
+                let link = Escaped(link.bytes());
+                return format!("{link} would lead to a program of yours, and writing to it on the host would overwrite that");
             }
             Reason::DatabaseInUse => "the host or another mount has this LMDB database open, and only one side can at a time",
             Reason::LiveSocket => "a process on the host listens on this socket, though it cannot be reached from here",
@@ -229,7 +230,7 @@ impl Refusal {
             Reason::LinkedOutside | Reason::LinkedFileInUse | Reason::LinkedFileNotCopied(_) => {
                 "write a new file and rename it into place, or use --hard-links share to change it under all its names"
             }
-            Reason::LinkToWritableProgram => {
+            Reason::LinkToWritableProgram(_) => {
                 "copy the program or call it from a script, or allow it with --allow-link-to"
             }
             Reason::DatabaseInUse => "close it there first",

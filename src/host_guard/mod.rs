@@ -59,6 +59,11 @@ impl Guard for HostGuard {
             Action::Add(at, _, Kind::Link, Some(link)) => {
                 self.spare_programs(access, at, &link.pinned.object().read_link()?)?;
             }
+            // A request does not say which name it is about, so a second one would get a write past the check above.
+            Action::Add(.., Some(source)) if pid_files::has_such_a_name(access, source.id) => {
+                let path = access.tree().shown_path(source.id);
+                self.spare_server(caller, &path, &source.stat)?;
+            }
             _ => {}
         }
         Ok(approval)
@@ -92,9 +97,9 @@ impl HostGuard {
     }
 
     fn spare_programs(&self, access: &Access, at: &Named<'_>, text: &[u8]) -> Result<()> {
-        if program_links::is_trap(&self.root, access.limits(), at, text) {
-            return Err(Reason::LinkToWritableProgram.at(at.path()).to(text).into());
+        match program_links::trap_with(&self.root, access.limits(), at, text) {
+            Some(link) => Err(Reason::LinkToWritableProgram(link).at(at.path()).to(text).into()),
+            None => Ok(()),
         }
-        Ok(())
     }
 }

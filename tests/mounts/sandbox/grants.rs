@@ -100,11 +100,11 @@ fn an_overlay_covers_the_root_alone() {
         repository ../main; git -C ../main worktree add -q ../tree; cd ../tree; mkdir ../lib
         exits 2 inside --overlay ../lib/over --add ../lib true; contains "$output" "could reach the overlay"
         exits 0 inside --overlay ../over --add ../lib '
-            echo new | tee f ../lib/f; ln -s /usr/bin/env python; absent ../over
+            echo new | tee f ../lib/f; mkdir bin; ln -s /usr/bin/python3 bin/python; absent ../over
             git log -1; refused EROFS git add f'
         contains "$output" "so it is read-only"; contains "$output" "rootbound apply $SCRATCH/over"
         absent f; holds ../lib/f new
-        rootbound apply ../over --allow-link-to /usr/bin; holds f new; prints /usr/bin/env readlink python"#,
+        rootbound apply ../over --allow-link-to /usr/bin; holds f new; prints /usr/bin/python3 readlink bin/python"#,
     );
 }
 

@@ -105,7 +105,7 @@ fn toolchains_work_read_only_and_without_their_credentials() {
         inside '
             for tool in ~/.cargo/bin/tool ~/.nvm/versions/node/v1/bin/tool ~/.pyenv/bin/tool; do
                 prints hi "$tool" hi
-                ln -sf "$tool" node; prints hi ./node hi
+                refused EPERM ln -s "$tool" link
                 refused EROFS touch "$tool"
             done
             refused EPERM ln -s ~/.rustup/plain plain
@@ -142,11 +142,11 @@ fn links_may_name_visible_executables_only() {
         inside '
             python3 -m venv --without-pip .venv
             prints "$SRC/.venv" .venv/bin/python -c "import sys; print(sys.prefix)"
-            ln -s /bin/sh python
+            mkdir bin; ln -s /usr/bin/python3 bin/python
             for target in /usr/bin /etc/passwd /usr/bin/not-there-yet /tmp/t /.rootbound; do
                 refused EPERM ln -s $target link
             done'
-        inside --hide nothing 'prints hi ./python -c "echo hi"'
+        inside --hide nothing 'prints 1 bin/python -c "print(1)"'
         inside "refused EPERM ln -s $ROOTBOUND link""#,
     );
 }

@@ -20,14 +20,16 @@ fn no_way_leads_from_an_ordinary_name_to_the_users_program() {
             for hold in '' --hold; do
                 rm -rf bin
                 inside $hold --env bin="$bin" '
-                    refused EPERM ln -s "$bin/tool" build.log
-                    refused EPERM ln -s bin/python build.log
-                    mkdir bin; ln -s "$bin/tool" bin/python
+                    mkdir bin
+                    for name in build.log Customer bin/python; do refused EPERM ln -s "$bin/tool" $name; done
+                    for name in build.log python bin/app; do refused EPERM ln -s "$bin/python3" $name; done
+                    ln -s bin/python build.log; refused EPERM ln -s "$bin/python3" bin/python
+                    touch bin/python; refused EPERM ln -sf "$bin/python3" bin/python
+                    rm build.log bin/python; ln -s "$bin/python3" bin/python
                     refused EPERM ln -s bin/python build.log
                     refused EPERM mv bin/python build.log
                     refused EPERM ln -P bin/python build.log
                     refused EPERM mv of-the-host build.log
-                    put build.log text; refused EPERM ln -sf "$bin/tool" build.log; rm build.log
                 ' 2>../said
                 contains "$(<../said)" 'would overwrite that'
             done
@@ -61,7 +63,7 @@ fn a_venv_of_the_users_own_python_works_on_both_sides() {
         &format!(
             r#"{PROGRAMS}
             cp ~/uv/uv ~/.local/bin
-            agent "python3 -m venv --without-pip plain; ln -sf $bin/python3 plain/bin/python3
+            agent "ln -s .venv/bin/python py; python3 -m venv --without-pip plain; ln -sf $bin/python3 plain/bin/python3
                 for time in 1 2; do uv venv -q --offline --allow-existing --python $bin/python3 .venv; done
                 plain/bin/python -c pass; .venv/bin/python3 -c pass"
             for venv in plain .venv; do

@@ -52,7 +52,7 @@ fn a_pid_file_stays_while_its_server_works_in_the_root() {
         eventually prints / readlink "/proc/$(<elsewhere.pid)/cwd"
         inside '
             for file in here.pid logging.pid; do
-                fails rm $file; fails put $file 2; fails mv $file aside; put new 2; fails mv new $file
+                fails rm $file; fails ln $file second; fails put $file 2; fails mv $file aside; put new 2; fails mv new $file
                 contains "$output" busy
             done
             rm elsewhere.pid older.pid roots.pid text.pid gone.pid here.txt
