@@ -43,19 +43,17 @@ impl Separator for MountLinks {
             let older = tree.older_paths(id, Mark::default()).map(|(_, path)| path);
             Vec::from_iter(tree.recent_paths(id).into_iter().chain(older))
         };
-        match self
-            .links
-            .separate(file.pinned.object(), known, || access.stop_names())?
-        {
+        let separation = self.links.separate(file.pinned.object(), known, || access.stop_names());
+        // Another request for this node has made the copy, while this one waited.
+        if separation.is_err() && access.tree().identity(id)? != file.stat.identity {
+            *file = access.find_again(id)?;
+            return Ok(!self.is_in_doubt(file, None)?);
+        }
+        match separation? {
             Separation::Own(..) if file.pinned.is_writable => Ok(true),
             Separation::Own(object, stat) => {
                 *file = Found::new(id, stat, object);
                 Ok(true)
-            }
-            // Another request for this node has made the copy, while this one waited.
-            Separation::Foreign if access.tree().identity(id)? != file.stat.identity => {
-                *file = access.find_again(id)?;
-                Ok(!self.is_in_doubt(file, None)?)
             }
             Separation::Foreign => Ok(false),
             Separation::Copied {

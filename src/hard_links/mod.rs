@@ -105,7 +105,13 @@ impl HardLinks {
             (names, counted) = count(&hints)?;
         }
         let Some(last) = names.free.last() else {
-            return Ok(Separation::Foreign);
+            // Someone has just put another file under its name, as a second mount does when it makes its own copy.
+            let is_replaced = names.guarded.is_empty() && !known().is_empty();
+            return if is_replaced {
+                Err(Error::STALE)
+            } else {
+                Ok(Separation::Foreign)
+            };
         };
         if names.are_all_free() {
             let pinned = self

@@ -18,6 +18,7 @@ use crate::tree::NodeId;
 
 /// Every size of page is a multiple of this.
 const BLOCK: usize = 4096;
+const LARGEST_PAGE: usize = 64 << 10;
 /// 64 MiB in all. A block that is not remembered is written back whole.
 const MAX_BLOCKS: usize = 16384;
 /// A block with more changed stretches than this is read, patched and written in one call.
@@ -51,7 +52,19 @@ impl ServedPages {
         if self.handles.is_mappable(node) {
             table.forget(node, offset..offset + length as u64);
             for (start, bytes) in blocks(offset, data) {
-                table.put(node, start, bytes);
+                table.put(node, start, bytes, MAX_BLOCKS);
+            }
+        }
+    }
+
+    /// The same for the start of a SQLite index, whose first page is remembered whatever the limit. Even a reader stores
+    /// there, while a writer on the host fills the rest of that page.
+    pub fn note_index_read(&self, node: NodeId, length: usize, data: &[u8]) {
+        self.note_read(node, 0, length, data);
+        let mut table = self.blocks.lock();
+        if self.handles.is_mappable(node) {
+            for (start, bytes) in blocks(0, data).take(LARGEST_PAGE / BLOCK) {
+                table.put(node, start, bytes, usize::MAX);
             }
         }
     }
@@ -66,7 +79,7 @@ impl ServedPages {
             match table.part(node, start, bytes.len()) {
                 Some(served) => served.copy_from_slice(bytes),
                 // The kernel reads no page that a write fills whole.
-                None if bytes.len() == BLOCK => table.put(node, start, bytes),
+                None if bytes.len() == BLOCK => table.put(node, start, bytes, MAX_BLOCKS),
                 None => {}
             }
         }
@@ -96,8 +109,8 @@ impl ServedPages {
 }
 
 impl BlockTable {
-    fn put(&mut self, node: NodeId, start: u64, bytes: &[u8]) {
-        if self.count < MAX_BLOCKS && start.is_multiple_of(BLOCK as u64) {
+    fn put(&mut self, node: NodeId, start: u64, bytes: &[u8], limit: usize) {
+        if self.count < limit && start.is_multiple_of(BLOCK as u64) {
             let mut block = Box::new([0; BLOCK]);
             block[..bytes.len()].copy_from_slice(bytes);
             let replaced = self.files.entry(node).or_default().insert(start, block);

@@ -70,6 +70,8 @@ struct IndexHeader {
     /// What the backing file held then, with the mount's own writes since.
     known: Option<[Word; WORDS]>,
     held_back: [Option<Word>; WORDS],
+    /// What to write that with. The first to lock the index may have been a reader.
+    writer: Option<OpenFile>,
     /// Whether the last reader found that the host had changed it.
     is_host_active: bool,
 }
@@ -79,12 +81,13 @@ impl WalIndexes {
         self.0.lock().get(&node).cloned()
     }
 
-    /// `file` is open for reading and writing.
+    /// `file` is open for reading.
     pub fn add(&self, node: NodeId, file: OpenFile) -> Arc<WalIndex> {
         let header = IndexHeader {
             served: None,
             known: None,
             held_back: [None; WORDS],
+            writer: None,
             is_host_active: false,
         };
         let new = || WalIndex {
@@ -131,8 +134,13 @@ impl WalIndex {
     }
 
     /// Takes the header from a first page that the kernel writes back. False if it must be written as it is.
-    pub fn hold_back(&self, page: &[u8]) -> bool {
-        let IndexHeader { served, held_back, .. } = &mut *self.header.lock();
+    pub fn hold_back(&self, file: &OpenFile, page: &[u8]) -> bool {
+        let IndexHeader {
+            served,
+            held_back,
+            writer,
+            ..
+        } = &mut *self.header.lock();
         let (Some(served), Some(now)) = (served, page.as_chunks::<4>().0.first_chunk::<WORDS>()) else {
             return false;
         };
@@ -140,6 +148,7 @@ impl WalIndex {
             held_back[at] = Some(now[at]);
         }
         *served = *now;
+        writer.get_or_insert_with(|| file.clone());
         true
     }
 
@@ -156,11 +165,14 @@ impl WalIndex {
         kernel.drop_pages(self.node, 4096..u64::MAX);
 
         let mut header = self.header.lock();
+        let Some(writer) = header.writer.clone() else {
+            return Ok(());
+        };
         for part in WRITING_ORDER {
             for stretch in changed_stretches(&[None; WORDS][part.clone()], &complete[part.clone()]) {
                 let first = part.start + stretch.start;
                 let words = Vec::from_iter(complete[first..][..stretch.len()].iter().flatten().copied());
-                write_at(&self.file, words.as_flattened(), first as u64 * 4)?;
+                write_at(&writer, words.as_flattened(), first as u64 * 4)?;
                 if let Some(known) = &mut header.known {
                     known[first..][..words.len()].copy_from_slice(&words);
                 }

@@ -37,9 +37,9 @@ impl RecentStats {
 
 impl Mirror {
     /// The name of `id`, for [`Self::attrs_of_vanished`]. A request that finds the node gone takes it away.
-    pub(in crate::mirror) fn place_of(&self, id: NodeId) -> Option<Place> {
+    pub(in crate::mirror) fn place_for_events(&self, id: NodeId) -> Option<Place> {
         self.events.as_ref()?;
-        self.access.tree().node(id).ok()?.places().first().cloned()
+        self.place_of(id)
     }
 
     /// What to say instead of `ESTALE`. For a file that is what the kernel would have had in its cache. If another file

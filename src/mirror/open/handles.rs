@@ -64,6 +64,10 @@ impl Handle {
         self.flags.intersects(OFlags::RWMODE)
     }
 
+    pub fn is_readable(&self) -> bool {
+        !self.flags.contains(OFlags::WRONLY)
+    }
+
     /// Whether it can be mapped for writing.
     pub fn is_mappable(&self) -> bool {
         self.flags.contains(OFlags::RDWR)
@@ -226,6 +230,21 @@ impl Handles {
     pub fn has_own_pages(&self, node: NodeId) -> bool {
         let table = self.table.lock();
         (table.by_node.get(&node)).is_some_and(|open| !matches!(open.serving, Serving::Passthrough(_)))
+    }
+
+    /// The nodes for which both [`Self::has_own_pages`] and [`Self::is_mappable`] hold.
+    pub fn with_own_mappable_pages(&self) -> Vec<NodeId> {
+        let is_such = |open: &OpenNode| {
+            !matches!(open.serving, Serving::Passthrough(_)) && open.handles.iter().any(|handle| handle.is_mappable())
+        };
+        let table = self.table.lock();
+        Vec::from_iter(
+            table
+                .by_node
+                .iter()
+                .filter(|(_, open)| is_such(open))
+                .map(|(&node, _)| node),
+        )
     }
 
     /// Returns whether `size` is another than was last noted for `node`.

@@ -25,7 +25,7 @@ impl Mirror {
             return Ok(self.mount_point_attrs(id));
         }
         let watched = self.cache.watches_attrs(id);
-        let place = self.place_of(id);
+        let place = self.place_for_events(id);
         let object = match self.inspect(caller, id, Inspect::Attrs) {
             Err(error) if error.is_stale() => return self.attrs_of_vanished(caller, id, place).ok_or(error),
             object => object?,

@@ -90,10 +90,10 @@ impl Mirror {
 
         // Nobody else gets the file open, and so can touch its pages, until they are in order.
         let turn = self.handles.opening(id);
-        // A database is a whole number of pages. Its first open decides for all, and only passthrough shows a reader of an
-        // LMDB database what the host writes.
-        let may_be_database = stat.size > 0 && stat.size.is_multiple_of(512);
-        let wants_passthrough = writes(flags) || stat.size >= PASSTHROUGH_FROM || may_be_database;
+        // A file's first open decides for all, and only passthrough shows a reader of an LMDB database what the host writes.
+        let wants_passthrough = writes(flags)
+            || stat.size >= PASSTHROUGH_FROM
+            || (self.features().passthrough && !self.is_overlay && is_database(&file, &stat));
         let choose = || self.choose_serving(&file, flags, wants_passthrough.then_some(passthrough));
         let (handle, serving, is_first) = self
             .handles
@@ -159,12 +159,12 @@ impl Mirror {
             }
         }
         let (handle, serving) = self.handles.remove(id)?;
-        self.locks.release_handle(id, &handle);
+        self.release_locks(id, &handle);
         self.streams.end(id);
         if handle.is_mappable() && !self.handles.is_mappable(handle.node) {
             self.served_pages.forget(handle.node, 0..u64::MAX);
-            (self.wal_indexes).remove(handle.node, || self.handles.is_mappable(handle.node));
         }
+        (self.wal_indexes).remove(handle.node, || self.handles.any(handle.node).is_some());
         if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {
             // Stores through a mapping changed the file behind the kernel's back.
             self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
@@ -265,6 +265,15 @@ impl Mirror {
     pub(super) fn appends_directly(&self, flags: OFlags) -> bool {
         appends(flags) && (self.features().direct_mmap || only_writes(flags))
     }
+}
+
+/// Whether it is one of SQLite or LMDB. Both are a whole number of pages, which spares most other files the read.
+fn is_database(file: &OpenFile, stat: &Stat) -> bool {
+    const LMDB_MAGIC: [u8; 4] = 0xBEEF_C0DE_u32.to_ne_bytes();
+    let mut start = [0; 20];
+    stat.size.is_multiple_of(512)
+        && read_at(file, &mut start, 0) == Ok(start.len())
+        && (start.starts_with(b"SQLite format 3\0") || start.ends_with(&LMDB_MAGIC))
 }
 
 fn appends(flags: OFlags) -> bool {

@@ -58,7 +58,7 @@ impl Mirror {
             let index = mirror.wal_indexes.get(node).ok_or(Errno::BADF);
             match index.and_then(|index| index.read_start(&mut buffer, drop_others)) {
                 Ok(count) => {
-                    mirror.served_pages.note_read(node, 0, size, &buffer[..count]);
+                    mirror.served_pages.note_index_read(node, size, &buffer[..count]);
                     answer(Ok(&buffer[..count]));
                 }
                 Err(errno) => answer(Err(errno.into())),
@@ -92,7 +92,7 @@ impl Mirror {
             return self.served_pages.write_back(node, file, offset, data);
         };
         (self.served_pages).write_back(node, file, HEADER_BYTES as u64, &data[HEADER_BYTES..])?;
-        if !index.hold_back(data) {
+        if !index.hold_back(file, data) {
             return write_at(file, &data[..HEADER_BYTES], 0);
         }
         // Usually a lock has caused this write, and that sees to the header. But the kernel may write at any time.

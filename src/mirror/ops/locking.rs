@@ -4,18 +4,24 @@
 //! and size, and hears of the host's writes only later, or never. So, as on NFS, changed pages are written back before a
 //! write lock is given up, and cached ones are dropped before a lock is granted.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use crate::backing::{Lock, LockMode, read_at};
 use crate::error::Result;
 use crate::mirror::cache::{
     ALWAYS_FRESH_UP_TO, CHECKPOINT_LOCK, HostWork, INDEX_SUFFIX, LAST_READER_LOCK, LOCKED_BYTES, LOG_SUFFIX, WalIndex,
 };
-use crate::mirror::open::is_lmdb_lock;
-use crate::mirror::{LockRequest, Mirror};
+use crate::mirror::open::{Handle, is_lmdb_lock};
+use crate::mirror::{HandleId, LockRequest, Mirror};
 use crate::path::Name;
 use crate::tree::{NodeId, Place, Slot, Stamps};
 
+/// The bytes of a database that SQLite locks.
+const SQLITE_LOCKS: Range<u64> = 1 << 30..(1 << 30) + 512;
+/// How many other files a lock is a barrier for.
+const MAX_GUARDED: usize = 64;
 /// The owner of the daemon's own locks. The kernel's are random numbers.
 const DAEMON: u64 = 0;
 
@@ -24,6 +30,8 @@ const DAEMON: u64 = 0;
 struct LockedFile {
     node: NodeId,
     index: Option<Arc<WalIndex>>,
+    /// It may be a lock file, which stands for any of the files that callers can have mapped.
+    guards_others: bool,
 }
 
 impl Mirror {
@@ -46,15 +54,20 @@ impl Mirror {
             return self.set_lock_with_passthrough(node, is_index, request, wait, answer);
         }
         request.is_for_one_side = handle.is_mappable() && is_lmdb_lock(name, &request, wait.is_some());
-        let index = match is_index && handle.is_mappable() {
+        let index = match is_index && handle.is_readable() {
             true => Some(self.wal_indexes.add(node, handle.file.clone())),
             false => self.wal_indexes.get(node).or_else(|| self.index_of(node)),
         };
-        let file = LockedFile { node, index };
+        let is_of_sqlite = index.is_some() || is_within(&request.lock, SQLITE_LOCKS);
+        let file = LockedFile {
+            node,
+            index,
+            guards_others: !is_of_sqlite,
+        };
         let may_block = wait.is_some() && request.lock.mode != LockMode::Unlock;
 
         // A request that may block is not put off, since an interrupt would not find it meanwhile.
-        let must_write_back = !may_block && self.handles.is_mappable(node) && self.locks.gives_up_write_lock(&request);
+        let must_write_back = !may_block && self.locks.gives_up_write_lock(&request);
         if must_write_back {
             return self.page_jobs.add(move |mirror| match mirror.write_back_locked(&file) {
                 Ok(()) => mirror.set_lock_now(&file, request, None, answer),
@@ -75,14 +88,22 @@ impl Mirror {
     /// A process has closed one of its descriptors of the file, which drops all its POSIX locks there. The kernel has
     /// written the changed pages back by now.
     pub fn flush(&self, node: NodeId, owner: u64, answer: impl FnOnce(Result<()>) + Send + 'static) {
-        let Some(index) = self.wal_indexes.get(node) else {
+        let index = self.wal_indexes.get(node);
+        let may_guard_pages = || self.locks.any_on(node) && !self.others_that_may_be_mapped(node).is_empty();
+        if index.is_none() && !may_guard_pages() {
             self.locks.flush(node, owner);
             return answer(Ok(()));
-        };
+        }
         self.page_jobs.add(move |mirror| {
-            let written = mirror.exchange_index(&index);
+            let guards_others = true;
+            let file = LockedFile {
+                node,
+                index,
+                guards_others,
+            };
+            let written = mirror.write_back_locked(&file);
             mirror.locks.flush(node, owner);
-            mirror.end_checkpoint_if_over(&index);
+            file.index.inspect(|index| mirror.end_checkpoint_if_over(index));
             answer(written);
         });
     }
@@ -167,9 +188,41 @@ impl Mirror {
     /// Before a write lock ends. This and the next are page jobs.
     fn write_back_locked(&self, file: &LockedFile) -> Result<()> {
         if file.as_index().is_none() {
-            self.kernel.notify(|kernel| kernel.drop_content(file.node));
+            self.write_back_mapped(file.node, file.guards_others);
         }
         file.index.iter().try_for_each(|index| self.exchange_index(index))
+    }
+
+    fn write_back_mapped(&self, node: NodeId, with_others: bool) {
+        let mut nodes = if with_others {
+            self.others_that_may_be_mapped(node)
+        } else {
+            Vec::new()
+        };
+        if self.handles.is_mappable(node) {
+            nodes.push(node);
+        }
+        (self.kernel).notify(|kernel| nodes.into_iter().for_each(|node| kernel.drop_content(node)));
+    }
+
+    fn others_that_may_be_mapped(&self, locked: NodeId) -> Vec<NodeId> {
+        let mut nodes = self.handles.with_own_mappable_pages();
+        nodes.retain(|&node| node != locked && self.wal_indexes.get(node).is_none());
+        nodes.truncate(MAX_GUARDED);
+        nodes
+    }
+
+    /// Ends the locks of a handle that was closed. The kernel writes mapped pages back when a writer closes, but a `flock`
+    /// may be held through any descriptor.
+    pub(super) fn release_locks(&self, id: HandleId, handle: &Arc<Handle>) {
+        if !handle.flocked.load(Ordering::Relaxed) || self.handles.with_own_mappable_pages().is_empty() {
+            return self.locks.release_handle(id, handle);
+        }
+        let handle = Arc::clone(handle);
+        self.page_jobs.add(move |mirror| {
+            mirror.write_back_mapped(handle.node, true);
+            mirror.locks.release_handle(id, &handle);
+        });
     }
 
     /// Before a lock is granted. SQLite's last connection locks only the database, and then copies the log to it as far as
@@ -178,6 +231,9 @@ impl Mirror {
         if file.as_index().is_none() {
             // A caller may be checkpointing, and then it is for the header to tell when the host has done so.
             self.refresh(file.node, file.index.is_none());
+        }
+        if file.guards_others {
+            (self.others_that_may_be_mapped(file.node).into_iter()).for_each(|other| self.refresh(other, false));
         }
         file.index.iter().try_for_each(|index| self.exchange_index(index))
     }
@@ -287,6 +343,6 @@ impl LockedFile {
     }
 }
 
-fn is_within(lock: &Lock, bytes: std::ops::Range<u64>) -> bool {
+fn is_within(lock: &Lock, bytes: Range<u64>) -> bool {
     bytes.start <= lock.range.start && lock.range.end <= bytes.end
 }

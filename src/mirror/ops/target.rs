@@ -5,7 +5,7 @@ use crate::backing::Caller;
 use crate::error::{Error, Result};
 use crate::mirror::Mirror;
 use crate::path::RelPath;
-use crate::tree::{Kind, NodeId};
+use crate::tree::{Kind, NodeId, Place};
 
 /// How many of a file's names an open checks for having been replaced.
 const NAMES_CHECKED: usize = 8;
@@ -84,6 +84,11 @@ impl Mirror {
             }
         }
         any
+    }
+
+    /// The name that `id` was last served under.
+    pub(in crate::mirror) fn place_of(&self, id: NodeId) -> Option<Place> {
+        self.access.tree().node(id).ok()?.places().first().cloned()
     }
 
     /// A path of `id`, for messages.

@@ -7,7 +7,7 @@ use rustix::fs::XattrFlags;
 use rustix::io::Errno;
 
 use crate::access::{Change, Inspect, is_acl, is_settable_xattr};
-use crate::backing::Caller;
+use crate::backing::{Caller, Stat};
 use crate::error::Result;
 use crate::mirror::Mirror;
 use crate::tree::NodeId;
@@ -47,13 +47,23 @@ impl Mirror {
     pub fn set_xattr(&self, caller: Caller, id: NodeId, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
         self.change(caller, id, Change::SetXattr(name, value, flags))?
             .apply()
-            .map(|stat| self.note_own_file(&stat))
+            .map(|stat| self.note_changed_xattr(id, &stat))
     }
 
     pub fn remove_xattr(&self, caller: Caller, id: NodeId, name: &OsStr) -> Result<()> {
         self.change(caller, id, Change::RemoveXattr(name))?
             .apply()
-            .map(|stat| self.note_own_file(&stat))
+            .map(|stat| self.note_changed_xattr(id, &stat))
+    }
+
+    /// An ACL changes the mode, which the kernel then asks for. It ignores the answer if the invalidator's notification comes
+    /// meanwhile, and would judge the next open by the old mode. So that is told here, and has nothing left to send.
+    fn note_changed_xattr(&self, id: NodeId, now: &Stat) {
+        self.note_own_file(now);
+        self.kernel.notify(|kernel| kernel.drop_attrs(id));
+        if let Some(stamps) = self.access.tree().stamps(id) {
+            stamps.attrs.set(now.stamp());
+        }
     }
 }
 

@@ -73,6 +73,37 @@ fn sqlite_works_in_two_sandboxes_at_once() {
 }
 
 #[test]
+fn a_reader_beside_the_hosts_writer_gets_right_answers_and_does_no_harm() {
+    for flags in ["--read-only", ""] {
+        let scratch = Scratch::new(Mode::USER);
+        add_worker(&scratch);
+        scratch.host(&format!("{WORKERS} create wal; truncate -s 70M large"));
+        scratch.mount(flags).py(r#"
+            import sqlite3, subprocess
+
+            # This uses up the room that the daemon has for remembering pages.
+            if os.access("large", os.W_OK):
+                large = open("large", "r+b")
+                large.read()
+            keeper = subprocess.Popen(
+                [sys.executable, "-c", "import sqlite3; it = sqlite3.connect('db'); it.execute('pragma schema_version'); input(1)"],
+                cwd=SRC, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            )
+            keeper.stdout.read(1)
+            reader = sqlite3.connect("db", timeout=60)
+            writer, seen = subprocess.Popen([sys.executable, "worker.py", "db", "host", "30000", "1"], cwd=SRC), set()
+            while writer.poll() is None:
+                total, last = reader.execute("select total, (select max(rowid) from entries) from counter").fetchone()
+                same(total, last or 0)
+                seen.add(total)
+            keeper.communicate(b"\n")
+            assert writer.returncode == 0 and len(seen) > 10, seen
+        "#);
+        scratch.host(&format!("{WORKERS} prints ok sql 'pragma integrity_check'"));
+    }
+}
+
+#[test]
 fn connections_that_stay_open_see_each_others_commits_at_once() {
     in_coherent_modes(|scratch| {
         // The locks alone must do it. An event would make the kernel read the files anew, a moment later.

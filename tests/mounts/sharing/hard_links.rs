@@ -160,6 +160,22 @@ fn a_change_waits_while_another_daemon_removes_one_of_several_names() {
 }
 
 #[test]
+fn two_mounts_that_both_need_a_copy_get_the_same() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host(r#"mkdir ../second "$OUT/store"; touch "$OUT/store/"{0..299}; cp -al "$OUT/store" ."#);
+    let _second = scratch.mount_at(&scratch.src, &scratch.dir.join("second"), "");
+    scratch.mount("").py(r#"
+        def append(top):
+            for number in range(300):
+                with open(f"{top}/store/{number}", "ab") as file:
+                    file.write(b"x")
+
+        join(*[fork(lambda: append(top)) for top in (MNT, SCRATCH + "/second")])
+        same({(read(f"{SRC}/store/{it}"), read(f"{OUT}/store/{it}")) for it in range(300)}, {(b"xx", b"")})
+    "#);
+}
+
+#[test]
 fn a_name_in_two_spellings_does_not_count_twice() {
     if !have("lowntfs-3g") {
         return;

@@ -61,3 +61,24 @@ fn a_counter_under_a_lock_loses_no_increment() {
         "#);
     });
 }
+
+#[test]
+fn a_lock_file_guards_a_mapping_also_if_it_is_unlocked_by_closing() {
+    in_coherent_modes(|scratch| {
+        scratch.mount("").py(r#"
+            def count(top, name, lock, mode):
+                pages = mmap.mmap(os.open(f"{top}/counter", os.O_RDWR), 8)
+                for _ in range(100):
+                    with open(f"{top}/{name}", mode) as file:
+                        lock(file, fcntl.LOCK_EX)
+                        pages[:] = struct.pack("q", struct.unpack("q", pages[:])[0] + 1)
+                    time.sleep(0.0002)
+
+            write(SRC + "/lock")
+            for way in ("counter", fcntl.flock, "rb"), ("lock", fcntl.flock, "rb"), ("lock", fcntl.lockf, "ab"):
+                write(SRC + "/counter", bytes(8))
+                join(*[fork(lambda: count(top, *way)) for top in (SRC, MNT)])
+                same((way, struct.unpack("q", read(SRC + "/counter"))), (way, (200,)))
+        "#);
+    });
+}
