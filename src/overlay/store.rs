@@ -251,7 +251,7 @@ impl OverlayStore {
     /// The root that the overlay was made for, which the user may have `named`.
     pub fn root(&self, named: Option<&Path>) -> Outcome<Root> {
         let root = match named {
-            None => self.recorded_root()?,
+            None => self.unless_replaced(self.recorded_root()?)?,
             Some(path) => Root::open(path, false)?,
         };
         // A root that has left its place may have been copied to another filesystem, and then only the user knows it.
@@ -275,15 +275,16 @@ impl OverlayStore {
             let failure = Failure::bad_input(format!("the overlay was made for {recorded}, which now leads to {now}"));
             return Err(failure.remedy(remedy));
         }
-        // The changes would land in another project. Where birth times are not kept, the path is all that there is.
+        Ok(root)
+    }
+
+    /// The changes would land in another project. Where birth times are not kept, the path is all that there is.
+    fn unless_replaced(&self, root: Root) -> Outcome<Root> {
         let inodes = self.manifest.root_inode.zip(RootInode::of(&root));
         if root.dir().object().filesystem().stable_birth && inodes.is_some_and(|(recorded, now)| recorded != now) {
-            let failure = format!(
-                "the overlay was made for another directory at {}",
-                Escaped::path(&recorded)
-            );
-            let failure = Failure::bad_input(failure).remedy(remedy);
-            return Err(failure.remedy("if this one is a copy of it, name this one"));
+            let shown = Escaped::path(root.path());
+            let failure = Failure::bad_input(format!("the overlay was made for another directory at {shown}"));
+            return Err(failure.remedy("name the root with --root: its new place, or this one if it is a copy"));
         }
         Ok(root)
     }
