@@ -52,7 +52,7 @@ pub struct HardLinks {
 pub enum Separation<Lock> {
     /// All its names are free. It is pinned by one in the root, if it has one, since `--undo` sees no change to held files.
     Own(Object, Stat),
-    /// There is no free name for a copy, or the change is not meant for one.
+    /// Its names in the root are all guarded, or the change is meant for such a one.
     Foreign,
     Copied {
         copy: Object,
@@ -105,12 +105,10 @@ impl HardLinks {
             (names, counted) = count(&hints)?;
         }
         let Some(last) = names.free.last() else {
-            // Someone has just put another file under its name, as a second mount does when it makes its own copy.
-            let is_replaced = names.guarded.is_empty() && !known().is_empty();
-            return if is_replaced {
-                Err(Error::STALE)
-            } else {
-                Ok(Separation::Foreign)
+            // Another file may just have taken its last name, as a second mount's copy does. Then the kernel finds that one.
+            return match names.guarded.is_empty() {
+                true => Err(Error::STALE),
+                false => Ok(Separation::Foreign),
             };
         };
         if names.are_all_free() {

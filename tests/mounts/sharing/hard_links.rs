@@ -99,16 +99,15 @@ fn a_descriptor_does_not_reach_what_is_left_outside() {
             for descriptor in held:
                 path = f"/proc/self/fd/{descriptor}"
                 for change in lambda: os.chmod(path, 0o600), lambda: os.setxattr(path, "user.a", b""), lambda: write(path):
-                    with refused(EPERM, ESTALE):
+                    with refused(ESTALE):
                         change()
             same(os.listxattr(OUT + "/canary"), [])
 
             descriptor = os.open("moved", os.O_RDONLY)
             os.rename(SRC + "/moved", OUT + "/moved")
-            with refused(EPERM, ESTALE):
+            with refused(ESTALE):
                 os.fchmod(descriptor, 0o600)
         "#);
-        mount.sh("logged \"the file's only names are outside the root\"");
     });
 }
 
