@@ -194,7 +194,7 @@ fn a_rule_on_any_of_many_names_holds_for_the_file() {
         let mount = scratch.mount(r#"--policy "$OUT/policy""#);
         mount.py(r#"
             held = [os.open(f"d/{file}", os.O_PATH) for file in "abc"]
-            def change(fd): os.chmod(f"/proc/self/fd/{fd}", 0o600)
+            def change(fd): os.chmod(f"/proc/self/fd/{fd}", os.fstat(fd).st_mode ^ 0o010)
             for n in range(1, 31):
                 for file in "abc": read(f"{file}{n}")
             for _ in range(2):

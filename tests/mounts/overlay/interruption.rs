@@ -7,6 +7,8 @@ use crate::support::{have, setting};
 
 /// For every `$stride`th of the `$calls`: runs `restore`, kills `apply "$@"` there, runs `check`, and applies again.
 const KILL_AND_FINISH: &str = r#"
+    # Each `restore` makes a new directory at the root's path.
+    set -- --root src "$@"
     restore
     strace -o trace -e trace=$calls rootbound apply over "$@"
     point=0
