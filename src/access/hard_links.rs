@@ -9,7 +9,7 @@ use crate::tree::{Kind, NodeId};
 
 pub trait Separator: Send + Sync {
     /// False only if `change`, or else a change to the content, can show under no other name than the file's own one.
-    fn is_in_doubt(&self, file: &Found, change: Option<Change<'_>>) -> Result<bool>;
+    fn is_in_doubt(&self, access: &Access, file: &Found, change: Option<Change<'_>>) -> Result<bool>;
     /// Returns true if all names of `file`, which it may have replaced by a copy, are in the root and unguarded. No caller
     /// can make that untrue again. It runs without the request's locks.
     fn make_own(&self, access: &Access, file: &mut Found, change: Option<Change<'_>>) -> Result<bool>;
@@ -29,7 +29,7 @@ impl Access {
         let (Some(separator), Some((file, change))) = (&self.separator, changing) else {
             return Ok((locks, None));
         };
-        if !separator.is_in_doubt(file, change)? {
+        if !separator.is_in_doubt(self, file, change)? {
             return Ok((locks, None));
         }
         drop(locks);

@@ -9,6 +9,7 @@ use super::{HardLinks, Separation};
 use crate::access::{Access, Change, Found, OpenFile, Separator, Turn};
 use crate::backing::{Object, Stat};
 use crate::error::{Error, Result};
+use crate::path::RelPath;
 use crate::tree::{Kind, Mark, NodeId};
 
 /// Has those who read the node read this file from now on. False if they cannot.
@@ -22,10 +23,20 @@ pub struct MountLinks {
 impl Turn for Unlinking<'_> {}
 
 impl Separator for MountLinks {
-    fn is_in_doubt(&self, file: &Found, change: Option<Change<'_>>) -> Result<bool> {
+    fn is_in_doubt(&self, access: &Access, file: &Found, change: Option<Change<'_>>) -> Result<bool> {
         let (object, stat) = (file.pinned.object(), &file.stat);
-        if stat.kind() == Kind::Dir || change.is_some_and(|change| changes_only_times(change, object, stat)) {
+        if stat.kind() == Kind::Dir {
             return Ok(false);
+        }
+        if change.is_some_and(|change| changes_only_times(change, object, stat)) {
+            // That may reach outside. But the guard would refuse it for a free name, while the file has a guarded one too.
+            let paths = if stat.nlink > 1 {
+                known_paths(access, file.id)
+            } else {
+                Vec::new()
+            };
+            let guarded = paths.iter().filter(|path| (self.links.is_guarded)(path, stat)).count();
+            return Ok(0 < guarded && guarded < paths.len());
         }
         Ok(match stat.nlink {
             0 => false,
@@ -38,16 +49,12 @@ impl Separator for MountLinks {
 
     fn make_own(&self, access: &Access, file: &mut Found, change: Option<Change<'_>>) -> Result<bool> {
         let id = file.id;
-        let known = || {
-            let tree = access.tree();
-            let older = tree.older_paths(id, Mark::default()).map(|(_, path)| path);
-            Vec::from_iter(tree.recent_paths(id).into_iter().chain(older))
-        };
+        let known = || known_paths(access, id);
         let separation = self.links.separate(file.pinned.object(), known, || access.stop_names());
         // Another request for this node has made the copy, while this one waited.
         if separation.is_err() && access.tree().identity(id)? != file.stat.identity {
             *file = access.find_again(id)?;
-            return Ok(!self.is_in_doubt(file, None)?);
+            return Ok(!self.is_in_doubt(access, file, None)?);
         }
         match separation? {
             Separation::Own(..) if file.pinned.is_writable => Ok(true),
@@ -90,6 +97,13 @@ impl Separator for MountLinks {
     fn before_unlinking(&self) -> Box<dyn Turn + '_> {
         Box::new(self.links.announce_unlink())
     }
+}
+
+/// The paths under which the node was served, the latest first.
+fn known_paths(access: &Access, id: NodeId) -> Vec<RelPath> {
+    let tree = access.tree();
+    let older = tree.older_paths(id, Mark::default()).map(|(_, path)| path);
+    tree.recent_paths(id).into_iter().chain(older).collect()
 }
 
 /// Leaves the node only its latest name.

@@ -228,10 +228,11 @@ fn a_guarded_name_counts_as_outside() {
     let sees_opens = |mode: &Mode| mode.cache != Cache::Exclusive;
     for hold in ["", "--hold"] {
         in_modes(sees_opens, |scratch| {
-            scratch.host("git init -q; for it in a b; do put $it old; ln $it .git/hooks/$it; done");
+            scratch.host("git init -q; for it in a b t; do put $it old; ln $it .git/hooks/$it; done");
             let mount = scratch.mount(&format!("--preset agent {hold}"));
             // Of one file the kernel knows both names, and of the other only the unguarded one.
             mount.sh("holds .git/hooks/a old; put a new; put b new; holds a new; holds b new; holds .git/hooks/a old");
+            mount.sh("holds .git/hooks/t old; touch -h -d @7 t; prints 7 stat -c %Y t; test .git/hooks/t -nt t");
             scratch.host("holds .git/hooks/a old; holds .git/hooks/b old; holds a new; put c old; ln c .git/hooks/c");
             mount.sh(&format!(
                 "eventually holds c old; [[ '{hold}' ]] || refused EPERM put .git/hooks/c new"
