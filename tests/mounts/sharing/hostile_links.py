@@ -144,6 +144,11 @@ def random_call(dice, names, held):
     return "change", [one], lambda top: through(f"{top}/{one}", flags, change)
 
 
+def has_guarded_name(name):
+    paths = [f"{SRC}/{it}" for it in (name, *GUARDED)]
+    return all(map(os.path.exists, paths)) and any(os.path.samefile(paths[0], it) for it in paths[1:])
+
+
 def play(seed, steps, options):
     signal.signal(signal.SIGIO, signal.SIG_IGN)
     dice, held = random.Random(seed), {MNT: [], TWIN: []}
@@ -153,15 +158,21 @@ def play(seed, steps, options):
     # for which a refusal is right too. The twin has the guarded names apart, and an overlay keeps no links at all.
     is_exact = has_rules and "--overlay" not in options
     done = 0
+    # Warming does this at a moment of its own, so both cases have to hold.
+    if seed // 10 % 2:
+        for name in GUARDED:
+            os.stat(f"{MNT}/{name}")
     for step in range(steps):
         is_hostile = step >= steps // 2
         kind, names, call = random_call(dice, FREE + GUARDED if is_hostile else FREE, held)
         if kind == "descriptor" and not is_hostile:
             continue
+        # A descriptor does not say by which name it was opened, so the guarded one counts.
+        refusals = ["ESTALE", "EPERM"] if names and has_guarded_name(names[0]) else ["ESTALE"]
         result = outcome(call, MNT)
         done += result is None
         check_outside(f"step {step}, {kind} of {names},")
-        if is_exact and not is_hostile and result != "ESTALE":
+        if is_exact and not is_hostile and result not in refusals:
             same((step, kind, names, result), (step, kind, names, outcome(call, TWIN)))
             expected = look(TWIN)
             for top in MNT, SRC:
