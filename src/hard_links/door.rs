@@ -10,14 +10,18 @@ use crate::access::{Access, Change, Found, OpenFile, Separator, Turn};
 use crate::backing::{Object, Stat};
 use crate::error::{Error, Result};
 use crate::path::RelPath;
-use crate::tree::{Kind, Mark, NodeId};
+use crate::tree::{Kind, Mark, NodeId, Place};
 
 /// Has those who read the node read this file from now on. False if they cannot.
 type MoveReaders = Box<dyn Fn(NodeId, &OpenFile) -> bool + Send + Sync>;
 
+/// Has the kernel look these names up again when they are next used.
+type ForgetNames = Box<dyn Fn(Vec<Place>) + Send + Sync>;
+
 pub struct MountLinks {
     pub links: HardLinks,
     pub move_readers: MoveReaders,
+    pub forget_names: ForgetNames,
 }
 
 impl Turn for Unlinking<'_> {}
@@ -67,7 +71,7 @@ impl Separator for MountLinks {
                 copy,
                 stat,
                 guarded,
-                lock: _lock,
+                lock,
             } => {
                 // A request does not say which name it came by. If that may have been one which the original has kept, the
                 // kernel has to look the name up again, and then gets the right one of the two files.
@@ -76,11 +80,15 @@ impl Separator for MountLinks {
                     // looked up for each use, so it is the latest one if this open came by it. The guard goes on from here.
                     let is_held =
                         self.links.held_files.is_some() && known().first().is_some_and(|it| guarded.contains(it));
-                    if is_held && change.is_none() {
+                    let moved = places_except(access, id, &guarded);
+                    let goes_on = is_held && change.is_none();
+                    if goes_on {
                         lose_other_names(access, id);
-                        return Ok(false);
                     }
-                    return Err(Error::STALE);
+                    drop(lock);
+                    // The other free names would show the original until the watcher has caught up.
+                    (self.forget_names)(moved);
+                    return if goes_on { Ok(false) } else { Err(Error::STALE) };
                 }
                 // Otherwise the node stands for the copy from now on. That also serves the requests that the kernel does
                 // not try again, such as `fchmod`.
@@ -104,6 +112,16 @@ fn known_paths(access: &Access, id: NodeId) -> Vec<RelPath> {
     let tree = access.tree();
     let older = tree.older_paths(id, Mark::default()).map(|(_, path)| path);
     tree.recent_paths(id).into_iter().chain(older).collect()
+}
+
+fn places_except(access: &Access, id: NodeId, paths: &[RelPath]) -> Vec<Place> {
+    let tree = access.tree();
+    let is_excepted = |place: &Place| {
+        let dir = tree.path(place.parent);
+        dir.is_ok_and(|dir| paths.contains(&dir.join(place.name.as_name())))
+    };
+    let places = tree.node(id).into_iter().flat_map(|node| node.places());
+    places.filter(|place| !is_excepted(place)).cloned().collect()
 }
 
 /// Leaves the node only its latest name.

@@ -1,11 +1,12 @@
 //! What the mirror needs from the kernel's side of the mount.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::tree::{NodeId, Slot};
+use crate::tree::{NodeId, Place, Slot};
 
 /// Notifications. Those that take a [`Slot`] wait for the directory's lock, and those about pages for page
 /// locks, so a thread that serves a request must not send them unless their documentation allows it.
@@ -79,4 +80,17 @@ impl KernelLink {
             .map(|(kernel, _)| send(kernel.as_ref()))
             .unwrap_or_default()
     }
+}
+
+/// Dropping a name takes its directory's lock, whose holder may be waiting for this very worker. So another thread does
+/// it, and is waited for only briefly.
+pub(super) fn drop_names_soon(kernel: Arc<KernelLink>, places: Vec<Place>) {
+    let (finished, wait) = std::sync::mpsc::channel();
+    let _ = std::thread::Builder::new().spawn(move || {
+        for place in places {
+            kernel.notify(|kernel| kernel.drop_entry(place.slot()));
+        }
+        let _ = finished.send(());
+    });
+    let _ = wait.recv_timeout(Duration::from_secs(1));
 }

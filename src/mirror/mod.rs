@@ -167,7 +167,9 @@ impl Mirror {
         };
         let holding = held.map(hold).transpose()?.map(Arc::new);
         let separator = match settings.hard_links {
-            HardLinkPolicy::Copy if !is_overlay => Some(separator(&root, &guard, holding.as_deref(), &handles)?),
+            HardLinkPolicy::Copy if !is_overlay => {
+                Some(separator(&root, &guard, holding.as_deref(), &handles, &kernel)?)
+            }
             _ => None,
         };
         let (root, rules): (_, Arc<dyn Guard>) = match &holding {
@@ -363,15 +365,17 @@ fn separator(
     guard: &Arc<RuleGuard>,
     holding: Option<&Holding>,
     handles: &Arc<Handles>,
+    kernel: &Arc<KernelLink>,
 ) -> io::Result<Box<dyn Separator>> {
     let guard = Arc::clone(guard);
     let is_guarded = move |path: &RelPath, file: &Stat| {
         guard.ruling(path, file.kind()).is_some() || guard.held_as(path, file.kind()).is_some()
     };
     let held_files = holding.map(|holding| holding.store().files.clone());
-    let handles = Arc::clone(handles);
+    let (handles, kernel) = (Arc::clone(handles), Arc::clone(kernel));
     Ok(Box::new(MountLinks {
         links: HardLinks::new(root.clone(), held_files, Box::new(is_guarded))?,
         move_readers: Box::new(move |node, copy| handles.move_to(node, copy)),
+        forget_names: Box::new(move |places| kernel::drop_names_soon(Arc::clone(&kernel), places)),
     }))
 }

@@ -341,3 +341,13 @@ fn an_edit_in_node_modules_stays_out_of_pnpms_store() {
         "#,
     );
 }
+
+#[test]
+fn all_free_names_show_the_copy_at_once() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host("mkdir d; put a old; ln a d/a; ln a guarded");
+    // No watcher can make up for it.
+    scratch
+        .mount("--protect /guarded --without inotify")
+        .sh("stat guarded d/a a >/dev/null; put a longer; test a -ef d/a; holds d/a longer; holds guarded old");
+}
