@@ -115,3 +115,18 @@ fn fsx_finds_no_corruption() {
         ));
     });
 }
+
+#[test]
+fn a_running_program_is_not_emptied_by_an_open_that_fails() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.mount("").py(r#"
+        import shutil, subprocess
+        original = shutil.which("sleep")
+        shutil.copy(original, "sleep")
+        with subprocess.Popen(["./sleep", "10"]) as program:
+            with refused(errno.ETXTBSY):
+                os.open("sleep", os.O_RDONLY | os.O_TRUNC)
+            program.kill()
+        assert read("sleep") == read(original)
+    "#);
+}

@@ -64,6 +64,11 @@ impl Handle {
         self.flags.intersects(OFlags::RWMODE)
     }
 
+    fn is_executed(&self) -> bool {
+        // The kernel's `__FMODE_EXEC`, which it sets on the open that `execve` makes.
+        self.flags.contains(OFlags::from_bits_retain(0x20))
+    }
+
     pub fn is_readable(&self) -> bool {
         !self.flags.contains(OFlags::WRONLY)
     }
@@ -282,6 +287,15 @@ impl Handles {
             .by_node
             .get(&node)
             .is_some_and(|node| node.handles.iter().any(|handle| handle.is_writable()))
+    }
+
+    /// Whether a process runs the file, or did until a moment ago.
+    pub fn is_executed(&self, node: NodeId) -> bool {
+        self.table
+            .lock()
+            .by_node
+            .get(&node)
+            .is_some_and(|node| node.handles.iter().any(|handle| handle.is_executed()))
     }
 
     pub fn count(&self) -> usize {

@@ -73,6 +73,10 @@ impl Mirror {
         if caller.is_replayer {
             return Ok(Opened::FOR_SHOW);
         }
+        // The kernel refuses this too, but for a reader only after this request has emptied the program.
+        if flags & (OFlags::RWMODE | OFlags::TRUNC) == OFlags::TRUNC && self.handles.is_executed(id) {
+            return Err(Errno::TXTBSY.into());
+        }
         let permit = self.permit(caller, || self.path_of(id))?;
         let intent = Open::New {
             flags,
