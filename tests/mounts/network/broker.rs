@@ -44,7 +44,8 @@ fn without_its_broker_a_sandbox_has_no_network() {
             there 'gets 203.0.113.10 http://good.test'
             kill -KILL $broker; eventually absent /proc/$broker
             there 'blocked http://evil.test; blocked http://203.0.113.66; put f works'
-            rootbound stop live
+            # `stop` waits for the report, and the last words come after that.
+            rootbound stop live; wait $! || true
             contains "$(<"$OUT/said")" "broker died"; contains "$(<"$OUT/report")" '"failure":"rootbound"'
             unseen 'evil|\.66'
 
