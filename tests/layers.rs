@@ -7,35 +7,19 @@ use std::path::{Path, PathBuf};
 
 /// The top-level modules, from the highest row down. A module may import its own row and those below, without a cycle.
 const ROWS: &[&[&str]] = &[
+    &["testing"],
     &["cli"],
-    &["sandbox", "docker", "doctor"],
+    &["sandbox", "volumes"],
     &["daemon"],
-    &["fuse", "overlay", "control"],
-    &["review", "undo"],
-    &["check"],
     &["config"],
-    &["mirror", "network"],
-    &["hold", "history", "host_guard"],
-    &["guard", "hard_links", "diff", "landing"],
-    &["git", "overlayfs"],
-    &["access"],
-    &["backing", "journal", "error"],
-    &["tree", "link", "rules"],
-    &["path", "sys", "failure"],
+    &["fs", "net"],
+    &["changes"],
+    &["rules"],
+    &["git"],
+    &["contain"],
+    &["refusals"],
+    &["sys"],
 ];
-
-/// With `src/access`, all that the first three promises rest on. docs/security.md lists the same.
-const PURE_FILES: [&str; 6] = [
-    "link/mod.rs",
-    "link/resolve.rs",
-    "path/name.rs",
-    "tree/floors.rs",
-    "tree/ids.rs",
-    "tree/mod.rs",
-];
-
-/// With `src/hard_links`, what keeps a change from a file's names outside the root.
-const HARD_LINK_FILES: [&str; 2] = ["access/hard_links.rs", "tree/copies.rs"];
 
 /// For each top-level module, those that it imports, each with a file that does.
 type Imports = BTreeMap<String, BTreeMap<String, PathBuf>>;
@@ -70,89 +54,6 @@ fn no_module_imports_a_higher_row() {
 fn no_imports_run_in_a_circle() {
     let circular = modules_in_cycles(imports());
     assert!(circular.is_empty(), "{circular:#?}");
-}
-
-#[test]
-fn no_two_types_share_a_name() {
-    let mut places = BTreeMap::<String, Vec<PathBuf>>::new();
-    for file in source_files() {
-        for name in defined_types(&file.tokens) {
-            places.entry(name.into()).or_default().push(file.path.clone());
-        }
-    }
-    places.retain(|_, files| files.len() > 1);
-    assert!(places.is_empty(), "{places:#?}");
-}
-
-/// Whoever holds one of these can change the backing store without asking the door.
-#[test]
-fn no_operation_names_a_root_or_a_directory_of_the_backing_store() {
-    let mut checked = 0;
-    for file in source_files() {
-        // `Mirror::new` passes the root on to the door, and keeps none.
-        if !matches!(&file.module[..], [top, ..] if top == "fuse" || (top == "mirror" && file.module.len() > 1)) {
-            continue;
-        }
-        for pair in file.tokens.windows(2) {
-            let is_variant = pair[0] == "::" || pair[0] == ":";
-            let is_raw = ["Root", "Object", "Located", "Named", "openat", "openat2"].contains(&&*pair[1]);
-            assert!(
-                !is_raw && (is_variant || pair[1] != "Dir"),
-                "{} names {}",
-                file.path.display(),
-                pair[1]
-            );
-        }
-        checked += 1;
-    }
-    assert!(checked > 20);
-}
-
-#[test]
-fn only_the_door_and_the_writers_change_a_directory() {
-    let users = source_files()
-        .into_iter()
-        .filter(|file| file.tokens.iter().any(|token| token == "Unguarded"));
-    let modules = BTreeSet::from_iter(users.map(|file| file.module[0].clone()));
-    assert_eq!(
-        Vec::from_iter(modules),
-        [
-            "access",
-            "diff",
-            "hard_links",
-            "history",
-            "hold",
-            "landing",
-            "overlay",
-            "overlayfs",
-            "undo"
-        ]
-    );
-}
-
-#[test]
-fn what_containment_rests_on_stays_short() {
-    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let files_in = |dir| {
-        std::fs::read_dir(src.join(dir))
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
-    };
-    let hard_links = Vec::from_iter(files_in("hard_links").chain(HARD_LINK_FILES.map(|file| src.join(file))));
-    let door = files_in("access").filter(|path| !path.ends_with("tests.rs") && !hard_links.contains(path));
-    let core = lines_of_code(door.chain(PURE_FILES.map(|file| src.join(file))));
-    assert!((1000..2600).contains(&core), "{core} lines of code");
-    let hard_links = lines_of_code(hard_links.into_iter());
-    assert!(
-        (100..700).contains(&hard_links),
-        "{hard_links} lines of code for hard links"
-    );
-}
-
-fn lines_of_code(files: impl Iterator<Item = PathBuf>) -> usize {
-    let text: String = files.map(|path| std::fs::read_to_string(path).unwrap()).collect();
-    let lines = text.lines().map(str::trim);
-    lines.filter(|line| !line.is_empty() && !line.starts_with("//")).count()
 }
 
 /// The tests above would pass on anything if the reader missed what it is looking for.

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use super::output;
 use crate::config::{Agent, GivenFlags, MountOptions, RunOptions};
-use crate::failure::Outcome;
+use crate::sys::failure::Outcome;
 
 /// Start a coding agent in a sandbox around this project
 ///

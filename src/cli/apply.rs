@@ -7,13 +7,13 @@ use serde::Serialize;
 
 use super::changes::{JsonEntry, as_json, print_obstacles};
 use super::output;
+use crate::changes::diff::{counted, tally};
+use crate::changes::overlay::{ApplyChoices, Overlay, Plan, Use};
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
-use crate::diff::{counted, tally};
-use crate::failure::{Exit, Failure, Outcome};
 use crate::git::refs::is_ref_name;
-use crate::overlay::{ApplyChoices, Overlay, Plan, Use};
-use crate::path::{Escaped, RelPath};
 use crate::rules::{Preset, check_pattern};
+use crate::sys::failure::{Exit, Failure, Outcome};
+use crate::sys::path::{Escaped, RelPath};
 
 /// Write an overlay's changes to its root
 ///

@@ -7,12 +7,12 @@ use rustix::io::Errno;
 use serde::Serialize;
 
 use super::output;
-use crate::access::Dir;
-use crate::diff::{
+use crate::changes::diff::{
     ChangeKind, Conflict, Contents, DiffEntry, Item, Patch, PathChange, Style, fold_away, tally, unreadable,
 };
-use crate::failure::{Context, Exit, Outcome};
-use crate::path::{Escaped, RelPath, Selection};
+use crate::contain::door::Dir;
+use crate::sys::failure::{Context, Exit, Outcome};
+use crate::sys::path::{Escaped, RelPath, Selection};
 
 #[derive(clap::Args)]
 pub struct ListingArgs {

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
-use crate::access::{Root, Surroundings};
-use crate::check::{Checker, Problem};
+use crate::changes::hold::on_host::HeldReview;
 use crate::config::{Config, GivenFlags, MountOptions};
-use crate::failure::{Exit, Outcome};
-use crate::hard_links::HardLinkPolicy;
-use crate::review::HeldReview;
+use crate::contain::door::{Root, Surroundings};
+use crate::contain::hard_links::HardLinkPolicy;
+use crate::rules::scan::{Checker, Problem};
+use crate::sys::failure::{Exit, Outcome};
 
 /// List escaping links and other hazards in ROOT, without mounting it
 ///

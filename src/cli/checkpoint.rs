@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use super::log::find_mount;
 use super::output;
 use crate::config::ShortName;
-use crate::control::registry::Registry;
-use crate::control::{self, Ask};
-use crate::failure::{Failure, Outcome};
+use crate::daemon::control::registry::Registry;
+use crate::daemon::control::{self, Ask};
+use crate::sys::failure::{Failure, Outcome};
 
 /// Mark this moment in a live mount with --undo, and print its id
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::{Cli, output};
-use crate::failure::Outcome;
+use crate::sys::failure::Outcome;
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use super::changes::{ListingArgs, report_unreadable};
 use super::output;
-use crate::failure::Outcome;
-use crate::overlay::{Overlay, Use};
-use crate::path::{Escaped, shell_word};
+use crate::changes::overlay::{Overlay, Use};
+use crate::sys::failure::Outcome;
+use crate::sys::path::{Escaped, shell_word};
 
 /// Show what an overlay would change in its root
 ///

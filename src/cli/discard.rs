@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
-use crate::diff::counted;
-use crate::failure::Outcome;
-use crate::overlay::{self, Overlay, Use};
-use crate::path::Escaped;
+use crate::changes::diff::counted;
+use crate::changes::overlay::{self, Overlay, Use};
+use crate::sys::failure::Outcome;
+use crate::sys::path::Escaped;
 
 /// Drop an overlay's changes, and leave its root as it is
 ///

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::config::{Config, GivenFlags, MountOptions};
-use crate::docker::{self, PluginConfig};
-use crate::failure::Outcome;
+use crate::sys::failure::Outcome;
+use crate::volumes::{self, PluginConfig};
 
 /// Serve volumes to Docker or Podman, as the volume driver "rootbound"
 ///
@@ -51,7 +51,7 @@ pub fn run(args: DockerPluginArgs) -> Outcome<ExitCode> {
         state_dir,
         socket,
     } = args;
-    docker::serve(&PluginConfig {
+    volumes::serve(&PluginConfig {
         allow_root,
         allow_link_to,
         state_dir,
@@ -61,6 +61,6 @@ pub fn run(args: DockerPluginArgs) -> Outcome<ExitCode> {
 }
 
 pub fn run_volume(args: VolumeArgs) -> Outcome<ExitCode> {
-    docker::start_daemon(args.root, args.mountpoint, Config::resolve(&args.options.flags)?)?;
+    volumes::start_daemon(args.root, args.mountpoint, Config::resolve(&args.options.flags)?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::config::{ShortName, Variable};
-use crate::failure::Outcome;
 use crate::sandbox;
+use crate::sys::failure::Outcome;
 
 /// Run a further command in the sandbox of a named run
 ///

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use super::log::find_mount;
 use super::output;
-use crate::control::registry::{Record, Registry};
-use crate::control::{self, Ask};
-use crate::failure::{Failure, Outcome};
-use crate::guard::Explanation;
-use crate::path::Escaped;
+use crate::daemon::control::registry::{Record, Registry};
+use crate::daemon::control::{self, Ask};
+use crate::rules::guard::Explanation;
+use crate::sys::failure::{Failure, Outcome};
+use crate::sys::path::Escaped;
 
 /// Say what applies to a path in a mount, and why
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use clap::{Args, Command, CommandFactory, Parser};
 use super::Cli;
 use super::mount::MountArgs;
 use crate::config::fstab;
-use crate::failure::Outcome;
+use crate::sys::failure::Outcome;
 
 /// Mirror ROOT at MOUNTPOINT, as `mount -t fuse.rootbound` and fstab do
 #[derive(Parser)]

@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use super::changes::{ListingArgs, report_unreadable};
 use super::output;
-use crate::control::registry::Registry;
-use crate::diff::counted;
-use crate::failure::Outcome;
-use crate::overlay::see_past_modes;
-use crate::path::{Escaped, Selection, path_inside, real_directory};
-use crate::undo::{HistoryEntry, Rewind, Span, history, recorded_root_around};
+use crate::changes::diff::counted;
+use crate::changes::overlay::see_past_modes;
+use crate::changes::undo::{HistoryEntry, Rewind, Span, history, recorded_root_around};
+use crate::daemon::control::registry::Registry;
+use crate::sys::failure::Outcome;
+use crate::sys::path::{Escaped, Selection, path_inside, real_directory};
 
 #[derive(clap::Args)]
 pub(super) struct SpanArgs {

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use super::output;
 use crate::config::ShortName;
-use crate::failure::Outcome;
-use crate::path::Escaped;
 use crate::sandbox::kept_home;
+use crate::sys::failure::Outcome;
+use crate::sys::path::Escaped;
 
 /// List or remove the homes that `agent` and --home keep
 #[derive(clap::Args)]

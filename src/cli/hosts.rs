@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output;
-use crate::control::registry::Registry;
-use crate::control::{self, Ask};
-use crate::failure::{Failure, Outcome};
-use crate::network::ReachedHosts;
-use crate::path::{Escaped, real_directory};
+use crate::daemon::control::registry::Registry;
+use crate::daemon::control::{self, Ask};
+use crate::net::ReachedHosts;
 use crate::sandbox::reached;
+use crate::sys::failure::{Failure, Outcome};
+use crate::sys::path::{Escaped, real_directory};
 
 /// Print the hosts that a run has reached, as a policy that allows only those
 ///

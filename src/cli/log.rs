@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::output;
-use crate::control::registry::{Record, Registry};
-use crate::control::{self, Ask};
-use crate::failure::{Context, Failure, Outcome};
-use crate::journal::Event;
-use crate::path::{Escaped, real_location};
+use crate::daemon::control::registry::{Record, Registry};
+use crate::daemon::control::{self, Ask};
+use crate::refusals::log::Event;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::{Escaped, real_location};
 
 const POLL: Duration = Duration::from_millis(200);
 

@@ -9,8 +9,8 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
 use super::{Cli, output};
-use crate::failure::{Context, Outcome};
-use crate::path::Escaped;
+use crate::sys::failure::{Context, Outcome};
+use crate::sys::path::Escaped;
 
 /// Print the manual page, or write all pages to a directory
 #[derive(clap::Args)]

@@ -35,8 +35,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::failure::Outcome;
 use crate::sandbox;
+use crate::sys::failure::Outcome;
 
 /// Mirror one directory at a mount point that symlinks and races cannot escape
 #[derive(Parser)]
@@ -83,7 +83,7 @@ enum Command {
     Apply(apply::ApplyArgs),
     Discard(discard::DiscardArgs),
     DockerPlugin(docker_plugin::DockerPluginArgs),
-    #[command(name = crate::docker::VOLUME_COMMAND, hide = true)]
+    #[command(name = crate::volumes::VOLUME_COMMAND, hide = true)]
     DockerVolume(docker_plugin::VolumeArgs),
     Doctor(doctor::DoctorArgs),
     Completions(completions::CompletionsArgs),

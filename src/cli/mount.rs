@@ -7,7 +7,7 @@ use super::output;
 use crate::config::{Config, GivenFlags, MountOptions};
 use crate::daemon::notify::ServiceManager;
 use crate::daemon::{self, DefaultLog, Frontend, MountRequest, PremountedDevice};
-use crate::failure::Outcome;
+use crate::sys::failure::Outcome;
 
 /// Mirror ROOT at MOUNTPOINT, and return once the mount serves
 #[derive(clap::Args)]

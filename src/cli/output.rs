@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Write};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::failure::{Context, Outcome};
+use crate::sys::failure::{Context, Outcome};
 
 /// Prints a line of the result. A reader that has gone ends the process quietly, as SIGPIPE would.
 pub fn line(text: impl Display) -> Outcome {

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use super::log::find_mount;
 use super::output;
 use crate::config::refuse_link_on_the_way;
-use crate::control::registry::{Record, Registry};
-use crate::control::{self, Ask};
-use crate::failure::{Exit, Failure, Outcome};
-use crate::path::Escaped;
+use crate::daemon::control::registry::{Record, Registry};
+use crate::daemon::control::{self, Ask};
+use crate::sys::failure::{Exit, Failure, Outcome};
+use crate::sys::path::Escaped;
 
 /// Read a mount's policy file again, and put its rules in force
 ///

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::changes::{JsonEntry, as_json};
+use crate::changes::hold::HeldChange;
+use crate::changes::hold::on_host::HeldReview;
 use crate::config::refuse_link_on_the_way;
-use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::hold::HeldChange;
-use crate::journal::Event;
-use crate::path::Escaped;
-use crate::review::HeldReview;
+use crate::refusals::log::Event;
 use crate::sandbox::{Ending, Finished};
 use crate::sys;
+use crate::sys::failure::{Context, Exit, Failure, Outcome};
+use crate::sys::path::Escaped;
 
 const VERSION: u32 = 1;
 

@@ -11,11 +11,11 @@ use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr}
 
 use super::report::ReportFile;
 use super::{held, output};
+use crate::changes::hold::on_host::HeldReview;
 use crate::config::{Agent, Config, GivenFlags, MountOptions, RunOptions};
-use crate::failure::{Context, Outcome};
-use crate::path::Escaped;
-use crate::review::HeldReview;
 use crate::sandbox;
+use crate::sys::failure::{Context, Outcome};
+use crate::sys::path::Escaped;
 
 /// Run COMMAND in a sandbox that sees ROOT, contained, and little else
 ///

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
-use crate::failure::Outcome;
-use crate::path::Escaped;
 use crate::sandbox::scratch;
+use crate::sys::failure::Outcome;
+use crate::sys::path::Escaped;
 
 /// List or remove the directories that --scratch keeps
 #[derive(clap::Args)]

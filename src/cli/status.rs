@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use super::output;
-use crate::control::LostLines;
-use crate::control::registry::Registry;
-use crate::control::status::{self, MountState, MountStatus};
-use crate::diff::counted;
-use crate::failure::Outcome;
-use crate::path::Escaped;
+use crate::changes::diff::counted;
+use crate::daemon::control::LostLines;
+use crate::daemon::control::registry::Registry;
+use crate::daemon::control::status::{self, MountState, MountStatus};
+use crate::sys::failure::Outcome;
+use crate::sys::path::Escaped;
 
 /// List the mounts, dead ones too
 #[derive(clap::Args)]

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use crate::config::ShortName;
-use crate::failure::Outcome;
 use crate::sandbox;
+use crate::sys::failure::Outcome;
 
 /// End a named run
 ///

@@ -5,12 +5,12 @@ use std::process::ExitCode;
 use super::changes::print_obstacles;
 use super::history::SpanArgs;
 use super::output;
-use crate::diff::{counted, fold_away, tally};
-use crate::failure::{Exit, Failure, Outcome};
-use crate::history::UndoRequest;
-use crate::overlay::see_past_modes;
-use crate::path::{Escaped, Selection};
-use crate::undo::{Rewind, Span};
+use crate::changes::diff::{counted, fold_away, tally};
+use crate::changes::overlay::see_past_modes;
+use crate::changes::undo::record::UndoRequest;
+use crate::changes::undo::{Rewind, Span};
+use crate::sys::failure::{Exit, Failure, Outcome};
+use crate::sys::path::{Escaped, Selection};
 
 /// Take back what the latest run with --undo has changed
 ///

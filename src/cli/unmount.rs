@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::output;
 use crate::daemon;
-use crate::failure::Outcome;
+use crate::sys::failure::Outcome;
 
 /// Unmount a mount, or clear a dead one
 #[derive(clap::Args)]

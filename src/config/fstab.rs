@@ -6,8 +6,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use clap::Command;
 
 use super::comma_list;
-use crate::failure::{Failure, Outcome};
-use crate::path::Escaped;
+use crate::sys::failure::{Failure, Outcome};
+use crate::sys::path::Escaped;
 
 /// Words that are meant for `mount` or systemd, or that change nothing here. `nosuid` and `nodev` are always set,
 /// and access times are the backing store's business.

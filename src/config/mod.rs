@@ -35,10 +35,10 @@ pub use root::{RootConfig, absolute_spelling, own_file, refuse_link_on_the_way};
 pub use root_kind::RootKind;
 pub use values::{RuleIn, ShortName, Variable};
 
-use crate::failure::{Failure, Outcome};
-use crate::network::HostRule;
-use crate::path::{Escaped, real_location};
+use crate::net::HostRule;
 use crate::rules::{Rules, Site};
+use crate::sys::failure::{Failure, Outcome};
+use crate::sys::path::{Escaped, real_location};
 use options::AllOptions;
 use policy_file::PolicyFile;
 use reload::RunningNetwork;

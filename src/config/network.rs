@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
-use crate::failure::{Failure, Outcome};
-use crate::network::{HostRule, NetworkMode, PROXY_PORT, Port, Publication};
+use crate::net::{HostRule, NetworkMode, PROXY_PORT, Port, Publication};
+use crate::sys::failure::{Failure, Outcome};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct NetworkOptions {

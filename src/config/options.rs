@@ -11,10 +11,10 @@ use nix::unistd::{Uid, User};
 
 use super::network::NetworkOptions;
 use super::values::{PathInRoot, RuleIn, ShortName, Variable};
-use crate::backing::Owner;
-use crate::hard_links::HardLinkPolicy;
-use crate::mirror::{Cache, EscapingLinks};
+use crate::contain::hard_links::HardLinkPolicy;
+use crate::fs::{Cache, EscapingLinks};
 use crate::rules::{Preset, RuleSet, check_pattern};
+use crate::sys::backing::Owner;
 
 /// The parser that merges all sources of options.
 #[derive(clap::Parser)]

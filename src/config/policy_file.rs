@@ -17,9 +17,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{AllOptions, RuleIn, SocketName};
-use crate::failure::{Context, Failure, Outcome};
-use crate::path::{Escaped, real_location};
 use crate::rules::check_pattern_count;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::{Escaped, real_location};
 
 const VERSION: &str = "1";
 const MAX_SIZE: u64 = 1 << 20;

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::policy_file::{Fingerprints, PolicyFile};
 use super::{parse, sandbox_defaults};
-use crate::failure::Outcome;
-use crate::network::{HostRule, NetworkMode};
-use crate::path::exact_path;
+use crate::net::{HostRule, NetworkMode};
 use crate::rules::{Preset, RuleSet};
+use crate::sys::failure::Outcome;
+use crate::sys::path::exact_path;
 
 /// How a mount's rules came about. It is stored in the mount's record, which another release may read or have written,
 /// so the fields keep their names.

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Config, RootKind};
-use crate::access::{AllowedTargets, Root};
-use crate::failure::{Failure, Outcome};
-use crate::guard::{GuardMemory, RootSurvey, SurveyedRules};
-use crate::hold::state_dir;
-use crate::link::Scope;
-use crate::path::{Escaped, RelPath, real_location};
+use crate::changes::hold::state_dir;
+use crate::contain::door::{AllowedTargets, Root};
+use crate::contain::link::Scope;
+use crate::rules::guard::{GuardMemory, RootSurvey, SurveyedRules};
 use crate::rules::{Restriction, Rule, RuleSet, Rules, Ruling, Site};
+use crate::sys::failure::{Failure, Outcome};
+use crate::sys::path::{Escaped, RelPath, real_location};
 
 /// All that is needed to judge a path or a link in one root. A mount adds what follows from its mount point.
 pub struct RootConfig {

@@ -7,12 +7,11 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::access::{Dir, Root};
-use crate::backing::Stat;
-use crate::failure::{Failure, Outcome};
-use crate::path::{Name, RelPath};
+use crate::contain::door::{Dir, Root};
 use crate::rules::{Preset, RuleSet, Rules, Site};
-use crate::tree::Kind;
+use crate::sys::backing::{Kind, Stat};
+use crate::sys::failure::{Failure, Outcome};
+use crate::sys::path::{Name, RelPath};
 
 const MAX_CONFIG: u64 = 1 << 20;
 

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::{Config, comma_list};
-use crate::failure::{Failure, Outcome};
-use crate::path::Escaped;
+use crate::sys::failure::{Failure, Outcome};
+use crate::sys::path::Escaped;
 
 /// The options of a volume, as given.
 pub type VolumeOptions = BTreeMap<String, String>;

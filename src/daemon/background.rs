@@ -5,8 +5,8 @@ use std::fs::File;
 use nix::unistd::ForkResult;
 
 use super::{DefaultLog, Frontend, MountRequest, PremountedDevice, serve};
-use crate::control::registry::Record;
-use crate::failure::{Context, Failure, Outcome};
+use crate::daemon::control::registry::Record;
+use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::{self, Channel};
 
 /// Returns once the mount serves, or with the daemon's own error. The process must have one thread.

@@ -10,10 +10,10 @@ use nix::unistd::{Gid, Uid, User, getgrouplist, setfsgid, setfsuid, setgroups};
 use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 
 use super::MountRequest;
-use crate::access::Root;
-use crate::failure::{Context, Failure, Outcome};
-use crate::history::UndoKeeper;
-use crate::hold::Holding;
+use crate::changes::hold::Holding;
+use crate::changes::undo::record::UndoKeeper;
+use crate::contain::door::Root;
+use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::privilege::effective_capabilities;
 
 /// What it takes to act for any user on the backing store.

@@ -11,12 +11,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, to_value};
 
 use super::logging::Logs;
-use crate::access::Root;
 use crate::config::RootKind;
-use crate::control::{Ask, Counters, HeldReport, Report, TIMEOUT};
-use crate::fuse::Session;
-use crate::mirror::Mirror;
-use crate::network::BrokerLink;
+use crate::contain::door::Root;
+use crate::daemon::control::{Ask, Counters, HeldReport, Report, TIMEOUT};
+use crate::fs::Mirror;
+use crate::fs::fuse::Session;
+use crate::net::BrokerLink;
 use crate::rules::RuleSet;
 use crate::sys::Channel;
 

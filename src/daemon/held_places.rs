@@ -2,13 +2,13 @@
 
 use super::confine::Rights;
 use super::{Frontend, MountRequest};
-use crate::access::Root;
+use crate::changes::hold::{HeldPlaces, HeldStore, RootStores, state_dir};
+use crate::changes::overlay::held_dir;
 use crate::config::absolute_spelling;
-use crate::failure::{Context, Failure, Outcome};
+use crate::contain::door::Root;
 use crate::git::GitPlaces;
-use crate::hold::{HeldPlaces, HeldStore, RootStores, state_dir};
-use crate::overlay::held_dir;
-use crate::path::Escaped;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::Escaped;
 
 /// `None` without `--hold`.
 pub fn open(request: &MountRequest, rights: &Rights) -> Outcome<Option<HeldPlaces>> {

@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use tracing::Level;
 
-use crate::control::LostLines;
-use crate::failure::{Context, Exit, Outcome};
-use crate::journal::{LogFile, Spool};
-use crate::path::Escaped;
+use crate::daemon::control::LostLines;
+use crate::refusals::log::{LogFile, Spool};
+use crate::sys::failure::{Context, Exit, Outcome};
+use crate::sys::path::Escaped;
 
 /// The runtime directory is usually in memory, so a log there starts over at this size.
 const RUNTIME_LOG_LIMIT: u64 = 8 << 20;

@@ -2,6 +2,7 @@
 
 mod background;
 mod confine;
+pub mod control;
 mod control_server;
 mod held_places;
 pub mod logging;
@@ -29,17 +30,17 @@ pub use premounted::PremountedDevice;
 pub use request::{Frontend, MountRequest};
 pub use unmount::unmount;
 
-use crate::backing::pin_own_descriptors;
+use crate::changes::hold::Holding;
+use crate::changes::undo::record::{RunWriter, SkipList, UndoKeeper};
 use crate::config::Feature;
-use crate::control::registry::{RECORD_VERSION, Record, Registry};
-use crate::failure::{Context, Outcome};
-use crate::fuse::{Offer, Session};
-use crate::history::{RunWriter, SkipList, UndoKeeper};
-use crate::hold::Holding;
-use crate::host_guard::ProcessProbe;
-use crate::journal::{Journal, Origin};
-use crate::mirror::Mirror;
-use crate::path::Escaped;
+use crate::daemon::control::registry::{RECORD_VERSION, Record, Registry};
+use crate::fs::Mirror;
+use crate::fs::fuse::{Offer, Session};
+use crate::refusals::log::{Journal, Origin};
+use crate::rules::host::ProcessProbe;
+use crate::sys::backing::pin_own_descriptors;
+use crate::sys::failure::{Context, Outcome};
+use crate::sys::path::Escaped;
 use control_server::ControlServer;
 use logging::Logs;
 use mountpoint::MountPoint;
@@ -101,7 +102,7 @@ pub fn serve(
             .warnings()
             .for_each(|warning| tracing::warn!("{warning}"));
     }
-    for caution in crate::check::cautions(&root, &options.rules(), !options.read_only)? {
+    for caution in crate::rules::scan::cautions(&root, &options.rules(), !options.read_only)? {
         tracing::warn!("{caution}");
     }
     // Blocked before any thread starts, so that only the thread that waits for them gets these signals. Until here

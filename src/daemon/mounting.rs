@@ -12,10 +12,10 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, UnmountFlags};
 
-use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::path::Escaped;
 use crate::sys::descriptors;
+use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::mount_table::{self, FS_TYPE};
+use crate::sys::path::Escaped;
 use crate::sys::privilege::restrictions;
 
 /// `nosuid` and `nodev` are not among these: they are always set.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::mounting::{self, KernelFlags, Mounted};
 use super::premounted::PremountedDevice;
-use crate::control::registry::Registry;
-use crate::failure::{Context, Failure, Outcome};
-use crate::path::{Escaped, real_directory, real_location};
+use crate::daemon::control::registry::Registry;
+use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::mount_table;
+use crate::sys::path::{Escaped, real_directory, real_location};
 
 pub struct MountPoint {
     /// Its real path.

@@ -4,8 +4,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
-use crate::failure::{Context, Outcome};
-use crate::path::Escaped;
+use crate::sys::failure::{Context, Outcome};
+use crate::sys::path::Escaped;
 
 /// Whoever listens on `$NOTIFY_SOCKET`, or nobody.
 #[derive(Default)]

@@ -10,10 +10,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, FileType, OFlags};
 
 use super::mounting::{KernelFlags, Mounted};
-use crate::failure::{Context, Failure, Outcome};
-use crate::path::Escaped;
 use crate::sys;
+use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::mount_table::{self, Mount};
+use crate::sys::path::Escaped;
 
 /// The major and minor number of `/dev/fuse`.
 const FUSE_DEVICE: (u32, u32) = (10, 229);

@@ -2,10 +2,10 @@
 
 use super::confine::Rights;
 use super::{Frontend, MountRequest};
-use crate::failure::{Context, Failure, Outcome};
-use crate::history::{RunHeader, RunWriter, SkipList, UndoStore};
-use crate::hold::state_dir;
-use crate::path::Escaped;
+use crate::changes::hold::state_dir;
+use crate::changes::undo::record::{RunHeader, RunWriter, SkipList, UndoStore};
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::Escaped;
 
 /// `None` if the mount records nothing.
 pub fn begin(request: &MountRequest, rights: &Rights) -> Outcome<Option<RunWriter>> {

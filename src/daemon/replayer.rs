@@ -17,13 +17,13 @@ use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::Frontend;
-use crate::control::registry::Record;
-use crate::failure::{Context, Failure, Outcome};
-use crate::mirror::{Replay, Replayer};
-use crate::path::{Name, RelPath};
+use crate::daemon::control::registry::Record;
+use crate::fs::{Replay, Replayer};
+use crate::sys::backing::Kind;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::{Name, RelPath};
 use crate::sys::privilege::{effective_capabilities, may_mount, restrictions};
 use crate::sys::{self, Channel, mount_table};
-use crate::tree::Kind;
 
 /// No link is followed and no other mount entered, so that each call goes to the daemon.
 const IN_MOUNT: ResolveFlags = ResolveFlags::BENEATH

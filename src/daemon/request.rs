@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};
 
-use crate::access::Root;
 use crate::config::{Config, refuse_link_on_the_way};
-use crate::failure::{Failure, Outcome};
-use crate::path::RelPath;
+use crate::contain::door::Root;
+use crate::sys::failure::{Failure, Outcome};
+use crate::sys::path::RelPath;
 
 /// The descriptors that a daemon keeps for itself, and enough for its callers to open a few files.
 const MIN_DESCRIPTORS: u64 = 256;
@@ -74,7 +74,7 @@ impl MountRequest {
             refuse_link_on_the_way(file, pinned.path())?;
         }
         if let Some(dir) = &config.mount.overlay {
-            pinned = crate::overlay::open(pinned, dir, &config)?;
+            pinned = crate::changes::overlay::open(pinned, dir, &config)?;
         }
         Ok(Self {
             root: pinned,

@@ -12,11 +12,11 @@ use parking_lot::Mutex;
 
 use super::rescue::DaemonWatch;
 use super::{mounting, mountpoint};
-use crate::control::registry::{Record, Registry};
-use crate::failure::{Context, Outcome};
-use crate::history::RunWriter;
-use crate::host_guard::answer_probes;
+use crate::changes::undo::record::RunWriter;
+use crate::daemon::control::registry::{Record, Registry};
+use crate::rules::host::answer_probes;
 use crate::sys;
+use crate::sys::failure::{Context, Outcome};
 use crate::sys::mount_table;
 
 /// The order to unmount and clean up.
@@ -41,7 +41,7 @@ pub struct Supervisor(Mutex<Option<UnixStream>>);
 
 impl Supervisor {
     /// Call this on the main thread. Notes the new process in `record`, and hands `device` back to the daemon. It
-    /// answers the [`crate::host_guard::ProcessProbe`] at the other end of `probes`.
+    /// answers the [`crate::rules::host::ProcessProbe`] at the other end of `probes`.
     pub fn fork(
         registry: &Registry,
         record: &mut Record,

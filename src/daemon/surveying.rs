@@ -9,9 +9,9 @@ use landlock::{AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreat
 use super::MountRequest;
 use super::confine::Rights;
 use crate::config::absolute_spelling;
-use crate::failure::{Context, Outcome};
-use crate::guard::RootSurvey;
 use crate::rules::Preset;
+use crate::rules::guard::RootSurvey;
+use crate::sys::failure::{Context, Outcome};
 
 /// `None` if the mount has no preset, and no reload can give it one.
 pub fn prepare(

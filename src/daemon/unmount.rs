@@ -9,11 +9,11 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::{mounting, mountpoint};
-use crate::control;
-use crate::control::registry::{Record, Registry};
-use crate::failure::{Failure, Outcome};
-use crate::path::{Escaped, real_location};
+use crate::daemon::control;
+use crate::daemon::control::registry::{Record, Registry};
+use crate::sys::failure::{Failure, Outcome};
 use crate::sys::mount_table;
+use crate::sys::path::{Escaped, real_location};
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);

@@ -8,9 +8,9 @@ use gix_index::{State, decode, hash};
 
 pub use super::index_layout::MAX_INDEX;
 use super::index_layout::without_risks;
-use crate::access::Dir;
-use crate::backing::Object;
-use crate::path::Name;
+use crate::contain::door::Dir;
+use crate::sys::backing::Object;
+use crate::sys::path::Name;
 
 /// An entry, with its path from the top of the work tree.
 pub type NamedEntry = (Vec<u8>, gix_index::Entry);

@@ -19,10 +19,9 @@ pub use objects::ObjectReader;
 pub use pointers::read_pointer;
 pub use staged::StagedFiles;
 
-use crate::access::Dir;
-use crate::backing::Object;
-use crate::path::{Name, RelPath};
-use crate::tree::Kind;
+use crate::contain::door::Dir;
+use crate::sys::backing::{Kind, Object};
+use crate::sys::path::{Name, RelPath};
 
 /// Says whether a path inside one of the places must not be read.
 pub type IsHidden<'a> = &'a dyn Fn(&RelPath) -> bool;

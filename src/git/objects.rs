@@ -10,8 +10,8 @@ use rustix::fs::OFlags;
 
 use super::GitDirectory;
 use super::packs::Pack;
-use crate::backing::Object;
-use crate::path::RelPath;
+use crate::sys::backing::Object;
+use crate::sys::path::RelPath;
 
 /// A larger object counts as missing.
 pub const MAX_OBJECT: u64 = 16 << 20;

@@ -1,7 +1,7 @@
 //! Reads the small files in which git says where another of its directories is.
 
-use crate::access::Dir;
-use crate::path::{Name, RelPath, components};
+use crate::contain::door::Dir;
+use crate::sys::path::{Name, RelPath, components};
 
 const MAX_POINTER: u64 = 8192;
 

@@ -6,8 +6,8 @@ use gix_hash::ObjectId;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
-use crate::access::{Dir, Visit, walk};
-use crate::path::RelPath;
+use crate::contain::door::{Dir, Visit, walk};
+use crate::sys::path::RelPath;
 
 pub const HEAD: &str = "HEAD";
 pub const PACKED_REFS: &str = "packed-refs";

@@ -6,8 +6,8 @@ use gix_hash::ObjectId;
 use gix_index::entry::{Flags, Mode, Stat};
 
 use super::{ObjectReader, index};
-use crate::access::Dir;
-use crate::backing::Object;
+use crate::contain::door::Dir;
+use crate::sys::backing::Object;
 
 #[derive(Clone)]
 struct StagedEntry {

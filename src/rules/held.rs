@@ -3,8 +3,8 @@
 use super::preset::{self, PRIVATE_PREFIX};
 use super::spelling::fold;
 use super::{Among, HOOK_NAMES, Preset, Restriction, Rule, Rules, Ruling};
-use crate::path::{Name, RelPath};
-use crate::tree::Kind;
+use crate::sys::backing::Kind;
+use crate::sys::path::{Name, RelPath};
 
 /// With `objects` and `refs` beside it, such a file makes any directory a repository, with a config of its own.
 const STRAY_HEAD: &str = "HEAD outside a git directory";

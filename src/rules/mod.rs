@@ -1,10 +1,13 @@
 //! Path rules: which names are hidden or protected. Pure: they are asked about a path at the time of access.
 
 mod git_config;
+pub mod guard;
 mod held;
+pub mod host;
 mod patterns;
 mod places;
 mod preset;
+pub mod scan;
 mod spelling;
 
 use std::fmt;
@@ -21,8 +24,8 @@ pub use patterns::{PatternMatch, Patterns, check_pattern, check_pattern_count};
 pub use places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PROGRAM, PlaceFinder, PlaceRole, REMOTE};
 pub use preset::{ENV_FILE, PRIVATE_PREFIX, TOOL_SETTINGS, in_package_dir, is_private_cache, ruling_by_name};
 
-use crate::path::{Escaped, Name, RelPath};
-use crate::tree::Kind;
+use crate::sys::backing::Kind;
+use crate::sys::path::{Escaped, Name, RelPath};
 
 use places::Bearing;
 use spelling::{fold, has_short_name};

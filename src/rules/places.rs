@@ -10,8 +10,8 @@ use foldhash::HashMap;
 
 use super::preset::originals;
 use super::spelling::fold;
-use crate::path::{RelPath, components};
-use crate::tree::Kind;
+use crate::sys::backing::Kind;
+use crate::sys::path::{RelPath, components};
 
 pub const HOOK: &str = "git hook";
 pub const PROGRAM: &str = "program in a git config";

@@ -14,9 +14,9 @@ use super::messages::Launch;
 use super::named::TakenName;
 use super::remounts;
 use super::staging::StagedMount;
-use crate::failure::{Context, Failure, Outcome};
-use crate::network::inside::NetworkNamespace;
-use crate::path::Escaped;
+use crate::net::inside::NetworkNamespace;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::Escaped;
 use crate::sys::privilege::restrictions;
 use crate::sys::{self, Channel};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::grants::{GrantRole, Grants};
 use super::home::Home;
 use crate::config::MountOptions;
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 /// Places in a home from which the host takes commands, beyond those that the preset knows from projects.
 const RUN_FROM: [&str; 9] = [

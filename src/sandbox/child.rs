@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use nix::unistd::ForkResult;
 
-use crate::failure::{Context, Outcome};
+use crate::sys::failure::{Context, Outcome};
 use crate::sys::{self, Channel};
 
 /// Runs `work` in a child, and returns the descriptor that it gives. The process must have one thread.

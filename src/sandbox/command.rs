@@ -17,8 +17,8 @@ use rustix::stdio;
 use super::messages::{InitReport, Invocation, Job, Order};
 use super::relay::{Ending, watch};
 use super::remounts::PLAIN_DEVICES;
-use crate::failure::{Context, Exit, Outcome};
-use crate::path::Escaped;
+use crate::sys::failure::{Context, Exit, Outcome};
+use crate::sys::path::Escaped;
 use crate::sys::{self, Channel};
 
 /// The exit codes that shells use for a command that cannot be run.

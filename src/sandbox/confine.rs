@@ -5,7 +5,7 @@ use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetError, Scop
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
 use seccompiler::sock_filter;
 
-use crate::failure::{Context, Failure, Outcome};
+use crate::sys::failure::{Context, Failure, Outcome};
 
 /// One way to make system calls. A 64-bit process can use those of 32-bit programs too.
 struct Abi {

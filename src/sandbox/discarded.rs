@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 /// How many paths are named.
 const SHOWN: usize = 20;

@@ -8,8 +8,8 @@ use super::grants::Grants;
 use super::home::Home;
 use super::settings::may_hold_secret;
 use crate::config::Variable;
-use crate::failure::{Context, Outcome};
 use crate::sys;
+use crate::sys::failure::{Context, Outcome};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 

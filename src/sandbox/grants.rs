@@ -7,14 +7,13 @@ use super::home::Home;
 use super::implicit_root::implicit_root;
 use super::kept_home::OWN_DIR;
 use super::{cautions, worktree};
-use crate::access::Root;
-use crate::backing::Owner;
-use crate::check;
 use crate::config::{Config, MountOptions, RuleIn, RunOptions, refuse_link_on_the_way};
-use crate::failure::{Context, Failure, Outcome};
-use crate::path::{Escaped, MAX_LINKS, RelPath, real_directory, real_location};
+use crate::contain::door::Root;
+use crate::rules::scan;
 use crate::rules::{Preset, Restriction, RuleSet, Rules, Site};
-use crate::tree::Kind;
+use crate::sys::backing::{Kind, Owner};
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::{Escaped, MAX_LINKS, RelPath, real_directory, real_location};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GrantRole {
@@ -92,7 +91,7 @@ impl Grants {
             // The daemon logs this too, but the log of a sandbox's mount goes unread.
             let mut config = config.clone();
             config.add_rules_for(&grant.path);
-            for caution in check::cautions(&Root::open(&grant.path, false)?, &config.mount.rules(), grant.writable)? {
+            for caution in scan::cautions(&Root::open(&grant.path, false)?, &config.mount.rules(), grant.writable)? {
                 note(&format!("{}: {caution}", Escaped::path(&grant.path)));
             }
         }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use super::grants::{GrantRole, Grants};
 use super::summary::warning;
 use super::whereabouts::Whereabouts;
+use crate::changes::diff::tally;
+use crate::changes::hold::HeldChange;
+use crate::changes::hold::on_host::{HeldReview, head_of};
 use crate::config::Config;
-use crate::diff::tally;
-use crate::failure::Outcome;
-use crate::hold::HeldChange;
-use crate::path::Escaped;
-use crate::review::{HeldReview, head_of};
+use crate::sys::failure::Outcome;
+use crate::sys::path::Escaped;
 
 /// How many changes are named.
 const SHOWN: usize = 20;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::home::Home;
 use crate::config::Config;
-use crate::failure::{Context, Failure, Outcome};
-use crate::path::Escaped;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::Escaped;
 
 /// The current directory, or with `--whole-repository` the top of the work tree that it is in.
 pub fn implicit_root(home: &Home, config: &Config, note: impl Fn(&str)) -> Outcome<PathBuf> {

@@ -19,8 +19,8 @@ use super::discarded::{DiscardWatch, Discarded};
 use super::messages::{Errand, HomeContent, HomeFile, InitReport, Invocation, Job, Launch};
 use super::relay::{Ending, watch};
 use super::{confine, leftover_git};
-use crate::failure::{Context, Failure, Outcome};
-use crate::path::Escaped;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::Escaped;
 use crate::sys::{self, Channel};
 
 /// How long a visitor may take to say what it wants.

@@ -8,10 +8,10 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::access::Root;
-use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::hold::state_dir;
-use crate::path::{Escaped, Name};
+use crate::changes::hold::state_dir;
+use crate::contain::door::Root;
+use crate::sys::failure::{Context, Exit, Failure, Outcome};
+use crate::sys::path::{Escaped, Name};
 
 const FILES: &str = "files";
 const VERSION: &str = "1\n";

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::kept_dir::{DirInUse, KeptDir};
 use crate::config::ShortName;
-use crate::failure::{Context, Failure, Outcome};
-use crate::path::{Escaped, exact_path};
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::{Escaped, exact_path};
 
 /// In the sandbox, the directory with the kept home and the user's settings. Nothing of the host's is shown beneath it:
 /// a link that a command had left in the home would decide where that ends up.

@@ -12,9 +12,9 @@ use rustix::fs::Access;
 use super::grants::{Grants, is_kernels};
 use super::home::Home;
 use super::ssh_config;
-use crate::failure::{Failure, Outcome};
-use crate::hold::state_dir;
-use crate::path::{Escaped, MAX_LINKS};
+use crate::changes::hold::state_dir;
+use crate::sys::failure::{Failure, Outcome};
+use crate::sys::path::{Escaped, MAX_LINKS};
 
 /// What every sandbox sees of the host, read-only, as far as it exists.
 const SYSTEM: [&str; 13] = [

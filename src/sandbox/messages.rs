@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::discarded::Discarded;
 use super::relay::Ending;
-use crate::path::exact_path;
 use crate::sys::Channel;
+use crate::sys::path::exact_path;
 
 /// The first message to init, once that has sent its mount namespace. The socket of a named run is attached. Nothing of
 /// it passes through bubblewrap's arguments or environment.

@@ -54,15 +54,15 @@ pub use named::{exec, stop};
 pub use network::{reached, run_broker};
 pub use relay::Ending;
 
+use crate::changes::hold::on_host::HeldReview;
 use crate::config::Config;
-use crate::control::Report;
-use crate::control::registry::{Record, Registry, random_id};
-use crate::failure::{Context, Outcome};
-use crate::journal::Event;
-use crate::network::NetworkMode;
-use crate::path::Escaped;
-use crate::review::HeldReview;
+use crate::daemon::control::Report;
+use crate::daemon::control::registry::{Record, Registry, random_id};
+use crate::net::NetworkMode;
+use crate::refusals::log::Event;
 use crate::sys;
+use crate::sys::failure::{Context, Outcome};
+use crate::sys::path::Escaped;
 use bubblewrap::{Bubblewrap, SandboxNetwork};
 use grants::Grants;
 use home::Home;
@@ -211,7 +211,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         mount.release(&registry, options.overlay.is_some());
     }
     for (root, number) in recorded {
-        match crate::undo::summary(&root, number) {
+        match crate::changes::undo::summary(&root, number) {
             Ok(summary) => summary.iter().for_each(|line| note(line)),
             Err(failure) => finished.failures.push(failure.message),
         }
@@ -220,7 +220,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     summary::of_repositories(&grants, &watches, &reports)
         .iter()
         .for_each(|warning| note(warning));
-    match options.overlay.as_deref().map(crate::overlay::summary) {
+    match options.overlay.as_deref().map(crate::changes::overlay::summary) {
         Some(Ok(summary)) => note(&summary),
         Some(Err(failure)) => finished.failures.push(failure.message),
         None => {}

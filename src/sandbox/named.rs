@@ -17,10 +17,10 @@ use super::messages::{Errand, Job};
 use super::relay::{Ending, Relay};
 use super::streams::Streams;
 use crate::config::{ShortName, Variable};
-use crate::control::registry::Registry;
-use crate::failure::{Context, Exit, Failure, Outcome};
-use crate::path::Escaped;
+use crate::daemon::control::registry::Registry;
 use crate::sys::Channel;
+use crate::sys::failure::{Context, Exit, Failure, Outcome};
+use crate::sys::path::Escaped;
 
 const PREFIX: &str = "run-";
 

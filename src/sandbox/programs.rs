@@ -10,7 +10,7 @@ use rustix::fs::Access;
 
 use super::home::expand;
 use super::layout::Layout;
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 /// What marks the directory above a `bin` as an installation, and the other parts that one has. The directory may be
 /// `~/.local`, or a project with a venv made right in it, so it is never shown whole.

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use crate::control::registry::{Record, Registry};
-use crate::control::{self, Ask};
-use crate::failure::Outcome;
-use crate::journal::{Event, Severity, Totals};
-use crate::path::Escaped;
+use crate::daemon::control::registry::{Record, Registry};
+use crate::daemon::control::{self, Ask};
+use crate::refusals::log::{Event, Severity, Totals};
 use crate::rules::{ENV_FILE, Rule};
+use crate::sys::failure::Outcome;
+use crate::sys::path::Escaped;
 
 /// How many different refusals are spelled out.
 const SHOWN: usize = 5;

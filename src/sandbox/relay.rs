@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::discarded::Discarded;
 use super::messages::{InitReport, Job, Order, wait_for_message};
-use crate::failure::{Context, Outcome};
 use crate::sys;
 use crate::sys::Channel;
+use crate::sys::failure::{Context, Outcome};
 
 /// Bubblewrap and init inherit these blocked, so that one sent to the whole process group leaves them standing.
 const RELAYED: [Signal; 12] = [

@@ -14,9 +14,9 @@ use rustix::mount::{MountFlags, mount, mount_bind_recursive, mount_remount};
 
 use super::child::in_a_child;
 use super::layout::{Layout, Shown};
-use crate::failure::{Context, Outcome};
-use crate::path::Escaped;
 use crate::sys;
+use crate::sys::failure::{Context, Outcome};
+use crate::sys::path::Escaped;
 
 /// The host's own nodes, which bubblewrap binds.
 pub const PLAIN_DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];

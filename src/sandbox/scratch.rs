@@ -14,11 +14,11 @@ use serde::{Deserialize, Serialize};
 use super::grants::Grants;
 use super::kept_dir::{DirInUse, KeptDir};
 use super::layout::{Layout, Shown};
-use crate::access::Root;
+use crate::changes::hold::{RootStores, StoreKind};
 use crate::config::Config;
-use crate::failure::{Context, Failure, Outcome};
-use crate::hold::{RootStores, StoreKind};
-use crate::path::{Escaped, RelPath, exact_path, path_inside, real_location};
+use crate::contain::door::Root;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::{Escaped, RelPath, exact_path, path_inside, real_location};
 
 /// The file in a kept directory that has its [`ScratchPlace`].
 const PLACE: &str = "place.json";

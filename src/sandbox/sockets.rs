@@ -8,8 +8,8 @@ use super::environment::Environment;
 use super::grants::is_kernels;
 use super::layout::{Layout, Shown};
 use crate::config::SocketName;
-use crate::failure::{Context, Failure, Outcome};
-use crate::path::Escaped;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::Escaped;
 
 pub const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 pub const KNOWN_HOSTS: &str = ".ssh/known_hosts";

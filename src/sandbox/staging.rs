@@ -22,10 +22,10 @@ use super::kept_home;
 use super::layout::Layout;
 use super::scratch::ScratchPlace;
 use crate::config::Config;
-use crate::control;
-use crate::control::registry::{Record, Registry};
+use crate::daemon::control;
+use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::{self, Frontend, MountRequest, mounting};
-use crate::failure::{Context, Failure, Outcome};
+use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::{self, Channel, mount_table};
 
 /// How long a daemon gets to notice that its mount is gone.

@@ -17,7 +17,7 @@ use rustix::stdio;
 use serde::{Deserialize, Serialize};
 
 use super::child::in_a_child;
-use crate::failure::{Context, Failure, Outcome};
+use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::{self, Channel};
 
 const CANNOT_PASS: &str = "cannot pass on the standard streams";

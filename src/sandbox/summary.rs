@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use super::grants::{GrantRole, Grants};
-use crate::access::Root;
-use crate::check::{Finding, NewFindings, Problem, RepositoryWatch, remember_exposed, still_exposed};
 use crate::config::RootConfig;
-use crate::control::registry::{Record, Registry};
-use crate::control::{self, Ask, Report};
-use crate::failure::Outcome;
-use crate::path::Escaped;
+use crate::contain::door::Root;
+use crate::daemon::control::registry::{Record, Registry};
+use crate::daemon::control::{self, Ask, Report};
+use crate::rules::scan::{Finding, NewFindings, Problem, RepositoryWatch, remember_exposed, still_exposed};
 use crate::rules::{Preset, Rules};
+use crate::sys::failure::Outcome;
+use crate::sys::path::Escaped;
 
 /// How many findings one warning names.
 const FINDINGS_SHOWN: usize = 50;

@@ -15,8 +15,8 @@ use super::programs::Programs;
 use super::settings::{Carrier, Pointer, SandboxOffers, SettingsFile};
 use super::sockets::{KNOWN_HOSTS, SSH_AGENT, known_hosts};
 use crate::config::Variable;
-use crate::network::NetworkMode;
-use crate::network::broker::is_proxy_variable;
+use crate::net::NetworkMode;
+use crate::net::broker::is_proxy_variable;
 
 pub struct UserSetup {
     environment: Environment,

@@ -4,9 +4,9 @@
 use std::path::{Path, PathBuf};
 
 use super::grants::Grants;
-use crate::access::Root;
-use crate::failure::Outcome;
-use crate::path::Escaped;
+use crate::contain::door::Root;
+use crate::sys::failure::Outcome;
+use crate::sys::path::Escaped;
 
 pub struct Whereabouts(Vec<Root>);
 

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 const MAX_POINTER: u64 = 8192;
 

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::descriptors;
-use crate::failure::{Context, Outcome};
+use crate::sys::failure::{Context, Outcome};
 
 /// A peer that never ends its line must not use up all memory.
 const MAX_MESSAGE: usize = 64 << 20;

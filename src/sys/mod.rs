@@ -1,11 +1,14 @@
 //! What this process needs of the system, apart from the backing store.
 
+pub mod backing;
 mod calls;
 mod channel;
 pub mod descriptors;
+pub mod failure;
 mod limits;
 pub mod linux;
 pub mod mount_table;
+pub mod path;
 pub mod privilege;
 mod random;
 

@@ -1,7 +1,7 @@
-//! Which files a command in a git config runs, as far as its text tells. `docs/git.md` says the same for users.
+//! Which files a command in a git config runs, as far as its text tells. `docs/reference/git.md` says the same for users.
 
 use super::parse::Setting;
-use crate::path::components;
+use crate::sys::path::components;
 
 /// The last parts of the keys whose value is a command that git starts, besides those that end in `cmd` or `command`.
 #[rustfmt::skip]

@@ -6,7 +6,7 @@ use gix_config::parse::{EventRef, Events};
 
 use super::parse::{self, Setting};
 use super::{ConfigPast, check_git_config, harmless};
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 /// How many keys are tried one at a time. Each try reads the whole config.
 const MAX_TRIES: usize = 100;

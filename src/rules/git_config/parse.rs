@@ -2,7 +2,7 @@
 
 use gix_config::parse::{EventRef, Events};
 
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 const MAX_HEADER: usize = 1024;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::harmless::is_network_address;
 use super::parse::Setting;
 use super::routes::{Routes, follows_remote};
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 /// The directories of `refs` that hold the user's own work, or change what git shows of it.
 const NOT_FETCHED_INTO: [&[u8]; 7] = [

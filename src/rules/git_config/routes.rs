@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::harmless::is_network_address;
 use super::parse::{self, Setting};
-use crate::path::{Escaped, exact_path};
+use crate::sys::path::{Escaped, exact_path};
 
 /// What can be sent somewhere. The names of the variants are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

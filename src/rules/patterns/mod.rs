@@ -7,8 +7,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::spelling::fold;
 use super::{Restriction, Rule, Ruling};
-use crate::path::Escaped;
-use crate::tree::Kind;
+use crate::sys::backing::Kind;
+use crate::sys::path::Escaped;
 use matcher::Matcher;
 
 /// As long as the longest path.

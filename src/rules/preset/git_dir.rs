@@ -1,9 +1,9 @@
 //! Which files of a git directory steer the host's git. Each path here is relative to a git directory.
 //!
-//! `docs/git.md` goes through git's layout entry by entry, and says why the other entries are left alone.
+//! `docs/reference/git.md` goes through git's layout entry by entry, and says why the other entries are left alone.
 
 use crate::rules::{Restriction, Rule};
-use crate::tree::Kind;
+use crate::sys::backing::Kind;
 
 pub const REDIRECTION: (Restriction, &str) = (Restriction::Protected, "git redirection");
 const HOOK: (Restriction, &str) = (Restriction::Protected, crate::rules::HOOK);

@@ -1,4 +1,4 @@
-//! The `agent` preset. `docs/rules.md` and `docs/git.md` list the same names for users.
+//! The `agent` preset. `docs/reference/rules.md` and `docs/reference/git.md` list the same names for users.
 
 mod git_dir;
 mod secrets;
@@ -10,8 +10,8 @@ pub use git_dir::REDIRECTION;
 pub(super) use secrets::originals;
 
 use super::{Restriction, Rule, Ruling};
-use crate::path::RelPath;
-use crate::tree::Kind;
+use crate::sys::backing::Kind;
+use crate::sys::path::RelPath;
 
 /// Starts the names of the daemon's own temporary files in a git directory.
 pub const PRIVATE_PREFIX: &str = ".rootbound-";

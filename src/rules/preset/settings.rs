@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use crate::tree::Kind;
+use crate::sys::backing::Kind;
 
 /// Each is guarded at any depth, with all that lies beneath it. A `*` stands for any text within one name, and
 /// may not be among the first four characters of an entry, by which the entries are indexed.

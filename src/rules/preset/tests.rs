@@ -157,7 +157,7 @@ fn the_shortcut_skips_no_guarded_name_in_any_spelling() {
 
 #[test]
 fn the_manual_lists_every_name() {
-    let manual = include_str!("../../../docs/rules.md");
+    let manual = include_str!("../../../docs/reference/rules.md");
     let lists = [
         settings::PATHS,
         &settings::SUFFIXES,

@@ -10,13 +10,13 @@ use std::process::Stdio;
 
 use rustix::process::DumpableBehavior;
 
-use crate::failure::{Context, Outcome};
-use crate::network::BrokerPlan;
-use crate::network::broker::{self, is_proxy_variable};
+use crate::net::BrokerPlan;
+use crate::net::broker::{self, is_proxy_variable};
 use crate::sandbox::bubblewrap::{Bubblewrap, Sandbox};
 use crate::sandbox::confine;
 use crate::sandbox::layout::{Layout, Shown};
 use crate::sys::Channel;
+use crate::sys::failure::{Context, Outcome};
 
 /// What it takes to start this program, and for the C library to look up names as it does on the host. The directories
 /// are shown whole, because a change of network replaces the files in them.

@@ -17,12 +17,12 @@ use super::bubblewrap::Bubblewrap;
 use super::environment::Environment;
 use super::layout::Layout;
 use crate::config::Config;
-use crate::control::registry::{Record, Registry};
-use crate::control::{self, Ask};
-use crate::failure::{Context, Failure, Outcome};
-use crate::network::inside::{NetworkNamespace, Porter};
-use crate::network::{BrokerPlan, HostList, HostRule, NetworkMode, ReachedHosts};
+use crate::daemon::control::registry::{Record, Registry};
+use crate::daemon::control::{self, Ask};
+use crate::net::inside::{NetworkNamespace, Porter};
+use crate::net::{BrokerPlan, HostList, HostRule, NetworkMode, ReachedHosts};
 use crate::sys::Channel;
+use crate::sys::failure::{Context, Failure, Outcome};
 use broker_process::BrokerProcess;
 
 /// The broker and the porter of a run. Dropping this ends both.

@@ -6,10 +6,10 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use crate::access::Root;
-use crate::failure::{Context, Outcome};
-use crate::hold::RootStores;
-use crate::path::Escaped;
+use crate::changes::hold::RootStores;
+use crate::contain::door::Root;
+use crate::sys::failure::{Context, Outcome};
+use crate::sys::path::Escaped;
 
 pub fn as_policy(entries: &BTreeSet<String>) -> String {
     let lines = String::from_iter(entries.iter().map(|entry| format!("    \"{entry}\",\n")));

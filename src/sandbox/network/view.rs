@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 use std::path::Path;
 
-use crate::network::PROXY_PORT;
-use crate::network::broker::is_proxy_variable;
+use crate::net::PROXY_PORT;
+use crate::net::broker::is_proxy_variable;
 use crate::sandbox::environment::Environment;
 use crate::sandbox::layout::{Layout, Shown};
 

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Carrier, Pointer, is_listed, may_hold_secret};
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 /// The sections that git documents, and that can work in a sandbox.
 const SECTIONS: &str = "add advice alias am apply author blame branch checkout clean clone color column commit committer \

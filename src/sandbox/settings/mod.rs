@@ -16,7 +16,7 @@ pub use secrets::may_hold_secret;
 
 use super::layout::Layout;
 use super::programs::Programs;
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 /// The copy of one file of settings.
 pub struct SettingsFile {

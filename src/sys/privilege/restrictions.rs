@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use crate::path::Escaped;
+use crate::sys::path::Escaped;
 
 /// The programs that packaging/apparmor/rootbound attaches to, each with the place where its installation has that file.
 const INSTALLED: [(&str, &str); 2] = [

@@ -10,12 +10,16 @@ const COMMANDS: &str = r#"
 #[test]
 fn every_command_has_help_with_examples_and_a_place_in_the_manual() {
     let scratch = Scratch::new(Mode::ROOT);
-    std::fs::write(scratch.src.join("cli.md"), include_str!("../../../docs/cli.md")).unwrap();
+    std::fs::write(
+        scratch.src.join("cli.md"),
+        include_str!("../../../docs/reference/cli.md"),
+    )
+    .unwrap();
     let script = r#"
         contains "$(rootbound --help)" 'Exit codes:'
         for command in $commands; do
             contains "$(rootbound "$command" --help)" $'Examples:\n  '
-            grep -qF "| \`$command" cli.md || fail "docs/cli.md lacks $command"
+            grep -qF "| \`$command" cli.md || fail "docs/reference/cli.md lacks $command"
         done
     "#;
     scratch.host(&[COMMANDS, script].concat());

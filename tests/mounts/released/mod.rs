@@ -1,4 +1,4 @@
-//! What version 0.1.0 promised to programs and left on disks: "What is stable" in docs/cli.md.
+//! What version 0.1.0 promised to programs and left on disks: "What is stable" in docs/reference/cli.md.
 //!
 //! The fixtures here are what that version wrote. Add to these tests at each release, and never edit one to make it
 //! pass. `ROOTBOUND_RELEASED=BINARY` runs them against another binary, to show that they describe a release truly.

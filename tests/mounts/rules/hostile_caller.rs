@@ -4,7 +4,7 @@
 //!
 //! Between the caller's steps, `hostile_history.py` has the user undo and redo them.
 //!
-//! Each round has a repository of its own. The caller stays clear of what `docs/git.md` lists as limits.
+//! Each round has a repository of its own. The caller stays clear of what `docs/reference/git.md` lists as limits.
 
 use std::time::Duration;
 

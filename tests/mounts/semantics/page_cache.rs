@@ -122,7 +122,7 @@ fn a_write_takes_no_page_from_under_a_reader() {
 }
 
 /// There are more appenders than workers, and each of their writes must wait for pages that are being read. A read has
-/// every append that returned before it began. Of one that it overlaps it may get zeros, as docs/semantics.md says.
+/// every append that returned before it began. Of one that it overlaps it may get zeros, as docs/reference/semantics.md says.
 #[test]
 fn many_appenders_with_readers_all_finish() {
     with_and_without_direct_mmap(

@@ -1,0 +1,117 @@
+//! One side of a change: how it is read, and how another like it is made.
+
+use std::sync::Arc;
+
+use rustix::fs::{FileType, OFlags};
+use rustix::io::{Errno, Result};
+
+use crate::changes::overlay::layers::Xattrs;
+use crate::contain::door::{Dir, Unguarded, is_acl};
+use crate::sys::backing::{Kind, Object, Stat, sparse};
+use crate::sys::path::{Name, RelPath};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SourceLayer {
+    /// An overlay's upper layer, the store of held changes, or what `--undo` has kept.
+    Upper,
+    Root,
+}
+
+/// One thing in a layer, as it was when it was scanned.
+#[derive(Clone)]
+pub struct Item {
+    pub layer: SourceLayer,
+    /// Its path in that layer. Beneath a renamed directory, that is not the path at which the overlay shows it.
+    pub at: RelPath,
+    pub stat: Stat,
+    pub link: Option<Vec<u8>>,
+    pub xattrs: Xattrs,
+    /// Set if it lies in no layer, because `apply` has made it up, as in a merge. This is its content.
+    pub made: Option<Arc<[u8]>>,
+}
+
+/// Reads `name` in `dir`, which lies at `at` in `layer`. `None` if either is missing.
+pub fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: SourceLayer, at: &RelPath) -> Result<Option<Item>> {
+    match dir.map(|dir| dir.pin(name)) {
+        None | Some(Err(Errno::NOENT)) => Ok(None),
+        Some(object) => Item::of(layer, at, &object?).map(Some),
+    }
+}
+
+impl Item {
+    pub fn of(layer: SourceLayer, at: &RelPath, object: &Object) -> Result<Self> {
+        let stat = object.stat()?;
+        let (link, xattrs) = match stat.kind() {
+            Kind::Link => (Some(object.read_link()?), Xattrs::new()),
+            _ => (None, object.xattrs()?),
+        };
+        Ok(Self {
+            layer,
+            at: at.clone(),
+            stat,
+            link,
+            xattrs,
+            made: None,
+        })
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.stat.kind() == Kind::Dir
+    }
+
+    pub fn acls(&self) -> Xattrs {
+        self.xattrs.iter().filter(|(name, _)| is_acl(name)).cloned().collect()
+    }
+
+    /// Owners count only for someone who `can_chown`.
+    pub fn has_owner_and_acls_of(&self, other: &Self, can_chown: bool) -> bool {
+        let is_same_owner = (self.stat.uid, self.stat.gid) == (other.stat.uid, other.stat.gid);
+        (is_same_owner || !can_chown) && self.acls() == other.acls()
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        match self.stat.file_type {
+            FileType::RegularFile => "file",
+            FileType::Directory => "directory",
+            FileType::Symlink => "symlink",
+            FileType::Fifo => "fifo",
+            FileType::Socket => "socket",
+            _ => "device",
+        }
+    }
+
+    pub fn has_content(&self) -> bool {
+        self.stat.is_regular() || self.link.is_some()
+    }
+
+    /// Makes `name` in `dir` with this type and content. Only its owner can use it as yet, and a directory stays empty.
+    /// `open` gives the regular file to copy.
+    pub fn make_like(&self, dir: &Dir, name: Name<'_>, open: impl FnOnce() -> Result<Object>) -> Result<Object> {
+        match (self.stat.file_type, &self.link) {
+            (_, Some(text)) => dir.make_symlink(name, text)?,
+            (FileType::Directory, _) => dir.make_dir(name, 0o700)?,
+            (FileType::RegularFile, _) => {
+                let copy = dir.create(name, OFlags::WRONLY, 0o600)?;
+                match &self.made {
+                    Some(content) => copy.write_all(content)?,
+                    None => sparse::copy(&open()?, &copy, self.stat.size)?,
+                }
+                return Ok(copy);
+            }
+            (file_type, _) => dir.make_node(name, file_type, 0o600)?,
+        }
+        dir.pin(name)
+    }
+
+    /// The owner comes first, since changing it can clear bits of the mode, and the times last.
+    pub fn give_attributes(&self, to: &Object, mode: u32, with_owner: bool) -> Result<()> {
+        if with_owner {
+            to.chown(Some(self.stat.uid), Some(self.stat.gid))?;
+        }
+        if self.link.is_none() {
+            to.set_xattrs(&self.xattrs)?;
+            to.chmod(mode)?;
+        }
+        to.copy_times(&self.stat)
+    }
+}

@@ -1,0 +1,259 @@
+//! Writes changes as a patch in git's format. What a patch cannot carry goes into lines that start with `#`, which
+//! `git apply` skips. No control character of a name or a file reaches the output as it is.
+
+use std::io::{self, Write};
+
+use super::texts::Hunk;
+use super::{ChangeKind, Conflict, Contents, DiffEntry, Item};
+use crate::sys::path::{Escaped, RelPath};
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    /// Nobody will apply the output, so all that could mislead a reader is escaped.
+    pub terminal: bool,
+    pub colour: bool,
+}
+
+/// Each value is the number in the terminal's escape sequence. 1 is bold.
+#[derive(Clone, Copy)]
+enum Colour {
+    Plain = 0,
+    Header = 1,
+    Removed = 31,
+    Added = 32,
+    Note = 33,
+    Range = 36,
+}
+
+/// Writes entries to `out`, one at a time.
+pub struct Patch<'a, W> {
+    pub contents: &'a dyn Contents,
+    pub out: W,
+    pub style: Style,
+}
+
+impl<W: Write> Patch<'_, W> {
+    /// Writes one entry, after a note if the patch alone would not tell all of it.
+    pub fn write(&mut self, entry: &DiffEntry<'_>) -> io::Result<()> {
+        let [old, new] = [entry.old, entry.new].map(|item| item.filter(|item| item.has_content()));
+        // git knows only symlinks, and regular files with one of two modes. It knows no owners or attributes.
+        let is_plain =
+            |item: &Item| item.link.is_some() || (item.stat.is_regular() && [0o644, 0o755].contains(&item.stat.mode));
+        let differs = |(old, new): (&Item, &Item)| {
+            let owners = [old, new].map(|item| (item.stat.uid, item.stat.gid));
+            old.xattrs != new.xattrs || (self.contents.has_owners() && owners[0] != owners[1])
+        };
+        let has_attributes = entry.old.zip(entry.new).is_some_and(differs);
+        let modes_differ = entry.old.map(|old| old.stat.mode) != entry.new.map(|new| new.stat.mode);
+        let is_unusual = [entry.old, entry.new]
+            .into_iter()
+            .flatten()
+            .any(|item| !item.has_content() || (modes_differ && !is_plain(item)));
+        if is_unusual || has_attributes || entry.conflict.is_some() {
+            self.note(&format!(
+                "{entry}{}",
+                if has_attributes {
+                    ", with another owner or attributes"
+                } else {
+                    ""
+                }
+            ))?;
+        }
+        // git writes a change of type as a deletion and an addition.
+        if entry.status == ChangeKind::Replaced {
+            self.file(entry, old, None)?;
+            return self.file(entry, None, new);
+        }
+        self.file(entry, old, new)
+    }
+
+    pub fn note(&mut self, text: &str) -> io::Result<()> {
+        self.line(true, Colour::Note, text.as_bytes())
+    }
+
+    /// Writes one `diff --git` section, or a note if the content cannot be shown.
+    fn file(&mut self, entry: &DiffEntry<'_>, old: Option<&Item>, new: Option<&Item>) -> io::Result<()> {
+        if old.is_none() && new.is_none() {
+            return Ok(());
+        }
+        let texts = match self.contents.texts(old, new) {
+            Ok(texts) => texts,
+            Err(why) => return self.note(&format!("{entry}: {why}")),
+        };
+        let (hunks, from, to) = (texts.hunks(), old.map_or(entry.path, |old| &old.at), entry.path);
+        let mut headers = match (old.map(git_mode), new.map(git_mode)) {
+            (None, Some(mode)) => vec![format!("new file mode {mode}")],
+            (Some(mode), None) => vec![format!("deleted file mode {mode}")],
+            (Some(old), Some(new)) if old != new => vec![format!("old mode {old}"), format!("new mode {new}")],
+            _ => Vec::new(),
+        };
+        if from != to {
+            headers.extend([
+                format!("rename from {}", quoted("", from)),
+                format!("rename to {}", quoted("", to)),
+            ]);
+        }
+        if !hunks.is_empty() {
+            headers.push(format!(
+                "--- {}",
+                old.map_or("/dev/null".into(), |_| quoted("a/", from))
+            ));
+            headers.push(format!("+++ {}", new.map_or("/dev/null".into(), |_| quoted("b/", to))));
+        }
+        if headers.is_empty() {
+            return Ok(());
+        }
+        // `git apply` takes no patch for a path in `.git`, and lines with escaped control characters would not apply.
+        // Such a section is written as comments, so that the rest of the patch still applies.
+        let in_git = [from, to]
+            .iter()
+            .flat_map(|path| path.names())
+            .any(|name| name.bytes().eq_ignore_ascii_case(b".git"));
+        let has_controls = hunks
+            .iter()
+            .flat_map(|hunk| &hunk.lines)
+            .any(|(_, line)| has_controls(line));
+        let comment = !self.style.terminal && (in_git || has_controls);
+        let title = format!("diff --git {} {}", quoted("a/", from), quoted("b/", to));
+        std::iter::once(&title)
+            .chain(&headers)
+            .try_for_each(|header| self.line(comment, Colour::Header, header.as_bytes()))?;
+        hunks.iter().try_for_each(|hunk| self.hunk(comment, hunk))
+    }
+
+    fn hunk(&mut self, comment: bool, hunk: &Hunk<'_>) -> io::Result<()> {
+        // A patch counts lines from 1, but gives an empty range as the line before it.
+        let [old, new] = hunk
+            .ranges
+            .map(|(start, count)| format!("{},{count}", start + usize::from(count > 0)));
+        self.line(comment, Colour::Range, format!("@@ -{old} +{new} @@").as_bytes())?;
+        for &(sign, line) in &hunk.lines {
+            let colour = match sign {
+                b'+' => Colour::Added,
+                b'-' => Colour::Removed,
+                _ => Colour::Plain,
+            };
+            let text = line.strip_suffix(b"\n");
+            self.line(comment, colour, &[&[sign], text.unwrap_or(line)].concat())?;
+            if text.is_none() {
+                self.line(comment, Colour::Plain, b"\\ No newline at end of file")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes one line. Text stays byte for byte only where it may be applied: outside comments, and not on a terminal.
+    fn line(&mut self, comment: bool, colour: Colour, text: &[u8]) -> io::Result<()> {
+        let coloured = self.style.colour && !matches!(colour, Colour::Plain);
+        if coloured {
+            write!(self.out, "\x1b[{}m", colour as u8)?;
+        }
+        if comment {
+            self.out.write_all(b"# ")?;
+        }
+        self.out.write_all(&if comment || self.style.terminal {
+            defused(text).into_bytes()
+        } else {
+            text.to_vec()
+        })?;
+        self.out.write_all(if coloured { b"\x1b[m\n" } else { b"\n" })
+    }
+}
+
+impl std::fmt::Display for DiffEntry<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let path = Escaped(if self.path.is_root() { b"." } else { self.path.bytes() });
+        match (self.status, self.old, self.new) {
+            (ChangeKind::Renamed, Some(old), _) => {
+                write!(f, "renamed {} {} to {path}", old.type_name(), Escaped(old.at.bytes()))
+            }
+            (ChangeKind::Replaced, Some(old), Some(new)) => {
+                write!(f, "replaced {} {path} by a {}", old.type_name(), new.type_name())
+            }
+            (_, Some(old), Some(_)) => write!(f, "changed {} {path}", old.type_name()),
+            (_, Some(old), None) => write!(f, "deleted {} {path}", old.type_name()),
+            (_, None, new) => write!(f, "added {} {path}", new.map_or("", Item::type_name)),
+        }?;
+        match (
+            self.old.map(|old| old.stat.mode),
+            self.new.filter(|new| new.link.is_none()).map(|new| new.stat.mode),
+        ) {
+            (Some(old), Some(new)) if old != new && self.status != ChangeKind::Replaced => {
+                write!(f, ", mode {old:o} to {new:o}")?
+            }
+            (old, Some(new)) if old != Some(new) && new != 0o644 && new != 0o755 => write!(f, ", mode {new:o}")?,
+            _ => {}
+        }
+        self.conflict
+            .map_or(Ok(()), |conflict| write!(f, " (conflict: {conflict})"))
+    }
+}
+
+impl std::fmt::Display for Conflict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Changed => "the host has changed it",
+            Self::Made => "the host has made it",
+            Self::Deleted => "the host has deleted it",
+            Self::Open => "a process has it open for writing, and what that writes next would be lost",
+            Self::Diverged => "it would lose commits that the host has",
+        })
+    }
+}
+
+/// The mode as git spells it. The number is printed in decimal, and only looks octal.
+fn git_mode(item: &Item) -> u32 {
+    match item.link {
+        Some(_) => 120_000,
+        None if item.stat.mode & 0o100 != 0 => 100_755,
+        None => 100_644,
+    }
+}
+
+/// A path as git spells it: in C quotes unless it is plain ASCII.
+fn quoted(prefix: &str, path: &RelPath) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"\\".contains(byte);
+    let spell = |byte: &u8| {
+        if is_plain(byte) || *byte == b' ' {
+            char::from(*byte).to_string()
+        } else {
+            format!("\\{byte:03o}")
+        }
+    };
+    let spelled: String = path.bytes().iter().map(spell).collect();
+    if path.bytes().iter().all(is_plain) {
+        format!("{prefix}{spelled}")
+    } else {
+        format!("\"{prefix}{spelled}\"")
+    }
+}
+
+/// Whether a line holds a control character other than tabs, form feeds and its own ending.
+fn has_controls(line: &[u8]) -> bool {
+    let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
+    line.utf8_chunks().any(|chunk| {
+        chunk
+            .valid()
+            .chars()
+            .any(|c| c.is_control() && !matches!(c, '\t' | '\x0c'))
+            || chunk.invalid().iter().any(|byte| (0x80..0xa0).contains(byte))
+    })
+}
+
+/// Escapes control characters, invalid bytes and what reorders text. Tabs and backslashes stay.
+fn defused(text: &[u8]) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for chunk in text.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            let reorders =
+                matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if reorders || (c.is_control() && c != '\t') {
+                shown.extend(c.escape_default())
+            } else {
+                shown.push(c)
+            }
+        }
+        shown += &Escaped(chunk.invalid()).to_string();
+    }
+    shown
+}

@@ -1,0 +1,144 @@
+//! A root's held changes as its user meets them on the host, with or without a mount.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::changes::hold::{HeldChange, HeldPlaces, HeldStore, Holding, RootStores};
+use crate::config::{Config, RootConfig, absolute_spelling};
+use crate::contain::door::{AllowedTargets, Root, Surroundings};
+use crate::git::GitPlaces;
+use crate::rules::Preset;
+use crate::rules::guard::RuleGuard;
+use crate::rules::scan::{Checker, Finding, Problem, run_bounded};
+use crate::sys::failure::{Context, Outcome};
+use crate::sys::path::{Escaped, RelPath};
+
+/// How long it may take to read the index and the last commit.
+const GIT_TIME: Duration = Duration::from_secs(30);
+
+pub struct HeldReview {
+    pub holding: Holding,
+    root: Arc<Root>,
+    config: RootConfig,
+}
+
+impl HeldReview {
+    /// `None` if no mount has ever held changes for `root`.
+    pub fn open(root: &Path, config: &Config) -> Outcome<Option<Self>> {
+        let place = RootStores::find(root)?.map(|stores| stores.held());
+        let Some(dir) = place.filter(|dir| dir.exists()) else {
+            return Ok(None);
+        };
+        Self::new(root, HeldStore::open(&dir)?, config).map(Some)
+    }
+
+    /// For changes to `root` that are in `store`.
+    pub fn new(root: &Path, store: HeldStore, config: &Config) -> Outcome<Self> {
+        let root = Arc::new(Root::open(root, config.mount.cross_mounts)?);
+        let mut config = config.for_root(&root, root.path())?;
+        config.rule_set.preset = Preset::Agent;
+        // A link lands as it is written. On the host an alias may name something else, and the real path is the root.
+        config.scope.aliases.clear();
+        config.scope.root_is_mount = true;
+
+        let what = format!("cannot read {}", Escaped::path(root.path()));
+        let guard = RuleGuard::new(
+            Arc::clone(&root),
+            config.surveyed_rules(true)?,
+            config.scope.clone(),
+            None,
+        );
+        let (guard, git) = (Arc::new(guard.or_failed(&what)?), whole_host()?);
+        let holding = Holding::new(
+            Arc::clone(&root),
+            HeldPlaces { store, git },
+            guard,
+            config.scope.clone(),
+            None,
+            false,
+        );
+        Ok(Self {
+            holding: holding.or_failed(&what)?,
+            root,
+            config,
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// The files outside the root that an accepted link may name.
+    pub fn allowed(&self) -> &AllowedTargets {
+        &self.config.allowed
+    }
+
+    pub fn changes(&self, selected: &[RelPath]) -> Outcome<Vec<HeldChange>> {
+        self.holding.changes(selected).or_failed("cannot read the held changes")
+    }
+
+    /// What `check` says of each change that waits.
+    pub fn waiting(&self) -> Outcome<Vec<Finding>> {
+        let how = self.holding.how_to_review();
+        let held = |change: &HeldChange| finding(Problem::Held, &change.path, format!("a change to it is held; {how}"));
+        Ok(self.changes(&[])?.iter().map(held).collect())
+    }
+
+    /// The guarded files that the host's git would change, except as the commit `before` had them. The process must have
+    /// one thread.
+    pub fn differing_in_git(&self, before: Option<&str>) -> Vec<Finding> {
+        let work = || {
+            let differing = self.holding.differing_in_git(before).into_iter();
+            differing
+                .map(|(path, why)| finding(Problem::GuardedInGit, &path, why))
+                .collect()
+        };
+        run_bounded(GIT_TIME, work).unwrap_or_else(|cause| {
+            let detail = format!("cannot tell what git would write here: {cause}");
+            vec![finding(Problem::Unreadable, &RelPath::default(), detail)]
+        })
+    }
+
+    /// The hidden files that the host's git would commit. The process must have one thread.
+    pub fn exposed_secrets(&self) -> Outcome<Vec<Finding>> {
+        let world = Surroundings {
+            root: &self.root,
+            allowed: &self.config.allowed,
+            guard: None,
+        };
+        let mut findings = Checker::new(&self.config.scope, world, &self.config.rules(false)?).run(|| ());
+        findings.retain(|finding| matches!(finding.kind, Problem::SecretInIndex | Problem::SecretNotIgnored));
+        Ok(findings)
+    }
+}
+
+/// The nearest of `dir` and the directories above it for which changes have been held.
+pub fn holding_root_around(dir: &Path) -> Option<PathBuf> {
+    RootStores::root_around(dir, RootStores::held)
+}
+
+/// The commit that the repository at `work_tree` is at, if that can be told.
+pub fn head_of(work_tree: &Path) -> Option<String> {
+    let repository = whole_host()
+        .ok()?
+        .repository_at(&absolute_spelling(work_tree)?, &|_| false)?;
+    Some(repository.head().ok()??.to_string())
+}
+
+/// A review tells only the user, so it may follow a linked worktree to wherever its repository is.
+fn whole_host() -> Outcome<GitPlaces> {
+    let mut places = GitPlaces::default();
+    places.add(RelPath::default(), Root::open(Path::new("/"), true)?.dir().clone());
+    Ok(places)
+}
+
+fn finding(kind: Problem, path: &RelPath, detail: String) -> Finding {
+    let path = Escaped(if path.is_root() { b"." } else { path.bytes() }).to_string();
+    Finding {
+        path,
+        kind,
+        target: None,
+        detail,
+    }
+}

@@ -1,0 +1,308 @@
+//! What waits in a store, as the user reviews it, and dropping it.
+
+use std::cell::RefCell;
+
+use foldhash::HashSet;
+use rustix::io::{Errno, Result};
+
+use super::earlier::origin_of;
+use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
+use super::{HeldStore, Holding, content};
+use crate::changes::diff::{ChangeKind, Conflict, Contents, DiffEntry, Item, SourceLayer, Texts};
+use crate::rules::guard::MAX_CONFIG;
+use crate::rules::{HeldAs, changed_settings};
+use crate::sys::backing::{Kind, Object, Stat};
+use crate::sys::path::{Escaped, RelPath};
+
+/// A path where the host has `old`, and the mounts were asked to put `new`.
+pub struct HeldChange {
+    pub path: RelPath,
+    pub old: Option<Item>,
+    pub new: Option<Item>,
+    pub conflict: Option<Conflict>,
+    /// Whether `old` is a hidden file.
+    pub replaces_secret: bool,
+    /// Whether `new` is no longer what its callers left.
+    pub is_damaged: bool,
+    /// What `new` held when it was looked at. Only that is shown, and only that can land.
+    pub(super) content: Option<Content>,
+    /// `None` for a hidden file in a removed directory, which no caller has seen.
+    pub(super) entry: Option<HeldEntry>,
+}
+
+/// The content of `changes`. It notes those that could not be shown because they have changed again.
+pub struct HeldContents<'a> {
+    holding: &'a Holding,
+    changes: &'a [HeldChange],
+    unseen: RefCell<HashSet<RelPath>>,
+}
+
+/// Whether `path` is among `selected` or beneath one of them. No path at all selects everything.
+pub fn is_selected(selected: &[RelPath], path: &RelPath) -> bool {
+    selected.is_empty() || selected.iter().any(|top| path.starts_with(top))
+}
+
+impl HeldChange {
+    /// The path of which this is an earlier version, if it is one.
+    pub fn earlier_version_of(&self) -> Option<RelPath> {
+        let is_earlier = self.entry.as_ref()?.host == HostVersion::Earlier;
+        is_earlier.then(|| origin_of(&self.path))?
+    }
+
+    /// What a reader must know that no patch says.
+    pub fn remark(&self) -> Option<String> {
+        if self.is_damaged {
+            return Some("its copy in the store is damaged: it is not what was written".into());
+        }
+        let origin = self.earlier_version_of()?;
+        let origin = Escaped(origin.bytes());
+        Some(format!(
+            "it is earlier work on {origin}, which a later change did not start from"
+        ))
+    }
+
+    pub fn entry(&self) -> DiffEntry<'_> {
+        let (old, new) = (self.old.as_ref(), self.new.as_ref());
+        DiffEntry {
+            status: ChangeKind::between(old, new),
+            path: &self.path,
+            old,
+            new,
+            conflict: self.conflict,
+        }
+    }
+}
+
+impl Holding {
+    /// The `selected` changes that wait, sorted by path.
+    pub fn changes(&self, selected: &[RelPath]) -> Result<Vec<HeldChange>> {
+        let mut changes = Vec::new();
+        for (path, entry) in self.store.entries_beneath(&RelPath::default())? {
+            if entry.host == HostVersion::Directory {
+                changes.extend(self.secrets_in(&path)?);
+            }
+            // A lookup gives a config the host's later keys, without which it would be a conflict.
+            if matches!(entry.host, HostVersion::File { config: Some(_), .. }) {
+                self.shown(&path)?;
+            }
+            if let Some(entry) = self.store.entry(&path)? {
+                changes.extend(self.change_at(path, entry)?);
+            }
+        }
+        changes.retain(|change| is_selected(selected, &change.path));
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+
+    /// How many changes wait. This is cheaper than listing them, and changes nothing.
+    pub fn waiting(&self) -> Result<usize> {
+        let mut entries = self.store.entries_beneath(&RelPath::default())?;
+        entries.retain(|(path, entry)| {
+            let host = self.on_host(path).ok().flatten();
+            self.needs_review(path, entry, host.as_ref())
+        });
+        Ok(entries.len())
+    }
+
+    fn change_at(&self, path: RelPath, entry: HeldEntry) -> Result<Option<HeldChange>> {
+        let host = self.on_host(&path)?;
+        if !self.needs_review(&path, &entry, host.as_ref()) {
+            return Ok(None);
+        }
+        let host = match (entry.new_mode(), host) {
+            (Some(mode), Some(dir)) => return Self::mode_change(path, entry, mode, dir).map(Some),
+            (_, host) => host,
+        };
+        let held = match entry.file.as_ref().map(|file| self.store.file(file)).transpose() {
+            // A mount has just replaced it.
+            Err(Errno::NOENT) => {
+                return self
+                    .store
+                    .entry(&path)?
+                    .filter(|now| *now != entry)
+                    .map_or(Ok(None), |now| self.change_at(path, now));
+            }
+            held => held?,
+        };
+        let found = host.as_ref().map(|(_, stat)| stat);
+        let conflict = match (&entry.host, found) {
+            _ if self.host_still_has(&path, &entry.host, found) => None,
+            (HostVersion::Earlier, None) => None,
+            (HostVersion::Absent | HostVersion::Earlier, _) => Some(Conflict::Made),
+            (_, None) => Some(Conflict::Deleted),
+            _ => Some(Conflict::Changed),
+        };
+        let is_secret = |stat: &Stat| {
+            stat.kind() != Kind::Dir && (entry.secret || self.is_secret(&path, stat) || self.is_hidden_by_user(&path))
+        };
+        Ok(Some(HeldChange {
+            old: host
+                .as_ref()
+                .map(|host| item(SourceLayer::Root, &path, host))
+                .transpose()?,
+            new: held
+                .as_ref()
+                .map(|held| item(SourceLayer::Upper, &path, held))
+                .transpose()?,
+            content: held.map(|(object, stat)| Content::of(&object, &stat)),
+            replaces_secret: found.is_some_and(is_secret),
+            is_damaged: self.store.is_damaged(&entry),
+            entry: Some(entry),
+            conflict,
+            path,
+        }))
+    }
+
+    /// The deletions that the removal of the directory `dir` would take, although no caller has asked for them.
+    fn secrets_in(&self, dir: &RelPath) -> Result<Vec<HeldChange>> {
+        let names = self.root.dir().descend(dir).and_then(|dir| dir.names());
+        let mut secrets = Vec::new();
+        for path in names.iter().flatten().map(|(name, _)| dir.join(name.as_name())) {
+            let Some(host) = self.on_host(&path)?.filter(|(_, stat)| self.is_secret(&path, stat)) else {
+                continue;
+            };
+            if self.store.entry(&path)?.is_none_or(|entry| self.is_unchanged(&entry)) {
+                secrets.push(HeldChange {
+                    old: Some(item(SourceLayer::Root, &path, &host)?),
+                    new: None,
+                    conflict: None,
+                    replaces_secret: true,
+                    is_damaged: false,
+                    content: None,
+                    entry: None,
+                    path,
+                });
+            }
+        }
+        Ok(secrets)
+    }
+
+    pub fn contents<'a>(&'a self, changes: &'a [HeldChange]) -> HeldContents<'a> {
+        HeldContents {
+            holding: self,
+            changes,
+            unseen: RefCell::default(),
+        }
+    }
+
+    /// Forgets the selected `changes`, so that the mounts show the host's files again. `ESTALE` if others wait by now.
+    pub fn drop_changes(&self, selected: &[RelPath], changes: &[HeldChange]) -> Result<()> {
+        let _writing = self.write()?;
+        // What a caller has written meanwhile would go without ever being named.
+        let is_known = |now: &HeldChange| {
+            let found = changes.binary_search_by(|change| change.path.cmp(&now.path));
+            found.is_ok_and(|index| changes[index].content == now.content)
+        };
+        if !self.changes(selected)?.iter().all(is_known) {
+            return Err(Errno::STALE);
+        }
+        for path in self.store.forget(selected)? {
+            self.touch_parent(&path);
+        }
+        Ok(())
+    }
+}
+
+impl HeldStore {
+    /// Takes out the `selected` entries, and returns their paths. `ENOTDIR` if a held file stands where one of them needs
+    /// a directory.
+    pub fn forget(&self, selected: &[RelPath]) -> Result<Vec<RelPath>> {
+        let writing = self.write()?;
+        let mut steps = self.forget_review(selected)?;
+        let mut dropped = Vec::new();
+        for (path, entry) in self.entries_beneath(&RelPath::default())? {
+            // A file cannot come back while the directory above it stays removed.
+            let is_in_the_way = entry.host == HostVersion::Directory && selected.iter().any(|it| it.starts_with(&path));
+            if is_in_the_way && entry.file.is_some() && !is_selected(selected, &path) {
+                return Err(Errno::NOTDIR);
+            }
+            if is_selected(selected, &path) || is_in_the_way {
+                steps.push(LogStep::put(&path, None));
+                dropped.push(path);
+            }
+        }
+        writing.commit(steps).map(|()| dropped)
+    }
+}
+
+impl HeldContents<'_> {
+    /// Each key that `change` sets or removes, if it is to a git config. In a patch, a section's header can be out of view.
+    pub fn config_keys(&self, change: &HeldChange) -> Vec<String> {
+        if self.holding.held_as(&change.path, Kind::File) != Some(HeldAs::GitConfig) {
+            return Vec::new();
+        }
+        let text = |item: &Option<Item>| {
+            item.as_ref()
+                .map_or(Ok(Vec::new()), |item| self.read(item, MAX_CONFIG))
+                .ok()
+        };
+        let keys = text(&change.old)
+            .zip(text(&change.new))
+            .and_then(|(old, new)| changed_settings(&old, &new));
+        keys.unwrap_or_else(|| vec!["its keys cannot be told; read the whole file before you accept it".into()])
+    }
+
+    /// Records that the user has been shown these changes.
+    pub fn mark_shown(&self) -> Result<()> {
+        let writing = self.holding.write()?;
+        let mut steps = Vec::new();
+        for change in self.changes {
+            // What could not be shown is recorded as a content that no file has.
+            let unseen = self.unseen.borrow().contains(&change.path).then(Content::default);
+            let content = unseen.or_else(|| change.content.clone());
+            steps.push(LogStep::Shown(StoredRelPath(change.path.clone()), content));
+        }
+        writing.commit(steps)
+    }
+
+    fn read(&self, item: &Item, limit: u64) -> Result<Vec<u8>> {
+        let found = self.changes.binary_search_by(|change| change.path.cmp(&item.at));
+        let change = &self.changes[found.map_err(|_| Errno::NOENT)?];
+        let read = |(object, _): (Object, Stat)| item.link.clone().map_or_else(|| object.read_all(limit), Ok);
+        if item.layer == SourceLayer::Root {
+            // A review may be run by a script, or be pasted somewhere, so it shows no secret of the host's either.
+            let host = self.holding.on_host(&item.at)?.filter(|_| !change.replaces_secret);
+            return host.map_or(Ok(Vec::new()), read);
+        }
+        let file = change.entry.as_ref().and_then(|entry| entry.file.as_ref());
+        let text = self.holding.store.file(file.ok_or(Errno::NOENT)?).and_then(read);
+        let is_as_listed = |text: &[u8]| {
+            change
+                .content
+                .as_ref()
+                .is_some_and(|it| it.sha256 == content::sha256(text))
+        };
+        match text {
+            Ok(text) if is_as_listed(&text) => Ok(text),
+            Err(Errno::FBIG) if item.stat.size > limit => Err(Errno::FBIG),
+            other => {
+                self.unseen.borrow_mut().insert(item.at.clone());
+                Err(other.err().unwrap_or(Errno::STALE))
+            }
+        }
+    }
+}
+
+impl Contents for HeldContents<'_> {
+    fn texts(&self, old: Option<&Item>, new: Option<&Item>) -> std::result::Result<Texts, String> {
+        // The host's side must not keep the held one from being read.
+        Texts::read(old, new, |item, limit| self.read(item, limit))
+            .or_else(|why| Texts::read(None, new, |item, limit| self.read(item, limit)).map_err(|_| why))
+    }
+
+    fn has_owners(&self) -> bool {
+        false
+    }
+}
+
+pub(super) fn item(layer: SourceLayer, path: &RelPath, (object, stat): &(Object, Stat)) -> Result<Item> {
+    Ok(Item {
+        layer,
+        at: path.clone(),
+        stat: *stat,
+        link: (stat.kind() == Kind::Link).then(|| object.read_link()).transpose()?,
+        // They never land.
+        xattrs: Default::default(),
+        made: None,
+    })
+}

@@ -1,0 +1,69 @@
+//! Remembers what the user has been shown, so that nothing else lands.
+
+use rustix::io::Result;
+
+use super::record::{HeldTable, LogStep, StoredRelPath};
+use super::{HeldChange, HeldStore, Holding, is_selected};
+use crate::sys::path::RelPath;
+
+impl Holding {
+    /// From now on, nothing that is `selected` lands unless `diff` has shown it. Call this before showing anything.
+    pub fn begin_review(&self, selected: &[RelPath]) -> Result<()> {
+        let writing = self.write()?;
+        let mut steps = self.store.forget_review(selected)?;
+        steps.push(LogStep::Reviewing(true));
+        writing.commit(steps)
+    }
+
+    /// From now on, nothing lands unless it has been listed. `changes` are all that is `selected`.
+    pub fn mark_listed(&self, selected: &[RelPath], changes: &[HeldChange]) -> Result<()> {
+        let writing = self.write()?;
+        let steps = self.store.table(|table| {
+            let mut listed = table.listed.clone().unwrap_or_default();
+            listed.retain(|path, _| !is_selected(selected, path));
+            listed.extend(changes.iter().map(|it| (it.path.clone(), it.content.clone())));
+            // A script may ask every second.
+            if table.listed.as_ref() == Some(&listed) {
+                return Vec::new();
+            }
+            vec![LogStep::listed(&listed)]
+        })?;
+        writing.commit(steps)
+    }
+
+    /// Call this when the user has accepted or dropped everything.
+    pub fn end_review(&self) -> Result<()> {
+        self.write()?.commit(vec![LogStep::Reviewing(false)])
+    }
+}
+
+impl HeldStore {
+    /// The steps that take back what has been shown of the `selected` paths.
+    pub(super) fn forget_review(&self, selected: &[RelPath]) -> Result<Vec<LogStep>> {
+        self.table(|table| {
+            let seen = table.shown.iter().chain(&table.listed).flat_map(|seen| seen.keys());
+            seen.filter(|path| is_selected(selected, path))
+                .map(|path| LogStep::Unshown(StoredRelPath(path.clone())))
+                .collect()
+        })
+    }
+}
+
+impl HeldTable {
+    /// Once the user has looked, a caller that is still at work must not slip anything else in.
+    pub(super) fn why_unseen(&self, change: &HeldChange) -> Option<&'static str> {
+        // A list shows no content, so it does not make up for a `diff` that is out of date.
+        let (seen, why) = match (&self.shown, &self.listed) {
+            (Some(shown), _) => (
+                shown,
+                "it has changed since rootbound held diff showed it, or was not shown; look again",
+            ),
+            (None, Some(listed)) => (
+                listed,
+                "it has changed since rootbound held listed it, or was not listed; look at it with rootbound held diff",
+            ),
+            (None, None) => return None,
+        };
+        (seen.get(&change.path) != Some(&change.content)).then_some(why)
+    }
+}

@@ -1,0 +1,166 @@
+//! Moves held changes to another store: that of a root which is another directory now, or that of the root beneath
+//! an overlay.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Result;
+
+use super::location::{FormerRoot, FoundStore, RootStores, StoreKind, all_held};
+use super::record::{HeldEntry, LogStep};
+use super::review::is_selected;
+use super::{HeldStore, Holding, content};
+use crate::contain::door::Root;
+use crate::sys::failure::{Context, Exit, Failure, Outcome};
+use crate::sys::path::{Escaped, RelPath};
+
+/// Gives the root `new` the stores that it had at the path `old`, where it cannot find them by itself: it was copied to
+/// another filesystem, or was restored from a backup. Returns those that it has not got, since it has its own.
+pub fn move_stores(old: &Path, new: &Path) -> Outcome<Vec<PathBuf>> {
+    let own = RootStores::of(&Root::open(new, false)?)?;
+    // Whatever else was at that path is another project.
+    if own.came_from(old) {
+        return Ok(Vec::new());
+    }
+    let stores = stores_left_at(old, &own)?;
+    let mut left = Vec::new();
+    for store in stores {
+        let _unused = match store.kind {
+            StoreKind::Held => Some(make_way_for(&store, old, &own)?),
+            _ => None,
+        };
+        if store.kind == StoreKind::Undo {
+            remove_if_unused(&own.undo());
+        }
+        if !own.take(&store)? {
+            left.push(store.place);
+        }
+    }
+    Ok(left)
+}
+
+/// Those of the directory that `own` most likely was. Its held changes come first.
+fn stores_left_at(old: &Path, own: &RootStores) -> Outcome<Vec<FoundStore>> {
+    let mut former = FormerRoot::all_at(old)?;
+    former.sort_by_key(|root| !root.held().is_some_and(has_changes));
+    if let Some(root) = former.into_iter().next() {
+        return Ok(root.stores);
+    }
+    // The root is a copy of a directory that is still there. That keeps its history, which fits no other files.
+    let mut stores = RootStores::find(old)?.map(|it| it.found()).unwrap_or_default();
+    stores.retain(|store| store.kind == StoreKind::Held && !own.has(&store.place));
+    if stores.is_empty() {
+        let failure = Failure::bad_input(format!("nothing was held for another root {}", Escaped::path(old)));
+        return Err(failure.remedy("give the full path that the root had, without symlinks"));
+    }
+    Ok(stores)
+}
+
+/// Removes the empty store of `own`, so that `held` can take its place. No mount joins that while the result lives.
+fn make_way_for(held: &FoundStore, old: &Path, own: &RootStores) -> Outcome<impl Sized + use<>> {
+    let unused = refuse_in_use(&HeldStore::open(&held.place)?, old)?;
+    let place = own.held();
+    if place.exists() {
+        let present = HeldStore::open(&place)?;
+        let _unused = refuse_in_use(&present, own.root())?;
+        if present.has_changes().or_failed("cannot read the held changes")? {
+            let failure = Failure::bad_input(format!("{} has held changes of its own", Escaped::path(own.root())));
+            return Err(failure.remedy("accept or drop those first"));
+        }
+        std::fs::remove_dir_all(&place).or_failed(format_args!("cannot remove {}", Escaped::path(&place)))?;
+    }
+    Ok(unused)
+}
+
+/// A run that has changed nothing leaves a history with nothing in it but its version.
+fn remove_if_unused(history: &Path) {
+    if history.read_dir().is_ok_and(|entries| entries.count() == 1) {
+        let _ = std::fs::remove_file(history.join("version"));
+        let _ = std::fs::remove_dir(history);
+    }
+}
+
+fn has_changes(store: &Path) -> bool {
+    HeldStore::open(store).is_ok_and(|store| store.has_changes() == Ok(true))
+}
+
+/// No mount joins the store while the result lives.
+fn refuse_in_use(store: &HeldStore, root: &Path) -> Outcome<impl Sized + use<>> {
+    let presence = store
+        .files
+        .object()
+        .open_dir()
+        .or_failed("cannot open the held changes")?;
+    if flock(&presence, FlockOperation::NonBlockingLockExclusive).is_err() {
+        let failure = Failure::new(
+            Exit::Busy,
+            format!("a mount of {} still holds changes", Escaped::path(root)),
+        );
+        return Err(failure.remedy("unmount it; rootbound status lists mounts"));
+    }
+    Ok(presence)
+}
+
+/// The paths that a directory has left, while changes still wait for it. `root` might be any of those directories.
+pub fn lost_roots(root: &Path) -> Outcome<BTreeSet<PathBuf>> {
+    let (own, recorded) = (RootStores::find(root)?, RootStores::all()?);
+    let mut paths = BTreeSet::new();
+    for place in all_held()?.filter(|place| has_changes(place)) {
+        match recorded.iter().find(|stores| stores.has(&place)) {
+            Some(stores) => paths.insert(stores.root().to_owned()),
+            None => paths.insert(HeldStore::open(&place)?.root()),
+        };
+    }
+    let is_lost = |path: &PathBuf| {
+        let former = FormerRoot::all_at(path).unwrap_or_default();
+        former.iter().any(|root| root.held().is_some_and(has_changes))
+    };
+    paths.retain(|path| is_lost(path) && !own.as_ref().is_some_and(|own| own.came_from(path)));
+    Ok(paths)
+}
+
+impl Holding {
+    /// Takes the `selected` changes out of `other`. Returns the paths that stay there, because another change waits at
+    /// each of them here. With `force` those are replaced.
+    pub fn take_over(&self, other: &HeldStore, selected: &[RelPath], force: bool) -> Result<Vec<RelPath>> {
+        let (mut left, theirs) = (Vec::new(), other.write()?);
+        for (path, entry) in other.entries_beneath(&RelPath::default())? {
+            if !is_selected(selected, &path) {
+                continue;
+            }
+            if !other.is_unchanged(&entry) && !self.adopt(other, &path, entry, force)? {
+                left.push(path);
+                continue;
+            }
+            theirs.put(&path, None)?;
+        }
+        drop(theirs);
+        // What ties a worktree to its repository lands only now.
+        self.tidy().map(|()| left)
+    }
+
+    /// False if another change is in the way.
+    fn adopt(&self, other: &HeldStore, path: &RelPath, entry: HeldEntry, force: bool) -> Result<bool> {
+        let writing = self.write()?;
+        if let Some(own) = self.store.entry(path)?.filter(|own| !force && !self.is_unchanged(own)) {
+            let own = self.store.content_of(&own);
+            return Ok(own.is_ok() && own == other.content_of(&entry));
+        }
+        match &entry.file {
+            None => writing.put(path, Some(entry))?,
+            Some(file) => {
+                let (held, stat) = other.file(file)?;
+                let copy = self.hold_as(path, entry.clone(), &mut |dir, name| {
+                    content::copy(&held, &stat, dir, name)
+                })?;
+                // The copy of a damaged file is damaged too.
+                writing.commit(Vec::from_iter(
+                    other.seal_of(file).map(|seal| LogStep::Seal(copy, seal)),
+                ))?;
+            }
+        }
+        self.touch_parent(path);
+        Ok(true)
+    }
+}

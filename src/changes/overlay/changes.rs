@@ -1,0 +1,250 @@
+//! Compares the tree that an overlay shows with the root, by reading the layers. Nothing is mounted or changed.
+//!
+//! This repeats how overlayfs merges them. A name in the upper layer covers the root's, and a whiteout there stands for
+//! a deletion. An upper directory is merged with the root's directory of the same path, unless it is *diverted*: an
+//! opaque one is merged with nothing, and a redirected one with the directory that it was renamed from.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
+use rustix::fs::OFlags;
+use rustix::io::{Errno, Result};
+
+use super::Overlay;
+use super::ledger::Base;
+use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer, read_item};
+use crate::changes::overlay::layers::MOVE_STAGE;
+use crate::contain::door::{Dir, Root};
+use crate::sys::backing::{Object, Stat, Version, sparse};
+use crate::sys::path::{Name, NameBuf, RelPath};
+
+/// The result of comparing what an overlay shows with its root.
+#[derive(Default)]
+pub struct Scan {
+    /// Parents come before what they hold.
+    pub changes: Vec<PathChange>,
+    /// What the upper layer holds and the root has too, with the root's metadata unless both lack it.
+    pub same: Vec<(Item, Option<Stat>)>,
+    /// Paths that could not be compared.
+    pub unreadable: Vec<(RelPath, Errno)>,
+    /// The upper directories through which something other than the same path of the root shows, and what.
+    pub diverted: Vec<(RelPath, Option<RelPath>)>,
+    /// Where the upper layer differs from the root only by a mount's copy of git's files.
+    pub pins: BTreeSet<RelPath>,
+    /// Paths of the root that show at another path.
+    carried: HashSet<RelPath>,
+}
+
+/// A path that is a directory on at least one side.
+struct Frame {
+    path: RelPath,
+    in_upper: bool,
+    in_root: bool,
+    /// The directory of the root that shows here.
+    source: Option<RelPath>,
+}
+
+impl Overlay {
+    /// Finds every difference. A path that cannot be read is listed as such, and does not end the scan.
+    pub fn scan(&self) -> Scan {
+        let mut scan = Scan::default();
+        let top = RelPath::default();
+        let mut pending = vec![Frame {
+            path: top.clone(),
+            in_upper: true,
+            in_root: true,
+            source: Some(top),
+        }];
+        while let Some(frame) = pending.pop() {
+            if let Err(errno) = self.scan_dir(&frame, &mut scan, &mut pending) {
+                scan.unreadable.push((frame.path, errno));
+            }
+        }
+        // The host's edits in a renamed directory go along with it, so its old paths have no conflict.
+        for change in scan
+            .changes
+            .iter_mut()
+            .filter(|change| !scan.carried.contains(&change.path))
+        {
+            change.conflict = conflict(self.ledger.base(&change.path), change);
+        }
+        scan.pins = self.leave_pins_out(&mut scan.changes);
+        scan.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        scan.same.sort_by(|a, b| a.0.at.cmp(&b.0.at));
+        scan.diverted.sort();
+        scan
+    }
+
+    fn scan_dir(&self, frame: &Frame, scan: &mut Scan, pending: &mut Vec<Frame>) -> Result<()> {
+        let open_in = |layer: &Root, is_there| match is_there {
+            true => layer.dir().descend(&frame.path).map(Some),
+            false => Ok(None),
+        };
+        let (upper, real) = (
+            open_in(&self.upper, frame.in_upper)?,
+            open_in(&self.root, frame.in_root)?,
+        );
+        let is_diverted = frame.source.as_ref() != Some(&frame.path);
+        let source = self.source_dir(frame.source.as_ref().filter(|_| is_diverted))?;
+        if is_diverted && frame.in_upper {
+            scan.diverted.push((frame.path.clone(), frame.source.clone()));
+        }
+        // In an ordinary directory only the upper layer's names can differ. In a diverted one, all can.
+        let mut names = BTreeSet::<NameBuf>::new();
+        for dir in upper.iter().chain(&source).chain(real.iter().filter(|_| is_diverted)) {
+            names.extend(dir.names()?.into_iter().map(|(name, _)| name));
+        }
+        for name in names
+            .iter()
+            .map(NameBuf::as_name)
+            .filter(|name| !frame.path.is_root() || name.bytes() != MOVE_STAGE)
+        {
+            match self.scan_name(frame, [&upper, &source, &real].map(Option::as_ref), name, scan) {
+                Ok(below) => pending.extend(below),
+                Err(errno) => scan.unreadable.push((frame.path.join(name), errno)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Compares one name in the directory of `frame`. Returns the frame for it, if it is a directory on either side.
+    fn scan_name(
+        &self,
+        frame: &Frame,
+        [upper, source, real]: [Option<&Dir>; 3],
+        name: Name<'_>,
+        scan: &mut Scan,
+    ) -> Result<Option<Frame>> {
+        let path = frame.path.join(name);
+        let old = read_item(real, name, SourceLayer::Root, &path)?;
+        let own = read_item(upper, name, SourceLayer::Upper, &path)?;
+        // `shown` is what the overlay has under this name, and `shows` the path of the root that appears through it.
+        let (shown, shows) = match (own, upper, &frame.source) {
+            (Some(own), Some(upper), above) if own.is_dir() => (
+                Some(own),
+                self.store
+                    .manifest
+                    .xattrs
+                    .source(&upper.pin_dir(name)?, name, above.as_ref())?,
+            ),
+            (None, _, Some(above)) => {
+                let carried = read_item(source, name, SourceLayer::Root, &above.join(name))?;
+                let shows = carried.as_ref().map(|item| item.at.clone());
+                (carried, shows)
+            }
+            (own, ..) => (own, None),
+        };
+        scan.carried.extend(shows.clone().filter(|source| *source != path));
+        let new = shown
+            .as_ref()
+            .filter(|item| item.layer == SourceLayer::Root || !item.stat.is_whiteout());
+        let (in_root, is_dir) = (old.as_ref().is_some_and(Item::is_dir), new.is_some_and(Item::is_dir));
+        let in_upper = is_dir && new.is_some_and(|item| item.layer == SourceLayer::Upper);
+        let source = shows.filter(|_| is_dir);
+        let below = (in_root || is_dir).then(|| Frame {
+            path: path.clone(),
+            in_upper,
+            in_root,
+            source,
+        });
+
+        let is_same = match (&old, new) {
+            (Some(old), Some(new)) => self.is_same(old, new) || self.only_host_changed_dir(&path, old, new),
+            (old, new) => old.is_none() && new.is_none(),
+        };
+        if is_same {
+            let own = shown.filter(|item| item.layer == SourceLayer::Upper);
+            scan.same.extend(own.map(|own| (own, old.map(|old| old.stat))));
+        } else {
+            scan.changes.push(PathChange {
+                path,
+                old,
+                new: new.cloned(),
+                conflict: None,
+            });
+        }
+        Ok(below)
+    }
+
+    /// The directory at `path` in the root, if there is one.
+    pub(super) fn source_dir(&self, path: Option<&RelPath>) -> Result<Option<Dir>> {
+        match path.map(|path| self.root.dir().descend(path)).transpose() {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
+            dir => dir,
+        }
+    }
+
+    /// Times do not count, and owners only for someone who can set them.
+    pub(super) fn is_same(&self, old: &Item, new: &Item) -> bool {
+        let owner = |item: &Item| self.privileged.then_some((item.stat.uid, item.stat.gid));
+        (old.stat.mode, owner(old), &old.xattrs) == (new.stat.mode, owner(new), &new.xattrs)
+            && self.has_same_content(old, new)
+    }
+
+    /// A directory is copied up for the sake of what it holds, and then keeps the mode that it had.
+    fn only_host_changed_dir(&self, path: &RelPath, old: &Item, new: &Item) -> bool {
+        let base = self.ledger.base(path);
+        let is_host_only = |version: Version| version.is(&new.stat) && !version.is(&old.stat);
+        old.is_dir() && new.is_dir() && !base.busy && base.version.is_some_and(is_host_only)
+    }
+
+    /// What cannot be read differs.
+    pub(super) fn has_same_content(&self, old: &Item, new: &Item) -> bool {
+        let compare = || match old.made.is_some() || new.made.is_some() {
+            true => Ok(self.read(old, old.stat.size)? == self.read(new, old.stat.size)?),
+            false => sparse::are_equal([&self.open(old)?, &self.open(new)?], old.stat.size),
+        };
+        (old.stat.file_type, old.stat.rdev, &old.link) == (new.stat.file_type, new.stat.rdev, &new.link)
+            && (!old.stat.is_regular() || (old.stat.size == new.stat.size && compare() == Ok(true)))
+    }
+
+    /// Pins `item` again. `ESTALE` means that it has changed since the scan.
+    pub(super) fn pin(&self, item: &Item) -> Result<Object> {
+        let top = if item.layer == SourceLayer::Upper {
+            &self.upper
+        } else {
+            &self.root
+        };
+        let object = top
+            .dir()
+            .descend_to_parent(&item.at)
+            .and_then(|(dir, name)| dir.pin(name))?;
+        if Version::of(&item.stat).is(&object.stat()?) {
+            Ok(object)
+        } else {
+            Err(Errno::STALE)
+        }
+    }
+
+    pub(super) fn open(&self, item: &Item) -> Result<Object> {
+        self.pin(item)?.open(&item.stat, OFlags::RDONLY)
+    }
+
+    /// The content of a regular file of at most `limit` bytes, or the text of a link.
+    pub(super) fn read(&self, item: &Item, limit: u64) -> Result<Vec<u8>> {
+        let at_hand = item.link.as_deref().or(item.made.as_deref());
+        at_hand.map_or_else(|| self.pin(item)?.read_all(limit), |text| Ok(text.into()))
+    }
+
+    /// Makes `name` in `dir` a copy of `item` with the permission bits `mode`. A directory stays empty.
+    pub(super) fn copy(&self, item: &Item, dir: &Dir, name: Name<'_>, mode: u32) -> Result<()> {
+        let copy = item.make_like(dir, name, || self.open(item))?;
+        // What was checked is what has been copied.
+        if item.stat.is_regular() && item.made.is_none() {
+            self.pin(item)?;
+        }
+        item.give_attributes(&copy, mode, self.privileged)
+    }
+}
+
+/// Compares the version that the overlay started from with what the root has now.
+fn conflict(base: Base, change: &PathChange) -> Option<Conflict> {
+    match (base.version, &change.old) {
+        // An interrupted apply may have left nothing here, or a directory that still lacks its mode.
+        (_, old) if base.busy && old.as_ref().is_none_or(Item::is_dir) => None,
+        (None, None) => None,
+        (None, Some(_)) => Some(Conflict::Made),
+        (Some(_), None) => Some(Conflict::Deleted),
+        (Some(version), Some(old)) => (!version.is(&old.stat)).then_some(Conflict::Changed),
+    }
+}

@@ -1,0 +1,111 @@
+//! An overlay's changes while they are turned into what will land: some are left out, and some get other content.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::changes::diff::{Item, PathChange, SourceLayer};
+use crate::sys::path::{RelPath, ancestors};
+
+#[derive(Default)]
+pub struct Draft {
+    pub changes: BTreeMap<RelPath, PathChange>,
+    /// What must not land, and why.
+    pub refusals: Vec<(RelPath, String)>,
+    /// Where the root is to show through once all has landed, although the upper layer differs from it.
+    pub settled: Vec<RelPath>,
+    /// What must land with any selection.
+    pub required: Vec<RelPath>,
+    /// For the user, once all has landed.
+    pub notes: Vec<String>,
+    /// The changes that were left out since [`Self::mend_directories`] last ran.
+    left_out: Vec<PathChange>,
+}
+
+impl Draft {
+    pub fn new(changes: Vec<PathChange>) -> Self {
+        let changes = changes
+            .into_iter()
+            .map(|change| (change.path.clone(), change))
+            .collect();
+        Self {
+            changes,
+            ..Self::default()
+        }
+    }
+
+    /// The paths of the changes beneath `top`.
+    pub fn beneath(&self, top: &RelPath) -> Vec<RelPath> {
+        let alike = self.changes.range(top..).map(|(path, _)| path);
+        let alike = alike.take_while(|path| path.bytes().starts_with(top.bytes()));
+        alike
+            .filter(|path| path.starts_with(top) && *path != top)
+            .cloned()
+            .collect()
+    }
+
+    pub fn has_conflict(&self, path: &RelPath) -> bool {
+        self.changes.get(path).is_some_and(|change| change.conflict.is_some())
+    }
+
+    /// Lets the change at `path` land whatever the host has done, with `new` in place of the overlay's version.
+    pub fn resolve(&mut self, path: &RelPath, new: Option<Item>) {
+        if let Some(change) = self.changes.get_mut(path) {
+            (change.new, change.conflict) = (new.or(change.new.take()), None);
+        }
+    }
+
+    pub fn insert(&mut self, change: PathChange) {
+        self.changes.insert(change.path.clone(), change);
+    }
+
+    pub fn leave_out(&mut self, path: &RelPath) {
+        self.left_out.extend(self.changes.remove(path));
+    }
+
+    /// Leaves out what made sense only with what was left out: the deletion of a directory that is not emptied, and the
+    /// addition of one that gets nothing. Returns the paths of all that was left out, parents first.
+    pub fn mend_directories(&mut self) -> BTreeSet<RelPath> {
+        let mut gone = std::mem::take(&mut self.left_out);
+        gone.retain(|change| !self.changes.contains_key(&change.path));
+        let affected = BTreeSet::from_iter(gone.iter().flat_map(|change| ancestors(&change.path)));
+        let staying = gone.iter().filter(|change| change.old.is_some());
+        let added = self
+            .changes
+            .values()
+            .filter(|change| change.new.is_some() && !change.new.as_ref().is_some_and(Item::is_dir));
+        let mut filled = BTreeSet::from_iter(staying.chain(added).flat_map(|change| ancestors(&change.path)));
+        let kept_dirs = self
+            .changes
+            .values()
+            .filter(|change| change.new.is_some() && !affected.contains(&change.path));
+        filled.extend(kept_dirs.flat_map(|change| ancestors(&change.path)));
+
+        let mut paths = BTreeSet::from_iter(gone.into_iter().map(|change| change.path));
+        for dir in affected {
+            let is_pointless = |change: &PathChange| match (&change.old, &change.new) {
+                (Some(old), None) => old.is_dir() && filled.contains(&dir),
+                (None, Some(new)) => new.is_dir() && !filled.contains(&dir),
+                _ => false,
+            };
+            if self.changes.get(&dir).is_some_and(is_pointless) {
+                self.changes.remove(&dir);
+                paths.insert(dir);
+            }
+        }
+        paths
+    }
+}
+
+/// A new file or directory at `path`, with the type, mode and owner of `like`, which is the host's.
+pub fn made(like: &Item, path: &RelPath, content: &[u8]) -> Item {
+    let (mut stat, now) = (like.stat, clock_gettime(ClockId::Realtime));
+    (stat.size, stat.nlink, stat.mtime) = (content.len() as u64, 1, now);
+    Item {
+        layer: SourceLayer::Upper,
+        at: path.clone(),
+        made: Some(content.into()),
+        stat,
+        ..like.clone()
+    }
+}

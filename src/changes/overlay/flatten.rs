@@ -1,0 +1,182 @@
+//! Rewrites the diverted directories of the upper layer as plain additions and deletions, so that each path stands by
+//! itself. No step here changes what the overlay shows, so any of them may be the last.
+
+use std::io;
+
+use foldhash::HashMap;
+use rustix::fs::RenameFlags;
+
+use super::Overlay;
+use super::changes::Scan;
+use super::judge::Judge;
+use super::ledger::Recorder;
+use super::space::OverlayWrite;
+use crate::changes::diff::{Item, SourceLayer, read_item};
+use crate::contain::door::{Dir, Unguarded};
+use crate::sys::backing::Identity;
+use crate::sys::failure::Outcome;
+use crate::sys::path::{Escaped, Name, RelPath, Selection, Subtrees, ancestors};
+
+impl Scan {
+    /// Whether `selection` has to do with a renamed directory, at its old path or its new one.
+    pub(super) fn has_renamed(&self, selection: &Selection) -> bool {
+        self.renamed()
+            .any(|(path, source)| selection.touches(path) || selection.touches(source))
+    }
+
+    fn renamed(&self) -> impl Iterator<Item = (&RelPath, &RelPath)> {
+        let diverted = self.diverted.iter();
+        diverted.filter_map(|(path, source)| Some((path, source.as_ref()?)))
+    }
+}
+
+impl Overlay {
+    /// Gives each renamed directory copies of all that shows in it, and then makes it opaque. Nothing depends on
+    /// another path of the root afterwards. `doomed` is about to be discarded, and gets no copies.
+    pub(super) fn detach(&self, scan: &Scan, judge: &Judge<'_>, doomed: &Subtrees) -> Outcome {
+        let mut filling = Filling {
+            overlay: self,
+            judge,
+            doomed,
+            recorder: self.store.record(&self.ledger)?,
+            copies: HashMap::default(),
+        };
+        let renamed = scan.renamed().map(|(path, source)| (path.clone(), source.clone()));
+        let (mut dirs, mut next) = (Vec::from_iter(renamed), 0);
+        while let Some((path, source)) = dirs.get(next) {
+            // Half a copy would only take the room that the remedy needs.
+            let below = filling.fill(path, source).inspect_err(|_| _ = self.store.empty_stage());
+            let what = format!("cannot copy the renamed directory {}", Escaped(path.bytes()));
+            dirs.extend(below.or_unwritten(what)?);
+            next += 1;
+        }
+        // Deepest first, since what shows through a directory depends on those above it.
+        dirs.sort_by(|a, b| b.0.cmp(&a.0));
+        let xattrs = self.store.manifest.xattrs;
+        let seal = |dir: Dir| {
+            xattrs.set(dir.object(), "opaque", b"y")?;
+            xattrs.clear(dir.object(), "redirect")
+        };
+        for (path, _) in dirs.iter().filter(|(path, _)| !doomed.has(path)) {
+            self.upper
+                .dir()
+                .descend(path)
+                .and_then(seal)
+                .or_unwritten(preparing(path))?;
+        }
+        Ok(())
+    }
+
+    /// Gives opaque directories whiteouts for the root's names, after which they need not be opaque. Returns the
+    /// directories that stay diverted: renamed ones, and those for which the disk has no room.
+    pub(super) fn unseal(&self, scan: &Scan) -> Outcome<Subtrees> {
+        let mut staying: Subtrees = scan.renamed().map(|(path, _)| path.clone()).collect();
+        // Deepest first, since the root shows through a directory as soon as none above it is opaque.
+        let mut blocked = foldhash::HashSet::default();
+        for (path, _) in scan.diverted.iter().rev() {
+            if staying.has(path) {
+                continue;
+            }
+            let unseal = |dir: Dir| {
+                self.cover(path, &dir)?;
+                // A kill in `detach` can leave a redirect, which counts again once the directory is not opaque.
+                self.store.manifest.xattrs.clear(dir.object(), "redirect")?;
+                self.store.manifest.xattrs.clear(dir.object(), "opaque")
+            };
+            let is_done = !blocked.contains(path) && {
+                let unsealed = self.upper.dir().descend(path).and_then(unseal);
+                unsealed.unless_full().or_unwritten(preparing(path))?.is_some()
+            };
+            if !is_done {
+                blocked.extend(ancestors(path));
+                staying.insert(path.clone());
+            }
+        }
+        Ok(staying)
+    }
+
+    /// Makes a whiteout in `upper` for all that only the root has in the directory `path`.
+    pub(super) fn cover(&self, path: &RelPath, upper: &Dir) -> rustix::io::Result<()> {
+        let Some(real) = self.source_dir(Some(path))? else {
+            return Ok(());
+        };
+        for (entry, _) in real.names()? {
+            if upper.find(entry.as_name())?.is_none() {
+                upper.make_whiteout(entry.as_name())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn preparing(path: &RelPath) -> String {
+    format!("cannot prepare {} in the overlay", Escaped(path.bytes()))
+}
+
+/// One run of copying what shows in renamed directories.
+struct Filling<'a> {
+    overlay: &'a Overlay,
+    judge: &'a Judge<'a>,
+    doomed: &'a Subtrees,
+    recorder: Recorder,
+    /// For each file of the root with several names, the path of its first copy.
+    copies: HashMap<Identity, RelPath>,
+}
+
+impl Filling<'_> {
+    /// Copies into the upper directory `path` what shows there from `source`. Returns the directories among that.
+    fn fill(&mut self, path: &RelPath, source: &RelPath) -> io::Result<Vec<(RelPath, RelPath)>> {
+        let (upper, mut dirs) = (self.overlay.upper.dir().descend(path)?, Vec::new());
+        let Some(lower) = self.overlay.source_dir(Some(source))? else {
+            return Ok(dirs);
+        };
+        // A version that could not be recorded makes a conflict, which loses nothing.
+        self.recorder.took(source, &lower.object().stat()?).unless_full()?;
+        for (entry, _) in lower.names()? {
+            let (entry, to) = (entry.as_name(), path.join(entry.as_name()));
+            let Some(item) = read_item(Some(&lower), entry, SourceLayer::Root, &source.join(entry))? else {
+                continue;
+            };
+            if let Some(own) = read_item(Some(&upper), entry, SourceLayer::Upper, &to)? {
+                // It may be the copy that an interrupted run has made.
+                if is_shared(&item) && own.stat.mtime == item.stat.mtime && self.overlay.is_same(&item, &own) {
+                    self.copies.entry(item.stat.identity).or_insert(to);
+                }
+                continue;
+            }
+            self.recorder.took(&item.at, &item.stat).unless_full()?;
+            if self.doomed.has(&to) {
+                continue;
+            }
+            // The copy would be an ordinary file of the overlay, and no later check could tell where it came from.
+            if self.judge.would_reveal(&item, &to) {
+                let hidden = Escaped(item.at.bytes());
+                return Err(io::Error::other(format!("it shows the hidden {hidden}; discard it")));
+            }
+            self.add(&item, &upper, entry, &to)?;
+            dirs.extend(item.is_dir().then_some((to, item.at)));
+        }
+        Ok(dirs)
+    }
+
+    /// Makes `name` in `upper`, which has the path `to`, a copy of `item` or a link to its first copy.
+    fn add(&mut self, item: &Item, upper: &Dir, name: Name<'_>, to: &RelPath) -> io::Result<()> {
+        // Rules go by path. If either name is under a rule, a hard link would let the other name get around it.
+        let is_free = |first: &&RelPath| !self.judge.is_ruled(first) && !self.judge.is_ruled(to);
+        if let Some(first) = self.copies.get(&item.stat.identity).filter(is_free) {
+            let (dir, first) = self.overlay.upper.dir().descend_to_parent(first)?;
+            return Ok(upper.link(name, &dir.pin(first)?)?);
+        }
+        let (top, stage) = (self.overlay.store.dir(), self.overlay.store.empty_stage()?);
+        self.overlay.copy(item, top, stage, item.stat.mode)?;
+        top.rename(stage, upper, name, RenameFlags::NOREPLACE)?;
+        if is_shared(item) {
+            self.copies.insert(item.stat.identity, to.clone());
+        }
+        Ok(())
+    }
+}
+
+fn is_shared(item: &Item) -> bool {
+    !item.is_dir() && item.stat.nlink > 1
+}

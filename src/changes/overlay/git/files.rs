@@ -1,0 +1,141 @@
+//! The files of a git directory that are neither refs nor the index.
+
+use foldhash::HashSet;
+
+use super::GitSides;
+use super::moves::{RefMoves, STASH};
+use crate::changes::diff::{Item, PathChange};
+use crate::changes::overlay::draft::{Draft, made};
+use crate::changes::overlay::merge::ThreeTexts;
+use crate::git::refs::git_path;
+use crate::sys::path::{Name, RelPath};
+
+const MAX_LOG: u64 = 256 << 20;
+
+/// Git writes each of these afresh when it next needs it.
+const NOTES: [&str; 7] = [
+    "COMMIT_EDITMSG",
+    "ORIG_HEAD",
+    "FETCH_HEAD",
+    "AUTO_MERGE",
+    "REBASE_HEAD",
+    "gc.log",
+    "info/refs",
+];
+
+impl GitSides<'_> {
+    /// An object's name says what it holds, and the host may need any. So none is replaced or deleted.
+    pub(super) fn add_objects_only(&self, draft: &mut Draft) {
+        for inner in self.changed(draft) {
+            let path = self.at(&inner);
+            match Vec::from_iter(inner.names().map(Name::bytes))[..] {
+                [b"objects", b"info"] | [b"objects", b"info", b"alternates" | b"http-alternates"] => {}
+                // These list the packs or the commits that one side had.
+                [b"objects", b"info", ..] => draft.leave_out(&path),
+                [b"objects", b"pack", name, ..] if name.starts_with(b"multi-pack-index") => draft.leave_out(&path),
+                [b"objects", _, ..] | [b"lfs", b"objects", _, ..] => match &draft.changes[&path] {
+                    PathChange { old: None, .. } => draft.resolve(&path, None),
+                    _ => draft.leave_out(&path),
+                },
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn land_other_files(&self, draft: &mut Draft, moves: &RefMoves) {
+        for inner in self.changed(draft) {
+            let path = self.at(&inner);
+            let change = draft.changes[&path].clone();
+            let is_dir = [&change.old, &change.new].into_iter().flatten().all(Item::is_dir);
+            match Vec::from_iter(inner.names().map(Name::bytes))[..] {
+                // Git makes and removes these as it needs them.
+                [b"refs" | b"logs", ..] if is_dir => draft.resolve(&path, None),
+                [b"logs", ..] => self.land_log(draft, &change, &inner.names().skip(1).collect(), moves),
+                [b"config"] => self.join_sections(draft, &change),
+                // A git that was killed in the overlay must not lock the host's out.
+                [.., name] if name.ends_with(b".lock") && !is_dir => draft.leave_out(&path),
+                // A merge or a rebase that is under way belongs with the commit that it began at.
+                [name, ..] if is_work_in_progress(name) && !moves.follows => draft.leave_out(&path),
+                _ if change.conflict.is_some() && NOTES.iter().any(|note| note.as_bytes() == inner.bytes()) => {
+                    draft.leave_out(&path);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A log goes with its ref. If both sides have added to it, the overlay's lines follow the host's.
+    fn land_log(&self, draft: &mut Draft, change: &PathChange, name: &RelPath, moves: &RefMoves) {
+        let path = &change.path;
+        let is_head = name.depth() == 1;
+        if moves.after.get(name) != self.ours.get(name) || (is_head && !moves.follows) {
+            return draft.leave_out(path);
+        }
+        let are_files = |(old, new): &(&Item, &Item)| old.stat.is_regular() && new.stat.is_regular();
+        let both = change.old.as_ref().zip(change.new.as_ref());
+        // Only the stash's log may get shorter. Any other is the host's way back to its earlier commits.
+        let is_joined = change.conflict.is_some() || *name != git_path(STASH);
+        let Some((old, new)) = both.filter(are_files).filter(|_| is_joined) else {
+            return draft.resolve(path, None);
+        };
+        let (Ok(theirs), Ok(ours)) = (self.overlay.read(old, MAX_LOG), self.overlay.read(new, MAX_LOG)) else {
+            return;
+        };
+        // The older lines may have expired on the host, together with their commits.
+        let taken = self
+            .overlay
+            .ledger
+            .base(path)
+            .version
+            .filter(|_| change.conflict.is_some())
+            .map_or(0, |version| version.size as usize);
+        let start = memchr::memrchr(b'\n', &ours[..taken.min(ours.len())]).map_or(0, |end| end + 1);
+        let known = HashSet::from_iter(theirs.split_inclusive(|&byte| byte == b'\n'));
+        let added = ours[start..]
+            .split_inclusive(|&byte| byte == b'\n')
+            .filter(|line| !known.contains(line));
+        match Vec::from_iter(added).concat() {
+            added if added.is_empty() => draft.leave_out(path),
+            added => draft.resolve(path, Some(made(old, path, &[&theirs[..], &added].concat()))),
+        }
+    }
+
+    /// Each new branch that follows a remote one adds a section at the end of the config.
+    fn join_sections(&self, draft: &mut Draft, change: &PathChange) {
+        let bases = self.overlay.store.bases();
+        let Some((ThreeTexts { base, ours, theirs }, old)) =
+            self.overlay.three_texts(change, &bases).zip(change.old.as_ref())
+        else {
+            return;
+        };
+        let Some(added) = ours
+            .strip_prefix(base)
+            .filter(|added| added.is_empty() || added.starts_with(b"[branch "))
+        else {
+            return;
+        };
+        // A branch of the host's may have the same name, and keeps its own section.
+        let mut is_new = false;
+        let added = Vec::from_iter(added.split_inclusive(|&byte| byte == b'\n').filter(|line| {
+            if line.starts_with(b"[") {
+                is_new = !theirs
+                    .split_inclusive(|&byte| byte == b'\n')
+                    .any(|known| known == *line)
+                    || !line.starts_with(b"[branch ");
+            }
+            is_new
+        }))
+        .concat();
+        if added.is_empty() {
+            draft.leave_out(&change.path);
+        } else if theirs.ends_with(b"\n") {
+            draft.resolve(&change.path, Some(made(old, &change.path, &[theirs, added].concat())));
+        }
+    }
+}
+
+/// Whether `name`, at the top of a git directory, says what git is in the middle of or has last done.
+fn is_work_in_progress(name: &[u8]) -> bool {
+    let is_capital = name.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
+    matches!(name, b"rebase-merge" | b"rebase-apply" | b"sequencer") || (is_capital && name != b"HEAD")
+}

@@ -1,0 +1,190 @@
+//! Treats the git directories that both an overlay and its root have as git would, and not file by file.
+//!
+//! *Ours* is what the overlay has, *theirs* what the host has, and the *base* what both had when they parted. The base is
+//! known only for the repository at the top of the root, from its `snapshot`. For any other, the ledger says whether the
+//! host has changed a file.
+
+mod committed;
+mod files;
+mod index;
+mod moves;
+mod refs;
+mod snapshot;
+
+use std::collections::BTreeSet;
+
+use rustix::io::{Errno, Result};
+
+use super::Overlay;
+use super::apply::ApplyChoices;
+use super::changes::Scan;
+use super::draft::Draft;
+use super::judge::GIT_DIR;
+use crate::changes::diff::{Item, SourceLayer, git_dir_above, read_item, unreadable};
+use crate::contain::door::Dir;
+use crate::git::ObjectReader;
+use crate::git::refs::{HEAD, RefTable, git_path};
+use crate::sys::path::{RelPath, Selection, ancestors};
+
+/// One git directory, as each side has it.
+struct GitSides<'a> {
+    overlay: &'a Overlay,
+    /// Where it is in the root.
+    path: RelPath,
+    host: Dir,
+    upper: Dir,
+    snapshot: Option<Dir>,
+    base: Option<RefTable>,
+    ours: RefTable,
+    theirs: RefTable,
+}
+
+impl Overlay {
+    /// Turns the changes in each git directory into those that lose nothing of either side. Returns those directories.
+    pub(super) fn reconcile(
+        &self,
+        draft: &mut Draft,
+        scan: &Scan,
+        selection: &Selection,
+        choices: &ApplyChoices,
+    ) -> Vec<RelPath> {
+        let mut git_dirs = self.shared_git_dirs(draft, scan);
+        git_dirs.retain(|path| selection.touches(path));
+        for path in &git_dirs {
+            match GitSides::read(self, path, draft).and_then(|sides| sides.reconcile(draft, selection, choices)) {
+                Ok(()) => {}
+                Err(errno) => draft.refusals.push((path.clone(), unreadable(errno))),
+            }
+        }
+        // These come last, since they tell a second try what was committed.
+        draft
+            .settled
+            .extend(git_dirs.iter().filter(|path| selection.has(path)).cloned());
+        git_dirs
+    }
+
+    /// Those in which the upper layer has something. Inner ones come first.
+    fn shared_git_dirs(&self, draft: &Draft, scan: &Scan) -> Vec<RelPath> {
+        // A directory with any other name that looks like a repository is a test's data.
+        let inside = draft.changes.keys().filter(|path| git_dir_above(path).is_some());
+        let mut dirs = BTreeSet::from_iter(inside.flat_map(ancestors).filter(|dir| git_dir_above(dir).is_some()));
+        dirs.extend([RelPath::default(), git_path(GIT_DIR)]);
+        let is_shared = |path: &RelPath| {
+            let keeps = |part, is_dir| {
+                let change = draft.changes.get(&path.concat(&git_path(part)));
+                change.is_none_or(|change| {
+                    change
+                        .new
+                        .as_ref()
+                        .is_some_and(|new| new.is_dir() == is_dir && new.link.is_none())
+                })
+            };
+            // One that the overlay has deleted, or has made anew, is a change like any other. So is a half-landed clone.
+            let is_replaced = scan.diverted.iter().any(|(dir, _)| path.starts_with(dir));
+            self.root.dir().descend(path).is_ok_and(|dir| is_git_dir(&dir))
+                && self.upper.dir().descend(path).is_ok()
+                && keeps(HEAD, false)
+                && keeps("objects", true)
+                && !is_replaced
+                && !self.ledger.base(path).busy
+        };
+        dirs.into_iter().rev().filter(is_shared).collect()
+    }
+}
+
+fn is_git_dir(dir: &Dir) -> bool {
+    let has_head = dir.inspect(&git_path(HEAD)).is_ok_and(|(_, stat)| stat.is_regular());
+    has_head
+        && ["objects", "refs"]
+            .iter()
+            .all(|part| dir.descend(&git_path(part)).is_ok())
+}
+
+fn has_reftable(git_dir: &Dir) -> bool {
+    git_dir.descend(&git_path("reftable")).is_ok()
+}
+
+impl<'a> GitSides<'a> {
+    fn read(overlay: &'a Overlay, path: &RelPath, draft: &Draft) -> Result<Self> {
+        let (host, upper) = (overlay.root.dir().descend(path)?, overlay.upper.dir().descend(path)?);
+        let snapshot = overlay.store.snapshot().filter(|_| *path == git_path(GIT_DIR));
+        let mut sides = Self {
+            base: snapshot.as_ref().map(RefTable::read).transpose()?,
+            theirs: RefTable::read(&host)?,
+            ours: RefTable::default(),
+            path: path.clone(),
+            overlay,
+            host,
+            upper,
+            snapshot,
+        };
+        sides.ours = sides.read_ours(draft)?;
+        Ok(sides)
+    }
+
+    /// The refs that the overlay has written, and the others as it found them.
+    fn read_ours(&self, draft: &Draft) -> Result<RefTable> {
+        let (found, packed) = (
+            self.base.as_ref().unwrap_or(&self.theirs),
+            RefTable::packed(&self.upper)?,
+        );
+        let host_packed = RefTable::packed(&self.host)?.unwrap_or_default();
+        let mut ours = packed.clone().unwrap_or_else(|| found.clone());
+        for (name, value) in &RefTable::loose(&self.host)?.0 {
+            let is_deleted = draft
+                .changes
+                .get(&self.at(name))
+                .is_some_and(|change| !change.new.as_ref().is_some_and(|new| new.stat.is_regular()));
+            let is_as_packed = ours.get(name).is_none_or(|ours| Some(ours) == host_packed.get(name));
+            if is_deleted && packed.is_none() {
+                ours.set(name, host_packed.get(name));
+            } else if !is_deleted && is_as_packed && self.base.is_none() {
+                ours.set(name, Some(value));
+            }
+        }
+        ours.set(&git_path(HEAD), found.get(&git_path(HEAD)));
+        ours.0.extend(RefTable::loose(&self.upper)?.0);
+        Ok(ours)
+    }
+
+    fn reconcile(&self, draft: &mut Draft, selection: &Selection, choices: &ApplyChoices) -> Result<()> {
+        self.add_objects_only(draft);
+        if has_reftable(&self.host) {
+            self.refuse_reftable_conflicts(draft);
+        } else {
+            let moves = self.decide(draft, choices);
+            self.land_index(draft, &moves, choices);
+            self.land_other_files(draft, &moves);
+            self.land_refs(draft, &moves, selection, choices)?;
+            draft.mend_directories();
+            self.leave_committed_files_out(draft, &moves);
+        }
+        draft.mend_directories();
+        Ok(())
+    }
+
+    /// The path in the root of what is at `inner` in the git directory.
+    fn at(&self, inner: &RelPath) -> RelPath {
+        self.path.concat(inner)
+    }
+
+    /// The changes in this git directory, each by its path inside it.
+    fn changed(&self, draft: &Draft) -> Vec<RelPath> {
+        let inner = |path: RelPath| path.names().skip(self.path.depth()).collect();
+        draft.beneath(&self.path).into_iter().map(inner).collect()
+    }
+
+    /// What the host has at `inner`.
+    fn host_item(&self, inner: &RelPath) -> Result<Option<Item>> {
+        match self.host.descend_to_parent(inner) {
+            Ok((dir, name)) => read_item(Some(&dir), name, SourceLayer::Root, &self.at(inner)),
+            Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+            Err(errno) => Err(errno),
+        }
+    }
+
+    /// The objects of both sides.
+    fn objects(&self) -> ObjectReader<'static> {
+        ObjectReader::of_whole(&self.upper).or(ObjectReader::of_whole(&self.host))
+    }
+}

@@ -1,0 +1,339 @@
+//! Gives a mount its own copies of the refs and the index of the repository at the top of its root.
+//!
+//! overlayfs shows the host's edits late or never, and each file by itself. Without these *pins*, the host's `git gc` would
+//! take a branch from under the overlay's git, and the host's commit would move the branch and not the index.
+//!
+//! The directory `snapshot` has the same files once more, as the base. A pin that still equals it is no change. Each mount
+//! brings both up to date, as far as the overlay has not gone its own way.
+
+use std::collections::BTreeSet;
+
+use rustix::fs::RenameFlags;
+use rustix::io::{Errno, Result};
+
+use super::index::{INDEX, index_file};
+use super::{GitSides, has_reftable, is_git_dir};
+use crate::changes::diff::{Item, PathChange, SourceLayer, read_item};
+use crate::changes::overlay::Overlay;
+use crate::changes::overlay::draft::{Draft, made};
+use crate::changes::overlay::judge::GIT_DIR;
+use crate::changes::overlay::ledger::Base;
+use crate::changes::overlay::store::{SNAPSHOT, name};
+use crate::contain::door::{Dir, Unguarded};
+use crate::git::index::MAX_INDEX;
+use crate::git::refs::{HEAD, MAX_REF, PACKED_REFS, RefTable, git_path, is_ref_name, read_file};
+use crate::rules::guard;
+use crate::rules::{Restriction, Rules};
+use crate::sys::backing::{Kind, Version};
+use crate::sys::path::{RelPath, ancestors};
+
+/// While one of these exists, git is in the middle of something.
+const UNDER_WAY: [&str; 6] = [
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+];
+
+impl Overlay {
+    /// Takes the pins that the overlay has not touched out of `changes`, and returns their paths.
+    pub(in crate::changes::overlay) fn leave_pins_out(&self, changes: &mut Vec<PathChange>) -> BTreeSet<RelPath> {
+        let (Some(snapshot), top) = (self.store.snapshot(), git_path(GIT_DIR)) else {
+            return BTreeSet::new();
+        };
+        let base = std::cell::LazyCell::new(|| RefTable::read(&snapshot).unwrap_or_default());
+        let is_pin = |change: &&PathChange| {
+            let inner: RelPath = change.path.names().skip(1).collect();
+            let Some(new) = change.new.as_ref().filter(|new| new.stat.is_regular()) else {
+                return false;
+            };
+            match read_file(&snapshot, &inner, MAX_INDEX) {
+                Ok(Some(content)) => self.read(new, MAX_INDEX) == Ok(content),
+                _ => base
+                    .get(&inner)
+                    .is_some_and(|value| self.read(new, MAX_REF).is_ok_and(|text| text.trim_ascii() == value)),
+            }
+        };
+        let inside = changes.iter().filter(|change| change.path.starts_with(&top));
+        let pins = Vec::from_iter(inside.filter(is_pin).map(|change| change.path.clone()));
+        let mut draft = Draft::new(std::mem::take(changes));
+        pins.iter().for_each(|path| draft.leave_out(path));
+        let left_out = draft.mend_directories();
+        changes.extend(draft.changes.into_values());
+        left_out
+    }
+
+    /// Pins the host's repository for a mount with these `rules`. Each step leaves what the next mount can go on from.
+    pub(in crate::changes::overlay) fn take_snapshot(&mut self, rules: &Rules) -> Result<()> {
+        let top = git_path(GIT_DIR);
+        let is_hidden = |inner: &RelPath| {
+            let ruling = guard::ruling(rules, &self.root, &top.concat(inner), Kind::File, || false);
+            ruling.is_some_and(|ruling| ruling.restriction == Restriction::Hidden)
+        };
+        let Some(host) = self.root.dir().descend(&top).ok().filter(is_git_dir) else {
+            return self.remove_pins();
+        };
+        let is_ours = self.privileged || host.object().stat()?.uid == rustix::process::geteuid().as_raw();
+        if !is_ours || has_reftable(&host) || [HEAD, INDEX, PACKED_REFS].map(git_path).iter().any(is_hidden) {
+            return Ok(());
+        }
+        let is_first = self.upper.dir().find(name(GIT_DIR))?.is_none();
+        if is_first {
+            self.write_snapshot(&RefTable::default(), None)?;
+        } else if !self.is_pinned()? {
+            return Ok(());
+        }
+        self.uncover_objects(&top)?;
+        let mut pinning = Pinning {
+            overlay: self,
+            took: Vec::new(),
+        };
+        let pinned = pinning.pin_dirs(&top).and_then(|()| {
+            let mut sides = GitSides::read(self, &top, &Draft::default())?;
+            // A hidden ref would show in `packed-refs`.
+            sides.theirs.0.retain(|name, _| !is_hidden(name));
+            pinning.catch_up(&sides)
+        });
+        for old in pinning.took {
+            let version = Some(Version::of(&old.stat));
+            self.ledger.0.insert(old.at, Base { version, busy: false });
+        }
+        pinned
+    }
+
+    /// False if the overlay has deleted or replaced the repository, or began its work in it without pins.
+    fn is_pinned(&self) -> Result<bool> {
+        let (Ok(upper), Some(_)) = (self.upper.dir().pin_dir(name(GIT_DIR)), self.store.snapshot()) else {
+            return Ok(false);
+        };
+        let shows = self
+            .store
+            .manifest
+            .xattrs
+            .source(&upper, name(GIT_DIR), Some(&RelPath::default()))?;
+        Ok(shows == Some(git_path(GIT_DIR)) && upper.find(name(HEAD))?.is_none_or(|stat| stat.is_regular()))
+    }
+
+    /// For a repository that the host no longer has.
+    fn remove_pins(&self) -> Result<()> {
+        if self.store.snapshot().is_none() {
+            return Ok(());
+        }
+        for path in self.scan().pins.iter().rev() {
+            let (dir, name) = self.upper.dir().descend_to_parent(path)?;
+            dir.remove_tree(name)?;
+        }
+        self.store.dir().remove_tree(name(SNAPSHOT))
+    }
+
+    /// Replaces the snapshot in one step.
+    fn write_snapshot(&self, refs: &RefTable, index: Option<&[u8]>) -> Result<()> {
+        let (head, packed) = (
+            refs.get(&git_path(HEAD)).map(|value| [value, b"\n"].concat()),
+            refs.to_packed(),
+        );
+        let files = [
+            (HEAD, head.as_deref()),
+            (PACKED_REFS, Some(&packed[..])),
+            (INDEX, index),
+        ];
+        let has = |dir: &Dir, (part, content): &(&str, Option<&[u8]>)| {
+            read_file(dir, &git_path(part), MAX_INDEX).is_ok_and(|found| found.as_deref() == *content)
+        };
+        if self
+            .store
+            .snapshot()
+            .is_some_and(|dir| files.iter().all(|file| has(&dir, file)))
+        {
+            return Ok(());
+        }
+        let (top, stage) = (self.store.dir(), self.store.empty_stage()?);
+        top.make_dir(stage, 0o700)?;
+        for (part, content) in files.into_iter().filter_map(|(part, content)| Some((part, content?))) {
+            let file = top
+                .pin_dir(stage)?
+                .create(name(part), rustix::fs::OFlags::WRONLY, 0o600)?;
+            file.write_all(content).and_then(|()| rustix::fs::fsync(&file))?;
+        }
+        let flags = self
+            .store
+            .snapshot()
+            .map_or(RenameFlags::empty(), |_| RenameFlags::EXCHANGE);
+        top.rename(stage, top, name(SNAPSHOT), flags)?;
+        self.store.empty_stage().map(drop)
+    }
+}
+
+struct Pinning<'a> {
+    overlay: &'a Overlay,
+    /// What the root had where a pin was made, for the ledger.
+    took: Vec<Item>,
+}
+
+impl Pinning<'_> {
+    fn catch_up(&mut self, sides: &GitSides<'_>) -> Result<()> {
+        let (head, snapshot) = (git_path(HEAD), sides.snapshot.as_ref().ok_or(Errno::NOENT)?);
+        let (mut ours, mut base) = (sides.ours.clone(), sides.base.clone().unwrap_or_default());
+        let (like, host_index) = (
+            sides.host_item(&head)?.ok_or(Errno::STALE)?,
+            sides.host_item(&git_path(INDEX))?,
+        );
+        let followed = self.index_on_hosts_commit(sides, host_index.as_ref());
+        let (current, names) = (
+            ours.current(),
+            BTreeSet::from_iter(base.0.keys().chain(sides.theirs.0.keys()).cloned()),
+        );
+        for name in names
+            .iter()
+            .filter(|name| followed.is_some() || (**name != head && **name != current))
+        {
+            let theirs = sides.theirs.get(name);
+            let is_pinnable = theirs.is_none() || *name == head || sides.theirs.id(name).is_some();
+            if is_pinnable && (ours.get(name) == base.get(name) || ours.get(name) == theirs) {
+                ours.set(name, theirs);
+                base.set(name, theirs);
+            }
+        }
+
+        // The index comes first. Beside the old commit it only stages the host's work once more, and never reverts it.
+        let mut base_index = read_file(snapshot, &git_path(INDEX), MAX_INDEX)?;
+        if let Some(index) = followed {
+            base_index = host_index
+                .as_ref()
+                .map(|index| self.overlay.read(index, MAX_INDEX))
+                .transpose()?;
+            index.iter().try_for_each(|index| self.pin(index))?;
+            let pinned = [HEAD, PACKED_REFS].map(git_path).into_iter().chain([ours.current()]);
+            self.took
+                .extend(pinned.filter_map(|name| sides.host_item(&name).ok()?).chain(host_index));
+        } else if let Some(content) = base_index
+            .as_ref()
+            .filter(|_| sides.upper.inspect(&git_path(INDEX)).is_err())
+        {
+            let mut index = made(&like, &sides.at(&git_path(INDEX)), content);
+            // With so old a time, git trusts none of its entries.
+            index.stat.mtime.tv_sec = 1;
+            self.pin(&index)?;
+        }
+        self.pin(&made(&like, &sides.at(&git_path(PACKED_REFS)), &ours.to_packed()))?;
+        // A file of the host's would count before `packed-refs`. So the refs that must stay put need files too.
+        let own = ours.0.keys().filter(|name| ours.get(name) != base.get(name)).cloned();
+        let mut loose = BTreeSet::from_iter(
+            RefTable::loose(&sides.upper)?
+                .0
+                .into_keys()
+                .chain(own)
+                .chain([ours.current()]),
+        );
+        loose.retain(is_ref_name);
+        for name in loose.iter().chain([&head]) {
+            match ours.get(name) {
+                Some(value) => self.pin(&made(&like, &sides.at(name), &[value, b"\n"].concat()))?,
+                None if sides.upper.inspect(name).is_ok_and(|(_, stat)| stat.is_regular()) => {
+                    let (dir, name) = sides.upper.descend_to_parent(name)?;
+                    dir.unlink(name)?;
+                }
+                None => {}
+            }
+        }
+        self.overlay.write_snapshot(&base, base_index.as_deref())
+    }
+
+    /// `None` if the overlay must stay on its own commit. Otherwise the index to pin, which keeps what it has staged.
+    fn index_on_hosts_commit(&self, sides: &GitSides<'_>, host_index: Option<&Item>) -> Option<Option<Item>> {
+        let (base, snapshot) = sides.base.as_ref().zip(sides.snapshot.as_ref())?;
+        let is_unmoved = |name: &RelPath| {
+            [base, &sides.theirs]
+                .iter()
+                .any(|side| side.get(name) == sides.ours.get(name))
+        };
+        let is_under_way = |part| {
+            sides
+                .upper
+                .inspect(&git_path(part))
+                .is_ok_and(|(_, stat)| !stat.is_whiteout())
+        };
+        if ![git_path(HEAD), sides.ours.current(), sides.theirs.current()]
+            .iter()
+            .all(is_unmoved)
+            || UNDER_WAY.into_iter().any(is_under_way)
+        {
+            return None;
+        }
+        if base.get(&git_path(HEAD)).is_none() {
+            return Some(host_index.cloned());
+        }
+        let (before, theirs) = (sides.staged_in(snapshot)?, sides.staged_in(&sides.host)?);
+        // The overlay's version of a file lacks what the host has committed to it, so a commit would take that back.
+        let is_covered = |path: &[u8]| {
+            let found = RelPath::parse(path).and_then(|path| self.overlay.upper.dir().inspect(&path));
+            found.map_or_else(|errno| errno != Errno::NOENT, |(_, stat)| stat.kind() != Kind::Dir)
+        };
+        if before.differences(&theirs).into_iter().any(is_covered) {
+            return None;
+        }
+        let at = sides.at(&git_path(INDEX));
+        let Some(own) = read_item(Some(&sides.upper), name(INDEX), SourceLayer::Upper, &at).ok()? else {
+            return Some(host_index.cloned());
+        };
+        let ours = sides.staged_in(&sides.upper)?;
+        match (theirs.merged(&before, &ours), host_index) {
+            ((_, true), _) => None,
+            ((merged, _), Some(host)) if !merged.differences(&theirs).is_empty() => {
+                Some(Some(index_file(&merged, &ours, host, &own)?))
+            }
+            _ => Some(host_index.cloned()),
+        }
+    }
+
+    /// Puts `item` in the upper layer, unless its content is there.
+    fn pin(&mut self, item: &Item) -> Result<()> {
+        let overlay = self.overlay;
+        let (parent, name) = item.at.split_last().ok_or(Errno::INVAL)?;
+        match self.pin_dirs(&parent) {
+            // The overlay has removed that directory, so nothing of the host's shows in it.
+            Err(Errno::NOTDIR) => return Ok(()),
+            pinned => pinned?,
+        }
+        let dir = overlay.upper.dir().descend(&parent)?;
+        let found = read_item(Some(&dir), name, SourceLayer::Upper, &item.at)?;
+        if found.is_some_and(|found| found.is_dir() || overlay.has_same_content(&found, item)) {
+            return Ok(());
+        }
+        let (top, stage) = (overlay.store.dir(), overlay.store.empty_stage()?);
+        overlay.copy(item, top, stage, item.stat.mode & 0o777)?;
+        let (copy, stat) = top.inspect(&stage.into())?;
+        rustix::fs::fsync(copy.open(&stat, rustix::fs::OFlags::RDONLY)?)?;
+        top.rename(stage, &dir, name, RenameFlags::empty())
+    }
+
+    /// Gives the upper layer the directory `path`, as overlayfs would.
+    fn pin_dirs(&mut self, path: &RelPath) -> Result<()> {
+        let (overlay, mut like) = (self.overlay, None);
+        for dir in Vec::from_iter(std::iter::once(path.clone()).chain(ancestors(path)))
+            .iter()
+            .rev()
+            .skip(1)
+        {
+            let ((upper, name), above) = (overlay.upper.dir().descend_to_parent(dir)?, ancestors(dir).next());
+            let real = read_item(
+                overlay.source_dir(above.as_ref())?.as_ref(),
+                name,
+                SourceLayer::Root,
+                dir,
+            )?
+            .filter(Item::is_dir);
+            like = real.clone().or(like);
+            if upper.find(name)?.is_none() {
+                let like = like.as_ref().ok_or(Errno::STALE)?;
+                let (top, stage) = (overlay.store.dir(), overlay.store.empty_stage()?);
+                overlay.copy(like, top, stage, like.stat.mode)?;
+                top.rename(stage, &upper, name, RenameFlags::NOREPLACE)?;
+                self.took.extend(real);
+            }
+        }
+        overlay.upper.dir().descend(path).map(drop)
+    }
+}

@@ -1,0 +1,82 @@
+//! The changes that a mount with both `--overlay` and `--hold` has held. They wait in a store inside the overlay
+//! directory, until `apply` hands them on to the root's.
+
+use std::path::{Path, PathBuf};
+
+use super::Overlay;
+use super::store::HELD;
+use crate::changes::diff::counted;
+use crate::changes::hold::on_host::HeldReview;
+use crate::changes::hold::{HeldStore, RootStores};
+use crate::config::Config;
+use crate::sys::failure::{Context, Exit, Failure, Outcome};
+use crate::sys::path::{Escaped, RelPath, Selection};
+
+/// Where the overlay directory `dir` has its store.
+pub fn held_dir(dir: &Path) -> PathBuf {
+    dir.join(HELD)
+}
+
+impl Overlay {
+    /// Whether a mount with `--hold` has used this overlay.
+    pub(super) fn has_held(&self) -> bool {
+        held_dir(self.store.path()).exists()
+    }
+
+    fn held_store(&self) -> Outcome<Option<HeldStore>> {
+        self.has_held()
+            .then(|| HeldStore::open(&held_dir(self.store.path())))
+            .transpose()
+    }
+
+    pub fn held_paths(&self, selection: &Selection) -> Outcome<Vec<RelPath>> {
+        let Some(store) = self.held_store()? else {
+            return Ok(Vec::new());
+        };
+        let mut paths = store.changed_paths().or_failed("cannot read the held changes")?;
+        paths.retain(|path| selection.has(path));
+        Ok(paths)
+    }
+
+    /// A sentence on the selected changes that are held, if there are any.
+    pub fn held_note(&self, selection: &Selection) -> Outcome<Option<String>> {
+        let paths = self.held_paths(selection)?;
+        Ok(paths.first().map(|first| {
+            let (count, first) = (counted(paths.len(), "change"), Escaped(first.bytes()));
+            format!("held besides: {count} to guarded files, such as {first}; after apply, rootbound held reviews that")
+        }))
+    }
+
+    /// Moves the selected held changes to the root's store. Returns what to tell the user, if there were any. With
+    /// `force` they replace those that wait there for the same paths.
+    pub fn hand_on_held(&self, selection: &Selection, config: &Config, force: bool) -> Outcome<Option<String>> {
+        let (Some(own), false) = (self.held_store()?, self.held_paths(selection)?.is_empty()) else {
+            return Ok(None);
+        };
+        let root = self.root.path();
+        let store = HeldStore::open_or_make(&RootStores::of(&self.root)?.held(), root)?;
+        let review = HeldReview::new(root, store, config)?;
+        let left = review.holding.take_over(&own, selection.paths(), force);
+        if let Some(path) = left.or_failed("cannot hand on the held changes")?.first() {
+            let message = format!(
+                "another change to {} is held for the root already",
+                Escaped(path.bytes())
+            );
+            let remedy = "accept or drop that with rootbound held and apply again, or replace it with --force";
+            return Err(Failure::new(Exit::Findings, message).remedy(remedy));
+        }
+        let (waiting, how) = (review.changes(&[])?.len(), review.holding.how_to_review());
+        Ok((waiting > 0).then(|| format!("held: {}; {how}", counted(waiting, "change"))))
+    }
+
+    /// Returns how many of the selected changes were held.
+    pub fn discard_held(&self, selection: &Selection) -> Outcome<usize> {
+        let (count, Some(store)) = (self.held_paths(selection)?.len(), self.held_store()?) else {
+            return Ok(0);
+        };
+        store
+            .forget(selection.paths())
+            .or_failed("cannot drop the held changes")?;
+        Ok(count)
+    }
+}

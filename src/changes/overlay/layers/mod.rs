@@ -1,0 +1,202 @@
+//! A root that is an overlayfs mount, and the two layers beneath it.
+//!
+//! overlayfs remembers what it has found in the lower layer, and keeps serving it wherever the host moves it. So
+//! whatever a name leads to is confirmed against the layers themselves. And before anything of the lower layer is
+//! copied up or covered, its version goes into the ledger.
+
+mod links;
+mod place;
+mod second_mount;
+mod seen;
+mod trees;
+mod xattrs;
+
+use std::fmt;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use rustix::io::{Errno, Result};
+
+pub use second_mount::SecondMount;
+pub use trees::{MOVE_STAGE, Xattrs};
+pub use xattrs::OverlayXattrs;
+
+use crate::contain::door::{Dir, Root};
+use crate::sys::backing::{Kind, Stat};
+use crate::sys::failure::Outcome;
+use crate::sys::path::RelPath;
+use links::LinkedCopies;
+use place::DirPlace;
+use seen::SeenFiles;
+
+/// What overlayfs adds to the inode numbers of a lower layer that is on another filesystem.
+const LOWER_BIT: u64 = 1 << 63;
+/// What it adds instead if both filesystems have 32-bit numbers, as ext4 has.
+const LOWER_BIT_OF_32: u64 = 1 << 33;
+/// The longest tick of the kernel's clock.
+const TICK: Duration = Duration::from_millis(10);
+
+/// Keeps the versions that an overlay has taken from the real root.
+pub trait VersionLog: Send + Sync {
+    fn took(&self, path: &RelPath, stat: &Stat) -> Result<()>;
+    /// The overlay is about to get its own version of `path`, which the real `root` may have too.
+    fn rewrites(&self, root: &Dir, path: &RelPath);
+}
+
+/// An overlay's two layers, opened directly and not through overlayfs. The lower one is the real root.
+pub struct Layers {
+    lower: Root,
+    /// A second mount of the lower layer. Without it, confirming takes more system calls.
+    second_mount: Option<SecondMount>,
+    upper: Dir,
+    xattrs: OverlayXattrs,
+    versions: Box<dyn VersionLog>,
+    seen: SeenFiles,
+    linked: LinkedCopies,
+    loss_logged: Once,
+}
+
+/// The layer that an object of the overlay comes from. `salt` is mixed into the identity of a hard-linked file, so that
+/// each of its names gets a node of its own: a change copies up only the name that it came by.
+enum Backing {
+    Upper,
+    Lower { salt: u32 },
+}
+
+impl fmt::Debug for Layers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Layers")
+            .field("lower", &self.lower.path())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Layers {
+    pub fn new(
+        lower: Root,
+        second_mount: Option<SecondMount>,
+        upper: Dir,
+        xattrs: OverlayXattrs,
+        versions: Box<dyn VersionLog>,
+    ) -> Self {
+        Self {
+            lower,
+            second_mount,
+            upper,
+            xattrs,
+            versions,
+            seen: SeenFiles::default(),
+            linked: LinkedCopies::default(),
+            loss_logged: Once::new(),
+        }
+    }
+
+    /// The root that `top` is, the top of a detached overlayfs mount of these layers.
+    pub fn into_root(self, top: OwnedFd) -> Outcome<Root> {
+        Root::overlay(top, Arc::new(DirPlace::new(&Arc::new(self), RelPath::default())))
+    }
+
+    /// Fails once the upper layer has been deleted. overlayfs would go on with a mix of the root and what it remembers,
+    /// and take writes that end up nowhere.
+    fn check(&self) -> Result<()> {
+        if self.upper.object().stat()?.nlink > 0 {
+            return Ok(());
+        }
+        self.loss_logged.call_once(|| {
+            tracing::error!(
+                "the overlay directory was deleted, and its changes with it, so no name can be used; unmount and mount again"
+            );
+        });
+        Err(Errno::IO)
+    }
+
+    /// Which layer has `shown`, which the overlay gave for `path`.
+    fn backing(self: &Arc<Self>, path: &RelPath, shown: &Stat) -> Result<Backing> {
+        // The quick case, in one system call: the real root has this very object at the same path.
+        let real = self.second_mount.as_ref().and_then(|mount| mount.stat(path));
+        if real.is_some_and(|real| is_shown(&real, shown) && !is_shared(&real)) {
+            self.seen.note_inside(shown);
+            return Ok(Backing::Lower { salt: 0 });
+        }
+        let (parent, name) = path.split_last().ok_or(Errno::INVAL)?;
+        DirPlace::new(self, parent).backing(name, shown)
+    }
+
+    /// How many leading names of `path` the upper layer has, and the path in the real root that `path` shows. There is
+    /// no such path if the upper layer covers it, with an opaque directory or with something that is no directory.
+    fn trace(&self, path: &RelPath) -> Result<(usize, Option<RelPath>)> {
+        let (mut upper, mut source) = (self.upper.clone(), Some(RelPath::default()));
+        for (depth, name) in path.names().enumerate() {
+            match upper.pin_dir(name) {
+                Ok(dir) => (source, upper) = (self.xattrs.source(&dir, name, source.as_ref())?, dir),
+                Err(Errno::NOENT) => {
+                    return Ok((
+                        depth,
+                        source.map(|source| source.concat(&path.names().skip(depth).collect())),
+                    ));
+                }
+                Err(Errno::NOTDIR | Errno::LOOP) => return Ok((depth + 1, None)),
+                Err(errno) => return Err(errno),
+            }
+        }
+        Ok((path.depth(), source))
+    }
+
+    /// Puts in the ledger the real root's version of `path`, and of each directory above it that the upper layer lacks.
+    /// `shown` is what the overlay shows at `path`. It must be read first, so that a copy-up by another request cannot
+    /// pass for the lower layer's version.
+    fn take(&self, path: &RelPath, shown: Option<Stat>) -> Result<()> {
+        shown.inspect(|shown| self.seen.note_taken(shown));
+        // There is nothing to take then. And a directory there may have a mode that keeps its owner from tracing it.
+        if self.upper.inspect(path).is_ok() {
+            return Ok(());
+        }
+        let (known, Some(mut source)) = self.trace(path)? else {
+            return Ok(());
+        };
+        let mut shown = shown.map(|mut stat| {
+            stat.identity.ino = self.real_number(&source, stat.identity.ino);
+            stat
+        });
+        for _ in known..path.depth() {
+            let real = || self.lower.dir().descend(&source)?.object().stat();
+            if let Some(stat) = shown.take().or_else(|| real().ok()) {
+                if stat.kind() != Kind::Dir && !stat.is_settled() {
+                    // Where timestamps are coarse, a host edit right after the copy could keep this very time.
+                    std::thread::sleep(TICK);
+                }
+                self.versions.took(&source, &stat)?;
+            }
+            source.pop();
+        }
+        Ok(())
+    }
+
+    /// The inode number that the overlay shows as `shown`, for what the real root has at `source`.
+    fn real_number(&self, source: &RelPath, shown: u64) -> u64 {
+        // On a filesystem with 64-bit numbers, the lower of the two bits may be the file's own.
+        let is_its_own = || {
+            self.lower
+                .dir()
+                .inspect(source)
+                .is_ok_and(|(_, real)| real.identity.ino == shown)
+        };
+        if shown & !u64::from(u32::MAX) == LOWER_BIT_OF_32 && !is_its_own() {
+            return shown & !LOWER_BIT_OF_32;
+        }
+        shown & !LOWER_BIT
+    }
+}
+
+/// Whether the file has several names.
+fn is_shared(real: &Stat) -> bool {
+    real.kind() == Kind::File && real.nlink > 1
+}
+
+/// Whether `shown` in the overlay is `real` in the real root. A copy keeps its original's number, and if the host
+/// renames the original, overlayfs shows the copy under both names. Only the birth time gives that away.
+fn is_shown(real: &Stat, shown: &Stat) -> bool {
+    let added = shown.identity.ino.wrapping_sub(real.identity.ino);
+    [0, LOWER_BIT, LOWER_BIT_OF_32].contains(&added) && real.btime == shown.btime
+}

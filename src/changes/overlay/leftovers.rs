@@ -1,0 +1,66 @@
+//! The names that `apply` uses in the root while it works, and their removal after it was killed.
+
+use std::convert::Infallible;
+
+use rustix::fs::FileType;
+
+use super::judge::GIT_DIR;
+use super::store::name;
+use crate::contain::door::{Dir, Root, Unguarded, Visit, walk};
+use crate::rules::PRIVATE_PREFIX;
+use crate::sys::path::{NameBuf, RelPath};
+
+/// The temporary name under which a file is written before it is renamed into place. It is the same in every run on one
+/// overlay, so that a later one can clear it away, and differs between overlays, which may land at the same time.
+pub fn stage_name(upper: &Root) -> NameBuf {
+    own_name("apply", upper)
+}
+
+/// The name of an empty file in a clone's `.git`, which says that `apply` found the place empty. The proof lies
+/// in the root because the overlay directory could forge it. The preset lets no mount or overlay make such a name.
+pub fn clone_flag(upper: &Root) -> NameBuf {
+    own_name("clone", upper)
+}
+
+fn own_name(purpose: &str, upper: &Root) -> NameBuf {
+    let upper = upper.stat().identity;
+    name(&format!("{PRIVATE_PREFIX}{purpose}-{:x}-{:x}", upper.ino, upper.birth)).to_buf()
+}
+
+/// Removes the temporary files, and the flags of the clones whose `.git` is `abandoned`. The overlay must be locked.
+///
+/// They can lie only among git's refs, or in a directory that the upper layer has too, until a mount or `discard` changes that. So each of
+/// those calls this first.
+pub fn clear(root: &Root, upper: &Root, abandoned: impl Fn(&RelPath) -> bool) {
+    // The first release named the file by the inode number alone.
+    let older = name(&format!("{PRIVATE_PREFIX}apply-{:x}", upper.stat().identity.ino)).to_buf();
+    let (stages, flag) = ([stage_name(upper), older], clone_flag(upper));
+    // Nearly always there is nothing to remove, and what cannot be removed is no reason to stop.
+    let clear_in = |dir: &Dir| stages.iter().for_each(|stage| _ = dir.unlink(stage.as_name()));
+    clear_in(root.dir());
+    let Ok(()) = walk(upper.dir(), |visit| {
+        if let Visit::Entry {
+            path, name, file_type, ..
+        } = visit
+            && file_type == FileType::Directory
+            && let Ok(dir) = root.dir().descend(&path.join(name))
+        {
+            clear_in(&dir);
+            // `--branch` and `--force` make refs in directories of their own.
+            if name.bytes() == b"refs" {
+                let Ok(()) = walk(&dir, |visit| {
+                    if let Visit::Entry { dir, name, .. } = visit
+                        && stages.iter().any(|stage| stage.as_name() == name)
+                    {
+                        clear_in(dir);
+                    }
+                    Ok::<_, Infallible>(())
+                });
+            }
+            if name.bytes() == GIT_DIR.as_bytes() && abandoned(&path.join(name)) {
+                let _ = dir.unlink(flag.as_name());
+            }
+        }
+        Ok::<_, Infallible>(())
+    });
+}

@@ -1,0 +1,76 @@
+//! `apply --merge`: joins what the host and the overlay have each changed in one text file.
+
+use similar::TextMerge;
+
+use super::Overlay;
+use super::bases::{BaseTexts, MAX_BASE};
+use super::draft::{Draft, made};
+use crate::changes::diff::{Conflict, Item, PathChange};
+use crate::sys::path::{RelPath, Selection};
+
+/// Both sides may have grown.
+const MAX_SIDE: u64 = 4 * MAX_BASE;
+
+/// Three versions of one file.
+pub(super) struct ThreeTexts<'a> {
+    pub base: &'a [u8],
+    pub ours: Vec<u8>,
+    pub theirs: Vec<u8>,
+}
+
+impl Overlay {
+    /// Resolves each selected conflict in which the two sides have changed different lines.
+    pub(super) fn merge(&self, draft: &mut Draft, selection: &Selection) {
+        let bases = self.store.bases();
+        let selected = draft.changes.values().filter(|change| selection.has(&change.path));
+        let merged = selected.filter_map(|change| Some((change.path.clone(), self.merged(change, &bases)?)));
+        for (path, item) in Vec::from_iter(merged) {
+            let is_hosts = |old: &Item| self.is_same(old, &item);
+            match draft.changes[&path].old.as_ref().is_some_and(is_hosts) {
+                true => draft.leave_out(&path),
+                false => draft.resolve(&path, Some(item)),
+            }
+            draft.settled.push(path);
+        }
+    }
+
+    /// Whether `--merge` would resolve one of `changes`.
+    pub fn can_merge_any(&self, changes: &[PathChange]) -> bool {
+        let bases = self.store.bases();
+        changes.iter().any(|change| self.merged(change, &bases).is_some())
+    }
+
+    fn merged(&self, change: &PathChange, bases: &BaseTexts) -> Option<Item> {
+        let ThreeTexts { base, ours, theirs } = self.three_texts(change, bases)?;
+        let (merge, mut text) = (TextMerge::from_lines(base, &ours[..], &theirs[..]), Vec::new());
+        if merge.is_conflicted() {
+            return None;
+        }
+        merge.to_writer(&mut text).ok()?;
+        let mut item = made(change.old.as_ref()?, &change.path, &text);
+        let ours = change.new.as_ref()?;
+        if Some(ours.stat.mode) != self.base_mode(&change.path) {
+            item.stat.mode = ours.stat.mode;
+        }
+        Some(item)
+    }
+
+    fn base_mode(&self, path: &RelPath) -> Option<u32> {
+        Some(self.ledger.base(path).version?.mode & 0o7777)
+    }
+
+    /// `None` unless both sides have changed a text file whose base was kept.
+    pub(super) fn three_texts<'a>(&self, change: &PathChange, bases: &'a BaseTexts) -> Option<ThreeTexts<'a>> {
+        let version = self.ledger.base(&change.path).version;
+        let base = bases.of(&version.filter(|_| change.conflict == Some(Conflict::Changed))?)?;
+        let text = |item: &Option<Item>| {
+            let file = item.as_ref().filter(|item| item.stat.is_regular())?;
+            self.read(file, MAX_SIDE).ok().filter(|text| !text.contains(&0))
+        };
+        Some(ThreeTexts {
+            base,
+            ours: text(&change.new)?,
+            theirs: text(&change.old)?,
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! Finds what was only moved. The layers need not say so, but a move keeps a file's time and content.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Overlay;
+use crate::changes::diff::{Item, PathChange};
+use crate::sys::path::{Name, RelPath};
+
+/// How many deleted files of one size and time are considered for an added one.
+const CANDIDATES: usize = 64;
+
+impl Overlay {
+    /// From additions to the deletions that they came from, both by their index in `changes`.
+    pub(super) fn renames(&self, changes: &[PathChange]) -> HashMap<usize, usize> {
+        let halves = |half: fn(&PathChange) -> Option<&Item>| -> BTreeMap<&RelPath, (usize, &Item)> {
+            changes
+                .iter()
+                .enumerate()
+                .filter_map(|(index, change)| Some((&change.path, (index, half(change)?))))
+                .collect()
+        };
+        let deleted = halves(|change| change.old.as_ref().filter(|_| change.new.is_none()));
+        let added = halves(|change| change.new.as_ref().filter(|_| change.old.is_none()));
+
+        // First, pair files. An added file is compared with one deleted file of its size and time: the one whose path
+        // ends most like its own.
+        let key = |item: &Item| (item.stat.size, item.stat.mtime.tv_sec, item.stat.mtime.tv_nsec);
+        let mut by_key = HashMap::<_, Vec<_>>::default();
+        for (&path, &(index, item)) in deleted.iter().filter(|(_, (_, item))| !item.is_dir()) {
+            by_key.entry(key(item)).or_default().push((path, index, item));
+        }
+        let (mut files, mut dirs) = (Vec::new(), BTreeMap::new());
+        for (&to, &(index, new)) in added.iter().filter(|(_, (_, item))| !item.is_dir()) {
+            let candidates = by_key.get(&key(new)).into_iter().flatten().take(CANDIDATES);
+            let best = candidates.max_by_key(|(from, ..)| shared_ending(from, to));
+            let Some(&(from, source, _)) = best.filter(|(.., old)| self.has_same_content(old, new)) else {
+                continue;
+            };
+            files.push((index, source));
+            // If `a/x/f` became `b/x/f`, with `a` deleted and `b` added, then `a` was moved as a whole. Climb both
+            // paths to find the highest such pair. `dirs` maps its new path to its old one.
+            let (mut above, mut top) = ((from.clone(), to.clone()), None);
+            for _ in 0..shared_ending(from, to) {
+                if above.0.pop() && above.1.pop() && deleted.contains_key(&above.0) && added.contains_key(&above.1) {
+                    top = Some(above.clone());
+                }
+            }
+            dirs.extend(top.map(|(from, to)| (to, from)));
+        }
+
+        // Second, pair all that is in a moved directory by its path, so that a file that was also edited counts too.
+        let (mut renames, mut used) = (HashMap::default(), HashSet::default());
+        for (&to, &(index, new)) in &added {
+            let mut top = to.clone();
+            while !dirs.contains_key(&top) && top.pop() {}
+            let Some(old_top) = dirs.get(&top) else { continue };
+            let from = old_top.concat(&to.names().skip(top.depth()).collect());
+            let twin = deleted
+                .get(&from)
+                .filter(|(_, old)| old.stat.file_type == new.stat.file_type);
+            if let Some(&(source, _)) = twin.filter(|(source, _)| used.insert(*source)) {
+                renames.insert(index, source);
+            }
+        }
+        // Last come the files that moved by themselves. No deletion is the source of two renames.
+        for (index, source) in files {
+            if !renames.contains_key(&index) && used.insert(source) {
+                renames.insert(index, source);
+            }
+        }
+        renames
+    }
+}
+
+/// How many last names two paths have in common.
+fn shared_ending(a: &RelPath, b: &RelPath) -> usize {
+    a.names()
+        .rev()
+        .map(Name::bytes)
+        .zip(b.names().rev().map(Name::bytes))
+        .take_while(|(a, b)| a == b)
+        .count()
+}

@@ -1,0 +1,139 @@
+//! Puts the state of one object into a run's directory.
+
+use rustix::fs::{OFlags, RenameFlags};
+use rustix::io::{Errno, Result};
+
+use super::log::KeptState;
+use super::run::RunWriter;
+use super::store::named;
+use crate::changes::hold::sha256;
+use crate::contain::door::{Dir, Unguarded};
+use crate::git::index;
+use crate::sys;
+use crate::sys::backing::{Kind, Object, Stat, sparse};
+use crate::sys::path::Name;
+
+/// A copy leaves this much of the disk free, so that the log can go on, and an `undo` can begin.
+const HEADROOM: u64 = 256 << 10;
+
+/// How much of an object a change puts at stake.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stake {
+    Attributes,
+    Content,
+    /// The object loses a name. If that is its last, the file itself can be kept.
+    Name,
+}
+
+/// A kept file that is the original, until [`RunWriter::make_private`] has looked at it.
+pub struct LinkedFile {
+    file: u64,
+    original: Object,
+    stat: Stat,
+}
+
+impl RunWriter {
+    /// `object` has no keeper.
+    pub(super) fn keep(
+        &mut self,
+        object: Object,
+        stat: &Stat,
+        stake: Stake,
+    ) -> Result<(KeptState, Option<LinkedFile>)> {
+        let is_link = stat.kind() == Kind::Link;
+        let mut state = KeptState {
+            uid: stat.uid,
+            gid: stat.gid,
+            link: is_link.then(|| object.read_link()).transpose()?,
+            xattrs: if is_link {
+                Vec::new()
+            } else {
+                reading(&object, stat, || object.xattrs())?
+            },
+            content: None,
+        };
+        if stake == Stake::Attributes || !stat.is_regular() {
+            return Ok((state, None));
+        }
+        // Holes take no room.
+        let file = self.new_file(stat.blocks.saturating_mul(512))?;
+        state.content = Some(file);
+        if stake == Stake::Name && stat.nlink == 1 && self.dir.link(named(file).as_name(), &object).is_ok() {
+            return Ok((
+                state,
+                Some(LinkedFile {
+                    file,
+                    original: object,
+                    stat: *stat,
+                }),
+            ));
+        }
+        copy(&object, stat, &self.dir, named(file).as_name()).map(|()| (state, None))
+    }
+
+    /// Call this once the original has lost its name, so that nobody can open it anew. If anyone still has it open or mapped,
+    /// a copy takes its place.
+    pub(super) fn make_private(&self, LinkedFile { file, original, stat }: LinkedFile) -> Result<()> {
+        let is_unused = || sys::is_only_descriptor(&original.open(&stat, OFlags::RDONLY)?);
+        if reading(&original, &stat, is_unused) == Ok(true) && original.stat()?.nlink == 1 {
+            return Ok(());
+        }
+        replace_by_copy(&self.dir, file, &original, &stat)
+    }
+}
+
+/// Makes the kept `file` in `dir` a copy of `original`, in one step.
+pub(super) fn replace_by_copy(dir: &Dir, file: u64, original: &Object, stat: &Stat) -> Result<()> {
+    let stage = named("copy");
+    let _ = dir.unlink(stage.as_name());
+    copy(original, stat, dir, stage.as_name())?;
+    dir.rename(stage.as_name(), dir, named(file).as_name(), RenameFlags::empty())
+}
+
+fn copy(object: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
+    let from = reading(object, stat, || object.open(stat, OFlags::RDONLY))?;
+    let to = dir.create(name, OFlags::WRONLY, 0o600)?;
+    // Where the filesystem can, the two share their blocks until one is written.
+    let copied = rustix::fs::ioctl_ficlone(&to, &from).or_else(|_| {
+        let disk = rustix::fs::fstatvfs(&to)?;
+        if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < stat.blocks * 512 + HEADROOM {
+            return Err(Errno::NOSPC);
+        }
+        sparse::copy(&from, &to, stat.size)
+    });
+    copied.inspect_err(|_| _ = dir.unlink(name))
+}
+
+/// Runs `read`. If the object's mode forbids that to its own owner, the mode is opened up meanwhile.
+fn reading<T>(object: &Object, stat: &Stat, read: impl Fn() -> Result<T>) -> Result<T> {
+    match read() {
+        // Setting the mode back could restore a setuid bit.
+        Err(Errno::ACCESS) if !stat.is_setid() && object.chmod(stat.mode | 0o400).is_ok() => {
+            let result = read();
+            object.chmod(stat.mode).and(result)
+        }
+        result => result,
+    }
+}
+
+/// A digest of what the git index `file` in `git_dir` has staged. It stays the same when git only refreshes the index.
+pub fn staged_digest(git_dir: &Dir, file: &Object) -> Option<String> {
+    let mut entries = index::read(git_dir, file)?;
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    let mut text = Vec::new();
+    for (path, entry) in &entries {
+        let (mode, flags) = index::meaning_of(entry);
+        text.extend(
+            [
+                path,
+                &b"\0"[..],
+                entry.id.as_bytes(),
+                &mode.to_be_bytes(),
+                &flags.to_be_bytes(),
+            ]
+            .into_iter()
+            .flatten(),
+        );
+    }
+    Some(sha256(&text))
+}

@@ -1,0 +1,199 @@
+//! The format of a run's log: a [`RunHeader`], and then a time and an [`UndoStep`] on each line, as JSON.
+//!
+//! A step is written before its change. So the last ones may tell of a change that never happened, and a reader has to
+//! look. A last line without its newline counts for nothing.
+
+use std::fs::File;
+
+use serde::{Deserialize, Serialize};
+
+use crate::changes::overlay::layers::Xattrs;
+use crate::rules::RuleSet;
+use crate::sys::backing::{Stat, Version};
+use crate::sys::path::RelPath;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct RunHeader {
+    /// Nanoseconds since 1970, like every time here.
+    pub time: i64,
+    /// The name that the user gave the run.
+    pub name: Option<String>,
+    /// What was started, for people.
+    pub command: String,
+    pub skip: Vec<String>,
+    pub rules: Vec<RuleSet>,
+    /// Whether it had `--hold`. An older log does not say.
+    pub holds: Option<bool>,
+    pub cross_mounts: bool,
+    /// Set if the run is an `undo`.
+    pub undoes: Option<UndoRequest>,
+    /// The paths, in order, at which an `undo` replaces what is guarded by its place. An older log does not say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guarded: Vec<RelPath>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct UndoRequest {
+    pub since: String,
+    pub paths: Vec<RelPath>,
+    /// The first of the interrupted runs that this one finishes.
+    pub continues: Option<u64>,
+    /// Whether it has kept no content, and so cannot be taken back.
+    pub is_final: bool,
+}
+
+/// An inode number, and a digest of its birth time. The device is left out, as it may have another number after a restart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ObjectKey(pub u64, pub u32);
+
+/// An object as it was seen at one moment.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct SeenObject {
+    pub birth: u32,
+    pub version: Version,
+}
+
+/// What a [`SeenObject`] lacks to make the object again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeptState {
+    pub uid: u32,
+    pub gid: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<Vec<u8>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub xattrs: Xattrs,
+    /// The name of the file in the run's directory that has the content, if that was at stake.
+    pub content: Option<u64>,
+}
+
+/// A `state` is missing if an earlier step since the checkpoint has kept the object, or has made it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum UndoStep {
+    Checkpoint {
+        name: Option<String>,
+    },
+    /// The object gets other attributes, or is opened for writing. The name that was used may be gone, or be skipped.
+    Change {
+        path: Option<RelPath>,
+        before: SeenObject,
+        state: Option<KeptState>,
+    },
+    /// The run has left the object like this. Any later difference is the host's edit. For git's index, `staged` is a
+    /// digest of its entries.
+    Left {
+        after: SeenObject,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        staged: Option<String>,
+    },
+    /// Nothing is at the path, and something is about to be.
+    Add {
+        path: RelPath,
+    },
+    /// It is this. A file with several names is not new.
+    Added {
+        path: RelPath,
+        after: SeenObject,
+    },
+    Remove {
+        path: RelPath,
+        before: SeenObject,
+        state: Option<KeptState>,
+    },
+    /// With `other`, the two are exchanged. What a rename replaces has a `Remove` before it.
+    Rename {
+        from: RelPath,
+        to: RelPath,
+        moved: SeenObject,
+        other: Option<SeenObject>,
+    },
+    /// An `undo` has done all that it was asked.
+    Finished,
+}
+
+pub type TimedStep = (i64, UndoStep);
+
+/// A run, as its log tells it.
+pub struct RecordedRun {
+    pub number: u64,
+    pub header: RunHeader,
+    pub steps: Vec<TimedStep>,
+    /// When its daemon ended. `None` while it lives.
+    pub ended: Option<i128>,
+    /// While this is locked, the run is not dropped to make room.
+    pub(super) _dir: File,
+}
+
+impl ObjectKey {
+    pub fn of(stat: &Stat) -> Self {
+        Self(stat.identity.ino, stat.identity.birth)
+    }
+}
+
+impl SeenObject {
+    pub fn of(stat: &Stat) -> Self {
+        Self {
+            birth: stat.identity.birth,
+            version: Version::of(stat),
+        }
+    }
+
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey(self.version.ino, self.birth)
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.version.file_type().is_dir()
+    }
+
+    pub fn has_other_names(&self) -> bool {
+        !self.is_dir() && self.version.nlink > 1
+    }
+}
+
+impl UndoStep {
+    /// The paths that it changes.
+    pub fn paths(&self) -> impl Iterator<Item = &RelPath> {
+        let paths = match self {
+            Self::Change { path, .. } => [path.as_ref(), None],
+            Self::Add { path } | Self::Remove { path, .. } => [Some(path), None],
+            Self::Rename { from, to, .. } => [Some(from), Some(to)],
+            Self::Checkpoint { .. } | Self::Left { .. } | Self::Added { .. } | Self::Finished => [None, None],
+        };
+        paths.into_iter().flatten()
+    }
+}
+
+/// How many steps of each kind a log has.
+pub struct StepCounts {
+    pub made: usize,
+    pub changed: usize,
+    pub renamed: usize,
+    pub deleted: usize,
+}
+
+impl StepCounts {
+    /// It parses nothing. A quote within a path is escaped, so no path can pass for the start of a step.
+    pub(super) fn of(log: &[u8]) -> Self {
+        let count = |kind: &str| memchr::memmem::find_iter(log, &format!(",{{\"{kind}\":")).count();
+        Self {
+            made: count("add"),
+            changed: count("change"),
+            renamed: count("rename"),
+            deleted: count("remove"),
+        }
+    }
+}
+
+/// `None` if the header was never finished. The error is the number of a damaged line.
+pub(super) fn parse(log: &[u8]) -> Result<Option<(RunHeader, Vec<TimedStep>)>, usize> {
+    let mut lines = log
+        .split_inclusive(|&byte| byte == b'\n')
+        .filter(|line| line.ends_with(b"\n"));
+    let Some(first) = lines.next() else { return Ok(None) };
+    let header = serde_json::from_slice(first).map_err(|_| 1usize)?;
+    let steps = lines
+        .zip(2..)
+        .map(|(line, number)| serde_json::from_slice(line).map_err(|_| number));
+    Ok(Some((header, steps.collect::<Result<_, usize>>()?)))
+}

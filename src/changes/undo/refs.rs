@@ -1,0 +1,97 @@
+//! Finds the branches and tags that putting files back would get wrong, because of what the host's git has done since.
+
+use std::collections::BTreeSet;
+
+use gix_hash::ObjectId;
+
+use super::Rewind;
+use crate::changes::diff::{Item, git_dir_above};
+use crate::contain::door::Dir;
+use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, RefTable, branches_in_use, git_path};
+use crate::git::{ObjectReader, borrows_objects};
+use crate::sys::path::{RelPath, ancestors};
+
+const PACKED: &str = "your git has packed it, so it stays where the run left it; git reflog shows where it was";
+const PRUNED: &str = "your git has pruned the commit that it named";
+const IN_USE: &str = "you have checked it out since";
+
+impl Rewind {
+    /// Each with the reason. They count as conflicts.
+    pub fn doubtful_refs(&self) -> Vec<(RelPath, &'static str)> {
+        let steps = self.span.runs.iter().flat_map(|run| &run.steps);
+        let touched = BTreeSet::from_iter(
+            steps
+                .flat_map(|(_, step)| step.paths())
+                .filter(|path| self.selection.has(path)),
+        );
+        let is_refs = |path: &RelPath| path.split_last().is_some_and(|(_, name)| name.bytes() == b"refs");
+        let git_dir_of = |path: &RelPath| {
+            ancestors(path)
+                .filter(is_refs)
+                .last()
+                .and_then(|refs| ancestors(&refs).next())
+        };
+        let git_dirs = touched
+            .iter()
+            .filter(|path| git_dir_above(path).is_some())
+            .filter_map(|path| git_dir_of(path));
+        let mut doubts = Vec::new();
+        for top in BTreeSet::from_iter(git_dirs) {
+            if let Ok(dir) = self.root.dir().descend(&top) {
+                let names = touched.iter().filter(|path| git_dir_of(path).as_ref() == Some(&top));
+                doubts.extend(self.doubts_in(&top, &dir, names.map(|path| path.names().skip(top.depth()).collect())));
+            }
+        }
+        doubts
+    }
+
+    fn doubts_in(
+        &self,
+        top: &RelPath,
+        dir: &Dir,
+        names: impl Iterator<Item = RelPath>,
+    ) -> Vec<(RelPath, &'static str)> {
+        let change_at = |inner: &RelPath| self.change_at(&top.concat(inner));
+        // If that file is put back too, it has the refs as they were.
+        let stays = |inner: &RelPath| change_at(inner).is_none();
+        let packed = RefTable::packed(dir)
+            .ok()
+            .flatten()
+            .filter(|_| stays(&git_path(PACKED_REFS)))
+            .unwrap_or_default();
+        let mut in_use = branches_in_use(dir);
+        in_use.extend(RefTable::loose(dir).map(|refs| (refs.current(), git_path(HEAD))));
+        // Before its first commit, a repository is rightly on a branch that does not exist.
+        in_use.retain(|(_, file)| stays(file) && self.is_recent(&top.concat(file)));
+        let is_repacked = self.is_recent(&top.concat(&git_path(PACKED_REFS)));
+        let objects_dir = top.concat(&git_path("objects"));
+        let objects_return = self
+            .changes
+            .iter()
+            .any(|change| change.new.is_some() && change.path.starts_with(&objects_dir));
+        let (borrows, mut objects) = (borrows_objects(dir), ObjectReader::of_whole(dir));
+
+        let doubt = |name: RelPath| {
+            let why = match change_at(&name).map(|change| change.new.as_ref()) {
+                None if packed.get(&name).is_some() && dir.inspect(&name).is_err() && is_repacked => PACKED,
+                Some(None)
+                    if packed.get(&name).is_none()
+                        && stays(&git_path(PACKED_REFS))
+                        && in_use.iter().any(|(it, _)| *it == name) =>
+                {
+                    IN_USE
+                }
+                Some(Some(then)) if name.starts_with(&git_path("refs/heads")) && !objects_return && !borrows => {
+                    self.id_in(then).filter(|&id| !objects.has_commit(id)).map(|_| PRUNED)?
+                }
+                _ => return None,
+            };
+            Some((top.concat(&name), why))
+        };
+        names.filter_map(doubt).collect()
+    }
+
+    fn id_in(&self, then: &Item) -> Option<ObjectId> {
+        ObjectId::from_hex(self.read(then, MAX_PACKED_REFS).ok()?.trim_ascii()).ok()
+    }
+}

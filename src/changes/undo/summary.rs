@@ -1,0 +1,58 @@
+//! The line with which a run ends.
+
+use std::path::Path;
+
+use super::{Rewind, Span, recorded_root_around};
+use crate::changes::diff::{git_dir_above, tally};
+use crate::changes::undo::record::{StepCounts, UndoStore};
+use crate::sys::failure::Outcome;
+use crate::sys::path::{Escaped, Selection, shell_word};
+
+/// Comparing takes a look at each path. The end of a run that has taken more steps than this does not wait for that.
+const MAX_COMPARED: usize = 1000;
+
+/// What the run `number` has changed in `root`, and how to see or undo that. `None` if it has changed nothing.
+pub fn summary(root: &Path, number: u64) -> Outcome<Option<String>> {
+    let Some(store) = UndoStore::open(root)?.filter(|store| store.last_active(number).is_some()) else {
+        return Ok(None);
+    };
+    let StepCounts {
+        made,
+        changed,
+        renamed,
+        deleted,
+    } = store.count_steps(number)?;
+    let what = if made + changed + renamed + deleted > MAX_COMPARED {
+        Some(format!(
+            "many changes ({made} made, {changed} changed, {renamed} renamed, {deleted} deleted, counting each step)"
+        ))
+    } else {
+        compared(root, number)?
+    };
+    let is_here = std::env::current_dir().is_ok_and(|here| recorded_root_around(&here).as_deref() == Some(root));
+    let mut flags = String::from_iter((!is_here).then(|| format!(" --root {}", shell_word(root))));
+    let is_latest = store.numbers().is_ok_and(|numbers| numbers.last() == Some(&number));
+    flags.extend((!is_latest).then(|| format!(" --since {number}")));
+    let root = Escaped::path(root);
+    Ok(what
+        .map(|what| format!("{what} in {root}; to see: rootbound changes{flags}; to take back: rootbound undo{flags}")))
+}
+
+fn compared(root: &Path, number: u64) -> Outcome<Option<String>> {
+    let mut span = Span::find(root, Some(&number.to_string()))?;
+    span.runs.truncate(1);
+    let rewind = Rewind::new(root, span, Selection::default())?;
+    let mut entries = rewind.entries();
+    // What the host has added is none of the run's doing. And `git status` alone rewrites the index.
+    entries.retain(|entry| entry.conflict.is_none() || entry.old.is_some());
+    let of_git = Vec::from_iter(entries.extract_if(.., |entry| {
+        root.ends_with(".git") || git_dir_above(entry.path).is_some()
+    }));
+    let has_git_changed = of_git.iter().any(|entry| !entry.path.bytes().ends_with(b"index"));
+    Ok(match (entries.is_empty(), has_git_changed) {
+        (true, false) => None,
+        (true, true) => Some("changes to git's own files".into()),
+        (false, true) => Some(format!("{}, and git's own files,", tally(&entries))),
+        (false, false) => Some(tally(&entries)),
+    })
+}

@@ -1,0 +1,276 @@
+//! The system calls that take a name. Each starts at a pinned directory, and takes a [`Name`] or a [`RelPath`], which
+//! hold no `..`. None follows a symlink. So nothing that is found here lies outside that directory (promise 1).
+
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
+use rustix::io::{Errno, Result};
+use rustix::path::Arg;
+
+use super::{Holder, Layer};
+use crate::sys;
+use crate::sys::backing::{Alteration, Listing, Object, Stat};
+use crate::sys::path::{Name, NameBuf, RelPath};
+
+/// How much of a path one system call takes, with room for one more name under `PATH_MAX`.
+const PATH_CHUNK: usize = 3800;
+
+#[derive(Clone)]
+pub struct Dir {
+    pub(super) object: Arc<Object>,
+    /// The mount that operations must stay on, or `None` if they may enter others.
+    pub(super) mount_id: Option<u64>,
+    pub(super) layer: Option<Arc<dyn Layer>>,
+    /// With `--hold`: who may show something else under a name here, and the path of this directory.
+    pub(super) view: Option<(Arc<dyn Holder>, RelPath)>,
+}
+
+impl Dir {
+    pub fn object(&self) -> &Arc<Object> {
+        &self.object
+    }
+
+    /// The same directory as the host has it, without what is held.
+    pub fn bare(&self) -> Self {
+        let view = None;
+        Self { view, ..self.clone() }
+    }
+
+    /// What is shown instead of what the host has, which is `found`. `path` gives its path from that of this directory.
+    fn stand_in(&self, path: impl Fn(&RelPath) -> RelPath, found: Result<&Stat>) -> Result<Option<(Object, Stat)>> {
+        match (&self.view, found) {
+            (Some((holder, at)), Ok(_) | Err(Errno::NOENT)) => holder.stand_in(&path(at), found.ok()),
+            _ => Ok(None),
+        }
+    }
+
+    /// `EXDEV` means that another filesystem is mounted on `name`.
+    pub fn stat(&self, name: Name<'_>) -> Result<Stat> {
+        self.stat_listed(name, None)
+    }
+
+    /// The same, with the inode number that a listing has just given for `name`.
+    pub(super) fn stat_listed(&self, name: Name<'_>, listed_ino: Option<u64>) -> Result<Stat> {
+        let found = self.stat_bare(name, listed_ino);
+        let held = self.stand_in(|at| at.join(name), found.as_ref().map_err(|errno| *errno))?;
+        held.map_or(found, |held| Ok(held.1))
+    }
+
+    fn stat_bare(&self, name: Name<'_>, listed_ino: Option<u64>) -> Result<Stat> {
+        let filesystem = self.object.filesystem();
+        let mut flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT;
+        match self.mount_id {
+            // statx enters mounts. Unsynchronised, it cannot hang on one, and the mount id gives it away.
+            Some(_) if filesystem.local => flags |= AtFlags::STATX_DONT_SYNC,
+            Some(_) => return Ok(self.bare().inspect(&name.into())?.1),
+            None => {}
+        }
+        let stat = Stat::new(
+            &fs::statx(&self.object, name.bytes(), flags, Stat::FIELDS)?,
+            filesystem.stable_birth,
+        );
+        match &self.layer {
+            _ if self.mount_id.is_some_and(|id| id != stat.mount_id) => Err(Errno::XDEV),
+            Some(layer) => layer.confirm_stat(name, stat, listed_ino),
+            None => Ok(stat),
+        }
+    }
+
+    /// Like [`Self::stat`], with `None` for a missing name.
+    pub fn find(&self, name: Name<'_>) -> Result<Option<Stat>> {
+        match self.stat(name) {
+            Err(Errno::NOENT) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// Pins whatever `name` is, a symlink too, without opening it.
+    pub fn pin(&self, name: Name<'_>) -> Result<Object> {
+        match self.view {
+            Some(_) => Ok(self.inspect(&name.into())?.0),
+            None => self.pin_path(&name.into(), OFlags::PATH),
+        }
+    }
+
+    /// The same for a path that is short enough for one system call, and with the metadata of what was pinned.
+    pub fn inspect(&self, path: &RelPath) -> Result<(Object, Stat)> {
+        let found = self.open_beneath(path.bytes(), OFlags::PATH, 0);
+        let found = found.and_then(|object| self.confirmed(path, object));
+        let stat = found.as_ref().map(|found| &found.1).map_err(|errno| *errno);
+        self.stand_in(|at| at.concat(path), stat)?.map_or(found, Ok)
+    }
+
+    /// Opens the file at `path` for reading. The kernel refuses anything but a regular file, without opening it.
+    pub(super) fn open_regular(&self, path: &RelPath) -> Result<(Object, Stat)> {
+        if matches!(&self.view, Some((holder, at)) if holder.may_replace(&at.concat(path))) {
+            return Err(Errno::STALE);
+        }
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let (dir, how) = (self.object.as_fd(), self.resolve_flags());
+        let fd = path
+            .bytes()
+            .into_with_c_str(|path| sys::open_regular(dir, path, flags, how))?;
+        self.confirmed(path, Object::new(fd, self.object.filesystem(), true))
+    }
+
+    pub fn pin_dir(&self, name: Name<'_>) -> Result<Self> {
+        self.descend(&name.into())
+    }
+
+    /// Pins the directory at `path`, of any length.
+    pub fn descend(&self, path: &RelPath) -> Result<Self> {
+        let mut dir = self.clone();
+        for chunk in path.chunks(PATH_CHUNK) {
+            dir.object = Arc::new(dir.pin_path(&chunk, OFlags::PATH | OFlags::DIRECTORY)?);
+            dir.layer = dir.layer.map(|layer| layer.below(&chunk));
+            dir.view = dir.view.map(|(holder, at)| (holder, at.concat(&chunk)));
+        }
+        Ok(dir)
+    }
+
+    /// Pins the directory that holds the last name of `path`, and returns that name.
+    pub fn descend_to_parent<'a>(&self, path: &'a RelPath) -> Result<(Self, Name<'a>)> {
+        let (parent, name) = path.split_last().ok_or(Errno::INVAL)?;
+        Ok((self.descend(&parent)?, name))
+    }
+
+    pub fn read_link(&self, name: Name<'_>) -> Result<Vec<u8>> {
+        self.pin(name)?.read_link()
+    }
+
+    pub(super) fn list(&self) -> Result<Listing> {
+        Ok(Listing::open(&self.object)?.or(self.layer.as_ref().and_then(|layer| layer.upper_half())))
+    }
+
+    /// Every name in the directory, with its type if the filesystem tells it.
+    pub fn names(&self) -> Result<Vec<(NameBuf, FileType)>> {
+        let mut names = self.list()?.names()?;
+        if let Some(layer) = &self.layer {
+            layer.complete(&self.bare(), &mut names)?;
+        }
+        if let Some((holder, at)) = &self.view {
+            holder.correct(at, &mut names)?;
+        }
+        Ok(names)
+    }
+
+    /// Makes and opens a regular file that has no name.
+    pub fn create_unnamed(&self, flags: OFlags, mode: u32) -> Result<Object> {
+        self.object.before_change()?;
+        self.open_beneath(b".", flags | OFlags::TMPFILE, mode)
+    }
+
+    /// How every name is opened. With `O_PATH` nothing happens to the object, even if it is a device or a FIFO.
+    fn open_beneath(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
+        let (all_flags, mode) = (flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::from_raw_mode(mode));
+        let fd = fs::openat2(&self.object, path, all_flags, mode, self.resolve_flags())?;
+        Ok(Object::new(fd, self.object.filesystem(), !flags.contains(OFlags::PATH)))
+    }
+
+    fn resolve_flags(&self) -> ResolveFlags {
+        let mut how = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+        how.set(ResolveFlags::NO_XDEV, self.mount_id.is_some());
+        how
+    }
+
+    fn pin_path(&self, path: &RelPath, flags: OFlags) -> Result<Object> {
+        let object = self.open_beneath(path.bytes(), flags, 0)?;
+        match self.layer {
+            Some(_) => Ok(self.confirmed(path, object)?.0),
+            None => Ok(object),
+        }
+    }
+
+    fn confirmed(&self, path: &RelPath, object: Object) -> Result<(Object, Stat)> {
+        let stat = object.stat()?;
+        match &self.layer {
+            Some(layer) => layer.confirm(path, object, stat),
+            None => Ok((object, stat)),
+        }
+    }
+
+    /// Runs `make`, which adds `name`.
+    fn adding<T>(&self, name: Name<'_>, make: impl Fn() -> Result<T>) -> Result<T> {
+        let make = || self.object.altering(Alteration::Add(name), &make);
+        let Some(layer) = &self.layer else { return make() };
+        match layer.before_adding(name).and_then(|()| make()) {
+            Err(Errno::EXIST) if layer.clear_stale(self, name) => make(),
+            made => made,
+        }
+    }
+
+    /// Runs `take`, which makes `alteration` and thereby takes `name` away.
+    fn taking(&self, name: Name<'_>, alteration: Alteration<'_>, take: impl Fn() -> Result<()>) -> Result<()> {
+        (self.layer.iter()).try_for_each(|layer| layer.before_removing(self, name))?;
+        self.object.altering(alteration, take)
+    }
+}
+
+/// The changes to a directory. They check nothing but the name, and only code that imports this trait can call them:
+/// the intents here, and the code of overlays, holding and undo, which makes its own checks. `tests/layers.rs` holds that.
+pub trait Unguarded {
+    fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object>;
+    fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()>;
+    fn make_node(&self, name: Name<'_>, file_type: FileType, mode: u32) -> Result<()>;
+    fn make_symlink(&self, name: Name<'_>, text: &[u8]) -> Result<()>;
+    fn link(&self, name: Name<'_>, object: &Object) -> Result<()>;
+    fn unlink(&self, name: Name<'_>) -> Result<()>;
+    fn remove_dir(&self, name: Name<'_>) -> Result<()>;
+    fn rename(&self, name: Name<'_>, to: &Self, new_name: Name<'_>, flags: RenameFlags) -> Result<()>;
+}
+
+impl Unguarded for Dir {
+    /// Makes and opens a regular file. An existing name is always `EEXIST`.
+    fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object> {
+        let flags = flags | OFlags::CREATE | OFlags::EXCL;
+        self.adding(name, || self.open_beneath(name.bytes(), flags, mode))
+    }
+
+    fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()> {
+        let made = self.adding(name, || fs::mkdirat(&self.object, name.bytes(), mode.into()));
+        let revives = |layer: &dyn Layer| made == Err(Errno::EXIST) && layer.revive_dir(self, name, mode);
+        let is_revived = self.layer.as_deref().is_some_and(revives);
+        if is_revived { Ok(()) } else { made }
+    }
+
+    /// Makes a FIFO, a socket or an empty regular file, and never a device (promise 3).
+    fn make_node(&self, name: Name<'_>, file_type: FileType, mode: u32) -> Result<()> {
+        if !matches!(file_type, FileType::Fifo | FileType::Socket | FileType::RegularFile) {
+            return Err(Errno::PERM);
+        }
+        let mode = Mode::from_raw_mode(mode);
+        self.adding(name, || fs::mknodat(&self.object, name.bytes(), file_type, mode, 0))
+    }
+
+    fn make_symlink(&self, name: Name<'_>, text: &[u8]) -> Result<()> {
+        self.adding(name, || fs::symlinkat(text, &self.object, name.bytes()))
+    }
+
+    /// Gives `object` another name. The link that is followed is the one in `/proc`, so a symlink is linked itself.
+    fn link(&self, name: Name<'_>, object: &Object) -> Result<()> {
+        object.before_change()?;
+        let (to, new, follow) = (&self.object, name.bytes(), AtFlags::SYMLINK_FOLLOW);
+        let link = || object.in_proc(|dir, old| fs::linkat(dir, old, to, new, follow));
+        let in_layer = |layer: &dyn Layer| layer.linking(name, object, &link);
+        self.adding(name, || self.layer.as_deref().map_or_else(link, in_layer))
+    }
+
+    fn unlink(&self, name: Name<'_>) -> Result<()> {
+        let unlink = || fs::unlinkat(&self.object, name.bytes(), AtFlags::empty());
+        self.taking(name, Alteration::Remove(name), unlink)
+    }
+
+    fn remove_dir(&self, name: Name<'_>) -> Result<()> {
+        let remove = || fs::unlinkat(&self.object, name.bytes(), AtFlags::REMOVEDIR);
+        self.taking(name, Alteration::Remove(name), remove)
+    }
+
+    fn rename(&self, name: Name<'_>, to: &Self, new_name: Name<'_>, flags: RenameFlags) -> Result<()> {
+        if let Some(layer) = &to.layer {
+            layer.before_removing(to, new_name).and(layer.before_adding(new_name))?;
+        }
+        let rename = || fs::renameat_with(&self.object, name.bytes(), &to.object, new_name.bytes(), flags);
+        self.taking(name, Alteration::Rename(name, &to.object, new_name, flags), rename)
+    }
+}

@@ -1,0 +1,155 @@
+//! Opening a file. With passthrough the daemon sees nothing after the open, so everything is decided here.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+
+use super::{Access, Action, Approval, Authorized, Change, Dir, Effect, Found, Intent, Pinned, Target};
+use crate::refusals::Result;
+use crate::sys::backing::{Object, Stat};
+
+#[derive(Clone, Copy)]
+pub enum Open {
+    /// `fast` lets a reader open its file in one call, which takes a kernel with `OPENAT2_REGULAR`.
+    New { flags: OFlags, fast: bool },
+    /// For a read or a write on a file that the kernel has opened without asking.
+    Late { flags: OFlags, fast: bool },
+    /// The same, when the file's mode has changed since and stands in the way. Its owner could change it back.
+    AsOwner(OFlags),
+}
+
+/// A regular file that was opened through the door, with the access that was authorized.
+#[derive(Clone)]
+pub struct OpenFile(pub(super) Pinned);
+
+pub fn writes(flags: OFlags) -> bool {
+    flags.intersects(OFlags::RWMODE | OFlags::TRUNC)
+}
+
+/// The caller's flags that mean something on the backing store.
+pub(super) fn backing_flags(flags: OFlags) -> OFlags {
+    flags & (OFlags::RWMODE | OFlags::SYNC | OFlags::TRUNC)
+}
+
+impl Open {
+    fn flags(self) -> OFlags {
+        let (Self::New { flags, .. } | Self::Late { flags, .. } | Self::AsOwner(flags)) = self;
+        flags
+    }
+}
+
+impl Intent for Open {
+    type Target = Target;
+    /// The file, and whether the fast way has opened it already.
+    type Found = (Found, bool);
+
+    fn effect(&self) -> Effect {
+        match *self {
+            // It changes the mode for a moment, which no other request may see.
+            Self::AsOwner(_) => Effect::Exclusive,
+            _ if writes(self.flags()) => Effect::Changes,
+            _ => Effect::Reads,
+        }
+    }
+
+    fn find(&self, access: &Access, target: Target) -> Result<Self::Found> {
+        if let (Self::New { fast: true, .. } | Self::Late { fast: true, .. }, &Target::Node(id)) = (self, &target)
+            && !writes(self.flags())
+            && let Some(opened) = access.find_at_once(id, Dir::open_regular)
+        {
+            return Ok((opened, true));
+        }
+        // Such a kernel does not say whether the file was open before it lost its name, so that must be assumed.
+        let is_open_already = !matches!(self, Self::New { .. }) && access.limits.kernel_opens_files;
+        Ok((access.find(target, !is_open_already)?, false))
+    }
+
+    fn action<'a>(&self, (file, _): &'a Self::Found) -> Action<'a> {
+        if writes(self.flags()) {
+            Action::Change(file, None)
+        } else {
+            Action::Read(file.id)
+        }
+    }
+
+    fn changes<'a>(&'a self, (file, _): &'a mut Self::Found) -> Option<(&'a mut Found, Option<Change<'a>>)> {
+        writes(self.flags()).then_some((file, None))
+    }
+}
+
+impl Authorized<'_, Open> {
+    /// Returns the file, its metadata, and whether it has lost privileges.
+    pub fn open(&self) -> Result<(OpenFile, Stat, bool)> {
+        let flags = self.intent.flags();
+        let (file, is_open) = &self.found;
+        let (object, mut stat) = (&file.pinned.object, file.stat);
+        // The kernel looks the name up again, and opens the stand-in.
+        if matches!(self.approval, Approval::StandIn(_)) {
+            return Err(Errno::STALE.into());
+        }
+        if *is_open {
+            return Ok((OpenFile::new(Arc::clone(object), flags), stat, false));
+        }
+        // Promise 3: a store through a mapping would leave these on the file.
+        let cleared = writes(flags) && object.clear_privileges(&stat)?;
+        if cleared {
+            stat = object.stat()?;
+        }
+        let opened = match self.intent {
+            Open::AsOwner(_) => self.open_as_owner(backing_flags(flags))?,
+            _ => object.open(&stat, backing_flags(flags))?,
+        };
+        Ok((OpenFile::new(opened, flags), stat, cleared))
+    }
+
+    fn open_as_owner(&self, flags: OFlags) -> Result<Object> {
+        let object = &self.found.0.pinned.object;
+        let stat = object.stat()?;
+        // Promise 3: such a file gets no wider mode, and setting the mode back could restore a setuid bit.
+        if !self.access.limits.kernel_opens_files || !stat.is_regular() || object.is_privileged(&stat) {
+            return Err(Errno::ACCESS.into());
+        }
+        object.chmod(stat.mode | 0o600).map_err(|_| Errno::ACCESS)?;
+        let file = object.open(&stat, flags);
+        object.chmod(stat.mode)?;
+        Ok(file?)
+    }
+}
+
+impl OpenFile {
+    pub fn new(object: impl Into<Arc<Object>>, flags: OFlags) -> Self {
+        Self(Pinned::new(object, flags.intersects(OFlags::RWMODE)))
+    }
+
+    pub fn pinned(&self) -> Pinned {
+        self.0.clone()
+    }
+
+    pub fn stat(&self) -> rustix::io::Result<Stat> {
+        self.0.object.stat()
+    }
+
+    /// The host may have made the file setuid since it was opened. Call this before a change to its content.
+    pub fn clear_setid(&self) -> rustix::io::Result<()> {
+        let stat = self.stat()?;
+        if stat.is_setid() {
+            self.0.object.clear_privileges(&stat)?;
+        }
+        Ok(())
+    }
+
+    /// Another open file description of the same file, only to hold locks. It allows write locks if this one does.
+    pub fn duplicate(&self) -> rustix::io::Result<Self> {
+        let Pinned { object, is_writable } = &self.0;
+        let flags = if *is_writable { OFlags::RDWR } else { OFlags::RDONLY };
+        Ok(Self::new(object.open(&object.stat()?, flags)?, flags))
+    }
+}
+
+impl AsFd for OpenFile {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.object.as_fd()
+    }
+}

@@ -1,0 +1,234 @@
+//! Decides how long the kernel may keep each answer, and keeps its caches true to the backing store.
+
+mod invalidate;
+mod page_jobs;
+mod pending;
+mod served_pages;
+mod wal_index;
+mod watches;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use page_jobs::PageJobs;
+pub use pending::Pending;
+pub use served_pages::ServedPages;
+pub use wal_index::{
+    CHECKPOINT_LOCK, HEADER_BYTES, HostWork, INDEX_SUFFIX, LAST_READER_LOCK, LOCKED_BYTES, LOG_SUFFIX, WalIndex,
+    WalIndexes,
+};
+pub use watches::Watches;
+
+use super::Cache;
+use super::events::Events;
+use super::kernel::KernelLink;
+use super::open::Handles;
+use crate::contain::door::{Access, Browse, Served};
+use crate::contain::tree::{NodeId, Stamps};
+use crate::sys::backing::{Caller, Kind, Owner, Stat};
+
+/// Up to this size, a file that is open for writing loses its cached pages whenever the host may have changed it. Reading a
+/// larger one again would cost too much, so that keeps them while its size and times are the same.
+pub const ALWAYS_FRESH_UP_TO: u64 = 1 << 20;
+/// How long the kernel may keep what the watcher will invalidate.
+pub const LONG_TTL: Duration = Duration::from_secs(600);
+/// How long it may keep what nothing will invalidate.
+const SHORT_TTL: Duration = Duration::from_millis(8);
+/// How long a directory's first attributes last. The kernel cannot invalidate an inode that it has not made yet.
+const FIRST_TTL: Duration = Duration::from_secs(1);
+
+/// Records what the kernel is told about each node, and has it drop whatever the host has changed since.
+pub struct CacheKeeper {
+    pub mode: Cache,
+    /// Who everything appears to belong to.
+    pub shown_owner: Option<Owner>,
+    pub access: Arc<Access>,
+    pub kernel: Arc<KernelLink>,
+    pub handles: Arc<Handles>,
+    pub watches: Arc<Watches>,
+    pub pending: Arc<Pending>,
+    pub events: Option<Arc<Events>>,
+    /// Whether escaping links are left out of the mount.
+    pub hides_links: bool,
+}
+
+/// Attributes as callers see them.
+pub struct Attrs {
+    pub id: NodeId,
+    pub stat: Stat,
+    pub ttl: Duration,
+}
+
+/// The answer that gives the kernel a node under a name. The kernel counts it as one lookup, until `FORGET`.
+pub struct Entry {
+    pub attrs: Attrs,
+    /// How long the kernel may keep the name.
+    pub ttl: Duration,
+}
+
+impl CacheKeeper {
+    /// How long the kernel may keep an answer from a directory that is `watched` or not. The caller must find that out
+    /// before it reads the answer from the backing store, or a change in between is lost.
+    pub fn ttl(&self, watched: bool) -> Duration {
+        match self.mode {
+            Cache::None => Duration::ZERO,
+            _ if watched => LONG_TTL,
+            _ => SHORT_TTL,
+        }
+    }
+
+    /// The same for the answer that a name is missing. A watch is no help if the kernel cannot be told to forget that.
+    pub fn ttl_of_missing(&self, watched: bool) -> Duration {
+        self.ttl(watched && self.kernel.features().expire_missing)
+    }
+
+    pub fn watch_root(&self) {
+        if let Ok(root) = self.access.authorize(Caller::DAEMON, NodeId::ROOT, Browse::Search) {
+            let _ = root.lend_dir(NodeId::ROOT, |dir| self.watches.add_root(dir));
+        }
+    }
+
+    /// Whether the watcher reports changes to the attributes of `id`.
+    pub fn watches_attrs(&self, id: NodeId) -> bool {
+        let tree = self.access.tree();
+        tree.node(id).is_ok_and(|node| match node.places().first() {
+            Some(_) if node.identity().kind == Kind::Dir => self.watches.has(id),
+            Some(place) => self.watches.has(place.parent),
+            // The root is asked about often, so that a dead daemon or a lost root shows at once.
+            None => false,
+        })
+    }
+
+    /// The answer for what has been served in a directory, which was `watched` before it was read. `watch` starts
+    /// watching a directory, and gives its metadata as of after that.
+    pub fn entry(&self, served: &Served, watched: bool, watch: impl FnOnce() -> Option<Stat>) -> Entry {
+        let Served { id, stat, cacheable } = *served;
+        let is_dir = stat.kind() == Kind::Dir;
+        // A directory's own watch reports the changes to its times and link count, so it must come first.
+        let had_watch = is_dir && self.watches.has(id);
+        let fresh = if is_dir && !had_watch && self.watches.has_room() {
+            watch()
+        } else {
+            None
+        };
+        let attrs = match fresh {
+            Some(stat) if self.watches.has(id) => Attrs {
+                ttl: self.ttl(true).min(FIRST_TTL),
+                ..self.attrs(id, stat, true)
+            },
+            _ => self.attrs(id, stat, if is_dir { had_watch } else { watched }),
+        };
+        Entry {
+            attrs,
+            ttl: if cacheable { self.ttl(watched) } else { Duration::ZERO },
+        }
+    }
+
+    /// Notes that the kernel is getting `stat`, and returns it as callers are to see it.
+    pub fn attrs(&self, id: NodeId, mut stat: Stat, watched: bool) -> Attrs {
+        let (stamp, is_dir) = (stat.stamp(), stat.kind() == Kind::Dir);
+        let tree = self.access.tree();
+        if let Some(stamps) = tree.stamps(id) {
+            let differs = ![stamp, Stamps::NOTHING].contains(&stamps.attrs.get());
+            // Of two answers in flight the kernel may keep the older, so it may not get this one.
+            stamps
+                .attrs
+                .set(if differs && !is_dir { Stamps::UNKNOWN } else { stamp });
+            // The kernel checks a cached listing by the time of modification alone, which can miss a change. No event
+            // will come for a directory without a watch, so have its listing dropped if it may have changed.
+            if is_dir && self.mode != Cache::None && !self.watches.has(id) && (differs || !stat.is_settled()) {
+                self.pending.add_dir(id);
+            }
+        }
+        if stat.kind() == Kind::File && !stat.is_regular() {
+            tree.mark_special(id);
+        }
+        // A link's size is the length of the text that callers get, which need not be the stored one.
+        if stat.kind() == Kind::Link
+            && let Some(text) = tree.node(id).ok().and_then(|node| node.link()?.text())
+        {
+            stat.size = text.len() as u64;
+        }
+        if self.ttl(watched) != LONG_TTL {
+            self.note_uncached(id, &stat);
+        }
+        // Each name of a symlink has its own node, so the kernel cannot know when another one changes it.
+        let is_shared_link = stat.kind() == Kind::Link && stat.nlink > 1;
+        Attrs {
+            id,
+            stat: self.as_shown(stat),
+            ttl: if is_shared_link {
+                Duration::ZERO
+            } else {
+                self.ttl(watched)
+            },
+        }
+    }
+
+    pub fn as_shown(&self, mut stat: Stat) -> Stat {
+        if let Some(owner) = self.shown_owner {
+            (stat.uid, stat.gid) = (owner.uid, owner.gid);
+        }
+        stat
+    }
+
+    /// Notes the attributes of a node about which the kernel will soon ask again.
+    pub fn note_uncached(&self, id: NodeId, stat: &Stat) {
+        self.events.iter().for_each(|events| events.recent.note(id, stat));
+    }
+
+    /// Notes that the attributes which the kernel has for `id` are being dropped or superseded.
+    pub fn forget_attrs(&self, id: NodeId) {
+        if let Some(stamps) = self.access.tree().stamps(id) {
+            stamps.attrs.set(Stamps::NOTHING);
+        }
+    }
+
+    /// Notes that the kernel may get pages or a listing of `id` that no stamp describes.
+    pub fn distrust_pages(&self, id: NodeId) {
+        if let Some(stamps) = self.access.tree().stamps(id) {
+            stamps.pages.set(Stamps::UNKNOWN);
+        }
+    }
+
+    /// Compares a file that is being opened with what the kernel has of it. Some host writes raise no event, so this
+    /// is the last chance to notice them. `only_reads` is true for a reader that goes through the page cache.
+    pub fn pages_at_open(&self, id: NodeId, stat: &Stat, only_reads: bool) -> Pages {
+        let (stamp, trusted) = (stat.stamp(), only_reads && self.mode != Cache::None);
+        let (mut attrs, mut pages) = (Stamps::NOTHING, Stamps::NOTHING);
+        if let Some(stamps) = self.access.tree().stamps(id) {
+            attrs = stamps.attrs.get();
+            stamps.attrs.set(if attrs == stamp { stamp } else { Stamps::NOTHING });
+            // A file that changed within the last clock tick can change again without getting another stamp.
+            pages = stamps.pages.replace(if trusted && stat.is_settled() {
+                stamp
+            } else {
+                Stamps::UNKNOWN
+            });
+        }
+        // A value above `UNKNOWN` is a real stamp: that of the file when its pages were cached.
+        if attrs != stamp || (pages > Stamps::UNKNOWN && pages != stamp) {
+            // The host has changed the file, and the kernel would cut reads at the size that it remembers.
+            self.kernel.notify(|kernel| kernel.drop_attrs(id));
+        }
+        match pages {
+            _ if !trusted => Pages::Stale,
+            Stamps::NOTHING if attrs == stamp => Pages::Empty,
+            _ if pages == stamp => Pages::Current,
+            _ => Pages::Stale,
+        }
+    }
+
+    pub fn stop(&self) {
+        self.pending.batch.close();
+        self.watches.watcher().inspect(|watcher| watcher.stop());
+    }
+}
+
+/// What the kernel's page cache holds of a file.
+pub enum Pages {
+    Current,
+    /// Nothing, and it has the right size, so the cache can be filled.
+    Empty,
+    Stale,
+}

@@ -1,0 +1,108 @@
+//! The names that may have changed, and wait to be compared with what the kernel has.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use foldhash::HashMap;
+
+use crate::contain::tree::{NodeId, Place, Slot};
+use crate::fs::events::HostEdit;
+use crate::fs::mailbox::Mailbox;
+use crate::sys::backing::{Cookie, Kind, WatchEvent};
+use crate::sys::path::{Name, NameBuf};
+
+/// With more names than this waiting, everything is compared instead.
+pub const MAX_PENDING: usize = 100_000;
+
+/// What was reported about one name.
+#[derive(Clone, Copy, Default)]
+pub struct Hints {
+    /// Something new may be under the name.
+    pub added: bool,
+    pub modified: bool,
+    /// The kernel holds a node under the name that the tree has given up, or must not keep the name.
+    pub lost: bool,
+}
+
+/// The work that has piled up for the invalidator.
+#[derive(Default)]
+pub struct Batch {
+    /// A directory's own attributes and listing are in doubt whenever it is a key.
+    pub dirs: HashMap<NodeId, HashMap<NameBuf, Hints>>,
+    /// Events were lost, or there were too many, so all that is cached must be compared.
+    pub everything: bool,
+    /// The same changes in their order, for a mount that raises events.
+    pub edits: Vec<HostEdit>,
+    /// That of the last edit, if it is the first half of a rename.
+    cookie: Cookie,
+    count: usize,
+}
+
+#[derive(Default)]
+pub struct Pending {
+    pub(super) batch: Mailbox<Batch>,
+    /// How often everything had to be compared for that reason.
+    pub(super) overflows: AtomicU64,
+}
+
+impl Batch {
+    pub fn add(&mut self, dir: NodeId, name: Name<'_>, note: impl FnOnce(&mut Hints)) {
+        self.everything |= self.count >= MAX_PENDING;
+        if !self.everything {
+            self.count += 1;
+            note(self.dirs.entry(dir).or_default().entry(name.to_buf()).or_default());
+        }
+    }
+
+    pub fn add_edit(&mut self, dir: NodeId, event: &WatchEvent<'_>) {
+        if self.everything {
+            return;
+        }
+        let at = |name| Slot::new(dir, name).to_place();
+        let first_half = self.cookie.take();
+        let edit = match *event {
+            WatchEvent::Added(_, name, cookie) => {
+                match self.edits.pop_if(|_| cookie.is_some() && cookie == first_half) {
+                    Some(HostEdit::Removed(from, _)) => HostEdit::Renamed(from, at(name)),
+                    _ => HostEdit::Made(at(name)),
+                }
+            }
+            WatchEvent::Removed(_, name, kind, cookie) => {
+                self.cookie = cookie.filter(|_| kind != Kind::Dir);
+                HostEdit::Removed(at(name), kind)
+            }
+            WatchEvent::Modified(_, name) => HostEdit::Written(at(name)),
+            _ => return,
+        };
+        self.edits.push(edit);
+    }
+
+    pub fn ends_in_half_a_rename(&self) -> bool {
+        self.cookie.is_some()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.dirs.is_empty() && !self.everything
+    }
+}
+
+impl Pending {
+    pub fn add_lost(&self, place: Place) {
+        self.batch
+            .lock()
+            .add(place.parent, place.name.as_name(), |hints| hints.lost = true);
+        self.batch.ring();
+    }
+
+    pub fn add_dir(&self, dir: NodeId) {
+        self.batch.lock().dirs.entry(dir).or_default();
+        self.batch.ring();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.batch.lock().is_empty()
+    }
+
+    pub fn overflows(&self) -> u64 {
+        self.overflows.load(Ordering::Relaxed)
+    }
+}

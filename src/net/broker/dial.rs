@@ -1,0 +1,221 @@
+//! Makes a connection on the host, if the list allows it. Every connection that leaves the sandbox starts here.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
+
+use hyper::body::Bytes;
+use ipnet::IpNet;
+use lru::LruCache;
+use parking_lot::Mutex;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::Broker;
+use super::upstream::UpstreamProxy;
+use crate::net::address::{AddressKind, own_addresses};
+use crate::net::destination::{Destination, Host, HostName, LOCALHOST, canonical};
+use crate::net::list::Objection;
+
+const CONNECT_TIME: Duration = Duration::from_secs(30);
+/// How long one address gets before the next is tried beside it.
+const HEAD_START: Duration = Duration::from_millis(250);
+/// The command's own keep-alives end at the broker, so the broker keeps a router from forgetting an idle connection.
+const KEEP_ALIVE: Duration = Duration::from_secs(45);
+/// An answer is kept just long enough for the connection that follows the command's lookup.
+const ANSWER_LIFE: Duration = Duration::from_secs(1);
+const ANSWERS_KEPT: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+
+pub struct Resolver(Mutex<LruCache<HostName, (Instant, Vec<IpAddr>)>>);
+
+/// How the command has asked for a connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// It knows nothing of proxies.
+    Unaware,
+    /// With `CONNECT`.
+    Tunnel,
+    /// For one request in plain HTTP, which an upstream proxy takes without a tunnel.
+    Request,
+}
+
+pub struct Outbound {
+    pub stream: TcpStream,
+    /// What the other side has sent already.
+    pub early: Bytes,
+    /// Set if `stream` ends at this proxy, which expects a request with a whole URL.
+    pub ends_at: Option<UpstreamProxy>,
+    pub pass: Pass,
+}
+
+/// On what grounds a connection was allowed.
+pub struct Pass {
+    destination: Destination,
+    /// `None` behind an upstream proxy.
+    address: Option<IpAddr>,
+    /// The machine's own addresses at the time.
+    own: Vec<IpNet>,
+}
+
+pub enum DialError {
+    /// It has been logged.
+    Refused(Objection),
+    Failed(io::Error),
+}
+
+impl Broker {
+    pub(super) async fn dial(&self, destination: &Destination, purpose: Purpose) -> Result<Outbound, DialError> {
+        let dialled = timeout(CONNECT_TIME, self.check_and_connect(destination, purpose)).await;
+        let outbound = dialled.map_err(io::Error::from)?.inspect_err(|error| {
+            if let DialError::Refused(objection) = error {
+                self.refuse(destination, *objection);
+            }
+        })?;
+        outbound.stream.set_nodelay(true)?;
+        SockRef::from(&outbound.stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEP_ALIVE))?;
+        self.record_reached(destination);
+        Ok(outbound)
+    }
+
+    async fn check_and_connect(&self, destination: &Destination, purpose: Purpose) -> Result<Outbound, DialError> {
+        // A laptop changes networks during a run, so these are read each time.
+        let own = if destination.is_loopback() {
+            Vec::new()
+        } else {
+            own_addresses()?
+        };
+        self.list.borrow().admit(destination, &own)?;
+        let Some(proxy) = self.upstream.proxy_for(destination, purpose) else {
+            return self.connect_directly(destination, &own).await;
+        };
+        let pass = Pass {
+            destination: destination.clone(),
+            address: None,
+            own: own.clone(),
+        };
+        match proxy.open(destination, purpose, pass).await {
+            // Many proxies pass only the web. On the host, ssh or a database's client would not have asked one.
+            Err(_) if purpose == Purpose::Unaware && destination.port != 443 => {
+                self.connect_directly(destination, &own).await
+            }
+            opened => Ok(opened?),
+        }
+    }
+
+    /// The connection goes to an address that was checked, and not to the name. So it does not matter if the name's owner
+    /// gives another answer the next time.
+    async fn connect_directly(&self, destination: &Destination, own: &[IpNet]) -> Result<Outbound, DialError> {
+        let port = destination.port;
+        let addresses = match &destination.host {
+            Host::Name(name) => self.resolver.resolve(name).await?,
+            // The client's connection has succeeded already, so it will not try the other one itself.
+            Host::Address(LOCALHOST) => vec![LOCALHOST, Ipv6Addr::LOCALHOST.into()],
+            Host::Address(address) => vec![*address],
+        };
+        for &address in &addresses {
+            self.list.borrow().admit_address(destination, address, own)?;
+        }
+        let (stream, address) = connect_to_first(&addresses, port).await?;
+        if AddressKind::of(address, own) != AddressKind::Public {
+            let host = address.into();
+            self.record_reached(&Destination { host, port });
+        }
+        Ok(Outbound {
+            stream,
+            early: Bytes::new(),
+            ends_at: None,
+            pass: Pass {
+                destination: destination.clone(),
+                address: Some(canonical(address)),
+                own: own.to_vec(),
+            },
+        })
+    }
+
+    /// Returns, and logs a refusal, once a reload has taken away what allowed a connection.
+    pub(super) async fn until_revoked(
+        &self,
+        Pass {
+            destination,
+            address,
+            own,
+        }: &Pass,
+    ) {
+        let mut lists = self.list.subscribe();
+        // The list may have changed while the connection was being made.
+        loop {
+            let verdict = {
+                let list = lists.borrow_and_update();
+                let of_address = address.map_or(Ok(()), |address| list.admit_address(destination, address, own));
+                list.admit(destination, own).and(of_address)
+            };
+            if let Err(objection) = verdict {
+                return self.refuse(destination, objection);
+            }
+            let _ = lists.changed().await;
+        }
+    }
+}
+
+/// An address that never answers, as with a broken IPv6 route, must not hold up the others.
+async fn connect_to_first(addresses: &[IpAddr], port: u16) -> io::Result<(TcpStream, IpAddr)> {
+    let (mut waiting, mut attempts) = (alternating(addresses).into_iter(), JoinSet::new());
+    let mut last_error = io::Error::from(ErrorKind::NotFound);
+    loop {
+        if let Some(address) = waiting.next() {
+            attempts.spawn(async move { Ok((TcpStream::connect(SocketAddr::new(address, port)).await?, address)) });
+        }
+        match timeout(HEAD_START, attempts.join_next()).await {
+            Ok(None) => return Err(last_error),
+            Ok(Some(attempt)) => match attempt? {
+                Ok(connected) => return Ok(connected),
+                Err(error) => last_error = error,
+            },
+            Err(_) => {}
+        }
+    }
+}
+
+/// The first two of each family, in turns.
+fn alternating(addresses: &[IpAddr]) -> Vec<IpAddr> {
+    let is_like_first = |address: &&IpAddr| address.is_ipv6() == addresses[0].is_ipv6();
+    let (first, other): (Vec<&IpAddr>, Vec<&IpAddr>) = addresses.iter().partition(is_like_first);
+    let turns = (0..2).flat_map(|turn| [first.get(turn), other.get(turn)]);
+    turns.flatten().map(|&&address| address).collect()
+}
+
+impl Resolver {
+    /// Asks the host's own resolver, so that its hosts file and a VPN's name servers count.
+    pub async fn resolve(&self, name: &HostName) -> io::Result<Vec<IpAddr>> {
+        if let Some((time, addresses)) = self.0.lock().get(name)
+            && time.elapsed() < ANSWER_LIFE
+        {
+            return Ok(addresses.clone());
+        }
+        let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+        let addresses = Vec::from_iter(found.map(|address| address.ip()));
+        self.0.lock().put(name.clone(), (Instant::now(), addresses.clone()));
+        Ok(addresses)
+    }
+}
+
+impl Default for Resolver {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(ANSWERS_KEPT)))
+    }
+}
+
+impl From<Objection> for DialError {
+    fn from(objection: Objection) -> Self {
+        Self::Refused(objection)
+    }
+}
+
+impl From<io::Error> for DialError {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(error)
+    }
+}

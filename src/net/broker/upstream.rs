@@ -1,0 +1,137 @@
+//! The user's own proxy, as the usual variables name it. The sandbox never sees its address or its login.
+
+use std::ffi::OsStr;
+use std::io;
+
+use http_body_util::Empty;
+use hyper::body::Bytes;
+use hyper::header::{HOST, PROXY_AUTHORIZATION};
+use hyper::upgrade::Upgraded;
+use hyper::{HeaderMap, Request};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+use tokio_socks::tcp::Socks5Stream;
+
+use super::dial::{Outbound, Pass, Purpose};
+use crate::net::destination::Destination;
+use crate::sys::failure::{Failure, Outcome};
+
+/// Each is also read in upper case.
+const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
+
+pub fn is_proxy_variable(name: &OsStr) -> bool {
+    PROXY_VARIABLES.iter().any(|known| name.eq_ignore_ascii_case(known))
+}
+
+pub struct Upstream(Matcher);
+
+pub struct UpstreamProxy(Box<Intercept>);
+
+impl Upstream {
+    pub fn from_environment() -> Outcome<Self> {
+        let [http, https, all, no] = PROXY_VARIABLES.map(|name| {
+            let mut values = [name.into(), name.to_uppercase()]
+                .into_iter()
+                .filter_map(std::env::var_os);
+            let value = values.find(|value| !value.is_empty()).unwrap_or_default();
+            // GNOME writes the first of these.
+            value.to_string_lossy().trim().replace("socks://", "socks5://")
+        });
+        // A proxy that cannot be used must not be passed by in silence.
+        for (name, value) in PROXY_VARIABLES.iter().zip([&http, &https, &all]) {
+            let parsed = Matcher::builder()
+                .all(value)
+                .build()
+                .intercept(&hyper::Uri::from_static("http://host"));
+            let is_usable =
+                parsed.is_some_and(|it| matches!(it.uri().scheme_str(), Some("http" | "socks5" | "socks5h")));
+            if !value.is_empty() && !is_usable {
+                let failure = Failure::bad_input(format!("{name} names no proxy that the sandbox's network can use"));
+                return Err(failure.remedy("write http://HOST:PORT or socks5://HOST:PORT, or use --network host"));
+            }
+        }
+        // As curl reads it, spaces separate too, and `*` covers addresses.
+        let no = no.replace(' ', ",");
+        let no = if no == "*" { "*,0.0.0.0/0,::/0" } else { &no };
+        Ok(Self(
+            Matcher::builder()
+                .http(http)
+                .https(https)
+                .all(all)
+                .no(no.to_owned())
+                .build(),
+        ))
+    }
+
+    pub fn proxy_for(&self, destination: &Destination, purpose: Purpose) -> Option<UpstreamProxy> {
+        // At the proxy, the loopback would be another machine's.
+        if destination.is_loopback() {
+            return None;
+        }
+        let scheme = if purpose == Purpose::Request { "http" } else { "https" };
+        let url = format!("{scheme}://{destination}").parse().ok()?;
+        self.0.intercept(&url).map(Box::new).map(UpstreamProxy)
+    }
+}
+
+impl UpstreamProxy {
+    pub async fn open(self, destination: &Destination, purpose: Purpose, pass: Pass) -> io::Result<Outbound> {
+        let url = self.0.uri();
+        let is_socks = url.scheme_str() != Some("http");
+        let port = url.port_u16().unwrap_or(if is_socks { 1080 } else { 80 });
+        let stream = TcpStream::connect(format!("{}:{port}", url.host().unwrap_or_default())).await;
+        let stream = stream.map_err(|error| io::Error::other(format!("your proxy cannot be reached: {error}")))?;
+        let ((stream, early), ends_at) = match purpose {
+            _ if is_socks => ((self.socks(stream, destination).await?, Bytes::new()), None),
+            Purpose::Request => ((stream, Bytes::new()), Some(self)),
+            Purpose::Tunnel | Purpose::Unaware => (self.tunnel(stream, destination).await?, None),
+        };
+        Ok(Outbound {
+            stream,
+            early,
+            ends_at,
+            pass,
+        })
+    }
+
+    pub fn add_login(&self, headers: &mut HeaderMap) {
+        headers.extend(self.0.basic_auth().map(|login| (PROXY_AUTHORIZATION, login.clone())));
+    }
+
+    async fn socks(&self, stream: TcpStream, destination: &Destination) -> io::Result<TcpStream> {
+        let target = (destination.host.bare(), destination.port);
+        let opened = match self.0.raw_auth() {
+            Some((user, password)) => {
+                Socks5Stream::connect_with_password_and_socket(stream, target, user, password).await
+            }
+            None => Socks5Stream::connect_with_socket(stream, target).await,
+        };
+        opened.map(Socks5Stream::into_inner).map_err(io::Error::other)
+    }
+
+    async fn tunnel(&self, stream: TcpStream, destination: &Destination) -> io::Result<(TcpStream, Bytes)> {
+        let target = destination.to_string();
+        let request = Request::connect(&target)
+            .header(HOST, &target)
+            .body(Empty::<Bytes>::new());
+        let mut request = request.map_err(io::Error::other)?;
+        self.add_login(request.headers_mut());
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream))
+            .await
+            .map_err(io::Error::other)?;
+        tokio::spawn(connection.with_upgrades());
+        let response = sender.send_request(request).await.map_err(io::Error::other)?;
+        if !response.status().is_success() {
+            return Err(io::Error::other(format!("your proxy answers {}", response.status())));
+        }
+        take_back(hyper::upgrade::on(response).await)
+    }
+}
+
+/// The stream of a connection that has stopped being HTTP, and what was read from it beyond that.
+pub fn take_back(upgraded: hyper::Result<Upgraded>) -> io::Result<(TcpStream, Bytes)> {
+    let parts = upgraded.map_err(io::Error::other)?.downcast::<TokioIo<TcpStream>>();
+    let parts = parts.map_err(|_| io::ErrorKind::InvalidData)?;
+    Ok((parts.io.into_inner(), parts.read_buf))
+}

@@ -1,0 +1,149 @@
+//! The sandbox's network namespace, and the porter: a process that stays in it and makes sockets there for the broker.
+//!
+//! A socket belongs to the namespace in which it was made, whoever holds it. So the broker can stay on the host, and needs
+//! no capability. The porter never reads from a socket of the command's.
+
+mod loopback;
+
+use std::fs::File;
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use nix::sched::CloneFlags;
+use nix::unistd::{ForkResult, Pid};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+use serde::{Deserialize, Serialize};
+use socket2::{Domain, Protocol, Socket, Type};
+
+pub(super) use loopback::{STAND_INS, STAND_INS_V6};
+
+use crate::sys::failure::{Context, Outcome};
+use crate::sys::privilege::{enter_user_namespace, restrictions};
+use crate::sys::{self, Channel};
+
+const BACKLOG: i32 = 4096;
+
+/// The namespaces that the sandbox is to start in.
+pub struct NetworkNamespace {
+    /// It owns `network`. The sandbox's own lies beneath it, so the command has no say over routes or low ports.
+    pub user: OwnedFd,
+    pub network: OwnedFd,
+}
+
+/// The broker's end of the channel to the porter, who ends when that is closed.
+pub struct Porter(Channel);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum SocketOrder {
+    /// It listens on this port of every address.
+    Listener(u16),
+    NameServer,
+    /// A TCP socket that is yet to be connected.
+    Client {
+        v6: bool,
+    },
+    /// A raw socket, which gets a copy of each TCP packet.
+    Tap {
+        v6: bool,
+    },
+}
+
+impl Porter {
+    /// The process must have one thread. It has to reap the one that is returned.
+    pub fn start() -> Outcome<(Self, NetworkNamespace, Pid)> {
+        let (ours, theirs) = Channel::pair()?;
+        let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
+            sys::finish_with_only(&[theirs.as_fd()], || serve(&theirs))
+        };
+        drop(theirs);
+        let lost = "the process that makes the sandbox's network gave no answer";
+        let (outcome, namespaces) = ours.receive_with::<Outcome>().or_failed(lost)?;
+        outcome?;
+        let [user, network] = namespaces.try_into().map_err(|_| "no namespaces").or_failed(lost)?;
+        Ok((Self(ours), NetworkNamespace { user, network }, child))
+    }
+
+    /// The socket does not block.
+    pub(super) fn fetch(&self, order: SocketOrder) -> io::Result<Socket> {
+        self.0.send(&order)?;
+        let (outcome, mut attached) = self.0.receive_with::<Result<(), i32>>()?;
+        outcome.map_err(io::Error::from_raw_os_error)?;
+        // The kernel drops a descriptor for which this process has no room.
+        Ok(attached.pop().ok_or(rustix::io::Errno::MFILE)?.into())
+    }
+}
+
+impl From<OwnedFd> for Porter {
+    fn from(channel: OwnedFd) -> Self {
+        Self(UnixStream::from(channel).into())
+    }
+}
+
+impl From<Porter> for OwnedFd {
+    fn from(porter: Porter) -> Self {
+        porter.0.into()
+    }
+}
+
+fn serve(channel: &Channel) -> io::Result<()> {
+    // Ctrl-C is for the command. And a pipe that `run` was given must close when the command closes it.
+    rustix::process::setsid()?;
+    let null = File::open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stdout(&null)?;
+    rustix::thread::set_name(c"rootbound-port")?;
+    match make_namespace() {
+        Ok([user, network]) => channel.send_with(&Outcome::Ok(()), &[user.as_fd(), network.as_fd()])?,
+        Err(failure) => return channel.send(&Outcome::<()>::Err(failure)),
+    }
+    loop {
+        match make(channel.receive()?) {
+            Ok(socket) => channel.send_with(&Ok::<(), i32>(()), &[socket.as_fd()])?,
+            Err(error) => channel.send(&Err::<(), i32>(error.raw_os_error().unwrap_or(libc::EIO)))?,
+        }
+    }
+}
+
+fn make_namespace() -> Outcome<[File; 2]> {
+    let what = "cannot make the sandbox's network";
+    let made = enter_user_namespace(CloneFlags::CLONE_NEWNET).and_then(|()| loopback::set_up());
+    made.or_failed(what)
+        .map_err(|failure| failure.remedy(restrictions::user_namespace_remedy()))?;
+    let kept = CapabilitySet::NET_BIND_SERVICE | CapabilitySet::NET_RAW;
+    let sets = CapabilitySets {
+        effective: kept,
+        permitted: kept,
+        inheritable: CapabilitySet::empty(),
+    };
+    rustix::thread::set_capabilities(None, sets).or_failed(what)?;
+    let open = |name| File::open(format!("/proc/self/ns/{name}")).or_failed(what);
+    Ok([open("user")?, open("net")?])
+}
+
+fn make(order: SocketOrder) -> io::Result<Socket> {
+    let domain = |v6| if v6 { Domain::IPV6 } else { Domain::IPV4 };
+    match order {
+        // The first takes both kinds of address. A kernel may be without IPv6.
+        SocketOrder::Listener(port) => {
+            listen((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|_| listen((Ipv4Addr::UNSPECIFIED, port).into()))
+        }
+        SocketOrder::NameServer => {
+            let socket = Socket::new(Domain::IPV4, Type::DGRAM.nonblocking(), None)?;
+            socket.bind(&SocketAddr::from((Ipv4Addr::UNSPECIFIED, 53)).into())?;
+            Ok(socket)
+        }
+        SocketOrder::Client { v6 } => Socket::new(domain(v6), Type::STREAM.nonblocking(), None),
+        SocketOrder::Tap { v6 } => Socket::new(domain(v6), Type::RAW.nonblocking(), Some(Protocol::TCP)),
+    }
+}
+
+/// Listens in the namespace of the calling process, without blocking.
+pub(super) fn listen(address: SocketAddr) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+    socket.set_reuse_address(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket)
+}

@@ -1,0 +1,407 @@
+//! The record of refusals: the log, the audit file, and the recent ones that `rootbound log` shows.
+
+mod log_file;
+mod spool;
+mod warning_signs;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+pub use log_file::LogFile;
+pub use spool::Spool;
+pub use warning_signs::disguises_traversal;
+
+use crate::refusals::Refusal;
+use crate::sys::backing::command_of;
+use crate::sys::path::{Escaped, RelPath};
+
+/// The version of the format of the audit log's lines.
+const FORMAT_VERSION: u32 = 1;
+/// The rule of every refused connection.
+const NETWORK_RULE: &str = "network";
+/// How many events of each severity are kept in memory.
+const KEPT: usize = 1000;
+/// Each severity may record this many events at once, and `PER_SECOND` after that. The rest are counted.
+const BURST: f64 = 200.0;
+const PER_SECOND: f64 = 10.0;
+/// Longer paths and targets are cut in the middle.
+const MAX_TEXT: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    /// Nothing was refused.
+    Notice,
+    Normal,
+    High,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub command: String,
+}
+
+/// One line of the audit log, and one entry of `rootbound log`. All text is escaped already.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    pub version: u32,
+    pub seq: u64,
+    pub time: String,
+    pub severity: Severity,
+    pub operation: String,
+    pub path: String,
+    pub target: Option<String>,
+    pub process: Process,
+    pub rule: String,
+    pub reason: String,
+    pub remedy: String,
+    /// How many refusals or notices this stands for: more than one when it sums up a flood.
+    pub count: u64,
+    /// Whether this is a change that succeeded in the mount, and was kept from the root.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held: bool,
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+/// Which mount an event is from, so that several can share an audit log. A daemon of an older release does not say.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub root: Option<String>,
+    /// The name of the run, for the mount of a sandbox.
+    pub run: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub refusals: u64,
+    pub high_severity: u64,
+    /// Refusals and notices that were counted in a flood, and not recorded one by one.
+    pub suppressed: u64,
+    pub by_rule: BTreeMap<String, u64>,
+}
+
+impl Totals {
+    fn count(&mut self, rule: &str, is_high: bool) {
+        self.refusals += 1;
+        self.high_severity += u64::from(is_high);
+        *self.by_rule.entry(rule.into()).or_default() += 1;
+    }
+}
+
+pub struct Journal(Mutex<JournalState>);
+
+struct JournalState {
+    last_seq: u64,
+    totals: Totals,
+    /// One of each per severity, so that a flood of trivia cannot drown what matters.
+    events: [VecDeque<Event>; 3],
+    allowances: [Allowance; 3],
+    audit: Option<Arc<Spool>>,
+    origin: Origin,
+}
+
+/// A token bucket, which keeps a caller from flooding the log with refusals.
+#[derive(Clone, Copy)]
+struct Allowance {
+    left: f64,
+    updated: Instant,
+    /// How many events were left out since the last summary.
+    unreported: u64,
+}
+
+impl Journal {
+    pub fn new(audit: Option<Arc<Spool>>, origin: Origin) -> Self {
+        let allowances = [Allowance {
+            left: BURST,
+            updated: Instant::now(),
+            unreported: 0,
+        }; 3];
+        Self(Mutex::new(JournalState {
+            last_seq: 0,
+            events: Default::default(),
+            totals: Totals::default(),
+            allowances,
+            audit,
+            origin,
+        }))
+    }
+
+    pub fn refused(&self, operation: &str, pid: u32, refusal: &Refusal) {
+        let high = refusal.link_text().is_some_and(warning_signs::is_sensitive_target);
+        let (severity, rule) = (
+            if high { Severity::High } else { Severity::Normal },
+            refusal.reason.rule(),
+        );
+        let mut state = self.0.lock();
+        state.totals.count(&rule, high);
+        if state.admit(severity) {
+            let event = Event::new(
+                severity,
+                operation,
+                pid,
+                refusal.path.bytes(),
+                refusal.target.as_deref(),
+            );
+            // Nobody should be advised to allow such a link.
+            let remedy = if high {
+                "find out why the process wanted it before allowing anything".into()
+            } else if state.origin.run.is_some() && refusal.link_text().is_some_and(|text| text.starts_with(b"/tmp/")) {
+                // The directory of such a target, such as Chromium's socket, has another random name each time.
+                "the sandbox has a /tmp of its own: make the link there too, or allow it with --allow-link-to /tmp"
+                    .into()
+            } else {
+                refusal.remedy()
+            };
+            state.record(Event {
+                rule,
+                reason: cut(refusal.why()),
+                remedy: cut(remedy),
+                ..event
+            });
+        }
+    }
+
+    /// Records a connection that the sandbox's broker has refused. Which process made it is not known.
+    pub fn refused_connection(&self, destination: &str, reason: &str, remedy: &str) {
+        let mut state = self.0.lock();
+        state.totals.count(NETWORK_RULE, false);
+        if state.admit(Severity::Normal) {
+            state.record(Event {
+                rule: NETWORK_RULE.into(),
+                reason: shorten(reason.as_bytes()),
+                remedy: shorten(remedy.as_bytes()),
+                ..Event::new(Severity::Normal, "connect", 0, destination.as_bytes(), None)
+            });
+        }
+    }
+
+    /// Notes a name or link text that looks like a disguised `..`, and is nothing of the kind here.
+    pub fn disguise(&self, operation: &str, pid: u32, path: &RelPath, target: Option<&[u8]>) {
+        let mut state = self.0.lock();
+        if !state.has_just_noticed(path) && state.admit(Severity::Notice) {
+            state.record(Event {
+                rule: "disguised-traversal".into(),
+                reason: "the name spells a path traversal in disguise, and is treated as an ordinary name".into(),
+                remedy: "find out what sent it: a program that decodes it could be misled".into(),
+                ..Event::new(Severity::Notice, operation, pid, path.bytes(), target)
+            });
+        }
+    }
+
+    /// Notes that a change to `path` has been held, because of `rule`.
+    pub fn held(&self, operation: &str, pid: u32, path: &RelPath, rule: String, how_to_review: String) {
+        let mut state = self.0.lock();
+        if !state.has_just_noticed(path) && state.admit(Severity::Notice) {
+            state.record(Event {
+                reason: format!("the host's file stays as it is, under {rule}"),
+                remedy: cut(how_to_review),
+                rule,
+                held: true,
+                ..Event::new(Severity::Notice, operation, pid, path.bytes(), None)
+            });
+        }
+    }
+
+    /// The kept events that came after `seq`.
+    pub fn since(&self, seq: u64) -> Vec<Event> {
+        self.flush();
+        let mut events: Vec<_> = self
+            .0
+            .lock()
+            .events
+            .iter()
+            .flatten()
+            .filter(|event| event.seq > seq)
+            .cloned()
+            .collect();
+        events.sort_by_key(|event| event.seq);
+        events
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.0.lock().totals.clone()
+    }
+
+    /// Records the floods that have only been counted so far.
+    pub fn flush(&self) {
+        let mut state = self.0.lock();
+        [Severity::Notice, Severity::Normal, Severity::High]
+            .into_iter()
+            .for_each(|severity| state.sum_up(severity));
+    }
+}
+
+impl JournalState {
+    /// A program may use the same name again and again. It is noted once for as long as nothing else is recorded.
+    fn has_just_noticed(&self, path: &RelPath) -> bool {
+        let last = self.events[Severity::Notice as usize].back();
+        last.is_some_and(|last| last.seq == self.last_seq && last.path == shorten(path.bytes()))
+    }
+
+    /// Whether an event may be recorded now. If not, it is counted towards the next summary.
+    fn admit(&mut self, severity: Severity) -> bool {
+        let allowance = &mut self.allowances[severity as usize];
+        let now = Instant::now();
+        allowance.left = BURST.min(allowance.left + (now - allowance.updated).as_secs_f64() * PER_SECOND);
+        allowance.updated = now;
+        // During a flood, wait for a second's worth, so that the sums do not become a flood themselves.
+        if allowance.left < if allowance.unreported > 0 { PER_SECOND } else { 1.0 } {
+            allowance.unreported += 1;
+            self.totals.suppressed += 1;
+            return false;
+        }
+        allowance.left -= 1.0;
+        self.sum_up(severity);
+        true
+    }
+
+    /// Records one event that stands for all those of `severity` that were left out.
+    fn sum_up(&mut self, severity: Severity) {
+        let count = std::mem::take(&mut self.allowances[severity as usize].unreported);
+        if count > 0 {
+            self.record(Event {
+                rule: "flood".into(),
+                reason: format!("{count} more of this severity were counted and not recorded"),
+                remedy: "rootbound status --json has the totals for each rule".into(),
+                count,
+                ..Event::new(severity, "flood", 0, b"", None)
+            });
+        }
+    }
+
+    fn record(&mut self, mut event: Event) {
+        self.last_seq += 1;
+        (event.seq, event.origin) = (self.last_seq, self.origin.clone());
+        match event.severity {
+            Severity::Notice => tracing::info!("{event}"),
+            Severity::Normal => tracing::warn!("{event}"),
+            Severity::High => tracing::error!("{event}"),
+        }
+        if let (Some(audit), Ok(line)) = (&self.audit, serde_json::to_string(&event)) {
+            audit.send((line + "\n").into_bytes());
+        }
+        let kept = &mut self.events[event.severity as usize];
+        if kept.len() == KEPT {
+            kept.pop_front();
+        }
+        kept.push_back(event);
+    }
+}
+
+impl Event {
+    /// The broker and the keeper of `--undo` do not learn whom they refuse.
+    pub fn names_no_process(&self) -> bool {
+        self.process.pid == 0 && [NETWORK_RULE, "undo"].contains(&&*self.rule)
+    }
+
+    fn new(severity: Severity, operation: &str, pid: u32, path: &[u8], target: Option<&[u8]>) -> Self {
+        let (pid, command) = command_of(pid).unwrap_or((pid, b"unknown".to_vec()));
+        Self {
+            version: FORMAT_VERSION,
+            seq: 0,
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            severity,
+            operation: operation.into(),
+            path: shorten(path),
+            target: target.map(shorten),
+            process: Process {
+                pid,
+                command: Escaped(&command).to_string(),
+            },
+            rule: String::new(),
+            reason: String::new(),
+            remedy: String::new(),
+            count: 1,
+            held: false,
+            origin: Origin::default(),
+        }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            operation,
+            path,
+            process: Process { pid, command },
+            reason,
+            remedy,
+            ..
+        } = self;
+        if operation == "flood" {
+            return write!(f, "{reason}\n  {remedy}");
+        }
+        if self.names_no_process() {
+            return write!(f, "refused {operation} {path}: {reason}\n  {remedy}");
+        }
+        let verb = match self.severity {
+            _ if self.held => "held",
+            Severity::Notice => "noticed",
+            Severity::Normal | Severity::High => "refused",
+        };
+        let target = self
+            .target
+            .as_ref()
+            .map(|target| format!(" -> {target}"))
+            .unwrap_or_default();
+        let mark = if self.severity == Severity::High {
+            " [high severity]"
+        } else {
+            ""
+        };
+        write!(
+            f,
+            "{verb} {operation} {path}{target} (pid {pid}, {command}): {reason}{mark}\n  {remedy}"
+        )
+    }
+}
+
+/// Bounds a sentence that quotes paths.
+fn cut(text: String) -> String {
+    if text.len() <= MAX_TEXT {
+        return text;
+    }
+    let (head, tail) = (
+        text.floor_char_boundary(MAX_TEXT / 2),
+        text.ceil_char_boundary(text.len() - MAX_TEXT / 2),
+    );
+    format!("{}…{}", &text[..head], &text[tail..])
+}
+
+/// Escapes a path or link text, and cuts out its middle if it is long. The root's empty path is shown as `.`.
+fn shorten(text: &[u8]) -> String {
+    match text.len() {
+        0 => ".".into(),
+        1..=MAX_TEXT => Escaped(text).to_string(),
+        length => format!(
+            "{}…{}",
+            Escaped(&text[..MAX_TEXT / 2]),
+            Escaped(&text[length - MAX_TEXT / 2..])
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_is_bounded_and_ordinary_events_do_not_push_out_severe_ones() {
+        let journal = Journal::new(None, Origin::default());
+        let record = |severity| journal.0.lock().record(Event::new(severity, "symlink", 0, b"l", None));
+        record(Severity::High);
+        (0..KEPT * 2).for_each(|_| record(Severity::Normal));
+        let kept = journal.since(0);
+        assert_eq!(
+            (kept.len(), kept[0].severity, kept[KEPT].seq),
+            (KEPT + 1, Severity::High, KEPT as u64 * 2 + 1)
+        );
+    }
+}

@@ -1,0 +1,66 @@
+//! How a filesystem request fails.
+
+pub mod log;
+mod refusal;
+
+use rustix::io::Errno;
+
+pub use refusal::{Reason, Refusal};
+
+use crate::contain::tree::Denied;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug)]
+pub enum Error {
+    /// What the backing store said, or an ordinary filesystem error.
+    Os(Errno),
+    /// A deliberate refusal, which is logged and explained.
+    Refused(Box<Refusal>),
+    /// The answer depends on a rename that the kernel may not have finished. The request waits and runs again.
+    Unsettled,
+}
+
+impl Error {
+    /// Makes the kernel look the path up afresh and try once more.
+    pub const STALE: Self = Self::Os(Errno::STALE);
+
+    pub fn is_stale(&self) -> bool {
+        matches!(self, Self::Os(Errno::STALE))
+    }
+
+    /// Whether the name is not there for the caller.
+    pub fn is_missing(&self) -> bool {
+        self.errno() == Errno::NOENT
+    }
+
+    pub fn errno(&self) -> Errno {
+        match self {
+            Self::Os(errno) => *errno,
+            Self::Refused(refusal) => refusal.reason.errno(),
+            Self::Unsettled => Errno::STALE,
+        }
+    }
+}
+
+impl From<Errno> for Error {
+    fn from(errno: Errno) -> Self {
+        Self::Os(errno)
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(Box::new(refusal))
+    }
+}
+
+impl From<Denied> for Error {
+    fn from(denied: Denied) -> Self {
+        match denied {
+            Denied::Unsettled => Self::Unsettled,
+            // Verdicts are made for the tree's own depth, so only a rename meets a floor, and it says so itself.
+            Denied::Stale | Denied::Floor => Self::STALE,
+        }
+    }
+}

@@ -1,0 +1,382 @@
+//! What the rules say to each action of the door. Renames are in `renames`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::Ordering;
+
+use rustix::io::Errno;
+
+use super::git::{config, hidden, locked_config, may_steer_commit, needed_by_worktree};
+use super::{AccessChange, RuleGuard, may_hold_clone, only_mode, ruling};
+use crate::contain::door::{Access, Action, Approval, Browse, Change, Effect, Found, Guard, Located, Named, New, Turn};
+use crate::contain::link::Verdict;
+use crate::contain::tree::{Mark, NodeId};
+use crate::refusals::{Error, Reason, Refusal, Result};
+use crate::rules::{Preset, Restriction, Rule, Ruling};
+use crate::sys::backing::{Caller, Identity, Kind, Stat};
+use crate::sys::path::{Escaped, Name, RelPath};
+
+impl Guard for RuleGuard {
+    fn has_rules(&self) -> bool {
+        !self.rules.read().is_empty()
+    }
+
+    fn take_turn(&self, effect: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
+        let timed_out = |_: Errno| Reason::TurnTimeout.at(RelPath::default());
+        Ok(match effect {
+            // A link is made under the serial lock, which keeps renames out already.
+            Effect::Adds if self.has_rules() => Some(Box::new(self.turns.to_add().map_err(timed_out)?)),
+            Effect::Renames if self.has_rules() => Some(Box::new(self.turns.to_rename().map_err(timed_out)?)),
+            _ => None,
+        })
+    }
+
+    fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> Result<Approval> {
+        if !self.has_rules() {
+            return Ok(Approval::Full);
+        }
+        if may_steer_commit(access, action) {
+            self.git_changes.fetch_add(1, Ordering::Relaxed);
+        }
+        match *action {
+            Action::Add(at, ..) | Action::Remove(at, _) => self.before_change(&at.path()),
+            Action::Rename(renaming) => [&renaming.from, &renaming.to]
+                .iter()
+                .for_each(|at| self.before_change(&at.path())),
+            _ => {}
+        }
+        match *action {
+            Action::Inspect => {}
+            Action::Show(dir, name, kind, how) => return self.check_show(caller, dir, name, kind, how),
+            Action::Read(id) => self.check_read(access, id)?,
+            Action::Change(found, change) => {
+                let checked = match change {
+                    Some(change) if found.stat.kind() == Kind::Dir => self.check_change_of_dir(access, found, change),
+                    _ => self.check_change(access, found, only_mode(change)),
+                };
+                // `chmod -R` sets the mode of every file, also where it stays the same.
+                if checked.is_err() && only_mode(change) == Some(found.stat.mode) {
+                    return self.check_read(access, found.id).map(|()| Approval::NameOnly);
+                }
+                checked?
+            }
+            Action::Add(at, new, kind, source) => {
+                let approval = self.check_add(caller, at, new, kind)?;
+                let text = match (new, source) {
+                    (New::Symlink(text), _) => Some(text.to_vec()),
+                    (_, Some(source)) => access
+                        .tree()
+                        .node(source.id)?
+                        .link()
+                        .and_then(Verdict::text)
+                        .map(Vec::from),
+                    _ => None,
+                };
+                if let Some(text) = text {
+                    let path = at.path();
+                    self.check_link(&path, &text, RelPath::clone)
+                        .map_err(|reason| reason.at(path))?;
+                }
+                // Another name would be a way around the source's rule.
+                source.map_or(Ok(()), |source| self.check_change(access, source, None))?;
+                if kind == Kind::Dir {
+                    let path = at.path();
+                    self.check_arrival(&path, &path)?;
+                    if self.rule_against_others(&path).is_some() {
+                        return Ok(Approval::ClosedToOthers);
+                    }
+                }
+                return Ok(approval);
+            }
+            Action::Remove(at, removed) => self.check_remove(at, removed)?,
+            Action::Rename(renaming) => return self.check_rename(renaming),
+        }
+        Ok(Approval::Full)
+    }
+
+    fn done(&self, action: &Action<'_>) {
+        match *action {
+            _ if !self.has_rules() => {}
+            Action::Add(at, _, kind, _) => self.note_added(at, kind),
+            Action::Remove(at, _) => {
+                let path = at.path();
+                self.own_locks.remove(&path);
+                self.clones.note_removed(&path);
+            }
+            Action::Rename(renaming) => {
+                let (old, new) = (renaming.from.path(), renaming.to.path());
+                self.own_locks.remove(&old);
+                if renaming.legs().any(|(_, _, moved)| moved.kind() == Kind::Dir) {
+                    self.cleared_names.forget();
+                }
+                if [&old, &new].iter().any(|path| self.work_tree_of(path).is_some()) {
+                    self.survey.await_all_daemons();
+                }
+                self.clones.note_renamed(&self.root, &old, &new, renaming.is_exchange);
+            }
+            _ => {}
+        }
+    }
+
+    fn why_not_empty(&self, at: &Named<'_>) -> Option<Refusal> {
+        self.has_rules().then(|| self.hidden_leftover(at).ok()?)?
+    }
+
+    fn hides_link(&self, path: &RelPath) -> bool {
+        self.has_rules()
+            && self
+                .ruling(path, Kind::Link)
+                .is_some_and(|by| by.restriction == Restriction::Hidden)
+    }
+}
+
+impl RuleGuard {
+    /// The strictest rule for a node, and the path that it is for. A request on a file does not say which of its
+    /// names was used, so all that are known count. Fails if none is.
+    pub fn ruling_for(&self, access: &Access, id: NodeId) -> Result<Option<(RelPath, Ruling)>> {
+        self.ruling_of_at_least(Restriction::GitConfig, access, id)
+    }
+
+    /// The same, for a caller to whom a rule that is less strict than `least` makes no difference.
+    fn ruling_of_at_least(&self, least: Restriction, access: &Access, id: NodeId) -> Result<Option<(RelPath, Ruling)>> {
+        let (identity, mut paths, older, is_known) = {
+            let tree = access.tree();
+            let (mut older, paths) = (Vec::new(), tree.recent_paths(id));
+            if tree.has_older_names(id) {
+                older.extend(tree.older_paths(id, self.cleared_names.up_to(id, least)));
+            }
+            let is_known = !paths.is_empty() || tree.older_paths(id, Mark::default()).next().is_some();
+            (tree.identity(id)?, paths, older, is_known)
+        };
+        if !is_known {
+            return Err(Error::STALE);
+        }
+        if least == Restriction::GitConfig {
+            paths.iter().for_each(|path| self.before_change(path));
+        }
+        // The exceptions for a clone and for a config's lock can end at any time, so a name must be clear without them.
+        let is_clear = |path: &RelPath| {
+            let rulings = [
+                self.ruling_unless(path, identity.kind, || false),
+                self.lock_ruling(path),
+            ];
+            let is_held = least == Restriction::GitConfig && self.held_as(path, identity.kind).is_some();
+            !is_held && rulings.iter().flatten().all(|ruling| ruling.restriction < least)
+        };
+        let cleared = older.iter().take_while(|(_, path)| is_clear(path)).count();
+        if let Some((mark, _)) = older[..cleared].last() {
+            self.cleared_names.advance(id, least, *mark);
+        }
+        paths.extend(older.into_iter().skip(cleared).map(|(_, path)| path));
+        let rulings = paths
+            .into_iter()
+            .filter_map(|path| self.ruling_on(&path, identity).map(|ruling| (path, ruling)));
+        Ok(rulings.max_by_key(|(_, ruling)| ruling.restriction))
+    }
+
+    /// The known paths of a node, less some of those that are not guarded, and whether it has several in all.
+    pub fn paths_that_may_be_held(&self, access: &Access, id: NodeId) -> (Vec<RelPath>, bool) {
+        let tree = access.tree();
+        let mut paths = tree.recent_paths(id).to_vec();
+        let has_several = paths.len() > 1 || tree.has_older_names(id);
+        if tree.has_older_names(id) {
+            let older = tree.older_paths(id, self.cleared_names.up_to(id, Restriction::GitConfig));
+            paths.extend(older.map(|(_, path)| path));
+        }
+        (paths, has_several)
+    }
+
+    /// The strictest rule for `object`, which is at `path`.
+    pub(super) fn ruling_on(&self, path: &RelPath, object: Identity) -> Option<Ruling> {
+        match self.ruling(path, object.kind) {
+            None if !self.own_locks.contains(path, object) => self.lock_ruling(path),
+            ruling => ruling,
+        }
+    }
+
+    /// If `path` is the lock of a git config, the rule for any such lock that is not the callers' own.
+    pub(super) fn lock_ruling(&self, path: &RelPath) -> Option<Ruling> {
+        let (restriction, rule) = (Restriction::Protected, self.preset_rule_on(&locked_config(path)?)?);
+        Some(Ruling { restriction, rule })
+    }
+
+    fn check_show(&self, caller: Caller, dir: &Located, name: Name<'_>, kind: Kind, how: Browse) -> Result<Approval> {
+        let path = dir.path.join(name);
+        let rule = match self.ruling(&path, kind) {
+            Some(ruling) if ruling.restriction == Restriction::Hidden => ruling.rule,
+            _ => return Ok(Approval::Full),
+        };
+        if how == Browse::List || !hidden::is_git(caller) {
+            return Err(Reason::HiddenName(rule).at(path).into());
+        }
+        let stat = dir.dir.stat(name)?;
+        if hidden::shows_metadata(self, caller, &path, &stat) {
+            return Ok(Approval::NameOnly);
+        }
+        Err(Reason::Hidden(rule).at(path).into())
+    }
+
+    fn check_read(&self, access: &Access, id: NodeId) -> Result<()> {
+        match self.ruling_of_at_least(Restriction::Hidden, access, id) {
+            Ok(Some((path, ruling))) if ruling.restriction == Restriction::Hidden => Err(refuse(ruling, path)),
+            // Rules match paths, and a lookup that finds a file hidden drops the node's path. A caller with an older
+            // descriptor could use that to leave the node pathless, so that no rule matches. Refuse such a node outright.
+            Err(stale) if access.tree().node(id)?.was_hidden() => Err(stale),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_change(&self, access: &Access, found: &Found, only_mode: Option<u32>) -> Result<()> {
+        if found.pinned.is_writable && self.rules().holds() {
+            self.check_write(access, found.id)?;
+        }
+        let is_probe = config::is_mode_probe(&found.stat, only_mode);
+        match self.ruling_for(access, found.id) {
+            Ok(Some((_, ruling))) if ruling.restriction == Restriction::GitConfig && is_probe => Ok(()),
+            Ok(Some((path, ruling))) => Err(refuse(ruling, path)),
+            // The file has names that are not known here, and any of them may be protected.
+            Err(stale) if found.stat.nlink > 0 && !found.pinned.is_writable => Err(stale),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_change_of_dir(&self, access: &Access, dir: &Found, change: &Change<'_>) -> Result<()> {
+        self.check_change(access, dir, None)?;
+        if !self.rules().holds()
+            && let Some((path, change)) = self.access_change(access, dir, change)
+            && let Some(rule) = self.rule_on_access(&path, &dir.stat, change)
+        {
+            return Err(Reason::Protected(rule).at(path).into());
+        }
+        Ok(())
+    }
+
+    /// The path of the directory `dir`, and what `change` does to who may use it.
+    pub fn access_change(&self, access: &Access, dir: &Found, change: &Change<'_>) -> Option<(RelPath, AccessChange)> {
+        if self.rules().set().preset == Preset::None
+            || matches!(
+                change,
+                Change::Attrs {
+                    mode: None,
+                    owner: None,
+                    ..
+                }
+            )
+        {
+            return None;
+        }
+        let path = access.tree().path(dir.id).ok()?;
+        let attribute = |wanted: &OsStr| {
+            let all = self.root.dir().descend(&path).ok()?.object().xattrs().ok()?;
+            all.into_iter()
+                .find(|(name, _)| name == wanted.as_bytes())
+                .map(|(_, value)| value)
+        };
+        let change = AccessChange::of(change, &dir.stat, attribute)?;
+        Some((path, change))
+    }
+
+    fn check_add(&self, caller: Caller, at: &Named<'_>, new: &New<'_>, kind: Kind) -> Result<Approval> {
+        let path = at.path();
+        let Some(found) = self.ruling(&path, kind) else {
+            return Ok(Approval::Full);
+        };
+        match new {
+            // libgit2 makes an empty config before it fills one in the usual way.
+            New::File(_) if found.restriction == Restriction::GitConfig && at.name.bytes() == b"config" => {
+                Ok(Approval::NameOnly)
+            }
+            New::Symlink(text) if found.rule.allows_symlink(text) => Ok(Approval::Full),
+            _ if found.rule.yields_to_checkout() && self.is_checkout(caller, at, &path) => {
+                // A rule that does not yield may be standing behind that one.
+                match ruling(&self.rules(), &self.root, &path, kind, || true) {
+                    Some(other) => Err(refuse(other, path)),
+                    None => Ok(Approval::Full),
+                }
+            }
+            _ => Err(refuse(found, path)),
+        }
+    }
+
+    /// Whether a link with `text` may come to be at `path`. `now_at` says where a path is that moves with it.
+    pub(super) fn check_link(
+        &self,
+        path: &RelPath,
+        text: &[u8],
+        now_at: impl Fn(&RelPath) -> RelPath,
+    ) -> std::result::Result<(), Reason> {
+        if self.rules().set().preset == Preset::None || !self.survey.may_expose_packages(path, text) {
+            return Ok(());
+        }
+        let admitted = self.survey.admit_link(&self.root, path, text, now_at);
+        admitted.map_err(|path| Reason::CrossesRule {
+            path,
+            rule: Rule::Own("settings behind a link into a package directory"),
+        })
+    }
+
+    /// Whether git is making `path` in a repository that was made through the mount.
+    fn is_checkout(&self, caller: Caller, at: &Named<'_>, path: &RelPath) -> bool {
+        // The clone may have been moved since it was made, so its place is judged now.
+        let work_tree = self.clones.work_tree_above(&self.root, path);
+        let is_in_clone = work_tree.is_some_and(|top| may_hold_clone(&self.rules(), &self.root, &top));
+        // What is under the name already is the host's, whatever git means to check out there.
+        is_in_clone && hidden::is_git(caller) && matches!(at.parent.dir.find(at.name), Ok(None))
+    }
+
+    fn note_added(&self, at: &Named<'_>, kind: Kind) {
+        let path = at.path();
+        self.stray_heads.note(&self.rules(), &path, kind);
+        if kind == Kind::Dir && at.name.bytes() == b".git" {
+            if at.parent.dir.names().is_ok_and(|names| names.len() == 1) {
+                self.clones.add_work_tree(&self.root, &at.parent.path);
+                self.configs.note_clone(&path);
+            }
+            // Its hooks may lie beside it.
+            self.survey.await_all_daemons();
+        } else if kind == Kind::Dir && at.name.bytes().ends_with(b".git") {
+            self.configs.note_clone(&path);
+        } else if locked_config(&path).is_some()
+            && let Ok(lock) = at.parent.dir.stat(at.name)
+        {
+            self.own_locks.add(path, lock.identity);
+        } else if !self.clones.is_empty() && self.ruling(&path, kind).is_some_and(|by| by.rule.yields_to_checkout()) {
+            // It has been made in spite of such a rule, so it was a checkout.
+            self.clones.add_checkout(&self.root, &path);
+            if kind == Kind::Link {
+                self.survey.disregard_link(&path);
+            }
+            if self.top_of_settings(&path, kind).is_some_and(|top| top == path) {
+                let path = Escaped(path.bytes());
+                tracing::warn!("{path} has come with a new repository, and nobody has reviewed those settings");
+            }
+        }
+    }
+
+    fn check_remove(&self, at: &Named<'_>, removed: &Stat) -> Result<()> {
+        let path = at.path();
+        match self.ruling_on(&path, removed.identity) {
+            Some(ruling) if ruling.restriction == Restriction::GitConfig => self.configs.approve_in_mount(at, None)?,
+            Some(ruling) if !ruling.rule.is_symlink_probe() => return Err(refuse(ruling, path)),
+            _ => {}
+        }
+        self.spare_worktrees(path)
+    }
+
+    pub(super) fn spare_worktrees(&self, path: RelPath) -> Result<()> {
+        let is_guarded = |file: &RelPath| self.preset_rule_on(file).is_some();
+        let Some(top) = needed_by_worktree(&self.root, &self.scope, &path, self.rules().holds(), is_guarded) else {
+            return Ok(());
+        };
+        let rule = Rule::Preset("git worktree");
+        Err(Reason::CrossesRule { path: top, rule }.at(path).into())
+    }
+}
+
+pub(super) fn refuse(ruling: Ruling, path: RelPath) -> Error {
+    let reason = match ruling.restriction {
+        Restriction::Hidden => Reason::Hidden(ruling.rule),
+        Restriction::Protected | Restriction::GitConfig => Reason::Protected(ruling.rule),
+    };
+    reason.at(path).into()
+}

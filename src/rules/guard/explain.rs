@@ -1,0 +1,196 @@
+//! Says what applies to a path, without changing anything.
+
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::RuleGuard;
+use crate::contain::door::{Limits, Root, Surroundings};
+use crate::contain::link::Verdict;
+use crate::refusals::{Reason, Refusal};
+use crate::rules::{HeldAs, Restriction};
+use crate::sys::backing::Kind;
+use crate::sys::path::{Escaped, MAX_LINKS, Name, RelPath, components};
+
+/// All text is escaped already.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    pub path: String,
+    /// `writable`, `read-only`, `protected`, `git-config`, `held`, `hidden`, `refused` or `outside`.
+    pub access: String,
+    pub rule: Option<String>,
+    /// What was met on the way, in order.
+    pub reasons: Vec<String>,
+    pub remedy: Option<String>,
+}
+
+impl Explanation {
+    fn refused(mut self, access: &str, reason: Reason, at: RelPath, target: Option<&[u8]>) -> Self {
+        let refusal = Refusal {
+            path: at,
+            target: target.map(Vec::from),
+            reason,
+        };
+        self.reasons
+            .push(format!("{}: {}", Escaped(refusal.path.bytes()), refusal.why()));
+        Self {
+            access: access.into(),
+            rule: Some(refusal.reason.rule()),
+            remedy: Some(refusal.remedy()),
+            ..self
+        }
+    }
+}
+
+impl RuleGuard {
+    /// Walks `path` from the root as a caller would. A holding mount gives its `view` of the root.
+    pub fn explain(
+        &self,
+        view: Option<&Root>,
+        limits: &Limits,
+        hides_escaping_links: bool,
+        path: &[u8],
+    ) -> Explanation {
+        let root = view.unwrap_or(&self.root);
+        let world = Surroundings {
+            root,
+            allowed: &limits.allowed,
+            guard: Some(self),
+        };
+        let access = if limits.read_only { "read-only" } else { "writable" };
+        let shown = Escaped(if path.is_empty() { b"." } else { path }).to_string();
+        let mut told = Explanation {
+            path: shown,
+            access: access.into(),
+            rule: None,
+            reasons: Vec::new(),
+            remedy: None,
+        };
+        let mut ahead: Vec<Vec<u8>> = components(path).rev().map(Vec::from).collect();
+        let (mut at, mut kind, mut links) = (RelPath::default(), Kind::Dir, 0);
+        while let Some(part) = ahead.pop() {
+            let Ok(name) = Name::new(&part) else {
+                if at.pop() {
+                    continue;
+                }
+                told.reasons
+                    .push("its own .. leaves the mount, which only rootbound run or a container prevents".into());
+                return Explanation {
+                    access: "outside".into(),
+                    ..told
+                };
+            };
+            let dir = at.clone();
+            at.push(name);
+            let found = root.dir().descend(&dir).and_then(|dir| Ok((dir.stat(name)?, dir)));
+            let presumed = if ahead.is_empty() && !path.ends_with(b"/") {
+                Kind::File
+            } else {
+                Kind::Dir
+            };
+            kind = found.as_ref().map_or(presumed, |(stat, _)| stat.kind());
+            if let Some(ruling) = self
+                .ruling(&at, kind)
+                .filter(|ruling| ruling.restriction == Restriction::Hidden)
+            {
+                return told.refused("hidden", Reason::Hidden(ruling.rule), at, None);
+            }
+            let text = match found {
+                Err(Errno::XDEV) => return told.refused("refused", Reason::NestedMount, at, None),
+                Ok(_) if kind == Kind::Link && links == MAX_LINKS => {
+                    told.reasons.truncate(2);
+                    told.reasons
+                        .push("the links form a loop, or a chain that is too long to follow".into());
+                    return Explanation {
+                        access: "refused".into(),
+                        ..told
+                    };
+                }
+                Ok((_, parent)) if kind == Kind::Link => parent.read_link(name).unwrap_or_default(),
+                Ok((stat, _)) if stat.is_device() || stat.is_setid() => {
+                    let why = "it is a device, setuid or setgid: that has no effect in the mount, \
+                               and it cannot be hard-linked or given wider access";
+                    told.reasons.push(why.into());
+                    continue;
+                }
+                Err(Errno::NOENT) if ahead.is_empty() => {
+                    told.reasons.push(format!("{} does not exist", Escaped(at.bytes())));
+                    continue;
+                }
+                Err(errno) if ahead.is_empty() => {
+                    told.reasons.push(format!("{}: {errno}", Escaped(at.bytes())));
+                    continue;
+                }
+                _ => continue,
+            };
+            links += 1;
+            let link = format!("{} is a link to {}", Escaped(at.bytes()), Escaped(&text));
+            match limits.scope.judge(&dir, &text, &world) {
+                Verdict::Escapes(_) => {
+                    told.reasons.push(link);
+                    let access = if hides_escaping_links { "hidden" } else { "refused" };
+                    return told.refused(access, Reason::ExistingEscapingLink, at, Some(&text));
+                }
+                _ if limits.refuse_readlink => return told.refused("refused", Reason::NoFollow, at, None),
+                Verdict::Allowed(_) => {
+                    told.reasons.push(format!("{link}, an allowed target outside the root"));
+                    return Explanation {
+                        access: "outside".into(),
+                        ..told
+                    };
+                }
+                Verdict::Verbatim(served) | Verdict::Rewritten(served) => {
+                    let rewritten = (*served != *text).then(|| format!(", served as {}", Escaped(&served)));
+                    told.reasons.push(link + &rewritten.unwrap_or_default());
+                    ahead.extend(components(&served).rev().map(Vec::from));
+                    (at, kind) = (dir, Kind::Dir);
+                }
+            }
+        }
+        self.explain_end(root, limits, told, at, kind)
+    }
+
+    /// Whether `view` has something else at `path` than the host has.
+    fn is_changed(&self, view: &Root, path: &RelPath) -> bool {
+        let identity_in = |root: &Root| root.dir().inspect(path).ok().map(|(_, stat)| stat.identity);
+        identity_in(view) != identity_in(&self.root)
+    }
+
+    fn explain_end(&self, root: &Root, limits: &Limits, mut told: Explanation, at: RelPath, kind: Kind) -> Explanation {
+        match self.ruling(&at, kind) {
+            Some(ruling) if ruling.restriction == Restriction::GitConfig && !limits.read_only => {
+                told.reasons
+                    .push("git may replace it with a config that differs only in harmless settings".into());
+                told.refused("git-config", Reason::Protected(ruling.rule), at, None)
+            }
+            Some(ruling) => told.refused("protected", Reason::Protected(ruling.rule), at, None),
+            None if let Some((held_as, rule)) = self.held_as(&at, kind).filter(|_| !limits.read_only) => {
+                let what = match held_as {
+                    HeldAs::Secret => "the host's file is hidden; what git tracks of it shows, and a change is held",
+                    HeldAs::GitConfig => "harmless settings reach the host, and any other change is held",
+                    HeldAs::Settings | HeldAs::Git => "a change succeeds in the mount, and is held",
+                };
+                told.reasons
+                    .push(format!("{}: {rule} applies: {what}", Escaped(at.bytes())));
+                if self.is_changed(root, &at) {
+                    told.reasons
+                        .push("the mount shows another version than the host has".into());
+                }
+                Explanation {
+                    access: "held".into(),
+                    rule: Some(rule.to_string()),
+                    remedy: Some(self.how_to_review()),
+                    ..told
+                }
+            }
+            None => {
+                told.reasons.push(match self.rules().preset_rule(&at, kind) {
+                    _ if limits.read_only => "the mount is read-only".into(),
+                    Some(rule) if self.clones.is_checked_out(&self.root, &at) => format!("{rule} does not apply, because git checked it out in a repository that was made through this mount"),
+Some(rule) => format!("{rule} does not apply, because a negated pattern exempts it"),
+                    None => "no rule applies".into(),
+                });
+                told
+            }
+        }
+    }
+}

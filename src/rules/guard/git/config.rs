@@ -1,0 +1,257 @@
+//! A git config can name programs to run, so callers cannot write to one. Git needs to change it all the same. It does
+//! that by renaming a new file onto it, which is the moment to look at the content.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use lru::LruCache;
+use parking_lot::Mutex;
+use rustix::fs::Timespec;
+use rustix::io::Errno;
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::contain::door::{Approval, Dir, Named, Root};
+use crate::refusals::{Reason, Result};
+use crate::rules::guard::survey::{RootSurvey, paths_tried_for, with};
+use crate::rules::{
+    ConfigPast, PRIVATE_PREFIX, Routes, check_arrival, check_git_config, harmless_part, is_harmless_config,
+};
+use crate::sys::backing::{Identity, Kind, Stat, nanoseconds};
+use crate::sys::path::{Escaped, Name, RelPath};
+
+pub const MAX_CONFIG: u64 = 1 << 20;
+/// In any further repositories, what callers have set counts as the user's.
+const MAX_REPOSITORIES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+
+/// Judges changes to the git configs of one root, by their text and by what has happened to them before.
+pub struct ConfigJudge {
+    root: Root,
+    survey: Arc<RootSurvey>,
+    /// What is not harmless can be held, so nothing needs to be let through for the sake of a new clone.
+    can_hold: bool,
+    started: Timespec,
+    /// By git directory, so that it follows a move, and ends if the host puts another repository there.
+    own: Mutex<LruCache<(Identity, Option<i128>), OwnSettings>>,
+    /// The configs of new repositories whose remotes differ from those of an earlier one at the same path.
+    successors: Mutex<BTreeSet<RelPath>>,
+}
+
+/// What this mount's callers have done to a config.
+#[derive(Clone, Default)]
+struct OwnSettings {
+    routes: Routes,
+    /// They have made it, where no other had been.
+    is_new: bool,
+    /// They have made its whole repository, as a clone does.
+    is_cloned: bool,
+}
+
+impl ConfigJudge {
+    pub fn new(root: &Root, survey: Arc<RootSurvey>, can_hold: bool) -> Self {
+        Self {
+            root: root.clone(),
+            survey,
+            can_hold,
+            // Files get their times from this clock.
+            started: clock_gettime(ClockId::RealtimeCoarse),
+            own: Mutex::new(LruCache::sparse(MAX_REPOSITORIES)),
+            successors: Mutex::default(),
+        }
+    }
+
+    /// A caller has just made `git_dir`, as a bare repository or in an empty directory.
+    pub fn note_clone(&self, git_dir: &RelPath) {
+        if let Some(git_dir) = self.git_dir_of(&with(git_dir, "config")) {
+            self.own
+                .lock()
+                .get_or_insert_mut(git_dir, OwnSettings::default)
+                .is_cloned = true;
+        }
+    }
+
+    pub fn successors(&self) -> Vec<RelPath> {
+        let mut configs = Vec::from_iter(self.successors.lock().iter().cloned());
+        configs.retain(|config| self.root.dir().inspect(config).is_ok());
+        configs
+    }
+
+    /// Approves renaming `new` onto `config` if only harmless settings differ. What lands is a copy of what was checked.
+    pub fn approve_replacing(&self, config: &Named<'_>, new: &Named<'_>) -> Result<Approval> {
+        let content = read(&new.parent.dir, new.name)?;
+        self.approve_in_mount(config, Some(&content))?;
+        // The rules hide every name with this prefix, so no caller can open the copy before it lands.
+        let staged = format!("{PRIVATE_PREFIX}{}", crate::sys::random_hex::<8>()?);
+        Ok(Approval::Copy(content, Name::new(staged.as_bytes())?.to_buf()))
+    }
+
+    /// Whether `config` may get the content `new`, or be removed.
+    pub fn approve_in_mount(&self, config: &Named<'_>, new: Option<&[u8]>) -> Result<()> {
+        let old = match read(&config.parent.dir, config.name) {
+            Err(Errno::NOENT) => Vec::new(),
+            old => old?,
+        };
+        let approved = self.approve(&config.path(), &old, new);
+        approved.map_err(|problem| Reason::GitConfig(problem).at(config.path()).into())
+    }
+
+    /// Whether the config at `path` may change from `old` to `new`, or be removed. If so, what it loses is remembered.
+    pub fn approve(&self, path: &RelPath, old: &[u8], new: Option<&[u8]>) -> std::result::Result<(), String> {
+        // The survey could not read it, and would no longer guard what it names.
+        if new.is_some_and(|new| new.len() as u64 > MAX_CONFIG) {
+            return Err("the new git config is too large".into());
+        }
+        let (past, is_new) = self.past_of(path, old)?;
+        let change = check_git_config(old, new.unwrap_or_default(), &past)?;
+        if !is_new {
+            self.keeps_remotes_in_root(path, old, new.unwrap_or_default())?;
+        } else if let (Some(new), Some(earlier)) = (new, self.recall(path)?)
+            && !earlier.is_empty()
+            && check_arrival(new, earlier).is_err()
+            && self.successors.lock().insert(path.clone())
+        {
+            let path = Escaped(path.bytes());
+            tracing::warn!("{path} has other remotes than the repository that was there before");
+        }
+        // An empty record still says that a repository which appears there is no new one.
+        let is_emptied = !is_new && new.is_none_or(<[u8]>::is_empty);
+        if !past.is_of_worktree && (is_emptied || !change.lost.is_empty()) {
+            let has_lost_remote = change.lost.remote_names().next().is_some();
+            self.survey.memory().remember_config(path, change.lost)?;
+            // From now on nothing may be made under that remote's name.
+            if has_lost_remote {
+                self.survey.await_all_daemons();
+            }
+        }
+        if let Some(git_dir) = self.git_dir_of(path).filter(|_| !past.is_of_worktree) {
+            let mut all = self.own.lock();
+            let own = all.get_or_insert_mut(git_dir, OwnSettings::default);
+            own.routes = change.own;
+            own.is_new = is_new;
+        }
+        Ok(())
+    }
+
+    /// A remote in the root is guarded only while the config names it. A caller could add it again, with hooks of its own.
+    fn keeps_remotes_in_root(&self, path: &RelPath, old: &[u8], new: &[u8]) -> std::result::Result<(), String> {
+        let git_dir = path.split_last().map(|(dir, _)| dir).unwrap_or_default();
+        if !self.survey.roots_git_dirs().contains(&git_dir) {
+            return Ok(());
+        }
+        let kept = self.survey.remotes_in_root(new);
+        match self
+            .survey
+            .remotes_in_root(old)
+            .iter()
+            .find(|remote| !kept.contains(remote))
+        {
+            Some(remote) => Err(format!(
+                "it removes the remote at /{}, whose hooks would lose their guard",
+                Escaped(remote.bytes())
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// `old`, with as many of the changes in `new` as are harmless.
+    pub fn harmless_part(&self, path: &RelPath, old: &[u8], new: &[u8]) -> Vec<u8> {
+        match self.past_of(path, old) {
+            Ok((past, _)) => harmless_part(old, new, &past),
+            Err(_) => old.to_vec(),
+        }
+    }
+
+    /// Whether the config `name` in `dir` may move with its repository, from the path `old` to `new`.
+    pub fn approve_move(&self, dir: &Dir, name: Name<'_>, old: &RelPath, new: &RelPath) -> bool {
+        let Ok(text) = read(dir, name) else { return false };
+        let arrives = match self.recall(new) {
+            Ok(None) => true,
+            Ok(Some(known)) => check_arrival(&text, known).is_ok(),
+            Err(_) => false,
+        };
+        // The callers' own settings go along.
+        let own = self
+            .git_dir_of(old)
+            .and_then(|git_dir| Some((git_dir, self.own.lock().peek(&git_dir)?.clone())));
+        let leaves = arrives && is_harmless_config(&text) && self.approve(old, &text, None).is_ok();
+        if let Some((git_dir, settings)) = own {
+            self.own.lock().put(git_dir, settings);
+        }
+        leaves
+    }
+
+    /// Also says whether this mount's callers have made the config, or are making it.
+    fn past_of(&self, path: &RelPath, old: &[u8]) -> std::result::Result<(ConfigPast<'_>, bool), String> {
+        let (git_dir, name) = path.split_last().ok_or("the root is no config")?;
+        let own = self
+            .git_dir_of(path)
+            .and_then(|git_dir| self.own.lock().get(&git_dir).cloned());
+        let own = own.unwrap_or_default();
+        // Where nothing can be held, a clone may take the place of another repository, and is named. The root's own is
+        // the one that the user is sure to push from.
+        let is_roots = || self.survey.roots_git_dirs().iter().any(|top| git_dir.starts_with(top));
+        let starts_afresh = own.is_cloned && !self.can_hold && !is_roots();
+        let lost = if starts_afresh { None } else { self.recall(path)? };
+        let is_new = lost.is_none() && (own.is_new || old.is_empty());
+        let mut known = self.survey.routes_beside(path);
+        known.add(lost.unwrap_or_default());
+        let tops = self.survey.tops_of_repository(&git_dir, old);
+        let past = ConfigPast {
+            known,
+            own: own.routes,
+            is_new_repository: is_new && !self.can_hold,
+            is_of_worktree: !name.bytes().eq_ignore_ascii_case(b"config"),
+            is_new_branch: Box::new(move |branch| self.is_new_branch(&git_dir, branch)),
+            is_repository_path: Box::new(move |remote| {
+                let paths = paths_tried_for(remote);
+                tops.iter()
+                    .any(|top| paths.iter().any(|path| self.is_repository_path(top, path)))
+            }),
+        };
+        Ok((past, is_new))
+    }
+
+    fn recall(&self, path: &RelPath) -> std::result::Result<Option<Routes>, String> {
+        self.survey.memory().recall_config(&self.survey.absolute(path))
+    }
+
+    /// The log of a branch is made with it, and appended to from then on.
+    fn is_new_branch(&self, git_dir: &RelPath, branch: &[u8]) -> bool {
+        let Ok(branch) = RelPath::parse(branch) else {
+            return false;
+        };
+        let log = with(git_dir, "logs/refs/heads").concat(&branch);
+        match self.root.real().dir().inspect(&log) {
+            Ok((_, stat)) => stat
+                .btime
+                .is_none_or(|birth| nanoseconds(birth) > nanoseconds(self.started)),
+            Err(_) => true,
+        }
+    }
+
+    fn is_repository_path(&self, top: &RelPath, remote: &[u8]) -> bool {
+        let Ok(remote) = RelPath::parse(remote) else {
+            return true;
+        };
+        let kind_at = |path: &RelPath| self.root.dir().inspect(path).map(|(_, stat)| stat.kind());
+        match kind_at(&top.concat(&remote)) {
+            Ok(Kind::Dir) => kind_at(&with(&top.concat(&remote), "HEAD")) != Err(Errno::NOENT),
+            found => !matches!(found, Err(Errno::NOENT | Errno::NOTDIR)),
+        }
+    }
+
+    fn git_dir_of(&self, config: &RelPath) -> Option<(Identity, Option<i128>)> {
+        let (dir, _) = self.root.dir().descend_to_parent(config).ok()?;
+        let stat = dir.object().stat().ok()?;
+        Some((stat.identity, stat.btime.map(nanoseconds)))
+    }
+}
+
+/// Git flips the owner's execute bit of a new config, to find out whether the filesystem keeps modes.
+pub fn is_mode_probe(config: &Stat, mode: Option<u32>) -> bool {
+    mode.is_some_and(|mode| (mode ^ config.mode) & !0o100 == 0)
+}
+
+fn read(dir: &Dir, name: Name<'_>) -> rustix::io::Result<Vec<u8>> {
+    dir.pin(name)?.read_all(MAX_CONFIG)
+}

@@ -1,0 +1,55 @@
+//! Keeps `git worktree prune`, which `git gc` runs too, from destroying the host's linked worktrees.
+//!
+//! Git in a sandbox cannot see a worktree that lies elsewhere. It takes that for deleted, and removes its directory
+//! `worktrees/NAME` file by file, up to the first that is refused. The order is the filesystem's, so the rule for
+//! `gitdir` alone comes too late: `HEAD` and the index may be gone by then.
+
+use rustix::io::Errno;
+
+use crate::contain::door::Root;
+use crate::contain::link::Scope;
+use crate::git::read_pointer;
+use crate::sys::path::{Name, RelPath};
+
+/// The directory `worktrees/NAME` above `path`, if that worktree cannot do without `path`. `is_guarded` says whether
+/// the preset protects a file, which it does for `gitdir` only in a git directory. With `may_be_removed`, a worktree in
+/// the root that has been deleted needs nothing.
+pub fn needed_by_worktree(
+    root: &Root,
+    scope: &Scope,
+    path: &RelPath,
+    may_be_removed: bool,
+    is_guarded: impl Fn(&RelPath) -> bool,
+) -> Option<RelPath> {
+    // Git makes a lock file beside whatever it changes, and removes or renames it at the end.
+    if path.bytes().ends_with(b".lock") {
+        return None;
+    }
+    let gitdir = Name::new(b"gitdir").ok()?;
+    let candidates = path
+        .names()
+        .enumerate()
+        .filter(|(_, name)| name.bytes() == b"worktrees");
+    for depth in candidates.map(|(at, _)| at + 2).filter(|&depth| depth < path.depth()) {
+        let top: RelPath = path.names().take(depth).collect();
+        let Ok(dir) = root.dir().descend(&top) else { continue };
+        let Some(work_tree) = read_pointer(&dir, gitdir.bytes(), b"", &scope.root.concat(&top)) else {
+            continue;
+        };
+        if may_be_removed && work_tree.starts_with(&scope.root) {
+            let dot_git: RelPath = work_tree.names().skip(scope.root.depth()).collect();
+            if matches!(root.dir().inspect(&dot_git), Err(Errno::NOENT)) {
+                continue;
+            }
+        }
+        // Work in a worktree that callers can see removes files such as MERGE_HEAD, but never these two. In a
+        // container, where the root has another path, git takes even such a worktree for deleted.
+        let is_in_sight = work_tree.starts_with(&scope.root) || scope.in_peer(&work_tree);
+        let is_essential =
+            path.depth() == depth + 1 && [&b"/HEAD"[..], b"/index"].iter().any(|end| path.bytes().ends_with(end));
+        if (is_essential || !is_in_sight) && is_guarded(&top.join(gitdir)) {
+            return Some(top);
+        }
+    }
+    None
+}

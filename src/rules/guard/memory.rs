@@ -1,0 +1,234 @@
+//! What the guard must still know in a later run: the remotes that callers have removed, and their links into packages.
+//!
+//! Each record is a file in the state directory. It is named after the root in which it was written, by that directory's
+//! inode and birth time, and a path in it. So it follows a root that moves, and a new project at the same path has none.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use rustix::fs::{AtFlags, FlockOperation, Mode, OFlags};
+use rustix::io::Errno;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::outside::OutsideThread;
+use crate::contain::door::Root;
+use crate::rules::{Routes, digest};
+use crate::sys::backing::{Stat, nanoseconds};
+use crate::sys::path::{Escaped, RelPath};
+
+const VERSION: u32 = 1;
+const MAX_RECORD: u64 = 4 << 20;
+/// No path in a root has this spelling.
+const PACKAGE_LINKS: &[u8] = b"/package-links";
+
+#[derive(Clone)]
+pub struct GuardMemory {
+    /// `None` without a home.
+    place: Option<PathBuf>,
+    dir: OnceLock<Arc<File>>,
+    pub outside: OutsideThread,
+    root: Root,
+    root_path: RelPath,
+}
+
+#[derive(Serialize, Deserialize)]
+struct MemoryRecord<T> {
+    version: u32,
+    /// The path that it is about, only for people.
+    about: String,
+    content: T,
+}
+
+impl GuardMemory {
+    /// `state_dir` is the real path of rootbound's. Nothing is opened or made yet.
+    pub fn new(root: &Root, state_dir: Option<&Path>) -> Self {
+        // A privileged daemon may work as the root's owner, who must not get at the records of other users.
+        let dir = state_dir.map(|state| state.join("guard").join(root.real().stat().uid.to_string()));
+        Self {
+            place: dir,
+            dir: OnceLock::new(),
+            outside: OutsideThread::default(),
+            root_path: RelPath::parse(root.path().as_os_str().as_encoded_bytes()).unwrap_or_default(),
+            root: root.real().clone(),
+        }
+    }
+
+    /// The metadata of the records' directory, whose stamp changes with any of them.
+    pub fn stat(&self) -> Option<Stat> {
+        let found = rustix::fs::statx(self.open().ok()?, c"", AtFlags::EMPTY_PATH, Stat::FIELDS);
+        Some(Stat::new(&found.ok()?, true))
+    }
+
+    /// That directory, if it exists.
+    pub fn dir(&self) -> Option<Arc<File>> {
+        self.open().ok()
+    }
+
+    /// Makes and opens that directory. A daemon does so before it is confined.
+    pub fn make(&self) -> io::Result<Arc<File>> {
+        if let (None, Some(dir)) = (self.dir.get(), &self.place) {
+            // The home of a service's account is often one that must not exist.
+            if std::env::home_dir().is_some_and(|home| dir.starts_with(&home) && !home.exists()) {
+                return Err(Errno::NOENT.into());
+            }
+            DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+        }
+        self.open()
+    }
+
+    fn open(&self) -> io::Result<Arc<File>> {
+        if let Some(dir) = self.dir.get() {
+            return Ok(Arc::clone(dir));
+        }
+        let opened = File::open(self.place.as_ref().ok_or(Errno::NOENT)?)?;
+        Ok(Arc::clone(self.dir.get_or_init(|| Arc::new(opened))))
+    }
+
+    /// The routes that callers have taken out of the config at the absolute `path`.
+    pub fn lost_routes(&self, path: &RelPath) -> Result<Routes, String> {
+        Ok(self.recall_config(path)?.unwrap_or_default())
+    }
+
+    /// The same. `None` if no caller has ever taken anything from a config there, nor removed one.
+    pub fn recall_config(&self, path: &RelPath) -> Result<Option<Routes>, String> {
+        let (mut top, mut all) = (path.clone(), None);
+        // Any directory above it may have been the root of another run.
+        while self.open().is_ok() && top.pop() {
+            let Some(stat) = self.stat_of(&top) else { continue };
+            let below: RelPath = path.names().skip(top.depth()).collect();
+            if let Some(routes) = self.read(&name_of(&stat, below.bytes()))? {
+                all.get_or_insert_with(Routes::default).add(routes);
+            }
+        }
+        Ok(all)
+    }
+
+    /// Adds to what the config at `path` in the root has lost.
+    pub fn remember_config(&self, path: &RelPath, lost: Routes) -> Result<(), String> {
+        let (name, _lock) = (name_of(self.root.stat(), path.bytes()), self.lock()?);
+        let before: Option<Routes> = self.read(&name)?;
+        // The record of a root further down ends with that directory, which a caller of this one can delete.
+        let mut routes = self.lost_routes(&self.root_path.concat(path))?;
+        routes.add(lost);
+        if before.as_ref() == Some(&routes) {
+            return Ok(());
+        }
+        self.write(&name, path, routes)
+    }
+
+    /// By their paths in the root.
+    pub fn package_links(&self) -> Result<Vec<RelPath>, String> {
+        Ok(self
+            .read(&name_of(self.root.stat(), PACKAGE_LINKS))?
+            .unwrap_or_default())
+    }
+
+    /// Of the earlier links, those are kept that `is_link` still finds.
+    pub fn add_package_links(&self, mut links: Vec<RelPath>, is_link: impl Fn(&RelPath) -> bool) -> Result<(), String> {
+        let _lock = self.lock()?;
+        links.sort();
+        let mut earlier = self.package_links()?;
+        earlier.retain(|link| links.binary_search(link).is_err() && is_link(link));
+        links.extend(earlier);
+        self.write(&name_of(self.root.stat(), PACKAGE_LINKS), &RelPath::default(), links)
+    }
+
+    fn stat_of(&self, dir: &RelPath) -> Option<Stat> {
+        if *dir == self.root_path {
+            return Some(*self.root.stat());
+        }
+        let (path, flags) = ([b"/", dir.bytes()].concat(), AtFlags::SYMLINK_NOFOLLOW);
+        let found = rustix::fs::statx(rustix::fs::CWD, &path[..], flags, Stat::FIELDS).ok()?;
+        Some(Stat::new(&found, true))
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, String> {
+        // Where there is no such directory, nothing could be remembered.
+        if self.open().is_err() {
+            return Ok(None);
+        }
+        let read = || -> io::Result<T> {
+            let mut text = Vec::new();
+            let file = File::from(self.open_in_dir(name, OFlags::RDONLY)?);
+            file.take(MAX_RECORD).read_to_end(&mut text)?;
+            let record: MemoryRecord<serde_json::Value> = serde_json::from_slice(&text)?;
+            if record.version != VERSION {
+                return Err(io::Error::other("a newer rootbound has written it"));
+            }
+            Ok(serde_json::from_value(record.content)?)
+        };
+        match read() {
+            Ok(content) => Ok(Some(content)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(format!(
+                "cannot read {}: {error}; delete it to start afresh",
+                self.shown(name)
+            )),
+        }
+    }
+
+    fn open_in_dir(&self, name: &str, flags: OFlags) -> io::Result<OwnedFd> {
+        let (dir, name) = (self.open()?, name.to_owned());
+        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let open = move || rustix::fs::openat(&dir, name, flags, Mode::from_raw_mode(0o600));
+        Ok(self.outside.run(open)?)
+    }
+
+    /// No other thread or process changes a record while the result lives.
+    fn lock(&self) -> Result<OwnedFd, String> {
+        let lock = || -> io::Result<OwnedFd> {
+            self.make()?;
+            let dir = self.open_in_dir(".", OFlags::DIRECTORY)?;
+            rustix::fs::flock(&dir, FlockOperation::LockExclusive)?;
+            Ok(dir)
+        };
+        lock().map_err(|error| self.unwritable(&error))
+    }
+
+    fn unwritable(&self, error: &io::Error) -> String {
+        let dir = self.shown("");
+        format!(
+            "rootbound cannot remember that in {dir}: {error}; set XDG_STATE_HOME to a directory that you can write"
+        )
+    }
+
+    fn write(&self, name: &str, about: &RelPath, content: impl Serialize) -> Result<(), String> {
+        let record = MemoryRecord {
+            version: VERSION,
+            about: format!("/{}", Escaped(self.root_path.concat(about).bytes())),
+            content,
+        };
+        let write = || -> io::Result<()> {
+            let (dir, text) = (self.open()?, serde_json::to_vec(&record)?);
+            if text.len() as u64 > MAX_RECORD {
+                return Err(Errno::FBIG.into());
+            }
+            let staged = format!("{name}.new");
+            let mut file = File::from(self.open_in_dir(&staged, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?);
+            file.write_all(&text)?;
+            file.sync_data()?;
+            let name = name.to_owned();
+            Ok(self
+                .outside
+                .run(move || rustix::fs::renameat(&dir, staged, &dir, name))?)
+        };
+        write().map_err(|error| self.unwritable(&error))
+    }
+
+    fn shown(&self, name: &str) -> String {
+        let dir = self.place.clone().unwrap_or_default();
+        Escaped::path(&dir.join(name)).to_string()
+    }
+}
+
+/// The name of the record for `path` beneath the directory `top`.
+fn name_of(top: &Stat, path: &[u8]) -> String {
+    let birth = top.btime.map_or(0, nanoseconds);
+    let key = [format!("{} {birth} ", top.identity.ino).as_bytes(), path].concat();
+    format!("{}.json", &digest(&key)[..32])
+}

@@ -1,0 +1,187 @@
+//! What the host's tools would obey once some changes have landed.
+//!
+//! A link, a `.git` file or a config that lands can point at files that were ordinary ones until then, so that any caller
+//! may have written them. `held accept` and `undo` therefore survey the root as it will be, before they write.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use rustix::io::{Errno, Result};
+
+use super::reader::Reader;
+use super::repository::linked_worktrees;
+use super::{RootSurvey, SurveySubject, VisitPurpose, with};
+use crate::rules::{GuardedPlace, PlaceRole, ruling_by_name};
+use crate::sys::backing::{Kind, Stat};
+use crate::sys::path::{NameBuf, RelPath, ancestors};
+
+/// What some paths of the root will have. `None` stands for a removal.
+#[derive(Default)]
+pub struct PlannedChanges(BTreeMap<RelPath, Option<PlannedFile>>);
+
+pub struct PlannedFile {
+    pub stat: Stat,
+    pub link: Option<Vec<u8>>,
+    /// Gives the content of a regular file. Few are ever read.
+    pub read: Box<dyn Fn() -> Result<Vec<u8>> + Send + Sync>,
+}
+
+/// The places that some changes would add to a root.
+pub struct NewPlaces {
+    future: Arc<RootSurvey>,
+    places: HashSet<GuardedPlace>,
+    /// False if one of the changes could not be understood, so that there may be more.
+    pub is_complete: bool,
+}
+
+impl FromIterator<(RelPath, Option<PlannedFile>)> for PlannedChanges {
+    fn from_iter<I: IntoIterator<Item = (RelPath, Option<PlannedFile>)>>(changes: I) -> Self {
+        Self(changes.into_iter().collect())
+    }
+}
+
+impl PlannedChanges {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `None` if `path` stays as it is.
+    pub(super) fn at(&self, path: &RelPath) -> Option<Result<&PlannedFile>> {
+        Some(self.0.get(path)?.as_ref().ok_or(Errno::NOENT))
+    }
+
+    /// Turns the `names` that the directory `dir` has into those that it will have.
+    pub(super) fn correct(&self, dir: &RelPath, names: &mut Vec<(NameBuf, Kind)>) {
+        names.retain(|(name, _)| !self.0.contains_key(&dir.join(name.as_name())));
+        // Paths sort by their bytes, so `a-b` comes between `a` and `a/b`.
+        let near = self.0.range(dir..);
+        for (path, file) in near.take_while(|(path, _)| path.bytes().starts_with(dir.bytes())) {
+            if let (Some((parent, name)), Some(file)) = (path.split_last(), file)
+                && parent == *dir
+            {
+                names.push((name.to_buf(), file.stat.kind()));
+            }
+        }
+    }
+
+    /// Adds the directories that the new files need, each like `dir`.
+    fn add_parents(&mut self, dir: &Stat) {
+        let added = self.0.iter().filter(|(_, file)| file.is_some());
+        for parent in BTreeSet::from_iter(added.flat_map(|(path, _)| ancestors(path))) {
+            self.0.entry(parent).or_insert_with(|| {
+                Some(PlannedFile {
+                    stat: *dir,
+                    link: None,
+                    read: Box::new(|| Err(Errno::ISDIR)),
+                })
+            });
+        }
+    }
+}
+
+impl RootSurvey {
+    /// A survey of the same root, as it will be after `changes`.
+    pub fn after(&self, mut changes: PlannedChanges) -> Arc<Self> {
+        changes.add_parents(self.files.root().stat());
+        let future = Self::of(self.files.after(changes));
+        // A change may point at a place that does not lie beneath it, and asking about that would not find it.
+        for subject in future.subjects_of_changes() {
+            future.confirm(&mut future.state.write(), subject);
+        }
+        Arc::new(future)
+    }
+
+    /// What this survey, which [`Self::after`] has made, finds only because of its changes.
+    pub fn new_places(self: Arc<Self>) -> NewPlaces {
+        let present = self.files.after(PlannedChanges::default());
+        let mut before = HashSet::default();
+        let mut places = HashSet::default();
+        let mut is_complete = true;
+        for subject in self.subjects_of_changes() {
+            let [old, new] = [&present, &self.files].map(|files| subject.read(files));
+            is_complete &= old.is_incomplete || !new.is_incomplete;
+            before.extend(old.places);
+            places.extend(new.places);
+        }
+        places.retain(|place| !before.contains(place));
+        NewPlaces {
+            future: self,
+            places,
+            is_complete,
+        }
+    }
+
+    /// All that a change may bear on: what lies above it, and the worktrees that share a config with that.
+    fn subjects_of_changes(&self) -> HashSet<SurveySubject> {
+        let mut subjects = HashSet::default();
+        let mut dirs = BTreeSet::new();
+        for (path, file) in &self.files.planned().0 {
+            let Some((dir, name)) = path.split_last() else { continue };
+            if name.bytes() == b".envrc" || file.as_ref().is_some_and(|file| file.link.is_some()) {
+                subjects.insert(SurveySubject::Links(self.absolute(&dir)));
+            }
+            dirs.extend(ancestors(path));
+        }
+        let worktrees = Vec::from_iter(dirs.iter().flat_map(|dir| self.worktrees_of(dir)));
+        for dir in dirs.iter().chain(&worktrees) {
+            subjects.extend(self.subjects_in(dir, VisitPurpose::Look));
+        }
+        subjects
+    }
+
+    /// The linked worktrees in the root of the repository that has its top, or its git directory, at `dir`.
+    fn worktrees_of(&self, dir: &RelPath) -> Vec<RelPath> {
+        let mut reader = Reader::new(&self.files);
+        let git_dirs = [self.absolute(dir), with(&self.absolute(dir), ".git")];
+        let tops = git_dirs
+            .iter()
+            .flat_map(|git_dir| linked_worktrees(&mut reader, git_dir));
+        tops.filter_map(|top| self.files.in_root(&top)).collect()
+    }
+}
+
+impl NewPlaces {
+    /// The files and links that lie at those places now, and that no change replaces. A directory is among them only if
+    /// it cannot be read.
+    pub fn files(&self) -> BTreeMap<RelPath, Kind> {
+        let files = &self.future.files;
+        let mut found = BTreeMap::new();
+        for place in &self.places {
+            let top = self.future.absolute(&place.path);
+            let mut unread = Vec::from_iter(Reader::new(files).kind_at(&top).map(|kind| (RelPath::default(), kind)));
+            while let Some((below, kind)) = unread.pop() {
+                let path = place.path.concat(&below);
+                if kind != Kind::Dir {
+                    if files.planned().at(&path).is_none() && is_obeyed(place, &below, kind) {
+                        found.insert(path, kind);
+                    }
+                } else if matches!(place.role, PlaceRole::Obeyed(_) | PlaceRole::Like(_)) {
+                    let mut reader = Reader::new(files);
+                    let names = reader.list(&top.concat(&below));
+                    unread.extend(names.iter().map(|(name, kind)| (below.join(name.as_name()), *kind)));
+                    if reader.is_incomplete {
+                        found.insert(path, kind);
+                    }
+                }
+            }
+        }
+        found
+    }
+}
+
+/// Whether `place` gives a new meaning to the `kind` of thing at the path `below` it.
+fn is_obeyed(place: &GuardedPlace, below: &RelPath, kind: Kind) -> bool {
+    match &place.role {
+        PlaceRole::Obeyed(_) | PlaceRole::NoRepository => true,
+        PlaceRole::Like(other) => {
+            let [own, borrowed] = [&place.path, other].map(|top| ruling_by_name(&top.concat(below), kind));
+            borrowed.is_some() && borrowed != own
+        }
+        // Where a link on the way leads is a place of its own.
+        PlaceRole::Way(_)
+        | PlaceRole::WayIntoPackages
+        | PlaceRole::HooksOfAnyRepository
+        | PlaceRole::ProgramOfAnyRepository => false,
+    }
+}

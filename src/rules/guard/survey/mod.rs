@@ -1,0 +1,330 @@
+//! Finds the places in a root that the host has pointed its own tools at: a hooks path, an include, the target of a link
+//! `.env`. `rules::places` says how they are guarded.
+//!
+//! The tree is not scanned. A directory is looked at when the rules are asked about something beneath it, and what was
+//! found there is confirmed again and again, so that it follows the host's edits.
+
+mod foresight;
+mod links;
+mod location;
+mod packages;
+mod reader;
+mod repository;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+pub use foresight::{NewPlaces, PlannedChanges, PlannedFile};
+pub use location::guarded_location;
+pub use repository::{paths_tried_for, users_git_configs};
+
+use super::memory::GuardMemory;
+use crate::contain::door::Root;
+use crate::rules::{GuardedPlace, GuardedPlaces, PlaceFinder, in_package_dir, ruling_by_name};
+use crate::sys::backing::Kind;
+use crate::sys::failure::Outcome;
+use crate::sys::path::{Name, RelPath};
+use reader::{HostFiles, Reader, Witness};
+
+/// How old the knowledge may be by which a change is judged. What a caller writes this soon after the host has named a
+/// place, it could as well have written just before.
+const FOR_CHANGES: Duration = Duration::from_millis(1);
+/// The same for a lookup or a read.
+const FOR_LOOKS: Duration = Duration::from_millis(250);
+/// How many directories are remembered as just looked at, or as having no places.
+const MAX_REMEMBERED: usize = 8192;
+
+pub struct RootSurvey {
+    files: HostFiles,
+    /// What follows from the root's own path.
+    location: Vec<GuardedPlace>,
+    state: RwLock<SurveyState>,
+}
+
+/// One thing that is read to find places. Each path is an absolute one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum SurveySubject {
+    /// The configs and hooks of the repository that has its top, or its git directory, there.
+    Repository(RelPath),
+    Submodules(RelPath),
+    /// The links and the `.envrc` in that directory.
+    Links(RelPath),
+    /// The links into package directories that callers have made.
+    PackageLinks,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum VisitPurpose {
+    Look,
+    Change,
+}
+
+#[derive(Default)]
+struct SurveyState {
+    surveys: HashMap<SurveySubject, SurveyResult>,
+    /// Where the links lead that this process has let into package directories.
+    admitted: Vec<(RelPath, Vec<GuardedPlace>)>,
+    /// When each directory of the root was last looked at, for each purpose.
+    visited: [HashMap<Vec<u8>, Instant>; 2],
+    /// The sum of all that.
+    places: Arc<GuardedPlaces>,
+}
+
+/// What was found for one subject.
+struct SurveyResult {
+    places: Vec<GuardedPlace>,
+    /// While these are as they were, so are the places.
+    witnesses: Vec<Witness>,
+    /// A survey of many files is confirmed less often, so that it takes a small share of the time.
+    resting_until: Instant,
+}
+
+impl RootSurvey {
+    pub fn new(root: &Root, memory: GuardMemory) -> Outcome<Self> {
+        HostFiles::new(root.real(), memory).map(Self::of)
+    }
+
+    fn of(files: HostFiles) -> Self {
+        let location = location::places_of(files.root_path());
+        let state = SurveyState {
+            places: Arc::new(location.iter().collect()),
+            ..SurveyState::default()
+        };
+        Self {
+            files,
+            location,
+            state: RwLock::new(state),
+        }
+    }
+
+    pub fn memory(&self) -> &GuardMemory {
+        &self.files.memory
+    }
+
+    /// The absolute path of `path` in the root.
+    pub fn absolute(&self, path: &RelPath) -> RelPath {
+        self.files.root_path().concat(path)
+    }
+
+    /// A path by way of the absolute `mount_point` is taken for one in the root. The daemon must not call its own mount.
+    pub fn set_mount_point(&self, mount_point: RelPath) {
+        self.files.set_mount_point(mount_point);
+    }
+
+    /// Call this before the rules are asked about a change at `path`.
+    pub fn before_change(&self, path: &RelPath) {
+        self.look_above(path, VisitPurpose::Change);
+    }
+
+    /// Returns once every daemon judges changes by what the root holds now. The caller keeps them from making names.
+    pub fn await_all_daemons(&self) {
+        std::thread::sleep(2 * FOR_CHANGES);
+        self.state.write().visited = Default::default();
+    }
+
+    fn look_above(&self, path: &RelPath, purpose: VisitPurpose) -> Arc<GuardedPlaces> {
+        let (bytes, now) = (path.bytes(), Instant::now());
+        let parent = &bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)];
+        {
+            let state = self.state.read();
+            if state.is_fresh(parent, purpose, now) {
+                return Arc::clone(&state.places);
+            }
+        }
+        let mut dir = RelPath::default();
+        for name in path.names() {
+            if !self.state.read().is_fresh(dir.bytes(), purpose, now) {
+                let subjects = self.subjects_in(&dir, purpose);
+                let mut state = self.state.write();
+                subjects
+                    .into_iter()
+                    .for_each(|subject| self.confirm(&mut state, subject));
+                state.note_visit(&dir, purpose, now);
+            }
+            dir.push(name);
+        }
+        Arc::clone(&self.state.read().places)
+    }
+
+    /// What there is to read in the directory `dir` of the root.
+    fn subjects_in(&self, dir: &RelPath, purpose: VisitPurpose) -> Vec<SurveySubject> {
+        let absolute = self.files.root_path().concat(dir);
+        let has = |dir: &RelPath, name| self.files.stat(&with(dir, name)).is_ok();
+        let of_work_tree = |top: &RelPath| {
+            [
+                SurveySubject::Repository,
+                SurveySubject::Submodules,
+                SurveySubject::Links,
+            ]
+            .map(|it| it(top.clone()))
+        };
+        if dir.is_root() {
+            let mut subjects = Vec::from(of_work_tree(&absolute));
+            subjects.push(SurveySubject::PackageLinks);
+            // The root may be a part of a work tree, even the directory of its hooks.
+            let mut above = absolute;
+            while above.pop() {
+                if has(&above, ".git") {
+                    subjects.extend(of_work_tree(&above));
+                }
+            }
+            return subjects;
+        }
+        // The repository's own survey has all that matters in there.
+        if dir.names().any(|name| name.bytes() == b".git") {
+            return Vec::new();
+        }
+        let name = dir.names().next_back().map_or(&b""[..], Name::bytes);
+        // What was found here before may be gone now.
+        let was_surveyed = |subject| self.state.read().surveys.contains_key(&subject);
+        if has(&absolute, ".git") || was_surveyed(SurveySubject::Submodules(absolute.clone())) {
+            return of_work_tree(&absolute).into();
+        }
+        if name.ends_with(b".git") {
+            return vec![SurveySubject::Repository(absolute)];
+        }
+        // Listing every directory would be a scan. These two names are the ones that are often found deep in a tree.
+        let is_worth_listing = purpose == VisitPurpose::Look
+            && !in_package_dir(dir)
+            && (has(&absolute, ".env")
+                || has(&absolute, ".envrc")
+                || was_surveyed(SurveySubject::Links(absolute.clone())));
+        Vec::from_iter(is_worth_listing.then_some(SurveySubject::Links(absolute)))
+    }
+
+    /// Reads `subject` again, unless nothing has changed that it was read from.
+    fn confirm(&self, state: &mut SurveyState, subject: SurveySubject) {
+        let now = Instant::now();
+        if let Some(survey) = state.surveys.get_mut(&subject) {
+            if now < survey.resting_until {
+                return;
+            }
+            if survey.witnesses.iter().all(|witness| witness.holds(&self.files)) {
+                survey.resting_until = now + subject.rest(survey.witnesses.len(), 0);
+                return;
+            }
+        }
+        let reader = subject.read(&self.files);
+        let before = state.surveys.remove(&subject).map(|it| it.places).unwrap_or_default();
+        let mut places = reader.places;
+        // Otherwise a caller could lift a guard by making a directory unreadable for a moment.
+        if reader.is_incomplete {
+            let missed = Vec::from_iter(before.iter().filter(|place| !places.contains(place)).cloned());
+            places.extend(missed);
+        }
+        let has_changed = places != before;
+        let survey = SurveyResult {
+            resting_until: now + subject.rest(reader.witnesses.len(), reader.names_listed),
+            witnesses: reader.witnesses,
+            places,
+        };
+        if state.surveys.len() % MAX_REMEMBERED == MAX_REMEMBERED - 1 {
+            state.surveys.retain(|_, survey| !survey.places.is_empty());
+        }
+        state.surveys.insert(subject, survey);
+        if has_changed {
+            self.sum_up(state);
+        }
+    }
+
+    fn sum_up(&self, state: &mut SurveyState) {
+        let surveyed = state.surveys.values().flat_map(|survey| &survey.places);
+        let admitted = state.admitted.iter().flat_map(|(_, places)| places);
+        state.places = Arc::new(self.location.iter().chain(surveyed).chain(admitted).collect());
+    }
+
+    /// What git has checked out in a new clone is not the host's, so the link at `path` guards nothing.
+    pub fn disregard_link(&self, path: &RelPath) {
+        self.files.disregard_link(path);
+        let mut state = self.state.write();
+        // It may have been followed in the instant since it was made.
+        for (subject, survey) in &mut state.surveys {
+            if matches!(subject, SurveySubject::Links(dir) if self.files.root_path().concat(path).starts_with(dir)) {
+                survey.witnesses.push(Witness::Unsettled);
+                survey.resting_until = Instant::now();
+            }
+        }
+        state.visited = Default::default();
+    }
+}
+
+impl PlaceFinder for RootSurvey {
+    fn places_around(&self, path: &RelPath, kind: Kind) -> Arc<GuardedPlaces> {
+        // A link with a guarded name has come into view, in a directory that may not have been listed.
+        if kind == Kind::Link && links::is_guarded_name(path) {
+            let mut absolute = self.files.root_path().concat(path);
+            if self.files.stat(&absolute).is_ok_and(|stat| stat.kind() == Kind::Link) {
+                absolute.pop();
+                self.confirm(&mut self.state.write(), SurveySubject::Links(absolute));
+            }
+        }
+        self.look_above(path, VisitPurpose::Look)
+    }
+}
+
+impl fmt::Debug for RootSurvey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RootSurvey").finish_non_exhaustive()
+    }
+}
+
+impl SurveySubject {
+    fn read<'a>(&self, files: &'a HostFiles) -> Reader<'a> {
+        let mut reader = Reader::new(files);
+        match self {
+            Self::Repository(top) => repository::survey(&mut reader, top),
+            Self::Submodules(top) => repository::survey_submodules(&mut reader, top),
+            Self::Links(dir) => links::survey(&mut reader, dir),
+            Self::PackageLinks => packages::survey(&mut reader),
+        }
+        reader
+    }
+
+    /// For how long a survey of that size is taken on trust.
+    fn rest(&self, witnesses: usize, names_listed: usize) -> Duration {
+        match self {
+            // `await_all_daemons` counts on this.
+            Self::Repository(_) => Duration::ZERO,
+            _ => Duration::from_micros(100 * witnesses as u64 + 20 * names_listed as u64),
+        }
+    }
+}
+
+impl SurveyState {
+    fn is_fresh(&self, dir: &[u8], purpose: VisitPurpose, now: Instant) -> bool {
+        let limit = match purpose {
+            VisitPurpose::Look => FOR_LOOKS,
+            VisitPurpose::Change => FOR_CHANGES,
+        };
+        let visit = self.visited[purpose as usize].get(dir);
+        visit.is_some_and(|&visit| now.saturating_duration_since(visit) < limit)
+    }
+
+    fn note_visit(&mut self, dir: &RelPath, purpose: VisitPurpose, now: Instant) {
+        // A directory is no fresher than the oldest of those above it.
+        let above = &dir.bytes()[..memchr::memrchr(b'/', dir.bytes()).unwrap_or(0)];
+        let visited = &mut self.visited[purpose as usize];
+        let time = match visited.get(above) {
+            Some(&time) if !dir.is_root() => time.min(now),
+            _ => now,
+        };
+        if visited.len() >= MAX_REMEMBERED {
+            visited.clear();
+        }
+        visited.insert(dir.bytes().into(), time);
+    }
+}
+
+/// Whether the preset has a rule for a link at `path`, by its name alone.
+fn is_guarded_link(path: &RelPath) -> bool {
+    ruling_by_name(path, Kind::Link).is_some()
+}
+
+/// `dir`, and then a fixed relative path.
+pub fn with(dir: &RelPath, rest: &str) -> RelPath {
+    dir.concat(&RelPath::parse(rest.as_bytes()).unwrap_or_default())
+}

@@ -1,0 +1,353 @@
+//! Reads the host's files for a survey, by absolute paths, and notes what the result depends on.
+//!
+//! Links are followed here one by one, as the host's kernel would follow them, since each step in the root must be guarded.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use foldhash::HashSet;
+use parking_lot::Mutex;
+use rustix::fs::FileType;
+use rustix::io::{Errno, Result};
+
+use super::{PlannedChanges, PlannedFile, is_guarded_link};
+use crate::contain::door::{Dir, Root};
+use crate::rules::guard::{GuardMemory, MAX_CONFIG};
+use crate::rules::{GuardedPlace, PlaceRole};
+use crate::sys::backing::{Identity, Kind, Object, Stat};
+use crate::sys::failure::Outcome;
+use crate::sys::path::{MAX_LINKS, Name, NameBuf, RelPath, components};
+
+pub struct HostFiles {
+    pub memory: GuardMemory,
+    root: Root,
+    root_path: RelPath,
+    /// The directory `/`.
+    host: Dir,
+    mount_point: OnceLock<RelPath>,
+    disregarded_links: Mutex<HashSet<Identity>>,
+    /// These are taken to have landed. A mount has none.
+    planned: PlannedChanges,
+}
+
+/// What a path was like when a survey looked at it.
+pub enum Witness {
+    /// Only what is there mattered.
+    Found(RelPath, Result<Identity>),
+    /// So did its content, which this is the stamp of.
+    Read(RelPath, Identity, u64),
+    /// The stamp of the guard's memory.
+    Memory(Option<u64>),
+    /// It had only just changed, and could do so again without getting another stamp.
+    Unsettled,
+}
+
+/// One survey under way.
+pub struct Reader<'a> {
+    pub files: &'a HostFiles,
+    pub places: Vec<GuardedPlace>,
+    pub witnesses: Vec<Witness>,
+    pub names_listed: usize,
+    /// Something could not be read, so there may be more places.
+    pub is_incomplete: bool,
+}
+
+impl HostFiles {
+    pub fn new(root: &Root, memory: GuardMemory) -> Outcome<Self> {
+        let path = root.path().as_os_str().as_encoded_bytes();
+        Ok(Self {
+            memory,
+            root: root.clone(),
+            root_path: RelPath::parse(path).unwrap_or_default(),
+            host: Root::open(Path::new("/"), true)?.dir().clone(),
+            mount_point: OnceLock::new(),
+            disregarded_links: Mutex::default(),
+            planned: PlannedChanges::default(),
+        })
+    }
+
+    /// The same files, as they will be after the `planned` changes.
+    pub fn after(&self, planned: PlannedChanges) -> Self {
+        Self {
+            memory: self.memory.clone(),
+            root: self.root.clone(),
+            root_path: self.root_path.clone(),
+            host: self.host.clone(),
+            mount_point: self.mount_point.clone(),
+            disregarded_links: Mutex::default(),
+            planned,
+        }
+    }
+
+    pub fn planned(&self) -> &PlannedChanges {
+        &self.planned
+    }
+
+    fn planned_at(&self, path: &RelPath) -> Option<Result<&PlannedFile>> {
+        if self.planned.is_empty() {
+            return None;
+        }
+        self.planned.at(&self.in_root(path)?)
+    }
+
+    pub fn root(&self) -> &Root {
+        &self.root
+    }
+
+    pub fn root_path(&self) -> &RelPath {
+        &self.root_path
+    }
+
+    pub fn set_mount_point(&self, mount_point: RelPath) {
+        self.mount_point.get_or_init(|| mount_point);
+    }
+
+    pub fn disregard_link(&self, path_in_root: &RelPath) {
+        if let Ok((_, stat)) = self.root.dir().inspect(path_in_root) {
+            self.disregarded_links.lock().insert(stat.identity);
+        }
+    }
+
+    /// The path in the root of the absolute `path`, if it lies there.
+    pub fn in_root(&self, path: &RelPath) -> Option<RelPath> {
+        let is_inside = path.starts_with(&self.root_path);
+        is_inside.then(|| path.names().skip(self.root_path.depth()).collect())
+    }
+
+    /// No link is followed.
+    pub fn stat(&self, path: &RelPath) -> Result<Stat> {
+        if let Some(planned) = self.planned_at(path) {
+            return Ok(planned?.stat);
+        }
+        match self.split(path) {
+            (top, below) if below.is_root() => top.object().stat(),
+            (top, below) => Ok(top.inspect(&below)?.1),
+        }
+    }
+
+    pub fn read_link(&self, path: &RelPath) -> Result<Vec<u8>> {
+        match self.planned_at(path) {
+            Some(planned) => planned?.link.clone().ok_or(Errno::INVAL),
+            None => self.inspect(path)?.0.read_link(),
+        }
+    }
+
+    fn inspect(&self, path: &RelPath) -> Result<(Object, Stat)> {
+        let (top, below) = self.split(path);
+        top.inspect(&below)
+    }
+
+    fn split(&self, path: &RelPath) -> (&Dir, RelPath) {
+        match self.in_root(path) {
+            Some(inside) => (self.root.dir(), inside),
+            None => (&self.host, path.clone()),
+        }
+    }
+
+    /// Runs `read` on a thread that has the right to read `path`.
+    fn reading<T: Send + 'static>(
+        &self,
+        path: &RelPath,
+        read: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if path.starts_with(&self.root_path) {
+            return read();
+        }
+        self.memory.outside.run(read)
+    }
+}
+
+impl Witness {
+    pub fn holds(&self, files: &HostFiles) -> bool {
+        match self {
+            Self::Found(path, before) => files.stat(path).map(|stat| stat.identity) == *before,
+            Self::Read(path, identity, stamp) => {
+                matches!(files.stat(path), Ok(now) if now.identity == *identity && now.stamp() == *stamp)
+            }
+            Self::Memory(stamp) => files.memory.stat().map(|now| now.stamp()) == *stamp,
+            Self::Unsettled => false,
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(files: &'a HostFiles) -> Self {
+        Self {
+            files,
+            places: Vec::new(),
+            witnesses: Vec::new(),
+            names_listed: 0,
+            is_incomplete: false,
+        }
+    }
+
+    /// Gives the absolute `path` a role, if that bears on the root.
+    pub fn add(&mut self, path: &RelPath, role: PlaceRole) {
+        let root_path = self.files.root_path();
+        let place = match (self.files.in_root(path), role) {
+            (Some(path), role) => GuardedPlace { path, role },
+            _ if !root_path.starts_with(path) => return,
+            // The whole root lies in that place.
+            (None, PlaceRole::Like(other)) => GuardedPlace {
+                path: RelPath::default(),
+                role: PlaceRole::Like(other.concat(&root_path.names().skip(path.depth()).collect())),
+            },
+            (None, role @ PlaceRole::Obeyed(_)) => GuardedPlace {
+                path: RelPath::default(),
+                role,
+            },
+            (None, _) => return,
+        };
+        self.places.push(place);
+    }
+
+    /// What kind of thing is at `path`.
+    pub fn kind_at(&mut self, path: &RelPath) -> Option<Kind> {
+        let found = self.files.stat(path).map(|stat| stat.identity);
+        self.witnesses.push(Witness::Found(path.clone(), found));
+        self.present(found).map(|identity| identity.kind)
+    }
+
+    /// The content of the regular file at `path`.
+    pub fn read(&mut self, path: &RelPath) -> Option<Vec<u8>> {
+        if !self.stat_to_read(path)?.is_regular() {
+            return None;
+        }
+        if let Some(Ok(planned)) = self.files.planned_at(path) {
+            return self.present((planned.read)());
+        }
+        let (file, _) = self.present(self.files.inspect(path))?;
+        let text = self.files.reading(path, move || file.read_all(MAX_CONFIG));
+        self.present(text)
+    }
+
+    /// The names in the directory at `path`.
+    pub fn list(&mut self, path: &RelPath) -> Vec<(NameBuf, Kind)> {
+        if self.stat_to_read(path).is_none_or(|stat| stat.kind() != Kind::Dir) {
+            return Vec::new();
+        }
+        let mut names = self.list_present(path);
+        if !self.files.planned.is_empty()
+            && let Some(dir) = self.files.in_root(path)
+        {
+            self.files.planned.correct(&dir, &mut names);
+        }
+        names
+    }
+
+    fn list_present(&mut self, path: &RelPath) -> Vec<(NameBuf, Kind)> {
+        let (top, below) = self.files.split(path);
+        let Some(dir) = self.present(top.descend(&below)) else {
+            return Vec::new();
+        };
+        let with_kinds = move || {
+            let kind_of = |name: &NameBuf, file_type| match file_type {
+                FileType::Unknown => dir.stat(name.as_name()).map_or(Kind::File, |stat| stat.kind()),
+                file_type => crate::rules::guard::kind_of(file_type),
+            };
+            let names = dir.names()?.into_iter();
+            Ok(Vec::from_iter(
+                names.map(|(name, file_type)| (name.clone(), kind_of(&name, file_type))),
+            ))
+        };
+        let names = self.present(self.files.reading(path, with_kinds)).unwrap_or_default();
+        self.names_listed += names.len();
+        names
+    }
+
+    /// The guard's memory. The survey depends on it from now on.
+    pub fn memory(&mut self) -> &'a GuardMemory {
+        self.witnesses.push(match self.files.memory.stat() {
+            Some(stat) if !stat.is_settled() => Witness::Unsettled,
+            stat => Witness::Memory(stat.map(|stat| stat.stamp())),
+        });
+        &self.files.memory
+    }
+
+    /// Makes the survey depend on the content of what is at `path`.
+    fn stat_to_read(&mut self, path: &RelPath) -> Option<Stat> {
+        let found = self.files.stat(path);
+        // Most files are read just after their path was resolved, and one witness will do.
+        let identity = found.map(|stat| stat.identity);
+        self.witnesses
+            .pop_if(|last| matches!(last, Witness::Found(seen, before) if seen == path && *before == identity));
+        self.witnesses.push(match found {
+            Ok(stat) if stat.is_settled() => Witness::Read(path.clone(), stat.identity, stat.stamp()),
+            Ok(_) => Witness::Unsettled,
+            Err(errno) => Witness::Found(path.clone(), Err(errno)),
+        });
+        self.present(found)
+    }
+
+    /// The text of the link at `path`, unless a caller's git has checked that out.
+    pub fn link_text(&mut self, path: &RelPath) -> Option<Vec<u8>> {
+        if let Some(planned) = self.files.planned_at(path) {
+            return planned.ok()?.link.clone();
+        }
+        let found = self.files.inspect(path);
+        let identity = found.as_ref().map(|(_, stat)| stat.identity).map_err(|errno| *errno);
+        // If a directory on the way is replaced, the witness of what lies beneath it says so.
+        if !identity.is_ok_and(|identity| identity.kind == Kind::Dir) {
+            self.witnesses.push(Witness::Found(path.clone(), identity));
+        }
+        let (link, stat) = self.present(found)?;
+        if stat.kind() != Kind::Link || self.files.disregarded_links.lock().contains(&stat.identity) {
+            return None;
+        }
+        self.present(link.read_link())
+    }
+
+    /// Where `text` leads from the directory `base`, also if that is missing. Each step in the root gets the role `way`.
+    pub fn resolve(&mut self, base: &RelPath, text: &[u8], way: &PlaceRole) -> Option<RelPath> {
+        let (mut at, mut ahead) = (base.clone(), Vec::new());
+        let mut next_text = Some(text.to_vec());
+        for _ in 0..=MAX_LINKS {
+            let Some(text) = next_text.take() else { return Some(at) };
+            if text.starts_with(b"/") {
+                at = RelPath::default();
+            }
+            ahead.extend(components(&text).rev().map(Vec::from));
+            while next_text.is_none()
+                && let Some(part) = ahead.pop()
+            {
+                next_text = self.step(&mut at, &part, way);
+            }
+        }
+        None
+    }
+
+    /// The same for a path that the host's tools do not obey.
+    pub fn resolve_unguarded(&mut self, base: &RelPath, text: &[u8]) -> Option<RelPath> {
+        let count = self.places.len();
+        let target = self.resolve(base, text, &PlaceRole::WayIntoPackages);
+        self.places.truncate(count);
+        target
+    }
+
+    /// Moves `at` on by one `part` of a path. If that is a link, `at` stays, and this returns the link's text.
+    fn step(&mut self, at: &mut RelPath, part: &[u8], way: &PlaceRole) -> Option<Vec<u8>> {
+        let Ok(name) = Name::new(part) else {
+            at.pop();
+            return None;
+        };
+        at.push(name);
+        if self.files.mount_point.get() == Some(at) {
+            *at = self.files.root_path.clone();
+        }
+        // The root's own path has no link in it.
+        if self.files.root_path.starts_with(at) {
+            return None;
+        }
+        if self.files.in_root(at).is_some_and(|inside| !is_guarded_link(&inside)) {
+            self.add(&at.clone(), way.clone());
+        }
+        let text = self.link_text(at)?;
+        at.pop();
+        Some(text)
+    }
+
+    fn present<T>(&mut self, found: Result<T>) -> Option<T> {
+        self.is_incomplete |= !matches!(found, Ok(_) | Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP));
+        found.ok()
+    }
+}

@@ -1,0 +1,197 @@
+//! Lists what in a root lies outside the promises, or will be refused. It needs no mount and changes nothing.
+
+mod cautions;
+mod git;
+
+use std::convert::Infallible;
+
+use foldhash::HashMap;
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use crate::contain::door::{Dir, Surroundings, Visit, walk};
+use crate::contain::link::{self, Scope};
+use crate::rules::guard;
+use crate::rules::{Rules, Ruling};
+use crate::sys::backing::{Identity, Kind, Stat};
+use crate::sys::path::{Escaped, Name, RelPath};
+pub use cautions::cautions;
+use git::GitDirSearch;
+pub use git::{NewFindings, RepositoryWatch, remember_exposed, run_bounded, still_exposed};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Problem {
+    EscapingLink,
+    InteriorDotdot,
+    NestedMount,
+    Device,
+    /// Setuid, setgid, or with file capabilities.
+    Setuid,
+    OutsideHardLink,
+    /// A file under a rule has another name that the rule does not cover.
+    HardLinkPastRule,
+    Unreadable,
+    /// `git commit -a` would commit new content of a hidden file.
+    SecretInIndex,
+    /// `git add -A` would pick up a hidden file.
+    SecretNotIgnored,
+    /// Git's index names a path in `.git` or outside the work tree.
+    ForgedIndex,
+    /// A change waits for a review.
+    Held,
+    /// Git's index or `HEAD` has another version of a guarded file than the host has.
+    GuardedInGit,
+}
+
+/// All text is escaped already.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Finding {
+    pub path: String,
+    pub kind: Problem,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    pub detail: String,
+}
+
+pub struct Checker<'a> {
+    scope: &'a Scope,
+    world: Surroundings<'a>,
+    rules: &'a Rules,
+    findings: Vec<Finding>,
+    /// The link count, and the names seen, of each file that has several.
+    linked: HashMap<Identity, (u32, Vec<RelPath>)>,
+    /// The hidden files.
+    secrets: Vec<RelPath>,
+    git_dirs: GitDirSearch,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(scope: &'a Scope, world: Surroundings<'a>, rules: &'a Rules) -> Self {
+        Self {
+            git_dirs: GitDirSearch::new(world.root.path()),
+            scope,
+            world,
+            rules,
+            findings: Vec::new(),
+            linked: HashMap::default(),
+            secrets: Vec::new(),
+        }
+    }
+
+    /// Calls `progress` once for each entry. The process must have one thread.
+    pub fn run(mut self, mut progress: impl FnMut()) -> Vec<Finding> {
+        let Ok(()) = walk(self.world.root.dir(), |visit| {
+            match visit {
+                Visit::Entry { dir, path, name, .. } => {
+                    progress();
+                    self.git_dirs.visit(path, name);
+                    match dir.stat(name).and_then(|stat| self.examine(dir, path, name, &stat)) {
+                        Ok(()) | Err(Errno::NOENT) => {}
+                        Err(Errno::XDEV) => self.report(
+                            Problem::NestedMount,
+                            &path.join(name),
+                            None,
+                            "another filesystem is mounted here, and is not entered without --cross-mounts",
+                        ),
+                        Err(errno) => self.report(Problem::Unreadable, &path.join(name), None, &errno.to_string()),
+                    }
+                }
+                Visit::Failed { errno: Errno::XDEV, .. } => {}
+                Visit::Failed { path, errno } => self.report(Problem::Unreadable, path, None, &errno.to_string()),
+            }
+            Ok::<_, Infallible>(())
+        });
+        std::mem::take(&mut self.linked)
+            .into_values()
+            .for_each(|(count, names)| self.examine_names(count, &names));
+        self.findings
+            .extend(git::examine(self.world.root.path(), &self.secrets, &self.git_dirs));
+        // These were hidden by the rules of a run, which need not be those of this check.
+        self.findings.extend(still_exposed(self.world.root.path()));
+        self.findings.sort();
+        // Both checks of a repository report an index that cannot be read.
+        self.findings.dedup();
+        self.findings
+    }
+
+    fn examine(&mut self, dir: &Dir, parent: &RelPath, name: Name<'_>, stat: &Stat) -> rustix::io::Result<()> {
+        let path = parent.join(name);
+        if stat.kind() == Kind::Link {
+            let text = dir.read_link(name)?;
+            if self.scope.judge_new(parent, &text, &self.world).text().is_none() {
+                self.report(
+                    Problem::EscapingLink,
+                    &path,
+                    Some(&text),
+                    "it leads outside the root, and cannot be followed in a mount",
+                );
+            }
+            if link::has_interior_dotdot(&text) {
+                self.report(
+                    Problem::InteriorDotdot,
+                    &path,
+                    Some(&text),
+                    "on the host, replacing the directory before its .. with a link changes where it leads",
+                );
+            }
+        } else if stat.is_device() {
+            self.report(Problem::Device, &path, None, "it is a device node");
+        } else if stat.is_setid() || (stat.is_regular() && stat.mode & 0o111 != 0 && dir.pin(name)?.is_privileged(stat))
+        {
+            self.report(
+                Problem::Setuid,
+                &path,
+                None,
+                "it is setuid or setgid, or has file capabilities",
+            );
+        }
+        if stat.is_regular() && git::is_secret(self.ruling(&path), &path) {
+            self.secrets.push(path.clone());
+        }
+        if stat.kind() == Kind::File && stat.nlink > 1 {
+            self.linked
+                .entry(stat.identity)
+                .or_insert((stat.nlink, Vec::new()))
+                .1
+                .push(path);
+        }
+        Ok(())
+    }
+
+    fn examine_names(&mut self, count: u32, names: &[RelPath]) {
+        let rulings: Vec<_> = names.iter().map(|name| self.ruling(name)).collect();
+        let access = |index: usize| rulings[index].as_ref().map(|ruling| ruling.restriction);
+        let strictest = (0..names.len()).max_by_key(|&index| access(index)).unwrap_or(0);
+        for (index, name) in names.iter().enumerate() {
+            if count as usize > names.len() {
+                let detail = format!(
+                    "{} of its {count} names are outside the root, and change with it",
+                    count as usize - names.len()
+                );
+                self.report(Problem::OutsideHardLink, name, None, &detail);
+            }
+            if let Some(ruling) = rulings[strictest]
+                .as_ref()
+                .filter(|_| access(index) < access(strictest))
+            {
+                let detail = format!("it is a hard link to a file under {}", ruling.rule);
+                self.report(Problem::HardLinkPastRule, name, Some(names[strictest].bytes()), &detail);
+            }
+        }
+    }
+
+    fn ruling(&self, file: &RelPath) -> Option<Ruling> {
+        guard::ruling(self.rules, self.world.root, file, Kind::File, || false)
+    }
+
+    fn report(&mut self, kind: Problem, path: &RelPath, target: Option<&[u8]>, detail: &str) {
+        let path = Escaped(if path.is_root() { b"." } else { path.bytes() }).to_string();
+        self.findings.push(Finding {
+            path,
+            kind,
+            target: target.map(|text| Escaped(text).to_string()),
+            detail: detail.into(),
+        });
+    }
+}

@@ -1,0 +1,76 @@
+//! The volume plugin, for Docker and Podman.
+//!
+//! The plugin only keeps the books. Each mounted volume has an ordinary daemon of its own, which outlives it.
+
+mod driver;
+mod mounts;
+mod name;
+mod protocol;
+mod roots;
+mod server;
+mod store;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use mounts::{VOLUME_COMMAND, start_daemon};
+
+use crate::daemon::logging;
+use crate::daemon::notify::ServiceManager;
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::path::Escaped;
+use driver::Driver;
+use server::PluginServer;
+
+pub struct PluginConfig {
+    pub allow_root: Vec<PathBuf>,
+    pub allow_link_to: Vec<PathBuf>,
+    pub state_dir: PathBuf,
+    pub socket: PathBuf,
+}
+
+impl PluginConfig {
+    fn flags_for_every_volume(&self) -> Vec<OsString> {
+        let flag = |dir: &PathBuf| OsString::from_iter(["--allow-link-to=".as_ref(), dir.as_os_str()]);
+        self.allow_link_to.iter().map(flag).collect()
+    }
+}
+
+/// Answers the engine, one request at a time, until a signal arrives.
+pub fn serve(config: &PluginConfig) -> Outcome {
+    if !rustix::process::geteuid().is_root() {
+        let failure = Failure::bad_input("the Docker plugin must run as root");
+        return Err(failure.remedy("use sudo, or give Docker a mount made with rootbound mount --allow-other"));
+    }
+    logging::start(None, None)?;
+    let driver = Driver::open(config)?;
+    // With one thread, a signal is looked at only between calls, and never leaves a volume half mounted.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime
+        .or_failed("cannot wait for events")?
+        .block_on(serve_until_signal(&config.socket, driver))
+}
+
+async fn serve_until_signal(socket: &Path, driver: Driver) -> Outcome {
+    let catch = |kind| signal(kind).or_failed("cannot catch signals");
+    let mut terminate = catch(SignalKind::terminate())?;
+    let mut interrupt = catch(SignalKind::interrupt())?;
+    let mut hangup = catch(SignalKind::hangup())?;
+    let server = PluginServer::listen(socket)?;
+    tracing::info!("listening on {}", Escaped::path(socket));
+    ServiceManager::connect()
+        .inspect_err(|failure| tracing::warn!("{}", failure.message))
+        .unwrap_or_default()
+        .ready();
+
+    let signal = tokio::select! {
+        failure = server.serve(driver) => return failure,
+        _ = terminate.recv() => "SIGTERM",
+        _ = interrupt.recv() => "SIGINT",
+        _ = hangup.recv() => "SIGHUP",
+    };
+    tracing::info!("stopping on {signal}; mounted volumes stay");
+    Ok(())
+}
