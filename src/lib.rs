@@ -15,6 +15,8 @@ mod refusals;
 mod rules;
 mod sandbox;
 mod sys;
+#[cfg(test)]
+mod testing;
 mod volumes;
 
 pub use cli::run;

@@ -73,7 +73,7 @@ impl GitPlaces {
 
     fn open<'a>(&self, absolute: &RelPath, is_hidden: IsHidden<'a>) -> Option<GitDirectory<'a>> {
         let (top, dir) = self.0.iter().find(|(top, _)| absolute.starts_with(top))?;
-        let path: RelPath = absolute.names().skip(top.depth()).collect();
+        let path = absolute.below(top);
         let dir = dir.descend(&path).ok()?;
         Some(GitDirectory { dir, path, is_hidden })
     }

@@ -89,7 +89,7 @@ impl Holding {
             }
         })?;
         for (old, entry) in self.store.entries_beneath(from)? {
-            let new = to.concat(&old.names().skip(from.depth()).collect());
+            let new = to.concat(&old.below(from));
             let kind = match &entry.file {
                 Some(file) => self.store.file(file)?.1.kind(),
                 None => Kind::File,

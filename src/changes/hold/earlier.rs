@@ -30,7 +30,7 @@ impl Holding {
     pub(super) fn keep_earlier_beneath(&self, from: &RelPath, to: &RelPath) -> Result<()> {
         let mut waiting = self.store.entries_beneath(to)?;
         while let Some((path, entry)) = waiting.pop() {
-            let arriving = from.concat(&path.names().skip(to.depth()).collect());
+            let arriving = from.concat(&path.below(to));
             let is_replaced = self.store.entry(&arriving)?.is_some() || self.on_host(&arriving)?.is_some();
             if is_replaced && entry.file.is_some() && !self.is_needless(&path, &entry) {
                 self.put_aside(&path, entry)?;

@@ -256,7 +256,7 @@ impl Holding {
             let absolute = RelPath::parse(text)
                 .ok()
                 .filter(|path| path.starts_with(&self.scope.root))?;
-            return Some(absolute.names().skip(self.scope.root.depth()).collect());
+            return Some(absolute.below(&self.scope.root));
         }
         let ups = components(text).take_while(|part| *part == b"..").count();
         let start: RelPath = dir.names().take(dir.depth().checked_sub(ups)?).collect();

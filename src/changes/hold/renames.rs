@@ -129,7 +129,7 @@ impl Holding {
     pub(super) fn carry(&self, from: &RelPath, to: &RelPath) -> rustix::io::Result<Vec<LogStep>> {
         let mut steps = Vec::new();
         for (path, entry) in self.store.entries_beneath(from)? {
-            let new = to.concat(&path.names().skip(from.depth()).collect());
+            let new = to.concat(&path.below(from));
             steps.extend([LogStep::put(&path, None), LogStep::put(&new, Some(entry))]);
         }
         Ok(steps)

@@ -151,7 +151,7 @@ impl Holding {
         let mut top = path.clone();
         let mut above = std::iter::from_fn(|| top.pop().then(|| self.scope.root.concat(&top)));
         let repository = above.find_map(|work_tree| self.git_places.repository_at(&work_tree, is_hidden))?;
-        let inside: RelPath = path.names().skip(top.depth()).collect();
+        let inside = path.below(&top);
 
         let file = repository.own.file("index").ok()?;
         let stat = file.stat().ok()?;

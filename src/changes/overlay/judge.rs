@@ -359,7 +359,7 @@ impl<'a> Judge<'a> {
     /// read by an editor that opens the root. So the directory must not be guarded itself. Nor may it be the first half
     /// of a guarded name, such as `.github/hooks`: the path must be guarded for what follows `top` alone.
     fn is_own_setting(&self, top: &RelPath, path: &RelPath, kind: Kind) -> bool {
-        let below_top: RelPath = path.names().skip(top.depth()).collect();
+        let below_top = path.below(top);
         let ruling = self.ask(&self.plain_preset, &below_top, kind);
         ruling.is_some_and(|ruling| ruling.rule.yields_to_checkout())
             && guard::may_hold_clone(&self.plain_preset, &self.overlay.root, top)

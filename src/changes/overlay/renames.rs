@@ -56,7 +56,7 @@ impl Overlay {
             let mut top = to.clone();
             while !dirs.contains_key(&top) && top.pop() {}
             let Some(old_top) = dirs.get(&top) else { continue };
-            let from = old_top.concat(&to.names().skip(top.depth()).collect());
+            let from = old_top.concat(&to.below(&top));
             let twin = deleted
                 .get(&from)
                 .filter(|(_, old)| old.stat.file_type == new.stat.file_type);

@@ -39,7 +39,7 @@ impl Rewind {
         for top in BTreeSet::from_iter(git_dirs) {
             if let Ok(dir) = self.root.dir().descend(&top) {
                 let names = touched.iter().filter(|path| git_dir_of(path).as_ref() == Some(&top));
-                doubts.extend(self.doubts_in(&top, &dir, names.map(|path| path.names().skip(top.depth()).collect())));
+                doubts.extend(self.doubts_in(&top, &dir, names.map(|path| path.below(&top))));
             }
         }
         doubts

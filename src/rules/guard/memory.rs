@@ -100,7 +100,7 @@ impl GuardMemory {
         // Any directory above it may have been the root of another run.
         while self.open().is_ok() && top.pop() {
             let Some(stat) = self.stat_of(&top) else { continue };
-            let below: RelPath = path.names().skip(top.depth()).collect();
+            let below = path.below(&top);
             if let Some(routes) = self.read(&name_of(&stat, below.bytes()))? {
                 all.get_or_insert_with(Routes::default).add(routes);
             }

@@ -76,7 +76,7 @@ impl RuleGuard {
         let rules = self.rules();
         let keeps_checkouts = may_hold_clone(&rules, &self.root, new);
         let now_at = |path: &RelPath| match path.starts_with(new) {
-            true => old.concat(&path.names().skip(new.depth()).collect()),
+            true => old.concat(&path.below(new)),
             false => path.clone(),
         };
         walk(top, |visit| {

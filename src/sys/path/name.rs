@@ -125,6 +125,11 @@ impl RelPath {
     pub fn starts_with(&self, ancestor: &Self) -> bool {
         ancestor.is_root() || matches!(self.bytes.strip_prefix(ancestor.bytes()), Some([] | [b'/', ..]))
     }
+
+    /// The rest of the path after `ancestor`, which it is known to start with.
+    pub fn below(&self, ancestor: &Self) -> Self {
+        self.names().skip(ancestor.depth).collect()
+    }
 }
 
 impl From<Name<'_>> for RelPath {

@@ -170,7 +170,7 @@ impl<'a> GitSides<'a> {
 
     /// The changes in this git directory, each by its path inside it.
     fn changed(&self, draft: &Draft) -> Vec<RelPath> {
-        let inner = |path: RelPath| path.names().skip(self.path.depth()).collect();
+        let inner = |path: RelPath| path.below(&self.path);
         draft.beneath(&self.path).into_iter().map(inner).collect()
     }
 

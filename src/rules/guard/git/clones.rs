@@ -118,7 +118,7 @@ impl Clones {
         let mut below = Vec::new();
         for (path, entry) in taken {
             made.remove(&path);
-            below.push((path.names().skip(top.depth()).collect(), entry));
+            below.push((path.below(top), entry));
         }
         below
     }

@@ -42,9 +42,7 @@ fn git_dir_above(root: &Root, scope: &Scope, path: &RelPath) -> Option<Dir> {
     if !absolute.starts_with(&scope.root) {
         return None;
     }
-    root.dir()
-        .descend(&absolute.names().skip(scope.root.depth()).collect())
-        .ok()
+    root.dir().descend(&absolute.below(&scope.root)).ok()
 }
 
 /// Whether git is building the temporary index of `git commit PATH`.

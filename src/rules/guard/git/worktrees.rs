@@ -37,7 +37,7 @@ pub fn needed_by_worktree(
             continue;
         };
         if may_be_removed && work_tree.starts_with(&scope.root) {
-            let dot_git: RelPath = work_tree.names().skip(scope.root.depth()).collect();
+            let dot_git = work_tree.below(&scope.root);
             if matches!(root.dir().inspect(&dot_git), Err(Errno::NOENT)) {
                 continue;
             }

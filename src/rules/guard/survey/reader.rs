@@ -111,7 +111,7 @@ impl HostFiles {
     /// The path in the root of the absolute `path`, if it lies there.
     pub fn in_root(&self, path: &RelPath) -> Option<RelPath> {
         let is_inside = path.starts_with(&self.root_path);
-        is_inside.then(|| path.names().skip(self.root_path.depth()).collect())
+        is_inside.then(|| path.below(&self.root_path))
     }
 
     /// No link is followed.
@@ -190,7 +190,7 @@ impl<'a> Reader<'a> {
             // The whole root lies in that place.
             (None, PlaceRole::Like(other)) => GuardedPlace {
                 path: RelPath::default(),
-                role: PlaceRole::Like(other.concat(&root_path.names().skip(path.depth()).collect())),
+                role: PlaceRole::Like(other.concat(&root_path.below(path))),
             },
             (None, role @ PlaceRole::Obeyed(_)) => GuardedPlace {
                 path: RelPath::default(),
