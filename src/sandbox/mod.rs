@@ -8,51 +8,23 @@
 //!                      └── a parent for each `rootbound exec` ── its command
 //! ```
 
-mod account;
-mod bubblewrap;
-mod cautions;
-mod child;
-mod command;
-mod confine;
-mod discarded;
-mod environment;
-mod grants;
-mod held;
-mod home;
-mod implicit_root;
-pub mod init;
-mod kept_dir;
-pub mod kept_home;
-mod layout;
-mod leftover_git;
-mod messages;
-mod named;
+mod ending;
 mod network;
-mod programs;
-mod refusals;
-mod relay;
-mod remounts;
-pub mod scratch;
+mod processes;
 mod settings;
-mod sockets;
-mod ssh_config;
-mod staging;
-mod streams;
-mod summary;
-mod user_setup;
-mod ways;
-mod whereabouts;
-mod worktree;
+mod view;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-pub use bubblewrap::{AS_BROKER, AS_INIT, INIT};
-pub use named::{exec, stop};
 pub use network::{reached, run_broker};
-pub use relay::Ending;
+pub use processes::bubblewrap::{AS_BROKER, AS_INIT, INIT};
+pub use processes::init;
+pub use processes::named_run::{exec, stop};
+pub use processes::relay::Ending;
+pub use view::{kept_home, scratch};
 
 use crate::changes::hold::on_host::HeldReview;
 use crate::config::Config;
@@ -63,18 +35,22 @@ use crate::refusals::log::Event;
 use crate::sys;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
-use bubblewrap::{Bubblewrap, SandboxNetwork};
-use grants::Grants;
-use home::Home;
-use layout::Layout;
-use messages::{Invocation, Launch};
-use named::TakenName;
+use ending::pinned_roots::Whereabouts;
+use ending::{git_warnings, held, refusals};
 use network::BrokeredNetwork;
-use relay::Relay;
-use staging::Staging;
-use streams::Streams;
-use user_setup::UserSetup;
-use whereabouts::Whereabouts;
+use processes::bubblewrap::{Bubblewrap, SandboxNetwork};
+use processes::confine;
+use processes::messages::{Invocation, Launch};
+use processes::named_run::TakenName;
+use processes::relay::Relay;
+use processes::staging::Staging;
+use processes::streams::Streams;
+use settings::environment;
+use settings::setup::UserSetup;
+use view::grants::Grants;
+use view::home::Home;
+use view::layout::Layout;
+use view::{parent_dirs, sockets};
 
 /// A run whose sandbox was started, and has ended.
 pub struct Finished {
@@ -123,7 +99,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         .transpose()?;
     let whereabouts = Whereabouts::pin(&grants)?;
     let kept = run.home.as_ref().map(kept_home::open).transpose()?;
-    let watches = summary::watch_repositories(&grants, options.overlay.is_some(), options.cross_mounts);
+    let watches = git_warnings::watch_repositories(&grants, options.overlay.is_some(), options.cross_mounts);
     let held = held::watch(&grants, config)?;
     let (environment, files) = setup.finish(&mut layout, kept.as_ref(), &note);
     layout.cover_secrets(registry.path())?;
@@ -135,7 +111,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         .iter()
         .map(|place| place.bind(mounts[0].pin.as_fd(), &mut layout));
     let _scratch = bound.collect::<Outcome<Vec<_>>>()?;
-    ways::close(&mut layout, kept.is_some());
+    parent_dirs::close(&mut layout, kept.is_some());
     let network = match &mut brokered {
         Some(brokered) => {
             brokered.attach_to(&registry, &mounts[0].record)?;
@@ -161,7 +137,11 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         },
         roots: grants.iter().map(|grant| grant.path.clone().into()).collect(),
         private_dirs: Vec::from_iter(layout.private_dirs().map(|(path, mode)| (path.into(), mode))),
-        watched_dirs: Vec::from_iter(ways::left_open(&layout, kept.is_some()).into_iter().map(Into::into)),
+        watched_dirs: Vec::from_iter(
+            parent_dirs::left_open(&layout, kept.is_some())
+                .into_iter()
+                .map(Into::into),
+        ),
         files,
         streams: streams.numbers(),
     };
@@ -203,7 +183,11 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     {
         finished.failures.push(failure.message);
     }
-    let reports = Vec::from_iter(mounts.iter().map(|mount| summary::report(&registry, &mount.record)));
+    let reports = Vec::from_iter(
+        mounts
+            .iter()
+            .map(|mount| git_warnings::report(&registry, &mount.record)),
+    );
     let mut recorded = Vec::new();
     for (mount, report) in mounts.into_iter().zip(&reports) {
         finished.add_refusals(&registry, &mount.record, report, &note);
@@ -217,7 +201,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         }
     }
     let reports = reports.into_iter().collect();
-    summary::of_repositories(&grants, &watches, &reports)
+    git_warnings::of_repositories(&grants, &watches, &reports)
         .iter()
         .for_each(|warning| note(warning));
     match options.overlay.as_deref().map(crate::changes::overlay::summary) {
@@ -226,7 +210,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         None => {}
     }
     for watch in held {
-        match watch.finish(&whereabouts, summary::has_git_changed(&reports), &note) {
+        match watch.finish(&whereabouts, git_warnings::has_git_changed(&reports), &note) {
             Ok(review) => finished.reviews.extend(review),
             Err(failure) => finished.failures.push(failure.message),
         }

@@ -12,9 +12,9 @@ use rustix::process::DumpableBehavior;
 
 use crate::net::BrokerPlan;
 use crate::net::broker::{self, is_proxy_variable};
-use crate::sandbox::bubblewrap::{Bubblewrap, Sandbox};
-use crate::sandbox::confine;
-use crate::sandbox::layout::{Layout, Shown};
+use crate::sandbox::processes::bubblewrap::{Bubblewrap, Sandbox};
+use crate::sandbox::processes::confine;
+use crate::sandbox::view::layout::{Layout, Shown};
 use crate::sys::Channel;
 use crate::sys::failure::{Context, Outcome};
 

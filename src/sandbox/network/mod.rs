@@ -13,14 +13,14 @@ use nix::unistd::Pid;
 pub use broker_process::run_broker;
 pub use view::show_broker;
 
-use super::bubblewrap::Bubblewrap;
-use super::environment::Environment;
-use super::layout::Layout;
 use crate::config::Config;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::control::{self, Ask};
 use crate::net::inside::{NetworkNamespace, Porter};
 use crate::net::{BrokerPlan, HostList, HostRule, NetworkMode, ReachedHosts};
+use crate::sandbox::processes::bubblewrap::Bubblewrap;
+use crate::sandbox::settings::environment::Environment;
+use crate::sandbox::view::layout::Layout;
 use crate::sys::Channel;
 use crate::sys::failure::{Context, Failure, Outcome};
 use broker_process::BrokerProcess;

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::net::PROXY_PORT;
 use crate::net::broker::is_proxy_variable;
-use crate::sandbox::environment::Environment;
-use crate::sandbox::layout::{Layout, Shown};
+use crate::sandbox::settings::environment::Environment;
+use crate::sandbox::view::layout::{Layout, Shown};
 
 /// The sandbox's own servers, and those of `--host-port`, are reached without the proxy.
 const NO_PROXY: &str = "localhost,127.0.0.1,::1,0.0.0.0,198.19.0.0,.localhost";

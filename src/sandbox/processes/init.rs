@@ -15,10 +15,11 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::DumpableBehavior;
 
 use super::command::{RunningCommand, has_children};
-use super::discarded::{DiscardWatch, Discarded};
+use super::confine;
 use super::messages::{Errand, HomeContent, HomeFile, InitReport, Invocation, Job, Launch};
 use super::relay::{Ending, watch};
-use super::{confine, leftover_git};
+use crate::sandbox::ending::discarded::{DiscardWatch, Discarded};
+use crate::sandbox::ending::leftover_git;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::Escaped;
 use crate::sys::{self, Channel};

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use super::grants::Grants;
-use super::home::Home;
-use super::settings::may_hold_secret;
+use super::copies::may_hold_secret;
 use crate::config::Variable;
+use crate::sandbox::view::grants::Grants;
+use crate::sandbox::view::home::Home;
 use crate::sys;
 use crate::sys::failure::{Context, Outcome};
 

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::grants::{GrantRole, Grants};
-use super::summary::warning;
-use super::whereabouts::Whereabouts;
+use super::git_warnings::warning;
+use super::pinned_roots::Whereabouts;
 use crate::changes::diff::tally;
 use crate::changes::hold::HeldChange;
 use crate::changes::hold::on_host::{HeldReview, head_of};
 use crate::config::Config;
+use crate::sandbox::view::grants::{GrantRole, Grants};
 use crate::sys::failure::Outcome;
 use crate::sys::path::Escaped;
 

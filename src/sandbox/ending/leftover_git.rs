@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::command::has_children;
+use crate::sandbox::processes::command::has_children;
 
 /// The sandbox's settings keep the upkeep in the foreground, but a repository's own can send it to the background.
 const UPKEEP_TIME: Duration = Duration::from_secs(5);

@@ -3,10 +3,11 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::cautions;
 use super::home::Home;
 use super::implicit_root::implicit_root;
 use super::kept_home::OWN_DIR;
-use super::{cautions, worktree};
+use super::worktree;
 use crate::config::{Config, MountOptions, RuleIn, RunOptions, refuse_link_on_the_way};
 use crate::contain::door::Root;
 use crate::rules::scan;

@@ -13,8 +13,8 @@ use rustix::process::{DumpableBehavior, getpid, test_kill_process_group};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use serde::{Deserialize, Serialize};
 
-use super::discarded::Discarded;
 use super::messages::{InitReport, Job, Order, wait_for_message};
+use crate::sandbox::ending::discarded::Discarded;
 use crate::sys;
 use crate::sys::Channel;
 use crate::sys::failure::{Context, Outcome};

@@ -3,8 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::grants::Grants;
 use crate::contain::door::Root;
+use crate::sandbox::view::grants::Grants;
 use crate::sys::failure::Outcome;
 use crate::sys::path::Escaped;
 

@@ -12,12 +12,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::unistd::Pid;
 
-use super::environment;
 use super::messages::{Errand, Job};
 use super::relay::{Ending, Relay};
 use super::streams::Streams;
 use crate::config::{ShortName, Variable};
 use crate::daemon::control::registry::Registry;
+use crate::sandbox::settings::environment;
 use crate::sys::Channel;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::Escaped;

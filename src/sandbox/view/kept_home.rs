@@ -30,7 +30,7 @@ pub struct ListedHome {
 }
 
 /// Makes the home if it is new.
-pub(super) fn open(name: &ShortName) -> Outcome<DirInUse> {
+pub(in crate::sandbox) fn open(name: &ShortName) -> Outcome<DirInUse> {
     let home = KeptDir::at(KIND, name)?.open(0o700)?;
     // Some programs, such as gemini, take away the variable that names the user's git settings. Making a new file
     // follows no link, and leaves alone whatever has the name.

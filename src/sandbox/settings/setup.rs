@@ -4,19 +4,19 @@ use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::account;
+use super::copies::{Carrier, Pointer, SandboxOffers, SettingsFile};
 use super::environment::{self, Environment};
-use super::kept_dir::DirInUse;
-use super::kept_home::{HOME, SETTINGS};
-use super::layout::{Layout, Shown};
-use super::messages::{HomeContent, HomeFile};
-use super::network::show_broker;
 use super::programs::Programs;
-use super::settings::{Carrier, Pointer, SandboxOffers, SettingsFile};
-use super::sockets::{KNOWN_HOSTS, SSH_AGENT, known_hosts};
 use crate::config::Variable;
 use crate::net::NetworkMode;
 use crate::net::broker::is_proxy_variable;
+use crate::sandbox::network::show_broker;
+use crate::sandbox::processes::messages::{HomeContent, HomeFile};
+use crate::sandbox::view::kept_dir::DirInUse;
+use crate::sandbox::view::kept_home::{HOME, SETTINGS};
+use crate::sandbox::view::layout::{Layout, Shown};
+use crate::sandbox::view::passwd;
+use crate::sandbox::view::sockets::{KNOWN_HOSTS, SSH_AGENT, known_hosts};
 
 pub struct UserSetup {
     environment: Environment,
@@ -128,9 +128,9 @@ impl UserSetup {
     fn move_home(&mut self, layout: &mut Layout<'_>, kept: &DirInUse, files: Vec<SettingsFile>) {
         layout.add_own(Path::new(HOME), Shown::Bound(kept.files.clone()));
         self.set("HOME", HOME);
-        account::name_kept_home(layout);
+        passwd::name_kept_home(layout);
         let user_base = layout.home.path.join(".local");
-        if super::home::expand(&user_base, "lib/python3*")
+        if crate::sandbox::view::home::expand(&user_base, "lib/python3*")
             .iter()
             .any(|dir| layout.has(dir))
         {

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use rustix::mount::{MountFlags, mount, mount_bind_recursive, mount_remount};
 
 use super::child::in_a_child;
-use super::layout::{Layout, Shown};
+use crate::sandbox::view::layout::{Layout, Shown};
 use crate::sys;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::home::expand;
-use super::layout::Layout;
+use crate::sandbox::view::home::expand;
+use crate::sandbox::view::layout::Layout;
 use crate::sys::path::Escaped;
 
 /// What marks the directory above a `bin` as an installation, and the other parts that one has. The directory may be

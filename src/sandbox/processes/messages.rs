@@ -10,8 +10,8 @@ use nix::sys::signalfd::SignalFd;
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 
-use super::discarded::Discarded;
 use super::relay::Ending;
+use crate::sandbox::ending::discarded::Discarded;
 use crate::sys::Channel;
 use crate::sys::path::exact_path;
 

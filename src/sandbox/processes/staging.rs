@@ -17,14 +17,14 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{PidfdFlags, pidfd_open};
 
-use super::grants::{Grant, GrantRole, Grants};
-use super::kept_home;
-use super::layout::Layout;
-use super::scratch::ScratchPlace;
 use crate::config::Config;
 use crate::daemon::control;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::{self, Frontend, MountRequest, mounting};
+use crate::sandbox::view::grants::{Grant, GrantRole, Grants};
+use crate::sandbox::view::kept_home;
+use crate::sandbox::view::layout::Layout;
+use crate::sandbox::view::scratch::ScratchPlace;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::{self, Channel, mount_table};
 

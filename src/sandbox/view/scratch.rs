@@ -55,7 +55,7 @@ impl ScratchPlace {
     }
 
     /// Makes the kept directory if it is new, and has the sandbox bind it. `mount` is the top of the root's mount.
-    pub(super) fn bind(&self, mount: BorrowedFd<'_>, layout: &mut Layout<'_>) -> Outcome<DirInUse> {
+    pub(in crate::sandbox) fn bind(&self, mount: BorrowedFd<'_>, layout: &mut Layout<'_>) -> Outcome<DirInUse> {
         // bubblewrap would follow a link on the way, and make a directory that is missing.
         let (flags, how) = (
             OFlags::PATH | OFlags::CLOEXEC,
@@ -82,7 +82,7 @@ impl ScratchPlace {
 }
 
 /// The places that the user has asked for, checked as far as that needs no mount.
-pub(super) fn plan(grants: &Grants, config: &Config) -> Outcome<Vec<ScratchPlace>> {
+pub(in crate::sandbox) fn plan(grants: &Grants, config: &Config) -> Outcome<Vec<ScratchPlace>> {
     let (root, mut places) = (&grants.root().path, Vec::<ScratchPlace>::new());
     for given in config.run.scratch.iter().map(|given| &given.0) {
         // `$PWD/target` may spell the root through a link.

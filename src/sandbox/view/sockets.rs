@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::environment::Environment;
 use super::grants::is_kernels;
 use super::layout::{Layout, Shown};
 use crate::config::SocketName;
+use crate::sandbox::settings::environment::Environment;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::Escaped;
 

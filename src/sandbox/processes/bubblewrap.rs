@@ -9,12 +9,12 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::fs::{Access, MemfdFlags, memfd_create};
 
-use super::layout::{Layout, Shown};
 use super::messages::Launch;
-use super::named::TakenName;
+use super::named_run::TakenName;
 use super::remounts;
 use super::staging::StagedMount;
 use crate::net::inside::NetworkNamespace;
+use crate::sandbox::view::layout::{Layout, Shown};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::Escaped;
 use crate::sys::privilege::restrictions;
