@@ -16,7 +16,6 @@ mod policy_file;
 mod profiles;
 mod reload;
 mod root;
-mod root_kind;
 mod values;
 pub mod volume;
 
@@ -31,14 +30,13 @@ pub use network::SocketName;
 pub use options::{Feature, MountOptions, RunOptions};
 pub use profiles::Agent;
 pub use reload::PolicySource;
-pub use root::{RootConfig, absolute_spelling, own_file, refuse_link_on_the_way};
-pub use root_kind::RootKind;
+pub use root::{own_file, refuse_link_on_the_way};
 pub use values::{RuleIn, ShortName, Variable};
 
 use crate::net::HostRule;
 use crate::rules::{Rules, Site};
 use crate::sys::failure::{Failure, Outcome};
-use crate::sys::path::{Escaped, real_location};
+use crate::sys::path::{Escaped, absolute_spelling, real_location};
 use options::AllOptions;
 use policy_file::PolicyFile;
 use reload::RunningNetwork;

@@ -2,30 +2,15 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use super::{Config, RootKind};
+use super::Config;
 use crate::changes::hold::state_dir;
 use crate::contain::door::{AllowedTargets, Root};
 use crate::contain::link::Scope;
-use crate::rules::guard::{GuardMemory, RootSurvey, SurveyedRules};
-use crate::rules::{Restriction, Rule, RuleSet, Rules, Ruling, Site};
+use crate::rules::guard::RootSurvey;
+use crate::rules::{Restriction, RootConfig, RootKind, Rule, Ruling};
 use crate::sys::failure::{Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath, real_location};
-
-/// All that is needed to judge a path or a link in one root. A mount adds what follows from its mount point.
-pub struct RootConfig {
-    /// The absolute names that links may use for the root.
-    pub scope: Scope,
-    /// The files outside the root that links may name.
-    pub allowed: AllowedTargets,
-    pub kind: RootKind,
-    pub survey: Arc<RootSurvey>,
-    /// The rules that the user chose.
-    pub rule_set: RuleSet,
-    /// The daemon's own files that lie inside the root, with the rule that keeps each from the mount's users.
-    pub own_files: Vec<(RelPath, Ruling)>,
-}
+use crate::sys::path::{Escaped, RelPath, absolute_spelling, real_location};
 
 impl Config {
     /// `as_given` is the root as the user wrote it, a name that links may use too.
@@ -45,61 +30,17 @@ impl Config {
             .named_files()
             .filter_map(|(path, what)| own_file(root.path(), path, Restriction::Protected, what));
         // Whoever could write there could forge what waits for a review. That holds for mounts that hold nothing too.
-        let state = state_dir().ok();
-        let state = state.and_then(|dir| own_file(root.path(), &dir, Restriction::Hidden, "state directory"));
+        let state_dir = state_dir().ok();
+        let state_dir = state_dir.as_deref();
+        let state = state_dir.and_then(|dir| own_file(root.path(), dir, Restriction::Hidden, "state directory"));
         Ok(RootConfig {
             scope,
             allowed: allowed_targets(root.path(), &self.mount.allow_link_to)?,
             kind: RootKind::of(root)?,
-            survey: RootConfig::survey_of(root)?,
+            survey: RootSurvey::open(root, state_dir)?,
             rule_set: self.mount.rules(),
             own_files: state.into_iter().chain(own_files).collect(),
         })
-    }
-}
-
-impl RootConfig {
-    /// With `holds`, the preset refuses nothing that can be held.
-    pub fn rules(&self, holds: bool) -> Outcome<Rules> {
-        let rules = self.compile(self.rule_set.clone(), self.own_files.clone(), holds);
-        rules.map_err(Failure::bad_input)
-    }
-
-    /// The site of `root`, for rules that come from no configuration.
-    pub fn site_of(root: &Root) -> Outcome<Site> {
-        Ok(Self::site_with(&Self::survey_of(root)?))
-    }
-
-    /// This reads nothing until the rules are asked.
-    pub fn survey_of(root: &Root) -> Outcome<Arc<RootSurvey>> {
-        let memory = GuardMemory::new(root, state_dir().ok().as_deref());
-        RootSurvey::new(root, memory).map(Arc::new)
-    }
-
-    /// A site at which the preset also guards what `survey` finds.
-    pub fn site_with(survey: &Arc<RootSurvey>) -> Site {
-        Site {
-            finder: Some(Arc::clone(survey) as _),
-            ..Site::default()
-        }
-    }
-
-    /// The rules, as a guard takes them.
-    pub fn surveyed_rules(&self, holds: bool) -> Outcome<SurveyedRules> {
-        Ok(SurveyedRules {
-            rules: self.rules(holds)?,
-            survey: Arc::clone(&self.survey),
-        })
-    }
-
-    /// The rules that another `set` gives in this root, with the daemon's `own` files in it.
-    pub fn compile(&self, set: RuleSet, own: Vec<(RelPath, Ruling)>, holds: bool) -> Result<Rules, String> {
-        let site = Site {
-            own,
-            holds,
-            ..Self::site_with(&self.survey)
-        };
-        self.kind.rules(set, site)
     }
 }
 
@@ -145,11 +86,6 @@ pub fn refuse_link_on_the_way(file: &Path, root: &Path) -> Outcome {
     let (file, link) = (Escaped::path(file), Escaped::path(link));
     let failure = Failure::bad_input(format!("cannot trust {file}: {link} is a symlink inside the root"));
     Err(failure.remedy("use the real file, by its real path"))
-}
-
-/// How `path` is spelled from `/`, without resolving any link. `None` if it has a `..`.
-pub fn absolute_spelling(path: &Path) -> Option<RelPath> {
-    RelPath::parse(std::path::absolute(path).ok()?.as_os_str().as_bytes()).ok()
 }
 
 fn allowed_targets(root: &Path, dirs: &[PathBuf]) -> Outcome<AllowedTargets> {

@@ -11,13 +11,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, to_value};
 
 use super::logging::Logs;
-use crate::config::RootKind;
 use crate::contain::door::Root;
 use crate::daemon::control::{Ask, Counters, HeldReport, Report, TIMEOUT};
 use crate::fs::Mirror;
 use crate::fs::fuse::Session;
 use crate::net::BrokerLink;
-use crate::rules::RuleSet;
+use crate::rules::{RootKind, RuleSet};
 use crate::sys::Channel;
 
 /// How many clients are answered at once. Each takes a thread and a descriptor.

@@ -4,11 +4,10 @@ use super::confine::Rights;
 use super::{Frontend, MountRequest};
 use crate::changes::hold::{HeldPlaces, HeldStore, RootStores, state_dir};
 use crate::changes::overlay::held_dir;
-use crate::config::absolute_spelling;
 use crate::contain::door::Root;
 use crate::git::GitPlaces;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::Escaped;
+use crate::sys::path::{Escaped, absolute_spelling};
 
 /// `None` without `--hold`.
 pub fn open(request: &MountRequest, rights: &Rights) -> Outcome<Option<HeldPlaces>> {

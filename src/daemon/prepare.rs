@@ -5,13 +5,13 @@ use std::path::Path;
 use super::confine::Rights;
 use super::mountpoint::MountPoint;
 use super::{Frontend, MountRequest};
-use crate::config::{Feature, RootConfig, absolute_spelling, own_file};
+use crate::config::{Feature, own_file};
 use crate::daemon::control::registry::Registry;
 use crate::fs::Settings;
-use crate::rules::{Restriction, Rule, Ruling};
+use crate::rules::{Restriction, RootConfig, Rule, Ruling};
 use crate::sys::backing::Watcher;
 use crate::sys::failure::{Failure, Outcome};
-use crate::sys::path::{Escaped, real_location};
+use crate::sys::path::{Escaped, absolute_spelling, real_location};
 
 /// The root's configuration, with what follows from where it is mounted and for whom.
 pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &Registry) -> Outcome<RootConfig> {

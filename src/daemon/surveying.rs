@@ -8,10 +8,10 @@ use landlock::{AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreat
 
 use super::MountRequest;
 use super::confine::Rights;
-use crate::config::absolute_spelling;
 use crate::rules::Preset;
 use crate::rules::guard::RootSurvey;
 use crate::sys::failure::{Context, Outcome};
+use crate::sys::path::absolute_spelling;
 
 /// `None` if the mount has no preset, and no reload can give it one.
 pub fn prepare(

@@ -7,6 +7,8 @@ pub mod host;
 mod patterns;
 mod places;
 mod preset;
+mod root_config;
+mod root_kind;
 pub mod scan;
 mod spelling;
 
@@ -23,6 +25,8 @@ pub use held::HeldAs;
 pub use patterns::{PatternMatch, Patterns, check_pattern, check_pattern_count};
 pub use places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PROGRAM, PlaceFinder, PlaceRole, REMOTE};
 pub use preset::{ENV_FILE, PRIVATE_PREFIX, TOOL_SETTINGS, in_package_dir, is_private_cache, ruling_by_name};
+pub use root_config::RootConfig;
+pub use root_kind::RootKind;
 
 use crate::sys::backing::Kind;
 use crate::sys::path::{Escaped, Name, RelPath};

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::changes::hold::{HeldChange, HeldPlaces, HeldStore, Holding, RootStores};
-use crate::config::{Config, RootConfig, absolute_spelling};
+use crate::config::Config;
 use crate::contain::door::{AllowedTargets, Root, Surroundings};
 use crate::git::GitPlaces;
-use crate::rules::Preset;
 use crate::rules::guard::RuleGuard;
 use crate::rules::scan::{Checker, Finding, Problem, run_bounded};
+use crate::rules::{Preset, RootConfig};
 use crate::sys::failure::{Context, Outcome};
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::{Escaped, RelPath, absolute_spelling};
 
 /// How long it may take to read the index and the last commit.
 const GIT_TIME: Duration = Duration::from_secs(30);

@@ -27,11 +27,11 @@ pub use summary::summary;
 
 use crate::changes::diff::{Item, PathChange};
 use crate::changes::hold::RootStores;
+use crate::changes::hold::state_dir;
 use crate::changes::undo::record::{SkipList, UndoStore};
-use crate::config::{RootConfig, RootKind};
 use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
-use crate::rules::{RuleSet, Rules, Site};
+use crate::rules::{RootKind, RuleSet, Rules, Site};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, Selection};
 use crate::sys::privilege::is_privileged;
@@ -89,7 +89,7 @@ impl Rewind {
         let root = Root::open(root, headers().any(|header| header.cross_mounts))?;
         let mut rewind = Self {
             rules: Vec::new(),
-            survey: RootConfig::survey_of(&root)?,
+            survey: RootSurvey::open(&root, state_dir().ok().as_deref())?,
             skip: SkipList::new(&[&span.runs[0].header.skip[..], &[restore::parked_dirs()]].concat())
                 .map_err(damaged)?,
             privileged: is_privileged(),
@@ -129,8 +129,8 @@ impl Rewind {
         let compile = |set: RuleSet| {
             Ok(RunRules {
                 by_name: kind.rules(set.clone(), Site::default())?,
-                now: kind.rules(set.clone(), RootConfig::site_with(&self.survey))?,
-                after: kind.rules(set.clone(), RootConfig::site_with(after))?,
+                now: kind.rules(set.clone(), self.survey.site())?,
+                after: kind.rules(set.clone(), after.site())?,
                 set,
             })
         };

@@ -3,13 +3,14 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::config::{RootKind, absolute_spelling};
 use crate::contain::door::Root;
 use crate::rules::guard::{MAX_CONFIG, guarded_location, with};
-use crate::rules::{CommandPath, Preset, Restriction, RuleSet, Rules, Setting, Site, command_paths, git_settings};
+use crate::rules::{
+    CommandPath, Preset, Restriction, RootKind, RuleSet, Rules, Setting, Site, command_paths, git_settings,
+};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::{Escaped, RelPath, absolute_spelling};
 
 /// Package managers need these files, so they cannot be hidden.
 const REGISTRY_SETTINGS: [&str; 2] = [".npmrc", ".yarnrc.yml"];

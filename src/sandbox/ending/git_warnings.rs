@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
-use crate::config::RootConfig;
+use crate::changes::hold::state_dir;
 use crate::contain::door::Root;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::control::{self, Ask, Report};
+use crate::rules::guard::RootSurvey;
 use crate::rules::scan::{Finding, NewFindings, Problem, RepositoryWatch, remember_exposed, still_exposed};
 use crate::rules::{Preset, Rules};
 use crate::sandbox::view::grants::{GrantRole, Grants};
@@ -112,7 +113,9 @@ fn new_warnings<'a>(
             continue;
         }
         // The target of a link `.env` is a secret too.
-        let site = Root::open(watch.root(), false).and_then(|root| RootConfig::site_of(&root));
+        let survey =
+            Root::open(watch.root(), false).and_then(|root| RootSurvey::open(&root, state_dir().ok().as_deref()));
+        let site = survey.map(|survey| survey.site());
         let NewFindings { mut findings, exposed } = match Rules::new(set, site.unwrap_or_default()) {
             Ok(rules) => watch.new_findings(&rules),
             Err(cause) => return vec![cannot_tell(&cause)],

@@ -60,3 +60,8 @@ pub fn path_inside(root: &Path, given: &Path) -> Outcome<RelPath> {
                 .remedy("write it relative to the root, without ..")
         })
 }
+
+/// How `path` is spelled from `/`, without resolving any link. `None` if it has a `..`.
+pub fn absolute_spelling(path: &Path) -> Option<RelPath> {
+    RelPath::parse(std::path::absolute(path).ok()?.as_os_str().as_bytes()).ok()
+}

@@ -9,6 +9,6 @@ mod selection;
 mod tests;
 
 pub use escape::{Escaped, shell_word};
-pub use host::{path_inside, real_directory, real_location};
+pub use host::{absolute_spelling, path_inside, real_directory, real_location};
 pub use name::{MAX_LINKS, Name, NameBuf, RelPath, components};
 pub use selection::{Selection, Subtrees, ancestors};

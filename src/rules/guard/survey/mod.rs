@@ -12,6 +12,7 @@ mod reader;
 mod repository;
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,7 +25,7 @@ pub use repository::{paths_tried_for, users_git_configs};
 
 use super::memory::GuardMemory;
 use crate::contain::door::Root;
-use crate::rules::{GuardedPlace, GuardedPlaces, PlaceFinder, in_package_dir, ruling_by_name};
+use crate::rules::{GuardedPlace, GuardedPlaces, PlaceFinder, Site, in_package_dir, ruling_by_name};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Name, RelPath};
@@ -84,8 +85,23 @@ struct SurveyResult {
 }
 
 impl RootSurvey {
-    pub fn new(root: &Root, memory: GuardMemory) -> Outcome<Self> {
-        HostFiles::new(root.real(), memory).map(Self::of)
+    /// Reads nothing until the rules are asked. What must outlast the process is remembered beneath `state_dir`.
+    pub fn open(root: &Root, state_dir: Option<&Path>) -> Outcome<Arc<Self>> {
+        Self::with_user_configs(root, state_dir, users_git_configs())
+    }
+
+    /// The same for a user whose git reads the config files `user_configs`.
+    pub fn with_user_configs(root: &Root, state_dir: Option<&Path>, user_configs: Vec<PathBuf>) -> Outcome<Arc<Self>> {
+        let files = HostFiles::new(root.real(), GuardMemory::new(root, state_dir), user_configs)?;
+        Ok(Arc::new(Self::of(files)))
+    }
+
+    /// A site at which the preset also guards what this survey finds.
+    pub fn site(self: &Arc<Self>) -> Site {
+        Site {
+            finder: Some(Arc::clone(self) as _),
+            ..Site::default()
+        }
     }
 
     fn of(files: HostFiles) -> Self {

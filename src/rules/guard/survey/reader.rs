@@ -2,7 +2,7 @@
 //!
 //! Links are followed here one by one, as the host's kernel would follow them, since each step in the root must be guarded.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use foldhash::HashSet;
@@ -20,6 +20,8 @@ use crate::sys::path::{MAX_LINKS, Name, NameBuf, RelPath, components};
 
 pub struct HostFiles {
     pub memory: GuardMemory,
+    /// The system's and the user's git configs.
+    pub user_configs: Vec<PathBuf>,
     root: Root,
     root_path: RelPath,
     /// The directory `/`.
@@ -53,10 +55,11 @@ pub struct Reader<'a> {
 }
 
 impl HostFiles {
-    pub fn new(root: &Root, memory: GuardMemory) -> Outcome<Self> {
+    pub fn new(root: &Root, memory: GuardMemory, user_configs: Vec<PathBuf>) -> Outcome<Self> {
         let path = root.path().as_os_str().as_encoded_bytes();
         Ok(Self {
             memory,
+            user_configs,
             root: root.clone(),
             root_path: RelPath::parse(path).unwrap_or_default(),
             host: Root::open(Path::new("/"), true)?.dir().clone(),
@@ -70,6 +73,7 @@ impl HostFiles {
     pub fn after(&self, planned: PlannedChanges) -> Self {
         Self {
             memory: self.memory.clone(),
+            user_configs: self.user_configs.clone(),
             root: self.root.clone(),
             root_path: self.root_path.clone(),
             host: self.host.clone(),

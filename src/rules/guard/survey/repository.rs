@@ -357,8 +357,8 @@ fn guard(reader: &mut Reader<'_>, base: &RelPath, text: &[u8], what: &'static st
 }
 
 fn users_settings(reader: &mut Reader<'_>) -> Vec<Setting> {
-    let paths = users_git_configs().into_iter().filter(|path| path.is_absolute());
-    let read = |path: PathBuf| read_config(reader, &RelPath::default(), path.as_os_str().as_bytes());
+    let paths = reader.files.user_configs.iter().filter(|path| path.is_absolute());
+    let read = |path: &PathBuf| read_config(reader, &RelPath::default(), path.as_os_str().as_bytes());
     paths.flat_map(read).collect()
 }
 
