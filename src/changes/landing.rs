@@ -9,8 +9,8 @@ use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
 use crate::changes::diff::{Item, PathChange};
-use crate::contain::door::{Dir, Root, Serial, SerialGuard, Unguarded};
-use crate::sys::backing::{Identity, Object, Version};
+use crate::contain::door::{Dir, Object, Root, Serial, SerialGuard, Unguarded};
+use crate::sys::backing::{Identity, Version};
 use crate::sys::path::{Name, NameBuf, RelPath, Subtrees};
 
 /// Changes one path at a time. `old` is what the root had there when the change was checked.

@@ -38,7 +38,7 @@ use crate::fs::Mirror;
 use crate::fs::fuse::{Offer, Session};
 use crate::refusals::log::{Journal, Origin};
 use crate::rules::host::ProcessProbe;
-use crate::sys::backing::pin_own_descriptors;
+use crate::sys::backing::proc::pin_own_descriptors;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
 use control_server::ControlServer;
@@ -146,7 +146,7 @@ pub fn serve(
         .flatten();
 
     let root = Arc::new(root);
-    pin_own_descriptors(root.real().dir().object()).or_failed("cannot open /proc/self/fd")?;
+    pin_own_descriptors(root.real().dir().object().clone()).or_failed("cannot open /proc/self/fd")?;
     // This reads `/proc` and the capabilities, so it is asked before any right is given up.
     let privileged = crate::sys::privilege::is_privileged();
 

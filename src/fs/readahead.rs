@@ -13,9 +13,9 @@ use rustix::io::Errno;
 
 use super::cache::Watches;
 use super::ops::END;
-use crate::contain::door::{Access, Browse, OpenDir};
+use crate::contain::door::{Access, Browse, ListEntry, Listing, OpenDir};
 use crate::contain::tree::NodeId;
-use crate::sys::backing::{Caller, Kind, ListEntry, Listing, QuietMoment, Stat};
+use crate::sys::backing::{Caller, Kind, QuietMoment, Stat};
 
 /// How many of the next directories are read ahead. Each holds a descriptor.
 const WINDOW: usize = 8;

@@ -8,8 +8,7 @@ use gix_index::{State, decode, hash};
 
 pub use super::index_layout::MAX_INDEX;
 use super::index_layout::without_risks;
-use crate::contain::door::Dir;
-use crate::sys::backing::Object;
+use crate::contain::door::{Dir, Object};
 use crate::sys::path::Name;
 
 /// An entry, with its path from the top of the work tree.

@@ -19,8 +19,8 @@ pub use objects::ObjectReader;
 pub use pointers::read_pointer;
 pub use staged::StagedFiles;
 
-use crate::contain::door::Dir;
-use crate::sys::backing::{Kind, Object};
+use crate::contain::door::{Dir, Object};
+use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath};
 
 /// Says whether a path inside one of the places must not be read.

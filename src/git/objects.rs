@@ -10,7 +10,7 @@ use rustix::fs::OFlags;
 
 use super::GitDirectory;
 use super::packs::Pack;
-use crate::sys::backing::Object;
+use crate::contain::door::Object;
 use crate::sys::path::RelPath;
 
 /// A larger object counts as missing.

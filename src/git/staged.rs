@@ -6,8 +6,7 @@ use gix_hash::ObjectId;
 use gix_index::entry::{Flags, Mode, Stat};
 
 use super::{ObjectReader, index};
-use crate::contain::door::Dir;
-use crate::sys::backing::Object;
+use crate::contain::door::{Dir, Object};
 
 #[derive(Clone)]
 struct StagedEntry {

@@ -2,12 +2,12 @@
 
 pub mod log;
 mod refusal;
+mod rule;
 
 use rustix::io::Errno;
 
 pub use refusal::{Reason, Refusal};
-
-use crate::contain::tree::Denied;
+pub use rule::{Rule, secrets};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -52,15 +52,5 @@ impl From<Errno> for Error {
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(Box::new(refusal))
-    }
-}
-
-impl From<Denied> for Error {
-    fn from(denied: Denied) -> Self {
-        match denied {
-            Denied::Unsettled => Self::Unsettled,
-            // Verdicts are made for the tree's own depth, so only a rename meets a floor, and it says so itself.
-            Denied::Stale | Denied::Floor => Self::STALE,
-        }
     }
 }

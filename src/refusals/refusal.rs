@@ -2,7 +2,7 @@
 
 use rustix::io::Errno;
 
-use crate::rules::Rule;
+use super::Rule;
 use crate::sys::path::{Escaped, RelPath};
 
 /// One refused request: what it was about, and why it was refused.

@@ -1,8 +1,8 @@
 //! What the rules mean with `--hold`: which paths are held, and as what.
 
-use super::preset::{self, PRIVATE_PREFIX};
 use super::spelling::fold;
 use super::{Among, HOOK_NAMES, Preset, Restriction, Rule, Rules, Ruling};
+use super::{PRIVATE_PREFIX, preset};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath};
 

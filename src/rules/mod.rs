@@ -12,7 +12,6 @@ mod root_kind;
 pub mod scan;
 mod spelling;
 
-use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -24,9 +23,12 @@ pub use git_config::{
 pub use held::HeldAs;
 pub use patterns::{PatternMatch, Patterns, check_pattern, check_pattern_count};
 pub use places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PROGRAM, PlaceFinder, PlaceRole, REMOTE};
-pub use preset::{ENV_FILE, PRIVATE_PREFIX, TOOL_SETTINGS, in_package_dir, is_private_cache, ruling_by_name};
+pub use preset::{ENV_FILE, TOOL_SETTINGS, in_package_dir, is_private_cache, ruling_by_name};
 pub use root_config::RootConfig;
 pub use root_kind::RootKind;
+
+pub use crate::refusals::Rule;
+pub use crate::sys::path::PRIVATE_PREFIX;
 
 use crate::sys::backing::Kind;
 use crate::sys::path::{Escaped, Name, RelPath};
@@ -42,16 +44,6 @@ pub enum Restriction {
     GitConfig,
     Protected,
     Hidden,
-}
-
-/// Where a restriction comes from: a pattern of the user's, a named part of the preset, or the daemon itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Rule {
-    Hide(String),
-    Protect(String),
-    Preset(&'static str),
-    /// What the daemon itself depends on. No pattern makes an exception to it.
-    Own(&'static str),
 }
 
 /// What the rules say about a path, and which rule says it.
@@ -375,35 +367,6 @@ impl Rule {
     /// Whether the rule is about files that a repository may track.
     pub fn yields_to_checkout(&self) -> bool {
         matches!(self, Self::Preset(what) if preset::TRACKABLE.contains(what))
-    }
-
-    pub fn remedy(&self, path: &RelPath) -> String {
-        match self {
-            Self::Hide(_) | Self::Protect(_) => "do it on the host, or change the rule".into(),
-            Self::Preset(what) => {
-                let option = if preset::SECRETS.contains(what) {
-                    "--hide"
-                } else {
-                    "--protect"
-                };
-                format!(
-                    "use --hold to keep such changes for review, do it on the host, or exempt the path with {option} '!/{}'",
-                    patterns::literal(path.bytes())
-                )
-            }
-            Self::Own(_) => "do it on the host".into(),
-        }
-    }
-}
-
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Hide(pattern) => write!(f, "--hide {}", Escaped(pattern.as_bytes())),
-            Self::Protect(pattern) => write!(f, "--protect {}", Escaped(pattern.as_bytes())),
-            Self::Preset(what) => write!(f, "preset agent: {what}"),
-            Self::Own(what) => write!(f, "built-in: {what}"),
-        }
     }
 }
 

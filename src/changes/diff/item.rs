@@ -5,9 +5,8 @@ use std::sync::Arc;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::{Errno, Result};
 
-use crate::changes::overlay::layers::Xattrs;
-use crate::contain::door::{Dir, Unguarded, is_acl};
-use crate::sys::backing::{Kind, Object, Stat, sparse};
+use crate::contain::door::{Dir, Object, Unguarded, Xattrs, is_acl};
+use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::{Name, RelPath};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

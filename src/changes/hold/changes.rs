@@ -1,26 +1,32 @@
 //! Making, changing and removing one name. Each request either passes on to the root, or goes to the store.
 
+use std::sync::Arc;
+
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::record::{Content, FileId, HeldEntry, HostVersion, StoredBytes};
 use super::view::Showing;
 use super::{Holding, content};
-use crate::contain::door::{Dir, Holder, Make, Named, Renaming, Unguarded};
+use crate::contain::door::{AfterClose, Dir, Holder, Make, Named, Object, Renaming, Unguarded};
 use crate::refusals::{Error, Reason, Result};
 use crate::rules::HeldAs;
 use crate::rules::guard::MAX_CONFIG;
-use crate::sys::backing::{Caller, Kind, Object, Stat};
+use crate::sys::backing::{Caller, Identity, Kind, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 impl Holder for Holding {
+    fn closed(self: Arc<Self>, path: RelPath, file: Identity) -> Box<dyn AfterClose> {
+        Box::new(self.after_close(path, file))
+    }
+
     fn stand_in(&self, path: &RelPath, found: Option<&Stat>) -> rustix::io::Result<Option<(Object, Stat)>> {
         match self.showing(path, found)? {
             Showing::Host => Ok(None),
             Showing::Nothing => Err(Errno::NOENT),
             Showing::StandIn(_, object, stat) => {
                 // Its other name may be in the root, so `--undo` must see a change that comes by this one.
-                if let Some(keeper) = self.root.dir().object().filesystem().keeper
+                if let Some(keeper) = self.root.dir().object().keeper()
                     && stat.nlink > 1
                 {
                     object.report_to(keeper);

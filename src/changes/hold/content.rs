@@ -5,8 +5,8 @@ use rustix::fs::{FileType, OFlags};
 use rustix::io::{Errno, Result};
 
 use super::record::Content;
-use crate::contain::door::{Dir, Unguarded};
-use crate::sys::backing::{Object, Stat, read_at, sparse};
+use crate::contain::door::{Dir, Object, Unguarded};
+use crate::sys::backing::{Stat, read_at, sparse};
 use crate::sys::path::Name;
 
 /// A larger file gets no digest, so it counts as changed whenever its metadata has, and cannot be accepted.

@@ -83,7 +83,7 @@ impl Holding {
     fn divert(&self, access: &Access, caller: Caller, found: &Found, may_write: bool) -> Result<Approval> {
         let (kind, identity) = (found.stat.kind(), found.stat.identity);
         // What is open for writing was approved when it was opened, and what has no name is nobody's on the host.
-        if kind == Kind::Dir || found.pinned.is_writable || found.stat.nlink == 0 {
+        if kind == Kind::Dir || found.pinned.is_writable() || found.stat.nlink == 0 {
             return Ok(Approval::Full);
         }
         let unseal = |id: &FileId| if may_write { self.store.unseal(id) } else { Ok(()) };

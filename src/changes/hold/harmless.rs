@@ -22,7 +22,7 @@ impl Holding {
     }
 
     /// The last descriptor that could write to the file at `path` has been closed.
-    pub fn closed(&self, path: &RelPath) {
+    pub(super) fn land_closed(&self, path: &RelPath) {
         if path.names().next_back().is_some_and(Self::may_land) && self.store.had_entry(path) {
             // What is harmless depends on the names around it, so none may be made or moved meanwhile. If any of this
             // fails, the file stays held.

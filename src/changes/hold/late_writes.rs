@@ -12,7 +12,8 @@ use rustix::io::{Errno, Result};
 use super::record::{Content, HeldEntry};
 use super::seals::has_writers;
 use super::{Holding, content};
-use crate::sys::backing::{Identity, Object, sparse};
+use crate::contain::door::{self, Object};
+use crate::sys::backing::{Identity, sparse};
 use crate::sys::path::{Escaped, RelPath};
 
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -36,8 +37,8 @@ pub struct AfterClose {
 
 impl Holding {
     /// The last caller who could write to `file`, which is at `path`, has closed it.
-    pub fn after_close(self: &Arc<Self>, path: RelPath, file: Identity) -> AfterClose {
-        self.closed(&path);
+    pub(super) fn after_close(self: &Arc<Self>, path: RelPath, file: Identity) -> AfterClose {
+        self.land_closed(&path);
         let holding = Arc::clone(self);
         AfterClose { holding, path, file }
     }
@@ -84,7 +85,7 @@ impl Holding {
         }
         drop((followed, writing));
         for (path, copy) in finished {
-            self.closed(&path);
+            self.land_closed(&path);
             self.seal_closed(&path, copy);
         }
     }
@@ -109,6 +110,8 @@ impl Holding {
         Ok(())
     }
 }
+
+impl door::AfterClose for AfterClose {}
 
 impl AfterClose {
     fn is_about(&self, file: &Object) -> bool {

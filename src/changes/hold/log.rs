@@ -12,8 +12,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::record::{HeldTable, LogStep};
-use crate::contain::door::{Dir, Unguarded};
-use crate::sys::backing::Object;
+use crate::contain::door::{Dir, Object, Unguarded};
 use crate::sys::path::{Name, exact_path};
 
 /// Each format has all the steps of the one before, so an older log only needs a new header.

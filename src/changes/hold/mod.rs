@@ -40,20 +40,19 @@ use rustix::io::{Errno, Result};
 
 pub use accept::Obstacle;
 pub use content::sha256;
-pub use late_writes::AfterClose;
 pub use location::{RootStores, StoreKind, state_dir};
 pub use obeyed::ObeyedFiles;
 pub use review::{HeldChange, HeldContents, is_selected};
 pub use store::HeldStore;
 pub use transfer::{lost_roots, move_stores};
 
-use crate::contain::door::{Dir, Root, Serial, Unguarded};
+use crate::contain::door::{Dir, Object, Root, Serial, Unguarded};
 use crate::contain::link::Scope;
 use crate::git::GitPlaces;
 use crate::refusals::log::Journal;
 use crate::rules::guard::RuleGuard;
 use crate::rules::{HeldAs, PRIVATE_PREFIX};
-use crate::sys::backing::{Caller, Kind, Object, Stat};
+use crate::sys::backing::{Caller, Kind, Stat};
 use crate::sys::path::{Name, RelPath};
 use record::{FileId, InProgress, LogStep, StoredRelPath};
 use store::Writing;

@@ -8,10 +8,10 @@ use super::record::{Content, HeldEntry, HostVersion};
 use super::review::item;
 use super::{HeldChange, Holding, content};
 use crate::changes::diff::SourceLayer;
-use crate::contain::door::{Access, Approval, Change, Found};
+use crate::contain::door::{Access, Approval, Change, Found, Object};
 use crate::refusals::{Reason, Result};
 use crate::rules::guard::AccessChange;
-use crate::sys::backing::{Caller, Kind, Object, Stat};
+use crate::sys::backing::{Caller, Kind, Stat};
 use crate::sys::path::RelPath;
 
 const NOT_A_MODE: &str = "a new owner or ACL of a guarded directory cannot be held";

@@ -9,9 +9,10 @@ use super::earlier::origin_of;
 use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
 use super::{HeldStore, Holding, content};
 use crate::changes::diff::{ChangeKind, Conflict, Contents, DiffEntry, Item, SourceLayer, Texts};
+use crate::contain::door::Object;
 use crate::rules::guard::MAX_CONFIG;
 use crate::rules::{HeldAs, changed_settings};
-use crate::sys::backing::{Kind, Object, Stat};
+use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{Escaped, RelPath};
 
 /// A path where the host has `old`, and the mounts were asked to put `new`.

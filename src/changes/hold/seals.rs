@@ -12,8 +12,9 @@ use rustix::io::Result;
 use super::late_writes::await_last_writer;
 use super::record::{Content, FileId, HeldEntry, LogStep, Seal};
 use super::{HeldStore, Holding};
+use crate::contain::door::Object;
 use crate::sys;
-use crate::sys::backing::{Identity, Object, Stat};
+use crate::sys::backing::{Identity, Stat};
 use crate::sys::path::RelPath;
 
 /// Of a larger file, which no diff shows, only the size is recorded.

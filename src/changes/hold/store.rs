@@ -18,8 +18,8 @@ use rustix::io::{Errno, Result};
 
 use super::log::{HeldLog, LOG, LogError};
 use super::record::{Content, FileId, HeldEntry, HeldTable, HostVersion, LogStep};
-use crate::contain::door::{Dir, Root, Unguarded};
-use crate::sys::backing::{Object, Stat};
+use crate::contain::door::{Dir, Object, Root, Unguarded};
+use crate::sys::backing::Stat;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, Name, RelPath};
 

@@ -6,9 +6,9 @@ use rustix::io::{Errno, Result};
 
 use super::Holding;
 use super::record::{Content, FileId, HeldEntry, HostVersion};
-use crate::contain::door::{Visit, walk};
+use crate::contain::door::{Object, Visit, walk};
 use crate::rules::{HeldAs, is_private_cache};
-use crate::sys::backing::{Kind, Object, Stat};
+use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// How often a lookup starts again because another request has just replaced the stand-in.

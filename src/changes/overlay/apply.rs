@@ -21,8 +21,7 @@ use super::store::name;
 use crate::changes::diff::{Item, PathChange, mark_open_files, unreadable};
 use crate::changes::landing::{ChangeSource, Landing, RootWriter, Stopped};
 use crate::config::Config;
-use crate::contain::door::{Dir, Serial, Unguarded};
-use crate::sys::backing::Object;
+use crate::contain::door::{Dir, Object, Serial, Unguarded};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, Name, RelPath, Selection, Subtrees};
 

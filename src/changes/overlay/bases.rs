@@ -10,8 +10,8 @@ use rustix::io::Result;
 use super::ledger::{Ledger, Recorder};
 use crate::changes::overlay::layers::VersionLog;
 use crate::changes::undo::record::SkipList;
-use crate::contain::door::Dir;
-use crate::sys::backing::{Kind, Object, Stat, Version};
+use crate::contain::door::{Dir, Object};
+use crate::sys::backing::{Kind, Stat, Version};
 use crate::sys::path::RelPath;
 
 pub const MAX_BASES: u64 = 64 << 20;

@@ -14,8 +14,8 @@ use super::Overlay;
 use super::ledger::Base;
 use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer, read_item};
 use crate::changes::overlay::layers::MOVE_STAGE;
-use crate::contain::door::{Dir, Root};
-use crate::sys::backing::{Object, Stat, Version, sparse};
+use crate::contain::door::{Dir, Object, Root};
+use crate::sys::backing::{Stat, Version, sparse};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// The result of comparing what an overlay shows with its root.

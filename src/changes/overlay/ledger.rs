@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
-use crate::sys::backing::{Object, Stat, Version};
+use crate::contain::door::Object;
+use crate::sys::backing::{Stat, Version};
 use crate::sys::path::RelPath;
 
 /// The largest ledger that is read or written. It holds about two million paths of the usual length.

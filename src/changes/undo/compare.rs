@@ -11,7 +11,8 @@ use super::past::{NameIndex, ObjectIndex, PastObject, PastTree, TOP};
 use super::{Provenance, Rewind};
 use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer};
 use crate::changes::undo::record::KeptState;
-use crate::sys::backing::{Identity, Kind, Object, Stat, Version, sparse};
+use crate::contain::door::Object;
+use crate::sys::backing::{Identity, Kind, Stat, Version, sparse};
 use crate::sys::path::RelPath;
 
 /// A path that may differ.

@@ -16,10 +16,10 @@ use super::{Provenance, Rewind};
 use crate::changes::diff::{Item, PathChange};
 use crate::changes::landing::{ChangeSource, Landing, RootWriter, Stopped};
 use crate::changes::undo::record::{RunHeader, RunWriter, UndoKeeper, UndoRequest};
-use crate::contain::door::{Dir, Root, Serial, Unguarded};
+use crate::contain::door::{Dir, Object, Root, Serial, Unguarded};
 use crate::contain::hard_links::{HardLinks, Separation};
 use crate::rules::PRIVATE_PREFIX;
-use crate::sys::backing::{Kind, Object};
+use crate::sys::backing::Kind;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, Name, NameBuf, RelPath, ancestors};
 

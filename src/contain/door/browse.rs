@@ -5,11 +5,11 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::io::Errno;
 
-use super::{Access, Action, Approval, Authorized, Dir, Effect, Intent, Located, Pinned};
+use super::{Access, Action, Approval, Authorized, Dir, Effect, Intent, ListEntry, Listing, Located, Pinned};
 use crate::contain::link::Verdict;
 use crate::contain::tree::{NodeId, Sighting, Slot};
 use crate::refusals::{Reason, Result};
-use crate::sys::backing::{Kind, ListEntry, Listing, Stat};
+use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

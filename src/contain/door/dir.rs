@@ -8,9 +8,9 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlag
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
-use super::{Holder, Layer};
+use super::{Alteration, Holder, Layer, Listing, Object};
 use crate::sys;
-use crate::sys::backing::{Alteration, Listing, Object, Stat};
+use crate::sys::backing::Stat;
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// How much of a path one system call takes, with room for one more name under `PATH_MAX`.
@@ -24,6 +24,12 @@ pub struct Dir {
     pub(super) layer: Option<Arc<dyn Layer>>,
     /// With `--hold`: who may show something else under a name here, and the path of this directory.
     pub(super) view: Option<(Arc<dyn Holder>, RelPath)>,
+}
+
+impl std::fmt::Debug for Dir {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.object().fmt(f)
+    }
 }
 
 impl Dir {
@@ -111,7 +117,7 @@ impl Dir {
         let fd = path
             .bytes()
             .into_with_c_str(|path| sys::open_regular(dir, path, flags, how))?;
-        self.confirmed(path, Object::new(fd, self.object.filesystem(), true))
+        self.confirmed(path, self.object.derive(fd, true))
     }
 
     pub fn pin_dir(&self, name: Name<'_>) -> Result<Self> {
@@ -165,7 +171,7 @@ impl Dir {
     fn open_beneath(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
         let (all_flags, mode) = (flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::from_raw_mode(mode));
         let fd = fs::openat2(&self.object, path, all_flags, mode, self.resolve_flags())?;
-        Ok(Object::new(fd, self.object.filesystem(), !flags.contains(OFlags::PATH)))
+        Ok(self.object.derive(fd, !flags.contains(OFlags::PATH)))
     }
 
     fn resolve_flags(&self) -> ResolveFlags {

@@ -2,20 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Access, Approval, Change, Dir, Effect, Found, Pinned, RequestLocks, Target, Turn, lock_error};
+use super::{Access, Approval, Change, Dir, Effect, Found, Object, Pinned, RequestLocks, Target, Turn, lock_error};
 use crate::contain::tree::NodeId;
 use crate::refusals::{Reason, Result};
-use crate::sys::backing::{Filesystem, Kind, Object, Stat};
-
-pub trait Separator: Send + Sync {
-    /// False only if `change`, or else a change to the content, can show under no other name than the file's own one.
-    fn is_in_doubt(&self, access: &Access, file: &Found, change: Option<Change<'_>>) -> Result<bool>;
-    /// Returns true if all names of `file`, which it may have replaced by a copy, are in the root and unguarded. No caller
-    /// can make that untrue again. It runs without the request's locks.
-    fn make_own(&self, access: &Access, file: &mut Found, change: Option<Change<'_>>) -> Result<bool>;
-    /// The result is held while a file loses one of several names.
-    fn before_unlinking(&self) -> Box<dyn Turn + '_>;
-}
+use crate::sys::backing::{Kind, Stat};
 
 impl Access {
     /// Makes the file that a request is `changing` the root's own, and takes the request's locks anew if that was work.
@@ -71,7 +61,7 @@ impl Access {
 }
 
 impl Pinned {
-    pub fn object(&self) -> &Object {
+    pub(in crate::contain) fn object(&self) -> &Object {
         &self.object
     }
 }
@@ -79,12 +69,8 @@ impl Pinned {
 impl Dir {
     /// The same directory, for steps that `--undo` is told of as one.
     pub fn unrecorded(&self) -> rustix::io::Result<Self> {
-        let filesystem = Filesystem {
-            keeper: None,
-            ..self.object.filesystem()
-        };
         let fd = rustix::io::fcntl_dupfd_cloexec(&self.object, 0)?;
-        let object = Arc::new(Object::new(fd, filesystem, false));
+        let object = Arc::new(Object::new(fd, self.object.filesystem(), false));
         Ok(Self { object, ..self.clone() })
     }
 }

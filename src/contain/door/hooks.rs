@@ -3,14 +3,15 @@
 //! Each hook may run under the request's locks. So none may call `authorize`, or wait for the kernel's side of the mount.
 
 use std::fmt::Debug;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Result;
 
-use super::{Access, Browse, Change, Dir, Effect, Found, Located, Named, New, Renaming, Root};
+use super::{Access, Browse, Change, Dir, Effect, Found, Located, Named, New, Object, Renaming, Root};
 use crate::contain::tree::{NodeId, Place};
-use crate::sys::backing::{Caller, Kind, Object, Stat};
+use crate::sys::backing::{Caller, Identity, Kind, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// The path rules, with git's special cases. The guard only reads the directories that it is shown. Whatever it
@@ -120,4 +121,57 @@ pub trait Holder: Send + Sync {
         renaming: &Renaming<'_>,
         plain: &dyn Fn() -> Result<bool>,
     ) -> crate::refusals::Result<bool>;
+    /// The last caller who could write to `file`, which is at `path`, has closed it. That may let it land in the root.
+    fn closed(self: Arc<Self>, path: RelPath, file: Identity) -> Box<dyn AfterClose>;
+}
+
+/// Finishes a close when it is dropped, which must be after the daemon has closed its own descriptor.
+pub trait AfterClose: Send {}
+
+/// Gives a file that has a name outside the root a copy of its own, before it is changed.
+pub trait Separator: Send + Sync {
+    /// False only if `change`, or else a change to the content, can show under no other name than the file's own one.
+    fn is_in_doubt(&self, access: &Access, file: &Found, change: Option<Change<'_>>) -> crate::refusals::Result<bool>;
+    /// Returns true if all names of `file`, which it may have replaced by a copy, are in the root and unguarded. No caller
+    /// can make that untrue again. It runs without the request's locks.
+    fn make_own(&self, access: &Access, file: &mut Found, change: Option<Change<'_>>) -> crate::refusals::Result<bool>;
+    /// The result is held while a file loses one of several names.
+    fn before_unlinking(&self) -> Box<dyn Turn + '_>;
+}
+
+/// Goes with an object of an overlay that may still be the real root's.
+pub trait LowerFile: Debug + Send + Sync {
+    /// The identity to serve, where overlayfs shows `shown`. It tells files apart wrongly if they are hard-linked.
+    fn identity(&self, shown: Identity) -> Identity;
+    /// Records the real root's version of `object`, before overlayfs copies it up.
+    fn before_change(&self, object: &Object) -> Result<()>;
+    /// Whether the real root still has it where it was found.
+    fn is_in_place(&self, stat: &Stat) -> bool;
+}
+
+/// The system call that makes a change.
+pub type Act<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+#[derive(Clone, Copy)]
+pub enum Alteration<'a> {
+    Attributes,
+    /// The file is being opened for writing.
+    Content,
+    /// These four are about a name in the directory.
+    Add(Name<'a>),
+    /// A copy takes the place of the file.
+    Replace(Name<'a>),
+    Remove(Name<'a>),
+    Rename(Name<'a>, &'a Object, Name<'a>, RenameFlags),
+}
+
+/// `--undo`: sees each change to a root before it happens. Every [`Object`] that is found beneath a root has the root's
+/// keeper, and every system call that changes something is made on an `Object`. So no code can forget to tell it.
+pub trait Keeper: Debug + Sync {
+    /// Keeps what is about to be lost, and then calls `act`. If it cannot be kept, `act` is not called.
+    fn alter(&self, object: &Object, alteration: Alteration<'_>, act: Act<'_>) -> Result<()>;
+    /// A descriptor that can write to this file has been opened.
+    fn opened(&self, file: Identity);
+    /// It is about to be closed.
+    fn closing(&self, file: Identity, fd: BorrowedFd<'_>);
 }

@@ -7,10 +7,10 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
-use super::{Access, Dir};
+use super::{Access, Dir, Object};
 use crate::contain::tree::{NodeId, Place, Slot, Tree};
 use crate::refusals::{Error, Result};
-use crate::sys::backing::{Identity, Kind, Object, Stat};
+use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::path::{Name, RelPath};
 
 /// The directories that were used last. Nothing here is trusted without [`super::Root::confirm`].
@@ -42,8 +42,7 @@ pub struct Found {
 #[derive(Clone)]
 pub struct Pinned {
     pub(super) object: Arc<Object>,
-    /// Whether the descriptor is open for writing.
-    pub is_writable: bool,
+    is_writable: bool,
 }
 
 #[derive(Clone)]
@@ -61,6 +60,11 @@ impl Pinned {
     pub(super) fn new(object: impl Into<Arc<Object>>, is_writable: bool) -> Self {
         let object = object.into();
         Self { object, is_writable }
+    }
+
+    /// Whether the descriptor is open for writing.
+    pub fn is_writable(&self) -> bool {
+        self.is_writable
     }
 }
 
@@ -211,8 +215,12 @@ impl Access {
 }
 
 impl Found {
-    pub fn new(id: NodeId, stat: Stat, object: impl Into<Arc<Object>>) -> Self {
+    pub(in crate::contain) fn new(id: NodeId, stat: Stat, object: impl Into<Arc<Object>>) -> Self {
         let pinned = Pinned::new(object, false);
         Self { id, stat, pinned }
+    }
+
+    pub fn read_link(&self) -> rustix::io::Result<Vec<u8>> {
+        self.pinned.object.read_link()
     }
 }

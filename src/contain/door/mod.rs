@@ -34,9 +34,13 @@ mod add;
 mod allowed;
 mod browse;
 mod change;
+mod close;
+mod descriptor;
 mod dir;
 mod hard_links;
 mod hooks;
+mod link_texts;
+mod listing;
 mod locate;
 mod object;
 mod open;
@@ -44,6 +48,7 @@ mod remove;
 mod rename;
 mod root;
 mod serial;
+mod setgid;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -59,10 +64,15 @@ pub use add::{Add, AddUnnamed, New};
 pub use allowed::{AllowedTargets, Surroundings};
 pub use browse::{Browse, OpenDir, ReadLink, Seen, Served};
 pub use change::{Change, Inspect, is_acl, is_settable_xattr};
+pub use close::Close;
 pub use dir::{Dir, Unguarded};
-pub use hard_links::Separator;
-pub use hooks::{Action, Approval, Guard, Holder, Layer, Make, Observer, Turn};
+pub use hooks::{
+    Act, Action, AfterClose, Alteration, Approval, Guard, Holder, Keeper, Layer, LowerFile, Make, Observer, Separator,
+    Turn,
+};
+pub use listing::{ListEntry, Listing};
 pub use locate::{Found, Located, Named, Pinned, Target};
+pub use object::{Object, Xattrs};
 pub use open::{Open, OpenFile, writes};
 pub use remove::{Remove, Removed};
 pub use rename::{Rename, Renaming};
@@ -73,9 +83,10 @@ pub use walk::{Visit, walk};
 use crate::contain::link::Scope;
 use crate::contain::tree::Tree;
 use crate::refusals::{Error, Reason, Result};
-use crate::sys::backing::{Caller, Creator, LinkTexts};
+use crate::sys::backing::{Caller, Creator};
 use crate::sys::path::RelPath;
 use intent::Intent;
+use link_texts::LinkTexts;
 
 pub struct Limits {
     pub read_only: bool,
@@ -119,6 +130,8 @@ pub enum Effect {
     /// Removes a name, or needs to be alone for another reason.
     Exclusive,
     Renames,
+    /// Most closes have nothing to land, so the holder takes the locks of a rename itself, and only when it needs them.
+    Closes,
 }
 
 /// Private, so that no other module can add an intent or run one of its steps alone.
@@ -208,7 +221,7 @@ impl Access {
         let (had_rules, turn) = (self.guard.has_rules(), self.guard.take_turn(effect)?);
         let removing = matches!(effect, Effect::Exclusive | Effect::Renames).then(|| self.removing.lock());
         let names = match effect {
-            Effect::Renames => (None, None),
+            Effect::Renames | Effect::Closes => (None, None),
             Effect::Exclusive => (None, Some(self.names.write())),
             _ => (Some(self.names.read()), None),
         };

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use super::{Access, Action, Approval, Authorized, Change, Dir, Effect, Found, Intent, Pinned, Target};
+use super::{Access, Action, Approval, Authorized, Change, Dir, Effect, Found, Intent, Object, Pinned, Target};
 use crate::refusals::Result;
-use crate::sys::backing::{Object, Stat};
+use crate::sys::backing::Stat;
 
 #[derive(Clone, Copy)]
 pub enum Open {
@@ -119,7 +119,7 @@ impl Authorized<'_, Open> {
 }
 
 impl OpenFile {
-    pub fn new(object: impl Into<Arc<Object>>, flags: OFlags) -> Self {
+    pub(in crate::contain) fn new(object: impl Into<Arc<Object>>, flags: OFlags) -> Self {
         Self(Pinned::new(object, flags.intersects(OFlags::RWMODE)))
     }
 
@@ -142,8 +142,12 @@ impl OpenFile {
 
     /// Another open file description of the same file, only to hold locks. It allows write locks if this one does.
     pub fn duplicate(&self) -> rustix::io::Result<Self> {
-        let Pinned { object, is_writable } = &self.0;
-        let flags = if *is_writable { OFlags::RDWR } else { OFlags::RDONLY };
+        let object = &self.0.object;
+        let flags = if self.0.is_writable() {
+            OFlags::RDWR
+        } else {
+            OFlags::RDONLY
+        };
         Ok(Self::new(object.open(&object.stat()?, flags)?, flags))
     }
 }

@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
-use super::{Dir, Holder, Layer};
-use crate::sys::backing::{Filesystem, Object, Stat};
+use super::{Dir, Holder, Layer, Object};
+use crate::sys::backing::{Filesystem, Stat};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, real_directory};
 
@@ -77,8 +77,8 @@ impl Root {
         root
     }
 
-    pub(super) fn holder(&self) -> Option<&dyn Holder> {
-        self.dir.view.as_ref().map(|(holder, _)| &**holder)
+    pub(super) fn holder(&self) -> Option<&Arc<dyn Holder>> {
+        self.dir.view.as_ref().map(|(holder, _)| holder)
     }
 
     pub fn dir(&self) -> &Dir {

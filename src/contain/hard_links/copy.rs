@@ -3,11 +3,11 @@
 use rustix::fs::{FlockOperation, OFlags, RenameFlags, flock, ioctl_ficlone};
 use rustix::io::{Errno, Result};
 
-use crate::contain::door::{Dir, Unguarded};
-use crate::rules::PRIVATE_PREFIX;
+use crate::contain::door::{Alteration, Dir, Object, Unguarded};
 use crate::sys;
-use crate::sys::backing::{Alteration, Lock, LockMode, Object, Stat, Version, sparse};
+use crate::sys::backing::{Lock, LockMode, Stat, Version, sparse};
 use crate::sys::path::Name;
+use crate::sys::path::PRIVATE_PREFIX;
 
 /// A finished copy. `EBUSY` from here means that the original is open for writing, or locked: whoever has it would go on
 /// using the original, and their writes would no longer show in the root.

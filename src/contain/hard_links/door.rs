@@ -6,10 +6,10 @@ use rustix::fs::OFlags;
 
 use super::names::Unlinking;
 use super::{HardLinks, Separation};
-use crate::contain::door::{Access, Change, Found, OpenFile, Separator, Turn};
+use crate::contain::door::{Access, Change, Found, Object, OpenFile, Separator, Turn};
 use crate::contain::tree::{Mark, NodeId, Place};
 use crate::refusals::{Error, Result};
-use crate::sys::backing::{Kind, Object, Stat};
+use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
 
 /// Has those who read the node read this file from now on. False if they cannot.
@@ -45,7 +45,7 @@ impl Separator for MountLinks {
         Ok(match stat.nlink {
             0 => false,
             // It was the root's own when it was opened, and stays usable wherever the host moves it.
-            1 if file.pinned.is_writable => false,
+            1 if file.pinned.is_writable() => false,
             1 => !self.links.has_kept_its_name(object)?,
             _ => true,
         })
@@ -61,7 +61,7 @@ impl Separator for MountLinks {
             return Ok(!self.is_in_doubt(access, file, None)?);
         }
         match separation? {
-            Separation::Own(..) if file.pinned.is_writable => Ok(true),
+            Separation::Own(..) if file.pinned.is_writable() => Ok(true),
             Separation::Own(object, stat) => {
                 *file = Found::new(id, stat, object);
                 Ok(true)

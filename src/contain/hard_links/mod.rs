@@ -18,9 +18,9 @@ use serde::{Deserialize, Serialize};
 
 pub use door::MountLinks;
 
-use crate::contain::door::{Dir, Root};
+use crate::contain::door::{Dir, Object, Root};
 use crate::refusals::{Error, Reason, Result};
-use crate::sys::backing::{Object, SharedFlags, Stat};
+use crate::sys::backing::{SharedFlags, Stat};
 use crate::sys::path::RelPath;
 use copy::Replacement;
 use scan::Scans;

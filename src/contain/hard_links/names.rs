@@ -9,8 +9,8 @@ use foldhash::HashMap;
 use rustix::io::{Errno, Result};
 
 use super::HardLinks;
-use crate::contain::door::Dir;
-use crate::sys::backing::{Flag, Identity, Listing, Object, SharedFlags, Stat};
+use crate::contain::door::{Dir, Listing, Object};
+use crate::sys::backing::{Flag, Identity, SharedFlags, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// The names of one file that were found.

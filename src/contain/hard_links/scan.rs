@@ -8,8 +8,8 @@ use rustix::fs::{FileType, Timespec};
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::contain::door::Root;
-use crate::sys::backing::{Listing, Stat};
+use crate::contain::door::{Listing, Root};
+use crate::sys::backing::Stat;
 use crate::sys::path::{Name, RelPath};
 
 /// A scan ends early after this long, or once it takes this much memory, which is at about two million files.

@@ -23,6 +23,7 @@ pub use notes::Stamps;
 pub use places::Mark;
 
 use crate::contain::link::Verdict;
+use crate::refusals::Error;
 use crate::sys::backing::{Identity, Kind};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
@@ -35,6 +36,16 @@ pub enum Denied {
     Floor,
     /// A link is contained only if the last rename is over in the kernel.
     Unsettled,
+}
+
+impl From<Denied> for Error {
+    fn from(denied: Denied) -> Self {
+        match denied {
+            Denied::Unsettled => Self::Unsettled,
+            // Verdicts are made for the tree's own depth, so only a rename meets a floor, and it says so itself.
+            Denied::Stale | Denied::Floor => Self::STALE,
+        }
+    }
 }
 
 /// A name in a directory node.

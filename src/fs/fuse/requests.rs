@@ -417,7 +417,7 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         self.serve_lazily("release", req, |call| {
-            let released = call.mirror.release(HandleId(fh.0));
+            let released = call.mirror.release(call.caller, HandleId(fh.0));
             Box::new(move || {
                 drop(released);
                 reply.ok();

@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use crate::contain::door::{Authorized, Browse};
+use crate::contain::door::{Authorized, Browse, ListEntry, Listing};
 use crate::contain::tree::NodeId;
 use crate::fs::readahead::ListingStart;
 use crate::fs::{Entry, Mirror};
 use crate::refusals::{Error, Result};
-use crate::sys::backing::{Caller, Identity, Kind, ListEntry, Listing, Stat};
+use crate::sys::backing::{Caller, Identity, Kind, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// The offset that ext4 gives after a directory's last entry.

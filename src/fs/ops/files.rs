@@ -6,8 +6,7 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::target::Via;
-use crate::changes::hold::AfterClose;
-use crate::contain::door::{Open, OpenFile, writes};
+use crate::contain::door::{AfterClose, Close, Open, OpenFile, writes};
 use crate::contain::tree::NodeId;
 use crate::fs::cache::Pages;
 use crate::fs::open::{Handle, Permit, Serving};
@@ -37,7 +36,7 @@ pub struct Released {
     _file: OpenFile,
     _serving: Serving,
     /// It comes last, so that it is dropped once the file is closed.
-    _held: Option<AfterClose>,
+    _held: Option<Box<dyn AfterClose>>,
 }
 
 /// How the kernel does I/O on one open file.
@@ -155,7 +154,7 @@ impl Mirror {
         }
     }
 
-    pub fn release(&self, id: HandleId) -> Option<Released> {
+    pub fn release(&self, caller: Caller, id: HandleId) -> Option<Released> {
         if let Some(writer) = self.handles.get(id).filter(|handle| handle.is_writable()) {
             self.note_own_writes(&writer.file);
             if self.features().passthrough {
@@ -175,12 +174,11 @@ impl Mirror {
             self.note_may_be_mapped(handle.node, &handle.file);
         }
         let mut held = None;
-        if let Some(holding) = &self.holding
-            && handle.is_writable()
+        if handle.is_writable()
             && !self.handles.is_written(handle.node)
-            && let Ok(stat) = handle.file.stat()
+            && let Ok(closing) = self.access.authorize(caller, handle.node, Close(&handle.file))
         {
-            held = Some(holding.after_close(self.path_of(handle.node), stat.identity));
+            held = closing.close();
         }
         Some(Released {
             _file: handle.file.clone(),

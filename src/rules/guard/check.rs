@@ -227,7 +227,7 @@ impl RuleGuard {
     }
 
     fn check_change(&self, access: &Access, found: &Found, only_mode: Option<u32>) -> Result<()> {
-        if found.pinned.is_writable && self.rules().holds() {
+        if found.pinned.is_writable() && self.rules().holds() {
             self.check_write(access, found.id)?;
         }
         let is_probe = config::is_mode_probe(&found.stat, only_mode);
@@ -235,7 +235,7 @@ impl RuleGuard {
             Ok(Some((_, ruling))) if ruling.restriction == Restriction::GitConfig && is_probe => Ok(()),
             Ok(Some((path, ruling))) => Err(refuse(ruling, path)),
             // The file has names that are not known here, and any of them may be protected.
-            Err(stale) if found.stat.nlink > 0 && !found.pinned.is_writable => Err(stale),
+            Err(stale) if found.stat.nlink > 0 && !found.pinned.is_writable() => Err(stale),
             _ => Ok(()),
         }
     }

@@ -3,10 +3,9 @@
 use rustix::io::Errno;
 
 use super::RuleGuard;
-use crate::contain::door::Named;
+use crate::contain::door::{Listing, Named};
 use crate::refusals::{Reason, Refusal};
 use crate::rules::{Restriction, Ruling};
-use crate::sys::backing::Listing;
 use crate::sys::path::Name;
 
 /// How many names are looked at. Other requests wait meanwhile, and a caller can try again and again.

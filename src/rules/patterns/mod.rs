@@ -200,11 +200,3 @@ pub fn check_pattern(pattern: &str) -> Result<String, String> {
 fn describe(pattern: &str, problem: &str) -> String {
     format!("bad pattern '{}': {problem}", Escaped(pattern.as_bytes()))
 }
-
-/// A pattern that matches `path`, and is safe between single quotes. Each awkward byte becomes a wildcard.
-pub fn literal(path: &[u8]) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-+@=,:".contains(&byte);
-    path.iter()
-        .map(|&byte| if is_plain(byte) { char::from(byte) } else { '?' })
-        .collect()
-}

@@ -11,19 +11,12 @@ pub(super) use secrets::originals;
 
 use super::{Restriction, Rule, Ruling};
 use crate::sys::backing::Kind;
-use crate::sys::path::RelPath;
+use crate::sys::path::{PRIVATE_PREFIX, RelPath};
 
-/// Starts the names of the daemon's own temporary files in a git directory.
-pub const PRIVATE_PREFIX: &str = ".rootbound-";
+pub use crate::refusals::secrets::{ENV_FILE, LOGINS, PRIVATE_KEY, RESOLUTION, SECRETS};
 
-pub const ENV_FILE: &str = "environment file";
-const PRIVATE_KEY: &str = "private key";
-const RESOLUTION: &str = "recorded conflict resolution";
-const LOGINS: &str = "logins";
 pub const GIT_DIRECTORY: &str = "git directory";
 pub const TOOL_SETTINGS: &str = "editor and agent settings";
-/// The rules that hide.
-pub const SECRETS: [&str; 4] = [ENV_FILE, PRIVATE_KEY, LOGINS, RESOLUTION];
 /// The rules about files in a work tree.
 pub const TRACKABLE: [&str; 4] = [ENV_FILE, PRIVATE_KEY, LOGINS, TOOL_SETTINGS];
 

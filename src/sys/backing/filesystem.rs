@@ -4,8 +4,6 @@ use std::os::fd::AsFd;
 
 use rustix::io::Result;
 
-use super::Keeper;
-
 const OVERLAYFS: u32 = 0x794c_7630;
 /// ext4, btrfs, tmpfs and overlayfs. They ignore case only in a directory that has a flag for it.
 const CASE_SENSITIVE: [u32; 4] = [0xef53, 0x9123_683e, 0x0102_1994, OVERLAYFS];
@@ -35,8 +33,6 @@ pub struct Filesystem {
     pub local: bool,
     /// Whether case is known to matter, unless a directory's flags say otherwise.
     pub minds_case: bool,
-    /// With `--undo`, who sees each change first.
-    pub keeper: Option<&'static dyn Keeper>,
 }
 
 impl Filesystem {
@@ -46,7 +42,6 @@ impl Filesystem {
             stable_birth: magic != OVERLAYFS,
             local: !REMOTE.contains(&magic),
             minds_case: CASE_SENSITIVE.contains(&magic),
-            keeper: None,
         })
     }
 

@@ -2,22 +2,22 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::fs::{SeekFrom, seek};
 use rustix::io::{Errno, Result};
 
-use super::{Object, read_at};
+use super::read_at;
 
 const BLOCK: u64 = 1 << 16;
 
 /// Gives the empty file `to` the first `size` bytes of `from`.
-pub fn copy(from: &Object, to: &Object, size: u64) -> Result<()> {
-    copy_data(from, to, size).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
+pub fn copy(from: impl AsFd, to: impl AsFd, size: u64) -> Result<()> {
+    copy_data(from.as_fd(), to.as_fd(), size).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
 }
 
-fn copy_data(from: &Object, to: &Object, size: u64) -> io::Result<()> {
-    let file = |object: &Object| object.as_fd().try_clone_to_owned().map(File::from);
+fn copy_data(from: BorrowedFd<'_>, to: BorrowedFd<'_>, size: u64) -> io::Result<()> {
+    let file = |fd: BorrowedFd<'_>| fd.try_clone_to_owned().map(File::from);
     let (mut source, mut copy) = (file(from)?, file(to)?);
     let mut end = 0;
     while end < size {
@@ -33,7 +33,7 @@ fn copy_data(from: &Object, to: &Object, size: u64) -> io::Result<()> {
 }
 
 /// Whether two files of `size` bytes hold the same.
-pub fn are_equal(files: [&Object; 2], size: u64) -> Result<bool> {
+pub fn are_equal(files: [&impl AsFd; 2], size: u64) -> Result<bool> {
     let mut buffers = files.map(|_| vec![0; size.min(BLOCK) as usize]);
     let mut offset = 0;
     while offset < size {
@@ -53,7 +53,7 @@ pub fn are_equal(files: [&Object; 2], size: u64) -> Result<bool> {
 }
 
 /// Where the first data at or after `offset` lies. A filesystem that knows no holes calls everything data.
-fn next_data(file: &Object, offset: u64) -> Result<Option<u64>> {
+fn next_data(file: impl AsFd, offset: u64) -> Result<Option<u64>> {
     match seek(file, SeekFrom::Data(offset)) {
         Err(Errno::NXIO) => Ok(None),
         found => found.map(Some),

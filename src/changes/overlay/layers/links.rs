@@ -8,7 +8,8 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 use rustix::io::Result;
 
-use crate::sys::backing::{Identity, LowerFile, Object, Stat};
+use crate::contain::door::{LowerFile, Object};
+use crate::sys::backing::{Identity, Stat};
 
 /// An inode number with the birth time, since numbers are reused.
 type CopyKey = (u64, Option<(i64, i64)>);

@@ -19,7 +19,7 @@ use std::time::Duration;
 use rustix::io::{Errno, Result};
 
 pub use second_mount::SecondMount;
-pub use trees::{MOVE_STAGE, Xattrs};
+pub use trees::MOVE_STAGE;
 pub use xattrs::OverlayXattrs;
 
 use crate::contain::door::{Dir, Root};

@@ -10,8 +10,8 @@ use rustix::io::{Errno, Result};
 
 use super::links::Renumbered;
 use super::{Backing, Layers, OverlayXattrs, SecondMount, is_shared, is_shown};
-use crate::contain::door::{Dir, Layer, Root, Unguarded};
-use crate::sys::backing::{Identity, LowerFile, Object, Stat};
+use crate::contain::door::{Dir, Layer, LowerFile, Object, Root, Unguarded};
+use crate::sys::backing::{Identity, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// Where a directory of the overlay is. It serves one request, since the directories it finds can move.

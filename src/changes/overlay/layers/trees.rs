@@ -4,51 +4,17 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use foldhash::HashMap;
-use rustix::fs::{FileType, OFlags, RenameFlags, Timestamps, XattrFlags};
+use rustix::fs::{FileType, RenameFlags, Timestamps, XattrFlags};
 use rustix::io::{Errno, Result};
 
-use crate::contain::door::{Dir, Unguarded, Visit, is_settable_xattr, walk};
-use crate::sys::backing::{Kind, Object, Stat};
+use crate::contain::door::{Dir, Object, Unguarded, Visit, Xattrs, walk};
+use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{Name, RelPath};
 
 /// The name, at the top of an overlay, under which a moved directory is put together.
 pub const MOVE_STAGE: &[u8] = b".rootbound-move";
-/// The kernel's limit on a value, and on a list of names.
-const MAX_XATTR: usize = 64 * 1024;
-
-/// The extended attributes that users may set, sorted by name.
-pub type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
 
 impl Object {
-    /// Reads a whole regular file of at most `limit` bytes.
-    pub fn read_all(&self, limit: u64) -> Result<Vec<u8>> {
-        let stat = self.stat()?;
-        if stat.size > limit {
-            return Err(Errno::FBIG);
-        }
-        self.open(&stat, OFlags::RDONLY)?.read_start(stat.size as usize)
-    }
-
-    pub fn xattrs(&self) -> Result<Xattrs> {
-        // Most objects have none, which this finds out without the large buffers.
-        if matches!(self.list_xattrs(&mut [0]), Ok(0) | Err(Errno::OPNOTSUPP)) {
-            return Ok(Xattrs::new());
-        }
-        let (mut list, mut value) = (vec![0; MAX_XATTR], vec![0; MAX_XATTR]);
-        let size = self.list_xattrs(&mut list)?;
-
-        let mut xattrs = Xattrs::new();
-        for name in list[..size]
-            .split(|&byte| byte == 0)
-            .filter(|name| is_settable_xattr(name))
-        {
-            let size = self.get_xattr(OsStr::from_bytes(name), &mut value)?;
-            xattrs.push((name.to_vec(), value[..size].to_vec()));
-        }
-        xattrs.sort();
-        Ok(xattrs)
-    }
-
     /// Makes `wanted` the only such attributes.
     pub fn set_xattrs(&self, wanted: &Xattrs) -> Result<()> {
         let present = self.xattrs()?;
@@ -195,10 +161,4 @@ fn link_tree(source: &Dir, twin: &Dir) -> Result<Stat> {
         new.object().copy_times(&stat)?;
     }
     source.object().stat()
-}
-
-impl std::fmt::Debug for Dir {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.object().fmt(f)
-    }
 }

@@ -6,8 +6,8 @@ use rustix::fs::{FileType, XattrFlags};
 use rustix::io::{Errno, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::contain::door::Dir;
-use crate::sys::backing::{Object, Stat};
+use crate::contain::door::{Dir, Object};
+use crate::sys::backing::Stat;
 use crate::sys::path::{Name, RelPath};
 
 /// The namespace of the attributes that overlayfs sets in the upper layer.

@@ -7,10 +7,10 @@ use super::log::KeptState;
 use super::run::RunWriter;
 use super::store::named;
 use crate::changes::hold::sha256;
-use crate::contain::door::{Dir, Unguarded};
+use crate::contain::door::{Dir, Object, Unguarded};
 use crate::git::index;
 use crate::sys;
-use crate::sys::backing::{Kind, Object, Stat, sparse};
+use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::Name;
 
 /// A copy leaves this much of the disk free, so that the log can go on, and an `undo` can begin.

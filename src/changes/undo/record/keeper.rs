@@ -12,10 +12,10 @@ use super::content::{LinkedFile, Stake, staged_digest};
 use super::log::{KeptState, ObjectKey, SeenObject, UndoStep};
 use super::run::RunWriter;
 use super::skip::SkipList;
-use crate::contain::door::{Dir, Root};
+use crate::contain::door::{Act, Alteration, Dir, Keeper, Object, Root};
 use crate::refusals::Reason;
 use crate::refusals::log::Journal;
-use crate::sys::backing::{Act, Alteration, Identity, Keeper, Kind, Object, Stat, Version};
+use crate::sys::backing::{Identity, Kind, Stat, Version};
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::{Name, RelPath};
 

@@ -7,7 +7,7 @@ use std::fs::File;
 
 use serde::{Deserialize, Serialize};
 
-use crate::changes::overlay::layers::Xattrs;
+use crate::contain::door::Xattrs;
 use crate::rules::RuleSet;
 use crate::sys::backing::{Stat, Version};
 use crate::sys::path::RelPath;

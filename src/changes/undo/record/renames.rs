@@ -9,9 +9,9 @@ use rustix::io::{Errno, Result};
 use super::content::Stake;
 use super::keeper::{Recording, UndoKeeper};
 use super::log::{ObjectKey, SeenObject, UndoStep};
-use crate::contain::door::{Visit, walk};
+use crate::contain::door::{Act, Object, Visit, walk};
 use crate::rules::guard::kind_of;
-use crate::sys::backing::{Act, Kind, Object, Stat};
+use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
 
 type Looked = (Object, Stat);

@@ -7,8 +7,7 @@ use rustix::io::{Errno, Result};
 
 use super::log::{RunHeader, UndoStep};
 use super::store::{LOG, SIZE, TIDY, UndoStore, locked, named};
-use crate::contain::door::{Dir, Unguarded};
-use crate::sys::backing::Object;
+use crate::contain::door::{Dir, Object, Unguarded};
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
 

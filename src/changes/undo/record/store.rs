@@ -11,8 +11,8 @@ use rustix::io::{Errno, Result};
 use super::content::replace_by_copy;
 use super::log::{self, RecordedRun, StepCounts};
 use crate::changes::hold::RootStores;
-use crate::contain::door::{Dir, Root, Unguarded};
-use crate::sys::backing::{Object, nanoseconds};
+use crate::contain::door::{Dir, Object, Root, Unguarded};
+use crate::sys::backing::nanoseconds;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, Name, NameBuf};
 

@@ -6,7 +6,8 @@ use rustix::fs::OFlags;
 use rustix::io::Result;
 
 use super::UndoKeeper;
-use crate::sys::backing::{Identity, Keeper, Object};
+use crate::contain::door::{Keeper, Object};
+use crate::sys::backing::Identity;
 
 /// While this lives, the record counts the file as open for writing. It cannot write itself, so an `undo` that asks the
 /// kernel learns whether there really is such a mapping.

@@ -6,9 +6,9 @@ use std::num::NonZeroUsize;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::contain::door::Dir;
+use crate::contain::door::{Dir, Object};
 use crate::git::index;
-use crate::sys::backing::{Identity, Object, Stat};
+use crate::sys::backing::{Identity, Stat};
 use crate::sys::path::Name;
 
 const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(8).unwrap();

@@ -11,10 +11,10 @@ use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
 use super::{PlannedChanges, PlannedFile, is_guarded_link};
-use crate::contain::door::{Dir, Root};
+use crate::contain::door::{Dir, Object, Root};
 use crate::rules::guard::{GuardMemory, MAX_CONFIG};
 use crate::rules::{GuardedPlace, PlaceRole};
-use crate::sys::backing::{Identity, Kind, Object, Stat};
+use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::failure::Outcome;
 use crate::sys::path::{MAX_LINKS, Name, NameBuf, RelPath, components};
 

@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 use rustix::io::Result;
 
-use super::{Object, Stat};
-use crate::sys::backing::Identity;
+use super::Object;
+use crate::sys::backing::{Identity, Stat};
 
 const KEPT: usize = 16;
 

@@ -1,0 +1,44 @@
+//! Tells the [`Keeper`] for how long a file can be written.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{OFlags, fcntl_getfl};
+
+use super::Keeper;
+use crate::sys::backing::Identity;
+
+/// A descriptor. If it can write, the keeper hears of its opening and its closing.
+#[derive(Debug)]
+pub(super) struct Descriptor {
+    fd: OwnedFd,
+    writer: Option<(&'static dyn Keeper, Identity)>,
+}
+
+impl Descriptor {
+    pub fn new(fd: OwnedFd) -> Self {
+        Self { fd, writer: None }
+    }
+
+    pub fn can_write(&self) -> bool {
+        fcntl_getfl(&self.fd).is_ok_and(|flags| flags.intersects(OFlags::RWMODE))
+    }
+
+    pub fn report_to(&mut self, keeper: &'static dyn Keeper, file: Identity) {
+        keeper.opened(file);
+        self.writer = Some((keeper, file));
+    }
+}
+
+impl AsFd for Descriptor {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        if let Some((keeper, file)) = self.writer {
+            keeper.closing(file, self.fd.as_fd());
+        }
+    }
+}
