@@ -25,9 +25,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 
+pub use crate::fs::Feature;
 pub use given::GivenFlags;
 pub use network::SocketName;
-pub use options::{Feature, MountOptions, RunOptions};
+pub use options::{MountOptions, RunOptions};
 pub use profiles::Agent;
 pub use reload::PolicySource;
 pub use root::{own_file, refuse_link_on_the_way};

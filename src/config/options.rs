@@ -12,7 +12,7 @@ use nix::unistd::{Uid, User};
 use super::network::NetworkOptions;
 use super::values::{PathInRoot, RuleIn, ShortName, Variable};
 use crate::contain::hard_links::HardLinkPolicy;
-use crate::fs::{Cache, EscapingLinks};
+use crate::fs::{Cache, EscapingLinks, Feature};
 use crate::rules::{Preset, RuleSet, check_pattern};
 use crate::sys::backing::Owner;
 
@@ -253,21 +253,4 @@ impl FromStr for Owner {
         };
         Ok(Self { uid, gid })
     }
-}
-
-/// An optional kernel feature, which `--without` can turn off.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Feature {
-    Passthrough,
-    ExpireOnly,
-    ExpireMissing,
-    DirectMmap,
-    NoOpen,
-    NoOpendir,
-    Readdirplus,
-    SymlinkCache,
-    OpenRegular,
-    MountSetattr,
-    Landlock,
-    Inotify,
 }

@@ -11,9 +11,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, to_value};
 
 use super::logging::Logs;
-use crate::contain::door::Root;
+use super::parts::Parts;
 use crate::daemon::control::{Ask, Counters, HeldReport, Report, TIMEOUT};
-use crate::fs::Mirror;
 use crate::fs::fuse::Session;
 use crate::net::BrokerLink;
 use crate::rules::{RootKind, RuleSet};
@@ -23,9 +22,8 @@ use crate::sys::Channel;
 const MAX_CLIENTS: usize = 16;
 
 pub struct ControlServer {
-    pub mirror: Arc<Mirror>,
+    pub parts: Parts,
     pub session: Session,
-    pub root: Arc<Root>,
     /// What the root was when it was mounted. A reload does not look again, since the mount's users have been at it.
     pub root_kind: RootKind,
     pub(super) logs: Logs,
@@ -72,10 +70,10 @@ impl ControlServer {
         let channel = Channel::from(socket);
         let answer = match channel.receive_with() {
             Ok((Ask::Status, _)) => Ok(to_value(self.report())?),
-            Ok((Ask::Log { since }, _)) => Ok(to_value(self.mirror.journal().since(since))?),
-            Ok((Ask::Explain { path }, _)) => Ok(to_value(self.mirror.explain(&path))?),
+            Ok((Ask::Log { since }, _)) => Ok(to_value(self.parts.journal.since(since))?),
+            Ok((Ask::Explain { path }, _)) => Ok(to_value(self.parts.explain(&path))?),
             Ok((Ask::Reload { rules }, _)) => self.reload(rules),
-            Ok((Ask::Checkpoint { name }, _)) => self.mirror.checkpoint(name).map(Value::from),
+            Ok((Ask::Checkpoint { name }, _)) => self.parts.checkpoint(name).map(Value::from),
             Ok((Ask::AttachBroker, channels)) => Ok(self.attach_broker(channels).map(|()| Value::Null)?),
             Ok((Ask::Hosts { at_end }, _)) => Ok(to_value(self.broker.get().map(|broker| broker.reached(at_end)))?),
             Ok((Ask::ReloadHosts { rules }, _)) => Ok(to_value(
@@ -91,13 +89,13 @@ impl ControlServer {
 
     fn attach_broker(&self, channels: Vec<OwnedFd>) -> io::Result<()> {
         let channels = channels.try_into().map_err(|_| ErrorKind::InvalidData)?;
-        let link = BrokerLink::start(channels, Arc::clone(self.mirror.journal()))?;
+        let link = BrokerLink::start(channels, Arc::clone(&self.parts.journal))?;
         self.broker.set(link).map_err(|_| ErrorKind::AlreadyExists.into())
     }
 
     fn reload(&self, rules: RuleSet) -> Result<Value, String> {
         let _reloading = self.reloading.lock();
-        let still_open = self.mirror.replace_rules(self.root_kind.complete(rules))?;
+        let still_open = self.parts.reload(self.root_kind.complete(rules))?;
         tracing::info!("new rules are in force");
         // A client of an older release understands only null.
         Ok(if still_open.is_empty() {
@@ -108,21 +106,22 @@ impl ControlServer {
     }
 
     fn report(&self) -> Report {
-        let mirror = &self.mirror;
+        let Parts { mirror, guard, .. } = &self.parts;
         Report {
-            root_lost: self.root.check().is_err(),
-            cache: mirror.cache(),
-            rules: mirror.rules(),
+            root_lost: self.parts.root.check().is_err(),
+            cache: mirror.settings().cache,
+            rules: guard.rules().set().clone(),
             features: mirror.present_features(),
-            held: mirror.holding().map(|holding| HeldReport {
+            held: self.parts.holding.as_ref().map(|holding| HeldReport {
                 waiting: holding.waiting().ok(),
                 remedy: holding.how_to_review(),
             }),
-            cloned_settings: mirror.cloned_settings(),
-            written_unseen: mirror.written_unseen(),
+            cloned_settings: guard.cloned_settings(),
+            written_unseen: self.parts.written_unseen(),
             counters: Counters {
                 usage: mirror.usage(),
-                journal: mirror.journal().totals(),
+                git_changes: guard.git_changes(),
+                journal: self.parts.journal.totals(),
                 requests: self.session.requests(),
                 lost_lines: self.logs.lost(),
             },

@@ -1,14 +1,17 @@
 //! The life of a mount: checking the request, mounting, confining, serving and cleaning up.
 
 mod background;
+mod checkpoints;
 mod confine;
 pub mod control;
 mod control_server;
 mod held_places;
+mod hooks;
 pub mod logging;
 pub mod mounting;
 mod mountpoint;
 pub mod notify;
+mod parts;
 mod premounted;
 mod prepare;
 mod recording;
@@ -34,7 +37,6 @@ use crate::changes::hold::Holding;
 use crate::changes::undo::record::{RunWriter, SkipList, UndoKeeper};
 use crate::config::Feature;
 use crate::daemon::control::registry::{RECORD_VERSION, Record, Registry};
-use crate::fs::Mirror;
 use crate::fs::fuse::{Offer, Session};
 use crate::refusals::log::{Journal, Origin};
 use crate::rules::host::ProcessProbe;
@@ -44,6 +46,8 @@ use crate::sys::path::Escaped;
 use control_server::ControlServer;
 use logging::Logs;
 use mountpoint::MountPoint;
+use parts::Parts;
+use prepare::Prepared;
 use supervisor::{Supervisor, Unmounts};
 
 /// Where the log goes unless `--log-file` is given.
@@ -74,13 +78,8 @@ pub fn serve(
         Some(device) => MountPoint::premounted(device, request.root.path())?,
         None => MountPoint::inspect(&request.mountpoint, request.root.path(), &registry)?,
     };
-    // What can be checked is checked before the mount is made, so that bad input leaves nothing to undo.
     let rights = confine::Rights::plan(&request)?;
-    let root_config = prepare::root_config(&request, &mountpoint, &registry)?;
-    let (rules, root_kind) = (root_config.surveyed_rules(request.config.mount.hold)?, root_config.kind);
-    let survey = surveying::prepare(&request, &rules.survey, &mountpoint.path, &rights);
-    let held = held_places::open(&request, &rights)?;
-    let mut settings = prepare::settings(&request, root_config, &rights);
+    let mut prepared = Prepared::new(&request, &mountpoint, &registry, &rights)?;
     let run = recording::begin(&request, &rights)?;
     let admits_anyone = request.admits_anyone();
     let MountRequest {
@@ -118,8 +117,8 @@ pub fn serve(
     };
     let (probe, probes) = ProcessProbe::new().or_failed("cannot make a socket")?;
     let mounted = mountpoint.mount(root.path(), flags)?;
-    settings.refuse_readlink = options.no_follow && !mounted.no_follow;
-    if settings.refuse_readlink {
+    prepared.limits.refuse_readlink = options.no_follow && !mounted.no_follow;
+    if prepared.limits.refuse_readlink {
         tracing::warn!("this system cannot mount with nosymfollow, so --no-follow refuses to read links too");
     }
     let mut record = Record {
@@ -160,18 +159,25 @@ pub fn serve(
         .map(|run| UndoKeeper::attach(&root, options.cross_mounts, run, &skip, true))
         .transpose()?;
     keeper.inspect(|keeper| keeper.log_refusals_in(Arc::clone(&journal)));
-    settings.keeper = keeper;
-    let mirror = Mirror::new(Arc::clone(&root), settings, rules, held, journal, replayer, probe)
-        .or_failed("cannot read the root")?;
-    let mirror = Arc::new(mirror);
+    let (survey, root_kind) = (prepared.survey.take(), prepared.root_kind);
+    let parts = Parts::assemble(
+        Arc::clone(&root),
+        prepared,
+        keeper,
+        Arc::clone(&journal),
+        replayer,
+        probe,
+    )
+    .or_failed("cannot read the root")?;
+    let (mirror, holding) = (Arc::clone(&parts.mirror), parts.holding.clone());
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
     if let Some(survey) = &survey {
         surveying::start_outside_thread(survey, !options.without.contains(&Feature::Landlock))?;
     }
     let landlock = !options.without.contains(&Feature::Landlock)
-        && confine::landlock(&root, mirror.holding(), keeper, options.read_only)?;
-    if let Some(holding) = mirror.holding() {
+        && confine::landlock(&root, holding.as_deref(), keeper, options.read_only)?;
+    if let Some(holding) = &holding {
         holding.join().or_failed("cannot use the store of held changes")?;
     }
     logs.start_threads()?;
@@ -186,9 +192,8 @@ pub fn serve(
     };
     let session = Session::start(Arc::clone(&mirror), device, offer).or_failed("cannot start serving")?;
     let server = ControlServer {
-        mirror: Arc::clone(&mirror),
+        parts,
         session: session.clone(),
-        root,
         root_kind,
         logs: logs.clone(),
         reloading: Mutex::default(),
@@ -197,12 +202,12 @@ pub fn serve(
     server.start(listener).or_failed("cannot start a thread")?;
 
     let supervisor = Arc::new(supervisor);
-    let on_signal = (Arc::clone(&supervisor), Arc::clone(&mirror), logs.clone());
+    let on_signal = (Arc::clone(&supervisor), Arc::clone(&journal), logs.clone());
     let wait_for_signal = move || {
-        let (supervisor, mirror, logs) = on_signal;
+        let (supervisor, journal, logs) = on_signal;
         let signal = signals.wait().map_or("a signal", Signal::as_str);
         tracing::info!("unmounting on {signal}");
-        mirror.journal().flush();
+        journal.flush();
         keeper.inspect(|keeper| keeper.end());
         supervisor.unmount();
         logs.finish();
@@ -221,10 +226,10 @@ pub fn serve(
 
     // This returns when the kernel has ended the connection, which it does once nothing uses the mount any more.
     session.run();
-    if let Some(Err(errno)) = mirror.holding().map(Holding::leave) {
+    if let Some(Err(errno)) = holding.as_deref().map(Holding::leave) {
         tracing::warn!("cannot tidy the store of held changes: {errno}");
     }
-    mirror.journal().flush();
+    journal.flush();
     keeper.inspect(|keeper| keeper.end());
     supervisor.ended();
     mirror.stop();

@@ -1,20 +1,79 @@
-//! Turns a request into the mirror's settings and rules, and rejects what would be unsafe.
+//! Turns a request into what the parts of a mount are made from, and rejects what would be unsafe.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::confine::Rights;
 use super::mountpoint::MountPoint;
-use super::{Frontend, MountRequest};
-use crate::config::{Feature, own_file};
+use super::{Frontend, MountRequest, held_places, surveying};
+use crate::changes::hold::HeldPlaces;
+use crate::config::own_file;
+use crate::contain::door::Limits;
+use crate::contain::hard_links::HardLinkPolicy;
 use crate::daemon::control::registry::Registry;
-use crate::fs::Settings;
+use crate::fs::{Cache, Feature, Settings};
+use crate::rules::guard::{RootSurvey, SurveyedRules};
 use crate::rules::{Restriction, RootConfig, Rule, Ruling};
+use crate::rules::{RootKind, RuleSet};
 use crate::sys::backing::Watcher;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, absolute_spelling, real_location};
 
+/// Descriptors kept back for requests in flight, listings, retries and the control socket.
+const RESERVED_DESCRIPTORS: usize = 192;
+
+/// All that can be checked and opened before the mount is made, so that bad input leaves nothing to undo.
+pub struct Prepared {
+    pub settings: Settings,
+    pub limits: Limits,
+    pub rules: SurveyedRules,
+    pub root_kind: RootKind,
+    pub survey: Option<Arc<RootSurvey>>,
+    pub held: Option<HeldPlaces>,
+    /// A file that has a name outside the root is copied before it is changed. An overlay does that by itself.
+    pub copies_linked_files: bool,
+    /// New objects belong to their caller, and not to the daemon.
+    pub creates_as_caller: bool,
+}
+
+impl Prepared {
+    /// Also raises this process's limit on descriptors.
+    pub fn new(request: &MountRequest, mountpoint: &MountPoint, registry: &Registry, rights: &Rights) -> Outcome<Self> {
+        let options = &request.config.mount;
+        let config = root_config(request, mountpoint, registry)?;
+        let rules = config.surveyed_rules(options.hold)?;
+        let survey = surveying::prepare(request, &rules.survey, &mountpoint.path, rights);
+        let held = held_places::open(request, rights)?;
+
+        // Up to a quarter of the descriptors are for pinned directories, and the rest for what callers hold open.
+        let spare = crate::sys::raise_descriptor_limit().saturating_sub(RESERVED_DESCRIPTORS);
+        let pinned_dirs = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
+        let settings = settings(request, spare.saturating_sub(pinned_dirs.get()).max(16));
+        let limits = Limits {
+            read_only: options.read_only,
+            scope: config.scope,
+            allowed: config.allowed,
+            refuse_readlink: false,
+            // A change is turned aside or kept when its file is opened, so holding and undo must see every open.
+            kernel_opens_files: options.cache == Cache::Exclusive && !options.hold && !options.records_changes(),
+            pinned_dirs,
+        };
+        Ok(Self {
+            copies_linked_files: options.hard_links == HardLinkPolicy::Copy && !settings.is_overlay,
+            creates_as_caller: matches!(rights, Rights::Callers),
+            root_kind: config.kind,
+            settings,
+            limits,
+            rules,
+            survey,
+            held,
+        })
+    }
+}
+
 /// The root's configuration, with what follows from where it is mounted and for whom.
-pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &Registry) -> Outcome<RootConfig> {
+fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &Registry) -> Outcome<RootConfig> {
     let mut config = request.config.for_root(&request.root, &request.root_as_given)?;
 
     // Callers know the root by its mount point, so their absolute links start with that.
@@ -48,8 +107,7 @@ pub fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &R
     Ok(config)
 }
 
-/// Also raises this process's limit on descriptors, which is one of the settings.
-pub fn settings(request: &MountRequest, root: RootConfig, rights: &Rights) -> Settings {
+fn settings(request: &MountRequest, max_open_files: usize) -> Settings {
     let options = &request.config.mount;
     let max_watches = match options.max_watches {
         _ if options.without.contains(&Feature::Inotify) => 0,
@@ -58,22 +116,18 @@ pub fn settings(request: &MountRequest, root: RootConfig, rights: &Rights) -> Se
         None => Watcher::user_limit().unwrap_or(8192) / 2,
     };
     Settings {
-        read_only: options.read_only,
         cache: options.cache,
         escaping_links: options.escaping_links,
-        hard_links: options.hard_links,
-        refuse_readlink: false,
-        scope: root.scope,
-        allowed: root.allowed,
+        root_stat: *request.root.stat(),
+        is_root_local: request.root.dir().object().filesystem().local,
+        is_overlay: request.root.layer().is_some(),
         shown_owner: options.as_user,
         ignore_chown: request.stores_as_owner(),
-        create_as_caller: matches!(rights, Rights::Callers),
         max_watches,
+        max_open_files,
         mount_points: request.frontend.scratch().into(),
         raises_events: options.raises_events(),
         warms: options.warms(),
-        keeper: None,
-        descriptors: crate::sys::raise_descriptor_limit(),
     }
 }
 

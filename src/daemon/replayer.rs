@@ -18,7 +18,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::Frontend;
 use crate::daemon::control::registry::Record;
-use crate::fs::{Replay, Replayer};
+use crate::fs::hooks::{Replay, Replayer};
 use crate::sys::backing::Kind;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Name, RelPath};

@@ -35,12 +35,9 @@ pub struct Features {
     pub passthrough: bool,
     /// A name can be made to need a new lookup without being dropped.
     pub expire_only: bool,
-    /// The kernel can be made to forget that a name was missing. A daemon of an older release does not report it.
-    #[serde(default)]
+    /// The kernel can be made to forget that a name was missing.
     pub expire_missing: bool,
     /// A descriptor that bypasses the page cache can be mapped, and its writes drop the pages that others have cached.
-    /// A daemon of an older release does not report it.
-    #[serde(default)]
     pub direct_mmap: bool,
     /// The kernel opens files without asking, so requests carry no handle.
     pub no_open: bool,
@@ -50,13 +47,11 @@ pub struct Features {
     pub posix_acl: bool,
     /// `openat2` has `OPENAT2_REGULAR`, with which a reader's file is opened in one call.
     pub open_regular: bool,
-    /// Of use only to an overlay. A daemon of an older release does not report it.
-    #[serde(default)]
+    /// Of use only to an overlay.
     pub mount_setattr: bool,
     pub landlock: bool,
     pub inotify: bool,
-    /// The host's edits raise inotify events in the mount. A daemon of an older release does not report it.
-    #[serde(default)]
+    /// The host's edits raise inotify events in the mount.
     pub events: bool,
 }
 

@@ -5,21 +5,19 @@
 
 mod barrier;
 mod cache;
-mod checkpoint;
 mod events;
 pub mod fuse;
+pub mod hooks;
 mod kernel;
 mod mailbox;
 mod mount_points;
 mod open;
 mod ops;
 mod readahead;
-mod reload;
 mod settings;
 mod warming;
 
 use std::io;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -27,41 +25,32 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use cache::{Attrs, Entry};
-pub use events::{Replay, Replayer};
 pub use kernel::{Features, Kernel};
-pub use open::{BackingTicket, HandleId, LockRequest, Locks};
+pub use open::{BackingTicket, Handle, HandleId, LockRequest, Locks};
 pub use ops::{Changes, DirSink, FileRef, Io, Listed, Lookup, Opened, WriteMode};
-pub use settings::{Cache, EscapingLinks, Settings};
+pub use settings::{Cache, EscapingLinks, Feature, Settings};
 
-use crate::changes::hold::{HeldPlaces, Holding};
-use crate::contain::door::{Access, Guard, Limits, Observer, Root, Separator};
-use crate::contain::hard_links::{HardLinkPolicy, HardLinks, MountLinks};
+use crate::changes::hold::Holding;
+use crate::contain::door::{Access, Observer, OpenFile};
 use crate::contain::tree::{NodeId, Place};
 use crate::refusals::log::Journal;
-use crate::rules::guard::{Explanation, RuleGuard, SurveyedRules};
-use crate::rules::host::{HostGuard, ProcessProbe};
-use crate::sys::backing::{Caller, Creator, Stat};
-use crate::sys::path::RelPath;
+use crate::sys::backing::{Caller, Stat};
 use barrier::Barrier;
 use cache::{CacheKeeper, PageJobs, Pending, ServedPages, WalIndexes, Watches};
-use checkpoint::Checkpoints;
 use events::Events;
+use hooks::{Hooks, Replay, Replayer};
 use kernel::KernelLink;
 use open::{Handles, Orphans, Retries, StreamedFiles};
 use readahead::Readahead;
 use warming::Warmer;
-
-/// Descriptors kept back for requests in flight, listings, retries and the control socket.
-const RESERVED_DESCRIPTORS: usize = 192;
 
 /// What a background thread does.
 type ThreadWork = fn(&Mirror);
 
 pub struct Mirror {
     access: Arc<Access>,
-    guard: Arc<RuleGuard>,
+    hooks: Hooks,
     holding: Option<Arc<Holding>>,
-    checkpoints: Option<Checkpoints>,
     journal: Arc<Journal>,
     settings: Settings,
     kernel: Arc<KernelLink>,
@@ -95,26 +84,48 @@ pub struct Usage {
     pub directory_fds: usize,
     pub watches: usize,
     pub overflows: u64,
-    /// Listings that had been read ahead. A daemon of an older release does not report it.
-    #[serde(default, rename = "previews")]
+    /// Listings that had been read ahead.
     pub read_ahead: u64,
-    /// Directories that were listed ahead of their callers. A daemon of an older release does not report it.
-    #[serde(default)]
+    /// Directories that were listed ahead of their callers.
     pub warmed: u64,
-    /// Requests to change git's own files or an ignore file. A daemon of an older release does not report it.
-    #[serde(default)]
-    pub git_changes: u64,
 }
 
 /// The parts that keep something for as long as a node lives.
-struct NodeResources {
+#[derive(Clone)]
+pub struct NodeTables {
+    handles: Arc<Handles>,
+    kernel: Arc<KernelLink>,
     watches: Arc<Watches>,
     pending: Arc<Pending>,
     orphans: Arc<Orphans>,
     retries: Arc<Retries>,
 }
 
-impl Observer for NodeResources {
+impl NodeTables {
+    pub fn new(settings: &Settings) -> Self {
+        let home = (settings.root_stat.mount_id, settings.is_root_local);
+        Self {
+            handles: Arc::new(Handles::new(settings.max_open_files)),
+            kernel: Arc::default(),
+            watches: Arc::new(Watches::new(settings, home, settings.raises_events)),
+            pending: Arc::default(),
+            orphans: Arc::default(),
+            retries: Arc::default(),
+        }
+    }
+
+    pub fn reader_mover(&self) -> impl Fn(NodeId, &OpenFile) -> bool + use<> {
+        let handles = Arc::clone(&self.handles);
+        move |node, copy| handles.move_to(node, copy)
+    }
+
+    pub fn name_dropper(&self) -> impl Fn(Vec<Place>) + use<> {
+        let kernel = Arc::clone(&self.kernel);
+        move |places| kernel::drop_names_soon(Arc::clone(&kernel), places)
+    }
+}
+
+impl Observer for NodeTables {
     fn dropped(&self, id: NodeId) {
         self.watches.forget(id);
         self.orphans.forget(id);
@@ -127,80 +138,25 @@ impl Observer for NodeResources {
 }
 
 impl Mirror {
-    /// With `held`, changes to guarded files go to its store. Events and warming take a `replayer`.
     pub fn new(
-        root: Arc<Root>,
+        access: Arc<Access>,
+        tables: NodeTables,
         settings: Settings,
-        rules: SurveyedRules,
-        held: Option<HeldPlaces>,
+        hooks: Hooks,
         journal: Arc<Journal>,
         replayer: Option<Box<dyn Replayer>>,
-        probe: ProcessProbe,
+        holding: Option<Arc<Holding>>,
     ) -> io::Result<Self> {
-        // Split the descriptor limit: up to a quarter for pinned directories, and the rest for what callers hold open.
-        let spare = settings.descriptors.saturating_sub(RESERVED_DESCRIPTORS);
-        let pinned_dirs = NonZeroUsize::new((spare / 4).min(4096)).unwrap_or(NonZeroUsize::MIN);
-        let handles = Arc::new(Handles::new(spare.saturating_sub(pinned_dirs.get()).max(16)));
-        let (root_stat, is_overlay) = (*root.stat(), root.layer().is_some());
-        let home = (root_stat.mount_id, root.dir().object().filesystem().local);
+        let NodeTables {
+            handles,
+            kernel,
+            watches,
+            pending,
+            orphans,
+            retries,
+        } = tables;
         let events = replayer.map(Events::new).transpose()?.map(Arc::new);
         let announced = events.clone().filter(|_| settings.raises_events);
-        let watches = Arc::new(Watches::new(&settings, home, announced.is_some()));
-        let (pending, orphans, retries, kernel): (Arc<Pending>, Arc<Orphans>, Arc<Retries>, Arc<KernelLink>) =
-            Default::default();
-
-        let guard = Arc::new(RuleGuard::new(
-            Arc::clone(&root),
-            rules,
-            settings.scope.clone(),
-            settings.shown_owner,
-        )?);
-        let hold = |places| {
-            let (scope, journal) = (settings.scope.clone(), Some(Arc::clone(&journal)));
-            Holding::new(
-                Arc::clone(&root),
-                places,
-                Arc::clone(&guard),
-                scope,
-                journal,
-                settings.read_only,
-            )
-        };
-        let holding = held.map(hold).transpose()?.map(Arc::new);
-        let separator = match settings.hard_links {
-            HardLinkPolicy::Copy if !is_overlay => {
-                Some(separator(&root, &guard, holding.as_deref(), &handles, &kernel)?)
-            }
-            _ => None,
-        };
-        let (root, rules): (_, Arc<dyn Guard>) = match &holding {
-            Some(holding) => (Arc::new(holding.view()), Arc::clone(holding) as _),
-            None => (root, Arc::clone(&guard) as _),
-        };
-        let door_guard = Arc::new(HostGuard {
-            rules,
-            root: Arc::clone(&root),
-            probe,
-        });
-        let limits = Limits {
-            read_only: settings.read_only,
-            scope: settings.scope.clone(),
-            allowed: settings.allowed.clone(),
-            refuse_readlink: settings.refuse_readlink,
-            // A change is turned aside or kept when its file is opened, so holding and undo must see every open.
-            kernel_opens_files: settings.cache == Cache::Exclusive && holding.is_none() && settings.keeper.is_none(),
-            pinned_dirs,
-        };
-        let resources = NodeResources {
-            watches: Arc::clone(&watches),
-            pending: Arc::clone(&pending),
-            orphans: Arc::clone(&orphans),
-            retries: Arc::clone(&retries),
-        };
-        let creator = Creator::new(settings.create_as_caller);
-        let access = Access::new(root, limits, creator, door_guard, Box::new(resources), separator)?;
-        let access = Arc::new(access);
-
         Ok(Self {
             barrier: Barrier::new(Arc::clone(&access)),
             readahead: Readahead::new(Arc::clone(&access), Arc::clone(&watches)),
@@ -218,9 +174,8 @@ impl Mirror {
             },
             warmer: Warmer::new(settings.warms && events.is_some()),
             events,
-            root_stat,
-            is_overlay,
-            checkpoints: settings.keeper.map(Checkpoints::new),
+            root_stat: settings.root_stat,
+            is_overlay: settings.is_overlay,
             page_jobs: Arc::default(),
             header_reads: PageJobs::default(),
             served_pages: ServedPages::new(Arc::clone(&handles)),
@@ -229,7 +184,7 @@ impl Mirror {
             cursors: ops::Cursors::default(),
             threads: Mutex::default(),
             access,
-            guard,
+            hooks,
             holding,
             journal,
             settings,
@@ -281,20 +236,12 @@ impl Mirror {
         }
     }
 
-    pub fn cache(&self) -> Cache {
-        self.settings.cache
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     pub fn journal(&self) -> &Arc<Journal> {
         &self.journal
-    }
-
-    pub fn cloned_settings(&self) -> Vec<String> {
-        self.guard.cloned_settings()
-    }
-
-    pub fn holding(&self) -> Option<&Holding> {
-        self.holding.as_deref()
     }
 
     pub fn lets_kernel_open_files(&self) -> bool {
@@ -338,15 +285,30 @@ impl Mirror {
             overflows: self.cache.pending.overflows(),
             read_ahead: self.readahead.used(),
             warmed: self.warmer.listings(),
-            git_changes: self.guard.git_changes(),
         }
     }
 
-    /// Says what applies to `path`, without changing anything.
-    pub fn explain(&self, path: &[u8]) -> Explanation {
-        let view = self.holding.as_ref().map(Holding::view);
-        self.guard
-            .explain(view.as_ref(), self.access.limits(), self.hides_escaping_links(), path)
+    /// One handle of each file that is open, by preference one that can write.
+    pub fn open_files(&self) -> Vec<Arc<Handle>> {
+        Vec::from_iter(self.handles.nodes().into_iter().filter_map(|id| self.handles.any(id)))
+    }
+
+    /// Returns once all that callers have stored through mappings is on the backing store.
+    pub fn write_back_mappings(&self) {
+        // The kernel writes out the pages that a mapping has changed before it drops them.
+        for id in self
+            .handles
+            .nodes()
+            .into_iter()
+            .filter(|&id| self.handles.is_written(id))
+        {
+            self.kernel.notify(|kernel| kernel.drop_content(id));
+        }
+    }
+
+    /// Has the kernel drop whatever it has cached that a request would no longer be told.
+    pub fn recheck_everything(&self) {
+        self.cache.recheck_everything();
     }
 
     /// Reads directories ahead of a walk, until none is missing or `is_needed` says that the thread has better to do.
@@ -359,24 +321,4 @@ impl Mirror {
     fn hides_escaping_links(&self) -> bool {
         self.cache.hides_links
     }
-}
-
-fn separator(
-    root: &Root,
-    guard: &Arc<RuleGuard>,
-    holding: Option<&Holding>,
-    handles: &Arc<Handles>,
-    kernel: &Arc<KernelLink>,
-) -> io::Result<Box<dyn Separator>> {
-    let guard = Arc::clone(guard);
-    let is_guarded = move |path: &RelPath, file: &Stat| {
-        guard.ruling(path, file.kind()).is_some() || guard.held_as(path, file.kind()).is_some()
-    };
-    let held_files = holding.map(|holding| holding.store().files.clone());
-    let (handles, kernel) = (Arc::clone(handles), Arc::clone(kernel));
-    Ok(Box::new(MountLinks {
-        links: HardLinks::new(root.clone(), held_files, Box::new(is_guarded))?,
-        move_readers: Box::new(move |node, copy| handles.move_to(node, copy)),
-        forget_names: Box::new(move |places| kernel::drop_names_soon(Arc::clone(&kernel), places)),
-    }))
 }

@@ -2,11 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::changes::undo::record::UndoKeeper;
-use crate::contain::door::AllowedTargets;
-use crate::contain::hard_links::HardLinkPolicy;
-use crate::contain::link::Scope;
-use crate::sys::backing::Owner;
+use crate::sys::backing::{Owner, Stat};
 use crate::sys::path::RelPath;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
@@ -31,29 +27,42 @@ pub enum EscapingLinks {
     Hide,
 }
 
+/// An optional kernel feature, which `--without` can turn off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Feature {
+    Passthrough,
+    ExpireOnly,
+    ExpireMissing,
+    DirectMmap,
+    NoOpen,
+    NoOpendir,
+    Readdirplus,
+    SymlinkCache,
+    OpenRegular,
+    MountSetattr,
+    Landlock,
+    Inotify,
+}
+
 pub struct Settings {
-    pub read_only: bool,
     pub cache: Cache,
     pub escaping_links: EscapingLinks,
-    pub hard_links: HardLinkPolicy,
-    /// Stands in for `nosymfollow` where that flag cannot be set.
-    pub refuse_readlink: bool,
-    pub scope: Scope,
-    pub allowed: AllowedTargets,
+    /// The root's metadata when it was pinned.
+    pub root_stat: Stat,
+    /// Whether inotify reports every change on the root's filesystem.
+    pub is_root_local: bool,
+    /// What is written to an overlay, or locked there, never reaches the host's files.
+    pub is_overlay: bool,
     /// Who everything appears to belong to.
     pub shown_owner: Option<Owner>,
     /// Everything is stored as the root's owner, so a chown does nothing.
     pub ignore_chown: bool,
-    /// New objects belong to their caller, and not to the daemon.
-    pub create_as_caller: bool,
     pub max_watches: usize,
-    /// The process's limit on open descriptors.
-    pub descriptors: usize,
+    /// How many descriptors callers can make the daemon hold.
+    pub max_open_files: usize,
     /// The paths on which a sandbox binds scratch directories.
     pub mount_points: Vec<RelPath>,
-    /// These two take a replayer.
+    /// These two must be false without a replayer.
     pub raises_events: bool,
     pub warms: bool,
-    /// With `--undo`.
-    pub keeper: Option<&'static UndoKeeper>,
 }

@@ -44,7 +44,7 @@ fn a_walk_sees_each_entry_once_and_no_hidden_one() {
                 os.chdir(SRC)
                 same(seen, sorted(entry for entry in walk("top") if not entry[0].endswith(".key")))
             "#);
-            assert!(mount.counter("previews") > 0);
+            assert!(mount.counter("read_ahead") > 0);
         },
     );
 }
@@ -68,7 +68,7 @@ fn a_first_listing_shows_what_the_host_has_just_done() {
         "#;
         let mount = scratch.mount("");
         mount.py(&[SET_OFF, script].concat());
-        assert!(mount.counter("previews") > 0);
+        assert!(mount.counter("read_ahead") > 0);
     }
 }
 

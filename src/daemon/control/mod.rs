@@ -83,6 +83,8 @@ pub struct HeldReport {
 pub struct Counters {
     #[serde(flatten)]
     pub usage: Usage,
+    /// Requests to change git's own files or an ignore file.
+    pub git_changes: u64,
     #[serde(flatten)]
     pub journal: Totals,
     pub requests: BTreeMap<String, u64>,

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant, SystemTime};
 use foldhash::HashMap;
 use lru::LruCache;
 
+use super::Events;
 use super::pretend::{BACKSTAGE, Prop, Scene};
 use super::queue::{HostEdit, Work};
-use super::{Events, Replay};
 use crate::contain::door::Browse;
 use crate::contain::tree::{Place, Slot};
 use crate::fs::Mirror;
+use crate::fs::hooks::Replay;
 use crate::sys::backing::{Caller, Identity, Kind, Stat};
 use crate::sys::path::{Name, RelPath};
 
@@ -110,7 +111,7 @@ impl Announcer<'_> {
         let (path, found) = (dir.path().join(name), dir.stat(name).ok());
         let is_left_out =
             |stat| mirror.hides_escaping_links() && !dir.see(name, stat).is_ok_and(|seen| !seen.escapes());
-        let is_hidden = |kind| mirror.guard.hides_hosts(&path, kind);
+        let is_hidden = |kind| mirror.hooks.rules.hides_from_events(&path, kind);
         if is_hidden(found.map_or(kind, |stat| stat.kind())) || found.is_some_and(is_left_out) {
             return None;
         }

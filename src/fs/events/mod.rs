@@ -21,39 +21,11 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 pub use queue::{HostEdit, HostEdits};
 
-use crate::sys::backing::Kind;
-use crate::sys::path::{NameBuf, RelPath};
+use super::hooks::{Replay, Replayer};
+use crate::sys::path::NameBuf;
 use own::OwnChanges;
 use pretend::Scene;
 use vanished::RecentStats;
-
-/// A system call for the replayer to make in the mount.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub enum Replay {
-    /// Only looks the path up.
-    Find(RelPath),
-    /// Reads directories, up to that many entries or subdirectories in all.
-    List {
-        paths: Vec<RelPath>,
-        entries: usize,
-        dirs: usize,
-    },
-    /// Sets the time of modification, which raises `IN_MODIFY`.
-    Touch(RelPath),
-    /// Opens a file for writing and allocates a byte. That raises `IN_MODIFY` too, and its answer has no attributes.
-    Allocate(RelPath),
-    Make(RelPath, Kind),
-    Remove(RelPath, Kind),
-    Rename(RelPath, RelPath),
-}
-
-/// The daemon's handle on the replayer.
-pub trait Replayer: Send + Sync {
-    /// Its process id, which is how its requests are known.
-    fn pid(&self) -> u32;
-    /// Whether the call succeeded. `None` once the replayer has ended.
-    fn call(&self, replay: &Replay) -> Option<bool>;
-}
 
 /// What the parts of this module share. A mount without a replayer has none.
 pub struct Events {

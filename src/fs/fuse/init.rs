@@ -2,8 +2,7 @@
 
 use fuser::{InitFlags, KernelConfig};
 
-use crate::config::Feature;
-use crate::fs::{Cache, Features, Mirror};
+use crate::fs::{Cache, Feature, Features, Mirror};
 use crate::sys::linux::KernelVersion;
 
 const MAX_WRITE: u32 = 1 << 20;
@@ -35,7 +34,7 @@ pub(super) struct Agreed {
 }
 
 pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirror) -> Agreed {
-    let (offered, cache) = (config.capabilities(), mirror.cache());
+    let (offered, cache) = (config.capabilities(), mirror.settings().cache);
     let has = |feature, flag| !offer.without.contains(&feature) && offered.contains(flag);
     let no_open = mirror.lets_kernel_open_files() && has(Feature::NoOpen, InitFlags::FUSE_NO_OPEN_SUPPORT);
     let features = Features {

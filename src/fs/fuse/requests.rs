@@ -434,7 +434,7 @@ impl Filesystem for Adapter {
     fn opendir(&self, req: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
         // A directory needs no handle, since each listing request names its node. After `ENOSYS` the kernel stops
         // asking.
-        self.serve("opendir", req, |call| match call.mirror.cache() {
+        self.serve("opendir", req, |call| match call.mirror.settings().cache {
             _ if call.mirror.features().no_opendir => reply.error(Errno::ENOSYS),
             Cache::None => reply.opened(FileHandle(0), FopenFlags::empty()),
             _ => reply.opened(

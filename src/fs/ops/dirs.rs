@@ -57,16 +57,8 @@ impl Default for Cursors {
 
 impl Mirror {
     pub fn read_dir<S: DirSink>(&self, caller: Caller, id: NodeId, offset: u64, sink: &mut S) -> Result<()> {
-        // Beneath an overlay no watch reports the host's `git gc`, and git must find where its objects have moved. So the
-        // first page of such a listing is dropped again, before the kernel comes to its end.
-        let has_objects = || {
-            self.path_of(id)
-                .names()
-                .rev()
-                .take(2)
-                .any(|name| name.bytes() == b"objects")
-        };
-        if offset != 0 && self.is_overlay && has_objects() {
+        // The kernel caches a listing only if it still has the first page when it comes to the end.
+        if offset != 0 && self.hooks.habits.needs_fresh_listing(&self.access, id) {
             self.kernel.notify(|kernel| kernel.drop_content(id));
         }
         if offset == END || self.is_mount_point(id) {
@@ -141,7 +133,7 @@ impl Mirror {
     }
 
     fn adds_names(&self) -> bool {
-        self.holding.is_some() || !self.settings.mount_points.is_empty()
+        self.hooks.stand_ins.is_some() || !self.settings.mount_points.is_empty()
     }
 
     /// The mount points in `dir`, and the names that are only held, if they come after `offset`. Each has its own.
@@ -150,9 +142,8 @@ impl Mirror {
             return Ok(Vec::new());
         }
         let mut names = Vec::new();
-        if let Some(holding) = self.holding() {
-            names = holding.names_with_entries(dir)?;
-            names.retain(|name| holding.is_missing_on_host(&dir.join(name.as_name())));
+        if let Some(stand_ins) = &self.hooks.stand_ins {
+            names = stand_ins.added_to(dir)?;
         }
         names.extend(self.mount_points_in(dir));
         // An offset follows from the name, so it stays good while other names come and go.
@@ -211,7 +202,7 @@ impl Mirror {
             }
         };
         // A held file may stand in for one of another type.
-        if self.holding.is_some() {
+        if self.hooks.stand_ins.is_some() {
             (listed.ino, listed.file_type) = (seen.stat().identity.ino, seen.stat().file_type);
         }
         if let Some(watched) = watched {

@@ -118,7 +118,7 @@ impl Mirror {
         };
         let flush = writes(flags) || self.locks.any_on(id);
         drop(turn);
-        self.warm_if_index(id, stat.size);
+        self.warm_after_open(id, stat.size);
         Ok(Opened { handle, io, flush })
     }
 
@@ -158,7 +158,7 @@ impl Mirror {
         if let Some(writer) = self.handles.get(id).filter(|handle| handle.is_writable()) {
             self.note_own_writes(&writer.file);
             if self.features().passthrough {
-                self.guard.note_unseen_writer(&self.access, writer.node);
+                self.hooks.rules.closing_unchecked(&self.access, writer.node);
             }
         }
         let (handle, serving) = self.handles.remove(id)?;
@@ -171,7 +171,9 @@ impl Mirror {
         if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {
             // Stores through a mapping changed the file behind the kernel's back.
             self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
-            self.note_may_be_mapped(handle.node, &handle.file);
+            if let Some(mappings) = &self.hooks.mappings {
+                mappings.may_outlive_close(&self.access, handle.node, &handle.file);
+            }
         }
         let mut held = None;
         if handle.is_writable()
@@ -210,7 +212,7 @@ impl Mirror {
             // The kernel has opened the file without asking, so it is opened here for each request.
             Some(HandleId::NONE) => match open(Via::Descriptor, Open::Late { flags, fast }) {
                 // The kernel let the caller open the file while its mode allowed that, or as its creator.
-                Err(Error::Os(Errno::ACCESS)) if !self.settings.read_only => {
+                Err(Error::Os(Errno::ACCESS)) if !self.access.limits().read_only => {
                     open(Via::Descriptor, Open::AsOwner(flags))
                 }
                 file => file,
@@ -239,7 +241,7 @@ impl Mirror {
     /// How to serve a file that nobody else has open. `passthrough` is there if that would be worth it.
     fn choose_serving(&self, file: &OpenFile, flags: OFlags, passthrough: Option<Passthrough<'_>>) -> Serving {
         // With passthrough nothing tells when a mapping ends, and `--undo` needs to know when a file's writing does.
-        let hides_writes = self.checkpoints.is_some() && flags.contains(OFlags::RDWR);
+        let hides_writes = self.hooks.mappings.is_some() && flags.contains(OFlags::RDWR);
         let passthrough = passthrough.filter(|_| self.features().passthrough && !hides_writes);
         match passthrough.and_then(|register| register(file.as_fd())) {
             Some(ticket) => Serving::Passthrough(ticket),

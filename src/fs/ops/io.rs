@@ -181,7 +181,7 @@ impl Mirror {
     ) -> Result<T> {
         let file = self.file_for(caller, id, handle, OFlags::WRONLY)?;
         if handle.is_some_and(|handle| handle != HandleId::NONE) {
-            self.guard.check_write(&self.access, id)?;
+            self.hooks.rules.allow_write(&self.access, id)?;
             return Ok(write(&file)?);
         }
         // No release will follow. The first record says that a caller is at work on the file, and the second what it did.

@@ -70,8 +70,8 @@ impl Mirror {
 
     /// Whether a file may come to be held at `path`. That raises no event, so the kernel must not remember the name.
     pub(super) fn may_be_held(&self, path: impl FnOnce() -> RelPath) -> bool {
-        self.holding()
-            .is_some_and(|holding| holding.is_fleeting(&path(), Kind::File))
+        let stand_ins = self.hooks.stand_ins.as_ref();
+        stand_ins.is_some_and(|stand_ins| stand_ins.may_appear_at(&path()))
     }
 
     /// `None` for an escaping link that is left out.

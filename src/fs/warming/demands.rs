@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use lru::LruCache;
 
@@ -16,11 +16,6 @@ use crate::sys::backing::Caller;
 /// This many lookups in one directory are a pile.
 const PILE: u32 = 8;
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
-/// A smaller index has too few files for a walk to pay.
-const MIN_INDEX: u64 = 32 << 10;
-/// How long git waits for each byte of its index, and at most. Its own lookups would take twice as long.
-const WAIT_PER_BYTE: Duration = Duration::from_nanos(300);
-const MAX_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Warmer {
     pub(super) is_on: bool,
@@ -105,11 +100,12 @@ impl Warmer {
 }
 
 impl Mirror {
-    /// Who opens git's index is about to look at every file, from so many threads that no listing could overtake them. So the
-    /// first open waits for a walk. Call this with no lock held. The kernel holds none for an open either.
-    pub(in crate::fs) fn warm_if_index(&self, file: NodeId, size: u64) {
-        let is_worth_it = self.warmer.is_on && size >= MIN_INDEX && self.features().readdirplus;
-        let Some(top) = is_worth_it.then(|| self.work_tree_of(file)).flatten() else {
+    /// Call this with no lock held. The kernel holds none for an open either.
+    pub(in crate::fs) fn warm_after_open(&self, file: NodeId, size: u64) {
+        if !self.warmer.is_on || !self.features().readdirplus {
+            return;
+        }
+        let Some((top, wait)) = self.hooks.habits.walk_after_open(&self.access, file, size) else {
             return;
         };
         let mut demands = self.warmer.demands.lock();
@@ -121,23 +117,10 @@ impl Mirror {
         if is_taken || demands.work_trees.put(top, ()).is_some() {
             return;
         }
-        let wait = WAIT_PER_BYTE
-            .saturating_mul(size.try_into().unwrap_or(u32::MAX))
-            .min(MAX_WAIT);
         let (until, (_waiter, done)) = (Instant::now() + wait, channel());
         demands.waiting.push(Demand::WorkTree { top, until, _waiter });
         drop(demands);
         self.warmer.demands.ring();
         let _ = done.recv_timeout(wait);
-    }
-
-    /// The directory that has `file` as its `.git/index`.
-    fn work_tree_of(&self, file: NodeId) -> Option<NodeId> {
-        let tree = self.access.tree();
-        let parent_if_named = |id, name: &[u8]| {
-            let place = tree.node(id).ok()?.places().first()?;
-            (place.name.as_name().bytes() == name).then_some(place.parent)
-        };
-        parent_if_named(parent_if_named(file, b"index")?, b".git")
     }
 }

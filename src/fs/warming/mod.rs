@@ -28,8 +28,6 @@ const MAX_TIME: Duration = Duration::from_secs(5);
 const MAX_ENTRIES: usize = 5000;
 /// Waking the replayer costs more than a small listing, so it is given this many directories at a time.
 const DIRS_PER_CALL: usize = 16;
-/// These are large, and `git status` and most searches leave them out. So they come last.
-const LAST: [&[u8]; 5] = [b".git", b"node_modules", b"target", b".venv", b"__pycache__"];
 
 /// A walk through the tree, the shallow directories first.
 struct WarmingWalk {
@@ -109,7 +107,7 @@ impl Mirror {
         let mut unlisted = dirs.clone();
         unlisted.retain(|&dir| !was_listed(&self.access.tree(), dir));
         let (listed, tree) = (self.warm(dirs, walk.is_repeated), self.access.tree());
-        let is_last = |path: RelPath| path.names().any(|name| LAST.contains(&name.bytes()));
+        let is_last = |path: RelPath| self.hooks.habits.is_seldom_walked(&path);
         let has_progressed = unlisted.iter().any(|&dir| was_listed(&tree, dir));
         for dir in listed {
             // The listings before it may have used up the call.

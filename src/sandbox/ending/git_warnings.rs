@@ -43,7 +43,7 @@ pub fn report(registry: &Registry, record: &Record) -> Outcome<Report> {
 pub fn has_git_changed(reports: &Outcome<Vec<Report>>) -> bool {
     !reports
         .as_ref()
-        .is_ok_and(|reports| reports.iter().all(|report| report.counters.usage.git_changes == 0))
+        .is_ok_and(|reports| reports.iter().all(|report| report.counters.git_changes == 0))
 }
 
 /// Warnings for the directories in which the host's git would now commit hidden files, or use a forged index. The

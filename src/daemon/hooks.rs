@@ -1,0 +1,81 @@
+//! Answers the filesystem's questions (`fs::hooks`) from the rules, the held changes and what git is known to do.
+
+use std::time::Duration;
+
+use crate::changes::hold::Holding;
+use crate::contain::door::Access;
+use crate::contain::tree::NodeId;
+use crate::fs::hooks::{Habits, PathRules, StandIns};
+use crate::refusals::Result;
+use crate::rules::guard::RuleGuard;
+use crate::sys::backing::Kind;
+use crate::sys::path::{NameBuf, RelPath};
+
+/// These are large, and `git status` and most searches leave them out.
+const SELDOM_WALKED: [&[u8]; 5] = [b".git", b"node_modules", b"target", b".venv", b"__pycache__"];
+/// A smaller git index has too few files for warming to pay.
+const MIN_INDEX: u64 = 32 << 10;
+/// How long git waits for each byte of its index, and at most. Its own lookups would take twice as long.
+const WAIT_PER_BYTE: Duration = Duration::from_nanos(300);
+const MAX_WAIT: Duration = Duration::from_secs(1);
+
+impl PathRules for RuleGuard {
+    fn allow_write(&self, access: &Access, id: NodeId) -> Result<()> {
+        self.check_write(access, id)
+    }
+
+    fn closing_unchecked(&self, access: &Access, id: NodeId) {
+        self.note_unseen_writer(access, id);
+    }
+
+    fn hides_from_events(&self, path: &RelPath, kind: Kind) -> bool {
+        self.hides_hosts(path, kind)
+    }
+}
+
+impl StandIns for Holding {
+    fn may_appear_at(&self, path: &RelPath) -> bool {
+        self.is_fleeting(path, Kind::File)
+    }
+
+    fn added_to(&self, dir: &RelPath) -> Result<Vec<NameBuf>> {
+        let mut names = self.names_with_entries(dir)?;
+        names.retain(|name| self.is_missing_on_host(&dir.join(name.as_name())));
+        Ok(names)
+    }
+}
+
+pub struct GitHabits {
+    pub is_overlay: bool,
+}
+
+impl Habits for GitHabits {
+    /// Beneath an overlay no watch reports the host's `git gc`, and git must find where its objects have moved.
+    fn needs_fresh_listing(&self, access: &Access, dir: NodeId) -> bool {
+        if !self.is_overlay {
+            return false;
+        }
+        let path = access.tree().shown_path(dir);
+        path.names().rev().take(2).any(|name| name.bytes() == b"objects")
+    }
+
+    fn is_seldom_walked(&self, path: &RelPath) -> bool {
+        path.names().any(|name| SELDOM_WALKED.contains(&name.bytes()))
+    }
+
+    /// After git has opened `.git/index` it looks at every file of the work tree, from so many threads that no listing
+    /// could overtake them.
+    fn walk_after_open(&self, access: &Access, file: NodeId, size: u64) -> Option<(NodeId, Duration)> {
+        if size < MIN_INDEX {
+            return None;
+        }
+        let tree = access.tree();
+        let parent_if_named = |id, name: &[u8]| {
+            let place = tree.node(id).ok()?.places().first()?;
+            (place.name.as_name().bytes() == name).then_some(place.parent)
+        };
+        let work_tree = parent_if_named(parent_if_named(file, b"index")?, b".git")?;
+        let wait = WAIT_PER_BYTE.saturating_mul(size.try_into().unwrap_or(u32::MAX));
+        Some((work_tree, wait.min(MAX_WAIT)))
+    }
+}

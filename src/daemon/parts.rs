@@ -1,0 +1,179 @@
+//! Puts the parts of one mount together, and answers the commands that need several of them.
+//!
+//! ```text
+//! kernel ── Mirror ── Access, the door ── Root
+//!             │          ├── guard: the host's servers, then the held changes, then the rules
+//!             │          └── separator: copies a file that has a name outside the root
+//!             └── hooks: the rules, the held changes, the checkpoints
+//! ```
+
+use std::io;
+use std::sync::Arc;
+
+use super::checkpoints::Checkpoints;
+use super::hooks::GitHabits;
+use super::prepare::Prepared;
+use crate::changes::hold::Holding;
+use crate::changes::undo::record::UndoKeeper;
+use crate::contain::door::{Access, Guard, Root, Separator};
+use crate::contain::hard_links::{HardLinks, MountLinks};
+use crate::fs::hooks::{Hooks, Replayer};
+use crate::fs::{EscapingLinks, Mirror, NodeTables};
+use crate::refusals::log::Journal;
+use crate::rules::guard::{Explanation, RuleGuard};
+use crate::rules::host::{HostGuard, ProcessProbe};
+use crate::rules::{Restriction, RuleSet};
+use crate::sys::backing::{Creator, Stat};
+use crate::sys::path::{Escaped, RelPath};
+
+pub struct Parts {
+    pub root: Arc<Root>,
+    pub mirror: Arc<Mirror>,
+    pub guard: Arc<RuleGuard>,
+    pub holding: Option<Arc<Holding>>,
+    pub journal: Arc<Journal>,
+    access: Arc<Access>,
+    checkpoints: Option<Arc<Checkpoints>>,
+}
+
+impl Parts {
+    pub fn assemble(
+        root: Arc<Root>,
+        prepared: Prepared,
+        keeper: Option<&'static UndoKeeper>,
+        journal: Arc<Journal>,
+        replayer: Option<Box<dyn Replayer>>,
+        probe: ProcessProbe,
+    ) -> io::Result<Self> {
+        let (mut settings, limits) = (prepared.settings, prepared.limits);
+        settings.raises_events &= replayer.is_some();
+        settings.warms &= replayer.is_some();
+        let tables = NodeTables::new(&settings);
+
+        let guard = RuleGuard::new(root.clone(), prepared.rules, limits.scope.clone(), settings.shown_owner)?;
+        let guard = Arc::new(guard);
+        let mut holding = None;
+        if let Some(places) = prepared.held {
+            let scope = limits.scope.clone();
+            let journal = Some(journal.clone());
+            let held = Holding::new(root.clone(), places, guard.clone(), scope, journal, limits.read_only)?;
+            holding = Some(Arc::new(held));
+        }
+        let mut separator = None;
+        if prepared.copies_linked_files {
+            separator = Some(hard_link_separator(&root, &guard, holding.as_deref(), &tables)?);
+        }
+
+        // With `--hold`, callers see the root with their held changes in it, and the holder asks the rules.
+        let (view, rules): (_, Arc<dyn Guard>) = match &holding {
+            Some(holding) => (Arc::new(holding.view()), holding.clone()),
+            None => (root.clone(), guard.clone()),
+        };
+        let door_guard = Arc::new(HostGuard {
+            rules,
+            root: view.clone(),
+            probe,
+        });
+        let creator = Creator::new(prepared.creates_as_caller);
+        let access = Access::new(view, limits, creator, door_guard, Box::new(tables.clone()), separator)?;
+        let access = Arc::new(access);
+
+        let checkpoints = keeper.map(|keeper| Arc::new(Checkpoints::new(keeper)));
+        let is_overlay = settings.is_overlay;
+        let hooks = Hooks {
+            rules: guard.clone(),
+            habits: Box::new(GitHabits { is_overlay }),
+            stand_ins: holding.clone().map(|holding| holding as _),
+            mappings: checkpoints.clone().map(|checkpoints| checkpoints as _),
+        };
+        let mirror = Mirror::new(
+            access.clone(),
+            tables,
+            settings,
+            hooks,
+            journal.clone(),
+            replayer,
+            holding.clone(),
+        )?;
+        Ok(Self {
+            root,
+            mirror: Arc::new(mirror),
+            guard,
+            holding,
+            journal,
+            access,
+            checkpoints,
+        })
+    }
+
+    /// Says what applies to `path`, without changing anything.
+    pub fn explain(&self, path: &[u8]) -> Explanation {
+        let view = self.holding.as_ref().map(Holding::view);
+        let hides_links = self.mirror.settings().escaping_links == EscapingLinks::Hide;
+        self.guard
+            .explain(view.as_ref(), self.access.limits(), hides_links, path)
+    }
+
+    /// Returns the new checkpoint's id.
+    pub fn checkpoint(&self, name: Option<String>) -> Result<String, String> {
+        let no_undo = "this mount records no changes\n  start it with --undo, and without --overlay or --read-only";
+        let checkpoints = self.checkpoints.as_ref().ok_or(no_undo)?;
+        checkpoints.mark(&self.mirror, &self.access, name)
+    }
+
+    /// Puts `set` in force, and returns once the kernel has dropped what the old rules let it cache.
+    ///
+    /// A descriptor cannot be taken back: with passthrough the daemon does not even see its use. So the result names,
+    /// escaped, each file that is still open in a way that the new rules refuse.
+    pub fn reload(&self, set: RuleSet) -> Result<Vec<String>, String> {
+        let rules = self.guard.rules().replaced_by(set)?;
+        let still_open = self.access.between_requests(|| {
+            self.guard.replace_rules(rules);
+            self.open_against_rules()
+        });
+        self.mirror.recheck_everything();
+        Ok(still_open)
+    }
+
+    /// The open files that are now hidden, or that are open for writing and now fall under any rule.
+    fn open_against_rules(&self) -> Vec<String> {
+        let mut paths = Vec::new();
+        for handle in self.mirror.open_files() {
+            if let Ok(Some((path, ruling))) = self.guard.ruling_for(&self.access, handle.node)
+                && (ruling.restriction == Restriction::Hidden || handle.is_writable())
+            {
+                paths.push(Escaped(path.bytes()).to_string());
+            }
+        }
+        paths.sort();
+        paths
+    }
+
+    /// The files, escaped, that callers could write unseen after the host had made them guarded ones.
+    pub fn written_unseen(&self) -> Vec<String> {
+        if self.mirror.features().passthrough {
+            for writer in self.mirror.open_files().iter().filter(|handle| handle.is_writable()) {
+                self.guard.note_unseen_writer(&self.access, writer.node);
+            }
+        }
+        Vec::from_iter(self.guard.written_unseen())
+    }
+}
+
+fn hard_link_separator(
+    root: &Root,
+    guard: &Arc<RuleGuard>,
+    holding: Option<&Holding>,
+    tables: &NodeTables,
+) -> io::Result<Box<dyn Separator>> {
+    let guard = Arc::clone(guard);
+    let is_guarded = move |path: &RelPath, file: &Stat| {
+        guard.ruling(path, file.kind()).is_some() || guard.held_as(path, file.kind()).is_some()
+    };
+    let held_files = holding.map(|holding| holding.store().files.clone());
+    Ok(Box::new(MountLinks {
+        links: HardLinks::new(root.clone(), held_files, Box::new(is_guarded))?,
+        move_readers: Box::new(tables.reader_mover()),
+        forget_names: Box::new(tables.name_dropper()),
+    }))
+}
