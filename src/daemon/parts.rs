@@ -66,7 +66,7 @@ impl Parts {
 
         // With `--hold`, callers see the root with their held changes in it, and the holder asks the rules.
         let (view, rules): (_, Arc<dyn Guard>) = match &holding {
-            Some(holding) => (Arc::new(holding.view()), holding.clone()),
+            Some(holding) => (Arc::new(holding.view()), holding.door_guard()),
             None => (root.clone(), guard.clone()),
         };
         let door_guard = Arc::new(HostGuard {
@@ -108,7 +108,7 @@ impl Parts {
 
     /// Says what applies to `path`, without changing anything.
     pub fn explain(&self, path: &[u8]) -> Explanation {
-        let view = self.holding.as_ref().map(Holding::view);
+        let view = self.holding.as_deref().map(Holding::view);
         let hides_links = self.mirror.settings().escaping_links == EscapingLinks::Hide;
         self.guard
             .explain(view.as_ref(), self.access.limits(), hides_links, path)

@@ -10,7 +10,8 @@ use gix_object::bstr::ByteSlice;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use super::Holding;
+use super::HeldStore;
+use super::host::Host;
 use crate::git::{GitRepository, ObjectReader, index};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Escaped, RelPath};
@@ -22,7 +23,12 @@ const SUBMODULE: u32 = 0o160_000;
 /// The mode and the id of each guarded file and each submodule in an index or a commit, by its path in the root.
 type GuardedFiles = BTreeMap<RelPath, (u32, ObjectId)>;
 
-impl Holding {
+pub(super) struct Committed<'a> {
+    pub host: &'a Host,
+    pub store: &'a HeldStore,
+}
+
+impl Committed<'_> {
     /// Each guarded path that an index or `HEAD` has with other content than the host's file, and a sentence on it. What
     /// the root's repository had in the commit `before` is left out. The repositories are the root's, its submodules,
     /// and those around a held change.
@@ -34,8 +40,9 @@ impl Holding {
         let (mut seen, mut found) = (foldhash::HashSet::default(), Vec::new());
         while let Some(top) = unread.pop() {
             let is_new = seen.insert(top.clone());
-            let work_tree = Some(self.scope.root.concat(&top)).filter(|_| is_new);
-            let Some(repository) = work_tree.and_then(|path| self.git_places.repository_at(&path, &|_| false)) else {
+            let work_tree = Some(self.host.scope.root.concat(&top)).filter(|_| is_new);
+            let Some(repository) = work_tree.and_then(|path| self.host.git_places.repository_at(&path, &|_| false))
+            else {
                 continue;
             };
             let before = before
@@ -106,14 +113,14 @@ impl Holding {
         } else {
             Kind::File
         };
-        if file.0 == SUBMODULE || self.held_as(&path, kind).is_some() {
+        if file.0 == SUBMODULE || self.host.held_as(&path, kind).is_some() {
             files.insert(path, file);
         }
     }
 
     /// Whether the host's file is this one, as it is or with the line ends that `core.autocrlf` would give it.
     fn host_has(&self, path: &RelPath, (mode, id): (u32, ObjectId)) -> bool {
-        let Ok(Some((object, stat))) = self.on_host(path) else {
+        let Ok(Some((object, stat))) = self.host.find(path) else {
             return false;
         };
         let content = if stat.kind() == Kind::Link {

@@ -2,17 +2,31 @@
 //! guarded git directory in the root, a new `alternates` that names nothing, and Jujutsu's way to its usual git directory.
 //! What lands is a copy of the bytes that were checked.
 
+use std::sync::Arc;
+
 use rustix::io::{Errno, Result};
 
-use super::record::{HeldEntry, HostVersion, StoredBytes};
-use super::{Holding, content};
-use crate::contain::door::{Effect, Guard};
+use super::entries::Entries;
+use super::host::Host;
+use super::record::HeldEntry;
+use super::view::View;
+use super::{HeldStore, content};
+use crate::contain::door::{Effect, Guard, Serial};
 use crate::rules::guard::{MAX_CONFIG, with};
-use crate::rules::{HeldAs, is_harmless_config, merge_git_configs, same_settings};
+use crate::rules::{HeldAs, is_harmless_config, same_settings};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath, components};
 
-impl Holding {
+pub(super) struct Harmless {
+    pub host: Arc<Host>,
+    pub store: Arc<HeldStore>,
+    pub entries: Entries,
+    pub view: Arc<View>,
+    pub serial: Arc<Serial>,
+    pub is_read_only: bool,
+}
+
+impl Harmless {
     /// Whether a file with this name may turn out harmless.
     fn may_land(name: Name<'_>) -> bool {
         matches!(
@@ -27,7 +41,7 @@ impl Holding {
             // What is harmless depends on the names around it, so none may be made or moved meanwhile. If any of this
             // fails, the file stays held.
             if let Ok(_serial) = self.serial.lock()
-                && let Ok(_turn) = self.guard.take_turn(Effect::Renames)
+                && let Ok(_turn) = self.host.guard.take_turn(Effect::Renames)
             {
                 let _ = self.land_if_harmless(path);
             }
@@ -36,14 +50,13 @@ impl Holding {
 
     pub(super) fn land_if_harmless(&self, path: &RelPath) -> Result<()> {
         let may_land = !self.is_read_only && path.names().next_back().is_some_and(Self::may_land);
-        if !may_land || self.guard.ruling(path, Kind::File).is_some() {
+        if !may_land || self.host.guard.ruling(path, Kind::File).is_some() {
             return Ok(());
         }
-        let writing = self.write()?;
-        // This takes in the host's later keys.
-        self.shown(path)?;
-        let host = self.on_host(path)?;
-        let entry = self.standing_entry(path, host.as_ref().map(|host| &host.1))?;
+        let editing = self.entries.edit()?;
+        self.view.refresh(path)?;
+        let host = self.host.find(path)?;
+        let entry = self.entries.applying(path, host.as_ref().map(|host| &host.1))?;
         let Some(
             entry @ HeldEntry {
                 file: Some(id),
@@ -57,7 +70,7 @@ impl Holding {
         let (held, stat) = self.store.file(id)?;
         let new = held.read_all(MAX_CONFIG)?;
         let old = host.as_ref().map(|(host, _)| host.read_all(MAX_CONFIG)).transpose()?;
-        let held_as = self.held_as(path, Kind::File);
+        let held_as = self.host.held_as(path, Kind::File);
         let harmless = match held_as {
             Some(HeldAs::GitConfig) => self.harmless_config(path, old.as_deref().unwrap_or_default(), &new),
             Some(HeldAs::Git) if self.may_tie(path, old.as_deref(), &new) => new.clone(),
@@ -68,58 +81,29 @@ impl Holding {
         // A config may hold a token, so it keeps the host's mode.
         let like = host.map_or(stat, |(_, host)| host);
         if old.as_ref() != Some(&harmless) {
-            self.land(path, |dir, name| content::write(&harmless, &like, dir, name))?;
+            editing.land(path, |dir, name| content::write(&harmless, &like, dir, name))?;
             // The directory is a work tree now, so its hooks may lie in it.
             if path.bytes().ends_with(b"/.git") {
-                self.guard.survey().await_all_daemons();
+                self.host.guard.survey().await_all_daemons();
             }
         }
         // If the keys are the same and their order is not, the host's order is the one that has been checked.
         if harmless != new && same_settings(&harmless, &new) {
-            return writing.put(path, None);
+            return editing.log.put(path, None);
         }
-        let (landed, stat) = self.on_host(path)?.ok_or(Errno::NOENT)?;
-        let host = self.version_of(path, &landed, &stat);
-        writing.put(path, Some(HeldEntry { host, ..entry.clone() }))
+        let (landed, stat) = self.host.find(path)?.ok_or(Errno::NOENT)?;
+        let host = self.host.version_of(path, &landed, &stat);
+        editing.log.put(path, Some(HeldEntry { host, ..entry.clone() }))
     }
 
     /// `old`, with those of the changes in `new` that are harmless. What it thereby loses is remembered.
     fn harmless_config(&self, path: &RelPath, old: &[u8], new: &[u8]) -> Vec<u8> {
-        let configs = self.guard.configs();
+        let configs = self.host.guard.configs();
         let harmless = configs.harmless_part(path, old, new);
         match configs.approve(path, old, Some(&harmless)) {
             Ok(()) => harmless,
             Err(_) => old.to_vec(),
         }
-    }
-
-    /// Gives the held config at `path` the keys that the host has changed since. `None` if they are in conflict.
-    pub(super) fn merge_host_keys(&self, path: &RelPath) -> Result<Option<HeldEntry>> {
-        let writing = self.write()?;
-        let (Some(entry), Some((host, stat))) = (self.store.entry(path)?, self.on_host(path)?) else {
-            return Ok(None);
-        };
-        if self.stands(path, &entry, Some(&stat)) {
-            return Ok(Some(entry));
-        }
-        if self.is_unchanged(&entry) {
-            return writing.put(path, None).map(|()| None);
-        }
-        let version = self.version_of(path, &host, &stat);
-        let (Some(base), Some(theirs), Some(id)) = (config_of(&entry.host), config_of(&version), &entry.file) else {
-            return Ok(None);
-        };
-        let (held, like) = self.store.file(id)?;
-        let ours = held.read_all(MAX_CONFIG).ok();
-        let Some(merged) = ours.and_then(|ours| merge_git_configs(base, theirs, &ours)) else {
-            return Ok(None);
-        };
-        if same_settings(&merged, theirs) {
-            return writing.put(path, None).map(|()| None);
-        }
-        let entry = HeldEntry { host: version, ..entry };
-        self.hold_as(path, entry, &mut |dir, name| content::write(&merged, &like, dir, name))?;
-        self.store.entry(path)
     }
 
     /// Whether the host's file at `path` may go without a review, because it could have landed without one.
@@ -130,8 +114,8 @@ impl Holding {
         else {
             return false;
         };
-        match self.held_as(path, Kind::File) {
-            Some(HeldAs::GitConfig) => self.guard.configs().approve(path, &text, None).is_ok(),
+        match self.host.held_as(path, Kind::File) {
+            Some(HeldAs::GitConfig) => self.host.guard.configs().approve(path, &text, None).is_ok(),
             Some(HeldAs::Settings) => self.is_usual_git_target(path, &text),
             Some(HeldAs::Git) if path.bytes().ends_with(b"/.git") => self.is_tie(path, &text),
             // Git in a container takes every worktree for deleted, as it knows them by other paths.
@@ -142,14 +126,14 @@ impl Holding {
 
     /// Claude's own sandbox makes this file in order to cover it, and leaves it behind. `apply` would not land it.
     fn is_empty_alternates(&self, path: &RelPath, text: &[u8]) -> bool {
-        text.is_empty() && path.bytes().ends_with(b"objects/info/alternates") && self.root.layer().is_none()
+        text.is_empty() && path.bytes().ends_with(b"objects/info/alternates") && self.host.root.layer().is_none()
     }
 
     /// Jujutsu runs git on the directory that this file names. These two are guarded ones.
     fn is_usual_git_target(&self, path: &RelPath, text: &[u8]) -> bool {
         let ending = with(&RelPath::default(), ".jj/repo/store/git_target");
         let is_target = path.names().rev().take(4).eq(ending.names().rev());
-        is_target && matches!(text, b"git" | b"../../../.git") && self.root.layer().is_none()
+        is_target && matches!(text, b"git" | b"../../../.git") && self.host.root.layer().is_none()
     }
 
     /// Whether the file at `path` may change from one tie, or from nothing, to the tie `new`.
@@ -160,8 +144,9 @@ impl Holding {
             .and_then(|text| self.target_of(&dir, text));
         self.is_tie(path, new)
             && old.is_none_or(|old| self.is_tie(path, old))
-            && git_dir
-                .is_none_or(|git_dir| old == Some(new) || self.guard.unguarded_but_obeyed(&dir, &git_dir).is_none())
+            && git_dir.is_none_or(|git_dir| {
+                old == Some(new) || self.host.guard.unguarded_but_obeyed(&dir, &git_dir).is_none()
+            })
     }
 
     /// Whether the worktree with the git directory `git_dir` has been deleted.
@@ -170,13 +155,13 @@ impl Holding {
             return true;
         };
         self.target_of(git_dir, &text)
-            .is_some_and(|dot_git| matches!(self.on_host(&dot_git), Ok(None)))
+            .is_some_and(|dot_git| matches!(self.host.find(&dot_git), Ok(None)))
     }
 
     /// Whether a file at `path` with `text` sends the host's git only to directories that are guarded.
     fn is_tie(&self, path: &RelPath, text: &[u8]) -> bool {
         // `apply` lands no such file, so in an overlay it stays held until it has been handed on to the root.
-        let Some((dir, name)) = path.split_last().filter(|_| self.root.layer().is_none()) else {
+        let Some((dir, name)) = path.split_last().filter(|_| self.host.root.layer().is_none()) else {
             return false;
         };
         let common = self.repository_of_worktree(&dir);
@@ -209,8 +194,9 @@ impl Holding {
         }
         // A hook may read its commands from a file in the work tree. The preset guards the usual ones wherever that is,
         // except among packages. The user's own patterns may be meant for such files, and may not reach the new place.
-        let is_as_guarded = self.held_as(&with(work_tree, ".husky"), Kind::File).is_some()
+        let is_as_guarded = self.host.held_as(&with(work_tree, ".husky"), Kind::File).is_some()
             && self
+                .host
                 .guard
                 .rules()
                 .set()
@@ -219,7 +205,7 @@ impl Holding {
                 .all(|pattern| pattern.starts_with('!'));
         let is_harmless = |config: RelPath| match self.hosts_text(&config) {
             Some(text) => is_harmless_config(&text),
-            None => matches!(self.on_host(&config), Ok(None)),
+            None => matches!(self.host.find(&config), Ok(None)),
         };
         let configs = [
             with(common.as_ref().unwrap_or(git_dir), "config"),
@@ -237,12 +223,12 @@ impl Holding {
 
     /// Whether `dir` exists, is reached without a link, and has the rules of a git directory.
     fn is_git_dir(&self, dir: &RelPath) -> bool {
-        let is_guarded = |file| self.held_as(&with(dir, file), Kind::File).is_some();
-        self.held_as(&with(dir, "config"), Kind::File) == Some(HeldAs::GitConfig)
+        let is_guarded = |file| self.host.held_as(&with(dir, file), Kind::File).is_some();
+        self.host.held_as(&with(dir, "config"), Kind::File) == Some(HeldAs::GitConfig)
             && ["config.worktree", "commondir", "hooks/pre-commit"]
                 .into_iter()
                 .all(is_guarded)
-            && self.root.dir().descend(dir).is_ok()
+            && self.host.root.dir().descend(dir).is_ok()
     }
 
     /// The path in the root that one line of `text` names from `dir`. A `..` counts only at the start, where no link
@@ -255,8 +241,8 @@ impl Holding {
         if text.starts_with(b"/") {
             let absolute = RelPath::parse(text)
                 .ok()
-                .filter(|path| path.starts_with(&self.scope.root))?;
-            return Some(absolute.below(&self.scope.root));
+                .filter(|path| path.starts_with(&self.host.scope.root))?;
+            return Some(absolute.below(&self.host.scope.root));
         }
         let ups = components(text).take_while(|part| *part == b"..").count();
         let start: RelPath = dir.names().take(dir.depth().checked_sub(ups)?).collect();
@@ -265,21 +251,11 @@ impl Holding {
     }
 
     fn hosts_text(&self, path: &RelPath) -> Option<Vec<u8>> {
-        let (object, stat) = self.on_host(path).ok()??;
-        if self.is_secret(path, &stat) {
+        let (object, stat) = self.host.find(path).ok()??;
+        if self.host.is_secret(path, &stat) {
             return None;
         }
         object.read_all(MAX_CONFIG).ok()
-    }
-}
-
-fn config_of(version: &HostVersion) -> Option<&[u8]> {
-    match version {
-        HostVersion::File {
-            config: Some(StoredBytes(text)),
-            ..
-        } => Some(text),
-        _ => None,
     }
 }
 

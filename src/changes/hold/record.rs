@@ -131,13 +131,24 @@ pub struct StoredBytes(#[serde(with = "exact_path::bytes")] pub Vec<u8>);
 #[serde(try_from = "StoredBytes", into = "StoredBytes")]
 pub struct StoredRelPath(pub RelPath);
 
+impl HostVersion {
+    /// The text that the host had, if this is of a git config.
+    pub fn config(&self) -> Option<&[u8]> {
+        match self {
+            Self::File { config, .. } => Some(&config.as_ref()?.0),
+            _ => None,
+        }
+    }
+}
+
 impl HeldEntry {
-    /// An earlier version, without its file as yet.
-    pub const EARLIER: Self = Self {
-        file: None,
-        host: HostVersion::Earlier,
-        secret: false,
-    };
+    pub fn without_file(host: HostVersion) -> Self {
+        Self {
+            file: None,
+            host,
+            secret: false,
+        }
+    }
 
     pub fn new_mode(&self) -> Option<u32> {
         match self.host {

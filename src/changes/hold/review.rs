@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use foldhash::HashSet;
 use rustix::io::{Errno, Result};
 
-use super::earlier::origin_of;
+use super::editing::origin_of;
 use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
 use super::{HeldStore, Holding, content};
 use crate::changes::diff::{ChangeKind, Conflict, Contents, DiffEntry, Item, SourceLayer, Texts};
@@ -83,8 +83,8 @@ impl Holding {
                 changes.extend(self.secrets_in(&path)?);
             }
             // A lookup gives a config the host's later keys, without which it would be a conflict.
-            if matches!(entry.host, HostVersion::File { config: Some(_), .. }) {
-                self.shown(&path)?;
+            if entry.host.config().is_some() {
+                self.view.refresh(&path)?;
             }
             if let Some(entry) = self.store.entry(&path)? {
                 changes.extend(self.change_at(path, entry)?);
@@ -99,15 +99,15 @@ impl Holding {
     pub fn waiting(&self) -> Result<usize> {
         let mut entries = self.store.entries_beneath(&RelPath::default())?;
         entries.retain(|(path, entry)| {
-            let host = self.on_host(path).ok().flatten();
-            self.needs_review(path, entry, host.as_ref())
+            let host = self.host.find(path).ok().flatten();
+            self.entries.needs_review(path, entry, host.as_ref())
         });
         Ok(entries.len())
     }
 
     fn change_at(&self, path: RelPath, entry: HeldEntry) -> Result<Option<HeldChange>> {
-        let host = self.on_host(&path)?;
-        if !self.needs_review(&path, &entry, host.as_ref()) {
+        let host = self.host.find(&path)?;
+        if !self.entries.needs_review(&path, &entry, host.as_ref()) {
             return Ok(None);
         }
         let host = match (entry.new_mode(), host) {
@@ -127,14 +127,15 @@ impl Holding {
         };
         let found = host.as_ref().map(|(_, stat)| stat);
         let conflict = match (&entry.host, found) {
-            _ if self.host_still_has(&path, &entry.host, found) => None,
+            _ if self.entries.host_still_has(&path, &entry.host, found) => None,
             (HostVersion::Earlier, None) => None,
             (HostVersion::Absent | HostVersion::Earlier, _) => Some(Conflict::Made),
             (_, None) => Some(Conflict::Deleted),
             _ => Some(Conflict::Changed),
         };
         let is_secret = |stat: &Stat| {
-            stat.kind() != Kind::Dir && (entry.secret || self.is_secret(&path, stat) || self.is_hidden_by_user(&path))
+            stat.kind() != Kind::Dir
+                && (entry.secret || self.host.is_secret(&path, stat) || self.host.is_hidden_by_user(&path))
         };
         Ok(Some(HeldChange {
             old: host
@@ -156,13 +157,21 @@ impl Holding {
 
     /// The deletions that the removal of the directory `dir` would take, although no caller has asked for them.
     fn secrets_in(&self, dir: &RelPath) -> Result<Vec<HeldChange>> {
-        let names = self.root.dir().descend(dir).and_then(|dir| dir.names());
+        let names = self.host.root.dir().descend(dir).and_then(|dir| dir.names());
         let mut secrets = Vec::new();
         for path in names.iter().flatten().map(|(name, _)| dir.join(name.as_name())) {
-            let Some(host) = self.on_host(&path)?.filter(|(_, stat)| self.is_secret(&path, stat)) else {
+            let Some(host) = self
+                .host
+                .find(&path)?
+                .filter(|(_, stat)| self.host.is_secret(&path, stat))
+            else {
                 continue;
             };
-            if self.store.entry(&path)?.is_none_or(|entry| self.is_unchanged(&entry)) {
+            if self
+                .store
+                .entry(&path)?
+                .is_none_or(|entry| self.store.is_unchanged(&entry))
+            {
                 secrets.push(HeldChange {
                     old: Some(item(SourceLayer::Root, &path, &host)?),
                     new: None,
@@ -188,7 +197,7 @@ impl Holding {
 
     /// Forgets the selected `changes`, so that the mounts show the host's files again. `ESTALE` if others wait by now.
     pub fn drop_changes(&self, selected: &[RelPath], changes: &[HeldChange]) -> Result<()> {
-        let _writing = self.write()?;
+        let _editing = self.entries.edit()?;
         // What a caller has written meanwhile would go without ever being named.
         let is_known = |now: &HeldChange| {
             let found = changes.binary_search_by(|change| change.path.cmp(&now.path));
@@ -198,9 +207,43 @@ impl Holding {
             return Err(Errno::STALE);
         }
         for path in self.store.forget(selected)? {
-            self.touch_parent(&path);
+            self.host.touch_parent(&path);
         }
         Ok(())
+    }
+
+    /// What a review shows of `entry`, which holds `mode` for the host's `dir` at `path`.
+    pub(super) fn mode_change(
+        path: RelPath,
+        entry: HeldEntry,
+        mode: u32,
+        dir: (Object, Stat),
+    ) -> rustix::io::Result<HeldChange> {
+        let old = item(SourceLayer::Root, &path, &dir)?;
+        let mut new = old.clone();
+        new.stat.mode = mode;
+        let content = Content {
+            mode: new.stat.file_type.as_raw_mode() | mode,
+            sha256: content::sha256(b""),
+        };
+        Ok(HeldChange {
+            old: Some(old),
+            new: Some(new),
+            conflict: None,
+            replaces_secret: false,
+            is_damaged: false,
+            content: Some(content),
+            entry: Some(entry),
+            path,
+        })
+    }
+
+    pub(super) fn accept_mode(&self, change: &HeldChange, mode: u32) -> rustix::io::Result<()> {
+        let (dir, stat) = self.host.find(&change.path)?.ok_or(Errno::STALE)?;
+        if change.old.as_ref().is_none_or(|old| old.stat.identity != stat.identity) {
+            return Err(Errno::STALE);
+        }
+        dir.chmod(mode)
     }
 }
 

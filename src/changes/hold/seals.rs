@@ -4,23 +4,18 @@
 //! nobody can write to it, and loses that before anyone can again. A file that differs from its seal is *damaged*. No mount
 //! shows it, and it never lands.
 
-use std::time::Duration;
-
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Result;
 
-use super::late_writes::await_last_writer;
+use super::HeldStore;
 use super::record::{Content, FileId, HeldEntry, LogStep, Seal};
-use super::{HeldStore, Holding};
 use crate::contain::door::Object;
 use crate::sys;
-use crate::sys::backing::{Identity, Stat};
+use crate::sys::backing::Stat;
 use crate::sys::path::RelPath;
 
 /// Of a larger file, which no diff shows, only the size is recorded.
 const MAX_DIGESTED: u64 = 16 << 20;
-/// How long sealing waits for the requests that are under way. After that it is left to the end of the last mount.
-const PATIENCE: Duration = Duration::from_millis(200);
 
 impl Seal {
     fn of(object: &Object, stat: &Stat) -> Self {
@@ -117,24 +112,5 @@ impl HeldStore {
             }
         }
         self.write()?.commit(steps)
-    }
-}
-
-impl Holding {
-    /// Seals what is held at `path`, if that is `file`. If this fails, the file goes without until the last mount ends.
-    pub(super) fn seal_closed(&self, path: &RelPath, file: Identity) {
-        let Ok(Some(HeldEntry { file: Some(id), .. })) = self.store.entry(path) else {
-            return;
-        };
-        if !self.store.file(&id).is_ok_and(|(_, stat)| stat.identity == file) {
-            return;
-        }
-        // The kernel reports a close late. The next open may have found the file unsealed already, and be about to write.
-        await_last_writer(|| {
-            let Some(_alone) = self.changing.try_write_for(PATIENCE) else {
-                return false;
-            };
-            self.store.seal(&id) == Ok(false)
-        });
     }
 }

@@ -4,6 +4,7 @@
 //! host's own file is not opened, and nothing of it is compared with what the caller has written.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use gix_index::entry::{Flags, Mode};
@@ -13,12 +14,14 @@ use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Result;
 
-use super::record::{Content, HeldEntry, HostVersion, TrackedCopy};
-use super::{Holding, content};
+use super::entries::Entries;
+use super::host::Host;
+use super::record::{Content, FileId, HeldEntry, HostVersion, TrackedCopy};
+use super::{HeldStore, content};
 use crate::contain::door::{AllowedTargets, Dir, Surroundings, Unguarded};
 use crate::contain::link::Verdict;
 use crate::git::{GitRepository, ObjectReader, index};
-use crate::rules::{Restriction, ruling_by_name};
+use crate::rules::ruling_by_name;
 use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::path::{Name, RelPath};
 
@@ -30,19 +33,27 @@ type GuardedEntries = HashMap<Vec<u8>, gix_index::Entry>;
 /// An index by its identity and stamp, and the path that was asked for if its name alone does not make it a secret.
 type IndexKey = (Identity, u64, Option<RelPath>);
 
-/// The indexes that were used last.
-pub struct TrackedFiles(Mutex<LruCache<IndexKey, GuardedEntries>>);
-
-impl Default for TrackedFiles {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::new(MAX_KEPT)))
-    }
+pub(super) struct TrackedSecrets {
+    host: Arc<Host>,
+    store: Arc<HeldStore>,
+    entries: Entries,
+    /// The indexes that were used last.
+    indexes: Mutex<LruCache<IndexKey, GuardedEntries>>,
 }
 
-impl Holding {
+impl TrackedSecrets {
+    pub fn new(entries: &Entries) -> Self {
+        Self {
+            host: entries.host.clone(),
+            store: entries.store.clone(),
+            entries: entries.clone(),
+            indexes: Mutex::new(LruCache::new(MAX_KEPT)),
+        }
+    }
+
     /// Gives the secret at `path`, of which the host has `host`, a stand-in with what git tracks there, if anything.
     pub(super) fn stand_in_from_index(&self, path: &RelPath, host: &Stat) -> Result<Option<HeldEntry>> {
-        let is_hidden = |file: &RelPath| self.is_hidden_by_user(file);
+        let is_hidden = |file: &RelPath| self.host.is_hidden_by_user(file);
         let Some((repository, tracked)) = self.tracked(path, &is_hidden) else {
             return Ok(None);
         };
@@ -53,14 +64,14 @@ impl Holding {
         if tracked.mode == Mode::SYMLINK && !self.is_contained_link(path, &text) {
             return Ok(None);
         }
-        let _writing = self.write()?;
+        let editing = self.entries.edit()?;
         // Another request may have made one meanwhile, and its caller may have changed it.
-        let standing = self.standing_entry(path, Some(host))?;
+        let standing = self.entries.applying(path, Some(host))?;
         if let Some(entry) = standing.filter(|entry| !self.is_behind(entry, &tracked)) {
             return Ok(Some(entry));
         }
 
-        self.keep_earlier(path)?;
+        editing.keep_earlier(path)?;
 
         // Whoever cannot enter the git directory could not read the object, and must not read this.
         let git_dir = repository.common.dir.object().stat()?;
@@ -81,41 +92,37 @@ impl Holding {
                 .and_then(|()| content::take_owner_and_mode(&dir.pin(name)?, &like)),
             _ => content::write(&text, &like, dir, name),
         };
-        self.store_file(&mut make, |file| {
-            let copy = TrackedCopy {
-                content: Content {
-                    mode: file_type.as_raw_mode() | mode,
-                    sha256: content::sha256(&text),
-                },
-                blob: tracked.id.to_string(),
-                file: file.clone(),
-            };
-            let (stamp, tracked) = (host.stamp(), Some(copy));
-            let entry = HeldEntry {
-                file: Some(file.clone()),
-                host: HostVersion::Secret { stamp, tracked },
-                secret: true,
-            };
-            (path, entry)
-        })?;
+        let file = FileId::random()?;
+        let tracked = Some(TrackedCopy {
+            content: Content {
+                mode: file_type.as_raw_mode() | mode,
+                sha256: content::sha256(&text),
+            },
+            blob: tracked.id.to_string(),
+            file: file.clone(),
+        });
+        let stamp = host.stamp();
+        let mut entry = HeldEntry::without_file(HostVersion::Secret { stamp, tracked });
+        entry.secret = true;
+        editing.hold_under(&file, path, entry, &mut make)?;
         self.store.entry(path)
     }
 
     /// Whether a caller could make a link with `text` at `path`, without any allowed target.
     fn is_contained_link(&self, path: &RelPath, text: &[u8]) -> bool {
         let world = Surroundings {
-            root: &self.root,
+            root: &self.host.root,
             allowed: &AllowedTargets::default(),
             guard: None,
         };
         path.split_last()
-            .is_some_and(|(dir, _)| matches!(self.scope.judge_new(&dir, text, &world), Verdict::Verbatim(_)))
+            .is_some_and(|(dir, _)| matches!(self.host.scope.judge_new(&dir, text, &world), Verdict::Verbatim(_)))
     }
 
     /// Whether the host's git has staged another version since `entry` was made from the index. Left as it is, the
     /// stand-in would look like a change, and a commit inside would take the host's work back.
     pub(super) fn is_outdated_copy(&self, path: &RelPath, entry: &HeldEntry) -> bool {
-        let is_hidden = |file: &RelPath| self.is_hidden_by_user(file);
+        let is_hidden = |file: &RelPath| self.host.is_hidden_by_user(file);
         let is_copy = matches!(entry.host, HostVersion::Secret { tracked: Some(_), .. });
         is_copy
             && self
@@ -138,7 +145,7 @@ impl Holding {
         entry.file.as_ref() == Some(&copy.file)
             && tracked.id != *copy.blob
             && is_of_another_file()
-            && self.is_unchanged(entry)
+            && self.store.is_unchanged(entry)
             && !self.store.is_being_written(entry)
     }
 
@@ -149,8 +156,8 @@ impl Holding {
         is_hidden: &'a dyn Fn(&RelPath) -> bool,
     ) -> Option<(GitRepository<'a>, gix_index::Entry)> {
         let mut top = path.clone();
-        let mut above = std::iter::from_fn(|| top.pop().then(|| self.scope.root.concat(&top)));
-        let repository = above.find_map(|work_tree| self.git_places.repository_at(&work_tree, is_hidden))?;
+        let mut above = std::iter::from_fn(|| top.pop().then(|| self.host.scope.root.concat(&top)));
+        let repository = above.find_map(|work_tree| self.host.git_places.repository_at(&work_tree, is_hidden))?;
         let inside = path.below(&top);
 
         let file = repository.own.file("index").ok()?;
@@ -173,15 +180,10 @@ impl Holding {
                 .collect()
         };
         // Git asks from many threads at once. They wait here while the first one reads.
-        let mut kept = self.tracked.0.lock();
+        let mut kept = self.indexes.lock();
         let entry = kept
             .get_or_insert((stat.identity, stat.stamp(), unusual), read)
             .get(inside.bytes())?;
         Some((repository.clone(), entry.clone()))
-    }
-
-    pub(super) fn is_hidden_by_user(&self, path: &RelPath) -> bool {
-        let ruling = self.guard.ruling(path, Kind::File);
-        ruling.is_some_and(|ruling| ruling.restriction == Restriction::Hidden)
     }
 }

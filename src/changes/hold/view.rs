@@ -1,13 +1,19 @@
 //! What the mount shows at a path: the host's file, a stand-in, or nothing.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
-use super::Holding;
-use super::record::{Content, FileId, HeldEntry, HostVersion};
-use crate::contain::door::{Object, Visit, walk};
-use crate::rules::{HeldAs, is_private_cache};
+use super::entries::Entries;
+use super::host::Host;
+use super::record::{FileId, HeldEntry};
+use super::tracked::TrackedSecrets;
+use super::{HeldStore, content};
+use crate::contain::door::Object;
+use crate::rules::guard::MAX_CONFIG;
+use crate::rules::{merge_git_configs, same_settings};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
@@ -21,11 +27,27 @@ pub(super) enum Showing {
     StandIn(FileId, Object, Stat),
 }
 
-impl Holding {
+pub(super) struct View {
+    host: Arc<Host>,
+    store: Arc<HeldStore>,
+    entries: Entries,
+    tracked: TrackedSecrets,
+}
+
+impl View {
+    pub fn new(entries: &Entries) -> Self {
+        Self {
+            host: entries.host.clone(),
+            store: entries.store.clone(),
+            entries: entries.clone(),
+            tracked: TrackedSecrets::new(entries),
+        }
+    }
+
     /// `found` is what the host has at `path`.
-    pub(super) fn showing(&self, path: &RelPath, found: Option<&Stat>) -> Result<Showing> {
+    pub fn showing(&self, path: &RelPath, found: Option<&Stat>) -> Result<Showing> {
         // This is all that holding costs an ordinary file.
-        if found.is_none_or(|stat| stat.kind() != Kind::Dir) && !self.guard.may_hold(path) {
+        if found.is_none_or(|stat| stat.kind() != Kind::Dir) && !self.host.guard.may_hold(path) {
             return Ok(Showing::Host);
         }
         for _ in 0..TRIES {
@@ -35,140 +57,90 @@ impl Holding {
                     Err(Errno::NOENT) => {}
                     held => return held.map(|(object, stat)| Showing::StandIn(file, object, stat)),
                 },
-                None if found.is_some_and(|stat| self.is_secret(path, stat)) => return Ok(Showing::Nothing),
+                None if found.is_some_and(|stat| self.host.is_secret(path, stat)) => return Ok(Showing::Nothing),
                 None => return Ok(Showing::Host),
             }
         }
         Err(Errno::IO)
     }
 
-    /// The file, link or directory that a caller finds at `path`.
-    pub(super) fn shown(&self, path: &RelPath) -> Result<Option<(Object, Stat)>> {
-        let host = self.on_host(path)?;
-        Ok(match self.showing(path, host.as_ref().map(|host| &host.1))? {
-            Showing::Host => host,
+    /// The metadata of the file, link or directory that a caller finds at `path`.
+    pub fn stat(&self, path: &RelPath) -> Result<Option<Stat>> {
+        let found = self.host.stat(path)?;
+        Ok(match self.showing(path, found.as_ref())? {
+            Showing::Host => found,
             Showing::Nothing => None,
-            Showing::StandIn(_, object, stat) => Some((object, stat)),
+            Showing::StandIn(_, _, stat) => Some(stat),
         })
     }
 
-    pub(super) fn is_secret(&self, path: &RelPath, stat: &Stat) -> bool {
-        stat.kind() != Kind::Dir && self.held_as(path, stat.kind()) == Some(HeldAs::Secret)
+    pub fn is_dir(&self, path: &RelPath) -> Result<bool> {
+        Ok(self.stat(path)?.is_some_and(|stat| stat.kind() == Kind::Dir))
     }
 
-    /// The entry that stands at `path`. This is where a config gets the host's later keys, and a tracked secret its
-    /// stand-in.
+    /// Does what a lookup of `path` does by the way: it merges what the host has changed since into a held git config.
+    pub fn refresh(&self, path: &RelPath) -> Result<()> {
+        self.stat(path).map(drop)
+    }
+
+    /// The entry that mounts show at `path`. It may have to be made first, for a tracked secret or a merged git config.
     fn current_entry(&self, path: &RelPath, found: Option<&Stat>) -> Result<Option<HeldEntry>> {
-        let entry = self.store.entry(path)?;
-        if let Some(entry) = entry.as_ref().filter(|entry| self.is_in_view(path, entry, found)) {
-            let newer = found.filter(|_| self.is_outdated_copy(path, entry));
-            let newer = newer.map(|stat| self.stand_in_from_index(path, stat)).transpose()?;
-            return Ok(newer.flatten().or_else(|| Some(entry.clone())));
-        }
-        let intact = entry.filter(|entry| !self.store.is_damaged(entry));
-        match (found, intact.map(|entry| entry.host)) {
-            (Some(stat), _) if self.is_secret(path, stat) => self.stand_in_from_index(path, stat),
-            (Some(_), Some(HostVersion::File { config: Some(_), .. })) => self.merge_host_keys(path),
+        let intact = match self.store.entry(path)? {
+            Some(entry) if self.entries.is_in_view(path, &entry, found) => {
+                if let Some(stat) = found
+                    && self.tracked.is_outdated_copy(path, &entry)
+                    && let Some(newer) = self.tracked.stand_in_from_index(path, stat)?
+                {
+                    return Ok(Some(newer));
+                }
+                return Ok(Some(entry));
+            }
+            entry => entry.filter(|entry| !self.store.is_damaged(entry)),
+        };
+        match (found, intact) {
+            (Some(stat), _) if self.host.is_secret(path, stat) => self.tracked.stand_in_from_index(path, stat),
+            (Some(_), Some(entry)) if entry.host.config().is_some() => self.merge_host_keys(path),
             _ => Ok(None),
         }
     }
 
-    pub(super) fn standing_entry(&self, path: &RelPath, found: Option<&Stat>) -> Result<Option<HeldEntry>> {
-        Ok(self.store.entry(path)?.filter(|entry| self.stands(path, entry, found)))
-    }
-
-    /// Whether mounts show `entry`. A config waits for the host's keys while it is open for writing, because taking them in
-    /// makes a new file, and what the caller wrote to the old one afterwards would be lost.
-    pub(super) fn is_in_view(&self, path: &RelPath, entry: &HeldEntry, found: Option<&Stat>) -> bool {
-        let is_config = matches!(entry.host, HostVersion::File { config: Some(_), .. });
-        self.stands(path, entry, found)
-            || (is_config && found.is_some_and(Stat::is_regular) && self.store.is_being_written(entry))
-    }
-
-    pub(super) fn stands(&self, path: &RelPath, entry: &HeldEntry, found: Option<&Stat>) -> bool {
-        // The host's secret cannot be shown in a conflict, so the caller keeps its own.
-        let is_callers_secret = || entry.secret && found.is_none_or(|stat| stat.kind() != Kind::Dir);
-        let is_in_use = || !self.is_unchanged(entry) || self.store.is_being_written(entry);
-        (self.host_still_has(path, &entry.host, found) || (is_callers_secret() && is_in_use()))
-            && !self.store.is_damaged(entry)
-    }
-
-    pub(super) fn host_still_has(&self, path: &RelPath, version: &HostVersion, found: Option<&Stat>) -> bool {
-        let Some(stat) = found else {
-            return *version == HostVersion::Absent;
+    /// Gives the held config at `path` the keys that the host has changed since. `None` if they are in conflict.
+    fn merge_host_keys(&self, path: &RelPath) -> Result<Option<HeldEntry>> {
+        let editing = self.entries.edit()?;
+        let (Some(entry), Some((on_host, stat))) = (self.store.entry(path)?, self.host.find(path)?) else {
+            return Ok(None);
         };
-        match version {
-            HostVersion::Directory => stat.kind() == Kind::Dir && self.is_emptied(path),
-            _ if stat.kind() == Kind::Dir => false,
-            HostVersion::Absent | HostVersion::Earlier | HostVersion::NewMode(_) => false,
-            HostVersion::Secret { stamp, .. } => *stamp == stat.stamp(),
-            HostVersion::File { stamp, .. } if *stamp == stat.stamp() => true,
-            // A reload may have made it a secret, which is never read.
-            HostVersion::File { .. } if self.is_secret(path, stat) => false,
-            HostVersion::File { content, .. } => {
-                matches!(self.on_host(path), Ok(Some((host, stat))) if Content::of(&host, &stat).is_same(content))
-            }
+        // Another request may have merged them while this one waited for the lock.
+        if self.entries.applies(path, &entry, Some(&stat)) {
+            return Ok(Some(entry));
         }
-    }
-
-    /// Whether a caller finds nothing of what the host has beneath the directory `top`.
-    pub(super) fn is_emptied(&self, top: &RelPath) -> bool {
-        let Ok(dir) = self.root.dir().descend(top) else {
-            return false;
+        if self.store.is_unchanged(&entry) {
+            editing.log.put(path, None)?;
+            return Ok(None);
+        }
+        let version = self.host.version_of(path, &on_host, &stat);
+        let (Some(base), Some(theirs), Some(id)) = (entry.host.config(), version.config(), &entry.file) else {
+            return Ok(None);
         };
-        let walked = walk(&dir, |visit| {
-            let Visit::Entry { dir, path, name, .. } = visit else {
-                return Err(Errno::NOTEMPTY);
-            };
-            let (path, stat) = (top.concat(path).join(name), dir.stat(name)?);
-            let is_gone = match self.store.entry(&path)? {
-                // The walk goes on into it.
-                Some(entry) if stat.kind() == Kind::Dir => entry.host == HostVersion::Directory,
-                Some(entry) if self.stands(&path, &entry, Some(&stat)) => true,
-                _ => self.is_secret(&path, &stat),
-            };
-            if is_gone { Ok(()) } else { Err(Errno::NOTEMPTY) }
-        });
-        walked.is_ok()
-    }
-
-    pub(super) fn is_unchanged(&self, entry: &HeldEntry) -> bool {
-        self.store.is_unchanged(entry)
-    }
-
-    /// Whether the mount would show the same without `entry`, and a review would miss nothing.
-    pub(super) fn is_needless(&self, path: &RelPath, entry: &HeldEntry) -> bool {
-        let Ok(host) = self.on_host(path) else { return false };
-        match (&entry.host, &host) {
-            (_, None) if entry.file.is_none() => true,
-            _ if is_private_cache(path) => false,
-            // The index may have changed since, and would then give another file.
-            (HostVersion::Secret { stamp, .. }, Some((_, stat))) if *stamp == stat.stamp() => false,
-            _ => !self.needs_review(path, entry, host.as_ref()),
+        let (held, like) = self.store.file(id)?;
+        let ours = held.read_all(MAX_CONFIG).ok();
+        let Some(merged) = ours.and_then(|ours| merge_git_configs(base, theirs, &ours)) else {
+            return Ok(None);
+        };
+        if same_settings(&merged, theirs) {
+            editing.log.put(path, None)?;
+            return Ok(None);
         }
+        let entry = HeldEntry { host: version, ..entry };
+        editing.hold_as(path, entry, &mut |dir, name| content::write(&merged, &like, dir, name))?;
+        self.store.entry(path)
     }
 
-    pub(super) fn needs_review(&self, path: &RelPath, entry: &HeldEntry, host: Option<&(Object, Stat)>) -> bool {
-        !is_private_cache(path)
-            && !self.is_unchanged(entry)
-            && !self.is_on_host_already(path, entry, host)
-            && !self.is_repeated(path, entry)
-    }
-
-    /// Whether the host has made the same change, as by a checkout, or by an `accept` that was killed before its end.
-    fn is_on_host_already(&self, path: &RelPath, entry: &HeldEntry, host: Option<&(Object, Stat)>) -> bool {
-        match host {
-            None => entry.file.is_none(),
-            Some((_, stat)) if let Some(mode) = entry.new_mode() => stat.kind() != Kind::Dir || stat.mode == mode,
-            Some((_, stat)) if entry.secret || stat.kind() == Kind::Dir || self.is_secret(path, stat) => false,
-            Some((object, stat)) => {
-                matches!(self.store.content_of(entry), Ok(Some(held)) if held.is_same(&Content::of(object, stat)))
-            }
-        }
-    }
-
-    pub fn is_missing_on_host(&self, path: &RelPath) -> bool {
-        matches!(self.on_host(path), Ok(None))
+    /// The names that a caller finds in the directory `dir`.
+    pub fn names(&self, dir: &RelPath) -> Result<Vec<(NameBuf, FileType)>> {
+        let mut names = self.host.dir(dir)?.names()?;
+        self.correct_names(dir, &mut names)?;
+        Ok(names)
     }
 
     /// The names in the directory `dir` for which the store has something.
@@ -180,32 +152,31 @@ impl Holding {
     }
 
     /// Turns the host's `names` in the directory `dir` into those that callers find.
-    pub(super) fn correct_names(&self, dir: &RelPath, names: &mut Vec<(NameBuf, FileType)>) -> Result<()> {
+    pub fn correct_names(&self, dir: &RelPath, names: &mut Vec<(NameBuf, FileType)>) -> Result<()> {
         let mut doubtful = self.names_with_entries(dir)?;
-        let guarded = names
-            .iter()
-            .filter(|(name, _)| self.guard.may_hold(&dir.join(name.as_name())));
-        doubtful.extend(guarded.map(|(name, _)| name.clone()));
+        for (name, _) in names.iter() {
+            if self.host.guard.may_hold(&dir.join(name.as_name())) {
+                doubtful.push(name.clone());
+            }
+        }
         let mut shown = HashMap::default();
         for name in doubtful {
-            match self.shown(&dir.join(name.as_name())) {
+            match self.stat(&dir.join(name.as_name())) {
                 // It is another mount, or cannot be looked at. The listing says what it is.
                 Err(Errno::XDEV | Errno::ACCESS) => {}
-                found => drop(shown.insert(name, found?.map(|(_, stat)| stat.file_type))),
+                found => drop(shown.insert(name, found?.map(|stat| stat.file_type))),
             }
         }
         names.retain(|(name, _)| !shown.contains_key(name));
-        names.extend(
-            shown
-                .into_iter()
-                .filter_map(|(name, file_type)| Some((name, file_type?))),
-        );
+        let present = shown.into_iter().filter_map(|(name, found)| Some((name, found?)));
+        names.extend(present);
         Ok(())
     }
 
-    /// Whether another mount or a review can change what `path` leads to, without an event on the root for that name.
+    /// Whether another mount or a review can change what `path` leads to, without an inotify event for that name. The
+    /// kernel must not cache such a name.
     pub fn is_fleeting(&self, path: &RelPath, kind: Kind) -> bool {
         self.store.had_entry(path)
-            || (kind != Kind::Dir && self.guard.may_hold(path) && self.held_as(path, kind).is_some())
+            || (kind != Kind::Dir && self.host.guard.may_hold(path) && self.host.held_as(path, kind).is_some())
     }
 }
