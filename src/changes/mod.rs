@@ -4,4 +4,6 @@ pub mod diff;
 pub mod hold;
 pub mod landing;
 pub mod overlay;
+pub mod store;
+pub mod trees;
 pub mod undo;

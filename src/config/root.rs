@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Config;
-use crate::changes::hold::state_dir;
+use crate::changes::store::state_dir;
 use crate::contain::door::{AllowedTargets, Root};
 use crate::contain::link::Scope;
 use crate::rules::guard::RootSurvey;

@@ -2,8 +2,9 @@
 
 use super::confine::Rights;
 use super::{Frontend, MountRequest};
-use crate::changes::hold::{HeldPlaces, HeldStore, RootStores, state_dir};
+use crate::changes::hold::{HeldFiles, HeldPlaces};
 use crate::changes::overlay::held_dir;
+use crate::changes::store::{RootStores, state_dir};
 use crate::contain::door::Root;
 use crate::git::GitPlaces;
 use crate::sys::failure::{Context, Failure, Outcome};
@@ -24,7 +25,7 @@ pub fn open(request: &MountRequest, rights: &Rights) -> Outcome<Option<HeldPlace
         Some(overlay) => held_dir(overlay),
         None => RootStores::of(&request.root)?.held(),
     };
-    let store = HeldStore::open_or_make(&dir, root)?;
+    let store = HeldFiles::open_or_make(&dir, root)?;
     if let Rights::Owner { uid, .. } = rights {
         store
             .give_to(uid.as_raw())

@@ -2,8 +2,8 @@
 
 use super::confine::Rights;
 use super::{Frontend, MountRequest};
-use crate::changes::hold::state_dir;
-use crate::changes::undo::record::{RunHeader, RunWriter, SkipList, UndoStore};
+use crate::changes::store::state_dir;
+use crate::changes::undo::record::{History, RunHeader, RunWriter, SkipList};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::Escaped;
 
@@ -30,7 +30,7 @@ pub fn begin(request: &MountRequest, rights: &Rights) -> Outcome<Option<RunWrite
         cross_mounts: options.cross_mounts,
         ..RunHeader::default()
     };
-    let store = UndoStore::open_or_make(&request.root)?;
+    let store = History::open_or_make(&request.root)?;
     let run = RunWriter::begin(store, header, options.undo_limit.as_u64())?;
     if let Rights::Owner { uid, .. } = rights {
         run.give_to(uid.as_raw())

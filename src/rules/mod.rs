@@ -17,7 +17,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use git_config::{
-    CommandPath, ConfigPast, Routes, Setting, changed_settings, check_arrival, check_git_config, command_paths, digest,
+    CommandPath, ConfigPast, Routes, Setting, changed_settings, check_arrival, check_git_config, command_paths,
     git_settings, harmless_part, is_harmless_config, is_network_address, merge_git_configs, same_settings,
 };
 pub use held::HeldAs;

@@ -4,6 +4,7 @@ pub mod backing;
 mod calls;
 mod channel;
 pub mod descriptors;
+mod digest;
 pub mod failure;
 mod limits;
 pub mod linux;
@@ -11,6 +12,7 @@ pub mod mount_table;
 pub mod path;
 pub mod privilege;
 mod random;
+pub mod storage;
 
 pub use calls::{
     can_open_regular, close_inherited, file_handle, finish_with_only, fork, has_lease, has_writers, is_only_descriptor,
@@ -18,5 +20,6 @@ pub use calls::{
     start_in_network, take_inherited,
 };
 pub use channel::Channel;
+pub use digest::{sha256, sha256_of_file};
 pub use limits::raise_descriptor_limit;
 pub use random::random_hex;

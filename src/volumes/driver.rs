@@ -4,7 +4,7 @@ use super::PluginConfig;
 use super::mounts::VolumeMounts;
 use super::name::VolumeName;
 use super::roots::AllowedRoots;
-use super::store::{Volume, VolumeStore};
+use super::store::{Volume, VolumeList};
 use crate::config::Config;
 use crate::config::volume::{VolumeOptions, VolumeSpec};
 use crate::sys::failure::{Failure, Outcome};
@@ -12,7 +12,7 @@ use crate::sys::path::{Escaped, real_location};
 
 pub struct Driver {
     roots: AllowedRoots,
-    store: VolumeStore,
+    store: VolumeList,
     mounts: VolumeMounts,
 }
 
@@ -50,7 +50,7 @@ impl Driver {
             // An --allow-link-to that no volume could use should stop the plugin now.
             common.for_root(pinned, root)?;
         }
-        let store = VolumeStore::open(&config.state_dir)?;
+        let store = VolumeList::open(&config.state_dir)?;
         let mounts = VolumeMounts::open(store.path(), common_flags)?;
         Ok(Self { roots, store, mounts })
     }

@@ -32,14 +32,14 @@ struct StateFile<T> {
     volumes: T,
 }
 
-pub struct VolumeStore {
+pub struct VolumeList {
     path: PathBuf,
     /// Locked for as long as the plugin runs.
     dir: File,
     volumes: Volumes,
 }
 
-impl VolumeStore {
+impl VolumeList {
     pub fn open(path: &Path) -> Outcome<Self> {
         let what = format!("cannot use the state directory {}", Escaped::path(path));
         DirBuilder::new()

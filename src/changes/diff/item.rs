@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use rustix::fs::{FileType, OFlags};
+use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
-use crate::contain::door::{Dir, Object, Unguarded, Xattrs, is_acl};
+use crate::changes::trees;
+use crate::contain::door::{Dir, Object, Xattrs, is_acl};
 use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::{Name, RelPath};
 
@@ -86,20 +87,12 @@ impl Item {
     /// Makes `name` in `dir` with this type and content. Only its owner can use it as yet, and a directory stays empty.
     /// `open` gives the regular file to copy.
     pub fn make_like(&self, dir: &Dir, name: Name<'_>, open: impl FnOnce() -> Result<Object>) -> Result<Object> {
-        match (self.stat.file_type, &self.link) {
-            (_, Some(text)) => dir.make_symlink(name, text)?,
-            (FileType::Directory, _) => dir.make_dir(name, 0o700)?,
-            (FileType::RegularFile, _) => {
-                let copy = dir.create(name, OFlags::WRONLY, 0o600)?;
-                match &self.made {
-                    Some(content) => copy.write_all(content)?,
-                    None => sparse::copy(&open()?, &copy, self.stat.size)?,
-                }
-                return Ok(copy);
-            }
-            (file_type, _) => dir.make_node(name, file_type, 0o600)?,
-        }
-        dir.pin(name)
+        let fill = |copy: &Object| match &self.made {
+            Some(content) => copy.write_all(content),
+            None => sparse::copy(open()?, copy, self.stat.size),
+        };
+        let link = || self.link.clone().ok_or(Errno::INVAL);
+        trees::make(dir, name, self.stat.file_type, link, fill)
     }
 
     /// The owner comes first, since changing it can clear bits of the mode, and the times last.

@@ -11,6 +11,7 @@ use super::record::{Content, HeldEntry, HeldTable, HostVersion, LogStep, StoredR
 use super::{HeldChange, Holding, ObeyedFiles, content};
 use crate::changes::diff::{Conflict, Contents, Item};
 use crate::changes::landing::RootWriter;
+use crate::changes::trees;
 use crate::contain::door::{AllowedTargets, Dir, Surroundings, Unguarded};
 use crate::contain::link::{Verdict, World};
 use crate::sys::backing::{Kind, Stat};
@@ -235,7 +236,7 @@ impl Holding {
         let (held, _) = self.store.file(file.ok_or(Errno::NOENT)?)?;
         self.make_parents(&change.path)?;
         let copy_checked = |dir: &Dir, name: Name<'_>| {
-            let copy = content::copy_content(&held, &new.stat, dir, name)?;
+            let copy = trees::copy_content(&held, &new.stat, dir, name)?;
             // A caller may have the held file open, so it is the copy that has to be what was checked.
             let copied = Stat {
                 mode: new.stat.mode,
@@ -245,7 +246,7 @@ impl Holding {
             if change.content != Some(Content::of(&copy, &copied)) || link != new.link {
                 return Err(Errno::STALE);
             }
-            content::take_owner_and_mode(&copy, &new.stat)?;
+            copy.take_owner_and_mode(&new.stat)?;
             copy.copy_times(&new.stat)?;
             if copied.is_regular() {
                 rustix::fs::fsync(&copy)?;

@@ -10,7 +10,7 @@ use gix_object::bstr::ByteSlice;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use super::HeldStore;
+use super::HeldFiles;
 use super::host::Host;
 use crate::git::{GitRepository, ObjectReader, index};
 use crate::sys::backing::Kind;
@@ -25,7 +25,7 @@ type GuardedFiles = BTreeMap<RelPath, (u32, ObjectId)>;
 
 pub(super) struct Committed<'a> {
     pub host: &'a Host,
-    pub store: &'a HeldStore,
+    pub store: &'a HeldFiles,
 }
 
 impl Committed<'_> {

@@ -7,7 +7,7 @@
 use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
-use super::HeldStore;
+use super::HeldFiles;
 use super::entries::Entries;
 use super::host::Host;
 use super::record::{FileId, HeldEntry, HostVersion, InProgress, LogStep, StoredRelPath};
@@ -24,7 +24,7 @@ const MAX_STEM: usize = 220;
 /// The store's lock, and what needs it.
 pub(super) struct Editing<'a> {
     host: &'a Host,
-    store: &'a HeldStore,
+    store: &'a HeldFiles,
     entries: &'a Entries,
     pub log: Writing<'a>,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustix::io::{Errno, Result};
 
-use super::HeldStore;
+use super::HeldFiles;
 use super::editing::{Editing, origin_of};
 use super::host::Host;
 use super::record::{Content, HeldEntry, HostVersion};
@@ -17,7 +17,7 @@ use crate::sys::path::RelPath;
 #[derive(Clone)]
 pub(super) struct Entries {
     pub host: Arc<Host>,
-    pub store: Arc<HeldStore>,
+    pub store: Arc<HeldFiles>,
 }
 
 impl Entries {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use rustix::io::{Errno, Result};
 
+use super::HeldFiles;
 use super::entries::Entries;
 use super::host::Host;
 use super::record::HeldEntry;
 use super::view::View;
-use super::{HeldStore, content};
+use crate::changes::trees;
 use crate::contain::door::{Effect, Guard, Serial};
 use crate::rules::guard::{MAX_CONFIG, with};
 use crate::rules::{HeldAs, is_harmless_config, same_settings};
@@ -19,7 +20,7 @@ use crate::sys::path::{Name, RelPath, components};
 
 pub(super) struct Harmless {
     pub host: Arc<Host>,
-    pub store: Arc<HeldStore>,
+    pub store: Arc<HeldFiles>,
     pub entries: Entries,
     pub view: Arc<View>,
     pub serial: Arc<Serial>,
@@ -81,7 +82,7 @@ impl Harmless {
         // A config may hold a token, so it keeps the host's mode.
         let like = host.map_or(stat, |(_, host)| host);
         if old.as_ref() != Some(&harmless) {
-            editing.land(path, |dir, name| content::write(&harmless, &like, dir, name))?;
+            editing.land(path, |dir, name| trees::write_file(&harmless, &like, dir, name))?;
             // The directory is a work tree now, so its hooks may lie in it.
             if path.bytes().ends_with(b"/.git") {
                 self.host.guard.survey().await_all_daemons();

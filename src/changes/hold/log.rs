@@ -12,6 +12,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::record::{HeldTable, LogStep};
+use crate::changes::trees;
 use crate::contain::door::{Dir, Object, Unguarded};
 use crate::sys::path::{Name, exact_path};
 
@@ -79,7 +80,7 @@ impl HeldLog {
             text.extend(line(&[step])?);
         }
         let (new, owner) = (Name::new(NEW_LOG)?, dir.object().stat()?);
-        dir.remove_tree(new)?;
+        trees::remove_tree(dir, new)?;
         let file = dir.create(new, OFlags::WRONLY, 0o600)?;
         // Neither the umask of the last caller nor a review by root may lock the store's owner out.
         file.chmod(0o600)?;

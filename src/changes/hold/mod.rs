@@ -29,7 +29,6 @@ mod editing;
 mod entries;
 mod harmless;
 mod host;
-mod location;
 mod log;
 mod mount;
 mod obeyed;
@@ -51,11 +50,9 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Result;
 
 pub use accept::Obstacle;
-pub use content::sha256;
-pub use location::{RootStores, StoreKind, state_dir};
 pub use obeyed::ObeyedFiles;
 pub use review::{HeldChange, HeldContents, is_selected};
-pub use store::HeldStore;
+pub use store::HeldFiles;
 pub use transfer::{lost_roots, move_stores};
 
 use crate::contain::door::{Dir, Guard, Make, Object, Root, Serial};
@@ -80,7 +77,7 @@ pub struct Holding {
     guard: Arc<RuleGuard>,
     scope: Scope,
     host: Arc<Host>,
-    store: Arc<HeldStore>,
+    store: Arc<HeldFiles>,
     entries: Entries,
     view: Arc<View>,
     router: Arc<Router>,
@@ -92,7 +89,7 @@ pub struct Holding {
 
 /// What holding uses outside the root.
 pub struct HeldPlaces {
-    pub store: HeldStore,
+    pub store: HeldFiles,
     /// Where git's files may be read besides the root.
     pub git: GitPlaces,
 }
@@ -158,7 +155,7 @@ impl Holding {
         })
     }
 
-    pub fn store(&self) -> &HeldStore {
+    pub fn store(&self) -> &HeldFiles {
         &self.store
     }
 

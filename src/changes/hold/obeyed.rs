@@ -7,11 +7,12 @@ use rustix::io::{Errno, Result};
 
 use super::record::{Content, LogStep, StoredRelPath};
 use super::review::item;
-use super::{HeldChange, Holding, Obstacle, content};
+use super::{HeldChange, Holding, Obstacle};
 use crate::changes::diff::{ChangeKind, Contents, DiffEntry, Item, SourceLayer, Texts};
 use crate::rules::guard::{MAX_CONFIG, NewPlaces, PlannedFile};
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
+use crate::sys::sha256;
 
 /// What the host's tools would come to run or obey through some held changes, besides the changes themselves.
 pub struct ObeyedFiles<'a> {
@@ -156,7 +157,7 @@ impl Contents for ObeyedFiles<'_> {
 impl Content {
     /// `text`, if it is this content. A caller may have written to the file since it was looked at.
     fn confirm(&self, text: Vec<u8>) -> Result<Vec<u8>> {
-        if self.sha256 == content::sha256(&text) {
+        if self.sha256 == sha256(&text) {
             Ok(text)
         } else {
             Err(Errno::STALE)

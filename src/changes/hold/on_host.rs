@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::changes::hold::{HeldChange, HeldPlaces, HeldStore, Holding, RootStores};
+use crate::changes::hold::{HeldChange, HeldFiles, HeldPlaces, Holding};
+use crate::changes::store::RootStores;
 use crate::config::Config;
 use crate::contain::door::{AllowedTargets, Root, Surroundings};
 use crate::git::GitPlaces;
@@ -30,11 +31,11 @@ impl HeldReview {
         let Some(dir) = place.filter(|dir| dir.exists()) else {
             return Ok(None);
         };
-        Self::new(root, HeldStore::open(&dir)?, config).map(Some)
+        Self::new(root, HeldFiles::open(&dir)?, config).map(Some)
     }
 
     /// For changes to `root` that are in `store`.
-    pub fn new(root: &Path, store: HeldStore, config: &Config) -> Outcome<Self> {
+    pub fn new(root: &Path, store: HeldFiles, config: &Config) -> Outcome<Self> {
         let root = Arc::new(Root::open(root, config.mount.cross_mounts)?);
         let mut config = config.for_root(&root, root.path())?;
         config.rule_set.preset = Preset::Agent;

@@ -7,13 +7,14 @@ use rustix::io::{Errno, Result};
 
 use super::editing::origin_of;
 use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
-use super::{HeldStore, Holding, content};
+use super::{HeldFiles, Holding};
 use crate::changes::diff::{ChangeKind, Conflict, Contents, DiffEntry, Item, SourceLayer, Texts};
 use crate::contain::door::Object;
 use crate::rules::guard::MAX_CONFIG;
 use crate::rules::{HeldAs, changed_settings};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{Escaped, RelPath};
+use crate::sys::sha256;
 
 /// A path where the host has `old`, and the mounts were asked to put `new`.
 pub struct HeldChange {
@@ -224,7 +225,7 @@ impl Holding {
         new.stat.mode = mode;
         let content = Content {
             mode: new.stat.file_type.as_raw_mode() | mode,
-            sha256: content::sha256(b""),
+            sha256: sha256(b""),
         };
         Ok(HeldChange {
             old: Some(old),
@@ -247,7 +248,7 @@ impl Holding {
     }
 }
 
-impl HeldStore {
+impl HeldFiles {
     /// Takes out the `selected` entries, and returns their paths. `ENOTDIR` if a held file stands where one of them needs
     /// a directory.
     pub fn forget(&self, selected: &[RelPath]) -> Result<Vec<RelPath>> {
@@ -310,12 +311,7 @@ impl HeldContents<'_> {
         }
         let file = change.entry.as_ref().and_then(|entry| entry.file.as_ref());
         let text = self.holding.store.file(file.ok_or(Errno::NOENT)?).and_then(read);
-        let is_as_listed = |text: &[u8]| {
-            change
-                .content
-                .as_ref()
-                .is_some_and(|it| it.sha256 == content::sha256(text))
-        };
+        let is_as_listed = |text: &[u8]| change.content.as_ref().is_some_and(|it| it.sha256 == sha256(text));
         match text {
             Ok(text) if is_as_listed(&text) => Ok(text),
             Err(Errno::FBIG) if item.stat.size > limit => Err(Errno::FBIG),

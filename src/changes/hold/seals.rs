@@ -7,7 +7,7 @@
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Result;
 
-use super::HeldStore;
+use super::HeldFiles;
 use super::record::{Content, FileId, HeldEntry, LogStep, Seal};
 use crate::contain::door::Object;
 use crate::sys;
@@ -43,7 +43,7 @@ pub(super) fn has_writers(object: &Object) -> Result<bool> {
     sys::has_writers(&object.open(&stat, OFlags::RDONLY)?)
 }
 
-impl HeldStore {
+impl HeldFiles {
     pub(super) fn is_being_written(&self, entry: &HeldEntry) -> bool {
         let file = entry.file.as_ref().and_then(|id| self.file(id).ok());
         file.is_some_and(|(object, _)| has_writers(&object) == Ok(true))

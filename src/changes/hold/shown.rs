@@ -3,7 +3,7 @@
 use rustix::io::Result;
 
 use super::record::{HeldTable, LogStep, StoredRelPath};
-use super::{HeldChange, HeldStore, Holding, is_selected};
+use super::{HeldChange, HeldFiles, Holding, is_selected};
 use crate::sys::path::RelPath;
 
 impl Holding {
@@ -37,7 +37,7 @@ impl Holding {
     }
 }
 
-impl HeldStore {
+impl HeldFiles {
     /// The steps that take back what has been shown of the `selected` paths.
     pub(super) fn forget_review(&self, selected: &[RelPath]) -> Result<Vec<LogStep>> {
         self.table(|table| {

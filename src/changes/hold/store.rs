@@ -18,6 +18,7 @@ use rustix::io::{Errno, Result};
 
 use super::log::{HeldLog, LOG, LogError};
 use super::record::{Content, FileId, HeldEntry, HeldTable, HostVersion, LogStep};
+use crate::changes::trees;
 use crate::contain::door::{Dir, Object, Root, Unguarded};
 use crate::sys::backing::Stat;
 use crate::sys::failure::{Context, Failure, Outcome};
@@ -28,7 +29,7 @@ const FILES: &[u8] = b"files";
 const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_FOUND_INTACT: NonZeroUsize = NonZeroUsize::new(50_000).unwrap();
 
-pub struct HeldStore {
+pub struct HeldFiles {
     top: Root,
     pub files: Dir,
     log: RwLock<HeldLog>,
@@ -41,13 +42,13 @@ pub struct HeldStore {
 
 /// The right to change the store. A thread that has it may ask for it again.
 pub struct Writing<'a> {
-    store: &'a HeldStore,
+    store: &'a HeldFiles,
     /// Only the thread's first has this.
     lock: Option<OwnedFd>,
     is_locked: ReentrantMutexGuard<'a, Cell<bool>>,
 }
 
-impl HeldStore {
+impl HeldFiles {
     /// Opens the store at `dir`, and makes it for `root` if there is none.
     pub fn open_or_make(dir: &Path, root: &Path) -> Outcome<Self> {
         let what = format!("cannot make {} for held changes", Escaped::path(dir));
@@ -226,7 +227,7 @@ impl Writing<'_> {
             .table(|table| table.entries.values().filter_map(name).collect())?;
         let names = self.store.files.names()?;
         let mut unused = names.iter().filter(|(name, _)| !used.contains(name));
-        unused.try_for_each(|(name, _)| self.store.files.remove_tree(name.as_name()))
+        unused.try_for_each(|(name, _)| trees::remove_tree(&self.store.files, name.as_name()))
     }
 }
 

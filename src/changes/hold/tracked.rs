@@ -14,16 +14,18 @@ use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Result;
 
+use super::HeldFiles;
 use super::entries::Entries;
 use super::host::Host;
 use super::record::{Content, FileId, HeldEntry, HostVersion, TrackedCopy};
-use super::{HeldStore, content};
+use crate::changes::trees;
 use crate::contain::door::{AllowedTargets, Dir, Surroundings, Unguarded};
 use crate::contain::link::Verdict;
 use crate::git::{GitRepository, ObjectReader, index};
 use crate::rules::ruling_by_name;
 use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::path::{Name, RelPath};
+use crate::sys::sha256;
 
 const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
@@ -35,7 +37,7 @@ type IndexKey = (Identity, u64, Option<RelPath>);
 
 pub(super) struct TrackedSecrets {
     host: Arc<Host>,
-    store: Arc<HeldStore>,
+    store: Arc<HeldFiles>,
     entries: Entries,
     /// The indexes that were used last.
     indexes: Mutex<LruCache<IndexKey, GuardedEntries>>,
@@ -89,14 +91,14 @@ impl TrackedSecrets {
         let mut make = |dir: &Dir, name: Name<'_>| match file_type {
             FileType::Symlink => dir
                 .make_symlink(name, &text)
-                .and_then(|()| content::take_owner_and_mode(&dir.pin(name)?, &like)),
-            _ => content::write(&text, &like, dir, name),
+                .and_then(|()| dir.pin(name)?.take_owner_and_mode(&like)),
+            _ => trees::write_file(&text, &like, dir, name),
         };
         let file = FileId::random()?;
         let tracked = Some(TrackedCopy {
             content: Content {
                 mode: file_type.as_raw_mode() | mode,
-                sha256: content::sha256(&text),
+                sha256: sha256(&text),
             },
             blob: tracked.id.to_string(),
             file: file.clone(),

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Result;
 
-use super::location::{FormerRoot, FoundStore, RootStores, StoreKind, all_held};
 use super::record::{HeldEntry, LogStep};
 use super::review::is_selected;
-use super::{HeldStore, Holding, content};
+use super::{HeldFiles, Holding};
+use crate::changes::store::{FormerRoot, FoundPlace, RootStores, StoreKind, all_held};
+use crate::changes::trees;
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
@@ -41,7 +42,7 @@ pub fn move_stores(old: &Path, new: &Path) -> Outcome<Vec<PathBuf>> {
 }
 
 /// Those of the directory that `own` most likely was. Its held changes come first.
-fn stores_left_at(old: &Path, own: &RootStores) -> Outcome<Vec<FoundStore>> {
+fn stores_left_at(old: &Path, own: &RootStores) -> Outcome<Vec<FoundPlace>> {
     let mut former = FormerRoot::all_at(old)?;
     former.sort_by_key(|root| !root.held().is_some_and(has_changes));
     if let Some(root) = former.into_iter().next() {
@@ -58,11 +59,11 @@ fn stores_left_at(old: &Path, own: &RootStores) -> Outcome<Vec<FoundStore>> {
 }
 
 /// Removes the empty store of `own`, so that `held` can take its place. No mount joins that while the result lives.
-fn make_way_for(held: &FoundStore, old: &Path, own: &RootStores) -> Outcome<impl Sized + use<>> {
-    let unused = refuse_in_use(&HeldStore::open(&held.place)?, old)?;
+fn make_way_for(held: &FoundPlace, old: &Path, own: &RootStores) -> Outcome<impl Sized + use<>> {
+    let unused = refuse_in_use(&HeldFiles::open(&held.place)?, old)?;
     let place = own.held();
     if place.exists() {
-        let present = HeldStore::open(&place)?;
+        let present = HeldFiles::open(&place)?;
         let _unused = refuse_in_use(&present, own.root())?;
         if present.has_changes().or_failed("cannot read the held changes")? {
             let failure = Failure::bad_input(format!("{} has held changes of its own", Escaped::path(own.root())));
@@ -82,11 +83,11 @@ fn remove_if_unused(history: &Path) {
 }
 
 fn has_changes(store: &Path) -> bool {
-    HeldStore::open(store).is_ok_and(|store| store.has_changes() == Ok(true))
+    HeldFiles::open(store).is_ok_and(|store| store.has_changes() == Ok(true))
 }
 
 /// No mount joins the store while the result lives.
-fn refuse_in_use(store: &HeldStore, root: &Path) -> Outcome<impl Sized + use<>> {
+fn refuse_in_use(store: &HeldFiles, root: &Path) -> Outcome<impl Sized + use<>> {
     let presence = store
         .files
         .object()
@@ -109,7 +110,7 @@ pub fn lost_roots(root: &Path) -> Outcome<BTreeSet<PathBuf>> {
     for place in all_held()?.filter(|place| has_changes(place)) {
         match recorded.iter().find(|stores| stores.has(&place)) {
             Some(stores) => paths.insert(stores.root().to_owned()),
-            None => paths.insert(HeldStore::open(&place)?.root()),
+            None => paths.insert(HeldFiles::open(&place)?.root()),
         };
     }
     let is_lost = |path: &PathBuf| {
@@ -123,7 +124,7 @@ pub fn lost_roots(root: &Path) -> Outcome<BTreeSet<PathBuf>> {
 impl Holding {
     /// Takes the `selected` changes out of `other`. Returns the paths that stay there, because another change waits at
     /// each of them here. With `force` those are replaced.
-    pub fn take_over(&self, other: &HeldStore, selected: &[RelPath], force: bool) -> Result<Vec<RelPath>> {
+    pub fn take_over(&self, other: &HeldFiles, selected: &[RelPath], force: bool) -> Result<Vec<RelPath>> {
         let (mut left, theirs) = (Vec::new(), other.write()?);
         for (path, entry) in other.entries_beneath(&RelPath::default())? {
             if !is_selected(selected, &path) {
@@ -141,7 +142,7 @@ impl Holding {
     }
 
     /// False if another change is in the way.
-    fn adopt(&self, other: &HeldStore, path: &RelPath, entry: HeldEntry, force: bool) -> Result<bool> {
+    fn adopt(&self, other: &HeldFiles, path: &RelPath, entry: HeldEntry, force: bool) -> Result<bool> {
         let writing = self.write()?;
         if let Some(own) = self.store.entry(path)?.filter(|own| !force && !self.is_unchanged(own)) {
             let own = self.store.content_of(&own);
@@ -152,7 +153,7 @@ impl Holding {
             Some(file) => {
                 let (held, stat) = other.file(file)?;
                 let copy = self.hold_as(path, entry.clone(), &mut |dir, name| {
-                    content::copy(&held, &stat, dir, name)
+                    trees::copy_file(&held, &stat, dir, name).map(drop)
                 })?;
                 // The copy of a damaged file is damaged too.
                 writing.commit(Vec::from_iter(

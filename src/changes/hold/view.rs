@@ -6,11 +6,12 @@ use foldhash::HashMap;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
+use super::HeldFiles;
 use super::entries::Entries;
 use super::host::Host;
 use super::record::{FileId, HeldEntry};
 use super::tracked::TrackedSecrets;
-use super::{HeldStore, content};
+use crate::changes::trees;
 use crate::contain::door::Object;
 use crate::rules::guard::MAX_CONFIG;
 use crate::rules::{merge_git_configs, same_settings};
@@ -29,7 +30,7 @@ pub(super) enum Showing {
 
 pub(super) struct View {
     host: Arc<Host>,
-    store: Arc<HeldStore>,
+    store: Arc<HeldFiles>,
     entries: Entries,
     tracked: TrackedSecrets,
 }
@@ -132,7 +133,9 @@ impl View {
             return Ok(None);
         }
         let entry = HeldEntry { host: version, ..entry };
-        editing.hold_as(path, entry, &mut |dir, name| content::write(&merged, &like, dir, name))?;
+        editing.hold_as(path, entry, &mut |dir, name| {
+            trees::write_file(&merged, &like, dir, name)
+        })?;
         self.store.entry(path)
     }
 

@@ -12,6 +12,7 @@ use super::judge::Judge;
 use super::ledger::Recorder;
 use super::space::OverlayWrite;
 use crate::changes::diff::{Item, SourceLayer, read_item};
+use crate::changes::trees;
 use crate::contain::door::{Dir, Unguarded};
 use crate::sys::backing::Identity;
 use crate::sys::failure::Outcome;
@@ -102,7 +103,7 @@ impl Overlay {
         };
         for (entry, _) in real.names()? {
             if upper.find(entry.as_name())?.is_none() {
-                upper.make_whiteout(entry.as_name())?;
+                trees::make_whiteout(upper, entry.as_name())?;
             }
         }
         Ok(())

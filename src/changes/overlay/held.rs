@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use super::Overlay;
 use super::store::HELD;
 use crate::changes::diff::counted;
+use crate::changes::hold::HeldFiles;
 use crate::changes::hold::on_host::HeldReview;
-use crate::changes::hold::{HeldStore, RootStores};
+use crate::changes::store::RootStores;
 use crate::config::Config;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, Selection};
@@ -23,9 +24,9 @@ impl Overlay {
         held_dir(self.store.path()).exists()
     }
 
-    fn held_store(&self) -> Outcome<Option<HeldStore>> {
+    fn held_store(&self) -> Outcome<Option<HeldFiles>> {
         self.has_held()
-            .then(|| HeldStore::open(&held_dir(self.store.path())))
+            .then(|| HeldFiles::open(&held_dir(self.store.path())))
             .transpose()
     }
 
@@ -54,7 +55,7 @@ impl Overlay {
             return Ok(None);
         };
         let root = self.root.path();
-        let store = HeldStore::open_or_make(&RootStores::of(&self.root)?.held(), root)?;
+        let store = HeldFiles::open_or_make(&RootStores::of(&self.root)?.held(), root)?;
         let review = HeldReview::new(root, store, config)?;
         let left = review.holding.take_over(&own, selection.paths(), force);
         if let Some(path) = left.or_failed("cannot hand on the held changes")?.first() {

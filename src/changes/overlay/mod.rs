@@ -41,7 +41,7 @@ use crate::sys::privilege::is_privileged;
 use bases::MountRecorder;
 use ledger::Ledger;
 use space::OverlayWrite;
-use store::{OverlayStore, StoredPath, Terms};
+use store::{OverlayDir, StoredPath, Terms};
 
 /// The root as seen through the overlay in `dir`, which is in use until the result is dropped. The process must
 /// have one thread.
@@ -61,7 +61,7 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
             .collect(),
         allow_link_to: options.allow_link_to.iter().map(|dir| StoredPath::new(dir)).collect(),
     };
-    let store = OverlayStore::for_mount(dir, &real, terms)?;
+    let store = OverlayDir::for_mount(dir, &real, terms)?;
     let (upper, xattrs, ledger) = (store.upper()?, store.manifest.xattrs, store.ledger()?);
     // overlayfs would mount all the same, and then fail to remove or replace a directory of the root.
     if !xattrs.are_supported(upper.dir().object()) {
@@ -111,7 +111,7 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
 
 /// One line on what the overlay in `dir` holds, then the commands to review and apply it. It may be mounted.
 pub fn summary(dir: &Path) -> Outcome<String> {
-    let overlay = Overlay::new(OverlayStore::open(dir, Use::Read)?, None)?;
+    let overlay = Overlay::new(OverlayDir::open(dir, Use::Read)?, None)?;
     let (scan, dir) = (overlay.scan(), shell_word(overlay.store.path()));
     let held = overlay.held_note(&Selection::new(Vec::new()))?;
     if held.is_none() && scan.changes.is_empty() && scan.unreadable.is_empty() {
@@ -132,7 +132,7 @@ pub fn summary(dir: &Path) -> Outcome<String> {
 
 /// Removes the overlay in `dir`, whether or not its root still exists. Returns whether `dir` itself went too.
 pub fn remove(dir: &Path, root: Option<&Path>) -> Outcome<bool> {
-    let store = OverlayStore::open(dir, Use::Change)?;
+    let store = OverlayDir::open(dir, Use::Change)?;
     let root = match root {
         Some(_) => Some(store.root(root)?),
         None => store.root(None).ok(),
@@ -147,7 +147,7 @@ pub fn remove(dir: &Path, root: Option<&Path>) -> Outcome<bool> {
 
 /// An overlay directory and its root, read as they lie on disk.
 pub struct Overlay {
-    store: OverlayStore,
+    store: OverlayDir,
     root: Root,
     upper: Root,
     ledger: Ledger,
@@ -159,7 +159,7 @@ impl Overlay {
     /// For a command that does nothing else afterwards, since this may move the process into a user namespace.
     /// `root` is the root, if the user has named it.
     pub fn load(dir: &Path, root: Option<&Path>, purpose: Use) -> Outcome<Self> {
-        let overlay = Self::new(OverlayStore::open(dir, purpose)?, root)?;
+        let overlay = Self::new(OverlayDir::open(dir, purpose)?, root)?;
         see_past_modes();
         if purpose == Use::Change {
             leftovers::clear(&overlay.root, &overlay.upper, |_| false);
@@ -167,7 +167,7 @@ impl Overlay {
         Ok(overlay)
     }
 
-    fn new(store: OverlayStore, root: Option<&Path>) -> Outcome<Self> {
+    fn new(store: OverlayDir, root: Option<&Path>) -> Outcome<Self> {
         let (root, upper, ledger) = (store.root(root)?, store.upper()?, store.ledger()?);
         Ok(Self {
             store,

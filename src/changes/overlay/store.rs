@@ -17,6 +17,7 @@ use super::bases::{BaseTexts, MAX_BASES};
 use super::ledger::{Ledger, MAX_LEDGER, Recorder};
 use super::space::OverlayWrite;
 use crate::changes::overlay::layers::{MOVE_STAGE, OverlayXattrs};
+use crate::changes::trees;
 use crate::contain::door::{Dir, Object, Root, Unguarded};
 use crate::rules::RuleSet;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
@@ -126,13 +127,13 @@ pub enum Use {
 }
 
 /// An open overlay directory. While it holds the lock, no mount, `apply` or `discard` can use the directory.
-pub struct OverlayStore {
+pub struct OverlayDir {
     top: Root,
     lock: Option<File>,
     pub manifest: Manifest,
 }
 
-impl OverlayStore {
+impl OverlayDir {
     /// Opens an overlay directory that exists.
     pub fn open(path: &Path, purpose: Use) -> Outcome<Self> {
         let top = pin(path)?;
@@ -236,7 +237,7 @@ impl OverlayStore {
             upper.object().chown(Some(real.uid), Some(real.gid))?;
         }
         upper.object().chmod(real.mode)?;
-        Ok(upper.remove_tree(Name::new(MOVE_STAGE)?)?)
+        Ok(trees::remove_tree(&upper, Name::new(MOVE_STAGE)?)?)
     }
 
     pub fn path(&self) -> &Path {
@@ -364,14 +365,14 @@ impl OverlayStore {
     pub fn remove(self) -> Outcome<bool> {
         for part in OWN {
             let what = format!("cannot remove {part} in {}", Escaped::path(self.path()));
-            self.dir().remove_tree(name(part)).or_failed(what)?;
+            trees::remove_tree(self.dir(), name(part)).or_failed(what)?;
         }
         Ok(std::fs::remove_dir(self.path()).is_ok())
     }
 
     /// Clears the name under which things are put together, and returns it.
     pub fn empty_stage(&self) -> rustix::io::Result<Name<'static>> {
-        self.dir().remove_tree(name(STAGE)).map(|()| name(STAGE))
+        trees::remove_tree(self.dir(), name(STAGE)).map(|()| name(STAGE))
     }
 
     /// Replaces the file `part` in one step, and returns it open for writing.

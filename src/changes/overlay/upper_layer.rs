@@ -14,6 +14,7 @@ use super::space::OverlayWrite;
 use super::{Overlay, leftovers};
 use crate::changes::diff::{SourceLayer, read_item};
 use crate::changes::overlay::layers::OverlayXattrs;
+use crate::changes::trees;
 use crate::config::Config;
 use crate::contain::door::{Dir, Unguarded, Visit, walk};
 use crate::sys::backing::{Kind, Version};
@@ -129,7 +130,7 @@ impl Overlay {
             return Ok(upper
                 .names()?
                 .iter()
-                .try_for_each(|(entry, _)| upper.remove_tree(entry.as_name()))?);
+                .try_for_each(|(entry, _)| trees::remove_tree(&upper, entry.as_name()))?);
         }
         for entry in path.names() {
             let Some(stat) = upper.find(entry)? else { break };

@@ -26,9 +26,8 @@ pub use span::{HistoryEntry, Span, history};
 pub use summary::summary;
 
 use crate::changes::diff::{Item, PathChange};
-use crate::changes::hold::RootStores;
-use crate::changes::hold::state_dir;
-use crate::changes::undo::record::{SkipList, UndoStore};
+use crate::changes::store::{RootStores, state_dir};
+use crate::changes::undo::record::{History, SkipList};
 use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::rules::{RootKind, RuleSet, Rules, Site};
@@ -153,7 +152,7 @@ fn nothing_recorded(root: &Path) -> Failure {
     failure.remedy("rootbound agent records them, and so do mount and run with --undo")
 }
 
-fn numbers_in(store: &UndoStore) -> Outcome<Vec<u64>> {
+fn numbers_in(store: &History) -> Outcome<Vec<u64>> {
     store
         .numbers()
         .or_failed(format_args!("cannot read {}", Escaped::path(store.path())))

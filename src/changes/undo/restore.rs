@@ -15,6 +15,7 @@ use rustix::io::{Errno, Result};
 use super::{Provenance, Rewind};
 use crate::changes::diff::{Item, PathChange};
 use crate::changes::landing::{ChangeSource, Landing, RootWriter, Stopped};
+use crate::changes::trees;
 use crate::changes::undo::record::{RunHeader, RunWriter, UndoKeeper, UndoRequest};
 use crate::contain::door::{Dir, Object, Root, Serial, Unguarded};
 use crate::contain::hard_links::{HardLinks, Separation};
@@ -169,7 +170,7 @@ impl Restoring<'_> {
                 .root
                 .dir()
                 .descend_to_parent(lot)
-                .and_then(|(dir, name)| dir.remove_tree(name));
+                .and_then(|(dir, name)| trees::remove_tree(&dir, name));
             removed.map_err(|errno| Stopped(lot.clone(), errno))?;
         }
         // The runs that kept these things may be dropped from now on.
@@ -240,7 +241,7 @@ impl Restoring<'_> {
             if !change.is_between_dirs() && change.old.take_if(is_litter).is_some() {
                 let found = self.writer.root.dir().descend_to_parent(&change.path);
                 found
-                    .and_then(|(dir, name)| dir.remove_tree(name))
+                    .and_then(|(dir, name)| trees::remove_tree(&dir, name))
                     .map_err(|errno| Stopped(change.path.clone(), errno))?;
             }
             has_changes.extend(ancestors(&change.path).next());

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{nothing_recorded, numbers_in};
-use crate::changes::undo::record::{RecordedRun, UndoRequest, UndoStep, UndoStore};
+use crate::changes::undo::record::{History, RecordedRun, UndoRequest, UndoStep};
 use crate::rules::RuleSet;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, Selection};
@@ -19,7 +19,7 @@ pub struct Span {
     pub id: String,
     pub(super) time: i64,
     pub(super) runs: Vec<RecordedRun>,
-    pub(super) store: UndoStore,
+    pub(super) store: History,
 }
 
 /// One checkpoint, as `history` lists it. All text is escaped.
@@ -46,7 +46,7 @@ struct RunPart<'a> {
 impl Span {
     /// `since` is the id or the name of a checkpoint. Without one, it is the start of the latest run.
     pub fn find(root: &Path, since: Option<&str>) -> Outcome<Self> {
-        let store = UndoStore::open(root)?.ok_or_else(|| nothing_recorded(root))?;
+        let store = History::open(root)?.ok_or_else(|| nothing_recorded(root))?;
         let since = match since {
             Some(since) => since.into(),
             None => default_start(&store)?
@@ -77,17 +77,14 @@ impl Span {
 
     /// Only one `undo` works on a root at a time.
     pub fn lock_for_undo(root: &Path) -> Outcome<File> {
-        UndoStore::open(root)?
+        History::open(root)?
             .ok_or_else(|| nothing_recorded(root))?
             .lock_for_undo()
     }
 
     /// What the latest run was asked, if it is an `undo` that did not finish. `continues` is filled in.
     pub fn interrupted_undo(root: &Path) -> Outcome<Option<UndoRequest>> {
-        let latest = UndoStore::open(root)?
-            .map(|store| latest(&store))
-            .transpose()?
-            .flatten();
+        let latest = History::open(root)?.map(|store| latest(&store)).transpose()?.flatten();
         let unfinished = latest.filter(|run| !matches!(run.steps.last(), Some((_, UndoStep::Finished))));
         Ok(unfinished.and_then(|run| {
             let request = run.header.undoes?;
@@ -143,7 +140,7 @@ impl Span {
 }
 
 /// The newest run that has changed something.
-fn latest(store: &UndoStore) -> Outcome<Option<RecordedRun>> {
+fn latest(store: &History) -> Outcome<Option<RecordedRun>> {
     let mut numbers = numbers_in(store)?;
     while let Some(number) = numbers.pop() {
         let is_change = |(_, step): &(i64, UndoStep)| !matches!(step, UndoStep::Checkpoint { .. });
@@ -177,7 +174,7 @@ fn latest(store: &UndoStore) -> Outcome<Option<RecordedRun>> {
 }
 
 /// An `undo` that took several tries counts as one run.
-fn default_start(store: &UndoStore) -> Outcome<Option<u64>> {
+fn default_start(store: &History) -> Outcome<Option<u64>> {
     Ok(latest(store)?.map(|run| {
         run.header
             .undoes
@@ -208,7 +205,7 @@ fn segments(run: &RecordedRun) -> Vec<RunPart<'_>> {
 
 /// The checkpoints from `since` on, the oldest first. If paths are selected, only those after which one was touched.
 pub fn history(root: &Path, since: Option<&str>, selection: &Selection) -> Outcome<Vec<HistoryEntry>> {
-    let Some(store) = UndoStore::open(root)? else {
+    let Some(store) = History::open(root)? else {
         return Ok(Vec::new());
     };
     let start = since

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Rewind, Span, recorded_root_around};
 use crate::changes::diff::{git_dir_above, tally};
-use crate::changes::undo::record::{StepCounts, UndoStore};
+use crate::changes::undo::record::{History, StepCounts};
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Selection, shell_word};
 
@@ -13,7 +13,7 @@ const MAX_COMPARED: usize = 1000;
 
 /// What the run `number` has changed in `root`, and how to see or undo that. `None` if it has changed nothing.
 pub fn summary(root: &Path, number: u64) -> Outcome<Option<String>> {
-    let Some(store) = UndoStore::open(root)?.filter(|store| store.last_active(number).is_some()) else {
+    let Some(store) = History::open(root)?.filter(|store| store.last_active(number).is_some()) else {
         return Ok(None);
     };
     let StepCounts {

@@ -161,6 +161,14 @@ impl Dir {
         Ok(names)
     }
 
+    pub fn sync(&self) -> Result<()> {
+        fs::fsync(self.object.open_dir()?)
+    }
+
+    pub fn sync_filesystem(&self) -> Result<()> {
+        fs::syncfs(self.object.open_dir()?)
+    }
+
     /// Makes and opens a regular file that has no name.
     pub fn create_unnamed(&self, flags: OFlags, mode: u32) -> Result<Object> {
         self.object.before_change()?;

@@ -32,6 +32,7 @@
 
 mod add;
 mod allowed;
+mod attributes;
 mod browse;
 mod change;
 mod close;
@@ -78,7 +79,7 @@ pub use remove::{Remove, Removed};
 pub use rename::{Rename, Renaming};
 pub use root::Root;
 pub use serial::{Serial, SerialGuard};
-pub use walk::{Visit, walk};
+pub use walk::{Descent, Visit, walk, walk_steered};
 
 use crate::contain::link::Scope;
 use crate::contain::tree::Tree;

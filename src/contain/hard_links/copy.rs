@@ -35,10 +35,7 @@ impl Replacement {
         drop(written);
 
         copy.set_xattrs(&original.xattrs()?)?;
-        // An ordinary user cannot give a file to a group that they are not in. It then keeps theirs, as a new file does.
-        let _ = copy.chown(Some(stat.uid), Some(stat.gid));
-        // Promise 3: no setuid or setgid file is made.
-        copy.chmod(stat.mode & 0o1777)?;
+        copy.take_owner_and_mode(&stat)?;
         copy.copy_times(&stat)?;
         Ok(Self { original, stat, copy })
     }

@@ -13,7 +13,7 @@ pub use harmless::is_network_address;
 pub use keys::{changed_settings, harmless_part, merge_git_configs, same_settings};
 pub use parse::{Setting, settings as git_settings};
 use routes::RouteChange;
-pub use routes::{ConfigPast, Routes, check_arrival, digest};
+pub use routes::{ConfigPast, Routes, check_arrival};
 
 /// The error says what is wrong with `new`.
 pub fn check_git_config(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Result<RouteChange, String> {

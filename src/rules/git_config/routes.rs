@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::harmless::is_network_address;
 use super::parse::{self, Setting};
 use crate::sys::path::{Escaped, exact_path};
+use crate::sys::sha256;
 
 /// What can be sent somewhere. The names of the variants are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -85,11 +86,11 @@ impl Routes {
                 texts.entry(name).or_default().extend(line);
             }
         }
-        let mut routes = Self(texts.into_iter().map(|(name, text)| (name, digest(&text))).collect());
+        let mut routes = Self(texts.into_iter().map(|(name, text)| (name, sha256(&text))).collect());
         for setting in settings {
             if let Some(name) = route_name(setting).filter(|name| !name.has_urls()) {
                 let remote = routes.of_remote(setting.text()).or(known.of_remote(setting.text()));
-                let route = remote.cloned().unwrap_or_else(|| digest(setting.text()));
+                let route = remote.cloned().unwrap_or_else(|| sha256(setting.text()));
                 routes.0.insert(name, route);
             }
         }
@@ -287,7 +288,7 @@ impl Comparison<'_> {
             RouteKind::BranchRemote => {
                 let is_default = is_only_remote || self.new.of_remote(b"origin") == Some(route);
                 // A dot stands for the repository itself.
-                is_default || *route == digest(b".") || is_new_branch()
+                is_default || *route == sha256(b".") || is_new_branch()
             }
             RouteKind::BranchPushRemote => {
                 is_only_remote || self.new.0.get(&upstream) == Some(route) || is_new_branch()
@@ -313,11 +314,4 @@ fn route_name(setting: &Setting) -> Option<RouteName> {
     };
     let name = setting.subsection.clone().unwrap_or_default();
     Some(RouteName { kind, name })
-}
-
-/// SHA-256, in hexadecimal.
-pub fn digest(text: &[u8]) -> String {
-    let mut hasher = gix_hash::hasher(gix_hash::Kind::Sha256);
-    hasher.update(text);
-    hasher.try_finalize().map(|id| id.to_string()).unwrap_or_default()
 }

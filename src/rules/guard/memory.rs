@@ -17,9 +17,10 @@ use serde::{Deserialize, Serialize};
 
 use super::outside::OutsideThread;
 use crate::contain::door::Root;
-use crate::rules::{Routes, digest};
+use crate::rules::Routes;
 use crate::sys::backing::{Stat, nanoseconds};
 use crate::sys::path::{Escaped, RelPath};
+use crate::sys::sha256;
 
 const VERSION: u32 = 1;
 const MAX_RECORD: u64 = 4 << 20;
@@ -230,5 +231,5 @@ impl GuardMemory {
 fn name_of(top: &Stat, path: &[u8]) -> String {
     let birth = top.btime.map_or(0, nanoseconds);
     let key = [format!("{} {birth} ", top.identity.ino).as_bytes(), path].concat();
-    format!("{}.json", &digest(&key)[..32])
+    format!("{}.json", &sha256(&key)[..32])
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
-use crate::changes::hold::state_dir;
+use crate::changes::store::state_dir;
 use crate::contain::door::Root;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::control::{self, Ask, Report};

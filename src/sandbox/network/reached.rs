@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use crate::changes::hold::RootStores;
+use crate::changes::store::RootStores;
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;

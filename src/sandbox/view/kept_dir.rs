@@ -8,7 +8,8 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::changes::hold::state_dir;
+use crate::changes::store::state_dir;
+use crate::changes::trees;
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, Name};
@@ -76,7 +77,7 @@ impl KeptDir {
         self.has_version()?;
         // The version goes last, so that a removal which fails halfway leaves something that can be used or removed.
         let top = Root::open(&self.path, false)?;
-        let emptied = Name::new(FILES.as_bytes()).and_then(|files| top.dir().remove_tree(files));
+        let emptied = Name::new(FILES.as_bytes()).and_then(|files| trees::remove_tree(top.dir(), files));
         emptied.or_failed(&failed)?;
         fs::remove_dir_all(&self.path).or_failed(failed)
     }

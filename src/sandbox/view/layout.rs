@@ -12,7 +12,7 @@ use rustix::fs::Access;
 use super::grants::{Grants, is_kernels};
 use super::home::Home;
 use super::ssh_config;
-use crate::changes::hold::state_dir;
+use crate::changes::store::state_dir;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, MAX_LINKS};
 

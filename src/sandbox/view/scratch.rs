@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::grants::Grants;
 use super::kept_dir::{DirInUse, KeptDir};
 use super::layout::{Layout, Shown};
-use crate::changes::hold::{RootStores, StoreKind};
+use crate::changes::store::{RootStores, StoreKind};
 use crate::config::Config;
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Failure, Outcome};

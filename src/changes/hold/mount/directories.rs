@@ -7,7 +7,6 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::router::{PlainRename, Router};
-use crate::changes::hold::content;
 use crate::changes::hold::entries::Entries;
 use crate::changes::hold::host::Host;
 use crate::changes::hold::record::{InProgress, StoredRelPath};
@@ -107,7 +106,7 @@ impl Router {
             self.remove_dir(caller, &old, &parent, name)?;
             // This may fail, since a directory that was there already may be another user's.
             if !self.host.is_mode_guarded(&new, new_dir.object(), original.mode)
-                && content::take_owner_and_mode(new_dir.object(), original).is_ok()
+                && new_dir.object().take_owner_and_mode(original).is_ok()
             {
                 let _ = new_dir.object().copy_times(original);
             }

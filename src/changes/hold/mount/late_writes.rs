@@ -10,11 +10,11 @@ use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
 use super::sealer::{Sealer, await_last_writer};
-use crate::changes::hold::content;
 use crate::changes::hold::entries::Entries;
 use crate::changes::hold::harmless::Harmless;
 use crate::changes::hold::record::{Content, HeldEntry, HostVersion};
 use crate::changes::hold::seals::has_writers;
+use crate::changes::trees;
 use crate::contain::door::{self, Object};
 use crate::sys::backing::{Identity, sparse};
 use crate::sys::path::{Escaped, RelPath};
@@ -116,7 +116,7 @@ impl LateWrites {
             let place = editing.place_for_earlier(&followed.path)?;
             let entry = HeldEntry::without_file(HostVersion::Earlier);
             editing.hold_as(&place, entry, &mut |dir, name| {
-                content::copy(&followed.original, &stat, dir, name)
+                trees::copy_file(&followed.original, &stat, dir, name).map(drop)
             })?;
         }
         followed.copied = now;

@@ -7,9 +7,9 @@ use rustix::io::Errno;
 
 use super::directories::{Carried, carried};
 use super::router::{PlainRename, Router};
-use crate::changes::hold::content;
 use crate::changes::hold::record::HeldEntry;
 use crate::changes::hold::view::Showing;
+use crate::changes::trees;
 use crate::contain::door::{Dir, Renaming, Unguarded};
 use crate::refusals::{Reason, Result};
 use crate::sys::backing::{Caller, Kind};
@@ -98,7 +98,7 @@ impl Router {
             if may_link && dir.link(name, &source).is_ok() {
                 return Ok(());
             }
-            copy = Some(content::copy_and_keep_open(&source, &stat, dir, name)?);
+            copy = Some(trees::copy_file(&source, &stat, dir, name)?);
             Ok(())
         };
         if self.must_hold_arrival(to, kind)? {

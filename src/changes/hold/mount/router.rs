@@ -6,12 +6,13 @@ use rustix::fs::{FileType, Mode};
 use rustix::io::Errno;
 
 use super::late_writes::LateWrites;
+use crate::changes::hold::HeldFiles;
 use crate::changes::hold::entries::Entries;
 use crate::changes::hold::harmless::Harmless;
 use crate::changes::hold::host::Host;
 use crate::changes::hold::record::{FileId, HostVersion};
 use crate::changes::hold::view::{Showing, View};
-use crate::changes::hold::{HeldStore, content};
+use crate::changes::trees;
 use crate::contain::door::{AfterClose, Dir, Holder, Make, Named, Object, Renaming, Unguarded};
 use crate::refusals::log::Journal;
 use crate::refusals::{Error, Reason, Result};
@@ -22,7 +23,7 @@ const DIR_OVER_FILE: &str = "a directory cannot take the place of a guarded file
 
 pub(in crate::changes::hold) struct Router {
     pub host: Arc<Host>,
-    pub store: Arc<HeldStore>,
+    pub store: Arc<HeldFiles>,
     pub entries: Entries,
     pub view: Arc<View>,
     pub harmless: Arc<Harmless>,
@@ -88,7 +89,7 @@ impl Holder for Router {
         self.add(caller, at, stat.kind(), &mut |dir, name| match dir.link(name, source) {
             // A link into or out of a store on another filesystem.
             Err(Errno::XDEV) if is_held || stat.mount_id != self.host.root.stat().mount_id => {
-                copy = Some(content::copy_and_keep_open(source, &stat, dir, name)?);
+                copy = Some(trees::copy_file(source, &stat, dir, name)?);
                 Ok(())
             }
             linked => linked,
@@ -160,7 +161,7 @@ impl Router {
         let id = match self.view.showing(path, Some(stat))? {
             Showing::StandIn(id, ..) if !self.host.is_secret(path, stat) => id,
             Showing::Host => {
-                let mut copy = |dir: &Dir, name: Name<'_>| content::copy(object, stat, dir, name);
+                let mut copy = |dir: &Dir, name: Name<'_>| trees::copy_file(object, stat, dir, name).map(drop);
                 let id = editing.hold_new(path, stat.kind(), &mut copy)?;
                 self.announce(caller, "change", path, stat.kind());
                 id

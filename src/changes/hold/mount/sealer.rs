@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{RwLock, RwLockReadGuard};
 
-use crate::changes::hold::HeldStore;
+use crate::changes::hold::HeldFiles;
 use crate::changes::hold::record::HeldEntry;
 use crate::sys::backing::Identity;
 use crate::sys::path::RelPath;
@@ -15,13 +15,13 @@ const WAIT_FOR_REQUESTS: Duration = Duration::from_millis(200);
 const WAIT_FOR_CLOSE: Duration = Duration::from_millis(100);
 
 pub struct Sealer {
-    store: Arc<HeldStore>,
+    store: Arc<HeldFiles>,
     /// Shared by the requests that may come to write to a held file, or to link it. It is taken before the store's lock.
     changing: RwLock<()>,
 }
 
 impl Sealer {
-    pub fn new(store: Arc<HeldStore>) -> Self {
+    pub fn new(store: Arc<HeldFiles>) -> Self {
         let changing = RwLock::default();
         Self { store, changing }
     }

@@ -19,6 +19,7 @@ use crate::changes::overlay::draft::{Draft, made};
 use crate::changes::overlay::judge::GIT_DIR;
 use crate::changes::overlay::ledger::Base;
 use crate::changes::overlay::store::{SNAPSHOT, name};
+use crate::changes::trees;
 use crate::contain::door::{Dir, Unguarded};
 use crate::git::index::MAX_INDEX;
 use crate::git::refs::{HEAD, MAX_REF, PACKED_REFS, RefTable, git_path, is_ref_name, read_file};
@@ -123,9 +124,9 @@ impl Overlay {
         }
         for path in self.scan().pins.iter().rev() {
             let (dir, name) = self.upper.dir().descend_to_parent(path)?;
-            dir.remove_tree(name)?;
+            trees::remove_tree(&dir, name)?;
         }
-        self.store.dir().remove_tree(name(SNAPSHOT))
+        trees::remove_tree(self.store.dir(), name(SNAPSHOT))
     }
 
     /// Replaces the snapshot in one step.

@@ -5,10 +5,10 @@
 //! copied up or covered, its version goes into the ledger.
 
 mod links;
+mod moves;
 mod place;
 mod second_mount;
 mod seen;
-mod trees;
 mod xattrs;
 
 use std::fmt;
@@ -18,8 +18,8 @@ use std::time::Duration;
 
 use rustix::io::{Errno, Result};
 
+pub use moves::MOVE_STAGE;
 pub use second_mount::SecondMount;
-pub use trees::MOVE_STAGE;
 pub use xattrs::OverlayXattrs;
 
 use crate::contain::door::{Dir, Root};

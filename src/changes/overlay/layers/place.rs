@@ -174,7 +174,7 @@ impl Layer for DirPlace {
     }
 
     fn move_dir(&self, top: &Dir, from: (&Dir, Name<'_>), to: (&Dir, Name<'_>), flags: RenameFlags) -> Result<()> {
-        top.move_tree(from, to, flags)
+        super::moves::move_dir(top, from, to, flags)
     }
 
     fn source_of(&self, path: &RelPath) -> Option<RelPath> {

@@ -6,12 +6,12 @@ use rustix::io::{Errno, Result};
 use super::log::KeptState;
 use super::run::RunWriter;
 use super::store::named;
-use crate::changes::hold::sha256;
 use crate::contain::door::{Dir, Object, Unguarded};
 use crate::git::index;
 use crate::sys;
 use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::Name;
+use crate::sys::sha256;
 
 /// A copy leaves this much of the disk free, so that the log can go on, and an `undo` can begin.
 const HEADROOM: u64 = 256 << 10;

@@ -17,5 +17,5 @@ pub use keeper::UndoKeeper;
 pub use log::{KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, StepCounts, UndoRequest, UndoStep};
 pub use run::RunWriter;
 pub use skip::SkipList;
-pub use store::UndoStore;
+pub use store::History;
 pub use unseen_writer::UnseenWriter;

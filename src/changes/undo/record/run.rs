@@ -6,7 +6,7 @@ use rustix::fs::{FlockOperation, OFlags, Timespec, Timestamps, UTIME_NOW, flock}
 use rustix::io::{Errno, Result};
 
 use super::log::{RunHeader, UndoStep};
-use super::store::{LOG, SIZE, TIDY, UndoStore, locked, named};
+use super::store::{History, LOG, SIZE, TIDY, locked, named};
 use crate::contain::door::{Dir, Object, Unguarded};
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
@@ -15,7 +15,7 @@ use crate::sys::path::Escaped;
 const CLAIM: u64 = 4 << 20;
 
 pub struct RunWriter {
-    pub(super) store: UndoStore,
+    pub(super) store: History,
     pub(super) number: u64,
     pub(super) dir: Dir,
     /// It is locked for as long as the run lives.
@@ -40,7 +40,7 @@ pub(super) struct LogPosition {
 
 impl RunWriter {
     /// All runs of the root together may take up `limit` bytes.
-    pub fn begin(store: UndoStore, mut header: RunHeader, limit: u64) -> Outcome<Self> {
+    pub fn begin(store: History, mut header: RunHeader, limit: u64) -> Outcome<Self> {
         let what = format!("cannot begin a run in {}", Escaped::path(store.path()));
         header.time = now();
         let begin = || {

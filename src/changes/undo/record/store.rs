@@ -10,7 +10,8 @@ use rustix::io::{Errno, Result};
 
 use super::content::replace_by_copy;
 use super::log::{self, RecordedRun, StepCounts};
-use crate::changes::hold::RootStores;
+use crate::changes::store::RootStores;
+use crate::changes::trees;
 use crate::contain::door::{Dir, Object, Root, Unguarded};
 use crate::sys::backing::nanoseconds;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
@@ -26,9 +27,9 @@ const DROPPED: &str = "dropped";
 const MAX_RUNS: usize = 200;
 
 #[derive(Clone)]
-pub struct UndoStore(Root);
+pub struct History(Root);
 
-impl UndoStore {
+impl History {
     /// `None` if the real path `root` has never been mounted with `--undo`.
     pub fn open(root: &Path) -> Outcome<Option<Self>> {
         let place = RootStores::find(root)?.map(|stores| stores.undo());
@@ -218,9 +219,9 @@ impl UndoStore {
     /// A kill leaves the run whole or gone. The caller has the store's lock.
     pub(super) fn drop_run(&self, number: u64) -> Result<()> {
         let (dir, dropped) = (self.dir(), named(DROPPED));
-        dir.remove_tree(dropped.as_name())?;
+        trees::remove_tree(dir, dropped.as_name())?;
         dir.rename(named(number).as_name(), dir, dropped.as_name(), RenameFlags::empty())?;
-        dir.remove_tree(dropped.as_name())
+        trees::remove_tree(dir, dropped.as_name())
     }
 }
 

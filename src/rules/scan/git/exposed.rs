@@ -12,7 +12,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{CHECK_TIME, child, full_path, secret_findings, unknown};
-use crate::changes::hold::RootStores;
+use crate::changes::store::RootStores;
 use crate::contain::door::Root;
 use crate::rules::scan::Finding;
 use crate::sys::failure::{Context, Failure, Outcome};

@@ -15,8 +15,8 @@ use gix_object::bstr::ByteSlice;
 
 use super::files::{self, Disk, DiskEntry, FileSource, problem};
 use super::{Fate, index_layout};
-use crate::changes::hold::sha256;
 use crate::git::index::{NamedEntry, join_split, named_entries};
+use crate::sys::sha256;
 
 pub const MAX_INDEX: u64 = 256 << 20;
 /// A larger file is not hashed. It counts as changed, unless its metadata vouches for it.

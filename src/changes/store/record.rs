@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::identity::RootIdentity;
-use super::{entries_of, plain_name};
-use crate::changes::hold::sha256;
+use super::location::{entries_of, plain_name};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, exact_path};
+use crate::sys::sha256;
 
 const DIR: &str = "roots";
 const VERSION: u32 = 1;

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::changes::hold::sha256;
 use crate::contain::door::Root;
 use crate::sys;
 use crate::sys::backing::{Filesystem, nanoseconds};
+use crate::sys::sha256;
 
 const NFS: u32 = 0x6969;
 

@@ -8,10 +8,10 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::Deserialize;
 
 use super::identity::birth_of;
-use super::{FoundStore, HOSTS_ENDING, StoreKind, entries_of, plain_name, scratch_ending};
-use crate::changes::hold::sha256;
+use super::location::{FoundPlace, HOSTS_ENDING, StoreKind, entries_of, plain_name, scratch_ending};
 use crate::contain::door::Root;
 use crate::sys::path::{RelPath, exact_path};
+use crate::sys::sha256;
 
 /// The `place.json` of a scratch directory.
 #[derive(Deserialize)]
@@ -22,7 +22,7 @@ struct PlaceByPath {
 }
 
 /// Those for the real path `root`.
-pub fn stores_at(state: &Path, root: &Path) -> Vec<FoundStore> {
+pub fn stores_at(state: &Path, root: &Path) -> Vec<FoundPlace> {
     let mut stores = Vec::new();
     for (kind, ending) in [
         (StoreKind::Held, ""),
@@ -32,7 +32,7 @@ pub fn stores_at(state: &Path, root: &Path) -> Vec<FoundStore> {
         let place = state.join(kind.dir()).join(name_for(root) + ending);
         if place.exists() {
             let ending = ending.into();
-            stores.push(FoundStore { kind, place, ending });
+            stores.push(FoundPlace { kind, place, ending });
         }
     }
     let scratch = entries_of(&state.join(StoreKind::Scratch.dir()));
@@ -40,10 +40,10 @@ pub fn stores_at(state: &Path, root: &Path) -> Vec<FoundStore> {
     stores
 }
 
-fn scratch_of(root: &Path, place: PathBuf) -> Option<FoundStore> {
+fn scratch_of(root: &Path, place: PathBuf) -> Option<FoundPlace> {
     let named: PlaceByPath = serde_json::from_slice(&std::fs::read(place.join("place.json")).ok()?).ok()?;
     let name = name_for(&root.join(".").join(OsStr::from_bytes(named.path.bytes())));
-    (named.root == root && place.ends_with(name)).then(|| FoundStore {
+    (named.root == root && place.ends_with(name)).then(|| FoundPlace {
         kind: StoreKind::Scratch,
         ending: scratch_ending(&named.path),
         place,
@@ -51,7 +51,7 @@ fn scratch_of(root: &Path, place: PathBuf) -> Option<FoundStore> {
 }
 
 /// A store that was there before `root` was made is that of an earlier directory at its path.
-pub fn is_older_than(store: &FoundStore, root: &Root) -> bool {
+pub fn is_older_than(store: &FoundPlace, root: &Root) -> bool {
     // Where the store has no birth time, it is at least as old as its last change.
     let made = store.place.metadata().and_then(|it| it.created().or(it.modified()));
     match (made, birth_of(root)) {

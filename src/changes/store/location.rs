@@ -3,21 +3,18 @@
 //! They belong to the directory, and not to its path. `roots` has a record of each directory that has any, and the names
 //! of its stores start with the name of that record. So no store is moved when its root is, and whoever uses one goes on.
 
-mod by_path;
-mod identity;
-mod record;
-
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{Uid, User};
 
-use super::content::sha256;
+use super::by_path;
+use super::identity::RootIdentity;
+use super::record::{self, RootRecord, RootRecords};
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, real_location};
-use identity::RootIdentity;
-use record::{RootRecord, RootRecords};
+use crate::sys::sha256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StoreKind {
@@ -35,19 +32,19 @@ pub struct RootStores {
 }
 
 /// One store that exists.
-pub struct FoundStore {
+pub struct FoundPlace {
     pub kind: StoreKind,
     pub place: PathBuf,
     /// What its name has after that of its root's record.
-    ending: String,
+    pub(super) ending: String,
 }
 
 /// What is kept for a directory that is no longer where it was last seen.
 pub struct FormerRoot {
-    pub stores: Vec<FoundStore>,
+    pub stores: Vec<FoundPlace>,
 }
 
-const HOSTS_ENDING: &str = ".toml";
+pub(super) const HOSTS_ENDING: &str = ".toml";
 
 impl StoreKind {
     const ALL: [Self; 5] = [Self::Held, Self::Undo, Self::Hosts, Self::Scratch, Self::Exposed];
@@ -178,12 +175,12 @@ impl RootStores {
     }
 
     /// Those that exist.
-    pub fn found(&self) -> Vec<FoundStore> {
+    pub fn found(&self) -> Vec<FoundPlace> {
         let mut found = Vec::new();
         for kind in StoreKind::ALL {
             for place in entries_of(&self.state.join(kind.dir())).map(|entry| entry.path()) {
                 if let Some(ending) = self.ending_of(&place) {
-                    found.push(FoundStore { kind, place, ending });
+                    found.push(FoundPlace { kind, place, ending });
                 }
             }
         }
@@ -191,7 +188,7 @@ impl RootStores {
     }
 
     /// Makes `store` this root's. False if the root has such a store already, which stays.
-    pub fn take(&self, store: &FoundStore) -> Outcome<bool> {
+    pub fn take(&self, store: &FoundPlace) -> Outcome<bool> {
         let place = self.place(store.kind, &store.ending);
         if place.exists() {
             return Ok(false);
@@ -243,17 +240,17 @@ pub fn all_held() -> Outcome<impl Iterator<Item = PathBuf>> {
     Ok(entries_of(&state_dir()?.join(StoreKind::Held.dir())).map(|entry| entry.path()))
 }
 
-fn scratch_ending(path: &RelPath) -> String {
+pub(super) fn scratch_ending(path: &RelPath) -> String {
     format!("-{}", &sha256(path.bytes())[..24])
 }
 
 /// The start of a name, which is only for people.
-fn plain_name(path: &Path) -> String {
+pub(super) fn plain_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes().iter();
     let plain = name.filter(|byte| byte.is_ascii_alphanumeric()).take(40);
     plain.map(|&byte| char::from(byte)).collect()
 }
 
-fn entries_of(dir: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+pub(super) fn entries_of(dir: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     dir.read_dir().into_iter().flatten().flatten()
 }
