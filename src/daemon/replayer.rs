@@ -1,5 +1,5 @@
 //! The process that makes system calls in the mount, so that the kernel raises inotify events there and fills its
-//! caches. See `mirror::events` and `mirror::warming`.
+//! caches. See `fs::events` and `fs::warming`.
 //!
 //! It has no descriptor but its channel, the mount and what tells it to end. A daemon that has been taken over can make
 //! it do nothing outside the mount.
@@ -10,20 +10,20 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
 use nix::sched::{CloneFlags, unshare};
-use nix::unistd::ForkResult;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlags, Timespec, Timestamps};
 use rustix::io::Errno;
-use rustix::thread::{CapabilitySet, CapabilitySets};
+use rustix::thread::CapabilitySet;
 
 use super::Frontend;
 use crate::daemon::control::registry::Record;
 use crate::fs::hooks::{Replay, Replayer};
 use crate::sys::backing::Kind;
+use crate::sys::child::{self, CANNOT_START, Child};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Name, RelPath};
-use crate::sys::privilege::{effective_capabilities, may_mount, restrictions};
-use crate::sys::{self, Channel, mount_table};
+use crate::sys::privilege::{self, effective_capabilities, may_mount, restrictions};
+use crate::sys::{Channel, mount_table};
 
 /// No link is followed and no other mount entered, so that each call goes to the daemon.
 const IN_MOUNT: ResolveFlags = ResolveFlags::BENEATH
@@ -31,7 +31,7 @@ const IN_MOUNT: ResolveFlags = ResolveFlags::BENEATH
     .union(ResolveFlags::NO_XDEV);
 
 struct ReplayerProcess {
-    pid: u32,
+    process: Child,
     channel: Channel,
 }
 
@@ -63,23 +63,16 @@ impl ReplayerProcess {
                 (private_copy(&record.mountpoint)?, table.into(), Some(&*record.device))
             }
         };
-        let (channel, theirs) = Channel::pair()?;
-        let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
-            sys::finish_with_only(&[theirs.as_fd(), mount.as_fd(), end.as_fd()], || {
-                serve(&theirs, &mount, &end, device)
-            })
-        };
-        Ok(Self {
-            pid: child.as_raw().unsigned_abs(),
-            channel,
-        })
+        let work = |daemon: &Channel| serve(daemon, &mount, &end, device);
+        let (process, channel) = Child::start_with_only(CANNOT_START, &[mount.as_fd(), end.as_fd()], work)?;
+        Ok(Self { process, channel })
     }
 }
 
 impl Replayer for ReplayerProcess {
     /// The process is never reaped, so no other can get this id while the daemon lives.
     fn pid(&self) -> u32 {
-        self.pid
+        self.process.pid().as_raw().unsigned_abs()
     }
 
     fn call(&self, replay: &Replay) -> Option<bool> {
@@ -94,18 +87,14 @@ fn pin(mountpoint: &Path) -> rustix::io::Result<OwnedFd> {
 /// A descriptor of the mount itself would make `umount` fail. So a child opens the mount's copy in a namespace of its
 /// own, and ends. That copy then has no mount point, and lives as long as the descriptor.
 fn private_copy(mountpoint: &Path) -> Outcome<OwnedFd> {
-    let (ours, theirs) = Channel::pair()?;
-    let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
+    let copied = child::run(|| {
         let mut namespaces = CloneFlags::CLONE_NEWNS;
         namespaces.set(CloneFlags::CLONE_NEWUSER, !may_mount());
-        if let Ok(Ok(copy)) = unshare(namespaces).map(|()| pin(mountpoint)) {
-            let _ = theirs.send_with(&(), &[copy.as_fd()]);
-        }
-        std::process::exit(0);
-    };
-    drop(theirs);
-    let copy = ours.receive_with::<()>().ok().and_then(|((), mut fds)| fds.pop());
-    let _ = nix::sys::wait::waitpid(child, None);
+        Ok(Vec::from_iter(
+            unshare(namespaces).ok().and_then(|()| pin(mountpoint).ok()),
+        ))
+    });
+    let copy = copied?.pop();
     copy.ok_or_else(|| Failure::failed("cannot make a namespace").remedy(restrictions::user_namespace_remedy()))
 }
 
@@ -113,13 +102,7 @@ fn private_copy(mountpoint: &Path) -> Outcome<OwnedFd> {
 fn serve(daemon: &Channel, mount: &OwnedFd, end: &OwnedFd, device: Option<&str>) -> io::Result<()> {
     rustix::thread::set_name(c"rootbound-event")?;
     // The kernel checks this process's access like any caller's. Root keeps what it takes to pass that check.
-    let kept = effective_capabilities() & (CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER);
-    let sets = CapabilitySets {
-        effective: kept,
-        permitted: kept,
-        inheritable: CapabilitySet::empty(),
-    };
-    rustix::thread::set_capabilities(None, sets)?;
+    privilege::keep_only(effective_capabilities() & (CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER))?;
     rustix::thread::set_no_new_privs(true)?;
 
     let is_mounted = || mount_table::all().iter().any(|mount| Some(&*mount.device) == device);

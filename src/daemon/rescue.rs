@@ -5,23 +5,23 @@
 //! for ever. So the supervisor answers every request with an error until the daemon is gone.
 
 use std::io::Read;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::OFlags;
 
+use crate::sys::wait;
+
 /// More than the largest request.
 const BUFFER: usize = 2 << 20;
 /// `FUSE_NOTIFY_RESEND`: queue again the requests that were read and not answered. Since Linux 6.9.
 const RESEND: i32 = 7;
 /// How long the daemon gets to end by itself, at first and after each round of answers.
-const PATIENCE: Timespec = Timespec {
-    tv_sec: 0,
-    tv_nsec: 20_000_000,
-};
+const PATIENCE: Duration = Duration::from_millis(20);
 
 /// How the supervisor follows the daemon: its orders, and its end.
 pub struct DaemonWatch {
@@ -48,11 +48,11 @@ impl DaemonWatch {
 
     /// The daemon's next order, or `None` once it is dying.
     pub fn next_order(&mut self) -> Option<u8> {
-        let mut sources = vec![PollFd::new(&self.socket, PollFlags::IN)];
-        sources.extend(self.dying.iter().map(|dying| PollFd::new(dying, PollFlags::IN)));
-        rustix::io::retry_on_intr(|| poll(&mut sources, None)).ok()?;
+        let mut sources = vec![self.socket.as_fd()];
+        sources.extend(self.dying.as_ref().map(AsFd::as_fd));
+        let has_order = wait::for_any(&sources, None).ok()?[0];
         let mut order = [0];
-        (!sources[0].revents().is_empty() && self.socket.read_exact(&mut order).is_ok()).then_some(order[0])
+        (has_order && self.socket.read_exact(&mut order).is_ok()).then_some(order[0])
     }
 
     pub fn acknowledge(&self) {
@@ -61,32 +61,27 @@ impl DaemonWatch {
 
     /// Waits for the daemon's end, and brings it about if a request stands in the way. `number` is the mount's
     /// `major:minor`, if it is certain. Closing `device` then ends the connection.
-    pub fn see_out(mut self, device: OwnedFd, number: Option<&str>) {
+    pub fn wait_for_end(mut self, device: OwnedFd, number: Option<&str>) {
         // Only the first order counts, so later ones are read and dropped.
         while self.next_order().is_some() {}
-        let is_gone = |wait: &Timespec| poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(wait)) != Ok(0);
-        if is_gone(&PATIENCE) {
+        let is_gone = |limit| wait::for_input(&self.socket, limit);
+        if is_gone(PATIENCE) {
             return;
         }
         // Aborting the connection is enough by itself, where the FUSE control filesystem is mounted. The kernel reuses
         // the numbers of ended connections, so this is done only while ours is still connected.
-        let is_connected = poll(
-            &mut [PollFd::new(&device, PollFlags::empty())],
-            Some(&Timespec::default()),
-        ) == Ok(0);
-        if let Some(minor) = number
-            .and_then(|number| number.strip_prefix("0:"))
-            .filter(|_| is_connected)
-        {
+        let mut errors = [PollFd::new(&device, PollFlags::empty())];
+        let is_connected = poll(&mut errors, Some(&Timespec::default())) == Ok(0);
+        if is_connected && let Some(minor) = number.and_then(|number| number.strip_prefix("0:")) {
             let _ = std::fs::write(format!("/sys/fs/fuse/connections/{minor}/abort"), "1");
         }
         // Otherwise each request is failed by hand, also those that the daemon had read and never answered. Bytes 8 to
         // 16 of a request are its id.
         let _ = rustix::fs::fcntl_setfl(&device, OFlags::NONBLOCK);
         let mut request = vec![0; BUFFER];
-        while !is_gone(&PATIENCE) {
+        while !is_gone(PATIENCE) {
             send(&device, RESEND, &[0; 8]);
-            while rustix::io::read(&device, &mut request[..]).is_ok() && !is_gone(&Timespec::default()) {
+            while rustix::io::read(&device, &mut request[..]).is_ok() && !is_gone(Duration::ZERO) {
                 send(&device, -libc::ENOTCONN, &request[8..16]);
             }
         }

@@ -1,13 +1,12 @@
 //! The small process that stays unconfined, because a confined one can neither unmount nor clean up.
 //!
-//! It takes no input but an order of one byte, and the four numbers of a question about a pid file. For that reason it does
-//! not use a [`sys::Channel`]: a daemon that has been taken over has no parser to attack here.
+//! It takes no input but an order of one byte, and the four numbers of a question about a pid file. For that reason it reads
+//! its socket without a [`crate::sys::Channel`]: a daemon that has been taken over has no parser to attack here.
 
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
-use nix::unistd::ForkResult;
 use parking_lot::Mutex;
 
 use super::rescue::DaemonWatch;
@@ -15,8 +14,8 @@ use super::{mounting, mountpoint};
 use crate::changes::undo::record::RunWriter;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::rules::host::answer_probes;
-use crate::sys;
-use crate::sys::failure::{Context, Outcome};
+use crate::sys::child::Child;
+use crate::sys::failure::Outcome;
 use crate::sys::mount_table;
 
 /// The order to unmount and clean up.
@@ -50,40 +49,23 @@ impl Supervisor {
         run: Option<&RunWriter>,
         probes: UnixStream,
     ) -> Outcome<(Self, OwnedFd)> {
-        let (is_ours, ephemeral) = (unmounts != Unmounts::Never, unmounts == Unmounts::Always);
-        let forked = UnixStream::pair().and_then(|pair| Ok((pair, sys::fork()?)));
-        let ((ours, theirs), side) = forked
-            .inspect_err(|_| finish(registry, record, is_ours))
-            .or_failed("cannot start the supervisor")?;
         // Neither process may keep the caller's directory busy.
         let _ = std::env::set_current_dir("/");
-        if let ForkResult::Parent { child } = side {
-            record.supervisor = child.as_raw().try_into().ok();
-            return Ok((Self(Mutex::new(Some(ours))), device));
-        }
-        drop(ours);
-        // A signal to the daemon's whole process group must not take this process with it.
-        let _ = rustix::process::setsid();
-        let _ = rustix::thread::set_name(c"rootbound-aide");
-        let mut daemon = DaemonWatch::new(theirs);
-        let root = record.root.clone();
-        // Without this thread the daemon gets no answers, and says so.
-        let _ = std::thread::Builder::new().spawn(move || answer_probes(probes, &root));
-        let order = daemon.next_order();
-        // A file that was still open for writing is the run's own if it has not changed since this moment.
-        run.inspect(|run| run.note_end());
-        if let Some(order) = order {
-            finish(registry, record, ephemeral || (is_ours && order == UNMOUNT));
-            daemon.acknowledge();
-        }
-        daemon.see_out(device, is_ours.then_some(&record.device));
-        match order {
-            Some(_) => {}
-            None if ephemeral => finish(registry, record, true),
-            // The daemon has crashed. Its dead mount stays, since the bare mount point would accept anything.
-            None => registry.remove_socket(&record.id),
-        }
-        std::process::exit(0)
+        let started = Child::start_sharing("cannot start the supervisor", device, |daemon, device| {
+            // A signal to the daemon's whole process group must not take this process with it.
+            let _ = rustix::process::setsid();
+            let _ = rustix::thread::set_name(c"rootbound-aide");
+            let daemon = DaemonWatch::new(OwnedFd::from(daemon).into());
+            let root = record.root.clone();
+            // Without this thread the daemon gets no answers, and says so.
+            let _ = std::thread::Builder::new().spawn(move || answer_probes(probes, &root));
+            supervise(daemon, registry, record, device, unmounts, run);
+            0
+        });
+        let (child, channel, device) =
+            started.inspect_err(|_| finish(registry, record, unmounts != Unmounts::Never))?;
+        record.supervisor = child.pid().as_raw().try_into().ok();
+        Ok((Self(Mutex::new(Some(OwnedFd::from(channel).into()))), device))
     }
 
     /// Unmounts, also if the mount is busy, and cleans up.
@@ -109,6 +91,38 @@ impl Supervisor {
 impl Drop for Supervisor {
     fn drop(&mut self) {
         self.unmount();
+    }
+}
+
+/// Waits for the daemon's order or its death, and cleans up after either.
+fn supervise(
+    mut daemon: DaemonWatch,
+    registry: &Registry,
+    record: &Record,
+    device: OwnedFd,
+    unmounts: Unmounts,
+    run: Option<&RunWriter>,
+) {
+    let is_ours = unmounts != Unmounts::Never;
+    let order = daemon.next_order();
+    // A file that was still open for writing is the run's own if it has not changed since this moment.
+    if let Some(run) = run {
+        run.note_end();
+    }
+    if let Some(order) = order {
+        finish(
+            registry,
+            record,
+            unmounts == Unmounts::Always || (is_ours && order == UNMOUNT),
+        );
+        daemon.acknowledge();
+    }
+    daemon.wait_for_end(device, is_ours.then_some(&record.device));
+    match order {
+        Some(_) => {}
+        None if unmounts == Unmounts::Always => finish(registry, record, true),
+        // The daemon has crashed. Its dead mount stays, since the bare mount point would accept anything.
+        None => registry.remove_socket(&record.id),
     }
 }
 

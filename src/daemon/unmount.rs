@@ -2,23 +2,19 @@
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::time::{Duration, Instant};
-
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use std::time::Duration;
 
 use super::{mounting, mountpoint};
 use crate::daemon::control;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::sys::failure::{Failure, Outcome};
-use crate::sys::mount_table;
 use crate::sys::path::{Escaped, real_location};
+use crate::sys::{mount_table, wait};
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long it then gets to exit. Closing an overlay writes its changes to the disk.
-const EXIT_TIME: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
+const EXIT_TIME: Duration = Duration::from_secs(30);
 
 /// Returns the pid of the daemon if it goes on serving, because a process or container still uses the mount.
 pub fn unmount(given: &Path, lazy: bool) -> Outcome<Option<u32>> {
@@ -34,10 +30,10 @@ pub fn unmount(given: &Path, lazy: bool) -> Outcome<Option<u32>> {
     let Some(record) = record else { return Ok(None) };
 
     // The daemon ends by itself once the kernel lets go of the mount. If it still listens, someone still uses that.
-    let deadline = Instant::now() + if lazy { GRACE / 10 } else { GRACE };
-    while control::is_listening(&registry, &record.id) && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_millis(2));
-    }
+    let grace = if lazy { GRACE / 10 } else { GRACE };
+    wait::until(grace, Duration::from_millis(2), || {
+        !control::is_listening(&registry, &record.id)
+    });
     mountpoint::remove_created(&path, record.created_levels);
     if control::is_listening(&registry, &record.id) {
         return Ok(Some(record.pid));
@@ -45,7 +41,7 @@ pub fn unmount(given: &Path, lazy: bool) -> Outcome<Option<u32>> {
     registry.remove(&record.id);
     // They hold descriptors of the root until they have exited, and until then its filesystem cannot be unmounted.
     for process in processes.unwrap_or_default() {
-        let _ = retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&EXIT_TIME)));
+        wait::for_input(process, EXIT_TIME);
     }
     Ok(None)
 }
@@ -57,6 +53,5 @@ fn processes_of(registry: &Registry, record: &Record) -> Vec<OwnedFd> {
         return Vec::new();
     }
     let pids = [record.pid].into_iter().chain(record.supervisor);
-    pids.filter_map(|pid| pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok())
-        .collect()
+    pids.filter_map(|pid| wait::end_of_process(pid).ok()).collect()
 }

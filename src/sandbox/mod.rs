@@ -43,7 +43,7 @@ use processes::confine;
 use processes::messages::{Invocation, Launch};
 use processes::named_run::TakenName;
 use processes::relay::Relay;
-use processes::staging::Staging;
+use processes::staging::{Stager, Staging};
 use processes::streams::Streams;
 use settings::environment;
 use settings::setup::UserSetup;
@@ -91,7 +91,14 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let id = run.name.as_ref().map_or_else(random_id, |name| Ok(name.to_string()))?;
 
     // The daemons start in another process, while this one goes on preparing. They inherit nothing that is opened below.
-    let staging = Staging::start(&id, &command[0], &layout, &scratch, config, &registry)?;
+    let staging = Staging::start(&Stager {
+        run: &id,
+        program: &command[0],
+        layout: &layout,
+        scratch: &scratch,
+        config,
+        registry: &registry,
+    })?;
     let name = run
         .name
         .as_ref()

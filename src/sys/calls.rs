@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
 
 /// Forks, and refuses to while other threads exist.
-pub fn fork() -> io::Result<ForkResult> {
+pub(super) fn fork() -> io::Result<ForkResult> {
     ensure_one_thread()?;
     // SAFETY: this is the only thread, so the child inherits no lock that another thread holds.
     Ok(unsafe { nix::unistd::fork() }?)
@@ -31,7 +31,7 @@ pub fn close_inherited() -> io::Result<()> {
 
 /// For the child of a fork: closes every descriptor but `kept`, runs `work` and ends the process. `work` must use no
 /// other descriptor that was open before.
-pub fn finish_with_only(kept: &[BorrowedFd<'_>], work: impl FnOnce() -> io::Result<()>) -> ! {
+pub(super) fn finish_with_only(kept: &[BorrowedFd<'_>], work: impl FnOnce() -> io::Result<()>) -> ! {
     let outcome = ensure_one_thread()
         .and_then(|()| open_descriptors())
         .and_then(|numbers| {

@@ -1,13 +1,11 @@
 //! Messages between rootbound's processes: one line of JSON each, over a Unix stream socket, with descriptors attached
 //! if need be.
-//!
-//! The control socket uses this too, and its two ends may be of different releases. So the format stays as it is,
-//! including that the last message may end with the connection in the place of a newline.
 
 use std::io::{self, ErrorKind};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use rustix::io::retry_on_intr;
 use rustix::net::RecvFlags;
@@ -33,6 +31,12 @@ impl Channel {
     /// The channel that the parent has put in the place of standard input.
     pub fn from_stdin() -> io::Result<Self> {
         Ok(Self(io::stdin().as_fd().try_clone_to_owned()?.into()))
+    }
+
+    /// From now on, a send or a receive that has to wait longer than `limit` fails with `WouldBlock`.
+    pub fn set_timeout(&self, limit: Duration) -> io::Result<()> {
+        self.0.set_read_timeout(Some(limit))?;
+        self.0.set_write_timeout(Some(limit))
     }
 
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
@@ -77,6 +81,17 @@ impl Channel {
         Ok((serde_json::from_slice(&line)?, fds))
     }
 
+    /// Sends the descriptors that some work has opened, or its error.
+    pub fn send_descriptors<E: Serialize>(&self, opened: Result<Vec<OwnedFd>, E>) -> io::Result<()> {
+        let fds = Vec::from_iter(opened.iter().flatten().map(AsFd::as_fd));
+        self.send_with(&opened.as_ref().map(drop), &fds)
+    }
+
+    pub fn receive_descriptors<E: DeserializeOwned>(&self) -> io::Result<Result<Vec<OwnedFd>, E>> {
+        let (outcome, fds) = self.receive_with::<Result<(), E>>()?;
+        Ok(outcome.map(|()| fds))
+    }
+
     /// Ends the channel for both sides, also if another process has a copy of this end.
     pub fn close(&self) {
         let _ = self.0.shutdown(Shutdown::Both);
@@ -86,6 +101,12 @@ impl Channel {
 impl From<UnixStream> for Channel {
     fn from(socket: UnixStream) -> Self {
         Self(socket)
+    }
+}
+
+impl From<OwnedFd> for Channel {
+    fn from(socket: OwnedFd) -> Self {
+        Self(socket.into())
     }
 }
 
@@ -103,8 +124,6 @@ impl AsFd for Channel {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
-
     use super::*;
 
     #[test]
@@ -116,8 +135,6 @@ mod tests {
                 sender.send(&1).unwrap();
                 sender.send_with(&long, &[io::stderr().as_fd()]).unwrap();
                 sender.send(&2).unwrap();
-                // This is how a daemon of version 0.1.0 ends its answer.
-                (&sender.0).write_all(b"3").unwrap();
                 sender.close();
             });
             let (first, fds) = receiver.receive_with::<u8>().unwrap();
@@ -125,7 +142,6 @@ mod tests {
             let (second, fds) = receiver.receive_with::<String>().unwrap();
             assert!(second == long && fds.len() == 1);
             assert_eq!(receiver.receive::<u8>().unwrap(), 2);
-            assert_eq!(receiver.receive::<u8>().unwrap(), 3);
             assert_eq!(receiver.receive::<u8>().unwrap_err().kind(), ErrorKind::UnexpectedEof);
         });
     }

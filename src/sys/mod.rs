@@ -1,8 +1,17 @@
-//! What this process needs of the system, apart from the backing store.
+//! The bottom layer: system calls, names and paths, child processes and errors. It knows nothing of rules or FUSE,
+//! and imports no other folder.
+//!
+//! - [`failure`] is how a command fails: a message and an exit code.
+//! - [`path`] has the checked names and relative paths, and the escaping with which they are shown.
+//! - [`backing`] wraps the descriptors of the real files beneath a root.
+//! - [`child`] starts every child process, and a [`Channel`] carries messages and descriptors between processes.
+//! - [`privilege`], [`mount_table`] and [`linux`] tell what this process and this kernel can do and have.
+//! - `calls` is the only module of the crate that has `unsafe` code.
 
 pub mod backing;
 mod calls;
 mod channel;
+pub mod child;
 pub mod descriptors;
 mod digest;
 pub mod failure;
@@ -13,11 +22,12 @@ pub mod path;
 pub mod privilege;
 mod random;
 pub mod storage;
+pub mod wait;
 
 pub use calls::{
-    can_open_regular, close_inherited, file_handle, finish_with_only, fork, has_lease, has_writers, is_only_descriptor,
-    lease_against_writers, open_regular, owner_of_namespace, restore_default_action, restrict_mount, set_variable,
-    start_in_network, take_inherited,
+    can_open_regular, close_inherited, file_handle, has_lease, has_writers, is_only_descriptor, lease_against_writers,
+    open_regular, owner_of_namespace, restore_default_action, restrict_mount, set_variable, start_in_network,
+    take_inherited,
 };
 pub use channel::Channel;
 pub use digest::{sha256, sha256_of_file};

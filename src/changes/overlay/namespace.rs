@@ -4,7 +4,6 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
 use nix::sched::CloneFlags;
-use nix::unistd::ForkResult;
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsconfig_set_flag};
 use rustix::mount::{fsconfig_set_string, fsmount, fsopen};
 
@@ -13,7 +12,7 @@ use crate::contain::door::Root;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::Escaped;
 use crate::sys::privilege::{enter_user_namespace, is_privileged, may_mount, restrictions};
-use crate::sys::{self, Channel, mount_table};
+use crate::sys::{child, mount_table};
 
 /// Mounts that live as long as their descriptors, and have no mount point.
 pub struct OverlayMounts {
@@ -25,19 +24,19 @@ pub struct OverlayMounts {
 /// Mounts in a child, which sends back the descriptors and ends. An ordinary user needs a user namespace to mount
 /// overlayfs, and this process has to stay out of that.
 pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<OverlayMounts> {
-    let what = "cannot start the process that mounts the overlay";
-    let (ours, theirs) = Channel::pair()?;
-    let ForkResult::Parent { child } = sys::fork().or_failed(what)? else {
-        send(&theirs, &mount_here(lower, upper, work, xattrs));
-        std::process::exit(0);
-    };
-    drop(theirs);
-    let mounted = receive(&ours);
-    let _ = nix::sys::wait::waitpid(child, None);
-    mounted
+    let cannot_start = "cannot start the process that mounts the overlay";
+    let no_answer = "the process that mounts the overlay gave no answer";
+    let mounts = child::run_or_say(cannot_start, no_answer, || mount_here(lower, upper, work, xattrs))?;
+    let mut mounts = mounts.into_iter();
+    let top = mounts.next().ok_or_else(|| Failure::failed(no_answer))?;
+    Ok(OverlayMounts {
+        top,
+        lower: mounts.next(),
+    })
 }
 
-fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<OverlayMounts> {
+/// The descriptors of an [`OverlayMounts`], in its order.
+fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<Vec<OwnedFd>> {
     if !may_mount() {
         enter_user_namespace(CloneFlags::CLONE_NEWNS)
             .or_failed("cannot make the user namespace that --overlay needs")
@@ -69,17 +68,15 @@ fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) ->
         fsconfig_create(&context)?;
         let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
         let top = fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
-        Ok::<_, rustix::io::Errno>(OverlayMounts {
-            top,
-            lower: SecondMount::mount(&layers[0].1).ok(),
-        })
+        let second = SecondMount::mount(&layers[0].1).ok();
+        Ok::<_, rustix::io::Errno>([top].into_iter().chain(second).collect())
     };
-    create().map_err(|errno| match nested_mount(lower.path()).filter(|_| !is_privileged()) {
-        Some(point) => Failure::bad_input(format!(
+    create().map_err(|errno| match nested_mount(lower.path()) {
+        Some(point) if !is_privileged() => Failure::bad_input(format!(
             "{point} is a mount inside the root, so only root can make an overlay of it"
         ))
         .remedy("unmount it, or choose a root without mounts"),
-        None => Failure::failed(format!("cannot mount overlayfs: {errno}"))
+        _ => Failure::failed(format!("cannot mount overlayfs: {errno}"))
             .remedy("put the overlay directory on a local filesystem such as ext4, XFS or Btrfs; dmesg may say more"),
     })
 }
@@ -98,22 +95,4 @@ fn reopen(pinned: &Root) -> Outcome<Root> {
 fn nested_mount(root: &Path) -> Option<String> {
     let nested = mount_table::all().into_iter().find(|mount| mount.is_inside(root));
     nested.map(|mount| Escaped::path(&mount.mountpoint).to_string())
-}
-
-fn send(channel: &Channel, outcome: &Outcome<OverlayMounts>) {
-    let mut fds = Vec::new();
-    if let Ok(mounts) = outcome {
-        fds.push(mounts.top.as_fd());
-        fds.extend(mounts.lower.as_ref().map(AsFd::as_fd));
-    }
-    let _ = channel.send_with(&outcome.as_ref().map(drop), &fds);
-}
-
-fn receive(channel: &Channel) -> Outcome<OverlayMounts> {
-    let what = "the process that mounts the overlay gave no answer";
-    let (outcome, fds) = channel.receive_with::<Outcome>().or_failed(what)?;
-    outcome?;
-    let mut fds = fds.into_iter();
-    let top = fds.next().ok_or_else(|| Failure::failed(what))?;
-    Ok(OverlayMounts { top, lower: fds.next() })
 }

@@ -5,13 +5,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::sched::{CloneFlags, unshare};
-use nix::sys::wait::{WaitStatus, waitpid};
-use nix::unistd::ForkResult;
 
 use super::Check;
 use crate::contain::door::Root;
-use crate::sys;
 use crate::sys::backing::Watcher;
+use crate::sys::child;
+use crate::sys::failure::Context;
 use crate::sys::mount_table;
 use crate::sys::path::Escaped;
 use crate::sys::privilege::{may_mount, restrictions};
@@ -135,16 +134,12 @@ pub fn watch_limits() -> Check {
 /// Tries to make a user namespace. A child does that, since a process cannot leave one again.
 pub fn user_namespaces() -> Check {
     let name = "user-namespaces";
-    let works = match sys::fork() {
-        Ok(ForkResult::Parent { child }) => matches!(waitpid(child, None), Ok(WaitStatus::Exited(_, 0))),
-        Ok(ForkResult::Child) => {
-            // The second step needs the capabilities that AppArmor may withhold in the new namespace.
-            let entered = unshare(CloneFlags::CLONE_NEWUSER).and_then(|()| unshare(CloneFlags::CLONE_NEWNS));
-            std::process::exit(entered.is_err().into())
-        }
-        Err(_) => false,
-    };
-    if works {
+    let entered = child::run(|| {
+        // The second step needs the capabilities that AppArmor may withhold in the new namespace.
+        let entered = unshare(CloneFlags::CLONE_NEWUSER).and_then(|()| unshare(CloneFlags::CLONE_NEWNS));
+        entered.map(|()| Vec::new()).or_failed(name)
+    });
+    if entered.is_ok() {
         return Check::ok(name, "this user can make them");
     }
     Check::note(

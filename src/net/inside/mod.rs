@@ -8,20 +8,20 @@ mod loopback;
 use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
 use nix::sched::CloneFlags;
-use nix::unistd::{ForkResult, Pid};
-use rustix::thread::{CapabilitySet, CapabilitySets};
+use rustix::thread::CapabilitySet;
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Protocol, Socket, Type};
 
 pub(super) use loopback::{STAND_INS, STAND_INS_V6};
 
-use crate::sys::failure::{Context, Outcome};
-use crate::sys::privilege::{enter_user_namespace, restrictions};
-use crate::sys::{self, Channel};
+use crate::sys::Channel;
+use crate::sys::child::{self, CANNOT_START, Child};
+use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::privilege::{self, enter_user_namespace, restrictions};
 
 const BACKLOG: i32 = 4096;
 
@@ -52,15 +52,10 @@ pub(super) enum SocketOrder {
 
 impl Porter {
     /// The process must have one thread. It has to reap the one that is returned.
-    pub fn start() -> Outcome<(Self, NetworkNamespace, Pid)> {
-        let (ours, theirs) = Channel::pair()?;
-        let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
-            sys::finish_with_only(&[theirs.as_fd()], || serve(&theirs))
-        };
-        drop(theirs);
+    pub fn start() -> Outcome<(Self, NetworkNamespace, Child)> {
+        let (child, ours) = Child::start_with_only(CANNOT_START, &[], serve)?;
         let lost = "the process that makes the sandbox's network gave no answer";
-        let (outcome, namespaces) = ours.receive_with::<Outcome>().or_failed(lost)?;
-        outcome?;
+        let namespaces = ours.receive_descriptors::<Failure>().or_failed(lost)??;
         let [user, network] = namespaces.try_into().map_err(|_| "no namespaces").or_failed(lost)?;
         Ok((Self(ours), NetworkNamespace { user, network }, child))
     }
@@ -68,8 +63,7 @@ impl Porter {
     /// The socket does not block.
     pub(super) fn fetch(&self, order: SocketOrder) -> io::Result<Socket> {
         self.0.send(&order)?;
-        let (outcome, mut attached) = self.0.receive_with::<Result<(), i32>>()?;
-        outcome.map_err(io::Error::from_raw_os_error)?;
+        let mut attached = self.0.receive_descriptors()?.map_err(io::Error::from_raw_os_error)?;
         // The kernel drops a descriptor for which this process has no room.
         Ok(attached.pop().ok_or(rustix::io::Errno::MFILE)?.into())
     }
@@ -88,38 +82,29 @@ impl From<Porter> for OwnedFd {
 }
 
 fn serve(channel: &Channel) -> io::Result<()> {
-    // Ctrl-C is for the command. And a pipe that `run` was given must close when the command closes it.
-    rustix::process::setsid()?;
-    let null = File::open("/dev/null")?;
-    rustix::stdio::dup2_stdin(&null)?;
-    rustix::stdio::dup2_stdout(&null)?;
+    child::leave_session()?;
     rustix::thread::set_name(c"rootbound-port")?;
-    match make_namespace() {
-        Ok([user, network]) => channel.send_with(&Outcome::Ok(()), &[user.as_fd(), network.as_fd()])?,
-        Err(failure) => return channel.send(&Outcome::<()>::Err(failure)),
+    let namespaces = make_namespace();
+    let has_failed = namespaces.is_err();
+    channel.send_descriptors(namespaces)?;
+    // Sockets that were made now would be in the host's network.
+    if has_failed {
+        return Ok(());
     }
     loop {
-        match make(channel.receive()?) {
-            Ok(socket) => channel.send_with(&Ok::<(), i32>(()), &[socket.as_fd()])?,
-            Err(error) => channel.send(&Err::<(), i32>(error.raw_os_error().unwrap_or(libc::EIO)))?,
-        }
+        let socket = make(channel.receive()?).map_err(|error| error.raw_os_error().unwrap_or(libc::EIO));
+        channel.send_descriptors(socket.map(|socket| vec![socket.into()]))?;
     }
 }
 
-fn make_namespace() -> Outcome<[File; 2]> {
+fn make_namespace() -> Outcome<Vec<OwnedFd>> {
     let what = "cannot make the sandbox's network";
     let made = enter_user_namespace(CloneFlags::CLONE_NEWNET).and_then(|()| loopback::set_up());
     made.or_failed(what)
         .map_err(|failure| failure.remedy(restrictions::user_namespace_remedy()))?;
-    let kept = CapabilitySet::NET_BIND_SERVICE | CapabilitySet::NET_RAW;
-    let sets = CapabilitySets {
-        effective: kept,
-        permitted: kept,
-        inheritable: CapabilitySet::empty(),
-    };
-    rustix::thread::set_capabilities(None, sets).or_failed(what)?;
+    privilege::keep_only(CapabilitySet::NET_BIND_SERVICE | CapabilitySet::NET_RAW).or_failed(what)?;
     let open = |name| File::open(format!("/proc/self/ns/{name}")).or_failed(what);
-    Ok([open("user")?, open("net")?])
+    Ok(vec![open("user")?.into(), open("net")?.into()])
 }
 
 fn make(order: SocketOrder) -> io::Result<Socket> {

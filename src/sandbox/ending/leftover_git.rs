@@ -1,12 +1,13 @@
 //! Lets a git that the command has left running end in order. Killed with the sandbox, it would leave its lock files in
 //! the user's repository, and `objects/maintenance.lock` turns git's upkeep off without a word.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::sandbox::processes::command::has_children;
+use crate::sys::wait;
 
 /// The sandbox's settings keep the upkeep in the foreground, but a repository's own can send it to the background.
 const UPKEEP_TIME: Duration = Duration::from_secs(5);
@@ -21,18 +22,11 @@ struct RunningGit {
 
 /// For init, once the command has ended.
 pub fn end() {
-    wait_until(UPKEEP_TIME, || !running().iter().any(|git| git.is_upkeep));
+    wait::until(UPKEEP_TIME, PAUSE, || !running().iter().any(|git| git.is_upkeep));
     for git in running() {
         let _ = kill(git.pid, Signal::SIGTERM);
     }
-    wait_until(TIDYING_TIME, || running().is_empty());
-}
-
-fn wait_until(limit: Duration, is_done: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !is_done() && start.elapsed() < limit {
-        std::thread::sleep(PAUSE);
-    }
+    wait::until(TIDYING_TIME, PAUSE, || running().is_empty());
 }
 
 fn running() -> Vec<RunningGit> {

@@ -8,8 +8,6 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, OwnedFd};
 
-use nix::unistd::Pid;
-
 pub use broker_process::run_broker;
 pub use view::show_broker;
 
@@ -22,6 +20,7 @@ use crate::sandbox::processes::bubblewrap::Bubblewrap;
 use crate::sandbox::settings::environment::Environment;
 use crate::sandbox::view::layout::Layout;
 use crate::sys::Channel;
+use crate::sys::child::Child;
 use crate::sys::failure::{Context, Failure, Outcome};
 use broker_process::BrokerProcess;
 
@@ -31,12 +30,8 @@ pub struct BrokeredNetwork {
     broker: BrokerProcess,
     /// The daemon's ends of the broker's channels, until it has them.
     for_daemon: Vec<OwnedFd>,
-    /// It comes after the broker, whose end ends it.
-    _porter: Reaped,
+    porter: Child,
 }
-
-/// A child that is waited for when this is dropped.
-struct Reaped(Pid);
 
 impl BrokeredNetwork {
     /// Does not wait for the broker. `environment` is the command's. The process must have one thread.
@@ -50,7 +45,7 @@ impl BrokeredNetwork {
             list: list_of(config, environment)?,
             published: config.run.network.publish.clone(),
         };
-        let (porter, namespace, pid) = Porter::start()?;
+        let (porter, namespace, process) = Porter::start()?;
         let ((news, their_news), (orders, their_orders)) = (Channel::pair()?, Channel::pair()?);
         let broker = BrokerProcess::start(
             bubblewrap,
@@ -62,7 +57,7 @@ impl BrokeredNetwork {
             namespace,
             broker,
             for_daemon: vec![news.into(), orders.into()],
-            _porter: Reaped(pid),
+            porter: process,
         })
     }
 
@@ -91,9 +86,11 @@ impl BrokeredNetwork {
     }
 }
 
-impl Drop for Reaped {
+impl Drop for BrokeredNetwork {
     fn drop(&mut self) {
-        let _ = nix::sys::wait::waitpid(self.0, None);
+        // The porter ends when the broker does.
+        self.broker.stop();
+        self.porter.wait();
     }
 }
 

@@ -1,14 +1,14 @@
 //! A command in the sandbox, as its parent sees it: how it is started, gets its signals and ends.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, PipeReader, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::time::Duration;
 
 use nix::sys::signal::{self, SigSet, Signal};
-use nix::unistd::{ForkResult, Pid};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use nix::unistd::Pid;
 use rustix::fs::{FileType, Mode, OFlags, Stat, fcntl_getfl, fstat, open, stat};
 use rustix::io::Errno;
 use rustix::process::WaitOptions;
@@ -17,9 +17,10 @@ use rustix::stdio;
 use super::messages::{InitReport, Invocation, Job, Order};
 use super::relay::{Ending, watch};
 use super::remounts::PLAIN_DEVICES;
+use crate::sys::child::Child;
 use crate::sys::failure::{Context, Exit, Outcome};
 use crate::sys::path::Escaped;
-use crate::sys::{self, Channel};
+use crate::sys::{Channel, wait};
 
 /// The exit codes that shells use for a command that cannot be run.
 const NOT_EXECUTABLE: u8 = 126;
@@ -29,8 +30,8 @@ pub struct RunningCommand {
     pid: Pid,
     job: Job,
     is_stopped: bool,
-    /// Gets a byte if the command could not be run, which its exit code alone does not prove.
-    not_run: PipeReader,
+    /// Has a message if the command could not be run, which its exit code alone does not prove.
+    child: Channel,
 }
 
 impl RunningCommand {
@@ -39,28 +40,25 @@ impl RunningCommand {
         let streams = streams.map(with_own_device);
         let directory = &invocation.directory;
         std::env::set_current_dir(directory).or_bad_input(format_args!("cannot enter {}", Escaped::path(directory)))?;
-        let (not_run, mut failed) = io::pipe().or_failed("cannot make a pipe")?;
-        // Nothing is written to this pipe. The child waits until the parent closes it.
-        let (mut go_ahead, closed) = io::pipe().or_failed("cannot make a pipe")?;
-        let ForkResult::Parent { child } = sys::fork().or_failed("cannot start the command")? else {
-            drop(closed);
-            let _ = go_ahead.read(&mut [0]);
+        let (process, child) = Child::start("cannot start the command", |parent| {
+            let _ = parent.receive::<()>();
             let (code, message) = match prepare(invocation.job, &streams, confine) {
                 Ok(()) => execute(invocation),
                 Err(failure) => (Exit::Failed as u8, failure.message),
             };
-            let _ = (failed.write(b"."), writeln!(io::stderr(), "rootbound: {message}"));
-            std::process::exit(code.into());
-        };
+            let _ = parent.send(&());
+            let _ = writeln!(io::stderr(), "rootbound: {message}");
+            code
+        })?;
         // `deliver` takes a signal that is pending here as one that the command has had too. That is not so for those
         // from before the fork, so they are discarded before the command may start.
         take_pending(SigSet::all());
-        drop(closed);
+        let _ = child.send(&());
         Ok(Self {
-            pid: child,
+            pid: process.pid(),
             job: invocation.job,
             is_stopped: false,
-            not_run,
+            child,
         })
     }
 
@@ -73,7 +71,7 @@ impl RunningCommand {
                 continue;
             }
             match (status.exit_status(), status.terminating_signal()) {
-                (Some(code), _) if self.not_run.read(&mut [0])? > 0 => return Ok(Some(Ending::NotRun(code as u8))),
+                (Some(code), _) if self.child.receive::<()>().is_ok() => return Ok(Some(Ending::NotRun(code as u8))),
                 (Some(code), _) => return Ok(Some(Ending::Exited(code as u8))),
                 (_, Some(signal)) => return Ok(Some(Ending::Killed(signal))),
                 (None, None) => self.is_stopped = status.stopped(),
@@ -188,8 +186,7 @@ fn is_superseded(signal: Signal) -> bool {
         _ if stops.contains(signal) => Signal::SIGCONT.into(),
         _ => return false,
     };
-    let is_ready = |pending| poll(&mut [PollFd::new(&pending, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
-    watch(opposite).is_ok_and(is_ready)
+    watch(opposite).is_ok_and(|pending| wait::for_input(pending, Duration::ZERO))
 }
 
 /// Discards the pending signals of `set`, and says whether there were any.

@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{self, SigSet, Signal};
 use nix::unistd::Pid;
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::DumpableBehavior;
 
 use super::command::{RunningCommand, has_children};
@@ -20,9 +19,10 @@ use super::messages::{Errand, HomeContent, HomeFile, InitReport, Invocation, Job
 use super::relay::{Ending, watch};
 use crate::sandbox::ending::discarded::{DiscardWatch, Discarded};
 use crate::sandbox::ending::leftover_git;
+use crate::sys::child::{CANNOT_START, Child};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::Escaped;
-use crate::sys::{self, Channel};
+use crate::sys::{self, Channel, wait};
 
 /// How long a visitor may take to say what it wants.
 const VISITOR_TIME: Duration = Duration::from_secs(5);
@@ -142,16 +142,13 @@ impl<'a> Parent<'a> {
 
     /// Says which of `sources` can be read. If the deadline comes first, it kills every other process.
     fn wait_for(&mut self, sources: &[BorrowedFd<'_>]) -> io::Result<Vec<bool>> {
-        let mut sources = Vec::from_iter(sources.iter().map(|fd| PollFd::new(fd, PollFlags::IN)));
-        let left = self
-            .deadline
-            .map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let left = left.and_then(|left| left.try_into().ok());
-        if rustix::io::retry_on_intr(|| poll(&mut sources, left.as_ref()))? == 0 {
+        let left = self.deadline.map(|at| at.saturating_duration_since(Instant::now()));
+        let ready = wait::for_any(sources, left)?;
+        if !ready.contains(&true) {
             signal_all(Signal::SIGKILL);
             self.deadline = None;
         }
-        Ok(sources.iter().map(|source| !source.revents().is_empty()).collect())
+        Ok(ready)
     }
 
     /// The socket lies in a directory that only its owner can enter, and that the sandbox does not have.
@@ -186,9 +183,8 @@ impl<'a> Parent<'a> {
                     job: Job::Apart,
                 };
                 let streams: [OwnedFd; 3] = streams.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
-                if sys::fork()?.is_child() {
-                    serve_exec(&visitor, &invocation, streams);
-                }
+                // If the fork fails, the client's connection closes without an answer.
+                let _ = Child::start(CANNOT_START, |_| serve_exec(&visitor, &invocation, streams));
             }
         }
         Ok(())
@@ -196,7 +192,7 @@ impl<'a> Parent<'a> {
 }
 
 /// A child of init has all of init's confinement, and passes it on to the command.
-fn serve_exec(visitor: &Channel, invocation: &Invocation, streams: [OwnedFd; 3]) -> ! {
+fn serve_exec(visitor: &Channel, invocation: &Invocation, streams: [OwnedFd; 3]) -> u8 {
     // In the session of `run`, the command would get the signals of that terminal.
     let session = rustix::process::setsid().or_failed("cannot start a session");
     let started = session.and_then(|_| RunningCommand::start(invocation, streams, || Ok(())));
@@ -208,7 +204,7 @@ fn serve_exec(visitor: &Channel, invocation: &Invocation, streams: [OwnedFd; 3])
             Err(_) => parent.command.kill(),
         }
     }
-    std::process::exit(0)
+    0
 }
 
 /// Signals every process in the sandbox but init.

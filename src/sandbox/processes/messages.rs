@@ -1,18 +1,14 @@
 //! What `run` and the sandbox's init say to each other over their channel.
 
 use std::ffi::OsString;
-use std::io;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use nix::sys::signalfd::SignalFd;
-use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 
 use super::relay::Ending;
 use crate::sandbox::ending::discarded::Discarded;
-use crate::sys::Channel;
 use crate::sys::path::exact_path;
 
 /// The first message to init, once that has sent its mount namespace. The socket of a named run is attached. Nothing of
@@ -99,11 +95,4 @@ pub enum InitReport {
     Stopping,
     Discarding(Discarded),
     Ended(Ending),
-}
-
-/// Waits for a message, the end of `channel` or one of `signals`. Returns false if there is only a signal.
-pub fn wait_for_message(channel: &Channel, signals: &SignalFd) -> io::Result<bool> {
-    let mut fds = [PollFd::new(channel, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
-    rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
-    Ok(!fds[0].revents().is_empty())
 }

@@ -1,7 +1,6 @@
 //! The processes of a run, and what they say to each other.
 
 pub mod bubblewrap;
-pub mod child;
 pub mod command;
 pub mod confine;
 pub mod init;

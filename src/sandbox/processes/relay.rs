@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::process::ExitCode;
 
 use nix::sys::signal::{self, SigSet, Signal};
@@ -13,11 +13,10 @@ use rustix::process::{DumpableBehavior, getpid, test_kill_process_group};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use serde::{Deserialize, Serialize};
 
-use super::messages::{InitReport, Job, Order, wait_for_message};
+use super::messages::{InitReport, Job, Order};
 use crate::sandbox::ending::discarded::Discarded;
-use crate::sys;
-use crate::sys::Channel;
 use crate::sys::failure::{Context, Outcome};
+use crate::sys::{self, Channel, wait};
 
 /// Bubblewrap and init inherit these blocked, so that one sent to the whole process group leaves them standing.
 const RELAYED: [Signal; 12] = [
@@ -108,7 +107,7 @@ impl Relay {
     /// Relays signals and follows the command's stops, until init reports that the command has ended.
     pub fn until_the_end(&mut self, init: &Channel) -> io::Result<Ending> {
         loop {
-            let has_message = wait_for_message(init, &self.signals)?;
+            let has_message = wait::for_any(&[init.as_fd(), self.signals.as_fd()], None)?[0];
             while let Some(received) = self.signals.read_signal()? {
                 let signal = received.ssi_signo as i32;
                 self.told_to_stop = signal == libc::SIGTSTP || (self.told_to_stop && signal != libc::SIGCONT);

@@ -12,11 +12,10 @@ use rustix::fs::{CWD, FileType, Mode, StatVfsMountFlags, mknodat};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, mount, mount_bind_recursive, mount_remount};
 
-use super::child::in_a_child;
 use crate::sandbox::view::layout::{Layout, Shown};
-use crate::sys;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
+use crate::sys::{self, child};
 
 /// The host's own nodes, which bubblewrap binds.
 pub const PLAIN_DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
@@ -40,9 +39,9 @@ pub fn make(namespace: BorrowedFd<'_>, layout: &Layout<'_>) -> Outcome {
         for dir in dirs.into_iter().filter(|dir| layout.shows_host(dir)) {
             rebuild(dir, &covered).or_failed(format_args!("cannot cover the secrets in {}", Escaped::path(dir)))?;
         }
-        Ok(None)
+        Ok(Vec::new())
     };
-    in_a_child(work).map(drop)
+    child::run(work).map(drop)
 }
 
 /// Whoever made a user namespace has every capability in it.

@@ -9,37 +9,32 @@ use std::io::{PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use nix::unistd::{ForkResult, Pid};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
-use rustix::process::{PidfdFlags, pidfd_open};
 
 use crate::config::Config;
 use crate::daemon::control;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::{self, Frontend, MountRequest, mounting};
-use crate::sandbox::view::grants::{Grant, GrantRole, Grants};
+use crate::sandbox::view::grants::{Grant, GrantRole};
 use crate::sandbox::view::kept_home;
 use crate::sandbox::view::layout::Layout;
 use crate::sandbox::view::scratch::ScratchPlace;
+use crate::sys::child::{CANNOT_START, Child};
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::{self, Channel, mount_table};
+use crate::sys::{Channel, mount_table, wait};
 
 /// How long a daemon gets to notice that its mount is gone.
 const GRACE: Duration = Duration::from_secs(2);
-const PAUSE: Timespec = Timespec {
-    tv_sec: 0,
-    tv_nsec: 500_000,
-};
+const PAUSE: Duration = Duration::from_micros(500);
 
 /// Dropping it detaches the mounts too.
 pub struct Staging {
     channel: Channel,
-    stager: Pid,
-    /// Only this process has it, so it closes also if `run` is killed.
+    stager: Child,
+    /// Only `run` has this end of the pipe, so it closes also if `run` is killed. The daemons' replayers then let go of
+    /// the mounts.
     _lifeline: PipeWriter,
 }
 
@@ -52,54 +47,33 @@ pub struct StagedMount {
     daemon: OwnedFd,
 }
 
-/// What the forked process needs to mount the grants.
-struct Stager<'a> {
-    run: &'a str,
-    program: &'a OsStr,
-    grants: &'a Grants,
-    layout: &'a Layout<'a>,
-    scratch: &'a [ScratchPlace],
-    config: &'a Config,
-    registry: &'a Registry,
-    lifeline: PipeReader,
+/// What the stager needs to mount the grants.
+pub struct Stager<'a> {
+    /// The name of the run, and the program that it starts.
+    pub run: &'a str,
+    pub program: &'a OsStr,
+    pub layout: &'a Layout<'a>,
+    pub scratch: &'a [ScratchPlace],
+    pub config: &'a Config,
+    pub registry: &'a Registry,
 }
 
 impl Staging {
-    pub fn start(
-        run: &str,
-        program: &OsStr,
-        layout: &Layout<'_>,
-        scratch: &[ScratchPlace],
-        config: &Config,
-        registry: &Registry,
-    ) -> Outcome<Self> {
-        let (channel, theirs) = Channel::pair()?;
-        let (lifeline, held) = std::io::pipe().or_failed("cannot make a pipe")?;
-        let ForkResult::Parent { child } = sys::fork().or_failed("cannot start a process")? else {
-            // As standard input, the channel is not inherited by the daemons.
-            let moved = rustix::stdio::dup2_stdin(&theirs);
-            drop((channel, theirs, held));
+    pub fn start(stager: &Stager<'_>) -> Outcome<Self> {
+        let (lifeline, writer) = std::io::pipe().or_failed("cannot make a pipe")?;
+        let (stager, channel, _lifeline) = Child::start_sharing(CANNOT_START, writer, |run, writer| {
+            // The daemons are forked from this process. They replace their standard input, and so lose the channel.
+            let moved = rustix::stdio::dup2_stdin(&run).or_failed("cannot redirect");
+            drop((run, writer));
             // A signal to `run`'s process group must not end the one process that cleans up.
             let _ = rustix::process::setsid();
-            let outcome = moved.or_failed("cannot redirect").and_then(|()| {
-                Stager {
-                    run,
-                    program,
-                    grants: layout.grants,
-                    layout,
-                    scratch,
-                    config,
-                    registry,
-                    lifeline,
-                }
-                .run()
-            });
-            std::process::exit(outcome.map_or_else(|failure| failure.exit as i32, |()| 0));
-        };
+            let outcome = moved.and_then(|()| stager.run(&lifeline));
+            outcome.map_or_else(|failure| failure.exit as u8, |()| 0)
+        })?;
         Ok(Self {
             channel,
-            stager: child,
-            _lifeline: held,
+            stager,
+            _lifeline,
         })
     }
 
@@ -111,10 +85,7 @@ impl Staging {
             .or_failed("mounting ended unexpectedly")??;
         let pin = |record: Record| {
             let pin = rustix::fs::open(&record.mountpoint, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-            let pid = rustix::process::Pid::from_raw(record.pid as i32).ok_or(Errno::SRCH);
-            let daemon = pid
-                .and_then(|pid| pidfd_open(pid, PidfdFlags::empty()))
-                .or_failed("cannot find the daemon")?;
+            let daemon = wait::end_of_process(record.pid).or_failed("cannot find the daemon")?;
             Ok(StagedMount {
                 pin: pin.or_failed("cannot open the mount")?,
                 daemon,
@@ -133,7 +104,7 @@ impl Staging {
 impl Drop for Staging {
     fn drop(&mut self) {
         self.detach();
-        let _ = nix::sys::wait::waitpid(self.stager, None);
+        self.stager.wait();
     }
 }
 
@@ -142,29 +113,24 @@ impl StagedMount {
     /// which is in use until then.
     pub fn release(self, registry: &Registry, until_exit: bool) {
         drop(self.pin);
-        let deadline = Instant::now() + GRACE;
-        while (until_exit || control::is_listening(registry, &self.record.id)) && Instant::now() < deadline {
-            if poll(&mut [PollFd::new(&self.daemon, PollFlags::IN)], Some(&PAUSE)) == Ok(1) {
-                break;
-            }
-        }
+        let has_cleaned_up = || !until_exit && !control::is_listening(registry, &self.record.id);
+        wait::until(GRACE, Duration::ZERO, || {
+            has_cleaned_up() || wait::for_input(&self.daemon, PAUSE)
+        });
     }
 }
 
 impl Stager<'_> {
-    fn run(&self) -> Outcome {
+    fn run(&self, lifeline: &PipeReader) -> Outcome {
+        let grants = self.layout.grants;
         let place = self.make_place();
-        let mountpoints =
-            |place: &Path| Vec::from_iter((0..self.grants.iter().count()).map(|n| place.join(n.to_string())));
-        let records: Outcome<Vec<Record>> = match &place {
-            Ok(place) => self
-                .grants
-                .iter()
-                .zip(mountpoints(place))
-                .map(|(grant, at)| self.mount(grant, &at, place))
-                .collect(),
-            Err(failure) => Err(failure.clone()),
-        };
+        let mountpoints = |place: &Path| Vec::from_iter((0..grants.iter().count()).map(|n| place.join(n.to_string())));
+        let records: Outcome<Vec<Record>> = place.clone().and_then(|place| {
+            let pairs = grants.iter().zip(mountpoints(&place));
+            pairs
+                .map(|(grant, at)| self.mount(grant, &at, &place, lifeline))
+                .collect()
+        });
         // Nothing is ever sent back. The receive returns when `run` closes the channel, or dies.
         if let Ok(channel) = Channel::from_stdin() {
             let _ = channel.send(&records).and_then(|()| channel.receive::<()>());
@@ -194,7 +160,7 @@ impl Stager<'_> {
         builder
             .prefix("rootbound-run-")
             .permissions(Permissions::from_mode(0o700));
-        let mut unseen = real.filter(|dir| !self.grants.holds(dir) && !self.layout.shows_host(dir));
+        let mut unseen = real.filter(|dir| !self.layout.grants.holds(dir) && !self.layout.shows_host(dir));
         unseen
             .find_map(|dir| Some(builder.tempdir_in(dir).ok()?.keep()))
             .ok_or_else(|| {
@@ -203,8 +169,9 @@ impl Stager<'_> {
             })
     }
 
-    fn mount(&self, grant: &Grant, mountpoint: &Path, place: &Path) -> Outcome<Record> {
-        let mut config = self.grants.config_for(grant, self.config)?;
+    fn mount(&self, grant: &Grant, mountpoint: &Path, place: &Path, lifeline: &PipeReader) -> Outcome<Record> {
+        let grants = self.layout.grants;
+        let mut config = grants.config_for(grant, self.config)?;
         // A venv's interpreter may lie in the kept home. On the host there is no such path, so the link leads nowhere.
         if config.run.home.is_some() {
             config.mount.allow_link_to.push(kept_home::HOME.into());
@@ -213,11 +180,10 @@ impl Stager<'_> {
         if let Some(source) = &mut config.policy {
             source.sandbox = Some(place.to_string_lossy().into());
         }
-        let peers = self
-            .grants
+        let peers = grants
             .iter()
             .filter(|peer| peer.path != grant.path && peer.role != GrantRole::Repository);
-        let repository = self.grants.iter().find(|other| other.role == GrantRole::Repository);
+        let repository = grants.iter().find(|other| other.role == GrantRole::Repository);
         let scratch = self.scratch.iter().filter(|place| place.root == grant.path);
         let frontend = Frontend::Sandbox {
             run: self.run.into(),
@@ -228,7 +194,7 @@ impl Stager<'_> {
             peers: peers.flat_map(|peer| self.layout.names_of(&peer.path)).collect(),
             executables: self.layout.read_only_dirs(),
             scratch: scratch.map(|place| place.path.clone()).collect(),
-            lifeline: self.lifeline.try_clone().or_failed("cannot pass on a pipe")?.into(),
+            lifeline: lifeline.try_clone().or_failed("cannot pass on a pipe")?.into(),
         };
         daemon::spawn(MountRequest {
             root_as_given: grant.as_given.clone(),

@@ -9,14 +9,13 @@ use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 use nix::sched::{CloneFlags, unshare};
-use nix::unistd::{ForkResult, Pid};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{CWD, FileType, OFlags, Stat, fstat};
 use rustix::mount::{MountAttrFlags, OpenTreeFlags, open_tree};
 use rustix::stdio;
 use serde::{Deserialize, Serialize};
 
-use super::child::in_a_child;
+use crate::sys::child::{self, Child};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::{self, Channel};
 
@@ -35,7 +34,7 @@ pub struct StreamFiles {
 
 /// A process that copies from a pipe to a file, until the last writer has closed the pipe.
 struct OutputCopier {
-    pid: Pid,
+    process: Child,
     channel: Channel,
 }
 
@@ -84,7 +83,7 @@ impl Streams {
         if io::stdin().is_terminal() && io::stdout().is_terminal() {
             return Ok(());
         }
-        close_input_and_output().or_failed("cannot close the standard streams")
+        child::close_input_and_output().or_failed("cannot close the standard streams")
     }
 }
 
@@ -101,7 +100,8 @@ impl StreamFiles {
 
     fn stand_in_for_input(&mut self, stat: &Stat) -> Outcome<OwnedFd> {
         let mut given = own_copy(stdio::stdin()).or_failed(CANNOT_PASS)?;
-        if let Ok(Some(fd)) = in_a_child(|| open_read_only(stat).map(Some).or_failed(CANNOT_PASS)) {
+        let reopened = child::run(|| Ok(vec![open_read_only(stat).or_failed(CANNOT_PASS)?]));
+        if let Some(fd) = reopened.unwrap_or_default().pop() {
             let mut lent = File::from(fd);
             let placed = given.stream_position().and_then(|at| lent.seek(SeekFrom::Start(at)));
             placed.or_failed(CANNOT_PASS)?;
@@ -109,7 +109,8 @@ impl StreamFiles {
         }
         // It is a disk, or this user cannot open it by its name, or the kernel is older than Linux 5.12.
         let (reader, writer) = io::pipe().or_failed(CANNOT_PASS)?;
-        start_apart(&[given.as_fd(), writer.as_fd()], || {
+        Child::start_with_only(CANNOT_PASS, &[given.as_fd(), writer.as_fd()], |_| {
+            child::leave_session()?;
             io::copy(&mut &given, &mut &writer).map(drop)
         })?;
         inheritable(reader.as_fd())
@@ -118,19 +119,17 @@ impl StreamFiles {
     fn stand_in_for_output(&mut self, stream: BorrowedFd<'_>) -> Outcome<OwnedFd> {
         let file = own_copy(stream).or_failed(CANNOT_PASS)?;
         let (reader, writer) = io::pipe().or_failed(CANNOT_PASS)?;
-        let (channel, theirs) = Channel::pair()?;
-        let pid = start_apart(
-            &[file.as_fd(), reader.as_fd(), theirs.as_fd()],
-            || match copy_until_asked(&reader, &file, &theirs).unwrap_or_else(|error| Copied::Failed(error.to_string()))
-            {
-                Copied::SoFar => {
-                    let _ = theirs.send(&Copied::SoFar);
-                    io::copy(&mut &reader, &mut &file).map(drop)
-                }
-                last => theirs.send(&last),
-            },
-        )?;
-        self.outputs.push(OutputCopier { pid, channel });
+        let (process, channel) = Child::start_with_only(CANNOT_PASS, &[file.as_fd(), reader.as_fd()], |parent| {
+            child::leave_session()?;
+            let copied =
+                copy_until_asked(&reader, &file, parent).unwrap_or_else(|error| Copied::Failed(error.to_string()));
+            let _ = parent.send(&copied);
+            if matches!(copied, Copied::SoFar) {
+                io::copy(&mut &reader, &mut &file)?;
+            }
+            Ok(())
+        })?;
+        self.outputs.push(OutputCopier { process, channel });
         inheritable(writer.as_fd())
     }
 }
@@ -142,7 +141,7 @@ impl OutputCopier {
         let _ = self.channel.send(&());
         let copied = self.channel.receive().or_failed(what)?;
         if !matches!(copied, Copied::SoFar) {
-            let _ = nix::sys::wait::waitpid(self.pid, None);
+            self.process.wait();
         }
         match copied {
             Copied::SoFar | Copied::All => Ok(()),
@@ -156,10 +155,8 @@ fn copy_until_asked(mut pipe: &io::PipeReader, mut file: &File, channel: &Channe
     loop {
         let mut sources = [PollFd::new(pipe, PollFlags::IN), PollFd::new(channel, PollFlags::IN)];
         rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
-        let (is_closed, is_asked) = (
-            sources[0].revents().contains(PollFlags::HUP),
-            !sources[1].revents().is_empty(),
-        );
+        let is_closed = sources[0].revents().contains(PollFlags::HUP);
+        let is_asked = !sources[1].revents().is_empty();
         if is_asked && !is_closed {
             buffer.resize(rustix::io::ioctl_fionread(pipe)? as usize, 0);
             pipe.read_exact(&mut buffer)?;
@@ -206,26 +203,6 @@ fn open_read_only(stat: &Stat) -> io::Result<OwnedFd> {
     }
     sys::restrict_mount(mount.as_fd(), MountAttrFlags::MOUNT_ATTR_RDONLY)?;
     File::open(format!("/proc/self/fd/{}", mount.as_raw_fd())).map(OwnedFd::from)
-}
-
-/// Runs `work` in a process that has only the descriptors `kept`, and that no signal to this one's group reaches.
-fn start_apart(kept: &[BorrowedFd<'_>], work: impl FnOnce() -> io::Result<()>) -> Outcome<Pid> {
-    match sys::fork().or_failed(CANNOT_PASS)? {
-        ForkResult::Parent { child } => Ok(child),
-        ForkResult::Child => sys::finish_with_only(kept, || {
-            rustix::process::setsid()?;
-            std::env::set_current_dir("/")?;
-            close_input_and_output()?;
-            stdio::dup2_stderr(stdio::stdout())?;
-            work()
-        }),
-    }
-}
-
-fn close_input_and_output() -> io::Result<()> {
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    stdio::dup2_stdin(&null)?;
-    Ok(stdio::dup2_stdout(&null)?)
 }
 
 fn own_copy(stream: BorrowedFd<'_>) -> io::Result<File> {

@@ -4,10 +4,20 @@ pub mod restrictions;
 
 use nix::sched::{CloneFlags, unshare};
 use nix::unistd::{Gid, Uid};
-use rustix::thread::CapabilitySet;
+use rustix::thread::{CapabilitySet, CapabilitySets};
 
 pub fn effective_capabilities() -> CapabilitySet {
     rustix::thread::capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective)
+}
+
+/// Gives up all of this thread's capabilities but `kept`, for good.
+pub fn keep_only(kept: CapabilitySet) -> rustix::io::Result<()> {
+    let sets = CapabilitySets {
+        effective: kept,
+        permitted: kept,
+        inheritable: CapabilitySet::empty(),
+    };
+    rustix::thread::set_capabilities(None, sets)
 }
 
 /// Whether it has `CAP_SYS_ADMIN` in its own user namespace.

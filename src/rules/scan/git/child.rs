@@ -5,43 +5,29 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::net::UnixStream;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::waitpid;
-use nix::unistd::ForkResult;
 use rustix::process::{DumpableBehavior, Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::sys::{self, Channel};
+use crate::sys::Channel;
+use crate::sys::child::{CANNOT_START, Child};
 
 const MAX_MEMORY: u64 = 1 << 30;
 
 /// The result of `work`, or why there is none. The process must have one thread.
 pub fn run_bounded<T: Serialize + DeserializeOwned>(time: Duration, work: impl FnOnce() -> T) -> Result<T, String> {
-    let cannot_start = |error: io::Error| format!("cannot start a process: {error}");
-    let (ours, theirs) = UnixStream::pair().map_err(cannot_start)?;
-    ours.set_read_timeout(Some(time)).map_err(cannot_start)?;
-    let ForkResult::Parent { child } = sys::fork().map_err(cannot_start)? else {
-        // A panic must not unwind into the copy of the caller. The parent notices that the answer is missing.
-        let _ = catch_unwind(AssertUnwindSafe(|| answer(&theirs.into(), work)));
-        std::process::exit(0);
-    };
-    drop(theirs);
-
-    let received = Channel::from(ours).receive();
-    let _ = kill(child, Signal::SIGKILL);
-    let _ = waitpid(child, None);
-    match received {
-        Ok(result) => Ok(result),
-        Err(error) if error.kind() == ErrorKind::WouldBlock => {
-            Err(format!("it took more than {} seconds", time.as_secs()))
-        }
-        Err(_) => Err("the repository is damaged, or too large".into()),
-    }
+    let started = Child::start(CANNOT_START, |parent| answer(&parent, work).is_err().into());
+    let (child, channel) = started.map_err(|failure| failure.message)?;
+    let received = channel.set_timeout(time).and_then(|()| channel.receive());
+    let _ = kill(child.pid(), Signal::SIGKILL);
+    child.wait();
+    received.map_err(|error| match error.kind() {
+        ErrorKind::WouldBlock => format!("it took more than {} seconds", time.as_secs()),
+        _ => "the repository is damaged, or too large".into(),
+    })
 }
 
 fn answer<T: Serialize>(parent: &Channel, work: impl FnOnce() -> T) -> io::Result<()> {

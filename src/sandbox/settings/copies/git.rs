@@ -5,11 +5,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::process::{Command, Stdio};
-
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::time::Duration;
 
 use super::{Carrier, Pointer, is_listed, may_hold_secret};
 use crate::sys::path::Escaped;
+use crate::sys::wait;
 
 /// The sections that git documents, and that can work in a sandbox.
 const SECTIONS: &str = "add advice alias am apply author blame branch checkout clean clone color column commit committer \
@@ -32,7 +32,7 @@ const IMPLICIT_FILES: [(&str, &str); 2] = [
     ("core.attributesfile", ".config/git/attributes"),
 ];
 
-const GIT_TIME: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
+const GIT_TIME: Duration = Duration::from_secs(3);
 
 struct GitSetting {
     key: Vec<u8>,
@@ -233,7 +233,7 @@ fn list_in(dir: &Path) -> Option<Vec<u8>> {
     let Ok(mut git) = git.spawn() else {
         return Some(Vec::new());
     };
-    if poll(&mut [PollFd::new(git.stdout.as_ref()?, PollFlags::IN)], Some(&GIT_TIME)) == Ok(0) {
+    if !wait::for_input(git.stdout.as_ref()?, GIT_TIME) {
         let _ = git.kill();
     }
     let listed = git.wait_with_output().ok()?;
