@@ -1,4 +1,8 @@
-//! How a filesystem request fails.
+//! How a filesystem request fails, and the log in which users read why.
+//!
+//! An [`Error`] is an errno of the backing store or a deliberate [`Refusal`]. Each [`Reason`] for one has its errno, its
+//! explanation and its remedy. [`log`] records refusals for `rootbound log` and the audit file. Nothing here decides
+//! what is refused, or touches a root. A command's failure is another thing: see `sys::failure`.
 
 pub mod log;
 mod refusal;

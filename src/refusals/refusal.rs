@@ -162,7 +162,8 @@ impl Refusal {
         match &self.reason {
             Reason::NewEscapingLink | Reason::ExistingEscapingLink => "the target is outside the root",
             Reason::LinkWouldEscape { link, text } => {
-                let (link, text) = (Escaped(link.bytes()), Escaped(text));
+                let link = Escaped(link.bytes());
+                let text = Escaped(text);
                 return format!("the link {link} -> {text} would lead outside the root from there");
             }
             Reason::Floor => "a link that was served beneath it needs its present depth",

@@ -1,6 +1,6 @@
 //! Making names. Promise 3: nothing new is a device or a setuid or setgid file, or a link that leads out.
 
-use rustix::fs::{FileType, OFlags};
+use rustix::fs::{FileType, Mode, OFlags};
 
 use super::open::backing_flags;
 use super::{
@@ -61,7 +61,8 @@ impl<'n> Intent for Add<'n> {
 impl Authorized<'_, Add<'_>> {
     /// Makes the name and serves it. A regular file comes with its descriptor, if the caller may write to it.
     pub fn make(&self) -> Result<(Served, Option<OpenFile>)> {
-        let (Add(new, mode), (at, source)) = (&self.intent, &self.found);
+        let Add(new, mode) = &self.intent;
+        let (at, source) = &self.found;
         let mut file = None;
         let add = |kind, make: Make<'_>| {
             let mut make = |dir: &Dir, name: Name<'_>| self.as_creator(mode.umask, || make(dir, name));
@@ -71,9 +72,9 @@ impl Authorized<'_, Add<'_>> {
             }
         };
         match *new {
-            New::Dir if matches!(self.approval, Approval::ClosedToOthers) => {
-                add(Kind::Dir, &mut |dir, name| dir.make_dir(name, mode.bits & !0o002))?
-            }
+            New::Dir if matches!(self.approval, Approval::ClosedToOthers) => add(Kind::Dir, &mut |dir, name| {
+                dir.make_dir(name, mode.bits & !Mode::WOTH.bits())
+            })?,
             New::Dir => add(Kind::Dir, &mut |dir, name| dir.make_dir(name, mode.bits))?,
             New::File(flags) => {
                 let bits = plain_bits(*mode, || at.path())?;
@@ -101,20 +102,23 @@ impl Authorized<'_, Add<'_>> {
             Some(OpenFile(pinned)) => (pinned.object.stat()?, None),
             None => self.access.judge(&at.parent, at.name, at.parent.dir.stat(at.name)?)?,
         };
-        let (hidden, fleeting) = (false, matches!(self.approval, Approval::Fleeting));
         let seen = Seen {
             stat,
             link,
-            hidden,
-            fleeting,
+            hidden: false,
+            fleeting: matches!(self.approval, Approval::Fleeting),
         };
         let served = self.access.serve(at.slot(), seen, source.is_none())?;
-        Ok((served, file.filter(|_| !matches!(self.approval, Approval::NameOnly))))
+        match self.approval {
+            Approval::NameOnly => Ok((served, None)),
+            _ => Ok((served, file)),
+        }
     }
 
     /// Returns the text to store, if a link with `text` stays inside, also by way of the links that exist.
     fn check_link(&self, text: &[u8]) -> Result<Vec<u8>> {
-        let (at, scope) = (&self.found.0, &self.access.limits.scope);
+        let at = &self.found.0;
+        let scope = &self.access.limits.scope;
         let verdict = scope.judge_new(&at.parent.path, text, &self.access.surroundings());
         let Some(stored) = scope.stored_text(&at.parent.path, text, &verdict) else {
             return Err(Reason::NewEscapingLink.at(at.path()).to(text).into());
@@ -125,7 +129,8 @@ impl Authorized<'_, Add<'_>> {
     }
 
     fn hard_link(&self, source: &Found) -> Result<()> {
-        let (at, object) = (&self.found.0, &source.pinned.object);
+        let at = &self.found.0;
+        let object = &source.pinned.object;
         // Another name would outlive the host's removing or fixing the file, and may lie where more users reach it.
         if object.is_privileged(&source.stat) {
             let path = self.access.tree().shown_path(source.id);
@@ -169,11 +174,19 @@ impl Authorized<'_, AddUnnamed> {
     pub fn make(&self) -> Result<(Served, OpenFile)> {
         let AddUnnamed(flags, mode) = self.intent;
         let bits = plain_bits(mode, || self.found.path.clone())?;
-        let (dir, how) = (&self.found.dir, backing_flags(flags) | (flags & OFlags::EXCL));
+        let dir = &self.found.dir;
+        let how = backing_flags(flags) | (flags & OFlags::EXCL);
         let file = self.as_creator(mode.umask, || dir.create_unnamed(how, bits))?;
-        let (stat, cacheable) = (file.stat()?, false);
+        let stat = file.stat()?;
         let id = self.access.change_tree(|tree| tree.serve_unnamed(stat.identity));
-        Ok((Served { id, stat, cacheable }, OpenFile::new(file, flags)))
+        Ok((
+            Served {
+                id,
+                stat,
+                cacheable: false,
+            },
+            OpenFile::new(file, flags),
+        ))
     }
 }
 

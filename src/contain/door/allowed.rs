@@ -64,7 +64,8 @@ impl AllowedTargets {
 
     /// Like `realpath`, but the path may end in missing names.
     fn resolve(&self, target: &Path) -> Option<PathBuf> {
-        let (mut real, mut ahead) = (PathBuf::new(), target.to_owned());
+        let mut real = PathBuf::new();
+        let mut ahead = target.to_owned();
         let mut followed = 0;
         loop {
             let mut parts = ahead.components();

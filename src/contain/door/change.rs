@@ -114,7 +114,9 @@ impl Authorized<'_, Change<'_>> {
         };
         match self.intent {
             Change::Attrs { mode, owner, times } => {
-                mode.map_or(Ok(()), |mode| self.check_mode(mode))?;
+                if let Some(mode) = mode {
+                    self.check_mode(mode)?;
+                }
                 if let Some((uid, gid)) = owner {
                     if stat.is_device() {
                         return Err(self.refuse(Reason::Privileged, None));
@@ -126,7 +128,9 @@ impl Authorized<'_, Change<'_>> {
                 if let Some(mode) = mode.filter(|&mode| !Stat { mode, ..*stat }.is_setid()) {
                     object.chmod(mode)?;
                 }
-                times.map_or(Ok(()), |times| object.set_times(times))?;
+                if let Some(times) = times {
+                    object.set_times(times)?;
+                }
             }
             // The kernel itself removes capabilities before a chown or a truncation.
             Change::RemoveXattr(name) if name == "security.capability" => object.remove_xattr(name)?,
@@ -145,7 +149,8 @@ impl Authorized<'_, Change<'_>> {
     }
 
     fn check_mode(&self, mode: u32) -> Result<()> {
-        let (object, old) = (&self.found.pinned.object, &self.found.stat);
+        let object = &self.found.pinned.object;
+        let old = &self.found.stat;
         let new = Stat { mode, ..*old };
         if old.kind() == Kind::Link {
             Err(Errno::OPNOTSUPP.into())

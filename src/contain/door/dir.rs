@@ -39,8 +39,10 @@ impl Dir {
 
     /// The same directory as the host has it, without what is held.
     pub fn bare(&self) -> Self {
-        let view = None;
-        Self { view, ..self.clone() }
+        Self {
+            view: None,
+            ..self.clone()
+        }
     }
 
     /// What is shown instead of what the host has, which is `found`. `path` gives its path from that of this directory.
@@ -113,7 +115,8 @@ impl Dir {
             return Err(Errno::STALE);
         }
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let (dir, how) = (self.object.as_fd(), self.resolve_flags());
+        let dir = self.object.as_fd();
+        let how = self.resolve_flags();
         let fd = path
             .bytes()
             .into_with_c_str(|path| sys::open_regular(dir, path, flags, how))?;
@@ -177,7 +180,8 @@ impl Dir {
 
     /// How every name is opened. With `O_PATH` nothing happens to the object, even if it is a device or a FIFO.
     fn open_beneath(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
-        let (all_flags, mode) = (flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::from_raw_mode(mode));
+        let all_flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let mode = Mode::from_raw_mode(mode);
         let fd = fs::openat2(&self.object, path, all_flags, mode, self.resolve_flags())?;
         Ok(self.object.derive(fd, !flags.contains(OFlags::PATH)))
     }
@@ -264,7 +268,9 @@ impl Unguarded for Dir {
     /// Gives `object` another name. The link that is followed is the one in `/proc`, so a symlink is linked itself.
     fn link(&self, name: Name<'_>, object: &Object) -> Result<()> {
         object.before_change()?;
-        let (to, new, follow) = (&self.object, name.bytes(), AtFlags::SYMLINK_FOLLOW);
+        let to = &self.object;
+        let new = name.bytes();
+        let follow = AtFlags::SYMLINK_FOLLOW;
         let link = || object.in_proc(|dir, old| fs::linkat(dir, old, to, new, follow));
         let in_layer = |layer: &dyn Layer| layer.linking(name, object, &link);
         self.adding(name, || self.layer.as_deref().map_or_else(link, in_layer))

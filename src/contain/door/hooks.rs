@@ -1,4 +1,5 @@
-//! The seams: how the rules, an overlay, holding and the caches take part in a request.
+//! Every way in which other code takes part in a request: the rules ([`Guard`]), the caches ([`Observer`]), hard links
+//! ([`Separator`]), holding ([`Holder`]), an overlay ([`Layer`], [`LowerFile`]) and `--undo` ([`Keeper`]).
 //!
 //! Each hook may run under the request's locks. So none may call `authorize`, or wait for the kernel's side of the mount.
 

@@ -82,11 +82,10 @@ impl Listing {
                 return self.read(offset, batch, accept);
             }
             let entry = entry?;
-            let (name, ino, file_type) = (entry.file_name().to_bytes(), entry.ino(), entry.file_type());
             if !accept(ListEntry {
-                name,
-                ino,
-                file_type,
+                name: entry.file_name().to_bytes(),
+                ino: entry.ino(),
+                file_type: entry.file_type(),
                 next: entry.next_entry_cookie(),
             })? {
                 return Ok(false);

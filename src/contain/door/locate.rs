@@ -119,8 +119,11 @@ impl Access {
     }
 
     pub(super) fn locate_name<'a>(&self, slot: Slot<'a>) -> Result<Named<'a>> {
-        let (parent, name) = (self.locate(slot.parent)?, slot.name);
-        Ok(Named { parent, name })
+        let parent = self.locate(slot.parent)?;
+        Ok(Named {
+            parent,
+            name: slot.name,
+        })
     }
 
     /// `new_access` is true if the request gives a new way to the object, such as an open or a hard link.
@@ -130,7 +133,8 @@ impl Access {
             Target::Pinned(id, pinned) => (id, pinned, false),
             Target::InUse(id, pinned) => (id, pinned, true),
         };
-        let (object, stat) = (&pinned.object, pinned.object.stat()?);
+        let object = &pinned.object;
+        let stat = pinned.object.stat()?;
         // A file without any name is nobody's on the host. An overlay deletes a file of the real root by covering it, so
         // there the file must still be in its place.
         let has_no_name = stat.nlink == 0 || (is_in_use && object.is_only_covered(&stat));

@@ -1,34 +1,12 @@
-//! The one door to the backing store. A request names a target and an intent, and [`Access::authorize`] gives an
-//! [`Authorized`] value or an error. The operations get no [`Root`] or [`Dir`], so all new access begins with that
-//! value. What it hands out may outlive the request, as a descriptor does: an [`OpenFile`], an [`OpenDir`], a [`Pinned`].
+//! The one door to the backing store. A request names a target and an *intent*, such as [`Open`] or [`Rename`].
+//! [`Access::authorize`] finds the target beneath the root, asks the rules, and gives an [`Authorized`] value or an error.
+//! Only that value can carry the intent out. What it hands back may outlive the request, as a descriptor does: an
+//! [`OpenFile`], an [`OpenDir`], a [`Pinned`].
 //!
-//! With `tree`, `link` and `path::name`, this folder keeps three promises against the mount's callers:
-//!
-//! 1. The daemon opens and changes only what is beneath the root, or in the [`Holder`]'s store. What the kernel has in
-//!    use stays usable wherever it goes ([`Target::InUse`]), and the root's ancestors are opened as locks. A file that
-//!    has a name outside too is copied before it is changed ([`Separator`]).
-//! 2. No served link leads out of the mount, except to a target or another root that whoever mounted it has allowed.
-//! 3. No link that is made or moved comes to lead out by its own text, with the same exception. No device, setuid or
-//!    setgid regular file or capability is made. One that the host made may be moved, but gets no further name and no
-//!    wider mode.
-//!
-//! It takes this much on trust:
-//!
-//! - The types of `backing` and `sys` do what their names say, and act only on the object of the descriptor given.
-//!   `Stat::is_setid` is true for a regular file with either bit.
-//! - The kernel checks the caller's permissions, and the mount is `nosuid,nodev`. It runs one rename between directories
-//!   at a time, moves the dentry once that has succeeded, and forgets a node only when no walk holds it.
-//! - The code that speaks to the kernel names the node that the request names, with a descriptor of that same node. It
-//!   says `InUse` and `Late` only when they are true, and obeys [`Served::cacheable`].
-//! - [`Limits`] is true, and the hooks keep their contracts.
-//! - A directory has one depth: callers do not see the mount through a bind mount of a part of it, and with
-//!   `--cross-mounts` the host binds no part of the root into the root.
-//!
-//! No check can stop the host. It may move, replace or add anything between a check and the system call that follows.
-//! For a rename, that gap includes the scan of what moves. Promise 2 holds all the same.
-//!
-//! To *pin* is to hold an `O_PATH` descriptor. To *serve* a node is to tell the kernel of it. A *retired* node is served
-//! no more. A *volatile* link is one whose verdict depends on more than its own text.
+//! - The intents are in `browse`, `open`, `close`, `change`, `add`, `remove` and `rename`.
+//! - `locate` and `root` prove that a target is beneath the root, and `serial` orders renames across daemons.
+//! - [`Dir`] and [`Object`] read through a pinned descriptor, and [`Writer`] writes through one.
+//! - `hooks` declares every trait by which other code takes part in a request.
 
 mod add;
 mod allowed;
@@ -38,7 +16,6 @@ mod change;
 mod close;
 mod descriptor;
 mod dir;
-mod hard_links;
 mod hooks;
 mod link_texts;
 mod listing;
@@ -48,6 +25,7 @@ mod open;
 mod remove;
 mod rename;
 mod root;
+mod separate;
 mod serial;
 mod setgid;
 #[cfg(test)]
@@ -219,7 +197,8 @@ impl Access {
             Effect::AddsLink | Effect::Renames => Some(self.serial.lock().map_err(lock_error)?),
             _ => None,
         };
-        let (had_rules, turn) = (self.guard.has_rules(), self.guard.take_turn(effect)?);
+        let had_rules = self.guard.has_rules();
+        let turn = self.guard.take_turn(effect)?;
         let removing = matches!(effect, Effect::Exclusive | Effect::Renames).then(|| self.removing.lock());
         let names = match effect {
             Effect::Renames | Effect::Closes => (None, None),

@@ -193,7 +193,8 @@ impl Object {
     }
 
     pub fn chown(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
-        let (uid, gid) = (uid.map(Uid::from_raw_unchecked), gid.map(Gid::from_raw_unchecked));
+        let uid = uid.map(Uid::from_raw_unchecked);
+        let gid = gid.map(Gid::from_raw_unchecked);
         self.changing_attributes(|| fs::chownat(&self.fd, c"", uid, gid, AtFlags::EMPTY_PATH))
     }
 
@@ -276,7 +277,8 @@ impl Object {
         if matches!(self.list_xattrs(&mut [0]), Ok(0) | Err(Errno::OPNOTSUPP)) {
             return Ok(Xattrs::new());
         }
-        let (mut list, mut value) = (vec![0; MAX_XATTR], vec![0; MAX_XATTR]);
+        let mut list = vec![0; MAX_XATTR];
+        let mut value = vec![0; MAX_XATTR];
         let size = self.list_xattrs(&mut list)?;
 
         let mut xattrs = Xattrs::new();

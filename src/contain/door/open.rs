@@ -84,7 +84,8 @@ impl Authorized<'_, Open> {
     pub fn open(&self) -> Result<(OpenFile, Stat, bool)> {
         let flags = self.intent.flags();
         let (file, is_open) = &self.found;
-        let (object, mut stat) = (&file.pinned.object, file.stat);
+        let object = &file.pinned.object;
+        let mut stat = file.stat;
         // The kernel looks the name up again, and opens the stand-in.
         if matches!(self.approval, Approval::StandIn(_)) {
             return Err(Errno::STALE.into());

@@ -77,7 +77,8 @@ impl Access {
         let node = tree
             .current(at.slot())
             .filter(|(_, node)| node.identity() == stat.identity);
-        let (pinned, node) = (Pinned::new(object, false), node.map(|(id, _)| id));
+        let pinned = Pinned::new(object, false);
+        let node = node.map(|(id, _)| id);
         Ok(Removed { pinned, stat, node })
     }
 }

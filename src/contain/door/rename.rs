@@ -28,11 +28,18 @@ pub struct Renaming<'a> {
 }
 
 impl<'a> Renaming<'a> {
+    /// What moves to the old name, if this is an exchange.
+    fn exchanged(&self) -> Option<&Stat> {
+        match &self.other {
+            Some(other) if self.is_exchange => Some(&other.stat),
+            _ => None,
+        }
+    }
+
     /// Each thing that moves, with its old and its new name. An exchange has two.
     pub fn legs(&self) -> impl Iterator<Item = (&Named<'a>, &Named<'a>, &Stat)> {
-        let back = self.other.as_ref().filter(|_| self.is_exchange);
-        std::iter::once((&self.from, &self.to, &self.moved))
-            .chain(back.map(|other| (&self.to, &self.from, &other.stat)))
+        let back = self.exchanged().map(|stat| (&self.to, &self.from, stat));
+        std::iter::once((&self.from, &self.to, &self.moved)).chain(back)
     }
 }
 
@@ -45,7 +52,8 @@ impl<'n> Intent for Rename<'n> {
     }
 
     fn find(&self, access: &Access, from: Slot<'n>) -> Result<Renaming<'n>> {
-        let (from, to) = (access.locate_name(from)?, access.locate_name(self.0)?);
+        let from = access.locate_name(from)?;
+        let to = access.locate_name(self.0)?;
         let moved = from.parent.dir.stat(from.name).map_err(busy_if_mounted)?;
         let is_exchange = self.1.contains(RenameFlags::EXCHANGE);
         let other = match access.pin_for_removal(&to) {
@@ -72,7 +80,8 @@ impl Authorized<'_, Rename<'_>> {
     /// that a copy has taken the place of, if there is one.
     pub fn rename(&self, keep: impl FnOnce(&Removed)) -> Result<(bool, Option<NodeId>)> {
         let Renaming { from, to, moved, .. } = &self.found;
-        let (access, other, is_exchange) = (self.access, self.found.other.as_ref(), self.found.is_exchange);
+        let access = self.access;
+        let other = self.found.other.as_ref();
         let refuse = |reason: Reason| Error::from(reason.at(from.path()).to(to.path().bytes()));
         if self.intent.1.contains(RenameFlags::WHITEOUT) {
             return Err(refuse(Reason::Whiteout));
@@ -86,12 +95,11 @@ impl Authorized<'_, Rename<'_>> {
         // The scan and the wait have taken time, in which the host may have moved either directory. Only the error
         // matters: success proves that the directories which `find` pinned are still in place.
         access.locate(from.parent.id).and(access.locate(to.parent.id))?;
-        let exchanged = other.filter(|_| is_exchange).map(|other| other.stat.identity);
         let step = Move {
             from: from.slot(),
             to: to.slot(),
             moved: moved.identity,
-            exchanged,
+            exchanged: self.found.exchanged().map(|stat| stat.identity),
         };
         match access.change_tree(|tree| tree.check_move(step)) {
             Err(Denied::Floor) => return Err(refuse(Reason::Floor)),
@@ -104,11 +112,17 @@ impl Authorized<'_, Rename<'_>> {
         };
         self.report_done();
         let ticket = access.change_tree(|tree| tree.apply_move(step));
-        if let (Some(replaced), false) = (other, is_exchange) {
+        if let Some(replaced) = other
+            && !self.found.is_exchange
+        {
             access.hand_over(replaced, keep);
         }
         // The kernel will hold the original under the copy's name. Its next use must find that out.
-        let original = access.tree().current(to.slot()).map(|(id, _)| id).filter(|_| is_copy);
+        let original = if is_copy {
+            access.tree().current(to.slot()).map(|(id, _)| id)
+        } else {
+            None
+        };
         match original {
             Some(dir) if moved.kind() == Kind::Dir => access.lose(dir, to.slot().to_place()),
             Some(file) => access.displace(file, to.slot()),
@@ -119,11 +133,14 @@ impl Authorized<'_, Rename<'_>> {
 
     /// Returns whether the new name now holds a copy, and not the object itself.
     fn move_on_disk(&self) -> rustix::io::Result<bool> {
-        let (Renaming { from, to, moved, .. }, flags, root) = (&self.found, self.intent.1, &self.access.root);
+        let Renaming { from, to, moved, .. } = &self.found;
+        let flags = self.intent.1;
+        let root = &self.access.root;
         if let Approval::Copy(content, staged) = &self.approval {
             return self.land_copy(content, staged.as_name()).map(|()| true);
         }
-        let (old, new) = (&from.parent.dir.bare(), &to.parent.dir.bare());
+        let old = &from.parent.dir.bare();
+        let new = &to.parent.dir.bare();
         let renamed = old.rename(from.name, new, to.name, flags);
         match root.layer() {
             // Without privilege, overlayfs renames no directory that has a part in the lower layer.
@@ -138,14 +155,17 @@ impl Authorized<'_, Rename<'_>> {
     /// Lands `content` in a new file, which no descriptor, mapping or hard link of the original can change.
     fn land_copy(&self, content: &[u8], staged: Name<'_>) -> rustix::io::Result<()> {
         let Renaming { from, to, moved, .. } = &self.found;
-        let (dir, uid, gid) = (&to.parent.dir, moved.uid, moved.gid);
+        let dir = &to.parent.dir;
+        let owner = Owner {
+            uid: moved.uid,
+            gid: moved.gid,
+        };
         let create = || dir.create(staged, OFlags::WRONLY, moved.mode & 0o777);
-        let written = self
-            .access
-            .creator
-            .run(Owner { uid, gid }, 0, create)?
-            .write_all(content);
-        let landed = written.and_then(|()| dir.rename(staged, dir, to.name, self.intent.1));
+        let written = self.access.creator.run(owner, 0, create)?.write_all(content);
+        let landed = match written {
+            Ok(()) => dir.rename(staged, dir, to.name, self.intent.1),
+            failed => failed,
+        };
         // Once the copy has landed, the rename has happened whatever becomes of the original.
         let _ = match landed {
             Ok(()) => from.parent.dir.unlink(from.name),
@@ -161,7 +181,7 @@ impl Access {
     pub fn finish_rename(&self, await_kernel: impl FnOnce(Slot<'_>) -> bool) -> bool {
         let (window, place) = self.change_tree(|tree| (tree.open_window(), tree.moved_to().cloned()));
         let finished = place.is_none_or(|place| await_kernel(place.slot()));
-        if let Some(ticket) = window.filter(|_| finished) {
+        if finished && let Some(ticket) = window {
             self.change_tree(|tree| tree.settle(ticket));
         }
         finished
@@ -170,7 +190,8 @@ impl Access {
 
 /// Refuses a move after which the stored text of a link would lead to a new place outside the root.
 fn check_links(from: &Named<'_>, to: &Named<'_>, stat: &Stat) -> std::result::Result<(), Reason> {
-    let (old, new) = (from.parent.path.depth(), to.parent.path.depth());
+    let old = from.parent.path.depth();
+    let new = to.parent.path.depth();
     // `below` leads from the old parent to the directory `dir`.
     let check = |dir: &Dir, below: &RelPath, name: Name<'_>| match dir.read_link(name) {
         Ok(text) if link::move_escapes(&text, old + below.depth(), new + below.depth()) => {

@@ -42,7 +42,8 @@ impl Root {
         let what = "cannot inspect the root (Linux 5.8 or later and a mounted /proc are needed)";
         let filesystem = Filesystem::of(&fd).or_failed(what)?;
         let object = Object::new(fd, filesystem, false);
-        let (stat, location) = (object.stat().or_failed(what)?, object.location().or_failed(what)?);
+        let stat = object.stat().or_failed(what)?;
+        let location = object.location().or_failed(what)?;
         if stat.file_type != FileType::Directory || stat.mount_id == 0 {
             return Err(Failure::failed(what));
         }

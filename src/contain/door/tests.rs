@@ -104,7 +104,8 @@ impl Door {
 
     /// Moves `d/e` to the top.
     fn lift(&self) -> std::result::Result<(), Errno> {
-        let (from, to) = (slot(self.look_up("d"), "e"), slot(NodeId::ROOT, "e"));
+        let from = slot(self.look_up("d"), "e");
+        let to = slot(NodeId::ROOT, "e");
         self.look_up("d/e");
         let renaming = self
             .access
@@ -141,8 +142,10 @@ fn no_target_opens_a_file_that_has_left_the_root() {
 #[test]
 fn a_read_only_door_authorizes_no_change() {
     let door = Door::new(true);
-    let (file, name) = (Target::Node(door.look_up("d/e/f")), slot(NodeId::ROOT, "d"));
-    let (access, caller) = (&door.access, Caller::DAEMON);
+    let file = Target::Node(door.look_up("d/e/f"));
+    let name = slot(NodeId::ROOT, "d");
+    let access = &door.access;
+    let caller = Caller::DAEMON;
     let refusals = [
         access.authorize(caller, name, Add(New::Dir, NewMode::NONE)).err(),
         access

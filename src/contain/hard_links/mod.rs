@@ -6,17 +6,17 @@
 //!
 //! No system call tells where a file's names are. But the link count tells how many there are, so a file is the root's own
 //! if that many free names are found. `names` counts them, with the hints of `scan`. Whatever goes wrong there makes the
-//! count too low, and so leads to a copy. `copy` makes that, and `door` is how a mount's requests come here.
+//! count too low, and so leads to a copy. `copy` makes that, and `requests` is how a mount's requests come here.
 
 mod copy;
-mod door;
 mod names;
+mod requests;
 mod scan;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use door::MountLinks;
+pub use requests::MountLinks;
 
 use crate::contain::door::{Dir, Object, Root};
 use crate::refusals::{Error, Reason, Result};

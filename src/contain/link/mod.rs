@@ -140,7 +140,7 @@ impl Scope {
 pub fn climb(text: &[u8]) -> Option<u32> {
     let climb = components(text).take_while(|part| *part == b"..").count();
     let shaped = !text.starts_with(b"/") && components(text).skip(climb).all(|part| part != b"..");
-    u32::try_from(climb).ok().filter(|_| shaped)
+    if shaped { u32::try_from(climb).ok() } else { None }
 }
 
 /// Whether a `..` follows a name, or occurs in an absolute text.
@@ -150,8 +150,12 @@ pub fn has_interior_dotdot(text: &[u8]) -> bool {
 
 /// How far above its directory a relative text climbs by itself, for someone who follows it on the host.
 pub fn height(text: &[u8]) -> usize {
-    let (mut level, mut height) = (0isize, 0);
-    for part in components(text).filter(|_| !text.starts_with(b"/")) {
+    if text.starts_with(b"/") {
+        return 0;
+    }
+    let mut level = 0isize;
+    let mut height = 0;
+    for part in components(text) {
         level += if part == b".." { 1 } else { -1 };
         height = height.max(level);
     }

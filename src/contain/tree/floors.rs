@@ -52,7 +52,9 @@ impl<'a> Move<'a> {
 impl Tree {
     /// Whether a link that climbs `climb` levels may be served in `dir`.
     pub fn check_link(&self, dir: NodeId, climb: u32) -> Result<(), Denied> {
-        let (mut id, mut depth, mut unsettled) = (dir, 0, false);
+        let mut id = dir;
+        let mut depth = 0;
+        let mut unsettled = false;
         while id != NodeId::ROOT {
             depth += 1;
             if let Some(old_parent) = self.old_parent(id) {
@@ -153,8 +155,10 @@ impl Tree {
     /// rename keeps locked, since a move to any other would have closed the window. Without one the window guards
     /// nothing, because no link is served beneath a directory that is retired or gone.
     pub fn moved_to(&self) -> Option<&Place> {
-        let mut moved = self.window.old_parents.iter().filter_map(|&(id, _)| self.node(id).ok());
-        moved.find_map(|node| node.places().first().filter(|_| !node.retired))
+        let moved = self.window.old_parents.iter().filter_map(|&(id, _)| self.node(id).ok());
+        moved
+            .filter(|node| !node.retired)
+            .find_map(|node| node.places().first())
     }
 
     pub(super) fn old_parent(&self, id: NodeId) -> Option<NodeId> {
@@ -168,11 +172,10 @@ impl Tree {
     /// The kernel moves one dentry of a name, and a READDIRPLUS answer that it caches late can make that an older
     /// node's. The current directory then stays behind as someone's working directory, so its depth is unknown.
     fn retire_if_contested(&mut self, slot: Slot<'_>) {
-        let dir = self
-            .current(slot)
-            .filter(|(_, node)| node.identity.kind == Kind::Dir)
-            .map(|(id, _)| id);
-        if let Some(dir) = dir.filter(|_| self.is_contested(slot)) {
+        if let Some((dir, node)) = self.current(slot)
+            && node.identity.kind == Kind::Dir
+            && self.is_contested(slot)
+        {
             self.displace(dir, slot);
         }
     }

@@ -42,7 +42,8 @@ impl Ids {
 
     pub fn assign(&mut self, identity: Identity, taken: impl Fn(NodeId) -> bool) -> NodeId {
         let preferred = self.preferred(identity);
-        let (mut id, mut tries) = (preferred, 0);
+        let mut id = preferred;
+        let mut tries = 0;
         while id.0 == 0 || id >= NodeId::made_up(u32::MAX) || taken(id) {
             // Below 2^53, so that programs which keep inode numbers in doubles can still tell them apart.
             self.serial = (self.serial + 1) % (1 << 20);

@@ -67,8 +67,10 @@ impl<'a> Slot<'a> {
     }
 
     pub fn to_place(self) -> Place {
-        let (parent, name) = (self.parent, self.name.to_buf());
-        Place { parent, name }
+        Place {
+            parent: self.parent,
+            name: self.name.to_buf(),
+        }
     }
 }
 
@@ -198,14 +200,14 @@ impl Tree {
 
     /// The node that stands for a file, whatever its names.
     pub fn file(&self, identity: Identity) -> Option<NodeId> {
+        if identity.kind != Kind::File {
+            return None;
+        }
         let stands = |id: &NodeId| {
             self.node(*id)
                 .is_ok_and(|node| node.identity == identity && !node.retired)
         };
-        self.ids
-            .candidates(identity)
-            .find(stands)
-            .filter(|_| identity.kind == Kind::File)
+        self.ids.candidates(identity).find(stands)
     }
 
     /// Counts one lookup of what was seen at `slot`, and returns its node. A link's floor is in force on return.

@@ -127,9 +127,11 @@ mod tests {
     #[test]
     fn it_acts_as_a_list_with_the_latest_name_first() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut places, mut list) = (Places::default(), Vec::<Place>::new());
+        let mut places = Places::default();
+        let mut list = Vec::<Place>::new();
         for _ in 0..5000 {
-            let (dir, name) = (NodeId(random.u64(..3)), [random.u8(b'a'..b'h')]);
+            let dir = NodeId(random.u64(..3));
+            let name = [random.u8(b'a'..b'h')];
             let slot = Slot::new(dir, Name::new(&name).unwrap());
             let was_there = list.extract_if(.., |place| place.is(slot)).count() == 1;
             assert_eq!(places.has(slot), was_there);

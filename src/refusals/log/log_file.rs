@@ -54,7 +54,8 @@ impl LogFile {
         let Some(reader) = &self.reader else {
             return self.wrote_part;
         };
-        let (length, mut last) = (reader.metadata().map_or(0, |found| found.len()), [0]);
+        let length = reader.metadata().map_or(0, |found| found.len());
+        let mut last = [0];
         length > 0 && reader.read_exact_at(&mut last, length - 1).is_ok() && last != *b"\n"
     }
 }

@@ -1,82 +1,31 @@
 //! The record of refusals: the log, the audit file, and the recent ones that `rootbound log` shows.
 
+mod event;
 mod log_file;
 mod spool;
 mod warning_signs;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+pub use event::{Event, Origin, Severity};
 pub use log_file::LogFile;
 pub use spool::Spool;
 pub use warning_signs::disguises_traversal;
 
 use crate::refusals::Refusal;
-use crate::sys::backing::command_of;
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::RelPath;
+use event::{NETWORK_RULE, cut, shorten};
 
-/// The version of the format of the audit log's lines.
-const FORMAT_VERSION: u32 = 1;
-/// The rule of every refused connection.
-const NETWORK_RULE: &str = "network";
 /// How many events of each severity are kept in memory.
 const KEPT: usize = 1000;
 /// Each severity may record this many events at once, and `PER_SECOND` after that. The rest are counted.
 const BURST: f64 = 200.0;
 const PER_SECOND: f64 = 10.0;
-/// Longer paths and targets are cut in the middle.
-const MAX_TEXT: usize = 1024;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Severity {
-    /// Nothing was refused.
-    Notice,
-    Normal,
-    High,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Process {
-    pub pid: u32,
-    pub command: String,
-}
-
-/// One line of the audit log, and one entry of `rootbound log`. All text is escaped already.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Event {
-    pub version: u32,
-    pub seq: u64,
-    pub time: String,
-    pub severity: Severity,
-    pub operation: String,
-    pub path: String,
-    pub target: Option<String>,
-    pub process: Process,
-    pub rule: String,
-    pub reason: String,
-    pub remedy: String,
-    /// How many refusals or notices this stands for: more than one when it sums up a flood.
-    pub count: u64,
-    /// Whether this is a change that succeeded in the mount, and was kept from the root.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub held: bool,
-    #[serde(flatten)]
-    pub origin: Origin,
-}
-
-/// Which mount an event is from, so that several can share an audit log. A daemon of an older release does not say.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Origin {
-    pub root: Option<String>,
-    /// The name of the run, for the mount of a sandbox.
-    pub run: Option<String>,
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
@@ -135,10 +84,8 @@ impl Journal {
 
     pub fn refused(&self, operation: &str, pid: u32, refusal: &Refusal) {
         let high = refusal.link_text().is_some_and(warning_signs::is_sensitive_target);
-        let (severity, rule) = (
-            if high { Severity::High } else { Severity::Normal },
-            refusal.reason.rule(),
-        );
+        let severity = if high { Severity::High } else { Severity::Normal };
+        let rule = refusal.reason.rule();
         let mut state = self.0.lock();
         state.totals.count(&rule, high);
         if state.admit(severity) {
@@ -295,113 +242,5 @@ impl JournalState {
     }
 }
 
-impl Event {
-    /// The broker and the keeper of `--undo` do not learn whom they refuse.
-    pub fn names_no_process(&self) -> bool {
-        self.process.pid == 0 && [NETWORK_RULE, "undo"].contains(&&*self.rule)
-    }
-
-    fn new(severity: Severity, operation: &str, pid: u32, path: &[u8], target: Option<&[u8]>) -> Self {
-        let (pid, command) = command_of(pid).unwrap_or((pid, b"unknown".to_vec()));
-        Self {
-            version: FORMAT_VERSION,
-            seq: 0,
-            time: format!("{:.3}", jiff::Timestamp::now()),
-            severity,
-            operation: operation.into(),
-            path: shorten(path),
-            target: target.map(shorten),
-            process: Process {
-                pid,
-                command: Escaped(&command).to_string(),
-            },
-            rule: String::new(),
-            reason: String::new(),
-            remedy: String::new(),
-            count: 1,
-            held: false,
-            origin: Origin::default(),
-        }
-    }
-}
-
-impl fmt::Display for Event {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            operation,
-            path,
-            process: Process { pid, command },
-            reason,
-            remedy,
-            ..
-        } = self;
-        if operation == "flood" {
-            return write!(f, "{reason}\n  {remedy}");
-        }
-        if self.names_no_process() {
-            return write!(f, "refused {operation} {path}: {reason}\n  {remedy}");
-        }
-        let verb = match self.severity {
-            _ if self.held => "held",
-            Severity::Notice => "noticed",
-            Severity::Normal | Severity::High => "refused",
-        };
-        let target = self
-            .target
-            .as_ref()
-            .map(|target| format!(" -> {target}"))
-            .unwrap_or_default();
-        let mark = if self.severity == Severity::High {
-            " [high severity]"
-        } else {
-            ""
-        };
-        write!(
-            f,
-            "{verb} {operation} {path}{target} (pid {pid}, {command}): {reason}{mark}\n  {remedy}"
-        )
-    }
-}
-
-/// Bounds a sentence that quotes paths.
-fn cut(text: String) -> String {
-    if text.len() <= MAX_TEXT {
-        return text;
-    }
-    let (head, tail) = (
-        text.floor_char_boundary(MAX_TEXT / 2),
-        text.ceil_char_boundary(text.len() - MAX_TEXT / 2),
-    );
-    format!("{}…{}", &text[..head], &text[tail..])
-}
-
-/// Escapes a path or link text, and cuts out its middle if it is long. The root's empty path is shown as `.`.
-fn shorten(text: &[u8]) -> String {
-    match text.len() {
-        0 => ".".into(),
-        1..=MAX_TEXT => Escaped(text).to_string(),
-        length => format!(
-            "{}…{}",
-            Escaped(&text[..MAX_TEXT / 2]),
-            Escaped(&text[length - MAX_TEXT / 2..])
-        ),
-    }
-}
-
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn memory_is_bounded_and_ordinary_events_do_not_push_out_severe_ones() {
-        let journal = Journal::new(None, Origin::default());
-        let record = |severity| journal.0.lock().record(Event::new(severity, "symlink", 0, b"l", None));
-        record(Severity::High);
-        (0..KEPT * 2).for_each(|_| record(Severity::Normal));
-        let kept = journal.since(0);
-        assert_eq!(
-            (kept.len(), kept[0].severity, kept[KEPT].seq),
-            (KEPT + 1, Severity::High, KEPT as u64 * 2 + 1)
-        );
-    }
-}
+mod tests;

@@ -135,7 +135,8 @@ impl Spool {
     }
 
     fn report_losses(&self, queue: &mut MutexGuard<'_, Queue>) {
-        let (name, count) = (self.name, queue.lost - queue.reported);
+        let name = self.name;
+        let count = queue.lost - queue.reported;
         queue.reported = queue.lost;
         if count > 0 {
             MutexGuard::unlocked(queue, || {

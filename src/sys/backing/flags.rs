@@ -100,7 +100,8 @@ impl SharedFlags {
 }
 
 fn poll_for<T>(time: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
-    let (mut pause, deadline) = (Duration::from_micros(20), Instant::now() + time);
+    let mut pause = Duration::from_micros(20);
+    let deadline = Instant::now() + time;
     loop {
         let outcome = attempt();
         if outcome.is_some() || Instant::now() > deadline {
@@ -125,7 +126,10 @@ mod tests {
                 path.iter().map(|&at| File::open(&dirs[at]).unwrap().into()),
             ))
         };
-        let (outer, inner, twin, beside) = (on(&[0]), on(&[0, 1]), on(&[0, 1]), on(&[0, 2]));
+        let outer = on(&[0]);
+        let inner = on(&[0, 1]);
+        let twin = on(&[0, 1]);
+        let beside = on(&[0, 2]);
         let seen = || [&outer, &inner, &twin, &beside].map(|flags| flags.is_raised_by_other(Flag::Serial));
         inner.raise(Flag::Serial);
         assert_eq!(seen(), [true, false, true, false]);

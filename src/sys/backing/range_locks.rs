@@ -57,7 +57,8 @@ impl Lock {
         } else {
             self.range.end - self.range.start
         };
-        let (l_type, l_whence) = (self.mode as _, libc::SEEK_SET as _);
+        let l_type = self.mode as _;
+        let l_whence = libc::SEEK_SET as _;
         libc::flock {
             l_type,
             l_whence,
@@ -80,7 +81,8 @@ impl Lock {
     pub fn test_on(&self, file: impl AsFd) -> Result<Option<Lock>> {
         let mut raw = self.raw();
         fcntl(file, FcntlArg::F_OFD_GETLK(&mut raw)).map_err(convert)?;
-        let (first, length) = (raw.l_start as u64, raw.l_len as u64);
+        let first = raw.l_start as u64;
+        let length = raw.l_len as u64;
         let last = if length == 0 { END } else { first.saturating_add(length) } - 1;
         let found = Lock::new(raw.l_type.into(), first, last, raw.l_pid.try_into().unwrap_or(0))?;
         Ok((found.mode != LockMode::Unlock).then_some(found))

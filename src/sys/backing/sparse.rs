@@ -18,7 +18,8 @@ pub fn copy(from: impl AsFd, to: impl AsFd, size: u64) -> Result<()> {
 
 fn copy_data(from: BorrowedFd<'_>, to: BorrowedFd<'_>, size: u64) -> io::Result<()> {
     let file = |fd: BorrowedFd<'_>| fd.try_clone_to_owned().map(File::from);
-    let (mut source, mut copy) = (file(from)?, file(to)?);
+    let mut source = file(from)?;
+    let mut copy = file(to)?;
     let mut end = 0;
     while end < size {
         let Some(start) = next_data(from, end)? else {

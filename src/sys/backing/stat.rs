@@ -62,7 +62,10 @@ impl Stat {
         };
         let file_type = FileType::from_raw_mode(raw.stx_mode.into());
         let btime = (raw.stx_mask & StatxFlags::BTIME.bits() != 0).then(|| time(raw.stx_btime));
-        let birth = btime.filter(|_| stable_birth).map(|t| (t.tv_sec, t.tv_nsec));
+        let birth = match btime {
+            Some(born) if stable_birth => Some((born.tv_sec, born.tv_nsec)),
+            _ => None,
+        };
         let kind = match file_type {
             FileType::Directory => Kind::Dir,
             FileType::Symlink => Kind::Link,

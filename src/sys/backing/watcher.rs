@@ -118,8 +118,10 @@ impl Watcher {
                 event => event?,
             };
             count += 1;
-            let (watch, flags) = (WatchId(event.wd()), event.events());
-            let (cookie, is_dir) = (NonZeroU32::new(event.cookie()), flags.contains(ReadFlags::ISDIR));
+            let watch = WatchId(event.wd());
+            let flags = event.events();
+            let cookie = NonZeroU32::new(event.cookie());
+            let is_dir = flags.contains(ReadFlags::ISDIR);
             report(
                 match event.file_name().and_then(|name| Name::new(name.to_bytes()).ok()) {
                     _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => WatchEvent::Overflow,

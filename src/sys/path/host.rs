@@ -52,13 +52,18 @@ pub fn real_directory(path: &Path, role: &str) -> Outcome<PathBuf> {
 /// Reads a path that the user has `given` relative to `root`, or as an absolute one inside it.
 pub fn path_inside(root: &Path, given: &Path) -> Outcome<RelPath> {
     let inside = given.strip_prefix(root).unwrap_or(given);
-    let path = RelPath::parse(inside.as_os_str().as_bytes()).ok();
-    path.filter(|_| inside.is_relative() && !given.as_os_str().is_empty())
-        .ok_or_else(|| {
-            let (shown, root) = (Escaped::path(given), Escaped::path(root));
-            Failure::bad_input(format!("'{shown}' is not a path inside the root {root}"))
-                .remedy("write it relative to the root, without ..")
-        })
+    if inside.is_relative()
+        && !given.as_os_str().is_empty()
+        && let Ok(path) = RelPath::parse(inside.as_os_str().as_bytes())
+    {
+        return Ok(path);
+    }
+    let message = format!(
+        "'{}' is not a path inside the root {}",
+        Escaped::path(given),
+        Escaped::path(root)
+    );
+    Err(Failure::bad_input(message).remedy("write it relative to the root, without .."))
 }
 
 /// How `path` is spelled from `/`, without resolving any link. `None` if it has a `..`.

@@ -111,10 +111,11 @@ impl Daemon {
     pub fn rename(&mut self, RenameRequest { from, to, exchange }: RenameRequest, replaced: bool) -> Option<()> {
         self.tree.path(from.dir).and(self.tree.path(to.dir)).ok()?;
         let served = |at: Spot| self.tree.current(at.slot()).map(|(id, node)| (id, node.identity()));
-        let (source, target) = (served(from), served(to).filter(|_| exchange));
+        let source = served(from);
+        let target = if exchange { served(to) } else { None };
         let stranger = host::unused(&self.tree, Kind::File);
         let held = |served: Option<(NodeId, Identity)>| served.map_or(stranger, |(_, identity)| identity);
-        let moved = held(source.filter(|_| !replaced));
+        let moved = if replaced { stranger } else { held(source) };
         let mut rename = Move {
             from: from.slot(),
             to: to.slot(),
@@ -167,7 +168,8 @@ impl Daemon {
 
     fn follow_host(&mut self, id: NodeId, to: Spot) -> Option<()> {
         let node = self.tree.node(id).ok()?;
-        let (from, moved) = (node.places().first()?.clone(), node.identity());
+        let from = node.places().first()?.clone();
+        let moved = node.identity();
         let rename = Move {
             from: from.slot(),
             to: to.slot(),

@@ -169,7 +169,8 @@ impl KernelModel {
     pub fn notify(&self, at: Spot, served: Option<NodeId>) -> impl Iterator<Item = Notified> {
         // A shorter hold on the lock is no obstacle: the notification may have had it before.
         let locks = |rename: &RenameRequest| rename.crosses() && [rename.from.dir, rename.to.dir].contains(&at.dir);
-        let (is_free, entry) = (!self.renames.iter().any(locks), self.hashed(at));
+        let is_free = !self.renames.iter().any(locks);
+        let entry = self.hashed(at);
         let under_lock = entry.map_or(Notified::MissingUnderLock, |_| Notified::Found);
         let can_be_missing = entry.is_none() || entry != served;
         [
@@ -193,10 +194,8 @@ impl KernelModel {
     /// `d_move` or `d_exchange`.
     pub fn finish(&mut self, rename: RenameRequest) {
         self.renames.retain(|other| *other != rename);
-        let back = self
-            .hashed(rename.to)
-            .filter(|_| rename.exchange)
-            .map(|id| (id, rename.from));
+        let exchanged = if rename.exchange { self.hashed(rename.to) } else { None };
+        let back = exchanged.map(|id| (id, rename.from));
         let forth = self.hashed(rename.from).map(|id| (id, rename.to));
         if !rename.exchange {
             self.unhash(rename.to);

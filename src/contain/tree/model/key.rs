@@ -49,7 +49,8 @@ impl Labels {
 
 impl ModelState {
     pub fn key(&self) -> Key {
-        let (tree, kernel) = (&self.daemon.tree, &self.kernel);
+        let tree = &self.daemon.tree;
+        let kernel = &self.kernel;
         let names: SmallVec<[_; 8]> = self.names().collect();
         let served_at = |id| names.iter().find(|&&(_, named)| named == id).map(|&(at, _)| at);
         let cached_at = |id| kernel.dentry(id).map(|dentry| dentry.entry.at);
@@ -110,7 +111,8 @@ impl ModelState {
 
     /// Fifteen bits: all about a node that does not refer to another.
     fn traits(&self, id: NodeId) -> u32 {
-        let (node, dentry) = (&self.daemon.tree.nodes[&id], self.kernel.dentry(id));
+        let node = &self.daemon.tree.nodes[&id];
+        let dentry = self.kernel.dentry(id);
         // Only links climb, and only directories hold walkers.
         let climb = node
             .link()

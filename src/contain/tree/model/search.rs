@@ -57,7 +57,9 @@ pub fn explore(variant: Variant, bounds: Bounds) -> SearchResult {
 
 /// Follows one random history, and returns its trace if a link escapes.
 pub fn wander(variant: Variant, bounds: Bounds, seed: u64) -> Option<Vec<String>> {
-    let (mut state, mut choices, mut random) = (ModelState::new(variant), Vec::new(), fastrand::Rng::with_seed(seed));
+    let mut state = ModelState::new(variant);
+    let mut choices = Vec::new();
+    let mut random = fastrand::Rng::with_seed(seed);
     while Some(choices.len()) != bounds.steps {
         // Each kind of step is equally likely, or the many possible renames would crowd out the rest.
         let steps = state.steps(bounds);

@@ -61,8 +61,10 @@ impl ModelState {
 
     /// Every step that the kernel's locks and the bounds allow.
     pub fn steps(&self, bounds: Bounds) -> Vec<Step> {
-        let (tree, kernel) = (&self.daemon.tree, &self.kernel);
-        let (has_room, can_wait) = (tree.node_count() <= bounds.nodes, kernel.pending() < bounds.pending);
+        let tree = &self.daemon.tree;
+        let kernel = &self.kernel;
+        let has_room = tree.node_count() <= bounds.nodes;
+        let can_wait = kernel.pending() < bounds.pending;
         let texts = &TEXTS[..bounds.nodes];
         let mut finds = vec![OnHost::Same];
         if has_room {
@@ -91,7 +93,8 @@ impl ModelState {
                 );
             }
             steps.extend((kernel.can_lock(at.dir) && is_cached).then_some(Step::Remove(at)));
-            for &to in spots.iter().filter(|_| is_cached && can_wait) {
+            let destinations = if is_cached && can_wait { &spots[..] } else { &[] };
+            for &to in destinations {
                 let renames = [false, true].map(|exchange| RenameRequest { from: at, to, exchange });
                 for rename in renames.into_iter().filter(|&rename| kernel.can_send(rename)) {
                     steps.extend([false, true].map(|replaced| Step::RenameRequest { rename, replaced }));
@@ -132,7 +135,8 @@ impl ModelState {
 
     /// In each directory that the daemon still serves: the names in use, and one that is not.
     fn spots(&self) -> Vec<Spot> {
-        let (tree, kernel) = (&self.daemon.tree, &self.kernel);
+        let tree = &self.daemon.tree;
+        let kernel = &self.kernel;
         let entries = kernel
             .dentries
             .iter()
@@ -253,7 +257,8 @@ impl ModelState {
             .chain(kernel.forgets);
         counts.for_each(|(id, lookups)| daemon.tree.forget(id, lookups));
         daemon.pass_barrier();
-        let (tree, root) = (&daemon.tree, &daemon.tree.nodes[&NodeId::ROOT]);
+        let tree = &daemon.tree;
+        let root = &daemon.tree.nodes[&NodeId::ROOT];
         assert_eq!(
             (tree.node_count(), tree.names.len(), tree.lost.len(), root.children),
             (1, 0, 0, 0),

@@ -28,7 +28,8 @@ impl Turn for Unlinking<'_> {}
 
 impl Separator for MountLinks {
     fn is_in_doubt(&self, access: &Access, file: &Found, change: Option<Change<'_>>) -> Result<bool> {
-        let (object, stat) = (file.pinned.object(), &file.stat);
+        let object = file.pinned.object();
+        let stat = &file.stat;
         if stat.kind() == Kind::Dir {
             return Ok(false);
         }
