@@ -12,6 +12,8 @@ mod copy;
 mod names;
 mod requests;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};

@@ -1,9 +1,13 @@
-//! What the unit tests share: a real directory to work in, and real git. Neither needs root or a mount.
+//! What the unit tests share: a real directory to work in, real git, and the real door. None needs root or a mount.
+
+mod door;
 
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+pub use door::{Bystander, TestDoor};
 
 use crate::contain::door::Root;
 use crate::sys::path::RelPath;
