@@ -7,6 +7,8 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
+
 pub use door::{Bystander, TestDoor};
 
 use crate::contain::door::Root;
@@ -16,18 +18,28 @@ pub fn rel(path: &str) -> RelPath {
     RelPath::parse(path.as_bytes()).unwrap()
 }
 
+/// Tests that have a root take turns. A child that one test starts has the descriptors of all others until its `exec`, and
+/// would count as a writer of their files, which the guards notice.
+static ONE_AT_A_TIME: ReentrantMutex<()> = ReentrantMutex::new(());
+
 /// A root in a temporary directory, with room beside it for stores. All of it is removed on drop.
 pub struct TempRoot {
     temporary: tempfile::TempDir,
     path: PathBuf,
+    _turn: ReentrantMutexGuard<'static, ()>,
 }
 
 impl TempRoot {
     pub fn new() -> Self {
+        let turn = ONE_AT_A_TIME.lock();
         let temporary = tempfile::tempdir().unwrap();
         let path = temporary.path().canonicalize().unwrap().join("root");
         fs::create_dir(&path).unwrap();
-        Self { temporary, path }
+        Self {
+            temporary,
+            path,
+            _turn: turn,
+        }
     }
 
     /// A root that is the work tree of an empty repository, on the branch `main`.
