@@ -12,6 +12,7 @@ use super::{Provenance, Rewind};
 use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer};
 use crate::changes::undo::record::KeptState;
 use crate::contain::door::Object;
+use crate::rules::guard::kind_of;
 use crate::sys::backing::{Identity, Kind, Stat, Version, sparse};
 use crate::sys::path::RelPath;
 
@@ -19,161 +20,196 @@ use crate::sys::path::RelPath;
 struct Candidate {
     path: RelPath,
     now: Option<Item>,
-    name: Option<NameIndex>,
+    name: NameIndex,
 }
 
-/// What the walk has learnt, besides the candidates.
-#[derive(Default)]
-struct Survey {
-    /// The paths of the root whose names the checkpoint has too, there or elsewhere.
-    carried: HashSet<RelPath>,
-    /// The objects of the checkpoint, each with a path of the root at which it keeps a name.
-    used: HashMap<ObjectIndex, Option<RelPath>>,
+struct Comparison<'a> {
+    rewind: &'a Rewind,
+    past: &'a mut PastTree,
+    /// The paths of the root whose names existed at the checkpoint too, at that path or at another.
+    surviving_names: HashSet<RelPath>,
+    /// The objects that the checkpoint had, each with a path at which the root still has one of its names, if there is one.
+    objects_then: HashMap<ObjectIndex, Option<RelPath>>,
     /// The directories that the checkpoint must have had, since it had something in them.
-    needed: HashSet<RelPath>,
+    needed_dirs: HashSet<RelPath>,
+    /// Finding this may take reading a file, so it is done once for all names of an object.
+    origins: HashMap<ObjectIndex, Provenance>,
+}
+
+impl Comparison<'_> {
+    /// Walks both trees together, and fills in the three tables.
+    fn candidates(&mut self) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        // The flag says whether the root has the directory above the path, without which it has nothing there.
+        let mut pending = vec![(RelPath::default(), TOP, true)];
+        while let Some((path, name, may_exist)) = pending.pop() {
+            let now = if may_exist { self.past.read(&path) } else { None };
+            let is_dir_now = now.as_ref().is_some_and(Item::is_dir);
+            let now_at = self.past.names[name].now_at.clone();
+            if let Some(object) = self.past.names[name].object {
+                self.surviving_names.extend(now_at.clone());
+                let surviving = self.objects_then.entry(object).or_default();
+                *surviving = surviving.take().or(now_at.clone());
+                let mut above = path.clone();
+                while above.pop() && self.needed_dirs.insert(above.clone()) {}
+            }
+            let mut children = BTreeSet::from_iter(self.past.names[name].children.keys().cloned());
+            // In a directory that has stayed in place, only the names that steps have touched can differ. Otherwise all that
+            // is here now can, and all that was here then. But a skipped directory is taken as a whole.
+            let is_taken_whole = children.is_empty() && self.rewind.skip.has(&path, Kind::Dir);
+            if now_at.as_ref() != Some(&path) && !is_taken_whole {
+                if is_dir_now {
+                    children.extend(self.past.list(&path));
+                }
+                if let Some(moved_to) = now_at
+                    && self.past.is_dir(name)
+                {
+                    children.extend(self.past.list(&moved_to));
+                }
+            }
+            for child in children {
+                let child = child.as_name();
+                pending.push((path.join(child), self.past.child(name, child), is_dir_now));
+            }
+            candidates.push(Candidate { path, now, name });
+        }
+        candidates
+    }
+
+    /// The change that takes the candidate back, and where its content comes from. `None` if it is as it was.
+    fn change_for(&mut self, Candidate { path, now, name }: Candidate) -> Option<(PathChange, Provenance)> {
+        let mut origin = Provenance::default();
+        let mut then = None;
+        if let Some(object) = self.past.names[name].object {
+            origin = self.origin_of(object);
+            origin.now_at.clone_from(&self.past.names[name].now_at);
+            then = item_then(&path, object, &self.past.objects[object], &origin);
+        }
+        let mut conflict = self.past.names[name].conflict;
+        // Something comes back into a directory that the host has since deleted or replaced. No step has kept that
+        // directory, so one is made up with the root's own mode and owner.
+        if self.needed_dirs.contains(&path) && !then.as_ref().is_some_and(Item::is_dir) {
+            conflict = Some(now.as_ref().map_or(Conflict::Deleted, |_| Conflict::Changed));
+            then = Some(past_item(&path, *self.rewind.root.stat()));
+            origin = Provenance::default();
+        }
+        match (&now, &then) {
+            (None, None) => return None,
+            (Some(now), Some(then)) if self.is_same(now, then, &origin) => return None,
+            (Some(now), _) => conflict = self.conflict_over(now, then.as_ref()).or(conflict),
+            (None, Some(_)) => {}
+        }
+        let change = PathChange {
+            path,
+            old: now,
+            new: then,
+            conflict,
+        };
+        // An old modification time alone is not worth a conflict with the host.
+        if conflict.is_some() && self.rewind.is_only_time(&change, &origin) {
+            return None;
+        }
+        Some((change, origin))
+    }
+
+    fn is_same(&self, now: &Item, then: &Item, origin: &Provenance) -> bool {
+        if !self.rewind.have_same_attributes(now, then) {
+            return false;
+        }
+        if now.is_dir() {
+            return !self.rewind.is_moved_whole(&then.at, then, origin);
+        }
+        if origin.is_intact_at(&then.at) {
+            return now.stat.mtime == then.stat.mtime;
+        }
+        // This is another file than the one that was here. The host may have brought the content back itself, as with
+        // `git checkout`. That will do, unless either file has another name, now or at the checkpoint.
+        let has_one_name = now.stat.nlink == 1 && then.stat.nlink == 1 && origin.survivor.is_none();
+        let existed_then = self.past.object_of(now).is_some_and(|it| self.objects_then.contains_key(&it));
+        if !has_one_name || existed_then || now.link != then.link {
+            return false;
+        }
+        !now.stat.is_regular() || origin.kept.is_some_and(|kept| self.equals_kept(now, then.stat.size, kept))
+    }
+
+    /// Where the content that the object had at the checkpoint can be got. `now_at` is left for each of its names to fill.
+    fn origin_of(&mut self, index: ObjectIndex) -> Provenance {
+        if let Some(known) = self.origins.get(&index) {
+            return known.clone();
+        }
+        // Of its names in the root, take one that it had at the checkpoint too. The others are about to be removed.
+        let mut survivor = self.past.objects[index].now.clone();
+        if let Some(Some(old_name)) = self.objects_then.get(&index)
+            && survivor.as_ref().is_some_and(|now| now.at != *old_name)
+        {
+            survivor = self.past.read(old_name);
+        }
+        let object = &self.past.objects[index];
+        // Content is kept when a file is opened for writing, which does not mean that anything was written.
+        if let (Some(now), Some((version, _)), Some(kept)) = (&survivor, &object.then, object.kept)
+            && !self.equals_kept(now, version.size, kept)
+        {
+            survivor = None;
+        }
+        let origin = Provenance {
+            survivor,
+            kept: object.kept,
+            kept_from: object.kept_from.clone(),
+            kept_by: object.kept_by,
+            now_at: None,
+        };
+        self.origins.insert(index, origin.clone());
+        origin
+    }
+
+    /// Whether the root's file `now` has the `size` bytes that were `kept`. What cannot be read differs.
+    fn equals_kept(&self, now: &Item, size: u64, kept: (u64, u64)) -> bool {
+        let compare = || sparse::are_equal([&self.rewind.open_now(now)?, &self.rewind.open_kept(kept)?], size);
+        now.stat.size == size && compare() == Ok(true)
+    }
+
+    /// Whether taking `now` away, or changing it, loses something of the host's.
+    fn conflict_over(&self, now: &Item, then: Option<&Item>) -> Option<Conflict> {
+        if self.surviving_names.contains(&now.at) {
+            let object = &self.past.objects[self.past.object_of(now)?];
+            return object.loses_edit.then_some(Conflict::Changed);
+        }
+        let stays_a_dir = now.is_dir() && then.is_some_and(Item::is_dir);
+        if self.past.own.contains(&now.at) || self.rewind.is_skipped(now) || stays_a_dir {
+            None
+        } else if self.past.changed_by_host.contains(&now.at) {
+            Some(Conflict::Changed)
+        } else {
+            Some(Conflict::Made)
+        }
+    }
+}
+
+impl Provenance {
+    /// Whether the root still has the very object at `path`, with the content that it had at the checkpoint.
+    pub(super) fn is_intact_at(&self, path: &RelPath) -> bool {
+        self.survivor.is_some() && self.now_at.as_ref() == Some(path)
+    }
 }
 
 impl Rewind {
     /// Fills in `changes` and `origins`.
     pub(super) fn compare(&mut self, past: &mut PastTree) {
-        let (candidates, survey) = self.walk(past);
-        let mut origins = HashMap::<ObjectIndex, Provenance>::default();
-        for Candidate { path, now, name } in candidates {
-            let object = name.and_then(|name| past.names[name].object);
-            let mut origin = Provenance::default();
-            if let Some((name, object)) = name.zip(object) {
-                origin = origins
-                    .entry(object)
-                    .or_insert_with(|| self.provenance(past, object, &survey))
-                    .clone();
-                origin.now_at.clone_from(&past.names[name].now_at);
-            }
-            let mut then = object.and_then(|object| item_then(&path, object, &past.objects[object], &origin));
-            let mut of_name = name.and_then(|name| past.names[name].conflict);
-            if survey.needed.contains(&path) && !then.as_ref().is_some_and(Item::is_dir) {
-                // The host has deleted it, or has put something else in its place.
-                of_name = Some(if now.is_some() {
-                    Conflict::Changed
-                } else {
-                    Conflict::Deleted
-                });
-                (then, origin) = (Some(plain_directory(&path, self.root.stat())), Provenance::default());
-            }
-            let is_there = origin.survivor.is_some() && origin.now_at.as_ref() == Some(&path);
-            let is_same = match (&now, &then) {
-                (Some(now), Some(then)) if now.is_dir() || then.is_dir() => {
-                    self.have_same_attributes(now, then) && !self.is_moved_whole(&path, then, &origin)
-                }
-                (Some(now), Some(then)) if is_there => {
-                    self.have_same_attributes(now, then) && now.stat.mtime == then.stat.mtime
-                }
-                // The host may have brought it back itself. But a file that has or gets another name is not interchangeable.
-                (Some(now), Some(then)) => {
-                    let is_single = now.stat.nlink == 1 && then.stat.nlink == 1 && origin.survivor.is_none();
-                    let is_spare = past
-                        .object_of(now)
-                        .is_none_or(|object| !survey.used.contains_key(&object));
-                    is_single
-                        && is_spare
-                        && self.have_same_attributes(now, then)
-                        && self.has_content(now, then, &origin)
-                }
-                (now, then) => now.is_none() && then.is_none(),
-            };
-            if is_same {
-                continue;
-            }
-            let conflict = now
-                .as_ref()
-                .and_then(|now| self.conflict_over(now, then.as_ref(), past, &survey))
-                .or(of_name);
-            let change = PathChange {
-                path,
-                old: now,
-                new: then,
-                conflict,
-            };
-            // A new time is not worth overruling the host for.
-            if conflict.is_none() || !self.is_only_time(&change, &origin) {
-                self.origins.insert(change.path.clone(), origin);
-                self.changes.push(change);
-            }
+        let mut comparison = Comparison {
+            rewind: self,
+            past,
+            surviving_names: HashSet::default(),
+            objects_then: HashMap::default(),
+            needed_dirs: HashSet::default(),
+            origins: HashMap::default(),
+        };
+        let candidates = comparison.candidates().into_iter();
+        let found: Vec<_> = candidates.filter_map(|it| comparison.change_for(it)).collect();
+        for (change, origin) in found {
+            self.origins.insert(change.path.clone(), origin);
+            self.changes.push(change);
         }
         self.changes.sort_by(|a, b| a.path.cmp(&b.path));
-    }
-
-    fn walk(&self, past: &mut PastTree) -> (Vec<Candidate>, Survey) {
-        let (mut candidates, mut survey) = (Vec::new(), Survey::default());
-        let mut pending = vec![(RelPath::default(), Some(TOP), true)];
-        while let Some((path, name, may_exist)) = pending.pop() {
-            let now = may_exist.then(|| past.read(&path)).flatten();
-            let now_at = name.and_then(|name| past.names[name].now_at.clone());
-            if let Some(object) = name.and_then(|name| past.names[name].object) {
-                survey.carried.extend(now_at.clone());
-                let kept_name = survey.used.entry(object).or_default();
-                *kept_name = kept_name.take().or(now_at.clone());
-                // The host may have deleted the directories above it.
-                let mut above = path.clone();
-                while above.pop() && survey.needed.insert(above.clone()) {}
-            }
-            let (is_dir_now, was_dir) = (
-                now.as_ref().is_some_and(Item::is_dir),
-                name.is_some_and(|name| past.is_dir(name)),
-            );
-            let mut names =
-                BTreeSet::from_iter(name.iter().flat_map(|&name| past.names[name].children.keys().cloned()));
-            // In a directory that has stayed in place, only the names that were touched can differ. A skipped one is taken
-            // as a whole.
-            let is_whole = names.is_empty() && self.skip.has(&path, Kind::Dir);
-            if now_at.as_ref() != Some(&path) && !is_whole {
-                names.extend(is_dir_now.then(|| past.list(&path)).into_iter().flatten());
-                names.extend(now_at.filter(|_| was_dir).into_iter().flat_map(|dir| past.list(&dir)));
-            }
-            for child in names {
-                let child = child.as_name();
-                pending.push((path.join(child), name.map(|name| past.child(name, child)), is_dir_now));
-            }
-            candidates.push(Candidate { path, now, name });
-        }
-        (candidates, survey)
-    }
-
-    fn provenance(&self, past: &mut PastTree, index: ObjectIndex, survey: &Survey) -> Provenance {
-        let kept_name = survey.used.get(&index).cloned().flatten();
-        let elsewhere = kept_name.filter(|path| past.objects[index].now.as_ref().is_some_and(|now| now.at != *path));
-        let now = elsewhere.map_or(past.objects[index].now.clone(), |path| past.read(&path));
-        let PastObject {
-            then,
-            kept,
-            kept_from,
-            kept_by,
-            ..
-        } = &past.objects[index];
-        let is_intact = |now: &Item| match (then, kept) {
-            (Some((version, _)), Some(kept)) => version.size == now.stat.size && self.equals_kept(now, *kept),
-            _ => true,
-        };
-        Provenance {
-            survivor: now.filter(is_intact),
-            kept: *kept,
-            kept_from: kept_from.clone(),
-            kept_by: *kept_by,
-            now_at: None,
-        }
-    }
-
-    /// Whether taking `now` away, or changing it, loses something of the host's.
-    fn conflict_over(&self, now: &Item, then: Option<&Item>, past: &PastTree, survey: &Survey) -> Option<Conflict> {
-        match &now.at {
-            path if survey.carried.contains(path) => past
-                .object_of(now)
-                .filter(|&object| past.objects[object].loses_edit)
-                .map(|_| Conflict::Changed),
-            path if past.own.contains(path) || self.is_skipped(now) => None,
-            _ if now.is_dir() && then.is_some_and(Item::is_dir) => None,
-            path if past.replaced.contains(path) => Some(Conflict::Changed),
-            _ => Some(Conflict::Made),
-        }
     }
 
     pub(super) fn is_skipped(&self, item: &Item) -> bool {
@@ -186,37 +222,18 @@ impl Rewind {
     }
 
     pub(super) fn is_only_time(&self, change: &PathChange, origin: &Provenance) -> bool {
-        let is_there = origin.survivor.is_some() && origin.now_at.as_ref() == Some(&change.path);
-        is_there
-            && change
-                .old
-                .as_ref()
-                .zip(change.new.as_ref())
-                .is_some_and(|(now, then)| self.have_same_attributes(now, then))
+        let (Some(now), Some(then)) = (&change.old, &change.new) else {
+            return false;
+        };
+        origin.is_intact_at(&change.path) && self.have_same_attributes(now, then)
     }
 
     /// Times do not count, and owners only for someone who can set them.
     pub(super) fn have_same_attributes(&self, now: &Item, then: &Item) -> bool {
-        let attributes = |it: &Item| {
-            (
-                it.stat.file_type,
-                it.stat.mode,
-                self.privileged.then_some((it.stat.uid, it.stat.gid)),
-            )
-        };
-        attributes(now) == attributes(then) && now.xattrs == then.xattrs
-    }
-
-    fn has_content(&self, now: &Item, then: &Item, origin: &Provenance) -> bool {
-        let is_equal =
-            || now.stat.size == then.stat.size && origin.kept.is_some_and(|kept| self.equals_kept(now, kept));
-        now.link == then.link && (!now.stat.is_regular() || is_equal())
-    }
-
-    /// What cannot be read differs.
-    fn equals_kept(&self, now: &Item, kept: (u64, u64)) -> bool {
-        let compare = || sparse::are_equal([&self.open_now(now)?, &self.open_kept(kept)?], now.stat.size);
-        compare() == Ok(true)
+        now.stat.file_type == then.stat.file_type
+            && now.stat.mode == then.stat.mode
+            && now.xattrs == then.xattrs
+            && now.has_owner_and_acls_of(then, self.privileged)
     }
 
     /// `ESTALE` if it has changed since it was looked at.
@@ -245,35 +262,53 @@ impl Rewind {
 
 /// What `object` was, under the name `path`. `None` if nothing of it is left, as after an `undo` that kept no content.
 fn item_then(path: &RelPath, index: ObjectIndex, object: &PastObject, origin: &Provenance) -> Option<Item> {
-    let mut item = match &object.then {
-        Some((version, state)) => item_of(version, state),
-        None => object.now.clone()?,
+    let (stat, link, xattrs) = match (&object.then, &object.now) {
+        (Some((version, state)), _) => (stat_of(version, state), &state.link, &state.xattrs),
+        (None, Some(now)) => (now.stat, &now.link, &now.xattrs),
+        (None, None) => return None,
     };
-    // All names of one object must have one identity, and no other object the same.
-    item.stat.identity = Identity {
-        ino: index as u64,
-        dev: 0,
-        birth: 0,
-        kind: item.stat.kind(),
-    };
-    (item.at, item.layer) = (path.clone(), SourceLayer::Upper);
-    (!item.stat.is_regular() || origin.kept.is_some() || origin.survivor.is_some()).then_some(item)
+    if stat.is_regular() && origin.kept.is_none() && origin.survivor.is_none() {
+        return None;
+    }
+    // The writer makes hard links of the items that have one identity. Real inode numbers will not do, as they are reused.
+    let identity = made_up_identity(index as u64, stat.kind());
+    Some(Item {
+        link: link.clone(),
+        xattrs: xattrs.clone(),
+        ..past_item(path, Stat { identity, ..stat })
+    })
 }
 
-fn item_of(version: &Version, state: &KeptState) -> Item {
-    let (file_type, second) = (version.file_type(), 1_000_000_000);
+fn past_item(path: &RelPath, stat: Stat) -> Item {
+    Item {
+        layer: SourceLayer::Upper,
+        at: path.clone(),
+        stat,
+        link: None,
+        xattrs: Vec::new(),
+        made: None,
+    }
+}
+
+fn made_up_identity(ino: u64, kind: Kind) -> Identity {
+    Identity {
+        ino,
+        dev: 0,
+        birth: 0,
+        kind,
+    }
+}
+
+/// As much of a `stat` as the log has.
+fn stat_of(version: &Version, state: &KeptState) -> Stat {
+    const SECOND: i128 = 1_000_000_000;
     let mtime = Timespec {
-        tv_sec: version.mtime.div_euclid(second) as i64,
-        tv_nsec: version.mtime.rem_euclid(second) as _,
+        tv_sec: version.mtime.div_euclid(SECOND) as i64,
+        tv_nsec: version.mtime.rem_euclid(SECOND) as _,
     };
-    let stat = Stat {
-        identity: Identity {
-            ino: version.ino,
-            dev: 0,
-            birth: 0,
-            kind: crate::rules::guard::kind_of(file_type),
-        },
-        file_type,
+    Stat {
+        identity: made_up_identity(version.ino, kind_of(version.file_type())),
+        file_type: version.file_type(),
         mode: version.mode & 0o7777,
         nlink: version.nlink,
         uid: state.uid,
@@ -287,26 +322,5 @@ fn item_of(version: &Version, state: &KeptState) -> Item {
         blocks: 0,
         block_size: 0,
         mount_id: 0,
-    };
-    Item {
-        layer: SourceLayer::Upper,
-        at: RelPath::default(),
-        stat,
-        link: state.link.clone(),
-        xattrs: state.xattrs.clone(),
-        made: None,
-    }
-}
-
-/// Stands for a directory of which nothing was kept.
-fn plain_directory(path: &RelPath, root: &Stat) -> Item {
-    let stat = *root;
-    Item {
-        layer: SourceLayer::Upper,
-        at: path.clone(),
-        stat,
-        link: None,
-        xattrs: Vec::new(),
-        made: None,
     }
 }

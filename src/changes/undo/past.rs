@@ -1,7 +1,8 @@
-//! The tree at some earlier moment, told by how it differs from the root.
+//! The tree as it was at some earlier moment, told by how it differs from the root.
 //!
-//! Names and objects are apart, as on a filesystem: a rename moves a [`PastName`], and a write changes a [`PastObject`]
-//! under all its names. Both are read from the root when they are first needed.
+//! It starts as the root is now, and `replay` takes it back step by step. Names and objects are apart, as directory entries
+//! and inodes are: a rename moves a [`PastName`], and a write changes a [`PastObject`] under all its names. Both are read
+//! from the root only when they are first needed, so the cost follows the number of steps and not the size of the root.
 
 use std::collections::BTreeMap;
 
@@ -18,20 +19,21 @@ use crate::sys::path::{Name, NameBuf, RelPath};
 pub type NameIndex = usize;
 pub type ObjectIndex = usize;
 
+/// The name of the root itself.
 pub const TOP: NameIndex = 0;
 
 pub struct PastTree {
     root: Root,
     pub names: Vec<PastName>,
     pub objects: Vec<PastObject>,
-    /// The objects that the root has now.
-    present: HashMap<ObjectKey, ObjectIndex>,
-    /// Which object a step of this moment means by a key. Inode numbers are reused.
-    pub meant: HashMap<ObjectKey, ObjectIndex>,
-    /// The paths of the root at which a run has made the name, and the host has changed nothing since.
+    /// Which object has each inode in the root now.
+    by_key_now: HashMap<ObjectKey, ObjectIndex>,
+    /// Which object had each inode at the tree's moment. That may be another, since inode numbers are reused.
+    pub by_key_then: HashMap<ObjectKey, ObjectIndex>,
+    /// The paths of the root at which a run has made something, which the host has not changed since.
     pub own: HashSet<RelPath>,
-    /// The paths of the root at which the host has replaced what a run left.
-    pub replaced: HashSet<RelPath>,
+    /// The paths of the root at which the host has edited or replaced what a run left.
+    pub changed_by_host: HashSet<RelPath>,
     pub unreadable: Vec<(RelPath, Errno)>,
 }
 
@@ -39,8 +41,9 @@ pub struct PastTree {
 pub struct PastName {
     /// `None` if there was nothing under this name.
     pub object: Option<ObjectIndex>,
-    /// Where the root has this name now. What a directory holds there, it held then too, except as `children` says.
+    /// The path to which renames have taken this name, if it still exists.
     pub now_at: Option<RelPath>,
+    /// The names in this directory that have been looked at. All others were as they are now in `now_at`.
     pub children: BTreeMap<NameBuf, NameIndex>,
     /// Set if taking this name back also takes back something that the host did.
     pub conflict: Option<Conflict>,
@@ -50,7 +53,7 @@ pub struct PastName {
 pub struct PastObject {
     /// The object in the root, under one of its names, if it still exists.
     pub now: Option<Item>,
-    /// What it was, if that is not what it is now.
+    /// What it was, if a run has changed or removed it since.
     pub then: Option<(Version, KeptState)>,
     /// The run and the file in which its content was kept.
     pub kept: Option<(u64, u64)>,
@@ -58,13 +61,15 @@ pub struct PastObject {
     pub kept_from: Option<RelPath>,
     /// The run that kept it then.
     pub kept_by: Option<u64>,
-    /// Set if a step has removed one of its names before any other was come across. `last_left` is then how it was left.
-    pub is_awaited: bool,
+    /// Set if it is known only from a step on one of its several names, so that the root may still have it under another.
+    pub may_be_in_root: bool,
+    /// How the run left it in that case. If the root has it and it differs from this, the host has edited it.
     pub last_left: Option<Version>,
-    /// How it was next seen, after this moment.
+    /// How it was when it was next seen after the tree's moment: by a later step, or else in the root now.
     pub next_seen: Option<Version>,
-    /// Whether the host has edited it after this moment, and whether that edit is among what is taken back.
+    /// Whether the host has edited it after the tree's moment.
     pub is_edited: bool,
+    /// Whether what is put back is from before that edit.
     pub loses_edit: bool,
 }
 
@@ -74,13 +79,14 @@ impl PastTree {
             root: root.clone(),
             names: Vec::new(),
             objects: Vec::new(),
-            present: HashMap::default(),
-            meant: HashMap::default(),
+            by_key_now: HashMap::default(),
+            by_key_then: HashMap::default(),
             own: HashSet::default(),
-            replaced: HashSet::default(),
+            changed_by_host: HashSet::default(),
             unreadable: Vec::new(),
         };
-        tree.add_name(Some(RelPath::default()));
+        let top = tree.name_from_root(RelPath::default());
+        tree.names.push(top);
         tree
     }
 
@@ -94,24 +100,24 @@ impl PastTree {
                 .and_then(|dir| read_item(Some(&dir), name, SourceLayer::Root, path)),
         };
         match found {
-            Ok(item) => item,
-            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => None,
-            Err(errno) => {
-                self.unreadable.push((path.clone(), errno));
-                None
-            }
+            Ok(item) => return item,
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => {}
+            Err(errno) => self.unreadable.push((path.clone(), errno)),
         }
+        None
     }
 
     /// The names that the root has in the directory `path` now.
     pub fn list(&mut self, path: &RelPath) -> Vec<NameBuf> {
-        let listed = self.root.dir().descend(path).and_then(|dir| dir.names());
-        let listed = listed.inspect_err(|errno| self.unreadable.push((path.clone(), *errno)));
-        listed.into_iter().flatten().map(|(name, _)| name).collect()
+        match self.root.dir().descend(path).and_then(|dir| dir.names()) {
+            Ok(names) => return names.into_iter().map(|(name, _)| name).collect(),
+            Err(errno) => self.unreadable.push((path.clone(), errno)),
+        }
+        Vec::new()
     }
 
     pub fn object_of(&self, now: &Item) -> Option<ObjectIndex> {
-        self.present.get(&ObjectKey::of(&now.stat)).copied()
+        self.by_key_now.get(&ObjectKey::of(&now.stat)).copied()
     }
 
     pub fn new_object(&mut self, object: PastObject) -> ObjectIndex {
@@ -119,36 +125,33 @@ impl PastTree {
         self.objects.len() - 1
     }
 
-    /// A name that stands for what the root has at `path`.
-    fn add_name(&mut self, path: Option<RelPath>) -> NameIndex {
-        let item = path.as_ref().and_then(|path| self.read(path));
-        let object = item.map(|item| self.object_of(&item).unwrap_or_else(|| self.add_present(item)));
-        self.names.push(PastName {
-            object,
-            now_at: path.filter(|_| object.is_some()),
+    /// A name that no step has touched, and that therefore had what the root has at `path` now.
+    fn name_from_root(&mut self, path: RelPath) -> PastName {
+        let Some(item) = self.read(&path) else {
+            return PastName::default();
+        };
+        PastName {
+            object: Some(self.object_of(&item).unwrap_or_else(|| self.object_from_root(item))),
+            now_at: Some(path),
             ..PastName::default()
-        });
-        self.names.len() - 1
+        }
     }
 
-    fn add_present(&mut self, item: Item) -> ObjectIndex {
-        let (key, now) = (ObjectKey::of(&item.stat), Version::of(&item.stat));
-        let awaited = self
-            .meant
-            .get(&key)
-            .copied()
-            .filter(|&index| self.objects[index].is_awaited);
-        let index = awaited.unwrap_or_else(|| {
-            self.new_object(PastObject {
+    fn object_from_root(&mut self, item: Item) -> ObjectIndex {
+        let key = ObjectKey::of(&item.stat);
+        let now = Version::of(&item.stat);
+        let index = match self.by_key_then.get(&key) {
+            Some(&known) if self.objects[known].may_be_in_root => known,
+            _ => self.new_object(PastObject {
                 next_seen: Some(now),
                 ..PastObject::default()
-            })
-        });
+            }),
+        };
         let object = &mut self.objects[index];
         object.is_edited |= object.last_left.is_some_and(|left| !left.is_still(&now));
         object.now = Some(item);
-        self.present.insert(key, index);
-        self.meant.entry(key).or_insert(index);
+        self.by_key_now.insert(key, index);
+        self.by_key_then.entry(key).or_insert(index);
         index
     }
 
@@ -157,28 +160,34 @@ impl PastTree {
         if let Some(&child) = self.names[parent].children.get(&key) {
             return child;
         }
-        let dir = self.names[parent].now_at.as_ref().filter(|_| self.is_dir(parent));
-        let child = self.add_name(dir.map(|dir| dir.join(name)));
-        self.names[parent].children.insert(key, child);
-        child
+        let child = match &self.names[parent].now_at {
+            Some(dir) if self.is_dir(parent) => self.name_from_root(dir.join(name)),
+            _ => PastName::default(),
+        };
+        let index = self.names.len();
+        self.names.push(child);
+        self.names[parent].children.insert(key, index);
+        index
     }
 
+    /// The name at `path`, as paths were at the tree's moment.
     pub fn at(&mut self, path: &RelPath) -> NameIndex {
         path.names().fold(TOP, |parent, name| self.child(parent, name))
     }
 
     pub fn is_dir(&self, name: NameIndex) -> bool {
-        self.names[name].object.is_some_and(|object| {
-            let PastObject {
-                now, then, next_seen, ..
-            } = &self.objects[object];
-            let version = then.as_ref().map(|then| then.0).or(*next_seen);
-            version.map_or(now.as_ref().is_some_and(Item::is_dir), |it| it.file_type().is_dir())
-        })
+        let Some(object) = self.names[name].object.map(|index| &self.objects[index]) else {
+            return false;
+        };
+        match object.then.as_ref().map(|(version, _)| *version).or(object.next_seen) {
+            Some(version) => version.file_type().is_dir(),
+            None => object.now.as_ref().is_some_and(Item::is_dir),
+        }
     }
 
-    /// Whether `name` has the object that a step of this moment has `seen`.
+    /// Whether `name` has the object that a step at the tree's moment has `seen`.
     pub fn has(&self, name: NameIndex, seen: &SeenObject) -> bool {
-        self.names[name].object.is_some() && self.names[name].object == self.meant.get(&seen.key()).copied()
+        let object = self.names[name].object;
+        object.is_some() && object == self.by_key_then.get(&seen.key()).copied()
     }
 }

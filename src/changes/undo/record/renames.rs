@@ -6,104 +6,117 @@
 use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
-use super::content::Stake;
-use super::keeper::{Recording, UndoKeeper};
+use super::content::AtRisk;
+use super::keeper::UndoKeeper;
 use super::log::{ObjectKey, SeenObject, UndoStep};
+use super::recorder::Recorder;
 use crate::contain::door::{Act, Object, Visit, walk};
 use crate::rules::guard::kind_of;
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
 
-type Looked = (Object, Stat);
+/// An object that goes from one path to another. A rename has one such move, and an exchange has two.
+struct Move<'a> {
+    from: &'a RelPath,
+    to: &'a RelPath,
+    object: Object,
+    stat: Stat,
+}
 
 impl UndoKeeper {
-    pub(super) fn rename(
-        &self,
-        recording: &mut Recording,
-        [from, to]: [RelPath; 2],
-        flags: RenameFlags,
-        act: Act<'_>,
-    ) -> Result<()> {
-        let (moved, mut replaced) = (self.look(&from)?.ok_or(Errno::NOENT)?, self.look(&to)?);
-        // Between two names of one file, a rename does nothing. And the second kind fails, so nothing need be copied.
-        let is_idle = |other: &Looked| other.1.identity == moved.1.identity || flags.contains(RenameFlags::NOREPLACE);
-        if replaced.as_ref().is_some_and(is_idle) {
+    pub(super) fn rename(&self, from: &RelPath, to: &RelPath, flags: RenameFlags, act: Act<'_>) -> Result<()> {
+        if self.skip.has(from, Kind::File) && self.skip.has(to, Kind::File) {
             return act();
         }
-        let other = replaced.take_if(|_| flags.contains(RenameFlags::EXCHANGE));
-        let replaced = replaced.filter(|(_, stat)| !self.skip.has(&to, stat.kind()));
-        let mut legs = vec![(&from, &to, &moved)];
-        legs.extend(other.as_ref().map(|other| (&to, &from, other)));
-        let mut is_plain = true;
-        for (old, new, (_, stat)) in &legs {
-            is_plain &= self
-                .stays_recorded(old, new, stat.kind())
-                .map_err(|errno| self.refuse(old, errno))?;
+        let mut recorder = self.recorder();
+        let (object, stat) = self.find(from)?.ok_or(Errno::NOENT)?;
+        let mut moves = vec![Move { from, to, object, stat }];
+        let mut replaced = None;
+        match self.find(to)? {
+            // Between two names of one file, `rename` does nothing. With `NOREPLACE` it fails.
+            Some((_, other)) if other.identity == stat.identity || flags.contains(RenameFlags::NOREPLACE) => {
+                return act();
+            }
+            Some((object, stat)) if flags.contains(RenameFlags::EXCHANGE) => moves.push(Move {
+                from: to,
+                to: from,
+                object,
+                stat,
+            }),
+            found => replaced = found.filter(|(_, stat)| !self.skip.has(to, stat.kind())),
+        }
+        let mut stays_recorded = true;
+        for one in &moves {
+            stays_recorded &= self.stays_recorded(one).map_err(|errno| self.refuse(one.from, errno))?;
         }
 
-        let mut leaving = Vec::new();
-        let record = |recording: &mut Recording| {
+        let mut removed = Vec::new();
+        let record = |recorder: &mut Recorder<'_>| {
             if let Some((object, stat)) = &replaced {
-                self.record_removal(recording, &to, object, stat, Stake::Name)?;
+                recorder.log_removal(to, object, stat, AtRisk::Name)?;
             }
-            if is_plain {
-                let (moved, other) = (SeenObject::of(&moved.1), other.as_ref().map(|it| SeenObject::of(&it.1)));
-                return recording.run.append(&UndoStep::Rename {
-                    from: from.clone(),
-                    to: to.clone(),
-                    moved,
-                    other,
-                });
+            if !stays_recorded {
+                removed = self.log_as_removed(recorder, &moves)?;
+                return Ok(());
             }
-            for (old, _, (_, stat)) in &legs {
-                // In reverse order, a directory comes after all that it holds.
-                for path in self.recorded_at(old, stat.kind())?.iter().rev() {
-                    let Some((object, stat)) = self.look(path)? else {
-                        continue;
-                    };
-                    self.record_removal(recording, path, &object, &stat, Stake::Content)?;
-                    leaving.push(ObjectKey::of(&stat));
-                }
-            }
-            Ok(())
+            recorder.log(&UndoStep::Rename {
+                from: from.clone(),
+                to: to.clone(),
+                moved: SeenObject::of(&stat),
+                other: moves.get(1).map(|other| SeenObject::of(&other.stat)),
+            })
         };
-        self.carry_out(recording, &from, record, act)?;
+        recorder.record_then_act(from, record, act)?;
 
-        replaced.inspect(|(object, stat)| self.note_removed(recording, object, stat));
-        for key in &leaving {
-            recording.known.remove(key);
+        if let Some((object, stat)) = &replaced {
+            recorder.note_removed(object, stat);
         }
-        for (_, new, (object, before)) in legs {
-            if is_plain {
-                self.note_moved(recording, new, object, before);
-                continue;
-            }
-            // What is missed here counts as the host's, which loses nothing.
-            for path in self.recorded_at(new, before.kind()).unwrap_or_default() {
-                if let Ok(Some((_, stat))) = self.look(&path) {
-                    self.note_added(recording, &path, &stat);
+        removed.into_iter().for_each(|key| recorder.forget(key));
+        for one in &moves {
+            if !stays_recorded {
+                self.note_as_added(&mut recorder, one);
+            } else if one.stat.kind() != Kind::Dir {
+                // A rename gives a file a new ctime, which must neither pass for an edit by the host nor cover one up.
+                recorder.forget_if_edited(&one.stat);
+                if let Ok(now) = one.object.stat() {
+                    recorder.note_left(&now, Some(one.to));
                 }
             }
         }
         Ok(())
     }
 
-    /// A rename gives a file a new change time, which must neither pass for the host's edit nor cover one up.
-    fn note_moved(&self, recording: &mut Recording, path: &RelPath, object: &Object, before: &Stat) {
-        if before.kind() != Kind::Dir {
-            recording.forget_if_edited(before);
-            if let Ok(now) = object.stat() {
-                self.note_left(recording, &now, Some(path));
+    /// Logs the removal of all that the moves take away from their old paths, and returns those objects.
+    fn log_as_removed(&self, recorder: &mut Recorder<'_>, moves: &[Move<'_>]) -> Result<Vec<ObjectKey>> {
+        let mut removed = Vec::new();
+        for one in moves {
+            // In reverse order, a directory comes after all that it holds.
+            for path in self.recorded_at(one.from, one.stat.kind())?.iter().rev() {
+                if let Some((object, stat)) = self.find(path)? {
+                    // The file lives on where changes go unrecorded, so a hard link to it would not keep its content.
+                    recorder.log_removal(path, &object, &stat, AtRisk::Content)?;
+                    removed.push(ObjectKey::of(&stat));
+                }
+            }
+        }
+        Ok(removed)
+    }
+
+    /// What is missed here counts as the host's, so that `undo` asks before it removes that.
+    fn note_as_added(&self, recorder: &mut Recorder<'_>, moved: &Move<'_>) {
+        for path in self.recorded_at(moved.to, moved.stat.kind()).unwrap_or_default() {
+            if let Ok(Some((_, stat))) = self.find(&path) {
+                recorder.note_added(&path, &stat);
             }
         }
     }
 
-    /// Whether a move from `old` to `new` changes for nothing whether it is skipped, and the top is not.
-    fn stays_recorded(&self, old: &RelPath, new: &RelPath, kind: Kind) -> Result<bool> {
-        let mut stays = !self.skip.has(old, kind) && !self.skip.has(new, kind);
-        if stays && kind == Kind::Dir && self.skip.may_differ_beneath(old, new) {
-            self.each_beneath(old, |below, kind| {
-                stays &= self.skip.has(&old.concat(below), kind) == self.skip.has(&new.concat(below), kind);
+    /// Whether neither path is skipped, and nothing beneath them is skipped at only one of the two.
+    fn stays_recorded(&self, Move { from, to, stat, .. }: &Move<'_>) -> Result<bool> {
+        let mut stays = !self.skip.has(from, stat.kind()) && !self.skip.has(to, stat.kind());
+        if stays && stat.kind() == Kind::Dir && self.skip.may_differ_beneath(from, to) {
+            self.each_beneath(from, |below, kind| {
+                stays &= self.skip.has(&from.concat(below), kind) == self.skip.has(&to.concat(below), kind);
             })?;
         }
         Ok(stays)
@@ -111,10 +124,16 @@ impl UndoKeeper {
 
     /// `top` and the paths beneath it, as far as they are not skipped. Parents come first.
     fn recorded_at(&self, top: &RelPath, kind: Kind) -> Result<Vec<RelPath>> {
-        let mut paths = Vec::from_iter((!self.skip.has(top, kind)).then(|| top.clone()));
-        if kind == Kind::Dir && !paths.is_empty() {
+        if self.skip.has(top, kind) {
+            return Ok(Vec::new());
+        }
+        let mut paths = vec![top.clone()];
+        if kind == Kind::Dir {
             self.each_beneath(top, |below, kind| {
-                paths.extend(Some(top.concat(below)).filter(|path| !self.skip.has(path, kind)))
+                let path = top.concat(below);
+                if !self.skip.has(&path, kind) {
+                    paths.push(path);
+                }
             })?;
         }
         Ok(paths)
