@@ -125,11 +125,17 @@ impl Comparison<'_> {
         // This is another file than the one that was here. The host may have brought the content back itself, as with
         // `git checkout`. That will do, unless either file has another name, now or at the checkpoint.
         let has_one_name = now.stat.nlink == 1 && then.stat.nlink == 1 && origin.survivor.is_none();
-        let existed_then = self.past.object_of(now).is_some_and(|it| self.objects_then.contains_key(&it));
+        let existed_then = self
+            .past
+            .object_of(now)
+            .is_some_and(|it| self.objects_then.contains_key(&it));
         if !has_one_name || existed_then || now.link != then.link {
             return false;
         }
-        !now.stat.is_regular() || origin.kept.is_some_and(|kept| self.equals_kept(now, then.stat.size, kept))
+        !now.stat.is_regular()
+            || origin
+                .kept
+                .is_some_and(|kept| self.equals_kept(now, then.stat.size, kept))
     }
 
     /// Where the content that the object had at the checkpoint can be got. `now_at` is left for each of its names to fill.

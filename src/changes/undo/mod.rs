@@ -27,12 +27,12 @@ pub use summary::summary;
 
 use crate::changes::diff::{Item, PathChange};
 use crate::changes::store::{RootStores, state_dir};
-use crate::changes::undo::record::{History, SkipList};
+use crate::changes::undo::record::SkipList;
 use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::rules::{RootKind, RuleSet, Rules, Site};
-use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath, Selection};
+use crate::sys::failure::Outcome;
+use crate::sys::path::{RelPath, Selection};
 use crate::sys::privilege::is_privileged;
 
 /// How a root differs from what it was at a checkpoint.
@@ -145,15 +145,4 @@ impl Rewind {
 /// The nearest of `dir` and the directories above it that has been mounted with `--undo`.
 pub fn recorded_root_around(dir: &Path) -> Option<PathBuf> {
     RootStores::root_around(dir, RootStores::undo)
-}
-
-fn nothing_recorded(root: &Path) -> Failure {
-    let failure = Failure::bad_input(format!("no change to {} is recorded", Escaped::path(root)));
-    failure.remedy("rootbound agent records them, and so do mount and run with --undo")
-}
-
-fn numbers_in(store: &History) -> Outcome<Vec<u64>> {
-    store
-        .numbers()
-        .or_failed(format_args!("cannot read {}", Escaped::path(store.path())))
 }

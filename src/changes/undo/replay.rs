@@ -5,7 +5,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::past::{NameIndex, ObjectIndex, PastName, PastObject, PastTree};
+use super::past::{NameIndex, ObjectIndex, PastObject, PastTree};
 use super::span::Span;
 use crate::changes::diff::Conflict;
 use crate::changes::undo::record::{KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep, staged_digest};
@@ -36,7 +36,10 @@ pub fn replay(root: &Root, span: &Span, skip: &SkipList) -> PastTree {
         staged: HashMap::default(),
     };
     let steps = span.backwards();
-    let linked: HashSet<_> = steps.iter().filter_map(|(_, step)| file_with_other_names(step)).collect();
+    let linked: HashSet<_> = steps
+        .iter()
+        .filter_map(|(_, step)| file_with_other_names(step))
+        .collect();
     if !linked.is_empty() {
         replay.find_names_of(&linked, skip);
     }

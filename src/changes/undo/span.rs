@@ -6,18 +6,18 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{nothing_recorded, numbers_in};
 use crate::changes::undo::record::{History, RecordedRun, UndoRequest, UndoStep};
 use crate::rules::RuleSet;
-use crate::sys::failure::{Failure, Outcome};
+use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, Selection};
 
 /// The rest of one run from a checkpoint on, and all runs that were started after that. A run that was started earlier,
 /// and has gone on meanwhile, counts as the host.
 pub struct Span {
-    /// The checkpoint's.
+    /// The id and the time of the checkpoint.
     pub id: String,
     pub(super) time: i64,
+    /// The oldest comes first, and there is at least one.
     pub(super) runs: Vec<RecordedRun>,
     pub(super) store: History,
 }
@@ -28,7 +28,7 @@ pub struct HistoryEntry {
     pub id: String,
     pub time: String,
     pub name: Option<String>,
-    /// What its run is.
+    /// The command that its run has started.
     pub command: String,
     pub live: bool,
     /// How many paths its run has touched from here to its next checkpoint.
@@ -36,32 +36,35 @@ pub struct HistoryEntry {
 }
 
 /// A checkpoint, with the steps of its run up to the next.
-struct RunPart<'a> {
+struct Checkpoint<'a> {
     id: String,
     time: i64,
     name: Option<&'a str>,
-    steps: &'a [(i64, UndoStep)],
+    steps: Vec<&'a UndoStep>,
 }
 
 impl Span {
     /// `since` is the id or the name of a checkpoint. Without one, it is the start of the latest run.
     pub fn find(root: &Path, since: Option<&str>) -> Outcome<Self> {
-        let store = History::open(root)?.ok_or_else(|| nothing_recorded(root))?;
+        Self::find_in(history_of(root)?, root, since)
+    }
+
+    /// The same in a given history. `root` is only for messages.
+    pub(super) fn find_in(store: History, root: &Path, since: Option<&str>) -> Outcome<Self> {
         let since = match since {
-            Some(since) => since.into(),
-            None => default_start(&store)?
-                .ok_or_else(|| nothing_recorded(root))?
-                .to_string(),
+            Some(since) => since.to_owned(),
+            None => first_try(&latest(&store)?.ok_or_else(|| nothing_recorded(root))?).to_string(),
         };
         // From the newest back, so that of two checkpoints with one name the later is found.
         let mut runs = Vec::new();
         for number in numbers_in(&store)?.into_iter().rev() {
             let Some(mut run) = store.read(number)? else { continue };
-            let is_meant = |segment: &RunPart<'_>| segment.id == since || segment.name == Some(&since);
-            let Some((id, time)) = segments(&run).into_iter().rfind(is_meant).map(|it| (it.id, it.time)) else {
+            let is_meant = |checkpoint: &Checkpoint<'_>| checkpoint.id == since || checkpoint.name == Some(&since);
+            let Some(Checkpoint { id, time, .. }) = checkpoints(&run).into_iter().rfind(is_meant) else {
                 runs.push(run);
                 continue;
             };
+            // The checkpoint is in the middle of its run, so other runs may have started before it.
             if time > run.header.time {
                 run.steps.retain(|(at, _)| *at > time);
                 runs.retain(|later| later.header.time > time);
@@ -70,41 +73,33 @@ impl Span {
             runs.reverse();
             return Ok(Self { id, time, runs, store });
         }
-        let (since, root) = (Escaped(since.as_bytes()), Escaped::path(root));
+        let since = Escaped(since.as_bytes());
+        let root = Escaped::path(root);
         let failure = Failure::bad_input(format!("{root} has no run or checkpoint '{since}'"));
         Err(failure.remedy("rootbound history lists them; the oldest are dropped to make room"))
     }
 
     /// Only one `undo` works on a root at a time.
     pub fn lock_for_undo(root: &Path) -> Outcome<File> {
-        History::open(root)?
-            .ok_or_else(|| nothing_recorded(root))?
-            .lock_for_undo()
+        history_of(root)?.lock_for_undo()
     }
 
     /// What the latest run was asked, if it is an `undo` that did not finish. `continues` is filled in.
     pub fn interrupted_undo(root: &Path) -> Outcome<Option<UndoRequest>> {
-        let latest = History::open(root)?.map(|store| latest(&store)).transpose()?.flatten();
-        let unfinished = latest.filter(|run| !matches!(run.steps.last(), Some((_, UndoStep::Finished))));
-        Ok(unfinished.and_then(|run| {
-            let request = run.header.undoes?;
-            Some(UndoRequest {
-                continues: request.continues.or(Some(run.number)),
-                ..request
-            })
-        }))
+        let Some(store) = History::open(root)? else {
+            return Ok(None);
+        };
+        let Some(run) = latest(&store)?.filter(|run| finished_at(run).is_none()) else {
+            return Ok(None);
+        };
+        let continues = Some(first_try(&run));
+        Ok(run.header.undoes.map(|request| UndoRequest { continues, ..request }))
     }
 
     /// Whether the first run is an `undo` that kept no content, or was finished by one.
     pub fn is_final(&self) -> bool {
-        let is_part =
-            |run: &RecordedRun, request: &UndoRequest| request.continues.unwrap_or(run.number) == self.runs[0].number;
-        self.runs.iter().any(|run| {
-            run.header
-                .undoes
-                .as_ref()
-                .is_some_and(|request| request.is_final && is_part(run, request))
-        })
+        let mut tries = self.runs.iter().filter(|run| first_try(run) == self.runs[0].number);
+        tries.any(|run| run.header.undoes.as_ref().is_some_and(|request| request.is_final))
     }
 
     /// Whether any of the runs had `--hold`. An older log does not say.
@@ -129,78 +124,93 @@ impl Span {
 
     /// Every step with its run, the last first.
     pub(super) fn backwards(&self) -> Vec<(&RecordedRun, &UndoStep)> {
-        let timed = self
-            .runs
-            .iter()
-            .flat_map(|run| run.steps.iter().map(move |(time, step)| (*time, run, step)));
-        let mut timed = Vec::from_iter(timed);
+        let mut timed = Vec::new();
+        for run in &self.runs {
+            timed.extend(run.steps.iter().map(|(time, step)| (*time, run, step)));
+        }
         timed.sort_by_key(|(time, ..)| *time);
         timed.into_iter().rev().map(|(_, run, step)| (run, step)).collect()
     }
 }
 
-/// The newest run that has changed something.
+fn history_of(root: &Path) -> Outcome<History> {
+    History::open(root)?.ok_or_else(|| nothing_recorded(root))
+}
+
+fn nothing_recorded(root: &Path) -> Failure {
+    let failure = Failure::bad_input(format!("no change to {} is recorded", Escaped::path(root)));
+    failure.remedy("rootbound agent records them, and so do mount and run with --undo")
+}
+
+fn numbers_in(store: &History) -> Outcome<Vec<u64>> {
+    let place = Escaped::path(store.path());
+    store.numbers().or_failed(format_args!("cannot read {place}"))
+}
+
+/// The newest run that has changed something. If that is an `undo`, and an older run has gone on working after it, as a
+/// live mount does, it is that run.
 fn latest(store: &History) -> Outcome<Option<RecordedRun>> {
+    let is_change = |(_, step): &(i64, UndoStep)| !matches!(step, UndoStep::Checkpoint { .. });
     let mut numbers = numbers_in(store)?;
-    while let Some(number) = numbers.pop() {
-        let is_change = |(_, step): &(i64, UndoStep)| !matches!(step, UndoStep::Checkpoint { .. });
-        let Some(run) = store.read(number)?.filter(|run| run.steps.iter().any(is_change)) else {
-            continue;
-        };
-        // Work may have gone on in a live mount after an `undo`, and is then the latest.
-        let end = run
-            .steps
-            .last()
-            .filter(|(_, step)| matches!(step, UndoStep::Finished))
-            .map(|(time, _)| *time);
-        for &older in numbers
-            .iter()
-            .rev()
-            .filter(|&&older| end.is_some() && store.last_active(older) >= store.last_active(number))
+    let newest = loop {
+        let Some(number) = numbers.pop() else { return Ok(None) };
+        if let Some(run) = store.read(number)?
+            && run.steps.iter().any(is_change)
         {
-            let goes_on = |other: &RecordedRun| {
-                other
-                    .steps
-                    .iter()
-                    .any(|(time, step)| Some(*time) > end && step.paths().next().is_some())
-            };
-            if let Some(other) = store.read(older)?.filter(goes_on) {
-                return Ok(Some(other));
-            }
+            break run;
         }
-        return Ok(Some(run));
-    }
-    Ok(None)
-}
-
-/// An `undo` that took several tries counts as one run.
-fn default_start(store: &History) -> Outcome<Option<u64>> {
-    Ok(latest(store)?.map(|run| {
-        run.header
-            .undoes
-            .and_then(|request| request.continues)
-            .unwrap_or(run.number)
-    }))
-}
-
-fn segments(run: &RecordedRun) -> Vec<RunPart<'_>> {
-    let marks = run.steps.iter().filter_map(|(time, step)| match step {
-        UndoStep::Checkpoint { name } => Some((*time, name.as_deref())),
-        _ => None,
-    });
-    let starts = [(run.header.time, run.header.name.as_deref())].into_iter().chain(marks);
-    let parts = run.steps.split(|(_, step)| matches!(step, UndoStep::Checkpoint { .. }));
-    let segment = |(index, ((time, name), steps))| RunPart {
-        id: if index == 0 {
-            run.number.to_string()
-        } else {
-            format!("{}.{index}", run.number)
-        },
-        time,
-        name,
-        steps,
     };
-    starts.zip(parts).enumerate().map(segment).collect()
+    let Some(end) = finished_at(&newest) else {
+        return Ok(Some(newest));
+    };
+    let is_later_change = |(time, step): &(i64, UndoStep)| *time > end && step.paths().next().is_some();
+    for older in numbers.into_iter().rev() {
+        // The times of the log files spare reading most of them.
+        if store.last_active(older) >= store.last_active(newest.number)
+            && let Some(run) = store.read(older)?
+            && run.steps.iter().any(is_later_change)
+        {
+            return Ok(Some(run));
+        }
+    }
+    Ok(Some(newest))
+}
+
+/// When `run` ended, if it is an `undo` that did all that it was asked.
+fn finished_at(run: &RecordedRun) -> Option<i64> {
+    match run.steps.last()? {
+        (time, UndoStep::Finished) => Some(*time),
+        _ => None,
+    }
+}
+
+/// An `undo` that was interrupted and run again counts as one run, with the number of its first try.
+fn first_try(run: &RecordedRun) -> u64 {
+    let request = run.header.undoes.as_ref();
+    request.and_then(|request| request.continues).unwrap_or(run.number)
+}
+
+/// The start of run 7 has the id `7`, and its further checkpoints are `7.1`, `7.2` and so on.
+fn checkpoints(run: &RecordedRun) -> Vec<Checkpoint<'_>> {
+    let mut found = vec![Checkpoint {
+        id: run.number.to_string(),
+        time: run.header.time,
+        name: run.header.name.as_deref(),
+        steps: Vec::new(),
+    }];
+    for (time, step) in &run.steps {
+        let count = found.len();
+        match step {
+            UndoStep::Checkpoint { name } => found.push(Checkpoint {
+                id: format!("{}.{count}", run.number),
+                time: *time,
+                name: name.as_deref(),
+                steps: Vec::new(),
+            }),
+            step => found[count - 1].steps.push(step),
+        }
+    }
+    found
 }
 
 /// The checkpoints from `since` on, the oldest first. If paths are selected, only those after which one was touched.
@@ -208,26 +218,29 @@ pub fn history(root: &Path, since: Option<&str>, selection: &Selection) -> Outco
     let Some(store) = History::open(root)? else {
         return Ok(Vec::new());
     };
-    let start = since
-        .map(|since| Span::find(root, Some(since)))
-        .transpose()?
-        .map(|span| span.time);
-    let (text, mut entries) = (|text: &str| Escaped(text.as_bytes()).to_string(), Vec::new());
-    for number in numbers_in(&store)? {
+    let start = match since {
+        Some(_) => Span::find_in(store.clone(), root, since)?.time,
+        None => i64::MIN,
+    };
+    list_checkpoints(&store, start, selection)
+}
+
+pub(super) fn list_checkpoints(store: &History, start: i64, selection: &Selection) -> Outcome<Vec<HistoryEntry>> {
+    let escaped = |text: &str| Escaped(text.as_bytes()).to_string();
+    let mut entries = Vec::new();
+    for number in numbers_in(store)? {
         let Some(run) = store.read(number)? else { continue };
-        for RunPart { id, time, name, steps } in segments(&run) {
-            let touched = steps.iter().flat_map(|(_, step)| step.paths());
+        for Checkpoint { id, time, name, steps } in checkpoints(&run) {
+            let touched = steps.iter().flat_map(|step| step.paths());
             let paths = BTreeSet::from_iter(touched.filter(|path| selection.touches(path))).len();
-            if Some(time) >= start && (paths > 0 || selection.paths().is_empty()) {
+            if time >= start && (paths > 0 || selection.paths().is_empty()) {
+                let time = jiff::Timestamp::from_nanosecond(time.into()).unwrap_or_default();
                 entries.push(HistoryEntry {
-                    time: format!(
-                        "{:.0}",
-                        jiff::Timestamp::from_nanosecond(time.into()).unwrap_or_default()
-                    ),
-                    name: name.map(text),
-                    command: text(&run.header.command),
-                    live: run.ended.is_none(),
                     id,
+                    time: format!("{time:.0}"),
+                    name: name.map(escaped),
+                    command: escaped(&run.header.command),
+                    live: run.ended.is_none(),
                     paths,
                 });
             }

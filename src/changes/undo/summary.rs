@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Rewind, Span, recorded_root_around};
-use crate::changes::diff::{git_dir_above, tally};
+use crate::changes::diff::{DiffEntry, git_dir_above, tally};
 use crate::changes::undo::record::{History, StepCounts};
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Selection, shell_word};
@@ -23,31 +23,39 @@ pub fn summary(root: &Path, number: u64) -> Outcome<Option<String>> {
         deleted,
     } = store.count_steps(number)?;
     let what = if made + changed + renamed + deleted > MAX_COMPARED {
-        Some(format!(
+        format!(
             "many changes ({made} made, {changed} changed, {renamed} renamed, {deleted} deleted, counting each step)"
-        ))
+        )
+    } else if let Some(what) = describe_changes(root, number)? {
+        what
     } else {
-        compared(root, number)?
+        return Ok(None);
     };
-    let is_here = std::env::current_dir().is_ok_and(|here| recorded_root_around(&here).as_deref() == Some(root));
-    let mut flags = String::from_iter((!is_here).then(|| format!(" --root {}", shell_word(root))));
-    let is_latest = store.numbers().is_ok_and(|numbers| numbers.last() == Some(&number));
-    flags.extend((!is_latest).then(|| format!(" --since {number}")));
+    // Without options, the two commands take the latest run of the root around the working directory.
+    let mut flags = String::new();
+    if !std::env::current_dir().is_ok_and(|here| recorded_root_around(&here).as_deref() == Some(root)) {
+        flags += &format!(" --root {}", shell_word(root));
+    }
+    if !store.numbers().is_ok_and(|numbers| numbers.last() == Some(&number)) {
+        flags += &format!(" --since {number}");
+    }
     let root = Escaped::path(root);
-    Ok(what
-        .map(|what| format!("{what} in {root}; to see: rootbound changes{flags}; to take back: rootbound undo{flags}")))
+    Ok(Some(format!(
+        "{what} in {root}; to see: rootbound changes{flags}; to take back: rootbound undo{flags}"
+    )))
 }
 
-fn compared(root: &Path, number: u64) -> Outcome<Option<String>> {
+/// Counts the files that differ because of the run `number` alone. Git's own are only mentioned.
+fn describe_changes(root: &Path, number: u64) -> Outcome<Option<String>> {
     let mut span = Span::find(root, Some(&number.to_string()))?;
     span.runs.truncate(1);
     let rewind = Rewind::new(root, span, Selection::default())?;
     let mut entries = rewind.entries();
-    // What the host has added is none of the run's doing. And `git status` alone rewrites the index.
+    // What the host has added is none of the run's doing.
     entries.retain(|entry| entry.conflict.is_none() || entry.old.is_some());
-    let of_git = Vec::from_iter(entries.extract_if(.., |entry| {
-        root.ends_with(".git") || git_dir_above(entry.path).is_some()
-    }));
+    let is_gits = |entry: &DiffEntry<'_>| root.ends_with(".git") || git_dir_above(entry.path).is_some();
+    let (of_git, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(is_gits);
+    // `git status` alone rewrites the index.
     let has_git_changed = of_git.iter().any(|entry| !entry.path.bytes().ends_with(b"index"));
     Ok(match (entries.is_empty(), has_git_changed) {
         (true, false) => None,

@@ -16,9 +16,9 @@ use crate::sys::sha256;
 /// A copy leaves this much of the disk free, so that the log can go on, and an `undo` can begin.
 const HEADROOM: u64 = 256 << 10;
 
-/// How much of an object a change puts at stake.
+/// How much of an object a change can destroy.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stake {
+pub enum AtRisk {
     Attributes,
     Content,
     /// The object loses a name. If that is its last, the file itself can be kept.
@@ -38,7 +38,7 @@ impl RunWriter {
         &mut self,
         object: Object,
         stat: &Stat,
-        stake: Stake,
+        at_risk: AtRisk,
     ) -> Result<(KeptState, Option<LinkedFile>)> {
         let is_link = stat.kind() == Kind::Link;
         let mut state = KeptState {
@@ -52,13 +52,13 @@ impl RunWriter {
             },
             content: None,
         };
-        if stake == Stake::Attributes || !stat.is_regular() {
+        if at_risk == AtRisk::Attributes || !stat.is_regular() {
             return Ok((state, None));
         }
         // Holes take no room.
         let file = self.new_file(stat.blocks.saturating_mul(512))?;
         state.content = Some(file);
-        if stake == Stake::Name && stat.nlink == 1 && self.dir.link(named(file).as_name(), &object).is_ok() {
+        if at_risk == AtRisk::Name && stat.nlink == 1 && self.dir.link(named(file).as_name(), &object).is_ok() {
             return Ok((
                 state,
                 Some(LinkedFile {

@@ -121,7 +121,9 @@ impl UndoKeeper {
         let top = self.root.dir();
         let mut found = top.inspect(path);
         if matches!(found, Err(Errno::NAMETOOLONG)) {
-            found = top.descend_to_parent(path).and_then(|(dir, name)| dir.inspect(&name.into()));
+            found = top
+                .descend_to_parent(path)
+                .and_then(|(dir, name)| dir.inspect(&name.into()));
         }
         match found {
             Err(Errno::NOENT) => Ok(None),

@@ -62,7 +62,7 @@ pub struct KeptState {
     pub link: Option<Vec<u8>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub xattrs: Xattrs,
-    /// The name of the file in the run's directory that has the content, if that was at stake.
+    /// The name of the file in the run's directory that has the content, unless only attributes were kept.
     pub content: Option<u64>,
 }
 

@@ -122,9 +122,16 @@ impl Recorder<'_> {
             self.recording.pending.push((key, Kept { left: None, ..before }, None));
             return Ok(None);
         }
-        let wanted = if self.keeper.keeps_content { at_risk } else { AtRisk::Attributes };
+        let wanted = if self.keeper.keeps_content {
+            at_risk
+        } else {
+            AtRisk::Attributes
+        };
         let (state, linked) = self.recording.run.keep(self.keeper.duplicate(object)?, stat, wanted)?;
-        let kept = Kept { has_content, left: None };
+        let kept = Kept {
+            has_content,
+            left: None,
+        };
         self.recording.pending.push((key, kept, linked));
         Ok(Some(state))
     }

@@ -15,11 +15,7 @@ pub struct SkipList {
 impl SkipList {
     /// The patterns of a mount that was given `chosen`.
     pub fn with_defaults(chosen: &[String]) -> Vec<String> {
-        DEFAULTS
-            .map(String::from)
-            .into_iter()
-            .chain(chosen.iter().cloned())
-            .collect()
+        [&DEFAULTS.map(String::from), chosen].concat()
     }
 
     pub fn new(patterns: &[String]) -> Result<Self, String> {
@@ -31,20 +27,15 @@ impl SkipList {
 
     pub fn has(&self, path: &RelPath, kind: Kind) -> bool {
         // A branch may be named `target/x`, and no build can bring it back. So only what is above a `.git` counts.
-        let above: usize = path
-            .names()
-            .take_while(|name| name.bytes() != b".git")
-            .map(|name| name.bytes().len() + 1)
-            .sum();
-        let Some(length) = above.checked_sub(1) else {
-            return false;
+        let mut above_git = path.names().take_while(|name| name.bytes() != b".git");
+        let Some(first) = above_git.next() else { return false };
+        let length = above_git.fold(first.bytes().len(), |length, name| length + 1 + name.bytes().len());
+        let kind = if kind == Kind::Dir || length < path.bytes().len() {
+            Kind::Dir
+        } else {
+            Kind::File
         };
-        let is_dir = kind == Kind::Dir || length < path.bytes().len();
-        let found = self.patterns.find(
-            &path.bytes()[..length],
-            if is_dir { Kind::Dir } else { Kind::File },
-            false,
-        );
+        let found = self.patterns.find(&path.bytes()[..length], kind, false);
         matches!(found, PatternMatch::Match(_))
     }
 

@@ -1,4 +1,4 @@
-//! Stands for a mapping that may still write to a file, although the daemon has closed its own descriptor.
+//! With passthrough, a caller's `mmap` can go on writing to a file after the daemon has closed its own descriptor.
 
 use std::os::fd::{AsFd, BorrowedFd};
 
@@ -9,8 +9,8 @@ use super::UndoKeeper;
 use crate::contain::door::{Keeper, Object};
 use crate::sys::backing::Identity;
 
-/// While this lives, the record counts the file as open for writing. It cannot write itself, so an `undo` that asks the
-/// kernel learns whether there really is such a mapping.
+/// While this lives, the keeper counts the file as open for writing, so that it does not take such a write for an edit by
+/// the host. Its own descriptor is `O_PATH`, so an `undo` that asks the kernel for writers finds only the mapping.
 pub struct UnseenWriter {
     keeper: &'static UndoKeeper,
     file: Object,
@@ -19,9 +19,7 @@ pub struct UnseenWriter {
 
 impl UnseenWriter {
     pub fn new(keeper: &'static UndoKeeper, open: impl AsFd) -> Result<Self> {
-        let filesystem = keeper.root.dir().object().filesystem();
-        let open = Object::new(rustix::io::fcntl_dupfd_cloexec(open, 0)?, filesystem, false);
-        let file = open.reopen(OFlags::PATH)?;
+        let file = keeper.duplicate(open)?.reopen(OFlags::PATH)?;
         let identity = file.stat()?.identity;
         keeper.opened(identity);
         Ok(Self { keeper, file, identity })
