@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
+use crate::changes::exposed::still_exposed;
 use crate::changes::hold::on_host::HeldReview;
 use crate::config::{Config, GivenFlags, MountOptions};
 use crate::contain::door::{Root, Surroundings};
@@ -39,6 +40,8 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
         output::note(warning);
     }
 
+    // These were hidden by the rules of a run, which need not be those of this check.
+    let exposed = still_exposed(root.path());
     let progress = output::progress("entries checked");
     let mut findings = Checker::new(
         &root_config.scope,
@@ -49,7 +52,7 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
         },
         &rules,
     )
-    .run(|| progress.inc(1));
+    .run(exposed, || progress.inc(1));
     progress.finish_and_clear();
     // A mount changes a copy of such a file, and uv and pnpm make them by the thousand.
     if config.mount.hard_links == HardLinkPolicy::Copy {

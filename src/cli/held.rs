@@ -9,13 +9,14 @@ use serde::Serialize;
 use super::changes::{JsonEntry, as_json, patch_text, print_json, print_patch, with_counts};
 use super::output;
 use crate::changes::diff::{DiffEntry, counted, tally};
+use crate::changes::exposed::still_exposed;
 use crate::changes::hold::on_host::{HeldReview, holding_root_around};
 use crate::changes::hold::{HeldChange, HeldContents, ObeyedFiles, Obstacle, is_selected, lost_roots, move_stores};
 use crate::changes::overlay::see_past_modes;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::daemon::control::registry::Registry;
 use crate::rules::check_pattern;
-use crate::rules::scan::{Finding, still_exposed};
+use crate::rules::scan::Finding;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, path_inside, real_directory, real_location, shell_word};
 

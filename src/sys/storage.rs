@@ -2,7 +2,7 @@
 //! the check of a format's number. `changes::store` puts them together. They are here for the guard, which lies below that.
 
 use std::fs::DirBuilder;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -77,13 +77,9 @@ impl FileLock {
     }
 }
 
-/// Makes `path`, and what is missing above it, for this user alone. If something else than a directory is there, that is
-/// left for the caller to refuse when it opens `path`.
+/// Makes `path`, and what is missing above it, for this user alone.
 pub fn make_private_dir(path: &Path) -> io::Result<()> {
-    match DirBuilder::new().recursive(true).mode(0o700).create(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-        made => made,
-    }
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Gives the file `name` in `dir` a new `content`, so that a crash leaves the old content or the new. Returns the file, open

@@ -1,17 +1,16 @@
 //! The plugin's state directory, which only root can enter, and the list of volumes in it.
 
 use std::collections::BTreeMap;
-use std::fs::{DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::name::VolumeName;
+use crate::changes::store::Store;
 use crate::config::volume::VolumeOptions;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
-use crate::sys::path::{Escaped, real_directory};
+use crate::sys::path::Escaped;
+use crate::sys::storage::{FileLock, FormatError, Wait, make_private_dir, parse_versioned};
 
 const VERSION: u32 = 1;
 const FILE_NAME: &str = "volumes.json";
@@ -27,44 +26,38 @@ pub struct Volume {
 
 /// The content of `volumes.json`. Its field names are part of format 1.
 #[derive(Serialize, Deserialize)]
-struct StateFile<T> {
+struct StateFile {
     version: u32,
-    volumes: T,
+    volumes: Volumes,
 }
 
 pub struct VolumeList {
-    path: PathBuf,
-    /// Locked for as long as the plugin runs.
-    dir: File,
+    store: Store,
+    /// Held for as long as the plugin runs.
+    _lock: FileLock,
     volumes: Volumes,
 }
 
 impl VolumeList {
     pub fn open(path: &Path) -> Outcome<Self> {
         let what = format!("cannot use the state directory {}", Escaped::path(path));
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(path)
-            .or_bad_input(&what)?;
-        let path = real_directory(path, "state directory")?;
-        let dir = File::open(&path).or_failed(&what)?;
-        let found = dir.metadata().or_failed(&what)?;
+        make_private_dir(path).or_bad_input(&what)?;
+        let store = Store::pin(path, "state directory")?;
         // Whoever can write there chooses what the plugin mounts as root.
-        if found.uid() != 0 || found.mode() & 0o022 != 0 {
+        if store.require_own().is_err() || store.require_closed().is_err() {
             let failure = Failure::bad_input(format!("{what}: a user other than root can write to it"));
             return Err(failure.remedy("choose another --state-dir"));
         }
-        if dir.try_lock().is_err() {
+        let Ok(_lock) = store.lock(Wait::Never) else {
             let failure = Failure::new(Exit::Busy, format!("{what}: another plugin is using it"));
             return Err(failure.remedy("stop that one, or choose another --state-dir"));
-        }
-        let volumes = read(&path.join(FILE_NAME))?;
-        Ok(Self { path, dir, volumes })
+        };
+        let volumes = read(&store)?;
+        Ok(Self { store, _lock, volumes })
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        self.store.path()
     }
 
     pub fn volumes(&self) -> &Volumes {
@@ -78,53 +71,32 @@ impl VolumeList {
             Some(volume) => volumes.insert(name.clone(), volume),
             None => volumes.remove(name),
         };
-        self.write(&volumes)
-            .or_failed(format_args!("cannot write to {}", Escaped::path(&self.path)))?;
-        self.volumes = volumes;
+        let version = VERSION;
+        let state = StateFile { version, volumes };
+        let what = format!("cannot write to {}", Escaped::path(self.path()));
+        let text = serde_json::to_string_pretty(&state).or_failed(&what)? + "\n";
+        self.store.replace(FILE_NAME, text.as_bytes()).or_failed(&what)?;
+        // The engine remembers the answer, so a power cut must not bring the old list back.
+        self.store.dir().sync().or_failed(&what)?;
+        self.volumes = state.volumes;
         Ok(())
-    }
-
-    /// Replaces the file in one step, so that a crash leaves the old list or the new one.
-    fn write(&self, volumes: &Volumes) -> io::Result<()> {
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o600))
-            .tempfile_in(&self.path)?;
-        file.write_all(
-            (serde_json::to_string_pretty(&StateFile {
-                version: VERSION,
-                volumes,
-            })? + "\n")
-                .as_bytes(),
-        )?;
-        file.as_file().sync_all()?;
-        file.persist(self.path.join(FILE_NAME))?;
-        self.dir.sync_all()
     }
 }
 
-fn read(path: &Path) -> Outcome<Volumes> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
-
-    let what = format!("cannot read {}", Escaped::path(path));
-    let json = match std::fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Volumes::new()),
-        json => json.or_failed(&what)?,
+fn read(store: &Store) -> Outcome<Volumes> {
+    let what = format!("cannot read {}", Escaped::path(&store.path().join(FILE_NAME)));
+    let Some(text) = store.read(FILE_NAME, u64::MAX).or_failed(&what)? else {
+        return Ok(Volumes::new());
     };
-    let damaged = |error| {
-        Failure::bad_input(format!("{what}: {error}")).remedy("repair it, or move it away and create the volumes again")
-    };
-    // The version is read by itself first, so that a newer format is reported as such, and not as damage.
-    let Versioned { version } = serde_json::from_slice(&json).map_err(damaged)?;
-    if version != VERSION {
-        let failure = Failure::bad_input(format!(
-            "{what}: it has format {version}, and this version knows {VERSION}"
-        ));
-        return Err(failure.remedy("use the version of rootbound that wrote it"));
+    match parse_versioned(&text, VERSION) {
+        Ok(StateFile { volumes, .. }) => Ok(volumes),
+        Err(FormatError::Unknown(version)) => {
+            let message = format!("{what}: it has format {version}, and this version knows {VERSION}");
+            Err(Failure::bad_input(message).remedy("use the version of rootbound that wrote it"))
+        }
+        Err(FormatError::Damaged(error)) => {
+            let failure = Failure::bad_input(format!("{what}: {error}"));
+            Err(failure.remedy("repair it, or move it away and create the volumes again"))
+        }
     }
-    Ok(serde_json::from_slice::<StateFile<Volumes>>(&json)
-        .map_err(damaged)?
-        .volumes)
 }

@@ -1,41 +1,32 @@
-//! The store's log: a header, and then a line of JSON for each change to the table.
+//! The log of held changes: a header, and then a line of JSON for each change to the table.
 //!
-//! Lines are only appended, so a reader takes no lock, and one `fstat` tells it whether anything is new. A line without
-//! its end is what a kill or a full disk left, and does not count.
+//! Every holding mount of the root reads and writes it. One `fstat` tells each whether another has added anything.
 
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{OFlags, RenameFlags};
+use rustix::fs::OFlags;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::record::{HeldTable, LogStep};
-use crate::changes::trees;
-use crate::contain::door::{Dir, Object, Unguarded};
-use crate::sys::path::{Name, exact_path};
+use crate::changes::store::{Log, Store, json_line, name};
+use crate::sys::path::exact_path;
+use crate::sys::storage::{FormatError, parse_versioned};
 
 /// Each format has all the steps of the one before, so an older log only needs a new header.
 const FORMAT: u32 = 2;
-pub const LOG: &[u8] = b"log";
-const NEW_LOG: &[u8] = b"log.new";
+pub const LOG: &str = "log";
 /// The log is written anew once it has this many lines more than twice what it needs.
 const SLACK: usize = 1000;
 
-#[derive(Serialize, Deserialize)]
-struct LogHeader {
+#[derive(Default, Serialize, Deserialize)]
+pub struct Header {
     format: u32,
     #[serde(with = "exact_path")]
-    root: PathBuf,
+    pub root: PathBuf,
 }
 
-/// All that a later format must keep of the header.
-#[derive(Deserialize)]
-struct LogFormat {
-    format: u32,
-}
-
+#[derive(Debug)]
 pub enum LogError {
     Os(Errno),
     TooNew(u32),
@@ -43,131 +34,93 @@ pub enum LogError {
 }
 
 pub struct HeldLog {
-    file: Object,
-    format: u32,
-    /// How many bytes, and how many whole lines, `table` stands for.
-    length: u64,
+    log: Log,
+    /// How many lines `header` and `table` stand for.
     lines: usize,
-    pub root: PathBuf,
+    pub header: Header,
     pub table: HeldTable,
 }
 
 impl HeldLog {
-    pub fn open(dir: &Dir) -> Result<Self, LogError> {
-        let (pinned, stat) = dir.inspect(&Name::new(LOG)?.into())?;
+    pub fn open(store: &Store) -> Result<Self, LogError> {
+        let (pinned, stat) = store.dir().inspect(&name(LOG).into())?;
         let mut log = Self {
-            file: pinned.open(&stat, OFlags::RDWR | OFlags::APPEND)?,
-            format: FORMAT,
-            length: 0,
+            log: Log::new(pinned.open(&stat, OFlags::RDWR)?, 0),
             lines: 0,
-            root: PathBuf::new(),
+            header: Header::default(),
             table: HeldTable::default(),
         };
-        log.read_on()?;
+        log.read_new_lines()?;
         if log.lines == 0 {
             return Err(LogError::Damaged("its log has no header".into()));
         }
         Ok(log)
     }
 
-    /// Gives `dir` a new log in one step, which says that `root` has `table`.
-    pub fn replace(dir: &Dir, root: &Path, table: &HeldTable) -> rustix::io::Result<()> {
-        let mut text = line(&LogHeader {
+    /// Gives `store` a new log in one step, which says that `root` has `table`. The caller holds the store's lock.
+    pub fn replace(store: &Store, root: &Path, table: &HeldTable) -> rustix::io::Result<()> {
+        let mut text = json_line(&Header {
             format: FORMAT,
             root: root.into(),
         })?;
         for step in table.steps() {
-            text.extend(line(&[step])?);
+            text.extend(json_line(&[step])?);
         }
-        let (new, owner) = (Name::new(NEW_LOG)?, dir.object().stat()?);
-        trees::remove_tree(dir, new)?;
-        let file = dir.create(new, OFlags::WRONLY, 0o600)?;
-        // Neither the umask of the last caller nor a review by root may lock the store's owner out.
-        file.chmod(0o600)?;
-        file.chown(Some(owner.uid), None)?;
-        file.write_all(&text)?;
-        rustix::fs::fsync(&file)?;
-        dir.rename(new, dir, Name::new(LOG)?, RenameFlags::empty())
+        store.replace(LOG, &text)
     }
 
     pub fn is_current(&self) -> bool {
-        rustix::fs::fstat(&self.file).is_ok_and(|now| now.st_nlink > 0 && now.st_size as u64 == self.length)
+        rustix::fs::fstat(self.log.file()).is_ok_and(|now| now.st_nlink > 0 && now.st_size as u64 == self.log.end())
     }
 
-    pub fn refresh(&mut self, dir: &Dir) -> Result<(), LogError> {
-        let now = self.file.stat()?;
-        if now.nlink == 0 || now.size < self.length {
-            *self = Self::open(dir)?;
+    pub fn refresh(&mut self, store: &Store) -> Result<(), LogError> {
+        let now = self.log.file().stat()?;
+        if now.nlink == 0 || now.size < self.log.end() {
+            *self = Self::open(store)?;
         }
-        self.read_on()
+        self.read_new_lines()
     }
 
     /// The caller holds the store's lock, and has refreshed since it took it.
-    pub fn append(&mut self, dir: &Dir, steps: Vec<LogStep>) -> rustix::io::Result<()> {
-        let text = line(&steps)?;
+    pub fn append(&mut self, store: &Store, steps: Vec<LogStep>) -> rustix::io::Result<()> {
+        // Whatever is still unread is a line that a killed process has left unfinished.
         if !self.is_current() {
-            rustix::fs::ftruncate(&self.file, self.length)?;
+            self.log.cut_back(self.log.end())?;
         }
-        self.file.write_all(&text)?;
-        (self.length, self.lines) = (self.length + text.len() as u64, self.lines + 1);
+        self.log.append(&json_line(&steps)?)?;
+        self.lines += 1;
         steps.into_iter().for_each(|step| self.table.apply(step));
         // An entry takes two lines in a new log: its own, and that of its seal.
         let needed = 2 * self.table.entries.len() + self.table.shown.as_ref().map_or(0, |shown| shown.len());
-        if self.lines > 2 * needed + SLACK || self.format < FORMAT {
+        if self.lines > 2 * needed + SLACK || self.header.format < FORMAT {
             // If this fails, the long log is still right.
-            let _ = Self::replace(dir, &self.root, &self.table);
+            let _ = Self::replace(store, &self.header.root, &self.table);
         }
         Ok(())
     }
 
-    fn read_on(&mut self) -> Result<(), LogError> {
-        let file = std::fs::File::from(self.file.as_fd().try_clone_to_owned()?);
-        let (mut reader, mut text) = (BufReader::new(file), Vec::new());
-        reader.seek(SeekFrom::Start(self.length))?;
-        while reader.read_until(b'\n', &mut text)? > 0 && text.ends_with(b"\n") {
-            self.take_line(&text)?;
-            (self.length, self.lines) = (self.length + text.len() as u64, self.lines + 1);
-            text.clear();
-        }
-        Ok(())
-    }
-
-    fn take_line(&mut self, text: &[u8]) -> Result<(), LogError> {
-        let number = self.lines + 1;
-        let damaged = |_| LogError::Damaged(format!("line {number} of its log cannot be read"));
-        if self.lines > 0 {
-            let steps: Vec<LogStep> = serde_json::from_slice(text).map_err(damaged)?;
-            steps.into_iter().for_each(|step| self.table.apply(step));
-            return Ok(());
-        }
-        match serde_json::from_slice(text).map_err(damaged)? {
-            LogFormat {
-                format: format @ 1..=FORMAT,
-            } => {
-                self.format = format;
-                self.root = serde_json::from_slice::<LogHeader>(text).map_err(damaged)?.root
+    fn read_new_lines(&mut self) -> Result<(), LogError> {
+        self.log.read_new_lines(|line| {
+            let number = self.lines + 1;
+            let damaged = || LogError::Damaged(format!("line {number} of its log cannot be read"));
+            if number == 1 {
+                self.header = parse_versioned(line, FORMAT).map_err(|error| match error {
+                    FormatError::Unknown(format) => LogError::TooNew(format),
+                    FormatError::Damaged(_) => damaged(),
+                })?;
+            } else {
+                let steps: Vec<LogStep> = serde_json::from_slice(line).map_err(|_| damaged())?;
+                steps.into_iter().for_each(|step| self.table.apply(step));
             }
-            LogFormat { format } => return Err(LogError::TooNew(format)),
-        }
-        Ok(())
+            self.lines = number;
+            Ok(())
+        })
     }
-}
-
-fn line(value: &impl Serialize) -> rustix::io::Result<Vec<u8>> {
-    let mut text = serde_json::to_vec(value).map_err(|_| Errno::INVAL)?;
-    text.push(b'\n');
-    Ok(text)
 }
 
 impl From<Errno> for LogError {
     fn from(errno: Errno) -> Self {
         Self::Os(errno)
-    }
-}
-
-impl From<std::io::Error> for LogError {
-    fn from(error: std::io::Error) -> Self {
-        Self::Os(Errno::from_io_error(&error).unwrap_or(Errno::IO))
     }
 }
 

@@ -42,11 +42,9 @@ mod tracked;
 mod transfer;
 mod view;
 
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rustix::fs::{FlockOperation, flock};
 use rustix::io::Result;
 
 pub use accept::Obstacle;
@@ -63,6 +61,7 @@ use crate::rules::HeldAs;
 use crate::rules::guard::RuleGuard;
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
+use crate::sys::storage::FileLock;
 use committed::Committed;
 use entries::Entries;
 use harmless::Harmless;
@@ -84,7 +83,7 @@ pub struct Holding {
     /// The root's lock, for what lands outside any request. It is taken before the store's lock.
     serial: Arc<Serial>,
     /// Each mount has a shared lock on this, so that one can tell whether it is the only one.
-    presence: Mutex<Option<OwnedFd>>,
+    presence: Mutex<Option<FileLock>>,
 }
 
 /// What holding uses outside the root.
@@ -171,11 +170,9 @@ impl Holding {
     /// Call this before a mount serves its first request.
     pub fn join(&self) -> Result<()> {
         self.tidy()?;
-        let presence = self.store.files.object().open_dir()?;
         // Only `tidy` takes it exclusively, under this lock.
         let _editing = self.entries.edit()?;
-        flock(&presence, FlockOperation::NonBlockingLockShared)?;
-        *self.presence.lock() = Some(presence);
+        *self.presence.lock() = Some(self.store.mark_in_use()?);
         Ok(())
     }
 
@@ -190,10 +187,9 @@ impl Holding {
     fn tidy(&self) -> Result<()> {
         let _serial = self.serial.lock()?;
         let writing = self.entries.edit()?.log;
-        let presence = self.store.files.object().open_dir()?;
-        if flock(&presence, FlockOperation::NonBlockingLockExclusive).is_err() {
+        let Some(_unused) = self.store.lock_if_unused()? else {
             return Ok(());
-        }
+        };
         for (path, _) in self.store.entries_beneath(&RelPath::default())? {
             // If this fails, the entry waits for the next mount.
             let _ = self.router.harmless.land_if_harmless(&path);

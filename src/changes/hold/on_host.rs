@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::changes::exposed::still_exposed;
 use crate::changes::hold::{HeldChange, HeldFiles, HeldPlaces, Holding};
 use crate::changes::store::RootStores;
 use crate::config::Config;
@@ -108,7 +109,8 @@ impl HeldReview {
             allowed: &self.config.allowed,
             guard: None,
         };
-        let mut findings = Checker::new(&self.config.scope, world, &self.config.rules(false)?).run(|| ());
+        let exposed = still_exposed(self.root.path());
+        let mut findings = Checker::new(&self.config.scope, world, &self.config.rules(false)?).run(exposed, || ());
         findings.retain(|finding| matches!(finding.kind, Problem::SecretInIndex | Problem::SecretNotIgnored));
         Ok(findings)
     }

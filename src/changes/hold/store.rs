@@ -4,33 +4,32 @@
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::HashSet;
 use lru::LruCache;
 use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard, RwLock};
-use rustix::fs::{FlockOperation, flock};
 use rustix::io::{Errno, Result};
 
 use super::log::{HeldLog, LOG, LogError};
 use super::record::{Content, FileId, HeldEntry, HeldTable, HostVersion, LogStep};
+use crate::changes::store::{CHOOSE_STATE_HOME, Store, name};
 use crate::changes::trees;
-use crate::contain::door::{Dir, Object, Root, Unguarded};
-use crate::sys::backing::Stat;
+use crate::contain::door::{Dir, Object, Unguarded};
+use crate::sys::backing::{Kind, Stat};
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, Name, RelPath};
+use crate::sys::path::{Escaped, RelPath};
+use crate::sys::storage::{FileLock, Wait};
 
-const FILES: &[u8] = b"files";
+const FILES: &str = "files";
 /// How long a change waits for another process that is changing the store.
-const PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Wait = Wait::UpTo(Duration::from_secs(20));
 const MAX_FOUND_INTACT: NonZeroUsize = NonZeroUsize::new(50_000).unwrap();
 
 pub struct HeldFiles {
-    top: Root,
+    top: Store,
     pub files: Dir,
     log: RwLock<HeldLog>,
     /// True while the thread that has it holds the lock on `top`.
@@ -44,7 +43,7 @@ pub struct HeldFiles {
 pub struct Writing<'a> {
     store: &'a HeldFiles,
     /// Only the thread's first has this.
-    lock: Option<OwnedFd>,
+    lock: Option<FileLock>,
     is_locked: ReentrantMutexGuard<'a, Cell<bool>>,
 }
 
@@ -52,27 +51,27 @@ impl HeldFiles {
     /// Opens the store at `dir`, and makes it for `root` if there is none.
     pub fn open_or_make(dir: &Path, root: &Path) -> Outcome<Self> {
         let what = format!("cannot make {} for held changes", Escaped::path(dir));
-        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir);
-        made.or_failed(&what)
-            .map_err(|failure| failure.remedy("set XDG_STATE_HOME to a directory that you can write"))?;
-        let top = Root::open(dir, false)?;
-        fill(top.dir(), root).or_failed(&what)?;
-        Self::open(dir)
+        let top = Store::open_or_make(dir, &what).map_err(|failure| failure.remedy(CHOOSE_STATE_HOME))?;
+        fill(&top, root).or_failed(&what)?;
+        Self::load(top)
     }
 
     /// A store that is damaged or too new is left as it is.
     pub fn open(dir: &Path) -> Outcome<Self> {
-        let top = Root::open(dir, false)?;
+        Self::load(Store::open(dir)?)
+    }
+
+    fn load(top: Store) -> Outcome<Self> {
         let unusable = |error: LogError| {
             let remedy = match error {
                 LogError::TooNew(_) => "use the newer rootbound that wrote it",
                 LogError::Os(Errno::BUSY) => "find the process that has it locked with lslocks",
                 _ => "move it away to start afresh; the held files are in its directory 'files'",
             };
-            let dir = Escaped::path(dir);
+            let dir = Escaped::path(top.path());
             Failure::bad_input(format!("cannot use the store of held changes {dir}: {error}")).remedy(remedy)
         };
-        let (log, files) = read(top.dir()).map_err(unusable)?;
+        let (log, files) = read(&top).map_err(unusable)?;
         Ok(Self {
             top,
             files,
@@ -87,11 +86,24 @@ impl HeldFiles {
         self.top.dir()
     }
 
-    /// Lets a daemon that works as `uid` go on using the store. The directories above it stay closed to that user.
+    /// Lets a daemon that works as `uid` go on using the store.
     pub fn give_to(&self, uid: u32) -> Result<()> {
-        let log = self.dir().pin(Name::new(LOG)?)?;
-        let parts = [&**self.dir().object(), self.files.object(), &log];
-        parts.iter().try_for_each(|part| part.chown(Some(uid), None))
+        self.top
+            .give_to(uid, &[self.files.object(), &self.dir().pin(name(LOG))?])
+    }
+
+    /// Says that a mount uses the store, for as long as the result lives. The caller holds the store's lock.
+    pub(super) fn mark_in_use(&self) -> Result<FileLock> {
+        FileLock::shared(self.files.object().open_dir()?, Wait::Never)
+    }
+
+    /// `None` if a mount uses the store. Otherwise none can begin to while the result lives.
+    pub(super) fn lock_if_unused(&self) -> Result<Option<FileLock>> {
+        Ok(FileLock::exclusive(self.files.object().open_dir()?, Wait::Never).ok())
+    }
+
+    pub(super) fn remove(self) -> std::io::Result<()> {
+        self.top.remove()
     }
 
     /// Looks at the table as it is now. `look` must not use the store.
@@ -102,7 +114,7 @@ impl HeldFiles {
         }
         drop(log);
         let mut log = self.log.write();
-        if let Err(error) = log.refresh(self.dir()) {
+        if let Err(error) = log.refresh(&self.top) {
             let dir = Escaped::path(self.top.path());
             self.trouble_logged.call_once(|| {
                 tracing::error!("cannot use the store of held changes {dir}: {error}; unmount and mount again");
@@ -127,8 +139,8 @@ impl HeldFiles {
 
     pub(super) fn file(&self, id: &FileId) -> Result<(Object, Stat)> {
         let (object, stat) = self.files.inspect(&id.name().into())?;
-        // A walk would go on in it, outside the root.
-        if stat.kind() == crate::sys::backing::Kind::Dir {
+        // The mount would let callers look up names in it, which lie outside the root.
+        if stat.kind() == Kind::Dir {
             return Err(Errno::IO);
         }
         Ok((object, stat))
@@ -158,7 +170,7 @@ impl HeldFiles {
 
     /// The root that the store was last told of.
     pub(super) fn root(&self) -> PathBuf {
-        self.log.read().root.clone()
+        self.log.read().header.root.clone()
     }
 
     /// The paths at which a caller has changed something.
@@ -177,7 +189,11 @@ impl HeldFiles {
     /// `EBUSY` if another process keeps the lock for too long.
     pub(super) fn write(&self) -> Result<Writing<'_>> {
         let is_locked = self.writing.lock();
-        let lock = if is_locked.get() { None } else { Some(lock(self.dir())?) };
+        let lock = if is_locked.get() {
+            None
+        } else {
+            Some(self.top.lock(PATIENCE)?)
+        };
         is_locked.set(true);
         Ok(Writing {
             store: self,
@@ -210,8 +226,10 @@ impl Writing<'_> {
                 unused.remove(file);
             }
         }
-        self.store.log.write().append(self.store.dir(), steps)?;
-        unused.iter().for_each(|file| _ = self.store.files.unlink(file.name()));
+        self.store.log.write().append(&self.store.top, steps)?;
+        for file in unused {
+            let _ = self.store.files.unlink(file.name());
+        }
         Ok(())
     }
 
@@ -237,41 +255,31 @@ impl Drop for Writing<'_> {
     }
 }
 
-/// The descriptor is opened afresh, so that no forked process keeps the lock of one that was killed.
-fn lock(dir: &Dir) -> Result<OwnedFd> {
-    let (fd, start) = (dir.object().open_dir()?, Instant::now());
-    loop {
-        match flock(&fd, FlockOperation::NonBlockingLockExclusive) {
-            Err(Errno::WOULDBLOCK) if start.elapsed() > PATIENCE => return Err(Errno::BUSY),
-            Err(Errno::WOULDBLOCK) => std::thread::sleep(Duration::from_millis(1)),
-            locked => return locked.map(|()| fd),
-        }
-    }
-}
-
 /// Gives a new store its parts. One that has files and no log is damaged, and is left alone.
-fn fill(dir: &Dir, root: &Path) -> Result<()> {
-    let (_lock, files) = (lock(dir)?, Name::new(FILES)?);
-    if dir.find(Name::new(LOG)?)?.is_some() {
+fn fill(store: &Store, root: &Path) -> Result<()> {
+    let _lock = store.lock(PATIENCE)?;
+    let dir = store.dir();
+    if dir.find(name(LOG))?.is_some() {
         return Ok(());
     }
-    if dir.find(files)?.is_none() {
-        dir.make_dir(files, 0o700)?;
+    if dir.find(name(FILES))?.is_none() {
+        dir.make_dir(name(FILES), 0o700)?;
     }
-    if dir.pin_dir(files)?.names()?.is_empty() {
-        HeldLog::replace(dir, root, &HeldTable::default())?;
+    if dir.pin_dir(name(FILES))?.names()?.is_empty() {
+        HeldLog::replace(store, root, &HeldTable::default())?;
     }
     Ok(())
 }
 
-fn read(dir: &Dir) -> std::result::Result<(HeldLog, Dir), LogError> {
-    let _lock = lock(dir)?;
+/// The log and the directory of files, if that has each file that the log names.
+fn read(store: &Store) -> std::result::Result<(HeldLog, Dir), LogError> {
+    let _lock = store.lock(PATIENCE)?;
+    let dir = store.dir();
     let missing = |what: &str| LogError::Damaged(format!("{what} is missing"));
-    dir.find(Name::new(LOG)?)?.ok_or_else(|| missing("its log"))?;
-    let log = HeldLog::open(dir)?;
-    dir.find(Name::new(FILES)?)?
-        .ok_or_else(|| missing("its directory 'files'"))?;
-    let files = dir.pin_dir(Name::new(FILES)?)?;
+    dir.find(name(LOG))?.ok_or_else(|| missing("its log"))?;
+    let log = HeldLog::open(store)?;
+    dir.find(name(FILES))?.ok_or_else(|| missing("its directory 'files'"))?;
+    let files = dir.pin_dir(name(FILES))?;
     for (path, entry) in &log.table.entries {
         if let Some(file) = &entry.file {
             let what = || missing(&format!("the file for {}", Escaped(path.bytes())));

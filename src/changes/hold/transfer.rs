@@ -4,17 +4,17 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FlockOperation, flock};
 use rustix::io::Result;
 
 use super::record::{HeldEntry, LogStep};
 use super::review::is_selected;
 use super::{HeldFiles, Holding};
-use crate::changes::store::{FormerRoot, FoundPlace, RootStores, StoreKind, all_held};
+use crate::changes::store::{FormerRoot, FoundPlace, RootStores, Store, StoreKind, all_held};
 use crate::changes::trees;
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
+use crate::sys::storage::FileLock;
 
 /// Gives the root `new` the stores that it had at the path `old`, where it cannot find them by itself: it was copied to
 /// another filesystem, or was restored from a backup. Returns those that it has not got, since it has its own.
@@ -59,7 +59,7 @@ fn stores_left_at(old: &Path, own: &RootStores) -> Outcome<Vec<FoundPlace>> {
 }
 
 /// Removes the empty store of `own`, so that `held` can take its place. No mount joins that while the result lives.
-fn make_way_for(held: &FoundPlace, old: &Path, own: &RootStores) -> Outcome<impl Sized + use<>> {
+fn make_way_for(held: &FoundPlace, old: &Path, own: &RootStores) -> Outcome<FileLock> {
     let unused = refuse_in_use(&HeldFiles::open(&held.place)?, old)?;
     let place = own.held();
     if place.exists() {
@@ -69,16 +69,20 @@ fn make_way_for(held: &FoundPlace, old: &Path, own: &RootStores) -> Outcome<impl
             let failure = Failure::bad_input(format!("{} has held changes of its own", Escaped::path(own.root())));
             return Err(failure.remedy("accept or drop those first"));
         }
-        std::fs::remove_dir_all(&place).or_failed(format_args!("cannot remove {}", Escaped::path(&place)))?;
+        present
+            .remove()
+            .or_failed(format_args!("cannot remove {}", Escaped::path(&place)))?;
     }
     Ok(unused)
 }
 
 /// A run that has changed nothing leaves a history with nothing in it but its version.
 fn remove_if_unused(history: &Path) {
-    if history.read_dir().is_ok_and(|entries| entries.count() == 1) {
-        let _ = std::fs::remove_file(history.join("version"));
-        let _ = std::fs::remove_dir(history);
+    if let Ok(store) = Store::open(history)
+        && store.version().is_some()
+        && store.dir().names().is_ok_and(|names| names.len() == 1)
+    {
+        let _ = store.remove();
     }
 }
 
@@ -87,25 +91,18 @@ fn has_changes(store: &Path) -> bool {
 }
 
 /// No mount joins the store while the result lives.
-fn refuse_in_use(store: &HeldFiles, root: &Path) -> Outcome<impl Sized + use<>> {
-    let presence = store
-        .files
-        .object()
-        .open_dir()
-        .or_failed("cannot open the held changes")?;
-    if flock(&presence, FlockOperation::NonBlockingLockExclusive).is_err() {
-        let failure = Failure::new(
-            Exit::Busy,
-            format!("a mount of {} still holds changes", Escaped::path(root)),
-        );
-        return Err(failure.remedy("unmount it; rootbound status lists mounts"));
-    }
-    Ok(presence)
+fn refuse_in_use(store: &HeldFiles, root: &Path) -> Outcome<FileLock> {
+    let unused = store.lock_if_unused().or_failed("cannot open the held changes")?;
+    unused.ok_or_else(|| {
+        let message = format!("a mount of {} still holds changes", Escaped::path(root));
+        Failure::new(Exit::Busy, message).remedy("unmount it; rootbound status lists mounts")
+    })
 }
 
 /// The paths that a directory has left, while changes still wait for it. `root` might be any of those directories.
 pub fn lost_roots(root: &Path) -> Outcome<BTreeSet<PathBuf>> {
-    let (own, recorded) = (RootStores::find(root)?, RootStores::all()?);
+    let own = RootStores::find(root)?;
+    let recorded = RootStores::all()?;
     let mut paths = BTreeSet::new();
     for place in all_held()?.filter(|place| has_changes(place)) {
         match recorded.iter().find(|stores| stores.has(&place)) {
@@ -125,7 +122,8 @@ impl Holding {
     /// Takes the `selected` changes out of `other`. Returns the paths that stay there, because another change waits at
     /// each of them here. With `force` those are replaced.
     pub fn take_over(&self, other: &HeldFiles, selected: &[RelPath], force: bool) -> Result<Vec<RelPath>> {
-        let (mut left, theirs) = (Vec::new(), other.write()?);
+        let theirs = other.write()?;
+        let mut left = Vec::new();
         for (path, entry) in other.entries_beneath(&RelPath::default())? {
             if !is_selected(selected, &path) {
                 continue;
@@ -137,7 +135,7 @@ impl Holding {
             theirs.put(&path, None)?;
         }
         drop(theirs);
-        // What ties a worktree to its repository lands only now.
+        // The files that link a worktree to its repository need no review, but can land only now that it is in the root.
         self.tidy().map(|()| left)
     }
 

@@ -9,6 +9,7 @@ use rustix::io::Result;
 
 use super::ledger::{Ledger, Recorder};
 use crate::changes::overlay::layers::VersionLog;
+use crate::changes::store::Log;
 use crate::changes::undo::record::SkipList;
 use crate::contain::door::{Dir, Object};
 use crate::sys::backing::{Kind, Stat, Version};
@@ -46,16 +47,8 @@ impl BaseTexts {
     }
 }
 
-fn first_line(
-    Version {
-        ino,
-        size,
-        mtime,
-        ctime,
-        ..
-    }: &Version,
-) -> Vec<u8> {
-    format!("{ino} {size} {mtime} {ctime}\n").into()
+fn first_line(version: &Version) -> Vec<u8> {
+    format!("{} {} {} {}\n", version.ino, version.size, version.mtime, version.ctime).into()
 }
 
 /// All that a mount records of what it takes from the root.
@@ -68,18 +61,17 @@ pub struct MountRecorder {
 }
 
 struct BasesFile {
-    file: Object,
-    end: u64,
+    log: Log,
+    /// The first lines of the records that this mount has added or tried to.
     known: HashSet<Vec<u8>>,
 }
 
 impl MountRecorder {
-    /// `bases` is open for writing, and has its length with it.
-    pub fn new(ledger: Recorder, bases: Option<(Object, u64)>) -> Self {
+    pub fn new(ledger: Recorder, bases: Option<Log>) -> Self {
         let known = HashSet::default();
         Self {
             ledger,
-            bases: bases.map(|(file, end)| Mutex::new(BasesFile { file, end, known })),
+            bases: bases.map(|log| Mutex::new(BasesFile { log, known })),
             builds: SkipList::new(&SkipList::with_defaults(&[])).ok(),
         }
     }
@@ -93,30 +85,33 @@ impl VersionLog for MountRecorder {
     fn rewrites(&self, root: &Dir, path: &RelPath) {
         let is_gits = path.names().any(|name| name.bytes() == b".git") && !path.bytes().ends_with(b"/config");
         let is_built = self.builds.as_ref().is_some_and(|builds| builds.has(path, Kind::File));
-        if let Some(bases) = self.bases.as_ref().filter(|_| !is_gits && !is_built)
+        if is_gits || is_built {
+            return;
+        }
+        if let Some(bases) = &self.bases
             && let Ok((file, stat)) = root.inspect(path)
         {
-            bases.lock().keep(&file, &stat);
+            // A text that is missing costs only the merge.
+            let _ = bases.lock().keep(&file, &stat);
         }
     }
 }
 
 impl BasesFile {
-    fn keep(&mut self, file: &Object, stat: &Stat) -> Option<()> {
-        let (version, line) = (Version::of(stat), first_line(&Version::of(stat)));
-        let end = self.end + line.len() as u64 + stat.size;
-        if !stat.is_regular() || end > MAX_BASES || !self.known.insert(line.clone()) {
-            return None;
+    /// Adds the content of `file`, if that is text and there is room for it.
+    fn keep(&mut self, file: &Object, stat: &Stat) -> Result<()> {
+        let version = Version::of(stat);
+        let line = first_line(&version);
+        let has_room = self.log.end() + line.len() as u64 + stat.size <= MAX_BASES;
+        if !stat.is_regular() || !has_room || !self.known.insert(line.clone()) {
+            return Ok(());
         }
-        let text = file.read_all(MAX_BASE).ok()?;
+        let text = file.read_all(MAX_BASE)?;
+        let is_binary = text[..text.len().min(SNIFFED)].contains(&0);
         // The host may have written to it meanwhile.
-        if text[..text.len().min(SNIFFED)].contains(&0) || !version.is(&file.stat().ok()?) {
-            return None;
+        if is_binary || !version.is(&file.stat()?) {
+            return Ok(());
         }
-        let record = [line, text].concat();
-        if rustix::io::pwrite(&self.file, &record, self.end) == Ok(record.len()) {
-            self.end = end;
-        }
-        rustix::fs::ftruncate(&self.file, self.end).ok()
+        self.log.append(&[line, text].concat())
     }
 }

@@ -11,7 +11,8 @@ use foldhash::{HashMap, HashSet};
 use super::Overlay;
 use super::changes::Scan;
 use super::leftovers::clone_flag;
-use super::store::{Terms, name};
+use super::manifest::Terms;
+use super::store::name;
 use crate::changes::diff::{Item, PathChange, SourceLayer, unreadable};
 use crate::config::Config;
 use crate::contain::door::{AllowedTargets, Dir, Surroundings};
@@ -412,7 +413,7 @@ fn recorded_files(terms: &Terms) -> Vec<(RelPath, Ruling)> {
         restriction: Restriction::Protected,
         rule: Rule::Own("a file of the mount's own"),
     };
-    let paths = terms.own_files.iter().map(|file| file.path());
+    let paths = terms.own_files.iter().map(|file| file.0.clone());
     paths
         .filter_map(|path| RelPath::parse(path.as_os_str().as_bytes()).ok())
         .filter(|path| !path.is_root())

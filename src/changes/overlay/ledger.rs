@@ -12,9 +12,11 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
+use crate::changes::store::{Log, whole_records};
 use crate::contain::door::Object;
 use crate::sys::backing::{Stat, Version};
 use crate::sys::path::RelPath;
+use crate::sys::storage::FileLock;
 
 /// The largest ledger that is read or written. It holds about two million paths of the usual length.
 pub const MAX_LEDGER: u64 = 256 << 20;
@@ -35,18 +37,10 @@ impl Ledger {
     /// Skips what it cannot read, such as a record that a crash cut short. A missing version makes a conflict.
     pub fn parse(content: &[u8]) -> Self {
         let mut ledger = Self::default();
-        for record in content
-            .split_inclusive(|&byte| byte == 0)
-            .filter_map(|record| record.strip_suffix(b"\0"))
-        {
+        for record in whole_records(content, 0) {
             if let Some((path, version)) = record.strip_prefix(b"took ").and_then(parse_version) {
-                ledger.0.insert(
-                    path,
-                    Base {
-                        version: Some(version),
-                        busy: false,
-                    },
-                );
+                let version = Some(version);
+                ledger.0.insert(path, Base { version, busy: false });
             } else if let Some(path) = record.strip_prefix(b"busy ").and_then(|path| RelPath::parse(path).ok()) {
                 ledger.0.entry(path).or_default().busy = true;
             }
@@ -60,32 +54,33 @@ impl Ledger {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let records = |(path, base): (&RelPath, &Base)| {
-            base.version
-                .map(|version| took(path, &version))
-                .into_iter()
-                .chain(base.busy.then(|| busy(path)))
-        };
-        self.0.iter().flat_map(records).flatten().collect()
+        let mut content = Vec::new();
+        for (path, base) in &self.0 {
+            if let Some(version) = &base.version {
+                content.extend(took(path, version));
+            }
+            if base.busy {
+                content.extend(busy(path));
+            }
+        }
+        content
     }
 }
 
 /// Appends to the ledger.
 pub struct Recorder {
-    file: Object,
-    /// Where the last whole record ends.
-    end: Mutex<u64>,
+    log: Mutex<Log>,
     limit_logged: std::sync::Once,
     /// Keeps the overlay in use for as long as anything can be recorded.
-    _lock: std::fs::File,
+    _lock: FileLock,
 }
 
 impl Recorder {
     /// `file` holds `content`, and is open for writing without `O_APPEND`.
-    pub fn new(file: Object, content: &[u8], lock: std::fs::File) -> Self {
+    pub fn new(file: Object, content: &[u8], lock: FileLock) -> Self {
+        let end = memchr::memrchr(0, content).map_or(0, |last| last as u64 + 1);
         Self {
-            file,
-            end: Mutex::new(memchr::memrchr(0, content).map_or(0, |last| last as u64 + 1)),
+            log: Mutex::new(Log::new(file, end)),
             limit_logged: std::sync::Once::new(),
             _lock: lock,
         }
@@ -99,12 +94,10 @@ impl Recorder {
         self.append(&busy(path))
     }
 
-    /// A full disk can cut a record short. What is left of it has no NUL, so it counts for nothing, and the next record
-    /// is written over it.
     fn append(&self, record: &[u8]) -> rustix::io::Result<()> {
-        let mut end = self.end.lock();
+        let mut log = self.log.lock();
         // A larger ledger would be refused when it is read, so the change is refused now.
-        if *end + record.len() as u64 > MAX_LEDGER {
+        if log.end() + record.len() as u64 > MAX_LEDGER {
             self.limit_logged.call_once(|| {
                 let limit = MAX_LEDGER >> 20;
                 tracing::error!(
@@ -114,12 +107,7 @@ impl Recorder {
             });
             return Err(Errno::DQUOT);
         }
-        let mut written = 0;
-        while written < record.len() {
-            written += rustix::io::pwrite(&self.file, &record[written..], *end + written as u64)?;
-        }
-        *end += written as u64;
-        Ok(())
+        log.append(record)
     }
 }
 
@@ -132,12 +120,8 @@ fn took(path: &RelPath, version: &Version) -> Vec<u8> {
         mtime,
         ctime,
     } = version;
-    [
-        format!("took {mode} {ino} {nlink} {size} {mtime} {ctime} ").as_bytes(),
-        path.bytes(),
-        b"\0",
-    ]
-    .concat()
+    let fields = format!("took {mode} {ino} {nlink} {size} {mtime} {ctime} ");
+    [fields.as_bytes(), path.bytes(), b"\0"].concat()
 }
 
 fn busy(path: &RelPath) -> Vec<u8> {
@@ -192,11 +176,17 @@ mod tests {
         let file = tempfile::tempfile().unwrap();
         let filesystem = crate::sys::backing::Filesystem::of(&file).unwrap();
         let object = Object::new(file.try_clone().unwrap().into(), filesystem, true);
-        let (recorder, path) = (Recorder::new(object, b"", file), RelPath::parse(b"d").unwrap());
-        *recorder.end.lock() = MAX_LEDGER - busy(&path).len() as u64;
+        let lock = FileLock::exclusive(file.try_clone().unwrap().into(), crate::sys::storage::Wait::Never).unwrap();
+        let recorder = Recorder::new(object, b"", lock);
+        let path = RelPath::parse(b"d").unwrap();
+        recorder
+            .log
+            .lock()
+            .cut_back(MAX_LEDGER - busy(&path).len() as u64)
+            .unwrap();
         assert_eq!(recorder.busy(&path), Ok(()));
         assert_eq!(recorder.busy(&path), Err(Errno::DQUOT));
-        assert_eq!(recorder.file.stat().unwrap().size, MAX_LEDGER);
+        assert_eq!(file.metadata().unwrap().len(), MAX_LEDGER);
     }
 
     #[test]

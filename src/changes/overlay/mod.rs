@@ -12,6 +12,7 @@ mod late_dirs;
 pub mod layers;
 mod ledger;
 mod leftovers;
+mod manifest;
 mod merge;
 mod namespace;
 mod renames;
@@ -33,6 +34,7 @@ pub use store::Use;
 
 use crate::changes::diff::tally;
 use crate::changes::overlay::layers::{Layers, SecondMount};
+use crate::changes::store::StoredPath;
 use crate::config::{Config, Feature};
 use crate::contain::door::{Dir, Root};
 use crate::sys::failure::{Failure, Outcome};
@@ -40,8 +42,9 @@ use crate::sys::path::{Escaped, Selection, shell_word};
 use crate::sys::privilege::is_privileged;
 use bases::MountRecorder;
 use ledger::Ledger;
+use manifest::Terms;
 use space::OverlayWrite;
-use store::{OverlayDir, StoredPath, Terms};
+use store::OverlayDir;
 
 /// The root as seen through the overlay in `dir`, which is in use until the result is dropped. The process must
 /// have one thread.
@@ -57,9 +60,9 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
     let terms = Terms {
         rules: root_config.rule_set,
         own_files: own_files
-            .map(|(path, _)| StoredPath::new(OsStr::from_bytes(path.bytes()).as_ref()))
+            .map(|(path, _)| StoredPath(OsStr::from_bytes(path.bytes()).into()))
             .collect(),
-        allow_link_to: options.allow_link_to.iter().map(|dir| StoredPath::new(dir)).collect(),
+        allow_link_to: options.allow_link_to.iter().cloned().map(StoredPath).collect(),
     };
     let store = OverlayDir::for_mount(dir, &real, terms)?;
     let (upper, xattrs, ledger) = (store.upper()?, store.manifest.xattrs, store.ledger()?);
@@ -121,7 +124,7 @@ pub fn summary(dir: &Path) -> Outcome<String> {
     }
     let allowed = overlay.store.manifest.terms.allow_link_to.iter();
     let flags: String = allowed
-        .map(|path| format!(" --allow-link-to {}", shell_word(&path.path())))
+        .map(|path| format!(" --allow-link-to {}", shell_word(&path.0)))
         .collect();
     Ok(format!(
         "the overlay holds {}{}\n  to review: rootbound diff {dir}\n  to apply:  rootbound apply {dir}{flags}",

@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Deserialize;
 
-use super::identity::birth_of;
+use super::identity::RootIdentity;
 use super::location::{FoundPlace, HOSTS_ENDING, StoreKind, entries_of, plain_name, scratch_ending};
 use crate::contain::door::Root;
 use crate::sys::path::{RelPath, exact_path};
@@ -54,7 +54,7 @@ fn scratch_of(root: &Path, place: PathBuf) -> Option<FoundPlace> {
 pub fn is_older_than(store: &FoundPlace, root: &Root) -> bool {
     // Where the store has no birth time, it is at least as old as its last change.
     let made = store.place.metadata().and_then(|it| it.created().or(it.modified()));
-    match (made, birth_of(root)) {
+    match (made, RootIdentity::by_birth(root).birth) {
         (Ok(made), Some(birth)) => made < UNIX_EPOCH + Duration::from_nanos(birth.unsigned_abs()),
         _ => false,
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::contain::door::Root;
 use crate::sys;
-use crate::sys::backing::{Filesystem, nanoseconds};
+use crate::sys::backing::nanoseconds;
 use crate::sys::sha256;
 
 const NFS: u32 = 0x6969;
@@ -27,26 +27,37 @@ pub struct RootIdentity {
 
 impl RootIdentity {
     pub fn of(root: &Root) -> Self {
-        let (dir, stat) = (root.dir().object().as_fd(), root.stat());
-        let birth = match Filesystem::of(dir) {
-            Ok(filesystem) if filesystem.stable_birth => birth_of(root),
-            _ => None,
-        };
+        let dir = root.dir().object();
+        let filesystem = dir.filesystem();
+        let mut identity = Self::by_birth(root);
+        if !filesystem.stable_birth {
+            identity.birth = None;
+        }
         // FUSE makes its handles of numbers that last only while the kernel remembers the file.
-        let has_lasting_handles = || {
-            Filesystem::of(dir).is_ok_and(|filesystem| filesystem.local)
-                || rustix::fs::fstatfs(dir).is_ok_and(|filesystem| filesystem.f_type as u32 == NFS)
-        };
-        let handle = if birth.is_none() && has_lasting_handles() {
-            sys::file_handle(dir).ok().map(|handle| sha256(&handle))
-        } else {
-            None
-        };
+        let is_nfs = || rustix::fs::fstatfs(dir).is_ok_and(|found| found.f_type as u32 == NFS);
+        if identity.birth.is_none() && (filesystem.local || is_nfs()) {
+            identity.handle = sys::file_handle(dir.as_fd()).ok().map(|handle| sha256(&handle));
+        }
+        identity
+    }
+
+    /// For a format that has no room for a handle. On overlayfs, the birth time changes when the directory is copied up.
+    pub fn by_birth(root: &Root) -> Self {
+        let stat = root.stat();
+        // Some filesystems give 0 for a time that they do not have.
+        let birth = stat.btime.and_then(|time| i64::try_from(nanoseconds(time)).ok());
         Self {
-            inode: stat.identity.ino,
             device: stat.identity.dev,
+            ..Self::recorded(stat.identity.ino, birth.filter(|&birth| birth > 0))
+        }
+    }
+
+    pub fn recorded(inode: u64, birth: Option<i64>) -> Self {
+        Self {
+            inode,
             birth,
-            handle,
+            handle: None,
+            device: 0,
         }
     }
 
@@ -62,18 +73,12 @@ impl RootIdentity {
         self.inode == other.inode && !differ(&self.birth, &other.birth) && !differ(&self.handle, &other.handle)
     }
 
-    /// Whether more than the inode number says that they are the same. Another path takes that.
+    /// Whether more than the inode number says that they are the same. A directory at another path must pass this.
     pub fn is_surely(&self, other: &Self) -> bool {
         let has_births = self.birth.is_some() && other.birth.is_some();
         let has_handles = self.handle.is_some() && other.handle.is_some();
         self.may_be(other) && (has_births || has_handles)
     }
-}
-
-/// Some filesystems give 0 for a time that they do not have.
-pub fn birth_of(root: &Root) -> Option<i64> {
-    let birth = i64::try_from(nanoseconds(root.stat().btime?)).ok();
-    birth.filter(|&birth| birth > 0)
 }
 
 /// Another kernel may tell more of a directory, or less.

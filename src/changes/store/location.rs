@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{Uid, User};
 
-use super::by_path;
 use super::identity::RootIdentity;
 use super::record::{self, RootRecord, RootRecords};
+use super::{RootFile, by_path};
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, real_location};
@@ -65,7 +65,8 @@ impl RootStores {
     /// `None` if nothing has ever been kept for the directory that is at the real path `root`.
     pub fn find(root: &Path) -> Outcome<Option<Self>> {
         // Without a home there is no store either.
-        let (Ok(state), Ok(root)) = (state_dir(), Root::open(root, false)) else {
+        let Ok(state) = state_dir() else { return Ok(None) };
+        let Ok(root) = Root::open(root, false) else {
             return Ok(None);
         };
         if !record::has_any(&state) && by_path::stores_at(&state, root.path()).is_empty() {
@@ -80,7 +81,7 @@ impl RootStores {
         Ok(found.expect("a record is made if there is none"))
     }
 
-    fn look_up(state: PathBuf, root: &Root, must_exist: bool) -> Outcome<Option<Self>> {
+    pub(super) fn look_up(state: PathBuf, root: &Root, must_exist: bool) -> Outcome<Option<Self>> {
         let identity = RootIdentity::of(root);
         let records = RootRecords::lock(&state)?;
         if let Some(record) = records.find(root.path(), &identity)? {
@@ -119,13 +120,14 @@ impl RootStores {
         self.place(StoreKind::Undo, "")
     }
 
-    pub fn hosts(&self) -> PathBuf {
-        self.place(StoreKind::Hosts, HOSTS_ENDING)
+    /// The hosts that the latest run has reached.
+    pub fn hosts(&self) -> RootFile {
+        self.file(StoreKind::Hosts, HOSTS_ENDING)
     }
 
     /// The list of the secrets that a run has made committable.
-    pub fn exposed(&self) -> PathBuf {
-        self.place(StoreKind::Exposed, ".json")
+    pub fn exposed(&self) -> RootFile {
+        self.file(StoreKind::Exposed, ".json")
     }
 
     /// The one that stands in for `path` in the root.
@@ -134,9 +136,14 @@ impl RootStores {
     }
 
     fn place(&self, kind: StoreKind, ending: &str) -> PathBuf {
-        self.state
-            .join(kind.dir())
-            .join(format!("{}{ending}", self.record.name))
+        self.file(kind, ending).path()
+    }
+
+    fn file(&self, kind: StoreKind, ending: &str) -> RootFile {
+        RootFile {
+            store: self.state.join(kind.dir()),
+            name: format!("{}{ending}", self.record.name),
+        }
     }
 
     /// Where the root was last seen.

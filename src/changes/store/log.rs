@@ -1,5 +1,5 @@
-//! A file of records that only grows. Each record ends in a byte that it holds nowhere else, so a reader takes no lock.
-//! A last record without that byte is what a kill or a full disk has left, and does not count.
+//! A file of records that only grows. Each record shows where it ends, so a reader takes no lock. A last record without
+//! its end is what a kill or a full disk has left, and does not count.
 
 use rustix::io::{Errno, Result};
 

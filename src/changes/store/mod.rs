@@ -11,19 +11,23 @@ mod identity;
 mod location;
 mod log;
 mod record;
+mod root_file;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::io::{Errno, Result};
 use rustix::thread::CapabilitySet;
+use serde::{Deserialize, Serialize};
 
 pub use identity::RootIdentity;
 pub use location::{FormerRoot, FoundPlace, RootStores, StoreKind, all_held, state_dir};
 pub use log::{Log, json_line, whole_records};
+pub use root_file::RootFile;
 
+use crate::changes::trees::remove_tree;
 use crate::contain::door::{Dir, Object, Root};
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, Name, real_directory};
+use crate::sys::path::{Escaped, Name, exact_path, real_directory};
 use crate::sys::privilege::effective_capabilities;
 use crate::sys::storage::{self, FileLock, STAGE, Wait};
 
@@ -39,6 +43,10 @@ pub struct Store {
     /// What messages call it.
     role: &'static str,
 }
+
+/// A path in JSON: a string if it is UTF-8, and otherwise an array of bytes.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct StoredPath(#[serde(with = "exact_path")] pub PathBuf);
 
 impl Store {
     /// Opens a store in the state directory.
@@ -99,6 +107,11 @@ impl Store {
         FileLock::exclusive(self.dir().object().open_dir()?, wait)
     }
 
+    /// Keeps others from locking it, but not from doing the same.
+    pub fn lock_shared(&self) -> Result<FileLock> {
+        FileLock::shared(self.dir().object().open_dir()?, Wait::Forever)
+    }
+
     /// The content of the regular file `part`, or `None` if it is missing. `EFBIG` if it has more than `limit` bytes.
     pub fn read(&self, part: &str, limit: u64) -> Result<Option<Vec<u8>>> {
         match self.dir().pin(Name::new(part.as_bytes())?) {
@@ -139,6 +152,16 @@ impl Store {
     pub fn give_to(&self, uid: u32, parts: &[&Object]) -> Result<()> {
         self.dir().object().chown(Some(uid), None)?;
         parts.iter().try_for_each(|part| part.chown(Some(uid), None))
+    }
+
+    /// Removes it with all that it holds. The version goes last, so that a failure leaves what can be used or removed again.
+    pub fn remove(self) -> std::io::Result<()> {
+        let mut names = self.dir().names()?;
+        names.sort_by_key(|(part, _)| part.as_name() == name(VERSION_FILE));
+        for (part, _) in names {
+            remove_tree(self.dir(), part.as_name())?;
+        }
+        std::fs::remove_dir(self.path())
     }
 }
 

@@ -1,18 +1,19 @@
 //! The directory `roots`, with a file for each root that has stores: which directory that is, and where it was last seen.
 
 use std::cmp::Reverse;
-use std::fs::{DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::identity::RootIdentity;
 use super::location::{entries_of, plain_name};
+use super::{CHOOSE_STATE_HOME, Store, StoredPath};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, exact_path};
 use crate::sys::sha256;
+use crate::sys::storage::{FileLock, FormatError, Wait, parse_versioned};
 
 const DIR: &str = "roots";
 const VERSION: u32 = 1;
@@ -26,23 +27,14 @@ pub struct RootRecord {
     #[serde(with = "exact_path")]
     pub path: PathBuf,
     /// Where it was before that.
-    earlier_path: Option<EarlierPath>,
+    earlier_path: Option<StoredPath>,
     identity: RootIdentity,
-}
-
-#[derive(Serialize, Deserialize)]
-struct EarlierPath(#[serde(with = "exact_path")] PathBuf);
-
-/// All that a later format must keep.
-#[derive(Deserialize)]
-struct RecordVersion {
-    version: u32,
 }
 
 /// No other process looks up or records a root while this lives.
 pub struct RootRecords {
-    dir: PathBuf,
-    _lock: File,
+    store: Store,
+    _lock: FileLock,
 }
 
 impl RootRecord {
@@ -74,23 +66,23 @@ impl RootRecord {
 impl RootRecords {
     pub fn lock(state: &Path) -> Outcome<Self> {
         let dir = state.join(DIR);
-        let lock = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
-            let lock = File::open(&dir)?;
-            give_to_owner_of(&lock, state);
-            lock.lock().map(|()| lock)
-        };
-        match lock().or_failed(format_args!("cannot use {}", Escaped::path(&dir))) {
-            Ok(_lock) => Ok(Self { dir, _lock }),
-            Err(failure) => Err(failure.remedy("set XDG_STATE_HOME to a directory that you can write")),
+        let what = format!("cannot use {}", Escaped::path(&dir));
+        let store = Store::open_or_make(&dir, &what).map_err(|failure| failure.remedy(CHOOSE_STATE_HOME))?;
+        // Root may be the first to look, in another user's state directory. That must not lock the user out.
+        if rustix::process::geteuid().is_root()
+            && let Ok(owner) = state.metadata()
+        {
+            let _ = store.give_to(owner.uid(), &[]);
         }
+        let _lock = store.lock(Wait::Forever).or_failed(what)?;
+        Ok(Self { store, _lock })
     }
 
     /// The record of the directory `now`, which is at `path`. If that has moved, the record follows it.
     pub fn find(&self, path: &Path, now: &RootIdentity) -> Outcome<Option<RootRecord>> {
         let inode = now.inode.to_string();
-        let names = names_in(&self.dir).filter(|name| name.split('-').nth(1) == Some(&inode));
-        let mut records = names.map(|name| read(&self.dir, name)).collect::<Outcome<Vec<_>>>()?;
+        let names = names_in(&self.store).filter(|name| name.split('-').nth(1) == Some(&inode));
+        let mut records = names.map(|name| read(&self.store, name)).collect::<Outcome<Vec<_>>>()?;
         let is_here = |record: &RootRecord| record.path == path && record.identity.may_be(now);
         if let Some(index) = records.iter().position(is_here) {
             return Ok(Some(records.swap_remove(index)));
@@ -103,7 +95,7 @@ impl RootRecords {
                 Some(_) => {}
                 None => {
                     let earlier = std::mem::replace(&mut record.path, path.into());
-                    record.earlier_path = Some(EarlierPath(earlier));
+                    record.earlier_path = Some(StoredPath(earlier));
                     self.save(&record)?;
                     return Ok(Some(record));
                 }
@@ -113,19 +105,11 @@ impl RootRecords {
     }
 
     pub fn save(&self, record: &RootRecord) -> Outcome {
-        let file = file_of(&self.dir, &record.name);
-        let write = || {
-            let mut new = tempfile::NamedTempFile::new_in(&self.dir)?;
-            new.write_all(&serde_json::to_vec(record)?)?;
-            give_to_owner_of(new.as_file(), &self.dir);
-            // A record that a power cut has emptied would keep its root from all of its stores.
-            new.as_file().sync_data()?;
-            new.persist(&file)?;
-            Ok(())
-        };
-        let written: io::Result<()> = write();
+        let file = format!("{}.json", record.name);
+        let what = format!("cannot write {}", Escaped::path(&self.store.path().join(&file)));
+        let written = self.store.replace(&file, &serde_json::to_vec(record).or_failed(&what)?);
         written
-            .or_failed(format_args!("cannot write {}", Escaped::path(&file)))
+            .or_failed(what)
             .map_err(|failure| failure.remedy("make room there, or set XDG_STATE_HOME to another place"))
     }
 }
@@ -136,44 +120,36 @@ pub fn has_any(state: &Path) -> bool {
 
 /// Those that can be read, the newest directory first.
 pub fn all(state: &Path) -> Vec<RootRecord> {
-    let dir = state.join(DIR);
-    let mut records = Vec::from_iter(names_in(&dir).filter_map(|name| read(&dir, name).ok()));
+    let Ok(store) = Store::open(&state.join(DIR)) else {
+        return Vec::new();
+    };
+    let mut records = Vec::from_iter(names_in(&store).filter_map(|name| read(&store, name).ok()));
     records.sort_by_key(|record| Reverse(record.identity.birth));
     records
 }
 
-fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
-    entries_of(dir).filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
-}
-
-fn file_of(dir: &Path, name: &str) -> PathBuf {
-    dir.join(format!("{name}.json"))
+fn names_in(store: &Store) -> impl Iterator<Item = String> + use<> {
+    entries_of(store.path()).filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
 }
 
 /// One that is damaged or too new is left as it is.
-fn read(dir: &Path, name: String) -> Outcome<RootRecord> {
-    let file = file_of(dir, &name);
+fn read(store: &Store, name: String) -> Outcome<RootRecord> {
+    let file = format!("{name}.json");
+    let path = store.path().join(&file);
     let what = format!(
         "cannot use {}, which says whose stores are named {name}",
-        Escaped::path(&file)
+        Escaped::path(&path)
     );
-    let text = std::fs::read(&file).or_failed(&what)?;
-    let damaged = |error| {
-        let failure = Failure::bad_input(format!("{what}: it is damaged ({error})"));
-        failure.remedy("restore it from a backup, or move it away")
-    };
-    let RecordVersion { version } = serde_json::from_slice(&text).map_err(damaged)?;
-    if version != VERSION {
-        let failure = Failure::bad_input(format!("{what}: it has format {version}"));
-        return Err(failure.remedy("use the newer rootbound that wrote it"));
-    }
-    let record = serde_json::from_slice(&text).map_err(damaged)?;
-    Ok(RootRecord { name, ..record })
-}
-
-/// A review by root must not lock the owner of the stores out.
-fn give_to_owner_of(file: &File, dir: &Path) {
-    if let (true, Ok(owner)) = (rustix::process::geteuid().is_root(), dir.metadata()) {
-        let _ = fchown(file, Some(owner.uid()), None);
+    let text = store.read(&file, u64::MAX).and_then(|text| text.ok_or(Errno::NOENT));
+    match parse_versioned(&text.or_failed(&what)?, VERSION) {
+        Ok(record) => Ok(RootRecord { name, ..record }),
+        Err(FormatError::Unknown(version)) => {
+            let failure = Failure::bad_input(format!("{what}: it has format {version}"));
+            Err(failure.remedy("use the newer rootbound that wrote it"))
+        }
+        Err(FormatError::Damaged(error)) => {
+            let failure = Failure::bad_input(format!("{what}: it is damaged ({error})"));
+            Err(failure.remedy("restore it from a backup, or move it away"))
+        }
     }
 }

@@ -1,7 +1,6 @@
 //! Finds a checkpoint, and the steps that came after it.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::path::Path;
 
 use serde::Serialize;
@@ -10,6 +9,7 @@ use crate::changes::undo::record::{History, RecordedRun, UndoRequest, UndoStep};
 use crate::rules::RuleSet;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, Selection};
+use crate::sys::storage::FileLock;
 
 /// The rest of one run from a checkpoint on, and all runs that were started after that. A run that was started earlier,
 /// and has gone on meanwhile, counts as the host.
@@ -80,7 +80,7 @@ impl Span {
     }
 
     /// Only one `undo` works on a root at a time.
-    pub fn lock_for_undo(root: &Path) -> Outcome<File> {
+    pub fn lock_for_undo(root: &Path) -> Outcome<FileLock> {
         history_of(root)?.lock_for_undo()
     }
 

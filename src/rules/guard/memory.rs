@@ -3,14 +3,13 @@
 //! Each record is a file in the state directory. It is named after the root in which it was written, by that directory's
 //! inode and birth time, and a path in it. So it follows a root that moves, and a new project at the same path has none.
 
-use std::fs::{DirBuilder, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use rustix::fs::{AtFlags, FlockOperation, Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,8 +18,9 @@ use super::outside::OutsideThread;
 use crate::contain::door::Root;
 use crate::rules::Routes;
 use crate::sys::backing::{Stat, nanoseconds};
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::{Escaped, Name, RelPath};
 use crate::sys::sha256;
+use crate::sys::storage::{self, FileLock, FormatError, STAGE, Wait};
 
 const VERSION: u32 = 1;
 const MAX_RECORD: u64 = 4 << 20;
@@ -77,7 +77,7 @@ impl GuardMemory {
             if std::env::home_dir().is_some_and(|home| dir.starts_with(&home) && !home.exists()) {
                 return Err(Errno::NOENT.into());
             }
-            DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+            storage::make_private_dir(dir)?;
         }
         self.open()
     }
@@ -97,7 +97,8 @@ impl GuardMemory {
 
     /// The same. `None` if no caller has ever taken anything from a config there, nor removed one.
     pub fn recall_config(&self, path: &RelPath) -> Result<Option<Routes>, String> {
-        let (mut top, mut all) = (path.clone(), None);
+        let mut top = path.clone();
+        let mut all = None;
         // Any directory above it may have been the root of another run.
         while self.open().is_ok() && top.pop() {
             let Some(stat) = self.stat_of(&top) else { continue };
@@ -111,7 +112,8 @@ impl GuardMemory {
 
     /// Adds to what the config at `path` in the root has lost.
     pub fn remember_config(&self, path: &RelPath, lost: Routes) -> Result<(), String> {
-        let (name, _lock) = (name_of(self.root.stat(), path.bytes()), self.lock()?);
+        let _lock = self.lock()?;
+        let name = name_of(self.root.stat(), path.bytes());
         let before: Option<Routes> = self.read(&name)?;
         // The record of a root further down ends with that directory, which a caller of this one can delete.
         let mut routes = self.lost_routes(&self.root_path.concat(path))?;
@@ -143,8 +145,8 @@ impl GuardMemory {
         if *dir == self.root_path {
             return Some(*self.root.stat());
         }
-        let (path, flags) = ([b"/", dir.bytes()].concat(), AtFlags::SYMLINK_NOFOLLOW);
-        let found = rustix::fs::statx(rustix::fs::CWD, &path[..], flags, Stat::FIELDS).ok()?;
+        let path = [b"/", dir.bytes()].concat();
+        let found = rustix::fs::statx(rustix::fs::CWD, &path[..], AtFlags::SYMLINK_NOFOLLOW, Stat::FIELDS).ok()?;
         Some(Stat::new(&found, true))
     }
 
@@ -155,13 +157,13 @@ impl GuardMemory {
         }
         let read = || -> io::Result<T> {
             let mut text = Vec::new();
-            let file = File::from(self.open_in_dir(name, OFlags::RDONLY)?);
+            let file = File::from(self.open_in_dir(name)?);
             file.take(MAX_RECORD).read_to_end(&mut text)?;
-            let record: MemoryRecord<serde_json::Value> = serde_json::from_slice(&text)?;
-            if record.version != VERSION {
-                return Err(io::Error::other("a newer rootbound has written it"));
+            match storage::parse_versioned(&text, VERSION) {
+                Ok(MemoryRecord { content, .. }) => Ok(content),
+                Err(FormatError::Unknown(_)) => Err(io::Error::other("a newer rootbound has written it")),
+                Err(FormatError::Damaged(error)) => Err(error.into()),
             }
-            Ok(serde_json::from_value(record.content)?)
         };
         match read() {
             Ok(content) => Ok(Some(content)),
@@ -173,20 +175,21 @@ impl GuardMemory {
         }
     }
 
-    fn open_in_dir(&self, name: &str, flags: OFlags) -> io::Result<OwnedFd> {
-        let (dir, name) = (self.open()?, name.to_owned());
-        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let open = move || rustix::fs::openat(&dir, name, flags, Mode::from_raw_mode(0o600));
-        Ok(self.outside.run(open)?)
+    /// Opens `name` for reading.
+    fn open_in_dir(&self, name: &str) -> io::Result<OwnedFd> {
+        let dir = self.open()?;
+        let name = name.to_owned();
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(self
+            .outside
+            .run(move || rustix::fs::openat(&dir, name, flags, Mode::empty()))?)
     }
 
     /// No other thread or process changes a record while the result lives.
-    fn lock(&self) -> Result<OwnedFd, String> {
-        let lock = || -> io::Result<OwnedFd> {
+    fn lock(&self) -> Result<FileLock, String> {
+        let lock = || -> io::Result<FileLock> {
             self.make()?;
-            let dir = self.open_in_dir(".", OFlags::DIRECTORY)?;
-            rustix::fs::flock(&dir, FlockOperation::LockExclusive)?;
-            Ok(dir)
+            Ok(FileLock::exclusive(self.open_in_dir(".")?, Wait::Forever)?)
         };
         lock().map_err(|error| self.unwritable(&error))
     }
@@ -205,18 +208,16 @@ impl GuardMemory {
             content,
         };
         let write = || -> io::Result<()> {
-            let (dir, text) = (self.open()?, serde_json::to_vec(&record)?);
+            let text = serde_json::to_vec(&record)?;
             if text.len() as u64 > MAX_RECORD {
                 return Err(Errno::FBIG.into());
             }
-            let staged = format!("{name}.new");
-            let mut file = File::from(self.open_in_dir(&staged, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?);
-            file.write_all(&text)?;
-            file.sync_data()?;
-            let name = name.to_owned();
-            Ok(self
-                .outside
-                .run(move || rustix::fs::renameat(&dir, staged, &dir, name))?)
+            let dir = self.open()?;
+            let name = Name::new(name.as_bytes())?.to_buf();
+            let stage = Name::new(STAGE.as_bytes())?;
+            self.outside
+                .run(move || storage::replace(dir, stage, name.as_name(), &text))?;
+            Ok(())
         };
         write().map_err(|error| self.unwritable(&error))
     }

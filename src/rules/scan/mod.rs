@@ -17,7 +17,7 @@ use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::path::{Escaped, Name, RelPath};
 pub use cautions::cautions;
 use git::GitDirSearch;
-pub use git::{NewFindings, RepositoryWatch, remember_exposed, run_bounded, still_exposed};
+pub use git::{NewFindings, RepositoryWatch, committable, run_bounded, unknown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -79,8 +79,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Calls `progress` once for each entry. The process must have one thread.
-    pub fn run(mut self, mut progress: impl FnMut()) -> Vec<Finding> {
+    /// Adds its findings to the `known` ones, and calls `progress` once for each entry. The process must have one thread.
+    pub fn run(mut self, known: Vec<Finding>, mut progress: impl FnMut()) -> Vec<Finding> {
         let Ok(()) = walk(self.world.root.dir(), |visit| {
             match visit {
                 Visit::Entry { dir, path, name, .. } => {
@@ -107,8 +107,7 @@ impl<'a> Checker<'a> {
             .for_each(|(count, names)| self.examine_names(count, &names));
         self.findings
             .extend(git::examine(self.world.root.path(), &self.secrets, &self.git_dirs));
-        // These were hidden by the rules of a run, which need not be those of this check.
-        self.findings.extend(still_exposed(self.world.root.path()));
+        self.findings.extend(known);
         self.findings.sort();
         // Both checks of a repository report an index that cannot be read.
         self.findings.dedup();

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
+use crate::changes::exposed::{remember_exposed, still_exposed};
 use crate::changes::store::state_dir;
 use crate::contain::door::Root;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::control::{self, Ask, Report};
 use crate::rules::guard::RootSurvey;
-use crate::rules::scan::{Finding, NewFindings, Problem, RepositoryWatch, remember_exposed, still_exposed};
+use crate::rules::scan::{Finding, NewFindings, Problem, RepositoryWatch};
 use crate::rules::{Preset, Rules};
 use crate::sandbox::view::grants::{GrantRole, Grants};
 use crate::sys::failure::Outcome;

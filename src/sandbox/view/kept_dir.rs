@@ -3,19 +3,20 @@
 //! It lies in the state directory, with a `version`, and its content in `files`. What is in `files` is the work of
 //! commands, so nothing here reads it or follows a link in it.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, Permissions};
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::changes::store::state_dir;
-use crate::changes::trees;
-use crate::contain::door::Root;
+use rustix::io::Errno;
+
+use crate::changes::store::{Store, state_dir};
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
-use crate::sys::path::{Escaped, Name};
+use crate::sys::path::Escaped;
+use crate::sys::storage::{FileLock, Wait, make_private_dir};
 
 const FILES: &str = "files";
-const VERSION: &str = "1\n";
+const VERSION: &str = "1";
 
 pub struct KeptDir {
     pub path: PathBuf,
@@ -24,7 +25,7 @@ pub struct KeptDir {
 /// A kept directory that cannot be removed while this lives.
 pub struct DirInUse {
     pub files: PathBuf,
-    _lock: File,
+    _lock: FileLock,
 }
 
 impl KeptDir {
@@ -48,48 +49,45 @@ impl KeptDir {
     }
 
     pub fn is_in_use(&self) -> bool {
-        File::open(&self.path).is_ok_and(|dir| dir.try_lock().is_err())
+        Store::open(&self.path).is_ok_and(|store| store.lock(Wait::Never).is_err())
     }
 
     /// Makes it if it is new. `files` gets `mode`, whatever the last command has made of that.
     pub fn open(&self, mode: u32) -> Outcome<DirInUse> {
-        let (files, what) = (self.files(), format!("cannot use {}", Escaped::path(&self.path)));
-        let make = |dir: &Path| DirBuilder::new().recursive(true).mode(0o700).create(dir);
-        let lock = make(&self.path)
-            .and_then(|()| File::open(&self.path))
-            .or_failed(&what)?;
-        lock.lock_shared().or_failed(&what)?;
-        if !self.has_version()? {
-            fs::write(self.path.join("version"), VERSION).or_failed(&what)?;
+        let what = format!("cannot use {}", Escaped::path(&self.path));
+        let store = Store::open_or_make(&self.path, &what)?;
+        let _lock = store.lock_shared().or_failed(&what)?;
+        if !has_version(&store)? {
+            store.write_version(VERSION).or_failed(&what)?;
         }
-        let prepared = make(&files).and_then(|()| fs::set_permissions(&files, Permissions::from_mode(mode)));
-        prepared.or_failed(&what)?;
-        Ok(DirInUse { files, _lock: lock })
+        let files = self.files();
+        make_private_dir(&files).or_failed(&what)?;
+        fs::set_permissions(&files, Permissions::from_mode(mode)).or_failed(&what)?;
+        Ok(DirInUse { files, _lock })
     }
 
-    /// `what` names it for the user.
-    pub fn remove(&self, what: &str) -> Outcome {
-        let failed = format!("cannot remove {}", Escaped::path(&self.path));
-        let lock = File::open(&self.path).or_failed(&failed)?;
-        if lock.try_lock().is_err() {
-            return Err(Failure::new(Exit::Busy, format!("{what} is in use")).remedy("end its runs first"));
-        }
-        self.has_version()?;
-        // The version goes last, so that a removal which fails halfway leaves something that can be used or removed.
-        let top = Root::open(&self.path, false)?;
-        let emptied = Name::new(FILES.as_bytes()).and_then(|files| trees::remove_tree(top.dir(), files));
-        emptied.or_failed(&failed)?;
-        fs::remove_dir_all(&self.path).or_failed(failed)
-    }
-
-    /// False for one that is just being made. A version that is not known here is an error.
-    fn has_version(&self) -> Outcome<bool> {
-        match fs::read(self.path.join("version")).unwrap_or_default() {
-            version if version.is_empty() || version == VERSION.as_bytes() => Ok(!version.is_empty()),
-            _ => {
-                let failure = Failure::bad_input(format!("{} has an unknown format", Escaped::path(&self.path)));
-                Err(failure.remedy("use the rootbound that made it, or move it away"))
+    /// `subject` names it for the user.
+    pub fn remove(&self, subject: &str) -> Outcome {
+        let what = format!("cannot remove {}", Escaped::path(&self.path));
+        let store = Store::open(&self.path)?;
+        let _lock = match store.lock(Wait::Never) {
+            Err(Errno::BUSY) => {
+                return Err(Failure::new(Exit::Busy, format!("{subject} is in use")).remedy("end its runs first"));
             }
+            locked => locked.or_failed(&what)?,
+        };
+        has_version(&store)?;
+        store.remove().or_failed(what)
+    }
+}
+
+/// False for one that is just being made. A version that is not known here is an error.
+fn has_version(store: &Store) -> Outcome<bool> {
+    match store.version() {
+        Some(version) if version != VERSION => {
+            let failure = Failure::bad_input(format!("{} has an unknown format", Escaped::path(store.path())));
+            Err(failure.remedy("use the rootbound that made it, or move it away"))
         }
+        version => Ok(version.is_some()),
     }
 }

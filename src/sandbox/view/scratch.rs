@@ -1,6 +1,6 @@
 //! `--scratch PATH`: a kept directory that the sandbox has in the place of a directory of the root.
 //!
-//! bubblewrap binds it on a mount point that the daemon makes up. See `mirror::mount_points`.
+//! bubblewrap binds it on a mount point that the daemon makes up. See `fs::mount_points`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -57,10 +57,8 @@ impl ScratchPlace {
     /// Makes the kept directory if it is new, and has the sandbox bind it. `mount` is the top of the root's mount.
     pub(in crate::sandbox) fn bind(&self, mount: BorrowedFd<'_>, layout: &mut Layout<'_>) -> Outcome<DirInUse> {
         // bubblewrap would follow a link on the way, and make a directory that is missing.
-        let (flags, how) = (
-            OFlags::PATH | OFlags::CLOEXEC,
-            ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS,
-        );
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let how = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
         if let Err(errno) = rustix::fs::openat2(mount, self.path.bytes(), flags, Mode::empty(), how) {
             let failure = self.unusable(&format!(
                 "the directory above it is missing, hidden or a link ({errno})"
@@ -83,7 +81,8 @@ impl ScratchPlace {
 
 /// The places that the user has asked for, checked as far as that needs no mount.
 pub(in crate::sandbox) fn plan(grants: &Grants, config: &Config) -> Outcome<Vec<ScratchPlace>> {
-    let (root, mut places) = (&grants.root().path, Vec::<ScratchPlace>::new());
+    let root = &grants.root().path;
+    let mut places = Vec::<ScratchPlace>::new();
     for given in config.run.scratch.iter().map(|given| &given.0) {
         // `$PWD/target` may spell the root through a link.
         let given = if given.is_absolute() {
@@ -95,7 +94,8 @@ pub(in crate::sandbox) fn plan(grants: &Grants, config: &Config) -> Outcome<Vec<
             root: root.clone(),
             path: path_inside(root, given)?,
         };
-        let (path, full) = (&place.path, place.in_full());
+        let path = &place.path;
+        let full = place.in_full();
         if path.is_root() || path.names().any(|name| name.bytes() == b".git") {
             let failure = place.unusable("the host would never get the command's work");
             return Err(
@@ -128,10 +128,13 @@ pub fn list() -> Outcome<Vec<ListedScratch>> {
     // A root that has moved is found again only when it is looked up, and one from an earlier version adopts its own then.
     let places = KeptDir::all(StoreKind::Scratch.dir())?;
     let roots = BTreeSet::from_iter(places.iter().filter_map(read_place).map(|place| place.root));
-    roots.iter().for_each(|root| drop(RootStores::find(root)));
+    for root in &roots {
+        let _ = RootStores::find(root);
+    }
     look_up_around(&std::env::current_dir().unwrap_or_default());
 
-    let (recorded, mut listed) = (RootStores::all()?, Vec::new());
+    let recorded = RootStores::all()?;
+    let mut listed = Vec::new();
     for kept in KeptDir::all(StoreKind::Scratch.dir())? {
         let Some(mut place) = read_place(&kept) else { continue };
         let stores = recorded.iter().find(|stores| stores.has(&kept.path));
@@ -172,8 +175,11 @@ pub fn remove(path: &Path) -> Outcome {
     })
 }
 
+/// If `path` is in a root that has moved, this makes its record say so.
 fn look_up_around(path: &Path) {
-    path.ancestors().for_each(|dir| drop(RootStores::find(dir)));
+    for dir in path.ancestors() {
+        let _ = RootStores::find(dir);
+    }
 }
 
 fn read_place(kept: &KeptDir) -> Option<ScratchPlace> {

@@ -3,14 +3,14 @@
 //! A step is written before its change. So the last ones may tell of a change that never happened, and a reader has to
 //! look. A last line without its newline counts for nothing.
 
-use std::fs::File;
-
 use serde::{Deserialize, Serialize};
 
+use crate::changes::store::whole_records;
 use crate::contain::door::Xattrs;
 use crate::rules::RuleSet;
 use crate::sys::backing::{Stat, Version};
 use crate::sys::path::RelPath;
+use crate::sys::storage::FileLock;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RunHeader {
@@ -121,7 +121,7 @@ pub struct RecordedRun {
     /// When its daemon ended. `None` while it lives.
     pub ended: Option<i128>,
     /// While this is locked, the run is not dropped to make room.
-    pub(super) _dir: File,
+    pub(super) _in_use: FileLock,
 }
 
 impl ObjectKey {
@@ -187,9 +187,7 @@ impl StepCounts {
 
 /// `None` if the header was never finished. The error is the number of a damaged line.
 pub(super) fn parse(log: &[u8]) -> Result<Option<(RunHeader, Vec<TimedStep>)>, usize> {
-    let mut lines = log
-        .split_inclusive(|&byte| byte == b'\n')
-        .filter(|line| line.ends_with(b"\n"));
+    let mut lines = whole_records(log, b'\n');
     let Some(first) = lines.next() else { return Ok(None) };
     let header = serde_json::from_slice(first).map_err(|_| 1usize)?;
     let steps = lines

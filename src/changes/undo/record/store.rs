@@ -1,21 +1,23 @@
 //! Where the runs of one root are kept: a file `version`, and a directory for each run, named by its number.
+//!
+//! A run's daemon holds an exclusive lock on the run's log, which tells others that it lives. Whoever uses a run holds a
+//! shared lock on its directory, which keeps it from being dropped.
 
-use std::fs::{DirBuilder, File};
-use std::io::Read;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{FlockOperation, OFlags, RenameFlags, flock};
+use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::content::replace_by_copy;
 use super::log::{self, RecordedRun, StepCounts};
-use crate::changes::store::RootStores;
-use crate::changes::trees;
+use crate::changes::store::{RootStores, Store, VERSION_FILE, name};
+use crate::changes::trees::remove_tree;
 use crate::contain::door::{Dir, Object, Root, Unguarded};
 use crate::sys::backing::nanoseconds;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
-use crate::sys::path::{Escaped, Name, NameBuf};
+use crate::sys::path::{Escaped, NameBuf};
+use crate::sys::storage::{FileLock, Wait};
 
 const VERSION: &str = "1";
 pub(super) const LOG: &str = "log";
@@ -27,59 +29,50 @@ const DROPPED: &str = "dropped";
 const MAX_RUNS: usize = 200;
 
 #[derive(Clone)]
-pub struct History(Root);
+pub struct History(pub(super) Store);
 
 impl History {
     /// `None` if the real path `root` has never been mounted with `--undo`.
     pub fn open(root: &Path) -> Outcome<Option<Self>> {
-        let place = RootStores::find(root)?.map(|stores| stores.undo());
-        place
-            .filter(|place| place.exists())
-            .map(|place| Self(Root::open(&place, false)?).checked())
-            .transpose()
+        match RootStores::find(root)?.map(|stores| stores.undo()) {
+            Some(place) if place.exists() => Self(Store::open(&place)?).checked().map(Some),
+            _ => Ok(None),
+        }
     }
 
     pub fn open_or_make(root: &Root) -> Outcome<Self> {
         let stores = RootStores::of(root).map_err(|failure| failure.remedy("or use --no-undo"))?;
-        let place = stores.undo();
-        let what = format!("cannot make {}, where --undo keeps things", Escaped::path(&place));
+        Self::open_or_make_at(&stores.undo())
+    }
+
+    pub fn open_or_make_at(place: &Path) -> Outcome<Self> {
+        let what = format!("cannot make {}, where --undo keeps things", Escaped::path(place));
         let remedy = |failure: Failure| failure.remedy("set XDG_STATE_HOME to another place, or use --no-undo");
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&place);
-        made.or_failed(&what).map_err(remedy)?;
-        let store = Self(Root::open(&place, false)?);
-        let _turn = store.lock().or_failed(&what)?;
-        if store.is_new() {
-            std::fs::write(place.join("version"), format!("{VERSION}\n"))
-                .or_failed(&what)
-                .map_err(remedy)?;
+        let history = Self(Store::open_or_make(place, &what).map_err(remedy)?);
+        let _lock = history.lock().or_failed(&what)?;
+        if history.is_new() {
+            history.0.write_version(VERSION).or_failed(&what).map_err(remedy)?;
         }
-        store.checked()
+        history.checked()
     }
 
     /// A kill may have left the version unwritten.
     fn is_new(&self) -> bool {
-        self.numbers().is_ok_and(|runs| runs.is_empty()) && self.version().is_empty()
-    }
-
-    fn version(&self) -> String {
-        let text = self
-            .dir()
-            .pin(named("version").as_name())
-            .and_then(|file| file.read_all(100));
-        Escaped(text.unwrap_or_default().trim_ascii()).to_string()
+        self.0.version().is_none() && self.numbers().is_ok_and(|runs| runs.is_empty())
     }
 
     fn checked(self) -> Outcome<Self> {
-        match self.version() {
-            version if version == VERSION || self.is_new() => Ok(self),
+        if self.is_new() {
+            return Ok(self);
+        }
+        match self.0.version().unwrap_or_default() {
+            version if version == VERSION => Ok(self),
             version if version.parse::<u32>().is_ok() => {
-                let place = Escaped::path(self.0.path());
-                let failure = Failure::bad_input(format!(
-                    "{place} has format {version}, and this version reads {VERSION}"
-                ));
-                Err(failure.remedy("use the version of rootbound that made it, or move it away"))
+                let place = Escaped::path(self.path());
+                let message = format!("{place} has format {version}, and this version reads {VERSION}");
+                Err(Failure::bad_input(message).remedy("use the version of rootbound that made it, or move it away"))
             }
-            _ => Err(self.damaged("version", "it names no format")),
+            _ => Err(self.damaged(VERSION_FILE, "it names no format")),
         }
     }
 
@@ -105,16 +98,15 @@ impl History {
     }
 
     /// Held while a run is begun or dropped.
-    pub(super) fn lock(&self) -> Result<File> {
-        locked(self.dir(), FlockOperation::LockExclusive)
+    pub(super) fn lock(&self) -> Result<FileLock> {
+        self.0.lock(Wait::Forever)
     }
 
     /// Only one `undo` works on a root at a time.
-    pub fn lock_for_undo(&self) -> Outcome<File> {
-        let file = File::open(self.path().join("version")).or_failed("cannot open the history")?;
-        file.try_lock()
-            .map_err(|_| Failure::new(Exit::Busy, "another undo is at work on this root").remedy("wait for it"))?;
-        Ok(file)
+    pub fn lock_for_undo(&self) -> Outcome<FileLock> {
+        let version = self.dir().pin(name(VERSION_FILE)).and_then(|file| reopen(&file));
+        FileLock::exclusive(version.or_failed("cannot open the history")?, Wait::Never)
+            .map_err(|_| Failure::new(Exit::Busy, "another undo is at work on this root").remedy("wait for it"))
     }
 
     /// The oldest comes first.
@@ -130,29 +122,28 @@ impl History {
     /// `None` if the run has just been dropped, or was killed as it began.
     pub fn read(&self, number: u64) -> Outcome<Option<RecordedRun>> {
         let read = || {
-            let dir = locked(
-                &self.dir().pin_dir(named(number).as_name())?,
-                FlockOperation::LockShared,
-            )?;
-            let log = self.file(number, LOG)?;
-            let mut log = File::from(rustix::io::dup(log.open(&log.stat()?, OFlags::RDONLY)?)?);
-            let (has_ended, mut text) = (log.try_lock_shared().is_ok(), Vec::new());
-            log.read_to_end(&mut text)?;
-            Ok::<_, std::io::Error>((dir, text, self.last_active(number).filter(|_| has_ended)))
+            let in_use = FileLock::shared(self.run_dir(number)?.object().open_dir()?, Wait::Forever)?;
+            // This is asked first, so that the log of a run that has ended is read whole.
+            let has_ended = self.has_ended(number)?;
+            Ok::<_, Errno>((in_use, has_ended, self.file(number, LOG)?.read_all(u64::MAX)?))
         };
         let part = format!("{number}/{LOG}");
-        let (_dir, text, ended) = match read() {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
-            read => read.map_err(|error| self.damaged(&part, &error.to_string()))?,
+        let (_in_use, has_ended, text) = match read() {
+            Err(Errno::NOENT) => return Ok(None),
+            read => read.map_err(|errno| self.damaged(&part, &errno.to_string()))?,
         };
         let parsed = log::parse(&text).map_err(|line| self.damaged(&part, &format!("line {line} cannot be read")))?;
         Ok(parsed.map(|(header, steps)| RecordedRun {
             number,
             header,
             steps,
-            ended,
-            _dir,
+            ended: if has_ended { self.last_active(number) } else { None },
+            _in_use,
         }))
+    }
+
+    fn has_ended(&self, number: u64) -> Result<bool> {
+        Ok(FileLock::shared(reopen(&self.file(number, LOG)?)?, Wait::Never).is_ok())
     }
 
     pub fn count_steps(&self, number: u64) -> Outcome<StepCounts> {
@@ -163,48 +154,51 @@ impl History {
 
     /// Pins a file of the run `number`.
     pub fn file(&self, number: u64, name: impl std::fmt::Display) -> Result<Object> {
-        self.dir().pin_dir(named(number).as_name())?.pin(named(name).as_name())
+        self.run_dir(number)?.pin(named(name).as_name())
+    }
+
+    pub(super) fn run_dir(&self, number: u64) -> Result<Dir> {
+        self.dir().pin_dir(named(number).as_name())
     }
 
     /// Drops the oldest runs that are not in use, until the others than `own` take at most `room` bytes. If that cannot be,
     /// it drops none and gives `EDQUOT`. The caller has the store's lock.
     pub(super) fn make_room(&self, own: u64, room: u64) -> Result<()> {
-        let size_of = |number| {
-            let text = String::from_utf8(self.file(number, SIZE).and_then(|file| file.read_all(100)).ok()?).ok()?;
-            if !text.contains(TIDY) {
+        let mut others = Vec::new();
+        for number in self.numbers()?.into_iter().filter(|&number| number != own) {
+            let size = self.file(number, SIZE).and_then(|file| file.read_all(100));
+            let text = String::from_utf8(size.unwrap_or_default()).unwrap_or_default();
+            if !text.is_empty() && !text.contains(TIDY) {
                 let _ = self.tidy_if_killed(number);
             }
-            text.split_whitespace().next()?.parse::<u64>().ok()
-        };
-        let others = self.numbers()?.into_iter().filter(|&number| number != own);
-        let others = Vec::from_iter(others.map(|number| (number, size_of(number).unwrap_or(0))));
-        let (mut total, mut doomed) = (
-            others.iter().map(|(_, size)| u128::from(*size)).sum::<u128>(),
-            Vec::new(),
-        );
+            let size = text.split_whitespace().next().and_then(|size| size.parse::<u64>().ok());
+            others.push((number, u128::from(size.unwrap_or(0))));
+        }
+        let mut total: u128 = others.iter().map(|(_, size)| size).sum();
+        let mut to_drop = Vec::new();
         for &(number, size) in &others {
-            if total <= room.into() && others.len() - doomed.len() < MAX_RUNS {
+            if total <= room.into() && others.len() - to_drop.len() < MAX_RUNS {
                 break;
             }
-            let dir = self.dir().pin_dir(named(number).as_name());
-            if let Ok(unused) = dir.and_then(|dir| locked(&dir, FlockOperation::NonBlockingLockExclusive)) {
-                total -= u128::from(size);
-                doomed.push((number, unused));
+            let dir = self.run_dir(number).and_then(|dir| dir.object().open_dir());
+            if let Ok(unused) = dir.and_then(|dir| FileLock::exclusive(dir, Wait::Never)) {
+                total -= size;
+                to_drop.push((number, unused));
             }
         }
         if total > room.into() {
             return Err(Errno::DQUOT);
         }
-        doomed.iter().try_for_each(|(number, _)| self.drop_run(*number))
+        to_drop.iter().try_for_each(|(number, _)| self.drop_run(*number))
     }
 
-    /// A run that was killed between keeping a file and removing it has left a second name of a file that is in use.
+    /// A run keeps a file by giving it a second name, and then removes it from the root. If it was killed between the two,
+    /// a write in the root would change the kept file too. So a copy takes that one's place.
     fn tidy_if_killed(&self, number: u64) -> Result<()> {
-        let (dir, log) = (self.dir().pin_dir(named(number).as_name())?, self.file(number, LOG)?);
-        flock(
-            log.open(&log.stat()?, OFlags::RDONLY)?,
-            FlockOperation::NonBlockingLockShared,
-        )?;
+        if !self.has_ended(number)? {
+            return Ok(());
+        }
+        let dir = self.run_dir(number)?;
         if let Some(last) = numbers_in(&dir)?.pop() {
             let (file, stat) = dir.inspect(&named(last).as_name().into())?;
             if stat.nlink > 1 {
@@ -218,10 +212,10 @@ impl History {
 
     /// A kill leaves the run whole or gone. The caller has the store's lock.
     pub(super) fn drop_run(&self, number: u64) -> Result<()> {
-        let (dir, dropped) = (self.dir(), named(DROPPED));
-        trees::remove_tree(dir, dropped.as_name())?;
-        dir.rename(named(number).as_name(), dir, dropped.as_name(), RenameFlags::empty())?;
-        trees::remove_tree(dir, dropped.as_name())
+        let dir = self.dir();
+        remove_tree(dir, name(DROPPED))?;
+        dir.rename(named(number).as_name(), dir, name(DROPPED), RenameFlags::empty())?;
+        remove_tree(dir, name(DROPPED))
     }
 }
 
@@ -234,15 +228,12 @@ fn numbers_in(dir: &Dir) -> Result<Vec<u64>> {
     Ok(numbers)
 }
 
-pub(super) fn locked(dir: &Dir, how: FlockOperation) -> Result<File> {
-    let opened = dir.object().open_dir()?;
-    rustix::io::retry_on_intr(|| flock(&opened, how))?;
-    Ok(opened.into())
+/// A descriptor of its own for the regular `file`, to take a lock with.
+fn reopen(file: &Object) -> Result<OwnedFd> {
+    rustix::io::fcntl_dupfd_cloexec(file.open(&file.stat()?, OFlags::RDONLY)?.as_fd(), 0)
 }
 
 /// A number, or one of the names that this module fixes.
 pub(super) fn named(text: impl std::fmt::Display) -> NameBuf {
-    Name::new(text.to_string().as_bytes())
-        .expect("a fixed name is one component")
-        .to_buf()
+    name(&text.to_string()).to_buf()
 }

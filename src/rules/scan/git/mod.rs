@@ -7,7 +7,6 @@
 //! contact the remotes that the repository names.
 
 mod child;
-mod exposed;
 mod files;
 mod forged;
 mod ignores;
@@ -26,7 +25,6 @@ use super::{Finding, Problem};
 use crate::rules::{Restriction, Ruling};
 use crate::sys::path::{Escaped, RelPath};
 pub use child::run_bounded;
-pub use exposed::{remember_exposed, still_exposed};
 use files::{Disk, FileSource};
 pub use forged::GitDirSearch;
 use repository::Repository;
@@ -68,6 +66,11 @@ pub fn examine(root: &Path, secrets: &[RelPath], git_dirs: &GitDirSearch) -> Vec
         findings
     };
     child::run_bounded(CHECK_TIME, examine).unwrap_or_else(|cause| vec![unknown(root, root, &cause)])
+}
+
+/// Those of `secrets` that git may commit, each with its finding. The process must have one thread.
+pub fn committable(root: &Path, secrets: &[RelPath]) -> Result<Vec<(RelPath, Finding)>, String> {
+    run_bounded(CHECK_TIME, || secret_findings(root, secrets))
 }
 
 /// Each of `secrets` that a repository would commit, or of which that cannot be told, with the finding.
@@ -157,7 +160,7 @@ fn finding(root: &Path, work_tree: &Path, file: &Path, fate: Fate) -> Option<Fin
 }
 
 /// A repository that cannot be judged is reported, or damaging it in a way that git tolerates would silence the warning.
-fn unknown(root: &Path, work_tree: &Path, cause: &str) -> Finding {
+pub fn unknown(root: &Path, work_tree: &Path, cause: &str) -> Finding {
     Finding {
         path: shown(root, work_tree),
         kind: Problem::Unreadable,

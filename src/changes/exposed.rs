@@ -4,19 +4,19 @@
 //! failed open.
 
 use std::collections::BTreeSet;
-use std::fs::{DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::ffi::OsStr;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CHECK_TIME, child, full_path, secret_findings, unknown};
-use crate::changes::store::RootStores;
+use super::store::{RootFile, RootStores};
 use crate::contain::door::Root;
-use crate::rules::scan::Finding;
+use crate::rules::scan::{Finding, committable, unknown};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
+use crate::sys::storage::parse_versioned;
 
 const VERSION: u32 = 1;
 
@@ -49,9 +49,11 @@ fn look_again(root: &Path) -> Outcome<Vec<Finding>> {
     if resolved.is_empty() {
         return Ok(Vec::new());
     }
-    let present = resolved.iter().filter(|path| !is_gone(&full_path(root, path)));
+    let present = resolved
+        .iter()
+        .filter(|path| !is_gone(&root.join(OsStr::from_bytes(path.bytes()))));
     let present = Vec::from_iter(present.cloned());
-    let found = child::run_bounded(CHECK_TIME, || secret_findings(root, &present)).map_err(Failure::failed)?;
+    let found = committable(root, &present).map_err(Failure::failed)?;
     let mut findings = Vec::new();
     for (secret, finding) in found {
         resolved.remove(&secret);
@@ -74,46 +76,26 @@ fn is_gone(file: &Path) -> bool {
     }
 }
 
-fn load(file: &Path) -> Outcome<BTreeSet<RelPath>> {
-    let shown = Escaped::path(file);
-    let text = match std::fs::read(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeSet::new()),
-        text => text.or_failed(format_args!("cannot read {shown}"))?,
-    };
-    match serde_json::from_slice(&text) {
-        Ok(ExposedRecord {
-            version: VERSION,
-            paths,
-        }) => Ok(paths),
-        _ => Err(Failure::bad_input(format!(
-            "the list of exposed secrets {shown} is damaged or too new; delete it after rootbound check --preset agent"
+fn load(file: &RootFile) -> Outcome<BTreeSet<RelPath>> {
+    match file.read()?.map(|text| parse_versioned(&text, VERSION)) {
+        None => Ok(BTreeSet::new()),
+        Some(Ok(ExposedRecord { paths, .. })) => Ok(paths),
+        Some(Err(_)) => Err(Failure::bad_input(format!(
+            "the list of exposed secrets {} is damaged or too new; delete it after rootbound check --preset agent",
+            Escaped::path(&file.path())
         ))),
     }
 }
 
-fn update(file: &Path, change: impl FnOnce(&mut BTreeSet<RelPath>)) -> Outcome {
-    let dir = file.with_file_name("");
-    let what = format!("cannot record the exposed secrets in {}", Escaped::path(&dir));
-    // Two runs may end at once.
-    let lock = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
-        let opened = File::open(&dir)?;
-        opened.lock().map(|()| opened)
-    };
-    let _lock = lock().or_failed(&what)?;
-    let mut paths = load(file)?;
-    change(&mut paths);
-    save(file, &dir, paths).or_failed(&what)
-}
-
-fn save(file: &Path, dir: &Path, paths: BTreeSet<RelPath>) -> io::Result<()> {
-    if paths.is_empty() {
-        return std::fs::remove_file(file);
-    }
-    let mut new = tempfile::NamedTempFile::new_in(dir)?;
-    let version = VERSION;
-    new.write_all(&serde_json::to_vec(&ExposedRecord { version, paths })?)?;
-    new.as_file().sync_data()?;
-    new.persist(file)?;
-    Ok(())
+fn update(file: &RootFile, change: impl FnOnce(&mut BTreeSet<RelPath>)) -> Outcome {
+    file.replace("the exposed secrets", || {
+        let mut paths = load(file)?;
+        change(&mut paths);
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        let version = VERSION;
+        let text = serde_json::to_vec(&ExposedRecord { version, paths });
+        text.map(Some).or_failed("cannot record the exposed secrets")
+    })
 }
