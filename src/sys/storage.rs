@@ -1,6 +1,9 @@
 //! The plain pieces of all that rootbound stores: a private directory, a lock, a file that is replaced in one step, and
 //! the check of a format's number. `changes::store` puts them together. They are here for the guard, which lies below that.
 
+#[cfg(test)]
+mod tests;
+
 use std::fs::DirBuilder;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};

@@ -9,6 +9,8 @@ mod protocol;
 mod roots;
 mod server;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

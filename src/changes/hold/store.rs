@@ -2,6 +2,9 @@
 //!
 //! It has a log, and a directory of files with random names. No name that a caller chose is ever used in it.
 
+#[cfg(test)]
+mod tests;
+
 use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};

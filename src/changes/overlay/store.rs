@@ -1,5 +1,8 @@
 //! The overlay directory: what it holds, and who may use it when.
 
+#[cfg(test)]
+mod tests;
+
 use std::io::ErrorKind;
 use std::os::fd::AsFd;
 use std::path::Path;

@@ -12,6 +12,8 @@ mod location;
 mod log;
 mod record;
 mod root_file;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 

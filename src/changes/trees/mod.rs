@@ -2,6 +2,9 @@
 //!
 //! Nothing here follows a symlink, and nothing is limited by the depth of a tree.
 
+#[cfg(test)]
+mod tests;
+
 use foldhash::HashMap;
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::{Errno, Result};

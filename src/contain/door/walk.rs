@@ -1,5 +1,8 @@
 //! Visits everything beneath a directory. However deep that is, it takes few descriptors and no recursion, and never `..`.
 
+#[cfg(test)]
+mod tests;
+
 use rustix::fs::FileType;
 use rustix::io::Errno;
 

@@ -91,3 +91,54 @@ fn has_version(store: &Store) -> Outcome<bool> {
         version => Ok(version.is_some()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TempRoot;
+
+    fn kept(root: &TempRoot) -> KeptDir {
+        let path = root.beside("home");
+        KeptDir { path }
+    }
+
+    #[test]
+    fn each_run_finds_the_files_of_the_last_with_the_mode_put_back() {
+        let root = TempRoot::new();
+        let files = kept(&root).open(0o755).unwrap().files;
+        fs::write(files.join("file"), "text").unwrap();
+        fs::set_permissions(&files, Permissions::from_mode(0o000)).unwrap();
+        kept(&root).open(0o755).unwrap();
+        assert_eq!(files.metadata().unwrap().permissions().mode() & 0o777, 0o755);
+        assert_eq!(fs::read(files.join("file")).unwrap(), b"text");
+    }
+
+    #[test]
+    fn it_is_removed_only_after_its_last_run() {
+        let root = TempRoot::new();
+        let runs = [kept(&root).open(0o700).unwrap(), kept(&root).open(0o700).unwrap()];
+        for run in runs {
+            assert!(kept(&root).is_in_use());
+            assert_eq!(kept(&root).remove("it").unwrap_err().exit, Exit::Busy);
+            run._lock.release();
+        }
+        kept(&root).remove("it").unwrap();
+        assert!(!root.beside("home").exists());
+    }
+
+    #[test]
+    fn one_of_an_unknown_format_is_neither_used_nor_removed() {
+        let root = TempRoot::new();
+        kept(&root).open(0o700).unwrap()._lock.release();
+        fs::write(root.beside("home/version"), "2\n").unwrap();
+        assert!(kept(&root).remove("it").unwrap_err().message.contains("unknown format"));
+        assert!(
+            kept(&root)
+                .open(0o700)
+                .err()
+                .unwrap()
+                .message
+                .contains("unknown format")
+        );
+    }
+}

@@ -3,6 +3,9 @@
 //! A run's daemon holds an exclusive lock on the run's log, which tells others that it lives. Whoever uses a run holds a
 //! shared lock on its directory, which keeps it from being dropped.
 
+#[cfg(test)]
+mod tests;
+
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 

@@ -1,0 +1,4 @@
+mod digests;
+mod location;
+mod log;
+mod store;

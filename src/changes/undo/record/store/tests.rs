@@ -1,0 +1,158 @@
+use std::fs;
+
+use super::*;
+use crate::changes::undo::record::{RunHeader, RunWriter, UndoStep};
+use crate::testing::{TempRoot, rel};
+
+fn open(root: &TempRoot) -> Outcome<History> {
+    History::open_or_make_at(&root.beside("undo"))
+}
+
+/// A run that has made one name.
+fn begin(history: &History, limit: u64) -> RunWriter {
+    let mut run = RunWriter::begin(history.clone(), RunHeader::default(), limit).unwrap();
+    run.append(&UndoStep::Add { path: rel("new") }).unwrap();
+    run
+}
+
+/// Leaves a run that has ended, and has kept `bytes`.
+fn add_run(history: &History, limit: u64, bytes: u64) {
+    let mut run = begin(history, limit);
+    run.new_file(bytes).unwrap();
+    run.end();
+    run.note_end();
+}
+
+#[test]
+fn a_history_of_another_or_no_format_is_refused_untouched() {
+    let root = TempRoot::new();
+    add_run(&open(&root).unwrap(), 1 << 20, 0);
+    assert_eq!(fs::read(root.beside("undo/version")).unwrap(), b"1\n");
+    for (version, cause) in [
+        ("2\n", "has format 2"),
+        ("x", "names no format"),
+        ("", "names no format"),
+    ] {
+        fs::write(root.beside("undo/version"), version).unwrap();
+        assert!(open(&root).err().unwrap().message.contains(cause), "{version}");
+        assert_eq!(fs::read_to_string(root.beside("undo/version")).unwrap(), version);
+    }
+}
+
+#[test]
+fn a_history_whose_maker_was_killed_gets_its_version() {
+    let root = TempRoot::new();
+    open(&root).unwrap();
+    fs::write(root.beside("undo/version"), "").unwrap();
+    assert_eq!(open(&root).unwrap().0.version().unwrap(), "1");
+}
+
+#[test]
+fn a_run_has_ended_only_once_its_writer_says_so() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    let run = begin(&history, 1 << 20);
+    assert!(history.read(1).unwrap().unwrap().ended.is_none());
+    run.note_end();
+    assert!(history.read(1).unwrap().unwrap().ended.is_some());
+}
+
+#[test]
+fn a_run_that_changed_nothing_leaves_nothing() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    RunWriter::begin(history.clone(), RunHeader::default(), 1 << 20)
+        .unwrap()
+        .end();
+    assert_eq!(history.numbers(), Ok(Vec::new()));
+    assert!(history.read(1).unwrap().is_none());
+}
+
+#[test]
+fn a_torn_last_step_is_left_out_and_a_damaged_one_is_named() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    add_run(&history, 1 << 20, 0);
+    let log = root.beside("undo/1/log");
+    let text = fs::read_to_string(&log).unwrap();
+    fs::write(&log, format!("{text}[1,\"finished\"]")).unwrap();
+    assert_eq!(history.read(1).unwrap().unwrap().steps.len(), 1);
+    fs::write(&log, format!("{text}[1,\n")).unwrap();
+    assert!(history.read(1).err().unwrap().message.contains("line 3 cannot be read"));
+}
+
+#[test]
+fn going_back_takes_back_steps_and_their_files() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    let mut run = begin(&history, 1 << 20);
+    let position = run.position();
+    let file = root.beside(&format!("undo/1/{}", run.new_file(4).unwrap()));
+    fs::write(&file, "text").unwrap();
+    run.append(&UndoStep::Finished).unwrap();
+    run.go_back(position);
+    assert_eq!(history.read(1).unwrap().unwrap().steps.len(), 1);
+    assert!(!file.exists());
+}
+
+#[test]
+fn no_path_passes_for_a_step_in_the_counts() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    let path = rel(r#",{"remove":"#);
+    begin(&history, 1 << 20).append(&UndoStep::Add { path }).unwrap();
+    let counts = history.count_steps(1).unwrap();
+    assert_eq!((counts.made, counts.deleted), (2, 0));
+}
+
+#[test]
+fn the_oldest_runs_make_room_for_a_new_one() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    for _ in 0..3 {
+        add_run(&history, 100_000, 40_000);
+    }
+    assert_eq!(history.numbers().unwrap(), [2, 3]);
+}
+
+#[test]
+fn a_run_that_is_being_read_is_not_dropped() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    add_run(&history, 100_000, 40_000);
+    add_run(&history, 100_000, 40_000);
+    let _reading = history.read(1).unwrap();
+    add_run(&history, 100_000, 40_000);
+    assert_eq!(history.numbers().unwrap(), [1, 3]);
+}
+
+#[test]
+fn no_run_is_dropped_for_a_file_that_cannot_fit_anyway() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    add_run(&history, 100_000, 10_000);
+    let mut live = begin(&history, 100_000);
+    live.new_file(60_000).unwrap();
+    assert_eq!(begin(&history, 100_000).new_file(60_000), Err(Errno::DQUOT));
+    assert_eq!(history.numbers().unwrap(), [1, 2, 3]);
+}
+
+#[test]
+fn a_killed_run_gets_its_own_copy_of_a_file_that_is_still_in_the_root() {
+    let root = TempRoot::new();
+    root.write("file", "then");
+    let history = open(&root).unwrap();
+    let killed = begin(&history, 1 << 20);
+    fs::hard_link(root.path().join("file"), root.beside("undo/1/1")).unwrap();
+    killed.note_end();
+    begin(&history, 1 << 20);
+    root.write("file", "now");
+    assert_eq!(fs::read(root.beside("undo/1/1")).unwrap(), b"then");
+}
+
+#[test]
+fn only_one_undo_works_at_a_time() {
+    let root = TempRoot::new();
+    let _first = open(&root).unwrap().lock_for_undo().unwrap();
+    assert_eq!(open(&root).unwrap().lock_for_undo().err().unwrap().exit, Exit::Busy);
+}
