@@ -4,16 +4,14 @@
 //! failed open.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::store::{RootFile, RootStores};
 use crate::contain::door::Root;
-use crate::rules::scan::{Finding, committable, unknown};
+use crate::rules::scan::{Finding, cannot_tell, committable};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
 use crate::sys::storage::parse_versioned;
@@ -38,7 +36,7 @@ pub fn remember_exposed(root: &Path, secrets: &[RelPath]) -> Outcome {
 /// A finding for each remembered file that git would still commit. The others are forgotten. The process must have one
 /// thread.
 pub fn still_exposed(root: &Path) -> Vec<Finding> {
-    look_again(root).unwrap_or_else(|failure| vec![unknown(root, root, &failure.message)])
+    look_again(root).unwrap_or_else(|failure| vec![cannot_tell(&failure.message)])
 }
 
 fn look_again(root: &Path) -> Outcome<Vec<Finding>> {
@@ -49,9 +47,7 @@ fn look_again(root: &Path) -> Outcome<Vec<Finding>> {
     if resolved.is_empty() {
         return Ok(Vec::new());
     }
-    let present = resolved
-        .iter()
-        .filter(|path| !is_gone(&root.join(OsStr::from_bytes(path.bytes()))));
+    let present = resolved.iter().filter(|path| !is_gone(&root.join(path.as_path())));
     let present = Vec::from_iter(present.cloned());
     let found = committable(root, &present).map_err(Failure::failed)?;
     let mut findings = Vec::new();

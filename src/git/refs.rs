@@ -6,7 +6,8 @@ use gix_hash::ObjectId;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
-use crate::contain::door::{Dir, Visit, walk};
+use super::read_file;
+use crate::contain::door::{Dir, walk};
 use crate::sys::path::RelPath;
 
 pub const HEAD: &str = "HEAD";
@@ -17,57 +18,15 @@ pub const MAX_PACKED_REFS: u64 = 256 << 20;
 pub(super) const MAX_HOPS: usize = 5;
 
 /// From each name, `HEAD` among them, to an object's id in hexadecimal, or to `ref:` and another name.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RefTable(pub BTreeMap<RelPath, Vec<u8>>);
 
 /// One of the paths that git fixes.
 pub fn git_path(text: &str) -> RelPath {
-    RelPath::parse(text.as_bytes()).expect("a fixed path has no `..`")
+    RelPath::default().with(text)
 }
 
 impl RefTable {
-    /// In git's order: a ref that is packed meanwhile is then found in one place or the other.
-    pub fn read(git_dir: &Dir) -> Result<Self> {
-        let loose = Self::loose(git_dir)?;
-        let mut all = Self::packed(git_dir)?.unwrap_or_default();
-        all.0.extend(loose.0);
-        Ok(all)
-    }
-
-    /// `HEAD`, and the refs that have a file of their own.
-    pub fn loose(git_dir: &Dir) -> Result<Self> {
-        let (top, mut names) = (git_path("refs"), vec![git_path(HEAD)]);
-        match git_dir.descend(&top) {
-            Err(Errno::NOENT | Errno::NOTDIR) => {}
-            dir => walk(&dir?, |visit| match visit {
-                Visit::Failed { errno, .. } => Err(errno),
-                Visit::Entry {
-                    path, name, file_type, ..
-                } => {
-                    let is_ref = file_type == FileType::RegularFile && !name.bytes().ends_with(b".lock");
-                    names.extend(is_ref.then(|| top.concat(path).join(name)));
-                    Ok(())
-                }
-            })?,
-        }
-        let mut table = Self::default();
-        for name in names {
-            let text = read_file(git_dir, &name, MAX_REF)?;
-            table.set(&name, text.as_deref().map(<[u8]>::trim_ascii));
-        }
-        Ok(table)
-    }
-
-    /// `None` if there is no file `packed-refs`.
-    pub fn packed(git_dir: &Dir) -> Result<Option<Self>> {
-        let text = read_file(git_dir, &git_path(PACKED_REFS), MAX_PACKED_REFS)?;
-        let parse = |text: Vec<u8>| {
-            let lines = text.split(|&byte| byte == b'\n').filter_map(packed_line);
-            Self(lines.map(|(name, id)| (name, id.into())).collect())
-        };
-        Ok(text.map(parse))
-    }
-
     /// As a file `packed-refs`, which cannot hold `HEAD` or a symbolic ref.
     pub fn to_packed(&self) -> Vec<u8> {
         let can_pack = |name: &RelPath| is_ref_name(name) && self.id(name).is_some();
@@ -92,10 +51,14 @@ impl RefTable {
         ObjectId::from_hex(self.get(name)?).ok()
     }
 
+    /// What the refs name, other than symbolic ones.
+    pub fn tips(&self) -> Vec<ObjectId> {
+        self.0.keys().filter_map(|name| self.id(name)).collect()
+    }
+
     /// The ref that a commit would move: a branch, or `HEAD` itself if that is detached.
     pub fn current(&self) -> RelPath {
-        let target = |name: &RelPath| RelPath::parse(self.get(name)?.strip_prefix(b"ref:")?.trim_ascii()).ok();
-        let hops = std::iter::successors(Some(git_path(HEAD)), target);
+        let hops = std::iter::successors(Some(git_path(HEAD)), |name| symbolic_target(self.get(name)?));
         hops.take(MAX_HOPS).last().unwrap_or_default()
     }
 
@@ -105,19 +68,57 @@ impl RefTable {
     }
 }
 
-/// The branches that linked worktrees have checked out, and those that are being rebased in any. Each comes with the path of
-/// the file that says so.
-pub fn branches_in_use(git_dir: &Dir) -> Vec<(RelPath, RelPath)> {
+pub(super) fn read_loose(git_dir: &Dir, common_dir: &Dir) -> Result<RefTable> {
+    let top = git_path("refs");
+    let mut files = vec![(git_dir, git_path(HEAD))];
+    match common_dir.descend(&top) {
+        Err(Errno::NOENT | Errno::NOTDIR) => {}
+        dir => walk(&dir?, |visit| {
+            let entry = visit.entry(|_, errno| errno)?;
+            if entry.file_type == FileType::RegularFile && !entry.name.bytes().ends_with(b".lock") {
+                files.push((common_dir, top.concat(&entry.path)));
+            }
+            Ok::<_, Errno>(())
+        })?,
+    }
+    let mut table = RefTable::default();
+    for (dir, name) in files {
+        let text = read_file(dir, &name, MAX_REF)?;
+        table.set(&name, text.as_deref().map(<[u8]>::trim_ascii));
+    }
+    Ok(table)
+}
+
+pub(super) fn read_packed(common_dir: &Dir) -> Result<Option<RefTable>> {
+    let Some(text) = read_file(common_dir, &git_path(PACKED_REFS), MAX_PACKED_REFS)? else {
+        return Ok(None);
+    };
+    let lines = text.split(|&byte| byte == b'\n').filter_map(packed_line);
+    Ok(Some(RefTable(lines.map(|(name, id)| (name, id.into())).collect())))
+}
+
+/// The value of `name` in the `text` of a file `packed-refs`. No other line is parsed.
+pub(super) fn find_packed(text: &[u8], name: &RelPath) -> Option<Vec<u8>> {
+    let mut lines = text.split(|&byte| byte == b'\n');
+    lines.find_map(|line| Some(line.strip_suffix(name.bytes())?.strip_suffix(b" ")?.to_vec()))
+}
+
+/// The ref that `value` names, if it is that of a symbolic ref.
+pub(super) fn symbolic_target(value: &[u8]) -> Option<RelPath> {
+    RelPath::parse(value.strip_prefix(b"ref:")?.trim_ascii()).ok()
+}
+
+pub(super) fn branches_in_use(git_dir: &Dir) -> Vec<(RelPath, RelPath)> {
     let top = git_path("worktrees");
     let linked = git_dir.descend(&top).and_then(|dir| dir.names()).unwrap_or_default();
     let linked = Vec::from_iter(linked.iter().map(|(name, _)| top.join(name.as_name())));
-    let mut files = Vec::from_iter(linked.iter().map(|dir| dir.concat(&git_path(HEAD))));
+    let mut files = Vec::from_iter(linked.iter().map(|dir| dir.with(HEAD)));
     for dir in linked.iter().chain([&RelPath::default()]) {
-        files.extend(["rebase-merge/head-name", "rebase-apply/head-name"].map(|file| dir.concat(&git_path(file))));
+        files.extend(["rebase-merge/head-name", "rebase-apply/head-name"].map(|file| dir.with(file)));
     }
     let branch_in = |file: &RelPath| {
         let text = read_file(git_dir, file, MAX_REF).ok()??;
-        RelPath::parse(text.strip_prefix(b"ref:").unwrap_or(&text).trim_ascii()).ok()
+        symbolic_target(&text).or_else(|| RelPath::parse(text.trim_ascii()).ok())
     };
     files
         .into_iter()
@@ -150,13 +151,4 @@ fn packed_line(line: &[u8]) -> Option<(RelPath, &[u8])> {
     let (id, name) = line.split_at(memchr::memchr(b' ', line)?);
     let name = RelPath::parse(&name[1..]).ok().filter(is_ref_name)?;
     ObjectId::from_hex(id).is_ok().then_some((name, id))
-}
-
-/// `None` if no regular file is at `path`.
-pub fn read_file(dir: &Dir, path: &RelPath, limit: u64) -> Result<Option<Vec<u8>>> {
-    match dir.inspect(path) {
-        Ok((file, stat)) if stat.is_regular() => file.read_all(limit).map(Some),
-        Ok(_) | Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
-        Err(errno) => Err(errno),
-    }
 }

@@ -17,8 +17,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use git_config::{
-    CommandPath, ConfigPast, Routes, Setting, changed_settings, check_arrival, check_git_config, command_paths,
-    git_settings, harmless_part, is_harmless_config, is_network_address, merge_git_configs, same_settings,
+    CommandPath, ConfigPast, Routes, changed_settings, check_arrival, check_git_config, command_paths, harmless_part,
+    is_harmless_config, is_network_address, merge_git_configs, same_settings,
 };
 pub use held::HeldAs;
 pub use patterns::{PatternMatch, Patterns, check_pattern, check_pattern_count};

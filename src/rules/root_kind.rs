@@ -8,12 +8,13 @@
 use std::os::unix::ffi::OsStrExt;
 
 use crate::contain::door::{Dir, Root};
+use crate::git::refs::git_path;
+use crate::git::{Repository, read_file};
+use crate::rules::guard::MAX_CONFIG;
 use crate::rules::{Preset, RuleSet, Rules, Site};
-use crate::sys::backing::{Kind, Stat};
+use crate::sys::backing::Kind;
 use crate::sys::failure::{Failure, Outcome};
-use crate::sys::path::{Name, RelPath};
-
-const MAX_CONFIG: u64 = 1 << 20;
+use crate::sys::path::RelPath;
 
 /// The directories that git, and its common extensions, keep in a git directory.
 const GIT_DIRECTORIES: [&str; 19] = [
@@ -80,10 +81,11 @@ impl RootKind {
         }
         let is_named_so = name.ends_with(b".git");
 
-        let has_dir = |path| stat(dir, path).is_some_and(|found| found.kind() == Kind::Dir);
-        let has_file = |path| stat(dir, path).is_some_and(|found| found.kind() != Kind::Dir);
-        let (has_head, has_config) = (has_file("HEAD"), has_git_config(dir));
-        let is_whole = has_head && has_dir("objects") && has_dir("refs") && (has_config || is_named_so);
+        let kind_at = |path| dir.inspect(&git_path(path)).map(|(_, stat)| stat.kind());
+        let has_dir = |path| kind_at(path) == Ok(Kind::Dir);
+        let has_file = |path| kind_at(path).is_ok_and(|kind| kind != Kind::Dir);
+        let has_config = has_git_config(dir);
+        let is_whole = (has_config || is_named_so) && Repository::if_sound(dir.clone()).is_some();
         if is_whole && !holds_work(dir, is_named_so)? {
             return Ok(Self::GitDirectory);
         }
@@ -94,7 +96,7 @@ impl RootKind {
             || has_dir("objects/pack")
             || has_dir("refs/heads")
             || has_file("packed-refs")
-            || (has_head && (has_dir("objects") || has_dir("refs")))
+            || (has_file("HEAD") && (has_dir("objects") || has_dir("refs")))
             || (is_named_so && has_dir("hooks"));
         Ok(if has_a_sign { Self::Mixed } else { Self::WorkTree })
     }
@@ -124,21 +126,10 @@ impl RootKind {
     }
 }
 
-/// The metadata at `path`, which is reached without following a link.
-fn stat(dir: &Dir, path: &str) -> Option<Stat> {
-    let path = RelPath::parse(path.as_bytes()).ok()?;
-    let (parent, name) = dir.descend_to_parent(&path).ok()?;
-    parent.stat(name).ok()
-}
-
-/// Whether `config` has the key that git writes into every repository that it makes.
+/// Whether `config` has the key that git writes into every repository that it makes. It may be damaged otherwise.
 fn has_git_config(dir: &Dir) -> bool {
-    let read = || {
-        stat(dir, "config").filter(Stat::is_regular)?;
-        let name = Name::new(b"config").ok()?;
-        dir.pin(name).and_then(|file| file.read_all(MAX_CONFIG)).ok()
-    };
-    read().is_some_and(|text| memchr::memmem::find(&text, b"repositoryformatversion").is_some())
+    let text = read_file(dir, &git_path("config"), MAX_CONFIG).unwrap_or(None);
+    text.is_some_and(|text| memchr::memmem::find(&text, b"repositoryformatversion").is_some())
 }
 
 /// Whether the git directory `dir` holds anything that belongs in a work tree.

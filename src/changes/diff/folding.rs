@@ -1,25 +1,21 @@
 //! Keeps git's own files and ignored ones from burying the changes that a reader has come for.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 
-use foldhash::{HashMap, HashSet};
-use gix_ignore::glob::Pattern;
-use gix_ignore::glob::pattern::Case;
-use gix_ignore::glob::wildmatch::Mode;
+use foldhash::HashSet;
 
 use super::{DiffEntry, Item, tally};
 use crate::contain::door::Dir;
-use crate::git::index;
+use crate::git::{Ignores, MAX_TEXT, Repository};
 use crate::rules::{Preset, RuleSet, Rules, Site};
-use crate::sys::path::{Escaped, Name, RelPath, Selection, ancestors};
-
-const MAX_IGNORE_FILE: u64 = 4 << 20;
+use crate::sys::path::{Escaped, Name, RelPath, Selection};
 
 /// The ignore files and the index of the repository at the top of a root.
 struct IgnoredPaths<'a> {
     /// Where an ignore file is looked for. The first that has it counts.
     layers: &'a [&'a Dir],
-    patterns: HashMap<RelPath, Vec<Pattern>>,
+    ignores: Ignores,
     tracked: HashSet<Vec<u8>>,
 }
 
@@ -90,11 +86,14 @@ impl<'a> IgnoredPaths<'a> {
     fn of(layers: &'a [&'a Dir]) -> Option<Self> {
         let (root, dot_git) = (layers.last()?, Name::new(b".git").ok()?);
         layers.iter().find(|layer| layer.stat(dot_git).is_ok())?;
-        let read_index = |git_dir: Dir| index::read(&git_dir, &git_dir.pin(Name::new(b"index").ok()?).ok()?);
-        let tracked = root.pin_dir(dot_git).ok().and_then(read_index).unwrap_or_default();
+        let index = root
+            .pin_dir(dot_git)
+            .ok()
+            .and_then(|git_dir| Repository::at(git_dir).index().ok());
+        let tracked = index.unwrap_or_default().entries;
         Some(Self {
             layers,
-            patterns: HashMap::default(),
+            ignores: Ignores::new(&[], false),
             tracked: tracked.into_iter().map(|(path, _)| path).collect(),
         })
     }
@@ -114,37 +113,12 @@ impl<'a> IgnoredPaths<'a> {
         (!self.tracked.contains(path.bytes()) && !is_ignore_file(&top)).then_some(top)
     }
 
-    /// The nearest file that has a matching pattern decides, and in it the last such pattern.
     fn matches(&mut self, path: &RelPath, is_dir: bool) -> bool {
-        let verdict = ancestors(path).find_map(|dir| {
-            let below = &path.bytes()[dir.bytes().len() + usize::from(!dir.is_root())..];
-            let name_starts = memchr::memrchr(b'/', below).map(|slash| slash + 1);
-            let layers = self.layers;
-            let patterns = self
-                .patterns
-                .entry(dir)
-                .or_insert_with_key(|dir| patterns_in(layers, dir));
-            let matching = patterns.iter().rfind(|pattern| {
-                pattern.matches_repo_relative_path(
-                    below.into(),
-                    name_starts,
-                    Some(is_dir),
-                    Case::Sensitive,
-                    Mode::NO_MATCH_SLASH_LITERAL,
-                )
-            });
-            matching.map(|pattern| !pattern.is_negative())
-        });
-        verdict == Some(true)
+        let read = |file: &RelPath| {
+            let found = self.layers.iter().find_map(|layer| layer.inspect(file).ok());
+            let text = found.and_then(|(file, _)| file.read_all(MAX_TEXT).ok());
+            Ok::<_, Infallible>(text.unwrap_or_default())
+        };
+        self.ignores.matches(path, is_dir, read) == Ok(true)
     }
-}
-
-fn patterns_in(layers: &[&Dir], dir: &RelPath) -> Vec<Pattern> {
-    let found = Name::new(b".gitignore")
-        .ok()
-        .and_then(|name| layers.iter().find_map(|layer| layer.inspect(&dir.join(name)).ok()));
-    let text = found
-        .and_then(|(file, _)| file.read_all(MAX_IGNORE_FILE).ok())
-        .unwrap_or_default();
-    gix_ignore::parse(&text, false).map(|(pattern, ..)| pattern).collect()
 }

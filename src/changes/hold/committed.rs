@@ -6,15 +6,13 @@ use std::collections::BTreeMap;
 
 use gix_hash::ObjectId;
 use gix_index::entry::Mode;
-use gix_object::bstr::ByteSlice;
 use rustix::fs::FileType;
-use rustix::io::Errno;
 
 use super::HeldFiles;
 use super::host::Host;
-use crate::git::{GitRepository, ObjectReader, index};
+use crate::git::{Repository, is_checkout_of};
 use crate::sys::backing::Kind;
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::{Escaped, RelPath, ancestors};
 
 /// A larger file of the host's counts as different.
 const MAX_COMPARED: u64 = 16 << 20;
@@ -34,20 +32,23 @@ impl Committed<'_> {
     /// and those around a held change.
     pub fn differing_in_git(&self, before: Option<&str>) -> Vec<(RelPath, String)> {
         let mut unread = vec![RelPath::default()];
-        for (mut path, _) in self.store.entries_beneath(&RelPath::default()).unwrap_or_default() {
-            unread.extend(std::iter::from_fn(|| path.pop().then(|| path.clone())));
+        for (path, _) in self.store.entries_beneath(&RelPath::default()).unwrap_or_default() {
+            unread.extend(ancestors(&path));
         }
-        let (mut seen, mut found) = (foldhash::HashSet::default(), Vec::new());
+        let mut seen = foldhash::HashSet::default();
+        let mut found = Vec::new();
         while let Some(top) = unread.pop() {
-            let is_new = seen.insert(top.clone());
-            let work_tree = Some(self.host.scope.root.concat(&top)).filter(|_| is_new);
-            let Some(repository) = work_tree.and_then(|path| self.host.git_places.repository_at(&path, &|_| false))
-            else {
+            if !seen.insert(top.clone()) {
+                continue;
+            }
+            let work_tree = self.host.scope.root.concat(&top);
+            let Some(repository) = self.host.git_places.repository_at(&work_tree, &|_| false) else {
                 continue;
             };
-            let before = before
-                .filter(|_| top.is_root())
-                .and_then(|hex| ObjectId::from_hex(hex.as_bytes()).ok());
+            let before = match before {
+                Some(hex) if top.is_root() => ObjectId::from_hex(hex.as_bytes()).ok(),
+                _ => None,
+            };
             let known = self.in_commit(&repository, &top, Ok(before)).unwrap_or_default();
             let mut places = BTreeMap::<RelPath, Vec<&str>>::new();
             for (place, files) in [
@@ -73,15 +74,11 @@ impl Committed<'_> {
         found
     }
 
-    fn in_index(&self, repository: &GitRepository<'_>, top: &RelPath) -> Result<GuardedFiles, &'static str> {
-        let entries = match repository.own.file("index") {
-            Err(Errno::NOENT) => Vec::new(),
-            file => (file.ok().and_then(|file| index::read(&repository.own.dir, &file)))
-                .ok_or("the index cannot be read")?,
-        };
+    fn in_index(&self, repository: &Repository<'_>, top: &RelPath) -> Result<GuardedFiles, &'static str> {
+        let index = repository.index().map_err(|_| "the index cannot be read")?;
         let mut files = GuardedFiles::new();
         // A sparse index has whole directories, which are as in `HEAD`.
-        for (path, entry) in entries.iter().filter(|(_, entry)| entry.mode != Mode::DIR) {
+        for (path, entry) in index.entries.iter().filter(|(_, entry)| entry.mode != Mode::DIR) {
             self.note_guarded(&mut files, top, path, (entry.mode.bits(), entry.id));
         }
         Ok(files)
@@ -89,14 +86,13 @@ impl Committed<'_> {
 
     fn in_commit(
         &self,
-        repository: &GitRepository<'_>,
+        repository: &Repository<'_>,
         top: &RelPath,
         commit: Result<Option<ObjectId>, &'static str>,
     ) -> Result<GuardedFiles, &'static str> {
         let mut files = GuardedFiles::new();
         if let Some(commit) = commit? {
-            let mut objects = ObjectReader::new(repository.common.clone());
-            objects.each_file(commit, |path, mode, id| {
+            repository.objects().each_file(commit, |path, mode, id| {
                 self.note_guarded(&mut files, top, path, (mode, id))
             })?;
         }
@@ -128,14 +124,11 @@ impl Committed<'_> {
         } else {
             object.read_all(MAX_COMPARED)
         };
-        let is_blob = |bytes: &[u8]| {
-            gix_object::compute_hash(id.kind(), gix_object::Kind::Blob, bytes).is_ok_and(|hash| hash == id)
-        };
         // A hook that git would make executable would begin to run.
         let gains_execute = stat.is_regular() && mode & !stat.mode & 0o100 != 0;
         stat.file_type == FileType::from_raw_mode(mode)
             && !gains_execute
-            && content.is_ok_and(|content| is_blob(&content) || is_blob(&content.replace("\r\n", "\n")))
+            && content.is_ok_and(|content| is_checkout_of(id, &content))
     }
 }
 

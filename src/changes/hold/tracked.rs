@@ -21,7 +21,7 @@ use super::record::{Content, FileId, HeldEntry, HostVersion, TrackedCopy};
 use crate::changes::trees;
 use crate::contain::door::{AllowedTargets, Dir, Surroundings, Unguarded};
 use crate::contain::link::Verdict;
-use crate::git::{GitRepository, ObjectReader, index};
+use crate::git::{Index, Repository};
 use crate::rules::ruling_by_name;
 use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::path::{Name, RelPath};
@@ -59,7 +59,7 @@ impl TrackedSecrets {
         let Some((repository, tracked)) = self.tracked(path, &is_hidden) else {
             return Ok(None);
         };
-        let Some(text) = ObjectReader::new(repository.common.clone()).read(tracked.id, ObjectKind::Blob) else {
+        let Some(text) = repository.objects().read(tracked.id, ObjectKind::Blob) else {
             return Ok(None);
         };
         // The caller may have written this text, and a rename would carry the link into the root as if the host had made it.
@@ -76,7 +76,7 @@ impl TrackedSecrets {
         editing.keep_earlier(path)?;
 
         // Whoever cannot enter the git directory could not read the object, and must not read this.
-        let git_dir = repository.common.dir.object().stat()?;
+        let git_dir = repository.common_dir().object().stat()?;
         let readers = ((git_dir.mode & 0o011) * 7) | 0o700;
         let (file_type, mode) = match tracked.mode {
             Mode::SYMLINK => (FileType::Symlink, 0o777),
@@ -156,19 +156,22 @@ impl TrackedSecrets {
         &self,
         path: &RelPath,
         is_hidden: &'a dyn Fn(&RelPath) -> bool,
-    ) -> Option<(GitRepository<'a>, gix_index::Entry)> {
+    ) -> Option<(Repository<'a>, gix_index::Entry)> {
         let mut top = path.clone();
         let mut above = std::iter::from_fn(|| top.pop().then(|| self.host.scope.root.concat(&top)));
         let repository = above.find_map(|work_tree| self.host.git_places.repository_at(&work_tree, is_hidden))?;
         let inside = path.below(&top);
 
-        let file = repository.own.file("index").ok()?;
+        let file = repository.index_file().ok()?;
         let stat = file.stat().ok()?;
         // Asking the rules about every entry would have them look into every directory.
         let has_guarded_name = |path: &RelPath| ruling_by_name(path, Kind::File).is_some();
         let unusual = (!has_guarded_name(&inside)).then(|| inside.clone());
         let read = || {
-            let entries = index::read(&repository.own.dir, &file).unwrap_or_default().into_iter();
+            let entries = Index::of_file(repository.git_dir(), &file)
+                .unwrap_or_default()
+                .entries
+                .into_iter();
             let is_file = |entry: &gix_index::Entry| {
                 [Mode::FILE, Mode::FILE_EXECUTABLE, Mode::SYMLINK].contains(&entry.mode)
                     && !entry.flags.contains(Flags::INTENT_TO_ADD)

@@ -5,10 +5,10 @@ use foldhash::HashMap;
 use super::Rewind;
 use super::past::PastTree;
 use crate::changes::diff::{Item, PathChange};
-use crate::contain::door::{Visit, walk};
-use crate::git::refs::git_path;
+use crate::contain::door::walk;
+use crate::git::may_be_git_dir;
 use crate::sys::backing::nanoseconds;
-use crate::sys::path::{Name, RelPath};
+use crate::sys::path::RelPath;
 
 /// A file's times come from a clock that lags by up to this many nanoseconds.
 const TICK: i128 = 20_000_000;
@@ -45,15 +45,11 @@ impl Rewind {
     }
 
     fn needs_objects(&self, git_dir: &RelPath, past: &PastTree) -> bool {
-        let has = |dir: &RelPath, name: &[u8]| {
-            Name::new(name).is_ok_and(|name| self.root.dir().inspect(&dir.join(name)).is_ok())
-        };
         // A repository that goes as a whole takes its objects with it.
         let goes = self
             .change_at(git_dir)
             .is_some_and(|change| !change.new.as_ref().is_some_and(Item::is_dir));
-        has(git_dir, b"HEAD")
-            && has(git_dir, b"refs")
+        may_be_git_dir(|name| self.root.dir().inspect(&git_dir.with(name)).is_ok())
             && !goes
             && (!self.selection.has(git_dir) || self.has_host_moved(git_dir, past))
     }
@@ -73,19 +69,16 @@ impl Rewind {
             match name.bytes() {
                 b"refs" | b"reftable" | b"logs" | b"worktrees" => {
                     let listed = top.pin_dir(name).and_then(|dir| {
-                        walk(&dir, |visit| match visit {
-                            Visit::Failed { errno, .. } => Err(errno),
-                            Visit::Entry { path: below, name, .. } => {
-                                files.push(path.concat(below).join(name));
-                                Ok(())
-                            }
+                        walk(&dir, |visit| {
+                            files.push(path.concat(&visit.entry(|_, errno| errno)?.path));
+                            Ok(())
                         })
                     });
                     if listed.is_err() {
                         return true;
                     }
                 }
-                b"objects" => files.extend(OBJECT_LISTS.map(|list| path.concat(&git_path(list)))),
+                b"objects" => files.extend(OBJECT_LISTS.map(|list| path.with(list))),
                 name if name == b"index" || name == b"packed-refs" || name.ends_with(b"HEAD") => files.push(path),
                 _ => {}
             }

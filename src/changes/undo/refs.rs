@@ -6,9 +6,8 @@ use gix_hash::ObjectId;
 
 use super::Rewind;
 use crate::changes::diff::{Item, git_dir_above};
-use crate::contain::door::Dir;
-use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, RefTable, branches_in_use, git_path};
-use crate::git::{ObjectReader, borrows_objects};
+use crate::git::Repository;
+use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, git_path};
 use crate::sys::path::{RelPath, ancestors};
 
 const PACKED: &str = "your git has packed it, so it stays where the run left it; git reflog shows where it was";
@@ -24,13 +23,7 @@ impl Rewind {
                 .flat_map(|(_, step)| step.paths())
                 .filter(|path| self.selection.has(path)),
         );
-        let is_refs = |path: &RelPath| path.split_last().is_some_and(|(_, name)| name.bytes() == b"refs");
-        let git_dir_of = |path: &RelPath| {
-            ancestors(path)
-                .filter(is_refs)
-                .last()
-                .and_then(|refs| ancestors(&refs).next())
-        };
+        let git_dir_of = |path: &RelPath| Some(ancestors(path).filter(|dir| dir.is_named("refs")).last()?.parent());
         let git_dirs = touched
             .iter()
             .filter(|path| git_dir_above(path).is_some())
@@ -39,7 +32,7 @@ impl Rewind {
         for top in BTreeSet::from_iter(git_dirs) {
             if let Ok(dir) = self.root.dir().descend(&top) {
                 let names = touched.iter().filter(|path| git_dir_of(path).as_ref() == Some(&top));
-                doubts.extend(self.doubts_in(&top, &dir, names.map(|path| path.below(&top))));
+                doubts.extend(self.doubts_in(&top, &Repository::at(dir), names.map(|path| path.below(&top))));
             }
         }
         doubts
@@ -48,32 +41,34 @@ impl Rewind {
     fn doubts_in(
         &self,
         top: &RelPath,
-        dir: &Dir,
+        repository: &Repository<'_>,
         names: impl Iterator<Item = RelPath>,
     ) -> Vec<(RelPath, &'static str)> {
         let change_at = |inner: &RelPath| self.change_at(&top.concat(inner));
         // If that file is put back too, it has the refs as they were.
         let stays = |inner: &RelPath| change_at(inner).is_none();
-        let packed = RefTable::packed(dir)
-            .ok()
-            .flatten()
-            .filter(|_| stays(&git_path(PACKED_REFS)))
-            .unwrap_or_default();
-        let mut in_use = branches_in_use(dir);
-        in_use.extend(RefTable::loose(dir).map(|refs| (refs.current(), git_path(HEAD))));
+        let packed = match repository.packed_refs() {
+            Ok(Some(packed)) if stays(&git_path(PACKED_REFS)) => packed,
+            _ => Default::default(),
+        };
+        let mut in_use = repository.branches_in_use();
+        in_use.extend(repository.loose_refs().map(|refs| (refs.current(), git_path(HEAD))));
         // Before its first commit, a repository is rightly on a branch that does not exist.
         in_use.retain(|(_, file)| stays(file) && self.is_recent(&top.concat(file)));
-        let is_repacked = self.is_recent(&top.concat(&git_path(PACKED_REFS)));
-        let objects_dir = top.concat(&git_path("objects"));
+        let is_repacked = self.is_recent(&top.with(PACKED_REFS));
+        let objects_dir = top.with("objects");
         let objects_return = self
             .changes
             .iter()
             .any(|change| change.new.is_some() && change.path.starts_with(&objects_dir));
-        let (borrows, mut objects) = (borrows_objects(dir), ObjectReader::of_whole(dir));
+        let borrows = repository.borrows_objects();
+        let mut objects = repository.objects();
 
         let doubt = |name: RelPath| {
             let why = match change_at(&name).map(|change| change.new.as_ref()) {
-                None if packed.get(&name).is_some() && dir.inspect(&name).is_err() && is_repacked => PACKED,
+                None if packed.get(&name).is_some() && repository.git_dir().inspect(&name).is_err() && is_repacked => {
+                    PACKED
+                }
                 Some(None)
                     if packed.get(&name).is_none()
                         && stays(&git_path(PACKED_REFS))

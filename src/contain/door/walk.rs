@@ -24,6 +24,34 @@ pub enum Visit<'a> {
     Failed { path: &'a RelPath, errno: Errno },
 }
 
+/// A [`Visit::Entry`], with its whole `path` below the top.
+pub struct Visited<'a> {
+    pub dir: &'a Dir,
+    pub name: Name<'a>,
+    pub path: RelPath,
+    pub file_type: FileType,
+}
+
+impl<'a> Visit<'a> {
+    /// For a walk that must see everything. `failed` makes the error for a directory that could not be read.
+    pub fn entry<E>(self, failed: impl FnOnce(&RelPath, Errno) -> E) -> Result<Visited<'a>, E> {
+        match self {
+            Self::Entry {
+                dir,
+                path,
+                name,
+                file_type,
+            } => Ok(Visited {
+                dir,
+                name,
+                path: path.join(name),
+                file_type,
+            }),
+            Self::Failed { path, errno } => Err(failed(path, errno)),
+        }
+    }
+}
+
 /// Calls `visit` for every entry beneath `top`, parents first, until it returns an error.
 pub fn walk<E>(top: &Dir, mut visit: impl FnMut(Visit<'_>) -> Result<(), E>) -> Result<(), E> {
     walk_steered(top, |found| visit(found).map(|()| true), |_, _| Ok(()))

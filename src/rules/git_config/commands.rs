@@ -1,6 +1,6 @@
 //! Which files a command in a git config runs, as far as its text tells. `docs/reference/git.md` says the same for users.
 
-use super::parse::Setting;
+use crate::git::config::Setting;
 use crate::sys::path::components;
 
 /// The last parts of the keys whose value is a command that git starts, besides those that end in `cmd` or `command`.

@@ -3,7 +3,7 @@
 //! A key alone does not tell. Git hands subsection names and values to other commands as arguments, and newer
 //! versions give old keys new kinds of value, so all three are checked.
 
-use super::parse::Setting;
+use crate::git::config::Setting;
 
 /// What a harmless key may be set to.
 #[derive(Clone, Copy)]

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gix_config::parse::{EventRef, Events};
 
-use super::parse::{self, Setting};
 use super::{ConfigPast, check_git_config, harmless};
+use crate::git::config::{self, Setting};
 use crate::sys::path::Escaped;
 
 /// How many keys are tried one at a time. Each try reads the whole config.
@@ -19,7 +19,7 @@ pub fn harmless_part(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Vec<u8> {
     if check_git_config(old, new, past).is_ok() {
         return new.to_vec();
     }
-    let (Some(before), Some(after)) = (parse::settings(old), parse::settings(new)) else {
+    let (Some(before), Some(after)) = (config::parse(old), config::parse(new)) else {
         return old.to_vec();
     };
     let mut keys = differing(&before, &after);
@@ -53,7 +53,7 @@ pub fn harmless_part(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Vec<u8> {
 
 /// `ours`, with the keys that `theirs` has changed since `base`. `None` if both have changed a key, in different ways.
 pub fn merge_git_configs(base: &[u8], theirs: &[u8], ours: &[u8]) -> Option<Vec<u8>> {
-    let [base, their_settings, our_settings] = [base, theirs, ours].map(parse::settings);
+    let [base, their_settings, our_settings] = [base, theirs, ours].map(config::parse);
     let (base, theirs, our_settings) = (base?, their_settings?, our_settings?);
     let missing = &differing(&base, &theirs) & &differing(&theirs, &our_settings);
     if !missing.is_disjoint(&differing(&base, &our_settings)) {
@@ -64,13 +64,13 @@ pub fn merge_git_configs(base: &[u8], theirs: &[u8], ours: &[u8]) -> Option<Vec<
 
 /// Whether the two give each key the same values.
 pub fn same_settings(first: &[u8], second: &[u8]) -> bool {
-    let settings = parse::settings(first).zip(parse::settings(second));
+    let settings = config::parse(first).zip(config::parse(second));
     settings.is_some_and(|(first, second)| differing(&first, &second).is_empty())
 }
 
 /// An escaped line for each setting that `new` has added or removed. `None` if either is no config.
 pub fn changed_settings(old: &[u8], new: &[u8]) -> Option<Vec<String>> {
-    let (old, new) = (parse::settings(old)?, parse::settings(new)?);
+    let (old, new) = (config::parse(old)?, config::parse(new)?);
     let keys = differing(&old, &new);
     let line = |verb: &str, setting: &Setting| {
         let subsection = setting
@@ -110,7 +110,7 @@ fn differing(first: &[Setting], second: &[Setting]) -> BTreeSet<ConfigKey> {
 /// `config` without its settings of `keys`, and with those of `source` at its end.
 fn with_keys(config: &[u8], keys: &BTreeSet<ConfigKey>, source: &[Setting]) -> Option<Vec<u8>> {
     let mut text = without_keys(config, keys)?;
-    let kept = parse::settings(&text)?;
+    let kept = config::parse(&text)?;
     // Without a header of its own, a setting would fall under any empty section at the end.
     let mut last_section = None;
     for setting in source.iter().filter(|setting| keys.contains(&key_of(setting))) {
@@ -128,11 +128,11 @@ fn with_keys(config: &[u8], keys: &BTreeSet<ConfigKey>, source: &[Setting]) -> O
         text.push(b'\n');
     }
     // A last line that ends in a backslash would swallow the header after it.
-    parse::settings(&text)?.starts_with(&kept).then_some(text)
+    config::parse(&text)?.starts_with(&kept).then_some(text)
 }
 
 fn without_keys(config: &[u8], keys: &BTreeSet<ConfigKey>) -> Option<Vec<u8>> {
-    let mut settings = parse::settings(config)?.into_iter();
+    let mut settings = config::parse(config)?.into_iter();
     let (mut text, mut is_dropping) = (Vec::new(), false);
     for event in Events::from_bytes(config, None).ok()?.iter() {
         if matches!(event, EventRef::SectionValueName(_)) && keys.contains(&key_of(&settings.next()?)) {

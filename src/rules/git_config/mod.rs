@@ -4,14 +4,13 @@
 mod commands;
 mod harmless;
 mod keys;
-mod parse;
 mod remotes;
 mod routes;
 
+use crate::git::config::{self, Setting};
 pub use commands::{CommandPath, command_paths};
 pub use harmless::is_network_address;
 pub use keys::{changed_settings, harmless_part, merge_git_configs, same_settings};
-pub use parse::{Setting, settings as git_settings};
 use routes::RouteChange;
 pub use routes::{ConfigPast, Routes, check_arrival};
 
@@ -25,8 +24,8 @@ pub fn check_git_config(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Result
     if new.contains(&0) || has_stray_return {
         return Err("the new git config holds control characters".into());
     }
-    let old = parse::settings(old).ok_or("the present git config cannot be parsed")?;
-    let new = parse::settings(new).ok_or("the new git config cannot be parsed")?;
+    let old = config::parse(old).ok_or("the present git config cannot be parsed")?;
+    let new = config::parse(new).ok_or("the new git config cannot be parsed")?;
     keeps_other_settings(&old, &new)?;
     let change = routes::check(&old, &new, past)?;
     remotes::check(&old, &new, &past.known)?;

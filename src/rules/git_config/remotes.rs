@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::harmless::is_network_address;
-use super::parse::Setting;
 use super::routes::{Routes, follows_remote};
+use crate::git::config::Setting;
 use crate::sys::path::Escaped;
 
 /// The directories of `refs` that hold the user's own work, or change what git shows of it.

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::harmless::is_network_address;
-use super::parse::{self, Setting};
+use crate::git::config::{self, Setting};
 use crate::sys::path::{Escaped, exact_path};
 use crate::sys::sha256;
 
@@ -180,7 +180,7 @@ pub fn check(old: &[Setting], new: &[Setting], past: &ConfigPast<'_>) -> Result<
 
 /// Whether the config `text` may move to the place of one that had the `known` routes.
 pub fn check_arrival(text: &[u8], known: Routes) -> Result<(), String> {
-    let settings = parse::settings(text).ok_or("its git config cannot be parsed")?;
+    let settings = config::parse(text).ok_or("its git config cannot be parsed")?;
     let past = ConfigPast {
         known,
         is_new_branch: Box::new(|_| true),

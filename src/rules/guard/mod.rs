@@ -26,7 +26,7 @@ pub use git::config::{ConfigJudge, MAX_CONFIG};
 pub use memory::GuardMemory;
 pub use modes::{AccessChange, harmless_mode, only_mode, rule_on_access};
 pub use renames::kind_of;
-pub use survey::{NewPlaces, PlannedFile, RootSurvey, guarded_location, users_git_configs, with};
+pub use survey::{NewPlaces, PlannedFile, RootSurvey, guarded_location, with};
 
 use crate::contain::door::Root;
 use crate::contain::link::Scope;

@@ -5,7 +5,7 @@ use rustix::fs::FileType;
 use super::check::refuse;
 use super::modes::OTHERS_WRITE;
 use super::{RuleGuard, may_hold_clone, ruling};
-use crate::contain::door::{Approval, Dir, Renaming, Visit, walk};
+use crate::contain::door::{Approval, Dir, Renaming, walk};
 use crate::refusals::{Reason, Result};
 use crate::rules::{Restriction, Ruling};
 use crate::sys::backing::Kind;
@@ -80,16 +80,10 @@ impl RuleGuard {
             false => path.clone(),
         };
         walk(top, |visit| {
-            let (dir, name, below, kind) = match visit {
-                Visit::Failed { errno, .. } => return Err(Reason::Unscannable(errno)),
-                Visit::Entry {
-                    dir,
-                    path,
-                    name,
-                    file_type,
-                } => (dir, name, path.join(name), kind_of(file_type)),
-            };
-            let (old, new) = (old.concat(&below), new.concat(&below));
+            let entry = visit.entry(|_, errno| Reason::Unscannable(errno))?;
+            let (dir, name) = (entry.dir, entry.name);
+            let kind = Kind::of(entry.file_type);
+            let (old, new) = (old.concat(&entry.path), new.concat(&entry.path));
             self.stray_heads.note(&rules, &new, kind);
             if kind == Kind::Dir {
                 self.check_mode_of_moved(dir, name, &old, &new)?;
@@ -120,9 +114,5 @@ fn is_config(ruling: &Ruling) -> bool {
 }
 
 pub fn kind_of(file_type: FileType) -> Kind {
-    match file_type {
-        FileType::Directory => Kind::Dir,
-        FileType::Symlink => Kind::Link,
-        _ => Kind::File,
-    }
+    Kind::of(file_type)
 }

@@ -4,10 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use crate::contain::door::Root;
+use crate::git::{self, config::Setting};
 use crate::rules::guard::{MAX_CONFIG, guarded_location, with};
-use crate::rules::{
-    CommandPath, Preset, Restriction, RootKind, RuleSet, Rules, Setting, Site, command_paths, git_settings,
-};
+use crate::rules::{CommandPath, Preset, Restriction, RootKind, RuleSet, Rules, Site, command_paths};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, RelPath, absolute_spelling};
@@ -62,7 +61,7 @@ pub fn cautions(root: &Root, set: &RuleSet, is_writable: bool) -> Outcome<Vec<St
     } else {
         ".git/config"
     };
-    let settings = git_settings(&readable(config).unwrap_or_default()).unwrap_or_else(|| {
+    let settings = git::config::parse(&readable(config).unwrap_or_default()).unwrap_or_else(|| {
         cautions.push(format!(
             "{config} cannot be parsed, so the hooks and includes that it names are not guarded"
         ));

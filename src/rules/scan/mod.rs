@@ -17,7 +17,7 @@ use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::path::{Escaped, Name, RelPath};
 pub use cautions::cautions;
 use git::GitDirSearch;
-pub use git::{NewFindings, RepositoryWatch, committable, run_bounded, unknown};
+pub use git::{NewFindings, RepositoryWatch, cannot_tell, committable, run_bounded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -52,6 +52,18 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     pub detail: String,
+}
+
+impl Finding {
+    /// About `path` in the root.
+    pub fn new(kind: Problem, path: &RelPath, detail: impl Into<String>) -> Self {
+        Self {
+            path: Escaped(if path.is_root() { b"." } else { path.bytes() }).to_string(),
+            kind,
+            target: None,
+            detail: detail.into(),
+        }
+    }
 }
 
 pub struct Checker<'a> {
@@ -185,12 +197,9 @@ impl<'a> Checker<'a> {
     }
 
     fn report(&mut self, kind: Problem, path: &RelPath, target: Option<&[u8]>, detail: &str) {
-        let path = Escaped(if path.is_root() { b"." } else { path.bytes() }).to_string();
         self.findings.push(Finding {
-            path,
-            kind,
             target: target.map(|text| Escaped(text).to_string()),
-            detail: detail.into(),
+            ..Finding::new(kind, path, detail)
         });
     }
 }

@@ -1,5 +1,7 @@
 //! What tells one object on the backing store from another.
 
+use rustix::fs::FileType;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     Dir,
@@ -16,4 +18,14 @@ pub struct Identity {
     /// A digest of the birth time and the file type.
     pub birth: u32,
     pub kind: Kind,
+}
+
+impl Kind {
+    pub fn of(file_type: FileType) -> Self {
+        match file_type {
+            FileType::Directory => Self::Dir,
+            FileType::Symlink => Self::Link,
+            _ => Self::File,
+        }
+    }
 }

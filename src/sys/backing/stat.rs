@@ -66,18 +66,13 @@ impl Stat {
             Some(born) if stable_birth => Some((born.tv_sec, born.tv_nsec)),
             _ => None,
         };
-        let kind = match file_type {
-            FileType::Directory => Kind::Dir,
-            FileType::Symlink => Kind::Link,
-            _ => Kind::File,
-        };
         Self {
             identity: Identity {
                 ino: raw.stx_ino,
                 dev: raw.stx_dev_major << 20 | raw.stx_dev_minor,
                 // Inode numbers are reused. The birth time and type tell a new object from its predecessor.
                 birth: FixedState::default().hash_one((birth, file_type.as_raw_mode())) as u32,
-                kind,
+                kind: Kind::of(file_type),
             },
             file_type,
             mode: u32::from(raw.stx_mode) & 0o7777,

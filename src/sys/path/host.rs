@@ -14,6 +14,17 @@ impl<'a> Name<'a> {
     }
 }
 
+impl RelPath {
+    pub fn as_path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(self.bytes()))
+    }
+
+    /// For a path that starts at `/`.
+    pub fn on_host(&self) -> PathBuf {
+        Path::new("/").join(self.as_path())
+    }
+}
+
 /// The real path of the directory that holds `path`, and then its last name. That name may be missing, and is not
 /// touched, so a dead mount on it cannot get in the way.
 pub fn real_location(path: &Path) -> Outcome<PathBuf> {

@@ -100,6 +100,23 @@ impl RelPath {
         }
     }
 
+    /// This path, and then `rest`, which is spelled out in the source.
+    pub fn with(&self, rest: &str) -> Self {
+        self.concat(&Self::parse(rest.as_bytes()).expect("a fixed path has no `..`"))
+    }
+
+    /// The directory that holds the last name. The root is its own.
+    pub fn parent(&self) -> Self {
+        let mut parent = self.clone();
+        parent.pop();
+        parent
+    }
+
+    /// Whether the last name is `name`.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.names().next_back() == Some(Name(name.as_bytes()))
+    }
+
     /// The directory that holds the last name, and that name. `None` for the root.
     pub fn split_last(&self) -> Option<(Self, Name<'_>)> {
         let mut names = self.names();
@@ -129,6 +146,11 @@ impl RelPath {
     /// The rest of the path after `ancestor`, which it is known to start with.
     pub fn below(&self, ancestor: &Self) -> Self {
         self.names().skip(ancestor.depth).collect()
+    }
+
+    /// The same, or `None` if it lies elsewhere.
+    pub fn inside(&self, ancestor: &Self) -> Option<Self> {
+        self.starts_with(ancestor).then(|| self.below(ancestor))
     }
 }
 

@@ -2,14 +2,13 @@
 //! they would stand in the way of `git merge`.
 
 use gix_hash::ObjectId;
-use gix_object::Kind as ObjectKind;
 
 use super::GitSides;
 use super::moves::RefMoves;
 use crate::changes::diff::{Item, PathChange};
 use crate::changes::overlay::draft::Draft;
 use crate::changes::overlay::judge::GIT_DIR;
-use crate::git::StagedFiles;
+use crate::git::{StagedFiles, is_blob};
 use crate::sys::path::{RelPath, Subtrees};
 
 /// A larger file lands as if it were not committed.
@@ -80,7 +79,10 @@ impl GitSides<'_> {
             None if item.stat.mode & 0o100 != 0 => 0o100755,
             None => 0o100644,
         };
-        let hash = |content: Vec<u8>| gix_object::compute_hash(id.kind(), ObjectKind::Blob, &content).ok();
-        own_mode == mode && self.overlay.read(item, MAX_HASHED).ok().and_then(hash) == Some(id)
+        own_mode == mode
+            && self
+                .overlay
+                .read(item, MAX_HASHED)
+                .is_ok_and(|content| is_blob(id, &content))
     }
 }

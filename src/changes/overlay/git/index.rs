@@ -6,9 +6,8 @@ use super::moves::RefMoves;
 use crate::changes::diff::{Conflict, Item};
 use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::{Draft, made};
-use crate::contain::door::Dir;
-use crate::git::StagedFiles;
 use crate::git::refs::git_path;
+use crate::git::{Repository, StagedFiles};
 use crate::sys::backing::nanoseconds;
 
 pub(super) const INDEX: &str = "index";
@@ -59,11 +58,11 @@ impl GitSides<'_> {
         }
     }
 
-    /// What the index in `dir` has. Where there is none, nothing is staged.
-    pub(super) fn staged_in(&self, dir: &Dir) -> Option<StagedFiles> {
-        match dir.inspect(&git_path(INDEX)) {
+    /// What the index of `side` has. Where there is none, nothing is staged.
+    pub(super) fn staged_in(&self, side: &Repository<'_>) -> Option<StagedFiles> {
+        match side.index_file() {
             Err(rustix::io::Errno::NOENT) => Some(StagedFiles::default()),
-            found => StagedFiles::read(&[&self.upper, &self.host], &found.ok()?.0),
+            found => StagedFiles::read(&[self.upper.git_dir(), self.host.git_dir()], &found.ok()?),
         }
     }
 }

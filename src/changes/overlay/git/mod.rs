@@ -21,9 +21,8 @@ use super::changes::Scan;
 use super::draft::Draft;
 use super::judge::GIT_DIR;
 use crate::changes::diff::{Item, SourceLayer, git_dir_above, read_item, unreadable};
-use crate::contain::door::Dir;
-use crate::git::ObjectReader;
 use crate::git::refs::{HEAD, RefTable, git_path};
+use crate::git::{ObjectReader, Repository};
 use crate::sys::path::{RelPath, Selection, ancestors};
 
 /// One git directory, as each side has it.
@@ -31,9 +30,9 @@ struct GitSides<'a> {
     overlay: &'a Overlay,
     /// Where it is in the root.
     path: RelPath,
-    host: Dir,
-    upper: Dir,
-    snapshot: Option<Dir>,
+    host: Repository<'static>,
+    upper: Repository<'static>,
+    snapshot: Option<Repository<'static>>,
     base: Option<RefTable>,
     ours: RefTable,
     theirs: RefTable,
@@ -71,7 +70,7 @@ impl Overlay {
         dirs.extend([RelPath::default(), git_path(GIT_DIR)]);
         let is_shared = |path: &RelPath| {
             let keeps = |part, is_dir| {
-                let change = draft.changes.get(&path.concat(&git_path(part)));
+                let change = draft.changes.get(&path.with(part));
                 change.is_none_or(|change| {
                     change
                         .new
@@ -81,7 +80,7 @@ impl Overlay {
             };
             // One that the overlay has deleted, or has made anew, is a change like any other. So is a half-landed clone.
             let is_replaced = scan.diverted.iter().any(|(dir, _)| path.starts_with(dir));
-            self.root.dir().descend(path).is_ok_and(|dir| is_git_dir(&dir))
+            self.hosts_repository(path).is_some()
                 && self.upper.dir().descend(path).is_ok()
                 && keeps(HEAD, false)
                 && keeps("objects", true)
@@ -90,27 +89,23 @@ impl Overlay {
         };
         dirs.into_iter().rev().filter(is_shared).collect()
     }
-}
 
-fn is_git_dir(dir: &Dir) -> bool {
-    let has_head = dir.inspect(&git_path(HEAD)).is_ok_and(|(_, stat)| stat.is_regular());
-    has_head
-        && ["objects", "refs"]
-            .iter()
-            .all(|part| dir.descend(&git_path(part)).is_ok())
-}
-
-fn has_reftable(git_dir: &Dir) -> bool {
-    git_dir.descend(&git_path("reftable")).is_ok()
+    fn hosts_repository(&self, git_dir: &RelPath) -> Option<Repository<'static>> {
+        Repository::if_sound(self.root.dir().descend(git_dir).ok()?)
+    }
 }
 
 impl<'a> GitSides<'a> {
     fn read(overlay: &'a Overlay, path: &RelPath, draft: &Draft) -> Result<Self> {
-        let (host, upper) = (overlay.root.dir().descend(path)?, overlay.upper.dir().descend(path)?);
-        let snapshot = overlay.store.snapshot().filter(|_| *path == git_path(GIT_DIR));
+        let host = Repository::at(overlay.root.dir().descend(path)?);
+        let upper = Repository::at(overlay.upper.dir().descend(path)?);
+        let snapshot = match *path == git_path(GIT_DIR) {
+            true => overlay.store.snapshot().map(Repository::at),
+            false => None,
+        };
         let mut sides = Self {
-            base: snapshot.as_ref().map(RefTable::read).transpose()?,
-            theirs: RefTable::read(&host)?,
+            base: snapshot.as_ref().map(Repository::refs).transpose()?,
+            theirs: host.refs()?,
             ours: RefTable::default(),
             path: path.clone(),
             overlay,
@@ -124,13 +119,11 @@ impl<'a> GitSides<'a> {
 
     /// The refs that the overlay has written, and the others as it found them.
     fn read_ours(&self, draft: &Draft) -> Result<RefTable> {
-        let (found, packed) = (
-            self.base.as_ref().unwrap_or(&self.theirs),
-            RefTable::packed(&self.upper)?,
-        );
-        let host_packed = RefTable::packed(&self.host)?.unwrap_or_default();
+        let found = self.base.as_ref().unwrap_or(&self.theirs);
+        let packed = self.upper.packed_refs()?;
+        let host_packed = self.host.packed_refs()?.unwrap_or_default();
         let mut ours = packed.clone().unwrap_or_else(|| found.clone());
-        for (name, value) in &RefTable::loose(&self.host)?.0 {
+        for (name, value) in &self.host.loose_refs()?.0 {
             let is_deleted = draft
                 .changes
                 .get(&self.at(name))
@@ -143,13 +136,13 @@ impl<'a> GitSides<'a> {
             }
         }
         ours.set(&git_path(HEAD), found.get(&git_path(HEAD)));
-        ours.0.extend(RefTable::loose(&self.upper)?.0);
+        ours.0.extend(self.upper.loose_refs()?.0);
         Ok(ours)
     }
 
     fn reconcile(&self, draft: &mut Draft, selection: &Selection, choices: &ApplyChoices) -> Result<()> {
         self.add_objects_only(draft);
-        if has_reftable(&self.host) {
+        if self.host.has_reftable() {
             self.refuse_reftable_conflicts(draft);
         } else {
             let moves = self.decide(draft, choices);
@@ -176,7 +169,7 @@ impl<'a> GitSides<'a> {
 
     /// What the host has at `inner`.
     fn host_item(&self, inner: &RelPath) -> Result<Option<Item>> {
-        match self.host.descend_to_parent(inner) {
+        match self.host.git_dir().descend_to_parent(inner) {
             Ok((dir, name)) => read_item(Some(&dir), name, SourceLayer::Root, &self.at(inner)),
             Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
             Err(errno) => Err(errno),
@@ -185,6 +178,6 @@ impl<'a> GitSides<'a> {
 
     /// The objects of both sides.
     fn objects(&self) -> ObjectReader<'static> {
-        ObjectReader::of_whole(&self.upper).or(ObjectReader::of_whole(&self.host))
+        self.upper.objects().or(self.host.objects())
     }
 }

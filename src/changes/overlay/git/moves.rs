@@ -8,9 +8,8 @@ use super::GitSides;
 use crate::changes::diff::Conflict;
 use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::Draft;
-use crate::contain::door::Dir;
-use crate::git::refs::{HEAD, PACKED_REFS, RefTable, branches_in_use, git_path, is_ref_name};
-use crate::git::{ObjectReader, borrows_objects};
+use crate::git::ObjectReader;
+use crate::git::refs::{HEAD, PACKED_REFS, RefTable, git_path, is_ref_name};
 use crate::sys::path::{Escaped, RelPath, ancestors};
 
 pub(super) const STASH: &str = "refs/stash";
@@ -39,7 +38,7 @@ impl GitSides<'_> {
         let is_set_aside = new_branch.zip(self.ours.head_commit()).is_some_and(|(branch, commit)| {
             // An interrupted `apply` may have made the branch already.
             self.theirs.id(branch) == Some(commit)
-                || (self.is_own_commit() && !objects.leads_to(tips(&self.theirs), commit))
+                || (self.is_own_commit() && !objects.leads_to(self.theirs.tips(), commit))
         });
         let busy = self.busy_branches(draft);
         let head_moves = !is_set_aside
@@ -79,7 +78,7 @@ impl GitSides<'_> {
         }
         // Commits that were made on no branch have nothing else that names them.
         let is_stranded = |commit| {
-            !is_set_aside && !head_moves && self.is_own(&head, draft) && !objects.leads_to(tips(&after), commit)
+            !is_set_aside && !head_moves && self.is_own(&head, draft) && !objects.leads_to(after.tips(), commit)
         };
         if self.ours.id(&head).is_some_and(is_stranded) {
             conflicts.insert(head.clone(), Conflict::Changed);
@@ -127,7 +126,8 @@ impl GitSides<'_> {
             };
             !index.iter().chain([file]).any(is_taken_over)
         };
-        branches_in_use(&self.host)
+        self.host
+            .branches_in_use()
             .into_iter()
             .filter(is_hosts)
             .map(|(branch, _)| branch)
@@ -136,12 +136,11 @@ impl GitSides<'_> {
 
     /// A branch whose history has a gap would break the host's `git gc`.
     fn refuse_pruned_history(&self, after: &RefTable, draft: &mut Draft) {
-        let is_shallow = |dir: &Dir| dir.inspect(&git_path("shallow")).is_ok();
         // A shallow clone has such gaps on purpose, and borrowed objects are not read here.
-        if is_shallow(&self.upper) || is_shallow(&self.host) || borrows_objects(&self.host) {
+        if self.upper.is_shallow() || self.host.is_shallow() || self.host.borrows_objects() {
             return;
         }
-        let [mut ours, mut theirs] = [&self.upper, &self.host].map(ObjectReader::of_whole);
+        let [mut ours, mut theirs] = [self.upper.objects(), self.host.objects()];
         let is_moved =
             |name: &&RelPath| name.starts_with(&git_path("refs/heads")) && after.get(name) != self.theirs.get(name);
         for name in after.0.keys().filter(is_moved) {
@@ -221,7 +220,7 @@ impl GitSides<'_> {
         }
         match draft.changes.get(&self.at(name)) {
             Some(change) if change.old.is_some() || change.conflict.is_some() => change.conflict.is_some(),
-            _ => self.host.inspect(name).is_ok() || draft.has_conflict(&self.at(&git_path(PACKED_REFS))),
+            _ => self.host.git_dir().inspect(name).is_ok() || draft.has_conflict(&self.at(&git_path(PACKED_REFS))),
         }
     }
 
@@ -296,10 +295,6 @@ impl GitSides<'_> {
             }
         }
     }
-}
-
-fn tips(table: &RefTable) -> Vec<ObjectId> {
-    table.0.keys().filter_map(|name| table.id(name)).collect()
 }
 
 fn short_name(name: &RelPath) -> String {

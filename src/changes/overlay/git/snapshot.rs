@@ -11,8 +11,8 @@ use std::collections::BTreeSet;
 use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
+use super::GitSides;
 use super::index::{INDEX, index_file};
-use super::{GitSides, has_reftable, is_git_dir};
 use crate::changes::diff::{Item, PathChange, SourceLayer, read_item};
 use crate::changes::overlay::Overlay;
 use crate::changes::overlay::draft::{Draft, made};
@@ -22,7 +22,8 @@ use crate::changes::overlay::store::{SNAPSHOT, name};
 use crate::changes::trees;
 use crate::contain::door::{Dir, Unguarded};
 use crate::git::index::MAX_INDEX;
-use crate::git::refs::{HEAD, MAX_REF, PACKED_REFS, RefTable, git_path, is_ref_name, read_file};
+use crate::git::refs::{HEAD, MAX_REF, PACKED_REFS, RefTable, git_path, is_ref_name};
+use crate::git::{Repository, read_file};
 use crate::rules::guard;
 use crate::rules::{Restriction, Rules};
 use crate::sys::backing::{Kind, Version};
@@ -44,7 +45,7 @@ impl Overlay {
         let (Some(snapshot), top) = (self.store.snapshot(), git_path(GIT_DIR)) else {
             return BTreeSet::new();
         };
-        let base = std::cell::LazyCell::new(|| RefTable::read(&snapshot).unwrap_or_default());
+        let base = std::cell::LazyCell::new(|| Repository::at(snapshot.clone()).refs().unwrap_or_default());
         let is_pin = |change: &&PathChange| {
             let inner: RelPath = change.path.names().skip(1).collect();
             let Some(new) = change.new.as_ref().filter(|new| new.stat.is_regular()) else {
@@ -73,11 +74,11 @@ impl Overlay {
             let ruling = guard::ruling(rules, &self.root, &top.concat(inner), Kind::File, || false);
             ruling.is_some_and(|ruling| ruling.restriction == Restriction::Hidden)
         };
-        let Some(host) = self.root.dir().descend(&top).ok().filter(is_git_dir) else {
+        let Some(host) = self.hosts_repository(&top) else {
             return self.remove_pins();
         };
-        let is_ours = self.privileged || host.object().stat()?.uid == rustix::process::geteuid().as_raw();
-        if !is_ours || has_reftable(&host) || [HEAD, INDEX, PACKED_REFS].map(git_path).iter().any(is_hidden) {
+        let is_ours = self.privileged || host.git_dir().object().stat()?.uid == rustix::process::geteuid().as_raw();
+        if !is_ours || host.has_reftable() || [HEAD, INDEX, PACKED_REFS].map(git_path).iter().any(is_hidden) {
             return Ok(());
         }
         let is_first = self.upper.dir().find(name(GIT_DIR))?.is_none();
@@ -199,7 +200,7 @@ impl Pinning<'_> {
         }
 
         // The index comes first. Beside the old commit it only stages the host's work once more, and never reverts it.
-        let mut base_index = read_file(snapshot, &git_path(INDEX), MAX_INDEX)?;
+        let mut base_index = read_file(snapshot.git_dir(), &git_path(INDEX), MAX_INDEX)?;
         if let Some(index) = followed {
             base_index = host_index
                 .as_ref()
@@ -209,10 +210,7 @@ impl Pinning<'_> {
             let pinned = [HEAD, PACKED_REFS].map(git_path).into_iter().chain([ours.current()]);
             self.took
                 .extend(pinned.filter_map(|name| sides.host_item(&name).ok()?).chain(host_index));
-        } else if let Some(content) = base_index
-            .as_ref()
-            .filter(|_| sides.upper.inspect(&git_path(INDEX)).is_err())
-        {
+        } else if let Some(content) = base_index.as_ref().filter(|_| sides.upper.index_file().is_err()) {
             let mut index = made(&like, &sides.at(&git_path(INDEX)), content);
             // With so old a time, git trusts none of its entries.
             index.stat.mtime.tv_sec = 1;
@@ -222,7 +220,9 @@ impl Pinning<'_> {
         // A file of the host's would count before `packed-refs`. So the refs that must stay put need files too.
         let own = ours.0.keys().filter(|name| ours.get(name) != base.get(name)).cloned();
         let mut loose = BTreeSet::from_iter(
-            RefTable::loose(&sides.upper)?
+            sides
+                .upper
+                .loose_refs()?
                 .0
                 .into_keys()
                 .chain(own)
@@ -232,8 +232,13 @@ impl Pinning<'_> {
         for name in loose.iter().chain([&head]) {
             match ours.get(name) {
                 Some(value) => self.pin(&made(&like, &sides.at(name), &[value, b"\n"].concat()))?,
-                None if sides.upper.inspect(name).is_ok_and(|(_, stat)| stat.is_regular()) => {
-                    let (dir, name) = sides.upper.descend_to_parent(name)?;
+                None if sides
+                    .upper
+                    .git_dir()
+                    .inspect(name)
+                    .is_ok_and(|(_, stat)| stat.is_regular()) =>
+                {
+                    let (dir, name) = sides.upper.git_dir().descend_to_parent(name)?;
                     dir.unlink(name)?;
                 }
                 None => {}
@@ -253,6 +258,7 @@ impl Pinning<'_> {
         let is_under_way = |part| {
             sides
                 .upper
+                .git_dir()
                 .inspect(&git_path(part))
                 .is_ok_and(|(_, stat)| !stat.is_whiteout())
         };
@@ -276,7 +282,7 @@ impl Pinning<'_> {
             return None;
         }
         let at = sides.at(&git_path(INDEX));
-        let Some(own) = read_item(Some(&sides.upper), name(INDEX), SourceLayer::Upper, &at).ok()? else {
+        let Some(own) = read_item(Some(sides.upper.git_dir()), name(INDEX), SourceLayer::Upper, &at).ok()? else {
             return Some(host_index.cloned());
         };
         let ours = sides.staged_in(&sides.upper)?;

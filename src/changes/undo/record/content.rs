@@ -7,7 +7,7 @@ use super::log::KeptState;
 use super::run::RunWriter;
 use super::store::named;
 use crate::contain::door::{Dir, Object, Unguarded};
-use crate::git::index;
+use crate::git::{Index, index};
 use crate::sys;
 use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::Name;
@@ -118,7 +118,7 @@ fn reading<T>(object: &Object, stat: &Stat, read: impl Fn() -> Result<T>) -> Res
 
 /// A digest of what the git index `file` in `git_dir` has staged. It stays the same when git only refreshes the index.
 pub fn staged_digest(git_dir: &Dir, file: &Object) -> Option<String> {
-    let mut entries = index::read(git_dir, file)?;
+    let mut entries = Index::of_file(git_dir, file)?.entries;
     entries.sort_by(|a, b| a.0.cmp(&b.0));
     let mut text = Vec::new();
     for (path, entry) in &entries {

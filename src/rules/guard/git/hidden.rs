@@ -2,10 +2,10 @@
 
 use crate::contain::door::{Dir, Root};
 use crate::contain::link::Scope;
-use crate::git::read_pointer;
+use crate::git::{GitPlaces, git_dir_of};
 use crate::rules::guard::RuleGuard;
 use crate::sys::backing::{Caller, Kind, Stat, command_of};
-use crate::sys::path::{Name, RelPath};
+use crate::sys::path::{RelPath, ancestors};
 
 /// Any program can take git's name, so this must never give access to what the host has written.
 pub fn is_git(caller: Caller) -> bool {
@@ -32,17 +32,11 @@ pub fn shows_metadata(guard: &RuleGuard, git: Caller, path: &RelPath, stat: &Sta
 
 /// The git directory of the nearest repository, if it lies in the root.
 fn git_dir_above(root: &Root, scope: &Scope, path: &RelPath) -> Option<Dir> {
-    let (mut above, dot_git) = (path.clone(), Name::new(b".git").ok()?);
-    let mut dirs = std::iter::from_fn(|| above.pop().then(|| root.dir().descend(&above))).flatten();
-    let work_tree = dirs.find(|dir| dir.stat(dot_git).is_ok())?;
-    if let Ok(git_dir) = work_tree.pin_dir(dot_git) {
-        return Some(git_dir);
-    }
-    let absolute = read_pointer(&work_tree, dot_git.bytes(), b"gitdir: ", &scope.root.concat(&above))?;
-    if !absolute.starts_with(&scope.root) {
-        return None;
-    }
-    root.dir().descend(&absolute.below(&scope.root)).ok()
+    let mut places = GitPlaces::default();
+    places.add(scope.root.clone(), root.dir().clone());
+    let work_tree = ancestors(path).find(|dir| root.dir().inspect(&dir.with(".git")).is_ok())?;
+    let git_dir = git_dir_of(&places, &scope.root.concat(&work_tree)).ok()??;
+    root.dir().descend(&git_dir.inside(&scope.root)?).ok()
 }
 
 /// Whether git is building the temporary index of `git commit PATH`.

@@ -7,7 +7,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use crate::contain::door::{Dir, Object};
-use crate::git::index;
+use crate::git::Index;
 use crate::sys::backing::{Identity, Stat};
 use crate::sys::path::Name;
 
@@ -50,10 +50,8 @@ impl Indexes {
 
 /// A damaged index has no entries.
 fn read(git_dir: &Dir, file: &Object) -> Vec<Metadata> {
-    let stats = index::read(git_dir, file)
-        .into_iter()
-        .flatten()
-        .map(|(_, entry)| entry.stat);
+    let index = Index::of_file(git_dir, file).unwrap_or_default();
+    let stats = index.entries.iter().map(|(_, entry)| entry.stat);
     let mut entries =
         Vec::from_iter(stats.map(|it| [it.ctime.secs, it.ctime.nsecs, it.mtime.secs, it.mtime.nsecs, it.size]));
     entries.sort_unstable();

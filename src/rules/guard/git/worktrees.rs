@@ -8,8 +8,8 @@ use rustix::io::Errno;
 
 use crate::contain::door::Root;
 use crate::contain::link::Scope;
-use crate::git::read_pointer;
-use crate::sys::path::{Name, RelPath};
+use crate::git::{Pointer, follow, read_file};
+use crate::sys::path::RelPath;
 
 /// The directory `worktrees/NAME` above `path`, if that worktree cannot do without `path`. `is_guarded` says whether
 /// the preset protects a file, which it does for `gitdir` only in a git directory. With `may_be_removed`, a worktree in
@@ -25,29 +25,31 @@ pub fn needed_by_worktree(
     if path.bytes().ends_with(b".lock") {
         return None;
     }
-    let gitdir = Name::new(b"gitdir").ok()?;
     let candidates = path
         .names()
         .enumerate()
         .filter(|(_, name)| name.bytes() == b"worktrees");
     for depth in candidates.map(|(at, _)| at + 2).filter(|&depth| depth < path.depth()) {
         let top: RelPath = path.names().take(depth).collect();
-        let Ok(dir) = root.dir().descend(&top) else { continue };
-        let Some(work_tree) = read_pointer(&dir, gitdir.bytes(), b"", &scope.root.concat(&top)) else {
+        let backlink = top.with("gitdir");
+        let Ok(Some(content)) = read_file(root.dir(), &backlink, Pointer::MAX_SIZE) else {
             continue;
         };
-        if may_be_removed && work_tree.starts_with(&scope.root) {
-            let dot_git = work_tree.below(&scope.root);
-            if matches!(root.dir().inspect(&dot_git), Err(Errno::NOENT)) {
-                continue;
-            }
+        // A worktree whose place cannot be told counts as out of sight.
+        let text = Pointer::Backlink.text_in(&content);
+        let dot_git = text.and_then(|text| follow(&scope.root.concat(&top), text));
+        if may_be_removed
+            && let Some(in_root) = dot_git.as_ref().and_then(|dot_git| dot_git.inside(&scope.root))
+            && matches!(root.dir().inspect(&in_root), Err(Errno::NOENT))
+        {
+            continue;
         }
         // Work in a worktree that callers can see removes files such as MERGE_HEAD, but never these two. In a
         // container, where the root has another path, git takes even such a worktree for deleted.
-        let is_in_sight = work_tree.starts_with(&scope.root) || scope.in_peer(&work_tree);
+        let is_in_sight = dot_git.is_some_and(|dot_git| dot_git.starts_with(&scope.root) || scope.in_peer(&dot_git));
         let is_essential =
             path.depth() == depth + 1 && [&b"/HEAD"[..], b"/index"].iter().any(|end| path.bytes().ends_with(end));
-        if (is_essential || !is_in_sight) && is_guarded(&top.join(gitdir)) {
+        if (is_essential || !is_in_sight) && is_guarded(&backlink) {
             return Some(top);
         }
     }

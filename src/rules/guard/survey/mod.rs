@@ -21,10 +21,11 @@ use parking_lot::RwLock;
 
 pub use foresight::{NewPlaces, PlannedChanges, PlannedFile};
 pub use location::guarded_location;
-pub use repository::{paths_tried_for, users_git_configs};
+pub use repository::paths_tried_for;
 
 use super::memory::GuardMemory;
 use crate::contain::door::Root;
+use crate::git::config::UserFiles;
 use crate::rules::{GuardedPlace, GuardedPlaces, PlaceFinder, Site, in_package_dir, ruling_by_name};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
@@ -87,7 +88,7 @@ struct SurveyResult {
 impl RootSurvey {
     /// Reads nothing until the rules are asked. What must outlast the process is remembered beneath `state_dir`.
     pub fn open(root: &Root, state_dir: Option<&Path>) -> Outcome<Arc<Self>> {
-        Self::with_user_configs(root, state_dir, users_git_configs())
+        Self::with_user_configs(root, state_dir, UserFiles::from_environment().configs)
     }
 
     /// The same for a user whose git reads the config files `user_configs`.
@@ -342,5 +343,5 @@ fn is_guarded_link(path: &RelPath) -> bool {
 
 /// `dir`, and then a fixed relative path.
 pub fn with(dir: &RelPath, rest: &str) -> RelPath {
-    dir.concat(&RelPath::parse(rest.as_bytes()).unwrap_or_default())
+    dir.with(rest)
 }

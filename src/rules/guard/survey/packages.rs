@@ -5,8 +5,7 @@
 
 use super::reader::Reader;
 use super::{RootSurvey, with};
-use crate::contain::door::{Dir, Root, Visit, walk};
-use crate::rules::guard::kind_of;
+use crate::contain::door::{Dir, Root, walk};
 use crate::rules::{PlaceFinder, PlaceRole, Restriction, in_package_dir, ruling_by_name};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath, components};
@@ -56,22 +55,15 @@ fn names_package_dir(text: &[u8]) -> bool {
 fn links_if_no_settings(top: &Dir) -> Result<Vec<(RelPath, Vec<u8>)>, RelPath> {
     let mut links = Vec::new();
     walk(top, |visit| {
-        let (dir, name, below, kind) = match visit {
-            Visit::Failed { path, .. } => return Err(path.clone()),
-            Visit::Entry {
-                dir,
-                path,
-                name,
-                file_type,
-            } => (dir, name, path.join(name), kind_of(file_type)),
-        };
-        let ruling = ruling_by_name(&any_directory().concat(&below), kind);
+        let entry = visit.entry(|path, _| path.clone())?;
+        let kind = Kind::of(entry.file_type);
+        let ruling = ruling_by_name(&any_directory().concat(&entry.path), kind);
         if ruling.is_some_and(|by| by.restriction == Restriction::Protected && by.rule.yields_to_checkout()) {
-            return Err(below);
+            return Err(entry.path);
         }
         if kind == Kind::Link {
-            let text = dir.read_link(name).map_err(|_| below.clone())?;
-            links.push((below, text));
+            let text = entry.dir.read_link(entry.name).map_err(|_| entry.path.clone())?;
+            links.push((entry.path, text));
         }
         Ok(())
     })?;

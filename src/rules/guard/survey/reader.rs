@@ -2,7 +2,7 @@
 //!
 //! Links are followed here one by one, as the host's kernel would follow them, since each step in the root must be guarded.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use foldhash::HashSet;
@@ -12,6 +12,7 @@ use rustix::io::{Errno, Result};
 
 use super::{PlannedChanges, PlannedFile, is_guarded_link};
 use crate::contain::door::{Dir, Object, Root};
+use crate::git::host_dir;
 use crate::rules::guard::{GuardMemory, MAX_CONFIG};
 use crate::rules::{GuardedPlace, PlaceRole};
 use crate::sys::backing::{Identity, Kind, Stat};
@@ -62,7 +63,7 @@ impl HostFiles {
             user_configs,
             root: root.clone(),
             root_path: RelPath::parse(path).unwrap_or_default(),
-            host: Root::open(Path::new("/"), true)?.dir().clone(),
+            host: host_dir()?,
             mount_point: OnceLock::new(),
             disregarded_links: Mutex::default(),
             planned: PlannedChanges::default(),

@@ -3,18 +3,20 @@
 //! Every include is followed, whatever its condition, and every value counts, not only the last. A caller can switch the
 //! branch, and with it the one that git would take.
 
-use std::env;
+use std::cell::RefCell;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::reader::Reader;
 use super::{RootSurvey, with};
+use crate::git::config::{self, Setting, expand_home};
+use crate::git::{Entry, Files, Location, Pointer, common_dir_of, git_dir_of, problem, repository_of_worktree};
 use crate::rules::{
-    CommandPath, GuardedPlace, HOOK, HOOK_NAMES, PROGRAM, PlaceRole, Restriction, Routes, Setting, command_paths,
-    git_settings, is_network_address, ruling_by_name,
+    CommandPath, GuardedPlace, HOOK, HOOK_NAMES, PROGRAM, PlaceRole, Restriction, Routes, command_paths,
+    is_network_address, ruling_by_name,
 };
 use crate::sys::backing::Kind;
-use crate::sys::path::{RelPath, components};
+use crate::sys::path::RelPath;
 
 const INCLUDE: &str = "included git config";
 const REDIRECTION: &str = "git redirection";
@@ -24,43 +26,43 @@ const MAX_INCLUDES: usize = 256;
 /// How deep directories such as `pre-commit.d` are searched for links.
 const HOOKS_DEPTH: usize = 2;
 
-/// The directories of a repository, by their real absolute paths.
-struct RepositoryDirs {
-    /// Where git runs hooks and programs, and so what relative paths start from.
-    top: RelPath,
-    own: RelPath,
-    /// Has the config and the hooks. It is another only for a linked worktree.
-    common: RelPath,
-}
+/// The survey's files, as `git` looks for a repository's directories in them. Links are followed, and the way is guarded.
+struct Redirections<'r, 'a>(RefCell<&'r mut Reader<'a>>);
 
-/// The system's and the user's git configs, the one that prevails last.
-pub fn users_git_configs() -> Vec<PathBuf> {
-    // The library would start git to learn where the system's file is.
-    let mut paths = vec![env::var_os("GIT_CONFIG_SYSTEM").map_or("/etc/gitconfig".into(), PathBuf::from)];
-    for scope in [gix_config::Source::Git, gix_config::Source::User] {
-        paths.extend(scope.storage_location(&mut |name| env::var_os(name)));
+impl Files for Redirections<'_, '_> {
+    fn look(&self, path: &RelPath, _: u64) -> Result<Entry, String> {
+        let mut reader = self.0.borrow_mut();
+        Ok(match reader.kind_at(path) {
+            None => Entry::Missing,
+            Some(Kind::Dir) => Entry::Directory { can_enter: true },
+            Some(_) => (reader.read(path)).map_or(Entry::Special, |content| Entry::Regular { content, modified: 0 }),
+        })
     }
-    paths
+
+    fn resolve(&self, base: &RelPath, text: &[u8]) -> Result<RelPath, String> {
+        let target = self.0.borrow_mut().resolve(base, text, &PlaceRole::Way(REDIRECTION));
+        target.ok_or_else(|| problem(base, "too many links"))
+    }
 }
 
 /// Finds the places of the repository at `top`. If there is none, the user's own configs may still name some.
 pub fn survey(reader: &mut Reader<'_>, top: &RelPath) {
     let users = users_settings(reader);
     for setting in &users {
-        if is_key(setting, "core", "hookspath") {
-            guard_in_any_repository(reader, &path_in(setting), PlaceRole::HooksOfAnyRepository);
+        if setting.is("core", "hookspath") {
+            guard_in_any_repository(reader, &setting.path(), PlaceRole::HooksOfAnyRepository);
         }
         for path in command_paths(setting) {
             if let CommandPath::Program(text) = path {
-                guard_in_any_repository(reader, &with_home(&text), PlaceRole::ProgramOfAnyRepository);
+                guard_in_any_repository(reader, &expand_home(&text), PlaceRole::ProgramOfAnyRepository);
             }
         }
     }
     match find_dirs(reader, top).or_else(|| dirs_taken_away(reader, top)) {
-        Some(dirs) => survey_dirs(reader, &dirs, &users),
+        Some(dirs) => survey_dirs(reader, top, &dirs, &users),
         None => {
             // From `/`, a relative path leads to nothing in a project.
-            for setting in users.iter().filter(|setting| path_in(setting).contains(&b'/')) {
+            for setting in users.iter().filter(|setting| setting.path().contains(&b'/')) {
                 survey_setting(reader, setting, &RelPath::default());
             }
         }
@@ -75,38 +77,37 @@ fn guard_in_any_repository(reader: &mut Reader<'_>, text: &[u8], role: PlaceRole
 }
 
 /// A caller who has moved the `.git` of `top` aside can bring it back, so its places stay guarded.
-fn dirs_taken_away(reader: &mut Reader<'_>, top: &RelPath) -> Option<RepositoryDirs> {
+fn dirs_taken_away(reader: &mut Reader<'_>, top: &RelPath) -> Option<Location> {
     let own = with(top, ".git");
     let record = reader.memory().recall_config(&with(&own, "config"));
-    (record != Ok(None)).then(|| dirs_at(reader, top.clone(), own))
+    (record != Ok(None)).then(|| dirs_at(reader, top, own))
 }
 
 /// Finds the places of the submodules of the repository at `top`, which may lie outside their own work trees.
 pub fn survey_submodules(reader: &mut Reader<'_>, top: &RelPath) {
     let Some(dirs) = find_dirs(reader, top) else { return };
-    let mut unread = vec![with(&dirs.own, "modules")];
+    let mut unread = vec![with(&dirs.git_dir, "modules")];
     while let Some(dir) = unread.pop() {
         // A submodule's name may have slashes in it.
-        let Some(settings) = reader.read(&with(&dir, "config")).and_then(|text| git_settings(&text)) else {
+        let Some(settings) = reader.read(&with(&dir, "config")).and_then(|text| config::parse(&text)) else {
             let subdirs = reader.list(&dir).into_iter().filter(|(_, kind)| *kind == Kind::Dir);
             unread.extend(subdirs.map(|(name, _)| dir.join(name.as_name())));
             continue;
         };
         let top = top_of(reader, &dir, &settings);
         unread.push(with(&dir, "modules"));
-        let dirs = RepositoryDirs {
-            top,
-            own: dir.clone(),
-            common: dir,
+        let dirs = Location {
+            git_dir: dir.clone(),
+            common_dir: dir,
         };
-        survey_dirs(reader, &dirs, &[]);
+        survey_dirs(reader, &top, &dirs, &[]);
     }
 }
 
 /// Where git runs for the repository in `git_dir`, whose config has `settings`.
 fn top_of(reader: &mut Reader<'_>, git_dir: &RelPath, settings: &[Setting]) -> RelPath {
-    let work_tree = settings.iter().rfind(|setting| is_key(setting, "core", "worktree"));
-    let named = work_tree.and_then(|setting| reader.resolve_unguarded(git_dir, &path_in(setting)));
+    let work_tree = settings.iter().rfind(|setting| setting.is("core", "worktree"));
+    let named = work_tree.and_then(|setting| reader.resolve_unguarded(git_dir, &setting.path()));
     named.unwrap_or_else(|| match git_dir.split_last() {
         Some((above, name)) if name.bytes() == b".git" => above,
         _ => git_dir.clone(),
@@ -119,8 +120,8 @@ pub fn linked_worktrees(reader: &mut Reader<'_>, git_dir: &RelPath) -> Vec<RelPa
     for (name, _) in reader.list(&list) {
         let own = list.join(name.as_name());
         let text = reader.read(&with(&own, "gitdir"));
-        let dot_git = text.and_then(|text| reader.resolve_unguarded(&own, text.trim_ascii_end()));
-        tops.extend(dot_git.and_then(|dot_git| Some(dot_git.split_last()?.0)));
+        let dot_git = text.and_then(|text| reader.resolve_unguarded(&own, Pointer::Backlink.text_in(&text)?));
+        tops.extend(dot_git.map(|dot_git| dot_git.parent()));
     }
     tops
 }
@@ -130,7 +131,11 @@ impl RootSurvey {
     /// root are left out.
     pub fn tops_of_repository(&self, git_dir: &RelPath, config: &[u8]) -> Vec<RelPath> {
         let (mut reader, git_dir) = (Reader::new(&self.files), self.absolute(git_dir));
-        let mut tops = vec![top_of(&mut reader, &git_dir, &git_settings(config).unwrap_or_default())];
+        let mut tops = vec![top_of(
+            &mut reader,
+            &git_dir,
+            &config::parse(config).unwrap_or_default(),
+        )];
         tops.extend(linked_worktrees(&mut reader, &git_dir));
         tops.iter().filter_map(|top| self.files.in_root(top)).collect()
     }
@@ -138,118 +143,103 @@ impl RootSurvey {
     /// Where in the root the git directory of the root's own repository is.
     pub fn roots_git_dirs(&self) -> Vec<RelPath> {
         let dirs = find_dirs(&mut Reader::new(&self.files), self.files.root_path());
-        let paths = dirs.into_iter().flat_map(|dirs| [dirs.own, dirs.common]);
+        let paths = dirs.into_iter().flat_map(|dirs| [dirs.git_dir, dirs.common_dir]);
         paths.filter_map(|path| self.files.in_root(&path)).collect()
     }
 
     /// The remotes in the root that the text `config` names, if it is that of the root's own repository.
     pub fn remotes_in_root(&self, config: &[u8]) -> Vec<RelPath> {
-        let settings = git_settings(config).unwrap_or_default();
+        let settings = config::parse(config).unwrap_or_default();
         remotes_in_root(&mut Reader::new(&self.files), self.files.root_path(), &settings)
     }
 
     /// The places that the repository in `git_dir` would have, if `work_tree` became a work tree of it.
     pub fn places_as_work_tree(&self, work_tree: &RelPath, git_dir: &RelPath) -> Vec<GuardedPlace> {
         let mut reader = Reader::new(&self.files);
-        let [top, own] = [work_tree, git_dir].map(|path| self.files.root_path().concat(path));
-        let (dirs, users) = (dirs_at(&mut reader, top, own), users_settings(&mut reader));
-        survey_dirs(&mut reader, &dirs, &users);
+        let [top, own] = [work_tree, git_dir].map(|path| self.absolute(path));
+        let dirs = dirs_at(&mut reader, &top, own);
+        let users = users_settings(&mut reader);
+        survey_dirs(&mut reader, &top, &dirs, &users);
         reader.places
     }
 
     /// The routes that git takes from other files than the config at `path` in the root.
     pub fn routes_beside(&self, path: &RelPath) -> Routes {
         let mut reader = Reader::new(&self.files);
-        let file = self.files.root_path().concat(path);
+        let file = self.absolute(path);
         let mut settings = users_settings(&mut reader);
         let own = reader
             .read(&file)
-            .and_then(|text| git_settings(&text))
+            .and_then(|text| config::parse(&text))
             .unwrap_or_default();
-        let dir = file.split_last().map(|(dir, _)| dir).unwrap_or_default();
-        for include in own.iter().filter(|setting| is_include(setting)) {
-            settings.extend(read_config(&mut reader, &dir, &path_in(include)));
+        let dir = file.parent();
+        for include in own.iter().filter(|setting| setting.is_include()) {
+            settings.extend(read_config(&mut reader, &dir, &include.path()));
         }
         Routes::of(&settings, &Routes::default())
     }
 }
 
-fn find_dirs(reader: &mut Reader<'_>, top: &RelPath) -> Option<RepositoryDirs> {
-    let way = PlaceRole::Way(REDIRECTION);
-    let dot_git = reader.resolve(top, b".git", &way)?;
-    let own = match reader.kind_at(&dot_git) {
-        Some(Kind::Dir) => dot_git,
-        Some(_) => {
-            let text = reader.read(&dot_git)?;
-            reader.resolve(top, text.strip_prefix(b"gitdir: ")?.trim_ascii_end(), &way)?
-        }
-        // It may be a git directory itself.
-        None if top.bytes().ends_with(b".git") && reader.kind_at(&with(top, "config")).is_some() => top.clone(),
-        None if ["objects", "HEAD"]
-            .iter()
-            .any(|name| reader.kind_at(&with(top, name)).is_some()) =>
-        {
-            top.clone()
-        }
-        None => return None,
-    };
-    Some(dirs_at(reader, top.clone(), own))
+/// The directories of the repository that has its top, or its git directory, at `top`.
+fn find_dirs(reader: &mut Reader<'_>, top: &RelPath) -> Option<Location> {
+    if let Some(git_dir) = git_dir_of(&Redirections(reader.into()), top).ok()? {
+        return Some(dirs_at(reader, top, git_dir));
+    }
+    // Any one sign of a git directory will do, since a caller may have removed the others for a while.
+    let mut has = |name| reader.kind_at(&top.with(name)).is_some();
+    let is_git_dir = (top.bytes().ends_with(b".git") && has("config")) || has("objects") || has("HEAD");
+    is_git_dir.then(|| dirs_at(reader, top, top.clone()))
 }
 
-fn dirs_at(reader: &mut Reader<'_>, top: RelPath, own: RelPath) -> RepositoryDirs {
-    let named = reader.read(&with(&own, "commondir"));
-    let common = named.and_then(|text| reader.resolve(&own, text.trim_ascii_end(), &PlaceRole::Way(REDIRECTION)));
+fn dirs_at(reader: &mut Reader<'_>, top: &RelPath, git_dir: RelPath) -> Location {
+    let named = common_dir_of(&Redirections(reader.into()), &git_dir).unwrap_or(None);
     // A caller can remove a linked worktree's `commondir`, or write it last. It may only name this directory.
     let by_place = || {
-        let worktrees = own.split_last()?.0;
-        let (repository, name) = worktrees.split_last()?;
-        let is_linked =
-            name.bytes() == b"worktrees" && reader.kind_at(&with(&repository, "config")) == Some(Kind::File);
-        (is_linked && own != top && own != with(&top, ".git")).then_some(repository)
+        let repository = repository_of_worktree(&git_dir)?;
+        let has_config = reader.kind_at(&repository.with("config")) == Some(Kind::File);
+        (has_config && git_dir != *top && git_dir != top.with(".git")).then_some(repository)
     };
-    RepositoryDirs {
-        common: common.or_else(by_place).unwrap_or_else(|| own.clone()),
-        top,
-        own,
-    }
+    let common_dir = named.or_else(by_place).unwrap_or_else(|| git_dir.clone());
+    Location { git_dir, common_dir }
 }
 
-fn survey_dirs(reader: &mut Reader<'_>, dirs: &RepositoryDirs, users: &[Setting]) {
+/// `top` is where git runs hooks and programs, and so what relative paths start from.
+fn survey_dirs(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, users: &[Setting]) {
     // The root's own kind decides on its rules.
-    for git_dir in [&dirs.own, &dirs.common] {
-        if *git_dir != dirs.top && git_dir != reader.files.root_path() {
+    for git_dir in [&dirs.git_dir, &dirs.common_dir] {
+        if git_dir != top && git_dir != reader.files.root_path() {
             guard_as_git_dir(reader, git_dir);
         }
     }
-    let mut settings = read_config(reader, &dirs.common, b"config");
-    settings.extend(read_config(reader, &dirs.own, b"config.worktree"));
+    let mut settings = read_config(reader, &dirs.common_dir, b"config");
+    settings.extend(read_config(reader, &dirs.git_dir, b"config.worktree"));
     for setting in users.iter().chain(&settings) {
-        survey_setting(reader, setting, &dirs.top);
+        survey_setting(reader, setting, top);
         // The hooks that a push sets off run in the git directory.
-        if is_key(setting, "core", "hookspath") && !path_in(setting).starts_with(b"/") {
-            guard_hooks(reader, &dirs.own, &path_in(setting));
+        if setting.is("core", "hookspath") && !setting.path().starts_with(b"/") {
+            guard_hooks(reader, &dirs.git_dir, &setting.path());
         }
     }
-    match reader.resolve(&dirs.common, b"hooks", &PlaceRole::Way(HOOK)) {
-        Some(hooks) if hooks == with(&dirs.common, "hooks") => follow_links_in(reader, &hooks, HOOKS_DEPTH),
-        _ => guard_hooks(reader, &dirs.common, b"hooks"),
+    match reader.resolve(&dirs.common_dir, b"hooks", &PlaceRole::Way(HOOK)) {
+        Some(hooks) if hooks == with(&dirs.common_dir, "hooks") => follow_links_in(reader, &hooks, HOOKS_DEPTH),
+        _ => guard_hooks(reader, &dirs.common_dir, b"hooks"),
     }
     settings.extend_from_slice(users);
-    survey_remotes(reader, dirs, &settings, users);
+    survey_remotes(reader, top, dirs, &settings, users);
 }
 
 /// Finds the places that one setting names. A relative path starts from `top`.
 fn survey_setting(reader: &mut Reader<'_>, setting: &Setting, top: &RelPath) {
-    if is_key(setting, "core", "hookspath") || is_key(setting, "init", "templatedir") {
-        guard_hooks(reader, top, &path_in(setting));
+    if setting.is("core", "hookspath") || setting.is("init", "templatedir") {
+        guard_hooks(reader, top, &setting.path());
     }
     for path in command_paths(setting) {
         let text = match path {
             CommandPath::Program(text) => text,
-            CommandPath::Argument(text) if is_file(reader, top, &with_home(&text)) => text,
+            CommandPath::Argument(text) if is_file(reader, top, &expand_home(&text)) => text,
             CommandPath::Argument(_) | CommandPath::Installed(_) => continue,
         };
-        guard(reader, top, &with_home(&text), PROGRAM);
+        guard(reader, top, &expand_home(&text), PROGRAM);
     }
 }
 
@@ -259,10 +249,10 @@ fn is_file(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> bool {
 }
 
 /// A push runs the hooks of a remote in the root. And git takes the name of a remote that is gone for a path.
-fn survey_remotes(reader: &mut Reader<'_>, dirs: &RepositoryDirs, settings: &[Setting], users: &[Setting]) {
+fn survey_remotes(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, settings: &[Setting], users: &[Setting]) {
     // A clone beneath the root may be a caller's, which must stay free to delete what it has cloned from.
-    if reader.files.root_path().starts_with(&dirs.top) {
-        for remote in remotes_in_root(reader, &dirs.top, settings) {
+    if reader.files.root_path().starts_with(top) {
+        for remote in remotes_in_root(reader, top, settings) {
             // A directory without a `HEAD` may not get one. So taking a repository apart lifts no guard for long.
             if reader.kind_at(&with(&remote, "HEAD")).is_some() {
                 guard_as_git_dir(reader, &remote);
@@ -270,18 +260,18 @@ fn survey_remotes(reader: &mut Reader<'_>, dirs: &RepositoryDirs, settings: &[Se
                 reader.add(&remote, PlaceRole::NoRepository);
             }
             if let Some(its_dirs) = find_dirs(reader, &remote) {
-                survey_dirs(reader, &its_dirs, users);
+                survey_dirs(reader, &remote, &its_dirs, users);
             }
         }
     }
-    let Ok(lost) = reader.memory().lost_routes(&with(&dirs.common, "config")) else {
+    let Ok(lost) = reader.memory().lost_routes(&with(&dirs.common_dir, "config")) else {
         reader.is_incomplete = true;
         return;
     };
     // The host's config may still have it, if it was removed in an overlay.
     for name in lost.remote_names() {
         for text in paths_tried_for(name) {
-            if let Some(path) = reader.resolve(&dirs.top, &text, &PlaceRole::Way(REDIRECTION)) {
+            if let Some(path) = reader.resolve(top, &text, &PlaceRole::Way(REDIRECTION)) {
                 reader.add(&path, PlaceRole::NoRepository);
             }
         }
@@ -291,7 +281,7 @@ fn survey_remotes(reader: &mut Reader<'_>, dirs: &RepositoryDirs, settings: &[Se
 /// The absolute paths beneath the root at which git looks for the remotes of `settings`, from `top`.
 fn remotes_in_root(reader: &mut Reader<'_>, top: &RelPath, settings: &[Setting]) -> Vec<RelPath> {
     let is_url = |setting: &&Setting| setting.section == "remote" && matches!(&*setting.key, "url" | "pushurl");
-    let urls = settings.iter().filter(is_url).map(path_in);
+    let urls = settings.iter().filter(is_url).map(Setting::path);
     let mut remotes = Vec::new();
     for url in urls.filter(|url| !is_network_address(url)) {
         for text in paths_tried_for(url.strip_prefix(b"file://").unwrap_or(&url)) {
@@ -377,7 +367,7 @@ fn read_config(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> Vec<Sett
             reader.add(&file, PlaceRole::Obeyed(INCLUDE));
         }
         let Some(content) = reader.read(&file) else { continue };
-        let settings = git_settings(&content);
+        let settings = config::parse(&content);
         reader.is_incomplete |= settings.is_none();
         // An include starts from the directory by which git has opened the file, also if the file is a link.
         let dir_text = &text[..memchr::memrchr(b'/', &text).map_or(0, |slash| slash + 1)];
@@ -385,43 +375,11 @@ fn read_config(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> Vec<Sett
             .resolve(&base, dir_text, &PlaceRole::Way(INCLUDE))
             .unwrap_or_default();
         for setting in settings.into_iter().flatten() {
-            if is_include(&setting) {
-                unread.push((dir.clone(), path_in(&setting)));
+            if setting.is_include() {
+                unread.push((dir.clone(), setting.path()));
             }
             all.push(setting);
         }
     }
     all
-}
-
-fn is_key(setting: &Setting, section: &str, key: &str) -> bool {
-    setting.section == section && setting.subsection.is_none() && setting.key == key
-}
-
-fn is_include(setting: &Setting) -> bool {
-    matches!(&*setting.section, "include" | "includeif") && setting.key == "path"
-}
-
-/// The value of `setting`, as git reads a path.
-fn path_in(setting: &Setting) -> Vec<u8> {
-    let value = setting.unquoted();
-    with_home(value.strip_prefix(b":(optional)").unwrap_or(&value))
-}
-
-/// Replaces a leading `~` or `~USER`.
-fn with_home(text: &[u8]) -> Vec<u8> {
-    let Some(user) = components(text).next().and_then(|first| first.strip_prefix(b"~")) else {
-        return text.to_vec();
-    };
-    let home = match user {
-        _ if !text.starts_with(b"~") => None,
-        b"" => env::home_dir(),
-        _ => str::from_utf8(user)
-            .ok()
-            .and_then(gix_config::path::interpolate::home_for_user),
-    };
-    match home {
-        Some(home) => [home.as_os_str().as_bytes(), &text[1 + user.len()..]].concat(),
-        None => text.to_vec(),
-    }
 }

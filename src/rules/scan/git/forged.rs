@@ -11,96 +11,108 @@ use std::path::{Path, PathBuf};
 use gix_index::entry::Mode;
 use gix_index::validate::path::component;
 
-use super::files::{Disk, FileSource};
-use super::index::IndexFile;
-use super::repository::{GitDirs, named};
-use super::{shown, unknown};
+use super::GitScan;
+use crate::git::config::object_hash;
+use crate::git::{Index, Location, Pointer, may_be_git_dir};
 use crate::rules::scan::{Finding, Problem};
-use crate::sys::path::{Escaped, Name, RelPath};
+use crate::sys::path::{Escaped, Name, RelPath, absolute_spelling};
 
-/// The git directories in and above a root.
+/// Collects the git directories in and above a root.
 pub struct GitDirSearch {
     root: PathBuf,
-    /// The real path of each, and the place that stands for it in a finding: its work tree, if that is known.
-    found: BTreeMap<PathBuf, PathBuf>,
+    /// The directories that have a `.git`.
+    work_trees: Vec<PathBuf>,
+    /// No `.git` in the root leads to the index of a linked worktree elsewhere, or of a removed submodule.
+    git_dirs: Vec<PathBuf>,
 }
 
 impl GitDirSearch {
     /// Starts with the repositories that hold `root`.
     pub fn new(root: &Path) -> Self {
-        let mut search = Self {
+        let above = root.ancestors().filter(|dir| dir.join(".git").exists());
+        Self {
             root: root.into(),
-            found: BTreeMap::new(),
-        };
-        for dir in root.ancestors() {
-            search.add_work_tree(dir);
+            work_trees: above.map(PathBuf::from).collect(),
+            git_dirs: Vec::new(),
         }
-        search
     }
 
     /// Call it for each entry beneath the root, also inside `.git`.
     pub fn visit(&mut self, parent: &RelPath, name: Name<'_>) {
-        if !matches!(name.bytes(), b".git" | b"index") {
-            return;
-        }
-        let dir: PathBuf = self.root.join(OsStr::from_bytes(parent.bytes())).components().collect();
-        let has = |name: &str| dir.join(name).symlink_metadata().is_ok();
-        if name.bytes() == b".git" {
-            self.add_work_tree(&dir);
-        } else if has("HEAD") && (has("commondir") || (has("objects") && has("refs"))) {
-            // No `.git` in the root leads to the index of a linked worktree elsewhere, or of a removed submodule.
-            self.found.entry(dir.clone()).or_insert(dir);
-        }
-    }
-
-    /// The git directory need not be sound: a caller could damage it now, and mend it in a later run.
-    fn add_work_tree(&mut self, work_tree: &Path) {
-        let Ok(dot_git) = work_tree.join(".git").canonicalize() else {
-            return;
-        };
-        let git_dir = match Disk.text(&dot_git).unwrap_or_default().strip_prefix(b"gitdir: ") {
-            Some(text) => named(work_tree, text),
-            None => dot_git,
-        };
-        if let Ok(git_dir) = git_dir.canonicalize() {
-            self.found.insert(git_dir, work_tree.into());
+        let dir = || self.root.join(parent.as_path());
+        match name.bytes() {
+            b".git" => self.work_trees.push(dir()),
+            b"index" if may_be_git_dir(|name| dir().join(name).symlink_metadata().is_ok()) => self.git_dirs.push(dir()),
+            _ => {}
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.found.is_empty()
+        self.work_trees.is_empty() && self.git_dirs.is_empty()
     }
+}
 
+impl GitScan {
     /// A finding for each index that is forged or unreadable, in the git directories that `is_wanted` picks.
-    pub fn forged_indexes(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<Finding> {
+    pub(super) fn forged_indexes(&self, search: &GitDirSearch, is_wanted: impl Fn(&RelPath) -> bool) -> Vec<Finding> {
+        // Each git directory, and the place that stands for it in a finding: its work tree, if that is known.
+        let alone = search.git_dirs.iter().map(|dir| (Some(dir.clone()), dir));
+        let named = search.work_trees.iter().map(|top| (self.real_git_dir(top), top));
+        let absolute =
+            |(git_dir, place): (Option<PathBuf>, &PathBuf)| absolute_spelling(&git_dir?).zip(absolute_spelling(place));
         let mut findings = Vec::new();
-        for (git_dir, place) in self.found.iter().filter(|(git_dir, _)| is_wanted(git_dir)) {
-            match forged_names(git_dir) {
-                Ok(names) if names.is_empty() => {}
-                Ok(names) => findings.push(finding(&self.root, &git_dir.join("index"), &names)),
-                Err(cause) => findings.push(unknown(&self.root, place, &cause)),
+        for (git_dir, place) in BTreeMap::from_iter(alone.chain(named).filter_map(absolute)) {
+            match is_wanted(&git_dir).then(|| self.forged_names(&git_dir)) {
+                Some(Ok(names)) if !names.is_empty() => findings.push(self.forgery(&git_dir.with("index"), &names)),
+                Some(Err(cause)) => findings.push(self.unknown(&place, &cause)),
+                _ => {}
             }
         }
         findings
     }
-}
 
-fn forged_names(git_dir: &Path) -> Result<Vec<Vec<u8>>, String> {
-    let hash = GitDirs::at(&Disk, git_dir.into())?.object_hash(&Disk)?;
-    let index = IndexFile::read(&Disk, git_dir, hash)?;
-    let mut names = index.resolved_names;
-    names.retain(|name| !is_valid(name));
-    for (name, entry) in index.entries {
-        // A sparse index has one entry for a directory that is not checked out, and its name ends in a slash.
-        let path = match entry.mode {
-            Mode::DIR => name.strip_suffix(b"/").unwrap_or(&name),
-            _ => &name,
-        };
-        if !is_valid(path) {
-            names.push(name);
+    /// Follows links, as git does. The git directory need not be sound: a caller could damage it now, and mend it later.
+    fn real_git_dir(&self, work_tree: &Path) -> Option<PathBuf> {
+        let dot_git = work_tree.join(".git").canonicalize().ok()?;
+        let file = self.host.inspect(&absolute_spelling(&dot_git)?);
+        let content = file.and_then(|(file, _)| file.read_all(Pointer::MAX_SIZE));
+        match Pointer::DotGit.text_in(&content.unwrap_or_default()) {
+            Some(text) => work_tree.join(OsStr::from_bytes(text)).canonicalize().ok(),
+            None => Some(dot_git),
         }
     }
-    Ok(names)
+
+    fn forged_names(&self, git_dir: &RelPath) -> Result<Vec<Vec<u8>>, String> {
+        let location = Location::of_git_dir(&self.host, git_dir.clone())?;
+        let index = Index::read(&self.host, git_dir, object_hash(&self.host, &location.common_dir)?)?;
+        let mut names = Vec::from_iter(index.resolved_names().filter(|name| !is_valid(name)).map(Vec::from));
+        for (name, entry) in index.entries {
+            // A sparse index has one entry for a directory that is not checked out, and its name ends in a slash.
+            let path = match entry.mode {
+                Mode::DIR => name.strip_suffix(b"/").unwrap_or(&name),
+                _ => &name,
+            };
+            if !is_valid(path) {
+                names.push(name);
+            }
+        }
+        Ok(names)
+    }
+
+    fn forgery(&self, index: &RelPath, names: &[Vec<u8>]) -> Finding {
+        let others = match names.len() - 1 {
+            0 => String::new(),
+            count => format!(" (and {count} more)"),
+        };
+        let detail = format!(
+            "the index names {}{others}, which git never adds, but git checkout would write and git commit -a would \
+             read; before any other git command, delete /{} and run git reset in its work tree, which unstages \
+             everything and keeps your files",
+            Escaped(&names[0]),
+            Escaped(index.bytes())
+        );
+        Finding::new(Problem::ForgedIndex, &self.inside(index), detail)
+    }
 }
 
 /// Whether no part of `path` is empty, `.`, `..`, or a spelling that some filesystem takes for `.git`.
@@ -112,23 +124,4 @@ fn is_valid(path: &[u8]) -> bool {
     };
     let mut parts = path.split(|&byte| byte == b'/');
     parts.all(|part| component(part.into(), None, options).is_ok())
-}
-
-fn finding(root: &Path, index: &Path, names: &[Vec<u8>]) -> Finding {
-    let others = match names.len() - 1 {
-        0 => String::new(),
-        count => format!(" (and {count} more)"),
-    };
-    Finding {
-        path: shown(root, index),
-        kind: Problem::ForgedIndex,
-        target: None,
-        detail: format!(
-            "the index names {}{others}, which git never adds, but git checkout would write and git commit -a would \
-             read; before any other git command, delete {} and run git reset in its work tree, which unstages \
-             everything and keeps your files",
-            Escaped(&names[0]),
-            Escaped::path(index)
-        ),
-    }
 }

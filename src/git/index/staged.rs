@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use gix_hash::ObjectId;
 use gix_index::entry::{Flags, Mode, Stat};
 
-use super::{ObjectReader, index};
+use super::{Index, meaning_of};
 use crate::contain::door::{Dir, Object};
+use crate::git::ObjectReader;
 
 #[derive(Clone)]
 struct StagedEntry {
@@ -25,18 +26,18 @@ impl StagedFiles {
     /// `None` if `index` cannot be read, or is sparse. The other half of a split index is looked for in `git_dirs`.
     pub fn read(git_dirs: &[&Dir], index: &Object) -> Option<Self> {
         let mut staged = Self::default();
-        for (path, entry) in git_dirs.iter().find_map(|dir| index::read(dir, index))? {
-            let mut flags = Flags::from_bits_retain(index::meaning_of(&entry).1);
+        for (path, entry) in git_dirs.iter().find_map(|dir| Index::of_file(dir, index))?.entries {
+            if entry.mode.is_sparse() {
+                return None;
+            }
+            let mut flags = Flags::from_bits_retain(meaning_of(&entry).1);
             flags.set(
                 Flags::EXTENDED,
                 flags.intersects(Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE),
             );
-            let (id, mode, stat) = (entry.id, Some(entry.mode).filter(|mode| !mode.is_sparse())?, entry.stat);
-            staged
-                .0
-                .entry(path)
-                .or_default()
-                .push(StagedEntry { id, mode, flags, stat });
+            let gix_index::Entry { id, mode, stat, .. } = entry;
+            let entries = staged.0.entry(path).or_default();
+            entries.push(StagedEntry { id, mode, flags, stat });
         }
         Some(staged)
     }
@@ -44,16 +45,18 @@ impl StagedFiles {
     /// What is staged just after `commit` was checked out.
     pub fn of_commit(objects: &mut ObjectReader<'_>, commit: Option<ObjectId>) -> Option<Self> {
         let mut staged = Self::default();
-        let mut add = |path: &[u8], mode, id| {
-            let (mode, flags, stat) = (Mode::from_bits_retain(mode), Flags::empty(), Stat::default());
-            staged
-                .0
-                .insert(path.into(), vec![StagedEntry { id, mode, flags, stat }]);
+        let add = |path: &[u8], mode, id| {
+            let entry = StagedEntry {
+                id,
+                mode: Mode::from_bits_retain(mode),
+                flags: Flags::empty(),
+                stat: Stat::default(),
+            };
+            staged.0.insert(path.into(), vec![entry]);
         };
-        commit
-            .iter()
-            .try_for_each(|&commit| objects.each_file(commit, &mut add))
-            .ok()?;
+        if let Some(commit) = commit {
+            objects.each_file(commit, add).ok()?;
+        }
         Some(staged)
     }
 
@@ -77,14 +80,15 @@ impl StagedFiles {
     /// These files, with what `other` has changed since `base`. Also returns whether both have changed one path in
     /// different ways. There `other` wins.
     pub fn merged(&self, base: &Self, other: &Self) -> (Self, bool) {
-        let (own, apart) = (base.differences(self), self.differences(other));
-        let (mut merged, mut clashes) = (self.clone(), false);
-        for path in base.differences(other).intersection(&apart) {
+        let own = base.differences(self);
+        let mut merged = self.clone();
+        let mut clashes = false;
+        for path in base.differences(other).intersection(&self.differences(other)) {
             clashes |= own.contains(path);
-            merged.0.remove(*path);
-            merged
-                .0
-                .extend(other.0.get(*path).map(|entries| (path.to_vec(), entries.clone())));
+            match other.0.get(*path) {
+                Some(entries) => merged.0.insert(path.to_vec(), entries.clone()),
+                None => merged.0.remove(*path),
+            };
         }
         // One side may have a file where the other has a directory, and no commit can hold both.
         let above = |path: &Vec<u8>| Vec::from_iter(memchr::memchr_iter(b'/', path).map(|end| path[..end].to_vec()));
@@ -96,13 +100,14 @@ impl StagedFiles {
 
     /// As an index file. `hash` is the repository's hash function.
     pub fn to_index(&self, hash: gix_hash::Kind) -> Option<Vec<u8>> {
-        let (mut state, mut content) = (gix_index::State::new(hash), Vec::new());
+        let mut state = gix_index::State::new(hash);
         for (path, entries) in &self.0 {
             for entry in entries {
                 state.dangerously_push_entry(entry.stat, entry.id, entry.flags, entry.mode, path.as_slice().into());
             }
         }
         state.sort_entries();
+        let mut content = Vec::new();
         let written = gix_index::File::from_state(state, "").write_to(&mut content, Default::default());
         written.ok().map(|_| content)
     }

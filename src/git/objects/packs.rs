@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 
 use gix_hash::ObjectId;
 
-use super::objects::{MAX_OBJECT, inflate};
+use super::{MAX_OBJECT, inflate};
 
 /// The start of an index of version 2.
 const SIGNATURE: &[u8; 8] = b"\xfftOc\0\0\0\x02";
@@ -37,12 +37,19 @@ impl Pack {
         if self.index_bytes(0)? != *SIGNATURE {
             return None;
         }
-        let (count, id_size) = (number_at(IDS - 4)?, id.as_bytes().len() as u64);
-        let (mut range, mut candidate) = (0..count, vec![0; id_size as usize]);
+        let count = number_at(IDS - 4)?;
+        let id_size = id.as_bytes().len() as u64;
+        let mut range = 0..count;
+        let mut candidate = id;
         let found = loop {
-            let middle = Some(range.start.midpoint(range.end)).filter(|_| !range.is_empty())?;
-            self.index.read_exact_at(&mut candidate, IDS + middle * id_size).ok()?;
-            match candidate[..].cmp(id.as_bytes()) {
+            if range.is_empty() {
+                return None;
+            }
+            let middle = range.start.midpoint(range.end);
+            self.index
+                .read_exact_at(candidate.as_mut_slice(), IDS + middle * id_size)
+                .ok()?;
+            match candidate.cmp(&id) {
                 std::cmp::Ordering::Less => range.start = middle + 1,
                 std::cmp::Ordering::Greater => range.end = middle,
                 std::cmp::Ordering::Equal => break middle,
@@ -59,7 +66,8 @@ impl Pack {
 
     /// The content of the object `id`, whose entry is at `offset`.
     pub fn read_at(&self, mut offset: u64, id: ObjectId) -> Option<Vec<u8>> {
-        let (mut deltas, mut work_left) = (Vec::new(), MAX_WORK);
+        let mut deltas = Vec::new();
+        let mut work_left = MAX_WORK;
         let mut content = loop {
             let (content, base) = self.entry(offset, id)?;
             work_left = work_left.checked_sub(content.len() as u64)?;
@@ -107,7 +115,8 @@ impl Pack {
 }
 
 fn apply_delta(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
-    let (_base_size, size) = (little_number(&mut delta)?, little_number(&mut delta)?);
+    let _base_size = little_number(&mut delta)?;
+    let size = little_number(&mut delta)?;
     let mut result = Vec::new();
     while let Some(order) = byte(&mut delta) {
         let part = if order & 0x80 == 0 {

@@ -1,25 +1,29 @@
 //! Reads one object by its id, whether it is loose or in a pack.
 
+mod commits;
+mod packs;
+
 use std::io::{BufReader, Read};
 use std::os::fd::AsFd;
 
 use flate2::bufread::ZlibDecoder;
 use gix_hash::ObjectId;
 use gix_object::Kind as ObjectKind;
+use gix_object::bstr::ByteSlice;
 use rustix::fs::OFlags;
 
-use super::GitDirectory;
-use super::packs::Pack;
+use super::refs::git_path;
+use super::repository::GitDir;
 use crate::contain::door::Object;
-use crate::sys::path::RelPath;
+use packs::Pack;
 
 /// A larger object counts as missing.
-pub const MAX_OBJECT: u64 = 16 << 20;
+const MAX_OBJECT: u64 = 16 << 20;
 /// Git repacks at 50.
 const MAX_PACKS: usize = 1000;
 
 pub struct ObjectReader<'a> {
-    common: GitDirectory<'a>,
+    common: GitDir<'a>,
     /// The paths of the packs, without their endings. They are listed when the first is needed.
     packs: Option<Vec<Vec<u8>>>,
     /// The pack that had the last object, and so is likely to have the next.
@@ -29,13 +33,12 @@ pub struct ObjectReader<'a> {
 }
 
 impl<'a> ObjectReader<'a> {
-    pub fn new(common: GitDirectory<'a>) -> Self {
-        let (packs, last, next) = (None, None, None);
+    pub(super) fn new(common: GitDir<'a>) -> Self {
         Self {
             common,
-            packs,
-            last,
-            next,
+            packs: None,
+            last: None,
+            next: None,
         }
     }
 
@@ -51,8 +54,7 @@ impl<'a> ObjectReader<'a> {
             return self.next.as_mut()?.read(id, kind);
         };
         // Only who knows the content can name its hash. So a hard link from `objects` to another file reveals nothing.
-        let is_genuine = gix_object::compute_hash(id.kind(), kind, &content).is_ok_and(|hash| hash == id);
-        is_genuine.then_some(content)
+        has_id(id, kind, &content).then_some(content)
     }
 
     fn loose(&self, id: ObjectId) -> Option<Vec<u8>> {
@@ -81,8 +83,21 @@ impl<'a> ObjectReader<'a> {
     }
 }
 
-fn pack_stems(common: &GitDirectory<'_>) -> Vec<Vec<u8>> {
-    let dir = RelPath::parse(b"objects/pack").and_then(|path| common.dir.descend(&path));
+pub fn is_blob(id: ObjectId, content: &[u8]) -> bool {
+    has_id(id, ObjectKind::Blob, content)
+}
+
+/// Whether a file with `content` is the blob `id`, as it is or with the line ends that `core.autocrlf` would give it.
+pub fn is_checkout_of(id: ObjectId, content: &[u8]) -> bool {
+    is_blob(id, content) || is_blob(id, &content.replace("\r\n", "\n"))
+}
+
+fn has_id(id: ObjectId, kind: ObjectKind, content: &[u8]) -> bool {
+    gix_object::compute_hash(id.kind(), kind, content).is_ok_and(|hash| hash == id)
+}
+
+fn pack_stems(common: &GitDir<'_>) -> Vec<Vec<u8>> {
+    let dir = common.dir.descend(&git_path("objects/pack"));
     let names = dir.and_then(|dir| dir.names()).unwrap_or_default();
     let stems = names
         .iter()
@@ -96,7 +111,7 @@ fn open(pinned: &Object) -> Option<std::fs::File> {
 }
 
 /// The zlib stream at the start of `source`, if it holds at most `limit` bytes.
-pub(super) fn inflate(source: impl Read, limit: u64) -> Option<Vec<u8>> {
+fn inflate(source: impl Read, limit: u64) -> Option<Vec<u8>> {
     // A stream of empty blocks could go on for ever, so the input has a limit too.
     let input = BufReader::new(source.take(2 * limit + 1024));
     let mut content = Vec::new();

@@ -1,13 +1,16 @@
 //! Turns the text of a git config into a list of settings.
 
+use std::env;
+use std::os::unix::ffi::OsStrExt;
+
 use gix_config::parse::{EventRef, Events};
 
-use crate::sys::path::Escaped;
+use crate::sys::path::{Escaped, components};
 
 const MAX_HEADER: usize = 1024;
 
 /// One `key = value` line, with the header above it.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Setting {
     /// In lower case, as is the key.
     pub section: String,
@@ -31,6 +34,22 @@ impl Setting {
         gix_config::value::normalize(self.text()).to_vec()
     }
 
+    /// The value as git reads a path.
+    pub fn path(&self) -> Vec<u8> {
+        let value = self.unquoted();
+        expand_home(value.strip_prefix(b":(optional)").unwrap_or(&value))
+    }
+
+    /// Whether this is `section.key`. Give both in lower case.
+    pub fn is(&self, section: &str, key: &str) -> bool {
+        self.section == section && self.subsection.is_none() && self.key == key
+    }
+
+    /// Whether this names another config, whatever its condition is.
+    pub fn is_include(&self) -> bool {
+        matches!(&*self.section, "include" | "includeif") && self.key == "path"
+    }
+
     /// The name that `git config` knows it by, escaped for a message.
     pub fn name(&self) -> String {
         let (section, key) = (Escaped(self.section.as_bytes()), Escaped(self.key.as_bytes()));
@@ -42,9 +61,10 @@ impl Setting {
 }
 
 /// The settings in the order of the file, or `None` if it has a syntax error.
-pub fn settings(config: &[u8]) -> Option<Vec<Setting>> {
+pub fn parse(config: &[u8]) -> Option<Vec<Setting>> {
     let events = Events::from_bytes(config, None).ok()?;
-    let (mut header, mut settings) = (Setting::default(), Vec::<Setting>::new());
+    let mut header = Setting::default();
+    let mut settings = Vec::<Setting>::new();
     for event in events.iter() {
         match (event, settings.last_mut()) {
             (
@@ -87,4 +107,22 @@ pub fn settings(config: &[u8]) -> Option<Vec<Setting>> {
         }
     }
     Some(settings)
+}
+
+/// Replaces a leading `~` or `~USER`.
+pub fn expand_home(text: &[u8]) -> Vec<u8> {
+    let Some(user) = components(text).next().and_then(|first| first.strip_prefix(b"~")) else {
+        return text.to_vec();
+    };
+    let home = match user {
+        _ if !text.starts_with(b"~") => None,
+        b"" => env::home_dir(),
+        _ => str::from_utf8(user)
+            .ok()
+            .and_then(gix_config::path::interpolate::home_for_user),
+    };
+    match home {
+        Some(home) => [home.as_os_str().as_bytes(), &text[1 + user.len()..]].concat(),
+        None => text.to_vec(),
+    }
 }

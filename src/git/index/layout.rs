@@ -1,12 +1,17 @@
-//! Makes sure that git reads from an index file what the library has read.
+//! Checks an index file before the library reads it. See gitformat-index(5).
 //!
 //! The format says several things twice. A name has a length and a final NUL byte, and two extensions repeat where the
 //! entries and the extensions start. Git trusts one copy and the library the other, so a file in which they differ
-//! could show harmless names here and others to git. Git never writes such a file. See gitformat-index(5).
+//! could show harmless names here and others to git. Git never writes such a file.
+//!
+//! The library also expands compressed names without a bound, and recurses without one in some extensions. So the names
+//! are added up here, and it gets no extension but `link`.
 
-use gix_index::{State, Version};
+use super::MAX_INDEX;
 
-const HEADER_SIZE: usize = 12;
+const DAMAGED: &str = "it is damaged, or too large";
+/// Git knows about ten.
+const MAX_EXTENSIONS: usize = 64;
 /// The times, numbers and mode with which an entry starts.
 const STAT_SIZE: usize = 40;
 /// The bits of an entry's flags that hold the length of its name. All are set if it is too long for any system call.
@@ -21,20 +26,30 @@ struct Boundary {
     can_start_block: bool,
 }
 
-/// Checks `content` against the `state` that the library made of it. Returns the names in the resolve-undo extension,
-/// which the library keeps to itself.
-pub fn verify(content: &[u8], state: &State) -> Result<Vec<Vec<u8>>, &'static str> {
-    let hash_size = state.object_hash().len_in_bytes();
-    let body = &content[..content.len() - hash_size];
-    let boundaries = find_entries(body, state).ok_or("a name in it is too long, or does not end at its NUL byte")?;
-    let end_of_entries = boundaries[boundaries.len() - 1].offset;
-    if !end_marker_agrees(body, hash_size, end_of_entries) {
+pub struct Checked {
+    /// The same index, with no extension but `link`.
+    pub for_library: Vec<u8>,
+    /// The names in the resolve-undo extension, each with its NUL byte.
+    pub resolved_names: Vec<u8>,
+}
+
+/// The error says what is wrong with `content`, if its ids have `hash_size` bytes.
+pub fn check(content: &[u8], hash_size: usize) -> Result<Checked, &'static str> {
+    let (body, checksum) = content.split_at(content.len().checked_sub(hash_size).ok_or(DAMAGED)?);
+    let (boundaries, has_exact_names) = find_entries(body, hash_size).ok_or(DAMAGED)?;
+    if !has_exact_names {
+        return Err("a name in it is too long, or does not end at its NUL byte");
+    }
+    let (entries, mut rest) = body.split_at(boundaries[boundaries.len() - 1].offset);
+    if !end_marker_agrees(body, hash_size, entries.len()) {
         return Err("its EOIE extension does not point at the end of its entries");
     }
 
-    let (mut seen, mut names) = (Vec::new(), Vec::new());
-    let mut rest = &body[end_of_entries..];
+    let mut link = &[][..];
+    let mut resolved_names = Vec::new();
+    let mut seen = Vec::new();
     while !rest.is_empty() {
+        let start = rest;
         let (signature, data) = take_extension(&mut rest).ok_or("an extension in it is cut short")?;
         // Git would combine two `link` extensions, where the library keeps the last.
         if seen.contains(&signature) {
@@ -42,51 +57,61 @@ pub fn verify(content: &[u8], state: &State) -> Result<Vec<Vec<u8>>, &'static st
         }
         seen.push(signature);
         match signature {
+            _ if seen.len() > MAX_EXTENSIONS => return Err(DAMAGED),
+            b"link" => link = &start[..start.len() - rest.len()],
             b"IEOT" if !offset_table_agrees(data, &boundaries) => {
                 return Err("its IEOT extension does not point at its entries");
             }
-            b"REUC" => names = resolve_undo_names(data, hash_size).ok_or("its REUC extension is damaged")?,
+            b"REUC" => resolved_names = resolve_undo_names(data, hash_size).ok_or("its REUC extension is damaged")?,
+            // An extension that starts with a small letter changes what the entries mean.
+            [b'a'..=b'z', ..] if signature != b"sdir" => return Err("it needs an extension that is not known"),
             _ => {}
         }
     }
-    Ok(names)
+    Ok(Checked {
+        for_library: [entries, link, checksum].concat(),
+        resolved_names,
+    })
 }
 
-/// Steps through the entries. `None` unless each name has the stated length, and its first NUL byte right after that.
-fn find_entries(body: &[u8], state: &State) -> Option<Vec<Boundary>> {
+/// Steps through the entries. Also says whether each name has the stated length, and its first NUL byte right after that.
+fn find_entries(body: &[u8], hash_size: usize) -> Option<(Vec<Boundary>, bool)> {
+    let mut rest = body.strip_prefix(b"DIRC")?;
+    let is_compressed = take_number(&mut rest, 4)? == 4;
     let mut boundaries = Vec::new();
-    let mut offset = HEADER_SIZE;
-    for entry in state.entries() {
-        let name: &[u8] = entry.path(state);
-        let mut rest = body.get(offset + STAT_SIZE + state.object_hash().len_in_bytes()..)?;
+    let mut has_exact_names = true;
+    let (mut name_length, mut all_names) = (0usize, 0);
+    for _ in 0..take_number(&mut rest, 4)? {
+        let start = rest;
+        rest.split_off(..STAT_SIZE + hash_size)?;
         let flags = take_number(&mut rest, 2)?;
         if flags & EXTENDED != 0 {
             take_number(&mut rest, 2)?;
         }
-        if flags & NAME_LENGTH != name.len() || name.len() == NAME_LENGTH {
+        // In version 4, a name is the one before it, less some bytes, and then a string.
+        let kept = match is_compressed {
+            true => name_length.checked_sub(take_short_varint(&mut rest)?)?,
+            false => 0,
+        };
+        name_length = kept + take_string(&mut rest)?.len();
+        has_exact_names &= name_length == flags & NAME_LENGTH && name_length < NAME_LENGTH;
+        all_names += name_length as u64;
+        if all_names > MAX_INDEX {
             return None;
         }
-        // In version 4, a number says how much of the previous name to drop. Two bytes hold any length allowed above.
-        let is_compressed = state.version() == Version::V4;
-        if is_compressed && take_number(&mut rest, 1)? >= 0x80 && take_number(&mut rest, 1)? >= 0x80 {
-            return None;
-        }
-        let is_whole = take_string(&mut rest)? == name;
-        if !is_whole && !is_compressed {
-            return None;
+        if !is_compressed {
+            rest = start.get((start.len() - rest.len()).next_multiple_of(8)..)?;
         }
         boundaries.push(Boundary {
-            offset,
-            can_start_block: is_whole,
+            offset: body.len() - start.len(),
+            can_start_block: kept == 0,
         });
-        let size = body.len() - rest.len() - offset;
-        offset += if is_compressed { size } else { size.next_multiple_of(8) };
     }
     boundaries.push(Boundary {
-        offset,
+        offset: body.len() - rest.len(),
         can_start_block: true,
     });
-    (offset <= body.len()).then_some(boundaries)
+    Some((boundaries, has_exact_names))
 }
 
 /// With several threads, git reads the extensions from where the EOIE extension says that they start. It looks for that
@@ -117,10 +142,10 @@ fn offset_table_agrees(mut table: &[u8], boundaries: &[Boundary]) -> bool {
 }
 
 /// Each record is a name, three modes in octal, and an object id for each mode that is not zero.
-fn resolve_undo_names(mut data: &[u8], hash_size: usize) -> Option<Vec<Vec<u8>>> {
+fn resolve_undo_names(mut data: &[u8], hash_size: usize) -> Option<Vec<u8>> {
     let mut names = Vec::new();
     while !data.is_empty() {
-        names.push(take_string(&mut data)?.to_vec());
+        names.extend(take_string(&mut data)?.iter().chain(b"\0"));
         let mut ids = 0;
         for _ in 0..3 {
             let mode = str::from_utf8(take_string(&mut data)?).ok()?;
@@ -148,4 +173,14 @@ fn take_number(bytes: &mut &[u8], size: usize) -> Option<usize> {
 fn take_string<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = memchr::memchr(0, bytes)?;
     Some(&bytes.split_off(..=length)?[..length])
+}
+
+/// Takes a number in git's encoding of variable length. Two bytes hold the length of any path.
+fn take_short_varint(bytes: &mut &[u8]) -> Option<usize> {
+    let first = take_number(bytes, 1)?;
+    if first < 0x80 {
+        return Some(first);
+    }
+    let second = take_number(bytes, 1).filter(|&second| second < 0x80)?;
+    Some(((first & 0x7f) + 1) << 7 | second)
 }

@@ -1,0 +1,132 @@
+//! Reads an index, of any version, split or sparse.
+
+mod layout;
+mod staged;
+
+use std::time::UNIX_EPOCH;
+
+use gix_hash::Kind as Hash;
+use gix_index::entry::Flags;
+use gix_index::extension::Link;
+use gix_index::{State, decode};
+
+pub use staged::StagedFiles;
+
+use super::refs::git_path;
+use super::{Entry, Files, problem};
+use crate::contain::door::{Dir, Object};
+use crate::sys::path::RelPath;
+
+/// For the file, and for the sum of its names.
+pub const MAX_INDEX: u64 = 256 << 20;
+
+/// An entry, with its path from the top of the work tree.
+pub type NamedEntry = (Vec<u8>, gix_index::Entry);
+
+/// What an index holds. The two files of a split index count as one.
+#[derive(Default)]
+pub struct Index {
+    pub entries: Vec<NamedEntry>,
+    /// When the file was written, in seconds.
+    pub modified: i64,
+    resolved_names: Vec<u8>,
+    /// A split index holds only what differs from a shared one, which this names.
+    link: Option<Link>,
+}
+
+impl Index {
+    /// The index in `git_dir`, whose repository names its objects by `hash`. Without an index, nothing is tracked.
+    pub fn read(files: &dyn Files, git_dir: &RelPath, hash: Hash) -> Result<Self, String> {
+        let path = git_dir.with("index");
+        let index = Self::read_one(files, &path, hash)?.unwrap_or_default();
+        index.with_shared_part(files, &path)
+    }
+
+    /// The index in `file`, which belongs in `git_dir`. `None` if it is damaged or too large.
+    pub fn of_file(git_dir: &Dir, file: &Object) -> Option<Self> {
+        // The file does not name its hash function, but what git writes adds up with only one of them.
+        Self::of_file_with(git_dir, file, &[Hash::Sha1, Hash::Sha256]).ok()
+    }
+
+    pub(super) fn of_file_with(git_dir: &Dir, file: &Object, hashes: &[Hash]) -> Result<Self, String> {
+        let content = file.read_all(MAX_INDEX).map_err(|errno| errno.to_string())?;
+        let index = hashes.iter().find_map(|&hash| Self::parse(&content, hash).ok());
+        index
+            .ok_or("it is damaged")?
+            .with_shared_part(git_dir, &git_path("index"))
+    }
+
+    /// The paths of resolved conflicts, which `git checkout --merge` makes into entries again.
+    pub fn resolved_names(&self) -> impl Iterator<Item = &[u8]> {
+        let names = self.resolved_names.split_inclusive(|&byte| byte == 0);
+        names.map(|name| &name[..name.len() - 1])
+    }
+
+    fn read_one(files: &dyn Files, path: &RelPath, hash: Hash) -> Result<Option<Self>, String> {
+        match files.look(path, MAX_INDEX)? {
+            Entry::Regular { content, modified } => {
+                let index = Self::parse(&content, hash).map_err(|cause| problem(path, cause))?;
+                Ok(Some(Self { modified, ..index }))
+            }
+            Entry::Missing => Ok(None),
+            Entry::Directory { .. } | Entry::Special => Err(problem(path, "it is not a regular file")),
+        }
+    }
+
+    fn parse(content: &[u8], hash: Hash) -> Result<Self, String> {
+        let checked = layout::check(content, hash.len_in_bytes())?;
+        let options = decode::Options {
+            thread_limit: Some(1),
+            ..Default::default()
+        };
+        let decoded = State::from_bytes(&checked.for_library, UNIX_EPOCH.into(), hash, options);
+        let (state, _) = decoded.map_err(|error| error.to_string())?;
+        let entries = state.entries().iter();
+        Ok(Self {
+            entries: entries
+                .map(|entry| (entry.path(&state).to_vec(), entry.clone()))
+                .collect(),
+            modified: 0,
+            resolved_names: checked.resolved_names,
+            link: state.link().cloned(),
+        })
+    }
+
+    /// Completes the index at `path`, if it is split. The library would open the other file itself, through any link.
+    fn with_shared_part(mut self, files: &dyn Files, path: &RelPath) -> Result<Self, String> {
+        let Some(link) = self.link.take().filter(|link| !link.shared_index_checksum.is_null()) else {
+            return Ok(self);
+        };
+        let checksum = link.shared_index_checksum;
+        let shared = path.parent().with(&format!("sharedindex.{checksum}"));
+        let shared = Self::read_one(files, &shared, checksum.kind())?;
+        // Git gives up if that file is missing. Going on would pass a part of the index off as all of it.
+        let joined = shared.and_then(|shared| join_split(shared.entries, self.entries, &link));
+        self.entries = joined.ok_or_else(|| problem(path, "it does not fit its shared index"))?;
+        Ok(self)
+    }
+}
+
+/// The mode and the flags of `entry`, less what git changes when it only refreshes an index.
+pub fn meaning_of(entry: &gix_index::Entry) -> (u32, u32) {
+    let meaningful = Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE;
+    (entry.mode.bits(), (entry.flags & meaningful).bits())
+}
+
+/// The first entries of `split` are nameless, and replace the marked ones of `shared` in order. The rest are additions.
+fn join_split(mut shared: Vec<NamedEntry>, split: Vec<NamedEntry>, link: &Link) -> Option<Vec<NamedEntry>> {
+    let mut split = split.into_iter();
+    if let Some(bitmaps) = &link.bitmaps {
+        bitmaps.replace.for_each_set_bit(|position| {
+            shared.get_mut(position)?.1 = split.next()?.1;
+            Some(())
+        })?;
+        bitmaps.delete.for_each_set_bit(|position| {
+            shared.get_mut(position)?.1.flags.insert(Flags::REMOVE);
+            Some(())
+        })?;
+    }
+    shared.retain(|(_, entry)| !entry.flags.contains(Flags::REMOVE));
+    shared.extend(split);
+    Some(shared)
+}
