@@ -111,7 +111,7 @@ impl ControlServer {
             root_lost: self.parts.root.check().is_err(),
             cache: mirror.settings().cache,
             rules: guard.rules().set().clone(),
-            features: mirror.present_features(),
+            features: mirror.features(),
             held: self.parts.holding.as_ref().map(|holding| HeldReport {
                 waiting: holding.waiting().ok(),
                 remedy: holding.how_to_review(),

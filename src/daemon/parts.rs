@@ -86,15 +86,7 @@ impl Parts {
             stand_ins: holding.clone().map(|holding| holding as _),
             mappings: checkpoints.clone().map(|checkpoints| checkpoints as _),
         };
-        let mirror = Mirror::new(
-            access.clone(),
-            tables,
-            settings,
-            hooks,
-            journal.clone(),
-            replayer,
-            holding.clone(),
-        )?;
+        let mirror = Mirror::new(access.clone(), tables, settings, hooks, journal.clone(), replayer)?;
         Ok(Self {
             root,
             mirror: Arc::new(mirror),

@@ -1,12 +1,10 @@
 //! What the mirror needs from the kernel's side of the mount.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::contain::tree::{NodeId, Place, Slot};
+use crate::contain::tree::{NodeId, Slot};
 
 /// Notifications. Those that take a [`Slot`] wait for the directory's lock, and those about pages for page
 /// locks, so a thread that serves a request must not send them unless their documentation allows it.
@@ -53,39 +51,4 @@ pub struct Features {
     pub inotify: bool,
     /// The host's edits raise inotify events in the mount.
     pub events: bool,
-}
-
-/// The way to the kernel. It is filled in later, because the mirror exists before its FUSE connection does.
-#[derive(Default)]
-pub struct KernelLink(OnceLock<(Box<dyn Kernel>, Features)>);
-
-impl KernelLink {
-    pub fn connect(&self, kernel: Box<dyn Kernel>, features: Features) {
-        self.0.get_or_init(|| (kernel, features));
-    }
-
-    pub fn features(&self) -> Features {
-        self.0.get().map(|(_, features)| *features).unwrap_or_default()
-    }
-
-    /// Without a connection, nothing is sent and the result is `()` or false.
-    pub fn notify<T: Default>(&self, send: impl FnOnce(&dyn Kernel) -> T) -> T {
-        self.0
-            .get()
-            .map(|(kernel, _)| send(kernel.as_ref()))
-            .unwrap_or_default()
-    }
-}
-
-/// Dropping a name takes its directory's lock, whose holder may be waiting for this very worker. So another thread does
-/// it, and is waited for only briefly.
-pub(super) fn drop_names_soon(kernel: Arc<KernelLink>, places: Vec<Place>) {
-    let (finished, wait) = std::sync::mpsc::channel();
-    let _ = std::thread::Builder::new().spawn(move || {
-        for place in places {
-            kernel.notify(|kernel| kernel.drop_entry(place.slot()));
-        }
-        let _ = finished.send(());
-    });
-    let _ = wait.recv_timeout(Duration::from_secs(1));
 }

@@ -14,12 +14,12 @@ pub struct Mailbox<T> {
 }
 
 impl<T> Mailbox<T> {
-    /// The thread hears of a change only with [`Self::ring`].
+    /// The thread hears of a change only with [`Self::wake`].
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.content.lock()
     }
 
-    pub fn ring(&self) {
+    pub fn wake(&self) {
         self.changed.notify_one();
     }
 
@@ -34,7 +34,7 @@ impl<T> Mailbox<T> {
         (!self.closed.load(Ordering::Relaxed)).then_some(content)
     }
 
-    /// Lets go of the content until the next ring, for at most `time`.
+    /// Lets go of the content until the next wake-up, for at most `time`.
     pub fn pause(&self, mut content: MutexGuard<'_, T>, time: Duration) {
         self.changed.wait_for(&mut content, time);
     }
@@ -47,13 +47,26 @@ impl<T> Mailbox<T> {
     }
 }
 
+impl<T> Mailbox<Vec<T>> {
+    pub fn push(&self, item: T) {
+        self.lock().push(item);
+        self.wake();
+    }
+
+    /// Waits for items, and gives all that have come, again and again until the mailbox is closed.
+    pub fn batches(&self) -> impl Iterator<Item = Vec<T>> {
+        std::iter::from_fn(|| Some(std::mem::take(&mut *self.wait(Vec::is_empty, None)?)))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Mailbox;
 
     #[test]
     fn a_thread_gets_what_was_put_and_ends_when_it_is_closed() {
-        let (mailbox, (sender, received)) = (Mailbox::<Option<u8>>::default(), std::sync::mpsc::channel());
+        let mailbox = Mailbox::<Option<u8>>::default();
+        let (sender, received) = std::sync::mpsc::channel();
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 while let Some(mut content) = mailbox.wait(Option::is_none, None) {
@@ -61,7 +74,7 @@ mod tests {
                 }
             });
             *mailbox.lock() = Some(7);
-            mailbox.ring();
+            mailbox.wake();
             assert_eq!(received.recv(), Ok(Some(7)));
             mailbox.close();
         });

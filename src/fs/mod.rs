@@ -1,20 +1,37 @@
-//! The filesystem. `fuse` translates each request into one call here.
+//! The filesystem: what each request of the kernel does, and what keeps the kernel's caches true.
 //!
-//! The operations are in `ops`, one file per family. They reach the backing store only through [`Access::authorize`].
-//! The other modules are parts that each own their state, and none of them decides what a caller may do.
+//! `fuse` turns each request into a method of [`Mirror`]. Those are in `ops`. An operation asks the door
+//! ([`Access::authorize`]), which is its only way to the backing store, and then tells the parts below what has happened.
+//! Each part owns its state, and uses only those listed before it. None decides what a caller may do.
+//!
+//! | part | job |
+//! | --- | --- |
+//! | `open` | the descriptors that the daemon holds for callers |
+//! | `cache` | how long the kernel may keep names and attributes, and taking them back when the host changes them |
+//! | `pages` | sharing a mapped file with the host, although each side has its own pages |
+//! | `locks` | file locks that the host sees too |
+//! | `events` | inotify events in the mount for the host's edits |
+//! | `warming` | filling the kernel's caches before callers ask |
+//! | `readahead` | reading the directories that a walk will list next |
+//!
+//! Nothing here knows of rules, git, holding or undo. The daemon supplies what is needed of them as [`hooks`].
 
-mod barrier;
 mod cache;
 mod events;
 pub mod fuse;
 pub mod hooks;
 mod kernel;
+mod locks;
 mod mailbox;
+mod mount;
 mod mount_points;
 mod open;
 mod ops;
+mod pages;
 mod readahead;
 mod settings;
+#[cfg(test)]
+mod testing;
 mod warming;
 
 use std::io;
@@ -24,23 +41,20 @@ use std::thread::JoinHandle;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use cache::{Attrs, Entry};
-pub use kernel::{Features, Kernel};
-pub use open::{BackingTicket, Handle, HandleId, LockRequest, Locks};
-pub use ops::{Changes, DirSink, FileRef, Io, Listed, Lookup, Opened, WriteMode};
+pub use kernel::Features;
 pub use settings::{Cache, EscapingLinks, Feature, Settings};
 
-use crate::changes::hold::Holding;
 use crate::contain::door::{Access, Observer, OpenFile};
 use crate::contain::tree::{NodeId, Place};
 use crate::refusals::log::Journal;
-use crate::sys::backing::{Caller, Stat};
-use barrier::Barrier;
-use cache::{CacheKeeper, PageJobs, Pending, ServedPages, WalIndexes, Watches};
+use cache::{Caches, Pending, Watches};
 use events::Events;
-use hooks::{Hooks, Replay, Replayer};
-use kernel::KernelLink;
-use open::{Handles, Orphans, Retries, StreamedFiles};
+use hooks::{Hooks, Replayer};
+use kernel::Kernel;
+use locks::Locks;
+use mount::Mount;
+use open::{Handle, OpenFiles};
+use pages::Pages;
 use readahead::Readahead;
 use warming::Warmer;
 
@@ -48,31 +62,14 @@ use warming::Warmer;
 type ThreadWork = fn(&Mirror);
 
 pub struct Mirror {
-    access: Arc<Access>,
-    hooks: Hooks,
-    holding: Option<Arc<Holding>>,
-    journal: Arc<Journal>,
-    settings: Settings,
-    kernel: Arc<KernelLink>,
-    cache: CacheKeeper,
-    events: Option<Arc<Events>>,
-    /// As it was at the start.
-    root_stat: Stat,
-    is_overlay: bool,
-    page_jobs: Arc<PageJobs>,
-    /// Apart from the other page jobs, since those may be waiting for the page that one of these fills.
-    header_reads: PageJobs,
-    served_pages: ServedPages,
-    wal_indexes: WalIndexes,
-    barrier: Barrier,
-    readahead: Readahead,
+    mount: Arc<Mount>,
+    files: Arc<OpenFiles>,
+    cache: Arc<Caches>,
+    pages: Arc<Pages>,
+    locks: Arc<Locks>,
+    events: Arc<Events>,
     warmer: Warmer,
-    cursors: ops::Cursors,
-    handles: Arc<Handles>,
-    streams: StreamedFiles,
-    locks: Locks,
-    orphans: Arc<Orphans>,
-    retries: Arc<Retries>,
+    readahead: Readahead,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
@@ -90,46 +87,41 @@ pub struct Usage {
     pub warmed: u64,
 }
 
-/// The parts that keep something for as long as a node lives.
+/// What the filesystem keeps for each node. The door reports to it, so it is made before the door, and [`Mirror`] after.
 #[derive(Clone)]
 pub struct NodeTables {
-    handles: Arc<Handles>,
-    kernel: Arc<KernelLink>,
+    files: Arc<OpenFiles>,
     watches: Arc<Watches>,
     pending: Arc<Pending>,
-    orphans: Arc<Orphans>,
-    retries: Arc<Retries>,
 }
 
 impl NodeTables {
     pub fn new(settings: &Settings) -> Self {
-        let home = (settings.root_stat.mount_id, settings.is_root_local);
         Self {
-            handles: Arc::new(Handles::new(settings.max_open_files)),
-            kernel: Arc::default(),
-            watches: Arc::new(Watches::new(settings, home, settings.raises_events)),
+            files: Arc::new(OpenFiles::new(settings.max_open_files)),
+            watches: Arc::new(Watches::new(settings)),
             pending: Arc::default(),
-            orphans: Arc::default(),
-            retries: Arc::default(),
         }
     }
 
+    /// Has those who read a node read its copy from now on. It returns false if they cannot.
     pub fn reader_mover(&self) -> impl Fn(NodeId, &OpenFile) -> bool + use<> {
-        let handles = Arc::clone(&self.handles);
-        move |node, copy| handles.move_to(node, copy)
+        let files = Arc::clone(&self.files);
+        move |node, copy| files.handles.move_to(node, copy)
     }
 
+    /// Has the kernel look names up again when they are next used.
     pub fn name_dropper(&self) -> impl Fn(Vec<Place>) + use<> {
-        let kernel = Arc::clone(&self.kernel);
-        move |places| kernel::drop_names_soon(Arc::clone(&kernel), places)
+        let pending = Arc::clone(&self.pending);
+        move |places| pending.drop_names(places)
     }
 }
 
 impl Observer for NodeTables {
     fn dropped(&self, id: NodeId) {
         self.watches.forget(id);
-        self.orphans.forget(id);
-        self.retries.forget(id);
+        self.files.orphans.forget(id);
+        self.files.retries.forget(id);
     }
 
     fn lost(&self, place: Place) {
@@ -138,6 +130,7 @@ impl Observer for NodeTables {
 }
 
 impl Mirror {
+    /// `tables` must be the observer of `access`.
     pub fn new(
         access: Arc<Access>,
         tables: NodeTables,
@@ -145,91 +138,55 @@ impl Mirror {
         hooks: Hooks,
         journal: Arc<Journal>,
         replayer: Option<Box<dyn Replayer>>,
-        holding: Option<Arc<Holding>>,
     ) -> io::Result<Self> {
-        let NodeTables {
-            handles,
-            kernel,
-            watches,
-            pending,
-            orphans,
-            retries,
-        } = tables;
-        let events = replayer.map(Events::new).transpose()?.map(Arc::new);
-        let announced = events.clone().filter(|_| settings.raises_events);
+        let mount = Arc::new(Mount::new(access, settings, hooks, journal));
+        let files = tables.files;
+        let cache = Arc::new(Caches::new(&mount, &files, &tables.watches, &tables.pending));
+        let pages = Arc::new(Pages::new(&mount, &files));
+        let events = Arc::new(Events::new(&mount, &files, &cache, replayer)?);
         Ok(Self {
-            barrier: Barrier::new(Arc::clone(&access)),
-            readahead: Readahead::new(Arc::clone(&access), Arc::clone(&watches)),
-            locks: Locks::new(Arc::clone(&access), Arc::clone(&handles)),
-            cache: CacheKeeper {
-                mode: settings.cache,
-                shown_owner: settings.shown_owner,
-                access: Arc::clone(&access),
-                kernel: Arc::clone(&kernel),
-                handles: Arc::clone(&handles),
-                watches,
-                pending,
-                events: announced,
-                hides_links: settings.escaping_links == EscapingLinks::Hide,
-            },
-            warmer: Warmer::new(settings.warms && events.is_some()),
-            events,
-            root_stat: settings.root_stat,
-            is_overlay: settings.is_overlay,
-            page_jobs: Arc::default(),
-            header_reads: PageJobs::default(),
-            served_pages: ServedPages::new(Arc::clone(&handles)),
-            wal_indexes: WalIndexes::default(),
-            streams: StreamedFiles::default(),
-            cursors: ops::Cursors::default(),
+            locks: Arc::new(Locks::new(&mount, &files, &pages)),
+            warmer: Warmer::new(&mount, &cache, &events),
+            readahead: Readahead::new(&mount, &tables.watches),
             threads: Mutex::default(),
-            access,
-            hooks,
-            holding,
-            journal,
-            settings,
-            kernel,
-            handles,
-            orphans,
-            retries,
+            mount,
+            files,
+            cache,
+            pages,
+            events,
         })
     }
 
     /// Connects the mirror to the kernel and starts its background threads. Call it before serving a request.
-    pub fn start(self: &Arc<Self>, kernel: Box<dyn Kernel>, features: Features) -> io::Result<()> {
+    fn start(self: &Arc<Self>, kernel: Box<dyn Kernel>, features: Features) -> io::Result<()> {
         let inotify = self.cache.watches.watcher().is_some();
-        self.kernel.connect(kernel, Features { inotify, ..features });
+        self.mount.connect(kernel, Features { inotify, ..features });
         self.cache.watch_root();
         let jobs: [(&str, ThreadWork); 9] = [
-            ("barrier", |mirror| mirror.barrier.run(&mirror.kernel)),
-            ("reaper", |mirror| mirror.orphans.run_reaper()),
+            ("barrier", |mirror| mirror.cache.barrier.run()),
+            ("reaper", |mirror| mirror.files.orphans.run_reaper()),
             ("watcher", |mirror| mirror.cache.run_watcher()),
             ("invalidator", |mirror| mirror.cache.run_invalidator()),
-            ("announcer", Self::run_announcer),
-            ("warmer", Self::run_warmer),
-            ("lock-waiter", |mirror| mirror.locks.run_waiter()),
-            ("pages", |mirror| mirror.page_jobs.run(mirror)),
-            ("wal-headers", |mirror| mirror.header_reads.run(mirror)),
+            ("announcer", |mirror| mirror.events.run_announcer()),
+            ("warmer", |mirror| mirror.warmer.run()),
+            ("lock-waiter", |mirror| mirror.locks.table.run_waiter()),
+            ("pages", |mirror| mirror.pages.run_jobs()),
+            ("wal-headers", |mirror| mirror.pages.run_header_reads()),
         ];
         for (name, job) in jobs {
             let mirror = Arc::clone(self);
-            let thread = std::thread::Builder::new()
-                .name(name.into())
-                .spawn(move || job(&mirror))?;
-            self.threads.lock().push(thread);
+            let thread = std::thread::Builder::new().name(name.into());
+            self.threads.lock().push(thread.spawn(move || job(&mirror))?);
         }
         Ok(())
     }
 
     /// Ends the background threads. Call it once the kernel has ended the connection.
     pub fn stop(&self) {
-        self.page_jobs.stop();
-        self.header_reads.stop();
-        self.barrier.stop();
-        self.orphans.stop();
+        self.pages.stop();
+        self.files.orphans.stop();
         self.cache.stop();
-        self.events.iter().for_each(|events| events.edits.close());
-        self.locks.stop();
+        self.locks.table.stop();
         self.warmer.stop();
         for thread in self.threads.lock().drain(..) {
             let _ = thread.join();
@@ -237,50 +194,25 @@ impl Mirror {
     }
 
     pub fn settings(&self) -> &Settings {
-        &self.settings
+        &self.mount.settings
     }
 
-    pub fn journal(&self) -> &Arc<Journal> {
-        &self.journal
-    }
-
-    pub fn lets_kernel_open_files(&self) -> bool {
-        self.access.limits().kernel_opens_files
-    }
-
-    pub fn locks(&self) -> &Locks {
-        &self.locks
-    }
-
+    /// The features that are in use now. The replayer or the root's watch can end while the mount lives.
     pub fn features(&self) -> Features {
-        self.kernel.features()
-    }
-
-    /// [`Self::features`], with what can change while the mount lives.
-    pub fn present_features(&self) -> Features {
-        let is_watched = self.cache.watches.has(NodeId::ROOT);
-        let events = is_watched && self.cache.events.as_ref().is_some_and(|events| events.has_replayer());
+        let events =
+            self.settings().raises_events && self.events.has_replayer() && self.cache.watches.has(NodeId::ROOT);
         Features {
             events,
-            ..self.features()
+            ..self.mount.features()
         }
     }
 
-    pub fn is_replayer(&self, pid: u32) -> bool {
-        self.events.as_ref().is_some_and(|events| events.is_replayer(pid))
-    }
-
-    /// Call this for every request.
-    pub fn note_request(&self, caller: Caller) {
-        self.warmer.note_request(caller);
-    }
-
     pub fn usage(&self) -> Usage {
-        let nodes = self.access.tree().node_count();
+        let nodes = self.mount.tree().node_count();
         Usage {
             nodes,
-            open_files: self.handles.count(),
-            directory_fds: self.access.pinned_dirs(),
+            open_files: self.files.handles.count(),
+            directory_fds: self.mount.access.pinned_dirs(),
             watches: self.cache.watches.count(),
             overflows: self.cache.pending.overflows(),
             read_ahead: self.readahead.used(),
@@ -290,35 +222,16 @@ impl Mirror {
 
     /// One handle of each file that is open, by preference one that can write.
     pub fn open_files(&self) -> Vec<Arc<Handle>> {
-        Vec::from_iter(self.handles.nodes().into_iter().filter_map(|id| self.handles.any(id)))
+        self.files.handles.one_of_each()
     }
 
     /// Returns once all that callers have stored through mappings is on the backing store.
     pub fn write_back_mappings(&self) {
-        // The kernel writes out the pages that a mapping has changed before it drops them.
-        for id in self
-            .handles
-            .nodes()
-            .into_iter()
-            .filter(|&id| self.handles.is_written(id))
-        {
-            self.kernel.notify(|kernel| kernel.drop_content(id));
-        }
+        self.pages.write_back_all();
     }
 
     /// Has the kernel drop whatever it has cached that a request would no longer be told.
     pub fn recheck_everything(&self) {
         self.cache.recheck_everything();
-    }
-
-    /// Reads directories ahead of a walk, until none is missing or `is_needed` says that the thread has better to do.
-    pub fn read_ahead_until(&self, is_needed: impl Fn() -> bool) {
-        if self.settings.cache != Cache::None {
-            self.readahead.work_until(is_needed);
-        }
-    }
-
-    fn hides_escaping_links(&self) -> bool {
-        self.cache.hides_links
     }
 }

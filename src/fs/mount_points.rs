@@ -8,60 +8,54 @@ use std::time::Duration;
 
 use rustix::fs::FileType;
 
-use super::{Attrs, Entry, Mirror};
+use super::cache::{Attrs, Entry};
+use super::mount::Mount;
 use crate::contain::tree::{NodeId, Slot};
 use crate::sys::backing::Stat;
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 const TTL: Duration = Duration::from_secs(3600);
 
-/// The replayer's nodes have the number 0, and those from 2^31 on.
+/// The nodes that `events` makes up have the number 0, and those from 2^31 on.
 fn node_of(index: usize) -> NodeId {
     NodeId::made_up(1 + index as u32)
 }
 
-impl Mirror {
-    pub(super) fn is_mount_point(&self, id: NodeId) -> bool {
-        (0..self.settings.mount_points.len()).any(|index| node_of(index) == id)
-    }
+pub fn is_one(mount: &Mount, id: NodeId) -> bool {
+    (0..mount.settings.mount_points.len()).any(|index| node_of(index) == id)
+}
 
-    pub(super) fn mount_point_at(&self, slot: Slot<'_>) -> Option<Entry> {
-        let is_here =
-            |path: &RelPath| path.names().next_back() == Some(slot.name) && self.path_at(slot).as_ref() == Some(path);
-        let index = self.settings.mount_points.iter().position(is_here)?;
-        let attrs = self.mount_point_attrs(node_of(index));
-        Some(Entry { attrs, ttl: TTL })
-    }
+pub fn entry_at(mount: &Mount, slot: Slot<'_>) -> Option<Entry> {
+    let is_here =
+        |path: &RelPath| path.names().next_back() == Some(slot.name) && path_at(mount, slot).as_ref() == Some(path);
+    let attrs = attrs(mount, node_of(mount.settings.mount_points.iter().position(is_here)?));
+    Some(Entry { attrs, ttl: TTL })
+}
 
-    pub(super) fn mount_point_attrs(&self, id: NodeId) -> Attrs {
-        let stat = self.cache.as_shown(Stat {
-            file_type: FileType::Directory,
-            mode: 0o555,
-            nlink: 2,
-            ..self.root_stat
-        });
-        Attrs { id, stat, ttl: TTL }
-    }
+pub fn attrs(mount: &Mount, id: NodeId) -> Attrs {
+    let stat = mount.as_shown(Stat {
+        file_type: FileType::Directory,
+        mode: 0o555,
+        nlink: 2,
+        ..mount.settings.root_stat
+    });
+    Attrs { id, stat, ttl: TTL }
+}
 
-    pub(super) fn mount_points_in(&self, dir: &RelPath) -> impl Iterator<Item = NameBuf> {
-        let is_inside = |path: &&RelPath| path.depth() == dir.depth() + 1 && path.starts_with(dir);
-        let inside = self.settings.mount_points.iter().filter(is_inside);
-        inside.filter_map(|path| path.names().next_back().map(Name::to_buf))
-    }
+pub fn names_in(mount: &Mount, dir: &RelPath) -> impl Iterator<Item = NameBuf> {
+    let is_inside = |path: &&RelPath| path.depth() == dir.depth() + 1 && path.starts_with(dir);
+    let inside = mount.settings.mount_points.iter().filter(is_inside);
+    inside.filter_map(|path| path.names().next_back().map(Name::to_buf))
+}
 
-    /// The path of `slot`, if a mount point lies beneath it.
-    pub(super) fn path_above_mount_point(&self, slot: Slot<'_>) -> Option<RelPath> {
-        let mut nested = self
-            .settings
-            .mount_points
-            .iter()
-            .filter(|path| path.depth() > 1)
-            .peekable();
-        let above = nested.peek().and_then(|_| self.path_at(slot))?;
-        nested.any(|path| path.starts_with(&above)).then_some(above)
-    }
+/// The path of `slot`, if a mount point lies beneath it.
+pub fn path_above_one(mount: &Mount, slot: Slot<'_>) -> Option<RelPath> {
+    let nested = || mount.settings.mount_points.iter().filter(|path| path.depth() > 1);
+    // Most mounts have none, and then no path is built.
+    nested().next()?;
+    path_at(mount, slot).filter(|above| nested().any(|path| path.starts_with(above)))
+}
 
-    fn path_at(&self, slot: Slot<'_>) -> Option<RelPath> {
-        Some(self.access.tree().path(slot.parent).ok()?.join(slot.name))
-    }
+fn path_at(mount: &Mount, slot: Slot<'_>) -> Option<RelPath> {
+    Some(mount.tree().path(slot.parent).ok()?.join(slot.name))
 }

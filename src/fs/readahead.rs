@@ -11,11 +11,13 @@ use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
+use super::Cache;
 use super::cache::Watches;
+use super::mount::Mount;
 use super::ops::END;
-use crate::contain::door::{Access, Browse, ListEntry, Listing, OpenDir};
+use crate::contain::door::{ListEntry, Listing, OpenDir};
 use crate::contain::tree::NodeId;
-use crate::sys::backing::{Caller, Kind, QuietMoment, Stat};
+use crate::sys::backing::{Kind, QuietMoment, Stat};
 
 /// How many of the next directories are read ahead. Each holds a descriptor.
 const WINDOW: usize = 8;
@@ -43,12 +45,10 @@ pub struct EarlyEntry {
     pub stat: Option<Stat>,
 }
 
-impl ListingStart {
-    pub fn empty(listing: Listing) -> Self {
-        Self {
-            listing,
-            entries: Vec::new(),
-        }
+impl From<Listing> for ListingStart {
+    fn from(listing: Listing) -> Self {
+        let entries = Vec::new();
+        Self { listing, entries }
     }
 }
 
@@ -64,7 +64,7 @@ impl EarlyEntry {
 }
 
 pub struct Readahead {
-    access: Arc<Access>,
+    mount: Arc<Mount>,
     watches: Arc<Watches>,
     /// Whether there may be something to read.
     wanted: AtomicBool,
@@ -102,6 +102,13 @@ struct EarlyListing {
     begun: Instant,
 }
 
+impl ExpectedWalk {
+    /// The directories that are worth reading now, the next one first.
+    fn window(&mut self) -> impl Iterator<Item = &mut (NodeId, Reading)> {
+        self.expected.iter_mut().rev().take(WINDOW)
+    }
+}
+
 impl EarlyListing {
     fn is_complete(&self) -> bool {
         self.done == self.start.entries.len()
@@ -109,24 +116,23 @@ impl EarlyListing {
 
     fn step(&mut self) {
         for entry in self.start.entries.iter_mut().skip(self.done).take(STEP) {
-            let stat = (entry.file_type != FileType::Directory).then(|| self.dir.stat(&entry.raw()).ok());
-            entry.stat = stat
-                .flatten()
-                .filter(|stat| stat.kind() == Kind::File && stat.nlink == 1);
+            if entry.file_type != FileType::Directory {
+                let stat = self.dir.stat(&entry.raw()).ok();
+                entry.stat = stat.filter(|stat| stat.kind() == Kind::File && stat.nlink == 1);
+            }
             self.done += 1;
         }
     }
 }
 
 impl Readahead {
-    pub fn new(access: Arc<Access>, watches: Arc<Watches>) -> Self {
-        let (wanted, walk, used) = Default::default();
+    pub fn new(mount: &Arc<Mount>, watches: &Arc<Watches>) -> Self {
         Self {
-            access,
-            watches,
-            wanted,
-            walk,
-            used,
+            mount: Arc::clone(mount),
+            watches: Arc::clone(watches),
+            wanted: AtomicBool::new(false),
+            walk: Mutex::default(),
+            used: AtomicU64::new(0),
         }
     }
 
@@ -134,30 +140,28 @@ impl Readahead {
         self.used.load(Ordering::Relaxed)
     }
 
-    /// The listing under way has shown `subdirs`.
+    /// The listing under way has shown `subdirs`, so a depth-first walk will list those next.
     pub fn expect(&self, subdirs: &[NodeId]) {
-        let mut walk = self.walk.lock();
-        let ExpectedWalk {
-            expected,
-            base,
-            on_track,
-        } = &mut *walk;
-        let (before, room) = (expected.len(), MAX_EXPECTED.saturating_sub(expected.len()));
-        let at = before.min(*base);
-        expected.splice(at..at, subdirs.iter().take(room).rev().map(|&id| (id, Reading::Unread)));
+        let walk = &mut *self.walk.lock();
+        let before = walk.expected.len();
+        let fitting = subdirs.iter().take(MAX_EXPECTED.saturating_sub(before));
+        let at = before.min(walk.base);
+        walk.expected
+            .splice(at..at, fitting.rev().map(|&id| (id, Reading::Unread)));
         // Drop the early listings that are no longer among the next `WINDOW`, so that their descriptors are closed.
-        let pushed_out = before.saturating_sub(WINDOW)..expected.len().saturating_sub(WINDOW);
-        expected[pushed_out]
-            .iter_mut()
-            .for_each(|(_, progress)| *progress = Reading::Unread);
-        self.wanted.store(*on_track, Ordering::Relaxed);
+        let pushed_out = before.saturating_sub(WINDOW)..walk.expected.len().saturating_sub(WINDOW);
+        for (_, progress) in &mut walk.expected[pushed_out] {
+            *progress = Reading::Unread;
+        }
+        self.wanted.store(walk.on_track, Ordering::Relaxed);
     }
 
     /// A listing of `id` begins. What the walk has passed over is no longer expected.
     fn arrive(&self, id: NodeId) -> Option<Box<EarlyListing>> {
         let mut walk = self.walk.lock();
         let found = walk.expected.iter().rposition(|(expected, _)| *expected == id);
-        (walk.base, walk.on_track) = (found.unwrap_or(0), found.is_some());
+        walk.base = found.unwrap_or(0);
+        walk.on_track = found.is_some();
         match walk.expected.drain(found.unwrap_or(0)..).next() {
             Some((expected, Reading::Begun(early))) if expected == id => Some(early),
             _ => None,
@@ -167,36 +171,26 @@ impl Readahead {
     /// The nearest directory that is still to be read, and how far that has got.
     fn take_next(&self) -> Option<(NodeId, Reading)> {
         let mut walk = self.walk.lock();
-        let next = walk
-            .expected
-            .iter_mut()
-            .rev()
-            .take(WINDOW)
-            .find(|(_, progress)| match progress {
-                Reading::Unread => true,
-                Reading::Begun(early) => !early.is_complete(),
-                Reading::Taken => false,
-            });
+        let next = walk.window().find(|(_, progress)| match progress {
+            Reading::Unread => true,
+            Reading::Begun(early) => !early.is_complete(),
+            Reading::Taken => false,
+        });
         self.wanted.store(next.is_some(), Ordering::Relaxed);
         next.map(|(id, progress)| (*id, std::mem::replace(progress, Reading::Taken)))
     }
 
     fn put_back(&self, id: NodeId, early: Box<EarlyListing>) {
         let mut walk = self.walk.lock();
-        if let Some((_, progress)) = walk
-            .expected
-            .iter_mut()
-            .rev()
-            .take(WINDOW)
-            .find(|(expected, _)| *expected == id)
-        {
+        if let Some((_, progress)) = walk.window().find(|(expected, _)| *expected == id) {
             *progress = Reading::Begun(early);
         }
     }
 
     /// Reads until no directory is missing or `is_needed` says that the thread has better to do.
     pub fn work_until(&self, is_needed: impl Fn() -> bool) {
-        while self.wanted.load(Ordering::Relaxed)
+        while self.mount.settings.cache != Cache::None
+            && self.wanted.load(Ordering::Relaxed)
             && !is_needed()
             && let Some((id, progress)) = self.take_next()
         {
@@ -219,7 +213,7 @@ impl Readahead {
         let is_fresh = early.begun.elapsed() < MAX_AGE && self.watches.watcher()?.quiet_moment() == Some(early.quiet);
         let mut start = is_fresh.then_some(early.start)?;
         // A caller may have changed a file that the kernel knows without any event.
-        let tree = self.access.tree();
+        let tree = self.mount.tree();
         for entry in &mut start.entries {
             entry.stat = entry.stat.filter(|stat| tree.file(stat.identity).is_none());
         }
@@ -231,37 +225,28 @@ impl Readahead {
         if !self.is_worth_reading(id) {
             return None;
         }
-        let (quiet, begun) = (self.watches.watcher()?.quiet_moment()?, Instant::now());
-        let dir = self.access.authorize(Caller::DAEMON, id, Browse::Search).ok()?.open();
-        let (mut listing, mut entries) = (dir.list().ok()?, Vec::new());
-        let read = listing.read(
-            0,
-            32 * MAX_ENTRIES,
-            |ListEntry {
-                 name,
-                 ino,
-                 file_type,
-                 next,
-             }| {
-                entries.push(EarlyEntry {
-                    name: name.into(),
-                    ino,
-                    file_type,
-                    next,
-                    stat: None,
-                });
-                Ok::<_, Errno>(next != END && entries.len() < MAX_ENTRIES)
-            },
-        );
-        read.ok().map(|_| {
-            Box::new(EarlyListing {
-                dir,
-                start: ListingStart { listing, entries },
-                done: 0,
-                quiet,
-                begun,
-            })
-        })
+        let quiet = self.watches.watcher()?.quiet_moment()?;
+        let begun = Instant::now();
+        let dir = self.mount.search(id).ok()?.open();
+        let mut start = ListingStart::from(dir.list().ok()?);
+        let keep = |raw: ListEntry<'_>| {
+            start.entries.push(EarlyEntry {
+                name: raw.name.into(),
+                ino: raw.ino,
+                file_type: raw.file_type,
+                next: raw.next,
+                stat: None,
+            });
+            Ok::<_, Errno>(raw.next != END && start.entries.len() < MAX_ENTRIES)
+        };
+        start.listing.read(0, 32 * MAX_ENTRIES, keep).ok()?;
+        Some(Box::new(EarlyListing {
+            dir,
+            start,
+            done: 0,
+            quiet,
+            begun,
+        }))
     }
 
     /// A directory is not read ahead if a change there would go unreported, or if the kernel already knows names in it.
@@ -269,7 +254,7 @@ impl Readahead {
     /// unmounting it.
     fn is_worth_reading(&self, id: NodeId) -> bool {
         self.watches.has(id)
-            && self.access.pin_of(id).is_some()
-            && self.access.tree().node(id).is_ok_and(|node| !node.has_children())
+            && self.mount.access.pin_of(id).is_some()
+            && self.mount.tree().node(id).is_ok_and(|node| !node.has_children())
     }
 }

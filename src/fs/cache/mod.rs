@@ -1,31 +1,39 @@
 //! Decides how long the kernel may keep each answer, and keeps its caches true to the backing store.
+//!
+//! ```text
+//! inotify ── watcher ── Pending ── invalidator ── notifications to the kernel
+//!                                       └── HostEdits, for `events`
+//! ```
+//!
+//! Every [`Attrs`] and [`Entry`] comes from [`Caches`], which leaves a stamp on the node: a digest of what the kernel was told.
+//! An answer lasts long only if its directory is among the [`Watches`]. This part only looks at the backing store.
 
-mod invalidate;
-mod page_jobs;
+mod barrier;
+mod host_edits;
+mod invalidator;
 mod pending;
-mod served_pages;
-mod wal_index;
+#[cfg(test)]
+mod tests;
+mod watcher;
 mod watches;
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-pub use page_jobs::PageJobs;
+use lru::LruCache;
+use parking_lot::Mutex;
+
+pub use host_edits::{HostEdit, HostEdits, Next};
 pub use pending::Pending;
-pub use served_pages::ServedPages;
-pub use wal_index::{
-    CHECKPOINT_LOCK, HEADER_BYTES, HostWork, INDEX_SUFFIX, LAST_READER_LOCK, LOCKED_BYTES, LOG_SUFFIX, WalIndex,
-    WalIndexes,
-};
 pub use watches::Watches;
 
 use super::Cache;
-use super::events::Events;
-use super::kernel::KernelLink;
-use super::open::Handles;
-use crate::contain::door::{Access, Browse, Served};
+use super::mount::Mount;
+use super::open::OpenFiles;
+use crate::contain::door::Served;
 use crate::contain::tree::{NodeId, Stamps};
-use crate::sys::backing::{Caller, Kind, Owner, Stat};
+use crate::sys::backing::{Kind, Stat};
 
 /// Up to this size, a file that is open for writing loses its cached pages whenever the host may have changed it. Reading a
 /// larger one again would cost too much, so that keeps them while its size and times are the same.
@@ -36,20 +44,20 @@ pub const LONG_TTL: Duration = Duration::from_secs(600);
 const SHORT_TTL: Duration = Duration::from_millis(8);
 /// How long a directory's first attributes last. The kernel cannot invalidate an inode that it has not made yet.
 const FIRST_TTL: Duration = Duration::from_secs(1);
+const RECENT_FILES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+const RECENT_TIME: Duration = Duration::from_secs(1);
 
 /// Records what the kernel is told about each node, and has it drop whatever the host has changed since.
-pub struct CacheKeeper {
-    pub mode: Cache,
-    /// Who everything appears to belong to.
-    pub shown_owner: Option<Owner>,
-    pub access: Arc<Access>,
-    pub kernel: Arc<KernelLink>,
-    pub handles: Arc<Handles>,
+pub struct Caches {
+    mount: Arc<Mount>,
+    files: Arc<OpenFiles>,
     pub watches: Arc<Watches>,
     pub pending: Arc<Pending>,
-    pub events: Option<Arc<Events>>,
-    /// Whether escaping links are left out of the mount.
-    pub hides_links: bool,
+    pub barrier: barrier::Barrier,
+    /// This and the next are filled only if the mount raises events.
+    pub edits: HostEdits,
+    /// The latest attributes of files for which the kernel has none in its cache.
+    recent: Mutex<LruCache<NodeId, (Stat, Instant)>>,
 }
 
 /// Attributes as callers see them.
@@ -66,11 +74,33 @@ pub struct Entry {
     pub ttl: Duration,
 }
 
-impl CacheKeeper {
+pub enum Lookup {
+    Found(Entry),
+    /// There is no such name, and the kernel may remember that for this long.
+    Missing(Duration),
+}
+
+impl Caches {
+    pub fn new(mount: &Arc<Mount>, files: &Arc<OpenFiles>, watches: &Arc<Watches>, pending: &Arc<Pending>) -> Self {
+        Self {
+            mount: Arc::clone(mount),
+            files: Arc::clone(files),
+            watches: Arc::clone(watches),
+            pending: Arc::clone(pending),
+            barrier: barrier::Barrier::new(mount),
+            edits: HostEdits::default(),
+            recent: Mutex::new(LruCache::new(RECENT_FILES)),
+        }
+    }
+
+    fn is_on(&self) -> bool {
+        self.mount.settings.cache != Cache::None
+    }
+
     /// How long the kernel may keep an answer from a directory that is `watched` or not. The caller must find that out
     /// before it reads the answer from the backing store, or a change in between is lost.
     pub fn ttl(&self, watched: bool) -> Duration {
-        match self.mode {
+        match self.mount.settings.cache {
             Cache::None => Duration::ZERO,
             _ if watched => LONG_TTL,
             _ => SHORT_TTL,
@@ -79,18 +109,19 @@ impl CacheKeeper {
 
     /// The same for the answer that a name is missing. A watch is no help if the kernel cannot be told to forget that.
     pub fn ttl_of_missing(&self, watched: bool) -> Duration {
-        self.ttl(watched && self.kernel.features().expire_missing)
+        self.ttl(watched && self.mount.features().expire_missing)
     }
 
     pub fn watch_root(&self) {
-        if let Ok(root) = self.access.authorize(Caller::DAEMON, NodeId::ROOT, Browse::Search) {
-            let _ = root.lend_dir(NodeId::ROOT, |dir| self.watches.add_root(dir));
+        if let Ok(root) = self.mount.search(NodeId::ROOT) {
+            let mount_id = self.mount.settings.root_stat.mount_id;
+            let _ = root.lend_dir(NodeId::ROOT, |dir| self.watches.add(NodeId::ROOT, mount_id, dir));
         }
     }
 
     /// Whether the watcher reports changes to the attributes of `id`.
     pub fn watches_attrs(&self, id: NodeId) -> bool {
-        let tree = self.access.tree();
+        let tree = self.mount.tree();
         tree.node(id).is_ok_and(|node| match node.places().first() {
             Some(_) if node.identity().kind == Kind::Dir => self.watches.has(id),
             Some(place) => self.watches.has(place.parent),
@@ -106,11 +137,8 @@ impl CacheKeeper {
         let is_dir = stat.kind() == Kind::Dir;
         // A directory's own watch reports the changes to its times and link count, so it must come first.
         let had_watch = is_dir && self.watches.has(id);
-        let fresh = if is_dir && !had_watch && self.watches.has_room() {
-            watch()
-        } else {
-            None
-        };
+        let needs_watch = is_dir && !had_watch && self.watches.has_room();
+        let fresh = if needs_watch { watch() } else { None };
         let attrs = match fresh {
             Some(stat) if self.watches.has(id) => Attrs {
                 ttl: self.ttl(true).min(FIRST_TTL),
@@ -126,17 +154,17 @@ impl CacheKeeper {
 
     /// Notes that the kernel is getting `stat`, and returns it as callers are to see it.
     pub fn attrs(&self, id: NodeId, mut stat: Stat, watched: bool) -> Attrs {
-        let (stamp, is_dir) = (stat.stamp(), stat.kind() == Kind::Dir);
-        let tree = self.access.tree();
+        let stamp = stat.stamp();
+        let is_dir = stat.kind() == Kind::Dir;
+        let tree = self.mount.tree();
         if let Some(stamps) = tree.stamps(id) {
             let differs = ![stamp, Stamps::NOTHING].contains(&stamps.attrs.get());
             // Of two answers in flight the kernel may keep the older, so it may not get this one.
-            stamps
-                .attrs
-                .set(if differs && !is_dir { Stamps::UNKNOWN } else { stamp });
+            let in_kernel = if differs && !is_dir { Stamps::UNKNOWN } else { stamp };
+            stamps.attrs.set(in_kernel);
             // The kernel checks a cached listing by the time of modification alone, which can miss a change. No event
             // will come for a directory without a watch, so have its listing dropped if it may have changed.
-            if is_dir && self.mode != Cache::None && !self.watches.has(id) && (differs || !stat.is_settled()) {
+            if is_dir && self.is_on() && !self.watches.has(id) && (differs || !stat.is_settled()) {
                 self.pending.add_dir(id);
             }
         }
@@ -154,79 +182,94 @@ impl CacheKeeper {
         }
         // Each name of a symlink has its own node, so the kernel cannot know when another one changes it.
         let is_shared_link = stat.kind() == Kind::Link && stat.nlink > 1;
-        Attrs {
-            id,
-            stat: self.as_shown(stat),
-            ttl: if is_shared_link {
-                Duration::ZERO
-            } else {
-                self.ttl(watched)
-            },
-        }
-    }
-
-    pub fn as_shown(&self, mut stat: Stat) -> Stat {
-        if let Some(owner) = self.shown_owner {
-            (stat.uid, stat.gid) = (owner.uid, owner.gid);
-        }
-        stat
+        let ttl = if is_shared_link {
+            Duration::ZERO
+        } else {
+            self.ttl(watched)
+        };
+        let stat = self.mount.as_shown(stat);
+        Attrs { id, stat, ttl }
     }
 
     /// Notes the attributes of a node about which the kernel will soon ask again.
-    pub fn note_uncached(&self, id: NodeId, stat: &Stat) {
-        self.events.iter().for_each(|events| events.recent.note(id, stat));
+    fn note_uncached(&self, id: NodeId, stat: &Stat) {
+        if self.mount.settings.raises_events && stat.kind() == Kind::File {
+            self.recent.lock().put(id, (*stat, Instant::now()));
+        }
+    }
+
+    /// What was noted so within the last second.
+    pub fn recent_attrs(&self, id: NodeId) -> Option<Stat> {
+        let (stat, seen) = *self.recent.lock().peek(&id)?;
+        (seen.elapsed() < RECENT_TIME).then_some(stat)
+    }
+
+    /// Makes the kernel ask for the attributes again, and ignore them in the answer to any request that it has sent already.
+    pub fn drop_attrs(&self, id: NodeId) {
+        // In this order and at once. An open that found no record of the old attributes would trust the kernel's.
+        self.mount.kernel().drop_attrs(id);
+        self.forget_attrs(id);
     }
 
     /// Notes that the attributes which the kernel has for `id` are being dropped or superseded.
     pub fn forget_attrs(&self, id: NodeId) {
-        if let Some(stamps) = self.access.tree().stamps(id) {
+        if let Some(stamps) = self.mount.tree().stamps(id) {
             stamps.attrs.set(Stamps::NOTHING);
         }
     }
 
+    /// Whether the kernel may have a listing of `dir`.
+    pub fn was_listed(&self, dir: NodeId) -> bool {
+        let tree = self.mount.tree();
+        tree.stamps(dir).is_some_and(|it| it.pages.get() != Stamps::NOTHING)
+    }
+
     /// Notes that the kernel may get pages or a listing of `id` that no stamp describes.
     pub fn distrust_pages(&self, id: NodeId) {
-        if let Some(stamps) = self.access.tree().stamps(id) {
+        if let Some(stamps) = self.mount.tree().stamps(id) {
             stamps.pages.set(Stamps::UNKNOWN);
         }
     }
 
     /// Compares a file that is being opened with what the kernel has of it. Some host writes raise no event, so this
     /// is the last chance to notice them. `only_reads` is true for a reader that goes through the page cache.
-    pub fn pages_at_open(&self, id: NodeId, stat: &Stat, only_reads: bool) -> Pages {
-        let (stamp, trusted) = (stat.stamp(), only_reads && self.mode != Cache::None);
+    pub fn pages_at_open(&self, id: NodeId, stat: &Stat, only_reads: bool) -> CachedPages {
+        let stamp = stat.stamp();
+        let trusted = only_reads && self.is_on();
         let (mut attrs, mut pages) = (Stamps::NOTHING, Stamps::NOTHING);
-        if let Some(stamps) = self.access.tree().stamps(id) {
+        if let Some(stamps) = self.mount.tree().stamps(id) {
             attrs = stamps.attrs.get();
             stamps.attrs.set(if attrs == stamp { stamp } else { Stamps::NOTHING });
             // A file that changed within the last clock tick can change again without getting another stamp.
-            pages = stamps.pages.replace(if trusted && stat.is_settled() {
-                stamp
-            } else {
-                Stamps::UNKNOWN
-            });
+            let is_exact = trusted && stat.is_settled();
+            pages = stamps.pages.replace(if is_exact { stamp } else { Stamps::UNKNOWN });
         }
         // A value above `UNKNOWN` is a real stamp: that of the file when its pages were cached.
         if attrs != stamp || (pages > Stamps::UNKNOWN && pages != stamp) {
             // The host has changed the file, and the kernel would cut reads at the size that it remembers.
-            self.kernel.notify(|kernel| kernel.drop_attrs(id));
+            self.mount.kernel().drop_attrs(id);
         }
         match pages {
-            _ if !trusted => Pages::Stale,
-            Stamps::NOTHING if attrs == stamp => Pages::Empty,
-            _ if pages == stamp => Pages::Current,
-            _ => Pages::Stale,
+            _ if !trusted => CachedPages::Stale,
+            Stamps::NOTHING if attrs == stamp => CachedPages::Empty,
+            _ if pages == stamp => CachedPages::Current,
+            _ => CachedPages::Stale,
         }
     }
 
     pub fn stop(&self) {
+        self.barrier.stop();
         self.pending.batch.close();
-        self.watches.watcher().inspect(|watcher| watcher.stop());
+        self.edits.close();
+        if let Some(watcher) = self.watches.watcher() {
+            watcher.stop();
+        }
     }
 }
 
 /// What the kernel's page cache holds of a file.
-pub enum Pages {
+#[derive(Debug, PartialEq)]
+pub enum CachedPages {
     Current,
     /// Nothing, and it has the right size, so the cache can be filled.
     Empty,

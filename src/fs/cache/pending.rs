@@ -1,17 +1,21 @@
 //! The names that may have changed, and wait to be compared with what the kernel has.
 
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
 
 use foldhash::HashMap;
 
+use super::HostEdit;
 use crate::contain::tree::{NodeId, Place, Slot};
-use crate::fs::events::HostEdit;
 use crate::fs::mailbox::Mailbox;
 use crate::sys::backing::{Cookie, Kind, WatchEvent};
-use crate::sys::path::{Name, NameBuf};
+use crate::sys::path::NameBuf;
 
 /// With more names than this waiting, everything is compared instead.
 pub const MAX_PENDING: usize = 100_000;
+/// How long a request waits for the invalidator to drop names.
+const DROP_TIME: Duration = Duration::from_secs(1);
 
 /// What was reported about one name.
 #[derive(Clone, Copy, Default)]
@@ -32,7 +36,9 @@ pub struct Batch {
     pub everything: bool,
     /// The same changes in their order, for a mount that raises events.
     pub edits: Vec<HostEdit>,
-    /// That of the last edit, if it is the first half of a rename.
+    /// Names to drop without a comparison. A request waits until their sender is dropped.
+    pub to_drop: Vec<(Vec<Place>, Sender<()>)>,
+    /// The cookie of the last event, if that was an `IN_MOVED_FROM`. The matching `IN_MOVED_TO` makes it a rename.
     cookie: Cookie,
     count: usize,
 }
@@ -45,11 +51,12 @@ pub struct Pending {
 }
 
 impl Batch {
-    pub fn add(&mut self, dir: NodeId, name: Name<'_>, note: impl FnOnce(&mut Hints)) {
+    pub fn add(&mut self, slot: Slot<'_>, note: impl FnOnce(&mut Hints)) {
         self.everything |= self.count >= MAX_PENDING;
         if !self.everything {
             self.count += 1;
-            note(self.dirs.entry(dir).or_default().entry(name.to_buf()).or_default());
+            let names = self.dirs.entry(slot.parent).or_default();
+            note(names.entry(slot.name.to_buf()).or_default());
         }
     }
 
@@ -61,7 +68,8 @@ impl Batch {
         let first_half = self.cookie.take();
         let edit = match *event {
             WatchEvent::Added(_, name, cookie) => {
-                match self.edits.pop_if(|_| cookie.is_some() && cookie == first_half) {
+                let is_second_half = cookie.is_some() && cookie == first_half;
+                match if is_second_half { self.edits.pop() } else { None } {
                     Some(HostEdit::Removed(from, _)) => HostEdit::Renamed(from, at(name)),
                     _ => HostEdit::Made(at(name)),
                 }
@@ -81,21 +89,28 @@ impl Batch {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.dirs.is_empty() && !self.everything
+        self.dirs.is_empty() && !self.everything && self.to_drop.is_empty()
     }
 }
 
 impl Pending {
     pub fn add_lost(&self, place: Place) {
-        self.batch
-            .lock()
-            .add(place.parent, place.name.as_name(), |hints| hints.lost = true);
-        self.batch.ring();
+        self.batch.lock().add(place.slot(), |hints| hints.lost = true);
+        self.batch.wake();
+    }
+
+    /// Dropping a name takes the kernel's lock on its directory, whose holder may be waiting for the very worker that calls
+    /// this. So the invalidator does it, and is waited for only briefly.
+    pub fn drop_names(&self, places: Vec<Place>) {
+        let (sender, done) = channel();
+        self.batch.lock().to_drop.push((places, sender));
+        self.batch.wake();
+        let _ = done.recv_timeout(DROP_TIME);
     }
 
     pub fn add_dir(&self, dir: NodeId) {
         self.batch.lock().dirs.entry(dir).or_default();
-        self.batch.ring();
+        self.batch.wake();
     }
 
     pub fn is_empty(&self) -> bool {

@@ -16,8 +16,9 @@ type Nodes = SmallVec<[NodeId; 2]>;
 pub struct Watches {
     watcher: Option<Watcher>,
     limit: usize,
-    /// The mount that the root is on, and whether inotify reports every change there.
-    home: (u64, bool),
+    /// The id of the mount that the root is on.
+    root_mount: u64,
+    is_root_local: bool,
     table: Mutex<WatchTable>,
 }
 
@@ -28,10 +29,10 @@ struct WatchTable {
 }
 
 impl Watches {
-    /// A mount that caches nothing needs watches only if it `raises_events`.
-    pub fn new(settings: &Settings, home: (u64, bool), raises_events: bool) -> Self {
+    /// A mount that caches nothing needs watches only if it raises events.
+    pub fn new(settings: &Settings) -> Self {
         let mut watcher = None;
-        if (settings.cache != Cache::None || raises_events) && settings.max_watches > 0 {
+        if (settings.cache != Cache::None || settings.raises_events) && settings.max_watches > 0 {
             watcher = Watcher::new()
                 .inspect_err(|errno| tracing::warn!("cannot use inotify, so little is cached: {errno}"))
                 .ok();
@@ -40,13 +41,10 @@ impl Watches {
         Self {
             watcher,
             limit,
-            home,
+            root_mount: settings.root_stat.mount_id,
+            is_root_local: settings.is_root_local,
             table: Mutex::default(),
         }
-    }
-
-    pub fn add_root(&self, root: BorrowedFd<'_>) {
-        self.add(NodeId::ROOT, self.home.0, root);
     }
 
     pub fn watcher(&self) -> Option<&Watcher> {
@@ -72,9 +70,9 @@ impl Watches {
     /// Starts watching `dir`, if inotify would report every change there.
     pub fn add(&self, id: NodeId, mount_id: u64, dir: BorrowedFd<'_>) {
         let Some(watcher) = &self.watcher else { return };
-        let is_local = match self.home {
-            (home, is_local) if home == mount_id => is_local,
-            _ => Filesystem::of(dir).is_ok_and(|filesystem| filesystem.local),
+        let is_local = match mount_id == self.root_mount {
+            true => self.is_root_local,
+            false => Filesystem::of(dir).is_ok_and(|filesystem| filesystem.local),
         };
         if !is_local {
             return;

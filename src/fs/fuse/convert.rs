@@ -4,37 +4,21 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use fuser::{
-    FileAttr, FileHandle, FopenFlags, Generation, INodeNo, ReplyDirectory, ReplyDirectoryPlus, Request, TimeOrNow,
-};
+use fuser::{FileAttr, FileHandle, FopenFlags, Generation, INodeNo, ReplyDirectory, ReplyDirectoryPlus, TimeOrNow};
 use rustix::fs::{FileType, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 
 use crate::contain::tree::{NodeId, Slot};
-use crate::fs::{Attrs, DirSink, FileRef, HandleId, Io, Listed, Mirror, Opened};
+use crate::fs::cache::Attrs;
+use crate::fs::open::{BackingTicket, HandleId};
+use crate::fs::ops::{DirSink, FileRef, Io, Listed, Opened};
 use crate::refusals::Result;
-use crate::sys::backing::{Caller, Owner};
 use crate::sys::path::Name;
 
 /// A node id is never reused before it is forgotten, so generations have no work to do.
 pub const GENERATION: Generation = Generation(0);
 
-pub fn caller(request: &Request, mirror: &Mirror) -> Caller {
-    let owner = Owner {
-        uid: request.uid().unwrap_or(u32::MAX),
-        gid: request.gid().unwrap_or(u32::MAX),
-    };
-    Caller {
-        pid: request.pid(),
-        owner,
-        is_replayer: mirror.is_replayer(request.pid()),
-    }
-}
-
 pub fn slot(parent: INodeNo, name: &OsStr) -> Result<Slot<'_>> {
-    Ok(Slot {
-        parent: NodeId(parent.0),
-        name: Name::new(name.as_bytes())?,
-    })
+    Ok(Slot::new(NodeId(parent.0), Name::new(name.as_bytes())?))
 }
 
 pub fn file(node: INodeNo, handle: FileHandle) -> FileRef {
@@ -47,13 +31,10 @@ pub fn file(node: INodeNo, handle: FileHandle) -> FileRef {
 pub fn attr(attrs: &Attrs) -> FileAttr {
     let stat = &attrs.stat;
     let (major, minor) = stat.rdev;
+    // The root's id is fixed, but it is never sent in an entry, so it can show its real number.
+    let is_root = attrs.id == NodeId::ROOT;
     FileAttr {
-        // The root's id is fixed, but it is never sent in an entry, so it can show its real number.
-        ino: INodeNo(if attrs.id == NodeId::ROOT {
-            stat.identity.ino
-        } else {
-            attrs.id.0
-        }),
+        ino: INodeNo(if is_root { stat.identity.ino } else { attrs.id.0 }),
         size: stat.size,
         blocks: stat.blocks,
         atime: time(stat.atime),
@@ -74,24 +55,22 @@ pub fn attr(attrs: &Attrs) -> FileAttr {
 
 /// Attributes that carry nothing but an id and a type.
 pub fn bare_attr(ino: u64, kind: fuser::FileType) -> FileAttr {
-    let (atime, mtime, ctime, crtime) = (UNIX_EPOCH, UNIX_EPOCH, UNIX_EPOCH, UNIX_EPOCH);
-    let (size, blocks, perm, nlink, uid, gid, rdev, blksize, flags) = Default::default();
     FileAttr {
         ino: INodeNo(ino),
-        size,
-        blocks,
-        atime,
-        mtime,
-        ctime,
-        crtime,
         kind,
-        perm,
-        nlink,
-        uid,
-        gid,
-        rdev,
-        blksize,
-        flags,
+        size: 0,
+        blocks: 0,
+        atime: UNIX_EPOCH,
+        mtime: UNIX_EPOCH,
+        ctime: UNIX_EPOCH,
+        crtime: UNIX_EPOCH,
+        perm: 0,
+        nlink: 0,
+        uid: 0,
+        gid: 0,
+        rdev: 0,
+        blksize: 0,
+        flags: 0,
     }
 }
 
@@ -108,15 +87,10 @@ pub fn time(time: Timespec) -> SystemTime {
 }
 
 pub fn timestamps(access: Option<TimeOrNow>, modification: Option<TimeOrNow>) -> Option<Timestamps> {
+    let special = |tv_nsec| Timespec { tv_sec: 0, tv_nsec };
     let timespec = |time| match time {
-        None => Timespec {
-            tv_sec: 0,
-            tv_nsec: UTIME_OMIT,
-        },
-        Some(TimeOrNow::Now) => Timespec {
-            tv_sec: 0,
-            tv_nsec: UTIME_NOW,
-        },
+        None => special(UTIME_OMIT),
+        Some(TimeOrNow::Now) => special(UTIME_NOW),
         Some(TimeOrNow::SpecificTime(time)) => {
             let nanos = match time.duration_since(UNIX_EPOCH) {
                 Ok(after) => after.as_nanos() as i128,
@@ -143,6 +117,10 @@ pub fn open_flags(opened: &Opened) -> FopenFlags {
     };
     flags.set(FopenFlags::FOPEN_NOFLUSH, !opened.flush);
     flags
+}
+
+pub fn ticket(id: std::io::Result<fuser::BackingId>) -> Option<BackingTicket> {
+    Some(std::sync::Arc::new(id.ok()?))
 }
 
 pub fn backing_id(opened: &Opened) -> Option<&fuser::BackingId> {
@@ -172,7 +150,7 @@ fn wire_size(header: usize, name: &[u8]) -> usize {
 impl DirSink for ReplyDirectory {
     const WITH_ENTRIES: bool = false;
 
-    fn appetite(&self) -> usize {
+    fn raw_bytes_wanted(&self) -> usize {
         self.remaining_capacity()
     }
 
@@ -182,20 +160,15 @@ impl DirSink for ReplyDirectory {
     }
 
     fn add(&mut self, listed: Listed<'_>) {
-        let _ = Self::add(
-            self,
-            INodeNo(listed.ino),
-            listed.next,
-            kind(listed.file_type),
-            OsStr::from_bytes(listed.name),
-        );
+        let name = OsStr::from_bytes(listed.name);
+        let _ = Self::add(self, INodeNo(listed.ino), listed.next, kind(listed.file_type), name);
     }
 }
 
 impl DirSink for ReplyDirectoryPlus {
     const WITH_ENTRIES: bool = true;
 
-    fn appetite(&self) -> usize {
+    fn raw_bytes_wanted(&self) -> usize {
         // An entry with attributes takes up about four times as much as a raw one.
         self.remaining_capacity() / 4
     }
@@ -212,22 +185,12 @@ impl DirSink for ReplyDirectoryPlus {
             // libc skips inode 0. So the root's id is sent: the kernel makes no entry for that, nor for `.` and `..`,
             // and lists the name all the same.
             None => {
-                let ino = if Name::new(listed.name).is_ok() {
-                    NodeId::ROOT.0
-                } else {
-                    listed.ino
-                };
+                let is_dots = Name::new(listed.name).is_err();
+                let ino = if is_dots { listed.ino } else { NodeId::ROOT.0 };
                 (Duration::ZERO, Duration::ZERO, bare_attr(ino, kind(listed.file_type)))
             }
         };
-        self.add_with_ttls(
-            attr.ino,
-            listed.next,
-            OsStr::from_bytes(listed.name),
-            &attr_ttl,
-            &entry_ttl,
-            &attr,
-            GENERATION,
-        );
+        let name = OsStr::from_bytes(listed.name);
+        self.add_with_ttls(attr.ino, listed.next, name, &attr_ttl, &entry_ttl, &attr, GENERATION);
     }
 }

@@ -34,9 +34,11 @@ pub(super) struct Agreed {
 }
 
 pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirror) -> Agreed {
-    let (offered, cache) = (config.capabilities(), mirror.settings().cache);
+    let offered = config.capabilities();
+    let cache = mirror.settings().cache;
     let has = |feature, flag| !offer.without.contains(&feature) && offered.contains(flag);
-    let no_open = mirror.lets_kernel_open_files() && has(Feature::NoOpen, InitFlags::FUSE_NO_OPEN_SUPPORT);
+    let may_skip_opens = mirror.mount.access.limits().kernel_opens_files;
+    let no_open = may_skip_opens && has(Feature::NoOpen, InitFlags::FUSE_NO_OPEN_SUPPORT);
     let features = Features {
         passthrough: offer.privileged && !no_open && has(Feature::Passthrough, InitFlags::FUSE_PASSTHROUGH),
         expire_only: has(Feature::ExpireOnly, InitFlags::FUSE_HAS_EXPIRE_ONLY),

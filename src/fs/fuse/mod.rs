@@ -1,10 +1,16 @@
 //! Speaks FUSE: turns requests into calls of the mirror and their results into replies. It decides nothing.
+//!
+//! A [`Session`] serves one device. `requests` has a method for each request, `adapter` what they share, and `replies` the
+//! forms of their answers. `notify` speaks to the kernel unasked. Nothing here touches the backing store.
 
+mod adapter;
 mod convert;
 mod init;
 mod notify;
 mod replies;
 mod requests;
+#[cfg(test)]
+mod tests;
 mod workers;
 
 use std::collections::BTreeMap;
@@ -31,8 +37,9 @@ impl Session {
         }
         let threads = std::thread::available_parallelism().map_or(8, |cores| (2 * cores.get()).clamp(8, 24));
         let workers = Arc::new(WorkerPool::new(device.try_clone()?, threads)?);
-        let (agreed, notified) = (Arc::new(OnceLock::new()), device.try_clone()?);
-        let adapter = replies::Adapter {
+        let agreed = Arc::new(OnceLock::new());
+        let notified = device.try_clone()?;
+        let adapter = adapter::Adapter {
             mirror: Arc::clone(&mirror),
             workers: Arc::clone(&workers),
             offer,
@@ -43,19 +50,17 @@ impl Session {
         // The kernel keeps other users out unless the mount has allow_other.
         let session = fuser::Session::from_fd(adapter, device, SessionACL::All, config)?;
         let init::Agreed { features, can_expire } = agreed.get().copied().unwrap_or_default();
-        mirror.start(
-            Box::new(notify::Notifications {
-                notifier: session.notifier(),
-                device: notified,
-                can_expire,
-                expire_only: features.expire_only,
-            }),
-            features,
-        )?;
+        let notifications = notify::Notifications {
+            notifier: session.notifier(),
+            device: notified,
+            can_expire,
+            expire_only: features.expire_only,
+        };
+        mirror.start(Box::new(notifications), features)?;
         std::thread::Builder::new().name("session".into()).spawn(move || {
-            session
-                .run()
-                .unwrap_or_else(|error| tracing::error!("the FUSE session failed: {error}"));
+            if let Err(error) = session.run() {
+                tracing::error!("the FUSE session failed: {error}");
+            }
         })?;
         Ok(Self(workers))
     }

@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use fuser::{INodeNo, Notifier};
 
 use crate::contain::tree::{NodeId, Slot};
-use crate::fs::Kernel;
+use crate::fs::kernel::Kernel;
 
 const FUSE_NOTIFY_INVAL_ENTRY: u32 = 3;
 const FUSE_EXPIRE_ONLY: u32 = 1;

@@ -1,135 +1,106 @@
-//! What every request has in common: the worker pool, the journal, and the forms of reply.
+//! The forms of reply: one function for each kind of result.
 
-use std::sync::{Arc, OnceLock};
-
-use fuser::{Errno, FileHandle, ReplyAttr, ReplyCreate, ReplyEmpty, ReplyEntry, ReplyWrite, Request};
+use fuser::*;
+use rustix::fs::StatVfs;
 
 use super::convert::{self, GENERATION};
-use super::init::{Agreed, Offer};
-use super::workers::{DeferredWork, WorkerPool};
-use crate::fs::{Attrs, Entry, Mirror, Opened};
-use crate::refusals::{Error, Result};
-use crate::sys::backing::Caller;
+use crate::fs::cache::{Attrs, Entry, Lookup};
+use crate::fs::ops::Opened;
+use crate::sys::backing::{Lock, LockMode};
 
-/// The filesystem as fuser sees it. Its methods for the requests are in `requests.rs`.
-pub(super) struct Adapter {
-    pub mirror: Arc<Mirror>,
-    pub workers: Arc<WorkerPool>,
-    pub offer: Offer,
-    pub agreed: Arc<OnceLock<Agreed>>,
+/// Each of fuser's replies can carry an error, but they share no trait for that.
+pub trait Reply {
+    fn fail(self, errno: Errno);
 }
 
-/// One request that is being served.
-#[derive(Clone, Copy)]
-pub(super) struct Call<'a> {
-    pub mirror: &'a Mirror,
-    pub caller: Caller,
-    pub operation: &'static str,
+macro_rules! can_fail {
+    ($($reply:ty),*) => {
+        $(impl Reply for $reply {
+            fn fail(self, errno: Errno) {
+                self.error(errno);
+            }
+        })*
+    };
 }
 
-impl Adapter {
-    /// Serves a request, and then uses the time until the next one to read directories ahead. It may park the thread.
-    pub fn serve(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
-        self.run(operation, request, serve);
-        // The thread still counts as busy, so another takes over if this has to wait for the disk.
-        self.mirror.read_ahead_until(|| self.workers.has_request());
-        self.workers.leave();
-    }
+can_fail!(ReplyEmpty, ReplyData, ReplyEntry, ReplyAttr, ReplyStatx, ReplyStatfs);
+can_fail!(ReplyOpen, ReplyCreate, ReplyWrite, ReplyLseek, ReplyLock, ReplyXattr);
+can_fail!(ReplyDirectory, ReplyDirectoryPlus);
 
-    /// The same for a request that may be answered later. fuser delivers an early interrupt of it only once this
-    /// returns, so the thread must not park.
-    pub fn serve_interruptibly(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
-        self.run(operation, request, serve);
-        self.workers.leave_awake();
-    }
+pub fn ok(reply: ReplyEmpty, (): ()) {
+    reply.ok();
+}
 
-    /// Serves a request that no caller waits for. `serve` returns the rest of the work, which may be put off until the
-    /// next request has been answered.
-    pub fn serve_lazily(
-        &self,
-        operation: &'static str,
-        request: &Request,
-        serve: impl FnOnce(Call<'_>) -> DeferredWork,
-    ) {
-        self.workers.leave_with(self.run(operation, request, serve));
-    }
+pub fn data(reply: ReplyData, data: impl AsRef<[u8]>) {
+    reply.data(data.as_ref());
+}
 
-    fn run<T>(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>) -> T) -> T {
-        self.workers.enter(operation);
-        let call = Call {
-            mirror: &self.mirror,
-            caller: convert::caller(request, &self.mirror),
-            operation,
-        };
-        self.mirror.note_request(call.caller);
-        let served = serve(call);
-        self.workers.run_deferred();
-        served
-    }
+pub fn written(reply: ReplyWrite, count: usize) {
+    reply.written(count as u32);
+}
 
-    /// Serves a request that usually waits for the disk, after waking another thread to take the requests meanwhile.
-    pub fn serve_slowly(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call<'_>)) {
-        self.serve(operation, request, |call| {
-            self.workers.hand_over();
-            self.workers.run_deferred();
-            serve(call);
-        });
+pub fn offset(reply: ReplyLseek, offset: u64) {
+    reply.offset(offset as i64);
+}
+
+pub fn entry(reply: ReplyEntry, Entry { attrs, ttl }: Entry) {
+    reply.entry_with_ttls(&attrs.ttl, &ttl, &convert::attr(&attrs), GENERATION);
+}
+
+pub fn lookup(reply: ReplyEntry, lookup: Lookup) {
+    match lookup {
+        Lookup::Found(found) => entry(reply, found),
+        // Node id 0 means "no such name". Unlike `ENOENT`, it lets the kernel cache that.
+        Lookup::Missing(ttl) => reply.entry(&ttl, &convert::bare_attr(0, FileType::RegularFile), GENERATION),
     }
 }
 
-impl Call<'_> {
-    /// Records a refusal, and gives the errno for any error.
-    pub fn errno(self, error: Error) -> Errno {
-        // The replayer only looks at what no caller has asked for yet.
-        if let Error::Refused(refusal) = &error
-            && !self.caller.is_replayer
-        {
-            self.mirror.journal().refused(self.operation, self.caller.pid, refusal);
-        }
-        Errno::from_i32(error.errno().raw_os_error())
-    }
+pub fn attrs(reply: ReplyAttr, attrs: Attrs) {
+    reply.attr(&attrs.ttl, &convert::attr(&attrs));
+}
 
-    pub fn empty(self, reply: ReplyEmpty, result: Result<()>) {
-        match result {
-            Ok(()) => reply.ok(),
-            Err(error) => reply.error(self.errno(error)),
-        }
-    }
+pub fn statx(reply: ReplyStatx, attrs: Attrs) {
+    let mut statx = StatxAttr::from(convert::attr(&attrs));
+    statx.btime = attrs.stat.btime.map(convert::time);
+    reply.statx(&attrs.ttl, &statx);
+}
 
-    pub fn entry(self, reply: ReplyEntry, result: Result<Entry>) {
-        match result {
-            Ok(Entry { attrs, ttl }) => reply.entry_with_ttls(&attrs.ttl, &ttl, &convert::attr(&attrs), GENERATION),
-            Err(error) => reply.error(self.errno(error)),
-        }
-    }
+pub fn statfs(reply: ReplyStatfs, fs: StatVfs) {
+    reply.statfs(
+        fs.f_blocks,
+        fs.f_bfree,
+        fs.f_bavail,
+        fs.f_files,
+        fs.f_ffree,
+        fs.f_bsize as u32,
+        fs.f_namemax as u32,
+        fs.f_frsize as u32,
+    );
+}
 
-    pub fn attrs(self, reply: ReplyAttr, result: Result<Attrs>) {
-        match result {
-            Ok(attrs) => reply.attr(&attrs.ttl, &convert::attr(&attrs)),
-            Err(error) => reply.error(self.errno(error)),
-        }
+pub fn opened(reply: ReplyOpen, opened: Opened) {
+    let handle = FileHandle(opened.handle.0);
+    let flags = convert::open_flags(&opened);
+    match convert::backing_id(&opened) {
+        Some(id) => reply.opened_passthrough(handle, flags, id),
+        None => reply.opened(handle, flags),
     }
+}
 
-    pub fn written(self, reply: ReplyWrite, result: Result<usize>) {
-        match result {
-            Ok(count) => reply.written(count as u32),
-            Err(error) => reply.error(self.errno(error)),
-        }
+pub fn created(reply: ReplyCreate, (entry, opened): (Entry, Opened)) {
+    let attr = convert::attr(&entry.attrs);
+    let handle = FileHandle(opened.handle.0);
+    let flags = convert::open_flags(&opened);
+    match convert::backing_id(&opened) {
+        Some(id) => reply.created_passthrough(&entry.ttl, &attr, GENERATION, handle, flags, id),
+        None => reply.created(&entry.ttl, &attr, GENERATION, handle, flags),
     }
+}
 
-    pub fn created(self, reply: ReplyCreate, result: Result<(Entry, Opened)>) {
-        let (entry, opened) = match result {
-            Ok(created) => created,
-            Err(error) => return reply.error(self.errno(error)),
-        };
-        let (attr, handle, flags) = (
-            convert::attr(&entry.attrs),
-            FileHandle(opened.handle.0),
-            convert::open_flags(&opened),
-        );
-        match convert::backing_id(&opened) {
-            Some(id) => reply.created_passthrough(&entry.ttl, &attr, GENERATION, handle, flags, id),
-            None => reply.created(&entry.ttl, &attr, GENERATION, handle, flags),
-        }
+/// `conflict` is the lock that stands in the way, if any.
+pub fn lock(reply: ReplyLock, conflict: Option<Lock>) {
+    match conflict {
+        Some(lock) => reply.locked(lock.range.start, lock.range.end - 1, lock.mode as i32, lock.pid),
+        None => reply.locked(0, 0, LockMode::Unlock as i32, 0),
     }
 }

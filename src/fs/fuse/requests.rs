@@ -4,75 +4,45 @@ use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use fuser::*;
 use rustix::fs::{self, OFlags, SeekFrom};
 
-use super::convert::{self, GENERATION, file, slot};
-use super::replies::{Adapter, Call};
+use super::adapter::Adapter;
+use super::convert::{self, file, slot, ticket};
+use super::replies as send;
 use crate::contain::tree::NodeId;
-use crate::fs::{BackingTicket, Cache, Changes, HandleId, LockRequest, Lookup, WriteMode};
-use crate::refusals::Result;
-use crate::sys::backing::{Lock, LockMode, NewMode};
+use crate::fs::locks::LockRequest;
+use crate::fs::open::HandleId;
+use crate::fs::ops::{Changes, Passthrough, WriteMode};
+use crate::fs::{Cache, Mirror};
+use crate::sys::backing::{Caller, Lock, NewMode};
 
 thread_local! {
     static READ_BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
-}
-
-fn ticket(id: std::io::Result<BackingId>) -> Option<BackingTicket> {
-    id.ok().map(|id| Arc::new(id) as BackingTicket)
 }
 
 fn oflags(flags: i32) -> OFlags {
     OFlags::from_bits_retain(flags as u32)
 }
 
-impl Adapter {
-    /// Makes of `reply` something that another thread can call, once the request itself has returned.
-    fn answer_later<F>(&self, call: Call<'_>, reply: F) -> impl FnOnce(Result<()>) + Send + use<F>
-    where
-        F: FnOnce(Call<'_>, Result<()>) + Send,
-    {
-        let mirror = Arc::clone(&self.mirror);
-        let Call { caller, operation, .. } = call;
-        move |outcome| {
-            let mirror = &mirror;
-            reply(
-                Call {
-                    mirror,
-                    caller,
-                    operation,
-                },
-                outcome,
-            );
-        }
-    }
-
-    /// Replies to a lock request.
-    fn lock(&self, call: Call<'_>, request: Result<LockRequest>, wait: Option<RequestId>, reply: ReplyEmpty) {
-        let answer = self.answer_later(call, |call, outcome| call.empty(reply, outcome));
-        match request {
-            Ok(request) => call.mirror.set_lock(request, wait.map(|id| id.0), answer),
-            Err(error) => answer(Err(error)),
-        }
-    }
-}
-
+/// `waiting` is the kernel's request, if the caller wants to wait for the lock.
 fn lock_request(
-    call: Call<'_>,
+    caller: Caller,
     fh: FileHandle,
     owner: Option<LockOwner>,
-    lock: rustix::io::Result<Lock>,
-) -> Result<LockRequest> {
-    Ok(LockRequest {
-        caller: call.caller,
+    lock: Lock,
+    waiting: Option<&Request>,
+) -> LockRequest {
+    LockRequest {
+        caller,
         handle: HandleId(fh.0),
         owner: owner.map(|owner| owner.0),
-        lock: lock?,
-        is_for_one_side: false,
-    })
+        lock,
+        wait: waiting.map(|request| request.request_id().0),
+        opens_lmdb: false,
+    }
 }
 
 impl Filesystem for Adapter {
@@ -82,58 +52,41 @@ impl Filesystem for Adapter {
         Ok(())
     }
 
-    fn interrupt(&self, _: &Request, id: RequestId) -> std::result::Result<(), Errno> {
-        self.mirror.locks().interrupt(id.0);
+    fn interrupt(&self, _: &Request, id: RequestId) -> Result<(), Errno> {
+        self.mirror.locks.table.interrupt(id.0);
         Ok(())
     }
 
     fn lookup(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        self.serve("lookup", req, |call| {
-            match slot(parent, name).and_then(|slot| call.mirror.lookup(call.caller, slot)) {
-                Ok(Lookup::Found(entry)) => call.entry(reply, Ok(entry)),
-                Ok(Lookup::Missing(ttl)) => {
-                    // Node id 0 means "no such name". Unlike `ENOENT`, it lets the kernel cache that.
-                    reply.entry(&ttl, &convert::bare_attr(0, FileType::RegularFile), GENERATION)
-                }
-                Err(error) => reply.error(call.errno(error)),
-            }
+        self.answer("lookup", req, reply, send::lookup, |mirror, caller| {
+            mirror.lookup(caller, slot(parent, name)?)
         });
     }
 
     fn forget(&self, req: &Request, ino: INodeNo, lookups: u64) {
-        self.serve("forget", req, |call| {
-            call.mirror.forget(std::iter::once((NodeId(ino.0), lookups)))
+        self.serve("forget", req, |mirror, _| {
+            mirror.forget(std::iter::once((NodeId(ino.0), lookups)))
         });
     }
 
     fn batch_forget(&self, req: &Request, nodes: &[Forget]) {
-        self.serve("forget", req, |call| {
+        self.serve("forget", req, |mirror, _| {
             // Each call holds the tree's lock, so a long list is split to let other requests in.
             for nodes in nodes.chunks(256) {
-                call.mirror
-                    .forget(nodes.iter().map(|node| (NodeId(node.ino().0), node.nlookup())));
+                mirror.forget(nodes.iter().map(|node| (NodeId(node.ino().0), node.nlookup())));
             }
         });
     }
 
     fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        self.serve("getattr", req, |call| {
-            call.attrs(reply, call.mirror.get_attrs(call.caller, NodeId(ino.0)))
+        self.answer("getattr", req, reply, send::attrs, |mirror, caller| {
+            mirror.get_attrs(caller, NodeId(ino.0))
         });
     }
 
     fn statx(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, _: u32, _: StatxMask, reply: ReplyStatx) {
-        self.serve("statx", req, |call| {
-            match call.mirror.get_attrs(call.caller, NodeId(ino.0)) {
-                Ok(attrs) => reply.statx(
-                    &attrs.ttl,
-                    &StatxAttr {
-                        btime: attrs.stat.btime.map(convert::time),
-                        ..convert::attr(&attrs).into()
-                    },
-                ),
-                Err(error) => reply.error(call.errno(error)),
-            }
+        self.answer("statx", req, reply, send::statx, |mirror, caller| {
+            mirror.get_attrs(caller, NodeId(ino.0))
         });
     }
 
@@ -156,26 +109,22 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyAttr,
     ) {
-        let (times, handle) = (convert::timestamps(atime, mtime), fh.map(|fh| HandleId(fh.0)));
         let changes = Changes {
             mode,
             uid,
             gid,
             size,
-            times,
-            handle,
+            times: convert::timestamps(atime, mtime),
+            handle: fh.map(|fh| HandleId(fh.0)),
         };
-        self.serve("setattr", req, |call| {
-            call.attrs(reply, call.mirror.set_attrs(call.caller, NodeId(ino.0), changes))
+        self.answer("setattr", req, reply, send::attrs, |mirror, caller| {
+            mirror.set_attrs(caller, NodeId(ino.0), changes)
         });
     }
 
     fn readlink(&self, req: &Request, ino: INodeNo, reply: ReplyData) {
-        self.serve("readlink", req, |call| {
-            match call.mirror.read_link(call.caller, NodeId(ino.0)) {
-                Ok(text) => reply.data(&text),
-                Err(error) => reply.error(call.errno(error)),
-            }
+        self.answer("readlink", req, reply, send::data, |mirror, caller| {
+            mirror.read_link(caller, NodeId(ino.0))
         });
     }
 
@@ -190,48 +139,33 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        self.serve("mknod", req, |call| {
-            let make = |slot| {
-                call.mirror.make_node(
-                    call.caller,
-                    slot,
-                    fs::FileType::from_raw_mode(mode),
-                    NewMode::new(mode, umask),
-                )
-            };
-            call.entry(reply, slot(parent, name).and_then(make));
+        let file_type = fs::FileType::from_raw_mode(mode);
+        self.answer("mknod", req, reply, send::entry, |mirror, caller| {
+            mirror.make_node(caller, slot(parent, name)?, file_type, NewMode::new(mode, umask))
         });
     }
 
     fn mkdir(&self, req: &Request, parent: INodeNo, name: &OsStr, mode: u32, umask: u32, _: Owner, reply: ReplyEntry) {
-        self.serve("mkdir", req, |call| {
-            let make = |slot| call.mirror.make_dir(call.caller, slot, NewMode::new(mode, umask));
-            call.entry(reply, slot(parent, name).and_then(make));
+        self.answer("mkdir", req, reply, send::entry, |mirror, caller| {
+            mirror.make_dir(caller, slot(parent, name)?, NewMode::new(mode, umask))
         });
     }
 
     fn unlink(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        self.serve("unlink", req, |call| {
-            call.empty(
-                reply,
-                slot(parent, name).and_then(|slot| call.mirror.unlink(call.caller, slot)),
-            )
+        self.answer("unlink", req, reply, send::ok, |mirror, caller| {
+            mirror.unlink(caller, slot(parent, name)?)
         });
     }
 
     fn rmdir(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        self.serve("rmdir", req, |call| {
-            call.empty(
-                reply,
-                slot(parent, name).and_then(|slot| call.mirror.remove_dir(call.caller, slot)),
-            )
+        self.answer("rmdir", req, reply, send::ok, |mirror, caller| {
+            mirror.remove_dir(caller, slot(parent, name)?)
         });
     }
 
     fn symlink(&self, req: &Request, parent: INodeNo, name: &OsStr, text: &Path, _: Owner, reply: ReplyEntry) {
-        self.serve("symlink", req, |call| {
-            let make = |slot| call.mirror.make_symlink(call.caller, slot, text.as_os_str().as_bytes());
-            call.entry(reply, slot(parent, name).and_then(make));
+        self.answer("symlink", req, reply, send::entry, |mirror, caller| {
+            mirror.make_symlink(caller, slot(parent, name)?, text.as_os_str().as_bytes())
         });
     }
 
@@ -246,42 +180,27 @@ impl Filesystem for Adapter {
         _: Option<Owner>,
         reply: ReplyEmpty,
     ) {
-        self.serve("rename", req, |call| {
-            let flags = fs::RenameFlags::from_bits_retain(flags.bits());
-            let rename = |from| {
-                call.mirror
-                    .rename(call.caller, from, slot(new_parent, new_name)?, flags)
-            };
-            call.empty(reply, slot(parent, name).and_then(rename));
+        let flags = fs::RenameFlags::from_bits_retain(flags.bits());
+        self.answer("rename", req, reply, send::ok, |mirror, caller| {
+            mirror.rename(caller, slot(parent, name)?, slot(new_parent, new_name)?, flags)
         });
     }
 
     fn link(&self, req: &Request, ino: INodeNo, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        self.serve("link", req, |call| {
-            call.entry(
-                reply,
-                slot(parent, name).and_then(|slot| call.mirror.link(call.caller, NodeId(ino.0), slot)),
-            );
+        self.answer("link", req, reply, send::entry, |mirror, caller| {
+            mirror.link(caller, NodeId(ino.0), slot(parent, name)?)
         });
     }
 
     fn open(&self, req: &Request, ino: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        self.serve("open", req, |call| {
-            if call.mirror.features().no_open {
+        self.serve("open", req, |mirror, call| {
+            if mirror.mount.features().no_open {
                 // The kernel takes this for success, and sends no `OPEN` again.
                 return reply.error(Errno::ENOSYS);
             }
-            let opened = match call.mirror.open(call.caller, NodeId(ino.0), oflags(flags.0), &|fd| {
-                ticket(reply.open_backing(fd))
-            }) {
-                Ok(opened) => opened,
-                Err(error) => return reply.error(call.errno(error)),
-            };
-            let (handle, flags) = (FileHandle(opened.handle.0), convert::open_flags(&opened));
-            match convert::backing_id(&opened) {
-                Some(id) => reply.opened_passthrough(handle, flags, id),
-                None => reply.opened(handle, flags),
-            }
+            let register: Passthrough<'_> = &|fd| ticket(reply.open_backing(fd));
+            let opened = mirror.open(call.caller, NodeId(ino.0), oflags(flags.0), register);
+            call.reply(mirror, reply, send::opened, opened);
         });
     }
 
@@ -297,14 +216,12 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyCreate,
     ) {
-        self.serve("create", req, |call| {
-            let created = slot(parent, name).and_then(|slot| {
-                call.mirror
-                    .create(call.caller, slot, NewMode::new(mode, umask), oflags(flags), &|fd| {
-                        ticket(reply.open_backing(fd))
-                    })
-            });
-            call.created(reply, created);
+        let mode = NewMode::new(mode, umask);
+        self.serve("create", req, |mirror, call| {
+            let register: Passthrough<'_> = &|fd| ticket(reply.open_backing(fd));
+            let create = |slot| mirror.create(call.caller, slot, mode, oflags(flags), register);
+            let created = slot(parent, name).and_then(create);
+            call.reply(mirror, reply, send::created, created);
         });
     }
 
@@ -319,14 +236,11 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyCreate,
     ) {
-        self.serve("tmpfile", req, |call| {
-            let (parent, mode) = (NodeId(parent.0), NewMode::new(mode, umask));
-            let created = call
-                .mirror
-                .create_unnamed(call.caller, parent, mode, oflags(flags), &|fd| {
-                    ticket(reply.open_backing(fd))
-                });
-            call.created(reply, created);
+        let mode = NewMode::new(mode, umask);
+        self.serve("tmpfile", req, |mirror, call| {
+            let register: Passthrough<'_> = &|fd| ticket(reply.open_backing(fd));
+            let created = mirror.create_unnamed(call.caller, NodeId(parent.0), mode, oflags(flags), register);
+            call.reply(mirror, reply, send::created, created);
         });
     }
 
@@ -343,24 +257,18 @@ impl Filesystem for Adapter {
     ) {
         // Only a read that goes around the page cache names its process.
         let fills_pages = owner.is_none();
-        let (file, size) = (file(ino, fh), size as usize);
-        self.serve("read", req, |call| {
-            if fills_pages && call.mirror.has_wal_header_at(file, offset, size) {
-                return call.mirror.read_wal_header(file.node, size, |read| match read {
+        let size = size as usize;
+        self.serve("read", req, |mirror, call| {
+            if fills_pages && mirror.pages.has_wal_header_at(NodeId(ino.0), offset, size) {
+                return mirror.pages.read_wal_header(NodeId(ino.0), size, |read| match read {
                     Ok(data) => reply.data(data),
-                    Err(error) => reply.error(Errno::from_i32(error.errno().raw_os_error())),
+                    Err(errno) => reply.error(Errno::from_i32(errno.raw_os_error())),
                 });
             }
             READ_BUFFER.with_borrow_mut(|buffer| {
                 buffer.resize(buffer.len().max(size), 0);
-                let read = match fills_pages {
-                    true => call.mirror.read_pages(call.caller, file, offset, &mut buffer[..size]),
-                    false => call.mirror.read(call.caller, file, offset, &mut buffer[..size]),
-                };
-                match read {
-                    Ok(count) => reply.data(&buffer[..count]),
-                    Err(error) => reply.error(call.errno(error)),
-                }
+                let count = mirror.read(call.caller, file(ino, fh), offset, &mut buffer[..size], fills_pages);
+                call.reply(mirror, reply, send::data, count.map(|count| &buffer[..count]));
             });
         });
     }
@@ -384,25 +292,24 @@ impl Filesystem for Adapter {
             is_write_back,
             clear_setid: how.contains(WriteFlags::FUSE_WRITE_KILL_SUIDGID),
         };
-        self.serve("write", req, |call| {
-            match call.mirror.write(call.caller, file(ino, fh), offset, data, mode) {
-                // Dropping a page waits for its own write-back, so that answer cannot wait for the drop.
-                Ok(count) if is_write_back => reply.written(count as u32),
-                Ok(count) => call
-                    .mirror
-                    .once_visible(file(ino, fh), offset, move || reply.written(count as u32)),
-                Err(error) => reply.error(call.errno(error)),
+        self.serve("write", req, |mirror, call| {
+            match mirror.write(call.caller, file(ino, fh), offset, data, mode) {
+                // Dropping a page waits for its own write-back, so the answer to that cannot wait for the drop.
+                Ok(count) if !is_write_back => {
+                    mirror.once_visible(file(ino, fh), offset, move || send::written(reply, count))
+                }
+                written => call.reply(mirror, reply, send::written, written),
             }
         });
     }
 
     fn flush(&self, req: &Request, ino: INodeNo, _: FileHandle, owner: LockOwner, reply: ReplyEmpty) {
-        self.serve("flush", req, |call| {
-            if call.mirror.features().no_open {
+        self.serve("flush", req, |mirror, call| {
+            if mirror.mount.features().no_open {
                 return reply.error(Errno::ENOSYS);
             }
-            let answer = self.answer_later(call, |call, outcome| call.empty(reply, outcome));
-            call.mirror.flush(NodeId(ino.0), owner.0, answer);
+            let answer = self.answer_later(call, reply);
+            mirror.locks.flush(NodeId(ino.0), owner.0, answer);
         });
     }
 
@@ -417,7 +324,7 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         self.serve_lazily("release", req, |call| {
-            let released = call.mirror.release(call.caller, HandleId(fh.0));
+            let released = self.mirror.release(call.caller, HandleId(fh.0));
             Box::new(move || {
                 drop(released);
                 reply.ok();
@@ -426,110 +333,91 @@ impl Filesystem for Adapter {
     }
 
     fn fsync(&self, req: &Request, ino: INodeNo, fh: FileHandle, only_data: bool, reply: ReplyEmpty) {
-        self.serve_slowly("fsync", req, |call| {
-            call.empty(reply, call.mirror.sync(call.caller, file(ino, fh), only_data))
+        self.answer("fsync", req, reply, send::ok, |mirror, caller| {
+            self.expect_to_wait();
+            mirror.sync(caller, file(ino, fh), only_data)
         });
     }
 
     fn opendir(&self, req: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
-        // A directory needs no handle, since each listing request names its node. After `ENOSYS` the kernel stops
-        // asking.
-        self.serve("opendir", req, |call| match call.mirror.settings().cache {
-            _ if call.mirror.features().no_opendir => reply.error(Errno::ENOSYS),
+        // A directory needs no handle, since each listing request names its node. After `ENOSYS` the kernel stops asking.
+        let cached = FopenFlags::FOPEN_CACHE_DIR | FopenFlags::FOPEN_KEEP_CACHE;
+        self.serve("opendir", req, |mirror, _| match mirror.settings().cache {
+            _ if mirror.mount.features().no_opendir => reply.error(Errno::ENOSYS),
             Cache::None => reply.opened(FileHandle(0), FopenFlags::empty()),
-            _ => reply.opened(
-                FileHandle(0),
-                FopenFlags::FOPEN_CACHE_DIR | FopenFlags::FOPEN_KEEP_CACHE,
-            ),
+            _ => reply.opened(FileHandle(0), cached),
         });
     }
 
     fn readdir(&self, req: &Request, ino: INodeNo, _: FileHandle, offset: u64, mut reply: ReplyDirectory) {
-        self.serve("readdir", req, |call| {
-            match call.mirror.read_dir(call.caller, NodeId(ino.0), offset, &mut reply) {
-                Ok(()) => reply.ok(),
-                Err(error) => reply.error(call.errno(error)),
-            }
+        self.serve("readdir", req, |mirror, call| {
+            let listed = mirror.read_dir(call.caller, NodeId(ino.0), offset, &mut reply);
+            call.reply(mirror, reply, |reply, ()| reply.ok(), listed);
         });
     }
 
     fn readdirplus(&self, req: &Request, ino: INodeNo, _: FileHandle, offset: u64, mut reply: ReplyDirectoryPlus) {
-        self.serve("readdir", req, |call| {
-            match call.mirror.read_dir(call.caller, NodeId(ino.0), offset, &mut reply) {
-                Ok(()) => reply.ok(),
-                Err(error) => reply.error(call.errno(error)),
-            }
+        self.serve("readdir", req, |mirror, call| {
+            let listed = mirror.read_dir(call.caller, NodeId(ino.0), offset, &mut reply);
+            call.reply(mirror, reply, |reply, ()| reply.ok(), listed);
         });
     }
 
     fn releasedir(&self, req: &Request, _: INodeNo, _: FileHandle, _: OpenFlags, reply: ReplyEmpty) {
-        self.serve("releasedir", req, |_| reply.ok());
+        self.serve("releasedir", req, |_, _| reply.ok());
     }
 
     fn fsyncdir(&self, req: &Request, ino: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
-        self.serve_slowly("fsyncdir", req, |call| {
-            call.empty(reply, call.mirror.sync_dir(call.caller, NodeId(ino.0)))
+        self.answer("fsyncdir", req, reply, send::ok, |mirror, caller| {
+            self.expect_to_wait();
+            mirror.sync_dir(caller, NodeId(ino.0))
         });
     }
 
     fn statfs(&self, req: &Request, _: INodeNo, reply: ReplyStatfs) {
-        self.serve("statfs", req, |call| match call.mirror.statfs(call.caller) {
-            Ok(fs) => reply.statfs(
-                fs.f_blocks,
-                fs.f_bfree,
-                fs.f_bavail,
-                fs.f_files,
-                fs.f_ffree,
-                fs.f_bsize as u32,
-                fs.f_namemax as u32,
-                fs.f_frsize as u32,
-            ),
-            Err(error) => reply.error(call.errno(error)),
-        });
+        self.answer("statfs", req, reply, send::statfs, Mirror::statfs);
     }
 
     fn setxattr(&self, req: &Request, ino: INodeNo, name: &OsStr, value: &[u8], flags: i32, _: u32, reply: ReplyEmpty) {
         let flags = fs::XattrFlags::from_bits_truncate(flags as u32);
-        self.serve("setxattr", req, |call| {
-            call.empty(
-                reply,
-                call.mirror.set_xattr(call.caller, NodeId(ino.0), name, value, flags),
-            )
+        self.answer("setxattr", req, reply, send::ok, |mirror, caller| {
+            mirror.set_xattr(caller, NodeId(ino.0), name, value, flags)
         });
     }
 
     fn getxattr(&self, req: &Request, ino: INodeNo, name: &OsStr, size: u32, reply: ReplyXattr) {
-        self.serve("getxattr", req, |call| {
+        self.serve("getxattr", req, |mirror, call| {
             let mut value = vec![0; size as usize];
-            match call.mirror.get_xattr(call.caller, NodeId(ino.0), name, &mut value) {
-                Ok(length) if size == 0 => reply.size(length as u32),
-                Ok(length) => reply.data(&value[..length]),
-                Err(error) => reply.error(call.errno(error)),
-            }
+            let length = mirror.get_xattr(call.caller, NodeId(ino.0), name, &mut value);
+            let send = |reply: ReplyXattr, length| match size {
+                0 => reply.size(length as u32),
+                _ => reply.data(&value[..length]),
+            };
+            call.reply(mirror, reply, send, length);
         });
     }
 
     fn listxattr(&self, req: &Request, ino: INodeNo, size: u32, reply: ReplyXattr) {
-        self.serve("listxattr", req, |call| {
-            match call.mirror.list_xattrs(call.caller, NodeId(ino.0)) {
-                Ok(list) if size == 0 => reply.size(list.len() as u32),
-                Ok(list) if list.len() > size as usize => reply.error(Errno::ERANGE),
-                Ok(list) => reply.data(&list),
-                Err(error) => reply.error(call.errno(error)),
-            }
+        let send = |reply: ReplyXattr, list: Vec<u8>| match size {
+            0 => reply.size(list.len() as u32),
+            _ if list.len() > size as usize => reply.error(Errno::ERANGE),
+            _ => reply.data(&list),
+        };
+        self.answer("listxattr", req, reply, send, |mirror, caller| {
+            mirror.list_xattrs(caller, NodeId(ino.0))
         });
     }
 
     fn removexattr(&self, req: &Request, ino: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        self.serve("removexattr", req, |call| {
-            call.empty(reply, call.mirror.remove_xattr(call.caller, NodeId(ino.0), name))
+        self.answer("removexattr", req, reply, send::ok, |mirror, caller| {
+            mirror.remove_xattr(caller, NodeId(ino.0), name)
         });
     }
 
     fn access(&self, req: &Request, ino: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
         let access = fs::Access::from_bits_truncate(mask.bits() as _);
-        self.serve("access", req, |call| {
-            call.empty(reply, call.mirror.access(call.caller, NodeId(ino.0), access))
+        self.answer("access", req, reply, send::ok, |mirror, caller| {
+            mirror.access(caller, NodeId(ino.0), access)
         });
     }
 
@@ -545,13 +433,9 @@ impl Filesystem for Adapter {
         pid: u32,
         reply: ReplyLock,
     ) {
-        self.serve("getlk", req, |call| {
-            let request = lock_request(call, fh, Some(owner), Lock::new(mode, start, end, pid));
-            match request.and_then(|request| call.mirror.locks().test_lock(&request)) {
-                Ok(Some(lock)) => reply.locked(lock.range.start, lock.range.end - 1, lock.mode as i32, lock.pid),
-                Ok(None) => reply.locked(0, 0, LockMode::Unlock as i32, 0),
-                Err(error) => reply.error(call.errno(error)),
-            }
+        self.answer("getlk", req, reply, send::lock, |mirror, caller| {
+            let request = lock_request(caller, fh, Some(owner), Lock::new(mode, start, end, pid)?, None);
+            mirror.locks.table.test(&request)
         });
     }
 
@@ -568,9 +452,9 @@ impl Filesystem for Adapter {
         sleep: bool,
         reply: ReplyEmpty,
     ) {
-        self.serve_interruptibly("setlk", req, |call| {
-            let request = lock_request(call, fh, Some(owner), Lock::new(mode, start, end, pid));
-            self.lock(call, request, sleep.then(|| req.request_id()), reply);
+        self.serve_lock("setlk", req, reply, |caller| {
+            let lock = Lock::new(mode, start, end, pid)?;
+            Ok(lock_request(caller, fh, Some(owner), lock, sleep.then_some(req)))
         });
     }
 
@@ -585,13 +469,9 @@ impl Filesystem for Adapter {
         sleep: bool,
         reply: ReplyEmpty,
     ) {
-        self.serve_interruptibly("flock", req, |call| {
-            self.lock(
-                call,
-                lock_request(call, fh, None, Lock::new(mode, 0, 0, pid)),
-                sleep.then(|| req.request_id()),
-                reply,
-            );
+        self.serve_lock("flock", req, reply, |caller| {
+            let lock = Lock::new(mode, 0, 0, pid)?;
+            Ok(lock_request(caller, fh, None, lock, sleep.then_some(req)))
         });
     }
 
@@ -606,7 +486,7 @@ impl Filesystem for Adapter {
         _: u32,
         reply: ReplyIoctl,
     ) {
-        self.serve("ioctl", req, |_| reply.error(Errno::ENOTTY));
+        self.serve("ioctl", req, |_, _| reply.error(Errno::ENOTTY));
     }
 
     fn poll(
@@ -620,7 +500,7 @@ impl Filesystem for Adapter {
         reply: ReplyPoll,
     ) {
         // The kernel then treats every file as always ready, as a local disk does.
-        self.serve("poll", req, |_| reply.error(Errno::ENOSYS));
+        self.serve("poll", req, |_, _| reply.error(Errno::ENOSYS));
     }
 
     fn fallocate(
@@ -634,25 +514,18 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         let mode = fs::FallocateFlags::from_bits_retain(mode as u32);
-        self.serve("fallocate", req, |call| {
-            call.empty(
-                reply,
-                call.mirror.allocate(call.caller, file(ino, fh), mode, offset, length),
-            )
+        self.answer("fallocate", req, reply, send::ok, |mirror, caller| {
+            mirror.allocate(caller, file(ino, fh), mode, offset, length)
         });
     }
 
     fn lseek(&self, req: &Request, ino: INodeNo, fh: FileHandle, offset: i64, whence: i32, reply: ReplyLseek) {
-        let from = if whence == libc::SEEK_DATA {
-            SeekFrom::Data(offset as u64)
-        } else {
-            SeekFrom::Hole(offset as u64)
+        let from = match whence {
+            libc::SEEK_DATA => SeekFrom::Data(offset as u64),
+            _ => SeekFrom::Hole(offset as u64),
         };
-        self.serve("lseek", req, |call| {
-            match call.mirror.seek(call.caller, file(ino, fh), from) {
-                Ok(offset) => reply.offset(offset as i64),
-                Err(error) => reply.error(call.errno(error)),
-            }
+        self.answer("lseek", req, reply, send::offset, |mirror, caller| {
+            mirror.seek(caller, file(ino, fh), from)
         });
     }
 
@@ -669,9 +542,10 @@ impl Filesystem for Adapter {
         _: CopyFileRangeFlags,
         reply: ReplyWrite,
     ) {
-        let (from, to) = ((file(from, from_fh), from_offset), (file(to, to_fh), to_offset));
-        self.serve("copy_file_range", req, |call| {
-            call.written(reply, call.mirror.copy_range(call.caller, from, to, length))
+        let from = (file(from, from_fh), from_offset);
+        let to = (file(to, to_fh), to_offset);
+        self.answer("copy_file_range", req, reply, send::written, |mirror, caller| {
+            mirror.copy_range(caller, from, to, length)
         });
     }
 }

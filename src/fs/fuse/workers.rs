@@ -38,26 +38,21 @@ struct Spinner {
 }
 
 impl Spinner {
-    fn spin(self, arrived: impl Fn() -> bool) -> Self {
+    fn spin(mut self, arrived: impl Fn() -> bool) -> Self {
         if self.skips > 0 {
-            return Self {
-                skips: self.skips - 1,
-                ..self
-            };
+            self.skips -= 1;
+            return self;
         }
         let start = Instant::now();
         while !arrived() {
             if start.elapsed() > SPIN {
-                return Self {
-                    skips: self.pause / 4,
-                    pause: (2 * self.pause + 1).min(4 * MAX_PAUSE),
-                };
+                self.skips = self.pause / 4;
+                self.pause = (2 * self.pause + 1).min(4 * MAX_PAUSE);
+                return self;
             }
         }
-        Self {
-            pause: self.pause - self.pause.div_ceil(4),
-            skips: 0,
-        }
+        self.pause -= self.pause.div_ceil(4);
+        self
     }
 }
 
@@ -66,8 +61,8 @@ pub type DeferredWork = Box<dyn FnOnce() + Send>;
 
 pub struct WorkerPool {
     device: OwnedFd,
-    /// An eventfd that wakes the dispatcher.
-    bell: OwnedFd,
+    /// Wakes the dispatcher.
+    eventfd: OwnedFd,
     state: Mutex<PoolState>,
     unparked: Condvar,
 }
@@ -81,8 +76,8 @@ struct PoolState {
     wakeups: usize,
     /// Whether a request has arrived since the dispatcher last looked.
     used: bool,
-    /// Whether the dispatcher sleeps until `bell` is written to.
-    dozing: bool,
+    /// Whether the mount is idle, so that the dispatcher sleeps until `eventfd` is written to.
+    is_idle: bool,
     deferred: Option<DeferredWork>,
     requests: HashMap<&'static str, u64>,
 }
@@ -95,7 +90,7 @@ impl WorkerPool {
         });
         Ok(Self {
             device,
-            bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
+            eventfd: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
             state,
             unparked: Condvar::new(),
         })
@@ -106,13 +101,13 @@ impl WorkerPool {
         let mut state = self.state.lock();
         state.readers -= 1;
         *state.requests.entry(operation).or_default() += 1;
-        self.rouse(&mut state);
+        self.wake_dispatcher(&mut state);
     }
 
-    fn rouse(&self, state: &mut PoolState) {
+    fn wake_dispatcher(&self, state: &mut PoolState) {
         state.used = true;
-        if std::mem::take(&mut state.dozing) {
-            let _ = rustix::io::write(&self.bell, &1u64.to_ne_bytes());
+        if std::mem::take(&mut state.is_idle) {
+            let _ = rustix::io::write(&self.eventfd, &1u64.to_ne_bytes());
         }
     }
 
@@ -141,9 +136,10 @@ impl WorkerPool {
                 if state.readers > 0 || state.deferred.is_some() {
                     break;
                 }
-                (state.readers, state.deferred) = (1, Some(deferred));
+                state.readers = 1;
+                state.deferred = Some(deferred);
                 // The dispatcher does the deferred work if the request never reaches the filesystem.
-                return self.rouse(&mut state);
+                return self.wake_dispatcher(&mut state);
             }
         }
         deferred();
@@ -153,7 +149,9 @@ impl WorkerPool {
     /// Does the work that was put off, if there is any.
     pub fn run_deferred(&self) {
         let deferred = self.state.lock().deferred.take();
-        deferred.into_iter().for_each(|deferred| deferred());
+        if let Some(deferred) = deferred {
+            deferred();
+        }
     }
 
     /// The calling thread goes straight back to the device.
@@ -176,20 +174,15 @@ impl WorkerPool {
     pub fn dispatch(&self) {
         loop {
             let mut state = self.state.lock();
-            state.dozing = !std::mem::take(&mut state.used) && state.readers > 0;
-            let dozing = state.dozing;
+            state.is_idle = !std::mem::take(&mut state.used) && state.readers > 0;
+            let is_idle = state.is_idle;
             drop(state);
-            if dozing {
+            if is_idle {
                 self.run_deferred();
                 // An idle mount costs no timer. The device reports its end whatever is asked of it.
-                let _ = poll(
-                    &mut [
-                        PollFd::new(&self.bell, PollFlags::IN),
-                        PollFd::new(&self.device, PollFlags::empty()),
-                    ],
-                    None,
-                );
-                let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+                let woken = PollFd::new(&self.eventfd, PollFlags::IN);
+                let _ = poll(&mut [woken, PollFd::new(&self.device, PollFlags::empty())], None);
+                let _ = rustix::io::read(&self.eventfd, &mut [0; 8]);
             }
             let events = self.pending();
             if events.contains(PollFlags::ERR) {
@@ -203,12 +196,8 @@ impl WorkerPool {
     }
 
     pub fn requests(&self) -> BTreeMap<String, u64> {
-        self.state
-            .lock()
-            .requests
-            .iter()
-            .map(|(operation, count)| ((*operation).to_owned(), *count))
-            .collect()
+        let requests = &self.state.lock().requests;
+        BTreeMap::from_iter(requests.iter().map(|(&operation, &count)| (operation.into(), count)))
     }
 
     /// Whether a request waits to be read, or the mount is gone.

@@ -1,4 +1,4 @@
-//! The files that are open through the mount, and the budget of descriptors that callers can make it hold.
+//! The files that are open through the mount.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -9,11 +9,9 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::OFlags;
 use smallvec::SmallVec;
 
+use super::Permit;
 use crate::contain::door::OpenFile;
 use crate::contain::tree::NodeId;
-
-/// Once three quarters of the budget are used, a thread that holds this many descriptors gets no more.
-const FAIR_SHARE: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct HandleId(pub u64);
@@ -64,7 +62,8 @@ impl Handle {
         self.flags.intersects(OFlags::RWMODE)
     }
 
-    fn is_executed(&self) -> bool {
+    /// Whether a process runs the file, or did until a moment ago.
+    pub fn is_executed(&self) -> bool {
         // The kernel's `__FMODE_EXEC`, which it sets on the open that `execve` makes.
         self.flags.contains(OFlags::from_bits_retain(0x20))
     }
@@ -79,11 +78,11 @@ impl Handle {
     }
 }
 
+#[derive(Default)]
 pub struct Handles {
     table: Mutex<HandleTable>,
     /// The locks of [`Self::opening`]. Nodes share them, by id.
     openings: [Mutex<()>; 32],
-    budget: Arc<Mutex<Budget>>,
 }
 
 #[derive(Default)]
@@ -100,58 +99,22 @@ struct OpenNode {
     size: Option<u64>,
 }
 
-struct Budget {
-    limit: usize,
-    used: usize,
-    by_pid: HashMap<u32, usize>,
-}
+impl OpenNode {
+    fn has(&self, is_such: fn(&Handle) -> bool) -> bool {
+        self.handles.iter().any(|handle| is_such(handle))
+    }
 
-/// The right to hold one descriptor.
-pub struct Permit {
-    budget: Arc<Mutex<Budget>>,
-    pid: u32,
+    fn has_own_pages(&self) -> bool {
+        !matches!(self.serving, Serving::Passthrough(_))
+    }
+
+    fn best_handle(&self) -> Option<Arc<Handle>> {
+        let writer = self.handles.iter().find(|handle| handle.is_writable());
+        writer.or(self.handles.first()).cloned()
+    }
 }
 
 impl Handles {
-    pub fn new(limit: usize) -> Self {
-        Self {
-            table: Mutex::default(),
-            openings: Default::default(),
-            budget: Arc::new(Mutex::new(Budget {
-                limit,
-                used: 0,
-                by_pid: HashMap::default(),
-            })),
-        }
-    }
-
-    /// Takes one descriptor from the budget for the thread `pid`. The last quarter is kept for threads that hold few,
-    /// so that one greedy caller cannot starve the others.
-    pub fn permit(&self, pid: u32) -> Option<Permit> {
-        let mut budget = self.budget.lock();
-        let hoards = budget.by_pid.get(&pid).is_some_and(|&held| held >= FAIR_SHARE);
-        if budget.used
-            >= if hoards {
-                budget.limit - budget.limit / 4
-            } else {
-                budget.limit
-            }
-        {
-            return None;
-        }
-        budget.used += 1;
-        *budget.by_pid.entry(pid).or_default() += 1;
-        Some(Permit {
-            budget: Arc::clone(&self.budget),
-            pid,
-        })
-    }
-
-    /// A permit for a descriptor that belongs to no caller.
-    pub fn spare_permit(&self) -> Option<Permit> {
-        self.permit(u32::MAX)
-    }
-
     /// Makes opens of `node` take turns.
     pub fn opening(&self, node: NodeId) -> MutexGuard<'_, ()> {
         self.openings[node.0 as usize % self.openings.len()].lock()
@@ -160,7 +123,8 @@ impl Handles {
     /// Adds `handle`. If it is its node's first, `choose` decides how the node is served. Returns its id, how the node
     /// is served, and whether it is the node's only handle.
     pub fn insert(&self, handle: Handle, choose: impl FnOnce() -> Serving) -> (HandleId, Serving, bool) {
-        let (handle, mut table) = (Arc::new(handle), self.table.lock());
+        let handle = Arc::new(handle);
+        let mut table = self.table.lock();
         table.last_id += 1;
         let id = HandleId(table.last_id);
         table.by_id.insert(id, Arc::clone(&handle));
@@ -194,7 +158,7 @@ impl Handles {
         let Some(open) = table.by_node.get_mut(&node) else {
             return true;
         };
-        if matches!(open.serving, Serving::Passthrough(_)) {
+        if !open.has_own_pages() {
             return false;
         }
         // Each needs a descriptor of its own, for the sake of `flock`.
@@ -219,111 +183,55 @@ impl Handles {
         self.table.lock().by_id.get(&id).cloned()
     }
 
+    /// A handle of `node`, by preference one that is open for writing.
+    pub fn any(&self, node: NodeId) -> Option<Arc<Handle>> {
+        self.table.lock().by_node.get(&node)?.best_handle()
+    }
+
+    /// [`Self::any`] for every node that is open.
+    pub fn one_of_each(&self) -> Vec<Arc<Handle>> {
+        Vec::from_iter(self.table.lock().by_node.values().filter_map(OpenNode::best_handle))
+    }
+
+    /// Whether `node` has a handle that `is_such`.
+    pub fn has(&self, node: NodeId, is_such: fn(&Handle) -> bool) -> bool {
+        self.is_open_and(node, |open| open.has(is_such))
+    }
+
     /// Whether `node` is open, and served through the page cache.
     pub fn is_cached(&self, node: NodeId) -> bool {
-        let table = self.table.lock();
-        matches!(
-            table.by_node.get(&node),
-            Some(OpenNode {
-                serving: Serving::Cached,
-                ..
-            })
-        )
+        self.is_open_and(node, |open| matches!(open.serving, Serving::Cached))
     }
 
     /// Whether `node` is open without passthrough, so that a mapping of it is not one of the backing file.
     pub fn has_own_pages(&self, node: NodeId) -> bool {
-        let table = self.table.lock();
-        (table.by_node.get(&node)).is_some_and(|open| !matches!(open.serving, Serving::Passthrough(_)))
-    }
-
-    /// The nodes for which both [`Self::has_own_pages`] and [`Self::is_mappable`] hold.
-    pub fn with_own_mappable_pages(&self) -> Vec<NodeId> {
-        let is_such = |open: &OpenNode| {
-            !matches!(open.serving, Serving::Passthrough(_)) && open.handles.iter().any(|handle| handle.is_mappable())
-        };
-        let table = self.table.lock();
-        Vec::from_iter(
-            table
-                .by_node
-                .iter()
-                .filter(|(_, open)| is_such(open))
-                .map(|(&node, _)| node),
-        )
+        self.is_open_and(node, |open| open.has_own_pages())
     }
 
     /// Returns whether `size` is another than was last noted for `node`.
     pub fn note_size(&self, node: NodeId, size: u64) -> bool {
-        let mut table = self.table.lock();
-        (table.by_node.get_mut(&node)).is_some_and(|open| open.size.replace(size) != Some(size))
+        self.is_open_and(node, |open| open.size.replace(size) != Some(size))
     }
 
-    /// Whether `node` can be mapped for writing.
-    pub fn is_mappable(&self, node: NodeId) -> bool {
-        let table = self.table.lock();
-        (table.by_node.get(&node)).is_some_and(|open| open.handles.iter().any(|handle| handle.is_mappable()))
+    /// The nodes that can be mapped for writing, and for which [`Self::has_own_pages`] holds.
+    pub fn with_own_mappable_pages(&self) -> Vec<NodeId> {
+        self.nodes_where(|open| open.has_own_pages() && open.has(Handle::is_mappable))
     }
 
-    /// A handle of `node`, by preference one that is open for writing.
-    pub fn any(&self, node: NodeId) -> Option<Arc<Handle>> {
-        let table = self.table.lock();
-        let handles = &table.by_node.get(&node)?.handles;
-        handles
-            .iter()
-            .find(|handle| handle.is_writable())
-            .or(handles.first())
-            .cloned()
-    }
-
-    /// Every node that is open.
-    pub fn nodes(&self) -> Vec<NodeId> {
-        self.table.lock().by_node.keys().copied().collect()
-    }
-
-    /// Whether `node` is open for writing.
-    pub fn is_written(&self, node: NodeId) -> bool {
-        self.table
-            .lock()
-            .by_node
-            .get(&node)
-            .is_some_and(|node| node.handles.iter().any(|handle| handle.is_writable()))
-    }
-
-    /// Whether a process runs the file, or did until a moment ago.
-    pub fn is_executed(&self, node: NodeId) -> bool {
-        self.table
-            .lock()
-            .by_node
-            .get(&node)
-            .is_some_and(|node| node.handles.iter().any(|handle| handle.is_executed()))
+    pub fn written_nodes(&self) -> Vec<NodeId> {
+        self.nodes_where(|open| open.has(Handle::is_writable))
     }
 
     pub fn count(&self) -> usize {
         self.table.lock().by_id.len()
     }
-}
 
-impl Drop for Permit {
-    fn drop(&mut self) {
-        let mut budget = self.budget.lock();
-        budget.used -= 1;
-        if *budget.by_pid.entry(self.pid).and_modify(|held| *held -= 1).or_default() == 0 {
-            budget.by_pid.remove(&self.pid);
-        }
+    fn is_open_and(&self, node: NodeId, test: impl FnOnce(&mut OpenNode) -> bool) -> bool {
+        self.table.lock().by_node.get_mut(&node).is_some_and(test)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hoarder_leaves_a_quarter_of_the_budget_to_the_others() {
-        let handles = Handles::new(100);
-        let hoard: Vec<_> = std::iter::from_fn(|| handles.permit(1)).collect();
-        let rest: Vec<_> = (2..).map_while(|pid| handles.permit(pid)).collect();
-        assert_eq!((hoard.len(), rest.len()), (75, 25));
-        drop(hoard);
-        assert!(handles.permit(1).is_some());
+    fn nodes_where(&self, test: fn(&OpenNode) -> bool) -> Vec<NodeId> {
+        let table = self.table.lock();
+        Vec::from_iter(table.by_node.iter().filter_map(|(&id, open)| test(open).then_some(id)))
     }
 }

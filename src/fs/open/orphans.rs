@@ -36,15 +36,8 @@ pub struct Orphans {
 }
 
 impl Orphans {
-    pub fn keep(&self, id: NodeId, pinned: Pinned, size: u64, permit: Permit) {
-        self.kept.lock().insert(
-            id,
-            Orphan {
-                pinned,
-                size,
-                _permit: permit,
-            },
-        );
+    pub fn keep(&self, id: NodeId, pinned: Pinned, size: u64, _permit: Permit) {
+        self.kept.lock().insert(id, Orphan { pinned, size, _permit });
     }
 
     pub fn get(&self, id: NodeId) -> Option<Pinned> {
@@ -67,7 +60,7 @@ impl Orphans {
         let mut waiting = self.for_reaper.lock();
         if orphan.size <= MAX_SIZE && waiting.len() < MAX_WAITING {
             waiting.push(orphan);
-            self.for_reaper.ring();
+            self.for_reaper.wake();
         } else {
             self.overdue.lock().push(orphan);
         }
@@ -79,9 +72,7 @@ impl Orphans {
     }
 
     pub fn run_reaper(&self) {
-        while let Some(mut waiting) = self.for_reaper.wait(Vec::is_empty, None) {
-            let batch = std::mem::take(&mut *waiting);
-            drop(waiting);
+        for batch in self.for_reaper.batches() {
             drop(batch);
             std::thread::sleep(REST);
         }

@@ -15,7 +15,7 @@ const SMALL_READ: usize = 32 << 10;
 const MAX_SMALL_READS: usize = 256;
 
 #[derive(Default)]
-pub struct StreamedFiles(Mutex<OpenStreams>);
+pub struct Streams(Mutex<OpenStreams>);
 
 #[derive(Default)]
 struct OpenStreams {
@@ -23,7 +23,7 @@ struct OpenStreams {
     small_reads: usize,
 }
 
-impl StreamedFiles {
+impl Streams {
     /// Whether `handle`, which reads a file of `size` bytes, is to go around the page cache.
     pub fn begin(&self, handle: HandleId, size: u64) -> bool {
         if size < MIN_SIZE {

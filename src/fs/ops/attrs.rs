@@ -5,11 +5,14 @@ use rustix::fs::{Access, StatVfs, Timestamps};
 use super::target::Via;
 use crate::contain::door::{Authorized, Change, Inspect};
 use crate::contain::tree::NodeId;
-use crate::fs::{Attrs, HandleId, Mirror};
+use crate::fs::cache::Attrs;
+use crate::fs::open::HandleId;
+use crate::fs::{Mirror, mount_points};
 use crate::refusals::Result;
 use crate::sys::backing::Caller;
 
 /// What one `SETATTR` asks for. `None` leaves an attribute as it is.
+#[derive(Default)]
 pub struct Changes {
     pub mode: Option<u32>,
     pub uid: Option<u32>,
@@ -21,41 +24,45 @@ pub struct Changes {
 
 impl Mirror {
     pub fn get_attrs(&self, caller: Caller, id: NodeId) -> Result<Attrs> {
-        if self.is_mount_point(id) {
-            return Ok(self.mount_point_attrs(id));
+        if mount_points::is_one(&self.mount, id) {
+            return Ok(mount_points::attrs(&self.mount, id));
         }
         let watched = self.cache.watches_attrs(id);
-        let place = self.place_for_events(id);
+        // Taken first, since a request that finds the file gone takes the name from its node.
+        let place = self.events.place_for_vanished(id);
         let object = match self.inspect(caller, id, Inspect::Attrs) {
-            Err(error) if error.is_stale() => return self.attrs_of_vanished(caller, id, place).ok_or(error),
+            Err(error) if error.is_stale() => return self.events.attrs_of_vanished(caller, id, place).ok_or(error),
             object => object?,
         };
         let attrs = self.cache.attrs(id, object.stat(), watched);
-        self.spare_readers(caller, id);
+        self.events.keep_size_for_readers(caller, id);
         Ok(attrs)
     }
 
     pub fn set_attrs(&self, caller: Caller, id: NodeId, changes: Changes) -> Result<Attrs> {
-        if let Some(events) = self.replayed_by(caller) {
-            return self.pretend_touch(events, caller, id);
+        if caller.is_replayer {
+            // Not `get_attrs`: the attributes of a file that has vanished may have an old size.
+            let stat = || Ok(self.inspect(caller, id, Inspect::Attrs)?.stat());
+            return self.events.pretend_touch(id, stat);
         }
-        let (mode, times) = (changes.mode.map(|mode| mode & 0o7777), changes.times.as_ref());
+        let mode = changes.mode.map(|mode| mode & 0o7777);
+        let times = changes.times.as_ref();
         // A request that changes nothing is a chown to no one, or the kernel taking setuid bits off before a write.
         let is_empty = mode.is_none() && changes.size.is_none() && times.is_none();
         let owner = match (changes.uid, changes.gid) {
             (None, None) => is_empty.then_some((None, None)),
-            owner => (!self.settings.ignore_chown).then_some(owner),
+            owner => (!self.mount.settings.ignore_chown).then_some(owner),
         };
         if let Some(size) = changes.size {
             self.write_to(caller, id, changes.handle, |file| {
                 file.clear_setid()?;
                 rustix::fs::ftruncate(file, size)
             })?;
-            self.served_pages.forget(id, size..u64::MAX);
+            self.pages.served.forget(id, size..u64::MAX);
         }
         let watched = self.cache.watches_attrs(id);
         let answer = |stat| {
-            self.note_own_file(&stat);
+            self.events.note_own_file(&stat);
             // This answer supersedes all others in the kernel.
             self.cache.forget_attrs(id);
             self.cache.attrs(id, stat, watched)
@@ -78,14 +85,14 @@ impl Mirror {
         Ok(self.inspect(caller, NodeId::ROOT, Inspect::Attrs)?.statfs()?)
     }
 
-    pub(in crate::fs) fn inspect<'a>(
+    pub(super) fn inspect<'a>(
         &self,
         caller: Caller,
         id: NodeId,
         what: Inspect<'a>,
     ) -> Result<Authorized<'_, Inspect<'a>>> {
         self.on_node(caller, id, Via::Descriptor, |target| {
-            self.access.authorize(caller, target, what)
+            self.mount.access.authorize(caller, target, what)
         })
     }
 
@@ -96,7 +103,7 @@ impl Mirror {
         what: Change<'a>,
     ) -> Result<Authorized<'_, Change<'a>>> {
         self.on_node(caller, id, Via::Descriptor, |target| {
-            self.access.authorize(caller, target, what)
+            self.mount.access.authorize(caller, target, what)
         })
     }
 }

@@ -7,7 +7,8 @@ use super::files::{Opened, Passthrough};
 use super::target::Via;
 use crate::contain::door::{Add, AddUnnamed, Authorized, Browse, New, OpenFile};
 use crate::contain::tree::{NodeId, Slot};
-use crate::fs::{Entry, Mirror};
+use crate::fs::Mirror;
+use crate::fs::cache::Entry;
 use crate::refusals::log::disguises_traversal;
 use crate::refusals::{Error, Reason, Result};
 use crate::sys::backing::{Caller, Kind, NewMode};
@@ -15,46 +16,39 @@ use crate::sys::path::components;
 
 impl Mirror {
     pub fn make_dir(&self, caller: Caller, slot: Slot<'_>, mode: NewMode) -> Result<Entry> {
-        if let Some(events) = self.replayed_by(caller) {
-            return self.pretend_add(events, caller, slot, Kind::Dir);
+        if caller.is_replayer {
+            return self.events.pretend_add(caller, slot, Kind::Dir);
         }
-        Ok(self
-            .add(slot, || self.access.authorize(caller, slot, Add(New::Dir, mode)))?
-            .0)
+        self.add_plain(caller, slot, || New::Dir, mode)
     }
 
     pub fn make_node(&self, caller: Caller, slot: Slot<'_>, file_type: FileType, mode: NewMode) -> Result<Entry> {
-        if let Some(events) = self.replayed_by(caller) {
-            return self.pretend_add(events, caller, slot, Kind::File);
+        if caller.is_replayer {
+            return self.events.pretend_add(caller, slot, Kind::File);
         }
-        Ok(self
-            .add(slot, || {
-                self.access.authorize(caller, slot, Add(New::Node(file_type), mode))
-            })?
-            .0)
+        self.add_plain(caller, slot, || New::Node(file_type), mode)
     }
 
     pub fn make_symlink(&self, caller: Caller, slot: Slot<'_>, text: &[u8]) -> Result<Entry> {
-        let (entry, ..) = self.add(slot, || {
-            self.access
-                .authorize(caller, slot, Add(New::Symlink(text), NewMode::NONE))
-        })?;
+        let entry = self.add_plain(caller, slot, || New::Symlink(text), NewMode::NONE)?;
         if components(text).any(disguises_traversal) {
-            self.journal
-                .disguise("symlink", caller.pid, &self.path_of(entry.attrs.id), Some(text));
+            self.mount
+                .journal
+                .disguise("symlink", caller.pid, &self.mount.path_of(entry.attrs.id), Some(text));
         }
         Ok(entry)
     }
 
     pub fn link(&self, caller: Caller, id: NodeId, slot: Slot<'_>) -> Result<Entry> {
         let authorize = |source| {
-            self.access
+            self.mount
+                .access
                 .authorize(caller, slot, Add(New::HardLink(source), NewMode::NONE))
         };
         let (entry, ..) = self.add(slot, || self.on_node(caller, id, Via::Name, authorize))?;
         if entry.attrs.stat.kind() == Kind::Link {
             // Each name of a symlink has its own node, so the kernel cannot know that this one's count changed.
-            self.kernel.notify(|kernel| kernel.drop_attrs(id));
+            self.mount.kernel().drop_attrs(id);
         }
         Ok(entry)
     }
@@ -68,15 +62,14 @@ impl Mirror {
         flags: OFlags,
         passthrough: Passthrough<'_>,
     ) -> Result<(Entry, Opened)> {
-        let permit = self.permit(caller, || self.path_of(slot.parent).join(slot.name))?;
+        let permit = self.permit(caller, || self.mount.path_of(slot.parent).join(slot.name))?;
         let register = |id, file| match file {
             Some(file) => self.register_new(id, file, flags, permit, passthrough),
             // Without a handle, the door is asked about each write, and refuses it.
             None => Opened::WITHOUT_HANDLE,
         };
-        match self.add(slot, || {
-            self.access.authorize(caller, slot, Add(New::File(flags), mode))
-        }) {
+        let authorize = || self.mount.access.authorize(caller, slot, Add(New::File(flags), mode));
+        match self.add(slot, authorize) {
             Err(Error::Os(Errno::EXIST)) if !flags.contains(OFlags::EXCL) => Err(self.made_by_host(caller, slot)),
             Err(error) => Err(error),
             // The authorization is held until the file is registered, so that a reload finds every file that is open.
@@ -96,15 +89,24 @@ impl Mirror {
         flags: OFlags,
         passthrough: Passthrough<'_>,
     ) -> Result<(Entry, Opened)> {
-        let permit = || self.permit(caller, || self.path_of(parent));
+        let permit = || self.permit(caller, || self.mount.path_of(parent));
         // The file has no name to be found by, so it is kept as an orphan from the start. That takes a second permit.
-        let (for_handle, for_orphan) = (permit()?, permit()?);
-        let (served, file) = self.access.authorize(caller, parent, AddUnnamed(flags, mode))?.make()?;
+        let [for_handle, for_orphan] = [permit()?, permit()?];
+        let (served, file) = self
+            .mount
+            .access
+            .authorize(caller, parent, AddUnnamed(flags, mode))?
+            .make()?;
         // Its final size is unknown, so it counts as too large for the reaper.
-        self.orphans.keep(served.id, file.pinned(), u64::MAX, for_orphan);
+        self.files.orphans.keep(served.id, file.pinned(), u64::MAX, for_orphan);
         let attrs = self.cache.attrs(served.id, served.stat, false);
         let opened = self.register_new(served.id, file, flags, for_handle, passthrough);
         Ok((Entry { ttl: attrs.ttl, attrs }, opened))
+    }
+
+    fn add_plain<'n>(&self, caller: Caller, slot: Slot<'n>, new: impl Fn() -> New<'n>, mode: NewMode) -> Result<Entry> {
+        let (entry, ..) = self.add(slot, || self.mount.access.authorize(caller, slot, Add(new(), mode)))?;
+        Ok(entry)
     }
 
     /// Makes the name that `authorize` allows. Returns its entry, the file if one was opened, and the authorization,
@@ -114,12 +116,12 @@ impl Mirror {
         slot: Slot<'_>,
         authorize: impl Fn() -> Result<Authorized<'a, Add<'n>>>,
     ) -> Result<(Entry, Option<OpenFile>, Authorized<'a, Add<'n>>)> {
-        self.barrier.once_settled(|| {
+        self.cache.barrier.once_settled(|| {
             let watched = self.cache.watches.has(slot.parent);
             let adding = authorize()?;
             let (served, file) = adding.make()?;
-            self.note_own_name(slot);
-            self.note_own_file(&served.stat);
+            self.events.note_own_name(slot);
+            self.events.note_own_file(&served.stat);
             let entry = self.entry(&served, watched, |watch| adding.lend_dir(served.id, watch));
             Ok((entry, file, adding))
         })
@@ -129,14 +131,14 @@ impl Mirror {
     /// and check access to what is there. But it would never find an escaping link that is left out, so that gets a
     /// refusal which says why.
     fn made_by_host(&self, caller: Caller, slot: Slot<'_>) -> Error {
-        let Ok(dir) = self.access.authorize(caller, slot.parent, Browse::Search) else {
+        let Ok(dir) = self.mount.access.authorize(caller, slot.parent, Browse::Search) else {
             return Error::STALE;
         };
         let escapes = || {
             dir.stat(slot.name)
                 .is_ok_and(|stat| dir.see(slot.name, stat).is_ok_and(|seen| seen.escapes()))
         };
-        if self.hides_escaping_links() && escapes() {
+        if self.mount.hides_escaping_links() && escapes() {
             return Reason::ExistingEscapingLink.at(dir.path().join(slot.name)).into();
         }
         Error::STALE

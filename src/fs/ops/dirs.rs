@@ -1,20 +1,18 @@
 //! Listing and syncing directories.
 
 use std::hash::BuildHasher;
-use std::num::NonZeroUsize;
 
 use foldhash::quality::FixedState;
-use lru::LruCache;
-use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use crate::contain::door::{Authorized, Browse, ListEntry, Listing};
+use crate::contain::door::{Authorized, Browse, ListEntry};
 use crate::contain::tree::NodeId;
+use crate::fs::cache::Entry;
 use crate::fs::readahead::ListingStart;
-use crate::fs::{Entry, Mirror};
+use crate::fs::{Mirror, mount_points};
 use crate::refusals::{Error, Result};
-use crate::sys::backing::{Caller, Identity, Kind, Stat};
+use crate::sys::backing::{Caller, Kind, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// The offset that ext4 gives after a directory's last entry.
@@ -23,7 +21,6 @@ pub const END: u64 = i64::MAX as u64;
 const FIRST_ADDED: u64 = END - u32::MAX as u64;
 /// The inode number of such a name, until it is looked up.
 const ADDED_INO: u64 = 1;
-const MAX_CURSORS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 
 /// One name in the reply to a listing request.
 pub struct Listed<'a> {
@@ -40,58 +37,51 @@ pub trait DirSink {
     /// Whether entries carry attributes and count as lookups.
     const WITH_ENTRIES: bool;
     /// About how many bytes of raw directory entries fill the reply.
-    fn appetite(&self) -> usize;
+    fn raw_bytes_wanted(&self) -> usize;
     fn fits(&self, name: &[u8]) -> bool;
     fn add(&mut self, listed: Listed<'_>);
-}
-
-/// The streams of listings under way, by directory and thread. The kernel may not announce opens of
-/// directories, and some filesystems keep offsets stable only within one stream.
-pub struct Cursors(Mutex<LruCache<(Identity, u32), Listing>>);
-
-impl Default for Cursors {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::new(MAX_CURSORS)))
-    }
 }
 
 impl Mirror {
     pub fn read_dir<S: DirSink>(&self, caller: Caller, id: NodeId, offset: u64, sink: &mut S) -> Result<()> {
         // The kernel caches a listing only if it still has the first page when it comes to the end.
-        if offset != 0 && self.hooks.habits.needs_fresh_listing(&self.access, id) {
-            self.kernel.notify(|kernel| kernel.drop_content(id));
+        if offset != 0 && self.mount.hooks.habits.needs_fresh_listing(&self.mount.access, id) {
+            self.mount.kernel().drop_content(id);
         }
-        if offset == END || self.is_mount_point(id) {
+        if offset == END || mount_points::is_one(&self.mount, id) {
             return Ok(());
         }
-        self.barrier.once_settled(|| {
+        self.cache.barrier.once_settled(|| {
             let watched = self.cache.watches.has(id);
-            let dir = match self.access.authorize(caller, id, Browse::List) {
+            let dir = match self.mount.access.authorize(caller, id, Browse::List) {
                 // This is what a local disk says, and libc takes it for the end of the listing.
-                Err(error) if error.is_stale() && self.deleted_dir(id).is_some() => return Err(Errno::NOENT.into()),
+                Err(error) if error.is_stale() && self.mount.deleted_dir(id).is_some() => {
+                    return Err(Errno::NOENT.into());
+                }
                 dir => dir?,
             };
-            let (open, key) = (dir.open(), (self.access.tree().node(id)?.identity(), caller.pid));
+            let open = dir.open();
+            let key = (self.mount.tree().identity(id)?, caller.pid);
             // The kernel may cache this listing. Note that, so that the invalidator knows there is one to drop.
             self.cache.distrust_pages(id);
             // The added names come first. Once they are through, the backing directory is read from its start.
             let added = self.added_names(dir.path(), offset)?;
-            let offset = if offset >= FIRST_ADDED && self.adds_names() {
-                0
-            } else {
-                offset
-            };
+            let is_at_added = offset >= FIRST_ADDED && self.adds_names();
+            let offset = if is_at_added { 0 } else { offset };
             // A new listing may have been read ahead. A continued one goes on with the stream of its last request.
             let resumed = match offset {
-                0 => (!caller.is_replayer).then(|| self.readahead.take(id)).flatten(),
-                _ => self.cursors.0.lock().pop(&key).map(ListingStart::empty),
+                0 if caller.is_replayer => None,
+                0 => self.readahead.take(id),
+                _ => self.files.listings.lock().pop(&key).map(ListingStart::from),
             };
             let ListingStart { mut listing, entries } = match resumed {
                 Some(start) => start,
-                None => ListingStart::empty(open.list()?),
+                None => ListingStart::from(open.list()?),
             };
 
-            let (appetite, mut last, mut subdirs) = (sink.appetite(), None, Vec::new());
+            let wanted = sink.raw_bytes_wanted();
+            let mut last = None;
+            let mut subdirs = Vec::new();
             // Puts one entry in the reply, unless it is not to be listed. Returns whether to go on.
             let mut offer = |raw: ListEntry<'_>, stat: Option<Stat>| {
                 if !sink.fits(raw.name) {
@@ -99,19 +89,18 @@ impl Mirror {
                 }
                 let stat = || stat.map_or_else(|| open.stat(&raw), Ok);
                 if let Some(listed) = self.examine(&dir, &raw, stat, S::WITH_ENTRIES.then_some(watched))? {
-                    let attrs = listed.entry.iter().map(|entry| &entry.attrs);
-                    attrs.clone().for_each(|attrs| self.spare_readers(caller, attrs.id));
-                    subdirs.extend(
-                        attrs
-                            .filter(|attrs| attrs.stat.kind() == Kind::Dir)
-                            .map(|attrs| attrs.id),
-                    );
+                    if let Some(Entry { attrs, .. }) = &listed.entry {
+                        self.events.keep_size_for_readers(caller, attrs.id);
+                        if attrs.stat.kind() == Kind::Dir {
+                            subdirs.push(attrs.id);
+                        }
+                    }
                     sink.add(listed);
                     last = Some(raw.next);
                 }
                 Ok::<_, Error>(raw.next != END)
             };
-            // Then the entries that were read ahead, and, if the reply still has room, the stream after them.
+            // The added names, then the entries that were read ahead, and, if the reply still has room, the stream after them.
             let stopped = added
                 .iter()
                 .map(|(next, name)| (added_entry(*next, name), None))
@@ -119,13 +108,13 @@ impl Mirror {
                 .map(|(raw, stat)| offer(raw, stat))
                 .find(|go| !matches!(go, Ok(true)));
             let rest = entries.last().map_or(offset, |entry| entry.raw().next);
-            let read = stopped.unwrap_or_else(|| listing.read(rest, appetite, |raw| offer(raw, None)));
+            let read = stopped.unwrap_or_else(|| listing.read(rest, wanted, |raw| offer(raw, None)));
 
             if !caller.is_replayer {
                 self.readahead.expect(&subdirs);
             }
             if last.is_some_and(|last| last != END) {
-                self.cursors.0.lock().push(key, listing);
+                self.files.listings.lock().push(key, listing);
             }
             // Lookups have been counted for what is in the reply, so it must go out. The error will recur.
             if last.is_some() { Ok(()) } else { read.map(drop) }
@@ -133,27 +122,23 @@ impl Mirror {
     }
 
     fn adds_names(&self) -> bool {
-        self.hooks.stand_ins.is_some() || !self.settings.mount_points.is_empty()
+        self.mount.hooks.stand_ins.is_some() || !self.mount.settings.mount_points.is_empty()
     }
 
-    /// The mount points in `dir`, and the names that are only held, if they come after `offset`. Each has its own.
+    /// The mount points in `dir`, and the stand-ins that the root lacks, with their offsets, if those are above `offset`.
     fn added_names(&self, dir: &RelPath, offset: u64) -> Result<Vec<(u64, NameBuf)>> {
         if !self.adds_names() || (1..FIRST_ADDED).contains(&offset) {
             return Ok(Vec::new());
         }
         let mut names = Vec::new();
-        if let Some(stand_ins) = &self.hooks.stand_ins {
+        if let Some(stand_ins) = &self.mount.hooks.stand_ins {
             names = stand_ins.added_to(dir)?;
         }
-        names.extend(self.mount_points_in(dir));
+        names.extend(mount_points::names_in(&self.mount, dir));
         // An offset follows from the name, so it stays good while other names come and go.
         let offset_of = |name: &NameBuf| FIRST_ADDED + (FixedState::default().hash_one(name.as_name().bytes()) >> 33);
-        let mut names = Vec::from_iter(
-            names
-                .into_iter()
-                .map(|name| (offset_of(&name), name))
-                .filter(|(own, _)| *own > offset),
-        );
+        let mut names = Vec::from_iter(names.into_iter().map(|name| (offset_of(&name), name)));
+        names.retain(|(own, _)| *own > offset);
         names.sort();
         names.dedup();
         Ok(names)
@@ -182,27 +167,24 @@ impl Mirror {
         // The host's file of that name is not shown. The mount point is listed once, among the added names.
         if raw.next >= FIRST_ADDED
             && raw.ino == ADDED_INO
-            && self.mount_points_in(dir.path()).any(|it| it.as_name() == name)
+            && mount_points::names_in(&self.mount, dir.path()).any(|it| it.as_name() == name)
         {
             listed.file_type = FileType::Directory;
             return Ok(Some(listed));
         }
         let seen = match stat().map_err(Error::from).and_then(|stat| dir.see(name, stat)) {
-            Ok(seen) if seen.escapes() && self.hides_escaping_links() => return Ok(None),
+            Ok(seen) if seen.escapes() && self.mount.hides_escaping_links() => return Ok(None),
             Ok(seen) => seen,
             Err(error) if error.is_missing() => return Ok(None),
             // It cannot be looked up, as a nested mount cannot, so the rules go by the type in the listing.
             Err(_) => {
-                let kind = if raw.file_type == FileType::Directory {
-                    Kind::Dir
-                } else {
-                    Kind::File
-                };
+                let is_dir = raw.file_type == FileType::Directory;
+                let kind = if is_dir { Kind::Dir } else { Kind::File };
                 return Ok(dir.may_show(name, kind).is_ok().then_some(listed));
             }
         };
-        // A held file may stand in for one of another type.
-        if self.hooks.stand_ins.is_some() {
+        // A stand-in may be of another type than the root's file.
+        if self.mount.hooks.stand_ins.is_some() {
             (listed.ino, listed.file_type) = (seen.stat().identity.ino, seen.stat().file_type);
         }
         if let Some(watched) = watched {
@@ -213,17 +195,16 @@ impl Mirror {
     }
 
     pub fn sync_dir(&self, caller: Caller, id: NodeId) -> Result<()> {
-        let dir = self.access.authorize(caller, id, Browse::Search)?.open();
+        let dir = self.mount.access.authorize(caller, id, Browse::Search)?.open();
         Ok(dir.list()?.sync()?)
     }
 }
 
 fn added_entry(next: u64, name: &NameBuf) -> ListEntry<'_> {
-    let (name, ino, file_type) = (name.as_name().bytes(), ADDED_INO, FileType::Unknown);
     ListEntry {
-        name,
-        ino,
-        file_type,
+        name: name.as_name().bytes(),
+        ino: ADDED_INO,
+        file_type: FileType::Unknown,
         next,
     }
 }

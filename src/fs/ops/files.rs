@@ -6,11 +6,11 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::target::Via;
-use crate::contain::door::{AfterClose, Close, Open, OpenFile, writes};
+use crate::contain::door::{AfterClose, Authorized, Close, Open, OpenFile, writes};
 use crate::contain::tree::NodeId;
-use crate::fs::cache::Pages;
-use crate::fs::open::{Handle, Permit, Serving};
-use crate::fs::{BackingTicket, HandleId, Mirror};
+use crate::fs::Mirror;
+use crate::fs::cache::CachedPages;
+use crate::fs::open::{BackingTicket, Handle, HandleId, Permit, Serving};
 use crate::refusals::{Error, Reason, Result};
 use crate::sys::backing::{Caller, Stat, read_at};
 use crate::sys::path::RelPath;
@@ -36,7 +36,7 @@ pub struct Released {
     _file: OpenFile,
     _serving: Serving,
     /// It comes last, so that it is dropped once the file is closed.
-    _held: Option<Box<dyn AfterClose>>,
+    _after_close: Option<Box<dyn AfterClose>>,
 }
 
 /// How the kernel does I/O on one open file.
@@ -61,7 +61,8 @@ impl Opened {
         flush: false,
     };
 
-    const FOR_SHOW: Self = Self {
+    /// It opens a file only to raise an event, so nothing is opened.
+    const FOR_REPLAYER: Self = Self {
         io: Io::Unused,
         ..Self::WITHOUT_HANDLE
     };
@@ -70,55 +71,51 @@ impl Opened {
 impl Mirror {
     pub fn open(&self, caller: Caller, id: NodeId, flags: OFlags, passthrough: Passthrough<'_>) -> Result<Opened> {
         if caller.is_replayer {
-            return Ok(Opened::FOR_SHOW);
+            return Ok(Opened::FOR_REPLAYER);
         }
         // The kernel refuses this too, but for a reader only after this request has emptied the program.
-        if flags & (OFlags::RWMODE | OFlags::TRUNC) == OFlags::TRUNC && self.handles.is_executed(id) {
+        if flags & (OFlags::RWMODE | OFlags::TRUNC) == OFlags::TRUNC && self.files.handles.has(id, Handle::is_executed)
+        {
             return Err(Errno::TXTBSY.into());
         }
-        let permit = self.permit(caller, || self.path_of(id))?;
+        let permit = self.permit(caller, || self.mount.path_of(id))?;
         let intent = Open::New {
             flags,
-            fast: self.features().open_regular,
+            fast: self.mount.features().open_regular,
         };
         let opening = self.on_node(caller, id, Via::CurrentName, |target| {
-            self.access.authorize(caller, target, intent)
+            self.mount.access.authorize(caller, target, intent)
         })?;
-        let (file, stat, lost_privileges) = opening.open()?;
-        // The open has taken setuid bits or capabilities off the file, and the kernel still has the old attributes.
-        if lost_privileges {
-            self.kernel.notify(|kernel| kernel.drop_attrs(id));
-        }
-        self.retries.finish(caller);
+        let (file, stat) = self.open_authorized(id, &opening)?;
+        self.files.retries.finish(caller);
 
         // Nobody else gets the file open, and so can touch its pages, until they are in order.
-        let turn = self.handles.opening(id);
+        let turn = self.files.handles.opening(id);
         // A file's first open decides for all, and only passthrough shows a reader of an LMDB database what the host writes.
         let wants_passthrough = writes(flags)
             || stat.size >= PASSTHROUGH_FROM
-            || (self.features().passthrough && !self.is_overlay && is_database(&file, &stat));
+            || (self.mount.features().passthrough && !self.mount.settings.is_overlay && is_database(&file, &stat));
         let choose = || self.choose_serving(&file, flags, wants_passthrough.then_some(passthrough));
-        let (handle, serving, is_first) = self
-            .handles
-            .insert(Handle::new(id, file.clone(), flags, permit), choose);
+        let handle = Handle::new(id, file.clone(), flags, permit);
+        let (handle, serving, is_first) = self.files.handles.insert(handle, choose);
         // Held until here, so that a reload finds every file that the old rules have let open.
         drop(opening);
-        self.await_touch(id);
+        self.events.await_touch(id);
 
         let only_reads_pages = matches!(serving, Serving::Cached) && !writes(flags);
         let pages = self.cache.pages_at_open(id, &stat, only_reads_pages);
         // The next open finds the pages current, so a file that is used again is cached after all. An older kernel could not
         // map this descriptor.
-        let may_stream = only_reads_pages && is_first && self.features().direct_mmap;
+        let may_stream = only_reads_pages && is_first && self.mount.features().direct_mmap;
         let io = match pages {
-            Pages::Current => self.choose_io(flags, serving, true),
-            _ if may_stream && self.streams.begin(handle, stat.size) => Io::Direct,
-            Pages::Empty => self.choose_io(flags, serving, is_first && self.prefetch(id, &file, &stat)),
-            Pages::Stale => self.choose_io(flags, serving, false),
+            CachedPages::Current => self.choose_io(flags, serving, true),
+            _ if may_stream && self.files.streams.begin(handle, stat.size) => Io::Direct,
+            CachedPages::Empty => self.choose_io(flags, serving, is_first && self.prefetch(id, &file, &stat)),
+            CachedPages::Stale => self.choose_io(flags, serving, false),
         };
-        let flush = writes(flags) || self.locks.any_on(id);
+        let flush = writes(flags) || self.locks.table.any_on(id);
         drop(turn);
-        self.warm_after_open(id, stat.size);
+        self.warmer.warm_after_open(id, stat.size);
         Ok(Opened { handle, io, flush })
     }
 
@@ -135,57 +132,54 @@ impl Mirror {
         // Each `close` is reported, except for `O_WRONLY | O_EXCL`. Such a file is made only to be filled, and is
         // neither mapped nor, in practice, locked.
         let flush = flags & (OFlags::RWMODE | OFlags::EXCL) != OFlags::WRONLY | OFlags::EXCL;
-        if self.features().no_open {
+        if self.mount.features().no_open {
             // The kernel will not say when it is closed.
+            let io = Io::Cached { keep: true };
             return Opened {
-                handle: HandleId::NONE,
-                io: Io::Cached { keep: true },
+                io,
                 flush,
+                ..Opened::WITHOUT_HANDLE
             };
         }
         let choose = || self.choose_serving(&file, flags, Some(passthrough));
-        let (handle, serving, _) = self
-            .handles
-            .insert(Handle::new(id, file.clone(), flags, permit), choose);
-        Opened {
-            handle,
-            io: self.choose_io(flags, serving, false),
-            flush,
-        }
+        let handle = Handle::new(id, file.clone(), flags, permit);
+        let (handle, serving, _) = self.files.handles.insert(handle, choose);
+        let io = self.choose_io(flags, serving, false);
+        Opened { handle, io, flush }
     }
 
     pub fn release(&self, caller: Caller, id: HandleId) -> Option<Released> {
-        if let Some(writer) = self.handles.get(id).filter(|handle| handle.is_writable()) {
-            self.note_own_writes(&writer.file);
-            if self.features().passthrough {
-                self.hooks.rules.closing_unchecked(&self.access, writer.node);
+        if let Some(writer) = self.files.handles.get(id).filter(|handle| handle.is_writable()) {
+            self.events.note_own_writes(&writer.file);
+            if self.mount.features().passthrough {
+                self.mount
+                    .hooks
+                    .rules
+                    .closing_unchecked(&self.mount.access, writer.node);
             }
         }
-        let (handle, serving) = self.handles.remove(id)?;
-        self.release_locks(id, &handle);
-        self.streams.end(id);
-        if handle.is_mappable() && !self.handles.is_mappable(handle.node) {
-            self.served_pages.forget(handle.node, 0..u64::MAX);
-        }
-        (self.wal_indexes).remove(handle.node, || self.handles.any(handle.node).is_some());
+        let (handle, serving) = self.files.handles.remove(id)?;
+        self.locks.release(id, &handle);
+        self.files.streams.end(id);
+        self.pages.note_release(&handle);
         if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {
             // Stores through a mapping changed the file behind the kernel's back.
-            self.kernel.notify(|kernel| kernel.drop_attrs(handle.node));
-            if let Some(mappings) = &self.hooks.mappings {
-                mappings.may_outlive_close(&self.access, handle.node, &handle.file);
+            self.mount.kernel().drop_attrs(handle.node);
+            if let Some(mappings) = &self.mount.hooks.mappings {
+                mappings.may_outlive_close(&self.mount.access, handle.node, &handle.file);
             }
         }
-        let mut held = None;
+        let mut after_close = None;
         if handle.is_writable()
-            && !self.handles.is_written(handle.node)
-            && let Ok(closing) = self.access.authorize(caller, handle.node, Close(&handle.file))
+            && !self.files.handles.has(handle.node, Handle::is_writable)
+            && let Ok(closing) = self.mount.access.authorize(caller, handle.node, Close(&handle.file))
         {
-            held = closing.close();
+            after_close = closing.close();
         }
         Some(Released {
             _file: handle.file.clone(),
             _serving: serving,
-            _held: held,
+            _after_close: after_close,
         })
     }
 
@@ -198,33 +192,39 @@ impl Mirror {
         flags: OFlags,
     ) -> Result<OpenFile> {
         let open = |via, intent: Open| {
-            let opening = self.on_node(caller, id, via, |target| self.access.authorize(caller, target, intent))?;
-            let (file, _, lost_privileges) = opening.open()?;
-            if lost_privileges {
-                self.kernel.notify(|kernel| kernel.drop_attrs(id));
-            }
-            Ok(file)
+            let opening = self.on_node(caller, id, via, |target| {
+                self.mount.access.authorize(caller, target, intent)
+            })?;
+            Ok(self.open_authorized(id, &opening)?.0)
         };
-        let fast = self.features().open_regular;
+        let fast = self.mount.features().open_regular;
         match handle {
             // A truncation by path.
             None => open(Via::Name, Open::New { flags, fast }),
             // The kernel has opened the file without asking, so it is opened here for each request.
             Some(HandleId::NONE) => match open(Via::Descriptor, Open::Late { flags, fast }) {
                 // The kernel let the caller open the file while its mode allowed that, or as its creator.
-                Err(Error::Os(Errno::ACCESS)) if !self.access.limits().read_only => {
+                Err(Error::Os(Errno::ACCESS)) if !self.mount.access.limits().read_only => {
                     open(Via::Descriptor, Open::AsOwner(flags))
                 }
                 file => file,
             },
-            Some(handle) => Ok(self.handles.get(handle).ok_or(Errno::BADF)?.file.clone()),
+            Some(handle) => Ok(self.files.handles.get(handle).ok_or(Errno::BADF)?.file.clone()),
         }
     }
 
+    fn open_authorized(&self, id: NodeId, opening: &Authorized<'_, Open>) -> Result<(OpenFile, Stat)> {
+        let (file, stat, lost_privileges) = opening.open()?;
+        // The open has taken setuid bits or capabilities off the file, and the kernel still has the old attributes.
+        if lost_privileges {
+            self.mount.kernel().drop_attrs(id);
+        }
+        Ok((file, stat))
+    }
+
     pub(super) fn permit(&self, caller: Caller, path: impl FnOnce() -> RelPath) -> Result<Permit> {
-        self.handles
-            .permit(caller.pid)
-            .ok_or_else(|| Reason::TooManyFiles.at(path()).into())
+        let permit = self.files.budget.permit(caller.pid);
+        permit.ok_or_else(|| Reason::TooManyFiles.at(path()).into())
     }
 
     /// Puts a small file into the kernel's page cache, which saves the round trip of the first read. Returns whether it
@@ -234,20 +234,22 @@ impl Mirror {
             return false;
         }
         let mut content = vec![0; stat.size as usize];
-        read_at(file, &mut content, 0) == Ok(content.len())
-            && self.kernel.notify(|kernel| kernel.store(id, 0, &content))
+        read_at(file, &mut content, 0) == Ok(content.len()) && self.mount.kernel().store(id, 0, &content)
     }
 
     /// How to serve a file that nobody else has open. `passthrough` is there if that would be worth it.
     fn choose_serving(&self, file: &OpenFile, flags: OFlags, passthrough: Option<Passthrough<'_>>) -> Serving {
-        // With passthrough nothing tells when a mapping ends, and `--undo` needs to know when a file's writing does.
-        let hides_writes = self.hooks.mappings.is_some() && flags.contains(OFlags::RDWR);
-        let passthrough = passthrough.filter(|_| self.features().passthrough && !hides_writes);
-        match passthrough.and_then(|register| register(file.as_fd())) {
+        // With passthrough nothing tells when a mapping ends, which that hook needs to know.
+        let hides_mappings = self.mount.hooks.mappings.is_some() && flags.contains(OFlags::RDWR);
+        let ticket = match passthrough {
+            Some(register) if self.mount.features().passthrough && !hides_mappings => register(file.as_fd()),
+            _ => None,
+        };
+        match ticket {
             Some(ticket) => Serving::Passthrough(ticket),
             // The page cache is no use to a pure writer or an appender. But an older kernel cannot map a direct
             // descriptor, and whoever opens the file next may want to.
-            None if self.features().direct_mmap && (only_writes(flags) || appends(flags)) => Serving::Direct,
+            None if self.mount.features().direct_mmap && (only_writes(flags) || appends(flags)) => Serving::Direct,
             None => Serving::Cached,
         }
     }
@@ -267,7 +269,7 @@ impl Mirror {
     /// append at a page boundary, and one of the host's could land in the middle. On an older kernel this is only for a
     /// descriptor that cannot be mapped anyway.
     pub(super) fn appends_directly(&self, flags: OFlags) -> bool {
-        appends(flags) && (self.features().direct_mmap || only_writes(flags))
+        appends(flags) && (self.mount.features().direct_mmap || only_writes(flags))
     }
 }
 

@@ -1,16 +1,17 @@
 //! Reading and writing open files. Nothing is buffered: a write that returned is on the backing store.
 
 use std::io::IoSlice;
+use std::sync::Arc;
 
 use rustix::fs::{self, FallocateFlags, OFlags, SeekFrom};
-use rustix::io::{Errno, ReadWriteFlags};
+use rustix::io::ReadWriteFlags;
 
 use crate::contain::door::OpenFile;
 use crate::contain::tree::NodeId;
-use crate::fs::cache::HEADER_BYTES;
-use crate::fs::{HandleId, Mirror};
+use crate::fs::Mirror;
+use crate::fs::open::HandleId;
 use crate::refusals::Result;
-use crate::sys::backing::{Caller, read_at, write_at};
+use crate::sys::backing::{Caller, read_at};
 
 /// The most that one reply can report as copied.
 const MAX_COPY: u64 = 1 << 30;
@@ -33,37 +34,22 @@ pub struct WriteMode {
 }
 
 impl Mirror {
-    pub fn read(&self, caller: Caller, file: FileRef, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        self.streams.note_read(file.handle, buffer.len());
-        Ok(read_at(self.readable(caller, file)?, buffer, offset)?)
-    }
-
-    /// A read with which the kernel fills its page cache.
-    pub fn read_pages(&self, caller: Caller, file: FileRef, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let count = self.read(caller, file, offset, buffer)?;
-        (self.served_pages).note_read(file.node, offset, buffer.len(), &buffer[..count]);
+    /// `fills_pages` says that the kernel fills its page cache with this read.
+    pub fn read(
+        &self,
+        caller: Caller,
+        file: FileRef,
+        offset: u64,
+        buffer: &mut [u8],
+        fills_pages: bool,
+    ) -> Result<usize> {
+        self.files.streams.note_read(file.handle, buffer.len());
+        let count = read_at(self.readable(caller, file)?, buffer, offset)?;
+        if fills_pages {
+            let served = &self.pages.served;
+            served.note_read(file.node, offset, buffer.len(), &buffer[..count]);
+        }
         Ok(count)
-    }
-
-    /// Whether filling the pages at `offset` takes [`Self::read_wal_header`].
-    pub fn has_wal_header_at(&self, file: FileRef, offset: u64, size: usize) -> bool {
-        offset == 0 && size >= HEADER_BYTES && self.wal_indexes.get(file.node).is_some()
-    }
-
-    /// Passes the first `size` bytes of a SQLite index to `answer`, on a thread that may wait for other pages to be dropped.
-    pub fn read_wal_header(&self, node: NodeId, size: usize, answer: impl FnOnce(Result<&[u8]>) + Send + 'static) {
-        self.header_reads.add(move |mirror| {
-            let drop_others = |work| mirror.take_in_hosts_work(node, size as u64, &work);
-            let mut buffer = vec![0; size];
-            let index = mirror.wal_indexes.get(node).ok_or(Errno::BADF);
-            match index.and_then(|index| index.read_start(&mut buffer, drop_others)) {
-                Ok(count) => {
-                    mirror.served_pages.note_index_read(node, size, &buffer[..count]);
-                    answer(Ok(&buffer[..count]));
-                }
-                Err(errno) => answer(Err(errno.into())),
-            }
-        });
     }
 
     pub fn write(&self, caller: Caller, file: FileRef, offset: u64, data: &[u8], mode: WriteMode) -> Result<usize> {
@@ -73,37 +59,17 @@ impl Mirror {
                 file.clear_setid()?;
             }
             if mode.is_write_back {
-                return self.write_back(node, file, offset, data).map(|()| data.len());
+                return self.pages.write_back(node, file, offset, data).map(|()| data.len());
             }
             if mode.append {
                 // It lands wherever the host has moved the end to.
-                self.served_pages.forget(node, offset..u64::MAX);
+                self.pages.served.forget(node, offset..u64::MAX);
                 return rustix::io::pwritev2(file, &[IoSlice::new(data)], offset, ReadWriteFlags::APPEND);
             }
             let count = rustix::io::pwritev2(file, &[IoSlice::new(data)], offset, ReadWriteFlags::empty())?;
-            self.served_pages.note_write(node, offset, &data[..count]);
+            self.pages.served.note_write(node, offset, &data[..count]);
             Ok(count)
         })
-    }
-
-    fn write_back(&self, node: NodeId, file: &OpenFile, offset: u64, data: &[u8]) -> rustix::io::Result<()> {
-        let has_header = offset == 0 && data.len() >= HEADER_BYTES;
-        let (Some(index), true) = (self.wal_indexes.get(node), has_header) else {
-            return self.served_pages.write_back(node, file, offset, data);
-        };
-        (self.served_pages).write_back(node, file, HEADER_BYTES as u64, &data[HEADER_BYTES..])?;
-        if !index.hold_back(file, data) {
-            return write_at(file, &data[..HEADER_BYTES], 0);
-        }
-        // Usually a lock has caused this write, and that sees to the header. But the kernel may write at any time.
-        self.page_jobs.add(move |mirror| {
-            if index.holds_back()
-                && let Err(error) = mirror.exchange_index(&index)
-            {
-                tracing::error!("cannot write the index of a SQLite database: {}", error.errno());
-            }
-        });
-        Ok(())
     }
 
     /// Calls `answer` once every reader in the mount will see what has been written to `file` at `offset`.
@@ -112,10 +78,11 @@ impl Mirror {
     /// drop that page too early or only just in time. A reader would get zeros for the new bytes, so the answer is held back
     /// until the pages are dropped. That leaves only a read that has already taken the page, which no notification reaches.
     pub fn once_visible(&self, file: FileRef, offset: u64, answer: impl FnOnce() + Send + 'static) {
-        let handle = self.handles.get(file.handle);
-        if handle.is_some_and(|handle| self.appends_directly(handle.flags)) && self.handles.is_cached(file.node) {
-            self.page_jobs.add(move |mirror| {
-                (mirror.kernel).notify(|kernel| kernel.drop_pages(file.node, offset..u64::MAX));
+        let handle = self.files.handles.get(file.handle);
+        if handle.is_some_and(|handle| self.appends_directly(handle.flags)) && self.files.handles.is_cached(file.node) {
+            let mount = Arc::clone(&self.mount);
+            self.pages.add_job(move |_| {
+                mount.kernel().drop_pages(file.node, offset..u64::MAX);
                 answer();
             });
         } else {
@@ -125,11 +92,8 @@ impl Mirror {
 
     pub fn sync(&self, caller: Caller, file: FileRef, only_data: bool) -> Result<()> {
         let file = self.readable(caller, file)?;
-        Ok(if only_data {
-            fs::fdatasync(&file)
-        } else {
-            fs::fsync(&file)
-        }?)
+        let sync = if only_data { fs::fdatasync } else { fs::fsync };
+        Ok(sync(&file)?)
     }
 
     pub fn allocate(
@@ -140,6 +104,7 @@ impl Mirror {
         offset: u64,
         length: u64,
     ) -> Result<()> {
+        // The replayer only wants the `IN_MODIFY` that the kernel raises on success.
         if caller.is_replayer {
             return Ok(());
         }
@@ -147,7 +112,8 @@ impl Mirror {
             fs::fallocate(file, mode, offset, length)
         })?;
         // The kernel zeroes the cached part of a hole by itself.
-        self.served_pages
+        self.pages
+            .served
             .forget(file.node, offset..offset.saturating_add(length));
         Ok(())
     }
@@ -158,12 +124,15 @@ impl Mirror {
     }
 
     pub fn copy_range(&self, caller: Caller, from: (FileRef, u64), to: (FileRef, u64), length: u64) -> Result<usize> {
-        let (source, length) = (self.readable(caller, from.0)?, length.min(MAX_COPY) as usize);
-        let (mut source_at, mut sink_at) = (from.1, to.1);
-        self.served_pages
-            .forget(to.0.node, to.1..to.1.saturating_add(length as u64));
-        self.write_to(caller, to.0.node, Some(to.0.handle), |sink| {
-            fs::copy_file_range(&source, Some(&mut source_at), sink, Some(&mut sink_at), length)
+        let (source, mut source_at) = from;
+        let (sink, mut sink_at) = to;
+        let source = self.readable(caller, source)?;
+        let length = length.min(MAX_COPY);
+        self.pages
+            .served
+            .forget(sink.node, sink_at..sink_at.saturating_add(length));
+        self.write_to(caller, sink.node, Some(sink.handle), |sink| {
+            fs::copy_file_range(&source, Some(&mut source_at), sink, Some(&mut sink_at), length as usize)
         })
     }
 
@@ -181,13 +150,14 @@ impl Mirror {
     ) -> Result<T> {
         let file = self.file_for(caller, id, handle, OFlags::WRONLY)?;
         if handle.is_some_and(|handle| handle != HandleId::NONE) {
-            self.hooks.rules.allow_write(&self.access, id)?;
+            self.mount.hooks.rules.allow_write(&self.mount.access, id)?;
             return Ok(write(&file)?);
         }
-        // No release will follow. The first record says that a caller is at work on the file, and the second what it did.
-        self.note_own_writes(&file);
+        // No `RELEASE` will follow, at which to record the write as the mount's own. The first record makes the announcer
+        // wait if inotify reports the write at once, and the second shows it that the write was a caller's.
+        self.events.note_own_writes(&file);
         let written = write(&file);
-        self.note_own_writes(&file);
+        self.events.note_own_writes(&file);
         Ok(written?)
     }
 }

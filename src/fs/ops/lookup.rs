@@ -6,40 +6,36 @@ use rustix::io::Errno;
 
 use crate::contain::door::{Authorized, Browse, ReadLink, Served};
 use crate::contain::tree::{NodeId, Slot};
-use crate::fs::{Entry, Mirror};
+use crate::fs::cache::{Entry, Lookup};
+use crate::fs::{Mirror, mount_points};
 use crate::refusals::log::disguises_traversal;
 use crate::refusals::{Error, Reason, Result};
 use crate::sys::backing::{Caller, Kind, Stat};
 use crate::sys::path::RelPath;
 
-pub enum Lookup {
-    Found(Entry),
-    /// There is no such name, and the kernel may remember that for this long.
-    Missing(Duration),
-}
-
 impl Mirror {
     pub fn lookup(&self, caller: Caller, slot: Slot<'_>) -> Result<Lookup> {
-        if let Some(events) = self.replayed_by(caller)
-            && let Some(answer) = self.pretend_lookup(events, caller, slot)
+        if caller.is_replayer
+            && let Some(answer) = self.events.pretend_lookup(caller, slot)
         {
             return Ok(answer);
         }
-        if let Some(entry) = self.mount_point_at(slot) {
+        if let Some(entry) = mount_points::entry_at(&self.mount, slot) {
             return Ok(Lookup::Found(entry));
         }
-        if self.is_mount_point(slot.parent) {
+        if mount_points::is_one(&self.mount, slot.parent) {
             return Ok(Lookup::Missing(Duration::ZERO));
         }
-        self.barrier.once_settled(|| {
+        self.cache.barrier.once_settled(|| {
             let watched = self.cache.watches.has(slot.parent);
-            let dir = self.access.authorize(caller, slot.parent, Browse::Search)?;
+            let dir = self.mount.access.authorize(caller, slot.parent, Browse::Search)?;
             if disguises_traversal(slot.name.bytes()) && !caller.is_replayer {
-                self.journal
+                self.mount
+                    .journal
                     .disguise("lookup", caller.pid, &dir.path().join(slot.name), None);
             }
             // Taken first, so that a node which another request serves meanwhile is not the one given up.
-            let known = self.access.tree().current(slot).map(|(id, _)| id);
+            let known = self.mount.node_at(slot);
             // `openat2` also gives `EXDEV` if the host moves the file out just then. Only a mount gives it twice.
             let found = match self.look_in(&dir, caller, slot, watched) {
                 Err(Error::Os(Errno::XDEV)) => self.look_in(&dir, caller, slot, watched),
@@ -47,12 +43,12 @@ impl Mirror {
             };
             let answer = match found {
                 Ok(Some(entry)) => {
-                    self.spare_readers(caller, entry.attrs.id);
+                    self.events.keep_size_for_readers(caller, entry.attrs.id);
                     self.warmer.note_lookup(caller, slot.parent, &entry);
                     return Ok(Lookup::Found(entry));
                 }
                 Ok(None) => Ok(Lookup::Missing(Duration::ZERO)),
-                Err(Error::Os(Errno::NOENT)) if self.may_be_held(|| dir.path().join(slot.name)) => {
+                Err(Error::Os(Errno::NOENT)) if self.may_get_stand_in(|| dir.path().join(slot.name)) => {
                     Ok(Lookup::Missing(Duration::ZERO))
                 }
                 Err(Error::Os(Errno::NOENT)) => Ok(Lookup::Missing(self.cache.ttl_of_missing(watched))),
@@ -62,15 +58,15 @@ impl Mirror {
             };
             // The name is missing for the caller, so the node that was served under it no longer stands for it.
             if let Some(id) = known {
-                self.access.displace(id, slot);
+                self.mount.access.displace(id, slot);
             }
             answer
         })
     }
 
-    /// Whether a file may come to be held at `path`. That raises no event, so the kernel must not remember the name.
-    pub(super) fn may_be_held(&self, path: impl FnOnce() -> RelPath) -> bool {
-        let stand_ins = self.hooks.stand_ins.as_ref();
+    /// Whether a stand-in may appear at `path`. That raises no event, so the kernel must not remember the name.
+    pub(super) fn may_get_stand_in(&self, path: impl FnOnce() -> RelPath) -> bool {
+        let stand_ins = self.mount.hooks.stand_ins.as_ref();
         stand_ins.is_some_and(|stand_ins| stand_ins.may_appear_at(&path()))
     }
 
@@ -84,14 +80,14 @@ impl Mirror {
     ) -> Result<Option<Entry>> {
         // This walk is the kernel's only retry after `ESTALE`. Pin what it finds, so that the request which follows
         // succeeds even if the host replaces the file again.
-        let (pinned, stat) = if self.retries.is_retrying(caller) {
+        let (pinned, stat) = if self.files.retries.is_retrying(caller) {
             let (pinned, stat) = dir.pin(slot.name)?;
             (Some((pinned, stat.identity)), stat)
         } else {
             (None, dir.stat(slot.name)?)
         };
         let seen = dir.see(slot.name, stat)?;
-        if seen.escapes() && self.hides_escaping_links() {
+        if seen.escapes() && self.mount.hides_escaping_links() {
             return Ok(None);
         }
         let served = dir.serve(slot.name, seen)?;
@@ -99,11 +95,10 @@ impl Mirror {
             && identity == served.stat.identity
             && identity.kind != Kind::Dir
         {
-            self.retries.pin(caller, served.id, pinned);
+            self.files.retries.pin(caller, served.id, pinned);
         }
-        Ok(Some(
-            self.entry(&served, watched, |watch| dir.lend_dir(served.id, watch)),
-        ))
+        let entry = self.entry(&served, watched, |watch| dir.lend_dir(served.id, watch));
+        Ok(Some(entry))
     }
 
     /// The answer for what has been served in a directory, which was `watched` before it was read. `lend` is
@@ -114,24 +109,24 @@ impl Mirror {
         watched: bool,
         lend: impl FnOnce(&dyn Fn(std::os::fd::BorrowedFd<'_>)) -> Result<Stat>,
     ) -> Entry {
-        self.orphans.release(served.id);
+        self.files.orphans.release(served.id);
         let mut entry = self.cache.entry(served, watched, || {
             lend(&|dir| self.cache.watches.add(served.id, served.stat.mount_id, dir)).ok()
         });
         // A retry uses the file that its last lookup pinned. If the kernel cached the name, a later walk would skip the
         // lookup and could get that old file. So the name is not cached while there is a pin.
-        if self.retries.has_pinned(served.id) {
+        if self.files.retries.has_pinned(served.id) {
             entry.ttl = Duration::ZERO;
         }
         entry
     }
 
     pub fn read_link(&self, caller: Caller, id: NodeId) -> Result<Vec<u8>> {
-        self.access.authorize(caller, id, ReadLink)?.text()
+        self.mount.access.authorize(caller, id, ReadLink)?.text()
     }
 
     pub fn forget(&self, forgotten: impl Iterator<Item = (NodeId, u64)>) {
-        self.access.forget(forgotten);
-        self.orphans.close_overdue();
+        self.mount.access.forget(forgotten);
+        self.files.orphans.close_overdue();
     }
 }

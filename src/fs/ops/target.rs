@@ -1,11 +1,10 @@
 //! Chooses how to name a node's object to the door. The door checks whatever is chosen here.
 
 use crate::contain::door::{Browse, Target};
-use crate::contain::tree::{NodeId, Place};
+use crate::contain::tree::NodeId;
 use crate::fs::Mirror;
 use crate::refusals::{Error, Result};
 use crate::sys::backing::{Caller, Kind};
-use crate::sys::path::RelPath;
 
 /// How many of a file's names an open checks for having been replaced.
 const NAMES_CHECKED: usize = 8;
@@ -30,14 +29,14 @@ impl Mirror {
         via: Via,
         authorize: impl Fn(Target) -> Result<T>,
     ) -> Result<T> {
-        let open = || self.handles.any(id).map(|handle| handle.file.pinned());
+        let open = || self.files.handles.any(id).map(|handle| handle.file.pinned());
         if via == Via::Descriptor
             && let Some(file) = open()
         {
             return authorize(Target::InUse(id, file));
         }
         // What was removed through the mount has no name left to be found by.
-        if let Some(orphan) = self.orphans.get(id) {
+        if let Some(orphan) = self.files.orphans.get(id) {
             match authorize(Target::InUse(id, orphan)) {
                 Err(error) if error.is_stale() => {}
                 answer => return answer,
@@ -46,13 +45,13 @@ impl Mirror {
         let is_replaced = via == Via::CurrentName && self.lose_replaced_names(caller, id);
         if !is_replaced {
             match authorize(Target::Node(id)) {
-                Err(error) if error.is_stale() && self.access.tree().node(id)?.identity().kind != Kind::Dir => {}
+                Err(error) if error.is_stale() && self.mount.tree().node(id)?.identity().kind != Kind::Dir => {}
                 answer => return answer,
             }
         }
         // The kernel retries only once. If this is that retry, it has just looked the file up, or the caller
         // names it through /proc/PID/fd.
-        let pinned = self.retries.second_try(caller, id).ok_or(Error::STALE)?;
+        let pinned = self.files.retries.second_try(caller, id).ok_or(Error::STALE)?;
         match (authorize(Target::Node(id)), pinned.or_else(open)) {
             (Err(error), Some(pinned)) if error.is_stale() => authorize(Target::Pinned(id, pinned)),
             (answer, _) => answer,
@@ -63,7 +62,7 @@ impl Mirror {
     /// A request does not say which name was used, so the file could otherwise be found by another name, and opened for
     /// a caller who asked for its replacement.
     fn lose_replaced_names(&self, caller: Caller, id: NodeId) -> bool {
-        let (identity, places) = match self.access.tree().node(id) {
+        let (identity, places) = match self.mount.tree().node(id) {
             Ok(node) if node.places().len() > 1 => (
                 node.identity(),
                 Vec::from_iter(node.places().iter().take(NAMES_CHECKED).cloned()),
@@ -72,27 +71,17 @@ impl Mirror {
         };
         let mut any = false;
         for place in places {
-            let dir = self.access.authorize(caller, place.parent, Browse::Search);
+            let dir = self.mount.access.authorize(caller, place.parent, Browse::Search);
             match dir.and_then(|dir| Ok(dir.stat(place.name.as_name())?)) {
                 Ok(stat) if stat.identity == identity => {}
                 // Such an error says nothing about the name.
                 Err(error) if !error.is_stale() && !error.is_missing() => {}
                 _ => {
-                    self.access.lose(id, place);
+                    self.mount.access.lose(id, place);
                     any = true;
                 }
             }
         }
         any
-    }
-
-    /// The name that `id` was last served under.
-    pub(in crate::fs) fn place_of(&self, id: NodeId) -> Option<Place> {
-        self.access.tree().node(id).ok()?.places().first().cloned()
-    }
-
-    /// A path of `id`, for messages.
-    pub(super) fn path_of(&self, id: NodeId) -> RelPath {
-        self.access.tree().shown_path(id)
     }
 }

@@ -8,9 +8,10 @@ use rustix::io::Errno;
 
 use crate::contain::door::{Change, Inspect, is_acl, is_settable_xattr};
 use crate::contain::tree::NodeId;
-use crate::fs::Mirror;
+use crate::fs::open::Handle;
+use crate::fs::{Mirror, mount_points};
 use crate::refusals::Result;
-use crate::sys::backing::{Caller, Stat};
+use crate::sys::backing::Caller;
 
 /// The kernel's limit on a value, and on a list of names.
 const MAX_SIZE: usize = 64 * 1024;
@@ -19,10 +20,12 @@ impl Mirror {
     /// With an empty buffer, returns the size of the value.
     pub fn get_xattr(&self, caller: Caller, id: NodeId, name: &OsStr, value: &mut [u8]) -> Result<usize> {
         // The kernel asks for capabilities before a write. Opening for writing has removed them.
-        if !is_shown(name.as_bytes()) || (name == "security.capability" && self.handles.is_written(id)) {
+        if !is_shown(name.as_bytes())
+            || (name == "security.capability" && self.files.handles.has(id, Handle::is_writable))
+        {
             return Err(Errno::NODATA.into());
         }
-        if self.is_mount_point(id) {
+        if mount_points::is_one(&self.mount, id) {
             return Err(Errno::NODATA.into());
         }
         match self.inspect(caller, id, Inspect::Xattr(name))?.read(value) {
@@ -45,25 +48,25 @@ impl Mirror {
     }
 
     pub fn set_xattr(&self, caller: Caller, id: NodeId, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
-        self.change(caller, id, Change::SetXattr(name, value, flags))?
-            .apply()
-            .map(|stat| self.note_changed_xattr(id, &stat))
+        self.change_xattr(caller, id, Change::SetXattr(name, value, flags))
     }
 
     pub fn remove_xattr(&self, caller: Caller, id: NodeId, name: &OsStr) -> Result<()> {
-        self.change(caller, id, Change::RemoveXattr(name))?
-            .apply()
-            .map(|stat| self.note_changed_xattr(id, &stat))
+        self.change_xattr(caller, id, Change::RemoveXattr(name))
     }
 
-    /// An ACL changes the mode, which the kernel then asks for. It ignores the answer if the invalidator's notification comes
-    /// meanwhile, and would judge the next open by the old mode. So that is told here, and has nothing left to send.
-    fn note_changed_xattr(&self, id: NodeId, now: &Stat) {
-        self.note_own_file(now);
-        self.kernel.notify(|kernel| kernel.drop_attrs(id));
-        if let Some(stamps) = self.access.tree().stamps(id) {
+    fn change_xattr(&self, caller: Caller, id: NodeId, change: Change<'_>) -> Result<()> {
+        let changing = self.change(caller, id, change)?;
+        let now = changing.apply()?;
+        self.events.note_own_file(&now);
+        // An ACL changes the mode, for which the kernel then sends a `GETATTR`. If the invalidator's notification came
+        // meanwhile, the kernel would ignore the answer, and judge the next open by the old mode. So the notification is sent
+        // here, and the new stamp leaves the invalidator nothing to send.
+        self.mount.kernel().drop_attrs(id);
+        if let Some(stamps) = self.mount.tree().stamps(id) {
             stamps.attrs.set(now.stamp());
         }
+        Ok(())
     }
 }
 

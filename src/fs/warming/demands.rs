@@ -1,35 +1,26 @@
 //! What the callers' requests tell the warmer: that they are busy, and what they are about to need.
 
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Instant;
 
 use lru::LruCache;
 
+use super::Warmer;
 use crate::contain::tree::NodeId;
-use crate::fs::cache::LONG_TTL;
-use crate::fs::mailbox::Mailbox;
-use crate::fs::{Entry, Mirror};
+use crate::fs::cache::{Entry, LONG_TTL};
 use crate::sys::backing::Caller;
 
-/// This many lookups in one directory are a pile.
-const PILE: u32 = 8;
+/// After this many lookups in one directory, listing it is cheaper than the lookups that will follow.
+const MANY_LOOKUPS: u32 = 8;
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
-pub struct Warmer {
-    pub(super) is_on: bool,
-    /// Whether a caller has made a request since the warmer last looked.
-    pub(super) is_disturbed: AtomicBool,
-    pub(super) demands: Mailbox<Demands>,
-    pub(super) listings: AtomicU64,
-}
-
 pub(super) enum Demand {
-    /// Lookups pile up in this directory.
-    Pile(NodeId),
-    /// A caller waits for the work tree at `top`, until `_waiter` is dropped or the time has come.
-    WorkTree {
+    /// Callers look up one name after another in this directory.
+    Dir(NodeId),
+    /// A caller waits for all that is beneath `top`, until `_waiter` is dropped or the time has come.
+    Tree {
         top: NodeId,
         until: Instant,
         _waiter: Sender<()>,
@@ -40,8 +31,8 @@ pub(super) struct Demands {
     pub waiting: Vec<Demand>,
     /// The lookups in each directory, and when the first was.
     lookups: LruCache<NodeId, (u32, Instant)>,
-    /// Those that were waited for once.
-    work_trees: LruCache<NodeId, ()>,
+    /// The trees that were waited for once.
+    awaited: LruCache<NodeId, ()>,
 }
 
 impl Default for Demands {
@@ -49,33 +40,24 @@ impl Default for Demands {
         Self {
             waiting: Vec::new(),
             lookups: LruCache::new(REMEMBERED),
-            work_trees: LruCache::new(REMEMBERED),
+            awaited: LruCache::new(REMEMBERED),
         }
     }
 }
 
 impl Warmer {
-    pub fn new(is_on: bool) -> Self {
-        let (is_disturbed, demands, listings) = Default::default();
-        Self {
-            is_on,
-            is_disturbed,
-            demands,
-            listings,
-        }
-    }
-
+    /// Call this for every request.
     pub fn note_request(&self, caller: Caller) {
         // What the kernel sends of its own accord has no pid.
         if caller.pid != 0 && !caller.is_replayer {
-            self.is_disturbed.store(true, Ordering::Relaxed);
+            self.callers_were_busy.store(true, Ordering::Relaxed);
         }
     }
 
     /// A lookup in `dir` has found `entry`.
     pub fn note_lookup(&self, caller: Caller, dir: NodeId, entry: &Entry) {
         // A listing would not spare the lookups of a name that the kernel may not keep.
-        if !self.is_on || caller.is_replayer || entry.ttl != LONG_TTL {
+        if !self.mount.settings.warms || caller.is_replayer || entry.ttl != LONG_TTL {
             return;
         }
         let mut demands = self.demands.lock();
@@ -84,43 +66,32 @@ impl Warmer {
             (*count, *since) = (0, Instant::now());
         }
         *count = count.saturating_add(1);
-        if *count == PILE && demands.waiting.len() < REMEMBERED.get() {
-            demands.waiting.push(Demand::Pile(dir));
-            self.demands.ring();
+        if *count == MANY_LOOKUPS && demands.waiting.len() < REMEMBERED.get() {
+            demands.waiting.push(Demand::Dir(dir));
+            self.demands.wake();
         }
     }
 
-    pub fn listings(&self) -> u64 {
-        self.listings.load(Ordering::Relaxed)
-    }
-
-    pub fn stop(&self) {
-        self.demands.close();
-    }
-}
-
-impl Mirror {
-    /// Call this with no lock held. The kernel holds none for an open either.
-    pub(in crate::fs) fn warm_after_open(&self, file: NodeId, size: u64) {
-        if !self.warmer.is_on || !self.features().readdirplus {
+    /// If whoever opens `file` is about to look at a whole tree, the first such open waits here for that to be warmed. Call
+    /// this with no lock held. The kernel holds none for an open either.
+    pub fn warm_after_open(&self, file: NodeId, size: u64) {
+        if !self.is_on() {
             return;
         }
-        let Some((top, wait)) = self.hooks.habits.walk_after_open(&self.access, file, size) else {
+        let Some((top, wait)) = self.mount.hooks.habits.walk_after_open(&self.mount.access, file, size) else {
             return;
         };
-        let mut demands = self.warmer.demands.lock();
-        // Each caller that waits takes up a worker, and the replayer needs one too.
-        let is_taken = demands
-            .waiting
-            .iter()
-            .any(|demand| matches!(demand, Demand::WorkTree { .. }));
-        if is_taken || demands.work_trees.put(top, ()).is_some() {
+        let mut demands = self.demands.lock();
+        // Only one caller waits at a time, since each takes up a worker, and the replayer needs one too.
+        let is_taken = demands.waiting.iter().any(|it| matches!(it, Demand::Tree { .. }));
+        if is_taken || demands.awaited.put(top, ()).is_some() {
             return;
         }
-        let (until, (_waiter, done)) = (Instant::now() + wait, channel());
-        demands.waiting.push(Demand::WorkTree { top, until, _waiter });
+        let until = Instant::now() + wait;
+        let (_waiter, done) = channel();
+        demands.waiting.push(Demand::Tree { top, until, _waiter });
         drop(demands);
-        self.warmer.demands.ring();
+        self.demands.wake();
         let _ = done.recv_timeout(wait);
     }
 }

@@ -13,7 +13,7 @@ use rustix::io::Result;
 
 use crate::contain::door::OpenFile;
 use crate::contain::tree::NodeId;
-use crate::fs::open::Handles;
+use crate::fs::open::{Handle, OpenFiles};
 use crate::sys::backing::{read_at, write_at};
 
 /// Every size of page is a multiple of this.
@@ -28,7 +28,7 @@ type Block = Box<[u8; BLOCK]>;
 
 /// For the files that are open for reading and writing, and so can be mapped for writing.
 pub struct ServedPages {
-    handles: Arc<Handles>,
+    files: Arc<OpenFiles>,
     /// By node and offset.
     blocks: Mutex<BlockTable>,
 }
@@ -40,16 +40,18 @@ struct BlockTable {
 }
 
 impl ServedPages {
-    pub fn new(handles: Arc<Handles>) -> Self {
-        let blocks = Mutex::default();
-        Self { handles, blocks }
+    pub fn new(files: &Arc<OpenFiles>) -> Self {
+        Self {
+            files: Arc::clone(files),
+            blocks: Mutex::default(),
+        }
     }
 
     /// The kernel has asked for `length` bytes to fill its pages with, and gets `data`. It fills the rest with zeros.
     pub fn note_read(&self, node: NodeId, offset: u64, length: usize, data: &[u8]) {
         let mut table = self.blocks.lock();
         // Under the lock, so that nothing is noted after the last such handle has been released and forgotten.
-        if self.handles.is_mappable(node) {
+        if self.files.handles.has(node, Handle::is_mappable) {
             table.forget(node, offset..offset + length as u64);
             for (start, bytes) in blocks(offset, data) {
                 table.put(node, start, bytes, MAX_BLOCKS);
@@ -62,7 +64,7 @@ impl ServedPages {
     pub fn note_index_read(&self, node: NodeId, length: usize, data: &[u8]) {
         self.note_read(node, 0, length, data);
         let mut table = self.blocks.lock();
-        if self.handles.is_mappable(node) {
+        if self.files.handles.has(node, Handle::is_mappable) {
             for (start, bytes) in blocks(0, data).take(LARGEST_PAGE / BLOCK) {
                 table.put(node, start, bytes, usize::MAX);
             }
@@ -72,7 +74,7 @@ impl ServedPages {
     /// `write` has put `data` into the kernel's pages too.
     pub fn note_write(&self, node: NodeId, offset: u64, data: &[u8]) {
         let mut table = self.blocks.lock();
-        if !self.handles.is_mappable(node) {
+        if !self.files.handles.has(node, Handle::is_mappable) {
             return;
         }
         for (start, bytes) in blocks(offset, data) {
@@ -147,7 +149,10 @@ fn blocks(offset: u64, data: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
 fn write_changes(file: &OpenFile, offset: u64, served: &[u8], now: &[u8]) -> Result<()> {
     let stretches = Vec::from_iter(changed_stretches(served, now).take(MAX_STRETCHES + 1));
     if stretches.len() <= MAX_STRETCHES {
-        return (stretches.into_iter()).try_for_each(|it| write_at(file, &now[it.clone()], offset + it.start as u64));
+        for stretch in stretches {
+            write_at(file, &now[stretch.clone()], offset + stretch.start as u64)?;
+        }
+        return Ok(());
     }
     let mut merged = now.to_vec();
     read_at(file, &mut merged, offset)?;

@@ -3,7 +3,6 @@
 //! `flock` locks go on the handle's own descriptor. Each owner of POSIX locks gets a descriptor of its own, and
 //! its locks become OFD locks on that. A request that must wait is parked and tried again; no thread blocks on it.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -15,11 +14,12 @@ use rustix::fs::FlockOperation;
 use rustix::io::Errno;
 use smallvec::SmallVec;
 
-use super::one_side::SideClaim;
-use super::{Handle, HandleId, Handles, Permit};
-use crate::contain::door::{Access, OpenFile};
+use super::lmdb::{self, LmdbClaim};
+use crate::contain::door::OpenFile;
 use crate::contain::tree::NodeId;
 use crate::fs::mailbox::Mailbox;
+use crate::fs::mount::Mount;
+use crate::fs::open::{Handle, HandleId, OpenFiles, Permit};
 use crate::refusals::{Error, Reason, Result};
 use crate::sys::backing::{Caller, Lock, LockMode};
 
@@ -35,19 +35,23 @@ pub struct LockRequest {
     /// Who owns a POSIX lock. `None` for `flock`.
     pub owner: Option<u64>,
     pub lock: Lock,
-    /// It opens a database that only one side can have at a time.
-    pub is_for_one_side: bool,
+    /// The id of the kernel's request, if the caller wants to wait for the lock.
+    pub wait: Option<u64>,
+    /// It opens an LMDB database, which only one side can have at a time.
+    pub opens_lmdb: bool,
 }
 
-/// Gets the outcome of a parked request.
-type Answer = Box<dyn FnOnce(Result<()>) + Send>;
+/// Gets the outcome of a request.
+pub trait Answer: FnOnce(Result<()>) + Send + 'static {}
 
-pub struct Locks {
-    access: Arc<Access>,
-    handles: Arc<Handles>,
+impl<F: FnOnce(Result<()>) + Send + 'static> Answer for F {}
+
+pub struct LockTable {
+    mount: Arc<Mount>,
+    files: Arc<OpenFiles>,
     holders: Mutex<HashMap<NodeId, Vec<LockHolder>>>,
-    /// By the id of the kernel's request, oldest first.
-    waiters: Mailbox<Vec<(u64, LockRequest, Answer)>>,
+    /// Oldest first.
+    waiters: Mailbox<Vec<(LockRequest, Box<dyn Answer>)>>,
 }
 
 /// One owner's POSIX locks on one file.
@@ -61,14 +65,15 @@ struct LockHolder {
     ranges: RangeMap<u64, LockMode>,
     /// The handles that it locked through. OFD locks get no unlock when they are closed.
     handles: SmallVec<[HandleId; 2]>,
-    claim: Option<SideClaim>,
+    /// Shared by all holders on the lock file of an LMDB database. With it, their locks are moved: see `lmdb`.
+    claim: Option<LmdbClaim>,
     _permit: Permit,
 }
 
 impl LockHolder {
     fn set(&self, lock: &Lock) -> rustix::io::Result<()> {
         match self.claim {
-            Some(_) => SideClaim::moved(lock).set_on(&self.file),
+            Some(_) => lmdb::moved(lock).set_on(&self.file),
             None => lock.set_on(&self.file),
         }
     }
@@ -81,11 +86,11 @@ impl Drop for LockHolder {
     }
 }
 
-impl Locks {
-    pub(in crate::fs) fn new(access: Arc<Access>, handles: Arc<Handles>) -> Self {
+impl LockTable {
+    pub fn new(mount: &Arc<Mount>, files: &Arc<OpenFiles>) -> Self {
         Self {
-            access,
-            handles,
+            mount: Arc::clone(mount),
+            files: Arc::clone(files),
             holders: Mutex::default(),
             waiters: Mailbox::default(),
         }
@@ -105,24 +110,21 @@ impl Locks {
 
     /// Whether `request` may end a write lock of its owner's.
     pub fn gives_up_write_lock(&self, request: &LockRequest) -> bool {
-        let Some(handle) = self.handles.get(request.handle) else {
+        let Some(handle) = self.files.handles.get(request.handle) else {
             return false;
         };
         let Some(owner) = request.owner else {
             return request.lock.mode != LockMode::Write && handle.flocked.load(Ordering::Relaxed);
         };
         let holders = self.holders.lock();
-        let own = holders
-            .get(&handle.node)
-            .into_iter()
-            .flatten()
-            .filter(|it| it.owner == owner);
+        let on_node = holders.get(&handle.node).into_iter().flatten();
+        let own = on_node.filter(|holder| holder.owner == owner);
         let mut held = own.flat_map(|holder| holder.ranges.overlapping(&request.lock.range));
         request.lock.mode != LockMode::Write && held.any(|(_, mode)| *mode == LockMode::Write)
     }
 
     /// Drops the `flock` of a handle that was closed, and the locks of each owner that has no other handle left.
-    pub(in crate::fs) fn release_handle(&self, id: HandleId, handle: &Handle) {
+    pub fn release_handle(&self, id: HandleId, handle: &Handle) {
         self.drop_holders(handle.node, |holder| {
             holder.handles.retain(|other| *other != id);
             holder.handles.is_empty()
@@ -130,7 +132,7 @@ impl Locks {
         if handle.flocked.load(Ordering::Relaxed) {
             // Closing is not enough: passthrough keeps the descriptor for as long as anyone has the file open.
             let _ = rustix::fs::flock(&handle.file, FlockOperation::Unlock);
-            self.waiters.ring();
+            self.waiters.wake();
         }
     }
 
@@ -141,22 +143,21 @@ impl Locks {
         if on_node.is_empty() {
             holders.remove(&node);
         }
-        self.waiters.ring();
+        self.waiters.wake();
     }
 
     /// The lock that stands in the way of `request`, if any.
-    pub fn test_lock(&self, request: &LockRequest) -> Result<Option<Lock>> {
-        let handle = self.handles.get(request.handle).ok_or(Errno::BADF)?;
+    pub fn test(&self, request: &LockRequest) -> Result<Option<Lock>> {
+        let handle = self.files.handles.get(request.handle).ok_or(Errno::BADF)?;
         let holders = self.holders.lock();
         let holders = holders.get(&handle.node).map_or(&[][..], Vec::as_slice);
         let (own, others): (Vec<_>, Vec<_>) = holders.iter().partition(|holder| Some(holder.owner) == request.owner);
         // Ask through the owner's own descriptor if it has one, so that its own locks do not count as conflicts.
         let file = own.first().map_or(&handle.file, |holder| &holder.file);
-        let found = match holders.iter().any(|holder| holder.claim.is_some()) {
-            true => SideClaim::moved(&request.lock)
-                .test_on(file)?
-                .map(SideClaim::moved_back),
-            false => request.lock.test_on(file)?,
+        let found = if holders.iter().any(|holder| holder.claim.is_some()) {
+            lmdb::moved(&request.lock).test_on(file)?.map(lmdb::moved_back)
+        } else {
+            request.lock.test_on(file)?
         };
         // An OFD lock has no pid, so take it from the holder if the lock is one of the mount's.
         Ok(found.map(|found| {
@@ -170,42 +171,35 @@ impl Locks {
         }))
     }
 
-    /// Takes or drops a lock, and passes the outcome to `answer`: later, if `wait` names a request that may wait.
-    pub fn set_lock(&self, request: LockRequest, wait: Option<u64>, answer: impl FnOnce(Result<()>) + Send + 'static) {
-        self.answer_or_park(self.try_lock(&request), request, wait, answer);
+    /// Takes or drops a lock, and passes the outcome to `answer`: later, if the request waits.
+    pub fn set(&self, request: LockRequest, answer: impl Answer) {
+        self.answer_or_park(self.try_set(&request), request, answer);
     }
 
     /// The same, after a first try that had `outcome`.
-    pub fn answer_or_park(
-        &self,
-        outcome: Result<()>,
-        request: LockRequest,
-        wait: Option<u64>,
-        answer: impl FnOnce(Result<()>) + Send + 'static,
-    ) {
-        match (outcome, wait) {
-            (Err(Error::Os(Errno::AGAIN)), Some(id)) => {
+    pub fn answer_or_park(&self, outcome: Result<()>, request: LockRequest, answer: impl Answer) {
+        match outcome {
+            Err(Error::Os(Errno::AGAIN)) if request.wait.is_some() => {
                 let mut waiters = self.waiters.lock();
                 if waiters.len() == MAX_WAITERS {
                     return answer(Err(Errno::NOLCK.into()));
                 }
-                waiters.push((id, request, Box::new(answer)));
+                waiters.push((request, Box::new(answer)));
             }
-            (outcome, _) => answer(outcome),
+            outcome => answer(outcome),
         }
-        self.waiters.ring();
+        self.waiters.wake();
     }
 
     /// Gives up the parked request `id`, if there is one.
     pub fn interrupt(&self, id: u64) {
-        let mut waiters = self.waiters.lock();
-        waiters
-            .extract_if(.., |(waiter, ..)| *waiter == id)
-            .for_each(|(.., answer)| answer(Err(Errno::INTR.into())));
+        for (_, answer) in self.waiters.lock().extract_if(.., |(it, _)| it.wait == Some(id)) {
+            answer(Err(Errno::INTR.into()));
+        }
     }
 
     /// A process has closed one of its descriptors of the file, which drops all its POSIX locks there.
-    pub fn flush(&self, node: NodeId, owner: u64) {
+    pub fn release_owner(&self, node: NodeId, owner: u64) {
         self.drop_holders(node, |holder| holder.owner == owner);
     }
 
@@ -215,9 +209,9 @@ impl Locks {
 
     pub fn run_waiter(&self) {
         while let Some(mut waiters) = self.waiters.wait(Vec::is_empty, None) {
-            for (id, request, answer) in std::mem::take(&mut *waiters) {
-                match self.try_lock(&request) {
-                    Err(Error::Os(Errno::AGAIN)) => waiters.push((id, request, answer)),
+            for (request, answer) in std::mem::take(&mut *waiters) {
+                match self.try_set(&request) {
+                    Err(Error::Os(Errno::AGAIN)) => waiters.push((request, answer)),
                     outcome => answer(outcome),
                 }
             }
@@ -227,8 +221,8 @@ impl Locks {
         }
     }
 
-    pub fn try_lock(&self, request: &LockRequest) -> Result<()> {
-        let handle = self.handles.get(request.handle).ok_or(Errno::BADF)?;
+    pub fn try_set(&self, request: &LockRequest) -> Result<()> {
+        let handle = self.files.handles.get(request.handle).ok_or(Errno::BADF)?;
         let Some(owner) = request.owner else {
             let operation = match request.lock.mode {
                 LockMode::Read => FlockOperation::NonBlockingLockShared,
@@ -241,7 +235,7 @@ impl Locks {
         let mut all = self.holders.lock();
         let ranges: usize = all.values().flatten().map(|holder| holder.ranges.len()).sum();
         let holders = all.entry(handle.node).or_default();
-        let outcome = self.try_posix_lock(holders, owner, &handle, request, ranges >= MAX_RANGES);
+        let outcome = self.try_set_posix(holders, owner, &handle, request, ranges >= MAX_RANGES);
         holders.retain(|holder| !holder.ranges.is_empty());
         if holders.is_empty() {
             all.remove(&handle.node);
@@ -250,7 +244,7 @@ impl Locks {
     }
 
     /// `holders` are those of the file. `full` says that the mount holds as many ranges as it allows.
-    fn try_posix_lock(
+    fn try_set_posix(
         &self,
         holders: &mut Vec<LockHolder>,
         owner: u64,
@@ -261,15 +255,12 @@ impl Locks {
         let Lock { mode, range, pid } = request.lock.clone();
         let index = holders.iter().position(|holder| holder.owner == owner);
         let splits = |holder: &LockHolder| {
-            holder
-                .ranges
-                .get_key_value(&range.start)
-                .is_some_and(|(held, _)| strictly_contains(held, &range))
+            let held = holder.ranges.get_key_value(&range.start);
+            held.is_some_and(|(held, _)| held.start < range.start && range.end < held.end)
         };
         // At the limit, refuse whatever could add a range. An unlock does that if it cuts a hole in a held one.
         if full && (mode != LockMode::Unlock || index.is_some_and(|index| splits(&holders[index]))) {
-            let path = self.access.tree().shown_path(handle.node);
-            return Err(Reason::TooManyLocks.at(path).into());
+            return Err(Reason::TooManyLocks.at(self.mount.path_of(handle.node)).into());
         }
         let index = match index {
             None if mode == LockMode::Unlock => return Ok(()),
@@ -280,12 +271,10 @@ impl Locks {
                 // The old descriptor has only read locks, so the new one can take them too before the old one lets go.
                 // No other process can get in between.
                 if let Some(old) = old.map(|old| &holders[old]) {
-                    let mut held = old.ranges.iter().map(|(range, &mode)| Lock {
-                        mode,
-                        range: range.clone(),
-                        pid,
-                    });
-                    held.try_for_each(|lock| holder.set(&lock))?;
+                    for (range, &mode) in old.ranges.iter() {
+                        let range = range.clone();
+                        holder.set(&Lock { mode, range, pid })?;
+                    }
                     (holder.ranges, holder.handles) = (old.ranges.clone(), old.handles.clone());
                 }
                 holders.retain(|holder| holder.owner != owner);
@@ -313,7 +302,7 @@ impl Locks {
         handle: &Handle,
         request: &LockRequest,
     ) -> Result<LockHolder> {
-        let permit = self.handles.permit(request.caller.pid).ok_or(Errno::NOLCK)?;
+        let permit = self.files.budget.permit(request.caller.pid).ok_or(Errno::NOLCK)?;
         let (file, shares_handle) = match handle.file.duplicate() {
             Ok(file) => (file, None),
             // Its mode or its place no longer lets it be opened. One owner can use the handle's descriptor.
@@ -323,31 +312,23 @@ impl Locks {
             Err(_) => return Err(Errno::NOLCK.into()),
         };
         let mut claim = others.iter().find_map(|other| other.claim.clone());
-        if claim.is_none() && request.is_for_one_side {
-            claim = Some(SideClaim::take(&handle.file).map_err(|errno| {
-                match errno {
-                    Errno::AGAIN => Reason::DatabaseInUse
-                        .at(self.access.tree().shown_path(handle.node))
-                        .into(),
-                    _ => Error::Os(Errno::NOLCK),
-                }
-            })?);
+        if claim.is_none() && request.opens_lmdb {
+            claim = match LmdbClaim::take(&handle.file) {
+                Ok(claim) => Some(claim),
+                Err(Errno::AGAIN) => return Err(Reason::DatabaseInUse.at(self.mount.path_of(handle.node)).into()),
+                Err(_) => return Err(Errno::NOLCK.into()),
+            };
         }
-        let (ranges, handles) = Default::default();
         Ok(LockHolder {
             owner,
             pid: request.lock.pid,
             file,
             shares_handle,
             writable: handle.is_writable(),
-            ranges,
-            handles,
+            ranges: RangeMap::new(),
+            handles: SmallVec::new(),
             claim,
             _permit: permit,
         })
     }
-}
-
-fn strictly_contains(outer: &Range<u64>, inner: &Range<u64>) -> bool {
-    outer.start < inner.start && inner.end < outer.end
 }

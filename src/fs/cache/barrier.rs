@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::kernel::KernelLink;
-use super::mailbox::Mailbox;
-use crate::contain::door::Access;
 use crate::contain::tree::Ticket;
+use crate::fs::mailbox::Mailbox;
+use crate::fs::mount::Mount;
 use crate::refusals::{Error, Result};
 
 /// A waiting request may itself hold a kernel lock that the barrier is queued behind. It then gives up with
@@ -20,7 +19,7 @@ const FIRST_PAUSE: Duration = Duration::from_micros(250);
 /// The kernel moves its own entry for a renamed directory only after it has got the daemon's answer. Until then the
 /// tree counts the directory as being in both places, and a request whose answer depends on which waits here.
 pub struct Barrier {
-    access: Arc<Access>,
+    mount: Arc<Mount>,
     wanted: Mailbox<bool>,
     /// Held from a request's look at the tree until it sleeps, so that it cannot miss a wake-up in between.
     waiting: Mutex<()>,
@@ -28,34 +27,32 @@ pub struct Barrier {
 }
 
 impl Barrier {
-    pub fn new(access: Arc<Access>) -> Self {
+    pub fn new(mount: &Arc<Mount>) -> Self {
         Self {
-            access,
+            mount: Arc::clone(mount),
             wanted: Mailbox::default(),
             waiting: Mutex::new(()),
             passed: Condvar::new(),
         }
     }
 
-    /// Has the thread find out about the last rename, whose arrival has proved every earlier one finished.
+    /// Has the thread find out when the latest rename is finished. The kernel runs one rename between directories at a
+    /// time, so every earlier one is.
     pub fn request(&self) {
         *self.wanted.lock() = true;
-        self.wanted.ring();
+        self.wanted.wake();
     }
 
     /// The barrier thread: waits for the kernel to finish each rename, and then wakes the requests that depend on it.
-    pub fn run(&self, kernel: &KernelLink) {
-        let (mut pause, mut retry_at) = (FIRST_PAUSE, None);
+    pub fn run(&self) {
+        let mut pause = FIRST_PAUSE;
+        let mut retry_at = None;
         while let Some(mut wanted) = self.wanted.wait(|wanted| !wanted, retry_at) {
-            pause = if std::mem::take(&mut *wanted) {
-                FIRST_PAUSE
-            } else {
-                pause * 2
-            };
+            let is_new_request = std::mem::take(&mut *wanted);
             drop(wanted);
-            let finished = self
-                .access
-                .finish_rename(|to| kernel.notify(|kernel| kernel.await_rename(to)));
+            pause = if is_new_request { FIRST_PAUSE } else { pause * 2 };
+            let kernel = self.mount.kernel();
+            let finished = self.mount.access.finish_rename(|to| kernel.await_rename(to));
             retry_at = (!finished && pause < PATIENCE).then(|| Instant::now() + pause);
             let _waiting = self.waiting.lock();
             self.passed.notify_all();
@@ -91,6 +88,6 @@ impl Barrier {
     }
 
     fn window(&self) -> Option<Ticket> {
-        self.access.tree().open_window()
+        self.mount.tree().open_window()
     }
 }

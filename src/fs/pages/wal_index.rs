@@ -8,7 +8,7 @@
 //! - When the kernel reads a header that the host has changed, it first loses its other pages of the index, the log and the
 //!   database.
 //!
-//! `ops/locking.rs` calls [`WalIndex::exchange`] around SQLite's locks. Between two of those, the header that a caller sees
+//! `locks` calls [`WalIndex::exchange`] around SQLite's locks. Between two of those, the header that a caller sees
 //! may be old. To SQLite that is no different from a process that was paused after it had read the header.
 
 use std::ops::Range;
@@ -18,10 +18,10 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use rustix::io::Result;
 
-use super::served_pages::changed_stretches;
+use super::served::changed_stretches;
 use crate::contain::door::OpenFile;
 use crate::contain::tree::NodeId;
-use crate::fs::Kernel;
+use crate::fs::kernel::Kernel;
 use crate::sys::backing::{read_at, write_at};
 
 pub const INDEX_SUFFIX: &[u8] = b"-shm";
@@ -47,6 +47,7 @@ type Word = [u8; 4];
 
 /// What the host has done since the kernel last read the header. No caller can be in the middle of the same, since it
 /// would have read the header under the lock that the host needed too.
+#[derive(Debug, PartialEq)]
 pub struct HostWork {
     pub has_committed: bool,
     pub has_checkpointed: bool,
@@ -135,20 +136,15 @@ impl WalIndex {
 
     /// Takes the header from a first page that the kernel writes back. False if it must be written as it is.
     pub fn hold_back(&self, file: &OpenFile, page: &[u8]) -> bool {
-        let IndexHeader {
-            served,
-            held_back,
-            writer,
-            ..
-        } = &mut *self.header.lock();
-        let (Some(served), Some(now)) = (served, page.as_chunks::<4>().0.first_chunk::<WORDS>()) else {
+        let header = &mut *self.header.lock();
+        let (Some(served), Some(now)) = (&mut header.served, page.as_chunks::<4>().0.first_chunk::<WORDS>()) else {
             return false;
         };
         for at in changed_stretches(served, now).flatten() {
-            held_back[at] = Some(now[at]);
+            header.held_back[at] = Some(now[at]);
         }
         *served = *now;
-        writer.get_or_insert_with(|| file.clone());
+        header.writer.get_or_insert_with(|| file.clone());
         true
     }
 

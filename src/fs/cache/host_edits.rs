@@ -1,4 +1,4 @@
-//! The edits that wait to be announced.
+//! The host's edits, on their way from the invalidator to `events`.
 
 use std::time::{Instant, SystemTime};
 
@@ -22,19 +22,19 @@ pub enum HostEdit {
     Renamed(Place, Place),
 }
 
-pub enum Work {
+#[derive(Debug, PartialEq)]
+pub enum Next {
     Edit(HostEdit),
-    /// Edits from this time on were lost.
-    Search(SystemTime),
-    /// The time that was waited for has come.
-    None,
+    /// Some edits from this time on did not fit in a queue, the kernel's or ours.
+    LostSince(SystemTime),
+    TimedOut,
 }
 
 #[derive(Default)]
 pub struct HostEdits(Mailbox<Waiting>);
 
 struct Waiting {
-    /// Oldest first. An edit that comes again moves to the end, which merges bursts and keeps the last word true.
+    /// Oldest first. An edit that comes again moves to the end, so a burst is announced once, and the latest edit last.
     edits: LruCache<HostEdit, ()>,
     lost_since: Option<SystemTime>,
 }
@@ -59,16 +59,16 @@ impl HostEdits {
         for edit in edits.into_iter().take(room) {
             waiting.edits.put(edit, ());
         }
-        self.0.ring();
+        self.0.wake();
     }
 
     /// Waits for work, at most `until` then. `None` means that the mount has ended.
-    pub(super) fn next(&self, until: Option<Instant>) -> Option<Work> {
+    pub fn next(&self, until: Option<Instant>) -> Option<Next> {
         let is_empty = |waiting: &Waiting| waiting.edits.is_empty() && waiting.lost_since.is_none();
         let mut waiting = self.0.wait(is_empty, until)?;
         Some(match waiting.edits.pop_lru() {
-            Some((edit, ())) => Work::Edit(edit),
-            None => waiting.lost_since.take().map_or(Work::None, Work::Search),
+            Some((edit, ())) => Next::Edit(edit),
+            None => waiting.lost_since.take().map_or(Next::TimedOut, Next::LostSince),
         })
     }
 

@@ -20,12 +20,12 @@ const MOVED_TO: u64 = 1 << 62;
 
 /// The mount has the database for as long as this lives. Closing the descriptor drops the lock.
 #[derive(Clone)]
-pub struct SideClaim(#[expect(dead_code, reason = "it is only held")] Arc<OpenFile>);
+pub struct LmdbClaim(#[expect(dead_code, reason = "it is only held")] Arc<OpenFile>);
 
-/// LMDB first tries for a write lock on the first byte, and otherwise waits for a read lock there.
-pub fn is_lmdb_lock(file_name: &[u8], request: &LockRequest, waits: bool) -> bool {
+/// To open a database, LMDB first tries for a write lock on the first byte, and otherwise waits for a read lock there.
+pub fn is_opening_lock(file_name: &[u8], request: &LockRequest) -> bool {
     let is_as_lmdb = match request.lock.mode {
-        LockMode::Write => !waits,
+        LockMode::Write => request.wait.is_none(),
         LockMode::Read => true,
         LockMode::Unlock => false,
     };
@@ -33,7 +33,7 @@ pub fn is_lmdb_lock(file_name: &[u8], request: &LockRequest, waits: bool) -> boo
     is_lock_file && is_as_lmdb && request.owner.is_some() && request.lock.range == (0..1)
 }
 
-impl SideClaim {
+impl LmdbClaim {
     /// `EAGAIN` if another side has the database.
     pub fn take(lock_file: &OpenFile) -> Result<Self> {
         let file = lock_file.duplicate()?;
@@ -45,23 +45,16 @@ impl SideClaim {
         lock.set_on(&file)?;
         Ok(Self(Arc::new(file)))
     }
+}
 
-    /// What a caller's lock is on the backing file.
-    pub fn moved(lock: &Lock) -> Lock {
-        let start = MOVED_TO + lock.range.start.min(MOVED_TO - 1);
-        let end = MOVED_TO + lock.range.end.min(MOVED_TO);
-        Lock {
-            range: start..end,
-            ..lock.clone()
-        }
-    }
+/// What a caller's lock is on the backing file, while the mount has the database.
+pub fn moved(lock: &Lock) -> Lock {
+    let range = MOVED_TO + lock.range.start.min(MOVED_TO - 1)..MOVED_TO + lock.range.end.min(MOVED_TO);
+    Lock { range, ..*lock }
+}
 
-    pub fn moved_back(lock: Lock) -> Lock {
-        let start = lock.range.start.saturating_sub(MOVED_TO);
-        let end = lock.range.end.saturating_sub(MOVED_TO).max(start + 1);
-        Lock {
-            range: start..end,
-            ..lock
-        }
-    }
+pub fn moved_back(lock: Lock) -> Lock {
+    let start = lock.range.start.saturating_sub(MOVED_TO);
+    let range = start..lock.range.end.saturating_sub(MOVED_TO).max(start + 1);
+    Lock { range, ..lock }
 }

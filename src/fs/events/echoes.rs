@@ -1,8 +1,8 @@
-//! What was last done through the mount. That has raised its events already, and inotify reports it once more from the
-//! backing store.
+//! Recognizes the edits that were made through the mount. Such an edit has raised its events there already, and inotify
+//! reports it once more from the backing store.
 //!
-//! Such an echo is known by the state that it leaves, and never by when it comes, so that an edit of the host's just
-//! after it is not lost. A record that is missing only makes an event come twice.
+//! That echo is known by the state in which the request left the name or the file, and never by when it comes, so that an
+//! edit of the host's just after it is not lost. A record that is missing only makes an event come twice.
 
 use std::hash::BuildHasher;
 
@@ -10,9 +10,9 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use parking_lot::Mutex;
 
+use super::Events;
 use crate::contain::door::OpenFile;
 use crate::contain::tree::Slot;
-use crate::fs::Mirror;
 use crate::sys::backing::{Identity, Stat};
 
 /// At least this many of the latest records are kept, and at most twice as many.
@@ -28,24 +28,24 @@ struct Records {
     older: HashMap<u64, u64>,
 }
 
-impl Mirror {
+impl Events {
     /// A request has made, removed or renamed `slot`. Call this before its authorization is dropped.
-    pub(in crate::fs) fn note_own_name(&self, slot: Slot<'_>) {
-        if let Some(events) = &self.cache.events {
-            let now = self.access.tree().current(slot).map(|(_, node)| node.identity());
-            events.own.note(name_digest(slot), digest(now));
+    pub fn note_own_name(&self, slot: Slot<'_>) {
+        if self.mount.settings.raises_events {
+            let now = self.mount.tree().current(slot).map(|(_, node)| node.identity());
+            self.own.note(name_digest(slot), digest(now));
         }
     }
 
     /// A caller has left a file with the content and the attributes of `now`.
-    pub(in crate::fs) fn note_own_file(&self, now: &Stat) {
-        if let Some(events) = &self.cache.events {
-            events.own.note(digest(now.identity), file_digest(now));
+    pub fn note_own_file(&self, now: &Stat) {
+        if self.mount.settings.raises_events {
+            self.own.note(digest(now.identity), file_digest(now));
         }
     }
 
-    pub(in crate::fs) fn note_own_writes(&self, file: &OpenFile) {
-        if self.cache.events.is_some()
+    pub fn note_own_writes(&self, file: &OpenFile) {
+        if self.mount.settings.raises_events
             && let Ok(now) = file.stat()
         {
             self.note_own_file(&now);
@@ -54,24 +54,26 @@ impl Mirror {
 }
 
 impl OwnChanges {
-    pub(super) fn explains_name(&self, slot: Slot<'_>, now: Option<Identity>) -> bool {
+    /// Whether a request has left `slot` leading to `now`, which is `None` for nothing.
+    pub fn explains_name(&self, slot: Slot<'_>, now: Option<Identity>) -> bool {
         self.get(name_digest(slot)) == Some(digest(now))
     }
 
-    pub(super) fn explains_file(&self, now: &Stat) -> bool {
+    /// Whether a request has left the file just as it is `now`.
+    pub fn explains_file(&self, now: &Stat) -> bool {
         self.get(digest(now.identity)) == Some(file_digest(now))
     }
 
-    pub(super) fn has_file(&self, file: Identity) -> bool {
+    pub fn has_file(&self, file: Identity) -> bool {
         self.get(digest(file)).is_some()
     }
 
-    /// The host has changed the name since. If it now changes it back, that is news too.
-    pub(super) fn forget_name(&self, slot: Slot<'_>) {
+    /// The host has changed the name since. If it now changes it back, that must not pass for an echo.
+    pub fn forget_name(&self, slot: Slot<'_>) {
         self.forget(name_digest(slot));
     }
 
-    pub(super) fn forget_file(&self, file: Identity) {
+    pub fn forget_file(&self, file: Identity) {
         self.forget(digest(file));
     }
 
@@ -106,12 +108,6 @@ fn name_digest(slot: Slot<'_>) -> u64 {
 
 /// The time of change is left out, since a rename or a new hard link alters it too.
 fn file_digest(stat: &Stat) -> u64 {
-    digest((
-        stat.mtime.tv_sec,
-        stat.mtime.tv_nsec,
-        stat.size,
-        stat.mode,
-        stat.uid,
-        stat.gid,
-    ))
+    let mtime = (stat.mtime.tv_sec, stat.mtime.tv_nsec);
+    digest((mtime, stat.size, stat.mode, stat.uid, stat.gid))
 }
