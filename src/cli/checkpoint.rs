@@ -1,9 +1,8 @@
 //! `rootbound checkpoint`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use super::log::find_mount;
+use super::find_mount::find_mount;
 use super::output;
 use crate::config::ShortName;
 use crate::daemon::control::registry::Registry;
@@ -22,19 +21,15 @@ pub struct CheckpointArgs {
     name: Option<ShortName>,
 }
 
-pub fn run(args: &CheckpointArgs) -> Outcome<ExitCode> {
+pub fn run(args: &CheckpointArgs) -> Outcome {
     let name = args.name.as_ref().map(ToString::to_string);
-    if name
-        .as_ref()
-        .is_some_and(|name| name.chars().all(|c| c.is_ascii_digit() || c == '.'))
+    if let Some(name) = &name
+        && name.chars().all(|c| c.is_ascii_digit() || c == '.')
     {
         return Err(Failure::bad_input("a name of digits would be taken for an id").remedy("put a letter in it"));
     }
     let registry = Registry::open()?;
-    let id: String = control::ask(
-        &registry,
-        &find_mount(&registry, &args.mount)?,
-        &Ask::Checkpoint { name },
-    )?;
-    output::line(id).map(|()| ExitCode::SUCCESS)
+    let record = find_mount(&registry, &args.mount)?;
+    let id: String = control::ask(&registry, &record, &Ask::Checkpoint { name })?;
+    output::line(id)
 }

@@ -1,7 +1,5 @@
 //! `rootbound completions`.
 
-use std::process::ExitCode;
-
 use clap::CommandFactory;
 use clap_complete::Shell;
 
@@ -18,7 +16,7 @@ pub struct CompletionsArgs {
     shell: Shell,
 }
 
-pub fn run(args: &CompletionsArgs) -> Outcome<ExitCode> {
+pub fn run(args: &CompletionsArgs) -> Outcome {
     // The generators offer hidden commands too.
     let cli = Cli::command();
     let visible = cli.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
@@ -27,6 +25,5 @@ pub fn run(args: &CompletionsArgs) -> Outcome<ExitCode> {
         .subcommands(visible);
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut public, "rootbound", &mut script);
-    output::line(String::from_utf8_lossy(&script).trim_end())?;
-    Ok(ExitCode::SUCCESS)
+    output::line(String::from_utf8_lossy(&script).trim_end())
 }

@@ -2,7 +2,6 @@
 
 use std::os::fd::RawFd;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use crate::config::{Config, GivenFlags, MountOptions};
 use crate::sys::failure::Outcome;
@@ -44,23 +43,15 @@ pub struct VolumeArgs {
     options: GivenFlags<MountOptions>,
 }
 
-pub fn run(args: DockerPluginArgs) -> Outcome<ExitCode> {
-    let DockerPluginArgs {
-        allow_root,
-        allow_link_to,
-        state_dir,
-        socket,
-    } = args;
+pub fn run(args: DockerPluginArgs) -> Outcome {
     volumes::serve(&PluginConfig {
-        allow_root,
-        allow_link_to,
-        state_dir,
-        socket,
-    })?;
-    Ok(ExitCode::SUCCESS)
+        allow_root: args.allow_root,
+        allow_link_to: args.allow_link_to,
+        state_dir: args.state_dir,
+        socket: args.socket,
+    })
 }
 
-pub fn run_volume(args: VolumeArgs) -> Outcome<ExitCode> {
-    volumes::start_daemon(args.root, args.mountpoint, Config::resolve(&args.options.flags)?)?;
-    Ok(ExitCode::SUCCESS)
+pub fn run_volume(args: VolumeArgs) -> Outcome {
+    volumes::start_daemon(args.root, args.mountpoint, Config::resolve(&args.options.flags)?)
 }

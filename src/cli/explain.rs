@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::log::find_mount;
+use super::find_mount::find_mount;
 use super::output;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::control::{self, Ask};

@@ -1,15 +1,14 @@
-//! `rootbound log`, and how a command names a live mount.
+//! `rootbound log`.
 
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::find_mount::find_mount;
 use super::output;
-use crate::daemon::control::registry::{Record, Registry};
+use crate::daemon::control::registry::Registry;
 use crate::daemon::control::{self, Ask};
 use crate::refusals::log::Event;
-use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, real_location};
+use crate::sys::failure::{Context, Outcome};
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -29,13 +28,13 @@ pub struct LogArgs {
     json: bool,
 }
 
-pub fn run(args: &LogArgs) -> Outcome<ExitCode> {
+pub fn run(args: &LogArgs) -> Outcome {
     let registry = Registry::open()?;
     let record = find_mount(&registry, &args.mountpoint)?;
     let mut seen = 0;
     loop {
         let events: Vec<Event> = match control::ask(&registry, &record, &Ask::Log { since: seen }) {
-            Err(_) if args.follow && !control::is_listening(&registry, &record.id) => return Ok(ExitCode::SUCCESS),
+            Err(_) if args.follow && !control::is_listening(&registry, &record.id) => return Ok(()),
             events => events?,
         };
         let latest = events.last().map_or(seen, |event| event.seq);
@@ -52,7 +51,7 @@ pub fn run(args: &LogArgs) -> Outcome<ExitCode> {
             if seen == 0 && !args.json {
                 output::note("nothing has been refused");
             }
-            return Ok(ExitCode::SUCCESS);
+            return Ok(());
         }
         std::thread::sleep(POLL);
     }
@@ -63,51 +62,5 @@ fn print(event: &Event, json: bool) -> Outcome {
         output::line(serde_json::to_string(event).or_failed("cannot write JSON")?)
     } else {
         output::line(format_args!("{} [{}] {event}", event.time, event.rule))
-    }
-}
-
-/// The live mount that `given` names: by its id, else by its mount point, else by its root.
-pub(super) fn find_mount(registry: &Registry, given: &Path) -> Outcome<Record> {
-    let shown = Escaped::path(given);
-    let located = real_location(given).ok();
-    // Resolved only if it is a link, because looking at the mount point of a stopped daemon would hang.
-    let path = located.map(|path| path.read_link().and_then(|_| path.canonicalize()).unwrap_or(path));
-    let closeness = |record: &Record| {
-        let names = [
-            given == Path::new(&record.id),
-            path.as_ref() == Some(&record.mountpoint),
-            path.as_ref() == Some(&record.root),
-        ];
-        names.iter().position(|&named| named)
-    };
-    let (mut live, dead): (Vec<_>, Vec<_>) = registry
-        .records()
-        .into_iter()
-        .filter(|record| closeness(record).is_some())
-        .partition(|record| control::is_listening(registry, &record.id));
-    let closest = live.iter().filter_map(closeness).min();
-    live.retain(|record| closeness(record) == closest);
-    live.sort_by(|a, b| a.id.cmp(&b.id));
-
-    match (live.len(), dead.is_empty()) {
-        (1, _) => Ok(live.remove(0)),
-        (0, true) => Err(Failure::bad_input(format!(
-            "{shown} is not the mount point, root or id of a mount of yours"
-        ))
-        .remedy("rootbound status lists the mounts")),
-        (0, false) => Err(Failure::failed(format!("the daemon of {shown} is dead"))
-            .remedy("mount again to replace it, or unmount to clear it")),
-        (count, _) => {
-            let failure = Failure::bad_input(format!("{shown} names {count} mounts; give one of these ids instead"));
-            Err(live.iter().fold(
-                failure,
-                |failure,
-                 Record {
-                     id, pid, mountpoint, ..
-                 }| {
-                    failure.remedy(format_args!("{id}  pid {pid}, on {}", Escaped::path(mountpoint)))
-                },
-            ))
-        }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
@@ -23,14 +22,13 @@ pub struct ManArgs {
     into: Option<PathBuf>,
 }
 
-pub fn run(args: &ManArgs) -> Outcome<ExitCode> {
+pub fn run(args: &ManArgs) -> Outcome {
     let mut cli = Cli::command().disable_help_subcommand(true);
     cli.build();
     match &args.into {
-        Some(dir) => write_all(&cli, dir).or_bad_input(format_args!("cannot write to {}", Escaped::path(dir)))?,
-        None => output::line(String::from_utf8_lossy(&page(&cli).or_failed("cannot render the page")?).trim_end())?,
+        Some(dir) => write_all(&cli, dir).or_bad_input(format_args!("cannot write to {}", Escaped::path(dir))),
+        None => output::line(String::from_utf8_lossy(&page(&cli).or_failed("cannot render the page")?).trim_end()),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 fn write_all(cli: &Command, dir: &Path) -> io::Result<()> {
@@ -50,12 +48,8 @@ fn page(command: &Command) -> io::Result<Vec<u8>> {
         .source(source)
         .render(&mut page)?;
     let mut roff = Roff::new();
-    for paragraph in command
-        .get_after_help()
-        .map(ToString::to_string)
-        .unwrap_or_default()
-        .split("\n\n")
-    {
+    let after_help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    for paragraph in after_help.split("\n\n") {
         let titled = paragraph.split_once(":\n").filter(|(title, _)| !title.contains('\n'));
         let (title, body) = titled.unwrap_or(("Notes", paragraph));
         roff.control("SH", [title.to_uppercase().as_str()]).control("nf", []);

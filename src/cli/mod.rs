@@ -1,4 +1,8 @@
-//! The command line: arguments in, messages and exit codes out. Each command has its own file.
+//! The command line: arguments in, output and an exit code out. Each command has its own file, with its arguments, its
+//! help text and a `run`.
+//!
+//! A command resolves its options with `config`, calls the folder that does the work, and prints the result with
+//! `output`. It fails by returning a `Failure`, which [`run`] prints. Nothing here changes a root by itself.
 
 mod agent;
 mod apply;
@@ -12,14 +16,15 @@ mod docker_plugin;
 mod doctor;
 mod exec;
 mod explain;
+mod find_mount;
 mod held;
-mod helper;
 mod history;
 mod homes;
 mod hosts;
 mod log;
 mod man;
 mod mount;
+mod mount_helper;
 mod output;
 mod reload;
 mod report;
@@ -90,14 +95,6 @@ enum Command {
     Man(man::ManArgs),
 }
 
-/// The commands that a sandbox's start waits for. Building the options of all the others takes a millisecond.
-#[derive(Parser)]
-#[command(name = "rootbound", max_term_width = 100)]
-enum SandboxCommand {
-    Agent(agent::AgentArgs),
-    Run(run::RunArgs),
-}
-
 /// Runs the `rootbound` command with `args`, the first of which is the program's name.
 ///
 /// Commands that mount will fork and confine the process, so call this from `main`, before any thread starts.
@@ -105,16 +102,10 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let args: Vec<_> = args.into_iter().collect();
     let outcome = match &args[..] {
         // Every sandbox waits for its first process, which needs no parser.
-        [_, role] if role == sandbox::AS_INIT => sandbox::init::run().map(|()| ExitCode::SUCCESS),
-        [_, role] if role == sandbox::AS_BROKER => sandbox::run_broker().map(|()| ExitCode::SUCCESS),
-        _ if helper::is_called(&args) => {
-            helper::translate(args).and_then(|args| dispatch(Cli::parse_from(args).command))
-        }
-        [_, name, ..] if name == "agent" || name == "run" => match SandboxCommand::parse_from(args) {
-            SandboxCommand::Agent(args) => agent::run(args),
-            SandboxCommand::Run(args) => run::run(args),
-        },
-        _ => dispatch(Cli::parse_from(args).command),
+        [_, role] if role == sandbox::AS_INIT => sandbox::init::run().map(success),
+        [_, role] if role == sandbox::AS_BROKER => sandbox::run_broker().map(success),
+        _ if mount_helper::is_called(&args) => mount_helper::translate(args).and_then(dispatch),
+        _ => dispatch(args),
     };
     outcome.unwrap_or_else(|failure| {
         output::note(&failure.message);
@@ -122,34 +113,38 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     })
 }
 
-fn dispatch(command: Command) -> Outcome<ExitCode> {
-    match command {
+fn dispatch(args: Vec<OsString>) -> Outcome<ExitCode> {
+    match Cli::parse_from(args).command {
         Command::Agent(args) => agent::run(args),
-        Command::Mount(args) => mount::run(args),
-        Command::Unmount(args) => unmount::run(&args),
-        Command::Status(args) => status::run(&args),
+        Command::Mount(args) => mount::run(args).map(success),
+        Command::Unmount(args) => unmount::run(&args).map(success),
+        Command::Status(args) => status::run(&args).map(success),
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
         Command::Exec(args) => exec::run(args),
-        Command::Stop(args) => stop::run(&args),
+        Command::Stop(args) => stop::run(&args).map(success),
         Command::Homes(args) => homes::run(&args),
         Command::Scratch(args) => scratch::run(&args),
         Command::Hosts(args) => hosts::run(&args),
-        Command::Log(args) => log::run(&args),
+        Command::Log(args) => log::run(&args).map(success),
         Command::Explain(args) => explain::run(&args),
-        Command::Reload(args) => reload::run(&args),
+        Command::Reload(args) => reload::run(&args).map(success),
         Command::Held(args) => held::run(&args),
         Command::Changes(args) => history::show_changes(&args),
         Command::Undo(args) => undo::run(&args),
         Command::History(args) => history::list(&args),
-        Command::Checkpoint(args) => checkpoint::run(&args),
+        Command::Checkpoint(args) => checkpoint::run(&args).map(success),
         Command::Diff(args) => diff::run(&args),
         Command::Apply(args) => apply::run(&args),
         Command::Discard(args) => discard::run(&args),
-        Command::DockerPlugin(args) => docker_plugin::run(args),
-        Command::DockerVolume(args) => docker_plugin::run_volume(args),
+        Command::DockerPlugin(args) => docker_plugin::run(args).map(success),
+        Command::DockerVolume(args) => docker_plugin::run_volume(args).map(success),
         Command::Doctor(args) => doctor::run(&args),
-        Command::Completions(args) => completions::run(&args),
-        Command::Man(args) => man::run(&args),
+        Command::Completions(args) => completions::run(&args).map(success),
+        Command::Man(args) => man::run(&args).map(success),
     }
+}
+
+fn success((): ()) -> ExitCode {
+    ExitCode::SUCCESS
 }

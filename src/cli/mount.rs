@@ -1,7 +1,6 @@
 //! `rootbound mount`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use super::output;
 use crate::config::{Config, GivenFlags, MountOptions};
@@ -28,7 +27,7 @@ pub struct MountArgs {
     options: GivenFlags<MountOptions>,
 }
 
-pub fn run(args: MountArgs) -> Outcome<ExitCode> {
+pub fn run(args: MountArgs) -> Outcome {
     let premounted = PremountedDevice::take(&args.mountpoint)?;
     let config = Config::resolve(&args.options.flags)?;
     config.mount.rules().warnings().for_each(output::note);
@@ -41,5 +40,5 @@ pub fn run(args: MountArgs) -> Outcome<ExitCode> {
     } else {
         daemon::spawn_on(premounted, request)?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,9 +1,8 @@
 //! `rootbound reload`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use super::log::find_mount;
+use super::find_mount::find_mount;
 use super::output;
 use crate::config::refuse_link_on_the_way;
 use crate::daemon::control::registry::{Record, Registry};
@@ -26,7 +25,7 @@ pub struct ReloadArgs {
     mount: PathBuf,
 }
 
-pub fn run(args: &ReloadArgs) -> Outcome<ExitCode> {
+pub fn run(args: &ReloadArgs) -> Outcome {
     let registry = Registry::open()?;
     let named = find_mount(&registry, &args.mount)?;
     let Some(source) = &named.policy else {
@@ -36,40 +35,28 @@ pub fn run(args: &ReloadArgs) -> Outcome<ExitCode> {
         ));
         return Err(failure.remedy("start it with --policy FILE to change its rules while it runs"));
     };
-    let in_same_sandbox = |record: &Record| {
-        source.sandbox.is_some()
-            && record
-                .policy
-                .as_ref()
-                .is_some_and(|other| other.sandbox == source.sandbox)
-    };
+    let sandbox_of = |record: &Record| record.policy.as_ref()?.sandbox.clone();
     let mut mounts = registry.records();
-    mounts.retain(|record| record.id == named.id || in_same_sandbox(record));
+    mounts.retain(|record| record.id == named.id || (source.sandbox.is_some() && sandbox_of(record) == source.sandbox));
 
     // The file is checked and read once, before any mount is told, so that a bad one changes nothing anywhere.
-    let trusted = mounts
-        .iter()
-        .try_for_each(|record| refuse_link_on_the_way(&source.file, &record.root));
-    let revision = trusted.and_then(|()| source.reread());
-    let revision = revision.map_err(|failure| failure.remedy("the old rules stay in force"))?;
-    let hosts = source
-        .hosts(&revision)
-        .map_err(|failure| failure.remedy("the old rules stay in force"))?;
+    let unchanged = |failure: Failure| failure.remedy("the old rules stay in force");
+    for record in &mounts {
+        refuse_link_on_the_way(&source.file, &record.root).map_err(unchanged)?;
+    }
+    let revision = source.reread().map_err(unchanged)?;
+    let hosts = source.hosts(&revision).map_err(unchanged)?;
     let mut any_open = false;
-    for (record, source) in mounts
-        .iter()
-        .filter_map(|record| Some((record, record.policy.as_ref()?)))
-    {
-        let open: Option<Vec<String>> = control::ask(
-            &registry,
-            record,
-            &Ask::Reload {
-                rules: source.rules(&revision)?,
-            },
-        )?;
-        let (file, root) = (Escaped::path(&source.file), Escaped::path(&record.root));
-        output::note(format_args!("the rules of {file} are in force for {root}"));
-        for path in open.unwrap_or_default() {
+    for record in &mounts {
+        let Some(source) = &record.policy else { continue };
+        let rules = source.rules(&revision)?;
+        let open: Vec<String> = control::ask(&registry, record, &Ask::Reload { rules })?;
+        let root = Escaped::path(&record.root);
+        output::note(format_args!(
+            "the rules of {} are in force for {root}",
+            Escaped::path(&source.file)
+        ));
+        for path in open {
             output::note(format_args!(
                 "{path} is still open in {root}, and stays usable through that descriptor"
             ));
@@ -78,24 +65,19 @@ pub fn run(args: &ReloadArgs) -> Outcome<ExitCode> {
     }
     if let Some(rules) = hosts {
         let question = Ask::ReloadHosts { rules };
-        mounts
-            .iter()
-            .try_for_each(|record| control::ask::<Outcome>(&registry, record, &question)?)?;
+        for record in &mounts {
+            control::ask::<Outcome>(&registry, record, &question)??;
+        }
     }
-    let stale = Vec::from_iter(source.stale_keys(&revision));
-    if stale.is_empty() && any_open {
-        let failure = Failure::new(
-            Exit::Findings,
-            "the new rules do not reach the files that are named above",
-        );
-        return Err(failure.remedy("end the programs that have them open; fuser -v FILE in the mount lists those"));
+    let stale = Vec::from_iter(source.stale_keys(&revision)).join(", ");
+    if !stale.is_empty() {
+        let failure = Failure::new(Exit::Findings, format!("these changes are not in force: {stale}"));
+        return Err(failure.remedy("they take a new mount, or a new run"));
     }
-    if stale.is_empty() {
-        return Ok(ExitCode::SUCCESS);
+    if any_open {
+        let message = "the new rules do not reach the files that are named above";
+        let remedy = "end the programs that have them open; fuser -v FILE in the mount lists those";
+        return Err(Failure::new(Exit::Findings, message).remedy(remedy));
     }
-    let failure = Failure::new(
-        Exit::Findings,
-        format!("these changes are not in force: {}", stale.join(", ")),
-    );
-    Err(failure.remedy("they take a new mount, or a new run"))
+    Ok(())
 }

@@ -78,11 +78,8 @@ impl ReportFile {
     /// Call this first, so that a report which cannot be written keeps the command from running.
     pub fn create(path: &Path, root: Option<&Path>, added: &[PathBuf]) -> Outcome<Self> {
         let what = format!("cannot write the report {}", Escaped::path(path));
-        if let Some(number) = path
-            .strip_prefix("/dev/fd")
-            .ok()
-            .and_then(|rest| rest.to_str()?.parse().ok())
-        {
+        let descriptor = path.strip_prefix("/dev/fd").ok().and_then(Path::to_str);
+        if let Some(number) = descriptor.and_then(|number| number.parse().ok()) {
             let file = sys::take_inherited(number).or_bad_input(what)?.into();
             return Ok(Self { file, is_own: false });
         }
@@ -122,16 +119,16 @@ impl ReportFile {
 
 impl<'a> RunReport<'a> {
     fn fail(&mut self, failure: &Failure) {
-        (self.exit_code, self.failure) = (failure.exit as u8, Some(Party::Rootbound));
+        self.exit_code = failure.exit as u8;
+        self.failure = Some(Party::Rootbound);
         self.errors.push(failure.message.clone());
     }
 
     fn describe(&mut self, finished: &'a Finished) {
-        (self.run, self.root) = (
-            Some(finished.run.as_str()),
-            Some(Escaped::path(&finished.root).to_string()),
-        );
-        (self.refused, self.refusals) = (finished.refused, &finished.refusals);
+        self.run = Some(&finished.run);
+        self.root = Some(Escaped::path(&finished.root).to_string());
+        self.refused = finished.refused;
+        self.refusals = &finished.refusals;
         self.hosts.extend(finished.hosts.iter().map(String::as_str));
         self.errors.clone_from(&finished.failures);
         for review in &finished.reviews {
@@ -140,15 +137,17 @@ impl<'a> RunReport<'a> {
                 Err(failure) => self.errors.push(failure.message),
             }
         }
+        self.exit_code = finished.ending.as_ref().map_or(0, Ending::exit_code);
         match finished.ending {
-            Ok(Ending::Exited(code)) => (self.ending, self.exit_code) = (EndingKind::Exited, code),
+            Ok(Ending::Exited(_)) => self.ending = EndingKind::Exited,
             Ok(Ending::Killed(signal)) => {
-                (self.ending, self.exit_code, self.signal) = (EndingKind::Killed, 128 | signal as u8, Some(signal));
+                self.ending = EndingKind::Killed;
+                self.signal = Some(signal);
             }
             Ok(Ending::NotRun(code)) if code == Exit::Failed as u8 => {
                 self.fail(&Failure::failed("the command could not be confined"));
             }
-            Ok(Ending::NotRun(code)) => self.exit_code = code,
+            Ok(Ending::NotRun(_)) => {}
             Err(ref failure) => {
                 self.ending = EndingKind::Lost;
                 self.fail(failure);

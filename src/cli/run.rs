@@ -78,7 +78,8 @@ pub(super) fn start(
     drop(finished.name);
     finished.failures.iter().for_each(output::note);
     let ending = finished.ending?;
-    if let Some(terminal) = terminal.filter(|_| has_a_user() && !quiet && !finished.was_stopped) {
+    let may_ask = !quiet && !finished.was_stopped && has_a_user();
+    if may_ask && let Some(terminal) = terminal {
         for review in &finished.reviews {
             offer(review, &terminal).unwrap_or_else(|failure| output::note(failure.message));
         }
@@ -94,10 +95,8 @@ fn has_a_user() -> bool {
 
 /// `terminal` has the settings from before the command.
 fn offer(review: &HeldReview, terminal: &Termios) -> Outcome {
-    if !confirm(
-        terminal,
-        &format!("show what is held in {}?", Escaped::path(review.root())),
-    )? {
+    let question = format!("show what is held in {}?", Escaped::path(review.root()));
+    if !confirm(terminal, &question)? {
         return Ok(());
     }
     let changes = review.changes(&[])?;

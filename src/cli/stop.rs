@@ -1,6 +1,5 @@
 //! `rootbound stop`.
 
-use std::process::ExitCode;
 use std::time::Duration;
 
 use crate::config::ShortName;
@@ -22,6 +21,6 @@ pub struct StopArgs {
     timeout: u32,
 }
 
-pub fn run(args: &StopArgs) -> Outcome<ExitCode> {
-    sandbox::stop(&args.name, Duration::from_secs(args.timeout.into())).map(|()| ExitCode::SUCCESS)
+pub fn run(args: &StopArgs) -> Outcome {
+    sandbox::stop(&args.name, Duration::from_secs(args.timeout.into()))
 }

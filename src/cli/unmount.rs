@@ -1,7 +1,6 @@
 //! `rootbound unmount`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use super::output;
 use crate::daemon;
@@ -21,11 +20,11 @@ pub struct UnmountArgs {
     lazy: bool,
 }
 
-pub fn run(args: &UnmountArgs) -> Outcome<ExitCode> {
+pub fn run(args: &UnmountArgs) -> Outcome {
     if let Some(pid) = daemon::unmount(&args.mountpoint, args.lazy)? {
         output::note(format_args!(
             "unmounted here, but a process or container still uses the mount, and the daemon serves it until then\n  to cut it off now: kill {pid}"
         ));
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

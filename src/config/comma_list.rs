@@ -18,11 +18,9 @@ pub fn split(mut list: &[u8]) -> Vec<Vec<u8>> {
                 rest
             }
             [] => {
-                return items
-                    .into_iter()
-                    .chain([item])
-                    .filter(|item| !item.is_empty())
-                    .collect();
+                items.push(item);
+                items.retain(|item| !item.is_empty());
+                return items;
             }
         };
     }

@@ -1,11 +1,11 @@
-//! The one resolved configuration.
+//! Every source of options, resolved into one [`Config`] of plain data.
 //!
 //! Every source of options is first turned into command-line flags: a policy file by `policy_file`, the words of fstab
 //! by `fstab`, and the options of a Docker volume by `volume`. One parser then reads all the flags, in rising order of
 //! precedence, into a [`Config`]. So an option is declared once, in `options`, and works wherever options come from.
 //!
-//! [`Config::for_root`] then says what the options mean for one directory. Mounts, `check` and `apply` all get their
-//! rules and their limits on links from there.
+//! [`Config::for_root`] then says what the options mean for one directory, and [`PolicySource`] is what a live mount
+//! remembers in order to resolve them again. This folder reads policy files and resolves paths. It writes nothing.
 
 mod comma_list;
 pub mod fstab;
@@ -82,29 +82,27 @@ impl Config {
 
     fn resolve_over(mut defaults: Vec<OsString>, flags: &[OsString]) -> Outcome<Self> {
         let given = parse(&[], &[], flags)?.mount;
-        let (file_flags, mut policy) = match &given.policy {
-            None => (Vec::new(), None),
-            Some(path) => {
-                let path = real_location(path)?;
-                let file = PolicyFile::read(&path)?;
-                defaults.retain(|flag| !file.turned_off.contains(flag));
-                let names_preset = flags.iter().any(|flag| flag.as_bytes().starts_with(b"--preset="));
-                let source = PolicySource::new(path, file.fixed, given.rules(), names_preset);
-                (file.flags, Some(source))
-            }
-        };
-        let AllOptions { mount, run } = parse(&defaults, &file_flags, flags)?;
+        let path = given.policy.as_deref().map(real_location).transpose()?;
+        let file = path.as_deref().map(PolicyFile::read).transpose()?.unwrap_or_default();
+        defaults.retain(|flag| !file.turned_off.contains(flag));
+        let AllOptions { mount, run } = parse(&defaults, &file.flags, flags)?;
         check(&mount)?;
         run.network.check()?;
         let without_file = parse(&defaults, &[], flags)?.run.network;
-        if let Some(source) = &mut policy {
-            source.network = Some(RunningNetwork {
+        let policy = path.map(|path| PolicySource {
+            file: path,
+            hide: given.hide,
+            protect: given.protect,
+            preset: has_option(flags, "--preset=").then_some(given.preset),
+            sandbox: None,
+            fixed: file.fixed,
+            network: Some(RunningNetwork {
                 mode: run.network.mode(),
                 is_chosen: without_file.network.is_some(),
-            });
-        }
+            }),
+        });
         Ok(Self {
-            file_hosts: parse(&[], &file_flags, &[])?.run.network.rules(),
+            file_hosts: parse(&[], &file.flags, &[])?.run.network.rules(),
             fixed_hosts: without_file.rules(),
             mount,
             run,
@@ -122,22 +120,15 @@ impl Config {
 
     /// Adds the patterns that are for the real path `root` alone, in the same way.
     pub fn add_rules_for(&mut self, root: &Path) {
-        let patterns = |rules: &[RuleIn]| {
-            Vec::from_iter(
-                rules
-                    .iter()
-                    .filter(|rule| rule.is_for(root))
-                    .map(|rule| rule.pattern.clone()),
-            )
-        };
-        for pattern in patterns(&self.run.hide_in) {
-            self.hide_also(pattern);
+        for rule in self.run.hide_in.clone().into_iter().filter(|rule| rule.is_for(root)) {
+            self.hide_also(rule.pattern);
         }
-        let protected = patterns(&self.run.protect_in);
-        if let Some(source) = &mut self.policy {
-            source.protect.extend(protected.clone());
+        for rule in self.run.protect_in.iter().filter(|rule| rule.is_for(root)) {
+            if let Some(source) = &mut self.policy {
+                source.protect.push(rule.pattern.clone());
+            }
+            self.mount.protect.push(rule.pattern.clone());
         }
-        self.mount.protect.extend(protected);
     }
 
     /// The files that the options name and that rootbound depends on, each with what it is.
@@ -157,15 +148,16 @@ impl Config {
 /// Merges the three sources. The parser lets a later flag replace a single value, and adds it to the end of a list.
 fn parse(defaults: &[OsString], file: &[OsString], command_line: &[OsString]) -> Outcome<AllOptions> {
     let mut flags = [defaults, file].concat();
-    // `--no-network` wins within one source. A file's gives way to the command line, as its `network = "none"` does.
-    if command_line
-        .iter()
-        .any(|flag| flag.as_bytes().starts_with(b"--network="))
-    {
+    // `--no-network` and `--no-undo` win over their opposites, since the keys of a file have no order. Only the command
+    // line takes one back: a file's `--no-network` with any `--network`, and `--no-undo` with a later `--undo`.
+    if has_option(command_line, "--network=") {
         flags.retain(|flag| flag != "--no-network");
     }
     flags.extend_from_slice(command_line);
-    if flags.iter().rfind(|flag| *flag == "--undo" || *flag == "--no-undo") == Some(&"--undo".into()) {
+    let last_on_undo = command_line
+        .iter()
+        .rfind(|flag| *flag == "--undo" || *flag == "--no-undo");
+    if last_on_undo.is_some_and(|flag| flag == "--undo") {
         flags.retain(|flag| flag != "--no-undo");
     }
     AllOptions::try_parse_from(flags).map_err(|error| {
@@ -174,6 +166,10 @@ fn parse(defaults: &[OsString], file: &[OsString], command_line: &[OsString]) ->
         let cause = message.split("\n\n").next().unwrap_or_default();
         Failure::bad_input(cause.trim_start_matches("error: "))
     })
+}
+
+fn has_option(flags: &[OsString], start: &str) -> bool {
+    flags.iter().any(|flag| flag.as_bytes().starts_with(start.as_bytes()))
 }
 
 /// The checks that the parser of a single value cannot make, or that must give the same words for every source.

@@ -37,13 +37,8 @@ pub struct NetworkOptions {
     pub socket: Vec<SocketName>,
 
     /// For a profile: the network if neither --network nor --allow-host is given
-    #[arg(
-        long,
-        value_name = "MODE",
-        ignore_case = true,
-        help_heading = "Network",
-        hide_short_help = true
-    )]
+    #[arg(long, value_name = "MODE", help_heading = "Network", hide_short_help = true)]
+    #[arg(ignore_case = true)]
     pub default_network: Option<NetworkMode>,
 
     /// For a profile: like --allow-host, but it does not choose the network (repeatable)

@@ -5,11 +5,11 @@ use std::any::TypeId;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use clap::{Arg, ArgAction, Command, CommandFactory};
@@ -20,6 +20,7 @@ use super::{AllOptions, RuleIn, SocketName};
 use crate::rules::check_pattern_count;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, real_location};
+use crate::sys::sha256;
 
 const VERSION: &str = "1";
 const MAX_SIZE: u64 = 1 << 20;
@@ -29,6 +30,7 @@ const RULE_KEYS: [&str; 3] = ["hide", "protect", "preset"];
 /// A hash of each key's value. The values themselves may be secret, and are not kept.
 pub type Fingerprints = BTreeMap<String, u64>;
 
+#[derive(Default)]
 pub struct PolicyFile {
     /// The flags that the file stands for, in its order. Each has been checked.
     pub(super) flags: Vec<OsString>,
@@ -89,15 +91,11 @@ impl PolicyReader<'_> {
         let table = DeTable::parse(self.text).map_err(|error| {
             let span = error.span().unwrap_or_default();
             // Escaping shows the characters that only look like a space.
-            let line = self
-                .text
-                .split('\n')
-                .nth(line_of(self.text.as_bytes(), span.start) - 1)
-                .unwrap_or_default();
+            let index = line_of(self.text.as_bytes(), span.start) - 1;
+            let line = self.text.split('\n').nth(index).unwrap_or_default();
             let line = String::from_iter(line.trim_end_matches('\r').chars().take(100));
-            let failure = self
-                .error(span, error.message())
-                .remedy(format_args!("in: {}", Escaped(line.as_bytes())));
+            let failure = self.error(span, error.message());
+            let failure = failure.remedy(format_args!("in: {}", Escaped(line.as_bytes())));
             failure.remedy("the file is TOML: each key appears once, as in hide = ['*.pem', '/secrets/']")
         })?;
         // Errors are reported in the file's order. The version comes before all, since a newer format may have other
@@ -116,34 +114,23 @@ impl PolicyReader<'_> {
             return Err(failure.remedy(format_args!("this rootbound reads version = {VERSION}")));
         }
 
-        let (mut all, mut fixed) = (Vec::new(), Fingerprints::new());
-        let mut turned_off = Vec::new();
+        let mut file = PolicyFile::default();
         for (key, value) in entries {
             let name: &str = key.get_ref();
             let flags = self.flags(self.option(name, key.span(), value)?, name, value)?;
             if !flags.is_empty() && !RULE_KEYS.contains(&name) {
-                let mut hasher = DefaultHasher::new();
-                flags.hash(&mut hasher);
-                fixed.insert(name.into(), hasher.finish());
+                file.fixed.insert(name.into(), fingerprint(&flags));
             }
             if matches!(value.get_ref(), DeValue::Boolean(false)) {
-                turned_off.push(format!("--{name}").into());
+                file.turned_off.push(format!("--{name}").into());
             }
-            all.extend(flags);
-        }
-        // The keys of a file have no order, so of these two it cannot be the later that wins.
-        if all.iter().any(|flag| flag == "--no-undo") {
-            all.retain(|flag| flag != "--undo");
+            file.flags.extend(flags);
         }
         if version.is_none() {
             let failure = self.error(0..0, "the format version is missing");
             return Err(failure.remedy(format_args!("start the file with version = {VERSION}")));
         }
-        Ok(PolicyFile {
-            flags: all,
-            turned_off,
-            fixed,
-        })
+        Ok(file)
     }
 
     /// The option that `key` names. A policy file cannot name another one.
@@ -245,17 +232,20 @@ impl PolicyReader<'_> {
         let written = self.text.get(value.span()).and_then(|text| text.lines().next());
         let written = written.unwrap_or_default();
         let shown = &written[..written.floor_char_boundary(100)];
-        format!(
-            "{}{}",
-            Escaped(shown.as_bytes()),
-            if shown.len() < written.len() { "…" } else { "" }
-        )
+        let cut = if shown.len() < written.len() { "…" } else { "" };
+        format!("{}{cut}", Escaped(shown.as_bytes()))
     }
 
     fn error(&self, span: Range<usize>, message: impl std::fmt::Display) -> Failure {
         let line = line_of(self.text.as_bytes(), span.start);
         Failure::bad_input(format!("{}, line {line}: {message}", Escaped::path(self.path)))
     }
+}
+
+/// It is stored in the mount's record, so it must not change from one build to the next.
+fn fingerprint(flags: &[OsString]) -> u64 {
+    let digest = sha256(flags.join(OsStr::new("\0")).as_bytes());
+    u64::from_str_radix(&digest[..16], 16).unwrap_or_default()
 }
 
 fn number(value: &DeValue) -> Option<String> {

@@ -13,8 +13,8 @@ use crate::rules::{Preset, RuleSet};
 use crate::sys::failure::Outcome;
 use crate::sys::path::exact_path;
 
-/// How a mount's rules came about. It is stored in the mount's record, which another release may read or have written,
-/// so the fields keep their names.
+/// How a mount's rules came about. It is stored in the mount's record, which outlives a crash and so may be read by
+/// another release. The fields keep their names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PolicySource {
     /// The policy file, by the real path of its directory.
@@ -24,12 +24,11 @@ pub struct PolicySource {
     pub(super) hide: Vec<String>,
     pub(super) protect: Vec<String>,
     /// The preset, if the command line named one.
-    preset: Option<Preset>,
+    pub(super) preset: Option<Preset>,
     /// Shared by the mounts of one sandbox, which are reloaded together.
     pub sandbox: Option<String>,
     /// The file's other options, as they were at the start.
-    fixed: Fingerprints,
-    #[serde(default)]
+    pub(super) fixed: Fingerprints,
     pub(super) network: Option<RunningNetwork>,
 }
 
@@ -45,18 +44,6 @@ pub(super) struct RunningNetwork {
 const HOST_KEYS: [&str; 3] = ["allow-host", "host-port", "model-host"];
 
 impl PolicySource {
-    pub(super) fn new(file: PathBuf, fixed: Fingerprints, given: RuleSet, names_preset: bool) -> Self {
-        Self {
-            file,
-            hide: given.hide,
-            protect: given.protect,
-            preset: names_preset.then_some(given.preset),
-            sandbox: None,
-            fixed,
-            network: None,
-        }
-    }
-
     /// What the policy file says now.
     pub fn reread(&self) -> Outcome<PolicyFile> {
         PolicyFile::read(&self.file)
@@ -89,14 +76,12 @@ impl PolicySource {
 
     /// Whether a new run would get only the list, where this one has all public hosts.
     fn would_narrow(&self, file: &PolicyFile) -> bool {
-        let is_open = self
-            .brokered()
-            .is_some_and(|it| it.mode == NetworkMode::Public && !it.is_chosen);
-        let options = parse(&[], &file.flags, &[]).map(|options| options.run.network);
-        is_open
-            && options.is_ok_and(|it| {
-                it.mode() == NetworkMode::Listed && (it.default_network.is_some() || !it.allow_host.is_empty())
-            })
+        let (Some(running), Ok(options)) = (self.brokered(), parse(&[], &file.flags, &[])) else {
+            return false;
+        };
+        let new = options.run.network;
+        let has_list = new.default_network.is_some() || !new.allow_host.is_empty();
+        running.mode == NetworkMode::Public && !running.is_chosen && new.mode() == NetworkMode::Listed && has_list
     }
 
     /// The keys that have changed since the start, and that a live mount cannot follow.

@@ -19,17 +19,11 @@ pub struct Variable {
 impl Variable {
     pub fn parse(text: OsString) -> Result<Self, &'static str> {
         let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
-        let is_name = |name: &&OsStr| {
-            !name.is_empty()
-                && name
-                    .as_bytes()
-                    .iter()
-                    .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        };
-        let name = parts
-            .next()
-            .filter(is_name)
-            .ok_or("expected NAME or NAME=VALUE, one variable at a time")?;
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+        let name = parts.next().unwrap_or_default();
+        if name.is_empty() || !name.as_bytes().iter().all(is_plain) {
+            return Err("expected NAME or NAME=VALUE, one variable at a time");
+        }
         Ok(Self {
             name: name.into(),
             value: parts.next().map(OsString::from),

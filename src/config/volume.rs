@@ -29,9 +29,7 @@ impl VolumeSpec {
                 name @ ("alias" | "hide" | "protect") => flags.extend(list(name, value)?),
                 name @ ("preset" | "as-user" | "cache") => flags.push(format!("--{name}={value}")),
                 "read-only" | "ro" => flags.extend(switch("read-only", value)?),
-                "hold" => flags.extend(switch("hold", value)?),
-                "no-warming" => flags.extend(switch("no-warming", value)?),
-                "no-events" => flags.extend(switch("no-events", value)?),
+                name @ ("hold" | "no-warming" | "no-events") => flags.extend(switch(name, value)?),
                 "no-exec" | "noexec" => flags.extend(switch("no-exec", value)?),
                 _ => {
                     let failure = Failure::bad_input(format!("'{}' is not a volume option", Escaped(key.as_bytes())));

@@ -65,9 +65,8 @@ impl ControlServer {
     }
 
     fn answer(&self, socket: UnixStream) -> io::Result<()> {
-        socket.set_read_timeout(Some(TIMEOUT))?;
-        socket.set_write_timeout(Some(TIMEOUT))?;
         let channel = Channel::from(socket);
+        channel.set_timeout(TIMEOUT)?;
         let answer = match channel.receive_with() {
             Ok((Ask::Status, _)) => Ok(to_value(self.report())?),
             Ok((Ask::Log { since }, _)) => Ok(to_value(self.parts.journal.since(since))?),
@@ -97,12 +96,7 @@ impl ControlServer {
         let _reloading = self.reloading.lock();
         let still_open = self.parts.reload(self.root_kind.complete(rules))?;
         tracing::info!("new rules are in force");
-        // A client of an older release understands only null.
-        Ok(if still_open.is_empty() {
-            Value::Null
-        } else {
-            still_open.into()
-        })
+        Ok(still_open.into())
     }
 
     fn report(&self) -> Report {

@@ -40,21 +40,16 @@ pub struct Mounted {
 }
 
 /// Tries the system call first, and `fusermount3` if that is not permitted.
-pub fn mount(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outcome<Mounted> {
+pub fn mount(root: &Path, mountpoint: &Path, mut flags: KernelFlags) -> Outcome<Mounted> {
     let device = match mount_directly(root, mountpoint, flags) {
-        Err(Errno::PERM | Errno::ACCESS) => mount_with_helper(root, mountpoint, flags)
-            // Older helpers do not know nosymfollow.
-            .or_else(|failure| match flags.no_follow {
-                true => mount_with_helper(
-                    root,
-                    mountpoint,
-                    KernelFlags {
-                        no_follow: false,
-                        ..flags
-                    },
-                ),
-                false => Err(failure),
-            })?,
+        Err(Errno::PERM | Errno::ACCESS) => match mount_with_helper(root, mountpoint, flags) {
+            // Older versions of fusermount3 do not know nosymfollow.
+            Err(_) if flags.no_follow => {
+                flags.no_follow = false;
+                mount_with_helper(root, mountpoint, flags)?
+            }
+            device => device?,
+        },
         Err(Errno::NOENT | Errno::NODEV) if !Path::new("/dev/fuse").exists() => {
             let failure = Failure::failed("there is no /dev/fuse");
             return Err(failure.remedy("run modprobe fuse; in a container, pass --device /dev/fuse"));
@@ -83,37 +78,23 @@ pub fn unmount(mountpoint: &Path, lazy: bool) -> Outcome {
             "find it with `fuser -vm {shown}`, or detach the mount now with --lazy"
         ))
     };
-    let flags = if lazy {
-        UnmountFlags::NOFOLLOW | UnmountFlags::DETACH
-    } else {
-        UnmountFlags::NOFOLLOW
-    };
+    let mut flags = UnmountFlags::NOFOLLOW;
+    flags.set(UnmountFlags::DETACH, lazy);
     match rustix::mount::unmount(mountpoint, flags) {
         Err(Errno::BUSY) => Err(busy()),
-        Err(Errno::PERM) => {
-            let helper = run_helper(helper().arg(if lazy { "-uz" } else { "-u" }).arg("--").arg(mountpoint));
-            helper.map_err(|failure| {
-                if failure.message.contains("resource busy") {
-                    busy()
-                } else {
-                    failure
-                }
-            })
-        }
+        Err(Errno::PERM) => match run_helper(helper().arg(if lazy { "-uz" } else { "-u" }).arg("--").arg(mountpoint)) {
+            Err(failure) if failure.message.contains("resource busy") => Err(busy()),
+            unmounted => unmounted,
+        },
         unmounted => unmounted.or_failed(format_args!("cannot unmount {shown}")),
     }
 }
 
 /// The options of FUSE itself, each after a comma.
 fn fuse_options(flags: KernelFlags) -> String {
-    let options = [
-        (flags.allow_other, ",allow_other"),
-        (flags.permissions, ",default_permissions"),
-    ];
-    options
-        .into_iter()
-        .filter_map(|(wanted, option)| wanted.then_some(option))
-        .collect()
+    let others = if flags.allow_other { ",allow_other" } else { "" };
+    let permissions = if flags.permissions { ",default_permissions" } else { "" };
+    [others, permissions].concat()
 }
 
 fn mount_directly(root: &Path, mountpoint: &Path, flags: KernelFlags) -> rustix::io::Result<OwnedFd> {
@@ -151,13 +132,8 @@ fn mount_with_helper(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outc
     let (ours, theirs) = UnixStream::pair().or_failed("cannot make a socket")?;
     let mut command = helper();
     command.env("_FUSE_COMMFD", "0").stdin(OwnedFd::from(theirs));
-    run_helper(
-        command
-            .arg("-o")
-            .arg(OsString::from_vec(options))
-            .arg("--")
-            .arg(mountpoint),
-    )?;
+    command.arg("-o").arg(OsString::from_vec(options));
+    run_helper(command.arg("--").arg(mountpoint))?;
     // `command` still holds the helper's end of the socket. With that open, the read below would wait for ever if the
     // helper had sent nothing.
     drop(command);

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use super::list::HostList;
 use super::options::{HostRule, Publication};
 
-/// From `run`, with the channels to the porter, for [`BrokerNews`] and for [`NewList`] attached. It is answered with an
+/// From `run`, with the channels to the socket maker, for [`BrokerEvent`] and for [`NewList`] attached. It is answered with an
 /// outcome, and the broker ends when `run` closes its channel.
 #[derive(Serialize, Deserialize)]
-pub struct BrokerPlan {
+pub struct BrokerSetup {
     pub list: HostList,
     pub published: Vec<Publication>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum BrokerNews {
+pub(super) enum BrokerEvent {
     Refused {
         destination: String,
         reason: String,

@@ -7,21 +7,22 @@
 //!               ── port 53, to look a name up ───┘       └── the root's daemon, which keeps the log
 //! ```
 //!
-//! The namespace has only a loopback, so nothing leaves it by itself. The porter makes sockets in it and hands them to the
-//! broker, which decides by the [`HostList`] and makes each connection anew on the host.
+//! The namespace has only a loopback, so nothing leaves it by itself. One process stays in it (`inside`) and makes sockets
+//! there for the `broker`, which decides by the [`HostList`] and makes each connection anew on the host. The daemon hears
+//! of refusals through a [`BrokerLink`]. Only `inside` and `broker` open network sockets, and nothing here writes a file.
 
 mod address;
 pub mod broker;
+mod daemon_link;
 mod destination;
 pub mod inside;
-mod link;
 mod list;
 mod messages;
 mod options;
 
-pub use link::{BrokerLink, ReachedHosts};
+pub use daemon_link::{BrokerLink, ReachedHosts};
 pub use list::HostList;
-pub use messages::BrokerPlan;
+pub use messages::BrokerSetup;
 pub use options::{HostRule, NetworkMode, Port, Publication};
 
 /// The broker's port as an HTTP proxy. It is below 1024, so no server in the sandbox could have had it.

@@ -20,6 +20,7 @@ pub mod linux;
 pub mod mount_table;
 pub mod path;
 pub mod privilege;
+mod programs;
 mod random;
 pub mod storage;
 pub mod wait;
@@ -32,4 +33,5 @@ pub use calls::{
 pub use channel::Channel;
 pub use digest::{sha256, sha256_of_file};
 pub use limits::raise_descriptor_limit;
+pub use programs::{find_program, is_program};
 pub use random::random_hex;

@@ -1,25 +1,25 @@
 //! The checks that need no mount.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use nix::sched::{CloneFlags, unshare};
 
 use super::Check;
 use crate::contain::door::Root;
 use crate::sys::backing::Watcher;
-use crate::sys::child;
 use crate::sys::failure::Context;
 use crate::sys::mount_table;
 use crate::sys::path::Escaped;
 use crate::sys::privilege::{may_mount, restrictions};
+use crate::sys::{child, find_program};
 
 /// A mount takes up to half of the limit, with one watch for each directory in use.
 const AMPLE_WATCHES: usize = 32_768;
 
 /// Opens `/` as a root, which tries the system calls themselves and does not go by the version number.
-pub fn kernel() -> Check {
+pub(super) fn kernel() -> Check {
     let name = "kernel";
     let release = format!("Linux {}", rustix::system::uname().release().to_string_lossy());
     match Root::open(Path::new("/"), false) {
@@ -32,7 +32,7 @@ pub fn kernel() -> Check {
     }
 }
 
-pub fn fuse_device() -> Check {
+pub(super) fn fuse_device() -> Check {
     let name = "fuse-device";
     match File::options().read(true).write(true).open("/dev/fuse") {
         Ok(_) => Check::ok(name, "/dev/fuse can be opened"),
@@ -47,7 +47,7 @@ pub fn fuse_device() -> Check {
 }
 
 /// Looks for the setuid helper through which an ordinary user mounts. A process that may mount does not need it.
-pub fn fusermount() -> Check {
+pub(super) fn fusermount() -> Check {
     let name = "fusermount3";
     let Some(path) = find_program(name) else {
         let lacking = if may_mount() { Check::note } else { Check::fail };
@@ -58,11 +58,8 @@ pub fn fusermount() -> Check {
         );
     };
     let shown = Escaped::path(&path);
-    if may_mount()
-        || path
-            .metadata()
-            .is_ok_and(|found| found.uid() == 0 && found.mode() & libc::S_ISUID != 0)
-    {
+    let is_setuid_root = |found: Metadata| found.uid() == 0 && found.mode() & libc::S_ISUID != 0;
+    if may_mount() || path.metadata().is_ok_and(is_setuid_root) {
         return Check::ok(name, shown.to_string());
     }
     // It may have file capabilities instead, so the trial mount decides.
@@ -73,7 +70,7 @@ pub fn fusermount() -> Check {
     )
 }
 
-pub fn user_allow_other() -> Check {
+pub(super) fn user_allow_other() -> Check {
     let name = "user_allow_other";
     let settings = std::fs::read_to_string("/etc/fuse.conf").unwrap_or_default();
     if settings.lines().any(|line| line.trim() == name) {
@@ -94,7 +91,7 @@ pub fn user_allow_other() -> Check {
 
 /// Lists the mounts that Docker cannot bind. Its engine runs as root, and the kernel keeps even root out of another
 /// user's FUSE mount unless that has `allow_other`.
-pub fn docker_access() -> Check {
+pub(super) fn docker_access() -> Check {
     let name = "docker-access";
     let mounts = mount_table::all().into_iter().filter(|mount| mount.is_rootbound());
     let private = mounts.filter(|mount| !mount.has("allow_other") && !mount.has("user_id=0"));
@@ -115,7 +112,7 @@ pub fn docker_access() -> Check {
 }
 
 /// A mount caches for long only where inotify tells it of the host's changes, so low limits make it slower.
-pub fn watch_limits() -> Check {
+pub(super) fn watch_limits() -> Check {
     let name = "watch-limits";
     if let Err(errno) = rustix::fs::inotify::init(rustix::fs::inotify::CreateFlags::CLOEXEC) {
         let detail = format!("cannot start an inotify instance ({errno}), so mounts cache only briefly");
@@ -132,7 +129,7 @@ pub fn watch_limits() -> Check {
 }
 
 /// Tries to make a user namespace. A child does that, since a process cannot leave one again.
-pub fn user_namespaces() -> Check {
+pub(super) fn user_namespaces() -> Check {
     let name = "user-namespaces";
     let entered = child::run(|| {
         // The second step needs the capabilities that AppArmor may withhold in the new namespace.
@@ -147,10 +144,4 @@ pub fn user_namespaces() -> Check {
         "this user cannot make one, and without root both rootbound run and --overlay need that",
         restrictions::user_namespace_remedy(),
     )
-}
-
-fn find_program(name: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|dir| dir.join(name))
-        .find(|path| path.is_file())
 }

@@ -30,29 +30,22 @@ pub fn run(args: &DoctorArgs) -> Outcome<ExitCode> {
         output::json(&checks)?;
     } else {
         for check in &checks {
-            output::line(format_args!(
-                "{:6}{:18}{}",
-                output::name_of(&check.verdict),
-                check.name,
-                check.detail
-            ))?;
-            check
-                .remedy
-                .iter()
-                .try_for_each(|remedy| output::line(format_args!("{:24}remedy: {remedy}", "")))?;
+            let verdict = output::name_of(&check.verdict);
+            output::line(format_args!("{verdict:6}{:18}{}", check.name, check.detail))?;
+            if let Some(remedy) = &check.remedy {
+                output::line(format_args!("{:24}remedy: {remedy}", ""))?;
+            }
         }
     }
-    let fails = checks.iter().any(|check| check.verdict == Health::Fail);
-    Ok(if fails {
-        ExitCode::from(Exit::Findings as u8)
-    } else {
-        ExitCode::SUCCESS
-    })
+    if checks.iter().any(|check| check.verdict == Health::Fail) {
+        return Ok(ExitCode::from(Exit::Findings as u8));
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Health {
+enum Health {
     Ok,
     /// Something optional is missing.
     Note,
@@ -62,11 +55,11 @@ pub enum Health {
 
 /// One finding of `rootbound doctor`. It has a remedy unless all is well.
 #[derive(Serialize)]
-pub struct Check {
-    pub name: &'static str,
-    pub verdict: Health,
-    pub detail: String,
-    pub remedy: Option<String>,
+struct Check {
+    name: &'static str,
+    verdict: Health,
+    detail: String,
+    remedy: Option<String>,
 }
 
 impl Check {
@@ -81,10 +74,9 @@ impl Check {
 
     fn note(name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
-            name,
             verdict: Health::Note,
-            detail: detail.into(),
             remedy: Some(remedy.into()),
+            ..Self::ok(name, detail)
         }
     }
 
@@ -97,7 +89,7 @@ impl Check {
 }
 
 /// Runs every check. The process must have one thread, because some checks fork.
-pub fn examine() -> Vec<Check> {
+fn examine() -> Vec<Check> {
     let mut checks = vec![machine::kernel(), machine::fuse_device(), machine::fusermount()];
     // If a requirement of mounting is missing, a trial mount would only report the same fault again.
     if checks.iter().all(|check| check.verdict != Health::Fail) {

@@ -12,7 +12,7 @@ use crate::sandbox;
 use crate::sys::failure::{Context, Failure, Outcome};
 
 /// One check for the trial mount itself and, if it served, one for each optional feature of the kernel.
-pub fn mount() -> Vec<Check> {
+pub(super) fn mount() -> Vec<Check> {
     let name = "mount";
     match negotiate() {
         Ok(features) => [Check::ok(name, "a trial mount served")]
@@ -28,7 +28,7 @@ pub fn mount() -> Vec<Check> {
 }
 
 /// Tries `rootbound run` itself, so that the verdict cannot differ from what that does.
-pub fn sandbox() -> Check {
+pub(super) fn sandbox() -> Check {
     let name = "bubblewrap";
     let Err(failure) = run_in_sandbox() else {
         return Check::ok(name, "it can start a sandbox");

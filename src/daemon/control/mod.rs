@@ -1,7 +1,7 @@
 //! How commands find a running mount and talk to it: the registry of mounts, and the client of the control socket.
 //!
-//! A connection carries one [`Ask`] and one answer. The daemon may be of an older release than the command, so the
-//! names of variants and fields stay as they are, and a new field needs a default.
+//! `registry` is the user's runtime directory, with a record and a socket for each mount, and `status` lists them. A
+//! connection carries one [`Ask`] and one answer. Both ends are of the same release.
 
 pub mod registry;
 pub mod status;
@@ -41,7 +41,7 @@ pub enum Ask {
     Log { since: u64 },
     /// Answered with an explanation of this path, which is relative to the root.
     Explain { path: Vec<u8> },
-    /// Answered with the files that are still open against the new rules, or with null if there are none.
+    /// Answered with the files that are still open against the new rules.
     Reload { rules: RuleSet },
     /// Answered with the id of the new checkpoint.
     Checkpoint { name: Option<String> },
@@ -61,13 +61,10 @@ pub struct Report {
     pub rules: RuleSet,
     pub features: Features,
     /// `None` without `--hold`.
-    #[serde(default)]
     pub held: Option<HeldReport>,
     /// The settings that have come with new repositories, escaped.
-    #[serde(default)]
     pub cloned_settings: Vec<String>,
     /// The files that were open for writing, with passthrough, when they became guarded. They are escaped.
-    #[serde(default)]
     pub written_unseen: Vec<String>,
     pub counters: Counters,
 }
@@ -88,7 +85,6 @@ pub struct Counters {
     #[serde(flatten)]
     pub journal: Totals,
     pub requests: BTreeMap<String, u64>,
-    #[serde(default)]
     pub lost_lines: LostLines,
 }
 
@@ -136,10 +132,8 @@ pub fn ask_with<T: DeserializeOwned>(
         _ => TIMEOUT,
     };
     let exchange = || -> io::Result<Result<T, String>> {
-        let socket = connect(registry, &record.id)?;
-        socket.set_write_timeout(Some(timeout))?;
-        socket.set_read_timeout(Some(timeout))?;
-        let channel = Channel::from(socket);
+        let channel = Channel::from(connect(registry, &record.id)?);
+        channel.set_timeout(timeout)?;
         channel.send_with(question, attached)?;
         channel.receive()
     };

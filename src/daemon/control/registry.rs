@@ -22,7 +22,6 @@ pub struct Record {
     pub id: String,
     pub pid: u32,
     /// The pid of the daemon's supervisor.
-    #[serde(default)]
     pub supervisor: Option<u32>,
     #[serde(with = "exact_path")]
     pub root: PathBuf,
@@ -34,10 +33,8 @@ pub struct Record {
     pub created_levels: usize,
     pub policy: Option<PolicySource>,
     /// The name of the run, for the mount of a sandbox.
-    #[serde(default)]
     pub run: Option<String>,
     /// With `--undo`, its number in the root's history.
-    #[serde(default)]
     pub undo_run: Option<u64>,
 }
 
@@ -69,15 +66,11 @@ impl Registry {
     /// Makes the directory if it is missing, and closes it to other users.
     pub fn open() -> Outcome<Self> {
         let uid = rustix::process::geteuid().as_raw();
-        let variable = |name| {
-            std::env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
+        let variable = |name| Some(PathBuf::from(std::env::var_os(name)?)).filter(|path| path != Path::new(""));
         // After `su` or `sudo`, `XDG_RUNTIME_DIR` may still name another user's directory.
         let is_own = |dir: &PathBuf| dir.metadata().is_ok_and(|found| found.uid() == uid);
         let path = variable("ROOTBOUND_RUNTIME_DIR").unwrap_or_else(|| {
-            let system = Some(PathBuf::from("/run")).filter(|_| uid == 0).filter(is_own);
+            let system = (uid == 0).then(|| PathBuf::from("/run")).filter(is_own);
             match system.or_else(|| variable("XDG_RUNTIME_DIR").filter(is_own)) {
                 Some(dir) => dir.join("rootbound"),
                 None => format!("/tmp/rootbound-{uid}").into(),
@@ -87,17 +80,11 @@ impl Registry {
         let remedy =
             |failure: Failure| failure.remedy("set ROOTBOUND_RUNTIME_DIR to a directory that only you can enter");
         let open = || {
-            File::options()
-                .read(true)
-                .custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW)
-                .open(&path)
+            DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+            let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
+            File::options().read(true).custom_flags(flags).open(&path)
         };
-        let dir = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&path)
-            .and_then(|()| open());
-        let dir = dir.or_failed(&what).map_err(remedy)?;
+        let dir = open().or_failed(&what).map_err(remedy)?;
         // In /tmp another user may have made the directory first, and could then pose as any daemon.
         let found = dir.metadata().or_failed(&what)?;
         if found.uid() != uid {
@@ -127,24 +114,17 @@ impl Registry {
 
     /// Every record that can be read, of live and dead daemons alike.
     pub fn records(&self) -> Vec<Record> {
-        let paths = std::fs::read_dir(&self.path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
+        let entries = std::fs::read_dir(&self.path).into_iter().flatten().flatten();
+        let paths = entries.map(|entry| entry.path());
         let records = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
-        records
-            .filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
-            .collect()
+        let read = |path| serde_json::from_slice(&std::fs::read(path).ok()?).ok();
+        records.filter_map(read).collect()
     }
 
     /// The root of the mount that the real path `dir` lies in.
     pub fn root_mounted_around(&self, dir: &Path) -> Option<PathBuf> {
-        let mount = self
-            .records()
-            .into_iter()
-            .find(|record| dir.starts_with(&record.mountpoint));
-        mount.map(|mount| mount.root)
+        let mut records = self.records().into_iter();
+        Some(records.find(|record| dir.starts_with(&record.mountpoint))?.root)
     }
 
     /// The socket's path by way of the directory's descriptor. A socket's address holds only 108 bytes, which the
@@ -189,15 +169,10 @@ impl Reservation<'_> {
             Escaped::path(&self.registry.path)
         );
         // The kernel reuses the number of a mount that is gone, and its record must not pass for this one's.
-        let is_stale = |old: &Record| old.mountpoint == record.mountpoint && old.device == record.device;
-        for old in self
-            .registry
-            .records()
-            .into_iter()
-            .filter(is_stale)
-            .filter(|old| !old.device.is_empty())
-        {
-            self.registry.remove(&old.id);
+        for old in self.registry.records() {
+            if old.mountpoint == record.mountpoint && old.device == record.device && !old.device.is_empty() {
+                self.registry.remove(&old.id);
+            }
         }
         let listener = UnixListener::bind(self.registry.socket_path(&self.id)).or_failed(&what)?;
         let private = rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR;

@@ -8,12 +8,13 @@ use super::registry::{Record, Registry};
 use super::{Ask, Counters, HeldReport, Report, ask, is_listening};
 use crate::fs::{Cache, Features};
 use crate::rules::RuleSet;
-use crate::sys::mount_table;
+use crate::sys::mount_table::{self, Mount};
 use crate::sys::path::Escaped;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum MountState {
+    #[default]
     Serving,
     /// Still serving, but mounted only in a sandbox, a container or another namespace, or lazily unmounted.
     Detached,
@@ -26,7 +27,7 @@ pub enum MountState {
 }
 
 /// One mount, as `rootbound status` lists it. A mount of another user has no id, pid or report.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct MountStatus {
     pub id: Option<String>,
     #[serde(serialize_with = "as_text")]
@@ -50,7 +51,7 @@ pub struct MountStatus {
 pub fn all(registry: &Registry) -> Vec<MountStatus> {
     let records = registry.records();
     let mut mounts = mount_table::all();
-    mounts.retain(mount_table::Mount::is_rootbound);
+    mounts.retain(Mount::is_rootbound);
     let mut found = Vec::new();
     for record in &records {
         let is_mounted = mounts.iter().any(|mount| record.describes(mount));
@@ -71,74 +72,45 @@ pub fn all(registry: &Registry) -> Vec<MountStatus> {
         found.push(MountStatus::own(registry, record, state, report));
     }
     // A further mount of a known device is a bind mount of that one.
-    mounts.retain(|mount| {
-        !records
+    let is_known = |mount: &Mount| {
+        records
             .iter()
-            .any(|record| record.device == mount.device && record.root == mount.source)
-    });
-    found.extend(mounts.into_iter().map(|mount| {
-        let state = if mount.is_dead() {
-            MountState::Dead
-        } else {
-            MountState::Serving
+            .any(|it| it.device == mount.device && it.root == mount.source)
+    };
+    for mount in mounts.into_iter().filter(|mount| !is_known(mount)) {
+        let state = match mount.is_dead() {
+            true => MountState::Dead,
+            false => MountState::Serving,
         };
-        MountStatus::bare(mount.mountpoint, mount.source, state)
-    }));
+        found.push(MountStatus {
+            mountpoint: mount.mountpoint,
+            root: mount.source,
+            state,
+            ..MountStatus::default()
+        });
+    }
     found.sort_by(|a, b| a.mountpoint.cmp(&b.mountpoint));
     found
 }
 
 impl MountStatus {
-    /// The status of a mount of which only the kernel's table tells.
-    fn bare(mountpoint: PathBuf, root: PathBuf, state: MountState) -> Self {
-        let (id, pid, run, cache, rules, features, held, counters, log) = Default::default();
-        Self {
-            id,
-            mountpoint,
-            root,
-            pid,
-            run,
-            state,
-            cache,
-            rules,
-            features,
-            held,
-            counters,
-            log,
-        }
-    }
-
     /// The status of one of this user's mounts, with the daemon's `report` if it gave one.
     fn own(registry: &Registry, record: &Record, state: MountState, report: Option<Report>) -> Self {
-        let log = Some(registry.log_path(&record.id))
-            .filter(|log| log.exists())
-            .map(|log| text(&log));
-        let bare = Self::bare(record.mountpoint.clone(), record.root.clone(), state);
-        let known = Self {
+        let log = registry.log_path(&record.id);
+        let report = report.as_ref();
+        Self {
             id: Some(record.id.clone()),
+            mountpoint: record.mountpoint.clone(),
+            root: record.root.clone(),
             pid: Some(record.pid),
             run: record.run.clone(),
-            log,
-            ..bare
-        };
-        let Some(Report {
-            cache,
-            rules,
-            features,
-            held,
-            counters,
-            ..
-        }) = report
-        else {
-            return known;
-        };
-        Self {
-            cache: Some(cache),
-            rules: Some(rules),
-            features: Some(features),
-            held,
-            counters,
-            ..known
+            state,
+            cache: report.map(|report| report.cache),
+            rules: report.map(|report| report.rules.clone()),
+            features: report.map(|report| report.features),
+            held: report.and_then(|report| report.held.clone()),
+            counters: report.map(|report| report.counters.clone()).unwrap_or_default(),
+            log: log.exists().then(|| text(&log)),
         }
     }
 }

@@ -34,8 +34,8 @@ pub struct Resolver(Mutex<LruCache<HostName, (Instant, Vec<IpAddr>)>>);
 /// How the command has asked for a connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// It knows nothing of proxies.
-    Unaware,
+    /// It knows nothing of proxies, and has connected to the address that it got for the name.
+    Transparent,
     /// With `CONNECT`.
     Tunnel,
     /// For one request in plain HTTP, which an upstream proxy takes without a tunnel.
@@ -48,11 +48,12 @@ pub struct Outbound {
     pub early: Bytes,
     /// Set if `stream` ends at this proxy, which expects a request with a whole URL.
     pub ends_at: Option<UpstreamProxy>,
-    pub pass: Pass,
+    pub permit: Permit,
 }
 
-/// On what grounds a connection was allowed.
-pub struct Pass {
+/// What was checked when a connection was allowed. After a reload it is checked again.
+#[derive(Clone)]
+pub struct Permit {
     destination: Destination,
     /// `None` behind an upstream proxy.
     address: Option<IpAddr>,
@@ -88,26 +89,25 @@ impl Broker {
             own_addresses()?
         };
         self.list.borrow().admit(destination, &own)?;
-        let Some(proxy) = self.upstream.proxy_for(destination, purpose) else {
-            return self.connect_directly(destination, &own).await;
-        };
-        let pass = Pass {
+        let permit = Permit {
             destination: destination.clone(),
             address: None,
-            own: own.clone(),
+            own,
         };
-        match proxy.open(destination, purpose, pass).await {
+        let Some(proxy) = self.upstream.proxy_for(destination, purpose) else {
+            return self.connect_directly(permit).await;
+        };
+        match proxy.open(destination, purpose, permit.clone()).await {
             // Many proxies pass only the web. On the host, ssh or a database's client would not have asked one.
-            Err(_) if purpose == Purpose::Unaware && destination.port != 443 => {
-                self.connect_directly(destination, &own).await
-            }
+            Err(_) if purpose == Purpose::Transparent && destination.port != 443 => self.connect_directly(permit).await,
             opened => Ok(opened?),
         }
     }
 
     /// The connection goes to an address that was checked, and not to the name. So it does not matter if the name's owner
     /// gives another answer the next time.
-    async fn connect_directly(&self, destination: &Destination, own: &[IpNet]) -> Result<Outbound, DialError> {
+    async fn connect_directly(&self, mut permit: Permit) -> Result<Outbound, DialError> {
+        let Permit { destination, own, .. } = &permit;
         let port = destination.port;
         let addresses = match &destination.host {
             Host::Name(name) => self.resolver.resolve(name).await?,
@@ -119,37 +119,31 @@ impl Broker {
             self.list.borrow().admit_address(destination, address, own)?;
         }
         let (stream, address) = connect_to_first(&addresses, port).await?;
+        // A list that is made from this run needs the address too, since a name opens only public ones.
         if AddressKind::of(address, own) != AddressKind::Public {
             let host = address.into();
             self.record_reached(&Destination { host, port });
         }
+        permit.address = Some(canonical(address));
         Ok(Outbound {
             stream,
             early: Bytes::new(),
             ends_at: None,
-            pass: Pass {
-                destination: destination.clone(),
-                address: Some(canonical(address)),
-                own: own.to_vec(),
-            },
+            permit,
         })
     }
 
     /// Returns, and logs a refusal, once a reload has taken away what allowed a connection.
-    pub(super) async fn until_revoked(
-        &self,
-        Pass {
-            destination,
-            address,
-            own,
-        }: &Pass,
-    ) {
+    pub(super) async fn until_revoked(&self, permit: &Permit) {
+        let Permit { destination, own, .. } = permit;
         let mut lists = self.list.subscribe();
         // The list may have changed while the connection was being made.
         loop {
             let verdict = {
                 let list = lists.borrow_and_update();
-                let of_address = address.map_or(Ok(()), |address| list.admit_address(destination, address, own));
+                let of_address = permit
+                    .address
+                    .map_or(Ok(()), |address| list.admit_address(destination, address, own));
                 list.admit(destination, own).and(of_address)
             };
             if let Err(objection) = verdict {
@@ -162,7 +156,8 @@ impl Broker {
 
 /// An address that never answers, as with a broken IPv6 route, must not hold up the others.
 async fn connect_to_first(addresses: &[IpAddr], port: u16) -> io::Result<(TcpStream, IpAddr)> {
-    let (mut waiting, mut attempts) = (alternating(addresses).into_iter(), JoinSet::new());
+    let mut waiting = alternating(addresses).into_iter();
+    let mut attempts = JoinSet::new();
     let mut last_error = io::Error::from(ErrorKind::NotFound);
     loop {
         if let Some(address) = waiting.next() {

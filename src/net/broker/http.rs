@@ -17,8 +17,8 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpStream;
 use tokio::sync::SemaphorePermit;
 
-use super::dial::{DialError, Outbound, Pass, Purpose};
-use super::upstream::take_back;
+use super::dial::{DialError, Outbound, Permit, Purpose};
+use super::upstream::into_stream;
 use super::{Broker, pump};
 use crate::net::destination::{Destination, Host};
 
@@ -26,23 +26,24 @@ use crate::net::destination::{Destination, Host};
 const HEAD_TIME: Duration = Duration::from_secs(5);
 const HEAD_SIZE: usize = 128 << 10;
 const MAX_HEADERS: usize = 500;
+const CLOSE: HeaderValue = HeaderValue::from_static("close");
 
 type Reply = Response<Either<Incoming, Full<Bytes>>>;
 /// Each task that works for a connection has a copy.
 type SharedSlot = Arc<SemaphorePermit<'static>>;
 
-/// The far side of a request. A program that sends even `127.0.0.2` to its proxy still means the sandbox's own.
-enum FarSide {
+/// Where a request goes. A program that sends even `127.0.0.2` to its proxy still means the sandbox's own.
+enum Server {
     Outside(Outbound),
     Inside(TcpStream),
 }
 
 impl Broker {
-    /// With `meant`, the client takes the broker for that server, and not for a proxy.
+    /// With `intercepted`, the client has connected to that destination, and does not know that it talks to a proxy.
     pub(super) async fn serve_http(
         &'static self,
         client: TcpStream,
-        meant: Option<Destination>,
+        intercepted: Option<Destination>,
         slot: SemaphorePermit<'static>,
     ) {
         // A tunnel's client may close its half at once. Any other that does so has given up, and the server must learn that.
@@ -50,10 +51,11 @@ impl Broker {
         let Ok(Ok(length)) = tokio::time::timeout(HEAD_TIME, client.peek(&mut start)).await else {
             return;
         };
-        let (is_tunnel, slot) = (b"CONNECT".starts_with(&start[..length]), Arc::new(slot));
+        let is_tunnel = b"CONNECT".starts_with(&start[..length]);
+        let slot = Arc::new(slot);
         let service = service_fn(|request| {
-            let (meant, slot) = (meant.clone(), Arc::clone(&slot));
-            async move { Ok::<_, Infallible>(self.answer(request, meant, slot).await) }
+            let reply = self.answer(request, intercepted.clone(), Arc::clone(&slot));
+            async move { Ok::<_, Infallible>(reply.await) }
         });
         let mut server = hyper::server::conn::http1::Builder::new();
         server
@@ -71,39 +73,41 @@ impl Broker {
             .await;
     }
 
-    async fn answer(&'static self, request: Request<Incoming>, meant: Option<Destination>, slot: SharedSlot) -> Reply {
+    async fn answer(
+        &'static self,
+        request: Request<Incoming>,
+        intercepted: Option<Destination>,
+        slot: SharedSlot,
+    ) -> Reply {
         let is_tunnel = request.method() == Method::CONNECT;
         // The broker opens no TLS, and must not send in the clear what was meant to have it.
         let is_plain = is_tunnel || matches!(request.uri().scheme_str(), None | Some("http" | "ws"));
-        let Some(destination) = meant.or_else(|| Destination::of(request.uri())).filter(|_| is_plain) else {
+        let destination = intercepted.or_else(|| Destination::of(request.uri()));
+        let (Some(destination), true) = (destination, is_plain) else {
             let advice = "this is rootbound's proxy; send CONNECT HOST:PORT, or a request with a whole http:// URL";
             return plain_reply(StatusCode::BAD_REQUEST, advice);
         };
-        let is_websocket = request
-            .headers()
-            .get(UPGRADE)
-            .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket"));
+        let upgrade = request.headers().get(UPGRADE);
+        let is_websocket = upgrade.is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket"));
         let purpose = if is_tunnel || is_websocket {
             Purpose::Tunnel
         } else {
             Purpose::Request
         };
-        let far_side = match destination.host {
+        let server = match destination.host {
             Host::Address(address) if address.is_loopback() => {
                 let stream = self.connect_inside(address, destination.port).await;
-                stream.map(FarSide::Inside).map_err(DialError::Failed)
+                stream.map(Server::Inside).map_err(DialError::Failed)
             }
-            _ => self.dial(&destination, purpose).await.map(FarSide::Outside),
+            _ => self.dial(&destination, purpose).await.map(Server::Outside),
         };
-        let reply = match far_side {
-            Ok(far_side) if is_tunnel => Ok(self.tunnel(request, far_side, slot)),
-            Ok(far_side) => self.forward(request, &destination, far_side, slot).await,
+        let reply = match server {
+            Ok(server) if is_tunnel => Ok(self.tunnel(request, server, slot)),
+            Ok(server) => self.forward(request, &destination, server, slot).await,
             Err(DialError::Failed(error)) => Err(error),
             Err(DialError::Refused(objection)) => {
-                let (reason, remedy) = (
-                    objection.reason(&destination),
-                    objection.remedy(&destination, &self.list.borrow()),
-                );
+                let reason = objection.reason(&destination);
+                let remedy = objection.remedy(&destination, &self.list.borrow());
                 let text = format!("rootbound refused {destination}: {reason}; {remedy}");
                 Ok(plain_reply(StatusCode::FORBIDDEN, &text))
             }
@@ -116,14 +120,14 @@ impl Broker {
         })
     }
 
-    fn tunnel(&'static self, request: Request<Incoming>, far_side: FarSide, slot: SharedSlot) -> Reply {
+    fn tunnel(&'static self, request: Request<Incoming>, server: Server, slot: SharedSlot) -> Reply {
         tokio::spawn(async move {
             let _slot = slot;
-            let Ok(client) = take_back(hyper::upgrade::on(request).await) else {
+            let Ok(client) = into_stream(hyper::upgrade::on(request).await) else {
                 return;
             };
-            let (server, pass) = far_side.into_parts();
-            pump::both_ways(client, server, self.until_revoked_if_any(pass)).await;
+            let (server, permit) = server.into_parts();
+            pump::both_ways(client, server, self.until_revoked_if_any(permit)).await;
         });
         Response::new(Either::Right(Full::default()))
     }
@@ -132,13 +136,13 @@ impl Broker {
         &'static self,
         mut request: Request<Incoming>,
         destination: &Destination,
-        far_side: FarSide,
+        server: Server,
         slot: SharedSlot,
     ) -> io::Result<Reply> {
-        address(&mut request, destination, &far_side)?;
+        rewrite_for_server(&mut request, destination, &server)?;
         let client = hyper::upgrade::on(&mut request);
-        let is_from_proxy = matches!(&far_side, FarSide::Outside(outbound) if outbound.ends_at.is_some());
-        let ((stream, _), pass) = far_side.into_parts();
+        let is_from_proxy = matches!(&server, Server::Outside(outbound) if outbound.ends_at.is_some());
+        let ((stream, _), permit) = server.into_parts();
         let mut builder = hyper::client::conn::http1::Builder::new();
         let handshake = builder
             .preserve_header_case(true)
@@ -148,7 +152,7 @@ impl Broker {
         let (switch, switched) = tokio::sync::oneshot::channel();
         tokio::spawn(async move {
             let _slot = slot;
-            let mut revoked = std::pin::pin!(self.until_revoked_if_any(pass));
+            let mut revoked = std::pin::pin!(self.until_revoked_if_any(permit));
             tokio::select! {
                 _ = connection.with_upgrades() => {}
                 () = &mut revoked => return,
@@ -156,7 +160,7 @@ impl Broker {
             // The server may have switched protocols, as for a WebSocket.
             if let Ok(server) = switched.await
                 && let (server, client) = tokio::join!(server, client)
-                && let (Ok(server), Ok(client)) = (take_back(server), take_back(client))
+                && let (Ok(server), Ok(client)) = (into_stream(server), into_stream(client))
             {
                 pump::both_ways(client, server, revoked).await;
             }
@@ -171,40 +175,38 @@ impl Broker {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             let _ = switch.send(hyper::upgrade::on(&mut response));
         } else {
-            response
-                .headers_mut()
-                .insert(CONNECTION, HeaderValue::from_static("close"));
+            response.headers_mut().insert(CONNECTION, CLOSE);
         }
         Ok(response.map(Either::Left))
     }
 
-    async fn until_revoked_if_any(&self, pass: Option<Pass>) {
-        match pass {
-            Some(pass) => self.until_revoked(&pass).await,
+    async fn until_revoked_if_any(&self, permit: Option<Permit>) {
+        match permit {
+            Some(permit) => self.until_revoked(&permit).await,
             None => std::future::pending().await,
         }
     }
 }
 
-impl FarSide {
-    fn into_parts(self) -> ((TcpStream, Bytes), Option<Pass>) {
+impl Server {
+    fn into_parts(self) -> ((TcpStream, Bytes), Option<Permit>) {
         match self {
-            Self::Outside(outbound) => ((outbound.stream, outbound.early), Some(outbound.pass)),
+            Self::Outside(outbound) => ((outbound.stream, outbound.early), Some(outbound.permit)),
             Self::Inside(stream) => ((stream, Bytes::new()), None),
         }
     }
 }
 
 /// Gives `request` the form that its next recipient expects.
-fn address(request: &mut Request<Incoming>, destination: &Destination, far_side: &FarSide) -> io::Result<()> {
+fn rewrite_for_server(request: &mut Request<Incoming>, destination: &Destination, server: &Server) -> io::Result<()> {
     let mut target = request.uri().path().to_owned();
     target.extend(request.uri().query().map(|query| format!("?{query}")));
     let headers = request.headers_mut();
     headers.remove(PROXY_AUTHORIZATION);
     headers.remove("proxy-connection");
-    if let FarSide::Outside(Outbound {
+    if let Server::Outside(Outbound {
         ends_at: Some(proxy), ..
-    }) = far_side
+    }) = server
     {
         // The proxy goes where the URL or the `Host` says, so both are made anew from what was checked.
         let authority = destination.to_string();
@@ -225,9 +227,7 @@ fn address(request: &mut Request<Incoming>, destination: &Destination, far_side:
 fn plain_reply(status: StatusCode, text: &str) -> Reply {
     let mut reply = Response::new(Either::Right(format!("{text}\n").into()));
     *reply.status_mut() = status;
-    reply
-        .headers_mut()
-        .insert(CONNECTION, HeaderValue::from_static("close"));
+    reply.headers_mut().insert(CONNECTION, CLOSE);
     if let Ok(phrase) = ReasonPhrase::try_from(text.to_owned()) {
         reply.extensions_mut().insert(phrase);
     }

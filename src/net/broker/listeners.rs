@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use super::dial::Purpose;
 use super::{Broker, pump};
 use crate::net::destination::LOCALHOST;
-use crate::net::inside::{SocketOrder, listen};
+use crate::net::inside::{SocketRequest, listen};
 use crate::net::list::Objection;
 use crate::net::{PROXY_PORT, Publication};
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
@@ -19,11 +19,12 @@ use crate::sys::failure::{Context, Exit, Failure, Outcome};
 impl Broker {
     /// Listens on each port of the list that the broker does not have yet.
     pub(super) fn open_ports(&'static self) -> Outcome {
-        let (mut ports, mut taken) = (self.list.borrow().ports(), self.taken_ports.lock());
+        let mut ports = self.list.borrow().ports();
+        let mut taken = self.taken_ports.lock();
         ports.insert(PROXY_PORT);
         let mut outcome = Ok(());
         for port in &ports - &taken {
-            let listener = self.porter.fetch(SocketOrder::Listener(port));
+            let listener = self.socket_maker.fetch(SocketRequest::Listener(port));
             match listener.and_then(|listener| accept_all(listener, move |client| self.serve_command(client))) {
                 Ok(()) => drop(taken.insert(port)),
                 Err(error) => {
@@ -40,7 +41,7 @@ impl Broker {
 
     async fn serve_command(&'static self, client: TcpStream) {
         let Ok(address) = client.local_addr() else { return };
-        let destination = self.stand_ins.lock().meant_by(address);
+        let destination = self.placeholders.lock().destination_of(address);
         let Ok(slot) = self.slots.try_acquire() else {
             self.refuse(&destination, Objection::TooMany);
             return pump::reset(&client);
@@ -52,9 +53,9 @@ impl Broker {
         if destination.port == 80 && self.upstream.proxy_for(&destination, Purpose::Request).is_some() {
             return self.serve_http(client, Some(destination), slot).await;
         }
-        match self.dial(&destination, Purpose::Unaware).await {
+        match self.dial(&destination, Purpose::Transparent).await {
             Ok(server) => {
-                let revoked = self.until_revoked(&server.pass);
+                let revoked = self.until_revoked(&server.permit);
                 pump::both_ways((client, Bytes::new()), (server.stream, server.early), revoked).await;
             }
             Err(_) => pump::reset(&client),
@@ -66,41 +67,39 @@ impl Broker {
         self.taken_ports.lock().insert(inside);
         let what = format!("cannot publish port {on_host}");
         for address in [LOCALHOST, Ipv6Addr::LOCALHOST.into()] {
+            let refuse = |exit, error| {
+                let remedy = format!("choose a free one from 1024 on, with --publish PORT:{inside}");
+                Err(Failure::new(exit, format!("{what}: {error}")).remedy(remedy))
+            };
             let listener = match listen((address, on_host).into()) {
                 Ok(listener) => listener,
                 // A browser may try either address for `localhost`, so another server must have neither.
-                Err(error) if error.kind() == ErrorKind::AddrInUse || address.is_ipv4() => {
-                    let exit = if error.kind() == ErrorKind::AddrInUse {
-                        Exit::Busy
-                    } else {
-                        Exit::BadInput
-                    };
-                    let failure = Failure::new(exit, format!("{what}: {error}"));
-                    return Err(failure.remedy(format_args!(
-                        "choose a free one from 1024 on, with --publish PORT:{inside}"
-                    )));
-                }
+                Err(error) if error.kind() == ErrorKind::AddrInUse => return refuse(Exit::Busy, error),
+                Err(error) if address.is_ipv4() => return refuse(Exit::BadInput, error),
+                // The host may be without IPv6.
                 Err(_) => continue,
             };
-            accept_all(listener, move |visitor| self.serve_visitor(visitor, inside)).or_failed(&what)?;
+            accept_all(listener, move |client| self.serve_published(client, inside)).or_failed(&what)?;
         }
         Ok(())
     }
 
-    async fn serve_visitor(&self, visitor: TcpStream, port: u16) {
+    async fn serve_published(&self, client: TcpStream, port: u16) {
         if let Ok(_slot) = self.slots.try_acquire()
             && let Ok(server) = self.connect_inside(LOCALHOST, port).await
         {
-            pump::both_ways((visitor, Bytes::new()), (server, Bytes::new()), std::future::pending()).await;
+            pump::both_ways((client, Bytes::new()), (server, Bytes::new()), std::future::pending()).await;
         } else {
-            pump::reset(&visitor);
+            pump::reset(&client);
         }
     }
 
     /// Connects to a server in the sandbox. One that listens on `localhost` may have taken either address.
     pub(super) async fn connect_inside(&self, address: IpAddr, port: u16) -> io::Result<TcpStream> {
         let connect = async |address: IpAddr| {
-            let socket = self.porter.fetch(SocketOrder::Client { v6: address.is_ipv6() })?;
+            let socket = self
+                .socket_maker
+                .fetch(SocketRequest::Client { v6: address.is_ipv6() })?;
             socket.set_tcp_nodelay(true)?;
             TcpSocket::from_std_stream(socket.into())
                 .connect(SocketAddr::new(address, port))

@@ -1,16 +1,19 @@
 //! The broker: the one process that has sockets both in the sandbox's network and in the host's.
+//!
+//! `listeners` accepts the command's connections, and `http` serves those that take the broker for a proxy. `dial` checks
+//! each against the list and connects on the host, perhaps by way of the user's own proxy (`upstream`), and `pump` carries
+//! the bytes. `name_server` answers lookups, and `closed_ports` logs the attempts that no listener gets.
 
+mod closed_ports;
 mod dial;
 mod http;
-mod knocks;
 mod listeners;
-mod names;
+mod name_server;
 mod pump;
 mod upstream;
 
 use std::collections::{BTreeSet, HashSet};
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -19,14 +22,14 @@ use tokio::sync::{Semaphore, mpsc, watch};
 pub use upstream::is_proxy_variable;
 
 use super::destination::Destination;
-use super::inside::Porter;
+use super::inside::SocketMaker;
 use super::list::{HostList, Objection};
-use super::messages::{BrokerNews, BrokerPlan, MAX_REACHED, NewList};
+use super::messages::{BrokerEvent, BrokerSetup, MAX_REACHED, NewList};
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::{self, Channel};
+use closed_ports::ClosedPorts;
 use dial::Resolver;
-use knocks::Taps;
-use names::StandIns;
+use name_server::Placeholders;
 use upstream::Upstream;
 
 const MAX_CONNECTIONS: usize = 4096;
@@ -40,9 +43,9 @@ struct Broker {
     list: watch::Sender<HostList>,
     upstream: Upstream,
     resolver: Resolver,
-    stand_ins: Mutex<StandIns>,
-    porter: Porter,
-    news: Channel,
+    placeholders: Mutex<Placeholders>,
+    socket_maker: SocketMaker,
+    events: Channel,
     reached: Mutex<HashSet<String>>,
     /// The ports in the sandbox that are the broker's, or are left to a published server.
     taken_ports: Mutex<BTreeSet<u16>>,
@@ -50,25 +53,25 @@ struct Broker {
     slots: Semaphore,
 }
 
-/// Takes its plan from `run`, and serves until that channel is closed.
+/// Takes its setup from `run`, and serves until that channel is closed.
 pub fn serve(run: Channel) -> Outcome {
     let lost = "the channel to rootbound run is broken";
-    let (plan, attached) = run.receive_with::<BrokerPlan>().or_failed(lost)?;
+    let (setup, attached) = run.receive_with::<BrokerSetup>().or_failed(lost)?;
     let channels = attached.try_into().map_err(|_| "no channels").or_failed(lost)?;
     // All but lookups happens on this one thread, so the tasks take turns at the blocking channels.
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_all().max_blocking_threads(MAX_LOOKUPS).build();
     let runtime = runtime.or_failed("cannot start the broker")?;
     let outcome = runtime.block_on(async {
-        let started = Broker::start(plan, channels);
+        let started = Broker::start(setup, channels);
         run.send(&started.as_ref().map(drop)).or_failed(lost)?;
-        let (broker, mut taps) = started?;
+        let (broker, mut closed_ports) = started?;
         tokio::select! {
             _ = tokio::task::spawn_blocking(move || run.receive::<()>()) => {}
-            () = taps.follow(broker) => {}
+            () = closed_ports.follow(broker) => {}
         }
-        taps.drain(broker);
-        broker.news.send(&BrokerNews::Ended).or_failed(lost)
+        closed_ports.drain(broker);
+        broker.events.send(&BrokerEvent::Ended).or_failed(lost)
     });
     // A lookup that hangs is not waited for.
     runtime.shutdown_background();
@@ -76,42 +79,48 @@ pub fn serve(run: Channel) -> Outcome {
 }
 
 impl Broker {
-    fn start(plan: BrokerPlan, [porter, news, orders]: [OwnedFd; 3]) -> Outcome<(&'static Self, Taps)> {
+    fn start(
+        setup: BrokerSetup,
+        [socket_maker, events, reloads]: [OwnedFd; 3],
+    ) -> Outcome<(&'static Self, ClosedPorts)> {
         let descriptors = sys::raise_descriptor_limit().saturating_sub(OWN_DESCRIPTORS);
         let broker: &'static Self = Box::leak(Box::new(Self {
-            list: watch::Sender::new(plan.list),
+            list: watch::Sender::new(setup.list),
             upstream: Upstream::from_environment()?,
             resolver: Resolver::default(),
-            stand_ins: Mutex::default(),
-            porter: porter.into(),
-            news: UnixStream::from(news).into(),
+            placeholders: Mutex::default(),
+            socket_maker: SocketMaker(socket_maker.into()),
+            events: events.into(),
             reached: Mutex::default(),
             taken_ports: Mutex::default(),
             slots: Semaphore::new(MAX_CONNECTIONS.min(descriptors / DESCRIPTORS_EACH)),
         }));
-        plan.published
+        setup
+            .published
             .iter()
             .try_for_each(|&publication| broker.publish(publication))?;
         broker.open_ports()?;
         broker.serve_names().or_failed("cannot answer lookups in the sandbox")?;
-        tokio::spawn(broker.follow_reloads(UnixStream::from(orders).into()));
-        let taps = Taps::open(&broker.porter).or_failed("cannot watch the sandbox's closed ports")?;
-        Ok((broker, taps))
+        tokio::spawn(broker.follow_reloads(reloads.into()));
+        let closed_ports =
+            ClosedPorts::open(&broker.socket_maker).or_failed("cannot watch the sandbox's closed ports")?;
+        Ok((broker, closed_ports))
     }
 
-    async fn follow_reloads(&'static self, orders: Channel) {
-        let (orders, (sender, mut lists)) = (Arc::new(orders), mpsc::channel(1));
-        let source = Arc::clone(&orders);
+    async fn follow_reloads(&'static self, reloads: Channel) {
+        let reloads = Arc::new(reloads);
+        let (sender, mut lists) = mpsc::channel(1);
+        let source = Arc::clone(&reloads);
         // It has a thread of its own, so that lookups which hang cannot delay a reload.
         std::thread::spawn(move || while source.receive().is_ok_and(|list| sender.blocking_send(list).is_ok()) {});
         while let Some(NewList(from_file)) = lists.recv().await {
             self.list.send_modify(|list| list.from_file = from_file);
-            let _ = orders.send(&self.open_ports());
+            let _ = reloads.send(&self.open_ports());
         }
     }
 
     fn refuse(&self, destination: &Destination, objection: Objection) {
-        let _ = self.news.send(&BrokerNews::Refused {
+        let _ = self.events.send(&BrokerEvent::Refused {
             destination: destination.to_string(),
             reason: objection.reason(destination),
             remedy: objection.remedy(destination, &self.list.borrow()),
@@ -119,9 +128,10 @@ impl Broker {
     }
 
     fn record_reached(&self, destination: &Destination) {
-        let (mut reached, entry) = (self.reached.lock(), destination.to_string());
+        let mut reached = self.reached.lock();
+        let entry = destination.to_string();
         if reached.len() < MAX_REACHED && reached.insert(entry.clone()) {
-            let _ = self.news.send(&BrokerNews::Reached(entry));
+            let _ = self.events.send(&BrokerEvent::Reached(entry));
         }
     }
 }

@@ -21,7 +21,8 @@ pub async fn both_ways(
     (mut other, from_other): (TcpStream, Bytes),
     cut: impl Future<Output = ()>,
 ) {
-    let ((read_one, write_one), (read_other, write_other)) = (one.split(), other.split());
+    let (read_one, write_one) = one.split();
+    let (read_other, write_other) = other.split();
     let copy = async {
         tokio::try_join!(
             one_way(&from_one, read_one, write_other),

@@ -13,7 +13,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio_socks::tcp::Socks5Stream;
 
-use super::dial::{Outbound, Pass, Purpose};
+use super::dial::{Outbound, Permit, Purpose};
 use crate::net::destination::Destination;
 use crate::sys::failure::{Failure, Outcome};
 
@@ -76,7 +76,7 @@ impl Upstream {
 }
 
 impl UpstreamProxy {
-    pub async fn open(self, destination: &Destination, purpose: Purpose, pass: Pass) -> io::Result<Outbound> {
+    pub async fn open(self, destination: &Destination, purpose: Purpose, permit: Permit) -> io::Result<Outbound> {
         let url = self.0.uri();
         let is_socks = url.scheme_str() != Some("http");
         let port = url.port_u16().unwrap_or(if is_socks { 1080 } else { 80 });
@@ -85,13 +85,13 @@ impl UpstreamProxy {
         let ((stream, early), ends_at) = match purpose {
             _ if is_socks => ((self.socks(stream, destination).await?, Bytes::new()), None),
             Purpose::Request => ((stream, Bytes::new()), Some(self)),
-            Purpose::Tunnel | Purpose::Unaware => (self.tunnel(stream, destination).await?, None),
+            Purpose::Tunnel | Purpose::Transparent => (self.tunnel(stream, destination).await?, None),
         };
         Ok(Outbound {
             stream,
             early,
             ends_at,
-            pass,
+            permit,
         })
     }
 
@@ -125,12 +125,12 @@ impl UpstreamProxy {
         if !response.status().is_success() {
             return Err(io::Error::other(format!("your proxy answers {}", response.status())));
         }
-        take_back(hyper::upgrade::on(response).await)
+        into_stream(hyper::upgrade::on(response).await)
     }
 }
 
 /// The stream of a connection that has stopped being HTTP, and what was read from it beyond that.
-pub fn take_back(upgraded: hyper::Result<Upgraded>) -> io::Result<(TcpStream, Bytes)> {
+pub fn into_stream(upgraded: hyper::Result<Upgraded>) -> io::Result<(TcpStream, Bytes)> {
     let parts = upgraded.map_err(io::Error::other)?.downcast::<TokioIo<TcpStream>>();
     let parts = parts.map_err(|_| io::ErrorKind::InvalidData)?;
     Ok((parts.io.into_inner(), parts.read_buf))

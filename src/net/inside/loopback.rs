@@ -15,33 +15,39 @@ use rustix::net::{RecvFlags, SendFlags, SocketType};
 
 /// The addresses that names get in the sandbox. These ranges are set aside for tests, so no real host has one. The first
 /// of each is the sandbox's own.
-pub const STAND_INS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 19, 0, 0), 16);
-pub const STAND_INS_V6: Ipv6Net = Ipv6Net::new_assert(Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 1, 0), 112);
+pub const PLACEHOLDERS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 19, 0, 0), 16);
+pub const PLACEHOLDERS_V6: Ipv6Net = Ipv6Net::new_assert(Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 1, 0), 112);
 
 /// The loopback's index in every namespace.
 const INTERFACE: u32 = 1;
 
 pub fn set_up() -> io::Result<()> {
     let mut link = LinkMessage::default();
-    (link.header.index, link.header.flags, link.header.change_mask) = (INTERFACE, LinkFlags::Up, LinkFlags::Up);
+    link.header.index = INTERFACE;
+    link.header.flags = LinkFlags::Up;
+    link.header.change_mask = LinkFlags::Up;
     request(RouteNetlinkMessage::SetLink(link))?;
-    take_all(AddressFamily::Inet, STAND_INS.addr().into(), 32)?;
+    make_all_local(AddressFamily::Inet, PLACEHOLDERS.addr().into(), 32)?;
     // Where IPv6 is switched off, programs use IPv4 to reach the broker.
-    let _ = take_all(AddressFamily::Inet6, STAND_INS_V6.addr().into(), 128);
+    let _ = make_all_local(AddressFamily::Inet6, PLACEHOLDERS_V6.addr().into(), 128);
     Ok(())
 }
 
-fn take_all(family: AddressFamily, own: IpAddr, length: u8) -> io::Result<()> {
+fn make_all_local(family: AddressFamily, own: IpAddr, length: u8) -> io::Result<()> {
     // The C library looks up only those kinds of address that the machine has one of, beyond 127.0.0.1 and ::1.
     let mut address = AddressMessage::default();
-    (address.header.family, address.header.prefix_len) = (family, length);
-    (address.header.index, address.header.flags) = (INTERFACE, AddressHeaderFlags::Nodad);
+    address.header.family = family;
+    address.header.prefix_len = length;
+    address.header.index = INTERFACE;
+    address.header.flags = AddressHeaderFlags::Nodad;
     address.attributes.push(AddressAttribute::Local(own));
     request(RouteNetlinkMessage::NewAddress(address))?;
 
     let mut route = RouteMessage::default();
-    (route.header.address_family, route.header.table) = (family, RouteHeader::RT_TABLE_MAIN);
-    (route.header.kind, route.header.scope) = (RouteType::Local, RouteScope::Host);
+    route.header.address_family = family;
+    route.header.table = RouteHeader::RT_TABLE_MAIN;
+    route.header.kind = RouteType::Local;
+    route.header.scope = RouteScope::Host;
     route.attributes.push(RouteAttribute::Oif(INTERFACE));
     request(RouteNetlinkMessage::NewRoute(route))
 }

@@ -1,7 +1,8 @@
-//! The sandbox's network namespace, and the porter: a process that stays in it and makes sockets there for the broker.
+//! The sandbox's network namespace, and the socket maker: a process that stays in it and makes sockets there for the
+//! broker. `ps` shows it as `rootbound-port`.
 //!
 //! A socket belongs to the namespace in which it was made, whoever holds it. So the broker can stay on the host, and needs
-//! no capability. The porter never reads from a socket of the command's.
+//! no capability. The socket maker never reads from a socket of the command's.
 
 mod loopback;
 
@@ -9,14 +10,13 @@ use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 
 use nix::sched::CloneFlags;
 use rustix::thread::CapabilitySet;
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Protocol, Socket, Type};
 
-pub(super) use loopback::{STAND_INS, STAND_INS_V6};
+pub(super) use loopback::{PLACEHOLDERS, PLACEHOLDERS_V6};
 
 use crate::sys::Channel;
 use crate::sys::child::{self, CANNOT_START, Child};
@@ -32,11 +32,11 @@ pub struct NetworkNamespace {
     pub network: OwnedFd,
 }
 
-/// The broker's end of the channel to the porter, who ends when that is closed.
-pub struct Porter(Channel);
+/// The broker's end of the channel to the socket maker, which ends when that is closed.
+pub struct SocketMaker(pub(super) Channel);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) enum SocketOrder {
+pub(super) enum SocketRequest {
     /// It listens on this port of every address.
     Listener(u16),
     NameServer,
@@ -45,39 +45,27 @@ pub(super) enum SocketOrder {
         v6: bool,
     },
     /// A raw socket, which gets a copy of each TCP packet.
-    Tap {
+    Raw {
         v6: bool,
     },
 }
 
-impl Porter {
-    /// The process must have one thread. It has to reap the one that is returned.
-    pub fn start() -> Outcome<(Self, NetworkNamespace, Child)> {
+impl SocketMaker {
+    /// Returns the channel that the broker needs, and the process to reap. This process must have one thread.
+    pub fn start() -> Outcome<(Channel, NetworkNamespace, Child)> {
         let (child, ours) = Child::start_with_only(CANNOT_START, &[], serve)?;
         let lost = "the process that makes the sandbox's network gave no answer";
         let namespaces = ours.receive_descriptors::<Failure>().or_failed(lost)??;
         let [user, network] = namespaces.try_into().map_err(|_| "no namespaces").or_failed(lost)?;
-        Ok((Self(ours), NetworkNamespace { user, network }, child))
+        Ok((ours, NetworkNamespace { user, network }, child))
     }
 
     /// The socket does not block.
-    pub(super) fn fetch(&self, order: SocketOrder) -> io::Result<Socket> {
-        self.0.send(&order)?;
+    pub(super) fn fetch(&self, request: SocketRequest) -> io::Result<Socket> {
+        self.0.send(&request)?;
         let mut attached = self.0.receive_descriptors()?.map_err(io::Error::from_raw_os_error)?;
         // The kernel drops a descriptor for which this process has no room.
         Ok(attached.pop().ok_or(rustix::io::Errno::MFILE)?.into())
-    }
-}
-
-impl From<OwnedFd> for Porter {
-    fn from(channel: OwnedFd) -> Self {
-        Self(UnixStream::from(channel).into())
-    }
-}
-
-impl From<Porter> for OwnedFd {
-    fn from(porter: Porter) -> Self {
-        porter.0.into()
     }
 }
 
@@ -107,20 +95,20 @@ fn make_namespace() -> Outcome<Vec<OwnedFd>> {
     Ok(vec![open("user")?.into(), open("net")?.into()])
 }
 
-fn make(order: SocketOrder) -> io::Result<Socket> {
+fn make(request: SocketRequest) -> io::Result<Socket> {
     let domain = |v6| if v6 { Domain::IPV6 } else { Domain::IPV4 };
-    match order {
+    match request {
         // The first takes both kinds of address. A kernel may be without IPv6.
-        SocketOrder::Listener(port) => {
+        SocketRequest::Listener(port) => {
             listen((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|_| listen((Ipv4Addr::UNSPECIFIED, port).into()))
         }
-        SocketOrder::NameServer => {
+        SocketRequest::NameServer => {
             let socket = Socket::new(Domain::IPV4, Type::DGRAM.nonblocking(), None)?;
             socket.bind(&SocketAddr::from((Ipv4Addr::UNSPECIFIED, 53)).into())?;
             Ok(socket)
         }
-        SocketOrder::Client { v6 } => Socket::new(domain(v6), Type::STREAM.nonblocking(), None),
-        SocketOrder::Tap { v6 } => Socket::new(domain(v6), Type::RAW.nonblocking(), Some(Protocol::TCP)),
+        SocketRequest::Client { v6 } => Socket::new(domain(v6), Type::STREAM.nonblocking(), None),
+        SocketRequest::Raw { v6 } => Socket::new(domain(v6), Type::RAW.nonblocking(), Some(Protocol::TCP)),
     }
 }
 

@@ -74,7 +74,8 @@ impl HostList {
         own: &[IpNet],
     ) -> Result<(), Objection> {
         use AddressKind::{LinkLocal, Loopback, Own, Public};
-        let (address, kind) = (canonical(address), AddressKind::of(address, own));
+        let kind = AddressKind::of(address, own);
+        let address = canonical(address);
         let is_listed = self.patterns_for(destination.port).any(|hosts| match hosts {
             HostPattern::Address(listed) => *listed == address,
             // A wide range must not open the machine itself, or a cloud's credentials, by accident.

@@ -10,7 +10,7 @@ use std::process::Stdio;
 
 use rustix::process::DumpableBehavior;
 
-use crate::net::BrokerPlan;
+use crate::net::BrokerSetup;
 use crate::net::broker::{self, is_proxy_variable};
 use crate::sandbox::processes::bubblewrap::{Bubblewrap, Sandbox};
 use crate::sandbox::processes::confine;
@@ -43,7 +43,7 @@ impl BrokerProcess {
     pub fn start(
         bubblewrap: &Bubblewrap,
         layout: &Layout<'_>,
-        plan: &BrokerPlan,
+        setup: &BrokerSetup,
         channels: [OwnedFd; 3],
     ) -> Outcome<Self> {
         let view = view_beside(layout);
@@ -53,16 +53,17 @@ impl BrokerProcess {
         command.envs(std::env::vars_os().filter(|(name, _)| is_proxy_variable(name)));
         // With a search domain, an allowed name that does not exist would be looked up as one that is not allowed. A
         // proxy resolves such names itself, and its own may be a short one.
-        if !plan.list.is_public
-            && command
-                .get_envs()
-                .all(|(name, _)| name.eq_ignore_ascii_case("no_proxy"))
-        {
+        let has_proxy = command
+            .get_envs()
+            .any(|(name, _)| !name.eq_ignore_ascii_case("no_proxy"));
+        if !setup.list.is_public && !has_proxy {
             command.env("LOCALDOMAIN", "");
         }
         let sandbox = Sandbox::spawn(command, crate::sandbox::AS_BROKER)?;
         // If this fails, `wait_until_ready` says why.
-        let _ = sandbox.channel().send_with(plan, &channels.each_ref().map(AsFd::as_fd));
+        let _ = sandbox
+            .channel()
+            .send_with(setup, &channels.each_ref().map(AsFd::as_fd));
         Ok(Self(sandbox))
     }
 

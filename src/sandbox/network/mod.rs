@@ -1,4 +1,7 @@
 //! Gives the sandbox the network that its options ask for.
+//!
+//! For a network that is public or listed, [`BrokeredNetwork`] starts the two processes of `net` and connects the broker to
+//! the root's daemon. `view` points the command's programs at the broker, and `reached` records the hosts that they used.
 
 mod broker_process;
 pub mod reached;
@@ -14,23 +17,23 @@ pub use view::show_broker;
 use crate::config::Config;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::control::{self, Ask};
-use crate::net::inside::{NetworkNamespace, Porter};
-use crate::net::{BrokerPlan, HostList, HostRule, NetworkMode, ReachedHosts};
+use crate::net::inside::{NetworkNamespace, SocketMaker};
+use crate::net::{BrokerSetup, HostList, HostRule, NetworkMode, ReachedHosts};
 use crate::sandbox::processes::bubblewrap::Bubblewrap;
 use crate::sandbox::settings::environment::Environment;
 use crate::sandbox::view::layout::Layout;
 use crate::sys::Channel;
 use crate::sys::child::Child;
-use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::failure::{Context, Outcome};
 use broker_process::BrokerProcess;
 
-/// The broker and the porter of a run. Dropping this ends both.
+/// The broker and the socket maker of a run. Dropping this ends both.
 pub struct BrokeredNetwork {
     pub namespace: NetworkNamespace,
     broker: BrokerProcess,
     /// The daemon's ends of the broker's channels, until it has them.
     for_daemon: Vec<OwnedFd>,
-    porter: Child,
+    socket_maker: Child,
 }
 
 impl BrokeredNetwork {
@@ -41,23 +44,20 @@ impl BrokeredNetwork {
         config: &Config,
         environment: &Environment,
     ) -> Outcome<Self> {
-        let plan = BrokerPlan {
+        let setup = BrokerSetup {
             list: list_of(config, environment)?,
             published: config.run.network.publish.clone(),
         };
-        let (porter, namespace, process) = Porter::start()?;
-        let ((news, their_news), (orders, their_orders)) = (Channel::pair()?, Channel::pair()?);
-        let broker = BrokerProcess::start(
-            bubblewrap,
-            layout,
-            &plan,
-            [porter.into(), their_news.into(), their_orders.into()],
-        )?;
+        let (socket_maker, namespace, process) = SocketMaker::start()?;
+        let (events, their_events) = Channel::pair()?;
+        let (reloads, their_reloads) = Channel::pair()?;
+        let channels = [socket_maker, their_events, their_reloads].map(OwnedFd::from);
+        let broker = BrokerProcess::start(bubblewrap, layout, &setup, channels)?;
         Ok(Self {
             namespace,
             broker,
-            for_daemon: vec![news.into(), orders.into()],
-            porter: process,
+            for_daemon: vec![events.into(), reloads.into()],
+            socket_maker: process,
         })
     }
 
@@ -65,12 +65,8 @@ impl BrokeredNetwork {
     pub fn attach_to(&mut self, registry: &Registry, root: &Record) -> Outcome {
         self.broker.wait_until_ready()?;
         let channels = std::mem::take(&mut self.for_daemon);
-        control::ask_with(
-            registry,
-            root,
-            &Ask::AttachBroker,
-            &Vec::from_iter(channels.iter().map(AsFd::as_fd)),
-        )
+        let attached = Vec::from_iter(channels.iter().map(AsFd::as_fd));
+        control::ask_with(registry, root, &Ask::AttachBroker, &attached)
     }
 
     /// Returns once every refusal is in the log, with the entries that a list would need for this run.
@@ -88,9 +84,9 @@ impl BrokeredNetwork {
 
 impl Drop for BrokeredNetwork {
     fn drop(&mut self) {
-        // The porter ends when the broker does.
+        // The socket maker ends when the broker does.
         self.broker.stop();
-        self.porter.wait();
+        self.socket_maker.wait();
     }
 }
 
@@ -103,9 +99,7 @@ fn list_of(config: &Config, environment: &Environment) -> Outcome<HostList> {
         // The value is not shown, since a URL may hold a key.
         let rule = url.to_str().and_then(HostRule::of_endpoint).ok_or("it is not a URL");
         let rule = rule.or_bad_input(format_args!("cannot allow the host in {name}"));
-        fixed.push(
-            rule.map_err(|failure: Failure| failure.remedy("write it like https://example.com/v1, or unset it"))?,
-        );
+        fixed.push(rule.map_err(|failure| failure.remedy("write it like https://example.com/v1, or unset it"))?);
     }
     Ok(HostList {
         is_public: config.run.network.mode() == NetworkMode::Public,

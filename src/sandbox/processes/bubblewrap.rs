@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use rustix::fs::{Access, MemfdFlags, memfd_create};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::messages::Launch;
 use super::named_run::TakenName;
@@ -68,10 +68,7 @@ pub struct Sandbox {
 
 impl Bubblewrap {
     pub fn find() -> Outcome<Self> {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let mut candidates = std::env::split_paths(&path).map(|dir| dir.join("bwrap"));
-        let found = candidates.find(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok());
-        found.map(Self).ok_or_else(|| {
+        sys::find_program("bwrap").map(Self).ok_or_else(|| {
             let failure = Failure::failed("the sandbox needs bubblewrap, and there is no bwrap on PATH");
             failure.remedy("install the bubblewrap package, for example with apt install bubblewrap")
         })

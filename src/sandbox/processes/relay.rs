@@ -57,19 +57,25 @@ pub struct Relay {
 }
 
 impl Ending {
+    /// As a shell would show it: 128 and the number, for a signal.
+    pub fn exit_code(&self) -> u8 {
+        match *self {
+            Self::Exited(code) | Self::NotRun(code) => code,
+            Self::Killed(number) => 128 | number as u8,
+        }
+    }
+
     /// Ends this process by the same signal, or returns the code to exit with.
     pub fn imitate(self) -> ExitCode {
-        let number = match self {
-            Self::Exited(code) | Self::NotRun(code) => return ExitCode::from(code),
-            Self::Killed(number) => number,
-        };
-        // Nobody wants a core dump of this process.
-        let _ = rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
-        if let Ok(signal) = Signal::try_from(number) {
+        if let Self::Killed(number) = self
+            && let Ok(signal) = Signal::try_from(number)
+        {
+            // Nobody wants a core dump of this process.
+            let _ = rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
             let _ = sys::restore_default_action(signal);
             let _ = signal::raise(signal).and_then(|()| SigSet::from(signal).thread_unblock());
         }
-        ExitCode::from(128 | number as u8)
+        self.exit_code().into()
     }
 }
 

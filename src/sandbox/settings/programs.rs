@@ -6,10 +6,9 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::Access;
-
 use crate::sandbox::view::home::expand;
 use crate::sandbox::view::layout::Layout;
+use crate::sys::is_program;
 use crate::sys::path::Escaped;
 
 /// What marks the directory above a `bin` as an installation, and the other parts that one has. The directory may be
@@ -151,10 +150,6 @@ fn show_installation(layout: &mut Layout<'_>, bin: &Path) -> bool {
     }
     // `~/bin` has the user's own scripts, whatever else is installed there.
     !parts.is_empty() && prefix != layout.home.path && layout.show(bin)
-}
-
-fn is_program(file: &Path) -> bool {
-    file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok()
 }
 
 /// The program that a script's first line names, also by way of `env`.

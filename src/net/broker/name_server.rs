@@ -1,6 +1,6 @@
-//! The sandbox's name server. It gives each name a stand-in address, so that a connection shows which name was meant.
+//! The sandbox's name server. It gives each name a placeholder address, so that a connection shows which name was meant.
 //!
-//! No query is passed on. A name that is not allowed gets its stand-in too, and is refused when its port is known.
+//! No query is passed on. A name that is not allowed gets its placeholder too, and is refused when its port is known.
 
 use std::collections::HashMap;
 use std::io;
@@ -14,7 +14,7 @@ use tokio::net::UdpSocket;
 use super::Broker;
 use super::dial::Purpose;
 use crate::net::destination::{Destination, Host, HostName, LOCALHOST};
-use crate::net::inside::{STAND_INS, STAND_INS_V6, SocketOrder};
+use crate::net::inside::{PLACEHOLDERS, PLACEHOLDERS_V6, SocketRequest};
 
 /// A query has one name of at most 255 bytes. What is longer than this is cut, and then does not parse.
 const MAX_QUERY: usize = 1024;
@@ -22,15 +22,15 @@ const MAX_QUERY: usize = 1024;
 const MAX_PENDING: usize = 512;
 const SECONDS_TO_LIVE: u32 = 60;
 
-/// A name's number is the last 16 bits of its stand-ins. Once all are used, the oldest are given out again.
+/// A name's number is the last 16 bits of its placeholders. Once all are used, the oldest are given out again.
 #[derive(Default)]
-pub struct StandIns {
+pub struct Placeholders {
     numbers: HashMap<HostName, u16>,
     names: HashMap<u16, HostName>,
     last: u16,
 }
 
-impl StandIns {
+impl Placeholders {
     fn of(&mut self, name: &HostName) -> (Ipv4Addr, Ipv6Addr) {
         let number = self.numbers.get(name).copied().unwrap_or_else(|| {
             self.last = self.last.checked_add(1).unwrap_or(1);
@@ -41,16 +41,16 @@ impl StandIns {
             self.last
         });
         (
-            Ipv4Addr::from_bits(STAND_INS.addr().to_bits() | u32::from(number)),
-            Ipv6Addr::from_bits(STAND_INS_V6.addr().to_bits() | u128::from(number)),
+            Ipv4Addr::from_bits(PLACEHOLDERS.addr().to_bits() | u32::from(number)),
+            Ipv6Addr::from_bits(PLACEHOLDERS_V6.addr().to_bits() | u128::from(number)),
         )
     }
 
     /// Where a program that has connected to `address` wants to go.
-    pub fn meant_by(&self, address: SocketAddr) -> Destination {
+    pub fn destination_of(&self, address: SocketAddr) -> Destination {
         let number = match address.ip().to_canonical() {
-            IpAddr::V4(address) if STAND_INS.contains(&address) => Some(address.to_bits() as u16),
-            IpAddr::V6(address) if STAND_INS_V6.contains(&address) => Some(address.to_bits() as u16),
+            IpAddr::V4(address) if PLACEHOLDERS.contains(&address) => Some(address.to_bits() as u16),
+            IpAddr::V6(address) if PLACEHOLDERS_V6.contains(&address) => Some(address.to_bits() as u16),
             _ => None,
         };
         let host = match number.and_then(|number| self.names.get(&number)) {
@@ -67,7 +67,9 @@ impl StandIns {
 
 impl Broker {
     pub(super) fn serve_names(&'static self) -> io::Result<()> {
-        let socket = Arc::new(UdpSocket::from_std(self.porter.fetch(SocketOrder::NameServer)?.into())?);
+        let socket = Arc::new(UdpSocket::from_std(
+            self.socket_maker.fetch(SocketRequest::NameServer)?.into(),
+        )?);
         tokio::spawn(async move {
             let mut buffer = [0; MAX_QUERY];
             loop {
@@ -75,9 +77,8 @@ impl Broker {
                     continue;
                 };
                 // This loop holds one reference to the socket, and each query's task another.
-                let Some(query) =
-                    NameQuery::parse(&buffer[..length]).filter(|_| Arc::strong_count(&socket) <= MAX_PENDING)
-                else {
+                let has_room = Arc::strong_count(&socket) <= MAX_PENDING;
+                let (Some(query), true) = (NameQuery::parse(&buffer[..length]), has_room) else {
                     continue;
                 };
                 let socket = Arc::clone(&socket);
@@ -108,7 +109,7 @@ impl Broker {
         if may_resolve && !is_proxied {
             self.resolver.resolve(name).await.ok()?;
         }
-        Some(self.stand_ins.lock().of(name))
+        Some(self.placeholders.lock().of(name))
     }
 }
 
@@ -121,7 +122,8 @@ impl NameQuery {
     fn parse(datagram: &[u8]) -> Option<Self> {
         let packet = Packet::parse(datagram).ok()?;
         let is_query = !packet.has_flags(PacketFlag::RESPONSE) && packet.opcode() == OPCODE::StandardQuery;
-        let (id, [question]) = (packet.id(), <[_; 1]>::try_from(packet.questions).ok()?);
+        let id = packet.id();
+        let [question] = <[_; 1]>::try_from(packet.questions).ok()?;
         let question = question.into_owned();
         is_query.then_some(Self { id, question })
     }
@@ -182,16 +184,16 @@ mod tests {
     }
 
     #[test]
-    fn a_stand_in_leads_back_to_its_name_also_after_all_were_used() {
-        let mut stand_ins = StandIns::default();
+    fn a_placeholder_leads_back_to_its_name_also_after_all_were_used() {
+        let mut placeholders = Placeholders::default();
         for index in 0..70_000 {
             let host = Host::parse(&format!("host{}.test", index % 66_000)).unwrap();
             let Host::Name(name) = &host else { unreachable!() };
-            let (v4, v6) = stand_ins.of(name);
+            let (v4, v6) = placeholders.of(name);
             for address in [IpAddr::from(v4), v6.into(), v4.to_ipv6_mapped().into()] {
-                assert_eq!(stand_ins.meant_by((address, 1).into()).host, host);
+                assert_eq!(placeholders.destination_of((address, 1).into()).host, host);
             }
         }
-        assert_eq!((stand_ins.names.len(), stand_ins.numbers.len()), (65_535, 65_535));
+        assert_eq!((placeholders.names.len(), placeholders.numbers.len()), (65_535, 65_535));
     }
 }

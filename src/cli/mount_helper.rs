@@ -25,9 +25,10 @@ struct HelperArgs {
 /// A first argument that is neither a path nor followed by `-o` is more likely a mistyped command.
 pub fn is_called(args: &[OsString]) -> bool {
     let [_, first, rest @ ..] = args else { return false };
-    let is_command = first == "help" || Cli::command().find_subcommand(first).is_some();
     let has_options = rest.iter().any(|arg| arg == "-o");
-    !is_command && !first.as_bytes().starts_with(b"-") && (has_options || first.as_bytes().contains(&b'/'))
+    let looks_like_a_root = !first.as_bytes().starts_with(b"-") && (has_options || first.as_bytes().contains(&b'/'));
+    // This comes last, since building the parser takes a millisecond, which every run would wait for.
+    looks_like_a_root && first != "help" && Cli::command().find_subcommand(first).is_none()
 }
 
 /// The `rootbound mount` command line that `args` stand for.

@@ -4,14 +4,13 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
-use super::messages::{BrokerNews, MAX_REACHED, NewList};
+use super::messages::{BrokerEvent, MAX_REACHED, NewList};
 use super::options::HostRule;
 use crate::refusals::log::Journal;
 use crate::sys::Channel;
@@ -20,9 +19,8 @@ use crate::sys::failure::{Context, Outcome};
 const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct BrokerLink {
-    orders: Mutex<Channel>,
-    /// The flag says that the last news has been read.
-    heard: Mutex<(ReachedHosts, bool)>,
+    reloads: Mutex<Channel>,
+    reached: Mutex<ReachedHosts>,
     ended: Condvar,
 }
 
@@ -31,59 +29,62 @@ pub struct ReachedHosts {
     /// As `--allow-host` takes them.
     pub entries: BTreeSet<String>,
     pub broker_died: bool,
+    /// Whether the broker's last event has been read.
+    is_complete: bool,
 }
 
 impl BrokerLink {
-    /// Reads the news on a new thread.
-    pub fn start([news, orders]: [OwnedFd; 2], journal: Arc<Journal>) -> io::Result<Arc<Self>> {
-        let orders = UnixStream::from(orders);
-        orders.set_read_timeout(Some(PATIENCE))?;
+    /// Reads the events on a new thread.
+    pub fn start([events, reloads]: [OwnedFd; 2], journal: Arc<Journal>) -> io::Result<Arc<Self>> {
+        let reloads = Channel::from(reloads);
+        reloads.set_timeout(PATIENCE)?;
         let link = Arc::new(Self {
-            orders: Mutex::new(orders.into()),
-            heard: Mutex::default(),
+            reloads: Mutex::new(reloads),
+            reached: Mutex::default(),
             ended: Condvar::new(),
         });
         let reader = Arc::clone(&link);
         let thread = std::thread::Builder::new().name("network".into());
-        thread.spawn(move || reader.read(&UnixStream::from(news).into(), &journal))?;
+        thread.spawn(move || reader.read(&events.into(), &journal))?;
         Ok(link)
     }
 
-    fn read(&self, news: &Channel, journal: &Journal) {
+    fn read(&self, events: &Channel, journal: &Journal) {
         let broker_died = loop {
-            match news.receive() {
-                Ok(BrokerNews::Refused {
+            match events.receive() {
+                Ok(BrokerEvent::Refused {
                     destination,
                     reason,
                     remedy,
                 }) => journal.refused_connection(&destination, &reason, &remedy),
                 // The broker talks to the command, so what it says is checked before it can get into a policy file.
-                Ok(BrokerNews::Reached(entry)) => {
-                    let entries = &mut self.heard.lock().0.entries;
+                Ok(BrokerEvent::Reached(entry)) => {
+                    let entries = &mut self.reached.lock().entries;
                     if entries.len() < MAX_REACHED && entry.trim() == entry && entry.parse::<HostRule>().is_ok() {
                         entries.insert(entry);
                     }
                 }
-                Ok(BrokerNews::Ended) => break false,
+                Ok(BrokerEvent::Ended) => break false,
                 Err(_) => break true,
             }
         };
-        let mut heard = self.heard.lock();
-        (heard.0.broker_died, heard.1) = (broker_died, true);
+        let mut reached = self.reached.lock();
+        reached.broker_died = broker_died;
+        reached.is_complete = true;
         self.ended.notify_all();
     }
 
-    /// With `at_end`, it first waits for the last news of a broker that has been told to end.
+    /// With `at_end`, it first waits for the last event of a broker that has been told to end.
     pub fn reached(&self, at_end: bool) -> ReachedHosts {
-        let mut heard = self.heard.lock();
-        self.ended
-            .wait_while_for(&mut heard, |(_, is_over)| at_end && !*is_over, PATIENCE);
-        heard.0.clone()
+        let mut reached = self.reached.lock();
+        let must_wait = |reached: &mut ReachedHosts| at_end && !reached.is_complete;
+        self.ended.wait_while_for(&mut reached, must_wait, PATIENCE);
+        reached.clone()
     }
 
     pub fn replace_list(&self, from_file: Vec<HostRule>) -> Outcome {
-        let orders = self.orders.lock();
-        let answer = orders.send(&NewList(from_file)).and_then(|()| orders.receive());
+        let reloads = self.reloads.lock();
+        let answer = reloads.send(&NewList(from_file)).and_then(|()| reloads.receive());
         answer.or_failed("the network's broker does not answer")?
     }
 }

@@ -1,6 +1,7 @@
 //! Logs the attempts to connect to a port on which the broker does not listen.
 //!
-//! The kernel refuses those by itself. Without this, a database's client would fail and the log would say nothing.
+//! The kernel refuses those by itself. Without this, a database's client would fail and the log would say nothing. A raw
+//! socket in the sandbox's network gets a copy of each such refusal.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -13,22 +14,22 @@ use tokio::io::Interest;
 
 use super::Broker;
 use crate::net::address::own_addresses;
-use crate::net::inside::{Porter, SocketOrder};
+use crate::net::inside::{SocketMaker, SocketRequest};
 use crate::net::list::Objection;
 
-/// The kernel answers a knock with these flags of TCP, RST and ACK, and with the sequence number 0.
+/// The kernel refuses a connection with a TCP packet that has the flags RST and ACK, and the sequence number 0.
 const REFUSAL: u32 = 0x14;
 const IPV4_HEADER: usize = 20;
 
-pub struct Taps {
-    v4: Tap,
-    v6: Option<Tap>,
-    /// The ports of the loopback that have been looked into.
+pub struct ClosedPorts {
+    v4: ResetReader,
+    v6: Option<ResetReader>,
+    /// The ports of the loopback that have been compared with the host's listeners.
     local_ports: HashSet<u16>,
 }
 
-struct Tap {
-    /// A raw socket is read as one for UDP is.
+struct ResetReader {
+    /// It is a raw socket. std has no type for those, and `recv_from` is the same call as for UDP.
     socket: UdpSocket,
     /// The same socket, to wait on.
     watched: tokio::net::UdpSocket,
@@ -36,11 +37,11 @@ struct Tap {
     start: usize,
 }
 
-impl Taps {
-    pub fn open(porter: &Porter) -> io::Result<Self> {
+impl ClosedPorts {
+    pub fn open(socket_maker: &SocketMaker) -> io::Result<Self> {
         Ok(Self {
-            v4: Tap::open(porter, false)?,
-            v6: Tap::open(porter, true).ok(),
+            v4: ResetReader::open(socket_maker, false)?,
+            v6: ResetReader::open(socket_maker, true).ok(),
             local_ports: HashSet::new(),
         })
     }
@@ -52,31 +53,27 @@ impl Taps {
                 address = self.v4.next() => address,
                 address = self.v6.as_ref().unwrap_or(&self.v4).next() => address,
             };
-            address.inspect(|&address| self.log(broker, address));
+            if let Some(address) = address {
+                self.log(broker, address);
+            }
             tokio::task::yield_now().await;
         }
     }
 
-    /// Logs the knocks that are still waiting.
+    /// Logs the attempts that are still waiting.
     pub fn drain(&mut self, broker: &Broker) {
-        while let Ok(address) = self
-            .v4
-            .read()
-            .or_else(|error| self.v6.as_ref().map_or(Err(error), Tap::read))
-        {
+        while let Some(address) = self.v4.read().ok().or_else(|| self.v6.as_ref()?.read().ok()) {
             self.log(broker, address);
         }
     }
 
     fn log(&mut self, broker: &Broker, address: SocketAddr) {
-        let destination = broker.stand_ins.lock().meant_by(address);
+        let destination = broker.placeholders.lock().destination_of(address);
         if destination.is_loopback() && !self.may_mean_the_host(broker, destination.port) {
             return;
         }
-        let verdict = broker
-            .list
-            .borrow()
-            .admit(&destination, &own_addresses().unwrap_or_default());
+        let own = own_addresses().unwrap_or_default();
+        let verdict = broker.list.borrow().admit(&destination, &own);
         broker.refuse(&destination, verdict.err().unwrap_or(Objection::NeedsProxy));
     }
 
@@ -86,11 +83,11 @@ impl Taps {
     }
 }
 
-impl Tap {
-    fn open(porter: &Porter, v6: bool) -> io::Result<Self> {
+impl ResetReader {
+    fn open(socket_maker: &SocketMaker, v6: bool) -> io::Result<Self> {
         let start = if v6 { 0 } else { IPV4_HEADER };
         let step = |code: u32, skipped_if_unequal, value| SockFilter::new(code as u16, 0, skipped_if_unequal, value);
-        let socket = porter.fetch(SocketOrder::Tap { v6 })?;
+        let socket = socket_maker.fetch(SocketRequest::Raw { v6 })?;
         socket.attach_filter(&[
             step(BPF_LD | BPF_B | BPF_ABS, 0, start as u32 + 13),
             step(BPF_JMP | BPF_JEQ | BPF_K, 3, REFUSAL),
@@ -111,7 +108,7 @@ impl Tap {
         self.watched.async_io(Interest::READABLE, || self.read()).await.ok()
     }
 
-    /// The refusal comes from the address and port that were knocked at.
+    /// The refusal comes from the address and port that the program tried.
     fn read(&self) -> io::Result<SocketAddr> {
         let mut packet = [0; IPV4_HEADER + 2];
         let (_, sender) = self.socket.recv_from(&mut packet)?;
