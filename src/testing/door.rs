@@ -199,6 +199,8 @@ impl TestDoor {
 
     pub fn rename_with(&self, from: &str, to: &str, flags: RenameFlags) -> Result<()> {
         self.look_up(from)?;
+        // The kernel looks up the new name too, which need not exist.
+        let _ = self.look_up(to);
         let rename =
             |from: Slot<'_>, to: Slot<'_>| self.access.authorize(CALLER, from, Rename(to, flags))?.rename(|_| ());
         self.at(from, |from| self.at(to, |to| rename(from, to)))?;

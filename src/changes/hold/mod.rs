@@ -38,6 +38,8 @@ mod review;
 mod seals;
 mod shown;
 mod store;
+#[cfg(test)]
+mod tests;
 mod tracked;
 mod transfer;
 mod view;

@@ -16,6 +16,8 @@ mod restore;
 mod review;
 mod span;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -83,12 +85,16 @@ struct Provenance {
 
 impl Rewind {
     pub fn new(root: &Path, span: Span, selection: Selection) -> Outcome<Self> {
-        let headers = || span.runs.iter().map(|run| &run.header);
+        let root = Root::open(root, span.runs.iter().any(|run| run.header.cross_mounts))?;
+        let survey = RootSurvey::open(&root, state_dir().ok().as_deref())?;
+        Self::with_survey(root, survey, span, selection)
+    }
+
+    fn with_survey(root: Root, survey: Arc<RootSurvey>, span: Span, selection: Selection) -> Outcome<Self> {
         let damaged = |why: String| span.damaged(&why);
-        let root = Root::open(root, headers().any(|header| header.cross_mounts))?;
         let mut rewind = Self {
             rules: Vec::new(),
-            survey: RootSurvey::open(&root, state_dir().ok().as_deref())?,
+            survey,
             skip: SkipList::new(&[&span.runs[0].header.skip[..], &[restore::parked_dirs()]].concat())
                 .map_err(damaged)?,
             privileged: is_privileged(),
