@@ -35,11 +35,8 @@ enum HomesAction {
 
 pub fn run(args: &HomesArgs) -> Outcome<ExitCode> {
     if args.action == HomesAction::Remove {
-        return args
-            .names
-            .iter()
-            .try_for_each(kept_home::remove)
-            .map(|()| ExitCode::SUCCESS);
+        args.names.iter().try_for_each(kept_home::remove)?;
+        return Ok(ExitCode::SUCCESS);
     }
     let homes = kept_home::list()?;
     if args.json {

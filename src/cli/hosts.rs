@@ -29,9 +29,11 @@ pub fn run(args: &HostsArgs) -> Outcome<ExitCode> {
     let start = real_directory(args.root.as_deref().unwrap_or(Path::new(".")), "root")?;
     let registry = Registry::open()?;
     for root in start.ancestors().take(if args.root.is_some() { 1 } else { usize::MAX }) {
-        if let Some(policy) =
-            of_live_runs(&registry, root).map_or_else(|| reached::load(root), |live| Ok(Some(live)))?
-        {
+        let policy = match of_live_runs(&registry, root) {
+            None => reached::load(root)?,
+            live => live,
+        };
+        if let Some(policy) = policy {
             return output::line(policy.trim_end()).map(|()| ExitCode::SUCCESS);
         }
     }

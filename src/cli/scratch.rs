@@ -52,7 +52,7 @@ pub fn run(args: &ScratchArgs) -> Outcome<ExitCode> {
                 (false, false) => "",
             };
             let path = it.place.in_full();
-            let (path, files) = (Escaped::path(&path), Escaped::path(&it.files));
+            let [path, files] = [&path, &it.files].map(|path| Escaped::path(path));
             output::line(format_args!("{path}{state}\n  kept in {files}"))?;
         }
     }

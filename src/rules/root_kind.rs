@@ -7,14 +7,13 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::contain::door::{Dir, Root};
+use crate::contain::door::{Dir, Root, Visit, walk_steered};
 use crate::git::refs::git_path;
 use crate::git::{Repository, read_file};
 use crate::rules::guard::MAX_CONFIG;
 use crate::rules::{Preset, RuleSet, Rules, Site};
 use crate::sys::backing::Kind;
 use crate::sys::failure::{Failure, Outcome};
-use crate::sys::path::RelPath;
 
 /// The directories that git, and its common extensions, keep in a git directory.
 const GIT_DIRECTORIES: [&str; 19] = [
@@ -142,30 +141,27 @@ fn holds_work(dir: &Dir, is_named_so: bool) -> Outcome<bool> {
         kind.rules(set, Site::default()).map_err(Failure::failed)
     };
     let (as_work_tree, as_git_dir) = (preset_for(RootKind::WorkTree)?, preset_for(RootKind::GitDirectory)?);
-    let mut unread = vec![RelPath::default()];
-    while let Some(parent) = unread.pop() {
-        let Ok(entries) = dir.descend(&parent).and_then(|parent| parent.names()) else {
-            return Ok(true);
+    // The walk ends with an error at the first sign of work. A directory that cannot be read counts as one.
+    let visit = |visit: Visit<'_>| {
+        let Visit::Entry {
+            path, name, file_type, ..
+        } = visit
+        else {
+            return Err(());
         };
-        for (name, file_type) in entries {
-            let (path, is_dir) = (parent.join(name.as_name()), file_type.is_dir());
-            let kind = if is_dir { Kind::Dir } else { Kind::File };
-            let access = |rules: &Rules| rules.ruling(&path, kind, || true).map(|ruling| ruling.restriction);
-            let would_lose_a_rule = path.bytes() != b"HEAD" && access(&as_work_tree) > access(&as_git_dir);
-            // A `.env` would stay hidden, but it shows that someone works here. A key does not: repositories have those.
-            let is_guarded_dotfile = name.as_name().bytes().starts_with(b".") && access(&as_work_tree).is_some();
-            if would_lose_a_rule || is_guarded_dotfile || name.as_name().bytes() == b".git" {
-                return Ok(true);
-            }
-            if is_dir && !GIT_DIRECTORIES.iter().any(|known| known.as_bytes() == path.bytes()) {
-                // Any other directory is taken for a project's. Only where the root is named like a repository may it
-                // be one that hosting software has added, and then its content decides.
-                if !is_named_so {
-                    return Ok(true);
-                }
-                unread.push(path);
-            }
+        let path = path.join(name);
+        let kind = if file_type.is_dir() { Kind::Dir } else { Kind::File };
+        let access = |rules: &Rules| rules.ruling(&path, kind, || true).map(|ruling| ruling.restriction);
+        let would_lose_a_rule = path.bytes() != b"HEAD" && access(&as_work_tree) > access(&as_git_dir);
+        // A `.env` would stay hidden, but it shows that someone works here. A key does not: repositories have those.
+        let is_guarded_dotfile = name.bytes().starts_with(b".") && access(&as_work_tree).is_some();
+        // A directory that is not git's is taken for a project's. Only where the root is named like a repository may it
+        // be one that hosting software has added, and then its content decides.
+        let is_other_dir = kind == Kind::Dir && !GIT_DIRECTORIES.iter().any(|known| known.as_bytes() == path.bytes());
+        if would_lose_a_rule || is_guarded_dotfile || name.bytes() == b".git" || (is_other_dir && !is_named_so) {
+            return Err(());
         }
-    }
-    Ok(false)
+        Ok(is_other_dir)
+    };
+    Ok(walk_steered(dir, visit, |_, _| Ok(())).is_err())
 }

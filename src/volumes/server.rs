@@ -1,8 +1,7 @@
 //! The plugin's socket, and HTTP on it. Clients are read side by side, and their calls are carried out one at a time.
 
 use std::convert::Infallible;
-use std::fs::DirBuilder;
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +22,7 @@ use super::driver::Driver;
 use super::protocol::{self, PluginAnswer};
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::Escaped;
+use crate::sys::storage::make_private_dir;
 
 const MAX_HEAD: usize = 64 << 10;
 const MAX_BODY: usize = 1 << 20;
@@ -53,11 +53,7 @@ impl PluginServer {
             std::fs::remove_file(socket).or_failed(&what)?;
         }
         if let Some(dir) = socket.parent() {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(dir)
-                .or_bad_input(&what)?;
+            make_private_dir(dir).or_bad_input(&what)?;
         }
         // The socket must be private from its first moment, so its mode is not changed afterwards.
         let umask = rustix::process::umask(Mode::from_raw_mode(0o177));

@@ -4,47 +4,48 @@
 //! the same name, all in it would count as deleted. Git does that by chance: an object's directory is named after the first
 //! byte of its id, so the commit that a mount follows could be missing there.
 
+use std::convert::Infallible;
+
 use rustix::io::Result;
 
 use super::Overlay;
-use super::store::name;
-use crate::contain::door::Unguarded;
+use crate::changes::store::name;
+use crate::contain::door::{Descent, Dir, Unguarded, Visit, walk_steered};
 use crate::sys::backing::{Kind, Stat};
-use crate::sys::path::RelPath;
+use crate::sys::path::{Name, RelPath};
 
 impl Overlay {
     /// Merges each directory that the overlay has made with one that the host has made there since. Nothing may be mounted.
     pub(super) fn merge_late_dirs(&self) {
-        let mut pending = vec![RelPath::default()];
-        while let Some(path) = pending.pop() {
-            // What cannot be merged stays as it is, and is a conflict for `apply`.
-            pending.extend(self.merge_late_dirs_in(&path).unwrap_or_default());
-        }
+        let mut real = Descent::new(self.root.dir());
+        let visit = |visit: Visit<'_>| match visit {
+            Visit::Entry {
+                dir,
+                path,
+                name,
+                file_type,
+            } if file_type.is_dir() => {
+                let merged = real
+                    .to(path)
+                    .and_then(|real| self.merge_if_late(dir, &real, path, name));
+                // What cannot be merged stays as it is, and is a conflict for `apply`.
+                Ok(merged.unwrap_or(false))
+            }
+            _ => Ok::<_, Infallible>(false),
+        };
+        let Ok(()) = walk_steered(self.upper.dir(), visit, |_, _| Ok(()));
     }
 
-    /// Returns the directories in `parent` that are merged with the root's of the same path.
-    fn merge_late_dirs_in(&self, parent: &RelPath) -> Result<Vec<RelPath>> {
-        let upper = self.upper.dir().descend(parent)?;
-        let real = self.root.dir().descend(parent)?;
+    /// `upper` and `real` are the directory `parent` in the two layers. Returns whether the root's `entry` now shows through.
+    fn merge_if_late(&self, upper: &Dir, real: &Dir, parent: &RelPath, entry: Name<'_>) -> Result<bool> {
+        let own = upper.pin_dir(entry)?;
+        let hosts = real.pin_dir(entry)?;
+        let path = parent.join(entry);
         let xattrs = self.store.manifest.xattrs;
-        let mut merged = Vec::new();
-        for (entry, file_type) in upper.names()? {
-            let entry = entry.as_name();
-            if file_type.is_file() {
-                continue;
-            }
-            let (Ok(own), Ok(hosts)) = (upper.pin_dir(entry), real.pin_dir(entry)) else {
-                continue;
-            };
-            let path = parent.join(entry);
-            if self.is_late(&path, &own.object().stat()?, &hosts.object().stat()?) {
-                xattrs.clear(own.object(), "opaque")?;
-            }
-            if xattrs.source(&own, entry, Some(parent))?.as_ref() == Some(&path) {
-                merged.push(path);
-            }
+        if self.is_late(&path, &own.object().stat()?, &hosts.object().stat()?) {
+            xattrs.clear(own.object(), "opaque")?;
         }
-        Ok(merged)
+        Ok(xattrs.source(&own, entry, Some(parent))? == Some(path))
     }
 
     /// Whether the `hosts` directory at `path` came after the overlay's `own`, which therefore has not replaced it.

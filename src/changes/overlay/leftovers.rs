@@ -6,7 +6,7 @@ use rustix::fs::FileType;
 
 use super::judge::GIT_DIR;
 use super::store::name;
-use crate::contain::door::{Dir, Root, Unguarded, Visit, walk};
+use crate::contain::door::{Descent, Dir, Root, Unguarded, Visit, walk};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::path::{NameBuf, RelPath};
 
@@ -38,12 +38,13 @@ pub fn clear(root: &Root, upper: &Root, abandoned: impl Fn(&RelPath) -> bool) {
     // Nearly always there is nothing to remove, and what cannot be removed is no reason to stop.
     let clear_in = |dir: &Dir| stages.iter().for_each(|stage| _ = dir.unlink(stage.as_name()));
     clear_in(root.dir());
+    let mut in_root = Descent::new(root.dir());
     let Ok(()) = walk(upper.dir(), |visit| {
         if let Visit::Entry {
             path, name, file_type, ..
         } = visit
             && file_type == FileType::Directory
-            && let Ok(dir) = root.dir().descend(&path.join(name))
+            && let Ok(dir) = in_root.to(&path.join(name))
         {
             clear_in(&dir);
             // `--branch` and `--force` make refs in directories of their own.

@@ -5,21 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use serde::Deserialize;
-
 use super::identity::RootIdentity;
-use super::location::{FoundPlace, HOSTS_ENDING, StoreKind, entries_of, plain_name, scratch_ending};
+use super::location::{FoundPlace, HOSTS_ENDING, ScratchPlace, StoreKind, entries_of, plain_name, scratch_ending};
 use crate::contain::door::Root;
-use crate::sys::path::{RelPath, exact_path};
 use crate::sys::sha256;
-
-/// The `place.json` of a scratch directory.
-#[derive(Deserialize)]
-struct PlaceByPath {
-    #[serde(with = "exact_path")]
-    root: PathBuf,
-    path: RelPath,
-}
 
 /// Those for the real path `root`.
 pub fn stores_at(state: &Path, root: &Path) -> Vec<FoundPlace> {
@@ -41,7 +30,7 @@ pub fn stores_at(state: &Path, root: &Path) -> Vec<FoundPlace> {
 }
 
 fn scratch_of(root: &Path, place: PathBuf) -> Option<FoundPlace> {
-    let named: PlaceByPath = serde_json::from_slice(&std::fs::read(place.join("place.json")).ok()?).ok()?;
+    let named = ScratchPlace::read(&place)?;
     let name = name_for(&root.join(".").join(OsStr::from_bytes(named.path.bytes())));
     (named.root == root && place.ends_with(name)).then(|| FoundPlace {
         kind: StoreKind::Scratch,

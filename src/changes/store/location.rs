@@ -7,13 +7,14 @@ use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{Uid, User};
+use serde::{Deserialize, Serialize};
 
 use super::identity::RootIdentity;
 use super::record::{self, RootRecord, RootRecords};
 use super::{RootFile, by_path};
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath, real_location};
+use crate::sys::path::{Escaped, RelPath, exact_path, real_location};
 use crate::sys::sha256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +45,14 @@ pub struct FormerRoot {
     pub stores: Vec<FoundPlace>,
 }
 
+/// What a scratch directory stands in for. Its store has this in the file [`Self::FILE`].
+#[derive(Serialize, Deserialize)]
+pub struct ScratchPlace {
+    #[serde(with = "exact_path")]
+    pub root: PathBuf,
+    pub path: RelPath,
+}
+
 pub(super) const HOSTS_ENDING: &str = ".toml";
 
 impl StoreKind {
@@ -58,6 +67,14 @@ impl StoreKind {
             Self::Scratch => "scratch",
             Self::Exposed => "exposed",
         }
+    }
+}
+
+impl ScratchPlace {
+    pub const FILE: &str = "place.json";
+
+    pub fn read(store: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(store.join(Self::FILE)).ok()?).ok()
     }
 }
 
@@ -227,19 +244,14 @@ impl FormerRoot {
 
 /// The directory with all that rootbound keeps for this user. No mount shows it.
 pub fn state_dir() -> Outcome<PathBuf> {
-    let variable = |name| {
-        std::env::var_os(name)
-            .map(PathBuf::from)
-            .filter(|dir| dir.is_absolute())
-    };
+    let variable = |name| Some(PathBuf::from(std::env::var_os(name)?)).filter(|dir| dir.is_absolute());
     // A mount from fstab or by a service has no HOME.
     let home = || variable("HOME").or_else(|| Some(User::from_uid(Uid::effective()).ok()??.dir));
-    match variable("XDG_STATE_HOME").or_else(|| Some(home()?.join(".local/state"))) {
-        Some(state) => real_location(&state.join("rootbound")),
-        None => Err(
-            Failure::bad_input("there is no home to keep held changes and kept homes in").remedy("set XDG_STATE_HOME"),
-        ),
-    }
+    let Some(state) = variable("XDG_STATE_HOME").or_else(|| Some(home()?.join(".local/state"))) else {
+        let failure = Failure::bad_input("there is no home to keep held changes and kept homes in");
+        return Err(failure.remedy("set XDG_STATE_HOME"));
+    };
+    real_location(&state.join("rootbound"))
 }
 
 /// The place of every store of held changes, whoever's it is.

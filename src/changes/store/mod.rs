@@ -22,7 +22,7 @@ use rustix::thread::CapabilitySet;
 use serde::{Deserialize, Serialize};
 
 pub use identity::RootIdentity;
-pub use location::{FormerRoot, FoundPlace, RootStores, StoreKind, all_held, state_dir};
+pub use location::{FormerRoot, FoundPlace, RootStores, ScratchPlace, StoreKind, all_held, state_dir};
 pub use log::{Log, json_line, whole_records};
 pub use root_file::RootFile;
 

@@ -3,13 +3,15 @@
 //! Each step says what must have been there just after it. Where the tree has something else, either the run was killed
 //! between logging the step and making the change, or the host has been at work since. The second makes a conflict.
 
+use std::convert::Infallible;
+
 use foldhash::{HashMap, HashSet};
 
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree};
 use super::span::Span;
 use crate::changes::diff::Conflict;
 use crate::changes::undo::record::{KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep, staged_digest};
-use crate::contain::door::Root;
+use crate::contain::door::{Root, Visit, walk_steered};
 use crate::sys::backing::{Kind, Version};
 use crate::sys::path::RelPath;
 
@@ -77,21 +79,18 @@ fn file_with_other_names(step: &UndoStep) -> Option<ObjectKey> {
 impl Replay<'_> {
     /// Reads each name of `files` into the tree, since a write shows under all of them. This walks the whole root.
     fn find_names_of(&mut self, files: &HashSet<ObjectKey>, skip: &SkipList) {
-        let mut dirs = vec![RelPath::default()];
-        while let Some(path) = dirs.pop() {
-            let Ok(dir) = self.root.dir().descend(&path) else {
-                continue;
+        let visit = |visit: Visit<'_>| {
+            let Visit::Entry { dir, path, name, .. } = visit else {
+                return Ok(false);
             };
-            for (name, _) in dir.names().unwrap_or_default() {
-                let path = path.join(name.as_name());
-                match dir.stat(name.as_name()) {
-                    Ok(stat) if skip.has(&path, stat.kind()) => {}
-                    Ok(stat) if stat.kind() == Kind::Dir => dirs.push(path),
-                    Ok(stat) if files.contains(&ObjectKey::of(&stat)) => _ = self.tree.at(&path),
-                    _ => {}
-                }
+            let path = path.join(name);
+            let found = dir.stat(name).ok().filter(|stat| !skip.has(&path, stat.kind()));
+            if found.is_some_and(|stat| stat.kind() != Kind::Dir && files.contains(&ObjectKey::of(&stat))) {
+                self.tree.at(&path);
             }
-        }
+            Ok::<_, Infallible>(found.is_some())
+        };
+        let Ok(()) = walk_steered(self.root.dir(), visit, |_, _| Ok(()));
     }
 
     /// Takes back a write, or a change of attributes.

@@ -9,26 +9,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags, ResolveFlags};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::grants::Grants;
 use super::kept_dir::{DirInUse, KeptDir};
 use super::layout::{Layout, Shown};
+pub use crate::changes::store::ScratchPlace;
 use crate::changes::store::{RootStores, StoreKind};
 use crate::config::Config;
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath, exact_path, path_inside, real_location};
-
-/// The file in a kept directory that has its [`ScratchPlace`].
-const PLACE: &str = "place.json";
-
-#[derive(Serialize, Deserialize)]
-pub struct ScratchPlace {
-    #[serde(with = "exact_path")]
-    pub root: PathBuf,
-    pub path: RelPath,
-}
+use crate::sys::path::{Escaped, exact_path, path_inside, real_location};
 
 #[derive(Serialize)]
 pub struct ListedScratch {
@@ -69,9 +60,9 @@ impl ScratchPlace {
             path: RootStores::of(&Root::open(&self.root, false)?)?.scratch(&self.path),
         };
         let dir = kept.open(0o755)?;
-        if read_place(&kept).is_none() {
+        if Self::read(&kept.path).is_none() {
             let text = serde_json::to_vec(self).map_err(Into::into);
-            text.and_then(|text| fs::write(kept.path.join(PLACE), text))
+            text.and_then(|text| fs::write(kept.path.join(Self::FILE), text))
                 .or_failed(format_args!("cannot use {}", Escaped::path(&kept.path)))?;
         }
         layout.add_own(&self.in_full(), Shown::Bound(dir.files.clone()));
@@ -127,7 +118,11 @@ pub(in crate::sandbox) fn plan(grants: &Grants, config: &Config) -> Outcome<Vec<
 pub fn list() -> Outcome<Vec<ListedScratch>> {
     // A root that has moved is found again only when it is looked up, and one from an earlier version adopts its own then.
     let places = KeptDir::all(StoreKind::Scratch.dir())?;
-    let roots = BTreeSet::from_iter(places.iter().filter_map(read_place).map(|place| place.root));
+    let roots = BTreeSet::from_iter(
+        places
+            .iter()
+            .filter_map(|kept| Some(ScratchPlace::read(&kept.path)?.root)),
+    );
     for root in &roots {
         let _ = RootStores::find(root);
     }
@@ -136,7 +131,9 @@ pub fn list() -> Outcome<Vec<ListedScratch>> {
     let recorded = RootStores::all()?;
     let mut listed = Vec::new();
     for kept in KeptDir::all(StoreKind::Scratch.dir())? {
-        let Some(mut place) = read_place(&kept) else { continue };
+        let Some(mut place) = ScratchPlace::read(&kept.path) else {
+            continue;
+        };
         let stores = recorded.iter().find(|stores| stores.has(&kept.path));
         if let Some(stores) = stores {
             place.root = stores.root().into();
@@ -180,8 +177,4 @@ fn look_up_around(path: &Path) {
     for dir in path.ancestors() {
         let _ = RootStores::find(dir);
     }
-}
-
-fn read_place(kept: &KeptDir) -> Option<ScratchPlace> {
-    serde_json::from_slice(&fs::read(kept.path.join(PLACE)).ok()?).ok()
 }

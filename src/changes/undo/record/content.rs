@@ -6,6 +6,7 @@ use rustix::io::{Errno, Result};
 use super::log::KeptState;
 use super::run::RunWriter;
 use super::store::named;
+use crate::changes::store::name;
 use crate::contain::door::{Dir, Object, Unguarded};
 use crate::git::{Index, index};
 use crate::sys;
@@ -33,7 +34,7 @@ pub struct LinkedFile {
 }
 
 impl RunWriter {
-    /// `object` has no keeper.
+    /// Keeps what of `object` is `at_risk`. `object` must not report to the keeper, which would be called for the link.
     pub(super) fn keep(
         &mut self,
         object: Object,
@@ -58,15 +59,15 @@ impl RunWriter {
         // Holes take no room.
         let file = self.new_file(stat.blocks.saturating_mul(512))?;
         state.content = Some(file);
-        if at_risk == AtRisk::Name && stat.nlink == 1 && self.dir.link(named(file).as_name(), &object).is_ok() {
-            return Ok((
-                state,
-                Some(LinkedFile {
-                    file,
-                    original: object,
-                    stat: *stat,
-                }),
-            ));
+        // A link takes no room and no time. It fails across filesystems, and a copy is made then.
+        let is_last_name = at_risk == AtRisk::Name && stat.nlink == 1;
+        if is_last_name && self.dir.link(named(file).as_name(), &object).is_ok() {
+            let linked = LinkedFile {
+                file,
+                original: object,
+                stat: *stat,
+            };
+            return Ok((state, Some(linked)));
         }
         copy(&object, stat, &self.dir, named(file).as_name()).map(|()| (state, None))
     }
@@ -84,24 +85,27 @@ impl RunWriter {
 
 /// Makes the kept `file` in `dir` a copy of `original`, in one step.
 pub(super) fn replace_by_copy(dir: &Dir, file: u64, original: &Object, stat: &Stat) -> Result<()> {
-    let stage = named("copy");
-    let _ = dir.unlink(stage.as_name());
-    copy(original, stat, dir, stage.as_name())?;
-    dir.rename(stage.as_name(), dir, named(file).as_name(), RenameFlags::empty())
+    let stage = name("copy");
+    let _ = dir.unlink(stage);
+    copy(original, stat, dir, stage)?;
+    dir.rename(stage, dir, named(file).as_name(), RenameFlags::empty())
 }
 
 fn copy(object: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
     let from = reading(object, stat, || object.open(stat, OFlags::RDONLY))?;
     let to = dir.create(name, OFlags::WRONLY, 0o600)?;
     // Where the filesystem can, the two share their blocks until one is written.
-    let copied = rustix::fs::ioctl_ficlone(&to, &from).or_else(|_| {
+    if rustix::fs::ioctl_ficlone(&to, &from).is_ok() {
+        return Ok(());
+    }
+    let fill = || {
         let disk = rustix::fs::fstatvfs(&to)?;
         if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < stat.blocks * 512 + HEADROOM {
             return Err(Errno::NOSPC);
         }
         sparse::copy(&from, &to, stat.size)
-    });
-    copied.inspect_err(|_| _ = dir.unlink(name))
+    };
+    fill().inspect_err(|_| _ = dir.unlink(name))
 }
 
 /// Runs `read`. If the object's mode forbids that to its own owner, the mode is opened up meanwhile.
