@@ -49,20 +49,14 @@ impl Discarded {
     }
 
     pub fn note(&self) -> Option<String> {
-        if self.count == 0 {
-            return None;
-        }
-        let mut lines = vec!["discarded with the sandbox, since it was written outside the root:".into()];
-        lines.extend(self.first.iter().map(|path| Escaped(path.as_bytes()).to_string()));
-        if self.count > SHOWN {
-            lines.push(format!("and {} more", self.count - SHOWN));
-        }
-        lines.push("--add DIR gives the command a directory that lasts, and --home NAME such a home".into());
-        Some(lines.join("\n  "))
+        let headline = "discarded with the sandbox, since it was written outside the root:";
+        let paths = self.first.iter().map(|path| Escaped(path.as_bytes()));
+        let remedy = "--add DIR gives the command a directory that lasts, and --home NAME such a home";
+        (self.count > 0).then(|| format!("{}\n  {remedy}", super::list(headline, paths, self.count)))
     }
 }
 
-/// Those with a dot are the settings and caches of programs.
+/// Names that start with a dot are left out. They are the settings and caches of programs.
 fn names_in(dir: &mut rustix::fs::Dir) -> BTreeSet<OsString> {
     dir.rewind();
     let entries = dir.map_while(Result::ok);

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
+use super::list;
 use crate::changes::exposed::{remember_exposed, still_exposed};
 use crate::changes::store::state_dir;
+use crate::config::MountOptions;
 use crate::contain::door::Root;
-use crate::daemon::control::registry::{Record, Registry};
-use crate::daemon::control::{self, Ask, Report};
+use crate::daemon::control::Report;
 use crate::rules::guard::RootSurvey;
 use crate::rules::scan::{Finding, NewFindings, Problem, RepositoryWatch};
 use crate::rules::{Preset, Rules};
-use crate::sandbox::view::grants::{GrantRole, Grants};
+use crate::sandbox::view::grants::{Grants, Role};
 use crate::sys::failure::Outcome;
 use crate::sys::path::Escaped;
 
@@ -20,24 +21,19 @@ const FINDINGS_SHOWN: usize = 50;
 
 /// Notes the state of the repositories that the command can change, each with the index of its grant. Call it before the
 /// command starts.
-pub fn watch_repositories(grants: &Grants, has_overlay: bool, cross_mounts: bool) -> Vec<(usize, RepositoryWatch)> {
+pub fn watch_repositories(grants: &Grants, options: &MountOptions) -> Vec<(usize, RepositoryWatch)> {
     let mut watches = Vec::new();
     for (index, grant) in grants.iter().enumerate().filter(|(_, grant)| grant.writable) {
         let work_tree = match grant.role {
             // Nothing reaches the root before `apply`.
-            GrantRole::Root if has_overlay => None,
+            Role::Root if options.overlay.is_some() => None,
             // The repository of a linked worktree also holds the index of the main one.
-            GrantRole::Repository if grant.path.ends_with(".git") => grant.path.parent(),
-            GrantRole::Repository | GrantRole::Root | GrantRole::Added => Some(grant.path.as_path()),
+            Role::Repository if grant.path.ends_with(".git") => grant.path.parent(),
+            Role::Repository | Role::Root | Role::Added => Some(grant.path.as_path()),
         };
-        watches.extend(work_tree.map(|work_tree| (index, RepositoryWatch::start(work_tree, cross_mounts))));
+        watches.extend(work_tree.map(|work_tree| (index, RepositoryWatch::start(work_tree, options.cross_mounts))));
     }
     watches
-}
-
-/// What a daemon says of itself.
-pub fn report(registry: &Registry, record: &Record) -> Outcome<Report> {
-    control::ask(registry, record, &Ask::Status)
 }
 
 /// Whether the command may have changed what git commits or checks out.
@@ -74,21 +70,15 @@ pub fn of_repositories(
     warnings
 }
 
-/// The preset lets a new clone have its settings. But a caller can pass off any directory as one, and any content.
+/// The preset lets `git clone` write hooks and editor settings into a new repository. The daemon cannot tell git from a
+/// program that imitates it, so the user is asked to read those files.
 fn of_cloned_settings(root: &Path, settings: &[String]) -> Option<String> {
-    if settings.is_empty() {
-        return None;
-    }
-    let mut lines = vec![format!(
-        "warning: settings that git, editors or agents obey have come with new repositories in {}",
-        Escaped::path(root)
-    )];
-    lines.extend(settings.iter().take(FINDINGS_SHOWN).cloned());
-    if settings.len() > FINDINGS_SHOWN {
-        lines.push(format!("and {} more", settings.len() - FINDINGS_SHOWN));
-    }
-    lines.push("read them before you work in those directories; --hold keeps such files for a review".into());
-    Some(lines.join("\n  "))
+    let root = Escaped::path(root);
+    let headline =
+        format!("warning: settings that git, editors or agents obey have come with new repositories in {root}");
+    let listed = list(&headline, settings.iter().take(FINDINGS_SHOWN), settings.len());
+    let remedy = "read them before you work in those directories; --hold keeps such files for a review";
+    (!settings.is_empty()).then(|| format!("{listed}\n  {remedy}"))
 }
 
 /// Puts the hidden files that this command has made committable into `secrets`, and returns the warnings about all else.
@@ -106,7 +96,8 @@ fn new_warnings<'a>(
         Ok(reports) => reports,
         Err(failure) => return vec![cannot_tell(&failure.message)],
     };
-    let (mut warnings, mut forged) = (Vec::new(), HashSet::new());
+    let mut warnings = Vec::new();
+    let mut forged = HashSet::new();
     for (grant, watch) in watches {
         // The daemon is asked for the rules, because `reload` may have replaced them.
         let set = reports[*grant].rules.clone();
@@ -141,16 +132,11 @@ fn cannot_tell(cause: &str) -> String {
 }
 
 pub fn warning(headline: &str, findings: &[Finding]) -> Option<String> {
-    if findings.is_empty() {
-        return None;
-    }
-    let mut text = format!("warning: after this run, {headline}");
-    for finding in findings.iter().take(FINDINGS_SHOWN) {
-        text += &format!("\n  {}: {}", finding.path, finding.detail);
-    }
+    let lines = findings.iter().map(|it| format!("{}: {}", it.path, it.detail));
+    let headline = format!("warning: after this run, {headline}");
+    let mut text = list(&headline, lines.take(FINDINGS_SHOWN), findings.len());
     if findings.len() > FINDINGS_SHOWN {
-        let rest = findings.len() - FINDINGS_SHOWN;
-        text += &format!("\n  and {rest} more; rootbound check with the same rules lists them");
+        text += "; rootbound check with the same rules lists them";
     }
-    Some(text)
+    (!findings.is_empty()).then_some(text)
 }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::git_warnings::warning;
-use super::pinned_roots::Whereabouts;
+use super::pinned_roots::PinnedRoots;
 use crate::changes::diff::tally;
 use crate::changes::hold::HeldChange;
 use crate::changes::hold::on_host::{HeldReview, head_of};
 use crate::config::Config;
-use crate::sandbox::view::grants::{GrantRole, Grants};
+use crate::sandbox::view::grants::{Grants, Role};
 use crate::sys::failure::Outcome;
 use crate::sys::path::Escaped;
 
@@ -26,8 +26,9 @@ pub struct HeldWatch {
 /// Call this before the command starts. What an overlay holds is in the overlay's own summary.
 pub fn watch(grants: &Grants, config: &Config) -> Outcome<Vec<HeldWatch>> {
     let mut watches = Vec::new();
-    for grant in grants.iter().filter(|grant| config.mount.hold && grant.writable) {
-        if grant.role != GrantRole::Root || config.mount.overlay.is_none() {
+    for grant in grants.iter() {
+        let has_overlay = grant.role == Role::Root && config.mount.overlay.is_some();
+        if config.mount.hold && grant.writable && !has_overlay {
             watches.push(HeldWatch {
                 root: grant.path.clone(),
                 head: head_of(&grant.path),
@@ -40,19 +41,15 @@ pub fn watch(grants: &Grants, config: &Config) -> Outcome<Vec<HeldWatch>> {
 
 impl HeldWatch {
     /// Gives `note` what waits, and what got into git if `git_changed`. Returns the review if anything waits.
-    pub fn finish(
-        &self,
-        whereabouts: &Whereabouts,
-        git_changed: bool,
-        note: &dyn Fn(&str),
-    ) -> Outcome<Option<HeldReview>> {
-        let Some(path) = whereabouts.path_of(&self.root) else {
+    pub fn finish(&self, pinned: &PinnedRoots, git_changed: bool, note: &dyn Fn(&str)) -> Outcome<Option<HeldReview>> {
+        let Some(path) = pinned.path_of(&self.root) else {
             return Ok(None);
         };
         let Some(review) = HeldReview::open(&path, &self.config)? else {
             return Ok(None);
         };
-        let (changes, root) = (review.changes(&[])?, Escaped::path(&path));
+        let changes = review.changes(&[])?;
+        let root = Escaped::path(&path);
         if git_changed {
             let headline = format!("your own git may change guarded files in {root}");
             warning(&headline, &review.differing_in_git(self.head.as_deref())).inspect(|text| note(text));
@@ -61,11 +58,9 @@ impl HeldWatch {
             return Ok(None);
         }
         let entries = Vec::from_iter(changes.iter().map(HeldChange::entry));
-        let mut lines = vec![format!("held in {root}: {}", tally(&entries))];
-        lines.extend(entries.iter().take(SHOWN).map(ToString::to_string));
-        lines.extend((entries.len() > SHOWN).then(|| format!("and {} more", entries.len() - SHOWN)));
-        lines.push(review.holding.how_to_review());
-        note(&lines.join("\n  "));
+        let headline = format!("held in {root}: {}", tally(&entries));
+        let listed = super::list(&headline, entries.iter().take(SHOWN), entries.len());
+        note(&format!("{listed}\n  {}", review.holding.how_to_review()));
         Ok(Some(review))
     }
 }

@@ -8,9 +8,9 @@ use crate::sandbox::view::grants::Grants;
 use crate::sys::failure::Outcome;
 use crate::sys::path::Escaped;
 
-pub struct Whereabouts(Vec<Root>);
+pub struct PinnedRoots(Vec<Root>);
 
-impl Whereabouts {
+impl PinnedRoots {
     pub fn pin(grants: &Grants) -> Outcome<Self> {
         let pinned = grants.iter().map(|grant| Root::open(&grant.path, false));
         pinned.collect::<Outcome<_>>().map(Self)
@@ -19,11 +19,8 @@ impl Whereabouts {
     /// The directory that was at `path` when the run began, with the path that it has now. `None` if it was deleted.
     pub fn of(&self, path: &Path) -> Option<Root> {
         let pinned = self.0.iter().find(|root| root.path() == path)?;
-        let now = Root::from_fd(
-            rustix::io::fcntl_dupfd_cloexec(&**pinned.dir().object(), 0).ok()?,
-            false,
-        )
-        .ok()?;
+        let copy = rustix::io::fcntl_dupfd_cloexec(&**pinned.dir().object(), 0).ok()?;
+        let now = Root::from_fd(copy, false).ok()?;
         (now.stat().nlink > 0).then_some(now)
     }
 
@@ -32,13 +29,15 @@ impl Whereabouts {
     }
 
     /// A sentence on each one that has moved.
-    pub fn moves(&self) -> impl Iterator<Item = String> {
-        self.0.iter().filter_map(|root| {
+    pub fn moves(&self) -> Vec<String> {
+        let sentence = |root: &Root| {
             let now = self.path_of(root.path()).filter(|now| now != root.path())?;
-            let (before, now) = (Escaped::path(root.path()), Escaped::path(&now));
             Some(format!(
-                "{before} was moved to {now}, and from then on the command could not use it"
+                "{} was moved to {}, and from then on the command could not use it",
+                Escaped::path(root.path()),
+                Escaped::path(&now)
             ))
-        })
+        };
+        self.0.iter().filter_map(sentence).collect()
     }
 }

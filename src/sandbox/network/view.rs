@@ -1,12 +1,11 @@
 //! The files and variables that lead programs in the sandbox to the broker.
 
 use std::net::IpAddr;
-use std::path::Path;
 
 use crate::net::PROXY_PORT;
 use crate::net::broker::is_proxy_variable;
 use crate::sandbox::settings::environment::Environment;
-use crate::sandbox::view::layout::{Layout, Shown};
+use crate::sandbox::view::layout::Layout;
 
 /// The sandbox's own servers, and those of `--host-port`, are reached without the proxy.
 const NO_PROXY: &str = "localhost,127.0.0.1,::1,0.0.0.0,198.19.0.0,.localhost";
@@ -19,7 +18,9 @@ const RESOLV_CONF: &str = "nameserver 127.0.0.1\noptions timeout:15 attempts:1\n
 /// Call this before the user's own `--env` is added.
 pub fn show_broker(layout: &mut Layout<'_>, environment: &mut Environment) {
     environment.retain(|name, _| !is_proxy_variable(name));
-    let hosts = local_hosts();
+    let text = std::fs::read("/etc/hosts").unwrap_or_default();
+    let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let hosts = local_hosts(&String::from_utf8_lossy(&text), &own_name);
     let names = hosts.iter().flat_map(|line| line.split_whitespace().skip(1));
     let names = names
         .filter(|name| name.is_ascii() && !name.contains('\0'))
@@ -29,40 +30,23 @@ pub fn show_broker(layout: &mut Layout<'_>, environment: &mut Environment) {
     for (name, value) in [("http_proxy", &proxy), ("https_proxy", &proxy), ("no_proxy", &no_proxy)] {
         environment.extend([name.into(), name.to_uppercase()].map(|name| (name.into(), value.into())));
     }
-    replace(layout, "/etc/hosts", hosts.join("\n") + "\n");
-    replace(layout, "/etc/resolv.conf", RESOLV_CONF.into());
+    layout.replace_file("/etc/hosts", |_| Some((hosts.join("\n") + "\n").into()));
+    // Where the host has no such file, programs ask 127.0.0.1 anyway.
+    layout.replace_file("/etc/resolv.conf", |_| Some(RESOLV_CONF.into()));
 }
 
 /// The lines of the hosts file that are for the loopback, with the machine's own name among them. With any other address
 /// from there, a program would connect without the broker learning the name.
-fn local_hosts() -> Vec<String> {
+fn local_hosts(text: &str, own_name: &str) -> Vec<String> {
     let is_for_loopback = |line: &&str| {
-        let address = line
-            .split_whitespace()
-            .next()
-            .and_then(|word| word.parse::<IpAddr>().ok());
-        address.is_some_and(|address| address.is_loopback())
+        let address = line.split_whitespace().next().unwrap_or_default();
+        address.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
     };
-    let text = std::fs::read("/etc/hosts").unwrap_or_default();
-    let text = String::from_utf8_lossy(&text);
     let lines = text.lines().filter_map(|line| line.split('#').next());
     let mut lines = Vec::from_iter(lines.filter(is_for_loopback).map(String::from));
-    let own = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    if !lines
-        .iter()
-        .flat_map(|line| line.split_whitespace())
-        .any(|name| name == own)
-    {
-        lines.push(format!("127.0.1.1 {own}"));
+    let mut names = lines.iter().flat_map(|line| line.split_whitespace());
+    if !names.any(|name| name == own_name) {
+        lines.push(format!("127.0.1.1 {own_name}"));
     }
     lines
-}
-
-/// Where the host has no such file, programs ask 127.0.0.1 anyway.
-fn replace(layout: &mut Layout<'_>, file: &str, content: String) {
-    if let Ok(real) = Path::new(file).canonicalize()
-        && layout.shows_host(&real)
-    {
-        layout.add_own(&real, Shown::Copy(content.into()));
-    }
 }

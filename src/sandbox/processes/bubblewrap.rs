@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::stdio;
 
 use super::messages::Launch;
 use super::named_run::TakenName;
@@ -20,7 +21,7 @@ use crate::sys::path::Escaped;
 use crate::sys::privilege::restrictions;
 use crate::sys::{self, Channel};
 
-/// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no way to change it.
+/// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no dir to change it.
 pub const INIT: &str = "/.rootbound";
 
 pub const AS_INIT: &str = "--as-init";
@@ -55,7 +56,7 @@ pub struct Bubblewrap(PathBuf);
 /// The network namespace that a sandbox gets.
 #[derive(Clone, Copy)]
 pub enum SandboxNetwork<'a> {
-    Hosts,
+    Host,
     Empty,
     Prepared(&'a NetworkNamespace),
 }
@@ -85,7 +86,7 @@ impl Bubblewrap {
     ) -> Outcome<Sandbox> {
         let (mut command, _copies) = self.command(layout.iter(), mounts)?;
         match network {
-            SandboxNetwork::Hosts => {}
+            SandboxNetwork::Host => {}
             SandboxNetwork::Empty => drop(command.arg("--unshare-net")),
             SandboxNetwork::Prepared(NetworkNamespace { user, network }) => {
                 sys::start_in_network(&mut command, user.as_fd(), network.as_fd())
@@ -121,16 +122,17 @@ impl Bubblewrap {
         if rustix::process::geteuid().is_root() {
             command.args(["--remount-ro", "/proc"]);
         }
-        let (mut copies, mut ways) = (Vec::new(), Vec::new());
+        let mut copies = Vec::new();
+        let mut read_only = Vec::new();
         for (path, shown) in view {
             copies.extend(show(&mut command, path, shown, mounts).or_failed("cannot copy a file for the sandbox")?);
-            if *shown == Shown::Way {
-                ways.push(path);
+            if *shown == Shown::ReadOnlyDir {
+                read_only.push(path);
             }
         }
-        // Only now, since the mount points in them had to be made.
-        for way in ways {
-            command.arg("--remount-ro").arg(way);
+        // These come last, since bubblewrap had to make mount points in them.
+        for dir in read_only {
+            command.arg("--remount-ro").arg(dir);
         }
         Ok((command, copies))
     }
@@ -144,10 +146,8 @@ impl Sandbox {
         // `command` is dropped here, and with it this process's copy of their end. With that open, a failed start would
         // never be noticed.
         let spawned = command.stdin(OwnedFd::from(theirs)).stderr(Stdio::piped()).spawn();
-        let bubblewrap = spawned.or_failed(format_args!(
-            "cannot run {}",
-            Escaped::path(command.get_program().as_ref())
-        ))?;
+        let program = Escaped::path(command.get_program().as_ref());
+        let bubblewrap = spawned.or_failed(format_args!("cannot run {program}"))?;
         Ok(Self { bubblewrap, channel })
     }
 
@@ -163,11 +163,9 @@ impl Sandbox {
     fn explain_failure(&mut self) -> Failure {
         self.channel.close();
         let mut said = Vec::new();
-        let _ = self
-            .bubblewrap
-            .stderr
-            .take()
-            .map(|mut stderr| stderr.read_to_end(&mut said));
+        if let Some(mut stderr) = self.bubblewrap.stderr.take() {
+            let _ = stderr.read_to_end(&mut said);
+        }
         let said = Escaped(said.trim_ascii()).to_string();
         let failure = Failure::failed(format!("cannot start the sandbox, so the command was not run: {said}"));
         if said.contains("Unknown option") {
@@ -199,7 +197,7 @@ fn show(command: &mut Command, path: &Path, shown: &Shown, mounts: &[StagedMount
             command.arg("--ro-bind-data").arg(copy.as_raw_fd().to_string())
         }
         Shown::Link(target) => command.arg("--symlink").arg(target),
-        Shown::Private(_) | Shown::Way => command.arg("--tmpfs"),
+        Shown::Private(_) | Shown::ReadOnlyDir => command.arg("--tmpfs"),
         Shown::Masked { is_dir: true } => command.arg("--tmpfs").arg(path).arg("--remount-ro"),
         // Bubblewrap binds with `nodev`, so opening this `/dev/null` fails, and the file does not just look empty.
         Shown::Masked { is_dir: false } => command.args(["--ro-bind", "/dev/null"]),
@@ -212,11 +210,8 @@ fn show(command: &mut Command, path: &Path, shown: &Shown, mounts: &[StagedMount
 
 /// Bubblewrap gives the terminal on its standard output a name in the sandbox, which `ttyname` needs.
 fn terminal() -> Stdio {
-    let (stdin, stdout, stderr) = (std::io::stdin(), std::io::stdout(), std::io::stderr());
-    let terminal = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]
-        .into_iter()
-        .find(IsTerminal::is_terminal);
-    terminal
-        .and_then(|fd| fd.try_clone_to_owned().ok())
-        .map_or_else(Stdio::null, Stdio::from)
+    let streams = [stdio::stdin(), stdio::stdout(), stdio::stderr()];
+    let terminal = streams.into_iter().find(IsTerminal::is_terminal);
+    let copy = terminal.and_then(|fd| fd.try_clone_to_owned().ok());
+    copy.map_or_else(Stdio::null, Stdio::from)
 }

@@ -170,9 +170,10 @@ fn deliver(signal: Signal, foreground: bool, command: Pid, job: Job) {
     if job == Job::Own && resumes && foreground {
         give_terminal_to(command);
     }
+    let signal_its_group = || signal::killpg(command, signal).or_else(|_| signal::kill(command, signal));
     let _ = match job {
-        Job::Apart => signal::killpg(command, signal).or_else(|_| signal::kill(command, signal)),
-        Job::Own if to_group || resumes => signal::killpg(command, signal).or_else(|_| signal::kill(command, signal)),
+        Job::Apart => signal_its_group(),
+        Job::Own if to_group || resumes => signal_its_group(),
         Job::Shared if to_group || is_superseded(signal) => Ok(()),
         Job::Own | Job::Shared => signal::kill(command, signal),
     };

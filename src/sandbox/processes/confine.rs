@@ -120,36 +120,23 @@ fn when(values: &[u32], block: &[sock_filter]) -> Vec<sock_filter> {
     // on to the next test, or after the last one skips the block.
     let test = |(index, &k)| {
         let later = (values.len() - 1 - index) as u8;
-        let jf = if later == 0 { block.len() as u8 } else { 0 };
-        sock_filter {
-            code: (BPF_JMP | BPF_JEQ | BPF_K) as u16,
-            jt: later,
-            jf,
-            k,
-        }
+        let on_mismatch = if later == 0 { block.len() as u8 } else { 0 };
+        instruction(BPF_JMP | BPF_JEQ | BPF_K, k, later, on_mismatch)
     };
-    values
-        .iter()
-        .enumerate()
-        .map(test)
-        .chain(block.iter().cloned())
-        .collect()
+    let tests = values.iter().enumerate().map(test);
+    tests.chain(block.iter().cloned()).collect()
 }
 
 fn load(offset: u32) -> sock_filter {
-    sock_filter {
-        code: (BPF_LD | BPF_W | BPF_ABS) as u16,
-        jt: 0,
-        jf: 0,
-        k: offset,
-    }
+    instruction(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0)
 }
 
 fn verdict(action: u32) -> sock_filter {
-    sock_filter {
-        code: (BPF_RET | BPF_K) as u16,
-        jt: 0,
-        jf: 0,
-        k: action,
-    }
+    instruction(BPF_RET | BPF_K, action, 0, 0)
+}
+
+/// `k` is the operand. A jump skips `jt` instructions if its test is true, and `jf` if it is false.
+fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
+    let code = code as u16;
+    sock_filter { code, jt, jf, k }
 }

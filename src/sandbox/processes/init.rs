@@ -15,7 +15,7 @@ use rustix::process::DumpableBehavior;
 
 use super::command::{RunningCommand, has_children};
 use super::confine;
-use super::messages::{Errand, HomeContent, HomeFile, InitReport, Invocation, Job, Launch};
+use super::messages::{HomeContent, HomeFile, InitReport, Invocation, Launch, Request};
 use super::relay::{Ending, watch};
 use crate::sandbox::ending::discarded::{DiscardWatch, Discarded};
 use crate::sandbox::ending::leftover_git;
@@ -24,15 +24,15 @@ use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::Escaped;
 use crate::sys::{self, Channel, wait};
 
-/// How long a visitor may take to say what it wants.
-const VISITOR_TIME: Duration = Duration::from_secs(5);
+/// How long a client may take to say what it wants.
+const CLIENT_TIME: Duration = Duration::from_secs(5);
 
 /// The parent of one command: init itself, or its child for an `exec`.
 struct Parent<'a> {
     channel: &'a Channel,
     command: RunningCommand,
-    /// Only init has these, in a named run.
-    door: Option<(&'a UnixListener, &'a Launch)>,
+    /// The socket of `exec` and `stop`, and what the first command was started with. Only init has these.
+    named_run: Option<(&'a UnixListener, &'a Launch)>,
     /// Set by `stop`: when the processes that are left get killed.
     deadline: Option<Instant>,
 }
@@ -54,12 +54,11 @@ pub fn run() -> Outcome {
     let started = start(&launch, listener.is_some());
     channel.send(&started.as_ref().map(drop)).or_failed(lost)?;
     let mut init = Parent::new(&channel, started?);
-    init.door = listener.as_ref().map(|listener| (listener, &launch));
+    init.named_run = listener.as_ref().map(|listener| (listener, &launch));
     let ending = init.supervise().or_failed(lost)?;
     leftover_git::end();
-    let discarded = InitReport::Discarding(Discarded::find(&mut watches));
-    channel.send(&discarded).or_failed(lost)?;
-    channel.send(&InitReport::Ended(ending)).or_failed(lost)
+    let discarded = Discarded::find(&mut watches);
+    channel.send(&InitReport::Ended(ending, discarded)).or_failed(lost)
 }
 
 fn start(launch: &Launch, is_named: bool) -> Outcome<RunningCommand> {
@@ -104,7 +103,7 @@ impl<'a> Parent<'a> {
         Self {
             channel,
             command,
-            door: None,
+            named_run: None,
             deadline: None,
         }
     }
@@ -122,14 +121,14 @@ impl<'a> Parent<'a> {
                 self.command.obey(&order, self.channel)?;
             }
             let mut sources = vec![self.channel.as_fd(), children.as_fd()];
-            sources.extend(self.door.map(|(listener, _)| listener.as_fd()));
+            sources.extend(self.named_run.map(|(listener, _)| listener.as_fd()));
             let ready = self.wait_for(&sources)?;
             if ready[0] {
                 order = Some(self.channel.receive()?);
             }
-            if let (Some((listener, launch)), Some(true)) = (self.door, ready.get(2)) {
-                // A visitor that goes away takes nothing with it.
-                let _ = self.admit(listener, launch);
+            if let (Some((listener, launch)), Some(true)) = (self.named_run, ready.get(2)) {
+                // A client that hangs up or sends nonsense must not end the run.
+                let _ = self.answer_client(listener, launch);
             }
         };
         // After `stop`, the other processes get the rest of their time.
@@ -151,40 +150,27 @@ impl<'a> Parent<'a> {
         Ok(ready)
     }
 
-    /// The socket lies in a directory that only its owner can enter, and that the sandbox does not have.
-    fn admit(&mut self, listener: &UnixListener, launch: &Launch) -> io::Result<()> {
+    /// Carries out one `exec` or `stop`. It need not ask who the client is: the socket lies in a directory that only its
+    /// owner can enter, and that the sandbox does not have.
+    fn answer_client(&mut self, listener: &UnixListener, launch: &Launch) -> io::Result<()> {
         let (socket, _) = listener.accept()?;
-        socket.set_read_timeout(Some(VISITOR_TIME))?;
-        let visitor = Channel::from(socket);
-        match visitor.receive_with()? {
-            (Errand::Stop { grace }, _) => {
-                self.channel.send_with(&InitReport::Stopping, &[visitor.as_fd()])?;
+        socket.set_read_timeout(Some(CLIENT_TIME))?;
+        let client = Channel::from(socket);
+        match client.receive_with()? {
+            (Request::Stop { grace }, _) => {
+                self.channel.send_with(&InitReport::Stopping, &[client.as_fd()])?;
                 self.deadline = self.deadline.into_iter().chain(Instant::now().checked_add(grace)).min();
                 signal_all(Signal::SIGTERM);
                 signal_all(Signal::SIGCONT);
             }
-            (
-                Errand::Exec {
-                    command,
-                    environment,
-                    directory,
-                },
-                streams,
-            ) => {
-                let is_inside = launch.roots.iter().any(|root| directory.starts_with(root));
-                let invocation = Invocation {
-                    command,
-                    environment: [launch.first.environment.clone(), environment].concat(),
-                    directory: if is_inside {
-                        directory
-                    } else {
-                        launch.first.directory.clone()
-                    },
-                    job: Job::Apart,
-                };
+            (Request::Exec(mut invocation), streams) => {
+                invocation.environment.splice(..0, launch.first.environment.clone());
+                if !launch.roots.iter().any(|root| invocation.directory.starts_with(root)) {
+                    invocation.directory.clone_from(&launch.first.directory);
+                }
                 let streams: [OwnedFd; 3] = streams.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
                 // If the fork fails, the client's connection closes without an answer.
-                let _ = Child::start(CANNOT_START, |_| serve_exec(&visitor, &invocation, streams));
+                let _ = Child::start(CANNOT_START, |_| serve_exec(&client, &invocation, streams));
             }
         }
         Ok(())
@@ -192,14 +178,14 @@ impl<'a> Parent<'a> {
 }
 
 /// A child of init has all of init's confinement, and passes it on to the command.
-fn serve_exec(visitor: &Channel, invocation: &Invocation, streams: [OwnedFd; 3]) -> u8 {
+fn serve_exec(client: &Channel, invocation: &Invocation, streams: [OwnedFd; 3]) -> u8 {
     // In the session of `run`, the command would get the signals of that terminal.
     let session = rustix::process::setsid().or_failed("cannot start a session");
     let started = session.and_then(|_| RunningCommand::start(invocation, streams, || Ok(())));
-    let _ = visitor.send(&started.as_ref().map(drop));
-    if let Ok(mut parent) = started.map(|command| Parent::new(visitor, command)) {
+    let _ = client.send(&started.as_ref().map(drop));
+    if let Ok(mut parent) = started.map(|command| Parent::new(client, command)) {
         match parent.supervise() {
-            Ok(ending) => drop(visitor.send(&InitReport::Ended(ending))),
+            Ok(ending) => drop(client.send(&InitReport::Ended(ending, Discarded::default()))),
             // `exec` has been killed, as a harness does when its time is up.
             Err(_) => parent.command.kill(),
         }

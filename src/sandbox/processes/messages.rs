@@ -28,7 +28,7 @@ pub struct Launch {
 }
 
 /// A command, and how to start it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Invocation {
     pub command: Vec<OsString>,
     pub environment: Vec<(OsString, OsString)>,
@@ -53,15 +53,10 @@ pub enum HomeContent {
 
 /// The first message on a connection to a named run.
 #[derive(Serialize, Deserialize)]
-pub enum Errand {
-    /// The standard streams are attached. What follows is as for the [`Launch`].
-    Exec {
-        command: Vec<OsString>,
-        /// Added to the first command's.
-        environment: Vec<(OsString, OsString)>,
-        #[serde(with = "exact_path")]
-        directory: PathBuf,
-    },
+pub enum Request {
+    /// The standard streams are attached, and the environment is added to the first command's. What follows is as for the
+    /// [`Launch`].
+    Exec(Invocation),
     /// Every process gets SIGTERM, and after `grace` SIGKILL.
     Stop { grace: Duration },
 }
@@ -93,6 +88,5 @@ pub enum InitReport {
     StillStopped(bool),
     /// `rootbound stop` has been called. Its connection is attached.
     Stopping,
-    Discarding(Discarded),
-    Ended(Ending),
+    Ended(Ending, Discarded),
 }

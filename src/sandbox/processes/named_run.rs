@@ -12,7 +12,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::unistd::Pid;
 
-use super::messages::{Errand, Job};
+use super::messages::{Invocation, Job, Request};
 use super::relay::{Ending, Relay};
 use super::streams::Streams;
 use crate::config::{ShortName, Variable};
@@ -32,10 +32,11 @@ pub struct TakenName {
 
 impl TakenName {
     pub fn take(registry: &Registry, name: &ShortName) -> Outcome<Self> {
-        let (id, what) = (format!("{PREFIX}{name}"), format!("cannot take the name {name}"));
+        let id = format!("{PREFIX}{name}");
+        let what = format!("cannot take the name {name}");
         // Of two runs that find the socket of a killed one, only the first may replace it.
-        let turn = File::open(registry.path()).or_failed(&what)?;
-        turn.lock().or_failed(&what)?;
+        let lock = File::open(registry.path()).or_failed(&what)?;
+        lock.lock().or_failed(&what)?;
         if UnixStream::connect(registry.socket_path(&id)).is_ok() {
             let failure = Failure::new(Exit::Busy, format!("a run is named {name} already"));
             return Err(failure.remedy(format_args!(
@@ -66,20 +67,21 @@ impl Drop for TakenName {
 pub fn exec(name: &ShortName, command: Vec<OsString>, variables: &[Variable]) -> Outcome<Ending> {
     let channel = Channel::from(connect(&Registry::open()?, name)?);
     let mut relay = Relay::new(Some(Job::Apart))?;
-    let (streams, stream_files) = Streams::lend()?;
-    let visit = Errand::Exec {
+    let (streams, stream_files) = Streams::for_command()?;
+    let request = Request::Exec(Invocation {
         command,
         environment: environment::of(variables).into_iter().collect(),
         directory: std::env::current_dir().unwrap_or_default(),
-    };
+        job: Job::Apart,
+    });
     let lost = format!("the run {name} ended before the command did");
-    let started = channel.send_with(&visit, &streams.descriptors());
+    let started = channel.send_with(&request, &streams.descriptors());
     started.and_then(|()| channel.receive::<Outcome>()).or_failed(&lost)??;
     streams.hand_over()?;
     let ending = relay.until_the_end(&channel).map_err(|_| Failure::failed(lost));
     let written = stream_files.finish();
     relay.finish();
-    written.and(ending)
+    written.and(ending).map(|(ending, _)| ending)
 }
 
 /// Ends the run `name`, and returns when it has written its report and let go of its mounts.
@@ -94,7 +96,7 @@ pub fn stop(name: &ShortName, grace: Duration) -> Outcome {
     }
     // A failure means that the run has just ended by itself.
     let _ = channel
-        .send(&Errand::Stop { grace })
+        .send(&Request::Stop { grace })
         .and_then(|()| socket.read(&mut [0]));
     Ok(())
 }

@@ -52,8 +52,6 @@ pub struct Relay {
     told_to_stop: bool,
     /// The connections of `rootbound stop`, each of which waits for its own to be closed.
     stoppers: Vec<OwnedFd>,
-    /// What init has said of that, before it reported the ending.
-    pub discarded: Discarded,
 }
 
 impl Ending {
@@ -98,7 +96,6 @@ impl Relay {
             job: job.unwrap_or(Job::Shared),
             told_to_stop: false,
             stoppers: Vec::new(),
-            discarded: Discarded::default(),
         };
         if job.is_none() && is_whole_job && relay.is_foreground() {
             relay.job = Job::Own;
@@ -111,7 +108,7 @@ impl Relay {
     }
 
     /// Relays signals and follows the command's stops, until init reports that the command has ended.
-    pub fn until_the_end(&mut self, init: &Channel) -> io::Result<Ending> {
+    pub fn until_the_end(&mut self, init: &Channel) -> io::Result<(Ending, Discarded)> {
         loop {
             let has_message = wait::for_any(&[init.as_fd(), self.signals.as_fd()], None)?[0];
             while let Some(received) = self.signals.read_signal()? {
@@ -123,17 +120,16 @@ impl Relay {
                     foreground: self.is_foreground(),
                 });
             }
-            let ending = match has_message.then(|| self.receive(init)).transpose()? {
-                Some(InitReport::Ended(ending)) => Some(ending),
-                Some(InitReport::Stopped(signal)) => self.follow_stop(init, signal.try_into()?)?,
-                Some(InitReport::Discarding(discarded)) => {
-                    self.discarded = discarded;
-                    None
-                }
-                Some(InitReport::StillStopped(_) | InitReport::Stopping) | None => None,
+            if !has_message {
+                continue;
+            }
+            let ended = match self.receive(init)? {
+                InitReport::Ended(ending, discarded) => Some((ending, discarded)),
+                InitReport::Stopped(signal) => self.follow_stop(init, signal.try_into()?)?,
+                InitReport::StillStopped(_) | InitReport::Stopping => None,
             };
-            if let Some(ending) = ending {
-                return Ok(ending);
+            if let Some(ended) = ended {
+                return Ok(ended);
             }
         }
     }
@@ -159,13 +155,10 @@ impl Relay {
         Ok(report)
     }
 
-    /// Stops until the shell continues this job. Returns the command's ending if that comes first.
-    fn follow_stop(&mut self, init: &Channel, stop: Signal) -> io::Result<Option<Ending>> {
-        let resume = || {
-            signal::kill(Pid::this(), Signal::SIGCONT)
-                .map(|()| None)
-                .map_err(io::Error::from)
-        };
+    /// The command has been stopped by the signal `stop`. The user's shell sees only this process, so that stops too, until
+    /// the shell continues it. Returns the command's ending if that comes first.
+    fn follow_stop(&mut self, init: &Channel, stop: Signal) -> io::Result<Option<(Ending, Discarded)>> {
+        let resume = || Ok(signal::kill(Pid::this(), Signal::SIGCONT).map(|()| None)?);
         let stop = match (stop, self.job) {
             // The shell has brought the job to the foreground, and the terminal has yet to be handed on.
             (Signal::SIGTTIN | Signal::SIGTTOU, Job::Own) if self.is_foreground() => return resume(),
@@ -174,21 +167,21 @@ impl Relay {
             (Signal::SIGSTOP, Job::Own) => Signal::SIGTSTP,
             (stop, _) => stop,
         };
-        // The news may be stale. So the signal is left pending, where a SIGCONT cancels it, while init looks again.
+        // The command may have been continued since init reported the stop, and nobody would then continue this process. So
+        // the signal is raised while it is blocked, where a SIGCONT cancels it, and init is asked again.
         signal::raise(stop)?;
         let _ = init.send(&Order::ConfirmStop);
         let mut newer = None;
         let is_stopped = loop {
             match self.receive(init)? {
                 InitReport::Stopping => {}
-                InitReport::Discarding(discarded) => self.discarded = discarded,
                 InitReport::Stopped(signal) => newer = Some(signal),
                 InitReport::StillStopped(is_stopped) => break is_stopped,
-                InitReport::Ended(ending) => return Ok(Some(ending)),
+                InitReport::Ended(ending, discarded) => return Ok(Some((ending, discarded))),
             }
         };
-        // Stale news is dropped by reading the signal. A SIGCONT would cancel it too, but would be passed on to the
-        // command, which may by then have stopped again.
+        // If the report was out of date, reading the signal discards it. A SIGCONT would cancel it too, but would be
+        // passed on to the command, which may by then have stopped again.
         if !is_stopped || newer.is_some() {
             watch(stop.into())?.read_signal()?;
             // The job has been continued, and raising the signal may have discarded the SIGCONT that said so.

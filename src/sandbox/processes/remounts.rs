@@ -19,7 +19,7 @@ use crate::sys::{self, child};
 
 /// The host's own nodes, which bubblewrap binds.
 pub const PLAIN_DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
-/// The same. The second is there if the run has a terminal.
+/// These are the host's too. The second is there if the run has a terminal.
 const TERMINALS: [&str; 2] = ["/dev/tty", "/dev/console"];
 
 /// `namespace` is the sandbox's mount namespace. The process must have one thread.
@@ -75,7 +75,8 @@ fn rebuild(dir: &Path, covered: &BTreeSet<&Path>) -> io::Result<()> {
         let entry = entry?;
         entries.push((entry.path(), entry.file_type()?));
     }
-    let (mode, flags) = (dir.metadata()?.mode() & 0o777, MountFlags::NOSUID | MountFlags::NODEV);
+    let mode = dir.metadata()?.mode() & 0o777;
+    let flags = MountFlags::NOSUID | MountFlags::NODEV;
     mount("tmpfs", dir, "tmpfs", flags, c"mode=700")?;
     for (path, kind) in entries {
         let shown = match covered.contains(&*path) {

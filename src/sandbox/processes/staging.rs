@@ -17,7 +17,7 @@ use crate::config::Config;
 use crate::daemon::control;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::{self, Frontend, MountRequest, mounting};
-use crate::sandbox::view::grants::{Grant, GrantRole};
+use crate::sandbox::view::grants::{Grant, Role};
 use crate::sandbox::view::kept_home;
 use crate::sandbox::view::layout::Layout;
 use crate::sandbox::view::scratch::ScratchPlace;
@@ -160,7 +160,7 @@ impl Stager<'_> {
         builder
             .prefix("rootbound-run-")
             .permissions(Permissions::from_mode(0o700));
-        let mut unseen = real.filter(|dir| !self.layout.grants.holds(dir) && !self.layout.shows_host(dir));
+        let mut unseen = real.filter(|dir| !self.layout.grants.contains(dir) && !self.layout.shows_host(dir));
         unseen
             .find_map(|dir| Some(builder.tempdir_in(dir).ok()?.keep()))
             .ok_or_else(|| {
@@ -182,14 +182,14 @@ impl Stager<'_> {
         }
         let peers = grants
             .iter()
-            .filter(|peer| peer.path != grant.path && peer.role != GrantRole::Repository);
-        let repository = grants.iter().find(|other| other.role == GrantRole::Repository);
+            .filter(|peer| peer.path != grant.path && peer.role != Role::Repository);
+        let repository = grants.iter().find(|other| other.role == Role::Repository);
         let scratch = self.scratch.iter().filter(|place| place.root == grant.path);
         let frontend = Frontend::Sandbox {
             run: self.run.into(),
             program: self.program.to_string_lossy().into(),
             repository: repository
-                .filter(|_| grant.role == GrantRole::Root)
+                .filter(|_| grant.role == Role::Root)
                 .map(|it| it.path.clone()),
             peers: peers.flat_map(|peer| self.layout.names_of(&peer.path)).collect(),
             executables: self.layout.read_only_dirs(),

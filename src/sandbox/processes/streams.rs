@@ -38,7 +38,7 @@ struct OutputCopier {
     channel: Channel,
 }
 
-/// The one message of a [`OutputCopier`].
+/// The one message of an [`OutputCopier`].
 #[derive(Serialize, Deserialize)]
 enum Copied {
     /// All that was in the pipe when it was asked. What `exec` has left running may write more.
@@ -49,21 +49,22 @@ enum Copied {
 
 impl Streams {
     /// The process must have one thread.
-    pub fn lend() -> Outcome<(Self, StreamFiles)> {
+    pub fn for_command() -> Outcome<(Self, StreamFiles)> {
         let mut files = StreamFiles::default();
         let input = match stored_file(stdio::stdin())? {
-            Some(stat) => files.stand_in_for_input(&stat)?,
+            Some(stat) => files.replace_input(&stat)?,
             None => inheritable(stdio::stdin())?,
         };
-        let (output_file, error_file) = (stored_file(stdio::stdout())?, stored_file(stdio::stderr())?);
+        let output_file = stored_file(stdio::stdout())?;
+        let error_file = stored_file(stdio::stderr())?;
         let output = match output_file {
-            Some(_) => files.stand_in_for_output(stdio::stdout())?,
+            Some(_) => files.replace_output(stdio::stdout())?,
             None => inheritable(stdio::stdout())?,
         };
         let errors = match (error_file, output_file) {
             // With two pipes, the lines of `>log 2>&1` would lose their order.
             (Some(one), Some(other)) if is_same_file(&one, &other) => inheritable(output.as_fd())?,
-            (Some(_), _) => files.stand_in_for_output(stdio::stderr())?,
+            (Some(_), _) => files.replace_output(stdio::stderr())?,
             (None, _) => inheritable(stdio::stderr())?,
         };
         Ok((Self([input, output, errors]), files))
@@ -91,21 +92,25 @@ impl StreamFiles {
     /// Call this when the command has ended. It returns once the files have all that the command wrote.
     pub fn finish(self) -> Outcome {
         // The next reader of a shared input goes on where the command has stopped.
-        if let Some((mut given, mut lent)) = self.input {
-            let _ = lent.stream_position().and_then(|at| given.seek(SeekFrom::Start(at)));
+        if let Some((mut given, mut reopened)) = self.input {
+            let _ = reopened
+                .stream_position()
+                .and_then(|at| given.seek(SeekFrom::Start(at)));
         }
         let outcomes = Vec::from_iter(self.outputs.into_iter().map(OutputCopier::finish));
         outcomes.into_iter().collect()
     }
 
-    fn stand_in_for_input(&mut self, stat: &Stat) -> Outcome<OwnedFd> {
+    fn replace_input(&mut self, stat: &Stat) -> Outcome<OwnedFd> {
         let mut given = own_copy(stdio::stdin()).or_failed(CANNOT_PASS)?;
-        let reopened = child::run(|| Ok(vec![open_read_only(stat).or_failed(CANNOT_PASS)?]));
-        if let Some(fd) = reopened.unwrap_or_default().pop() {
-            let mut lent = File::from(fd);
-            let placed = given.stream_position().and_then(|at| lent.seek(SeekFrom::Start(at)));
+        let opened = child::run(|| Ok(vec![open_read_only(stat).or_failed(CANNOT_PASS)?]));
+        if let Some(fd) = opened.unwrap_or_default().pop() {
+            let mut reopened = File::from(fd);
+            let placed = given
+                .stream_position()
+                .and_then(|at| reopened.seek(SeekFrom::Start(at)));
             placed.or_failed(CANNOT_PASS)?;
-            return inheritable(self.input.insert((given, lent)).1.as_fd());
+            return inheritable(self.input.insert((given, reopened)).1.as_fd());
         }
         // It is a disk, or this user cannot open it by its name, or the kernel is older than Linux 5.12.
         let (reader, writer) = io::pipe().or_failed(CANNOT_PASS)?;
@@ -116,7 +121,7 @@ impl StreamFiles {
         inheritable(reader.as_fd())
     }
 
-    fn stand_in_for_output(&mut self, stream: BorrowedFd<'_>) -> Outcome<OwnedFd> {
+    fn replace_output(&mut self, stream: BorrowedFd<'_>) -> Outcome<OwnedFd> {
         let file = own_copy(stream).or_failed(CANNOT_PASS)?;
         let (reader, writer) = io::pipe().or_failed(CANNOT_PASS)?;
         let (process, channel) = Child::start_with_only(CANNOT_PASS, &[file.as_fd(), reader.as_fd()], |parent| {
@@ -193,11 +198,8 @@ fn open_read_only(stat: &Stat) -> io::Result<OwnedFd> {
     if !sys::privilege::may_mount() {
         unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
     }
-    let mount = open_tree(
-        CWD,
-        path,
-        OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC,
-    )?;
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+    let mount = open_tree(CWD, path, flags)?;
     if !is_same_file(&fstat(&mount)?, stat) {
         return Err(io::ErrorKind::NotFound.into());
     }

@@ -76,7 +76,7 @@ pub fn inherited(home: &Home) -> (Environment, Vec<String>) {
         ("HOME".into(), home.path.clone().into()),
     ]);
     let mut withheld = Vec::new();
-    for (name, value) in std::env::vars_os() {
+    for (name, value) in home.variables.clone() {
         let Ok(name) = name.into_string() else { continue };
         let is_address = ADDRESSES.contains(&&*name.to_lowercase());
         if is_address && has_login(&value) {

@@ -21,6 +21,8 @@ const INSTALLATIONS: [(&str, &[&str]); 5] = [
     ("lib/python3*", &["include/python3*", "lib/libpython3*", "lib/python3*"]),
 ];
 
+const SYSTEM: [&str; 4] = ["/usr", "/bin", "/sbin", "/nix"];
+
 /// Programs that others start by name: asdf's shims, and git for its large files.
 const HELPERS: [&str; 2] = ["asdf", "git-lfs"];
 
@@ -37,10 +39,7 @@ impl Programs {
         for dir in &self.0 {
             let Ok(real) = dir.canonicalize() else { continue };
             // The system's own have thousands of links, which stay inside the system.
-            if ["/usr", "/bin", "/sbin", "/nix"]
-                .iter()
-                .any(|system| real.starts_with(system))
-            {
+            if SYSTEM.iter().any(|system| real.starts_with(system)) {
                 layout.show(dir);
             } else if !layout.grants.can_redirect(dir) && (show_installation(layout, dir) || layout.has(dir)) {
                 let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
@@ -73,7 +72,8 @@ impl Programs {
                 let inside = self.candidates(name).find(|other| layout.has(other))?;
                 (inside.canonicalize().ok() != file.canonicalize().ok()).then_some(inside)
             });
-            let (first, dir) = (replaced.next()?, Escaped::path(dir));
+            let first = replaced.next()?;
+            let dir = Escaped::path(dir);
             let more = match replaced.count() {
                 0 => String::new(),
                 count => format!(", and {count} more like it"),
@@ -126,20 +126,14 @@ impl Programs {
 
 /// Shows the installation that has its programs in `bin`, and says whether there is one.
 fn show_installation(layout: &mut Layout<'_>, bin: &Path) -> bool {
-    let real = bin
-        .canonicalize()
-        .ok()
-        .filter(|real| real.ends_with("bin") && !real.starts_with("/usr"));
-    let Some(prefix) = real.as_deref().and_then(Path::parent) else {
+    let real = bin.canonicalize().unwrap_or_default();
+    if !real.ends_with("bin") || real.starts_with("/usr") {
         return false;
-    };
+    }
+    let Some(prefix) = real.parent() else { return false };
     let is_marked = |mark: &str| expand(prefix, mark).iter().any(|path| path.exists());
-    let parts = Vec::from_iter(
-        INSTALLATIONS
-            .iter()
-            .filter(|(mark, _)| is_marked(mark))
-            .flat_map(|(_, parts)| *parts),
-    );
+    let kinds = INSTALLATIONS.iter().filter(|(mark, _)| is_marked(mark));
+    let parts = Vec::from_iter(kinds.flat_map(|(_, parts)| *parts));
     // An earlier command may have made the venv in its project, with a link in the place of a part.
     let is_in_place = |path: &PathBuf| {
         path.canonicalize()

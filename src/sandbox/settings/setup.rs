@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::copies::{Carrier, Pointer, SandboxOffers, SettingsFile};
+use super::copies::{Available, Copier, FoundBy, SettingsFile};
 use super::environment::{self, Environment};
 use super::programs::Programs;
 use crate::config::Variable;
@@ -12,6 +12,7 @@ use crate::net::NetworkMode;
 use crate::net::broker::is_proxy_variable;
 use crate::sandbox::network::show_broker;
 use crate::sandbox::processes::messages::{HomeContent, HomeFile};
+use crate::sandbox::view::home::expand;
 use crate::sandbox::view::kept_dir::DirInUse;
 use crate::sandbox::view::kept_home::{HOME, SETTINGS};
 use crate::sandbox::view::layout::{Layout, Shown};
@@ -66,51 +67,47 @@ impl UserSetup {
         kept: Option<&DirInUse>,
         note: impl Fn(&str),
     ) -> (Environment, Vec<HomeFile>) {
-        let surroundings = SandboxOffers {
+        let available = Available {
             has_broker: self.network.has_broker(),
             has_ssh_agent: self.environment.contains_key(OsStr::new(SSH_AGENT)),
         };
-        let mut carrier = Carrier::collect(layout, &self.programs, surroundings);
-        carrier.left_out.extend(std::mem::take(&mut self.withheld));
+        let mut copier = Copier::new(layout, &self.programs, available);
+        copier.copy_all();
+        copier.left_out.extend(std::mem::take(&mut self.withheld));
         for name in environment::CERTIFICATES {
             let value = self.environment.get(OsStr::new(name));
-            if value.is_some_and(|value| std::env::split_paths(value).any(|path| carrier.show_file(&path).is_none())) {
-                carrier.left_out.insert(format!("what {name} names"));
+            if value.is_some_and(|value| std::env::split_paths(value).any(|path| copier.show_file(&path).is_none())) {
+                copier.left_out.insert(format!("what {name} names"));
             }
         }
-        let Carrier { files, left_out, .. } = carrier;
+        let Copier { files, left_out, .. } = copier;
         if !left_out.is_empty() {
             let names = Vec::from_iter(left_out).join(", ");
             note(&format!(
                 "left out, since they may hold a secret or cannot work here: {names}"
             ));
         }
-        self.programs
-            .replaced(layout)
-            .iter()
-            .for_each(|sentence| note(sentence));
+        for sentence in self.programs.replaced(layout) {
+            note(&sentence);
+        }
 
         for (name, dir) in layout.home.toolchain_places() {
             self.set(name, dir);
         }
         // mise would stop to ask whether a project may run commands. Here it may.
-        if layout.has(
-            &layout
-                .home
-                .locate(Some("MISE_DATA_DIR"), ".local/share/mise")
-                .join("installs"),
-        ) {
+        let mise = layout.home.locate(Some("MISE_DATA_DIR"), ".local/share/mise");
+        if layout.has(&mise.join("installs")) {
             self.set("MISE_TRUSTED_CONFIG_PATHS", &layout.grants.root().path);
         }
-        let known_hosts = surroundings.has_ssh_agent.then(|| known_hosts(layout)).flatten();
+        let known_hosts = available.has_ssh_agent.then(|| known_hosts(layout)).flatten();
         let mut in_home = Vec::new();
         match kept {
             Some(kept) => {
                 self.move_home(layout, kept, files);
-                in_home.extend(known_hosts.map(|content| lend_known_hosts(layout, content)));
+                in_home.extend(known_hosts.map(|content| link_known_hosts(layout, content)));
             }
             // If the command is given the real home, nothing must be written into it.
-            None if layout.grants.holds(&layout.home.path) => {}
+            None if layout.grants.contains(&layout.home.path) => {}
             None => {
                 let files = files.into_iter().map(|file| (file.name, file.content));
                 let files = files.chain(known_hosts.map(|content| (KNOWN_HOSTS, content)));
@@ -130,10 +127,7 @@ impl UserSetup {
         self.set("HOME", HOME);
         passwd::name_kept_home(layout);
         let user_base = layout.home.path.join(".local");
-        if crate::sandbox::view::home::expand(&user_base, "lib/python3*")
-            .iter()
-            .any(|dir| layout.has(dir))
-        {
+        if expand(&user_base, "lib/python3*").iter().any(|dir| layout.has(dir)) {
             self.set("PYTHONUSERBASE", user_base);
         }
         // What is installed inside comes last, so the user's own programs are those that run.
@@ -144,14 +138,14 @@ impl UserSetup {
         for mut file in files {
             let mut path = Path::new(SETTINGS).join(file.name);
             match file.beside_kept_home {
-                Pointer::Variable(name) => self.set(name, &path),
-                Pointer::InPlaceOf(name, system) => {
+                FoundBy::Variable(name) => self.set(name, &path),
+                FoundBy::InPlaceOf(name, system) => {
                     let first = system.iter().find_map(|file| read_if_public(file)).unwrap_or_default();
                     file.content = [&first[..], b"\n", &file.content].concat();
                     self.set(name, &path);
                 }
-                Pointer::ConfigDirs => self.set("XDG_CONFIG_DIRS", format!("{SETTINGS}/.config:/etc/xdg")),
-                Pointer::Above => path = Path::new("/").join(file.name),
+                FoundBy::ConfigDirs => self.set("XDG_CONFIG_DIRS", format!("{SETTINGS}/.config:/etc/xdg")),
+                FoundBy::Above => path = Path::new("/").join(file.name),
             }
             layout.add_own(&path, Shown::Copy(file.content));
         }
@@ -163,7 +157,7 @@ impl UserSetup {
 }
 
 /// The copy stays out of the kept home. ssh reads a second list there by default, and that is made a link to it.
-fn lend_known_hosts(layout: &mut Layout<'_>, content: Vec<u8>) -> HomeFile {
+fn link_known_hosts(layout: &mut Layout<'_>, content: Vec<u8>) -> HomeFile {
     let copy = Path::new(SETTINGS).join(KNOWN_HOSTS);
     layout.add_own(&copy, Shown::Copy(content));
     HomeFile {

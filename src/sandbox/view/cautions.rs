@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::grants::{GrantRole, Grants};
+use super::grants::{Grants, Role};
 use super::home::Home;
 use crate::config::MountOptions;
 use crate::sys::path::Escaped;
@@ -21,7 +21,7 @@ const RUN_FROM: [&str; 9] = [
 ];
 
 pub fn of(grants: &Grants, home: &Home, options: &MountOptions) -> Vec<String> {
-    let added = || grants.iter().filter(|grant| grant.role == GrantRole::Added);
+    let added = || grants.iter().filter(|grant| grant.role == Role::Added);
     let steering = added().filter(|grant| grant.writable && steers_the_host(&grant.path, home));
     let mut cautions = Vec::from_iter(steering.map(|grant| {
         format!(

@@ -11,13 +11,13 @@ use super::worktree;
 use crate::config::{Config, MountOptions, RuleIn, RunOptions, refuse_link_on_the_way};
 use crate::contain::door::Root;
 use crate::rules::scan;
-use crate::rules::{Preset, Restriction, RuleSet, Rules, Site};
+use crate::rules::{Preset, Restriction, Rules, Site};
 use crate::sys::backing::{Kind, Owner};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, MAX_LINKS, RelPath, real_directory, real_location};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GrantRole {
+pub enum Role {
     Root,
     /// Given with `--add` or `--add-ro`.
     Added,
@@ -33,9 +33,10 @@ pub struct Grant {
     /// As the user wrote it, which links may use too.
     pub as_given: PathBuf,
     pub writable: bool,
-    pub role: GrantRole,
+    pub role: Role,
 }
 
+#[derive(Default)]
 pub struct Grants {
     /// The root comes first. No grant lies inside a writable one, whose users could move it away.
     dirs: Vec<Grant>,
@@ -46,21 +47,19 @@ pub struct Grants {
 impl Grants {
     /// Decides which directories the command gets. Without a `root`, that is the current directory.
     pub fn plan(root: Option<&Path>, home: &Home, config: &Config, note: impl Fn(&str)) -> Outcome<Self> {
-        let (options, run) = (&config.mount, &config.run);
+        let options = &config.mount;
+        let run = &config.run;
         let path = match root {
             Some(root) => real_directory(root, "root")?,
             None => implicit_root(home, config, &note)?,
         };
         let (files, read_only): (Vec<_>, Vec<_>) = run.add_ro.iter().cloned().partition(|path| path.is_file());
-        let mut grants = Self {
-            dirs: Vec::new(),
-            files: Vec::new(),
-        };
+        let mut grants = Self::default();
         grants.add(Grant {
             as_given: root.unwrap_or(&path).into(),
             path,
             writable: !options.read_only,
-            role: GrantRole::Root,
+            role: Role::Root,
         })?;
         let mut added = Vec::new();
         for (dirs, writable) in [(&run.add, true), (&read_only, false)] {
@@ -69,7 +68,7 @@ impl Grants {
                     path: real_directory(dir, "added directory")?,
                     as_given: dir.clone(),
                     writable,
-                    role: GrantRole::Added,
+                    role: Role::Added,
                 });
             }
         }
@@ -81,9 +80,9 @@ impl Grants {
         }
         files.iter().try_for_each(|file| grants.add_file(file))?;
         grants.check_places_of(run)?;
-        cautions::of(&grants, home, options)
-            .iter()
-            .for_each(|caution| note(caution));
+        for caution in cautions::of(&grants, home, options) {
+            note(&caution);
+        }
 
         for grant in grants.iter() {
             if let Some(file) = &options.policy {
@@ -100,7 +99,8 @@ impl Grants {
         if let Some(dir) = options.overlay.as_deref().map(real_location).transpose()?
             && let Some(grant) = grants.iter().skip(1).find(|grant| overlap(&grant.path, &dir))
         {
-            let (dir, grant) = (Escaped::path(&dir), Escaped::path(&grant.path));
+            let dir = Escaped::path(&dir);
+            let grant = Escaped::path(&grant.path);
             let failure = Failure::bad_input(format!("the command could reach the overlay {dir} by way of {grant}"));
             return Err(failure.remedy("keep the overlay outside every directory that it is given"));
         }
@@ -116,7 +116,7 @@ impl Grants {
     }
 
     /// Whether the real path `path` is at or beneath a grant.
-    pub fn holds(&self, path: &Path) -> bool {
+    pub fn contains(&self, path: &Path) -> bool {
         self.iter().any(|grant| path.starts_with(&grant.path))
     }
 
@@ -124,24 +124,22 @@ impl Grants {
     /// the root, also if it is read-only now.
     fn can_write(&self, path: &Path) -> bool {
         self.iter()
-            .any(|grant| (grant.writable || grant.role == GrantRole::Root) && path.starts_with(&grant.path))
+            .any(|grant| (grant.writable || grant.role == Role::Root) && path.starts_with(&grant.path))
     }
 
     /// Whether the command may be able to change where the absolute `path` leads, or what is there.
     pub fn can_redirect(&self, path: &Path) -> bool {
         // Each link on the way counts too, since it may lead through a grant and out again.
-        let mut ways = vec![path.to_owned()];
+        let mut to_check = vec![path.to_owned()];
         for _ in 0..MAX_LINKS {
-            let Some(way) = ways.pop() else { return false };
-            for step in way.ancestors() {
+            let Some(path) = to_check.pop() else { return false };
+            for step in path.ancestors() {
                 if step.canonicalize().is_ok_and(|real| self.can_write(&real)) {
                     return true;
                 }
-                let target = step
-                    .read_link()
-                    .ok()
-                    .and_then(|text| Some(step.parent()?.canonicalize().ok()?.join(text)));
-                ways.extend(target);
+                let text = step.read_link().ok();
+                let target = text.and_then(|text| Some(step.parent()?.canonicalize().ok()?.join(text)));
+                to_check.extend(target);
             }
         }
         true
@@ -156,10 +154,8 @@ impl Grants {
 
     /// Where the command starts: here if it can, and otherwise in the root.
     pub fn working_directory(&self) -> PathBuf {
-        std::env::current_dir()
-            .ok()
-            .filter(|here| self.holds(here))
-            .unwrap_or_else(|| self.root().path.clone())
+        let here = std::env::current_dir().ok().filter(|here| self.contains(here));
+        here.unwrap_or_else(|| self.root().path.clone())
     }
 
     /// The user's configuration, as it applies to the mount of `grant`.
@@ -169,11 +165,11 @@ impl Grants {
         options.read_only = !grant.writable;
         // The overlay and the aliases are the root's. A link directory that contains another grant was meant for the
         // root too, and that grant's mount would refuse it.
-        if grant.role != GrantRole::Root {
-            (options.overlay, options.alias) = (None, Vec::new());
-            options
-                .allow_link_to
-                .retain(|dir| !dir.canonicalize().is_ok_and(|real| grant.path.starts_with(real)));
+        if grant.role != Role::Root {
+            options.overlay = None;
+            options.alias.clear();
+            let contains_grant = |dir: &PathBuf| dir.canonicalize().is_ok_and(|real| grant.path.starts_with(real));
+            options.allow_link_to.retain(|dir| !contains_grant(dir));
         }
         // Without capabilities, root could not work in another user's directory.
         if rustix::process::geteuid().is_root() && grant.path.metadata().is_ok_and(|found| found.uid() != 0) {
@@ -189,7 +185,8 @@ impl Grants {
                 continue;
             };
             let pattern = contents_of(inside).ok_or_else(|| {
-                let (inner, outer) = (Escaped::path(&inner.path), Escaped::path(&grant.path));
+                let inner = Escaped::path(&inner.path);
+                let outer = Escaped::path(&grant.path);
                 Failure::bad_input(format!(
                     "{inner} cannot lie inside {outer}: its path is not plain UTF-8 text"
                 ))
@@ -202,7 +199,7 @@ impl Grants {
     /// Adds a grant, unless the way it nests with the others would weaken one of them.
     fn add(&mut self, new: Grant) -> Outcome {
         let shown = Escaped::path(&new.path);
-        if is_kernels(&new.path) || new.path.starts_with(OWN_DIR) {
+        if is_kernel_path(&new.path) || new.path.starts_with(OWN_DIR) {
             let failure = Failure::bad_input(format!(
                 "{shown} cannot be given to the command: the sandbox has its own"
             ));
@@ -214,7 +211,7 @@ impl Grants {
             .max_by_key(|outer| &outer.path);
         match nearest {
             // A mount of its own would only slip past the outer one's rules.
-            Some(outer) if outer.writable == new.writable && new.role == GrantRole::Added => return Ok(()),
+            Some(outer) if outer.writable == new.writable && new.role == Role::Added => return Ok(()),
             Some(outer) if outer.writable || outer.path == new.path => {
                 let outer = Escaped::path(&outer.path);
                 let failure = Failure::bad_input(format!(
@@ -225,9 +222,8 @@ impl Grants {
             _ => {}
         }
         // The command could rename a directory above the inner grant, and reach its files under the outer one's rules.
-        if let Some(inner) = self
-            .iter()
-            .find(|inner| new.writable && inner.path.starts_with(&new.path))
+        if new.writable
+            && let Some(inner) = self.iter().find(|inner| inner.path.starts_with(&new.path))
         {
             let inner = Escaped::path(&inner.path);
             let failure = Failure::bad_input(format!("{shown} cannot be writable, because it contains {inner}"));
@@ -238,10 +234,8 @@ impl Grants {
     }
 
     fn add_file(&mut self, given: &Path) -> Outcome {
-        let (shown, real) = (
-            Escaped::path(given),
-            given.canonicalize().or_bad_input(Escaped::path(given))?,
-        );
+        let shown = Escaped::path(given);
+        let real = given.canonicalize().or_bad_input(&shown)?;
         // Only its directory is resolved, so that the command finds it by this name too.
         let path = if given.starts_with("/") {
             given.into()
@@ -252,7 +246,7 @@ impl Grants {
             let failure = Failure::bad_input(format!("{shown} lies in a directory that the command may change"));
             return Err(failure.remedy("--protect makes a part of that read-only; if it is a link, name the real file"));
         }
-        if is_kernels(&real) {
+        if is_kernel_path(&real) {
             let failure = Failure::bad_input(format!("{shown} cannot be given to the command: it is the kernel's"));
             return Err(failure.remedy("give it a copy"));
         }
@@ -278,7 +272,7 @@ impl Grants {
     fn add_repository(&mut self, options: &MountOptions) -> Result<(), String> {
         let withheld = |why: String| format!("git will not find this worktree's repository: {why}");
         let pointer = worktree::git_dir_named_by(&self.root().path);
-        // What the command can write proves nothing, and needs no grant.
+        // A git directory that the command can write is in the sandbox already. What it says of its worktree may be forged.
         let Some(git_dir) = pointer.filter(|dir| !self.can_write(dir)) else {
             return Ok(());
         };
@@ -292,7 +286,7 @@ impl Grants {
             as_given: path.clone(),
             path,
             writable,
-            role: GrantRole::Repository,
+            role: Role::Repository,
         })
         .map_err(|failure| withheld(failure.message))?;
         match options.overlay {
@@ -303,25 +297,17 @@ impl Grants {
 }
 
 /// Whether the real path `path` would cover one of the kernel's filesystems, of which the sandbox has its own.
-pub fn is_kernels(path: &Path) -> bool {
+pub fn is_kernel_path(path: &Path) -> bool {
     Path::new("/dev").starts_with(path) || path.starts_with("/proc") || path.starts_with("/sys")
 }
 
 /// What the user's patterns would make of `.git` if the root held its repository itself.
 fn access_to_git_dir(options: &MountOptions) -> Option<Restriction> {
-    let rules = Rules::new(
-        RuleSet {
-            preset: Preset::None,
-            ..options.rules()
-        },
-        Site::default(),
-    )
-    .ok()?;
-    Some(
-        rules
-            .ruling(&RelPath::parse(b".git").ok()?, Kind::Dir, || false)?
-            .restriction,
-    )
+    let mut set = options.rules();
+    set.preset = Preset::None;
+    let rules = Rules::new(set, Site::default()).ok()?;
+    let ruling = rules.ruling(&RelPath::parse(b".git").ok()?, Kind::Dir, || false)?;
+    Some(ruling.restriction)
 }
 
 /// The pattern that matches everything in the directory `path`, and nothing else.

@@ -1,8 +1,11 @@
 //! What the command gets of the user's home directory: its toolchains.
 
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{Uid, User};
+
+use crate::sandbox::settings::environment::Environment;
 
 /// The home of a user who has none.
 const FALLBACK: &str = "/home/sandbox";
@@ -99,22 +102,26 @@ pub struct Home {
     pub path: PathBuf,
     /// As `HOME` spells it.
     pub spelled: PathBuf,
+    /// The user's own environment, which may move toolchains and settings out of the home.
+    pub variables: Environment,
 }
 
 impl Home {
     /// The user's home, or a made-up one if `HOME` is missing, relative or `/`.
     pub fn find() -> Self {
-        let found = std::env::home_dir().and_then(|spelled| {
-            Some(Self {
-                path: spelled.canonicalize().ok()?,
-                spelled,
-            })
-        });
-        let is_usable = |home: &Self| home.spelled.is_absolute() && home.path.is_dir() && home.path.parent().is_some();
-        found.filter(is_usable).unwrap_or_else(|| Self {
-            path: FALLBACK.into(),
-            spelled: FALLBACK.into(),
-        })
+        let spelled = std::env::home_dir().filter(|spelled| spelled.is_absolute());
+        let real = spelled.as_ref().and_then(|spelled| spelled.canonicalize().ok());
+        let real = real.filter(|real| real.is_dir() && real.parent().is_some());
+        let (path, spelled) = real.zip(spelled).unwrap_or_else(|| (FALLBACK.into(), FALLBACK.into()));
+        Self {
+            path,
+            spelled,
+            variables: std::env::vars_os().collect(),
+        }
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&OsString> {
+        self.variables.get(OsStr::new(name))
     }
 
     /// Whether the real path `dir` is or holds the home directory, by `HOME` or by the user's account.
@@ -161,7 +168,7 @@ impl Home {
     /// which an XDG variable may have moved.
     pub fn locate(&self, variable: Option<&str>, default: &str) -> PathBuf {
         let named = |variable| {
-            std::env::var_os(variable)
+            self.variable(variable)
                 .map(PathBuf::from)
                 .filter(|dir| dir.is_absolute())
         };

@@ -26,9 +26,9 @@ pub fn implicit_root(home: &Home, config: &Config, note: impl Fn(&str)) -> Outco
         return Ok(here);
     };
     // A pattern that was meant for this directory would miss its file, and nobody would notice.
-    let (options, shown) = (&config.mount, Escaped::path(top));
+    let shown = Escaped::path(top);
     let is_anchored = |pattern: &&String| pattern.trim_end_matches('/').contains('/') && !pattern.starts_with("**/");
-    let pattern = options.hide.iter().chain(&options.protect).find(is_anchored);
+    let pattern = config.mount.hide.iter().chain(&config.mount.protect).find(is_anchored);
     let scratch = config.run.scratch.iter().find(|path| path.0.is_relative());
     let doubtful = pattern.map(|pattern| Escaped(pattern.as_bytes()));
     if let Some(path) = doubtful.or(scratch.map(|path| Escaped::path(&path.0))) {

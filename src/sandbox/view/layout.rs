@@ -1,4 +1,4 @@
-//! What the command sees of the filesystem.
+//! What is at each path of the sandbox.
 //!
 //! Everything from the host appears at its real path and nowhere else. A grant is mounted at its real path too, and
 //! so covers its own backing directory, whatever else is shown around it.
@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::grants::{Grants, is_kernels};
+use super::grants::{Grants, is_kernel_path};
 use super::home::Home;
 use super::ssh_config;
 use crate::changes::store::state_dir;
@@ -47,7 +47,7 @@ pub enum Shown {
     /// An empty, writable directory with this mode, which ends with the sandbox.
     Private(u32),
     /// A read-only directory with nothing in it but what is shown beneath it.
-    Way,
+    ReadOnlyDir,
     /// A file or directory of the host that is covered up.
     Masked {
         is_dir: bool,
@@ -86,7 +86,7 @@ impl<'a> Layout<'a> {
         }
 
         // Inside a grant only its mount may show, or the host's own files would bypass the rules.
-        layout.entries.retain(|path, _| !grants.holds(path));
+        layout.entries.retain(|path, _| !grants.contains(path));
         for (index, grant) in grants.iter().enumerate() {
             layout.entries.insert(grant.path.clone(), Shown::Grant(index));
         }
@@ -103,9 +103,9 @@ impl<'a> Layout<'a> {
         // A variable may name the home directory or one above it, which would show all of the home. A socket or a file
         // of the kernel's would be a way out. And if the way passes through a grant, an earlier command could have
         // pointed it anywhere.
-        let is_plain = (real.is_file() || real.is_dir()) && !is_kernels(&real);
+        let is_plain = (real.is_file() || real.is_dir()) && !is_kernel_path(&real);
         if is_plain && !self.home.path.starts_with(&real) && !self.grants.can_redirect(spelled) {
-            if !self.shows_host(&real) && !self.grants.holds(&real) {
+            if !self.shows_host(&real) && !self.grants.contains(&real) {
                 self.put_over(real.clone(), Shown::Host);
             }
             self.link(spelled, real);
@@ -116,6 +116,16 @@ impl<'a> Layout<'a> {
     /// Puts something of the sandbox's own at `path`.
     pub fn add_own(&mut self, path: &Path, shown: Shown) {
         self.entries.insert(path.into(), shown);
+    }
+
+    /// Shows what `edit` makes of the system's `file`, if the command would see the host's own there.
+    pub fn replace_file(&mut self, file: &str, edit: impl FnOnce(&Path) -> Option<Vec<u8>>) {
+        if let Ok(real) = Path::new(file).canonicalize()
+            && self.shows_host(&real)
+            && let Some(content) = edit(&real)
+        {
+            self.entries.insert(real, Shown::Copy(content));
+        }
     }
 
     /// Whether the absolute `path` leads to something of the host's in the sandbox too.
@@ -133,7 +143,8 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// The parts that were shown one by one are then there anyway, and no link can be made in a read-only directory.
+    /// Also drops the host's files and links that were shown beneath `path`. They appear through the new entry, and
+    /// bubblewrap could not make a link in its read-only directory.
     fn put_over(&mut self, path: PathBuf, shown: Shown) {
         let is_part = |at: &Path, shown: &Shown| at.starts_with(&path) && matches!(shown, Shown::Host | Shown::Link(_));
         self.entries.retain(|at, shown| !is_part(at, shown));
@@ -151,7 +162,8 @@ impl<'a> Layout<'a> {
                 continue;
             }
             if let Some(grant) = self.grants.iter().find(|grant| grant.path.starts_with(&real)) {
-                let (grant, dir) = (Escaped::path(&grant.path), Escaped::path(&real));
+                let grant = Escaped::path(&grant.path);
+                let dir = Escaped::path(&real);
                 let failure = Failure::bad_input(format!("{grant} lies in {dir}, which is kept from the command"));
                 return Err(failure.remedy(format_args!("move it, or give the command all of {dir}")));
             }
@@ -210,7 +222,8 @@ impl<'a> Layout<'a> {
     /// Where the absolute `path` leads by the links that the sandbox has so far, whether or not anything is there. A
     /// link of the host's may lead on through others that are not shown, such as `/var/run`. `None` for a loop.
     fn follow(&self, path: &Path) -> Option<PathBuf> {
-        let (mut at, mut ahead) = (PathBuf::new(), path.to_owned());
+        let mut at = PathBuf::new();
+        let mut ahead = path.to_owned();
         let mut followed = 0;
         loop {
             let mut parts = ahead.components();
@@ -248,10 +261,9 @@ fn find_private(dir: &Path, found: &mut Vec<PathBuf>) {
     for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
         let Ok(metadata) = entry.metadata() else { continue };
         let is_public = metadata.mode() & 0o004 != 0;
-        let needed = if metadata.is_dir() {
-            Access::EXEC_OK
-        } else {
-            Access::READ_OK
+        let needed = match metadata.is_dir() {
+            true => Access::EXEC_OK,
+            false => Access::READ_OK,
         };
         if !is_public && rustix::fs::access(entry.path(), needed).is_ok() {
             found.push(entry.path());

@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::grants::Grant;
 use super::layout::{Layout, Shown, TEMPORARY};
 
 /// The places in a home in which programs make their own directories. They stay writable, whatever lies in them.
@@ -19,31 +20,33 @@ const FOR_PROGRAMS: [&str; 7] = [
 /// Bubblewrap makes it, with `/dev`.
 const SHARED_MEMORY: &str = "/dev/shm";
 
-/// Call this when the layout has all else. With a kept home, the user's own is only a way too.
-pub fn close(layout: &mut Layout<'_>, has_kept_home: bool) {
+/// Call this when the layout has all else. With a kept home, the user's own is only such a parent too.
+pub fn make_read_only(layout: &mut Layout<'_>, has_kept_home: bool) {
     let home = layout.home;
     if has_kept_home && is_private(layout, &home.path) && !TEMPORARY.map(Path::new).contains(&&*home.path) {
-        // A version manager that is told to look there also keeps its notes there.
+        // A version manager whose variable points into the user's home also writes its own state there.
         for (_, dir) in home.toolchain_places() {
-            if writable_top(layout, &dir) == Some(&home.path) && !layout.has(&dir) {
+            if writable_base(layout, &dir) == Some(&home.path) && !layout.has(&dir) {
                 layout.add_own(&dir, Shown::Private(0o755));
             }
         }
-        layout.add_own(&home.path, Shown::Way);
+        layout.add_own(&home.path, Shown::ReadOnlyDir);
     }
-    let ways = Vec::from_iter(layout.iter().filter_map(|(path, shown)| way_to(layout, path, shown)));
-    for way in ways {
-        layout.add_own(&way, Shown::Way);
+    let parents = Vec::from_iter(
+        layout
+            .iter()
+            .filter_map(|(path, shown)| outermost_parent(layout, path, shown)),
+    );
+    for dir in parents {
+        layout.add_own(&dir, Shown::ReadOnlyDir);
     }
 }
 
 /// The writable directories in which work may yet be left: a home that is not kept, and those right above a root.
-pub fn left_open(layout: &Layout<'_>, has_kept_home: bool) -> Vec<PathBuf> {
-    let open = layout
-        .grants
-        .iter()
-        .filter(|grant| grant.writable && writable_top(layout, &grant.path).is_some());
-    let mut dirs = Vec::from_iter(open.filter_map(|grant| grant.path.parent()).map(PathBuf::from));
+pub fn still_writable(layout: &Layout<'_>, has_kept_home: bool) -> Vec<PathBuf> {
+    let has_private_parent = |grant: &&Grant| grant.writable && writable_base(layout, &grant.path).is_some();
+    let grants = layout.grants.iter().filter(has_private_parent);
+    let mut dirs = Vec::from_iter(grants.filter_map(|grant| grant.path.parent()).map(PathBuf::from));
     if !has_kept_home && is_private(layout, &layout.home.path) {
         dirs.push(layout.home.path.clone());
     }
@@ -52,25 +55,25 @@ pub fn left_open(layout: &Layout<'_>, has_kept_home: bool) -> Vec<PathBuf> {
     dirs
 }
 
-/// The outermost directory above `path` that must be closed.
-fn way_to(layout: &Layout<'_>, path: &Path, shown: &Shown) -> Option<PathBuf> {
-    let top = writable_top(layout, path)?;
-    let inside = path.parent()?.strip_prefix(top).ok()?;
-    // A tool that lies in `~/.bun` writes its cache there too. Work that is put beside a root is another matter.
+/// The outermost directory above `path` that must become read-only.
+fn outermost_parent(layout: &Layout<'_>, path: &Path, shown: &Shown) -> Option<PathBuf> {
+    let base = writable_base(layout, path)?;
+    let inside = path.parent()?.strip_prefix(base).ok()?;
+    // A tool that lies in `~/.bun` writes its cache there too. But a root's parents are read-only also under such a name.
     if !matches!(shown, Shown::Grant(_)) && inside.as_os_str().as_encoded_bytes().starts_with(b".") {
         return None;
     }
-    let is_for_programs = |dir: &Path| top == layout.home.path && FOR_PROGRAMS.map(Path::new).contains(&dir);
+    let is_for_programs = |dir: &Path| base == layout.home.path && FOR_PROGRAMS.map(Path::new).contains(&dir);
     let closed = inside
         .ancestors()
         .filter(|dir| *dir != Path::new("") && !is_for_programs(dir));
-    closed.last().map(|dir| top.join(dir))
+    closed.last().map(|dir| base.join(dir))
 }
 
-/// The private directory in which the one above `path` is made up, if that is so.
-fn writable_top<'a>(layout: &'a Layout<'_>, path: &'a Path) -> Option<&'a Path> {
+/// The writable directory, such as `/tmp` or the home, in which bubblewrap makes the parents of `path`, if there is one.
+fn writable_base<'a>(layout: &'a Layout<'_>, path: &'a Path) -> Option<&'a Path> {
     match layout.nearest(path.parent()?) {
-        Some((top, Shown::Private(_))) => Some(top),
+        Some((base, Shown::Private(_))) => Some(base),
         None if path.starts_with(SHARED_MEMORY) => Some(Path::new(SHARED_MEMORY)),
         _ => None,
     }

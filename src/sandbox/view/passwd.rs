@@ -1,19 +1,12 @@
 //! ssh, Java and Maven ask `/etc/passwd` for the home, and not `HOME`. Beside a kept home the user's own is read-only, so
 //! the sandbox has a copy of that file which names the kept one.
 
-use std::path::Path;
-
 use super::kept_home::HOME;
-use super::layout::{Layout, Shown};
+use super::layout::Layout;
 
 pub fn name_kept_home(layout: &mut Layout<'_>) {
-    if let Ok(real) = Path::new("/etc/passwd").canonicalize()
-        && layout.shows_host(&real)
-        && let Ok(text) = std::fs::read(&real)
-    {
-        let uid = rustix::process::geteuid().as_raw();
-        layout.add_own(&real, Shown::Copy(with_home(&text, uid)));
-    }
+    let uid = rustix::process::geteuid().as_raw();
+    layout.replace_file("/etc/passwd", |real| Some(with_home(&std::fs::read(real).ok()?, uid)));
 }
 
 fn with_home(passwd: &[u8], uid: u32) -> Vec<u8> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::grants::is_kernels;
+use super::grants::is_kernel_path;
 use super::layout::{Layout, Shown};
 use crate::config::SocketName;
 use crate::sandbox::settings::environment::Environment;
@@ -44,8 +44,8 @@ pub fn pass(
                 Escaped::path(&given)
             ));
         }
-        let is_agent =
-            std::env::var_os(SSH_AGENT).is_some_and(|path| Path::new(&path).canonicalize().is_ok_and(|it| it == real));
+        let agent = layout.home.variable(SSH_AGENT).map(Path::new);
+        let is_agent = agent.is_some_and(|path| path.canonicalize().is_ok_and(|it| it == real));
         let names = variable.into_iter().chain(is_agent.then(|| SSH_AGENT.into()));
         variables.extend(names.map(|name| (name, real.clone().into())));
         layout.add_own(&real, Shown::Host);
@@ -84,7 +84,7 @@ fn check(given: &Path, layout: &Layout<'_>, runtime_dir: &Path) -> Outcome<PathB
         return refuse("it is not a socket", "--add-ro gives a file or a directory");
     }
     // An earlier command could have put a link there, to any other socket of the host's.
-    if layout.grants.can_redirect(given) || layout.grants.holds(&real) || is_kernels(&real) {
+    if layout.grants.can_redirect(given) || layout.grants.contains(&real) || is_kernel_path(&real) {
         return refuse(
             "it lies in a directory that the command is given",
             "have its server make it elsewhere",

@@ -5,7 +5,7 @@
 
 use toml::{Table, Value};
 
-use super::secrets::may_hold_secret;
+use super::{is_listed, may_hold_secret};
 
 /// The settings to copy, by their table at the top of the file. Each may lie in a further table, as `index` does in
 /// `[registries.NAME]`. The user chooses the names of aliases, so `*` stands for any name.
@@ -66,7 +66,7 @@ fn keep_harmless(table: &mut Table, settings: &str) {
                 keep_harmless(inner, settings);
                 !inner.is_empty()
             }
-            value => settings.split(' ').any(|known| known == key || known == "*") && is_harmless(value),
+            value => (settings == "*" || is_listed(key, settings)) && is_harmless(value),
         }
     });
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::{Carrier, Pointer, is_listed, may_hold_secret};
+use super::{Copier, FoundBy, is_listed, may_hold_secret};
 use crate::sys::path::Escaped;
 use crate::sys::wait;
 
@@ -17,7 +17,7 @@ const SECTIONS: &str = "add advice alias am apply author blame branch checkout c
     log merge mergetool notes pack pager pretty protocol pull push rebase remote rerere revert safe sequence ssh stash \
     status submodule tag transfer url user versionsort worktree";
 /// Sections and keys whose absence changes nothing by itself.
-const IDLE: &str = "include includeif gpg gui maintenance user.signingkey";
+const UNNEEDED: &str = "include includeif gpg gui maintenance user.signingkey";
 /// These need a key, a login, a desktop or a directory that the sandbox lacks.
 const HOST_ONLY: &str = "commit.gpgsign tag.gpgsign tag.forcesignannotated push.gpgsign core.askpass core.sshcommand \
     core.fsmonitor core.gitproxy init.templatedir http.cookiefile http.sslcert http.proxysslcert";
@@ -51,19 +51,30 @@ impl GitSetting {
     }
 }
 
-impl Carrier<'_, '_> {
+impl Copier<'_, '_> {
     pub(super) fn git(&mut self) {
+        // Git is asked, and in the root, because what it includes may depend on the repository.
+        let listed = list_in(&self.layout.grants.root().path).or_else(|| list_in(Path::new("/")));
+        if listed.is_none() {
+            self.left_out.insert("all that git config --list fails to read".into());
+        }
+        let copy = self.git_config(&listed.unwrap_or_default());
+        let found_by = FoundBy::InPlaceOf("GIT_CONFIG_SYSTEM", &["/etc/gitconfig"]);
+        self.add(".gitconfig", copy, found_by);
+    }
+
+    /// The sandbox's configuration, from what [`list_in`] has `listed`.
+    pub(super) fn git_config(&mut self, listed: &[u8]) -> Vec<u8> {
         let mut settings = Vec::new();
         for (key, name) in IMPLICIT_FILES {
             let file = Some(self.place_of(name)).filter(|file| file.is_file());
             settings.extend(file.map(|file| GitSetting::own(key, file.into_os_string().into_vec())));
         }
-        settings.extend(self.listed_by_git());
-        let signing = self.signing_by_agent(&mut settings);
+        settings.extend(self.settings_in(listed));
+        let mut config = self.signing_by_agent(&mut settings);
         // The repository's other worktrees are out of sight, and must not be taken for deleted.
         settings.push(GitSetting::own("gc.worktreePruneExpire", "never"));
 
-        let mut config = signing;
         for setting @ GitSetting { key, .. } in &settings {
             // A key is `section.name` or `section.subsection.name`. Only a subsection may hold any character.
             let text = String::from_utf8_lossy(key);
@@ -71,33 +82,13 @@ impl Carrier<'_, '_> {
                 continue;
             };
             let subsection = key.get(section.len() + 1..key.len() - name.len() - 1);
-            if let Some(value) = self.carried(section, subsection.unwrap_or_default(), name, setting) {
-                let subsection = subsection
-                    .map(|it| [b" ", &quoted(it)[..]].concat())
-                    .unwrap_or_default();
-                let (section, name) = (section.as_bytes(), name.as_bytes());
-                config.extend(
-                    [
-                        b"[",
-                        section,
-                        &subsection,
-                        b"]\n\t",
-                        name,
-                        b" = ",
-                        &quoted(&value),
-                        b"\n",
-                    ]
-                    .concat(),
-                );
+            if let Some(value) = self.copied(section, subsection.unwrap_or_default(), name, setting) {
+                config.extend(entry(section, subsection, name, &value));
             }
         }
         // In the background, git's upkeep after a commit would be cut off by the end of the run.
         config.extend(b"[gc]\n\tautoDetach = false\n[maintenance]\n\tautoDetach = false\n");
-        self.add(
-            ".gitconfig",
-            config,
-            Pointer::InPlaceOf("GIT_CONFIG_SYSTEM", &["/etc/gitconfig"]),
-        );
+        config
     }
 
     /// If the user signs with an ssh key and has passed the agent, takes those settings and returns them as a config.
@@ -108,23 +99,17 @@ impl Carrier<'_, '_> {
                 .rfind(|it| it.key == key.as_bytes())
                 .filter(|it| it.is_trusted)
         };
-        let uses_ssh = self.surroundings.has_ssh_agent && last("gpg.format").is_some_and(|it| it.value == b"ssh");
-        let Some(key) = last("user.signingkey")
-            .filter(|_| uses_ssh)
-            .and_then(|it| self.public_key(&it.value))
-        else {
+        let uses_ssh = self.available.has_ssh_agent && last("gpg.format").is_some_and(|it| it.value == b"ssh");
+        let setting = if uses_ssh { last("user.signingkey") } else { None };
+        let Some(key) = setting.and_then(|it| self.public_key(&it.value)) else {
             return Vec::new();
         };
-        let mut config = [
-            b"[gpg]\n\tformat = ssh\n[user]\n\tsigningkey = ",
-            &quoted(key.as_bytes())[..],
-            b"\n",
-        ]
-        .concat();
+        let mut config = b"[gpg]\n\tformat = ssh\n".to_vec();
+        config.extend(entry("user", None, "signingkey", key.as_bytes()));
         for section in ["commit", "tag"] {
             let name = format!("{section}.gpgsign");
             for GitSetting { value, .. } in settings.extract_if(.., |it| it.key == name.as_bytes()) {
-                config.extend([b"[", section.as_bytes(), b"]\n\tgpgsign = ", &quoted(&value), b"\n"].concat());
+                config.extend(entry(section, None, "gpgsign", &value));
             }
         }
         config
@@ -144,34 +129,22 @@ impl Carrier<'_, '_> {
             .into_iter()
             .find(is_key)?;
         // With a key that the agent lacks, every commit would fail.
-        let agents = Command::new("ssh-add")
-            .arg("-L")
-            .stdin(Stdio::null())
-            .output()
-            .ok()?
-            .stdout;
-        memchr::memmem::find(&agents, key.split_whitespace().nth(1)?.as_bytes())?;
+        let agent = Command::new("ssh-add").arg("-L").stdin(Stdio::null()).output().ok()?;
+        memchr::memmem::find(&agent.stdout, key.split_whitespace().nth(1)?.as_bytes())?;
         Some(format!("key::{}", key.lines().next()?))
     }
 
-    /// Git is asked, and in the root, because what it includes may depend on the repository.
-    fn listed_by_git(&mut self) -> Vec<GitSetting> {
-        let listed = list_in(&self.layout.grants.root().path).or_else(|| list_in(Path::new("/")));
-        let Some(listed) = listed else {
-            self.left_out.insert("all that git config --list fails to read".into());
-            return Vec::new();
-        };
+    /// The global settings. Each is listed as three fields: its scope, its file, and its key and value.
+    fn settings_in(&self, listed: &[u8]) -> Vec<GitSetting> {
         let fields = Vec::from_iter(listed.split(|&byte| byte == 0));
-        let (mut settings, mut trust) = (Vec::new(), HashMap::new());
-        for &[_, origin, setting] in fields
-            .as_chunks::<3>()
-            .0
-            .iter()
-            // The repository's own key would win inside, where its file is missing. It counts as a setting that is not trusted.
-            .filter(|[scope, _, setting]| {
-                *scope == b"global" || (*scope == b"local" && setting.starts_with(b"user.signingkey\n"))
-            })
-        {
+        let mut settings = Vec::new();
+        let mut trust = HashMap::new();
+        for &[scope, origin, setting] in fields.as_chunks::<3>().0 {
+            // The repository's own signing key would win inside, where its file is missing. It is taken too, as a setting
+            // that is not trusted, so that signing stays off.
+            if scope != b"global" && !(scope == b"local" && setting.starts_with(b"user.signingkey\n")) {
+                continue;
+            }
             let file = Path::new(OsStr::from_bytes(origin.strip_prefix(b"file:").unwrap_or(origin)));
             let mut parts = setting.splitn(2, |&byte| byte == b'\n');
             settings.push(GitSetting {
@@ -186,11 +159,13 @@ impl Carrier<'_, '_> {
     }
 
     /// The value that a setting gets in the sandbox, if any.
-    fn carried(&mut self, section: &str, subsection: &[u8], name: &str, setting: &GitSetting) -> Option<Vec<u8>> {
-        let (key, value) = (format!("{section}.{name}"), &setting.value);
-        let (subsection, text) = (String::from_utf8_lossy(subsection), String::from_utf8_lossy(value));
+    fn copied(&mut self, section: &str, subsection: &[u8], name: &str, setting: &GitSetting) -> Option<Vec<u8>> {
+        let key = format!("{section}.{name}");
+        let value = &setting.value;
+        let subsection = String::from_utf8_lossy(subsection);
+        let text = String::from_utf8_lossy(value);
         let is_off = text.is_empty() || is_listed(&text.to_lowercase(), "false no off 0");
-        if is_listed(section, IDLE) || is_listed(&key, IDLE) {
+        if is_listed(section, UNNEEDED) || is_listed(&key, UNNEEDED) {
             return None;
         }
         let is_plain = is_off || is_listed(&text, "true yes on 1") || name == "email" || is_listed(&key, FILES);
@@ -198,9 +173,9 @@ impl Carrier<'_, '_> {
         let is_ssh = subsection.starts_with("git@") || subsection.starts_with("ssh://");
         let needs_host = (is_listed(&key, HOST_ONLY) && !is_off)
             || (key == "core.hookspath" && text.starts_with(['/', '~']) && text != "/dev/null")
-            || (section == "url" && is_ssh && !self.surroundings.has_ssh_agent)
+            || (section == "url" && is_ssh && !self.available.has_ssh_agent)
             || self.is_unreachable_proxy(name);
-        let carried = if !is_listed(section, SECTIONS) || has_secret || needs_host {
+        let copied = if !is_listed(section, SECTIONS) || has_secret || needs_host {
             None
         } else if is_listed(&key, FILES) {
             let file = self.in_real_home(OsStr::from_bytes(value).as_ref());
@@ -214,10 +189,10 @@ impl Carrier<'_, '_> {
         } else {
             Some(value.clone())
         };
-        if carried.is_none() && !is_off {
+        if copied.is_none() && !is_off {
             self.left_out.insert(format!("git {}", Escaped(key.as_bytes())));
         }
-        carried
+        copied
     }
 }
 
@@ -238,6 +213,13 @@ fn list_in(dir: &Path) -> Option<Vec<u8>> {
     }
     let listed = git.wait_with_output().ok()?;
     listed.status.success().then_some(listed.stdout)
+}
+
+/// One setting, with a heading of its own.
+fn entry(section: &str, subsection: Option<&[u8]>, name: &str, value: &[u8]) -> Vec<u8> {
+    let subsection = subsection.map(|it| [b" ", &quoted(it)[..]].concat());
+    let heading = [b"[", section.as_bytes(), &subsection.unwrap_or_default(), b"]\n\t"].concat();
+    [&heading, name.as_bytes(), b" = ", &quoted(value), b"\n"].concat()
 }
 
 fn quoted(text: &[u8]) -> Vec<u8> {

@@ -1,6 +1,6 @@
-//! Carries the user's settings into the sandbox, so that tools act there as they do on the host.
+//! Copies the user's settings into the sandbox, so that tools act there as they do on the host.
 //!
-//! A setting is carried if it holds no secret and can work inside. A secret can sit under any key, so each tool has a
+//! A setting is copied if it holds no secret and can work inside. A secret can sit under any key, so each tool has a
 //! list of what may pass. What does not pass is named to the user.
 
 mod cargo;
@@ -23,11 +23,11 @@ pub struct SettingsFile {
     /// Its path in a home.
     pub name: &'static str,
     pub content: Vec<u8>,
-    pub beside_kept_home: Pointer,
+    pub beside_kept_home: FoundBy,
 }
 
 /// The copies are not put in a kept home. This is how a tool finds its settings outside one.
-pub enum Pointer {
+pub enum FoundBy {
     /// The variable names the file.
     Variable(&'static str),
     /// The same, but the tool then skips the first of these files of the system, so the copy has to start with that.
@@ -40,38 +40,40 @@ pub enum Pointer {
 
 /// What decides whether a setting can work in this sandbox.
 #[derive(Clone, Copy)]
-pub struct SandboxOffers {
+pub struct Available {
     /// A tool's own proxy is then out of its reach.
     pub has_broker: bool,
     pub has_ssh_agent: bool,
 }
 
-pub struct Carrier<'a, 'b> {
+pub struct Copier<'a, 'b> {
     layout: &'a mut Layout<'b>,
     programs: &'a Programs,
-    surroundings: SandboxOffers,
+    available: Available,
     pub files: Vec<SettingsFile>,
     /// The names of the settings that stay behind. They hold nothing of a setting's value.
     pub left_out: BTreeSet<String>,
 }
 
-impl<'a, 'b> Carrier<'a, 'b> {
-    /// Also shows in `layout` the files and programs that the settings name.
-    pub fn collect(layout: &'a mut Layout<'b>, programs: &'a Programs, surroundings: SandboxOffers) -> Self {
-        let mut carrier = Self {
+impl<'a, 'b> Copier<'a, 'b> {
+    pub fn new(layout: &'a mut Layout<'b>, programs: &'a Programs, available: Available) -> Self {
+        Self {
             layout,
             programs,
-            surroundings,
+            available,
             files: Vec::new(),
             left_out: BTreeSet::new(),
-        };
-        carrier.git();
-        carrier.npm();
-        carrier.pip();
-        carrier.cargo();
-        carrier.uv();
-        carrier.version_managers();
-        carrier
+        }
+    }
+
+    /// Also shows in the layout the files and programs that the settings name.
+    pub fn copy_all(&mut self) {
+        self.git();
+        self.npm();
+        self.pip();
+        self.cargo();
+        self.uv();
+        self.version_managers();
     }
 
     /// Shows the file that a setting names. Returns the path to write, or `None` if the command cannot have the file.
@@ -104,7 +106,7 @@ impl<'a, 'b> Carrier<'a, 'b> {
         }
         if self.layout.grants.can_redirect(file) {
             // With the home as its root, the command reads the file itself.
-            let is_there = self.layout.grants.holds(&self.layout.home.path);
+            let is_there = self.layout.grants.contains(&self.layout.home.path);
             self.left_out
                 .extend((!is_there).then(|| format!("all of {}", Escaped::path(file))));
             return String::new();
@@ -113,7 +115,7 @@ impl<'a, 'b> Carrier<'a, 'b> {
         String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()
     }
 
-    fn add(&mut self, name: &'static str, content: impl Into<Vec<u8>>, beside_kept_home: Pointer) {
+    fn add(&mut self, name: &'static str, content: impl Into<Vec<u8>>, beside_kept_home: FoundBy) {
         let content = content.into();
         if !content.is_empty() {
             self.files.push(SettingsFile {
@@ -125,7 +127,7 @@ impl<'a, 'b> Carrier<'a, 'b> {
     }
 
     fn is_unreachable_proxy(&self, name: &str) -> bool {
-        self.surroundings.has_broker && is_listed(name, "proxy https-proxy")
+        self.available.has_broker && is_listed(name, "proxy https-proxy")
     }
 
     fn leave_out(&mut self, tool: &str, name: &str) {
