@@ -6,6 +6,7 @@ mod docker_plugin;
 mod doctor;
 mod examples;
 mod fstab;
+mod guide;
 mod plugin_protocol;
 mod podman;
 mod premounted_device;
