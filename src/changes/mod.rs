@@ -1,10 +1,26 @@
-//! Changes that wait for the user or can be taken back.
+//! Changes that wait for the user, or that can be taken back.
+//!
+//! Three features keep such changes, each in its own way: [`hold`] keeps changes to guarded files for a review, [`undo`]
+//! keeps what a run destroys, and [`overlay`] keeps all of a run's work beside the root. They share the rest:
+//!
+//! - A [`Change`] says what the root has at one path, and what it is to get. Each side is an [`Item`].
+//! - A [`store::Store`] is a versioned, locked directory outside the root, in which a feature keeps its data.
+//! - A [`plan::Plan`] lists changes with who wrote each. `apply`, `held accept` and `undo` can write to the root only a
+//!   plan that has passed its check.
+//! - [`diff`] prints changes, as a patch or as a list.
+//!
+//! This folder may read the root, and write to its stores. It takes rules as plain data, and reads no options.
 
+mod change;
 pub mod diff;
 pub mod exposed;
 pub mod hold;
-pub mod landing;
+mod item;
 pub mod overlay;
+pub mod plan;
 pub mod store;
 pub mod trees;
 pub mod undo;
+
+pub use change::{Change, Conflict};
+pub use item::{Item, SourceLayer, has_writers, read_item};

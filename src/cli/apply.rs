@@ -5,14 +5,16 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::changes::{JsonEntry, as_json, print_obstacles};
+use super::changes::{JsonEntry, as_json};
 use super::output;
-use crate::changes::diff::{counted, tally};
-use crate::changes::overlay::{ApplyChoices, Overlay, Plan, Use};
+use super::verdict::{self, Listing};
+use crate::changes::diff::tally;
+use crate::changes::overlay::{ApplyChoices, Overlay, Proposal, Use};
+use crate::changes::plan::{Blocked, Obstacle};
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::git::refs::is_ref_name;
 use crate::rules::{Preset, check_pattern};
-use crate::sys::failure::{Exit, Failure, Outcome};
+use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, RelPath};
 
 /// Write an overlay's changes to its root
@@ -108,10 +110,11 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
     config.mount.rules().warnings().for_each(output::note);
     let purpose = if args.dry_run { Use::Read } else { Use::Change };
     let mut overlay = Overlay::load(&args.dir, args.root.as_deref(), purpose)?;
-    let root = Escaped::path(overlay.root_path()).to_string();
+    let root = overlay.root().clone();
+    let shown_root = Escaped::path(root.path());
     // A policy file can lift the preset, so the root's users must have had no say in which file is read.
     if let Some(file) = &config.mount.policy {
-        refuse_link_on_the_way(file, overlay.root_path())?;
+        refuse_link_on_the_way(file, root.path())?;
     }
     let selection = overlay.select(&args.paths)?;
     let choices = ApplyChoices {
@@ -119,84 +122,70 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
         merge: args.merge,
         branch: args.branch.clone(),
     };
-    let plan = overlay.plan(&selection, &config, &choices)?;
-    let entries = overlay.entries(&plan.changes);
+    // The kind of root is read from the root itself, like all else here that the overlay directory could forge.
+    let rules = config.for_root(&root, root.path())?;
+    let proposal = overlay.propose(&selection, &rules, &choices)?;
+    let entries = overlay.entries(proposal.verdict.changes());
     let tally = tally(&entries);
     if args.json {
         let text = |path: &RelPath| Escaped(path.bytes()).to_string();
-        report.root = Some(root.clone());
+        report.root = Some(shown_root.to_string());
         report.changes = as_json(&overlay, &entries);
         report.held = overlay.held_paths(&selection)?.iter().map(text).collect();
-        report
-            .refusals
-            .extend(plan.refusals.iter().map(|(path, reason)| RefusedChange {
-                path: text(path),
-                reason: reason.clone(),
-            }));
-    } else {
-        if args.dry_run {
-            entries.iter().try_for_each(output::line)?;
+        for obstacle in proposal.verdict.obstacles() {
+            if let Obstacle::Refused(path, reason) = obstacle {
+                report.refusals.push(RefusedChange {
+                    path: text(path),
+                    reason: reason.clone(),
+                });
+            }
         }
-        print_obstacles(&plan.refusals, &plan.changes)?;
+    } else if args.dry_run {
+        entries.iter().try_for_each(output::line)?;
     }
-    if !plan.may_land(args.force) {
-        let (count, remedy) = match plan.refusals.len() {
-            0 => (counted(plan.conflicts().count(), "conflict"), remedies(&overlay, &plan)),
-            refusals => (counted(refusals, "refusal"), "apply other paths only".into()),
-        };
-        let failure = Failure::new(
-            Exit::Findings,
-            format!("nothing was written to {root}, because of {count}"),
-        );
-        return Err(failure.remedy(format_args!(
-            "{remedy}, or drop the overlay's with rootbound discard DIR PATH"
-        )));
-    }
+    let listing = if args.json { Listing::None } else { Listing::Whole };
+    let remedy = |blocked| remedies(blocked, &overlay, &proposal);
+    verdict::approve(&proposal.verdict, args.force, listing, root.path(), remedy)?;
     if args.dry_run {
-        output::note(format_args!("would apply {tally} to {root}"));
+        output::note(format_args!("would apply {tally} to {shown_root}"));
         return Ok(());
     }
-    let progress = output::progress(&format!("of {} paths written", plan.changes.len()));
-    let notes = plan.notes.clone();
-    let applied = overlay.apply(plan, &selection, &config, &choices, &|| progress.inc(1));
+    let progress = output::progress(&format!("of {} paths written", proposal.verdict.changes().len()));
+    let notes = proposal.notes.clone();
+    let applied = overlay.apply(proposal, &selection, &rules, &choices, &|| progress.inc(1));
     progress.finish_and_clear();
     applied?;
     report.applied = true;
-    output::note(format_args!("applied {tally} to {root}"));
+    output::note(format_args!("applied {tally} to {shown_root}"));
     notes.iter().for_each(output::note);
-    if let Some(held) = overlay.hand_on_held(&selection, &config, args.force)? {
+    // What has landed may have changed which places are guarded, so the root is looked at afresh.
+    if let Some(held) = overlay.hand_on_held(&selection, config.for_root(&root, root.path())?, args.force)? {
         output::note(held);
     }
     Ok(())
 }
 
-/// What would get past the conflicts of `plan`, the gentlest first.
-fn remedies(overlay: &Overlay, plan: &Plan) -> String {
+/// What would get past the obstacles, the gentlest first.
+fn remedies(blocked: Blocked, overlay: &Overlay, proposal: &Proposal) -> String {
     let is_ref = |path: &RelPath| {
-        let mut tops = plan
-            .git_dirs
-            .iter()
-            .filter(|dir| path.starts_with(dir))
-            .filter_map(|dir| path.names().nth(dir.depth()));
+        let git_dirs = proposal.git_dirs.iter().filter(|dir| path.starts_with(dir));
+        let mut tops = git_dirs.filter_map(|dir| path.names().nth(dir.depth()));
         tops.any(|top| matches!(top.bytes(), b"refs" | b"packed-refs" | b"HEAD"))
     };
-    let helping = [
-        (
-            plan.changes.iter().any(|change| is_ref(&change.path)),
-            "land the commits on a new branch with --branch NAME",
-        ),
-        (
-            overlay.can_merge_any(&plan.changes),
-            "join both sides' edits with --merge",
-        ),
-        (true, "overwrite the host's versions with --force"),
-    ];
-    Vec::from_iter(
-        helping
-            .into_iter()
-            .filter_map(|(helps, remedy)| helps.then_some(remedy)),
-    )
-    .join(", or ")
+    let mut remedies = Vec::new();
+    if let Blocked::Refusals(_) = blocked {
+        remedies.push("apply other paths only");
+    } else {
+        if proposal.verdict.changes().any(|change| is_ref(&change.path)) {
+            remedies.push("land the commits on a new branch with --branch NAME");
+        }
+        if overlay.can_merge_any(proposal.verdict.changes()) {
+            remedies.push("join both sides' edits with --merge");
+        }
+        remedies.push("overwrite the host's versions with --force");
+    }
+    remedies.push("drop the overlay's with rootbound discard DIR PATH");
+    remedies.join(", or ")
 }
 
 fn branch_ref(name: &str) -> Result<RelPath, &'static str> {

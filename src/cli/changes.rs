@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::output;
 use crate::changes::diff::{
-    ChangeKind, Conflict, Contents, DiffEntry, Item, Patch, PathChange, Style, fold_away, tally, unreadable,
+    ChangeKind, Conflict, Contents, DiffEntry, Item, Patch, Style, fold_away, tally, unreadable,
 };
 use crate::contain::door::Dir;
 use crate::sys::failure::{Context, Exit, Outcome};
@@ -76,19 +76,6 @@ pub fn report_unreadable<'a>(paths: impl Iterator<Item = &'a (RelPath, Errno)>) 
         code = ExitCode::from(Exit::Failed as u8);
     }
     code
-}
-
-pub fn print_obstacles(refusals: &[(RelPath, String)], changes: &[PathChange]) -> Outcome {
-    for (path, reason) in refusals {
-        output::line(format_args!("refused: {}: {reason}", Escaped(path.bytes())))?;
-    }
-    for (path, conflict) in changes
-        .iter()
-        .filter_map(|change| Some((&change.path, change.conflict?)))
-    {
-        output::line(format_args!("conflict: {}: {conflict}", Escaped(path.bytes())))?;
-    }
-    Ok(())
 }
 
 /// All text is escaped.

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use super::output;
 use crate::changes::exposed::still_exposed;
-use crate::changes::hold::on_host::HeldReview;
 use crate::config::{Config, GivenFlags, MountOptions};
 use crate::contain::door::{Root, Surroundings};
 use crate::contain::hard_links::HardLinkPolicy;
@@ -58,7 +57,7 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
     if config.mount.hard_links == HardLinkPolicy::Copy {
         findings.retain(|finding| finding.kind != Problem::OutsideHardLink);
     }
-    if let Some(review) = HeldReview::open(root.path(), &config)? {
+    if let Some(review) = config.held_review(root.path())? {
         findings.extend(review.waiting()?);
         findings.extend(review.differing_in_git(None));
     }

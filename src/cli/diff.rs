@@ -34,7 +34,7 @@ pub fn run(args: &DiffArgs) -> Outcome<ExitCode> {
     let overlay = Overlay::load(&args.dir, args.root.as_deref(), Use::Read)?;
     let (selection, scan) = (overlay.select(&args.paths)?, overlay.scan_for_review());
     let changes = selection.changes(scan.changes);
-    let place = format!("to {}", Escaped::path(overlay.root_path()));
+    let place = format!("to {}", Escaped::path(overlay.root().path()));
     args.listing.print(
         &overlay,
         overlay.entries(&changes),
@@ -43,7 +43,7 @@ pub fn run(args: &DiffArgs) -> Outcome<ExitCode> {
         &place,
     )?;
     if args.listing.is_patch() && !std::io::stdout().is_terminal() {
-        note_directory_flag(overlay.root_path());
+        note_directory_flag(overlay.root().path());
     }
     if let Some(held) = overlay.held_note(&selection)? {
         output::note(held);

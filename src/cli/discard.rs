@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use super::output;
 use crate::changes::diff::counted;
 use crate::changes::overlay::{self, Overlay, Use};
+use crate::config::Config;
 use crate::sys::failure::Outcome;
 use crate::sys::path::Escaped;
 
@@ -32,7 +33,8 @@ pub fn run(args: &DiscardArgs) -> Outcome<ExitCode> {
     if !args.paths.is_empty() {
         let mut overlay = Overlay::load(&args.dir, args.root.as_deref(), Use::Change)?;
         let selection = overlay.select(&args.paths)?;
-        let count = overlay.discard(&selection)? + overlay.discard_held(&selection)?;
+        let config = Config::resolve(&[])?.for_root(overlay.root(), overlay.root().path())?;
+        let count = overlay.discard(&selection, &config)? + overlay.discard_held(&selection)?;
         output::note(format_args!("discarded {}", counted(count, "change")));
     } else if overlay::remove(&args.dir, args.root.as_deref())? {
         output::note(format_args!("discarded the overlay {dir}"));

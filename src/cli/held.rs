@@ -8,19 +8,20 @@ use serde::Serialize;
 
 use super::changes::{JsonEntry, as_json, patch_text, print_json, print_patch, with_counts};
 use super::output;
-use crate::changes::diff::{DiffEntry, counted, tally};
+use super::verdict::{self, Listing};
+use crate::changes::diff::{DiffEntry, tally};
 use crate::changes::exposed::still_exposed;
 use crate::changes::hold::on_host::{HeldReview, holding_root_around};
-use crate::changes::hold::{HeldChange, HeldContents, ObeyedFiles, Obstacle, is_selected, lost_roots, move_stores};
+use crate::changes::hold::{CANNOT_READ, HeldChange, HeldContents, ObeyedFiles, is_selected, lost_roots, move_stores};
 use crate::changes::overlay::see_past_modes;
+use crate::changes::plan::Blocked;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::daemon::control::registry::Registry;
 use crate::rules::check_pattern;
 use crate::rules::scan::Finding;
-use crate::sys::failure::{Context, Exit, Failure, Outcome};
+use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, path_inside, real_directory, real_location, shell_word};
 
-const CANNOT_READ: &str = "cannot read the held changes";
 const OBEYED: &str = "it is in the root already, and your tools would come to run or obey it through these changes";
 const CANNOT_RECORD: &str = "cannot record the review";
 
@@ -102,7 +103,7 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
             ));
         }
     }
-    let Some(review) = HeldReview::open(&root, &config)? else {
+    let Some(review) = config.held_review(&root)? else {
         refuse_unknown(&selected, &[])?;
         if args.json {
             output::line("[]")?;
@@ -246,41 +247,20 @@ fn cannot_drop(errno: Errno) -> Failure {
 }
 
 pub(super) fn accept(review: &HeldReview, changes: &[HeldChange], force: bool) -> Outcome {
-    let root = Escaped::path(review.root());
-    let obeyed = review.holding.obeyed_through(changes).or_failed(CANNOT_READ)?;
-    let mut obstacles = review
-        .holding
-        .obstacles(changes, review.allowed())
-        .or_failed(CANNOT_READ)?;
-    obstacles.extend(obeyed.obstacles().or_failed(CANNOT_READ)?);
-    let (mut refusals, mut conflicts) = (0, 0);
-    for (path, obstacle) in obstacles {
-        let (word, count, why) = match obstacle {
-            Obstacle::NeedsForce(_) if force => continue,
-            Obstacle::NeedsForce(why) => ("conflict", &mut conflicts, why),
-            Obstacle::Refused(why) => ("refused", &mut refusals, why),
+    let acceptance = review.check(changes)?;
+    let plan = verdict::approve(&acceptance.verdict, force, Listing::Notes, review.root(), |blocked| {
+        let remedy = match blocked {
+            Blocked::Refusals(_) => "accept other paths only",
+            Blocked::Conflicts(_) => "if that is what you want, add --force",
         };
-        *count += 1;
-        let path = Escaped(if path.is_root() { b"." } else { path.bytes() });
-        output::note(format_args!("{word}: {path}: {why}"));
+        format!("{remedy}, or forget a change with rootbound held drop PATH")
+    })?;
+    if !changes.is_empty() {
+        acceptance.write(&plan)?;
+        let root = Escaped::path(review.root());
+        output::note(format_args!("accepted {} in {root}", tally(&entries(changes))));
     }
-    let (count, remedy) = match (refusals, conflicts) {
-        (0, 0) if changes.is_empty() => return Ok(()),
-        (0, 0) => {
-            review.holding.accept(changes, &obeyed)?;
-            output::note(format_args!("accepted {} in {root}", tally(&entries(changes))));
-            return Ok(());
-        }
-        (0, _) => (counted(conflicts, "conflict"), "if that is what you want, add --force"),
-        _ => (counted(refusals, "refusal"), "accept other paths only"),
-    };
-    let failure = Failure::new(
-        Exit::Findings,
-        format!("nothing was written to {root}, because of {count}"),
-    );
-    Err(failure.remedy(format_args!(
-        "{remedy}, or forget a change with rootbound held drop PATH"
-    )))
+    Ok(())
 }
 
 fn entries(changes: &[HeldChange]) -> Vec<DiffEntry<'_>> {

@@ -34,6 +34,7 @@ mod status;
 mod stop;
 mod undo;
 mod unmount;
+mod verdict;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -2,14 +2,15 @@
 
 use std::process::ExitCode;
 
-use super::changes::print_obstacles;
 use super::history::SpanArgs;
 use super::output;
-use crate::changes::diff::{counted, fold_away, tally};
+use super::verdict::{self, Listing};
+use crate::changes::diff::{fold_away, tally};
 use crate::changes::overlay::see_past_modes;
+use crate::changes::plan::Blocked;
 use crate::changes::undo::record::UndoRequest;
 use crate::changes::undo::{Rewind, Span};
-use crate::sys::failure::{Exit, Failure, Outcome};
+use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, Selection};
 
 /// Take back what the latest run with --undo has changed
@@ -63,11 +64,10 @@ pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
     };
     see_past_modes();
     let mut rewind = Rewind::new(&root, span, selection.clone())?;
-    rewind.leave_out_untrusted()?;
-    rewind.mark_open_files();
-    rewind.check_store()?;
-    let (root, mut entries) = (Escaped::path(&root), rewind.entries());
-    let what = format!("{} in {root} since {}", tally(&entries), request.since);
+    let verdict = rewind.check()?;
+    let mut entries = rewind.entries();
+    let place = format!("in {} since {}", Escaped::path(&root), request.since);
+    let what = format!("{} {place}", tally(&entries));
     if args.dry_run {
         let folded = fold_away(&mut entries, &[rewind.root().dir()], &selection);
         entries
@@ -76,58 +76,30 @@ pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
             .chain(folded)
             .try_for_each(output::line)?;
     }
-    check(&rewind, args.force)?;
-    for (path, why) in &rewind.left_out {
+    let plan = verdict::approve(&verdict, args.force, Listing::Whole, &root, |blocked| match blocked {
+        Blocked::Refusals(_) => "deal with those, or name other paths only".into(),
+        Blocked::Conflicts(_) => {
+            "name other paths only, or add --force; another undo then brings the host's versions back".into()
+        }
+    })?;
+    for (path, why) in &verdict.left_out {
         output::note(format_args!("left out: {}: {why}", Escaped(path.bytes())));
     }
     if rewind.changes.is_empty() && request.continues.is_none() {
-        output::note(format_args!(
-            "there is nothing to take back in {root} since {}",
-            request.since
-        ));
+        output::note(format_args!("there is nothing to take back {place}"));
     } else if args.dry_run {
         output::note(format_args!("would take back {what}"));
     } else {
         let progress = output::progress(&format!("of {} paths written", rewind.changes.len()));
-        let restored = rewind.restore(request, &|| progress.inc(1));
+        let restored = rewind.restore(&plan, request, &|| progress.inc(1));
         progress.finish_and_clear();
         restored?;
-        output::note(format_args!(
-            "took back {what}{}",
-            if args.no_redo {
-                ""
-            } else {
-                "; another undo brings that back"
-            }
-        ));
+        let redo = if args.no_redo {
+            ""
+        } else {
+            "; another undo brings that back"
+        };
+        output::note(format_args!("took back {what}{redo}"));
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn check(rewind: &Rewind, force: bool) -> Outcome {
-    let refusals = rewind.refusals();
-    print_obstacles(&refusals, &rewind.changes)?;
-    let doubts = rewind.doubtful_refs();
-    for (path, why) in &doubts {
-        output::line(format_args!("conflict: {}: {why}", Escaped(path.bytes())))?;
-    }
-    let in_conflict = rewind.changes.iter().filter(|change| change.conflict.is_some());
-    let conflicts = if force { 0 } else { in_conflict.count() + doubts.len() };
-    let (count, remedy) = match (refusals.len(), conflicts) {
-        (0, 0) => return Ok(()),
-        (0, _) => (
-            counted(conflicts, "conflict"),
-            "name other paths only, or add --force; another undo then brings the host's versions back",
-        ),
-        (refusals, _) => (
-            counted(refusals, "refusal"),
-            "deal with those, or name other paths only",
-        ),
-    };
-    let root = Escaped::path(rewind.root().path());
-    Err(Failure::new(
-        Exit::Findings,
-        format!("nothing was written to {root}, because of {count}"),
-    )
-    .remedy(remedy))
 }

@@ -4,6 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Config;
+use crate::changes::hold::on_host::HeldReview;
 use crate::changes::store::state_dir;
 use crate::contain::door::{AllowedTargets, Root};
 use crate::contain::link::Scope;
@@ -13,6 +14,16 @@ use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, absolute_spelling, real_location};
 
 impl Config {
+    /// The changes that are held for `root`. `None` if no mount has ever held any.
+    pub fn held_review(&self, root: &Path) -> Outcome<Option<HeldReview>> {
+        let Some(store) = HeldReview::store_of(root)? else {
+            return Ok(None);
+        };
+        let root = Root::open(root, self.mount.cross_mounts)?;
+        let config = self.for_root(&root, root.path())?;
+        HeldReview::new(root, store, config).map(Some)
+    }
+
     /// `as_given` is the root as the user wrote it, a name that links may use too.
     pub fn for_root(&self, root: &Root, as_given: &Path) -> Outcome<RootConfig> {
         let habitual = habitual_names(root.path());

@@ -10,6 +10,7 @@ use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::RelPath;
 
 /// All that is needed to judge a path or a link in one root. A mount adds what follows from its mount point.
+#[derive(Clone)]
 pub struct RootConfig {
     /// The absolute names that links may use for the root.
     pub scope: Scope,

@@ -1,47 +1,23 @@
-//! The model of a change, and how it is shown. `diff`, `held diff` and `changes` all use it.
+//! Shows changes to a reader, for `diff`, `held diff` and `changes`.
+//!
+//! A [`DiffEntry`] is one line of a list, and a [`Patch`] writes entries in git's format. Each feature knows where the
+//! content of its changes is, and gives it as [`Contents`]. Nothing here writes to a root or a store.
 
 mod folding;
-mod item;
-mod open_files;
 mod patch;
 mod texts;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
 use rustix::io::Errno;
 use serde::Serialize;
 
+pub use super::{Change as PathChange, Conflict, Item, SourceLayer, read_item};
 pub use folding::{fold_away, git_dir_above};
-pub use item::{Item, SourceLayer, read_item};
-pub use open_files::mark_open_files;
 pub use patch::{Patch, Style};
 pub use texts::Texts;
 
-use crate::sys::path::{RelPath, Selection, ancestors};
-
-/// A path where the root has `old`, and is to get `new`.
-#[derive(Clone)]
-pub struct PathChange {
-    pub path: RelPath,
-    pub old: Option<Item>,
-    pub new: Option<Item>,
-    pub conflict: Option<Conflict>,
-}
-
-/// What the host has done to a path since the change to it was begun.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Conflict {
-    Changed,
-    Made,
-    Deleted,
-    /// A process has it open for writing.
-    Open,
-    /// A ref would lose commits, although the host has left it alone.
-    #[serde(rename = "changed")]
-    Diverged,
-}
+use crate::sys::path::RelPath;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -81,24 +57,6 @@ impl ChangeKind {
             (Some(old), Some(new)) if old.stat.file_type == new.stat.file_type => Self::Changed,
             _ => Self::Replaced,
         }
-    }
-}
-
-impl PathChange {
-    /// Whether a directory stays a directory, so that only its own attributes differ.
-    pub fn is_between_dirs(&self) -> bool {
-        self.old.as_ref().is_some_and(Item::is_dir) && self.new.as_ref().is_some_and(Item::is_dir)
-    }
-}
-
-impl Selection {
-    /// The selected changes, and the new directories that they need.
-    pub fn changes(&self, mut all: Vec<PathChange>) -> Vec<PathChange> {
-        let added = all.iter().filter(|change| change.new.is_some());
-        let named = added.filter(|change| self.names(&change.path));
-        let needed: HashSet<_> = named.flat_map(|change| ancestors(&change.path)).collect();
-        all.retain(|change| self.has(&change.path) || (needed.contains(&change.path) && !change.is_between_dirs()));
-        all
     }
 }
 

@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 
 use super::texts::Hunk;
-use super::{ChangeKind, Conflict, Contents, DiffEntry, Item};
+use super::{ChangeKind, Contents, DiffEntry, Item};
 use crate::sys::path::{Escaped, RelPath};
 
 #[derive(Clone, Copy)]
@@ -186,18 +186,6 @@ impl std::fmt::Display for DiffEntry<'_> {
         }
         self.conflict
             .map_or(Ok(()), |conflict| write!(f, " (conflict: {conflict})"))
-    }
-}
-
-impl std::fmt::Display for Conflict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Changed => "the host has changed it",
-            Self::Made => "the host has made it",
-            Self::Deleted => "the host has deleted it",
-            Self::Open => "a process has it open for writing, and what that writes next would be lost",
-            Self::Diverged => "it would lose commits that the host has",
-        })
     }
 }
 

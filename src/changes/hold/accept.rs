@@ -1,194 +1,85 @@
-//! Writes held changes to the root. Everything is checked first, and what lands is a copy of what was checked.
+//! Makes a plan of held changes, and forgets each once it has been written.
 //!
 //! The store keeps a change until the root has it on disk, and what has landed no longer differs. So after a kill, the
 //! next run simply finds fewer changes.
 
-use foldhash::HashMap;
-use rustix::fs::FileType;
-use rustix::io::Errno;
+use std::rc::Rc;
 
-use super::record::{Content, HeldEntry, HeldTable, HostVersion, LogStep, StoredRelPath};
-use super::{HeldChange, Holding, ObeyedFiles, content};
-use crate::changes::diff::{Conflict, Contents, Item};
-use crate::changes::landing::RootWriter;
-use crate::changes::trees;
-use crate::contain::door::{AllowedTargets, Dir, Surroundings, Unguarded};
-use crate::contain::link::{Verdict, World};
-use crate::sys::backing::{Kind, Stat};
+use rustix::fs::FileType;
+use rustix::io::{Errno, Result};
+
+use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
+use super::{HeldChange, HeldContents, Holding, ObeyedFiles, content};
+use crate::changes::diff::Contents;
+use crate::changes::plan::{Author, Bookkeeping, CheckedPlan, Plan, Policy, Proof, Review, Source, Step, Verdict};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, Name, RelPath};
 
-/// Why a change does not land.
-pub enum Obstacle {
-    /// `--force` does not lift it.
-    Refused(String),
-    NeedsForce(String),
-}
+pub const CANNOT_READ: &str = "cannot read the held changes";
 
-/// The root as it will be.
-struct RootAfterAccept<'a> {
-    changes: HashMap<&'a RelPath, &'a HeldChange>,
-    present: Surroundings<'a>,
-}
-
-impl World for RootAfterAccept<'_> {
-    fn link_at(&self, path: &RelPath) -> Option<Vec<u8>> {
-        match self.changes.get(path) {
-            Some(change) => change.new.as_ref()?.link.clone(),
-            None => self.present.link_at(path),
-        }
-    }
-
-    fn allows(&self, target: &RelPath) -> bool {
-        self.present.allows(target)
-    }
+/// The verdict on some held changes, with what accepting them needs besides.
+pub struct Acceptance<'a> {
+    pub verdict: Verdict,
+    holding: &'a Holding,
+    /// Sorted by path.
+    changes: &'a [HeldChange],
+    obeyed: ObeyedFiles<'a>,
 }
 
 impl Holding {
-    /// What stands in the way of `changes`. Links may name the `allowed` files outside the root.
-    pub fn obstacles(
-        &self,
-        changes: &[HeldChange],
-        allowed: &AllowedTargets,
-    ) -> rustix::io::Result<Vec<(RelPath, Obstacle)>> {
-        let future = RootAfterAccept {
-            changes: changes.iter().map(|change| (&change.path, change)).collect(),
-            present: Surroundings {
-                root: &self.root,
-                allowed,
-                guard: None,
-            },
-        };
+    /// Checks everything, and writes nothing.
+    pub(super) fn check<'a>(&'a self, changes: &'a [HeldChange], policy: Policy) -> Outcome<Acceptance<'a>> {
+        let obeyed = self.obeyed_through(changes).or_failed(CANNOT_READ)?;
         let contents = self.contents(changes);
-        let unseen = |table: &HeldTable| HashMap::from_iter(changes.iter().map(|it| (&it.path, table.why_unseen(it))));
-        let unseen = self.store.table(unseen)?;
-        let obstacle = |change: &HeldChange| {
-            if change.is_damaged {
-                return change.remark().map(|why| Obstacle::Refused(format!("{why}; drop it")));
+        let steps: Result<_> = changes.iter().map(|change| self.step(change, &contents)).collect();
+        let mut plan = Plan::new(Rc::new(policy), steps.or_failed(CANNOT_READ)?);
+        plan.shown = obeyed.shown().or_failed(CANNOT_READ)?;
+        Ok(Acceptance {
+            verdict: plan.check()?,
+            holding: self,
+            changes,
+            obeyed,
+        })
+    }
+
+    fn step(&self, held: &HeldChange, contents: &HeldContents<'_>) -> Result<Step> {
+        let objection = match self.store.table(|table| table.why_unseen(held))? {
+            _ if held.is_damaged => held.remark().map(|why| format!("{why}; drop it")),
+            None if held.content.as_ref().is_some_and(|content| !content.is_known()) => {
+                let limit = content::MAX_FILE >> 30;
+                Some(format!("it cannot be read, or is larger than {limit} GiB"))
             }
-            if let Some(why) = unseen[&change.path] {
-                return Some(Obstacle::Refused(why.into()));
-            }
-            if let Err(why) = self.check_change(change, &future) {
-                return Some(Obstacle::Refused(why));
-            }
-            if let Some(why) = change.remark() {
-                return Some(Obstacle::NeedsForce(why));
-            }
-            let is_open = change.old.as_ref().is_some_and(|old| old.is_being_written(&self.root));
-            let conflict = change.conflict.or(is_open.then_some(Conflict::Open));
-            match (conflict, change.replaces_secret) {
-                (Some(conflict), false) => Some(conflict.to_string()),
-                (Some(conflict), true) => Some(format!("{conflict}, and it is hidden")),
-                (None, true) if change.new.is_some() => Some("it would replace a hidden file".into()),
-                (None, true) => Some("it would delete a hidden file".into()),
-                // One NUL byte would otherwise take a script past the review.
-                (None, false) => contents
-                    .texts(None, change.new.as_ref())
-                    .err()
-                    .map(|why| format!("no diff can show it: {why}")),
-            }
-            .map(Obstacle::NeedsForce)
+            unseen => unseen.map(String::from),
         };
-        Ok(Vec::from_iter(
-            changes
-                .iter()
-                .filter_map(|change| Some((change.path.clone(), obstacle(change)?))),
-        ))
+        let review = Review {
+            objection,
+            doubt: held.remark(),
+            unshowable: contents.texts(None, held.new.as_ref()).err(),
+            replaces_secret: held.replaces_secret,
+            began_with_link: matches!(
+                held.entry.as_ref().map(|entry| &entry.host),
+                Some(HostVersion::File { content, .. }) if FileType::from_raw_mode(content.mode).is_symlink()
+            ),
+        };
+        Ok(Step {
+            change: held.change.clone(),
+            author: Author::Reviewed(review),
+            source: self.source(held),
+        })
     }
 
-    fn check_change(&self, change: &HeldChange, future: &RootAfterAccept<'_>) -> Result<(), String> {
-        let path = &change.path;
-        for item in [&change.old, &change.new].into_iter().flatten() {
-            if let Some(ruling) = self.guard.ruling(path, item.stat.kind()) {
-                return Err(format!("it is under the rule {}", ruling.rule));
-            }
-        }
-        let Some(new) = &change.new else { return Ok(()) };
-        if !change.content.as_ref().is_some_and(Content::is_known) {
-            return Err(format!(
-                "it cannot be read, or is larger than {} GiB",
-                content::MAX_FILE >> 30
-            ));
-        }
-        // A mount lets no caller make these, but it does copy one of the host's that a caller changes.
-        if new.stat.is_device() || new.stat.is_setid() {
-            return Err("it is a device, setuid or setgid".into());
-        }
-        self.check_destination(change)?;
-        let Some(text) = &new.link else { return Ok(()) };
-        let dir = path.split_last().map(|(dir, _)| dir).unwrap_or_default();
-        match self.scope.judge_new(&dir, text, future) {
-            Verdict::Verbatim(_) | Verdict::Allowed(_) => Ok(()),
-            _ => Err(format!(
-                "its target {} may lead out of the root; if that is a file you trust, name its directory with \
-                 --allow-link-to",
-                Escaped(text)
-            )),
-        }
-    }
-
-    /// The held file was not made to replace what the host has put there since, so not even `--force` may decide that.
-    fn check_destination(&self, change: &HeldChange) -> Result<(), String> {
-        let was_link = matches!(
-            change.entry.as_ref().map(|entry| &entry.host),
-            Some(HostVersion::File { content, .. }) if FileType::from_raw_mode(content.mode).is_symlink()
-        );
-        match change.old.as_ref().map(|old| old.stat.kind()) {
-            Some(Kind::Dir) if change.conflict.is_some() => {
-                return Err("the host has a directory there; remove that, or drop this path".into());
-            }
-            Some(Kind::Link) if change.conflict.is_some() && !was_link => {
-                return Err("it has become a symlink in the root; remove that link, or drop this path".into());
-            }
-            _ => {}
-        }
-        let mut above = change.path.clone();
-        while above.pop() && !above.is_root() {
-            if matches!(self.on_host(&above), Ok(Some((_, stat))) if stat.kind() != Kind::Dir) {
-                return Err(format!(
-                    "{} is no directory in the root any more",
-                    Escaped(above.bytes())
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    /// Lands `changes`. Neither they nor the files that are `obeyed` through them have an obstacle that stands.
-    pub fn accept(&self, changes: &[HeldChange], obeyed: &ObeyedFiles<'_>) -> Outcome {
-        self.accept_all(changes)?;
-        obeyed.confirm_unchanged()?;
-        // If this fails, the next mount does it.
-        let _ = self.tidy();
-        Ok(())
-    }
-
-    fn accept_all(&self, changes: &[HeldChange]) -> Outcome {
-        // No mount moves a directory meanwhile, so each link lands at the depth that was checked.
-        let _serial = self.serial.lock().or_failed("cannot lock the root")?;
-        let writing = self.write().or_failed("cannot lock the held changes")?;
-        // In reverse, a directory is removed after all that it holds.
-        for change in changes.iter().rev() {
-            let forget = || {
-                let landed = LogStep::put(&change.path, self.entry_once_landed(change)?);
-                writing.commit(vec![landed, LogStep::Unshown(StoredRelPath(change.path.clone()))])
-            };
-            self.accept_one(change).and_then(|()| forget()).map_err(|errno| {
-                let cause = match errno {
-                    Errno::STALE => "it has just changed".into(),
-                    errno => errno.to_string(),
-                };
-                Failure::failed(format!("cannot accept {}: {cause}", Escaped(change.path.bytes())))
-                    .remedy("nothing is lost: rootbound held lists what still waits")
-            })?;
-        }
-        Ok(())
+    /// The stand-in of `held`, which must still have the content that was listed.
+    pub(super) fn source(&self, held: &HeldChange) -> Option<Source> {
+        Some(Source {
+            dir: self.store.files.clone(),
+            path: held.entry.as_ref()?.file.as_ref()?.name().into(),
+            proof: Proof::Sha256(held.content.as_ref()?.sha256.clone()),
+        })
     }
 
     /// A caller may have the held file open, or open it at this very moment. So it stays, as the unchanged stand-in for
     /// what has landed, and whatever is still written to it is a new change. It goes when no mount is left.
-    fn entry_once_landed(&self, change: &HeldChange) -> rustix::io::Result<Option<HeldEntry>> {
+    fn entry_once_landed(&self, change: &HeldChange) -> Result<Option<HeldEntry>> {
         let (Some(entry), Some(content), Some(new)) = (&change.entry, &change.content, &change.new) else {
             return Ok(None);
         };
@@ -209,75 +100,48 @@ impl Holding {
         }
         Ok(Some(HeldEntry { host, ..entry.clone() }))
     }
+}
 
-    fn accept_one(&self, change: &HeldChange) -> rustix::io::Result<()> {
-        let path = &change.path;
-        self.root.check()?;
-        if change.entry.is_some() && self.store.entry(path)? != change.entry {
-            return Err(Errno::STALE);
-        }
-        if let Some(mode) = change.entry.as_ref().and_then(HeldEntry::new_mode) {
-            return self.accept_mode(change, mode);
-        }
-        match (&change.new, &change.old) {
-            (Some(new), _) => self.land_checked(change, new)?,
-            (None, Some(old)) => match self.writer().delete(path, old) {
-                // What the host has added there is not the caller's to delete.
-                Err(Errno::NOTEMPTY) => {}
-                removed => removed?,
-            },
-            (None, None) => {}
-        }
-        self.root.dir().descend_to_parent(path)?.0.sync()
+impl Acceptance<'_> {
+    /// Writes `plan`, which is what the verdict has approved.
+    pub fn write(&self, plan: &CheckedPlan<'_>) -> Outcome {
+        self.write_locked(plan)?;
+        self.obeyed.confirm_unchanged()?;
+        // If this fails, the next mount does it.
+        let _ = self.holding.tidy();
+        Ok(())
     }
 
-    fn land_checked(&self, change: &HeldChange, new: &Item) -> rustix::io::Result<()> {
-        let file = change.entry.as_ref().and_then(|entry| entry.file.as_ref());
-        let (held, _) = self.store.file(file.ok_or(Errno::NOENT)?)?;
-        self.make_parents(&change.path)?;
-        let copy_checked = |dir: &Dir, name: Name<'_>| {
-            let copy = trees::copy_content(&held, &new.stat, dir, name)?;
-            // A caller may have the held file open, so it is the copy that has to be what was checked.
-            let copied = Stat {
-                mode: new.stat.mode,
-                ..copy.stat()?
-            };
-            let link = (copied.kind() == Kind::Link).then(|| copy.read_link()).transpose()?;
-            if change.content != Some(Content::of(&copy, &copied)) || link != new.link {
-                return Err(Errno::STALE);
-            }
-            copy.take_owner_and_mode(&new.stat)?;
-            copy.copy_times(&new.stat)?;
-            if copied.is_regular() {
-                rustix::fs::fsync(&copy)?;
-            }
-            Ok(())
+    fn write_locked(&self, plan: &CheckedPlan<'_>) -> Outcome {
+        let holding = self.holding;
+        let failure = |path: &RelPath, cause: &str| {
+            Failure::failed(format!("cannot accept {}: {cause}", Escaped(path.bytes())))
+                .remedy("nothing is lost: rootbound held lists what still waits")
         };
-        let (path, old) = (&change.path, change.old.as_ref());
-        self.staging(path, |staged| {
-            self.writer().put(path, old, staged, |dir| copy_checked(dir, staged))
-        })
-    }
-
-    /// [`Self::accept`] has the serial lock.
-    fn writer(&self) -> RootWriter<'_> {
-        RootWriter {
-            root: &self.root,
-            serial: None,
-        }
-    }
-
-    /// The host sees no file in a directory that has only held ones, and may have removed it, as `git clean` does.
-    fn make_parents(&self, path: &RelPath) -> rustix::io::Result<()> {
-        let step = |dir: Dir, name: Name<'_>| {
-            if dir.find(name)?.is_none() {
-                dir.make_dir(name, 0o777)?;
-                let above = dir.object().stat()?;
-                let _ = dir.pin(name)?.chown(Some(above.uid), Some(above.gid));
+        // No mount moves a directory meanwhile, so each link lands at the depth that was checked.
+        let _serial = holding.serial.lock().or_failed("cannot lock the root")?;
+        let _editing = holding.entries.edit().or_failed("cannot lock the held changes")?;
+        for held in self.changes.iter().filter(|held| held.entry.is_some()) {
+            if holding.store.entry(&held.path).or_failed(CANNOT_READ)? != held.entry {
+                return Err(failure(&held.path, "it has just changed"));
             }
-            dir.pin_dir(name)
-        };
-        let mut parents = path.names().take(path.depth() - 1);
-        parents.try_fold(self.root.dir().clone(), step).map(drop)
+        }
+        let written = plan.write(&holding.host.root, None, self);
+        written.map_err(|stopped| failure(&stopped.path, &stopped.cause()))
+    }
+}
+
+impl Bookkeeping for Acceptance<'_> {
+    fn with_temporary_name(&self, path: &RelPath, work: &mut dyn FnMut(Name<'_>) -> Result<()>) -> Result<()> {
+        self.holding.entries.edit()?.staging(path, work)
+    }
+
+    fn landed(&self, path: &RelPath) -> Result<()> {
+        let found = self.changes.binary_search_by(|held| held.path.cmp(path));
+        let entry = self
+            .holding
+            .entry_once_landed(&self.changes[found.or(Err(Errno::NOENT))?])?;
+        let steps = vec![LogStep::put(path, entry), LogStep::Unshown(StoredRelPath(path.clone()))];
+        self.holding.entries.edit()?.log.commit(steps)
     }
 }

@@ -49,7 +49,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustix::io::Result;
 
-pub use accept::Obstacle;
+pub use accept::{Acceptance, CANNOT_READ};
 pub use obeyed::ObeyedFiles;
 pub use review::{HeldChange, HeldContents, is_selected};
 pub use store::HeldFiles;
@@ -62,7 +62,7 @@ use crate::refusals::log::Journal;
 use crate::rules::HeldAs;
 use crate::rules::guard::RuleGuard;
 use crate::sys::backing::{Kind, Stat};
-use crate::sys::path::{Name, NameBuf, RelPath};
+use crate::sys::path::{NameBuf, RelPath};
 use crate::sys::storage::FileLock;
 use committed::Committed;
 use entries::Entries;
@@ -74,9 +74,7 @@ use store::Writing;
 use view::View;
 
 pub struct Holding {
-    root: Arc<Root>,
     guard: Arc<RuleGuard>,
-    scope: Scope,
     host: Arc<Host>,
     store: Arc<HeldFiles>,
     entries: Entries,
@@ -130,9 +128,7 @@ impl Holding {
         });
         let router = Arc::new(Router::new(harmless, journal));
         Ok(Self {
-            root: host.root.clone(),
             guard: host.guard.clone(),
-            scope: host.scope.clone(),
             host,
             store,
             entries,
@@ -248,10 +244,6 @@ impl Holding {
 
     fn write(&self) -> Result<Writing<'_>> {
         Ok(self.entries.edit()?.log)
-    }
-
-    fn staging(&self, path: &RelPath, work: impl FnOnce(Name<'_>) -> Result<()>) -> Result<()> {
-        self.entries.edit()?.staging(path, work)
     }
 
     fn hold_as(&self, path: &RelPath, entry: HeldEntry, make: Make<'_>) -> Result<FileId> {

@@ -3,16 +3,17 @@
 //! They are ordinary files until those changes land, so any caller may have written them. A review therefore shows them
 //! too, and the changes land only while they are as they were shown.
 
+use foldhash::HashMap;
 use rustix::io::{Errno, Result};
 
 use super::record::{Content, LogStep, StoredRelPath};
 use super::review::item;
-use super::{HeldChange, Holding, Obstacle};
+use super::{HeldChange, Holding};
 use crate::changes::diff::{ChangeKind, Contents, DiffEntry, Item, SourceLayer, Texts};
-use crate::rules::guard::{MAX_CONFIG, NewPlaces, PlannedFile};
+use crate::changes::plan::{Proof, Source, planned_file};
+use crate::rules::guard::NewPlaces;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
-use crate::sys::sha256;
 
 /// What the host's tools would come to run or obey through some held changes, besides the changes themselves.
 pub struct ObeyedFiles<'a> {
@@ -30,28 +31,15 @@ struct ObeyedFile {
 
 impl Holding {
     pub fn obeyed_through(&self, changes: &[HeldChange]) -> Result<ObeyedFiles<'_>> {
-        let planned = changes.iter().map(|it| (it.path.clone(), self.planned(it)));
+        let planned = changes.iter().map(|held| {
+            let file = held.new.as_ref().map(|new| planned_file(new, self.source(held)));
+            (held.path.clone(), file)
+        });
         let places = self.guard.survey().after(planned.collect()).new_places();
         Ok(ObeyedFiles {
             holding: self,
             files: self.files_at(&places)?,
             places,
-        })
-    }
-
-    fn planned(&self, change: &HeldChange) -> Option<PlannedFile> {
-        let new = change.new.as_ref()?;
-        let files = self.store.files.clone();
-        let file = change.entry.as_ref().and_then(|entry| entry.file.clone());
-        let content = change.content.clone().unwrap_or_default();
-        let read = move || {
-            let held = files.pin(file.as_ref().ok_or(Errno::NOENT)?.name())?;
-            content.confirm(held.read_all(MAX_CONFIG)?)
-        };
-        Some(PlannedFile {
-            stat: new.stat,
-            link: new.link.clone(),
-            read: Box::new(read),
         })
     }
 
@@ -87,30 +75,17 @@ impl ObeyedFiles<'_> {
         self.holding.write()?.commit(self.files.iter().map(shown).collect())
     }
 
-    pub fn obstacles(&self) -> Result<Vec<(RelPath, Obstacle)>> {
-        let shown = self.holding.store.table(|table| table.shown.clone())?;
-        let shown = shown.unwrap_or_default();
-        let mut obstacles = Vec::new();
-        if !self.places.is_complete {
-            let why = "a config or a directory cannot be read, so it is not known what the changes point at";
-            obstacles.push((RelPath::default(), Obstacle::NeedsForce(why.into())));
-        }
-        for ObeyedFile { item, content } in &self.files {
-            let with_reason = |why: &str| format!("your tools would come to run or obey it, and {why}");
-            let obstacle = if shown.get(&item.at).and_then(Option::as_ref) != Some(content) {
-                Obstacle::Refused(with_reason(
-                    "rootbound held diff has not shown it as it is now; look at that",
-                ))
-            } else if item.is_being_written(&self.holding.root) {
-                Obstacle::Refused(with_reason("it is open for writing; end that process"))
-            } else if let Err(why) = self.texts(None, Some(item)) {
-                Obstacle::NeedsForce(with_reason(&format!("no diff can show it: {why}")))
-            } else {
-                continue;
+    /// Those that `held diff` has shown as they are now. An error says why it could not show the content.
+    pub(super) fn shown(&self) -> Result<HashMap<RelPath, std::result::Result<(), String>>> {
+        let shown = self.holding.store.table(|table| {
+            let was_shown = |file: &&ObeyedFile| {
+                let shown = table.shown.as_ref().and_then(|shown| shown.get(&file.item.at));
+                shown.and_then(Option::as_ref) == Some(&file.content)
             };
-            obstacles.push((item.at.clone(), obstacle));
-        }
-        Ok(obstacles)
+            Vec::from_iter(self.files.iter().filter(was_shown).map(|file| &file.item))
+        })?;
+        let with_content = |item: &Item| (item.at.clone(), self.texts(None, Some(item)).map(drop));
+        Ok(shown.into_iter().map(with_content).collect())
     }
 
     /// Call this once the changes have landed. No lock keeps callers from an ordinary file, so one may have written to it
@@ -143,24 +118,16 @@ impl Contents for ObeyedFiles<'_> {
             return Err("hidden".into());
         }
         Texts::read(None, new, |item, limit| {
-            let (object, _) = self.holding.on_host(&item.at)?.ok_or(Errno::STALE)?;
-            let text = item.link.clone().map_or_else(|| object.read_all(limit), Ok)?;
-            self.content_at(&item.at).ok_or(Errno::NOENT)?.confirm(text)
+            // A caller may have written to the file since it was looked at.
+            let source = Source {
+                proof: Proof::Sha256(self.content_at(&item.at).ok_or(Errno::NOENT)?.sha256.clone()),
+                ..Source::of(self.holding.host.root.dir(), item)
+            };
+            Source::read(Some(&source), item, limit)
         })
     }
 
     fn has_owners(&self) -> bool {
         false
-    }
-}
-
-impl Content {
-    /// `text`, if it is this content. A caller may have written to the file since it was looked at.
-    fn confirm(&self, text: Vec<u8>) -> Result<Vec<u8>> {
-        if self.sha256 == sha256(&text) {
-            Ok(text)
-        } else {
-            Err(Errno::STALE)
-        }
     }
 }

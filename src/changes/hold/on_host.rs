@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::changes::exposed::still_exposed;
-use crate::changes::hold::{HeldChange, HeldFiles, HeldPlaces, Holding};
+use crate::changes::hold::{Acceptance, CANNOT_READ, HeldChange, HeldFiles, HeldPlaces, Holding};
+use crate::changes::plan::Policy;
 use crate::changes::store::RootStores;
-use crate::config::Config;
-use crate::contain::door::{AllowedTargets, Root, Surroundings};
+use crate::contain::door::{Root, Surroundings};
 use crate::git::GitPlaces;
 use crate::rules::guard::RuleGuard;
 use crate::rules::scan::{Checker, Finding, Problem, run_bounded};
@@ -26,19 +26,17 @@ pub struct HeldReview {
 }
 
 impl HeldReview {
-    /// `None` if no mount has ever held changes for `root`.
-    pub fn open(root: &Path, config: &Config) -> Outcome<Option<Self>> {
-        let place = RootStores::find(root)?.map(|stores| stores.held());
-        let Some(dir) = place.filter(|dir| dir.exists()) else {
-            return Ok(None);
-        };
-        Self::new(root, HeldFiles::open(&dir)?, config).map(Some)
+    /// The store of `root`. `None` if no mount has ever held changes for it.
+    pub fn store_of(root: &Path) -> Outcome<Option<HeldFiles>> {
+        match RootStores::find(root)?.map(|stores| stores.held()) {
+            Some(dir) if dir.exists() => HeldFiles::open(&dir).map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// For changes to `root` that are in `store`.
-    pub fn new(root: &Path, store: HeldFiles, config: &Config) -> Outcome<Self> {
-        let root = Arc::new(Root::open(root, config.mount.cross_mounts)?);
-        let mut config = config.for_root(&root, root.path())?;
+    pub fn new(root: Root, store: HeldFiles, mut config: RootConfig) -> Outcome<Self> {
+        let root = Arc::new(root);
         config.rule_set.preset = Preset::Agent;
         // A link lands as it is written. On the host an alias may name something else, and the real path is the root.
         config.scope.aliases.clear();
@@ -71,13 +69,15 @@ impl HeldReview {
         self.root.path()
     }
 
-    /// The files outside the root that an accepted link may name.
-    pub fn allowed(&self) -> &AllowedTargets {
-        &self.config.allowed
+    /// Checks whether `changes` may be accepted.
+    pub fn check<'a>(&'a self, changes: &'a [HeldChange]) -> Outcome<Acceptance<'a>> {
+        let mut policy = Policy::new(&self.root, self.config.clone(), true);
+        policy.add_given(true)?;
+        self.holding.check(changes, policy)
     }
 
     pub fn changes(&self, selected: &[RelPath]) -> Outcome<Vec<HeldChange>> {
-        self.holding.changes(selected).or_failed("cannot read the held changes")
+        self.holding.changes(selected).or_failed(CANNOT_READ)
     }
 
     /// What `check` says of each change that waits.

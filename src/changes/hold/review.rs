@@ -8,7 +8,9 @@ use rustix::io::{Errno, Result};
 use super::editing::origin_of;
 use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
 use super::{HeldFiles, Holding};
+use crate::changes::Change;
 use crate::changes::diff::{ChangeKind, Conflict, Contents, DiffEntry, Item, SourceLayer, Texts};
+use crate::changes::plan::Source;
 use crate::contain::door::Object;
 use crate::rules::guard::MAX_CONFIG;
 use crate::rules::{HeldAs, changed_settings};
@@ -18,10 +20,7 @@ use crate::sys::sha256;
 
 /// A path where the host has `old`, and the mounts were asked to put `new`.
 pub struct HeldChange {
-    pub path: RelPath,
-    pub old: Option<Item>,
-    pub new: Option<Item>,
-    pub conflict: Option<Conflict>,
+    pub change: Change,
     /// Whether `old` is a hidden file.
     pub replaces_secret: bool,
     /// Whether `new` is no longer what its callers left.
@@ -42,6 +41,14 @@ pub struct HeldContents<'a> {
 /// Whether `path` is among `selected` or beneath one of them. No path at all selects everything.
 pub fn is_selected(selected: &[RelPath], path: &RelPath) -> bool {
     selected.is_empty() || selected.iter().any(|top| path.starts_with(top))
+}
+
+impl std::ops::Deref for HeldChange {
+    type Target = Change;
+
+    fn deref(&self) -> &Change {
+        &self.change
+    }
 }
 
 impl HeldChange {
@@ -138,21 +145,18 @@ impl Holding {
             stat.kind() != Kind::Dir
                 && (entry.secret || self.host.is_secret(&path, stat) || self.host.is_hidden_by_user(&path))
         };
+        let item_in = |layer, found: &Option<_>| found.as_ref().map(|found| item(layer, &path, found)).transpose();
         Ok(Some(HeldChange {
-            old: host
-                .as_ref()
-                .map(|host| item(SourceLayer::Root, &path, host))
-                .transpose()?,
-            new: held
-                .as_ref()
-                .map(|held| item(SourceLayer::Upper, &path, held))
-                .transpose()?,
-            content: held.map(|(object, stat)| Content::of(&object, &stat)),
             replaces_secret: found.is_some_and(is_secret),
             is_damaged: self.store.is_damaged(&entry),
+            change: Change {
+                old: item_in(SourceLayer::Root, &host)?,
+                new: item_in(SourceLayer::Upper, &held)?,
+                conflict,
+                path,
+            },
+            content: held.map(|(object, stat)| Content::of(&object, &stat)),
             entry: Some(entry),
-            conflict,
-            path,
         }))
     }
 
@@ -174,14 +178,16 @@ impl Holding {
                 .is_none_or(|entry| self.store.is_unchanged(&entry))
             {
                 secrets.push(HeldChange {
-                    old: Some(item(SourceLayer::Root, &path, &host)?),
-                    new: None,
-                    conflict: None,
+                    change: Change {
+                        old: Some(item(SourceLayer::Root, &path, &host)?),
+                        new: None,
+                        conflict: None,
+                        path,
+                    },
                     replaces_secret: true,
                     is_damaged: false,
                     content: None,
                     entry: None,
-                    path,
                 });
             }
         }
@@ -228,23 +234,17 @@ impl Holding {
             sha256: sha256(b""),
         };
         Ok(HeldChange {
-            old: Some(old),
-            new: Some(new),
-            conflict: None,
+            change: Change {
+                path,
+                old: Some(old),
+                new: Some(new),
+                conflict: None,
+            },
             replaces_secret: false,
             is_damaged: false,
             content: Some(content),
             entry: Some(entry),
-            path,
         })
-    }
-
-    pub(super) fn accept_mode(&self, change: &HeldChange, mode: u32) -> rustix::io::Result<()> {
-        let (dir, stat) = self.host.find(&change.path)?.ok_or(Errno::STALE)?;
-        if change.old.as_ref().is_none_or(|old| old.stat.identity != stat.identity) {
-            return Err(Errno::STALE);
-        }
-        dir.chmod(mode)
     }
 }
 
@@ -303,23 +303,17 @@ impl HeldContents<'_> {
     fn read(&self, item: &Item, limit: u64) -> Result<Vec<u8>> {
         let found = self.changes.binary_search_by(|change| change.path.cmp(&item.at));
         let change = &self.changes[found.map_err(|_| Errno::NOENT)?];
-        let read = |(object, _): (Object, Stat)| item.link.clone().map_or_else(|| object.read_all(limit), Ok);
         if item.layer == SourceLayer::Root {
+            let read = |(object, _): (Object, Stat)| item.link.clone().map_or_else(|| object.read_all(limit), Ok);
             // A review may be run by a script, or be pasted somewhere, so it shows no secret of the host's either.
             let host = self.holding.on_host(&item.at)?.filter(|_| !change.replaces_secret);
             return host.map_or(Ok(Vec::new()), read);
         }
-        let file = change.entry.as_ref().and_then(|entry| entry.file.as_ref());
-        let text = self.holding.store.file(file.ok_or(Errno::NOENT)?).and_then(read);
-        let is_as_listed = |text: &[u8]| change.content.as_ref().is_some_and(|it| it.sha256 == sha256(text));
-        match text {
-            Ok(text) if is_as_listed(&text) => Ok(text),
-            Err(Errno::FBIG) if item.stat.size > limit => Err(Errno::FBIG),
-            other => {
-                self.unseen.borrow_mut().insert(item.at.clone());
-                Err(other.err().unwrap_or(Errno::STALE))
-            }
+        let text = Source::read(self.holding.source(change).as_ref(), item, limit);
+        if text.is_err() && item.stat.size <= limit {
+            self.unseen.borrow_mut().insert(item.at.clone());
         }
+        text
     }
 }
 

@@ -4,13 +4,13 @@
 //! nobody can write to it, and loses that before anyone can again. A file that differs from its seal is *damaged*. No mount
 //! shows it, and it never lands.
 
-use rustix::fs::{FileType, OFlags};
+use rustix::fs::FileType;
 use rustix::io::Result;
 
 use super::HeldFiles;
 use super::record::{Content, FileId, HeldEntry, LogStep, Seal};
+use crate::changes::has_writers;
 use crate::contain::door::Object;
-use crate::sys;
 use crate::sys::backing::Stat;
 use crate::sys::path::RelPath;
 
@@ -32,15 +32,6 @@ impl Seal {
         let digests = self.sha256.as_ref().zip(other.sha256.as_ref());
         self.is_link == other.is_link && self.size == other.size && digests.is_none_or(|(one, other)| one == other)
     }
-}
-
-/// Whether any process has the file open or mapped for writing. An error if that cannot be told.
-pub(super) fn has_writers(object: &Object) -> Result<bool> {
-    let stat = object.stat()?;
-    if !stat.is_regular() {
-        return Ok(false);
-    }
-    sys::has_writers(&object.open(&stat, OFlags::RDONLY)?)
 }
 
 impl HeldFiles {

@@ -7,13 +7,13 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
-use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
 use super::Overlay;
 use super::ledger::Base;
 use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer, read_item};
 use crate::changes::overlay::layers::MOVE_STAGE;
+use crate::changes::plan::Source;
 use crate::contain::door::{Dir, Object, Root};
 use crate::sys::backing::{Stat, Version, sparse};
 use crate::sys::path::{Name, NameBuf, RelPath};
@@ -176,9 +176,7 @@ impl Overlay {
 
     /// Times do not count, and owners only for someone who can set them.
     pub(super) fn is_same(&self, old: &Item, new: &Item) -> bool {
-        let owner = |item: &Item| self.privileged.then_some((item.stat.uid, item.stat.gid));
-        (old.stat.mode, owner(old), &old.xattrs) == (new.stat.mode, owner(new), &new.xattrs)
-            && self.has_same_content(old, new)
+        old.has_attributes_of(new, self.privileged) && self.has_same_content(old, new)
     }
 
     /// A directory is copied up for the sake of what it holds, and then keeps the mode that it had.
@@ -198,32 +196,23 @@ impl Overlay {
             && (!old.stat.is_regular() || (old.stat.size == new.stat.size && compare() == Ok(true)))
     }
 
-    /// Pins `item` again. `ESTALE` means that it has changed since the scan.
-    pub(super) fn pin(&self, item: &Item) -> Result<Object> {
-        let top = if item.layer == SourceLayer::Upper {
-            &self.upper
-        } else {
-            &self.root
-        };
-        let object = top
-            .dir()
-            .descend_to_parent(&item.at)
-            .and_then(|(dir, name)| dir.pin(name))?;
-        if Version::of(&item.stat).is(&object.stat()?) {
-            Ok(object)
-        } else {
-            Err(Errno::STALE)
+    /// Where `item` lies. `ENOENT` if it was made up, as by a merge.
+    pub(super) fn source(&self, item: &Item) -> Result<Source> {
+        match item.layer {
+            _ if item.made.is_some() => Err(Errno::NOENT),
+            SourceLayer::Upper => Ok(Source::of(self.upper.dir(), item)),
+            SourceLayer::Root => Ok(Source::of(self.root.dir(), item)),
         }
     }
 
+    /// `ESTALE` means that it has changed since the scan.
     pub(super) fn open(&self, item: &Item) -> Result<Object> {
-        self.pin(item)?.open(&item.stat, OFlags::RDONLY)
+        self.source(item)?.open()
     }
 
     /// The content of a regular file of at most `limit` bytes, or the text of a link.
     pub(super) fn read(&self, item: &Item, limit: u64) -> Result<Vec<u8>> {
-        let at_hand = item.link.as_deref().or(item.made.as_deref());
-        at_hand.map_or_else(|| self.pin(item)?.read_all(limit), |text| Ok(text.into()))
+        Source::read(self.source(item).ok().as_ref(), item, limit)
     }
 
     /// Makes `name` in `dir` a copy of `item` with the permission bits `mode`. A directory stays empty.
@@ -231,7 +220,7 @@ impl Overlay {
         let copy = item.make_like(dir, name, || self.open(item))?;
         // What was checked is what has been copied.
         if item.stat.is_regular() && item.made.is_none() {
-            self.pin(item)?;
+            self.source(item)?.pin()?;
         }
         item.give_attributes(&copy, mode, self.privileged)
     }

@@ -8,10 +8,10 @@ use rustix::fs::RenameFlags;
 
 use super::Overlay;
 use super::changes::Scan;
-use super::judge::Judge;
 use super::ledger::Recorder;
 use super::space::OverlayWrite;
 use crate::changes::diff::{Item, SourceLayer, read_item};
+use crate::changes::plan::Policy;
 use crate::changes::trees;
 use crate::contain::door::{Dir, Unguarded};
 use crate::sys::backing::Identity;
@@ -34,10 +34,10 @@ impl Scan {
 impl Overlay {
     /// Gives each renamed directory copies of all that shows in it, and then makes it opaque. Nothing depends on
     /// another path of the root afterwards. `doomed` is about to be discarded, and gets no copies.
-    pub(super) fn detach(&self, scan: &Scan, judge: &Judge<'_>, doomed: &Subtrees) -> Outcome {
+    pub(super) fn detach(&self, scan: &Scan, policy: &Policy, doomed: &Subtrees) -> Outcome {
         let mut filling = Filling {
             overlay: self,
-            judge,
+            policy,
             doomed,
             recorder: self.store.record(&self.ledger)?,
             copies: HashMap::default(),
@@ -117,7 +117,7 @@ pub fn preparing(path: &RelPath) -> String {
 /// One run of copying what shows in renamed directories.
 struct Filling<'a> {
     overlay: &'a Overlay,
-    judge: &'a Judge<'a>,
+    policy: &'a Policy,
     doomed: &'a Subtrees,
     recorder: Recorder,
     /// For each file of the root with several names, the path of its first copy.
@@ -150,7 +150,7 @@ impl Filling<'_> {
                 continue;
             }
             // The copy would be an ordinary file of the overlay, and no later check could tell where it came from.
-            if self.judge.would_reveal(&item, &to) {
+            if self.policy.would_reveal(&item, &to) {
                 let hidden = Escaped(item.at.bytes());
                 return Err(io::Error::other(format!("it shows the hidden {hidden}; discard it")));
             }
@@ -163,7 +163,7 @@ impl Filling<'_> {
     /// Makes `name` in `upper`, which has the path `to`, a copy of `item` or a link to its first copy.
     fn add(&mut self, item: &Item, upper: &Dir, name: Name<'_>, to: &RelPath) -> io::Result<()> {
         // Rules go by path. If either name is under a rule, a hard link would let the other name get around it.
-        let is_free = |first: &&RelPath| !self.judge.is_ruled(first) && !self.judge.is_ruled(to);
+        let is_free = |first: &&RelPath| !self.policy.is_ruled(first) && !self.policy.is_ruled(to);
         if let Some(first) = self.copies.get(&item.stat.identity).filter(is_free) {
             let (dir, first) = self.overlay.upper.dir().descend_to_parent(first)?;
             return Ok(upper.link(name, &dir.pin(first)?)?);

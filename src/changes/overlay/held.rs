@@ -9,7 +9,7 @@ use crate::changes::diff::counted;
 use crate::changes::hold::HeldFiles;
 use crate::changes::hold::on_host::HeldReview;
 use crate::changes::store::RootStores;
-use crate::config::Config;
+use crate::rules::RootConfig;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, Selection};
 
@@ -50,13 +50,13 @@ impl Overlay {
 
     /// Moves the selected held changes to the root's store. Returns what to tell the user, if there were any. With
     /// `force` they replace those that wait there for the same paths.
-    pub fn hand_on_held(&self, selection: &Selection, config: &Config, force: bool) -> Outcome<Option<String>> {
+    pub fn hand_on_held(&self, selection: &Selection, config: RootConfig, force: bool) -> Outcome<Option<String>> {
         let (Some(own), false) = (self.held_store()?, self.held_paths(selection)?.is_empty()) else {
             return Ok(None);
         };
         let root = self.root.path();
         let store = HeldFiles::open_or_make(&RootStores::of(&self.root)?.held(), root)?;
-        let review = HeldReview::new(root, store, config)?;
+        let review = HeldReview::new(self.root.clone(), store, config)?;
         let left = review.holding.take_over(&own, selection.paths(), force);
         if let Some(path) = left.or_failed("cannot hand on the held changes")?.first() {
             let message = format!(

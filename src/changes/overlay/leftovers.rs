@@ -6,13 +6,14 @@ use rustix::fs::FileType;
 
 use super::judge::GIT_DIR;
 use super::store::name;
-use crate::contain::door::{Descent, Dir, Root, Unguarded, Visit, walk};
+use crate::changes::plan::remove_leftover;
+use crate::contain::door::{Descent, Dir, Root, Visit, walk};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::path::{NameBuf, RelPath};
 
 /// The temporary name under which a file is written before it is renamed into place. It is the same in every run on one
 /// overlay, so that a later one can clear it away, and differs between overlays, which may land at the same time.
-pub fn stage_name(upper: &Root) -> NameBuf {
+pub fn temporary_name(upper: &Root) -> NameBuf {
     own_name("apply", upper)
 }
 
@@ -34,9 +35,12 @@ fn own_name(purpose: &str, upper: &Root) -> NameBuf {
 pub fn clear(root: &Root, upper: &Root, abandoned: impl Fn(&RelPath) -> bool) {
     // The first release named the file by the inode number alone.
     let older = name(&format!("{PRIVATE_PREFIX}apply-{:x}", upper.stat().identity.ino)).to_buf();
-    let (stages, flag) = ([stage_name(upper), older], clone_flag(upper));
-    // Nearly always there is nothing to remove, and what cannot be removed is no reason to stop.
-    let clear_in = |dir: &Dir| stages.iter().for_each(|stage| _ = dir.unlink(stage.as_name()));
+    let temporaries = [temporary_name(upper), older];
+    let clear_in = |dir: &Dir| {
+        for temporary in &temporaries {
+            remove_leftover(dir, temporary.as_name());
+        }
+    };
     clear_in(root.dir());
     let mut in_root = Descent::new(root.dir());
     let Ok(()) = walk(upper.dir(), |visit| {
@@ -51,7 +55,7 @@ pub fn clear(root: &Root, upper: &Root, abandoned: impl Fn(&RelPath) -> bool) {
             if name.bytes() == b"refs" {
                 let Ok(()) = walk(&dir, |visit| {
                     if let Visit::Entry { dir, name, .. } = visit
-                        && stages.iter().any(|stage| stage.as_name() == name)
+                        && temporaries.iter().any(|temporary| temporary.as_name() == name)
                     {
                         clear_in(dir);
                     }
@@ -59,7 +63,7 @@ pub fn clear(root: &Root, upper: &Root, abandoned: impl Fn(&RelPath) -> bool) {
                 });
             }
             if name.bytes() == GIT_DIR.as_bytes() && abandoned(&path.join(name)) {
-                let _ = dir.unlink(flag.as_name());
+                remove_leftover(&dir, clone_flag(upper).as_name());
             }
         }
         Ok::<_, Infallible>(())

@@ -35,9 +35,9 @@ impl Overlay {
     }
 
     /// Whether `--merge` would resolve one of `changes`.
-    pub fn can_merge_any(&self, changes: &[PathChange]) -> bool {
+    pub fn can_merge_any<'a>(&self, mut changes: impl Iterator<Item = &'a PathChange>) -> bool {
         let bases = self.store.bases();
-        changes.iter().any(|change| self.merged(change, &bases).is_some())
+        changes.any(|change| self.merged(change, &bases).is_some())
     }
 
     fn merged(&self, change: &PathChange, bases: &BaseTexts) -> Option<Item> {

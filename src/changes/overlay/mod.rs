@@ -24,19 +24,19 @@ mod upper_layer;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::StatVfsMountFlags;
 
-pub use apply::{ApplyChoices, Plan};
+pub use apply::{ApplyChoices, Proposal};
 pub use held::held_dir;
 pub use store::Use;
 
 use crate::changes::diff::tally;
 use crate::changes::overlay::layers::{Layers, SecondMount};
 use crate::changes::store::StoredPath;
-use crate::config::{Config, Feature};
 use crate::contain::door::{Dir, Root};
+use crate::rules::RootConfig;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, Selection, shell_word};
 use crate::sys::privilege::is_privileged;
@@ -47,22 +47,23 @@ use space::OverlayWrite;
 use store::OverlayDir;
 
 /// The root as seen through the overlay in `dir`, which is in use until the result is dropped. The process must
-/// have one thread.
-pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
-    let options = &config.mount;
-    if options.cross_mounts {
+/// have one thread. `allow_link_to` is only recorded, for the summary. `mount_setattr` says whether that call may be used.
+pub fn open(real: Root, dir: &Path, options: &crate::config::Config) -> Outcome<Root> {
+    if options.mount.cross_mounts {
         return Err(Failure::bad_input("an overlay cannot enter the mounts inside its root")
             .remedy("leave out --cross-mounts, and give each filesystem an overlay of its own"));
     }
-    let root_config = config.for_root(&real, real.path())?;
-    let rules = root_config.rules(false)?;
-    let own_files = root_config.own_files.iter();
+    let config = options.for_root(&real, real.path())?;
+    let allow_link_to: &[PathBuf] = &options.mount.allow_link_to;
+    let mount_setattr = !options.mount.without.contains(&crate::config::Feature::MountSetattr);
+    let rules = config.rules(false)?;
+    let own_files = config.own_files.iter();
     let terms = Terms {
-        rules: root_config.rule_set,
+        rules: config.rule_set,
         own_files: own_files
             .map(|(path, _)| StoredPath(OsStr::from_bytes(path.bytes()).into()))
             .collect(),
-        allow_link_to: options.allow_link_to.iter().cloned().map(StoredPath).collect(),
+        allow_link_to: allow_link_to.iter().cloned().map(StoredPath).collect(),
     };
     let store = OverlayDir::for_mount(dir, &real, terms)?;
     let (upper, xattrs, ledger) = (store.upper()?, store.manifest.xattrs, store.ledger()?);
@@ -106,7 +107,7 @@ pub fn open(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
         return Err(Failure::failed(message).remedy(space::MAKE_ROOM));
     }
     let lower = match mounts.lower {
-        Some(mount) if !options.without.contains(&Feature::MountSetattr) => SecondMount::new(mount, &real),
+        Some(mount) if mount_setattr => SecondMount::new(mount, &real),
         _ => None,
     };
     Layers::new(real, lower, upper.dir().clone(), xattrs, versions).into_root(mounts.top)
@@ -186,8 +187,8 @@ impl Overlay {
         [self.upper.dir(), self.root.dir()]
     }
 
-    pub fn root_path(&self) -> &Path {
-        self.root.path()
+    pub fn root(&self) -> &Root {
+        &self.root
     }
 }
 

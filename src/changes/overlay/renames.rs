@@ -13,7 +13,7 @@ const CANDIDATES: usize = 64;
 
 impl Overlay {
     /// From additions to the deletions that they came from, both by their index in `changes`.
-    pub(super) fn renames(&self, changes: &[PathChange]) -> HashMap<usize, usize> {
+    pub(super) fn renames(&self, changes: &[&PathChange]) -> HashMap<usize, usize> {
         let halves = |half: fn(&PathChange) -> Option<&Item>| -> BTreeMap<&RelPath, (usize, &Item)> {
             changes
                 .iter()

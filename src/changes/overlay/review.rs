@@ -7,11 +7,12 @@ use crate::changes::diff::{ChangeKind, Contents, DiffEntry, Item, PathChange, Te
 
 impl Overlay {
     /// One entry for each change, except that a deletion which is half of a move goes into the entry of the addition.
-    pub fn entries<'a>(&self, changes: &'a [PathChange]) -> Vec<DiffEntry<'a>> {
-        let renames = self.renames(changes);
+    pub fn entries<'a>(&self, changes: impl IntoIterator<Item = &'a PathChange>) -> Vec<DiffEntry<'a>> {
+        let changes = Vec::from_iter(changes);
+        let renames = self.renames(&changes);
         let moved: HashSet<_> = renames.values().collect();
         let entry = |(index, change): (usize, &'a PathChange)| {
-            let source = renames.get(&index).map(|&source| &changes[source]);
+            let source = renames.get(&index).map(|&source| changes[source]);
             let (old, new) = (source.unwrap_or(change).old.as_ref(), change.new.as_ref());
             DiffEntry {
                 status: source.map_or(ChangeKind::between(old, new), |_| ChangeKind::Renamed),
@@ -23,6 +24,7 @@ impl Overlay {
         };
         changes
             .iter()
+            .copied()
             .enumerate()
             .filter(|(index, _)| !moved.contains(index))
             .map(entry)

@@ -8,15 +8,14 @@ use rustix::fs::{FileType, RenameFlags};
 use rustix::io::Errno;
 
 use super::flatten::preparing;
-use super::judge::Judge;
 use super::ledger::{Base, Ledger};
 use super::space::OverlayWrite;
 use super::{Overlay, leftovers};
 use crate::changes::diff::{SourceLayer, read_item};
 use crate::changes::overlay::layers::OverlayXattrs;
 use crate::changes::trees;
-use crate::config::Config;
 use crate::contain::door::{Dir, Unguarded, Visit, walk};
+use crate::rules::RootConfig;
 use crate::sys::backing::{Kind, Version};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, Name, RelPath, Selection, Subtrees};
@@ -83,7 +82,7 @@ impl Overlay {
     }
 
     /// Drops the changes at and beneath the selected paths, and returns how many there were.
-    pub fn discard(&mut self, selection: &Selection) -> Outcome<usize> {
+    pub fn discard(&mut self, selection: &Selection, config: &RootConfig) -> Outcome<usize> {
         let mut scan = self.scan();
         let count = scan.changes.iter().filter(|change| selection.has(&change.path)).count();
         // Nothing can come back beneath a path that the overlay has turned into a file or a link.
@@ -107,7 +106,7 @@ impl Overlay {
                     .or_failed(preparing(&file.at))?;
             }
             let doomed = selection.paths().iter().cloned().collect();
-            self.detach(&scan, &Judge::new(self, &Config::resolve(&[])?)?, &doomed)?;
+            self.detach(&scan, &self.policy(config)?, &doomed)?;
             scan = self.scan();
         }
         let diverted = self.unseal(&scan)?;

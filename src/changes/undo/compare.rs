@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 use rustix::fs::{OFlags, Timespec};
-use rustix::io::{Errno, Result};
+use rustix::io::Result;
 
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree, TOP};
 use super::{Provenance, Rewind};
 use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer};
+use crate::changes::plan::Source;
 use crate::changes::undo::record::KeptState;
 use crate::contain::door::Object;
 use crate::rules::guard::kind_of;
@@ -113,7 +114,7 @@ impl Comparison<'_> {
     }
 
     fn is_same(&self, now: &Item, then: &Item, origin: &Provenance) -> bool {
-        if !self.rewind.have_same_attributes(now, then) {
+        if !now.has_attributes_of(then, self.rewind.privileged) {
             return false;
         }
         if now.is_dir() {
@@ -170,7 +171,8 @@ impl Comparison<'_> {
 
     /// Whether the root's file `now` has the `size` bytes that were `kept`. What cannot be read differs.
     fn equals_kept(&self, now: &Item, size: u64, kept: (u64, u64)) -> bool {
-        let compare = || sparse::are_equal([&self.rewind.open_now(now)?, &self.rewind.open_kept(kept)?], size);
+        let in_root = Source::of(self.rewind.root.dir(), now);
+        let compare = || sparse::are_equal([&in_root.open()?, &self.rewind.open_kept(kept)?], size);
         now.stat.size == size && compare() == Ok(true)
     }
 
@@ -231,38 +233,12 @@ impl Rewind {
         let (Some(now), Some(then)) = (&change.old, &change.new) else {
             return false;
         };
-        origin.is_intact_at(&change.path) && self.have_same_attributes(now, then)
-    }
-
-    /// Times do not count, and owners only for someone who can set them.
-    pub(super) fn have_same_attributes(&self, now: &Item, then: &Item) -> bool {
-        now.stat.file_type == then.stat.file_type
-            && now.stat.mode == then.stat.mode
-            && now.xattrs == then.xattrs
-            && now.has_owner_and_acls_of(then, self.privileged)
-    }
-
-    /// `ESTALE` if it has changed since it was looked at.
-    pub(super) fn open_now(&self, item: &Item) -> Result<Object> {
-        let (dir, name) = self.root.dir().descend_to_parent(&item.at)?;
-        let (object, stat) = dir.inspect(&name.into())?;
-        if !Version::of(&item.stat).is(&stat) {
-            return Err(Errno::STALE);
-        }
-        object.open(&stat, OFlags::RDONLY)
+        origin.is_intact_at(&change.path) && now.has_attributes_of(then, self.privileged)
     }
 
     pub(super) fn open_kept(&self, (run, file): (u64, u64)) -> Result<Object> {
         let kept = self.span.store.file(run, file)?;
         kept.open(&kept.stat()?, OFlags::RDONLY)
-    }
-
-    /// The regular file that was at `path`.
-    pub(super) fn open_then(&self, path: &RelPath) -> Result<Object> {
-        match self.origins.get(path).ok_or(Errno::NOENT)? {
-            Provenance { kept: Some(kept), .. } => self.open_kept(*kept),
-            Provenance { survivor, .. } => self.open_now(survivor.as_ref().ok_or(Errno::NOENT)?),
-        }
     }
 }
 

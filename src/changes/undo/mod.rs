@@ -1,14 +1,12 @@
 //! `changes` and `undo`: what the runs since a checkpoint have done to a root, and taking that back.
 //!
 //! `span` picks the steps, and `replay` plays them backwards over the root as it is now. That gives the tree of the
-//! checkpoint, which `compare` turns into changes. `restore` writes those, as a run of its own.
+//! checkpoint, which `compare` turns into changes. `plan` has those checked, and `restore` writes them, as a run of its own.
 
-mod checks;
 mod compare;
-mod crossings;
 mod git;
 mod past;
-mod places;
+mod plan;
 pub mod record;
 mod refs;
 mod replay;
@@ -20,6 +18,7 @@ mod summary;
 mod tests;
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -28,11 +27,11 @@ pub use span::{HistoryEntry, Span, history};
 pub use summary::summary;
 
 use crate::changes::diff::{Item, PathChange};
+use crate::changes::plan::{Policy, parked_dirs};
 use crate::changes::store::{RootStores, state_dir};
 use crate::changes::undo::record::SkipList;
 use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
-use crate::rules::{RootKind, RuleSet, Rules, Site};
 use crate::sys::failure::Outcome;
 use crate::sys::path::{RelPath, Selection};
 use crate::sys::privilege::is_privileged;
@@ -44,28 +43,15 @@ pub struct Rewind {
     pub changes: Vec<PathChange>,
     /// What could not be compared.
     pub unreadable: Vec<(RelPath, rustix::io::Errno)>,
-    /// What a run has destroyed and is not brought back, and why.
-    pub left_out: Vec<(RelPath, String)>,
-    /// One for each change that has a `new` side.
+    /// One for each change.
     origins: HashMap<RelPath, Provenance>,
     selection: Selection,
     root: Root,
     skip: SkipList,
-    /// Those of each run in the span.
-    rules: Vec<RunRules>,
-    survey: Arc<RootSurvey>,
+    /// The rules of each run in the span.
+    policy: Rc<Policy>,
     /// Whether owners can be seen and set.
     privileged: bool,
-}
-
-/// One set of rules. What it guards depends on where the root's configs and links point.
-struct RunRules {
-    set: RuleSet,
-    /// As if they pointed nowhere. This much has been guarded at all times.
-    by_name: Rules,
-    now: Rules,
-    /// Once the changes are taken back. Only an `undo` looks that far, and to others it is the same as `now`.
-    after: Rules,
 }
 
 /// Where what a path had at the checkpoint can be got.
@@ -91,16 +77,13 @@ impl Rewind {
     }
 
     fn with_survey(root: Root, survey: Arc<RootSurvey>, span: Span, selection: Selection) -> Outcome<Self> {
-        let damaged = |why: String| span.damaged(&why);
+        let skip = [&span.runs[0].header.skip[..], &[parked_dirs()]].concat();
         let mut rewind = Self {
-            rules: Vec::new(),
-            survey,
-            skip: SkipList::new(&[&span.runs[0].header.skip[..], &[restore::parked_dirs()]].concat())
-                .map_err(damaged)?,
+            policy: Rc::new(plan::policy(&root, survey, &span)?),
+            skip: SkipList::new(&skip).map_err(|why| span.damaged(&why))?,
             privileged: is_privileged(),
             changes: Vec::new(),
             unreadable: Vec::new(),
-            left_out: Vec::new(),
             origins: HashMap::default(),
             selection,
             root,
@@ -110,37 +93,9 @@ impl Rewind {
         rewind.compare(&mut past);
         rewind.spare_git_objects(&past);
         rewind.changes = rewind.selection.changes(std::mem::take(&mut rewind.changes));
-        rewind.rules = rewind.compile_rules(&rewind.survey)?;
-        rewind.unreadable.extend(past.unreadable);
+        rewind.unreadable = past.unreadable;
         rewind.unreadable.retain(|(path, _)| rewind.selection.touches(path));
         Ok(rewind)
-    }
-
-    /// Moves to `left_out` what must not come back. An `undo` calls this before it checks anything.
-    pub fn leave_out_untrusted(&mut self) -> Outcome {
-        // What is left out stays as it is now, and may point at other places than what would have come back.
-        loop {
-            self.rules = self.compile_rules(&self.survey_after())?;
-            if !self.leave_out_crossings() {
-                break;
-            }
-        }
-        self.leave_out_access();
-        Ok(())
-    }
-
-    fn compile_rules(&self, after: &Arc<RootSurvey>) -> Outcome<Vec<RunRules>> {
-        let kind = RootKind::of(&self.root)?;
-        let compile = |set: RuleSet| {
-            Ok(RunRules {
-                by_name: kind.rules(set.clone(), Site::default())?,
-                now: kind.rules(set.clone(), self.survey.site())?,
-                after: kind.rules(set.clone(), after.site())?,
-                set,
-            })
-        };
-        let rules: Result<_, String> = self.span.rule_sets().into_iter().map(compile).collect();
-        rules.map_err(|why| self.span.damaged(&why))
     }
 
     pub fn root(&self) -> &Root {

@@ -1,17 +1,17 @@
 //! The changes since a checkpoint as a reader wants them: from then to now, with each move as one entry.
 
 use foldhash::HashSet;
-use rustix::io::Errno;
 
 use super::Rewind;
 use crate::changes::diff::{ChangeKind, Contents, DiffEntry, Item, PathChange, SourceLayer, Texts};
+use crate::changes::plan::Source;
 use crate::sys::path::RelPath;
 
 impl Rewind {
     /// Leaves out what the rules hide, what is skipped, and files that only have a new time.
     pub fn entries(&self) -> Vec<DiffEntry<'_>> {
         let is_shown = |change: &&PathChange| {
-            let is_left_out = |item: &Item| self.is_hidden(item) || self.is_skipped(item);
+            let is_left_out = |item: &Item| self.policy.is_hidden(item) || self.is_skipped(item);
             !change.old.iter().chain(&change.new).any(is_left_out)
                 && !self.is_only_time(change, &self.origins[&change.path])
         };
@@ -43,18 +43,11 @@ impl Rewind {
     }
 
     pub(super) fn read(&self, item: &Item, limit: u64) -> rustix::io::Result<Vec<u8>> {
-        if let Some(text) = &item.link {
-            return Ok(text.clone());
-        }
-        if item.stat.size > limit {
-            return Err(Errno::FBIG);
-        }
-        let file = if item.layer == SourceLayer::Root {
-            self.open_now(item)?
-        } else {
-            self.open_then(&item.at)?
+        let source = match item.layer {
+            SourceLayer::Root => Some(Source::of(self.root.dir(), item)),
+            SourceLayer::Upper => self.origins.get(&item.at).and_then(|origin| self.source(origin)),
         };
-        file.read_start(item.stat.size as usize)
+        Source::read(source.as_ref(), item, limit)
     }
 }
 

@@ -45,7 +45,7 @@ impl HeldWatch {
         let Some(path) = pinned.path_of(&self.root) else {
             return Ok(None);
         };
-        let Some(review) = HeldReview::open(&path, &self.config)? else {
+        let Some(review) = self.config.held_review(&path)? else {
             return Ok(None);
         };
         let changes = review.changes(&[])?;

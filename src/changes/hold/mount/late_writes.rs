@@ -10,10 +10,10 @@ use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
 use super::sealer::{Sealer, await_last_writer};
+use crate::changes::has_writers;
 use crate::changes::hold::entries::Entries;
 use crate::changes::hold::harmless::Harmless;
 use crate::changes::hold::record::{Content, HeldEntry, HostVersion};
-use crate::changes::hold::seals::has_writers;
 use crate::changes::trees;
 use crate::contain::door::{self, Object};
 use crate::sys::backing::{Identity, sparse};

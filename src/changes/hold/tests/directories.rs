@@ -118,7 +118,7 @@ fn opening_a_guarded_directory_to_others_is_held_until_a_harmless_mode_follows()
     let mount = Mount::of(&root);
     mount.door.chmod(".vscode", 0o777).unwrap();
     assert_eq!(mode_on_host(&root, ".vscode"), 0o755);
-    assert_eq!(mount.change_at(".vscode").new.unwrap().stat.mode, 0o777);
+    assert_eq!(mount.change_at(".vscode").new.as_ref().unwrap().stat.mode, 0o777);
     mount.door.chmod(".vscode", 0o755).unwrap();
     assert_eq!(mount.waiting(), NOTHING);
 }

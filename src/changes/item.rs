@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustix::fs::FileType;
+use rustix::fs::{FileType, OFlags};
 use rustix::io::{Errno, Result};
 
 use crate::changes::trees;
@@ -38,6 +38,15 @@ pub fn read_item(dir: Option<&Dir>, name: Name<'_>, layer: SourceLayer, at: &Rel
     }
 }
 
+/// Whether any process has the file open or mapped for writing. An error if that cannot be told.
+pub fn has_writers(object: &Object) -> Result<bool> {
+    let stat = object.stat()?;
+    if !stat.is_regular() {
+        return Ok(false);
+    }
+    crate::sys::has_writers(&object.open(&stat, OFlags::RDONLY)?)
+}
+
 impl Item {
     pub fn of(layer: SourceLayer, at: &RelPath, object: &Object) -> Result<Self> {
         let stat = object.stat()?;
@@ -67,6 +76,14 @@ impl Item {
     pub fn has_owner_and_acls_of(&self, other: &Self, can_chown: bool) -> bool {
         let is_same_owner = (self.stat.uid, self.stat.gid) == (other.stat.uid, other.stat.gid);
         (is_same_owner || !can_chown) && self.acls() == other.acls()
+    }
+
+    /// Whether all but the content and the times is the same.
+    pub fn has_attributes_of(&self, other: &Self, can_chown: bool) -> bool {
+        self.stat.file_type == other.stat.file_type
+            && self.stat.mode == other.stat.mode
+            && self.xattrs == other.xattrs
+            && self.has_owner_and_acls_of(other, can_chown)
     }
 
     pub fn type_name(&self) -> &'static str {

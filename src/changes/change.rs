@@ -1,0 +1,65 @@
+//! What is to become of one path of a root.
+
+use foldhash::HashSet;
+use serde::Serialize;
+
+use super::Item;
+use crate::sys::path::{RelPath, Selection, ancestors};
+
+/// A path where the root has `old`, and is to get `new`.
+#[derive(Clone)]
+pub struct Change {
+    pub path: RelPath,
+    pub old: Option<Item>,
+    pub new: Option<Item>,
+    pub conflict: Option<Conflict>,
+}
+
+/// What the host has done to a path since the change to it was begun.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Conflict {
+    Changed,
+    Made,
+    Deleted,
+    /// A process has it open for writing.
+    Open,
+    /// A ref would lose commits, although the host has left it alone.
+    #[serde(rename = "changed")]
+    Diverged,
+}
+
+impl Change {
+    /// Whether a directory stays a directory, so that only its own attributes differ.
+    pub fn is_between_dirs(&self) -> bool {
+        self.old.as_ref().is_some_and(Item::is_dir) && self.leaves_dir()
+    }
+
+    /// Whether the path is a directory afterwards.
+    pub fn leaves_dir(&self) -> bool {
+        self.new.as_ref().is_some_and(Item::is_dir)
+    }
+}
+
+impl Selection {
+    /// The selected changes, and the new directories that they need.
+    pub fn changes(&self, mut all: Vec<Change>) -> Vec<Change> {
+        let added = all.iter().filter(|change| change.new.is_some());
+        let named = added.filter(|change| self.names(&change.path));
+        let needed: HashSet<_> = named.flat_map(|change| ancestors(&change.path)).collect();
+        all.retain(|change| self.has(&change.path) || (needed.contains(&change.path) && !change.is_between_dirs()));
+        all
+    }
+}
+
+impl std::fmt::Display for Conflict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Changed => "the host has changed it",
+            Self::Made => "the host has made it",
+            Self::Deleted => "the host has deleted it",
+            Self::Open => "a process has it open for writing, and what that writes next would be lost",
+            Self::Diverged => "it would lose commits that the host has",
+        })
+    }
+}

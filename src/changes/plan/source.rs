@@ -1,0 +1,93 @@
+//! Where the content of a change lies, and how it is known to be the content that was checked.
+
+use rustix::fs::OFlags;
+use rustix::io::{Errno, Result};
+
+use crate::changes::Item;
+use crate::contain::door::{Dir, Object};
+use crate::rules::guard::{MAX_CONFIG, PlannedFile};
+use crate::sys::backing::{Stat, Version};
+use crate::sys::path::RelPath;
+use crate::sys::{sha256, sha256_of_file};
+
+/// The file at `path` beneath `dir`. Each method gives `ESTALE` if it no longer matches `proof`.
+#[derive(Clone)]
+pub struct Source {
+    pub dir: Dir,
+    pub path: RelPath,
+    pub proof: Proof,
+}
+
+#[derive(Clone)]
+pub enum Proof {
+    Version(Version),
+    /// For a file that a caller may have open. A write through a mapping changes no metadata, so only a digest tells.
+    Sha256(String),
+    /// Nobody else can write to it.
+    Private,
+}
+
+impl Source {
+    /// `item`, which was read beneath `dir`.
+    pub fn of(dir: &Dir, item: &Item) -> Self {
+        Self {
+            dir: dir.clone(),
+            path: item.at.clone(),
+            proof: Proof::Version(Version::of(&item.stat)),
+        }
+    }
+
+    pub fn pin(&self) -> Result<(Object, Stat)> {
+        let (dir, name) = self.dir.descend_to_parent(&self.path)?;
+        let (object, stat) = dir.inspect(&name.into())?;
+        match &self.proof {
+            Proof::Version(version) if !version.is(&stat) => Err(Errno::STALE),
+            _ => Ok((object, stat)),
+        }
+    }
+
+    pub fn open(&self) -> Result<Object> {
+        let (object, stat) = self.pin()?;
+        object.open(&stat, OFlags::RDONLY)
+    }
+
+    /// The content of `item`, or its text if it is a link. `EFBIG` if that has more than `limit` bytes.
+    pub fn read(source: Option<&Self>, item: &Item, limit: u64) -> Result<Vec<u8>> {
+        if let Some(text) = item.link.as_deref().or(item.made.as_deref()) {
+            return Ok(text.into());
+        }
+        if item.stat.size > limit {
+            return Err(Errno::FBIG);
+        }
+        // A file that was being written when it was kept may have grown. Only as much as the item says would land.
+        let source = source.ok_or(Errno::NOENT)?;
+        let text = source.open()?.read_start(item.stat.size as usize)?;
+        match &source.proof {
+            Proof::Sha256(expected) if *expected != sha256(&text) => Err(Errno::STALE),
+            _ => Ok(text),
+        }
+    }
+
+    /// Call this after copying the file, since somebody may have written to it meanwhile.
+    pub(super) fn confirm_copy(&self, copy: &Object) -> Result<()> {
+        match &self.proof {
+            Proof::Version(_) => self.pin().map(drop),
+            Proof::Sha256(expected) => {
+                let stat = copy.stat()?;
+                let digest = sha256_of_file(copy.open(&stat, OFlags::RDONLY)?, stat.size)?;
+                if digest == *expected { Ok(()) } else { Err(Errno::STALE) }
+            }
+            Proof::Private => Ok(()),
+        }
+    }
+}
+
+/// `new`, as a survey of the future root reads it.
+pub fn planned_file(new: &Item, source: Option<Source>) -> PlannedFile {
+    let item = new.clone();
+    PlannedFile {
+        stat: new.stat,
+        link: new.link.clone(),
+        read: Box::new(move || Source::read(source.as_ref(), &item, MAX_CONFIG)),
+    }
+}

@@ -1,0 +1,104 @@
+//! One change of a plan, with who wrote it.
+
+use std::rc::Rc;
+
+use rustix::io::{Errno, Result};
+
+use super::Source;
+use crate::changes::{Change, Item};
+use crate::rules::RuleSet;
+use crate::sys::path::RelPath;
+
+pub struct Step {
+    pub change: Change,
+    pub author: Author,
+    /// Where the new side lies. `None` if its item says all that there is to say.
+    pub source: Option<Source>,
+}
+
+/// Who wrote the new side of a change, which decides how far it is trusted.
+pub enum Author {
+    /// A caller of a mount, and nobody has reviewed it.
+    Caller {
+        /// Whether the root had a symlink at this path when the caller began.
+        began_with_link: bool,
+    },
+    /// A caller, and the user accepts it.
+    Reviewed(Review),
+    /// Whoever could write to the path that it had in the root: the host, and any caller unless a rule guarded that path.
+    Restored(Origin),
+}
+
+/// What is known of a change that the user accepts.
+#[derive(Default)]
+pub struct Review {
+    /// Why the user's word does not cover it, as when it has changed since it was shown.
+    pub objection: Option<String>,
+    /// Why the user may not mean it.
+    pub doubt: Option<String>,
+    /// Why no diff can show it.
+    pub unshowable: Option<String>,
+    pub replaces_secret: bool,
+    /// As for [`Author::Caller`].
+    pub began_with_link: bool,
+}
+
+/// What has become of something that the root once had at the path of its change.
+#[derive(Default)]
+pub struct Origin {
+    /// The path to which renames have taken this name, if it still exists.
+    pub now_at: Option<RelPath>,
+    /// A name under which the root still has the very object, with the same content.
+    pub survivor: Option<Item>,
+    /// The path that it had when a run was about to destroy it, and kept a copy.
+    pub kept_from: Option<RelPath>,
+    pub kept_by: Option<Rc<KeptBy>>,
+    /// Where the user can find that copy, as escaped text.
+    pub kept_at: Option<String>,
+    /// It is in place, and only gets its old time.
+    pub is_only_time: bool,
+    /// It is a directory whose content was not recorded, and is moved back in one piece.
+    pub is_moved_whole: bool,
+    /// What is at its path now is such a directory, and is removed in one piece.
+    pub replaces_whole: bool,
+}
+
+/// The run that kept a copy.
+pub struct KeptBy {
+    pub rules: Vec<RuleSet>,
+    /// Sorted. The paths at which it replaced something that was guarded because a config or a link pointed there.
+    pub guarded: Vec<RelPath>,
+}
+
+impl Step {
+    pub(super) fn origin(&self) -> Option<&Origin> {
+        match &self.author {
+            Author::Restored(origin) => Some(origin),
+            _ => None,
+        }
+    }
+
+    /// The new side with its origin, if it is one that comes back.
+    pub(super) fn restored(&self) -> Option<(&Item, &Origin)> {
+        self.change.new.as_ref().zip(self.origin())
+    }
+
+    pub(super) fn is_reviewed(&self) -> bool {
+        matches!(self.author, Author::Reviewed(_))
+    }
+
+    pub(super) fn is_callers(&self) -> bool {
+        matches!(self.author, Author::Caller { .. })
+    }
+
+    pub(super) fn source(&self) -> Result<&Source> {
+        self.source.as_ref().ok_or(Errno::NOENT)
+    }
+}
+
+impl Origin {
+    /// Where the root still has the very object under this name, so that moving it back is enough.
+    pub(super) fn survives_at(&self) -> Option<&RelPath> {
+        self.survivor.as_ref().and(self.now_at.as_ref())
+    }
+}

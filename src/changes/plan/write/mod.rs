@@ -1,0 +1,226 @@
+//! Writes a checked plan to the root, in an order that makes a kill at any point harmless.
+//!
+//! No link is followed. Each file is written under a temporary name and then renamed, so the root has either the old
+//! version or the whole new one, and no other name of the old file sees a change. And nothing is replaced unless it is
+//! still what was checked: otherwise the error is `ESTALE`.
+
+mod flags;
+mod moves;
+mod one_path;
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+use rustix::fs::OFlags;
+use rustix::io::{Errno, Result};
+
+use super::{CheckedPlan, Plan, Step};
+use crate::changes::Item;
+use crate::contain::door::{Dir, Root, Serial, Unguarded};
+use crate::rules::PRIVATE_PREFIX;
+use crate::rules::guard::with;
+use crate::sys::backing::Identity;
+use crate::sys::path::{Name, RelPath, Subtrees, ancestors};
+use crate::sys::privilege::is_privileged;
+use moves::Parked;
+pub use moves::parked_dirs;
+
+/// Beyond this many paths, flushing the whole filesystem once beats flushing each.
+const FLUSH_EACH_UP_TO: usize = 256;
+
+/// What a command notes in its own store while its plan is written. None of it touches the root.
+pub trait Bookkeeping {
+    /// Gives `work` a name for a temporary file beside `path`. After a kill, the command must know to remove that.
+    fn with_temporary_name(&self, path: &RelPath, work: &mut dyn FnMut(Name<'_>) -> Result<()>) -> Result<()>;
+
+    /// A directory is about to be made or replaced at `path`, which takes more than one system call.
+    fn before_directory(&self, _path: &RelPath) -> Result<()> {
+        Ok(())
+    }
+
+    /// The change at `path` has landed. If it is a reviewed one, it has been flushed to disk too.
+    fn landed(&self, path: &RelPath) -> Result<()>;
+
+    /// Whether something may have been built from the file at `path` that is not taken back with it.
+    fn may_have_been_built(&self, _path: &RelPath) -> bool {
+        false
+    }
+}
+
+/// Where the writing stopped, and why. A failure to flush has the root's own path.
+#[derive(Debug)]
+pub struct Stopped {
+    pub path: RelPath,
+    pub errno: Errno,
+}
+
+type Written<T = ()> = std::result::Result<T, Stopped>;
+
+/// What is left to do at the path of a step, once the files that only move have been set aside.
+struct Task<'a> {
+    step: &'a Step,
+    path: &'a RelPath,
+    old: Option<&'a Item>,
+    new: Option<&'a Item>,
+}
+
+struct Writer<'a> {
+    plan: &'a Plan,
+    root: &'a Root,
+    serial: Option<&'a Serial>,
+    books: &'a dyn Bookkeeping,
+    can_chown: bool,
+    parked: Parked,
+    /// For each new file with several names: one that it has in the root, and what is there.
+    linkable: HashMap<Identity, (RelPath, Identity)>,
+}
+
+impl CheckedPlan<'_> {
+    /// Writes the plan, and flushes it to disk.
+    ///
+    /// `root` is the one that was checked, and may be opened so that it records each change. `serial` is its lock against
+    /// the renames of mounts, or `None` if the caller has taken that already.
+    pub fn write(&self, root: &Root, serial: Option<&Serial>, books: &dyn Bookkeeping) -> Written {
+        let plan = self.plan();
+        if root.stat().identity != plan.policy.root.stat().identity {
+            return Err(stopped_at(&RelPath::default())(Errno::STALE));
+        }
+        let mut writer = Writer {
+            plan,
+            root,
+            serial,
+            books,
+            can_chown: is_privileged(),
+            parked: Parked::default(),
+            linkable: HashMap::default(),
+        };
+        let written = writer.run();
+        // The check has done this for a caller's links. What lies where the others lead has been judged.
+        for step in plan.steps.iter().filter(|step| !step.is_callers()) {
+            if let Some(new) = &step.change.new {
+                let _ = plan.policy.admit_link(&step.change.path, new);
+            }
+        }
+        written
+    }
+}
+
+impl Writer<'_> {
+    fn run(&mut self) -> Written {
+        let tasks = self.set_aside()?;
+        self.find_linkable();
+
+        // A directory must be empty before a file can take its place.
+        let is_replaced =
+            |task: &&Task<'_>| task.old.is_some_and(Item::is_dir) && task.new.is_some_and(|new| !new.is_dir());
+        let replaced: Subtrees = tasks.iter().filter(is_replaced).map(|task| task.path.clone()).collect();
+        self.delete_where(&tasks, |path| replaced.has(path))?;
+
+        let made = self.flag_clones(&tasks)?;
+        for task in self.in_git_order(&tasks, &made) {
+            self.add(task).map_err(stopped_at(task.path))?;
+        }
+        // Deletions come last, so that a later run can still tell what was only moved.
+        self.delete_where(&tasks, |path| !replaced.has(path))?;
+        // And a directory gets its mode after those, because that may forbid writing.
+        for task in tasks.iter().rev() {
+            self.finish_dir(task).map_err(stopped_at(task.path))?;
+        }
+        self.finish_moves()?;
+        self.unflag_clones()?;
+        self.flush().map_err(stopped_at(&RelPath::default()))
+    }
+
+    /// Notes the files that the root has already, and that are to get further names.
+    fn find_linkable(&mut self) {
+        for (item, in_root) in &self.plan.unchanged {
+            if let Some(in_root) = in_root
+                && item.stat.nlink > 1
+                && !item.is_dir()
+            {
+                (self.linkable).insert(item.stat.identity, (item.at.clone(), in_root.identity));
+            }
+        }
+        for (then, origin) in self.plan.steps.iter().filter_map(Step::restored) {
+            if let Some(Item { at, stat, .. }) = &origin.survivor
+                && then.stat.nlink > 1
+            {
+                let at = self.parked.place_of(at).unwrap_or(at).clone();
+                self.linkable.insert(then.stat.identity, (at, stat.identity));
+            }
+        }
+    }
+
+    /// The tasks that are not `done`, so ordered that git never finds a name of something that is missing. Objects come
+    /// first, since refs and logs name them. `HEAD` and the index come last, since they name branches too.
+    fn in_git_order<'t>(&self, tasks: &'t [Task<'t>], done: &HashSet<RelPath>) -> Vec<&'t Task<'t>> {
+        let git_dirs = &self.plan.git_dirs;
+        let objects: Subtrees = git_dirs.iter().map(|dir| with(dir, "objects")).collect();
+        let mut rest = Vec::from_iter(tasks.iter().filter(|task| !done.contains(task.path)));
+        rest.sort_by_cached_key(|task| {
+            let is_file = task.new.is_some_and(|new| !new.is_dir());
+            let is_at_top = is_file && ancestors(task.path).next().is_some_and(|dir| git_dirs.contains(&dir));
+            (!objects.has(task.path), is_at_top)
+        });
+        rest
+    }
+
+    /// In reverse order, a directory comes after all that it holds.
+    fn delete_where(&self, tasks: &[Task<'_>], is_due: impl Fn(&RelPath) -> bool) -> Written {
+        for task in tasks
+            .iter()
+            .rev()
+            .filter(|task| task.new.is_none() && is_due(task.path))
+        {
+            self.delete(task).map_err(stopped_at(task.path))?;
+        }
+        Ok(())
+    }
+
+    /// The command may drop its own copies afterwards, also of what an earlier run has landed.
+    fn flush(&self) -> Result<()> {
+        let unflushed = self.plan.steps.iter().filter(|step| !step.is_reviewed());
+        let mut paths = BTreeSet::from_iter(unflushed.map(|step| &step.change.path));
+        paths.extend(self.plan.unchanged.iter().map(|(item, _)| &item.at));
+        // Restoring also moves and removes whole directories, whose paths are not listed.
+        if paths.len() > FLUSH_EACH_UP_TO || self.plan.steps.iter().any(|step| step.origin().is_some()) {
+            return self.root.dir().sync_filesystem();
+        }
+        // In reverse order, what a directory holds is flushed before the directory itself.
+        for path in paths.into_iter().rev() {
+            let Ok((dir, name)) = self.root.dir().descend_to_parent(path) else {
+                continue;
+            };
+            match dir.find(name)? {
+                Some(stat) if stat.is_regular() => rustix::fs::fsync(dir.pin(name)?.open(&stat, OFlags::RDONLY)?)?,
+                Some(stat) if stat.file_type.is_dir() => dir.pin_dir(name)?.sync()?,
+                _ => {}
+            }
+        }
+        self.root.dir().sync()
+    }
+}
+
+impl Stopped {
+    pub fn cause(&self) -> String {
+        match self.errno {
+            Errno::STALE | Errno::LOOP | Errno::NOTEMPTY | Errno::EXIST => "it has just changed".into(),
+            errno => errno.to_string(),
+        }
+    }
+}
+
+fn stopped_at(path: &RelPath) -> impl FnOnce(Errno) -> Stopped {
+    |errno| Stopped {
+        path: path.clone(),
+        errno,
+    }
+}
+
+/// Removes a temporary file or a flag that a killed writer may have left in `dir`. It leaves any other name alone. Nearly
+/// always there is nothing to remove, and what cannot be removed is no reason to stop.
+pub fn remove_leftover(dir: &Dir, name: Name<'_>) {
+    if name.bytes().starts_with(PRIVATE_PREFIX.as_bytes()) {
+        let _ = dir.unlink(name);
+    }
+}
