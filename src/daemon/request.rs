@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};
 
-use crate::config::{Config, refuse_link_on_the_way};
+use crate::changes::overlay;
+use crate::config::{Config, Feature, refuse_link_on_the_way};
 use crate::contain::door::Root;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::RelPath;
@@ -65,6 +66,17 @@ impl Frontend {
     }
 }
 
+fn through_overlay(real: Root, dir: &Path, config: &Config) -> Outcome<Root> {
+    let options = &config.mount;
+    if options.cross_mounts {
+        return Err(Failure::bad_input("an overlay cannot enter the mounts inside its root")
+            .remedy("leave out --cross-mounts, and give each filesystem an overlay of its own"));
+    }
+    let root_config = config.for_root(&real, real.path())?;
+    let may_mount_twice = !options.without.contains(&Feature::MountSetattr);
+    overlay::open(real, dir, root_config, &options.allow_link_to, may_mount_twice)
+}
+
 impl MountRequest {
     /// Pins the root, through the overlay if there is one.
     pub fn new(root: &Path, mountpoint: &Path, config: Config, frontend: Frontend) -> Outcome<Self> {
@@ -74,7 +86,7 @@ impl MountRequest {
             refuse_link_on_the_way(file, pinned.path())?;
         }
         if let Some(dir) = &config.mount.overlay {
-            pinned = crate::changes::overlay::open(pinned, dir, &config)?;
+            pinned = through_overlay(pinned, dir, &config)?;
         }
         Ok(Self {
             root: pinned,

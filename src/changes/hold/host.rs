@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
 use rustix::io::{Errno, Result};
 
 use super::record::{Content, HostVersion, StoredBytes};
+use crate::changes::trees;
 use crate::contain::door::{Dir, Object, Root};
 use crate::contain::link::Scope;
 use crate::git::GitPlaces;
 use crate::rules::guard::{AccessChange, MAX_CONFIG, RuleGuard};
 use crate::rules::{HeldAs, Restriction};
-use crate::sys::backing::{Kind, Stat};
+use crate::sys::backing::{Kind, NOW, Stat};
 use crate::sys::path::RelPath;
 
 pub(super) struct Host {
@@ -24,8 +24,7 @@ pub(super) struct Host {
 
 impl Host {
     pub fn find(&self, path: &RelPath) -> Result<Option<(Object, Stat)>> {
-        let found = self.root.dir().descend_to_parent(path);
-        match found.and_then(|(dir, name)| dir.inspect(&name.into())) {
+        match trees::inspect(self.root.dir(), path) {
             Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
             found => found.map(Some),
         }
@@ -80,14 +79,8 @@ impl Host {
     /// Gives the directory `path` a new time. A held change does not touch the root, so without this, other mounts would
     /// get no inotify event, and would go on serving what they have cached of the directory.
     pub fn touch_dir(&self, path: &RelPath) {
-        let time = |tv_nsec| Timespec { tv_sec: 0, tv_nsec };
-        // Both must be "now", or only the directory's owner could set them.
-        let now = Timestamps {
-            last_access: time(UTIME_NOW),
-            last_modification: time(UTIME_NOW),
-        };
         if let Ok(dir) = self.dir(path) {
-            let _ = dir.object().set_times(&now);
+            let _ = dir.object().set_times(&NOW);
         }
     }
 

@@ -1,5 +1,8 @@
-//! Rewrites the diverted directories of the upper layer as plain additions and deletions, so that each path stands by
-//! itself. No step here changes what the overlay shows, so any of them may be the last.
+//! Rewrites the opaque and the renamed directories of the upper layer as plain additions and deletions.
+//!
+//! What shows in such a *diverted* directory is not what the root has at its path. So one path in it cannot be applied or
+//! discarded without changing others. `detach` turns a renamed directory into an opaque one, and `unseal` turns an opaque
+//! one into an ordinary one. No system call here changes what the overlay shows, so a kill may come after any.
 
 use std::io;
 
@@ -33,39 +36,40 @@ impl Scan {
 
 impl Overlay {
     /// Gives each renamed directory copies of all that shows in it, and then makes it opaque. Nothing depends on
-    /// another path of the root afterwards. `doomed` is about to be discarded, and gets no copies.
-    pub(super) fn detach(&self, scan: &Scan, policy: &Policy, doomed: &Subtrees) -> Outcome {
+    /// another path of the root afterwards. What is about to be `discarded` gets no copies.
+    pub(super) fn detach(&self, scan: &Scan, policy: &Policy, discarded: &Subtrees) -> Outcome {
         let mut filling = Filling {
             overlay: self,
             policy,
-            doomed,
+            discarded,
             recorder: self.store.record(&self.ledger)?,
             copies: HashMap::default(),
         };
         let renamed = scan.renamed().map(|(path, source)| (path.clone(), source.clone()));
-        let (mut dirs, mut next) = (Vec::from_iter(renamed), 0);
+        let mut dirs = Vec::from_iter(renamed);
+        let mut next = 0;
         while let Some((path, source)) = dirs.get(next) {
-            // Half a copy would only take the room that the remedy needs.
-            let below = filling.fill(path, source).inspect_err(|_| _ = self.store.empty_stage());
+            let below = filling.fill(path, source);
+            if below.is_err() {
+                // The disk may be full, and half a copy would take the room that the user needs to go on.
+                let _ = self.store.empty_stage();
+            }
             let what = format!("cannot copy the renamed directory {}", Escaped(path.bytes()));
             dirs.extend(below.or_unwritten(what)?);
             next += 1;
         }
         // Deepest first, since what shows through a directory depends on those above it.
         dirs.sort_by(|a, b| b.0.cmp(&a.0));
-        let xattrs = self.store.manifest.xattrs;
-        let seal = |dir: Dir| {
-            xattrs.set(dir.object(), "opaque", b"y")?;
-            xattrs.clear(dir.object(), "redirect")
-        };
-        for (path, _) in dirs.iter().filter(|(path, _)| !doomed.has(path)) {
-            self.upper
-                .dir()
-                .descend(path)
-                .and_then(seal)
-                .or_unwritten(preparing(path))?;
+        for (path, _) in dirs.iter().filter(|(path, _)| !discarded.has(path)) {
+            self.make_opaque(path).or_unwritten(preparing(path))?;
         }
         Ok(())
+    }
+
+    fn make_opaque(&self, path: &RelPath) -> rustix::io::Result<()> {
+        let dir = self.upper.dir().descend(path)?;
+        self.xattrs().set(dir.object(), "opaque", b"y")?;
+        self.xattrs().clear(dir.object(), "redirect")
     }
 
     /// Gives opaque directories whiteouts for the root's names, after which they need not be opaque. Returns the
@@ -78,22 +82,26 @@ impl Overlay {
             if staying.has(path) {
                 continue;
             }
-            let unseal = |dir: Dir| {
-                self.cover(path, &dir)?;
-                // A kill in `detach` can leave a redirect, which counts again once the directory is not opaque.
-                self.store.manifest.xattrs.clear(dir.object(), "redirect")?;
-                self.store.manifest.xattrs.clear(dir.object(), "opaque")
-            };
-            let is_done = !blocked.contains(path) && {
-                let unsealed = self.upper.dir().descend(path).and_then(unseal);
-                unsealed.unless_full().or_unwritten(preparing(path))?.is_some()
-            };
-            if !is_done {
+            if blocked.contains(path)
+                || self
+                    .unseal_dir(path)
+                    .unless_full()
+                    .or_unwritten(preparing(path))?
+                    .is_none()
+            {
                 blocked.extend(ancestors(path));
                 staying.insert(path.clone());
             }
         }
         Ok(staying)
+    }
+
+    fn unseal_dir(&self, path: &RelPath) -> rustix::io::Result<()> {
+        let dir = self.upper.dir().descend(path)?;
+        self.cover(path, &dir)?;
+        // A kill in `make_opaque` can leave a redirect, which would count again once the directory is not opaque.
+        self.xattrs().clear(dir.object(), "redirect")?;
+        self.xattrs().clear(dir.object(), "opaque")
     }
 
     /// Makes a whiteout in `upper` for all that only the root has in the directory `path`.
@@ -118,7 +126,7 @@ pub fn preparing(path: &RelPath) -> String {
 struct Filling<'a> {
     overlay: &'a Overlay,
     policy: &'a Policy,
-    doomed: &'a Subtrees,
+    discarded: &'a Subtrees,
     recorder: Recorder,
     /// For each file of the root with several names, the path of its first copy.
     copies: HashMap<Identity, RelPath>,
@@ -127,26 +135,28 @@ struct Filling<'a> {
 impl Filling<'_> {
     /// Copies into the upper directory `path` what shows there from `source`. Returns the directories among that.
     fn fill(&mut self, path: &RelPath, source: &RelPath) -> io::Result<Vec<(RelPath, RelPath)>> {
-        let (upper, mut dirs) = (self.overlay.upper.dir().descend(path)?, Vec::new());
+        let upper = self.overlay.upper.dir().descend(path)?;
+        let mut dirs = Vec::new();
         let Some(lower) = self.overlay.source_dir(Some(source))? else {
             return Ok(dirs);
         };
         // A version that could not be recorded makes a conflict, which loses nothing.
         self.recorder.took(source, &lower.object().stat()?).unless_full()?;
         for (entry, _) in lower.names()? {
-            let (entry, to) = (entry.as_name(), path.join(entry.as_name()));
+            let entry = entry.as_name();
+            let to = path.join(entry);
             let Some(item) = read_item(Some(&lower), entry, SourceLayer::Root, &source.join(entry))? else {
                 continue;
             };
             if let Some(own) = read_item(Some(&upper), entry, SourceLayer::Upper, &to)? {
                 // It may be the copy that an interrupted run has made.
-                if is_shared(&item) && own.stat.mtime == item.stat.mtime && self.overlay.is_same(&item, &own) {
+                if has_other_names(&item) && own.stat.mtime == item.stat.mtime && self.overlay.is_same(&item, &own) {
                     self.copies.entry(item.stat.identity).or_insert(to);
                 }
                 continue;
             }
             self.recorder.took(&item.at, &item.stat).unless_full()?;
-            if self.doomed.has(&to) {
+            if self.discarded.has(&to) {
                 continue;
             }
             // The copy would be an ordinary file of the overlay, and no later check could tell where it came from.
@@ -165,19 +175,19 @@ impl Filling<'_> {
         // Rules go by path. If either name is under a rule, a hard link would let the other name get around it.
         let is_free = |first: &&RelPath| !self.policy.is_ruled(first) && !self.policy.is_ruled(to);
         if let Some(first) = self.copies.get(&item.stat.identity).filter(is_free) {
-            let (dir, first) = self.overlay.upper.dir().descend_to_parent(first)?;
-            return Ok(upper.link(name, &dir.pin(first)?)?);
+            return Ok(upper.link(name, &trees::inspect(self.overlay.upper.dir(), first)?.0)?);
         }
-        let (top, stage) = (self.overlay.store.dir(), self.overlay.store.empty_stage()?);
+        let top = self.overlay.store.dir();
+        let stage = self.overlay.store.empty_stage()?;
         self.overlay.copy(item, top, stage, item.stat.mode)?;
         top.rename(stage, upper, name, RenameFlags::NOREPLACE)?;
-        if is_shared(item) {
+        if has_other_names(item) {
             self.copies.insert(item.stat.identity, to.clone());
         }
         Ok(())
     }
 }
 
-fn is_shared(item: &Item) -> bool {
+fn has_other_names(item: &Item) -> bool {
     !item.is_dir() && item.stat.nlink > 1
 }

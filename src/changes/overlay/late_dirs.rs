@@ -41,16 +41,16 @@ impl Overlay {
         let own = upper.pin_dir(entry)?;
         let hosts = real.pin_dir(entry)?;
         let path = parent.join(entry);
-        let xattrs = self.store.manifest.xattrs;
         if self.is_late(&path, &own.object().stat()?, &hosts.object().stat()?) {
-            xattrs.clear(own.object(), "opaque")?;
+            self.xattrs().clear(own.object(), "opaque")?;
         }
-        Ok(xattrs.source(&own, entry, Some(parent))? == Some(path))
+        Ok(self.xattrs().source(&own, entry, Some(parent))? == Some(path))
     }
 
     /// Whether the `hosts` directory at `path` came after the overlay's `own`, which therefore has not replaced it.
     fn is_late(&self, path: &RelPath, own: &Stat, hosts: &Stat) -> bool {
-        // A ledger that was lost has no version either, so the birth times must agree.
+        // Had the overlay deleted the host's directory, the ledger would have its version. But a ledger can be lost in a crash,
+        // so the birth times must not say otherwise.
         let is_older = hosts.btime.zip(own.btime).is_some_and(|(hosts, own)| hosts < own);
         self.ledger.base(path).version.is_none() && !is_older
     }
@@ -71,7 +71,7 @@ impl Overlay {
                 objects.unlink(entry)?;
             } else if stat.kind() == Kind::Dir {
                 let dir = objects.pin_dir(entry)?;
-                self.store.manifest.xattrs.clear(dir.object(), "opaque")?;
+                self.xattrs().clear(dir.object(), "opaque")?;
             }
         }
         Ok(())

@@ -1,32 +1,36 @@
-//! Takes things out of the upper layer. No step here changes what the overlay shows, other than at a discarded path, so any
-//! of them may be the last.
+//! Takes things out of the upper layer: what the user discards, and what the root has too.
+//!
+//! A kill may come between any two system calls here. So none changes what the overlay shows, other than at a discarded path.
+
+#[cfg(test)]
+mod tests;
 
 use std::io;
 
 use foldhash::HashSet;
-use rustix::fs::{FileType, RenameFlags};
+use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
 use super::flatten::preparing;
 use super::ledger::{Base, Ledger};
 use super::space::OverlayWrite;
 use super::{Overlay, leftovers};
-use crate::changes::diff::{SourceLayer, read_item};
-use crate::changes::overlay::layers::OverlayXattrs;
+use crate::changes::diff::{Item, SourceLayer, read_item};
 use crate::changes::trees;
-use crate::contain::door::{Dir, Unguarded, Visit, walk};
+use crate::contain::door::Unguarded;
 use crate::rules::RootConfig;
 use crate::sys::backing::{Kind, Version};
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, Name, RelPath, Selection, Subtrees};
+use crate::sys::path::{Escaped, RelPath, Selection, Subtrees};
 
 impl Overlay {
     /// Takes out of the upper layer what the root has too, so that later changes on the host show, and drops
     /// the versions that no longer matter.
     pub(super) fn tidy(&mut self) -> Outcome {
         self.ledger = self.store.ledger()?;
-        let (scan, mut ledger) = (self.scan(), Ledger::default());
+        let scan = self.scan();
         let diverted = self.unseal(&scan)?;
+        let mut ledger = Ledger::default();
         let pending = scan.changes.iter().filter_map(|change| change.new.as_ref());
         let linked: HashSet<_> = pending
             .filter(|new| !new.is_dir() && new.stat.nlink > 1)
@@ -34,51 +38,44 @@ impl Overlay {
             .collect();
         // In reverse order, a directory comes after what it holds, and may be empty by then.
         for (item, real) in scan.same.iter().rev() {
-            // A name that is still to land must find this one, to be linked to it. And in a diverted directory, the
-            // root's would not show in its place.
-            if (real.is_some() && linked.contains(&item.stat.identity)) || diverted.has(&item.at) {
-                ledger.0.insert(
-                    item.at.clone(),
-                    Base {
-                        version: real.as_ref().map(Version::of),
-                        busy: false,
-                    },
-                );
-                continue;
-            }
-            let remove = |(dir, entry): (Dir, Name<'_>)| {
-                if item.is_dir() {
-                    dir.remove_dir(entry)
-                } else {
-                    dir.unlink(entry)
+            // Another name of this file that is still to be applied must find this one, to be linked to it. And in an opaque
+            // or renamed directory, the root's file would not show in place of this one.
+            let must_stay = (real.is_some() && linked.contains(&item.stat.identity)) || diverted.has(&item.at);
+            let version = if must_stay {
+                real.as_ref().map(Version::of)
+            } else {
+                match self.remove_from_upper(item) {
+                    Ok(()) => continue,
+                    // The directory still holds changes, so it stays, and needs a version to be compared with later.
+                    Err(Errno::NOTEMPTY) => real.map(|_| Version::of(&item.stat)),
+                    Err(errno) => {
+                        let path = Escaped(item.at.bytes());
+                        return Err(errno).or_failed(format_args!("cannot tidy {path} in the overlay"));
+                    }
                 }
             };
-            match self.upper.dir().descend_to_parent(&item.at).and_then(remove) {
-                // The directory still holds changes, so it stays, and needs a version to be compared with later.
-                Err(Errno::NOTEMPTY) => {
-                    let version = real.map(|_| Version::of(&item.stat));
-                    ledger.0.insert(item.at.clone(), Base { version, busy: false });
-                }
-                removed => {
-                    removed.or_failed(format_args!("cannot tidy {} in the overlay", Escaped(item.at.bytes())))?
-                }
-            }
+            ledger.0.insert(item.at.clone(), Base { version, busy: false });
         }
         // What is still to land keeps the version that it started from, and so does what could not be compared.
         for change in &scan.changes {
             ledger.0.insert(change.path.clone(), self.ledger.base(&change.path));
         }
         let unread: Subtrees = scan.unreadable.iter().map(|(top, _)| top.clone()).collect();
-        ledger.0.extend(
-            self.ledger
-                .0
-                .iter()
-                .filter(|(path, _)| unread.has(path))
-                .map(|(path, base)| (path.clone(), *base)),
-        );
+        ledger
+            .0
+            .extend(self.ledger.0.extract_if(.., |path, _| unread.has(path)));
         self.ledger = ledger;
         self.store.keep_bases(&self.ledger);
         self.store.record(&self.ledger).map(drop)
+    }
+
+    fn remove_from_upper(&self, item: &Item) -> rustix::io::Result<()> {
+        let (dir, name) = self.upper.dir().descend_to_parent(&item.at)?;
+        if item.is_dir() {
+            dir.remove_dir(name)
+        } else {
+            dir.unlink(name)
+        }
     }
 
     /// Drops the changes at and beneath the selected paths, and returns how many there were.
@@ -100,13 +97,10 @@ impl Overlay {
             let selected = scan.changes.iter().filter(|change| selection.has(&change.path));
             let own = selected.filter_map(|change| change.new.as_ref().filter(|new| new.layer == SourceLayer::Upper));
             for file in own.filter(|new| new.stat.is_regular()) {
-                let found = self.upper.dir().descend_to_parent(&file.at);
-                found
-                    .and_then(|(dir, entry)| dir.unlink(entry))
-                    .or_failed(preparing(&file.at))?;
+                self.remove_from_upper(file).or_failed(preparing(&file.at))?;
             }
-            let doomed = selection.paths().iter().cloned().collect();
-            self.detach(&scan, &self.policy(config)?, &doomed)?;
+            let discarded = selection.paths().iter().cloned().collect();
+            self.detach(&scan, &self.policy(config)?, &discarded)?;
             scan = self.scan();
         }
         let diverted = self.unseal(&scan)?;
@@ -124,16 +118,18 @@ impl Overlay {
 
     /// Lets the root show at `path`.
     pub(super) fn uncover(&self, path: &RelPath) -> io::Result<()> {
-        let (mut upper, mut at) = (self.upper.dir().clone(), RelPath::default());
+        let mut upper = self.upper.dir().clone();
         if path.is_root() {
-            return Ok(upper
-                .names()?
-                .iter()
-                .try_for_each(|(entry, _)| trees::remove_tree(&upper, entry.as_name()))?);
+            for (entry, _) in upper.names()? {
+                trees::remove_tree(&upper, entry.as_name())?;
+            }
+            return Ok(());
         }
+        let mut at = RelPath::default();
         for entry in path.names() {
             let Some(stat) = upper.find(entry)? else { break };
-            let (stage, real) = (self.store.empty_stage()?, self.source_dir(Some(&at))?);
+            let stage = self.store.empty_stage()?;
+            let real = self.source_dir(Some(&at))?;
             at.push(entry);
             if at == *path {
                 // One rename takes the whole subtree out of the upper layer. It is deleted from the stage afterwards.
@@ -141,10 +137,12 @@ impl Overlay {
                 break;
             }
             if stat.kind() != Kind::Dir {
-                // The directory comes back, and all else in it stays deleted.
+                // A directory above `path` is deleted. It comes back with a whiteout for each name, so that all else in it stays
+                // deleted. It is put together in the stage, and takes the place of its own whiteout in one step.
                 let item = read_item(real.as_ref(), entry, SourceLayer::Root, &at)?;
-                let Some(item) = item.filter(|item| item.is_dir() && stat.is_whiteout()) else {
-                    break;
+                let item = match item {
+                    Some(item) if item.is_dir() && stat.is_whiteout() => item,
+                    _ => break,
                 };
                 self.copy(&item, self.store.dir(), stage, item.stat.mode)?;
                 self.cover(&at, &self.store.dir().pin_dir(stage)?)?;
@@ -152,24 +150,7 @@ impl Overlay {
             }
             upper = upper.pin_dir(entry)?;
         }
-        Ok(self.store.empty_stage().map(drop)?)
-    }
-}
-
-/// Removes the `origin` attribute, by which overlayfs gives a copied-up file the inode number of its original. The two
-/// would pass for one file even once both show: after the host has renamed the original, or a move was half discarded.
-/// overlayfs finds originals only with privilege, so other overlays need no such step.
-pub(super) fn forget_origins(upper: &Dir, xattrs: OverlayXattrs) {
-    if xattrs == OverlayXattrs::Trusted {
-        let Ok(()) = walk(upper, |visit| {
-            if let Visit::Entry {
-                dir, name, file_type, ..
-            } = visit
-                && file_type != FileType::Directory
-            {
-                let _ = dir.pin(name).and_then(|copy| xattrs.clear(&copy, "origin"));
-            }
-            Ok::<_, std::convert::Infallible>(())
-        });
+        self.store.empty_stage()?;
+        Ok(())
     }
 }

@@ -13,6 +13,12 @@ use crate::contain::door::{Descent, Dir, Object, Unguarded, Visit, walk_steered}
 use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::{Name, RelPath};
 
+/// Pins what is at `path`, which may be too long for one system call.
+pub fn inspect(top: &Dir, path: &RelPath) -> Result<(Object, Stat)> {
+    let (dir, name) = top.descend_to_parent(path)?;
+    dir.inspect(&name.into())
+}
+
 /// Makes `name` in `dir` with `file_type`, for its owner alone, and pins it. A directory stays empty, a symlink gets the
 /// text from `link`, and a regular file is filled by `fill` and stays open for writing. It never makes a device.
 pub fn make(

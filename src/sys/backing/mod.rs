@@ -19,6 +19,6 @@ pub use flags::{Flag, SharedFlags};
 pub use identity::{Identity, Kind};
 pub use positioned::{read_at, write_at};
 pub use range_locks::{Lock, LockMode};
-pub use stat::Stat;
+pub use stat::{NOW, Stat};
 pub use version::{Version, nanoseconds};
 pub use watcher::{Cookie, QuietMoment, WatchEvent, WatchId, Watcher};

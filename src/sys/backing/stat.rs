@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use foldhash::quality::FixedState;
-use rustix::fs::{AtFlags, FileType, Statx, StatxFlags, StatxTimestamp, Timespec, statx};
+use rustix::fs::{AtFlags, FileType, Statx, StatxFlags, StatxTimestamp, Timespec, Timestamps, UTIME_NOW, statx};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::Filesystem;
@@ -31,6 +31,18 @@ pub struct Stat {
     pub btime: Option<Timespec>,
     pub mount_id: u64,
 }
+
+/// Sets both times to the present. Anyone who may write to a file can do that, while only its owner can set other times.
+pub const NOW: Timestamps = {
+    let now = Timespec {
+        tv_sec: 0,
+        tv_nsec: UTIME_NOW,
+    };
+    Timestamps {
+        last_access: now,
+        last_modification: now,
+    }
+};
 
 impl Stat {
     /// What to ask `statx` for.

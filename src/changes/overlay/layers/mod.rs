@@ -1,14 +1,17 @@
-//! A root that is an overlayfs mount, and the two layers beneath it.
+//! The side of an overlay that works inside a mount: the door's `Layer` hook, for a root that is an overlayfs mount.
 //!
-//! overlayfs remembers what it has found in the lower layer, and keeps serving it wherever the host moves it. So
-//! whatever a name leads to is confirmed against the layers themselves. And before anything of the lower layer is
-//! copied up or covered, its version goes into the ledger.
+//! overlayfs expects that nobody else changes its layers, but the host goes on working in the root. If the host moves a file
+//! out of the root, overlayfs goes on serving it under its old name. So whatever a name leads to is confirmed against the
+//! layers themselves, which [`Layers`] holds open. And before anything of the root is copied up or deleted, its version goes
+//! into the ledger. `directory` has the hook. Nothing here writes to the root.
 
+mod directory;
 mod links;
 mod moves;
-mod place;
 mod second_mount;
 mod seen;
+#[cfg(test)]
+mod tests;
 mod xattrs;
 
 use std::fmt;
@@ -26,8 +29,8 @@ use crate::contain::door::{Dir, Root};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::failure::Outcome;
 use crate::sys::path::RelPath;
+use directory::LayeredDir;
 use links::LinkedCopies;
-use place::DirPlace;
 use seen::SeenFiles;
 
 /// What overlayfs adds to the inode numbers of a lower layer that is on another filesystem.
@@ -94,7 +97,7 @@ impl Layers {
 
     /// The root that `top` is, the top of a detached overlayfs mount of these layers.
     pub fn into_root(self, top: OwnedFd) -> Outcome<Root> {
-        Root::overlay(top, Arc::new(DirPlace::new(&Arc::new(self), RelPath::default())))
+        Root::overlay(top, Arc::new(LayeredDir::new(&Arc::new(self), RelPath::default())))
     }
 
     /// Fails once the upper layer has been deleted. overlayfs would go on with a mix of the root and what it remembers,
@@ -115,26 +118,28 @@ impl Layers {
     fn backing(self: &Arc<Self>, path: &RelPath, shown: &Stat) -> Result<Backing> {
         // The quick case, in one system call: the real root has this very object at the same path.
         let real = self.second_mount.as_ref().and_then(|mount| mount.stat(path));
-        if real.is_some_and(|real| is_shown(&real, shown) && !is_shared(&real)) {
+        if real.is_some_and(|real| is_shown(&real, shown) && !has_other_names(&real)) {
             self.seen.note_inside(shown);
             return Ok(Backing::Lower { salt: 0 });
         }
         let (parent, name) = path.split_last().ok_or(Errno::INVAL)?;
-        DirPlace::new(self, parent).backing(name, shown)
+        LayeredDir::new(self, parent).backing(name, shown)
     }
 
     /// How many leading names of `path` the upper layer has, and the path in the real root that `path` shows. There is
     /// no such path if the upper layer covers it, with an opaque directory or with something that is no directory.
     fn trace(&self, path: &RelPath) -> Result<(usize, Option<RelPath>)> {
-        let (mut upper, mut source) = (self.upper.clone(), Some(RelPath::default()));
+        let mut upper = self.upper.clone();
+        let mut source = Some(RelPath::default());
         for (depth, name) in path.names().enumerate() {
             match upper.pin_dir(name) {
-                Ok(dir) => (source, upper) = (self.xattrs.source(&dir, name, source.as_ref())?, dir),
+                Ok(dir) => {
+                    source = self.xattrs.source(&dir, name, source.as_ref())?;
+                    upper = dir;
+                }
                 Err(Errno::NOENT) => {
-                    return Ok((
-                        depth,
-                        source.map(|source| source.concat(&path.names().skip(depth).collect())),
-                    ));
+                    let rest = path.names().skip(depth).collect();
+                    return Ok((depth, source.map(|source| source.concat(&rest))));
                 }
                 Err(Errno::NOTDIR | Errno::LOOP) => return Ok((depth + 1, None)),
                 Err(errno) => return Err(errno),
@@ -143,23 +148,32 @@ impl Layers {
         Ok((path.depth(), source))
     }
 
+    /// The path in the real root of the directory `path`, if the overlay has renamed that or one above it.
+    fn renamed_from(&self, path: &RelPath) -> Option<RelPath> {
+        let (_, source) = self.trace(path).ok()?;
+        source.filter(|source| source != path)
+    }
+
     /// Puts in the ledger the real root's version of `path`, and of each directory above it that the upper layer lacks.
     /// `shown` is what the overlay shows at `path`. It must be read first, so that a copy-up by another request cannot
     /// pass for the lower layer's version.
-    fn take(&self, path: &RelPath, shown: Option<Stat>) -> Result<()> {
-        shown.inspect(|shown| self.seen.note_taken(shown));
-        // There is nothing to take then. And a directory there may have a mode that keeps its owner from tracing it.
+    fn record_versions(&self, path: &RelPath, shown: Option<Stat>) -> Result<()> {
+        if let Some(shown) = &shown {
+            self.seen.note_taken(shown);
+        }
+        // It was recorded when the upper layer got it. And `trace` could fail there, on a directory with the mode 000.
         if self.upper.inspect(path).is_ok() {
             return Ok(());
         }
-        let (known, Some(mut source)) = self.trace(path)? else {
+        let (depth_in_upper, Some(mut source)) = self.trace(path)? else {
             return Ok(());
         };
         let mut shown = shown.map(|mut stat| {
             stat.identity.ino = self.real_number(&source, stat.identity.ino);
             stat
         });
-        for _ in known..path.depth() {
+        // From `path` upwards. The first round takes what was shown, and the others ask the real root.
+        for _ in depth_in_upper..path.depth() {
             let real = || self.lower.dir().descend(&source)?.object().stat();
             if let Some(stat) = shown.take().or_else(|| real().ok()) {
                 if stat.kind() != Kind::Dir && !stat.is_settled() {
@@ -175,13 +189,8 @@ impl Layers {
 
     /// The inode number that the overlay shows as `shown`, for what the real root has at `source`.
     fn real_number(&self, source: &RelPath, shown: u64) -> u64 {
-        // On a filesystem with 64-bit numbers, the lower of the two bits may be the file's own.
-        let is_its_own = || {
-            self.lower
-                .dir()
-                .inspect(source)
-                .is_ok_and(|(_, real)| real.identity.ino == shown)
-        };
+        // On a filesystem with 64-bit numbers, `LOWER_BIT_OF_32` may be part of the file's own number.
+        let is_its_own = || matches!(self.lower.dir().inspect(source), Ok((_, real)) if real.identity.ino == shown);
         if shown & !u64::from(u32::MAX) == LOWER_BIT_OF_32 && !is_its_own() {
             return shown & !LOWER_BIT_OF_32;
         }
@@ -189,8 +198,7 @@ impl Layers {
     }
 }
 
-/// Whether the file has several names.
-fn is_shared(real: &Stat) -> bool {
+fn has_other_names(real: &Stat) -> bool {
     real.kind() == Kind::File && real.nlink > 1
 }
 

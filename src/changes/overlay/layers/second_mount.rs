@@ -54,9 +54,9 @@ impl SecondMount {
     /// Takes what [`Self::mount`] gave for `root`, perhaps in another process.
     pub fn new(mount: OwnedFd, root: &Root) -> Option<Self> {
         // `stat` passes whole paths, which is safe only if the kernel follows no link on this mount.
-        fs::fstatvfs(&mount)
-            .ok()
-            .filter(|info| info.f_flag.bits() & FOLLOWS_NO_LINK != 0)?;
+        if fs::fstatvfs(&mount).ok()?.f_flag.bits() & FOLLOWS_NO_LINK == 0 {
+            return None;
+        }
         Some(Self {
             mount,
             nested: Mutex::new(NestedMounts::new(root.path())?),
@@ -64,16 +64,14 @@ impl SecondMount {
     }
 
     /// False while something is mounted inside the root. The second mount would show what that covers.
-    pub(super) fn is_faithful(&self) -> bool {
-        let (mut nested, now) = (self.nested.lock(), Instant::now());
+    pub(super) fn shows_the_root(&self) -> bool {
+        let mut nested = self.nested.lock();
+        let now = Instant::now();
         if now - nested.checked > LATELY {
             nested.checked = now;
             // The mount table reports `POLLPRI` when it has changed.
-            if poll(
-                &mut [PollFd::new(&nested.mountinfo, PollFlags::PRI)],
-                Some(&Timespec::default()),
-            ) != Ok(0)
-            {
+            let mut table = [PollFd::new(&nested.mountinfo, PollFlags::PRI)];
+            if poll(&mut table, Some(&Timespec::default())) != Ok(0) {
                 nested.read();
             }
         }
@@ -81,11 +79,12 @@ impl SecondMount {
     }
 
     pub(super) fn stat(&self, path: &RelPath) -> Option<Stat> {
+        if !self.shows_the_root() {
+            return None;
+        }
         let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT;
-        let raw = self
-            .is_faithful()
-            .then(|| fs::statx(&self.mount, path.bytes(), flags, Stat::FIELDS))?;
-        Some(Stat::new(&raw.ok()?, true))
+        let raw = fs::statx(&self.mount, path.bytes(), flags, Stat::FIELDS).ok()?;
+        Some(Stat::new(&raw, true))
     }
 }
 

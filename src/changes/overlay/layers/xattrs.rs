@@ -42,8 +42,10 @@ impl OverlayXattrs {
     }
 
     pub fn clear(self, object: &Object, mark: &str) -> Result<()> {
-        self.get(object, mark)?
-            .map_or(Ok(()), |_| object.remove_xattr(OsStr::new(&self.name(mark))))
+        if self.get(object, mark)?.is_none() {
+            return Ok(());
+        }
+        object.remove_xattr(OsStr::new(&self.name(mark)))
     }
 
     /// The path in the real root of what shows through the upper directory `dir`, or `None` if nothing does. `name` is
@@ -52,10 +54,10 @@ impl OverlayXattrs {
         if self.get(dir.object(), "opaque")?.is_some_and(|value| value == b"y") {
             return Ok(None);
         }
-        let redirect = if self == Self::Trusted {
-            self.get(dir.object(), "redirect")?
-        } else {
-            None
+        // Any user can set `user.*` attributes, so overlayfs follows no redirect among those.
+        let redirect = match self {
+            Self::Trusted => self.get(dir.object(), "redirect")?,
+            Self::User => None,
         };
         // A redirect says where a renamed directory came from: a path from the top, or its old name in the same parent.
         match redirect.as_deref() {

@@ -13,6 +13,7 @@ use super::log::{ObjectKey, SeenObject, UndoStep};
 use super::recorder::{Recorder, Recording};
 use super::run::RunWriter;
 use super::skip::SkipList;
+use crate::changes::trees;
 use crate::contain::door::{Act, Alteration, Dir, Keeper, Object, Root};
 use crate::refusals::Reason;
 use crate::refusals::log::Journal;
@@ -121,9 +122,7 @@ impl UndoKeeper {
         let top = self.root.dir();
         let mut found = top.inspect(path);
         if matches!(found, Err(Errno::NAMETOOLONG)) {
-            found = top
-                .descend_to_parent(path)
-                .and_then(|(dir, name)| dir.inspect(&name.into()));
+            found = trees::inspect(top, path);
         }
         match found {
             Err(Errno::NOENT) => Ok(None),

@@ -1,12 +1,13 @@
 //! Writes one run's directory: its log, and the files that it keeps.
 
-use rustix::fs::{OFlags, Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
 use super::log::{RunHeader, UndoStep};
 use super::store::{History, LOG, SIZE, TIDY, named};
 use crate::changes::store::{Log, json_line, name};
 use crate::contain::door::{Dir, Object, Unguarded};
+use crate::sys::backing::NOW;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
 use crate::sys::storage::{FileLock, Wait};
@@ -85,14 +86,7 @@ impl RunWriter {
 
     /// For the process that outlives the daemon. It notes the time, and lets readers see that the run has ended.
     pub fn note_end(&self) {
-        let now = Timespec {
-            tv_sec: 0,
-            tv_nsec: UTIME_NOW,
-        };
-        let _ = self.log.file().set_times(&Timestamps {
-            last_access: now,
-            last_modification: now,
-        });
+        let _ = self.log.file().set_times(&NOW);
         self.alive.release();
         self.in_use.release();
     }

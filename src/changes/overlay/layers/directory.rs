@@ -9,14 +9,14 @@ use rustix::fs::{self, AtFlags, FileType, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::links::Renumbered;
-use super::{Backing, Layers, OverlayXattrs, SecondMount, is_shared, is_shown};
+use super::{Backing, Layers, OverlayXattrs, SecondMount, has_other_names, is_shown};
 use crate::contain::door::{Dir, Layer, LowerFile, Object, Root, Unguarded};
-use crate::sys::backing::{Identity, Stat};
+use crate::sys::backing::{Identity, NOW, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
-/// Where a directory of the overlay is. It serves one request, since the directories it finds can move.
+/// A directory of the overlay. This lives for one request only, since the host can move the directories that it pins.
 #[derive(Debug)]
-pub(super) struct DirPlace {
+pub(super) struct LayeredDir {
     layers: Arc<Layers>,
     path: RelPath,
     /// The directory at the same path in the real root. This and the fields below are found when first needed.
@@ -30,13 +30,13 @@ pub(super) struct DirPlace {
 
 /// Where an object was found that may still be the lower layer's.
 #[derive(Debug)]
-struct LowerPlace {
+struct LowerObject {
     layers: Arc<Layers>,
     path: RelPath,
     salt: u32,
 }
 
-impl Layer for DirPlace {
+impl Layer for LayeredDir {
     fn below(&self, path: &RelPath) -> Arc<dyn Layer> {
         Arc::new(Self::new(&self.layers, self.path.concat(path)))
     }
@@ -57,7 +57,7 @@ impl Layer for DirPlace {
         };
         if let Backing::Lower { salt } = backing {
             stat.identity.birth ^= salt;
-            object = object.of_lower_layer(Arc::new(LowerPlace {
+            object = object.of_lower_layer(Arc::new(LowerObject {
                 layers: Arc::clone(&self.layers),
                 path: whole,
                 salt,
@@ -70,8 +70,9 @@ impl Layer for DirPlace {
     }
 
     fn confirm_stat(&self, name: Name<'_>, mut stat: Stat, listed_ino: Option<u64>) -> Result<Stat> {
-        // The real directory has just listed this very file, unless a copy has taken over its number.
-        let is_original = || !is_shared(&stat) && !self.layers.seen.was_taken(&stat);
+        // `getdents` on the real directory has just given this inode number, which proves that the file is in the root. But a
+        // copied-up file shows its original's number, so that holds only for a file that was never copied.
+        let is_original = || !has_other_names(&stat) && !self.layers.seen.was_taken(&stat);
         if listed_ino == Some(stat.identity.ino) && self.lists_real_root() && is_original() {
             self.layers.seen.note_inside(&stat);
             return Ok(stat);
@@ -84,13 +85,7 @@ impl Layer for DirPlace {
     }
 
     fn confirm_dir(&self, object: &Object) -> bool {
-        let is_backed = || {
-            object
-                .stat()
-                .and_then(|stat| self.layers.backing(&self.path, &stat))
-                .is_ok()
-        };
-        self.path.is_root() || is_backed()
+        self.path.is_root() || matches!(object.stat(), Ok(stat) if self.layers.backing(&self.path, &stat).is_ok())
     }
 
     fn upper_half(&self) -> Option<Arc<Object>> {
@@ -100,11 +95,11 @@ impl Layer for DirPlace {
     /// overlayfs keeps a merged listing for as long as anyone has the directory open, so it can lack names that the
     /// host has made since. This adds them.
     fn complete(&self, dir: &Dir, names: &mut Vec<(NameBuf, FileType)>) -> Result<()> {
-        let (known, Some(source)) = self.layers.trace(&self.path)? else {
+        let (depth_in_upper, Some(source)) = self.layers.trace(&self.path)? else {
             return Ok(());
         };
         // The upper layer lacks this directory, so the listing was the real directory's own.
-        if known < self.path.depth() {
+        if depth_in_upper < self.path.depth() {
             return Ok(());
         }
         let real = match self.layers.lower.dir().descend(&source) {
@@ -118,13 +113,14 @@ impl Layer for DirPlace {
     }
 
     fn before_adding(&self, name: Name<'_>) -> Result<()> {
-        // Editors and git write a file by deleting or replacing it.
+        // Editors and git change a file by deleting it and making it anew. So a new name may be a rewrite of the root's file,
+        // unless the root is known to lack this directory.
         if self.lower.get().is_none_or(Option::is_some) {
             self.layers
                 .versions
                 .rewrites(self.layers.lower.dir(), &self.path.join(name));
         }
-        self.take_itself()
+        self.record_own_version()
     }
 
     fn linking(&self, name: Name<'_>, object: &Object, link: &dyn Fn() -> Result<()>) -> Result<()> {
@@ -140,26 +136,22 @@ impl Layer for DirPlace {
         matches!(dir.find(name), Ok(None)) && dir.unlink(name).or_else(|_| dir.remove_dir(name)).is_ok()
     }
 
-    /// overlayfs holds on to such a directory, and can neither list nor remove it. But setting its times copies it up.
+    /// overlayfs holds on to a directory that the host has deleted, and can neither list nor remove it. But setting its times copies it up.
     fn revive_dir(&self, dir: &Dir, name: Name<'_>, mode: u32) -> bool {
-        let (parent, unfollowed) = (&**dir.object(), AtFlags::SYMLINK_NOFOLLOW);
-        let is_deleted = |it: &fs::Stat| FileType::from_raw_mode(it.st_mode).is_dir() && it.st_nlink == 0;
-        let found = fs::statat(parent, name.bytes(), unfollowed).ok().filter(is_deleted);
-        let Some(deleted) = found.filter(|_| matches!(dir.find(name), Ok(None))) else {
+        let parent = &**dir.object();
+        let Ok(deleted) = fs::statat(parent, name.bytes(), AtFlags::SYMLINK_NOFOLLOW) else {
             return false;
         };
-        let now = fs::Timespec {
-            tv_sec: 0,
-            tv_nsec: fs::UTIME_NOW,
+        let is_deleted_dir = FileType::from_raw_mode(deleted.st_mode).is_dir() && deleted.st_nlink == 0;
+        if !is_deleted_dir || !matches!(dir.find(name), Ok(None)) {
+            return false;
+        }
+        let revive = || {
+            fs::utimensat(parent, name.bytes(), &NOW, AtFlags::SYMLINK_NOFOLLOW)?;
+            // The old mode stands in for the caller's umask.
+            dir.pin_dir(name)?.object().chmod(deleted.st_mode & (mode | 0o2000))
         };
-        let times = fs::Timestamps {
-            last_access: now,
-            last_modification: now,
-        };
-        let copy = fs::utimensat(parent, name.bytes(), &times, unfollowed).and_then(|()| dir.pin_dir(name));
-        // The old mode stands in for the caller's umask.
-        copy.and_then(|copy| copy.object().chmod(deleted.st_mode & (mode | 0o2000)))
-            .is_ok()
+        revive().is_ok()
     }
 
     fn before_removing(&self, dir: &Dir, name: Name<'_>) -> Result<()> {
@@ -168,8 +160,8 @@ impl Layer for DirPlace {
             return Ok(());
         }
         match dir.stat(name) {
-            Err(Errno::NOENT) => self.take_itself(),
-            shown => self.layers.take(&self.path.join(name), Some(shown?)),
+            Err(Errno::NOENT) => self.record_own_version(),
+            shown => self.layers.record_versions(&self.path.join(name), Some(shown?)),
         }
     }
 
@@ -179,10 +171,11 @@ impl Layer for DirPlace {
 
     fn source_of(&self, path: &RelPath) -> Option<RelPath> {
         // Only a privileged overlay renames a directory in place.
-        let (parent, name) = path
-            .split_last()
-            .filter(|_| self.layers.xattrs == OverlayXattrs::Trusted)?;
-        let source = self.layers.trace(&parent).ok()?.1.filter(|source| *source != parent)?;
+        if self.layers.xattrs != OverlayXattrs::Trusted {
+            return None;
+        }
+        let (parent, name) = path.split_last()?;
+        let source = self.layers.renamed_from(&parent)?;
         let found = self.layers.lower.dir().descend(&source).and_then(|dir| dir.stat(name));
         (found.err() != Some(Errno::NOENT)).then(|| source.join(name))
     }
@@ -192,25 +185,24 @@ impl Layer for DirPlace {
     }
 }
 
-impl DirPlace {
+impl LayeredDir {
     pub fn new(layers: &Arc<Layers>, path: RelPath) -> Self {
-        let (lower, upper, unmerged, redirected) = Default::default();
         Self {
             layers: Arc::clone(layers),
             path,
-            lower,
-            upper,
-            unmerged,
-            redirected,
+            lower: OnceLock::new(),
+            upper: OnceLock::new(),
+            unmerged: OnceLock::new(),
+            redirected: OnceLock::new(),
         }
     }
 
     /// Records the directory itself, before overlayfs copies it up.
-    fn take_itself(&self) -> Result<()> {
+    fn record_own_version(&self) -> Result<()> {
         if self.upper().is_some() {
             Ok(())
         } else {
-            self.layers.take(&self.path, None)
+            self.layers.record_versions(&self.path, None)
         }
     }
 
@@ -239,7 +231,7 @@ impl DirPlace {
         } else if !is_superseded() {
             return Err(Errno::NOENT);
         }
-        let salt = if is_shared(&real) {
+        let salt = if has_other_names(&real) {
             FixedState::default().hash_one((source, name.bytes())) as u32
         } else {
             0
@@ -249,12 +241,7 @@ impl DirPlace {
 
     fn redirected(&self) -> Option<&(Dir, RelPath)> {
         let find = || {
-            let path = self
-                .layers
-                .trace(&self.path)
-                .ok()?
-                .1
-                .filter(|path| *path != self.path)?;
+            let path = self.layers.renamed_from(&self.path)?;
             Some((self.layers.lower.dir().descend(&path).ok()?, path))
         };
         self.redirected.get_or_init(find).as_ref()
@@ -263,7 +250,12 @@ impl DirPlace {
     /// Whether a listing here says what the real root shows now. overlayfs passes on the real directory's, if the
     /// upper layer has none to merge with it. Like the second mount, it knows nothing of mounts.
     fn lists_real_root(&self) -> bool {
-        self.is_unmerged() && self.layers.second_mount.as_ref().is_some_and(SecondMount::is_faithful)
+        self.is_unmerged()
+            && self
+                .layers
+                .second_mount
+                .as_ref()
+                .is_some_and(SecondMount::shows_the_root)
     }
 
     fn is_unmerged(&self) -> bool {
@@ -284,7 +276,7 @@ impl DirPlace {
     }
 }
 
-impl LowerFile for LowerPlace {
+impl LowerFile for LowerObject {
     fn identity(&self, mut shown: Identity) -> Identity {
         shown.birth ^= self.salt;
         shown
@@ -298,15 +290,11 @@ impl LowerFile for LowerPlace {
             _ => self.path.clone(),
         };
         self.layers.versions.rewrites(self.layers.lower.dir(), &path);
-        self.layers.take(&path, Some(shown))
+        self.layers.record_versions(&path, Some(shown))
     }
 
     fn is_in_place(&self, stat: &Stat) -> bool {
         let lower = &self.layers.lower;
-        lower.check().is_ok()
-            && lower
-                .dir()
-                .inspect(&self.path)
-                .is_ok_and(|(_, real)| is_shown(&real, stat))
+        lower.check().is_ok() && matches!(lower.dir().inspect(&self.path), Ok((_, real)) if is_shown(&real, stat))
     }
 }
