@@ -2,20 +2,14 @@
 
 use crate::contain::door::{Dir, Root};
 use crate::sys::backing::Filesystem;
-use crate::sys::path::{Name, RelPath};
+use crate::sys::path::{Name, RelPath, ancestors};
 
 const FS_CASEFOLD_FL: u32 = 0x4000_0000;
 
 /// Whether any directory on the way to `path` ignores case. An overlay passes each lookup on to the real root, so
 /// that one decides.
 pub fn is_ignored_above(root: &Root, path: &RelPath) -> bool {
-    let mut above = path.clone();
-    while above.pop() {
-        if root.real().dir().descend(&above).is_ok_and(|dir| is_ignored_in(&dir)) {
-            return true;
-        }
-    }
-    false
+    ancestors(path).any(|above| root.real().dir().descend(&above).is_ok_and(|dir| is_ignored_in(&dir)))
 }
 
 /// Errs towards yes.

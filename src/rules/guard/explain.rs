@@ -24,19 +24,22 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    fn refused(mut self, access: &str, reason: Reason, at: RelPath, target: Option<&[u8]>) -> Self {
+    fn ending(mut self, access: &str, reason: impl Into<String>) -> Self {
+        self.access = access.into();
+        self.reasons.push(reason.into());
+        self
+    }
+
+    fn refused(self, access: &str, reason: Reason, at: RelPath, target: Option<&[u8]>) -> Self {
         let refusal = Refusal {
             path: at,
             target: target.map(Vec::from),
             reason,
         };
-        self.reasons
-            .push(format!("{}: {}", Escaped(refusal.path.bytes()), refusal.why()));
         Self {
-            access: access.into(),
             rule: Some(refusal.reason.rule()),
             remedy: Some(refusal.remedy()),
-            ..self
+            ..self.ending(access, format!("{}: {}", Escaped(refusal.path.bytes()), refusal.why()))
         }
     }
 }
@@ -66,18 +69,18 @@ impl RuleGuard {
             remedy: None,
         };
         let mut ahead: Vec<Vec<u8>> = components(path).rev().map(Vec::from).collect();
-        let (mut at, mut kind, mut links) = (RelPath::default(), Kind::Dir, 0);
+        let mut at = RelPath::default();
+        let mut kind = Kind::Dir;
+        let mut links = 0;
         while let Some(part) = ahead.pop() {
             let Ok(name) = Name::new(&part) else {
                 if at.pop() {
                     continue;
                 }
-                told.reasons
-                    .push("its own .. leaves the mount, which only rootbound run or a container prevents".into());
-                return Explanation {
-                    access: "outside".into(),
-                    ..told
-                };
+                return told.ending(
+                    "outside",
+                    "its own .. leaves the mount, which only rootbound run or a container prevents",
+                );
             };
             let dir = at.clone();
             at.push(name);
@@ -88,22 +91,17 @@ impl RuleGuard {
                 Kind::Dir
             };
             kind = found.as_ref().map_or(presumed, |(stat, _)| stat.kind());
-            if let Some(ruling) = self
-                .ruling(&at, kind)
-                .filter(|ruling| ruling.restriction == Restriction::Hidden)
-            {
+            if let Some(ruling) = self.ruling(&at, kind).filter(|ruling| ruling.hides()) {
                 return told.refused("hidden", Reason::Hidden(ruling.rule), at, None);
             }
             let text = match found {
                 Err(Errno::XDEV) => return told.refused("refused", Reason::NestedMount, at, None),
                 Ok(_) if kind == Kind::Link && links == MAX_LINKS => {
                     told.reasons.truncate(2);
-                    told.reasons
-                        .push("the links form a loop, or a chain that is too long to follow".into());
-                    return Explanation {
-                        access: "refused".into(),
-                        ..told
-                    };
+                    return told.ending(
+                        "refused",
+                        "the links form a loop, or a chain that is too long to follow",
+                    );
                 }
                 Ok((_, parent)) if kind == Kind::Link => parent.read_link(name).unwrap_or_default(),
                 Ok((stat, _)) if stat.is_device() || stat.is_setid() => {
@@ -132,11 +130,7 @@ impl RuleGuard {
                 }
                 _ if limits.refuse_readlink => return told.refused("refused", Reason::NoFollow, at, None),
                 Verdict::Allowed(_) => {
-                    told.reasons.push(format!("{link}, an allowed target outside the root"));
-                    return Explanation {
-                        access: "outside".into(),
-                        ..told
-                    };
+                    return told.ending("outside", format!("{link}, an allowed target outside the root"));
                 }
                 Verdict::Verbatim(served) | Verdict::Rewritten(served) => {
                     let rewritten = (*served != *text).then(|| format!(", served as {}", Escaped(&served)));
@@ -183,10 +177,14 @@ impl RuleGuard {
                 }
             }
             None => {
+                let not_applied = |rule, why| format!("{rule} does not apply, because {why}");
                 told.reasons.push(match self.rules().preset_rule(&at, kind) {
                     _ if limits.read_only => "the mount is read-only".into(),
-                    Some(rule) if self.clones.is_checked_out(&self.root, &at) => format!("{rule} does not apply, because git checked it out in a repository that was made through this mount"),
-Some(rule) => format!("{rule} does not apply, because a negated pattern exempts it"),
+                    Some(rule) if self.clones.is_checked_out(&self.root, &at) => not_applied(
+                        rule,
+                        "git checked it out in a repository that was made through this mount",
+                    ),
+                    Some(rule) => not_applied(rule, "a negated pattern exempts it"),
                     None => "no rule applies".into(),
                 });
                 told

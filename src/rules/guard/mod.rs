@@ -1,17 +1,26 @@
-//! Applies the path rules to the backing store: the door's [`Guard`](crate::contain::door::Guard). `explain`, `check` and
-//! `apply` ask the rules through [`ruling`] too.
+//! Applies the path rules to a real root.
+//!
+//! - [`RootConfig`] is what a configuration means for one root, and [`RootKind`] picks the preset's rules for it.
+//! - [`RuleGuard`] is the door's [`Guard`](crate::contain::door::Guard). It judges each of the door's `actions`, and `git`
+//!   has the exceptions that git needs in order to work.
+//! - [`RootSurvey`] finds the further paths that the host's tools obey, such as a hooks path.
+//! - [`ruling`] answers for one path, for those who have no guard.
+//!
+//! It reads the root, and outside it the user's git configs and the repositories above. It writes only its `memory`.
 
+mod actions;
 mod case;
-mod check;
+mod cleared_names;
 mod explain;
 mod git;
-mod leftovers;
-mod many_names;
 mod memory;
 mod modes;
+mod not_empty;
 mod open_files;
 mod outside;
 mod renames;
+mod root_config;
+mod root_kind;
 mod survey;
 mod turns;
 
@@ -26,6 +35,8 @@ pub use git::config::{ConfigJudge, MAX_CONFIG};
 pub use memory::GuardMemory;
 pub use modes::{AccessChange, harmless_mode, only_mode, rule_on_access};
 pub use renames::kind_of;
+pub use root_config::RootConfig;
+pub use root_kind::RootKind;
 pub use survey::{NewPlaces, PlannedFile, RootSurvey, guarded_location, with};
 
 use crate::contain::door::Root;
@@ -33,8 +44,8 @@ use crate::contain::link::Scope;
 use crate::rules::{HeldAs, Preset, Restriction, Rule, Rules, Ruling, TOOL_SETTINGS};
 use crate::sys::backing::{Kind, Owner, Stat};
 use crate::sys::path::{Escaped, RelPath, shell_word};
+use cleared_names::ClearedNames;
 use git::{Clones, Indexes, OwnLocks, StrayHeads};
-use many_names::ClearedNames;
 use turns::Turns;
 
 /// The rules of a root, and the survey that they ask.
@@ -114,7 +125,7 @@ impl RuleGuard {
     /// covers, and the config of each that has replaced another. Each is escaped, and a directory stands for all in it.
     pub fn cloned_settings(&self) -> Vec<String> {
         let mut tops = BTreeSet::from_iter(self.stray_heads.still_in(&self.root));
-        tops.extend(self.configs.successors());
+        tops.extend(self.configs.replacements());
         for (path, kind) in self.clones.checkouts(&self.root) {
             if kind != Kind::Dir {
                 tops.extend(self.top_of_settings(&path, kind));

@@ -4,8 +4,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::survey::with;
-use super::{case, kind_of};
+use super::case;
 use crate::contain::door::{Change, Root, is_acl};
 use crate::rules::{Rule, Rules};
 use crate::sys::backing::{Kind, Stat};
@@ -83,7 +82,7 @@ pub fn rule_on_access(
     is_checkout: impl Fn(&RelPath) -> bool,
 ) -> Option<Rule> {
     let guard_of = |path: &RelPath, kind| rules.preset_guard(path, kind, || case::is_ignored_above(root, path));
-    let on_content = guard_of(&with(path, "any"), Kind::File);
+    let on_content = guard_of(&path.with("any"), Kind::File);
     let (closes, opens) = match change {
         AccessChange::Mode(mode) if mode == stat.mode => return None,
         AccessChange::Mode(mode) => (
@@ -98,12 +97,12 @@ pub fn rule_on_access(
             return true;
         };
         names.iter().any(|(name, file_type)| {
-            let (file, kind) = (path.join(name.as_name()), kind_of(*file_type));
+            let (file, kind) = (path.join(name.as_name()), Kind::of(*file_type));
             kind != Kind::Dir && guard_of(&file, kind).is_some() && !is_checkout(&file)
         })
     };
     // Whoever can write to the top of a work tree can put another `.git` there.
-    let dot_git = with(path, ".git");
+    let dot_git = path.with(".git");
     match on_content {
         Some(rule) if closes || opens || holds_guarded_file() => Some(rule),
         None if (opens || (closes && path.is_root())) && root.dir().inspect(&dot_git).is_ok() => {
@@ -117,6 +116,6 @@ pub fn rule_on_access(
 /// The rule for what a directory at `path` holds, or leads to.
 pub fn rule_against_others(rules: &Rules, root: &Root, path: &RelPath) -> Option<Rule> {
     let ignores_case = || case::is_ignored_above(root, path);
-    let on_content = rules.preset_guard(&with(path, "any"), Kind::File, ignores_case);
+    let on_content = rules.preset_guard(&path.with("any"), Kind::File, ignores_case);
     on_content.or_else(|| rules.rule_beyond(path, ignores_case))
 }

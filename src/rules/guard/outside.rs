@@ -7,16 +7,16 @@ use std::sync::{Arc, OnceLock};
 
 use rustix::io::Errno;
 
-type OutsideJob = Box<dyn FnOnce() + Send>;
+type Job = Box<dyn FnOnce() + Send>;
 
 /// Until it is started, each job runs on the thread that has it. Only a daemon needs more.
 #[derive(Clone, Default)]
-pub struct OutsideThread(Arc<OnceLock<Sender<OutsideJob>>>);
+pub struct OutsideThread(Arc<OnceLock<Sender<Job>>>);
 
 impl OutsideThread {
     /// The thread runs `confine` first. Call this before the daemon gives up its own rights.
     pub fn start(&self, confine: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-        let (sender, jobs) = channel::<OutsideJob>();
+        let (sender, jobs) = channel::<Job>();
         std::thread::Builder::new().name("outside".into()).spawn(move || {
             confine();
             jobs.iter().for_each(|job| job());

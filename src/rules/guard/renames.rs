@@ -2,7 +2,7 @@
 
 use rustix::fs::FileType;
 
-use super::check::refuse;
+use super::actions::refuse;
 use super::modes::OTHERS_WRITE;
 use super::{RuleGuard, may_hold_clone, ruling};
 use crate::contain::door::{Approval, Dir, Renaming, walk};

@@ -1,5 +1,7 @@
 //! Refuses the changes that no path rule forbids, and that would still harm the host: taking the socket or the pid file
 //! of a server that runs there, and planting a link through which the user would overwrite one of their own programs.
+//!
+//! [`HostGuard`] wraps the guard of the rules. It asks the kernel about sockets, and the supervisor about processes.
 
 mod pid_files;
 mod program_links;

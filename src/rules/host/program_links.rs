@@ -4,9 +4,6 @@
 //! So the only program of the user's that a link may lead to is an interpreter, and only as a venv does it: from a `bin`,
 //! under an interpreter's name, to which nobody writes.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{Access, AtFlags, CWD, FileType, accessat};
@@ -52,7 +49,7 @@ pub fn trap_with(root: &Root, limits: &Limits, at: &Named<'_>, text: &[u8]) -> O
     let program_at_end =
         |dir: &RelPath, link: &[u8]| writable_program(limits, follow(root, limits, (at, text), dir, link));
     let program = program_at_end(&at.parent.path, text)?;
-    let is_in_bin = components(at.parent.path.bytes()).next_back() == Some(b"bin");
+    let is_in_bin = at.parent.path.is_named("bin");
     if !is_in_bin || !is_of_venv(at.name.bytes()) || !is_interpreter(last_name(program.bytes())) {
         return Some(at.path());
     }
@@ -91,7 +88,7 @@ fn is_completed(
 /// A program that the user can write, and has not named with `--allow-link-to`.
 fn writable_program(limits: &Limits, end: End) -> Option<RelPath> {
     let End::Granted(target) = end else { return None };
-    let path = Path::new("/").join(OsStr::from_bytes(target.bytes()));
+    let path = target.on_host();
     let is_given = limits.scope.in_peer(&target) || limits.allowed.files.iter().any(|dir| path.starts_with(dir));
     (!is_given && accessat(CWD, &path, Access::WRITE_OK, AtFlags::EACCESS).is_ok()).then_some(target)
 }

@@ -3,9 +3,7 @@
 //!
 //! A caller's own socket is bound to the mount's inode and not to the backing one, so it is never found.
 
-use std::ffi::OsStr;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 
 use netlink_packet_core::{Emitable, NLM_F_DUMP, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
 use netlink_packet_sock_diag::unix::nlas::{Nla, Vfs};
@@ -23,7 +21,7 @@ const MAX_BATCH: usize = 32 << 10;
 
 pub fn has_listener(root: &Root, path: &RelPath, socket: &Stat) -> bool {
     // The kernel names the device as the mount table does. On Btrfs, `stat` gives another.
-    let full_path = root.path().join(OsStr::from_bytes(path.bytes()));
+    let full_path = root.path().join(path.as_path());
     let mounts = mount_table::all()
         .into_iter()
         .filter(|it| full_path.starts_with(&it.mountpoint));

@@ -1,15 +1,19 @@
-//! One list of the user's patterns, in gitignore syntax.
+//! One list of the user's patterns, in gitignore syntax: [`Patterns`]. It is pure.
+//!
+//! `syntax` parses a pattern, and `matcher` matches it in bounded time. `spelling` has the other names under which a
+//! filesystem that ignores case finds the same file.
 
 mod matcher;
+pub mod spelling;
 mod syntax;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::spelling::fold;
 use super::{Restriction, Rule, Ruling};
 use crate::sys::backing::Kind;
 use crate::sys::path::Escaped;
 use matcher::Matcher;
+use spelling::fold;
 
 /// As long as the longest path.
 const MAX_LENGTH: usize = 4096;
@@ -29,14 +33,8 @@ impl PatternMatch {
     pub fn into_ruling(self, restriction: Restriction, rule: fn(String) -> Rule) -> Option<Ruling> {
         match self {
             Self::Nothing | Self::Exempt => None,
-            Self::Match(pattern) => Some(Ruling {
-                restriction,
-                rule: rule(pattern),
-            }),
-            Self::LinkOnTheWay(pattern) => Some(Ruling {
-                restriction: Restriction::Protected,
-                rule: rule(pattern),
-            }),
+            Self::Match(pattern) => Some(restriction.by(rule(pattern))),
+            Self::LinkOnTheWay(pattern) => Some(Restriction::Protected.by(rule(pattern))),
         }
     }
 }

@@ -1,13 +1,18 @@
 //! The `agent` preset. `docs/reference/rules.md` and `docs/reference/git.md` list the same names for users.
+//!
+//! It is pure. [`rulings`] judges a path by its names: `secrets` are hidden, and tools' `settings` and what steers git in a
+//! `git_dir` are protected. `places` extends that to the paths which the host has pointed its tools at. `git_config` says
+//! which changes to a git config are harmless.
 
+pub mod git_config;
 mod git_dir;
+pub mod places;
 mod secrets;
 mod settings;
 
 use smallvec::SmallVec;
 
 pub use git_dir::REDIRECTION;
-pub(super) use secrets::originals;
 
 use super::{Restriction, Rule, Ruling};
 use crate::sys::backing::Kind;
@@ -87,17 +92,11 @@ pub fn rulings(path: &[u8], kind: Kind, context: PathFacts) -> [Option<Ruling>; 
     let names: SmallVec<[&str; 16]> = path.split('/').collect();
     let last = names.last().copied().unwrap_or_default();
     if last.starts_with(PRIVATE_PREFIX) && paths_in_git_dirs(&names, context).next().is_some() {
-        let temporary_file = Ruling {
-            restriction: Restriction::Hidden,
-            rule: Rule::Own("temporary file"),
-        };
+        let temporary_file = Restriction::Hidden.by(Rule::Own("temporary file"));
         return [Some(temporary_file), None];
     }
 
-    let ruling = |(restriction, what)| Ruling {
-        restriction,
-        rule: Rule::Preset(what),
-    };
+    let ruling = |(restriction, what): (Restriction, _)| restriction.by(Rule::Preset(what));
     let hidden = hidden_as(&names, kind, context).map(|what| (Restriction::Hidden, what));
     let protected = match (git_rule(&names, kind, context), is_tool_setting(&names, kind, context)) {
         // Where both apply, git's rule is named, because a checkout does not lift it.

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use crate::contain::door::Root;
 use crate::git::{self, config::Setting};
-use crate::rules::guard::{MAX_CONFIG, guarded_location, with};
+use crate::rules::guard::{MAX_CONFIG, guarded_location};
 use crate::rules::{CommandPath, Preset, Restriction, RootKind, RuleSet, Rules, Site, command_paths};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
@@ -22,11 +22,9 @@ const SHORTEST_TOKEN: usize = 20;
 pub fn cautions(root: &Root, set: &RuleSet, is_writable: bool) -> Outcome<Vec<String>> {
     let kind = RootKind::of(root)?;
     let mut cautions = Vec::from_iter(kind.warning(set).map(String::from));
-    let Some(rules) = Rules::new(set.clone(), Site::default())
-        .ok()
-        .filter(|_| set.preset == Preset::Agent)
-    else {
-        return Ok(cautions);
+    let rules = match Rules::new(set.clone(), Site::default()) {
+        Ok(rules) if set.preset == Preset::Agent => rules,
+        _ => return Ok(cautions),
     };
     if let Some((ending, restriction)) = absolute_spelling(root.path()).and_then(|path| guarded_location(&path))
         && (is_writable || restriction == Restriction::Hidden)
@@ -42,9 +40,9 @@ pub fn cautions(root: &Root, set: &RuleSet, is_writable: bool) -> Outcome<Vec<St
         ));
     }
     let readable = |file: &str| {
-        let path = with(&RelPath::default(), file);
+        let path = RelPath::default().with(file);
         let ruling = rules.ruling(&path, Kind::File, || false);
-        if ruling.is_some_and(|ruling| ruling.restriction == Restriction::Hidden) {
+        if ruling.is_some_and(|ruling| ruling.hides()) {
             return None;
         }
         root.real().dir().inspect(&path).ok()?.0.read_all(MAX_CONFIG).ok()

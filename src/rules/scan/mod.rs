@@ -1,4 +1,8 @@
 //! Lists what in a root lies outside the promises, or will be refused. It needs no mount and changes nothing.
+//!
+//! - [`Checker`] walks the whole tree for `rootbound check`, and gives a [`Finding`] for each hazard.
+//! - [`RepositoryWatch`] tells what a run has made the host's git commit or check out.
+//! - [`cautions`] reads a few files at the top, before a mount or a run starts.
 
 mod cautions;
 mod git;
@@ -18,6 +22,8 @@ use crate::sys::path::{Escaped, Name, RelPath};
 pub use cautions::cautions;
 use git::GitDirSearch;
 pub use git::{NewFindings, RepositoryWatch, cannot_tell, committable, run_bounded};
+
+const NESTED_MOUNT: &str = "another filesystem is mounted here, and is not entered without --cross-mounts";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -100,17 +106,12 @@ impl<'a> Checker<'a> {
                     self.git_dirs.visit(path, name);
                     match dir.stat(name).and_then(|stat| self.examine(dir, path, name, &stat)) {
                         Ok(()) | Err(Errno::NOENT) => {}
-                        Err(Errno::XDEV) => self.report(
-                            Problem::NestedMount,
-                            &path.join(name),
-                            None,
-                            "another filesystem is mounted here, and is not entered without --cross-mounts",
-                        ),
-                        Err(errno) => self.report(Problem::Unreadable, &path.join(name), None, &errno.to_string()),
+                        Err(Errno::XDEV) => self.report(Problem::NestedMount, &path.join(name), NESTED_MOUNT),
+                        Err(errno) => self.report(Problem::Unreadable, &path.join(name), &errno.to_string()),
                     }
                 }
                 Visit::Failed { errno: Errno::XDEV, .. } => {}
-                Visit::Failed { path, errno } => self.report(Problem::Unreadable, path, None, &errno.to_string()),
+                Visit::Failed { path, errno } => self.report(Problem::Unreadable, path, &errno.to_string()),
             }
             Ok::<_, Infallible>(())
         });
@@ -131,41 +132,26 @@ impl<'a> Checker<'a> {
         if stat.kind() == Kind::Link {
             let text = dir.read_link(name)?;
             if self.scope.judge_new(parent, &text, &self.world).text().is_none() {
-                self.report(
-                    Problem::EscapingLink,
-                    &path,
-                    Some(&text),
-                    "it leads outside the root, and cannot be followed in a mount",
-                );
+                let detail = "it leads outside the root, and cannot be followed in a mount";
+                self.report_link(Problem::EscapingLink, &path, &text, detail);
             }
             if link::has_interior_dotdot(&text) {
-                self.report(
-                    Problem::InteriorDotdot,
-                    &path,
-                    Some(&text),
-                    "on the host, replacing the directory before its .. with a link changes where it leads",
-                );
+                let detail = "on the host, replacing the directory before its .. with a link changes where it leads";
+                self.report_link(Problem::InteriorDotdot, &path, &text, detail);
             }
         } else if stat.is_device() {
-            self.report(Problem::Device, &path, None, "it is a device node");
+            self.report(Problem::Device, &path, "it is a device node");
         } else if stat.is_setid() || (stat.is_regular() && stat.mode & 0o111 != 0 && dir.pin(name)?.is_privileged(stat))
         {
-            self.report(
-                Problem::Setuid,
-                &path,
-                None,
-                "it is setuid or setgid, or has file capabilities",
-            );
+            let detail = "it is setuid or setgid, or has file capabilities";
+            self.report(Problem::Setuid, &path, detail);
         }
         if stat.is_regular() && git::is_secret(self.ruling(&path), &path) {
             self.secrets.push(path.clone());
         }
         if stat.kind() == Kind::File && stat.nlink > 1 {
-            self.linked
-                .entry(stat.identity)
-                .or_insert((stat.nlink, Vec::new()))
-                .1
-                .push(path);
+            let (_, names) = self.linked.entry(stat.identity).or_insert((stat.nlink, Vec::new()));
+            names.push(path);
         }
         Ok(())
     }
@@ -180,14 +166,13 @@ impl<'a> Checker<'a> {
                     "{} of its {count} names are outside the root, and change with it",
                     count as usize - names.len()
                 );
-                self.report(Problem::OutsideHardLink, name, None, &detail);
+                self.report(Problem::OutsideHardLink, name, &detail);
             }
-            if let Some(ruling) = rulings[strictest]
-                .as_ref()
-                .filter(|_| access(index) < access(strictest))
+            if access(index) < access(strictest)
+                && let Some(ruling) = &rulings[strictest]
             {
                 let detail = format!("it is a hard link to a file under {}", ruling.rule);
-                self.report(Problem::HardLinkPastRule, name, Some(names[strictest].bytes()), &detail);
+                self.report_link(Problem::HardLinkPastRule, name, names[strictest].bytes(), &detail);
             }
         }
     }
@@ -196,9 +181,13 @@ impl<'a> Checker<'a> {
         guard::ruling(self.rules, self.world.root, file, Kind::File, || false)
     }
 
-    fn report(&mut self, kind: Problem, path: &RelPath, target: Option<&[u8]>, detail: &str) {
+    fn report(&mut self, kind: Problem, path: &RelPath, detail: &str) {
+        self.findings.push(Finding::new(kind, path, detail));
+    }
+
+    fn report_link(&mut self, kind: Problem, path: &RelPath, target: &[u8], detail: &str) {
         self.findings.push(Finding {
-            target: target.map(|text| Escaped(text).to_string()),
+            target: Some(Escaped(target).to_string()),
             ..Finding::new(kind, path, detail)
         });
     }

@@ -11,20 +11,20 @@ use rustix::fs::Timespec;
 
 use crate::contain::door::Root;
 use crate::sys::backing::{Identity, Kind};
-use crate::sys::path::{Name, RelPath};
+use crate::sys::path::RelPath;
 
 /// Beyond this many paths nothing more is exempted.
 const MAX_PATHS: usize = 16_384;
 
 /// An identity leaves out the birth time where that can change, as on overlayfs. Here a mismatch only ends an exemption,
 /// and inode numbers are soon reused, so it counts.
-type Born = (Identity, Option<Timespec>);
+type Incarnation = (Identity, Option<Timespec>);
 
 #[derive(Clone, Copy)]
 enum Made {
     /// A directory that was empty when it got this `.git`.
-    WorkTree(Born),
-    CheckedOut(Born),
+    WorkTree(Incarnation),
+    CheckedOut(Incarnation),
 }
 
 #[derive(Default)]
@@ -88,8 +88,10 @@ impl Clones {
         for (below, made) in moved {
             self.insert(&new.concat(&below), made);
         }
-        for (below, made) in replaced.into_iter().filter(|_| exchange) {
-            self.insert(&old.concat(&below), made);
+        if exchange {
+            for (below, made) in replaced {
+                self.insert(&old.concat(&below), made);
+            }
         }
         // An editor saves a file by renaming another onto it, and it should stay what it was.
         if replaces_checkout {
@@ -107,28 +109,18 @@ impl Clones {
     /// Removes `top` and all beneath it, and returns their paths below `top`.
     fn take(&self, top: &RelPath) -> Vec<(RelPath, Made)> {
         let mut made = self.0.write();
-        // Paths sort by their bytes, so `a-b` comes between `a` and `a/b`.
-        let near = made
-            .range(top..)
-            .take_while(|(path, _)| path.bytes().starts_with(top.bytes()));
-        let taken: Vec<_> = near
-            .filter(|(path, _)| path.starts_with(top))
-            .map(|(path, entry)| (path.clone(), *entry))
-            .collect();
-        let mut below = Vec::new();
-        for (path, entry) in taken {
-            made.remove(&path);
-            below.push((path.below(top), entry));
-        }
-        below
+        // Paths sort by their bytes, and `0` follows `/`. So all beneath `a` comes before `a0`, as does `a-b`.
+        let end = RelPath::parse(&[top.bytes(), b"0"].concat()).unwrap_or_default();
+        let taken = made.extract_if(top.clone()..end, |path, _| path.starts_with(top));
+        taken.map(|(path, entry)| (path.below(top), entry)).collect()
     }
 }
 
-fn git_dir_of(root: &Root, work_tree: &RelPath) -> Option<Born> {
-    identity_at(root, &work_tree.join(Name::new(b".git").ok()?))
+fn git_dir_of(root: &Root, work_tree: &RelPath) -> Option<Incarnation> {
+    identity_at(root, &work_tree.with(".git"))
 }
 
-fn identity_at(root: &Root, path: &RelPath) -> Option<Born> {
+fn identity_at(root: &Root, path: &RelPath) -> Option<Incarnation> {
     let (dir, name) = root.dir().descend_to_parent(path).ok()?;
     let stat = dir.stat(name).ok()?;
     Some((stat.identity, stat.btime))

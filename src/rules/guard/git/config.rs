@@ -12,8 +12,8 @@ use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::contain::door::{Approval, Dir, Named, Root};
-use crate::refusals::{Reason, Result};
-use crate::rules::guard::survey::{RootSurvey, paths_tried_for, with};
+use crate::refusals::{self, Reason};
+use crate::rules::guard::survey::{RootSurvey, paths_tried_for};
 use crate::rules::{
     ConfigPast, PRIVATE_PREFIX, Routes, check_arrival, check_git_config, harmless_part, is_harmless_config,
 };
@@ -34,7 +34,7 @@ pub struct ConfigJudge {
     /// By git directory, so that it follows a move, and ends if the host puts another repository there.
     own: Mutex<LruCache<(Identity, Option<i128>), OwnSettings>>,
     /// The configs of new repositories whose remotes differ from those of an earlier one at the same path.
-    successors: Mutex<BTreeSet<RelPath>>,
+    replacements: Mutex<BTreeSet<RelPath>>,
 }
 
 /// What this mount's callers have done to a config.
@@ -56,13 +56,13 @@ impl ConfigJudge {
             // Files get their times from this clock.
             started: clock_gettime(ClockId::RealtimeCoarse),
             own: Mutex::new(LruCache::sparse(MAX_REPOSITORIES)),
-            successors: Mutex::default(),
+            replacements: Mutex::default(),
         }
     }
 
     /// A caller has just made `git_dir`, as a bare repository or in an empty directory.
     pub fn note_clone(&self, git_dir: &RelPath) {
-        if let Some(git_dir) = self.git_dir_of(&with(git_dir, "config")) {
+        if let Some(git_dir) = self.git_dir_of(&git_dir.with("config")) {
             self.own
                 .lock()
                 .get_or_insert_mut(git_dir, OwnSettings::default)
@@ -70,14 +70,14 @@ impl ConfigJudge {
         }
     }
 
-    pub fn successors(&self) -> Vec<RelPath> {
-        let mut configs = Vec::from_iter(self.successors.lock().iter().cloned());
+    pub fn replacements(&self) -> Vec<RelPath> {
+        let mut configs = Vec::from_iter(self.replacements.lock().iter().cloned());
         configs.retain(|config| self.root.dir().inspect(config).is_ok());
         configs
     }
 
     /// Approves renaming `new` onto `config` if only harmless settings differ. What lands is a copy of what was checked.
-    pub fn approve_replacing(&self, config: &Named<'_>, new: &Named<'_>) -> Result<Approval> {
+    pub fn approve_replacing(&self, config: &Named<'_>, new: &Named<'_>) -> refusals::Result<Approval> {
         let content = read(&new.parent.dir, new.name)?;
         self.approve_in_mount(config, Some(&content))?;
         // The rules hide every name with this prefix, so no caller can open the copy before it lands.
@@ -86,7 +86,7 @@ impl ConfigJudge {
     }
 
     /// Whether `config` may get the content `new`, or be removed.
-    pub fn approve_in_mount(&self, config: &Named<'_>, new: Option<&[u8]>) -> Result<()> {
+    pub fn approve_in_mount(&self, config: &Named<'_>, new: Option<&[u8]>) -> refusals::Result<()> {
         let old = match read(&config.parent.dir, config.name) {
             Err(Errno::NOENT) => Vec::new(),
             old => old?,
@@ -96,7 +96,7 @@ impl ConfigJudge {
     }
 
     /// Whether the config at `path` may change from `old` to `new`, or be removed. If so, what it loses is remembered.
-    pub fn approve(&self, path: &RelPath, old: &[u8], new: Option<&[u8]>) -> std::result::Result<(), String> {
+    pub fn approve(&self, path: &RelPath, old: &[u8], new: Option<&[u8]>) -> Result<(), String> {
         // The survey could not read it, and would no longer guard what it names.
         if new.is_some_and(|new| new.len() as u64 > MAX_CONFIG) {
             return Err("the new git config is too large".into());
@@ -108,7 +108,7 @@ impl ConfigJudge {
         } else if let (Some(new), Some(earlier)) = (new, self.recall(path)?)
             && !earlier.is_empty()
             && check_arrival(new, earlier).is_err()
-            && self.successors.lock().insert(path.clone())
+            && self.replacements.lock().insert(path.clone())
         {
             let path = Escaped(path.bytes());
             tracing::warn!("{path} has other remotes than the repository that was there before");
@@ -123,7 +123,9 @@ impl ConfigJudge {
                 self.survey.await_all_daemons();
             }
         }
-        if let Some(git_dir) = self.git_dir_of(path).filter(|_| !past.is_of_worktree) {
+        if !past.is_of_worktree
+            && let Some(git_dir) = self.git_dir_of(path)
+        {
             let mut all = self.own.lock();
             let own = all.get_or_insert_mut(git_dir, OwnSettings::default);
             own.routes = change.own;
@@ -133,18 +135,14 @@ impl ConfigJudge {
     }
 
     /// A remote in the root is guarded only while the config names it. A caller could add it again, with hooks of its own.
-    fn keeps_remotes_in_root(&self, path: &RelPath, old: &[u8], new: &[u8]) -> std::result::Result<(), String> {
-        let git_dir = path.split_last().map(|(dir, _)| dir).unwrap_or_default();
+    fn keeps_remotes_in_root(&self, path: &RelPath, old: &[u8], new: &[u8]) -> Result<(), String> {
+        let git_dir = path.parent();
         if !self.survey.roots_git_dirs().contains(&git_dir) {
             return Ok(());
         }
         let kept = self.survey.remotes_in_root(new);
-        match self
-            .survey
-            .remotes_in_root(old)
-            .iter()
-            .find(|remote| !kept.contains(remote))
-        {
+        let before = self.survey.remotes_in_root(old);
+        match before.iter().find(|remote| !kept.contains(remote)) {
             Some(remote) => Err(format!(
                 "it removes the remote at /{}, whose hooks would lose their guard",
                 Escaped(remote.bytes())
@@ -181,7 +179,7 @@ impl ConfigJudge {
     }
 
     /// Also says whether this mount's callers have made the config, or are making it.
-    fn past_of(&self, path: &RelPath, old: &[u8]) -> std::result::Result<(ConfigPast<'_>, bool), String> {
+    fn past_of(&self, path: &RelPath, old: &[u8]) -> Result<(ConfigPast<'_>, bool), String> {
         let (git_dir, name) = path.split_last().ok_or("the root is no config")?;
         let own = self
             .git_dir_of(path)
@@ -211,7 +209,7 @@ impl ConfigJudge {
         Ok((past, is_new))
     }
 
-    fn recall(&self, path: &RelPath) -> std::result::Result<Option<Routes>, String> {
+    fn recall(&self, path: &RelPath) -> Result<Option<Routes>, String> {
         self.survey.memory().recall_config(&self.survey.absolute(path))
     }
 
@@ -220,7 +218,7 @@ impl ConfigJudge {
         let Ok(branch) = RelPath::parse(branch) else {
             return false;
         };
-        let log = with(git_dir, "logs/refs/heads").concat(&branch);
+        let log = git_dir.with("logs/refs/heads").concat(&branch);
         match self.root.real().dir().inspect(&log) {
             Ok((_, stat)) => stat
                 .btime
@@ -235,7 +233,7 @@ impl ConfigJudge {
         };
         let kind_at = |path: &RelPath| self.root.dir().inspect(path).map(|(_, stat)| stat.kind());
         match kind_at(&top.concat(&remote)) {
-            Ok(Kind::Dir) => kind_at(&with(&top.concat(&remote), "HEAD")) != Err(Errno::NOENT),
+            Ok(Kind::Dir) => kind_at(&top.concat(&remote).with("HEAD")) != Err(Errno::NOENT),
             found => !matches!(found, Err(Errno::NOENT | Errno::NOTDIR)),
         }
     }

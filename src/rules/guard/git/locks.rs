@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::sys::backing::Identity;
-use crate::sys::path::{Name, RelPath};
+use crate::sys::path::RelPath;
 
 /// Git has one at a time in each git directory. Any beyond this many count as the host's.
 const MAX_LOCKS: usize = 1024;
@@ -18,13 +18,14 @@ pub struct OwnLocks(Mutex<HashMap<RelPath, Identity>>);
 pub fn locked_config(path: &RelPath) -> Option<RelPath> {
     let name = path.names().next_back()?.bytes();
     // The backing store may ignore case.
-    let configs = [&b"config"[..], b"config.worktree"];
-    let is_lock_of = |config: &&[u8]| {
-        name.split_at_checked(config.len())
-            .is_some_and(|(start, end)| start.eq_ignore_ascii_case(config) && end.eq_ignore_ascii_case(b".lock"))
+    let configs = ["config", "config.worktree"];
+    let is_lock_of = |config: &&str| {
+        name.split_at_checked(config.len()).is_some_and(|(start, end)| {
+            start.eq_ignore_ascii_case(config.as_bytes()) && end.eq_ignore_ascii_case(b".lock")
+        })
     };
     let config = configs.into_iter().find(is_lock_of)?;
-    Some(path.split_last()?.0.join(Name::new(config).ok()?))
+    Some(path.parent().with(config))
 }
 
 impl OwnLocks {

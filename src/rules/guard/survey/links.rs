@@ -1,7 +1,7 @@
 //! Where the host's links with guarded names lead, and what an `.envrc` loads.
 
+use super::packages;
 use super::reader::Reader;
-use super::{packages, with};
 use crate::rules::{PlaceRole, Rule, TOOL_SETTINGS, ruling_by_name};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath};
@@ -66,7 +66,7 @@ pub fn survey(reader: &mut Reader<'_>, top: &RelPath) {
 
 /// Gives the target of the link at `path` the rules of its name, and returns it.
 fn follow(reader: &mut Reader<'_>, path: &RelPath, known_as: &RelPath, what: &'static str) -> Option<RelPath> {
-    let (dir, _) = path.split_last()?;
+    let dir = path.parent();
     let text = reader.link_text(path)?;
     let target = reader.resolve(&dir, &text, &PlaceRole::Way(what))?;
     // A link back up to the project does not make settings of all of it.
@@ -90,9 +90,9 @@ fn survey_envrc(reader: &mut Reader<'_>, dir: &RelPath) {
         let words = Vec::from_iter(code.split([' ', '\t', ';']).filter(|word| !word.is_empty()));
         for (tool, files) in LOADED_BY_ENVRC {
             if words.windows(2).any(|pair| pair == ["use", tool]) {
-                files
-                    .iter()
-                    .for_each(|file| reader.add(&with(dir, file), PlaceRole::Obeyed(TOOL_SETTINGS)));
+                for file in files {
+                    reader.add(&dir.with(file), PlaceRole::Obeyed(TOOL_SETTINGS));
+                }
             }
         }
     }

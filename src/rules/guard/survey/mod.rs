@@ -1,15 +1,15 @@
 //! Finds the places in a root that the host has pointed its own tools at: a hooks path, an include, the target of a link
-//! `.env`. `rules::places` says how they are guarded.
+//! `.env`. `preset::places` says how they are guarded.
 //!
 //! The tree is not scanned. A directory is looked at when the rules are asked about something beneath it, and what was
 //! found there is confirmed again and again, so that it follows the host's edits.
 
-mod foresight;
+mod after_changes;
 mod links;
-mod location;
 mod packages;
 mod reader;
 mod repository;
+mod root_path;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -19,9 +19,9 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
-pub use foresight::{NewPlaces, PlannedChanges, PlannedFile};
-pub use location::guarded_location;
+pub use after_changes::{NewPlaces, PlannedChanges, PlannedFile};
 pub use repository::paths_tried_for;
+pub use root_path::guarded_location;
 
 use super::memory::GuardMemory;
 use crate::contain::door::Root;
@@ -29,8 +29,8 @@ use crate::git::config::UserFiles;
 use crate::rules::{GuardedPlace, GuardedPlaces, PlaceFinder, Site, in_package_dir, ruling_by_name};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
-use crate::sys::path::{Name, RelPath};
-use reader::{HostFiles, Reader, Witness};
+use crate::sys::path::{RelPath, ancestors};
+use reader::{Dependency, HostFiles, Reader};
 
 /// How old the knowledge may be by which a change is judged. What a caller writes this soon after the host has named a
 /// place, it could as well have written just before.
@@ -44,12 +44,12 @@ pub struct RootSurvey {
     files: HostFiles,
     /// What follows from the root's own path.
     location: Vec<GuardedPlace>,
-    state: RwLock<SurveyState>,
+    state: RwLock<State>,
 }
 
 /// One thing that is read to find places. Each path is an absolute one.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum SurveySubject {
+enum Subject {
     /// The configs and hooks of the repository that has its top, or its git directory, there.
     Repository(RelPath),
     Submodules(RelPath),
@@ -60,14 +60,14 @@ enum SurveySubject {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum VisitPurpose {
+enum Purpose {
     Look,
     Change,
 }
 
 #[derive(Default)]
-struct SurveyState {
-    surveys: HashMap<SurveySubject, SurveyResult>,
+struct State {
+    surveys: HashMap<Subject, Surveyed>,
     /// Where the links lead that this process has let into package directories.
     admitted: Vec<(RelPath, Vec<GuardedPlace>)>,
     /// When each directory of the root was last looked at, for each purpose.
@@ -77,10 +77,10 @@ struct SurveyState {
 }
 
 /// What was found for one subject.
-struct SurveyResult {
+struct Surveyed {
     places: Vec<GuardedPlace>,
     /// While these are as they were, so are the places.
-    witnesses: Vec<Witness>,
+    dependencies: Vec<Dependency>,
     /// A survey of many files is confirmed less often, so that it takes a small share of the time.
     resting_until: Instant,
 }
@@ -106,10 +106,10 @@ impl RootSurvey {
     }
 
     fn of(files: HostFiles) -> Self {
-        let location = location::places_of(files.root_path());
-        let state = SurveyState {
+        let location = root_path::places_of(&files.root_path);
+        let state = State {
             places: Arc::new(location.iter().collect()),
-            ..SurveyState::default()
+            ..State::default()
         };
         Self {
             files,
@@ -124,7 +124,7 @@ impl RootSurvey {
 
     /// The absolute path of `path` in the root.
     pub fn absolute(&self, path: &RelPath) -> RelPath {
-        self.files.root_path().concat(path)
+        self.files.absolute(path)
     }
 
     /// A path by way of the absolute `mount_point` is taken for one in the root. The daemon must not call its own mount.
@@ -134,17 +134,19 @@ impl RootSurvey {
 
     /// Call this before the rules are asked about a change at `path`.
     pub fn before_change(&self, path: &RelPath) {
-        self.look_above(path, VisitPurpose::Change);
+        self.look_above(path, Purpose::Change);
     }
 
-    /// Returns once every daemon judges changes by what the root holds now. The caller keeps them from making names.
+    /// Waits until what any daemon has surveyed in this root is too old to judge a change by, so that each looks again.
+    /// Hold a turn meanwhile that keeps other daemons from making names, or one could make a hook before it has looked.
     pub fn await_all_daemons(&self) {
         std::thread::sleep(2 * FOR_CHANGES);
         self.state.write().visited = Default::default();
     }
 
-    fn look_above(&self, path: &RelPath, purpose: VisitPurpose) -> Arc<GuardedPlaces> {
-        let (bytes, now) = (path.bytes(), Instant::now());
+    fn look_above(&self, path: &RelPath, purpose: Purpose) -> Arc<GuardedPlaces> {
+        let now = Instant::now();
+        let bytes = path.bytes();
         let parent = &bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)];
         {
             let state = self.state.read();
@@ -157,9 +159,9 @@ impl RootSurvey {
             if !self.state.read().is_fresh(dir.bytes(), purpose, now) {
                 let subjects = self.subjects_in(&dir, purpose);
                 let mut state = self.state.write();
-                subjects
-                    .into_iter()
-                    .for_each(|subject| self.confirm(&mut state, subject));
+                for subject in subjects {
+                    self.confirm(&mut state, subject);
+                }
                 state.note_visit(&dir, purpose, now);
             }
             dir.push(name);
@@ -168,26 +170,17 @@ impl RootSurvey {
     }
 
     /// What there is to read in the directory `dir` of the root.
-    fn subjects_in(&self, dir: &RelPath, purpose: VisitPurpose) -> Vec<SurveySubject> {
-        let absolute = self.files.root_path().concat(dir);
-        let has = |dir: &RelPath, name| self.files.stat(&with(dir, name)).is_ok();
-        let of_work_tree = |top: &RelPath| {
-            [
-                SurveySubject::Repository,
-                SurveySubject::Submodules,
-                SurveySubject::Links,
-            ]
-            .map(|it| it(top.clone()))
-        };
+    fn subjects_in(&self, dir: &RelPath, purpose: Purpose) -> Vec<Subject> {
+        let absolute = self.absolute(dir);
+        let has = |dir: &RelPath, name| self.files.stat(&dir.with(name)).is_ok();
+        let of_work_tree =
+            |top: &RelPath| [Subject::Repository, Subject::Submodules, Subject::Links].map(|it| it(top.clone()));
         if dir.is_root() {
             let mut subjects = Vec::from(of_work_tree(&absolute));
-            subjects.push(SurveySubject::PackageLinks);
+            subjects.push(Subject::PackageLinks);
             // The root may be a part of a work tree, even the directory of its hooks.
-            let mut above = absolute;
-            while above.pop() {
-                if has(&above, ".git") {
-                    subjects.extend(of_work_tree(&above));
-                }
+            for above in ancestors(&absolute).filter(|above| has(above, ".git")) {
+                subjects.extend(of_work_tree(&above));
             }
             return subjects;
         }
@@ -195,33 +188,34 @@ impl RootSurvey {
         if dir.names().any(|name| name.bytes() == b".git") {
             return Vec::new();
         }
-        let name = dir.names().next_back().map_or(&b""[..], Name::bytes);
         // What was found here before may be gone now.
         let was_surveyed = |subject| self.state.read().surveys.contains_key(&subject);
-        if has(&absolute, ".git") || was_surveyed(SurveySubject::Submodules(absolute.clone())) {
+        if has(&absolute, ".git") || was_surveyed(Subject::Submodules(absolute.clone())) {
             return of_work_tree(&absolute).into();
         }
-        if name.ends_with(b".git") {
-            return vec![SurveySubject::Repository(absolute)];
+        if dir.bytes().ends_with(b".git") {
+            return vec![Subject::Repository(absolute)];
         }
         // Listing every directory would be a scan. These two names are the ones that are often found deep in a tree.
-        let is_worth_listing = purpose == VisitPurpose::Look
+        let is_worth_listing = purpose == Purpose::Look
             && !in_package_dir(dir)
-            && (has(&absolute, ".env")
-                || has(&absolute, ".envrc")
-                || was_surveyed(SurveySubject::Links(absolute.clone())));
-        Vec::from_iter(is_worth_listing.then_some(SurveySubject::Links(absolute)))
+            && (has(&absolute, ".env") || has(&absolute, ".envrc") || was_surveyed(Subject::Links(absolute.clone())));
+        Vec::from_iter(is_worth_listing.then_some(Subject::Links(absolute)))
     }
 
     /// Reads `subject` again, unless nothing has changed that it was read from.
-    fn confirm(&self, state: &mut SurveyState, subject: SurveySubject) {
+    fn confirm(&self, state: &mut State, subject: Subject) {
         let now = Instant::now();
         if let Some(survey) = state.surveys.get_mut(&subject) {
             if now < survey.resting_until {
                 return;
             }
-            if survey.witnesses.iter().all(|witness| witness.holds(&self.files)) {
-                survey.resting_until = now + subject.rest(survey.witnesses.len(), 0);
+            if survey
+                .dependencies
+                .iter()
+                .all(|dependency| dependency.holds(&self.files))
+            {
+                survey.resting_until = now + subject.rest(survey.dependencies.len(), 0);
                 return;
             }
         }
@@ -234,9 +228,9 @@ impl RootSurvey {
             places.extend(missed);
         }
         let has_changed = places != before;
-        let survey = SurveyResult {
-            resting_until: now + subject.rest(reader.witnesses.len(), reader.names_listed),
-            witnesses: reader.witnesses,
+        let survey = Surveyed {
+            resting_until: now + subject.rest(reader.dependencies.len(), reader.names_listed),
+            dependencies: reader.dependencies,
             places,
         };
         if state.surveys.len() % MAX_REMEMBERED == MAX_REMEMBERED - 1 {
@@ -248,7 +242,7 @@ impl RootSurvey {
         }
     }
 
-    fn sum_up(&self, state: &mut SurveyState) {
+    fn sum_up(&self, state: &mut State) {
         let surveyed = state.surveys.values().flat_map(|survey| &survey.places);
         let admitted = state.admitted.iter().flat_map(|(_, places)| places);
         state.places = Arc::new(self.location.iter().chain(surveyed).chain(admitted).collect());
@@ -260,8 +254,8 @@ impl RootSurvey {
         let mut state = self.state.write();
         // It may have been followed in the instant since it was made.
         for (subject, survey) in &mut state.surveys {
-            if matches!(subject, SurveySubject::Links(dir) if self.files.root_path().concat(path).starts_with(dir)) {
-                survey.witnesses.push(Witness::Unsettled);
+            if matches!(subject, Subject::Links(dir) if self.absolute(path).starts_with(dir)) {
+                survey.dependencies.push(Dependency::Unsettled);
                 survey.resting_until = Instant::now();
             }
         }
@@ -273,13 +267,12 @@ impl PlaceFinder for RootSurvey {
     fn places_around(&self, path: &RelPath, kind: Kind) -> Arc<GuardedPlaces> {
         // A link with a guarded name has come into view, in a directory that may not have been listed.
         if kind == Kind::Link && links::is_guarded_name(path) {
-            let mut absolute = self.files.root_path().concat(path);
+            let absolute = self.absolute(path);
             if self.files.stat(&absolute).is_ok_and(|stat| stat.kind() == Kind::Link) {
-                absolute.pop();
-                self.confirm(&mut self.state.write(), SurveySubject::Links(absolute));
+                self.confirm(&mut self.state.write(), Subject::Links(absolute.parent()));
             }
         }
-        self.look_above(path, VisitPurpose::Look)
+        self.look_above(path, Purpose::Look)
     }
 }
 
@@ -289,7 +282,7 @@ impl fmt::Debug for RootSurvey {
     }
 }
 
-impl SurveySubject {
+impl Subject {
     fn read<'a>(&self, files: &'a HostFiles) -> Reader<'a> {
         let mut reader = Reader::new(files);
         match self {
@@ -302,26 +295,26 @@ impl SurveySubject {
     }
 
     /// For how long a survey of that size is taken on trust.
-    fn rest(&self, witnesses: usize, names_listed: usize) -> Duration {
+    fn rest(&self, dependencies: usize, names_listed: usize) -> Duration {
         match self {
-            // `await_all_daemons` counts on this.
+            // `await_all_daemons` would have to wait for this long too.
             Self::Repository(_) => Duration::ZERO,
-            _ => Duration::from_micros(100 * witnesses as u64 + 20 * names_listed as u64),
+            _ => Duration::from_micros(100 * dependencies as u64 + 20 * names_listed as u64),
         }
     }
 }
 
-impl SurveyState {
-    fn is_fresh(&self, dir: &[u8], purpose: VisitPurpose, now: Instant) -> bool {
+impl State {
+    fn is_fresh(&self, dir: &[u8], purpose: Purpose, now: Instant) -> bool {
         let limit = match purpose {
-            VisitPurpose::Look => FOR_LOOKS,
-            VisitPurpose::Change => FOR_CHANGES,
+            Purpose::Look => FOR_LOOKS,
+            Purpose::Change => FOR_CHANGES,
         };
         let visit = self.visited[purpose as usize].get(dir);
         visit.is_some_and(|&visit| now.saturating_duration_since(visit) < limit)
     }
 
-    fn note_visit(&mut self, dir: &RelPath, purpose: VisitPurpose, now: Instant) {
+    fn note_visit(&mut self, dir: &RelPath, purpose: Purpose, now: Instant) {
         // A directory is no fresher than the oldest of those above it.
         let above = &dir.bytes()[..memchr::memrchr(b'/', dir.bytes()).unwrap_or(0)];
         let visited = &mut self.visited[purpose as usize];

@@ -3,8 +3,8 @@
 //! The preset leaves `vendor/app/.envrc` alone, since nobody works in there. With a link `app` to that directory, the user
 //! does. So what such a link leads to is guarded like any other directory.
 
+use super::RootSurvey;
 use super::reader::Reader;
-use super::{RootSurvey, with};
 use crate::contain::door::{Dir, Root, walk};
 use crate::rules::{PlaceFinder, PlaceRole, Restriction, in_package_dir, ruling_by_name};
 use crate::sys::backing::Kind;
@@ -15,7 +15,7 @@ pub fn survey(reader: &mut Reader<'_>) {
     match reader.memory().package_links() {
         Ok(links) => links
             .iter()
-            .for_each(|link| follow(reader, &reader.files.root_path().concat(link))),
+            .for_each(|link| follow(reader, &reader.files.absolute(link))),
         Err(_) => reader.is_incomplete = true,
     }
 }
@@ -36,7 +36,7 @@ fn follow(reader: &mut Reader<'_>, path: &RelPath) {
 
 /// Guards where a link at the absolute `path` leads with `text`. Returns that path in the root, if it is among packages.
 fn expose(reader: &mut Reader<'_>, path: &RelPath, text: &[u8]) -> Option<RelPath> {
-    let target = reader.resolve(&path.split_last()?.0, text, &PlaceRole::WayIntoPackages)?;
+    let target = reader.resolve(&path.parent(), text, &PlaceRole::WayIntoPackages)?;
     let inside = reader.files.in_root(&target).filter(in_package_dir)?;
     reader.add(&target, PlaceRole::Like(any_directory()));
     Some(inside)
@@ -44,7 +44,7 @@ fn expose(reader: &mut Reader<'_>, path: &RelPath, text: &[u8]) -> Option<RelPat
 
 /// The preset's names are guarded at any depth, so the link's own does not matter.
 fn any_directory() -> RelPath {
-    with(&RelPath::default(), "directory")
+    RelPath::default().with("directory")
 }
 
 fn names_package_dir(text: &[u8]) -> bool {
@@ -89,7 +89,8 @@ impl RootSurvey {
         now_at: impl Fn(&RelPath) -> RelPath,
     ) -> Result<(), RelPath> {
         // The links in what a link leads to are a part of the project too.
-        let (mut unread, mut admitted) = (vec![(path.clone(), text.to_vec())], Vec::new());
+        let mut unread = vec![(path.clone(), text.to_vec())];
+        let mut admitted = Vec::new();
         let mut walked = Vec::<RelPath>::new();
         while let Some((link, text)) = unread.pop() {
             let mut reader = Reader::new(&self.files);
@@ -119,7 +120,7 @@ impl RootSurvey {
         state.admitted.extend(admitted);
         self.sum_up(&mut state);
         // A later mount may write there without coming across the link.
-        let is_link = |link: &RelPath| self.files.read_link(&self.files.root_path().concat(link)).is_ok();
+        let is_link = |link: &RelPath| self.files.read_link(&self.absolute(link)).is_ok();
         let admitted = state.admitted.iter().map(|(link, _)| link.clone());
         if let Err(problem) = self.memory().add_package_links(admitted.collect(), is_link) {
             tracing::warn!("cannot remember a link into a package directory: {problem}");

@@ -17,25 +17,25 @@ use crate::rules::guard::{GuardMemory, MAX_CONFIG};
 use crate::rules::{GuardedPlace, PlaceRole};
 use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::failure::Outcome;
-use crate::sys::path::{MAX_LINKS, Name, NameBuf, RelPath, components};
+use crate::sys::path::{MAX_LINKS, Name, NameBuf, RelPath, absolute_spelling, components};
 
 pub struct HostFiles {
     pub memory: GuardMemory,
     /// The system's and the user's git configs.
     pub user_configs: Vec<PathBuf>,
-    root: Root,
-    root_path: RelPath,
+    pub root: Root,
+    pub root_path: RelPath,
     /// The directory `/`.
     host: Dir,
     mount_point: OnceLock<RelPath>,
     disregarded_links: Mutex<HashSet<Identity>>,
     /// These are taken to have landed. A mount has none.
-    planned: PlannedChanges,
+    pub planned: PlannedChanges,
 }
 
-/// What a path was like when a survey looked at it.
-pub enum Witness {
-    /// Only what is there mattered.
+/// What a path was like when a survey looked at it. If it changes, the survey is done again.
+pub enum Dependency {
+    /// Only which object is there mattered.
     Found(RelPath, Result<Identity>),
     /// So did its content, which this is the stamp of.
     Read(RelPath, Identity, u64),
@@ -49,7 +49,7 @@ pub enum Witness {
 pub struct Reader<'a> {
     pub files: &'a HostFiles,
     pub places: Vec<GuardedPlace>,
-    pub witnesses: Vec<Witness>,
+    pub dependencies: Vec<Dependency>,
     pub names_listed: usize,
     /// Something could not be read, so there may be more places.
     pub is_incomplete: bool,
@@ -57,12 +57,11 @@ pub struct Reader<'a> {
 
 impl HostFiles {
     pub fn new(root: &Root, memory: GuardMemory, user_configs: Vec<PathBuf>) -> Outcome<Self> {
-        let path = root.path().as_os_str().as_encoded_bytes();
         Ok(Self {
             memory,
             user_configs,
             root: root.clone(),
-            root_path: RelPath::parse(path).unwrap_or_default(),
+            root_path: absolute_spelling(root.path()).unwrap_or_default(),
             host: host_dir()?,
             mount_point: OnceLock::new(),
             disregarded_links: Mutex::default(),
@@ -84,23 +83,11 @@ impl HostFiles {
         }
     }
 
-    pub fn planned(&self) -> &PlannedChanges {
-        &self.planned
-    }
-
     fn planned_at(&self, path: &RelPath) -> Option<Result<&PlannedFile>> {
         if self.planned.is_empty() {
             return None;
         }
         self.planned.at(&self.in_root(path)?)
-    }
-
-    pub fn root(&self) -> &Root {
-        &self.root
-    }
-
-    pub fn root_path(&self) -> &RelPath {
-        &self.root_path
     }
 
     pub fn set_mount_point(&self, mount_point: RelPath) {
@@ -115,8 +102,11 @@ impl HostFiles {
 
     /// The path in the root of the absolute `path`, if it lies there.
     pub fn in_root(&self, path: &RelPath) -> Option<RelPath> {
-        let is_inside = path.starts_with(&self.root_path);
-        is_inside.then(|| path.below(&self.root_path))
+        path.inside(&self.root_path)
+    }
+
+    pub fn absolute(&self, path_in_root: &RelPath) -> RelPath {
+        self.root_path.concat(path_in_root)
     }
 
     /// No link is followed.
@@ -162,7 +152,7 @@ impl HostFiles {
     }
 }
 
-impl Witness {
+impl Dependency {
     pub fn holds(&self, files: &HostFiles) -> bool {
         match self {
             Self::Found(path, before) => files.stat(path).map(|stat| stat.identity) == *before,
@@ -180,7 +170,7 @@ impl<'a> Reader<'a> {
         Self {
             files,
             places: Vec::new(),
-            witnesses: Vec::new(),
+            dependencies: Vec::new(),
             names_listed: 0,
             is_incomplete: false,
         }
@@ -188,28 +178,21 @@ impl<'a> Reader<'a> {
 
     /// Gives the absolute `path` a role, if that bears on the root.
     pub fn add(&mut self, path: &RelPath, role: PlaceRole) {
-        let root_path = self.files.root_path();
-        let place = match (self.files.in_root(path), role) {
-            (Some(path), role) => GuardedPlace { path, role },
-            _ if !root_path.starts_with(path) => return,
+        let root = &self.files.root_path;
+        let (path, role) = match (path.inside(root), root.inside(path), role) {
+            (Some(inside), _, role) => (inside, role),
             // The whole root lies in that place.
-            (None, PlaceRole::Like(other)) => GuardedPlace {
-                path: RelPath::default(),
-                role: PlaceRole::Like(other.concat(&root_path.below(path))),
-            },
-            (None, role @ PlaceRole::Obeyed(_)) => GuardedPlace {
-                path: RelPath::default(),
-                role,
-            },
-            (None, _) => return,
+            (None, Some(rest), PlaceRole::Like(other)) => (RelPath::default(), PlaceRole::Like(other.concat(&rest))),
+            (None, Some(_), role @ PlaceRole::Obeyed(_)) => (RelPath::default(), role),
+            _ => return,
         };
-        self.places.push(place);
+        self.places.push(GuardedPlace { path, role });
     }
 
     /// What kind of thing is at `path`.
     pub fn kind_at(&mut self, path: &RelPath) -> Option<Kind> {
         let found = self.files.stat(path).map(|stat| stat.identity);
-        self.witnesses.push(Witness::Found(path.clone(), found));
+        self.dependencies.push(Dependency::Found(path.clone(), found));
         self.present(found).map(|identity| identity.kind)
     }
 
@@ -248,7 +231,7 @@ impl<'a> Reader<'a> {
         let with_kinds = move || {
             let kind_of = |name: &NameBuf, file_type| match file_type {
                 FileType::Unknown => dir.stat(name.as_name()).map_or(Kind::File, |stat| stat.kind()),
-                file_type => crate::rules::guard::kind_of(file_type),
+                file_type => Kind::of(file_type),
             };
             let names = dir.names()?.into_iter();
             Ok(Vec::from_iter(
@@ -262,9 +245,9 @@ impl<'a> Reader<'a> {
 
     /// The guard's memory. The survey depends on it from now on.
     pub fn memory(&mut self) -> &'a GuardMemory {
-        self.witnesses.push(match self.files.memory.stat() {
-            Some(stat) if !stat.is_settled() => Witness::Unsettled,
-            stat => Witness::Memory(stat.map(|stat| stat.stamp())),
+        self.dependencies.push(match self.files.memory.stat() {
+            Some(stat) if !stat.is_settled() => Dependency::Unsettled,
+            stat => Dependency::Memory(stat.map(|stat| stat.stamp())),
         });
         &self.files.memory
     }
@@ -272,14 +255,14 @@ impl<'a> Reader<'a> {
     /// Makes the survey depend on the content of what is at `path`.
     fn stat_to_read(&mut self, path: &RelPath) -> Option<Stat> {
         let found = self.files.stat(path);
-        // Most files are read just after their path was resolved, and one witness will do.
+        // Most files are read just after their path was resolved, and one dependency will do.
         let identity = found.map(|stat| stat.identity);
-        self.witnesses
-            .pop_if(|last| matches!(last, Witness::Found(seen, before) if seen == path && *before == identity));
-        self.witnesses.push(match found {
-            Ok(stat) if stat.is_settled() => Witness::Read(path.clone(), stat.identity, stat.stamp()),
-            Ok(_) => Witness::Unsettled,
-            Err(errno) => Witness::Found(path.clone(), Err(errno)),
+        self.dependencies
+            .pop_if(|last| matches!(last, Dependency::Found(seen, before) if seen == path && *before == identity));
+        self.dependencies.push(match found {
+            Ok(stat) if stat.is_settled() => Dependency::Read(path.clone(), stat.identity, stat.stamp()),
+            Ok(_) => Dependency::Unsettled,
+            Err(errno) => Dependency::Found(path.clone(), Err(errno)),
         });
         self.present(found)
     }
@@ -291,9 +274,9 @@ impl<'a> Reader<'a> {
         }
         let found = self.files.inspect(path);
         let identity = found.as_ref().map(|(_, stat)| stat.identity).map_err(|errno| *errno);
-        // If a directory on the way is replaced, the witness of what lies beneath it says so.
+        // If a directory on the way is replaced, the dependency of what lies beneath it says so.
         if !identity.is_ok_and(|identity| identity.kind == Kind::Dir) {
-            self.witnesses.push(Witness::Found(path.clone(), identity));
+            self.dependencies.push(Dependency::Found(path.clone(), identity));
         }
         let (link, stat) = self.present(found)?;
         if stat.kind() != Kind::Link || self.files.disregarded_links.lock().contains(&stat.identity) {
@@ -304,7 +287,8 @@ impl<'a> Reader<'a> {
 
     /// Where `text` leads from the directory `base`, also if that is missing. Each step in the root gets the role `way`.
     pub fn resolve(&mut self, base: &RelPath, text: &[u8], way: &PlaceRole) -> Option<RelPath> {
-        let (mut at, mut ahead) = (base.clone(), Vec::new());
+        let mut at = base.clone();
+        let mut ahead = Vec::new();
         let mut next_text = Some(text.to_vec());
         for _ in 0..=MAX_LINKS {
             let Some(text) = next_text.take() else { return Some(at) };

@@ -7,8 +7,8 @@ use std::cell::RefCell;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use super::RootSurvey;
 use super::reader::Reader;
-use super::{RootSurvey, with};
 use crate::git::config::{self, Setting, expand_home};
 use crate::git::{Entry, Files, Location, Pointer, common_dir_of, git_dir_of, problem, repository_of_worktree};
 use crate::rules::{
@@ -78,24 +78,24 @@ fn guard_in_any_repository(reader: &mut Reader<'_>, text: &[u8], role: PlaceRole
 
 /// A caller who has moved the `.git` of `top` aside can bring it back, so its places stay guarded.
 fn dirs_taken_away(reader: &mut Reader<'_>, top: &RelPath) -> Option<Location> {
-    let own = with(top, ".git");
-    let record = reader.memory().recall_config(&with(&own, "config"));
+    let own = top.with(".git");
+    let record = reader.memory().recall_config(&own.with("config"));
     (record != Ok(None)).then(|| dirs_at(reader, top, own))
 }
 
 /// Finds the places of the submodules of the repository at `top`, which may lie outside their own work trees.
 pub fn survey_submodules(reader: &mut Reader<'_>, top: &RelPath) {
     let Some(dirs) = find_dirs(reader, top) else { return };
-    let mut unread = vec![with(&dirs.git_dir, "modules")];
+    let mut unread = vec![dirs.git_dir.with("modules")];
     while let Some(dir) = unread.pop() {
         // A submodule's name may have slashes in it.
-        let Some(settings) = reader.read(&with(&dir, "config")).and_then(|text| config::parse(&text)) else {
+        let Some(settings) = reader.read(&dir.with("config")).and_then(|text| config::parse(&text)) else {
             let subdirs = reader.list(&dir).into_iter().filter(|(_, kind)| *kind == Kind::Dir);
             unread.extend(subdirs.map(|(name, _)| dir.join(name.as_name())));
             continue;
         };
         let top = top_of(reader, &dir, &settings);
-        unread.push(with(&dir, "modules"));
+        unread.push(dir.with("modules"));
         let dirs = Location {
             git_dir: dir.clone(),
             common_dir: dir,
@@ -108,18 +108,19 @@ pub fn survey_submodules(reader: &mut Reader<'_>, top: &RelPath) {
 fn top_of(reader: &mut Reader<'_>, git_dir: &RelPath, settings: &[Setting]) -> RelPath {
     let work_tree = settings.iter().rfind(|setting| setting.is("core", "worktree"));
     let named = work_tree.and_then(|setting| reader.resolve_unguarded(git_dir, &setting.path()));
-    named.unwrap_or_else(|| match git_dir.split_last() {
-        Some((above, name)) if name.bytes() == b".git" => above,
-        _ => git_dir.clone(),
+    named.unwrap_or_else(|| match git_dir.is_named(".git") {
+        true => git_dir.parent(),
+        false => git_dir.clone(),
     })
 }
 
 /// The tops of the linked worktrees of the repository in `git_dir`.
 pub fn linked_worktrees(reader: &mut Reader<'_>, git_dir: &RelPath) -> Vec<RelPath> {
-    let (list, mut tops) = (with(git_dir, "worktrees"), Vec::new());
+    let list = git_dir.with("worktrees");
+    let mut tops = Vec::new();
     for (name, _) in reader.list(&list) {
         let own = list.join(name.as_name());
-        let text = reader.read(&with(&own, "gitdir"));
+        let text = reader.read(&own.with("gitdir"));
         let dot_git = text.and_then(|text| reader.resolve_unguarded(&own, Pointer::Backlink.text_in(&text)?));
         tops.extend(dot_git.map(|dot_git| dot_git.parent()));
     }
@@ -127,10 +128,10 @@ pub fn linked_worktrees(reader: &mut Reader<'_>, git_dir: &RelPath) -> Vec<RelPa
 }
 
 impl RootSurvey {
-    /// The same for a git directory of the root with the text `config`, and for its linked worktrees. Those outside the
-    /// root are left out.
+    /// The work trees in the root of the repository in `git_dir`, whose config has the text `config`.
     pub fn tops_of_repository(&self, git_dir: &RelPath, config: &[u8]) -> Vec<RelPath> {
-        let (mut reader, git_dir) = (Reader::new(&self.files), self.absolute(git_dir));
+        let mut reader = Reader::new(&self.files);
+        let git_dir = self.absolute(git_dir);
         let mut tops = vec![top_of(
             &mut reader,
             &git_dir,
@@ -142,7 +143,7 @@ impl RootSurvey {
 
     /// Where in the root the git directory of the root's own repository is.
     pub fn roots_git_dirs(&self) -> Vec<RelPath> {
-        let dirs = find_dirs(&mut Reader::new(&self.files), self.files.root_path());
+        let dirs = find_dirs(&mut Reader::new(&self.files), &self.files.root_path);
         let paths = dirs.into_iter().flat_map(|dirs| [dirs.git_dir, dirs.common_dir]);
         paths.filter_map(|path| self.files.in_root(&path)).collect()
     }
@@ -150,7 +151,7 @@ impl RootSurvey {
     /// The remotes in the root that the text `config` names, if it is that of the root's own repository.
     pub fn remotes_in_root(&self, config: &[u8]) -> Vec<RelPath> {
         let settings = config::parse(config).unwrap_or_default();
-        remotes_in_root(&mut Reader::new(&self.files), self.files.root_path(), &settings)
+        remotes_in_root(&mut Reader::new(&self.files), &self.files.root_path, &settings)
     }
 
     /// The places that the repository in `git_dir` would have, if `work_tree` became a work tree of it.
@@ -207,7 +208,7 @@ fn dirs_at(reader: &mut Reader<'_>, top: &RelPath, git_dir: RelPath) -> Location
 fn survey_dirs(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, users: &[Setting]) {
     // The root's own kind decides on its rules.
     for git_dir in [&dirs.git_dir, &dirs.common_dir] {
-        if git_dir != top && git_dir != reader.files.root_path() {
+        if git_dir != top && *git_dir != reader.files.root_path {
             guard_as_git_dir(reader, git_dir);
         }
     }
@@ -221,7 +222,7 @@ fn survey_dirs(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, users: &
         }
     }
     match reader.resolve(&dirs.common_dir, b"hooks", &PlaceRole::Way(HOOK)) {
-        Some(hooks) if hooks == with(&dirs.common_dir, "hooks") => follow_links_in(reader, &hooks, HOOKS_DEPTH),
+        Some(hooks) if hooks == dirs.common_dir.with("hooks") => follow_links_in(reader, &hooks, HOOKS_DEPTH),
         _ => guard_hooks(reader, &dirs.common_dir, b"hooks"),
     }
     settings.extend_from_slice(users);
@@ -251,10 +252,10 @@ fn is_file(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> bool {
 /// A push runs the hooks of a remote in the root. And git takes the name of a remote that is gone for a path.
 fn survey_remotes(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, settings: &[Setting], users: &[Setting]) {
     // A clone beneath the root may be a caller's, which must stay free to delete what it has cloned from.
-    if reader.files.root_path().starts_with(top) {
+    if reader.files.root_path.starts_with(top) {
         for remote in remotes_in_root(reader, top, settings) {
             // A directory without a `HEAD` may not get one. So taking a repository apart lifts no guard for long.
-            if reader.kind_at(&with(&remote, "HEAD")).is_some() {
+            if reader.kind_at(&remote.with("HEAD")).is_some() {
                 guard_as_git_dir(reader, &remote);
             } else {
                 reader.add(&remote, PlaceRole::NoRepository);
@@ -264,7 +265,7 @@ fn survey_remotes(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, setti
             }
         }
     }
-    let Ok(lost) = reader.memory().lost_routes(&with(&dirs.common_dir, "config")) else {
+    let Ok(lost) = reader.memory().lost_routes(&dirs.common_dir.with("config")) else {
         reader.is_incomplete = true;
         return;
     };
@@ -301,9 +302,9 @@ pub fn paths_tried_for(path: &[u8]) -> [Vec<u8>; 2] {
 /// Gives a git directory its rules, if its name does not, as with `git init --separate-git-dir`.
 fn guard_as_git_dir(reader: &mut Reader<'_>, git_dir: &RelPath) {
     let known_as = reader.files.in_root(git_dir).unwrap_or_else(|| git_dir.clone());
-    let config = ruling_by_name(&with(&known_as, "config"), Kind::File);
+    let config = ruling_by_name(&known_as.with("config"), Kind::File);
     if config.is_none_or(|ruling| ruling.restriction != Restriction::GitConfig) {
-        reader.add(git_dir, PlaceRole::Like(with(&RelPath::default(), ".git")));
+        reader.add(git_dir, PlaceRole::Like(RelPath::default().with(".git")));
     }
 }
 
@@ -313,9 +314,9 @@ fn guard_hooks(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) {
     };
     // With `core.hooksPath=.` the rest of the project must stay writable.
     if base.starts_with(&dir) {
-        HOOK_NAMES
-            .iter()
-            .for_each(|name| drop(guard(reader, &dir, name.as_bytes(), HOOK)));
+        for name in HOOK_NAMES {
+            guard(reader, &dir, name.as_bytes(), HOOK);
+        }
         return;
     }
     // Hooks often load other files from beside them.
@@ -330,7 +331,9 @@ fn follow_links_in(reader: &mut Reader<'_>, dir: &RelPath, depth: usize) {
             Kind::Dir => Some(dir.join(name.as_name())),
             Kind::File => None,
         };
-        if let Some(below) = below.filter(|_| depth > 0) {
+        if depth > 0
+            && let Some(below) = below
+        {
             follow_links_in(reader, &below, depth - 1);
         }
     }
@@ -354,7 +357,8 @@ fn users_settings(reader: &mut Reader<'_>) -> Vec<Setting> {
 
 /// The settings of the config that `text` names from `base`, and of all that it includes. Each such file is guarded.
 fn read_config(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> Vec<Setting> {
-    let (mut unread, mut all) = (vec![(base.clone(), text.to_vec())], Vec::new());
+    let mut unread = vec![(base.clone(), text.to_vec())];
+    let mut all = Vec::new();
     for count in 0..MAX_INCLUDES {
         let Some((base, text)) = unread.pop() else { break };
         let Some(file) = reader.resolve(&base, &text, &PlaceRole::Way(INCLUDE)) else {

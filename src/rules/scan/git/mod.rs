@@ -7,7 +7,7 @@
 //! contact the remotes that the repository names.
 
 mod before;
-mod child;
+mod bounded;
 mod forged;
 mod next_commit;
 mod tracked;
@@ -21,9 +21,9 @@ use super::{Finding, Problem};
 use crate::contain::door::Dir;
 use crate::git::config::UserFiles;
 use crate::git::{Files, host_dir};
-use crate::rules::{Restriction, Ruling};
+use crate::rules::Ruling;
 use crate::sys::path::{Escaped, RelPath, absolute_spelling, ancestors};
-pub use child::run_bounded;
+pub use bounded::run_bounded;
 pub use forged::GitDirSearch;
 use next_commit::NextCommit;
 pub use watch::{NewFindings, RepositoryWatch};
@@ -55,8 +55,7 @@ struct GitScan {
 
 /// Whether the file at `path` is hidden. Git commits nothing from inside a `.git`, so those files do not count.
 pub fn is_secret(ruling: Option<Ruling>, path: &RelPath) -> bool {
-    ruling.is_some_and(|ruling| ruling.restriction == Restriction::Hidden)
-        && path.names().all(|name| name.bytes() != b".git")
+    ruling.is_some_and(|ruling| ruling.hides()) && path.names().all(|name| name.bytes() != b".git")
 }
 
 /// A finding for each forged index, and for each of the `secrets` beneath `root` that would be committed. The process

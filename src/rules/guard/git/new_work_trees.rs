@@ -3,7 +3,7 @@
 use rustix::io::Errno;
 
 use crate::refusals::{Reason, Result};
-use crate::rules::guard::{RuleGuard, case, with};
+use crate::rules::guard::{RuleGuard, case};
 use crate::rules::{PlaceRole, Preset, Rule};
 use crate::sys::backing::Kind;
 use crate::sys::path::RelPath;
@@ -30,7 +30,7 @@ impl RuleGuard {
         if !is_dot_git || self.rules().set().preset == Preset::None {
             return None;
         }
-        Some(path.split_last()?.0)
+        Some(path.parent())
     }
 
     /// Something unguarded that git would run or obey once `work_tree` belongs to `git_dir`, and the rule it would get.
@@ -47,7 +47,7 @@ impl RuleGuard {
         places.into_iter().find_map(|place| {
             let (path, what) = match (place.role, kind_at(&place.path)?) {
                 (PlaceRole::Obeyed(what), _) | (PlaceRole::Way(what), Kind::Link) => (place.path, what),
-                (PlaceRole::NoRepository, Kind::Dir) => (with(&place.path, "HEAD"), crate::rules::REMOTE),
+                (PlaceRole::NoRepository, Kind::Dir) => (place.path.with("HEAD"), crate::rules::REMOTE),
                 (PlaceRole::NoRepository, _) => (place.path, crate::rules::REMOTE),
                 _ => return None,
             };

@@ -1,5 +1,8 @@
 //! Decides whether one git config may replace another. It may if every difference is in a harmless setting, and
 //! the remotes that it already has still lead where they did.
+//!
+//! `harmless` lists those settings. `routes` and `remotes` judge where a fetch or a push would go. `keys` carries single
+//! keys from one config to another, and `commands` finds the files that a setting would run.
 
 mod commands;
 mod harmless;

@@ -11,7 +11,7 @@ use rustix::io::{Errno, Result};
 
 use super::reader::Reader;
 use super::repository::linked_worktrees;
-use super::{RootSurvey, SurveySubject, VisitPurpose, with};
+use super::{Purpose, RootSurvey, Subject};
 use crate::rules::{GuardedPlace, PlaceRole, ruling_by_name};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{NameBuf, RelPath, ancestors};
@@ -83,7 +83,7 @@ impl PlannedChanges {
 impl RootSurvey {
     /// A survey of the same root, as it will be after `changes`.
     pub fn after(&self, mut changes: PlannedChanges) -> Arc<Self> {
-        changes.add_parents(self.files.root().stat());
+        changes.add_parents(self.files.root.stat());
         let future = Self::of(self.files.after(changes));
         // A change may point at a place that does not lie beneath it, and asking about that would not find it.
         for subject in future.subjects_of_changes() {
@@ -113,19 +113,19 @@ impl RootSurvey {
     }
 
     /// All that a change may bear on: what lies above it, and the worktrees that share a config with that.
-    fn subjects_of_changes(&self) -> HashSet<SurveySubject> {
+    fn subjects_of_changes(&self) -> HashSet<Subject> {
         let mut subjects = HashSet::default();
         let mut dirs = BTreeSet::new();
-        for (path, file) in &self.files.planned().0 {
+        for (path, file) in &self.files.planned.0 {
             let Some((dir, name)) = path.split_last() else { continue };
             if name.bytes() == b".envrc" || file.as_ref().is_some_and(|file| file.link.is_some()) {
-                subjects.insert(SurveySubject::Links(self.absolute(&dir)));
+                subjects.insert(Subject::Links(self.absolute(&dir)));
             }
             dirs.extend(ancestors(path));
         }
         let worktrees = Vec::from_iter(dirs.iter().flat_map(|dir| self.worktrees_of(dir)));
         for dir in dirs.iter().chain(&worktrees) {
-            subjects.extend(self.subjects_in(dir, VisitPurpose::Look));
+            subjects.extend(self.subjects_in(dir, Purpose::Look));
         }
         subjects
     }
@@ -133,7 +133,7 @@ impl RootSurvey {
     /// The linked worktrees in the root of the repository that has its top, or its git directory, at `dir`.
     fn worktrees_of(&self, dir: &RelPath) -> Vec<RelPath> {
         let mut reader = Reader::new(&self.files);
-        let git_dirs = [self.absolute(dir), with(&self.absolute(dir), ".git")];
+        let git_dirs = [self.absolute(dir), self.absolute(dir).with(".git")];
         let tops = git_dirs
             .iter()
             .flat_map(|git_dir| linked_worktrees(&mut reader, git_dir));
@@ -153,7 +153,7 @@ impl NewPlaces {
             while let Some((below, kind)) = unread.pop() {
                 let path = place.path.concat(&below);
                 if kind != Kind::Dir {
-                    if files.planned().at(&path).is_none() && is_obeyed(place, &below, kind) {
+                    if files.planned.at(&path).is_none() && is_obeyed(place, &below, kind) {
                         found.insert(path, kind);
                     }
                 } else if matches!(place.role, PlaceRole::Obeyed(_) | PlaceRole::Like(_)) {

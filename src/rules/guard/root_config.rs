@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::guard::{RootSurvey, SurveyedRules};
-use super::{RootKind, RuleSet, Rules, Ruling, Site};
+use super::{RootKind, RootSurvey, SurveyedRules};
 use crate::contain::door::AllowedTargets;
 use crate::contain::link::Scope;
+use crate::rules::{RuleSet, Rules, Ruling, Site};
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::RelPath;
 

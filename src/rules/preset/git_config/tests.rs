@@ -145,7 +145,7 @@ fn only_the_host_chooses_a_promisor() {
 
 #[test]
 fn the_manual_lists_every_key() {
-    let manual = include_str!("../../../docs/reference/git.md");
+    let manual = include_str!("../../../../docs/reference/git.md");
     for (section, keys, _) in HARMLESS {
         let start = format!("| `{}` |", section.replace('*', "NAME"));
         let row = manual.lines().find(|line| line.starts_with(&start)).expect(section);

@@ -33,7 +33,8 @@ pub fn harmless_part(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Vec<u8> {
         return config;
     }
     // Some are harmless only by themselves, as a changed URL is. Remotes go first, because a branch may name one.
-    let (mut taken, mut held_remote) = (BTreeSet::new(), None);
+    let mut taken = BTreeSet::new();
+    let mut held_remote = None;
     for key in keys.into_iter().rev().take(MAX_TRIES) {
         // A remote's URL comes before its other keys, and those wait with it.
         let (section, name, last) = &key;
@@ -73,23 +74,15 @@ pub fn changed_settings(old: &[u8], new: &[u8]) -> Option<Vec<String>> {
     let (old, new) = (config::parse(old)?, config::parse(new)?);
     let keys = differing(&old, &new);
     let line = |verb: &str, setting: &Setting| {
-        let subsection = setting
-            .subsection
-            .as_ref()
-            .map(|name| format!(".{}", Escaped(name)))
-            .unwrap_or_default();
         let value = Escaped(setting.value.as_deref().unwrap_or(b"true"));
-        format!("{verb} {}{subsection}.{} = {value}", setting.section, setting.key)
+        format!("{verb} {} = {value}", setting.name())
     };
-    let all = old
-        .iter()
-        .map(|it| ("removes", it))
-        .chain(new.iter().map(|it| ("sets", it)));
-    Some(
-        all.filter(|(_, it)| keys.contains(&key_of(it)))
-            .map(|(verb, it)| line(verb, it))
-            .collect(),
-    )
+    let mut lines = Vec::new();
+    for (verb, settings) in [("removes", &old), ("sets", &new)] {
+        let changed = settings.iter().filter(|setting| keys.contains(&key_of(setting)));
+        lines.extend(changed.map(|setting| line(verb, setting)));
+    }
+    Some(lines)
 }
 
 fn key_of(setting: &Setting) -> ConfigKey {
@@ -133,7 +126,8 @@ fn with_keys(config: &[u8], keys: &BTreeSet<ConfigKey>, source: &[Setting]) -> O
 
 fn without_keys(config: &[u8], keys: &BTreeSet<ConfigKey>) -> Option<Vec<u8>> {
     let mut settings = config::parse(config)?.into_iter();
-    let (mut text, mut is_dropping) = (Vec::new(), false);
+    let mut text = Vec::new();
+    let mut is_dropping = false;
     for event in Events::from_bytes(config, None).ok()?.iter() {
         if matches!(event, EventRef::SectionValueName(_)) && keys.contains(&key_of(&settings.next()?)) {
             // Its line goes too, by taking off the indentation and the line break before it. A break follows it.

@@ -1,8 +1,8 @@
 //! What the rules mean with `--hold`: which paths are held, and as what.
 
-use super::spelling::fold;
-use super::{Among, HOOK_NAMES, Preset, Restriction, Rule, Rules, Ruling};
-use super::{PRIVATE_PREFIX, preset};
+use super::{Among, Rules};
+use crate::rules::patterns::spelling::fold;
+use crate::rules::{HOOK_NAMES, PRIVATE_PREFIX, Preset, Restriction, Rule, Ruling, preset};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath};
 
@@ -88,8 +88,7 @@ impl Rules {
             return false;
         };
         let is = |wanted: &[u8]| name.bytes() == wanted || (fold(name.bytes()) == fold(wanted) && folds_case());
-        let has_guarded_config =
-            || Name::new(b"config").is_ok_and(|config| self.preset_rule(&dir.join(config), Kind::File).is_some());
+        let has_guarded_config = || self.preset_rule(&dir.with("config"), Kind::File).is_some();
         // Where git keeps a `HEAD` of its own accord, the other half is held instead.
         let is_needed = match self.keeps_other_head(&dir) {
             true => is(b"config") || is(b"commondir"),
@@ -124,10 +123,7 @@ impl Rules {
         let name = path.names().next_back()?.bytes();
         let may_be = name.first().is_some_and(|first| *first == b'.' || !first.is_ascii());
         let is_temporary = may_be && fold(name).starts_with(PRIVATE_PREFIX.as_bytes());
-        is_temporary.then_some(Ruling {
-            restriction: Restriction::Hidden,
-            rule: Rule::Own("temporary file"),
-        })
+        is_temporary.then_some(Restriction::Hidden.by(Rule::Own("temporary file")))
     }
 }
 

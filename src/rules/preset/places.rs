@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::preset::originals;
-use super::spelling::fold;
+use super::secrets::originals;
+use crate::rules::patterns::spelling::fold;
 use crate::sys::backing::Kind;
 use crate::sys::path::{RelPath, components};
 
@@ -59,7 +59,7 @@ pub enum PlaceRole {
 }
 
 /// What a place means for one path.
-pub(super) enum Bearing {
+pub enum PlaceRule {
     /// The preset judges this path too.
     Like(Vec<u8>),
     Protected(&'static str),
@@ -104,16 +104,16 @@ impl GuardedPlaces {
         self.is_linked_to(path) || self.at_or_above(path.bytes()).any(is_way)
     }
 
-    /// False for most paths, and only if [`Self::bearings`] has nothing for any spelling of `path`.
-    pub(super) fn may_cover(&self, path: &[u8], kind: Kind) -> bool {
+    /// False for most paths, and only if [`Self::rules_for`] has nothing for any spelling of `path`.
+    pub fn may_cover(&self, path: &[u8], kind: Kind) -> bool {
         (!self.by_path.is_empty() && self.at_or_above(path).next().is_some())
             || self.rule_of_any_repository(path, kind).is_some()
             || !self.as_copy_of_target(path).is_empty()
     }
 
     /// What the places mean for a `kind` of thing at `spelling`, which may be a `folded` one.
-    pub(super) fn bearings(&self, spelling: &[u8], kind: Kind, folded: bool) -> Vec<Bearing> {
-        let mut bearings = Vec::new();
+    pub fn rules_for(&self, spelling: &[u8], kind: Kind, folded: bool) -> Vec<PlaceRule> {
+        let mut rules = Vec::new();
         for (place, rest) in self.at_or_above(spelling) {
             if !folded && !spelling.starts_with(place.path.bytes()) {
                 continue;
@@ -121,29 +121,27 @@ impl GuardedPlaces {
             match &place.role {
                 PlaceRole::Like(other) => {
                     let separator: &[u8] = if rest.is_empty() { b"" } else { b"/" };
-                    bearings.push(Bearing::Like([other.bytes(), separator, rest].concat()));
+                    rules.push(PlaceRule::Like([other.bytes(), separator, rest].concat()));
                 }
-                PlaceRole::Obeyed(what) => bearings.push(Bearing::Protected(what)),
-                PlaceRole::Way(what) if rest.is_empty() && kind == Kind::Link => {
-                    bearings.push(Bearing::Protected(what))
-                }
+                PlaceRole::Obeyed(what) => rules.push(PlaceRule::Protected(what)),
+                PlaceRole::Way(what) if rest.is_empty() && kind == Kind::Link => rules.push(PlaceRule::Protected(what)),
                 // A file there could name a repository, and a directory is none without a `HEAD`.
                 PlaceRole::NoRepository if kind != Kind::Dir && matches!(rest, b"" | b"HEAD" | b"head") => {
-                    bearings.push(Bearing::Protected(REMOTE));
+                    rules.push(PlaceRule::Protected(REMOTE));
                 }
                 _ => {}
             }
         }
-        bearings.extend(self.rule_of_any_repository(spelling, kind).map(Bearing::Protected));
-        bearings.extend(self.as_copy_of_target(spelling));
-        bearings
+        rules.extend(self.rule_of_any_repository(spelling, kind).map(PlaceRule::Protected));
+        rules.extend(self.as_copy_of_target(spelling));
+        rules
     }
 
     /// If `.env` leads to `vars`, an editor's `vars~` is judged like `.env~`.
-    fn as_copy_of_target(&self, path: &[u8]) -> Vec<Bearing> {
-        let mut bearings = Vec::new();
+    fn as_copy_of_target(&self, path: &[u8]) -> Vec<PlaceRule> {
+        let mut rules = Vec::new();
         if !self.has_link_targets {
-            return bearings;
+            return rules;
         }
         let (dir, name) = path.split_at(memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1));
         let name = String::from_utf8_lossy(name);
@@ -151,11 +149,11 @@ impl GuardedPlaces {
             let original = [dir, original.as_bytes()].concat();
             for place in self.by_path.get(&*fold(&original)).into_iter().flatten() {
                 if let PlaceRole::Like(link) = &place.role {
-                    bearings.push(Bearing::Like([link.bytes(), b"~"].concat()));
+                    rules.push(PlaceRule::Like([link.bytes(), b"~"].concat()));
                 }
             }
         }
-        bearings
+        rules
     }
 
     /// Each place at or above some spelling of `path`, with the rest of that path.

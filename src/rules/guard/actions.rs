@@ -60,34 +60,7 @@ impl Guard for RuleGuard {
                 }
                 checked?
             }
-            Action::Add(at, new, kind, source) => {
-                let approval = self.check_add(caller, at, new, kind)?;
-                let text = match (new, source) {
-                    (New::Symlink(text), _) => Some(text.to_vec()),
-                    (_, Some(source)) => access
-                        .tree()
-                        .node(source.id)?
-                        .link()
-                        .and_then(Verdict::text)
-                        .map(Vec::from),
-                    _ => None,
-                };
-                if let Some(text) = text {
-                    let path = at.path();
-                    self.check_link(&path, &text, RelPath::clone)
-                        .map_err(|reason| reason.at(path))?;
-                }
-                // Another name would be a way around the source's rule.
-                source.map_or(Ok(()), |source| self.check_change(access, source, None))?;
-                if kind == Kind::Dir {
-                    let path = at.path();
-                    self.check_arrival(&path, &path)?;
-                    if self.rule_against_others(&path).is_some() {
-                        return Ok(Approval::ClosedToOthers);
-                    }
-                }
-                return Ok(approval);
-            }
+            Action::Add(at, new, kind, source) => return self.check_add(access, caller, at, new, kind, source),
             Action::Remove(at, removed) => self.check_remove(at, removed)?,
             Action::Rename(renaming) => return self.check_rename(renaming),
         }
@@ -119,14 +92,14 @@ impl Guard for RuleGuard {
     }
 
     fn why_not_empty(&self, at: &Named<'_>) -> Option<Refusal> {
-        self.has_rules().then(|| self.hidden_leftover(at).ok()?)?
+        if !self.has_rules() {
+            return None;
+        }
+        self.hidden_leftover(at).unwrap_or(None)
     }
 
     fn hides_link(&self, path: &RelPath) -> bool {
-        self.has_rules()
-            && self
-                .ruling(path, Kind::Link)
-                .is_some_and(|by| by.restriction == Restriction::Hidden)
+        self.has_rules() && self.ruling(path, Kind::Link).is_some_and(|by| by.hides())
     }
 }
 
@@ -141,7 +114,8 @@ impl RuleGuard {
     fn ruling_of_at_least(&self, least: Restriction, access: &Access, id: NodeId) -> Result<Option<(RelPath, Ruling)>> {
         let (identity, mut paths, older, is_known) = {
             let tree = access.tree();
-            let (mut older, paths) = (Vec::new(), tree.recent_paths(id));
+            let paths = tree.recent_paths(id);
+            let mut older = Vec::new();
             if tree.has_older_names(id) {
                 older.extend(tree.older_paths(id, self.cleared_names.up_to(id, least)));
             }
@@ -196,14 +170,13 @@ impl RuleGuard {
 
     /// If `path` is the lock of a git config, the rule for any such lock that is not the callers' own.
     pub(super) fn lock_ruling(&self, path: &RelPath) -> Option<Ruling> {
-        let (restriction, rule) = (Restriction::Protected, self.preset_rule_on(&locked_config(path)?)?);
-        Some(Ruling { restriction, rule })
+        Some(Restriction::Protected.by(self.preset_rule_on(&locked_config(path)?)?))
     }
 
     fn check_show(&self, caller: Caller, dir: &Located, name: Name<'_>, kind: Kind, how: Browse) -> Result<Approval> {
         let path = dir.path.join(name);
         let rule = match self.ruling(&path, kind) {
-            Some(ruling) if ruling.restriction == Restriction::Hidden => ruling.rule,
+            Some(ruling) if ruling.hides() => ruling.rule,
             _ => return Ok(Approval::Full),
         };
         if how == Browse::List || !hidden::is_git(caller) {
@@ -218,7 +191,7 @@ impl RuleGuard {
 
     fn check_read(&self, access: &Access, id: NodeId) -> Result<()> {
         match self.ruling_of_at_least(Restriction::Hidden, access, id) {
-            Ok(Some((path, ruling))) if ruling.restriction == Restriction::Hidden => Err(refuse(ruling, path)),
+            Ok(Some((path, ruling))) if ruling.hides() => Err(refuse(ruling, path)),
             // Rules match paths, and a lookup that finds a file hidden drops the node's path. A caller with an older
             // descriptor could use that to leave the node pathless, so that no rule matches. Refuse such a node outright.
             Err(stale) if access.tree().node(id)?.was_hidden() => Err(stale),
@@ -253,16 +226,15 @@ impl RuleGuard {
 
     /// The path of the directory `dir`, and what `change` does to who may use it.
     pub fn access_change(&self, access: &Access, dir: &Found, change: &Change<'_>) -> Option<(RelPath, AccessChange)> {
-        if self.rules().set().preset == Preset::None
-            || matches!(
-                change,
-                Change::Attrs {
-                    mode: None,
-                    owner: None,
-                    ..
-                }
-            )
-        {
+        let is_only_times = matches!(
+            change,
+            Change::Attrs {
+                mode: None,
+                owner: None,
+                ..
+            }
+        );
+        if is_only_times || self.rules().set().preset == Preset::None {
             return None;
         }
         let path = access.tree().path(dir.id).ok()?;
@@ -276,9 +248,54 @@ impl RuleGuard {
         Some((path, change))
     }
 
-    fn check_add(&self, caller: Caller, at: &Named<'_>, new: &New<'_>, kind: Kind) -> Result<Approval> {
+    /// `source` is the file that a hard link is made to.
+    fn check_add(
+        &self,
+        access: &Access,
+        caller: Caller,
+        at: &Named<'_>,
+        new: &New<'_>,
+        kind: Kind,
+        source: Option<&Found>,
+    ) -> Result<Approval> {
         let path = at.path();
-        let Some(found) = self.ruling(&path, kind) else {
+        let approval = self.check_new_name(caller, at, &path, new, kind)?;
+        let text = match (new, source) {
+            (New::Symlink(text), _) => Some(text.to_vec()),
+            (_, Some(source)) => access
+                .tree()
+                .node(source.id)?
+                .link()
+                .and_then(Verdict::text)
+                .map(Vec::from),
+            _ => None,
+        };
+        if let Some(text) = text {
+            let checked = self.check_link(&path, &text, RelPath::clone);
+            checked.map_err(|reason| reason.at(path.clone()))?;
+        }
+        // Another name would be a way around the source's rule.
+        if let Some(source) = source {
+            self.check_change(access, source, None)?;
+        }
+        if kind == Kind::Dir {
+            self.check_arrival(&path, &path)?;
+            if self.rule_against_others(&path).is_some() {
+                return Ok(Approval::ClosedToOthers);
+            }
+        }
+        Ok(approval)
+    }
+
+    fn check_new_name(
+        &self,
+        caller: Caller,
+        at: &Named<'_>,
+        path: &RelPath,
+        new: &New<'_>,
+        kind: Kind,
+    ) -> Result<Approval> {
+        let Some(found) = self.ruling(path, kind) else {
             return Ok(Approval::Full);
         };
         match new {
@@ -287,14 +304,14 @@ impl RuleGuard {
                 Ok(Approval::NameOnly)
             }
             New::Symlink(text) if found.rule.allows_symlink(text) => Ok(Approval::Full),
-            _ if found.rule.yields_to_checkout() && self.is_checkout(caller, at, &path) => {
+            _ if found.rule.yields_to_checkout() && self.is_checkout(caller, at, path) => {
                 // A rule that does not yield may be standing behind that one.
-                match ruling(&self.rules(), &self.root, &path, kind, || true) {
-                    Some(other) => Err(refuse(other, path)),
+                match ruling(&self.rules(), &self.root, path, kind, || true) {
+                    Some(other) => Err(refuse(other, path.clone())),
                     None => Ok(Approval::Full),
                 }
             }
-            _ => Err(refuse(found, path)),
+            _ => Err(refuse(found, path.clone())),
         }
     }
 

@@ -1,4 +1,5 @@
 use super::*;
+use crate::rules::check_pattern;
 
 fn rules(hide: &[&str], protect: &[&str], preset: Preset) -> Rules {
     let owned = |patterns: &[&str]| patterns.iter().map(|&pattern| pattern.to_owned()).collect();

@@ -33,7 +33,7 @@ pub fn places_of(path: &RelPath) -> Vec<GuardedPlace> {
 /// and how it is guarded.
 pub fn guarded_location(path: &RelPath) -> Option<(RelPath, Restriction)> {
     guarded_endings(path).find_map(|ending| {
-        let ruling = ruling_by_name(&super::with(&ending, "any"), Kind::File)?;
+        let ruling = ruling_by_name(&ending.with("any"), Kind::File)?;
         Some((ending, ruling.restriction))
     })
 }

@@ -133,32 +133,31 @@ fn has_git_config(dir: &Dir) -> bool {
 
 /// Whether the git directory `dir` holds anything that belongs in a work tree.
 fn holds_work(dir: &Dir, is_named_so: bool) -> Outcome<bool> {
-    let preset_for = |kind: RootKind| {
-        let set = RuleSet {
-            preset: Preset::Agent,
-            ..RuleSet::default()
-        };
-        kind.rules(set, Site::default()).map_err(Failure::failed)
-    };
+    let preset_for = |kind: RootKind| kind.rules(RuleSet::agent(), Site::default()).map_err(Failure::failed);
     let (as_work_tree, as_git_dir) = (preset_for(RootKind::WorkTree)?, preset_for(RootKind::GitDirectory)?);
     // The walk ends with an error at the first sign of work. A directory that cannot be read counts as one.
     let visit = |visit: Visit<'_>| {
-        let Visit::Entry {
-            path, name, file_type, ..
-        } = visit
-        else {
-            return Err(());
+        let entry = visit.entry(|_, _| ())?;
+        let kind = if entry.file_type.is_dir() {
+            Kind::Dir
+        } else {
+            Kind::File
         };
-        let path = path.join(name);
-        let kind = if file_type.is_dir() { Kind::Dir } else { Kind::File };
-        let access = |rules: &Rules| rules.ruling(&path, kind, || true).map(|ruling| ruling.restriction);
-        let would_lose_a_rule = path.bytes() != b"HEAD" && access(&as_work_tree) > access(&as_git_dir);
+        let access = |rules: &Rules| {
+            rules
+                .ruling(&entry.path, kind, || true)
+                .map(|ruling| ruling.restriction)
+        };
+        let would_lose_a_rule = entry.path.bytes() != b"HEAD" && access(&as_work_tree) > access(&as_git_dir);
         // A `.env` would stay hidden, but it shows that someone works here. A key does not: repositories have those.
-        let is_guarded_dotfile = name.bytes().starts_with(b".") && access(&as_work_tree).is_some();
+        let is_guarded_dotfile = entry.name.bytes().starts_with(b".") && access(&as_work_tree).is_some();
         // A directory that is not git's is taken for a project's. Only where the root is named like a repository may it
         // be one that hosting software has added, and then its content decides.
-        let is_other_dir = kind == Kind::Dir && !GIT_DIRECTORIES.iter().any(|known| known.as_bytes() == path.bytes());
-        if would_lose_a_rule || is_guarded_dotfile || name.bytes() == b".git" || (is_other_dir && !is_named_so) {
+        let is_other_dir = kind == Kind::Dir
+            && !GIT_DIRECTORIES
+                .iter()
+                .any(|known| known.as_bytes() == entry.path.bytes());
+        if would_lose_a_rule || is_guarded_dotfile || entry.path.is_named(".git") || (is_other_dir && !is_named_so) {
             return Err(());
         }
         Ok(is_other_dir)
