@@ -101,8 +101,11 @@ pub fn serve(
             .warnings()
             .for_each(|warning| tracing::warn!("{warning}"));
     }
-    for caution in crate::rules::scan::cautions(&root, &options.rules(), !options.read_only)? {
-        tracing::warn!("{caution}");
+    // `run` has shown these to its user already.
+    if !matches!(request.frontend, Frontend::Sandbox { .. }) {
+        for caution in crate::rules::scan::cautions(&root, &options.rules(), !options.read_only)? {
+            tracing::warn!("{caution}");
+        }
     }
     // Blocked before any thread starts, so that only the thread that waits for them gets these signals. Until here
     // they end the process, which may be waiting for a log's pipe to get a reader.

@@ -235,7 +235,7 @@ impl Harmless {
         if line.iter().any(u8::is_ascii_control) {
             return None;
         }
-        let text = pointer.text_in(line)?;
+        let text = pointer.text_in(line).filter(|text| line.ends_with(text))?;
         let target = follow(&path.parent(), text)?;
         if text.starts_with(b"/") {
             target.inside(&self.host.scope.root)

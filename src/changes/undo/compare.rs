@@ -13,7 +13,6 @@ use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer};
 use crate::changes::plan::Source;
 use crate::changes::undo::record::KeptState;
 use crate::contain::door::Object;
-use crate::rules::guard::kind_of;
 use crate::sys::backing::{Identity, Kind, Stat, Version, sparse};
 use crate::sys::path::RelPath;
 
@@ -289,7 +288,7 @@ fn stat_of(version: &Version, state: &KeptState) -> Stat {
         tv_nsec: version.mtime.rem_euclid(SECOND) as _,
     };
     Stat {
-        identity: made_up_identity(version.ino, kind_of(version.file_type())),
+        identity: made_up_identity(version.ino, Kind::of(version.file_type())),
         file_type: version.file_type(),
         mode: version.mode & 0o7777,
         nlink: version.nlink,

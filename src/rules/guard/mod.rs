@@ -37,7 +37,7 @@ pub use modes::{AccessChange, harmless_mode, only_mode, rule_on_access};
 pub use renames::kind_of;
 pub use root_config::RootConfig;
 pub use root_kind::RootKind;
-pub use survey::{NewPlaces, PlannedFile, RootSurvey, guarded_location, with};
+pub use survey::{NewPlaces, PlannedFile, RootSurvey, guarded_location};
 
 use crate::contain::door::Root;
 use crate::contain::link::Scope;

@@ -88,7 +88,7 @@ impl Grants {
             if let Some(file) = &options.policy {
                 refuse_link_on_the_way(file, &grant.path)?;
             }
-            // The daemon logs this too, but the log of a sandbox's mount goes unread.
+            // Any other mount logs these, but the log of a sandbox's mount goes unread.
             let mut config = config.clone();
             config.add_rules_for(&grant.path);
             for caution in scan::cautions(&Root::open(&grant.path, false)?, &config.mount.rules(), grant.writable)? {

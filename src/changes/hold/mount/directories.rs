@@ -13,7 +13,6 @@ use crate::changes::hold::record::{InProgress, StoredRelPath};
 use crate::contain::door::{Dir, Unguarded, Visit, walk};
 use crate::refusals::{Error, Reason, Result};
 use crate::rules::HeldAs;
-use crate::rules::guard::kind_of;
 use crate::sys::backing::{Caller, Kind};
 use crate::sys::path::{Name, RelPath};
 
@@ -143,7 +142,7 @@ pub(super) fn carried(Entries { host, store }: &Entries, from: &RelPath, to: &Re
             file_type,
         } => {
             let paths = [from, to].map(|top| top.concat(path).join(name));
-            worst = worst.max(carried_file(host, dir, name, kind_of(file_type), paths).map_err(refuse)?);
+            worst = worst.max(carried_file(host, dir, name, Kind::of(file_type), paths).map_err(refuse)?);
             Ok(())
         }
     })?;

@@ -11,7 +11,6 @@ use super::keeper::UndoKeeper;
 use super::log::{ObjectKey, SeenObject, UndoStep};
 use super::recorder::Recorder;
 use crate::contain::door::{Act, Object, Visit, walk};
-use crate::rules::guard::kind_of;
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
 
@@ -145,7 +144,7 @@ impl UndoKeeper {
             Visit::Entry {
                 path, name, file_type, ..
             } => {
-                visit(&path.join(name), kind_of(file_type));
+                visit(&path.join(name), Kind::of(file_type));
                 Ok(())
             }
         })

@@ -333,8 +333,3 @@ impl State {
 fn is_guarded_link(path: &RelPath) -> bool {
     ruling_by_name(path, Kind::Link).is_some()
 }
-
-/// `dir`, and then a fixed relative path.
-pub fn with(dir: &RelPath, rest: &str) -> RelPath {
-    dir.with(rest)
-}
