@@ -102,7 +102,7 @@ pub fn serve(
             .for_each(|warning| tracing::warn!("{warning}"));
     }
     // `run` has shown these to its user already.
-    if !matches!(request.frontend, Frontend::Sandbox { .. }) {
+    if !matches!(frontend, Frontend::Sandbox { .. }) {
         for caution in crate::rules::scan::cautions(&root, &options.rules(), !options.read_only)? {
             tracing::warn!("{caution}");
         }

@@ -9,7 +9,7 @@ use rustix::io::Errno;
 
 use super::{Plan, Step};
 use crate::contain::door::{Dir, Root};
-use crate::rules::guard::{self, with};
+use crate::rules::guard::{self};
 use crate::rules::{Preset, RuleSet, Rules, Site};
 use crate::sys::backing::Kind;
 use crate::sys::path::{NameBuf, RelPath, Selection, Subtrees};
@@ -87,12 +87,12 @@ pub(super) fn is_vacant(root: &Root, top: &RelPath) -> bool {
         Ok(names) => (names.iter()).all(|(name, kind)| name.as_name().bytes() == allowed && kind.is_dir()),
         Err(errno) => matches!(errno, Errno::NOENT | Errno::NOTDIR | Errno::LOOP),
     };
-    holds_at_most(top, b".git") && holds_at_most(&with(top, ".git"), b"")
+    holds_at_most(top, b".git") && holds_at_most(&top.with(".git"), b"")
 }
 
 /// The `.git` in `top`, if it has the `flag`.
 pub(super) fn flagged_git_dir(root: &Root, top: &RelPath, flag: &NameBuf) -> Option<Dir> {
-    let git_dir = root.dir().descend(&with(top, ".git")).ok()?;
+    let git_dir = root.dir().descend(&top.with(".git")).ok()?;
     git_dir.stat(flag.as_name()).is_ok().then_some(git_dir)
 }
 

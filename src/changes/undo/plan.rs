@@ -9,7 +9,7 @@ use super::{Provenance, Rewind, Span};
 use crate::changes::Change;
 use crate::changes::plan::{Author, KeptBy, Obstacle, Origin, Plan, Policy, Proof, Source, Step, Verdict};
 use crate::contain::door::Root;
-use crate::rules::guard::{RootSurvey, with};
+use crate::rules::guard::RootSurvey;
 use crate::rules::{RootConfig, RootKind};
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, RelPath};
@@ -81,7 +81,7 @@ impl Rewind {
         };
         Some(Source {
             dir: self.span.store.dir().clone(),
-            path: with(&RelPath::default(), &format!("{run}/{file}")),
+            path: RelPath::default().with(&format!("{run}/{file}")),
             proof: Proof::Private,
         })
     }

@@ -34,7 +34,6 @@ pub use explain::Explanation;
 pub use git::config::{ConfigJudge, MAX_CONFIG};
 pub use memory::GuardMemory;
 pub use modes::{AccessChange, harmless_mode, only_mode, rule_on_access};
-pub use renames::kind_of;
 pub use root_config::RootConfig;
 pub use root_kind::RootKind;
 pub use survey::{NewPlaces, PlannedFile, RootSurvey, guarded_location};

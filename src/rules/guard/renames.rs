@@ -1,7 +1,5 @@
 //! What the rules say to a rename. What could not be removed here and made there cannot be moved either.
 
-use rustix::fs::FileType;
-
 use super::actions::refuse;
 use super::modes::OTHERS_WRITE;
 use super::{RuleGuard, may_hold_clone, ruling};
@@ -111,8 +109,4 @@ impl RuleGuard {
 
 fn is_config(ruling: &Ruling) -> bool {
     ruling.restriction == Restriction::GitConfig
-}
-
-pub fn kind_of(file_type: FileType) -> Kind {
-    Kind::of(file_type)
 }

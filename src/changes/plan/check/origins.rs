@@ -15,7 +15,7 @@ use crate::changes::plan::{Origin, Policy, Source, Step};
 use crate::changes::{Change, Item};
 use crate::contain::door::{Visit, is_acl, walk};
 use crate::contain::link;
-use crate::rules::guard::{self, AccessChange, MAX_CONFIG, RootSurvey, kind_of};
+use crate::rules::guard::{self, AccessChange, MAX_CONFIG, RootSurvey};
 use crate::rules::{ConfigPast, Restriction, Rule, RuleSet, Rules, Site, check_git_config};
 use crate::sys::backing::Kind;
 use crate::sys::failure::{Failure, Outcome};
@@ -132,7 +132,7 @@ impl<'a> Origins<'a> {
                 name,
                 file_type,
             } => {
-                let (below, kind) = (path.join(name), kind_of(file_type));
+                let (below, kind) = (path.join(name), Kind::of(file_type));
                 let text = (kind == Kind::Link).then(|| dir.read_link(name));
                 let text = text.transpose().map_err(unreadable)?;
                 check(&now_at.concat(&below), &then.at.concat(&below), kind, text.as_deref())

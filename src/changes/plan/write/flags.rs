@@ -8,7 +8,6 @@ use super::{Task, Writer, Written, stopped_at};
 use crate::changes::Item;
 use crate::changes::plan::clones::{Clones, flagged_git_dir, is_vacant};
 use crate::contain::door::Unguarded;
-use crate::rules::guard::with;
 use crate::sys::path::{NameBuf, RelPath};
 
 impl Writer<'_> {
@@ -20,7 +19,7 @@ impl Writer<'_> {
         };
         for top in tops {
             let mut path = RelPath::default();
-            for name in with(top, ".git").names() {
+            for name in top.with(".git").names() {
                 path.push(name);
                 if let Ok(index) = tasks.binary_search_by(|task| task.path.cmp(&path))
                     && tasks[index].new.is_some_and(Item::is_dir)
@@ -43,7 +42,7 @@ impl Writer<'_> {
         if !is_vacant(self.root, top) {
             return Err(Errno::STALE);
         }
-        let git_dir = self.root.dir().descend(&with(top, ".git"))?;
+        let git_dir = self.root.dir().descend(&top.with(".git"))?;
         git_dir.make_node(flag.as_name(), FileType::RegularFile, 0o600)?;
         git_dir.sync()
     }

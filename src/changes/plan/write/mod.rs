@@ -18,7 +18,6 @@ use super::{CheckedPlan, Plan, Step};
 use crate::changes::Item;
 use crate::contain::door::{Dir, Root, Serial, Unguarded};
 use crate::rules::PRIVATE_PREFIX;
-use crate::rules::guard::with;
 use crate::sys::backing::Identity;
 use crate::sys::path::{Name, RelPath, Subtrees, ancestors};
 use crate::sys::privilege::is_privileged;
@@ -155,7 +154,7 @@ impl Writer<'_> {
     /// first, since refs and logs name them. `HEAD` and the index come last, since they name branches too.
     fn in_git_order<'t>(&self, tasks: &'t [Task<'t>], done: &HashSet<RelPath>) -> Vec<&'t Task<'t>> {
         let git_dirs = &self.plan.git_dirs;
-        let objects: Subtrees = git_dirs.iter().map(|dir| with(dir, "objects")).collect();
+        let objects: Subtrees = git_dirs.iter().map(|dir| dir.with("objects")).collect();
         let mut rest = Vec::from_iter(tasks.iter().filter(|task| !done.contains(task.path)));
         rest.sort_by_cached_key(|task| {
             let is_file = task.new.is_some_and(|new| !new.is_dir());
