@@ -7,6 +7,7 @@
 //! - A [`store::Store`] is a versioned, locked directory outside the root, in which a feature keeps its data.
 //! - A [`plan::Plan`] lists changes with who wrote each. `apply`, `held accept` and `undo` can write to the root only a
 //!   plan that has passed its check.
+//! - [`trees`] copies and removes files and whole trees.
 //! - [`diff`] prints changes, as a patch or as a list.
 //!
 //! This folder may read the root, and write to its stores. It takes rules as plain data, and reads no options.

@@ -1,6 +1,10 @@
 //! The volume plugin, for Docker and Podman.
 //!
 //! The plugin only keeps the books. Each mounted volume has an ordinary daemon of its own, which outlives it.
+//!
+//! `server` takes HTTP requests on a socket, `protocol` reads them as calls, and the [`Driver`] carries each out. That
+//! checks a volume's root against the directories that the plugin may mirror (`roots`), starts and stops daemons
+//! (`mounts`), and records the volumes in `volumes.json` (`store`). It writes only its socket and its state directory.
 
 mod driver;
 mod mounts;

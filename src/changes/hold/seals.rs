@@ -44,9 +44,10 @@ impl HeldFiles {
         let Some(id) = entry.file.as_ref().filter(|id| self.differs_from_seal(id)) else {
             return false;
         };
-        // A caller may have opened it since its seal was read. Under the lock no seal comes or goes.
+        // A caller may have unsealed it and written to it since the seal was read. So look again under the store's lock,
+        // without which no seal comes or goes.
         let _writing = self.write();
-        // And one mount may have sealed it just as another was opening it.
+        // One mount may also have sealed it just as a caller of another was opening it for writing.
         self.differs_from_seal(id) && !self.is_being_written(entry)
     }
 
@@ -54,7 +55,7 @@ impl HeldFiles {
         let (Some(seal), Ok((object, stat))) = (self.seal_of(id), self.file(id)) else {
             return false;
         };
-        // Under its other name it can be written without the store's knowledge.
+        // A file with a second name can be written under that, without losing its seal. So the seal says nothing.
         if stat.nlink > 1 || self.found_intact.lock().get(id) == Some(&stat.stamp()) {
             return false;
         }

@@ -25,9 +25,10 @@ impl Overlay {
     }
 
     fn held_store(&self) -> Outcome<Option<HeldFiles>> {
-        self.has_held()
-            .then(|| HeldFiles::open(&held_dir(self.store.path())))
-            .transpose()
+        if !self.has_held() {
+            return Ok(None);
+        }
+        HeldFiles::open(&held_dir(self.store.path())).map(Some)
     }
 
     pub fn held_paths(&self, selection: &Selection) -> Outcome<Vec<RelPath>> {
@@ -43,7 +44,8 @@ impl Overlay {
     pub fn held_note(&self, selection: &Selection) -> Outcome<Option<String>> {
         let paths = self.held_paths(selection)?;
         Ok(paths.first().map(|first| {
-            let (count, first) = (counted(paths.len(), "change"), Escaped(first.bytes()));
+            let count = counted(paths.len(), "change");
+            let first = Escaped(first.bytes());
             format!("held besides: {count} to guarded files, such as {first}; after apply, rootbound held reviews that")
         }))
     }
@@ -51,9 +53,10 @@ impl Overlay {
     /// Moves the selected held changes to the root's store. Returns what to tell the user, if there were any. With
     /// `force` they replace those that wait there for the same paths.
     pub fn hand_on_held(&self, selection: &Selection, config: RootConfig, force: bool) -> Outcome<Option<String>> {
-        let (Some(own), false) = (self.held_store()?, self.held_paths(selection)?.is_empty()) else {
+        let Some(own) = self.held_store()? else { return Ok(None) };
+        if self.held_paths(selection)?.is_empty() {
             return Ok(None);
-        };
+        }
         let root = self.root.path();
         let store = HeldFiles::open_or_make(&RootStores::of(&self.root)?.held(), root)?;
         let review = HeldReview::new(self.root.clone(), store, config)?;
@@ -66,15 +69,15 @@ impl Overlay {
             let remedy = "accept or drop that with rootbound held and apply again, or replace it with --force";
             return Err(Failure::new(Exit::Findings, message).remedy(remedy));
         }
-        let (waiting, how) = (review.changes(&[])?.len(), review.holding.how_to_review());
+        let waiting = review.changes(&[])?.len();
+        let how = review.holding.how_to_review();
         Ok((waiting > 0).then(|| format!("held: {}; {how}", counted(waiting, "change"))))
     }
 
     /// Returns how many of the selected changes were held.
     pub fn discard_held(&self, selection: &Selection) -> Outcome<usize> {
-        let (count, Some(store)) = (self.held_paths(selection)?.len(), self.held_store()?) else {
-            return Ok(0);
-        };
+        let Some(store) = self.held_store()? else { return Ok(0) };
+        let count = self.held_paths(selection)?.len();
         store
             .forget(selection.paths())
             .or_failed("cannot drop the held changes")?;

@@ -5,8 +5,8 @@ use std::convert::Infallible;
 use rustix::fs::FileType;
 
 use super::judge::GIT_DIR;
-use super::store::name;
 use crate::changes::plan::remove_leftover;
+use crate::changes::store::name;
 use crate::contain::door::{Descent, Dir, Root, Visit, walk};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::path::{NameBuf, RelPath};
