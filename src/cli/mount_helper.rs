@@ -40,3 +40,37 @@ pub fn translate(args: Vec<OsString>) -> Outcome<Vec<OsString>> {
     line.extend(["--".into(), call.root, call.mountpoint]);
     Ok(line)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(words: &str) -> Vec<OsString> {
+        ["rootbound"]
+            .into_iter()
+            .chain(words.split(' '))
+            .map(OsString::from)
+            .collect()
+    }
+
+    #[test]
+    fn a_command_or_a_mistyped_one_is_not_taken_for_a_root() {
+        for words in [
+            "run -- cc -o a",
+            "help -o",
+            "umount -o",
+            "stauts",
+            "--help",
+            "-o ro /a /b",
+        ] {
+            assert!(!is_called(&line(words)), "{words}");
+        }
+        assert!(is_called(&line("/srv /mnt")) && is_called(&line("project mnt -o ro")));
+    }
+
+    #[test]
+    fn the_call_of_mount_becomes_the_mount_command() {
+        let translated = translate(line("/srv /mnt -o ro,hide=a")).unwrap();
+        assert_eq!(translated, line("mount --hide=a --read-only -- /srv /mnt"));
+    }
+}

@@ -6,8 +6,7 @@ use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use nix::unistd::getpgrp;
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 
 use super::report::ReportFile;
 use super::{held, output};
@@ -87,10 +86,9 @@ pub(super) fn start(
     Ok(ending.imitate())
 }
 
-/// Whether a question would be seen, and can be answered. A job in the background would be stopped by asking.
+/// Whether a question would be seen, and can be answered.
 fn has_a_user() -> bool {
-    let is_in_front = tcgetpgrp(stdin()).is_ok_and(|group| group.as_raw_pid() == getpgrp().as_raw());
-    is_in_front && stdout().is_terminal() && stderr().is_terminal()
+    sandbox::is_foreground(Some(stdin())) && stdout().is_terminal() && stderr().is_terminal()
 }
 
 /// `terminal` has the settings from before the command.

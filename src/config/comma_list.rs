@@ -2,7 +2,8 @@
 
 /// Splits at commas, and drops empty items. `\,` is a comma within an item; other backslashes are kept.
 pub fn split(mut list: &[u8]) -> Vec<Vec<u8>> {
-    let (mut items, mut item) = (Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut item = Vec::new();
     loop {
         list = match list {
             [b'\\', b',', rest @ ..] => {

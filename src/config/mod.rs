@@ -197,3 +197,6 @@ fn check(options: &MountOptions) -> Outcome {
     Rules::new(options.rules(), site).map_err(Failure::bad_input)?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

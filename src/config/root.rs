@@ -94,7 +94,8 @@ pub fn refuse_link_on_the_way(file: &Path, root: &Path) -> Outcome {
     let Some(link) = absolute.ancestors().find(is_link_in_root) else {
         return Ok(());
     };
-    let (file, link) = (Escaped::path(file), Escaped::path(link));
+    let file = Escaped::path(file);
+    let link = Escaped::path(link);
     let failure = Failure::bad_input(format!("cannot trust {file}: {link} is a symlink inside the root"));
     Err(failure.remedy("use the real file, by its real path"))
 }

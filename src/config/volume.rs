@@ -22,7 +22,8 @@ impl VolumeSpec {
     /// The daemon runs as root, for anyone who can use Docker. So only the options listed here pass, and none of them
     /// names a file on the host.
     pub fn new(options: &VolumeOptions) -> Outcome<Self> {
-        let (mut root, mut flags) = (None, Vec::new());
+        let mut root = None;
+        let mut flags = Vec::new();
         for (key, value) in options {
             match key.replace('_', "-").as_str() {
                 "root" => root = Some(PathBuf::from(value)),

@@ -66,6 +66,11 @@ pub fn mount(root: &Path, mountpoint: &Path, mut flags: KernelFlags) -> Outcome<
     })
 }
 
+/// Opens the top of a mount without asking its daemon. The mount then lives on also when it is detached.
+pub fn pin(mountpoint: &Path) -> rustix::io::Result<OwnedFd> {
+    rustix::fs::open(mountpoint, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+}
+
 /// A lazy unmount detaches the mount at once, and ends it when its last user is gone.
 pub fn unmount(mountpoint: &Path, lazy: bool) -> Outcome {
     let shown = Escaped::path(mountpoint);
@@ -99,13 +104,10 @@ fn fuse_options(flags: KernelFlags) -> String {
 
 fn mount_directly(root: &Path, mountpoint: &Path, flags: KernelFlags) -> rustix::io::Result<OwnedFd> {
     let device = rustix::fs::open("/dev/fuse", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
-    let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+    let uid = rustix::process::getuid().as_raw();
+    let gid = rustix::process::getgid().as_raw();
     // `rootmode` is the file type of the mount's top, in octal: a directory.
-    let data = format!(
-        "fd={},rootmode=40000,user_id={uid},group_id={gid}{}",
-        device.as_raw_fd(),
-        fuse_options(flags)
-    );
+    let data = format!("fd={},rootmode=40000,user_id={uid},group_id={gid}", device.as_raw_fd()) + &fuse_options(flags);
     let mut mount_flags = MountFlags::NOSUID | MountFlags::NODEV;
     mount_flags.set(MountFlags::RDONLY, flags.read_only);
     mount_flags.set(MountFlags::NOSYMFOLLOW, flags.no_follow);
@@ -119,11 +121,8 @@ fn mount_with_helper(root: &Path, mountpoint: &Path, flags: KernelFlags) -> Outc
     let access = if flags.read_only { "ro" } else { "rw" };
     let follow = if flags.no_follow { ",nosymfollow" } else { "" };
     let exec = if flags.no_exec { ",noexec" } else { "" };
-    let mut options = format!(
-        "{access},nosuid,nodev{follow}{exec}{},subtype=rootbound,fsname=",
-        fuse_options(flags)
-    )
-    .into_bytes();
+    let fuse = fuse_options(flags);
+    let mut options = format!("{access},nosuid,nodev{follow}{exec}{fuse},subtype=rootbound,fsname=").into_bytes();
     // The root's path is the last option. An unescaped comma in it would start another.
     for &byte in root.as_os_str().as_bytes() {
         options.extend(matches!(byte, b',' | b'\\').then_some(b'\\').into_iter().chain([byte]));

@@ -16,6 +16,7 @@ use rustix::io::Errno;
 use rustix::thread::CapabilitySet;
 
 use super::Frontend;
+use super::mounting::pin;
 use crate::daemon::control::registry::Record;
 use crate::fs::hooks::{Replay, Replayer};
 use crate::sys::backing::Kind;
@@ -80,10 +81,6 @@ impl Replayer for ReplayerProcess {
     }
 }
 
-fn pin(mountpoint: &Path) -> rustix::io::Result<OwnedFd> {
-    fs::open(mountpoint, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
-}
-
 /// A descriptor of the mount itself would make `umount` fail. So a child opens the mount's copy in a namespace of its
 /// own, and ends. That copy then has no mount point, and lives as long as the descriptor.
 fn private_copy(mountpoint: &Path) -> Outcome<OwnedFd> {
@@ -123,8 +120,9 @@ fn carry_out(mount: &OwnedFd, replay: &Replay) -> rustix::io::Result<()> {
     match replay {
         Replay::Find(path) => open_dir(mount, path).map(drop),
         Replay::List { paths, entries, dirs } => {
-            let (mut entries, mut dirs) = (*entries, *dirs);
-            // What is begun should not be cut short, so the second half is kept for that.
+            let mut entries = *entries;
+            let mut dirs = *dirs;
+            // A listing that is cut short fills no cache. So none is begun once half of the budget is spent.
             let half = entries / 2;
             for path in paths {
                 if entries < half {

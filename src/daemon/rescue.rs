@@ -9,8 +9,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{SigSet, Signal};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signalfd::SignalFd;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::OFlags;
 
@@ -35,15 +36,9 @@ impl DaemonWatch {
     pub fn new(socket: UnixStream) -> Self {
         // The kernel sends the parent-death signal when the thread that forked ends, even if others are stuck.
         let signals = SigSet::from(Signal::SIGUSR1);
-        let dying = signals
-            .thread_block()
-            .and_then(|()| nix::sys::prctl::set_pdeathsig(Signal::SIGUSR1));
-        Self {
-            socket,
-            dying: dying
-                .and_then(|()| SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC))
-                .ok(),
-        }
+        let armed = signals.thread_block().and_then(|()| set_pdeathsig(Signal::SIGUSR1));
+        let dying = armed.and_then(|()| wait::signals(signals)).ok();
+        Self { socket, dying }
     }
 
     /// The daemon's next order, or `None` once it is dying.

@@ -175,3 +175,34 @@ fn advice_on(text: &str) -> &'static str {
         "expected HOST[:PORT], such as example.com, *.example.com, db.example.com:5432, 10.0.0.0/24 or [fd00::1]:443"
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_published_port_is_one_that_a_server_in_the_sandbox_can_have() {
+        let parse = |text: &str| text.parse().ok().map(|it: Publication| (it.on_host, it.inside));
+        assert_eq!(parse("5173"), Some((5173, 5173)));
+        assert_eq!(parse("80:3000"), Some((80, 3000)));
+        for text in ["8080:80", "0:3000", "65536", "1:2:3000", ""] {
+            assert_eq!(parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_colons_of_an_address_start_a_port_only_after_brackets() {
+        let ports = |text: &str| text.parse::<HostRule>().unwrap().ports().to_vec();
+        assert_eq!(ports("fd00::1:443"), DEFAULT_PORTS);
+        assert_eq!(ports("[fd00::1]:8443"), [8443]);
+    }
+
+    #[test]
+    fn each_common_mistake_in_a_host_gets_its_own_advice() {
+        let advice = |text: &str| text.parse::<HostRule>().unwrap_err();
+        assert!(advice("https://a.test").contains("host alone"));
+        assert!(advice("a.test,b.test").contains("one host"));
+        assert!(advice("*").contains("--network public"));
+        assert!(advice("bücher.test").contains("xn--"));
+    }
+}

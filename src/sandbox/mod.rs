@@ -26,7 +26,7 @@ pub use network::{reached, run_broker};
 pub use processes::bubblewrap::{AS_BROKER, AS_INIT, INIT};
 pub use processes::init;
 pub use processes::named_run::{exec, stop};
-pub use processes::relay::Ending;
+pub use processes::relay::{Ending, is_foreground};
 pub use view::{kept_home, scratch};
 
 use crate::config::Config;
@@ -36,7 +36,7 @@ use crate::sys;
 use crate::sys::failure::{Context, Outcome};
 use ending::Watches;
 use network::BrokeredNetwork;
-use processes::bubblewrap::{Bubblewrap, SandboxNetwork};
+use processes::bubblewrap::Bubblewrap;
 use processes::confine;
 use processes::messages::{Invocation, Launch};
 use processes::named_run::TakenName;
@@ -61,7 +61,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let scratch = scratch::plan(&grants, config)?;
     let mut layout = Layout::plan(&grants, &home);
     let mode = run.network.mode();
-    let mut setup = UserSetup::new(&mut layout, &command[0], &run.env, mode);
+    let mut setup = UserSetup::new(&mut layout, &command[0], &run.env, mode.has_broker());
     environment::distrust_programs_in(&grants)?;
     let bubblewrap = Bubblewrap::find()?;
     let registry = Registry::open()?;
@@ -92,14 +92,9 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         scratch_in_use.push(place.bind(mounts[0].pin.as_fd(), &mut layout)?);
     }
     parent_dirs::make_read_only(&mut layout, kept.is_some());
-    let network = match &mut brokered {
-        Some(brokered) => {
-            brokered.attach_to(&registry, &mounts[0].record)?;
-            SandboxNetwork::Prepared(&brokered.namespace)
-        }
-        None if mode == NetworkMode::Host => SandboxNetwork::Host,
-        None => SandboxNetwork::Empty,
-    };
+    if let Some(brokered) = &mut brokered {
+        brokered.attach_to(&registry, &mounts[0].record)?;
+    }
     if mode == NetworkMode::Host && !confine::can_scope() {
         note(
             "this kernel cannot keep the host's abstract sockets from the command; Linux 6.12, --network public or --no-network can",
@@ -125,11 +120,12 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         files,
         streams: streams.numbers(),
     };
-    let sandbox = bubblewrap.start(&layout, &mounts, network, &launch, name.as_ref())?;
+    let network = brokered.as_ref().map(|brokered| &brokered.namespace);
+    let sandbox = bubblewrap.start(&layout, &mounts, mode, network, &launch, name.as_ref())?;
     streams.hand_over()?;
     // The sandbox has its own copies of the mounts now, so the host's can go.
     staging.detach();
-    let ended = relay.until_the_end(sandbox.channel());
+    let ended = relay.until_the_end(&sandbox.channel);
     drop(sandbox);
     drop(staging);
     let written = stream_files.finish();
@@ -154,3 +150,6 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     watches.finish(&mut finished, &registry, mounts, brokered, &note);
     Ok(finished)
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use nix::errno::ErrnoSentinel;
 use nix::sched::{CloneFlags, setns};
 use nix::sys::signal::{SigHandler, Signal};
 use nix::unistd::ForkResult;
@@ -32,17 +33,17 @@ pub fn close_inherited() -> io::Result<()> {
 /// For the child of a fork: closes every descriptor but `kept`, runs `work` and ends the process. `work` must use no
 /// other descriptor that was open before.
 pub(super) fn finish_with_only(kept: &[BorrowedFd<'_>], work: impl FnOnce() -> io::Result<()>) -> ! {
-    let outcome = ensure_one_thread()
-        .and_then(|()| open_descriptors())
-        .and_then(|numbers| {
-            for number in numbers.into_iter().filter(|&number| number > 2) {
-                if kept.iter().all(|fd| fd.as_raw_fd() != number) {
-                    // SAFETY: whatever owns the descriptor belongs to a caller, and this function never returns.
-                    unsafe { libc::close(number) };
-                }
+    let close_others = || {
+        ensure_one_thread()?;
+        for number in open_descriptors()? {
+            if number > 2 && kept.iter().all(|fd| fd.as_raw_fd() != number) {
+                // SAFETY: whatever owns the descriptor belongs to a caller, and this function never returns.
+                unsafe { libc::close(number) };
             }
-            work()
-        });
+        }
+        Ok(())
+    };
+    let outcome = close_others().and_then(|()| work());
     std::process::exit(outcome.is_err().into())
 }
 
@@ -106,15 +107,18 @@ fn take_lease(file: BorrowedFd<'_>, kind: libc::c_int) -> rustix::io::Result<boo
 /// `fcntl`, for the commands on leases.
 fn control(file: BorrowedFd<'_>, command: libc::c_int, number: libc::c_int) -> rustix::io::Result<libc::c_int> {
     // SAFETY: these commands take a number, and touch no memory.
-    match unsafe { libc::fcntl(file.as_raw_fd(), command, number) } {
-        -1 => Err(Errno::from_raw_os_error(nix::Error::last_raw())),
-        answer => Ok(answer),
-    }
+    checked(unsafe { libc::fcntl(file.as_raw_fd(), command, number) })
+}
+
+/// The C library reports a failure as -1, with the cause in `errno`.
+fn checked<T: ErrnoSentinel + PartialEq>(result: T) -> rustix::io::Result<T> {
+    nix::Error::result(result).map_err(|errno| Errno::from_raw_os_error(errno as i32))
 }
 
 /// Has `command` start in the namespace `network`, which belongs to the namespace `user`.
 pub fn start_in_network(command: &mut Command, user: BorrowedFd<'_>, network: BorrowedFd<'_>) -> io::Result<()> {
-    let (user, network) = (user.try_clone_to_owned()?, network.try_clone_to_owned()?);
+    let user = user.try_clone_to_owned()?;
+    let network = network.try_clone_to_owned()?;
     let join = move || {
         setns(&user, CloneFlags::CLONE_NEWUSER)?;
         Ok(setns(&network, CloneFlags::CLONE_NEWNET)?)
@@ -127,7 +131,7 @@ pub fn start_in_network(command: &mut Command, user: BorrowedFd<'_>, network: Bo
 /// The user namespace that `namespace` belongs to.
 pub fn owner_of_namespace(namespace: BorrowedFd<'_>) -> io::Result<OwnedFd> {
     // SAFETY: this request touches no memory.
-    let fd = nix::Error::result(unsafe { libc::ioctl(namespace.as_raw_fd(), libc::NS_GET_USERNS) })?;
+    let fd = checked(unsafe { libc::ioctl(namespace.as_raw_fd(), libc::NS_GET_USERNS) })?;
     // SAFETY: the kernel has just made this descriptor.
     Ok(unsafe { OwnedFd::from_raw_fd(fd) })
 }
@@ -170,9 +174,7 @@ pub fn open_regular(dir: BorrowedFd<'_>, path: &CStr, flags: OFlags, how: Resolv
             size_of_val(&open_how),
         )
     };
-    if fd < 0 {
-        return Err(Errno::from_raw_os_error(nix::Error::last_raw()));
-    }
+    let fd = checked(fd)?;
     // SAFETY: the kernel has just made this descriptor.
     Ok(unsafe { OwnedFd::from_raw_fd(fd as RawFd) })
 }
@@ -206,9 +208,7 @@ pub fn file_handle(fd: BorrowedFd<'_>) -> rustix::io::Result<Vec<u8>> {
                 libc::AT_EMPTY_PATH | flags,
             )
         };
-        if result < 0 {
-            return Err(Errno::from_raw_os_error(nix::Error::last_raw()));
-        }
+        checked(result)?;
         Ok(handle.bytes[..MAX_SIZE.min(handle.size as usize)].to_vec())
     };
     ask(AT_HANDLE_FID).or_else(|_| ask(0))
@@ -219,27 +219,107 @@ pub fn restrict_mount(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> rust
     let private = rustix::mount::MountPropagationFlags::PRIVATE;
     // The fields of `struct mount_attr`: attributes to set, attributes to clear, propagation and user namespace.
     let change = [u64::from(attributes.bits()), 0, u64::from(private.bits()), 0];
-    let (fd, size) = (mount.as_raw_fd(), size_of_val(&change));
     // SAFETY: the path ends in a NUL, and `change` has the layout and the size of the kernel's structure.
     let result = unsafe {
         libc::syscall(
             libc::SYS_mount_setattr,
-            fd,
+            mount.as_raw_fd(),
             c"".as_ptr(),
             libc::AT_EMPTY_PATH,
             &change,
-            size,
+            size_of_val(&change),
         )
     };
-    if result < 0 {
-        Err(Errno::from_raw_os_error(nix::Error::last_raw()))
-    } else {
-        Ok(())
-    }
+    checked(result).map(drop)
 }
 
 /// Whether the kernel has what [`open_regular`] needs: it must know the flag, and refuse the directory `dir`.
 pub fn can_open_regular(dir: BorrowedFd<'_>) -> bool {
     let opened = open_regular(dir, c".", OFlags::RDONLY | OFlags::CLOEXEC, ResolveFlags::BENEATH);
     !matches!(opened, Ok(_) | Err(Errno::INVAL | Errno::TOOBIG | Errno::NOSYS))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use nix::sys::wait::{WaitStatus, waitpid};
+
+    use super::*;
+    use crate::sys::child::{self, CANNOT_START, Child};
+    use crate::sys::failure::Failure;
+
+    /// Whether `test` returns true in a copy of this process that has one thread, and none of the other tests' descriptors.
+    fn holds_with_one_thread(test: fn() -> bool) -> bool {
+        let mut command = Command::new("never-run");
+        let instead = move || finish_with_only(&[], || test().then_some(()).ok_or(io::ErrorKind::Other.into()));
+        // SAFETY: the tests make system calls and allocate, and the C library's fork leaves its allocator usable. They
+        // print nothing and do not read the environment, so they need no lock that another thread may have held.
+        unsafe { command.pre_exec(instead) };
+        command.status().unwrap().success()
+    }
+
+    #[test]
+    fn no_child_is_started_beside_another_thread() {
+        let started = std::thread::spawn(|| Child::start(CANNOT_START, |_| 0).err())
+            .join()
+            .unwrap();
+        assert_eq!(
+            started.unwrap().message,
+            "cannot start a process: the process has several threads"
+        );
+    }
+
+    #[test]
+    fn a_child_gives_back_its_descriptors_and_is_reaped() {
+        assert!(holds_with_one_thread(|| {
+            let opened = child::run(|| Ok(Vec::from_iter(File::open("/").map(OwnedFd::from))));
+            opened.is_ok_and(|fds| fds.len() == 1) && waitpid(None, None) == Err(nix::Error::ECHILD)
+        }));
+    }
+
+    #[test]
+    fn a_childs_failure_reaches_the_parent() {
+        assert!(holds_with_one_thread(|| {
+            child::run(|| Err(Failure::failed("its words"))).is_err_and(|failure| failure.message == "its words")
+        }));
+    }
+
+    #[test]
+    fn a_child_that_panics_ends_and_does_not_go_on_as_its_parent() {
+        assert!(holds_with_one_thread(|| {
+            let started =
+                std::panic::catch_unwind(|| Child::start(CANNOT_START, |_| std::panic::resume_unwind(Box::new(()))));
+            let Ok(Ok((child, channel))) = started else {
+                return false;
+            };
+            channel.receive::<()>().is_err() && matches!(waitpid(child.pid(), None), Ok(WaitStatus::Exited(_, 101)))
+        }));
+    }
+
+    #[test]
+    fn a_child_notices_when_its_parent_lets_go_of_the_channel() {
+        assert!(holds_with_one_thread(|| {
+            let started = Child::start(CANNOT_START, |parent| {
+                let is_closed = crate::sys::wait::for_input(parent, std::time::Duration::from_secs(5));
+                u8::from(!is_closed)
+            });
+            let Ok((child, channel)) = started else { return false };
+            drop(channel);
+            matches!(waitpid(child.pid(), None), Ok(WaitStatus::Exited(_, 0)))
+        }));
+    }
+
+    #[test]
+    fn a_child_has_only_the_descriptors_that_are_kept_for_it() {
+        assert!(holds_with_one_thread(|| {
+            let Ok((kept, other)) = io::pipe() else { return false };
+            let is_open = |number| std::fs::read_link(format!("/proc/self/fd/{number}")).is_ok();
+            let numbers = [kept.as_raw_fd(), other.as_raw_fd()];
+            let started = Child::start_with_only(CANNOT_START, &[kept.as_fd()], |parent| {
+                parent.send(&numbers.map(is_open))
+            });
+            started.is_ok_and(|(_, channel)| channel.receive().ok() == Some([true, false]))
+        }));
+    }
 }

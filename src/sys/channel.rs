@@ -62,7 +62,9 @@ impl Channel {
 
     /// The next message, and the descriptors that came with it.
     pub fn receive_with<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
-        let (mut line, mut fds, mut chunk) = (Vec::new(), Vec::new(), vec![0; CHUNK]);
+        let mut line = Vec::new();
+        let mut fds = Vec::new();
+        let mut chunk = vec![0; CHUNK];
         while !line.ends_with(b"\n") {
             // Look first, and take nothing beyond the newline. The next message then stays in the socket, where `poll`
             // can see it.

@@ -91,3 +91,23 @@ fn unescape(mut field: &[u8]) -> Vec<u8> {
         };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_read_past_its_optional_fields_with_its_escapes_undone() {
+        let text =
+            b"9 1 0:52 / /mnt/a\\040b ro,nosuid shared:1 master:2 - fuse.rootbound /srv/\\134x rw,allow_other\ncut\n";
+        let [mount] = &Vec::from_iter(listed_in(text))[..] else {
+            panic!("one line is whole")
+        };
+        assert_eq!(
+            [&mount.mountpoint, &mount.source],
+            [Path::new("/mnt/a b"), Path::new(r"/srv/\x")]
+        );
+        assert!(mount.is_rootbound() && mount.device == "0:52");
+        assert!(mount.has("ro") && mount.has("allow_other") && !mount.has("suid"));
+    }
+}

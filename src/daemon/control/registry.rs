@@ -1,8 +1,8 @@
 //! The user's private runtime directory, with a record, a control socket and a log for each mount.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +12,7 @@ use crate::config::PolicySource;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::mount_table::Mount;
 use crate::sys::path::{Escaped, exact_path};
+use crate::sys::storage::make_private_dir;
 
 pub const RECORD_VERSION: u32 = 1;
 
@@ -80,7 +81,7 @@ impl Registry {
         let remedy =
             |failure: Failure| failure.remedy("set ROOTBOUND_RUNTIME_DIR to a directory that only you can enter");
         let open = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+            make_private_dir(&path)?;
             let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
             File::options().read(true).custom_flags(flags).open(&path)
         };

@@ -86,7 +86,7 @@ impl Broker {
         let descriptors = sys::raise_descriptor_limit().saturating_sub(OWN_DESCRIPTORS);
         let broker: &'static Self = Box::leak(Box::new(Self {
             list: watch::Sender::new(setup.list),
-            upstream: Upstream::from_environment()?,
+            upstream: Upstream::new(|name| std::env::var_os(name))?,
             resolver: Resolver::default(),
             placeholders: Mutex::default(),
             socket_maker: SocketMaker(socket_maker.into()),

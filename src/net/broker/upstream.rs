@@ -1,6 +1,6 @@
 //! The user's own proxy, as the usual variables name it. The sandbox never sees its address or its login.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 
 use http_body_util::Empty;
@@ -29,21 +29,18 @@ pub struct Upstream(Matcher);
 pub struct UpstreamProxy(Box<Intercept>);
 
 impl Upstream {
-    pub fn from_environment() -> Outcome<Self> {
+    /// `variable` reads the environment.
+    pub fn new(variable: impl Fn(&str) -> Option<OsString>) -> Outcome<Self> {
         let [http, https, all, no] = PROXY_VARIABLES.map(|name| {
-            let mut values = [name.into(), name.to_uppercase()]
-                .into_iter()
-                .filter_map(std::env::var_os);
-            let value = values.find(|value| !value.is_empty()).unwrap_or_default();
-            // GNOME writes the first of these.
+            let value = variable(name).filter(|value| !value.is_empty());
+            let value = value.or_else(|| variable(&name.to_uppercase())).unwrap_or_default();
+            // GNOME writes `socks://` for SOCKS 5.
             value.to_string_lossy().trim().replace("socks://", "socks5://")
         });
         // A proxy that cannot be used must not be passed by in silence.
         for (name, value) in PROXY_VARIABLES.iter().zip([&http, &https, &all]) {
-            let parsed = Matcher::builder()
-                .all(value)
-                .build()
-                .intercept(&hyper::Uri::from_static("http://host"));
+            let matcher = Matcher::builder().all(value).build();
+            let parsed = matcher.intercept(&hyper::Uri::from_static("http://host"));
             let is_usable =
                 parsed.is_some_and(|it| matches!(it.uri().scheme_str(), Some("http" | "socks5" | "socks5h")));
             if !value.is_empty() && !is_usable {
@@ -54,14 +51,8 @@ impl Upstream {
         // As curl reads it, spaces separate too, and `*` covers addresses.
         let no = no.replace(' ', ",");
         let no = if no == "*" { "*,0.0.0.0/0,::/0" } else { &no };
-        Ok(Self(
-            Matcher::builder()
-                .http(http)
-                .https(https)
-                .all(all)
-                .no(no.to_owned())
-                .build(),
-        ))
+        let proxies = Matcher::builder().http(http).https(https).all(all);
+        Ok(Self(proxies.no(no.to_owned()).build()))
     }
 
     pub fn proxy_for(&self, destination: &Destination, purpose: Purpose) -> Option<UpstreamProxy> {
@@ -134,4 +125,43 @@ pub fn into_stream(upgraded: hyper::Result<Upgraded>) -> io::Result<(TcpStream, 
     let parts = upgraded.map_err(io::Error::other)?.downcast::<TokioIo<TcpStream>>();
     let parts = parts.map_err(|_| io::ErrorKind::InvalidData)?;
     Ok((parts.io.into_inner(), parts.read_buf))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn upstream(variables: &[(&str, &str)]) -> Outcome<Upstream> {
+        Upstream::new(|wanted| Some(variables.iter().find(|(name, _)| *name == wanted)?.1.into()))
+    }
+
+    fn is_proxied(upstream: &Upstream, target: &str, purpose: Purpose) -> bool {
+        let destination = Destination::of(&target.parse().unwrap()).unwrap();
+        upstream.proxy_for(&destination, purpose).is_some()
+    }
+
+    #[test]
+    fn a_proxy_that_cannot_be_used_is_an_error_that_does_not_show_its_login() {
+        let failure = upstream(&[("HTTPS_PROXY", "ftp://me:hunter2@proxy.test")])
+            .err()
+            .unwrap();
+        assert!(failure.message.starts_with("https_proxy names no proxy") && !failure.message.contains("hunter2"));
+    }
+
+    #[test]
+    fn the_loopback_and_the_hosts_in_no_proxy_are_reached_directly() {
+        let upstream = upstream(&[("all_proxy", "socks://proxy.test"), ("no_proxy", "a.test b.test")]).unwrap();
+        let targets = ["localhost:80", "a.test:80", "b.test:80", "c.test:80"];
+        assert_eq!(
+            targets.map(|it| is_proxied(&upstream, it, Purpose::Tunnel)),
+            [false, false, false, true]
+        );
+    }
+
+    #[test]
+    fn http_proxy_is_only_for_plain_requests() {
+        let upstream = upstream(&[("http_proxy", ""), ("HTTP_PROXY", "http://proxy.test")]).unwrap();
+        assert!(is_proxied(&upstream, "a.test:80", Purpose::Request));
+        assert!(!is_proxied(&upstream, "a.test:80", Purpose::Tunnel));
+    }
 }

@@ -63,3 +63,23 @@ fn names_in(dir: &mut rustix::fs::Dir) -> BTreeSet<OsString> {
     let names = entries.map(|entry| OsStr::from_bytes(entry.file_name().to_bytes()).to_owned());
     names.filter(|name| !name.as_bytes().starts_with(b".")).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TempRoot;
+
+    #[test]
+    fn new_names_without_a_dot_are_listed_up_to_a_limit() {
+        let dir = TempRoot::new();
+        dir.write("old", "");
+        let mut watches = [DiscardWatch::start(dir.path()).unwrap()];
+        dir.write(".cache/file", "");
+        assert_eq!(Discarded::find(&mut watches).note(), None);
+        for number in 10..32 {
+            dir.write(&format!("new{number}"), "");
+        }
+        let note = Discarded::find(&mut watches).note().unwrap();
+        assert!(note.contains("/new29\n  and 2 more\n  --add DIR"), "{note}");
+    }
+}

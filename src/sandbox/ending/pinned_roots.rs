@@ -41,3 +41,22 @@ impl PinnedRoots {
         self.0.iter().filter_map(sentence).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::tests::User;
+
+    #[test]
+    fn a_root_is_followed_when_another_takes_its_place() {
+        let user = User::new();
+        let pinned = PinnedRoots::pin(&user.grants("").unwrap()).unwrap();
+        assert!(pinned.moves().is_empty());
+        std::fs::rename(user.root.path(), user.path("moved")).unwrap();
+        std::fs::create_dir(user.root.path()).unwrap();
+        assert_eq!(pinned.path_of(user.root.path()), Some(user.path("moved")));
+        assert_eq!(pinned.moves().len(), 1);
+        std::fs::remove_dir(user.path("moved")).unwrap();
+        assert_eq!(pinned.path_of(user.root.path()), None);
+    }
+}

@@ -36,44 +36,30 @@ const NEEDED: [&str; 13] = [
     "/etc/resolv.conf",
 ];
 
-pub struct BrokerProcess(Sandbox);
-
-impl BrokerProcess {
-    /// `layout` is the command's, with its secrets covered.
-    pub fn start(
-        bubblewrap: &Bubblewrap,
-        layout: &Layout<'_>,
-        setup: &BrokerSetup,
-        channels: [OwnedFd; 3],
-    ) -> Outcome<Self> {
-        let view = view_beside(layout);
-        let (mut command, _) = bubblewrap.command(view.iter().map(|(path, shown)| (&**path, shown)), &[])?;
-        // Ctrl-C and Ctrl-Z are for the command.
-        command.process_group(0).stdout(Stdio::null()).arg("--new-session");
-        command.envs(std::env::vars_os().filter(|(name, _)| is_proxy_variable(name)));
-        // With a search domain, an allowed name that does not exist would be looked up as one that is not allowed. A
-        // proxy resolves such names itself, and its own may be a short one.
-        let has_proxy = command
-            .get_envs()
-            .any(|(name, _)| !name.eq_ignore_ascii_case("no_proxy"));
-        if !setup.list.is_public && !has_proxy {
-            command.env("LOCALDOMAIN", "");
-        }
-        let sandbox = Sandbox::spawn(command, crate::sandbox::AS_BROKER)?;
-        // If this fails, `wait_until_ready` says why.
-        let _ = sandbox
-            .channel()
-            .send_with(setup, &channels.each_ref().map(AsFd::as_fd));
-        Ok(Self(sandbox))
+/// `layout` is the command's, with its secrets covered.
+pub fn start(
+    bubblewrap: &Bubblewrap,
+    layout: &Layout<'_>,
+    setup: &BrokerSetup,
+    channels: [OwnedFd; 3],
+) -> Outcome<Sandbox> {
+    let view = view_beside(layout);
+    let (mut command, _) = bubblewrap.command(view.iter().map(|(path, shown)| (&**path, shown)), &[])?;
+    // Ctrl-C and Ctrl-Z are for the command.
+    command.process_group(0).stdout(Stdio::null()).arg("--new-session");
+    command.envs(std::env::vars_os().filter(|(name, _)| is_proxy_variable(name)));
+    // With a search domain, an allowed name that does not exist would be looked up as one that is not allowed. A
+    // proxy resolves such names itself, and its own may be a short one.
+    let has_proxy = command
+        .get_envs()
+        .any(|(name, _)| !name.eq_ignore_ascii_case("no_proxy"));
+    if !setup.list.is_public && !has_proxy {
+        command.env("LOCALDOMAIN", "");
     }
-
-    pub fn wait_until_ready(&mut self) -> Outcome {
-        self.0.wait_until_started()
-    }
-
-    pub fn stop(&self) {
-        self.0.channel().close();
-    }
+    let sandbox = Sandbox::spawn(command, crate::sandbox::AS_BROKER)?;
+    // If this fails, `wait_until_started` says why.
+    let _ = sandbox.channel.send_with(setup, &channels.each_ref().map(AsFd::as_fd));
+    Ok(sandbox)
 }
 
 fn view_beside(layout: &Layout<'_>) -> BTreeMap<PathBuf, Shown> {

@@ -19,18 +19,17 @@ use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::control::{self, Ask};
 use crate::net::inside::{NetworkNamespace, SocketMaker};
 use crate::net::{BrokerSetup, HostList, HostRule, NetworkMode, ReachedHosts};
-use crate::sandbox::processes::bubblewrap::Bubblewrap;
+use crate::sandbox::processes::bubblewrap::{Bubblewrap, Sandbox};
 use crate::sandbox::settings::environment::Environment;
 use crate::sandbox::view::layout::Layout;
 use crate::sys::Channel;
 use crate::sys::child::Child;
 use crate::sys::failure::{Context, Outcome};
-use broker_process::BrokerProcess;
 
 /// The broker and the socket maker of a run. Dropping this ends both.
 pub struct BrokeredNetwork {
     pub namespace: NetworkNamespace,
-    broker: BrokerProcess,
+    broker: Sandbox,
     /// The daemon's ends of the broker's channels, until it has them.
     for_daemon: Vec<OwnedFd>,
     socket_maker: Child,
@@ -52,7 +51,7 @@ impl BrokeredNetwork {
         let (events, their_events) = Channel::pair()?;
         let (reloads, their_reloads) = Channel::pair()?;
         let channels = [socket_maker, their_events, their_reloads].map(OwnedFd::from);
-        let broker = BrokerProcess::start(bubblewrap, layout, &setup, channels)?;
+        let broker = broker_process::start(bubblewrap, layout, &setup, channels)?;
         Ok(Self {
             namespace,
             broker,
@@ -63,7 +62,7 @@ impl BrokeredNetwork {
 
     /// Returns once the broker serves, and the daemon of `root` keeps its log.
     pub fn attach_to(&mut self, registry: &Registry, root: &Record) -> Outcome {
-        self.broker.wait_until_ready()?;
+        self.broker.wait_until_started()?;
         let channels = std::mem::take(&mut self.for_daemon);
         let attached = Vec::from_iter(channels.iter().map(AsFd::as_fd));
         control::ask_with(registry, root, &Ask::AttachBroker, &attached)
@@ -71,7 +70,7 @@ impl BrokeredNetwork {
 
     /// Returns once every refusal is in the log, with the entries that a list would need for this run.
     pub fn finish(self, registry: &Registry, root: &Record, failures: &mut Vec<String>) -> BTreeSet<String> {
-        self.broker.stop();
+        self.broker.channel.close();
         let asked = control::ask::<Option<ReachedHosts>>(registry, root, &Ask::Hosts { at_end: true });
         // A daemon that has died is reported with its refusals.
         let reached = asked.ok().flatten().unwrap_or_default();
@@ -85,7 +84,7 @@ impl BrokeredNetwork {
 impl Drop for BrokeredNetwork {
     fn drop(&mut self) {
         // The socket maker ends when the broker does.
-        self.broker.stop();
+        self.broker.channel.close();
         self.socket_maker.wait();
     }
 }

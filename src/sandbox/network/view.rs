@@ -50,3 +50,15 @@ fn local_hosts(text: &str, own_name: &str) -> Vec<String> {
     }
     lines
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_loopbacks_names_stay_in_the_hosts_file() {
+        let text = "127.0.0.1 localhost\n10.0.0.5 database\n# 127.0.0.1 old\n::1 box# mine\n";
+        assert_eq!(local_hosts(text, "box"), ["127.0.0.1 localhost", "::1 box"]);
+        assert_eq!(local_hosts("10.0.0.5 box", "box"), ["127.0.1.1 box"]);
+    }
+}

@@ -14,6 +14,7 @@ use super::messages::Launch;
 use super::named_run::TakenName;
 use super::remounts;
 use super::staging::StagedMount;
+use crate::net::NetworkMode;
 use crate::net::inside::NetworkNamespace;
 use crate::sandbox::view::layout::{Layout, Shown};
 use crate::sys::failure::{Context, Failure, Outcome};
@@ -53,18 +54,10 @@ const NAMESPACE_SIGNS: [&str; 6] = [
 /// The path of the `bwrap` program.
 pub struct Bubblewrap(PathBuf);
 
-/// The network namespace that a sandbox gets.
-#[derive(Clone, Copy)]
-pub enum SandboxNetwork<'a> {
-    Host,
-    Empty,
-    Prepared(&'a NetworkNamespace),
-}
-
 /// A running sandbox, with the channel to its first process. Dropping it ends every process inside.
 pub struct Sandbox {
     bubblewrap: Child,
-    channel: Channel,
+    pub channel: Channel,
 }
 
 impl Bubblewrap {
@@ -75,23 +68,23 @@ impl Bubblewrap {
         })
     }
 
-    /// Returns once the sandbox holds the mounts and the command has started.
+    /// Returns once the sandbox holds the mounts and the command has started. Without a prepared `network` it gets an empty
+    /// one, unless `mode` asks for the host's.
     pub fn start(
         &self,
         layout: &Layout,
         mounts: &[StagedMount],
-        network: SandboxNetwork<'_>,
+        mode: NetworkMode,
+        network: Option<&NetworkNamespace>,
         launch: &Launch,
         name: Option<&TakenName>,
     ) -> Outcome<Sandbox> {
         let (mut command, _copies) = self.command(layout.iter(), mounts)?;
-        match network {
-            SandboxNetwork::Host => {}
-            SandboxNetwork::Empty => drop(command.arg("--unshare-net")),
-            SandboxNetwork::Prepared(NetworkNamespace { user, network }) => {
-                sys::start_in_network(&mut command, user.as_fd(), network.as_fd())
-                    .or_failed("cannot pass on the network")?;
-            }
+        if let Some(NetworkNamespace { user, network }) = network {
+            sys::start_in_network(&mut command, user.as_fd(), network.as_fd())
+                .or_failed("cannot pass on the network")?;
+        } else if mode != NetworkMode::Host {
+            command.arg("--unshare-net");
         }
         command.stdout(terminal());
         let mut sandbox = Sandbox::spawn(command, AS_INIT)?;
@@ -114,10 +107,8 @@ impl Bubblewrap {
         let program = std::env::current_exe().or_failed("cannot find this program's file")?;
         let mut command = Command::new(&self.0);
         command.env_clear().current_dir("/").args(ISOLATION);
-        command
-            .args(["--proc", "/proc", "--dev", "/dev", "--ro-bind"])
-            .arg(program)
-            .arg(INIT);
+        command.args(["--proc", "/proc", "--dev", "/dev"]);
+        command.arg("--ro-bind").arg(program).arg(INIT);
         // User 0 needs no capability to write the kernel's controls there, or to change their modes for the whole machine.
         if rustix::process::geteuid().is_root() {
             command.args(["--remount-ro", "/proc"]);
@@ -153,10 +144,6 @@ impl Sandbox {
 
     pub fn wait_until_started(&mut self) -> Outcome {
         self.channel.receive().unwrap_or_else(|_| Err(self.explain_failure()))
-    }
-
-    pub fn channel(&self) -> &Channel {
-        &self.channel
     }
 
     /// Turns what bubblewrap wrote to standard error into a failure, with a remedy that fits it.

@@ -15,7 +15,7 @@ use rustix::process::WaitOptions;
 use rustix::stdio;
 
 use super::messages::{InitReport, Invocation, Job, Order};
-use super::relay::{Ending, watch};
+use super::relay::Ending;
 use super::remounts::PLAIN_DEVICES;
 use crate::sys::child::Child;
 use crate::sys::failure::{Context, Exit, Outcome};
@@ -187,12 +187,12 @@ fn is_superseded(signal: Signal) -> bool {
         _ if stops.contains(signal) => Signal::SIGCONT.into(),
         _ => return false,
     };
-    watch(opposite).is_ok_and(|pending| wait::for_input(pending, Duration::ZERO))
+    wait::signals(opposite).is_ok_and(|pending| wait::for_input(pending, Duration::ZERO))
 }
 
 /// Discards the pending signals of `set`, and says whether there were any.
 fn take_pending(set: SigSet) -> bool {
-    watch(set).is_ok_and(|pending| pending.count() > 0)
+    wait::signals(set).is_ok_and(|pending| pending.count() > 0)
 }
 
 /// Makes `group` the foreground process group, if there is a terminal.

@@ -16,8 +16,7 @@ struct Abi {
     keyrings: &'static [u32],
 }
 
-#[cfg(any(target_arch = "x86_64", target_arch = "x86"))]
-const ABIS: &[Abi] = {
+const ABIS: &[Abi] = if cfg!(any(target_arch = "x86_64", target_arch = "x86")) {
     // The x32 ABI shares the architecture value of x86-64, and sets this bit in the numbers of its calls.
     const X32: u32 = 0x4000_0000;
     &[
@@ -32,27 +31,22 @@ const ABIS: &[Abi] = {
             keyrings: &[286, 287, 288],
         },
     ]
+} else if cfg!(any(target_arch = "aarch64", target_arch = "arm")) {
+    &[
+        Abi {
+            architecture: 0xc000_00b7,
+            ioctl: &[29],
+            keyrings: &[217, 218, 219],
+        },
+        Abi {
+            architecture: 0x4000_0028,
+            ioctl: &[54],
+            keyrings: &[309, 310, 311],
+        },
+    ]
+} else {
+    &[]
 };
-#[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
-const ABIS: &[Abi] = &[
-    Abi {
-        architecture: 0xc000_00b7,
-        ioctl: &[29],
-        keyrings: &[217, 218, 219],
-    },
-    Abi {
-        architecture: 0x4000_0028,
-        ioctl: &[54],
-        keyrings: &[309, 310, 311],
-    },
-];
-#[cfg(not(any(
-    target_arch = "x86_64",
-    target_arch = "x86",
-    target_arch = "aarch64",
-    target_arch = "arm"
-)))]
-const ABIS: &[Abi] = &[];
 
 /// Offsets in `struct seccomp_data`. The kernel ignores the upper half of an ioctl's request, so this does too.
 const NUMBER: u32 = 0;
@@ -101,11 +95,8 @@ pub fn can_scope() -> bool {
 /// kernel can.
 pub fn scope() -> Outcome {
     let Ok(ruleset) = scopes() else { return Ok(()) };
-    ruleset
-        .create()
-        .and_then(|ruleset| ruleset.restrict_self())
-        .map(drop)
-        .or_failed("cannot apply Landlock")
+    let restricted = ruleset.create().and_then(|ruleset| ruleset.restrict_self());
+    restricted.map(drop).or_failed("cannot apply Landlock")
 }
 
 fn scopes() -> Result<Ruleset, RulesetError> {

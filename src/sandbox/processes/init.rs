@@ -16,7 +16,7 @@ use rustix::process::DumpableBehavior;
 use super::command::{RunningCommand, has_children};
 use super::confine;
 use super::messages::{HomeContent, HomeFile, InitReport, Invocation, Launch, Request};
-use super::relay::{Ending, watch};
+use super::relay::Ending;
 use crate::sandbox::ending::discarded::{DiscardWatch, Discarded};
 use crate::sandbox::ending::leftover_git;
 use crate::sys::child::{CANNOT_START, Child};
@@ -110,7 +110,7 @@ impl<'a> Parent<'a> {
 
     /// Carries out the orders on the channel, and reports each stop of the command, until the command ends.
     fn supervise(&mut self) -> io::Result<Ending> {
-        let children = watch(Signal::SIGCHLD.into())?;
+        let children = wait::signals(Signal::SIGCHLD.into())?;
         let mut order = None;
         let ending = loop {
             children.read_signal()?;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
@@ -65,7 +65,7 @@ impl Drop for TakenName {
 
 /// Runs `command` to its end in the sandbox of the run `name`.
 pub fn exec(name: &ShortName, command: Vec<OsString>, variables: &[Variable]) -> Outcome<Ending> {
-    let channel = Channel::from(connect(&Registry::open()?, name)?);
+    let channel = connect(&Registry::open()?, name)?;
     let mut relay = Relay::new(Some(Job::Apart))?;
     let (streams, stream_files) = Streams::for_command()?;
     let request = Request::Exec(Invocation {
@@ -86,22 +86,19 @@ pub fn exec(name: &ShortName, command: Vec<OsString>, variables: &[Variable]) ->
 
 /// Ends the run `name`, and returns when it has written its report and let go of its mounts.
 pub fn stop(name: &ShortName, grace: Duration) -> Outcome {
-    let registry = Registry::open()?;
     // Init does not answer this connection. It passes it to `run`, where it is closed at the very end.
-    let mut socket = connect(&registry, name)?;
-    let channel = Channel::from(socket.try_clone().or_failed("cannot use the socket")?);
+    let channel = connect(&Registry::open()?, name)?;
     // A run that was suspended with Ctrl-Z could never finish. It made the socket, so it counts as the peer.
-    if let Some(run) = getsockopt(&socket, PeerCredentials).ok().filter(|peer| peer.pid() > 0) {
+    if let Some(run) = getsockopt(&channel, PeerCredentials).ok().filter(|peer| peer.pid() > 0) {
         let _ = kill(Pid::from_raw(run.pid()), Signal::SIGCONT);
     }
     // A failure means that the run has just ended by itself.
-    let _ = channel
-        .send(&Request::Stop { grace })
-        .and_then(|()| socket.read(&mut [0]));
+    let sent = channel.send(&Request::Stop { grace });
+    let _ = sent.and_then(|()| channel.receive::<()>());
     Ok(())
 }
 
-fn connect(registry: &Registry, name: &ShortName) -> Outcome<UnixStream> {
+fn connect(registry: &Registry, name: &ShortName) -> Outcome<Channel> {
     match UnixStream::connect(registry.socket_path(&format!("{PREFIX}{name}"))) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
             let failure = Failure::bad_input(format!("no run is named {name} in {}", Escaped::path(registry.path())));
@@ -109,6 +106,6 @@ fn connect(registry: &Registry, name: &ShortName) -> Outcome<UnixStream> {
                 "rootbound run --name {name} starts one, and rootbound status lists them"
             )))
         }
-        socket => socket.or_failed(format_args!("cannot reach the run {name}")),
+        socket => Ok(socket.or_failed(format_args!("cannot reach the run {name}"))?.into()),
     }
 }

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::process::ExitCode;
 
 use nix::sys::signal::{self, SigSet, Signal};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signalfd::SignalFd;
 use nix::unistd::Pid;
 use rustix::io::Errno;
 use rustix::process::{DumpableBehavior, getpid, test_kill_process_group};
@@ -81,26 +81,21 @@ impl Relay {
     /// Blocks the relayed signals, and decides which process group the command is to be in, unless `job` says.
     pub fn new(job: Option<Job>) -> Outcome<Self> {
         let set = SigSet::from_iter(RELAYED);
-        let signals = set
-            .thread_block()
-            .and_then(|()| watch(set))
-            .or_failed("cannot catch signals")?;
+        set.thread_block().or_failed("cannot catch signals")?;
+        let signals = wait::signals(set).or_failed("cannot catch signals")?;
         let terminal = File::open("/dev/tty").ok();
         // The command may take the terminal only if no other process of the job needs it. That is taken to be so when
         // `run` leads its process group, and neither its input nor its output is redirected.
         let is_whole_job =
             own_group() == Some(getpid()) && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-        let mut relay = Self {
+        let may_take_terminal = is_whole_job && is_foreground(terminal.as_ref());
+        Ok(Self {
             signals,
             terminal,
-            job: job.unwrap_or(Job::Shared),
+            job: job.unwrap_or(if may_take_terminal { Job::Own } else { Job::Shared }),
             told_to_stop: false,
             stoppers: Vec::new(),
-        };
-        if job.is_none() && is_whole_job && relay.is_foreground() {
-            relay.job = Job::Own;
-        }
-        Ok(relay)
+        })
     }
 
     pub fn job(&self) -> Job {
@@ -114,11 +109,9 @@ impl Relay {
             while let Some(received) = self.signals.read_signal()? {
                 let signal = received.ssi_signo as i32;
                 self.told_to_stop = signal == libc::SIGTSTP || (self.told_to_stop && signal != libc::SIGCONT);
+                let foreground = is_foreground(self.terminal.as_ref());
                 // If init has ended, its last message says how.
-                let _ = init.send(&Order::Deliver {
-                    signal,
-                    foreground: self.is_foreground(),
-                });
+                let _ = init.send(&Order::Deliver { signal, foreground });
             }
             if !has_message {
                 continue;
@@ -161,7 +154,7 @@ impl Relay {
         let resume = || Ok(signal::kill(Pid::this(), Signal::SIGCONT).map(|()| None)?);
         let stop = match (stop, self.job) {
             // The shell has brought the job to the foreground, and the terminal has yet to be handed on.
-            (Signal::SIGTTIN | Signal::SIGTTOU, Job::Own) if self.is_foreground() => return resume(),
+            (Signal::SIGTTIN | Signal::SIGTTOU, Job::Own) if is_foreground(self.terminal.as_ref()) => return resume(),
             // Without a shell to continue this process, whoever stopped the command is left to continue it.
             (Signal::SIGSTOP, Job::Shared | Job::Apart) => return Ok(None),
             (Signal::SIGSTOP, Job::Own) => Signal::SIGTSTP,
@@ -183,7 +176,7 @@ impl Relay {
         // If the report was out of date, reading the signal discards it. A SIGCONT would cancel it too, but would be
         // passed on to the command, which may by then have stopped again.
         if !is_stopped || newer.is_some() {
-            watch(stop.into())?.read_signal()?;
+            wait::signals(stop.into())?.read_signal()?;
             // The job has been continued, and raising the signal may have discarded the SIGCONT that said so.
             self.told_to_stop = false;
         }
@@ -194,7 +187,11 @@ impl Relay {
             return self.follow_stop(init, signal.try_into()?);
         }
         // An editor that suspends itself means its whole job, but can signal only inside the sandbox.
-        if self.job == Job::Shared && stop == Signal::SIGTSTP && !self.told_to_stop && self.is_foreground() {
+        if self.job == Job::Shared
+            && stop == Signal::SIGTSTP
+            && !self.told_to_stop
+            && is_foreground(self.terminal.as_ref())
+        {
             signal::kill(Pid::from_raw(0), stop)?;
         }
         // Unblocking lets the pending signal act. This process stops here, until it is continued.
@@ -204,20 +201,14 @@ impl Relay {
         // An orphaned process group does not stop, and nobody would continue the command's.
         if self.job == Job::Own { resume() } else { Ok(None) }
     }
+}
 
-    fn is_foreground(&self) -> bool {
-        self.terminal
-            .as_ref()
-            .is_some_and(|terminal| tcgetpgrp(terminal).is_ok_and(|group| Some(group) == own_group()))
-    }
+/// Whether this process's group has the terminal. A job in the background would be stopped by reading from it.
+pub fn is_foreground(terminal: Option<impl AsFd>) -> bool {
+    terminal.is_some_and(|terminal| tcgetpgrp(terminal).is_ok_and(|group| Some(group) == own_group()))
 }
 
 /// This process's group. That has no number if it began outside this pid namespace, which rustix's call does not allow for.
 fn own_group() -> Option<rustix::process::Pid> {
     rustix::process::Pid::from_raw(nix::unistd::getpgrp().as_raw())
-}
-
-/// Reads the signals of `set`, which must be blocked, without waiting.
-pub fn watch(set: SigSet) -> nix::Result<SignalFd> {
-    SignalFd::with_flags(&set, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)
 }

@@ -11,8 +11,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags};
-
 use crate::config::Config;
 use crate::daemon::control;
 use crate::daemon::control::registry::{Record, Registry};
@@ -79,12 +77,10 @@ impl Staging {
 
     /// Waits until every grant is served.
     pub fn mounts(&self) -> Outcome<Vec<StagedMount>> {
-        let records: Vec<Record> = self
-            .channel
-            .receive::<Outcome<_>>()
-            .or_failed("mounting ended unexpectedly")??;
+        let answer = self.channel.receive::<Outcome<Vec<Record>>>();
+        let records = answer.or_failed("mounting ended unexpectedly")??;
         let pin = |record: Record| {
-            let pin = rustix::fs::open(&record.mountpoint, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+            let pin = mounting::pin(&record.mountpoint);
             let daemon = wait::end_of_process(record.pid).or_failed("cannot find the daemon")?;
             Ok(StagedMount {
                 pin: pin.or_failed("cannot open the mount")?,
@@ -147,15 +143,9 @@ impl Stager<'_> {
 
     /// A new directory that only this user can enter, and that the sandbox will not see.
     fn make_place(&self) -> Outcome<PathBuf> {
-        let candidates = [
-            self.registry.path().into(),
-            std::env::temp_dir(),
-            "/tmp".into(),
-            "/dev/shm".into(),
-        ];
-        let real = candidates
-            .into_iter()
-            .filter_map(|dir: PathBuf| dir.canonicalize().ok());
+        let temporary = std::env::temp_dir();
+        let candidates = [self.registry.path(), &temporary, "/tmp".as_ref(), "/dev/shm".as_ref()];
+        let real = candidates.into_iter().filter_map(|dir| dir.canonicalize().ok());
         let mut builder = tempfile::Builder::new();
         builder
             .prefix("rootbound-run-")
@@ -180,17 +170,15 @@ impl Stager<'_> {
         if let Some(source) = &mut config.policy {
             source.sandbox = Some(place.to_string_lossy().into());
         }
-        let peers = grants
-            .iter()
-            .filter(|peer| peer.path != grant.path && peer.role != Role::Repository);
-        let repository = grants.iter().find(|other| other.role == Role::Repository);
+        let is_peer = |other: &&Grant| other.path != grant.path && other.role != Role::Repository;
+        let peers = grants.iter().filter(is_peer);
+        // Only the root can be a linked worktree.
+        let is_its_repository = |other: &&Grant| grant.role == Role::Root && other.role == Role::Repository;
         let scratch = self.scratch.iter().filter(|place| place.root == grant.path);
         let frontend = Frontend::Sandbox {
             run: self.run.into(),
             program: self.program.to_string_lossy().into(),
-            repository: repository
-                .filter(|_| grant.role == Role::Root)
-                .map(|it| it.path.clone()),
+            repository: grants.iter().find(is_its_repository).map(|it| it.path.clone()),
             peers: peers.flat_map(|peer| self.layout.names_of(&peer.path)).collect(),
             executables: self.layout.read_only_dirs(),
             scratch: scratch.map(|place| place.path.clone()).collect(),

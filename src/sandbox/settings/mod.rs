@@ -8,3 +8,6 @@ pub mod copies;
 pub mod environment;
 pub mod programs;
 pub mod setup;
+
+#[cfg(test)]
+mod tests;

@@ -8,7 +8,6 @@ use super::copies::{Available, Copier, FoundBy, SettingsFile};
 use super::environment::{self, Environment};
 use super::programs::Programs;
 use crate::config::Variable;
-use crate::net::NetworkMode;
 use crate::net::broker::is_proxy_variable;
 use crate::sandbox::network::show_broker;
 use crate::sandbox::processes::messages::{HomeContent, HomeFile};
@@ -26,14 +25,14 @@ pub struct UserSetup {
     /// The variables that hold a login, and stay behind.
     withheld: Vec<String>,
     programs: Programs,
-    network: NetworkMode,
+    has_broker: bool,
 }
 
 impl UserSetup {
     /// Call this before this process's own `PATH` is changed. It shows `command` and the user's other programs.
-    pub fn new(layout: &mut Layout<'_>, command: &OsStr, wanted: &[Variable], network: NetworkMode) -> Self {
+    pub fn new(layout: &mut Layout<'_>, command: &OsStr, wanted: &[Variable], has_broker: bool) -> Self {
         let (mut environment, mut withheld) = environment::inherited(layout.home);
-        if network.has_broker() {
+        if has_broker {
             // The broker uses the user's proxy, with its login.
             withheld.retain(|name| !is_proxy_variable(name.as_ref()));
             show_broker(layout, &mut environment);
@@ -51,7 +50,7 @@ impl UserSetup {
             wanted,
             withheld,
             programs,
-            network,
+            has_broker,
         }
     }
 
@@ -68,7 +67,7 @@ impl UserSetup {
         note: impl Fn(&str),
     ) -> (Environment, Vec<HomeFile>) {
         let available = Available {
-            has_broker: self.network.has_broker(),
+            has_broker: self.has_broker,
             has_ssh_agent: self.environment.contains_key(OsStr::new(SSH_AGENT)),
         };
         let mut copier = Copier::new(layout, &self.programs, available);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::grants::{Grants, Role};
+use super::grants::{Grants, Role, overlap};
 use super::home::Home;
 use crate::config::MountOptions;
 use crate::sys::path::Escaped;
@@ -41,9 +41,5 @@ pub fn of(grants: &Grants, home: &Home, options: &MountOptions) -> Vec<String> {
 }
 
 fn steers_the_host(dir: &Path, home: &Home) -> bool {
-    let Ok(inside) = dir.strip_prefix(&home.path) else {
-        return false;
-    };
-    let overlaps = |known: &&str| inside.starts_with(known) || Path::new(known).starts_with(inside);
-    RUN_FROM.iter().any(overlaps)
+    dir.starts_with(&home.path) && RUN_FROM.iter().any(|known| overlap(dir, &home.path.join(known)))
 }

@@ -319,6 +319,7 @@ fn contents_of(path: &Path) -> Option<String> {
     Some(format!("/{}/*", String::from_iter(escaped)))
 }
 
-fn overlap(a: &Path, b: &Path) -> bool {
+/// Whether one of the two lies at or beneath the other.
+pub fn overlap(a: &Path, b: &Path) -> bool {
     a.starts_with(b) || b.starts_with(a)
 }

@@ -19,3 +19,6 @@ pub mod scratch;
 pub mod sockets;
 pub mod ssh_config;
 pub mod worktree;
+
+#[cfg(test)]
+mod tests;

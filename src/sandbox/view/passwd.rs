@@ -25,3 +25,17 @@ fn with_home(passwd: &[u8], uid: u32) -> Vec<u8> {
         .flat_map(rewrite)
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_users_own_line_names_the_kept_home() {
+        let passwd = "root:x:0:0::/root:/bin/sh\nme:x:7:0::/home/me:/bin/sh\nbroken:7\n";
+        assert_eq!(
+            with_home(passwd.as_bytes(), 7),
+            passwd.replace("/home/me", HOME).as_bytes()
+        );
+    }
+}

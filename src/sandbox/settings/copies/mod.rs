@@ -142,3 +142,6 @@ impl<'a, 'b> Copier<'a, 'b> {
 fn is_listed(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
+
+#[cfg(test)]
+mod tests;
