@@ -12,7 +12,7 @@ use super::verdict::{self, Listing};
 use crate::changes::diff::{DiffEntry, tally};
 use crate::changes::exposed::still_exposed;
 use crate::changes::hold::on_host::{HeldReview, holding_root_around};
-use crate::changes::hold::{CANNOT_READ, HeldChange, HeldContents, ObeyedFiles, is_selected, lost_roots, move_stores};
+use crate::changes::hold::{CANNOT_READ, HeldChange, HeldContents, ObeyedFiles, lost_roots, move_stores};
 use crate::changes::overlay::see_past_modes;
 use crate::changes::plan::Blocked;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
@@ -20,7 +20,7 @@ use crate::daemon::control::registry::Registry;
 use crate::rules::check_pattern;
 use crate::rules::scan::Finding;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath, path_inside, real_directory, real_location, shell_word};
+use crate::sys::path::{Escaped, RelPath, Selection, path_inside, real_directory, real_location, shell_word};
 
 const OBEYED: &str = "it is in the root already, and your tools would come to run or obey it through these changes";
 const CANNOT_RECORD: &str = "cannot record the review";
@@ -90,11 +90,8 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
     if let Some(file) = &config.mount.policy {
         refuse_link_on_the_way(file, &root)?;
     }
-    let selected: Vec<_> = args
-        .paths
-        .iter()
-        .map(|path| path_inside(&root, path))
-        .collect::<Outcome<_>>()?;
+    let paths = args.paths.iter().map(|path| path_inside(&root, path));
+    let selected = Selection::new(paths.collect::<Outcome<_>>()?);
     if let Some(old) = &args.moved_from {
         for store in move_stores(&real_location(old)?, &root)? {
             let store = Escaped::path(&store);
@@ -115,10 +112,10 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
     see_past_modes();
     let changes = review.changes(&selected)?;
     refuse_unknown(&selected, &changes)?;
-    let (contents, entries) = (review.holding.contents(&changes), entries(&changes));
+    let (contents, entries) = (review.contents(&changes), entries(&changes));
     // This comes first, since a reader may stop at the first line. But a full disk must not keep the list from the user.
     let listed = match args.action {
-        HeldAction::List => review.holding.mark_listed(&selected, &changes),
+        HeldAction::List => review.mark_listed(&selected, &changes),
         _ => Ok(()),
     };
     if args.json && args.action != HeldAction::Diff {
@@ -131,18 +128,14 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
             .try_for_each(|entry| output::line(with_counts(&contents, entry)))?,
         HeldAction::Diff => show(&review, &changes, &selected, args.json)?,
         HeldAction::Accept => accept(&review, &changes, args.force)?,
-        HeldAction::Drop => review.holding.drop_changes(&selected, &changes).map_err(cannot_drop)?,
+        HeldAction::Drop => review.drop_changes(&selected, &changes).map_err(cannot_drop)?,
     }
-    if matches!(args.action, HeldAction::Accept | HeldAction::Drop) && selected.is_empty() {
-        review.holding.end_review().or_failed(CANNOT_RECORD)?;
+    if matches!(args.action, HeldAction::Accept | HeldAction::Drop) && selected.paths().is_empty() {
+        review.end_review().or_failed(CANNOT_RECORD)?;
     }
     match args.action {
         _ if changes.is_empty() => note_nothing(&root),
-        HeldAction::List => output::note(format_args!(
-            "held: {}; {}",
-            tally(&entries),
-            review.holding.how_to_review()
-        )),
+        HeldAction::List => output::note(format_args!("held: {}; {}", tally(&entries), review.how_to_review())),
         HeldAction::Drop => output::note(format_args!("dropped {}", tally(&entries))),
         HeldAction::Diff | HeldAction::Accept => {}
     }
@@ -152,12 +145,7 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
                 output::note(format_args!("warning: {}: {remark}", Escaped(change.path.bytes())));
             }
         }
-        for entry in review
-            .holding
-            .obeyed_through(&changes)
-            .or_failed(CANNOT_READ)?
-            .entries()
-        {
+        for entry in review.obeyed_through(&changes).or_failed(CANNOT_READ)?.entries() {
             output::note(format_args!("warning: {}: {OBEYED}", Escaped(entry.path.bytes())));
         }
     }
@@ -187,10 +175,10 @@ struct ShownChange {
 }
 
 /// Prints `changes`, which are all that is `selected`. From then on, only what was printed can be accepted.
-pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &[RelPath], json: bool) -> Outcome {
-    review.holding.begin_review(selected).or_failed(CANNOT_RECORD)?;
-    let contents = review.holding.contents(changes);
-    let obeyed = review.holding.obeyed_through(changes).or_failed(CANNOT_READ)?;
+pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &Selection, json: bool) -> Outcome {
+    review.begin_review(selected).or_failed(CANNOT_RECORD)?;
+    let contents = review.contents(changes);
+    let obeyed = review.obeyed_through(changes).or_failed(CANNOT_READ)?;
     let obeyed_lines = obeyed_comments(&obeyed)?;
     if json {
         let mut shown = Vec::new();
@@ -281,13 +269,9 @@ fn find_root(args: &HeldArgs) -> Outcome<PathBuf> {
 }
 
 /// A mistyped path must not look like one that has been dealt with.
-fn refuse_unknown(selected: &[RelPath], changes: &[HeldChange]) -> Outcome {
-    let is_held = |path: &RelPath| {
-        changes
-            .iter()
-            .any(|change| is_selected(std::slice::from_ref(path), &change.path))
-    };
-    match selected.iter().find(|path| !path.is_root() && !is_held(path)) {
+fn refuse_unknown(selected: &Selection, changes: &[HeldChange]) -> Outcome {
+    let is_held = |path: &RelPath| changes.iter().any(|change| change.path.starts_with(path));
+    match selected.paths().iter().find(|path| !path.is_root() && !is_held(path)) {
         None => Ok(()),
         Some(path) => Err(
             Failure::bad_input(format!("no change to {} is held", Escaped(path.bytes())))

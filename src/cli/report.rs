@@ -15,7 +15,7 @@ use crate::refusals::log::Event;
 use crate::sandbox::{Ending, Finished};
 use crate::sys;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
-use crate::sys::path::Escaped;
+use crate::sys::path::{Escaped, Selection};
 
 const VERSION: u32 = 1;
 
@@ -166,13 +166,13 @@ impl<'a> RunReport<'a> {
 }
 
 fn held_in(review: &HeldReview) -> Outcome<Vec<HeldInRoot>> {
-    let changes = review.changes(&[])?;
+    let changes = review.changes(&Selection::default())?;
     let entries = Vec::from_iter(changes.iter().map(HeldChange::entry));
     let in_root = |change| HeldInRoot {
         root: Escaped::path(review.root()).to_string(),
         change,
     };
-    Ok(as_json(&review.holding.contents(&changes), &entries)
+    Ok(as_json(&review.contents(&changes), &entries)
         .into_iter()
         .map(in_root)
         .collect())

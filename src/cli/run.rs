@@ -14,7 +14,7 @@ use crate::changes::hold::on_host::HeldReview;
 use crate::config::{Agent, Config, GivenFlags, MountOptions, RunOptions};
 use crate::sandbox;
 use crate::sys::failure::{Context, Outcome};
-use crate::sys::path::Escaped;
+use crate::sys::path::{Escaped, Selection};
 
 /// Run COMMAND in a sandbox that sees ROOT, contained, and little else
 ///
@@ -97,11 +97,11 @@ fn offer(review: &HeldReview, terminal: &Termios) -> Outcome {
     if !confirm(terminal, &question)? {
         return Ok(());
     }
-    let changes = review.changes(&[])?;
-    held::show(review, &changes, &[], false)?;
+    let changes = review.changes(&Selection::default())?;
+    held::show(review, &changes, &Selection::default(), false)?;
     if confirm(terminal, "accept these changes?")? {
         held::accept(review, &changes, false)?;
-        review.holding.end_review().or_failed("cannot record the review")?;
+        review.end_review().or_failed("cannot record the review")?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::changes::hold::Holding;
+use crate::changes::hold::View;
 use crate::contain::door::Access;
 use crate::contain::tree::NodeId;
 use crate::fs::hooks::{Habits, PathRules, StandIns};
@@ -33,15 +33,13 @@ impl PathRules for RuleGuard {
     }
 }
 
-impl StandIns for Holding {
+impl StandIns for View {
     fn may_appear_at(&self, path: &RelPath) -> bool {
         self.is_fleeting(path, Kind::File)
     }
 
     fn added_to(&self, dir: &RelPath) -> Result<Vec<NameBuf>> {
-        let mut names = self.names_with_entries(dir)?;
-        names.retain(|name| self.is_missing_on_host(&dir.join(name.as_name())));
-        Ok(names)
+        Ok(self.names_missing_on_host(dir)?)
     }
 }
 

@@ -66,7 +66,7 @@ impl Parts {
 
         // With `--hold`, callers see the root with their held changes in it, and the holder asks the rules.
         let (view, rules): (_, Arc<dyn Guard>) = match &holding {
-            Some(holding) => (Arc::new(holding.view()), holding.door_guard()),
+            Some(holding) => (Arc::new(holding.shown_root()), holding.door_guard()),
             None => (root.clone(), guard.clone()),
         };
         let door_guard = Arc::new(HostGuard {
@@ -83,7 +83,7 @@ impl Parts {
         let hooks = Hooks {
             rules: guard.clone(),
             habits: Box::new(GitHabits { is_overlay }),
-            stand_ins: holding.clone().map(|holding| holding as _),
+            stand_ins: holding.as_ref().map(|holding| holding.view.clone() as _),
             mappings: checkpoints.clone().map(|checkpoints| checkpoints as _),
         };
         let mirror = Mirror::new(access.clone(), tables, settings, hooks, journal.clone(), replayer)?;
@@ -100,7 +100,7 @@ impl Parts {
 
     /// Says what applies to `path`, without changing anything.
     pub fn explain(&self, path: &[u8]) -> Explanation {
-        let view = self.holding.as_deref().map(Holding::view);
+        let view = self.holding.as_deref().map(Holding::shown_root);
         let hides_links = self.mirror.settings().escaping_links == EscapingLinks::Hide;
         self.guard
             .explain(view.as_ref(), self.access.limits(), hides_links, path)

@@ -49,15 +49,46 @@ pub trait Contents {
     fn has_owners(&self) -> bool;
 }
 
-impl ChangeKind {
-    pub fn between(old: Option<&Item>, new: Option<&Item>) -> Self {
-        match (old, new) {
-            (None, _) => Self::Added,
-            (_, None) => Self::Deleted,
-            (Some(old), Some(new)) if old.stat.file_type == new.stat.file_type => Self::Changed,
-            _ => Self::Replaced,
+impl<'a> DiffEntry<'a> {
+    pub fn of(change: &'a PathChange) -> Self {
+        Self::between(change, &change.old, &change.new)
+    }
+
+    /// The entry for `change` if it leads from `old` to `new`, which may be its own two sides in either order.
+    pub fn between(change: &'a PathChange, old: &'a Option<Item>, new: &'a Option<Item>) -> Self {
+        let status = match (old, new) {
+            (None, _) => ChangeKind::Added,
+            (_, None) => ChangeKind::Deleted,
+            (Some(old), Some(new)) if old.stat.file_type == new.stat.file_type => ChangeKind::Changed,
+            _ => ChangeKind::Replaced,
+        };
+        Self {
+            status,
+            path: &change.path,
+            old: old.as_ref(),
+            new: new.as_ref(),
+            conflict: change.conflict,
         }
     }
+}
+
+/// Makes one entry of the two halves of each move. `moves` has the index of each addition, with that of its deletion.
+pub fn join_moves(
+    mut entries: Vec<DiffEntry<'_>>,
+    moves: impl IntoIterator<Item = (usize, usize)>,
+) -> Vec<DiffEntry<'_>> {
+    let mut is_joined = vec![false; entries.len()];
+    for (addition, deletion) in moves {
+        entries[addition] = DiffEntry {
+            status: ChangeKind::Renamed,
+            old: entries[deletion].old,
+            conflict: entries[addition].conflict.or(entries[deletion].conflict),
+            ..entries[addition]
+        };
+        is_joined[deletion] = true;
+    }
+    let left = entries.into_iter().zip(is_joined).filter(|(_, is_joined)| !is_joined);
+    left.map(|(entry, _)| entry).collect()
 }
 
 /// Such as `3 changes (2 added, 1 deleted)`.

@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
 use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
-use super::{HeldChange, HeldContents, Holding, ObeyedFiles, content};
+use super::{HeldChange, HeldContents, HeldReview, ObeyedFiles, content};
 use crate::changes::diff::Contents;
 use crate::changes::plan::{Author, Bookkeeping, CheckedPlan, Plan, Policy, Proof, Review, Source, Step, Verdict};
 use crate::sys::failure::{Context, Failure, Outcome};
@@ -20,15 +20,17 @@ pub const CANNOT_READ: &str = "cannot read the held changes";
 /// The verdict on some held changes, with what accepting them needs besides.
 pub struct Acceptance<'a> {
     pub verdict: Verdict,
-    holding: &'a Holding,
+    review: &'a HeldReview,
     /// Sorted by path.
     changes: &'a [HeldChange],
     obeyed: ObeyedFiles<'a>,
 }
 
-impl Holding {
+impl HeldReview {
     /// Checks everything, and writes nothing.
-    pub(super) fn check<'a>(&'a self, changes: &'a [HeldChange], policy: Policy) -> Outcome<Acceptance<'a>> {
+    pub fn check<'a>(&'a self, changes: &'a [HeldChange]) -> Outcome<Acceptance<'a>> {
+        let mut policy = Policy::new(&self.host.root, self.config.clone(), true);
+        policy.add_given(true)?;
         let obeyed = self.obeyed_through(changes).or_failed(CANNOT_READ)?;
         let contents = self.contents(changes);
         let steps: Result<_> = changes.iter().map(|change| self.step(change, &contents)).collect();
@@ -36,7 +38,7 @@ impl Holding {
         plan.shown = obeyed.shown().or_failed(CANNOT_READ)?;
         Ok(Acceptance {
             verdict: plan.check()?,
-            holding: self,
+            review: self,
             changes,
             obeyed,
         })
@@ -83,7 +85,7 @@ impl Holding {
         let (Some(entry), Some(content), Some(new)) = (&change.entry, &change.content, &change.new) else {
             return Ok(None);
         };
-        if entry.host == HostVersion::Earlier || self.held_as(&change.path, new.stat.kind()).is_none() {
+        if entry.host == HostVersion::Earlier || self.host.held_as(&change.path, new.stat.kind()).is_none() {
             return Ok(None);
         }
         // With this stamp, a secret is hidden again unless a caller goes on writing to it.
@@ -92,11 +94,11 @@ impl Holding {
             content: content.clone(),
             config: None,
         };
-        if let Some((object, stat)) = self.on_host(&change.path)?
+        if let Some((object, stat)) = self.host.find(&change.path)?
             && !entry.secret
             && Content::of(&object, &stat) == *content
         {
-            host = self.version_of(&change.path, &object, &stat);
+            host = self.host.version_of(&change.path, &object, &stat);
         }
         Ok(Some(HeldEntry { host, ..entry.clone() }))
     }
@@ -108,40 +110,40 @@ impl Acceptance<'_> {
         self.write_locked(plan)?;
         self.obeyed.confirm_unchanged()?;
         // If this fails, the next mount does it.
-        let _ = self.holding.tidy();
+        let _ = self.review.holding.tidy();
         Ok(())
     }
 
     fn write_locked(&self, plan: &CheckedPlan<'_>) -> Outcome {
-        let holding = self.holding;
+        let review = self.review;
         let failure = |path: &RelPath, cause: &str| {
             Failure::failed(format!("cannot accept {}: {cause}", Escaped(path.bytes())))
                 .remedy("nothing is lost: rootbound held lists what still waits")
         };
         // No mount moves a directory meanwhile, so each link lands at the depth that was checked.
-        let _serial = holding.serial.lock().or_failed("cannot lock the root")?;
-        let _editing = holding.entries.edit().or_failed("cannot lock the held changes")?;
+        let _serial = review.holding.serial.lock().or_failed("cannot lock the root")?;
+        let _editing = review.entries.edit().or_failed("cannot lock the held changes")?;
         for held in self.changes.iter().filter(|held| held.entry.is_some()) {
-            if holding.store.entry(&held.path).or_failed(CANNOT_READ)? != held.entry {
+            if review.store.entry(&held.path).or_failed(CANNOT_READ)? != held.entry {
                 return Err(failure(&held.path, "it has just changed"));
             }
         }
-        let written = plan.write(&holding.host.root, None, self);
+        let written = plan.write(&review.host.root, None, self);
         written.map_err(|stopped| failure(&stopped.path, &stopped.cause()))
     }
 }
 
 impl Bookkeeping for Acceptance<'_> {
     fn with_temporary_name(&self, path: &RelPath, work: &mut dyn FnMut(Name<'_>) -> Result<()>) -> Result<()> {
-        self.holding.entries.edit()?.staging(path, work)
+        self.review.entries.edit()?.staging(path, work)
     }
 
     fn landed(&self, path: &RelPath) -> Result<()> {
         let found = self.changes.binary_search_by(|held| held.path.cmp(path));
         let entry = self
-            .holding
+            .review
             .entry_once_landed(&self.changes[found.or(Err(Errno::NOENT))?])?;
         let steps = vec![LogStep::put(path, entry), LogStep::Unshown(StoredRelPath(path.clone()))];
-        self.holding.entries.edit()?.log.commit(steps)
+        self.review.entries.edit()?.log.commit(steps)
     }
 }

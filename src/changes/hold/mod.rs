@@ -9,10 +9,13 @@
 //! runs the original. If the host edits the hook meanwhile, the digest differs, so mounts show the host's file again and
 //! the review reports a conflict.
 //!
-//! [`Holding`] puts these parts together. Each row uses only those below it:
+//! [`Holding`] puts the parts together for a mount, and `HeldReview` uses them for the user's commands. Each row uses only
+//! those below it:
 //!
 //! ```text
-//! mount/    routes a caller's change       review, accept    what `rootbound held` shows and does
+//! inside a mount:   mount/ sends each change of a caller's to the root or to the store
+//! `rootbound held`: on_host, review, shown, obeyed, committed, accept, transfer
+//!
 //! harmless  lands what needs no review
 //! view      what mounts show at a path     tracked           secrets, as git's index has them
 //! entries   which entries apply            editing           changes entries, under the store's lock
@@ -49,36 +52,29 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustix::io::Result;
 
-pub use accept::{Acceptance, CANNOT_READ};
+pub use accept::CANNOT_READ;
 pub use obeyed::ObeyedFiles;
-pub use review::{HeldChange, HeldContents, is_selected};
+pub use review::{HeldChange, HeldContents};
 pub use store::HeldFiles;
 pub use transfer::{lost_roots, move_stores};
+pub use view::View;
 
-use crate::contain::door::{Dir, Guard, Make, Object, Root, Serial};
+use crate::contain::door::{Dir, Guard, Root, Serial};
 use crate::contain::link::Scope;
 use crate::git::GitPlaces;
 use crate::refusals::log::Journal;
-use crate::rules::HeldAs;
 use crate::rules::guard::RuleGuard;
-use crate::sys::backing::{Kind, Stat};
-use crate::sys::path::{NameBuf, RelPath};
+use crate::sys::path::RelPath;
 use crate::sys::storage::FileLock;
-use committed::Committed;
 use entries::Entries;
 use harmless::Harmless;
 use host::Host;
 use mount::{HoldingGuard, Router};
-use record::{FileId, HeldEntry, HostVersion};
-use store::Writing;
-use view::View;
+use on_host::HeldReview;
 
 pub struct Holding {
-    guard: Arc<RuleGuard>,
-    host: Arc<Host>,
-    store: Arc<HeldFiles>,
+    pub view: Arc<View>,
     entries: Entries,
-    view: Arc<View>,
     router: Arc<Router>,
     /// The root's lock, for what lands outside any request. It is taken before the store's lock.
     serial: Arc<Serial>,
@@ -119,8 +115,8 @@ impl Holding {
         };
         let view = Arc::new(View::new(&entries));
         let harmless = Arc::new(Harmless {
-            host: host.clone(),
-            store: store.clone(),
+            host,
+            store,
             entries: entries.clone(),
             view: view.clone(),
             serial: serial.clone(),
@@ -128,9 +124,6 @@ impl Holding {
         });
         let router = Arc::new(Router::new(harmless, journal));
         Ok(Self {
-            guard: host.guard.clone(),
-            host,
-            store,
             entries,
             view,
             router,
@@ -140,29 +133,29 @@ impl Holding {
     }
 
     /// The root as the callers of a holding mount find it.
-    pub fn view(&self) -> Root {
-        self.host.root.viewed_through(self.router.clone())
+    pub fn shown_root(&self) -> Root {
+        self.entries.host.root.viewed_through(self.router.clone())
     }
 
     /// What the door of a holding mount must ask in place of the rules.
     pub fn door_guard(&self) -> Arc<dyn Guard> {
         Arc::new(HoldingGuard {
-            rules: self.host.guard.clone(),
+            rules: self.entries.host.guard.clone(),
             router: self.router.clone(),
         })
     }
 
     pub fn store(&self) -> &HeldFiles {
-        &self.store
+        &self.entries.store
     }
 
     /// The directories in which it reads git's files.
     pub fn git_dirs(&self) -> impl Iterator<Item = &Dir> {
-        self.host.git_places.dirs()
+        self.entries.host.git_places.dirs()
     }
 
     pub fn how_to_review(&self) -> String {
-        self.host.guard.how_to_review()
+        self.entries.host.guard.how_to_review()
     }
 
     /// Call this before a mount serves its first request.
@@ -170,7 +163,7 @@ impl Holding {
         self.tidy()?;
         // Only `tidy` takes it exclusively, under this lock.
         let _editing = self.entries.edit()?;
-        *self.presence.lock() = Some(self.store.mark_in_use()?);
+        *self.presence.lock() = Some(self.store().mark_in_use()?);
         Ok(())
     }
 
@@ -185,68 +178,30 @@ impl Holding {
     fn tidy(&self) -> Result<()> {
         let _serial = self.serial.lock()?;
         let writing = self.entries.edit()?.log;
-        let Some(_unused) = self.store.lock_if_unused()? else {
+        let Some(_unused) = self.store().lock_if_unused()? else {
             return Ok(());
         };
-        for (path, _) in self.store.entries_beneath(&RelPath::default())? {
+        for (path, _) in self.store().entries_beneath(&RelPath::default())? {
             // If this fails, the entry waits for the next mount.
             let _ = self.router.harmless.land_if_harmless(&path);
-            if let Some(entry) = self.store.entry(&path)?
+            if let Some(entry) = self.store().entry(&path)?
                 && self.entries.is_needless(&path, &entry)
             {
                 writing.put(&path, None)?;
             }
         }
         // A full disk must not keep a mount from starting.
-        let _ = self.store.seal_the_rest();
+        let _ = self.store().seal_the_rest();
         writing.sweep()
     }
 
-    pub fn is_fleeting(&self, path: &RelPath, kind: Kind) -> bool {
-        self.view.is_fleeting(path, kind)
-    }
-
-    pub fn names_with_entries(&self, dir: &RelPath) -> Result<Vec<NameBuf>> {
-        self.view.names_with_entries(dir)
-    }
-
-    pub fn is_missing_on_host(&self, path: &RelPath) -> bool {
-        matches!(self.host.find(path), Ok(None))
-    }
-
-    pub fn differing_in_git(&self, before: Option<&str>) -> Vec<(RelPath, String)> {
-        let Entries { host, store } = &self.entries;
-        Committed { host, store }.differing_in_git(before)
-    }
-}
-
-/// Short ways to the parts, for a review.
-impl Holding {
-    fn held_as(&self, path: &RelPath, kind: Kind) -> Option<HeldAs> {
-        self.host.held_as(path, kind)
-    }
-
-    fn on_host(&self, path: &RelPath) -> Result<Option<(Object, Stat)>> {
-        self.host.find(path)
-    }
-
-    fn version_of(&self, path: &RelPath, object: &Object, stat: &Stat) -> HostVersion {
-        self.host.version_of(path, object, stat)
-    }
-
-    fn touch_parent(&self, path: &RelPath) {
-        self.host.touch_parent(path);
-    }
-
-    fn is_unchanged(&self, entry: &HeldEntry) -> bool {
-        self.store.is_unchanged(entry)
-    }
-
-    fn write(&self) -> Result<Writing<'_>> {
-        Ok(self.entries.edit()?.log)
-    }
-
-    fn hold_as(&self, path: &RelPath, entry: HeldEntry, make: Make<'_>) -> Result<FileId> {
-        self.entries.edit()?.hold_as(path, entry, make)
+    /// How many changes wait. This is cheaper than listing them, and changes nothing.
+    pub fn waiting(&self) -> Result<usize> {
+        let mut entries = self.store().entries_beneath(&RelPath::default())?;
+        entries.retain(|(path, entry)| {
+            let found = self.entries.host.find(path).ok().flatten();
+            self.entries.needs_review(path, entry, found.as_ref())
+        });
+        Ok(entries.len())
     }
 }

@@ -8,7 +8,7 @@ use rustix::io::{Errno, Result};
 
 use super::record::{Content, LogStep, StoredRelPath};
 use super::review::item;
-use super::{HeldChange, Holding};
+use super::{HeldChange, HeldReview};
 use crate::changes::diff::{ChangeKind, Contents, DiffEntry, Item, SourceLayer, Texts};
 use crate::changes::plan::{Proof, Source, planned_file};
 use crate::rules::guard::NewPlaces;
@@ -17,7 +17,7 @@ use crate::sys::path::{Escaped, RelPath};
 
 /// What the host's tools would come to run or obey through some held changes, besides the changes themselves.
 pub struct ObeyedFiles<'a> {
-    holding: &'a Holding,
+    review: &'a HeldReview,
     places: NewPlaces,
     /// Sorted by path.
     files: Vec<ObeyedFile>,
@@ -29,15 +29,15 @@ struct ObeyedFile {
     content: Content,
 }
 
-impl Holding {
+impl HeldReview {
     pub fn obeyed_through(&self, changes: &[HeldChange]) -> Result<ObeyedFiles<'_>> {
         let planned = changes.iter().map(|held| {
             let file = held.new.as_ref().map(|new| planned_file(new, self.source(held)));
             (held.path.clone(), file)
         });
-        let places = self.guard.survey().after(planned.collect()).new_places();
+        let places = self.host.guard.survey().after(planned.collect()).new_places();
         Ok(ObeyedFiles {
-            holding: self,
+            review: self,
             files: self.files_at(&places)?,
             places,
         })
@@ -46,7 +46,7 @@ impl Holding {
     fn files_at(&self, places: &NewPlaces) -> Result<Vec<ObeyedFile>> {
         let mut files = Vec::new();
         for path in places.files().keys() {
-            if let Some(found) = self.on_host(path)? {
+            if let Some(found) = self.host.find(path)? {
                 files.push(ObeyedFile {
                     item: item(SourceLayer::Root, path, &found)?,
                     content: Content::of(&found.0, &found.1),
@@ -72,12 +72,16 @@ impl ObeyedFiles<'_> {
     /// Records that the user has been shown them.
     pub fn mark_shown(&self) -> Result<()> {
         let shown = |it: &ObeyedFile| LogStep::Shown(StoredRelPath(it.item.at.clone()), Some(it.content.clone()));
-        self.holding.write()?.commit(self.files.iter().map(shown).collect())
+        self.review
+            .entries
+            .edit()?
+            .log
+            .commit(self.files.iter().map(shown).collect())
     }
 
     /// Those that `held diff` has shown as they are now. An error says why it could not show the content.
     pub(super) fn shown(&self) -> Result<HashMap<RelPath, std::result::Result<(), String>>> {
-        let shown = self.holding.store.table(|table| {
+        let shown = self.review.store.table(|table| {
             let was_shown = |file: &&ObeyedFile| {
                 let shown = table.shown.as_ref().and_then(|shown| shown.get(&file.item.at));
                 shown.and_then(Option::as_ref) == Some(&file.content)
@@ -91,8 +95,8 @@ impl ObeyedFiles<'_> {
     /// Call this once the changes have landed. No lock keeps callers from an ordinary file, so one may have written to it
     /// since the check.
     pub(super) fn confirm_unchanged(&self) -> Outcome {
-        self.holding.guard.survey().await_all_daemons();
-        let now = self.holding.files_at(&self.places);
+        self.review.host.guard.survey().await_all_daemons();
+        let now = self.review.files_at(&self.places);
         let now = now.map_err(|errno| Failure::failed(format!("cannot read what the changes point at: {errno}")))?;
         let is_as_checked = |now: &&ObeyedFile| self.content_at(&now.item.at) == Some(&now.content);
         let Some(changed) = now.iter().find(|now| !is_as_checked(now)) else {
@@ -114,14 +118,14 @@ impl Contents for ObeyedFiles<'_> {
         if new.is_some_and(Item::is_dir) {
             return Err("it cannot be listed".into());
         }
-        if new.is_some_and(|new| self.holding.guard.hides_hosts(&new.at, new.stat.kind())) {
+        if new.is_some_and(|new| self.review.host.guard.hides_hosts(&new.at, new.stat.kind())) {
             return Err("hidden".into());
         }
         Texts::read(None, new, |item, limit| {
             // A caller may have written to the file since it was looked at.
             let source = Source {
                 proof: Proof::Sha256(self.content_at(&item.at).ok_or(Errno::NOENT)?.sha256.clone()),
-                ..Source::of(self.holding.host.root.dir(), item)
+                ..Source::of(self.review.host.root.dir(), item)
             };
             Source::read(Some(&source), item, limit)
         })

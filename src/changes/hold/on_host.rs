@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::committed::Committed;
+use super::entries::Entries;
+use super::host::Host;
+use super::{HeldChange, HeldFiles, HeldPlaces, Holding};
 use crate::changes::exposed::still_exposed;
-use crate::changes::hold::{Acceptance, CANNOT_READ, HeldChange, HeldFiles, HeldPlaces, Holding};
-use crate::changes::plan::Policy;
 use crate::changes::store::RootStores;
 use crate::contain::door::{Root, Surroundings};
 use crate::git::GitPlaces;
@@ -14,15 +16,18 @@ use crate::rules::guard::RuleGuard;
 use crate::rules::scan::{Checker, Finding, Problem, run_bounded};
 use crate::rules::{Preset, RootConfig};
 use crate::sys::failure::{Context, Outcome};
-use crate::sys::path::{Escaped, RelPath, absolute_spelling};
+use crate::sys::path::{Escaped, RelPath, Selection, absolute_spelling};
 
 /// How long it may take to read the index and the last commit.
 const GIT_TIME: Duration = Duration::from_secs(30);
 
+/// `review` lists and drops the changes, `shown` remembers what the user has seen of them, and `accept` writes them.
 pub struct HeldReview {
-    pub holding: Holding,
-    root: Arc<Root>,
-    config: RootConfig,
+    pub(super) holding: Holding,
+    pub(super) host: Arc<Host>,
+    pub(super) store: Arc<HeldFiles>,
+    pub(super) entries: Entries,
+    pub(super) config: RootConfig,
 }
 
 impl HeldReview {
@@ -43,55 +48,48 @@ impl HeldReview {
         config.scope.root_is_mount = true;
 
         let what = format!("cannot read {}", Escaped::path(root.path()));
-        let guard = RuleGuard::new(
-            Arc::clone(&root),
-            config.surveyed_rules(true)?,
-            config.scope.clone(),
-            None,
-        );
-        let (guard, git) = (Arc::new(guard.or_failed(&what)?), whole_host()?);
+        let guard = RuleGuard::new(root.clone(), config.surveyed_rules(true)?, config.scope.clone(), None);
+        let guard = Arc::new(guard.or_failed(&what)?);
+        let git = whole_host()?;
         let holding = Holding::new(
-            Arc::clone(&root),
+            root,
             HeldPlaces { store, git },
             guard,
             config.scope.clone(),
             None,
             false,
         );
+        let holding = holding.or_failed(&what)?;
         Ok(Self {
-            holding: holding.or_failed(&what)?,
-            root,
+            host: holding.entries.host.clone(),
+            store: holding.entries.store.clone(),
+            entries: holding.entries.clone(),
+            holding,
             config,
         })
     }
 
     pub fn root(&self) -> &Path {
-        self.root.path()
+        self.host.root.path()
     }
 
-    /// Checks whether `changes` may be accepted.
-    pub fn check<'a>(&'a self, changes: &'a [HeldChange]) -> Outcome<Acceptance<'a>> {
-        let mut policy = Policy::new(&self.root, self.config.clone(), true);
-        policy.add_given(true)?;
-        self.holding.check(changes, policy)
-    }
-
-    pub fn changes(&self, selected: &[RelPath]) -> Outcome<Vec<HeldChange>> {
-        self.holding.changes(selected).or_failed(CANNOT_READ)
+    pub fn how_to_review(&self) -> String {
+        self.holding.how_to_review()
     }
 
     /// What `check` says of each change that waits.
     pub fn waiting(&self) -> Outcome<Vec<Finding>> {
         let how = self.holding.how_to_review();
         let held = |change: &HeldChange| finding(Problem::Held, &change.path, format!("a change to it is held; {how}"));
-        Ok(self.changes(&[])?.iter().map(held).collect())
+        Ok(self.changes(&Selection::default())?.iter().map(held).collect())
     }
 
     /// The guarded files that the host's git would change, except as the commit `before` had them. The process must have
     /// one thread.
     pub fn differing_in_git(&self, before: Option<&str>) -> Vec<Finding> {
         let work = || {
-            let differing = self.holding.differing_in_git(before).into_iter();
+            let Entries { host, store } = &self.entries;
+            let differing = Committed { host, store }.differing_in_git(before).into_iter();
             differing
                 .map(|(path, why)| finding(Problem::GuardedInGit, &path, why))
                 .collect()
@@ -105,11 +103,11 @@ impl HeldReview {
     /// The hidden files that the host's git would commit. The process must have one thread.
     pub fn exposed_secrets(&self) -> Outcome<Vec<Finding>> {
         let world = Surroundings {
-            root: &self.root,
+            root: &self.host.root,
             allowed: &self.config.allowed,
             guard: None,
         };
-        let exposed = still_exposed(self.root.path());
+        let exposed = still_exposed(self.root());
         let mut findings = Checker::new(&self.config.scope, world, &self.config.rules(false)?).run(exposed, || ());
         findings.retain(|finding| matches!(finding.kind, Problem::SecretInIndex | Problem::SecretNotIgnored));
         Ok(findings)

@@ -3,24 +3,24 @@
 use rustix::io::Result;
 
 use super::record::{HeldTable, LogStep, StoredRelPath};
-use super::{HeldChange, HeldFiles, Holding, is_selected};
-use crate::sys::path::RelPath;
+use super::{HeldChange, HeldFiles, HeldReview};
+use crate::sys::path::Selection;
 
-impl Holding {
+impl HeldReview {
     /// From now on, nothing that is `selected` lands unless `diff` has shown it. Call this before showing anything.
-    pub fn begin_review(&self, selected: &[RelPath]) -> Result<()> {
-        let writing = self.write()?;
+    pub fn begin_review(&self, selected: &Selection) -> Result<()> {
+        let writing = self.entries.edit()?.log;
         let mut steps = self.store.forget_review(selected)?;
         steps.push(LogStep::Reviewing(true));
         writing.commit(steps)
     }
 
     /// From now on, nothing lands unless it has been listed. `changes` are all that is `selected`.
-    pub fn mark_listed(&self, selected: &[RelPath], changes: &[HeldChange]) -> Result<()> {
-        let writing = self.write()?;
+    pub fn mark_listed(&self, selected: &Selection, changes: &[HeldChange]) -> Result<()> {
+        let writing = self.entries.edit()?.log;
         let steps = self.store.table(|table| {
             let mut listed = table.listed.clone().unwrap_or_default();
-            listed.retain(|path, _| !is_selected(selected, path));
+            listed.retain(|path, _| !selected.has(path));
             listed.extend(changes.iter().map(|it| (it.path.clone(), it.content.clone())));
             // A script may ask every second.
             if table.listed.as_ref() == Some(&listed) {
@@ -33,16 +33,16 @@ impl Holding {
 
     /// Call this when the user has accepted or dropped everything.
     pub fn end_review(&self) -> Result<()> {
-        self.write()?.commit(vec![LogStep::Reviewing(false)])
+        self.entries.edit()?.log.commit(vec![LogStep::Reviewing(false)])
     }
 }
 
 impl HeldFiles {
     /// The steps that take back what has been shown of the `selected` paths.
-    pub(super) fn forget_review(&self, selected: &[RelPath]) -> Result<Vec<LogStep>> {
+    pub(super) fn forget_review(&self, selected: &Selection) -> Result<Vec<LogStep>> {
         self.table(|table| {
             let seen = table.shown.iter().chain(&table.listed).flat_map(|seen| seen.keys());
-            seen.filter(|path| is_selected(selected, path))
+            seen.filter(|path| selected.has(path))
                 .map(|path| LogStep::Unshown(StoredRelPath(path.clone())))
                 .collect()
         })

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use rustix::io::Result;
 
 use super::record::{HeldEntry, LogStep};
-use super::review::is_selected;
-use super::{HeldFiles, Holding};
+use super::{HeldFiles, HeldReview};
 use crate::changes::store::{FormerRoot, FoundPlace, RootStores, Store, StoreKind, all_held};
 use crate::changes::trees;
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::{Escaped, RelPath, Selection};
 use crate::sys::storage::FileLock;
 
 /// Gives the root `new` the stores that it had at the path `old`, where it cannot find them by itself: it was copied to
@@ -118,14 +117,14 @@ pub fn lost_roots(root: &Path) -> Outcome<BTreeSet<PathBuf>> {
     Ok(paths)
 }
 
-impl Holding {
+impl HeldReview {
     /// Takes the `selected` changes out of `other`. Returns the paths that stay there, because another change waits at
     /// each of them here. With `force` those are replaced.
-    pub fn take_over(&self, other: &HeldFiles, selected: &[RelPath], force: bool) -> Result<Vec<RelPath>> {
+    pub fn take_over(&self, other: &HeldFiles, selected: &Selection, force: bool) -> Result<Vec<RelPath>> {
         let theirs = other.write()?;
         let mut left = Vec::new();
         for (path, entry) in other.entries_beneath(&RelPath::default())? {
-            if !is_selected(selected, &path) {
+            if !selected.has(&path) {
                 continue;
             }
             if !other.is_unchanged(&entry) && !self.adopt(other, &path, entry, force)? {
@@ -136,30 +135,33 @@ impl Holding {
         }
         drop(theirs);
         // The files that link a worktree to its repository need no review, but can land only now that it is in the root.
-        self.tidy().map(|()| left)
+        self.holding.tidy().map(|()| left)
     }
 
     /// False if another change is in the way.
     fn adopt(&self, other: &HeldFiles, path: &RelPath, entry: HeldEntry, force: bool) -> Result<bool> {
-        let writing = self.write()?;
-        if let Some(own) = self.store.entry(path)?.filter(|own| !force && !self.is_unchanged(own)) {
+        let editing = self.entries.edit()?;
+        if let Some(own) = self.store.entry(path)?
+            && !force
+            && !self.store.is_unchanged(&own)
+        {
             let own = self.store.content_of(&own);
             return Ok(own.is_ok() && own == other.content_of(&entry));
         }
         match &entry.file {
-            None => writing.put(path, Some(entry))?,
+            None => editing.log.put(path, Some(entry))?,
             Some(file) => {
                 let (held, stat) = other.file(file)?;
-                let copy = self.hold_as(path, entry.clone(), &mut |dir, name| {
+                let copy = editing.hold_as(path, entry.clone(), &mut |dir, name| {
                     trees::copy_file(&held, &stat, dir, name).map(drop)
                 })?;
                 // The copy of a damaged file is damaged too.
-                writing.commit(Vec::from_iter(
-                    other.seal_of(file).map(|seal| LogStep::Seal(copy, seal)),
-                ))?;
+                if let Some(seal) = other.seal_of(file) {
+                    editing.log.commit(vec![LogStep::Seal(copy, seal)])?;
+                }
             }
         }
-        self.touch_parent(path);
+        self.host.touch_parent(path);
         Ok(true)
     }
 }

@@ -28,7 +28,7 @@ pub(super) enum Showing {
     StandIn(FileId, Object, Stat),
 }
 
-pub(super) struct View {
+pub struct View {
     host: Arc<Host>,
     store: Arc<HeldFiles>,
     entries: Entries,
@@ -36,7 +36,7 @@ pub(super) struct View {
 }
 
 impl View {
-    pub fn new(entries: &Entries) -> Self {
+    pub(super) fn new(entries: &Entries) -> Self {
         Self {
             host: entries.host.clone(),
             store: entries.store.clone(),
@@ -46,7 +46,7 @@ impl View {
     }
 
     /// `found` is what the host has at `path`.
-    pub fn showing(&self, path: &RelPath, found: Option<&Stat>) -> Result<Showing> {
+    pub(super) fn showing(&self, path: &RelPath, found: Option<&Stat>) -> Result<Showing> {
         // This is all that holding costs an ordinary file.
         if found.is_none_or(|stat| stat.kind() != Kind::Dir) && !self.host.guard.may_hold(path) {
             return Ok(Showing::Host);
@@ -146,8 +146,15 @@ impl View {
         Ok(names)
     }
 
+    /// The names that the store may add to the host's listing of the directory `dir`.
+    pub fn names_missing_on_host(&self, dir: &RelPath) -> Result<Vec<NameBuf>> {
+        let mut names = self.names_with_entries(dir)?;
+        names.retain(|name| matches!(self.host.find(&dir.join(name.as_name())), Ok(None)));
+        Ok(names)
+    }
+
     /// The names in the directory `dir` for which the store has something.
-    pub fn names_with_entries(&self, dir: &RelPath) -> Result<Vec<NameBuf>> {
+    fn names_with_entries(&self, dir: &RelPath) -> Result<Vec<NameBuf>> {
         self.store.table(|table| {
             let children = table.beneath(dir).filter(|(path, _)| path.depth() == dir.depth() + 1);
             Vec::from_iter(children.filter_map(|(path, _)| path.names().next_back().map(Name::to_buf)))

@@ -60,7 +60,7 @@ impl Overlay {
         let root = self.root.path();
         let store = HeldFiles::open_or_make(&RootStores::of(&self.root)?.held(), root)?;
         let review = HeldReview::new(self.root.clone(), store, config)?;
-        let left = review.holding.take_over(&own, selection.paths(), force);
+        let left = review.take_over(&own, selection, force);
         if let Some(path) = left.or_failed("cannot hand on the held changes")?.first() {
             let message = format!(
                 "another change to {} is held for the root already",
@@ -69,8 +69,8 @@ impl Overlay {
             let remedy = "accept or drop that with rootbound held and apply again, or replace it with --force";
             return Err(Failure::new(Exit::Findings, message).remedy(remedy));
         }
-        let waiting = review.changes(&[])?.len();
-        let how = review.holding.how_to_review();
+        let waiting = review.changes(&Selection::default())?.len();
+        let how = review.how_to_review();
         Ok((waiting > 0).then(|| format!("held: {}; {how}", counted(waiting, "change"))))
     }
 
@@ -78,9 +78,7 @@ impl Overlay {
     pub fn discard_held(&self, selection: &Selection) -> Outcome<usize> {
         let Some(store) = self.held_store()? else { return Ok(0) };
         let count = self.held_paths(selection)?.len();
-        store
-            .forget(selection.paths())
-            .or_failed("cannot drop the held changes")?;
+        store.forget(selection).or_failed("cannot drop the held changes")?;
         Ok(count)
     }
 }

@@ -1,34 +1,14 @@
 //! An overlay's changes as a reader wants them, with each move as one entry.
 
-use foldhash::HashSet;
-
 use super::Overlay;
-use crate::changes::diff::{ChangeKind, Contents, DiffEntry, Item, PathChange, Texts};
+use crate::changes::diff::{Contents, DiffEntry, Item, PathChange, Texts, join_moves};
 
 impl Overlay {
     /// One entry for each change, except that a deletion which is half of a move goes into the entry of the addition.
     pub fn entries<'a>(&self, changes: impl IntoIterator<Item = &'a PathChange>) -> Vec<DiffEntry<'a>> {
         let changes = Vec::from_iter(changes);
-        let renames = self.renames(&changes);
-        let moved: HashSet<_> = renames.values().collect();
-        let entry = |(index, change): (usize, &'a PathChange)| {
-            let source = renames.get(&index).map(|&source| changes[source]);
-            let (old, new) = (source.unwrap_or(change).old.as_ref(), change.new.as_ref());
-            DiffEntry {
-                status: source.map_or(ChangeKind::between(old, new), |_| ChangeKind::Renamed),
-                path: &change.path,
-                old,
-                new,
-                conflict: change.conflict.or(source.and_then(|source| source.conflict)),
-            }
-        };
-        changes
-            .iter()
-            .copied()
-            .enumerate()
-            .filter(|(index, _)| !moved.contains(index))
-            .map(entry)
-            .collect()
+        let entries = changes.iter().copied().map(DiffEntry::of).collect();
+        join_moves(entries, self.renames(&changes))
     }
 }
 

@@ -11,7 +11,7 @@ use super::past::{NameIndex, ObjectIndex, PastObject, PastTree, TOP};
 use super::{Provenance, Rewind};
 use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer};
 use crate::changes::plan::Source;
-use crate::changes::undo::record::KeptState;
+use crate::changes::undo::record::{KeptFile, KeptState};
 use crate::contain::door::Object;
 use crate::sys::backing::{Identity, Kind, Stat, Version, sparse};
 use crate::sys::path::RelPath;
@@ -169,7 +169,7 @@ impl Comparison<'_> {
     }
 
     /// Whether the root's file `now` has the `size` bytes that were `kept`. What cannot be read differs.
-    fn equals_kept(&self, now: &Item, size: u64, kept: (u64, u64)) -> bool {
+    fn equals_kept(&self, now: &Item, size: u64, kept: KeptFile) -> bool {
         let in_root = Source::of(self.rewind.root.dir(), now);
         let compare = || sparse::are_equal([&in_root.open()?, &self.rewind.open_kept(kept)?], size);
         now.stat.size == size && compare() == Ok(true)
@@ -182,7 +182,7 @@ impl Comparison<'_> {
             return object.loses_edit.then_some(Conflict::Changed);
         }
         let stays_a_dir = now.is_dir() && then.is_some_and(Item::is_dir);
-        if self.past.own.contains(&now.at) || self.rewind.is_skipped(now) || stays_a_dir {
+        if self.past.made_by_run.contains(&now.at) || self.rewind.is_skipped(now) || stays_a_dir {
             None
         } else if self.past.changed_by_host.contains(&now.at) {
             Some(Conflict::Changed)
@@ -235,7 +235,7 @@ impl Rewind {
         origin.is_intact_at(&change.path) && now.has_attributes_of(then, self.privileged)
     }
 
-    pub(super) fn open_kept(&self, (run, file): (u64, u64)) -> Result<Object> {
+    pub(super) fn open_kept(&self, KeptFile { run, file }: KeptFile) -> Result<Object> {
         let kept = self.span.store.file(run, file)?;
         kept.open(&kept.stat()?, OFlags::RDONLY)
     }

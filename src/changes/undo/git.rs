@@ -61,7 +61,7 @@ impl Rewind {
         };
         let is_hosts = |path: &RelPath| match self.change_at(path) {
             Some(change) => change.conflict.is_some(),
-            None => !past.own.contains(path),
+            None => !past.made_by_run.contains(path),
         };
         let mut files = Vec::new();
         for (name, _) in top.names().unwrap_or_default() {

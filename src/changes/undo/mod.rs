@@ -1,7 +1,20 @@
-//! `changes` and `undo`: what the runs since a checkpoint have done to a root, and taking that back.
+//! `--undo`: records what each run does to a root, shows that, and takes it back.
 //!
-//! `span` picks the steps, and `replay` plays them backwards over the root as it is now. That gives the tree of the
-//! checkpoint, which `compare` turns into changes. `plan` has those checked, and `restore` writes them, as a run of its own.
+//! [`record`] works inside a mount, and explains runs, steps and checkpoints. All else here serves the user's commands
+//! `history`, `changes` and `undo`, and needs no mount:
+//!
+//! ```text
+//! the history ── span ─────▶ the steps since a checkpoint
+//! the root now ─ replay ───▶ the tree of the checkpoint (`past`), by playing those steps backwards
+//!                compare ──▶ a Rewind: the changes from now to then ─┬─ review, summary   list them
+//!                                                                    └─ plan, restore     check and write them
+//! ```
+//!
+//! For example, a run renames `a` to `b` and then writes to `b`. Backwards, the write gives the file under `b` the content
+//! that was kept, and the rename moves that name to `a`. Compared with the root, `b` must go, and `a` must come back with the
+//! kept content. If `b` is no longer as the run left it, the host has edited it, and that is a conflict.
+//!
+//! Only `restore` changes the root. It does so as a run of its own, so an `undo` can be undone.
 
 mod compare;
 mod git;
@@ -29,7 +42,7 @@ pub use summary::summary;
 use crate::changes::diff::{Item, PathChange};
 use crate::changes::plan::{Policy, parked_dirs};
 use crate::changes::store::{RootStores, state_dir};
-use crate::changes::undo::record::SkipList;
+use crate::changes::undo::record::{KeptFile, SkipList};
 use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::sys::failure::Outcome;
@@ -61,8 +74,8 @@ struct Provenance {
     now_at: Option<RelPath>,
     /// A name under which the root still has the very object, with the same content.
     survivor: Option<Item>,
-    /// The run and the file in which the content was kept.
-    kept: Option<(u64, u64)>,
+    /// Where the content was kept, if a run has opened the file for writing or removed it.
+    kept: Option<KeptFile>,
     /// The path that it had then, if that is known.
     kept_from: Option<RelPath>,
     /// The run that kept it, or its attributes.

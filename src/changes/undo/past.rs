@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use rustix::io::Errno;
 
 use crate::changes::diff::{Conflict, Item, SourceLayer, read_item};
-use crate::changes::undo::record::{KeptState, ObjectKey, SeenObject};
+use crate::changes::undo::record::{KeptFile, KeptState, ObjectKey, SeenObject};
 use crate::contain::door::Root;
 use crate::sys::backing::Version;
 use crate::sys::path::{Name, NameBuf, RelPath};
@@ -31,7 +31,7 @@ pub struct PastTree {
     /// Which object had each inode at the tree's moment. That may be another, since inode numbers are reused.
     pub by_key_then: HashMap<ObjectKey, ObjectIndex>,
     /// The paths of the root at which a run has made something, which the host has not changed since.
-    pub own: HashSet<RelPath>,
+    pub made_by_run: HashSet<RelPath>,
     /// The paths of the root at which the host has edited or replaced what a run left.
     pub changed_by_host: HashSet<RelPath>,
     pub unreadable: Vec<(RelPath, Errno)>,
@@ -55,8 +55,8 @@ pub struct PastObject {
     pub now: Option<Item>,
     /// What it was, if a run has changed or removed it since.
     pub then: Option<(Version, KeptState)>,
-    /// The run and the file in which its content was kept.
-    pub kept: Option<(u64, u64)>,
+    /// Where its content was kept.
+    pub kept: Option<KeptFile>,
     /// The path that it had when its content or its link text was kept, if that is known.
     pub kept_from: Option<RelPath>,
     /// The run that kept it then.
@@ -81,7 +81,7 @@ impl PastTree {
             objects: Vec::new(),
             by_key_now: HashMap::default(),
             by_key_then: HashMap::default(),
-            own: HashSet::default(),
+            made_by_run: HashSet::default(),
             changed_by_host: HashSet::default(),
             unreadable: Vec::new(),
         };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::record::KeptFile;
 use super::{Provenance, Rewind, Span};
 use crate::changes::Change;
 use crate::changes::plan::{Author, KeptBy, Obstacle, Origin, Plan, Policy, Proof, Source, Step, Verdict};
@@ -62,7 +63,7 @@ impl Rewind {
             survivor: found.survivor.clone(),
             kept_from: found.kept_from.clone(),
             kept_by: found.kept_by.and_then(|run| runs.get(&run).cloned()),
-            kept_at: found.kept.map(|(run, file)| format!("{store}/{run}/{file}")),
+            kept_at: found.kept.map(|KeptFile { run, file }| format!("{store}/{run}/{file}")),
             is_only_time: self.is_only_time(&change, found),
             is_moved_whole: (change.new.as_ref()).is_some_and(|then| self.is_moved_whole(&change.path, then, found)),
             replaces_whole: (change.old.as_ref()).is_some_and(|now| now.is_dir() && self.is_skipped(now)),
@@ -76,7 +77,7 @@ impl Rewind {
 
     /// Where the content of a regular file of the checkpoint is.
     pub(super) fn source(&self, origin: &Provenance) -> Option<Source> {
-        let Some((run, file)) = origin.kept else {
+        let Some(KeptFile { run, file }) = origin.kept else {
             return Some(Source::of(self.root.dir(), origin.survivor.as_ref()?));
         };
         Some(Source {
@@ -89,10 +90,10 @@ impl Rewind {
     /// Fails unless the store has all the content that is needed.
     fn check_store(&self) -> Outcome {
         for Change { path, new, .. } in &self.changes {
-            let (Some(then), Some((run, file))) = (new, self.origins[path].kept) else {
+            let (Some(then), Some(KeptFile { run, file })) = (new, self.origins[path].kept) else {
                 continue;
             };
-            let kept = self.open_kept((run, file)).and_then(|kept| kept.stat());
+            let kept = self.open_kept(KeptFile { run, file }).and_then(|kept| kept.stat());
             // A file that was being written when it was kept may have grown meanwhile.
             if !kept.is_ok_and(|kept| kept.size >= then.stat.size) {
                 let why = format!("it should hold what {} was", Escaped(path.bytes()));

@@ -10,7 +10,9 @@ use foldhash::{HashMap, HashSet};
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree};
 use super::span::Span;
 use crate::changes::diff::Conflict;
-use crate::changes::undo::record::{KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep, staged_digest};
+use crate::changes::undo::record::{
+    KeptFile, KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep, staged_digest,
+};
 use crate::contain::door::{Root, Visit, walk_steered};
 use crate::sys::backing::{Kind, Version};
 use crate::sys::path::RelPath;
@@ -165,7 +167,7 @@ impl Replay<'_> {
         let had = std::mem::take(&mut self.tree.names[name]);
         let is_own = is_own && had.conflict.is_none();
         match had.now_at {
-            Some(path) if is_own => _ = self.tree.own.insert(path),
+            Some(path) if is_own => _ = self.tree.made_by_run.insert(path),
             Some(path) => _ = self.tree.changed_by_host.insert(path),
             // The host had put something there, and a later step has removed that. Going back does not bring it back.
             None if !is_own && had.object.is_some() => self.tree.names[name].conflict = Some(Conflict::Changed),
@@ -243,7 +245,7 @@ impl Replay<'_> {
     fn staged_in(&self, index: ObjectIndex, path: &RelPath) -> Option<String> {
         let index = &self.tree.objects[index];
         let file = match index.kept {
-            Some((run, file)) => self.span.store.file(run, file).ok()?,
+            Some(KeptFile { run, file }) => self.span.store.file(run, file).ok()?,
             None => self.root.dir().inspect(&index.now.as_ref()?.at).ok()?.0,
         };
         match self.root.dir().descend_to_parent(path) {
@@ -292,13 +294,14 @@ impl Replay<'_> {
         state: Option<&KeptState>,
     ) {
         let Some(state) = state else { return };
+        let run = self.run.number;
         let object = &mut self.tree.objects[object];
         object.then = Some((before.version, state.clone()));
         // A step that kept only attributes leaves the content that a later step has kept, and where that came from.
         if state.content.is_some() || object.kept.is_none() {
-            object.kept = state.content.map(|file| (self.run.number, file));
+            object.kept = state.content.map(|file| KeptFile { run, file });
             object.kept_from = path.cloned();
-            object.kept_by = Some(self.run.number);
+            object.kept_by = Some(run);
         }
         object.loses_edit |= object.is_edited;
     }

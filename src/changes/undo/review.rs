@@ -1,11 +1,8 @@
 //! The changes since a checkpoint as a reader wants them: from then to now, with each move as one entry.
 
-use foldhash::HashSet;
-
 use super::Rewind;
-use crate::changes::diff::{ChangeKind, Contents, DiffEntry, Item, PathChange, SourceLayer, Texts};
+use crate::changes::diff::{Contents, DiffEntry, Item, PathChange, SourceLayer, Texts, join_moves};
 use crate::changes::plan::Source;
-use crate::sys::path::RelPath;
 
 impl Rewind {
     /// Leaves out what the rules hide, what is skipped, and files that only have a new time.
@@ -15,31 +12,23 @@ impl Rewind {
             !change.old.iter().chain(&change.new).any(is_left_out)
                 && !self.is_only_time(change, &self.origins[&change.path])
         };
-        let shown = || self.changes.iter().filter(is_shown);
-        // A name that is gone is half of a move, if it has gone to where there was nothing.
-        let moved_to = |change: &PathChange| {
-            let now_at = self.origins[&change.path]
-                .now_at
-                .as_ref()
-                .filter(|_| change.old.is_none())?;
-            self.change_at(now_at)
-                .filter(|there| there.new.is_none() && is_shown(there))
-        };
-        let arrivals: HashSet<&RelPath> = shown().filter_map(moved_to).map(|there| &there.path).collect();
-        let mut entries = Vec::new();
-        for change in shown().filter(|change| !arrivals.contains(&change.path)) {
-            let there = moved_to(change);
-            let (old, new) = (change.new.as_ref(), there.unwrap_or(change).old.as_ref());
-            entries.push(DiffEntry {
-                status: there.map_or(ChangeKind::between(old, new), |_| ChangeKind::Renamed),
-                path: &there.unwrap_or(change).path,
-                conflict: change.conflict.or(there.and_then(|there| there.conflict)),
-                old,
-                new,
-            });
+        // The changes lead from now to then, and a reader wants the other direction.
+        let shown = self.changes.iter().filter(is_shown);
+        let mut entries = Vec::from_iter(shown.map(|change| DiffEntry::between(change, &change.new, &change.old)));
+        let mut moves = Vec::new();
+        for gone in 0..entries.len() {
+            // A name that is gone is half of a move, if renames have taken it to where there was nothing.
+            if entries[gone].new.is_none()
+                && let Some(now_at) = &self.origins[entries[gone].path].now_at
+                && let Ok(arrived) = entries.binary_search_by(|entry| entry.path.cmp(now_at))
+                && entries[arrived].old.is_none()
+            {
+                // If both halves have a conflict, the one at the old path is told.
+                entries[arrived].conflict = entries[gone].conflict.or(entries[arrived].conflict);
+                moves.push((arrived, gone));
+            }
         }
-        entries.sort_by_key(|entry| entry.path);
-        entries
+        join_moves(entries, moves)
     }
 
     pub(super) fn read(&self, item: &Item, limit: u64) -> rustix::io::Result<Vec<u8>> {
@@ -54,10 +43,8 @@ impl Rewind {
 impl Contents for Rewind {
     fn texts(&self, old: Option<&Item>, new: Option<&Item>) -> Result<Texts, String> {
         let survivor = old.and_then(|old| self.origins.get(&old.at)?.survivor.as_ref());
-        if survivor
-            .zip(new)
-            .is_some_and(|(survivor, new)| survivor.stat.identity == new.stat.identity)
-        {
+        // A file that was only moved, or got other attributes, need not be read.
+        if survivor.is_some_and(|survivor| new.is_some_and(|new| new.stat.identity == survivor.stat.identity)) {
             return Ok(Texts::default());
         }
         Texts::read(old, new, |item, limit| self.read(item, limit))

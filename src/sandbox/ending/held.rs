@@ -10,7 +10,7 @@ use crate::changes::hold::on_host::{HeldReview, head_of};
 use crate::config::Config;
 use crate::sandbox::view::grants::{Grants, Role};
 use crate::sys::failure::Outcome;
-use crate::sys::path::Escaped;
+use crate::sys::path::{Escaped, Selection};
 
 /// How many changes are named.
 const SHOWN: usize = 20;
@@ -48,7 +48,7 @@ impl HeldWatch {
         let Some(review) = self.config.held_review(&path)? else {
             return Ok(None);
         };
-        let changes = review.changes(&[])?;
+        let changes = review.changes(&Selection::default())?;
         let root = Escaped::path(&path);
         if git_changed {
             let headline = format!("your own git may change guarded files in {root}");
@@ -60,7 +60,7 @@ impl HeldWatch {
         let entries = Vec::from_iter(changes.iter().map(HeldChange::entry));
         let headline = format!("held in {root}: {}", tally(&entries));
         let listed = super::list(&headline, entries.iter().take(SHOWN), entries.len());
-        note(&format!("{listed}\n  {}", review.holding.how_to_review()));
+        note(&format!("{listed}\n  {}", review.how_to_review()));
         Ok(Some(review))
     }
 }

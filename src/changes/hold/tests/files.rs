@@ -244,6 +244,9 @@ fn nothing_is_dropped_that_was_written_after_the_listing() {
     mount.door.write(".mcp.json", "listed").unwrap();
     let listed = mount.changes();
     mount.door.write(".mcp.json", "written later").unwrap();
-    assert_eq!(mount.holding.drop_changes(&[], &listed), Err(Errno::STALE));
+    assert_eq!(
+        mount.review.drop_changes(&Selection::default(), &listed),
+        Err(Errno::STALE)
+    );
     assert_eq!(mount.read(".mcp.json").unwrap(), "written later");
 }

@@ -16,12 +16,12 @@ use std::sync::Arc;
 
 use rustix::io::Errno;
 
-use super::{HeldChange, HeldFiles, HeldPlaces, Holding};
+use super::{HeldChange, HeldFiles, HeldPlaces, HeldReview, Holding};
 use crate::changes::diff::Conflict;
 use crate::git::GitPlaces;
-use crate::rules::guard::{RootSurvey, RuleGuard, SurveyedRules};
-use crate::rules::{Preset, RootKind, RuleSet, Site};
-use crate::sys::path::RelPath;
+use crate::rules::guard::{RootSurvey, RuleGuard};
+use crate::rules::{Preset, RootConfig, RootKind, RuleSet};
+use crate::sys::path::{RelPath, Selection};
 use crate::testing::TestDoor;
 use crate::testing::{TempRoot, rel};
 
@@ -33,6 +33,8 @@ const NOTHING: [&str; 0] = [];
 struct Mount {
     holding: Holding,
     door: TestDoor,
+    /// What the user's commands would see, from another process.
+    review: HeldReview,
     store: PathBuf,
 }
 
@@ -44,19 +46,26 @@ impl Mount {
     /// With the user's own patterns for `--protect`.
     fn protecting(root: &TempRoot, patterns: &[&str]) -> Self {
         let pinned = Arc::new(root.open());
-        let survey = RootSurvey::with_user_configs(&pinned, None, Vec::new()).unwrap();
-        let set = RuleSet {
-            hide: Vec::new(),
-            protect: patterns.iter().map(|pattern| pattern.to_string()).collect(),
-            preset: Preset::Agent,
+        let config = RootConfig {
+            scope: TestDoor::limits(&pinned).scope,
+            allowed: Default::default(),
+            kind: RootKind::of(&pinned).unwrap(),
+            survey: RootSurvey::with_user_configs(&pinned, None, Vec::new()).unwrap(),
+            rule_set: RuleSet {
+                hide: Vec::new(),
+                protect: patterns.iter().map(|pattern| pattern.to_string()).collect(),
+                preset: Preset::Agent,
+            },
+            own_files: Vec::new(),
         };
-        let site = Site {
-            holds: true,
-            ..survey.site()
-        };
-        let rules = RootKind::of(&pinned).unwrap().rules(set, site).unwrap();
-        let scope = TestDoor::limits(&pinned).scope;
-        let guard = RuleGuard::new(pinned.clone(), SurveyedRules { rules, survey }, scope.clone(), None).unwrap();
+        let scope = config.scope.clone();
+        let guard = RuleGuard::new(
+            pinned.clone(),
+            config.surveyed_rules(true).unwrap(),
+            scope.clone(),
+            None,
+        )
+        .unwrap();
         let store = root.beside("held");
         let places = HeldPlaces {
             store: HeldFiles::open_or_make(&store, root.path()).unwrap(),
@@ -64,13 +73,19 @@ impl Mount {
         };
         let holding = Holding::new(pinned, places, Arc::new(guard), scope, None, false).unwrap();
         holding.join().unwrap();
-        let door = TestDoor::new(holding.view(), holding.door_guard());
-        Self { holding, door, store }
+        let door = TestDoor::new(holding.shown_root(), holding.door_guard());
+        let review = HeldReview::new(root.open(), HeldFiles::open(&store).unwrap(), config).unwrap();
+        Self {
+            holding,
+            door,
+            review,
+            store,
+        }
     }
 
     /// The text that a caller finds at `path`.
     fn read(&self, path: &str) -> Option<String> {
-        let view = self.holding.view();
+        let view = self.holding.shown_root();
         let path = rel(path);
         let mut dir = view.dir().clone();
         // Each directory is looked up by itself, as the kernel does, since its removal may be held.
@@ -85,18 +100,25 @@ impl Mount {
     }
 
     fn mode(&self, path: &str) -> u32 {
-        self.holding.view().dir().inspect(&rel(path)).unwrap().1.mode
+        self.holding.shown_root().dir().inspect(&rel(path)).unwrap().1.mode
     }
 
     fn list(&self, dir: &str) -> Vec<String> {
-        let names = self.holding.view().dir().descend(&rel(dir)).unwrap().names().unwrap();
+        let names = self
+            .holding
+            .shown_root()
+            .dir()
+            .descend(&rel(dir))
+            .unwrap()
+            .names()
+            .unwrap();
         let mut names: Vec<_> = names.iter().map(|(name, _)| text(name.as_name().bytes())).collect();
         names.sort();
         names
     }
 
     fn changes(&self) -> Vec<HeldChange> {
-        self.holding.changes(&[]).unwrap()
+        self.review.changes(&Selection::default()).unwrap()
     }
 
     /// What a review lists: each path after `+` if it is new, `-` if it is removed, and otherwise `~`.
@@ -115,13 +137,13 @@ impl Mount {
     }
 
     fn drop_held(&self, path: &str) {
-        let selected = [rel(path)];
-        let changes = self.holding.changes(&selected).unwrap();
-        self.holding.drop_changes(&selected, &changes).unwrap();
+        let selected = Selection::new(vec![rel(path)]);
+        let changes = self.review.changes(&selected).unwrap();
+        self.review.drop_changes(&selected, &changes).unwrap();
     }
 
     fn entry_count(&self) -> usize {
-        self.holding.store.entries_beneath(&RelPath::default()).unwrap().len()
+        self.holding.store().entries_beneath(&RelPath::default()).unwrap().len()
     }
 
     fn file_count(&self) -> usize {
@@ -130,7 +152,7 @@ impl Mount {
 
     /// The store's file for `path`.
     fn stand_in(&self, path: &str) -> PathBuf {
-        let entry = self.holding.store.entry(&rel(path)).unwrap().unwrap();
+        let entry = self.holding.store().entry(&rel(path)).unwrap().unwrap();
         self.store.join("files").join(entry.file.unwrap().to_string())
     }
 }

@@ -66,6 +66,13 @@ pub struct KeptState {
     pub content: Option<u64>,
 }
 
+/// The file in a run's directory that has the content of a [`KeptState`].
+#[derive(Clone, Copy)]
+pub struct KeptFile {
+    pub run: u64,
+    pub file: u64,
+}
+
 /// A `state` is missing if an earlier step since the checkpoint has kept the object, or has made it.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

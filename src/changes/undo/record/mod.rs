@@ -29,7 +29,7 @@ mod unseen_writer;
 
 pub use content::staged_digest;
 pub use keeper::UndoKeeper;
-pub use log::{KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, StepCounts, UndoRequest, UndoStep};
+pub use log::{KeptFile, KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, StepCounts, UndoRequest, UndoStep};
 pub use run::RunWriter;
 pub use skip::SkipList;
 pub use store::History;
