@@ -112,11 +112,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         },
         roots: grants.iter().map(|grant| grant.path.clone().into()).collect(),
         private_dirs: Vec::from_iter(layout.private_dirs().map(|(path, mode)| (path.into(), mode))),
-        watched_dirs: Vec::from_iter(
-            parent_dirs::still_writable(&layout, kept.is_some())
-                .into_iter()
-                .map(Into::into),
-        ),
+        watched_dirs: parent_dirs::still_writable(&layout, kept.is_some()),
         files,
         streams: streams.numbers(),
     };

@@ -102,14 +102,9 @@ impl<'a> Watches<'a> {
         let mut undo_runs = Vec::new();
         for (mount, report) in mounts.into_iter().zip(&reports) {
             let record = &mount.record;
-            let summary = report
-                .clone()
-                .and_then(|report| refusals::add_to(finished, registry, record, &report));
-            let summary = summary.map_err(|failure| failure.message);
-            tell(summary.or_failed(format_args!(
-                "the refusals in {} are unknown",
-                Escaped::path(&record.root)
-            )));
+            let unknown = format!("the refusals in {} are unknown", Escaped::path(&record.root));
+            let summary = refusals::add_to(finished, registry, record, report);
+            tell(summary.map_err(|failure| failure.message).or_failed(unknown));
             undo_runs.extend(self.pinned.path_of(&record.root).zip(record.undo_run));
             mount.release(registry, overlay.is_some());
         }
@@ -117,11 +112,8 @@ impl<'a> Watches<'a> {
             tell(undo::summary(&root, number).map(Vec::from_iter));
         }
         let reports = reports.into_iter().collect();
-        tell(Ok(git_warnings::of_repositories(
-            self.grants,
-            &self.repositories,
-            &reports,
-        )));
+        let warnings = git_warnings::of_repositories(self.grants, &self.repositories, &reports);
+        tell(Ok(warnings));
         if let Some(dir) = overlay {
             tell(overlay::summary(dir).map(|summary| vec![summary]));
         }

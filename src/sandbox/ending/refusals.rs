@@ -16,8 +16,13 @@ use crate::sys::path::Escaped;
 const SHOWN: usize = 5;
 
 /// Adds the refusals of the daemon that gave `report`, and returns their summary.
-pub fn add_to(finished: &mut Finished, registry: &Registry, record: &Record, report: &Report) -> Outcome<Vec<String>> {
-    let totals = &report.counters.journal;
+pub fn add_to(
+    finished: &mut Finished,
+    registry: &Registry,
+    record: &Record,
+    report: &Outcome<Report>,
+) -> Outcome<Vec<String>> {
+    let totals = &report.as_ref().map_err(Clone::clone)?.counters.journal;
     if totals.refusals == 0 {
         return Ok(Vec::new());
     }

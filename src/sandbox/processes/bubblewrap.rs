@@ -22,7 +22,7 @@ use crate::sys::path::Escaped;
 use crate::sys::privilege::restrictions;
 use crate::sys::{self, Channel};
 
-/// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no dir to change it.
+/// Where this program is in the sandbox. It is bound read-only, so that `/proc/1/exe` is no way to change it.
 pub const INIT: &str = "/.rootbound";
 
 pub const AS_INIT: &str = "--as-init";

@@ -1,6 +1,8 @@
-//! The directories that the sandbox makes up to reach a root or a tool. What is written in one would vanish at the end,
-//! so they are read-only. Those that begin at `/` are so anyway. This is about those in `/tmp` and in the home.
+//! The parent directories that bubblewrap makes in order to mount a root or a tool at its real path. Work that the command
+//! put in one would vanish at the end, so they are made read-only. This is needed only in `/tmp` and in the home, since the
+//! sandbox's `/` is read-only already.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::grants::Grant;
@@ -20,7 +22,7 @@ const FOR_PROGRAMS: [&str; 7] = [
 /// Bubblewrap makes it, with `/dev`.
 const SHARED_MEMORY: &str = "/dev/shm";
 
-/// Call this when the layout has all else. With a kept home, the user's own is only such a parent too.
+/// Call this last. With `--home`, the command's home is elsewhere, so the user's own path becomes read-only too.
 pub fn make_read_only(layout: &mut Layout<'_>, has_kept_home: bool) {
     let home = layout.home;
     if has_kept_home && is_private(layout, &home.path) && !TEMPORARY.map(Path::new).contains(&&*home.path) {
@@ -32,42 +34,36 @@ pub fn make_read_only(layout: &mut Layout<'_>, has_kept_home: bool) {
         }
         layout.add_own(&home.path, Shown::ReadOnlyDir);
     }
-    let parents = Vec::from_iter(
-        layout
-            .iter()
-            .filter_map(|(path, shown)| outermost_parent(layout, path, shown)),
-    );
-    for dir in parents {
+    let parent_of = |(path, shown)| outermost_parent(layout, path, shown);
+    for dir in Vec::from_iter(layout.iter().filter_map(parent_of)) {
         layout.add_own(&dir, Shown::ReadOnlyDir);
     }
 }
 
 /// The writable directories in which work may yet be left: a home that is not kept, and those right above a root.
-pub fn still_writable(layout: &Layout<'_>, has_kept_home: bool) -> Vec<PathBuf> {
+pub fn still_writable(layout: &Layout<'_>, has_kept_home: bool) -> Vec<OsString> {
     let has_private_parent = |grant: &&Grant| grant.writable && writable_base(layout, &grant.path).is_some();
     let grants = layout.grants.iter().filter(has_private_parent);
-    let mut dirs = Vec::from_iter(grants.filter_map(|grant| grant.path.parent()).map(PathBuf::from));
+    let mut dirs = Vec::from_iter(grants.filter_map(|grant| grant.path.parent()));
     if !has_kept_home && is_private(layout, &layout.home.path) {
-        dirs.push(layout.home.path.clone());
+        dirs.push(&layout.home.path);
     }
     dirs.sort();
     dirs.dedup();
-    dirs
+    dirs.into_iter().map(OsString::from).collect()
 }
 
 /// The outermost directory above `path` that must become read-only.
 fn outermost_parent(layout: &Layout<'_>, path: &Path, shown: &Shown) -> Option<PathBuf> {
     let base = writable_base(layout, path)?;
     let inside = path.parent()?.strip_prefix(base).ok()?;
-    // A tool that lies in `~/.bun` writes its cache there too. But a root's parents are read-only also under such a name.
+    // A directory with a dot stays writable, unless it holds a grant: a tool that lies in `~/.bun` keeps its cache there.
     if !matches!(shown, Shown::Grant(_)) && inside.as_os_str().as_encoded_bytes().starts_with(b".") {
         return None;
     }
     let is_for_programs = |dir: &Path| base == layout.home.path && FOR_PROGRAMS.map(Path::new).contains(&dir);
-    let closed = inside
-        .ancestors()
-        .filter(|dir| *dir != Path::new("") && !is_for_programs(dir));
-    closed.last().map(|dir| base.join(dir))
+    let is_made_up = |dir: &&Path| *dir != Path::new("") && !is_for_programs(dir);
+    inside.ancestors().filter(is_made_up).last().map(|dir| base.join(dir))
 }
 
 /// The writable directory, such as `/tmp` or the home, in which bubblewrap makes the parents of `path`, if there is one.

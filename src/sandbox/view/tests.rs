@@ -145,7 +145,7 @@ fn made_up_parents_in_the_home_are_read_only_but_for_those_of_programs() {
     parent_dirs::make_read_only(&mut layout, false);
     assert_eq!(shown_at(&layout, &user.path("home/work")), Some(&Shown::ReadOnlyDir));
     assert_eq!(shown_at(&layout, &user.path("home/.local")), None);
-    assert!(parent_dirs::still_writable(&layout, false).contains(&user.home.path));
+    assert!(parent_dirs::still_writable(&layout, false).contains(&user.path("home").into()));
 }
 
 #[test]

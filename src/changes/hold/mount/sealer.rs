@@ -1,7 +1,7 @@
 //! Seals a held file once its last writer has closed it. `seals` says what a seal is for.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{RwLock, RwLockReadGuard};
 
@@ -9,6 +9,7 @@ use crate::changes::hold::HeldFiles;
 use crate::changes::hold::record::HeldEntry;
 use crate::sys::backing::Identity;
 use crate::sys::path::RelPath;
+use crate::sys::wait;
 
 /// How long sealing waits for the requests that are under way. After that it is left to the end of the last mount.
 const WAIT_FOR_REQUESTS: Duration = Duration::from_millis(200);
@@ -52,8 +53,5 @@ impl Sealer {
 
 /// With passthrough, the kernel may drop its own reference to a file a moment after it has sent RELEASE.
 pub fn await_last_writer(mut is_written: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while is_written() && start.elapsed() < WAIT_FOR_CLOSE {
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    wait::until(WAIT_FOR_CLOSE, Duration::from_millis(1), || !is_written());
 }
