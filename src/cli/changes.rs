@@ -1,18 +1,19 @@
-//! Prints changes for `diff`, `held` and `changes`: as JSON, as a list or as a patch.
+//! What `diff`, `held` and `changes` share: finding the root, and printing changes as JSON, as a list or as a patch.
 
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use rustix::io::Errno;
 use serde::Serialize;
 
 use super::output;
-use crate::changes::diff::{
-    ChangeKind, Conflict, Contents, DiffEntry, Item, Patch, Style, fold_away, tally, unreadable,
-};
+use crate::changes::diff::{ChangeKind, Contents, DiffEntry, Patch, Style, fold_away, tally, unreadable};
+use crate::changes::{Conflict, Item};
 use crate::contain::door::Dir;
+use crate::daemon::control::registry::Registry;
 use crate::sys::failure::{Context, Exit, Outcome};
-use crate::sys::path::{Escaped, RelPath, Selection};
+use crate::sys::path::{Escaped, RelPath, Selection, path_inside, real_directory};
 
 #[derive(clap::Args)]
 pub struct ListingArgs {
@@ -64,15 +65,29 @@ impl ListingArgs {
     }
 }
 
+/// The root of the mount that the `named` directory is in, or else that directory. If none is named it is the current
+/// one, and `with_store` may find a directory above it.
+pub fn find_root(named: Option<&Path>, with_store: impl FnOnce(&Path) -> Option<PathBuf>) -> Outcome<PathBuf> {
+    let dir = real_directory(named.unwrap_or(Path::new(".")), "root")?;
+    let mounted = Registry::open().ok().and_then(|all| all.root_mounted_around(&dir));
+    Ok(match mounted {
+        Some(root) => root,
+        None if named.is_some() => dir,
+        None => with_store(&dir).unwrap_or(dir),
+    })
+}
+
+pub fn selection_in(root: &Path, paths: &[PathBuf]) -> Outcome<Selection> {
+    let paths: Outcome<_> = paths.iter().map(|path| path_inside(root, path)).collect();
+    paths.map(Selection::new)
+}
+
 /// Names what could not be compared, and returns the exit code.
 pub fn report_unreadable<'a>(paths: impl Iterator<Item = &'a (RelPath, Errno)>) -> ExitCode {
     let mut code = ExitCode::SUCCESS;
     for (path, errno) in paths {
-        output::note(format_args!(
-            "cannot compare {}: {}",
-            Escaped(path.bytes()),
-            unreadable(*errno)
-        ));
+        let path = Escaped(path.bytes());
+        output::note(format_args!("cannot compare {path}: {}", unreadable(*errno)));
         code = ExitCode::from(Exit::Failed as u8);
     }
     code
@@ -117,18 +132,15 @@ pub fn with_counts(contents: &dyn Contents, entry: &DiffEntry<'_>) -> String {
 }
 
 pub fn print_patch(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcome {
-    let terminal = std::io::stdout().is_terminal();
-    let colour = terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut patch = Patch {
-        contents,
-        out: BufWriter::new(std::io::stdout().lock()),
-        style: Style { terminal, colour },
+    let style = match std::env::var_os("NO_COLOR") {
+        _ if !std::io::stdout().is_terminal() => Style::Exact,
+        Some(value) if !value.is_empty() => Style::Escaped,
+        _ => Style::Coloured,
     };
-    match entries
-        .iter()
-        .try_for_each(|entry| patch.write(entry))
-        .and_then(|()| patch.out.flush())
-    {
+    let out = BufWriter::new(std::io::stdout().lock());
+    let mut patch = Patch { contents, out, style };
+    let written = entries.iter().try_for_each(|entry| patch.write(entry));
+    match written.and_then(|()| patch.out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(128 + libc::SIGPIPE),
         written => written.or_failed("cannot write to standard output"),
     }
@@ -139,10 +151,7 @@ pub fn patch_text(contents: &dyn Contents, entry: &DiffEntry<'_>) -> Outcome<Str
     let mut patch = Patch {
         contents,
         out: Vec::new(),
-        style: Style {
-            terminal: true,
-            colour: false,
-        },
+        style: Style::Escaped,
     };
     patch.write(entry).or_failed("cannot make a patch")?;
     Ok(String::from_utf8_lossy(&patch.out).into_owned())
@@ -160,10 +169,10 @@ fn listed(contents: &dyn Contents, entry: &DiffEntry<'_>) -> JsonEntry {
     JsonEntry {
         path: text(entry.path.bytes()),
         status: entry.status,
-        from: entry
-            .old
-            .filter(|_| entry.status == ChangeKind::Renamed)
-            .map(|old| text(old.at.bytes())),
+        from: match (entry.status, entry.old) {
+            (ChangeKind::Renamed, Some(old)) => Some(text(old.at.bytes())),
+            _ => None,
+        },
         old: entry.old.map(side),
         new: entry.new.map(side),
         lines_added: counts.map(|[added, _]| added),

@@ -32,16 +32,13 @@ pub struct DiffArgs {
 
 pub fn run(args: &DiffArgs) -> Outcome<ExitCode> {
     let overlay = Overlay::load(&args.dir, args.root.as_deref(), Use::Read)?;
-    let (selection, scan) = (overlay.select(&args.paths)?, overlay.scan_for_review());
+    let selection = overlay.select(&args.paths)?;
+    let scan = overlay.scan_for_review();
     let changes = selection.changes(scan.changes);
     let place = format!("to {}", Escaped::path(overlay.root().path()));
-    args.listing.print(
-        &overlay,
-        overlay.entries(&changes),
-        &overlay.layers(),
-        &selection,
-        &place,
-    )?;
+    let entries = overlay.entries(&changes);
+    args.listing
+        .print(&overlay, entries, &overlay.layers(), &selection, &place)?;
     if args.listing.is_patch() && !std::io::stdout().is_terminal() {
         note_directory_flag(overlay.root().path());
     }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use rustix::io::Errno;
 use serde::Serialize;
 
-use super::changes::{JsonEntry, as_json, patch_text, print_json, print_patch, with_counts};
+use super::changes::{JsonEntry, as_json, find_root, patch_text, print_json, print_patch, selection_in, with_counts};
 use super::output;
 use super::verdict::{self, Listing};
 use crate::changes::diff::{DiffEntry, tally};
@@ -16,11 +16,10 @@ use crate::changes::hold::{CANNOT_READ, HeldChange, HeldContents, ObeyedFiles, l
 use crate::changes::overlay::see_past_modes;
 use crate::changes::plan::Blocked;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
-use crate::daemon::control::registry::Registry;
 use crate::rules::check_pattern;
 use crate::rules::scan::Finding;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath, Selection, path_inside, real_directory, real_location, shell_word};
+use crate::sys::path::{Escaped, RelPath, Selection, real_location, shell_word};
 
 const OBEYED: &str = "it is in the root already, and your tools would come to run or obey it through these changes";
 const CANNOT_RECORD: &str = "cannot record the review";
@@ -85,13 +84,17 @@ struct HeldRuleOptions {
 }
 
 pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
-    let (config, root) = (Config::resolve(&args.rules.flags)?, find_root(args)?);
+    let config = Config::resolve(&args.rules.flags)?;
+    // A directory that takes over a store has none yet, and one above it is not meant.
+    let root = find_root(args.root.as_deref(), |dir| match args.moved_from {
+        Some(_) => None,
+        None => holding_root_around(dir),
+    })?;
     // A policy file can allow links, so the root's users must have had no say in which file is read.
     if let Some(file) = &config.mount.policy {
         refuse_link_on_the_way(file, &root)?;
     }
-    let paths = args.paths.iter().map(|path| path_inside(&root, path));
-    let selected = Selection::new(paths.collect::<Outcome<_>>()?);
+    let selected = selection_in(&root, &args.paths)?;
     if let Some(old) = &args.moved_from {
         for store in move_stores(&real_location(old)?, &root)? {
             let store = Escaped::path(&store);
@@ -112,7 +115,8 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
     see_past_modes();
     let changes = review.changes(&selected)?;
     refuse_unknown(&selected, &changes)?;
-    let (contents, entries) = (review.contents(&changes), entries(&changes));
+    let contents = review.contents(&changes);
+    let entries = entries(&changes);
     // This comes first, since a reader may stop at the first line. But a full disk must not keep the list from the user.
     let listed = match args.action {
         HeldAction::List => review.mark_listed(&selected, &changes),
@@ -253,19 +257,6 @@ pub(super) fn accept(review: &HeldReview, changes: &[HeldChange], force: bool) -
 
 fn entries(changes: &[HeldChange]) -> Vec<DiffEntry<'_>> {
     changes.iter().map(HeldChange::entry).collect()
-}
-
-/// The named root. Otherwise that of the mount which the current directory is in, or the nearest that has a store.
-fn find_root(args: &HeldArgs) -> Outcome<PathBuf> {
-    let dir = real_directory(args.root.as_deref().unwrap_or(Path::new(".")), "root")?;
-    if let Some(root) = Registry::open()
-        .ok()
-        .and_then(|registry| registry.root_mounted_around(&dir))
-    {
-        return Ok(root);
-    }
-    let may_look_above = args.root.is_none() && args.moved_from.is_none();
-    Ok(holding_root_around(&dir).filter(|_| may_look_above).unwrap_or(dir))
 }
 
 /// A mistyped path must not look like one that has been dealt with.

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::changes::{ListingArgs, report_unreadable};
+use super::changes::{ListingArgs, find_root, report_unreadable, selection_in};
 use super::output;
 use crate::changes::diff::counted;
 use crate::changes::overlay::see_past_modes;
 use crate::changes::undo::{HistoryEntry, Rewind, Span, history, recorded_root_around};
-use crate::daemon::control::registry::Registry;
 use crate::sys::failure::Outcome;
-use crate::sys::path::{Escaped, Selection, path_inside, real_directory};
+use crate::sys::path::{Escaped, Selection};
 
 #[derive(clap::Args)]
 pub(super) struct SpanArgs {
@@ -53,23 +52,12 @@ pub struct ChangesArgs {
 }
 
 impl SpanArgs {
-    /// The named root. Otherwise that of the mount which the current directory is in, or the nearest that has a history.
     pub fn root(&self) -> Outcome<PathBuf> {
-        let dir = real_directory(self.root.as_deref().unwrap_or(Path::new(".")), "root")?;
-        let mounted = Registry::open()
-            .ok()
-            .and_then(|registry| registry.root_mounted_around(&dir));
-        Ok(mounted
-            .or_else(|| recorded_root_around(&dir).filter(|_| self.root.is_none()))
-            .unwrap_or(dir))
+        find_root(self.root.as_deref(), recorded_root_around)
     }
 
     pub fn selection(&self, root: &Path) -> Outcome<Selection> {
-        self.paths
-            .iter()
-            .map(|path| path_inside(root, path))
-            .collect::<Outcome<_>>()
-            .map(Selection::new)
+        selection_in(root, &self.paths)
     }
 }
 
@@ -82,34 +70,21 @@ pub fn list(args: &HistoryArgs) -> Outcome<ExitCode> {
     if entries.is_empty() {
         output::note(format_args!("nothing is recorded for {}", Escaped::path(&root)));
     }
-    for HistoryEntry {
-        id,
-        time,
-        name,
-        command,
-        live,
-        paths,
-    } in entries
-    {
-        let what = if id.contains('.') { "checkpoint" } else { &command };
-        let (name, live) = (
-            name.map(|name| format!(" '{name}'")).unwrap_or_default(),
-            if live { ", live" } else { "" },
-        );
-        output::line(format_args!(
-            "{id:6} {time}  {what}{name}: {} touched{live}",
-            counted(paths, "path")
-        ))?;
+    for entry in entries {
+        let HistoryEntry { id, time, command, .. } = &entry;
+        let what = if id.contains('.') { "checkpoint" } else { command };
+        let name = entry.name.as_ref().map(|name| format!(" '{name}'")).unwrap_or_default();
+        let paths = counted(entry.paths, "path");
+        let live = if entry.live { ", live" } else { "" };
+        output::line(format_args!("{id:6} {time}  {what}{name}: {paths} touched{live}"))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn show_changes(args: &ChangesArgs) -> Outcome<ExitCode> {
     let root = args.span.root()?;
-    let (span, selection) = (
-        Span::find(&root, args.span.since.as_deref())?,
-        args.span.selection(&root)?,
-    );
+    let span = Span::find(&root, args.span.since.as_deref())?;
+    let selection = args.span.selection(&root)?;
     see_past_modes();
     let rewind = Rewind::new(&root, span, selection.clone())?;
     let place = format!("in {} since {}", Escaped::path(&root), rewind.span.id);

@@ -38,11 +38,12 @@ pub struct UndoArgs {
 
 pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
     let root = args.span.root()?;
-    let (mut since, mut selection) = (args.span.since.clone(), args.span.selection(&root)?);
+    let mut since = args.span.since.clone();
+    let mut selection = args.span.selection(&root)?;
     let _only_one = Span::lock_for_undo(&root)?;
     // The latest run is then the interrupted `undo` itself, and the user means to finish it.
     let interrupted = Span::interrupted_undo(&root)?.filter(|it| since.as_ref().is_none_or(|since| *since == it.since));
-    if let Some(request) = interrupted.as_ref().filter(|_| since.is_none()) {
+    if let (Some(request), None) = (&interrupted, &since) {
         since = Some(request.since.clone());
         if args.span.paths.is_empty() {
             selection = Selection::new(request.paths.clone());
@@ -70,11 +71,8 @@ pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
     let what = format!("{} {place}", tally(&entries));
     if args.dry_run {
         let folded = fold_away(&mut entries, &[rewind.root().dir()], &selection);
-        entries
-            .iter()
-            .map(ToString::to_string)
-            .chain(folded)
-            .try_for_each(output::line)?;
+        entries.iter().try_for_each(output::line)?;
+        folded.iter().try_for_each(output::line)?;
     }
     let plan = verdict::approve(&verdict, args.force, Listing::Whole, &root, |blocked| match blocked {
         Blocked::Refusals(_) => "deal with those, or name other paths only".into(),

@@ -12,11 +12,11 @@ use std::collections::BTreeMap;
 use rustix::io::Errno;
 use serde::Serialize;
 
-pub use super::{Change as PathChange, Conflict, Item, SourceLayer, read_item};
 pub use folding::{fold_away, git_dir_above};
 pub use patch::{Patch, Style};
 pub use texts::Texts;
 
+use super::{Change, Conflict, Item};
 use crate::sys::path::RelPath;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -50,12 +50,12 @@ pub trait Contents {
 }
 
 impl<'a> DiffEntry<'a> {
-    pub fn of(change: &'a PathChange) -> Self {
+    pub fn of(change: &'a Change) -> Self {
         Self::between(change, &change.old, &change.new)
     }
 
     /// The entry for `change` if it leads from `old` to `new`, which may be its own two sides in either order.
-    pub fn between(change: &'a PathChange, old: &'a Option<Item>, new: &'a Option<Item>) -> Self {
+    pub fn between(change: &'a Change, old: &'a Option<Item>, new: &'a Option<Item>) -> Self {
         let status = match (old, new) {
             (None, _) => ChangeKind::Added,
             (_, None) => ChangeKind::Deleted,
@@ -119,3 +119,6 @@ pub fn unreadable(errno: Errno) -> String {
         errno => format!("it cannot be read: {errno}"),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,11 +7,14 @@ use super::texts::Hunk;
 use super::{ChangeKind, Contents, DiffEntry, Item};
 use crate::sys::path::{Escaped, RelPath};
 
-#[derive(Clone, Copy)]
-pub struct Style {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// For `git apply`.
+    Exact,
     /// Nobody will apply the output, so all that could mislead a reader is escaped.
-    pub terminal: bool,
-    pub colour: bool,
+    Escaped,
+    /// The same, with colours.
+    Coloured,
 }
 
 /// Each value is the number in the terminal's escape sequence. 1 is bold.
@@ -35,30 +38,22 @@ pub struct Patch<'a, W> {
 impl<W: Write> Patch<'_, W> {
     /// Writes one entry, after a note if the patch alone would not tell all of it.
     pub fn write(&mut self, entry: &DiffEntry<'_>) -> io::Result<()> {
-        let [old, new] = [entry.old, entry.new].map(|item| item.filter(|item| item.has_content()));
-        // git knows only symlinks, and regular files with one of two modes. It knows no owners or attributes.
-        let is_plain =
-            |item: &Item| item.link.is_some() || (item.stat.is_regular() && [0o644, 0o755].contains(&item.stat.mode));
-        let differs = |(old, new): (&Item, &Item)| {
-            let owners = [old, new].map(|item| (item.stat.uid, item.stat.gid));
-            old.xattrs != new.xattrs || (self.contents.has_owners() && owners[0] != owners[1])
-        };
-        let has_attributes = entry.old.zip(entry.new).is_some_and(differs);
+        // git knows no owners or attributes.
+        let has_other_attributes = entry.old.zip(entry.new).is_some_and(|(old, new)| {
+            old.xattrs != new.xattrs || !old.has_owner_and_acls_of(new, self.contents.has_owners())
+        });
+        // And it knows only symlinks, and regular files with one of two modes.
         let modes_differ = entry.old.map(|old| old.stat.mode) != entry.new.map(|new| new.stat.mode);
-        let is_unusual = [entry.old, entry.new]
-            .into_iter()
-            .flatten()
-            .any(|item| !item.has_content() || (modes_differ && !is_plain(item)));
-        if is_unusual || has_attributes || entry.conflict.is_some() {
-            self.note(&format!(
-                "{entry}{}",
-                if has_attributes {
-                    ", with another owner or attributes"
-                } else {
-                    ""
-                }
-            ))?;
+        let is_unusual = |item: &Item| {
+            let has_odd_mode = item.link.is_none() && ![0o644, 0o755].contains(&item.stat.mode);
+            !item.has_content() || (modes_differ && has_odd_mode)
+        };
+        if has_other_attributes {
+            self.note(&format!("{entry}, with another owner or attributes"))?;
+        } else if entry.old.into_iter().chain(entry.new).any(is_unusual) || entry.conflict.is_some() {
+            self.note(&entry.to_string())?;
         }
+        let [old, new] = [entry.old, entry.new].map(|item| item.filter(|item| item.has_content()));
         // git writes a change of type as a deletion and an addition.
         if entry.status == ChangeKind::Replaced {
             self.file(entry, old, None)?;
@@ -67,7 +62,7 @@ impl<W: Write> Patch<'_, W> {
         self.file(entry, old, new)
     }
 
-    pub fn note(&mut self, text: &str) -> io::Result<()> {
+    fn note(&mut self, text: &str) -> io::Result<()> {
         self.line(true, Colour::Note, text.as_bytes())
     }
 
@@ -80,7 +75,10 @@ impl<W: Write> Patch<'_, W> {
             Ok(texts) => texts,
             Err(why) => return self.note(&format!("{entry}: {why}")),
         };
-        let (hunks, from, to) = (texts.hunks(), old.map_or(entry.path, |old| &old.at), entry.path);
+        let hunks = texts.hunks();
+        let from = old.map_or(entry.path, |old| &old.at);
+        let to = entry.path;
+        let [a, b] = [quoted("a/", from), quoted("b/", to)];
         let mut headers = match (old.map(git_mode), new.map(git_mode)) {
             (None, Some(mode)) => vec![format!("new file mode {mode}")],
             (Some(mode), None) => vec![format!("deleted file mode {mode}")],
@@ -88,36 +86,25 @@ impl<W: Write> Patch<'_, W> {
             _ => Vec::new(),
         };
         if from != to {
-            headers.extend([
-                format!("rename from {}", quoted("", from)),
-                format!("rename to {}", quoted("", to)),
-            ]);
+            headers.push(format!("rename from {}", quoted("", from)));
+            headers.push(format!("rename to {}", quoted("", to)));
         }
         if !hunks.is_empty() {
-            headers.push(format!(
-                "--- {}",
-                old.map_or("/dev/null".into(), |_| quoted("a/", from))
-            ));
-            headers.push(format!("+++ {}", new.map_or("/dev/null".into(), |_| quoted("b/", to))));
+            headers.push(format!("--- {}", if old.is_some() { &a } else { "/dev/null" }));
+            headers.push(format!("+++ {}", if new.is_some() { &b } else { "/dev/null" }));
         }
         if headers.is_empty() {
             return Ok(());
         }
         // `git apply` takes no patch for a path in `.git`, and lines with escaped control characters would not apply.
         // Such a section is written as comments, so that the rest of the patch still applies.
-        let in_git = [from, to]
-            .iter()
-            .flat_map(|path| path.names())
-            .any(|name| name.bytes().eq_ignore_ascii_case(b".git"));
-        let has_controls = hunks
-            .iter()
-            .flat_map(|hunk| &hunk.lines)
-            .any(|(_, line)| has_controls(line));
-        let comment = !self.style.terminal && (in_git || has_controls);
-        let title = format!("diff --git {} {}", quoted("a/", from), quoted("b/", to));
-        std::iter::once(&title)
-            .chain(&headers)
-            .try_for_each(|header| self.line(comment, Colour::Header, header.as_bytes()))?;
+        let in_git = (from.names().chain(to.names())).any(|name| name.bytes().eq_ignore_ascii_case(b".git"));
+        let mut lines = hunks.iter().flat_map(|hunk| &hunk.lines);
+        let comment = self.style == Style::Exact && (in_git || lines.any(|(_, line)| has_controls(line)));
+        headers.insert(0, format!("diff --git {a} {b}"));
+        for header in &headers {
+            self.line(comment, Colour::Header, header.as_bytes())?;
+        }
         hunks.iter().try_for_each(|hunk| self.hunk(comment, hunk))
     }
 
@@ -144,18 +131,18 @@ impl<W: Write> Patch<'_, W> {
 
     /// Writes one line. Text stays byte for byte only where it may be applied: outside comments, and not on a terminal.
     fn line(&mut self, comment: bool, colour: Colour, text: &[u8]) -> io::Result<()> {
-        let coloured = self.style.colour && !matches!(colour, Colour::Plain);
+        let coloured = self.style == Style::Coloured && !matches!(colour, Colour::Plain);
         if coloured {
             write!(self.out, "\x1b[{}m", colour as u8)?;
         }
         if comment {
             self.out.write_all(b"# ")?;
         }
-        self.out.write_all(&if comment || self.style.terminal {
-            defused(text).into_bytes()
+        if comment || self.style != Style::Exact {
+            self.out.write_all(escaped(text).as_bytes())?;
         } else {
-            text.to_vec()
-        })?;
+            self.out.write_all(text)?;
+        }
         self.out.write_all(if coloured { b"\x1b[m\n" } else { b"\n" })
     }
 }
@@ -174,10 +161,8 @@ impl std::fmt::Display for DiffEntry<'_> {
             (_, Some(old), None) => write!(f, "deleted {} {path}", old.type_name()),
             (_, None, new) => write!(f, "added {} {path}", new.map_or("", Item::type_name)),
         }?;
-        match (
-            self.old.map(|old| old.stat.mode),
-            self.new.filter(|new| new.link.is_none()).map(|new| new.stat.mode),
-        ) {
+        let new_mode = self.new.filter(|new| new.link.is_none()).map(|new| new.stat.mode);
+        match (self.old.map(|old| old.stat.mode), new_mode) {
             (Some(old), Some(new)) if old != new && self.status != ChangeKind::Replaced => {
                 write!(f, ", mode {old:o} to {new:o}")?
             }
@@ -229,7 +214,7 @@ fn has_controls(line: &[u8]) -> bool {
 }
 
 /// Escapes control characters, invalid bytes and what reorders text. Tabs and backslashes stay.
-fn defused(text: &[u8]) -> String {
+fn escaped(text: &[u8]) -> String {
     let mut shown = String::with_capacity(text.len());
     for chunk in text.utf8_chunks() {
         for c in chunk.valid().chars() {

@@ -42,8 +42,10 @@ impl Texts {
             Some(Err(Errno::FBIG)) => Err("too large to show".into()),
             Some(Err(errno)) => Err(unreadable(errno)),
         };
-        let (old, new) = (text(old)?, text(new)?);
-        Ok(Self { old, new })
+        Ok(Self {
+            old: text(old)?,
+            new: text(new)?,
+        })
     }
 
     pub fn hunks(&self) -> Vec<Hunk<'_>> {
@@ -53,22 +55,18 @@ impl Texts {
         let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + EFFORT));
         // `shift` is how many lines the earlier hunks have added on balance, which gives a hunk's start on the new
         // side.
-        let (mut hunks, mut shift) = (Vec::new(), 0);
+        let mut shift = 0;
+        let mut hunks = Vec::new();
         for steps in similar::group_diff_ops(steps, CONTEXT) {
             let mut lines = Vec::new();
             for step in &steps {
-                let is_equal = matches!(step, DiffOp::Equal { .. });
-                lines.extend(
-                    old[step.old_range()]
-                        .iter()
-                        .map(|line| (if is_equal { b' ' } else { b'-' }, *line)),
-                );
-                lines.extend(
-                    new[step.new_range()]
-                        .iter()
-                        .filter(|_| !is_equal)
-                        .map(|line| (b'+', *line)),
-                );
+                let old = old[step.old_range()].iter();
+                if matches!(step, DiffOp::Equal { .. }) {
+                    lines.extend(old.map(|line| (b' ', *line)));
+                } else {
+                    lines.extend(old.map(|line| (b'-', *line)));
+                    lines.extend(new[step.new_range()].iter().map(|line| (b'+', *line)));
+                }
             }
             let start = steps.iter().map(|step| step.old_range().start).min().unwrap_or(0);
             let [before, after] = [b'+', b'-'].map(|other| lines.iter().filter(|(sign, _)| *sign != other).count());
@@ -84,12 +82,7 @@ impl Texts {
     /// How many lines were added, and how many removed.
     pub fn counts(&self) -> [usize; 2] {
         let hunks = self.hunks();
-        [b'+', b'-'].map(|wanted| {
-            hunks
-                .iter()
-                .flat_map(|hunk| &hunk.lines)
-                .filter(|(sign, _)| *sign == wanted)
-                .count()
-        })
+        let lines = || hunks.iter().flat_map(|hunk| &hunk.lines);
+        [b'+', b'-'].map(|wanted| lines().filter(|(sign, _)| *sign == wanted).count())
     }
 }

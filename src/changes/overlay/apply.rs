@@ -171,3 +171,6 @@ impl Bookkeeping for Books<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,9 +11,9 @@ use rustix::io::{Errno, Result};
 
 use super::Overlay;
 use super::ledger::Base;
-use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer, read_item};
 use crate::changes::overlay::layers::MOVE_STAGE;
 use crate::changes::plan::Source;
+use crate::changes::{Change, Conflict, Item, SourceLayer, read_item};
 use crate::contain::door::{Dir, Object, Root};
 use crate::sys::backing::{Stat, Version, sparse};
 use crate::sys::path::{Name, NameBuf, RelPath};
@@ -22,7 +22,7 @@ use crate::sys::path::{Name, NameBuf, RelPath};
 #[derive(Default)]
 pub struct Scan {
     /// Parents come before what they hold.
-    pub changes: Vec<PathChange>,
+    pub changes: Vec<Change>,
     /// What the upper layer holds and the root has too, with the root's metadata unless both lack it.
     pub same: Vec<(Item, Option<Stat>)>,
     /// Paths that could not be compared.
@@ -61,12 +61,10 @@ impl Overlay {
             }
         }
         // The host's edits in a renamed directory go along with it, so its old paths have no conflict.
-        for change in scan
-            .changes
-            .iter_mut()
-            .filter(|change| !scan.carried.contains(&change.path))
-        {
-            change.conflict = conflict(self.ledger.base(&change.path), change);
+        for change in &mut scan.changes {
+            if !scan.carried.contains(&change.path) {
+                change.conflict = conflict(self.ledger.base(&change.path), change);
+            }
         }
         scan.pins = self.leave_pins_out(&mut scan.changes);
         scan.changes.sort_by(|a, b| a.path.cmp(&b.path));
@@ -80,25 +78,28 @@ impl Overlay {
             true => layer.dir().descend(&frame.path).map(Some),
             false => Ok(None),
         };
-        let (upper, real) = (
-            open_in(&self.upper, frame.in_upper)?,
-            open_in(&self.root, frame.in_root)?,
-        );
+        let upper = open_in(&self.upper, frame.in_upper)?;
+        let real = open_in(&self.root, frame.in_root)?;
         let is_diverted = frame.source.as_ref() != Some(&frame.path);
-        let source = self.source_dir(frame.source.as_ref().filter(|_| is_diverted))?;
+        let source = match is_diverted {
+            true => self.source_dir(frame.source.as_ref())?,
+            false => None,
+        };
         if is_diverted && frame.in_upper {
             scan.diverted.push((frame.path.clone(), frame.source.clone()));
         }
         // In an ordinary directory only the upper layer's names can differ. In a diverted one, all can.
         let mut names = BTreeSet::<NameBuf>::new();
-        for dir in upper.iter().chain(&source).chain(real.iter().filter(|_| is_diverted)) {
+        let listed: &[_] = if is_diverted {
+            &[&upper, &source, &real]
+        } else {
+            &[&upper]
+        };
+        for dir in listed.iter().copied().flatten() {
             names.extend(dir.names()?.into_iter().map(|(name, _)| name));
         }
-        for name in names
-            .iter()
-            .map(NameBuf::as_name)
-            .filter(|name| !frame.path.is_root() || name.bytes() != MOVE_STAGE)
-        {
+        names.retain(|name| !frame.path.is_root() || name.as_name().bytes() != MOVE_STAGE);
+        for name in names.iter().map(NameBuf::as_name) {
             match self.scan_name(frame, [&upper, &source, &real].map(Option::as_ref), name, scan) {
                 Ok(below) => pending.extend(below),
                 Err(errno) => scan.unreadable.push((frame.path.join(name), errno)),
@@ -120,13 +121,10 @@ impl Overlay {
         let own = read_item(upper, name, SourceLayer::Upper, &path)?;
         // `shown` is what the overlay has under this name, and `shows` the path of the root that appears through it.
         let (shown, shows) = match (own, upper, &frame.source) {
-            (Some(own), Some(upper), above) if own.is_dir() => (
-                Some(own),
-                self.store
-                    .manifest
-                    .xattrs
-                    .source(&upper.pin_dir(name)?, name, above.as_ref())?,
-            ),
+            (Some(own), Some(upper), above) if own.is_dir() => {
+                let shows = self.xattrs().source(&upper.pin_dir(name)?, name, above.as_ref())?;
+                (Some(own), shows)
+            }
             (None, _, Some(above)) => {
                 let carried = read_item(source, name, SourceLayer::Root, &above.join(name))?;
                 let shows = carried.as_ref().map(|item| item.at.clone());
@@ -138,14 +136,13 @@ impl Overlay {
         let new = shown
             .as_ref()
             .filter(|item| item.layer == SourceLayer::Root || !item.stat.is_whiteout());
-        let (in_root, is_dir) = (old.as_ref().is_some_and(Item::is_dir), new.is_some_and(Item::is_dir));
-        let in_upper = is_dir && new.is_some_and(|item| item.layer == SourceLayer::Upper);
-        let source = shows.filter(|_| is_dir);
-        let below = (in_root || is_dir).then(|| Frame {
+        let in_root = old.as_ref().is_some_and(Item::is_dir);
+        let new_dir = new.filter(|new| new.is_dir());
+        let below = (in_root || new_dir.is_some()).then(|| Frame {
             path: path.clone(),
-            in_upper,
+            in_upper: new_dir.is_some_and(|dir| dir.layer == SourceLayer::Upper),
             in_root,
-            source,
+            source: new_dir.and(shows),
         });
 
         let is_same = match (&old, new) {
@@ -156,7 +153,7 @@ impl Overlay {
             let own = shown.filter(|item| item.layer == SourceLayer::Upper);
             scan.same.extend(own.map(|own| (own, old.map(|old| old.stat))));
         } else {
-            scan.changes.push(PathChange {
+            scan.changes.push(Change {
                 path,
                 old,
                 new: new.cloned(),
@@ -227,7 +224,7 @@ impl Overlay {
 }
 
 /// Compares the version that the overlay started from with what the root has now.
-fn conflict(base: Base, change: &PathChange) -> Option<Conflict> {
+fn conflict(base: Base, change: &Change) -> Option<Conflict> {
     match (base.version, &change.old) {
         // An interrupted apply may have left nothing here, or a directory that still lacks its mode.
         (_, old) if base.busy && old.as_ref().is_none_or(Item::is_dir) => None,

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::changes::diff::{Item, PathChange, SourceLayer};
+use crate::changes::{Change, Item, SourceLayer};
 use crate::sys::path::{RelPath, ancestors};
 
 #[derive(Default)]
 pub struct Draft {
-    pub changes: BTreeMap<RelPath, PathChange>,
+    pub changes: BTreeMap<RelPath, Change>,
     /// What must not land, and why.
     pub refusals: Vec<(RelPath, String)>,
     /// Where the root is to show through once all has landed, although the upper layer differs from it.
@@ -19,11 +19,11 @@ pub struct Draft {
     /// For the user, once all has landed.
     pub notes: Vec<String>,
     /// The changes that were left out since [`Self::mend_directories`] last ran.
-    left_out: Vec<PathChange>,
+    left_out: Vec<Change>,
 }
 
 impl Draft {
-    pub fn new(changes: Vec<PathChange>) -> Self {
+    pub fn new(changes: Vec<Change>) -> Self {
         let changes = changes
             .into_iter()
             .map(|change| (change.path.clone(), change))
@@ -51,11 +51,12 @@ impl Draft {
     /// Lets the change at `path` land whatever the host has done, with `new` in place of the overlay's version.
     pub fn resolve(&mut self, path: &RelPath, new: Option<Item>) {
         if let Some(change) = self.changes.get_mut(path) {
-            (change.new, change.conflict) = (new.or(change.new.take()), None);
+            change.new = new.or(change.new.take());
+            change.conflict = None;
         }
     }
 
-    pub fn insert(&mut self, change: PathChange) {
+    pub fn insert(&mut self, change: Change) {
         self.changes.insert(change.path.clone(), change);
     }
 
@@ -70,20 +71,15 @@ impl Draft {
         gone.retain(|change| !self.changes.contains_key(&change.path));
         let affected = BTreeSet::from_iter(gone.iter().flat_map(|change| ancestors(&change.path)));
         let staying = gone.iter().filter(|change| change.old.is_some());
-        let added = self
-            .changes
-            .values()
-            .filter(|change| change.new.is_some() && !change.new.as_ref().is_some_and(Item::is_dir));
-        let mut filled = BTreeSet::from_iter(staying.chain(added).flat_map(|change| ancestors(&change.path)));
-        let kept_dirs = self
-            .changes
-            .values()
-            .filter(|change| change.new.is_some() && !affected.contains(&change.path));
-        filled.extend(kept_dirs.flat_map(|change| ancestors(&change.path)));
+        // The directories that will hold something: a file that stays or comes, or a directory that is not in doubt.
+        let fills =
+            |change: &&Change| change.new.is_some() && !(change.leaves_dir() && affected.contains(&change.path));
+        let coming = self.changes.values().filter(fills);
+        let filled = BTreeSet::from_iter(staying.chain(coming).flat_map(|change| ancestors(&change.path)));
 
         let mut paths = BTreeSet::from_iter(gone.into_iter().map(|change| change.path));
         for dir in affected {
-            let is_pointless = |change: &PathChange| match (&change.old, &change.new) {
+            let is_pointless = |change: &Change| match (&change.old, &change.new) {
                 (Some(old), None) => old.is_dir() && filled.contains(&dir),
                 (None, Some(new)) => new.is_dir() && !filled.contains(&dir),
                 _ => false,
@@ -99,8 +95,10 @@ impl Draft {
 
 /// A new file or directory at `path`, with the type, mode and owner of `like`, which is the host's.
 pub fn made(like: &Item, path: &RelPath, content: &[u8]) -> Item {
-    let (mut stat, now) = (like.stat, clock_gettime(ClockId::Realtime));
-    (stat.size, stat.nlink, stat.mtime) = (content.len() as u64, 1, now);
+    let mut stat = like.stat;
+    stat.size = content.len() as u64;
+    stat.nlink = 1;
+    stat.mtime = clock_gettime(ClockId::Realtime);
     Item {
         layer: SourceLayer::Upper,
         at: path.clone(),

@@ -4,7 +4,6 @@ use std::convert::Infallible;
 
 use rustix::fs::FileType;
 
-use super::judge::GIT_DIR;
 use crate::changes::plan::remove_leftover;
 use crate::changes::store::name;
 use crate::contain::door::{Descent, Dir, Root, Visit, walk};
@@ -62,7 +61,7 @@ pub fn clear(root: &Root, upper: &Root, abandoned: impl Fn(&RelPath) -> bool) {
                     Ok::<_, Infallible>(())
                 });
             }
-            if name.bytes() == GIT_DIR.as_bytes() && abandoned(&path.join(name)) {
+            if name.bytes() == b".git" && abandoned(&path.join(name)) {
                 remove_leftover(&dir, clone_flag(upper).as_name());
             }
         }

@@ -5,8 +5,8 @@ use similar::TextMerge;
 use super::Overlay;
 use super::bases::{BaseTexts, MAX_BASE};
 use super::draft::{Draft, made};
-use crate::changes::diff::{Conflict, Item, PathChange};
-use crate::sys::path::{RelPath, Selection};
+use crate::changes::{Change, Conflict, Item};
+use crate::sys::path::Selection;
 
 /// Both sides may have grown.
 const MAX_SIDE: u64 = 4 * MAX_BASE;
@@ -35,34 +35,34 @@ impl Overlay {
     }
 
     /// Whether `--merge` would resolve one of `changes`.
-    pub fn can_merge_any<'a>(&self, mut changes: impl Iterator<Item = &'a PathChange>) -> bool {
+    pub fn can_merge_any<'a>(&self, mut changes: impl Iterator<Item = &'a Change>) -> bool {
         let bases = self.store.bases();
         changes.any(|change| self.merged(change, &bases).is_some())
     }
 
-    fn merged(&self, change: &PathChange, bases: &BaseTexts) -> Option<Item> {
+    fn merged(&self, change: &Change, bases: &BaseTexts) -> Option<Item> {
         let ThreeTexts { base, ours, theirs } = self.three_texts(change, bases)?;
-        let (merge, mut text) = (TextMerge::from_lines(base, &ours[..], &theirs[..]), Vec::new());
+        let merge = TextMerge::from_lines(base, &ours[..], &theirs[..]);
         if merge.is_conflicted() {
             return None;
         }
+        let mut text = Vec::new();
         merge.to_writer(&mut text).ok()?;
         let mut item = made(change.old.as_ref()?, &change.path, &text);
         let ours = change.new.as_ref()?;
-        if Some(ours.stat.mode) != self.base_mode(&change.path) {
+        // The host's mode stays, unless the overlay has changed it.
+        if ours.stat.mode != self.ledger.base(&change.path).version?.mode & 0o7777 {
             item.stat.mode = ours.stat.mode;
         }
         Some(item)
     }
 
-    fn base_mode(&self, path: &RelPath) -> Option<u32> {
-        Some(self.ledger.base(path).version?.mode & 0o7777)
-    }
-
     /// `None` unless both sides have changed a text file whose base was kept.
-    pub(super) fn three_texts<'a>(&self, change: &PathChange, bases: &'a BaseTexts) -> Option<ThreeTexts<'a>> {
-        let version = self.ledger.base(&change.path).version;
-        let base = bases.of(&version.filter(|_| change.conflict == Some(Conflict::Changed))?)?;
+    pub(super) fn three_texts<'a>(&self, change: &Change, bases: &'a BaseTexts) -> Option<ThreeTexts<'a>> {
+        if change.conflict != Some(Conflict::Changed) {
+            return None;
+        }
+        let base = bases.of(&self.ledger.base(&change.path).version?)?;
         let text = |item: &Option<Item>| {
             let file = item.as_ref().filter(|item| item.stat.is_regular())?;
             self.read(file, MAX_SIDE).ok().filter(|text| !text.contains(&0))

@@ -5,24 +5,24 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::Overlay;
-use crate::changes::diff::{Item, PathChange};
-use crate::sys::path::{Name, RelPath};
+use crate::changes::{Change, Item};
+use crate::sys::path::RelPath;
 
 /// How many deleted files of one size and time are considered for an added one.
 const CANDIDATES: usize = 64;
 
 impl Overlay {
     /// From additions to the deletions that they came from, both by their index in `changes`.
-    pub(super) fn renames(&self, changes: &[&PathChange]) -> HashMap<usize, usize> {
-        let halves = |half: fn(&PathChange) -> Option<&Item>| -> BTreeMap<&RelPath, (usize, &Item)> {
-            changes
-                .iter()
-                .enumerate()
-                .filter_map(|(index, change)| Some((&change.path, (index, half(change)?))))
-                .collect()
-        };
-        let deleted = halves(|change| change.old.as_ref().filter(|_| change.new.is_none()));
-        let added = halves(|change| change.new.as_ref().filter(|_| change.old.is_none()));
+    pub(super) fn renames(&self, changes: &[&Change]) -> HashMap<usize, usize> {
+        let mut deleted = BTreeMap::<&RelPath, (usize, &Item)>::new();
+        let mut added = BTreeMap::<&RelPath, (usize, &Item)>::new();
+        for (index, change) in changes.iter().enumerate() {
+            match (&change.old, &change.new) {
+                (Some(old), None) => deleted.insert(&change.path, (index, old)),
+                (None, Some(new)) => added.insert(&change.path, (index, new)),
+                _ => None,
+            };
+        }
 
         // First, pair files. An added file is compared with one deleted file of its size and time: the one whose path
         // ends most like its own.
@@ -31,7 +31,8 @@ impl Overlay {
         for (&path, &(index, item)) in deleted.iter().filter(|(_, (_, item))| !item.is_dir()) {
             by_key.entry(key(item)).or_default().push((path, index, item));
         }
-        let (mut files, mut dirs) = (Vec::new(), BTreeMap::new());
+        let mut files = Vec::new();
+        let mut dirs = BTreeMap::new();
         for (&to, &(index, new)) in added.iter().filter(|(_, (_, item))| !item.is_dir()) {
             let candidates = by_key.get(&key(new)).into_iter().flatten().take(CANDIDATES);
             let best = candidates.max_by_key(|(from, ..)| shared_ending(from, to));
@@ -41,7 +42,8 @@ impl Overlay {
             files.push((index, source));
             // If `a/x/f` became `b/x/f`, with `a` deleted and `b` added, then `a` was moved as a whole. Climb both
             // paths to find the highest such pair. `dirs` maps its new path to its old one.
-            let (mut above, mut top) = ((from.clone(), to.clone()), None);
+            let mut above = (from.clone(), to.clone());
+            let mut top = None;
             for _ in 0..shared_ending(from, to) {
                 if above.0.pop() && above.1.pop() && deleted.contains_key(&above.0) && added.contains_key(&above.1) {
                     top = Some(above.clone());
@@ -51,16 +53,17 @@ impl Overlay {
         }
 
         // Second, pair all that is in a moved directory by its path, so that a file that was also edited counts too.
-        let (mut renames, mut used) = (HashMap::default(), HashSet::default());
+        let mut renames = HashMap::default();
+        let mut used = HashSet::default();
         for (&to, &(index, new)) in &added {
             let mut top = to.clone();
             while !dirs.contains_key(&top) && top.pop() {}
             let Some(old_top) = dirs.get(&top) else { continue };
             let from = old_top.concat(&to.below(&top));
-            let twin = deleted
-                .get(&from)
-                .filter(|(_, old)| old.stat.file_type == new.stat.file_type);
-            if let Some(&(source, _)) = twin.filter(|(source, _)| used.insert(*source)) {
+            if let Some(&(source, old)) = deleted.get(&from)
+                && old.stat.file_type == new.stat.file_type
+                && used.insert(source)
+            {
                 renames.insert(index, source);
             }
         }
@@ -76,10 +79,6 @@ impl Overlay {
 
 /// How many last names two paths have in common.
 fn shared_ending(a: &RelPath, b: &RelPath) -> usize {
-    a.names()
-        .rev()
-        .map(Name::bytes)
-        .zip(b.names().rev().map(Name::bytes))
-        .take_while(|(a, b)| a == b)
-        .count()
+    let pairs = a.names().rev().zip(b.names().rev());
+    pairs.take_while(|(a, b)| a == b).count()
 }

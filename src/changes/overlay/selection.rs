@@ -19,7 +19,7 @@ impl Overlay {
         });
         let mut selected = Vec::new();
         for given in paths {
-            let (path, shown) = (path_inside(self.root.path(), given)?, Escaped::path(given));
+            let path = path_inside(self.root.path(), given)?;
             let is_held = || {
                 self.held_paths(&Selection::new(vec![path.clone()]))
                     .map(|paths| !paths.is_empty())
@@ -30,6 +30,7 @@ impl Overlay {
             };
             let is_known = path.is_root() || is_in(&self.upper) || is_in(&self.root);
             if !(is_known || self.ledger.0.contains_key(&path) || changed.contains(&path) || is_held()?) {
+                let shown = Escaped::path(given);
                 let failure = Failure::bad_input(format!("{shown} is neither in the overlay nor in the root"));
                 return Err(failure.remedy("write it relative to the root, as rootbound diff --stat lists it"));
             }

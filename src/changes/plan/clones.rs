@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use super::{Plan, Step};
 use crate::contain::door::{Dir, Root};
 use crate::rules::guard::{self};
-use crate::rules::{Preset, RuleSet, Rules, Site};
+use crate::rules::{RuleSet, Rules, Site};
 use crate::sys::backing::Kind;
 use crate::sys::path::{NameBuf, RelPath, Selection, Subtrees};
 
@@ -41,11 +41,7 @@ impl Plan {
     ///
     /// A run may be killed before it has made the flag. With `believes_half_made`, the plan's word counts for that.
     pub(super) fn checkouts(&self, believes_half_made: bool) -> HashSet<RelPath> {
-        let set = RuleSet {
-            preset: Preset::Agent,
-            ..RuleSet::default()
-        };
-        let (Some(clones), Ok(preset)) = (&self.clones, Rules::new(set, Site::default())) else {
+        let (Some(clones), Ok(preset)) = (&self.clones, Rules::new(RuleSet::agent(), Site::default())) else {
             return HashSet::default();
         };
         let mut tops: Subtrees = clones.tops.iter().cloned().collect();

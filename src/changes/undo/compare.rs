@@ -9,9 +9,9 @@ use rustix::io::Result;
 
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree, TOP};
 use super::{Provenance, Rewind};
-use crate::changes::diff::{Conflict, Item, PathChange, SourceLayer};
 use crate::changes::plan::Source;
 use crate::changes::undo::record::{KeptFile, KeptState};
+use crate::changes::{Change, Conflict, Item, SourceLayer};
 use crate::contain::door::Object;
 use crate::sys::backing::{Identity, Kind, Stat, Version, sparse};
 use crate::sys::path::RelPath;
@@ -77,7 +77,7 @@ impl Comparison<'_> {
     }
 
     /// The change that takes the candidate back, and where its content comes from. `None` if it is as it was.
-    fn change_for(&mut self, Candidate { path, now, name }: Candidate) -> Option<(PathChange, Provenance)> {
+    fn change_for(&mut self, Candidate { path, now, name }: Candidate) -> Option<(Change, Provenance)> {
         let mut origin = Provenance::default();
         let mut then = None;
         if let Some(object) = self.past.names[name].object {
@@ -99,7 +99,7 @@ impl Comparison<'_> {
             (Some(now), _) => conflict = self.conflict_over(now, then.as_ref()).or(conflict),
             (None, Some(_)) => {}
         }
-        let change = PathChange {
+        let change = Change {
             path,
             old: now,
             new: then,
@@ -228,7 +228,7 @@ impl Rewind {
         then.is_dir() && origin.now_at.as_ref().is_some_and(|now_at| now_at != path) && self.is_skipped(then)
     }
 
-    pub(super) fn is_only_time(&self, change: &PathChange, origin: &Provenance) -> bool {
+    pub(super) fn is_only_time(&self, change: &Change, origin: &Provenance) -> bool {
         let (Some(now), Some(then)) = (&change.old, &change.new) else {
             return false;
         };

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::Rewind;
 use super::past::PastTree;
-use crate::changes::diff::{Item, PathChange};
+use crate::changes::{Change, Item};
 use crate::contain::door::walk;
 use crate::git::may_be_git_dir;
 use crate::sys::backing::nanoseconds;
@@ -25,7 +25,7 @@ impl Rewind {
     /// left over does no harm.
     pub(super) fn spare_git_objects(&mut self, past: &PastTree) {
         let mut verdicts = HashMap::<RelPath, bool>::default();
-        let mut is_spared = |change: &PathChange| {
+        let mut is_spared = |change: &Change| {
             let depth = change
                 .path
                 .names()
@@ -92,7 +92,7 @@ impl Rewind {
         found.is_ok_and(|(_, stat)| stat.is_regular() && nanoseconds(stat.ctime) + TICK >= self.span.time.into())
     }
 
-    pub(super) fn change_at(&self, path: &RelPath) -> Option<&PathChange> {
+    pub(super) fn change_at(&self, path: &RelPath) -> Option<&Change> {
         let found = self.changes.binary_search_by(|change| change.path.cmp(path));
         found.ok().map(|index| &self.changes[index])
     }

@@ -39,10 +39,10 @@ use foldhash::HashMap;
 pub use span::{HistoryEntry, Span, history};
 pub use summary::summary;
 
-use crate::changes::diff::{Item, PathChange};
 use crate::changes::plan::{Policy, parked_dirs};
 use crate::changes::store::{RootStores, state_dir};
 use crate::changes::undo::record::{KeptFile, SkipList};
+use crate::changes::{Change, Item};
 use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::sys::failure::Outcome;
@@ -53,7 +53,7 @@ use crate::sys::privilege::is_privileged;
 pub struct Rewind {
     pub span: Span,
     /// The selected changes that would take the root back: `old` is what it has now, and `new` what it had then.
-    pub changes: Vec<PathChange>,
+    pub changes: Vec<Change>,
     /// What could not be compared.
     pub unreadable: Vec<(RelPath, rustix::io::Errno)>,
     /// One for each change.

@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use rustix::io::Errno;
 
-use crate::changes::diff::{Conflict, Item, SourceLayer, read_item};
 use crate::changes::undo::record::{KeptFile, KeptState, ObjectKey, SeenObject};
+use crate::changes::{Conflict, Item, SourceLayer, read_item};
 use crate::contain::door::Root;
 use crate::sys::backing::Version;
 use crate::sys::path::{Name, NameBuf, RelPath};

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use gix_hash::ObjectId;
 
 use super::Rewind;
-use crate::changes::diff::{Item, git_dir_above};
+use crate::changes::Item;
+use crate::changes::diff::git_dir_above;
 use crate::git::Repository;
 use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, git_path};
 use crate::sys::path::{RelPath, ancestors};

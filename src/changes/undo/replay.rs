@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree};
 use super::span::Span;
-use crate::changes::diff::Conflict;
+use crate::changes::Conflict;
 use crate::changes::undo::record::{
     KeptFile, KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep, staged_digest,
 };

@@ -1,13 +1,14 @@
 //! The changes since a checkpoint as a reader wants them: from then to now, with each move as one entry.
 
 use super::Rewind;
-use crate::changes::diff::{Contents, DiffEntry, Item, PathChange, SourceLayer, Texts, join_moves};
+use crate::changes::diff::{Contents, DiffEntry, Texts, join_moves};
 use crate::changes::plan::Source;
+use crate::changes::{Change, Item, SourceLayer};
 
 impl Rewind {
     /// Leaves out what the rules hide, what is skipped, and files that only have a new time.
     pub fn entries(&self) -> Vec<DiffEntry<'_>> {
-        let is_shown = |change: &&PathChange| {
+        let is_shown = |change: &&Change| {
             let is_left_out = |item: &Item| self.policy.is_hidden(item) || self.is_skipped(item);
             !change.old.iter().chain(&change.new).any(is_left_out)
                 && !self.is_only_time(change, &self.origins[&change.path])

@@ -1,5 +1,6 @@
 //! Holding behind the real door, on a real directory and without a kernel.
 
+mod accept;
 mod conflicts;
 mod directories;
 mod files;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use rustix::io::Errno;
 
 use super::{HeldChange, HeldFiles, HeldPlaces, HeldReview, Holding};
-use crate::changes::diff::Conflict;
+use crate::changes::Conflict;
 use crate::git::GitPlaces;
 use crate::rules::guard::{RootSurvey, RuleGuard};
 use crate::rules::{Preset, RootConfig, RootKind, RuleSet};

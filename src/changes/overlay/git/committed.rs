@@ -3,11 +3,11 @@
 
 use gix_hash::ObjectId;
 
+use super::GIT_DIR;
 use super::GitSides;
 use super::moves::RefMoves;
-use crate::changes::diff::{Item, PathChange};
 use crate::changes::overlay::draft::Draft;
-use crate::changes::overlay::judge::GIT_DIR;
+use crate::changes::{Change, Item};
 use crate::git::{StagedFiles, is_blob};
 use crate::sys::path::{RelPath, Subtrees};
 
@@ -23,13 +23,11 @@ impl GitSides<'_> {
         let (start, mut objects) = (self.base.as_ref().unwrap_or(&self.theirs).head_commit(), self.objects());
         let before = StagedFiles::of_commit(&mut objects, start)?;
         let after = StagedFiles::of_commit(&mut objects, self.ours.head_commit())?;
-        let is_committed = |path: &[u8], change: &PathChange| match (
-            after.file(path),
-            change.new.as_ref().filter(|new| !new.is_dir()),
-        ) {
-            (Some(file), Some(new)) => self.is_blob(new, file),
-            (file, new) => file.is_none() && new.is_none(),
-        };
+        let is_committed =
+            |path: &[u8], change: &Change| match (after.file(path), change.new.as_ref().filter(|new| !new.is_dir())) {
+                (Some(file), Some(new)) => self.is_blob(new, file),
+                (file, new) => file.is_none() && new.is_none(),
+            };
         let committed = before.differences(&after).into_iter().filter_map(|path| {
             let change = draft.changes.get(&work_tree.concat(&RelPath::parse(path).ok()?))?;
             is_committed(path, change).then(|| change.path.clone())
@@ -37,7 +35,7 @@ impl GitSides<'_> {
         let committed = std::collections::BTreeSet::from_iter(committed);
 
         // Where a file and a directory trade places, all of it lands or none.
-        let trades = |change: &&PathChange| {
+        let trades = |change: &&Change| {
             change
                 .old
                 .as_ref()

@@ -4,9 +4,9 @@ use foldhash::HashSet;
 
 use super::GitSides;
 use super::moves::{RefMoves, STASH};
-use crate::changes::diff::{Item, PathChange};
 use crate::changes::overlay::draft::{Draft, made};
 use crate::changes::overlay::merge::ThreeTexts;
+use crate::changes::{Change, Item};
 use crate::git::refs::git_path;
 use crate::sys::path::{Name, RelPath};
 
@@ -34,7 +34,7 @@ impl GitSides<'_> {
                 [b"objects", b"info", ..] => draft.leave_out(&path),
                 [b"objects", b"pack", name, ..] if name.starts_with(b"multi-pack-index") => draft.leave_out(&path),
                 [b"objects", _, ..] | [b"lfs", b"objects", _, ..] => match &draft.changes[&path] {
-                    PathChange { old: None, .. } => draft.resolve(&path, None),
+                    Change { old: None, .. } => draft.resolve(&path, None),
                     _ => draft.leave_out(&path),
                 },
                 _ => {}
@@ -65,7 +65,7 @@ impl GitSides<'_> {
     }
 
     /// A log goes with its ref. If both sides have added to it, the overlay's lines follow the host's.
-    fn land_log(&self, draft: &mut Draft, change: &PathChange, name: &RelPath, moves: &RefMoves) {
+    fn land_log(&self, draft: &mut Draft, change: &Change, name: &RelPath, moves: &RefMoves) {
         let path = &change.path;
         let is_head = name.depth() == 1;
         if moves.after.get(name) != self.ours.get(name) || (is_head && !moves.follows) {
@@ -101,7 +101,7 @@ impl GitSides<'_> {
     }
 
     /// Each new branch that follows a remote one adds a section at the end of the config.
-    fn join_sections(&self, draft: &mut Draft, change: &PathChange) {
+    fn join_sections(&self, draft: &mut Draft, change: &Change) {
         let bases = self.overlay.store.bases();
         let Some((ThreeTexts { base, ours, theirs }, old)) =
             self.overlay.three_texts(change, &bases).zip(change.old.as_ref())

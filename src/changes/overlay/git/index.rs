@@ -3,9 +3,9 @@
 
 use super::GitSides;
 use super::moves::RefMoves;
-use crate::changes::diff::{Conflict, Item};
 use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::{Draft, made};
+use crate::changes::{Conflict, Item};
 use crate::git::refs::git_path;
 use crate::git::{Repository, StagedFiles};
 use crate::sys::backing::nanoseconds;

@@ -19,11 +19,13 @@ use super::Overlay;
 use super::apply::ApplyChoices;
 use super::changes::Scan;
 use super::draft::Draft;
-use super::judge::GIT_DIR;
-use crate::changes::diff::{Item, SourceLayer, git_dir_above, read_item, unreadable};
+use crate::changes::diff::{git_dir_above, unreadable};
+use crate::changes::{Item, SourceLayer, read_item};
 use crate::git::refs::{HEAD, RefTable, git_path};
 use crate::git::{ObjectReader, Repository};
 use crate::sys::path::{RelPath, Selection, ancestors};
+
+const GIT_DIR: &str = ".git";
 
 /// One git directory, as each side has it.
 struct GitSides<'a> {

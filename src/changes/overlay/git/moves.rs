@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gix_hash::ObjectId;
 
 use super::GitSides;
-use crate::changes::diff::Conflict;
+use crate::changes::Conflict;
 use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::Draft;
 use crate::git::ObjectReader;

@@ -8,9 +8,9 @@ use rustix::io::{Errno, Result};
 
 use super::GitSides;
 use super::moves::{RefMoves, STASH};
-use crate::changes::diff::{Conflict, Item, PathChange};
 use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::{Draft, made};
+use crate::changes::{Change, Conflict, Item};
 use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, git_path, packed_without};
 use crate::sys::path::{Escaped, RelPath, Selection, ancestors};
 
@@ -124,7 +124,7 @@ impl GitSides<'_> {
                 .filter(|_| old.is_some())
                 .and_then(|change| change.conflict);
             let new = Some(made(&like, &path, b""));
-            draft.insert(PathChange {
+            draft.insert(Change {
                 path,
                 old,
                 new,
@@ -132,7 +132,7 @@ impl GitSides<'_> {
             });
         }
         let path = self.at(inner);
-        draft.insert(PathChange {
+        draft.insert(Change {
             path,
             old,
             new,

@@ -11,16 +11,15 @@ use std::collections::BTreeSet;
 use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
+use super::GIT_DIR;
 use super::GitSides;
 use super::index::{INDEX, index_file};
-use crate::changes::diff::{Item, PathChange, SourceLayer, read_item};
 use crate::changes::overlay::Overlay;
 use crate::changes::overlay::draft::{Draft, made};
-use crate::changes::overlay::judge::GIT_DIR;
 use crate::changes::overlay::ledger::Base;
 use crate::changes::overlay::store::SNAPSHOT;
 use crate::changes::store::name;
-use crate::changes::trees;
+use crate::changes::{Change, Item, SourceLayer, read_item, trees};
 use crate::contain::door::{Dir, Unguarded};
 use crate::git::index::MAX_INDEX;
 use crate::git::refs::{HEAD, MAX_REF, PACKED_REFS, RefTable, git_path, is_ref_name};
@@ -42,12 +41,12 @@ const UNDER_WAY: [&str; 6] = [
 
 impl Overlay {
     /// Takes the pins that the overlay has not touched out of `changes`, and returns their paths.
-    pub(in crate::changes::overlay) fn leave_pins_out(&self, changes: &mut Vec<PathChange>) -> BTreeSet<RelPath> {
+    pub(in crate::changes::overlay) fn leave_pins_out(&self, changes: &mut Vec<Change>) -> BTreeSet<RelPath> {
         let (Some(snapshot), top) = (self.store.snapshot(), git_path(GIT_DIR)) else {
             return BTreeSet::new();
         };
         let base = std::cell::LazyCell::new(|| Repository::at(snapshot.clone()).refs().unwrap_or_default());
-        let is_pin = |change: &&PathChange| {
+        let is_pin = |change: &&Change| {
             let inner: RelPath = change.path.names().skip(1).collect();
             let Some(new) = change.new.as_ref().filter(|new| new.stat.is_regular()) else {
                 return false;

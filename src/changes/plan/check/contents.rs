@@ -133,7 +133,7 @@ impl<'a> Links<'a> {
         if step.origin().is_some() {
             return Ok(());
         }
-        let dir = ancestors(&step.change.path).next().unwrap_or_default();
+        let dir = step.change.path.parent();
         let verdict = self.plan.policy.config.scope.judge_new(&dir, text, self);
         if matches!(verdict, Verdict::Verbatim(_) | Verdict::Allowed(_)) {
             return Ok(());

@@ -270,7 +270,8 @@ impl<'a> Origins<'a> {
             Some(old) => {
                 safe.xattrs.extend(old.acls());
                 safe.xattrs.sort();
-                (safe.stat.mode, safe.stat.uid, safe.stat.gid) = (old.stat.mode, old.stat.uid, old.stat.gid);
+                safe.stat.mode = old.stat.mode;
+                (safe.stat.uid, safe.stat.gid) = (old.stat.uid, old.stat.gid);
             }
             None => safe.stat.mode = guard::harmless_mode(then.stat.mode),
         }

@@ -19,7 +19,7 @@ use crate::changes::Item;
 use crate::contain::door::{Dir, Root, Serial, Unguarded};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::backing::Identity;
-use crate::sys::path::{Name, RelPath, Subtrees, ancestors};
+use crate::sys::path::{Name, RelPath, Subtrees};
 use crate::sys::privilege::is_privileged;
 use moves::Parked;
 pub use moves::parked_dirs;
@@ -158,7 +158,7 @@ impl Writer<'_> {
         let mut rest = Vec::from_iter(tasks.iter().filter(|task| !done.contains(task.path)));
         rest.sort_by_cached_key(|task| {
             let is_file = task.new.is_some_and(|new| !new.is_dir());
-            let is_at_top = is_file && ancestors(task.path).next().is_some_and(|dir| git_dirs.contains(&dir));
+            let is_at_top = is_file && git_dirs.contains(&task.path.parent());
             (!objects.has(task.path), is_at_top)
         });
         rest

@@ -77,7 +77,7 @@ impl<'a> Writer<'a> {
                     self.remove_tree(path)?;
                     task.old = None;
                 }
-                has_tasks.extend(ancestors(path).next());
+                has_tasks.insert(path.parent());
             }
             tasks.push(task);
         }

@@ -4,6 +4,7 @@ mod compare;
 mod conflicts;
 mod model;
 mod record;
+mod restore;
 mod spans;
 
 use std::fs;
@@ -11,7 +12,8 @@ use std::sync::Arc;
 
 use super::record::{History, RunHeader, RunWriter, SkipList, UndoKeeper, UndoStep};
 use super::{Rewind, Span};
-use crate::changes::diff::{ChangeKind, Conflict};
+use crate::changes::Conflict;
+use crate::changes::diff::ChangeKind;
 use crate::contain::door::OpenFile;
 use crate::rules::guard::RootSurvey;
 use crate::sys::path::{RelPath, Selection};

@@ -11,8 +11,6 @@ use crate::rules::{Restriction, RootConfig, Rule, Ruling};
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
 
-pub const GIT_DIR: &str = ".git";
-
 impl Overlay {
     /// The rules of the latest mount, and those of the command line, which are in `config`.
     pub(super) fn policy(&self, config: &RootConfig) -> Outcome<Policy> {
