@@ -13,7 +13,7 @@ pub struct Mailbox<T> {
     closed: AtomicBool,
 }
 
-impl<T> Mailbox<T> {
+impl<T: Default> Mailbox<T> {
     /// The thread hears of a change only with [`Self::wake`].
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.content.lock()
@@ -32,6 +32,11 @@ impl<T> Mailbox<T> {
             None => self.changed.wait_while(&mut content, is_idle),
         }
         (!self.closed.load(Ordering::Relaxed)).then_some(content)
+    }
+
+    /// The same, and takes the content out, so that no lock is held while it is worked on.
+    pub fn take(&self, is_empty: impl Fn(&T) -> bool, until: Option<Instant>) -> Option<T> {
+        Some(std::mem::take(&mut *self.wait(is_empty, until)?))
     }
 
     /// Lets go of the content until the next wake-up, for at most `time`.
@@ -55,7 +60,7 @@ impl<T> Mailbox<Vec<T>> {
 
     /// Waits for items, and gives all that have come, again and again until the mailbox is closed.
     pub fn batches(&self) -> impl Iterator<Item = Vec<T>> {
-        std::iter::from_fn(|| Some(std::mem::take(&mut *self.wait(Vec::is_empty, None)?)))
+        std::iter::from_fn(|| self.take(Vec::is_empty, None))
     }
 }
 

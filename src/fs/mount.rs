@@ -84,12 +84,8 @@ impl Mount {
 
     /// The present attributes of `target`, for the daemon itself.
     pub fn stat(&self, target: Target) -> Option<Stat> {
-        Some(
-            self.access
-                .authorize(Caller::DAEMON, target, Inspect::Attrs)
-                .ok()?
-                .stat(),
-        )
+        let object = self.access.authorize(Caller::DAEMON, target, Inspect::Attrs).ok()?;
+        Some(object.stat())
     }
 
     /// The attributes of a directory that is known to have been deleted. One that has only moved must not pass for that,

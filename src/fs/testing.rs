@@ -11,9 +11,9 @@ use rustix::io::Errno;
 use super::cache::{Entry, Lookup};
 use super::hooks::{Habits, Hooks, PathRules, Replay, Replayer, StandIns};
 use super::kernel::Kernel;
-use super::ops::{Changes, DirSink, FileRef, Listed, Opened, WriteMode};
+use super::ops::{Changes, DirSink, FileRef, Opened, WriteMode};
 use super::{Cache, EscapingLinks, Features, Mirror, NodeTables, Settings};
-use crate::contain::door::Access;
+use crate::contain::door::{Access, ListEntry, Remove};
 use crate::contain::tree::{NodeId, Place, Slot};
 use crate::refusals::Result;
 use crate::refusals::log::{Journal, Origin};
@@ -177,7 +177,7 @@ impl FakeReplayer {
             }
             Replay::Remove(path, _) => {
                 find(path)?;
-                mirror.unlink(REPLAYER, place(path)?.slot())?;
+                mirror.remove(REPLAYER, Remove::File(place(path)?.slot()))?;
                 format!("remove {}", shown(path))
             }
             Replay::Rename(from, to) => {
@@ -275,7 +275,7 @@ impl DirSink for Names {
         self.names.len() < self.room
     }
 
-    fn add(&mut self, listed: Listed<'_>) {
+    fn add(&mut self, listed: ListEntry<'_>, _: Option<Entry>) {
         self.names.push(String::from_utf8_lossy(listed.name).into());
         self.next = listed.next;
     }
@@ -432,7 +432,7 @@ impl TestMirror {
     /// Reads as the kernel does when it fills its pages.
     pub fn content(&self, file: FileRef) -> Vec<u8> {
         let mut buffer = vec![0; 64 << 10];
-        let count = self.read(CALLER, file, 0, &mut buffer, true).unwrap();
+        let count = self.read_pages(CALLER, file, 0, &mut buffer).unwrap();
         buffer[..count].into()
     }
 

@@ -47,9 +47,7 @@ impl Barrier {
     pub fn run(&self) {
         let mut pause = FIRST_PAUSE;
         let mut retry_at = None;
-        while let Some(mut wanted) = self.wanted.wait(|wanted| !wanted, retry_at) {
-            let is_new_request = std::mem::take(&mut *wanted);
-            drop(wanted);
+        while let Some(is_new_request) = self.wanted.take(|wanted| !wanted, retry_at) {
             pause = if is_new_request { FIRST_PAUSE } else { pause * 2 };
             let kernel = self.mount.kernel();
             let finished = self.mount.access.finish_rename(|to| kernel.await_rename(to));

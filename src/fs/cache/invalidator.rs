@@ -24,6 +24,9 @@ const REPEAT_AFTER: Duration = Duration::from_millis(200);
 /// How many names are compared at a time. Renames and removals wait for that long.
 const CHUNK: usize = 256;
 
+/// The names to expire a second time, and when.
+type Repeats = VecDeque<(Instant, Place)>;
+
 /// A notification that is decided on while the directory is held, and sent once it has been let go.
 enum Invalidation {
     Expire(Place),
@@ -35,15 +38,10 @@ enum Invalidation {
 impl Caches {
     /// Sends the notifications. It holds no lock while it does, because they wait for requests to be served.
     pub fn run_invalidator(&self) {
-        let mut repeats = VecDeque::<(Instant, Place)>::new();
+        let mut repeats = Repeats::new();
         let mut taken_at = SystemTime::now();
-        loop {
-            let next_repeat = repeats.front().map(|&(due, _)| due + REST);
-            let Some(mut waiting) = self.pending.batch.wait(Batch::is_empty, next_repeat) else {
-                return;
-            };
-            let batch = std::mem::take(&mut *waiting);
-            drop(waiting);
+        let next_repeat = |repeats: &Repeats| repeats.front().map(|&(due, _)| due + REST);
+        while let Some(batch) = self.pending.batch.take(Batch::is_empty, next_repeat(&repeats)) {
             // An edit in this batch may have been made a little before the last one was taken.
             let since = std::mem::replace(&mut taken_at, SystemTime::now()) - Duration::from_secs(1);
             let edits = self.without_unseen_links(batch.edits);
@@ -159,6 +157,7 @@ impl Caches {
         needed: &mut Vec<Invalidation>,
     ) {
         let slot = place.slot();
+        let handles = &self.files.handles;
         let served = self.mount.tree().current(slot).map(|(id, node)| (id, node.identity()));
         if served.is_none() && !(hints.modified || hints.lost) {
             return;
@@ -189,8 +188,7 @@ impl Caches {
             (Some((id, identity)), Ok(_)) => {
                 // A new link may have its predecessor's inode number and birth time. And expiring waits for a
                 // lookup in flight, whose node the kernel does not know yet and so could not invalidate.
-                let unopened_file =
-                    changed.is_some() && identity.kind != Kind::Dir && self.files.handles.any(id).is_none();
+                let unopened_file = changed.is_some() && identity.kind != Kind::Dir && handles.any(id).is_none();
                 if hints.lost
                     || (identity.kind == Kind::Link && hints.added)
                     || (unopened_file && self.mount.features().expire_only)
@@ -205,14 +203,11 @@ impl Caches {
             (None, Ok(_)) if !(hints.added || hints.lost) => {}
             _ => needed.push(Invalidation::Expire(place)),
         }
-        // Pages that the mount's own writer is filling stay. A read drops them if the time has changed, but a mapping would
-        // go on showing them.
+        // The pages of a file that a caller is writing stay, since the change is probably that caller's. If not, `read` still
+        // drops them when it sees a new time. A mapping never looks, so a small file that can be mapped loses them now.
         let is_small = found.is_ok_and(|stat| stat.size <= ALWAYS_FRESH_UP_TO);
-        let must_go = |&id: &NodeId| {
-            !self.files.handles.has(id, Handle::is_writable)
-                || (is_small && self.files.handles.has(id, Handle::is_mappable))
-        };
-        needed.extend(changed.filter(must_go).map(Invalidation::Content));
+        let stays = |id| handles.has(id, Handle::is_writable) && !(is_small && handles.has(id, Handle::is_mappable));
+        needed.extend(changed.filter(|&id| !stays(id)).map(Invalidation::Content));
     }
 
     /// If the kernel was told something other than `stat` about that object, drops it, and returns the node.

@@ -18,6 +18,7 @@ mod watcher;
 mod watches;
 
 use std::num::NonZeroUsize;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,7 @@ use super::mount::Mount;
 use super::open::OpenFiles;
 use crate::contain::door::Served;
 use crate::contain::tree::{NodeId, Stamps};
+use crate::refusals::Result;
 use crate::sys::backing::{Kind, Stat};
 
 /// Up to this size, a file that is open for writing loses its cached pages whenever the host may have changed it. Reading a
@@ -46,6 +48,9 @@ const SHORT_TTL: Duration = Duration::from_millis(8);
 const FIRST_TTL: Duration = Duration::from_secs(1);
 const RECENT_FILES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 const RECENT_TIME: Duration = Duration::from_secs(1);
+
+/// Starts watching the directory that it is given.
+pub type Watch<'a> = &'a dyn Fn(BorrowedFd<'_>);
 
 /// Records what the kernel is told about each node, and has it drop whatever the host has changed since.
 pub struct Caches {
@@ -99,7 +104,7 @@ impl Caches {
 
     /// How long the kernel may keep an answer from a directory that is `watched` or not. The caller must find that out
     /// before it reads the answer from the backing store, or a change in between is lost.
-    pub fn ttl(&self, watched: bool) -> Duration {
+    fn ttl(&self, watched: bool) -> Duration {
         match self.mount.settings.cache {
             Cache::None => Duration::ZERO,
             _ if watched => LONG_TTL,
@@ -130,26 +135,33 @@ impl Caches {
         })
     }
 
-    /// The answer for what has been served in a directory, which was `watched` before it was read. `watch` starts
-    /// watching a directory, and gives its metadata as of after that.
-    pub fn entry(&self, served: &Served, watched: bool, watch: impl FnOnce() -> Option<Stat>) -> Entry {
+    /// The answer for what has been served in a directory, which was `watched` before it was read. `lend` is the request's
+    /// `lend_dir` for it.
+    pub fn entry(&self, served: &Served, watched: bool, lend: impl FnOnce(Watch<'_>) -> Result<Stat>) -> Entry {
         let Served { id, stat, cacheable } = *served;
+        self.files.orphans.release(id);
         let is_dir = stat.kind() == Kind::Dir;
-        // A directory's own watch reports the changes to its times and link count, so it must come first.
         let had_watch = is_dir && self.watches.has(id);
-        let needs_watch = is_dir && !had_watch && self.watches.has_room();
-        let fresh = if needs_watch { watch() } else { None };
-        let attrs = match fresh {
-            Some(stat) if self.watches.has(id) => Attrs {
-                ttl: self.ttl(true).min(FIRST_TTL),
+        // Only a directory's own watch reports the changes to its times and link count. So those are read again once it has one.
+        let attrs = if is_dir
+            && !had_watch
+            && self.watches.has_room()
+            && let Ok(stat) = lend(&|dir| self.watches.add(id, stat.mount_id, dir))
+            && self.watches.has(id)
+        {
+            let ttl = self.ttl(true).min(FIRST_TTL);
+            Attrs {
+                ttl,
                 ..self.attrs(id, stat, true)
-            },
-            _ => self.attrs(id, stat, if is_dir { had_watch } else { watched }),
+            }
+        } else {
+            self.attrs(id, stat, if is_dir { had_watch } else { watched })
         };
-        Entry {
-            attrs,
-            ttl: if cacheable { self.ttl(watched) } else { Duration::ZERO },
-        }
+        // A retry uses the file that its last lookup pinned. If the kernel cached the name, a later walk would skip the
+        // lookup and could get that old file. So the name is not cached while there is a pin.
+        let may_cache = cacheable && !self.files.retries.has_pinned(id);
+        let ttl = if may_cache { self.ttl(watched) } else { Duration::ZERO };
+        Entry { attrs, ttl }
     }
 
     /// Notes that the kernel is getting `stat`, and returns it as callers are to see it.
@@ -177,16 +189,14 @@ impl Caches {
         {
             stat.size = text.len() as u64;
         }
-        if self.ttl(watched) != LONG_TTL {
+        let mut ttl = self.ttl(watched);
+        if ttl != LONG_TTL {
             self.note_uncached(id, &stat);
         }
         // Each name of a symlink has its own node, so the kernel cannot know when another one changes it.
-        let is_shared_link = stat.kind() == Kind::Link && stat.nlink > 1;
-        let ttl = if is_shared_link {
-            Duration::ZERO
-        } else {
-            self.ttl(watched)
-        };
+        if stat.kind() == Kind::Link && stat.nlink > 1 {
+            ttl = Duration::ZERO;
+        }
         let stat = self.mount.as_shown(stat);
         Attrs { id, stat, ttl }
     }

@@ -6,6 +6,7 @@ use rustix::io::Errno;
 
 use super::answers::Shown;
 use super::*;
+use crate::contain::door::Remove;
 use crate::contain::tree::NodeId;
 use crate::fs::cache::Lookup;
 use crate::fs::ops::Changes;
@@ -83,7 +84,7 @@ fn what_a_caller_has_done_is_not_announced_again() {
     let fs = announcing(&["removed"]);
     fs.make_dir(CALLER, top("dir"), MODE).unwrap();
     fs.node("removed");
-    fs.unlink(CALLER, top("removed")).unwrap();
+    fs.remove(CALLER, Remove::File(top("removed"))).unwrap();
     assert_eq!(announced(&fs), [""; 0]);
 }
 
@@ -113,14 +114,14 @@ fn only_the_replayer_finds_what_is_made_up() {
 #[test]
 fn the_replayer_removes_only_a_file_that_was_made_up_for_it() {
     let fs = removing_a(&["a", "b"]);
-    assert_eq!(errno(fs.unlink(REPLAYER, top("a"))), Some(Errno::EXIST));
+    assert_eq!(errno(fs.remove(REPLAYER, Remove::File(top("a")))), Some(Errno::EXIST));
     fs.lookup(REPLAYER, top("a")).unwrap();
-    assert_eq!(errno(fs.unlink(REPLAYER, top("b"))), Some(Errno::EXIST));
-    assert_eq!(errno(fs.unlink(REPLAYER, top("a"))), None);
+    assert_eq!(errno(fs.remove(REPLAYER, Remove::File(top("b")))), Some(Errno::EXIST));
+    assert_eq!(errno(fs.remove(REPLAYER, Remove::File(top("a")))), None);
 
     // Now the kernel has a caller's entry for the name.
     fs.node("a");
-    assert_eq!(errno(fs.unlink(REPLAYER, top("a"))), Some(Errno::EXIST));
+    assert_eq!(errno(fs.remove(REPLAYER, Remove::File(top("a")))), Some(Errno::EXIST));
     assert_eq!(fs.list("", 100), ["a", "b"]);
 }
 

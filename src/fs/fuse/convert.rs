@@ -7,10 +7,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use fuser::{FileAttr, FileHandle, FopenFlags, Generation, INodeNo, ReplyDirectory, ReplyDirectoryPlus, TimeOrNow};
 use rustix::fs::{FileType, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 
+use crate::contain::door::ListEntry;
 use crate::contain::tree::{NodeId, Slot};
-use crate::fs::cache::Attrs;
+use crate::fs::cache::{Attrs, Entry};
 use crate::fs::open::{BackingTicket, HandleId};
-use crate::fs::ops::{DirSink, FileRef, Io, Listed, Opened};
+use crate::fs::ops::{DirSink, FileRef, Io, Opened};
 use crate::refusals::Result;
 use crate::sys::path::Name;
 
@@ -159,7 +160,7 @@ impl DirSink for ReplyDirectory {
         wire_size(24, name) <= self.remaining_capacity()
     }
 
-    fn add(&mut self, listed: Listed<'_>) {
+    fn add(&mut self, listed: ListEntry<'_>, _: Option<Entry>) {
         let name = OsStr::from_bytes(listed.name);
         let _ = Self::add(self, INodeNo(listed.ino), listed.next, kind(listed.file_type), name);
     }
@@ -178,8 +179,8 @@ impl DirSink for ReplyDirectoryPlus {
         wire_size(152, name) <= self.remaining_capacity()
     }
 
-    fn add(&mut self, listed: Listed<'_>) {
-        let (attr_ttl, entry_ttl, attr) = match &listed.entry {
+    fn add(&mut self, listed: ListEntry<'_>, entry: Option<Entry>) {
+        let (attr_ttl, entry_ttl, attr) = match entry {
             Some(entry) => (entry.attrs.ttl, entry.ttl, attr(&entry.attrs)),
             // A name without a node should have node id 0. But fuser sends one number as both inode and node id, and
             // libc skips inode 0. So the root's id is sent: the kernel makes no entry for that, nor for `.` and `..`,

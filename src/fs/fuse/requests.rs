@@ -12,6 +12,7 @@ use rustix::fs::{self, OFlags, SeekFrom};
 use super::adapter::Adapter;
 use super::convert::{self, file, slot, ticket};
 use super::replies as send;
+use crate::contain::door::Remove;
 use crate::contain::tree::NodeId;
 use crate::fs::locks::LockRequest;
 use crate::fs::open::HandleId;
@@ -153,13 +154,13 @@ impl Filesystem for Adapter {
 
     fn unlink(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
         self.answer("unlink", req, reply, send::ok, |mirror, caller| {
-            mirror.unlink(caller, slot(parent, name)?)
+            mirror.remove(caller, Remove::File(slot(parent, name)?))
         });
     }
 
     fn rmdir(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
         self.answer("rmdir", req, reply, send::ok, |mirror, caller| {
-            mirror.remove_dir(caller, slot(parent, name)?)
+            mirror.remove(caller, Remove::Dir(slot(parent, name)?))
         });
     }
 
@@ -267,7 +268,8 @@ impl Filesystem for Adapter {
             }
             READ_BUFFER.with_borrow_mut(|buffer| {
                 buffer.resize(buffer.len().max(size), 0);
-                let count = mirror.read(call.caller, file(ino, fh), offset, &mut buffer[..size], fills_pages);
+                let read = if fills_pages { Mirror::read_pages } else { Mirror::read };
+                let count = read(mirror, call.caller, file(ino, fh), offset, &mut buffer[..size]);
                 call.reply(mirror, reply, send::data, count.map(|count| &buffer[..count]));
             });
         });

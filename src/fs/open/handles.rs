@@ -48,13 +48,13 @@ pub struct Handle {
 }
 
 impl Handle {
-    pub fn new(node: NodeId, file: OpenFile, flags: OFlags, permit: Permit) -> Self {
+    pub fn new(node: NodeId, file: OpenFile, flags: OFlags, permit: impl Into<Arc<Permit>>) -> Self {
         Self {
             node,
             file,
             flags,
             flocked: AtomicBool::new(false),
-            permit: Arc::new(permit),
+            permit: permit.into(),
         }
     }
 
@@ -120,7 +120,7 @@ impl Handles {
         self.openings[node.0 as usize % self.openings.len()].lock()
     }
 
-    /// Adds `handle`. If it is its node's first, `choose` decides how the node is served. Returns its id, how the node
+    /// Adds a handle. If it is its node's first, `choose` decides how the node is served. Returns its id, how the node
     /// is served, and whether it is the node's only handle.
     pub fn insert(&self, handle: Handle, choose: impl FnOnce() -> Serving) -> (HandleId, Serving, bool) {
         let handle = Arc::new(handle);
@@ -167,13 +167,7 @@ impl Handles {
         };
         open.handles.clear();
         for (handle, file) in table.by_id.values_mut().filter(|it| it.node == node).zip(files) {
-            *handle = Arc::new(Handle {
-                node,
-                file,
-                flags: handle.flags,
-                flocked: AtomicBool::new(false),
-                permit: Arc::clone(&handle.permit),
-            });
+            *handle = Arc::new(Handle::new(node, file, handle.flags, Arc::clone(&handle.permit)));
             open.handles.push(Arc::clone(handle));
         }
         true

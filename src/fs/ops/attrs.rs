@@ -91,9 +91,8 @@ impl Mirror {
         id: NodeId,
         what: Inspect<'a>,
     ) -> Result<Authorized<'_, Inspect<'a>>> {
-        self.on_node(caller, id, Via::Descriptor, |target| {
-            self.mount.access.authorize(caller, target, what)
-        })
+        let authorize = |target| self.mount.access.authorize(caller, target, what);
+        self.on_node(caller, id, Via::Descriptor, authorize)
     }
 
     pub(super) fn change<'a>(
@@ -102,8 +101,7 @@ impl Mirror {
         id: NodeId,
         what: Change<'a>,
     ) -> Result<Authorized<'_, Change<'a>>> {
-        self.on_node(caller, id, Via::Descriptor, |target| {
-            self.mount.access.authorize(caller, target, what)
-        })
+        let authorize = |target| self.mount.access.authorize(caller, target, what);
+        self.on_node(caller, id, Via::Descriptor, authorize)
     }
 }

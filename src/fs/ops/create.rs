@@ -8,7 +8,7 @@ use super::target::Via;
 use crate::contain::door::{Add, AddUnnamed, Authorized, Browse, New, OpenFile};
 use crate::contain::tree::{NodeId, Slot};
 use crate::fs::Mirror;
-use crate::fs::cache::Entry;
+use crate::fs::cache::{Entry, Watch};
 use crate::refusals::log::disguises_traversal;
 use crate::refusals::{Error, Reason, Result};
 use crate::sys::backing::{Caller, Kind, NewMode};
@@ -32,19 +32,15 @@ impl Mirror {
     pub fn make_symlink(&self, caller: Caller, slot: Slot<'_>, text: &[u8]) -> Result<Entry> {
         let entry = self.add_plain(caller, slot, || New::Symlink(text), NewMode::NONE)?;
         if components(text).any(disguises_traversal) {
-            self.mount
-                .journal
-                .disguise("symlink", caller.pid, &self.mount.path_of(entry.attrs.id), Some(text));
+            let path = self.mount.path_of(entry.attrs.id);
+            self.mount.journal.disguise("symlink", caller.pid, &path, Some(text));
         }
         Ok(entry)
     }
 
     pub fn link(&self, caller: Caller, id: NodeId, slot: Slot<'_>) -> Result<Entry> {
-        let authorize = |source| {
-            self.mount
-                .access
-                .authorize(caller, slot, Add(New::HardLink(source), NewMode::NONE))
-        };
+        let link_to = |source| Add(New::HardLink(source), NewMode::NONE);
+        let authorize = |source| self.mount.access.authorize(caller, slot, link_to(source));
         let (entry, ..) = self.add(slot, || self.on_node(caller, id, Via::Name, authorize))?;
         if entry.attrs.stat.kind() == Kind::Link {
             // Each name of a symlink has its own node, so the kernel cannot know that this one's count changed.
@@ -63,21 +59,20 @@ impl Mirror {
         passthrough: Passthrough<'_>,
     ) -> Result<(Entry, Opened)> {
         let permit = self.permit(caller, || self.mount.path_of(slot.parent).join(slot.name))?;
-        let register = |id, file| match file {
-            Some(file) => self.register_new(id, file, flags, permit, passthrough),
+        let authorize = || self.mount.access.authorize(caller, slot, Add(New::File(flags), mode));
+        // The authorization is held until the file is registered, so that a reload finds every file that is open.
+        let (entry, file, _adding) = match self.add(slot, authorize) {
+            Err(Error::Os(Errno::EXIST)) if !flags.contains(OFlags::EXCL) => {
+                return Err(self.made_by_host(caller, slot));
+            }
+            added => added?,
+        };
+        let opened = match file {
+            Some(file) => self.register_new(entry.attrs.id, file, flags, permit, passthrough),
             // Without a handle, the door is asked about each write, and refuses it.
             None => Opened::WITHOUT_HANDLE,
         };
-        let authorize = || self.mount.access.authorize(caller, slot, Add(New::File(flags), mode));
-        match self.add(slot, authorize) {
-            Err(Error::Os(Errno::EXIST)) if !flags.contains(OFlags::EXCL) => Err(self.made_by_host(caller, slot)),
-            Err(error) => Err(error),
-            // The authorization is held until the file is registered, so that a reload finds every file that is open.
-            Ok((entry, file, _grant)) => {
-                let opened = register(entry.attrs.id, file);
-                Ok((entry, opened))
-            }
-        }
+        Ok((entry, opened))
     }
 
     /// `O_TMPFILE`.
@@ -92,11 +87,8 @@ impl Mirror {
         let permit = || self.permit(caller, || self.mount.path_of(parent));
         // The file has no name to be found by, so it is kept as an orphan from the start. That takes a second permit.
         let [for_handle, for_orphan] = [permit()?, permit()?];
-        let (served, file) = self
-            .mount
-            .access
-            .authorize(caller, parent, AddUnnamed(flags, mode))?
-            .make()?;
+        let intent = AddUnnamed(flags, mode);
+        let (served, file) = self.mount.access.authorize(caller, parent, intent)?.make()?;
         // Its final size is unknown, so it counts as too large for the reaper.
         self.files.orphans.keep(served.id, file.pinned(), u64::MAX, for_orphan);
         let attrs = self.cache.attrs(served.id, served.stat, false);
@@ -122,8 +114,8 @@ impl Mirror {
             let (served, file) = adding.make()?;
             self.events.note_own_name(slot);
             self.events.note_own_file(&served.stat);
-            let entry = self.entry(&served, watched, |watch| adding.lend_dir(served.id, watch));
-            Ok((entry, file, adding))
+            let lend = |watch: Watch<'_>| adding.lend_dir(served.id, watch);
+            Ok((self.cache.entry(&served, watched, lend), file, adding))
         })
     }
 
@@ -131,14 +123,11 @@ impl Mirror {
     /// and check access to what is there. But it would never find an escaping link that is left out, so that gets a
     /// refusal which says why.
     fn made_by_host(&self, caller: Caller, slot: Slot<'_>) -> Error {
-        let Ok(dir) = self.mount.access.authorize(caller, slot.parent, Browse::Search) else {
-            return Error::STALE;
-        };
-        let escapes = || {
-            dir.stat(slot.name)
-                .is_ok_and(|stat| dir.see(slot.name, stat).is_ok_and(|seen| seen.escapes()))
-        };
-        if self.mount.hides_escaping_links() && escapes() {
+        if let Ok(dir) = self.mount.access.authorize(caller, slot.parent, Browse::Search)
+            && self.mount.hides_escaping_links()
+            && let Ok(stat) = dir.stat(slot.name)
+            && dir.see(slot.name, stat).is_ok_and(|seen| seen.escapes())
+        {
             return Reason::ExistingEscapingLink.at(dir.path().join(slot.name)).into();
         }
         Error::STALE

@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use crate::contain::door::{Authorized, Browse, ListEntry};
 use crate::contain::tree::NodeId;
-use crate::fs::cache::Entry;
+use crate::fs::cache::{Entry, Watch};
 use crate::fs::readahead::ListingStart;
 use crate::fs::{Mirror, mount_points};
 use crate::refusals::{Error, Result};
@@ -17,20 +17,11 @@ use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// The offset that ext4 gives after a directory's last entry.
 pub const END: u64 = i64::MAX as u64;
-/// The offsets from here on are those of names that the backing directory lacks. ext4's are hashes, of which one in two billion is this high.
+/// The offsets from here on are those of names that the backing directory lacks. ext4's are hashes, of which one in two
+/// billion is this high.
 const FIRST_ADDED: u64 = END - u32::MAX as u64;
 /// The inode number of such a name, until it is looked up.
 const ADDED_INO: u64 = 1;
-
-/// One name in the reply to a listing request.
-pub struct Listed<'a> {
-    pub name: &'a [u8],
-    pub ino: u64,
-    pub file_type: FileType,
-    pub next: u64,
-    /// Missing where the name can be listed but not looked up.
-    pub entry: Option<Entry>,
-}
 
 /// The reply to a listing request.
 pub trait DirSink {
@@ -39,7 +30,8 @@ pub trait DirSink {
     /// About how many bytes of raw directory entries fill the reply.
     fn raw_bytes_wanted(&self) -> usize;
     fn fits(&self, name: &[u8]) -> bool;
-    fn add(&mut self, listed: Listed<'_>);
+    /// `entry` is missing where the name can be listed but not looked up.
+    fn add(&mut self, listed: ListEntry<'_>, entry: Option<Entry>);
 }
 
 impl Mirror {
@@ -87,18 +79,19 @@ impl Mirror {
                 if !sink.fits(raw.name) {
                     return Ok(false);
                 }
-                let stat = || stat.map_or_else(|| open.stat(&raw), Ok);
-                if let Some(listed) = self.examine(&dir, &raw, stat, S::WITH_ENTRIES.then_some(watched))? {
-                    if let Some(Entry { attrs, .. }) = &listed.entry {
+                let next = raw.next;
+                let stat = |raw: &ListEntry<'_>| stat.map_or_else(|| open.stat(raw), Ok);
+                if let Some((listed, entry)) = self.examine(&dir, raw, stat, S::WITH_ENTRIES.then_some(watched))? {
+                    if let Some(Entry { attrs, .. }) = &entry {
                         self.events.keep_size_for_readers(caller, attrs.id);
                         if attrs.stat.kind() == Kind::Dir {
                             subdirs.push(attrs.id);
                         }
                     }
-                    sink.add(listed);
-                    last = Some(raw.next);
+                    sink.add(listed, entry);
+                    last = Some(next);
                 }
-                Ok::<_, Error>(raw.next != END)
+                Ok::<_, Error>(next != END)
             };
             // The added names, then the entries that were read ahead, and, if the reply still has room, the stream after them.
             let stopped = added
@@ -149,49 +142,43 @@ impl Mirror {
     fn examine<'a>(
         &self,
         dir: &Authorized<'_, Browse>,
-        raw: &ListEntry<'a>,
-        stat: impl FnOnce() -> rustix::io::Result<Stat>,
+        mut listed: ListEntry<'a>,
+        stat: impl FnOnce(&ListEntry<'_>) -> rustix::io::Result<Stat>,
         watched: Option<bool>,
-    ) -> Result<Option<Listed<'a>>> {
-        let mut listed = Listed {
-            name: raw.name,
-            ino: raw.ino,
-            file_type: raw.file_type,
-            next: raw.next,
-            entry: None,
-        };
+    ) -> Result<Option<(ListEntry<'a>, Option<Entry>)>> {
         // `.` and `..` are listed as they are, without a node.
-        let Ok(name) = Name::new(raw.name) else {
-            return Ok(Some(listed));
+        let Ok(name) = Name::new(listed.name) else {
+            return Ok(Some((listed, None)));
         };
         // The host's file of that name is not shown. The mount point is listed once, among the added names.
-        if raw.next >= FIRST_ADDED
-            && raw.ino == ADDED_INO
+        if listed.next >= FIRST_ADDED
+            && listed.ino == ADDED_INO
             && mount_points::names_in(&self.mount, dir.path()).any(|it| it.as_name() == name)
         {
             listed.file_type = FileType::Directory;
-            return Ok(Some(listed));
+            return Ok(Some((listed, None)));
         }
-        let seen = match stat().map_err(Error::from).and_then(|stat| dir.see(name, stat)) {
+        let seen = match stat(&listed).map_err(Error::from).and_then(|stat| dir.see(name, stat)) {
             Ok(seen) if seen.escapes() && self.mount.hides_escaping_links() => return Ok(None),
             Ok(seen) => seen,
             Err(error) if error.is_missing() => return Ok(None),
             // It cannot be looked up, as a nested mount cannot, so the rules go by the type in the listing.
             Err(_) => {
-                let is_dir = raw.file_type == FileType::Directory;
+                let is_dir = listed.file_type == FileType::Directory;
                 let kind = if is_dir { Kind::Dir } else { Kind::File };
-                return Ok(dir.may_show(name, kind).is_ok().then_some(listed));
+                return Ok(dir.may_show(name, kind).is_ok().then_some((listed, None)));
             }
         };
         // A stand-in may be of another type than the root's file.
         if self.mount.hooks.stand_ins.is_some() {
             (listed.ino, listed.file_type) = (seen.stat().identity.ino, seen.stat().file_type);
         }
-        if let Some(watched) = watched {
-            let served = dir.serve(name, seen)?;
-            listed.entry = Some(self.entry(&served, watched, |watch| dir.lend_dir(served.id, watch)));
-        }
-        Ok(Some(listed))
+        let Some(watched) = watched else {
+            return Ok(Some((listed, None)));
+        };
+        let served = dir.serve(name, seen)?;
+        let lend = |watch: Watch<'_>| dir.lend_dir(served.id, watch);
+        Ok(Some((listed, Some(self.cache.entry(&served, watched, lend)))))
     }
 
     pub fn sync_dir(&self, caller: Caller, id: NodeId) -> Result<()> {

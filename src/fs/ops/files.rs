@@ -6,10 +6,11 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::target::Via;
-use crate::contain::door::{AfterClose, Authorized, Close, Open, OpenFile, writes};
+use crate::contain::door::{Authorized, Close, Open, OpenFile, writes};
 use crate::contain::tree::NodeId;
 use crate::fs::Mirror;
 use crate::fs::cache::CachedPages;
+use crate::fs::mount::Mount;
 use crate::fs::open::{BackingTicket, Handle, HandleId, Permit, Serving};
 use crate::refusals::{Error, Reason, Result};
 use crate::sys::backing::{Caller, Stat, read_at};
@@ -23,20 +24,14 @@ const PREFETCH_UP_TO: u64 = 64 * 1024;
 /// Registers a file with the kernel for passthrough, if it can.
 pub type Passthrough<'a> = &'a dyn Fn(BorrowedFd<'_>) -> Option<BackingTicket>;
 
+type Opening<'a> = Authorized<'a, Open>;
+
 /// The answer to an open.
 pub struct Opened {
     pub handle: HandleId,
     pub io: Io,
     /// Whether the kernel must report each `close`, for the sake of POSIX locks or of mapped pages.
     pub flush: bool,
-}
-
-/// A file that no request can reach any more. Dropping this closes it.
-pub struct Released {
-    _file: OpenFile,
-    _serving: Serving,
-    /// It comes last, so that it is dropped once the file is closed.
-    _after_close: Option<Box<dyn AfterClose>>,
 }
 
 /// How the kernel does I/O on one open file.
@@ -74,27 +69,23 @@ impl Mirror {
             return Ok(Opened::FOR_REPLAYER);
         }
         // The kernel refuses this too, but for a reader only after this request has emptied the program.
-        if flags & (OFlags::RWMODE | OFlags::TRUNC) == OFlags::TRUNC && self.files.handles.has(id, Handle::is_executed)
-        {
+        let reader_truncates = flags & (OFlags::RWMODE | OFlags::TRUNC) == OFlags::TRUNC;
+        if reader_truncates && self.files.handles.has(id, Handle::is_executed) {
             return Err(Errno::TXTBSY.into());
         }
         let permit = self.permit(caller, || self.mount.path_of(id))?;
-        let intent = Open::New {
-            flags,
-            fast: self.mount.features().open_regular,
-        };
-        let opening = self.on_node(caller, id, Via::CurrentName, |target| {
-            self.mount.access.authorize(caller, target, intent)
-        })?;
-        let (file, stat) = self.open_authorized(id, &opening)?;
+        let features = self.mount.features();
+        let fast = features.open_regular;
+        let (file, stat, opening) = self.open_node(caller, id, Via::CurrentName, Open::New { flags, fast })?;
         self.files.retries.finish(caller);
 
-        // Nobody else gets the file open, and so can touch its pages, until they are in order.
+        // Other opens of the file wait until this one has decided about the cached pages. Otherwise another caller could read
+        // them before they are dropped, or hold a page that the prefetch then waits for.
         let turn = self.files.handles.opening(id);
         // A file's first open decides for all, and only passthrough shows a reader of an LMDB database what the host writes.
         let wants_passthrough = writes(flags)
             || stat.size >= PASSTHROUGH_FROM
-            || (self.mount.features().passthrough && !self.mount.settings.is_overlay && is_database(&file, &stat));
+            || (features.passthrough && !self.mount.settings.is_overlay && is_database(&file, &stat));
         let choose = || self.choose_serving(&file, flags, wants_passthrough.then_some(passthrough));
         let handle = Handle::new(id, file.clone(), flags, permit);
         let (handle, serving, is_first) = self.files.handles.insert(handle, choose);
@@ -104,9 +95,9 @@ impl Mirror {
 
         let only_reads_pages = matches!(serving, Serving::Cached) && !writes(flags);
         let pages = self.cache.pages_at_open(id, &stat, only_reads_pages);
-        // The next open finds the pages current, so a file that is used again is cached after all. An older kernel could not
-        // map this descriptor.
-        let may_stream = only_reads_pages && is_first && self.mount.features().direct_mmap;
+        // A huge file is read around the page cache, unless the kernel is too old to map such a descriptor. Its next open
+        // finds the pages current, so a file that is used again is cached after all.
+        let may_stream = only_reads_pages && is_first && features.direct_mmap;
         let io = match pages {
             CachedPages::Current => self.choose_io(flags, serving, true),
             _ if may_stream && self.files.streams.begin(handle, stat.size) => Io::Direct,
@@ -134,12 +125,9 @@ impl Mirror {
         let flush = flags & (OFlags::RWMODE | OFlags::EXCL) != OFlags::WRONLY | OFlags::EXCL;
         if self.mount.features().no_open {
             // The kernel will not say when it is closed.
+            let handle = HandleId::NONE;
             let io = Io::Cached { keep: true };
-            return Opened {
-                io,
-                flush,
-                ..Opened::WITHOUT_HANDLE
-            };
+            return Opened { handle, io, flush };
         }
         let choose = || self.choose_serving(&file, flags, Some(passthrough));
         let handle = Handle::new(id, file.clone(), flags, permit);
@@ -148,14 +136,13 @@ impl Mirror {
         Opened { handle, io, flush }
     }
 
-    pub fn release(&self, caller: Caller, id: HandleId) -> Option<Released> {
+    /// Takes the file out of every request's reach. Dropping the result closes it.
+    pub fn release(&self, caller: Caller, id: HandleId) -> Option<impl Send + use<>> {
+        let Mount { access, hooks, .. } = &*self.mount;
         if let Some(writer) = self.files.handles.get(id).filter(|handle| handle.is_writable()) {
             self.events.note_own_writes(&writer.file);
             if self.mount.features().passthrough {
-                self.mount
-                    .hooks
-                    .rules
-                    .closing_unchecked(&self.mount.access, writer.node);
+                hooks.rules.closing_unchecked(access, writer.node);
             }
         }
         let (handle, serving) = self.files.handles.remove(id)?;
@@ -165,22 +152,19 @@ impl Mirror {
         if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {
             // Stores through a mapping changed the file behind the kernel's back.
             self.mount.kernel().drop_attrs(handle.node);
-            if let Some(mappings) = &self.mount.hooks.mappings {
-                mappings.may_outlive_close(&self.mount.access, handle.node, &handle.file);
+            if let Some(mappings) = &hooks.mappings {
+                mappings.may_outlive_close(access, handle.node, &handle.file);
             }
         }
         let mut after_close = None;
         if handle.is_writable()
             && !self.files.handles.has(handle.node, Handle::is_writable)
-            && let Ok(closing) = self.mount.access.authorize(caller, handle.node, Close(&handle.file))
+            && let Ok(closing) = access.authorize(caller, handle.node, Close(&handle.file))
         {
             after_close = closing.close();
         }
-        Some(Released {
-            _file: handle.file.clone(),
-            _serving: serving,
-            _after_close: after_close,
-        })
+        // These are dropped in order, so the last runs once the file is closed.
+        Some((handle.file.clone(), serving, after_close))
     }
 
     /// The open file for a request: its handle's, or else one opened just for it.
@@ -191,12 +175,7 @@ impl Mirror {
         handle: Option<HandleId>,
         flags: OFlags,
     ) -> Result<OpenFile> {
-        let open = |via, intent: Open| {
-            let opening = self.on_node(caller, id, via, |target| {
-                self.mount.access.authorize(caller, target, intent)
-            })?;
-            Ok(self.open_authorized(id, &opening)?.0)
-        };
+        let open = |via, intent| Ok(self.open_node(caller, id, via, intent)?.0);
         let fast = self.mount.features().open_regular;
         match handle {
             // A truncation by path.
@@ -213,13 +192,16 @@ impl Mirror {
         }
     }
 
-    fn open_authorized(&self, id: NodeId, opening: &Authorized<'_, Open>) -> Result<(OpenFile, Stat)> {
+    /// The authorization comes back too, and keeps its locks until it is dropped.
+    fn open_node(&self, caller: Caller, id: NodeId, via: Via, how: Open) -> Result<(OpenFile, Stat, Opening<'_>)> {
+        let authorize = |target| self.mount.access.authorize(caller, target, how);
+        let opening = self.on_node(caller, id, via, authorize)?;
         let (file, stat, lost_privileges) = opening.open()?;
         // The open has taken setuid bits or capabilities off the file, and the kernel still has the old attributes.
         if lost_privileges {
             self.mount.kernel().drop_attrs(id);
         }
-        Ok((file, stat))
+        Ok((file, stat, opening))
     }
 
     pub(super) fn permit(&self, caller: Caller, path: impl FnOnce() -> RelPath) -> Result<Permit> {

@@ -1,7 +1,6 @@
 //! Reading and writing open files. Nothing is buffered: a write that returned is on the backing store.
 
 use std::io::IoSlice;
-use std::sync::Arc;
 
 use rustix::fs::{self, FallocateFlags, OFlags, SeekFrom};
 use rustix::io::ReadWriteFlags;
@@ -34,21 +33,15 @@ pub struct WriteMode {
 }
 
 impl Mirror {
-    /// `fills_pages` says that the kernel fills its page cache with this read.
-    pub fn read(
-        &self,
-        caller: Caller,
-        file: FileRef,
-        offset: u64,
-        buffer: &mut [u8],
-        fills_pages: bool,
-    ) -> Result<usize> {
+    pub fn read(&self, caller: Caller, file: FileRef, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         self.files.streams.note_read(file.handle, buffer.len());
-        let count = read_at(self.readable(caller, file)?, buffer, offset)?;
-        if fills_pages {
-            let served = &self.pages.served;
-            served.note_read(file.node, offset, buffer.len(), &buffer[..count]);
-        }
+        Ok(read_at(self.readable(caller, file)?, buffer, offset)?)
+    }
+
+    /// A read with which the kernel fills its page cache.
+    pub fn read_pages(&self, caller: Caller, file: FileRef, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let count = self.read(caller, file, offset, buffer)?;
+        self.pages.served.note_read(file.node, offset, buffer, count, false);
         Ok(count)
     }
 
@@ -80,9 +73,8 @@ impl Mirror {
     pub fn once_visible(&self, file: FileRef, offset: u64, answer: impl FnOnce() + Send + 'static) {
         let handle = self.files.handles.get(file.handle);
         if handle.is_some_and(|handle| self.appends_directly(handle.flags)) && self.files.handles.is_cached(file.node) {
-            let mount = Arc::clone(&self.mount);
-            self.pages.add_job(move |_| {
-                mount.kernel().drop_pages(file.node, offset..u64::MAX);
+            self.pages.add_job(move |pages| {
+                pages.mount.kernel().drop_pages(file.node, offset..u64::MAX);
                 answer();
             });
         } else {
@@ -112,9 +104,8 @@ impl Mirror {
             fs::fallocate(file, mode, offset, length)
         })?;
         // The kernel zeroes the cached part of a hole by itself.
-        self.pages
-            .served
-            .forget(file.node, offset..offset.saturating_add(length));
+        let end = offset.saturating_add(length);
+        self.pages.served.forget(file.node, offset..end);
         Ok(())
     }
 
@@ -128,9 +119,8 @@ impl Mirror {
         let (sink, mut sink_at) = to;
         let source = self.readable(caller, source)?;
         let length = length.min(MAX_COPY);
-        self.pages
-            .served
-            .forget(sink.node, sink_at..sink_at.saturating_add(length));
+        let end = sink_at.saturating_add(length);
+        self.pages.served.forget(sink.node, sink_at..end);
         self.write_to(caller, sink.node, Some(sink.handle), |sink| {
             fs::copy_file_range(&source, Some(&mut source_at), sink, Some(&mut sink_at), length as usize)
         })

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 
-use crate::contain::door::{Authorized, Browse, ReadLink, Served};
+use crate::contain::door::{Authorized, Browse, ReadLink};
 use crate::contain::tree::{NodeId, Slot};
-use crate::fs::cache::{Entry, Lookup};
+use crate::fs::cache::{Entry, Lookup, Watch};
 use crate::fs::{Mirror, mount_points};
 use crate::refusals::log::disguises_traversal;
 use crate::refusals::{Error, Reason, Result};
-use crate::sys::backing::{Caller, Kind, Stat};
+use crate::sys::backing::{Caller, Kind};
 use crate::sys::path::RelPath;
 
 impl Mirror {
@@ -29,10 +29,9 @@ impl Mirror {
         self.cache.barrier.once_settled(|| {
             let watched = self.cache.watches.has(slot.parent);
             let dir = self.mount.access.authorize(caller, slot.parent, Browse::Search)?;
+            let path = || dir.path().join(slot.name);
             if disguises_traversal(slot.name.bytes()) && !caller.is_replayer {
-                self.mount
-                    .journal
-                    .disguise("lookup", caller.pid, &dir.path().join(slot.name), None);
+                self.mount.journal.disguise("lookup", caller.pid, &path(), None);
             }
             // Taken first, so that a node which another request serves meanwhile is not the one given up.
             let known = self.mount.node_at(slot);
@@ -48,11 +47,9 @@ impl Mirror {
                     return Ok(Lookup::Found(entry));
                 }
                 Ok(None) => Ok(Lookup::Missing(Duration::ZERO)),
-                Err(Error::Os(Errno::NOENT)) if self.may_get_stand_in(|| dir.path().join(slot.name)) => {
-                    Ok(Lookup::Missing(Duration::ZERO))
-                }
+                Err(Error::Os(Errno::NOENT)) if self.may_get_stand_in(path) => Ok(Lookup::Missing(Duration::ZERO)),
                 Err(Error::Os(Errno::NOENT)) => Ok(Lookup::Missing(self.cache.ttl_of_missing(watched))),
-                Err(Error::Os(Errno::XDEV)) => return Err(Reason::NestedMount.at(dir.path().join(slot.name)).into()),
+                Err(Error::Os(Errno::XDEV)) => return Err(Reason::NestedMount.at(path()).into()),
                 Err(hidden) if hidden.is_missing() => Err(hidden),
                 Err(error) => return Err(error),
             };
@@ -97,28 +94,8 @@ impl Mirror {
         {
             self.files.retries.pin(caller, served.id, pinned);
         }
-        let entry = self.entry(&served, watched, |watch| dir.lend_dir(served.id, watch));
-        Ok(Some(entry))
-    }
-
-    /// The answer for what has been served in a directory, which was `watched` before it was read. `lend` is
-    /// [`Authorized::lend_dir`] for it.
-    pub(super) fn entry(
-        &self,
-        served: &Served,
-        watched: bool,
-        lend: impl FnOnce(&dyn Fn(std::os::fd::BorrowedFd<'_>)) -> Result<Stat>,
-    ) -> Entry {
-        self.files.orphans.release(served.id);
-        let mut entry = self.cache.entry(served, watched, || {
-            lend(&|dir| self.cache.watches.add(served.id, served.stat.mount_id, dir)).ok()
-        });
-        // A retry uses the file that its last lookup pinned. If the kernel cached the name, a later walk would skip the
-        // lookup and could get that old file. So the name is not cached while there is a pin.
-        if self.files.retries.has_pinned(served.id) {
-            entry.ttl = Duration::ZERO;
-        }
-        entry
+        let lend = |watch: Watch<'_>| dir.lend_dir(served.id, watch);
+        Ok(Some(self.cache.entry(&served, watched, lend)))
     }
 
     pub fn read_link(&self, caller: Caller, id: NodeId) -> Result<Vec<u8>> {

@@ -14,6 +14,6 @@ mod tests;
 mod xattrs;
 
 pub use attrs::Changes;
-pub use dirs::{DirSink, END, Listed};
+pub use dirs::{DirSink, END};
 pub use files::{Io, Opened, Passthrough};
 pub use io::{FileRef, WriteMode};

@@ -10,16 +10,19 @@ use crate::refusals::{Reason, Result};
 use crate::sys::backing::Caller;
 
 impl Mirror {
-    pub fn unlink(&self, caller: Caller, slot: Slot<'_>) -> Result<()> {
-        self.remove(caller, slot, Remove::File(slot))
-    }
-
-    pub fn remove_dir(&self, caller: Caller, slot: Slot<'_>) -> Result<()> {
-        // For the caller it holds a mount point, although on the host it may be empty.
-        if !caller.is_replayer && mount_points::path_above_one(&self.mount, slot).is_some() {
+    pub fn remove(&self, caller: Caller, intent: Remove<'_>) -> Result<()> {
+        let (Remove::File(slot) | Remove::Dir(slot)) = intent;
+        if caller.is_replayer {
+            return self.events.pretend_removal(slot);
+        }
+        // For the caller the directory holds a mount point, although on the host it may be empty.
+        if matches!(intent, Remove::Dir(_)) && mount_points::path_above_one(&self.mount, slot).is_some() {
             return Err(Errno::NOTEMPTY.into());
         }
-        self.remove(caller, slot, Remove::Dir(slot))
+        self.mount.access.authorize(caller, (), intent)?.remove(|removed| {
+            self.events.note_own_name(slot);
+            self.keep_usable(removed);
+        })
     }
 
     pub fn rename(&self, caller: Caller, from: Slot<'_>, to: Slot<'_>, flags: RenameFlags) -> Result<()> {
@@ -47,16 +50,6 @@ impl Mirror {
             self.mount.kernel().drop_attrs(original);
         }
         Ok(())
-    }
-
-    fn remove(&self, caller: Caller, slot: Slot<'_>, intent: Remove<'_>) -> Result<()> {
-        if caller.is_replayer {
-            return self.events.pretend_removal(slot);
-        }
-        self.mount.access.authorize(caller, (), intent)?.remove(|removed| {
-            self.events.note_own_name(slot);
-            self.keep_usable(removed);
-        })
     }
 
     /// Holds what has lost its last known name until the kernel forgets it. That also puts off freeing its blocks

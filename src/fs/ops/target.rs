@@ -62,13 +62,13 @@ impl Mirror {
     /// A request does not say which name was used, so the file could otherwise be found by another name, and opened for
     /// a caller who asked for its replacement.
     fn lose_replaced_names(&self, caller: Caller, id: NodeId) -> bool {
-        let (identity, places) = match self.mount.tree().node(id) {
-            Ok(node) if node.places().len() > 1 => (
-                node.identity(),
-                Vec::from_iter(node.places().iter().take(NAMES_CHECKED).cloned()),
-            ),
-            _ => return false,
+        let tree = self.mount.tree();
+        let Some(node) = tree.node(id).ok().filter(|node| node.places().len() > 1) else {
+            return false;
         };
+        let identity = node.identity();
+        let places = Vec::from_iter(node.places().iter().take(NAMES_CHECKED).cloned());
+        drop(tree);
         let mut any = false;
         for place in places {
             let dir = self.mount.access.authorize(caller, place.parent, Browse::Search);

@@ -4,6 +4,7 @@ use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::*;
+use crate::contain::door::Remove;
 use crate::contain::tree::NodeId;
 use crate::fs::EscapingLinks;
 use crate::fs::cache::LONG_TTL;
@@ -66,7 +67,7 @@ fn the_rules_are_asked_about_each_change_through_a_descriptor() {
 fn a_removed_file_stays_usable_until_the_kernel_forgets_it() {
     let fs = TestMirror::of(&["a"]);
     let node = fs.node("a");
-    fs.unlink(CALLER, top("a")).unwrap();
+    fs.remove(CALLER, Remove::File(top("a"))).unwrap();
     assert_eq!(fs.host.read("a"), None);
     assert_eq!(fs.get_attrs(CALLER, node).unwrap().stat.nlink, 0);
     fs.forget([(node, 1)].into_iter());
@@ -192,7 +193,7 @@ fn a_directory_above_a_mount_point_is_neither_moved_nor_removed() {
     let fs = TestMirror::with(&["app/a"], |settings| settings.mount_points = vec![rel("app/scratch")]);
     fs.host_removes("app/a");
     fs.node("app");
-    assert_eq!(errno(fs.remove_dir(CALLER, top("app"))), Some(Errno::NOTEMPTY));
+    assert_eq!(errno(fs.remove(CALLER, Remove::Dir(top("app")))), Some(Errno::NOTEMPTY));
     assert!(
         fs.rename(CALLER, top("app"), top("moved"), RenameFlags::empty())
             .is_err()

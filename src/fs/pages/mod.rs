@@ -27,7 +27,7 @@ const MAX_OTHERS: usize = 64;
 type Job = Box<dyn FnOnce(&Pages) + Send>;
 
 pub struct Pages {
-    mount: Arc<Mount>,
+    pub mount: Arc<Mount>,
     files: Arc<OpenFiles>,
     pub served: served::ServedPages,
     pub indexes: wal_index::WalIndexes,

@@ -18,7 +18,7 @@ use crate::sys::backing::{read_at, write_at};
 
 /// Every size of page is a multiple of this.
 const BLOCK: usize = 4096;
-const LARGEST_PAGE: usize = 64 << 10;
+const LARGEST_PAGE: u64 = 64 << 10;
 /// 64 MiB in all. A block that is not remembered is written back whole.
 const MAX_BLOCKS: usize = 16384;
 /// A block with more changed stretches than this is read, patched and written in one call.
@@ -47,26 +47,18 @@ impl ServedPages {
         }
     }
 
-    /// The kernel has asked for `length` bytes to fill its pages with, and gets `data`. It fills the rest with zeros.
-    pub fn note_read(&self, node: NodeId, offset: u64, length: usize, data: &[u8]) {
+    /// The kernel fills its pages with the first `count` bytes of `buffer`, and with zeros for the rest.
+    ///
+    /// If the file `is_index` of SQLite, its first page is remembered whatever the limit. Even a reader stores there, while a
+    /// writer on the host fills the rest of that page.
+    pub fn note_read(&self, node: NodeId, offset: u64, buffer: &[u8], count: usize, is_index: bool) {
         let mut table = self.blocks.lock();
         // Under the lock, so that nothing is noted after the last such handle has been released and forgotten.
         if self.files.handles.has(node, Handle::is_mappable) {
-            table.forget(node, offset..offset + length as u64);
-            for (start, bytes) in blocks(offset, data) {
-                table.put(node, start, bytes, MAX_BLOCKS);
-            }
-        }
-    }
-
-    /// The same for the start of a SQLite index, whose first page is remembered whatever the limit. Even a reader stores
-    /// there, while a writer on the host fills the rest of that page.
-    pub fn note_index_read(&self, node: NodeId, length: usize, data: &[u8]) {
-        self.note_read(node, 0, length, data);
-        let mut table = self.blocks.lock();
-        if self.files.handles.has(node, Handle::is_mappable) {
-            for (start, bytes) in blocks(0, data).take(LARGEST_PAGE / BLOCK) {
-                table.put(node, start, bytes, usize::MAX);
+            table.forget(node, offset..offset + buffer.len() as u64);
+            for (start, bytes) in blocks(offset, &buffer[..count]) {
+                let is_needed = is_index && start < LARGEST_PAGE;
+                table.put(node, start, bytes, if is_needed { usize::MAX } else { MAX_BLOCKS });
             }
         }
     }

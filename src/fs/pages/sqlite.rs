@@ -25,7 +25,7 @@ impl Pages {
             let index = pages.indexes.get(node).ok_or(Errno::BADF);
             match index.and_then(|index| index.read_start(&mut buffer, drop_others)) {
                 Ok(count) => {
-                    pages.served.note_index_read(node, size, &buffer[..count]);
+                    pages.served.note_read(node, 0, &buffer, count, true);
                     answer(Ok(&buffer[..count]));
                 }
                 Err(errno) => answer(Err(errno)),
