@@ -114,6 +114,7 @@ impl EarlyListing {
         self.done == self.start.entries.len()
     }
 
+    /// Reads the metadata of the next few entries.
     fn step(&mut self) {
         for entry in self.start.entries.iter_mut().skip(self.done).take(STEP) {
             if entry.file_type != FileType::Directory {
@@ -212,7 +213,7 @@ impl Readahead {
         let early = self.arrive(id)?;
         let is_fresh = early.begun.elapsed() < MAX_AGE && self.watches.watcher()?.quiet_moment() == Some(early.quiet);
         let mut start = is_fresh.then_some(early.start)?;
-        // A caller may have changed a file that the kernel knows without any event.
+        // A caller can change a file that the kernel knows through a mapping, which raises no event. Those are read anew.
         let tree = self.mount.tree();
         for entry in &mut start.entries {
             entry.stat = entry.stat.filter(|stat| tree.file(stat.identity).is_none());
@@ -221,6 +222,7 @@ impl Readahead {
         Some(start)
     }
 
+    /// Opens the directory `id`, and reads its first names.
     fn begin(&self, id: NodeId) -> Option<Box<EarlyListing>> {
         if !self.is_worth_reading(id) {
             return None;

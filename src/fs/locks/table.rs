@@ -154,21 +154,20 @@ impl LockTable {
         let (own, others): (Vec<_>, Vec<_>) = holders.iter().partition(|holder| Some(holder.owner) == request.owner);
         // Ask through the owner's own descriptor if it has one, so that its own locks do not count as conflicts.
         let file = own.first().map_or(&handle.file, |holder| &holder.file);
-        let found = if holders.iter().any(|holder| holder.claim.is_some()) {
+        let mut found = if holders.iter().any(|holder| holder.claim.is_some()) {
             lmdb::moved(&request.lock).test_on(file)?.map(lmdb::moved_back)
         } else {
             request.lock.test_on(file)?
         };
         // An OFD lock has no pid, so take it from the holder if the lock is one of the mount's.
-        Ok(found.map(|found| {
-            let holder = others
+        if let Some(found) = &mut found
+            && let Some(holder) = others
                 .iter()
-                .find(|holder| holder.ranges.get(&found.range.start) == Some(&found.mode));
-            Lock {
-                pid: holder.map_or(found.pid, |holder| holder.pid),
-                ..found
-            }
-        }))
+                .find(|it| it.ranges.get(&found.range.start) == Some(&found.mode))
+        {
+            found.pid = holder.pid;
+        }
+        Ok(found)
     }
 
     /// Takes or drops a lock, and passes the outcome to `answer`: later, if the request waits.
@@ -207,6 +206,7 @@ impl LockTable {
         self.waiters.close();
     }
 
+    /// The thread that tries the parked requests again. Nothing tells when the host unlocks, so it polls.
     pub fn run_waiter(&self) {
         while let Some(mut waiters) = self.waiters.wait(Vec::is_empty, None) {
             for (request, answer) in std::mem::take(&mut *waiters) {
@@ -221,6 +221,7 @@ impl LockTable {
         }
     }
 
+    /// Takes or drops a lock without waiting. `EAGAIN` if another stands in the way.
     pub fn try_set(&self, request: &LockRequest) -> Result<()> {
         let handle = self.files.handles.get(request.handle).ok_or(Errno::BADF)?;
         let Some(owner) = request.owner else {
@@ -275,7 +276,8 @@ impl LockTable {
                         let range = range.clone();
                         holder.set(&Lock { mode, range, pid })?;
                     }
-                    (holder.ranges, holder.handles) = (old.ranges.clone(), old.handles.clone());
+                    holder.ranges = old.ranges.clone();
+                    holder.handles = old.handles.clone();
                 }
                 holders.retain(|holder| holder.owner != owner);
                 holders.push(holder);
@@ -295,6 +297,7 @@ impl LockTable {
         Ok(())
     }
 
+    /// Opens the descriptor on which `owner` will hold its locks. `others` are the holders that the file has.
     fn new_holder(
         &self,
         others: &[LockHolder],

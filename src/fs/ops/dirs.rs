@@ -171,7 +171,8 @@ impl Mirror {
         };
         // A stand-in may be of another type than the root's file.
         if self.mount.hooks.stand_ins.is_some() {
-            (listed.ino, listed.file_type) = (seen.stat().identity.ino, seen.stat().file_type);
+            listed.ino = seen.stat().identity.ino;
+            listed.file_type = seen.stat().file_type;
         }
         let Some(watched) = watched else {
             return Ok(Some((listed, None)));
