@@ -12,7 +12,7 @@ use crate::fs::Mirror;
 use crate::fs::hooks::Mappings;
 
 pub struct Checkpoints {
-    keeper: &'static UndoKeeper,
+    pub keeper: &'static UndoKeeper,
     /// The files that were closed while they could be mapped with passthrough. Such a mapping outlives its descriptor
     /// unseen, so they count as open until the kernel forgets them.
     may_be_mapped: Mutex<HashMap<NodeId, UnseenWriter>>,

@@ -1,4 +1,5 @@
-//! The second wall: the daemon gives up every right that serving does not need, before it starts a thread.
+//! The daemon gives up every right that serving does not need, before it starts a thread. That limits what a fault in the
+//! door could do.
 
 use std::ffi::CString;
 
@@ -41,16 +42,10 @@ impl Rights {
     pub fn plan(request: &MountRequest) -> Outcome<Self> {
         let can_switch = effective_capabilities().contains(SWITCH_CAPABILITIES);
         if !request.stores_as_owner() {
-            return Ok(if request.config.mount.allow_other && can_switch {
-                Self::Callers
-            } else {
-                Self::Own
-            });
+            let as_callers = request.config.mount.allow_other && can_switch;
+            return Ok(if as_callers { Self::Callers } else { Self::Own });
         }
-        let (uid, dir_gid) = (
-            Uid::from_raw(request.root.stat().uid),
-            Gid::from_raw(request.root.stat().gid),
-        );
+        let uid = Uid::from_raw(request.root.stat().uid);
         if uid == Uid::effective() {
             return Ok(Self::Own);
         }
@@ -58,25 +53,23 @@ impl Rights {
             let failure = Failure::bad_input(format!("--as-user stores files as the root's owner, who is user {uid}"));
             return Err(failure.remedy("mount as that user, or as root"));
         }
-        // The directory's group counts only if its owner is in it. Without an account there is no way to tell,
-        // except that the root group must not be handed out.
+        Ok(Self::of_owner(uid, Gid::from_raw(request.root.stat().gid)))
+    }
+
+    /// The directory's group counts only if its owner is in it. Without an account there is no way to tell, except that
+    /// the root group must not be handed out.
+    fn of_owner(uid: Uid, dir_gid: Gid) -> Self {
         let account = User::from_uid(uid).ok().flatten();
-        let groups = account
-            .as_ref()
-            .and_then(|user| getgrouplist(&CString::new(&*user.name).ok()?, user.gid).ok());
-        let groups = groups.unwrap_or_else(|| {
-            vec![if dir_gid.as_raw() == 0 {
-                Gid::from_raw(uid.as_raw())
-            } else {
-                dir_gid
-            }]
-        });
-        let gid = if groups.contains(&dir_gid) {
-            dir_gid
-        } else {
-            groups.first().copied().unwrap_or(dir_gid)
+        let groups = match account.and_then(|user| getgrouplist(&CString::new(user.name).ok()?, user.gid).ok()) {
+            Some(groups) => groups,
+            None if dir_gid.as_raw() == 0 => vec![Gid::from_raw(uid.as_raw())],
+            None => vec![dir_gid],
         };
-        Ok(Self::Owner { uid, gid, groups })
+        let gid = match groups.first() {
+            Some(&first) if !groups.contains(&dir_gid) => first,
+            _ => dir_gid,
+        };
+        Self::Owner { uid, gid, groups }
     }
 
     /// Takes on these rights, and drops every capability that they do not need. This holds for the calling thread and
@@ -117,8 +110,8 @@ impl Rights {
     }
 }
 
-/// Restricts the process to the root, to what holding and undo use, and to reading `/proc` for the names of callers. Returns false on a
-/// kernel whose Landlock is missing, or too old to allow renames between directories.
+/// Restricts the process to the root, to what holding and undo use, and to reading `/proc` for the names of callers. Returns
+/// false on a kernel whose Landlock is missing, or too old to allow renames between directories.
 pub fn landlock(root: &Root, holding: Option<&Holding>, keeper: Option<&UndoKeeper>, read_only: bool) -> Outcome<bool> {
     // Without the `Refer` right, Landlock forbids every rename and link between directories.
     let Ok(ruleset) = Ruleset::default()

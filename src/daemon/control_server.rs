@@ -7,7 +7,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
-use parking_lot::Mutex;
 use serde_json::{Value, to_value};
 
 use super::logging::Logs;
@@ -15,31 +14,32 @@ use super::parts::Parts;
 use crate::daemon::control::{Ask, Counters, HeldReport, Report, TIMEOUT};
 use crate::fs::fuse::Session;
 use crate::net::BrokerLink;
-use crate::rules::{RootKind, RuleSet};
 use crate::sys::Channel;
 
 /// How many clients are answered at once. Each takes a thread and a descriptor.
 const MAX_CLIENTS: usize = 16;
 
-pub struct ControlServer {
-    pub parts: Parts,
-    pub session: Session,
-    /// What the root was when it was mounted. A reload does not look again, since the mount's users have been at it.
-    pub root_kind: RootKind,
-    pub(super) logs: Logs,
-    /// Held during a reload, so that each answer speaks of the rules that its client sent.
-    pub reloading: Mutex<()>,
+struct ControlServer {
+    parts: Arc<Parts>,
+    session: Session,
+    logs: Logs,
     /// For the root of a sandbox whose network has a broker.
-    pub broker: OnceLock<Arc<BrokerLink>>,
+    broker: OnceLock<Arc<BrokerLink>>,
+}
+
+/// Serves `listener` on a new thread.
+pub(super) fn start(listener: UnixListener, parts: Arc<Parts>, session: Session, logs: Logs) -> io::Result<()> {
+    let server = Arc::new(ControlServer {
+        parts,
+        session,
+        logs,
+        broker: OnceLock::new(),
+    });
+    let thread = std::thread::Builder::new().name("control".into());
+    thread.spawn(move || server.serve(&listener)).map(drop)
 }
 
 impl ControlServer {
-    /// Serves `listener` on a new thread.
-    pub fn start(self, listener: UnixListener) -> io::Result<()> {
-        let thread = std::thread::Builder::new().name("control".into());
-        thread.spawn(move || Arc::new(self).serve(&listener)).map(drop)
-    }
-
     fn serve(self: Arc<Self>, listener: &UnixListener) {
         let owner = rustix::process::geteuid().as_raw();
         for socket in listener.incoming() {
@@ -71,7 +71,7 @@ impl ControlServer {
             Ok((Ask::Status, _)) => Ok(to_value(self.report())?),
             Ok((Ask::Log { since }, _)) => Ok(to_value(self.parts.journal.since(since))?),
             Ok((Ask::Explain { path }, _)) => Ok(to_value(self.parts.explain(&path))?),
-            Ok((Ask::Reload { rules }, _)) => self.reload(rules),
+            Ok((Ask::Reload { rules }, _)) => self.parts.reload(rules).map(Value::from),
             Ok((Ask::Checkpoint { name }, _)) => self.parts.checkpoint(name).map(Value::from),
             Ok((Ask::AttachBroker, channels)) => Ok(self.attach_broker(channels).map(|()| Value::Null)?),
             Ok((Ask::Hosts { at_end }, _)) => Ok(to_value(self.broker.get().map(|broker| broker.reached(at_end)))?),
@@ -92,15 +92,8 @@ impl ControlServer {
         self.broker.set(link).map_err(|_| ErrorKind::AlreadyExists.into())
     }
 
-    fn reload(&self, rules: RuleSet) -> Result<Value, String> {
-        let _reloading = self.reloading.lock();
-        let still_open = self.parts.reload(self.root_kind.complete(rules))?;
-        tracing::info!("new rules are in force");
-        Ok(still_open.into())
-    }
-
     fn report(&self) -> Report {
-        let Parts { mirror, guard, .. } = &self.parts;
+        let Parts { mirror, guard, .. } = &*self.parts;
         Report {
             root_lost: self.parts.root.check().is_err(),
             cache: mirror.settings().cache,

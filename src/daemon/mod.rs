@@ -1,11 +1,14 @@
 //! The life of a mount: checking the request, mounting, confining, serving and cleaning up.
+//!
+//! [`serve`] goes through those steps in order. `prepare` checks a [`MountRequest`], `parts` wires the filesystem to the door,
+//! the rules, holding and undo, and `control_server` answers the commands that `control` sends. Until `confine` has run, the
+//! daemon may touch whatever its user may. Afterwards it reaches only the root and the stores that it has opened.
 
 mod background;
 mod checkpoints;
 mod confine;
 pub mod control;
 mod control_server;
-mod held_places;
 mod hooks;
 pub mod logging;
 pub mod mounting;
@@ -14,19 +17,18 @@ pub mod notify;
 mod parts;
 mod premounted;
 mod prepare;
-mod recording;
 mod replayer;
 mod request;
 mod rescue;
+mod stores;
 mod supervisor;
 mod surveying;
 mod unmount;
 
 use std::os::fd::AsFd;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use nix::sys::signal::{SigSet, Signal};
-use parking_lot::Mutex;
 
 pub use background::{spawn, spawn_on};
 pub use premounted::PremountedDevice;
@@ -43,7 +45,6 @@ use crate::rules::host::ProcessProbe;
 use crate::sys::backing::proc::pin_own_descriptors;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
-use control_server::ControlServer;
 use logging::Logs;
 use mountpoint::MountPoint;
 use parts::Parts;
@@ -80,7 +81,7 @@ pub fn serve(
     };
     let rights = confine::Rights::plan(&request)?;
     let mut prepared = Prepared::new(&request, &mountpoint, &registry, &rights)?;
-    let run = recording::begin(&request, &rights)?;
+    let run = stores::begin_run(&request, &rights)?;
     let admits_anyone = request.admits_anyone();
     let MountRequest {
         root, config, frontend, ..
@@ -96,10 +97,9 @@ pub fn serve(
     )?;
     // The command line has warned its user. A volume has only this log.
     if admits_anyone {
-        options
-            .rules()
-            .warnings()
-            .for_each(|warning| tracing::warn!("{warning}"));
+        for warning in options.rules().warnings() {
+            tracing::warn!("{warning}");
+        }
     }
     // `run` has shown these to its user already.
     if !matches!(frontend, Frontend::Sandbox { .. }) {
@@ -143,9 +143,8 @@ pub fn serve(
         Supervisor::fork(&registry, &mut record, mounted.device, unmounts, run.as_ref(), probes)?;
     let listener = reservation.publish(&record)?;
     // In a device that someone else has mounted, callers may be numbered in another pid namespace.
-    let replayer = ((options.raises_events() || options.warms()) && !is_premounted)
-        .then(|| replayer::start(&record, frontend))
-        .flatten();
+    let needs_replayer = (options.raises_events() || options.warms()) && !is_premounted;
+    let replayer = needs_replayer.then(|| replayer::start(&record, frontend)).flatten();
 
     let root = Arc::new(root);
     pin_own_descriptors(root.real().dir().object().clone()).or_failed("cannot open /proc/self/fd")?;
@@ -161,26 +160,18 @@ pub fn serve(
     let keeper = run
         .map(|run| UndoKeeper::attach(&root, options.cross_mounts, run, &skip, true))
         .transpose()?;
-    keeper.inspect(|keeper| keeper.log_refusals_in(Arc::clone(&journal)));
-    let (survey, root_kind) = (prepared.survey.take(), prepared.root_kind);
-    let parts = Parts::assemble(
-        Arc::clone(&root),
-        prepared,
-        keeper,
-        Arc::clone(&journal),
-        replayer,
-        probe,
-    )
-    .or_failed("cannot read the root")?;
-    let (mirror, holding) = (Arc::clone(&parts.mirror), parts.holding.clone());
+    let survey = prepared.survey.take();
+    let parts = Parts::assemble(root.clone(), prepared, keeper, journal, replayer, probe);
+    let parts = Arc::new(parts.or_failed("cannot read the root")?);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
+    let wants_landlock = !options.without.contains(&Feature::Landlock);
     if let Some(survey) = &survey {
-        surveying::start_outside_thread(survey, !options.without.contains(&Feature::Landlock))?;
+        surveying::start_outside_thread(survey, wants_landlock)?;
     }
-    let landlock = !options.without.contains(&Feature::Landlock)
-        && confine::landlock(&root, holding.as_deref(), keeper, options.read_only)?;
-    if let Some(holding) = &holding {
+    let holding = parts.holding.as_deref();
+    let landlock = wants_landlock && confine::landlock(&root, holding, keeper, options.read_only)?;
+    if let Some(holding) = holding {
         holding.join().or_failed("cannot use the store of held changes")?;
     }
     logs.start_threads()?;
@@ -193,33 +184,22 @@ pub fn serve(
         permissions: flags.permissions,
         landlock,
     };
-    let session = Session::start(Arc::clone(&mirror), device, offer).or_failed("cannot start serving")?;
-    let server = ControlServer {
-        parts,
-        session: session.clone(),
-        root_kind,
-        logs: logs.clone(),
-        reloading: Mutex::default(),
-        broker: OnceLock::new(),
-    };
-    server.start(listener).or_failed("cannot start a thread")?;
+    let session = Session::start(parts.mirror.clone(), device, offer).or_failed("cannot start serving")?;
+    control_server::start(listener, parts.clone(), session.clone(), logs.clone()).or_failed("cannot start a thread")?;
 
     let supervisor = Arc::new(supervisor);
-    let on_signal = (Arc::clone(&supervisor), Arc::clone(&journal), logs.clone());
+    let on_signal = (supervisor.clone(), parts.clone(), logs.clone());
     let wait_for_signal = move || {
-        let (supervisor, journal, logs) = on_signal;
+        let (supervisor, parts, logs) = on_signal;
         let signal = signals.wait().map_or("a signal", Signal::as_str);
         tracing::info!("unmounting on {signal}");
-        journal.flush();
-        keeper.inspect(|keeper| keeper.end());
+        parts.end_records();
         supervisor.unmount();
         logs.finish();
         std::process::exit(0);
     };
-    std::thread::Builder::new()
-        .name("signals".into())
-        .spawn(wait_for_signal)
-        .or_failed("cannot start a thread")?;
+    let thread = std::thread::Builder::new().name("signals".into());
+    thread.spawn(wait_for_signal).or_failed("cannot start a thread")?;
     tracing::info!(
         "serving {} at {}",
         Escaped::path(&record.root),
@@ -229,13 +209,12 @@ pub fn serve(
 
     // This returns when the kernel has ended the connection, which it does once nothing uses the mount any more.
     session.run();
-    if let Some(Err(errno)) = holding.as_deref().map(Holding::leave) {
+    if let Some(Err(errno)) = holding.map(Holding::leave) {
         tracing::warn!("cannot tidy the store of held changes: {errno}");
     }
-    journal.flush();
-    keeper.inspect(|keeper| keeper.end());
+    parts.end_records();
     supervisor.ended();
-    mirror.stop();
+    parts.mirror.stop();
     logs.finish();
     Ok(())
 }

@@ -61,28 +61,29 @@ impl MountPoint {
         let path = real_location(given)?;
         let shown = Escaped::path(&path);
         require_apart(&path, root)?;
-        if let Some(mount) = mount_table::at(&path).filter(mount_table::Mount::is_rootbound) {
-            if !mount.is_dead() {
-                let failure = Failure::bad_input(format!(
-                    "{} is already mounted on {shown}",
-                    Escaped::path(&mount.source)
-                ));
-                return Err(failure.remedy(format_args!("unmount it first: rootbound unmount {shown}")));
-            }
-            let record = registry.records().into_iter().find(|record| record.describes(&mount));
-            record.iter().for_each(|record| registry.remove(&record.id));
-            // The directories that were made for the dead mount are now the new one's to remove.
-            let created_levels = record.map_or(0, |record| record.created_levels);
-            return Ok(Self {
-                path,
-                created_levels,
-                occupant: Some(Occupant::DeadMount),
-            });
-        }
-        let is_missing = |dir: &&Path| {
-            dir.symlink_metadata()
-                .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+        let Some(mount) = mount_table::at(&path).filter(mount_table::Mount::is_rootbound) else {
+            return Self::vacant(path);
         };
+        if !mount.is_dead() {
+            let source = Escaped::path(&mount.source);
+            let failure = Failure::bad_input(format!("{source} is already mounted on {shown}"));
+            return Err(failure.remedy(format_args!("unmount it first: rootbound unmount {shown}")));
+        }
+        let mut created_levels = 0;
+        if let Some(record) = registry.records().iter().find(|record| record.describes(&mount)) {
+            registry.remove(&record.id);
+            // The directories that were made for the dead mount are now the new one's to remove.
+            created_levels = record.created_levels;
+        }
+        Ok(Self {
+            path,
+            created_levels,
+            occupant: Some(Occupant::DeadMount),
+        })
+    }
+
+    fn vacant(path: PathBuf) -> Outcome<Self> {
+        let is_missing = |dir: &&Path| dir.symlink_metadata().is_err_and(|it| it.kind() == ErrorKind::NotFound);
         let created_levels = path.ancestors().take_while(is_missing).count();
         if created_levels == 0 {
             real_directory(&path, "mount point")?;
@@ -102,8 +103,14 @@ impl MountPoint {
             None => {}
         }
         let what = format!("cannot make the mount point {}", Escaped::path(&self.path));
-        let mounted = std::fs::create_dir_all(&self.path).or_bad_input(what);
-        let mounted = mounted.and_then(|()| mounting::mount(root, &self.path, flags));
-        mounted.inspect_err(|_| remove_created(&self.path, self.created_levels))
+        let mount = || {
+            std::fs::create_dir_all(&self.path).or_bad_input(what)?;
+            mounting::mount(root, &self.path, flags)
+        };
+        let mounted = mount();
+        if mounted.is_err() {
+            remove_created(&self.path, self.created_levels);
+        }
+        mounted
     }
 }

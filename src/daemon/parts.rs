@@ -10,6 +10,8 @@
 use std::io;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::checkpoints::Checkpoints;
 use super::hooks::GitHabits;
 use super::prepare::Prepared;
@@ -22,7 +24,7 @@ use crate::fs::{EscapingLinks, Mirror, NodeTables};
 use crate::refusals::log::Journal;
 use crate::rules::guard::{Explanation, RuleGuard};
 use crate::rules::host::{HostGuard, ProcessProbe};
-use crate::rules::{Restriction, RuleSet};
+use crate::rules::{Restriction, RootKind, RuleSet};
 use crate::sys::backing::{Creator, Stat};
 use crate::sys::path::{Escaped, RelPath};
 
@@ -34,6 +36,9 @@ pub struct Parts {
     pub journal: Arc<Journal>,
     access: Arc<Access>,
     checkpoints: Option<Arc<Checkpoints>>,
+    /// What the root was when it was mounted. A reload does not look again, since the mount's users have been at it. It is
+    /// locked during a reload, so that each answer speaks of the rules that its client sent.
+    root_kind: Mutex<RootKind>,
 }
 
 impl Parts {
@@ -45,7 +50,8 @@ impl Parts {
         replayer: Option<Box<dyn Replayer>>,
         probe: ProcessProbe,
     ) -> io::Result<Self> {
-        let (mut settings, limits) = (prepared.settings, prepared.limits);
+        let mut settings = prepared.settings;
+        let limits = prepared.limits;
         settings.raises_events &= replayer.is_some();
         settings.warms &= replayer.is_some();
         let tables = NodeTables::new(&settings);
@@ -78,7 +84,11 @@ impl Parts {
         let access = Access::new(view, limits, creator, door_guard, Box::new(tables.clone()), separator)?;
         let access = Arc::new(access);
 
-        let checkpoints = keeper.map(|keeper| Arc::new(Checkpoints::new(keeper)));
+        let mut checkpoints = None;
+        if let Some(keeper) = keeper {
+            keeper.log_refusals_in(journal.clone());
+            checkpoints = Some(Arc::new(Checkpoints::new(keeper)));
+        }
         let is_overlay = settings.is_overlay;
         let hooks = Hooks {
             rules: guard.clone(),
@@ -95,15 +105,24 @@ impl Parts {
             journal,
             access,
             checkpoints,
+            root_kind: Mutex::new(prepared.root_kind),
         })
+    }
+
+    /// Finishes the audit log and the run of `--undo`. Call it when the mount ends.
+    pub fn end_records(&self) {
+        self.journal.flush();
+        if let Some(checkpoints) = &self.checkpoints {
+            checkpoints.keeper.end();
+        }
     }
 
     /// Says what applies to `path`, without changing anything.
     pub fn explain(&self, path: &[u8]) -> Explanation {
         let view = self.holding.as_deref().map(Holding::shown_root);
         let hides_links = self.mirror.settings().escaping_links == EscapingLinks::Hide;
-        self.guard
-            .explain(view.as_ref(), self.access.limits(), hides_links, path)
+        let limits = self.access.limits();
+        self.guard.explain(view.as_ref(), limits, hides_links, path)
     }
 
     /// Returns the new checkpoint's id.
@@ -118,12 +137,14 @@ impl Parts {
     /// A descriptor cannot be taken back: with passthrough the daemon does not even see its use. So the result names,
     /// escaped, each file that is still open in a way that the new rules refuse.
     pub fn reload(&self, set: RuleSet) -> Result<Vec<String>, String> {
-        let rules = self.guard.rules().replaced_by(set)?;
+        let root_kind = self.root_kind.lock();
+        let rules = self.guard.rules().replaced_by(root_kind.complete(set))?;
         let still_open = self.access.between_requests(|| {
             self.guard.replace_rules(rules);
             self.open_against_rules()
         });
         self.mirror.recheck_everything();
+        tracing::info!("new rules are in force");
         Ok(still_open)
     }
 

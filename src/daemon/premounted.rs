@@ -28,10 +28,8 @@ pub struct PremountedDevice {
 impl PremountedDevice {
     /// `None` if `mountpoint` is an ordinary path.
     pub fn take(mountpoint: &Path) -> Outcome<Option<Self>> {
-        let number = mountpoint
-            .strip_prefix("/dev/fd")
-            .ok()
-            .and_then(|rest| rest.to_str()?.parse().ok());
+        let rest = mountpoint.strip_prefix("/dev/fd").ok();
+        let number = rest.and_then(|rest| rest.to_str()?.parse().ok());
         let Some(number) = number else { return Ok(None) };
         let refuse = |why| {
             Failure::bad_input(format!("descriptor {number} {why}"))
@@ -69,34 +67,27 @@ impl PremountedDevice {
     /// Refuses the device if one of its visible mounts lacks a flag that only the kernel can enforce. The other flags
     /// need no check: the daemon enforces `read_only` itself, and turns on `permissions` in its answer to `INIT`.
     pub(super) fn accept(self, flags: KernelFlags) -> Outcome<Mounted> {
-        let needed = if flags.no_exec {
-            &["nosuid", "nodev", "noexec"][..]
-        } else {
-            &["nosuid", "nodev"]
-        };
-        if let Some(mount) = self
-            .mounts
-            .iter()
-            .find(|mount| !needed.iter().all(|option| mount.has(option)))
-        {
-            let (shown, needed) = (Escaped::path(&mount.mountpoint), needed.join(","));
+        let mut needed = vec!["nosuid", "nodev"];
+        if flags.no_exec {
+            needed.push("noexec");
+        }
+        let lacks_one = |mount: &&Mount| !needed.iter().all(|option| mount.has(option));
+        if let Some(mount) = self.mounts.iter().find(lacks_one) {
+            let shown = Escaped::path(&mount.mountpoint);
+            let needed = needed.join(",");
             let failure = Failure::bad_input(format!("the FUSE device is mounted on {shown} without {needed}"));
             return Err(failure.remedy("unmount it, and mount it with these options"));
         }
         if self.mounts.is_empty() {
-            let (shown, needed) = (Escaped::path(&self.name), needed.join(","));
+            let shown = Escaped::path(&self.name);
+            let needed = needed.join(",");
             tracing::warn!("cannot see where {shown} is mounted; whoever mounted it must have set {needed}");
         }
-        // Copies of the mount that are out of sight may follow links, whatever the visible ones do.
-        let device_number = self
-            .mounts
-            .into_iter()
-            .next()
-            .map(|mount| mount.device)
-            .unwrap_or_default();
+        let number = self.mounts.into_iter().next().map(|mount| mount.device);
         Ok(Mounted {
             device: self.device,
-            device_number,
+            device_number: number.unwrap_or_default(),
+            // Copies of the mount that are out of sight may follow links, whatever the visible ones do.
             no_follow: false,
         })
     }
@@ -109,8 +100,7 @@ fn mounts_of(device: &OwnedFd) -> Vec<Mount> {
         return Vec::new();
     };
     let number = format!("0:{}", minor.trim());
-    mount_table::all()
-        .into_iter()
-        .filter(|mount| mount.device == number)
-        .collect()
+    let mut mounts = mount_table::all();
+    mounts.retain(|mount| mount.device == number);
+    mounts
 }

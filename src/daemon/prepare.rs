@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::confine::Rights;
 use super::mountpoint::MountPoint;
-use super::{Frontend, MountRequest, held_places, surveying};
+use super::{Frontend, MountRequest, stores, surveying};
 use crate::changes::hold::HeldPlaces;
 use crate::config::own_file;
 use crate::contain::door::Limits;
@@ -44,7 +44,7 @@ impl Prepared {
         let config = root_config(request, mountpoint, registry)?;
         let rules = config.surveyed_rules(options.hold)?;
         let survey = surveying::prepare(request, &rules.survey, &mountpoint.path, rights);
-        let held = held_places::open(request, rights)?;
+        let held = stores::open_held(request, rights)?;
 
         // Up to a quarter of the descriptors are for pinned directories, and the rest for what callers hold open.
         let spare = crate::sys::raise_descriptor_limit().saturating_sub(RESERVED_DESCRIPTORS);
@@ -93,13 +93,13 @@ fn root_config(request: &MountRequest, mountpoint: &MountPoint, registry: &Regis
         restriction: Restriction::Hidden,
         rule: Rule::Own("scratch directory"),
     };
-    let scratch = request.frontend.scratch().iter();
-    config
-        .own_files
-        .extend(scratch.map(|path| (path.clone(), shadowed.clone())));
+    for path in request.frontend.scratch() {
+        config.own_files.push((path.clone(), shadowed.clone()));
+    }
 
     // The control sockets are in the runtime directory, and whoever reaches one can replace the rules.
-    let (runtime_dir, what) = (registry.path(), "runtime directory");
+    let runtime_dir = registry.path();
+    let what = "runtime directory";
     check_own_files(request, mountpoint, (runtime_dir, what))?;
     if let Some(hidden) = own_file(request.root.path(), runtime_dir, Restriction::Hidden, what) {
         config.own_files.insert(0, hidden);
@@ -134,7 +134,8 @@ fn settings(request: &MountRequest, max_open_files: usize) -> Settings {
 /// Refuses the daemon's own files in places where they would not be safe.
 fn check_own_files(request: &MountRequest, mountpoint: &MountPoint, runtime_dir: (&Path, &'static str)) -> Outcome {
     for (path, what) in [runtime_dir].into_iter().chain(request.config.named_files()) {
-        let (named, shown) = (real_location(path)?, Escaped::path(path));
+        let named = real_location(path)?;
+        let shown = Escaped::path(path);
         // The mount would cover the file.
         if named.starts_with(&mountpoint.path) {
             let failure = Failure::bad_input(format!("the {what} {shown} is inside the mount point"));

@@ -116,12 +116,10 @@ impl MountRequest {
 
 /// With too few descriptors, the daemon would die halfway through mounting, or refuse every open.
 fn require_descriptors() -> Outcome {
-    let Some(limit) = getrlimit(Resource::Nofile)
-        .maximum
-        .filter(|&limit| limit < MIN_DESCRIPTORS)
-    else {
+    let limit = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
+    if limit >= MIN_DESCRIPTORS {
         return Ok(());
-    };
+    }
     let message = format!("a mount needs {MIN_DESCRIPTORS} file descriptors, and the hard limit is {limit}");
     Err(Failure::bad_input(message)
         .remedy("raise the limit: ulimit -Hn shows it, and LimitNOFILE sets it for a service"))
