@@ -112,7 +112,8 @@ fn control(file: BorrowedFd<'_>, command: libc::c_int, number: libc::c_int) -> r
 
 /// The C library reports a failure as -1, with the cause in `errno`.
 fn checked<T: ErrnoSentinel + PartialEq>(result: T) -> rustix::io::Result<T> {
-    nix::Error::result(result).map_err(|errno| Errno::from_raw_os_error(errno as i32))
+    // The number is read anew, since nix turns one that it does not know into 0. `OPENAT2_REGULAR` fails with such a one.
+    nix::Error::result(result).map_err(|_| Errno::from_raw_os_error(nix::Error::last_raw()))
 }
 
 /// Has `command` start in the namespace `network`, which belongs to the namespace `user`.
@@ -248,6 +249,12 @@ mod tests {
     use super::*;
     use crate::sys::child::{self, CANNOT_START, Child};
     use crate::sys::failure::Failure;
+
+    #[test]
+    fn an_error_keeps_its_number_although_nix_does_not_know_it() {
+        nix::Error::set_raw(4000);
+        assert_eq!(checked(-1), Err(Errno::from_raw_os_error(4000)));
+    }
 
     /// Whether `test` returns true in a copy of this process that has one thread, and none of the other tests' descriptors.
     fn holds_with_one_thread(test: fn() -> bool) -> bool {
