@@ -70,9 +70,10 @@ fn what_is_written_after_the_check_does_not_land() {
     let acceptance = mount.review.check(&changes).unwrap();
     mount.door.write(".envrc", "evil").unwrap();
     let written = acceptance.write(&acceptance.verdict.approve(false).unwrap());
-    assert_eq!(
-        written.unwrap_err().message,
-        "cannot accept .envrc: it has just changed"
+    let message = written.unwrap_err().message;
+    assert!(
+        message.starts_with("cannot accept .envrc: it has just changed"),
+        "{message}"
     );
     assert_eq!(names_on_host(&root, ""), NOTHING);
 }

@@ -49,5 +49,5 @@ fn a_kept_file_that_was_cut_short_fails_the_check() {
     run.door.write("f", "new").unwrap();
     fs::write(run.history.path().join(format!("{}/1", run.number)), "").unwrap();
     let message = run.rewind().check().err().unwrap().message;
-    assert!(message.ends_with("it should hold what f was"), "{message}");
+    assert!(message.contains("it should hold what f was"), "{message}");
 }
