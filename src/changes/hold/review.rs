@@ -265,7 +265,7 @@ impl HeldContents<'_> {
         writing.commit(steps)
     }
 
-    fn read(&self, item: &Item, limit: u64) -> Result<Vec<u8>> {
+    pub(super) fn read(&self, item: &Item, limit: u64) -> Result<Vec<u8>> {
         let found = self.changes.binary_search_by(|change| change.path.cmp(&item.at));
         let change = &self.changes[found.map_err(|_| Errno::NOENT)?];
         if item.layer == SourceLayer::Root {

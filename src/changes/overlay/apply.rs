@@ -116,7 +116,7 @@ impl Overlay {
             return Err(Failure::failed("the root or the overlay changed during the checks").remedy("run it again"));
         };
         // What the host adds to a directory that has landed must not count as deleted by the overlay.
-        let diverted = self.unseal(&proposal.scan)?;
+        let diverted = self.make_ordinary(&proposal.scan)?;
         let books = Books {
             recorder: self.store.record(&self.ledger)?,
             temporary: temporary_name(&self.upper),

@@ -1,7 +1,7 @@
 //! Rewrites the opaque and the renamed directories of the upper layer as plain additions and deletions.
 //!
 //! What shows in such a *diverted* directory is not what the root has at its path. So one path in it cannot be applied or
-//! discarded without changing others. `detach` turns a renamed directory into an opaque one, and `unseal` turns an opaque
+//! discarded without changing others. `detach` turns a renamed directory into an opaque one, and `make_ordinary` turns an opaque
 //! one into an ordinary one. No system call here changes what the overlay shows, so a kill may come after any.
 
 use std::io;
@@ -73,7 +73,7 @@ impl Overlay {
 
     /// Gives opaque directories whiteouts for the root's names, after which they need not be opaque. Returns the
     /// directories that stay diverted: renamed ones, and those for which the disk has no room.
-    pub(super) fn unseal(&self, scan: &Scan) -> Outcome<Subtrees> {
+    pub(super) fn make_ordinary(&self, scan: &Scan) -> Outcome<Subtrees> {
         let mut staying: Subtrees = scan.renamed().map(|(path, _)| path.clone()).collect();
         // Deepest first, since the root shows through a directory as soon as none above it is opaque.
         let mut blocked = foldhash::HashSet::default();
@@ -83,7 +83,7 @@ impl Overlay {
             }
             if blocked.contains(path)
                 || self
-                    .unseal_dir(path)
+                    .make_dir_ordinary(path)
                     .unless_full()
                     .or_unwritten(preparing(path))?
                     .is_none()
@@ -95,7 +95,7 @@ impl Overlay {
         Ok(staying)
     }
 
-    fn unseal_dir(&self, path: &RelPath) -> rustix::io::Result<()> {
+    fn make_dir_ordinary(&self, path: &RelPath) -> rustix::io::Result<()> {
         let dir = self.upper.dir().descend(path)?;
         self.cover(path, &dir)?;
         // A kill in `make_opaque` can leave a redirect, which would count again once the directory is not opaque.

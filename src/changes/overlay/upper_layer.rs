@@ -28,7 +28,7 @@ impl Overlay {
     pub(super) fn tidy(&mut self) -> Outcome {
         self.ledger = self.store.ledger()?;
         let scan = self.scan();
-        let diverted = self.unseal(&scan)?;
+        let diverted = self.make_ordinary(&scan)?;
         let mut ledger = Ledger::default();
         let pending = scan.changes.iter().filter_map(|change| change.new.as_ref());
         let linked: HashSet<_> = pending
@@ -102,7 +102,7 @@ impl Overlay {
             self.detach(&scan, &self.policy(config)?, &discarded)?;
             scan = self.scan();
         }
-        let diverted = self.unseal(&scan)?;
+        let diverted = self.make_ordinary(&scan)?;
         for path in selection.paths() {
             // The root's version cannot show through a directory above that had to stay opaque.
             if let Some(top) = diverted.tops_above(path).find(|top| !selection.has(top)) {

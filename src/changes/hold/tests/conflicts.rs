@@ -109,3 +109,14 @@ fn earlier_work_on_the_longest_name_still_gets_a_name() {
     mount.door.write(&path, "second").unwrap();
     assert!(mount.waiting().iter().any(|line| line.ends_with("n.earlier-1")));
 }
+
+#[test]
+fn work_beneath_a_directory_that_the_host_has_removed_is_put_aside_when_another_takes_its_name() {
+    let root = root_with(&[("old/file", ""), ("new/file", "")]);
+    let mount = Mount::of(&root);
+    mount.door.write("old/.mcp.json", "first").unwrap();
+    mount.door.write("new/.mcp.json", "second").unwrap();
+    fs::remove_dir_all(root.path().join("old")).unwrap();
+    mount.door.rename("new", "old").unwrap();
+    assert_eq!(mount.waiting(), ["+old/.mcp.json", "+old/.mcp.json.earlier-1"]);
+}

@@ -157,3 +157,12 @@ fn after_a_kill_the_temporary_file_is_removed_and_no_other() {
     Mount::of(&root);
     assert_eq!(names_on_host(&root, ""), ["work"]);
 }
+
+#[test]
+fn no_file_comes_back_while_a_held_file_stands_where_its_directory_was() {
+    let (_root, mount) = with_removed_dir();
+    mount.door.write(".vscode", "a file now").unwrap();
+    let selected = Selection::new(vec![rel(SETTINGS)]);
+    assert_eq!(mount.holding.store().forget(&selected), Err(Errno::NOTDIR));
+    assert_eq!(mount.read(".vscode").unwrap(), "a file now");
+}

@@ -250,3 +250,14 @@ fn nothing_is_dropped_that_was_written_after_the_listing() {
     );
     assert_eq!(mount.read(".mcp.json").unwrap(), "written later");
 }
+
+#[test]
+fn a_write_is_refused_if_the_host_has_linked_an_ordinary_name_to_a_guarded_file() {
+    let root = root_with(&[(SETTINGS, "host")]);
+    fs::hard_link(root.path().join(SETTINGS), root.path().join("alias")).unwrap();
+    let mount = Mount::of(&root);
+    mount.door.look_up(SETTINGS).unwrap();
+    assert!(mount.door.write("alias", "edited").is_err());
+    assert_eq!(root.read(SETTINGS).unwrap(), "host");
+    assert_eq!(mount.entry_count(), 0);
+}

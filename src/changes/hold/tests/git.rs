@@ -94,3 +94,11 @@ fn a_worktrees_pointer_lands_only_if_it_names_its_own_repository() {
     mount.door.write(pointer, "../..\n").unwrap();
     assert_eq!(root.read(pointer).unwrap(), "../..\n");
 }
+
+#[test]
+fn a_directory_is_not_renamed_if_the_hosts_git_pointer_in_it_would_mean_another_place() {
+    let root = root_with(&[("app/.git", "gitdir: ../repository\n"), ("deep/file", "")]);
+    let mount = Mount::of(&root);
+    assert!(mount.door.rename("app", "deep/app").is_err());
+    assert_eq!(names_on_host(&root, "deep"), ["file"]);
+}

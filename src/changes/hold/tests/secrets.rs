@@ -98,3 +98,15 @@ fn a_tracked_link_that_leads_out_of_the_root_is_not_shown() {
     root.write(".env", "secret");
     assert_eq!(Mount::of(&root).list(""), [".git"]);
 }
+
+#[test]
+fn a_patch_has_the_callers_secret_and_not_the_hosts() {
+    let root = root_with(&[(".env", "real key\n")]);
+    let mount = Mount::of(&root);
+    mount.door.write(".env", "own\n").unwrap();
+    let changes = mount.changes();
+    let contents = mount.review.contents(&changes);
+    let read = |side: &Option<_>| contents.read(side.as_ref().unwrap(), 100).unwrap();
+    assert_eq!(read(&changes[0].old), b"");
+    assert_eq!(read(&changes[0].new), b"own\n");
+}

@@ -197,7 +197,7 @@ impl Recorder<'_> {
         let key = after.key();
         // Git closes `index.lock` and renames it to `index`, but the kernel may send RELEASE only after RENAME.
         if let Some(path) = renamed_to
-            && path.names().next_back().is_some_and(|name| name.bytes() == b"index")
+            && path.is_named("index")
         {
             self.recording.open_indexes.insert(key, path.clone());
         }
