@@ -20,6 +20,8 @@ mod objects;
 mod pointers;
 pub mod refs;
 mod repository;
+#[cfg(test)]
+mod tests;
 
 pub use files::{Entry, Files, MAX_TEXT, host_dir, problem, read_file};
 pub use ignores::Ignores;

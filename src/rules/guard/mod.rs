@@ -22,6 +22,8 @@ mod renames;
 mod root_config;
 mod root_kind;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod turns;
 
 use std::collections::BTreeSet;

@@ -6,6 +6,8 @@
 
 mod cautions;
 mod git;
+#[cfg(test)]
+mod tests;
 
 use std::convert::Infallible;
 
@@ -98,7 +100,17 @@ impl<'a> Checker<'a> {
     }
 
     /// Adds its findings to the `known` ones, and calls `progress` once for each entry. The process must have one thread.
-    pub fn run(mut self, known: Vec<Finding>, mut progress: impl FnMut()) -> Vec<Finding> {
+    pub fn run(mut self, known: Vec<Finding>, progress: impl FnMut()) -> Vec<Finding> {
+        self.examine_tree(progress);
+        let in_git = git::examine(self.world.root.path(), &self.secrets, &self.git_dirs);
+        self.findings.extend(in_git.into_iter().chain(known));
+        self.findings.sort();
+        // Both checks of a repository report an index that cannot be read.
+        self.findings.dedup();
+        self.findings
+    }
+
+    fn examine_tree(&mut self, mut progress: impl FnMut()) {
         let Ok(()) = walk(self.world.root.dir(), |visit| {
             match visit {
                 Visit::Entry { dir, path, name, .. } => {
@@ -115,16 +127,9 @@ impl<'a> Checker<'a> {
             }
             Ok::<_, Infallible>(())
         });
-        std::mem::take(&mut self.linked)
-            .into_values()
-            .for_each(|(count, names)| self.examine_names(count, &names));
-        self.findings
-            .extend(git::examine(self.world.root.path(), &self.secrets, &self.git_dirs));
-        self.findings.extend(known);
-        self.findings.sort();
-        // Both checks of a repository report an index that cannot be read.
-        self.findings.dedup();
-        self.findings
+        for (count, names) in std::mem::take(&mut self.linked).into_values() {
+            self.examine_names(count, &names);
+        }
     }
 
     fn examine(&mut self, dir: &Dir, parent: &RelPath, name: Name<'_>, stat: &Stat) -> rustix::io::Result<()> {

@@ -42,3 +42,50 @@ fn read_pointer(file: &RelPath, pointer: Pointer) -> Option<Vec<u8>> {
     let content = read_file(&host_dir().ok()?, file, Pointer::MAX_SIZE).ok()??;
     pointer.text_in(&content).map(Vec::from)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TempRoot;
+
+    /// A repository, and the top of its linked worktree.
+    fn linked() -> (TempRoot, PathBuf) {
+        let root = TempRoot::repository();
+        root.commit();
+        let top = root.beside("linked");
+        root.git(&["worktree", "add", "-q", top.to_str().unwrap()]);
+        (root, top)
+    }
+
+    fn repository(top: &Path) -> Result<PathBuf, String> {
+        repository_of(top, &git_dir_named_by(top).unwrap())
+    }
+
+    #[test]
+    fn only_the_worktree_that_the_repository_names_gets_it() {
+        let (root, top) = linked();
+        assert_eq!(repository(&top), Ok(root.path().join(".git")));
+        std::fs::rename(&top, root.beside("other")).unwrap();
+        assert!(
+            repository(&root.beside("other"))
+                .unwrap_err()
+                .contains("belongs to another worktree")
+        );
+    }
+
+    #[test]
+    fn a_way_back_that_climbs_out_of_a_name_does_not_count() {
+        let (root, top) = linked();
+        root.write(".git/worktrees/linked/gitdir", "../../../../linked/.git\n");
+        assert!(repository(&top).is_ok());
+        root.write(".git/worktrees/linked/gitdir", "../../../../link/../linked/.git\n");
+        assert!(repository(&top).is_err());
+    }
+
+    #[test]
+    fn a_directory_that_git_would_reject_is_no_repository() {
+        let (root, top) = linked();
+        std::fs::remove_dir_all(root.path().join(".git/refs")).unwrap();
+        assert!(repository(&top).unwrap_err().contains("is not the git directory"));
+    }
+}

@@ -10,6 +10,8 @@ mod before;
 mod bounded;
 mod forged;
 mod next_commit;
+#[cfg(test)]
+mod tests;
 mod tracked;
 mod watch;
 
