@@ -127,8 +127,9 @@ pub struct HeldTable {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredBytes(#[serde(with = "exact_path::bytes")] pub Vec<u8>);
 
+/// Any path but that of the root, which no entry may replace.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "StoredBytes", into = "StoredBytes")]
+#[serde(try_from = "RelPath")]
 pub struct StoredRelPath(pub RelPath);
 
 impl HostVersion {
@@ -250,21 +251,10 @@ impl fmt::Display for FileId {
     }
 }
 
-impl TryFrom<StoredBytes> for StoredRelPath {
+impl TryFrom<RelPath> for StoredRelPath {
     type Error = Errno;
 
-    fn try_from(bytes: StoredBytes) -> Result<Self> {
-        let path = RelPath::parse(&bytes.0)?;
-        if path.is_root() {
-            Err(Errno::INVAL)
-        } else {
-            Ok(Self(path))
-        }
-    }
-}
-
-impl From<StoredRelPath> for StoredBytes {
-    fn from(path: StoredRelPath) -> Self {
-        Self(path.0.bytes().into())
+    fn try_from(path: RelPath) -> Result<Self> {
+        (!path.is_root()).then_some(Self(path)).ok_or(Errno::INVAL)
     }
 }

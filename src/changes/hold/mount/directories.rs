@@ -37,7 +37,7 @@ impl Router {
         to: &RelPath,
         plain: PlainRename<'_>,
     ) -> Result<bool> {
-        // The door holds the root's lock for a rename, so no mount makes a name in the directory after this scan.
+        // `Guard::take_turn` keeps every mount from making a name during a rename, so what this scan finds stays true.
         let carried = carried(&self.entries, from, to)?;
         let editing = self.entries.edit()?;
         if self.view.stat(to)?.is_some() && !self.view.names(to)?.is_empty() {

@@ -261,3 +261,14 @@ fn a_write_is_refused_if_the_host_has_linked_an_ordinary_name_to_a_guarded_file(
     assert_eq!(root.read(SETTINGS).unwrap(), "host");
     assert_eq!(mount.entry_count(), 0);
 }
+
+#[test]
+fn a_step_of_the_log_may_name_any_path_but_the_root() {
+    use crate::changes::hold::record::LogStep;
+    let parse = |path: &str| serde_json::from_str::<LogStep>(&format!("{{\"clear\":{path}}}"));
+    for path in ["\"a/b\"", "[97,255]"] {
+        let written = serde_json::to_string(&parse(path).unwrap()).unwrap();
+        assert_eq!(written, format!("{{\"clear\":{path}}}"));
+    }
+    assert!(parse("\"\"").is_err() && parse("\"../a\"").is_err());
+}
