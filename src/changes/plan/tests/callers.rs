@@ -282,3 +282,19 @@ fn a_clone_stops_if_the_host_fills_its_place_after_the_check() {
     assert_eq!(bench.try_write(&verdict).unwrap_err().errno, Errno::STALE);
     assert_eq!(bench.root.read("app/.vscode/tasks.json"), None);
 }
+
+#[test]
+fn the_overlays_word_on_a_half_made_clone_lifts_only_its_own_rules() {
+    let mut bench = Bench::new();
+    bench.root.write("app/main.c", "");
+    let half_made = |bench: &Bench| {
+        let changes = clone_at(bench, "app").steps.into_iter().map(|step| step.change);
+        let mut plan = with_recorded(bench, &rules(Preset::Agent, &[]), changes);
+        plan.half_made.insert(rel("app"));
+        plan.allow_clones(Name::new(b".rootbound-flag").unwrap().to_buf(), &Selection::default());
+        found(plan)
+    };
+    assert_ne!(half_made(&bench), NOTHING);
+    bench.config.rule_set = rules(Preset::None, &[]);
+    assert_eq!(half_made(&bench), NOTHING);
+}

@@ -138,15 +138,8 @@ fn what_an_undo_has_replaced_at_a_guarded_place_comes_back() {
 fn no_link_comes_back_that_makes_the_host_run_an_unguarded_file() {
     let bench = Bench::of(TempRoot::repository());
     bench.root.write("script", "evil");
-    let plan = bench.plan(
-        vec![bench.dir(".git/hooks", 0o755), bench.link(HOOK, "../../script")]
-            .into_iter()
-            .map(|change| {
-                let from = String::from_utf8(change.path.bytes().into()).unwrap();
-                bench.kept(change, &from)
-            })
-            .collect(),
-    );
+    bench.root.write(".git/hooks/README", "");
+    let plan = bench.plan(vec![bench.kept(bench.link(HOOK, "../../script"), HOOK)]);
     assert_only(found(plan), "refused: script: any caller may have written it");
 }
 
@@ -211,4 +204,13 @@ fn an_old_mode_does_not_reach_a_name_outside_the_root() {
     bench.write(bench.plan(vec![step]));
     assert_eq!(bench.mode("f"), 0o700);
     assert_eq!(outside.metadata().unwrap().mode() & 0o7777, before);
+}
+
+#[test]
+fn after_a_holding_run_no_file_comes_back_as_a_head() {
+    let bench = Bench::new();
+    let mut plan = bench.plan(vec![bench.kept(bench.file("sub/HEAD", "ref: x"), "sub/notes")]);
+    Rc::get_mut(&mut plan.policy).unwrap().has_held = true;
+    let left_out = plan.check().unwrap().left_out;
+    assert!(left_out[0].1.ends_with("HEAD outside a git directory"), "{left_out:?}");
 }

@@ -145,3 +145,16 @@ fn a_link_into_a_package_directory_is_remembered_for_later_mounts() {
     let remembered = config_for(&bench.root).survey.memory().package_links().unwrap();
     assert_eq!(Vec::from_iter(remembered), [rel(".vscode")]);
 }
+
+#[test]
+fn only_the_listed_content_is_read_for_a_diff_or_a_check() {
+    let bench = Bench::new();
+    let item = bench.file(".envrc", "good").new.unwrap();
+    let source = Source {
+        proof: Proof::Sha256(sha256(b"good")),
+        ..Source::of(bench.side().dir(), &item)
+    };
+    assert_eq!(Source::read(Some(&source), &item, 100).unwrap(), b"good");
+    bench.file(".envrc", "evil");
+    assert_eq!(Source::read(Some(&source), &item, 100), Err(Errno::STALE));
+}

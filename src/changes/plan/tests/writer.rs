@@ -125,7 +125,8 @@ fn a_file_that_the_host_makes_after_the_check_stays() {
 #[test]
 fn a_parent_that_becomes_a_link_after_the_check_is_not_followed() {
     let bench = Bench::new();
-    let (parent, outside) = (bench.root.path().join("d"), bench.root.beside("outside"));
+    let parent = bench.root.path().join("d");
+    let outside = bench.root.beside("outside");
     fs::create_dir(&parent).unwrap();
     let verdict = bench.by_caller([bench.file("d/f", "new")]).check().unwrap();
     fs::rename(&parent, &outside).unwrap();
