@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use super::output;
 use crate::changes::exposed::still_exposed;
 use crate::config::{Config, GivenFlags, MountOptions};
-use crate::contain::door::{Root, Surroundings};
+use crate::contain::door::Root;
 use crate::contain::hard_links::HardLinkPolicy;
-use crate::rules::scan::{Checker, Problem};
+use crate::rules::scan::{self, Finding, Problem};
 use crate::sys::failure::{Exit, Outcome};
 
 /// List escaping links and other hazards in ROOT, without mounting it
@@ -34,7 +34,6 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
     config.mount.rules().warnings().for_each(output::note);
     let root = Root::open(&args.root, config.mount.cross_mounts)?;
     let root_config = config.for_root(&root, &args.root)?;
-    let rules = root_config.rules(false)?;
     if let Some(warning) = root_config.kind.warning(&root_config.rule_set) {
         output::note(warning);
     }
@@ -42,16 +41,7 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
     // These were hidden by the rules of a run, which need not be those of this check.
     let exposed = still_exposed(root.path());
     let progress = output::progress("entries checked");
-    let mut findings = Checker::new(
-        &root_config.scope,
-        Surroundings {
-            root: &root,
-            allowed: &root_config.allowed,
-            guard: None,
-        },
-        &rules,
-    )
-    .run(exposed, || progress.inc(1));
+    let mut findings = scan::check(&root, &root_config, exposed, || progress.inc(1))?;
     progress.finish_and_clear();
     // A mount changes a copy of such a file, and uv and pnpm make them by the thousand.
     if config.mount.hard_links == HardLinkPolicy::Copy {
@@ -65,17 +55,9 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
         output::json(&findings)?;
     } else {
         for finding in &findings {
-            let target = finding
-                .target
-                .as_ref()
-                .map(|target| format!(" -> {target}"))
-                .unwrap_or_default();
-            output::line(format_args!(
-                "{}: {}{target}\n  {}",
-                output::name_of(&finding.kind),
-                finding.path,
-                finding.detail
-            ))?;
+            let Finding { path, kind, detail, .. } = finding;
+            let target = finding.target.as_ref().map_or(String::new(), |it| format!(" -> {it}"));
+            output::line(format_args!("{}: {path}{target}\n  {detail}", output::name_of(kind)))?;
         }
         output::note(format_args!(
             "checked {} entries, found {}",

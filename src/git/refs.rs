@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use gix_hash::ObjectId;
-use rustix::fs::FileType;
-use rustix::io::{Errno, Result};
+use rustix::io::Errno;
 
-use super::read_file;
-use crate::contain::door::{Dir, walk};
+use super::{Repository, read_file};
+use crate::contain::door::walk;
 use crate::sys::path::RelPath;
 
 pub const HEAD: &str = "HEAD";
@@ -15,7 +14,8 @@ pub const PACKED_REFS: &str = "packed-refs";
 pub const MAX_REF: u64 = 8192;
 pub const MAX_PACKED_REFS: u64 = 256 << 20;
 /// Git follows no more symbolic refs than this.
-pub(super) const MAX_HOPS: usize = 5;
+const MAX_HOPS: usize = 5;
+pub(super) const DAMAGED_HEAD: &str = "HEAD cannot be read";
 
 /// From each name, `HEAD` among them, to an object's id in hexadecimal, or to `ref:` and another name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -68,62 +68,106 @@ impl RefTable {
     }
 }
 
-pub(super) fn read_loose(git_dir: &Dir, common_dir: &Dir) -> Result<RefTable> {
-    let top = git_path("refs");
-    let mut files = vec![(git_dir, git_path(HEAD))];
-    match common_dir.descend(&top) {
-        Err(Errno::NOENT | Errno::NOTDIR) => {}
-        dir => walk(&dir?, |visit| {
-            let entry = visit.entry(|_, errno| errno)?;
-            if entry.file_type == FileType::RegularFile && !entry.name.bytes().ends_with(b".lock") {
-                files.push((common_dir, top.concat(&entry.path)));
+impl Repository<'_> {
+    /// All refs, read in git's order: one that is packed meanwhile is then found in one place or the other.
+    pub fn refs(&self) -> Result<RefTable, Errno> {
+        let loose = self.loose_refs()?;
+        let mut all = self.packed_refs()?.unwrap_or_default();
+        all.0.extend(loose.0);
+        Ok(all)
+    }
+
+    /// `HEAD`, and the refs that have a file of their own.
+    pub fn loose_refs(&self) -> Result<RefTable, Errno> {
+        let mut table = RefTable::default();
+        let mut read = |dir, name: RelPath| {
+            let text = read_file(dir, &name, MAX_REF)?;
+            table.set(&name, text.as_deref().map(<[u8]>::trim_ascii));
+            Ok(())
+        };
+        read(self.git_dir(), git_path(HEAD))?;
+        match self.common_dir().descend(&git_path("refs")) {
+            Err(Errno::NOENT | Errno::NOTDIR) => {}
+            dir => walk(&dir?, |visit| match visit.entry(|_, errno| errno)? {
+                entry if !entry.file_type.is_file() || entry.name.bytes().ends_with(b".lock") => Ok(()),
+                entry => read(self.common_dir(), git_path("refs").concat(&entry.path)),
+            })?,
+        }
+        Ok(table)
+    }
+
+    /// `None` if there is no file `packed-refs`.
+    pub fn packed_refs(&self) -> Result<Option<RefTable>, Errno> {
+        let Some(text) = read_file(self.common_dir(), &git_path(PACKED_REFS), MAX_PACKED_REFS)? else {
+            return Ok(None);
+        };
+        let lines = text.split(|&byte| byte == b'\n').filter_map(packed_line);
+        Ok(Some(RefTable(lines.map(|(name, id)| (name, id.into())).collect())))
+    }
+
+    /// The commit that is checked out, or `None` before the first. This reads only the refs on the way there.
+    pub fn head(&self) -> Result<Option<ObjectId>, &'static str> {
+        if self.has_reftable() {
+            return Err("HEAD is in a reftable, which is not read");
+        }
+        let mut name = git_path(HEAD);
+        for _ in 0..MAX_HOPS {
+            let Some(value) = self.value_of(&name).map_err(|_| DAMAGED_HEAD)? else {
+                return Ok(None);
+            };
+            match symbolic_target(&value) {
+                Some(target) => name = target,
+                None => {
+                    return ObjectId::from_hex(value.trim_ascii())
+                        .map(Some)
+                        .map_err(|_| DAMAGED_HEAD);
+                }
             }
-            Ok::<_, Errno>(())
-        })?,
+        }
+        Err(DAMAGED_HEAD)
     }
-    let mut table = RefTable::default();
-    for (dir, name) in files {
-        let text = read_file(dir, &name, MAX_REF)?;
-        table.set(&name, text.as_deref().map(<[u8]>::trim_ascii));
+
+    /// A link or a directory in the place of the ref is an error, since git may make something else of it.
+    fn value_of(&self, name: &RelPath) -> Result<Option<Vec<u8>>, Errno> {
+        let dir = if name.bytes() == b"HEAD" {
+            &self.own
+        } else {
+            &self.common
+        };
+        match dir.file(name.bytes()) {
+            Err(Errno::NOENT) => {}
+            loose => return loose?.read_all(MAX_REF).map(Some),
+        }
+        let packed = match self.common.file(PACKED_REFS) {
+            Err(Errno::NOENT) => return Ok(None),
+            packed => packed?.read_all(MAX_PACKED_REFS)?,
+        };
+        let mut lines = packed.split(|&byte| byte == b'\n');
+        Ok(lines.find_map(|line| Some(line.strip_suffix(name.bytes())?.strip_suffix(b" ")?.to_vec())))
     }
-    Ok(table)
-}
 
-pub(super) fn read_packed(common_dir: &Dir) -> Result<Option<RefTable>> {
-    let Some(text) = read_file(common_dir, &git_path(PACKED_REFS), MAX_PACKED_REFS)? else {
-        return Ok(None);
-    };
-    let lines = text.split(|&byte| byte == b'\n').filter_map(packed_line);
-    Ok(Some(RefTable(lines.map(|(name, id)| (name, id.into())).collect())))
-}
-
-/// The value of `name` in the `text` of a file `packed-refs`. No other line is parsed.
-pub(super) fn find_packed(text: &[u8], name: &RelPath) -> Option<Vec<u8>> {
-    let mut lines = text.split(|&byte| byte == b'\n');
-    lines.find_map(|line| Some(line.strip_suffix(name.bytes())?.strip_suffix(b" ")?.to_vec()))
+    /// The branches that linked worktrees have checked out, and those that are being rebased in any. Each comes with the
+    /// path of the file that says so.
+    pub fn branches_in_use(&self) -> Vec<(RelPath, RelPath)> {
+        let top = git_path("worktrees");
+        let linked = self.common_dir().descend(&top).and_then(|dir| dir.names());
+        let linked = Vec::from_iter(linked.iter().flatten().map(|(name, _)| top.join(name.as_name())));
+        let mut files = Vec::from_iter(linked.iter().map(|dir| dir.with(HEAD)));
+        for dir in linked.iter().chain([&RelPath::default()]) {
+            files.extend([dir.with("rebase-merge/head-name"), dir.with("rebase-apply/head-name")]);
+        }
+        let with_branch = |file: RelPath| {
+            let text = read_file(self.common_dir(), &file, MAX_REF).ok()??;
+            let branch = symbolic_target(&text).or_else(|| RelPath::parse(text.trim_ascii()).ok())?;
+            Some((branch, file))
+        };
+        files.into_iter().filter_map(with_branch).collect()
+    }
 }
 
 /// The ref that `value` names, if it is that of a symbolic ref.
-pub(super) fn symbolic_target(value: &[u8]) -> Option<RelPath> {
+fn symbolic_target(value: &[u8]) -> Option<RelPath> {
     RelPath::parse(value.strip_prefix(b"ref:")?.trim_ascii()).ok()
-}
-
-pub(super) fn branches_in_use(git_dir: &Dir) -> Vec<(RelPath, RelPath)> {
-    let top = git_path("worktrees");
-    let linked = git_dir.descend(&top).and_then(|dir| dir.names()).unwrap_or_default();
-    let linked = Vec::from_iter(linked.iter().map(|(name, _)| top.join(name.as_name())));
-    let mut files = Vec::from_iter(linked.iter().map(|dir| dir.with(HEAD)));
-    for dir in linked.iter().chain([&RelPath::default()]) {
-        files.extend(["rebase-merge/head-name", "rebase-apply/head-name"].map(|file| dir.with(file)));
-    }
-    let branch_in = |file: &RelPath| {
-        let text = read_file(git_dir, file, MAX_REF).ok()??;
-        symbolic_target(&text).or_else(|| RelPath::parse(text.trim_ascii()).ok())
-    };
-    files
-        .into_iter()
-        .filter_map(|file| Some((branch_in(&file)?, file)))
-        .collect()
 }
 
 /// Whether git would take `name` for a ref that can be packed.
@@ -133,7 +177,8 @@ pub fn is_ref_name(name: &RelPath) -> bool {
 
 /// The file `packed-refs` in `text`, less the refs that are `unwanted`.
 pub fn packed_without(text: &[u8], unwanted: impl Fn(&RelPath) -> bool) -> Vec<u8> {
-    let (mut kept, mut is_unwanted) = (Vec::new(), false);
+    let mut kept = Vec::new();
+    let mut is_unwanted = false;
     for line in text.split_inclusive(|&byte| byte == b'\n') {
         // Such a line says what the tag above it names.
         if !line.starts_with(b"^") {

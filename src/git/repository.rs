@@ -1,16 +1,12 @@
 //! A repository whose directories are open, and the places in which one may be opened.
 
-use gix_hash::ObjectId;
 use rustix::io::Errno;
 
-use super::refs::{self, HEAD, MAX_HOPS, MAX_PACKED_REFS, MAX_REF, PACKED_REFS, RefTable, git_path};
-use super::{Entry, Files, Index, Location, ObjectReader, common_dir_of, config, git_dir_of};
+use super::refs::git_path;
+use super::{Entry, Files, Index, Location, ObjectReader, common_dir_of, config, git_dir_of, host_dir};
 use crate::contain::door::{Dir, Object};
+use crate::sys::failure::Outcome;
 use crate::sys::path::RelPath;
-
-type Result<T, E = Errno> = std::result::Result<T, E>;
-
-pub(super) const DAMAGED_HEAD: &str = "HEAD cannot be read";
 
 /// Says whether a path inside one of the places must not be read.
 type IsHidden<'a> = &'a dyn Fn(&RelPath) -> bool;
@@ -18,9 +14,9 @@ type IsHidden<'a> = &'a dyn Fn(&RelPath) -> bool;
 #[derive(Clone)]
 pub struct Repository<'a> {
     /// Has the index and `HEAD`.
-    own: GitDir<'a>,
+    pub(super) own: GitDir<'a>,
     /// Has the objects and the branches. It is another only for a linked worktree.
-    common: GitDir<'a>,
+    pub(super) common: GitDir<'a>,
 }
 
 #[derive(Clone)]
@@ -81,7 +77,7 @@ impl<'a> Repository<'a> {
     }
 
     /// Pins the index, for [`Index::of_file`].
-    pub fn index_file(&self) -> Result<Object> {
+    pub fn index_file(&self) -> Result<Object, Errno> {
         self.own.file("index")
     }
 
@@ -94,75 +90,25 @@ impl<'a> Repository<'a> {
             file => Index::of_file_with(&self.own.dir, &file.map_err(|errno| errno.to_string())?, &[hash]),
         }
     }
-
-    /// All refs, read in git's order: one that is packed meanwhile is then found in one place or the other.
-    pub fn refs(&self) -> Result<RefTable> {
-        let loose = self.loose_refs()?;
-        let mut all = self.packed_refs()?.unwrap_or_default();
-        all.0.extend(loose.0);
-        Ok(all)
-    }
-
-    /// `HEAD`, and the refs that have a file of their own.
-    pub fn loose_refs(&self) -> Result<RefTable> {
-        refs::read_loose(&self.own.dir, &self.common.dir)
-    }
-
-    /// `None` if there is no file `packed-refs`.
-    pub fn packed_refs(&self) -> Result<Option<RefTable>> {
-        refs::read_packed(&self.common.dir)
-    }
-
-    /// The branches that linked worktrees have checked out, and those that are being rebased in any. Each comes with the
-    /// path of the file that says so.
-    pub fn branches_in_use(&self) -> Vec<(RelPath, RelPath)> {
-        refs::branches_in_use(&self.common.dir)
-    }
-
-    /// The commit that is checked out, or `None` before the first. This reads only the refs on the way there.
-    pub fn head(&self) -> Result<Option<ObjectId>, &'static str> {
-        if self.has_reftable() {
-            return Err("HEAD is in a reftable, which is not read");
-        }
-        let mut name = git_path(HEAD);
-        for hop in 0..MAX_HOPS {
-            let dir = if hop == 0 { &self.own } else { &self.common };
-            let value = match dir.read(name.bytes(), MAX_REF)? {
-                Some(text) => Some(text.trim_ascii().to_vec()),
-                None => {
-                    (self.common.read(PACKED_REFS, MAX_PACKED_REFS)?).and_then(|all| refs::find_packed(&all, &name))
-                }
-            };
-            let Some(value) = value else { return Ok(None) };
-            match refs::symbolic_target(&value) {
-                Some(target) => name = target,
-                None => return ObjectId::from_hex(&value).map(Some).map_err(|_| DAMAGED_HEAD),
-            }
-        }
-        Err(DAMAGED_HEAD)
-    }
 }
 
 impl GitDir<'_> {
     /// Pins the file at the relative `path`.
-    pub fn file(&self, path: impl AsRef<[u8]>) -> Result<Object> {
+    pub fn file(&self, path: impl AsRef<[u8]>) -> Result<Object, Errno> {
         let path = RelPath::parse(path.as_ref())?;
         if (self.is_hidden)(&self.path.concat(&path)) {
             return Err(Errno::NOENT);
         }
         Ok(self.dir.inspect(&path)?.0)
     }
-
-    /// Reads a file on the way from `HEAD` to its commit. Only a missing one is no error.
-    fn read(&self, path: impl AsRef<[u8]>, limit: u64) -> Result<Option<Vec<u8>>, &'static str> {
-        match self.file(path).and_then(|file| file.read_all(limit)) {
-            Err(Errno::NOENT) => Ok(None),
-            text => text.map(Some).map_err(|_| DAMAGED_HEAD),
-        }
-    }
 }
 
 impl GitPlaces {
+    /// For a command that tells only the user, and so may follow a linked worktree to wherever its repository is.
+    pub fn whole_host() -> Outcome<Self> {
+        Ok(Self(vec![(RelPath::default(), host_dir()?)]))
+    }
+
     /// Where places lie in one another, the one that was added last counts.
     pub fn add(&mut self, absolute: RelPath, dir: Dir) {
         self.0.insert(0, (absolute, dir));

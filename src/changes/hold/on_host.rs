@@ -10,10 +10,10 @@ use super::host::Host;
 use super::{HeldChange, HeldFiles, HeldPlaces, Holding};
 use crate::changes::exposed::still_exposed;
 use crate::changes::store::RootStores;
-use crate::contain::door::{Root, Surroundings};
+use crate::contain::door::Root;
 use crate::git::GitPlaces;
 use crate::rules::guard::RuleGuard;
-use crate::rules::scan::{Checker, Finding, Problem, run_bounded};
+use crate::rules::scan::{self, Finding, Problem, run_bounded};
 use crate::rules::{Preset, RootConfig};
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::{Escaped, RelPath, Selection, absolute_spelling};
@@ -50,7 +50,7 @@ impl HeldReview {
         let what = format!("cannot read {}", Escaped::path(root.path()));
         let guard = RuleGuard::new(root.clone(), config.surveyed_rules(true)?, config.scope.clone(), None);
         let guard = Arc::new(guard.or_failed(&what)?);
-        let git = whole_host()?;
+        let git = GitPlaces::whole_host()?;
         let holding = Holding::new(
             root,
             HeldPlaces { store, git },
@@ -80,7 +80,8 @@ impl HeldReview {
     /// What `check` says of each change that waits.
     pub fn waiting(&self) -> Outcome<Vec<Finding>> {
         let how = self.holding.how_to_review();
-        let held = |change: &HeldChange| finding(Problem::Held, &change.path, format!("a change to it is held; {how}"));
+        let held =
+            |change: &HeldChange| Finding::new(Problem::Held, &change.path, format!("a change to it is held; {how}"));
         Ok(self.changes(&Selection::default())?.iter().map(held).collect())
     }
 
@@ -91,24 +92,19 @@ impl HeldReview {
             let Entries { host, store } = &self.entries;
             let differing = Committed { host, store }.differing_in_git(before).into_iter();
             differing
-                .map(|(path, why)| finding(Problem::GuardedInGit, &path, why))
+                .map(|(path, why)| Finding::new(Problem::GuardedInGit, &path, why))
                 .collect()
         };
         run_bounded(GIT_TIME, work).unwrap_or_else(|cause| {
             let detail = format!("cannot tell what git would write here: {cause}");
-            vec![finding(Problem::Unreadable, &RelPath::default(), detail)]
+            vec![Finding::new(Problem::Unreadable, &RelPath::default(), detail)]
         })
     }
 
     /// The hidden files that the host's git would commit. The process must have one thread.
     pub fn exposed_secrets(&self) -> Outcome<Vec<Finding>> {
-        let world = Surroundings {
-            root: &self.host.root,
-            allowed: &self.config.allowed,
-            guard: None,
-        };
         let exposed = still_exposed(self.root());
-        let mut findings = Checker::new(&self.config.scope, world, &self.config.rules(false)?).run(exposed, || ());
+        let mut findings = scan::check(&self.host.root, &self.config, exposed, || ())?;
         findings.retain(|finding| matches!(finding.kind, Problem::SecretInIndex | Problem::SecretNotIgnored));
         Ok(findings)
     }
@@ -121,25 +117,8 @@ pub fn holding_root_around(dir: &Path) -> Option<PathBuf> {
 
 /// The commit that the repository at `work_tree` is at, if that can be told.
 pub fn head_of(work_tree: &Path) -> Option<String> {
-    let repository = whole_host()
+    let repository = GitPlaces::whole_host()
         .ok()?
         .repository_at(&absolute_spelling(work_tree)?, &|_| false)?;
     Some(repository.head().ok()??.to_string())
-}
-
-/// A review tells only the user, so it may follow a linked worktree to wherever its repository is.
-fn whole_host() -> Outcome<GitPlaces> {
-    let mut places = GitPlaces::default();
-    places.add(RelPath::default(), Root::open(Path::new("/"), true)?.dir().clone());
-    Ok(places)
-}
-
-fn finding(kind: Problem, path: &RelPath, detail: String) -> Finding {
-    let path = Escaped(if path.is_root() { b"." } else { path.bytes() }).to_string();
-    Finding {
-        path,
-        kind,
-        target: None,
-        detail,
-    }
 }

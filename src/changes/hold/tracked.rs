@@ -24,7 +24,7 @@ use crate::contain::link::Verdict;
 use crate::git::{Index, Repository};
 use crate::rules::ruling_by_name;
 use crate::sys::backing::{Identity, Kind, Stat};
-use crate::sys::path::{Name, RelPath};
+use crate::sys::path::{Name, RelPath, ancestors};
 use crate::sys::sha256;
 
 const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(8).unwrap();
@@ -157,10 +157,12 @@ impl TrackedSecrets {
         path: &RelPath,
         is_hidden: &'a dyn Fn(&RelPath) -> bool,
     ) -> Option<(Repository<'a>, gix_index::Entry)> {
-        let mut top = path.clone();
-        let mut above = std::iter::from_fn(|| top.pop().then(|| self.host.scope.root.concat(&top)));
-        let repository = above.find_map(|work_tree| self.host.git_places.repository_at(&work_tree, is_hidden))?;
-        let inside = path.below(&top);
+        let repository_at = |top: &RelPath| {
+            self.host
+                .git_places
+                .repository_at(&self.host.scope.root.concat(top), is_hidden)
+        };
+        let (repository, inside) = ancestors(path).find_map(|top| Some((repository_at(&top)?, path.below(&top))))?;
 
         let file = repository.index_file().ok()?;
         let stat = file.stat().ok()?;

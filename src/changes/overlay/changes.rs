@@ -30,7 +30,7 @@ pub struct Scan {
     /// The upper directories through which something other than the same path of the root shows, and what.
     pub diverted: Vec<(RelPath, Option<RelPath>)>,
     /// Where the upper layer differs from the root only by a mount's copy of git's files.
-    pub pins: BTreeSet<RelPath>,
+    pub git_copies: BTreeSet<RelPath>,
     /// Paths of the root that show at another path.
     carried: HashSet<RelPath>,
 }
@@ -66,7 +66,7 @@ impl Overlay {
                 change.conflict = conflict(self.ledger.base(&change.path), change);
             }
         }
-        scan.pins = self.leave_pins_out(&mut scan.changes);
+        scan.git_copies = self.leave_git_copies_out(&mut scan.changes);
         scan.changes.sort_by(|a, b| a.path.cmp(&b.path));
         scan.same.sort_by(|a, b| a.0.at.cmp(&b.0.at));
         scan.diverted.sort();

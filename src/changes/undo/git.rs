@@ -1,17 +1,17 @@
 //! Keeps an `undo` from deleting git objects that the host has come to depend on.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Rewind;
 use super::past::PastTree;
-use crate::changes::{Change, Item};
+use crate::changes::Change;
 use crate::contain::door::walk;
 use crate::git::may_be_git_dir;
 use crate::sys::backing::nanoseconds;
 use crate::sys::path::RelPath;
 
 /// A file's times come from a clock that lags by up to this many nanoseconds.
-const TICK: i128 = 20_000_000;
+const CLOCK_LAG: i128 = 20_000_000;
 
 /// The files in `objects` that list commits or packs.
 const OBJECT_LISTS: [&str; 3] = [
@@ -25,30 +25,23 @@ impl Rewind {
     /// left over does no harm.
     pub(super) fn spare_git_objects(&mut self, past: &PastTree) {
         let mut verdicts = HashMap::<RelPath, bool>::default();
-        let mut is_spared = |change: &Change| {
-            let depth = change
-                .path
-                .names()
-                .position(|name| name.bytes() == b"objects" || name.bytes() == b"lfs");
-            let git_dir = depth
-                .filter(|_| change.new.is_none())
-                .map(|depth| change.path.names().take(depth).collect());
-            git_dir.is_some_and(|dir| {
-                *verdicts
-                    .entry(dir)
-                    .or_insert_with_key(|dir| self.needs_objects(dir, past))
-            })
-        };
-        let spared = Vec::from_iter(self.changes.iter().map(&mut is_spared));
-        let mut spared = spared.into_iter();
-        self.changes.retain(|_| spared.next() == Some(false));
+        let mut spared = HashSet::default();
+        for change in self.changes.iter().filter(|change| change.new.is_none()) {
+            let mut names = change.path.names();
+            let Some(depth) = names.position(|name| matches!(name.bytes(), b"objects" | b"lfs")) else {
+                continue;
+            };
+            let verdict = verdicts.entry(change.path.names().take(depth).collect());
+            if *verdict.or_insert_with_key(|git_dir| self.needs_objects(git_dir, past)) {
+                spared.insert(change.path.clone());
+            }
+        }
+        self.changes.retain(|change| !spared.contains(&change.path));
     }
 
     fn needs_objects(&self, git_dir: &RelPath, past: &PastTree) -> bool {
         // A repository that goes as a whole takes its objects with it.
-        let goes = self
-            .change_at(git_dir)
-            .is_some_and(|change| !change.new.as_ref().is_some_and(Item::is_dir));
+        let goes = self.change_at(git_dir).is_some_and(|change| !change.leaves_dir());
         may_be_git_dir(|name| self.root.dir().inspect(&git_dir.with(name)).is_ok())
             && !goes
             && (!self.selection.has(git_dir) || self.has_host_moved(git_dir, past))
@@ -65,7 +58,8 @@ impl Rewind {
         };
         let mut files = Vec::new();
         for (name, _) in top.names().unwrap_or_default() {
-            let (name, path) = (name.as_name(), git_dir.join(name.as_name()));
+            let name = name.as_name();
+            let path = git_dir.join(name);
             match name.bytes() {
                 b"refs" | b"reftable" | b"logs" | b"worktrees" => {
                     let listed = top.pin_dir(name).and_then(|dir| {
@@ -89,7 +83,7 @@ impl Rewind {
     /// Whether the file at `path` was written after the checkpoint.
     pub(super) fn is_recent(&self, path: &RelPath) -> bool {
         let found = self.root.dir().inspect(path);
-        found.is_ok_and(|(_, stat)| stat.is_regular() && nanoseconds(stat.ctime) + TICK >= self.span.time.into())
+        found.is_ok_and(|(_, stat)| stat.is_regular() && nanoseconds(stat.ctime) + CLOCK_LAG >= self.span.time.into())
     }
 
     pub(super) fn change_at(&self, path: &RelPath) -> Option<&Change> {

@@ -1,6 +1,6 @@
 //! Finds the branches and tags that putting files back would get wrong, because of what the host's git has done since.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gix_hash::ObjectId;
 
@@ -19,21 +19,23 @@ impl Rewind {
     /// Each with the reason. They count as conflicts.
     pub fn doubtful_refs(&self) -> Vec<(RelPath, &'static str)> {
         let steps = self.span.runs.iter().flat_map(|run| &run.steps);
-        let touched = BTreeSet::from_iter(
-            steps
-                .flat_map(|(_, step)| step.paths())
-                .filter(|path| self.selection.has(path)),
-        );
-        let git_dir_of = |path: &RelPath| Some(ancestors(path).filter(|dir| dir.is_named("refs")).last()?.parent());
-        let git_dirs = touched
-            .iter()
-            .filter(|path| git_dir_above(path).is_some())
-            .filter_map(|path| git_dir_of(path));
+        // The refs that the runs have touched, by their git directory.
+        let mut touched = BTreeMap::<RelPath, BTreeSet<RelPath>>::new();
+        for path in steps.flat_map(|(_, step)| step.paths()) {
+            if self.selection.has(path)
+                && git_dir_above(path).is_some()
+                && let Some(refs) = ancestors(path).filter(|dir| dir.is_named("refs")).last()
+            {
+                touched
+                    .entry(refs.parent())
+                    .or_default()
+                    .insert(path.below(&refs.parent()));
+            }
+        }
         let mut doubts = Vec::new();
-        for top in BTreeSet::from_iter(git_dirs) {
+        for (top, names) in touched {
             if let Ok(dir) = self.root.dir().descend(&top) {
-                let names = touched.iter().filter(|path| git_dir_of(path).as_ref() == Some(&top));
-                doubts.extend(self.doubts_in(&top, &Repository::at(dir), names.map(|path| path.below(&top))));
+                doubts.extend(self.doubts_in(&top, &Repository::at(dir), names));
             }
         }
         doubts
@@ -43,7 +45,7 @@ impl Rewind {
         &self,
         top: &RelPath,
         repository: &Repository<'_>,
-        names: impl Iterator<Item = RelPath>,
+        names: BTreeSet<RelPath>,
     ) -> Vec<(RelPath, &'static str)> {
         let change_at = |inner: &RelPath| self.change_at(&top.concat(inner));
         // If that file is put back too, it has the refs as they were.
@@ -58,10 +60,8 @@ impl Rewind {
         in_use.retain(|(_, file)| stays(file) && self.is_recent(&top.concat(file)));
         let is_repacked = self.is_recent(&top.with(PACKED_REFS));
         let objects_dir = top.with("objects");
-        let objects_return = self
-            .changes
-            .iter()
-            .any(|change| change.new.is_some() && change.path.starts_with(&objects_dir));
+        let mut restored = self.changes.iter().filter(|change| change.new.is_some());
+        let objects_return = restored.any(|change| change.path.starts_with(&objects_dir));
         let borrows = repository.borrows_objects();
         let mut objects = repository.objects();
 
@@ -84,7 +84,7 @@ impl Rewind {
             };
             Some((top.concat(&name), why))
         };
-        names.filter_map(doubt).collect()
+        names.into_iter().filter_map(doubt).collect()
     }
 
     fn id_in(&self, then: &Item) -> Option<ObjectId> {

@@ -5,7 +5,7 @@ use gix_hash::ObjectId;
 use gix_object::{CommitRefIter, Kind as ObjectKind, TreeRefIter};
 
 use super::ObjectReader;
-use crate::git::repository::DAMAGED_HEAD;
+use crate::git::refs::DAMAGED_HEAD;
 
 /// Dates can be wrong. So they cut the search short only once it has read this many commits.
 const THOROUGH: usize = 10_000;

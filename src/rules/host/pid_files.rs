@@ -3,10 +3,8 @@
 //! A stale pid file from a sandbox often has the number of some process on the host, by chance. So the process must also
 //! belong to the file's owner, be older than the file's content, and work in the root. In doubt the file is stale.
 //!
-//! Landlock keeps the daemon from seeing where another process works, so it asks its supervisor. A question is four numbers,
-//! and the answer is one.
+//! Landlock keeps the daemon from seeing where another process works, so it asks its supervisor.
 
-use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
@@ -15,23 +13,27 @@ use parking_lot::Mutex;
 use procfs::process::{FDTarget, Process};
 use rustix::fs::OFlags;
 use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 
 use crate::contain::door::{Access, Root};
 use crate::contain::tree::NodeId;
+use crate::sys::Channel;
 use crate::sys::backing::{Caller, nanoseconds};
 use crate::sys::path::RelPath;
 
 const SUFFIX: &[u8] = b".pid";
-const PATIENCE: Duration = Duration::from_secs(5);
+const ANSWER_TIME: Duration = Duration::from_secs(5);
 /// A file's time and a process's start come from two coarse clocks. In milliseconds, like the next.
-const SLACK: i64 = 1000;
+const CLOCK_ERROR: i64 = 1000;
 /// Sandboxes all count their processes from 1, so the same numbers turn up in each. A process in another one counts only
 /// if the file was written this soon after it started.
 const START_UP: i64 = 60_000;
 
 /// The daemon's end. `None` once the supervisor has failed to answer.
-pub struct ProcessProbe(Mutex<Option<UnixStream>>);
+pub struct ProcessProbe(Mutex<Option<Channel>>);
 
+/// What the daemon asks about.
+#[derive(Serialize, Deserialize)]
 struct PidFile {
     number: i64,
     owner: i64,
@@ -51,8 +53,8 @@ impl ProcessProbe {
     /// With the other end, for [`answer_probes`].
     pub fn new() -> std::io::Result<(Self, UnixStream)> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(PATIENCE))?;
-        Ok((Self(Mutex::new(Some(ours))), theirs))
+        ours.set_read_timeout(Some(ANSWER_TIME))?;
+        Ok((Self(Mutex::new(Some(ours.into()))), theirs))
     }
 
     /// The server's pid on the host, if the file at `path` is its pid file.
@@ -64,40 +66,30 @@ impl ProcessProbe {
         let (file, stat) = dir.inspect(&name.into()).ok()?;
         let start = file.open(&stat, OFlags::RDONLY).ok()?.read_start(32).ok()?;
         let age = (nanoseconds(clock_gettime(ClockId::Realtime)) - nanoseconds(stat.mtime)) / 1_000_000;
-        let question = [
-            first_number(&start)?.into(),
-            stat.uid.into(),
-            age as i64,
-            caller.pid.into(),
-        ];
+        let question = PidFile {
+            number: first_number(&start)?.into(),
+            owner: stat.uid.into(),
+            age: age as i64,
+            caller: caller.pid.into(),
+        };
 
-        let mut socket = self.0.lock();
-        let mut answer = [0; 4];
-        let mut stream = socket.as_ref()?;
-        let sent = stream.write_all(question.map(i64::to_ne_bytes).as_flattened());
-        if let Err(error) = sent.and_then(|()| stream.read_exact(&mut answer)) {
+        let mut supervisor = self.0.lock();
+        let channel = supervisor.as_ref()?;
+        let answer = channel.send(&question).and_then(|()| channel.receive());
+        answer.unwrap_or_else(|error| {
             tracing::warn!("the supervisor does not answer, so the host's pid files are not guarded any more: {error}");
             // A late answer would be taken for that to the next question.
-            *socket = None;
-            return None;
-        }
-        Some(u32::from_ne_bytes(answer)).filter(|&pid| pid != 0)
+            *supervisor = None;
+            None
+        })
     }
 }
 
 /// Answers for a daemon that serves `root`, until it ends.
-pub fn answer_probes(mut socket: UnixStream, root: &Path) {
-    let mut question = [[0; 8]; 4];
-    while socket.read_exact(question.as_flattened_mut()).is_ok() {
-        let [number, owner, age, caller] = question.map(i64::from_ne_bytes);
-        let file = PidFile {
-            number,
-            owner,
-            age,
-            caller,
-        };
-        let pid = file.find_server(root).unwrap_or(0);
-        let _ = socket.write_all(&pid.to_ne_bytes());
+pub fn answer_probes(socket: UnixStream, root: &Path) {
+    let daemon = Channel::from(socket);
+    while let Ok(file) = daemon.receive::<PidFile>() {
+        let _ = daemon.send(&file.find_server(root));
     }
 }
 
@@ -115,7 +107,7 @@ impl PidFile {
             // A caller sees the processes of its own sandbox, and can tell by itself.
             let is_unrelated = is_in_a_sandbox
                 && (older_by > START_UP || namespace_of(process.pid.into()) == namespace_of(self.caller));
-            Some(older_by > -SLACK && !is_unrelated && works_in(process, root))
+            Some(older_by > -CLOCK_ERROR && !is_unrelated && works_in(process, root))
         };
         let mut processes = procfs::process::all_processes().ok()?.flatten();
         Some(processes.find(|process| is_server(process) == Some(true))?.pid)

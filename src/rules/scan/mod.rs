@@ -1,6 +1,6 @@
 //! Lists what in a root lies outside the promises, or will be refused. It needs no mount and changes nothing.
 //!
-//! - [`Checker`] walks the whole tree for `rootbound check`, and gives a [`Finding`] for each hazard.
+//! - [`check`] walks the whole tree for `rootbound check`, and gives a [`Finding`] for each hazard.
 //! - [`RepositoryWatch`] tells what a run has made the host's git commit or check out.
 //! - [`cautions`] reads a few files at the top, before a mount or a run starts.
 
@@ -15,11 +15,11 @@ use foldhash::HashMap;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use crate::contain::door::{Dir, Surroundings, Visit, walk};
-use crate::contain::link::{self, Scope};
-use crate::rules::guard;
-use crate::rules::{Rules, Ruling};
+use crate::contain::door::{Dir, Root, Surroundings, Visit, walk};
+use crate::contain::link;
+use crate::rules::{RootConfig, Rules, Ruling, guard};
 use crate::sys::backing::{Identity, Kind, Stat};
+use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Name, RelPath};
 pub use cautions::cautions;
 use git::GitDirSearch;
@@ -74,10 +74,23 @@ impl Finding {
     }
 }
 
-pub struct Checker<'a> {
-    scope: &'a Scope,
-    world: Surroundings<'a>,
-    rules: &'a Rules,
+/// Walks `root`, and calls `progress` once for each entry. The findings that are `known` already are among those that it
+/// returns. The process must have one thread.
+pub fn check(root: &Root, config: &RootConfig, known: Vec<Finding>, progress: impl FnMut()) -> Outcome<Vec<Finding>> {
+    let mut checker = Checker::new(root, config)?;
+    checker.examine_tree(progress);
+    let mut findings = git::examine(root.path(), &checker.secrets, &checker.git_dirs);
+    findings.extend(checker.findings.into_iter().chain(known));
+    findings.sort();
+    // Both checks of a repository report an index that cannot be read.
+    findings.dedup();
+    Ok(findings)
+}
+
+struct Checker<'a> {
+    root: &'a Root,
+    config: &'a RootConfig,
+    rules: Rules,
     findings: Vec<Finding>,
     /// The link count, and the names seen, of each file that has several.
     linked: HashMap<Identity, (u32, Vec<RelPath>)>,
@@ -87,31 +100,20 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(scope: &'a Scope, world: Surroundings<'a>, rules: &'a Rules) -> Self {
-        Self {
-            git_dirs: GitDirSearch::new(world.root.path()),
-            scope,
-            world,
-            rules,
+    fn new(root: &'a Root, config: &'a RootConfig) -> Outcome<Self> {
+        Ok(Self {
+            root,
+            config,
+            rules: config.rules(false)?,
             findings: Vec::new(),
             linked: HashMap::default(),
             secrets: Vec::new(),
-        }
-    }
-
-    /// Adds its findings to the `known` ones, and calls `progress` once for each entry. The process must have one thread.
-    pub fn run(mut self, known: Vec<Finding>, progress: impl FnMut()) -> Vec<Finding> {
-        self.examine_tree(progress);
-        let in_git = git::examine(self.world.root.path(), &self.secrets, &self.git_dirs);
-        self.findings.extend(in_git.into_iter().chain(known));
-        self.findings.sort();
-        // Both checks of a repository report an index that cannot be read.
-        self.findings.dedup();
-        self.findings
+            git_dirs: GitDirSearch::new(root.path()),
+        })
     }
 
     fn examine_tree(&mut self, mut progress: impl FnMut()) {
-        let Ok(()) = walk(self.world.root.dir(), |visit| {
+        let Ok(()) = walk(self.root.dir(), |visit| {
             match visit {
                 Visit::Entry { dir, path, name, .. } => {
                     progress();
@@ -136,7 +138,12 @@ impl<'a> Checker<'a> {
         let path = parent.join(name);
         if stat.kind() == Kind::Link {
             let text = dir.read_link(name)?;
-            if self.scope.judge_new(parent, &text, &self.world).text().is_none() {
+            let world = Surroundings {
+                root: self.root,
+                allowed: &self.config.allowed,
+                guard: None,
+            };
+            if self.config.scope.judge_new(parent, &text, &world).text().is_none() {
                 let detail = "it leads outside the root, and cannot be followed in a mount";
                 self.report_link(Problem::EscapingLink, &path, &text, detail);
             }
@@ -183,7 +190,7 @@ impl<'a> Checker<'a> {
     }
 
     fn ruling(&self, file: &RelPath) -> Option<Ruling> {
-        guard::ruling(self.rules, self.world.root, file, Kind::File, || false)
+        guard::ruling(&self.rules, self.root, file, Kind::File, || false)
     }
 
     fn report(&mut self, kind: Problem, path: &RelPath, detail: &str) {

@@ -1,20 +1,22 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
-use crate::rules::{RuleSet, Site};
+use crate::rules::{RootKind, RuleSet};
 use crate::testing::{TempRoot, TestDoor};
 
 /// The findings of the walk alone. Those about git come from a child process.
 fn findings(root: &TempRoot) -> Vec<(Problem, String)> {
     let pinned = root.open();
     let limits = TestDoor::limits(&pinned);
-    let world = Surroundings {
-        root: &pinned,
-        allowed: &limits.allowed,
-        guard: None,
+    let config = RootConfig {
+        scope: limits.scope,
+        allowed: limits.allowed,
+        kind: RootKind::WorkTree,
+        survey: guard::RootSurvey::with_user_configs(&pinned, None, Vec::new()).unwrap(),
+        rule_set: RuleSet::agent(),
+        own_files: Vec::new(),
     };
-    let rules = Rules::new(RuleSet::agent(), Site::default()).unwrap();
-    let mut checker = Checker::new(&limits.scope, world, &rules);
+    let mut checker = Checker::new(&pinned, &config).unwrap();
     checker.examine_tree(|| ());
     checker.findings.sort();
     checker.findings.into_iter().map(|it| (it.kind, it.path)).collect()

@@ -1,11 +1,12 @@
 //! With `--branch`, what the overlay has committed reaches the host through that branch alone. If the files landed too,
 //! they would stand in the way of `git merge`.
 
+use std::collections::BTreeSet;
+
 use gix_hash::ObjectId;
 
-use super::GIT_DIR;
-use super::GitSides;
 use super::moves::RefMoves;
+use super::{GIT_DIR, GitSides};
 use crate::changes::overlay::draft::Draft;
 use crate::changes::{Change, Item};
 use crate::git::{StagedFiles, is_blob};
@@ -16,56 +17,38 @@ const MAX_HASHED: u64 = 256 << 20;
 
 impl GitSides<'_> {
     pub(super) fn leave_committed_files_out(&self, draft: &mut Draft, moves: &RefMoves) -> Option<()> {
-        let (work_tree, _) = self
-            .path
-            .split_last()
-            .filter(|(_, name)| moves.is_set_aside && name.bytes() == GIT_DIR.as_bytes())?;
-        let (start, mut objects) = (self.base.as_ref().unwrap_or(&self.theirs).head_commit(), self.objects());
-        let before = StagedFiles::of_commit(&mut objects, start)?;
-        let after = StagedFiles::of_commit(&mut objects, self.ours.head_commit())?;
-        let is_committed =
-            |path: &[u8], change: &Change| match (after.file(path), change.new.as_ref().filter(|new| !new.is_dir())) {
+        if !moves.is_set_aside || !self.path.is_named(GIT_DIR) {
+            return None;
+        }
+        let start = self.base.as_ref().unwrap_or(&self.theirs).head_commit();
+        let before = StagedFiles::of_commit(&mut self.objects(), start)?;
+        let after = StagedFiles::of_commit(&mut self.objects(), self.ours.head_commit())?;
+        let if_committed = |path: &[u8]| {
+            let change = draft
+                .changes
+                .get(&self.path.parent().concat(&RelPath::parse(path).ok()?))?;
+            let is_committed = match (after.file(path), change.new.as_ref().filter(|new| !new.is_dir())) {
                 (Some(file), Some(new)) => self.is_blob(new, file),
                 (file, new) => file.is_none() && new.is_none(),
             };
-        let committed = before.differences(&after).into_iter().filter_map(|path| {
-            let change = draft.changes.get(&work_tree.concat(&RelPath::parse(path).ok()?))?;
-            is_committed(path, change).then(|| change.path.clone())
-        });
-        let committed = std::collections::BTreeSet::from_iter(committed);
+            is_committed.then(|| change.path.clone())
+        };
+        let committed = BTreeSet::from_iter(before.differences(&after).into_iter().filter_map(if_committed));
 
-        // Where a file and a directory trade places, all of it lands or none.
-        let trades = |change: &&Change| {
-            change
-                .old
-                .as_ref()
-                .zip(change.new.as_ref())
-                .is_some_and(|(old, new)| old.is_dir() != new.is_dir())
+        // Where a file and a directory trade places, all of it lands unless all of it is committed.
+        let is_all_committed = |top: &RelPath| {
+            let is_dir = |change: &Change| change.old.iter().chain(&change.new).all(Item::is_dir);
+            let is_done = |path: &RelPath| committed.contains(path) || is_dir(&draft.changes[path]);
+            committed.contains(top) && draft.beneath(top).iter().all(is_done)
         };
-        let is_whole = |top: &RelPath| {
-            let is_file = |path: &RelPath| {
-                [&draft.changes[path].old, &draft.changes[path].new]
-                    .into_iter()
-                    .flatten()
-                    .any(|item| !item.is_dir())
-            };
-            committed.contains(top)
-                && draft
-                    .beneath(top)
-                    .iter()
-                    .all(|path| committed.contains(path) || !is_file(path))
+        let must_land = |change: &&Change| match (&change.old, &change.new) {
+            (Some(old), Some(new)) => old.is_dir() != new.is_dir() && !is_all_committed(&change.path),
+            _ => false,
         };
-        let landing: Subtrees = draft
-            .changes
-            .values()
-            .filter(trades)
-            .map(|change| change.path.clone())
-            .filter(|top| !is_whole(top))
-            .collect();
-        committed
-            .iter()
-            .filter(|path| !landing.has(path))
-            .for_each(|path| draft.leave_out(path));
+        let landing = Subtrees::from_iter(draft.changes.values().filter(must_land).map(|it| it.path.clone()));
+        for path in committed.iter().filter(|path| !landing.has(path)) {
+            draft.leave_out(path);
+        }
         let left_out = draft.mend_directories();
         draft.settled.extend(left_out);
         Some(())

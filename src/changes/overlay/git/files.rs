@@ -13,7 +13,7 @@ use crate::sys::path::{Name, RelPath};
 const MAX_LOG: u64 = 256 << 20;
 
 /// Git writes each of these afresh when it next needs it.
-const NOTES: [&str; 7] = [
+const SCRATCH_FILES: [&str; 7] = [
     "COMMIT_EDITMSG",
     "ORIG_HEAD",
     "FETCH_HEAD",
@@ -56,7 +56,7 @@ impl GitSides<'_> {
                 [.., name] if name.ends_with(b".lock") && !is_dir => draft.leave_out(&path),
                 // A merge or a rebase that is under way belongs with the commit that it began at.
                 [name, ..] if is_work_in_progress(name) && !moves.follows => draft.leave_out(&path),
-                _ if change.conflict.is_some() && NOTES.iter().any(|note| note.as_bytes() == inner.bytes()) => {
+                _ if change.conflict.is_some() && SCRATCH_FILES.iter().any(|file| file.as_bytes() == inner.bytes()) => {
                     draft.leave_out(&path);
                 }
                 _ => {}
@@ -71,29 +71,23 @@ impl GitSides<'_> {
         if moves.after.get(name) != self.ours.get(name) || (is_head && !moves.follows) {
             return draft.leave_out(path);
         }
-        let are_files = |(old, new): &(&Item, &Item)| old.stat.is_regular() && new.stat.is_regular();
-        let both = change.old.as_ref().zip(change.new.as_ref());
         // Only the stash's log may get shorter. Any other is the host's way back to its earlier commits.
         let is_joined = change.conflict.is_some() || *name != git_path(STASH);
-        let Some((old, new)) = both.filter(are_files).filter(|_| is_joined) else {
-            return draft.resolve(path, None);
+        let (old, new) = match (&change.old, &change.new) {
+            (Some(old), Some(new)) if is_joined && old.stat.is_regular() && new.stat.is_regular() => (old, new),
+            _ => return draft.resolve(path, None),
         };
         let (Ok(theirs), Ok(ours)) = (self.overlay.read(old, MAX_LOG), self.overlay.read(new, MAX_LOG)) else {
             return;
         };
-        // The older lines may have expired on the host, together with their commits.
-        let taken = self
-            .overlay
-            .ledger
-            .base(path)
-            .version
-            .filter(|_| change.conflict.is_some())
-            .map_or(0, |version| version.size as usize);
-        let start = memchr::memrchr(b'\n', &ours[..taken.min(ours.len())]).map_or(0, |end| end + 1);
-        let known = HashSet::from_iter(theirs.split_inclusive(|&byte| byte == b'\n'));
-        let added = ours[start..]
-            .split_inclusive(|&byte| byte == b'\n')
-            .filter(|line| !known.contains(line));
+        // What the overlay copied from the host is not its own. The host may have expired those lines, and their commits.
+        let copied = match self.overlay.ledger.base(path).version {
+            Some(version) if change.conflict.is_some() => ours.len().min(version.size as usize),
+            _ => 0,
+        };
+        let start = memchr::memrchr(b'\n', &ours[..copied]).map_or(0, |end| end + 1);
+        let known = HashSet::from_iter(lines(&theirs));
+        let added = lines(&ours[start..]).filter(|line| !known.contains(line));
         match Vec::from_iter(added).concat() {
             added if added.is_empty() => draft.leave_out(path),
             added => draft.resolve(path, Some(made(old, path, &[&theirs[..], &added].concat()))),
@@ -108,30 +102,30 @@ impl GitSides<'_> {
         else {
             return;
         };
-        let Some(added) = ours
-            .strip_prefix(base)
-            .filter(|added| added.is_empty() || added.starts_with(b"[branch "))
-        else {
-            return;
+        let added = match ours.strip_prefix(base) {
+            Some(added) if added.is_empty() || added.starts_with(b"[branch ") => added,
+            _ => return,
         };
         // A branch of the host's may have the same name, and keeps its own section.
         let mut is_new = false;
-        let added = Vec::from_iter(added.split_inclusive(|&byte| byte == b'\n').filter(|line| {
+        let added = lines(added).filter(|line| {
             if line.starts_with(b"[") {
-                is_new = !theirs
-                    .split_inclusive(|&byte| byte == b'\n')
-                    .any(|known| known == *line)
-                    || !line.starts_with(b"[branch ");
+                is_new = !line.starts_with(b"[branch ") || !lines(&theirs).any(|known| known == *line);
             }
             is_new
-        }))
-        .concat();
+        });
+        let added = Vec::from_iter(added).concat();
         if added.is_empty() {
             draft.leave_out(&change.path);
         } else if theirs.ends_with(b"\n") {
             draft.resolve(&change.path, Some(made(old, &change.path, &[theirs, added].concat())));
         }
     }
+}
+
+/// Each with its line break.
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n')
 }
 
 /// Whether `name`, at the top of a git directory, says what git is in the middle of or has last done.

@@ -19,10 +19,11 @@ impl GitSides<'_> {
             return draft.leave_out(&path);
         }
         // What cannot be read stays a change like any other.
-        let Some(change) = draft.changes.get(&path).cloned() else {
-            return;
-        };
-        let Some((old, new)) = change.old.zip(change.new) else {
+        let Some((old, new)) = draft
+            .changes
+            .get(&path)
+            .and_then(|it| it.old.clone().zip(it.new.clone()))
+        else {
             return;
         };
         let Some((ours, theirs)) = self.staged_in(&self.upper).zip(self.staged_in(&self.host)) else {
@@ -31,7 +32,7 @@ impl GitSides<'_> {
         if ours.differences(&theirs).is_empty() {
             return draft.leave_out(&path);
         }
-        if change.conflict.is_none() {
+        if !draft.has_conflict(&path) {
             return;
         }
         let base = match &self.snapshot {
@@ -53,7 +54,10 @@ impl GitSides<'_> {
             return;
         };
         draft.resolve(&path, Some(index));
-        if let Some(change) = draft.changes.get_mut(&path).filter(|_| clashes && !choices.merge) {
+        if clashes
+            && !choices.merge
+            && let Some(change) = draft.changes.get_mut(&path)
+        {
             change.conflict = Some(Conflict::Changed);
         }
     }

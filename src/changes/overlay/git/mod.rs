@@ -3,6 +3,9 @@
 //! *Ours* is what the overlay has, *theirs* what the host has, and the *base* what both had when they parted. The base is
 //! known only for the repository at the top of the root, from its `snapshot`. For any other, the ledger says whether the
 //! host has changed a file.
+//!
+//! [`GitSides`] holds the three. `moves` decides on the refs, and `refs`, `index`, `files` and `committed` edit the
+//! [`Draft`] to match. None of those writes anything. Only `snapshot` does, in the overlay's own directory.
 
 mod committed;
 mod files;
@@ -20,7 +23,7 @@ use super::apply::ApplyChoices;
 use super::changes::Scan;
 use super::draft::Draft;
 use crate::changes::diff::{git_dir_above, unreadable};
-use crate::changes::{Item, SourceLayer, read_item};
+use crate::changes::{Change, Item, SourceLayer, read_item};
 use crate::git::refs::{HEAD, RefTable, git_path};
 use crate::git::{ObjectReader, Repository};
 use crate::sys::path::{RelPath, Selection, ancestors};
@@ -52,15 +55,14 @@ impl Overlay {
         let mut git_dirs = self.shared_git_dirs(draft, scan);
         git_dirs.retain(|path| selection.touches(path));
         for path in &git_dirs {
-            match GitSides::read(self, path, draft).and_then(|sides| sides.reconcile(draft, selection, choices)) {
-                Ok(()) => {}
-                Err(errno) => draft.refusals.push((path.clone(), unreadable(errno))),
+            let sides = GitSides::read(self, path, draft);
+            if let Err(errno) = sides.and_then(|sides| sides.reconcile(draft, selection, choices)) {
+                draft.refusals.push((path.clone(), unreadable(errno)));
             }
         }
-        // These come last, since they tell a second try what was committed.
-        draft
-            .settled
-            .extend(git_dirs.iter().filter(|path| selection.has(path)).cloned());
+        // The overlay's git directories are cleared last. If `apply` is interrupted, they tell the next one what was committed.
+        let selected = git_dirs.iter().filter(|path| selection.has(path));
+        draft.settled.extend(selected.cloned());
         git_dirs
     }
 
@@ -71,14 +73,12 @@ impl Overlay {
         let mut dirs = BTreeSet::from_iter(inside.flat_map(ancestors).filter(|dir| git_dir_above(dir).is_some()));
         dirs.extend([RelPath::default(), git_path(GIT_DIR)]);
         let is_shared = |path: &RelPath| {
-            let keeps = |part, is_dir| {
-                let change = draft.changes.get(&path.with(part));
-                change.is_none_or(|change| {
-                    change
-                        .new
-                        .as_ref()
-                        .is_some_and(|new| new.is_dir() == is_dir && new.link.is_none())
-                })
+            let keeps = |part, is_dir| match draft.changes.get(&path.with(part)) {
+                Some(change) => change
+                    .new
+                    .iter()
+                    .any(|new| new.is_dir() == is_dir && new.link.is_none()),
+                None => true,
             };
             // One that the overlay has deleted, or has made anew, is a change like any other. So is a half-landed clone.
             let is_replaced = scan.diverted.iter().any(|(dir, _)| path.starts_with(dir));
@@ -126,10 +126,8 @@ impl<'a> GitSides<'a> {
         let host_packed = self.host.packed_refs()?.unwrap_or_default();
         let mut ours = packed.clone().unwrap_or_else(|| found.clone());
         for (name, value) in &self.host.loose_refs()?.0 {
-            let is_deleted = draft
-                .changes
-                .get(&self.at(name))
-                .is_some_and(|change| !change.new.as_ref().is_some_and(|new| new.stat.is_regular()));
+            let change = self.change(draft, name);
+            let is_deleted = change.is_some_and(|change| !change.new.iter().any(|new| new.stat.is_regular()));
             let is_as_packed = ours.get(name).is_none_or(|ours| Some(ours) == host_packed.get(name));
             if is_deleted && packed.is_none() {
                 ours.set(name, host_packed.get(name));
@@ -161,6 +159,10 @@ impl<'a> GitSides<'a> {
     /// The path in the root of what is at `inner` in the git directory.
     fn at(&self, inner: &RelPath) -> RelPath {
         self.path.concat(inner)
+    }
+
+    fn change<'d>(&self, draft: &'d Draft, inner: &RelPath) -> Option<&'d Change> {
+        draft.changes.get(&self.at(inner))
     }
 
     /// The changes in this git directory, each by its path inside it.

@@ -25,7 +25,7 @@ pub(super) struct RefMoves {
     pub follows: bool,
 }
 
-enum RefVerdict {
+enum Verdict {
     Stays,
     Moves,
     Conflicts(Conflict),
@@ -33,7 +33,9 @@ enum RefVerdict {
 
 impl GitSides<'_> {
     pub(super) fn decide(&self, draft: &mut Draft, choices: &ApplyChoices) -> RefMoves {
-        let (head, current, mut objects) = (git_path(HEAD), self.ours.current(), self.objects());
+        let head = git_path(HEAD);
+        let current = self.ours.current();
+        let mut objects = self.objects();
         let new_branch = choices.branch.as_ref();
         let is_set_aside = new_branch.zip(self.ours.head_commit()).is_some_and(|(branch, commit)| {
             // An interrupted `apply` may have made the branch already.
@@ -45,42 +47,37 @@ impl GitSides<'_> {
             && self.is_own(&head, draft)
             && !busy.contains(&current)
             && self.is_head_free(draft, &mut objects);
-        let checked_out = if head_moves {
-            current.clone()
-        } else {
-            self.theirs.current()
-        };
+        let checked_out = if head_moves { &self.ours } else { &self.theirs }.current();
 
-        let (mut after, mut conflicts) = (self.theirs.clone(), BTreeMap::new());
+        let mut after = self.theirs.clone();
+        let mut conflicts = BTreeMap::new();
         let mut aside = Vec::from_iter(is_set_aside.then(|| current.clone()));
-        for name in self
-            .names()
-            .into_iter()
-            .filter(|name| !(is_set_aside && *name == current))
-        {
+        let mut names = self.names();
+        names.retain(|name| !aside.contains(name));
+        for name in names {
             let verdict = match self.judge(&name, draft, &mut objects) {
                 // The host's files and index would stay behind, and its next commit would take the move back.
-                RefVerdict::Moves if busy.contains(&name) || (name == checked_out && name != current) => {
-                    RefVerdict::Conflicts(Conflict::Changed)
+                Verdict::Moves if busy.contains(&name) || (name == checked_out && name != current) => {
+                    Verdict::Conflicts(Conflict::Changed)
                 }
                 verdict => verdict,
             };
             match verdict {
-                RefVerdict::Stays => continue,
-                RefVerdict::Conflicts(_) if new_branch.is_some() => {
+                Verdict::Stays => continue,
+                Verdict::Conflicts(_) if new_branch.is_some() => {
                     aside.push(name);
                     continue;
                 }
-                RefVerdict::Conflicts(conflict) => drop(conflicts.insert(name.clone(), conflict)),
-                RefVerdict::Moves => {}
+                Verdict::Conflicts(conflict) => drop(conflicts.insert(name.clone(), conflict)),
+                Verdict::Moves => {}
             }
             after.set(&name, self.ours.get(&name));
         }
         // Commits that were made on no branch have nothing else that names them.
-        let is_stranded = |commit| {
+        let would_be_lost = |commit| {
             !is_set_aside && !head_moves && self.is_own(&head, draft) && !objects.leads_to(after.tips(), commit)
         };
-        if self.ours.id(&head).is_some_and(is_stranded) {
+        if self.ours.id(&head).is_some_and(would_be_lost) {
             conflicts.insert(head.clone(), Conflict::Changed);
         }
         if head_moves || conflicts.contains_key(&head) {
@@ -91,11 +88,8 @@ impl GitSides<'_> {
         }
         self.refuse_nested_names(&after, draft);
         self.refuse_pruned_history(&after, draft);
-        let has_host_gone_on = self
-            .base
-            .as_ref()
-            .is_some_and(|base| base.head_commit() != self.theirs.head_commit());
-        if has_host_gone_on && self.is_own_commit() {
+        let started_at = self.base.as_ref().map(RefTable::head_commit);
+        if started_at.is_some_and(|commit| commit != self.theirs.head_commit()) && self.is_own_commit() {
             let doubt = "the host has switched or committed meanwhile, and its files showed in the overlay; check that git add -A or commit -a has not taken them in there";
             draft.notes.push(doubt.into());
         }
@@ -116,22 +110,10 @@ impl GitSides<'_> {
 
     /// Those that the host has in a linked worktree or a rebase, unless the overlay has gone on with that very work.
     fn busy_branches(&self, draft: &Draft) -> Vec<RelPath> {
-        let is_hosts = |(_, file): &(RelPath, RelPath)| {
-            let index = file.split_last().map(|(dir, _)| dir.concat(&git_path("index")));
-            let is_taken_over = |path: &RelPath| {
-                draft
-                    .changes
-                    .get(&self.at(path))
-                    .is_some_and(|it| it.conflict.is_none())
-            };
-            !index.iter().chain([file]).any(is_taken_over)
-        };
-        self.host
-            .branches_in_use()
-            .into_iter()
-            .filter(is_hosts)
-            .map(|(branch, _)| branch)
-            .collect()
+        let is_taken_over = |inner: &RelPath| self.change(draft, inner).is_some_and(|it| it.conflict.is_none());
+        let mut in_use = self.host.branches_in_use();
+        in_use.retain(|(_, file)| !is_taken_over(file) && !is_taken_over(&file.parent().with("index")));
+        in_use.into_iter().map(|(branch, _)| branch).collect()
     }
 
     /// A branch whose history has a gap would break the host's `git gc`.
@@ -144,11 +126,8 @@ impl GitSides<'_> {
         let is_moved =
             |name: &&RelPath| name.starts_with(&git_path("refs/heads")) && after.get(name) != self.theirs.get(name);
         for name in after.0.keys().filter(is_moved) {
-            if let Some(id) = ours
-                .missing_ancestors(after.id(name))
-                .into_iter()
-                .find(|&id| !theirs.has_commit(id))
-            {
+            let missing = ours.missing_ancestors(after.id(name));
+            if let Some(id) = missing.into_iter().find(|&id| !theirs.has_commit(id)) {
                 let why = format!(
                     "it builds on {id}, which the host has pruned; fetch that commit, or apply only other paths"
                 );
@@ -159,41 +138,38 @@ impl GitSides<'_> {
 
     /// The refs that name an object on either side, without `HEAD`. Any other file in `refs` is a change like any other.
     pub(super) fn names(&self) -> BTreeSet<RelPath> {
-        let named = |table: &RefTable| Vec::from_iter(table.0.keys().filter(|name| table.id(name).is_some()).cloned());
-        [&self.ours, &self.theirs]
-            .into_iter()
-            .flat_map(named)
-            .filter(is_ref_name)
-            .collect()
+        let has_id = |name: &RelPath| self.ours.id(name).or(self.theirs.id(name)).is_some();
+        let all = self.ours.0.keys().chain(self.theirs.0.keys());
+        all.filter(|name| has_id(name) && is_ref_name(name)).cloned().collect()
     }
 
-    fn judge(&self, name: &RelPath, draft: &Draft, objects: &mut ObjectReader<'_>) -> RefVerdict {
+    fn judge(&self, name: &RelPath, draft: &Draft, objects: &mut ObjectReader<'_>) -> Verdict {
         if !self.is_own(name, draft) {
-            return RefVerdict::Stays;
+            return Verdict::Stays;
         }
         if self.is_in_the_way(name) {
-            return RefVerdict::Conflicts(Conflict::Made);
+            return Verdict::Conflicts(Conflict::Made);
         }
         let (Some(theirs), ours) = (self.theirs.id(name), self.ours.id(name)) else {
-            return RefVerdict::Moves;
+            return Verdict::Moves;
         };
         let is_under = |dir: &str| name.starts_with(&git_path(dir));
         let has_moved = self.has_host_moved(name, draft);
         match ours {
-            Some(ours) if objects.leads_to([ours], theirs) => RefVerdict::Moves,
+            Some(ours) if objects.leads_to([ours], theirs) => Verdict::Moves,
             // The host has the overlay's commits already.
-            Some(ours) if has_moved && objects.leads_to([theirs], ours) => RefVerdict::Stays,
+            Some(ours) if has_moved && objects.leads_to([theirs], ours) => Verdict::Stays,
             // The stash is a list, which its log holds. The two are joined, with the overlay's entries on top.
-            Some(_) if *name == git_path(STASH) => RefVerdict::Moves,
-            None if has_moved && *name == git_path(STASH) => RefVerdict::Stays,
+            Some(_) if *name == git_path(STASH) => Verdict::Moves,
+            None if has_moved && *name == git_path(STASH) => Verdict::Stays,
             // The next fetch puts this right.
-            _ if has_moved && is_under("refs/remotes") => RefVerdict::Stays,
-            _ if has_moved => RefVerdict::Conflicts(Conflict::Changed),
+            _ if has_moved && is_under("refs/remotes") => Verdict::Stays,
+            _ if has_moved => Verdict::Conflicts(Conflict::Changed),
             // Only these are meant to move forward.
-            _ if !is_under("refs/heads") && !is_under("refs/tags") => RefVerdict::Moves,
+            _ if !is_under("refs/heads") && !is_under("refs/tags") => Verdict::Moves,
             // It was deleted after it had been merged.
-            None if self.ours.get(name).is_none() && objects.leads_to(self.lasting_tips(), theirs) => RefVerdict::Moves,
-            _ => RefVerdict::Conflicts(Conflict::Diverged),
+            None if self.ours.get(name).is_none() && objects.leads_to(self.lasting_tips(), theirs) => Verdict::Moves,
+            _ => Verdict::Conflicts(Conflict::Diverged),
         }
     }
 
@@ -203,22 +179,20 @@ impl GitSides<'_> {
         let is_written = match &self.base {
             Some(base) => base.get(name) != ours,
             // An old `packed-refs` lacks what the host has made and packed since.
-            None => ours.is_some() || draft.changes.contains_key(&self.at(name)) || !self.has_host_moved(name, draft),
+            None => ours.is_some() || self.change(draft, name).is_some() || !self.has_host_moved(name, draft),
         };
         is_written && ours != self.theirs.get(name)
     }
 
     pub(super) fn is_own_commit(&self) -> bool {
-        self.base
-            .as_ref()
-            .is_none_or(|base| base.head_commit() != self.ours.head_commit())
+        self.base.as_ref().map(RefTable::head_commit) != Some(self.ours.head_commit())
     }
 
     fn has_host_moved(&self, name: &RelPath, draft: &Draft) -> bool {
         if let Some(base) = &self.base {
             return base.get(name) != self.theirs.get(name);
         }
-        match draft.changes.get(&self.at(name)) {
+        match self.change(draft, name) {
             Some(change) if change.old.is_some() || change.conflict.is_some() => change.conflict.is_some(),
             _ => self.host.git_dir().inspect(name).is_ok() || draft.has_conflict(&self.at(&git_path(PACKED_REFS))),
         }
@@ -247,20 +221,18 @@ impl GitSides<'_> {
             && self.theirs.0.keys().filter(is_nested).any(is_new)
     }
 
-    /// The overlay's own branches and tags, whose commits land in any case, and those that both sides have alike.
+    /// The commits that stay reachable however the rest is decided: those of the refs that the overlay has written, and of
+    /// those that both sides have alike.
     fn lasting_tips(&self) -> Vec<ObjectId> {
         let is_lasting = |name: &&RelPath| {
-            let is_written = self
-                .base
-                .as_ref()
-                .is_none_or(|base| base.get(name) != self.ours.get(name));
-            is_written || self.ours.get(name) == self.theirs.get(name)
+            let ours = self.ours.get(name);
+            self.base.as_ref().is_none_or(|base| base.get(name) != ours) || ours == self.theirs.get(name)
         };
         let names = self.ours.0.keys().filter(|name| is_ref_name(name)).filter(is_lasting);
         names.filter_map(|name| self.ours.id(name)).collect()
     }
 
-    /// The first of `names` lands as `branch`, and each other with its own name added to that.
+    /// For `--branch`. The first of `names` lands as `branch`, and each other with its own name added to that.
     fn set_aside(&self, names: &[RelPath], branch: &RelPath, after: &mut RefTable, draft: &mut Draft) {
         for (index, name) in names.iter().filter(|name| self.ours.id(name).is_some()).enumerate() {
             let own: RelPath = name.names().skip(name.depth().saturating_sub(1).min(2)).collect();
@@ -269,10 +241,7 @@ impl GitSides<'_> {
                 _ => RelPath::parse(&[branch.bytes(), b"-", own.bytes()].concat()).unwrap_or_default(),
             };
             // The overlay's own branch may have the very name that was asked for.
-            if after
-                .get(&target)
-                .is_some_and(|taken| Some(taken) != self.ours.get(name))
-            {
+            if after.get(&target).is_some() && after.get(&target) != self.ours.get(name) {
                 let why = "that branch exists; give --branch another name";
                 draft.refusals.push((self.at(&target), why.into()));
             }

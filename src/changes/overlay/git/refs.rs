@@ -25,36 +25,29 @@ impl GitSides<'_> {
         selection: &Selection,
         choices: &ApplyChoices,
     ) -> Result<()> {
-        let (mut names, packed) = (self.names(), git_path(PACKED_REFS));
+        let packed = git_path(PACKED_REFS);
+        let mut names = self.names();
         names.insert(git_path(HEAD));
-        names
-            .iter()
-            .chain([&packed])
-            .for_each(|name| draft.leave_out(&self.at(name)));
+        for name in names.iter().chain([&packed]) {
+            draft.leave_out(&self.at(name));
+        }
 
         let mut after = moves.after.clone();
-        for (name, id) in moves
-            .conflicts
-            .keys()
-            .filter_map(|name| Some((name, self.theirs.id(name)?)))
-        {
-            if choices.force && (selection.has(&self.at(name)) || selection.has(&self.at(&packed))) {
-                let keeper = git_path(&format!("{DISPLACED}/{id}"));
-                after.set(&keeper, self.theirs.get(name));
-                let [name, keeper_name] = [name, &keeper].map(|name| Escaped(name.bytes()));
-                draft
-                    .notes
-                    .push(format!("what the host had at {name} is kept as {keeper_name}"));
-                draft.required.push(self.at(&keeper));
+        let dropped_stashes = self.dropped_stashes(draft);
+        let mut keep = |id: ObjectId, what: &str| {
+            let name = git_path(&format!("{DISPLACED}/{id}"));
+            after.set(&name, Some(id.to_string().as_bytes()));
+            draft.notes.push(format!("{what} is kept as {DISPLACED}/{id}"));
+            draft.required.push(self.at(&name));
+        };
+        for name in moves.conflicts.keys() {
+            let is_forced = choices.force && (selection.has(&self.at(name)) || selection.has(&self.at(&packed)));
+            if is_forced && let Some(id) = self.theirs.id(name) {
+                keep(id, &format!("what the host had at {}", Escaped(name.bytes())));
             }
         }
-        for id in self.dropped_stashes(draft) {
-            let keeper = git_path(&format!("{DISPLACED}/{id}"));
-            after.set(&keeper, Some(id.to_string().as_bytes()));
-            draft.notes.push(format!(
-                "a stash of the host's that the overlay has dropped or popped is kept as {DISPLACED}/{id}"
-            ));
-            draft.required.push(self.at(&keeper));
+        for id in dropped_stashes {
+            keep(id, "a stash of the host's that the overlay has dropped or popped");
         }
         // The new ones are those of `--branch` and `--force`.
         names.extend(after.0.keys().cloned());
@@ -62,9 +55,7 @@ impl GitSides<'_> {
         let like = self.host_item(&git_path(HEAD))?.ok_or(Errno::STALE)?;
         let mut packed_conflict = None;
         for name in &names {
-            let new = after
-                .get(name)
-                .map(|value| made(&like, &self.at(name), &[value, b"\n"].concat()));
+            let new = after.get(name).map(|value| self.ref_file(&like, name, value));
             let conflict = moves.conflicts.get(name).copied();
             match self.host_item(name)? {
                 None if new.is_none() => packed_conflict = packed_conflict.or(conflict),
@@ -82,23 +73,23 @@ impl GitSides<'_> {
         Ok(())
     }
 
+    /// The file of the ref `name`, with the owner and mode of `like`.
+    pub(super) fn ref_file(&self, like: &Item, name: &RelPath, value: &[u8]) -> Item {
+        made(like, &self.at(name), &[value, b"\n"].concat())
+    }
+
     /// Only the stash's log names its older entries.
     fn dropped_stashes(&self, draft: &Draft) -> Vec<ObjectId> {
-        let Some(change) = draft.changes.get(&self.at(&git_path("logs").concat(&git_path(STASH)))) else {
+        let Some(change) = self.change(draft, &git_path("logs").with(STASH)) else {
             return Vec::new();
         };
         let entries = |log: &Option<Item>| {
-            let text = log
-                .as_ref()
-                .and_then(|log| self.overlay.read(log, MAX_PACKED_REFS).ok())
-                .unwrap_or_default();
+            let text = log.as_ref().map(|log| self.overlay.read(log, MAX_PACKED_REFS));
+            let text = text.and_then(Result::ok).unwrap_or_default();
             let id_in = |line: &[u8]| ObjectId::from_hex(line.split(|&byte| byte == b' ').nth(1)?).ok();
             BTreeSet::from_iter(text.split(|&byte| byte == b'\n').filter_map(id_in))
         };
-        entries(&change.old)
-            .difference(&entries(&change.new))
-            .copied()
-            .collect()
+        Vec::from_iter(&entries(&change.old) - &entries(&change.new))
     }
 
     /// Adds a change at `inner`, and the directories that it needs.
@@ -110,26 +101,9 @@ impl GitSides<'_> {
         new: Option<Item>,
         conflict: Option<Conflict>,
     ) -> Result<()> {
-        for dir in ancestors(inner).filter(|dir| new.is_some() && !dir.is_root()) {
-            let (path, old) = (self.at(&dir), self.host_item(&dir)?);
-            if old.as_ref().is_some_and(Item::is_dir) {
-                draft.leave_out(&path);
-                continue;
-            }
-            let like = self.host_item(&git_path("refs"))?.ok_or(Errno::STALE)?;
-            // It may take the place of a ref whose deletion is a conflict.
-            let conflict = draft
-                .changes
-                .get(&path)
-                .filter(|_| old.is_some())
-                .and_then(|change| change.conflict);
-            let new = Some(made(&like, &path, b""));
-            draft.insert(Change {
-                path,
-                old,
-                new,
-                conflict,
-            });
+        let parent = inner.parent();
+        if new.is_some() && !parent.is_root() {
+            self.put_dir(draft, &parent)?;
         }
         let path = self.at(inner);
         draft.insert(Change {
@@ -139,6 +113,21 @@ impl GitSides<'_> {
             conflict,
         });
         Ok(())
+    }
+
+    fn put_dir(&self, draft: &mut Draft, inner: &RelPath) -> Result<()> {
+        let old = self.host_item(inner)?;
+        if old.as_ref().is_some_and(Item::is_dir) {
+            // The host has those above it too.
+            for dir in ancestors(inner).filter(|dir| !dir.is_root()).chain([inner.clone()]) {
+                draft.leave_out(&self.at(&dir));
+            }
+            return Ok(());
+        }
+        let like = self.host_item(&git_path("refs"))?.ok_or(Errno::STALE)?;
+        // It may take the place of a ref whose deletion is a conflict.
+        let conflict = old.as_ref().and_then(|_| self.change(draft, inner)?.conflict);
+        self.put(draft, inner, old, Some(made(&like, &self.at(inner), b"")), conflict)
     }
 
     /// Such a table cannot be read here, and overwriting it would lose the host's commits.

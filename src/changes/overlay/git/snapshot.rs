@@ -1,19 +1,18 @@
 //! Gives a mount its own copies of the refs and the index of the repository at the top of its root.
 //!
-//! overlayfs shows the host's edits late or never, and each file by itself. Without these *pins*, the host's `git gc` would
+//! overlayfs shows the host's edits late or never, and each file by itself. Without these copies, the host's `git gc` would
 //! take a branch from under the overlay's git, and the host's commit would move the branch and not the index.
 //!
-//! The directory `snapshot` has the same files once more, as the base. A pin that still equals it is no change. Each mount
+//! The directory `snapshot` has the same files once more, as the base. A copy that still equals it is no change. Each mount
 //! brings both up to date, as far as the overlay has not gone its own way.
 
 use std::collections::BTreeSet;
 
-use rustix::fs::RenameFlags;
+use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
-use super::GIT_DIR;
-use super::GitSides;
 use super::index::{INDEX, index_file};
+use super::{GIT_DIR, GitSides};
 use crate::changes::overlay::Overlay;
 use crate::changes::overlay::draft::{Draft, made};
 use crate::changes::overlay::ledger::Base;
@@ -24,10 +23,9 @@ use crate::contain::door::{Dir, Unguarded};
 use crate::git::index::MAX_INDEX;
 use crate::git::refs::{HEAD, MAX_REF, PACKED_REFS, RefTable, git_path, is_ref_name};
 use crate::git::{Repository, read_file};
-use crate::rules::guard;
-use crate::rules::{Restriction, Rules};
+use crate::rules::{Rules, guard};
 use crate::sys::backing::{Kind, Version};
-use crate::sys::path::{RelPath, ancestors};
+use crate::sys::path::RelPath;
 
 /// While one of these exists, git is in the middle of something.
 const UNDER_WAY: [&str; 6] = [
@@ -40,14 +38,15 @@ const UNDER_WAY: [&str; 6] = [
 ];
 
 impl Overlay {
-    /// Takes the pins that the overlay has not touched out of `changes`, and returns their paths.
-    pub(in crate::changes::overlay) fn leave_pins_out(&self, changes: &mut Vec<Change>) -> BTreeSet<RelPath> {
-        let (Some(snapshot), top) = (self.store.snapshot(), git_path(GIT_DIR)) else {
+    /// Takes the copies that the overlay has not touched out of `changes`, and returns their paths.
+    pub(in crate::changes::overlay) fn leave_git_copies_out(&self, changes: &mut Vec<Change>) -> BTreeSet<RelPath> {
+        let Some(snapshot) = self.store.snapshot() else {
             return BTreeSet::new();
         };
+        let top = git_path(GIT_DIR);
         let base = std::cell::LazyCell::new(|| Repository::at(snapshot.clone()).refs().unwrap_or_default());
-        let is_pin = |change: &&Change| {
-            let inner: RelPath = change.path.names().skip(1).collect();
+        let is_copy = |change: &&Change| {
+            let inner = change.path.below(&top);
             let Some(new) = change.new.as_ref().filter(|new| new.stat.is_regular()) else {
                 return false;
             };
@@ -59,23 +58,25 @@ impl Overlay {
             }
         };
         let inside = changes.iter().filter(|change| change.path.starts_with(&top));
-        let pins = Vec::from_iter(inside.filter(is_pin).map(|change| change.path.clone()));
+        let copies = Vec::from_iter(inside.filter(is_copy).map(|change| change.path.clone()));
         let mut draft = Draft::new(std::mem::take(changes));
-        pins.iter().for_each(|path| draft.leave_out(path));
+        for path in &copies {
+            draft.leave_out(path);
+        }
         let left_out = draft.mend_directories();
         changes.extend(draft.changes.into_values());
         left_out
     }
 
-    /// Pins the host's repository for a mount with these `rules`. Each step leaves what the next mount can go on from.
+    /// Copies from the host's repository for a mount with these `rules`. Each step leaves what the next mount can go on from.
     pub(in crate::changes::overlay) fn take_snapshot(&mut self, rules: &Rules) -> Result<()> {
         let top = git_path(GIT_DIR);
         let is_hidden = |inner: &RelPath| {
             let ruling = guard::ruling(rules, &self.root, &top.concat(inner), Kind::File, || false);
-            ruling.is_some_and(|ruling| ruling.restriction == Restriction::Hidden)
+            ruling.is_some_and(|ruling| ruling.hides())
         };
         let Some(host) = self.hosts_repository(&top) else {
-            return self.remove_pins();
+            return self.remove_copies();
         };
         let is_ours = self.privileged || host.git_dir().object().stat()?.uid == rustix::process::geteuid().as_raw();
         if !is_ours || host.has_reftable() || [HEAD, INDEX, PACKED_REFS].map(git_path).iter().any(is_hidden) {
@@ -84,46 +85,43 @@ impl Overlay {
         let is_first = self.upper.dir().find(name(GIT_DIR))?.is_none();
         if is_first {
             self.write_snapshot(&RefTable::default(), None)?;
-        } else if !self.is_pinned()? {
+        } else if !self.has_copies()? {
             return Ok(());
         }
         self.uncover_objects(&top)?;
-        let mut pinning = Pinning {
+        let mut copier = Copier {
             overlay: self,
-            took: Vec::new(),
+            originals: Vec::new(),
         };
-        let pinned = pinning.pin_dirs(&top).and_then(|()| {
+        let copied = copier.put_dirs(&top).and_then(|()| {
             let mut sides = GitSides::read(self, &top, &Draft::default())?;
             // A hidden ref would show in `packed-refs`.
             sides.theirs.0.retain(|name, _| !is_hidden(name));
-            pinning.catch_up(&sides)
+            copier.catch_up(&sides)
         });
-        for old in pinning.took {
+        for old in copier.originals {
             let version = Some(Version::of(&old.stat));
             self.ledger.0.insert(old.at, Base { version, busy: false });
         }
-        pinned
+        copied
     }
 
-    /// False if the overlay has deleted or replaced the repository, or began its work in it without pins.
-    fn is_pinned(&self) -> Result<bool> {
+    /// False if the overlay has deleted or replaced the repository, or began its work in it without copies.
+    fn has_copies(&self) -> Result<bool> {
         let (Ok(upper), Some(_)) = (self.upper.dir().pin_dir(name(GIT_DIR)), self.store.snapshot()) else {
             return Ok(false);
         };
-        let shows = self
-            .store
-            .manifest
-            .xattrs
-            .source(&upper, name(GIT_DIR), Some(&RelPath::default()))?;
+        let xattrs = &self.store.manifest.xattrs;
+        let shows = xattrs.source(&upper, name(GIT_DIR), Some(&RelPath::default()))?;
         Ok(shows == Some(git_path(GIT_DIR)) && upper.find(name(HEAD))?.is_none_or(|stat| stat.is_regular()))
     }
 
     /// For a repository that the host no longer has.
-    fn remove_pins(&self) -> Result<()> {
+    fn remove_copies(&self) -> Result<()> {
         if self.store.snapshot().is_none() {
             return Ok(());
         }
-        for path in self.scan().pins.iter().rev() {
+        for path in self.scan().git_copies.iter().rev() {
             let (dir, name) = self.upper.dir().descend_to_parent(path)?;
             trees::remove_tree(&dir, name)?;
         }
@@ -132,10 +130,8 @@ impl Overlay {
 
     /// Replaces the snapshot in one step.
     fn write_snapshot(&self, refs: &RefTable, index: Option<&[u8]>) -> Result<()> {
-        let (head, packed) = (
-            refs.get(&git_path(HEAD)).map(|value| [value, b"\n"].concat()),
-            refs.to_packed(),
-        );
+        let head = refs.get(&git_path(HEAD)).map(|value| [value, b"\n"].concat());
+        let packed = refs.to_packed();
         let files = [
             (HEAD, head.as_deref()),
             (PACKED_REFS, Some(&packed[..])),
@@ -144,94 +140,84 @@ impl Overlay {
         let has = |dir: &Dir, (part, content): &(&str, Option<&[u8]>)| {
             read_file(dir, &git_path(part), MAX_INDEX).is_ok_and(|found| found.as_deref() == *content)
         };
-        if self
-            .store
-            .snapshot()
-            .is_some_and(|dir| files.iter().all(|file| has(&dir, file)))
-        {
-            return Ok(());
-        }
-        let (top, stage) = (self.store.dir(), self.store.empty_stage()?);
+        let flags = match self.store.snapshot() {
+            Some(dir) if files.iter().all(|file| has(&dir, file)) => return Ok(()),
+            Some(_) => RenameFlags::EXCHANGE,
+            None => RenameFlags::empty(),
+        };
+        let top = self.store.dir();
+        let stage = self.store.empty_stage()?;
         top.make_dir(stage, 0o700)?;
         for (part, content) in files.into_iter().filter_map(|(part, content)| Some((part, content?))) {
-            let file = top
-                .pin_dir(stage)?
-                .create(name(part), rustix::fs::OFlags::WRONLY, 0o600)?;
-            file.write_all(content).and_then(|()| rustix::fs::fsync(&file))?;
+            let file = top.pin_dir(stage)?.create(name(part), OFlags::WRONLY, 0o600)?;
+            file.write_all(content)?;
+            rustix::fs::fsync(&file)?;
         }
-        let flags = self
-            .store
-            .snapshot()
-            .map_or(RenameFlags::empty(), |_| RenameFlags::EXCHANGE);
         top.rename(stage, top, name(SNAPSHOT), flags)?;
         self.store.empty_stage().map(drop)
     }
 }
 
-struct Pinning<'a> {
+struct Copier<'a> {
     overlay: &'a Overlay,
-    /// What the root had where a pin was made, for the ledger.
-    took: Vec<Item>,
+    /// What the root had where a copy was made, for the ledger.
+    originals: Vec<Item>,
 }
 
-impl Pinning<'_> {
+impl Copier<'_> {
+    /// Gives the overlay and the snapshot the host's value of each ref that the overlay has not moved, and its index.
     fn catch_up(&mut self, sides: &GitSides<'_>) -> Result<()> {
-        let (head, snapshot) = (git_path(HEAD), sides.snapshot.as_ref().ok_or(Errno::NOENT)?);
-        let (mut ours, mut base) = (sides.ours.clone(), sides.base.clone().unwrap_or_default());
-        let (like, host_index) = (
-            sides.host_item(&head)?.ok_or(Errno::STALE)?,
-            sides.host_item(&git_path(INDEX))?,
-        );
+        let head = git_path(HEAD);
+        let snapshot = sides.snapshot.as_ref().ok_or(Errno::NOENT)?;
+        let mut ours = sides.ours.clone();
+        let mut base = sides.base.clone().unwrap_or_default();
+        let like = sides.host_item(&head)?.ok_or(Errno::STALE)?;
+        let host_index = sides.host_item(&git_path(INDEX))?;
         let followed = self.index_on_hosts_commit(sides, host_index.as_ref());
-        let (current, names) = (
-            ours.current(),
-            BTreeSet::from_iter(base.0.keys().chain(sides.theirs.0.keys()).cloned()),
-        );
-        for name in names
-            .iter()
-            .filter(|name| followed.is_some() || (**name != head && **name != current))
-        {
+        let mut names = BTreeSet::from_iter(base.0.keys().chain(sides.theirs.0.keys()).cloned());
+        if followed.is_none() {
+            names.remove(&head);
+            names.remove(&ours.current());
+        }
+        for name in &names {
             let theirs = sides.theirs.get(name);
-            let is_pinnable = theirs.is_none() || *name == head || sides.theirs.id(name).is_some();
-            if is_pinnable && (ours.get(name) == base.get(name) || ours.get(name) == theirs) {
+            let can_copy = theirs.is_none() || *name == head || sides.theirs.id(name).is_some();
+            if can_copy && (ours.get(name) == base.get(name) || ours.get(name) == theirs) {
                 ours.set(name, theirs);
                 base.set(name, theirs);
             }
         }
 
-        // The index comes first. Beside the old commit it only stages the host's work once more, and never reverts it.
+        // The index is written before the refs. If this is interrupted, the new index beside the old commit only stages the
+        // host's work once more. The old index beside the new commit would have the next commit revert that work.
         let mut base_index = read_file(snapshot.git_dir(), &git_path(INDEX), MAX_INDEX)?;
         if let Some(index) = followed {
-            base_index = host_index
-                .as_ref()
-                .map(|index| self.overlay.read(index, MAX_INDEX))
-                .transpose()?;
-            index.iter().try_for_each(|index| self.pin(index))?;
-            let pinned = [HEAD, PACKED_REFS].map(git_path).into_iter().chain([ours.current()]);
-            self.took
-                .extend(pinned.filter_map(|name| sides.host_item(&name).ok()?).chain(host_index));
-        } else if let Some(content) = base_index.as_ref().filter(|_| sides.upper.index_file().is_err()) {
+            let content = host_index.as_ref().map(|index| self.overlay.read(index, MAX_INDEX));
+            base_index = content.transpose()?;
+            if let Some(index) = index {
+                self.put(&index)?;
+            }
+            for name in [head.clone(), git_path(PACKED_REFS), ours.current()] {
+                self.originals.extend(sides.host_item(&name).unwrap_or(None));
+            }
+            self.originals.extend(host_index);
+        } else if let Some(content) = &base_index
+            && sides.upper.index_file().is_err()
+        {
             let mut index = made(&like, &sides.at(&git_path(INDEX)), content);
             // With so old a time, git trusts none of its entries.
             index.stat.mtime.tv_sec = 1;
-            self.pin(&index)?;
+            self.put(&index)?;
         }
-        self.pin(&made(&like, &sides.at(&git_path(PACKED_REFS)), &ours.to_packed()))?;
+        self.put(&made(&like, &sides.at(&git_path(PACKED_REFS)), &ours.to_packed()))?;
         // A file of the host's would count before `packed-refs`. So the refs that must stay put need files too.
         let own = ours.0.keys().filter(|name| ours.get(name) != base.get(name)).cloned();
-        let mut loose = BTreeSet::from_iter(
-            sides
-                .upper
-                .loose_refs()?
-                .0
-                .into_keys()
-                .chain(own)
-                .chain([ours.current()]),
-        );
+        let mut loose = BTreeSet::from_iter(own.chain([ours.current()]));
+        loose.extend(sides.upper.loose_refs()?.0.into_keys());
         loose.retain(is_ref_name);
         for name in loose.iter().chain([&head]) {
             match ours.get(name) {
-                Some(value) => self.pin(&made(&like, &sides.at(name), &[value, b"\n"].concat()))?,
+                Some(value) => self.put(&sides.ref_file(&like, name, value))?,
                 None if sides
                     .upper
                     .git_dir()
@@ -247,32 +233,23 @@ impl Pinning<'_> {
         self.overlay.write_snapshot(&base, base_index.as_deref())
     }
 
-    /// `None` if the overlay must stay on its own commit. Otherwise the index to pin, which keeps what it has staged.
+    /// `None` if the overlay must stay on its own commit. Otherwise the index to give it, which keeps what it has staged.
     fn index_on_hosts_commit(&self, sides: &GitSides<'_>, host_index: Option<&Item>) -> Option<Option<Item>> {
         let (base, snapshot) = sides.base.as_ref().zip(sides.snapshot.as_ref())?;
-        let is_unmoved = |name: &RelPath| {
-            [base, &sides.theirs]
-                .iter()
-                .any(|side| side.get(name) == sides.ours.get(name))
-        };
+        let is_unmoved = |name| [base.get(name), sides.theirs.get(name)].contains(&sides.ours.get(name));
         let is_under_way = |part| {
-            sides
-                .upper
-                .git_dir()
-                .inspect(&git_path(part))
-                .is_ok_and(|(_, stat)| !stat.is_whiteout())
+            let found = sides.upper.git_dir().inspect(&git_path(part));
+            found.is_ok_and(|(_, stat)| !stat.is_whiteout())
         };
-        if ![git_path(HEAD), sides.ours.current(), sides.theirs.current()]
-            .iter()
-            .all(is_unmoved)
-            || UNDER_WAY.into_iter().any(is_under_way)
-        {
+        let checked_out = [git_path(HEAD), sides.ours.current(), sides.theirs.current()];
+        if !checked_out.iter().all(is_unmoved) || UNDER_WAY.into_iter().any(is_under_way) {
             return None;
         }
         if base.get(&git_path(HEAD)).is_none() {
             return Some(host_index.cloned());
         }
-        let (before, theirs) = (sides.staged_in(snapshot)?, sides.staged_in(&sides.host)?);
+        let before = sides.staged_in(snapshot)?;
+        let theirs = sides.staged_in(&sides.host)?;
         // The overlay's version of a file lacks what the host has committed to it, so a commit would take that back.
         let is_covered = |path: &[u8]| {
             let found = RelPath::parse(path).and_then(|path| self.overlay.upper.dir().inspect(&path));
@@ -296,10 +273,10 @@ impl Pinning<'_> {
     }
 
     /// Puts `item` in the upper layer, unless its content is there.
-    fn pin(&mut self, item: &Item) -> Result<()> {
+    fn put(&mut self, item: &Item) -> Result<()> {
         let overlay = self.overlay;
         let (parent, name) = item.at.split_last().ok_or(Errno::INVAL)?;
-        match self.pin_dirs(&parent) {
+        match self.put_dirs(&parent) {
             // The overlay has removed that directory, so nothing of the host's shows in it.
             Err(Errno::NOTDIR) => return Ok(()),
             pinned => pinned?,
@@ -309,36 +286,34 @@ impl Pinning<'_> {
         if found.is_some_and(|found| found.is_dir() || overlay.has_same_content(&found, item)) {
             return Ok(());
         }
-        let (top, stage) = (overlay.store.dir(), overlay.store.empty_stage()?);
+        let top = overlay.store.dir();
+        let stage = overlay.store.empty_stage()?;
         overlay.copy(item, top, stage, item.stat.mode & 0o777)?;
         let (copy, stat) = top.inspect(&stage.into())?;
-        rustix::fs::fsync(copy.open(&stat, rustix::fs::OFlags::RDONLY)?)?;
+        rustix::fs::fsync(copy.open(&stat, OFlags::RDONLY)?)?;
         top.rename(stage, &dir, name, RenameFlags::empty())
     }
 
     /// Gives the upper layer the directory `path`, as overlayfs would.
-    fn pin_dirs(&mut self, path: &RelPath) -> Result<()> {
-        let (overlay, mut like) = (self.overlay, None);
-        for dir in Vec::from_iter(std::iter::once(path.clone()).chain(ancestors(path)))
-            .iter()
-            .rev()
-            .skip(1)
-        {
-            let ((upper, name), above) = (overlay.upper.dir().descend_to_parent(dir)?, ancestors(dir).next());
-            let real = read_item(
-                overlay.source_dir(above.as_ref())?.as_ref(),
-                name,
-                SourceLayer::Root,
-                dir,
-            )?
-            .filter(Item::is_dir);
+    fn put_dirs(&mut self, path: &RelPath) -> Result<()> {
+        let overlay = self.overlay;
+        let mut like = None;
+        let mut dir = RelPath::default();
+        for name in path.names() {
+            let upper = overlay.upper.dir().descend(&dir)?;
+            let source = overlay.source_dir(Some(&dir))?;
+            dir.push(name);
+            let real = read_item(source.as_ref(), name, SourceLayer::Root, &dir)?.filter(Item::is_dir);
             like = real.clone().or(like);
             if upper.find(name)?.is_none() {
                 let like = like.as_ref().ok_or(Errno::STALE)?;
-                let (top, stage) = (overlay.store.dir(), overlay.store.empty_stage()?);
-                overlay.copy(like, top, stage, like.stat.mode)?;
-                top.rename(stage, &upper, name, RenameFlags::NOREPLACE)?;
-                self.took.extend(real);
+                let stage = overlay.store.empty_stage()?;
+                overlay.copy(like, overlay.store.dir(), stage, like.stat.mode)?;
+                overlay
+                    .store
+                    .dir()
+                    .rename(stage, &upper, name, RenameFlags::NOREPLACE)?;
+                self.originals.extend(real);
             }
         }
         overlay.upper.dir().descend(path).map(drop)
