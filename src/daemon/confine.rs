@@ -156,3 +156,17 @@ pub fn landlock(root: &Root, holding: Option<&Holding>, keeper: Option<&UndoKeep
     };
     Ok(restrict().or_failed(what)?.ruleset != RulesetStatus::NotEnforced)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_owner_without_an_account_gets_the_directorys_group_unless_that_is_roots() {
+        let nobody_known = 4_000_000_123;
+        for (of_dir, expected) in [(77, 77), (0, nobody_known)] {
+            let rights = Rights::of_owner(Uid::from_raw(nobody_known), Gid::from_raw(of_dir));
+            assert!(matches!(rights, Rights::Owner { gid, groups, .. } if gid.as_raw() == expected && groups == [gid]));
+        }
+    }
+}

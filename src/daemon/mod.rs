@@ -23,6 +23,8 @@ mod rescue;
 mod stores;
 mod supervisor;
 mod surveying;
+#[cfg(test)]
+mod tests;
 mod unmount;
 
 use std::os::fd::AsFd;

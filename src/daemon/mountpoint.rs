@@ -114,3 +114,25 @@ impl MountPoint {
         mounted
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TempRoot;
+
+    #[test]
+    fn neither_the_mount_point_nor_the_root_may_hold_the_other() {
+        let are_apart = |path: &str| require_apart(path.as_ref(), "/work/root".as_ref()).is_ok();
+        assert!(are_apart("/work/root-mount"));
+        assert!(!are_apart("/work/root") && !are_apart("/work/root/mount") && !are_apart("/work"));
+    }
+
+    #[test]
+    fn only_the_directories_that_were_missing_go_with_the_mount() {
+        let root = TempRoot::new();
+        let place = MountPoint::vacant(root.path().join("a/b")).unwrap();
+        std::fs::create_dir_all(&place.path).unwrap();
+        remove_created(&place.path, place.created_levels);
+        assert_eq!(root.path().read_dir().unwrap().count(), 0);
+    }
+}

@@ -42,7 +42,8 @@ impl Caches {
         let mut taken_at = SystemTime::now();
         let next_repeat = |repeats: &Repeats| repeats.front().map(|&(due, _)| due + REST);
         while let Some(batch) = self.pending.batch.take(Batch::is_empty, next_repeat(&repeats)) {
-            // An edit in this batch may have been made a little before the last one was taken.
+            // If edits were lost, the announcer searches for changes from this time on. An edit in this batch may have been
+            // made a little before the last batch was taken.
             let since = std::mem::replace(&mut taken_at, SystemTime::now()) - Duration::from_secs(1);
             let edits = self.without_unseen_links(batch.edits);
 
@@ -186,8 +187,9 @@ impl Caches {
             }
             // The name seems to lead to the same object.
             (Some((id, identity)), Ok(_)) => {
-                // A new link may have its predecessor's inode number and birth time. And expiring waits for a
-                // lookup in flight, whose node the kernel does not know yet and so could not invalidate.
+                // A new link may have its predecessor's inode number and birth time, and another text. And if the answer to
+                // a `LOOKUP` of a changed file is still on its way, the kernel has no inode whose attributes it could drop.
+                // Expiring the name waits for that answer.
                 let unopened_file = changed.is_some() && identity.kind != Kind::Dir && handles.any(id).is_none();
                 if hints.lost
                     || (identity.kind == Kind::Link && hints.added)

@@ -142,7 +142,7 @@ impl Caches {
         self.files.orphans.release(id);
         let is_dir = stat.kind() == Kind::Dir;
         let had_watch = is_dir && self.watches.has(id);
-        // Only a directory's own watch reports the changes to its times and link count. So those are read again once it has one.
+        // Only a directory's own watch reports changes to its times and link count, so those are read again once it has one.
         let attrs = if is_dir
             && !had_watch
             && self.watches.has_room()
@@ -171,7 +171,8 @@ impl Caches {
         let tree = self.mount.tree();
         if let Some(stamps) = tree.stamps(id) {
             let differs = ![stamp, Stamps::NOTHING].contains(&stamps.attrs.get());
-            // Of two answers in flight the kernel may keep the older, so it may not get this one.
+            // If an answer with other attributes is still on its way, the kernel may keep that one and ignore this. So what
+            // it has is then unknown.
             let in_kernel = if differs && !is_dir { Stamps::UNKNOWN } else { stamp };
             stamps.attrs.set(in_kernel);
             // The kernel checks a cached listing by the time of modification alone, which can miss a change. No event

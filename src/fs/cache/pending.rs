@@ -27,7 +27,7 @@ pub struct Hints {
     pub lost: bool,
 }
 
-/// The work that has piled up for the invalidator.
+/// The work that has gathered for the invalidator.
 #[derive(Default)]
 pub struct Batch {
     /// A directory's own attributes and listing are in doubt whenever it is a key.
@@ -60,6 +60,7 @@ impl Batch {
         }
     }
 
+    /// Adds the edit that `event` reports in `dir`. The two events of a file's rename become one edit.
     pub fn add_edit(&mut self, dir: NodeId, event: &WatchEvent<'_>) {
         if self.everything {
             return;
@@ -67,15 +68,13 @@ impl Batch {
         let at = |name| Slot::new(dir, name).to_place();
         let first_half = self.cookie.take();
         let edit = match *event {
-            WatchEvent::Added(_, name, cookie) => {
-                let is_second_half = cookie.is_some() && cookie == first_half;
-                match if is_second_half { self.edits.pop() } else { None } {
-                    Some(HostEdit::Removed(from, _)) => HostEdit::Renamed(from, at(name)),
-                    _ => HostEdit::Made(at(name)),
-                }
-            }
+            WatchEvent::Added(_, name, cookie) if cookie.is_some() && cookie == first_half => match self.edits.pop() {
+                Some(HostEdit::Removed(from, _)) => HostEdit::Renamed(from, at(name)),
+                _ => HostEdit::Made(at(name)),
+            },
+            WatchEvent::Added(_, name, _) => HostEdit::Made(at(name)),
             WatchEvent::Removed(_, name, kind, cookie) => {
-                self.cookie = cookie.filter(|_| kind != Kind::Dir);
+                self.cookie = if kind == Kind::Dir { None } else { cookie };
                 HostEdit::Removed(at(name), kind)
             }
             WatchEvent::Modified(_, name) => HostEdit::Written(at(name)),

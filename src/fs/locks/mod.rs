@@ -59,9 +59,10 @@ impl Locks {
 
     /// Takes or drops a lock, and passes the outcome to `answer`, perhaps later and on another thread.
     pub fn set(self: &Arc<Self>, mut request: LockRequest, answer: impl Answer) {
-        // An overlay's locks and writes do not reach the host.
-        let (Some(handle), false) = (self.files.handles.get(request.handle), self.mount.settings.is_overlay) else {
-            return self.table.set(request, answer);
+        let handle = match self.files.handles.get(request.handle) {
+            Some(handle) if !self.mount.settings.is_overlay => handle,
+            // An overlay's locks and writes do not reach the host, so there are no pages to exchange.
+            _ => return self.table.set(request, answer),
         };
         let node = handle.node;
         let name = self.mount.place_of(node).map(|place| place.name);

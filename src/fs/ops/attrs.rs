@@ -47,7 +47,8 @@ impl Mirror {
         }
         let mode = changes.mode.map(|mode| mode & 0o7777);
         let times = changes.times.as_ref();
-        // A request that changes nothing is a chown to no one, or the kernel taking setuid bits off before a write.
+        // The kernel sends an empty request for `chown(-1, -1)`, and to take setuid bits off before a write. The same
+        // `chown` on the backing file does both.
         let is_empty = mode.is_none() && changes.size.is_none() && times.is_none();
         let owner = match (changes.uid, changes.gid) {
             (None, None) => is_empty.then_some((None, None)),
@@ -63,7 +64,7 @@ impl Mirror {
         let watched = self.cache.watches_attrs(id);
         let answer = |stat| {
             self.events.note_own_file(&stat);
-            // This answer supersedes all others in the kernel.
+            // The kernel always takes the answer to a `SETATTR`, whichever others are on their way.
             self.cache.forget_attrs(id);
             self.cache.attrs(id, stat, watched)
         };

@@ -82,7 +82,8 @@ impl Mirror {
         // Other opens of the file wait until this one has decided about the cached pages. Otherwise another caller could read
         // them before they are dropped, or hold a page that the prefetch then waits for.
         let turn = self.files.handles.opening(id);
-        // A file's first open decides for all, and only passthrough shows a reader of an LMDB database what the host writes.
+        // A file's first open decides for all. So even a small database gets passthrough, without which a reader that has
+        // mapped it would not see what the host writes.
         let wants_passthrough = writes(flags)
             || stat.size >= PASSTHROUGH_FROM
             || (features.passthrough && !self.mount.settings.is_overlay && is_database(&file, &stat));

@@ -55,7 +55,7 @@ impl Mirror {
                 return self.pages.write_back(node, file, offset, data).map(|()| data.len());
             }
             if mode.append {
-                // It lands wherever the host has moved the end to.
+                // The data lands wherever the host has moved the end to, so nothing is known of the pages from here on.
                 self.pages.served.forget(node, offset..u64::MAX);
                 return rustix::io::pwritev2(file, &[IoSlice::new(data)], offset, ReadWriteFlags::APPEND);
             }
@@ -103,7 +103,7 @@ impl Mirror {
         self.write_to(caller, file.node, Some(file.handle), |file| {
             fs::fallocate(file, mode, offset, length)
         })?;
-        // The kernel zeroes the cached part of a hole by itself.
+        // The kernel zeroes the cached part of a hole by itself, so its pages are no longer what it was served.
         let end = offset.saturating_add(length);
         self.pages.served.forget(file.node, offset..end);
         Ok(())

@@ -33,7 +33,8 @@ impl Mirror {
             if disguises_traversal(slot.name.bytes()) && !caller.is_replayer {
                 self.mount.journal.disguise("lookup", caller.pid, &path(), None);
             }
-            // Taken first, so that a node which another request serves meanwhile is not the one given up.
+            // If the name turns out to be missing, its node is given up. That is found first, since another request may
+            // serve a new file under the name meanwhile.
             let known = self.mount.node_at(slot);
             // `openat2` also gives `EXDEV` if the host moves the file out just then. Only a mount gives it twice.
             let found = match self.look_in(&dir, caller, slot, watched) {

@@ -41,7 +41,7 @@ impl Mirror {
         if unfinished {
             self.cache.barrier.request();
         }
-        // The kernel would keep the new name for as long as it was told to keep the old one.
+        // The kernel would cache the new name for as long as it may cache the old one, and so miss a later stand-in.
         if self.may_get_stand_in(|| self.mount.path_of(to.parent).join(to.name)) {
             self.cache.pending.add_lost(to.to_place());
         }

@@ -37,7 +37,8 @@ impl Pages {
     /// that file has been written.
     pub fn write_back(&self, node: NodeId, file: &OpenFile, offset: u64, data: &[u8]) -> Result<()> {
         let has_header = offset == 0 && data.len() >= HEADER_BYTES;
-        let (Some(index), true) = (self.indexes.get(node), has_header) else {
+        let index = if has_header { self.indexes.get(node) } else { None };
+        let Some(index) = index else {
             return self.served.write_back(node, file, offset, data);
         };
         let (header, rest) = data.split_at(HEADER_BYTES);
