@@ -73,11 +73,8 @@ impl ObeyedFiles<'_> {
     /// Records that the user has been shown them.
     pub fn mark_shown(&self) -> Result<()> {
         let shown = |it: &ObeyedFile| LogStep::Shown(StoredRelPath(it.item.at.clone()), Some(it.content.clone()));
-        self.review
-            .entries
-            .edit()?
-            .log
-            .commit(self.files.iter().map(shown).collect())
+        let steps = self.files.iter().map(shown).collect();
+        self.review.entries.edit()?.log.commit(steps)
     }
 
     /// Those that `held diff` has shown as they are now. An error says why it could not show the content.

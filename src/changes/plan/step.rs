@@ -26,7 +26,7 @@ pub enum Author {
     /// A caller, and the user accepts it.
     Reviewed(Review),
     /// Whoever could write to the path that it had in the root: the host, and any caller unless a rule guarded that path.
-    Restored(Origin),
+    Restored(Box<Origin>),
 }
 
 /// What is known of a change that the user accepts.

@@ -69,7 +69,7 @@ impl Rewind {
             replaces_whole: (change.old.as_ref()).is_some_and(|now| now.is_dir() && self.is_skipped(now)),
         };
         Step {
-            author: Author::Restored(origin),
+            author: Author::Restored(Box::new(origin)),
             source: self.source(found),
             change,
         }

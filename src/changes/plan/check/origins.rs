@@ -132,7 +132,8 @@ impl<'a> Origins<'a> {
                 name,
                 file_type,
             } => {
-                let (below, kind) = (path.join(name), Kind::of(file_type));
+                let below = path.join(name);
+                let kind = Kind::of(file_type);
                 let text = (kind == Kind::Link).then(|| dir.read_link(name));
                 let text = text.transpose().map_err(unreadable)?;
                 check(&now_at.concat(&below), &then.at.concat(&below), kind, text.as_deref())

@@ -147,12 +147,12 @@ impl Bench {
             kept_by: Some(Rc::new(run)),
             ..Origin::default()
         };
-        self.step(change, Author::Restored(origin))
+        self.step(change, Author::Restored(Box::new(origin)))
     }
 
     /// The two steps that move what is at `from` back to `to`.
     fn moved_back(&self, from: &str, to: &str) -> Vec<Step> {
-        let leaving = self.step(self.deletion(from), Author::Restored(Origin::default()));
+        let leaving = self.step(self.deletion(from), Author::Restored(Box::default()));
         vec![self.arriving(from, to), leaving]
     }
 
@@ -169,12 +169,12 @@ impl Bench {
                 ..self.deletion(to)
             },
             source: Some(Source::of(self.root.open().dir(), &now)),
-            author: Author::Restored(Origin {
+            author: Author::Restored(Box::new(Origin {
                 now_at: Some(rel(from)),
                 is_moved_whole: now.is_dir(),
                 survivor: Some(now),
                 ..Origin::default()
-            }),
+            })),
         }
     }
 

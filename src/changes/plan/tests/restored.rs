@@ -46,7 +46,7 @@ fn a_copy_from_an_unguarded_path_does_not_become_a_hook() {
 #[test]
 fn a_copy_whose_path_is_not_known_comes_to_no_guarded_one() {
     let bench = Bench::new();
-    let step = bench.step(bench.file(".envrc", "evil"), Author::Restored(Origin::default()));
+    let step = bench.step(bench.file(".envrc", "evil"), Author::Restored(Box::default()));
     assert_only(left_out(&bench, vec![step]), ".envrc: it was changed by another name");
 }
 
@@ -130,7 +130,7 @@ fn what_an_undo_has_replaced_at_a_guarded_place_comes_back() {
         kept_by: Some(Rc::new(KeptBy { rules, guarded })),
         ..Origin::default()
     };
-    let step = bench.step(bench.file(path, "the host's"), Author::Restored(origin));
+    let step = bench.step(bench.file(path, "the host's"), Author::Restored(Box::new(origin)));
     assert_eq!(left_out(&bench, vec![step]), NOTHING);
 }
 
