@@ -14,6 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 
@@ -84,8 +85,22 @@ impl Mount {
         }
     }
 
+    /// When another test starts git, the child has a copy of every descriptor until its `exec`. For that moment, a file
+    /// that this test has closed is still open for writing.
+    fn await_copied_descriptors(&self) {
+        let store = self.holding.store();
+        let start = Instant::now();
+        for (_, entry) in store.entries_beneath(&RelPath::default()).unwrap() {
+            while store.is_being_written(&entry) {
+                assert!(start.elapsed() < Duration::from_secs(10), "a held file was left open");
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+    }
+
     /// The text that a caller finds at `path`.
     fn read(&self, path: &str) -> Option<String> {
+        self.await_copied_descriptors();
         let view = self.holding.shown_root();
         let path = rel(path);
         let mut dir = view.dir().clone();
@@ -119,6 +134,7 @@ impl Mount {
     }
 
     fn changes(&self) -> Vec<HeldChange> {
+        self.await_copied_descriptors();
         self.review.changes(&Selection::default()).unwrap()
     }
 

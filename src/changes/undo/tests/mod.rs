@@ -8,6 +8,7 @@ mod restore;
 mod spans;
 
 use std::fs;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::record::{History, RunHeader, RunWriter, SkipList, UndoKeeper, UndoStep};
@@ -24,7 +25,7 @@ const NOTHING: [&str; 0] = [];
 
 /// A mount with `--undo`, but for the kernel. What is done to `root` directly is the host's doing.
 struct Run {
-    root: Arc<TempRoot>,
+    root: Rc<TempRoot>,
     door: TestDoor,
     keeper: &'static UndoKeeper,
     history: History,
@@ -41,7 +42,7 @@ impl Run {
         for (path, content) in files {
             root.write(path, content);
         }
-        Self::begin(Arc::new(root), limit)
+        Self::begin(Rc::new(root), limit)
     }
 
     /// A further run in the same root.
@@ -49,7 +50,7 @@ impl Run {
         Self::begin(self.root.clone(), u64::MAX)
     }
 
-    fn begin(root: Arc<TempRoot>, limit: u64) -> Self {
+    fn begin(root: Rc<TempRoot>, limit: u64) -> Self {
         let history = History::open_or_make_at(&root.beside("history")).unwrap();
         let skip = SkipList::with_defaults(&[]);
         let header = RunHeader {
