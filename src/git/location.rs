@@ -86,3 +86,9 @@ pub fn repository_of_worktree(git_dir: &RelPath) -> Option<RelPath> {
 pub fn may_be_git_dir(has: impl Fn(&str) -> bool) -> bool {
     has("HEAD") && (has("refs") || has("commondir"))
 }
+
+/// The `.git` that `path` is, or lies in.
+pub fn dot_git_above(path: &RelPath) -> Option<RelPath> {
+    let depth = path.names().position(|name| name.bytes() == b".git")?;
+    Some(path.names().take(depth + 1).collect())
+}

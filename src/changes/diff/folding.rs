@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::{DiffEntry, Item, tally};
 use crate::contain::door::Dir;
-use crate::git::{Ignores, MAX_TEXT, Repository};
+use crate::git::{Ignores, MAX_TEXT, Repository, dot_git_above};
 use crate::rules::ruling_by_name;
 use crate::sys::path::{Escaped, Name, RelPath, Selection};
 
@@ -19,12 +19,6 @@ struct IgnoredPaths<'a> {
     tracked: HashSet<Vec<u8>>,
 }
 
-/// The `.git` that `path` is, or lies in.
-pub fn git_dir_above(path: &RelPath) -> Option<RelPath> {
-    let depth = path.names().position(|name| name.bytes() == b".git")?;
-    Some(path.names().take(depth + 1).collect())
-}
-
 /// Takes the entries in each `.git` and each ignored directory out of `entries`, and returns one line for each of those.
 /// The last of `layers` is the root.
 ///
@@ -33,7 +27,7 @@ pub fn git_dir_above(path: &RelPath) -> Option<RelPath> {
 pub fn fold_away(entries: &mut Vec<DiffEntry<'_>>, layers: &[&Dir], selection: &Selection) -> Vec<String> {
     let mut ignored = IgnoredPaths::of(layers);
     let mut top_of = |item: &Item, path: &RelPath| {
-        let top = git_dir_above(path).or_else(|| ignored.as_mut()?.top_of(path, item.is_dir()))?;
+        let top = dot_git_above(path).or_else(|| ignored.as_mut()?.top_of(path, item.is_dir()))?;
         let is_named = selection.paths().iter().any(|named| named.starts_with(&top));
         (!is_named && ruling_by_name(path, item.stat.kind()).is_none()).then_some(top)
     };

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use rustix::io::Errno;
 use serde::Serialize;
 
-pub use folding::{fold_away, git_dir_above};
+pub use folding::fold_away;
 pub use patch::{Patch, Style};
 pub use texts::Texts;
 

@@ -157,12 +157,13 @@ impl TrackedSecrets {
         path: &RelPath,
         is_hidden: &'a dyn Fn(&RelPath) -> bool,
     ) -> Option<(Repository<'a>, gix_index::Entry)> {
-        let repository_at = |top: &RelPath| {
-            self.host
-                .git_places
-                .repository_at(&self.host.scope.root.concat(top), is_hidden)
-        };
-        let (repository, inside) = ancestors(path).find_map(|top| Some((repository_at(&top)?, path.below(&top))))?;
+        let (repository, inside) = ancestors(path).find_map(|top| {
+            let work_tree = self.host.scope.root.concat(&top);
+            Some((
+                self.host.git_places.repository_at(&work_tree, is_hidden)?,
+                path.below(&top),
+            ))
+        })?;
 
         let file = repository.index_file().ok()?;
         let stat = file.stat().ok()?;
@@ -170,10 +171,7 @@ impl TrackedSecrets {
         let has_guarded_name = |path: &RelPath| ruling_by_name(path, Kind::File).is_some();
         let unusual = (!has_guarded_name(&inside)).then(|| inside.clone());
         let read = || {
-            let entries = Index::of_file(repository.git_dir(), &file)
-                .unwrap_or_default()
-                .entries
-                .into_iter();
+            let index = Index::of_file(repository.git_dir(), &file).unwrap_or_default();
             let is_file = |entry: &gix_index::Entry| {
                 [Mode::FILE, Mode::FILE_EXECUTABLE, Mode::SYMLINK].contains(&entry.mode)
                     && !entry.flags.contains(Flags::INTENT_TO_ADD)
@@ -182,15 +180,12 @@ impl TrackedSecrets {
             };
             let may_hold =
                 |path: &[u8]| RelPath::parse(path).is_ok_and(|path| path == inside || has_guarded_name(&path));
-            entries
-                .filter(|(path, entry)| is_file(entry) && may_hold(path))
-                .collect()
+            let entries = index.entries.into_iter();
+            HashMap::from_iter(entries.filter(|(path, entry)| is_file(entry) && may_hold(path)))
         };
         // Git asks from many threads at once. They wait here while the first one reads.
         let mut kept = self.indexes.lock();
-        let entry = kept
-            .get_or_insert((stat.identity, stat.stamp(), unusual), read)
-            .get(inside.bytes())?;
-        Some((repository.clone(), entry.clone()))
+        let entries = kept.get_or_insert((stat.identity, stat.stamp(), unusual), read);
+        Some((repository.clone(), entries.get(inside.bytes())?.clone()))
     }
 }

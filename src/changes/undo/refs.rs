@@ -6,9 +6,8 @@ use gix_hash::ObjectId;
 
 use super::Rewind;
 use crate::changes::Item;
-use crate::changes::diff::git_dir_above;
-use crate::git::Repository;
 use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, git_path};
+use crate::git::{Repository, dot_git_above};
 use crate::sys::path::{RelPath, ancestors};
 
 const PACKED: &str = "your git has packed it, so it stays where the run left it; git reflog shows where it was";
@@ -23,7 +22,7 @@ impl Rewind {
         let mut touched = BTreeMap::<RelPath, BTreeSet<RelPath>>::new();
         for path in steps.flat_map(|(_, step)| step.paths()) {
             if self.selection.has(path)
-                && git_dir_above(path).is_some()
+                && dot_git_above(path).is_some()
                 && let Some(refs) = ancestors(path).filter(|dir| dir.is_named("refs")).last()
             {
                 touched

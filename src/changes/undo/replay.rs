@@ -10,10 +10,9 @@ use foldhash::{HashMap, HashSet};
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree};
 use super::span::Span;
 use crate::changes::Conflict;
-use crate::changes::undo::record::{
-    KeptFile, KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep, staged_digest,
-};
+use crate::changes::undo::record::{KeptFile, KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep};
 use crate::contain::door::{Root, Visit, walk_steered};
+use crate::git::index::staged_digest;
 use crate::sys::backing::{Kind, Version};
 use crate::sys::path::RelPath;
 

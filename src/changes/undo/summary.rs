@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::{Rewind, Span, recorded_root_around};
-use crate::changes::diff::{DiffEntry, git_dir_above, tally};
+use crate::changes::diff::{DiffEntry, tally};
 use crate::changes::undo::record::{History, StepCounts};
+use crate::git::dot_git_above;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Selection, shell_word};
 
@@ -53,7 +54,7 @@ fn describe_changes(root: &Path, number: u64) -> Outcome<Option<String>> {
     let mut entries = rewind.entries();
     // What the host has added is none of the run's doing.
     entries.retain(|entry| entry.conflict.is_none() || entry.old.is_some());
-    let is_gits = |entry: &DiffEntry<'_>| root.ends_with(".git") || git_dir_above(entry.path).is_some();
+    let is_gits = |entry: &DiffEntry<'_>| root.ends_with(".git") || dot_git_above(entry.path).is_some();
     let (of_git, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(is_gits);
     // `git status` alone rewrites the index.
     let has_git_changed = of_git.iter().any(|entry| !entry.path.bytes().ends_with(b"index"));

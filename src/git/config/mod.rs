@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use gix_config::file::{Metadata, includes, init};
 use gix_config::path::interpolate;
 
-pub use settings::{Setting, expand_home, parse};
+pub use settings::{Setting, expand_home, header, parse, quoted};
 
 use super::{Files, Location, problem};
 use crate::sys::path::RelPath;

@@ -126,3 +126,20 @@ pub fn expand_home(text: &[u8]) -> Vec<u8> {
         None => text.to_vec(),
     }
 }
+
+/// The line that opens a section.
+pub fn header(section: &str, subsection: Option<&[u8]>) -> Vec<u8> {
+    let subsection = subsection.map(|name| [b" ", &quoted(name)[..]].concat());
+    [b"[", section.as_bytes(), &subsection.unwrap_or_default(), b"]\n"].concat()
+}
+
+/// As a value or a subsection is written, so that git reads `text`.
+pub fn quoted(text: &[u8]) -> Vec<u8> {
+    let escaped = text.iter().flat_map(|byte| match byte {
+        b'\n' => br"\n",
+        b'\\' => br"\\",
+        b'"' => br#"\""#,
+        _ => std::slice::from_ref(byte),
+    });
+    [b"\"", &Vec::from_iter(escaped.copied())[..], b"\""].concat()
+}

@@ -80,7 +80,8 @@ fn find_entries(body: &[u8], hash_size: usize) -> Option<(Vec<Boundary>, bool)> 
     let is_compressed = take_number(&mut rest, 4)? == 4;
     let mut boundaries = Vec::new();
     let mut has_exact_names = true;
-    let (mut name_length, mut all_names) = (0usize, 0);
+    let mut name_length = 0usize;
+    let mut all_names = 0;
     for _ in 0..take_number(&mut rest, 4)? {
         let start = rest;
         rest.split_off(..STAT_SIZE + hash_size)?;

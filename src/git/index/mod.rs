@@ -5,7 +5,7 @@ mod staged;
 
 use std::time::UNIX_EPOCH;
 
-use gix_hash::Kind as Hash;
+use gix_hash::Kind as HashKind;
 use gix_index::entry::Flags;
 use gix_index::extension::Link;
 use gix_index::{State, decode};
@@ -16,6 +16,7 @@ use super::refs::git_path;
 use super::{Entry, Files, problem};
 use crate::contain::door::{Dir, Object};
 use crate::sys::path::RelPath;
+use crate::sys::sha256;
 
 /// For the file, and for the sum of its names.
 pub const MAX_INDEX: u64 = 256 << 20;
@@ -36,7 +37,7 @@ pub struct Index {
 
 impl Index {
     /// The index in `git_dir`, whose repository names its objects by `hash`. Without an index, nothing is tracked.
-    pub fn read(files: &dyn Files, git_dir: &RelPath, hash: Hash) -> Result<Self, String> {
+    pub fn read(files: &dyn Files, git_dir: &RelPath, hash: HashKind) -> Result<Self, String> {
         let path = git_dir.with("index");
         let index = Self::read_one(files, &path, hash)?.unwrap_or_default();
         index.with_shared_part(files, &path)
@@ -45,10 +46,10 @@ impl Index {
     /// The index in `file`, which belongs in `git_dir`. `None` if it is damaged or too large.
     pub fn of_file(git_dir: &Dir, file: &Object) -> Option<Self> {
         // The file does not name its hash function, but what git writes adds up with only one of them.
-        Self::of_file_with(git_dir, file, &[Hash::Sha1, Hash::Sha256]).ok()
+        Self::of_file_with(git_dir, file, &[HashKind::Sha1, HashKind::Sha256]).ok()
     }
 
-    pub(super) fn of_file_with(git_dir: &Dir, file: &Object, hashes: &[Hash]) -> Result<Self, String> {
+    pub(super) fn of_file_with(git_dir: &Dir, file: &Object, hashes: &[HashKind]) -> Result<Self, String> {
         let content = file.read_all(MAX_INDEX).map_err(|errno| errno.to_string())?;
         let index = hashes.iter().find_map(|&hash| Self::parse(&content, hash).ok());
         index
@@ -62,7 +63,7 @@ impl Index {
         names.map(|name| &name[..name.len() - 1])
     }
 
-    fn read_one(files: &dyn Files, path: &RelPath, hash: Hash) -> Result<Option<Self>, String> {
+    fn read_one(files: &dyn Files, path: &RelPath, hash: HashKind) -> Result<Option<Self>, String> {
         match files.look(path, MAX_INDEX)? {
             Entry::Regular { content, modified } => {
                 let index = Self::parse(&content, hash).map_err(|cause| problem(path, cause))?;
@@ -73,7 +74,7 @@ impl Index {
         }
     }
 
-    fn parse(content: &[u8], hash: Hash) -> Result<Self, String> {
+    fn parse(content: &[u8], hash: HashKind) -> Result<Self, String> {
         let checked = layout::check(content, hash.len_in_bytes())?;
         let options = decode::Options {
             thread_limit: Some(1),
@@ -107,8 +108,21 @@ impl Index {
     }
 }
 
+/// A digest of what the index in `file` has staged, which stays the same when git only refreshes it. Undo stores these.
+pub fn staged_digest(git_dir: &Dir, file: &Object) -> Option<String> {
+    let mut entries = Index::of_file(git_dir, file)?.entries;
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    let mut text = Vec::new();
+    for (path, entry) in &entries {
+        let (mode, flags) = meaning_of(entry);
+        text.extend([path, &b"\0"[..], entry.id.as_bytes()].concat());
+        text.extend([mode, flags].map(u32::to_be_bytes).as_flattened());
+    }
+    Some(sha256(&text))
+}
+
 /// The mode and the flags of `entry`, less what git changes when it only refreshes an index.
-pub fn meaning_of(entry: &gix_index::Entry) -> (u32, u32) {
+fn meaning_of(entry: &gix_index::Entry) -> (u32, u32) {
     let meaningful = Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE;
     (entry.mode.bits(), (entry.flags & meaningful).bits())
 }

@@ -120,3 +120,16 @@ fn case_is_ignored_only_on_request() {
     };
     assert_eq!((matches(true), matches(false)), (Ok(true), Ok(false)));
 }
+
+#[test]
+fn git_reads_back_what_is_quoted() {
+    let root = TempRoot::new();
+    let text = r#"a "b" \ ; #c"#;
+    let header = crate::git::config::header("section", Some(text.as_bytes()));
+    let value = crate::git::config::quoted(format!("{text}\nd").as_bytes());
+    root.write("config", [&header[..], b"key = ", &value].concat());
+    assert_eq!(
+        root.git(&["config", "--file=config", "--list"]),
+        format!("section.{text}.key={text}\nd")
+    );
+}

@@ -24,7 +24,7 @@ impl Guard for RuleGuard {
     fn take_turn(&self, effect: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
         let timed_out = |_: Errno| Reason::TurnTimeout.at(RelPath::default());
         Ok(match effect {
-            // A link is made under the serial lock, which keeps renames out already.
+            // `link` and `symlink` need no turn: the door holds its serial lock for them, as it does for `rename`.
             Effect::Adds if self.has_rules() => Some(Box::new(self.turns.to_add().map_err(timed_out)?)),
             Effect::Renames if self.has_rules() => Some(Box::new(self.turns.to_rename().map_err(timed_out)?)),
             _ => None,
@@ -110,7 +110,7 @@ impl RuleGuard {
         self.ruling_of_at_least(Restriction::GitConfig, access, id)
     }
 
-    /// The same, for a caller to whom a rule that is less strict than `least` makes no difference.
+    /// The same, but it may miss a rule that is less strict than `least`. A read, for one, cares only about hiding.
     fn ruling_of_at_least(&self, least: Restriction, access: &Access, id: NodeId) -> Result<Option<(RelPath, Ruling)>> {
         let (identity, mut paths, older, is_known) = {
             let tree = access.tree();
@@ -128,7 +128,8 @@ impl RuleGuard {
         if least == Restriction::GitConfig {
             paths.iter().for_each(|path| self.before_change(path));
         }
-        // The exceptions for a clone and for a config's lock can end at any time, so a name must be clear without them.
+        // Older names that no rule covers are marked, and skipped from then on. A file in a new clone, or the caller's own
+        // `config.lock`, can lose its exception at any time, so such a name is never marked.
         let is_clear = |path: &RelPath| {
             let rulings = [
                 self.ruling_unless(path, identity.kind, || false),
@@ -148,7 +149,7 @@ impl RuleGuard {
         Ok(rulings.max_by_key(|(_, ruling)| ruling.restriction))
     }
 
-    /// The known paths of a node, less some of those that are not guarded, and whether it has several in all.
+    /// The paths of a node under which a change may have to be held, and whether the node has more than one name.
     pub fn paths_that_may_be_held(&self, access: &Access, id: NodeId) -> (Vec<RelPath>, bool) {
         let tree = access.tree();
         let mut paths = tree.recent_paths(id).to_vec();
@@ -349,7 +350,7 @@ impl RuleGuard {
                 self.clones.add_work_tree(&self.root, &at.parent.path);
                 self.configs.note_clone(&path);
             }
-            // Its hooks may lie beside it.
+            // The parent is a work tree now, and a relative `core.hooksPath` may name files in it.
             self.survey.await_all_daemons();
         } else if kind == Kind::Dir && at.name.bytes().ends_with(b".git") {
             self.configs.note_clone(&path);
@@ -358,7 +359,7 @@ impl RuleGuard {
         {
             self.own_locks.add(path, lock.identity);
         } else if !self.clones.is_empty() && self.ruling(&path, kind).is_some_and(|by| by.rule.yields_to_checkout()) {
-            // It has been made in spite of such a rule, so it was a checkout.
+            // `check_new_name` lets such a name be made only by git, in a new clone.
             self.clones.add_checkout(&self.root, &path);
             if kind == Kind::Link {
                 self.survey.disregard_link(&path);
@@ -380,6 +381,7 @@ impl RuleGuard {
         self.spare_worktrees(path)
     }
 
+    /// Refuses to take `path` away if one of the host's linked worktrees needs it.
     pub(super) fn spare_worktrees(&self, path: RelPath) -> Result<()> {
         let is_guarded = |file: &RelPath| self.preset_rule_on(file).is_some();
         let Some(top) = needed_by_worktree(&self.root, &self.scope, &path, self.rules().holds(), is_guarded) else {

@@ -157,7 +157,9 @@ impl RuleGuard {
                 told.refused("git-config", Reason::Protected(ruling.rule), at, None)
             }
             Some(ruling) => told.refused("protected", Reason::Protected(ruling.rule), at, None),
-            None if let Some((held_as, rule)) = self.held_as(&at, kind).filter(|_| !limits.read_only) => {
+            None if !limits.read_only
+                && let Some((held_as, rule)) = self.held_as(&at, kind) =>
+            {
                 let what = match held_as {
                     HeldAs::Secret => "the host's file is hidden; what git tracks of it shows, and a change is held",
                     HeldAs::GitConfig => "harmless settings reach the host, and any other change is held",

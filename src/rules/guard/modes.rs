@@ -97,7 +97,8 @@ pub fn rule_on_access(
             return true;
         };
         names.iter().any(|(name, file_type)| {
-            let (file, kind) = (path.join(name.as_name()), Kind::of(*file_type));
+            let file = path.join(name.as_name());
+            let kind = Kind::of(*file_type);
             kind != Kind::Dir && guard_of(&file, kind).is_some() && !is_checkout(&file)
         })
     };

@@ -4,13 +4,13 @@ use super::actions::refuse;
 use super::modes::OTHERS_WRITE;
 use super::{RuleGuard, may_hold_clone, ruling};
 use crate::contain::door::{Approval, Dir, Renaming, walk};
-use crate::refusals::{Reason, Result};
+use crate::refusals::{self, Reason};
 use crate::rules::{Restriction, Ruling};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath};
 
 impl RuleGuard {
-    pub(super) fn check_rename(&self, renaming: &Renaming<'_>) -> Result<Approval> {
+    pub(super) fn check_rename(&self, renaming: &Renaming<'_>) -> refusals::Result<Approval> {
         let replaced = renaming.other.as_ref().map(|other| other.stat.kind());
         let mut lands_config = false;
         for (from, to, moved) in renaming.legs() {
@@ -50,27 +50,19 @@ impl RuleGuard {
     }
 
     /// The directory `name` in `dir` may not become a guarded one while any user can write to it.
-    fn check_mode_of_moved(
-        &self,
-        dir: &Dir,
-        name: Name<'_>,
-        old: &RelPath,
-        new: &RelPath,
-    ) -> std::result::Result<(), Reason> {
+    fn check_mode_of_moved(&self, dir: &Dir, name: Name<'_>, old: &RelPath, new: &RelPath) -> Result<(), Reason> {
         if let Some(rule) = self.rule_against_others(new)
             && self.rule_against_others(old).is_none()
             && dir.stat(name).map_err(Reason::Unscannable)?.mode & OTHERS_WRITE != 0
         {
-            return Err(Reason::CrossesRule {
-                path: new.clone(),
-                rule,
-            });
+            let path = new.clone();
+            return Err(Reason::CrossesRule { path, rule });
         }
         Ok(())
     }
 
     /// Checks everything beneath the directory `top`, which is to move from `old` to `new`.
-    fn check_carried(&self, top: &Dir, old: &RelPath, new: &RelPath) -> std::result::Result<(), Reason> {
+    fn check_carried(&self, top: &Dir, old: &RelPath, new: &RelPath) -> Result<(), Reason> {
         let rules = self.rules();
         let keeps_checkouts = may_hold_clone(&rules, &self.root, new);
         let now_at = |path: &RelPath| match path.starts_with(new) {
@@ -79,24 +71,27 @@ impl RuleGuard {
         };
         walk(top, |visit| {
             let entry = visit.entry(|_, errno| Reason::Unscannable(errno))?;
-            let (dir, name) = (entry.dir, entry.name);
             let kind = Kind::of(entry.file_type);
             let (old, new) = (old.concat(&entry.path), new.concat(&entry.path));
             self.stray_heads.note(&rules, &new, kind);
             if kind == Kind::Dir {
-                self.check_mode_of_moved(dir, name, &old, &new)?;
+                self.check_mode_of_moved(entry.dir, entry.name, &old, &new)?;
             }
             let is_checkout = || keeps_checkouts && self.clones.is_checked_out(&self.root, &old);
             // A config's lock does not move: the host's could be changed in the new place, and brought back.
             let before = self.ruling(&old, kind).or_else(|| self.lock_ruling(&old));
             let after = ruling(&rules, &self.root, &new, kind, is_checkout).or_else(|| self.lock_ruling(&new));
             match (before, after) {
-                (None, None) if kind == Kind::Link => {
-                    self.check_link(&new, &dir.read_link(name).map_err(Reason::Unscannable)?, now_at)
-                }
+                (None, None) if kind == Kind::Link => self.check_link(
+                    &new,
+                    &entry.dir.read_link(entry.name).map_err(Reason::Unscannable)?,
+                    now_at,
+                ),
                 (None, None) => Ok(()),
                 (Some(before), Some(after))
-                    if is_config(&before) && is_config(&after) && self.configs.approve_move(dir, name, &old, &new) =>
+                    if is_config(&before)
+                        && is_config(&after)
+                        && self.configs.approve_move(entry.dir, entry.name, &old, &new) =>
                 {
                     Ok(())
                 }

@@ -66,7 +66,9 @@ struct LastMatch<'a> {
 impl Patterns {
     pub fn new(sources: &[String]) -> Result<Self, String> {
         check_pattern_count(sources.len())?;
-        let (mut exact, mut folded, mut has_unfolded) = (Vec::new(), Vec::new(), false);
+        let mut exact = Vec::new();
+        let mut folded = Vec::new();
+        let mut has_unfolded = false;
         for source in sources {
             check_pattern(source)?;
             let folded_text = fold_pattern(source);

@@ -67,7 +67,8 @@ fn stars_in(text: &[u8]) -> usize {
 
 /// Splits at each slash that is outside `[]`. There is always at least one part.
 fn split(mut rest: &[u8]) -> Result<Vec<Part>, &'static str> {
-    let (mut parts, mut part) = (Vec::new(), Part::default());
+    let mut parts = Vec::new();
+    let mut part = Part::default();
     loop {
         rest = match rest {
             [] => break,

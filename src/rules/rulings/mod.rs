@@ -166,6 +166,7 @@ impl Rules {
         self.hide.has_unfolded() || self.protect.has_unfolded() || !self.site.own.is_empty() || path.depth() == 1
     }
 
+    /// The strictest rule `among` some, for one `spelling` of a path. `preset` is false if the preset cannot apply to it.
     fn strictest(
         &self,
         among: Among,

@@ -22,10 +22,10 @@ use super::Overlay;
 use super::apply::ApplyChoices;
 use super::changes::Scan;
 use super::draft::Draft;
-use crate::changes::diff::{git_dir_above, unreadable};
+use crate::changes::diff::unreadable;
 use crate::changes::{Change, Item, SourceLayer, read_item};
 use crate::git::refs::{HEAD, RefTable, git_path};
-use crate::git::{ObjectReader, Repository};
+use crate::git::{ObjectReader, Repository, dot_git_above};
 use crate::sys::path::{RelPath, Selection, ancestors};
 
 const GIT_DIR: &str = ".git";
@@ -69,8 +69,8 @@ impl Overlay {
     /// Those in which the upper layer has something. Inner ones come first.
     fn shared_git_dirs(&self, draft: &Draft, scan: &Scan) -> Vec<RelPath> {
         // A directory with any other name that looks like a repository is a test's data.
-        let inside = draft.changes.keys().filter(|path| git_dir_above(path).is_some());
-        let mut dirs = BTreeSet::from_iter(inside.flat_map(ancestors).filter(|dir| git_dir_above(dir).is_some()));
+        let inside = draft.changes.keys().filter(|path| dot_git_above(path).is_some());
+        let mut dirs = BTreeSet::from_iter(inside.flat_map(ancestors).filter(|dir| dot_git_above(dir).is_some()));
         dirs.extend([RelPath::default(), git_path(GIT_DIR)]);
         let is_shared = |path: &RelPath| {
             let keeps = |part, is_dir| match draft.changes.get(&path.with(part)) {

@@ -200,7 +200,8 @@ impl GitSides<'_> {
 
     /// Whether the host has neither switched branches nor committed, so that its `HEAD` may go where the overlay's went.
     fn is_head_free(&self, draft: &Draft, objects: &mut ObjectReader<'_>) -> bool {
-        let (branch, commit) = (self.theirs.current(), self.theirs.head_commit());
+        let branch = self.theirs.current();
+        let commit = self.theirs.head_commit();
         let has_not_committed = match &self.base {
             // An interrupted `apply` may have moved the branch already.
             Some(base) => commit == base.head_commit() || commit == self.ours.id(&branch),

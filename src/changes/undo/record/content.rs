@@ -8,11 +8,9 @@ use super::run::RunWriter;
 use super::store::named;
 use crate::changes::store::name;
 use crate::contain::door::{Dir, Object, Unguarded};
-use crate::git::{Index, index};
 use crate::sys;
 use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::Name;
-use crate::sys::sha256;
 
 /// A copy leaves this much of the disk free, so that the log can go on, and an `undo` can begin.
 const HEADROOM: u64 = 256 << 10;
@@ -118,26 +116,4 @@ fn reading<T>(object: &Object, stat: &Stat, read: impl Fn() -> Result<T>) -> Res
         }
         result => result,
     }
-}
-
-/// A digest of what the git index `file` in `git_dir` has staged. It stays the same when git only refreshes the index.
-pub fn staged_digest(git_dir: &Dir, file: &Object) -> Option<String> {
-    let mut entries = Index::of_file(git_dir, file)?.entries;
-    entries.sort_by(|a, b| a.0.cmp(&b.0));
-    let mut text = Vec::new();
-    for (path, entry) in &entries {
-        let (mode, flags) = index::meaning_of(entry);
-        text.extend(
-            [
-                path,
-                &b"\0"[..],
-                entry.id.as_bytes(),
-                &mode.to_be_bytes(),
-                &flags.to_be_bytes(),
-            ]
-            .into_iter()
-            .flatten(),
-        );
-    }
-    Some(sha256(&text))
 }

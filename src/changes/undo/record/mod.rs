@@ -27,7 +27,6 @@ mod skip;
 mod store;
 mod unseen_writer;
 
-pub use content::staged_digest;
 pub use keeper::UndoKeeper;
 pub use log::{KeptFile, KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, StepCounts, UndoRequest, UndoStep};
 pub use run::RunWriter;

@@ -4,11 +4,12 @@ use foldhash::HashMap;
 use parking_lot::MutexGuard;
 use rustix::io::Result;
 
-use super::content::{AtRisk, LinkedFile, staged_digest};
+use super::content::{AtRisk, LinkedFile};
 use super::keeper::UndoKeeper;
 use super::log::{KeptState, ObjectKey, SeenObject, UndoStep};
 use super::run::RunWriter;
 use crate::contain::door::{Act, Object};
+use crate::git::index::staged_digest;
 use crate::sys::backing::{Kind, Stat, Version};
 use crate::sys::path::{Escaped, RelPath};
 

@@ -167,7 +167,7 @@ impl ConfigJudge {
             Ok(Some(known)) => check_arrival(&text, known).is_ok(),
             Err(_) => false,
         };
-        // The callers' own settings go along.
+        // `approve` takes this for a removal, and forgets what callers have set. The config only moves, so that is put back.
         let own = self
             .git_dir_of(old)
             .and_then(|git_dir| Some((git_dir, self.own.lock().peek(&git_dir)?.clone())));
@@ -178,15 +178,15 @@ impl ConfigJudge {
         leaves
     }
 
-    /// Also says whether this mount's callers have made the config, or are making it.
+    /// What is known of the config at `path`, besides its text `old`. Also says whether this mount's callers have made it.
     fn past_of(&self, path: &RelPath, old: &[u8]) -> Result<(ConfigPast<'_>, bool), String> {
         let (git_dir, name) = path.split_last().ok_or("the root is no config")?;
         let own = self
             .git_dir_of(path)
             .and_then(|git_dir| self.own.lock().get(&git_dir).cloned());
         let own = own.unwrap_or_default();
-        // Where nothing can be held, a clone may take the place of another repository, and is named. The root's own is
-        // the one that the user is sure to push from.
+        // Without `--hold`, a new clone may have other remotes than a repository that was at its path before, and the user
+        // is warned. The root's own repository gets no such exception, since the user is sure to push from it.
         let is_roots = || self.survey.roots_git_dirs().iter().any(|top| git_dir.starts_with(top));
         let starts_afresh = own.is_cloned && !self.can_hold && !is_roots();
         let lost = if starts_afresh { None } else { self.recall(path)? };
@@ -227,6 +227,7 @@ impl ConfigJudge {
         }
     }
 
+    /// Whether `git push REMOTE` in the work tree `top` would find something at that path, if no remote had the name.
     fn is_repository_path(&self, top: &RelPath, remote: &[u8]) -> bool {
         let Ok(remote) = RelPath::parse(remote) else {
             return true;
@@ -238,6 +239,7 @@ impl ConfigJudge {
         }
     }
 
+    /// What tells the directory of `config` from every other, wherever it moves.
     fn git_dir_of(&self, config: &RelPath) -> Option<(Identity, Option<i128>)> {
         let (dir, _) = self.root.dir().descend_to_parent(config).ok()?;
         let stat = dir.object().stat().ok()?;

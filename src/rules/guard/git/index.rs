@@ -14,7 +14,7 @@ use crate::sys::path::Name;
 const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
 /// The times of change and of modification, each in seconds and nanoseconds, and the size. Git keeps 32 bits of each.
-type Metadata = [u32; 5];
+type Metadata = ((u32, u32), (u32, u32), u32);
 
 /// The sorted metadata in the indexes that were used last, by their identity and stamp.
 pub struct Indexes(Mutex<LruCache<(Identity, u64), Vec<Metadata>>>);
@@ -33,18 +33,11 @@ impl Indexes {
         if written.mtime.tv_sec <= file.mtime.tv_sec {
             return Ok(false);
         }
-        let (changed, modified) = (file.ctime, file.mtime);
-        let wanted = [
-            changed.tv_sec,
-            changed.tv_nsec,
-            modified.tv_sec,
-            modified.tv_nsec,
-            file.size as i64,
-        ];
+        let [changed, modified] = [file.ctime, file.mtime].map(|time| (time.tv_sec as u32, time.tv_nsec as u32));
         // Git asks from many threads at once. They wait here while the first one reads.
         let mut kept = self.0.lock();
         let entries = kept.get_or_insert((written.identity, written.stamp()), || read(git_dir, &index));
-        Ok(entries.binary_search(&wanted.map(|number| number as u32)).is_ok())
+        Ok(entries.binary_search(&(changed, modified, file.size as u32)).is_ok())
     }
 }
 
@@ -52,8 +45,13 @@ impl Indexes {
 fn read(git_dir: &Dir, file: &Object) -> Vec<Metadata> {
     let index = Index::of_file(git_dir, file).unwrap_or_default();
     let stats = index.entries.iter().map(|(_, entry)| entry.stat);
-    let mut entries =
-        Vec::from_iter(stats.map(|it| [it.ctime.secs, it.ctime.nsecs, it.mtime.secs, it.mtime.nsecs, it.size]));
+    let mut entries = Vec::from_iter(stats.map(|it| {
+        (
+            (it.ctime.secs, it.ctime.nsecs),
+            (it.mtime.secs, it.mtime.nsecs),
+            it.size,
+        )
+    }));
     entries.sort_unstable();
     entries
 }

@@ -1,4 +1,8 @@
 //! What it takes for git to work under the rules. Each function here makes one exception to a rule, or adds one.
+//!
+//! `config` and `locks` let git change a config in harmless ways. `clones` lets it check out a new repository, and `hidden`
+//! keeps it from taking a hidden file for deleted. `worktrees` and `new_work_trees` add rules. `stray_heads` and
+//! `commit_inputs` only take notes for the end of a run.
 
 mod clones;
 mod commit_inputs;

@@ -14,7 +14,8 @@ impl RuleGuard {
         let Some(work_tree) = self.work_tree_of(path) else {
             return Ok(());
         };
-        // Its config is still in the old place, and what was removed from an earlier one is remembered for the new.
+        // Both paths are asked about. Until the rename, the config is at `source`. And the guard's memory of an earlier
+        // repository, such as its removed remotes, is kept under `path`.
         let found = [source, path]
             .into_iter()
             .find_map(|git_dir| self.unguarded_but_obeyed(&work_tree, git_dir));

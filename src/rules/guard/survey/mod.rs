@@ -3,6 +3,9 @@
 //!
 //! The tree is not scanned. A directory is looked at when the rules are asked about something beneath it, and what was
 //! found there is confirmed again and again, so that it follows the host's edits.
+//!
+//! [`RootSurvey`] keeps the results. `repository`, `links` and `packages` each find one kind of place, through a `Reader`
+//! that notes what it has read. `after_changes` surveys a root as it will be. Nothing in the root is written.
 
 mod after_changes;
 mod links;
@@ -144,6 +147,7 @@ impl RootSurvey {
         self.state.write().visited = Default::default();
     }
 
+    /// Surveys each directory above `path` that has not just been surveyed, and returns all places that are known.
     fn look_above(&self, path: &RelPath, purpose: Purpose) -> Arc<GuardedPlaces> {
         let now = Instant::now();
         let bytes = path.bytes();
@@ -242,6 +246,7 @@ impl RootSurvey {
         }
     }
 
+    /// Makes the table that the rules ask, from all that has been found.
     fn sum_up(&self, state: &mut State) {
         let surveyed = state.surveys.values().flat_map(|survey| &survey.places);
         let admitted = state.admitted.iter().flat_map(|(_, places)| places);

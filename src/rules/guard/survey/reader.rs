@@ -132,6 +132,7 @@ impl HostFiles {
         top.inspect(&below)
     }
 
+    /// The directory from which the absolute `path` is opened, and the path from there.
     fn split(&self, path: &RelPath) -> (&Dir, RelPath) {
         match self.in_root(path) {
             Some(inside) => (self.root.dir(), inside),
@@ -139,7 +140,7 @@ impl HostFiles {
         }
     }
 
-    /// Runs `read` on a thread that has the right to read `path`.
+    /// Runs `read` on a thread that Landlock lets read `path`. Those that serve requests can read only the root.
     fn reading<T: Send + 'static>(
         &self,
         path: &RelPath,
@@ -335,6 +336,7 @@ impl<'a> Reader<'a> {
         Some(text)
     }
 
+    /// `None` if nothing was found. Any other error leaves the survey incomplete.
     fn present<T>(&mut self, found: Result<T>) -> Option<T> {
         self.is_incomplete |= !matches!(found, Ok(_) | Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP));
         found.ok()

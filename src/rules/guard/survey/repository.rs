@@ -206,7 +206,7 @@ fn dirs_at(reader: &mut Reader<'_>, top: &RelPath, git_dir: RelPath) -> Location
 
 /// `top` is where git runs hooks and programs, and so what relative paths start from.
 fn survey_dirs(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, users: &[Setting]) {
-    // The root's own kind decides on its rules.
+    // A root that is itself a git directory gets its rules from `RootKind`.
     for git_dir in [&dirs.git_dir, &dirs.common_dir] {
         if git_dir != top && *git_dir != reader.files.root_path {
             guard_as_git_dir(reader, git_dir);
@@ -254,7 +254,7 @@ fn survey_remotes(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, setti
     // A clone beneath the root may be a caller's, which must stay free to delete what it has cloned from.
     if reader.files.root_path.starts_with(top) {
         for remote in remotes_in_root(reader, top, settings) {
-            // A directory without a `HEAD` may not get one. So taking a repository apart lifts no guard for long.
+            // If a caller removes the remote's `HEAD` to get at its hooks, it cannot put one back for a push to find.
             if reader.kind_at(&remote.with("HEAD")).is_some() {
                 guard_as_git_dir(reader, &remote);
             } else {
@@ -269,7 +269,8 @@ fn survey_remotes(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, setti
         reader.is_incomplete = true;
         return;
     };
-    // The host's config may still have it, if it was removed in an overlay.
+    // `git push NAME` takes the name of a removed remote for a path. That holds also for a name that the host's config
+    // still has, since an overlay may have removed it.
     for name in lost.remote_names() {
         for text in paths_tried_for(name) {
             if let Some(path) = reader.resolve(top, &text, &PlaceRole::Way(REDIRECTION)) {

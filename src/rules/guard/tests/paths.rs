@@ -170,3 +170,18 @@ fn explain_says_what_the_door_does() {
         );
     }
 }
+
+#[test]
+fn a_directory_moves_only_if_all_of_it_can_be_read() {
+    let root = TempRoot::new();
+    root.write("dir/closed/file", "");
+    let mount = Guarded::agent(&root);
+    mount.door.chmod("dir/closed", 0o300).unwrap();
+    let can_read = root.path().join("dir/closed").read_dir().is_ok();
+    let moved = mount.door.rename("dir", "moved");
+    mount
+        .door
+        .chmod(if moved.is_ok() { "moved/closed" } else { "dir/closed" }, 0o700)
+        .unwrap();
+    assert_eq!(moved.is_ok(), can_read);
+}

@@ -119,7 +119,8 @@ fn paths_in_command(program: &[u8], arguments: &[Vec<u8>], dir: &[u8]) -> Vec<Co
     let mut awaits_script = is_shell || is_among(INTERPRETERS, unversioned);
     let mut option: &[u8] = b"";
     for argument in arguments {
-        let (word, before) = (&argument[..], std::mem::take(&mut option));
+        let word = &argument[..];
+        let before = std::mem::take(&mut option);
         let word = match memchr::memchr(b'=', word) {
             Some(equals) if word.starts_with(b"--") => &word[equals + 1..],
             _ if word.starts_with(b"-") => {
@@ -145,7 +146,8 @@ fn paths_in_command(program: &[u8], arguments: &[Vec<u8>], dir: &[u8]) -> Vec<Co
 
 /// Splits `script` at the shell's operators, outside quotes.
 fn simple_commands(script: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let (mut quote, mut is_escaped) = (None, false);
+    let mut quote = None;
+    let mut is_escaped = false;
     script.split(move |&byte| {
         match (quote, byte) {
             _ if is_escaped => is_escaped = false,

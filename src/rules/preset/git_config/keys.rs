@@ -112,7 +112,7 @@ fn with_keys(config: &[u8], keys: &BTreeSet<ConfigKey>, source: &[Setting]) -> O
         }
         let section = (&setting.section, &setting.subsection);
         if last_section.replace(section) != Some(section) {
-            text.extend(header(setting));
+            text.extend(config::header(&setting.section, setting.subsection.as_deref()));
         }
         text.extend([b"\t", setting.key.as_bytes()].concat());
         if let Some(value) = &setting.value {
@@ -141,18 +141,4 @@ fn without_keys(config: &[u8], keys: &BTreeSet<ConfigKey>) -> Option<Vec<u8>> {
         is_dropping &= !matches!(event, EventRef::Value(_) | EventRef::ValueDone(_));
     }
     Some(text)
-}
-
-fn header(setting: &Setting) -> Vec<u8> {
-    let mut line = [b"[", setting.section.as_bytes()].concat();
-    if let Some(subsection) = &setting.subsection {
-        line.extend(b" \"");
-        for &byte in subsection {
-            line.extend(matches!(byte, b'"' | b'\\').then_some(b'\\'));
-            line.push(byte);
-        }
-        line.push(b'"');
-    }
-    line.extend(b"]\n");
-    line
 }

@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::{Copier, FoundBy, is_listed, may_hold_secret};
+use crate::git::config::{header, quoted};
 use crate::sys::path::Escaped;
 use crate::sys::wait;
 
@@ -217,17 +218,13 @@ fn list_in(dir: &Path) -> Option<Vec<u8>> {
 
 /// One setting, with a heading of its own.
 fn entry(section: &str, subsection: Option<&[u8]>, name: &str, value: &[u8]) -> Vec<u8> {
-    let subsection = subsection.map(|it| [b" ", &quoted(it)[..]].concat());
-    let heading = [b"[", section.as_bytes(), &subsection.unwrap_or_default(), b"]\n\t"].concat();
-    [&heading, name.as_bytes(), b" = ", &quoted(value), b"\n"].concat()
-}
-
-fn quoted(text: &[u8]) -> Vec<u8> {
-    let escaped = text.iter().flat_map(|byte| match byte {
-        b'\n' => br"\n",
-        b'\\' => br"\\",
-        b'"' => br#"\""#,
-        _ => std::slice::from_ref(byte),
-    });
-    [b"\"", &Vec::from_iter(escaped.copied())[..], b"\""].concat()
+    [
+        &header(section, subsection)[..],
+        b"\t",
+        name.as_bytes(),
+        b" = ",
+        &quoted(value),
+        b"\n",
+    ]
+    .concat()
 }
