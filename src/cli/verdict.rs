@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::output;
 use crate::changes::diff::counted;
-use crate::changes::plan::{Blocked, CheckedPlan, Verdict};
+use crate::changes::plan::{Approved, Blocked, Verdict};
 use crate::sys::failure::{Exit, Failure, Outcome};
 use crate::sys::path::Escaped;
 
@@ -26,7 +26,7 @@ pub fn approve<'a>(
     listing: Listing,
     root: &Path,
     remedy: impl FnOnce(Blocked) -> String,
-) -> Outcome<CheckedPlan<'a>> {
+) -> Outcome<Approved<'a>> {
     let mut obstacles = Vec::from_iter(verdict.obstacles());
     if listing == Listing::Notes {
         obstacles.retain(|obstacle| obstacle.is_refusal() || !force);

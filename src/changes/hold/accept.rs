@@ -11,7 +11,7 @@ use rustix::io::{Errno, Result};
 use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
 use super::{HeldChange, HeldContents, HeldReview, ObeyedFiles, content};
 use crate::changes::diff::Contents;
-use crate::changes::plan::{Author, Bookkeeping, CheckedPlan, Plan, Policy, Proof, Review, Source, Step, Verdict};
+use crate::changes::plan::{Approved, Author, Bookkeeping, Plan, Policy, Proof, Review, Source, Step, Verdict};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, Name, RelPath};
 
@@ -106,7 +106,7 @@ impl HeldReview {
 
 impl Acceptance<'_> {
     /// Writes `plan`, which is what the verdict has approved.
-    pub fn write(&self, plan: &CheckedPlan<'_>) -> Outcome {
+    pub fn write(&self, plan: &Approved<'_>) -> Outcome {
         self.write_locked(plan)?;
         self.obeyed.confirm_unchanged()?;
         // If this fails, the next mount does it.
@@ -114,7 +114,7 @@ impl Acceptance<'_> {
         Ok(())
     }
 
-    fn write_locked(&self, plan: &CheckedPlan<'_>) -> Outcome {
+    fn write_locked(&self, plan: &Approved<'_>) -> Outcome {
         let review = self.review;
         let failure = |path: &RelPath, cause: &str| {
             Failure::failed(format!("cannot accept {}: {cause}", Escaped(path.bytes())))

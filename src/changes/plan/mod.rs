@@ -1,8 +1,8 @@
 //! The one way by which `apply`, `held accept` and `undo` change a root.
 //!
 //! A command lists its changes in a [`Plan`], each with its [`Author`]. [`Plan::check`] judges the tree that they would
-//! leave, and gives a [`Verdict`]. If nothing in that stands in the way, it yields a [`CheckedPlan`], and only a checked
-//! plan can be written. Nothing else can make one, and the functions that write are private to this folder.
+//! leave, and gives a [`Verdict`]. If nothing in that stands in the way, it yields the plan as [`Approved`], and only
+//! that can be written. Nothing else can make one, and the functions that write are private to this folder.
 //!
 //! The commands differ only in their authors, and in what they must note in their own stores ([`Bookkeeping`]):
 //!
@@ -29,7 +29,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use rustix::io::Errno;
 
-pub use check::{Blocked, CheckedPlan, Obstacle, Verdict};
+pub use check::{Approved, Blocked, Obstacle, Verdict};
 pub use policy::Policy;
 pub use source::{Proof, Source, planned_file};
 pub use step::{Author, KeptBy, Origin, Review, Step};

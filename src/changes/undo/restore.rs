@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use rustix::io::{Errno, Result};
 
 use super::Rewind;
-use crate::changes::plan::{Bookkeeping, CheckedPlan, Stopped};
+use crate::changes::plan::{Approved, Bookkeeping, Stopped};
 use crate::changes::undo::record::{RunHeader, RunWriter, UndoKeeper, UndoRequest};
 use crate::contain::door::{Root, Serial};
 use crate::rules::PRIVATE_PREFIX;
@@ -19,7 +19,7 @@ use crate::sys::path::{Escaped, Name, RelPath, ancestors};
 
 impl Rewind {
     /// Calls `progress` after each change. The process must have one thread.
-    pub fn restore(&self, plan: &CheckedPlan<'_>, request: UndoRequest, progress: &dyn Fn()) -> Outcome {
+    pub fn restore(&self, plan: &Approved<'_>, request: UndoRequest, progress: &dyn Fn()) -> Outcome {
         let keeps_content = !request.is_final;
         let cross_mounts = self.span.runs.iter().any(|run| run.header.cross_mounts);
         let header = RunHeader {

@@ -41,7 +41,7 @@ pub enum Blocked {
 }
 
 /// A plan that may be written. Only [`Verdict::approve`] makes one.
-pub struct CheckedPlan<'a>(&'a Verdict);
+pub struct Approved<'a>(&'a Verdict);
 
 impl Plan {
     pub fn check(mut self) -> Outcome<Verdict> {
@@ -138,17 +138,17 @@ impl Verdict {
     }
 
     /// `force` overrides conflicts, and never a refusal.
-    pub fn approve(&self, force: bool) -> Result<CheckedPlan<'_>, Blocked> {
+    pub fn approve(&self, force: bool) -> Result<Approved<'_>, Blocked> {
         let refusals = self.obstacles.iter().filter(|it| it.is_refusal()).count();
         match (refusals, self.obstacles.len()) {
-            (0, conflicts) if conflicts == 0 || force => Ok(CheckedPlan(self)),
+            (0, conflicts) if conflicts == 0 || force => Ok(Approved(self)),
             (0, conflicts) => Err(Blocked::Conflicts(conflicts)),
             (refusals, _) => Err(Blocked::Refusals(refusals)),
         }
     }
 }
 
-impl<'a> CheckedPlan<'a> {
+impl<'a> Approved<'a> {
     pub(super) fn plan(&self) -> &'a Plan {
         &self.0.plan
     }

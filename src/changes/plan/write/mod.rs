@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
-use super::{CheckedPlan, Plan, Step};
+use super::{Approved, Plan, Step};
 use crate::changes::Item;
 use crate::contain::door::{Dir, Root, Serial, Unguarded};
 use crate::rules::PRIVATE_PREFIX;
@@ -74,7 +74,7 @@ struct Writer<'a> {
     linkable: HashMap<Identity, (RelPath, Identity)>,
 }
 
-impl CheckedPlan<'_> {
+impl Approved<'_> {
     /// Writes the plan, and flushes it to disk.
     ///
     /// `root` is the one that was checked, and may be opened so that it records each change. `serial` is its lock against
