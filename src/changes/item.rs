@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use rustix::fs::{FileType, OFlags};
+use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
 use crate::changes::trees;
-use crate::contain::door::{Dir, Object, Xattrs, is_acl};
+use crate::contain::door::{Dir, Object, Writer, Xattrs, is_acl};
 use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::{Name, RelPath};
 
@@ -44,7 +44,7 @@ pub fn has_writers(object: &Object) -> Result<bool> {
     if !stat.is_regular() {
         return Ok(false);
     }
-    crate::sys::has_writers(&object.open(&stat, OFlags::RDONLY)?)
+    crate::sys::has_writers(&object.open(&stat)?)
 }
 
 impl Item {
@@ -115,12 +115,12 @@ impl Item {
     /// The owner comes first, since changing it can clear bits of the mode, and the times last.
     pub fn give_attributes(&self, to: &Object, mode: u32, with_owner: bool) -> Result<()> {
         if with_owner {
-            to.chown(Some(self.stat.uid), Some(self.stat.gid))?;
+            Writer::on(to).chown(Some(self.stat.uid), Some(self.stat.gid))?;
         }
         if self.link.is_none() {
-            to.set_xattrs(&self.xattrs)?;
-            to.chmod(mode)?;
+            Writer::on(to).set_xattrs(&self.xattrs)?;
+            Writer::on(to).chmod(mode)?;
         }
-        to.copy_times(&self.stat)
+        Writer::on(to).copy_times(&self.stat)
     }
 }

@@ -1,6 +1,6 @@
 //! The digest by which the content of a held file, link, FIFO or socket is known.
 
-use rustix::fs::{FileType, OFlags};
+use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
 use super::record::Content;
@@ -37,7 +37,7 @@ fn digest(object: &Object, stat: &Stat) -> Result<String> {
     match stat.file_type {
         FileType::Symlink => Ok(sha256(&object.read_link()?)),
         FileType::RegularFile if stat.size > MAX_FILE => Err(Errno::FBIG),
-        FileType::RegularFile => sha256_of_file(object.open(stat, OFlags::RDONLY)?, stat.size),
+        FileType::RegularFile => sha256_of_file(object.open(stat)?, stat.size),
         _ => Ok(sha256(b"")),
     }
 }

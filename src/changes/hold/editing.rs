@@ -12,7 +12,7 @@ use super::entries::Entries;
 use super::host::Host;
 use super::record::{FileId, HeldEntry, HostVersion, InProgress, LogStep, StoredRelPath};
 use super::store::Writing;
-use crate::contain::door::{Dir, Make, Unguarded};
+use crate::contain::door::{Dir, Make, Writer};
 use crate::rules::{HeldAs, PRIVATE_PREFIX};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath};
@@ -63,7 +63,7 @@ impl<'a> Editing<'a> {
                 if let Ok((dir, name)) = self.host.root.dir().descend_to_parent(&path)
                     && name.bytes().starts_with(PRIVATE_PREFIX.as_bytes())
                 {
-                    let _ = dir.unlink(name);
+                    let _ = Writer::in_dir(&dir).unlink(name);
                 }
             }
             Some(InProgress::Moving(from, to)) if self.host.find(&from.0)?.is_none() => {
@@ -90,7 +90,7 @@ impl<'a> Editing<'a> {
         let (dir, name) = self.host.root.dir().descend_to_parent(path)?;
         self.staging(path, |staged| {
             make(&dir, staged)?;
-            dir.rename(staged, &dir, name, RenameFlags::empty())
+            Writer::in_dir(&dir).rename(staged, &dir, name, RenameFlags::empty())
         })
     }
 
@@ -138,7 +138,7 @@ impl<'a> Editing<'a> {
     pub fn hold_under(&self, id: &FileId, path: &RelPath, mut entry: HeldEntry, make: Make<'_>) -> Result<()> {
         entry.file = Some(id.clone());
         if let Err(errno) = make(&self.store.files, id.name()).and_then(|()| self.log.put(path, Some(entry))) {
-            let _ = self.store.files.unlink(id.name());
+            let _ = Writer::in_dir(&self.store.files).unlink(id.name());
             return Err(errno);
         }
         // No other request knows the file yet, so none can be opening it. If `make` left it open, its close seals it.

@@ -6,7 +6,7 @@ use rustix::io::{Errno, Result};
 
 use super::record::{Content, HostVersion, StoredBytes};
 use crate::changes::trees;
-use crate::contain::door::{Dir, Object, Root};
+use crate::contain::door::{Dir, Object, Root, Writer};
 use crate::contain::link::Scope;
 use crate::git::GitPlaces;
 use crate::rules::guard::{AccessChange, MAX_CONFIG, RuleGuard};
@@ -80,7 +80,7 @@ impl Host {
     /// get no inotify event, and would go on serving what they have cached of the directory.
     pub fn touch_dir(&self, path: &RelPath) {
         if let Ok(dir) = self.dir(path) {
-            let _ = dir.object().set_times(&NOW);
+            let _ = Writer::on(dir.object()).set_times(&NOW);
         }
     }
 

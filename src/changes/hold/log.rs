@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{HeldTable, LogStep};
 use crate::changes::store::{Log, Store, json_line, name};
+use crate::contain::door::Writer;
 use crate::sys::path::exact_path;
 use crate::sys::storage::{FormatError, parse_versioned};
 
@@ -45,7 +46,7 @@ impl HeldLog {
     pub fn open(store: &Store) -> Result<Self, LogError> {
         let (pinned, stat) = store.dir().inspect(&name(LOG).into())?;
         let mut log = Self {
-            log: Log::new(pinned.open(&stat, OFlags::RDWR)?, 0),
+            log: Log::new(Writer::on(&pinned).open(&stat, OFlags::RDWR)?, 0),
             lines: 0,
             header: Header::default(),
             table: HeldTable::default(),

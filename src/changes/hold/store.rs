@@ -20,7 +20,7 @@ use super::log::{HeldLog, LOG, LogError};
 use super::record::{Content, FileId, HeldEntry, HeldTable, HostVersion, LogStep};
 use crate::changes::store::{CHOOSE_STATE_HOME, Store, name};
 use crate::changes::trees;
-use crate::contain::door::{Dir, Object, Unguarded};
+use crate::contain::door::{Dir, Object, Writer};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
@@ -231,7 +231,7 @@ impl Writing<'_> {
         }
         self.store.log.write().append(&self.store.top, steps)?;
         for file in unused {
-            let _ = self.store.files.unlink(file.name());
+            let _ = Writer::in_dir(&self.store.files).unlink(file.name());
         }
         Ok(())
     }
@@ -266,7 +266,7 @@ fn fill(store: &Store, root: &Path) -> Result<()> {
         return Ok(());
     }
     if dir.find(name(FILES))?.is_none() {
-        dir.make_dir(name(FILES), 0o700)?;
+        Writer::in_dir(dir).make_dir(name(FILES), 0o700)?;
     }
     if dir.pin_dir(name(FILES))?.names()?.is_empty() {
         HeldLog::replace(store, root, &HeldTable::default())?;

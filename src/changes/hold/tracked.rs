@@ -19,7 +19,7 @@ use super::entries::Entries;
 use super::host::Host;
 use super::record::{Content, FileId, HeldEntry, HostVersion, TrackedCopy};
 use crate::changes::trees;
-use crate::contain::door::{AllowedTargets, Dir, Surroundings, Unguarded};
+use crate::contain::door::{AllowedTargets, Dir, Surroundings, Writer};
 use crate::contain::link::Verdict;
 use crate::git::{Index, Repository};
 use crate::rules::ruling_by_name;
@@ -89,9 +89,9 @@ impl TrackedSecrets {
             ..git_dir
         };
         let mut make = |dir: &Dir, name: Name<'_>| match file_type {
-            FileType::Symlink => dir
+            FileType::Symlink => Writer::in_dir(dir)
                 .make_symlink(name, &text)
-                .and_then(|()| dir.pin(name)?.take_owner_and_mode(&like)),
+                .and_then(|()| Writer::on(&dir.pin(name)?).take_owner_and_mode(&like)),
             _ => trees::write_file(&text, &like, dir, name),
         };
         let file = FileId::random()?;

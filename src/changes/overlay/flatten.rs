@@ -15,7 +15,7 @@ use super::ledger::Recorder;
 use super::space::OverlayWrite;
 use crate::changes::plan::Policy;
 use crate::changes::{Item, SourceLayer, read_item, trees};
-use crate::contain::door::{Dir, Unguarded};
+use crate::contain::door::{Dir, Writer};
 use crate::sys::backing::Identity;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Name, RelPath, Selection, Subtrees, ancestors};
@@ -174,12 +174,12 @@ impl Filling<'_> {
         // Rules go by path. If either name is under a rule, a hard link would let the other name get around it.
         let is_free = |first: &&RelPath| !self.policy.is_ruled(first) && !self.policy.is_ruled(to);
         if let Some(first) = self.copies.get(&item.stat.identity).filter(is_free) {
-            return Ok(upper.link(name, &trees::inspect(self.overlay.upper.dir(), first)?.0)?);
+            return Ok(Writer::in_dir(upper).link(name, &trees::inspect(self.overlay.upper.dir(), first)?.0)?);
         }
         let top = self.overlay.store.dir();
         let stage = self.overlay.store.empty_stage()?;
         self.overlay.copy(item, top, stage, item.stat.mode)?;
-        top.rename(stage, upper, name, RenameFlags::NOREPLACE)?;
+        Writer::in_dir(top).rename(stage, upper, name, RenameFlags::NOREPLACE)?;
         if has_other_names(item) {
             self.copies.insert(item.stat.identity, to.clone());
         }

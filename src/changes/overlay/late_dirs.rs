@@ -10,7 +10,7 @@ use rustix::io::Result;
 
 use super::Overlay;
 use crate::changes::store::name;
-use crate::contain::door::{Descent, Dir, Unguarded, Visit, walk_steered};
+use crate::contain::door::{Descent, Dir, Visit, Writer, walk_steered};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{Name, RelPath};
 
@@ -68,7 +68,7 @@ impl Overlay {
             }
             let stat = objects.stat(entry)?;
             if stat.is_whiteout() {
-                objects.unlink(entry)?;
+                Writer::in_dir(&objects).unlink(entry)?;
             } else if stat.kind() == Kind::Dir {
                 let dir = objects.pin_dir(entry)?;
                 self.xattrs().clear(dir.object(), "opaque")?;

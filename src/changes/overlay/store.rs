@@ -18,7 +18,7 @@ use super::manifest::{MANIFEST, Manifest, Terms};
 use super::space::OverlayWrite;
 use crate::changes::store::{Log, Store, name};
 use crate::changes::trees::remove_tree;
-use crate::contain::door::{Dir, Object, Root, Unguarded};
+use crate::contain::door::{Dir, Object, Root, Writer};
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, Name, real_location};
 use crate::sys::privilege::is_privileged;
@@ -120,14 +120,14 @@ impl OverlayDir {
         let dir = self.dir();
         // Other users are kept out. Copied-up files keep their setuid bits, and their modes may have relied on the
         // directories above the root to protect them.
-        dir.object().chmod(0o700)?;
+        Writer::on(dir.object()).chmod(0o700)?;
         let manifest = serde_json::to_vec_pretty(&self.manifest)?;
         match found {
             // This is written in place, since a directory that has a stage and no manifest would not pass for an overlay.
             None => {
-                let file = dir.create(name(MANIFEST), OFlags::WRONLY, 0o600)?;
+                let file = Writer::in_dir(dir).create(name(MANIFEST), OFlags::WRONLY, 0o600)?;
                 file.write_all(&manifest)
-                    .inspect_err(|_| _ = dir.unlink(name(MANIFEST)))?;
+                    .inspect_err(|_| _ = Writer::in_dir(dir).unlink(name(MANIFEST)))?;
                 rustix::fs::fsync(&file)?;
             }
             Some(found) if found.differs_from(&self.manifest) => drop(self.replace(MANIFEST, &manifest)?),
@@ -136,19 +136,19 @@ impl OverlayDir {
         }
         for part in [UPPER, WORK] {
             if dir.find(name(part))?.is_none() {
-                dir.make_dir(name(part), 0o700)?;
+                Writer::in_dir(dir).make_dir(name(part), 0o700)?;
             }
         }
         // The top of the upper layer stands in for the root directory itself.
         let upper = dir.pin_dir(name(UPPER))?;
         let real = root.stat();
         if let Ok(xattrs) = root.dir().object().xattrs() {
-            let _ = upper.object().set_xattrs(&xattrs);
+            let _ = Writer::on(upper.object()).set_xattrs(&xattrs);
         }
         if is_privileged() {
-            upper.object().chown(Some(real.uid), Some(real.gid))?;
+            Writer::on(upper.object()).chown(Some(real.uid), Some(real.gid))?;
         }
-        upper.object().chmod(real.mode)?;
+        Writer::on(upper.object()).chmod(real.mode)?;
         Ok(remove_tree(&upper, Name::new(MOVE_STAGE)?)?)
     }
 
@@ -250,7 +250,11 @@ impl OverlayDir {
             let found = self.dir().inspect(&name(LEDGER).into()).ok();
             let (file, stat) = found.filter(|(_, stat)| stat.nlink == 1).ok_or(Errno::NOSPC)?;
             let content = file.read_all(MAX_LEDGER)?;
-            Ok::<_, std::io::Error>(Recorder::new(file.open(&stat, OFlags::WRONLY)?, &content, lock))
+            Ok::<_, std::io::Error>(Recorder::new(
+                Writer::on(&file).open(&stat, OFlags::WRONLY)?,
+                &content,
+                lock,
+            ))
         };
         record().or_unwritten("cannot write the overlay's ledger")
     }

@@ -16,7 +16,7 @@ use super::ledger::{Base, Ledger};
 use super::space::OverlayWrite;
 use super::{Overlay, leftovers};
 use crate::changes::{Item, SourceLayer, read_item, trees};
-use crate::contain::door::Unguarded;
+use crate::contain::door::Writer;
 use crate::rules::RootConfig;
 use crate::sys::backing::{Kind, Version};
 use crate::sys::failure::{Context, Failure, Outcome};
@@ -71,9 +71,9 @@ impl Overlay {
     fn remove_from_upper(&self, item: &Item) -> rustix::io::Result<()> {
         let (dir, name) = self.upper.dir().descend_to_parent(&item.at)?;
         if item.is_dir() {
-            dir.remove_dir(name)
+            Writer::in_dir(&dir).remove_dir(name)
         } else {
-            dir.unlink(name)
+            Writer::in_dir(&dir).unlink(name)
         }
     }
 
@@ -132,7 +132,7 @@ impl Overlay {
             at.push(entry);
             if at == *path {
                 // One rename takes the whole subtree out of the upper layer. It is deleted from the stage afterwards.
-                upper.rename(entry, self.store.dir(), stage, RenameFlags::NOREPLACE)?;
+                Writer::in_dir(&upper).rename(entry, self.store.dir(), stage, RenameFlags::NOREPLACE)?;
                 break;
             }
             if stat.kind() != Kind::Dir {
@@ -145,7 +145,7 @@ impl Overlay {
                 };
                 self.copy(&item, self.store.dir(), stage, item.stat.mode)?;
                 self.cover(&at, &self.store.dir().pin_dir(stage)?)?;
-                self.store.dir().rename(stage, &upper, entry, RenameFlags::EXCHANGE)?;
+                Writer::in_dir(self.store.dir()).rename(stage, &upper, entry, RenameFlags::EXCHANGE)?;
             }
             upper = upper.pin_dir(entry)?;
         }

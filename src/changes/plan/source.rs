@@ -1,6 +1,5 @@
 //! Where the content of a change lies, and how it is known to be the content that was checked.
 
-use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
 use crate::changes::Item;
@@ -48,7 +47,7 @@ impl Source {
 
     pub fn open(&self) -> Result<Object> {
         let (object, stat) = self.pin()?;
-        object.open(&stat, OFlags::RDONLY)
+        object.open(&stat)
     }
 
     /// The content of `item`, or its text if it is a link. `EFBIG` if that has more than `limit` bytes.
@@ -74,7 +73,7 @@ impl Source {
             Proof::Version(_) => self.pin().map(drop),
             Proof::Sha256(expected) => {
                 let stat = copy.stat()?;
-                let digest = sha256_of_file(copy.open(&stat, OFlags::RDONLY)?, stat.size)?;
+                let digest = sha256_of_file(copy.open(&stat)?, stat.size)?;
                 if digest == *expected { Ok(()) } else { Err(Errno::STALE) }
             }
             Proof::Private => Ok(()),

@@ -27,7 +27,7 @@ pub use log::{Log, json_line, whole_records};
 pub use root_file::RootFile;
 
 use crate::changes::trees::remove_tree;
-use crate::contain::door::{Dir, Object, Root};
+use crate::contain::door::{Dir, Object, Root, Writer};
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, Name, exact_path, real_directory};
 use crate::sys::privilege::effective_capabilities;
@@ -152,8 +152,10 @@ impl Store {
 
     /// Gives it and its `parts` to `uid`, for a daemon that will act as that user. The directories above it stay closed.
     pub fn give_to(&self, uid: u32, parts: &[&Object]) -> Result<()> {
-        self.dir().object().chown(Some(uid), None)?;
-        parts.iter().try_for_each(|part| part.chown(Some(uid), None))
+        Writer::on(self.dir().object()).chown(Some(uid), None)?;
+        parts
+            .iter()
+            .try_for_each(|part| Writer::on(part).chown(Some(uid), None))
     }
 
     /// Removes it with all that it holds. The version goes last, so that a failure leaves what can be used or removed again.

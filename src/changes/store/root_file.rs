@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Store, name};
-use crate::contain::door::Unguarded;
+use crate::contain::door::Writer;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
 use crate::sys::storage::Wait;
@@ -34,7 +34,7 @@ impl RootFile {
         let _lock = store.lock(Wait::Forever).or_failed(&what)?;
         match content()? {
             Some(content) => store.replace(&self.name, &content).or_failed(what),
-            None => store.dir().unlink(name(&self.name)).or_failed(what),
+            None => Writer::in_dir(store.dir()).unlink(name(&self.name)).or_failed(what),
         }
     }
 }

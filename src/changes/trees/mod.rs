@@ -1,4 +1,4 @@
-//! Copies and removes files and whole trees. This is built on [`Unguarded`], so the caller decides what may be changed.
+//! Copies and removes files and whole trees. This is built on [`Writer`], so the caller decides what may be changed.
 //!
 //! Nothing here follows a symlink, and nothing is limited by the depth of a tree.
 
@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
-use crate::contain::door::{Descent, Dir, Object, Unguarded, Visit, walk_steered};
+use crate::contain::door::{Descent, Dir, Object, Visit, Writer, walk_steered};
 use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::{Name, RelPath};
 
@@ -30,13 +30,13 @@ pub fn make(
 ) -> Result<Object> {
     match file_type {
         FileType::RegularFile => {
-            let file = dir.create(name, OFlags::WRONLY, 0o600)?;
+            let file = Writer::in_dir(dir).create(name, OFlags::WRONLY, 0o600)?;
             fill(&file)?;
             return Ok(file);
         }
-        FileType::Symlink => dir.make_symlink(name, &link()?)?,
-        FileType::Directory => dir.make_dir(name, 0o700)?,
-        other => dir.make_node(name, other, 0o600)?,
+        FileType::Symlink => Writer::in_dir(dir).make_symlink(name, &link()?)?,
+        FileType::Directory => Writer::in_dir(dir).make_dir(name, 0o700)?,
+        other => Writer::in_dir(dir).make_node(name, other, 0o600)?,
     }
     dir.pin(name)
 }
@@ -45,7 +45,7 @@ pub fn make(
 pub fn copy_content(source: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<Object> {
     // Opened first, so that a file which cannot be read leaves no empty copy.
     let opened = match stat.file_type {
-        FileType::RegularFile => &source.open(stat, OFlags::RDONLY)?,
+        FileType::RegularFile => &source.open(stat)?,
         FileType::Directory => return Err(Errno::PERM),
         _ => source,
     };
@@ -58,18 +58,18 @@ pub fn copy_file(source: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Res
     let copy = copy_content(source, stat, dir, name)?;
     if stat.is_regular() {
         // The other filesystem may take none.
-        let _ = source.xattrs().and_then(|xattrs| copy.set_xattrs(&xattrs));
+        let _ = source.xattrs().and_then(|xattrs| Writer::on(&copy).set_xattrs(&xattrs));
     }
-    copy.take_owner_and_mode(stat)?;
-    copy.copy_times(stat)?;
+    Writer::on(&copy).take_owner_and_mode(stat)?;
+    Writer::on(&copy).copy_times(stat)?;
     Ok(copy)
 }
 
 /// Makes the regular file `name` with `text`, and with the owner and mode of `like`.
 pub fn write_file(text: &[u8], like: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
-    let file = dir.create(name, OFlags::WRONLY, 0o600)?;
+    let file = Writer::in_dir(dir).create(name, OFlags::WRONLY, 0o600)?;
     file.write_all(text)?;
-    file.take_owner_and_mode(like)
+    Writer::on(&file).take_owner_and_mode(like)
 }
 
 /// Makes a whiteout, by which overlayfs covers a name. It is the one kind of device that needs no privilege and gives none.
@@ -81,7 +81,7 @@ pub fn make_whiteout(dir: &Dir, name: Name<'_>) -> Result<()> {
 pub fn remove_tree(parent: &Dir, name: Name<'_>) -> Result<()> {
     match parent.find(name)? {
         None => return Ok(()),
-        Some(stat) if stat.kind() != Kind::Dir => return parent.unlink(name),
+        Some(stat) if stat.kind() != Kind::Dir => return Writer::in_dir(parent).unlink(name),
         Some(_) => {}
     }
     let top = make_writable(parent, name)?;
@@ -90,11 +90,13 @@ pub fn remove_tree(parent: &Dir, name: Name<'_>) -> Result<()> {
         Visit::Entry {
             dir, name, file_type, ..
         } if file_type.is_dir() => make_writable(dir, name).map(|_| true),
-        Visit::Entry { dir, name, .. } => dir.unlink(name).map(|()| false),
+        Visit::Entry { dir, name, .. } => Writer::in_dir(dir).unlink(name).map(|()| false),
     };
     let mut descent = Descent::new(&top);
-    walk_steered(&top, remove_files, |path, name| descent.to(path)?.remove_dir(name))?;
-    parent.remove_dir(name)
+    walk_steered(&top, remove_files, |path, name| {
+        Writer::in_dir(&descent.to(path)?).remove_dir(name)
+    })?;
+    Writer::in_dir(parent).remove_dir(name)
 }
 
 /// Pins a directory that is about to be emptied, and lets its owner do that.
@@ -102,7 +104,7 @@ fn make_writable(parent: &Dir, name: Name<'_>) -> Result<Dir> {
     let dir = parent.pin_dir(name)?;
     let mode = dir.object().stat()?.mode;
     if mode & 0o700 != 0o700 {
-        dir.object().chmod(mode | 0o700)?;
+        Writer::on(dir.object()).chmod(mode | 0o700)?;
     }
     Ok(dir)
 }
@@ -117,7 +119,7 @@ pub fn link_tree(source: &Dir, copy: &Dir) -> Result<()> {
         Visit::Failed { errno, .. } => Err(errno),
         Visit::Entry {
             path, name, file_type, ..
-        } if file_type.is_dir() => filling.to(path)?.make_dir(name, 0o700).map(|()| true),
+        } if file_type.is_dir() => Writer::in_dir(&filling.to(path)?).make_dir(name, 0o700).map(|()| true),
         Visit::Entry { dir, path, name, .. } => {
             let (mut file, stat) = dir.inspect(&name.into())?;
             // A file that overlayfs has copied up earlier may show its original's inode number, but not its stamp.
@@ -127,7 +129,7 @@ pub fn link_tree(source: &Dir, copy: &Dir) -> Result<()> {
             } else if stat.nlink > 1 {
                 first_names.insert(key, path.join(name));
             }
-            filling.to(path)?.link(name, &file).map(|()| false)
+            Writer::in_dir(&filling.to(path)?).link(name, &file).map(|()| false)
         }
     };
     let [mut originals, mut copies] = [source, copy].map(Descent::new);
@@ -147,7 +149,7 @@ fn finish_dir(original: &Dir, copy: &Dir, mode: Option<u32>) -> Result<()> {
     if (stat.uid, stat.gid) != (made.uid, made.gid) {
         return Err(Errno::PERM);
     }
-    copy.object().set_xattrs(&original.object().xattrs()?)?;
-    copy.object().chmod(mode.unwrap_or(stat.mode))?;
-    copy.object().copy_times(&stat)
+    Writer::on(copy.object()).set_xattrs(&original.object().xattrs()?)?;
+    Writer::on(copy.object()).chmod(mode.unwrap_or(stat.mode))?;
+    Writer::on(copy.object()).copy_times(&stat)
 }

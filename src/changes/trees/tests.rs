@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::*;
 use crate::changes::store::name;
-use crate::contain::door::{Root, walk};
+use crate::contain::door::{Root, Writer, walk};
 use crate::testing::{TempRoot, rel};
 
 fn chmod(path: &Path, mode: u32) {
@@ -63,7 +63,7 @@ fn clear(root: &TempRoot) {
 }
 
 fn link_to_copy(root: &Root) {
-    root.dir().make_dir(name("copy"), 0o700).unwrap();
+    Writer::in_dir(root.dir()).make_dir(name("copy"), 0o700).unwrap();
     let [tree, copy] = ["tree", "copy"].map(|dir| root.dir().pin_dir(name(dir)).unwrap());
     link_tree(&tree, &copy).unwrap();
 }
@@ -154,10 +154,12 @@ fn a_tree_of_1100_levels_is_copied_and_removed() {
     let top = root.open();
     let mut dir = top.dir().clone();
     for _ in 0..1100 {
-        dir.make_dir(name("tree"), 0o700).unwrap();
+        Writer::in_dir(&dir).make_dir(name("tree"), 0o700).unwrap();
         dir = dir.pin_dir(name("tree")).unwrap();
     }
-    let file = dir.create(name("file"), OFlags::WRONLY, 0o600).unwrap();
+    let file = Writer::in_dir(&dir)
+        .create(name("file"), OFlags::WRONLY, 0o600)
+        .unwrap();
     link_to_copy(&top);
     assert_eq!(file.stat().unwrap().nlink, 2);
     clear(&root);

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use rustix::fs::{OFlags, Timespec};
+use rustix::fs::Timespec;
 use rustix::io::Result;
 
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree, TOP};
@@ -237,7 +237,7 @@ impl Rewind {
 
     pub(super) fn open_kept(&self, KeptFile { run, file }: KeptFile) -> Result<Object> {
         let kept = self.span.store.file(run, file)?;
-        kept.open(&kept.stat()?, OFlags::RDONLY)
+        kept.open(&kept.stat()?)
     }
 }
 

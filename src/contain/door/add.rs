@@ -5,7 +5,7 @@ use rustix::fs::{FileType, Mode, OFlags};
 use super::open::backing_flags;
 use super::{
     Access, Action, Approval, Authorized, Dir, Effect, Found, Intent, Located, Make, Named, OpenFile, Seen, Served,
-    Target, Unguarded,
+    Target, Writer,
 };
 use crate::contain::link::{self, Verdict};
 use crate::contain::tree::{NodeId, Slot};
@@ -73,13 +73,18 @@ impl Authorized<'_, Add<'_>> {
         };
         match *new {
             New::Dir if matches!(self.approval, Approval::ClosedToOthers) => add(Kind::Dir, &mut |dir, name| {
-                dir.make_dir(name, mode.bits & !Mode::WOTH.bits())
+                Writer::in_dir(dir).make_dir(name, mode.bits & !Mode::WOTH.bits())
             })?,
-            New::Dir => add(Kind::Dir, &mut |dir, name| dir.make_dir(name, mode.bits))?,
+            New::Dir => add(Kind::Dir, &mut |dir, name| {
+                Writer::in_dir(dir).make_dir(name, mode.bits)
+            })?,
             New::File(flags) => {
                 let bits = plain_bits(*mode, || at.path())?;
                 add(Kind::File, &mut |dir, name| {
-                    file = Some(OpenFile::new(dir.create(name, backing_flags(flags), bits)?, flags));
+                    file = Some(OpenFile::new(
+                        Writer::in_dir(dir).create(name, backing_flags(flags), bits)?,
+                        flags,
+                    ));
                     Ok(())
                 })?;
             }
@@ -89,11 +94,15 @@ impl Authorized<'_, Add<'_>> {
                     FileType::Fifo | FileType::Socket => mode.bits,
                     _ => return Err(Reason::Device.at(at.path()).into()),
                 };
-                add(Kind::File, &mut |dir, name| dir.make_node(name, file_type, bits))?;
+                add(Kind::File, &mut |dir, name| {
+                    Writer::in_dir(dir).make_node(name, file_type, bits)
+                })?;
             }
             New::Symlink(text) => {
                 let stored = self.check_link(text)?;
-                add(Kind::Link, &mut |dir, name| dir.make_symlink(name, &stored))?;
+                add(Kind::Link, &mut |dir, name| {
+                    Writer::in_dir(dir).make_symlink(name, &stored)
+                })?;
             }
             New::HardLink(_) => source.iter().try_for_each(|source| self.hard_link(source))?,
         }
@@ -147,7 +156,7 @@ impl Authorized<'_, Add<'_>> {
         }
         match self.access.root.holder() {
             Some(holder) => holder.link(self.caller, at, object),
-            None => Ok(at.parent.dir.link(at.name, object)?),
+            None => Ok(Writer::in_dir(&at.parent.dir).link(at.name, object)?),
         }
     }
 }
@@ -176,7 +185,7 @@ impl Authorized<'_, AddUnnamed> {
         let bits = plain_bits(mode, || self.found.path.clone())?;
         let dir = &self.found.dir;
         let how = backing_flags(flags) | (flags & OFlags::EXCL);
-        let file = self.as_creator(mode.umask, || dir.create_unnamed(how, bits))?;
+        let file = self.as_creator(mode.umask, || Writer::in_dir(dir).create_unnamed(how, bits))?;
         let stat = file.stat()?;
         let id = self.access.change_tree(|tree| tree.serve_unnamed(stat.identity));
         Ok((

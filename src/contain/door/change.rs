@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use rustix::fs::{Timestamps, XattrFlags};
 use rustix::io::Errno;
 
-use super::{Access, Action, Approval, Authorized, Effect, Found, Intent, Target};
+use super::{Access, Action, Approval, Authorized, Effect, Found, Intent, Target, Writer};
 use crate::refusals::{Error, Reason, Result};
 use crate::sys::backing::{Kind, Stat};
 
@@ -121,19 +121,19 @@ impl Authorized<'_, Change<'_>> {
                     if stat.is_device() {
                         return Err(self.refuse(Reason::Privileged, None));
                     }
-                    object.clear_privileges(stat)?;
-                    object.chown(uid, gid)?;
+                    Writer::on(object).clear_privileges(stat)?;
+                    Writer::on(object).chown(uid, gid)?;
                 }
                 // Setting the bits that a setuid file has already could put them back just after a write took them off.
                 if let Some(mode) = mode.filter(|&mode| !Stat { mode, ..*stat }.is_setid()) {
-                    object.chmod(mode)?;
+                    Writer::on(object).chmod(mode)?;
                 }
                 if let Some(times) = times {
-                    object.set_times(times)?;
+                    Writer::on(object).set_times(times)?;
                 }
             }
             // The kernel itself removes capabilities before a chown or a truncation.
-            Change::RemoveXattr(name) if name == "security.capability" => object.remove_xattr(name)?,
+            Change::RemoveXattr(name) if name == "security.capability" => Writer::on(object).remove_xattr(name)?,
             Change::SetXattr(name, ..) | Change::RemoveXattr(name) if !is_settable_xattr(name.as_bytes()) => {
                 return Err(self.refuse(Reason::Xattr, Some(name)));
             }
@@ -142,8 +142,8 @@ impl Authorized<'_, Change<'_>> {
             {
                 return Err(self.refuse(Reason::Privileged, None));
             }
-            Change::SetXattr(name, value, flags) => object.set_xattr(name, value, flags)?,
-            Change::RemoveXattr(name) => object.remove_xattr(name)?,
+            Change::SetXattr(name, value, flags) => Writer::on(object).set_xattr(name, value, flags)?,
+            Change::RemoveXattr(name) => Writer::on(object).remove_xattr(name)?,
         }
         Ok(object.stat()?)
     }

@@ -1,14 +1,14 @@
-//! The system calls that take a name. Each starts at a pinned directory, and takes a [`Name`] or a [`RelPath`], which
+//! Looks names up. Each system call starts at a pinned directory, and takes a [`Name`] or a [`RelPath`], which
 //! hold no `..`. None follows a symlink. So nothing that is found here lies outside that directory (promise 1).
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
-use super::{Alteration, Holder, Layer, Listing, Object};
+use super::{Holder, Layer, Listing, Object};
 use crate::sys;
 use crate::sys::backing::Stat;
 use crate::sys::path::{Name, NameBuf, RelPath};
@@ -172,14 +172,8 @@ impl Dir {
         fs::syncfs(self.object.open_dir()?)
     }
 
-    /// Makes and opens a regular file that has no name.
-    pub fn create_unnamed(&self, flags: OFlags, mode: u32) -> Result<Object> {
-        self.object.before_change()?;
-        self.open_beneath(b".", flags | OFlags::TMPFILE, mode)
-    }
-
     /// How every name is opened. With `O_PATH` nothing happens to the object, even if it is a device or a FIFO.
-    fn open_beneath(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
+    pub(super) fn open_beneath(&self, path: &[u8], flags: OFlags, mode: u32) -> Result<Object> {
         let all_flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let mode = Mode::from_raw_mode(mode);
         let fd = fs::openat2(&self.object, path, all_flags, mode, self.resolve_flags())?;
@@ -206,91 +200,5 @@ impl Dir {
             Some(layer) => layer.confirm(path, object, stat),
             None => Ok((object, stat)),
         }
-    }
-
-    /// Runs `make`, which adds `name`.
-    fn adding<T>(&self, name: Name<'_>, make: impl Fn() -> Result<T>) -> Result<T> {
-        let make = || self.object.altering(Alteration::Add(name), &make);
-        let Some(layer) = &self.layer else { return make() };
-        match layer.before_adding(name).and_then(|()| make()) {
-            Err(Errno::EXIST) if layer.clear_stale(self, name) => make(),
-            made => made,
-        }
-    }
-
-    /// Runs `take`, which makes `alteration` and thereby takes `name` away.
-    fn taking(&self, name: Name<'_>, alteration: Alteration<'_>, take: impl Fn() -> Result<()>) -> Result<()> {
-        (self.layer.iter()).try_for_each(|layer| layer.before_removing(self, name))?;
-        self.object.altering(alteration, take)
-    }
-}
-
-/// The changes to a directory. They check nothing but the name, and only code that imports this trait can call them:
-/// the intents here, and the code of overlays, holding and undo, which makes its own checks. `tests/layers.rs` holds that.
-pub trait Unguarded {
-    fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object>;
-    fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()>;
-    fn make_node(&self, name: Name<'_>, file_type: FileType, mode: u32) -> Result<()>;
-    fn make_symlink(&self, name: Name<'_>, text: &[u8]) -> Result<()>;
-    fn link(&self, name: Name<'_>, object: &Object) -> Result<()>;
-    fn unlink(&self, name: Name<'_>) -> Result<()>;
-    fn remove_dir(&self, name: Name<'_>) -> Result<()>;
-    fn rename(&self, name: Name<'_>, to: &Self, new_name: Name<'_>, flags: RenameFlags) -> Result<()>;
-}
-
-impl Unguarded for Dir {
-    /// Makes and opens a regular file. An existing name is always `EEXIST`.
-    fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object> {
-        let flags = flags | OFlags::CREATE | OFlags::EXCL;
-        self.adding(name, || self.open_beneath(name.bytes(), flags, mode))
-    }
-
-    fn make_dir(&self, name: Name<'_>, mode: u32) -> Result<()> {
-        let made = self.adding(name, || fs::mkdirat(&self.object, name.bytes(), mode.into()));
-        let revives = |layer: &dyn Layer| made == Err(Errno::EXIST) && layer.revive_dir(self, name, mode);
-        let is_revived = self.layer.as_deref().is_some_and(revives);
-        if is_revived { Ok(()) } else { made }
-    }
-
-    /// Makes a FIFO, a socket or an empty regular file, and never a device (promise 3).
-    fn make_node(&self, name: Name<'_>, file_type: FileType, mode: u32) -> Result<()> {
-        if !matches!(file_type, FileType::Fifo | FileType::Socket | FileType::RegularFile) {
-            return Err(Errno::PERM);
-        }
-        let mode = Mode::from_raw_mode(mode);
-        self.adding(name, || fs::mknodat(&self.object, name.bytes(), file_type, mode, 0))
-    }
-
-    fn make_symlink(&self, name: Name<'_>, text: &[u8]) -> Result<()> {
-        self.adding(name, || fs::symlinkat(text, &self.object, name.bytes()))
-    }
-
-    /// Gives `object` another name. The link that is followed is the one in `/proc`, so a symlink is linked itself.
-    fn link(&self, name: Name<'_>, object: &Object) -> Result<()> {
-        object.before_change()?;
-        let to = &self.object;
-        let new = name.bytes();
-        let follow = AtFlags::SYMLINK_FOLLOW;
-        let link = || object.in_proc(|dir, old| fs::linkat(dir, old, to, new, follow));
-        let in_layer = |layer: &dyn Layer| layer.linking(name, object, &link);
-        self.adding(name, || self.layer.as_deref().map_or_else(link, in_layer))
-    }
-
-    fn unlink(&self, name: Name<'_>) -> Result<()> {
-        let unlink = || fs::unlinkat(&self.object, name.bytes(), AtFlags::empty());
-        self.taking(name, Alteration::Remove(name), unlink)
-    }
-
-    fn remove_dir(&self, name: Name<'_>) -> Result<()> {
-        let remove = || fs::unlinkat(&self.object, name.bytes(), AtFlags::REMOVEDIR);
-        self.taking(name, Alteration::Remove(name), remove)
-    }
-
-    fn rename(&self, name: Name<'_>, to: &Self, new_name: Name<'_>, flags: RenameFlags) -> Result<()> {
-        if let Some(layer) = &to.layer {
-            layer.before_removing(to, new_name).and(layer.before_adding(new_name))?;
-        }
-        let rename = || fs::renameat_with(&self.object, name.bytes(), &to.object, new_name.bytes(), flags);
-        self.taking(name, Alteration::Rename(name, &to.object, new_name, flags), rename)
     }
 }

@@ -10,7 +10,6 @@
 
 mod add;
 mod allowed;
-mod attributes;
 mod browse;
 mod change;
 mod close;
@@ -27,10 +26,10 @@ mod rename;
 mod root;
 mod separate;
 mod serial;
-mod setgid;
 #[cfg(test)]
 mod tests;
 mod walk;
+mod writer;
 
 use std::num::NonZeroUsize;
 use std::ops::Deref;
@@ -44,7 +43,7 @@ pub use allowed::{AllowedTargets, Surroundings};
 pub use browse::{Browse, OpenDir, ReadLink, Seen, Served};
 pub use change::{Change, Inspect, is_acl, is_settable_xattr};
 pub use close::Close;
-pub use dir::{Dir, Unguarded};
+pub use dir::Dir;
 pub use hooks::{
     Act, Action, AfterClose, Alteration, Approval, Guard, Holder, Keeper, Layer, LowerFile, Make, Observer, Separator,
     Turn,
@@ -58,6 +57,7 @@ pub use rename::{Rename, Renaming};
 pub use root::Root;
 pub use serial::{Serial, SerialGuard};
 pub use walk::{Descent, Visit, walk, walk_steered};
+pub use writer::Writer;
 
 use crate::contain::link::Scope;
 use crate::contain::tree::Tree;

@@ -1,15 +1,14 @@
-//! A descriptor on one object of the backing store, and what can be done to it without a name.
+//! A descriptor on one object of the backing store, and what can be read of it without a name.
 
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, OnceLock};
 
-use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, Timestamps, Uid, XattrFlags};
+use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
 use super::descriptor::Descriptor;
-use super::setgid::keeping_setgid;
 use super::{Alteration, Keeper, LowerFile, is_settable_xattr, writes};
 use crate::sys::backing::{Filesystem, Stat, proc, read_at};
 
@@ -25,7 +24,7 @@ pub struct Object {
     /// The root's filesystem, even if this object lies on a nested mount.
     filesystem: Filesystem,
     /// False for an `O_PATH` descriptor.
-    opened: bool,
+    pub(super) opened: bool,
     /// Set in an overlay, if the object was found in the lower layer.
     lower: Option<Arc<dyn LowerFile>>,
     /// Set on a root under `--undo`, and passed on to all that is found through it.
@@ -113,13 +112,8 @@ impl Object {
         self.lower.as_ref().is_some_and(|lower| lower.is_in_place(stat))
     }
 
-    /// Calls `call` with a directory and a name in `/proc` that lead to this very object.
-    pub fn in_proc<T>(&self, call: impl FnOnce(BorrowedFd<'_>, &str) -> T) -> T {
-        proc::at(self.as_fd(), call)
-    }
-
     /// Opens this very object with `flags`. No path is walked again, so the host cannot swap in another.
-    pub fn reopen(&self, flags: OFlags) -> Result<Self> {
+    fn reopen(&self, flags: OFlags) -> Result<Self> {
         let open = || {
             let lower = self.lower.clone();
             Ok(Self {
@@ -134,7 +128,9 @@ impl Object {
     }
 
     fn reopen_fd(&self, flags: OFlags) -> Result<OwnedFd> {
-        self.in_proc(|dir, name| fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty()))
+        proc::at(self.as_fd(), |dir, name| {
+            fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty())
+        })
     }
 
     /// Opens this directory for reading.
@@ -171,37 +167,6 @@ impl Object {
         Ok(())
     }
 
-    fn changing_attributes(&self, change: impl Fn() -> Result<()>) -> Result<()> {
-        self.before_change()?;
-        self.altering(Alteration::Attributes, change)
-    }
-
-    pub fn chmod(&self, mode: u32) -> Result<()> {
-        let mode = Mode::from_raw_mode(mode);
-        let chmod = || match self.opened {
-            true => fs::fchmod(&self.fd, mode),
-            false => proc::at(self.as_fd(), |dir, name| fs::chmodat(dir, name, mode, AtFlags::empty())),
-        };
-        // Without `CAP_FSETID`, the kernel silently drops the bit if the daemon is not in the object's group.
-        self.changing_attributes(|| {
-            if mode.contains(Mode::SGID) {
-                keeping_setgid(chmod)
-            } else {
-                chmod()
-            }
-        })
-    }
-
-    pub fn chown(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
-        let uid = uid.map(Uid::from_raw_unchecked);
-        let gid = gid.map(Gid::from_raw_unchecked);
-        self.changing_attributes(|| fs::chownat(&self.fd, c"", uid, gid, AtFlags::EMPTY_PATH))
-    }
-
-    pub fn set_times(&self, times: &Timestamps) -> Result<()> {
-        self.changing_attributes(|| fs::utimensat(&self.fd, c"", times, AtFlags::EMPTY_PATH))
-    }
-
     /// Checks access with the daemon's own rights.
     pub fn access(&self, access: fs::Access) -> Result<()> {
         proc::at(self.as_fd(), |dir, name| {
@@ -214,26 +179,27 @@ impl Object {
         match (self.opened, value.is_empty()) {
             (true, true) => fs::fgetxattr_query(&self.fd, name),
             (true, false) => fs::fgetxattr(&self.fd, name, value),
-            (false, true) => fs::getxattr_query(self.path(), name),
-            (false, false) => fs::getxattr(self.path(), name, value),
+            (false, true) => fs::getxattr_query(proc::path(self.as_fd()), name),
+            (false, false) => fs::getxattr(proc::path(self.as_fd()), name, value),
         }
     }
 
     pub fn list_xattrs(&self, list: &mut [u8]) -> Result<usize> {
-        fs::listxattr(self.path(), list)
+        fs::listxattr(proc::path(self.as_fd()), list)
     }
 
-    pub fn set_xattr(&self, name: &OsStr, value: &[u8], flags: XattrFlags) -> Result<()> {
-        // Setting an ACL also sets the mode, and can drop the setgid bit as `chmod` does.
-        self.changing_attributes(|| keeping_setgid(|| fs::setxattr(self.path(), name, value, flags)))
+    /// Pins this very object anew, without opening it.
+    pub fn pin_again(&self) -> Result<Self> {
+        self.reopen(OFlags::PATH)
     }
 
-    pub fn remove_xattr(&self, name: &OsStr) -> Result<()> {
-        self.changing_attributes(|| keeping_setgid(|| fs::removexattr(self.path(), name)))
+    /// Opens this very file for reading. `stat` is its own.
+    pub fn open(&self, stat: &Stat) -> Result<Self> {
+        self.open_with(stat, OFlags::RDONLY)
     }
 
     /// Opens this very object for I/O. `stat` is its own. A FIFO, a socket or a device would lead out of the root.
-    pub fn open(&self, stat: &Stat, flags: OFlags) -> Result<Self> {
+    pub(super) fn open_with(&self, stat: &Stat, flags: OFlags) -> Result<Self> {
         if !stat.is_regular() {
             return Err(Errno::NXIO);
         }
@@ -251,25 +217,13 @@ impl Object {
         stat.is_device() || stat.is_setid() || (stat.is_regular() && has_capabilities())
     }
 
-    /// Takes the setuid and setgid bits and the capabilities off a regular file. Returns whether it had any.
-    pub(super) fn clear_privileges(&self, stat: &Stat) -> Result<bool> {
-        if !stat.is_regular() || !self.is_privileged(stat) {
-            return Ok(false);
-        }
-        if stat.is_setid() {
-            self.chmod(stat.mode & 0o1777)?;
-        }
-        // A chown that changes nothing still drops capabilities, and needs no right to write them.
-        self.chown(None, None).map(|()| true)
-    }
-
     /// Reads a whole regular file of at most `limit` bytes.
     pub fn read_all(&self, limit: u64) -> Result<Vec<u8>> {
         let stat = self.stat()?;
         if stat.size > limit {
             return Err(Errno::FBIG);
         }
-        self.open(&stat, OFlags::RDONLY)?.read_start(stat.size as usize)
+        self.open(&stat)?.read_start(stat.size as usize)
     }
 
     pub fn xattrs(&self) -> Result<Xattrs> {
@@ -291,9 +245,5 @@ impl Object {
         }
         xattrs.sort();
         Ok(xattrs)
-    }
-
-    fn path(&self) -> String {
-        proc::path(self.as_fd())
     }
 }

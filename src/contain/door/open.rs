@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use super::{Access, Action, Approval, Authorized, Change, Dir, Effect, Found, Intent, Object, Pinned, Target};
+use super::{Access, Action, Approval, Authorized, Change, Dir, Effect, Found, Intent, Object, Pinned, Target, Writer};
 use crate::refusals::Result;
 use crate::sys::backing::Stat;
 
@@ -94,13 +94,13 @@ impl Authorized<'_, Open> {
             return Ok((OpenFile::new(Arc::clone(object), flags), stat, false));
         }
         // Promise 3: a store through a mapping would leave these on the file.
-        let cleared = writes(flags) && object.clear_privileges(&stat)?;
+        let cleared = writes(flags) && Writer::on(object).clear_privileges(&stat)?;
         if cleared {
             stat = object.stat()?;
         }
         let opened = match self.intent {
             Open::AsOwner(_) => self.open_as_owner(backing_flags(flags))?,
-            _ => object.open(&stat, backing_flags(flags))?,
+            _ => Writer::on(object).open(&stat, backing_flags(flags))?,
         };
         Ok((OpenFile::new(opened, flags), stat, cleared))
     }
@@ -112,9 +112,9 @@ impl Authorized<'_, Open> {
         if !self.access.limits.kernel_opens_files || !stat.is_regular() || object.is_privileged(&stat) {
             return Err(Errno::ACCESS.into());
         }
-        object.chmod(stat.mode | 0o600).map_err(|_| Errno::ACCESS)?;
-        let file = object.open(&stat, flags);
-        object.chmod(stat.mode)?;
+        Writer::on(object).chmod(stat.mode | 0o600).map_err(|_| Errno::ACCESS)?;
+        let file = Writer::on(object).open(&stat, flags);
+        Writer::on(object).chmod(stat.mode)?;
         Ok(file?)
     }
 }
@@ -136,7 +136,7 @@ impl OpenFile {
     pub fn clear_setid(&self) -> rustix::io::Result<()> {
         let stat = self.stat()?;
         if stat.is_setid() {
-            self.0.object.clear_privileges(&stat)?;
+            Writer::on(&self.0.object).clear_privileges(&stat)?;
         }
         Ok(())
     }
@@ -149,7 +149,7 @@ impl OpenFile {
         } else {
             OFlags::RDONLY
         };
-        Ok(Self::new(object.open(&object.stat()?, flags)?, flags))
+        Ok(Self::new(Writer::on(object).open(&object.stat()?, flags)?, flags))
     }
 }
 

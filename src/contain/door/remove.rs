@@ -2,7 +2,7 @@
 
 use rustix::io::Errno;
 
-use super::{Access, Action, Authorized, Effect, Intent, Named, Pinned, Unguarded};
+use super::{Access, Action, Authorized, Effect, Intent, Named, Pinned, Writer};
 use crate::contain::tree::{NodeId, Slot};
 use crate::refusals::{Error, Result};
 use crate::sys::backing::Stat;
@@ -48,8 +48,8 @@ impl Authorized<'_, Remove<'_>> {
         let _unlinking = self.access.before_unlinking([&removed.stat].into_iter());
         let outcome = match (self.access.root.holder(), &self.intent) {
             (Some(holder), _) => holder.remove(self.caller, at, matches!(self.intent, Remove::Dir(_))),
-            (None, Remove::Dir(_)) => at.parent.dir.remove_dir(at.name).map_err(Error::from),
-            (None, Remove::File(_)) => at.parent.dir.unlink(at.name).map_err(Error::from),
+            (None, Remove::Dir(_)) => Writer::in_dir(&at.parent.dir).remove_dir(at.name).map_err(Error::from),
+            (None, Remove::File(_)) => Writer::in_dir(&at.parent.dir).unlink(at.name).map_err(Error::from),
         };
         if matches!(outcome, Err(Error::Os(Errno::NOTEMPTY)))
             && let Some(refusal) = self.access.guard.why_not_empty(at)

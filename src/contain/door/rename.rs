@@ -7,7 +7,7 @@ use rustix::fs::{FileType, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::remove::busy_if_mounted;
-use super::{Access, Action, Approval, Authorized, Dir, Effect, Intent, Named, Removed, Unguarded, Visit, walk};
+use super::{Access, Action, Approval, Authorized, Dir, Effect, Intent, Named, Removed, Visit, Writer, walk};
 use crate::contain::link;
 use crate::contain::tree::{Denied, Move, NodeId, Slot};
 use crate::refusals::{Error, Reason, Result};
@@ -141,7 +141,7 @@ impl Authorized<'_, Rename<'_>> {
         }
         let old = &from.parent.dir.bare();
         let new = &to.parent.dir.bare();
-        let renamed = old.rename(from.name, new, to.name, flags);
+        let renamed = Writer::in_dir(old).rename(from.name, new, to.name, flags);
         match root.layer() {
             // Without privilege, overlayfs renames no directory that has a part in the lower layer.
             Some(layer) if renamed == Err(Errno::XDEV) && moved.kind() == Kind::Dir && !self.found.is_exchange => {
@@ -160,16 +160,16 @@ impl Authorized<'_, Rename<'_>> {
             uid: moved.uid,
             gid: moved.gid,
         };
-        let create = || dir.create(staged, OFlags::WRONLY, moved.mode & 0o777);
+        let create = || Writer::in_dir(dir).create(staged, OFlags::WRONLY, moved.mode & 0o777);
         let written = self.access.creator.run(owner, 0, create)?.write_all(content);
         let landed = match written {
-            Ok(()) => dir.rename(staged, dir, to.name, self.intent.1),
+            Ok(()) => Writer::in_dir(dir).rename(staged, dir, to.name, self.intent.1),
             failed => failed,
         };
         // Once the copy has landed, the rename has happened whatever becomes of the original.
         let _ = match landed {
-            Ok(()) => from.parent.dir.unlink(from.name),
-            Err(_) => dir.unlink(staged),
+            Ok(()) => Writer::in_dir(&from.parent.dir).unlink(from.name),
+            Err(_) => Writer::in_dir(dir).unlink(staged),
         };
         landed
     }

@@ -3,7 +3,7 @@
 use rustix::fs::{FlockOperation, OFlags, RenameFlags, flock, ioctl_ficlone};
 use rustix::io::{Errno, Result};
 
-use crate::contain::door::{Alteration, Dir, Object, Unguarded};
+use crate::contain::door::{Alteration, Dir, Object, Writer};
 use crate::sys;
 use crate::sys::backing::{Lock, LockMode, Stat, Version, sparse};
 use crate::sys::path::Name;
@@ -22,21 +22,21 @@ pub(super) struct Replacement {
 impl Replacement {
     /// The copy is made in `dir`, and has no name yet. So a kill leaves nothing behind.
     pub fn make(file: &Object, dir: &Dir) -> Result<Self> {
-        let original = file.open(&file.stat()?, OFlags::RDONLY)?;
+        let original = file.open(&file.stat()?)?;
         if !sys::lease_against_writers(&original)? || is_locked(&original)? {
             return Err(Errno::BUSY);
         }
         let stat = original.stat()?;
-        let written = dir.unrecorded()?.create_unnamed(OFlags::WRONLY, 0o600)?;
+        let written = Writer::in_dir(&dir.unrecorded()?).create_unnamed(OFlags::WRONLY, 0o600)?;
         // Where the filesystem can, the two share their blocks until one is written.
         ioctl_ficlone(&written, &original).or_else(|_| sparse::copy(&original, &written, stat.size))?;
         // A program cannot be run while anyone has it open for writing.
-        let copy = written.open(&written.stat()?, OFlags::RDONLY)?;
+        let copy = written.open(&written.stat()?)?;
         drop(written);
 
-        copy.set_xattrs(&original.xattrs()?)?;
-        copy.take_owner_and_mode(&stat)?;
-        copy.copy_times(&stat)?;
+        Writer::on(&copy).set_xattrs(&original.xattrs()?)?;
+        Writer::on(&copy).take_owner_and_mode(&stat)?;
+        Writer::on(&copy).copy_times(&stat)?;
         Ok(Self { original, stat, copy })
     }
 
@@ -56,9 +56,9 @@ impl Replacement {
     fn exchange(&self, dir: &Dir, name: Name<'_>) -> Result<()> {
         let stage = format!("{PRIVATE_PREFIX}copy-{}", sys::random_hex::<8>()?);
         let stage = Name::new(stage.as_bytes())?;
-        let exchange = || dir.rename(stage, dir, name, RenameFlags::EXCHANGE);
+        let exchange = || Writer::in_dir(dir).rename(stage, dir, name, RenameFlags::EXCHANGE);
 
-        dir.link(stage, &self.copy)?;
+        Writer::in_dir(dir).link(stage, &self.copy)?;
         let mut outcome = exchange();
         if outcome.is_ok() {
             outcome = self.confirm(dir, name, stage);
@@ -66,7 +66,7 @@ impl Replacement {
                 exchange()?;
             }
         }
-        dir.unlink(stage)?;
+        Writer::in_dir(dir).unlink(stage)?;
         outcome
     }
 

@@ -93,7 +93,7 @@ impl Separator for MountLinks {
                 }
                 // Otherwise the node stands for the copy from now on. That also serves the requests that the kernel does
                 // not try again, such as `fchmod`.
-                let reader = OpenFile::new(copy.open(&stat, OFlags::RDONLY)?, OFlags::RDONLY);
+                let reader = OpenFile::new(copy.open(&stat)?, OFlags::RDONLY);
                 if !(self.move_readers)(id, &reader) {
                     return Err(Error::STALE);
                 }

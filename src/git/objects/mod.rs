@@ -10,7 +10,6 @@ use flate2::bufread::ZlibDecoder;
 use gix_hash::ObjectId;
 use gix_object::Kind as ObjectKind;
 use gix_object::bstr::ByteSlice;
-use rustix::fs::OFlags;
 
 use super::refs::git_path;
 use super::repository::GitDir;
@@ -106,7 +105,7 @@ fn pack_stems(common: &GitDir<'_>) -> Vec<Vec<u8>> {
 }
 
 fn open(pinned: &Object) -> Option<std::fs::File> {
-    let opened = pinned.open(&pinned.stat().ok()?, OFlags::RDONLY).ok()?;
+    let opened = pinned.open(&pinned.stat().ok()?).ok()?;
     Some(opened.as_fd().try_clone_to_owned().ok()?.into())
 }
 

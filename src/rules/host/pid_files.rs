@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use procfs::process::{FDTarget, Process};
-use rustix::fs::OFlags;
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
@@ -64,7 +63,7 @@ impl ProcessProbe {
         }
         let (dir, name) = root.dir().descend_to_parent(path).ok()?;
         let (file, stat) = dir.inspect(&name.into()).ok()?;
-        let start = file.open(&stat, OFlags::RDONLY).ok()?.read_start(32).ok()?;
+        let start = file.open(&stat).ok()?.read_start(32).ok()?;
         let age = (nanoseconds(clock_gettime(ClockId::Realtime)) - nanoseconds(stat.mtime)) / 1_000_000;
         let question = PidFile {
             number: first_number(&start)?.into(),

@@ -10,7 +10,7 @@ use super::router::{PlainRename, Router};
 use crate::changes::hold::entries::Entries;
 use crate::changes::hold::host::Host;
 use crate::changes::hold::record::{InProgress, StoredRelPath};
-use crate::contain::door::{Dir, Unguarded, Visit, walk};
+use crate::contain::door::{Dir, Visit, Writer, walk};
 use crate::refusals::{Error, Reason, Result};
 use crate::rules::HeldAs;
 use crate::sys::backing::{Caller, Kind};
@@ -91,7 +91,7 @@ impl Router {
             let stat = original.object().stat()?;
             // Renaming it whole would have worked even if it is read-only, but taking files out of it does not.
             if stat.mode & 0o700 != 0o700 {
-                let _ = original.object().chmod(stat.mode | 0o700);
+                let _ = Writer::on(original.object()).chmod(stat.mode | 0o700);
             }
             originals.push(stat);
         }
@@ -105,9 +105,9 @@ impl Router {
             self.remove_dir(caller, &old, &parent, name)?;
             // This may fail, since a directory that was there already may be another user's.
             if !self.host.is_mode_guarded(&new, new_dir.object(), original.mode)
-                && new_dir.object().take_owner_and_mode(original).is_ok()
+                && Writer::on(new_dir.object()).take_owner_and_mode(original).is_ok()
             {
-                let _ = new_dir.object().copy_times(original);
+                let _ = Writer::on(new_dir.object()).copy_times(original);
             }
         }
         Ok(())
@@ -115,9 +115,9 @@ impl Router {
 
     fn ensure_dir(&self, path: &RelPath) -> Result<()> {
         let mut make = |dir: &Dir, name: Name<'_>| {
-            dir.make_dir(name, 0o700)?;
+            Writer::in_dir(dir).make_dir(name, 0o700)?;
             // This thread has the umask of whichever caller it served last.
-            dir.pin(name)?.chmod(0o700)
+            Writer::on(&dir.pin(name)?).chmod(0o700)
         };
         let (parent, name) = self.host.root.dir().descend_to_parent(path)?;
         match make(&parent, name) {

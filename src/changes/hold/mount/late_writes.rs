@@ -6,7 +6,6 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
 use super::sealer::{Sealer, await_last_writer};
@@ -128,7 +127,7 @@ impl FollowedCopy {
     /// `None` if `original` has no writer, and has not been written since it was copied.
     fn if_needed(original: &Object, copy: Object, path: &RelPath) -> Result<Option<Self>> {
         let followed = Self {
-            original: original.open(&original.stat()?, OFlags::RDONLY)?,
+            original: original.open(&original.stat()?)?,
             copied: digest_of(&copy)?,
             path: path.clone(),
             copy,

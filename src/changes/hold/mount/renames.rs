@@ -10,7 +10,7 @@ use super::router::{PlainRename, Router};
 use crate::changes::hold::record::HeldEntry;
 use crate::changes::hold::view::Showing;
 use crate::changes::trees;
-use crate::contain::door::{Dir, Renaming, Unguarded};
+use crate::contain::door::{Dir, Renaming, Writer};
 use crate::refusals::{Reason, Result};
 use crate::sys::backing::{Caller, Kind};
 use crate::sys::path::{Name, RelPath};
@@ -87,7 +87,7 @@ impl Router {
         if self.is_ordinary_move(from, to, kind)? {
             let (old, old_name) = self.host.root.dir().descend_to_parent(from)?;
             let (new, new_name) = self.host.root.dir().descend_to_parent(to)?;
-            old.rename(old_name, &new, new_name, RenameFlags::empty())?;
+            Writer::in_dir(&old).rename(old_name, &new, new_name, RenameFlags::empty())?;
             return self.forget_removal(to);
         }
         // A hard link keeps it the same file for whoever has it open. But the host's guarded file stays where it is, and a
@@ -95,7 +95,7 @@ impl Router {
         let may_link = (is_stand_in || self.host.held_as(from, kind).is_none()) && !source.is_privileged(&stat);
         let mut copy = None;
         let mut link_or_copy = |dir: &Dir, name: Name<'_>| {
-            if may_link && dir.link(name, &source).is_ok() {
+            if may_link && Writer::in_dir(dir).link(name, &source).is_ok() {
                 return Ok(());
             }
             copy = Some(trees::copy_file(&source, &stat, dir, name)?);

@@ -13,7 +13,7 @@ use crate::changes::hold::host::Host;
 use crate::changes::hold::record::{FileId, HostVersion};
 use crate::changes::hold::view::{Showing, View};
 use crate::changes::trees;
-use crate::contain::door::{AfterClose, Dir, Holder, Make, Named, Object, Renaming, Unguarded};
+use crate::contain::door::{AfterClose, Dir, Holder, Make, Named, Object, Renaming, Writer};
 use crate::refusals::log::Journal;
 use crate::refusals::{Error, Reason, Result};
 use crate::sys::backing::{Caller, Identity, Kind, Stat};
@@ -86,14 +86,19 @@ impl Holder for Router {
         let stat = source.stat()?;
         let is_held = self.host.held_as(&at.path(), stat.kind()).is_some();
         let mut copy = None;
-        self.add(caller, at, stat.kind(), &mut |dir, name| match dir.link(name, source) {
-            // A link into or out of a store on another filesystem.
-            Err(Errno::XDEV) if is_held || stat.mount_id != self.host.root.stat().mount_id => {
-                copy = Some(trees::copy_file(source, &stat, dir, name)?);
-                Ok(())
-            }
-            linked => linked,
-        })?;
+        self.add(
+            caller,
+            at,
+            stat.kind(),
+            &mut |dir, name| match Writer::in_dir(dir).link(name, source) {
+                // A link into or out of a store on another filesystem.
+                Err(Errno::XDEV) if is_held || stat.mount_id != self.host.root.stat().mount_id => {
+                    copy = Some(trees::copy_file(source, &stat, dir, name)?);
+                    Ok(())
+                }
+                linked => linked,
+            },
+        )?;
         // A file from `O_TMPFILE` gets its only name this way, and may be written afterwards.
         if let Some(copy) = copy
             && stat.is_regular()
@@ -112,7 +117,7 @@ impl Holder for Router {
         }
         // The door has just looked the name up, which has read the store's log to its end.
         if !self.store.had_entry(&path) && !self.host.guard.may_hold(&path) {
-            return Ok(dir.unlink(at.name)?);
+            return Ok(Writer::in_dir(&dir).unlink(at.name)?);
         }
         self.remove_file(caller, &path)
     }
@@ -186,12 +191,12 @@ impl Router {
         let (dir, name) = self.host.root.dir().descend_to_parent(path)?;
         let kind = self.view.stat(path)?.ok_or(Errno::NOENT)?.kind();
         if kind == Kind::Dir || !self.must_hold(path, kind)? {
-            return Ok(dir.unlink(name)?);
+            return Ok(Writer::in_dir(&dir).unlink(name)?);
         }
         let editing = self.entries.edit()?;
         if self.harmless.may_remove_from_host(path) {
             editing.keep_earlier(path)?;
-            dir.unlink(name)?;
+            Writer::in_dir(&dir).unlink(name)?;
             return Ok(editing.log.put(path, None)?);
         }
         let mut removal = editing.entry_for(path, kind)?;
@@ -214,7 +219,7 @@ impl Router {
         // The door runs no other request of this mount meanwhile. The store's lock keeps out the other mounts.
         let has_entries = self.store.table(|table| table.beneath(path).next().is_some())?;
         if !has_entries {
-            match dir.remove_dir(name) {
+            match Writer::in_dir(dir).remove_dir(name) {
                 Err(Errno::NOTEMPTY) => {}
                 removed => return Ok(removed?),
             }
@@ -223,7 +228,7 @@ impl Router {
         if !self.view.names(path)?.is_empty() {
             return Err(Errno::NOTEMPTY.into());
         }
-        match dir.remove_dir(name) {
+        match Writer::in_dir(dir).remove_dir(name) {
             Err(Errno::NOTEMPTY) => {}
             removed => return Ok(removed?),
         }
@@ -244,10 +249,10 @@ impl Router {
         let sample = FileId::random()?;
         make(&self.store.files, sample.name())?;
         let new = self.store.files.stat(sample.name());
-        self.store.files.remove_dir(sample.name())?;
+        Writer::in_dir(&self.store.files).remove_dir(sample.name())?;
         let mode = new?.mode | (dir.stat()?.mode & Mode::SGID.bits());
         if !self.host.is_mode_guarded(path, &dir, mode) {
-            let _ = dir.chmod(mode);
+            let _ = Writer::on(&dir).chmod(mode);
         }
         editing.log.put(path, None)?;
         self.host.touch_parent(path);

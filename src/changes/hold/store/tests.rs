@@ -4,6 +4,7 @@ use std::io::Write;
 use rustix::fs::OFlags;
 
 use super::*;
+use crate::contain::door::Writer;
 use crate::testing::{TempRoot, rel};
 
 const REMOVED: HeldEntry = HeldEntry {
@@ -22,7 +23,9 @@ fn put(store: &HeldFiles, path: &str, entry: Option<HeldEntry>) {
 
 fn new_file(store: &HeldFiles) -> HeldEntry {
     let id = FileId::random().unwrap();
-    let file = store.files.create(id.name(), OFlags::WRONLY, 0o600).unwrap();
+    let file = Writer::in_dir(&store.files)
+        .create(id.name(), OFlags::WRONLY, 0o600)
+        .unwrap();
     file.write_all(b"text").unwrap();
     HeldEntry {
         file: Some(id),
@@ -131,7 +134,7 @@ fn a_store_that_has_lost_its_log_or_a_file_is_not_started_afresh() {
     let entry = new_file(&store);
     put(&store, "a", Some(entry.clone()));
     new_file(&store);
-    store.files.unlink(entry.file.unwrap().name()).unwrap();
+    Writer::in_dir(&store.files).unlink(entry.file.unwrap().name()).unwrap();
     assert!(refusal(&root).contains("the file for a is missing"));
     fs::remove_file(root.beside("held/log")).unwrap();
     assert!(refusal(&root).contains("its log is missing"));

@@ -19,7 +19,7 @@ use crate::changes::overlay::ledger::Base;
 use crate::changes::overlay::store::SNAPSHOT;
 use crate::changes::store::name;
 use crate::changes::{Change, Item, SourceLayer, read_item, trees};
-use crate::contain::door::{Dir, Unguarded};
+use crate::contain::door::{Dir, Writer};
 use crate::git::index::MAX_INDEX;
 use crate::git::refs::{HEAD, MAX_REF, PACKED_REFS, RefTable, git_path, is_ref_name};
 use crate::git::{Repository, read_file};
@@ -147,13 +147,13 @@ impl Overlay {
         };
         let top = self.store.dir();
         let stage = self.store.empty_stage()?;
-        top.make_dir(stage, 0o700)?;
+        Writer::in_dir(top).make_dir(stage, 0o700)?;
         for (part, content) in files.into_iter().filter_map(|(part, content)| Some((part, content?))) {
-            let file = top.pin_dir(stage)?.create(name(part), OFlags::WRONLY, 0o600)?;
+            let file = Writer::in_dir(&top.pin_dir(stage)?).create(name(part), OFlags::WRONLY, 0o600)?;
             file.write_all(content)?;
             rustix::fs::fsync(&file)?;
         }
-        top.rename(stage, top, name(SNAPSHOT), flags)?;
+        Writer::in_dir(top).rename(stage, top, name(SNAPSHOT), flags)?;
         self.store.empty_stage().map(drop)
     }
 }
@@ -225,7 +225,7 @@ impl Copier<'_> {
                     .is_ok_and(|(_, stat)| stat.is_regular()) =>
                 {
                     let (dir, name) = sides.upper.git_dir().descend_to_parent(name)?;
-                    dir.unlink(name)?;
+                    Writer::in_dir(&dir).unlink(name)?;
                 }
                 None => {}
             }
@@ -290,8 +290,8 @@ impl Copier<'_> {
         let stage = overlay.store.empty_stage()?;
         overlay.copy(item, top, stage, item.stat.mode & 0o777)?;
         let (copy, stat) = top.inspect(&stage.into())?;
-        rustix::fs::fsync(copy.open(&stat, OFlags::RDONLY)?)?;
-        top.rename(stage, &dir, name, RenameFlags::empty())
+        rustix::fs::fsync(copy.open(&stat)?)?;
+        Writer::in_dir(top).rename(stage, &dir, name, RenameFlags::empty())
     }
 
     /// Gives the upper layer the directory `path`, as overlayfs would.
@@ -309,10 +309,7 @@ impl Copier<'_> {
                 let like = like.as_ref().ok_or(Errno::STALE)?;
                 let stage = overlay.store.empty_stage()?;
                 overlay.copy(like, overlay.store.dir(), stage, like.stat.mode)?;
-                overlay
-                    .store
-                    .dir()
-                    .rename(stage, &upper, name, RenameFlags::NOREPLACE)?;
+                Writer::in_dir(overlay.store.dir()).rename(stage, &upper, name, RenameFlags::NOREPLACE)?;
                 self.originals.extend(real);
             }
         }

@@ -10,7 +10,7 @@ use rustix::io::{Errno, Result};
 
 use super::links::Renumbered;
 use super::{Backing, Layers, OverlayXattrs, SecondMount, has_other_names, is_shown};
-use crate::contain::door::{Dir, Layer, LowerFile, Object, Root, Unguarded};
+use crate::contain::door::{Dir, Layer, LowerFile, Object, Root, Writer};
 use crate::sys::backing::{Identity, NOW, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
@@ -133,7 +133,11 @@ impl Layer for LayeredDir {
     }
 
     fn clear_stale(&self, dir: &Dir, name: Name<'_>) -> bool {
-        matches!(dir.find(name), Ok(None)) && dir.unlink(name).or_else(|_| dir.remove_dir(name)).is_ok()
+        matches!(dir.find(name), Ok(None))
+            && Writer::in_dir(dir)
+                .unlink(name)
+                .or_else(|_| Writer::in_dir(dir).remove_dir(name))
+                .is_ok()
     }
 
     /// overlayfs holds on to a directory that the host has deleted, and can neither list nor remove it. But setting its times copies it up.
@@ -149,7 +153,7 @@ impl Layer for LayeredDir {
         let revive = || {
             fs::utimensat(parent, name.bytes(), &NOW, AtFlags::SYMLINK_NOFOLLOW)?;
             // The old mode stands in for the caller's umask.
-            dir.pin_dir(name)?.object().chmod(deleted.st_mode & (mode | 0o2000))
+            Writer::on(dir.pin_dir(name)?.object()).chmod(deleted.st_mode & (mode | 0o2000))
         };
         revive().is_ok()
     }

@@ -4,7 +4,7 @@ use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
 use crate::changes::trees::{link_tree, remove_tree};
-use crate::contain::door::{Dir, Unguarded};
+use crate::contain::door::{Dir, Writer};
 use crate::sys::path::Name;
 
 /// The name, at the top of an overlay, under which a moved directory is put together.
@@ -24,7 +24,7 @@ pub(super) fn move_dir(
         return Err(Errno::NOTEMPTY);
     }
     let stage = Name::new(MOVE_STAGE)?;
-    top.make_dir(stage, 0o700).map_err(|_| Errno::XDEV)?;
+    Writer::in_dir(top).make_dir(stage, 0o700).map_err(|_| Errno::XDEV)?;
     let fill = || {
         let copy = top.pin_dir(stage)?;
         link_tree(&source, &copy)?;
@@ -32,9 +32,11 @@ pub(super) fn move_dir(
     };
     let put_in_place = || {
         let filled = fill().map_err(|errno| if errno == Errno::NOSPC { errno } else { Errno::XDEV })?;
-        top.rename(stage, new_parent, new_name, flags).map(|()| filled)
+        Writer::in_dir(top)
+            .rename(stage, new_parent, new_name, flags)
+            .map(|()| filled)
     };
     let (copy, mode) = put_in_place().inspect_err(|_| _ = remove_tree(top, stage))?;
-    copy.object().chmod(mode)?;
+    Writer::on(copy.object()).chmod(mode)?;
     remove_tree(old_parent, old_name)
 }

@@ -6,7 +6,7 @@ use rustix::fs::{FileType, XattrFlags};
 use rustix::io::{Errno, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::contain::door::{Dir, Object};
+use crate::contain::door::{Dir, Object, Writer};
 use crate::sys::backing::Stat;
 use crate::sys::path::{Name, RelPath};
 
@@ -38,14 +38,14 @@ impl OverlayXattrs {
     }
 
     pub fn set(self, object: &Object, mark: &str, value: &[u8]) -> Result<()> {
-        object.set_xattr(OsStr::new(&self.name(mark)), value, XattrFlags::empty())
+        Writer::on(object).set_xattr(OsStr::new(&self.name(mark)), value, XattrFlags::empty())
     }
 
     pub fn clear(self, object: &Object, mark: &str) -> Result<()> {
         if self.get(object, mark)?.is_none() {
             return Ok(());
         }
-        object.remove_xattr(OsStr::new(&self.name(mark)))
+        Writer::on(object).remove_xattr(OsStr::new(&self.name(mark)))
     }
 
     /// The path in the real root of what shows through the upper directory `dir`, or `None` if nothing does. `name` is

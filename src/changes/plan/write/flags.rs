@@ -4,13 +4,13 @@ use foldhash::HashSet;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
-use super::{Task, Writer, Written, stopped_at};
+use super::{Landing, Task, Written, stopped_at};
 use crate::changes::Item;
 use crate::changes::plan::clones::{Clones, flagged_git_dir, is_vacant};
-use crate::contain::door::Unguarded;
+use crate::contain::door::Writer;
 use crate::sys::path::{NameBuf, RelPath};
 
-impl Writer<'_> {
+impl Landing<'_> {
     /// Gives each new repository its flag before anything else lands in it. Returns the directories that this has made.
     pub(super) fn flag_clones(&mut self, tasks: &[Task<'_>]) -> Written<HashSet<RelPath>> {
         let mut made = HashSet::default();
@@ -43,7 +43,7 @@ impl Writer<'_> {
             return Err(Errno::STALE);
         }
         let git_dir = self.root.dir().descend(&top.with(".git"))?;
-        git_dir.make_node(flag.as_name(), FileType::RegularFile, 0o600)?;
+        Writer::in_dir(&git_dir).make_node(flag.as_name(), FileType::RegularFile, 0o600)?;
         git_dir.sync()
     }
 
@@ -57,8 +57,8 @@ impl Writer<'_> {
                 return Ok(());
             };
             let before = git_dir.object().stat()?;
-            git_dir.unlink(flag.as_name())?;
-            git_dir.object().copy_times(&before)
+            Writer::in_dir(&git_dir).unlink(flag.as_name())?;
+            Writer::on(git_dir.object()).copy_times(&before)
         };
         tops.iter().try_for_each(|top| unflag(top).map_err(stopped_at(top)))
     }

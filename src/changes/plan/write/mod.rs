@@ -11,12 +11,11 @@ mod one_path;
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
 use super::{Approved, Plan, Step};
 use crate::changes::Item;
-use crate::contain::door::{Dir, Root, Serial, Unguarded};
+use crate::contain::door::{Dir, Root, Serial, Writer};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::backing::Identity;
 use crate::sys::path::{Name, RelPath, Subtrees};
@@ -63,7 +62,7 @@ struct Task<'a> {
     new: Option<&'a Item>,
 }
 
-struct Writer<'a> {
+struct Landing<'a> {
     plan: &'a Plan,
     root: &'a Root,
     serial: Option<&'a Serial>,
@@ -84,7 +83,7 @@ impl Approved<'_> {
         if root.stat().identity != plan.policy.root.stat().identity {
             return Err(stopped_at(&RelPath::default())(Errno::STALE));
         }
-        let mut writer = Writer {
+        let mut writer = Landing {
             plan,
             root,
             serial,
@@ -104,7 +103,7 @@ impl Approved<'_> {
     }
 }
 
-impl Writer<'_> {
+impl Landing<'_> {
     fn run(&mut self) -> Written {
         let tasks = self.set_aside()?;
         self.find_linkable();
@@ -191,7 +190,7 @@ impl Writer<'_> {
                 continue;
             };
             match dir.find(name)? {
-                Some(stat) if stat.is_regular() => rustix::fs::fsync(dir.pin(name)?.open(&stat, OFlags::RDONLY)?)?,
+                Some(stat) if stat.is_regular() => rustix::fs::fsync(dir.pin(name)?.open(&stat)?)?,
                 Some(stat) if stat.file_type.is_dir() => dir.pin_dir(name)?.sync()?,
                 _ => {}
             }
@@ -220,6 +219,6 @@ fn stopped_at(path: &RelPath) -> impl FnOnce(Errno) -> Stopped {
 /// always there is nothing to remove, and what cannot be removed is no reason to stop.
 pub fn remove_leftover(dir: &Dir, name: Name<'_>) {
     if name.bytes().starts_with(PRIVATE_PREFIX.as_bytes()) {
-        let _ = dir.unlink(name);
+        let _ = Writer::in_dir(dir).unlink(name);
     }
 }

@@ -7,10 +7,10 @@ use foldhash::{HashMap, HashSet};
 use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
-use super::{Task, Writer, Written, stopped_at};
+use super::{Landing, Task, Written, stopped_at};
 use crate::changes::plan::{Origin, Step};
 use crate::changes::{Item, trees};
-use crate::contain::door::{Dir, Object, Serial, Unguarded};
+use crate::contain::door::{Dir, Object, Serial, Writer};
 use crate::contain::hard_links::{HardLinks, Separation};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::path::{Name, RelPath, ancestors};
@@ -39,7 +39,7 @@ impl Parked {
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> Landing<'a> {
     /// Parks what moves, and removes the directories that go in one piece. Returns what is left to do, sorted by path.
     pub(super) fn set_aside(&mut self) -> Written<Vec<Task<'a>>> {
         let plan = self.plan;
@@ -98,7 +98,7 @@ impl<'a> Writer<'a> {
         if !self.parked.dirs.contains_key(&mount) {
             let name = format!("{PRIVATE_PREFIX}parked-{}", crate::sys::random_hex::<8>()?);
             let name = Name::new(name.as_bytes())?;
-            top.descend(&mount)?.make_dir(name, 0o700)?;
+            Writer::in_dir(&top.descend(&mount)?).make_dir(name, 0o700)?;
             self.parked.dirs.insert(mount.clone(), mount.join(name));
         }
         let parking = &self.parked.dirs[&mount];
@@ -106,7 +106,7 @@ impl<'a> Writer<'a> {
         let number = Name::new(number.as_bytes())?;
         let (dir, name) = top.descend_to_parent(&now.at)?;
         let serial = self.confirm(&now.at, Some(now), &dir)?;
-        dir.rename(name, &top.descend(parking)?, number, RenameFlags::empty())?;
+        Writer::in_dir(&dir).rename(name, &top.descend(parking)?, number, RenameFlags::empty())?;
         drop(serial);
         self.parked.places.insert(now.at.clone(), parking.join(number));
         Ok(())
@@ -114,7 +114,7 @@ impl<'a> Writer<'a> {
 
     pub(super) fn unpark(&self, parked: &RelPath, dir: &Dir, name: Name<'_>) -> Result<()> {
         let (parking, number) = self.root.dir().descend_to_parent(parked)?;
-        parking.rename(number, dir, name, RenameFlags::empty())
+        Writer::in_dir(&parking).rename(number, dir, name, RenameFlags::empty())
     }
 
     /// Puts parked directories in place, and gives files their attributes. Those come last, because they show under every
@@ -160,7 +160,7 @@ impl<'a> Writer<'a> {
             let own = self.own_file(file, &then.at, links)?;
             then.give_attributes(&own, then.stat.mode & 0o1777, self.can_chown)
         } else if now.stat.mtime != then.stat.mtime {
-            file.copy_times(&then.stat)
+            Writer::on(&file).copy_times(&then.stat)
         } else {
             Ok(())
         }

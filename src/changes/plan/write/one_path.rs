@@ -3,14 +3,14 @@
 use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
-use super::{Task, Writer};
+use super::{Landing, Task};
 use crate::changes::Item;
 use crate::changes::plan::{Author, Step};
-use crate::contain::door::{Dir, Object, Serial, SerialGuard, Unguarded};
+use crate::contain::door::{Dir, Object, Serial, SerialGuard, Writer};
 use crate::sys::backing::Version;
 use crate::sys::path::{Name, RelPath};
 
-impl Writer<'_> {
+impl Landing<'_> {
     pub(super) fn lock(&self) -> Result<Option<SerialGuard<'_>>> {
         let serial = self.serial.map(Serial::lock).transpose()?;
         self.root.check()?;
@@ -39,9 +39,9 @@ impl Writer<'_> {
         let (dir, name) = self.root.dir().descend_to_parent(task.path)?;
         let serial = self.confirm(task.path, Some(old), &dir)?;
         let removed = if old.is_dir() {
-            dir.remove_dir(name)
+            Writer::in_dir(&dir).remove_dir(name)
         } else {
-            dir.unlink(name)
+            Writer::in_dir(&dir).unlink(name)
         };
         drop(serial);
         match removed {
@@ -73,10 +73,10 @@ impl Writer<'_> {
             // The new mode is meant for this very directory, and not for another that has taken its name.
             Some(old) if old.is_dir() && dir.stat(name)?.identity != old.stat.identity => return Err(Errno::STALE),
             Some(old) if old.is_dir() => return Ok(()),
-            Some(_) => dir.unlink(name)?,
+            Some(_) => Writer::in_dir(&dir).unlink(name)?,
             None => {}
         }
-        dir.make_dir(name, 0o700)
+        Writer::in_dir(&dir).make_dir(name, 0o700)
     }
 
     pub(super) fn finish_dir(&self, task: &Task<'_>) -> Result<()> {
@@ -85,7 +85,7 @@ impl Writer<'_> {
         };
         let dir = self.root.dir().descend(task.path)?;
         if task.step.is_reviewed() {
-            dir.object().chmod(new.stat.mode)?;
+            Writer::on(dir.object()).chmod(new.stat.mode)?;
         } else {
             new.give_attributes(dir.object(), new.stat.mode, self.can_chown)?;
         }
@@ -105,7 +105,7 @@ impl Writer<'_> {
                 self.rename_into_place(task, &dir, temporary, name)
             });
             // A rename between two names of one file leaves both, so this is needed after success too.
-            let _ = dir.unlink(temporary);
+            let _ = Writer::in_dir(&dir).unlink(temporary);
             landed
         })?;
         if let Some(made) = made {
@@ -119,14 +119,14 @@ impl Writer<'_> {
         let replaces_dir = task.old.is_some_and(Item::is_dir);
         if replaces_dir {
             self.books.before_directory(task.path)?;
-            dir.remove_dir(name)?;
+            Writer::in_dir(dir).remove_dir(name)?;
         }
         // Where nothing is expected, the rename must not overwrite what the host has made at the last moment.
         let mut flags = RenameFlags::empty();
         flags.set(RenameFlags::NOREPLACE, task.old.is_none() || replaces_dir);
-        match dir.rename(temporary, dir, name, flags) {
+        match Writer::in_dir(dir).rename(temporary, dir, name, flags) {
             // NFS knows no flags.
-            Err(Errno::INVAL) => dir.rename(temporary, dir, name, RenameFlags::empty()),
+            Err(Errno::INVAL) => Writer::in_dir(dir).rename(temporary, dir, name, RenameFlags::empty()),
             renamed => renamed,
         }
     }
@@ -134,7 +134,7 @@ impl Writer<'_> {
     /// Makes `name` in `dir` what `new` is: by a hard link, by moving it there, or else by copying it.
     fn make(&self, step: &Step, new: &Item, dir: &Dir, name: Name<'_>) -> Result<()> {
         if let Some(file) = self.other_name_of(step, new)
-            && dir.link(name, &file).is_ok()
+            && Writer::in_dir(dir).link(name, &file).is_ok()
         {
             return Ok(());
         }
@@ -149,8 +149,8 @@ impl Writer<'_> {
             return new.give_attributes(&copy, new.stat.mode & 0o1777, self.can_chown);
         }
         // A review shows no extended attributes, so none land.
-        copy.take_owner_and_mode(&new.stat)?;
-        copy.copy_times(&new.stat)?;
+        Writer::on(&copy).take_owner_and_mode(&new.stat)?;
+        Writer::on(&copy).copy_times(&new.stat)?;
         if new.stat.is_regular() {
             rustix::fs::fsync(&copy)?;
         }
@@ -179,9 +179,9 @@ impl Writer<'_> {
         let mut dir = self.root.dir().clone();
         for name in path.names().take(path.depth() - 1) {
             if dir.find(name)?.is_none() {
-                dir.make_dir(name, 0o777)?;
+                Writer::in_dir(&dir).make_dir(name, 0o777)?;
                 let above = dir.object().stat()?;
-                let _ = dir.pin(name)?.chown(Some(above.uid), Some(above.gid));
+                let _ = Writer::on(&dir.pin(name)?).chown(Some(above.uid), Some(above.gid));
             }
             dir = dir.pin_dir(name)?;
         }

@@ -2,11 +2,12 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use crate::changes::store::{Log, json_line, whole_records};
+use crate::contain::door::Writer;
 use crate::testing::{TempRoot, rel};
 
 fn open(root: &TempRoot, flags: OFlags) -> Log {
     let (file, stat) = root.open().dir().inspect(&rel("log")).unwrap();
-    Log::new(file.open(&stat, flags).unwrap(), 0)
+    Log::new(Writer::on(&file).open(&stat, flags).unwrap(), 0)
 }
 
 fn new_lines(log: &mut Log) -> Vec<String> {

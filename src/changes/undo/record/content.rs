@@ -7,7 +7,7 @@ use super::log::KeptState;
 use super::run::RunWriter;
 use super::store::named;
 use crate::changes::store::name;
-use crate::contain::door::{Dir, Object, Unguarded};
+use crate::contain::door::{Dir, Object, Writer};
 use crate::sys;
 use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::Name;
@@ -59,7 +59,7 @@ impl RunWriter {
         state.content = Some(file);
         // A link takes no room and no time. It fails across filesystems, and a copy is made then.
         let is_last_name = at_risk == AtRisk::Name && stat.nlink == 1;
-        if is_last_name && self.dir.link(named(file).as_name(), &object).is_ok() {
+        if is_last_name && Writer::in_dir(&self.dir).link(named(file).as_name(), &object).is_ok() {
             let linked = LinkedFile {
                 file,
                 original: object,
@@ -73,7 +73,7 @@ impl RunWriter {
     /// Call this once the original has lost its name, so that nobody can open it anew. If anyone still has it open or mapped,
     /// a copy takes its place.
     pub(super) fn make_private(&self, LinkedFile { file, original, stat }: LinkedFile) -> Result<()> {
-        let is_unused = || sys::is_only_descriptor(&original.open(&stat, OFlags::RDONLY)?);
+        let is_unused = || sys::is_only_descriptor(&original.open(&stat)?);
         if reading(&original, &stat, is_unused) == Ok(true) && original.stat()?.nlink == 1 {
             return Ok(());
         }
@@ -84,14 +84,14 @@ impl RunWriter {
 /// Makes the kept `file` in `dir` a copy of `original`, in one step.
 pub(super) fn replace_by_copy(dir: &Dir, file: u64, original: &Object, stat: &Stat) -> Result<()> {
     let stage = name("copy");
-    let _ = dir.unlink(stage);
+    let _ = Writer::in_dir(dir).unlink(stage);
     copy(original, stat, dir, stage)?;
-    dir.rename(stage, dir, named(file).as_name(), RenameFlags::empty())
+    Writer::in_dir(dir).rename(stage, dir, named(file).as_name(), RenameFlags::empty())
 }
 
 fn copy(object: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
-    let from = reading(object, stat, || object.open(stat, OFlags::RDONLY))?;
-    let to = dir.create(name, OFlags::WRONLY, 0o600)?;
+    let from = reading(object, stat, || object.open(stat))?;
+    let to = Writer::in_dir(dir).create(name, OFlags::WRONLY, 0o600)?;
     // Where the filesystem can, the two share their blocks until one is written.
     if rustix::fs::ioctl_ficlone(&to, &from).is_ok() {
         return Ok(());
@@ -103,16 +103,16 @@ fn copy(object: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
         }
         sparse::copy(&from, &to, stat.size)
     };
-    fill().inspect_err(|_| _ = dir.unlink(name))
+    fill().inspect_err(|_| _ = Writer::in_dir(dir).unlink(name))
 }
 
 /// Runs `read`. If the object's mode forbids that to its own owner, the mode is opened up meanwhile.
 fn reading<T>(object: &Object, stat: &Stat, read: impl Fn() -> Result<T>) -> Result<T> {
     match read() {
         // Setting the mode back could restore a setuid bit.
-        Err(Errno::ACCESS) if !stat.is_setid() && object.chmod(stat.mode | 0o400).is_ok() => {
+        Err(Errno::ACCESS) if !stat.is_setid() && Writer::on(object).chmod(stat.mode | 0o400).is_ok() => {
             let result = read();
-            object.chmod(stat.mode).and(result)
+            Writer::on(object).chmod(stat.mode).and(result)
         }
         result => result,
     }

@@ -6,7 +6,7 @@ use rustix::io::{Errno, Result};
 use super::log::{RunHeader, UndoStep};
 use super::store::{History, LOG, SIZE, TIDY, named};
 use crate::changes::store::{Log, json_line, name};
-use crate::contain::door::{Dir, Object, Unguarded};
+use crate::contain::door::{Dir, Object, Writer};
 use crate::sys::backing::NOW;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
@@ -51,15 +51,15 @@ impl RunWriter {
         let begin = || {
             let _lock = store.lock()?;
             let number = store.numbers()?.last().map_or(1, |last| last.saturating_add(1));
-            store.dir().make_dir(named(number).as_name(), 0o700)?;
+            Writer::in_dir(store.dir()).make_dir(named(number).as_name(), 0o700)?;
             let dir = store.run_dir(number)?;
             let in_use = FileLock::shared(dir.object().open_dir()?, Wait::Forever)?;
-            let log = dir.create(name(LOG), OFlags::WRONLY, 0o600)?;
+            let log = Writer::in_dir(&dir).create(name(LOG), OFlags::WRONLY, 0o600)?;
             let mut run = Self {
                 in_use,
                 alive: FileLock::exclusive(rustix::io::fcntl_dupfd_cloexec(&log, 0)?, Wait::Forever)?,
                 log: Log::new(log, 0),
-                size: dir.create(name(SIZE), OFlags::WRONLY, 0o600)?,
+                size: Writer::in_dir(&dir).create(name(SIZE), OFlags::WRONLY, 0o600)?,
                 store: store.clone(),
                 files: 0,
                 file_bytes: 0,
@@ -86,7 +86,7 @@ impl RunWriter {
 
     /// For the process that outlives the daemon. It notes the time, and lets readers see that the run has ended.
     pub fn note_end(&self) {
-        let _ = self.log.file().set_times(&NOW);
+        let _ = Writer::on(self.log.file()).set_times(&NOW);
         self.alive.release();
         self.in_use.release();
     }
@@ -140,7 +140,7 @@ impl RunWriter {
             return;
         }
         for file in to.files + 1..=self.files {
-            let _ = self.dir.unlink(named(file).as_name());
+            let _ = Writer::in_dir(&self.dir).unlink(named(file).as_name());
         }
         self.files = to.files;
         self.file_bytes = to.file_bytes;

@@ -16,7 +16,7 @@ use super::content::replace_by_copy;
 use super::log::{self, RecordedRun, StepCounts};
 use crate::changes::store::{RootStores, Store, VERSION_FILE, name};
 use crate::changes::trees::remove_tree;
-use crate::contain::door::{Dir, Object, Root, Unguarded};
+use crate::contain::door::{Dir, Object, Root, Writer};
 use crate::sys::backing::nanoseconds;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, NameBuf};
@@ -209,7 +209,8 @@ impl History {
             }
         }
         let size = self.file(number, SIZE)?;
-        size.open(&size.stat()?, OFlags::WRONLY | OFlags::APPEND)?
+        Writer::on(&size)
+            .open(&size.stat()?, OFlags::WRONLY | OFlags::APPEND)?
             .write_all(TIDY.as_bytes())
     }
 
@@ -217,7 +218,7 @@ impl History {
     pub(super) fn drop_run(&self, number: u64) -> Result<()> {
         let dir = self.dir();
         remove_tree(dir, name(DROPPED))?;
-        dir.rename(named(number).as_name(), dir, name(DROPPED), RenameFlags::empty())?;
+        Writer::in_dir(dir).rename(named(number).as_name(), dir, name(DROPPED), RenameFlags::empty())?;
         remove_tree(dir, name(DROPPED))
     }
 }
@@ -233,7 +234,7 @@ fn numbers_in(dir: &Dir) -> Result<Vec<u64>> {
 
 /// A descriptor of its own for the regular `file`, to take a lock with.
 fn reopen(file: &Object) -> Result<OwnedFd> {
-    rustix::io::fcntl_dupfd_cloexec(file.open(&file.stat()?, OFlags::RDONLY)?.as_fd(), 0)
+    rustix::io::fcntl_dupfd_cloexec(file.open(&file.stat()?)?.as_fd(), 0)
 }
 
 /// A number, or one of the names that this module fixes.

@@ -2,7 +2,6 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use rustix::fs::OFlags;
 use rustix::io::Result;
 
 use super::UndoKeeper;
@@ -19,7 +18,7 @@ pub struct UnseenWriter {
 
 impl UnseenWriter {
     pub fn new(keeper: &'static UndoKeeper, open: impl AsFd) -> Result<Self> {
-        let file = keeper.duplicate(open)?.reopen(OFlags::PATH)?;
+        let file = keeper.duplicate(open)?.pin_again()?;
         let identity = file.stat()?.identity;
         keeper.opened(identity);
         Ok(Self { keeper, file, identity })

@@ -1,7 +1,7 @@
 use std::fs;
 
 use super::*;
-use crate::contain::door::Unguarded;
+use crate::contain::door::Writer;
 use crate::testing::{TempRoot, rel};
 
 fn text(path: &RelPath) -> String {
@@ -13,7 +13,7 @@ fn make_chain(root: &TempRoot, depth: usize) -> RelPath {
     let name = Name::new(&[b'd'; 127]).unwrap();
     let mut dir = root.open().dir().clone();
     for _ in 0..depth {
-        dir.make_dir(name, 0o700).unwrap();
+        Writer::in_dir(&dir).make_dir(name, 0o700).unwrap();
         dir = dir.pin_dir(name).unwrap();
     }
     std::iter::repeat_n(name, depth).collect()
@@ -95,7 +95,7 @@ fn a_deep_descent_keeps_few_pins_and_resolves_little_twice() {
         assert!(descent.pins.len() <= 16, "{} pins", descent.pins.len());
         // Only the lowest directory that is left is empty.
         if step >= DEPTH {
-            dir.remove_dir(name).unwrap();
+            Writer::in_dir(&dir).remove_dir(name).unwrap();
         }
     }
     // From the top each time, it would be DEPTH * DEPTH.

@@ -9,7 +9,7 @@ use std::os::unix::fs::DirEntryExt;
 
 use foldhash::HashMap;
 use gix_hash::Kind as Hash;
-use rustix::fs::{FsWord, OFlags, Timespec};
+use rustix::fs::{FsWord, Timespec};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::contain::door::{Dir, Object};
@@ -167,7 +167,7 @@ impl PinnedIndex {
         let (pinned, stat) = host.inspect(path).ok()?;
         let mut tail = [0; 32];
         let offset = stat.size.checked_sub(tail.len() as u64)?;
-        rustix::io::pread(pinned.open(&stat, OFlags::RDONLY).ok()?, &mut tail, offset).ok()?;
+        rustix::io::pread(pinned.open(&stat).ok()?, &mut tail, offset).ok()?;
         let modified = stat.mtime.tv_sec;
         Some(Self { pinned, modified, tail })
     }
