@@ -1,5 +1,6 @@
-# The tests need root. Cargo builds as you, and starts only the test binaries through scripts/as-root.
+# Cargo builds as you, and starts only the test binaries as another user. Those that mount need root.
 CARGO_TEST = cargo test --release --locked --config 'target."cfg(unix)".runner = "scripts/as-root"'
+CARGO_UNIT_TEST = cargo test --release --locked --config 'target."cfg(unix)".runner = "scripts/as-user"'
 
 # Contained follows that each of the seven link races must reach in `make soak`.
 FOLLOWS ?= 150000
@@ -12,7 +13,7 @@ BINARY = $${CARGO_TARGET_DIR:-target}/release/rootbound
 PREFIX ?= /usr/local
 DEB_DIR ?= $${CARGO_TARGET_DIR:-target}/debian
 
-.PHONY: build demo install uninstall deb test test-agents test-kernels test-systems lint soak bench
+.PHONY: build demo install uninstall deb check test test-agents test-kernels test-systems lint soak bench
 
 build:
 	scripts/setup run
@@ -34,9 +35,16 @@ deb:
 	cargo build --release --locked
 	scripts/deb "$(BINARY)" "$(DEB_DIR)"
 
+# The quick loop. It needs only Rust and git: no root, and no mount.
+check:
+	cargo fmt --check
+	cargo clippy --all-targets --locked -- -D warnings
+	cargo test --locked --lib --test layers --test docs
+
 test:
 	scripts/setup test
-	$(CARGO_TEST) --no-fail-fast
+	$(CARGO_UNIT_TEST) --lib
+	$(CARGO_TEST) --no-fail-fast --test '*'
 	scripts/test-install
 
 test-agents:
@@ -56,6 +64,7 @@ lint:
 	scripts/setup lint
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
+	scripts/test-door
 	scripts/shell-scripts | xargs shellcheck
 	"$(TOOLS)/bin/ruff" check --config scripts/pyproject.toml .
 	"$(TOOLS)/bin/mypy" --config-file scripts/pyproject.toml

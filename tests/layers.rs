@@ -1,4 +1,4 @@
-//! Holds the shape of the source: which module may import which, and that a type's name means one thing.
+//! Holds the shape of the source: which folder may import which, and how much containment rests on.
 //!
 //! It reads the sources as text, so it needs no root and no mount.
 
@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 /// The top-level modules, from the highest row down. A module may import its own row and those below, without a cycle.
 const ROWS: &[&[&str]] = &[
-    &["testing"],
     &["cli"],
     &["sandbox", "volumes"],
     &["daemon"],
@@ -26,9 +25,11 @@ type Imports = BTreeMap<String, BTreeMap<String, PathBuf>>;
 
 struct SourceFile {
     path: PathBuf,
-    /// Such as `["mirror", "git"]`. Empty for `lib.rs` and `main.rs`.
+    /// Such as `["fs", "cache"]`. Empty for `lib.rs` and `main.rs`.
     module: Vec<String>,
     tokens: Vec<String>,
+    /// Without comments, empty lines and a module of tests at the end.
+    lines_of_code: usize,
 }
 
 #[test]
@@ -54,6 +55,74 @@ fn no_module_imports_a_higher_row() {
 fn no_imports_run_in_a_circle() {
     let circular = modules_in_cycles(imports());
     assert!(circular.is_empty(), "{circular:#?}");
+}
+
+#[test]
+fn fs_knows_nothing_of_rules_git_or_changes() {
+    assert_eq!(Vec::from_iter(imports()["fs"].keys()), ["contain", "refusals", "sys"]);
+}
+
+/// clippy.toml lists the calls of `std` and `rustix` that `fs` must not make. Any other crate might have more.
+#[test]
+fn fs_uses_only_crates_that_cannot_write_behind_the_door() {
+    let harmless = [
+        "clap",
+        "foldhash",
+        "fuser",
+        "libc",
+        "lru",
+        "parking_lot",
+        "rangemap",
+        "rustix",
+        "serde",
+        "smallvec",
+        "tracing",
+    ];
+    let manifest: toml::Table = include_str!("../Cargo.toml").parse().unwrap();
+    let crates = manifest["dependencies"].as_table().unwrap().keys();
+    let barred = Vec::from_iter(
+        crates
+            .map(|name| name.replace('-', "_"))
+            .filter(|name| !harmless.contains(&&**name)),
+    );
+    for file in source_files().iter().filter(|file| file.path.starts_with("fs")) {
+        let used = file.tokens.iter().find(|token| barred.contains(token));
+        assert_eq!(used, None, "in {}", file.path.display());
+    }
+}
+
+/// `forbid` would say this better, but the code that clap derives cannot stand beneath it.
+#[test]
+fn fs_switches_no_lint_off() {
+    for file in source_files().iter().filter(|file| file.path.starts_with("fs")) {
+        let names_a_lint = file.tokens.iter().any(|token| token == "clippy");
+        assert!(!names_a_lint, "in {}", file.path.display());
+    }
+}
+
+#[test]
+fn each_shared_idea_has_one_type() {
+    for idea in ["Plan", "Store", "Repository"] {
+        let files = source_files();
+        let types = files.iter().flat_map(|file| defined_types(&file.tokens));
+        assert_eq!(Vec::from_iter(types.filter(|name| name.ends_with(idea))), [idea]);
+    }
+}
+
+/// The manual tells a reviewer how much there is to read, so it must say the true number.
+#[test]
+fn the_manual_counts_the_whole_of_contain() {
+    let files = source_files()
+        .into_iter()
+        .filter(|file| file.path.starts_with("contain"));
+    let lines: usize = files.map(|file| file.lines_of_code).sum();
+    let hundreds = lines.div_ceil(100);
+    let claim = format!("under {},{}00 lines of code", hundreds / 10, hundreds % 10);
+    let manual = include_str!("../docs/reference/security.md").replace('\n', " ");
+    assert!(
+        manual.contains(&claim),
+        "src/contain has {lines} lines, so the manual must say: {claim}"
+    );
 }
 
 /// The tests above would pass on anything if the reader missed what it is looking for.
@@ -185,6 +254,7 @@ fn defined_types(tokens: &[String]) -> Vec<&str> {
     names
 }
 
+/// All but those of tests, which may use any folder.
 fn source_files() -> Vec<SourceFile> {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let (mut files, mut unread) = (Vec::new(), vec![src.clone()]);
@@ -192,14 +262,28 @@ fn source_files() -> Vec<SourceFile> {
         if path.is_dir() {
             unread.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
         } else if path.extension().is_some_and(|extension| extension == "rs") {
-            let tokens = tokenize(&std::fs::read_to_string(&path).unwrap());
+            let text = std::fs::read_to_string(&path).unwrap();
+            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            let lines = code.lines().map(str::trim);
+            let lines_of_code = lines.filter(|line| !line.is_empty() && !line.starts_with("//")).count();
             let path = path.strip_prefix(&src).unwrap().to_owned();
             let stem = path.with_extension("");
             let mut module: Vec<String> = stem.iter().map(|name| name.to_string_lossy().into()).collect();
             if stem.ends_with("mod") || module == ["lib"] || module == ["main"] {
                 module.pop();
             }
-            files.push(SourceFile { path, module, tokens });
+            if module
+                .iter()
+                .any(|name| ["tests", "testing", "model"].contains(&&**name))
+            {
+                continue;
+            }
+            files.push(SourceFile {
+                path,
+                module,
+                tokens: tokenize(code),
+                lines_of_code,
+            });
         }
     }
     files

@@ -3,6 +3,9 @@
 //! The store keeps a change until the root has it on disk, and what has landed no longer differs. So after a kill, the
 //! next run simply finds fewer changes.
 
+// No `Writer` here: only a checked plan changes the root.
+#![forbid(clippy::disallowed_types)]
+
 use std::rc::Rc;
 
 use rustix::fs::FileType;

@@ -3,6 +3,9 @@
 //! The upper layer keeps everything until the root has it on disk, and what has landed no longer differs. So a run
 //! that is killed needs no recovery: the next one finds fewer changes.
 
+// No `Writer` here: only a checked plan changes the root.
+#![forbid(clippy::disallowed_types)]
+
 use std::rc::Rc;
 
 use rustix::io::{Errno, Result};

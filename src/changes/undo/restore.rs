@@ -3,6 +3,9 @@
 //! So what it replaces is kept, and a second `undo` takes the first back. And after a kill, the same checkpoint is simply
 //! played back to again, with the steps of the interrupted run among the rest.
 
+// No `Writer` here: only a checked plan changes the root.
+#![forbid(clippy::disallowed_types)]
+
 use std::cell::RefCell;
 
 use foldhash::HashMap;
