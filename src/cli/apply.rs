@@ -1,7 +1,6 @@
 //! `rootbound apply`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use serde::Serialize;
 
@@ -95,14 +94,14 @@ struct RefusedChange {
     reason: String,
 }
 
-pub fn run(args: &ApplyArgs) -> Outcome<ExitCode> {
+pub fn run(args: &ApplyArgs) -> Outcome {
     let mut report = ApplyReport::default();
     let outcome = apply(args, &mut report);
     if args.json {
         report.error = outcome.as_ref().err().map(|failure| failure.message.clone());
         output::json(&report)?;
     }
-    outcome.map(|()| ExitCode::SUCCESS)
+    outcome
 }
 
 fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
@@ -191,9 +190,7 @@ fn remedies(blocked: Blocked, overlay: &Overlay, proposal: &Proposal) -> String 
 fn branch_ref(name: &str) -> Result<RelPath, &'static str> {
     let full = format!("refs/heads/{name}");
     let is_plain = |path: &RelPath| path.bytes() == full.as_bytes() && !name.starts_with('-') && name != "HEAD";
-    let path = RelPath::parse(full.as_bytes())
-        .ok()
-        .filter(is_plain)
-        .filter(is_ref_name);
+    let path = RelPath::parse(full.as_bytes()).ok();
+    let path = path.filter(|path| is_plain(path) && is_ref_name(path));
     path.ok_or("git takes no branch of that name; see git check-ref-format --help")
 }

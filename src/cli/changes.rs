@@ -1,6 +1,6 @@
 //! What `diff`, `held` and `changes` share: finding the root, and printing changes as JSON, as a list or as a patch.
 
-use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
+use std::io::{BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -43,25 +43,20 @@ impl ListingArgs {
         place: &str,
     ) -> Outcome {
         if self.json {
-            return print_json(contents, &entries);
+            return output::json(&as_json(contents, &entries));
         }
         let total = tally(&entries);
-        let folded = if self.all {
-            Vec::new()
-        } else {
-            fold_away(&mut entries, layers, selection)
-        };
+        let mut folded = Vec::new();
+        if !self.all {
+            folded = fold_away(&mut entries, layers, selection);
+        }
         if self.stat {
-            let lines = entries.iter().map(|entry| with_counts(contents, entry));
-            return lines
-                .chain(folded)
-                .chain([format!("{total} {place}")])
-                .try_for_each(output::line);
+            print_counts(contents, &entries)?;
+            folded.iter().try_for_each(output::line)?;
+            return output::line(format_args!("{total} {place}"));
         }
         print_patch(contents, &entries)?;
-        folded
-            .iter()
-            .try_for_each(|line| output::line(format_args!("# {line}")))
+        folded.iter().try_for_each(|line| output::line(format!("# {line}")))
     }
 }
 
@@ -114,21 +109,20 @@ struct Side {
     target: Option<String>,
 }
 
-pub fn print_json(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcome {
-    output::json(&as_json(contents, entries))
-}
-
 pub fn as_json(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Vec<JsonEntry> {
-    entries.iter().map(|entry| listed(contents, entry)).collect()
+    entries.iter().map(|entry| json_entry(contents, entry)).collect()
 }
 
-/// One line, with the number of lines added and removed.
-pub fn with_counts(contents: &dyn Contents, entry: &DiffEntry<'_>) -> String {
-    match contents.texts(entry.old, entry.new).map(|texts| texts.counts()) {
-        Ok([0, 0]) => entry.to_string(),
-        Ok([added, removed]) => format!("{entry} | +{added} -{removed}"),
-        Err(why) => format!("{entry} | {why}"),
+/// Prints a line for each entry, with the number of lines added and removed.
+pub fn print_counts(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcome {
+    for entry in entries {
+        match contents.texts(entry.old, entry.new).map(|texts| texts.counts()) {
+            Ok([0, 0]) => output::line(entry)?,
+            Ok([added, removed]) => output::line(format_args!("{entry} | +{added} -{removed}"))?,
+            Err(why) => output::line(format_args!("{entry} | {why}"))?,
+        }
     }
+    Ok(())
 }
 
 pub fn print_patch(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcome {
@@ -140,10 +134,7 @@ pub fn print_patch(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcom
     let out = BufWriter::new(std::io::stdout().lock());
     let mut patch = Patch { contents, out, style };
     let written = entries.iter().try_for_each(|entry| patch.write(entry));
-    match written.and_then(|()| patch.out.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(128 + libc::SIGPIPE),
-        written => written.or_failed("cannot write to standard output"),
-    }
+    output::check_written(written.and_then(|()| patch.out.flush()))
 }
 
 /// The patch of `entry` as a terminal would get it, without colours.
@@ -157,7 +148,7 @@ pub fn patch_text(contents: &dyn Contents, entry: &DiffEntry<'_>) -> Outcome<Str
     Ok(String::from_utf8_lossy(&patch.out).into_owned())
 }
 
-fn listed(contents: &dyn Contents, entry: &DiffEntry<'_>) -> JsonEntry {
+pub fn json_entry(contents: &dyn Contents, entry: &DiffEntry<'_>) -> JsonEntry {
     let text = |bytes: &[u8]| Escaped(bytes).to_string();
     let side = |item: &Item| Side {
         r#type: item.type_name(),

@@ -65,9 +65,8 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
             findings.len()
         ));
     }
-    Ok(if findings.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::from(Exit::Findings as u8)
-    })
+    if findings.is_empty() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    Ok(ExitCode::from(Exit::Findings as u8))
 }

@@ -20,18 +20,8 @@ Volume options:
   root (required), alias, hide, protect, preset, read-only, no-exec, as-user, cache
   They mean what they mean to rootbound mount. Separate several aliases or patterns with commas.")]
 pub struct DockerPluginArgs {
-    /// Let volumes have their root at or beneath DIR (repeatable)
-    #[arg(long, value_name = "DIR", required = true)]
-    allow_root: Vec<PathBuf>,
-    /// In every volume, allow absolute links to regular files beneath DIR (repeatable)
-    #[arg(long, value_name = "DIR")]
-    allow_link_to: Vec<PathBuf>,
-    /// Where to keep the list of volumes, and their mount points
-    #[arg(long, value_name = "DIR", default_value = "/var/lib/rootbound")]
-    state_dir: PathBuf,
-    /// Where to listen; Docker names the driver after this file
-    #[arg(long, value_name = "FILE", default_value = "/run/docker/plugins/rootbound.sock")]
-    socket: PathBuf,
+    #[command(flatten)]
+    pub config: PluginConfig,
 }
 
 #[derive(clap::Args)]
@@ -41,15 +31,6 @@ pub struct VolumeArgs {
     mountpoint: PathBuf,
     #[command(flatten)]
     options: GivenFlags<MountOptions>,
-}
-
-pub fn run(args: DockerPluginArgs) -> Outcome {
-    volumes::serve(&PluginConfig {
-        allow_root: args.allow_root,
-        allow_link_to: args.allow_link_to,
-        state_dir: args.state_dir,
-        socket: args.socket,
-    })
 }
 
 pub fn run_volume(args: VolumeArgs) -> Outcome {

@@ -2,7 +2,6 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use super::find_mount::find_mount;
 use super::output;
@@ -27,21 +26,17 @@ pub struct ExplainArgs {
     json: bool,
 }
 
-pub fn run(args: &ExplainArgs) -> Outcome<ExitCode> {
+pub fn run(args: &ExplainArgs) -> Outcome {
     let registry = Registry::open()?;
     let record = find_mount(&registry, &args.mountpoint)?;
     let path = below_root(&record, &args.path)?;
     let told: Explanation = control::ask(&registry, &record, &Ask::Explain { path })?;
     if args.json {
-        output::json(&told)?;
-    } else {
-        output::line(format_args!("{}: {}", told.path, output::name_of(&told.access)))?;
-        told.reasons
-            .iter()
-            .chain(&told.remedy)
-            .try_for_each(|line| output::line(format_args!("  {line}")))?;
+        return output::json(&told);
     }
-    Ok(ExitCode::SUCCESS)
+    output::line(format_args!("{}: {}", told.path, output::name_of(&told.access)))?;
+    let mut lines = told.reasons.iter().chain(&told.remedy);
+    lines.try_for_each(|line| output::line(format_args!("  {line}")))
 }
 
 /// The part of `path` that lies below the root. Its links and `..` are left for the daemon to explain.
@@ -51,22 +46,19 @@ fn below_root(record: &Record, path: &Path) -> Outcome<Vec<u8>> {
         return Ok(text.into());
     }
     let is_top = |dir: &Path| dir == record.root || dir == record.mountpoint;
-    let mut above: Vec<_> = path.ancestors().collect();
-    above.reverse();
-    let top = above
-        .into_iter()
-        .find(|dir| is_top(dir) || dir.canonicalize().is_ok_and(|real| is_top(&real)));
+    // The outermost counts, since a link in the root may lead back to the root.
+    let is_or_leads_to_top = |dir: &&Path| is_top(dir) || dir.canonicalize().is_ok_and(|real| is_top(&real));
+    let top = Vec::from_iter(path.ancestors()).into_iter().rfind(is_or_leads_to_top);
     let Some(rest) = top.and_then(|top| path.strip_prefix(top).ok()) else {
-        let (path, root) = (Escaped::path(path), Escaped::path(&record.root));
+        let [path, root] = [path, &record.root].map(Escaped::path);
         let failure = Failure::bad_input(format!(
             "{path} is neither under the root {root} nor under its mount point"
         ));
         return Err(failure.remedy("give a path relative to the root"));
     };
-    let slash = if text.ends_with(b"/") && !rest.as_os_str().is_empty() {
-        &b"/"[..]
-    } else {
-        b""
-    };
-    Ok([rest.as_os_str().as_bytes(), slash].concat())
+    let mut rest = rest.as_os_str().as_bytes().to_vec();
+    if text.ends_with(b"/") && !rest.is_empty() {
+        rest.push(b'/');
+    }
+    Ok(rest)
 }

@@ -1,12 +1,11 @@
 //! `rootbound held`.
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use rustix::io::Errno;
 use serde::Serialize;
 
-use super::changes::{JsonEntry, as_json, find_root, patch_text, print_json, print_patch, selection_in, with_counts};
+use super::changes::{JsonEntry, as_json, find_root, json_entry, patch_text, print_counts, print_patch, selection_in};
 use super::output;
 use super::verdict::{self, Listing};
 use crate::changes::diff::{DiffEntry, tally};
@@ -22,7 +21,7 @@ use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, Selection, real_location, shell_word};
 
 const OBEYED: &str = "it is in the root already, and your tools would come to run or obey it through these changes";
-const CANNOT_RECORD: &str = "cannot record the review";
+pub(super) const CANNOT_RECORD: &str = "cannot record the review";
 
 /// Review the changes to guarded files that --hold has kept from the root
 #[derive(clap::Args)]
@@ -83,7 +82,7 @@ struct HeldRuleOptions {
     protect: Vec<String>,
 }
 
-pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
+pub fn run(args: &HeldArgs) -> Outcome {
     let config = Config::resolve(&args.rules.flags)?;
     // A directory that takes over a store has none yet, and one above it is not meant.
     let root = find_root(args.root.as_deref(), |dir| match args.moved_from {
@@ -110,7 +109,7 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
         }
         note_nothing(&root);
         warn(still_exposed(&root));
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     };
     see_past_modes();
     let changes = review.changes(&selected)?;
@@ -123,13 +122,11 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
         _ => Ok(()),
     };
     if args.json && args.action != HeldAction::Diff {
-        print_json(&contents, &entries)?;
+        output::json(&as_json(&contents, &entries))?;
     }
     match args.action {
         HeldAction::List if args.json => {}
-        HeldAction::List => entries
-            .iter()
-            .try_for_each(|entry| output::line(with_counts(&contents, entry)))?,
+        HeldAction::List => print_counts(&contents, &entries)?,
         HeldAction::Diff => show(&review, &changes, &selected, args.json)?,
         HeldAction::Accept => accept(&review, &changes, args.force)?,
         HeldAction::Drop => review.drop_changes(&selected, &changes).map_err(cannot_drop)?,
@@ -159,8 +156,7 @@ pub fn run(args: &HeldArgs) -> Outcome<ExitCode> {
     } else {
         warn(still_exposed(&root));
     }
-    listed.or_failed(CANNOT_RECORD)?;
-    Ok(ExitCode::SUCCESS)
+    listed.or_failed(CANNOT_RECORD)
 }
 
 fn warn(findings: Vec<Finding>) {
@@ -186,7 +182,8 @@ pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &Selec
     let obeyed_lines = obeyed_comments(&obeyed)?;
     if json {
         let mut shown = Vec::new();
-        for (change, entry) in changes.iter().zip(as_json(&contents, &entries(changes))) {
+        for change in changes {
+            let entry = json_entry(&contents, &change.entry());
             let mut patch = patch_text(&contents, &change.entry())?;
             patch.extend(comments(&contents, change).into_iter().map(|line| line + "\n"));
             shown.push(ShownChange { entry, patch });
@@ -262,13 +259,11 @@ fn entries(changes: &[HeldChange]) -> Vec<DiffEntry<'_>> {
 /// A mistyped path must not look like one that has been dealt with.
 fn refuse_unknown(selected: &Selection, changes: &[HeldChange]) -> Outcome {
     let is_held = |path: &RelPath| changes.iter().any(|change| change.path.starts_with(path));
-    match selected.paths().iter().find(|path| !path.is_root() && !is_held(path)) {
-        None => Ok(()),
-        Some(path) => Err(
-            Failure::bad_input(format!("no change to {} is held", Escaped(path.bytes())))
-                .remedy("write the path relative to the root, as rootbound held lists it"),
-        ),
+    if let Some(path) = selected.paths().iter().find(|path| !path.is_root() && !is_held(path)) {
+        let failure = Failure::bad_input(format!("no change to {} is held", Escaped(path.bytes())));
+        return Err(failure.remedy("write the path relative to the root, as rootbound held lists it"));
     }
+    Ok(())
 }
 
 fn note_nothing(root: &Path) {

@@ -1,6 +1,6 @@
 //! `rootbound history` and `rootbound changes`, and the arguments that they share with `undo`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::changes::{ListingArgs, find_root, report_unreadable, selection_in};
@@ -9,7 +9,7 @@ use crate::changes::diff::counted;
 use crate::changes::overlay::see_past_modes;
 use crate::changes::undo::{HistoryEntry, Rewind, Span, history, recorded_root_around};
 use crate::sys::failure::Outcome;
-use crate::sys::path::{Escaped, Selection};
+use crate::sys::path::Escaped;
 
 #[derive(clap::Args)]
 pub(super) struct SpanArgs {
@@ -55,17 +55,17 @@ impl SpanArgs {
     pub fn root(&self) -> Outcome<PathBuf> {
         find_root(self.root.as_deref(), recorded_root_around)
     }
-
-    pub fn selection(&self, root: &Path) -> Outcome<Selection> {
-        selection_in(root, &self.paths)
-    }
 }
 
-pub fn list(args: &HistoryArgs) -> Outcome<ExitCode> {
+pub fn list(args: &HistoryArgs) -> Outcome {
     let root = args.span.root()?;
-    let entries = history(&root, args.span.since.as_deref(), &args.span.selection(&root)?)?;
+    let entries = history(
+        &root,
+        args.span.since.as_deref(),
+        &selection_in(&root, &args.span.paths)?,
+    )?;
     if args.json {
-        return output::json(&entries).map(|()| ExitCode::SUCCESS);
+        return output::json(&entries);
     }
     if entries.is_empty() {
         output::note(format_args!("nothing is recorded for {}", Escaped::path(&root)));
@@ -78,13 +78,13 @@ pub fn list(args: &HistoryArgs) -> Outcome<ExitCode> {
         let live = if entry.live { ", live" } else { "" };
         output::line(format_args!("{id:6} {time}  {what}{name}: {paths} touched{live}"))?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 pub fn show_changes(args: &ChangesArgs) -> Outcome<ExitCode> {
     let root = args.span.root()?;
     let span = Span::find(&root, args.span.since.as_deref())?;
-    let selection = args.span.selection(&root)?;
+    let selection = selection_in(&root, &args.span.paths)?;
     see_past_modes();
     let rewind = Rewind::new(&root, span, selection.clone())?;
     let place = format!("in {} since {}", Escaped::path(&root), rewind.span.id);

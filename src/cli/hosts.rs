@@ -1,7 +1,6 @@
 //! `rootbound hosts`.
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use super::output;
 use crate::daemon::control::registry::Registry;
@@ -25,16 +24,15 @@ pub struct HostsArgs {
     root: Option<PathBuf>,
 }
 
-pub fn run(args: &HostsArgs) -> Outcome<ExitCode> {
+pub fn run(args: &HostsArgs) -> Outcome {
     let start = real_directory(args.root.as_deref().unwrap_or(Path::new(".")), "root")?;
     let registry = Registry::open()?;
     for root in start.ancestors().take(if args.root.is_some() { 1 } else { usize::MAX }) {
-        let policy = match of_live_runs(&registry, root) {
-            None => reached::load(root)?,
-            live => live,
-        };
-        if let Some(policy) = policy {
-            return output::line(policy.trim_end()).map(|()| ExitCode::SUCCESS);
+        if let Some(policy) = of_live_runs(&registry, root) {
+            return output::line(policy.trim_end());
+        }
+        if let Some(policy) = reached::load(root)? {
+            return output::line(policy.trim_end());
         }
     }
     let failure = Failure::bad_input(format!(

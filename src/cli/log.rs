@@ -45,7 +45,13 @@ pub fn run(args: &LogArgs) -> Outcome {
                 "{dropped} older entries are no longer in memory; --audit-log keeps them"
             ));
         }
-        events.iter().try_for_each(|event| print(event, args.json))?;
+        for event in &events {
+            if args.json {
+                output::line(serde_json::to_string(event).or_failed("cannot write JSON")?)?;
+            } else {
+                output::line(format_args!("{} [{}] {event}", event.time, event.rule))?;
+            }
+        }
         seen = latest;
         if !args.follow {
             if seen == 0 && !args.json {
@@ -54,13 +60,5 @@ pub fn run(args: &LogArgs) -> Outcome {
             return Ok(());
         }
         std::thread::sleep(POLL);
-    }
-}
-
-fn print(event: &Event, json: bool) -> Outcome {
-    if json {
-        output::line(serde_json::to_string(event).or_failed("cannot write JSON")?)
-    } else {
-        output::line(format_args!("{} [{}] {event}", event.time, event.rule))
     }
 }

@@ -1,39 +1,33 @@
-//! The command line: arguments in, output and an exit code out. Each command has its own file, with its arguments, its
-//! help text and a `run`.
+//! The command line: arguments in, output and an exit code out. A file has one command, or two that belong together,
+//! each with its arguments, its help text and a function that runs it.
 //!
 //! A command resolves its options with `config`, calls the folder that does the work, and prints the result with
 //! `output`. It fails by returning a `Failure`, which [`run`] prints. Nothing here changes a root by itself.
 
-mod agent;
 mod apply;
 mod changes;
 mod check;
 mod checkpoint;
-mod completions;
-mod diff;
-mod discard;
 mod docker_plugin;
 mod doctor;
-mod exec;
 mod explain;
 mod find_mount;
+mod generated;
 mod held;
 mod history;
-mod homes;
 mod hosts;
+mod kept;
 mod log;
-mod man;
 mod mount;
 mod mount_helper;
+mod named_run;
 mod output;
+mod overlay;
 mod reload;
 mod report;
 mod run;
-mod scratch;
 mod status;
-mod stop;
 mod undo;
-mod unmount;
 mod verdict;
 
 use std::ffi::OsString;
@@ -66,16 +60,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Agent(agent::AgentArgs),
+    Agent(run::AgentArgs),
     Mount(mount::MountArgs),
-    Unmount(unmount::UnmountArgs),
+    Unmount(mount::UnmountArgs),
     Status(status::StatusArgs),
     Check(check::CheckArgs),
     Run(run::RunArgs),
-    Exec(exec::ExecArgs),
-    Stop(stop::StopArgs),
-    Homes(homes::HomesArgs),
-    Scratch(scratch::ScratchArgs),
+    Exec(named_run::ExecArgs),
+    Stop(named_run::StopArgs),
+    Homes(kept::HomesArgs),
+    Scratch(kept::ScratchArgs),
     Hosts(hosts::HostsArgs),
     Log(log::LogArgs),
     Explain(explain::ExplainArgs),
@@ -85,15 +79,15 @@ enum Command {
     Undo(undo::UndoArgs),
     History(history::HistoryArgs),
     Checkpoint(checkpoint::CheckpointArgs),
-    Diff(diff::DiffArgs),
+    Diff(overlay::DiffArgs),
     Apply(apply::ApplyArgs),
-    Discard(discard::DiscardArgs),
+    Discard(overlay::DiscardArgs),
     DockerPlugin(docker_plugin::DockerPluginArgs),
     #[command(name = crate::volumes::VOLUME_COMMAND, hide = true)]
     DockerVolume(docker_plugin::VolumeArgs),
     Doctor(doctor::DoctorArgs),
-    Completions(completions::CompletionsArgs),
-    Man(man::ManArgs),
+    Completions(generated::CompletionsArgs),
+    Man(generated::ManArgs),
 }
 
 /// Runs the `rootbound` command with `args`, the first of which is the program's name.
@@ -116,33 +110,33 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
 
 fn dispatch(args: Vec<OsString>) -> Outcome<ExitCode> {
     match Cli::parse_from(args).command {
-        Command::Agent(args) => agent::run(args),
-        Command::Mount(args) => mount::run(args).map(success),
-        Command::Unmount(args) => unmount::run(&args).map(success),
+        Command::Agent(args) => run::agent(args),
+        Command::Mount(args) => mount::mount(args).map(success),
+        Command::Unmount(args) => mount::unmount(&args).map(success),
         Command::Status(args) => status::run(&args).map(success),
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
-        Command::Exec(args) => exec::run(args),
-        Command::Stop(args) => stop::run(&args).map(success),
-        Command::Homes(args) => homes::run(&args),
-        Command::Scratch(args) => scratch::run(&args),
-        Command::Hosts(args) => hosts::run(&args),
+        Command::Exec(args) => named_run::exec(args),
+        Command::Stop(args) => named_run::stop(&args).map(success),
+        Command::Homes(args) => kept::homes(&args).map(success),
+        Command::Scratch(args) => kept::scratch(&args).map(success),
+        Command::Hosts(args) => hosts::run(&args).map(success),
         Command::Log(args) => log::run(&args).map(success),
-        Command::Explain(args) => explain::run(&args),
+        Command::Explain(args) => explain::run(&args).map(success),
         Command::Reload(args) => reload::run(&args).map(success),
-        Command::Held(args) => held::run(&args),
+        Command::Held(args) => held::run(&args).map(success),
         Command::Changes(args) => history::show_changes(&args),
-        Command::Undo(args) => undo::run(&args),
-        Command::History(args) => history::list(&args),
+        Command::Undo(args) => undo::run(&args).map(success),
+        Command::History(args) => history::list(&args).map(success),
         Command::Checkpoint(args) => checkpoint::run(&args).map(success),
-        Command::Diff(args) => diff::run(&args),
-        Command::Apply(args) => apply::run(&args),
-        Command::Discard(args) => discard::run(&args),
-        Command::DockerPlugin(args) => docker_plugin::run(args).map(success),
+        Command::Diff(args) => overlay::diff(&args),
+        Command::Apply(args) => apply::run(&args).map(success),
+        Command::Discard(args) => overlay::discard(&args).map(success),
+        Command::DockerPlugin(args) => crate::volumes::serve(&args.config).map(success),
         Command::DockerVolume(args) => docker_plugin::run_volume(args).map(success),
         Command::Doctor(args) => doctor::run(&args),
-        Command::Completions(args) => completions::run(&args).map(success),
-        Command::Man(args) => man::run(&args).map(success),
+        Command::Completions(args) => generated::completions(&args).map(success),
+        Command::Man(args) => generated::man(&args).map(success),
     }
 }
 

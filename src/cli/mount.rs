@@ -1,4 +1,4 @@
-//! `rootbound mount`.
+//! `rootbound mount` and `rootbound unmount`.
 
 use std::path::PathBuf;
 
@@ -27,7 +27,7 @@ pub struct MountArgs {
     options: GivenFlags<MountOptions>,
 }
 
-pub fn run(args: MountArgs) -> Outcome {
+pub fn mount(args: MountArgs) -> Outcome {
     let premounted = PremountedDevice::take(&args.mountpoint)?;
     let config = Config::resolve(&args.options.flags)?;
     config.mount.rules().warnings().for_each(output::note);
@@ -39,6 +39,29 @@ pub fn run(args: MountArgs) -> Outcome {
         })?;
     } else {
         daemon::spawn_on(premounted, request)?;
+    }
+    Ok(())
+}
+
+/// Unmount a mount, or clear a dead one
+#[derive(clap::Args)]
+#[command(visible_alias = "umount")]
+#[command(after_help = "Examples:
+  rootbound unmount /tmp/project
+  rootbound unmount --lazy /tmp/project")]
+pub struct UnmountArgs {
+    /// Where it is mounted
+    mountpoint: PathBuf,
+    /// Detach a busy mount now, and let it end with its last user
+    #[arg(short, long)]
+    lazy: bool,
+}
+
+pub fn unmount(args: &UnmountArgs) -> Outcome {
+    if let Some(pid) = daemon::unmount(&args.mountpoint, args.lazy)? {
+        output::note(format_args!(
+            "unmounted here, but a process or container still uses the mount, and the daemon serves it until then\n  to cut it off now: kill {pid}"
+        ));
     }
     Ok(())
 }

@@ -1,16 +1,21 @@
 //! Printing that survives a closed pipe.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::sys::failure::{Context, Outcome};
 
-/// Prints a line of the result. A reader that has gone ends the process quietly, as SIGPIPE would.
+/// Prints a line of the result.
 pub fn line(text: impl Display) -> Outcome {
-    match writeln!(std::io::stdout(), "{text}") {
+    check_written(writeln!(io::stdout(), "{text}"))
+}
+
+/// If the reader of standard output has gone, this ends the process quietly, as SIGPIPE would.
+pub fn check_written(written: io::Result<()>) -> Outcome {
+    match written {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(128 + libc::SIGPIPE),
         written => written.or_failed("cannot write to standard output"),
     }
@@ -20,9 +25,20 @@ pub fn json(value: &impl Serialize) -> Outcome {
     line(serde_json::to_string_pretty(value).or_failed("cannot write JSON")?)
 }
 
+/// Prints `items` as JSON, or else as `describe` words each. `if_empty` stands in for an empty list.
+pub fn list<T: Serialize>(items: &[T], as_json: bool, if_empty: &str, describe: impl Fn(&T) -> String) -> Outcome {
+    if as_json {
+        json(&items)
+    } else if items.is_empty() {
+        line(if_empty)
+    } else {
+        items.iter().map(describe).try_for_each(line)
+    }
+}
+
 /// Prints a message for the user on standard error.
 pub fn note(text: impl Display) {
-    let _ = writeln!(std::io::stderr(), "rootbound: {text}");
+    let _ = writeln!(io::stderr(), "rootbound: {text}");
 }
 
 /// A counter on standard error, shown only on a terminal.
@@ -33,8 +49,6 @@ pub fn progress(what: &str) -> ProgressBar {
 
 /// The name that a value has in JSON.
 pub fn name_of(value: &impl Serialize) -> String {
-    serde_json::to_value(value)
-        .ok()
-        .and_then(|value| value.as_str().map(str::to_owned))
-        .unwrap_or_default()
+    let json = serde_json::to_value(value).unwrap_or_default();
+    json.as_str().unwrap_or_default().into()
 }

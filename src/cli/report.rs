@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::changes::{JsonEntry, as_json};
-use crate::changes::hold::HeldChange;
+use super::changes::{JsonEntry, json_entry};
 use crate::changes::hold::on_host::HeldReview;
 use crate::config::refuse_link_on_the_way;
 use crate::refusals::log::Event;
@@ -167,13 +166,10 @@ impl<'a> RunReport<'a> {
 
 fn held_in(review: &HeldReview) -> Outcome<Vec<HeldInRoot>> {
     let changes = review.changes(&Selection::default())?;
-    let entries = Vec::from_iter(changes.iter().map(HeldChange::entry));
-    let in_root = |change| HeldInRoot {
+    let contents = review.contents(&changes);
+    let held = changes.iter().map(|change| HeldInRoot {
         root: Escaped::path(review.root()).to_string(),
-        change,
-    };
-    Ok(as_json(&review.contents(&changes), &entries)
-        .into_iter()
-        .map(in_root)
-        .collect())
+        change: json_entry(&contents, &change.entry()),
+    });
+    Ok(held.collect())
 }

@@ -1,4 +1,4 @@
-//! `rootbound run`.
+//! `rootbound run`, and `rootbound agent`, which is that with a built-in policy.
 
 use std::cell::RefCell;
 use std::ffi::OsString;
@@ -43,13 +43,45 @@ pub fn run(args: RunArgs) -> Outcome<ExitCode> {
     start(None, args.root.as_deref(), &flags, args.command)
 }
 
+/// Start a coding agent in a sandbox around this project
+///
+/// This is `rootbound run` with a built-in policy. Changes to hooks, settings and secrets are held for your review, and
+/// the agent has a home of its own, in which its login, its history and package caches last.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootbound agent claude
+  rootbound agent codex --home work -- resume --last
+  rootbound agent shell
+  rootbound agent claude --show >agent.toml")]
+pub struct AgentArgs {
+    #[arg(value_name = "NAME", ignore_case = true)]
+    agent: Agent,
+    /// Arguments for the agent
+    #[arg(last = true)]
+    arguments: Vec<OsString>,
+    /// The directory to work in [default: the top of the repository that the current one is in]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// Print the agent's policy file, and start nothing
+    #[arg(long)]
+    show: bool,
+    #[command(flatten)]
+    options: GivenFlags<MountOptions>,
+    #[command(flatten)]
+    run: GivenFlags<RunOptions>,
+}
+
+pub fn agent(args: AgentArgs) -> Outcome<ExitCode> {
+    if args.show {
+        return output::line(args.agent.policy().trim_end()).map(|()| ExitCode::SUCCESS);
+    }
+    let flags = [args.options.flags, args.run.flags].concat();
+    let command = [vec![args.agent.command()], args.arguments].concat();
+    start(Some(args.agent), args.root.as_deref(), &flags, command)
+}
+
 /// All that `run` and `agent` have in common.
-pub(super) fn start(
-    agent: Option<Agent>,
-    root: Option<&Path>,
-    flags: &[OsString],
-    command: Vec<OsString>,
-) -> Outcome<ExitCode> {
+fn start(agent: Option<Agent>, root: Option<&Path>, flags: &[OsString], command: Vec<OsString>) -> Outcome<ExitCode> {
     let config = Config::resolve_for_sandbox(agent, flags);
     let (report, quiet, added) = match &config {
         Ok(Config { run, .. }) => (run.report.clone(), run.quiet, &run.add[..]),
@@ -101,7 +133,7 @@ fn offer(review: &HeldReview, terminal: &Termios) -> Outcome {
     held::show(review, &changes, &Selection::default(), false)?;
     if confirm(terminal, "accept these changes?")? {
         held::accept(review, &changes, false)?;
-        review.end_review().or_failed("cannot record the review")?;
+        review.end_review().or_failed(held::CANNOT_RECORD)?;
     }
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! `rootbound undo`.
 
-use std::process::ExitCode;
-
+use super::changes::selection_in;
 use super::history::SpanArgs;
 use super::output;
 use super::verdict::{self, Listing};
@@ -36,10 +35,10 @@ pub struct UndoArgs {
     no_redo: bool,
 }
 
-pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
+pub fn run(args: &UndoArgs) -> Outcome {
     let root = args.span.root()?;
     let mut since = args.span.since.clone();
-    let mut selection = args.span.selection(&root)?;
+    let mut selection = selection_in(&root, &args.span.paths)?;
     let _only_one = Span::lock_for_undo(&root)?;
     // The latest run is then the interrupted `undo` itself, and the user means to finish it.
     let interrupted = Span::interrupted_undo(&root)?.filter(|it| since.as_ref().is_none_or(|since| *since == it.since));
@@ -99,5 +98,5 @@ pub fn run(args: &UndoArgs) -> Outcome<ExitCode> {
         };
         output::note(format_args!("took back {what}{redo}"));
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,5 +1,8 @@
 //! What each of Docker's requests does. A volume is mounted for as long as a container uses it.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 use super::PluginConfig;
 use super::mounts::VolumeMounts;
 use super::name::VolumeName;
@@ -35,7 +38,8 @@ impl Driver {
             ));
         }
         let socket = real_location(&config.socket)?;
-        let common_flags = config.flags_for_every_volume();
+        let as_flag = |dir: &PathBuf| OsString::from_iter(["--allow-link-to=".as_ref(), dir.as_os_str()]);
+        let common_flags = Vec::from_iter(config.allow_link_to.iter().map(as_flag));
         let common = Config::resolve(&common_flags)?;
         for pinned in roots.iter() {
             let root = pinned.path();
@@ -76,23 +80,17 @@ impl Driver {
     /// Asking again with the same options succeeds, and changes nothing.
     pub fn create(&mut self, name: VolumeName, options: VolumeOptions) -> Outcome {
         if let Ok(existing) = self.find(&name) {
+            if existing.options == options {
+                return Ok(());
+            }
             let failure = Failure::bad_input(format!("the volume {name} exists with other options"));
-            return if existing.options == options {
-                Ok(())
-            } else {
-                Err(failure.remedy("remove it first"))
-            };
+            return Err(failure.remedy("remove it first"));
         }
         // Nothing is mounted yet. Checking now makes `docker volume create` fail, and not the first container.
         let spec = VolumeSpec::new(&options)?;
         self.roots.pin(&spec.root)?;
-        self.store.set(
-            &name,
-            Some(Volume {
-                options,
-                users: Default::default(),
-            }),
-        )?;
+        let users = Default::default();
+        self.store.set(&name, Some(Volume { options, users }))?;
         tracing::info!("created the volume {name} with the root {}", Escaped::path(&spec.root));
         Ok(())
     }
@@ -143,10 +141,8 @@ impl Driver {
     }
 
     fn find(&self, name: &VolumeName) -> Outcome<&Volume> {
-        self.store
-            .volumes()
-            .get(name)
-            .ok_or_else(|| Failure::bad_input(format!("no such volume: {name}")))
+        let volume = self.store.volumes().get(name);
+        volume.ok_or_else(|| Failure::bad_input(format!("no such volume: {name}")))
     }
 
     fn mountpoint(&self, name: &VolumeName) -> String {

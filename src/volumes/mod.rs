@@ -16,7 +16,6 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -30,18 +29,20 @@ use crate::sys::path::Escaped;
 use driver::Driver;
 use server::PluginServer;
 
+#[derive(clap::Args)]
 pub struct PluginConfig {
-    pub allow_root: Vec<PathBuf>,
-    pub allow_link_to: Vec<PathBuf>,
-    pub state_dir: PathBuf,
-    pub socket: PathBuf,
-}
-
-impl PluginConfig {
-    fn flags_for_every_volume(&self) -> Vec<OsString> {
-        let flag = |dir: &PathBuf| OsString::from_iter(["--allow-link-to=".as_ref(), dir.as_os_str()]);
-        self.allow_link_to.iter().map(flag).collect()
-    }
+    /// Let volumes have their root at or beneath DIR (repeatable)
+    #[arg(long, value_name = "DIR", required = true)]
+    allow_root: Vec<PathBuf>,
+    /// In every volume, allow absolute links to regular files beneath DIR (repeatable)
+    #[arg(long, value_name = "DIR")]
+    allow_link_to: Vec<PathBuf>,
+    /// Where to keep the list of volumes, and their mount points
+    #[arg(long, value_name = "DIR", default_value = "/var/lib/rootbound")]
+    state_dir: PathBuf,
+    /// Where to listen; Docker names the driver after this file
+    #[arg(long, value_name = "FILE", default_value = "/run/docker/plugins/rootbound.sock")]
+    socket: PathBuf,
 }
 
 /// Answers the engine, one request at a time, until a signal arrives.

@@ -22,7 +22,7 @@ use crate::daemon::control::registry::Registry;
 use crate::daemon::control::{self, Ask, Report};
 use crate::daemon::{self, Frontend, MountRequest, mounting};
 use crate::sys;
-use crate::sys::failure::{Context, Failure, Outcome};
+use crate::sys::failure::{Context, Outcome};
 use crate::sys::mount_table;
 use crate::sys::path::Escaped;
 
@@ -45,7 +45,7 @@ impl VolumeMounts {
     }
 
     pub fn path(&self, name: &VolumeName) -> PathBuf {
-        self.dir.join(name)
+        self.dir.join(name.to_string())
     }
 
     /// Alive or dead.
@@ -98,13 +98,11 @@ impl VolumeMounts {
         // The root is passed as a descriptor, because its path could lead elsewhere by the time the daemon opens it. A
         // duplicate is not close-on-exec. No other child can inherit it, as only this thread starts processes.
         let inherited = rustix::io::dup(root).or_failed(what)?;
-        let mut command = Command::new("/proc/self/exe");
-        command
+        let output = Command::new("/proc/self/exe")
             .arg0("rootbound")
             .arg(VOLUME_COMMAND)
             .arg(inherited.as_raw_fd().to_string())
-            .arg(mountpoint);
-        let output = command
+            .arg(mountpoint)
             .args(&self.common_flags)
             .args(flags)
             .stdin(Stdio::null())
@@ -113,11 +111,8 @@ impl VolumeMounts {
         if output.status.success() {
             return Ok(());
         }
-        let message = String::from_utf8_lossy(&output.stderr);
-        Err(Failure::failed(format!(
-            "{what}: {}",
-            message.trim().trim_start_matches("rootbound: ")
-        )))
+        let said = String::from_utf8_lossy(&output.stderr);
+        Err(said.trim().trim_start_matches("rootbound: ")).or_failed(what)
     }
 }
 
@@ -125,10 +120,8 @@ impl VolumeMounts {
 pub fn start_daemon(root: RawFd, mountpoint: PathBuf, config: Config) -> Outcome {
     // The process would otherwise be listed as "exe".
     let _ = rustix::thread::set_name(c"rootbound");
-    let root = Root::from_fd(
-        sys::take_inherited(root).or_bad_input("cannot take over the root")?,
-        false,
-    )?;
+    let pinned = sys::take_inherited(root).or_bad_input("cannot take over the root")?;
+    let root = Root::from_fd(pinned, false)?;
     let request = MountRequest {
         root_as_given: root.path().into(),
         root,

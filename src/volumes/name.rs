@@ -1,7 +1,6 @@
 //! The name of a volume.
 
 use std::fmt;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,12 +25,6 @@ impl TryFrom<String> for VolumeName {
         Err(format!(
             "the volume name '{shown}' must be a letter or digit, then up to 254 of those or of _.-"
         ))
-    }
-}
-
-impl AsRef<Path> for VolumeName {
-    fn as_ref(&self) -> &Path {
-        self.0.as_ref()
     }
 }
 

@@ -47,21 +47,14 @@ impl AllowedRoots {
     pub fn pin(&self, path: &Path) -> Outcome<VolumeRoot> {
         let refuse = |why: &str| Failure::bad_input(format!("the root {} {why}", Escaped::path(path)));
         let beneath = self.0.iter().filter_map(|AllowedRoot { root, as_given }| {
-            let rest = path
-                .strip_prefix(root.path())
-                .or_else(|_| path.strip_prefix(as_given))
-                .ok()?;
-            Some((root, RelPath::parse(rest.as_os_str().as_bytes()).ok()?))
+            let rest = path.strip_prefix(root.path()).or_else(|_| path.strip_prefix(as_given));
+            Some((root, RelPath::parse(rest.ok()?.as_os_str().as_bytes()).ok()?))
         });
         // The nearest allowed root is used, since it may be a mount of its own inside an outer one.
         let Some((allowed, rest)) = beneath.min_by_key(|(_, rest)| rest.bytes().len()) else {
             let paths: Vec<_> = self.iter().map(|root| Escaped::path(root.path()).to_string()).collect();
-            return Err(
-                refuse("is not at or beneath an --allow-root of the plugin").remedy(format_args!(
-                    "give an absolute path without .. in {}",
-                    paths.join(" or ")
-                )),
-            );
+            let remedy = format!("give an absolute path without .. in {}", paths.join(" or "));
+            return Err(refuse("is not at or beneath an --allow-root of the plugin").remedy(remedy));
         };
         match allowed.dir().descend(&rest) {
             _ if allowed.check().is_err() => {

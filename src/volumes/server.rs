@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response};
@@ -19,7 +18,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
 use super::driver::Driver;
-use super::protocol::{self, PluginAnswer};
+use super::protocol;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::Escaped;
 use crate::sys::storage::make_private_dir;
@@ -46,10 +45,8 @@ impl PluginServer {
             let failure = Failure::new(Exit::Busy, format!("another plugin is listening on {shown}"));
             return Err(failure.remedy("stop it, or choose another --socket"));
         }
-        if socket
-            .symlink_metadata()
-            .is_ok_and(|found| found.file_type().is_socket())
-        {
+        let found = socket.symlink_metadata();
+        if found.is_ok_and(|found| found.file_type().is_socket()) {
             std::fs::remove_file(socket).or_failed(&what)?;
         }
         if let Some(dir) = socket.parent() {
@@ -108,12 +105,8 @@ async fn respond(request: Request<Incoming>, driver: &Mutex<Driver>) -> Result<R
         Ok(body) => protocol::answer(endpoint, &body.to_bytes(), &mut driver.lock()),
         Err(error) => {
             let failure = Failure::bad_input(format!("bad request: {error}"));
-            PluginAnswer::refusal(endpoint, &failure.remedy(format_args!("send up to {MAX_BODY} bytes")))
+            protocol::refusal(endpoint, &failure.remedy(format_args!("send up to {MAX_BODY} bytes")))
         }
     };
-    let mut response = Response::new(answer.body.to_string());
-    *response.status_mut() = answer.status;
-    let media_type = HeaderValue::from_static(protocol::MEDIA_TYPE);
-    response.headers_mut().insert(CONTENT_TYPE, media_type);
-    Ok(response)
+    Ok(answer)
 }

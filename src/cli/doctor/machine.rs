@@ -24,11 +24,10 @@ pub(super) fn kernel() -> Check {
     let release = format!("Linux {}", rustix::system::uname().release().to_string_lossy());
     match Root::open(Path::new("/"), false) {
         Ok(_) => Check::ok(name, release),
-        Err(failure) => Check::fail(
-            name,
-            format!("{release}: {}", failure.message),
-            "use Linux 5.8 or later, with /proc mounted",
-        ),
+        Err(failure) => {
+            let detail = format!("{release}: {}", failure.message);
+            Check::fail(name, detail, "use Linux 5.8 or later, with /proc mounted")
+        }
     }
 }
 
@@ -51,11 +50,8 @@ pub(super) fn fusermount() -> Check {
     let name = "fusermount3";
     let Some(path) = find_program(name) else {
         let lacking = if may_mount() { Check::note } else { Check::fail };
-        return lacking(
-            name,
-            "it is not on PATH, and mounting without privilege needs it",
-            "install the fuse3 package",
-        );
+        let detail = "it is not on PATH, and mounting without privilege needs it";
+        return lacking(name, detail, "install the fuse3 package");
     };
     let shown = Escaped::path(&path);
     let is_setuid_root = |found: Metadata| found.uid() == 0 && found.mode() & libc::S_ISUID != 0;
@@ -63,30 +59,22 @@ pub(super) fn fusermount() -> Check {
         return Check::ok(name, shown.to_string());
     }
     // It may have file capabilities instead, so the trial mount decides.
-    Check::note(
-        name,
-        format!("{shown} is not setuid root"),
-        "if mounting fails, reinstall the fuse3 package",
-    )
+    let detail = format!("{shown} is not setuid root");
+    Check::note(name, detail, "if mounting fails, reinstall the fuse3 package")
 }
 
 pub(super) fn user_allow_other() -> Check {
     let name = "user_allow_other";
     let settings = std::fs::read_to_string("/etc/fuse.conf").unwrap_or_default();
     if settings.lines().any(|line| line.trim() == name) {
-        return Check::ok(
-            name,
-            "set in /etc/fuse.conf, so every user can mount with --allow-other",
-        );
+        let detail = "set in /etc/fuse.conf, so every user can mount with --allow-other";
+        return Check::ok(name, detail);
     }
     if may_mount() {
         return Check::ok(name, "not set, but root can mount with --allow-other without it");
     }
-    Check::note(
-        name,
-        "not set, so you cannot mount with --allow-other; without that, Docker says \"file exists\"",
-        "as root, add the line user_allow_other to /etc/fuse.conf",
-    )
+    let detail = "not set, so you cannot mount with --allow-other; without that, Docker says \"file exists\"";
+    Check::note(name, detail, "as root, add the line user_allow_other to /etc/fuse.conf")
 }
 
 /// Lists the mounts that Docker cannot bind. Its engine runs as root, and the kernel keeps even root out of another
@@ -95,20 +83,13 @@ pub(super) fn docker_access() -> Check {
     let name = "docker-access";
     let mounts = mount_table::all().into_iter().filter(|mount| mount.is_rootbound());
     let private = mounts.filter(|mount| !mount.has("allow_other") && !mount.has("user_id=0"));
-    let paths: Vec<_> = private
-        .map(|mount| Escaped::path(&mount.mountpoint).to_string())
-        .collect();
+    let paths = Vec::from_iter(private.map(|mount| Escaped::path(&mount.mountpoint).to_string()));
     if paths.is_empty() {
         return Check::ok(name, "no mount is closed to the Docker engine");
     }
-    Check::note(
-        name,
-        format!(
-            "only the owner can enter {}; Docker says \"file exists\" or \"permission denied\"",
-            paths.join(", ")
-        ),
-        "to hand a mount to Docker, mount it with --allow-other",
-    )
+    let paths = paths.join(", ");
+    let detail = format!("only the owner can enter {paths}; Docker says \"file exists\" or \"permission denied\"");
+    Check::note(name, detail, "to hand a mount to Docker, mount it with --allow-other")
 }
 
 /// A mount caches for long only where inotify tells it of the host's changes, so low limits make it slower.
@@ -139,9 +120,6 @@ pub(super) fn user_namespaces() -> Check {
     if entered.is_ok() {
         return Check::ok(name, "this user can make them");
     }
-    Check::note(
-        name,
-        "this user cannot make one, and without root both rootbound run and --overlay need that",
-        restrictions::user_namespace_remedy(),
-    )
+    let detail = "this user cannot make one, and without root both rootbound run and --overlay need that";
+    Check::note(name, detail, restrictions::user_namespace_remedy())
 }

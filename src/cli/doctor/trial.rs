@@ -13,16 +13,12 @@ use crate::sys::failure::{Context, Failure, Outcome};
 
 /// One check for the trial mount itself and, if it served, one for each optional feature of the kernel.
 pub(super) fn mount() -> Vec<Check> {
-    let name = "mount";
     match negotiate() {
-        Ok(features) => [Check::ok(name, "a trial mount served")]
-            .into_iter()
-            .chain(judge(features))
-            .collect(),
+        Ok(features) => served(features),
         Err(failure) => {
             let likely = "a container needs --cap-add SYS_ADMIN and a security profile that allows mounting";
             let (cause, remedy) = cause_and_remedy(&failure, likely);
-            vec![Check::fail(name, format!("a trial mount failed: {cause}"), remedy)]
+            vec![Check::fail("mount", format!("a trial mount failed: {cause}"), remedy)]
         }
     }
 }
@@ -86,13 +82,14 @@ fn negotiate() -> Outcome<Features> {
     listed.and(report).map(|report| report.features)
 }
 
-/// A mount works without any of these features, so a missing one is only a note.
-fn judge(features: Features) -> [Check; 4] {
+/// The checks for a trial mount that has served. It works without any of the features, so a missing one is only a note.
+fn served(features: Features) -> Vec<Check> {
     let judge = |name, present, use_: &str, remedy| match present {
         true => Check::ok(name, use_),
         false => Check::note(name, format!("not available; with it, {use_}"), remedy),
     };
-    [
+    vec![
+        Check::ok("mount", "a trial mount served"),
         judge(
             "landlock",
             features.landlock,

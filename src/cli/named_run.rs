@@ -1,7 +1,8 @@
-//! `rootbound exec`.
+//! `rootbound exec` and `rootbound stop`, for a run that was given a name.
 
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
@@ -27,6 +28,25 @@ pub struct ExecArgs {
     env: Vec<Variable>,
 }
 
-pub fn run(args: ExecArgs) -> Outcome<ExitCode> {
+pub fn exec(args: ExecArgs) -> Outcome<ExitCode> {
     Ok(sandbox::exec(&args.name, args.command, &args.env)?.imitate())
+}
+
+/// End a named run
+///
+/// Every process in its sandbox gets SIGTERM, and then SIGKILL. Returns once the run has written its report.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rootbound stop job
+  rootbound stop job --timeout 0")]
+pub struct StopArgs {
+    /// What `run` was given as --name
+    name: ShortName,
+    /// How long the processes get before SIGKILL
+    #[arg(long, value_name = "SECONDS", default_value_t = 5)]
+    timeout: u32,
+}
+
+pub fn stop(args: &StopArgs) -> Outcome {
+    sandbox::stop(&args.name, Duration::from_secs(args.timeout.into()))
 }

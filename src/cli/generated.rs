@@ -1,9 +1,10 @@
-//! `rootbound man`.
+//! `rootbound man` and `rootbound completions`, whose output is generated from the definition of the command line.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::{Command, CommandFactory};
+use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
@@ -22,7 +23,7 @@ pub struct ManArgs {
     into: Option<PathBuf>,
 }
 
-pub fn run(args: &ManArgs) -> Outcome {
+pub fn man(args: &ManArgs) -> Outcome {
     let mut cli = Cli::command().disable_help_subcommand(true);
     cli.build();
     match &args.into {
@@ -33,11 +34,15 @@ pub fn run(args: &ManArgs) -> Outcome {
 
 fn write_all(cli: &Command, dir: &Path) -> io::Result<()> {
     std::fs::create_dir_all(dir)?;
-    let mut commands = [cli]
-        .into_iter()
-        .chain(cli.get_subcommands())
-        .filter(|command| !command.is_hide_set());
-    commands.try_for_each(|command| std::fs::write(dir.join(Man::new(command.clone()).get_filename()), page(command)?))
+    for command in [cli].into_iter().chain(visible_commands(cli)) {
+        std::fs::write(dir.join(Man::new(command.clone()).get_filename()), page(command)?)?;
+    }
+    Ok(())
+}
+
+/// The generators would offer the hidden ones too.
+fn visible_commands(cli: &Command) -> impl Iterator<Item = &Command> {
+    cli.get_subcommands().filter(|command| !command.is_hide_set())
 }
 
 /// Each titled paragraph after the help, such as the examples, becomes a section that keeps its lines.
@@ -60,4 +65,23 @@ fn page(command: &Command) -> io::Result<Vec<u8>> {
     }
     roff.to_writer(&mut page)?;
     Ok(page)
+}
+
+/// Print the completion script for a shell
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  source <(rootbound completions bash)
+  rootbound completions fish >~/.config/fish/completions/rootbound.fish")]
+pub struct CompletionsArgs {
+    /// The shell that will read the script
+    shell: Shell,
+}
+
+pub fn completions(args: &CompletionsArgs) -> Outcome {
+    let mut public = Command::new("rootbound")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommands(visible_commands(&Cli::command()).cloned());
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut public, "rootbound", &mut script);
+    output::line(String::from_utf8_lossy(&script).trim_end())
 }
