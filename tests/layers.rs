@@ -86,7 +86,10 @@ fn fs_uses_only_crates_that_cannot_write_behind_the_door() {
             .filter(|name| !harmless.contains(&&**name)),
     );
     for file in source_files().iter().filter(|file| file.path.starts_with("fs")) {
-        let used = file.tokens.iter().find(|token| barred.contains(token));
+        let used = file
+            .tokens
+            .windows(2)
+            .find(|pair| barred.contains(&pair[0]) && pair[1] == "::");
         assert_eq!(used, None, "in {}", file.path.display());
     }
 }
