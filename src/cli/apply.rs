@@ -151,9 +151,8 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
     }
     let progress = output::progress(&format!("of {} paths written", proposal.verdict.changes().len()));
     let notes = proposal.notes.clone();
-    let applied = overlay.apply(proposal, &selection, &rules, &choices, &|| progress.inc(1));
+    overlay.apply(proposal, &selection, &rules, &choices, &|| progress.inc(1))?;
     progress.finish_and_clear();
-    applied?;
     report.applied = true;
     output::note(format_args!("applied {tally} to {shown_root}"));
     notes.iter().for_each(output::note);

@@ -59,11 +59,8 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
             let target = finding.target.as_ref().map_or(String::new(), |it| format!(" -> {it}"));
             output::line(format_args!("{}: {path}{target}\n  {detail}", output::name_of(kind)))?;
         }
-        output::note(format_args!(
-            "checked {} entries, found {}",
-            progress.position(),
-            findings.len()
-        ));
+        let checked = progress.position();
+        output::note(format_args!("checked {checked} entries, found {}", findings.len()));
     }
     if findings.is_empty() {
         return Ok(ExitCode::SUCCESS);

@@ -51,10 +51,8 @@ fn below_root(record: &Record, path: &Path) -> Outcome<Vec<u8>> {
     let top = Vec::from_iter(path.ancestors()).into_iter().rfind(is_or_leads_to_top);
     let Some(rest) = top.and_then(|top| path.strip_prefix(top).ok()) else {
         let [path, root] = [path, &record.root].map(Escaped::path);
-        let failure = Failure::bad_input(format!(
-            "{path} is neither under the root {root} nor under its mount point"
-        ));
-        return Err(failure.remedy("give a path relative to the root"));
+        let message = format!("{path} is neither under the root {root} nor under its mount point");
+        return Err(Failure::bad_input(message).remedy("give a path relative to the root"));
     };
     let mut rest = rest.as_os_str().as_bytes().to_vec();
     if text.ends_with(b"/") && !rest.is_empty() {

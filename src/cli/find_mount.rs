@@ -30,10 +30,8 @@ pub fn find_mount(registry: &Registry, given: &Path) -> Outcome<Record> {
     match live.len() {
         1 => Ok(live.remove(0)),
         0 if dead.is_empty() => {
-            let failure = Failure::bad_input(format!(
-                "{shown} is not the mount point, root or id of a mount of yours"
-            ));
-            Err(failure.remedy("rootbound status lists the mounts"))
+            let message = format!("{shown} is not the mount point, root or id of a mount of yours");
+            Err(Failure::bad_input(message).remedy("rootbound status lists the mounts"))
         }
         0 => Err(Failure::failed(format!("the daemon of {shown} is dead"))
             .remedy("mount again to replace it, or unmount to clear it")),

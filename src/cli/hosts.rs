@@ -35,11 +35,8 @@ pub fn run(args: &HostsArgs) -> Outcome {
             return output::line(policy.trim_end());
         }
     }
-    let failure = Failure::bad_input(format!(
-        "no run in {} is known to have reached a host",
-        Escaped::path(&start)
-    ));
-    Err(failure.remedy("rootbound agent and rootbound run --network public record that"))
+    let message = format!("no run in {} is known to have reached a host", Escaped::path(&start));
+    Err(Failure::bad_input(message).remedy("rootbound agent and rootbound run --network public record that"))
 }
 
 fn of_live_runs(registry: &Registry, root: &Path) -> Option<String> {

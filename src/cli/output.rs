@@ -41,7 +41,7 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "rootbound: {text}");
 }
 
-/// A counter on standard error, shown only on a terminal.
+/// A counter on standard error, shown only on a terminal. Dropping it clears it, so an error is printed on a clean line.
 pub fn progress(what: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("{{spinner}} {{human_pos}} {what}"));
     ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))

@@ -29,11 +29,8 @@ pub fn run(args: &ReloadArgs) -> Outcome {
     let registry = Registry::open()?;
     let named = find_mount(&registry, &args.mount)?;
     let Some(source) = &named.policy else {
-        let failure = Failure::bad_input(format!(
-            "{} was mounted without a policy file",
-            Escaped::path(&named.root)
-        ));
-        return Err(failure.remedy("start it with --policy FILE to change its rules while it runs"));
+        let message = format!("{} was mounted without a policy file", Escaped::path(&named.root));
+        return Err(Failure::bad_input(message).remedy("start it with --policy FILE to change its rules while it runs"));
     };
     let sandbox_of = |record: &Record| record.policy.as_ref()?.sandbox.clone();
     let mut mounts = registry.records();
@@ -52,10 +49,8 @@ pub fn run(args: &ReloadArgs) -> Outcome {
         let rules = source.rules(&revision)?;
         let open: Vec<String> = control::ask(&registry, record, &Ask::Reload { rules })?;
         let root = Escaped::path(&record.root);
-        output::note(format_args!(
-            "the rules of {} are in force for {root}",
-            Escaped::path(&source.file)
-        ));
+        let file = Escaped::path(&source.file);
+        output::note(format_args!("the rules of {file} are in force for {root}"));
         for path in open {
             output::note(format_args!(
                 "{path} is still open in {root}, and stays usable through that descriptor"

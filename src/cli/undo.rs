@@ -50,11 +50,8 @@ pub fn run(args: &UndoArgs) -> Outcome {
     }
     let span = Span::find(&root, since.as_deref())?;
     if span.is_final() {
-        let failure = Failure::bad_input(format!(
-            "run {} was an undo with --no-redo, so it cannot be taken back",
-            span.id
-        ));
-        return Err(failure.remedy("rootbound history lists the others, which --since takes"));
+        let message = format!("run {} was an undo with --no-redo, so it cannot be taken back", span.id);
+        return Err(Failure::bad_input(message).remedy("rootbound history lists the others, which --since takes"));
     }
     let request = UndoRequest {
         since: span.id.clone(),
@@ -88,15 +85,13 @@ pub fn run(args: &UndoArgs) -> Outcome {
         output::note(format_args!("would take back {what}"));
     } else {
         let progress = output::progress(&format!("of {} paths written", rewind.changes.len()));
-        let restored = rewind.restore(&plan, request, &|| progress.inc(1));
+        rewind.restore(&plan, request, &|| progress.inc(1))?;
         progress.finish_and_clear();
-        restored?;
-        let redo = if args.no_redo {
-            ""
+        if args.no_redo {
+            output::note(format_args!("took back {what}"));
         } else {
-            "; another undo brings that back"
-        };
-        output::note(format_args!("took back {what}{redo}"));
+            output::note(format_args!("took back {what}; another undo brings that back"));
+        }
     }
     Ok(())
 }

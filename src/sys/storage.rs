@@ -130,12 +130,10 @@ pub fn parse_versioned<T: DeserializeOwned>(text: &[u8], newest: u32) -> std::re
     }
     // The number is read by itself first, so that a newer format is reported as such, and not as damage.
     let Header { version, format } = serde_json::from_slice(text).map_err(FormatError::Damaged)?;
-    match version
-        .into_iter()
-        .chain(format)
-        .find(|number| !(1..=newest).contains(number))
-    {
-        Some(unknown) => Err(FormatError::Unknown(unknown)),
-        None => serde_json::from_slice(text).map_err(FormatError::Damaged),
+    for number in version.into_iter().chain(format) {
+        if !(1..=newest).contains(&number) {
+            return Err(FormatError::Unknown(number));
+        }
     }
+    serde_json::from_slice(text).map_err(FormatError::Damaged)
 }

@@ -45,10 +45,8 @@ impl Driver {
             let root = pinned.path();
             // A container that reached the state file or the socket could give itself any volume.
             if state_dir.starts_with(root) || root.starts_with(&state_dir) || socket.starts_with(root) {
-                let message = format!(
-                    "--allow-root {} would let volumes reach the plugin's own files",
-                    Escaped::path(root)
-                );
+                let root = Escaped::path(root);
+                let message = format!("--allow-root {root} would let volumes reach the plugin's own files");
                 return Err(Failure::bad_input(message).remedy("allow less, or move --state-dir and --socket"));
             }
             // An --allow-link-to that no volume could use should stop the plugin now.

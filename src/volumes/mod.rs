@@ -55,9 +55,8 @@ pub fn serve(config: &PluginConfig) -> Outcome {
     let driver = Driver::open(config)?;
     // With one thread, a signal is looked at only between calls, and never leaves a volume half mounted.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime
-        .or_failed("cannot wait for events")?
-        .block_on(serve_until_signal(&config.socket, driver))
+    let runtime = runtime.or_failed("cannot wait for events")?;
+    runtime.block_on(serve_until_signal(&config.socket, driver))
 }
 
 async fn serve_until_signal(socket: &Path, driver: Driver) -> Outcome {

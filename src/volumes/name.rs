@@ -15,10 +15,9 @@ impl TryFrom<String> for VolumeName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        let is_plain = name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
-        if is_plain && name.len() <= 255 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+        let starts_well = name.starts_with(|first: char| first.is_ascii_alphanumeric());
+        if starts_well && name.len() <= 255 && name.bytes().all(is_plain) {
             return Ok(Self(name));
         }
         let shown = Escaped(name.as_bytes());

@@ -93,18 +93,15 @@ pub fn join_moves(
 
 /// Such as `3 changes (2 added, 1 deleted)`.
 pub fn tally(entries: &[DiffEntry<'_>]) -> String {
-    let mut counts = BTreeMap::<ChangeKind, usize>::new();
-    entries
-        .iter()
-        .for_each(|entry| *counts.entry(entry.status).or_default() += 1);
-    let counts: Vec<_> = counts
-        .iter()
-        .map(|(status, count)| format!("{count} {status:?}").to_lowercase())
-        .collect();
-    match entries.len() {
-        0 => "no changes".into(),
-        total => format!("{} ({})", counted(total, "change"), counts.join(", ")),
+    if entries.is_empty() {
+        return "no changes".into();
     }
+    let mut counts = BTreeMap::<ChangeKind, usize>::new();
+    for entry in entries {
+        *counts.entry(entry.status).or_default() += 1;
+    }
+    let counts = Vec::from_iter(counts.iter().map(|(status, count)| format!("{count} {status:?}")));
+    format!("{} ({})", counted(entries.len(), "change"), counts.join(", ")).to_lowercase()
 }
 
 /// Such as `1 change` or `2 changes`.

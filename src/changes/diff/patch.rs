@@ -174,43 +174,38 @@ impl std::fmt::Display for DiffEntry<'_> {
     }
 }
 
-/// The mode as git spells it. The number is printed in decimal, and only looks octal.
-fn git_mode(item: &Item) -> u32 {
+/// The mode as git spells it.
+fn git_mode(item: &Item) -> &'static str {
     match item.link {
-        Some(_) => 120_000,
-        None if item.stat.mode & 0o100 != 0 => 100_755,
-        None => 100_644,
+        Some(_) => "120000",
+        None if item.stat.mode & 0o100 != 0 => "100755",
+        None => "100644",
     }
 }
 
 /// A path as git spells it: in C quotes unless it is plain ASCII.
 fn quoted(prefix: &str, path: &RelPath) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"\\".contains(byte);
-    let spell = |byte: &u8| {
+    let mut spelled = prefix.to_owned();
+    for byte in path.bytes() {
         if is_plain(byte) || *byte == b' ' {
-            char::from(*byte).to_string()
+            spelled.push(char::from(*byte));
         } else {
-            format!("\\{byte:03o}")
+            spelled += &format!("\\{byte:03o}");
         }
-    };
-    let spelled: String = path.bytes().iter().map(spell).collect();
-    if path.bytes().iter().all(is_plain) {
-        format!("{prefix}{spelled}")
-    } else {
-        format!("\"{prefix}{spelled}\"")
     }
+    let quote = if path.bytes().iter().all(is_plain) { "" } else { "\"" };
+    format!("{quote}{spelled}{quote}")
 }
 
 /// Whether a line holds a control character other than tabs, form feeds and its own ending.
 fn has_controls(line: &[u8]) -> bool {
     let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
-    line.utf8_chunks().any(|chunk| {
-        chunk
-            .valid()
-            .chars()
-            .any(|c| c.is_control() && !matches!(c, '\t' | '\x0c'))
-            || chunk.invalid().iter().any(|byte| (0x80..0xa0).contains(byte))
-    })
+    let is_control = |c: char| c.is_control() && !matches!(c, '\t' | '\x0c');
+    // A terminal may take these bytes for control characters too.
+    let is_control_byte = |byte: &u8| (0x80..0xa0).contains(byte);
+    let mut chunks = line.utf8_chunks();
+    chunks.any(|chunk| chunk.valid().contains(is_control) || chunk.invalid().iter().any(is_control_byte))
 }
 
 /// Escapes control characters, invalid bytes and what reorders text. Tabs and backslashes stay.

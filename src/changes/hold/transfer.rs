@@ -8,7 +8,7 @@ use rustix::io::Result;
 
 use super::record::{HeldEntry, LogStep};
 use super::{HeldFiles, HeldReview};
-use crate::changes::store::{FormerRoot, FoundPlace, RootStores, Store, StoreKind, all_held};
+use crate::changes::store::{FoundPlace, RootStores, Store, StoreKind, all_held, former_stores};
 use crate::changes::trees;
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
@@ -42,10 +42,10 @@ pub fn move_stores(old: &Path, new: &Path) -> Outcome<Vec<PathBuf>> {
 
 /// Those of the directory that `own` most likely was. Its held changes come first.
 fn stores_left_at(old: &Path, own: &RootStores) -> Outcome<Vec<FoundPlace>> {
-    let mut former = FormerRoot::all_at(old)?;
-    former.sort_by_key(|root| !root.held().is_some_and(has_changes));
-    if let Some(root) = former.into_iter().next() {
-        return Ok(root.stores);
+    let mut former = former_stores(old)?;
+    former.sort_by_key(|stores| !stores.iter().any(is_held_with_changes));
+    if let Some(stores) = former.into_iter().next() {
+        return Ok(stores);
     }
     // The root is a copy of a directory that is still there. That keeps its history, which fits no other files.
     let mut stores = RootStores::find(old)?.map(|it| it.found()).unwrap_or_default();
@@ -85,6 +85,10 @@ fn remove_if_unused(history: &Path) {
     }
 }
 
+fn is_held_with_changes(store: &FoundPlace) -> bool {
+    store.kind == StoreKind::Held && has_changes(&store.place)
+}
+
 fn has_changes(store: &Path) -> bool {
     HeldFiles::open(store).is_ok_and(|store| store.has_changes() == Ok(true))
 }
@@ -110,8 +114,8 @@ pub fn lost_roots(root: &Path) -> Outcome<BTreeSet<PathBuf>> {
         };
     }
     let is_lost = |path: &PathBuf| {
-        let former = FormerRoot::all_at(path).unwrap_or_default();
-        former.iter().any(|root| root.held().is_some_and(has_changes))
+        let former = former_stores(path).unwrap_or_default();
+        former.iter().flatten().any(is_held_with_changes)
     };
     paths.retain(|path| is_lost(path) && !own.as_ref().is_some_and(|own| own.came_from(path)));
     Ok(paths)

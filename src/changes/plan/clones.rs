@@ -9,7 +9,7 @@ use rustix::io::Errno;
 
 use super::{Plan, Step};
 use crate::contain::door::{Dir, Root};
-use crate::rules::guard::{self};
+use crate::rules::guard;
 use crate::rules::{RuleSet, Rules, Site};
 use crate::sys::backing::Kind;
 use crate::sys::path::{NameBuf, RelPath, Selection, Subtrees};

@@ -2,10 +2,12 @@
 
 use crate::changes::{Item, SourceLayer};
 use crate::contain::door::Root;
-use crate::rules::{Preset, Restriction, RootConfig, RuleSet, Rules, Ruling, guard};
+use crate::rules::guard::{self, AccessChange};
+use crate::rules::{Preset, Restriction, RootConfig, Rule, RuleSet, Rules, Ruling};
 use crate::sys::backing::Kind;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::RelPath;
+use crate::sys::privilege::is_privileged;
 
 pub struct Policy {
     pub(super) root: Root,
@@ -14,6 +16,7 @@ pub struct Policy {
     pub(super) sources: Vec<RuleSource>,
     /// Whether a mount with `--hold` may have had a part in the changes.
     pub(super) has_held: bool,
+    pub(super) can_chown: bool,
 }
 
 /// The rules of the command line, or of one mount.
@@ -45,6 +48,7 @@ impl Policy {
             config,
             sources: Vec::new(),
             has_held,
+            can_chown: is_privileged(),
         }
     }
 
@@ -149,6 +153,16 @@ impl Policy {
         both.max_by_key(|ruling| ruling.restriction)
     }
 
+    /// The rule against giving the directory at `path` the mode, owner and ACLs of `new` in place of those of `old`.
+    pub(super) fn rule_on_access(&self, rules: &Rules, path: &RelPath, old: &Item, new: &Item) -> Option<Rule> {
+        let change = match old.has_owner_and_acls_of(new, self.can_chown) {
+            true => AccessChange::Mode(new.stat.mode),
+            false => AccessChange::OwnerOrAcl,
+        };
+        guard::rule_on_access(rules, &self.root, path, &old.stat, change, |_| false)
+    }
+
+    /// What `rules` say of a `kind` of thing at `path` that no new repository brings as its own.
     pub(super) fn ask(&self, rules: &Rules, path: &RelPath, kind: Kind) -> Option<Ruling> {
         guard::ruling(rules, &self.root, path, kind, || false)
     }

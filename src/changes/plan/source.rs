@@ -2,7 +2,7 @@
 
 use rustix::io::{Errno, Result};
 
-use crate::changes::Item;
+use crate::changes::{Item, trees};
 use crate::contain::door::{Dir, Object};
 use crate::rules::guard::{MAX_CONFIG, PlannedFile};
 use crate::sys::backing::{Stat, Version};
@@ -37,8 +37,7 @@ impl Source {
     }
 
     pub fn pin(&self) -> Result<(Object, Stat)> {
-        let (dir, name) = self.dir.descend_to_parent(&self.path)?;
-        let (object, stat) = dir.inspect(&name.into())?;
+        let (object, stat) = trees::inspect(&self.dir, &self.path)?;
         match &self.proof {
             Proof::Version(version) if !version.is(&stat) => Err(Errno::STALE),
             _ => Ok((object, stat)),

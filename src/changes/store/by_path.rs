@@ -25,7 +25,7 @@ pub fn stores_at(state: &Path, root: &Path) -> Vec<FoundPlace> {
         }
     }
     let scratch = entries_of(&state.join(StoreKind::Scratch.dir()));
-    stores.extend(scratch.filter_map(|entry| scratch_of(root, entry.path())));
+    stores.extend(scratch.filter_map(|place| scratch_of(root, place)));
     stores
 }
 

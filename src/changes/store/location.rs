@@ -3,7 +3,6 @@
 //! They belong to the directory, and not to its path. `roots` has a record of each directory that has any, and the names
 //! of its stores start with the name of that record. So no store is moved when its root is, and whoever uses one goes on.
 
-use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{Uid, User};
@@ -38,11 +37,6 @@ pub struct FoundPlace {
     pub place: PathBuf,
     /// What its name has after that of its root's record.
     pub(super) ending: String,
-}
-
-/// What is kept for a directory that is no longer where it was last seen.
-pub struct FormerRoot {
-    pub stores: Vec<FoundPlace>,
 }
 
 /// What a scratch directory stands in for. Its store has this in the file [`Self::FILE`].
@@ -86,7 +80,7 @@ impl RootStores {
         let Ok(root) = Root::open(root, false) else {
             return Ok(None);
         };
-        if !record::has_any(&state) && by_path::stores_at(&state, root.path()).is_empty() {
+        if !state.join(record::DIR).exists() && by_path::stores_at(&state, root.path()).is_empty() {
             return Ok(None);
         }
         Self::look_up(state, &root, false)
@@ -170,12 +164,12 @@ impl RootStores {
 
     /// Whether it is still there.
     pub fn is_in_place(&self) -> bool {
-        self.record.is_in_place()
+        self.record.in_place().is_some()
     }
 
     /// Whether it has found its stores by itself, after a move from `path`.
     pub fn came_from(&self, path: &Path) -> bool {
-        self.record.came_from(path)
+        matches!(&self.record.earlier_path, Some(earlier) if earlier.0 == path)
     }
 
     /// Those of every root that has a readable record, the newest directory first.
@@ -202,7 +196,7 @@ impl RootStores {
     pub fn found(&self) -> Vec<FoundPlace> {
         let mut found = Vec::new();
         for kind in StoreKind::ALL {
-            for place in entries_of(&self.state.join(kind.dir())).map(|entry| entry.path()) {
+            for place in entries_of(&self.state.join(kind.dir())) {
                 if let Some(ending) = self.ending_of(&place) {
                     found.push(FoundPlace { kind, place, ending });
                 }
@@ -223,23 +217,16 @@ impl RootStores {
     }
 }
 
-impl FormerRoot {
-    /// The directories that were last seen at `path`, are no longer there, and have stores. The newest comes first.
-    pub fn all_at(path: &Path) -> Outcome<Vec<Self>> {
-        // The directory that is there now gets to adopt its own first.
-        RootStores::find(path)?;
-        let recorded = RootStores::all()?.into_iter();
-        let recorded = recorded.filter(|stores| stores.root() == path && !stores.is_in_place());
-        let mut all = Vec::from_iter(recorded.map(|stores| stores.found()));
-        all.push(by_path::stores_at(&state_dir()?, path));
-        all.retain(|stores| !stores.is_empty());
-        Ok(all.into_iter().map(|stores| Self { stores }).collect())
-    }
-
-    pub fn held(&self) -> Option<&Path> {
-        let held = self.stores.iter().find(|store| store.kind == StoreKind::Held);
-        held.map(|store| &*store.place)
-    }
+/// The stores of each directory that was last seen at `path`, is no longer there, and has any. The newest comes first.
+pub fn former_stores(path: &Path) -> Outcome<Vec<Vec<FoundPlace>>> {
+    // The directory that is there now gets to adopt its own first.
+    RootStores::find(path)?;
+    let recorded = RootStores::all()?.into_iter();
+    let recorded = recorded.filter(|stores| stores.root() == path && !stores.is_in_place());
+    let mut all = Vec::from_iter(recorded.map(|stores| stores.found()));
+    all.push(by_path::stores_at(&state_dir()?, path));
+    all.retain(|stores| !stores.is_empty());
+    Ok(all)
 }
 
 /// The directory with all that rootbound keeps for this user. No mount shows it.
@@ -256,7 +243,7 @@ pub fn state_dir() -> Outcome<PathBuf> {
 
 /// The place of every store of held changes, whoever's it is.
 pub fn all_held() -> Outcome<impl Iterator<Item = PathBuf>> {
-    Ok(entries_of(&state_dir()?.join(StoreKind::Held.dir())).map(|entry| entry.path()))
+    Ok(entries_of(&state_dir()?.join(StoreKind::Held.dir())))
 }
 
 pub(super) fn scratch_ending(path: &RelPath) -> String {
@@ -270,6 +257,6 @@ pub(super) fn plain_name(path: &Path) -> String {
     plain.map(|&byte| char::from(byte)).collect()
 }
 
-pub(super) fn entries_of(dir: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-    dir.read_dir().into_iter().flatten().flatten()
+pub(super) fn entries_of(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }

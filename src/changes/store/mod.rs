@@ -22,7 +22,7 @@ use rustix::thread::CapabilitySet;
 use serde::{Deserialize, Serialize};
 
 pub use identity::RootIdentity;
-pub use location::{FormerRoot, FoundPlace, RootStores, ScratchPlace, StoreKind, all_held, state_dir};
+pub use location::{FoundPlace, RootStores, ScratchPlace, StoreKind, all_held, former_stores, state_dir};
 pub use log::{Log, json_line, whole_records};
 pub use root_file::RootFile;
 
@@ -152,10 +152,9 @@ impl Store {
 
     /// Gives it and its `parts` to `uid`, for a daemon that will act as that user. The directories above it stay closed.
     pub fn give_to(&self, uid: u32, parts: &[&Object]) -> Result<()> {
-        Writer::on(self.dir().object()).chown(Some(uid), None)?;
-        parts
-            .iter()
-            .try_for_each(|part| Writer::on(part).chown(Some(uid), None))
+        let give = |object: &Object| Writer::on(object).chown(Some(uid), None);
+        give(self.dir().object())?;
+        parts.iter().copied().try_for_each(give)
     }
 
     /// Removes it with all that it holds. The version goes last, so that a failure leaves what can be used or removed again.

@@ -15,7 +15,7 @@ use crate::sys::path::{Escaped, exact_path};
 use crate::sys::sha256;
 use crate::sys::storage::{FileLock, FormatError, Wait, parse_versioned};
 
-const DIR: &str = "roots";
+pub const DIR: &str = "roots";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct RootRecord {
     #[serde(with = "exact_path")]
     pub path: PathBuf,
     /// Where it was before that.
-    earlier_path: Option<StoredPath>,
+    pub earlier_path: Option<StoredPath>,
     identity: RootIdentity,
 }
 
@@ -49,17 +49,9 @@ impl RootRecord {
         }
     }
 
-    pub fn is_in_place(&self) -> bool {
-        self.in_place().is_some()
-    }
-
     /// The directory as it is now, if it is where it was last seen.
-    fn in_place(&self) -> Option<RootIdentity> {
+    pub fn in_place(&self) -> Option<RootIdentity> {
         RootIdentity::at(&self.path).filter(|there| there.may_be(&self.identity))
-    }
-
-    pub fn came_from(&self, path: &Path) -> bool {
-        self.earlier_path.as_ref().is_some_and(|earlier| earlier.0 == path)
     }
 }
 
@@ -107,15 +99,10 @@ impl RootRecords {
     pub fn save(&self, record: &RootRecord) -> Outcome {
         let file = format!("{}.json", record.name);
         let what = format!("cannot write {}", Escaped::path(&self.store.path().join(&file)));
-        let written = self.store.replace(&file, &serde_json::to_vec(record).or_failed(&what)?);
-        written
-            .or_failed(what)
-            .map_err(|failure| failure.remedy("make room there, or set XDG_STATE_HOME to another place"))
+        let text = serde_json::to_vec(record).or_failed(&what)?;
+        let written = self.store.replace(&file, &text).or_failed(what);
+        written.map_err(|failure| failure.remedy("make room there, or set XDG_STATE_HOME to another place"))
     }
-}
-
-pub fn has_any(state: &Path) -> bool {
-    state.join(DIR).exists()
 }
 
 /// Those that can be read, the newest directory first.
@@ -129,17 +116,14 @@ pub fn all(state: &Path) -> Vec<RootRecord> {
 }
 
 fn names_in(store: &Store) -> impl Iterator<Item = String> + use<> {
-    entries_of(store.path()).filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
+    entries_of(store.path()).filter_map(|file| Some(file.file_name()?.to_str()?.strip_suffix(".json")?.to_owned()))
 }
 
 /// One that is damaged or too new is left as it is.
 fn read(store: &Store, name: String) -> Outcome<RootRecord> {
     let file = format!("{name}.json");
-    let path = store.path().join(&file);
-    let what = format!(
-        "cannot use {}, which says whose stores are named {name}",
-        Escaped::path(&path)
-    );
+    let shown = Escaped::path(&store.path().join(&file)).to_string();
+    let what = format!("cannot use {shown}, which says whose stores are named {name}");
     let text = store.read(&file, u64::MAX).and_then(|text| text.ok_or(Errno::NOENT));
     match parse_versioned(&text.or_failed(&what)?, VERSION) {
         Ok(record) => Ok(RootRecord { name, ..record }),

@@ -41,8 +41,8 @@ pub fn make(
     dir.pin(name)
 }
 
-/// Makes `name` with the type and content of `source`, whose metadata is `stat`. Only its owner can use it as yet.
-pub fn copy_content(source: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<Object> {
+/// Makes `name` a copy of `source`, whose metadata is `stat`, with its attributes. A copy is never setuid or setgid.
+pub fn copy_file(source: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<Object> {
     // Opened first, so that a file which cannot be read leaves no empty copy.
     let opened = match stat.file_type {
         FileType::RegularFile => &source.open(stat)?,
@@ -50,12 +50,7 @@ pub fn copy_content(source: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> 
         _ => source,
     };
     let fill = |copy: &Object| sparse::copy(opened, copy, stat.size);
-    make(dir, name, stat.file_type, || source.read_link(), fill)
-}
-
-/// The same, with its attributes. A copy is never setuid or setgid.
-pub fn copy_file(source: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<Object> {
-    let copy = copy_content(source, stat, dir, name)?;
+    let copy = make(dir, name, stat.file_type, || source.read_link(), fill)?;
     if stat.is_regular() {
         // The other filesystem may take none.
         let _ = source.xattrs().and_then(|xattrs| Writer::on(&copy).set_xattrs(&xattrs));

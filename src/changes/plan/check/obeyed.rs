@@ -20,14 +20,10 @@ pub(super) fn survey_after(policy: &Policy, steps: &[Step]) -> Option<Arc<RootSu
     }
     // A file that only gets its old time is one that stays, and is judged as such.
     let replaces = |step: &&Step| step.origin().is_none_or(|origin| !origin.is_only_time);
-    let planned = |step: &Step| {
-        let new = step.change.new.as_ref();
-        (
-            step.change.path.clone(),
-            new.map(|new| planned_file(new, step.source.clone())),
-        )
-    };
-    let planned = steps.iter().filter(replaces).map(planned);
+    let planned = steps.iter().filter(replaces).map(|Step { change, source, .. }| {
+        let file = change.new.as_ref().map(|new| planned_file(new, source.clone()));
+        (change.path.clone(), file)
+    });
     Some(policy.config.survey.after(planned.collect()))
 }
 
@@ -60,10 +56,10 @@ impl Plan {
     fn unless_shown(&self, path: RelPath) -> Option<Obstacle> {
         let because = |why: &str| format!("your tools would come to run or obey it, and {why}");
         Some(match self.shown.get(&path) {
-            None => Obstacle::Refused(
-                path,
-                because("rootbound held diff has not shown it as it is now; look at that"),
-            ),
+            None => {
+                let why = because("rootbound held diff has not shown it as it is now; look at that");
+                Obstacle::Refused(path, why)
+            }
             Some(_) if is_being_written(&self.policy.root, &path) => {
                 Obstacle::Refused(path, because("it is open for writing; end that process"))
             }

@@ -13,20 +13,18 @@ use super::obeyed::survey_after;
 use crate::changes::diff::unreadable;
 use crate::changes::plan::{Origin, Policy, Source, Step};
 use crate::changes::{Change, Item};
-use crate::contain::door::{Visit, is_acl, walk};
+use crate::contain::door::{is_acl, walk};
 use crate::contain::link;
 use crate::rules::guard::{self, AccessChange, MAX_CONFIG, RootSurvey};
 use crate::rules::{ConfigPast, Restriction, Rule, RuleSet, Rules, Site, check_git_config};
 use crate::sys::backing::Kind;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
-use crate::sys::privilege::is_privileged;
 
 pub(super) struct Origins<'a> {
     policy: &'a Policy,
     rules: Vec<RulesOverTime<'a>>,
     pub survey_after: Option<Arc<RootSurvey>>,
-    can_chown: bool,
 }
 
 /// One set of rules. What it guards depends on where the root's configs and links point.
@@ -93,7 +91,6 @@ impl<'a> Origins<'a> {
             policy,
             rules,
             survey_after,
-            can_chown: is_privileged(),
         })
     }
 
@@ -124,20 +121,13 @@ impl<'a> Origins<'a> {
         }
         // What such a directory holds has no steps of its own.
         let top = self.policy.root.dir().descend(now_at).map_err(unreadable)?;
-        walk(&top, |visit| match visit {
-            Visit::Failed { errno, .. } => Err(unreadable(errno)),
-            Visit::Entry {
-                dir,
-                path,
-                name,
-                file_type,
-            } => {
-                let below = path.join(name);
-                let kind = Kind::of(file_type);
-                let text = (kind == Kind::Link).then(|| dir.read_link(name));
-                let text = text.transpose().map_err(unreadable)?;
-                check(&now_at.concat(&below), &then.at.concat(&below), kind, text.as_deref())
-            }
+        walk(&top, |visit| {
+            let entry = visit.entry(|_, errno| unreadable(errno))?;
+            let kind = Kind::of(entry.file_type);
+            let text = (kind == Kind::Link).then(|| entry.dir.read_link(entry.name));
+            let text = text.transpose().map_err(unreadable)?;
+            let [from, to] = [now_at, &then.at].map(|dir| dir.concat(&entry.path));
+            check(&from, &to, kind, text.as_deref())
         })
     }
 
@@ -276,12 +266,8 @@ impl<'a> Origins<'a> {
             }
             None => safe.stat.mode = guard::harmless_mode(then.stat.mode),
         }
-        let access = match safe.has_owner_and_acls_of(then, self.can_chown) {
-            true => AccessChange::Mode(then.stat.mode),
-            false => AccessChange::OwnerOrAcl,
-        };
-        let against = |rules| guard::rule_on_access(rules, &self.policy.root, &then.at, &safe.stat, access, |_| false);
-        self.rules.iter().find_map(|rules| against(&rules.after))?;
+        let against = |rules: &RulesOverTime<'_>| self.policy.rule_on_access(&rules.after, &then.at, &safe, then);
+        self.rules.iter().find_map(against)?;
         let rule = self.later_guard(then, origin)?;
         Some((safe, rule))
     }
@@ -301,9 +287,8 @@ impl<'a> Origins<'a> {
             let guard = |rules| self.guard_on(rules, &old.at, old);
             self.rules.iter().any(|rules| guard(rules.now) != guard(&rules.by_name))
         };
-        let replaced = steps
-            .iter()
-            .filter_map(|step| step.origin().and(step.change.old.as_ref()));
+        let restoring = steps.iter().filter(|step| step.origin().is_some());
+        let replaced = restoring.filter_map(|step| step.change.old.as_ref());
         replaced.filter(is_at_place).map(|old| old.at.clone()).collect()
     }
 

@@ -6,10 +6,9 @@ use crate::changes::diff::unreadable;
 use crate::changes::plan::policy::RuleSource;
 use crate::changes::plan::{Plan, Policy, Source, Step};
 use crate::changes::{Change, Item};
-use crate::rules::guard::{self, AccessChange, ConfigJudge, MAX_CONFIG};
+use crate::rules::guard::{ConfigJudge, MAX_CONFIG};
 use crate::rules::{Restriction, Rule};
 use crate::sys::path::{Escaped, RelPath};
-use crate::sys::privilege::is_privileged;
 
 pub(super) struct RuleCheck<'a> {
     plan: &'a Plan,
@@ -110,19 +109,17 @@ impl<'a> RuleCheck<'a> {
         if !step.change.is_between_dirs() || step.is_reviewed() || self.plan.half_made.contains(path) {
             return Ok(());
         }
-        let access = match old.has_owner_and_acls_of(new, is_privileged()) {
-            true => AccessChange::Mode(new.stat.mode),
-            false => AccessChange::OwnerOrAcl,
-        };
-        let against = |rules| guard::rule_on_access(rules, &self.policy.root, path, &old.stat, access, |_| false);
-        let rule = self.sources.iter().find_map(|(source, _)| {
-            let rule = against(&source.rules)?;
-            source
-                .recorded
-                .as_ref()
-                .map_or(Some(rule), |it| against(&it.exceptions))
-        });
-        rule.map_or(Ok(()), |rule| Err(describe(&rule, step)))
+        for source in &self.policy.sources {
+            let mut rule = self.policy.rule_on_access(&source.rules, path, old, new);
+            // As in `Policy::ruling`, an exception on the command line lifts the preset that an overlay records.
+            if let (Some(_), Some(recorded)) = (&rule, &source.recorded) {
+                rule = self.policy.rule_on_access(&recorded.exceptions, path, old, new);
+            }
+            if let Some(rule) = rule {
+                return Err(describe(&rule, step));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -19,8 +19,6 @@ use crate::contain::door::{Dir, Root, Serial, Writer};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::backing::Identity;
 use crate::sys::path::{Name, RelPath, Subtrees};
-use crate::sys::privilege::is_privileged;
-use moves::Parked;
 pub use moves::parked_dirs;
 
 /// Beyond this many paths, flushing the whole filesystem once beats flushing each.
@@ -62,13 +60,16 @@ struct Task<'a> {
     new: Option<&'a Item>,
 }
 
+/// One plan, while it is being written.
 struct Landing<'a> {
     plan: &'a Plan,
     root: &'a Root,
     serial: Option<&'a Serial>,
     books: &'a dyn Bookkeeping,
-    can_chown: bool,
-    parked: Parked,
+    /// The temporary directory in each mount, by the top of that mount, since no rename leaves a mount.
+    parking_dirs: HashMap<RelPath, RelPath>,
+    /// For each path of the root that has been parked, where it is.
+    parked: HashMap<RelPath, RelPath>,
     /// For each new file with several names: one that it has in the root, and what is there.
     linkable: HashMap<Identity, (RelPath, Identity)>,
 }
@@ -83,16 +84,16 @@ impl Approved<'_> {
         if root.stat().identity != plan.policy.root.stat().identity {
             return Err(stopped_at(&RelPath::default())(Errno::STALE));
         }
-        let mut writer = Landing {
+        let mut landing = Landing {
             plan,
             root,
             serial,
             books,
-            can_chown: is_privileged(),
-            parked: Parked::default(),
+            parking_dirs: HashMap::default(),
+            parked: HashMap::default(),
             linkable: HashMap::default(),
         };
-        let written = writer.run();
+        let written = landing.run();
         // The check has done this for a caller's links. What lies where the others lead has been judged.
         for step in plan.steps.iter().filter(|step| !step.is_callers()) {
             if let Some(new) = &step.change.new {
@@ -143,7 +144,7 @@ impl Landing<'_> {
             if let Some(Item { at, stat, .. }) = &origin.survivor
                 && then.stat.nlink > 1
             {
-                let at = self.parked.place_of(at).unwrap_or(at).clone();
+                let at = self.parked.get(at).unwrap_or(at).clone();
                 self.linkable.insert(then.stat.identity, (at, stat.identity));
             }
         }
@@ -165,12 +166,10 @@ impl Landing<'_> {
 
     /// In reverse order, a directory comes after all that it holds.
     fn delete_where(&self, tasks: &[Task<'_>], is_due: impl Fn(&RelPath) -> bool) -> Written {
-        for task in tasks
-            .iter()
-            .rev()
-            .filter(|task| task.new.is_none() && is_due(task.path))
-        {
-            self.delete(task).map_err(stopped_at(task.path))?;
+        for task in tasks.iter().rev() {
+            if task.new.is_none() && is_due(task.path) {
+                self.delete(task).map_err(stopped_at(task.path))?;
+            }
         }
         Ok(())
     }

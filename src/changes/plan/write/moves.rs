@@ -3,7 +3,7 @@
 //! Its old place may still be taken, as after two files were exchanged. So all that moves is first *parked* in a temporary
 //! directory, and then lands like any other file.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
@@ -20,26 +20,12 @@ pub fn parked_dirs() -> String {
     format!("**/{PRIVATE_PREFIX}parked-*/*/")
 }
 
-#[derive(Default)]
-pub(super) struct Parked {
-    /// The temporary directory in each mount, by the top of that mount, since no rename leaves a mount.
-    dirs: HashMap<RelPath, RelPath>,
-    /// For each path of the root that has been parked, where it is.
-    places: HashMap<RelPath, RelPath>,
-}
-
-impl Parked {
-    pub fn place_of(&self, path: &RelPath) -> Option<&RelPath> {
-        self.places.get(path)
-    }
-
-    /// Where the new side of `step` is parked.
-    pub fn place_for(&self, step: &Step) -> Option<&RelPath> {
-        self.place_of(step.origin()?.now_at.as_ref()?)
-    }
-}
-
 impl<'a> Landing<'a> {
+    /// Where the new side of `step` is parked.
+    pub(super) fn parked_for(&self, step: &Step) -> Option<&RelPath> {
+        self.parked.get(step.origin()?.now_at.as_ref()?)
+    }
+
     /// Parks what moves, and removes the directories that go in one piece. Returns what is left to do, sorted by path.
     pub(super) fn set_aside(&mut self) -> Written<Vec<Task<'a>>> {
         let plan = self.plan;
@@ -65,9 +51,10 @@ impl<'a> Landing<'a> {
                 new: step.change.new.as_ref(),
             };
             if let Some(origin) = step.origin() {
-                task.old.take_if(|_| self.parked.place_of(path).is_some());
-                task.new
-                    .take_if(|new| new.is_dir() && self.parked.place_for(step).is_some());
+                if self.parked.contains_key(path) {
+                    task.old = None;
+                }
+                task.new.take_if(|new| new.is_dir() && self.parked_for(step).is_some());
                 let stays_dir = task.old.is_some_and(Item::is_dir) && task.new.is_some_and(Item::is_dir);
                 // A file that is in place needs only its attributes.
                 if origin.survives_at() == Some(path) && !stays_dir {
@@ -95,20 +82,20 @@ impl<'a> Landing<'a> {
         if now.stat.mount_id != self.root.stat().mount_id {
             mount = ancestors(&now.at).take_while(is_on_its_mount).last().unwrap_or(mount);
         }
-        if !self.parked.dirs.contains_key(&mount) {
+        if !self.parking_dirs.contains_key(&mount) {
             let name = format!("{PRIVATE_PREFIX}parked-{}", crate::sys::random_hex::<8>()?);
             let name = Name::new(name.as_bytes())?;
             Writer::in_dir(&top.descend(&mount)?).make_dir(name, 0o700)?;
-            self.parked.dirs.insert(mount.clone(), mount.join(name));
+            self.parking_dirs.insert(mount.clone(), mount.join(name));
         }
-        let parking = &self.parked.dirs[&mount];
-        let number = self.parked.places.len().to_string();
+        let parking = &self.parking_dirs[&mount];
+        let number = self.parked.len().to_string();
         let number = Name::new(number.as_bytes())?;
         let (dir, name) = top.descend_to_parent(&now.at)?;
         let serial = self.confirm(&now.at, Some(now), &dir)?;
         Writer::in_dir(&dir).rename(name, &top.descend(parking)?, number, RenameFlags::empty())?;
         drop(serial);
-        self.parked.places.insert(now.at.clone(), parking.join(number));
+        self.parked.insert(now.at.clone(), parking.join(number));
         Ok(())
     }
 
@@ -125,7 +112,7 @@ impl<'a> Landing<'a> {
             let Some((then, origin)) = step.restored() else {
                 continue;
             };
-            let finished = match self.parked.place_for(step) {
+            let finished = match self.parked_for(step) {
                 _ if !then.is_dir() => self.set_attributes(then, origin, &mut links),
                 Some(parked) => {
                     let found = self.root.dir().descend_to_parent(&then.at);
@@ -135,7 +122,7 @@ impl<'a> Landing<'a> {
             };
             finished.map_err(stopped_at(&then.at))?;
         }
-        self.parked.dirs.values().try_for_each(|dir| self.remove_tree(dir))
+        self.parking_dirs.values().try_for_each(|dir| self.remove_tree(dir))
     }
 
     fn remove_tree(&self, path: &RelPath) -> Written {
@@ -156,9 +143,9 @@ impl<'a> Landing<'a> {
             Some(_) => now.stat.mtime,
             None => now.stat.ctime,
         };
-        if !now.has_attributes_of(&then, self.can_chown) {
+        if !now.has_attributes_of(&then, self.plan.policy.can_chown) {
             let own = self.own_file(file, &then.at, links)?;
-            then.give_attributes(&own, then.stat.mode & 0o1777, self.can_chown)
+            then.give_attributes(&own, then.stat.mode & 0o1777, self.plan.policy.can_chown)
         } else if now.stat.mtime != then.stat.mtime {
             Writer::on(&file).copy_times(&then.stat)
         } else {

@@ -4,8 +4,8 @@ use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
 use super::{Landing, Task};
-use crate::changes::Item;
 use crate::changes::plan::{Author, Step};
+use crate::changes::{Item, trees};
 use crate::contain::door::{Dir, Object, Serial, SerialGuard, Writer};
 use crate::sys::backing::Version;
 use crate::sys::path::{Name, RelPath};
@@ -87,7 +87,7 @@ impl Landing<'_> {
         if task.step.is_reviewed() {
             Writer::on(dir.object()).chmod(new.stat.mode)?;
         } else {
-            new.give_attributes(dir.object(), new.stat.mode, self.can_chown)?;
+            new.give_attributes(dir.object(), new.stat.mode, self.plan.policy.can_chown)?;
         }
         self.landed(task)
     }
@@ -138,7 +138,7 @@ impl Landing<'_> {
         {
             return Ok(());
         }
-        if let Some(parked) = self.parked.place_for(step) {
+        if let Some(parked) = self.parked_for(step) {
             return self.unpark(parked, dir, name);
         }
         let copy = new.make_like(dir, name, || step.source()?.open())?;
@@ -146,7 +146,7 @@ impl Landing<'_> {
             step.source()?.confirm_copy(&copy)?;
         }
         if !step.is_reviewed() {
-            return new.give_attributes(&copy, new.stat.mode & 0o1777, self.can_chown);
+            return new.give_attributes(&copy, new.stat.mode & 0o1777, self.plan.policy.can_chown);
         }
         // A review shows no extended attributes, so none land.
         Writer::on(&copy).take_owner_and_mode(&new.stat)?;
@@ -168,8 +168,7 @@ impl Landing<'_> {
             // The names were those of one file before.
             Author::Restored(_) => true,
         };
-        let (dir, name) = self.root.dir().descend_to_parent(other).ok()?;
-        let (file, stat) = dir.inspect(&name.into()).ok()?;
+        let (file, stat) = trees::inspect(self.root.dir(), other).ok()?;
         (may_link && stat.identity == *identity && !file.is_privileged(&stat)).then_some(file)
     }
 
