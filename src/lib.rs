@@ -5,7 +5,6 @@
 
 // See clippy.toml for what these lints forbid.
 #![deny(clippy::disallowed_types)]
-#![allow(clippy::disallowed_methods)]
 
 #[cfg(test)]
 mod testing;
