@@ -25,7 +25,7 @@ mod tests;
 
 pub use files::{Entry, Files, MAX_TEXT, host_dir, problem, read_file};
 pub use ignores::Ignores;
-pub use index::{Index, StagedFiles};
+pub use index::{Index, StagedFiles, index_time};
 pub use location::{Location, common_dir_of, dot_git_above, git_dir_of, may_be_git_dir, repository_of_worktree};
 pub use objects::{ObjectReader, is_blob, is_checkout_of};
 pub use pointers::{Pointer, follow};

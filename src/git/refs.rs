@@ -115,14 +115,11 @@ impl Repository<'_> {
             let Some(value) = self.value_of(&name).map_err(|_| DAMAGED_HEAD)? else {
                 return Ok(None);
             };
-            match symbolic_target(&value) {
-                Some(target) => name = target,
-                None => {
-                    return ObjectId::from_hex(value.trim_ascii())
-                        .map(Some)
-                        .map_err(|_| DAMAGED_HEAD);
-                }
-            }
+            let Some(target) = symbolic_target(&value) else {
+                let id = ObjectId::from_hex(value.trim_ascii()).map_err(|_| DAMAGED_HEAD)?;
+                return Ok(Some(id));
+            };
+            name = target;
         }
         Err(DAMAGED_HEAD)
     }

@@ -83,7 +83,7 @@ impl RuleSet {
 }
 
 /// What follows from where the root lies, whatever the user chooses.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Site {
     /// The daemon's own files inside the root.
     pub own: Vec<(RelPath, Ruling)>,

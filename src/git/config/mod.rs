@@ -26,7 +26,7 @@ pub struct UserFiles {
     pub ignore_file: Option<PathBuf>,
 }
 
-/// The configs of one repository, the one that prevails last.
+/// The configs of one repository, the one that prevails first.
 pub struct Effective<'a> {
     user: &'a UserFiles,
     configs: Vec<gix_config::File>,
@@ -80,31 +80,27 @@ impl<'a> Effective<'a> {
         for path in location.config_files() {
             configs.push(read_without_includes(files, &path)?);
         }
+        configs.reverse();
         Ok(Self { user, configs })
     }
 
     pub fn is_true(&self, key: &str) -> bool {
-        self.configs.iter().rev().find_map(|config| config.boolean(key).ok()?) == Some(true)
+        self.configs.iter().find_map(|config| config.boolean(key).ok()?) == Some(true)
     }
 
     /// Whether there is a filter whose result cannot be worked out without running it, which is any but LFS.
     pub fn has_unknown_filter(&self) -> bool {
-        let mut filters = self
+        let sections = self
             .configs
             .iter()
-            .filter_map(|config| config.sections_by_name("filter"))
-            .flatten();
+            .filter_map(|config| config.sections_by_name("filter"));
+        let mut filters = sections.flatten();
         filters.any(|filter| filter.header().subsection_name().is_some_and(|name| name != "lfs"))
     }
 
     /// The user's own ignore file. A relative path starts at the top of the work tree.
     pub fn ignore_file(&self) -> Option<PathBuf> {
-        match self
-            .configs
-            .iter()
-            .rev()
-            .find_map(|config| config.path("core.excludesFile"))
-        {
+        match self.configs.iter().find_map(|config| config.path("core.excludesFile")) {
             Some(path) => path.interpolate(self.user.context()).ok(),
             None => self.user.ignore_file.clone(),
         }

@@ -4,8 +4,9 @@ use std::env;
 use std::os::unix::ffi::OsStrExt;
 
 use gix_config::parse::{EventRef, Events};
+use gix_config::path::interpolate::home_for_user;
 
-use crate::sys::path::{Escaped, components};
+use crate::sys::path::Escaped;
 
 const MAX_HEADER: usize = 1024;
 
@@ -66,40 +67,39 @@ pub fn parse(config: &[u8]) -> Option<Vec<Setting>> {
     let mut header = Setting::default();
     let mut settings = Vec::<Setting>::new();
     for event in events.iter() {
-        match (event, settings.last_mut()) {
-            (
-                EventRef::SectionHeader {
-                    name,
-                    separator,
-                    subsection_name,
-                },
-                _,
-            ) => {
+        match event {
+            EventRef::SectionHeader {
+                name,
+                separator,
+                subsection_name,
+            } => {
                 header.section = name.to_string().to_ascii_lowercase();
                 // Each setting gets a copy of its header, so a huge one would multiply the size of the file.
                 if name.len() + subsection_name.map_or(0, |name| name.len()) > MAX_HEADER {
                     return None;
                 }
                 // `[remote.ORIGIN]` is the remote `origin`, and must not pass for a new one.
-                header.subsection = match subsection_name {
-                    Some(name) if separator.is_some_and(|separator| separator == ".") => {
-                        Some(name.to_ascii_lowercase())
-                    }
-                    Some(name) => Some(name.to_vec()),
-                    None => None,
+                let is_dotted = separator.is_some_and(|separator| separator == ".");
+                header.subsection = match is_dotted {
+                    true => subsection_name.map(|name| name.to_ascii_lowercase()),
+                    false => subsection_name.map(|name| name.to_vec()),
                 };
             }
-            (EventRef::SectionValueName(key), _) => {
-                settings.push(Setting {
-                    key: key.to_string().to_ascii_lowercase(),
-                    ..header.clone()
-                });
+            EventRef::SectionValueName(key) => settings.push(Setting {
+                key: key.to_string().to_ascii_lowercase(),
+                ..header.clone()
+            }),
+            // The parser gives the parts of a value only after its key.
+            EventRef::KeyValueSeparator => settings.last_mut()?.value = Some(Vec::new()),
+            EventRef::Value(text) if !text.is_empty() => {
+                settings
+                    .last_mut()?
+                    .value
+                    .get_or_insert_default()
+                    .extend_from_slice(text);
             }
-            (EventRef::KeyValueSeparator, Some(setting)) => setting.value = Some(Vec::new()),
-            (EventRef::Value(text), Some(setting)) if !text.is_empty() => {
-                setting.value.get_or_insert_default().extend_from_slice(text);
-            }
-            (EventRef::ValueNotDone(text) | EventRef::ValueDone(text), Some(setting)) => {
+            EventRef::ValueNotDone(text) | EventRef::ValueDone(text) => {
+                let setting = settings.last_mut()?;
                 setting.continued = true;
                 setting.value.get_or_insert_default().extend_from_slice(text);
             }
@@ -111,18 +111,14 @@ pub fn parse(config: &[u8]) -> Option<Vec<Setting>> {
 
 /// Replaces a leading `~` or `~USER`.
 pub fn expand_home(text: &[u8]) -> Vec<u8> {
-    let Some(user) = components(text).next().and_then(|first| first.strip_prefix(b"~")) else {
-        return text.to_vec();
-    };
-    let home = match user {
-        _ if !text.starts_with(b"~") => None,
-        b"" => env::home_dir(),
-        _ => str::from_utf8(user)
-            .ok()
-            .and_then(gix_config::path::interpolate::home_for_user),
+    let (first, rest) = text.split_at(memchr::memchr(b'/', text).unwrap_or(text.len()));
+    let home = match first {
+        b"~" => env::home_dir(),
+        [b'~', user @ ..] => str::from_utf8(user).ok().and_then(home_for_user),
+        _ => None,
     };
     match home {
-        Some(home) => [home.as_os_str().as_bytes(), &text[1 + user.len()..]].concat(),
+        Some(home) => [home.as_os_str().as_bytes(), rest].concat(),
         None => text.to_vec(),
     }
 }

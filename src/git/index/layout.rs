@@ -8,6 +8,7 @@
 //! are added up here, and it gets no extension but `link`.
 
 use super::MAX_INDEX;
+use crate::git::objects::big_number;
 
 const DAMAGED: &str = "it is damaged, or too large";
 /// Git knows about ten.
@@ -91,7 +92,7 @@ fn find_entries(body: &[u8], hash_size: usize) -> Option<(Vec<Boundary>, bool)> 
         }
         // In version 4, a name is the one before it, less some bytes, and then a string.
         let kept = match is_compressed {
-            true => name_length.checked_sub(take_short_varint(&mut rest)?)?,
+            true => name_length.checked_sub(big_number(&mut rest)?.try_into().ok()?)?,
             false => 0,
         };
         name_length = kept + take_string(&mut rest)?.len();
@@ -174,14 +175,4 @@ fn take_number(bytes: &mut &[u8], size: usize) -> Option<usize> {
 fn take_string<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = memchr::memchr(0, bytes)?;
     Some(&bytes.split_off(..=length)?[..length])
-}
-
-/// Takes a number in git's encoding of variable length. Two bytes hold the length of any path.
-fn take_short_varint(bytes: &mut &[u8]) -> Option<usize> {
-    let first = take_number(bytes, 1)?;
-    if first < 0x80 {
-        return Some(first);
-    }
-    let second = take_number(bytes, 1).filter(|&second| second < 0x80)?;
-    Some(((first & 0x7f) + 1) << 7 | second)
 }

@@ -7,8 +7,10 @@ use std::time::UNIX_EPOCH;
 
 use gix_hash::Kind as HashKind;
 use gix_index::entry::Flags;
+use gix_index::entry::stat::Time;
 use gix_index::extension::Link;
 use gix_index::{State, decode};
+use rustix::fs::Timespec;
 
 pub use staged::StagedFiles;
 
@@ -119,6 +121,14 @@ pub fn staged_digest(git_dir: &Dir, file: &Object) -> Option<String> {
         text.extend([mode, flags].map(u32::to_be_bytes).as_flattened());
     }
     Some(sha256(&text))
+}
+
+/// `time` as an index keeps it, which is the low 32 bits of each number.
+pub fn index_time(time: Timespec) -> Time {
+    Time {
+        secs: time.tv_sec as u32,
+        nsecs: time.tv_nsec as u32,
+    }
 }
 
 /// The mode and the flags of `entry`, less what git changes when it only refreshes an index.

@@ -15,6 +15,7 @@ use super::refs::git_path;
 use super::repository::GitDir;
 use crate::contain::door::Object;
 use packs::Pack;
+pub(super) use packs::big_number;
 
 /// A larger object counts as missing.
 const MAX_OBJECT: u64 = 16 << 20;

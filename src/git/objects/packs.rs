@@ -97,7 +97,7 @@ impl Pack {
         };
         let size = Some(upper_bits << 4 | u64::from(first & 0xf)).filter(|&size| size <= MAX_OBJECT)?;
         let base = match first >> 4 & 7 {
-            OFFSET_DELTA => Some(offset.checked_sub(distance(&mut input)?)?),
+            OFFSET_DELTA => Some(offset.checked_sub(big_number(&mut input)?)?),
             ID_DELTA => {
                 let mut base = like;
                 input.read_exact(base.as_mut_slice()).ok()?;
@@ -157,8 +157,9 @@ fn little_number(input: &mut impl Read) -> Option<u64> {
     None
 }
 
-/// How far before a delta its base lies. The highest bits come first, and each further byte adds one to them.
-fn distance(input: &mut impl Read) -> Option<u64> {
+/// A number with seven bits in each byte and the highest first. Each further byte adds one to those before it. An index
+/// has these too.
+pub fn big_number(input: &mut impl Read) -> Option<u64> {
     let mut number = 0u64;
     loop {
         let next = byte(input)?;

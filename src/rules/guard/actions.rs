@@ -2,11 +2,8 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::atomic::Ordering;
 
-use rustix::io::Errno;
-
-use super::git::{config, hidden, locked_config, may_steer_commit, needed_by_worktree};
+use super::git::{config, hidden, locked_config, may_steer_commit, spare_worktrees};
 use super::{AccessChange, RuleGuard, may_hold_clone, only_mode, ruling};
 use crate::contain::door::{Access, Action, Approval, Browse, Change, Effect, Found, Guard, Located, Named, New, Turn};
 use crate::contain::link::Verdict;
@@ -22,7 +19,7 @@ impl Guard for RuleGuard {
     }
 
     fn take_turn(&self, effect: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
-        let timed_out = |_: Errno| Reason::TurnTimeout.at(RelPath::default());
+        let timed_out = |_| Reason::TurnTimeout.at(RelPath::default());
         Ok(match effect {
             // `link` and `symlink` need no turn: the door holds its serial lock for them, as it does for `rename`.
             Effect::Adds if self.has_rules() => Some(Box::new(self.turns.to_add().map_err(timed_out)?)),
@@ -36,14 +33,7 @@ impl Guard for RuleGuard {
             return Ok(Approval::Full);
         }
         if may_steer_commit(access, action) {
-            self.git_changes.fetch_add(1, Ordering::Relaxed);
-        }
-        match *action {
-            Action::Add(at, ..) | Action::Remove(at, _) => self.before_change(&at.path()),
-            Action::Rename(renaming) => [&renaming.from, &renaming.to]
-                .iter()
-                .for_each(|at| self.before_change(&at.path())),
-            _ => {}
+            self.note_git_change();
         }
         match *action {
             Action::Inspect => {}
@@ -74,7 +64,7 @@ impl Guard for RuleGuard {
             Action::Remove(at, _) => {
                 let path = at.path();
                 self.own_locks.remove(&path);
-                self.clones.note_removed(&path);
+                self.clones.take(&path);
             }
             Action::Rename(renaming) => {
                 let (old, new) = (renaming.from.path(), renaming.to.path());
@@ -227,15 +217,7 @@ impl RuleGuard {
 
     /// The path of the directory `dir`, and what `change` does to who may use it.
     pub fn access_change(&self, access: &Access, dir: &Found, change: &Change<'_>) -> Option<(RelPath, AccessChange)> {
-        let is_only_times = matches!(
-            change,
-            Change::Attrs {
-                mode: None,
-                owner: None,
-                ..
-            }
-        );
-        if is_only_times || self.rules().set().preset == Preset::None {
+        if self.rules().set().preset == Preset::None {
             return None;
         }
         let path = access.tree().path(dir.id).ok()?;
@@ -260,6 +242,7 @@ impl RuleGuard {
         source: Option<&Found>,
     ) -> Result<Approval> {
         let path = at.path();
+        self.before_change(&path);
         let approval = self.check_new_name(caller, at, &path, new, kind)?;
         let text = match (new, source) {
             (New::Symlink(text), _) => Some(text.to_vec()),
@@ -373,22 +356,13 @@ impl RuleGuard {
 
     fn check_remove(&self, at: &Named<'_>, removed: &Stat) -> Result<()> {
         let path = at.path();
+        self.before_change(&path);
         match self.ruling_on(&path, removed.identity) {
             Some(ruling) if ruling.restriction == Restriction::GitConfig => self.configs.approve_in_mount(at, None)?,
             Some(ruling) if !ruling.rule.is_symlink_probe() => return Err(refuse(ruling, path)),
             _ => {}
         }
-        self.spare_worktrees(path)
-    }
-
-    /// Refuses to take `path` away if one of the host's linked worktrees needs it.
-    pub(super) fn spare_worktrees(&self, path: RelPath) -> Result<()> {
-        let is_guarded = |file: &RelPath| self.preset_rule_on(file).is_some();
-        let Some(top) = needed_by_worktree(&self.root, &self.scope, &path, self.rules().holds(), is_guarded) else {
-            return Ok(());
-        };
-        let rule = Rule::Preset("git worktree");
-        Err(Reason::CrossesRule { path: top, rule }.at(path).into())
+        spare_worktrees(self, &path)
     }
 }
 

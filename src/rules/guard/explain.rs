@@ -12,7 +12,7 @@ use crate::sys::backing::Kind;
 use crate::sys::path::{Escaped, MAX_LINKS, Name, RelPath, components};
 
 /// All text is escaped already.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Explanation {
     pub path: String,
     /// `writable`, `read-only`, `protected`, `git-config`, `held`, `hidden`, `refused` or `outside`.
@@ -60,13 +60,10 @@ impl RuleGuard {
             guard: Some(self),
         };
         let access = if limits.read_only { "read-only" } else { "writable" };
-        let shown = Escaped(if path.is_empty() { b"." } else { path }).to_string();
         let mut told = Explanation {
-            path: shown,
+            path: Escaped(if path.is_empty() { b"." } else { path }).to_string(),
             access: access.into(),
-            rule: None,
-            reasons: Vec::new(),
-            remedy: None,
+            ..Explanation::default()
         };
         let mut ahead: Vec<Vec<u8>> = components(path).rev().map(Vec::from).collect();
         let mut at = RelPath::default();
@@ -77,10 +74,8 @@ impl RuleGuard {
                 if at.pop() {
                     continue;
                 }
-                return told.ending(
-                    "outside",
-                    "its own .. leaves the mount, which only rootbound run or a container prevents",
-                );
+                let why = "its own .. leaves the mount, which only rootbound run or a container prevents";
+                return told.ending("outside", why);
             };
             let dir = at.clone();
             at.push(name);
@@ -98,10 +93,8 @@ impl RuleGuard {
                 Err(Errno::XDEV) => return told.refused("refused", Reason::NestedMount, at, None),
                 Ok(_) if kind == Kind::Link && links == MAX_LINKS => {
                     told.reasons.truncate(2);
-                    return told.ending(
-                        "refused",
-                        "the links form a loop, or a chain that is too long to follow",
-                    );
+                    let why = "the links form a loop, or a chain that is too long to follow";
+                    return told.ending("refused", why);
                 }
                 Ok((_, parent)) if kind == Kind::Link => parent.read_link(name).unwrap_or_default(),
                 Ok((stat, _)) if stat.is_device() || stat.is_setid() => {
@@ -143,12 +136,6 @@ impl RuleGuard {
         self.explain_end(root, limits, told, at, kind)
     }
 
-    /// Whether `view` has something else at `path` than the host has.
-    fn is_changed(&self, view: &Root, path: &RelPath) -> bool {
-        let identity_in = |root: &Root| root.dir().inspect(path).ok().map(|(_, stat)| stat.identity);
-        identity_in(view) != identity_in(&self.root)
-    }
-
     fn explain_end(&self, root: &Root, limits: &Limits, mut told: Explanation, at: RelPath, kind: Kind) -> Explanation {
         match self.ruling(&at, kind) {
             Some(ruling) if ruling.restriction == Restriction::GitConfig && !limits.read_only => {
@@ -167,7 +154,8 @@ impl RuleGuard {
                 };
                 told.reasons
                     .push(format!("{}: {rule} applies: {what}", Escaped(at.bytes())));
-                if self.is_changed(root, &at) {
+                let identity_in = |root: &Root| root.dir().inspect(&at).ok().map(|(_, stat)| stat.identity);
+                if identity_in(root) != identity_in(&self.root) {
                     told.reasons
                         .push("the mount shows another version than the host has".into());
                 }
@@ -179,14 +167,12 @@ impl RuleGuard {
                 }
             }
             None => {
-                let not_applied = |rule, why| format!("{rule} does not apply, because {why}");
                 told.reasons.push(match self.rules().preset_rule(&at, kind) {
                     _ if limits.read_only => "the mount is read-only".into(),
-                    Some(rule) if self.clones.is_checked_out(&self.root, &at) => not_applied(
-                        rule,
-                        "git checked it out in a repository that was made through this mount",
+                    Some(rule) if self.clones.is_checked_out(&self.root, &at) => format!(
+                        "{rule} does not apply, because git checked it out in a repository that was made through this mount"
                     ),
-                    Some(rule) => not_applied(rule, "a negated pattern exempts it"),
+                    Some(rule) => format!("{rule} does not apply, because a negated pattern exempts it"),
                     None => "no rule applies".into(),
                 });
                 told

@@ -49,9 +49,9 @@ impl GuardMemory {
     /// `state_dir` is the real path of rootbound's. Nothing is opened or made yet.
     pub fn new(root: &Root, state_dir: Option<&Path>) -> Self {
         // A privileged daemon may work as the root's owner, who must not get at the records of other users.
-        let dir = state_dir.map(|state| state.join("guard").join(root.real().stat().uid.to_string()));
+        let place = state_dir.map(|state| state.join("guard").join(root.real().stat().uid.to_string()));
         Self {
-            place: dir,
+            place,
             dir: OnceLock::new(),
             outside: OutsideThread::default(),
             root_path: RelPath::parse(root.path().as_os_str().as_encoded_bytes()).unwrap_or_default(),
@@ -90,12 +90,8 @@ impl GuardMemory {
         Ok(Arc::clone(self.dir.get_or_init(|| Arc::new(opened))))
     }
 
-    /// The routes that callers have taken out of the config at the absolute `path`.
-    pub fn lost_routes(&self, path: &RelPath) -> Result<Routes, String> {
-        Ok(self.recall_config(path)?.unwrap_or_default())
-    }
-
-    /// The same. `None` if no caller has ever taken anything from a config there, nor removed one.
+    /// The routes that callers have taken out of the config at the absolute `path`. `None` if no caller has ever taken
+    /// anything from a config there, nor removed one.
     pub fn recall_config(&self, path: &RelPath) -> Result<Option<Routes>, String> {
         let mut top = path.clone();
         let mut all = None;
@@ -116,7 +112,7 @@ impl GuardMemory {
         let name = name_of(self.root.stat(), path.bytes());
         let before: Option<Routes> = self.read(&name)?;
         // The record of a root further down ends with that directory, which a caller of this one can delete.
-        let mut routes = self.lost_routes(&self.root_path.concat(path))?;
+        let mut routes = self.recall_config(&self.root_path.concat(path))?.unwrap_or_default();
         routes.add(lost);
         if before.as_ref() == Some(&routes) {
             return Ok(());
@@ -126,9 +122,8 @@ impl GuardMemory {
 
     /// By their paths in the root.
     pub fn package_links(&self) -> Result<Vec<RelPath>, String> {
-        Ok(self
-            .read(&name_of(self.root.stat(), PACKAGE_LINKS))?
-            .unwrap_or_default())
+        let links = self.read(&name_of(self.root.stat(), PACKAGE_LINKS))?;
+        Ok(links.unwrap_or_default())
     }
 
     /// Of the earlier links, those are kept that `is_link` still finds.
@@ -180,9 +175,8 @@ impl GuardMemory {
         let dir = self.open()?;
         let name = name.to_owned();
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        Ok(self
-            .outside
-            .run(move || rustix::fs::openat(&dir, name, flags, Mode::empty()))?)
+        self.outside
+            .run(move || Ok(rustix::fs::openat(&dir, name, flags, Mode::empty())?))
     }
 
     /// No other thread or process changes a record while the result lives.

@@ -42,7 +42,7 @@ pub use survey::{NewPlaces, PlannedFile, RootSurvey, guarded_location};
 
 use crate::contain::door::Root;
 use crate::contain::link::Scope;
-use crate::rules::{HeldAs, Preset, Restriction, Rule, Rules, Ruling, TOOL_SETTINGS};
+use crate::rules::{HeldAs, Preset, Rule, Rules, Ruling, TOOL_SETTINGS};
 use crate::sys::backing::{Kind, Owner, Stat};
 use crate::sys::path::{Escaped, RelPath, shell_word};
 use cleared_names::ClearedNames;
@@ -125,8 +125,9 @@ impl RuleGuard {
     /// The tools' settings that git has checked out in new repositories, the `HEAD` of each bare one that no rule
     /// covers, and the config of each that has replaced another. Each is escaped, and a directory stands for all in it.
     pub fn cloned_settings(&self) -> Vec<String> {
-        let mut tops = BTreeSet::from_iter(self.stray_heads.still_in(&self.root));
-        tops.extend(self.configs.replacements());
+        let mut tops = self.stray_heads.0.lock().clone();
+        tops.extend(self.configs.replacements.lock().iter().cloned());
+        tops.retain(|path| self.root.dir().inspect(path).is_ok());
         for (path, kind) in self.clones.checkouts(&self.root) {
             if kind != Kind::Dir {
                 tops.extend(self.top_of_settings(&path, kind));
@@ -182,8 +183,8 @@ impl RuleGuard {
 
     /// Whether callers must not learn of a `kind` of thing that the host has at `path`.
     pub fn hides_hosts(&self, path: &RelPath, kind: Kind) -> bool {
-        let restriction = self.ruling(path, kind).map(|ruling| ruling.restriction);
-        restriction == Some(Restriction::Hidden) || matches!(self.held_as(path, kind), Some((HeldAs::Secret, _)))
+        let is_hidden = self.ruling(path, kind).is_some_and(|ruling| ruling.hides());
+        is_hidden || matches!(self.held_as(path, kind), Some((HeldAs::Secret, _)))
     }
 
     /// False for most paths, and only if [`Self::held_as`] has nothing for `path`.
@@ -193,24 +194,15 @@ impl RuleGuard {
 
     /// The sentence that goes with whatever names a held change.
     pub fn how_to_review(&self) -> String {
-        let when = if self.root.layer().is_some() {
-            ", after rootbound apply"
-        } else {
-            ""
-        };
-        format!(
-            "to review{when}: rootbound held diff --root {}",
-            shell_word(self.root.path())
-        )
+        let when = self.root.layer().map_or("", |_| ", after rootbound apply");
+        let root = shell_word(self.root.path());
+        format!("to review{when}: rootbound held diff --root {root}")
     }
 
     /// The preset's rule for a file at `path`, whether it refuses or holds.
     fn preset_rule_on(&self, path: &RelPath) -> Option<Rule> {
-        match self.ruling(path, Kind::File) {
-            Some(Ruling {
-                rule: rule @ Rule::Preset(_),
-                ..
-            }) => Some(rule),
+        match self.ruling(path, Kind::File).map(|ruling| ruling.rule) {
+            Some(rule @ Rule::Preset(_)) => Some(rule),
             _ => self.held_as(path, Kind::File).map(|(_, rule)| rule),
         }
     }

@@ -1,6 +1,7 @@
 //! What the rules say to a rename. What could not be removed here and made there cannot be moved either.
 
 use super::actions::refuse;
+use super::git::spare_worktrees;
 use super::modes::OTHERS_WRITE;
 use super::{RuleGuard, may_hold_clone, ruling};
 use crate::contain::door::{Approval, Dir, Renaming, walk};
@@ -11,6 +12,8 @@ use crate::sys::path::{Name, RelPath};
 
 impl RuleGuard {
     pub(super) fn check_rename(&self, renaming: &Renaming<'_>) -> refusals::Result<Approval> {
+        self.before_change(&renaming.from.path());
+        self.before_change(&renaming.to.path());
         let replaced = renaming.other.as_ref().map(|other| other.stat.kind());
         let mut lands_config = false;
         for (from, to, moved) in renaming.legs() {
@@ -40,7 +43,7 @@ impl RuleGuard {
                     .and_then(|()| self.check_carried(&dir, &old, &new));
                 carried.map_err(|reason| reason.at(old.clone()).to(new.bytes()))?;
             }
-            self.spare_worktrees(old)?;
+            spare_worktrees(self, &old)?;
             self.stray_heads.note(&self.rules(), &new, moved.kind());
         }
         if lands_config {
@@ -81,20 +84,14 @@ impl RuleGuard {
             // A config's lock does not move: the host's could be changed in the new place, and brought back.
             let before = self.ruling(&old, kind).or_else(|| self.lock_ruling(&old));
             let after = ruling(&rules, &self.root, &new, kind, is_checkout).or_else(|| self.lock_ruling(&new));
+            let config_may_move = || self.configs.approve_move(entry.dir, entry.name, &old, &new);
             match (before, after) {
-                (None, None) if kind == Kind::Link => self.check_link(
-                    &new,
-                    &entry.dir.read_link(entry.name).map_err(Reason::Unscannable)?,
-                    now_at,
-                ),
-                (None, None) => Ok(()),
-                (Some(before), Some(after))
-                    if is_config(&before)
-                        && is_config(&after)
-                        && self.configs.approve_move(entry.dir, entry.name, &old, &new) =>
-                {
-                    Ok(())
+                (None, None) if kind == Kind::Link => {
+                    let text = entry.dir.read_link(entry.name).map_err(Reason::Unscannable)?;
+                    self.check_link(&new, &text, now_at)
                 }
+                (None, None) => Ok(()),
+                (Some(before), Some(after)) if is_config(&before) && is_config(&after) && config_may_move() => Ok(()),
                 (Some(Ruling { rule, .. }), _) => Err(Reason::CrossesRule { path: old, rule }),
                 (None, Some(Ruling { rule, .. })) => Err(Reason::CrossesRule { path: new, rule }),
             }

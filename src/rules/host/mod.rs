@@ -57,9 +57,7 @@ impl Guard for HostGuard {
                 }
             }
             Action::Add(at, New::Symlink(text), ..) => self.spare_programs(access, at, text)?,
-            Action::Add(at, _, Kind::Link, Some(link)) => {
-                self.spare_programs(access, at, &link.read_link()?)?;
-            }
+            Action::Add(at, _, Kind::Link, Some(link)) => self.spare_programs(access, at, &link.read_link()?)?,
             // A request does not say which name it is about, so a second one would get a write past the check above.
             Action::Add(.., Some(source)) if pid_files::has_such_a_name(access, source.id) => {
                 let path = access.tree().shown_path(source.id);

@@ -6,7 +6,7 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::fs::{Access, AtFlags, CWD, FileType, accessat};
+use rustix::fs::{Access, AtFlags, CWD, accessat};
 
 use crate::contain::door::{Limits, Named, Root, Surroundings, Visit, walk};
 use crate::contain::link::{End, World};
@@ -17,23 +17,30 @@ const INTERPRETERS: [&str; 7] = ["python", "py", "pypy", "graalpy", "𝜋thon", 
 /// The search for older links gives up after this long.
 const MAX_SEARCH: Duration = Duration::from_secs(3);
 
-/// A link that is about to be made or moved, with its text.
-type NewLink<'a> = (&'a Named<'a>, &'a [u8]);
-
-/// The root as it will be with the new link.
+/// The root as it will be once a link with `text` has been made, or moved, to the name `at`.
 struct WithNewLink<'a> {
     present: Surroundings<'a>,
-    new: NewLink<'a>,
+    at: &'a Named<'a>,
+    text: &'a [u8],
+}
+
+impl<'a> WithNewLink<'a> {
+    fn new(root: &'a Root, limits: &'a Limits, at: &'a Named<'a>, text: &'a [u8]) -> Self {
+        let present = Surroundings {
+            root,
+            allowed: &limits.allowed,
+            guard: None,
+        };
+        Self { present, at, text }
+    }
 }
 
 impl World for WithNewLink<'_> {
     fn link_at(&self, path: &RelPath) -> Option<Vec<u8>> {
-        let (at, text) = self.new;
-        if *path == at.path() {
-            Some(text.into())
-        } else {
-            self.present.link_at(path)
+        if *path == self.at.path() {
+            return Some(self.text.into());
         }
+        self.present.link_at(path)
     }
 
     fn allows(&self, target: &RelPath) -> bool {
@@ -46,43 +53,36 @@ pub fn trap_with(root: &Root, limits: &Limits, at: &Named<'_>, text: &[u8]) -> O
     if limits.allowed.executables.is_empty() {
         return None;
     }
-    let program_at_end =
-        |dir: &RelPath, link: &[u8]| writable_program(limits, follow(root, limits, (at, text), dir, link));
-    let program = program_at_end(&at.parent.path, text)?;
+    let future = WithNewLink::new(root, limits, at, text);
+    let program = writable_program(limits, limits.scope.follow(&at.parent.path, text, &future))?;
     let is_in_bin = at.parent.path.is_named("bin");
     if !is_in_bin || !is_of_venv(at.name.bytes()) || !is_interpreter(last_name(program.bytes())) {
         return Some(at.path());
     }
-    // An older link may lead to this name, and has led nowhere so far.
+    // An older link may lead to this name, and has led nowhere so far. One that leads to a program already is the user's.
     let deadline = Instant::now() + MAX_SEARCH;
-    let search = walk(root.dir(), |visit| match visit {
-        _ if Instant::now() > deadline => Err(None),
-        Visit::Entry {
+    let search = walk(root.dir(), |visit| {
+        if Instant::now() > deadline {
+            return Err(None);
+        }
+        if let Visit::Entry {
             dir,
             path,
             name,
-            file_type: FileType::Symlink,
-        } if !is_of_venv(name.bytes()) => match dir.read_link(name) {
-            Ok(older) if is_of_venv(last_name(&older)) && is_completed(root, limits, path, &older, program_at_end) => {
-                Err(Some(path.join(name)))
-            }
-            _ => Ok(()),
-        },
-        _ => Ok(()),
+            file_type,
+        } = visit
+            && file_type.is_symlink()
+            && !is_of_venv(name.bytes())
+            && let Ok(older) = dir.read_link(name)
+            && is_of_venv(last_name(&older))
+            && writable_program(limits, limits.scope.follow(path, &older, &future)).is_some()
+            && writable_program(limits, limits.scope.follow(path, &older, &future.present)).is_none()
+        {
+            return Err(Some(path.join(name)));
+        }
+        Ok(())
     });
     search.err().flatten()
-}
-
-/// Whether the link with `text` in `dir` leads to such a program only with the new link. One that does already is the user's.
-fn is_completed(
-    root: &Root,
-    limits: &Limits,
-    dir: &RelPath,
-    text: &[u8],
-    program_at_end: impl Fn(&RelPath, &[u8]) -> Option<RelPath>,
-) -> bool {
-    let at_present = limits.scope.follow(dir, text, &surroundings(root, limits));
-    program_at_end(dir, text).is_some() && writable_program(limits, at_present).is_none()
 }
 
 /// A program that the user can write, and has not named with `--allow-link-to`.
@@ -91,19 +91,6 @@ fn writable_program(limits: &Limits, end: End) -> Option<RelPath> {
     let path = target.on_host();
     let is_given = limits.scope.in_peer(&target) || limits.allowed.files.iter().any(|dir| path.starts_with(dir));
     (!is_given && accessat(CWD, &path, Access::WRITE_OK, AtFlags::EACCESS).is_ok()).then_some(target)
-}
-
-fn follow(root: &Root, limits: &Limits, new: NewLink<'_>, dir: &RelPath, text: &[u8]) -> End {
-    let present = surroundings(root, limits);
-    limits.scope.follow(dir, text, &WithNewLink { present, new })
-}
-
-fn surroundings<'a>(root: &'a Root, limits: &'a Limits) -> Surroundings<'a> {
-    Surroundings {
-        root,
-        allowed: &limits.allowed,
-        guard: None,
-    }
 }
 
 fn last_name(path: &[u8]) -> &[u8] {
@@ -119,7 +106,8 @@ fn is_of_venv(name: &[u8]) -> bool {
 pub fn disguises_escape(root: &Root, limits: &Limits, from: &Named<'_>, to: &Named<'_>, text: &[u8]) -> bool {
     let is_sandbox = !limits.allowed.executables.is_empty();
     let keeps_name = memchr::memmem::find(to.name.bytes(), from.name.bytes()).is_some();
-    is_sandbox && !keeps_name && matches!(follow(root, limits, (to, text), &to.parent.path, text), End::Outside)
+    let future = WithNewLink::new(root, limits, to, text);
+    is_sandbox && !keeps_name && matches!(limits.scope.follow(&to.parent.path, text, &future), End::Outside)
 }
 
 /// Such as `python`, `python3.13t` or `pypy3`.

@@ -22,13 +22,12 @@ const MAX_BATCH: usize = 32 << 10;
 pub fn has_listener(root: &Root, path: &RelPath, socket: &Stat) -> bool {
     // The kernel names the device as the mount table does. On Btrfs, `stat` gives another.
     let full_path = root.path().join(path.as_path());
-    let mounts = mount_table::all()
-        .into_iter()
-        .filter(|it| full_path.starts_with(&it.mountpoint));
-    let mount = mounts.max_by_key(|it| it.mountpoint.as_os_str().len());
+    let mut mounts = mount_table::all();
+    mounts.retain(|it| full_path.starts_with(&it.mountpoint));
+    let mount = mounts.iter().max_by_key(|it| it.mountpoint.as_os_str().len());
     let is_this = |(ino, device): &(u32, u32)| {
         let device = format!("{}:{}", device >> 20, device & 0xf_ffff);
-        *ino == socket.identity.ino as u32 && mount.as_ref().is_some_and(|mount| mount.device == device)
+        *ino == socket.identity.ino as u32 && mount.is_some_and(|mount| mount.device == device)
     };
     match bound_files() {
         Ok(files) => files.iter().any(is_this),

@@ -14,6 +14,11 @@ const OTHER_SETTINGS: (Restriction, &str) = (Restriction::Protected, "git settin
 const SYMLINK_PROBE: &str = "symlink in a git directory";
 
 impl Rule {
+    /// Whether the rule is about a file or link that sends git to another directory.
+    pub fn is_redirection(&self) -> bool {
+        *self == Self::Preset(REDIRECTION.1)
+    }
+
     /// Whether the rule is about the link that `git init` makes and removes. Such a link may be removed.
     pub fn is_symlink_probe(&self) -> bool {
         *self == Self::Preset(SYMLINK_PROBE)

@@ -12,8 +12,6 @@ mod settings;
 
 use smallvec::SmallVec;
 
-pub use git_dir::REDIRECTION;
-
 use super::{Restriction, Rule, Ruling};
 use crate::sys::backing::Kind;
 use crate::sys::path::{PRIVATE_PREFIX, RelPath};
@@ -35,7 +33,7 @@ const PACKAGE_DIRS: [&str; 6] = [
     ".uv-cache",
 ];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct PathFacts {
     /// The path is in folded spelling.
     pub folded: bool,
@@ -87,18 +85,18 @@ fn starts_with_in_any_case(text: &[u8], start: &[u8]) -> bool {
 }
 
 /// The rule that hides `path` and the rule that protects it. Each can be lifted without the other.
-pub fn rulings(path: &[u8], kind: Kind, context: PathFacts) -> [Option<Ruling>; 2] {
+pub fn rulings(path: &[u8], kind: Kind, facts: PathFacts) -> [Option<Ruling>; 2] {
     let path = String::from_utf8_lossy(path);
     let names: SmallVec<[&str; 16]> = path.split('/').collect();
     let last = names.last().copied().unwrap_or_default();
-    if last.starts_with(PRIVATE_PREFIX) && paths_in_git_dirs(&names, context).next().is_some() {
+    if last.starts_with(PRIVATE_PREFIX) && paths_in_git_dirs(&names, facts).next().is_some() {
         let temporary_file = Restriction::Hidden.by(Rule::Own("temporary file"));
         return [Some(temporary_file), None];
     }
 
     let ruling = |(restriction, what): (Restriction, _)| restriction.by(Rule::Preset(what));
-    let hidden = hidden_as(&names, kind, context).map(|what| (Restriction::Hidden, what));
-    let protected = match (git_rule(&names, kind, context), is_tool_setting(&names, kind, context)) {
+    let hidden = hidden_as(&names, kind, facts).map(|what| (Restriction::Hidden, what));
+    let protected = match (git_rule(&names, kind, facts), is_tool_setting(&names, kind, facts)) {
         // Where both apply, git's rule is named, because a checkout does not lift it.
         (Some((_, what)), true) => Some((Restriction::Protected, what)),
         (None, true) => Some((Restriction::Protected, TOOL_SETTINGS)),
@@ -109,14 +107,11 @@ pub fn rulings(path: &[u8], kind: Kind, context: PathFacts) -> [Option<Ruling>; 
 
 /// The strictest rule that `path` has by its names alone, in a work tree and with nothing exempt.
 pub fn ruling_by_name(path: &RelPath, kind: Kind) -> Option<Ruling> {
-    let context = PathFacts {
-        folded: false,
-        in_git_dir: false,
-    };
     if !may_apply(path.bytes()) {
         return None;
     }
-    rulings(path.bytes(), kind, context).into_iter().flatten().next()
+    let [hidden, protected] = rulings(path.bytes(), kind, PathFacts::default());
+    hidden.or(protected)
 }
 
 /// Whether `path` is a directory of packages, or lies in one.
@@ -148,35 +143,35 @@ fn is_git_dir(names: &[&str]) -> bool {
 }
 
 /// The rest of the path after each git directory on it. A bare repository counts too: pushing to it runs its hooks.
-fn paths_in_git_dirs<'a>(names: &'a [&'a str], context: PathFacts) -> impl Iterator<Item = &'a [&'a str]> {
+fn paths_in_git_dirs<'a>(names: &'a [&'a str], facts: PathFacts) -> impl Iterator<Item = &'a [&'a str]> {
     let follows_git_dir = move |at: &usize| match at {
-        0 => context.in_git_dir,
+        0 => facts.in_git_dir,
         _ => is_git_dir(&names[..*at]),
     };
     (0..names.len()).filter(follows_git_dir).map(|at| &names[at..])
 }
 
 /// The leading names of the path that lie in a work tree, which is all of them unless it enters a `.git`.
-fn in_work_tree<'a>(names: &'a [&'a str], context: PathFacts) -> &'a [&'a str] {
-    if context.in_git_dir {
+fn in_work_tree<'a>(names: &'a [&'a str], facts: PathFacts) -> &'a [&'a str] {
+    if facts.in_git_dir {
         return &[];
     }
     &names[..names.iter().position(|name| *name == ".git").unwrap_or(names.len())]
 }
 
 /// Where the path enters a directory of packages. In a git directory `vendor` is only a submodule's name.
-fn package_dir_at(names: &[&str], context: PathFacts) -> Option<usize> {
-    let work_tree = in_work_tree(names, context);
+fn package_dir_at(names: &[&str], facts: PathFacts) -> Option<usize> {
+    let work_tree = in_work_tree(names, facts);
     work_tree.iter().position(|name| PACKAGE_DIRS.contains(name))
 }
 
-fn hidden_as(names: &[&str], kind: Kind, context: PathFacts) -> Option<&'static str> {
-    if paths_in_git_dirs(names, context).any(git_dir::is_recorded_resolution) {
+fn hidden_as(names: &[&str], kind: Kind, facts: PathFacts) -> Option<&'static str> {
+    if paths_in_git_dirs(names, facts).any(git_dir::is_recorded_resolution) {
         return Some(RESOLUTION);
     }
-    let package_dir = package_dir_at(names, context);
+    let package_dir = package_dir_at(names, facts);
     // A branch may be called `prod.env`.
-    let is_ref = paths_in_git_dirs(names, context).any(git_dir::is_named_after_a_ref);
+    let is_ref = paths_in_git_dirs(names, facts).any(git_dir::is_named_after_a_ref);
     if kind != Kind::Dir && package_dir.is_none() && !is_ref {
         for name in secrets::originals(names.last()?) {
             if secrets::is_env_file(name) {
@@ -194,13 +189,13 @@ fn hidden_as(names: &[&str], kind: Kind, context: PathFacts) -> Option<&'static 
     above_packages.contains(&".ssh").then_some(PRIVATE_KEY)
 }
 
-fn is_tool_setting(names: &[&str], kind: Kind, context: PathFacts) -> bool {
-    let mut searched = match package_dir_at(names, context) {
+fn is_tool_setting(names: &[&str], kind: Kind, facts: PathFacts) -> bool {
+    let mut searched = match package_dir_at(names, facts) {
         Some(at) => &names[..at],
-        None => in_work_tree(names, context),
+        None => in_work_tree(names, facts),
     };
     // In a bare repository a branch may be called `mise.toml`. The directories above the repository still count.
-    if let Some(ref_path) = paths_in_git_dirs(searched, context).find(|path| git_dir::is_named_after_a_ref(path)) {
+    if let Some(ref_path) = paths_in_git_dirs(searched, facts).find(|path| git_dir::is_named_after_a_ref(path)) {
         searched = &searched[..searched.len() - ref_path.len()];
     }
     // If the path goes on, the part that tools search ends in a directory.
@@ -208,10 +203,10 @@ fn is_tool_setting(names: &[&str], kind: Kind, context: PathFacts) -> bool {
     settings::covers(searched, kind)
 }
 
-fn git_rule(names: &[&str], kind: Kind, context: PathFacts) -> Option<(Restriction, &'static str)> {
+fn git_rule(names: &[&str], kind: Kind, facts: PathFacts) -> Option<(Restriction, &'static str)> {
     let last = names.last()?;
     // A HEAD at the top would let git take the root itself for a git directory, with any config.
-    let is_top_head = !context.in_git_dir && names == [if context.folded { "head" } else { "HEAD" }];
+    let is_top_head = !facts.in_git_dir && names == [if facts.folded { "head" } else { "HEAD" }];
     // A file `.git`, or a link in a git directory's place, sends git to a directory that no rule covers.
     let redirects = match kind {
         Kind::Dir => false,
@@ -222,7 +217,7 @@ fn git_rule(names: &[&str], kind: Kind, context: PathFacts) -> Option<(Restricti
         return Some(git_dir::REDIRECTION);
     }
     // A branch may be called `x.git`, so what is harmless in the inner directory may not be so in the outer one.
-    paths_in_git_dirs(names, context)
+    paths_in_git_dirs(names, facts)
         .filter_map(|inside| git_dir::rule(inside, kind))
         // Between equals the outer rule counts, so that no link passes for the probe of an inner directory.
         .min_by_key(|(restriction, _)| std::cmp::Reverse(*restriction))

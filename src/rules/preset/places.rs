@@ -3,7 +3,6 @@
 //! `core.hooksPath` can name any directory, and a link `.env` can lead to any file. `guard::survey` finds such places.
 //! This file says what follows from them.
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -28,7 +27,7 @@ pub const HOOK_NAMES: [&str; 28] = [
 ];
 
 /// Finds the places of one root.
-pub trait PlaceFinder: Debug + Send + Sync {
+pub trait PlaceFinder: Send + Sync {
     /// All that are known, once the directories above the `kind` of thing at `path` have been looked at.
     fn places_around(&self, path: &RelPath, kind: Kind) -> Arc<GuardedPlaces>;
 }

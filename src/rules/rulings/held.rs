@@ -27,13 +27,6 @@ pub(super) fn can_hold(rule: &Rule, kind: Kind) -> bool {
     matches!(rule, Rule::Preset(_)) && (kind != Kind::Dir || !rule.is_redirection())
 }
 
-impl Rule {
-    /// Whether the rule is about a file or link that sends git to another directory.
-    pub fn is_redirection(&self) -> bool {
-        *self == Self::Preset(preset::REDIRECTION.1)
-    }
-}
-
 impl Rules {
     pub fn holds(&self) -> bool {
         self.site.holds

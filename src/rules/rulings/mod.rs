@@ -38,12 +38,11 @@ impl Rules {
         if site.holds && set.preset == Preset::None {
             return Err("--hold holds what the preset would refuse, and there is no preset; add --preset agent".into());
         }
-        let (hide, protect) = (Patterns::new(&set.hide)?, Patterns::new(&set.protect)?);
         Ok(Self {
+            hide: Patterns::new(&set.hide)?,
+            protect: Patterns::new(&set.protect)?,
             set,
             site,
-            hide,
-            protect,
         })
     }
 
@@ -66,13 +65,12 @@ impl Rules {
         if let Some(ruling) = self.temporary_file(path) {
             return Some(ruling);
         }
-        match self.decide(path, kind, Among::All, &folds_case) {
+        let ruling = self.decide(path, kind, Among::All, &folds_case)?;
+        if self.site.holds && matches!(ruling.rule, Rule::Preset(_)) {
             // A rule of the user's may have been standing behind that one.
-            Some(Ruling {
-                rule: Rule::Preset(_), ..
-            }) if self.site.holds => self.decide(path, kind, Among::NotHeld, folds_case),
-            ruling => ruling,
+            return self.decide(path, kind, Among::NotHeld, folds_case);
         }
+        Some(ruling)
     }
 
     /// The same for what git has checked out in a new repository. Only the rules that do not yield to that hold.
@@ -178,7 +176,7 @@ impl Rules {
     ) -> Option<Ruling> {
         let hide = self.hide.find(spelling, kind, folded);
         let protect = self.protect.find(spelling, kind, folded);
-        let context = self.facts(folded);
+        let facts = self.facts(folded);
         // A rule of the preset gives way to a `!` pattern of the user's of the same kind. In a new clone, so does one
         // about files that a repository may track.
         let stands = |ruling: &Ruling| {
@@ -192,7 +190,7 @@ impl Rules {
             counts && !is_negated
         };
         let preset = preset.then(|| {
-            let by_name = preset::rulings(spelling, kind, context)
+            let by_name = preset::rulings(spelling, kind, facts)
                 .into_iter()
                 .flatten()
                 .find(stands);

@@ -21,7 +21,7 @@ const MAX_PATHS: usize = 16_384;
 type Incarnation = (Identity, Option<Timespec>);
 
 #[derive(Clone, Copy)]
-enum Made {
+pub enum Made {
     /// A directory that was empty when it got this `.git`.
     WorkTree(Incarnation),
     CheckedOut(Incarnation),
@@ -37,7 +37,7 @@ impl Clones {
 
     /// Notes that the empty directory `path` has just got a `.git`.
     pub fn add_work_tree(&self, root: &Root, path: &RelPath) {
-        if let Some(git_dir) = git_dir_of(root, path) {
+        if let Some(git_dir) = identity_at(root, &path.with(".git")) {
             self.insert(path, Made::WorkTree(git_dir));
         }
     }
@@ -49,7 +49,7 @@ impl Clones {
         while made.len() < MAX_PATHS && above.pop() {
             if let Some(&Made::WorkTree(git_dir)) = made.get(&above) {
                 // The host may have replaced the whole clone with a repository of its own.
-                return (git_dir_of(root, &above) == Some(git_dir)).then_some(above);
+                return (identity_at(root, &above.with(".git")) == Some(git_dir)).then_some(above);
             }
         }
         None
@@ -78,10 +78,6 @@ impl Clones {
         still_there.collect()
     }
 
-    pub fn note_removed(&self, path: &RelPath) {
-        self.take(path);
-    }
-
     pub fn note_renamed(&self, root: &Root, old: &RelPath, new: &RelPath, exchange: bool) {
         let replaces_checkout = matches!(self.0.read().get(new), Some(Made::CheckedOut(_)));
         let (moved, replaced) = (self.take(old), self.take(new));
@@ -107,17 +103,13 @@ impl Clones {
     }
 
     /// Removes `top` and all beneath it, and returns their paths below `top`.
-    fn take(&self, top: &RelPath) -> Vec<(RelPath, Made)> {
+    pub fn take(&self, top: &RelPath) -> Vec<(RelPath, Made)> {
         let mut made = self.0.write();
         // Paths sort by their bytes, and `0` follows `/`. So all beneath `a` comes before `a0`, as does `a-b`.
         let end = RelPath::parse(&[top.bytes(), b"0"].concat()).unwrap_or_default();
         let taken = made.extract_if(top.clone()..end, |path, _| path.starts_with(top));
         taken.map(|(path, entry)| (path.below(top), entry)).collect()
     }
-}
-
-fn git_dir_of(root: &Root, work_tree: &RelPath) -> Option<Incarnation> {
-    identity_at(root, &work_tree.with(".git"))
 }
 
 fn identity_at(root: &Root, path: &RelPath) -> Option<Incarnation> {

@@ -34,7 +34,7 @@ pub struct ConfigJudge {
     /// By git directory, so that it follows a move, and ends if the host puts another repository there.
     own: Mutex<LruCache<(Identity, Option<i128>), OwnSettings>>,
     /// The configs of new repositories whose remotes differ from those of an earlier one at the same path.
-    replacements: Mutex<BTreeSet<RelPath>>,
+    pub replacements: Mutex<BTreeSet<RelPath>>,
 }
 
 /// What this mount's callers have done to a config.
@@ -63,17 +63,9 @@ impl ConfigJudge {
     /// A caller has just made `git_dir`, as a bare repository or in an empty directory.
     pub fn note_clone(&self, git_dir: &RelPath) {
         if let Some(git_dir) = self.git_dir_of(&git_dir.with("config")) {
-            self.own
-                .lock()
-                .get_or_insert_mut(git_dir, OwnSettings::default)
-                .is_cloned = true;
+            let mut all = self.own.lock();
+            all.get_or_insert_mut(git_dir, OwnSettings::default).is_cloned = true;
         }
-    }
-
-    pub fn replacements(&self) -> Vec<RelPath> {
-        let mut configs = Vec::from_iter(self.replacements.lock().iter().cloned());
-        configs.retain(|config| self.root.dir().inspect(config).is_ok());
-        configs
     }
 
     /// Approves renaming `new` onto `config` if only harmless settings differ. What lands is a copy of what was checked.
@@ -113,9 +105,12 @@ impl ConfigJudge {
             let path = Escaped(path.bytes());
             tracing::warn!("{path} has other remotes than the repository that was there before");
         }
+        if past.is_of_worktree {
+            return Ok(());
+        }
         // An empty record still says that a repository which appears there is no new one.
         let is_emptied = !is_new && new.is_none_or(<[u8]>::is_empty);
-        if !past.is_of_worktree && (is_emptied || !change.lost.is_empty()) {
+        if is_emptied || !change.lost.is_empty() {
             let has_lost_remote = change.lost.remote_names().next().is_some();
             self.survey.memory().remember_config(path, change.lost)?;
             // From now on nothing may be made under that remote's name.
@@ -123,9 +118,7 @@ impl ConfigJudge {
                 self.survey.await_all_daemons();
             }
         }
-        if !past.is_of_worktree
-            && let Some(git_dir) = self.git_dir_of(path)
-        {
+        if let Some(git_dir) = self.git_dir_of(path) {
             let mut all = self.own.lock();
             let own = all.get_or_insert_mut(git_dir, OwnSettings::default);
             own.routes = change.own;
@@ -199,18 +192,16 @@ impl ConfigJudge {
             own: own.routes,
             is_new_repository: is_new && !self.can_hold,
             is_of_worktree: !name.bytes().eq_ignore_ascii_case(b"config"),
-            is_new_branch: Box::new(move |branch| self.is_new_branch(&git_dir, branch)),
-            is_repository_path: Box::new(move |remote| {
-                let paths = paths_tried_for(remote);
-                tops.iter()
-                    .any(|top| paths.iter().any(|path| self.is_repository_path(top, path)))
-            }),
+            is_new_branch: Some(Box::new(move |branch| self.is_new_branch(&git_dir, branch))),
+            is_repository_path: Some(Box::new(move |remote| {
+                tops.iter().any(|top| self.is_repository_path(top, remote))
+            })),
         };
         Ok((past, is_new))
     }
 
     fn recall(&self, path: &RelPath) -> Result<Option<Routes>, String> {
-        self.survey.memory().recall_config(&self.survey.absolute(path))
+        self.survey.memory().recall_config(&self.survey.files.absolute(path))
     }
 
     /// The log of a branch is made with it, and appended to from then on.
@@ -229,14 +220,14 @@ impl ConfigJudge {
 
     /// Whether `git push REMOTE` in the work tree `top` would find something at that path, if no remote had the name.
     fn is_repository_path(&self, top: &RelPath, remote: &[u8]) -> bool {
-        let Ok(remote) = RelPath::parse(remote) else {
-            return true;
-        };
         let kind_at = |path: &RelPath| self.root.dir().inspect(path).map(|(_, stat)| stat.kind());
-        match kind_at(&top.concat(&remote)) {
-            Ok(Kind::Dir) => kind_at(&top.concat(&remote).with("HEAD")) != Err(Errno::NOENT),
-            found => !matches!(found, Err(Errno::NOENT | Errno::NOTDIR)),
-        }
+        paths_tried_for(remote).iter().any(|text| {
+            let Ok(path) = RelPath::parse(text) else { return true };
+            match kind_at(&top.concat(&path)) {
+                Ok(Kind::Dir) => kind_at(&top.concat(&path).with("HEAD")) != Err(Errno::NOENT),
+                found => !matches!(found, Err(Errno::NOENT | Errno::NOTDIR)),
+            }
+        })
     }
 
     /// What tells the directory of `config` from every other, wherever it moves.

@@ -1,11 +1,57 @@
 //! Hidden files that git tracks. Git would record a missing file as deleted, so it gets another answer than `ENOENT`.
 
-use crate::contain::door::{Dir, Root};
-use crate::contain::link::Scope;
-use crate::git::{GitPlaces, git_dir_of};
+use std::num::NonZeroUsize;
+
+use gix_index::entry::stat::Time;
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use crate::contain::door::{Dir, Object};
+use crate::git::{GitPlaces, Index, git_dir_of, index_time};
 use crate::rules::guard::RuleGuard;
-use crate::sys::backing::{Caller, Kind, Stat, command_of};
-use crate::sys::path::{RelPath, ancestors};
+use crate::sys::backing::{Caller, Identity, Kind, Stat, command_of};
+use crate::sys::path::{Name, RelPath, ancestors};
+
+const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(8).unwrap();
+
+/// The times of change and of modification, and the size.
+type Metadata = (Time, Time, u32);
+
+/// The sorted metadata in the indexes that were used last, by their identity and stamp. Git asks about each hidden file in
+/// turn, so each version of an index is read once.
+pub struct Indexes(Mutex<LruCache<(Identity, u64), Vec<Metadata>>>);
+
+impl Default for Indexes {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(MAX_KEPT)))
+    }
+}
+
+impl Indexes {
+    /// Whether the index has an entry with this very metadata, and is young enough for git to trust it.
+    fn vouch_for(&self, git_dir: &Dir, file: &Stat) -> rustix::io::Result<bool> {
+        let index = git_dir.pin(Name::new(b"index")?)?;
+        let written = index.stat()?;
+        if written.mtime.tv_sec <= file.mtime.tv_sec {
+            return Ok(false);
+        }
+        let wanted = (index_time(file.ctime), index_time(file.mtime), file.size as u32);
+        // Git asks from many threads at once. They wait here while the first one reads.
+        let mut kept = self.0.lock();
+        let entries = kept.get_or_insert((written.identity, written.stamp()), || metadata_in(git_dir, &index));
+        Ok(entries.binary_search(&wanted).is_ok())
+    }
+}
+
+/// A damaged index has no entries.
+fn metadata_in(git_dir: &Dir, file: &Object) -> Vec<Metadata> {
+    let mut all = Vec::new();
+    for (_, entry) in Index::of_file(git_dir, file).unwrap_or_default().entries {
+        all.push((entry.stat.ctime, entry.stat.mtime, entry.stat.size));
+    }
+    all.sort_unstable();
+    all
+}
 
 /// Any program can take git's name, so this must never give access to what the host has written.
 pub fn is_git(caller: Caller) -> bool {
@@ -22,7 +68,7 @@ pub fn shows_metadata(guard: &RuleGuard, git: Caller, path: &RelPath, stat: &Sta
         .shown_owner
         .is_none_or(|owner| (owner.uid, owner.gid) == (stat.uid, stat.gid));
     // `git commit PATH` takes any error for a deletion. Shown the file, it fails to read it and gives up.
-    match git_dir_above(&guard.root, &guard.scope, path) {
+    match git_dir_above(guard, path) {
         Some(git_dir) => {
             (owner_matches && guard.indexes.vouch_for(&git_dir, stat) == Ok(true)) || has_partial_commit(&git_dir)
         }
@@ -31,7 +77,8 @@ pub fn shows_metadata(guard: &RuleGuard, git: Caller, path: &RelPath, stat: &Sta
 }
 
 /// The git directory of the nearest repository, if it lies in the root.
-fn git_dir_above(root: &Root, scope: &Scope, path: &RelPath) -> Option<Dir> {
+fn git_dir_above(guard: &RuleGuard, path: &RelPath) -> Option<Dir> {
+    let RuleGuard { root, scope, .. } = guard;
     let mut places = GitPlaces::default();
     places.add(scope.root.clone(), root.dir().clone());
     let work_tree = ancestors(path).find(|dir| root.dir().inspect(&dir.with(".git")).is_ok())?;
@@ -41,11 +88,10 @@ fn git_dir_above(root: &Root, scope: &Scope, path: &RelPath) -> Option<Dir> {
 
 /// Whether git is building the temporary index of `git commit PATH`.
 fn has_partial_commit(git_dir: &Dir) -> bool {
-    git_dir.names().is_ok_and(|names| {
-        names
-            .iter()
-            .any(|(name, _)| name.as_name().bytes().starts_with(b"next-index-"))
-    })
+    let names = git_dir.names().unwrap_or_default();
+    names
+        .iter()
+        .any(|(name, _)| name.as_name().bytes().starts_with(b"next-index-"))
 }
 
 /// The same, told from the command line: a commit, and not of all files.

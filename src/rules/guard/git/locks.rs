@@ -18,14 +18,9 @@ pub struct OwnLocks(Mutex<HashMap<RelPath, Identity>>);
 pub fn locked_config(path: &RelPath) -> Option<RelPath> {
     let name = path.names().next_back()?.bytes();
     // The backing store may ignore case.
-    let configs = ["config", "config.worktree"];
-    let is_lock_of = |config: &&str| {
-        name.split_at_checked(config.len()).is_some_and(|(start, end)| {
-            start.eq_ignore_ascii_case(config.as_bytes()) && end.eq_ignore_ascii_case(b".lock")
-        })
-    };
-    let config = configs.into_iter().find(is_lock_of)?;
-    Some(path.parent().with(config))
+    let is_named = |lock: &&str| name.eq_ignore_ascii_case(lock.as_bytes());
+    let lock = ["config.lock", "config.worktree.lock"].into_iter().find(is_named)?;
+    Some(path.parent().with(lock.strip_suffix(".lock")?))
 }
 
 impl OwnLocks {

@@ -8,7 +8,6 @@ mod clones;
 mod commit_inputs;
 pub mod config;
 pub mod hidden;
-mod index;
 mod locks;
 mod new_work_trees;
 mod stray_heads;
@@ -16,7 +15,7 @@ mod worktrees;
 
 pub use clones::Clones;
 pub use commit_inputs::may_steer_commit;
-pub use index::Indexes;
+pub use hidden::Indexes;
 pub use locks::{OwnLocks, locked_config};
 pub use stray_heads::StrayHeads;
-pub use worktrees::needed_by_worktree;
+pub use worktrees::spare_worktrees;

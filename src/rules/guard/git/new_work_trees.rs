@@ -16,13 +16,12 @@ impl RuleGuard {
         };
         // Both paths are asked about. Until the rename, the config is at `source`. And the guard's memory of an earlier
         // repository, such as its removed remotes, is kept under `path`.
-        let found = [source, path]
-            .into_iter()
-            .find_map(|git_dir| self.unguarded_but_obeyed(&work_tree, git_dir));
-        match found {
-            Some((file, rule)) => Err(Reason::CrossesRule { path: file, rule }.at(path.clone()).into()),
-            None => Ok(()),
+        for git_dir in [source, path] {
+            if let Some((file, rule)) = self.unguarded_but_obeyed(&work_tree, git_dir) {
+                return Err(Reason::CrossesRule { path: file, rule }.at(path.clone()).into());
+            }
         }
+        Ok(())
     }
 
     /// The directory above `path`, if that is a `.git` and the preset is on.

@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
 
-use crate::contain::door::Root;
 use crate::rules::{HOOK_NAMES, Rules, in_package_dir};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath};
@@ -15,7 +14,7 @@ const MAX_PATHS: usize = 16_384;
 
 /// The files, such as a `HEAD`, that would make a repository of their directory.
 #[derive(Default)]
-pub struct StrayHeads(Mutex<BTreeSet<RelPath>>);
+pub struct StrayHeads(pub Mutex<BTreeSet<RelPath>>);
 
 impl StrayHeads {
     /// A `kind` of thing is about to come to `path`.
@@ -30,11 +29,5 @@ impl StrayHeads {
                 paths.insert(path.clone());
             }
         }
-    }
-
-    pub fn still_in(&self, root: &Root) -> Vec<RelPath> {
-        let mut paths = Vec::from_iter(self.0.lock().iter().cloned());
-        paths.retain(|path| root.dir().inspect(path).is_ok());
-        paths
     }
 }

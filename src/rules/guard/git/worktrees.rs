@@ -6,30 +6,24 @@
 
 use rustix::io::Errno;
 
-use crate::contain::door::Root;
-use crate::contain::link::Scope;
 use crate::git::{Pointer, follow, read_file};
+use crate::refusals::{Reason, Result};
+use crate::rules::Rule;
+use crate::rules::guard::RuleGuard;
 use crate::sys::path::RelPath;
 
-/// The directory `worktrees/NAME` above `path`, if that worktree cannot do without `path`. `is_guarded` says whether
-/// the preset protects a file, which it does for `gitdir` only in a git directory. With `may_be_removed`, a worktree in
-/// the root that has been deleted needs nothing.
-pub fn needed_by_worktree(
-    root: &Root,
-    scope: &Scope,
-    path: &RelPath,
-    may_be_removed: bool,
-    is_guarded: impl Fn(&RelPath) -> bool,
-) -> Option<RelPath> {
+/// Refuses to take `path` away if it lies in a directory `worktrees/NAME`, and that worktree cannot do without it.
+pub fn spare_worktrees(guard: &RuleGuard, path: &RelPath) -> Result<()> {
+    let RuleGuard { root, scope, .. } = guard;
     // Git makes a lock file beside whatever it changes, and removes or renames it at the end.
     if path.bytes().ends_with(b".lock") {
-        return None;
+        return Ok(());
     }
-    let candidates = path
-        .names()
-        .enumerate()
-        .filter(|(_, name)| name.bytes() == b"worktrees");
-    for depth in candidates.map(|(at, _)| at + 2).filter(|&depth| depth < path.depth()) {
+    for (at, name) in path.names().enumerate() {
+        let depth = at + 2;
+        if name.bytes() != b"worktrees" || depth >= path.depth() {
+            continue;
+        }
         let top: RelPath = path.names().take(depth).collect();
         let backlink = top.with("gitdir");
         let Ok(Some(content)) = read_file(root.dir(), &backlink, Pointer::MAX_SIZE) else {
@@ -38,7 +32,8 @@ pub fn needed_by_worktree(
         // A worktree whose place cannot be told counts as out of sight.
         let text = Pointer::Backlink.text_in(&content);
         let dot_git = text.and_then(|text| follow(&scope.root.concat(&top), text));
-        if may_be_removed
+        // With `--hold`, a worktree in the root that has been deleted needs nothing.
+        if guard.rules().holds()
             && let Some(in_root) = dot_git.as_ref().and_then(|dot_git| dot_git.inside(&scope.root))
             && matches!(root.dir().inspect(&in_root), Err(Errno::NOENT))
         {
@@ -49,9 +44,11 @@ pub fn needed_by_worktree(
         let is_in_sight = dot_git.is_some_and(|dot_git| dot_git.starts_with(&scope.root) || scope.in_peer(&dot_git));
         let is_essential =
             path.depth() == depth + 1 && [&b"/HEAD"[..], b"/index"].iter().any(|end| path.bytes().ends_with(end));
-        if (is_essential || !is_in_sight) && is_guarded(&backlink) {
-            return Some(top);
+        // The preset guards a `gitdir` only in a git directory.
+        if (is_essential || !is_in_sight) && guard.preset_rule_on(&backlink).is_some() {
+            let rule = Rule::Preset("git worktree");
+            return Err(Reason::CrossesRule { path: top, rule }.at(path.clone()).into());
         }
     }
-    None
+    Ok(())
 }

@@ -14,11 +14,10 @@ use super::repository::linked_worktrees;
 use super::{Purpose, RootSurvey, Subject};
 use crate::rules::{GuardedPlace, PlaceRole, ruling_by_name};
 use crate::sys::backing::{Kind, Stat};
-use crate::sys::path::{NameBuf, RelPath, ancestors};
+use crate::sys::path::{RelPath, ancestors};
 
 /// What some paths of the root will have. `None` stands for a removal.
-#[derive(Default)]
-pub struct PlannedChanges(BTreeMap<RelPath, Option<PlannedFile>>);
+pub type PlannedChanges = BTreeMap<RelPath, Option<PlannedFile>>;
 
 pub struct PlannedFile {
     pub stat: Stat,
@@ -35,55 +34,18 @@ pub struct NewPlaces {
     pub is_complete: bool,
 }
 
-impl FromIterator<(RelPath, Option<PlannedFile>)> for PlannedChanges {
-    fn from_iter<I: IntoIterator<Item = (RelPath, Option<PlannedFile>)>>(changes: I) -> Self {
-        Self(changes.into_iter().collect())
-    }
-}
-
-impl PlannedChanges {
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// `None` if `path` stays as it is.
-    pub(super) fn at(&self, path: &RelPath) -> Option<Result<&PlannedFile>> {
-        Some(self.0.get(path)?.as_ref().ok_or(Errno::NOENT))
-    }
-
-    /// Turns the `names` that the directory `dir` has into those that it will have.
-    pub(super) fn correct(&self, dir: &RelPath, names: &mut Vec<(NameBuf, Kind)>) {
-        names.retain(|(name, _)| !self.0.contains_key(&dir.join(name.as_name())));
-        // Paths sort by their bytes, so `a-b` comes between `a` and `a/b`.
-        let near = self.0.range(dir..);
-        for (path, file) in near.take_while(|(path, _)| path.bytes().starts_with(dir.bytes())) {
-            if let (Some((parent, name)), Some(file)) = (path.split_last(), file)
-                && parent == *dir
-            {
-                names.push((name.to_buf(), file.stat.kind()));
-            }
-        }
-    }
-
-    /// Adds the directories that the new files need, each like `dir`.
-    fn add_parents(&mut self, dir: &Stat) {
-        let added = self.0.iter().filter(|(_, file)| file.is_some());
-        for parent in BTreeSet::from_iter(added.flat_map(|(path, _)| ancestors(path))) {
-            self.0.entry(parent).or_insert_with(|| {
-                Some(PlannedFile {
-                    stat: *dir,
-                    link: None,
-                    read: Box::new(|| Err(Errno::ISDIR)),
-                })
-            });
-        }
-    }
-}
-
 impl RootSurvey {
     /// A survey of the same root, as it will be after `changes`.
     pub fn after(&self, mut changes: PlannedChanges) -> Arc<Self> {
-        changes.add_parents(self.files.root.stat());
+        // The new files need their directories, which are taken to be like the root.
+        let added = changes.iter().filter(|(_, file)| file.is_some());
+        for parent in BTreeSet::from_iter(added.flat_map(|(path, _)| ancestors(path))) {
+            changes.entry(parent).or_insert(Some(PlannedFile {
+                stat: *self.files.root.stat(),
+                link: None,
+                read: Box::new(|| Err(Errno::ISDIR)),
+            }));
+        }
         let future = Self::of(self.files.after(changes));
         // A change may point at a place that does not lie beneath it, and asking about that would not find it.
         for subject in future.subjects_of_changes() {
@@ -116,10 +78,10 @@ impl RootSurvey {
     fn subjects_of_changes(&self) -> HashSet<Subject> {
         let mut subjects = HashSet::default();
         let mut dirs = BTreeSet::new();
-        for (path, file) in &self.files.planned.0 {
+        for (path, file) in &self.files.planned {
             let Some((dir, name)) = path.split_last() else { continue };
             if name.bytes() == b".envrc" || file.as_ref().is_some_and(|file| file.link.is_some()) {
-                subjects.insert(Subject::Links(self.absolute(&dir)));
+                subjects.insert(Subject::Links(self.files.absolute(&dir)));
             }
             dirs.extend(ancestors(path));
         }
@@ -133,7 +95,7 @@ impl RootSurvey {
     /// The linked worktrees in the root of the repository that has its top, or its git directory, at `dir`.
     fn worktrees_of(&self, dir: &RelPath) -> Vec<RelPath> {
         let mut reader = Reader::new(&self.files);
-        let git_dirs = [self.absolute(dir), self.absolute(dir).with(".git")];
+        let git_dirs = [self.files.absolute(dir), self.files.absolute(dir).with(".git")];
         let tops = git_dirs
             .iter()
             .flat_map(|git_dir| linked_worktrees(&mut reader, git_dir));
@@ -148,12 +110,12 @@ impl NewPlaces {
         let files = &self.future.files;
         let mut found = BTreeMap::new();
         for place in &self.places {
-            let top = self.future.absolute(&place.path);
+            let top = files.absolute(&place.path);
             let mut unread = Vec::from_iter(Reader::new(files).kind_at(&top).map(|kind| (RelPath::default(), kind)));
             while let Some((below, kind)) = unread.pop() {
                 let path = place.path.concat(&below);
                 if kind != Kind::Dir {
-                    if files.planned.at(&path).is_none() && is_obeyed(place, &below, kind) {
+                    if !files.planned.contains_key(&path) && is_obeyed(place, &below, kind) {
                         found.insert(path, kind);
                     }
                 } else if matches!(place.role, PlaceRole::Obeyed(_) | PlaceRole::Like(_)) {

@@ -19,12 +19,8 @@ pub const LOADED_BY_ENVRC: [(&str, &[&str]); 3] = [
     ),
 ];
 
-/// Whether a link at `path` stands for a secret or for a tool's settings.
-pub fn is_guarded_name(path: &RelPath) -> bool {
-    rule_of(path).is_some()
-}
-
-fn rule_of(path: &RelPath) -> Option<&'static str> {
+/// The rule for a link at `path`, if that stands for a secret or for a tool's settings.
+pub fn rule_of(path: &RelPath) -> Option<&'static str> {
     match ruling_by_name(path, Kind::Link)?.rule {
         rule @ Rule::Preset(what) if rule.yields_to_checkout() => Some(what),
         _ => None,
@@ -33,8 +29,9 @@ fn rule_of(path: &RelPath) -> Option<&'static str> {
 
 /// Finds the places of the directory `top`.
 pub fn survey(reader: &mut Reader<'_>, top: &RelPath) {
+    let top_in_root = reader.files.in_root(top).unwrap_or_default();
     // Each directory, and the path by which the rules know it.
-    let mut unread = vec![(top.clone(), reader.files.in_root(top).unwrap_or_default())];
+    let mut unread = vec![(top.clone(), top_in_root.clone())];
     while let Some((dir, known_as)) = unread.pop() {
         let mut names = reader.list(&dir);
         // A caller of an earlier mount may have made the directory unreadable.
@@ -55,7 +52,7 @@ pub fn survey(reader: &mut Reader<'_>, top: &RelPath) {
                 (Kind::Dir, Some(TOOL_SETTINGS)) => Some(path),
                 _ => None,
             };
-            let is_near = known_as.depth() <= reader.files.in_root(top).unwrap_or_default().depth() + DEPTH;
+            let is_near = known_as.depth() <= top_in_root.depth() + DEPTH;
             // Links outside the root that lead back into it are not looked for.
             if let Some(target) = target.filter(|target| is_near && target.starts_with(top)) {
                 unread.push((target, known_as));
@@ -82,11 +79,10 @@ fn survey_envrc(reader: &mut Reader<'_>, dir: &RelPath) {
     let file = reader.resolve(dir, b".envrc", &way);
     let text = file.and_then(|file| reader.read(&file)).unwrap_or_default();
     for line in String::from_utf8_lossy(&text).lines() {
-        let code = line
-            .split(" #")
-            .next()
-            .filter(|code| !code.trim_start().starts_with('#'));
-        let code = code.unwrap_or_default().replace("use_", "use ");
+        if line.trim_start().starts_with('#') {
+            continue;
+        }
+        let code = line.split(" #").next().unwrap_or_default().replace("use_", "use ");
         let words = Vec::from_iter(code.split([' ', '\t', ';']).filter(|word| !word.is_empty()));
         for (tool, files) in LOADED_BY_ENVRC {
             if words.windows(2).any(|pair| pair == ["use", tool]) {

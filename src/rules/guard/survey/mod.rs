@@ -14,7 +14,6 @@ mod reader;
 mod repository;
 mod root_path;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,14 +21,14 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
-pub use after_changes::{NewPlaces, PlannedChanges, PlannedFile};
+pub use after_changes::{NewPlaces, PlannedFile};
 pub use repository::paths_tried_for;
 pub use root_path::guarded_location;
 
 use super::memory::GuardMemory;
 use crate::contain::door::Root;
 use crate::git::config::UserFiles;
-use crate::rules::{GuardedPlace, GuardedPlaces, PlaceFinder, Site, in_package_dir, ruling_by_name};
+use crate::rules::{GuardedPlace, GuardedPlaces, PlaceFinder, Site, in_package_dir};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{RelPath, ancestors};
@@ -44,7 +43,7 @@ const FOR_LOOKS: Duration = Duration::from_millis(250);
 const MAX_REMEMBERED: usize = 8192;
 
 pub struct RootSurvey {
-    files: HostFiles,
+    pub(super) files: HostFiles,
     /// What follows from the root's own path.
     location: Vec<GuardedPlace>,
     state: RwLock<State>,
@@ -125,14 +124,9 @@ impl RootSurvey {
         &self.files.memory
     }
 
-    /// The absolute path of `path` in the root.
-    pub fn absolute(&self, path: &RelPath) -> RelPath {
-        self.files.absolute(path)
-    }
-
     /// A path by way of the absolute `mount_point` is taken for one in the root. The daemon must not call its own mount.
     pub fn set_mount_point(&self, mount_point: RelPath) {
-        self.files.set_mount_point(mount_point);
+        self.files.mount_point.get_or_init(|| mount_point);
     }
 
     /// Call this before the rules are asked about a change at `path`.
@@ -175,7 +169,7 @@ impl RootSurvey {
 
     /// What there is to read in the directory `dir` of the root.
     fn subjects_in(&self, dir: &RelPath, purpose: Purpose) -> Vec<Subject> {
-        let absolute = self.absolute(dir);
+        let absolute = self.files.absolute(dir);
         let has = |dir: &RelPath, name| self.files.stat(&dir.with(name)).is_ok();
         let of_work_tree =
             |top: &RelPath| [Subject::Repository, Subject::Submodules, Subject::Links].map(|it| it(top.clone()));
@@ -214,11 +208,8 @@ impl RootSurvey {
             if now < survey.resting_until {
                 return;
             }
-            if survey
-                .dependencies
-                .iter()
-                .all(|dependency| dependency.holds(&self.files))
-            {
+            let holds = |dependency: &Dependency| dependency.holds(&self.files);
+            if survey.dependencies.iter().all(holds) {
                 survey.resting_until = now + subject.rest(survey.dependencies.len(), 0);
                 return;
             }
@@ -255,11 +246,13 @@ impl RootSurvey {
 
     /// What git has checked out in a new clone is not the host's, so the link at `path` guards nothing.
     pub fn disregard_link(&self, path: &RelPath) {
-        self.files.disregard_link(path);
+        if let Ok((_, stat)) = self.files.root.dir().inspect(path) {
+            self.files.disregarded_links.lock().insert(stat.identity);
+        }
         let mut state = self.state.write();
         // It may have been followed in the instant since it was made.
         for (subject, survey) in &mut state.surveys {
-            if matches!(subject, Subject::Links(dir) if self.absolute(path).starts_with(dir)) {
+            if matches!(subject, Subject::Links(dir) if self.files.absolute(path).starts_with(dir)) {
                 survey.dependencies.push(Dependency::Unsettled);
                 survey.resting_until = Instant::now();
             }
@@ -271,19 +264,13 @@ impl RootSurvey {
 impl PlaceFinder for RootSurvey {
     fn places_around(&self, path: &RelPath, kind: Kind) -> Arc<GuardedPlaces> {
         // A link with a guarded name has come into view, in a directory that may not have been listed.
-        if kind == Kind::Link && links::is_guarded_name(path) {
-            let absolute = self.absolute(path);
+        if kind == Kind::Link && links::rule_of(path).is_some() {
+            let absolute = self.files.absolute(path);
             if self.files.stat(&absolute).is_ok_and(|stat| stat.kind() == Kind::Link) {
                 self.confirm(&mut self.state.write(), Subject::Links(absolute.parent()));
             }
         }
         self.look_above(path, Purpose::Look)
-    }
-}
-
-impl fmt::Debug for RootSurvey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RootSurvey").finish_non_exhaustive()
     }
 }
 
@@ -332,9 +319,4 @@ impl State {
         }
         visited.insert(dir.bytes().into(), time);
     }
-}
-
-/// Whether the preset has a rule for a link at `path`, by its name alone.
-fn is_guarded_link(path: &RelPath) -> bool {
-    ruling_by_name(path, Kind::Link).is_some()
 }

@@ -71,7 +71,7 @@ fn links_if_no_settings(top: &Dir) -> Result<Vec<(RelPath, Vec<u8>)>, RelPath> {
 }
 
 impl RootSurvey {
-    /// Whether a link at `path` may make a package directory a part of the project. `text` gives its text.
+    /// Whether a link at `path` with `text` may make a package directory a part of the project.
     pub fn may_expose_packages(&self, path: &RelPath, text: &[u8]) -> bool {
         if in_package_dir(path) {
             return self.places_around(path, Kind::Link).has_link_through(path);
@@ -94,7 +94,7 @@ impl RootSurvey {
         let mut walked = Vec::<RelPath>::new();
         while let Some((link, text)) = unread.pop() {
             let mut reader = Reader::new(&self.files);
-            let Some(target) = expose(&mut reader, &self.absolute(&link), &text) else {
+            let Some(target) = expose(&mut reader, &self.files.absolute(&link), &text) else {
                 continue;
             };
             if walked.iter().any(|top| target.starts_with(top)) {
@@ -120,7 +120,7 @@ impl RootSurvey {
         state.admitted.extend(admitted);
         self.sum_up(&mut state);
         // A later mount may write there without coming across the link.
-        let is_link = |link: &RelPath| self.files.read_link(&self.absolute(link)).is_ok();
+        let is_link = |link: &RelPath| self.files.read_link(&self.files.absolute(link)).is_ok();
         let admitted = state.admitted.iter().map(|(link, _)| link.clone());
         if let Err(problem) = self.memory().add_package_links(admitted.collect(), is_link) {
             tracing::warn!("cannot remember a link into a package directory: {problem}");

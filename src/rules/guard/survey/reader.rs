@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
-use super::{PlannedChanges, PlannedFile, is_guarded_link};
+use super::after_changes::{PlannedChanges, PlannedFile};
 use crate::contain::door::{Dir, Object, Root};
 use crate::git::host_dir;
 use crate::rules::guard::{GuardMemory, MAX_CONFIG};
-use crate::rules::{GuardedPlace, PlaceRole};
+use crate::rules::{GuardedPlace, PlaceRole, ruling_by_name};
 use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::failure::Outcome;
 use crate::sys::path::{MAX_LINKS, Name, NameBuf, RelPath, absolute_spelling, components};
@@ -27,8 +27,8 @@ pub struct HostFiles {
     pub root_path: RelPath,
     /// The directory `/`.
     host: Dir,
-    mount_point: OnceLock<RelPath>,
-    disregarded_links: Mutex<HashSet<Identity>>,
+    pub mount_point: OnceLock<RelPath>,
+    pub disregarded_links: Mutex<HashSet<Identity>>,
     /// These are taken to have landed. A mount has none.
     pub planned: PlannedChanges,
 }
@@ -83,21 +83,12 @@ impl HostFiles {
         }
     }
 
+    /// `None` if `path` stays as it is.
     fn planned_at(&self, path: &RelPath) -> Option<Result<&PlannedFile>> {
         if self.planned.is_empty() {
             return None;
         }
-        self.planned.at(&self.in_root(path)?)
-    }
-
-    pub fn set_mount_point(&self, mount_point: RelPath) {
-        self.mount_point.get_or_init(|| mount_point);
-    }
-
-    pub fn disregard_link(&self, path_in_root: &RelPath) {
-        if let Ok((_, stat)) = self.root.dir().inspect(path_in_root) {
-            self.disregarded_links.lock().insert(stat.identity);
-        }
+        Some(self.planned.get(&self.in_root(path)?)?.as_ref().ok_or(Errno::NOENT))
     }
 
     /// The path in the root of the absolute `path`, if it lies there.
@@ -210,16 +201,26 @@ impl<'a> Reader<'a> {
         self.present(text)
     }
 
-    /// The names in the directory at `path`.
+    /// The names in the directory at `path`, once the planned changes have landed.
     pub fn list(&mut self, path: &RelPath) -> Vec<(NameBuf, Kind)> {
         if self.stat_to_read(path).is_none_or(|stat| stat.kind() != Kind::Dir) {
             return Vec::new();
         }
         let mut names = self.list_present(path);
-        if !self.files.planned.is_empty()
+        let planned = &self.files.planned;
+        if !planned.is_empty()
             && let Some(dir) = self.files.in_root(path)
         {
-            self.files.planned.correct(&dir, &mut names);
+            names.retain(|(name, _)| !planned.contains_key(&dir.join(name.as_name())));
+            // Paths sort by their bytes, so `a-b` comes between `a` and `a/b`.
+            let near = planned.range(&dir..);
+            for (path, file) in near.take_while(|(path, _)| path.bytes().starts_with(dir.bytes())) {
+                if let (Some((parent, name)), Some(file)) = (path.split_last(), file)
+                    && parent == dir
+                {
+                    names.push((name.to_buf(), file.stat.kind()));
+                }
+            }
         }
         names
     }
@@ -230,14 +231,15 @@ impl<'a> Reader<'a> {
             return Vec::new();
         };
         let with_kinds = move || {
-            let kind_of = |name: &NameBuf, file_type| match file_type {
-                FileType::Unknown => dir.stat(name.as_name()).map_or(Kind::File, |stat| stat.kind()),
-                file_type => Kind::of(file_type),
-            };
-            let names = dir.names()?.into_iter();
-            Ok(Vec::from_iter(
-                names.map(|(name, file_type)| (name.clone(), kind_of(&name, file_type))),
-            ))
+            let mut names = Vec::new();
+            for (name, file_type) in dir.names()? {
+                let kind = match file_type {
+                    FileType::Unknown => dir.stat(name.as_name()).map_or(Kind::File, |stat| stat.kind()),
+                    file_type => Kind::of(file_type),
+                };
+                names.push((name, kind));
+            }
+            Ok(names)
         };
         let names = self.present(self.files.reading(path, with_kinds)).unwrap_or_default();
         self.names_listed += names.len();
@@ -328,8 +330,9 @@ impl<'a> Reader<'a> {
         if self.files.root_path.starts_with(at) {
             return None;
         }
-        if self.files.in_root(at).is_some_and(|inside| !is_guarded_link(&inside)) {
-            self.add(&at.clone(), way.clone());
+        let is_unguarded = |inside| ruling_by_name(&inside, Kind::Link).is_none();
+        if self.files.in_root(at).is_some_and(is_unguarded) {
+            self.add(at, way.clone());
         }
         let text = self.link_text(at)?;
         at.pop();

@@ -131,12 +131,9 @@ impl RootSurvey {
     /// The work trees in the root of the repository in `git_dir`, whose config has the text `config`.
     pub fn tops_of_repository(&self, git_dir: &RelPath, config: &[u8]) -> Vec<RelPath> {
         let mut reader = Reader::new(&self.files);
-        let git_dir = self.absolute(git_dir);
-        let mut tops = vec![top_of(
-            &mut reader,
-            &git_dir,
-            &config::parse(config).unwrap_or_default(),
-        )];
+        let git_dir = self.files.absolute(git_dir);
+        let settings = config::parse(config).unwrap_or_default();
+        let mut tops = vec![top_of(&mut reader, &git_dir, &settings)];
         tops.extend(linked_worktrees(&mut reader, &git_dir));
         tops.iter().filter_map(|top| self.files.in_root(top)).collect()
     }
@@ -157,7 +154,7 @@ impl RootSurvey {
     /// The places that the repository in `git_dir` would have, if `work_tree` became a work tree of it.
     pub fn places_as_work_tree(&self, work_tree: &RelPath, git_dir: &RelPath) -> Vec<GuardedPlace> {
         let mut reader = Reader::new(&self.files);
-        let [top, own] = [work_tree, git_dir].map(|path| self.absolute(path));
+        let [top, own] = [work_tree, git_dir].map(|path| self.files.absolute(path));
         let dirs = dirs_at(&mut reader, &top, own);
         let users = users_settings(&mut reader);
         survey_dirs(&mut reader, &top, &dirs, &users);
@@ -167,15 +164,11 @@ impl RootSurvey {
     /// The routes that git takes from other files than the config at `path` in the root.
     pub fn routes_beside(&self, path: &RelPath) -> Routes {
         let mut reader = Reader::new(&self.files);
-        let file = self.absolute(path);
+        let file = self.files.absolute(path);
         let mut settings = users_settings(&mut reader);
-        let own = reader
-            .read(&file)
-            .and_then(|text| config::parse(&text))
-            .unwrap_or_default();
-        let dir = file.parent();
-        for include in own.iter().filter(|setting| setting.is_include()) {
-            settings.extend(read_config(&mut reader, &dir, &include.path()));
+        let own = reader.read(&file).and_then(|text| config::parse(&text));
+        for include in own.iter().flatten().filter(|setting| setting.is_include()) {
+            settings.extend(read_config(&mut reader, &file.parent(), &include.path()));
         }
         Routes::of(&settings, &Routes::default())
     }
@@ -265,13 +258,13 @@ fn survey_remotes(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, setti
             }
         }
     }
-    let Ok(lost) = reader.memory().lost_routes(&dirs.common_dir.with("config")) else {
+    let Ok(lost) = reader.memory().recall_config(&dirs.common_dir.with("config")) else {
         reader.is_incomplete = true;
         return;
     };
     // `git push NAME` takes the name of a removed remote for a path. That holds also for a name that the host's config
     // still has, since an overlay may have removed it.
-    for name in lost.remote_names() {
+    for name in lost.unwrap_or_default().remote_names() {
         for text in paths_tried_for(name) {
             if let Some(path) = reader.resolve(top, &text, &PlaceRole::Way(REDIRECTION)) {
                 reader.add(&path, PlaceRole::NoRepository);
@@ -358,11 +351,12 @@ fn users_settings(reader: &mut Reader<'_>) -> Vec<Setting> {
 
 /// The settings of the config that `text` names from `base`, and of all that it includes. Each such file is guarded.
 fn read_config(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> Vec<Setting> {
+    let way = PlaceRole::Way(INCLUDE);
     let mut unread = vec![(base.clone(), text.to_vec())];
     let mut all = Vec::new();
     for count in 0..MAX_INCLUDES {
         let Some((base, text)) = unread.pop() else { break };
-        let Some(file) = reader.resolve(&base, &text, &PlaceRole::Way(INCLUDE)) else {
+        let Some(file) = reader.resolve(&base, &text, &way) else {
             continue;
         };
         // A repository's own config has a rule of its own, which lets harmless keys change.
@@ -376,9 +370,7 @@ fn read_config(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> Vec<Sett
         reader.is_incomplete |= settings.is_none();
         // An include starts from the directory by which git has opened the file, also if the file is a link.
         let dir_text = &text[..memchr::memrchr(b'/', &text).map_or(0, |slash| slash + 1)];
-        let dir = reader
-            .resolve(&base, dir_text, &PlaceRole::Way(INCLUDE))
-            .unwrap_or_default();
+        let dir = reader.resolve(&base, dir_text, &way).unwrap_or_default();
         for setting in settings.into_iter().flatten() {
             if setting.is_include() {
                 unread.push((dir.clone(), setting.path()));

@@ -54,8 +54,9 @@ pub fn harmless_part(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Vec<u8> {
 
 /// `ours`, with the keys that `theirs` has changed since `base`. `None` if both have changed a key, in different ways.
 pub fn merge_git_configs(base: &[u8], theirs: &[u8], ours: &[u8]) -> Option<Vec<u8>> {
-    let [base, their_settings, our_settings] = [base, theirs, ours].map(config::parse);
-    let (base, theirs, our_settings) = (base?, their_settings?, our_settings?);
+    let base = config::parse(base)?;
+    let theirs = config::parse(theirs)?;
+    let our_settings = config::parse(ours)?;
     let missing = &differing(&base, &theirs) & &differing(&theirs, &our_settings);
     if !missing.is_disjoint(&differing(&base, &our_settings)) {
         return None;
@@ -73,14 +74,12 @@ pub fn same_settings(first: &[u8], second: &[u8]) -> bool {
 pub fn changed_settings(old: &[u8], new: &[u8]) -> Option<Vec<String>> {
     let (old, new) = (config::parse(old)?, config::parse(new)?);
     let keys = differing(&old, &new);
-    let line = |verb: &str, setting: &Setting| {
-        let value = Escaped(setting.value.as_deref().unwrap_or(b"true"));
-        format!("{verb} {} = {value}", setting.name())
-    };
     let mut lines = Vec::new();
     for (verb, settings) in [("removes", &old), ("sets", &new)] {
-        let changed = settings.iter().filter(|setting| keys.contains(&key_of(setting)));
-        lines.extend(changed.map(|setting| line(verb, setting)));
+        for setting in settings.iter().filter(|setting| keys.contains(&key_of(setting))) {
+            let value = Escaped(setting.value.as_deref().unwrap_or(b"true"));
+            lines.push(format!("{verb} {} = {value}", setting.name()));
+        }
     }
     Some(lines)
 }

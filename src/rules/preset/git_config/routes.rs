@@ -37,9 +37,11 @@ struct RouteName {
 #[serde(from = "Vec<(RouteName, String)>", into = "Vec<(RouteName, String)>")]
 pub struct Routes(BTreeMap<RouteName, String>);
 
-type NameTest<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
+/// `None` stands for a test that no name passes.
+type NameTest<'a> = Option<Box<dyn Fn(&[u8]) -> bool + 'a>>;
 
 /// What is known of a config besides its text.
+#[derive(Default)]
 pub struct ConfigPast<'a> {
     /// The routes that callers have taken out of it, and those in the other configs of its repository.
     pub known: Routes,
@@ -56,24 +58,12 @@ pub struct ConfigPast<'a> {
 }
 
 /// What a harmless change does to the routes of a config.
+#[derive(Default)]
 pub struct RouteChange {
     /// Those that it takes out, other than the callers' own that no branch follows.
     pub lost: Routes,
     /// The callers' own, afterwards.
     pub own: Routes,
-}
-
-impl Default for ConfigPast<'_> {
-    fn default() -> Self {
-        Self {
-            known: Routes::default(),
-            own: Routes::default(),
-            is_new_repository: false,
-            is_of_worktree: false,
-            is_new_branch: Box::new(|_| false),
-            is_repository_path: Box::new(|_| false),
-        }
-    }
 }
 
 impl Routes {
@@ -116,12 +106,10 @@ impl Routes {
     }
 
     fn of_remote(&self, name: &[u8]) -> Option<&String> {
-        self.get(RouteKind::Remote, name)
-    }
-
-    fn get(&self, kind: RouteKind, name: &[u8]) -> Option<&String> {
-        let name = name.to_vec();
-        self.0.get(&RouteName { kind, name })
+        self.0.get(&RouteName {
+            kind: RouteKind::Remote,
+            name: name.to_vec(),
+        })
     }
 }
 
@@ -140,6 +128,10 @@ impl From<Routes> for Vec<(RouteName, String)> {
 impl RouteName {
     fn has_urls(&self) -> bool {
         matches!(self.kind, RouteKind::Remote | RouteKind::Submodule)
+    }
+
+    fn passes(&self, test: &NameTest<'_>) -> bool {
+        test.as_ref().is_some_and(|test| test(&self.name))
     }
 
     fn redirected(&self) -> String {
@@ -183,7 +175,7 @@ pub fn check_arrival(text: &[u8], known: Routes) -> Result<(), String> {
     let settings = config::parse(text).ok_or("its git config cannot be parsed")?;
     let past = ConfigPast {
         known,
-        is_new_branch: Box::new(|_| true),
+        is_new_branch: Some(Box::new(|_| true)),
         ..ConfigPast::default()
     };
     check(&[], &settings, &past).map(drop)
@@ -191,10 +183,7 @@ pub fn check_arrival(text: &[u8], known: Routes) -> Result<(), String> {
 
 impl Comparison<'_> {
     fn check(&self) -> Result<RouteChange, String> {
-        let mut change = RouteChange {
-            lost: Routes::default(),
-            own: Routes::default(),
-        };
+        let mut change = RouteChange::default();
         for (name, route) in &self.new.0 {
             if self.old.0.get(name) != Some(route) {
                 self.check_new(name, route)?;
@@ -204,15 +193,11 @@ impl Comparison<'_> {
             }
         }
         for (name, route) in &self.old.0 {
-            let is_followed = || {
-                self.settings
-                    .iter()
-                    .any(|it| follows_remote(it) && it.text() == name.name)
-            };
-            if self.new.0.contains_key(name) || (self.is_own(name) && !is_followed()) {
+            let follows_it = |setting: &Setting| follows_remote(setting) && setting.text() == name.name;
+            if self.new.0.contains_key(name) || (self.is_own(name) && !self.settings.iter().any(follows_it)) {
                 continue;
             }
-            if name.kind == RouteKind::Remote && (self.past.is_repository_path)(&name.name) {
+            if name.kind == RouteKind::Remote && name.passes(&self.past.is_repository_path) {
                 let name = Escaped(&name.name);
                 return Err(format!(
                     "it removes the remote {name}, and git would then take the file {name} for a repository"
@@ -273,17 +258,12 @@ impl Comparison<'_> {
             kind: RouteKind::BranchRemote,
             name: name.name.clone(),
         };
-        let is_new_branch = || self.relied_on(&upstream).is_none() && (self.past.is_new_branch)(&name.name);
+        let is_new_branch = || self.relied_on(&upstream).is_none() && name.passes(&self.past.is_new_branch);
+        let route_of = |remote| self.new.of_remote(remote).or(self.past.known.of_remote(remote));
+        let mut remotes = self.new.remote_names().chain(self.past.known.remote_names());
         // Git pushes there anyway.
-        let is_only_remote = self
-            .new
-            .remote_names()
-            .chain(self.past.known.remote_names())
-            .all(|remote| {
-                let its_route = self.new.of_remote(remote).or(self.past.known.of_remote(remote));
-                its_route == Some(route)
-            })
-            && self.new.remote_names().next().is_some();
+        let is_only_remote =
+            self.new.remote_names().next().is_some() && remotes.all(|remote| route_of(remote) == Some(route));
         match name.kind {
             RouteKind::BranchRemote => {
                 let is_default = is_only_remote || self.new.of_remote(b"origin") == Some(route);

@@ -10,8 +10,8 @@ fn replace(old: &str, new: &str) -> Result<(), String> {
 /// Takes a config through `versions`, as one mount would. Only the branch `new` is a new one.
 fn in_turn(versions: &[&str]) -> Result<(), String> {
     let mut past = ConfigPast {
-        is_new_branch: Box::new(|name| name == b"new"),
-        is_repository_path: Box::new(|name| name == b"planted"),
+        is_new_branch: Some(Box::new(|name| name == b"new")),
+        is_repository_path: Some(Box::new(|name| name == b"planted")),
         ..ConfigPast::default()
     };
     for pair in versions.windows(2) {

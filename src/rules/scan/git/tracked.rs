@@ -9,7 +9,7 @@ use super::Fate;
 use crate::contain::door::{Dir, Object};
 use crate::git::config::Effective;
 use crate::git::index::NamedEntry;
-use crate::git::{Index, follow, is_blob, is_checkout_of};
+use crate::git::{Index, follow, index_time, is_blob, is_checkout_of};
 use crate::sys::backing::Stat;
 use crate::sys::path::RelPath;
 use crate::sys::sha256;
@@ -109,11 +109,10 @@ impl<'a> TrackedFiles<'a> {
             _ => Mode::FILE_EXECUTABLE,
         };
         // The index keeps the low 32 bits of each number.
-        let times = [file.mtime, file.ctime].map(|time| (time.tv_sec as u32, time.tv_nsec as u32));
         let others = [file.identity.ino as u32, file.uid, file.gid, file.size as u32];
         // Git distrusts an entry that is as young as the index, since the file may have changed in that second.
         self.modified > file.mtime.tv_sec
-            && times == [stat.mtime, stat.ctime].map(|time| (time.secs, time.nsecs))
+            && [file.mtime, file.ctime].map(index_time) == [stat.mtime, stat.ctime]
             && others == [stat.ino, stat.uid, stat.gid, stat.size]
             && entry.mode == mode
             && entry.stage_raw() == 0
