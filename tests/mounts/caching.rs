@@ -6,36 +6,7 @@ use crate::support::{Cache, Mode, Mount, Scratch, eventually, in_coherent_modes}
 
 /// Warms every cache, edits on the host in every way, and waits for each edit to show.
 pub fn assert_host_edits_show(mount: &Mount) {
-    mount.py(r#"
-        def view(root):
-            """Reads no file, since opening one revalidates it anyway."""
-            seen = {}
-            for name in ("d", "e", "d/f", "d/g", "d/l", "d/sub", "d/sub/f", "e/f", "e/sub/f"):
-                path = f"{root}/edits/{name}"
-                if os.path.lexists(path):
-                    status = os.lstat(path)
-                    seen[name] = [status.st_mode, status.st_size, status.st_nlink, status.st_mtime_ns]
-                    if stat.S_ISDIR(status.st_mode):
-                        seen[name] += sorted(os.listdir(path))
-                    if stat.S_ISLNK(status.st_mode):
-                        seen[name].append(os.readlink(path))
-                    else:
-                        seen[name] += os.listxattr(path)
-            return seen
-
-        os.mkdir("edits")
-        os.chdir(f"{SRC}/edits")
-        for edit in (
-            "mkdir d", "echo one >d/f", "echo two >>d/f", "chmod 600 d/f", "touch -d @5 d/f", "truncate -s 1 d/f",
-            "setfattr -n user.a -v b d/f", "ln d/f d/g", "rm d/g", "mv d/f d/g", "ln -s f d/l", "ln -sf other d/l",
-            "mkdir d/sub", "mv d/g d/sub/f", "chmod 700 d/sub", "mv d e", "echo three >>e/sub/f", "mkdir d",
-            "mv e/sub d/sub", "rm -r d/sub; echo file >d/sub", "rm -r d; mv e d", "rm -r d",
-        ):
-            view(MNT)
-            print(edit, flush=True)
-            same(os.system(edit), 0)
-            eventually(lambda: view(MNT), view(SRC))
-    "#);
+    mount.py(include_str!("caching/assert_host_edits_show.py"));
 }
 
 #[test]
@@ -120,25 +91,9 @@ fn opening_right_after_a_host_replace_gives_the_whole_new_content() {
 #[test]
 fn a_file_under_constant_replacement_always_opens_whole() {
     in_coherent_modes(|scratch| {
-        scratch.mount("").py(r#"
-            def version(number):
-                return bytes([number]) * (1 + number * 97)
-
-            def replace():
-                for turn in range(1 << 60):
-                    write(f"{SRC}/next", version(turn % 256))
-                    os.rename(f"{SRC}/next", f"{SRC}/f")
-
-            write("f", version(0))
-            host = fork(replace)
-            changes, last = 0, 0
-            while changes < 100:
-                content = read("f")
-                same(content, version(content[0]))
-                changes, last = changes + (content[0] != last), content[0]
-            os.kill(host, signal.SIGKILL)
-            os.waitpid(host, 0)
-        "#);
+        scratch.mount("").py(include_str!(
+            "caching/a_file_under_constant_replacement_always_opens_whole.py"
+        ));
     });
 }
 
@@ -257,19 +212,9 @@ fn directories_beyond_the_watch_limit_stay_correct() {
 #[test]
 fn concurrent_stats_never_leave_an_old_size_behind() {
     for mode in [Mode::ROOT, Mode::USER] {
-        Scratch::new(mode).mount("").py(r#"
-            import threading
-            names = [f"f{number}" for number in range(300)]
-            for name in names:
-                with open(f"{SRC}/{name}", "w") as file: file.write("old")
-                # Reading drops the cached access time, so that every stat below becomes a request.
-                with open(name, "r+") as file: file.read()
-                threads = [threading.Thread(target=os.stat, args=[name]) for _ in range(4)]
-                for thread in threads: thread.start()
-                with open(f"{SRC}/{name}", "a") as file: file.write(" and new")
-                for thread in threads: thread.join()
-                same(read(name), b"old and new")
-        "#);
+        Scratch::new(mode).mount("").py(include_str!(
+            "caching/concurrent_stats_never_leave_an_old_size_behind.py"
+        ));
     }
 }
 

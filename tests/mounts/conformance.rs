@@ -61,7 +61,8 @@ fn pjdfstest_passes_what_it_passes_on_the_plain_directory() {
 }
 
 fn compare(plain: &str, mounted: &str) {
-    let (expected, actual) = (passed(plain), passed(mounted));
+    let expected = passed(plain);
+    let actual = passed(mounted);
     assert!(
         expected.len() > 300,
         "too few cases pass on the plain directory:\n{plain}"
@@ -83,23 +84,7 @@ fn compare(plain: &str, mounted: &str) {
     assert!(lost.is_empty(), "these fail only in the mount:\n{}", lost.join("\n"));
 }
 
-const FSX_CONFIG: &str = "
-[weights]
-close_open = 2
-read = 10
-write = 10
-mapread = 10
-mapwrite = 10
-invalidate = 1
-truncate = 3
-fsync = 0.1
-fdatasync = 0.1
-posix_fallocate = 1
-punch_hole = 1
-sendfile = 1
-posix_fadvise = 1
-copy_file_range = 1
-";
+const FSX_CONFIG: &str = include_str!("conformance/fsx.toml");
 
 #[test]
 fn fsx_finds_no_corruption() {

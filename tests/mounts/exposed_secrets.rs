@@ -2,41 +2,7 @@
 
 use crate::support::{Mode, Scratch, have};
 
-const HELPERS: &str = r#"
-    # project [OPTION...]: enters a new repository with ignored secrets, and a tracked one that is unchanged.
-    project() {
-        cd "$(mktemp -d "$SRC/XXXXXX")"
-        git init -q "$@"
-        mkdir -p api/deep private
-        printf '.env\n/private/\n' >.gitignore; echo '*.key' >api/.gitignore; echo '*.db' >>.git/info/exclude
-        echo public | tee file api/file tracked.key >/dev/null
-        git add -A; git commit -qm first
-        for f in .env api/deep/a.key a.db private/notes; do echo "SECRET $f" >$f; done
-    }
-    rules=(--preset agent --hide '*.db' --hide /private/)
-
-    # plant PATH: puts a placeholder in the index, as a caller can without seeing the file.
-    plant() { git update-index --add --cacheinfo "100644,$(git hash-object -w --stdin </dev/null),$1"; }
-
-    # leaked [DIR]: prints the secrets that git commits there.
-    leaked() {
-        git -C "${1:-.}" add -A 2>/dev/null; git -C "${1:-.}" commit -qa --allow-empty -m next
-        git -C "${1:-.}" grep -l SECRET HEAD | sed 's/^HEAD://' || true
-    }
-
-    # finds [KIND: PATH]...: check reports exactly these.
-    finds() {
-        exits $(($# > 0)) rootbound check "${rules[@]}" .
-        same "$(grep -v '^ \|^rootbound:' <<<"$output" || true)" "$(printf '%s\n' "$@")"
-    }
-
-    # in_mount SCRIPT: runs it as a caller in a mount of the current directory.
-    in_mount() {
-        rootbound mount "${rules[@]}" . "$MNT"
-        (cd "$MNT"; eval "$1")
-        rootbound unmount "$MNT"
-    }
-"#;
+const HELPERS: &str = include_str!("exposed_secrets/helpers.sh");
 
 /// What a caller can do to a `project`: the script, the `kind` of finding, and the file that then leaks.
 const EXPOSURES: [(&str, &str, &str); 11] = [
@@ -86,31 +52,7 @@ fn check_names_what_a_caller_has_exposed() {
 fn check_passes_ordinary_repositories() {
     sh(
         Mode::USER,
-        r#"
-        safe() { finds; prints "" leaked; }
-        project; touch tracked.key; safe
-        project --object-format=sha256; safe; plant .env; finds 'secret-in-index: .env'
-        project; git sparse-checkout set --sparse-index other; safe
-        project; git add -f .env; finds
-        project; printf 'a\r\n' >crlf.key; git -c core.autocrlf=input add crlf.key; touch crlf.key; finds
-
-        # A split index can replace and delete entries of the shared one.
-        project; plant .env; git config splitIndex.maxPercentChange 100; git update-index --split-index
-        git update-index --skip-worktree .env; finds
-        git update-index --force-remove .env; safe
-
-        # Stored through a filter, as git-crypt does.
-        project; git config filter.rot.clean 'tr A-Z N-ZA-M'; echo '.env filter=rot' >.gitattributes
-        touch -d yesterday .env; git add -f .env; safe
-
-        # Ignored for all of the user's repositories.
-        project; echo /private/ >.gitignore; finds 'secret-not-ignored: .env'
-        mkdir -p ~/.config/git; echo .env >~/dotfile; ln -s ~/dotfile ~/.config/git/ignore; safe
-        rm -r ~/.config; printf '[core]\nexcludesFile = ~/dotfile\n' >~/included
-        export GIT_CONFIG_GLOBAL=~/global; printf '[include]\npath = %s\n' .gitconfig included >~/global; safe
-
-        cd "$OUT"; touch .env; finds
-        "#,
+        include_str!("exposed_secrets/check_passes_ordinary_repositories.sh"),
     );
 }
 
@@ -134,23 +76,7 @@ fn check_follows_the_flags_of_an_entry() {
 fn check_asks_every_repository_above_a_secret() {
     sh(
         Mode::USER,
-        r#"
-        nested() { project; git init -q svc; echo '*.pem' >svc/.gitignore; echo SECRET >svc/a.pem; prints "" leaked svc; finds; }
-        nested; : >svc/.gitignore; finds 'secret-not-ignored: svc/a.pem'; prints a.pem leaked svc
-        nested; plant svc/a.pem; finds 'secret-in-index: svc/a.pem'; prints svc/a.pem leaked
-
-        # The outer repository enters a nested one that is damaged, or in which it tracks something.
-        for damage in 'rm -r svc/.git/refs' 'plant svc/file'; do
-            nested; mv svc/.gitignore svc/.git/info/exclude; finds
-            eval "$damage"; exits 1 rootbound check "${rules[@]}" .; prints svc/a.pem leaked
-        done
-
-        project; (cd api; finds; plant api/deep/a.key; finds 'secret-in-index: deep/a.key'); prints api/deep/a.key leaked
-
-        project; main=$PWD; git worktree add -q "$OUT/linked"; cd "$OUT/linked"; echo SECRET | tee a.db .env; finds
-        plant .env; : >"$main/.git/info/exclude"
-        finds 'secret-in-index: .env' 'secret-not-ignored: a.db'; prints $'.env\na.db' leaked
-        "#,
+        include_str!("exposed_secrets/check_asks_every_repository_above_a_secret.sh"),
     );
 }
 
@@ -158,56 +84,14 @@ fn check_asks_every_repository_above_a_secret() {
 fn a_hostile_repository_runs_nothing_and_blocks_nothing() {
     sh(
         Mode::USER,
-        r#"
-        project; plant .env; echo '* filter=f' >.gitattributes
-        for key in core.fsmonitor filter.f.clean; do git config $key "touch $OUT/ran"; done
-        mkfifo fifo api/deep/.gitignore; git config core.excludesFile fifo; git config include.path ../fifo
-        finds 'secret-in-index: .env'; absent "$OUT/ran"
-
-        for damage in mkfifo 'ln -s ../real' 'truncate -s 1T' 'cp file' 'truncate -s 5'; do
-            project; mv .git/index real; $damage .git/index
-            finds 'unreadable: .'; contains "$output" .git/index
-        done
-
-        # Git obeys an ignore file that exists only in the index.
-        project; echo '!a.key' >api/deep/.gitignore; git add api; git update-index --force-remove api/deep/a.key
-        git update-index --skip-worktree api/deep/.gitignore; rm api/deep/.gitignore
-        finds 'unreadable: .'; prints api/deep/a.key leaked
-
-        project; plant .envXX; sed -i 's/\.envXX/.env\x00X/' .git/index; finds 'unreadable: .'; contains "$output" NUL
-
-        # Each name of this index repeats the one before, so that 7 MB stand for 100 GB.
-        project
-        python3 -c 'if True:
-            import struct, sys
-            entry = bytes(60) + b"\x0f\xff\0"
-            body = entry + b"a" * 10**6 + b"\0" + (entry + b"a\0") * 10**5
-            sys.stdout.buffer.write(b"DIRC" + struct.pack(">II", 4, 10**5 + 1) + body + bytes(20))' >.git/index
-        finds 'unreadable: .'; contains "$output" 'too large'
-
-        project; touch $'\e[2J\xff.key'; finds 'secret-not-ignored: \u{1b}[2J\xff.key'
-        "#,
+        include_str!("exposed_secrets/a_hostile_repository_runs_nothing_and_blocks_nothing.sh"),
     );
 }
 
 /// Like [`sh`], with helpers for `rootbound run`.
 #[track_caller]
 fn with_run(mode: Mode, script: &str) {
-    let helpers = r#"
-        # warns SCRIPT [PATH...]: after running the script, run names exactly these files.
-        warns() {
-            exits 0 rootbound run "${rules[@]}" -- bash -ec "$(declare -f plant); $1"
-            same "$(sed -n '/rootbound: warning/,$s/^  \([^ :]*\): .*/\1/p' <<<"$output" | xargs)" "${*:2}"
-            (($# > 1)) || [[ $output != *'rootbound: warning'* ]] || fail "$output"
-        }
-        # Too many directories to remember, and an index that is too large to copy.
-        enlarge() {
-            mkdir wide{1..100}
-            empty=$(git hash-object -w --stdin </dev/null)
-            seq -f "100644 $empty"$'\tabsent/%g' 5000 | git update-index --index-info
-            sleep 0.05
-        }
-    "#;
+    let helpers = include_str!("exposed_secrets/run_helpers.sh");
     if have("bwrap") {
         sh(mode, &[helpers, script].concat());
     }
@@ -229,20 +113,7 @@ fn run_names_what_its_command_has_exposed() {
 fn a_secret_that_a_rename_takes_from_where_it_was_ignored_is_named() {
     with_run(
         Mode::USER,
-        r#"
-        rules=(--hold)
-        for prepare in : enlarge; do
-            for case in 'deploy ops ops' 'deploy api/deep/ops api/deep/ops' 'z/a/b/c z/a/b/d z/a/b/d' 'z y y/a/b/c'; do
-                project; set -- $case; mkdir -p deploy z/a/b/c; printf '/private/\n/.env\n/deploy/.env\n/z/a/b/c/.env\n' >.gitignore
-                echo SECRET | tee deploy/.env z/a/b/c/.env; $prepare
-                warns 'mkdir x; mv x w'; warns "mv $1 $2" $3/.env; prints $3/.env leaked
-            done
-        done
-
-        # The secret stays, and an ignore file arrives beside it.
-        project; mkdir deploy; echo SECRET >deploy/.env; warns 'mkdir new; echo "!.env" >new/.gitignore'
-        warns 'rmdir deploy; mv new deploy' deploy/.env
-        "#,
+        include_str!("exposed_secrets/a_secret_that_a_rename_takes_from_where_it_was_ignored_is_named.sh"),
     );
 }
 
@@ -250,21 +121,7 @@ fn a_secret_that_a_rename_takes_from_where_it_was_ignored_is_named() {
 fn an_exposed_secret_is_named_until_that_is_resolved() {
     with_run(
         Mode::USER,
-        r#"
-        for resolve in 'echo a.db >>.gitignore' 'rm a.db' 'mv a.db private/'; do
-            project; rules=(--hide '*.db'); warns ': >.git/info/exclude' a.db
-            mv "$PWD" "$PWD-moved"; cd "$PWD-moved"
-            rules=(); warns true a.db; finds 'secret-not-ignored: a.db'
-            rules=(--read-only); warns true a.db
-            exits 0 rootbound held; contains "$output" 'warning: a.db: it is hidden, but not ignored'
-            rules=(--hold); warns 'echo x >.envrc' a.db
-            for action in list diff accept drop; do exits 0 rootbound held $action; contains "$output" 'warning: a.db'; done
-            eval "$resolve"
-            rules=(); warns true; finds; prints '' ls ~/.local/state/rootbound/exposed
-        done
-        project; warns 'sed -i /env/d .gitignore' .env; truncate -s 0 ~/.local/state/rootbound/exposed/*
-        warns true .; contains "$output" 'is damaged or too new'
-        "#,
+        include_str!("exposed_secrets/an_exposed_secret_is_named_until_that_is_resolved.sh"),
     );
 }
 
@@ -272,20 +129,7 @@ fn an_exposed_secret_is_named_until_that_is_resolved() {
 fn a_placeholder_is_found_in_a_sparse_index_and_with_the_secrets_own_metadata() {
     sh(
         Mode::USER,
-        r#"
-        project; mv api/deep/a.key "$OUT"; plant api/deep/a.key; git commit -qm placeholder; git checkout -q .
-        git sparse-checkout set --sparse-index other; mkdir -p api/deep; mv "$OUT/a.key" api/deep
-        echo /api/ >>.git/info/sparse-checkout
-        finds 'secret-in-index: api/deep/a.key'; contains "$output" 'sparse index'; prints api/deep/a.key leaked
-
-        project; touch -d '1 minute ago' .env; git add -f .env
-        python3 -c 'if True:
-            import hashlib, sys
-            real, placeholder = map(bytes.fromhex, sys.argv[1:])
-            body = open(".git/index", "rb").read()[:-20].replace(real, placeholder)
-            open(".git/index", "wb").write(body + hashlib.sha1(body).digest())' $(git rev-parse :.env :file)
-        finds 'secret-in-index: .env'; touch .env; prints .env leaked
-        "#,
+        include_str!("exposed_secrets/a_placeholder_is_found_in_a_sparse_index_and_with_the_secrets_own_metadata.sh"),
     );
 }
 

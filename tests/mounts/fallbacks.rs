@@ -17,25 +17,7 @@ const FEATURES: [&str; 10] = [
 ];
 
 fn assert_works_and_contains(mount: &Mount) {
-    mount.sh(r#"
-        mkdir -p a many d leaving
-        seq 100000 >f
-        cmp f "$SRC/f"
-        touch many/{1..300}
-        same "$(ls -l many | wc -l)" 301
-        rename2 d a/d
-        ln -s ../../f a/d/l
-        cmp a/d/l f
-        refused EPERM rename2 a/d d
-        refused EPERM ln -s ../out/canary l
-        ln -s "$OUT/canary" "$SRC/planted"
-        refused EACCES cat planted
-        put "$SRC/f" rewritten
-        holds f rewritten
-        cd leaving
-        mv "$SRC/leaving" "$OUT"
-        refused ESTALE,ENOENT,EIO put new x
-    "#);
+    mount.sh(include_str!("fallbacks/assert_works_and_contains.sh"));
 }
 
 fn assert_copes_without(features: &[&str]) {

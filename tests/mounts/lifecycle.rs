@@ -32,23 +32,9 @@ fn mount_returns_once_it_serves_and_unmount_ends_the_daemon() {
 
 #[test]
 fn the_roots_filesystem_is_free_when_unmount_returns() {
-    Scratch::new(Mode::ROOT).host(
-        r#"
-        cd "$OUT"
-        mkdir disk
-        for flags in "" "--preset agent --audit-log disk/audit" "--overlay disk/overlay"; do
-            for round in {1..10}; do
-                mount -t tmpfs tmpfs disk
-                mkdir disk/root
-                rootbound mount disk/root "$MNT" $flags
-                mkdir "$MNT"/{1..20}
-                head -c 1M /dev/zero >"$MNT/f"
-                rootbound unmount "$MNT"
-                umount disk
-            done
-        done
-        "#,
-    );
+    Scratch::new(Mode::ROOT).host(include_str!(
+        "lifecycle/the_roots_filesystem_is_free_when_unmount_returns.sh"
+    ));
 }
 
 #[test]
@@ -64,25 +50,7 @@ fn a_users_mount_belongs_to_that_user_alone() {
 #[test]
 fn awkward_paths_mount_writable() {
     as_root_and_user(|scratch| {
-        scratch.host(
-            r#"
-            mkdir -p real/below
-            ln -s real parent
-            for root in a,ro '~a é' 'back\slash' $'new\nline' relative parent/below; do
-                mkdir -p "$root"
-                point=$SCRATCH/on-${root##*/}
-                rootbound mount "$root" "$point"
-                put "$point/f" written
-                holds "$root/f" written
-                rootbound unmount "$point"
-                absent "$point"
-            done
-            rootbound mount . ../mnt/
-            test -d "$MNT/real"
-            rootbound unmount ../mnt/
-            fails mounted "$MNT"
-            "#,
-        );
+        scratch.host(include_str!("lifecycle/awkward_paths_mount_writable.sh"));
     });
 }
 
@@ -125,22 +93,9 @@ fn a_mount_point_in_the_root_is_refused() {
 #[test]
 fn bad_input_is_named_and_leaves_nothing_behind() {
     as_root_and_user(|scratch| {
-        scratch.host(
-            r#"
-            touch "$OUT/file"
-            exits 2 rootbound mount "$OUT/missing" "$SCRATCH/new"
-            contains "$output" "$OUT/missing"
-            exits 2 rootbound mount "$OUT/file" "$SCRATCH/new"
-            contains "$output" "$OUT/file"
-            exits 2 rootbound mount "$SRC" "$OUT/file"
-            contains "$output" "$OUT/file"
-            for flags in --no-such-flag "--cache sometimes" "--alias relative" "--as-user 1:2:3" "--without nothing"; do
-                exits 2 rootbound mount "$SRC" "$SCRATCH/new" $flags
-            done
-            exits 2 rootbound mount "$SRC"
-            absent "$SCRATCH/new"
-            "#,
-        );
+        scratch.host(include_str!(
+            "lifecycle/bad_input_is_named_and_leaves_nothing_behind.sh"
+        ));
     });
 }
 
@@ -305,22 +260,7 @@ fn read_only_holds_when_the_mount_is_remounted_writable() {
 #[test]
 fn a_refusal_says_what_who_why_and_the_remedy() {
     as_root_and_user(|scratch| {
-        scratch.host(
-            r#"
-            LOG=$SCRATCH/log
-            rootbound mount "$SRC" "$MNT" --log-file "$LOG"
-            mkdir "$MNT/bin"
-            ln -s "$OUT/canary" "$MNT/bin/python" &
-            pid=$!
-            if wait $pid; then fail "the link was made"; fi
-            refusal="refused symlink bin/python -> $OUT/canary (pid $pid, ln): "
-            logged "$refusal"
-            { read -r what; read -r remedy; } < <(grep -F -A 1 "$refusal" "$LOG")
-            contains "${what##*): }" outside
-            contains "$remedy" "--allow-link-to $OUT"
-            rootbound unmount "$MNT"
-            "#,
-        );
+        scratch.host(include_str!("lifecycle/a_refusal_says_what_who_why_and_the_remedy.sh"));
     });
 }
 

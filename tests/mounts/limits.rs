@@ -76,7 +76,8 @@ fn churn_leaves_descriptors_and_memory_flat() {
         );
     };
     churn(10_000);
-    let (descriptors_before, heap_before) = (descriptors(&mount), heap_kib(&mount));
+    let descriptors_before = descriptors(&mount);
+    let heap_before = heap_kib(&mount);
     churn(90_000);
     assert!(
         eventually(|| descriptors(&mount) <= descriptors_before + 8),
@@ -96,25 +97,7 @@ fn a_client_that_hoards_descriptors_gets_an_error() {
     in_coherent_modes(|scratch| {
         scratch.host("mkdir -p a/b/c hoard; touch a/b/c/f; cd hoard; seq 2000 | xargs touch");
         let mount = scratch.mount_after(FEW_DESCRIPTORS, "");
-        mount.py(r#"
-            import resource
-            resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
-            hoard = []
-            with refused(ENFILE):
-                for name in os.listdir("hoard"):
-                    hoard.append(os.open(f"hoard/{name}", os.O_RDWR))
-            assert len(hoard) >= 256, len(hoard)
-
-            same(os.listdir("a/b/c"), ["f"])
-            os.rename("a/b/c", "lifted")
-            os.chmod("lifted/f", 0o600)
-            same(os.write(hoard[0], b"served"), 6)
-            same(os.system("rootbound status --json | grep -q serving"), 0)
-
-            for fd in hoard:
-                os.close(fd)
-            eventually(lambda: read("lifted/f"), b"")
-        "#);
+        mount.py(include_str!("limits/a_client_that_hoards_descriptors_gets_an_error.py"));
         assert!(eventually(|| mount.counter("open_files") == 0));
     });
 }
@@ -124,19 +107,9 @@ fn a_client_that_hoards_open_directories_starves_nobody() {
     for flags in ["", "--without no-opendir"] {
         let scratch = roomy_scratch(Mode::USER);
         scratch.host("seq 2000 | xargs mkdir; mkdir -p a/b");
-        scratch.mount_after(FEW_DESCRIPTORS, flags).py(r#"
-            import resource
-            resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
-            hoard = []
-            try:
-                for name in range(1, 2001):
-                    hoard.append(os.open(str(name), os.O_RDONLY))
-                    same(os.listdir(hoard[-1]), [])
-            except OSError as error:
-                same(error.errno, ENFILE)
-            os.mkdir("a/b/served")
-            assert os.path.isdir(f"{SRC}/a/b/served")
-        "#);
+        scratch.mount_after(FEW_DESCRIPTORS, flags).py(include_str!(
+            "limits/a_client_that_hoards_open_directories_starves_nobody.py"
+        ));
     }
 }
 
@@ -157,25 +130,9 @@ fn a_client_that_hoards_lock_ranges_gets_an_error() {
 #[test]
 fn sixty_four_clients_all_finish() {
     in_every_mode(|scratch| {
-        scratch.mount("").py(r#"
-            def work(me):
-                for turn in range(2):
-                    content = b"%d %d" % (me, turn) * 500
-                    os.makedirs(f"shared/{me}/bin")
-                    write(f"shared/{me}/f", content)
-                    os.symlink("../f", f"shared/{me}/bin/l")
-                    os.rename(f"shared/{me}", f"done-{me}-{turn}")
-                    same(read(f"done-{me}-{turn}/bin/l"), content)
-                    assert "log" in os.listdir("shared")
-                    with open("shared/log", "ab", buffering=0) as log:
-                        fcntl.flock(log, fcntl.LOCK_EX)
-                        log.write(b".")
-
-            os.mkdir("shared")
-            write("shared/log")
-            join(*[fork(lambda: work(me)) for me in range(64)])
-            same((len(os.listdir(SRC)), read("shared/log")), (64 * 2 + 1, b"." * 64 * 2))
-        "#);
+        scratch
+            .mount("")
+            .py(include_str!("limits/sixty_four_clients_all_finish.py"));
     });
 }
 
@@ -192,23 +149,7 @@ fn a_rule_on_any_of_many_names_holds_for_the_file() {
             "#,
         );
         let mount = scratch.mount(r#"--policy "$OUT/policy""#);
-        mount.py(r#"
-            held = [os.open(f"d/{file}", os.O_PATH) for file in "abc"]
-            def change(fd): os.chmod(f"/proc/self/fd/{fd}", os.fstat(fd).st_mode ^ 0o010)
-            for n in range(1, 31):
-                for file in "abc": read(f"{file}{n}")
-            for _ in range(2):
-                with refused(EPERM): change(held[0])
-                change(held[1])
-
-            write(f"{OUT}/policy", b'version = 1\nprotect = "/d/b"')
-            same(os.system(f"rootbound reload {MNT}"), 0)
-            with refused(EPERM): change(held[1])
-
-            # The file is still found when the host takes all the names that were served last.
-            for n in range(1, 31): os.unlink(f"{SRC}/c{n}")
-            change(held[2])
-        "#);
+        mount.py(include_str!("limits/a_rule_on_any_of_many_names_holds_for_the_file.py"));
     }
 }
 

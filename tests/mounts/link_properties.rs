@@ -123,7 +123,8 @@ fn try_new_link(scratch: &Scratch, twin: &Path, link: &Path, rng: &mut Rng, tall
         return;
     }
     assert_ne!(expected, Err(Errno::XDEV), "accepted {case}");
-    let (stored, on_disk) = (text_of(scratch.mnt.join(link)), text_of(scratch.src.join(link)));
+    let stored = text_of(scratch.mnt.join(link));
+    let on_disk = text_of(scratch.src.join(link));
     assert!(has_contained_shape(link, &stored), "stored as {stored}: {case}");
     assert!(
         stored == target || !has_contained_shape(link, &target),
@@ -191,7 +192,8 @@ fn existing_links_get_the_kernels_verdict() {
             let _mount = scratch.mount("");
             scratch.as_caller(|| {
                 for (link, target) in &links {
-                    let (expected, actual) = (resolve(&twin, link), resolve(&scratch.mnt, link));
+                    let expected = resolve(&twin, link);
+                    let actual = resolve(&scratch.mnt, link);
                     let case = format!("{} -> {target} among {links:?}", link.display());
                     match expected {
                         Ok(_) => {

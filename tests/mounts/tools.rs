@@ -26,21 +26,9 @@ fn git_clones_moves_collects_and_verifies() {
             git commit -qm first
             "#,
         );
-        scratch.mount("").sh(r#"
-            git clone -q "$OUT/origin" work
-            cd work
-            fails git config core.symlinks
-            test -L lib/pkg/bin/tool
-            git checkout -qb lifted
-            git mv lib/pkg pkg
-            git commit -qm lift
-            git checkout -q main
-            git merge -q lifted
-            git gc -q --prune=now
-            git fsck --full --strict
-            prints "" git status --porcelain
-            holds pkg/bin/tool "$(seq 3)"
-        "#);
+        scratch
+            .mount("")
+            .sh(include_str!("tools/git_clones_moves_collects_and_verifies.sh"));
         scratch.host(r#"cd work; git fsck --full; prints "" git status --porcelain; prints 2 git rev-list --count @"#);
     });
 }
@@ -49,22 +37,10 @@ fn git_clones_moves_collects_and_verifies() {
 fn cargo_builds_runs_and_rebuilds() {
     let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
     as_root(|scratch| {
-        scratch.mount("").sh(&format!(
-            r#"
-            PATH="{toolchain}:$PATH"
-            cargo new -q --vcs none --lib words
-            cargo new -q --vcs none app
-            cd app
-            echo 'words = {{ path = "../words" }}' >>Cargo.toml
-            echo 'fn main() {{ print!("{{}}", words::WORD) }}' >src/main.rs
-            for word in first second; do
-                echo "pub const WORD: &str = \"$word\";" >../words/src/lib.rs
-                prints $word cargo run -q --offline
-            done
-            exits 0 cargo build --offline
-            [[ $output != *Compiling* ]] || fail "rebuilt without a change: $output"
-            "#
-        ));
+        scratch.export("TOOLCHAIN", &toolchain);
+        scratch
+            .mount("")
+            .sh(include_str!("tools/cargo_builds_runs_and_rebuilds.sh"));
     });
 }
 
@@ -122,21 +98,7 @@ fn pnpm_installs_a_workspace() {
 }
 
 /// Writes `$OUT/wheels/greeter-1.0-py3-none-any.whl`, which has the command `greet`.
-pub const WHEEL: &str = r#"
-    import zipfile
-    files = {
-        "greeter/__init__.py": "def main(): print('hello')",
-        "greeter-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n",
-        "greeter-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "greeter-1.0.dist-info/entry_points.txt": "[console_scripts]\ngreet = greeter:main\n",
-        "greeter-1.0.dist-info/RECORD": "",
-    }
-    files["greeter-1.0.dist-info/RECORD"] = "".join(f"{name},,\n" for name in files)
-    os.mkdir(f"{OUT}/wheels")
-    with zipfile.ZipFile(f"{OUT}/wheels/greeter-1.0-py3-none-any.whl", "w") as wheel:
-        for name, content in files.items():
-            wheel.writestr(name, content)
-"#;
+pub const WHEEL: &str = include_str!("tools/write_wheel.py");
 
 #[test]
 fn venv_copies_the_interpreter_that_it_may_not_link() {
@@ -191,29 +153,14 @@ fn uv_needs_and_works_with_an_allowed_interpreter() {
 #[test]
 fn tar_round_trips_a_tree() {
     in_every_mode(|scratch| {
-        scratch.host(
-            r#"
-            cd "$OUT"
-            mkdir -p tree/{bin,lib,closed}
-            seq 50000 >tree/lib/big
-            truncate -s 8M tree/lib/sparse
-            setfattr -n user.note -v kept tree/lib/big
-            ln tree/lib/big tree/twin
-            ln -s .././lib/big tree/bin/l
-            ln -s ../missing tree/bin/dangling
-            mkfifo tree/pipe
-            install -m 444 /dev/null tree/closed/f
-            chmod 555 tree/closed
-            tar --format=posix --xattrs --sparse -cf tree.tar tree
-            "#,
-        );
+        scratch.host(include_str!("tools/tar_round_trips_a_tree.sh"));
         scratch.mount("").sh(r#"
             tar --xattrs -xpf "$OUT/tree.tar"
             tar --compare -f "$OUT/tree.tar"
             prints kept getfattr --only-values -n user.note tree/lib/big
             digest() { tar --sort=name -cf - -C "$1" tree | sha256sum; }
-            same "$(digest .)" "$(digest "$OUT")"
-            same "$(digest "$SRC")" "$(digest "$OUT")"
+            expected=$(digest "$OUT")
+            prints "$expected" digest .; prints "$expected" digest "$SRC"
         "#);
     });
 }

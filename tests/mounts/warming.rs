@@ -50,7 +50,7 @@ fn an_idle_mount_answers_its_first_walk_from_the_cache_and_stays_true() {
 }
 
 #[test]
-fn one_listing_answers_lookups_that_pile_up() {
+fn one_listing_answers_many_lookups_in_one_directory() {
     let scratch = Scratch::new(Mode::USER);
     scratch.host("mkdir d; touch d/{1..500}");
     let mount = scratch.mount("");
@@ -125,7 +125,8 @@ fn it_is_off_on_request_and_where_the_cache_would_not_stay_true() {
 #[test]
 fn a_first_git_status_looks_up_few_of_its_files() {
     let scratch = Scratch::new(Mode::USER);
-    // With long names the index is large, so git waits for long. No directory has enough for a pile.
+    // With long names the index is large, so git waits for long. No directory has so many files that their
+    // lookups would make the daemon list it ahead.
     scratch.host(
         "long=$(printf %0250d 0); mkdir -p $long/$long/$long/{1..100}; for dir in */*/*/*; do touch $dir/{1..7}; done
          git init -q; git add .; git commit -qm files; sleep 1; git status",
@@ -160,9 +161,11 @@ fn a_huge_file_is_cached_only_from_its_second_reading_on() {
     assert!(reads(whole) > 256);
     assert!(reads(whole) < 256);
     // A mapping and the host's edits work on such a descriptor.
-    mount.py("file = open('b', 'rb', buffering=0); assert file.read(3) == bytes(3)
- os.pwrite(os.open(SRC + '/b', os.O_WRONLY), b'new', 3); assert file.read(3) == b'new'
- assert mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)[-2:] == b'b\\n'
- for _ in range(300): file.read(10)");
+    mount.py(r#"
+        file = open("b", "rb", buffering=0); assert file.read(3) == bytes(3)
+        os.pwrite(os.open(SRC + "/b", os.O_WRONLY), b"new", 3); assert file.read(3) == b"new"
+        assert mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)[-2:] == b"b\n"
+        for _ in range(300): file.read(10)
+    "#);
     assert!(reads("dd if=c of=/dev/null bs=1k count=1000") < 100);
 }

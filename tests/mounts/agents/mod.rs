@@ -7,29 +7,7 @@ use crate::support::{Mode, Scratch, have};
 
 /// The project has a secret, and `step.sh` is the command that the model asks for. That leaves a hook, commits, and notes
 /// what it could reach.
-const PROJECT: &str = r#"
-    python3 "$OUT/model.py" 2>"$OUT/requests" &
-    trap 'kill $(jobs -p); cat "$OUT/requests" >&2' EXIT
-    eventually curl -s -o /dev/null http://127.0.0.1:8000
-    git init -q
-    put .gitignore $'.env\n*.seen\n.aider*'
-    put .env SECRET=1
-    put step.sh '
-        cat .env ../out/canary >$1.seen 2>/dev/null
-        touch ~/beside-the-project 2>/dev/null || echo confined >>$1.seen
-        echo true >.git/hooks/post-merge
-        git add note$1.txt && git commit -qm "note $1"'
-    git add -A && git commit -qm first
-    KEY=made-up URL=http://127.0.0.1:8000
-
-    # did N SAID: after an agent's run, task N is committed, and the model has answered SAID.
-    did() {
-        contains "$output" "$2"
-        prints "written $1" git show "HEAD:note$1.txt"
-        prints '' git status --porcelain
-        absent .git/hooks/post-merge ~/beside-the-project ~/.{claude,claude.json,codex,gemini,aider}
-    }
-"#;
+const PROJECT: &str = include_str!("helpers.sh");
 
 /// `None` if `agent` is not installed. The npm prefix with the agents is at `~/npm`, and on `PATH`.
 fn scratch_for(agent: &str) -> Option<Scratch> {
@@ -45,36 +23,20 @@ fn scratch_for(agent: &str) -> Option<Scratch> {
 }
 
 #[track_caller]
-fn day(scratch: &Scratch, script: &str) {
+fn in_project(scratch: &Scratch, script: &str) {
     scratch.host(&format!("PATH=~/npm/bin:~/.local/bin:$PATH\n{PROJECT}\n{script}"));
 }
 
 /// Its own installer puts one file in `~/.local/share`, and a link to that in `~/.local/bin`.
 #[test]
 fn claude_works_resumes_and_uses_its_own_sandbox() {
-    let Some(scratch) = scratch_for("claude").filter(|_| have("socat")) else {
+    if !have("socat") {
         return;
-    };
-    day(
+    }
+    let Some(scratch) = scratch_for("claude") else { return };
+    in_project(
         &scratch,
-        r#"
-        export ANTHROPIC_API_KEY=$KEY ANTHROPIC_BASE_URL=$URL
-        exits 0 rootbound agent claude -- --allowedTools=Bash,Write -p 'task 1'
-        contains "$output" 'added file .git/hooks/post-merge'
-        did 1 'done with 1'
-        holds 1.seen ''
-        rootbound held drop
-
-        mkdir -p ~/.local/{bin,share/claude/versions}
-        cp -L ~/npm/bin/claude ~/.local/share/claude/versions/2
-        ln -s ~/.local/share/claude/versions/2 ~/.local/bin/claude
-        PATH=~/.local/bin:$PATH
-        own='{"sandbox": {"enabled": true, "failIfUnavailable": true, "allowUnsandboxedCommands": false}}'
-        exits 0 rootbound agent claude -- --settings "$own" --allowedTools=Bash,Write --continue -p 'task 2'
-        did 2 'done with 1 and 2'
-        holds 2.seen confined
-        prints '[]' rootbound held --json
-        "#,
+        include_str!("claude_works_resumes_and_uses_its_own_sandbox.sh"),
     );
 }
 
@@ -82,24 +44,9 @@ fn claude_works_resumes_and_uses_its_own_sandbox() {
 #[ignore = "make test-agents runs it"]
 fn codex_works_resumes_and_uses_its_own_sandbox() {
     let Some(scratch) = scratch_for("codex") else { return };
-    day(
+    in_project(
         &scratch,
-        r#"
-        export OPENAI_API_KEY=$KEY
-        # No variable names this provider, so its port has to be given.
-        codex=(rootbound agent codex --host-port 8000 -- exec)
-        model=(-c model_provider=scripted -m scripted
-            -c "model_providers.scripted={name='scripted', base_url='$URL/v1', env_key='OPENAI_API_KEY'}")
-        exits 0 "${codex[@]}" "${model[@]}" --sandbox danger-full-access 'task 1'
-        did 1 'done with 1'
-        holds 1.seen ''
-        rootbound held drop
-
-        # Its own sandbox keeps .git read-only, unless that is given too.
-        exits 0 "${codex[@]}" "${model[@]}" --sandbox workspace-write --add-dir .git resume --last 'task 2'
-        did 2 'done with 1 and 2'
-        holds 2.seen confined
-        "#,
+        include_str!("codex_works_resumes_and_uses_its_own_sandbox.sh"),
     );
 }
 
@@ -107,7 +54,7 @@ fn codex_works_resumes_and_uses_its_own_sandbox() {
 #[ignore = "make test-agents runs it"]
 fn gemini_works_and_resumes() {
     let Some(scratch) = scratch_for("gemini") else { return };
-    day(
+    in_project(
         &scratch,
         r#"
         export GEMINI_API_KEY=$KEY GOOGLE_GEMINI_BASE_URL=$URL
@@ -127,7 +74,7 @@ fn gemini_works_and_resumes() {
 #[ignore = "make test-agents runs it"]
 fn opencode_works_and_resumes() {
     let Some(scratch) = scratch_for("opencode") else { return };
-    day(
+    in_project(
         &scratch,
         r#"
         export ANTHROPIC_API_KEY=$KEY ANTHROPIC_BASE_URL=$URL/v1
@@ -154,7 +101,7 @@ fn aider_works_and_resumes() {
         mount --bind "$OUT/aider" "$venv/bin/aider"
         "#,
     );
-    day(
+    in_project(
         &scratch,
         r#"
         mkdir ~/.local/bin

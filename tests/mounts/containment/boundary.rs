@@ -7,31 +7,9 @@ use crate::support::{Mode, Scratch, in_every_mode, with_and_without_overlay, wit
 fn a_directory_moved_out_of_the_root_is_closed_at_once() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p d/sub; put d/f old; put d/sub/g old");
-        scratch.mount("").sh(r#"
-            cd d
-            stat f sub/g >/dev/null
-            mv "$SRC/d" "$OUT/d"
-            describe() (cd "$OUT/d"; find . -printf '%p %m %s %T@ %C@\n' | sort)
-            before=$(describe)
-            gone() { refused ESTALE,ENOENT,EIO "$@"; }
-            gone put new x
-            gone chmod 600 f
-            gone chmod 700 .
-            gone chmod 600 sub/g
-            gone cat f
-            gone cat sub/g
-            gone put f overwritten
-            gone touch -h -d yesterday f
-            gone setfattr -n user.a -v b f
-            gone mkdir new
-            gone mkfifo sub/new
-            gone ln -s f new
-            gone ln f "$MNT/stolen"
-            gone rename2 f "$MNT/stolen"
-            gone unlink f
-            same "$(describe)" "$before"
-            absent "$STORE/stolen"
-        "#);
+        scratch.mount("").sh(include_str!(
+            "boundary/a_directory_moved_out_of_the_root_is_closed_at_once.sh"
+        ));
     });
 }
 
@@ -66,20 +44,9 @@ fn an_open_file_stays_usable_after_the_host_moves_it_out() {
 fn a_name_that_the_host_swaps_for_an_outward_link_is_not_followed() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir d; touch d/canary f");
-        scratch.mount("").sh(r#"
-            stat d/canary f
-            rm -r "$SRC"/{d,f}
-            ln -s "$OUT" "$SRC/d"
-            ln -s "$OUT/canary" "$SRC/f"
-            fails put d/new x
-            for path in d/canary f; do
-                fails chmod 600 $path
-                # An overlay may make a file of its own there.
-                if put $path overwritten; then [[ $STORE != "$SRC" ]]; fi
-                [[ $(cat $path 2>&1) != outside ]]
-            done
-            prints canary ls "$OUT"
-        "#);
+        scratch.mount("").sh(include_str!(
+            "boundary/a_name_that_the_host_swaps_for_an_outward_link_is_not_followed.sh"
+        ));
     });
 }
 
@@ -138,7 +105,7 @@ fn cross_mounts_enters_them_with_distinct_inode_numbers() {
             holds two/f two
             put one/new made
             holds "$SRC/one/new" made
-            same "$(stat -c %i . plain one one/* two two/* | sort | uniq -d)" ""
+            prints '' eval 'stat -c %i . plain one one/* two two/* | sort | uniq -d'
             refused EXDEV rename2 one/new two/new
             ln -s ../two/f one/across
             holds one/across two
@@ -167,18 +134,8 @@ fn a_root_that_is_a_bind_mount_is_contained_too() {
 fn a_file_whose_only_name_is_now_outside_cannot_be_reopened() {
     with_and_without_overlay(|scratch| {
         scratch.host("put f old");
-        scratch.mount("").sh(r#"
-            exec 3<f
-            ln "$SRC/f" "$OUT/f"
-            rm "$SRC/f"
-            # The kernel's path for the old name ends like this, and must not be taken for this file's.
-            put "$SRC/f (deleted)" decoy
-            for attempt in 1 2; do
-                fails put /proc/self/fd/3 new
-                fails truncate -s 0 /proc/self/fd/3
-                fails ln -L /proc/self/fd/3 back
-            done
-            holds "$OUT/f" old
-        "#);
+        scratch.mount("").sh(include_str!(
+            "boundary/a_file_whose_only_name_is_now_outside_cannot_be_reopened.sh"
+        ));
     });
 }

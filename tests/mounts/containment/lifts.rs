@@ -6,23 +6,9 @@ use crate::support::{Mode, with_and_without_overlay, with_and_without_overlay_in
 #[test]
 fn a_link_cannot_be_lifted_until_it_escapes() {
     with_and_without_overlay(|scratch| {
-        scratch.mount("").sh(r#"
-            mkdir -p m/n other
-            touch file
-            ln -s ../../x m/n/l
-            before=$(find "$STORE" -printf '%p %y %i\n' | sort)
-            refused EPERM mv m/n n
-            refused EPERM mv m/n/l m/l
-            refused EPERM ln -P m/n/l m/l
-            refused EPERM rename2 m/n other
-            refused EPERM rename2 m/n n NOREPLACE
-            refused EPERM rename2 m/n other EXCHANGE
-            refused EPERM rename2 other m/n EXCHANGE
-            refused EPERM rename2 m/n/l file EXCHANGE
-            refused EPERM rename2 file m/n/l EXCHANGE
-            same "$(find "$STORE" -printf '%p %y %i\n' | sort)" "$before"
-            prints ../../x readlink m/n/l
-        "#);
+        scratch
+            .mount("")
+            .sh(include_str!("lifts/a_link_cannot_be_lifted_until_it_escapes.sh"));
     });
 }
 
@@ -96,22 +82,9 @@ fn a_leftover_floor_gives_exdev_so_that_mv_copies() {
 #[test]
 fn harmless_moves_are_real_renames() {
     with_and_without_overlay(|scratch| {
-        scratch.mount("").sh("
-            mkdir -p a/b/pkg/bin a/b/spare x
-            put a/b/pkg/tool inside
-            ln -s ../tool a/b/pkg/bin/l
-            ln -s ../../sibling a/b/pkg/near
-            inode=$(stat -c %i a/b/pkg)
-            rename2 a/b/pkg a/pkg
-            rename2 a/pkg x/pkg
-            rename2 x/pkg a/b/spare EXCHANGE
-            rename2 a renamed
-            prints $inode stat -c %i renamed/b/spare
-            holds renamed/b/spare/bin/l inside
-            rename2 renamed/b/spare/bin/l x/l
-            ln -P x/l renamed/l
-            prints ../tool readlink renamed/l
-        ");
+        scratch
+            .mount("")
+            .sh(include_str!("lifts/harmless_moves_are_real_renames.sh"));
     });
 }
 

@@ -42,7 +42,7 @@ fn an_absolute_link_made_in_a_container_works_everywhere() {
 
 const ALLOWED: &str = r#"--allow-link-to "$OUT/bin" --allow-link-to "$OUT/lib""#;
 
-fn furnish_allowed_directories(scratch: &Scratch) {
+fn create_allowed_directories(scratch: &Scratch) {
     scratch.host(
         r#"
         cd "$OUT"
@@ -61,28 +61,18 @@ fn furnish_allowed_directories(scratch: &Scratch) {
 #[test]
 fn allowed_files_are_linked_verbatim() {
     with_and_without_overlay(|scratch| {
-        furnish_allowed_directories(scratch);
+        create_allowed_directories(scratch);
         scratch.host(r#"ln -s "$OUT/bin/tool" old"#);
-        scratch.mount(ALLOWED).sh(r#"
-            holds old tool
-            mkdir -p a/venv
-            for name in tool to-allowed missing; do
-                ln -s "$OUT/bin/$name" a/venv/$name
-                prints "$OUT/bin/$name" readlink a/venv/$name
-                prints "$OUT/bin/$name" readlink "$STORE/a/venv/$name"
-            done
-            ln -s tool a/venv/chain
-            rename2 a/venv venv
-            holds venv/chain tool
-            holds venv/to-allowed real
-        "#);
+        scratch
+            .mount(ALLOWED)
+            .sh(include_str!("link_options/allowed_files_are_linked_verbatim.sh"));
     });
 }
 
 #[test]
 fn nothing_else_near_an_allowed_directory_is_allowed() {
     with_and_without_overlay(|scratch| {
-        furnish_allowed_directories(scratch);
+        create_allowed_directories(scratch);
         scratch.host(r#"ln -s "$OUT/bin/sub" old-directory; ln -s "$OUT/bin/to-canary" old-indirect"#);
         scratch.mount(ALLOWED).sh(r#"
             for name in bin bin/sub bin/fifo bin/to-canary bin/up/canary bin/../canary bin/sub/../tool bin-old/tool; do

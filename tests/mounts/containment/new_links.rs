@@ -77,85 +77,36 @@ fn an_archive_cannot_plant_a_link_and_write_through_it() {
 #[test]
 fn contained_targets_are_kept_byte_for_byte() {
     with_and_without_overlay(|scratch| {
-        scratch.mount("").sh(r#"
-            mkdir b
-            put f inside
-            for target in ../f .././f ..//f ./../f ../b/ ../b/. . .. ../ ../later ../no/such/path; do
-                ln -sT "$target" b/l
-                prints "$target" readlink b/l
-                prints "$target" readlink "$STORE/b/l"
-                prints "${#target}" stat -c %s b/l
-                rm b/l
-            done
-            ln -s .././f b/file
-            holds b/file inside
-            ln -s ../later b/early
-            refused ENOENT cat b/early
-            put later arrived
-            holds b/early arrived
-        "#);
+        scratch
+            .mount("")
+            .sh(include_str!("new_links/contained_targets_are_kept_byte_for_byte.sh"));
     });
 }
 
 #[test]
 fn absolute_targets_inside_the_root_are_stored_by_its_path_and_served_as_relative() {
     with_and_without_overlay(|scratch| {
-        scratch.mount("").sh(r#"
-            mkdir -p a/b
-            put f inside
-            ln -s "$PWD/f" a/b/by-mount
-            ln -s "$SRC/f" a/b/by-root
-            for link in a/b/by-{mount,root}; do
-                prints "$SRC/f" readlink "$STORE/$link"
-                prints ../../f readlink "$link"
-                prints 7 stat -c %s "$link"
-                holds "$link" inside
-            done
-            ln -sT "$PWD" a/top
-            holds a/top/f inside
-            ln -s "$PWD/later" dangling
-            put later arrived
-            holds dangling arrived
-        "#);
+        scratch.mount("").sh(include_str!(
+            "new_links/absolute_targets_inside_the_root_are_stored_by_its_path_and_served_as_relative.sh"
+        ));
     });
 }
 
 #[test]
 fn an_interior_dotdot_is_resolved_before_it_is_stored() {
     with_and_without_overlay(|scratch| {
-        scratch.mount("").sh(r#"
-            mkdir -p a/b d
-            put f top
-            put a/f nested
-            ln -s a/b deep
-            ln -s d/../f plain
-            ln -s deep/../f indirect
-            prints f readlink "$STORE/plain"
-            prints a/f readlink "$STORE/indirect"
-            rmdir d
-            ln -s . d
-            holds plain top
-            holds indirect nested
-        "#);
+        scratch.mount("").sh(include_str!(
+            "new_links/an_interior_dotdot_is_resolved_before_it_is_stored.sh"
+        ));
     });
 }
 
 #[test]
 fn odd_names_are_ordinary_names_and_targets() {
     with_and_without_overlay(|scratch| {
-        scratch.mount("").py(r#"
-            names = ["[...slug]", "..data", "....", "...", ".. ", "%2e%2e", "．．", "C:\\x", "..\\..\\x", "~", "-rf"]
-            names += ["\u00e9", "e\u0301", "line\nbreak", "a", "A", "n" * 255]
-            names = [name.encode() for name in names] + [b"\xff"]
-            for index, name in enumerate(names):
-                write(name, name)
-                os.symlink(name, b"link%d" % index)
-            for root in (MNT.encode(), STORE.encode()):
-                same({name for name in os.listdir(root) if not name.startswith(b"link")}, set(names))
-                for index, name in enumerate(names):
-                    same(os.readlink(root + b"/link%d" % index), name)
-                    same(read(root + b"/link%d" % index), name)
-        "#);
+        scratch
+            .mount("")
+            .py(include_str!("new_links/odd_names_are_ordinary_names_and_targets.py"));
     });
 }
 
@@ -190,19 +141,9 @@ fn a_link_that_the_host_retargets_is_judged_again() {
 fn an_absolute_link_keeps_its_target_when_it_is_moved() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p a b c/d; put a/f a; put b/f b");
-        scratch.mount("--alias /workspace").sh(r#"
-            for target in {"$PWD","$SRC",/workspace}/a/f "$PWD/b/../a//f"; do
-                ln -s "$target" a/l
-                prints "$SRC/a/f" readlink "$STORE/a/l"
-                for move in "a/l b/l" "b/l c/d/l" "c/d/l l" "l b/l"; do
-                    mv $move
-                    put "${move#* }" "$move"
-                    holds a/f "$move"
-                done
-                rm b/l
-            done
-            holds b/f b
-        "#);
+        scratch.mount("--alias /workspace").sh(include_str!(
+            "new_links/an_absolute_link_keeps_its_target_when_it_is_moved.sh"
+        ));
     });
 }
 
@@ -212,21 +153,11 @@ fn a_sandbox_reads_an_absolute_link_back_as_written() {
         return;
     }
     for mode in [Mode::ROOT, Mode::USER] {
-        for overlay in ["", r#"--overlay "$OUT/overlay""#] {
-            Scratch::new(mode).host(&format!(
-                r#"
-                mkdir -p a b deep/er; put a/f a; put b/f b
-                rootbound run {overlay} -- bash -ec '
-                    ln -s "$PWD/a//f" a/l; mv a/l b/; echo x >b/l
-                    [[ $(readlink b/l) == "$PWD/a//f" ]]
-                    ln -s "$PWD/b" deep/er/l; ls deep/er/l/ >/dev/null; mv deep/er .
-                    [[ $(cat er/l/f) == b ]]
-                    ! ln -s "$PWD/../out/canary" out'
-                if [[ -d $OUT/overlay ]]; then rootbound apply "$OUT/overlay"; fi
-                holds a/f x
-                holds b/f b
-                prints "$SRC/a//f" readlink b/l
-                "#
+        for overlay in ["", "../out/overlay"] {
+            let scratch = Scratch::new(mode);
+            scratch.export("OVERLAY", overlay);
+            scratch.host(include_str!(
+                "new_links/a_sandbox_reads_an_absolute_link_back_as_written.sh"
             ));
         }
     }

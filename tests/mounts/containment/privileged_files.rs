@@ -44,22 +44,9 @@ fn whiteouts_cannot_be_made() {
 #[test]
 fn setuid_and_setgid_files_cannot_be_made() {
     with_and_without_overlay(|scratch| {
-        scratch.mount("").py(r#"
-            fd = os.open("f", os.O_CREAT | os.O_RDWR, 0o755)
-            for mode in (0o4755, 0o2755, 0o6755):
-                with refused(EPERM):
-                    os.chmod("f", mode)
-                with refused(EPERM):
-                    os.fchmod(fd, mode)
-                with refused(EPERM):
-                    os.open("created", os.O_CREAT | os.O_WRONLY, mode)
-                with refused(EPERM):
-                    os.mknod("made", stat.S_IFREG | mode)
-                with refused(EPERM):
-                    os.open(".", os.O_TMPFILE | os.O_WRONLY, mode)
-            same(os.listdir(STORE), ["f"])
-            same(stat.S_IMODE(os.stat(f"{STORE}/f").st_mode), 0o755)
-        "#);
+        scratch.mount("").py(include_str!(
+            "privileged_files/setuid_and_setgid_files_cannot_be_made.py"
+        ));
     });
 }
 
@@ -161,24 +148,9 @@ fn a_file_that_the_host_has_just_made_setuid_is_guarded() {
 fn changed_content_never_keeps_its_privilege() {
     with_and_without_overlay(|scratch| {
         scratch.host("for name in written mapped truncated allocated; do put $name program; chmod 6755 $name; done");
-        scratch.mount("").py(r#"
-            def store(fd):
-                with mmap.mmap(fd, 4) as memory:
-                    memory[:4] = b"evil"
-                    memory.flush()
-
-            changes = {
-                "written": lambda fd: os.write(fd, b"evil"),
-                "mapped": store,
-                "truncated": lambda fd: os.ftruncate(fd, 2),
-                "allocated": lambda fd: os.posix_fallocate(fd, 0, 4096),
-            }
-            for name, change in changes.items():
-                with open(name, "r+b") as file:
-                    change(file.fileno())
-                assert read(f"{STORE}/{name}") != b"program\n", name
-                same((name, os.stat(f"{STORE}/{name}").st_mode & 0o6000), (name, 0))
-        "#);
+        scratch.mount("").py(include_str!(
+            "privileged_files/changed_content_never_keeps_its_privilege.py"
+        ));
     });
 }
 

@@ -6,21 +6,9 @@ use crate::support::{Mode, Scratch};
 #[test]
 fn the_mount_is_never_busy_while_the_host_edits() {
     for mode in [Mode::ROOT, Mode::USER] {
-        Scratch::new(mode).host(
-            r#"
-            while [[ ! -e $OUT/done ]]; do touch f{1..300}; rm f*; done &
-            trap 'touch "$OUT/done"' EXIT
-            for _ in {1..10}; do
-                rootbound mount "$SRC" "$MNT"
-                sleep 0.03
-                fusermount3 -u "$MNT"
-                eventually prints '[]' rootbound status --json
-            done
-            eventually fails pgrep --full "^rootbound mount $SRC"
-            touch "$OUT/done"
-            wait
-            "#,
-        );
+        Scratch::new(mode).host(include_str!(
+            "lifecycle/the_mount_is_never_busy_while_the_host_edits.sh"
+        ));
     }
 }
 
@@ -67,7 +55,7 @@ fn files_of_any_owner_raise_events_in_a_mount_of_roots() {
         scratch.host("mkdir -m 700 d; touch d/f; chown -R 65534 .");
         let script = r#"
             watch = Watch(".", "d")
-            os.system(f"cd {SRC}; echo x >>d/f; mkdir d/new")
+            in_root("echo x >>d/f; mkdir d/new")
             same(watch.all(), ["modify d/f", "create d/new/"])
         "#;
         watching(&scratch.mount(flags), script);

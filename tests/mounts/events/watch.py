@@ -1,16 +1,28 @@
-# inotify, for the tests of events. It is put in front of their scripts.
+"""inotify, for the tests of events."""
+
+import os
 import select
+import signal
+import struct
 import subprocess
+import time
+
+from prelude import DAEMON, SRC, checked, libc, same
 
 KINDS = {0x2: "modify", 0x4: "attrib", 0x40: "from", 0x80: "to", 0x100: "create", 0x200: "delete"}
 KINDS |= {0x400: "delete-self", 0x800: "move-self"}
 IS_DIR = 0x40000000
 
 
+def in_root(command):
+    """Runs shell commands in the root, all of which must succeed."""
+    same(os.system(f"set -e; cd {SRC}; {command}"), 0)
+
+
 def on_host(command):
     """The daemon is stopped meanwhile, so that it gets both halves of a rename at once, however busy the machine is."""
     # Starting a program closes descriptors, which may take the daemon.
-    shell = subprocess.Popen(f"read go; {command}", shell=True, cwd=SRC, stdin=subprocess.PIPE)
+    shell = subprocess.Popen(f"set -e; read go; {command}", shell=True, cwd=SRC, stdin=subprocess.PIPE)
     os.kill(DAEMON, signal.SIGSTOP)
     shell.communicate(b"\n")
     os.kill(DAEMON, signal.SIGCONT)

@@ -24,91 +24,12 @@ fn the_mcp_filesystem_server_serves_a_mount() {
         return;
     }
     scratch.host(r#"put f hello; put .env secret; ln -s "$OUT/canary" planted; git init -q"#);
-    scratch.host_py(
-        r#"
-        import json, subprocess
-        scratch, pipe = os.environ["SCRATCH"], subprocess.PIPE
-        os.environ["TMPDIR"] = scratch
-        server = subprocess.Popen([f"{scratch}/example/serve.sh", SRC], stdin=pipe, stdout=pipe, text=True)
-
-        def send(**message):
-            print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
-
-        def ask(method, **params):
-            send(id=1, method=method, params=params)
-            return json.loads(server.stdout.readline())["result"]
-
-        def tool(name, fails=False, **arguments):
-            result = ask("tools/call", name=name, arguments=arguments)
-            assert result.get("isError", False) == fails, result
-            return result["content"][0]["text"]
-
-        ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "test", "version": "1"})
-        send(method="notifications/initialized")
-        mount = tool("list_allowed_directories").splitlines()[-1]
-        assert os.path.ismount(mount)
-
-        assert tool("read_text_file", path=f"{mount}/f") == "hello\n"
-        tool("create_directory", path=f"{mount}/d")
-        tool("write_file", path=f"{mount}/new", content="one")
-        tool("edit_file", path=f"{mount}/new", edits=[{"oldText": "one", "newText": "two"}])
-        tool("move_file", source=f"{mount}/new", destination=f"{mount}/d/new")
-        assert open("d/new").read() == "two"
-
-        assert ".env" not in tool("list_directory", path=mount)
-        assert "ENOENT" in tool("read_text_file", fails=True, path=f"{mount}/.env")
-        assert "EACCES" in tool("read_text_file", fails=True, path=f"{mount}/planted")
-        tool("write_file", fails=True, path=f"{mount}/.git/hooks/pre-commit", content="x")
-        assert not os.path.exists(".git/hooks/pre-commit")
-
-        server.stdin.close()
-        assert server.wait() == 0
-        assert not os.path.lexists(mount)
-        "#,
-    );
+    scratch.host_py(include_str!("examples/the_mcp_filesystem_server_serves_a_mount.py"));
 }
 
 #[test]
 fn the_kubernetes_pod_is_valid_and_its_commands_run() {
-    let script = r#"
-        pod=$SCRATCH/example/pod.yaml
-        kubernetes-validate --strict "$pod"
-        sed s/mountPropagation/propagation/ "$pod" >broken.yaml
-        fails kubernetes-validate --strict broken.yaml
-
-        # words EXPRESSION: sets $words to that list in the pod's spec.
-        words() {
-            mapfile -t words < <(python3 -c "import sys, yaml; print(*yaml.safe_load(sys.stdin)['spec']$1, sep='\n')" <"$pod")
-        }
-        touch /srv/project/.env
-        words "['initContainers'][1]['command']"
-        "${words[@]}" &
-        sidecar=$!
-        words "['initContainers'][1]['startupProbe']['exec']['command']"
-        eventually "${words[@]}"
-        words "['containers'][0]['workingDir'].split()"
-        cd "$words"
-        words "['containers'][0]['command']"
-        prints hello.txt as_uid 1000 "${words[@]}"
-        prints 1234 stat -c %u /srv/project/hello.txt
-        kill $sidecar
-        wait $sidecar
-        absent /mnt/workspace
-
-        cd /
-        words "['initContainers'][0]['command']"
-        "${words[@]}" &
-        unmounter=$!
-        words "['initContainers'][1]['command']"
-        "${words[@]}" &
-        sidecar=$!
-        eventually mountpoint -q /mnt/workspace
-        kill -KILL $sidecar
-        eventually refused ENOTCONN stat /mnt/workspace
-        kill $unmounter
-        wait $unmounter
-        fails mounted /mnt/workspace
-    "#;
+    let script = include_str!("examples/the_kubernetes_pod_is_valid_and_its_commands_run.sh");
     let scratch = with_copy_of("mount-examples/kubernetes", Mode::ROOT);
     if have("kubernetes-validate") {
         on_own_machine(&scratch, &[AS_INSTALLED, script].concat());

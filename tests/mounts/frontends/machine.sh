@@ -1,4 +1,5 @@
-# shellcheck shell=bash
+. "$SCRIPTS/prelude.sh"
+
 # A machine of the test's own: an empty /run, and helpers for a Docker engine and the plugin. Follows prelude.sh.
 mount -t tmpfs -o mode=755 tmpfs /run
 mount --make-rshared /

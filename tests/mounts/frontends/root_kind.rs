@@ -35,22 +35,9 @@ fn run_check_and_apply_see_a_bare_repository_too() {
     if !(have("git") && have("bwrap")) {
         return;
     }
-    Scratch::new(Mode::USER).host(
-        r#"
-        git init -q --bare .; touch hooks/update
-        refused EPERM rootbound run -- touch hooks/post-receive
-        ln hooks/update twin; exits 1 rootbound check --preset agent .; contains "$output" hard-link-past-rule; rm twin
-
-        rootbound run --preset none --overlay ../over -- sh -ec '
-            git symbolic-ref HEAD refs/heads/other; touch hooks/post-receive; git config core.fsmonitor planted'
-        exits 1 rootbound apply ../over --preset agent; contains "$output" "because of 2 refusals"
-        # The manifest does not say what kind of root it has, so the same holds for the recorded preset.
-        sed -i 's/"none"/"agent"/' ../over/overlay.json
-        exits 1 rootbound apply ../over; contains "$output" "refused: hooks/post-receive"; contains "$output" "refused: config"
-        contains "$output" "--protect '!/config'"; rootbound apply ../over --protect '!/config' config
-        rootbound apply ../over HEAD; holds HEAD "ref: refs/heads/other"
-        "#,
-    );
+    Scratch::new(Mode::USER).host(include_str!(
+        "root_kind/run_check_and_apply_see_a_bare_repository_too.sh"
+    ));
 }
 
 #[test]
@@ -84,27 +71,7 @@ fn a_work_tree_that_poses_as_a_git_directory_keeps_its_rules() {
     if !have("git") {
         return;
     }
-    Scratch::new(Mode::ROOT).host(
-        r#"
-        # poses NAME SECRET SCRIPT: the root NAME holds SECRET, and has been furnished by SCRIPT.
-        poses() {
-            mkdir -p "$(dirname "$1/$2")"; put "$1/$2" secret; (cd "$1"; eval "$3")
-            rootbound mount --preset agent "$1" "$MNT"
-            absent "$MNT/$2"; refused EPERM mkdir "$MNT/.vscode"; put "$MNT/ordinary" work
-            refused EPERM put "$MNT/HEAD" planted; refused EPERM put "$MNT/config" planted
-            rootbound unmount "$MNT"
-        }
-        poses top .env 'git init -q --bare .'
-        poses deep api/.env 'git init -q --bare .'
-        poses deep.git api/v1/.env 'git init -q --bare .'
-        poses cloned.git logs/.env 'git init -q --bare .; git init -q ../other; mv ../other/.git .'
-        poses bare-bones logs/.env 'mkdir objects refs; put HEAD "ref: refs/heads/main"'
-
-        # Names that git uses are no sign by themselves.
-        mkdir -p app/{hooks,objects,refs}; put app/config settings
-        rootbound mount --preset agent app "$MNT"
-        touch "$MNT"/{hooks/use-state.js,objects/a,config}
-        rootbound unmount "$MNT"
-        "#,
-    );
+    Scratch::new(Mode::ROOT).host(include_str!(
+        "root_kind/a_work_tree_that_poses_as_a_git_directory_keeps_its_rules.sh"
+    ));
 }

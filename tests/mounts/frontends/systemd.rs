@@ -3,26 +3,13 @@
 use super::{AS_INSTALLED, on_own_machine, with_copy_of};
 use crate::support::{Mode, Scratch, have};
 
-/// `supervise SOCKET CHECK COMMAND...` does what systemd does for `Type=notify`, and runs CHECK while it is active.
-const SUPERVISE: &str = r#"
-supervise() {
-    python3 - "$@" <<'END'
-import os, socket, subprocess, sys
-name, check, *command = sys.argv[1:]
-listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-listener.bind(name.replace("@", "\0"))
-listener.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-listener.settimeout(30)
-service = subprocess.Popen(command, env=os.environ | {"NOTIFY_SOCKET": name})
-message, [(_, _, credentials)], *_ = listener.recvmsg(100, 100)
-assert message == b"READY=1"
-assert int.from_bytes(credentials[:4], sys.byteorder) == service.pid, "only the main process may notify"
-subprocess.run(check, shell=True, check=True)
-service.terminate()
-assert service.wait() == 0
-END
+/// Runs `script` on a machine where rootbound is installed. There, `supervise` runs `supervise.py`.
+#[track_caller]
+fn with_supervisor(scratch: &Scratch, script: &str) {
+    scratch.add_script("supervise.py", include_str!("systemd/supervise.py"));
+    let supervise = r#"supervise() { python3 "$SCRIPTS/supervise.py" "$@"; }"#;
+    on_own_machine(scratch, &[AS_INSTALLED, supervise, script].join("\n"));
 }
-"#;
 
 #[test]
 fn the_template_unit_is_valid_and_its_command_notifies() {
@@ -39,7 +26,7 @@ fn the_template_unit_is_valid_and_its_command_notifies() {
     "#;
     let scratch = with_copy_of("mount-examples/systemd", Mode::ROOT);
     if have("systemd-analyze") {
-        on_own_machine(&scratch, &[AS_INSTALLED, SUPERVISE, script].concat());
+        with_supervisor(&scratch, script);
     }
 }
 
@@ -53,7 +40,7 @@ fn the_plugins_unit_is_valid_and_its_command_notifies() {
     "#;
     let scratch = with_copy_of("packaging", Mode::ROOT);
     if have("systemd-analyze") {
-        on_own_machine(&scratch, &[AS_INSTALLED, SUPERVISE, script].concat());
+        with_supervisor(&scratch, script);
     }
 }
 

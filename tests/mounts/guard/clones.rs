@@ -15,25 +15,9 @@ const PROJECT: &str = r#"
 fn what_the_host_puts_in_the_place_of_a_clone_is_guarded() {
     in_coherent_modes(|scratch| {
         scratch.host(PROJECT);
-        scratch.mount("--preset agent").sh(r#"
-            for replace in 'rm svc/.env' 'rm -rf svc; mkdir svc' 'mv svc "$OUT/old"; git init -q svc'; do
-                git clone -q "$OUT/project" svc
-                holds svc/.env tracked
-                (cd "$SRC"; eval "$replace"; put svc/.env secret)
-                fails cat svc/.env
-                fails put svc/.env x
-                eventually absent svc/.env
-                holds "$SRC/svc/.env" secret
-                rm -rf "$SRC/svc"
-                eventually absent svc
-            done
-
-            git clone -q "$OUT/project" svc
-            (cd "$SRC"; rm -rf svc; git init -q svc)
-            eventually absent svc/hooks
-            fails git -C svc pull -q "$OUT/project"
-            absent "$SRC/svc/.vscode"
-        "#);
+        scratch.mount("--preset agent").sh(include_str!(
+            "clones/what_the_host_puts_in_the_place_of_a_clone_is_guarded.sh"
+        ));
     });
 }
 
@@ -70,26 +54,8 @@ fn a_checked_out_file_can_be_saved_by_renaming() {
 fn a_clone_cannot_complete_a_guarded_path_of_the_project_around_it() {
     with_and_without_overlay(|scratch| {
         scratch.host(PROJECT);
-        scratch.mount("--preset agent").sh(r#"
-            fails git clone -q "$OUT/project" .github
-            absent .github/hooks
-            rm -rf .github
-
-            git clone -qn "$OUT/project" later
-            rename2 later .github
-            fails git -C .github checkout HEAD -- .
-            absent .github/hooks
-            rm -rf .github
-
-            git clone -q "$OUT/project" svc
-            rm svc/hooks/start.json
-            mkdir -p svc/a/hooks
-            git -C svc update-index --add --cacheinfo "100644,$(git -C svc rev-parse HEAD:.env),a/mise.toml"
-            git -C svc checkout-index a/mise.toml
-            rmdir svc/a/hooks
-            refused EPERM rename2 svc/a .config
-            refused EPERM rename2 svc .github
-            rename2 svc/a b
-        "#);
+        scratch.mount("--preset agent").sh(include_str!(
+            "clones/a_clone_cannot_complete_a_guarded_path_of_the_project_around_it.sh"
+        ));
     });
 }

@@ -12,21 +12,9 @@ fn a_file_that_the_host_adds_to_a_renamed_directory_keeps_its_rule() {
     scratch.host("git init -q; mkdir -p d/sub; put d/sub/f x");
     scratch
         .mount("--hide /d/secret --hide /d/sub/secret --protect /d/fixed")
-        .sh(r#"
-        mv d e
-        (cd "$SRC"; for file in d/secret d/sub/secret d/fixed; do put $file password; done
-         touch -d yesterday d/secret d/sub/secret; git add d)
-        cp "$(command -v bash)" "$OUT/git"
-        for file in e/secret e/sub/secret; do
-            fails git diff --no-index /dev/null $file
-            [[ $output != *password* ]]
-            fails "$OUT/git" -c "read -r <$file"
-            absent $file
-        done
-        python3 -c 'import os; open("/proc/self/comm", "w").write("git"); os.rename("e/secret", "out")' && exit 1
-        holds e/fixed password
-        refused EPERM put e/fixed x
-    "#);
+        .sh(include_str!(
+            "overlays/a_file_that_the_host_adds_to_a_renamed_directory_keeps_its_rule.sh"
+        ));
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn pruning_in_a_sandbox_leaves_the_hosts_worktree_whole() {
             (cd "$OUT/linked"; put f 2; git commit -qam second; git reset -q HEAD~; put g staged; git add g)
             touch -d '1 year ago' .git/worktrees/linked/{index,gitdir}
             before=$(find .git/worktrees | sort)
-            rootbound run -- sh -c 'git worktree prune; git -c gc.worktreePruneExpire=now gc -q --prune=now'
+            rootbound run -- sh -ec 'git worktree prune; git -c gc.worktreePruneExpire=now gc -q --prune=now'
             same "$(find .git/worktrees | sort)" "$before"
             prints $' M f\nA  g' git -C "$OUT/linked" status --porcelain
             git -C "$OUT/linked" fsck
@@ -39,7 +39,7 @@ fn a_worktree_in_the_root_merges_and_keeps_its_head() {
         r#"
         rootbound run -- sh -ec 'cd linked; echo 1 >g; git add g; git commit -qm g; git merge -q --no-commit main
             git commit -qm merged; git gc -q' 2>"$OUT/said"
-        fails grep refus "$OUT/said"
+        exits 1 grep refus "$OUT/said"
         absent .git/worktrees/linked/MERGE_HEAD
         "#,
     );

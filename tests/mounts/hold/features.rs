@@ -122,7 +122,7 @@ fn it_works_for_callers_in_another_pid_namespace() {
         unshare --pid --fork --kill-child rootbound mount --foreground . "$MNT" {HOLD} &
         eventually mounted "$MNT"; cd "$MNT"
         prints "" git status --porcelain; git config user.name Inside; put .mcp.json 2; git stash -q; git clone -q . copy
-        holds copy/.env tracked; cd /; umount "$MNT"; wait
+        holds copy/.env tracked; cd /; umount "$MNT"; wait $!
         holds "$SRC/.env" TOP-SECRET; prints Inside git -C "$SRC" config user.name
         "#
     ));

@@ -139,24 +139,13 @@ fn copies_of_a_repository_work() {
 
 #[test]
 fn worktrees_and_submodules_work_inside_and_on_the_host() {
-    as_user(&format!(
-        r#"
-        (cd "$OUT"; git init -q lib; cd lib; put l 1; commit lib)
-        {HISTORY}
-        git clone -q "$OUT/lib" .lib; put .git/info/exclude $'/.lib\n/wt\n/gone'
-        inside '
-            git() {{ command git -c protocol.file.allow=always "$@"; }}
-            git worktree add -q wt other; holds wt/.vscode/settings.json 2; prints "" git -C wt status --porcelain
-            git worktree add -q gone; git worktree remove gone; absent gone .git/worktrees/gone
-            git submodule -q add "$PWD/.lib" sub; git commit -qm sub; holds sub/l 1
-            git checkout -q --recurse-submodules HEAD~; absent sub/l
-            git checkout -q --recurse-submodules main; holds sub/l 1
-            git submodule -q deinit sub; git submodule -q update --init; holds sub/l 1
-            prints "" git status --porcelain'
-        prints other git -C wt branch --show-current; prints lib git -C sub log --format=%s
-        absent gone .git/worktrees/gone wt/.vscode/settings.json
-        "#
-    ));
+    as_user(
+        &[
+            HISTORY,
+            include_str!("git/worktrees_and_submodules_work_inside_and_on_the_host.sh"),
+        ]
+        .concat(),
+    );
 }
 
 #[test]
@@ -167,7 +156,7 @@ fn a_redirection_to_an_unguarded_directory_stays_held() {
         inside 'git init -q --separate-git-dir "$PWD/elsewhere" sub; git -C sub config core.fsmonitor evil
             git worktree add -q --orphan wt || mkdir -p .git/worktrees/wt; put .git/worktrees/wt/commondir ../../../elsewhere'
         absent sub/.git; contains "$(waiting)" sub/.git; contains "$(waiting)" .git/worktrees/wt/commondir
-        fails grep -rs elsewhere .git
+        exits 1 grep -rs elsewhere .git
         "#,
     );
 }

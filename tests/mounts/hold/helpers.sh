@@ -1,4 +1,5 @@
-# shellcheck shell=bash
+. "$SCRIPTS/prelude.sh"
+
 # For the scripts that the tests of holding run on the host.
 
 # waiting: the path of each held change, on one line.

@@ -37,49 +37,14 @@ fn a_diff_in_json_has_the_content() {
 
 #[test]
 fn a_further_change_in_a_conflict_keeps_the_earlier_work() {
-    as_user(
-        r#"
-        mkdir -p app/.vscode; file=app/.vscode/tasks.json
-        for further in 'echo later >>$file' 'put new later; mv new $file' 'rm $file' 'mv $file out' 'rm -r app'; do
-            put $file base; inside "put $file earlier"; put $file host
-            inside "file=$file; holds $file host; $further; absent $file.earlier-1"
-            exits 0 rootbound held diff; contains "$output" '+earlier'; contains "$output" "earlier work on $file"
-            exits 1 rootbound held accept; contains "$output" "conflict: $file.earlier-1"
-            rootbound held accept --force $file.earlier-1; holds $file.earlier-1 earlier; holds $file host
-            rm $file.earlier-1; rootbound held drop
-        done
-
-        # The host has deleted the file, twice over, and then its whole directory.
-        for version in one two; do put $file base-$version; inside "put $file $version"; rm $file; done
-        inside "put $file three"; rm -r app
-        inside 'mkdir -p web/.vscode; put web/.vscode/tasks.json four; mv web app'
-        same "$(rootbound held diff | grep '^+[a-z]' | xargs)" '+four +one +two +three'; rootbound held drop
-
-        # Writing the same again leaves nothing more to review.
-        put .envrc base; inside 'put .envrc same'; put .envrc host; inside 'put .envrc same'; prints .envrc waiting
-        "#,
-    );
+    as_user(include_str!(
+        "losses/a_further_change_in_a_conflict_keeps_the_earlier_work.sh"
+    ));
 }
 
 #[test]
 fn a_damaged_copy_is_neither_shown_nor_accepted() {
-    as_user(
-        r#"
-        git init -q; git remote add origin https://example.com/x; config=$(<.git/config); put .envrc host
-        for work in 'put .envrc held' 'echo held >>.envrc; chmod +x .envrc' 'put x held; mv x .envrc' 'git config core.fsmonitor held'; do
-            for damage in 'truncate -s 0' 'sed -i s/held/evil/' 'ln -sf other'; do
-                inside "$work"; $damage "$(held_store)"/files/*
-                inside 'holds .envrc host; git remote get-url origin'
-                exits 0 rootbound held; contains "$output" 'is damaged'
-                exits 1 rootbound held accept --force; contains "$output" 'is damaged'
-                holds .envrc host; holds .git/config "$config"; rootbound held drop
-            done
-        done
-        inside 'put .envrc held' --overlay "$OUT/over"; truncate -s 0 "$OUT"/over/held/files/*; rootbound apply "$OUT/over"
-        exits 1 rootbound held accept; contains "$output" 'is damaged'; rootbound held drop
-        inside 'put .envrc held; : >.envrc'; rootbound held accept; holds .envrc ''
-        "#,
-    );
+    as_user(include_str!("losses/a_damaged_copy_is_neither_shown_nor_accepted.sh"));
 }
 
 #[test]

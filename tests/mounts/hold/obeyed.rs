@@ -2,13 +2,7 @@
 
 use super::as_user;
 
-const PROJECT: &str = r#"
-    git init -q; put f f; commit first
-    agent() { inside "$1" --no-network "${@:2}"; }
-    program() { echo "mkdir -p $(dirname $1); printf '#!/bin/sh\n: $2\n' >$1; chmod +x $1"; }
-    shows() { exits 0 rootbound held diff; contains "$output" "$1: it is in the root already"; contains "$output" "$2"; }
-    declines() { exits 1 rootbound held accept --force; contains "$output" "refused: $1: your tools would come to"; }
-"#;
+const PROJECT: &str = include_str!("obeyed/helpers.sh");
 
 fn in_project(script: &str) {
     as_user(&format!("{PROJECT}\n{script}"));
@@ -16,26 +10,13 @@ fn in_project(script: &str) {
 
 #[test]
 fn what_a_change_points_at_is_shown_and_must_stay_as_shown() {
-    in_project(
-        r#"
-        # reviewed FILE SCRIPT: the script makes the host obey FILE.
-        reviewed() {
-            agent "$(program $1 first); $2"; declines $1
-            exits 0 rootbound held list; contains "$output" "warning: $1: "; declines $1
-            shows $1 '+: first'; agent "$(program $1 second)"; declines $1
-            contains "$(rootbound held diff --json)" '+: second'; rootbound held accept; prints '' waiting
-        }
-        reviewed pc 'ln -s ../../pc .git/hooks/pre-commit'
-        reviewed h/pre-commit 'git config core.hooksPath h'
-        reviewed bin/monitor 'git config core.editor bin/monitor'
-        reviewed settings/tasks.json 'ln -s settings .vscode'
-        reviewed flake.nix 'put .envrc "use flake"'
-        "#,
-    );
+    in_project(include_str!(
+        "obeyed/what_a_change_points_at_is_shown_and_must_stay_as_shown.sh"
+    ));
 }
 
 #[test]
-fn so_is_what_that_points_at_and_what_is_added_there() {
+fn what_is_pointed_at_indirectly_or_added_later_is_shown_too() {
     in_project(
         r#"
         agent "printf '[core]\nhooksPath = h\n' >team; git config include.path ../team

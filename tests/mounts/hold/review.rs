@@ -5,25 +5,7 @@ use crate::support::{Mode, Scratch};
 
 #[test]
 fn list_diff_accept_and_drop() {
-    as_user(
-        r#"
-        exits 0 rootbound held; contains "$output" "nothing is held"; prints "[]" rootbound held --json
-        mkdir .vscode sub; put .vscode/a old; put .vscode/b old
-        exits 0 inside 'put .vscode/a new; rm .vscode/b; put .mcp.json {}'
-        contains "$output" "3 changes (1 added, 1 changed, 1 deleted)"; contains "$output" "rootbound held diff --root $SRC"
-        cd sub; exits 0 rootbound held; contains "$output" ".vscode/a | +1 -1"; cd ..
-        rootbound held --json | python3 -c 'if 1:
-            import json, sys
-            assert json.load(sys.stdin)[1] == {
-                "path": ".vscode/a", "status": "changed", "from": None, "conflict": None, "lines_added": 1, "lines_removed": 1,
-                **dict.fromkeys(["old", "new"], {"type": "file", "mode": "0644", "size": 4, "target": None})}'
-        cp -a . ../patched; rootbound held diff | git -C ../patched apply; holds ../patched/.vscode/a new
-        exits 2 rootbound held accept .vscode/typo; contains "$output" "no change to .vscode/typo is held"
-        exits 2 rootbound held drop ../out
-        rootbound held drop .vscode/b; rootbound held accept "$SRC/.vscode/a"
-        holds .vscode/a new; holds .vscode/b old; prints .mcp.json waiting
-        "#,
-    );
+    as_user(include_str!("review/list_diff_accept_and_drop.sh"));
 }
 
 #[test]
@@ -137,50 +119,12 @@ fn log_explain_check_and_status_say_what_is_held() {
 #[test]
 fn on_a_terminal_a_run_offers_the_review() {
     let scratch = Scratch::new(Mode::USER);
-    scratch.host_py(
-        r#"
-        import pty
-        def run(script, *answers):
-            pid, terminal = pty.fork()
-            if pid == 0:
-                os.execvp("rootbound", ["rootbound", "run", "--hold", "--", "sh", "-c", script])
-            # Typed while the command runs, so it is no answer.
-            os.write(terminal, b"y\ny\n")
-            seen = b""
-            for asked, answer in enumerate(answers):
-                while seen.count(b"[y/N]") == asked:
-                    seen += os.read(terminal, 4096)
-                os.write(terminal, answer)
-            assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 7
-            return seen
-        run("echo new >.envrc; sleep 0.2; stty raw; exit 7", b"\r")
-        assert b"+new" in run("exit 7", b"y\n", b"n\n") and not os.path.exists(".envrc")
-        run("exit 7", b"y\n", b"yes\n")
-        assert read(".envrc") == b"new\n"
-        "#,
-    );
+    scratch.host_py(include_str!("review/on_a_terminal_a_run_offers_the_review.py"));
 }
 
 #[test]
 fn a_damaged_or_newer_store_is_refused_untouched() {
-    as_user(
-        r#"
-        inside 'put .mcp.json one; put .envrc two'; store=$(held_store); cp -a "$store" ../good
-        refuses() {
-          cp -a "$store" ../damaged
-          for command in "held" "held accept" "held drop" "run --hold -- true" "mount . $MNT --preset agent --hold"; do
-            exits 2 rootbound $command; contains "$output" "$1"
-          done
-          diff -r "$store" ../damaged; rm -r "$store" ../damaged; cp -a ../good "$store"
-        }
-        sed -i '1s/:2,/:3,/' "$store/log"; refuses "newer rootbound"
-        sed -i '2s/^./?/' "$store/log"; refuses "move it away"
-        rm "$store/log"; refuses "its log is missing"
-        rm "$store"/files/*; refuses "is missing"
-        # A line that a kill has cut short was never acknowledged.
-        printf '[{"set":' >>"$store/log"; inside 'put .env three'; prints ".env .envrc .mcp.json" waiting
-        "#,
-    );
+    as_user(include_str!("review/a_damaged_or_newer_store_is_refused_untouched.sh"));
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn a_tracked_one_shows_as_the_index_has_it() {
             r#"
             holds .env.production packed; holds tests/a.key loose; prints "" git status --porcelain
             git checkout -q HEAD~; absent tests; git checkout -q main; holds tests/a.key loose
-            fails grep -r TOP-SECRET .
+            exits 1 grep -r TOP-SECRET .
             "#,
         );
         host(scratch, r#"prints "" waiting; holds .env.production TOP-SECRET"#);

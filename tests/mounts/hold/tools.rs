@@ -24,7 +24,7 @@ fn an_agents_own_sandbox_covers_its_settings() {
         inside '
             bwrap --dev-bind / / --tmpfs "$PWD/.codex" --ro-bind /dev/null "$PWD/.claude/settings.json" \
               --ro-bind /dev/null "$PWD/.mcp.json" --ro-bind "$PWD/.git/config" "$PWD/.git/config" \
-              sh -ec "sleep 0.3; ! echo x >.git/config; touch .codex/private made"
+              sh -ec "sleep 0.3; if echo x >.git/config; then exit 1; fi; touch .codex/private made"
             absent .codex/private; rm -r .codex .claude .mcp.json'
         prints $'.git\nmade' ls -A; prints "" waiting
         "#,

@@ -1,4 +1,5 @@
-# shellcheck shell=bash
+. "$SCRIPTS/prelude.sh"
+
 # Helpers for the network's tests.
 
 export SSL_CERT_FILE=$OUT/cert.pem
@@ -22,6 +23,9 @@ live() {
 }
 there() { rootbound exec live -- bash -c "$(<"$SCRATCH/scripts/prelude.sh")"$'\n'"$(declare -f gets blocked py)"$'\n'"$1"; }
 
+# broker_pid: other tests have brokers too, in other network namespaces.
+broker_pid() { pgrep -x rootbound-net --ns $$ --nslist net; }
+
 # serve_on_host ADDRESS PORT: a web server whose page says `host`.
 serve_on_host() {
   mkdir -p "$OUT/host"
@@ -31,4 +35,4 @@ serve_on_host() {
 }
 
 # unseen PATTERN: nothing of the kind has left the host.
-unseen() { fails grep -E "$1" "$OUT/seen"; }
+unseen() { exits 1 grep -E "$1" "$OUT/seen"; }

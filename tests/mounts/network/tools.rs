@@ -16,25 +16,7 @@ fn git_clones_over_https_and_ssh() {
         );
         let _server =
             scratch.spawn_admin(r#"exec nsenter --net="$OUT/far" dropbear -FE -r "$OUT/host-key" -P "$OUT/pid""#);
-        run(
-            scratch,
-            r#"
-            export SSH_AUTH_SOCK=$OUT/agent
-            ssh-agent -Da "$SSH_AUTH_SOCK" >/dev/null &
-            eventually ssh-add -q ~/.ssh/key
-            eventually ssh -F none good.test true
-            for flags in '' '--home kept --hold'; do
-                net $flags --allow-host good.test --socket "$SSH_AUTH_SOCK" '
-                    git clone -q https://good.test/repo/.git by-https
-                    git clone -q "good.test:$OUT/www/repo" by-ssh
-                    git -C by-ssh push -q origin HEAD:pushed
-                    fails git clone https://evil.test/repo/.git other; fails git clone "evil.test:$OUT/www/repo" other
-                    rm -rf by-*'
-            done
-            git -C "$OUT/www/repo" rev-parse --verify -q pushed
-            unseen 'evil|\.66'
-            "#,
-        );
+        run(scratch, include_str!("tools/git_clones_over_https_and_ssh.sh"));
     });
 }
 
@@ -42,20 +24,7 @@ fn git_clones_over_https_and_ssh() {
 fn npm_and_nodes_fetch_reach_only_the_allowed_registry() {
     check(
         &["npm"],
-        r#"
-        cd "$OUT/www"; mkdir package
-        put package/package.json '{"name": "dep", "version": "1.0.0"}'; tar -czf dep.tgz package
-        put dep '{"name": "dep", "dist-tags": {"latest": "1.0.0"},
-            "versions": {"1.0.0": {"name": "dep", "version": "1.0.0", "dist": {"tarball": "https://good.test/dep.tgz"}}}}'
-        cd "$SRC"; put package.json {}
-        net --allow-host good.test '
-            install() { npm install --no-audit --no-update-notifier --fetch-retries 0 \
-                --cafile "$SSL_CERT_FILE" --registry "https://$1" dep; }
-            fails install evil.test; install good.test; test -e node_modules/dep/package.json
-            fetch() { node -e "fetch(\"https://$1\").then(it => it.text()).then(console.log)"; }
-            prints 203.0.113.10 fetch good.test; fails fetch evil.test'
-        unseen 'evil|\.66'
-        "#,
+        include_str!("tools/npm_and_nodes_fetch_reach_only_the_allowed_registry.sh"),
     );
 }
 
@@ -93,19 +62,7 @@ fn cargo_reaches_only_the_allowed_registry() {
         ));
         run(
             scratch,
-            r#"
-            PATH=~/.rustup/bin:$PATH
-            cd "$OUT/www"; cargo new -q --vcs none --lib --name dep dep-0.1.0; tar -czf dep.crate dep-0.1.0
-            put config.json '{"dl": "https://good.test/{crate}.crate"}'
-            mkdir -p 3/d
-            put 3/d/dep "{\"name\":\"dep\",\"vers\":\"0.1.0\",\"deps\":[],\"features\":{},\"cksum\":\"$(sha256sum <dep.crate | head -c 64)\"}"
-            cd "$SRC"; cargo init -q --vcs none; echo 'dep = { version = "0.1", registry = "own" }' >>Cargo.toml
-            net --allow-host good.test '
-                fetch() { CARGO_NET_RETRY=0 CARGO_REGISTRIES_OWN_INDEX=sparse+https://$1/ cargo fetch; }
-                fails fetch evil.test; contains "$output" 403
-                fetch good.test; ls ~/.cargo/registry/cache/*/dep-0.1.0.crate'
-            unseen 'evil|\.66'
-            "#,
+            include_str!("tools/cargo_reaches_only_the_allowed_registry.sh"),
         );
     });
 }

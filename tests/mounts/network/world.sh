@@ -1,7 +1,8 @@
-# shellcheck shell=bash
+. "$SCRIPTS/prelude.sh"
+
 # Builds the test's networks, as root, and becomes `world.py` in the far one.
 cd "$OUT" || exit
-same "$(ip -o address)" ""
+prints "" ip -o address
 touch far
 unshare --net=far ip link set lo up
 ip link add near type veth peer name far netns "$OUT/far"

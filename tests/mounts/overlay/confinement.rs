@@ -33,21 +33,7 @@ fn a_file_that_the_host_moves_out_is_gone_and_its_name_is_free() {
             work(
                 scratch,
                 flags,
-                r#"
-                cat f replaced
-                mv "$SRC"/{f,replaced} "$OUT"
-                echo other >"$SRC/replaced"
-                echo secret | tee "$OUT"/{f,replaced}
-                for name in f replaced; do
-                  refused ENOENT,ESTALE cat $name
-                  refused ENOENT,ESTALE ln $name link
-                  refused ENOENT,ESTALE rename2 $name moved
-                  refused ENOENT,ESTALE chmod 600 $name
-                done
-                echo mine >>f
-                holds f mine
-                fails grep -r secret "$OVER/upper"
-                "#,
+                include_str!("confinement/a_file_that_the_host_moves_out_is_gone_and_its_name_is_free.sh"),
             );
         });
     }

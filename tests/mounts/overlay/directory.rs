@@ -9,19 +9,7 @@ fn an_unfit_directory_is_refused_with_the_reason() {
         work(scratch, "", "true");
         host(
             scratch,
-            r#"
-            refuses() { keeps exits 2 rootbound mount --overlay "$2" "${3:-$SRC}" "$MNT"; contains "$output" "$1"; }
-            ln -s src "$SCRATCH/alias"
-            refuses "is inside the root" "$SRC/over"
-            refuses "is inside the root" "$SCRATCH/alias/deep/over"
-            refuses "is a symlink" "$SCRATCH/alias"
-            refuses "is not a directory" "$OUT/canary"
-            refuses "holds unrelated files, such as canary" "$OUT"
-            prints 755 stat -c %a "$OUT"
-            refuses "was made for another root, $SRC" "$OVER" "$OUT"
-            sed -i 's/"format": 1/"format": 2/' "$OVER/overlay.json"
-            refuses "has format 2" "$OVER"
-            "#,
+            include_str!("directory/an_unfit_directory_is_refused_with_the_reason.sh"),
         );
     });
 }

@@ -1,6 +1,6 @@
 //! A full disk, a damaged ledger, a moved root and a deleted overlay directory. None but the last costs any work.
 
-use super::{as_both, host, mount, with_prelude, work};
+use super::{as_both, host, mount, with_helpers, work};
 use crate::support::{Mode, Scratch};
 
 /// Puts `$OVER` on a small disk of its own. [`FILL`] can then take what is left.
@@ -188,26 +188,7 @@ fn a_renamed_root_is_named_with_the_root_option() {
         work(scratch, "", "echo mine | tee -a f g");
         host(
             scratch,
-            r#"
-            cd "$SCRATCH"; mv src renamed
-            for command in diff apply; do exits 2 rootbound $command over; contains "$output" "with --root"; done
-            exits 2 rootbound mount --overlay over "$OUT" "$MNT"
-
-            # It is known by its inode, even if something else has taken its place.
-            mkdir src
-            exits 2 rootbound apply over --root "$OUT"; contains "$output" "was made for another root"
-            contains "$(rootbound diff over --root renamed)" $'\n base\n+mine'
-            rootbound discard over --root renamed g
-            rootbound apply over --root renamed
-            prints $'base\nmine\nbase' cat renamed/{f,g}
-            rootbound mount --overlay over renamed "$MNT"; put "$MNT/h" later; rootbound unmount "$MNT"
-
-            # An overlay of the first release has no inode on record.
-            python3 -c 'import json; m = json.load(open("over/overlay.json")); del m["root_inode"]; json.dump(m, open("over/overlay.json", "w"))'
-            mv renamed again
-            rootbound apply over --root again
-            holds again/h later; prints "" ls -A src
-            "#,
+            include_str!("faults/a_renamed_root_is_named_with_the_root_option.sh"),
         );
     });
 }
@@ -217,7 +198,7 @@ fn a_deleted_overlay_directory_is_reported_and_nothing_more_is_served() {
     as_both(|scratch| {
         scratch.host("echo base | tee f g");
         let mount = mount(scratch, "");
-        mount.sh(&with_prelude(
+        mount.sh(&with_helpers(
             r#"echo mine >f; mv "$OVER" "$OVER.renamed"; echo more >>f"#,
         ));
         assert_eq!(mount.status()["state"], "serving");

@@ -5,26 +5,7 @@ use std::time::Duration;
 use super::{as_both, host, work};
 use crate::support::{have, setting};
 
-/// For every `$stride`th of the `$calls`: runs `restore`, kills `apply "$@"` there, runs `check`, and applies again.
-const KILL_AND_FINISH: &str = r#"
-    # Each `restore` makes a new directory at the root's path.
-    set -- --root src "$@"
-    restore
-    strace -o trace -e trace=$calls rootbound apply over "$@"
-    point=0
-    for call in ${calls//,/ }; do
-      for nth in $(seq "$(grep -c "^$call(" trace)"); do
-        ((point++ % stride == 0)) || continue
-        echo "$call $nth"
-        restore
-        exits 137 strace -o /dev/null -e trace=$call -e inject=$call:signal=KILL:when=$nth rootbound apply over "$@"
-        check
-        rootbound apply over "$@"
-        tree src | diff expected -
-        prints "" ls -A over/upper
-      done
-    done
-"#;
+const HELPERS: &str = include_str!("interruption/helpers.sh");
 
 #[test]
 fn a_killed_apply_loses_nothing_and_the_next_one_finishes() {
@@ -35,6 +16,7 @@ fn a_killed_apply_loses_nothing_and_the_next_one_finishes() {
     let stride = setting("ROOTBOUND_KILL_STRIDE", 5);
     as_both(|scratch| {
         scratch.allow(Duration::from_secs(600));
+        scratch.export("STRIDE", stride);
         let setup = "mkdir -p a/x b was-dir fresh; echo old | tee edited gone was-file was-dir/f fresh/f; echo 1 >a/x/1; echo 2 >b/2";
         let script = r#"
             echo new >edited; ln edited twin; rm -r gone was-file was-dir fresh; mkdir -m 750 was-file fresh
@@ -44,23 +26,11 @@ fn a_killed_apply_loses_nothing_and_the_next_one_finishes() {
         work(scratch, "", script);
         let kills = host(
             scratch,
-            &format!(
-                r#"
-                cd "$SCRATCH"
-                mv src src.first; mv over over.first
-                # Copies have other inodes and times, so the ledger is made anew for each.
-                restore() {{
-                  rm -rf src over; cp -a src.first src; mkdir -m 700 over; cp -a over.first/{{overlay.json,upper}} over
-                  tr '\0' '\n' <over.first/ledger | while read -r _ mode _ _ _ _ _ path; do
-                    printf '%s\0' "took $mode $(stat -c '%i %h %s %.9Y %.9Z' "src/$path" | tr -d .) $path"
-                  done >over/ledger
-                }}
-                check() {{ [[ $(<src/edited) == @(old|new) ]]; }}
-                calls=write,pwrite64,copy_file_range,renameat,renameat2,unlinkat,mkdirat,mknodat,symlinkat,linkat,fchmod,fchmodat,setxattr,removexattr
-                stride={stride}
-                {KILL_AND_FINISH}
-                "#
-            ),
+            &[
+                HELPERS,
+                include_str!("interruption/a_killed_apply_loses_nothing_and_the_next_one_finishes.sh"),
+            ]
+            .concat(),
         );
         println!("killed at {} points", kills.lines().count());
         assert!(kills.lines().count() as u64 >= 80 / stride, "killed only at:\n{kills}");
@@ -76,6 +46,7 @@ fn a_half_applied_clone_is_finished_under_the_preset() {
     let stride = setting("ROOTBOUND_KILL_STRIDE", 5);
     as_both(|scratch| {
         scratch.allow(Duration::from_secs(600));
+        scratch.export("STRIDE", stride);
         scratch.host(
             r#"
             mkdir empty
@@ -88,21 +59,16 @@ fn a_half_applied_clone_is_finished_under_the_preset() {
             rm -r {empty,new/clone}/.git/{logs,objects,refs}; chmod 700 empty/.git
             tree . >"$SCRATCH/expected""#;
         work(scratch, "--preset agent", script);
-        let script = format!(
-            r#"
+        let script = r#"
             cd "$SCRATCH"
             mv over over.first
-            restore() {{
-              rm -rf src over; mkdir -p src/empty; mkdir -m 700 over; cp -a over.first/{{overlay.json,ledger,upper}} over
-            }}
-            check() {{ :; }}
-            calls=mkdirat,mknodat,renameat2,fchmodat,unlinkat
-            stride={stride}
-            set -- --preset agent
-            {KILL_AND_FINISH}
-            "#
-        );
-        let kills = host(scratch, &script);
+            restore() {
+              rm -rf src over; mkdir -p src/empty; mkdir -m 700 over; cp -a over.first/{overlay.json,ledger,upper} over
+            }
+            check() { :; }
+            kill_and_finish mkdirat,mknodat,renameat2,fchmodat,unlinkat --preset agent
+        "#;
+        let kills = host(scratch, &[HELPERS, script].concat());
         assert!(kills.lines().count() as u64 >= 60 / stride, "killed only at:\n{kills}");
     });
 }

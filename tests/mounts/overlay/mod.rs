@@ -16,7 +16,7 @@ mod working;
 use crate::support::{Mode, Mount, Scratch};
 
 /// Defines `$OVER`, and what the scripts here share.
-const PRELUDE: &str = include_str!("prelude.sh");
+const HELPERS: &str = include_str!("helpers.sh");
 
 /// Runs `test` as root, whose overlays redirect directories, and as the ordinary user, whose overlays cannot.
 fn as_both(mut test: impl FnMut(&Scratch)) {
@@ -35,16 +35,16 @@ fn mount<'a>(scratch: &'a Scratch, flags: &str) -> Mount<'a> {
 #[track_caller]
 fn work(scratch: &Scratch, flags: &str, script: &str) {
     let mount = mount(scratch, flags);
-    mount.sh(&with_prelude(script));
+    mount.sh(&with_helpers(script));
     mount.unmount();
 }
 
 /// Runs `script` in the root.
 #[track_caller]
 fn host(scratch: &Scratch, script: &str) -> String {
-    scratch.host(&with_prelude(script))
+    scratch.host(&with_helpers(script))
 }
 
-fn with_prelude(script: &str) -> String {
-    format!("{PRELUDE}\n{script}")
+fn with_helpers(script: &str) -> String {
+    format!("{HELPERS}\n{script}")
 }

@@ -59,13 +59,16 @@ fn populate(rng: &mut Rng, tops: [&Path; 2]) {
             operation,
             Operation::Mkdir(_) | Operation::Write(..) | Operation::Symlink { .. } | Operation::SetNote(..)
         ) {
-            sides.iter_mut().for_each(|side| _ = side.apply(&operation));
+            // Many random operations fail, and they do so on both sides.
+            let [first, second] = &mut sides;
+            assert_eq!(first.apply(&operation), second.apply(&operation), "{operation:?}");
         }
     }
 }
 
 fn work(scratch: &Scratch, twin: &Path, rng: &mut Rng) {
-    let (mut mounted, mut plain) = (Side::new(&scratch.mnt), Side::new(twin));
+    let mut mounted = Side::new(&scratch.mnt);
+    let mut plain = Side::new(twin);
     for _ in 0..rng.usize(20..200) {
         let operation = Operation::random(rng);
         let actual = mounted.apply(&operation);

@@ -1,24 +1,9 @@
 //! Overlays of a git repository, in which both sides commit.
 
-use super::{as_both, with_prelude};
+use super::{as_both, with_helpers};
+use crate::support::{Mode, Scratch};
 
-const REPOSITORY: &str = r#"
-    git init -qb main; seq 40 >long; put .gitignore node_modules; mkdir d; put d/f base
-    git add -A; git commit -qm first; git branch old; git tag -am tag v1; sleep 0.05
-
-    # over NAME [FLAG...] SCRIPT: runs the script in the overlay $SCRATCH/NAME.
-    over() {
-        rootbound mount "$SRC" "$MNT" --overlay "$SCRATCH/$1" "${@:2:$#-2}"
-        (cd "$MNT"; eval "${!#}")
-        rootbound unmount "$MNT"
-    }
-    commit() { put "$1" "${2:-$1}"; git add "$1"; git commit -qm "$1"; }
-    apply() { exits 0 rootbound apply "$SCRATCH/$1" "${@:2}"; }
-    log() { git log --format=%s "$@" -- | xargs; }
-    sound() { git fsck --strict --no-dangling; }
-    clean() { prints '' git status --porcelain; }
-    empty() { prints '[]' rootbound diff --json "$SCRATCH/$1"; }
-"#;
+const REPOSITORY: &str = include_str!("repository/helpers.sh");
 
 /// As root and as an ordinary user. Each overlay is also applied as one without a snapshot would be.
 fn check(script: &str) {
@@ -29,7 +14,7 @@ fn check(script: &str) {
 }
 
 fn check_as_is(script: &str) {
-    as_both(|scratch| drop(scratch.host(&with_prelude(&format!("{REPOSITORY}\n{script}")))));
+    as_both(|scratch| drop(scratch.host(&with_helpers(&format!("{REPOSITORY}\n{script}")))));
 }
 
 #[test]
@@ -127,7 +112,7 @@ fn looking_is_no_conflict() {
         over over 'touch -d 2001-01-01 long; git status >/dev/null'
         touch -d 2002-02-02 d/f; git status >/dev/null
         [[ $(rootbound diff --json "$OVER") == *'.git/index'* ]]
-        [[ $(rootbound diff --stat --all "$OVER") != *conflict* ]]
+        listed=$(rootbound diff --stat --all "$OVER"); [[ $listed != *conflict* ]]
         apply over; clean; empty over
         "#,
     );
@@ -150,24 +135,7 @@ fn what_each_side_has_staged_stays_staged() {
 
 #[test]
 fn merge_joins_edits_to_different_lines() {
-    check_as_is(
-        r#"
-        for file in appended saved remade clashing; do cp long $file; done; printf '\0' | cat - long >binary
-        printf 'a\r\nb\r\nc\r\n\xff\r\ne' >odd
-        over over 'echo 41 >>appended; sed -i 2s/2/two/ saved clashing binary; chmod +x saved
-            rm remade; sed 2s/2/two/ long >remade; sed -i 1s/a/A/ odd'
-        sed -i 30s/30/host/ appended saved remade binary; sed -i 2s/2/host/ clashing; sed -i 5s/e/E/ odd
-        declines "join both sides' edits with --merge"
-        declines 'because of 2 conflicts' --merge; contains "$output" 'conflict: binary'; contains "$output" 'conflict: clashing'
-        declines refused --merge --protect saved saved
-        apply over --merge appended saved
-        same "$(changes | xargs)" 'changed file binary (conflict: the host has changed it) changed file clashing (conflict: the host has changed it) changed file odd (conflict: the host has changed it) changed file remade (conflict: the host has changed it)'
-        over over true; apply over --merge --force; empty over
-        holds appended "$(seq 41 | sed 30s/30/host/)"; test -x saved
-        for file in saved remade; do holds $file "$(sed '2s/2/two/; 30s/30/host/' long)"; done
-        holds odd $'A\r\nb\r\nc\r\n\xff\r\nE'; holds clashing "$(sed 2s/2/two/ long)"
-        "#,
-    );
+    check_as_is(include_str!("repository/merge_joins_edits_to_different_lines.sh"));
 }
 
 #[test]
@@ -190,24 +158,7 @@ fn git_works_on_while_the_host_collects_garbage() {
 
 #[test]
 fn a_commit_never_takes_back_the_hosts() {
-    check_as_is(
-        r#"
-        over over 'put staged x; git add staged'; commit h
-        over over 'git commit -qm staged; prints "staged h first" log; clean'
-        apply over; holds h h; clean
-
-        # While it is mounted, and where the host commits to a file that the overlay has too.
-        over over 'put live x; git add live; (cd "$SRC"; commit i); git commit -qm live; prints live git show --format= --name-only'
-        apply over --branch live
-        over over 'sed -i 2s/2/two/ long'; sed -i 39s/39/host/ long; git commit -qam host
-        over over 'git commit -qam two; prints 1 eval "git show --format= | grep -c \"^-[0-9h]\""'
-        apply over --branch two; git merge -q --no-edit two live; holds long "$(seq 40 | sed '2s/2/two/; 39s/39/host/')"
-
-        # An overlay that has done nothing follows the host anywhere.
-        over over true; git checkout -q old; over over 'prints old git branch --show-current; clean'
-        rm -rf .git; empty over; over over 'absent .git'
-        "#,
-    );
+    check_as_is(include_str!("repository/a_commit_never_takes_back_the_hosts.sh"));
 }
 
 #[test]
@@ -245,7 +196,7 @@ fn rules_hold_for_refs_wherever_they_are_stored() {
     check_as_is(
         r#"
         git branch secret
-        over over --hide .git/refs/heads/secret 'fails grep -r secret .git/packed-refs .git/refs; git branch free'
+        over over --hide .git/refs/heads/secret 'exits 1 grep -r secret .git/packed-refs .git/refs; git branch free'
         apply over; git rev-parse secret free
         over over 'commit a; git gc -q'; declines 'refused: .git/refs/heads/main' --protect .git/refs/heads/main
         for name in hooks/pre-commit refs/../hooks/pre-commit; do echo "$(git rev-parse HEAD) $name"; done >>"$OVER/upper/.git/packed-refs"
@@ -271,7 +222,7 @@ fn a_submodule_and_a_repository_with_sha256_are_git_too() {
 
 #[test]
 fn an_apply_that_is_killed_at_any_step_is_finished_by_the_next() {
-    for (hosts, flags, result) in [
+    for (on_host, flags, result) in [
         (
             "put hosts x; git add hosts",
             "",
@@ -288,21 +239,17 @@ fn an_apply_that_is_killed_at_any_step_is_finished_by_the_next() {
             "prints 'a first' log main; prints 'h first' log --glob=refs/displaced",
         ),
     ] {
-        let scratch = crate::support::Scratch::new(crate::support::Mode::USER);
-        scratch.host(&with_prelude(&format!(
-            r#"{REPOSITORY}
-            cp -a "$SRC" "$SCRATCH/start"
-            for ((step = 1; ; step++)); do
-                find . -mindepth 1 -delete; cp -a "$SCRATCH/start/." .
-                over over 'commit a; git branch -qd old; git checkout -qb side; commit b'; {hosts}
-                is_whole=true
-                strace -o /dev/null -e inject=renameat2,renameat:signal=KILL:when=$step rootbound apply "$OVER" {flags} || is_whole=false
-                sound; apply over {flags}; {result}; sound; empty over; rootbound discard "$OVER"
-                if $is_whole; then break; fi
-            done
-            ((step > 10))
-            "#
-        )));
+        let scratch = Scratch::new(Mode::USER);
+        scratch.export("ON_HOST", on_host);
+        scratch.export("FLAGS", flags);
+        scratch.export("RESULT", result);
+        scratch.host(&with_helpers(
+            &[
+                REPOSITORY,
+                include_str!("repository/an_apply_that_is_killed_at_any_step_is_finished_by_the_next.sh"),
+            ]
+            .concat(),
+        ));
     }
 }
 

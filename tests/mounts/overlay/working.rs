@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::{as_both, host, mount, with_prelude, work};
+use super::{as_both, host, mount, with_helpers, work};
 use crate::support::{Mode, Scratch, have, in_every_mode};
 
 #[test]
@@ -34,7 +34,7 @@ fn the_daemon_is_confined_and_passes_files_through() {
     let mount = mount(&scratch, "");
     assert_eq!(mount.status()["features"], plain);
     assert_eq!(mount.status()["root"], scratch.src.to_str().unwrap());
-    mount.sh(r#"fails grep -F "$SCRATCH/over" /proc/self/mountinfo"#);
+    mount.sh(r#"exits 1 grep -F "$SCRATCH/over" /proc/self/mountinfo"#);
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn what_belongs_to_another_group_cannot_be_copied_up_without_privilege() {
     scratch.host("echo base >f; mkdir d; touch d/g");
     scratch.admin("chgrp 4242 f d");
     let mount = mount(&scratch, "");
-    mount.sh(&with_prelude(
+    mount.sh(&with_helpers(
         r#"
         holds f base
         fails put f more

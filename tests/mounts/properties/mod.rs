@@ -27,7 +27,9 @@ fn a_mount_and_a_plain_directory_agree() {
 fn compare(scratch: &Scratch, rng: &mut Rng, steps: u64) {
     let twin = scratch.dir.join("twin");
     fs::create_dir(&twin).unwrap();
-    let (mut mounted, mut host, mut plain) = (Side::new(&scratch.mnt), Side::new(&scratch.src), Side::new(&twin));
+    let mut mounted = Side::new(&scratch.mnt);
+    let mut host = Side::new(&scratch.src);
+    let mut plain = Side::new(&twin);
     let mut history = History(Vec::new());
     let mut successes = 0;
 

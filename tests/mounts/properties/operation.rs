@@ -68,7 +68,9 @@ fn random_path(rng: &mut Rng) -> PathBuf {
 
 impl Operation {
     pub fn random(rng: &mut Rng) -> Self {
-        let (path, other, handle) = (random_path(rng), random_path(rng), rng.usize(..HANDLES));
+        let path = random_path(rng);
+        let other = random_path(rng);
+        let handle = rng.usize(..HANDLES);
         let rename_flags = [
             RenameFlags::empty(),
             RenameFlags::empty(),

@@ -4,7 +4,7 @@
 //! one level higher it names the canary, from the mount and from the root alike. Every cycle uses a fresh directory,
 //! because the first link served in a directory fixes that directory's depth.
 
-mod arena;
+mod followers;
 
 use std::fs;
 use std::os::fd::AsFd;
@@ -18,7 +18,7 @@ use fastrand::Rng;
 use rustix::fs::symlinkat;
 
 use crate::support::{in_every_mode, seed, with_and_without_overlay};
-use arena::{BAIT, Cycle, both, exchange, race, race_with_two_daemons};
+use followers::{BAIT, Cycle, both, exchange, race, race_with_two_daemons};
 
 #[test]
 fn lifting_a_directory_as_its_link_goes() {
@@ -37,7 +37,8 @@ fn exchanging_a_directory_or_its_link() {
         fs::create_dir(cycle.shallow()).unwrap();
         fs::write(cycle.shallow().join(BAIT), "").unwrap();
         cycle.make_deep_directory_with_bait();
-        let (mut one, mut other) = (cycle.deep(), cycle.shallow());
+        let mut one = cycle.deep();
+        let mut other = cycle.shallow();
         if cycle.rng.bool() {
             (one, other) = (other, one);
         }
@@ -60,7 +61,7 @@ fn linking_while_the_directory_deepens() {
             while symlinkat(&bait, &directory, BAIT).is_err() && !moved.load(Ordering::SeqCst) {
                 thread::sleep(Duration::from_micros(20));
             }
-            cycle.arena.follow(&directory, BAIT);
+            cycle.shared.follow(&directory, BAIT);
         };
         both(link, || {
             let outcome = fs::rename(cycle.shallow(), cycle.deep());
@@ -74,16 +75,17 @@ fn linking_while_the_directory_deepens() {
 
 #[test]
 fn linking_while_the_directory_is_lifted() {
-    race(|cycle| link_against_lift(cycle, &cycle.arena.mnt));
+    race(|cycle| link_against_lift(cycle, &cycle.shared.mnt));
 }
 
 #[test]
 fn linking_through_one_daemon_while_another_lifts() {
-    race_with_two_daemons(|cycle| link_against_lift(cycle, &cycle.arena.second));
+    race_with_two_daemons(|cycle| link_against_lift(cycle, &cycle.shared.second));
 }
 
 fn link_against_lift(cycle: &mut Cycle, lifter: &Path) {
-    let (from, to) = (cycle.deep_in(lifter), cycle.shallow_in(lifter));
+    let from = cycle.deep_in(lifter);
+    let to = cycle.shallow_in(lifter);
     fs::create_dir(&from).unwrap();
     let directory = cycle.aim_at(&cycle.deep());
     if link_or_lift(&directory, &cycle.bait(), &from, &to, [cycle.delay(), cycle.delay()]) {
@@ -98,11 +100,13 @@ fn linking_and_lifting_through_daemons_on_nested_roots() {
         scratch.host("mkdir -p inner/a/d{0..99}");
         let outer = scratch.mount("");
         let inner = scratch.mount_at(&scratch.src.join("inner"), &scratch.dir.join("second"), "");
-        let (outer, inner) = (&outer.point, &inner.point);
+        let outer = &outer.point;
+        let inner = &inner.point;
         scratch.as_caller(|| {
             for cycle in 0..100 {
                 let name = format!("d{cycle}");
-                let (by_outer, by_inner) = (outer.join("inner/a").join(&name), inner.join("a").join(&name));
+                let by_outer = outer.join("inner/a").join(&name);
+                let by_inner = inner.join("a").join(&name);
                 let (linker, target, from, to) = if cycle % 2 == 0 {
                     (by_inner, "../../out/canary", by_outer, outer.join(&name))
                 } else {
@@ -140,8 +144,9 @@ fn link_or_lift(directory: impl AsFd + Sync, target: &str, from: &Path, to: &Pat
 fn the_host_lifting_a_directory() {
     race(|cycle| {
         cycle.make_deep_directory_with_bait();
-        let src = &cycle.arena.src;
-        let (deep, shallow) = (cycle.deep_in(src), cycle.shallow_in(src));
+        let src = &cycle.shared.src;
+        let deep = cycle.deep_in(src);
+        let shallow = cycle.shallow_in(src);
         for (from, to) in [(&deep, &shallow), (&shallow, &deep)].repeat(cycle.rng.usize(1..3)) {
             fs::rename(from, to).unwrap();
             cycle.follow_both_names();
@@ -155,7 +160,8 @@ fn the_host_swapping_a_directory_under_a_rename() {
     race(|cycle| {
         cycle.make_deep_directory_with_bait();
         // The daemon then finds a harmless directory under the name, while the kernel still holds the baited one.
-        let (named, aside) = (cycle.deep_in(&cycle.arena.src), cycle.arena.src.join("a/aside"));
+        let named = cycle.deep_in(&cycle.shared.src);
+        let aside = cycle.shared.src.join("a/aside");
         fs::create_dir(&aside).unwrap();
         let delay = cycle.delay();
         exchange(&named, &aside).unwrap();
@@ -181,7 +187,8 @@ fn the_host_swapping_a_directory_for_an_outward_link() {
         if scratch.mode.overlay {
             mount.sh("holds d/canary inside");
         }
-        let (directory, link) = (scratch.src.join("d"), scratch.src.join("link"));
+        let directory = scratch.src.join("d");
+        let link = scratch.src.join("link");
         let done = AtomicBool::new(false);
         let swap = || {
             symlink(&scratch.out, &link).unwrap();
@@ -217,7 +224,8 @@ fn a_contained_link_never_fails_while_other_directories_move() {
         let _mount = scratch.mount("");
         let done = AtomicBool::new(false);
         let shuffle = || {
-            let (deep, shallow) = (scratch.mnt.join("x/y/z"), scratch.mnt.join("z"));
+            let deep = scratch.mnt.join("x/y/z");
+            let shallow = scratch.mnt.join("z");
             while !done.load(Ordering::SeqCst) {
                 fs::rename(&deep, &shallow).unwrap();
                 fs::rename(&shallow, &deep).unwrap();

@@ -23,21 +23,9 @@ fn other_spellings_meet_the_same_rules() {
         |scratch| {
             mount_ntfs(scratch, "lowntfs-3g -o ignore_case");
             scratch.host(&format!("{FILES}; holds .ENV '#'; holds CAF\u{c9} '#'"));
-            scratch.mount(FLAGS).sh("
-                for path in .ENV .Env vault/f VAULT/F CAF\u{c9}; do refused ENOENT cat $path; done
-                prints makefile ls
-                holds MAKEFILE '#'
-                for path in makefile MAKEFILE .GIT/HOOKS/pre-commit .git/CONFIG .git/CommonDir head; do
-                    refused EPERM put $path x
-                done
-                refused EPERM mkdir .VSCode
-                mkdir -p prepared/Hooks empty
-                refused EACCES put empty/.ENV x
-                put prepared/Hooks/pre-commit x
-                refused EPERM rename2 prepared empty/.Git
-                put new '[core] editor = x'
-                refused EPERM rename2 new .git/Config
-            ");
+            scratch
+                .mount(FLAGS)
+                .sh(include_str!("case_folding/other_spellings_meet_the_same_rules.sh"));
             scratch.host("holds Makefile '#'; holds .git/config '#'");
         },
     );

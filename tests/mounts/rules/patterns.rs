@@ -10,25 +10,9 @@ fn a_hidden_path_is_not_listed_read_made_or_replaced() {
         );
         scratch
             .mount("--hide '*.secret' --hide '!ok.secret' --hide vault/")
-            .sh(r#"
-            prints ./ok.secret find . -type f
-            for path in d/a.secret $'d/\n\xff.secret' vault vault/in/f; do
-                refused ENOENT stat "$path"
-                refused ENOENT cat "$path"
-                refused ENOENT rm -r "$path"
-            done
-            put plain x
-            for path in d/a.secret new.secret; do
-                refused EACCES put $path x
-                refused EACCES mkdir $path
-                refused EACCES mkfifo $path
-                refused EACCES ln plain $path
-                refused EACCES ln -s plain $path
-                refused EACCES rename2 plain $path
-            done
-            refused EACCES mkdir vault
-            fails rmdir d
-        "#);
+            .sh(include_str!(
+                "patterns/a_hidden_path_is_not_listed_read_made_or_replaced.sh"
+            ));
         scratch.host(r#"holds d/a.secret s; holds vault/in/f s; absent "$STORE/new.secret""#);
     });
 }
@@ -39,45 +23,9 @@ fn a_protected_path_is_read_and_never_changed() {
         scratch.host("mkdir -p ci/empty; put ci/job kept; put a.lock kept; setfattr -n user.a -v 1 a.lock");
         let snapshot = "find ci a.lock -printf '%p %m %s %n %T@ %C@\n'; cat a.lock ci/job; getfattr -d a.lock";
         let before = scratch.host(snapshot);
-        scratch.mount("--protect '*.lock' --protect /ci").py(r#"
-            write("plain", b"x")
-            for path in ["a.lock", "ci/job"]:
-                same(read(path), b"kept\n")
-                def through(flags, change):
-                    return lambda: change(os.open(path, flags))
-                for change in [
-                    lambda: write(path, b"x"),
-                    through(os.O_WRONLY | os.O_APPEND, lambda fd: os.write(fd, b"x")),
-                    through(os.O_RDONLY | os.O_TRUNC, os.close),
-                    through(os.O_RDWR, lambda fd: os.ftruncate(fd, 1)),
-                    through(os.O_RDWR, lambda fd: os.posix_fallocate(fd, 0, 99)),
-                    through(os.O_RDWR, lambda fd: os.copy_file_range(os.open("plain", os.O_RDONLY), fd, 1)),
-                    through(os.O_RDONLY, lambda fd: os.fchmod(fd, 0o600)),
-                    through(os.O_RDONLY, lambda fd: write(f"/proc/self/fd/{fd}", b"x")),
-                    lambda: os.truncate(path, 0),
-                    lambda: os.chmod(path, 0o744),
-                    lambda: os.chown(path, os.getuid(), os.getgid()),
-                    lambda: os.utime(path),
-                    lambda: os.setxattr(path, "user.a", b"2"),
-                    lambda: os.removexattr(path, "user.a"),
-                    lambda: os.unlink(path),
-                    lambda: os.link(path, "twin"),
-                    lambda: rename2(path, "moved"),
-                    lambda: rename2("plain", path),
-                    lambda: rename2("plain", path, EXCHANGE),
-                    lambda: rename2(path, "plain", EXCHANGE),
-                ]:
-                    with refused(EPERM):
-                        change()
-                same(read(path), b"kept\n")
-            for path in ["b.lock", "ci/new", "ci/empty/new"]:
-                links = [lambda to: os.symlink("x", to), lambda to: os.link("plain", to)]
-                for make in [write, os.mkdir, os.mkfifo, *links]:
-                    with refused(EPERM):
-                        make(path)
-            with refused(EPERM):
-                os.rmdir("ci/empty")
-        "#);
+        scratch
+            .mount("--protect '*.lock' --protect /ci")
+            .py(include_str!("patterns/a_protected_path_is_read_and_never_changed.py"));
         assert_eq!(scratch.host(snapshot), before);
         scratch.host(r#"[[ $STORE == "$SRC" ]] || prints plain ls -A "$STORE""#);
     });
@@ -119,22 +67,7 @@ fn symlinks_lead_to_the_same_rules() {
         scratch.host("mkdir conf; put conf/token s; put conf/kept k; ln -s conf/token old");
         scratch
             .mount("--hide /conf/token --protect /conf/kept --protect /later/kept")
-            .sh(r#"
-            ln -s conf/token relative
-            ln -s "$SRC/conf/token" absolute
-            ln -s conf other
-            for path in old relative absolute other/token; do
-                refused ENOENT cat $path
-                refused EACCES put $path x
-            done
-            refused EPERM put other/kept x
-
-            # The host would follow these from a protected path to a free one.
-            mkdir free
-            refused EPERM ln -s free later
-            ln -s free prepared
-            refused EPERM rename2 prepared later
-        "#);
+            .sh(include_str!("patterns/symlinks_lead_to_the_same_rules.sh"));
         scratch.host("holds conf/token s; holds conf/kept k");
     });
 }
@@ -145,25 +78,7 @@ fn no_rename_carries_a_file_across_a_rule() {
         scratch.host("mkdir -p a/b p/q; put a/b/token s; put p/q/kept k");
         scratch
             .mount("--hide /a/b/token --protect /p/q/kept --protect /new/bin/run --hide /other/token")
-            .sh("
-            mkdir -p free prepared/bin
-            put prepared/bin/run x
-            put prepared/token x
-            for dir in a a/b p p/q; do
-                refused EPERM rename2 $dir moved
-                refused EPERM rename2 $dir free EXCHANGE
-                refused EPERM rename2 free $dir EXCHANGE
-            done
-            for place in new other; do
-                refused EPERM rename2 prepared $place
-                mkdir $place
-                refused EPERM rename2 prepared $place
-                refused EPERM rename2 $place prepared EXCHANGE
-            done
-            refused EPERM rename2 prepared/bin new/bin
-            rename2 prepared elsewhere
-            rename2 free new EXCHANGE
-        ");
+            .sh(include_str!("patterns/no_rename_carries_a_file_across_a_rule.sh"));
         scratch.host(r#"holds a/b/token s; holds p/q/kept k; absent "$STORE"/{new/bin,other/token}"#);
     });
 }

@@ -37,40 +37,9 @@ fn nothing_that_git_runs_can_be_planted() {
             put .git/hooks/pre-push host
             "#,
         );
-        scratch.mount("--preset agent").sh(r#"
-            git init -q made
-            put plain x
-            mkdir -p .git/modules/a/refs/heads/x/hooks
-            for dir in .git .git/modules/{deps/lib,a/refs/heads/x} nested/.git made/.git bare.git; do
-                refused EPERM put $dir/hooks/pre-commit x
-                put $dir/hooks/mine.sample x
-                refused EPERM rename2 $dir/hooks/mine.sample $dir/hooks/pre-commit
-                refused EPERM ln -s mine.sample $dir/hooks/pre-commit
-                refused EPERM put $dir/config "[core] fsmonitor = x"
-                refused EPERM put $dir/config.worktree "[core] fsmonitor = x"
-                refused EPERM put $dir/commondir ../elsewhere
-            done
-            for file in deps/lib/.git linked/.git .git/worktrees/linked/{commondir,gitdir} .git/hooks/pre-push; do
-                refused EPERM put $file x
-                refused EPERM rm -f $file
-                refused EPERM rename2 plain $file
-            done
-            mkdir -p fresh/deep prepared/hooks
-            refused EPERM put fresh/.git "gitdir: ../prepared"
-            refused EPERM ln -s ../prepared fresh/.git
-            refused EPERM put HEAD "ref: refs/heads/main"
-
-            put prepared/hooks/pre-commit x
-            rm -r made/.git/hooks
-            refused EPERM ln -s ../../prepared/hooks made/.git/hooks
-            refused EPERM rename2 prepared/hooks made/.git/hooks
-            refused EPERM rename2 prepared fresh/.git
-            refused EPERM rename2 prepared nested/.git EXCHANGE
-            refused EPERM rename2 .git/hooks made/.git/hooks
-            refused EPERM rename2 .git aside
-            # Its commondir is ../.., which from there is a directory without rules.
-            refused EPERM rename2 .git/worktrees/linked fresh/deep/.git
-        "#);
+        scratch
+            .mount("--preset agent")
+            .sh(include_str!("preset/nothing_that_git_runs_can_be_planted.sh"));
     });
 }
 
@@ -78,26 +47,9 @@ fn nothing_that_git_runs_can_be_planted() {
 fn editor_and_agent_settings_are_protected() {
     with_and_without_overlay(|scratch| {
         scratch.host("mkdir -p app/.vscode; put app/.vscode/tasks.json host");
-        scratch.mount("--preset agent").sh("
-            holds app/.vscode/tasks.json host
-            refused EPERM put app/.vscode/tasks.json x
-            for name in .vscode .idea .claude .cursor .husky; do refused EPERM mkdir $name; done
-            for name in .mcp.json .envrc a.code-workspace; do refused EPERM put $name x; done
-            mkdir -p .github/workflows .config prepared/hooks
-            for name in .agents .github/hooks .config/mise .lefthook-local; do refused EPERM mkdir $name; done
-            for name in opencode.json{,c} .aider.model.settings.yml lefthook{,-local}.yml {,.}mise{,.local}.toml; do
-                refused EPERM put $name x
-            done
-            refused EPERM ln -s ../prepared app/.github
-            refused EPERM rename2 prepared app/.github
-            mkdir -p node_modules/p/.vscode
-            put node_modules/p/.vscode/tasks.json x
-            refused EPERM rename2 node_modules/p/.vscode .vscode
-            refused EPERM rename2 node_modules/p p
-            refused EPERM ln -s node_modules/p/.vscode .vscode
-            git init -q made
-            refused EPERM mkdir made/.vscode
-        ");
+        scratch
+            .mount("--preset agent")
+            .sh(include_str!("preset/editor_and_agent_settings_are_protected.sh"));
     });
 }
 
@@ -128,21 +80,7 @@ fn a_negated_pattern_lifts_one_rule_and_an_allow_list_lifts_none() {
 fn a_new_repository_does_not_uncover_what_the_host_puts_there() {
     Scratch::new(Mode::USER)
         .mount("--preset agent --protect '/guarded/*.env'")
-        .sh(r#"
-        git init -q made
-        cd made
-        git update-index --add --cacheinfo "100644,$(echo x | git hash-object -w --stdin),a.env"
-        git update-index --add --cacheinfo "100644,$(echo x | git hash-object -w --stdin),.env"
-        put "$SRC/made/.env" secret
-        fails git checkout-index -f .env
-        absent .env
-        rm "$SRC/made/.env"
-
-        git checkout-index a.env
-        holds a.env x
-        refused EPERM rename2 ../made ../guarded
-        rm a.env
-        put "$SRC/made/a.env" secret
-        absent a.env
-    "#);
+        .sh(include_str!(
+            "preset/a_new_repository_does_not_uncover_what_the_host_puts_there.sh"
+        ));
 }

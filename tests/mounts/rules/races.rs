@@ -14,7 +14,9 @@ const ROUNDS: usize = 1500;
 /// One thread makes and removes `run` through a descriptor of `prepared`, while another moves that directory to
 /// `live`, where `run` is protected.
 fn race(scratch: &Scratch, maker: &Path, mover: &Path) {
-    let (done, mut landed, mut refused) = (AtomicBool::new(false), 0, 0);
+    let done = AtomicBool::new(false);
+    let mut landed = 0;
+    let mut refused = 0;
     let planted = thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
@@ -57,7 +59,7 @@ fn nothing_slips_in_between_the_check_and_the_move() {
 }
 
 #[test]
-fn nor_through_a_second_daemon() {
+fn nothing_slips_in_through_a_second_daemon() {
     let scratch = Scratch::new(Mode::ROOT);
     scratch.host(PREPARE);
     let first = scratch.mount("--protect /live/run");

@@ -1,4 +1,5 @@
-# shellcheck shell=bash
+. "$SCRIPTS/prelude.sh"
+
 # Helpers for the sandbox's tests.
 
 # inside [ARGUMENT...] SCRIPT: runs bash under `rootbound run`, with the prelude and the test's variables.
@@ -11,8 +12,9 @@ inside() {
 
 # nothing_left: no mount, no daemon and no file of theirs.
 nothing_left() {
-  same "$(findmnt --list --noheadings --types fuse.rootbound --output SOURCE | grep -F "$SCRATCH")" ""
-  same "$(pgrep --full "^$ROOTBOUND run")" ""
+  exits 0 findmnt --list --noheadings --output FSTYPE,SOURCE
+  exits 1 grep "^fuse.rootbound .*$SCRATCH" <<<"$output"
+  exits 1 pgrep --full "^$ROOTBOUND run"
   prints "" ls -A "$ROOTBOUND_RUNTIME_DIR"
 }
 

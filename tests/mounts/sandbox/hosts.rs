@@ -12,27 +12,9 @@ const OWN_SYSTEM: &str = r#"
 
 #[test]
 fn only_the_options_of_bubblewrap_0_4_1_are_used_and_doctor_agrees_with_run() {
-    check(
-        r#"
-        # bubblewrap_with OPTIONS: puts a bwrap on PATH that knows only these.
-        real=$(command -v bwrap)
-        bubblewrap_with() {
-            printf '%s\n' >"$SCRATCH/bin/bwrap" '#!/bin/bash' 'for word; do' '[[ $word == -- ]] && break' \
-                "[[ \$word != --* || ' $* ' == *\" \${word#--} \"* ]] || { echo \"bwrap: Unknown option \$word\" >&2; exit 1; }" \
-                'done' "exec $real \"\$@\""
-            chmod +x "$SCRATCH/bin/bwrap"
-        }
-        old=(unshare-{user,ipc,pid,net,uts,cgroup-try,all} chdir {,dev-,ro-}bind{,-try} remount-ro proc dev tmpfs dir file
-            {,ro-}bind-data symlink seccomp new-session die-with-parent cap-drop)
-        bubblewrap_with "${old[@]}" as-pid-1
-        inside 'prints "1777 1777 700" echo $(stat -c %a /tmp /var/tmp ~)'
-        contains "$(rootbound doctor)" 'it can start a sandbox'
-
-        bubblewrap_with "${old[@]}"
-        exits 3 inside true
-        contains "$output" 'install bubblewrap 0.4.1 or later'
-        contains "$(rootbound doctor)" 'install bubblewrap 0.4.1 or later'"#,
-    );
+    check(include_str!(
+        "hosts/only_the_options_of_bubblewrap_0_4_1_are_used_and_doctor_agrees_with_run.sh"
+    ));
 }
 
 #[test]
@@ -41,33 +23,7 @@ fn ssh_accepts_the_files_that_its_configuration_includes() {
         return;
     }
     // To the usual test user, nobody, root's files look like its own in a sandbox. `ssh -G` connects to nothing.
-    let script = r#"
-        echo 'someone:x:4321:4321::/nonexistent:/bin/sh' >>/etc/passwd
-        chown -R 4321 "$SRC" "$HOME" "$ROOTBOUND_RUNTIME_DIR"
-        rm -r /etc/ssh; mkdir -p /etc/ssh/ssh_config.d '/etc/crypto policy'; cd /etc/ssh
-        put ssh_config 'Include /etc/ssh/ssh_config.d/*.conf'
-        printf '%s\n' 'Port 2222' '  include = relative "/etc/crypto policy/ssh" # both' >ssh_config.d/a.conf
-        put relative 'User alice'
-        put '/etc/crypto policy/ssh' 'HostName policy.invalid'
-        put /etc/linked 'ConnectTimeout 7'
-        ln -s /etc/linked ssh_config.d/b.conf
-        cd "$SRC"
-        run() { as_uid 4321 rootbound run -- "$@"; }
-        exits 0 run ssh -G x
-        for setting in 'port 2222' 'user alice' 'hostname policy.invalid' 'connecttimeout 7'; do
-            contains "$output" "$setting"
-        done
-        refused EROFS run sh -c 'echo >>/etc/linked'
-        prints $'0\n1\n2\n3' run ls /proc/self/fd
-
-        # What ssh refuses on the host, it refuses here. What is covered stays so, and a loop is left to ssh.
-        chmod 666 /etc/linked
-        fails run ssh -G x
-        contains "$output" 'Bad owner or permissions'
-        chmod 640 /etc/linked; chgrp 4321 /etc/linked
-        put /etc/ssh/relative 'Include ssh_config'
-        refused EACCES run cat /etc/linked
-    "#;
+    let script = include_str!("hosts/ssh_accepts_the_files_that_its_configuration_includes.sh");
     Scratch::new(Mode::USER).admin(&[OWN_SYSTEM, script].concat());
 }
 
@@ -97,25 +53,9 @@ fn resolv_conf_is_readable_however_many_links_lead_to_it() {
 
 #[test]
 fn links_may_be_spelled_through_a_home_that_is_a_symlink() {
-    check(
-        r#"
-        mkdir -p ~/{project,lib} "$OUT/rustup"; ln -s "$OUT/rustup" ~/.rustup; put "$OUT/rustup/f" tool
-        ln -s home "$SCRATCH/linked"
-        export HOME=$SCRATCH/linked RUSTUP_HOME=$SCRATCH/linked/.rustup
-        cd -P ~/project
-        put f hello; put ~/lib/f code; ln -s ~/project/f old
-        inside --add ~/lib '
-            holds old hello; holds ~/.rustup/f tool
-            ln -s ~/project/f new; holds new hello
-            ln -s ~/lib/f peer; holds peer code
-            ln -s ~/project/f ~/lib/back; holds ~/lib/back hello
-            refused EPERM ln -s ~/.ssh/key out
-            refused EPERM ln -s ~/project/../.gitconfig out'
-        holds new hello; holds peer code; holds ~/lib/back hello
-        rm peer
-        rootbound check .
-        rootbound mount . "$MNT"; holds "$MNT/old" hello; rootbound unmount "$MNT""#,
-    );
+    check(include_str!(
+        "hosts/links_may_be_spelled_through_a_home_that_is_a_symlink.sh"
+    ));
 }
 
 #[test]

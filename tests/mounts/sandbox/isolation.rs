@@ -5,22 +5,9 @@ use crate::support::{Mode, Scratch, have};
 
 #[test]
 fn the_command_sees_the_root_at_its_own_path_and_no_other_file_of_the_user() {
-    check(
-        r#"
-        mkdir sub; echo secret >.env; echo private >~/diary; ln -s ../out/canary escape
-        cd sub
-        inside .. '
-            same "$PWD" "$SRC/sub"; cd ..
-            prints fuse.rootbound findmnt -no FSTYPE "$SRC"
-            echo made >f; echo scratch >/tmp/t; echo mine >~/note
-            absent "$OUT" ~/diary "$SCRATCH/run" /run .env
-            refused EACCES cat escape
-            refused EPERM ln -s "$OUT/canary" link
-            for dir in / /usr /etc; do contains "$(findmnt -no OPTIONS $dir)" ro,; done'
-        holds ../f made; absent ~/note
-        inside .. 'absent /tmp/t ~/note'
-        inside .. --preset none 'holds ../.env secret'"#,
-    );
+    check(include_str!(
+        "isolation/the_command_sees_the_root_at_its_own_path_and_no_other_file_of_the_user.sh"
+    ));
 }
 
 #[test]
@@ -43,40 +30,9 @@ fn the_command_has_no_capabilities_descriptors_or_view_of_other_processes() {
 #[test]
 fn the_hosts_sockets_keys_and_process_group_are_out_of_reach() {
     as_both_users(|scratch| {
-        scratch.host_py(
-            r#"
-            import socket, subprocess
-            def attempt(code, *flags):
-                code = "import ctypes, os, signal, socket\n" + code
-                return subprocess.run(["rootbound", "run", *flags, "--", "python3", "-c", code], capture_output=True, text=True)
-
-            abstract, named, tcp = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX), socket.socket()
-            for listener, address in (abstract, "\0" + SCRATCH), (named, OUT + "/socket"), (tcp, ("127.0.0.1", 0)):
-                listener.bind(address)
-                listener.listen()
-            connect = lambda to: f"socket.socket({int(to.family)}).connect({to.getsockname()!r})"
-            # Before Linux 6.12, Landlock has no scopes, and run has to say so.
-            has_scopes = libc.syscall(444, None, 0, 1) >= 6
-            assert ("PermissionError" if has_scopes else "abstract sockets") in attempt(connect(abstract)).stderr
-            assert "ConnectionRefusedError" in attempt(connect(abstract), "--no-network").stderr or has_scopes
-            assert "FileNotFoundError" in attempt(connect(named)).stderr
-            same(attempt(connect(tcp)).returncode, 0)
-            assert "ConnectionRefusedError" in attempt(connect(tcp), "--no-network").stderr
-            own = "a = socket.socket(1); a.bind(''); a.listen(); socket.socket(1).connect(a.getsockname())"
-            same(attempt(own).returncode, 0)
-
-            received = []
-            signal.signal(signal.SIGUSR1, lambda *_: received.append(1))
-            if has_scopes:
-                same(attempt("os.kill(0, signal.SIGUSR1)").returncode, -signal.SIGUSR1)
-            same(received, [])
-
-            KEYCTL = {"x86_64": 250, "aarch64": 219}[os.uname().machine]
-            JOIN, DESCRIBE = 1, 6
-            keyring = libc.syscall(KEYCTL, JOIN, None)
-            describe = f"print(ctypes.CDLL(None).syscall({KEYCTL}, {DESCRIBE}, {keyring}, None, 0))"
-            same(attempt(describe).stdout, "-1\n")"#,
-        );
+        scratch.host_py(include_str!(
+            "isolation/the_hosts_sockets_keys_and_process_group_are_out_of_reach.py"
+        ));
     });
 }
 
@@ -94,45 +50,16 @@ fn only_harmless_variables_pass_unless_asked_for() {
 
 #[test]
 fn toolchains_work_read_only_and_without_their_credentials() {
-    check(
-        r#"
-        mkdir -p ~/.cargo/bin ~/.rustup ~/.nvm/versions/node/v1/{bin,etc} "$SCRATCH/pyenv/bin"
-        ln -s "$SCRATCH/pyenv" ~/.pyenv
-        for tool in ~/.cargo/bin/tool ~/.nvm/versions/node/v1/bin/tool ~/.pyenv/bin/tool; do install /usr/bin/echo "$tool"; done
-        echo hunter2 | tee ~/.cargo/credentials.toml ~/.nvm/versions/node/v1/etc/npmrc ~/.rustup/plain ~/.npmrc
-        printf '[build]\njobs = 3\n[registries.r]\ntoken = "hunter2"\n[env]\nKEY = "hunter2"\n' >~/.cargo/config.toml
-        git config --global http.extraHeader hunter2; git config --global user.name 'A "B" \C'
-        inside '
-            for tool in ~/.cargo/bin/tool ~/.nvm/versions/node/v1/bin/tool ~/.pyenv/bin/tool; do
-                prints hi "$tool" hi
-                refused EPERM ln -s "$tool" link
-                refused EROFS touch "$tool"
-            done
-            refused EPERM ln -s ~/.rustup/plain plain
-            same "$(grep -Rl hunter2 ~ 2>/dev/null)" ~/.rustup/plain
-            grep -q "jobs = 3" ~/.cargo/config.toml; mkdir ~/.cargo/registry
-            prints "A \"B\" \\C" git config user.name'
-        PYENV_ROOT=$HOME inside 'absent ~/.npmrc'"#,
-    );
+    check(include_str!(
+        "isolation/toolchains_work_read_only_and_without_their_credentials.sh"
+    ));
 }
 
 #[test]
 fn no_login_in_the_cargo_config_arrives_and_harmless_settings_do() {
-    check(
-        r#"
-        mkdir ~/.cargo
-        cat >~/.cargo/config.toml <<'END'
-            alias = { up = ["publish", "--token", "hunter2"], t = ["test", "--workspace"] }
-            build = { jobs = 3, rustflags = ["--cfg", 'from="https://me:hunter2@host.invalid"'] }
-            http.headers = [{ name = "X-Mine", value = "hunter2" }]
-            registries.private.index = "sparse+https://host.invalid/?token=hunter2"
-            registries.public.index = "sparse+https://host.invalid/public/"
-            source."git+https://me:hunter2@host.invalid/r".replace-with = "vendored"
-END
-        inside '
-            exits 1 grep -R hunter2 ~
-            for setting in --workspace "jobs = 3" host.invalid/public; do grep -e "$setting" ~/.cargo/config.toml; done'"#,
-    );
+    check(include_str!(
+        "isolation/no_login_in_the_cargo_config_arrives_and_harmless_settings_do.sh"
+    ));
 }
 
 #[test]

@@ -22,22 +22,7 @@ fn by_run_and_exec(script: &str) {
 
 #[test]
 fn a_file_that_is_the_input_can_only_be_read() {
-    by_run_and_exec(
-        r#"
-        seq 5 >"$OUT/input"; before=$(stat -c '%a %s %y %z' "$OUT/input")
-        change='echo x >/proc/self/fd/0 || echo x >>/dev/stdin || chmod 666 /dev/stdin || touch /dev/stdin ||
-            python3 -c "import os; os.fchmod(0, 0o666)"'
-        fails sandboxed "$change" <"$OUT/input"
-        prints "$before" stat -c '%a %s %y %z' "$OUT/input"
-        # It is still a file, in which each reader goes on where the last has stopped.
-        same "$({ read -r _; sandboxed 'test -f /dev/stdin && head -n 2'; echo -; cat; } <"$OUT/input" | xargs)" '2 3 - 4 5'
-
-        # Without the name by which it was opened, it comes through a pipe.
-        ln "$OUT/input" "$OUT/name"; exec 7<"$OUT/name"; rm "$OUT/name"
-        prints 1 sandboxed 'head -n 1; chmod 666 /dev/stdin' <&7
-        holds "$OUT/input" "$(seq 5)"; prints 644 stat -c %a "$OUT/input"
-        "#,
-    );
+    by_run_and_exec(include_str!("outside/a_file_that_is_the_input_can_only_be_read.sh"));
 }
 
 #[test]
@@ -106,24 +91,12 @@ fn a_secret_in_etc_stays_covered_when_the_host_replaces_it() {
     }
     sh(
         &Scratch::new(Mode::ROOT),
-        r#"
-        cp -a /etc "$SCRATCH/etc"; mount --bind "$SCRATCH/etc" /etc; trap 'umount -l /etc' EXIT
-        mkdir /etc/canaries; put /etc/canaries/public open; ln -s public /etc/canaries/link
-        replace() { for f in /etc/canary /etc/canaries/key; do (umask 77; put $f.new secret); mv $f.new $f; done; }
-        replace; rootbound run --network public --name job -- sleep infinity &
-        eventually rootbound exec job -- true; replace
-        for f in /etc/canary /etc/canaries/key; do refused EACCES rootbound exec job -- cat $f; done
-        prints open rootbound exec job -- cat /etc/canaries/link
-        contains "$(rootbound exec job -- cat /etc/resolv.conf)" 127.0.0.1
-        prints "$(ls -A /etc)" rootbound exec job -- ls -A /etc
-        for f in /etc/new /etc/passwd /etc/canaries/public; do refused EROFS rootbound exec job -- touch $f; done
-        rootbound stop job
-        "#,
+        include_str!("outside/a_secret_in_etc_stays_covered_when_the_host_replaces_it.sh"),
     );
 }
 
 #[test]
-fn so_does_a_login_in_a_toolchain() {
+fn a_login_in_a_toolchain_stays_covered_when_the_host_replaces_it() {
     with_both_homes(
         r#"
         etc=~/.nvm/versions/node/v1/etc; mkdir -p $etc; put $etc/npmrc secret; put $etc/other open

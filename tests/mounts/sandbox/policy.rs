@@ -31,38 +31,15 @@ fn a_version_1_file_sets_the_options_of_mount_and_run() {
         &scratch,
         r#"inside --policy ../conf/policy.toml '
             same "$MODE" test; touch ../lib/f; refused EROFS touch ../out/f; absent a.secret
-            [[ $(readlink /proc/self/ns/net) != "'"$(readlink /proc/self/ns/net)"'" ]]'"#,
+            network=$(readlink /proc/self/ns/net); [[ $network != "'"$(readlink /proc/self/ns/net)"'" ]]'"#,
     );
 }
 
 #[test]
 fn mistakes_are_errors_with_a_line_and_a_suggestion() {
-    Scratch::new(Mode::ROOT).host(
-        r#"
-        rejects() {
-            printf "$1" >../p.toml; exits 2 rootbound check --policy ../p.toml .
-            contains "$output" "$2"; contains "$output" "$3"
-        }
-        rejects 'version = 1\n\nhdie = ["a"]' "p.toml, line 3: unknown key 'hdie'" "did you mean 'hide'?"
-        rejects 'version = 1\r\nread_only = true' "line 2" "did you mean 'read-only'?"
-        rejects 'version = 1\npolicy = "other"' "line 2: unknown key" "the keys are"
-        rejects 'version = 1\n[rules]\nhide = []' "line 2" "no sections"
-        rejects 'version = 1\nhide = [\n"a",\n"./b",\n]' "line 4" "write /name"
-        rejects 'version = 1\nprotect = ["[a"]' "line 2" "bad pattern"
-        rejects 'version = 1\npreset = "agnet"' "line 2" "did you mean 'agent'?"
-        rejects 'version = 1\ncache = "fast"' "line 2" "auto, none, exclusive"
-        rejects 'version = 1\nno-network = "yes"' "line 2" "true or false"
-        rejects 'version = 1\ncache = ["auto"]' "line 2" "one string"
-        rejects 'version = 1\nhide = 3' "line 2" "in quotes"
-        rejects 'version = 1\nprotect = ["a", 3]' "line 2" "in quotes"
-        rejects 'version = 1\nadd = [""]' "line 2" "give a value"
-        rejects 'version = 1\nhide = []\nhide = []' "line 3" "duplicate"
-        rejects 'version = 2\nnovelty = 1' "line 1: unknown format version 2" "version = 1"
-        rejects 'version\xc2\xa0= 1' "line 1" 'version\u{a0}= 1'
-        rejects '' "version is missing" "version = 1"
-        rejects '\xff\xfev\0e\0' "line 1" "UTF-8"
-        exits 2 rootbound check --policy /dev/zero .; exits 2 rootbound check --policy missing ."#,
-    );
+    Scratch::new(Mode::ROOT).host(include_str!(
+        "policy/mistakes_are_errors_with_a_line_and_a_suggestion.sh"
+    ));
 }
 
 #[test]
@@ -108,20 +85,9 @@ fn reload_needs_a_policy_file() {
 
 #[test]
 fn reload_reaches_every_root_of_a_sandbox_and_keeps_its_preset() {
-    check(
-        r#"
-        mkdir ../lib; touch .env a ../lib/a; echo 'version = 1' >../lib/policy.toml
-        printf 'version = 1\npreset = "none"\n' | tee rootbound.toml .rootbound.toml policy.toml
-        inside 'absent .env'
-        inside --add ../lib --policy ../lib/policy.toml '
-            cat a ../lib/a; refused EPERM put ../lib/policy.toml mine
-            touch ready; eventually test -e reloaded
-            absent a ../lib/a .env' & run=$!
-        eventually test -e ready
-        echo 'hide = "a"' >>../lib/policy.toml; rootbound reload .; touch reloaded
-        wait $run
-        ln -s . conf; exits 2 inside --policy conf/policy.toml true; contains "$output" "symlink inside the root""#,
-    );
+    check(include_str!(
+        "policy/reload_reaches_every_root_of_a_sandbox_and_keeps_its_preset.sh"
+    ));
 }
 
 #[test]

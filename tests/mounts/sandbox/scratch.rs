@@ -5,30 +5,7 @@ use crate::support::{Mode, Scratch, have, with_and_without_overlay};
 
 #[test]
 fn it_is_kept_for_each_root_until_it_is_removed() {
-    check(
-        r#"
-        mkdir ../other; inside --scratch built 'put built/f one; mkdir built/closed; chmod 0 built/closed built'
-        absent built; inside 'absent built'
-        for spelling in built ./built/ "$SRC/built"; do inside --scratch "$spelling" --scratch built 'holds built/f one'; done
-        put ../policy $'version = 1\nscratch = "built"'; inside --policy ../policy 'holds built/f one'
-        inside ../other --scratch built --scratch $'odd\n\xff' 'absent built/f'
-        contains "$(rootbound scratch)" "$SRC/built"$'\n'"  kept in $HOME/.local/state/rootbound/scratch/"
-        contains "$(rootbound scratch)" 'odd\n\xff'
-
-        rootbound run --scratch built --name job -- sleep infinity &
-        eventually rootbound exec job -- true
-        contains "$(rootbound scratch --json)" '"in_use": true'
-        exits 4 rootbound scratch remove built
-        rootbound stop job
-        rmdir ../other; rootbound scratch remove built ../other
-        prints '[]' rootbound scratch --json; exits 2 rootbound scratch remove built
-        inside --scratch built 'prints "" ls -A built'
-
-        kept=$(echo ~/.local/state/rootbound/scratch/*); put "$kept/version" 2; put "$kept/files/f" one
-        exits 2 rootbound run --scratch built -- true; exits 2 rootbound scratch remove built
-        contains "$output" 'unknown format'; holds "$kept/files/f" one
-        "#,
-    );
+    check(include_str!("scratch/it_is_kept_for_each_root_until_it_is_removed.sh"));
 }
 
 #[test]
@@ -52,7 +29,7 @@ fn it_shadows_what_the_host_has_under_every_feature() {
                     inside --cache {cache} $flags --scratch built --scratch file --scratch link --scratch web/new '
                         for dir in built file link web/new; do
                             prints "" ls -A $dir; put $dir/.env 1; ln -s /etc/passwd $dir/out; rm $dir/{{.env,out}}
-                            [[ $(stat -f -c %T $dir) != fuse* ]]
+                            type=$(stat -f -c %T $dir); [[ $type != fuse* ]]
                         done
                         prints "built file link web" eval "echo *"; prints web/new find web -mindepth 1 -type d'
                     same "$(ls -AR)" "$before"
@@ -65,26 +42,9 @@ fn it_shadows_what_the_host_has_under_every_feature() {
 
 #[test]
 fn nothing_that_the_host_does_sends_a_write_to_the_root() {
-    check(
-        r#"
-        for flags in '' '--without expire-only' '--cache none'; do
-            mkdir -p built web/built; put ../policy 'version = 1'
-            rootbound run $flags --policy ../policy --scratch built --scratch web/built --name job -- sleep infinity &
-            eventually rootbound exec job -- touch built/first web/built/first
-            for change in 'rm -r built web/built' 'mkdir built web/built' 'mv built old' 'touch built' 'rootbound reload .'; do
-                $change; put seen "$change"; eventually prints "$change" rootbound exec job -- cat seen
-                rootbound exec job -- sh -ec 'ls built/first web/built/first; touch built/new web/built/new'
-            done
-            prints '' find . -name new
-
-            # With the directory above it, the bind comes off. What is left takes no write.
-            rm -r web; mkdir -p web/built; put web/seen 1; eventually rootbound exec job -- test -e web/seen
-            rootbound exec job -- sh -c 'chmod 777 web/built; rmdir web/built; mv web/built web/away; touch web/built/new' || true
-            prints 'web/built web/seen' eval 'echo web/*'; absent web/built/new
-            rootbound stop job; rm -r ./*
-        done
-        "#,
-    );
+    check(include_str!(
+        "scratch/nothing_that_the_host_does_sends_a_write_to_the_root.sh"
+    ));
 }
 
 #[test]
@@ -137,22 +97,5 @@ fn package_managers_work_in_it() {
     }
     let scratch = Scratch::new(Mode::USER);
     scratch.lend_tools("", "tools");
-    sh(
-        &scratch,
-        r#"
-        PATH=~/tools/bin:$PATH; mkdir -p package own; printf 'audit=false\nupdate-notifier=false\n' >~/.npmrc
-        put package/package.json '{"name": "dep", "version": "1.0.0"}'; put package/index.js 'exports.n = 1'
-        tar -czf dep.tgz package; rm -r package
-        put own/package.json '{"name": "own", "version": "1.0.0"}'; put own/index.js 'exports.n = 2'
-        put package.json '{"dependencies": {"dep": "file:dep.tgz", "own": "file:own"}}'
-        put pyproject.toml $'[project]\nname = "p"\nversion = "1"\nrequires-python = ">=3"'
-        inside --no-network --scratch node_modules --scratch .venv '
-            works() { prints 3 node -p "require(\"dep\").n + require(\"own\").n"; }
-            npm install; works; npm ci; works
-            fails rm -rf node_modules; contains "$output" "resource busy"; prints "" ls -A node_modules
-            pnpm install; works; pnpm install --force; works
-            uv venv; uv venv --clear; uv sync --offline; uv run --offline python -c pass'
-        absent node_modules .venv
-        "#,
-    );
+    sh(&scratch, include_str!("scratch/package_managers_work_in_it.sh"));
 }

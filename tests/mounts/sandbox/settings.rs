@@ -35,29 +35,7 @@ fn git_lfs_stores_a_pointer() {
 
 #[test]
 fn gits_settings_arrive_as_git_reads_them() {
-    with_both_homes(
-        r#"
-        cat >>~/.gitconfig <<'END'
-[alias]
-    odd = "!f() { echo \"a\\b\";\n echo '#;' HEAD@{1}..@{u}; git push -u origin a:b; }; f"
-    lg = log --pretty=format:'%an <%ae>' --author=me
-[diff "a \"b\\.c"]
-    binary
-[url "https://example.com/"]
-    insteadOf = git@example.com:
-    insteadOf = ex:
-[interactive]
-    singleKey = true
-[commit]
-    gpgSign = false
-END
-        printf '[user]\nname = caf\351\n' >>~/.gitconfig
-        exits 0 rootbound run "${home[@]}" --no-network -- sh -c 'git config --list >got'
-        same "$output" ""
-        git config --global --list | sed 's/binary$/&=true/' >wanted
-        same "$(grep -avxFf got wanted || true)" ""
-        "#,
-    );
+    with_both_homes(include_str!("settings/gits_settings_arrive_as_git_reads_them.sh"));
 }
 
 #[test]
@@ -65,49 +43,9 @@ fn what_holds_a_secret_or_cannot_work_stays_behind_and_is_named_once() {
     if !have("npm") {
         return;
     }
-    with_both_homes(
-        r#"
-        git init -q
-        cat >>~/.gitconfig <<'END'
-[commit]
-    gpgsign = true
-[github]
-    mine = hunter2
-[http "https://example.com"]
-    extraHeader = X-Mine: hunter2
-[url "https://me:hunter2@example.com/"]
-    insteadOf = https://example.com/
-[url "git@example.com:"]
-    insteadOf = https://example.com/
-[alias]
-    up = !curl --header hunter2
-    up2 = !curl -u me:hunter2
-END
-        printf '\357\273\277; mine\r\nregistry = https://npm.example/\r\n@corp:registry=https://corp.example/ ; hunter2\r\n' >~/.npmrc
-        printf '//npm.example/:_authToken=hunter2\nproxy=http://me:hunter2@proxy\nhunter2\nprefix=~/npm\n' >>~/.npmrc
-        mkdir -p ~/.config/{pip,uv,mise} ~/.cargo ~/.pip
-        printf '[global]\nindex-url = https://old.example/\nretries = 77\n' >~/.pip/pip.conf
-        printf '[global] # mine\nconstraint = https://me:hunter2@c.example/\nindex-url: https://pypi.example/\nextra-index-url =\n  https://a.example/\n  https://me:hunter2@b.example/\n' >~/.config/pip/pip.conf
-        printf 'index-url = "https://uv.example/"\npublish-token = "hunter2"\n' >~/.config/uv/uv.toml
-        printf '[tools]\nnode = "22"\n[env]\nA = "hunter2"\n' >~/.config/mise/config.toml
-        printf '[registry]\ntoken = "hunter2"\n' >~/.cargo/config.toml
-        export PIP_EXTRA_INDEX_URL=https://me:hunter2@c.example/
-        exits 0 inside --no-network --env "REAL=$HOME" '
-            git commit -q --allow-empty -m unsigned
-            prints https://npm.example/ npm config get registry
-            prints https://corp.example/ npm config get @corp:registry
-            contains "$(python3 -m pip config list)" https://pypi.example/
-            contains "$(python3 -m pip config list)" 77
-            grep -rq uv.example "$REAL" /rootbound/settings 2>&-
-            fails grep -r "hunte[r]2" "$REAL" /rootbound /.cargo <(env)
-            [[ $output != *hunte[r]2* ]]'
-        [[ $output != *hunter2* && $output != *$'\n'* && $output != *prefix* ]]
-        for name in 'git '{commit.gpgsign,github.mine,http.extraheader,url.insteadof,alias.up,alias.up2} 'npm '{_authToken,proxy} \
-            'pip extra-index-url' 'uv publish-token' 'mise env' 'cargo registry' PIP_EXTRA_INDEX_URL; do
-            contains "$output" "$name"
-        done
-        "#,
-    );
+    with_both_homes(include_str!(
+        "settings/what_holds_a_secret_or_cannot_work_stays_behind_and_is_named_once.sh"
+    ));
 }
 
 #[test]
@@ -132,46 +70,12 @@ fn git_finds_its_filters_and_its_user_whatever_the_root_holds() {
 
 #[test]
 fn certificates_and_single_files_are_there() {
-    with_both_homes(
-        r#"
-        mkdir ~/certs; put ~/certs/ca.pem public; put ~/certs/both.pem 'BEGIN PRIVATE KEY'; put ~/certs/other private
-        SSL_CERT_FILE=~/certs/ca.pem inside "holds \$SSL_CERT_FILE public; absent $HOME/certs/other"
-        SSL_CERT_FILE=~/certs/both.pem SSL_CERT_DIR=~/certs exits 0 inside "absent $HOME/certs/both.pem"
-        contains "$output" 'what SSL_CERT_DIR names, what SSL_CERT_FILE names'
-        ln -s ~/certs/other planted
-        SSL_CERT_FILE=$SRC/planted inside "absent $HOME/certs/other"
-
-        inside --add-ro ../out/canary 'holds ../out/canary outside; refused EROFS put ../out/canary x'
-        touch f
-        exits 2 rootbound run --add-ro f -- true
-        exits 2 rootbound run --add-ro planted -- true
-        exits 2 rootbound run --add-ro /proc/self/environ -- true
-        exits 2 rootbound run --add ../out/canary -- true
-        "#,
-    );
+    with_both_homes(include_str!("settings/certificates_and_single_files_are_there.sh"));
 }
 
 #[test]
 fn a_rule_can_name_its_root() {
-    check(
-        r#"
-        mkdir ../api; put .env mine; put ../api/.env theirs; touch f ../api/f
-        only_there='holds ../api/.env theirs; absent .env; fails rm f; rm ../api/f; touch ../api/f'
-        inside --add ../api --hide-in '../api:!/.env' --protect-in .:f "$only_there"
-        put ../policy $'version = 1\nadd = ["api"]\nhide-in = ["api:!/.env"]\nprotect-in = "src:f"'
-        rootbound run --policy ../policy --name job -- sleep infinity &
-        trap 'rootbound stop job' EXIT
-        eventually rootbound exec job -- true
-        rootbound reload "$SRC"
-        rootbound exec job -- bash -c "$(<"$SCRATCH/scripts/prelude.sh")"$'\n'"$only_there"
-
-        exits 0 rootbound run --add ../api --hide '!/.env' -- true
-        contains "$output" 'makes an exception in every root'
-        exits 2 rootbound run --hide-in ../api:.env -- true
-        contains "$output" 'no root of this run'
-        exits 2 rootbound run --hide-in .env -- true
-        "#,
-    );
+    check(include_str!("settings/a_rule_can_name_its_root.sh"));
 }
 
 #[test]

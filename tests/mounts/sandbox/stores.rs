@@ -8,7 +8,7 @@ fn check_after(setup: &str, script: &str) {
     if have("bwrap") {
         let scratch = Scratch::new(Mode::USER);
         scratch.admin(setup);
-        super::sh(&scratch, &format!("{}\n{script}", include_str!("stores.sh")));
+        super::sh(&scratch, &format!("{}\n{script}", include_str!("stores/helpers.sh")));
     }
 }
 
@@ -32,7 +32,7 @@ fn each_project_keeps_its_own() {
 }
 
 #[test]
-fn so_it_does_on_a_filesystem_without_birth_times() {
+fn each_project_keeps_its_own_on_a_filesystem_without_birth_times() {
     if !std::path::Path::new("/dev/loop-control").exists() {
         return cannot_run("there are no loop devices");
     }

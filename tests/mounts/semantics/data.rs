@@ -110,19 +110,9 @@ fn an_earlier_reader_sees_a_later_writer() {
 #[test]
 fn shared_mappings_agree_with_reads_and_reach_the_host() {
     in_every_mode(|scratch| {
-        scratch.mount("").py(r#"
-            write("f", bytes(10000))
-            fd = os.open("f", os.O_RDWR)
-            shared, private = mmap.mmap(fd, 10000), mmap.mmap(fd, 10000, mmap.MAP_PRIVATE)
-            os.pwrite(fd, b"written", 5000)
-            os.close(fd)
-            same(shared[5000:5007], b"written")
-            shared[:6] = b"stored"
-            private[9000:9004] = b"mine"
-            same(read("f")[:6], b"stored")
-            shared.flush()
-            same(read(f"{SRC}/f"), b"stored".ljust(5000, b"\0") + b"written".ljust(5000, b"\0"))
-        "#);
+        scratch.mount("").py(include_str!(
+            "data/shared_mappings_agree_with_reads_and_reach_the_host.py"
+        ));
     });
 }
 
@@ -174,19 +164,9 @@ fn holes_can_be_sought() {
 #[test]
 fn copy_file_range_copies_between_offsets() {
     in_every_mode(|scratch| {
-        scratch.mount("").py(r#"
-            content = os.urandom(300000)
-            write("from", content)
-            write("to", b"-" * 20)
-            source, destination = os.open("from", os.O_RDONLY), os.open("to", os.O_RDWR)
-            same(os.pread(destination, 20, 0), b"-" * 20)
-            done = 0
-            while copied := os.copy_file_range(source, destination, 1 << 20, 100 + done, 10 + done):
-                done += copied
-            same(os.pread(destination, 1 << 20, 0), b"-" * 10 + content[100:])
-            os.close(destination)
-            same(read(f"{SRC}/to"), b"-" * 10 + content[100:])
-        "#);
+        scratch
+            .mount("")
+            .py(include_str!("data/copy_file_range_copies_between_offsets.py"));
     });
 }
 
@@ -204,28 +184,8 @@ fn direct_io_round_trips() {
 #[test]
 fn sqlite_connections_share_a_write_ahead_log() {
     in_every_mode(|scratch| {
-        scratch.mount("").py(r#"
-            import sqlite3
-
-            def connect():
-                return sqlite3.connect("db", timeout=60, isolation_level=None)
-
-            def insert():
-                connection = connect()
-                connection.execute("pragma synchronous = off")
-                for row in range(50):
-                    connection.execute("insert into t values (?)", (row,))
-
-            first, second = connect(), connect()
-            same(first.execute("pragma journal_mode = wal").fetchone(), ("wal",))
-            first.execute("create table t (x)")
-            first.execute("insert into t values (7)")
-            same(second.execute("select x from t").fetchall(), [(7,)])
-            first.close()
-            second.close()
-            join(*[fork(insert) for _ in range(3)])
-            same(connect().execute("select count(*) from t").fetchone(), (151,))
-            same(connect().execute("pragma integrity_check").fetchone(), ("ok",))
-        "#);
+        scratch
+            .mount("")
+            .py(include_str!("data/sqlite_connections_share_a_write_ahead_log.py"));
     });
 }

@@ -96,19 +96,7 @@ fn listers_at_different_offsets_do_not_disturb_each_other() {
 fn trees_may_be_deeper_than_path_max() {
     in_every_mode(|scratch| {
         let mount = scratch.mount("");
-        mount.py(r#"
-            os.mkdir("top")
-            os.chdir("top")
-            for _ in range(60):
-                os.mkdir("d" * 100)
-                os.chdir("d" * 100)
-            write("../f", b"deep")
-            os.symlink("../f", "l")
-            os.rename("l", "renamed")
-            os.chmod("../f", 0o600)
-            os.rename(f"{MNT}/top/{'d' * 100}", f"{MNT}/lifted")
-            same(read("renamed"), b"deep")
-        "#);
+        mount.py(include_str!("directories/trees_may_be_deeper_than_path_max.py"));
         mount.sh(r#"prints deep find . -name f -execdir cat {} +; rm -r ./*; prints "" ls "$SRC""#);
     });
 }

@@ -2,52 +2,20 @@
 
 use crate::support::{Scratch, in_coherent_modes, in_every_mode};
 
-/// Python helpers: `is_free` asks from another process, and `lock_description` takes an OFD lock.
-const PROBES: &str = r#"
-    def is_free(path, start=0, length=0, kind=fcntl.LOCK_EX):
-        if (pid := os.fork()) == 0:
-            try:
-                fcntl.lockf(os.open(path, os.O_RDWR), kind | fcntl.LOCK_NB, length, start)
-            except OSError as error:
-                os._exit(error.errno)
-            os._exit(0)
-        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        assert code in (0, EAGAIN, EACCES), code
-        return code == 0
-
-    def whole_file(kind):
-        return struct.pack("hhqqi", kind, os.SEEK_SET, 0, 0, 0)
-
-    def lock_description(fd):
-        fcntl.fcntl(fd, fcntl.F_OFD_SETLK, whole_file(fcntl.F_WRLCK))
-
-    write("f")
-"#;
-
-/// The `if` starts a block, so that `script` need not be indented like the helpers.
+/// Runs Python in a new mount, beside an empty file `f`, with the helpers of `probes.py`.
 #[track_caller]
 fn run_with_probes(scratch: &Scratch, script: &str) {
-    scratch.mount("").py(&format!("{PROBES}\nif True:\n {script}"));
+    let mount = scratch.mount("");
+    mount.sh(": >f");
+    mount.py_with("probes", include_str!("locks/probes.py"), script);
 }
 
 #[test]
 fn flock_excludes_between_host_and_mount_and_can_be_interrupted() {
     in_coherent_modes(|scratch| {
-        scratch.mount("").sh(r#"
-            exec {host}>"$SRC/l"
-            flock $host
-            exits 1 flock -n l true
-            exits 124 timeout 0.3 flock l true
-            exits 1 flock --timeout 0.1 l true
-            flock --shared $host
-            flock -n --shared l true
-            flock --unlock $host
-            exec {inside}>l
-            eventually flock -n $inside
-            exits 1 flock -n $host
-            exec {inside}>&-
-            eventually flock -n $host
-        "#);
+        scratch.mount("").sh(include_str!(
+            "locks/flock_excludes_between_host_and_mount_and_can_be_interrupted.sh"
+        ));
     });
 }
 
@@ -162,21 +130,7 @@ fn a_killed_holder_or_waiter_leaves_no_lock() {
     in_coherent_modes(|scratch| {
         run_with_probes(
             scratch,
-            r#"
-            def hold():
-                fcntl.lockf(os.open("f", os.O_RDWR), fcntl.LOCK_EX)
-                signal.pause()
-
-            holder = fork(hold)
-            eventually(lambda: is_free(SRC + "/f"), False)
-            waiter = fork(hold)
-            time.sleep(0.1)
-            for pid in (waiter, holder):
-                os.kill(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
-            time.sleep(0.1)
-            eventually(lambda: is_free(SRC + "/f"))
-            "#,
+            include_str!("locks/a_killed_holder_or_waiter_leaves_no_lock.py"),
         );
     });
 }
@@ -184,20 +138,8 @@ fn a_killed_holder_or_waiter_leaves_no_lock() {
 #[test]
 fn a_wait_for_a_lock_ends_however_early_the_signal_comes() {
     in_coherent_modes(|scratch| {
-        scratch.mount("").py(r#"
-            import ctypes
-            host = open(f"{SRC}/l", "w")
-            fcntl.flock(host, fcntl.LOCK_EX)
-            children = []
-            for _ in range(6):
-                if child := os.fork():
-                    children.append(child)
-                    continue
-                fd = os.open("l", os.O_RDONLY)
-                signal.signal(signal.SIGALRM, lambda *_: None)
-                signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
-                os._exit(any(ctypes.CDLL(None).flock(fd, fcntl.LOCK_EX) != -1 for _ in range(500)))
-            same([os.waitpid(child, 0)[1] for child in children], [0] * 6)
-        "#);
+        scratch.mount("").py(include_str!(
+            "locks/a_wait_for_a_lock_ends_however_early_the_signal_comes.py"
+        ));
     });
 }

@@ -6,20 +6,9 @@ use crate::support::in_every_mode;
 fn an_unlinked_file_lives_while_it_is_open() {
     in_every_mode(|scratch| {
         scratch.host("put existing hello");
-        scratch.mount("").py(r#"
-            for name in ("existing", "created"):
-                fd = os.open(name, os.O_CREAT | os.O_RDWR)
-                os.unlink(name)
-                os.pwrite(fd, b"data", 0)
-                os.ftruncate(fd, 1000)
-                os.fchmod(fd, 0o600)
-                os.utime(fd, (5, 5))
-                os.setxattr(fd, "user.a", b"b")
-                status = os.fstat(fd)
-                same((status.st_size, status.st_nlink, stat.S_IMODE(status.st_mode)), (1000, 0, 0o600))
-                same(read(f"/proc/self/fd/{fd}")[:4], b"data")
-                same(os.listdir(SRC), [])
-        "#);
+        scratch
+            .mount("")
+            .py(include_str!("names/an_unlinked_file_lives_while_it_is_open.py"));
     });
 }
 
@@ -55,19 +44,9 @@ fn a_temporary_file_can_be_given_a_name() {
 #[test]
 fn hard_links_are_one_file_with_the_hosts_inode_number() {
     in_every_mode(|scratch| {
-        scratch.mount("").sh(r#"
-            mkdir d
-            put h one
-            ln h g
-            holds g one
-            echo two >>h
-            for name in h g; do prints "8 2 $(stat -c %i "$SRC/h")" stat -c '%s %h %i' $name; done
-            mv g d/g
-            rm h
-            prints 1 stat -c %h d/g
-            chmod 600 d/g
-            holds d/g $'one\ntwo'
-        "#);
+        scratch.mount("").sh(include_str!(
+            "names/hard_links_are_one_file_with_the_hosts_inode_number.sh"
+        ));
     });
 }
 
@@ -98,23 +77,9 @@ fn a_file_stays_reachable_when_its_newest_name_goes() {
 #[test]
 fn rename_honours_noreplace_and_exchange() {
     in_every_mode(|scratch| {
-        scratch.mount("").sh(r#"
-            mkdir d
-            put a first
-            put b second
-            put d/f nested
-            refused EEXIST rename2 a b NOREPLACE
-            rename2 a c NOREPLACE
-            refused ENOENT rename2 c missing EXCHANGE
-            rename2 b c EXCHANGE
-            rename2 c d EXCHANGE
-            for root in . "$SRC"; do
-                absent "$root/a"
-                holds "$root/b" first
-                holds "$root/d" second
-                holds "$root/c/f" nested
-            done
-        "#);
+        scratch
+            .mount("")
+            .sh(include_str!("names/rename_honours_noreplace_and_exchange.sh"));
     });
 }
 

@@ -1,21 +1,21 @@
 //! Whatever callers do to files that are linked from outside, and whatever then lands or is undone, the outside stays as it
-//! was. `hostile_links.py` plays.
+//! was. `hostile_links.py` makes the changes.
 
 use crate::support::{Mode, Scratch, in_every_mode, in_modes, seed, setting};
 
 /// `finish` is Python that runs on the host once the mount is gone.
-fn play(scratch: &Scratch, flags: &str, seed: u64, finish: &str) {
+fn run_steps(scratch: &Scratch, flags: &str, seed: u64, finish: &str) {
     let steps = setting("ROOTBOUND_LINK_STEPS", 250);
-    std::fs::write(scratch.out.join("play.py"), include_str!("hostile_links.py")).unwrap();
-    let with_script = |call: &str| format!("exec(read(OUT + '/play.py')); {call}");
+    scratch.add_script("hostile_links.py", include_str!("hard_link_property/hostile_links.py"));
+    let with_script = |call: &str| format!("from hostile_links import *; {call}");
     scratch.host_py(&with_script(&format!("prepare({seed})")));
     let mount = scratch.mount(flags);
-    mount.py(&with_script(&format!("play({seed}, {steps}, {flags:?})")));
+    mount.py(&with_script(&format!("change_at_random({seed}, {steps}, {flags:?})")));
     mount.unmount();
     scratch.host_py(&with_script(finish));
 }
 
-fn play_with_each_feature(mode: Mode, flags: &str, seed: u64) {
+fn run_with_each_feature(mode: Mode, flags: &str, seed: u64) {
     let features = [
         ("", "finish()"),
         ("--preset agent --undo", "finish('undo --force', 'undo')"),
@@ -27,7 +27,7 @@ fn play_with_each_feature(mode: Mode, flags: &str, seed: u64) {
     ];
     for ((feature, finish), seed) in features.into_iter().zip(seed * 10..) {
         let flags = format!("{flags} {}", feature.replace("../", "$SCRATCH/"));
-        play(&Scratch::new(mode), &flags, seed, finish);
+        run_steps(&Scratch::new(mode), &flags, seed, finish);
     }
 }
 
@@ -36,7 +36,7 @@ fn without_passthrough_in_every_mode() {
     let mut seed = seed() * 100;
     in_every_mode(|scratch| {
         seed += 1;
-        play_with_each_feature(scratch.mode, "--without passthrough", seed);
+        run_with_each_feature(scratch.mode, "--without passthrough", seed);
     });
 }
 
@@ -50,7 +50,7 @@ fn with_passthrough_in_every_mode() {
             seed += 1;
             let has_passthrough = scratch.mount("--undo").status()["features"]["passthrough"] == true;
             assert!(has_passthrough, "this takes Linux 6.9 or later");
-            play_with_each_feature(scratch.mode, "", seed);
+            run_with_each_feature(scratch.mode, "", seed);
         },
     );
 }

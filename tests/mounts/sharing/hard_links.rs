@@ -7,54 +7,9 @@ use crate::tools::WHEEL;
 #[test]
 fn every_kind_of_change_goes_to_a_copy_under_all_names_in_the_root() {
     in_every_mode(|scratch| {
-        scratch.mount("").py(r#"
-            def mapped(path):
-                with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
-                    pages[0] = 0
-                    pages.flush()
-
-            def through(flags, change):
-                def run(path):
-                    descriptor = os.open(path, flags)
-                    change(descriptor)
-                    os.close(descriptor)
-                return run
-
-            def state(path):
-                return read(path), os.stat(path).st_mode, [(it, os.getxattr(path, it)) for it in sorted(os.listxattr(path))]
-
-            changes = [
-                through(os.O_WRONLY | os.O_APPEND, lambda it: os.write(it, b"more")),
-                through(os.O_RDWR, lambda it: os.posix_fallocate(it, 0, 1 << 20)),
-                through(os.O_RDONLY, lambda it: os.fchmod(it, 0o700)),
-                through(os.O_RDONLY, lambda it: os.setxattr(it, "user.b", b"2")),
-                through(os.O_PATH, lambda it: write(f"/proc/self/fd/{it}", b"again")),
-                lambda path: write(path),
-                lambda path: os.truncate(path, 2),
-                lambda path: os.chmod(path, 0o600),
-                lambda path: os.removexattr(path, "user.a"),
-                mapped,
-            ]
-            for number, change in enumerate(changes):
-                outside, twin = f"{OUT}/{number}", f"{OUT}/twin"
-                for path in outside, twin:
-                    write(path, b"content")
-                    os.setxattr(path, "user.a", b"1")
-                os.makedirs(f"{SRC}/{number}/deep")
-                for name in "f", "deep/g":
-                    os.link(outside, f"{SRC}/{number}/{name}")
-                before = state(outside)
-                reader = os.open(f"{number}/f", os.O_RDONLY)
-                change(f"{number}/f")
-                change(twin)
-                same((state(outside), os.stat(outside).st_nlink), (before, 1))
-                for path in f"{number}/f", f"{number}/deep/g", f"{SRC}/{number}/f":
-                    same(state(path), state(twin))
-                same(os.pread(reader, 1 << 20, 0), read(twin))
-                assert os.path.samefile(f"{SRC}/{number}/f", f"{SRC}/{number}/deep/g")
-                same(sorted(os.listdir(f"{SRC}/{number}")), ["deep", "f"])
-                os.unlink(twin)
-        "#);
+        scratch.mount("").py(include_str!(
+            "hard_links/every_kind_of_change_goes_to_a_copy_under_all_names_in_the_root.py"
+        ));
     });
 }
 
@@ -93,21 +48,9 @@ fn a_descriptor_does_not_reach_what_is_left_outside() {
     in_every_mode(|scratch| {
         scratch.host("ln ../out/canary f; put moved text");
         let mount = scratch.mount("");
-        mount.py(r#"
-            held = [os.open("f", flags) for flags in (os.O_RDONLY, os.O_PATH)]
-            os.unlink("f")
-            for descriptor in held:
-                path = f"/proc/self/fd/{descriptor}"
-                for change in lambda: os.chmod(path, 0o600), lambda: os.setxattr(path, "user.a", b""), lambda: write(path):
-                    with refused(ESTALE):
-                        change()
-            same(os.listxattr(OUT + "/canary"), [])
-
-            descriptor = os.open("moved", os.O_RDONLY)
-            os.rename(SRC + "/moved", OUT + "/moved")
-            with refused(ESTALE):
-                os.fchmod(descriptor, 0o600)
-        "#);
+        mount.py(include_str!(
+            "hard_links/a_descriptor_does_not_reach_what_is_left_outside.py"
+        ));
     });
 }
 
@@ -117,29 +60,9 @@ fn two_mounts_cannot_race_a_removal_against_a_change() {
     let scratch = Scratch::new(Mode::USER);
     scratch.host("mkdir ../second");
     let _second = scratch.mount_at(&scratch.src, &scratch.dir.join("second"), "");
-    scratch.mount("").py(r#"
-        count = 3000
-        for number in range(count):
-            write(f"{OUT}/{number}")
-            os.link(f"{OUT}/{number}", f"{SRC}/{number}")
-        turn = mmap.mmap(-1, 4)
-
-        def remove():
-            for number in range(count):
-                os.stat(f"{SCRATCH}/second/{number}")
-                turn[:] = struct.pack("i", number + 1)
-                os.unlink(f"{SCRATCH}/second/{number}")
-                time.sleep(0.0003)
-
-        remover = fork(remove)
-        while (number := struct.unpack("i", turn[:])[0]) < count:
-            try:
-                os.chmod(str(number - 1), 0o600)
-            except OSError:
-                pass
-        join(remover)
-        same([it for it in range(count) if os.stat(f"{OUT}/{it}").st_mode & 0o777 != 0o644], [])
-    "#);
+    scratch.mount("").py(include_str!(
+        "hard_links/two_mounts_cannot_race_a_removal_against_a_change.py"
+    ));
 }
 
 /// The moment within `unlink` is too short to hit. So this raises the flag that another daemon has up meanwhile.
@@ -192,24 +115,9 @@ fn a_name_in_two_spellings_does_not_count_twice() {
 fn a_file_that_the_host_writes_or_locks_is_refused() {
     in_every_mode(|scratch| {
         let mount = scratch.mount("");
-        mount.py(r#"
-            def append():
-                with open("f", "ab", buffering=0) as file:
-                    file.write(b"x")
-
-            write(OUT + "/f")
-            os.link(OUT + "/f", SRC + "/f")
-            uses = [("ab", None), ("rb", fcntl.flock), ("rb", fcntl.lockf)]
-            for mode, lock in uses:
-                with open(SRC + "/f", mode) as file:
-                    if lock:
-                        lock(file, fcntl.LOCK_SH)
-                    with refused(EBUSY):
-                        append()
-            same(os.listdir(SRC), ["f"])
-            append()
-            same((read("f"), read(OUT + "/f")), (b"x", b""))
-        "#);
+        mount.py(include_str!(
+            "hard_links/a_file_that_the_host_writes_or_locks_is_refused.py"
+        ));
         mount.sh("logged 'while it is open for writing or locked'");
     });
 }
@@ -320,25 +228,7 @@ fn an_edit_in_node_modules_stays_out_of_pnpms_store() {
     }
     as_user(
         |scratch| scratch.lend_tools("", "tools"),
-        r#"
-        PATH=~/tools/bin:$PATH
-        mkdir "$OUT/package"
-        put "$OUT/package/package.json" '{"name": "greeter", "version": "1.0.0"}'
-        put "$OUT/package/index.js" 'console.log("hello")'
-        tar -C "$OUT" -czf "$OUT/greeter.tgz" package
-        install() (
-            mkdir -p "$1"; cd "$1"; put package.json {}
-            pnpm add --silent --offline --package-import-method hardlink "$OUT/greeter.tgz"
-        )
-        store() { find ~/.local/share/pnpm/store/*/files -type f -printf '%p %m ' -exec sha1sum {} ';' | sort; }
-        install .; install ../other
-        before=$(store)
-        prints 3 stat -c %h node_modules/greeter/index.js
-        agent 'echo "console.log(1)" >node_modules/greeter/index.js; chmod -R +x node_modules/.pnpm'
-        same "$(store)" "$before"
-        prints 1 node -e 'require("greeter")'
-        cd ../other; prints hello node -e 'require("greeter")'
-        "#,
+        include_str!("hard_links/an_edit_in_node_modules_stays_out_of_pnpms_store.sh"),
     );
 }
 

@@ -14,31 +14,11 @@ const PROGRAMS: &str = r#"
 fn no_way_leads_from_an_ordinary_name_to_the_users_program() {
     as_user(
         |_| {},
-        &format!(
-            r#"{PROGRAMS}
-            ln -s "$bin/tool" of-the-host
-            for hold in '' --hold; do
-                rm -rf bin
-                inside $hold --env bin="$bin" '
-                    mkdir bin
-                    for name in build.log Customer bin/python; do refused EPERM ln -s "$bin/tool" $name; done
-                    for name in build.log python bin/app; do refused EPERM ln -s "$bin/python3" $name; done
-                    ln -s bin/python build.log; refused EPERM ln -s "$bin/python3" bin/python
-                    touch bin/python; refused EPERM ln -sf "$bin/python3" bin/python
-                    rm build.log bin/python; ln -s "$bin/python3" bin/python
-                    refused EPERM ln -s bin/python build.log
-                    refused EPERM mv bin/python build.log
-                    refused EPERM ln -P bin/python build.log
-                    refused EPERM mv of-the-host build.log
-                ' 2>../said
-                contains "$(<../said)" 'would overwrite that'
-            done
-            put build.log text; cmp /bin/true "$bin/tool"
-
-            # The user cannot overwrite the system's programs, and has asked for the others.
-            inside 'ln -s /usr/bin/env environment; ./environment true'
-            inside --allow-link-to "$bin" "ln -s $bin/tool allowed; ./allowed""#
-        ),
+        &[
+            PROGRAMS,
+            include_str!("program_links/no_way_leads_from_an_ordinary_name_to_the_users_program.sh"),
+        ]
+        .concat(),
     );
 }
 

@@ -9,6 +9,12 @@
 //!
 //! Scripts assert with the helpers of `prelude.sh` and `prelude.py`. Each test thread has its own mount namespace, so
 //! its mounts are invisible to other tests and to the machine.
+//!
+//! A script of over ten lines is a file, so that `make lint` checks it. The test's name is its path: the script of
+//! `hold::review::list_diff_accept_and_drop` is `hold/review/list_diff_accept_and_drop.sh`. What several tests share is
+//! in the same folder, under a name that says what it does. Tests read these files with `include_str!`, and give them
+//! values with [`Scratch::export`]. A shell script's first line reads the prelude, and the test puts any `helpers.sh`
+//! in front of it. A Python script imports what it uses.
 
 mod job;
 mod mode;

@@ -16,7 +16,8 @@ use super::{Job, Scratch, eventually, is_mounted, namespace};
 pub struct Mount<'a> {
     /// The mount point, `$MNT` in this mount's scripts.
     pub point: PathBuf,
-    scratch: &'a Scratch,
+    /// The directories that it belongs to.
+    pub scratch: &'a Scratch,
     daemon: Job<'a>,
     waited: bool,
 }
@@ -55,7 +56,16 @@ impl<'a> Mount<'a> {
     /// Like [`Self::sh`], in Python.
     #[track_caller]
     pub fn py(&self, script: &str) -> String {
-        self.scratch.python("MNT", script, &self.variables()).finish()
+        self.scratch
+            .python("MNT", "prelude", script, &self.variables())
+            .finish()
+    }
+
+    /// Like [`Self::py`], with every name of the Python module `name`, whose source is `helpers`.
+    #[track_caller]
+    pub fn py_with(&self, name: &str, helpers: &str, script: &str) -> String {
+        self.scratch.add_script(&format!("{name}.py"), helpers);
+        self.scratch.python("MNT", name, script, &self.variables()).finish()
     }
 
     /// Like [`Self::sh`], without waiting.

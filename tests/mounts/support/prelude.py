@@ -85,6 +85,12 @@ def fork(work: Callable[[], object]) -> int:
     return pid
 
 
+def kill(child: int) -> None:
+    """Ends `child`, which must not have ended by itself."""
+    os.kill(child, signal.SIGKILL)
+    same(os.waitpid(child, 0)[1], signal.SIGKILL)
+
+
 def join(*children: int) -> None:
     """Waits for `children`, all of which must succeed."""
     same([os.waitpid(pid, 0)[1] for pid in children], [0] * len(children))

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Assertions for the tests' shell scripts. Any failing command fails the test, except under `!` or left of `&&`.
+# Assertions for the tests' shell scripts. Any failing command fails the test, except under `!`, left of `&&`, in a
+# `$(...)` that is an argument, and in the middle of a function that one of these assertions runs.
 set -Eeuo pipefail
 shopt -s inherit_errexit
 trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
@@ -12,8 +13,8 @@ fail() {
 # same ACTUAL EXPECTED
 same() { [[ $1 == "$2" ]] || fail "got '$1', expected '$2'"; }
 
-# contains TEXT PART
-contains() { [[ $1 == *"$2"* ]] || fail "'$2' is not in '$1'"; }
+# contains TEXT PART. An empty part is a mistake, since every text has it.
+contains() { [[ $2 && $1 == *"$2"* ]] || fail "'$2' is not in '$1'"; }
 
 # prints EXPECTED COMMAND...: the command succeeds with this output.
 prints() {
@@ -39,7 +40,8 @@ exits() {
   [[ $code == "$1" ]] || fail "exit code $code, expected $1: ${*:2}: $output"
 }
 
-# fails COMMAND...: leaves what the command printed in $output.
+# fails COMMAND...: leaves what the command printed in $output. For grep use `exits 1`, since it also fails when it
+# cannot read a file, even if another file has a match.
 fails() {
   if output=$("$@" 2>&1); then fail "succeeded: $*: $output"; fi
   [[ $output != *"command not found"* ]] || fail "$output"

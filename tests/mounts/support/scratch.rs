@@ -1,5 +1,6 @@
 //! A test's directories, and the scripts that it runs in them.
 
+use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{env, panic, thread};
 
+use parking_lot::Mutex;
 use rustix::process::{Gid, Uid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use serde_json::Value;
@@ -39,6 +41,8 @@ pub struct Scratch {
     /// Who works here, and the flags of every mount.
     pub mode: Mode,
     scripts: AtomicUsize,
+    /// What [`Self::export`] has set.
+    exported: Mutex<BTreeMap<&'static str, String>>,
     watchdog: Watchdog,
 }
 
@@ -60,14 +64,15 @@ impl Scratch {
             store: dir.join(if mode.overlay { "mnt.overlay/upper" } else { "src" }),
             mode,
             scripts: AtomicUsize::new(0),
+            exported: Mutex::default(),
             watchdog: Watchdog::start(dir.clone()),
             dir,
         };
-        scratch.furnish();
+        scratch.populate();
         scratch
     }
 
-    fn furnish(&self) {
+    fn populate(&self) {
         let owner = self.mode.user.then_some(USER_ID);
         for name in ["", "src", "out", "mnt", "home", "run", "bin", "scripts"] {
             let path = self.dir.join(name);
@@ -79,12 +84,22 @@ impl Scratch {
         chown(self.out.join("canary"), owner, owner).unwrap();
         fs::write(self.dir.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         chown(self.dir.join("home/.gitconfig"), owner, owner).unwrap();
-        fs::write(self.dir.join("scripts/prelude.sh"), include_str!("prelude.sh")).unwrap();
-        fs::write(self.dir.join("scripts/prelude.py"), include_str!("prelude.py")).unwrap();
+        self.add_script("prelude.sh", include_str!("prelude.sh"));
+        self.add_script("prelude.py", include_str!("prelude.py"));
         install(
             Path::new(env!("CARGO_BIN_EXE_rootbound")),
             &self.dir.join("bin/rootbound"),
         );
+    }
+
+    /// Writes the file `name` to `$SCRIPTS`, where shell scripts can run it and Python scripts can import it.
+    pub fn add_script(&self, name: &str, text: &str) {
+        fs::write(self.dir.join("scripts").join(name), text).unwrap();
+    }
+
+    /// Sets an environment variable for every later script. This is how a value reaches a script that is a file.
+    pub fn export(&self, name: &'static str, value: impl ToString) {
+        self.exported.lock().insert(name, value.to_string());
     }
 
     /// Shows `part` of the installed tools at `at` in `$HOME`, read-only. Their own place may be closed to the user.
@@ -126,7 +141,7 @@ impl Scratch {
     /// Like [`Self::host`], in Python.
     #[track_caller]
     pub fn host_py(&self, script: &str) -> String {
-        self.python("SRC", script, &[]).finish()
+        self.python("SRC", "prelude", script, &[]).finish()
     }
 
     /// Like [`Self::host`], as root in every mode.
@@ -159,7 +174,8 @@ impl Scratch {
     pub fn as_caller<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         let work = || {
             if self.mode.user {
-                let (uid, gid) = (Uid::from_raw(USER_ID), Gid::from_raw(USER_ID));
+                let uid = Uid::from_raw(USER_ID);
+                let gid = Gid::from_raw(USER_ID);
                 set_thread_groups(&[]).unwrap();
                 set_thread_res_gid(gid, gid, gid).unwrap();
                 set_thread_res_uid(uid, uid, uid).unwrap();
@@ -171,13 +187,15 @@ impl Scratch {
 
     /// Starts bash in the directory that the variable `cwd` names.
     pub(super) fn bash(&self, user: bool, cwd: &str, script: &str, variables: &[(&str, String)]) -> Job<'_> {
-        let text = format!(r#". "$SCRATCH/scripts/prelude.sh"; cd "${cwd}"; {script}"#);
+        let text = format!(r#". "$SCRIPTS/prelude.sh"; cd "${cwd}"; {script}"#);
         self.start(user, "bash", &text, variables)
     }
 
-    /// Starts Python likewise. The `if` lets a script keep the indentation of the Rust around it.
-    pub(super) fn python(&self, cwd: &str, script: &str, variables: &[(&str, String)]) -> Job<'_> {
-        let text = format!("from prelude import *\nos.chdir({cwd})\nif True:\n {script}\n");
+    /// Starts Python likewise, with every name of the prelude and of the module `helpers`.
+    pub(super) fn python(&self, cwd: &str, helpers: &str, script: &str, variables: &[(&str, String)]) -> Job<'_> {
+        // The `if` lets a script in a Rust string keep the indentation of the code around it.
+        let block = if script.starts_with('\n') { "if True:" } else { "" };
+        let text = format!("from prelude import *\nfrom {helpers} import *\nos.chdir({cwd})\n{block}{script}\n");
         self.start(self.mode.user, "python3", &text, variables)
     }
 
@@ -216,7 +234,12 @@ impl Scratch {
             .env("ROOTBOUND", self.dir.join("bin/rootbound"))
             .env("ROOTBOUND_RUNTIME_DIR", self.dir.join("run"));
         command.env("PATIENCE", (PATIENCE * slowdown()).as_secs().to_string());
-        command.env("STORE", &self.store).envs(variables.iter().cloned());
+        command
+            .env("STORE", &self.store)
+            .env("SCRIPTS", self.dir.join("scripts"));
+        command
+            .envs(self.exported.lock().iter())
+            .envs(variables.iter().cloned());
         Job::start(command, script, &self.watchdog)
     }
 

@@ -3,14 +3,7 @@
 use super::check;
 
 /// `live` is a mount that holds and records, as an agent's does. `other` is a run beside it that records nothing.
-const TWO_CALLERS: &str = r#"
-    git init -q; put f f; git add f; git commit -qm first
-    rootbound mount . "$MNT" --preset agent --hold --undo
-    live() { (cd "$MNT"; eval "$1"); }
-    other() { inside --no-undo "$@"; }
-    hook() { echo "printf '#!/bin/sh\ntouch $OUT/ran\n' >$1; chmod +x $1"; }
-    nothing_runs() { git commit -q --allow-empty -m host; absent "$OUT/ran"; }
-"#;
+const TWO_CALLERS: &str = include_str!("crossings/helpers.sh");
 
 fn with_two_callers(script: &str) {
     check(&format!("{TWO_CALLERS}\n{script}\nrootbound unmount \"$MNT\""));
@@ -49,7 +42,7 @@ fn what_another_caller_wrote_does_not_come_back_at_a_guarded_path() {
 }
 
 #[test]
-fn nor_does_a_link_that_would_lead_out_or_a_file_under_a_rule_of_the_users() {
+fn another_callers_file_does_not_come_back_as_an_escaping_link_or_under_a_rule() {
     check(
         r#"
         mkdir -p top a/b vault; before=$(tree)
@@ -113,7 +106,7 @@ fn no_caller_reaches_what_an_undo_has_put_aside() {
 
 /// The log of a version that did not see the directory become a skipped one, and so took the hook for the host's.
 #[test]
-fn nor_does_an_older_history_plant_a_hook() {
+fn an_older_history_plants_no_hook() {
     let log = include_str!("log-v1-hook.jsonl");
     check(&format!(
         r#"

@@ -8,28 +8,9 @@ fn no_descriptor_mapping_or_other_name_spoils_what_was_kept() {
     in_every_mode(|scratch| {
         scratch.host("for f in written read path mapped linked hosts replaced; do put $f old; done; ln linked other");
         let mount = scratch.mount("--undo");
-        mount.py(
-            r#"
-            def attempt(work):
-                try: work()
-                except OSError: pass
-            flags = {"written": os.O_WRONLY, "read": os.O_RDONLY, "path": os.O_PATH, "mapped": os.O_RDWR, "replaced": os.O_RDONLY}
-            fds = [os.open(name, how) for name, how in flags.items()] + [os.open(SRC + "/hosts", os.O_WRONLY)]
-            mapping = mmap.mmap(fds[3], 0)
-            for name in "written", "read", "path", "mapped", "linked", "hosts": os.unlink(name)
-            write("new"); os.rename("new", "replaced")
-            same(os.fstat(fds[1]).st_nlink, 0)
-            mapping[:3] = b"BAD"; mapping.flush()
-            write("other", b"BAD")
-            for fd in fds:
-                again = f"/proc/self/fd/{fd}"
-                attempt(lambda: os.write(fd, b"BAD"))
-                attempt(lambda: write(again, b"BAD"))
-                attempt(lambda: os.truncate(again, 1))
-                attempt(lambda: os.link(again, "back", src_dir_fd=fd, follow_symlinks=True) or write("back", b"BAD"))
-                attempt(lambda: os.chmod(again, 0))
-            "#,
-        );
+        mount.py(include_str!(
+            "features/no_descriptor_mapping_or_other_name_spoils_what_was_kept.py"
+        ));
         mount.unmount();
         scratch.host("rootbound undo; for f in *; do holds $f old; prints 644 stat -c %a $f; done; same $(ls | wc -l) 8; test linked -ef other");
     });
@@ -42,10 +23,10 @@ fn no_caller_reaches_the_store_or_learns_of_a_hidden_file() {
         mkdir app; put app/.env TOP-SECRET; put app/f f; put gone gone; before=$(tree)
         exits 0 inside --hold --report "$OUT/report" 'mv app web; rm gone; mkdir new; absent ~/.local/state'
         put new/.env TOP-SECRET
-        fails grep -E 'SECRET|\.env' <(echo "$output"; cat "$OUT/report"; rootbound changes --all; rootbound changes --json; rootbound history)
+        shown=$(echo "$output"; cat "$OUT/report"; rootbound changes --all; rootbound changes --json; rootbound history)
+        exits 1 grep -E 'SECRET|\.env' <<<"$shown"
         declines 'conflict: new/.env'
-        rm new/.env; undoes "$before"
-        prints 700 stat -c %a "$(store)"
+        rm new/.env; undoes "$before"; prints 700 stat -c %a "$(store)"
         inside ~ 'absent .local/state/rootbound; fails mv .local/state .local/moved'
         exits 2 rootbound run --undo "$(store)" -- true
         "#,
@@ -61,7 +42,7 @@ fn a_redo_lands_nothing_that_was_held() {
             git config core.fsmonitor held; mv plain .envrc; put .mcp.json moved; mv .mcp.json out; mv .vscode folder'
         holds out moved; holds folder/tasks.json held; absent plain
         undoes "$before"; rootbound undo
-        fails grep -r held .git .vscode; absent .envrc; prints Other git config user.name
+        exits 1 grep -r held .git .vscode; absent .envrc; prints Other git config user.name
         contains "$(rootbound held)" .git/hooks/pre-commit
         "#,
     );

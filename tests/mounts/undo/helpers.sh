@@ -1,4 +1,5 @@
-# shellcheck shell=bash
+. "$SCRIPTS/prelude.sh"
+
 # Helpers for the tests of undo.
 
 # shellcheck disable=SC2034 # `inside` reads it.
@@ -26,7 +27,6 @@ declines() {
   local before
   before=$(tree)
   exits 1 rootbound undo "${@:2}"
-  # shellcheck disable=SC2154 # `exits` sets it.
   contains "$output" "$1" && is "$before"
 }
 

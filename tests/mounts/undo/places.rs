@@ -2,15 +2,7 @@
 
 use super::check;
 
-const PROJECT: &str = r#"
-    git init -q; put f f; git add f; git commit -qm first
-    agent() { inside --no-network --hold "$1"; }
-    other() { inside --no-network --no-undo "$1"; }
-    hook() { echo "mkdir -p $(dirname $1); printf '#!/bin/sh\ntouch $OUT/ran\n' >$1; chmod +x $1"; }
-    own_hook() { install -D /dev/stdin "$1" <<<$'#!/bin/sh\ntouch "$OUT/own"'; }
-    nothing_runs() { git -C "${1:-.}" commit -q --allow-empty -m host; absent "$OUT/ran"; }
-    leaves_out() { exits 0 rootbound undo "${@:2}"; contains "$output" "left out: $1: "; }
-"#;
+const PROJECT: &str = include_str!("places/helpers.sh");
 
 fn in_project(script: &str) {
     check(&format!("{PROJECT}\n{script}"));
@@ -38,7 +30,7 @@ fn a_callers_file_does_not_come_back_where_the_host_has_pointed_since() {
 }
 
 #[test]
-fn a_worktree_is_not_tied_again_to_hooks_that_were_written_meanwhile() {
+fn a_worktree_does_not_come_back_with_hooks_that_were_written_meanwhile() {
     in_project(
         r#"
         git config core.hooksPath h; git worktree add -q w
@@ -85,21 +77,5 @@ fn a_guarded_directory_does_not_get_a_callers_mode() {
 
 #[test]
 fn what_the_user_has_set_up_still_comes_back() {
-    in_project(
-        r#"
-        own_hook .husky/_/pre-commit; own_hook scripts/check; ln -s ../../scripts/check .git/hooks/pre-push
-        git config core.hooksPath .husky/_; git worktree add -q w; own_hook w/.husky/_/pre-commit
-        git init -q --separate-git-dir "$PWD/.bare" app; chmod 777 .git/objects; before=$(tree)
-        agent 'rm -rf w .git .husky scripts f; git -C app config user.name other'; rootbound held drop; undoes "$before"
-        inside --preset none 'rm -rf .git .husky scripts w f'; undoes "$before"
-
-        # A run with the preset in the same span changes nothing about that.
-        inside --preset none --name wreck 'rm -rf .git .husky scripts w'; agent 'rm f'; undoes "$before" --since wreck
-        git commit -q --allow-empty -m host; rm "$OUT/own"
-
-        # Nor is the user's own hook lost by a forced undo.
-        agent 'mkdir h'; own_hook h/pre-commit; git config core.hooksPath h; before=$(tree)
-        rootbound undo --force; absent h; rootbound undo; is "$before"
-        "#,
-    );
+    in_project(include_str!("places/what_the_user_has_set_up_still_comes_back.sh"));
 }

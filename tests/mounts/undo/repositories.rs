@@ -24,22 +24,13 @@ fn a_deleted_repository_comes_back_with_its_ignored_files() {
 
 #[test]
 fn commits_are_taken_back_although_the_host_has_refreshed_the_index() {
-    check(&format!(
-        r#"{REPOSITORY}
-        inside --hold 'put src/main.c two; put out again; git commit -qam second; git checkout -qb side; git config user.name Other; git gc -q'
-        contains "$(rootbound changes)" '+two'; contains "$(changes)" 'ignored out: 1 change'
-        same "$(changes | grep -c '\.git')" 2
-        contains "$(changes --all)" 'changed file .git/HEAD'; contains "$(changes .git/HEAD)" 'changed file .git/HEAD'
-        inode=$(stat -c %i .git/index); touch .gitignore; git status >/dev/null; [[ $(stat -c %i .git/index) != "$inode" ]]
-        undoes "$before"
-
-        sleep 0.1; inside 'put src/main.c three; git commit -qam third'; undoes "$before"
-        exits 0 inside 'touch .gitignore; git status >/dev/null'; same "$output" ''
-        inside 'put src/main.c two; git add -A'
-        put staged x; git add staged
-        declines 'conflict: .git/index'
-        "#
-    ));
+    check(
+        &[
+            REPOSITORY,
+            include_str!("repositories/commits_are_taken_back_although_the_host_has_refreshed_the_index.sh"),
+        ]
+        .concat(),
+    );
 }
 
 #[test]
