@@ -13,7 +13,7 @@ BINARY = $${CARGO_TARGET_DIR:-target}/release/rootbound
 PREFIX ?= /usr/local
 DEB_DIR ?= $${CARGO_TARGET_DIR:-target}/debian
 
-.PHONY: build demo install uninstall deb check test test-agents test-kernels test-systems lint soak bench
+.PHONY: build demo install uninstall deb check test test-mounts test-agents test-kernels test-systems lint soak bench
 
 build:
 	scripts/setup run
@@ -39,13 +39,17 @@ deb:
 check:
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
-	cargo test --locked --lib --test layers --test docs
+	cargo test --locked --lib --test layers --test docs --test scripts
 
 test:
 	scripts/setup test
 	$(CARGO_UNIT_TEST) --lib
 	$(CARGO_TEST) --no-fail-fast --test '*'
 	scripts/test-install
+
+# Only the tests that mount, and of those only the ones whose names contain ONLY.
+test-mounts:
+	$(CARGO_TEST) --test mounts -- $(ONLY)
 
 test-agents:
 	scripts/setup agents
