@@ -162,14 +162,13 @@ pub fn serve(
     let keeper = run
         .map(|run| UndoKeeper::attach(&root, options.cross_mounts, run, &skip, true))
         .transpose()?;
-    let survey = prepared.survey.take();
     let parts = Parts::assemble(root.clone(), prepared, keeper, journal, replayer, probe);
     let parts = Arc::new(parts.or_failed("cannot read the root")?);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
     let wants_landlock = !options.without.contains(&Feature::Landlock);
-    if let Some(survey) = &survey {
-        surveying::start_outside_thread(survey, wants_landlock)?;
+    if surveying::is_needed(&options) {
+        surveying::start_outside_thread(&parts.guard.survey, wants_landlock)?;
     }
     let holding = parts.holding.as_deref();
     let landlock = wants_landlock && confine::landlock(&root, holding, keeper, options.read_only)?;

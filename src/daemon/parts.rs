@@ -56,7 +56,14 @@ impl Parts {
         settings.warms &= replayer.is_some();
         let tables = NodeTables::new(&settings);
 
-        let guard = RuleGuard::new(root.clone(), prepared.rules, limits.scope.clone(), settings.shown_owner)?;
+        let scope = limits.scope.clone();
+        let guard = RuleGuard::new(
+            root.clone(),
+            prepared.rules,
+            prepared.survey,
+            scope,
+            settings.shown_owner,
+        )?;
         let guard = Arc::new(guard);
         let mut holding = None;
         if let Some(places) = prepared.held {

@@ -13,9 +13,8 @@ use crate::contain::door::Limits;
 use crate::contain::hard_links::HardLinkPolicy;
 use crate::daemon::control::registry::Registry;
 use crate::fs::{Cache, Feature, Settings};
-use crate::rules::RootKind;
-use crate::rules::guard::{RootSurvey, SurveyedRules};
-use crate::rules::{Restriction, RootConfig, Rule, Ruling};
+use crate::rules::guard::RootSurvey;
+use crate::rules::{Restriction, RootConfig, RootKind, Rule, Rules, Ruling};
 use crate::sys::backing::Watcher;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, absolute_spelling, real_location};
@@ -27,9 +26,9 @@ const RESERVED_DESCRIPTORS: usize = 192;
 pub struct Prepared {
     pub settings: Settings,
     pub limits: Limits,
-    pub rules: SurveyedRules,
+    pub rules: Rules,
     pub root_kind: RootKind,
-    pub survey: Option<Arc<RootSurvey>>,
+    pub survey: Arc<RootSurvey>,
     pub held: Option<HeldPlaces>,
     /// A file that has a name outside the root is copied before it is changed. An overlay does that by itself.
     pub copies_linked_files: bool,
@@ -42,8 +41,8 @@ impl Prepared {
     pub fn new(request: &MountRequest, mountpoint: &MountPoint, registry: &Registry, rights: &Rights) -> Outcome<Self> {
         let options = &request.config.mount;
         let config = root_config(request, mountpoint, registry)?;
-        let rules = config.surveyed_rules(options.hold)?;
-        let survey = surveying::prepare(request, &rules.survey, &mountpoint.path, rights);
+        let rules = config.rules(options.hold)?;
+        surveying::prepare(&config.survey, options, &mountpoint.path, rights);
         let held = stores::open_held(request, rights)?;
 
         // Up to a quarter of the descriptors are for pinned directories, and the rest for what callers hold open.
@@ -66,7 +65,7 @@ impl Prepared {
             settings,
             limits,
             rules,
-            survey,
+            survey: config.survey,
             held,
         })
     }

@@ -27,7 +27,7 @@ pub use preset::git_config::{
     CommandPath, ConfigPast, Routes, changed_settings, check_arrival, check_git_config, command_paths, harmless_part,
     is_harmless_config, is_network_address, merge_git_configs, same_settings,
 };
-pub use preset::places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PROGRAM, PlaceFinder, PlaceRole, REMOTE};
+pub use preset::places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PROGRAM, PlaceRole, REMOTE};
 pub use preset::{ENV_FILE, TOOL_SETTINGS, in_package_dir, is_private_cache, ruling_by_name};
 pub use rule_set::{Preset, Restriction, RuleSet, Ruling, Site};
 pub use rulings::{HeldAs, Rules};

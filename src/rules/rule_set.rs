@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{PlaceFinder, Rule};
+use super::Rule;
+use super::guard::RootSurvey;
 use crate::sys::path::{Escaped, RelPath};
 
 /// From least to most restricted.
@@ -92,5 +93,5 @@ pub struct Site {
     /// The mount holds what the preset would refuse. No reload changes that.
     pub holds: bool,
     /// Says which other paths the preset guards in this root.
-    pub finder: Option<Arc<dyn PlaceFinder>>,
+    pub survey: Option<Arc<RootSurvey>>,
 }

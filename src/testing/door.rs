@@ -10,7 +10,7 @@ use super::rel;
 use crate::contain::door::*;
 use crate::contain::link::Scope;
 use crate::contain::tree::{NodeId, Place, Slot};
-use crate::refusals::{Refusal, Result};
+use crate::refusals::Result;
 use crate::sys::backing::{Caller, Creator, NewMode, write_at};
 use crate::sys::path::RelPath;
 
@@ -20,26 +20,8 @@ const CALLER: Caller = Caller::DAEMON;
 pub struct Bystander;
 
 impl Guard for Bystander {
-    fn has_rules(&self) -> bool {
-        false
-    }
-
-    fn take_turn(&self, _: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
-        Ok(None)
-    }
-
     fn check(&self, _: &Access, _: Caller, _: &Action<'_>) -> Result<Approval> {
         Ok(Approval::Full)
-    }
-
-    fn done(&self, _: &Action<'_>) {}
-
-    fn why_not_empty(&self, _: &Named<'_>) -> Option<Refusal> {
-        None
-    }
-
-    fn hides_link(&self, _: &RelPath) -> bool {
-        false
     }
 }
 

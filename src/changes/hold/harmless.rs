@@ -92,7 +92,7 @@ impl Harmless {
             editing.land(path, |dir, name| trees::write_file(&harmless, &like, dir, name))?;
             // The directory is a work tree now, so its hooks may lie in it.
             if path.bytes().ends_with(b"/.git") {
-                self.host.guard.survey().await_all_daemons();
+                self.host.guard.survey.await_all_daemons();
             }
         }
         // If the keys are the same and their order is not, the host's order is the one that has been checked.
@@ -106,7 +106,7 @@ impl Harmless {
 
     /// `old`, with those of the changes in `new` that are harmless. What it thereby loses is remembered.
     fn harmless_config(&self, path: &RelPath, old: &[u8], new: &[u8]) -> Vec<u8> {
-        let configs = self.host.guard.configs();
+        let configs = &self.host.guard.configs;
         let harmless = configs.harmless_part(path, old, new);
         match configs.approve(path, old, Some(&harmless)) {
             Ok(()) => harmless,
@@ -123,7 +123,7 @@ impl Harmless {
             return false;
         };
         match self.host.held_as(path, Kind::File) {
-            Some(HeldAs::GitConfig) => self.host.guard.configs().approve(path, &text, None).is_ok(),
+            Some(HeldAs::GitConfig) => self.host.guard.configs.approve(path, &text, None).is_ok(),
             Some(HeldAs::Settings) => self.is_usual_git_target(path, &text),
             Some(HeldAs::Git) if path.bytes().ends_with(b"/.git") => self.is_safe_pointer(path, &text),
             // Git in a container takes every worktree for deleted, as it knows them by other paths.

@@ -36,7 +36,7 @@ impl HeldReview {
             let file = held.new.as_ref().map(|new| planned_file(new, self.source(held)));
             (held.path.clone(), file)
         });
-        let places = self.host.guard.survey().after(planned.collect()).new_places();
+        let places = self.host.guard.survey.after(planned.collect()).new_places();
         Ok(ObeyedFiles {
             review: self,
             files: self.files_at(&places)?,
@@ -93,7 +93,7 @@ impl ObeyedFiles<'_> {
     /// Call this once the changes have landed. No lock keeps callers from an ordinary file, so one may have written to it
     /// since the check.
     pub(super) fn confirm_unchanged(&self) -> Outcome {
-        self.review.host.guard.survey().await_all_daemons();
+        self.review.host.guard.survey.await_all_daemons();
         let now = self.review.files_at(&self.places);
         let now = now.map_err(|errno| Failure::failed(format!("cannot read what the changes point at: {errno}")))?;
         let is_as_checked = |now: &&ObeyedFile| self.content_at(&now.item.at) == Some(&now.content);

@@ -48,7 +48,13 @@ impl HeldReview {
         config.scope.root_is_mount = true;
 
         let what = format!("cannot read {}", Escaped::path(root.path()));
-        let guard = RuleGuard::new(root.clone(), config.surveyed_rules(true)?, config.scope.clone(), None);
+        let guard = RuleGuard::new(
+            root.clone(),
+            config.rules(true)?,
+            config.survey.clone(),
+            config.scope.clone(),
+            None,
+        );
         let guard = Arc::new(guard.or_failed(&what)?);
         let git = GitPlaces::whole_host()?;
         let holding = Holding::new(

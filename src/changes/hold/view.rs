@@ -48,7 +48,7 @@ impl View {
     /// `found` is what the host has at `path`.
     pub(super) fn showing(&self, path: &RelPath, found: Option<&Stat>) -> Result<Showing> {
         // This is all that holding costs an ordinary file.
-        if found.is_none_or(|stat| stat.kind() != Kind::Dir) && !self.host.guard.may_hold(path) {
+        if found.is_none_or(|stat| stat.kind() != Kind::Dir) && !self.host.guard.rules().may_hold(path) {
             return Ok(Showing::Host);
         }
         for _ in 0..TRIES {
@@ -165,7 +165,7 @@ impl View {
     pub fn correct_names(&self, dir: &RelPath, names: &mut Vec<(NameBuf, FileType)>) -> Result<()> {
         let mut doubtful = self.names_with_entries(dir)?;
         for (name, _) in names.iter() {
-            if self.host.guard.may_hold(&dir.join(name.as_name())) {
+            if self.host.guard.rules().may_hold(&dir.join(name.as_name())) {
                 doubtful.push(name.clone());
             }
         }
@@ -187,6 +187,6 @@ impl View {
     /// kernel must not cache such a name.
     pub fn is_fleeting(&self, path: &RelPath, kind: Kind) -> bool {
         self.store.had_entry(path)
-            || (kind != Kind::Dir && self.host.guard.may_hold(path) && self.host.held_as(path, kind).is_some())
+            || (kind != Kind::Dir && self.host.guard.rules().may_hold(path) && self.host.held_as(path, kind).is_some())
     }
 }

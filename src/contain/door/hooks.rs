@@ -17,16 +17,33 @@ use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// The path rules, with git's special cases. The guard only reads the directories that it is shown. Whatever it
 /// approves still has to pass the checks of this folder, so containment does not rest on it.
+///
+/// A guard may add its own checks to those of an `inner` one, which answers whatever the outer one does not.
 pub trait Guard: Send + Sync {
-    fn has_rules(&self) -> bool;
-    /// Waits until the rules can be asked about such a request. The answer holds for as long as the turn lives.
-    fn take_turn(&self, effect: Effect) -> crate::refusals::Result<Option<Box<dyn Turn + '_>>>;
     fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> crate::refusals::Result<Approval>;
+    fn inner(&self) -> Option<&dyn Guard> {
+        None
+    }
+    fn has_rules(&self) -> bool {
+        self.inner().is_some_and(Guard::has_rules)
+    }
+    /// Waits until the rules can be asked about such a request. The answer holds for as long as the turn lives.
+    fn take_turn(&self, effect: Effect) -> crate::refusals::Result<Option<Box<dyn Turn + '_>>> {
+        self.inner().map_or(Ok(None), |inner| inner.take_turn(effect))
+    }
     /// A name has been added, removed or renamed.
-    fn done(&self, action: &Action<'_>);
+    fn done(&self, action: &Action<'_>) {
+        if let Some(inner) = self.inner() {
+            inner.done(action);
+        }
+    }
     /// The directory `at` could not be removed. If only hidden names are left in it, this says so.
-    fn why_not_empty(&self, at: &Named<'_>) -> Option<crate::refusals::Refusal>;
-    fn hides_link(&self, path: &RelPath) -> bool;
+    fn why_not_empty(&self, at: &Named<'_>) -> Option<crate::refusals::Refusal> {
+        self.inner()?.why_not_empty(at)
+    }
+    fn hides_link(&self, path: &RelPath) -> bool {
+        self.inner().is_some_and(|inner| inner.hides_link(path))
+    }
 }
 
 pub trait Turn {}

@@ -65,11 +65,6 @@ impl GuardMemory {
         Some(Stat::new(&found.ok()?, true))
     }
 
-    /// That directory, if it exists.
-    pub fn dir(&self) -> Option<Arc<File>> {
-        self.open().ok()
-    }
-
     /// Makes and opens that directory. A daemon does so before it is confined.
     pub fn make(&self) -> io::Result<Arc<File>> {
         if let (None, Some(dir)) = (self.dir.get(), &self.place) {
@@ -82,7 +77,8 @@ impl GuardMemory {
         self.open()
     }
 
-    fn open(&self) -> io::Result<Arc<File>> {
+    /// That directory, if it exists.
+    pub fn open(&self) -> io::Result<Arc<File>> {
         if let Some(dir) = self.dir.get() {
             return Ok(Arc::clone(dir));
         }

@@ -49,20 +49,14 @@ use cleared_names::ClearedNames;
 use git::{Clones, Indexes, OwnLocks, StrayHeads};
 use turns::Turns;
 
-/// The rules of a root, and the survey that they ask.
-pub struct SurveyedRules {
-    pub rules: Rules,
-    pub survey: Arc<RootSurvey>,
-}
-
 pub struct RuleGuard {
     root: Arc<Root>,
     scope: Scope,
     /// Who everything appears to belong to.
     shown_owner: Option<Owner>,
     rules: RwLock<Arc<Rules>>,
-    survey: Arc<RootSurvey>,
-    configs: ConfigJudge,
+    pub survey: Arc<RootSurvey>,
+    pub configs: ConfigJudge,
     clones: Clones,
     stray_heads: StrayHeads,
     own_locks: OwnLocks,
@@ -76,11 +70,11 @@ pub struct RuleGuard {
 impl RuleGuard {
     pub fn new(
         root: Arc<Root>,
-        rules: SurveyedRules,
+        rules: Rules,
+        survey: Arc<RootSurvey>,
         scope: Scope,
         shown_owner: Option<Owner>,
     ) -> rustix::io::Result<Self> {
-        let SurveyedRules { rules, survey } = rules;
         Ok(Self {
             turns: Turns::new(&root)?,
             configs: ConfigJudge::new(&root, Arc::clone(&survey), rules.holds()),
@@ -101,14 +95,6 @@ impl RuleGuard {
 
     pub fn rules(&self) -> Arc<Rules> {
         Arc::clone(&self.rules.read())
-    }
-
-    pub fn survey(&self) -> &RootSurvey {
-        &self.survey
-    }
-
-    pub fn configs(&self) -> &ConfigJudge {
-        &self.configs
     }
 
     /// The rule against `change` to the directory at `path`, which has `stat`, whether it refuses or holds.
@@ -185,11 +171,6 @@ impl RuleGuard {
     pub fn hides_hosts(&self, path: &RelPath, kind: Kind) -> bool {
         let is_hidden = self.ruling(path, kind).is_some_and(|ruling| ruling.hides());
         is_hidden || matches!(self.held_as(path, kind), Some((HeldAs::Secret, _)))
-    }
-
-    /// False for most paths, and only if [`Self::held_as`] has nothing for `path`.
-    pub fn may_hold(&self, path: &RelPath) -> bool {
-        self.rules().may_hold(path)
     }
 
     /// The sentence that goes with whatever names a held change.

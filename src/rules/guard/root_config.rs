@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{RootKind, RootSurvey, SurveyedRules};
+use super::{RootKind, RootSurvey};
 use crate::contain::door::AllowedTargets;
 use crate::contain::link::Scope;
 use crate::rules::{RuleSet, Rules, Ruling, Site};
@@ -29,14 +29,6 @@ impl RootConfig {
     pub fn rules(&self, holds: bool) -> Outcome<Rules> {
         let rules = self.compile(self.rule_set.clone(), self.own_files.clone(), holds);
         rules.map_err(Failure::bad_input)
-    }
-
-    /// The rules, as a guard takes them.
-    pub fn surveyed_rules(&self, holds: bool) -> Outcome<SurveyedRules> {
-        Ok(SurveyedRules {
-            rules: self.rules(holds)?,
-            survey: Arc::clone(&self.survey),
-        })
     }
 
     /// The rules that another `set` gives in this root, with the daemon's `own` files in it.

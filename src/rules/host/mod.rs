@@ -13,8 +13,8 @@ use rustix::fs::FileType;
 
 pub use pid_files::{ProcessProbe, answer_probes};
 
-use crate::contain::door::{Access, Action, Approval, Effect, Guard, Named, New, Root, Turn};
-use crate::refusals::{Reason, Refusal, Result};
+use crate::contain::door::{Access, Action, Approval, Guard, Named, New, Root};
+use crate::refusals::{Reason, Result};
 use crate::sys::backing::{Caller, Kind, Stat};
 use crate::sys::path::RelPath;
 
@@ -27,12 +27,8 @@ pub struct HostGuard {
 }
 
 impl Guard for HostGuard {
-    fn has_rules(&self) -> bool {
-        self.rules.has_rules()
-    }
-
-    fn take_turn(&self, effect: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
-        self.rules.take_turn(effect)
+    fn inner(&self) -> Option<&dyn Guard> {
+        Some(&*self.rules)
     }
 
     fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> Result<Approval> {
@@ -66,18 +62,6 @@ impl Guard for HostGuard {
             _ => {}
         }
         Ok(approval)
-    }
-
-    fn done(&self, action: &Action<'_>) {
-        self.rules.done(action);
-    }
-
-    fn why_not_empty(&self, at: &Named<'_>) -> Option<Refusal> {
-        self.rules.why_not_empty(at)
-    }
-
-    fn hides_link(&self, path: &RelPath) -> bool {
-        self.rules.hides_link(path)
     }
 }
 

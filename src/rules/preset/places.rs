@@ -3,8 +3,6 @@
 //! `core.hooksPath` can name any directory, and a link `.env` can lead to any file. `guard::survey` finds such places.
 //! This file says what follows from them.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 
 use super::secrets::originals;
@@ -25,12 +23,6 @@ pub const HOOK_NAMES: [&str; 28] = [
     "pre-push", "pre-rebase", "pre-receive", "prepare-commit-msg", "proc-receive", "push-to-checkout",
     "reference-transaction", "sendemail-validate", "update",
 ];
-
-/// Finds the places of one root.
-pub trait PlaceFinder: Send + Sync {
-    /// All that are known, once the directories above the `kind` of thing at `path` have been looked at.
-    fn places_around(&self, path: &RelPath, kind: Kind) -> Arc<GuardedPlaces>;
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct GuardedPlace {

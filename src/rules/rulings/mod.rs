@@ -111,11 +111,11 @@ impl Rules {
 
     /// The root's places, if one of them may matter for a `kind` of thing at `path`.
     pub fn places_at(&self, path: &RelPath, kind: Kind) -> Option<Arc<GuardedPlaces>> {
-        let finder = self.site.finder.as_ref()?;
+        let survey = self.site.survey.as_ref()?;
         if self.set.preset == Preset::None {
             return None;
         }
-        Some(finder.places_around(path, kind)).filter(|places| places.may_cover(path.bytes(), kind))
+        Some(survey.places_around(path, kind)).filter(|places| places.may_cover(path.bytes(), kind))
     }
 
     /// The rule by which the preset refuses or holds a change to a `kind` of thing at `path`.

@@ -193,7 +193,7 @@ fn carried_file(
             });
         }
     }
-    let is_harmless_config = || after == before && host.guard.configs().approve_move(dir, name, &old, &new);
+    let is_harmless_config = || after == before && host.guard.configs.approve_move(dir, name, &old, &new);
     match before {
         // It means the same anywhere.
         Some(HeldAs::GitConfig) if is_harmless_config() => Ok(Carried::NothingGuarded),

@@ -9,11 +9,10 @@ use rustix::io::Errno;
 use super::Router;
 use crate::changes::hold::record::{FileId, HostVersion};
 use crate::changes::hold::view::Showing;
-use crate::contain::door::{Access, Action, Approval, Change, Effect, Found, Guard, Named, Turn};
-use crate::refusals::{Error, Reason, Refusal, Result};
+use crate::contain::door::{Access, Action, Approval, Change, Effect, Found, Guard, Turn};
+use crate::refusals::{Error, Reason, Result};
 use crate::rules::guard::{AccessChange, RuleGuard, only_mode};
 use crate::sys::backing::{Caller, Kind};
-use crate::sys::path::RelPath;
 
 const HARD_LINKED: &str = "it is a hard link to a guarded file, and a request does not say which name it is about";
 const NOT_A_MODE: &str = "a new owner or ACL of a guarded directory cannot be held";
@@ -33,8 +32,8 @@ struct ChangingTurn<'a> {
 impl Turn for ChangingTurn<'_> {}
 
 impl Guard for HoldingGuard {
-    fn has_rules(&self) -> bool {
-        true
+    fn inner(&self) -> Option<&dyn Guard> {
+        Some(&*self.rules)
     }
 
     fn take_turn(&self, effect: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
@@ -73,18 +72,6 @@ impl Guard for HoldingGuard {
             Approval::Full if self.router.view.is_fleeting(&path, kind) => Approval::Fleeting,
             approval => approval,
         })
-    }
-
-    fn done(&self, action: &Action<'_>) {
-        self.rules.done(action);
-    }
-
-    fn why_not_empty(&self, at: &Named<'_>) -> Option<Refusal> {
-        self.rules.why_not_empty(at)
-    }
-
-    fn hides_link(&self, path: &RelPath) -> bool {
-        self.rules.hides_link(path)
     }
 }
 

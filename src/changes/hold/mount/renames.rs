@@ -65,7 +65,7 @@ impl Router {
         if self.must_hold(path, kind)? {
             return Ok(true);
         }
-        if !self.host.guard.may_hold(path) {
+        if !self.host.guard.rules().may_hold(path) {
             return Ok(false);
         }
         // The host may have a symlink there that is guarded, although a file that replaces it would not be.

@@ -116,7 +116,7 @@ impl Holder for Router {
             return self.remove_dir(caller, &path, &dir, at.name);
         }
         // The door has just looked the name up, which has read the store's log to its end.
-        if !self.store.had_entry(&path) && !self.host.guard.may_hold(&path) {
+        if !self.store.had_entry(&path) && !self.host.guard.rules().may_hold(&path) {
             return Ok(Writer::in_dir(&dir).unlink(at.name)?);
         }
         self.remove_file(caller, &path)

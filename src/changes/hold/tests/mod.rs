@@ -63,7 +63,8 @@ impl Mount {
         let scope = config.scope.clone();
         let guard = RuleGuard::new(
             pinned.clone(),
-            config.surveyed_rules(true).unwrap(),
+            config.rules(true).unwrap(),
+            config.survey.clone(),
             scope.clone(),
             None,
         )

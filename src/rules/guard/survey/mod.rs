@@ -28,7 +28,7 @@ pub use root_path::guarded_location;
 use super::memory::GuardMemory;
 use crate::contain::door::Root;
 use crate::git::config::UserFiles;
-use crate::rules::{GuardedPlace, GuardedPlaces, PlaceFinder, Site, in_package_dir};
+use crate::rules::{GuardedPlace, GuardedPlaces, Site, in_package_dir};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{RelPath, ancestors};
@@ -102,7 +102,7 @@ impl RootSurvey {
     /// A site at which the preset also guards what this survey finds.
     pub fn site(self: &Arc<Self>) -> Site {
         Site {
-            finder: Some(Arc::clone(self) as _),
+            survey: Some(Arc::clone(self)),
             ..Site::default()
         }
     }
@@ -259,10 +259,9 @@ impl RootSurvey {
         }
         state.visited = Default::default();
     }
-}
 
-impl PlaceFinder for RootSurvey {
-    fn places_around(&self, path: &RelPath, kind: Kind) -> Arc<GuardedPlaces> {
+    /// All places that are known, once the directories above the `kind` of thing at `path` have been looked at.
+    pub fn places_around(&self, path: &RelPath, kind: Kind) -> Arc<GuardedPlaces> {
         // A link with a guarded name has come into view, in a directory that may not have been listed.
         if kind == Kind::Link && links::rule_of(path).is_some() {
             let absolute = self.files.absolute(path);

@@ -6,7 +6,7 @@
 use super::RootSurvey;
 use super::reader::Reader;
 use crate::contain::door::{Dir, Root, walk};
-use crate::rules::{PlaceFinder, PlaceRole, Restriction, in_package_dir, ruling_by_name};
+use crate::rules::{PlaceRole, Restriction, in_package_dir, ruling_by_name};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath, components};
 

@@ -32,7 +32,7 @@ impl Guarded {
         let survey = survey.unwrap();
         let rules = RootKind::of(&pinned).unwrap().rules(set, survey.site()).unwrap();
         let scope = TestDoor::limits(&pinned).scope;
-        let guard = Arc::new(RuleGuard::new(pinned, SurveyedRules { rules, survey }, scope, None).unwrap());
+        let guard = Arc::new(RuleGuard::new(pinned, rules, survey, scope, None).unwrap());
         let door = TestDoor::new(root.open(), guard.clone());
         Self { door, guard }
     }

@@ -121,10 +121,10 @@ fn the_survey_follows_the_hosts_edits() {
     let mount = Guarded::agent(&root);
     assert!(!mount.is_protected("tools/other"));
     root.git(&["config", "core.hooksPath", "tools"]);
-    mount.guard.survey().await_all_daemons();
+    mount.guard.survey.await_all_daemons();
     assert!(mount.is_protected("tools/other"));
     root.git(&["config", "--unset", "core.hooksPath"]);
-    mount.guard.survey().await_all_daemons();
+    mount.guard.survey.await_all_daemons();
     assert!(!mount.is_protected("tools/other"));
 }
 
@@ -134,7 +134,7 @@ fn a_config_that_cannot_be_parsed_lifts_no_guard() {
     let mount = Guarded::agent(&root);
     assert!(mount.is_protected("tools/other"));
     root.write(".git/config", "[core");
-    mount.guard.survey().await_all_daemons();
+    mount.guard.survey.await_all_daemons();
     assert!(mount.is_protected("tools/other"));
 }
 
@@ -146,7 +146,7 @@ fn a_file_that_becomes_a_hook_while_it_is_open_can_no_longer_be_written() {
     let id = mount.door.look_up("tools/other").unwrap();
     assert!(mount.guard.check_write(&mount.door.access, id).is_ok());
     root.git(&["config", "core.hooksPath", "tools"]);
-    mount.guard.survey().await_all_daemons();
+    mount.guard.survey.await_all_daemons();
     assert!(matches!(
         reason(mount.guard.check_write(&mount.door.access, id)),
         Reason::Protected(_)
