@@ -1,7 +1,6 @@
 //! The values of options that are more than a word or a path.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -32,7 +31,8 @@ impl Variable {
 }
 
 /// The name of a run or of a kept home. It is short enough for the address of a socket, and safe in a file's name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::AsRef, derive_more::Display)]
+#[as_ref(Path)]
 pub struct ShortName(String);
 
 impl FromStr for ShortName {
@@ -44,18 +44,6 @@ impl FromStr for ShortName {
             return Ok(Self(text.into()));
         }
         Err("expected a name and not a path: a letter or digit, then up to 63 of those or of _.-")
-    }
-}
-
-impl AsRef<Path> for ShortName {
-    fn as_ref(&self) -> &Path {
-        self.0.as_ref()
-    }
-}
-
-impl fmt::Display for ShortName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

@@ -31,18 +31,28 @@ const fn v6(first: u16, second: u16, length: u8) -> Ipv6Net {
     Ipv6Net::new_assert(Ipv6Addr::new(first, second, 0, 0, 0, 0, 0, 0), length)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// It is shown in words that complete "the address is".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum AddressKind {
+    #[display("public")]
     Public,
+    #[display("on the host's loopback")]
     Loopback,
+    #[display("this machine's own")]
     Own,
     /// In the same network as one of this machine's addresses. With IPv6, a home network has public addresses.
+    #[display("in this machine's local network")]
     OnLink,
+    #[display("private")]
     Private,
+    #[display("in the shared range of providers and VPNs")]
     Shared,
     /// A cloud's metadata service, with its credentials, is one of these.
+    #[display("link-local, or a cloud's metadata service")]
     LinkLocal,
+    #[display("for multicast")]
     Multicast,
+    #[display("reserved")]
     Reserved,
 }
 
@@ -88,21 +98,6 @@ impl AddressKind {
                 Self::Reserved
             }
             _ => Self::Public,
-        }
-    }
-
-    /// Completes "the address is".
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::Public => "public",
-            Self::Loopback => "on the host's loopback",
-            Self::Own => "this machine's own",
-            Self::OnLink => "in this machine's local network",
-            Self::Private => "private",
-            Self::Shared => "in the shared range of providers and VPNs",
-            Self::LinkLocal => "link-local, or a cloud's metadata service",
-            Self::Multicast => "for multicast",
-            Self::Reserved => "reserved",
         }
     }
 }

@@ -19,7 +19,9 @@ pub enum Host {
     Address(IpAddr),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// It is shown as `--allow-host` takes it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{host}:{port}")]
 pub struct Destination {
     pub host: Host,
     pub port: u16,
@@ -117,12 +119,5 @@ impl fmt::Display for Host {
             Self::Address(IpAddr::V4(address)) => write!(f, "{address}"),
             Self::Address(IpAddr::V6(address)) => write!(f, "[{address}]"),
         }
-    }
-}
-
-/// As `--allow-host` takes it.
-impl fmt::Display for Destination {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.host, self.port)
     }
 }

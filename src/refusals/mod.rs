@@ -15,11 +15,13 @@ pub use rule::{Rule, secrets};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::From)]
 pub enum Error {
     /// What the backing store said, or an ordinary filesystem error.
+    #[from]
     Os(Errno),
     /// A deliberate refusal, which is logged and explained.
+    #[from(Refusal)]
     Refused(Box<Refusal>),
     /// The answer depends on a rename that the kernel may not have finished. The request waits and runs again.
     Unsettled,
@@ -44,17 +46,5 @@ impl Error {
             Self::Refused(refusal) => refusal.reason.errno(),
             Self::Unsettled => Errno::STALE,
         }
-    }
-}
-
-impl From<Errno> for Error {
-    fn from(errno: Errno) -> Self {
-        Self::Os(errno)
-    }
-}
-
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(Box::new(refusal))
     }
 }

@@ -1,7 +1,5 @@
 //! How a refusal names the path rule behind it, and says how to lift that.
 
-use std::fmt;
-
 use crate::sys::path::{Escaped, RelPath};
 
 /// The names of the preset's rules that hide. Its other rules protect.
@@ -14,12 +12,16 @@ pub mod secrets {
 }
 
 /// Where a restriction comes from: a pattern of the user's, a named part of the preset, or the daemon itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Rule {
+    #[display("--hide {}", Escaped(_0.as_bytes()))]
     Hide(String),
+    #[display("--protect {}", Escaped(_0.as_bytes()))]
     Protect(String),
+    #[display("preset agent: {_0}")]
     Preset(&'static str),
     /// What the daemon itself depends on. No pattern makes an exception to it.
+    #[display("built-in: {_0}")]
     Own(&'static str),
 }
 
@@ -39,17 +41,6 @@ impl Rule {
                 )
             }
             Self::Own(_) => "do it on the host".into(),
-        }
-    }
-}
-
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Hide(pattern) => write!(f, "--hide {}", Escaped(pattern.as_bytes())),
-            Self::Protect(pattern) => write!(f, "--protect {}", Escaped(pattern.as_bytes())),
-            Self::Preset(what) => write!(f, "preset agent: {what}"),
-            Self::Own(what) => write!(f, "built-in: {what}"),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use derive_more::{From, Into};
 use rustix::io::retry_on_intr;
 use rustix::net::RecvFlags;
 use serde::Serialize;
@@ -19,6 +20,9 @@ use crate::sys::failure::{Context, Outcome};
 const MAX_MESSAGE: usize = 64 << 20;
 const CHUNK: usize = 64 << 10;
 
+#[derive(From, Into)]
+#[from(UnixStream, OwnedFd)]
+#[into(OwnedFd)]
 pub struct Channel(UnixStream);
 
 impl Channel {
@@ -97,24 +101,6 @@ impl Channel {
     /// Ends the channel for both sides, also if another process has a copy of this end.
     pub fn close(&self) {
         let _ = self.0.shutdown(Shutdown::Both);
-    }
-}
-
-impl From<UnixStream> for Channel {
-    fn from(socket: UnixStream) -> Self {
-        Self(socket)
-    }
-}
-
-impl From<OwnedFd> for Channel {
-    fn from(socket: OwnedFd) -> Self {
-        Self(socket.into())
-    }
-}
-
-impl From<Channel> for OwnedFd {
-    fn from(channel: Channel) -> Self {
-        channel.0.into()
     }
 }
 

@@ -15,7 +15,8 @@ pub enum Exit {
     Busy = 4,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, derive_more::Display)]
+#[display("{message}")]
 pub struct Failure {
     pub exit: Exit,
     /// The cause, and on further lines the remedy.

@@ -61,6 +61,7 @@ pub struct Permit {
     own: Vec<IpNet>,
 }
 
+#[derive(derive_more::From)]
 pub enum DialError {
     /// It has been logged.
     Refused(Objection),
@@ -200,17 +201,5 @@ impl Resolver {
 impl Default for Resolver {
     fn default() -> Self {
         Self(Mutex::new(LruCache::new(ANSWERS_KEPT)))
-    }
-}
-
-impl From<Objection> for DialError {
-    fn from(objection: Objection) -> Self {
-        Self::Refused(objection)
-    }
-}
-
-impl From<io::Error> for DialError {
-    fn from(error: io::Error) -> Self {
-        Self::Failed(error)
     }
 }

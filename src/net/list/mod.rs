@@ -99,9 +99,9 @@ impl Objection {
         match (self, &destination.host) {
             (Self::NotListed, _) => "the host is not on the list".into(),
             (Self::OtherPort, _) => "the host is on the list with other ports".into(),
-            (Self::NotPublic(_, kind), Host::Address(_)) => format!("the address is {}", kind.in_words()),
+            (Self::NotPublic(_, kind), Host::Address(_)) => format!("the address is {kind}"),
             (Self::NotPublic(address, kind), Host::Name(_)) => {
-                format!("the name resolves to {address}, which is {}", kind.in_words())
+                format!("the name resolves to {address}, which is {kind}")
             }
             (Self::NeedsProxy, _) => {
                 "a program that ignores the proxy variables gets only the default and listed ports".into()
