@@ -7,7 +7,7 @@ use super::Item;
 use crate::sys::path::{RelPath, Selection, ancestors};
 
 /// A path where the root has `old`, and is to get `new`.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Change {
     pub path: RelPath,
     pub old: Option<Item>,

@@ -48,20 +48,33 @@ pub fn has_writers(object: &Object) -> Result<bool> {
 }
 
 impl Item {
-    pub fn of(layer: SourceLayer, at: &RelPath, object: &Object) -> Result<Self> {
-        let stat = object.stat()?;
-        let (link, xattrs) = match stat.kind() {
-            Kind::Link => (Some(object.read_link()?), Xattrs::new()),
-            _ => (None, object.xattrs()?),
-        };
-        Ok(Self {
+    /// One that has nothing but its metadata.
+    pub fn new(layer: SourceLayer, at: &RelPath, stat: Stat) -> Self {
+        Self {
             layer,
             at: at.clone(),
             stat,
-            link,
-            xattrs,
+            link: None,
+            xattrs: Xattrs::new(),
             made: None,
-        })
+        }
+    }
+
+    pub fn of(layer: SourceLayer, at: &RelPath, object: &Object) -> Result<Self> {
+        let mut item = Self::without_xattrs(layer, at, object, object.stat()?)?;
+        if item.link.is_none() {
+            item.xattrs = object.xattrs()?;
+        }
+        Ok(item)
+    }
+
+    /// For a held change. No review shows extended attributes, so none land.
+    pub fn without_xattrs(layer: SourceLayer, at: &RelPath, object: &Object, stat: Stat) -> Result<Self> {
+        let mut item = Self::new(layer, at, stat);
+        if stat.kind() == Kind::Link {
+            item.link = Some(object.read_link()?);
+        }
+        Ok(item)
     }
 
     pub fn is_dir(&self) -> bool {

@@ -46,7 +46,9 @@ pub trait Contents {
     /// The error says why the content cannot be shown.
     fn texts(&self, old: Option<&Item>, new: Option<&Item>) -> Result<Texts, String>;
     /// Whether a change of owner can be seen, and would land.
-    fn has_owners(&self) -> bool;
+    fn has_owners(&self) -> bool {
+        false
+    }
 }
 
 impl<'a> DiffEntry<'a> {

@@ -9,10 +9,10 @@
 use std::rc::Rc;
 
 use rustix::fs::FileType;
-use rustix::io::{Errno, Result};
+use rustix::io::Result;
 
 use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
-use super::{HeldChange, HeldContents, HeldReview, ObeyedFiles, content};
+use super::{HeldChange, HeldContents, HeldReview, ObeyedFiles, content, review};
 use crate::changes::diff::Contents;
 use crate::changes::plan::{Approved, Author, Bookkeeping, Plan, Policy, Proof, Review, Source, Step, Verdict};
 use crate::sys::failure::{Context, Failure, Outcome};
@@ -123,8 +123,9 @@ impl Acceptance<'_> {
             Failure::failed(format!("cannot accept {}: {cause}", Escaped(path.bytes())))
                 .remedy("nothing is lost: rootbound held lists what still waits")
         };
+        let serial = &review.holding.router.harmless.serial;
         // No mount moves a directory meanwhile, so each link lands at the depth that was checked.
-        let _serial = review.holding.serial.lock().or_failed("cannot lock the root")?;
+        let _serial = serial.lock().or_failed("cannot lock the root")?;
         let _editing = review.entries.edit().or_failed("cannot lock the held changes")?;
         for held in self.changes.iter().filter(|held| held.entry.is_some()) {
             if review.store.entry(&held.path).or_failed(CANNOT_READ)? != held.entry {
@@ -142,10 +143,7 @@ impl Bookkeeping for Acceptance<'_> {
     }
 
     fn landed(&self, path: &RelPath) -> Result<()> {
-        let found = self.changes.binary_search_by(|held| held.path.cmp(path));
-        let entry = self
-            .review
-            .entry_once_landed(&self.changes[found.or(Err(Errno::NOENT))?])?;
+        let entry = self.review.entry_once_landed(review::find(self.changes, path)?)?;
         let steps = vec![LogStep::put(path, entry), LogStep::Unshown(StoredRelPath(path.clone()))];
         self.review.entries.edit()?.log.commit(steps)
     }

@@ -3,17 +3,20 @@
 //! Refusing that would break ordinary git, so the user is told of each such path instead.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use gix_hash::ObjectId;
 use gix_index::entry::Mode;
 use rustix::fs::FileType;
 
-use super::HeldFiles;
-use super::host::Host;
+use super::HeldReview;
 use crate::git::{Repository, is_checkout_of};
+use crate::rules::scan::{Finding, Problem, run_bounded};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Escaped, RelPath, ancestors};
 
+/// How long it may take to read the index and the last commit.
+const GIT_TIME: Duration = Duration::from_secs(30);
 /// A larger file of the host's counts as different.
 const MAX_COMPARED: u64 = 16 << 20;
 const SUBMODULE: u32 = 0o160_000;
@@ -21,16 +24,24 @@ const SUBMODULE: u32 = 0o160_000;
 /// The mode and the id of each guarded file and each submodule in an index or a commit, by its path in the root.
 type GuardedFiles = BTreeMap<RelPath, (u32, ObjectId)>;
 
-pub(super) struct Committed<'a> {
-    pub host: &'a Host,
-    pub store: &'a HeldFiles,
-}
+impl HeldReview {
+    /// The guarded files that the host's git would change, except as the commit `before` had them. The process must have
+    /// one thread.
+    pub fn differing_in_git(&self, before: Option<&str>) -> Vec<Finding> {
+        let work = || {
+            let differing = self.compare_with_git(before).into_iter();
+            Vec::from_iter(differing.map(|(path, why)| Finding::new(Problem::GuardedInGit, &path, why)))
+        };
+        run_bounded(GIT_TIME, work).unwrap_or_else(|cause| {
+            let detail = format!("cannot tell what git would write here: {cause}");
+            vec![Finding::new(Problem::Unreadable, &RelPath::default(), detail)]
+        })
+    }
 
-impl Committed<'_> {
     /// Each guarded path that an index or `HEAD` has with other content than the host's file, and a sentence on it. What
     /// the root's repository had in the commit `before` is left out. The repositories are the root's, its submodules,
     /// and those around a held change.
-    pub fn differing_in_git(&self, before: Option<&str>) -> Vec<(RelPath, String)> {
+    fn compare_with_git(&self, before: Option<&str>) -> Vec<(RelPath, String)> {
         let mut unread = vec![RelPath::default()];
         for (path, _) in self.store.entries_beneath(&RelPath::default()).unwrap_or_default() {
             unread.extend(ancestors(&path));
@@ -104,11 +115,7 @@ impl Committed<'_> {
         let Ok(path) = RelPath::parse(path).map(|path| top.concat(&path)) else {
             return;
         };
-        let kind = if FileType::from_raw_mode(file.0).is_symlink() {
-            Kind::Link
-        } else {
-            Kind::File
-        };
+        let kind = Kind::of(FileType::from_raw_mode(file.0));
         if file.0 == SUBMODULE || self.host.held_as(&path, kind).is_some() {
             files.insert(path, file);
         }

@@ -19,6 +19,13 @@ impl Content {
         }
     }
 
+    pub fn of_text(file_type: FileType, mode: u32, text: &[u8]) -> Self {
+        Self {
+            mode: file_type.as_raw_mode() | mode,
+            sha256: sha256(text),
+        }
+    }
+
     pub fn is_known(&self) -> bool {
         !self.sha256.is_empty()
     }

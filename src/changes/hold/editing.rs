@@ -12,6 +12,7 @@ use super::entries::Entries;
 use super::host::Host;
 use super::record::{FileId, HeldEntry, HostVersion, InProgress, LogStep, StoredRelPath};
 use super::store::Writing;
+use crate::changes::plan::remove_leftover;
 use crate::contain::door::{Dir, Make, Writer};
 use crate::rules::{HeldAs, PRIVATE_PREFIX};
 use crate::sys::backing::Kind;
@@ -29,13 +30,14 @@ pub(super) struct Editing<'a> {
     pub log: Writing<'a>,
 }
 
-impl<'a> Editing<'a> {
-    pub fn begin(entries: &'a Entries) -> Result<Self> {
-        let editing = Self {
-            host: &entries.host,
-            store: &entries.store,
-            log: entries.store.write()?,
-            entries,
+impl Entries {
+    /// Takes the store's lock. A thread that has it may take it again.
+    pub fn edit(&self) -> Result<Editing<'_>> {
+        let editing = Editing {
+            host: &self.host,
+            store: &self.store,
+            log: self.store.write()?,
+            entries: self,
         };
         // If a change is in progress although nobody had the lock, its process was killed.
         if editing.log.is_outermost() {
@@ -43,7 +45,9 @@ impl<'a> Editing<'a> {
         }
         Ok(editing)
     }
+}
 
+impl Editing<'_> {
     /// Logs `change` as in progress while `work` makes it in the root, so that the next process can clean up after a kill.
     pub fn in_progress<T>(&self, change: InProgress, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.log.commit(vec![LogStep::Begin(change)])?;
@@ -59,11 +63,9 @@ impl<'a> Editing<'a> {
         match self.store.table(|table| table.in_progress.clone())? {
             None => return Ok(()),
             Some(InProgress::Staged(StoredRelPath(path))) => {
-                // A damaged log must not get one of the user's files deleted.
-                if let Ok((dir, name)) = self.host.root.dir().descend_to_parent(&path)
-                    && name.bytes().starts_with(PRIVATE_PREFIX.as_bytes())
-                {
-                    let _ = Writer::in_dir(&dir).unlink(name);
+                // This takes only a temporary name, so a damaged log cannot get one of the user's files deleted.
+                if let Ok((dir, name)) = self.host.root.dir().descend_to_parent(&path) {
+                    remove_leftover(&dir, name);
                 }
             }
             Some(InProgress::Moving(from, to)) if self.host.find(&from.0)?.is_none() => {
@@ -116,10 +118,8 @@ impl<'a> Editing<'a> {
             },
             Some((object, stat)) => self.host.version_of(path, &object, &stat),
         };
-        Ok(HeldEntry {
-            secret,
-            ..HeldEntry::without_file(host)
-        })
+        let file = None;
+        Ok(HeldEntry { file, host, secret })
     }
 
     /// Has `make` make a file in the store, which mounts show at `path` from now on.

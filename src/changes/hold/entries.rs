@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rustix::io::{Errno, Result};
 
 use super::HeldFiles;
-use super::editing::{Editing, origin_of};
+use super::editing::origin_of;
 use super::host::Host;
 use super::record::{Content, HeldEntry, HostVersion};
-use crate::contain::door::{Object, Visit, walk};
+use crate::contain::door::{Object, walk};
 use crate::rules::is_private_cache;
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
@@ -21,11 +21,6 @@ pub(super) struct Entries {
 }
 
 impl Entries {
-    /// Takes the store's lock. A thread that has it may take it again.
-    pub fn edit(&self) -> Result<Editing<'_>> {
-        Editing::begin(self)
-    }
-
     /// The entry at `path`, if it applies.
     pub fn applying(&self, path: &RelPath, found: Option<&Stat>) -> Result<Option<HeldEntry>> {
         Ok(self.store.entry(path)?.filter(|entry| self.applies(path, entry, found)))
@@ -75,11 +70,9 @@ impl Entries {
             return false;
         };
         let walked = walk(&dir, |visit| {
-            let Visit::Entry { dir, path, name, .. } = visit else {
-                return Err(Errno::NOTEMPTY);
-            };
-            let path = top.concat(path).join(name);
-            let stat = dir.stat(name)?;
+            let found = visit.entry(|_, errno| errno)?;
+            let path = top.concat(&found.path);
+            let stat = found.dir.stat(found.name)?;
             let is_gone = match self.store.entry(&path)? {
                 // The walk goes on into it.
                 Some(entry) if stat.kind() == Kind::Dir => entry.host == HostVersion::Directory,

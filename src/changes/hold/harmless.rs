@@ -6,8 +6,6 @@ use std::sync::Arc;
 
 use rustix::io::{Errno, Result};
 
-use super::HeldFiles;
-use super::entries::Entries;
 use super::host::Host;
 use super::record::HeldEntry;
 use super::view::View;
@@ -21,10 +19,9 @@ use crate::sys::path::{Name, RelPath};
 
 pub(super) struct Harmless {
     pub host: Arc<Host>,
-    pub store: Arc<HeldFiles>,
-    pub entries: Entries,
     pub view: Arc<View>,
-    pub serial: Arc<Serial>,
+    /// The root's lock, for what lands outside any request. It is taken before the store's lock.
+    pub serial: Serial,
     pub is_read_only: bool,
 }
 
@@ -45,7 +42,7 @@ impl Harmless {
 
     /// The last descriptor that could write to the file at `path` has been closed.
     pub(super) fn land_closed(&self, path: &RelPath) {
-        if Self::may_land(path) && self.store.had_entry(path) {
+        if Self::may_land(path) && self.view.store.had_entry(path) {
             // What is harmless depends on the names around it, so none may be made or moved meanwhile. If any of this
             // fails, the file stays held.
             if let Ok(_serial) = self.serial.lock()
@@ -61,21 +58,15 @@ impl Harmless {
         if !may_land || self.host.guard.ruling(path, Kind::File).is_some() {
             return Ok(());
         }
-        let editing = self.entries.edit()?;
+        let editing = self.view.entries.edit()?;
         self.view.refresh(path)?;
         let host = self.host.find(path)?;
-        let entry = self.entries.applying(path, host.as_ref().map(|host| &host.1))?;
-        let Some(
-            entry @ HeldEntry {
-                file: Some(id),
-                secret: false,
-                ..
-            },
-        ) = &entry
-        else {
+        let entry = self.view.entries.applying(path, host.as_ref().map(|host| &host.1))?;
+        let Some(entry) = entry else { return Ok(()) };
+        let (Some(id), false) = (&entry.file, entry.secret) else {
             return Ok(());
         };
-        let (held, stat) = self.store.file(id)?;
+        let (held, stat) = self.view.store.file(id)?;
         let new = held.read_all(MAX_CONFIG)?;
         let old = host.as_ref().map(|(host, _)| host.read_all(MAX_CONFIG)).transpose()?;
         let held_as = self.host.held_as(path, Kind::File);
@@ -101,7 +92,7 @@ impl Harmless {
         }
         let (landed, stat) = self.host.find(path)?.ok_or(Errno::NOENT)?;
         let host = self.host.version_of(path, &landed, &stat);
-        editing.log.put(path, Some(HeldEntry { host, ..entry.clone() }))
+        editing.log.put(path, Some(HeldEntry { host, ..entry }))
     }
 
     /// `old`, with those of the changes in `new` that are harmless. What it thereby loses is remembered.
@@ -221,12 +212,11 @@ impl Harmless {
 
     /// Whether `dir` exists, is reached without a link, and has the rules of a git directory.
     fn is_guarded_git_dir(&self, dir: &RelPath) -> bool {
+        let others = ["config.worktree", "commondir", "hooks/pre-commit"];
         let is_guarded = |file| self.host.held_as(&dir.with(file), Kind::File).is_some();
         self.host.held_as(&dir.with("config"), Kind::File) == Some(HeldAs::GitConfig)
-            && ["config.worktree", "commondir", "hooks/pre-commit"]
-                .into_iter()
-                .all(is_guarded)
-            && self.host.root.dir().descend(dir).is_ok()
+            && others.into_iter().all(is_guarded)
+            && self.host.dir(dir).is_ok()
     }
 
     /// The path in the root that the `pointer` file at `path` names, if its `content` is one line just as git writes it.

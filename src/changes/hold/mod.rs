@@ -69,15 +69,13 @@ use crate::sys::storage::FileLock;
 use entries::Entries;
 use harmless::Harmless;
 use host::Host;
-use mount::{HoldingGuard, Router};
+use mount::Router;
 use on_host::HeldReview;
 
 pub struct Holding {
     pub view: Arc<View>,
     entries: Entries,
     router: Arc<Router>,
-    /// The root's lock, for what lands outside any request. It is taken before the store's lock.
-    serial: Arc<Serial>,
     /// Each mount has a shared lock on this, so that one can tell whether it is the only one.
     presence: Mutex<Option<FileLock>>,
 }
@@ -101,8 +99,7 @@ impl Holding {
     ) -> Result<Self> {
         let mut git_places = places.git;
         git_places.add(scope.root.clone(), root.dir().clone());
-        let serial = Arc::new(Serial::new(root.dir())?);
-        let store = Arc::new(places.store);
+        let serial = Serial::new(root.dir())?;
         let host = Arc::new(Host {
             root,
             guard,
@@ -111,23 +108,20 @@ impl Holding {
         });
         let entries = Entries {
             host: host.clone(),
-            store: store.clone(),
+            store: Arc::new(places.store),
         };
         let view = Arc::new(View::new(&entries));
-        let harmless = Arc::new(Harmless {
+        let harmless = Harmless {
             host,
-            store,
-            entries: entries.clone(),
             view: view.clone(),
-            serial: serial.clone(),
+            serial,
             is_read_only,
-        });
+        };
         let router = Arc::new(Router::new(harmless, journal));
         Ok(Self {
             entries,
             view,
             router,
-            serial,
             presence: Mutex::default(),
         })
     }
@@ -139,10 +133,7 @@ impl Holding {
 
     /// What the door of a holding mount must ask in place of the rules.
     pub fn door_guard(&self) -> Arc<dyn Guard> {
-        Arc::new(HoldingGuard {
-            rules: self.entries.host.guard.clone(),
-            router: self.router.clone(),
-        })
+        self.router.clone()
     }
 
     pub fn store(&self) -> &HeldFiles {
@@ -169,14 +160,14 @@ impl Holding {
 
     /// Call this after a mount has served its last.
     pub fn leave(&self) -> Result<()> {
-        self.router.late_writes.catch_up(|_| true);
+        self.router.catch_up(|_| true);
         self.presence.lock().take();
         self.tidy()
     }
 
     /// Finishes what was left undone, if no mount uses the store. Otherwise any held file may be open for writing.
     fn tidy(&self) -> Result<()> {
-        let _serial = self.serial.lock()?;
+        let _serial = self.router.harmless.serial.lock()?;
         let writing = self.entries.edit()?.log;
         let Some(_unused) = self.store().lock_if_unused()? else {
             return Ok(());

@@ -7,13 +7,12 @@ use foldhash::HashMap;
 use rustix::io::{Errno, Result};
 
 use super::record::{Content, LogStep, StoredRelPath};
-use super::review::item;
 use super::{HeldChange, HeldReview};
 use crate::changes::diff::{ChangeKind, Contents, DiffEntry, Texts};
 use crate::changes::plan::{Proof, Source, planned_file};
 use crate::changes::{Item, SourceLayer};
 use crate::rules::guard::NewPlaces;
-use crate::sys::failure::{Failure, Outcome};
+use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath};
 
 /// What the host's tools would come to run or obey through some held changes, besides the changes themselves.
@@ -47,10 +46,10 @@ impl HeldReview {
     fn files_at(&self, places: &NewPlaces) -> Result<Vec<ObeyedFile>> {
         let mut files = Vec::new();
         for path in places.files().keys() {
-            if let Some(found) = self.host.find(path)? {
+            if let Some((object, stat)) = self.host.find(path)? {
                 files.push(ObeyedFile {
-                    item: item(SourceLayer::Root, path, &found)?,
-                    content: Content::of(&found.0, &found.1),
+                    item: Item::without_xattrs(SourceLayer::Root, path, &object, stat)?,
+                    content: Content::of(&object, &stat),
                 });
             }
         }
@@ -95,7 +94,7 @@ impl ObeyedFiles<'_> {
     pub(super) fn confirm_unchanged(&self) -> Outcome {
         self.review.host.guard.survey.await_all_daemons();
         let now = self.review.files_at(&self.places);
-        let now = now.map_err(|errno| Failure::failed(format!("cannot read what the changes point at: {errno}")))?;
+        let now = now.or_failed("cannot read what the changes point at")?;
         let is_as_checked = |now: &&ObeyedFile| self.content_at(&now.item.at) == Some(&now.content);
         let Some(changed) = now.iter().find(|now| !is_as_checked(now)) else {
             return Ok(());
@@ -127,9 +126,5 @@ impl Contents for ObeyedFiles<'_> {
             };
             Source::read(Some(&source), item, limit)
         })
-    }
-
-    fn has_owners(&self) -> bool {
-        false
     }
 }

@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::committed::Committed;
 use super::entries::Entries;
 use super::host::Host;
 use super::{HeldChange, HeldFiles, HeldPlaces, Holding};
@@ -13,13 +11,10 @@ use crate::changes::store::RootStores;
 use crate::contain::door::Root;
 use crate::git::GitPlaces;
 use crate::rules::guard::RuleGuard;
-use crate::rules::scan::{self, Finding, Problem, run_bounded};
+use crate::rules::scan::{self, Finding, Problem};
 use crate::rules::{Preset, RootConfig};
 use crate::sys::failure::{Context, Outcome};
-use crate::sys::path::{Escaped, RelPath, Selection, absolute_spelling};
-
-/// How long it may take to read the index and the last commit.
-const GIT_TIME: Duration = Duration::from_secs(30);
+use crate::sys::path::{Escaped, Selection, absolute_spelling};
 
 /// `review` lists and drops the changes, `shown` remembers what the user has seen of them, and `accept` writes them.
 pub struct HeldReview {
@@ -57,14 +52,8 @@ impl HeldReview {
         );
         let guard = Arc::new(guard.or_failed(&what)?);
         let git = GitPlaces::whole_host()?;
-        let holding = Holding::new(
-            root,
-            HeldPlaces { store, git },
-            guard,
-            config.scope.clone(),
-            None,
-            false,
-        );
+        let places = HeldPlaces { store, git };
+        let holding = Holding::new(root, places, guard, config.scope.clone(), None, false);
         let holding = holding.or_failed(&what)?;
         Ok(Self {
             host: holding.entries.host.clone(),
@@ -89,22 +78,6 @@ impl HeldReview {
         let held =
             |change: &HeldChange| Finding::new(Problem::Held, &change.path, format!("a change to it is held; {how}"));
         Ok(self.changes(&Selection::default())?.iter().map(held).collect())
-    }
-
-    /// The guarded files that the host's git would change, except as the commit `before` had them. The process must have
-    /// one thread.
-    pub fn differing_in_git(&self, before: Option<&str>) -> Vec<Finding> {
-        let work = || {
-            let Entries { host, store } = &self.entries;
-            let differing = Committed { host, store }.differing_in_git(before).into_iter();
-            differing
-                .map(|(path, why)| Finding::new(Problem::GuardedInGit, &path, why))
-                .collect()
-        };
-        run_bounded(GIT_TIME, work).unwrap_or_else(|cause| {
-            let detail = format!("cannot tell what git would write here: {cause}");
-            vec![Finding::new(Problem::Unreadable, &RelPath::default(), detail)]
-        })
     }
 
     /// The hidden files that the host's git would commit. The process must have one thread.

@@ -11,15 +11,14 @@ use super::{CANNOT_READ, HeldFiles, HeldReview};
 use crate::changes::diff::{Contents, DiffEntry, Texts};
 use crate::changes::plan::Source;
 use crate::changes::{Change, Conflict, Item, SourceLayer};
-use crate::contain::door::Object;
 use crate::rules::guard::MAX_CONFIG;
 use crate::rules::{HeldAs, changed_settings};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::{Escaped, RelPath, Selection};
-use crate::sys::sha256;
 
 /// A path where the host has `old`, and the mounts were asked to put `new`.
+#[derive(Default)]
 pub struct HeldChange {
     pub change: Change,
     /// Whether `old` is a hidden file.
@@ -69,23 +68,12 @@ impl HeldChange {
     pub fn entry(&self) -> DiffEntry<'_> {
         DiffEntry::of(self)
     }
+}
 
-    /// A change of which there is nothing more to say.
-    fn plain(path: RelPath, old: Option<Item>, new: Option<Item>) -> Self {
-        let conflict = None;
-        Self {
-            change: Change {
-                path,
-                old,
-                new,
-                conflict,
-            },
-            replaces_secret: false,
-            is_damaged: false,
-            content: None,
-            entry: None,
-        }
-    }
+/// The one at `path` among `changes`, which are sorted by path.
+pub(super) fn find<'a>(changes: &'a [HeldChange], path: &RelPath) -> Result<&'a HeldChange> {
+    let found = changes.binary_search_by(|change| change.path.cmp(path));
+    Ok(&changes[found.or(Err(Errno::NOENT))?])
 }
 
 impl HeldReview {
@@ -118,55 +106,49 @@ impl HeldReview {
         if !self.entries.needs_review(&path, &entry, host.as_ref()) {
             return Ok(None);
         }
-        let old = host.as_ref().map(|it| item(SourceLayer::Root, &path, it)).transpose()?;
-        if let (Some(mode), Some(mut dir)) = (entry.new_mode(), old.clone()) {
-            dir.stat.mode = mode;
-            let content = Content {
-                mode: dir.stat.file_type.as_raw_mode() | mode,
-                sha256: sha256(b""),
-            };
-            return Ok(Some(HeldChange {
-                content: Some(content),
-                entry: Some(entry),
-                ..HeldChange::plain(path, old, Some(dir))
-            }));
+        let mut held = HeldChange::default();
+        if let Some((object, stat)) = &host {
+            held.change.old = Some(Item::without_xattrs(SourceLayer::Root, &path, object, *stat)?);
         }
-        let held = match entry.file.as_ref().map(|file| self.store.file(file)).transpose() {
-            // A mount has just replaced it.
-            Err(Errno::NOENT) => match self.store.entry(&path)? {
-                Some(now) if now != entry => return self.change_at(path, now),
-                _ => return Ok(None),
-            },
-            held => held?,
-        };
-        let new = held
-            .as_ref()
-            .map(|it| item(SourceLayer::Upper, &path, it))
-            .transpose()?;
+        if let Some(id) = &entry.file {
+            let (object, stat) = match self.store.file(id) {
+                // A mount has just replaced it.
+                Err(Errno::NOENT) => match self.store.entry(&path)? {
+                    Some(now) if now != entry => return self.change_at(path, now),
+                    _ => return Ok(None),
+                },
+                file => file?,
+            };
+            held.change.new = Some(Item::without_xattrs(SourceLayer::Upper, &path, &object, stat)?);
+            held.is_damaged = self.store.is_damaged(&entry);
+            held.content = Some(Content::of(&object, &stat));
+        }
         let found = host.as_ref().map(|(_, stat)| stat);
-        let conflict = match (&entry.host, found) {
-            _ if self.entries.host_still_has(&path, &entry.host, found) => None,
+        if let (Some(mode), Some(mut dir)) = (entry.new_mode(), held.old.clone()) {
+            dir.stat.mode = mode;
+            held.content = Some(Content::of_text(dir.stat.file_type, mode, b""));
+            held.change.new = Some(dir);
+        } else {
+            held.change.conflict = self.conflict_at(&path, &entry.host, found);
+        }
+        held.replaces_secret = found.is_some_and(|stat| {
+            stat.kind() != Kind::Dir
+                && (entry.secret || self.host.is_secret(&path, stat) || self.host.is_hidden_by_user(&path))
+        });
+        held.change.path = path;
+        held.entry = Some(entry);
+        Ok(Some(held))
+    }
+
+    /// What the host has done to `path`, which had `version` when its change was first held, and has `found` now.
+    fn conflict_at(&self, path: &RelPath, version: &HostVersion, found: Option<&Stat>) -> Option<Conflict> {
+        match (version, found) {
+            _ if self.entries.host_still_has(path, version, found) => None,
             (HostVersion::Earlier, None) => None,
             (HostVersion::Absent | HostVersion::Earlier, _) => Some(Conflict::Made),
             (_, None) => Some(Conflict::Deleted),
             _ => Some(Conflict::Changed),
-        };
-        let is_secret = |stat: &Stat| {
-            stat.kind() != Kind::Dir
-                && (entry.secret || self.host.is_secret(&path, stat) || self.host.is_hidden_by_user(&path))
-        };
-        Ok(Some(HeldChange {
-            replaces_secret: found.is_some_and(is_secret),
-            is_damaged: self.store.is_damaged(&entry),
-            change: Change {
-                path,
-                old,
-                new,
-                conflict,
-            },
-            content: held.map(|(object, stat)| Content::of(&object, &stat)),
-            entry: Some(entry),
-        }))
+        }
     }
 
     /// The deletions that the removal of the directory `dir` would take, although no caller has asked for them.
@@ -174,12 +156,13 @@ impl HeldReview {
         let names = self.host.dir(dir).and_then(|dir| dir.names());
         let mut secrets = Vec::new();
         for path in names.iter().flatten().map(|(name, _)| dir.join(name.as_name())) {
-            if let Some(found) = self.host.find(&path)?
-                && self.host.is_secret(&path, &found.1)
+            if let Some((object, stat)) = self.host.find(&path)?
+                && self.host.is_secret(&path, &stat)
                 && self.store.entry(&path)?.is_none_or(|it| self.store.is_unchanged(&it))
             {
-                let old = item(SourceLayer::Root, &path, &found)?;
-                let mut deletion = HeldChange::plain(path, Some(old), None);
+                let mut deletion = HeldChange::default();
+                deletion.change.old = Some(Item::without_xattrs(SourceLayer::Root, &path, &object, stat)?);
+                deletion.change.path = path;
                 deletion.replaces_secret = true;
                 secrets.push(deletion);
             }
@@ -199,10 +182,7 @@ impl HeldReview {
     pub fn drop_changes(&self, selected: &Selection, changes: &[HeldChange]) -> Result<()> {
         let _editing = self.entries.edit()?;
         // What a caller has written meanwhile would go without ever being named.
-        let is_known = |now: &HeldChange| {
-            let found = changes.binary_search_by(|change| change.path.cmp(&now.path));
-            found.is_ok_and(|index| changes[index].content == now.content)
-        };
+        let is_known = |now: &HeldChange| find(changes, &now.path).is_ok_and(|known| known.content == now.content);
         if !self.list(selected)?.iter().all(is_known) {
             return Err(Errno::STALE);
         }
@@ -266,8 +246,7 @@ impl HeldContents<'_> {
     }
 
     pub(super) fn read(&self, item: &Item, limit: u64) -> Result<Vec<u8>> {
-        let found = self.changes.binary_search_by(|change| change.path.cmp(&item.at));
-        let change = &self.changes[found.map_err(|_| Errno::NOENT)?];
+        let change = find(self.changes, &item.at)?;
         if item.layer == SourceLayer::Root {
             // A review may be run by a script, or be pasted somewhere, so it shows no secret of the host's either.
             return match self.review.host.find(&item.at)? {
@@ -291,20 +270,4 @@ impl Contents for HeldContents<'_> {
         Texts::read(old, new, |item, limit| self.read(item, limit))
             .or_else(|why| Texts::read(None, new, |item, limit| self.read(item, limit)).map_err(|_| why))
     }
-
-    fn has_owners(&self) -> bool {
-        false
-    }
-}
-
-pub(super) fn item(layer: SourceLayer, path: &RelPath, (object, stat): &(Object, Stat)) -> Result<Item> {
-    Ok(Item {
-        layer,
-        at: path.clone(),
-        stat: *stat,
-        link: (stat.kind() == Kind::Link).then(|| object.read_link()).transpose()?,
-        // They never land.
-        xattrs: Default::default(),
-        made: None,
-    })
 }

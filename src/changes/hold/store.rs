@@ -178,11 +178,9 @@ impl HeldFiles {
 
     /// The paths at which a caller has changed something.
     pub fn changed_paths(&self) -> Result<Vec<RelPath>> {
-        let entries = self.entries_beneath(&RelPath::default())?.into_iter();
-        Ok(entries
-            .filter(|(_, entry)| !self.is_unchanged(entry))
-            .map(|(path, _)| path)
-            .collect())
+        let mut entries = self.entries_beneath(&RelPath::default())?;
+        entries.retain(|(_, entry)| !self.is_unchanged(entry));
+        Ok(entries.into_iter().map(|(path, _)| path).collect())
     }
 
     pub(super) fn has_changes(&self) -> Result<bool> {
@@ -242,10 +240,9 @@ impl Writing<'_> {
 
     /// Deletes the files that a kill has left without a path.
     pub fn sweep(&self) -> Result<()> {
-        let name = |entry: &HeldEntry| entry.file.as_ref().map(|file| file.name().to_buf());
-        let used: HashSet<_> = self
-            .store
-            .table(|table| table.entries.values().filter_map(name).collect())?;
+        let entries = self.store.entries_beneath(&RelPath::default())?;
+        let files = entries.iter().filter_map(|(_, entry)| entry.file.as_ref());
+        let used = HashSet::from_iter(files.map(|file| file.name().to_buf()));
         let names = self.store.files.names()?;
         let mut unused = names.iter().filter(|(name, _)| !used.contains(name));
         unused.try_for_each(|(name, _)| trees::remove_tree(&self.store.files, name.as_name()))

@@ -4,19 +4,15 @@
 //! host's own file is not opened, and nothing of it is compared with what the caller has written.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use gix_index::entry::{Flags, Mode};
 use gix_object::Kind as ObjectKind;
 use lru::LruCache;
-use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Result;
 
-use super::HeldFiles;
-use super::entries::Entries;
-use super::host::Host;
+use super::View;
 use super::record::{Content, FileId, HeldEntry, HostVersion, TrackedCopy};
 use crate::changes::trees;
 use crate::contain::door::{AllowedTargets, Dir, Surroundings, Writer};
@@ -25,9 +21,8 @@ use crate::git::{Index, Repository};
 use crate::rules::ruling_by_name;
 use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::path::{Name, RelPath, ancestors};
-use crate::sys::sha256;
 
-const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(8).unwrap();
+pub(super) const MAX_INDEXES: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
 /// The entries of one index that may be guarded, by their path in the work tree.
 type GuardedEntries = HashMap<Vec<u8>, gix_index::Entry>;
@@ -35,24 +30,10 @@ type GuardedEntries = HashMap<Vec<u8>, gix_index::Entry>;
 /// An index by its identity and stamp, and the path that was asked for if its name alone does not make it a secret.
 type IndexKey = (Identity, u64, Option<RelPath>);
 
-pub(super) struct TrackedSecrets {
-    host: Arc<Host>,
-    store: Arc<HeldFiles>,
-    entries: Entries,
-    /// The indexes that were used last.
-    indexes: Mutex<LruCache<IndexKey, GuardedEntries>>,
-}
+/// The indexes that were used last.
+pub(super) type Indexes = LruCache<IndexKey, GuardedEntries>;
 
-impl TrackedSecrets {
-    pub fn new(entries: &Entries) -> Self {
-        Self {
-            host: entries.host.clone(),
-            store: entries.store.clone(),
-            entries: entries.clone(),
-            indexes: Mutex::new(LruCache::new(MAX_KEPT)),
-        }
-    }
-
+impl View {
     /// Gives the secret at `path`, of which the host has `host`, a stand-in with what git tracks there, if anything.
     pub(super) fn stand_in_from_index(&self, path: &RelPath, host: &Stat) -> Result<Option<HeldEntry>> {
         let is_hidden = |file: &RelPath| self.host.is_hidden_by_user(file);
@@ -96,10 +77,7 @@ impl TrackedSecrets {
         };
         let file = FileId::random()?;
         let tracked = Some(TrackedCopy {
-            content: Content {
-                mode: file_type.as_raw_mode() | mode,
-                sha256: sha256(&text),
-            },
+            content: Content::of_text(file_type, mode, &text),
             blob: tracked.id.to_string(),
             file: file.clone(),
         });
@@ -126,10 +104,7 @@ impl TrackedSecrets {
     pub(super) fn is_outdated_copy(&self, path: &RelPath, entry: &HeldEntry) -> bool {
         let is_hidden = |file: &RelPath| self.host.is_hidden_by_user(file);
         let is_copy = matches!(entry.host, HostVersion::Secret { tracked: Some(_), .. });
-        is_copy
-            && self
-                .tracked(path, &is_hidden)
-                .is_some_and(|(_, tracked)| self.is_behind(entry, &tracked))
+        is_copy && matches!(self.tracked(path, &is_hidden), Some((_, tracked)) if self.is_behind(entry, &tracked))
     }
 
     fn is_behind(&self, entry: &HeldEntry, tracked: &gix_index::Entry) -> bool {
@@ -159,10 +134,8 @@ impl TrackedSecrets {
     ) -> Option<(Repository<'a>, gix_index::Entry)> {
         let (repository, inside) = ancestors(path).find_map(|top| {
             let work_tree = self.host.scope.root.concat(&top);
-            Some((
-                self.host.git_places.repository_at(&work_tree, is_hidden)?,
-                path.below(&top),
-            ))
+            let repository = self.host.git_places.repository_at(&work_tree, is_hidden)?;
+            Some((repository, path.below(&top)))
         })?;
 
         let file = repository.index_file().ok()?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
@@ -10,7 +11,7 @@ use super::HeldFiles;
 use super::entries::Entries;
 use super::host::Host;
 use super::record::{FileId, HeldEntry};
-use super::tracked::TrackedSecrets;
+use super::tracked::{Indexes, MAX_INDEXES};
 use crate::changes::trees;
 use crate::contain::door::Object;
 use crate::rules::guard::MAX_CONFIG;
@@ -29,10 +30,10 @@ pub(super) enum Showing {
 }
 
 pub struct View {
-    host: Arc<Host>,
-    store: Arc<HeldFiles>,
-    entries: Entries,
-    tracked: TrackedSecrets,
+    pub(super) host: Arc<Host>,
+    pub(super) store: Arc<HeldFiles>,
+    pub(super) entries: Entries,
+    pub(super) indexes: Mutex<Indexes>,
 }
 
 impl View {
@@ -41,7 +42,7 @@ impl View {
             host: entries.host.clone(),
             store: entries.store.clone(),
             entries: entries.clone(),
-            tracked: TrackedSecrets::new(entries),
+            indexes: Mutex::new(Indexes::new(MAX_INDEXES)),
         }
     }
 
@@ -89,8 +90,8 @@ impl View {
         let intact = match self.store.entry(path)? {
             Some(entry) if self.entries.is_in_view(path, &entry, found) => {
                 if let Some(stat) = found
-                    && self.tracked.is_outdated_copy(path, &entry)
-                    && let Some(newer) = self.tracked.stand_in_from_index(path, stat)?
+                    && self.is_outdated_copy(path, &entry)
+                    && let Some(newer) = self.stand_in_from_index(path, stat)?
                 {
                     return Ok(Some(newer));
                 }
@@ -99,7 +100,7 @@ impl View {
             entry => entry.filter(|entry| !self.store.is_damaged(entry)),
         };
         match (found, intact) {
-            (Some(stat), _) if self.host.is_secret(path, stat) => self.tracked.stand_in_from_index(path, stat),
+            (Some(stat), _) if self.host.is_secret(path, stat) => self.stand_in_from_index(path, stat),
             (Some(_), Some(entry)) if entry.host.config().is_some() => self.merge_host_keys(path),
             _ => Ok(None),
         }

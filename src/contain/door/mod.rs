@@ -56,7 +56,7 @@ pub use remove::{Remove, Removed};
 pub use rename::{Rename, Renaming};
 pub use root::Root;
 pub use serial::{Serial, SerialGuard};
-pub use walk::{Descent, Visit, walk, walk_steered};
+pub use walk::{Descent, Visit, Visited, walk, walk_steered};
 pub use writer::Writer;
 
 use crate::contain::link::Scope;

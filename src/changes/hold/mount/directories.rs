@@ -10,7 +10,7 @@ use super::router::{PlainRename, Router};
 use crate::changes::hold::entries::Entries;
 use crate::changes::hold::host::Host;
 use crate::changes::hold::record::{InProgress, StoredRelPath};
-use crate::contain::door::{Dir, Visit, Writer, walk};
+use crate::contain::door::{Dir, Visited, Writer, walk};
 use crate::refusals::{Error, Reason, Result};
 use crate::rules::HeldAs;
 use crate::sys::backing::{Caller, Kind};
@@ -133,18 +133,10 @@ impl Router {
 pub(super) fn carried(Entries { host, store }: &Entries, from: &RelPath, to: &RelPath) -> Result<Carried> {
     let refuse = |reason: Reason| Error::from(reason.at(from.clone()).to(to.bytes()));
     let mut worst = Carried::NothingGuarded;
-    walk(&host.dir(from)?, |visit| match visit {
-        Visit::Failed { errno, .. } => Err(refuse(Reason::Unscannable(errno))),
-        Visit::Entry {
-            dir,
-            path,
-            name,
-            file_type,
-        } => {
-            let paths = [from, to].map(|top| top.concat(path).join(name));
-            worst = worst.max(carried_file(host, dir, name, Kind::of(file_type), paths).map_err(refuse)?);
-            Ok(())
-        }
+    walk(&host.dir(from)?, |visit| {
+        let found = visit.entry(|_, errno| refuse(Reason::Unscannable(errno)))?;
+        worst = worst.max(carried_file(host, &found, from, to).map_err(refuse)?);
+        Ok::<_, Error>(())
     })?;
     for (old, entry) in store.entries_beneath(from)? {
         let kind = match &entry.file {
@@ -165,17 +157,13 @@ pub(super) fn carried(Entries { host, store }: &Entries, from: &RelPath, to: &Re
     Ok(worst)
 }
 
-/// Judges the host's `name` in `dir`, with its path before and after the move.
-fn carried_file(
-    host: &Host,
-    dir: &Dir,
-    name: Name<'_>,
-    kind: Kind,
-    [old, new]: [RelPath; 2],
-) -> std::result::Result<Carried, Reason> {
+/// Judges one `file` that the host has beneath `from`.
+fn carried_file(host: &Host, file: &Visited<'_>, from: &RelPath, to: &RelPath) -> std::result::Result<Carried, Reason> {
+    let kind = Kind::of(file.file_type);
     if kind == Kind::Dir {
         return Ok(Carried::NothingGuarded);
     }
+    let [old, new] = [from, to].map(|top| top.concat(&file.path));
     let [before, after] = [&old, &new].map(|path| host.held_as(path, kind));
     match (before, after) {
         (None, None) => return Ok(Carried::NothingGuarded),
@@ -187,13 +175,11 @@ fn carried_file(
     for path in [&old, &new] {
         if let Some(ruling) = host.guard.ruling(path, kind) {
             let path = path.clone();
-            return Err(Reason::CrossesRule {
-                path,
-                rule: ruling.rule,
-            });
+            let rule = ruling.rule;
+            return Err(Reason::CrossesRule { path, rule });
         }
     }
-    let is_harmless_config = || after == before && host.guard.configs.approve_move(dir, name, &old, &new);
+    let is_harmless_config = || after == before && host.guard.configs.approve_move(file.dir, file.name, &old, &new);
     match before {
         // It means the same anywhere.
         Some(HeldAs::GitConfig) if is_harmless_config() => Ok(Carried::NothingGuarded),

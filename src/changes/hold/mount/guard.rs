@@ -1,8 +1,6 @@
 //! The door's guard on a holding mount. It asks the rules that still refuse, and then keeps changes off the host's
 //! guarded files.
 
-use std::sync::Arc;
-
 use parking_lot::RwLockReadGuard;
 use rustix::io::Errno;
 
@@ -11,17 +9,12 @@ use crate::changes::hold::record::{FileId, HostVersion};
 use crate::changes::hold::view::Showing;
 use crate::contain::door::{Access, Action, Approval, Change, Effect, Found, Guard, Turn};
 use crate::refusals::{Error, Reason, Result};
-use crate::rules::guard::{AccessChange, RuleGuard, only_mode};
+use crate::rules::guard::{AccessChange, only_mode};
 use crate::sys::backing::{Caller, Kind};
 
 const HARD_LINKED: &str = "it is a hard link to a guarded file, and a request does not say which name it is about";
 const NOT_A_MODE: &str = "a new owner or ACL of a guarded directory cannot be held";
 const OF_THE_ROOT: &str = "a new mode of the root cannot be held";
-
-pub(in crate::changes::hold) struct HoldingGuard {
-    pub rules: Arc<RuleGuard>,
-    pub router: Arc<Router>,
-}
 
 /// While this lives, no held file is sealed.
 struct ChangingTurn<'a> {
@@ -31,24 +24,24 @@ struct ChangingTurn<'a> {
 
 impl Turn for ChangingTurn<'_> {}
 
-impl Guard for HoldingGuard {
+impl Guard for Router {
     fn inner(&self) -> Option<&dyn Guard> {
-        Some(&*self.rules)
+        Some(&*self.host.guard)
     }
 
     fn take_turn(&self, effect: Effect) -> Result<Option<Box<dyn Turn + '_>>> {
-        let turn = self.rules.take_turn(effect)?;
+        let turn = self.host.guard.take_turn(effect)?;
         if !matches!(effect, Effect::Changes | Effect::Adds) {
             return Ok(turn);
         }
         Ok(Some(Box::new(ChangingTurn {
             _rules: turn,
-            _changing: self.router.late_writes.sealer.pause(),
+            _changing: self.changing.read(),
         })))
     }
 
     fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> Result<Approval> {
-        let approval = self.rules.check(access, caller, action)?;
+        let approval = self.host.guard.check(access, caller, action)?;
         let (path, kind) = match *action {
             Action::Change(..) if matches!(approval, Approval::NameOnly) => return Ok(approval),
             Action::Change(dir, Some(change)) if dir.stat.kind() == Kind::Dir => {
@@ -69,16 +62,16 @@ impl Guard for HoldingGuard {
             Action::Inspect | Action::Read(_) | Action::Remove(..) | Action::Rename(_) => return Ok(approval),
         };
         Ok(match approval {
-            Approval::Full if self.router.view.is_fleeting(&path, kind) => Approval::Fleeting,
+            Approval::Full if self.view.is_fleeting(&path, kind) => Approval::Fleeting,
             approval => approval,
         })
     }
 }
 
-impl HoldingGuard {
+impl Router {
     /// Says where a change to `found` goes. A request does not say which name was used, so all that are known count.
     fn divert(&self, access: &Access, caller: Caller, found: &Found, may_write: bool) -> Result<Approval> {
-        let Router { host, store, view, .. } = &*self.router;
+        let Self { host, store, view, .. } = self;
         let kind = found.stat.kind();
         // What is open for writing was approved when it was opened, and what has no name is nobody's on the host.
         if kind == Kind::Dir || found.pinned.is_writable() || found.stat.nlink == 0 {
@@ -86,7 +79,7 @@ impl HoldingGuard {
         }
         let unseal = |id: &FileId| if may_write { store.unseal(id) } else { Ok(()) };
         let mut guarded_on_host = None;
-        let (paths, has_several) = self.rules.paths_that_may_be_held(access, found.id);
+        let (paths, has_several) = self.host.guard.paths_that_may_be_held(access, found.id);
         for path in paths.into_iter().filter(|path| host.held_as(path, kind).is_some()) {
             let on_host = host.find(&path)?;
             match (view.showing(&path, on_host.as_ref().map(|(_, stat)| stat))?, on_host) {
@@ -104,7 +97,7 @@ impl HoldingGuard {
         if has_several && found.stat.nlink > 1 {
             return Err(Reason::NotHoldable(HARD_LINKED).at(path).into());
         }
-        let (stand_in, id) = self.router.copy_up(caller, &path, &object, &stat)?;
+        let (stand_in, id) = self.copy_up(caller, &path, &object, &stat)?;
         unseal(&id)?;
         Ok(Approval::StandIn(stand_in))
     }
@@ -112,11 +105,11 @@ impl HoldingGuard {
     /// Says whether `change` to the directory `dir` is to be made, or has been held instead. The store has no
     /// directories, so mounts go on showing the host's, with its mode. Only a review sees the new one.
     fn divert_mode(&self, access: &Access, caller: Caller, dir: &Found, change: &Change<'_>) -> Result<Approval> {
-        let Router { store, entries, .. } = &*self.router;
-        let Some((path, change)) = self.rules.access_change(access, dir, change) else {
+        let Self { store, entries, .. } = self;
+        let Some((path, change)) = self.host.guard.access_change(access, dir, change) else {
             return Ok(Approval::Full);
         };
-        if self.rules.rule_on_access(&path, &dir.stat, change).is_none() {
+        if self.host.guard.rule_on_access(&path, &dir.stat, change).is_none() {
             // This harmless mode replaces one that was held earlier.
             if store.entry(&path)?.is_some_and(|entry| entry.new_mode().is_some()) {
                 entries.edit()?.log.put(&path, None)?;
@@ -129,7 +122,7 @@ impl HoldingGuard {
             AccessChange::OwnerOrAcl => return Err(Reason::NotHoldable(NOT_A_MODE).at(path).into()),
         };
         entries.edit()?.hold_for_dir(&path, HostVersion::NewMode(mode))?;
-        self.router.announce(caller, "change", &path, Kind::Dir);
+        self.announce(caller, "change", &path, Kind::Dir);
         Ok(Approval::NameOnly)
     }
 }

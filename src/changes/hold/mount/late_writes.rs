@@ -1,33 +1,29 @@
-//! Carries over what is written to a file after a rename has had to copy it.
+//! Finishes what could not be done while a file was open for writing.
 //!
-//! That happens if the store is on another filesystem than the root. A descriptor from before goes on writing to the
-//! original, which has no name any more. So the copy is brought up to date when the last such descriptor is closed.
+//! It seals a held file, and carries over what was written to a file after a rename has had to copy it.
+//! The latter happens if the store is on another filesystem than the root. A descriptor from before goes on writing to
+//! the original, which has no name any more. So the copy is brought up to date when the last such descriptor is closed.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use rustix::io::{Errno, Result};
 
-use super::sealer::{Sealer, await_last_writer};
+use super::Router;
 use crate::changes::has_writers;
-use crate::changes::hold::entries::Entries;
-use crate::changes::hold::harmless::Harmless;
 use crate::changes::hold::record::{Content, HeldEntry, HostVersion};
 use crate::changes::trees;
-use crate::contain::door::{self, Object};
+use crate::contain::door::{AfterClose, Object};
 use crate::sys::backing::{Identity, sparse};
 use crate::sys::path::{Escaped, RelPath};
+use crate::sys::wait;
 
-pub(in crate::changes::hold) struct LateWrites {
-    entries: Entries,
-    harmless: Arc<Harmless>,
-    pub sealer: Sealer,
-    /// It is locked after the store.
-    followed: Mutex<Vec<FollowedCopy>>,
-}
+/// How long sealing waits for the requests that are under way. After that it is left to the end of the last mount.
+const WAIT_FOR_REQUESTS: Duration = Duration::from_millis(200);
+const WAIT_FOR_CLOSE: Duration = Duration::from_millis(100);
 
 /// A copy whose original was still open for writing.
-struct FollowedCopy {
+pub(super) struct FollowedCopy {
     original: Object,
     /// It is open for writing, so that it gets no seal while the caller can still write to the original.
     copy: Object,
@@ -37,32 +33,13 @@ struct FollowedCopy {
 }
 
 /// Drop this once the daemon has closed the last descriptor that could write to a file.
-pub struct AfterClose {
-    late_writes: Arc<LateWrites>,
-    path: RelPath,
-    file: Identity,
+pub(super) struct ClosedFile {
+    pub router: Arc<Router>,
+    pub path: RelPath,
+    pub file: Identity,
 }
 
-impl LateWrites {
-    pub fn new(harmless: Arc<Harmless>) -> Self {
-        Self {
-            entries: harmless.entries.clone(),
-            sealer: Sealer::new(harmless.store.clone()),
-            followed: Mutex::default(),
-            harmless,
-        }
-    }
-
-    /// The last caller who could write to `file`, which is at `path`, has closed it.
-    pub fn after_close(self: &Arc<Self>, path: RelPath, file: Identity) -> AfterClose {
-        self.harmless.land_closed(&path);
-        AfterClose {
-            late_writes: Arc::clone(self),
-            path,
-            file,
-        }
-    }
-
+impl Router {
     /// The regular file `copy`, which is open for writing, has taken the place of `original` at `path`.
     pub fn follow(&self, original: &Object, copy: Object, path: &RelPath) {
         // Under this lock, a close comes either before the check for writers, or after the copy is on the list.
@@ -96,7 +73,7 @@ impl LateWrites {
         drop((followed, editing));
         for (path, copy) in finished {
             self.harmless.land_closed(&path);
-            self.sealer.seal_closed(&path, copy);
+            self.seal_closed(&path, copy);
         }
     }
 
@@ -121,6 +98,24 @@ impl LateWrites {
         followed.copied = now;
         Ok(())
     }
+
+    /// Seals what is held at `path`, if that is `file`. If this fails, the file goes without until the last mount ends.
+    fn seal_closed(&self, path: &RelPath, file: Identity) {
+        let Ok(Some(HeldEntry { file: Some(id), .. })) = self.store.entry(path) else {
+            return;
+        };
+        if !self.store.file(&id).is_ok_and(|(_, stat)| stat.identity == file) {
+            return;
+        }
+        // The kernel sends RELEASE some time after `close`. By then the next OPEN may have found the file without a seal,
+        // and be about to open it. A seal made now would then make that caller's writes look like damage.
+        await_last_writer(|| {
+            let Some(_alone) = self.changing.try_write_for(WAIT_FOR_REQUESTS) else {
+                return false;
+            };
+            self.store.seal(&id) == Ok(false)
+        });
+    }
 }
 
 impl FollowedCopy {
@@ -137,21 +132,26 @@ impl FollowedCopy {
     }
 }
 
-impl door::AfterClose for AfterClose {}
+impl AfterClose for ClosedFile {}
 
-impl Drop for AfterClose {
+impl Drop for ClosedFile {
     fn drop(&mut self) {
-        let late_writes = &self.late_writes;
+        let router = &self.router;
         let is_closed_file = |file: &Object| file.stat().is_ok_and(|stat| stat.identity == self.file);
-        if !late_writes.followed.lock().is_empty() {
+        if !router.followed.lock().is_empty() {
             let is_written = |it: &FollowedCopy| is_closed_file(&it.original) && has_writers(&it.original) == Ok(true);
-            await_last_writer(|| late_writes.followed.lock().iter().any(is_written));
-            late_writes.catch_up(is_closed_file);
+            await_last_writer(|| router.followed.lock().iter().any(is_written));
+            router.catch_up(is_closed_file);
         }
-        if late_writes.entries.store.had_entry(&self.path) {
-            late_writes.sealer.seal_closed(&self.path, self.file);
+        if router.store.had_entry(&self.path) {
+            router.seal_closed(&self.path, self.file);
         }
     }
+}
+
+/// With passthrough, the kernel may drop its own reference to a file a moment after it has sent RELEASE.
+fn await_last_writer(mut is_written: impl FnMut() -> bool) {
+    wait::until(WAIT_FOR_CLOSE, Duration::from_millis(1), || !is_written());
 }
 
 fn digest_of(file: &Object) -> Result<String> {

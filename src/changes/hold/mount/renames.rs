@@ -118,7 +118,7 @@ impl Router {
             && may_link
             && stat.is_regular()
         {
-            self.late_writes.follow(&source, copy, to);
+            self.follow(&source, copy, to);
         }
         // A file with two names gets no seal, and this one had two until now.
         if let Some(HeldEntry { file: Some(id), .. }) = self.store.entry(to)? {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use parking_lot::{Mutex, RwLock};
 use rustix::fs::{FileType, Mode};
 use rustix::io::Errno;
 
-use super::late_writes::LateWrites;
+use super::late_writes::{ClosedFile, FollowedCopy};
 use crate::changes::hold::HeldFiles;
 use crate::changes::hold::entries::Entries;
 use crate::changes::hold::harmless::Harmless;
@@ -26,14 +27,19 @@ pub(in crate::changes::hold) struct Router {
     pub store: Arc<HeldFiles>,
     pub entries: Entries,
     pub view: Arc<View>,
-    pub harmless: Arc<Harmless>,
-    pub late_writes: Arc<LateWrites>,
+    pub harmless: Harmless,
+    /// It is locked after the store.
+    pub(super) followed: Mutex<Vec<FollowedCopy>>,
+    /// Shared by the requests that may come to write to a held file, or to link it. It is taken before the store's lock.
+    pub(super) changing: RwLock<()>,
     journal: Option<Arc<Journal>>,
 }
 
 impl Holder for Router {
     fn closed(self: Arc<Self>, path: RelPath, file: Identity) -> Box<dyn AfterClose> {
-        Box::new(self.late_writes.after_close(path, file))
+        self.harmless.land_closed(&path);
+        let router = self;
+        Box::new(ClosedFile { router, path, file })
     }
 
     fn stand_in(&self, path: &RelPath, found: Option<&Stat>) -> rustix::io::Result<Option<(Object, Stat)>> {
@@ -86,25 +92,21 @@ impl Holder for Router {
         let stat = source.stat()?;
         let is_held = self.host.held_as(&at.path(), stat.kind()).is_some();
         let mut copy = None;
-        self.add(
-            caller,
-            at,
-            stat.kind(),
-            &mut |dir, name| match Writer::in_dir(dir).link(name, source) {
-                // A link into or out of a store on another filesystem.
-                Err(Errno::XDEV) if is_held || stat.mount_id != self.host.root.stat().mount_id => {
-                    copy = Some(trees::copy_file(source, &stat, dir, name)?);
-                    Ok(())
-                }
-                linked => linked,
-            },
-        )?;
+        let mut link_or_copy = |dir: &Dir, name: Name<'_>| match Writer::in_dir(dir).link(name, source) {
+            // A link into or out of a store on another filesystem.
+            Err(Errno::XDEV) if is_held || stat.mount_id != self.host.root.stat().mount_id => {
+                copy = Some(trees::copy_file(source, &stat, dir, name)?);
+                Ok(())
+            }
+            linked => linked,
+        };
+        self.add(caller, at, stat.kind(), &mut link_or_copy)?;
         // A file from `O_TMPFILE` gets its only name this way, and may be written afterwards.
         if let Some(copy) = copy
             && stat.is_regular()
             && stat.nlink == 0
         {
-            self.late_writes.follow(source, copy, &at.path());
+            self.follow(source, copy, &at.path());
         }
         Ok(())
     }
@@ -131,13 +133,14 @@ impl Holder for Router {
 pub(super) type PlainRename<'a> = &'a dyn Fn() -> rustix::io::Result<bool>;
 
 impl Router {
-    pub fn new(harmless: Arc<Harmless>, journal: Option<Arc<Journal>>) -> Self {
+    pub fn new(harmless: Harmless, journal: Option<Arc<Journal>>) -> Self {
         Self {
             host: harmless.host.clone(),
-            store: harmless.store.clone(),
-            entries: harmless.entries.clone(),
+            store: harmless.view.store.clone(),
+            entries: harmless.view.entries.clone(),
             view: harmless.view.clone(),
-            late_writes: Arc::new(LateWrites::new(harmless.clone())),
+            followed: Mutex::default(),
+            changing: RwLock::default(),
             harmless,
             journal,
         }

@@ -45,7 +45,7 @@ fn rename_by_copying(root: &TempRoot, mount: &Mount) -> fs::File {
     let (original, stat) = top.inspect(&rel("original")).unwrap();
     let path = rel("copy");
     let copy = trees::copy_file(&original, &stat, &top, path.names().next().unwrap()).unwrap();
-    mount.holding.router.late_writes.follow(&original, copy, &path);
+    mount.holding.router.follow(&original, copy, &path);
     writer.unwrap()
 }
 
