@@ -1,9 +1,9 @@
-//! Finds the directories of a repository, and tells whether a directory is a git directory.
+//! Finds the directories of a repository by way of the files that point at them, and tells whether a directory is a git directory.
 
 use gix_hash::ObjectId;
 
-use super::{Entry, Files, MAX_TEXT, Pointer, problem};
-use crate::sys::path::RelPath;
+use super::{Entry, Files, MAX_TEXT, problem};
+use crate::sys::path::{Name, RelPath, components};
 
 /// Where the two directories of a repository are. They differ only for a linked worktree.
 #[derive(Debug, Default, PartialEq)]
@@ -12,6 +12,35 @@ pub struct Location {
     pub git_dir: RelPath,
     /// Has the objects, the branches, the config and the hooks.
     pub common_dir: RelPath,
+}
+
+/// A file in which git says where another of its directories is.
+#[derive(Clone, Copy)]
+pub enum Pointer {
+    /// `.git` in a linked worktree or a submodule. It names the git directory.
+    DotGit,
+    /// `commondir` in the git directory of a linked worktree. It names the repository.
+    CommonDir,
+    /// `gitdir` beside that. It names the worktree's `.git`.
+    Backlink,
+}
+
+impl Pointer {
+    /// Git follows a `.git` of up to this size.
+    pub const MAX_SIZE: u64 = 1 << 20;
+
+    /// The path in the `content` of such a file, as git reads it.
+    pub fn text_in(self, content: &[u8]) -> Option<&[u8]> {
+        let mut text = match self {
+            Self::DotGit => content.strip_prefix(b"gitdir: ")?,
+            Self::CommonDir => content,
+            Self::Backlink => content.trim_ascii_end(),
+        };
+        while let [rest @ .., b'\n' | b'\r'] = text {
+            text = rest;
+        }
+        Some(text)
+    }
 }
 
 impl Location {
@@ -77,9 +106,8 @@ pub fn common_dir_of(files: &dyn Files, git_dir: &RelPath) -> Result<Option<RelP
 
 /// If `git_dir` is `REPOSITORY/worktrees/NAME`, where git keeps the files of a linked worktree, that repository.
 pub fn repository_of_worktree(git_dir: &RelPath) -> Option<RelPath> {
-    let worktrees = git_dir.split_last()?.0;
-    let (repository, name) = worktrees.split_last()?;
-    (name.bytes() == b"worktrees").then_some(repository)
+    let worktrees = git_dir.parent();
+    worktrees.is_named("worktrees").then(|| worktrees.parent())
 }
 
 /// Whether a directory that `has` some names may be a git directory, if only a damaged one.
@@ -91,4 +119,14 @@ pub fn may_be_git_dir(has: impl Fn(&str) -> bool) -> bool {
 pub fn dot_git_above(path: &RelPath) -> Option<RelPath> {
     let depth = path.names().position(|name| name.bytes() == b".git")?;
     Some(path.names().take(depth + 1).collect())
+}
+
+/// Where the path `text` leads from the directory `base`, by the text alone. `None` if it has a `..` after a name: were
+/// that name a link, the kernel would take git somewhere else.
+pub fn follow(base: &RelPath, text: &[u8]) -> Option<RelPath> {
+    let base_depth = if text.starts_with(b"/") { 0 } else { base.depth() };
+    let climbs = components(text).take_while(|part| *part == b"..").count();
+    let start = base.names().take(base_depth.checked_sub(climbs)?);
+    let rest = components(text).skip(climbs).map(|part| Name::new(part).ok());
+    start.map(Some).chain(rest).collect()
 }

@@ -17,7 +17,6 @@ mod ignores;
 pub mod index;
 mod location;
 mod objects;
-mod pointers;
 pub mod refs;
 mod repository;
 #[cfg(test)]
@@ -26,7 +25,8 @@ mod tests;
 pub use files::{Entry, Files, MAX_TEXT, host_dir, problem, read_file};
 pub use ignores::Ignores;
 pub use index::{Index, StagedFiles, index_time};
-pub use location::{Location, common_dir_of, dot_git_above, git_dir_of, may_be_git_dir, repository_of_worktree};
+pub use location::{
+    Location, Pointer, common_dir_of, dot_git_above, follow, git_dir_of, may_be_git_dir, repository_of_worktree,
+};
 pub use objects::{ObjectReader, is_blob, is_checkout_of};
-pub use pointers::{Pointer, follow};
 pub use repository::{GitPlaces, Repository};

@@ -3,7 +3,7 @@
 use rustix::io::Errno;
 
 use super::refs::git_path;
-use super::{Entry, Files, Index, Location, ObjectReader, common_dir_of, config, git_dir_of, host_dir};
+use super::{Entry, Files, Index, Location, common_dir_of, config, git_dir_of, host_dir};
 use crate::contain::door::{Dir, Object};
 use crate::sys::failure::Outcome;
 use crate::sys::path::RelPath;
@@ -70,10 +70,6 @@ impl<'a> Repository<'a> {
     pub fn borrows_objects(&self) -> bool {
         let alternates = self.common.file("objects/info/alternates").and_then(|file| file.stat());
         alternates.is_ok_and(|stat| stat.size > 0)
-    }
-
-    pub fn objects(&self) -> ObjectReader<'a> {
-        ObjectReader::new(self.common.clone())
     }
 
     /// Pins the index, for [`Index::of_file`].

@@ -12,7 +12,7 @@ use gix_object::Kind as ObjectKind;
 use gix_object::bstr::ByteSlice;
 
 use super::refs::git_path;
-use super::repository::GitDir;
+use super::repository::{GitDir, Repository};
 use crate::contain::door::Object;
 use packs::Pack;
 pub(super) use packs::big_number;
@@ -32,16 +32,18 @@ pub struct ObjectReader<'a> {
     next: Option<Box<Self>>,
 }
 
-impl<'a> ObjectReader<'a> {
-    pub(super) fn new(common: GitDir<'a>) -> Self {
-        Self {
-            common,
+impl<'a> Repository<'a> {
+    pub fn objects(&self) -> ObjectReader<'a> {
+        ObjectReader {
+            common: self.common.clone(),
             packs: None,
             last: None,
             next: None,
         }
     }
+}
 
+impl ObjectReader<'_> {
     #[must_use]
     pub fn or(self, next: Self) -> Self {
         let next = Some(Box::new(next));

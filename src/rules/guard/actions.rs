@@ -5,13 +5,19 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::git::{config, hidden, locked_config, may_steer_commit, spare_worktrees};
 use super::{AccessChange, RuleGuard, may_hold_clone, only_mode, ruling};
-use crate::contain::door::{Access, Action, Approval, Browse, Change, Effect, Found, Guard, Located, Named, New, Turn};
+use crate::contain::door::{
+    Access, Action, Approval, Browse, Change, Effect, Found, Guard, Listing, Located, Named, New, Turn,
+};
 use crate::contain::link::Verdict;
 use crate::contain::tree::{Mark, NodeId};
 use crate::refusals::{Error, Reason, Refusal, Result};
 use crate::rules::{Preset, Restriction, Rule, Ruling};
 use crate::sys::backing::{Caller, Identity, Kind, Stat};
 use crate::sys::path::{Escaped, Name, RelPath};
+
+/// How many names of a directory that cannot be removed are looked at. Other requests wait meanwhile, and a caller can try
+/// again and again.
+const MAX_NAMES: usize = 64;
 
 impl Guard for RuleGuard {
     fn has_rules(&self) -> bool {
@@ -180,6 +186,28 @@ impl RuleGuard {
         Err(Reason::Hidden(rule).at(path).into())
     }
 
+    /// The refusal that names a hidden file in the directory `at`, unless its caller can see something there too.
+    /// Programs such as git try to remove directories that they know to be in use, and that is not worth a line.
+    fn hidden_leftover(&self, at: &Named<'_>) -> rustix::io::Result<Option<Refusal>> {
+        let dir = at.parent.dir.pin_dir(at.name)?;
+        let dir_path = at.path();
+        let mut refusal = None;
+        let mut seen = 0;
+        Listing::open(dir.object())?.read(0, 0, |entry| {
+            let Ok(name) = Name::new(entry.name) else {
+                return Ok::<_, rustix::io::Errno>(true);
+            };
+            let path = dir_path.join(name);
+            let ruling = self.ruling(&path, dir.stat(name)?.kind());
+            refusal = ruling
+                .filter(|ruling| ruling.hides())
+                .map(|Ruling { rule, .. }| Reason::HoldsHidden { path, rule }.at(dir_path.clone()));
+            seen += 1;
+            Ok(refusal.is_some() && seen < MAX_NAMES)
+        })?;
+        Ok(refusal)
+    }
+
     fn check_read(&self, access: &Access, id: NodeId) -> Result<()> {
         match self.ruling_of_at_least(Restriction::Hidden, access, id) {
             Ok(Some((path, ruling))) if ruling.hides() => Err(refuse(ruling, path)),
@@ -246,12 +274,10 @@ impl RuleGuard {
         let approval = self.check_new_name(caller, at, &path, new, kind)?;
         let text = match (new, source) {
             (New::Symlink(text), _) => Some(text.to_vec()),
-            (_, Some(source)) => access
-                .tree()
-                .node(source.id)?
-                .link()
-                .and_then(Verdict::text)
-                .map(Vec::from),
+            (_, Some(source)) => {
+                let tree = access.tree();
+                tree.node(source.id)?.link().and_then(Verdict::text).map(Vec::from)
+            }
             _ => None,
         };
         if let Some(text) = text {
@@ -327,7 +353,7 @@ impl RuleGuard {
 
     fn note_added(&self, at: &Named<'_>, kind: Kind) {
         let path = at.path();
-        self.stray_heads.note(&self.rules(), &path, kind);
+        self.note_stray_head(&path, kind);
         if kind == Kind::Dir && at.name.bytes() == b".git" {
             if at.parent.dir.names().is_ok_and(|names| names.len() == 1) {
                 self.clones.add_work_tree(&self.root, &at.parent.path);

@@ -30,12 +30,7 @@ impl Explanation {
         self
     }
 
-    fn refused(self, access: &str, reason: Reason, at: RelPath, target: Option<&[u8]>) -> Self {
-        let refusal = Refusal {
-            path: at,
-            target: target.map(Vec::from),
-            reason,
-        };
+    fn refused(self, access: &str, refusal: Refusal) -> Self {
         Self {
             rule: Some(refusal.reason.rule()),
             remedy: Some(refusal.remedy()),
@@ -87,10 +82,10 @@ impl RuleGuard {
             };
             kind = found.as_ref().map_or(presumed, |(stat, _)| stat.kind());
             if let Some(ruling) = self.ruling(&at, kind).filter(|ruling| ruling.hides()) {
-                return told.refused("hidden", Reason::Hidden(ruling.rule), at, None);
+                return told.refused("hidden", Reason::Hidden(ruling.rule).at(at));
             }
             let text = match found {
-                Err(Errno::XDEV) => return told.refused("refused", Reason::NestedMount, at, None),
+                Err(Errno::XDEV) => return told.refused("refused", Reason::NestedMount.at(at)),
                 Ok(_) if kind == Kind::Link && links == MAX_LINKS => {
                     told.reasons.truncate(2);
                     let why = "the links form a loop, or a chain that is too long to follow";
@@ -119,9 +114,9 @@ impl RuleGuard {
                 Verdict::Escapes(_) => {
                     told.reasons.push(link);
                     let access = if hides_escaping_links { "hidden" } else { "refused" };
-                    return told.refused(access, Reason::ExistingEscapingLink, at, Some(&text));
+                    return told.refused(access, Reason::ExistingEscapingLink.at(at).to(&text));
                 }
-                _ if limits.refuse_readlink => return told.refused("refused", Reason::NoFollow, at, None),
+                _ if limits.refuse_readlink => return told.refused("refused", Reason::NoFollow.at(at)),
                 Verdict::Allowed(_) => {
                     return told.ending("outside", format!("{link}, an allowed target outside the root"));
                 }
@@ -141,9 +136,9 @@ impl RuleGuard {
             Some(ruling) if ruling.restriction == Restriction::GitConfig && !limits.read_only => {
                 told.reasons
                     .push("git may replace it with a config that differs only in harmless settings".into());
-                told.refused("git-config", Reason::Protected(ruling.rule), at, None)
+                told.refused("git-config", Reason::Protected(ruling.rule).at(at))
             }
-            Some(ruling) => told.refused("protected", Reason::Protected(ruling.rule), at, None),
+            Some(ruling) => told.refused("protected", Reason::Protected(ruling.rule).at(at)),
             None if !limits.read_only
                 && let Some((held_as, rule)) = self.held_as(&at, kind) =>
             {

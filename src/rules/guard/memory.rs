@@ -136,9 +136,8 @@ impl GuardMemory {
         if *dir == self.root_path {
             return Some(*self.root.stat());
         }
-        let path = [b"/", dir.bytes()].concat();
-        let found = rustix::fs::statx(rustix::fs::CWD, &path[..], AtFlags::SYMLINK_NOFOLLOW, Stat::FIELDS).ok()?;
-        Some(Stat::new(&found, true))
+        let found = rustix::fs::statx(rustix::fs::CWD, dir.on_host(), AtFlags::SYMLINK_NOFOLLOW, Stat::FIELDS);
+        Some(Stat::new(&found.ok()?, true))
     }
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, String> {

@@ -15,7 +15,6 @@ mod explain;
 mod git;
 mod memory;
 mod modes;
-mod not_empty;
 mod open_files;
 mod outside;
 mod renames;
@@ -46,7 +45,7 @@ use crate::rules::{HeldAs, Preset, Rule, Rules, Ruling, TOOL_SETTINGS};
 use crate::sys::backing::{Kind, Owner, Stat};
 use crate::sys::path::{Escaped, RelPath, shell_word};
 use cleared_names::ClearedNames;
-use git::{Clones, Indexes, OwnLocks, StrayHeads};
+use git::{Clones, Indexes, OwnLocks};
 use turns::Turns;
 
 pub struct RuleGuard {
@@ -58,7 +57,8 @@ pub struct RuleGuard {
     pub survey: Arc<RootSurvey>,
     pub configs: ConfigJudge,
     clones: Clones,
-    stray_heads: StrayHeads,
+    /// The files, such as a `HEAD`, that would make a repository of their directory.
+    stray_heads: Mutex<BTreeSet<RelPath>>,
     own_locks: OwnLocks,
     indexes: Indexes,
     cleared_names: ClearedNames,
@@ -84,7 +84,7 @@ impl RuleGuard {
             shown_owner,
             rules: RwLock::new(Arc::new(rules)),
             clones: Clones::default(),
-            stray_heads: StrayHeads::default(),
+            stray_heads: Mutex::default(),
             own_locks: OwnLocks::default(),
             indexes: Indexes::default(),
             cleared_names: ClearedNames::default(),
@@ -111,7 +111,7 @@ impl RuleGuard {
     /// The tools' settings that git has checked out in new repositories, the `HEAD` of each bare one that no rule
     /// covers, and the config of each that has replaced another. Each is escaped, and a directory stands for all in it.
     pub fn cloned_settings(&self) -> Vec<String> {
-        let mut tops = self.stray_heads.0.lock().clone();
+        let mut tops = self.stray_heads.lock().clone();
         tops.extend(self.configs.replacements.lock().iter().cloned());
         tops.retain(|path| self.root.dir().inspect(path).is_ok());
         for (path, kind) in self.clones.checkouts(&self.root) {

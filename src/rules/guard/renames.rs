@@ -44,7 +44,7 @@ impl RuleGuard {
                 carried.map_err(|reason| reason.at(old.clone()).to(new.bytes()))?;
             }
             spare_worktrees(self, &old)?;
-            self.stray_heads.note(&self.rules(), &new, moved.kind());
+            self.note_stray_head(&new, moved.kind());
         }
         if lands_config {
             return self.configs.approve_replacing(&renaming.to, &renaming.from);
@@ -76,7 +76,7 @@ impl RuleGuard {
             let entry = visit.entry(|_, errno| Reason::Unscannable(errno))?;
             let kind = Kind::of(entry.file_type);
             let (old, new) = (old.concat(&entry.path), new.concat(&entry.path));
-            self.stray_heads.note(&rules, &new, kind);
+            self.note_stray_head(&new, kind);
             if kind == Kind::Dir {
                 self.check_mode_of_moved(entry.dir, entry.name, &old, &new)?;
             }

@@ -129,7 +129,8 @@ impl Turns {
     }
 
     fn start_timer(&self) -> Option<mpsc::Sender<()>> {
-        let (shared, (timer, wakeups)) = (Arc::clone(&self.shared), mpsc::channel());
+        let shared = Arc::clone(&self.shared);
+        let (timer, wakeups) = mpsc::channel();
         let thread = std::thread::Builder::new().name("turns".into()).spawn(move || {
             for () in wakeups {
                 std::thread::sleep(LINGER);

@@ -39,11 +39,13 @@ impl PatternMatch {
     }
 }
 
+#[derive(Default)]
 pub struct Patterns {
     exact: Vec<Pattern>,
     /// The same, for paths in folded spelling.
     folded: Vec<Pattern>,
-    has_unfolded: bool,
+    /// A path that is already in folded spelling may match more once case is ignored.
+    pub has_unfolded: bool,
 }
 
 struct Pattern {
@@ -66,31 +68,20 @@ struct LastMatch<'a> {
 impl Patterns {
     pub fn new(sources: &[String]) -> Result<Self, String> {
         check_pattern_count(sources.len())?;
-        let mut exact = Vec::new();
-        let mut folded = Vec::new();
-        let mut has_unfolded = false;
+        let mut all = Self::default();
         for source in sources {
             check_pattern(source)?;
             let folded_text = fold_pattern(source);
             // A class such as `[[:upper:]]` names capitals without holding one.
-            has_unfolded |= folded_text != *source || source.contains('[');
-            exact.extend(Pattern::compile(source, source, false)?);
-            folded.extend(Pattern::compile(source, &folded_text, true)?);
+            all.has_unfolded |= folded_text != *source || source.contains('[');
+            all.exact.extend(Pattern::compile(source, source, false)?);
+            all.folded.extend(Pattern::compile(source, &folded_text, true)?);
         }
-        Ok(Self {
-            exact,
-            folded,
-            has_unfolded,
-        })
+        Ok(all)
     }
 
     pub fn is_empty(&self) -> bool {
         self.exact.is_empty()
-    }
-
-    /// Whether a path that is already in folded spelling may match more once case is ignored.
-    pub fn has_unfolded(&self) -> bool {
-        self.has_unfolded
     }
 
     pub fn find(&self, path: &[u8], kind: Kind, folded: bool) -> PatternMatch {

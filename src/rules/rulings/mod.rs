@@ -161,7 +161,7 @@ impl Rules {
 
     /// Whether some rule is not spelled in folded form. The preset's only such name, `HEAD`, is at the top.
     fn spelling_may_differ(&self, path: &RelPath) -> bool {
-        self.hide.has_unfolded() || self.protect.has_unfolded() || !self.site.own.is_empty() || path.depth() == 1
+        self.hide.has_unfolded || self.protect.has_unfolded || !self.site.own.is_empty() || path.depth() == 1
     }
 
     /// The strictest rule `among` some, for one `spelling` of a path. `preset` is false if the preset cannot apply to it.
@@ -224,12 +224,9 @@ impl Rules {
             match rule {
                 PlaceRule::Protected(what) => rulings.push(Restriction::Protected.by(Rule::Preset(what))),
                 PlaceRule::Like(other) => {
-                    let context = PathFacts {
-                        folded,
-                        in_git_dir: false,
-                    };
+                    let in_git_dir = false;
                     // Whoever exempts the link `.env` means its target too.
-                    let [hidden, protected] = preset::rulings(&other, kind, context);
+                    let [hidden, protected] = preset::rulings(&other, kind, PathFacts { folded, in_git_dir });
                     for (ruling, patterns) in [(hidden, &self.hide), (protected, &self.protect)] {
                         if !matches!(patterns.find(&other, kind, folded), PatternMatch::Exempt) {
                             rulings.extend(ruling);

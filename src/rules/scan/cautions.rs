@@ -87,11 +87,8 @@ pub fn cautions(root: &Root, set: &RuleSet, is_writable: bool) -> Outcome<Vec<St
 
 fn sets_login(line: &str) -> bool {
     let line = line.trim();
-    let Some((key, value)) = line
-        .split_once('=')
-        .filter(|(key, _)| !key.contains(": "))
-        .or(line.split_once(": "))
-    else {
+    let assignment = line.split_once('=').filter(|(key, _)| !key.contains(": "));
+    let Some((key, value)) = assignment.or(line.split_once(": ")) else {
         return false;
     };
     let value = value.trim().trim_matches(['"', '\'']);

@@ -77,8 +77,7 @@ impl Finding {
 /// Walks `root`, and calls `progress` once for each entry. The findings that are `known` already are among those that it
 /// returns. The process must have one thread.
 pub fn check(root: &Root, config: &RootConfig, known: Vec<Finding>, progress: impl FnMut()) -> Outcome<Vec<Finding>> {
-    let mut checker = Checker::new(root, config)?;
-    checker.examine_tree(progress);
+    let checker = Checker::examine_tree(root, config, progress)?;
     let mut findings = git::examine(root.path(), &checker.secrets, &checker.git_dirs);
     findings.extend(checker.findings.into_iter().chain(known));
     findings.sort();
@@ -100,8 +99,8 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn new(root: &'a Root, config: &'a RootConfig) -> Outcome<Self> {
-        Ok(Self {
+    fn examine_tree(root: &'a Root, config: &'a RootConfig, mut progress: impl FnMut()) -> Outcome<Self> {
+        let mut checker = Self {
             root,
             config,
             rules: config.rules(false)?,
@@ -109,29 +108,27 @@ impl<'a> Checker<'a> {
             linked: HashMap::default(),
             secrets: Vec::new(),
             git_dirs: GitDirSearch::new(root.path()),
-        })
-    }
-
-    fn examine_tree(&mut self, mut progress: impl FnMut()) {
-        let Ok(()) = walk(self.root.dir(), |visit| {
+        };
+        let Ok(()) = walk(root.dir(), |visit| {
             match visit {
                 Visit::Entry { dir, path, name, .. } => {
                     progress();
-                    self.git_dirs.visit(path, name);
-                    match dir.stat(name).and_then(|stat| self.examine(dir, path, name, &stat)) {
+                    checker.git_dirs.visit(path, name);
+                    match dir.stat(name).and_then(|stat| checker.examine(dir, path, name, &stat)) {
                         Ok(()) | Err(Errno::NOENT) => {}
-                        Err(Errno::XDEV) => self.report(Problem::NestedMount, &path.join(name), NESTED_MOUNT),
-                        Err(errno) => self.report(Problem::Unreadable, &path.join(name), &errno.to_string()),
+                        Err(Errno::XDEV) => checker.report(Problem::NestedMount, &path.join(name), NESTED_MOUNT),
+                        Err(errno) => checker.report(Problem::Unreadable, &path.join(name), &errno.to_string()),
                     }
                 }
                 Visit::Failed { errno: Errno::XDEV, .. } => {}
-                Visit::Failed { path, errno } => self.report(Problem::Unreadable, path, &errno.to_string()),
+                Visit::Failed { path, errno } => checker.report(Problem::Unreadable, path, &errno.to_string()),
             }
             Ok::<_, Infallible>(())
         });
-        for (count, names) in std::mem::take(&mut self.linked).into_values() {
-            self.examine_names(count, &names);
+        for (count, names) in std::mem::take(&mut checker.linked).into_values() {
+            checker.examine_names(count, &names);
         }
+        Ok(checker)
     }
 
     fn examine(&mut self, dir: &Dir, parent: &RelPath, name: Name<'_>, stat: &Stat) -> rustix::io::Result<()> {

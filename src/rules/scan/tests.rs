@@ -16,8 +16,7 @@ fn findings(root: &TempRoot) -> Vec<(Problem, String)> {
         rule_set: RuleSet::agent(),
         own_files: Vec::new(),
     };
-    let mut checker = Checker::new(&pinned, &config).unwrap();
-    checker.examine_tree(|| ());
+    let mut checker = Checker::examine_tree(&pinned, &config, || ()).unwrap();
     checker.findings.sort();
     checker.findings.into_iter().map(|it| (it.kind, it.path)).collect()
 }

@@ -17,5 +17,4 @@ pub use clones::Clones;
 pub use commit_inputs::may_steer_commit;
 pub use hidden::Indexes;
 pub use locks::{OwnLocks, locked_config};
-pub use stray_heads::StrayHeads;
 pub use worktrees::spare_worktrees;

@@ -85,21 +85,17 @@ impl RootSurvey {
             }
             dirs.extend(ancestors(path));
         }
-        let worktrees = Vec::from_iter(dirs.iter().flat_map(|dir| self.worktrees_of(dir)));
+        let mut worktrees = Vec::new();
+        for dir in dirs.iter().map(|dir| self.files.absolute(dir)) {
+            for git_dir in [dir.with(".git"), dir] {
+                let tops = linked_worktrees(&mut Reader::new(&self.files), &git_dir);
+                worktrees.extend(tops.iter().filter_map(|top| self.files.in_root(top)));
+            }
+        }
         for dir in dirs.iter().chain(&worktrees) {
             subjects.extend(self.subjects_in(dir, Purpose::Look));
         }
         subjects
-    }
-
-    /// The linked worktrees in the root of the repository that has its top, or its git directory, at `dir`.
-    fn worktrees_of(&self, dir: &RelPath) -> Vec<RelPath> {
-        let mut reader = Reader::new(&self.files);
-        let git_dirs = [self.files.absolute(dir), self.files.absolute(dir).with(".git")];
-        let tops = git_dirs
-            .iter()
-            .flat_map(|git_dir| linked_worktrees(&mut reader, git_dir));
-        tops.filter_map(|top| self.files.in_root(&top)).collect()
     }
 }
 

@@ -28,7 +28,7 @@ pub use root_path::guarded_location;
 use super::memory::GuardMemory;
 use crate::contain::door::Root;
 use crate::git::config::UserFiles;
-use crate::rules::{GuardedPlace, GuardedPlaces, Site, in_package_dir};
+use crate::rules::{GuardedPlace, GuardedPlaces, PlaceRole, Site, in_package_dir};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{RelPath, ancestors};
@@ -108,7 +108,11 @@ impl RootSurvey {
     }
 
     fn of(files: HostFiles) -> Self {
-        let location = root_path::places_of(&files.root_path);
+        let place = |ending| GuardedPlace {
+            path: RelPath::default(),
+            role: PlaceRole::Like(ending),
+        };
+        let location = Vec::from_iter(root_path::guarded_endings(&files.root_path).map(place));
         let state = State {
             places: Arc::new(location.iter().collect()),
             ..State::default()

@@ -12,11 +12,10 @@ use crate::sys::path::{Name, RelPath, components};
 
 /// Finds the places of the links that the callers of any mount have made.
 pub fn survey(reader: &mut Reader<'_>) {
-    match reader.memory().package_links() {
-        Ok(links) => links
-            .iter()
-            .for_each(|link| follow(reader, &reader.files.absolute(link))),
-        Err(_) => reader.is_incomplete = true,
+    let links = reader.memory().package_links();
+    reader.is_incomplete |= links.is_err();
+    for link in links.unwrap_or_default() {
+        follow(reader, &reader.files.absolute(&link));
     }
 }
 

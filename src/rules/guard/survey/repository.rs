@@ -58,14 +58,17 @@ pub fn survey(reader: &mut Reader<'_>, top: &RelPath) {
             }
         }
     }
-    match find_dirs(reader, top).or_else(|| dirs_taken_away(reader, top)) {
-        Some(dirs) => survey_dirs(reader, top, &dirs, &users),
-        None => {
-            // From `/`, a relative path leads to nothing in a project.
-            for setting in users.iter().filter(|setting| setting.path().contains(&b'/')) {
-                survey_setting(reader, setting, &RelPath::default());
-            }
-        }
+    let mut found = find_dirs(reader, top);
+    // A caller who has moved the `.git` of `top` aside can bring it back, so its places stay guarded.
+    if found.is_none() && reader.memory().recall_config(&top.with(".git/config")) != Ok(None) {
+        found = Some(dirs_at(reader, top, top.with(".git")));
+    }
+    if let Some(dirs) = found {
+        return survey_dirs(reader, top, &dirs, &users);
+    }
+    // From `/`, a relative path leads to nothing in a project.
+    for setting in users.iter().filter(|setting| setting.path().contains(&b'/')) {
+        survey_setting(reader, setting, &RelPath::default());
     }
 }
 
@@ -74,13 +77,6 @@ fn guard_in_any_repository(reader: &mut Reader<'_>, text: &[u8], role: PlaceRole
     if is_relative && let Ok(path) = RelPath::parse(text) {
         reader.places.push(GuardedPlace { path, role });
     }
-}
-
-/// A caller who has moved the `.git` of `top` aside can bring it back, so its places stay guarded.
-fn dirs_taken_away(reader: &mut Reader<'_>, top: &RelPath) -> Option<Location> {
-    let own = top.with(".git");
-    let record = reader.memory().recall_config(&own.with("config"));
-    (record != Ok(None)).then(|| dirs_at(reader, top, own))
 }
 
 /// Finds the places of the submodules of the repository at `top`, which may lie outside their own work trees.
@@ -107,11 +103,11 @@ pub fn survey_submodules(reader: &mut Reader<'_>, top: &RelPath) {
 /// Where git runs for the repository in `git_dir`, whose config has `settings`.
 fn top_of(reader: &mut Reader<'_>, git_dir: &RelPath, settings: &[Setting]) -> RelPath {
     let work_tree = settings.iter().rfind(|setting| setting.is("core", "worktree"));
-    let named = work_tree.and_then(|setting| reader.resolve_unguarded(git_dir, &setting.path()));
-    named.unwrap_or_else(|| match git_dir.is_named(".git") {
-        true => git_dir.parent(),
-        false => git_dir.clone(),
-    })
+    match work_tree.and_then(|setting| reader.resolve_unguarded(git_dir, &setting.path())) {
+        Some(named) => named,
+        None if git_dir.is_named(".git") => git_dir.parent(),
+        None => git_dir.clone(),
+    }
 }
 
 /// The tops of the linked worktrees of the repository in `git_dir`.
@@ -230,16 +226,14 @@ fn survey_setting(reader: &mut Reader<'_>, setting: &Setting, top: &RelPath) {
     for path in command_paths(setting) {
         let text = match path {
             CommandPath::Program(text) => text,
-            CommandPath::Argument(text) if is_file(reader, top, &expand_home(&text)) => text,
-            CommandPath::Argument(_) | CommandPath::Installed(_) => continue,
+            CommandPath::Argument(text) => match reader.resolve_unguarded(top, &expand_home(&text)) {
+                Some(file) if reader.kind_at(&file) == Some(Kind::File) => text,
+                _ => continue,
+            },
+            CommandPath::Installed(_) => continue,
         };
         guard(reader, top, &expand_home(&text), PROGRAM);
     }
-}
-
-fn is_file(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> bool {
-    let path = reader.resolve_unguarded(base, text);
-    path.and_then(|path| reader.kind_at(&path)) == Some(Kind::File)
 }
 
 /// A push runs the hooks of a remote in the root. And git takes the name of a remote that is gone for a path.

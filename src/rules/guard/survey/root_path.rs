@@ -3,7 +3,7 @@
 //! A caller can replace `app` with a link to `.git/hooks`. If its user then enters `app` and starts another run there, the
 //! root is that directory, and no path in it has a guarded name.
 
-use crate::rules::{GuardedPlace, PlaceRole, Restriction, ruling_by_name};
+use crate::rules::{Restriction, ruling_by_name};
 use crate::sys::backing::Kind;
 use crate::sys::path::{Name, RelPath};
 
@@ -20,15 +20,6 @@ const IN_BARE_REPOSITORY: [&[u8]; 9] = [
     b"worktrees",
 ];
 
-/// The places for a root at the absolute `path`.
-pub fn places_of(path: &RelPath) -> Vec<GuardedPlace> {
-    let place = |ending| GuardedPlace {
-        path: RelPath::default(),
-        role: PlaceRole::Like(ending),
-    };
-    guarded_endings(path).map(place).collect()
-}
-
 /// If all that a root at the absolute `path` holds is guarded, the end of that path, from the name that makes it so,
 /// and how it is guarded.
 pub fn guarded_location(path: &RelPath) -> Option<(RelPath, Restriction)> {
@@ -39,7 +30,7 @@ pub fn guarded_location(path: &RelPath) -> Option<(RelPath, Restriction)> {
 }
 
 /// Each end of `path` that starts with a name which the preset knows.
-fn guarded_endings(path: &RelPath) -> impl Iterator<Item = RelPath> {
+pub fn guarded_endings(path: &RelPath) -> impl Iterator<Item = RelPath> {
     let endings = (0..path.depth()).map(|start| RelPath::from_iter(path.names().skip(start)));
     endings.filter(|ending| {
         let names = Vec::from_iter(ending.names().map(Name::bytes));

@@ -32,10 +32,15 @@ type Remotes<'a> = BTreeMap<(&'a str, &'a [u8]), Remote<'a>>;
 
 /// The error says what is wrong with `new`. The `known` remotes are not in either config.
 pub fn check(old: &[Setting], new: &[Setting], known: &Routes) -> Result<(), String> {
-    let (old_remotes, new_remotes) = (remotes(old), remotes(new));
-    no_new_promisor(&old_remotes, &new_remotes)?;
-    no_new_remote_without_url(old, new, &new_remotes, known)?;
-    branches_name_remotes(old, new, &new_remotes, known)
+    let new_remotes = remotes(new);
+    no_new_promisor(&remotes(old), &new_remotes)?;
+    let has_url = |name: &[u8]| {
+        let remote = new_remotes.get(&("remote", name));
+        known.has_remote(name) || remote.is_some_and(|remote| remote.urls.iter().any(|(key, _)| *key == "url"))
+    };
+    no_new_remote_without_url(old, new, has_url)?;
+    let has_any_url = |name: &[u8]| new_remotes.get(&("remote", name)).is_some_and(|it| !it.urls.is_empty());
+    branches_name_remotes(old, new, |name| known.has_remote(name) || has_any_url(name))
 }
 
 fn remotes(settings: &[Setting]) -> Remotes<'_> {
@@ -61,19 +66,10 @@ fn remotes(settings: &[Setting]) -> Remotes<'_> {
 }
 
 /// Git takes the name of such a remote for its path, and `git fetch --all` goes there.
-fn no_new_remote_without_url(
-    old: &[Setting],
-    new: &[Setting],
-    remotes: &Remotes<'_>,
-    known: &Routes,
-) -> Result<(), String> {
+fn no_new_remote_without_url(old: &[Setting], new: &[Setting], has_url: impl Fn(&[u8]) -> bool) -> Result<(), String> {
     let names_in = |settings: &[Setting]| {
         let of_remotes = settings.iter().filter(|setting| setting.section == "remote");
         BTreeSet::from_iter(of_remotes.filter_map(|setting| setting.subsection.clone()))
-    };
-    let has_url = |name: &[u8]| {
-        let remote = remotes.get(&("remote", name));
-        known.has_remote(name) || remote.is_some_and(|remote| remote.urls.iter().any(|(key, _)| *key == "url"))
     };
     match names_in(new).difference(&names_in(old)).find(|name| !has_url(name)) {
         Some(name) => Err(format!("it adds the remote {} without a URL", Escaped(name))),
@@ -130,19 +126,13 @@ fn no_new_promisor(old: &Remotes<'_>, new: &Remotes<'_>) -> Result<(), String> {
 }
 
 /// Where git expects a remote's name it also takes a path. `gh pr checkout` puts the URL of a fork there.
-fn branches_name_remotes(
-    old: &[Setting],
-    new: &[Setting],
-    remotes: &Remotes<'_>,
-    known: &Routes,
-) -> Result<(), String> {
+fn branches_name_remotes(old: &[Setting], new: &[Setting], is_remote: impl Fn(&[u8]) -> bool) -> Result<(), String> {
     // Renaming a branch moves its settings, so a value that any branch had may stay.
     let old_choices: BTreeSet<_> = old.iter().filter(|it| follows_remote(it)).map(Setting::text).collect();
     for setting in new.iter().filter(|it| follows_remote(it)) {
         let name = setting.text();
-        let is_remote = known.has_remote(name) || remotes.get(&("remote", name)).is_some_and(|it| !it.urls.is_empty());
         // A dot stands for the repository itself.
-        if !(is_remote || is_network_address(name) || name == b"." || old_choices.contains(name)) {
+        if !(is_remote(name) || is_network_address(name) || name == b"." || old_choices.contains(name)) {
             return Err(format!(
                 "it sets {} in a git config to {}, which is no remote; use git remote add first",
                 setting.name(),

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::tracked::TrackedFiles;
 use super::{Fate, GitScan};
+use crate::contain::door::Dir;
 use crate::git::config::{Effective, object_hash};
 use crate::git::{Entry, Files, Ignores, Index, Location, MAX_TEXT, follow, problem};
 use crate::sys::path::{RelPath, absolute_spelling};
@@ -100,21 +101,15 @@ impl<'a> NextCommit<'a> {
 }
 
 /// The text of `core.excludesFile`, where many users ignore `.env` once and for all.
-fn users_ignore_file(
-    host: &dyn Files,
-    source: &dyn Files,
-    work_tree: &RelPath,
-    config: &Effective<'_>,
-) -> Result<Vec<u8>, String> {
-    let (files, path) = match config.ignore_file() {
-        Some(path) if path.is_relative() || path.starts_with(work_tree.on_host()) => {
-            (source, follow(work_tree, path.as_os_str().as_bytes()))
-        }
-        // Outside the work tree, a link is the user's own: dotfiles are often kept that way.
-        path => (
-            host,
-            path.and_then(|path| absolute_spelling(&path.canonicalize().ok()?)),
-        ),
+fn users_ignore_file(host: &Dir, source: &dyn Files, top: &RelPath, config: &Effective<'_>) -> Result<Vec<u8>, String> {
+    let Some(path) = config.ignore_file() else {
+        return Ok(Vec::new());
     };
-    path.map_or(Ok(Vec::new()), |path| files.text(&path))
+    if path.is_relative() || path.starts_with(top.on_host()) {
+        let file = follow(top, path.as_os_str().as_bytes());
+        return file.map_or(Ok(Vec::new()), |file| source.text(&file));
+    }
+    // Outside the work tree, a link is the user's own: dotfiles are often kept that way.
+    let file = path.canonicalize().ok().and_then(|real| absolute_spelling(&real));
+    file.map_or(Ok(Vec::new()), |file| host.text(&file))
 }
