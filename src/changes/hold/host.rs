@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustix::io::{Errno, Result};
+use rustix::io::Result;
 
 use super::record::{Content, HostVersion, StoredBytes};
 use crate::changes::trees;
@@ -24,10 +24,7 @@ pub(super) struct Host {
 
 impl Host {
     pub fn find(&self, path: &RelPath) -> Result<Option<(Object, Stat)>> {
-        match trees::inspect(self.root.dir(), path) {
-            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
-            found => found.map(Some),
-        }
+        trees::unless_missing(trees::inspect(self.root.dir(), path))
     }
 
     pub fn stat(&self, path: &RelPath) -> Result<Option<Stat>> {

@@ -44,7 +44,7 @@ pub struct Review {
 }
 
 /// What has become of something that the root once had at the path of its change.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Origin {
     /// The path to which renames have taken this name, if it still exists.
     pub now_at: Option<RelPath>,
@@ -53,6 +53,8 @@ pub struct Origin {
     /// The path that it had when a run was about to destroy it, and kept a copy.
     pub kept_from: Option<RelPath>,
     pub kept_by: Option<Rc<KeptBy>>,
+    /// That copy, unless the run has kept only attributes.
+    pub kept: Option<Source>,
     /// Where the user can find that copy, as escaped text.
     pub kept_at: Option<String>,
     /// It is in place, and only gets its old time.
@@ -98,7 +100,7 @@ impl Step {
 
 impl Origin {
     /// Where the root still has the very object under this name, so that moving it back is enough.
-    pub(super) fn survives_at(&self) -> Option<&RelPath> {
+    pub fn survives_at(&self) -> Option<&RelPath> {
         self.survivor.as_ref().and(self.now_at.as_ref())
     }
 }

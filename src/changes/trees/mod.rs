@@ -1,15 +1,17 @@
-//! Copies and removes files and whole trees. This is built on [`Writer`], so the caller decides what may be changed.
+//! Finds, copies and removes files and whole trees. This is built on [`Writer`], so the caller decides what may be changed.
 //!
 //! Nothing here follows a symlink, and nothing is limited by the depth of a tree.
 
 #[cfg(test)]
 mod tests;
 
+use std::convert::Infallible;
+
 use foldhash::HashMap;
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
-use crate::contain::door::{Descent, Dir, Object, Visit, Writer, walk_steered};
+use crate::contain::door::{Descent, Dir, Object, Visit, Visited, Writer, walk_steered};
 use crate::sys::backing::{Kind, Stat, sparse};
 use crate::sys::path::{Name, RelPath};
 
@@ -17,6 +19,20 @@ use crate::sys::path::{Name, RelPath};
 pub fn inspect(top: &Dir, path: &RelPath) -> Result<(Object, Stat)> {
     let (dir, name) = top.descend_to_parent(path)?;
     dir.inspect(&name.into())
+}
+
+/// `None` if nothing is at the path that was looked up, also because a file or a symlink stands where it has a directory.
+pub fn unless_missing<T>(found: Result<T>) -> Result<Option<T>> {
+    match found {
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+/// Visits all beneath `top` that can be listed. It enters a directory only if `visit` has returned true for it.
+pub fn walk_readable(top: &Dir, mut visit: impl FnMut(Visited<'_>) -> bool) {
+    let steer = |found: Visit<'_>| Ok::<_, Infallible>(found.entry(|_, _| ()).is_ok_and(&mut visit));
+    let Ok(()) = walk_steered(top, steer, |_, _| Ok(()));
 }
 
 /// Makes `name` in `dir` with `file_type`, for its owner alone, and pins it. A directory stays empty, a symlink gets the

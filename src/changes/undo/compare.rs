@@ -2,19 +2,18 @@
 //! holds, are looked at.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use rustix::fs::Timespec;
-use rustix::io::Result;
 
+use super::Rewind;
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree, TOP};
-use super::{Provenance, Rewind};
-use crate::changes::plan::Source;
-use crate::changes::undo::record::{KeptFile, KeptState};
+use crate::changes::plan::{KeptBy, Origin, Proof, Source};
+use crate::changes::undo::record::KeptState;
 use crate::changes::{Change, Conflict, Item, SourceLayer};
-use crate::contain::door::Object;
 use crate::sys::backing::{Identity, Kind, Stat, Version, sparse};
-use crate::sys::path::RelPath;
+use crate::sys::path::{Escaped, RelPath};
 
 /// A path that may differ.
 struct Candidate {
@@ -33,7 +32,31 @@ struct Comparison<'a> {
     /// The directories that the checkpoint must have had, since it had something in them.
     needed_dirs: HashSet<RelPath>,
     /// Finding this may take reading a file, so it is done once for all names of an object.
-    origins: HashMap<ObjectIndex, Provenance>,
+    origins: HashMap<ObjectIndex, Origin>,
+    /// By their numbers.
+    runs: HashMap<u64, Rc<KeptBy>>,
+}
+
+/// The changes that take the root back to `past`, sorted by path.
+pub(super) fn compare(rewind: &Rewind, past: &mut PastTree) -> Vec<(Change, Origin)> {
+    let mut comparison = Comparison {
+        rewind,
+        past,
+        surviving_names: HashSet::default(),
+        objects_then: HashMap::default(),
+        needed_dirs: HashSet::default(),
+        origins: HashMap::default(),
+        runs: HashMap::default(),
+    };
+    for run in &rewind.span.runs {
+        let rules = run.header.rules.clone();
+        let guarded = run.header.guarded.clone();
+        comparison.runs.insert(run.number, Rc::new(KeptBy { rules, guarded }));
+    }
+    let candidates = comparison.candidates().into_iter();
+    let mut found = Vec::from_iter(candidates.filter_map(|it| comparison.change_for(it)));
+    found.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
+    found
 }
 
 impl Comparison<'_> {
@@ -77,8 +100,8 @@ impl Comparison<'_> {
     }
 
     /// The change that takes the candidate back, and where its content comes from. `None` if it is as it was.
-    fn change_for(&mut self, Candidate { path, now, name }: Candidate) -> Option<(Change, Provenance)> {
-        let mut origin = Provenance::default();
+    fn change_for(&mut self, Candidate { path, now, name }: Candidate) -> Option<(Change, Origin)> {
+        let mut origin = Origin::default();
         let mut then = None;
         if let Some(object) = self.past.names[name].object {
             origin = self.origin_of(object);
@@ -90,14 +113,27 @@ impl Comparison<'_> {
         // directory, so one is made up with the root's own mode and owner.
         if self.needed_dirs.contains(&path) && !then.as_ref().is_some_and(Item::is_dir) {
             conflict = Some(now.as_ref().map_or(Conflict::Deleted, |_| Conflict::Changed));
-            then = Some(past_item(&path, *self.rewind.root.stat()));
-            origin = Provenance::default();
+            then = Some(Item::new(SourceLayer::Upper, &path, *self.rewind.root.stat()));
+            origin = Origin::default();
         }
-        match (&now, &then) {
-            (None, None) => return None,
-            (Some(now), Some(then)) if self.is_same(now, then, &origin) => return None,
-            (Some(now), _) => conflict = self.conflict_over(now, then.as_ref()).or(conflict),
-            (None, Some(_)) => {}
+        let is_skipped_dir = |item: &Item| item.is_dir() && self.rewind.is_skipped(item);
+        let has_moved = origin.now_at.as_ref().is_some_and(|now_at| *now_at != path);
+        origin.is_moved_whole = has_moved && then.as_ref().is_some_and(is_skipped_dir);
+        if let (Some(now), Some(then)) = (&now, &then)
+            && now.has_attributes_of(then, self.rewind.privileged)
+        {
+            origin.is_only_time = origin.survives_at() == Some(&path);
+            if self.is_same(now, then, &origin) {
+                return None;
+            }
+        }
+        if let Some(now) = &now {
+            conflict = self.conflict_over(now, then.as_ref()).or(conflict);
+            origin.replaces_whole = is_skipped_dir(now);
+        }
+        // An old modification time alone is not worth a conflict with the host.
+        if (now.is_none() && then.is_none()) || (conflict.is_some() && origin.is_only_time) {
+            return None;
         }
         let change = Change {
             path,
@@ -105,41 +141,30 @@ impl Comparison<'_> {
             new: then,
             conflict,
         };
-        // An old modification time alone is not worth a conflict with the host.
-        if conflict.is_some() && self.rewind.is_only_time(&change, &origin) {
-            return None;
-        }
         Some((change, origin))
     }
 
-    fn is_same(&self, now: &Item, then: &Item, origin: &Provenance) -> bool {
-        if !now.has_attributes_of(then, self.rewind.privileged) {
-            return false;
-        }
+    /// For two that have the same attributes.
+    fn is_same(&self, now: &Item, then: &Item, origin: &Origin) -> bool {
         if now.is_dir() {
-            return !self.rewind.is_moved_whole(&then.at, then, origin);
+            return !origin.is_moved_whole;
         }
-        if origin.is_intact_at(&then.at) {
+        if origin.is_only_time {
             return now.stat.mtime == then.stat.mtime;
         }
         // This is another file than the one that was here. The host may have brought the content back itself, as with
         // `git checkout`. That will do, unless either file has another name, now or at the checkpoint.
         let has_one_name = now.stat.nlink == 1 && then.stat.nlink == 1 && origin.survivor.is_none();
-        let existed_then = self
-            .past
-            .object_of(now)
-            .is_some_and(|it| self.objects_then.contains_key(&it));
+        let object = self.past.object_of(now);
+        let existed_then = object.is_some_and(|object| self.objects_then.contains_key(&object));
         if !has_one_name || existed_then || now.link != then.link {
             return false;
         }
-        !now.stat.is_regular()
-            || origin
-                .kept
-                .is_some_and(|kept| self.equals_kept(now, then.stat.size, kept))
+        !now.stat.is_regular() || matches!(&origin.kept, Some(kept) if self.equals_kept(now, then.stat.size, kept))
     }
 
     /// Where the content that the object had at the checkpoint can be got. `now_at` is left for each of its names to fill.
-    fn origin_of(&mut self, index: ObjectIndex) -> Provenance {
+    fn origin_of(&mut self, index: ObjectIndex) -> Origin {
         if let Some(known) = self.origins.get(&index) {
             return known.clone();
         }
@@ -151,27 +176,34 @@ impl Comparison<'_> {
             survivor = self.past.read(old_name);
         }
         let object = &self.past.objects[index];
+        let store = &self.rewind.span.store;
+        let kept = object.kept.clone().map(|path| Source {
+            dir: store.dir().clone(),
+            path,
+            proof: Proof::Private,
+        });
         // Content is kept when a file is opened for writing, which does not mean that anything was written.
-        if let (Some(now), Some((version, _)), Some(kept)) = (&survivor, &object.then, object.kept)
+        if let (Some(now), Some((version, _)), Some(kept)) = (&survivor, &object.then, &kept)
             && !self.equals_kept(now, version.size, kept)
         {
             survivor = None;
         }
-        let origin = Provenance {
+        let origin = Origin {
             survivor,
-            kept: object.kept,
+            kept,
+            kept_at: (object.kept.as_ref()).map(|at| Escaped::path(&store.path().join(at.as_path())).to_string()),
             kept_from: object.kept_from.clone(),
-            kept_by: object.kept_by,
-            now_at: None,
+            kept_by: object.kept_by.map(|run| self.runs[&run].clone()),
+            ..Origin::default()
         };
         self.origins.insert(index, origin.clone());
         origin
     }
 
     /// Whether the root's file `now` has the `size` bytes that were `kept`. What cannot be read differs.
-    fn equals_kept(&self, now: &Item, size: u64, kept: KeptFile) -> bool {
+    fn equals_kept(&self, now: &Item, size: u64, kept: &Source) -> bool {
         let in_root = Source::of(self.rewind.root.dir(), now);
-        let compare = || sparse::are_equal([&in_root.open()?, &self.rewind.open_kept(kept)?], size);
+        let compare = || sparse::are_equal([&in_root.open()?, &kept.open()?], size);
         now.stat.size == size && compare() == Ok(true)
     }
 
@@ -192,57 +224,8 @@ impl Comparison<'_> {
     }
 }
 
-impl Provenance {
-    /// Whether the root still has the very object at `path`, with the content that it had at the checkpoint.
-    pub(super) fn is_intact_at(&self, path: &RelPath) -> bool {
-        self.survivor.is_some() && self.now_at.as_ref() == Some(path)
-    }
-}
-
-impl Rewind {
-    /// Fills in `changes` and `origins`.
-    pub(super) fn compare(&mut self, past: &mut PastTree) {
-        let mut comparison = Comparison {
-            rewind: self,
-            past,
-            surviving_names: HashSet::default(),
-            objects_then: HashMap::default(),
-            needed_dirs: HashSet::default(),
-            origins: HashMap::default(),
-        };
-        let candidates = comparison.candidates().into_iter();
-        let found: Vec<_> = candidates.filter_map(|it| comparison.change_for(it)).collect();
-        for (change, origin) in found {
-            self.origins.insert(change.path.clone(), origin);
-            self.changes.push(change);
-        }
-        self.changes.sort_by(|a, b| a.path.cmp(&b.path));
-    }
-
-    pub(super) fn is_skipped(&self, item: &Item) -> bool {
-        self.skip.has(&item.at, item.stat.kind())
-    }
-
-    /// Whether `then` is a skipped directory that a rename has carried off. It is moved back in one piece.
-    pub(super) fn is_moved_whole(&self, path: &RelPath, then: &Item, origin: &Provenance) -> bool {
-        then.is_dir() && origin.now_at.as_ref().is_some_and(|now_at| now_at != path) && self.is_skipped(then)
-    }
-
-    pub(super) fn is_only_time(&self, change: &Change, origin: &Provenance) -> bool {
-        let (Some(now), Some(then)) = (&change.old, &change.new) else {
-            return false;
-        };
-        origin.is_intact_at(&change.path) && now.has_attributes_of(then, self.privileged)
-    }
-
-    pub(super) fn open_kept(&self, KeptFile { run, file }: KeptFile) -> Result<Object> {
-        let kept = self.span.store.file(run, file)?;
-        kept.open(&kept.stat()?)
-    }
-}
-
 /// What `object` was, under the name `path`. `None` if nothing of it is left, as after an `undo` that kept no content.
-fn item_then(path: &RelPath, index: ObjectIndex, object: &PastObject, origin: &Provenance) -> Option<Item> {
+fn item_then(path: &RelPath, index: ObjectIndex, object: &PastObject, origin: &Origin) -> Option<Item> {
     let (stat, link, xattrs) = match (&object.then, &object.now) {
         (Some((version, state)), _) => (stat_of(version, state), &state.link, &state.xattrs),
         (None, Some(now)) => (now.stat, &now.link, &now.xattrs),
@@ -256,19 +239,8 @@ fn item_then(path: &RelPath, index: ObjectIndex, object: &PastObject, origin: &P
     Some(Item {
         link: link.clone(),
         xattrs: xattrs.clone(),
-        ..past_item(path, Stat { identity, ..stat })
+        ..Item::new(SourceLayer::Upper, path, Stat { identity, ..stat })
     })
-}
-
-fn past_item(path: &RelPath, stat: Stat) -> Item {
-    Item {
-        layer: SourceLayer::Upper,
-        at: path.clone(),
-        stat,
-        link: None,
-        xattrs: Vec::new(),
-        made: None,
-    }
 }
 
 fn made_up_identity(ino: u64, kind: Kind) -> Identity {

@@ -39,9 +39,9 @@ use foldhash::HashMap;
 pub use span::{HistoryEntry, Span, history};
 pub use summary::summary;
 
-use crate::changes::plan::{Policy, parked_dirs};
+use crate::changes::plan::{Origin, Policy, parked_dirs};
 use crate::changes::store::{RootStores, state_dir};
-use crate::changes::undo::record::{KeptFile, SkipList};
+use crate::changes::undo::record::SkipList;
 use crate::changes::{Change, Item};
 use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
@@ -56,8 +56,8 @@ pub struct Rewind {
     pub changes: Vec<Change>,
     /// What could not be compared.
     pub unreadable: Vec<(RelPath, rustix::io::Errno)>,
-    /// One for each change.
-    origins: HashMap<RelPath, Provenance>,
+    /// For each change, where its new side can be got.
+    origins: HashMap<RelPath, Origin>,
     selection: Selection,
     root: Root,
     skip: SkipList,
@@ -65,21 +65,6 @@ pub struct Rewind {
     policy: Rc<Policy>,
     /// Whether owners can be seen and set.
     privileged: bool,
-}
-
-/// Where what a path had at the checkpoint can be got.
-#[derive(Clone, Default)]
-struct Provenance {
-    /// The path to which renames have taken this name, if it still exists.
-    now_at: Option<RelPath>,
-    /// A name under which the root still has the very object, with the same content.
-    survivor: Option<Item>,
-    /// Where the content was kept, if a run has opened the file for writing or removed it.
-    kept: Option<KeptFile>,
-    /// The path that it had then, if that is known.
-    kept_from: Option<RelPath>,
-    /// The run that kept it, or its attributes.
-    kept_by: Option<u64>,
 }
 
 impl Rewind {
@@ -103,7 +88,10 @@ impl Rewind {
             span,
         };
         let mut past = replay::replay(&rewind.root, &rewind.span, &rewind.skip);
-        rewind.compare(&mut past);
+        for (change, origin) in compare::compare(&rewind, &mut past) {
+            rewind.origins.insert(change.path.clone(), origin);
+            rewind.changes.push(change);
+        }
         rewind.spare_git_objects(&past);
         rewind.changes = rewind.selection.changes(std::mem::take(&mut rewind.changes));
         rewind.unreadable = past.unreadable;
@@ -113,6 +101,10 @@ impl Rewind {
 
     pub fn root(&self) -> &Root {
         &self.root
+    }
+
+    fn is_skipped(&self, item: &Item) -> bool {
+        self.skip.has(&item.at, item.stat.kind())
     }
 }
 

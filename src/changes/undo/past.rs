@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use rustix::io::Errno;
 
-use crate::changes::undo::record::{KeptFile, KeptState, ObjectKey, SeenObject};
-use crate::changes::{Conflict, Item, SourceLayer, read_item};
+use crate::changes::undo::record::{KeptState, ObjectKey, SeenObject};
+use crate::changes::{Conflict, Item, SourceLayer, trees};
 use crate::contain::door::Root;
 use crate::sys::backing::Version;
 use crate::sys::path::{Name, NameBuf, RelPath};
@@ -55,8 +55,8 @@ pub struct PastObject {
     pub now: Option<Item>,
     /// What it was, if a run has changed or removed it since.
     pub then: Option<(Version, KeptState)>,
-    /// Where its content was kept.
-    pub kept: Option<KeptFile>,
+    /// Where in the history its content was kept.
+    pub kept: Option<RelPath>,
     /// The path that it had when its content or its link text was kept, if that is known.
     pub kept_from: Option<RelPath>,
     /// The run that kept it then.
@@ -93,15 +93,12 @@ impl PastTree {
     /// What the root has at `path` now.
     pub fn read(&mut self, path: &RelPath) -> Option<Item> {
         let top = self.root.dir();
-        let found = match path.split_last() {
-            None => Item::of(SourceLayer::Root, path, top.object()).map(Some),
-            Some((parent, name)) => top
-                .descend(&parent)
-                .and_then(|dir| read_item(Some(&dir), name, SourceLayer::Root, path)),
+        let read = || match path.split_last() {
+            None => Item::of(SourceLayer::Root, path, top.object()),
+            Some((parent, name)) => Item::of(SourceLayer::Root, path, &top.descend(&parent)?.pin(name)?),
         };
-        match found {
+        match trees::unless_missing(read()) {
             Ok(item) => return item,
-            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => {}
             Err(errno) => self.unreadable.push((path.clone(), errno)),
         }
         None

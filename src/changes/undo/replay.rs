@@ -3,15 +3,14 @@
 //! Each step says what must have been there just after it. Where the tree has something else, either the run was killed
 //! between logging the step and making the change, or the host has been at work since. The second makes a conflict.
 
-use std::convert::Infallible;
-
 use foldhash::{HashMap, HashSet};
 
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree};
 use super::span::Span;
 use crate::changes::Conflict;
-use crate::changes::undo::record::{KeptFile, KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep};
-use crate::contain::door::{Root, Visit, walk_steered};
+use crate::changes::trees::walk_readable;
+use crate::changes::undo::record::{KeptState, ObjectKey, RecordedRun, SeenObject, SkipList, UndoStep};
+use crate::contain::door::{Root, Visited};
 use crate::git::index::staged_digest;
 use crate::sys::backing::{Kind, Version};
 use crate::sys::path::RelPath;
@@ -39,10 +38,7 @@ pub fn replay(root: &Root, span: &Span, skip: &SkipList) -> PastTree {
         staged: HashMap::default(),
     };
     let steps = span.backwards();
-    let linked: HashSet<_> = steps
-        .iter()
-        .filter_map(|(_, step)| file_with_other_names(step))
-        .collect();
+    let linked = HashSet::from_iter(steps.iter().filter_map(|(_, step)| file_with_other_names(step)));
     if !linked.is_empty() {
         replay.find_names_of(&linked, skip);
     }
@@ -80,18 +76,13 @@ fn file_with_other_names(step: &UndoStep) -> Option<ObjectKey> {
 impl Replay<'_> {
     /// Reads each name of `files` into the tree, since a write shows under all of them. This walks the whole root.
     fn find_names_of(&mut self, files: &HashSet<ObjectKey>, skip: &SkipList) {
-        let visit = |visit: Visit<'_>| {
-            let Visit::Entry { dir, path, name, .. } = visit else {
-                return Ok(false);
-            };
-            let path = path.join(name);
+        walk_readable(self.root.dir(), |Visited { dir, name, path, .. }| {
             let found = dir.stat(name).ok().filter(|stat| !skip.has(&path, stat.kind()));
             if found.is_some_and(|stat| stat.kind() != Kind::Dir && files.contains(&ObjectKey::of(&stat))) {
                 self.tree.at(&path);
             }
-            Ok::<_, Infallible>(found.is_some())
-        };
-        let Ok(()) = walk_steered(self.root.dir(), visit, |_, _| Ok(()));
+            found.is_some()
+        });
     }
 
     /// Takes back a write, or a change of attributes.
@@ -243,8 +234,8 @@ impl Replay<'_> {
 
     fn staged_in(&self, index: ObjectIndex, path: &RelPath) -> Option<String> {
         let index = &self.tree.objects[index];
-        let file = match index.kept {
-            Some(KeptFile { run, file }) => self.span.store.file(run, file).ok()?,
+        let file = match &index.kept {
+            Some(kept) => self.span.store.dir().inspect(kept).ok()?.0,
             None => self.root.dir().inspect(&index.now.as_ref()?.at).ok()?.0,
         };
         match self.root.dir().descend_to_parent(path) {
@@ -298,7 +289,9 @@ impl Replay<'_> {
         object.then = Some((before.version, state.clone()));
         // A step that kept only attributes leaves the content that a later step has kept, and where that came from.
         if state.content.is_some() || object.kept.is_none() {
-            object.kept = state.content.map(|file| KeptFile { run, file });
+            object.kept = state
+                .content
+                .map(|file| RelPath::default().with(&format!("{run}/{file}")));
             object.kept_from = path.cloned();
             object.kept_by = Some(run);
         }

@@ -10,8 +10,7 @@ impl Rewind {
     pub fn entries(&self) -> Vec<DiffEntry<'_>> {
         let is_shown = |change: &&Change| {
             let is_left_out = |item: &Item| self.policy.is_hidden(item) || self.is_skipped(item);
-            !change.old.iter().chain(&change.new).any(is_left_out)
-                && !self.is_only_time(change, &self.origins[&change.path])
+            !change.old.iter().chain(&change.new).any(is_left_out) && !self.origins[&change.path].is_only_time
         };
         // The changes lead from now to then, and a reader wants the other direction.
         let shown = self.changes.iter().filter(is_shown);

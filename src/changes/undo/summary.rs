@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Rewind, Span, recorded_root_around};
 use crate::changes::diff::{DiffEntry, tally};
-use crate::changes::undo::record::{History, StepCounts};
+use crate::changes::undo::record::{History, count_steps};
 use crate::git::dot_git_above;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Selection, shell_word};
@@ -17,12 +17,8 @@ pub fn summary(root: &Path, number: u64) -> Outcome<Option<String>> {
     let Some(store) = History::open(root)?.filter(|store| store.last_active(number).is_some()) else {
         return Ok(None);
     };
-    let StepCounts {
-        made,
-        changed,
-        renamed,
-        deleted,
-    } = store.count_steps(number)?;
+    let log = store.log_text(number)?;
+    let [made, changed, renamed, deleted] = ["add", "change", "rename", "remove"].map(|kind| count_steps(&log, kind));
     let what = if made + changed + renamed + deleted > MAX_COMPARED {
         format!(
             "many changes ({made} made, {changed} changed, {renamed} renamed, {deleted} deleted, counting each step)"

@@ -39,16 +39,15 @@ impl RunWriter {
         stat: &Stat,
         at_risk: AtRisk,
     ) -> Result<(KeptState, Option<LinkedFile>)> {
-        let is_link = stat.kind() == Kind::Link;
+        let (link, xattrs) = match stat.kind() {
+            Kind::Link => (Some(object.read_link()?), Vec::new()),
+            _ => (None, reading(&object, stat, || object.xattrs())?),
+        };
         let mut state = KeptState {
             uid: stat.uid,
             gid: stat.gid,
-            link: is_link.then(|| object.read_link()).transpose()?,
-            xattrs: if is_link {
-                Vec::new()
-            } else {
-                reading(&object, stat, || object.xattrs())?
-            },
+            link,
+            xattrs,
             content: None,
         };
         if at_risk == AtRisk::Attributes || !stat.is_regular() {

@@ -68,12 +68,7 @@ impl UndoKeeper {
     /// Marks this moment, and returns its id. Content is kept at `open`, and the files that are `written` will not be
     /// opened again before their next write, so they are kept at once. No request may be under way.
     pub fn checkpoint(&self, name: Option<String>, written: &[impl AsFd]) -> Result<String> {
-        self.recorder().checkpoint(name, |recorder| {
-            for file in written {
-                self.change(recorder, &self.duplicate(file)?, AtRisk::Content, &mut || Ok(()))?;
-            }
-            Ok(())
-        })
+        self.recorder().checkpoint(name, written)
     }
 
     /// Notes that an `undo` has done all that it was asked.
@@ -144,7 +139,13 @@ impl UndoKeeper {
     }
 
     /// `object` gets other attributes, or is opened for writing.
-    fn change(&self, recorder: &mut Recorder<'_>, object: &Object, at_risk: AtRisk, act: Act<'_>) -> Result<()> {
+    pub(super) fn change(
+        &self,
+        recorder: &mut Recorder<'_>,
+        object: &Object,
+        at_risk: AtRisk,
+        act: Act<'_>,
+    ) -> Result<()> {
         let stat = object.stat()?;
         let before = SeenObject::of(&stat);
         if recorder.is_being_rewritten(before.key()) || stat.nlink == 0 {

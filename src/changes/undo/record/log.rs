@@ -66,13 +66,6 @@ pub struct KeptState {
     pub content: Option<u64>,
 }
 
-/// The file in a run's directory that has the content of a [`KeptState`].
-#[derive(Clone, Copy)]
-pub struct KeptFile {
-    pub run: u64,
-    pub file: u64,
-}
-
 /// A `state` is missing if an earlier step since the checkpoint has kept the object, or has made it.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -171,25 +164,10 @@ impl UndoStep {
     }
 }
 
-/// How many steps of each kind a log has.
-pub struct StepCounts {
-    pub made: usize,
-    pub changed: usize,
-    pub renamed: usize,
-    pub deleted: usize,
-}
-
-impl StepCounts {
-    /// It parses nothing. A quote within a path is escaped, so no path can pass for the start of a step.
-    pub(super) fn of(log: &[u8]) -> Self {
-        let count = |kind: &str| memchr::memmem::find_iter(log, &format!(",{{\"{kind}\":")).count();
-        Self {
-            made: count("add"),
-            changed: count("change"),
-            renamed: count("rename"),
-            deleted: count("remove"),
-        }
-    }
+/// How many steps in `log` are of the `kind`, as the format spells that. It parses nothing. A quote within a path is
+/// escaped, so no path can pass for the start of a step.
+pub fn count_steps(log: &[u8], kind: &str) -> usize {
+    memchr::memmem::find_iter(log, &format!(",{{\"{kind}\":")).count()
 }
 
 /// `None` if the header was never finished. The error is the number of a damaged line.

@@ -28,7 +28,7 @@ mod store;
 mod unseen_writer;
 
 pub use keeper::UndoKeeper;
-pub use log::{KeptFile, KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, StepCounts, UndoRequest, UndoStep};
+pub use log::{KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, UndoRequest, UndoStep, count_steps};
 pub use run::RunWriter;
 pub use skip::SkipList;
 pub use store::History;

@@ -1,5 +1,7 @@
 //! Writes the steps of one change, and remembers which objects need not be kept again before the next checkpoint.
 
+use std::os::fd::AsFd;
+
 use foldhash::HashMap;
 use parking_lot::MutexGuard;
 use rustix::io::Result;
@@ -52,16 +54,14 @@ impl Recording {
 }
 
 impl Recorder<'_> {
-    /// Logs a checkpoint, calls `keep_open_files`, and returns the checkpoint's id. If either fails, no trace is left.
-    pub fn checkpoint(
-        &mut self,
-        name: Option<String>,
-        keep_open_files: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<String> {
+    /// Logs a checkpoint, keeps the files that are `written`, and returns its id. If that fails, no trace is left.
+    pub fn checkpoint(&mut self, name: Option<String>, written: &[impl AsFd]) -> Result<String> {
+        let keeper = self.keeper;
         let start = self.recording.run.position();
         self.log(&UndoStep::Checkpoint { name })?;
         let kept_before = std::mem::take(&mut self.recording.kept);
-        if let Err(errno) = keep_open_files(self) {
+        let keep = |file| keeper.change(self, &keeper.duplicate(file)?, AtRisk::Content, &mut || Ok(()));
+        if let Err(errno) = written.iter().try_for_each(keep) {
             self.recording.run.go_back(start);
             self.recording.kept = kept_before;
             return Err(errno);

@@ -10,7 +10,7 @@ use super::content::AtRisk;
 use super::keeper::UndoKeeper;
 use super::log::{ObjectKey, SeenObject, UndoStep};
 use super::recorder::Recorder;
-use crate::contain::door::{Act, Object, Visit, walk};
+use crate::contain::door::{Act, Object, walk};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
 
@@ -139,14 +139,10 @@ impl UndoKeeper {
     }
 
     fn each_beneath(&self, top: &RelPath, mut visit: impl FnMut(&RelPath, Kind)) -> Result<()> {
-        walk(&self.root.dir().descend(top)?, |found| match found {
-            Visit::Failed { errno, .. } => Err(errno),
-            Visit::Entry {
-                path, name, file_type, ..
-            } => {
-                visit(&path.join(name), Kind::of(file_type));
-                Ok(())
-            }
+        walk(&self.root.dir().descend(top)?, |found| {
+            let found = found.entry(|_, errno| errno)?;
+            visit(&found.path, Kind::of(found.file_type));
+            Ok(())
         })
     }
 }

@@ -75,9 +75,8 @@ impl RunWriter {
             run.start = run.log.end();
             Ok::<_, Errno>(run)
         };
-        begin()
-            .or_failed(what)
-            .map_err(|failure| failure.remedy("make room there, or set XDG_STATE_HOME to another place"))
+        let begun = begin().or_failed(what);
+        begun.map_err(|failure| failure.remedy("make room there, or set XDG_STATE_HOME to another place"))
     }
 
     pub fn number(&self) -> u64 {

@@ -13,7 +13,7 @@ use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::content::replace_by_copy;
-use super::log::{self, RecordedRun, StepCounts};
+use super::log::{self, RecordedRun};
 use crate::changes::store::{RootStores, Store, VERSION_FILE, name};
 use crate::changes::trees::remove_tree;
 use crate::contain::door::{Dir, Object, Root, Writer};
@@ -81,15 +81,9 @@ impl History {
 
     pub fn damaged(&self, part: impl AsRef<Path>, why: &str) -> Failure {
         let file = self.0.path().join(part);
-        let failure = Failure::bad_input(format!(
-            "{} is damaged, and was left as it is: {why}",
-            Escaped::path(&file)
-        ));
-        let dir = file.parent().unwrap_or(&file);
-        failure.remedy(format_args!(
-            "to go on without what it kept, move {} away",
-            Escaped::path(dir)
-        ))
+        let [file, dir] = [&file, file.parent().unwrap_or(&file)].map(Escaped::path);
+        let failure = Failure::bad_input(format!("{file} is damaged, and was left as it is: {why}"));
+        failure.remedy(format_args!("to go on without what it kept, move {dir} away"))
     }
 
     pub fn dir(&self) -> &Dir {
@@ -149,10 +143,9 @@ impl History {
         Ok(FileLock::shared(reopen(&self.file(number, LOG)?)?, Wait::Never).is_ok())
     }
 
-    pub fn count_steps(&self, number: u64) -> Outcome<StepCounts> {
+    pub fn log_text(&self, number: u64) -> Outcome<Vec<u8>> {
         let log = self.file(number, LOG).and_then(|log| log.read_all(u64::MAX));
-        let damaged = |errno: Errno| self.damaged(format!("{number}/{LOG}"), &errno.to_string());
-        Ok(StepCounts::of(&log.map_err(damaged)?))
+        log.map_err(|errno| self.damaged(format!("{number}/{LOG}"), &errno.to_string()))
     }
 
     /// Pins a file of the run `number`.

@@ -1,6 +1,7 @@
 use std::fs;
 
 use super::*;
+use crate::changes::undo::record::log;
 use crate::changes::undo::record::{RunHeader, RunWriter, UndoStep};
 use crate::testing::{TempRoot, rel};
 
@@ -101,8 +102,8 @@ fn no_path_passes_for_a_step_in_the_counts() {
     let history = open(&root).unwrap();
     let path = rel(r#",{"remove":"#);
     begin(&history, 1 << 20).append(&UndoStep::Add { path }).unwrap();
-    let counts = history.count_steps(1).unwrap();
-    assert_eq!((counts.made, counts.deleted), (2, 0));
+    let text = history.log_text(1).unwrap();
+    assert_eq!(["add", "remove"].map(|kind| log::count_steps(&text, kind)), [2, 0]);
 }
 
 #[test]
