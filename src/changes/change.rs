@@ -1,5 +1,7 @@
 //! What is to become of one path of a root.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashSet;
 use serde::Serialize;
 
@@ -50,6 +52,17 @@ impl Selection {
         all.retain(|change| self.has(&change.path) || (needed.contains(&change.path) && !change.is_between_dirs()));
         all
     }
+}
+
+/// What `by_path` has beneath the directory `top`, each directory before what it holds.
+pub fn beneath<'a, T>(
+    by_path: &'a BTreeMap<RelPath, T>,
+    top: &'a RelPath,
+) -> impl Iterator<Item = (&'a RelPath, &'a T)> {
+    // Paths sort by their bytes, so `a-b` comes between `a` and `a/b`.
+    let near = by_path.range(top..);
+    near.take_while(|(path, _)| path.bytes().starts_with(top.bytes()))
+        .filter(move |(path, _)| path.starts_with(top) && *path != top)
 }
 
 impl std::fmt::Display for Conflict {

@@ -216,14 +216,6 @@ impl HeldTable {
             .chain(shown)
             .chain(self.in_progress.clone().map(LogStep::Begin))
     }
-
-    /// The entries beneath the directory `top`, each directory before what it holds.
-    pub fn beneath<'a>(&'a self, top: &'a RelPath) -> impl Iterator<Item = (&'a RelPath, &'a HeldEntry)> {
-        // Paths sort by their bytes, so `a-b` comes between `a` and `a/b`.
-        let near = self.entries.range(top..);
-        near.take_while(|(path, _)| path.bytes().starts_with(top.bytes()))
-            .filter(move |(path, _)| path.starts_with(top) && *path != top)
-    }
 }
 
 impl FileId {

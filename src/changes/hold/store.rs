@@ -18,6 +18,7 @@ use rustix::io::{Errno, Result};
 
 use super::log::{HeldLog, LOG, LogError};
 use super::record::{Content, FileId, HeldEntry, HeldTable, HostVersion, LogStep};
+use crate::changes::change::beneath;
 use crate::changes::store::{CHOOSE_STATE_HOME, Store, name};
 use crate::changes::trees;
 use crate::contain::door::{Dir, Object, Writer};
@@ -137,7 +138,9 @@ impl HeldFiles {
     }
 
     pub(super) fn entries_beneath(&self, top: &RelPath) -> Result<Vec<(RelPath, HeldEntry)>> {
-        self.table(|table| Vec::from_iter(table.beneath(top).map(|(path, entry)| (path.clone(), entry.clone()))))
+        self.table(|table| {
+            Vec::from_iter(beneath(&table.entries, top).map(|(path, entry)| (path.clone(), entry.clone())))
+        })
     }
 
     pub(super) fn file(&self, id: &FileId) -> Result<(Object, Stat)> {

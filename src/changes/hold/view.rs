@@ -12,6 +12,7 @@ use super::entries::Entries;
 use super::host::Host;
 use super::record::{FileId, HeldEntry};
 use super::tracked::{Indexes, MAX_INDEXES};
+use crate::changes::change::beneath;
 use crate::changes::trees;
 use crate::contain::door::Object;
 use crate::rules::guard::MAX_CONFIG;
@@ -157,7 +158,7 @@ impl View {
     /// The names in the directory `dir` for which the store has something.
     fn names_with_entries(&self, dir: &RelPath) -> Result<Vec<NameBuf>> {
         self.store.table(|table| {
-            let children = table.beneath(dir).filter(|(path, _)| path.depth() == dir.depth() + 1);
+            let children = beneath(&table.entries, dir).filter(|(path, _)| path.depth() == dir.depth() + 1);
             Vec::from_iter(children.filter_map(|(path, _)| path.names().next_back().map(Name::to_buf)))
         })
     }

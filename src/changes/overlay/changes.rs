@@ -13,7 +13,7 @@ use super::Overlay;
 use super::ledger::Base;
 use crate::changes::overlay::layers::MOVE_STAGE;
 use crate::changes::plan::Source;
-use crate::changes::{Change, Conflict, Item, SourceLayer, read_item};
+use crate::changes::{Change, Conflict, Item, SourceLayer, read_item, trees};
 use crate::contain::door::{Dir, Object, Root};
 use crate::sys::backing::{Stat, Version, sparse};
 use crate::sys::path::{Name, NameBuf, RelPath};
@@ -165,10 +165,8 @@ impl Overlay {
 
     /// The directory at `path` in the root, if there is one.
     pub(super) fn source_dir(&self, path: Option<&RelPath>) -> Result<Option<Dir>> {
-        match path.map(|path| self.root.dir().descend(path)).transpose() {
-            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
-            dir => dir,
-        }
+        let Some(path) = path else { return Ok(None) };
+        trees::unless_missing(self.root.dir().descend(path))
     }
 
     /// Times do not count, and owners only for someone who can set them.
@@ -212,14 +210,16 @@ impl Overlay {
         Source::read(self.source(item).ok().as_ref(), item, limit)
     }
 
-    /// Makes `name` in `dir` a copy of `item` with the permission bits `mode`. A directory stays empty.
-    pub(super) fn copy(&self, item: &Item, dir: &Dir, name: Name<'_>, mode: u32) -> Result<()> {
-        let copy = item.make_like(dir, name, || self.open(item))?;
+    /// Copies `item` with the permission bits `mode` to the store's stage, and returns its name. A directory stays empty.
+    pub(super) fn copy_to_stage(&self, item: &Item, mode: u32) -> Result<Name<'static>> {
+        let stage = self.store.empty_stage()?;
+        let copy = item.make_like(self.store.dir(), stage, || self.open(item))?;
         // What was checked is what has been copied.
         if item.stat.is_regular() && item.made.is_none() {
             self.source(item)?.pin()?;
         }
-        item.give_attributes(&copy, mode, self.privileged)
+        item.give_attributes(&copy, mode, self.privileged)?;
+        Ok(stage)
     }
 }
 

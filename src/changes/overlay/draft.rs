@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::changes::change::beneath;
 use crate::changes::{Change, Item, SourceLayer};
 use crate::sys::path::{RelPath, ancestors};
 
@@ -36,12 +37,7 @@ impl Draft {
 
     /// The paths of the changes beneath `top`.
     pub fn beneath(&self, top: &RelPath) -> Vec<RelPath> {
-        let alike = self.changes.range(top..).map(|(path, _)| path);
-        let alike = alike.take_while(|path| path.bytes().starts_with(top.bytes()));
-        alike
-            .filter(|path| path.starts_with(top) && *path != top)
-            .cloned()
-            .collect()
+        beneath(&self.changes, top).map(|(path, _)| path.clone()).collect()
     }
 
     pub fn has_conflict(&self, path: &RelPath) -> bool {
@@ -54,10 +50,6 @@ impl Draft {
             change.new = new.or(change.new.take());
             change.conflict = None;
         }
-    }
-
-    pub fn insert(&mut self, change: Change) {
-        self.changes.insert(change.path.clone(), change);
     }
 
     pub fn leave_out(&mut self, path: &RelPath) {

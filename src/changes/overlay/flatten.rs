@@ -81,13 +81,11 @@ impl Overlay {
             if staying.has(path) {
                 continue;
             }
-            if blocked.contains(path)
-                || self
-                    .make_dir_ordinary(path)
-                    .unless_full()
-                    .or_unwritten(preparing(path))?
-                    .is_none()
-            {
+            let made = match blocked.contains(path) {
+                true => None,
+                false => (self.make_dir_ordinary(path).unless_full()).or_unwritten(preparing(path))?,
+            };
+            if made.is_none() {
                 blocked.extend(ancestors(path));
                 staying.insert(path.clone());
             }
@@ -176,10 +174,8 @@ impl Filling<'_> {
         if let Some(first) = self.copies.get(&item.stat.identity).filter(is_free) {
             return Ok(Writer::in_dir(upper).link(name, &trees::inspect(self.overlay.upper.dir(), first)?.0)?);
         }
-        let top = self.overlay.store.dir();
-        let stage = self.overlay.store.empty_stage()?;
-        self.overlay.copy(item, top, stage, item.stat.mode)?;
-        Writer::in_dir(top).rename(stage, upper, name, RenameFlags::NOREPLACE)?;
+        let stage = self.overlay.copy_to_stage(item, item.stat.mode)?;
+        Writer::in_dir(self.overlay.store.dir()).rename(stage, upper, name, RenameFlags::NOREPLACE)?;
         if has_other_names(item) {
             self.copies.insert(item.stat.identity, to.clone());
         }

@@ -4,47 +4,32 @@
 //! the same name, all in it would count as deleted. Git does that by chance: an object's directory is named after the first
 //! byte of its id, so the commit that a mount follows could be missing there.
 
-use std::convert::Infallible;
-
 use rustix::io::Result;
 
 use super::Overlay;
-use crate::changes::store::name;
-use crate::contain::door::{Descent, Dir, Visit, Writer, walk_steered};
+use crate::changes::trees::walk_readable;
+use crate::contain::door::{Descent, Visited, Writer};
 use crate::sys::backing::{Kind, Stat};
-use crate::sys::path::{Name, RelPath};
+use crate::sys::path::RelPath;
 
 impl Overlay {
     /// Merges each directory that the overlay has made with one that the host has made there since. Nothing may be mounted.
     pub(super) fn merge_late_dirs(&self) {
         let mut real = Descent::new(self.root.dir());
-        let visit = |visit: Visit<'_>| match visit {
-            Visit::Entry {
-                dir,
-                path,
-                name,
-                file_type,
-            } if file_type.is_dir() => {
-                let merged = real
-                    .to(path)
-                    .and_then(|real| self.merge_if_late(dir, &real, path, name));
-                // What cannot be merged stays as it is, and is a conflict for `apply`.
-                Ok(merged.unwrap_or(false))
-            }
-            _ => Ok::<_, Infallible>(false),
-        };
-        let Ok(()) = walk_steered(self.upper.dir(), visit, |_, _| Ok(()));
+        // What cannot be merged stays as it is, and is a conflict for `apply`.
+        walk_readable(self.upper.dir(), |found| {
+            found.file_type.is_dir() && self.merge_if_late(found, &mut real) == Ok(true)
+        });
     }
 
-    /// `upper` and `real` are the directory `parent` in the two layers. Returns whether the root's `entry` now shows through.
-    fn merge_if_late(&self, upper: &Dir, real: &Dir, parent: &RelPath, entry: Name<'_>) -> Result<bool> {
-        let own = upper.pin_dir(entry)?;
-        let hosts = real.pin_dir(entry)?;
-        let path = parent.join(entry);
+    /// For a directory of the upper layer. Returns whether the root's of the same path now shows through it.
+    fn merge_if_late(&self, Visited { dir, name, path, .. }: Visited<'_>, real: &mut Descent) -> Result<bool> {
+        let own = dir.pin_dir(name)?;
+        let hosts = real.to(&path)?;
         if self.is_late(&path, &own.object().stat()?, &hosts.object().stat()?) {
             self.xattrs().clear(own.object(), "opaque")?;
         }
-        Ok(self.xattrs().source(&own, entry, Some(parent))? == Some(path))
+        Ok(self.xattrs().source(&own, name, Some(&path.parent()))? == Some(path))
     }
 
     /// Whether the `hosts` directory at `path` came after the overlay's `own`, which therefore has not replaced it.
@@ -58,7 +43,7 @@ impl Overlay {
     /// Shows all the host's loose objects in `git_dir`, also in the directories that a `git gc` in the overlay has removed.
     /// An object too many does no harm.
     pub(super) fn uncover_objects(&self, git_dir: &RelPath) -> Result<()> {
-        let Ok(objects) = self.upper.dir().descend(&git_dir.join(name("objects"))) else {
+        let Ok(objects) = self.upper.dir().descend(&git_dir.with("objects")) else {
             return Ok(());
         };
         for (entry, _) in objects.names()? {

@@ -112,15 +112,10 @@ impl Recorder {
 }
 
 fn took(path: &RelPath, version: &Version) -> Vec<u8> {
-    let Version {
-        mode,
-        ino,
-        nlink,
-        size,
-        mtime,
-        ctime,
-    } = version;
-    let fields = format!("took {mode} {ino} {nlink} {size} {mtime} {ctime} ");
+    let fields = format!(
+        "took {} {} {} {} {} {} ",
+        version.mode, version.ino, version.nlink, version.size, version.mtime, version.ctime
+    );
     [fields.as_bytes(), path.bytes(), b"\0"].concat()
 }
 

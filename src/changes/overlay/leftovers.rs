@@ -1,12 +1,9 @@
 //! The names that `apply` uses in the root while it works, and their removal after it was killed.
 
-use std::convert::Infallible;
-
-use rustix::fs::FileType;
-
 use crate::changes::plan::remove_leftover;
 use crate::changes::store::name;
-use crate::contain::door::{Descent, Dir, Root, Visit, walk};
+use crate::changes::trees::walk_readable;
+use crate::contain::door::{Descent, Dir, Root};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::path::{NameBuf, RelPath};
 
@@ -42,29 +39,24 @@ pub fn clear(root: &Root, upper: &Root, abandoned: impl Fn(&RelPath) -> bool) {
     };
     clear_in(root.dir());
     let mut in_root = Descent::new(root.dir());
-    let Ok(()) = walk(upper.dir(), |visit| {
-        if let Visit::Entry {
-            path, name, file_type, ..
-        } = visit
-            && file_type == FileType::Directory
-            && let Ok(dir) = in_root.to(&path.join(name))
+    walk_readable(upper.dir(), |found| {
+        if found.file_type.is_dir()
+            && let Ok(dir) = in_root.to(&found.path)
         {
             clear_in(&dir);
             // `--branch` and `--force` make refs in directories of their own.
-            if name.bytes() == b"refs" {
-                let Ok(()) = walk(&dir, |visit| {
-                    if let Visit::Entry { dir, name, .. } = visit
-                        && temporaries.iter().any(|temporary| temporary.as_name() == name)
-                    {
-                        clear_in(dir);
+            if found.path.is_named("refs") {
+                walk_readable(&dir, |inner| {
+                    if temporaries.iter().any(|temporary| temporary.as_name() == inner.name) {
+                        clear_in(inner.dir);
                     }
-                    Ok::<_, Infallible>(())
+                    true
                 });
             }
-            if name.bytes() == b".git" && abandoned(&path.join(name)) {
+            if found.path.is_named(".git") && abandoned(&found.path) {
                 remove_leftover(&dir, clone_flag(upper).as_name());
             }
         }
-        Ok::<_, Infallible>(())
+        true
     });
 }

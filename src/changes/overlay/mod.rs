@@ -9,7 +9,7 @@
 //! a mount:     caller ── daemon ── overlayfs ─┬─ upper layer      mounting   gets the directory ready, and mounts it
 //!                                             └─ root             layers/    checks what overlayfs serves
 //!
-//! no mount:    upper layer ─┬─ changes (the scan) ─┬─ review, renames      `diff`
+//! no mount:    upper layer ─┬─ changes (the scan) ─┬─ review               `diff`
 //!              root ────────┘                      ├─ apply                `apply`
 //!                                                  └─ upper_layer, flatten `discard`, and tidying after either
 //! ```
@@ -33,7 +33,6 @@ mod merge;
 mod mounting;
 mod namespace;
 mod policy;
-mod renames;
 mod review;
 mod selection;
 mod space;
@@ -61,7 +60,7 @@ pub fn summary(dir: &Path) -> Outcome<String> {
     let overlay = Overlay::read_layers(dir, None, Use::Read)?;
     let scan = overlay.scan();
     let dir = shell_word(overlay.store.path());
-    let held = overlay.held_note(&Selection::new(Vec::new()))?;
+    let held = overlay.held_note(&Selection::default())?;
     if held.is_none() && scan.changes.is_empty() && scan.unreadable.is_empty() {
         return Ok(format!(
             "the overlay holds no changes\n  to remove it: rootbound discard {dir}"

@@ -1,6 +1,5 @@
 //! Gets an overlay directory ready, and mounts it with overlayfs, attached nowhere. The daemon then serves that mount.
 
-use std::convert::Infallible;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +13,8 @@ use super::space::{MAKE_ROOM, OverlayWrite};
 use super::store::OverlayDir;
 use super::{Overlay, leftovers, namespace};
 use crate::changes::store::StoredPath;
-use crate::contain::door::{Root, Visit, walk};
+use crate::changes::trees::walk_readable;
+use crate::contain::door::Root;
 use crate::rules::RootConfig;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::Escaped;
@@ -55,23 +55,17 @@ pub fn open(
     }
     overlay.forget_origins();
     let xattrs = overlay.xattrs();
-    let mounts = namespace::mount(&overlay.root, &overlay.upper, &store.work()?, xattrs)?;
+    let (top, lower) = namespace::mount(&overlay.root, &overlay.upper, &store.work()?, xattrs)?;
     // overlayfs falls back to a read-only mount when it cannot make its own directory in `work`.
-    if fstatvfs(&mounts.top).is_ok_and(|info| info.f_flag.contains(StatVfsMountFlags::RDONLY)) {
+    if fstatvfs(&top).is_ok_and(|info| info.f_flag.contains(StatVfsMountFlags::RDONLY)) {
         return Err(Failure::failed(format!("overlayfs cannot write to {shown}")).remedy(MAKE_ROOM));
     }
-    let second_mount = match mounts.lower {
+    let second_mount = match lower {
         Some(mount) if may_mount_twice => SecondMount::new(mount, &overlay.root),
         _ => None,
     };
-    Layers::new(
-        overlay.root,
-        second_mount,
-        overlay.upper.dir().clone(),
-        xattrs,
-        versions,
-    )
-    .into_root(mounts.top)
+    let upper = overlay.upper.dir().clone();
+    Layers::new(overlay.root, second_mount, upper, xattrs, versions).into_root(top)
 }
 
 impl Overlay {
@@ -82,16 +76,13 @@ impl Overlay {
         if self.xattrs() != OverlayXattrs::Trusted {
             return;
         }
-        let Ok(()) = walk(self.upper.dir(), |visit| {
-            if let Visit::Entry {
-                dir, name, file_type, ..
-            } = visit
-                && !file_type.is_dir()
-                && let Ok(copy) = dir.pin(name)
+        walk_readable(self.upper.dir(), |found| {
+            if !found.file_type.is_dir()
+                && let Ok(copy) = found.dir.pin(found.name)
             {
                 let _ = self.xattrs().clear(&copy, "origin");
             }
-            Ok::<_, Infallible>(())
+            true
         });
     }
 }

@@ -14,28 +14,21 @@ use crate::sys::path::Escaped;
 use crate::sys::privilege::{enter_user_namespace, is_privileged, may_mount, restrictions};
 use crate::sys::{child, mount_table};
 
-/// Mounts that live as long as their descriptors, and have no mount point.
-pub struct OverlayMounts {
-    pub top: OwnedFd,
-    /// A read-only mount of the lower layer that follows no symlink, if the kernel can make one.
-    pub lower: Option<OwnedFd>,
-}
-
-/// Mounts in a child, which sends back the descriptors and ends. An ordinary user needs a user namespace to mount
+/// Returns the overlay's top, and a [`SecondMount`] of the lower layer if the kernel can make one. Both live as long as
+/// their descriptors, and have no mount point.
+///
+/// A child mounts them, sends back the descriptors and ends. An ordinary user needs a user namespace to mount
 /// overlayfs, and this process has to stay out of that.
-pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<OverlayMounts> {
+pub fn mount(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<(OwnedFd, Option<OwnedFd>)> {
     let cannot_start = "cannot start the process that mounts the overlay";
     let no_answer = "the process that mounts the overlay gave no answer";
     let mounts = child::run_or_say(cannot_start, no_answer, || mount_here(lower, upper, work, xattrs))?;
     let mut mounts = mounts.into_iter();
     let top = mounts.next().ok_or_else(|| Failure::failed(no_answer))?;
-    Ok(OverlayMounts {
-        top,
-        lower: mounts.next(),
-    })
+    Ok((top, mounts.next()))
 }
 
-/// The descriptors of an [`OverlayMounts`], in its order.
+/// Gives the descriptors in the order in which [`mount`] returns them.
 fn mount_here(lower: &Root, upper: &Root, work: &Root, xattrs: OverlayXattrs) -> Outcome<Vec<OwnedFd>> {
     if !may_mount() {
         enter_user_namespace(CloneFlags::CLONE_NEWNS)

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 
 use super::Overlay;
+use crate::changes::trees;
 use crate::contain::door::Root;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, Selection, path_inside};
@@ -24,10 +25,7 @@ impl Overlay {
                 self.held_paths(&Selection::new(vec![path.clone()]))
                     .map(|paths| !paths.is_empty())
             };
-            let is_in = |top: &Root| {
-                let found = top.dir().descend_to_parent(&path);
-                found.and_then(|(dir, name)| dir.stat(name)).is_ok()
-            };
+            let is_in = |top: &Root| trees::inspect(top.dir(), &path).is_ok();
             let is_known = path.is_root() || is_in(&self.upper) || is_in(&self.root);
             if !(is_known || self.ledger.0.contains_key(&path) || changed.contains(&path) || is_held()?) {
                 let shown = Escaped::path(given);

@@ -163,9 +163,15 @@ impl OverlayDir {
     /// The root that the overlay was made for, which the user may have `named`.
     pub fn root(&self, named: Option<&Path>) -> Outcome<Root> {
         let root = match named {
-            None => self.unless_replaced(self.recorded_root()?)?,
+            None => self.recorded_root()?,
             Some(path) => Root::open(path, false)?,
         };
+        // The changes would land in another project.
+        if named.is_none() && self.manifest.is_replaced_by(&root) {
+            let shown = Escaped::path(root.path());
+            let failure = Failure::bad_input(format!("the overlay was made for another directory at {shown}"));
+            return Err(failure.remedy("name the root with --root: its new place, or this one if it is a copy"));
+        }
         // A root that has left its place may have been copied to another filesystem, and then only the user knows it.
         if !self.manifest.is_for(&root) && self.recorded_root().is_ok() {
             return Err(made_for_another_root(&self.top, &self.manifest));
@@ -183,16 +189,6 @@ impl OverlayDir {
             let [recorded, now] = [recorded, root.path()].map(Escaped::path);
             let failure = Failure::bad_input(format!("the overlay was made for {recorded}, which now leads to {now}"));
             return Err(failure.remedy(remedy));
-        }
-        Ok(root)
-    }
-
-    /// The changes would land in another project.
-    fn unless_replaced(&self, root: Root) -> Outcome<Root> {
-        if self.manifest.is_replaced_by(&root) {
-            let shown = Escaped::path(root.path());
-            let failure = Failure::bad_input(format!("the overlay was made for another directory at {shown}"));
-            return Err(failure.remedy("name the root with --root: its new place, or this one if it is a copy"));
         }
         Ok(root)
     }
@@ -250,11 +246,8 @@ impl OverlayDir {
             let found = self.dir().inspect(&name(LEDGER).into()).ok();
             let (file, stat) = found.filter(|(_, stat)| stat.nlink == 1).ok_or(Errno::NOSPC)?;
             let content = file.read_all(MAX_LEDGER)?;
-            Ok::<_, std::io::Error>(Recorder::new(
-                Writer::on(&file).open(&stat, OFlags::WRONLY)?,
-                &content,
-                lock,
-            ))
+            let file = Writer::on(&file).open(&stat, OFlags::WRONLY)?;
+            Ok::<_, std::io::Error>(Recorder::new(file, &content, lock))
         };
         record().or_unwritten("cannot write the overlay's ledger")
     }

@@ -143,7 +143,7 @@ impl Overlay {
                     Some(item) if item.is_dir() && stat.is_whiteout() => item,
                     _ => break,
                 };
-                self.copy(&item, self.store.dir(), stage, item.stat.mode)?;
+                self.copy_to_stage(&item, item.stat.mode)?;
                 self.cover(&at, &self.store.dir().pin_dir(stage)?)?;
                 Writer::in_dir(self.store.dir()).rename(stage, &upper, entry, RenameFlags::EXCHANGE)?;
             }

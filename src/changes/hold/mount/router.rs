@@ -7,6 +7,7 @@ use rustix::fs::{FileType, Mode};
 use rustix::io::Errno;
 
 use super::late_writes::{ClosedFile, FollowedCopy};
+use crate::changes::change::beneath;
 use crate::changes::hold::HeldFiles;
 use crate::changes::hold::entries::Entries;
 use crate::changes::hold::harmless::Harmless;
@@ -220,7 +221,9 @@ impl Router {
     /// there, and its removal is held.
     pub(super) fn remove_dir(&self, caller: Caller, path: &RelPath, dir: &Dir, name: Name<'_>) -> Result<()> {
         // The door runs no other request of this mount meanwhile. The store's lock keeps out the other mounts.
-        let has_entries = self.store.table(|table| table.beneath(path).next().is_some())?;
+        let has_entries = self
+            .store
+            .table(|table| beneath(&table.entries, path).next().is_some())?;
         if !has_entries {
             match Writer::in_dir(dir).remove_dir(name) {
                 Err(Errno::NOTEMPTY) => {}

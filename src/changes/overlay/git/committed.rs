@@ -60,10 +60,6 @@ impl GitSides<'_> {
             None if item.stat.mode & 0o100 != 0 => 0o100755,
             None => 0o100644,
         };
-        own_mode == mode
-            && self
-                .overlay
-                .read(item, MAX_HASHED)
-                .is_ok_and(|content| is_blob(id, &content))
+        own_mode == mode && matches!(self.overlay.read(item, MAX_HASHED), Ok(content) if is_blob(id, &content))
     }
 }

@@ -6,7 +6,6 @@ use super::moves::RefMoves;
 use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::{Draft, made};
 use crate::changes::{Conflict, Item};
-use crate::git::refs::git_path;
 use crate::git::{Repository, StagedFiles};
 use crate::sys::backing::nanoseconds;
 
@@ -14,16 +13,13 @@ pub(super) const INDEX: &str = "index";
 
 impl GitSides<'_> {
     pub(super) fn land_index(&self, draft: &mut Draft, moves: &RefMoves, choices: &ApplyChoices) {
-        let path = self.at(&git_path(INDEX));
+        let path = self.path.with(INDEX);
         if moves.is_set_aside || (self.is_own_commit() && !moves.follows) {
             return draft.leave_out(&path);
         }
         // What cannot be read stays a change like any other.
-        let Some((old, new)) = draft
-            .changes
-            .get(&path)
-            .and_then(|it| it.old.clone().zip(it.new.clone()))
-        else {
+        let change = draft.changes.get(&path);
+        let Some((old, new)) = change.and_then(|it| it.old.clone().zip(it.new.clone())) else {
             return;
         };
         let Some((ours, theirs)) = self.staged_in(&self.upper).zip(self.staged_in(&self.host)) else {

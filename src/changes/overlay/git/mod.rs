@@ -73,12 +73,9 @@ impl Overlay {
         let mut dirs = BTreeSet::from_iter(inside.flat_map(ancestors).filter(|dir| dot_git_above(dir).is_some()));
         dirs.extend([RelPath::default(), git_path(GIT_DIR)]);
         let is_shared = |path: &RelPath| {
-            let keeps = |part, is_dir| match draft.changes.get(&path.with(part)) {
-                Some(change) => change
-                    .new
-                    .iter()
-                    .any(|new| new.is_dir() == is_dir && new.link.is_none()),
-                None => true,
+            let keeps = |part, is_dir| {
+                let is_alike = |new: &Item| new.is_dir() == is_dir && new.link.is_none();
+                (draft.changes.get(&path.with(part))).is_none_or(|change| change.new.as_ref().is_some_and(is_alike))
             };
             // One that the overlay has deleted, or has made anew, is a change like any other. So is a half-landed clone.
             let is_replaced = scan.diverted.iter().any(|(dir, _)| path.starts_with(dir));

@@ -194,7 +194,7 @@ impl GitSides<'_> {
         }
         match self.change(draft, name) {
             Some(change) if change.old.is_some() || change.conflict.is_some() => change.conflict.is_some(),
-            _ => self.host.git_dir().inspect(name).is_ok() || draft.has_conflict(&self.at(&git_path(PACKED_REFS))),
+            _ => self.host.git_dir().inspect(name).is_ok() || draft.has_conflict(&self.path.with(PACKED_REFS)),
         }
     }
 
@@ -206,7 +206,7 @@ impl GitSides<'_> {
             // An interrupted `apply` may have moved the branch already.
             Some(base) => commit == base.head_commit() || commit == self.ours.id(&branch),
             None => {
-                !draft.has_conflict(&self.at(&git_path("index")))
+                !draft.has_conflict(&self.path.with("index"))
                     || commit.is_none_or(|commit| objects.leads_to(self.ours.head_commit(), commit))
             }
         };

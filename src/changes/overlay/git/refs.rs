@@ -106,12 +106,13 @@ impl GitSides<'_> {
             self.put_dir(draft, &parent)?;
         }
         let path = self.at(inner);
-        draft.insert(Change {
+        let change = Change {
             path,
             old,
             new,
             conflict,
-        });
+        };
+        draft.changes.insert(change.path.clone(), change);
         Ok(())
     }
 
@@ -132,7 +133,7 @@ impl GitSides<'_> {
 
     /// Such a table cannot be read here, and overwriting it would lose the host's commits.
     pub(super) fn refuse_reftable_conflicts(&self, draft: &mut Draft) {
-        let tables = self.at(&git_path("reftable"));
+        let tables = self.path.with("reftable");
         if draft.beneath(&tables).iter().any(|path| draft.has_conflict(path)) {
             let why =
                 "both sides have moved refs, and a reftable is not merged; mount the overlay and git fetch from there";

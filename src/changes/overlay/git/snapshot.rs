@@ -111,8 +111,7 @@ impl Overlay {
         let (Ok(upper), Some(_)) = (self.upper.dir().pin_dir(name(GIT_DIR)), self.store.snapshot()) else {
             return Ok(false);
         };
-        let xattrs = &self.store.manifest.xattrs;
-        let shows = xattrs.source(&upper, name(GIT_DIR), Some(&RelPath::default()))?;
+        let shows = self.xattrs().source(&upper, name(GIT_DIR), Some(&RelPath::default()))?;
         Ok(shows == Some(git_path(GIT_DIR)) && upper.find(name(HEAD))?.is_none_or(|stat| stat.is_regular()))
     }
 
@@ -204,27 +203,23 @@ impl Copier<'_> {
         } else if let Some(content) = &base_index
             && sides.upper.index_file().is_err()
         {
-            let mut index = made(&like, &sides.at(&git_path(INDEX)), content);
+            let mut index = made(&like, &sides.path.with(INDEX), content);
             // With so old a time, git trusts none of its entries.
             index.stat.mtime.tv_sec = 1;
             self.put(&index)?;
         }
-        self.put(&made(&like, &sides.at(&git_path(PACKED_REFS)), &ours.to_packed()))?;
+        self.put(&made(&like, &sides.path.with(PACKED_REFS), &ours.to_packed()))?;
         // A file of the host's would count before `packed-refs`. So the refs that must stay put need files too.
         let own = ours.0.keys().filter(|name| ours.get(name) != base.get(name)).cloned();
         let mut loose = BTreeSet::from_iter(own.chain([ours.current()]));
         loose.extend(sides.upper.loose_refs()?.0.into_keys());
         loose.retain(is_ref_name);
+        let upper = sides.upper.git_dir();
         for name in loose.iter().chain([&head]) {
             match ours.get(name) {
                 Some(value) => self.put(&sides.ref_file(&like, name, value))?,
-                None if sides
-                    .upper
-                    .git_dir()
-                    .inspect(name)
-                    .is_ok_and(|(_, stat)| stat.is_regular()) =>
-                {
-                    let (dir, name) = sides.upper.git_dir().descend_to_parent(name)?;
+                None if upper.inspect(name).is_ok_and(|(_, stat)| stat.is_regular()) => {
+                    let (dir, name) = upper.descend_to_parent(name)?;
                     Writer::in_dir(&dir).unlink(name)?;
                 }
                 None => {}
@@ -258,7 +253,7 @@ impl Copier<'_> {
         if before.differences(&theirs).into_iter().any(is_covered) {
             return None;
         }
-        let at = sides.at(&git_path(INDEX));
+        let at = sides.path.with(INDEX);
         let Some(own) = read_item(Some(sides.upper.git_dir()), name(INDEX), SourceLayer::Upper, &at).ok()? else {
             return Some(host_index.cloned());
         };
@@ -287,8 +282,7 @@ impl Copier<'_> {
             return Ok(());
         }
         let top = overlay.store.dir();
-        let stage = overlay.store.empty_stage()?;
-        overlay.copy(item, top, stage, item.stat.mode & 0o777)?;
+        let stage = overlay.copy_to_stage(item, item.stat.mode & 0o777)?;
         let (copy, stat) = top.inspect(&stage.into())?;
         rustix::fs::fsync(copy.open(&stat)?)?;
         Writer::in_dir(top).rename(stage, &dir, name, RenameFlags::empty())
@@ -307,8 +301,7 @@ impl Copier<'_> {
             like = real.clone().or(like);
             if upper.find(name)?.is_none() {
                 let like = like.as_ref().ok_or(Errno::STALE)?;
-                let stage = overlay.store.empty_stage()?;
-                overlay.copy(like, overlay.store.dir(), stage, like.stat.mode)?;
+                let stage = overlay.copy_to_stage(like, like.stat.mode)?;
                 Writer::in_dir(overlay.store.dir()).rename(stage, &upper, name, RenameFlags::NOREPLACE)?;
                 self.originals.extend(real);
             }

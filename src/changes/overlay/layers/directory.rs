@@ -254,18 +254,9 @@ impl LayeredDir {
     /// Whether a listing here says what the real root shows now. overlayfs passes on the real directory's, if the
     /// upper layer has none to merge with it. Like the second mount, it knows nothing of mounts.
     fn lists_real_root(&self) -> bool {
-        self.is_unmerged()
-            && self
-                .layers
-                .second_mount
-                .as_ref()
-                .is_some_and(SecondMount::shows_the_root)
-    }
-
-    fn is_unmerged(&self) -> bool {
-        *self
-            .unmerged
-            .get_or_init(|| matches!(self.layers.upper.descend(&self.path), Err(Errno::NOENT)))
+        let upper_lacks_it = || matches!(self.layers.upper.descend(&self.path), Err(Errno::NOENT));
+        let second_mount = self.layers.second_mount.as_ref();
+        *self.unmerged.get_or_init(upper_lacks_it) && second_mount.is_some_and(SecondMount::shows_the_root)
     }
 
     fn upper(&self) -> Option<&Dir> {

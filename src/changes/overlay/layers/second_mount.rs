@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -57,10 +57,15 @@ impl SecondMount {
         if fs::fstatvfs(&mount).ok()?.f_flag.bits() & FOLLOWS_NO_LINK == 0 {
             return None;
         }
-        Some(Self {
-            mount,
-            nested: Mutex::new(NestedMounts::new(root.path())?),
-        })
+        let mut nested = NestedMounts {
+            mountinfo: File::open(mount_table::FILE).ok()?,
+            dir: root.path().to_owned(),
+            any: true,
+            checked: Instant::now(),
+        };
+        nested.read();
+        let nested = Mutex::new(nested);
+        Some(Self { mount, nested })
     }
 
     /// False while something is mounted inside the root. The second mount would show what that covers.
@@ -89,18 +94,6 @@ impl SecondMount {
 }
 
 impl NestedMounts {
-    fn new(dir: &Path) -> Option<Self> {
-        let mountinfo = File::open(mount_table::FILE).ok()?;
-        let mut nested = Self {
-            mountinfo,
-            dir: dir.to_owned(),
-            any: true,
-            checked: Instant::now(),
-        };
-        nested.read();
-        Some(nested)
-    }
-
     /// Reads the mount table again. If that fails, it assumes that something is mounted inside.
     fn read(&mut self) {
         let mut text = Vec::new();

@@ -24,7 +24,7 @@ impl OverlayXattrs {
         format!("{}.overlay.{mark}", if self == Self::User { "user" } else { "trusted" })
     }
 
-    pub fn get(self, object: &Object, mark: &str) -> Result<Option<Vec<u8>>> {
+    fn get(self, object: &Object, mark: &str) -> Result<Option<Vec<u8>>> {
         let mut value = [0; 4096];
         match object.get_xattr(OsStr::new(&self.name(mark)), &mut value) {
             Err(Errno::NODATA | Errno::OPNOTSUPP) => Ok(None),
