@@ -12,7 +12,7 @@ use serde_json::{Value, to_value};
 use super::logging::Logs;
 use super::parts::Parts;
 use crate::daemon::control::{Ask, Counters, HeldReport, Report, TIMEOUT};
-use crate::fs::fuse::Session;
+use crate::fs::fuse::WorkerPool;
 use crate::net::BrokerLink;
 use crate::sys::Channel;
 
@@ -21,17 +21,17 @@ const MAX_CLIENTS: usize = 16;
 
 struct ControlServer {
     parts: Arc<Parts>,
-    session: Session,
+    workers: Arc<WorkerPool>,
     logs: Logs,
     /// For the root of a sandbox whose network has a broker.
     broker: OnceLock<Arc<BrokerLink>>,
 }
 
 /// Serves `listener` on a new thread.
-pub(super) fn start(listener: UnixListener, parts: Arc<Parts>, session: Session, logs: Logs) -> io::Result<()> {
+pub fn start(listener: UnixListener, parts: Arc<Parts>, workers: Arc<WorkerPool>, logs: Logs) -> io::Result<()> {
     let server = Arc::new(ControlServer {
         parts,
-        session,
+        workers,
         logs,
         broker: OnceLock::new(),
     });
@@ -109,7 +109,7 @@ impl ControlServer {
                 usage: mirror.usage(),
                 git_changes: guard.git_changes(),
                 journal: self.parts.journal.totals(),
-                requests: self.session.requests(),
+                requests: self.workers.requests(),
                 lost_lines: self.logs.lost(),
             },
         }

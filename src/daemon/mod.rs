@@ -41,7 +41,7 @@ use crate::changes::hold::Holding;
 use crate::changes::undo::record::{RunWriter, SkipList, UndoKeeper};
 use crate::config::Feature;
 use crate::daemon::control::registry::{RECORD_VERSION, Record, Registry};
-use crate::fs::fuse::{Offer, Session};
+use crate::fs::fuse::{self, Offer};
 use crate::refusals::log::{Journal, Origin};
 use crate::rules::host::ProcessProbe;
 use crate::sys::backing::proc::pin_own_descriptors;
@@ -185,8 +185,8 @@ pub fn serve(
         permissions: flags.permissions,
         landlock,
     };
-    let session = Session::start(parts.mirror.clone(), device, offer).or_failed("cannot start serving")?;
-    control_server::start(listener, parts.clone(), session.clone(), logs.clone()).or_failed("cannot start a thread")?;
+    let workers = fuse::start(parts.mirror.clone(), device, offer).or_failed("cannot start serving")?;
+    control_server::start(listener, parts.clone(), workers.clone(), logs.clone()).or_failed("cannot start a thread")?;
 
     let supervisor = Arc::new(supervisor);
     let on_signal = (supervisor.clone(), parts.clone(), logs.clone());
@@ -209,7 +209,7 @@ pub fn serve(
     ready(&record);
 
     // This returns when the kernel has ended the connection, which it does once nothing uses the mount any more.
-    session.run();
+    workers.dispatch();
     if let Some(Err(errno)) = holding.map(Holding::leave) {
         tracing::warn!("cannot tidy the store of held changes: {errno}");
     }

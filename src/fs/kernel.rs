@@ -33,6 +33,9 @@ pub struct Features {
     pub passthrough: bool,
     /// A name can be made to need a new lookup without being dropped.
     pub expire_only: bool,
+    /// The same whatever `--without` says, since the wait for a rename depends on what the kernel really does.
+    #[serde(skip)]
+    pub can_expire: bool,
     /// The kernel can be made to forget that a name was missing.
     pub expire_missing: bool,
     /// A descriptor that bypasses the page cache can be mapped, and its writes drop the pages that others have cached.

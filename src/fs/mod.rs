@@ -36,6 +36,7 @@ mod warming;
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
@@ -159,7 +160,7 @@ impl Mirror {
 
     /// Connects the mirror to the kernel and starts its background threads. Call it before serving a request.
     fn start(self: &Arc<Self>, kernel: Box<dyn Kernel>, features: Features) -> io::Result<()> {
-        let inotify = self.cache.watches.watcher().is_some();
+        let inotify = self.cache.watches.watcher.is_some();
         self.mount.connect(kernel, Features { inotify, ..features });
         self.cache.watch_root();
         let jobs: [(&str, ThreadWork); 9] = [
@@ -170,8 +171,8 @@ impl Mirror {
             ("announcer", |mirror| mirror.events.run_announcer()),
             ("warmer", |mirror| mirror.warmer.run()),
             ("lock-waiter", |mirror| mirror.locks.table.run_waiter()),
-            ("pages", |mirror| mirror.pages.run_jobs()),
-            ("wal-headers", |mirror| mirror.pages.run_header_reads()),
+            ("pages", |mirror| mirror.pages.run(&mirror.pages.jobs)),
+            ("wal-headers", |mirror| mirror.pages.run(&mirror.pages.header_reads)),
         ];
         for (name, job) in jobs {
             let mirror = Arc::clone(self);
@@ -183,11 +184,17 @@ impl Mirror {
 
     /// Ends the background threads. Call it once the kernel has ended the connection.
     pub fn stop(&self) {
-        self.pages.stop();
-        self.files.orphans.stop();
-        self.cache.stop();
-        self.locks.table.stop();
-        self.warmer.stop();
+        self.pages.jobs.close();
+        self.pages.header_reads.close();
+        self.files.orphans.for_reaper.close();
+        self.cache.barrier.wanted.close();
+        self.cache.pending.batch.close();
+        self.cache.edits.close();
+        if let Some(watcher) = &self.cache.watches.watcher {
+            watcher.stop();
+        }
+        self.locks.table.waiters.close();
+        self.warmer.demands.close();
         for thread in self.threads.lock().drain(..) {
             let _ = thread.join();
         }
@@ -214,9 +221,9 @@ impl Mirror {
             open_files: self.files.handles.count(),
             directory_fds: self.mount.access.pinned_dirs(),
             watches: self.cache.watches.count(),
-            overflows: self.cache.pending.overflows(),
-            read_ahead: self.readahead.used(),
-            warmed: self.warmer.listings(),
+            overflows: self.cache.pending.overflows.load(Ordering::Relaxed),
+            read_ahead: self.readahead.used.load(Ordering::Relaxed),
+            warmed: self.warmer.listings.load(Ordering::Relaxed),
         }
     }
 
@@ -225,9 +232,12 @@ impl Mirror {
         self.files.handles.one_of_each()
     }
 
-    /// Returns once all that callers have stored through mappings is on the backing store.
+    /// Returns once all that callers have stored through mappings is on the backing store. The kernel writes a page back
+    /// before it drops it, which takes a request. So this is not for a thread that serves those.
     pub fn write_back_mappings(&self) {
-        self.pages.write_back_all();
+        for writer in self.open_files().iter().filter(|handle| handle.is_writable()) {
+            self.mount.kernel().drop_content(writer.node);
+        }
     }
 
     /// Has the kernel drop whatever it has cached that a request would no longer be told.

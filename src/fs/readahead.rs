@@ -29,12 +29,6 @@ const STEP: usize = 3;
 /// Bounds the age of what no event reports, such as the host's edits beneath an overlay.
 const MAX_AGE: Duration = Duration::from_millis(100);
 
-/// The first entries of a directory, and the stream that they came from.
-pub struct ListingStart {
-    pub listing: Listing,
-    pub entries: Vec<EarlyEntry>,
-}
-
 /// A directory entry that was read before any request asked for it.
 pub struct EarlyEntry {
     name: Box<[u8]>,
@@ -43,13 +37,6 @@ pub struct EarlyEntry {
     next: u64,
     /// Kept only for a file with one name. A change through another name would raise no event in this directory.
     pub stat: Option<Stat>,
-}
-
-impl From<Listing> for ListingStart {
-    fn from(listing: Listing) -> Self {
-        let entries = Vec::new();
-        Self { listing, entries }
-    }
 }
 
 impl EarlyEntry {
@@ -69,7 +56,7 @@ pub struct Readahead {
     /// Whether there may be something to read.
     wanted: AtomicBool,
     walk: Mutex<ExpectedWalk>,
-    used: AtomicU64,
+    pub used: AtomicU64,
 }
 
 /// Follows a depth-first walk in the order of the listings, which is how most programs go.
@@ -94,7 +81,8 @@ enum Reading {
 /// A directory whose first names have been read, and whose entries get their metadata a few at a time.
 struct EarlyListing {
     dir: OpenDir,
-    start: ListingStart,
+    listing: Listing,
+    entries: Vec<EarlyEntry>,
     /// How many entries have been looked at.
     done: usize,
     /// Taken before the first read. It is used only if no watch has reported anything since.
@@ -111,12 +99,12 @@ impl ExpectedWalk {
 
 impl EarlyListing {
     fn is_complete(&self) -> bool {
-        self.done == self.start.entries.len()
+        self.done == self.entries.len()
     }
 
     /// Reads the metadata of the next few entries.
     fn step(&mut self) {
-        for entry in self.start.entries.iter_mut().skip(self.done).take(STEP) {
+        for entry in self.entries.iter_mut().skip(self.done).take(STEP) {
             if entry.file_type != FileType::Directory {
                 let stat = self.dir.stat(&entry.raw()).ok();
                 entry.stat = stat.filter(|stat| stat.kind() == Kind::File && stat.nlink == 1);
@@ -135,10 +123,6 @@ impl Readahead {
             walk: Mutex::default(),
             used: AtomicU64::new(0),
         }
-    }
-
-    pub fn used(&self) -> u64 {
-        self.used.load(Ordering::Relaxed)
     }
 
     /// The listing under way has shown `subdirs`, so a depth-first walk will list those next.
@@ -207,19 +191,20 @@ impl Readahead {
         }
     }
 
-    /// What was read ahead of `id`, if it still holds. Call this when a listing of `id` begins, and record what is
-    /// served before the request lets go of the directory.
-    pub fn take(&self, id: NodeId) -> Option<ListingStart> {
-        let early = self.arrive(id)?;
-        let is_fresh = early.begun.elapsed() < MAX_AGE && self.watches.watcher()?.quiet_moment() == Some(early.quiet);
-        let mut start = is_fresh.then_some(early.start)?;
+    /// The entries that were read ahead of `id`, if they still hold, and the stream that they came from. Call this when a
+    /// listing of `id` begins, and record what is served before the request lets go of the directory.
+    pub fn take(&self, id: NodeId) -> Option<(Vec<EarlyEntry>, Listing)> {
+        let mut early = self.arrive(id)?;
+        if early.begun.elapsed() >= MAX_AGE || self.watches.quiet_moment() != Some(early.quiet) {
+            return None;
+        }
         // A caller can change a file that the kernel knows through a mapping, which raises no event. Those are read anew.
         let tree = self.mount.tree();
-        for entry in &mut start.entries {
+        for entry in &mut early.entries {
             entry.stat = entry.stat.filter(|stat| tree.file(stat.identity).is_none());
         }
         self.used.fetch_add(1, Ordering::Relaxed);
-        Some(start)
+        Some((early.entries, early.listing))
     }
 
     /// Opens the directory `id`, and reads its first names.
@@ -227,24 +212,26 @@ impl Readahead {
         if !self.is_worth_reading(id) {
             return None;
         }
-        let quiet = self.watches.watcher()?.quiet_moment()?;
+        let quiet = self.watches.quiet_moment()?;
         let begun = Instant::now();
         let dir = self.mount.search(id).ok()?.open();
-        let mut start = ListingStart::from(dir.list().ok()?);
+        let mut listing = dir.list().ok()?;
+        let mut entries = Vec::new();
         let keep = |raw: ListEntry<'_>| {
-            start.entries.push(EarlyEntry {
+            entries.push(EarlyEntry {
                 name: raw.name.into(),
                 ino: raw.ino,
                 file_type: raw.file_type,
                 next: raw.next,
                 stat: None,
             });
-            Ok::<_, Errno>(raw.next != END && start.entries.len() < MAX_ENTRIES)
+            Ok::<_, Errno>(raw.next != END && entries.len() < MAX_ENTRIES)
         };
-        start.listing.read(0, 32 * MAX_ENTRIES, keep).ok()?;
+        listing.read(0, 32 * MAX_ENTRIES, keep).ok()?;
         Some(Box::new(EarlyListing {
             dir,
-            start,
+            listing,
+            entries,
             done: 0,
             quiet,
             begun,

@@ -167,12 +167,12 @@ impl FakeReplayer {
             }
             Replay::Make(path, Kind::Dir) => {
                 must_be_missing(path)?;
-                mirror.make_dir(REPLAYER, place(path)?.slot(), MODE)?;
+                mirror.make(REPLAYER, place(path)?.slot(), FileType::Directory, MODE)?;
                 format!("mkdir {}", shown(path))
             }
             Replay::Make(path, _) => {
                 must_be_missing(path)?;
-                mirror.make_node(REPLAYER, place(path)?.slot(), FileType::RegularFile, MODE)?;
+                mirror.make(REPLAYER, place(path)?.slot(), FileType::RegularFile, MODE)?;
                 format!("mknod {}", shown(path))
             }
             Replay::Remove(path, _) => {

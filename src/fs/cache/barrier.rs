@@ -20,7 +20,7 @@ const FIRST_PAUSE: Duration = Duration::from_micros(250);
 /// tree counts the directory as being in both places, and a request whose answer depends on which waits here.
 pub struct Barrier {
     mount: Arc<Mount>,
-    wanted: Mailbox<bool>,
+    pub wanted: Mailbox<bool>,
     /// Held from a request's look at the tree until it sleeps, so that it cannot miss a wake-up in between.
     waiting: Mutex<()>,
     passed: Condvar,
@@ -55,10 +55,6 @@ impl Barrier {
             let _waiting = self.waiting.lock();
             self.passed.notify_all();
         }
-    }
-
-    pub fn stop(&self) {
-        self.wanted.close();
     }
 
     /// Runs `request` again for as long as its answer depends on an unfinished rename. It must release every

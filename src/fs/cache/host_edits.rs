@@ -30,10 +30,9 @@ pub enum Next {
     TimedOut,
 }
 
-#[derive(Default)]
-pub struct HostEdits(Mailbox<Waiting>);
+pub type HostEdits = Mailbox<Waiting>;
 
-struct Waiting {
+pub struct Waiting {
     /// Oldest first. An edit that comes again moves to the end, so a burst is announced once, and the latest edit last.
     edits: LruCache<HostEdit, ()>,
     lost_since: Option<SystemTime>,
@@ -51,7 +50,7 @@ impl Default for Waiting {
 impl HostEdits {
     /// All of `edits` happened after `since`. `is_complete` is false if others did too, and were lost.
     pub fn add(&self, edits: Vec<HostEdit>, since: SystemTime, is_complete: bool) {
-        let mut waiting = self.0.lock();
+        let mut waiting = self.lock();
         if !is_complete || waiting.edits.len() + edits.len() > MAX_WAITING {
             waiting.lost_since.get_or_insert(since);
         }
@@ -59,13 +58,13 @@ impl HostEdits {
         for edit in edits.into_iter().take(room) {
             waiting.edits.put(edit, ());
         }
-        self.0.wake();
+        self.wake();
     }
 
     /// Waits for work, at most `until` then. `None` means that the mount has ended.
     pub fn next(&self, until: Option<Instant>) -> Option<Next> {
         let is_empty = |waiting: &Waiting| waiting.edits.is_empty() && waiting.lost_since.is_none();
-        let mut waiting = self.0.wait(is_empty, until)?;
+        let mut waiting = self.wait(is_empty, until)?;
         Some(match waiting.edits.pop_lru() {
             Some((edit, ())) => Next::Edit(edit),
             None => waiting.lost_since.take().map_or(Next::TimedOut, Next::LostSince),
@@ -73,10 +72,6 @@ impl HostEdits {
     }
 
     pub fn are_waiting(&self) -> bool {
-        !self.0.lock().edits.is_empty()
-    }
-
-    pub fn close(&self) {
-        self.0.close();
+        !self.lock().edits.is_empty()
     }
 }

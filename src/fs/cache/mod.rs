@@ -267,15 +267,6 @@ impl Caches {
             _ => CachedPages::Stale,
         }
     }
-
-    pub fn stop(&self) {
-        self.barrier.stop();
-        self.pending.batch.close();
-        self.edits.close();
-        if let Some(watcher) = self.watches.watcher() {
-            watcher.stop();
-        }
-    }
 }
 
 /// What the kernel's page cache holds of a file.

@@ -1,6 +1,6 @@
 //! The names that may have changed, and wait to be compared with what the kernel has.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
@@ -45,9 +45,9 @@ pub struct Batch {
 
 #[derive(Default)]
 pub struct Pending {
-    pub(super) batch: Mailbox<Batch>,
-    /// How often everything had to be compared for that reason.
-    pub(super) overflows: AtomicU64,
+    pub batch: Mailbox<Batch>,
+    /// How often everything had to be compared because of [`Batch::everything`].
+    pub overflows: AtomicU64,
 }
 
 impl Batch {
@@ -110,13 +110,5 @@ impl Pending {
     pub fn add_dir(&self, dir: NodeId) {
         self.batch.lock().dirs.entry(dir).or_default();
         self.batch.wake();
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.batch.lock().is_empty()
-    }
-
-    pub fn overflows(&self) -> u64 {
-        self.overflows.load(Ordering::Relaxed)
     }
 }

@@ -15,7 +15,7 @@ const SECOND_HALF_LOOKS: usize = 8;
 impl Caches {
     /// Drains inotify. It never waits for the kernel's side of the mount, so the queue does not fill up.
     pub fn run_watcher(&self) {
-        let Some(watcher) = self.watches.watcher() else { return };
+        let Some(watcher) = &self.watches.watcher else { return };
         loop {
             let drained = match watcher.wait() {
                 Ok(true) => watcher.drain(MAX_PENDING, |event| self.note(event)),

@@ -8,14 +8,14 @@ use smallvec::SmallVec;
 
 use crate::contain::tree::NodeId;
 use crate::fs::{Cache, Settings};
-use crate::sys::backing::{Filesystem, WatchId, Watcher};
+use crate::sys::backing::{Filesystem, QuietMoment, WatchId, Watcher};
 
 /// A directory that the host moved has an old and a new node, which share one watch.
 type Nodes = SmallVec<[NodeId; 2]>;
 
 pub struct Watches {
-    watcher: Option<Watcher>,
-    limit: usize,
+    pub watcher: Option<Watcher>,
+    pub limit: usize,
     /// The id of the mount that the root is on.
     root_mount: u64,
     is_root_local: bool,
@@ -47,8 +47,9 @@ impl Watches {
         }
     }
 
-    pub fn watcher(&self) -> Option<&Watcher> {
-        self.watcher.as_ref()
+    /// See [`Watcher::quiet_moment`].
+    pub fn quiet_moment(&self) -> Option<QuietMoment> {
+        self.watcher.as_ref()?.quiet_moment()
     }
 
     pub fn has(&self, dir: NodeId) -> bool {
@@ -57,10 +58,6 @@ impl Watches {
 
     pub fn count(&self) -> usize {
         self.table.lock().nodes_of.len()
-    }
-
-    pub fn limit(&self) -> usize {
-        self.limit
     }
 
     pub fn has_room(&self) -> bool {

@@ -1,7 +1,7 @@
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
-use rustix::fs::{OFlags, RenameFlags};
+use rustix::fs::{FileType, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::answers::Shown;
@@ -82,7 +82,7 @@ fn a_hidden_name_raises_no_event() {
 #[test]
 fn what_a_caller_has_done_is_not_announced_again() {
     let fs = announcing(&["removed"]);
-    fs.make_dir(CALLER, top("dir"), MODE).unwrap();
+    fs.make(CALLER, top("dir"), FileType::Directory, MODE).unwrap();
     fs.node("removed");
     fs.remove(CALLER, Remove::File(top("removed"))).unwrap();
     assert_eq!(announced(&fs), [""; 0]);
@@ -132,7 +132,7 @@ fn outside_a_call_the_replayer_changes_nothing() {
         size: Some(0),
         ..Changes::default()
     };
-    assert!(fs.make_dir(REPLAYER, top("dir"), MODE).is_err());
+    assert!(fs.make(REPLAYER, top("dir"), FileType::Directory, MODE).is_err());
     assert!(fs.make_symlink(REPLAYER, top("link"), b"a").is_err());
     assert!(fs.rename(REPLAYER, top("a"), top("b"), RenameFlags::empty()).is_err());
     fs.set_attrs(REPLAYER, fs.node("a"), truncation).unwrap();

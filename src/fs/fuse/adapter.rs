@@ -4,11 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use fuser::{Errno, ReplyEmpty, Request};
 
-use super::init::{Agreed, Offer};
+use super::init::Offer;
 use super::replies::{self, Reply};
-use super::workers::{DeferredWork, WorkerPool};
-use crate::fs::Mirror;
+use super::workers::WorkerPool;
 use crate::fs::locks::{Answer, LockRequest};
+use crate::fs::{Features, Mirror};
 use crate::refusals::{Error, Result};
 use crate::sys::backing::{Caller, Owner};
 
@@ -17,7 +17,7 @@ pub(super) struct Adapter {
     pub mirror: Arc<Mirror>,
     pub workers: Arc<WorkerPool>,
     pub offer: Offer,
-    pub agreed: Arc<OnceLock<Agreed>>,
+    pub agreed: Arc<OnceLock<Features>>,
 }
 
 /// One request that is being served.
@@ -69,12 +69,6 @@ impl Adapter {
         self.workers.leave_awake();
     }
 
-    /// Serves a request that no caller waits for. `serve` returns the rest of the work, which may be put off until the
-    /// next request has been answered.
-    pub fn serve_lazily(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call) -> DeferredWork) {
-        self.workers.leave_with(self.run(operation, request, serve));
-    }
-
     /// Call this before work that usually waits for the disk. It wakes another thread to take the requests meanwhile.
     pub fn expect_to_wait(&self) {
         self.workers.hand_over();
@@ -87,7 +81,8 @@ impl Adapter {
         move |outcome| call.reply(&mirror, reply, replies::ok, outcome)
     }
 
-    fn run<T>(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call) -> T) -> T {
+    /// Takes a request up. The thread must then leave the pool, in one of its ways.
+    pub fn run<T>(&self, operation: &'static str, request: &Request, serve: impl FnOnce(Call) -> T) -> T {
         self.workers.enter(operation);
         let caller = Caller {
             pid: request.pid(),

@@ -25,15 +25,7 @@ pub struct Offer {
     pub landlock: bool,
 }
 
-/// What came of the kernel's greeting.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Agreed {
-    pub features: Features,
-    /// Whether the kernel can expire an entry. The barrier needs to know that whatever `--without` says.
-    pub can_expire: bool,
-}
-
-pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirror) -> Agreed {
+pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirror) -> Features {
     let offered = config.capabilities();
     let cache = mirror.settings().cache;
     let has = |feature, flag| !offer.without.contains(&feature) && offered.contains(flag);
@@ -42,6 +34,7 @@ pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirro
     let features = Features {
         passthrough: offer.privileged && !no_open && has(Feature::Passthrough, InitFlags::FUSE_PASSTHROUGH),
         expire_only: has(Feature::ExpireOnly, InitFlags::FUSE_HAS_EXPIRE_ONLY),
+        can_expire: offered.contains(InitFlags::FUSE_HAS_EXPIRE_ONLY),
         expire_missing: !offer.without.contains(&Feature::ExpireMissing)
             && expires_missing_names(KernelVersion::running()),
         direct_mmap: has(Feature::DirectMmap, InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP),
@@ -81,10 +74,7 @@ pub(super) fn negotiate(config: &mut KernelConfig, offer: &Offer, mirror: &Mirro
         // The kernel takes a backing file only from a filesystem that is stacked less deeply than this mount.
         let _ = config.set_max_stack_depth(if offer.stacked { 2 } else { 1 });
     }
-    Agreed {
-        features,
-        can_expire: offered.contains(InitFlags::FUSE_HAS_EXPIRE_ONLY),
-    }
+    features
 }
 
 /// Some kernels ignore a notification about a name that they remember as missing. No flag marks them, and a probe would

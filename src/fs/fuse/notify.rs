@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use fuser::{INodeNo, Notifier};
 
 use crate::contain::tree::{NodeId, Slot};
-use crate::fs::kernel::Kernel;
+use crate::fs::kernel::{Features, Kernel};
 
 const FUSE_NOTIFY_INVAL_ENTRY: u32 = 3;
 const FUSE_EXPIRE_ONLY: u32 = 1;
@@ -15,10 +15,7 @@ const FUSE_EXPIRE_ONLY: u32 = 1;
 pub(super) struct Notifications {
     pub notifier: Notifier,
     pub device: OwnedFd,
-    /// Whether the kernel can expire an entry without dropping it.
-    pub can_expire: bool,
-    /// The same, unless `--without` has turned that off.
-    pub expire_only: bool,
+    pub features: Features,
 }
 
 impl Notifications {
@@ -44,12 +41,10 @@ impl Notifications {
 
 impl Kernel for Notifications {
     fn expire_entry(&self, slot: Slot<'_>) {
-        if !self.expire_only {
+        if !self.features.expire_only {
             return self.drop_entry(slot);
         }
-        let _ = self
-            .notifier
-            .expire_entry(INodeNo(slot.parent.0), slot.name.as_os_str());
+        self.expire_existing(slot);
     }
 
     fn drop_entry(&self, slot: Slot<'_>) {
@@ -60,7 +55,7 @@ impl Kernel for Notifications {
         // Linux 6.19 to 7.1.3 answer "no such entry" without taking the directory's lock, and any walker can make an
         // entry vanish in the middle of a rename. So only success counts, which every kernel gives under the lock. That
         // rests on no version number, and therefore also holds where a distribution has backported the change.
-        if self.can_expire {
+        if self.features.can_expire {
             return self.expire_existing(slot);
         }
         // Dropping the directory's own entry would detach what is mounted beneath it. But a kernel this old takes the

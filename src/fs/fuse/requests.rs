@@ -12,7 +12,7 @@ use rustix::fs::{self, OFlags, SeekFrom};
 use super::adapter::Adapter;
 use super::convert::{self, file, slot, ticket};
 use super::replies as send;
-use crate::contain::door::Remove;
+use crate::contain::door::{Change, Remove};
 use crate::contain::tree::NodeId;
 use crate::fs::locks::LockRequest;
 use crate::fs::open::HandleId;
@@ -142,13 +142,14 @@ impl Filesystem for Adapter {
     ) {
         let file_type = fs::FileType::from_raw_mode(mode);
         self.answer("mknod", req, reply, send::entry, |mirror, caller| {
-            mirror.make_node(caller, slot(parent, name)?, file_type, NewMode::new(mode, umask))
+            mirror.make(caller, slot(parent, name)?, file_type, NewMode::new(mode, umask))
         });
     }
 
     fn mkdir(&self, req: &Request, parent: INodeNo, name: &OsStr, mode: u32, umask: u32, _: Owner, reply: ReplyEntry) {
+        let mode = NewMode::new(mode, umask);
         self.answer("mkdir", req, reply, send::entry, |mirror, caller| {
-            mirror.make_dir(caller, slot(parent, name)?, NewMode::new(mode, umask))
+            mirror.make(caller, slot(parent, name)?, fs::FileType::Directory, mode)
         });
     }
 
@@ -325,13 +326,12 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyEmpty,
     ) {
-        self.serve_lazily("release", req, |call| {
-            let released = self.mirror.release(call.caller, HandleId(fh.0));
-            Box::new(move || {
-                drop(released);
-                reply.ok();
-            })
-        });
+        let released = self.run("release", req, |call| self.mirror.release(call.caller, HandleId(fh.0)));
+        // No caller waits for this, so the file may be closed after the next request has been answered.
+        self.workers.leave_with(Box::new(move || {
+            drop(released);
+            reply.ok();
+        }));
     }
 
     fn fsync(&self, req: &Request, ino: INodeNo, fh: FileHandle, only_data: bool, reply: ReplyEmpty) {
@@ -383,7 +383,7 @@ impl Filesystem for Adapter {
     fn setxattr(&self, req: &Request, ino: INodeNo, name: &OsStr, value: &[u8], flags: i32, _: u32, reply: ReplyEmpty) {
         let flags = fs::XattrFlags::from_bits_truncate(flags as u32);
         self.answer("setxattr", req, reply, send::ok, |mirror, caller| {
-            mirror.set_xattr(caller, NodeId(ino.0), name, value, flags)
+            mirror.change_xattr(caller, NodeId(ino.0), Change::SetXattr(name, value, flags))
         });
     }
 
@@ -412,7 +412,7 @@ impl Filesystem for Adapter {
 
     fn removexattr(&self, req: &Request, ino: INodeNo, name: &OsStr, reply: ReplyEmpty) {
         self.answer("removexattr", req, reply, send::ok, |mirror, caller| {
-            mirror.remove_xattr(caller, NodeId(ino.0), name)
+            mirror.change_xattr(caller, NodeId(ino.0), Change::RemoveXattr(name))
         });
     }
 

@@ -57,7 +57,7 @@ impl Spinner {
 }
 
 /// The rest of a request that no caller waits for.
-pub type DeferredWork = Box<dyn FnOnce() + Send>;
+type DeferredWork = Box<dyn FnOnce() + Send>;
 
 pub struct WorkerPool {
     device: OwnedFd,
@@ -195,6 +195,7 @@ impl WorkerPool {
         }
     }
 
+    /// How many requests of each kind have arrived.
     pub fn requests(&self) -> BTreeMap<String, u64> {
         let requests = &self.state.lock().requests;
         BTreeMap::from_iter(requests.iter().map(|(&operation, &count)| (operation.into(), count)))

@@ -7,8 +7,6 @@
 //! holds a write lock on the file, and the host waits. The callers' own locks are moved far beyond the bytes that anyone
 //! else locks, where they still meet each other.
 
-use std::sync::Arc;
-
 use rustix::io::Result;
 
 use super::LockRequest;
@@ -17,10 +15,6 @@ use crate::sys::backing::{Lock, LockMode};
 
 /// Where the callers' byte 0 is.
 const MOVED_TO: u64 = 1 << 62;
-
-/// The mount has the database for as long as this lives. Closing the descriptor drops the lock.
-#[derive(Clone)]
-pub struct LmdbClaim(#[expect(dead_code, reason = "it is only held")] Arc<OpenFile>);
 
 /// To open a database, LMDB first tries for a write lock on the first byte, and otherwise waits for a read lock there.
 pub fn is_opening_lock(file_name: &[u8], request: &LockRequest) -> bool {
@@ -33,18 +27,16 @@ pub fn is_opening_lock(file_name: &[u8], request: &LockRequest) -> bool {
     is_lock_file && is_as_lmdb && request.owner.is_some() && request.lock.range == (0..1)
 }
 
-impl LmdbClaim {
-    /// `EAGAIN` if another side has the database.
-    pub fn take(lock_file: &OpenFile) -> Result<Self> {
-        let file = lock_file.duplicate()?;
-        let lock = Lock {
-            mode: LockMode::Write,
-            range: 0..MOVED_TO,
-            pid: 0,
-        };
-        lock.set_on(&file)?;
-        Ok(Self(Arc::new(file)))
-    }
+/// Returns a descriptor whose lock gives the mount the database until it is closed. `EAGAIN` if another side has it.
+pub fn claim(lock_file: &OpenFile) -> Result<OpenFile> {
+    let file = lock_file.duplicate()?;
+    let lock = Lock {
+        mode: LockMode::Write,
+        range: 0..MOVED_TO,
+        pid: 0,
+    };
+    lock.set_on(&file)?;
+    Ok(file)
 }
 
 /// What a caller's lock is on the backing file, while the mount has the database.

@@ -14,7 +14,7 @@ use rustix::fs::FlockOperation;
 use rustix::io::Errno;
 use smallvec::SmallVec;
 
-use super::lmdb::{self, LmdbClaim};
+use super::lmdb;
 use crate::contain::door::OpenFile;
 use crate::contain::tree::NodeId;
 use crate::fs::mailbox::Mailbox;
@@ -51,7 +51,7 @@ pub struct LockTable {
     files: Arc<OpenFiles>,
     holders: Mutex<HashMap<NodeId, Vec<LockHolder>>>,
     /// Oldest first.
-    waiters: Mailbox<Vec<(LockRequest, Box<dyn Answer>)>>,
+    pub waiters: Mailbox<Vec<(LockRequest, Box<dyn Answer>)>>,
 }
 
 /// One owner's POSIX locks on one file.
@@ -65,8 +65,8 @@ struct LockHolder {
     ranges: RangeMap<u64, LockMode>,
     /// The handles that it locked through. OFD locks get no unlock when they are closed.
     handles: SmallVec<[HandleId; 2]>,
-    /// Shared by all holders on the lock file of an LMDB database. With it, their locks are moved: see `lmdb`.
-    claim: Option<LmdbClaim>,
+    /// The [`lmdb::claim`] that all holders on the lock file of an LMDB database share. With it, their locks are moved.
+    claim: Option<OpenFile>,
     _permit: Permit,
 }
 
@@ -202,10 +202,6 @@ impl LockTable {
         self.drop_holders(node, |holder| holder.owner == owner);
     }
 
-    pub fn stop(&self) {
-        self.waiters.close();
-    }
-
     /// The thread that tries the parked requests again. Nothing tells when the host unlocks, so it polls.
     pub fn run_waiter(&self) {
         while let Some(mut waiters) = self.waiters.wait(Vec::is_empty, None) {
@@ -316,7 +312,7 @@ impl LockTable {
         };
         let mut claim = others.iter().find_map(|other| other.claim.clone());
         if claim.is_none() && request.opens_lmdb {
-            claim = match LmdbClaim::take(&handle.file) {
+            claim = match lmdb::claim(&handle.file) {
                 Ok(claim) => Some(claim),
                 Err(Errno::AGAIN) => return Err(Reason::DatabaseInUse.at(self.mount.path_of(handle.node)).into()),
                 Err(_) => return Err(Errno::NOLCK.into()),

@@ -209,11 +209,9 @@ impl Handles {
 
     /// The nodes that can be mapped for writing, and for which [`Self::has_own_pages`] holds.
     pub fn with_own_mappable_pages(&self) -> Vec<NodeId> {
-        self.nodes_where(|open| open.has_own_pages() && open.has(Handle::is_mappable))
-    }
-
-    pub fn written_nodes(&self) -> Vec<NodeId> {
-        self.nodes_where(|open| open.has(Handle::is_writable))
+        let is_such = |open: &OpenNode| open.has_own_pages() && open.has(Handle::is_mappable);
+        let nodes = &self.table.lock().by_node;
+        Vec::from_iter(nodes.iter().filter_map(|(&id, open)| is_such(open).then_some(id)))
     }
 
     pub fn count(&self) -> usize {
@@ -222,10 +220,5 @@ impl Handles {
 
     fn is_open_and(&self, node: NodeId, test: impl FnOnce(&mut OpenNode) -> bool) -> bool {
         self.table.lock().by_node.get_mut(&node).is_some_and(test)
-    }
-
-    fn nodes_where(&self, test: fn(&OpenNode) -> bool) -> Vec<NodeId> {
-        let table = self.table.lock();
-        Vec::from_iter(table.by_node.iter().filter_map(|(&id, open)| test(open).then_some(id)))
     }
 }

@@ -20,7 +20,7 @@ const MAX_WAITING: usize = 256;
 /// After a batch the reaper rests, so that a long delete wakes it rarely.
 const REST: Duration = Duration::from_millis(1);
 
-struct Orphan {
+pub struct Orphan {
     pinned: Pinned,
     /// The bytes that it took up when it was removed.
     size: u64,
@@ -30,7 +30,7 @@ struct Orphan {
 #[derive(Default)]
 pub struct Orphans {
     kept: Mutex<HashMap<NodeId, Orphan>>,
-    for_reaper: Mailbox<Vec<Orphan>>,
+    pub for_reaper: Mailbox<Vec<Orphan>>,
     /// Files that the reaper has no room for. The request closes them itself, once it has let go of the tree's lock.
     overdue: Mutex<Vec<Orphan>>,
 }
@@ -46,10 +46,7 @@ impl Orphans {
 
     /// Lets go of a file that has been found under another name, and so is no orphan any more.
     pub fn release(&self, id: NodeId) {
-        let mut kept = self.kept.lock();
-        if !kept.is_empty() {
-            kept.remove(&id);
-        }
+        self.kept.lock().remove(&id);
     }
 
     /// The node is gone. This never waits for the disk, so follow it with [`Self::close_overdue`].
@@ -76,9 +73,5 @@ impl Orphans {
             drop(batch);
             std::thread::sleep(REST);
         }
-    }
-
-    pub fn stop(&self) {
-        self.for_reaper.close();
     }
 }

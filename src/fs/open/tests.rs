@@ -35,7 +35,13 @@ fn the_table_answers_like_a_plain_list_of_handles() {
             let is_written = has(OFlags::WRONLY) || has(OFlags::RDWR);
             let is_open = is_written || has(OFlags::RDONLY);
             assert_eq!(handles.has(node, Handle::is_writable), is_written);
-            assert_eq!(handles.written_nodes().contains(&node), is_written);
+            assert_eq!(
+                handles
+                    .one_of_each()
+                    .iter()
+                    .any(|it| it.node == node && it.is_writable()),
+                is_written
+            );
             assert_eq!(handles.with_own_mappable_pages().contains(&node), has(OFlags::RDWR));
             assert_eq!(
                 handles.any(node).map(|it| it.is_writable()),

@@ -15,22 +15,22 @@ use crate::sys::backing::{Caller, Kind, NewMode};
 use crate::sys::path::components;
 
 impl Mirror {
-    pub fn make_dir(&self, caller: Caller, slot: Slot<'_>, mode: NewMode) -> Result<Entry> {
+    /// `mkdir` or `mknod`.
+    pub fn make(&self, caller: Caller, slot: Slot<'_>, file_type: FileType, mode: NewMode) -> Result<Entry> {
         if caller.is_replayer {
-            return self.events.pretend_add(caller, slot, Kind::Dir);
+            return self.events.pretend_add(caller, slot, Kind::of(file_type));
         }
-        self.add_plain(caller, slot, || New::Dir, mode)
-    }
-
-    pub fn make_node(&self, caller: Caller, slot: Slot<'_>, file_type: FileType, mode: NewMode) -> Result<Entry> {
-        if caller.is_replayer {
-            return self.events.pretend_add(caller, slot, Kind::File);
-        }
-        self.add_plain(caller, slot, || New::Node(file_type), mode)
+        let new = || match file_type {
+            FileType::Directory => New::Dir,
+            other => New::Node(other),
+        };
+        let (entry, ..) = self.add(slot, || self.mount.access.authorize(caller, slot, Add(new(), mode)))?;
+        Ok(entry)
     }
 
     pub fn make_symlink(&self, caller: Caller, slot: Slot<'_>, text: &[u8]) -> Result<Entry> {
-        let entry = self.add_plain(caller, slot, || New::Symlink(text), NewMode::NONE)?;
+        let intent = || Add(New::Symlink(text), NewMode::NONE);
+        let (entry, ..) = self.add(slot, || self.mount.access.authorize(caller, slot, intent()))?;
         if components(text).any(disguises_traversal) {
             let path = self.mount.path_of(entry.attrs.id);
             self.mount.journal.disguise("symlink", caller.pid, &path, Some(text));
@@ -94,11 +94,6 @@ impl Mirror {
         let attrs = self.cache.attrs(served.id, served.stat, false);
         let opened = self.register_new(served.id, file, flags, for_handle, passthrough);
         Ok((Entry { ttl: attrs.ttl, attrs }, opened))
-    }
-
-    fn add_plain<'n>(&self, caller: Caller, slot: Slot<'n>, new: impl Fn() -> New<'n>, mode: NewMode) -> Result<Entry> {
-        let (entry, ..) = self.add(slot, || self.mount.access.authorize(caller, slot, Add(new(), mode)))?;
-        Ok(entry)
     }
 
     /// Makes the name that `authorize` allows. Returns its entry, the file if one was opened, and the authorization,

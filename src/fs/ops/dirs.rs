@@ -9,7 +9,6 @@ use rustix::io::Errno;
 use crate::contain::door::{Authorized, Browse, ListEntry};
 use crate::contain::tree::NodeId;
 use crate::fs::cache::{Entry, Watch};
-use crate::fs::readahead::ListingStart;
 use crate::fs::{Mirror, mount_points};
 use crate::refusals::{Error, Result};
 use crate::sys::backing::{Caller, Kind, Stat};
@@ -64,11 +63,11 @@ impl Mirror {
             let resumed = match offset {
                 0 if caller.is_replayer => None,
                 0 => self.readahead.take(id),
-                _ => self.files.listings.lock().pop(&key).map(ListingStart::from),
+                _ => self.files.listings.lock().pop(&key).map(|it| (Vec::new(), it)),
             };
-            let ListingStart { mut listing, entries } = match resumed {
+            let (entries, mut listing) = match resumed {
                 Some(start) => start,
-                None => ListingStart::from(open.list()?),
+                None => (Vec::new(), open.list()?),
             };
 
             let wanted = sink.raw_bytes_wanted();

@@ -11,7 +11,6 @@ mod remove;
 mod target;
 #[cfg(test)]
 mod tests;
-mod xattrs;
 
 pub use attrs::Changes;
 pub use dirs::{DirSink, END};

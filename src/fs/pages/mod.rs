@@ -31,9 +31,9 @@ pub struct Pages {
     files: Arc<OpenFiles>,
     pub served: served::ServedPages,
     pub indexes: wal_index::WalIndexes,
-    jobs: Mailbox<Vec<Job>>,
+    pub jobs: Mailbox<Vec<Job>>,
     /// These have a thread of their own, since one of the `jobs` may be waiting for the page that one of these fills.
-    header_reads: Mailbox<Vec<Job>>,
+    pub header_reads: Mailbox<Vec<Job>>,
 }
 
 impl Pages {
@@ -56,17 +56,9 @@ impl Pages {
         self.jobs.push(Box::new(job));
     }
 
-    pub fn run_jobs(&self) {
-        self.jobs.batches().flatten().for_each(|job| job(self));
-    }
-
-    pub fn run_header_reads(&self) {
-        self.header_reads.batches().flatten().for_each(|job| job(self));
-    }
-
-    pub fn stop(&self) {
-        self.jobs.close();
-        self.header_reads.close();
+    /// The thread for one of the two queues.
+    pub fn run(&self, queue: &Mailbox<Vec<Job>>) {
+        queue.batches().flatten().for_each(|job| job(self));
     }
 
     /// Call this when `handle` has left the table of handles.
@@ -96,13 +88,6 @@ impl Pages {
             nodes.push(node);
         }
         for node in nodes {
-            self.mount.kernel().drop_content(node);
-        }
-    }
-
-    /// The same for every file that is open for writing. Not for a thread that serves requests.
-    pub fn write_back_all(&self) {
-        for node in self.files.handles.written_nodes() {
             self.mount.kernel().drop_content(node);
         }
     }

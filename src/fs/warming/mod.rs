@@ -3,24 +3,27 @@
 //! It walks the tree while the callers are idle, and lists at once what they are about to need. The replayer is served like
 //! any caller, so nothing is cached that a caller could not have had cached.
 //!
-//! `demands` is what requests tell the [`Warmer`]. This file is its thread, which never touches the backing store itself.
+//! Requests leave a [`Demand`] for the [`Warmer`]'s thread, which never touches the backing store itself.
 
-mod demands;
 #[cfg(test)]
 mod tests;
 
 use std::collections::VecDeque;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 
-use super::cache::{Caches, LONG_TTL};
+use lru::LruCache;
+
+use super::cache::{Caches, Entry, LONG_TTL};
 use super::events::Events;
 use super::hooks::Replay;
 use super::mailbox::Mailbox;
 use super::mount::Mount;
 use crate::contain::tree::NodeId;
-use demands::{Demand, Demands};
+use crate::sys::backing::Caller;
 
 /// The callers count as idle after this long without a request.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -33,15 +36,48 @@ const MAX_TIME: Duration = Duration::from_secs(5);
 const MAX_ENTRIES: usize = 5000;
 /// Waking the replayer costs more than a small listing, so it is given this many directories at a time.
 const DIRS_PER_CALL: usize = 16;
+/// After this many lookups in one directory, listing it is cheaper than the lookups that will follow.
+const MANY_LOOKUPS: u32 = 8;
+const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
 pub struct Warmer {
     mount: Arc<Mount>,
     cache: Arc<Caches>,
     events: Arc<Events>,
-    demands: Mailbox<Demands>,
+    pub demands: Mailbox<Demands>,
     /// Whether a caller has made a request since the thread last looked.
     callers_were_busy: AtomicBool,
-    listings: AtomicU64,
+    pub listings: AtomicU64,
+}
+
+/// What the callers are about to need.
+enum Demand {
+    /// Callers look up one name after another in this directory.
+    Dir(NodeId),
+    /// A caller waits for all that is beneath `top`, until `_waiter` is dropped or the time has come.
+    Tree {
+        top: NodeId,
+        until: Instant,
+        _waiter: Sender<()>,
+    },
+}
+
+pub struct Demands {
+    waiting: Vec<Demand>,
+    /// The lookups in each directory, and when the first was.
+    lookups: LruCache<NodeId, (u32, Instant)>,
+    /// The trees that were waited for once.
+    awaited: LruCache<NodeId, ()>,
+}
+
+impl Default for Demands {
+    fn default() -> Self {
+        Self {
+            waiting: Vec::new(),
+            lookups: LruCache::new(REMEMBERED),
+            awaited: LruCache::new(REMEMBERED),
+        }
+    }
 }
 
 /// A walk through the tree, the shallow directories first.
@@ -88,14 +124,56 @@ impl Warmer {
         self.mount.settings.warms && self.mount.features().readdirplus
     }
 
-    pub fn listings(&self) -> u64 {
-        self.listings.load(Ordering::Relaxed)
+    /// Call this for every request.
+    pub fn note_request(&self, caller: Caller) {
+        // What the kernel sends of its own accord has no pid.
+        if caller.pid != 0 && !caller.is_replayer {
+            self.callers_were_busy.store(true, Ordering::Relaxed);
+        }
     }
 
-    pub fn stop(&self) {
-        self.demands.close();
+    /// A lookup in `dir` has found `entry`.
+    pub fn note_lookup(&self, caller: Caller, dir: NodeId, entry: &Entry) {
+        // A listing would not spare the lookups of a name that the kernel may not keep.
+        if !self.mount.settings.warms || caller.is_replayer || entry.ttl != LONG_TTL {
+            return;
+        }
+        let mut demands = self.demands.lock();
+        let (count, since) = demands.lookups.get_or_insert_mut(dir, || (0, Instant::now()));
+        if since.elapsed() > LONG_TTL {
+            (*count, *since) = (0, Instant::now());
+        }
+        *count = count.saturating_add(1);
+        if *count == MANY_LOOKUPS && demands.waiting.len() < REMEMBERED.get() {
+            demands.waiting.push(Demand::Dir(dir));
+            self.demands.wake();
+        }
     }
 
+    /// If whoever opens `file` is about to look at a whole tree, the first such open waits here for that to be warmed. Call
+    /// this with no lock held. The kernel holds none for an open either.
+    pub fn warm_after_open(&self, file: NodeId, size: u64) {
+        if !self.is_on() {
+            return;
+        }
+        let Some((top, wait)) = self.mount.hooks.habits.walk_after_open(&self.mount.access, file, size) else {
+            return;
+        };
+        let mut demands = self.demands.lock();
+        // Only one caller waits at a time, since each takes up a worker, and the replayer needs one too.
+        let is_taken = demands.waiting.iter().any(|it| matches!(it, Demand::Tree { .. }));
+        if is_taken || demands.awaited.put(top, ()).is_some() {
+            return;
+        }
+        let until = Instant::now() + wait;
+        let (_waiter, done) = channel();
+        demands.waiting.push(Demand::Tree { top, until, _waiter });
+        drop(demands);
+        self.demands.wake();
+        let _ = done.recv_timeout(wait);
+    }
+
+    /// The warmer's thread.
     pub fn run(&self) {
         if !self.is_on() {
             return;
@@ -132,7 +210,8 @@ impl Warmer {
 
     /// A listing would tell the kernel of the host's new names, and the `mknod` that is to announce one would then fail.
     fn has_edits_to_announce(&self) -> bool {
-        self.mount.settings.raises_events && (!self.cache.pending.is_empty() || self.cache.edits.are_waiting())
+        self.mount.settings.raises_events
+            && (!self.cache.pending.batch.lock().is_empty() || self.cache.edits.are_waiting())
     }
 
     /// Has the next few directories of `walk` listed, and adds their subdirectories to it.
@@ -172,7 +251,7 @@ impl Warmer {
         let nodes = self.mount.tree().node_count();
         let entries = MAX_NODES.saturating_sub(nodes).min(MAX_ENTRIES);
         // Each directory that is found gets a watch. Most of those are left for the directories that callers use.
-        let dirs = MAX_WATCHES.min(watches.limit() / 4).saturating_sub(watches.count());
+        let dirs = MAX_WATCHES.min(watches.limit / 4).saturating_sub(watches.count());
         if !self.events.has_replayer() || entries == 0 || dirs == 0 {
             return Vec::new();
         }
