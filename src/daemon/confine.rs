@@ -14,6 +14,7 @@ use super::MountRequest;
 use crate::changes::hold::Holding;
 use crate::changes::undo::record::UndoKeeper;
 use crate::contain::door::Root;
+use crate::rules::guard::RootSurvey;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::privilege::effective_capabilities;
 
@@ -155,6 +156,30 @@ pub fn landlock(root: &Root, holding: Option<&Holding>, keeper: Option<&UndoKeep
             .restrict_self()
     };
     Ok(restrict().or_failed(what)?.ruleset != RulesetStatus::NotEnforced)
+}
+
+/// Git replaces a config with a new file, and may include any other. So no narrow Landlock rule could let the daemon follow
+/// the user's. One thread reads them instead. With `landlock` it can write only the guard's memory.
+pub fn start_outside_thread(survey: &RootSurvey, landlock: bool) -> Outcome {
+    let everything = PathFd::new("/").or_failed("cannot open /")?;
+    let memory = survey.memory().open().ok();
+    let confine = move || {
+        let ruleset = Ruleset::default().handle_access(AccessFs::from_all(ABI::V5))?;
+        let reading = PathBeneath::new(everything, AccessFs::ReadFile | AccessFs::ReadDir);
+        let mut ruleset = ruleset.create()?.add_rule(reading)?;
+        if let Some(memory) = memory {
+            let writing = AccessFs::MakeReg | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::RemoveFile;
+            ruleset = ruleset.add_rule(PathBeneath::new(memory, writing))?;
+        }
+        ruleset.restrict_self()
+    };
+    let on_start = move || {
+        if landlock && let Err(error) = confine() {
+            tracing::warn!("cannot confine the thread that reads git configs with Landlock: {error}");
+        }
+    };
+    let outside = &survey.memory().outside;
+    outside.start(on_start).or_failed("cannot start a thread")
 }
 
 #[cfg(test)]

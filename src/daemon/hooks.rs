@@ -1,11 +1,15 @@
-//! Answers the filesystem's questions (`fs::hooks`) from the rules, the held changes and what git is known to do.
+//! Answers the filesystem's questions (`fs::hooks`) from the rules, the held changes, the checkpoints and git's habits.
 
 use std::time::Duration;
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
 use crate::changes::hold::View;
-use crate::contain::door::Access;
+use crate::changes::undo::record::{UndoKeeper, UnseenWriter};
+use crate::contain::door::{Access, OpenFile};
 use crate::contain::tree::NodeId;
-use crate::fs::hooks::{Habits, PathRules, StandIns};
+use crate::fs::hooks::{Habits, Mappings, PathRules, StandIns};
 use crate::refusals::Result;
 use crate::rules::guard::RuleGuard;
 use crate::sys::backing::Kind;
@@ -43,16 +47,11 @@ impl StandIns for View {
     }
 }
 
-pub struct GitHabits {
-    pub is_overlay: bool,
-}
+pub struct GitHabits;
 
 impl Habits for GitHabits {
     /// Beneath an overlay no watch reports the host's `git gc`, and git must find where its objects have moved.
     fn needs_fresh_listing(&self, access: &Access, dir: NodeId) -> bool {
-        if !self.is_overlay {
-            return false;
-        }
         let path = access.tree().shown_path(dir);
         path.names().rev().take(2).any(|name| name.bytes() == b"objects")
     }
@@ -75,5 +74,24 @@ impl Habits for GitHabits {
         let work_tree = parent_if_named(parent_if_named(file, b"index")?, b".git")?;
         let wait = WAIT_PER_BYTE.saturating_mul(size.try_into().unwrap_or(u32::MAX));
         Some((work_tree, wait.min(MAX_WAIT)))
+    }
+}
+
+/// What `rootbound checkpoint` needs. It has to know every file that callers can write without a further open.
+pub struct Checkpoints {
+    pub keeper: &'static UndoKeeper,
+    /// The files that were closed while they could be mapped with passthrough. Such a mapping outlives its descriptor
+    /// unseen, so they count as open until the kernel forgets them.
+    pub may_be_mapped: Mutex<HashMap<NodeId, UnseenWriter>>,
+}
+
+impl Mappings for Checkpoints {
+    fn may_outlive_close(&self, access: &Access, id: NodeId, file: &OpenFile) {
+        let mut files = self.may_be_mapped.lock();
+        files.retain(|&id, _| access.tree().node(id).is_ok());
+        match UnseenWriter::new(self.keeper, file) {
+            Ok(writer) => drop(files.insert(id, writer)),
+            Err(errno) => tracing::warn!("a later checkpoint may miss the stores to a mapped file: {errno}"),
+        }
     }
 }

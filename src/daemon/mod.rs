@@ -5,7 +5,6 @@
 //! daemon may touch whatever its user may. Afterwards it reaches only the root and the stores that it has opened.
 
 mod background;
-mod checkpoints;
 mod confine;
 pub mod control;
 mod control_server;
@@ -22,7 +21,6 @@ mod request;
 mod rescue;
 mod stores;
 mod supervisor;
-mod surveying;
 #[cfg(test)]
 mod tests;
 mod unmount;
@@ -51,7 +49,7 @@ use logging::Logs;
 use mountpoint::MountPoint;
 use parts::Parts;
 use prepare::Prepared;
-use supervisor::{Supervisor, Unmounts};
+use supervisor::{ENDED, Supervisor, UNMOUNT, Unmounts};
 
 /// Where the log goes unless `--log-file` is given.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,14 +67,15 @@ pub fn serve(
     ready: impl FnOnce(&Record),
 ) -> Outcome {
     let registry = Registry::open()?;
-    let unmounts = match (&premounted, request.may_unmount_after_crash()) {
-        (Some(_), _) => Unmounts::Never,
-        (None, true) => Unmounts::Always,
-        (None, false) => Unmounts::OnOrder,
+    let is_premounted = premounted.is_some();
+    let unmounts = match request.frontend {
+        _ if is_premounted => Unmounts::Never,
+        // These mount points are private. Elsewhere a dead mount stays, so that nobody writes into the bare directory.
+        Frontend::Sandbox { .. } | Frontend::Trial => Unmounts::Always,
+        Frontend::Command | Frontend::Volume => Unmounts::OnOrder,
     };
     // Whoever mounted the device may have let other users in, and their files must not become the daemon's.
-    request.config.mount.allow_other |= premounted.is_some();
-    let is_premounted = premounted.is_some();
+    request.config.mount.allow_other |= is_premounted;
     let mut mountpoint = match premounted {
         Some(device) => MountPoint::premounted(device, request.root.path())?,
         None => MountPoint::inspect(&request.mountpoint, request.root.path(), &registry)?,
@@ -94,7 +93,7 @@ pub fn serve(
     let mut reservation = registry.reserve()?;
     let logs = Logs::open(
         options.log_file.as_deref(),
-        (log == DefaultLog::RuntimeDir).then(|| reservation.log_path()),
+        (log == DefaultLog::RuntimeDir).then(|| registry.log_path(&reservation.id)),
         options.audit_log.as_deref(),
     )?;
     // The command line has warned its user. A volume has only this log.
@@ -128,7 +127,7 @@ pub fn serve(
     }
     let mut record = Record {
         version: RECORD_VERSION,
-        id: reservation.id().into(),
+        id: reservation.id.clone(),
         pid: std::process::id(),
         supervisor: None,
         root: root.path().into(),
@@ -167,8 +166,8 @@ pub fn serve(
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;
     let wants_landlock = !options.without.contains(&Feature::Landlock);
-    if surveying::is_needed(&options) {
-        surveying::start_outside_thread(&parts.guard.survey, wants_landlock)?;
+    if stores::needs_survey(&options) {
+        confine::start_outside_thread(&parts.guard.survey, wants_landlock)?;
     }
     let holding = parts.holding.as_deref();
     let landlock = wants_landlock && confine::landlock(&root, holding, keeper, options.read_only)?;
@@ -195,7 +194,7 @@ pub fn serve(
         let signal = signals.wait().map_or("a signal", Signal::as_str);
         tracing::info!("unmounting on {signal}");
         parts.end_records();
-        supervisor.unmount();
+        supervisor.order(UNMOUNT);
         logs.finish();
         std::process::exit(0);
     };
@@ -214,7 +213,7 @@ pub fn serve(
         tracing::warn!("cannot tidy the store of held changes: {errno}");
     }
     parts.end_records();
-    supervisor.ended();
+    supervisor.order(ENDED);
     parts.mirror.stop();
     logs.finish();
     Ok(())

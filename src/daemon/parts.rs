@@ -8,12 +8,12 @@
 //! ```
 
 use std::io;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::checkpoints::Checkpoints;
-use super::hooks::GitHabits;
+use super::hooks::{Checkpoints, GitHabits};
 use super::prepare::Prepared;
 use crate::changes::hold::Holding;
 use crate::changes::undo::record::UndoKeeper;
@@ -94,12 +94,12 @@ impl Parts {
         let mut checkpoints = None;
         if let Some(keeper) = keeper {
             keeper.log_refusals_in(journal.clone());
-            checkpoints = Some(Arc::new(Checkpoints::new(keeper)));
+            let may_be_mapped = Mutex::default();
+            checkpoints = Some(Arc::new(Checkpoints { keeper, may_be_mapped }));
         }
-        let is_overlay = settings.is_overlay;
         let hooks = Hooks {
             rules: guard.clone(),
-            habits: Box::new(GitHabits { is_overlay }),
+            habits: Box::new(GitHabits),
             stand_ins: holding.as_ref().map(|holding| holding.view.clone() as _),
             mappings: checkpoints.clone().map(|checkpoints| checkpoints as _),
         };
@@ -136,7 +136,20 @@ impl Parts {
     pub fn checkpoint(&self, name: Option<String>) -> Result<String, String> {
         let no_undo = "this mount records no changes\n  start it with --undo, and without --overlay or --read-only";
         let checkpoints = self.checkpoints.as_ref().ok_or(no_undo)?;
-        checkpoints.mark(&self.mirror, &self.access, name)
+        self.mirror.write_back_mappings();
+        let marked = self.access.between_requests(|| {
+            let mut writers = self.mirror.open_files();
+            writers.retain(|handle| handle.is_writable());
+            let mapped = checkpoints.may_be_mapped.lock();
+            let mut written = Vec::from_iter(writers.iter().map(|handle| handle.file.as_fd()));
+            written.extend(mapped.values().map(AsFd::as_fd));
+            checkpoints.keeper.checkpoint(name, &written)
+        });
+        marked.map_err(|errno| {
+            format!(
+                "cannot keep the files that are open for writing: {errno}\n  rootbound log has the cause and the remedy"
+            )
+        })
     }
 
     /// Puts `set` in force, and returns once the kernel has dropped what the old rules let it cache.

@@ -71,17 +71,16 @@ impl PremountedDevice {
         if flags.no_exec {
             needed.push("noexec");
         }
+        let listed = needed.join(",");
         let lacks_one = |mount: &&Mount| !needed.iter().all(|option| mount.has(option));
         if let Some(mount) = self.mounts.iter().find(lacks_one) {
             let shown = Escaped::path(&mount.mountpoint);
-            let needed = needed.join(",");
-            let failure = Failure::bad_input(format!("the FUSE device is mounted on {shown} without {needed}"));
+            let failure = Failure::bad_input(format!("the FUSE device is mounted on {shown} without {listed}"));
             return Err(failure.remedy("unmount it, and mount it with these options"));
         }
         if self.mounts.is_empty() {
             let shown = Escaped::path(&self.name);
-            let needed = needed.join(",");
-            tracing::warn!("cannot see where {shown} is mounted; whoever mounted it must have set {needed}");
+            tracing::warn!("cannot see where {shown} is mounted; whoever mounted it must have set {listed}");
         }
         let number = self.mounts.into_iter().next().map(|mount| mount.device);
         Ok(Mounted {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::confine::Rights;
 use super::mountpoint::MountPoint;
-use super::{Frontend, MountRequest, stores, surveying};
+use super::{Frontend, MountRequest, stores};
 use crate::changes::hold::HeldPlaces;
 use crate::config::own_file;
 use crate::contain::door::Limits;
@@ -42,7 +42,7 @@ impl Prepared {
         let options = &request.config.mount;
         let config = root_config(request, mountpoint, registry)?;
         let rules = config.rules(options.hold)?;
-        surveying::prepare(&config.survey, options, &mountpoint.path, rights);
+        stores::prepare_survey(&config.survey, options, &mountpoint.path, rights);
         let held = stores::open_held(request, rights)?;
 
         // Up to a quarter of the descriptors are for pinned directories, and the rest for what callers hold open.

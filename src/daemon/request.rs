@@ -106,12 +106,6 @@ impl MountRequest {
     pub(super) fn stores_as_owner(&self) -> bool {
         self.config.mount.as_user.is_some() || self.admits_anyone()
     }
-
-    /// Whether the mount point is a private one. A crashed daemon's mount is otherwise left in place, so that nobody
-    /// writes into the bare directory unguarded.
-    pub(super) fn may_unmount_after_crash(&self) -> bool {
-        matches!(self.frontend, Frontend::Sandbox { .. } | Frontend::Trial)
-    }
 }
 
 /// With too few descriptors, the daemon would die halfway through mounting, or refuse every open.

@@ -1,4 +1,6 @@
-//! Opens what `--hold` and `--undo` keep outside the root, before the daemon is confined.
+//! Opens what `--hold`, `--undo` and the preset keep outside the root, before the daemon is confined.
+
+use std::path::Path;
 
 use super::confine::Rights;
 use super::{Frontend, MountRequest};
@@ -6,8 +8,11 @@ use crate::changes::hold::{HeldFiles, HeldPlaces};
 use crate::changes::overlay::held_dir;
 use crate::changes::store::{RootStores, state_dir};
 use crate::changes::undo::record::{History, RunHeader, RunWriter, SkipList};
+use crate::config::MountOptions;
 use crate::contain::door::Root;
 use crate::git::GitPlaces;
+use crate::rules::Preset;
+use crate::rules::guard::RootSurvey;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, absolute_spelling};
 
@@ -65,13 +70,31 @@ pub fn begin_run(request: &MountRequest, rights: &Rights) -> Outcome<Option<RunW
     Ok(Some(run))
 }
 
+/// False if the mount has no preset, and no reload can give it one.
+pub fn needs_survey(options: &MountOptions) -> bool {
+    options.rules().preset != Preset::None || options.policy.is_some()
+}
+
+/// Tells the survey where the mount is, and makes the guard's memory.
+pub fn prepare_survey(survey: &RootSurvey, options: &MountOptions, mountpoint: &Path, rights: &Rights) {
+    if !needs_survey(options) {
+        return;
+    }
+    survey.set_mount_point(absolute_spelling(mountpoint).unwrap_or_default());
+    // Without a memory the mount still works. What would have to be remembered is refused or held.
+    if !options.read_only
+        && let Ok(dir) = survey.memory().make()
+        && let Rights::Owner { uid, .. } = rights
+    {
+        let _ = std::os::unix::fs::fchown(dir, Some(uid.as_raw()), None);
+    }
+}
+
 /// Callers could otherwise edit what waits for a review, or what was kept. `what_is_kept` finishes the message.
 fn require_outside_stores(request: &MountRequest, what_is_kept: &str) -> Outcome {
     if request.root.path().starts_with(state_dir()?) {
-        let failure = Failure::bad_input(format!(
-            "{} is where {what_is_kept}",
-            Escaped::path(request.root.path())
-        ));
+        let root = Escaped::path(request.root.path());
+        let failure = Failure::bad_input(format!("{root} is where {what_is_kept}"));
         return Err(failure.remedy("choose another root, or set XDG_STATE_HOME"));
     }
     Ok(())

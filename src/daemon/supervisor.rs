@@ -18,10 +18,10 @@ use crate::sys::child::Child;
 use crate::sys::failure::Outcome;
 use crate::sys::mount_table;
 
-/// The order to unmount and clean up.
-const UNMOUNT: u8 = b'U';
+/// The order to unmount, also if the mount is busy, and to clean up.
+pub const UNMOUNT: u8 = b'U';
 /// The order to clean up after a connection that the kernel has ended.
-const ENDED: u8 = b'E';
+pub const ENDED: u8 = b'E';
 
 /// When the supervisor takes the mount down.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,18 +68,8 @@ impl Supervisor {
         Ok((Self(Mutex::new(Some(OwnedFd::from(channel).into()))), device))
     }
 
-    /// Unmounts, also if the mount is busy, and cleans up.
-    pub fn unmount(&self) {
-        self.order(UNMOUNT);
-    }
-
-    /// Cleans up after the kernel has ended the connection.
-    pub fn ended(&self) {
-        self.order(ENDED);
-    }
-
     /// Only the first order counts. Every caller waits until it has been carried out.
-    fn order(&self, order: u8) {
+    pub fn order(&self, order: u8) {
         let mut socket = self.0.lock();
         let Some(mut socket) = socket.take() else { return };
         if socket.write_all(&[order]).and_then(|()| socket.read(&mut [0])).is_err() {
@@ -90,7 +80,7 @@ impl Supervisor {
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        self.unmount();
+        self.order(UNMOUNT);
     }
 }
 
@@ -110,11 +100,8 @@ fn supervise(
         run.note_end();
     }
     if let Some(order) = order {
-        finish(
-            registry,
-            record,
-            unmounts == Unmounts::Always || (is_ours && order == UNMOUNT),
-        );
+        let unmount = unmounts == Unmounts::Always || (is_ours && order == UNMOUNT);
+        finish(registry, record, unmount);
         daemon.acknowledge();
     }
     daemon.wait_for_end(device, is_ours.then_some(&record.device));

@@ -18,8 +18,7 @@ fn door_to(files: &[&str]) -> (TempRoot, TestDoor) {
 #[test]
 fn only_a_large_git_index_waits_for_its_work_tree_and_for_a_second_at_most() {
     let (_root, door) = door_to(&[".git/index", "sub/.git/index", "index", "site/index"]);
-    let habits = GitHabits { is_overlay: false };
-    let walk = |path, size| habits.walk_after_open(&door.access, door.look_up(path).unwrap(), size);
+    let walk = |path, size| GitHabits.walk_after_open(&door.access, door.look_up(path).unwrap(), size);
     assert_eq!(
         walk(".git/index", 1_000_000),
         Some((NodeId::ROOT, Duration::from_millis(300)))
@@ -39,17 +38,15 @@ fn only_a_large_git_index_waits_for_its_work_tree_and_for_a_second_at_most() {
 }
 
 #[test]
-fn gits_objects_are_listed_afresh_only_beneath_an_overlay() {
+fn gits_objects_are_listed_afresh() {
     let (_root, door) = door_to(&[".git/objects/pack/a"]);
-    let is_fresh =
-        |is_overlay, path| GitHabits { is_overlay }.needs_fresh_listing(&door.access, door.look_up(path).unwrap());
-    assert!(is_fresh(true, ".git/objects") && is_fresh(true, ".git/objects/pack"));
-    assert!(!is_fresh(true, ".git") && !is_fresh(false, ".git/objects"));
+    let is_fresh = |path| GitHabits.needs_fresh_listing(&door.access, door.look_up(path).unwrap());
+    assert!(is_fresh(".git/objects") && is_fresh(".git/objects/pack"));
+    assert!(!is_fresh(".git"));
 }
 
 #[test]
 fn all_that_is_beneath_a_package_directory_is_warmed_last() {
-    let habits = GitHabits { is_overlay: false };
-    assert!(habits.is_seldom_walked(&rel("web/node_modules/left-pad")));
-    assert!(!habits.is_seldom_walked(&rel("src/targets")));
+    assert!(GitHabits.is_seldom_walked(&rel("web/node_modules/left-pad")));
+    assert!(!GitHabits.is_seldom_walked(&rel("src/targets")));
 }

@@ -31,7 +31,7 @@ pub trait PathRules: Send + Sync {
 
 /// What is known of the programs that callers run.
 pub trait Habits: Send + Sync {
-    /// Whether the kernel must not cache the listing of `dir`.
+    /// Whether the kernel must not cache the listing of `dir` in an overlay. No other mount asks.
     fn needs_fresh_listing(&self, access: &Access, dir: NodeId) -> bool;
     /// Whether most programs leave out the directory at `path`, so that it is warmed last.
     fn is_seldom_walked(&self, path: &RelPath) -> bool;

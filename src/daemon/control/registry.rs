@@ -55,7 +55,7 @@ pub struct Registry {
 /// An id with its files. They are removed again unless the record gets published.
 pub struct Reservation<'a> {
     registry: &'a Registry,
-    id: String,
+    pub id: String,
     published: bool,
 }
 
@@ -155,20 +155,10 @@ impl Registry {
 }
 
 impl Reservation<'_> {
-    pub fn id(&self) -> &str {
-        &self.id
-    }
-
-    pub fn log_path(&self) -> PathBuf {
-        self.registry.log_path(&self.id)
-    }
-
     /// The socket listens before the record appears, so a record without a listener means a dead daemon.
     pub fn publish(&mut self, record: &Record) -> Outcome<UnixListener> {
-        let what = format!(
-            "cannot write to the runtime directory {}",
-            Escaped::path(&self.registry.path)
-        );
+        let dir = Escaped::path(&self.registry.path);
+        let what = format!("cannot write to the runtime directory {dir}");
         // The kernel reuses the number of a mount that is gone, and its record must not pass for this one's.
         for old in self.registry.records() {
             if old.mountpoint == record.mountpoint && old.device == record.device && !old.device.is_empty() {

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use rustix::io::Errno;
 
 use super::pending::{Batch, Hints, MAX_PENDING};
-use super::watcher::REST;
+use super::watches::REST;
 use super::{ALWAYS_FRESH_UP_TO, Caches, HostEdit};
 use crate::contain::door::{Authorized, Browse};
 use crate::contain::tree::{NodeId, Place};

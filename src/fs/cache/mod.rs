@@ -14,7 +14,6 @@ mod invalidator;
 mod pending;
 #[cfg(test)]
 mod tests;
-mod watcher;
 mod watches;
 
 use std::num::NonZeroUsize;

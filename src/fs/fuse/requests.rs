@@ -261,7 +261,7 @@ impl Filesystem for Adapter {
         let fills_pages = owner.is_none();
         let size = size as usize;
         self.serve("read", req, |mirror, call| {
-            if fills_pages && mirror.pages.has_wal_header_at(NodeId(ino.0), offset, size) {
+            if fills_pages && mirror.pages.wal_header_at(NodeId(ino.0), offset, size).is_some() {
                 return mirror.pages.read_wal_header(NodeId(ino.0), size, |read| match read {
                     Ok(data) => reply.data(data),
                     Err(errno) => reply.error(Errno::from_i32(errno.raw_os_error())),

@@ -35,13 +35,8 @@ fn the_table_answers_like_a_plain_list_of_handles() {
             let is_written = has(OFlags::WRONLY) || has(OFlags::RDWR);
             let is_open = is_written || has(OFlags::RDONLY);
             assert_eq!(handles.has(node, Handle::is_writable), is_written);
-            assert_eq!(
-                handles
-                    .one_of_each()
-                    .iter()
-                    .any(|it| it.node == node && it.is_writable()),
-                is_written
-            );
+            let is_writer = |it: &std::sync::Arc<Handle>| it.node == node && it.is_writable();
+            assert_eq!(handles.one_of_each().iter().any(is_writer), is_written);
             assert_eq!(handles.with_own_mappable_pages().contains(&node), has(OFlags::RDWR));
             assert_eq!(
                 handles.any(node).map(|it| it.is_writable()),

@@ -36,7 +36,8 @@ pub trait DirSink {
 impl Mirror {
     pub fn read_dir<S: DirSink>(&self, caller: Caller, id: NodeId, offset: u64, sink: &mut S) -> Result<()> {
         // The kernel caches a listing only if it still has the first page when it comes to the end.
-        if offset != 0 && self.mount.hooks.habits.needs_fresh_listing(&self.mount.access, id) {
+        let needs_fresh_listing = || self.mount.hooks.habits.needs_fresh_listing(&self.mount.access, id);
+        if offset != 0 && self.mount.settings.is_overlay && needs_fresh_listing() {
             self.mount.kernel().drop_content(id);
         }
         if offset == END || mount_points::is_one(&self.mount, id) {

@@ -139,8 +139,13 @@ fn a_listing_has_each_name_once_whatever_the_size_of_its_replies() {
 }
 
 #[test]
-fn a_listing_that_must_be_fresh_is_dropped_before_its_end() {
-    let fs = TestMirror::of(&["fresh/a", "plain/a"]);
+fn a_listing_that_must_be_fresh_is_dropped_before_its_end_only_in_an_overlay() {
+    let fs = TestMirror::of(&["fresh/a"]);
+    fs.list("fresh", 100);
+    assert_eq!(fs.kernel.take(), []);
+    drop(fs);
+
+    let fs = TestMirror::with(&["fresh/a", "plain/a"], |settings| settings.is_overlay = true);
     fs.list("plain", 100);
     assert_eq!(fs.kernel.take(), []);
     fs.list("fresh", 100);

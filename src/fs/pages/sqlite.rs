@@ -12,9 +12,10 @@ use crate::sys::backing::write_at;
 use crate::sys::path::Name;
 
 impl Pages {
-    /// Whether filling the pages at `offset` takes [`Self::read_wal_header`].
-    pub fn has_wal_header_at(&self, node: NodeId, offset: u64, size: usize) -> bool {
-        offset == 0 && size >= HEADER_BYTES && self.indexes.get(node).is_some()
+    /// The index whose header is among the `size` bytes at `offset` of `node`. Those need [`Self::read_wal_header`].
+    pub fn wal_header_at(&self, node: NodeId, offset: u64, size: usize) -> Option<Arc<WalIndex>> {
+        let has_header = offset == 0 && size >= HEADER_BYTES;
+        if has_header { self.indexes.get(node) } else { None }
     }
 
     /// Passes the first `size` bytes of an index to `answer`, on a thread that may wait for other pages to be dropped.
@@ -36,9 +37,7 @@ impl Pages {
     /// Writes the pages that the kernel writes back, of any file. The header of an index is held back until the rest of
     /// that file has been written.
     pub fn write_back(&self, node: NodeId, file: &OpenFile, offset: u64, data: &[u8]) -> Result<()> {
-        let has_header = offset == 0 && data.len() >= HEADER_BYTES;
-        let index = if has_header { self.indexes.get(node) } else { None };
-        let Some(index) = index else {
+        let Some(index) = self.wal_header_at(node, offset, data.len()) else {
             return self.served.write_back(node, file, offset, data);
         };
         let (header, rest) = data.split_at(HEADER_BYTES);
