@@ -1,30 +1,20 @@
 //! Comma-separated lists, as fstab and Docker's volume options have them.
 
 /// Splits at commas, and drops empty items. `\,` is a comma within an item; other backslashes are kept.
-pub fn split(mut list: &[u8]) -> Vec<Vec<u8>> {
-    let mut items = Vec::new();
-    let mut item = Vec::new();
-    loop {
-        list = match list {
-            [b'\\', b',', rest @ ..] => {
+pub fn split(list: &[u8]) -> Vec<Vec<u8>> {
+    let mut items = Vec::<Vec<u8>>::new();
+    for part in list.split(|&byte| byte == b',') {
+        match items.last_mut() {
+            Some(item) if item.ends_with(b"\\") => {
+                item.pop();
                 item.push(b',');
-                rest
+                item.extend(part);
             }
-            [b',', rest @ ..] => {
-                items.push(std::mem::take(&mut item));
-                rest
-            }
-            [byte, rest @ ..] => {
-                item.push(*byte);
-                rest
-            }
-            [] => {
-                items.push(item);
-                items.retain(|item| !item.is_empty());
-                return items;
-            }
-        };
+            _ => items.push(part.to_vec()),
+        }
     }
+    items.retain(|item| !item.is_empty());
+    items
 }
 
 #[cfg(test)]

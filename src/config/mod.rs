@@ -42,10 +42,8 @@ use options::AllOptions;
 use policy_file::PolicyFile;
 use reload::RunningNetwork;
 
-/// The flags that a sandbox starts from. Both the policy file and the command line override them.
-fn sandbox_defaults() -> Vec<OsString> {
-    vec!["--preset=agent".into()]
-}
+/// The flag that a sandbox starts from. Both the policy file and the command line override it.
+const SANDBOX_DEFAULT: &str = "--preset=agent";
 
 /// All options, merged from every source, with defaults filled in, and checked as far as that needs no root.
 #[derive(Clone, Debug)]
@@ -68,7 +66,7 @@ impl Config {
 
     /// Like [`Self::resolve`], with the defaults of `run`, and then those of `agent`.
     pub fn resolve_for_sandbox(agent: Option<Agent>, flags: &[OsString]) -> Outcome<Self> {
-        let mut defaults = sandbox_defaults();
+        let mut defaults = vec![SANDBOX_DEFAULT.into()];
         if let Some(agent) = agent {
             defaults.extend(PolicyFile::parse(Path::new("the built-in policy"), agent.policy())?.flags);
         }

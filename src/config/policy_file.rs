@@ -62,14 +62,13 @@ impl PolicyFile {
             return Err(Failure::bad_input(format!("{what}: it is larger than 1 MiB")));
         }
         // A NUL is valid UTF-8, but it is the mark of a file that was saved as UTF-16.
-        let text = str::from_utf8(&bytes).map_err(|error| error.valid_up_to());
-        let text = text
-            .and_then(|text| text.find('\0').map_or(Ok(text), Err))
-            .map_err(|offset| {
-                let line = line_of(&bytes, offset);
-                Failure::bad_input(format!("{what}: line {line} is not UTF-8 text")).remedy("save the file as UTF-8")
-            })?;
-        Self::parse(path, text)
+        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let end = valid.find('\0').unwrap_or(valid.len());
+        if end < bytes.len() {
+            let failure = Failure::bad_input(format!("{what}: line {} is not UTF-8 text", line_of(&bytes, end)));
+            return Err(failure.remedy("save the file as UTF-8"));
+        }
+        Self::parse(path, valid)
     }
 
     /// `path` is for messages, and is where relative paths start.
@@ -100,17 +99,12 @@ impl PolicyReader<'_> {
         })?;
         // Errors are reported in the file's order. The version comes before all, since a newer format may have other
         // keys.
-        let mut entries: Vec<_> = table.get_ref().iter().collect();
+        let mut entries = Vec::from_iter(table.get_ref().iter().filter(|(key, _)| key.get_ref() != "version"));
         entries.sort_by_key(|(key, _)| key.span().start);
-        let version = entries
-            .iter()
-            .position(|(key, _)| key.get_ref() == "version")
-            .map(|at| entries.remove(at).1);
+        let version = table.get_ref().get("version");
         if let Some(version) = version.filter(|version| number(version.get_ref()).as_deref() != Some(VERSION)) {
-            let failure = self.error(
-                version.span(),
-                format!("unknown format version {}", self.quote(version)),
-            );
+            let message = format!("unknown format version {}", self.quote(version));
+            let failure = self.error(version.span(), message);
             return Err(failure.remedy(format_args!("this rootbound reads version = {VERSION}")));
         }
 
@@ -135,21 +129,18 @@ impl PolicyReader<'_> {
 
     /// The option that `key` names. A policy file cannot name another one.
     fn option(&self, key: &str, span: Range<usize>, value: &SpannedValue) -> Outcome<&Arg> {
-        let options = || {
-            self.parser
-                .get_arguments()
-                .filter(|option| option.get_long() != Some("policy"))
+        let options = Vec::from_iter(self.parser.get_arguments().filter(|it| it.get_long() != Some("policy")));
+        if let Some(option) = options.iter().find(|option| option.get_long() == Some(key)) {
+            return Ok(option);
+        }
+        let keys = Vec::from_iter(options.into_iter().filter_map(Arg::get_long).chain(["version"]));
+        let remedy = match closest(key, &keys) {
+            _ if value.get_ref().is_table() => "a policy has no sections: put every key at the top".into(),
+            Some(key) => format!("did you mean '{key}'?"),
+            None => format!("the keys are {}", keys.join(", ")),
         };
-        options().find(|option| option.get_long() == Some(key)).ok_or_else(|| {
-            let keys = || options().filter_map(Arg::get_long).chain(["version"]);
-            let remedy = match closest(key, keys()) {
-                _ if value.get_ref().is_table() => "a policy has no sections: put every key at the top".into(),
-                Some(key) => format!("did you mean '{key}'?"),
-                None => format!("the keys are {}", keys().collect::<Vec<_>>().join(", ")),
-            };
-            self.error(span, format!("unknown key '{}'", Escaped(key.as_bytes())))
-                .remedy(remedy)
-        })
+        let failure = self.error(span, format!("unknown key '{}'", Escaped(key.as_bytes())));
+        Err(failure.remedy(remedy))
     }
 
     /// The flags that `key = value` stands for.
@@ -198,12 +189,12 @@ impl PolicyReader<'_> {
             return Ok(flag);
         };
         let choices = option.get_possible_values();
-        let choices = || choices.iter().map(|choice| choice.get_name());
-        let remedy = match (error.source(), closest(&text, choices())) {
+        let choices = Vec::from_iter(choices.iter().map(|choice| choice.get_name()));
+        let remedy = match (error.source(), closest(&text, &choices)) {
             (Some(cause), _) => cause.to_string(),
             (None, Some(choice)) => format!("did you mean '{choice}'?"),
             (None, None) if text.is_empty() => "give a value, or leave the key out".into(),
-            (None, None) => format!("the choices are {}", choices().collect::<Vec<_>>().join(", ")),
+            (None, None) => format!("the choices are {}", choices.join(", ")),
         };
         Err(self.bad_value(key, value).remedy(remedy))
     }
@@ -216,12 +207,10 @@ impl PolicyReader<'_> {
                 .join(rest),
             Err(_) => self.path.with_file_name("").join(text),
         };
-        let climbs = path.components().any(|part| part == Component::ParentDir);
-        if climbs {
-            real_location(&path)
-        } else {
-            Ok(path.components().collect())
+        if path.components().any(|part| part == Component::ParentDir) {
+            return real_location(&path);
         }
+        Ok(path.components().collect())
     }
 
     fn bad_value(&self, key: &str, value: &SpannedValue) -> Failure {
@@ -250,9 +239,8 @@ fn fingerprint(flags: &[OsString]) -> u64 {
 
 fn number(value: &DeValue) -> Option<String> {
     let integer = value.as_integer()?;
-    i64::from_str_radix(integer.as_str(), integer.radix())
-        .ok()
-        .map(|number| number.to_string())
+    let number = i64::from_str_radix(integer.as_str(), integer.radix()).ok()?;
+    Some(number.to_string())
 }
 
 fn line_of(text: &[u8], offset: usize) -> usize {
@@ -260,11 +248,9 @@ fn line_of(text: &[u8], offset: usize) -> usize {
 }
 
 /// The known name that `word` is most likely a misspelling of.
-fn closest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+fn closest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let word = word.trim_matches(['-', ' ']).to_lowercase();
-    let scored = known.map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
-    scored
-        .filter(|(score, _)| *score > 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+    let score = |candidate: &str| strsim::jaro_winkler(&word, candidate);
+    let best = known.iter().max_by(|a, b| score(a).total_cmp(&score(b)))?;
+    (score(best) > 0.8).then_some(best)
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::policy_file::{Fingerprints, PolicyFile};
-use super::{parse, sandbox_defaults};
+use super::{SANDBOX_DEFAULT, parse};
 use crate::net::{HostRule, NetworkMode};
 use crate::rules::{Preset, RuleSet};
 use crate::sys::failure::Outcome;
@@ -51,7 +51,7 @@ impl PolicySource {
 
     /// The rules that the mount would get if it were started now, with `file` as its policy.
     pub fn rules(&self, file: &PolicyFile) -> Outcome<RuleSet> {
-        let defaults = self.sandbox.as_ref().map(|_| sandbox_defaults()).unwrap_or_default();
+        let defaults = Vec::from_iter(self.sandbox.is_some().then(|| SANDBOX_DEFAULT.into()));
         let hide = self.hide.iter().map(|pattern| format!("--hide={pattern}"));
         let protect = self.protect.iter().map(|pattern| format!("--protect={pattern}"));
         let given: Vec<OsString> = hide.chain(protect).map(OsString::from).collect();

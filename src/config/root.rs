@@ -27,14 +27,11 @@ impl Config {
     /// `as_given` is the root as the user wrote it, a name that links may use too.
     pub fn for_root(&self, root: &Root, as_given: &Path) -> Outcome<RootConfig> {
         let habitual = habitual_names(root.path());
-        let aliases = self.mount.alias.iter().chain(&habitual).map(PathBuf::as_path);
+        let others = self.mount.alias.iter().chain(&habitual).map(PathBuf::as_path);
+        let aliases = [as_given].into_iter().chain(others);
         let scope = Scope {
             root: absolute_spelling(root.path()).unwrap_or_default(),
-            aliases: [as_given]
-                .into_iter()
-                .chain(aliases)
-                .filter_map(absolute_spelling)
-                .collect(),
+            aliases: aliases.filter_map(absolute_spelling).collect(),
             ..Scope::default()
         };
         let own_files = self
@@ -58,23 +55,20 @@ impl Config {
 /// The names that the user's shell has for `root`, if `HOME` or `PWD` leads there through a symlink. Programs build
 /// absolute links from those two.
 fn habitual_names(root: &Path) -> Vec<PathBuf> {
-    let dirs = ["HOME", "PWD"].map(|variable| PathBuf::from(std::env::var_os(variable).unwrap_or_default()));
-    let name_beneath = |dir: &Path| Some(dir.join(root.strip_prefix(dir.canonicalize().ok()?).ok()?));
-    let names_for = |dir: &Path| {
+    let mut names = Vec::new();
+    let dirs = ["HOME", "PWD"].into_iter().filter_map(std::env::var_os);
+    for dir in dirs.map(PathBuf::from).filter(|dir| dir.is_absolute()) {
         // From the top down, and no further than the root: a link inside it is its users' to change.
-        let mut steps = Vec::from_iter(dir.ancestors());
-        steps.reverse();
-        let inside = steps
-            .iter()
-            .position(|step| step.canonicalize().is_ok_and(|real| real.starts_with(root)));
-        steps.truncate(inside.map_or(usize::MAX, |at| at + 1));
-        Vec::from_iter(steps.into_iter().filter_map(name_beneath))
-    };
-    let names = dirs
-        .iter()
-        .filter(|dir| dir.is_absolute())
-        .flat_map(|dir| names_for(dir));
-    names.filter(|name| name != root).collect()
+        for step in Vec::from_iter(dir.ancestors()).into_iter().rev() {
+            let Ok(real) = step.canonicalize() else { continue };
+            names.extend(root.strip_prefix(&real).map(|rest| step.join(rest)));
+            if real.starts_with(root) {
+                break;
+            }
+        }
+    }
+    names.retain(|name| name != root);
+    names
 }
 
 /// The place of the file `path` in `root`, with a built-in rule that gives it `restriction`. `None` if it lies elsewhere.

@@ -102,6 +102,7 @@ impl AddressKind {
     }
 }
 
+/// The IPv4 address inside a NAT64 or 6to4 address.
 fn carried_by(address: Ipv6Addr) -> Option<Ipv4Addr> {
     let shift = match address {
         _ if NAT64.contains(&address) => 0,

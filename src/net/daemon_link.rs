@@ -10,13 +10,27 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
-use super::messages::{BrokerEvent, MAX_REACHED, NewList};
 use super::options::HostRule;
 use crate::refusals::log::Journal;
 use crate::sys::Channel;
 use crate::sys::failure::{Context, Outcome};
 
 const PATIENCE: Duration = Duration::from_secs(3);
+/// How many entries are recorded as reached.
+pub(super) const MAX_REACHED: usize = 10_000;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum BrokerEvent {
+    Refused {
+        destination: String,
+        reason: String,
+        remedy: String,
+    },
+    /// An entry that a list would need for a connection that was made. Each is sent once.
+    Reached(String),
+    /// Nothing follows. Without this, the broker has died.
+    Ended,
+}
 
 pub struct BrokerLink {
     reloads: Mutex<Channel>,
@@ -84,7 +98,7 @@ impl BrokerLink {
 
     pub fn replace_list(&self, from_file: Vec<HostRule>) -> Outcome {
         let reloads = self.reloads.lock();
-        let answer = reloads.send(&NewList(from_file)).and_then(|()| reloads.receive());
+        let answer = reloads.send(&from_file).and_then(|()| reloads.receive());
         answer.or_failed("the network's broker does not answer")?
     }
 }

@@ -17,12 +17,11 @@ mod daemon_link;
 mod destination;
 pub mod inside;
 mod list;
-mod messages;
 mod options;
 
+pub use broker::BrokerSetup;
 pub use daemon_link::{BrokerLink, ReachedHosts};
 pub use list::HostList;
-pub use messages::BrokerSetup;
 pub use options::{HostRule, NetworkMode, Port, Publication};
 
 /// The broker's port as an HTTP proxy. It is below 1024, so no server in the sandbox could have had it.

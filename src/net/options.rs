@@ -6,7 +6,7 @@ use std::str::FromStr;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use super::destination::{Destination, Host, HostName, LOCALHOST};
+use super::destination::{Destination, Host, HostName, LOCALHOST, canonical};
 
 /// The ports of a host that is listed without one.
 pub const DEFAULT_PORTS: [u16; 3] = [80, 443, 22];
@@ -136,13 +136,10 @@ impl FromStr for HostRule {
 impl HostPattern {
     fn parse(text: &str) -> Option<Self> {
         let unbracketed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-        if let Ok(range) = unbracketed.unwrap_or(text).parse::<IpNet>() {
-            let is_one = range.prefix_len() == range.max_prefix_len();
-            return if is_one {
-                Self::parse(&range.addr().to_string())
-            } else {
-                Some(Self::Range(range))
-            };
+        match unbracketed.unwrap_or(text).parse::<IpNet>() {
+            Ok(one) if one.prefix_len() == one.max_prefix_len() => return Some(Self::Address(canonical(one.addr()))),
+            Ok(range) => return Some(Self::Range(range)),
+            Err(_) => {}
         }
         let domain = text.strip_prefix("*.");
         match (Host::parse(domain.unwrap_or(text))?, domain) {

@@ -33,17 +33,15 @@ pub fn close_inherited() -> io::Result<()> {
 /// For the child of a fork: closes every descriptor but `kept`, runs `work` and ends the process. `work` must use no
 /// other descriptor that was open before.
 pub(super) fn finish_with_only(kept: &[BorrowedFd<'_>], work: impl FnOnce() -> io::Result<()>) -> ! {
-    let close_others = || {
-        ensure_one_thread()?;
+    let outcome = ensure_one_thread().and_then(|()| {
         for number in open_descriptors()? {
             if number > 2 && kept.iter().all(|fd| fd.as_raw_fd() != number) {
                 // SAFETY: whatever owns the descriptor belongs to a caller, and this function never returns.
                 unsafe { libc::close(number) };
             }
         }
-        Ok(())
-    };
-    let outcome = close_others().and_then(|()| work());
+        work()
+    });
     std::process::exit(outcome.is_err().into())
 }
 

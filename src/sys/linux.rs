@@ -5,17 +5,15 @@ const OLDEST_TESTED: KernelVersion = KernelVersion(6, 1, 0);
 
 /// What to tell the user if the running kernel is older than any that is tested.
 pub fn warning() -> Option<String> {
-    let (KernelVersion(major, minor, _), running) = (OLDEST_TESTED, KernelVersion::running());
-    (running < OLDEST_TESTED).then(|| {
-        format!(
-            "Linux {}.{} is untested, so links may not be contained and reads may be stale; use Linux {major}.{minor} or later",
-            running.0, running.1
-        )
-    })
+    let running = KernelVersion::running();
+    let risk = "links may not be contained and reads may be stale";
+    (running < OLDEST_TESTED)
+        .then(|| format!("Linux {running} is untested, so {risk}; use Linux {OLDEST_TESTED} or later"))
 }
 
-/// Major, minor and patch level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Major, minor and patch level. It is shown without the last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{_0}.{_1}")]
 pub struct KernelVersion(pub u32, pub u32, pub u32);
 
 impl KernelVersion {

@@ -15,7 +15,6 @@ pub mod child;
 pub mod descriptors;
 mod digest;
 pub mod failure;
-mod limits;
 pub mod linux;
 pub mod mount_table;
 pub mod path;
@@ -32,6 +31,6 @@ pub use calls::{
 };
 pub use channel::Channel;
 pub use digest::{sha256, sha256_of_file};
-pub use limits::raise_descriptor_limit;
+pub use privilege::raise_descriptor_limit;
 pub use programs::{find_program, is_program};
 pub use random::random_hex;

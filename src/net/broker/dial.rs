@@ -5,16 +5,15 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use hyper::body::Bytes;
 use ipnet::IpNet;
 use lru::LruCache;
-use parking_lot::Mutex;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::Broker;
+use super::pump::Connection;
 use super::upstream::UpstreamProxy;
 use crate::net::address::{AddressKind, own_addresses};
 use crate::net::destination::{Destination, Host, HostName, LOCALHOST, canonical};
@@ -27,9 +26,10 @@ const HEAD_START: Duration = Duration::from_millis(250);
 const KEEP_ALIVE: Duration = Duration::from_secs(45);
 /// An answer is kept just long enough for the connection that follows the command's lookup.
 const ANSWER_LIFE: Duration = Duration::from_secs(1);
-const ANSWERS_KEPT: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+pub const ANSWERS_KEPT: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
-pub struct Resolver(Mutex<LruCache<HostName, (Instant, Vec<IpAddr>)>>);
+/// The addresses of the names that were looked up last, each with the time of its lookup.
+pub type Answers = LruCache<HostName, (Instant, Vec<IpAddr>)>;
 
 /// How the command has asked for a connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,13 +42,13 @@ pub enum Purpose {
     Request,
 }
 
+/// A connection to a server.
 pub struct Outbound {
-    pub stream: TcpStream,
-    /// What the other side has sent already.
-    pub early: Bytes,
-    /// Set if `stream` ends at this proxy, which expects a request with a whole URL.
+    pub connection: Connection,
+    /// Set if `connection` ends at this proxy, which expects a request with a whole URL.
     pub ends_at: Option<UpstreamProxy>,
-    pub permit: Permit,
+    /// `None` for a server in the sandbox, which the list has no say over.
+    pub permit: Option<Permit>,
 }
 
 /// What was checked when a connection was allowed. After a reload it is checked again.
@@ -76,8 +76,9 @@ impl Broker {
                 self.refuse(destination, *objection);
             }
         })?;
-        outbound.stream.set_nodelay(true)?;
-        SockRef::from(&outbound.stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEP_ALIVE))?;
+        let stream = &outbound.connection.stream;
+        stream.set_nodelay(true)?;
+        SockRef::from(stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEP_ALIVE))?;
         self.record_reached(destination);
         Ok(outbound)
     }
@@ -111,7 +112,7 @@ impl Broker {
         let Permit { destination, own, .. } = &permit;
         let port = destination.port;
         let addresses = match &destination.host {
-            Host::Name(name) => self.resolver.resolve(name).await?,
+            Host::Name(name) => self.resolve(name).await?,
             // The client's connection has succeeded already, so it will not try the other one itself.
             Host::Address(LOCALHOST) => vec![LOCALHOST, Ipv6Addr::LOCALHOST.into()],
             Host::Address(address) => vec![*address],
@@ -127,15 +128,32 @@ impl Broker {
         }
         permit.address = Some(canonical(address));
         Ok(Outbound {
-            stream,
-            early: Bytes::new(),
+            connection: stream.into(),
             ends_at: None,
-            permit,
+            permit: Some(permit),
         })
     }
 
+    /// Asks the host's own resolver, so that its hosts file and a VPN's name servers count.
+    pub(super) async fn resolve(&self, name: &HostName) -> io::Result<Vec<IpAddr>> {
+        if let Some((time, addresses)) = self.answers.lock().get(name)
+            && time.elapsed() < ANSWER_LIFE
+        {
+            return Ok(addresses.clone());
+        }
+        let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+        let addresses = Vec::from_iter(found.map(|address| address.ip()));
+        self.answers
+            .lock()
+            .put(name.clone(), (Instant::now(), addresses.clone()));
+        Ok(addresses)
+    }
+
     /// Returns, and logs a refusal, once a reload has taken away what allowed a connection.
-    pub(super) async fn until_revoked(&self, permit: &Permit) {
+    pub(super) async fn until_revoked(&self, permit: Option<Permit>) {
+        let Some(permit) = &permit else {
+            return std::future::pending().await;
+        };
         let Permit { destination, own, .. } = permit;
         let mut lists = self.list.subscribe();
         // The list may have changed while the connection was being made.
@@ -181,25 +199,4 @@ fn alternating(addresses: &[IpAddr]) -> Vec<IpAddr> {
     let (first, other): (Vec<&IpAddr>, Vec<&IpAddr>) = addresses.iter().partition(is_like_first);
     let turns = (0..2).flat_map(|turn| [first.get(turn), other.get(turn)]);
     turns.flatten().map(|&&address| address).collect()
-}
-
-impl Resolver {
-    /// Asks the host's own resolver, so that its hosts file and a VPN's name servers count.
-    pub async fn resolve(&self, name: &HostName) -> io::Result<Vec<IpAddr>> {
-        if let Some((time, addresses)) = self.0.lock().get(name)
-            && time.elapsed() < ANSWER_LIFE
-        {
-            return Ok(addresses.clone());
-        }
-        let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-        let addresses = Vec::from_iter(found.map(|address| address.ip()));
-        self.0.lock().put(name.clone(), (Instant::now(), addresses.clone()));
-        Ok(addresses)
-    }
-}
-
-impl Default for Resolver {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::new(ANSWERS_KEPT)))
-    }
 }

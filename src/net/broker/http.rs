@@ -17,8 +17,8 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpStream;
 use tokio::sync::SemaphorePermit;
 
-use super::dial::{DialError, Outbound, Permit, Purpose};
-use super::upstream::into_stream;
+use super::dial::{DialError, Outbound, Purpose};
+use super::upstream::after_upgrade;
 use super::{Broker, pump};
 use crate::net::destination::{Destination, Host};
 
@@ -31,12 +31,6 @@ const CLOSE: HeaderValue = HeaderValue::from_static("close");
 type Reply = Response<Either<Incoming, Full<Bytes>>>;
 /// Each task that works for a connection has a copy.
 type SharedSlot = Arc<SemaphorePermit<'static>>;
-
-/// Where a request goes. A program that sends even `127.0.0.2` to its proxy still means the sandbox's own.
-enum Server {
-    Outside(Outbound),
-    Inside(TcpStream),
-}
 
 impl Broker {
     /// With `intercepted`, the client has connected to that destination, and does not know that it talks to a proxy.
@@ -95,11 +89,16 @@ impl Broker {
             Purpose::Request
         };
         let server = match destination.host {
+            // A program that sends even `127.0.0.2` to its proxy still means the sandbox's own.
             Host::Address(address) if address.is_loopback() => {
                 let stream = self.connect_inside(address, destination.port).await;
-                stream.map(Server::Inside).map_err(DialError::Failed)
+                stream.map_err(DialError::Failed).map(|stream| Outbound {
+                    connection: stream.into(),
+                    ends_at: None,
+                    permit: None,
+                })
             }
-            _ => self.dial(&destination, purpose).await.map(Server::Outside),
+            _ => self.dial(&destination, purpose).await,
         };
         let reply = match server {
             Ok(server) if is_tunnel => Ok(self.tunnel(request, server, slot)),
@@ -113,21 +112,17 @@ impl Broker {
             }
         };
         reply.unwrap_or_else(|error| {
-            plain_reply(
-                StatusCode::BAD_GATEWAY,
-                &format!("rootbound cannot reach {destination}: {error}"),
-            )
+            let text = format!("rootbound cannot reach {destination}: {error}");
+            plain_reply(StatusCode::BAD_GATEWAY, &text)
         })
     }
 
-    fn tunnel(&'static self, request: Request<Incoming>, server: Server, slot: SharedSlot) -> Reply {
+    fn tunnel(&'static self, request: Request<Incoming>, server: Outbound, slot: SharedSlot) -> Reply {
         tokio::spawn(async move {
             let _slot = slot;
-            let Ok(client) = into_stream(hyper::upgrade::on(request).await) else {
-                return;
-            };
-            let (server, permit) = server.into_parts();
-            pump::both_ways(client, server, self.until_revoked_if_any(permit)).await;
+            if let Ok(client) = after_upgrade(hyper::upgrade::on(request).await) {
+                pump::both_ways(client, server.connection, self.until_revoked(server.permit)).await;
+            }
         });
         Response::new(Either::Right(Full::default()))
     }
@@ -136,23 +131,22 @@ impl Broker {
         &'static self,
         mut request: Request<Incoming>,
         destination: &Destination,
-        server: Server,
+        server: Outbound,
         slot: SharedSlot,
     ) -> io::Result<Reply> {
         rewrite_for_server(&mut request, destination, &server)?;
         let client = hyper::upgrade::on(&mut request);
-        let is_from_proxy = matches!(&server, Server::Outside(outbound) if outbound.ends_at.is_some());
-        let ((stream, _), permit) = server.into_parts();
+        let is_from_proxy = server.ends_at.is_some();
         let mut builder = hyper::client::conn::http1::Builder::new();
         let handshake = builder
             .preserve_header_case(true)
             .max_headers(MAX_HEADERS)
-            .handshake(TokioIo::new(stream));
+            .handshake(TokioIo::new(server.connection.stream));
         let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
         let (switch, switched) = tokio::sync::oneshot::channel();
         tokio::spawn(async move {
             let _slot = slot;
-            let mut revoked = std::pin::pin!(self.until_revoked_if_any(permit));
+            let mut revoked = std::pin::pin!(self.until_revoked(server.permit));
             tokio::select! {
                 _ = connection.with_upgrades() => {}
                 () = &mut revoked => return,
@@ -160,7 +154,7 @@ impl Broker {
             // The server may have switched protocols, as for a WebSocket.
             if let Ok(server) = switched.await
                 && let (server, client) = tokio::join!(server, client)
-                && let (Ok(server), Ok(client)) = (into_stream(server), into_stream(client))
+                && let (Ok(server), Ok(client)) = (after_upgrade(server), after_upgrade(client))
             {
                 pump::both_ways(client, server, revoked).await;
             }
@@ -179,35 +173,16 @@ impl Broker {
         }
         Ok(response.map(Either::Left))
     }
-
-    async fn until_revoked_if_any(&self, permit: Option<Permit>) {
-        match permit {
-            Some(permit) => self.until_revoked(&permit).await,
-            None => std::future::pending().await,
-        }
-    }
-}
-
-impl Server {
-    fn into_parts(self) -> ((TcpStream, Bytes), Option<Permit>) {
-        match self {
-            Self::Outside(outbound) => ((outbound.stream, outbound.early), Some(outbound.permit)),
-            Self::Inside(stream) => ((stream, Bytes::new()), None),
-        }
-    }
 }
 
 /// Gives `request` the form that its next recipient expects.
-fn rewrite_for_server(request: &mut Request<Incoming>, destination: &Destination, server: &Server) -> io::Result<()> {
+fn rewrite_for_server(request: &mut Request<Incoming>, destination: &Destination, server: &Outbound) -> io::Result<()> {
     let mut target = request.uri().path().to_owned();
     target.extend(request.uri().query().map(|query| format!("?{query}")));
     let headers = request.headers_mut();
     headers.remove(PROXY_AUTHORIZATION);
     headers.remove("proxy-connection");
-    if let Server::Outside(Outbound {
-        ends_at: Some(proxy), ..
-    }) = server
-    {
+    if let Some(proxy) = &server.ends_at {
         // The proxy goes where the URL or the `Host` says, so both are made anew from what was checked.
         let authority = destination.to_string();
         let authority = authority.strip_suffix(":80").unwrap_or(&authority);

@@ -4,7 +4,6 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use hyper::body::Bytes;
 use socket2::Socket;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
@@ -54,10 +53,7 @@ impl Broker {
             return self.serve_http(client, Some(destination), slot).await;
         }
         match self.dial(&destination, Purpose::Transparent).await {
-            Ok(server) => {
-                let revoked = self.until_revoked(&server.permit);
-                pump::both_ways((client, Bytes::new()), (server.stream, server.early), revoked).await;
-            }
+            Ok(server) => pump::both_ways(client.into(), server.connection, self.until_revoked(server.permit)).await,
             Err(_) => pump::reset(&client),
         }
     }
@@ -88,7 +84,7 @@ impl Broker {
         if let Ok(_slot) = self.slots.try_acquire()
             && let Ok(server) = self.connect_inside(LOCALHOST, port).await
         {
-            pump::both_ways((client, Bytes::new()), (server, Bytes::new()), std::future::pending()).await;
+            pump::both_ways(client.into(), server.into(), std::future::pending()).await;
         } else {
             pump::reset(&client);
         }

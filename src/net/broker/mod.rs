@@ -17,18 +17,20 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, mpsc, watch};
 
 pub use upstream::is_proxy_variable;
 
+use super::daemon_link::{BrokerEvent, MAX_REACHED};
 use super::destination::Destination;
 use super::inside::SocketMaker;
 use super::list::{HostList, Objection};
-use super::messages::{BrokerEvent, BrokerSetup, MAX_REACHED, NewList};
+use super::options::Publication;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::{self, Channel};
 use closed_ports::ClosedPorts;
-use dial::Resolver;
+use dial::{ANSWERS_KEPT, Answers};
 use name_server::Placeholders;
 use upstream::Upstream;
 
@@ -39,10 +41,18 @@ const OWN_DESCRIPTORS: usize = 128;
 /// Each lookup blocks one thread.
 const MAX_LOOKUPS: usize = 64;
 
+/// From `run`, with the channels to the socket maker, for events and for reloads attached. It is answered with an
+/// outcome, and the broker ends when `run` closes its channel.
+#[derive(Serialize, Deserialize)]
+pub struct BrokerSetup {
+    pub list: HostList,
+    pub published: Vec<Publication>,
+}
+
 struct Broker {
     list: watch::Sender<HostList>,
     upstream: Upstream,
-    resolver: Resolver,
+    answers: Mutex<Answers>,
     placeholders: Mutex<Placeholders>,
     socket_maker: SocketMaker,
     events: Channel,
@@ -87,7 +97,7 @@ impl Broker {
         let broker: &'static Self = Box::leak(Box::new(Self {
             list: watch::Sender::new(setup.list),
             upstream: Upstream::new(|name| std::env::var_os(name))?,
-            resolver: Resolver::default(),
+            answers: Mutex::new(Answers::new(ANSWERS_KEPT)),
             placeholders: Mutex::default(),
             socket_maker: SocketMaker(socket_maker.into()),
             events: events.into(),
@@ -95,10 +105,9 @@ impl Broker {
             taken_ports: Mutex::default(),
             slots: Semaphore::new(MAX_CONNECTIONS.min(descriptors / DESCRIPTORS_EACH)),
         }));
-        setup
-            .published
-            .iter()
-            .try_for_each(|&publication| broker.publish(publication))?;
+        for publication in setup.published {
+            broker.publish(publication)?;
+        }
         broker.open_ports()?;
         broker.serve_names().or_failed("cannot answer lookups in the sandbox")?;
         tokio::spawn(broker.follow_reloads(reloads.into()));
@@ -107,13 +116,14 @@ impl Broker {
         Ok((broker, closed_ports))
     }
 
+    /// Each message has the hosts that the policy file lists now, and is answered with an outcome.
     async fn follow_reloads(&'static self, reloads: Channel) {
         let reloads = Arc::new(reloads);
         let (sender, mut lists) = mpsc::channel(1);
         let source = Arc::clone(&reloads);
         // It has a thread of its own, so that lookups which hang cannot delay a reload.
         std::thread::spawn(move || while source.receive().is_ok_and(|list| sender.blocking_send(list).is_ok()) {});
-        while let Some(NewList(from_file)) = lists.recv().await {
+        while let Some(from_file) = lists.recv().await {
             self.list.send_modify(|list| list.from_file = from_file);
             let _ = reloads.send(&self.open_ports());
         }

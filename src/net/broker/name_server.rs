@@ -67,9 +67,8 @@ impl Placeholders {
 
 impl Broker {
     pub(super) fn serve_names(&'static self) -> io::Result<()> {
-        let socket = Arc::new(UdpSocket::from_std(
-            self.socket_maker.fetch(SocketRequest::NameServer)?.into(),
-        )?);
+        let socket = self.socket_maker.fetch(SocketRequest::NameServer)?;
+        let socket = Arc::new(UdpSocket::from_std(socket.into())?);
         tokio::spawn(async move {
             let mut buffer = [0; MAX_QUERY];
             loop {
@@ -107,7 +106,7 @@ impl Broker {
             .any(|&purpose| self.upstream.proxy_for(&destination, purpose).is_some());
         let may_resolve = self.list.borrow().may_resolve(name);
         if may_resolve && !is_proxied {
-            self.resolver.resolve(name).await.ok()?;
+            self.resolve(name).await.ok()?;
         }
         Some(self.placeholders.lock().of(name))
     }

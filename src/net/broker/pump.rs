@@ -14,19 +14,27 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 const BUFFER: usize = 4 << 10;
 const BURST: usize = 1 << 20;
 
-/// Each side comes with what has been read from it already. One side's end of input is passed on, and the other direction
-/// stays open. `cut` ends both.
-pub async fn both_ways(
-    (mut one, from_one): (TcpStream, Bytes),
-    (mut other, from_other): (TcpStream, Bytes),
-    cut: impl Future<Output = ()>,
-) {
-    let (read_one, write_one) = one.split();
-    let (read_other, write_other) = other.split();
+pub struct Connection {
+    pub stream: TcpStream,
+    /// What has been read from `stream` already, and is yet to be passed on.
+    pub early: Bytes,
+}
+
+impl From<TcpStream> for Connection {
+    fn from(stream: TcpStream) -> Self {
+        let early = Bytes::new();
+        Self { stream, early }
+    }
+}
+
+/// One side's end of input is passed on, and the other direction stays open. `cut` ends both.
+pub async fn both_ways(mut one: Connection, mut other: Connection, cut: impl Future<Output = ()>) {
+    let (read_one, write_one) = one.stream.split();
+    let (read_other, write_other) = other.stream.split();
     let copy = async {
         tokio::try_join!(
-            one_way(&from_one, read_one, write_other),
-            one_way(&from_other, read_other, write_one)
+            one_way(&one.early, read_one, write_other),
+            one_way(&other.early, read_other, write_one)
         )
     };
     let is_whole = tokio::select! {
@@ -35,8 +43,8 @@ pub async fn both_ways(
         copied = copy => copied.is_ok(),
     };
     if !is_whole {
-        reset(&one);
-        reset(&other);
+        reset(&one.stream);
+        reset(&other.stream);
     }
 }
 

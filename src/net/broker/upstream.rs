@@ -14,6 +14,7 @@ use tokio::net::TcpStream;
 use tokio_socks::tcp::Socks5Stream;
 
 use super::dial::{Outbound, Permit, Purpose};
+use super::pump::Connection;
 use crate::net::destination::Destination;
 use crate::sys::failure::{Failure, Outcome};
 
@@ -73,16 +74,15 @@ impl UpstreamProxy {
         let port = url.port_u16().unwrap_or(if is_socks { 1080 } else { 80 });
         let stream = TcpStream::connect(format!("{}:{port}", url.host().unwrap_or_default())).await;
         let stream = stream.map_err(|error| io::Error::other(format!("your proxy cannot be reached: {error}")))?;
-        let ((stream, early), ends_at) = match purpose {
-            _ if is_socks => ((self.socks(stream, destination).await?, Bytes::new()), None),
-            Purpose::Request => ((stream, Bytes::new()), Some(self)),
+        let (connection, ends_at) = match purpose {
+            _ if is_socks => (self.socks(stream, destination).await?.into(), None),
+            Purpose::Request => (stream.into(), Some(self)),
             Purpose::Tunnel | Purpose::Transparent => (self.tunnel(stream, destination).await?, None),
         };
         Ok(Outbound {
-            stream,
-            early,
+            connection,
             ends_at,
-            permit,
+            permit: Some(permit),
         })
     }
 
@@ -101,7 +101,7 @@ impl UpstreamProxy {
         opened.map(Socks5Stream::into_inner).map_err(io::Error::other)
     }
 
-    async fn tunnel(&self, stream: TcpStream, destination: &Destination) -> io::Result<(TcpStream, Bytes)> {
+    async fn tunnel(&self, stream: TcpStream, destination: &Destination) -> io::Result<Connection> {
         let target = destination.to_string();
         let request = Request::connect(&target)
             .header(HOST, &target)
@@ -116,15 +116,18 @@ impl UpstreamProxy {
         if !response.status().is_success() {
             return Err(io::Error::other(format!("your proxy answers {}", response.status())));
         }
-        into_stream(hyper::upgrade::on(response).await)
+        after_upgrade(hyper::upgrade::on(response).await)
     }
 }
 
-/// The stream of a connection that has stopped being HTTP, and what was read from it beyond that.
-pub fn into_stream(upgraded: hyper::Result<Upgraded>) -> io::Result<(TcpStream, Bytes)> {
+/// Takes a connection back from hyper, once it has stopped being HTTP.
+pub fn after_upgrade(upgraded: hyper::Result<Upgraded>) -> io::Result<Connection> {
     let parts = upgraded.map_err(io::Error::other)?.downcast::<TokioIo<TcpStream>>();
     let parts = parts.map_err(|_| io::ErrorKind::InvalidData)?;
-    Ok((parts.io.into_inner(), parts.read_buf))
+    Ok(Connection {
+        stream: parts.io.into_inner(),
+        early: parts.read_buf,
+    })
 }
 
 #[cfg(test)]

@@ -110,10 +110,9 @@ fn assume(owner: Owner) {
 /// The process that thread `pid` belongs to, and the name it gives itself. Anyone can choose any name.
 pub fn command_of(pid: u32) -> Option<(u32, Vec<u8>)> {
     let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
-    let line = status
-        .split(|&byte| byte == b'\n')
-        .find_map(|line| line.strip_prefix(b"Tgid:"))?;
-    let process = std::str::from_utf8(line).ok()?.trim().parse().ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let process = status.lines().find_map(|line| line.strip_prefix("Tgid:"))?;
+    let process = process.trim().parse().ok()?;
     let mut command = std::fs::read(format!("/proc/{process}/comm")).ok()?;
     command.pop();
     Some((process, command))

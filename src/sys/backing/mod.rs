@@ -4,7 +4,6 @@
 mod creator;
 mod filesystem;
 mod flags;
-mod identity;
 mod positioned;
 pub mod proc;
 mod range_locks;
@@ -16,9 +15,8 @@ mod watcher;
 pub use creator::{Caller, Creator, NewMode, Owner, command_of};
 pub use filesystem::Filesystem;
 pub use flags::{Flag, SharedFlags};
-pub use identity::{Identity, Kind};
 pub use positioned::{read_at, write_at};
 pub use range_locks::{Lock, LockMode};
-pub use stat::{NOW, Stat};
+pub use stat::{Identity, Kind, NOW, Stat};
 pub use version::{Version, nanoseconds};
 pub use watcher::{Cookie, QuietMoment, WatchEvent, WatchId, Watcher};

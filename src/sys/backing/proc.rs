@@ -16,20 +16,15 @@ static WORKING_DIR: OnceLock<Arc<dyn AsFd + Send + Sync>> = OnceLock::new();
 /// Opening `/proc/self/fd` once saves a path walk in most requests. And every open asks where the root is, which
 /// `getcwd` tells in a tenth of the time that `/proc` takes. So `root` becomes the working directory.
 pub fn pin_own_descriptors(root: Arc<dyn AsFd + Send + Sync>) -> Result<()> {
-    let dir = rustix::fs::open(
-        "/proc/self/fd",
-        OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC,
-        Mode::empty(),
-    )?;
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let dir = rustix::fs::open("/proc/self/fd", flags, Mode::empty())?;
     OWN_DESCRIPTORS.get_or_init(|| dir);
     // A core dump may go to the working directory, where callers could read it.
-    rustix::process::setrlimit(
-        Resource::Core,
-        Rlimit {
-            current: Some(0),
-            maximum: Some(0),
-        },
-    )?;
+    let none = Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
+    rustix::process::setrlimit(Resource::Core, none)?;
     if rustix::process::fchdir(&root).is_ok() {
         WORKING_DIR.get_or_init(|| root);
     }

@@ -39,15 +39,11 @@ impl Lock {
             .into_iter()
             .find(|known| *known as i32 == mode)
             .ok_or(Errno::INVAL)?;
-        if first <= last && last < END {
-            Ok(Self {
-                mode,
-                range: first..last + 1,
-                pid,
-            })
-        } else {
-            Err(Errno::INVAL)
+        if first > last || last >= END {
+            return Err(Errno::INVAL);
         }
+        let range = first..last + 1;
+        Ok(Self { mode, range, pid })
     }
 
     fn raw(&self) -> libc::flock {
@@ -57,24 +53,19 @@ impl Lock {
         } else {
             self.range.end - self.range.start
         };
-        let l_type = self.mode as _;
-        let l_whence = libc::SEEK_SET as _;
         libc::flock {
-            l_type,
-            l_whence,
+            l_type: self.mode as _,
+            l_whence: libc::SEEK_SET as _,
             l_start: self.range.start as _,
             l_len: length as _,
             l_pid: 0,
         }
     }
-}
 
-impl Lock {
     /// `EAGAIN` if another lock stands in the way.
     pub fn set_on(&self, file: impl AsFd) -> Result<()> {
-        fcntl(file, FcntlArg::F_OFD_SETLK(&self.raw()))
-            .map(drop)
-            .map_err(convert)
+        fcntl(file, FcntlArg::F_OFD_SETLK(&self.raw())).map_err(convert)?;
+        Ok(())
     }
 
     /// The lock that stands in the way of this one, if any.

@@ -1,4 +1,4 @@
-//! The metadata of one object on the backing store.
+//! The metadata of one object on the backing store, and what tells it from another.
 
 use std::hash::BuildHasher;
 use std::os::fd::AsFd;
@@ -9,8 +9,35 @@ use rustix::fs::{AtFlags, FileType, Statx, StatxFlags, StatxTimestamp, Timespec,
 use rustix::time::{ClockId, clock_gettime};
 
 use super::Filesystem;
-use crate::sys::backing::{Identity, Kind};
 use crate::sys::path::Name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub enum Kind {
+    Dir,
+    Link,
+    /// A regular file, FIFO, socket or device.
+    File,
+}
+
+/// Tells one object on the backing store from every other, also from an earlier one with its inode number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Identity {
+    pub ino: u64,
+    pub dev: u32,
+    /// A digest of the birth time and the file type.
+    pub birth: u32,
+    pub kind: Kind,
+}
+
+impl Kind {
+    pub fn of(file_type: FileType) -> Self {
+        match file_type {
+            FileType::Directory => Self::Dir,
+            FileType::Symlink => Self::Link,
+            _ => Self::File,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {
@@ -57,12 +84,8 @@ impl Stat {
 
     /// Of whatever has `name` in `dir`, which may be a link or another mount. Nothing is opened.
     pub fn at(dir: impl AsFd, name: Name<'_>, filesystem: Filesystem) -> rustix::io::Result<Self> {
-        let raw = statx(
-            dir,
-            name.bytes(),
-            AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT,
-            Self::FIELDS,
-        )?;
+        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT;
+        let raw = statx(dir, name.bytes(), flags, Self::FIELDS)?;
         Ok(Self::new(&raw, filesystem.stable_birth))
     }
 

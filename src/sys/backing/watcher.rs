@@ -60,11 +60,8 @@ impl Watcher {
 
     /// How many watches the kernel allows each user.
     pub fn user_limit() -> Option<usize> {
-        std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")
-            .ok()?
-            .trim()
-            .parse()
-            .ok()
+        let text = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?;
+        text.trim().parse().ok()
     }
 
     pub fn add(&self, dir: BorrowedFd<'_>) -> Result<WatchId> {
@@ -122,21 +119,20 @@ impl Watcher {
             let flags = event.events();
             let cookie = NonZeroU32::new(event.cookie());
             let is_dir = flags.contains(ReadFlags::ISDIR);
-            report(
-                match event.file_name().and_then(|name| Name::new(name.to_bytes()).ok()) {
-                    _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => WatchEvent::Overflow,
-                    _ if flags.contains(ReadFlags::IGNORED) => WatchEvent::Ended(watch),
-                    None => WatchEvent::Itself(watch),
-                    Some(name) if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) => {
-                        WatchEvent::Added(watch, name, cookie)
-                    }
-                    Some(name) if flags.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) => {
-                        WatchEvent::Removed(watch, name, if is_dir { Kind::Dir } else { Kind::File }, cookie)
-                    }
-                    Some(name) if flags.contains(ReadFlags::CLOSE_WRITE) => WatchEvent::Closed(watch, name),
-                    Some(name) => WatchEvent::Modified(watch, name),
-                },
-            );
+            let name = event.file_name().and_then(|name| Name::new(name.to_bytes()).ok());
+            report(match name {
+                _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => WatchEvent::Overflow,
+                _ if flags.contains(ReadFlags::IGNORED) => WatchEvent::Ended(watch),
+                None => WatchEvent::Itself(watch),
+                Some(name) if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) => {
+                    WatchEvent::Added(watch, name, cookie)
+                }
+                Some(name) if flags.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) => {
+                    WatchEvent::Removed(watch, name, if is_dir { Kind::Dir } else { Kind::File }, cookie)
+                }
+                Some(name) if flags.contains(ReadFlags::CLOSE_WRITE) => WatchEvent::Closed(watch, name),
+                Some(name) => WatchEvent::Modified(watch, name),
+            });
         }
         Ok(())
     }

@@ -4,7 +4,10 @@ pub mod restrictions;
 
 use nix::sched::{CloneFlags, unshare};
 use nix::unistd::{Gid, Uid};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets};
+
+const MAX_DESCRIPTORS: u64 = 1 << 20;
 
 pub fn effective_capabilities() -> CapabilitySet {
     rustix::thread::capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective)
@@ -40,4 +43,12 @@ pub fn enter_user_namespace(more: CloneFlags) -> std::io::Result<()> {
     std::fs::write("/proc/self/setgroups", "deny")?;
     std::fs::write("/proc/self/uid_map", format!("{uid} {uid} 1"))?;
     std::fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))
+}
+
+/// For a server, in which each open file or connection takes a descriptor. Returns the limit that is in force afterwards.
+pub fn raise_descriptor_limit() -> usize {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let current = Some(maximum.unwrap_or(MAX_DESCRIPTORS).min(MAX_DESCRIPTORS));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    getrlimit(Resource::Nofile).current.unwrap_or(MAX_DESCRIPTORS) as usize
 }
