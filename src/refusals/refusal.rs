@@ -215,17 +215,13 @@ impl Refusal {
         match &self.reason {
             Reason::NewEscapingLink | Reason::ExistingEscapingLink => {
                 let text = self.target.as_deref().unwrap_or_default();
-                match text
-                    .iter()
-                    .rposition(|&byte| byte == b'/')
-                    .filter(|&end| end > 0 && text[0] == b'/')
+                if let Some(end @ 1..) = memchr::memrchr(b'/', text)
+                    && text.starts_with(b"/")
                 {
-                    Some(end) => {
-                        let dir = Escaped(&text[..end]);
-                        return format!("to allow it, mount with --allow-link-to {dir} (for regular files only)");
-                    }
-                    None => "copy the target into the root, or mount a root that contains it",
+                    let dir = Escaped(&text[..end]);
+                    return format!("to allow it, mount with --allow-link-to {dir} (for regular files only)");
                 }
+                "copy the target into the root, or mount a root that contains it"
             }
             Reason::LinkWouldEscape { .. } => "remove or change that link first",
             Reason::LinkedOutside | Reason::LinkedFileInUse | Reason::LinkedFileNotCopied(_) => {

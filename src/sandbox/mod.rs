@@ -18,7 +18,7 @@ mod settings;
 mod view;
 
 use std::ffi::OsString;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 
 pub use ending::Finished;
@@ -34,7 +34,7 @@ use crate::daemon::control::registry::{Registry, random_id};
 use crate::net::NetworkMode;
 use crate::sys;
 use crate::sys::failure::{Context, Outcome};
-use ending::Watches;
+use ending::GrantWatch;
 use network::BrokeredNetwork;
 use processes::bubblewrap::Bubblewrap;
 use processes::confine;
@@ -42,13 +42,13 @@ use processes::messages::{Invocation, Launch};
 use processes::named_run::TakenName;
 use processes::relay::Relay;
 use processes::staging::{Stager, Staging};
-use processes::streams::Streams;
+use processes::streams;
 use settings::environment;
 use settings::setup::UserSetup;
 use view::grants::Grants;
 use view::home::Home;
 use view::layout::Layout;
-use view::{parent_dirs, sockets};
+use view::{parent_dirs, sockets, ssh_config};
 
 /// Runs `command` to its end, and gives `note` what the user should know. The process must have one thread.
 pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: impl Fn(&str)) -> Outcome<Finished> {
@@ -61,11 +61,11 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let scratch = scratch::plan(&grants, config)?;
     let mut layout = Layout::plan(&grants, &home);
     let mode = run.network.mode();
-    let mut setup = UserSetup::new(&mut layout, &command[0], &run.env, mode.has_broker());
+    let setup = UserSetup::new(&mut layout, &command[0], &run.env, mode.has_broker());
     environment::distrust_programs_in(&grants)?;
     let bubblewrap = Bubblewrap::find()?;
     let registry = Registry::open()?;
-    setup.pass_sockets(sockets::pass(&run.network.socket, &mut layout, registry.path(), &note)?);
+    let socket_variables = sockets::pass(&run.network.socket, &mut layout, registry.path(), &note)?;
     let id = run.name.as_ref().map_or_else(random_id, |name| Ok(name.to_string()))?;
 
     // The daemons start in another process, while this one goes on preparing. They inherit nothing that is opened below.
@@ -80,10 +80,11 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     let take_name = |name| TakenName::take(&registry, name);
     let name = run.name.as_ref().map(take_name).transpose()?;
     let kept = run.home.as_ref().map(kept_home::open).transpose()?;
-    let watches = Watches::start(&grants, config)?;
-    let (environment, files) = setup.finish(&mut layout, kept.as_ref(), &note);
+    let watches = grants.iter().map(|grant| GrantWatch::start(grant, &grants, config));
+    let watches = watches.collect::<Outcome<Vec<_>>>()?;
+    let (environment, files) = setup.finish(&mut layout, socket_variables, kept.as_ref(), &note);
     layout.cover_secrets(registry.path())?;
-    layout.copy_ssh_config();
+    ssh_config::show_copies(&mut layout);
     let start_broker = || BrokeredNetwork::start(&bubblewrap, &layout, config, &environment);
     let mut brokered = mode.has_broker().then(start_broker).transpose()?;
     let mounts = staging.mounts()?;
@@ -102,23 +103,23 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     }
 
     let mut relay = Relay::new(None)?;
-    let (streams, stream_files) = Streams::for_command()?;
+    let (streams, stream_files) = streams::for_command()?;
     let launch = Launch {
         first: Invocation {
             command,
             environment: environment.into_iter().collect(),
             directory: grants.working_directory(),
-            job: relay.job(),
+            job: relay.job,
         },
         roots: grants.iter().map(|grant| grant.path.clone().into()).collect(),
-        private_dirs: Vec::from_iter(layout.private_dirs().map(|(path, mode)| (path.into(), mode))),
+        private_dirs: layout.private_dirs(),
         watched_dirs: parent_dirs::still_writable(&layout, kept.is_some()),
         files,
-        streams: streams.numbers(),
+        streams: streams.each_ref().map(AsRawFd::as_raw_fd),
     };
     let network = brokered.as_ref().map(|brokered| &brokered.namespace);
     let sandbox = bubblewrap.start(&layout, &mounts, mode, network, &launch, name.as_ref())?;
-    streams.hand_over()?;
+    streams::hand_over(streams)?;
     // The sandbox has its own copies of the mounts now, so the host's can go.
     staging.detach();
     let ended = relay.until_the_end(&sandbox.channel);
@@ -143,7 +144,8 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         reviews: Vec::new(),
         name: (name, stoppers),
     };
-    watches.finish(&mut finished, &registry, mounts, brokered, &note);
+    let overlay = config.mount.overlay.as_deref();
+    finished.sum_up(&watches, overlay, &registry, mounts, brokered, &note);
     Ok(finished)
 }
 

@@ -66,6 +66,17 @@ impl Event {
         self.process.pid == 0 && [NETWORK_RULE, "undo"].contains(&&*self.rule)
     }
 
+    /// What was asked for, `by_whom`, and why it was refused.
+    pub fn line(&self, by_whom: &str) -> String {
+        let mut line = format!("{} {}", self.operation, self.path);
+        line.extend(self.target.as_ref().map(|target| format!(" -> {target}")));
+        line += &format!("{by_whom}: {}", self.reason);
+        if self.severity == Severity::High {
+            line += " [high severity]";
+        }
+        line
+    }
+
     pub(super) fn new(severity: Severity, operation: &str, pid: u32, path: &[u8], target: Option<&[u8]>) -> Self {
         let (pid, command) = command_of(pid).unwrap_or((pid, b"unknown".to_vec()));
         Self {
@@ -92,39 +103,21 @@ impl Event {
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            operation,
-            path,
-            process: Process { pid, command },
-            reason,
-            remedy,
-            ..
-        } = self;
-        if operation == "flood" {
+        let Self { reason, remedy, .. } = self;
+        if self.operation == "flood" {
             return write!(f, "{reason}\n  {remedy}");
         }
         if self.names_no_process() {
-            return write!(f, "refused {operation} {path}: {reason}\n  {remedy}");
+            return write!(f, "refused {} {}: {reason}\n  {remedy}", self.operation, self.path);
         }
         let verb = match self.severity {
             _ if self.held => "held",
             Severity::Notice => "noticed",
             Severity::Normal | Severity::High => "refused",
         };
-        let target = self
-            .target
-            .as_ref()
-            .map(|target| format!(" -> {target}"))
-            .unwrap_or_default();
-        let mark = if self.severity == Severity::High {
-            " [high severity]"
-        } else {
-            ""
-        };
-        write!(
-            f,
-            "{verb} {operation} {path}{target} (pid {pid}, {command}): {reason}{mark}\n  {remedy}"
-        )
+        let Process { pid, command } = &self.process;
+        let line = self.line(&format!(" (pid {pid}, {command})"));
+        write!(f, "{verb} {line}\n  {remedy}")
     }
 }
 

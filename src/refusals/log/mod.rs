@@ -89,13 +89,6 @@ impl Journal {
         let mut state = self.0.lock();
         state.totals.count(&rule, high);
         if state.admit(severity) {
-            let event = Event::new(
-                severity,
-                operation,
-                pid,
-                refusal.path.bytes(),
-                refusal.target.as_deref(),
-            );
             // Nobody should be advised to allow such a link.
             let remedy = if high {
                 "find out why the process wanted it before allowing anything".into()
@@ -106,11 +99,12 @@ impl Journal {
             } else {
                 refusal.remedy()
             };
+            let target = refusal.target.as_deref();
             state.record(Event {
                 rule,
                 reason: cut(refusal.why()),
                 remedy: cut(remedy),
-                ..event
+                ..Event::new(severity, operation, pid, refusal.path.bytes(), target)
             });
         }
     }
@@ -159,15 +153,8 @@ impl Journal {
     /// The kept events that came after `seq`.
     pub fn since(&self, seq: u64) -> Vec<Event> {
         self.flush();
-        let mut events: Vec<_> = self
-            .0
-            .lock()
-            .events
-            .iter()
-            .flatten()
-            .filter(|event| event.seq > seq)
-            .cloned()
-            .collect();
+        let state = self.0.lock();
+        let mut events = Vec::from_iter(state.events.iter().flatten().filter(|event| event.seq > seq).cloned());
         events.sort_by_key(|event| event.seq);
         events
     }
@@ -179,9 +166,9 @@ impl Journal {
     /// Records the floods that have only been counted so far.
     pub fn flush(&self) {
         let mut state = self.0.lock();
-        [Severity::Notice, Severity::Normal, Severity::High]
-            .into_iter()
-            .for_each(|severity| state.sum_up(severity));
+        for severity in [Severity::Notice, Severity::Normal, Severity::High] {
+            state.sum_up(severity);
+        }
     }
 }
 
@@ -225,7 +212,8 @@ impl JournalState {
 
     fn record(&mut self, mut event: Event) {
         self.last_seq += 1;
-        (event.seq, event.origin) = (self.last_seq, self.origin.clone());
+        event.seq = self.last_seq;
+        event.origin = self.origin.clone();
         match event.severity {
             Severity::Notice => tracing::info!("{event}"),
             Severity::Normal => tracing::warn!("{event}"),

@@ -39,8 +39,6 @@ struct Queue {
     done: u64,
     /// Set when a sender has waited in vain, until nothing is left to write.
     is_behind: bool,
-    /// Whether the last write failed.
-    is_failing: bool,
     lost: u64,
     /// How many of the lost lines the daemon's log has told of.
     reported: u64,
@@ -107,6 +105,7 @@ impl Spool {
     }
 
     fn write_forever(&self) {
+        let mut is_failing = false;
         let mut queue = self.queue.lock();
         loop {
             let Some(line) = queue.lines.pop_front() else {
@@ -120,7 +119,7 @@ impl Spool {
             queue.lost += u64::from(written.is_err());
             self.changed.notify_all();
 
-            let was_failing = std::mem::replace(&mut queue.is_failing, written.is_err());
+            let was_failing = std::mem::replace(&mut is_failing, written.is_err());
             match written {
                 Ok(()) if queue.lines.is_empty() => self.report_losses(&mut queue),
                 // This is said once, because the message may itself be a line of the log that fails.

@@ -95,11 +95,7 @@ pub fn disguises_traversal(name: &[u8]) -> bool {
 
 /// Undoes one layer of percent encoding and of overlong UTF-8.
 fn decode(mut text: &[u8]) -> Vec<u8> {
-    let hex = |digits: &[u8]| {
-        std::str::from_utf8(digits)
-            .ok()
-            .and_then(|digits| u8::from_str_radix(digits, 16).ok())
-    };
+    let hex = |digits: &[u8]| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
     let mut decoded = Vec::with_capacity(text.len());
     while let Some(&first) = text.first() {
         let (byte, length) = match *text {

@@ -3,38 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
-use super::list;
+use super::{GrantWatch, list};
 use crate::changes::exposed::{remember_exposed, still_exposed};
 use crate::changes::store::state_dir;
-use crate::config::MountOptions;
 use crate::contain::door::Root;
 use crate::daemon::control::Report;
 use crate::rules::guard::RootSurvey;
-use crate::rules::scan::{Finding, NewFindings, Problem, RepositoryWatch};
+use crate::rules::scan::{Finding, NewFindings, Problem};
 use crate::rules::{Preset, Rules};
-use crate::sandbox::view::grants::{Grants, Role};
 use crate::sys::failure::Outcome;
 use crate::sys::path::Escaped;
 
 /// How many findings one warning names.
 const FINDINGS_SHOWN: usize = 50;
-
-/// Notes the state of the repositories that the command can change, each with the index of its grant. Call it before the
-/// command starts.
-pub fn watch_repositories(grants: &Grants, options: &MountOptions) -> Vec<(usize, RepositoryWatch)> {
-    let mut watches = Vec::new();
-    for (index, grant) in grants.iter().enumerate().filter(|(_, grant)| grant.writable) {
-        let work_tree = match grant.role {
-            // Nothing reaches the root before `apply`.
-            Role::Root if options.overlay.is_some() => None,
-            // The repository of a linked worktree also holds the index of the main one.
-            Role::Repository if grant.path.ends_with(".git") => grant.path.parent(),
-            Role::Repository | Role::Root | Role::Added => Some(grant.path.as_path()),
-        };
-        watches.extend(work_tree.map(|work_tree| (index, RepositoryWatch::start(work_tree, options.cross_mounts))));
-    }
-    watches
-}
 
 /// Whether the command may have changed what git commits or checks out.
 pub fn has_git_changed(reports: &Outcome<Vec<Report>>) -> bool {
@@ -45,23 +26,21 @@ pub fn has_git_changed(reports: &Outcome<Vec<Report>>) -> bool {
 
 /// Warnings for the directories in which the host's git would now commit hidden files, or use a forged index. The
 /// reports are in the order of the grants.
-pub fn of_repositories(
-    grants: &Grants,
-    watches: &[(usize, RepositoryWatch)],
-    reports: &Outcome<Vec<Report>>,
-) -> Vec<String> {
+pub fn of_repositories(grants: &[GrantWatch], reports: &Outcome<Vec<Report>>) -> Vec<String> {
     let mut secrets = BTreeMap::<&Path, BTreeSet<Finding>>::new();
-    let mut warnings = new_warnings(watches, reports, &mut secrets);
+    let mut warnings = new_warnings(grants, reports, &mut secrets);
     for (grant, report) in grants.iter().zip(reports.iter().flatten()) {
-        warnings.extend(of_cloned_settings(&grant.path, &report.cloned_settings));
+        warnings.extend(of_cloned_settings(grant.at_start.path(), &report.cloned_settings));
         warnings.extend(report.written_unseen.iter().map(|file| {
-            let root = Escaped::path(&grant.path);
+            let root = Escaped::path(grant.at_start.path());
             format!("warning: {file} in {root} was open for writing when it became guarded; read it before you run git")
         }));
     }
     // What an earlier run has exposed is named again, whatever this one could change.
-    let watched = watches.iter().map(|(_, watch)| watch.root());
-    for root in BTreeSet::from_iter(watched.chain(grants.iter().map(|grant| grant.path.as_path()))) {
+    let watched = grants
+        .iter()
+        .filter_map(|grant| Some(grant.repository.as_ref()?.root()));
+    for root in BTreeSet::from_iter(watched.chain(grants.iter().map(|grant| grant.at_start.path()))) {
         let mut findings = secrets.remove(root).unwrap_or_default();
         findings.extend(still_exposed(root));
         let headline = format!("your next commit may include secrets from {}", Escaped::path(root));
@@ -83,7 +62,7 @@ fn of_cloned_settings(root: &Path, settings: &[String]) -> Option<String> {
 
 /// Puts the hidden files that this command has made committable into `secrets`, and returns the warnings about all else.
 fn new_warnings<'a>(
-    watches: &'a [(usize, RepositoryWatch)],
+    grants: &'a [GrantWatch],
     reports: &Outcome<Vec<Report>>,
     secrets: &mut BTreeMap<&'a Path, BTreeSet<Finding>>,
 ) -> Vec<String> {
@@ -98,9 +77,10 @@ fn new_warnings<'a>(
     };
     let mut warnings = Vec::new();
     let mut forged = HashSet::new();
-    for (grant, watch) in watches {
+    for (grant, report) in grants.iter().zip(reports) {
+        let Some(watch) = &grant.repository else { continue };
         // The daemon is asked for the rules, because `reload` may have replaced them.
-        let set = reports[*grant].rules.clone();
+        let set = report.rules.clone();
         if set.preset == Preset::None && set.hide.is_empty() {
             continue;
         }

@@ -75,7 +75,7 @@ fn describe(root: &Escaped, refusals: u64, high_severity: u64, events: &[&Event]
         text += &format!(", {high_severity} of high severity");
     }
     for (index, &(event, count)) in distinct.iter().enumerate() {
-        text += &format!("\n  {}", line_for(event, count));
+        text += &format!("\n  {}", event.line(&by_whom(event, count)));
         // A remedy says how to allow what was refused, so none is shown for a refusal of high severity. Neighbours with
         // the same remedy get it once, after the last of them.
         let next_has_same = distinct
@@ -91,18 +91,11 @@ fn describe(root: &Escaped, refusals: u64, high_severity: u64, events: &[&Event]
     }
 }
 
-fn line_for(event: &Event, count: u64) -> String {
-    let mut line = format!("{} {}", event.operation, event.path);
-    line.extend(event.target.as_ref().map(|target| format!(" -> {target}")));
-    line += &match (event.names_no_process(), count) {
+fn by_whom(event: &Event, count: u64) -> String {
+    match (event.names_no_process(), count) {
         (true, 1) => String::new(),
         (true, _) => format!(" ({count} times)"),
         (false, 1) => format!(" ({})", event.process.command),
         (false, _) => format!(" ({}, {count} times)", event.process.command),
-    };
-    line += &format!(": {}", event.reason);
-    if event.severity == Severity::High {
-        line += " [high severity]";
     }
-    line
 }

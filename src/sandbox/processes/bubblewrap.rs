@@ -93,8 +93,9 @@ impl Bubblewrap {
             return Err(sandbox.explain_failure());
         };
         remounts::make(namespace.as_fd(), layout)?;
+        let listener = name.map(|name| name.listener.as_fd());
         // If this fails, the wait says why.
-        let _ = sandbox.channel.send_with(launch, name.map(AsFd::as_fd).as_slice());
+        let _ = sandbox.channel.send_with(launch, listener.as_slice());
         sandbox.wait_until_started().map(|()| sandbox)
     }
 

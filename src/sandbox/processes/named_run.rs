@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::ErrorKind;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use nix::unistd::Pid;
 
 use super::messages::{Invocation, Job, Request};
 use super::relay::{Ending, Relay};
-use super::streams::Streams;
+use super::streams;
 use crate::config::{ShortName, Variable};
 use crate::daemon::control::registry::Registry;
 use crate::sandbox::settings::environment;
@@ -26,7 +26,7 @@ const PREFIX: &str = "run-";
 
 /// The name is taken for as long as this lives.
 pub struct TakenName {
-    listener: UnixListener,
+    pub listener: UnixListener,
     socket: PathBuf,
 }
 
@@ -51,12 +51,6 @@ impl TakenName {
     }
 }
 
-impl AsFd for TakenName {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.listener.as_fd()
-    }
-}
-
 impl Drop for TakenName {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.socket);
@@ -65,9 +59,9 @@ impl Drop for TakenName {
 
 /// Runs `command` to its end in the sandbox of the run `name`.
 pub fn exec(name: &ShortName, command: Vec<OsString>, variables: &[Variable]) -> Outcome<Ending> {
-    let channel = connect(&Registry::open()?, name)?;
+    let channel = connect(name)?;
     let mut relay = Relay::new(Some(Job::Apart))?;
-    let (streams, stream_files) = Streams::for_command()?;
+    let (streams, stream_files) = streams::for_command()?;
     let request = Request::Exec(Invocation {
         command,
         environment: environment::of(variables).into_iter().collect(),
@@ -75,9 +69,9 @@ pub fn exec(name: &ShortName, command: Vec<OsString>, variables: &[Variable]) ->
         job: Job::Apart,
     });
     let lost = format!("the run {name} ended before the command did");
-    let started = channel.send_with(&request, &streams.descriptors());
+    let started = channel.send_with(&request, &streams.each_ref().map(AsFd::as_fd));
     started.and_then(|()| channel.receive::<Outcome>()).or_failed(&lost)??;
-    streams.hand_over()?;
+    streams::hand_over(streams)?;
     let ending = relay.until_the_end(&channel).map_err(|_| Failure::failed(lost));
     let written = stream_files.finish();
     relay.finish();
@@ -87,7 +81,7 @@ pub fn exec(name: &ShortName, command: Vec<OsString>, variables: &[Variable]) ->
 /// Ends the run `name`, and returns when it has written its report and let go of its mounts.
 pub fn stop(name: &ShortName, grace: Duration) -> Outcome {
     // Init does not answer this connection. It passes it to `run`, where it is closed at the very end.
-    let channel = connect(&Registry::open()?, name)?;
+    let channel = connect(name)?;
     // A run that was suspended with Ctrl-Z could never finish. It made the socket, so it counts as the peer.
     if let Some(run) = getsockopt(&channel, PeerCredentials).ok().filter(|peer| peer.pid() > 0) {
         let _ = kill(Pid::from_raw(run.pid()), Signal::SIGCONT);
@@ -98,7 +92,8 @@ pub fn stop(name: &ShortName, grace: Duration) -> Outcome {
     Ok(())
 }
 
-fn connect(registry: &Registry, name: &ShortName) -> Outcome<Channel> {
+fn connect(name: &ShortName) -> Outcome<Channel> {
+    let registry = Registry::open()?;
     match UnixStream::connect(registry.socket_path(&format!("{PREFIX}{name}"))) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
             let failure = Failure::bad_input(format!("no run is named {name} in {}", Escaped::path(registry.path())));

@@ -47,7 +47,7 @@ pub enum Ending {
 pub struct Relay {
     signals: SignalFd,
     terminal: Option<File>,
-    job: Job,
+    pub job: Job,
     /// SIGTSTP has come from outside, and no SIGCONT since.
     told_to_stop: bool,
     /// The connections of `rootbound stop`, each of which waits for its own to be closed.
@@ -98,10 +98,6 @@ impl Relay {
         })
     }
 
-    pub fn job(&self) -> Job {
-        self.job
-    }
-
     /// Relays signals and follows the command's stops, until init reports that the command has ended.
     pub fn until_the_end(&mut self, init: &Channel) -> io::Result<(Ending, Discarded)> {
         loop {
@@ -116,13 +112,14 @@ impl Relay {
             if !has_message {
                 continue;
             }
-            let ended = match self.receive(init)? {
-                InitReport::Ended(ending, discarded) => Some((ending, discarded)),
-                InitReport::Stopped(signal) => self.follow_stop(init, signal.try_into()?)?,
-                InitReport::StillStopped(_) | InitReport::Stopping => None,
-            };
-            if let Some(ended) = ended {
-                return Ok(ended);
+            match self.receive(init)? {
+                InitReport::Ended(ending, discarded) => return Ok((ending, discarded)),
+                InitReport::Stopped(signal) => {
+                    if let Some(ended) = self.follow_stop(init, signal.try_into()?)? {
+                        return Ok(ended);
+                    }
+                }
+                InitReport::StillStopped(_) | InitReport::Stopping => {}
             }
         }
     }

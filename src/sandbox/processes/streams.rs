@@ -6,7 +6,7 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use nix::sched::{CloneFlags, unshare};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -20,9 +20,7 @@ use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::{self, Channel};
 
 const CANNOT_PASS: &str = "cannot pass on the standard streams";
-
-/// What the command gets. Bubblewrap's own standard streams are taken, so these reach init under other numbers.
-pub struct Streams([OwnedFd; 3]);
+const CANNOT_WRITE: &str = "cannot write the command's output to its file";
 
 /// What stands between the command and the files that are its streams.
 #[derive(Default)]
@@ -38,54 +36,45 @@ struct OutputCopier {
     channel: Channel,
 }
 
-/// The one message of an [`OutputCopier`].
+/// The one message of an [`OutputCopier`], unless it has failed.
 #[derive(Serialize, Deserialize)]
 enum Copied {
     /// All that was in the pipe when it was asked. What `exec` has left running may write more.
     SoFar,
     All,
-    Failed(String),
 }
 
-impl Streams {
-    /// The process must have one thread.
-    pub fn for_command() -> Outcome<(Self, StreamFiles)> {
-        let mut files = StreamFiles::default();
-        let input = match stored_file(stdio::stdin())? {
-            Some(stat) => files.replace_input(&stat)?,
-            None => inheritable(stdio::stdin())?,
-        };
-        let output_file = stored_file(stdio::stdout())?;
-        let error_file = stored_file(stdio::stderr())?;
-        let output = match output_file {
-            Some(_) => files.replace_output(stdio::stdout())?,
-            None => inheritable(stdio::stdout())?,
-        };
-        let errors = match (error_file, output_file) {
-            // With two pipes, the lines of `>log 2>&1` would lose their order.
-            (Some(one), Some(other)) if is_same_file(&one, &other) => inheritable(output.as_fd())?,
-            (Some(_), _) => files.replace_output(stdio::stderr())?,
-            (None, _) => inheritable(stdio::stderr())?,
-        };
-        Ok((Self([input, output, errors]), files))
-    }
+/// The command's three streams. Bubblewrap's own are taken, so these reach init under other numbers. The process must have
+/// one thread.
+pub fn for_command() -> Outcome<([OwnedFd; 3], StreamFiles)> {
+    let mut files = StreamFiles::default();
+    let input = match stored_file(stdio::stdin())? {
+        Some(stat) => files.replace_input(&stat)?,
+        None => inheritable(stdio::stdin())?,
+    };
+    let output_file = stored_file(stdio::stdout())?;
+    let error_file = stored_file(stdio::stderr())?;
+    let output = match output_file {
+        Some(_) => files.replace_output(stdio::stdout())?,
+        None => inheritable(stdio::stdout())?,
+    };
+    let errors = match (error_file, output_file) {
+        // With two pipes, the lines of `>log 2>&1` would lose their order.
+        (Some(one), Some(other)) if is_same_file(&one, &other) => inheritable(output.as_fd())?,
+        (Some(_), _) => files.replace_output(stdio::stderr())?,
+        (None, _) => inheritable(stdio::stderr())?,
+    };
+    Ok(([input, output, errors], files))
+}
 
-    pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
-        self.0.each_ref().map(AsFd::as_fd)
+/// Lets go of the command's `streams`, and of this process's input and output, so that a pipe closes when the command closes it.
+pub fn hand_over(streams: [OwnedFd; 3]) -> Outcome {
+    drop(streams);
+    // A terminal is kept, for the review of held changes.
+    if io::stdin().is_terminal() && io::stdout().is_terminal() {
+        return Ok(());
     }
-
-    pub fn numbers(&self) -> [RawFd; 3] {
-        self.0.each_ref().map(AsRawFd::as_raw_fd)
-    }
-
-    /// Lets go of input and output, so that a pipe closes when the command closes it.
-    pub fn hand_over(self) -> Outcome {
-        // A terminal is kept, for the review of held changes.
-        if io::stdin().is_terminal() && io::stdout().is_terminal() {
-            return Ok(());
-        }
-        child::close_input_and_output().or_failed("cannot close the standard streams")
-    }
+    child::close_input_and_output().or_failed("cannot close the standard streams")
 }
 
 impl StreamFiles {
@@ -102,7 +91,7 @@ impl StreamFiles {
     }
 
     fn replace_input(&mut self, stat: &Stat) -> Outcome<OwnedFd> {
-        let mut given = own_copy(stdio::stdin()).or_failed(CANNOT_PASS)?;
+        let mut given = own_copy(stdio::stdin())?;
         let opened = child::run(|| Ok(vec![open_read_only(stat).or_failed(CANNOT_PASS)?]));
         if let Some(fd) = opened.unwrap_or_default().pop() {
             let mut reopened = File::from(fd);
@@ -122,14 +111,13 @@ impl StreamFiles {
     }
 
     fn replace_output(&mut self, stream: BorrowedFd<'_>) -> Outcome<OwnedFd> {
-        let file = own_copy(stream).or_failed(CANNOT_PASS)?;
+        let file = own_copy(stream)?;
         let (reader, writer) = io::pipe().or_failed(CANNOT_PASS)?;
         let (process, channel) = Child::start_with_only(CANNOT_PASS, &[file.as_fd(), reader.as_fd()], |parent| {
             child::leave_session()?;
-            let copied =
-                copy_until_asked(&reader, &file, parent).unwrap_or_else(|error| Copied::Failed(error.to_string()));
+            let copied = copy_until_asked(&reader, &file, parent).or_failed(CANNOT_WRITE);
             let _ = parent.send(&copied);
-            if matches!(copied, Copied::SoFar) {
+            if let Ok(Copied::SoFar) = copied {
                 io::copy(&mut &reader, &mut &file)?;
             }
             Ok(())
@@ -141,17 +129,13 @@ impl StreamFiles {
 
 impl OutputCopier {
     fn finish(self) -> Outcome {
-        let what = "cannot write the command's output to its file";
         // It may have ended already, and has then left its answer.
         let _ = self.channel.send(&());
-        let copied = self.channel.receive().or_failed(what)?;
-        if !matches!(copied, Copied::SoFar) {
+        let copied: Outcome<Copied> = self.channel.receive().or_failed(CANNOT_WRITE)?;
+        if !matches!(copied, Ok(Copied::SoFar)) {
             self.process.wait();
         }
-        match copied {
-            Copied::SoFar | Copied::All => Ok(()),
-            Copied::Failed(cause) => Err(Failure::failed(format!("{what}: {cause}"))),
-        }
+        copied.map(drop)
     }
 }
 
@@ -204,11 +188,11 @@ fn open_read_only(stat: &Stat) -> io::Result<OwnedFd> {
         return Err(io::ErrorKind::NotFound.into());
     }
     sys::restrict_mount(mount.as_fd(), MountAttrFlags::MOUNT_ATTR_RDONLY)?;
-    File::open(format!("/proc/self/fd/{}", mount.as_raw_fd())).map(OwnedFd::from)
+    File::open(sys::backing::proc::path(mount.as_fd())).map(OwnedFd::from)
 }
 
-fn own_copy(stream: BorrowedFd<'_>) -> io::Result<File> {
-    stream.try_clone_to_owned().map(File::from)
+fn own_copy(stream: BorrowedFd<'_>) -> Outcome<File> {
+    stream.try_clone_to_owned().map(File::from).or_failed(CANNOT_PASS)
 }
 
 fn inheritable(fd: BorrowedFd<'_>) -> Outcome<OwnedFd> {

@@ -13,9 +13,8 @@ use crate::sandbox::network::show_broker;
 use crate::sandbox::processes::messages::{HomeContent, HomeFile};
 use crate::sandbox::view::home::expand;
 use crate::sandbox::view::kept_dir::DirInUse;
-use crate::sandbox::view::kept_home::{HOME, SETTINGS};
+use crate::sandbox::view::kept_home::{self, HOME, SETTINGS};
 use crate::sandbox::view::layout::{Layout, Shown};
-use crate::sandbox::view::passwd;
 use crate::sandbox::view::sockets::{KNOWN_HOSTS, SSH_AGENT, known_hosts};
 
 pub struct UserSetup {
@@ -54,18 +53,15 @@ impl UserSetup {
         }
     }
 
-    /// `variables` name the sockets that the command is given.
-    pub fn pass_sockets(&mut self, variables: Environment) {
-        self.environment.extend(variables);
-    }
-
-    /// Adds the settings. Returns the command's environment, and the files that the home starts with.
+    /// Adds the settings, and the variables that name `sockets`. Returns the environment, and the files that the home starts with.
     pub fn finish(
         mut self,
         layout: &mut Layout<'_>,
+        sockets: Environment,
         kept: Option<&DirInUse>,
         note: impl Fn(&str),
     ) -> (Environment, Vec<HomeFile>) {
+        self.environment.extend(sockets);
         let available = Available {
             has_broker: self.has_broker,
             has_ssh_agent: self.environment.contains_key(OsStr::new(SSH_AGENT)),
@@ -124,7 +120,7 @@ impl UserSetup {
     fn move_home(&mut self, layout: &mut Layout<'_>, kept: &DirInUse, files: Vec<SettingsFile>) {
         layout.add_own(Path::new(HOME), Shown::Bound(kept.files.clone()));
         self.set("HOME", HOME);
-        passwd::name_kept_home(layout);
+        kept_home::name_in_passwd(layout);
         let user_base = layout.home.path.join(".local");
         if expand(&user_base, "lib/python3*").iter().any(|dir| layout.has(dir)) {
             self.set("PYTHONUSERBASE", user_base);

@@ -22,14 +22,14 @@ const RUN_FROM: [&str; 9] = [
 
 pub fn of(grants: &Grants, home: &Home, options: &MountOptions) -> Vec<String> {
     let added = || grants.iter().filter(|grant| grant.role == Role::Added);
-    let steering = added().filter(|grant| grant.writable && steers_the_host(&grant.path, home));
-    let mut cautions = Vec::from_iter(steering.map(|grant| {
-        format!(
+    let mut cautions = Vec::new();
+    for grant in added().filter(|grant| grant.writable && steers_the_host(&grant.path, home)) {
+        cautions.push(format!(
             "warning: programs on the host run what they find in {}, and the command can write there\n  \
              give it with --add-ro, or keep an agent's own settings with --home NAME",
             Escaped::path(&grant.path)
-        )
-    }));
+        ));
+    }
     let mut patterns = options.hide.iter().chain(&options.protect);
     if let (Some(exception), Some(_)) = (patterns.find(|it| it.starts_with('!')), added().next()) {
         cautions.push(format!(

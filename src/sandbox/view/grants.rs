@@ -237,7 +237,7 @@ impl Grants {
         let shown = Escaped::path(given);
         let real = given.canonicalize().or_bad_input(&shown)?;
         // Only its directory is resolved, so that the command finds it by this name too.
-        let path = if given.starts_with("/") {
+        let path = if given.is_absolute() {
             given.into()
         } else {
             real_location(given)?

@@ -167,20 +167,16 @@ impl Home {
     /// Where something of the user's is: at the absolute path in `variable`, or else at its usual place in the home,
     /// which an XDG variable may have moved.
     pub fn locate(&self, variable: Option<&str>, default: &str) -> PathBuf {
-        let named = |variable| {
-            self.variable(variable)
-                .map(PathBuf::from)
-                .filter(|dir| dir.is_absolute())
-        };
-        let in_xdg_dir = || {
-            let dirs = [("XDG_CONFIG_HOME", ".config/"), ("XDG_DATA_HOME", ".local/share/")];
-            dirs.into_iter()
-                .find_map(|(variable, usual)| Some(named(variable)?.join(default.strip_prefix(usual)?)))
-        };
-        variable
-            .and_then(named)
-            .or_else(in_xdg_dir)
-            .unwrap_or_else(|| self.path.join(default))
+        let named = |variable| self.variable(variable).map(Path::new).filter(|dir| dir.is_absolute());
+        if let Some(dir) = variable.and_then(named) {
+            return dir.into();
+        }
+        for (variable, usual) in [("XDG_CONFIG_HOME", ".config/"), ("XDG_DATA_HOME", ".local/share/")] {
+            if let (Some(dir), Some(rest)) = (named(variable), default.strip_prefix(usual)) {
+                return dir.join(rest);
+            }
+        }
+        self.path.join(default)
     }
 }
 

@@ -4,6 +4,7 @@
 //! so covers its own backing directory, whatever else is shown around it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -11,7 +12,6 @@ use rustix::fs::Access;
 
 use super::grants::{Grants, is_kernel_path};
 use super::home::Home;
-use super::ssh_config;
 use crate::changes::store::state_dir;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, MAX_LINKS};
@@ -173,21 +173,13 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Lets ssh accept its configuration. Call it after [`Self::cover_secrets`], so that no secret is copied.
-    pub fn copy_ssh_config(&mut self) {
-        if !rustix::process::geteuid().is_root() {
-            let files = ssh_config::included_files(|real| self.shows_host(real));
-            self.entries
-                .extend(files.into_iter().map(|(path, content)| (path, Shown::Copy(content))));
-        }
-    }
-
     /// The private directories, with their modes.
-    pub fn private_dirs(&self) -> impl Iterator<Item = (&Path, u32)> {
-        self.iter().filter_map(|(path, shown)| match shown {
-            Shown::Private(mode) => Some((path, *mode)),
+    pub fn private_dirs(&self) -> Vec<(OsString, u32)> {
+        let dirs = self.iter().filter_map(|(path, shown)| match shown {
+            Shown::Private(mode) => Some((path.into(), *mode)),
             _ => None,
-        })
+        });
+        dirs.collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Path, &Shown)> {

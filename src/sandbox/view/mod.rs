@@ -14,7 +14,6 @@ pub mod kept_dir;
 pub mod kept_home;
 pub mod layout;
 pub mod parent_dirs;
-pub mod passwd;
 pub mod scratch;
 pub mod sockets;
 pub mod ssh_config;

@@ -95,9 +95,8 @@ pub(in crate::sandbox) fn plan(grants: &Grants, config: &Config) -> Outcome<Vec<
         }
         // The path is no pattern, and a directory of that very name would be of no use.
         if path.bytes().contains(&b'*') || path.bytes().contains(&b',') {
-            return Err(place
-                .unusable("it takes one path, and no pattern or list")
-                .remedy("give it once for each directory"));
+            let failure = place.unusable("it takes one path, and no pattern or list");
+            return Err(failure.remedy("give it once for each directory"));
         }
         if places.iter().any(|other| other.path == *path) {
             continue;
@@ -117,14 +116,10 @@ pub(in crate::sandbox) fn plan(grants: &Grants, config: &Config) -> Outcome<Vec<
 /// Those of every root.
 pub fn list() -> Outcome<Vec<ListedScratch>> {
     // A root that has moved is found again only when it is looked up, and one from an earlier version adopts its own then.
-    let places = KeptDir::all(StoreKind::Scratch.dir())?;
-    let roots = BTreeSet::from_iter(
-        places
-            .iter()
-            .filter_map(|kept| Some(ScratchPlace::read(&kept.path)?.root)),
-    );
-    for root in &roots {
-        let _ = RootStores::find(root);
+    let kept = KeptDir::all(StoreKind::Scratch.dir())?;
+    let places = kept.iter().filter_map(|kept| ScratchPlace::read(&kept.path));
+    for root in BTreeSet::from_iter(places.map(|place| place.root)) {
+        let _ = RootStores::find(&root);
     }
     look_up_around(&std::env::current_dir().unwrap_or_default());
 
@@ -164,12 +159,11 @@ pub fn remove(path: &Path) -> Outcome {
     if places.iter().any(|scratch| !scratch.root_is_gone) {
         places.retain(|scratch| !scratch.root_is_gone);
     }
-    places.iter().try_for_each(|ListedScratch { place, kept, .. }| {
-        kept.remove(&format!(
-            "the scratch directory for {}",
-            Escaped::path(&place.in_full())
-        ))
-    })
+    for ListedScratch { place, kept, .. } in places {
+        let path = place.in_full();
+        kept.remove(&format!("the scratch directory for {}", Escaped::path(&path)))?;
+    }
+    Ok(())
 }
 
 /// If `path` is in a root that has moved, this makes its record say so.

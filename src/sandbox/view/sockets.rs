@@ -66,13 +66,9 @@ fn from_here(mut path: &Path) -> std::io::Result<PathBuf> {
 
 fn named_by(variable: &OsString) -> Outcome<PathBuf> {
     let value = std::env::var_os(variable).filter(|value| !value.is_empty());
-    value.map(PathBuf::from).ok_or_else(|| {
-        let failure = Failure::bad_input(format!(
-            "cannot pass the socket in {}: that is not set",
-            variable.display()
-        ));
-        failure.remedy("start its server, such as ssh-agent, or leave the socket out")
-    })
+    let what = format!("cannot pass the socket in {}: that is not set", variable.display());
+    let remedy = "start its server, such as ssh-agent, or leave the socket out";
+    Ok(value.ok_or_else(|| Failure::bad_input(what).remedy(remedy))?.into())
 }
 
 /// Returns the socket's real path.

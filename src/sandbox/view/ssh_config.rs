@@ -3,29 +3,31 @@
 //! Ssh refuses to start if one of them belongs to neither root nor the user. An ordinary user's sandbox has no root, and
 //! shows root's files as nobody's. So it gets copies of these, which are the user's own.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use super::layout::{Layout, Shown};
 
 /// Relative includes start here too.
 const DIRECTORY: &str = "/etc/ssh";
 const MAX_SIZE: u64 = 1 << 20;
 
-/// The content of each, by its real path. Only the files that `is_shown` accepts are read.
-pub fn included_files(is_shown: impl Fn(&Path) -> bool) -> BTreeMap<PathBuf, Vec<u8>> {
-    let mut found = BTreeMap::new();
+/// Call this after [`Layout::cover_secrets`], so that no secret is copied.
+pub fn show_copies(layout: &mut Layout<'_>) {
+    if rustix::process::geteuid().is_root() {
+        return;
+    }
     let mut ahead = vec![Path::new(DIRECTORY).join("ssh_config")];
     while let Some(path) = ahead.pop() {
+        // A file that has been copied is no longer the host's, so a loop of includes ends.
         if let Ok(real) = path.canonicalize()
-            && !found.contains_key(&real)
-            && is_shown(&real)
+            && layout.shows_host(&real)
             && let Some(content) = read_if_trusted(&real)
         {
             ahead.extend(String::from_utf8_lossy(&content).lines().flat_map(included_by));
-            found.insert(real, content);
+            layout.add_own(&real, Shown::Copy(content));
         }
     }
-    found
 }
 
 /// A file that ssh would refuse on the host must not become acceptable by being copied.

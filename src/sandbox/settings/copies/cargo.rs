@@ -43,13 +43,11 @@ const SETTINGS: [(&str, &str); 8] = [
 pub fn drop_secrets(config: &mut Table) {
     config.retain(|name, value| {
         let known = SETTINGS.iter().find(|(table, _)| *table == name);
-        match (known, value) {
-            (Some((_, settings)), Value::Table(table)) => {
-                keep_harmless(table, settings);
-                !table.is_empty()
-            }
-            _ => false,
-        }
+        let (Some((_, settings)), Value::Table(table)) = (known, value) else {
+            return false;
+        };
+        keep_harmless(table, settings);
+        !table.is_empty()
     });
 }
 

@@ -42,16 +42,6 @@ struct GitSetting {
     is_trusted: bool,
 }
 
-impl GitSetting {
-    fn own(key: &str, value: impl Into<Vec<u8>>) -> Self {
-        Self {
-            key: key.into(),
-            value: value.into(),
-            is_trusted: true,
-        }
-    }
-}
-
 impl Copier<'_, '_> {
     pub(super) fn git(&mut self) {
         // Git is asked, and in the root, because what it includes may depend on the repository.
@@ -66,15 +56,20 @@ impl Copier<'_, '_> {
 
     /// The sandbox's configuration, from what [`list_in`] has `listed`.
     pub(super) fn git_config(&mut self, listed: &[u8]) -> Vec<u8> {
+        let own = |key: &str, value: &[u8]| GitSetting {
+            key: key.into(),
+            value: value.into(),
+            is_trusted: true,
+        };
         let mut settings = Vec::new();
         for (key, name) in IMPLICIT_FILES {
             let file = Some(self.place_of(name)).filter(|file| file.is_file());
-            settings.extend(file.map(|file| GitSetting::own(key, file.into_os_string().into_vec())));
+            settings.extend(file.map(|file| own(key, file.as_os_str().as_bytes())));
         }
         settings.extend(self.settings_in(listed));
         let mut config = self.signing_by_agent(&mut settings);
         // The repository's other worktrees are out of sight, and must not be taken for deleted.
-        settings.push(GitSetting::own("gc.worktreePruneExpire", "never"));
+        settings.push(own("gc.worktreePruneExpire", b"never"));
 
         for setting @ GitSetting { key, .. } in &settings {
             // A key is `section.name` or `section.subsection.name`. Only a subsection may hold any character.
@@ -95,10 +90,8 @@ impl Copier<'_, '_> {
     /// If the user signs with an ssh key and has passed the agent, takes those settings and returns them as a config.
     fn signing_by_agent(&mut self, settings: &mut Vec<GitSetting>) -> Vec<u8> {
         let last = |key: &str| {
-            settings
-                .iter()
-                .rfind(|it| it.key == key.as_bytes())
-                .filter(|it| it.is_trusted)
+            let setting = settings.iter().rfind(|it| it.key == key.as_bytes())?;
+            setting.is_trusted.then_some(setting)
         };
         let uses_ssh = self.available.has_ssh_agent && last("gpg.format").is_some_and(|it| it.value == b"ssh");
         let setting = if uses_ssh { last("user.signingkey") } else { None };
@@ -218,13 +211,9 @@ fn list_in(dir: &Path) -> Option<Vec<u8>> {
 
 /// One setting, with a heading of its own.
 fn entry(section: &str, subsection: Option<&[u8]>, name: &str, value: &[u8]) -> Vec<u8> {
-    [
-        &header(section, subsection)[..],
-        b"\t",
-        name.as_bytes(),
-        b" = ",
-        &quoted(value),
-        b"\n",
-    ]
-    .concat()
+    let mut text = header(section, subsection);
+    text.extend(format!("\t{name} = ").as_bytes());
+    text.extend(quoted(value));
+    text.push(b'\n');
+    text
 }
