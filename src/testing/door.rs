@@ -20,6 +20,10 @@ const CALLER: Caller = Caller::DAEMON;
 pub struct Bystander;
 
 impl Guard for Bystander {
+    fn inner(&self) -> Option<&dyn Guard> {
+        None
+    }
+
     fn check(&self, _: &Access, _: Caller, _: &Action<'_>) -> Result<Approval> {
         Ok(Approval::Full)
     }

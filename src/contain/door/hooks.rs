@@ -21,9 +21,7 @@ use crate::sys::path::{Name, NameBuf, RelPath};
 /// A guard may add its own checks to those of an `inner` one, which answers whatever the outer one does not.
 pub trait Guard: Send + Sync {
     fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> crate::refusals::Result<Approval>;
-    fn inner(&self) -> Option<&dyn Guard> {
-        None
-    }
+    fn inner(&self) -> Option<&dyn Guard>;
     fn has_rules(&self) -> bool {
         self.inner().is_some_and(Guard::has_rules)
     }

@@ -20,6 +20,10 @@ use crate::sys::path::{Escaped, Name, RelPath};
 const MAX_NAMES: usize = 64;
 
 impl Guard for RuleGuard {
+    fn inner(&self) -> Option<&dyn Guard> {
+        None
+    }
+
     fn has_rules(&self) -> bool {
         !self.rules.read().is_empty()
     }
