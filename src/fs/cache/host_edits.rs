@@ -47,6 +47,12 @@ impl Default for Waiting {
     }
 }
 
+impl Waiting {
+    pub fn is_empty(&self) -> bool {
+        self.edits.is_empty() && self.lost_since.is_none()
+    }
+}
+
 impl HostEdits {
     /// All of `edits` happened after `since`. `is_complete` is false if others did too, and were lost.
     pub fn add(&self, edits: Vec<HostEdit>, since: SystemTime, is_complete: bool) {
@@ -63,15 +69,10 @@ impl HostEdits {
 
     /// Waits for work, at most `until` then. `None` means that the mount has ended.
     pub fn next(&self, until: Option<Instant>) -> Option<Next> {
-        let is_empty = |waiting: &Waiting| waiting.edits.is_empty() && waiting.lost_since.is_none();
-        let mut waiting = self.wait(is_empty, until)?;
+        let mut waiting = self.wait(Waiting::is_empty, until)?;
         Some(match waiting.edits.pop_lru() {
             Some((edit, ())) => Next::Edit(edit),
             None => waiting.lost_since.take().map_or(Next::TimedOut, Next::LostSince),
         })
-    }
-
-    pub fn are_waiting(&self) -> bool {
-        !self.lock().edits.is_empty()
     }
 }

@@ -228,6 +228,14 @@ impl Caches {
         }
     }
 
+    /// Whether every edit that the host has made so far has been dealt with. The stages are looked at in the order in which
+    /// an edit passes them, so that none slips by.
+    pub fn has_caught_up(&self) -> bool {
+        self.watches.quiet_moment().is_some()
+            && self.pending.batch.is_done(pending::Batch::is_empty)
+            && self.edits.is_done(host_edits::Waiting::is_empty)
+    }
+
     /// Whether the kernel may have a listing of `dir`.
     pub fn was_listed(&self, dir: NodeId) -> bool {
         let tree = self.mount.tree();

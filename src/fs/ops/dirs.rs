@@ -7,7 +7,7 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use crate::contain::door::{Authorized, Browse, ListEntry};
-use crate::contain::tree::NodeId;
+use crate::contain::tree::{NodeId, Slot};
 use crate::fs::cache::{Entry, Watch};
 use crate::fs::{Mirror, mount_points};
 use crate::refusals::{Error, Result};
@@ -81,7 +81,8 @@ impl Mirror {
                 }
                 let next = raw.next;
                 let stat = |raw: &ListEntry<'_>| stat.map_or_else(|| open.stat(raw), Ok);
-                if let Some((listed, entry)) = self.examine(&dir, raw, stat, S::WITH_ENTRIES.then_some(watched))? {
+                let watched = S::WITH_ENTRIES.then_some(watched);
+                if let Some((listed, entry)) = self.examine(caller, id, &dir, raw, stat, watched)? {
                     if let Some(Entry { attrs, .. }) = &entry {
                         self.events.keep_size_for_readers(caller, attrs.id);
                         if attrs.stat.kind() == Kind::Dir {
@@ -137,10 +138,12 @@ impl Mirror {
         Ok(names)
     }
 
-    /// Turns an entry of the backing directory into one for the reply, or `None` if it is not to be listed. `watched`
+    /// Turns an entry of the backing directory `id` into one for the reply, or `None` if it is not to be listed. `watched`
     /// is `Some` if the reply carries nodes, and then says whether the directory has a watch.
     fn examine<'a>(
         &self,
+        caller: Caller,
+        id: NodeId,
         dir: &Authorized<'_, Browse>,
         mut listed: ListEntry<'a>,
         stat: impl FnOnce(&ListEntry<'_>) -> rustix::io::Result<Stat>,
@@ -177,6 +180,10 @@ impl Mirror {
         let Some(watched) = watched else {
             return Ok(Some((listed, None)));
         };
+        let stat_of_dir = || dir.lend_dir(id, |_| ());
+        if caller.is_replayer && self.warmer.must_stop_at(Slot::new(id, name), seen.stat(), stat_of_dir) {
+            return Err(Errno::AGAIN.into());
+        }
         let served = dir.serve(name, seen)?;
         let lend = |watch: Watch<'_>| dir.lend_dir(served.id, watch);
         Ok(Some((listed, Some(self.cache.entry(&served, watched, lend)))))

@@ -11,19 +11,21 @@ mod tests;
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
+use rustix::time::{ClockId, Timespec, clock_gettime};
 
 use super::cache::{Caches, Entry, LONG_TTL};
 use super::events::Events;
 use super::hooks::Replay;
 use super::mailbox::Mailbox;
 use super::mount::Mount;
-use crate::contain::tree::NodeId;
-use crate::sys::backing::Caller;
+use crate::contain::tree::{NodeId, Slot};
+use crate::refusals::Result;
+use crate::sys::backing::{Caller, Stat};
 
 /// The callers count as idle after this long without a request.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -47,6 +49,8 @@ pub struct Warmer {
     pub demands: Mailbox<Demands>,
     /// Whether a caller has made a request since the thread last looked.
     callers_were_busy: AtomicBool,
+    /// The host's edits from before this [`file_time`] have all been announced.
+    announced_until: AtomicI64,
     pub listings: AtomicU64,
 }
 
@@ -115,6 +119,7 @@ impl Warmer {
             events: Arc::clone(events),
             demands: Mailbox::default(),
             callers_were_busy: AtomicBool::new(false),
+            announced_until: AtomicI64::new(file_time()),
             listings: AtomicU64::new(0),
         }
     }
@@ -200,7 +205,7 @@ impl Warmer {
                         self.take_step(&mut walk);
                     }
                 }
-                None if self.callers_were_busy.swap(false, Ordering::Relaxed) || self.has_edits_to_announce() => {
+                None if self.callers_were_busy.swap(false, Ordering::Relaxed) || self.check_for_unannounced() => {
                     due = Instant::now() + PAUSE;
                 }
                 None => self.take_step(&mut walk),
@@ -208,10 +213,25 @@ impl Warmer {
         }
     }
 
-    /// A listing would tell the kernel of the host's new names, and the `mknod` that is to announce one would then fail.
-    fn has_edits_to_announce(&self) -> bool {
+    /// Whether some edit of the host's has yet to be announced. If none has, this notes the time.
+    fn check_for_unannounced(&self) -> bool {
+        let now = file_time();
+        let is_behind = self.mount.settings.raises_events && !self.cache.has_caught_up();
+        if !is_behind {
+            self.announced_until.store(now, Ordering::Relaxed);
+        }
+        is_behind
+    }
+
+    /// Whether the replayer's listing has to end before `slot`, where it has found `stat`, because the host may just have
+    /// made that name. Once the kernel knows a name, the `mknod` that is to raise `IN_CREATE` for it fails.
+    pub fn must_stop_at(&self, slot: Slot<'_>, stat: &Stat, stat_of_dir: impl FnOnce() -> Result<Stat>) -> bool {
+        let is_recent = |stat: &Stat| nanoseconds(stat.ctime) >= self.announced_until.load(Ordering::Relaxed);
+        // A new name changes its directory too, which tells it from an old file that is being written.
         self.mount.settings.raises_events
-            && (!self.cache.pending.batch.lock().is_empty() || self.cache.edits.are_waiting())
+            && is_recent(stat)
+            && self.mount.node_at(slot).is_none()
+            && stat_of_dir().is_ok_and(|dir| is_recent(&dir))
     }
 
     /// Has the next few directories of `walk` listed, and adds their subdirectories to it.
@@ -268,9 +288,19 @@ impl Warmer {
         }
         let count = paths.len() as u64;
         if count > 0 {
+            self.check_for_unannounced();
             self.events.call_plainly(&Replay::List { paths, entries, dirs });
             self.listings.fetch_add(count, Ordering::Relaxed);
         }
         ids
     }
+}
+
+/// The present by the clock that the kernel stamps files with. No later change gets an earlier time.
+fn file_time() -> i64 {
+    nanoseconds(clock_gettime(ClockId::RealtimeCoarse))
+}
+
+fn nanoseconds(time: Timespec) -> i64 {
+    time.tv_sec.saturating_mul(1_000_000_000).saturating_add(time.tv_nsec)
 }
