@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use derive_more::Display;
 use foldhash::HashSet;
 use serde::Serialize;
 
@@ -18,16 +19,21 @@ pub struct Change {
 }
 
 /// What the host has done to a path since the change to it was begun.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Conflict {
+    #[display("the host has changed it")]
     Changed,
+    #[display("the host has made it")]
     Made,
+    #[display("the host has deleted it")]
     Deleted,
     /// A process has it open for writing.
+    #[display("a process has it open for writing, and what that writes next would be lost")]
     Open,
     /// A ref would lose commits, although the host has left it alone.
     #[serde(rename = "changed")]
+    #[display("it would lose commits that the host has")]
     Diverged,
 }
 
@@ -63,16 +69,4 @@ pub fn beneath<'a, T>(
     let near = by_path.range(top..);
     near.take_while(|(path, _)| path.bytes().starts_with(top.bytes()))
         .filter(move |(path, _)| path.starts_with(top) && *path != top)
-}
-
-impl std::fmt::Display for Conflict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Changed => "the host has changed it",
-            Self::Made => "the host has made it",
-            Self::Deleted => "the host has deleted it",
-            Self::Open => "a process has it open for writing, and what that writes next would be lost",
-            Self::Diverged => "it would lose commits that the host has",
-        })
-    }
 }

@@ -109,7 +109,7 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
     config.mount.rules().warnings().for_each(output::note);
     let purpose = if args.dry_run { Use::Read } else { Use::Change };
     let mut overlay = Overlay::load(&args.dir, args.root.as_deref(), purpose)?;
-    let root = overlay.root().clone();
+    let root = overlay.root.clone();
     let shown_root = Escaped::path(root.path());
     // A policy file can lift the preset, so the root's users must have had no say in which file is read.
     if let Some(file) = &config.mount.policy {

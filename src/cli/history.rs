@@ -89,6 +89,6 @@ pub fn show_changes(args: &ChangesArgs) -> Outcome<ExitCode> {
     let rewind = Rewind::new(&root, span, selection.clone())?;
     let place = format!("in {} since {}", Escaped::path(&root), rewind.span.id);
     args.listing
-        .print(&rewind, rewind.entries(), &[rewind.root().dir()], &selection, &place)?;
+        .print(&rewind, rewind.entries(), &[rewind.root.dir()], &selection, &place)?;
     Ok(report_unreadable(rewind.unreadable.iter()))
 }

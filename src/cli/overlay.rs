@@ -43,11 +43,11 @@ pub fn diff(DiffArgs { listing, overlay: args }: &DiffArgs) -> Outcome<ExitCode>
     let selection = overlay.select(&args.paths)?;
     let scan = overlay.scan_for_review();
     let changes = selection.changes(scan.changes);
-    let place = format!("to {}", Escaped::path(overlay.root().path()));
+    let place = format!("to {}", Escaped::path(overlay.root.path()));
     let entries = overlay.entries(&changes);
     listing.print(&overlay, entries, &overlay.layers(), &selection, &place)?;
     if listing.is_patch() && !std::io::stdout().is_terminal() {
-        note_directory_flag(overlay.root().path());
+        note_directory_flag(overlay.root.path());
     }
     if let Some(held) = overlay.held_note(&selection)? {
         output::note(held);
@@ -87,7 +87,7 @@ pub fn discard(DiscardArgs { overlay: args }: &DiscardArgs) -> Outcome {
     if !args.paths.is_empty() {
         let mut overlay = Overlay::load(&args.dir, args.root.as_deref(), Use::Change)?;
         let selection = overlay.select(&args.paths)?;
-        let config = Config::resolve(&[])?.for_root(overlay.root(), overlay.root().path())?;
+        let config = Config::resolve(&[])?.for_root(&overlay.root, overlay.root.path())?;
         let count = overlay.discard(&selection, &config)? + overlay.discard_held(&selection)?;
         output::note(format_args!("discarded {}", counted(count, "change")));
     } else if overlay::remove(&args.dir, args.root.as_deref())? {

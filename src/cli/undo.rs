@@ -66,7 +66,7 @@ pub fn run(args: &UndoArgs) -> Outcome {
     let place = format!("in {} since {}", Escaped::path(&root), request.since);
     let what = format!("{} {place}", tally(&entries));
     if args.dry_run {
-        let folded = fold_away(&mut entries, &[rewind.root().dir()], &selection);
+        let folded = fold_away(&mut entries, &[rewind.root.dir()], &selection);
         entries.iter().try_for_each(output::line)?;
         folded.iter().try_for_each(output::line)?;
     }

@@ -36,7 +36,7 @@ pub use request::{Frontend, MountRequest};
 pub use unmount::unmount;
 
 use crate::changes::hold::Holding;
-use crate::changes::undo::record::{RunWriter, SkipList, UndoKeeper};
+use crate::changes::undo::record::{SkipList, UndoKeeper};
 use crate::config::Feature;
 use crate::daemon::control::registry::{RECORD_VERSION, Record, Registry};
 use crate::fs::fuse::{self, Offer};
@@ -136,7 +136,7 @@ pub fn serve(
         created_levels: mountpoint.created_levels,
         policy: config.policy,
         run: frontend.run().map(String::from),
-        undo_run: run.as_ref().map(RunWriter::number),
+        undo_run: run.as_ref().map(|run| run.number),
     };
     // The supervisor is forked while this process is still unconfined and has one thread. From here on an early return
     // drops it, which takes down a mount that this process made.

@@ -4,6 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
+use derive_more::{Display, From};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
@@ -27,10 +28,13 @@ pub struct Header {
     pub root: PathBuf,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Display, From)]
 pub enum LogError {
+    #[from]
     Os(Errno),
+    #[display("it has format {_0}, and this rootbound knows only those up to {FORMAT}")]
     TooNew(u32),
+    #[display("it is damaged: {_0}")]
     Damaged(String),
 }
 
@@ -116,24 +120,5 @@ impl HeldLog {
             self.lines = number;
             Ok(())
         })
-    }
-}
-
-impl From<Errno> for LogError {
-    fn from(errno: Errno) -> Self {
-        Self::Os(errno)
-    }
-}
-
-impl std::fmt::Display for LogError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Os(errno) => errno.fmt(f),
-            Self::TooNew(format) => write!(
-                f,
-                "it has format {format}, and this rootbound knows only those up to {FORMAT}"
-            ),
-            Self::Damaged(why) => write!(f, "it is damaged: {why}"),
-        }
     }
 }

@@ -3,8 +3,8 @@
 //! Format 2 adds `Earlier`, `NewMode`, `Listed`, `Seal` and `Unseal` to format 1.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
+use derive_more::Display;
 use foldhash::HashMap;
 use rustix::io::{Errno, Result};
 use serde::{Deserialize, Serialize};
@@ -76,7 +76,7 @@ pub struct HeldEntry {
 }
 
 /// The random name of a file in the store, or of a temporary one in the root.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Display, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct FileId(String);
 
@@ -234,12 +234,6 @@ impl TryFrom<String> for FileId {
     fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
         let is_id = text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_id.then_some(Self(text)).ok_or("not the name of a held file")
-    }
-}
-
-impl fmt::Display for FileId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 use rustix::io::Result;
 
 use super::ledger::{Ledger, Recorder};
-use crate::changes::overlay::layers::VersionLog;
 use crate::changes::store::Log;
 use crate::changes::undo::record::SkipList;
 use crate::contain::door::{Dir, Object};
@@ -53,7 +52,7 @@ fn first_line(version: &Version) -> Vec<u8> {
 
 /// All that a mount records of what it takes from the root.
 pub struct MountRecorder {
-    ledger: Recorder,
+    pub ledger: Recorder,
     /// `None` on a full disk.
     bases: Option<Mutex<BasesFile>>,
     /// What builds make is not merged.
@@ -75,14 +74,9 @@ impl MountRecorder {
             builds: SkipList::new(&SkipList::with_defaults(&[])).ok(),
         }
     }
-}
 
-impl VersionLog for MountRecorder {
-    fn took(&self, path: &RelPath, stat: &Stat) -> Result<()> {
-        self.ledger.took(path, stat)
-    }
-
-    fn rewrites(&self, root: &Dir, path: &RelPath) {
+    /// The overlay is about to get its own version of `path`. If the real `root` has one too, its text is kept.
+    pub fn keep_base(&self, root: &Dir, path: &RelPath) {
         let is_gits = path.names().any(|name| name.bytes() == b".git") && !path.bytes().ends_with(b"/config");
         let is_built = self.builds.as_ref().is_some_and(|builds| builds.has(path, Kind::File));
         if is_gits || is_built {

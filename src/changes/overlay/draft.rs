@@ -25,10 +25,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(changes: Vec<Change>) -> Self {
-        let changes = changes
-            .into_iter()
-            .map(|change| (change.path.clone(), change))
-            .collect();
+        let changes = BTreeMap::from_iter(changes.into_iter().map(|change| (change.path.clone(), change)));
         Self {
             changes,
             ..Self::default()

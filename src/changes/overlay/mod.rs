@@ -95,7 +95,7 @@ pub fn remove(dir: &Path, root: Option<&Path>) -> Outcome<bool> {
 /// An overlay directory and its root, read as they lie on disk.
 pub struct Overlay {
     store: OverlayDir,
-    root: Root,
+    pub root: Root,
     upper: Root,
     ledger: Ledger,
     /// Whether owners can be seen and set.
@@ -137,10 +137,6 @@ impl Overlay {
     /// The upper layer, and then the root.
     pub fn layers(&self) -> [&Dir; 2] {
         [self.upper.dir(), self.root.dir()]
-    }
-
-    pub fn root(&self) -> &Root {
-        &self.root
     }
 }
 

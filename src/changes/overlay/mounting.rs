@@ -47,7 +47,7 @@ pub fn open(
     // A full disk must not stop the mount, since deleting files in the mount is a way to make room.
     let snapshot = overlay.take_snapshot(&rules).unless_full();
     let Overlay { store, ledger, .. } = &overlay;
-    let versions = Box::new(MountRecorder::new(store.record(ledger)?, store.keep_bases(ledger)));
+    let recorder = MountRecorder::new(store.record(ledger)?, store.keep_bases(ledger));
     if let Err(error) = snapshot {
         tracing::warn!(
             "cannot copy git's refs and index into the overlay, so leave git alone on the host meanwhile: {error}"
@@ -65,7 +65,7 @@ pub fn open(
         _ => None,
     };
     let upper = overlay.upper.dir().clone();
-    Layers::new(overlay.root, second_mount, upper, xattrs, versions).into_root(top)
+    Layers::new(overlay.root, second_mount, upper, xattrs, recorder).into_root(top)
 }
 
 impl Overlay {

@@ -16,7 +16,7 @@ pub struct Policy {
     pub(super) sources: Vec<RuleSource>,
     /// Whether a mount with `--hold` may have had a part in the changes.
     pub(super) has_held: bool,
-    pub(super) can_chown: bool,
+    pub can_chown: bool,
 }
 
 /// The rules of the command line, or of one mount.

@@ -120,7 +120,7 @@ impl Comparison<'_> {
         let has_moved = origin.now_at.as_ref().is_some_and(|now_at| *now_at != path);
         origin.is_moved_whole = has_moved && then.as_ref().is_some_and(is_skipped_dir);
         if let (Some(now), Some(then)) = (&now, &then)
-            && now.has_attributes_of(then, self.rewind.privileged)
+            && now.has_attributes_of(then, self.rewind.policy.can_chown)
         {
             origin.is_only_time = origin.survives_at() == Some(&path);
             if self.is_same(now, then, &origin) {

@@ -47,7 +47,6 @@ use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{RelPath, Selection};
-use crate::sys::privilege::is_privileged;
 
 /// How a root differs from what it was at a checkpoint.
 pub struct Rewind {
@@ -59,12 +58,10 @@ pub struct Rewind {
     /// For each change, where its new side can be got.
     origins: HashMap<RelPath, Origin>,
     selection: Selection,
-    root: Root,
+    pub root: Root,
     skip: SkipList,
     /// The rules of each run in the span.
     policy: Rc<Policy>,
-    /// Whether owners can be seen and set.
-    privileged: bool,
 }
 
 impl Rewind {
@@ -79,7 +76,6 @@ impl Rewind {
         let mut rewind = Self {
             policy: Rc::new(plan::policy(&root, survey, &span)?),
             skip: SkipList::new(&skip).map_err(|why| span.damaged(&why))?,
-            privileged: is_privileged(),
             changes: Vec::new(),
             unreadable: Vec::new(),
             origins: HashMap::default(),
@@ -97,10 +93,6 @@ impl Rewind {
         rewind.unreadable = past.unreadable;
         rewind.unreadable.retain(|(path, _)| rewind.selection.touches(path));
         Ok(rewind)
-    }
-
-    pub fn root(&self) -> &Root {
-        &self.root
     }
 
     fn is_skipped(&self, item: &Item) -> bool {

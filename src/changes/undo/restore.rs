@@ -39,7 +39,7 @@ impl Rewind {
         let run = RunWriter::begin(self.span.store.clone(), header, u64::MAX)?;
         let books = Books {
             rewind: self,
-            temporary: format!("{PRIVATE_PREFIX}undo-{}", run.number()),
+            temporary: format!("{PRIVATE_PREFIX}undo-{}", run.number),
             has_skipped_dir: RefCell::default(),
             progress,
         };

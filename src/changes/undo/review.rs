@@ -51,6 +51,6 @@ impl Contents for Rewind {
     }
 
     fn has_owners(&self) -> bool {
-        self.privileged
+        self.policy.can_chown
     }
 }

@@ -8,7 +8,6 @@ use super::Keeper;
 use crate::sys::backing::Identity;
 
 /// A descriptor. If it can write, the keeper hears of its opening and its closing.
-#[derive(Debug)]
 pub(super) struct Descriptor {
     fd: OwnedFd,
     writer: Option<(&'static dyn Keeper, Identity)>,

@@ -3,7 +3,6 @@
 //!
 //! Each hook may run under the request's locks. So none may call `authorize`, or wait for the kernel's side of the mount.
 
-use std::fmt::Debug;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
@@ -85,7 +84,7 @@ pub trait Observer: Send + Sync {
 
 /// The place of a [`Dir`] in an overlayfs mount. Staying beneath that mount is not enough there, because overlayfs
 /// goes on serving a file wherever the host moves it. So the layer confirms what is found, or gives `ENOENT`.
-pub trait Layer: Debug + Send + Sync {
+pub trait Layer: Send + Sync {
     fn below(&self, path: &RelPath) -> Arc<dyn Layer>;
     fn real_root(&self) -> &Root;
     /// Fails once the overlay's directory has been deleted.
@@ -156,7 +155,7 @@ pub trait Separator: Send + Sync {
 }
 
 /// Goes with an object of an overlay that may still be the real root's.
-pub trait LowerFile: Debug + Send + Sync {
+pub trait LowerFile: Send + Sync {
     /// The identity to serve, where overlayfs shows `shown`. It tells files apart wrongly if they are hard-linked.
     fn identity(&self, shown: Identity) -> Identity;
     /// Records the real root's version of `object`, before overlayfs copies it up.
@@ -183,7 +182,7 @@ pub enum Alteration<'a> {
 
 /// `--undo`: sees each change to a root before it happens. Every [`Object`] that is found beneath a root has the root's
 /// keeper, and every system call that changes something is made on an `Object`. So no code can forget to tell it.
-pub trait Keeper: Debug + Sync {
+pub trait Keeper: Sync {
     /// Keeps what is about to be lost, and then calls `act`. If it cannot be kept, `act` is not called.
     fn alter(&self, object: &Object, alteration: Alteration<'_>, act: Act<'_>) -> Result<()>;
     /// A descriptor that can write to this file has been opened.

@@ -18,7 +18,6 @@ const MAX_XATTR: usize = 64 * 1024;
 /// The extended attributes that users may set, sorted by name.
 pub type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
 
-#[derive(Debug)]
 pub struct Object {
     fd: Descriptor,
     /// The root's filesystem, even if this object lies on a nested mount.
@@ -34,6 +33,12 @@ pub struct Object {
 impl AsFd for Object {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.fd.as_fd()
+    }
+}
+
+impl std::fmt::Debug for Object {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.as_fd().fmt(f)
     }
 }
 

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use super::*;
 use crate::changes::overlay::bases::MountRecorder;
-use crate::changes::overlay::layers::VersionLog;
 use crate::changes::overlay::manifest::Terms;
 use crate::changes::overlay::store::OverlayDir;
 use crate::changes::plan::tests::{assert_only, config_for, obstacles};
@@ -45,8 +44,8 @@ impl Work {
         } = &self.overlay;
         let recorder = MountRecorder::new(store.record(ledger).unwrap(), store.keep_bases(ledger));
         if let Ok((_, stat)) = root.dir().inspect(&rel(path)) {
-            recorder.took(&rel(path), &stat).unwrap();
-            recorder.rewrites(root.dir(), &rel(path));
+            recorder.ledger.took(&rel(path), &stat).unwrap();
+            recorder.keep_base(root.dir(), &rel(path));
         }
         self.overlay.ledger = store.ledger().unwrap();
         let place = self.overlay.upper.path().join(path);

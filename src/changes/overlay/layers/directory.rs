@@ -15,7 +15,6 @@ use crate::sys::backing::{Identity, NOW, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// A directory of the overlay. This lives for one request only, since the host can move the directories that it pins.
-#[derive(Debug)]
 pub(super) struct LayeredDir {
     layers: Arc<Layers>,
     path: RelPath,
@@ -29,7 +28,6 @@ pub(super) struct LayeredDir {
 }
 
 /// Where an object was found that may still be the lower layer's.
-#[derive(Debug)]
 struct LowerObject {
     layers: Arc<Layers>,
     path: RelPath,
@@ -116,9 +114,8 @@ impl Layer for LayeredDir {
         // Editors and git change a file by deleting it and making it anew. So a new name may be a rewrite of the root's file,
         // unless the root is known to lack this directory.
         if self.lower.get().is_none_or(Option::is_some) {
-            self.layers
-                .versions
-                .rewrites(self.layers.lower.dir(), &self.path.join(name));
+            let path = self.path.join(name);
+            self.layers.recorder.keep_base(self.layers.lower.dir(), &path);
         }
         self.record_own_version()
     }
@@ -284,7 +281,7 @@ impl LowerFile for LowerObject {
             Ok(now) if !now.ends_with(b" (deleted)") => RelPath::parse(&now)?,
             _ => self.path.clone(),
         };
-        self.layers.versions.rewrites(self.layers.lower.dir(), &path);
+        self.layers.recorder.keep_base(self.layers.lower.dir(), &path);
         self.layers.record_versions(&path, Some(shown))
     }
 

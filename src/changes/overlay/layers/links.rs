@@ -37,7 +37,6 @@ fn key(stat: &Stat) -> CopyKey {
 }
 
 /// Goes with an object whose identity [`LinkedCopies`] knows better than overlayfs.
-#[derive(Debug)]
 pub(super) struct Renumbered(pub Identity);
 
 impl LowerFile for Renumbered {

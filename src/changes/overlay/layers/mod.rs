@@ -14,7 +14,6 @@ mod seen;
 mod tests;
 mod xattrs;
 
-use std::fmt;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -25,6 +24,7 @@ pub use moves::MOVE_STAGE;
 pub use second_mount::SecondMount;
 pub use xattrs::OverlayXattrs;
 
+use super::bases::MountRecorder;
 use crate::contain::door::{Dir, Root};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::failure::Outcome;
@@ -40,13 +40,6 @@ const LOWER_BIT_OF_32: u64 = 1 << 33;
 /// The longest tick of the kernel's clock.
 const TICK: Duration = Duration::from_millis(10);
 
-/// Keeps the versions that an overlay has taken from the real root.
-pub trait VersionLog: Send + Sync {
-    fn took(&self, path: &RelPath, stat: &Stat) -> Result<()>;
-    /// The overlay is about to get its own version of `path`, which the real `root` may have too.
-    fn rewrites(&self, root: &Dir, path: &RelPath);
-}
-
 /// An overlay's two layers, opened directly and not through overlayfs. The lower one is the real root.
 pub struct Layers {
     lower: Root,
@@ -54,7 +47,7 @@ pub struct Layers {
     second_mount: Option<SecondMount>,
     upper: Dir,
     xattrs: OverlayXattrs,
-    versions: Box<dyn VersionLog>,
+    recorder: MountRecorder,
     seen: SeenFiles,
     linked: LinkedCopies,
     loss_logged: Once,
@@ -67,28 +60,20 @@ enum Backing {
     Lower { salt: u32 },
 }
 
-impl fmt::Debug for Layers {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Layers")
-            .field("lower", &self.lower.path())
-            .finish_non_exhaustive()
-    }
-}
-
 impl Layers {
     pub fn new(
         lower: Root,
         second_mount: Option<SecondMount>,
         upper: Dir,
         xattrs: OverlayXattrs,
-        versions: Box<dyn VersionLog>,
+        recorder: MountRecorder,
     ) -> Self {
         Self {
             lower,
             second_mount,
             upper,
             xattrs,
-            versions,
+            recorder,
             seen: SeenFiles::default(),
             linked: LinkedCopies::default(),
             loss_logged: Once::new(),
@@ -180,7 +165,7 @@ impl Layers {
                     // Where timestamps are coarse, a host edit right after the copy could keep this very time.
                     std::thread::sleep(TICK);
                 }
-                self.versions.took(&source, &stat)?;
+                self.recorder.ledger.took(&source, &stat)?;
             }
             source.pop();
         }

@@ -2,52 +2,35 @@
 
 use std::fs;
 
-use parking_lot::Mutex;
-
 use super::*;
+use crate::changes::overlay::ledger::Recorder;
 use crate::changes::store::name;
 use crate::changes::trees::make_whiteout;
+use crate::contain::door::Object;
+use crate::sys::storage::{FileLock, Wait};
 use crate::testing::{TempRoot, rel};
-
-/// The paths whose versions were recorded.
-#[derive(Clone, Default)]
-struct Recorded(Arc<Mutex<Vec<RelPath>>>);
-
-impl VersionLog for Recorded {
-    fn took(&self, path: &RelPath, _: &Stat) -> Result<()> {
-        self.0.lock().push(path.clone());
-        Ok(())
-    }
-
-    fn rewrites(&self, _: &Dir, _: &RelPath) {}
-}
 
 /// The root has `a/b/file`, and the upper layer is empty.
 struct Fixture {
     root: TempRoot,
     upper: TempRoot,
     layers: Arc<Layers>,
-    recorded: Recorded,
 }
 
 impl Fixture {
     fn new() -> Self {
         let [root, upper] = [TempRoot::new(), TempRoot::new()];
         root.write("a/b/file", "text");
-        let recorded = Recorded::default();
+        let file = fs::File::create(root.beside("ledger")).unwrap();
+        let lock = FileLock::exclusive(file.try_clone().unwrap().into(), Wait::Never).unwrap();
+        let file = Object::new(file.into(), root.open().dir().object().filesystem(), true);
+        let recorder = MountRecorder::new(Recorder::new(file, b"", lock), None);
         let upper_dir = upper.open().dir().clone();
-        let layers = Layers::new(
-            root.open(),
-            None,
-            upper_dir,
-            OverlayXattrs::User,
-            Box::new(recorded.clone()),
-        );
+        let layers = Layers::new(root.open(), None, upper_dir, OverlayXattrs::User, recorder);
         Self {
             layers: Arc::new(layers),
             root,
             upper,
-            recorded,
         }
     }
 
@@ -133,7 +116,11 @@ fn a_change_records_the_file_and_each_directory_that_is_copied_up_with_it() {
     it.layers.record_versions(&rel("a/b/file"), shown).unwrap();
     it.upper.write("a/b/file", "the copy");
     it.layers.record_versions(&rel("a/b/file"), shown).unwrap();
-    assert_eq!(*it.recorded.0.lock(), [rel("a/b/file"), rel("a/b")]);
+    let ledger = fs::read_to_string(it.root.beside("ledger")).unwrap();
+    let paths = ledger
+        .split_terminator('\0')
+        .filter_map(|record| record.rsplit(' ').next());
+    assert_eq!(Vec::from_iter(paths), ["a/b/file", "a/b"]);
 }
 
 #[test]

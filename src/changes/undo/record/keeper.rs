@@ -275,9 +275,3 @@ impl Keeper for UndoKeeper {
         }
     }
 }
-
-impl std::fmt::Debug for UndoKeeper {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("UndoKeeper")
-    }
-}

@@ -17,7 +17,7 @@ const CLAIM: u64 = 4 << 20;
 
 pub struct RunWriter {
     pub(super) store: History,
-    pub(super) number: u64,
+    pub number: u64,
     pub(super) dir: Dir,
     log: Log,
     size: Object,
@@ -77,10 +77,6 @@ impl RunWriter {
         };
         let begun = begin().or_failed(what);
         begun.map_err(|failure| failure.remedy("make room there, or set XDG_STATE_HOME to another place"))
-    }
-
-    pub fn number(&self) -> u64 {
-        self.number
     }
 
     /// For the process that outlives the daemon. It notes the time, and lets readers see that the run has ended.

@@ -58,7 +58,7 @@ impl Run {
             ..RunHeader::default()
         };
         let writer = RunWriter::begin(history.clone(), header, limit).unwrap();
-        let number = writer.number();
+        let number = writer.number;
         let pinned = root.open();
         let keeper = UndoKeeper::attach(&pinned, false, writer, &skip, true).unwrap();
         Self {
