@@ -61,14 +61,16 @@ impl PolicyFile {
         if bytes.len() as u64 > MAX_SIZE {
             return Err(Failure::bad_input(format!("{what}: it is larger than 1 MiB")));
         }
-        // A NUL is valid UTF-8, but it is the mark of a file that was saved as UTF-16.
-        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let end = valid.find('\0').unwrap_or(valid.len());
-        if end < bytes.len() {
-            let failure = Failure::bad_input(format!("{what}: line {} is not UTF-8 text", line_of(&bytes, end)));
-            return Err(failure.remedy("save the file as UTF-8"));
-        }
-        Self::parse(path, valid)
+        let offset = match str::from_utf8(&bytes) {
+            // A NUL is valid UTF-8, but it is the mark of a file that was saved as UTF-16.
+            Ok(text) => match text.find('\0') {
+                Some(offset) => offset,
+                None => return Self::parse(path, text),
+            },
+            Err(error) => error.valid_up_to(),
+        };
+        let failure = Failure::bad_input(format!("{what}: line {} is not UTF-8 text", line_of(&bytes, offset)));
+        Err(failure.remedy("save the file as UTF-8"))
     }
 
     /// `path` is for messages, and is where relative paths start.
