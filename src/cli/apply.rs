@@ -127,7 +127,7 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
     let entries = overlay.entries(proposal.verdict.changes());
     let tally = tally(&entries);
     if args.json {
-        let text = |path: &RelPath| Escaped(path.bytes()).to_string();
+        let text = |path: &RelPath| path.to_string();
         report.root = Some(shown_root.to_string());
         report.changes = as_json(&overlay, &entries);
         report.held = overlay.held_paths(&selection)?.iter().map(text).collect();

@@ -81,7 +81,6 @@ pub fn selection_in(root: &Path, paths: &[PathBuf]) -> Outcome<Selection> {
 pub fn report_unreadable<'a>(paths: impl Iterator<Item = &'a (RelPath, Errno)>) -> ExitCode {
     let mut code = ExitCode::SUCCESS;
     for (path, errno) in paths {
-        let path = Escaped(path.bytes());
         output::note(format_args!("cannot compare {path}: {}", unreadable(*errno)));
         code = ExitCode::from(Exit::Failed as u8);
     }

@@ -31,7 +31,8 @@ pub fn find_mount(registry: &Registry, given: &Path) -> Outcome<Record> {
         1 => Ok(live.remove(0)),
         0 if dead.is_empty() => {
             let message = format!("{shown} is not the mount point, root or id of a mount of yours");
-            Err(Failure::bad_input(message).remedy("this works only while a run or a mount lasts; rootbound status lists them"))
+            Err(Failure::bad_input(message)
+                .remedy("this works only while a run or a mount lasts; rootbound status lists them"))
         }
         0 => Err(Failure::failed(format!("the daemon of {shown} is dead"))
             .remedy("mount again to replace it, or unmount to clear it")),

@@ -143,11 +143,11 @@ pub fn run(args: &HeldArgs) -> Outcome {
     if args.action == HeldAction::List {
         for change in &changes {
             if let Some(remark) = change.remark() {
-                output::note(format_args!("warning: {}: {remark}", Escaped(change.path.bytes())));
+                output::note(format_args!("warning: {}: {remark}", change.path));
             }
         }
         for entry in review.obeyed_through(&changes).or_failed(CANNOT_READ)?.entries() {
-            output::note(format_args!("warning: {}: {OBEYED}", Escaped(entry.path.bytes())));
+            output::note(format_args!("warning: {}: {OBEYED}", entry.path));
         }
     }
     if matches!(args.action, HeldAction::List | HeldAction::Drop) {
@@ -207,7 +207,7 @@ pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &Selec
 fn obeyed_comments(obeyed: &ObeyedFiles<'_>) -> Outcome<Vec<String>> {
     let mut lines = Vec::new();
     for entry in obeyed.entries() {
-        lines.push(format!("# {}: {OBEYED}", Escaped(entry.path.bytes())));
+        lines.push(format!("# {}: {OBEYED}", entry.path));
         lines.extend(patch_text(obeyed, &entry)?.lines().map(|line| format!("#   {line}")));
     }
     Ok(lines)
@@ -220,7 +220,7 @@ fn comments(contents: &HeldContents<'_>, change: &HeldChange) -> Vec<String> {
         comments.push("the host's file is hidden, and its content is not shown".into());
     }
     comments.extend(change.remark());
-    let path = Escaped(change.path.bytes());
+    let path = &change.path;
     comments.iter().map(|comment| format!("# {path}: {comment}")).collect()
 }
 
@@ -260,7 +260,7 @@ fn entries(changes: &[HeldChange]) -> Vec<DiffEntry<'_>> {
 fn refuse_unknown(selected: &Selection, changes: &[HeldChange]) -> Outcome {
     let is_held = |path: &RelPath| changes.iter().any(|change| change.path.starts_with(path));
     if let Some(path) = selected.paths().iter().find(|path| !path.is_root() && !is_held(path)) {
-        let failure = Failure::bad_input(format!("no change to {} is held", Escaped(path.bytes())));
+        let failure = Failure::bad_input(format!("no change to {path} is held"));
         return Err(failure.remedy("write the path relative to the root, as rootbound held lists it"));
     }
     Ok(())

@@ -53,14 +53,14 @@ fn describe(mount: &MountStatus) -> String {
         let in_use = Vec::from_iter(in_use.map(|(name, _)| name.replace('_', "-")));
         row("cache", output::name_of(&cache));
         row("features", in_use.join(", "));
-        let Counters { usage, journal, .. } = &mount.counters;
+        let Counters { usage, totals, .. } = &mount.counters;
         let holds = format!(
             "{} nodes, {} open files, {} watches",
             usage.nodes, usage.open_files, usage.watches
         );
         row("holds", holds);
         let requests: u64 = mount.counters.requests.values().sum();
-        row("served", format!("{requests} requests, {} refusals", journal.refusals));
+        row("served", format!("{requests} requests, {} refusals", totals.refusals));
         let LostLines { log, audit_log } = mount.counters.lost_lines;
         if log + audit_log > 0 {
             row("lost", format!("{log} lines of the log, {audit_log} of the audit log"));

@@ -77,7 +77,7 @@ pub fn run(args: &UndoArgs) -> Outcome {
         }
     })?;
     for (path, why) in &verdict.left_out {
-        output::note(format_args!("left out: {}: {why}", Escaped(path.bytes())));
+        output::note(format_args!("left out: {path}: {why}"));
     }
     if rewind.changes.is_empty() && request.continues.is_none() {
         output::note(format_args!("there is nothing to take back {place}"));

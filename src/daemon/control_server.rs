@@ -69,7 +69,7 @@ impl ControlServer {
         channel.set_timeout(TIMEOUT)?;
         let answer = match channel.receive_with() {
             Ok((Ask::Status, _)) => Ok(to_value(self.report())?),
-            Ok((Ask::Log { since }, _)) => Ok(to_value(self.parts.journal.since(since))?),
+            Ok((Ask::Log { since }, _)) => Ok(to_value(self.parts.refusal_log.since(since))?),
             Ok((Ask::Explain { path }, _)) => Ok(to_value(self.parts.explain(&path))?),
             Ok((Ask::Reload { rules }, _)) => self.parts.reload(rules).map(Value::from),
             Ok((Ask::Checkpoint { name }, _)) => self.parts.checkpoint(name).map(Value::from),
@@ -88,7 +88,7 @@ impl ControlServer {
 
     fn attach_broker(&self, channels: Vec<OwnedFd>) -> io::Result<()> {
         let channels = channels.try_into().map_err(|_| ErrorKind::InvalidData)?;
-        let link = BrokerLink::start(channels, Arc::clone(&self.parts.journal))?;
+        let link = BrokerLink::start(channels, Arc::clone(&self.parts.refusal_log))?;
         self.broker.set(link).map_err(|_| ErrorKind::AlreadyExists.into())
     }
 
@@ -108,7 +108,7 @@ impl ControlServer {
             counters: Counters {
                 usage: mirror.usage(),
                 git_changes: guard.git_changes(),
-                journal: self.parts.journal.totals(),
+                totals: self.parts.refusal_log.totals(),
                 requests: self.workers.requests(),
                 lost_lines: self.logs.lost(),
             },

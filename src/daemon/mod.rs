@@ -40,7 +40,7 @@ use crate::changes::undo::record::{SkipList, UndoKeeper};
 use crate::config::Feature;
 use crate::daemon::control::registry::{RECORD_VERSION, Record, Registry};
 use crate::fs::fuse::{self, Offer};
-use crate::refusals::log::{Journal, Origin};
+use crate::refusals::log::{Origin, RefusalLog};
 use crate::rules::host::ProcessProbe;
 use crate::sys::backing::proc::pin_own_descriptors;
 use crate::sys::failure::{Context, Outcome};
@@ -156,12 +156,12 @@ pub fn serve(
         root: Some(Escaped::path(&record.root).to_string()),
         run: record.run.clone(),
     };
-    let journal = Arc::new(Journal::new(logs.audit.clone(), origin));
+    let refusal_log = Arc::new(RefusalLog::new(logs.audit.clone(), origin));
     let skip = SkipList::with_defaults(&options.undo_skip);
     let keeper = run
         .map(|run| UndoKeeper::attach(&root, options.cross_mounts, run, &skip, true))
         .transpose()?;
-    let parts = Parts::assemble(root.clone(), prepared, keeper, journal, replayer, probe);
+    let parts = Parts::assemble(root.clone(), prepared, keeper, refusal_log, replayer, probe);
     let parts = Arc::new(parts.or_failed("cannot read the root")?);
     // Credentials and Landlock hold for one thread and those that it starts, so this comes before the first thread.
     rights.assume()?;

@@ -21,19 +21,19 @@ use crate::contain::door::{Access, Guard, Root, Separator};
 use crate::contain::hard_links::{HardLinks, MountLinks};
 use crate::fs::hooks::{Hooks, Replayer};
 use crate::fs::{EscapingLinks, Mirror, NodeTables};
-use crate::refusals::log::Journal;
+use crate::refusals::log::RefusalLog;
 use crate::rules::guard::{Explanation, RuleGuard};
 use crate::rules::host::{HostGuard, ProcessProbe};
 use crate::rules::{Restriction, RootKind, RuleSet};
 use crate::sys::backing::{Creator, Stat};
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::RelPath;
 
 pub struct Parts {
     pub root: Arc<Root>,
     pub mirror: Arc<Mirror>,
     pub guard: Arc<RuleGuard>,
     pub holding: Option<Arc<Holding>>,
-    pub journal: Arc<Journal>,
+    pub refusal_log: Arc<RefusalLog>,
     access: Arc<Access>,
     checkpoints: Option<Arc<Checkpoints>>,
     /// What the root was when it was mounted. A reload does not look again, since the mount's users have been at it. It is
@@ -46,7 +46,7 @@ impl Parts {
         root: Arc<Root>,
         prepared: Prepared,
         keeper: Option<&'static UndoKeeper>,
-        journal: Arc<Journal>,
+        refusal_log: Arc<RefusalLog>,
         replayer: Option<Box<dyn Replayer>>,
         probe: ProcessProbe,
     ) -> io::Result<Self> {
@@ -68,8 +68,15 @@ impl Parts {
         let mut holding = None;
         if let Some(places) = prepared.held {
             let scope = limits.scope.clone();
-            let journal = Some(journal.clone());
-            let held = Holding::new(root.clone(), places, guard.clone(), scope, journal, limits.read_only)?;
+            let refusal_log = Some(refusal_log.clone());
+            let held = Holding::new(
+                root.clone(),
+                places,
+                guard.clone(),
+                scope,
+                refusal_log,
+                limits.read_only,
+            )?;
             holding = Some(Arc::new(held));
         }
         let mut separator = None;
@@ -93,7 +100,7 @@ impl Parts {
 
         let mut checkpoints = None;
         if let Some(keeper) = keeper {
-            keeper.log_refusals_in(journal.clone());
+            keeper.log_refusals_in(refusal_log.clone());
             let may_be_mapped = Mutex::default();
             checkpoints = Some(Arc::new(Checkpoints { keeper, may_be_mapped }));
         }
@@ -103,13 +110,13 @@ impl Parts {
             stand_ins: holding.as_ref().map(|holding| holding.view.clone() as _),
             mappings: checkpoints.clone().map(|checkpoints| checkpoints as _),
         };
-        let mirror = Mirror::new(access.clone(), tables, settings, hooks, journal.clone(), replayer)?;
+        let mirror = Mirror::new(access.clone(), tables, settings, hooks, refusal_log.clone(), replayer)?;
         Ok(Self {
             root,
             mirror: Arc::new(mirror),
             guard,
             holding,
-            journal,
+            refusal_log,
             access,
             checkpoints,
             root_kind: Mutex::new(prepared.root_kind),
@@ -118,7 +125,7 @@ impl Parts {
 
     /// Finishes the audit log and the run of `--undo`. Call it when the mount ends.
     pub fn end_records(&self) {
-        self.journal.flush();
+        self.refusal_log.flush();
         if let Some(checkpoints) = &self.checkpoints {
             checkpoints.keeper.end();
         }
@@ -175,7 +182,7 @@ impl Parts {
             if let Ok(Some((path, ruling))) = self.guard.ruling_for(&self.access, handle.node)
                 && (ruling.restriction == Restriction::Hidden || handle.is_writable())
             {
-                paths.push(Escaped(path.bytes()).to_string());
+                paths.push(path.to_string());
             }
         }
         paths.sort();

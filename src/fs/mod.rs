@@ -47,7 +47,7 @@ pub use settings::{Cache, EscapingLinks, Feature, Settings};
 
 use crate::contain::door::{Access, Observer, OpenFile};
 use crate::contain::tree::{NodeId, Place};
-use crate::refusals::log::Journal;
+use crate::refusals::log::RefusalLog;
 use cache::{Caches, Pending, Watches};
 use events::Events;
 use hooks::{Hooks, Replayer};
@@ -137,10 +137,10 @@ impl Mirror {
         tables: NodeTables,
         settings: Settings,
         hooks: Hooks,
-        journal: Arc<Journal>,
+        refusal_log: Arc<RefusalLog>,
         replayer: Option<Box<dyn Replayer>>,
     ) -> io::Result<Self> {
-        let mount = Arc::new(Mount::new(access, settings, hooks, journal));
+        let mount = Arc::new(Mount::new(access, settings, hooks, refusal_log));
         let files = tables.files;
         let cache = Arc::new(Caches::new(&mount, &files, &tables.watches, &tables.pending));
         let pages = Arc::new(Pages::new(&mount, &files));

@@ -9,7 +9,7 @@ use super::{EscapingLinks, Features, Settings};
 use crate::contain::door::{Access, Authorized, Browse, Inspect, Target};
 use crate::contain::tree::{NodeId, Place, Slot, Tree};
 use crate::refusals::Result;
-use crate::refusals::log::Journal;
+use crate::refusals::log::RefusalLog;
 use crate::sys::backing::{Caller, Stat};
 use crate::sys::path::RelPath;
 
@@ -17,18 +17,18 @@ pub struct Mount {
     pub access: Arc<Access>,
     pub settings: Settings,
     pub hooks: Hooks,
-    pub journal: Arc<Journal>,
+    pub refusal_log: Arc<RefusalLog>,
     /// Set once the kernel's `INIT` has been answered, which is before any request is served or any thread started.
     connection: OnceLock<(Box<dyn Kernel>, Features)>,
 }
 
 impl Mount {
-    pub fn new(access: Arc<Access>, settings: Settings, hooks: Hooks, journal: Arc<Journal>) -> Self {
+    pub fn new(access: Arc<Access>, settings: Settings, hooks: Hooks, refusal_log: Arc<RefusalLog>) -> Self {
         Self {
             access,
             settings,
             hooks,
-            journal,
+            refusal_log,
             connection: OnceLock::new(),
         }
     }

@@ -16,7 +16,7 @@ use super::{Cache, EscapingLinks, Features, Mirror, NodeTables, Settings};
 use crate::contain::door::{Access, ListEntry, Remove};
 use crate::contain::tree::{NodeId, Place, Slot};
 use crate::refusals::Result;
-use crate::refusals::log::{Journal, Origin};
+use crate::refusals::log::{Origin, RefusalLog};
 use crate::sys::backing::{Caller, Creator, Kind, NewMode};
 use crate::sys::path::{Name, NameBuf, RelPath};
 use crate::testing::{Bystander, TempRoot, TestDoor, rel};
@@ -373,7 +373,7 @@ impl TestMirror {
             stand_ins: Some(Arc::new(ByName)),
             mappings: None,
         };
-        let journal = Arc::new(Journal::new(None, Origin::default()));
+        let refusal_log = Arc::new(RefusalLog::new(None, Origin::default()));
         let replayer = FakeReplayer::default();
         let given = (settings.raises_events || settings.warms).then(|| Box::new(replayer.clone()) as _);
         let mirror = Mirror::new(
@@ -381,7 +381,7 @@ impl TestMirror {
             tables.clone(),
             settings,
             hooks,
-            journal,
+            refusal_log,
             given,
         );
         let mirror = Arc::new(mirror.unwrap());

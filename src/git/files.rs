@@ -87,5 +87,5 @@ pub fn read_file(dir: &Dir, path: &RelPath, limit: u64) -> Result<Option<Vec<u8>
 
 /// Says what is wrong with the absolute `path`. A library's message may quote the file, so it is escaped too.
 pub fn problem(path: &RelPath, cause: impl ToString) -> String {
-    format!("/{}: {}", Escaped(path.bytes()), Escaped(cause.to_string().as_bytes()))
+    format!("/{}: {}", path, Escaped(cause.to_string().as_bytes()))
 }

@@ -115,7 +115,8 @@ fn carried_by(address: Ipv6Addr) -> Option<Ipv4Addr> {
 /// This machine's addresses as they are now, for [`AddressKind::of`].
 pub fn own_addresses() -> std::io::Result<Vec<IpNet>> {
     let networks = nix::ifaddrs::getifaddrs()?.filter_map(|interface| {
-        let (address, mask) = (interface.address?, interface.netmask?);
+        let address = interface.address?;
+        let mask = interface.netmask?;
         if let Some((address, mask)) = address.as_sockaddr_in().zip(mask.as_sockaddr_in()) {
             return Ipv4Net::with_netmask(address.ip(), mask.ip()).ok().map(IpNet::V4);
         }

@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::options::HostRule;
-use crate::refusals::log::Journal;
+use crate::refusals::log::RefusalLog;
 use crate::sys::Channel;
 use crate::sys::failure::{Context, Outcome};
 
@@ -49,7 +49,7 @@ pub struct ReachedHosts {
 
 impl BrokerLink {
     /// Reads the events on a new thread.
-    pub fn start([events, reloads]: [OwnedFd; 2], journal: Arc<Journal>) -> io::Result<Arc<Self>> {
+    pub fn start([events, reloads]: [OwnedFd; 2], refusal_log: Arc<RefusalLog>) -> io::Result<Arc<Self>> {
         let reloads = Channel::from(reloads);
         reloads.set_timeout(PATIENCE)?;
         let link = Arc::new(Self {
@@ -59,18 +59,18 @@ impl BrokerLink {
         });
         let reader = Arc::clone(&link);
         let thread = std::thread::Builder::new().name("network".into());
-        thread.spawn(move || reader.read(&events.into(), &journal))?;
+        thread.spawn(move || reader.read(&events.into(), &refusal_log))?;
         Ok(link)
     }
 
-    fn read(&self, events: &Channel, journal: &Journal) {
+    fn read(&self, events: &Channel, refusal_log: &RefusalLog) {
         let broker_died = loop {
             match events.receive() {
                 Ok(BrokerEvent::Refused {
                     destination,
                     reason,
                     remedy,
-                }) => journal.refused_connection(&destination, &reason, &remedy),
+                }) => refusal_log.refused_connection(&destination, &reason, &remedy),
                 // The broker talks to the command, so what it says is checked before it can get into a policy file.
                 Ok(BrokerEvent::Reached(entry)) => {
                     let entries = &mut self.reached.lock().entries;

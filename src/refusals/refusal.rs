@@ -162,7 +162,6 @@ impl Refusal {
         match &self.reason {
             Reason::NewEscapingLink | Reason::ExistingEscapingLink => "the target is outside the root",
             Reason::LinkWouldEscape { link, text } => {
-                let link = Escaped(link.bytes());
                 let text = Escaped(text);
                 return format!("the link {link} -> {text} would lead outside the root from there");
             }
@@ -181,7 +180,6 @@ impl Refusal {
                 return format!("the file has a name outside the root, and no copy could take its place: {cause}");
             }
             Reason::LinkToWritableProgram(link) => {
-                let link = Escaped(link.bytes());
                 return format!("{link} would lead to a program of yours, and writing to it on the host would overwrite that");
             }
             Reason::DatabaseInUse => "the host or another mount has this LMDB database open, and only one side can at a time",
@@ -193,10 +191,10 @@ impl Refusal {
             Reason::Xattr => "only user.* attributes (not user.overlay.*) and ACLs can be written",
             Reason::Hidden(rule) | Reason::HiddenName(rule) => return format!("the path is hidden by {rule}"),
             Reason::HoldsHidden { path, rule } => {
-                return format!("it still holds {}, which is hidden by {rule}", Escaped(path.bytes()));
+                return format!("it still holds {path}, which is hidden by {rule}");
             }
             Reason::Protected(rule) => return format!("the path is protected by {rule}"),
-            Reason::CrossesRule { path, rule } => return format!("{} falls under {rule}", Escaped(path.bytes())),
+            Reason::CrossesRule { path, rule } => return format!("{path} falls under {rule}"),
             Reason::GitConfig(problem) => problem,
             Reason::NotHoldable(why) => why,
             Reason::NotKept(Errno::DQUOT) => "what it would destroy does not fit within --undo-limit",

@@ -9,7 +9,7 @@ use super::{DiffEntry, Item, tally};
 use crate::contain::door::Dir;
 use crate::git::{Ignores, MAX_TEXT, Repository, dot_git_above};
 use crate::rules::ruling_by_name;
-use crate::sys::path::{Escaped, Name, RelPath, Selection};
+use crate::sys::path::{Name, RelPath, Selection};
 
 /// The ignore files and the index of the repository at the top of a root.
 struct IgnoredPaths<'a> {
@@ -49,7 +49,6 @@ pub fn fold_away(entries: &mut Vec<DiffEntry<'_>>, layers: &[&Dir], selection: &
             0 => String::new(),
             count => format!(", {count} in conflict"),
         };
-        let top = Escaped(top.bytes());
         format!("{what} {top}: {}{conflicts}; --all shows them", tally(&entries))
     };
     groups.into_iter().map(line).collect()

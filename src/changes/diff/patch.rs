@@ -152,7 +152,7 @@ impl std::fmt::Display for DiffEntry<'_> {
         let path = Escaped(if self.path.is_root() { b"." } else { self.path.bytes() });
         match (self.status, self.old, self.new) {
             (ChangeKind::Renamed, Some(old), _) => {
-                write!(f, "renamed {} {} to {path}", old.type_name(), Escaped(old.at.bytes()))
+                write!(f, "renamed {} {} to {path}", old.type_name(), old.at)
             }
             (ChangeKind::Replaced, Some(old), Some(new)) => {
                 write!(f, "replaced {} {path} by a {}", old.type_name(), new.type_name())

@@ -16,7 +16,7 @@ use super::{HeldChange, HeldContents, HeldReview, ObeyedFiles, content, review};
 use crate::changes::diff::Contents;
 use crate::changes::plan::{Approved, Author, Bookkeeping, Plan, Policy, Proof, Review, Source, Step, Verdict};
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, Name, RelPath};
+use crate::sys::path::{Name, RelPath};
 
 pub const CANNOT_READ: &str = "cannot read the held changes";
 
@@ -120,7 +120,7 @@ impl Acceptance<'_> {
     fn write_locked(&self, plan: &Approved<'_>) -> Outcome {
         let review = self.review;
         let failure = |path: &RelPath, cause: &str| {
-            Failure::failed(format!("cannot accept {}: {cause}", Escaped(path.bytes())))
+            Failure::failed(format!("cannot accept {path}: {cause}"))
                 .remedy("nothing is lost: rootbound held lists what still waits")
         };
         let serial = &review.holding.router.harmless.serial;

@@ -13,7 +13,7 @@ use super::HeldReview;
 use crate::git::{Repository, is_checkout_of};
 use crate::rules::scan::{Finding, Problem, run_bounded};
 use crate::sys::backing::Kind;
-use crate::sys::path::{Escaped, RelPath, ancestors};
+use crate::sys::path::{RelPath, ancestors};
 
 /// How long it may take to read the index and the last commit.
 const GIT_TIME: Duration = Duration::from_secs(30);
@@ -143,7 +143,7 @@ fn warning(places: &[&str], top: &RelPath) -> String {
     let repository = if top.is_root() {
         String::new()
     } else {
-        format!(" of {}", Escaped(top.bytes()))
+        format!(" of {top}")
     };
     format!(
         "it differs in {}{repository}, so your own git checkout, stash or reset would write that version",

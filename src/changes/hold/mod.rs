@@ -62,7 +62,7 @@ pub use view::View;
 use crate::contain::door::{Dir, Guard, Root, Serial};
 use crate::contain::link::Scope;
 use crate::git::GitPlaces;
-use crate::refusals::log::Journal;
+use crate::refusals::log::RefusalLog;
 use crate::rules::guard::RuleGuard;
 use crate::sys::path::RelPath;
 use crate::sys::storage::FileLock;
@@ -88,13 +88,13 @@ pub struct HeldPlaces {
 }
 
 impl Holding {
-    /// `root` is as the host has it. A review has no callers, and so no `journal`.
+    /// `root` is as the host has it. A review has no callers, and so no `refusal_log`.
     pub fn new(
         root: Arc<Root>,
         places: HeldPlaces,
         guard: Arc<RuleGuard>,
         scope: Scope,
-        journal: Option<Arc<Journal>>,
+        refusal_log: Option<Arc<RefusalLog>>,
         is_read_only: bool,
     ) -> Result<Self> {
         let mut git_places = places.git;
@@ -117,7 +117,7 @@ impl Holding {
             serial,
             is_read_only,
         };
-        let router = Arc::new(Router::new(harmless, journal));
+        let router = Arc::new(Router::new(harmless, refusal_log));
         Ok(Self {
             entries,
             view,

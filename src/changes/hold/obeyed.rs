@@ -13,7 +13,7 @@ use crate::changes::plan::{Proof, Source, planned_file};
 use crate::changes::{Item, SourceLayer};
 use crate::rules::guard::NewPlaces;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::RelPath;
 
 /// What the host's tools would come to run or obey through some held changes, besides the changes themselves.
 pub struct ObeyedFiles<'a> {
@@ -99,7 +99,7 @@ impl ObeyedFiles<'_> {
         let Some(changed) = now.iter().find(|now| !is_as_checked(now)) else {
             return Ok(());
         };
-        let path = Escaped(changed.item.at.bytes());
+        let path = &changed.item.at;
         let failure = Failure::failed(format!("{path} was written while the changes that point at it landed"));
         Err(failure.remedy("your tools now run or obey it, so read it before you use them"))
     }

@@ -15,7 +15,7 @@ use crate::rules::guard::MAX_CONFIG;
 use crate::rules::{HeldAs, changed_settings};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::failure::{Context, Outcome};
-use crate::sys::path::{Escaped, RelPath, Selection};
+use crate::sys::path::{RelPath, Selection};
 
 /// A path where the host has `old`, and the mounts were asked to put `new`.
 #[derive(Default)]
@@ -59,7 +59,6 @@ impl HeldChange {
             return Some("its copy in the store is damaged: it is not what was written".into());
         }
         let origin = self.earlier_version_of()?;
-        let origin = Escaped(origin.bytes());
         Some(format!(
             "it is earlier work on {origin}, which a later change did not start from"
         ))

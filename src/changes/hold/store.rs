@@ -285,7 +285,7 @@ fn read(store: &Store) -> std::result::Result<(HeldLog, Dir), LogError> {
     let files = dir.pin_dir(name(FILES))?;
     for (path, entry) in &log.table.entries {
         if let Some(file) = &entry.file {
-            let what = || missing(&format!("the file for {}", Escaped(path.bytes())));
+            let what = || missing(&format!("the file for {path}"));
             files.find(file.name())?.ok_or_else(what)?;
         }
     }

@@ -21,7 +21,7 @@ use crate::changes::plan::{Author, Bookkeeping, Plan, Step, Stopped, Verdict};
 use crate::contain::door::Serial;
 use crate::rules::RootConfig;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, Name, NameBuf, RelPath, Selection, Subtrees};
+use crate::sys::path::{Name, NameBuf, RelPath, Selection, Subtrees};
 
 /// What `apply` does about conflicts.
 #[derive(Default)]
@@ -132,7 +132,7 @@ impl Overlay {
             // The root's version cannot show through a directory that had to stay opaque.
             if diverted.tops_above(path).all(|top| top == path) {
                 self.uncover(path)
-                    .or_unwritten(format_args!("cannot tidy {} in the overlay", Escaped(path.bytes())))?;
+                    .or_unwritten(format_args!("cannot tidy {path} in the overlay"))?;
             }
         }
         self.tidy()
@@ -145,7 +145,7 @@ fn failure(stopped: Stopped) -> Failure {
         Errno::NOSPC | Errno::DQUOT => "the root's disk is full: ",
         _ => "",
     };
-    let path = Escaped(stopped.path.bytes());
+    let path = &stopped.path;
     Failure::failed(format!("cannot apply {path}: {full}{}", stopped.cause()))
         .remedy("nothing is lost: the overlay still holds every change, and another apply goes on from here")
 }

@@ -18,7 +18,7 @@ use crate::changes::{Item, SourceLayer, read_item, trees};
 use crate::contain::door::{Dir, Writer};
 use crate::sys::backing::Identity;
 use crate::sys::failure::Outcome;
-use crate::sys::path::{Escaped, Name, RelPath, Selection, Subtrees, ancestors};
+use crate::sys::path::{Name, RelPath, Selection, Subtrees, ancestors};
 
 impl Scan {
     /// Whether `selection` has to do with a renamed directory, at its old path or its new one.
@@ -53,7 +53,7 @@ impl Overlay {
                 // The disk may be full, and half a copy would take the room that the user needs to go on.
                 let _ = self.store.empty_stage();
             }
-            let what = format!("cannot copy the renamed directory {}", Escaped(path.bytes()));
+            let what = format!("cannot copy the renamed directory {path}");
             dirs.extend(below.or_unwritten(what)?);
             next += 1;
         }
@@ -116,7 +116,7 @@ impl Overlay {
 }
 
 pub fn preparing(path: &RelPath) -> String {
-    format!("cannot prepare {} in the overlay", Escaped(path.bytes()))
+    format!("cannot prepare {path} in the overlay")
 }
 
 /// One run of copying what shows in renamed directories.
@@ -158,7 +158,7 @@ impl Filling<'_> {
             }
             // The copy would be an ordinary file of the overlay, and no later check could tell where it came from.
             if self.policy.would_reveal(&item, &to) {
-                let hidden = Escaped(item.at.bytes());
+                let hidden = &item.at;
                 return Err(io::Error::other(format!("it shows the hidden {hidden}; discard it")));
             }
             self.add(&item, &upper, entry, &to)?;

@@ -11,7 +11,7 @@ use crate::changes::hold::on_host::HeldReview;
 use crate::changes::store::RootStores;
 use crate::rules::RootConfig;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath, Selection};
+use crate::sys::path::{RelPath, Selection};
 
 /// Where the overlay directory `dir` has its store.
 pub fn held_dir(dir: &Path) -> PathBuf {
@@ -45,7 +45,6 @@ impl Overlay {
         let paths = self.held_paths(selection)?;
         Ok(paths.first().map(|first| {
             let count = counted(paths.len(), "change");
-            let first = Escaped(first.bytes());
             format!("held besides: {count} to guarded files, such as {first}; after apply, rootbound held reviews that")
         }))
     }
@@ -62,10 +61,7 @@ impl Overlay {
         let review = HeldReview::new(self.root.clone(), store, config)?;
         let left = review.take_over(&own, selection, force);
         if let Some(path) = left.or_failed("cannot hand on the held changes")?.first() {
-            let message = format!(
-                "another change to {} is held for the root already",
-                Escaped(path.bytes())
-            );
+            let message = format!("another change to {path} is held for the root already");
             let remedy = "accept or drop that with rootbound held and apply again, or replace it with --force";
             return Err(Failure::new(Exit::Findings, message).remedy(remedy));
         }

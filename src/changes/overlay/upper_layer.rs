@@ -20,7 +20,7 @@ use crate::contain::door::Writer;
 use crate::rules::RootConfig;
 use crate::sys::backing::{Kind, Version};
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, RelPath, Selection, Subtrees};
+use crate::sys::path::{RelPath, Selection, Subtrees};
 
 impl Overlay {
     /// Takes out of the upper layer what the root has too, so that later changes on the host show, and drops
@@ -48,7 +48,7 @@ impl Overlay {
                     // The directory still holds changes, so it stays, and needs a version to be compared with later.
                     Err(Errno::NOTEMPTY) => real.map(|_| Version::of(&item.stat)),
                     Err(errno) => {
-                        let path = Escaped(item.at.bytes());
+                        let path = &item.at;
                         return Err(errno).or_failed(format_args!("cannot tidy {path} in the overlay"));
                     }
                 }
@@ -84,7 +84,7 @@ impl Overlay {
         // Nothing can come back beneath a path that the overlay has turned into a file or a link.
         let mut above = scan.changes.iter().filter(|change| selection.is_beneath(&change.path));
         if let Some(file) = above.find(|change| change.new.as_ref().is_some_and(|new| !new.is_dir())) {
-            let file = Escaped(file.path.bytes());
+            let file = &file.path;
             let failure = Failure::bad_input(format!(
                 "nothing in {file} can come back, as it is no directory any more"
             ));
@@ -108,8 +108,7 @@ impl Overlay {
             if let Some(top) = diverted.tops_above(path).find(|top| !selection.has(top)) {
                 return Err(Errno::NOSPC).or_unwritten(preparing(top));
             }
-            self.uncover(path)
-                .or_unwritten(format_args!("cannot discard {}", Escaped(path.bytes())))?;
+            self.uncover(path).or_unwritten(format_args!("cannot discard {path}"))?;
         }
         self.tidy()?;
         Ok(count)

@@ -9,7 +9,6 @@ use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::rules::{RootConfig, RootKind};
 use crate::sys::failure::Outcome;
-use crate::sys::path::Escaped;
 
 /// The rules that the runs of `span` had.
 pub(super) fn policy(root: &Root, survey: Arc<RootSurvey>, span: &Span) -> Outcome<Policy> {
@@ -67,7 +66,7 @@ impl Rewind {
             let stat = kept.open().and_then(|file| file.stat());
             // A file that was being written when it was kept may have grown meanwhile.
             if !stat.is_ok_and(|stat| stat.size >= then.stat.size) {
-                let why = format!("it should hold what {} was", Escaped(path.bytes()));
+                let why = format!("it should hold what {path} was");
                 return Err(self.span.store.damaged(kept.path.as_path(), &why));
             }
         }

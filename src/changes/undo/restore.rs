@@ -55,7 +55,7 @@ impl Rewind {
     }
 
     fn failure(&self, stopped: &Stopped) -> Failure {
-        let path = Escaped(stopped.path.bytes());
+        let path = &stopped.path;
         let failure = Failure::failed(format!("cannot put back {path}: {}", stopped.cause()))
             .remedy("nothing is lost, and another undo goes on from here");
         match stopped.errno {

@@ -37,7 +37,7 @@ const RELOAD_TIMEOUT: Duration = Duration::from_secs(600);
 pub enum Ask {
     /// Answered with a [`Report`].
     Status,
-    /// Answered with the journal's events after this one.
+    /// Answered with the refusal log's events after this one.
     Log { since: u64 },
     /// Answered with an explanation of this path, which is relative to the root.
     Explain { path: Vec<u8> },
@@ -83,7 +83,7 @@ pub struct Counters {
     /// Requests to change git's own files or an ignore file.
     pub git_changes: u64,
     #[serde(flatten)]
-    pub journal: Totals,
+    pub totals: Totals,
     pub requests: BTreeMap<String, u64>,
     pub lost_lines: LostLines,
 }

@@ -254,7 +254,8 @@ impl Caches {
     pub fn pages_at_open(&self, id: NodeId, stat: &Stat, only_reads: bool) -> CachedPages {
         let stamp = stat.stamp();
         let trusted = only_reads && self.is_on();
-        let (mut attrs, mut pages) = (Stamps::NOTHING, Stamps::NOTHING);
+        let mut attrs = Stamps::NOTHING;
+        let mut pages = Stamps::NOTHING;
         if let Some(stamps) = self.mount.tree().stamps(id) {
             attrs = stamps.attrs.get();
             stamps.attrs.set(if attrs == stamp { stamp } else { Stamps::NOTHING });

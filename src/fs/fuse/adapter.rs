@@ -110,7 +110,10 @@ impl Call {
         if let Error::Refused(refusal) = &error
             && !self.caller.is_replayer
         {
-            mirror.mount.journal.refused(self.operation, self.caller.pid, refusal);
+            mirror
+                .mount
+                .refusal_log
+                .refused(self.operation, self.caller.pid, refusal);
         }
         reply.fail(Errno::from_i32(error.errno().raw_os_error()));
     }

@@ -33,7 +33,9 @@ impl Mirror {
         let (entry, ..) = self.add(slot, || self.mount.access.authorize(caller, slot, intent()))?;
         if components(text).any(disguises_traversal) {
             let path = self.mount.path_of(entry.attrs.id);
-            self.mount.journal.disguise("symlink", caller.pid, &path, Some(text));
+            self.mount
+                .refusal_log
+                .disguise("symlink", caller.pid, &path, Some(text));
         }
         Ok(entry)
     }

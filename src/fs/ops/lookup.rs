@@ -31,7 +31,7 @@ impl Mirror {
             let dir = self.mount.access.authorize(caller, slot.parent, Browse::Search)?;
             let path = || dir.path().join(slot.name);
             if disguises_traversal(slot.name.bytes()) && !caller.is_replayer {
-                self.mount.journal.disguise("lookup", caller.pid, &path(), None);
+                self.mount.refusal_log.disguise("lookup", caller.pid, &path(), None);
             }
             // If the name turns out to be missing, its node is given up. That is found first, since another request may
             // serve a new file under the name meanwhile.

@@ -53,7 +53,8 @@ impl Setting {
 
     /// The name that `git config` knows it by, escaped for a message.
     pub fn name(&self) -> String {
-        let (section, key) = (Escaped(self.section.as_bytes()), Escaped(self.key.as_bytes()));
+        let section = Escaped(self.section.as_bytes());
+        let key = Escaped(self.key.as_bytes());
         match &self.subsection {
             Some(subsection) => format!("{section}.{}.{key}", Escaped(subsection)),
             None => format!("{section}.{key}"),

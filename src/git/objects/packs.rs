@@ -128,7 +128,8 @@ fn apply_delta(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
                 bytes[bit] = byte(&mut delta)?;
             }
             let both = u64::from_le_bytes(bytes);
-            let (start, length) = (both as u32 as usize, (both >> 32) as usize);
+            let start = both as u32 as usize;
+            let length = (both >> 32) as usize;
             base.get(start..)?.get(..if length == 0 { 1 << 16 } else { length })?
         };
         if (result.len() + part.len()) as u64 > size.min(MAX_OBJECT) {

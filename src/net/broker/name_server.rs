@@ -159,7 +159,8 @@ mod tests {
 
     #[test]
     fn damaged_queries_are_dropped_or_get_a_small_answer() {
-        let (mut random, mut answered) = (fastrand::Rng::with_seed(1), 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut answered = 0;
         for _ in 0..300_000 {
             let mut datagram = QUERY.to_vec();
             for _ in 0..random.usize(..4) {

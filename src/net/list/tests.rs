@@ -68,7 +68,8 @@ fn only_public_addresses_are_reached_by_name_or_under_public() {
         (Own, "192.168.1.5 198.51.100.7 ::ffff:198.51.100.7 2001:db8:1::7"),
         (OnLink, "198.51.100.1 2001:db8:1::1 64:ff9b::198.51.100.1"),
     ];
-    let (public, listed) = (list(true, &[]), list(false, &["a.test"]));
+    let public = list(true, &[]);
+    let listed = list(false, &["a.test"]);
     for (kind, addresses) in cases {
         for address in addresses.split(' ') {
             let literal = if address.contains(':') {
@@ -174,7 +175,8 @@ fn fuzzed_entries_and_destinations_agree_with_their_remedies() {
     let pieces = Vec::from_iter(
         "a B test . . * : : [ ] / 0 1 10 127 0x 255 443 65536 :: ffff % @ - _ é \0 localhost".split(' '),
     );
-    let (mut random, mut allowed) = (fastrand::Rng::with_seed(1), 0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut allowed = 0;
     for _ in 0..300_000 {
         let text = String::from_iter((0..random.usize(1..9)).map(|_| pieces[random.usize(..pieces.len())]));
         let _ = text.parse::<HostRule>();

@@ -44,9 +44,9 @@ impl Totals {
     }
 }
 
-pub struct Journal(Mutex<JournalState>);
+pub struct RefusalLog(Mutex<LogState>);
 
-struct JournalState {
+struct LogState {
     last_seq: u64,
     totals: Totals,
     /// One of each per severity, so that a flood of trivia cannot drown what matters.
@@ -65,14 +65,14 @@ struct Allowance {
     unreported: u64,
 }
 
-impl Journal {
+impl RefusalLog {
     pub fn new(audit: Option<Arc<Spool>>, origin: Origin) -> Self {
         let allowances = [Allowance {
             left: BURST,
             updated: Instant::now(),
             unreported: 0,
         }; 3];
-        Self(Mutex::new(JournalState {
+        Self(Mutex::new(LogState {
             last_seq: 0,
             events: Default::default(),
             totals: Totals::default(),
@@ -172,7 +172,7 @@ impl Journal {
     }
 }
 
-impl JournalState {
+impl LogState {
     /// A program may use the same name again and again. It is noted once for as long as nothing else is recorded.
     fn has_just_noticed(&self, path: &RelPath) -> bool {
         let last = self.events[Severity::Notice as usize].back();

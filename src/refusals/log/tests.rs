@@ -2,8 +2,8 @@ use super::*;
 use crate::refusals::{Reason, Rule};
 use crate::testing::rel;
 
-fn new_log() -> Journal {
-    Journal::new(None, Origin::default())
+fn new_log() -> RefusalLog {
+    RefusalLog::new(None, Origin::default())
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::contain::tree::{Mark, NodeId};
 use crate::refusals::{Error, Reason, Refusal, Result};
 use crate::rules::{Preset, Restriction, Rule, Ruling};
 use crate::sys::backing::{Caller, Identity, Kind, Stat};
-use crate::sys::path::{Escaped, Name, RelPath};
+use crate::sys::path::{Name, RelPath};
 
 /// How many names of a directory that cannot be removed are looked at. Other requests wait meanwhile, and a caller can try
 /// again and again.
@@ -77,7 +77,8 @@ impl Guard for RuleGuard {
                 self.clones.take(&path);
             }
             Action::Rename(renaming) => {
-                let (old, new) = (renaming.from.path(), renaming.to.path());
+                let old = renaming.from.path();
+                let new = renaming.to.path();
                 self.own_locks.remove(&old);
                 if renaming.legs().any(|(_, _, moved)| moved.kind() == Kind::Dir) {
                     self.cleared_names.forget();
@@ -378,7 +379,6 @@ impl RuleGuard {
                 self.survey.disregard_link(&path);
             }
             if self.top_of_settings(&path, kind).is_some_and(|top| top == path) {
-                let path = Escaped(path.bytes());
                 tracing::warn!("{path} has come with a new repository, and nobody has reviewed those settings");
             }
         }

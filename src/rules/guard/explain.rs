@@ -34,7 +34,7 @@ impl Explanation {
         Self {
             rule: Some(refusal.reason.rule()),
             remedy: Some(refusal.remedy()),
-            ..self.ending(access, format!("{}: {}", Escaped(refusal.path.bytes()), refusal.why()))
+            ..self.ending(access, format!("{}: {}", refusal.path, refusal.why()))
         }
     }
 }
@@ -99,17 +99,17 @@ impl RuleGuard {
                     continue;
                 }
                 Err(Errno::NOENT) if ahead.is_empty() => {
-                    told.reasons.push(format!("{} does not exist", Escaped(at.bytes())));
+                    told.reasons.push(format!("{at} does not exist"));
                     continue;
                 }
                 Err(errno) if ahead.is_empty() => {
-                    told.reasons.push(format!("{}: {errno}", Escaped(at.bytes())));
+                    told.reasons.push(format!("{at}: {errno}"));
                     continue;
                 }
                 _ => continue,
             };
             links += 1;
-            let link = format!("{} is a link to {}", Escaped(at.bytes()), Escaped(&text));
+            let link = format!("{} is a link to {}", at, Escaped(&text));
             match limits.scope.judge(&dir, &text, &world) {
                 Verdict::Escapes(_) => {
                     told.reasons.push(link);
@@ -147,8 +147,7 @@ impl RuleGuard {
                     HeldAs::GitConfig => "harmless settings reach the host, and any other change is held",
                     HeldAs::Settings | HeldAs::Git => "a change succeeds in the mount, and is held",
                 };
-                told.reasons
-                    .push(format!("{}: {rule} applies: {what}", Escaped(at.bytes())));
+                told.reasons.push(format!("{at}: {rule} applies: {what}"));
                 let identity_in = |root: &Root| root.dir().inspect(&at).ok().map(|(_, stat)| stat.identity);
                 if identity_in(root) != identity_in(&self.root) {
                     told.reasons

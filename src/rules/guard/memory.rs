@@ -193,7 +193,7 @@ impl GuardMemory {
     fn write(&self, name: &str, about: &RelPath, content: impl Serialize) -> Result<(), String> {
         let record = MemoryRecord {
             version: VERSION,
-            about: format!("/{}", Escaped(self.root_path.concat(about).bytes())),
+            about: format!("/{}", self.root_path.concat(about)),
             content,
         };
         let write = || -> io::Result<()> {

@@ -43,7 +43,7 @@ use crate::contain::door::Root;
 use crate::contain::link::Scope;
 use crate::rules::{HeldAs, Preset, Rule, Rules, Ruling, TOOL_SETTINGS};
 use crate::sys::backing::{Kind, Owner, Stat};
-use crate::sys::path::{Escaped, RelPath, shell_word};
+use crate::sys::path::{RelPath, shell_word};
 use cleared_names::ClearedNames;
 use git::{Clones, Indexes, OwnLocks};
 use turns::Turns;
@@ -119,7 +119,7 @@ impl RuleGuard {
                 tops.extend(self.top_of_settings(&path, kind));
             }
         }
-        tops.iter().map(|top| Escaped(top.bytes()).to_string()).collect()
+        tops.iter().map(|top| top.to_string()).collect()
     }
 
     /// If the `kind` of thing at `path` is a tool's setting, the file or directory with the name that makes it one.

@@ -8,7 +8,7 @@ use crate::contain::tree::NodeId;
 use crate::refusals::{Reason, Result};
 use crate::rules::{Preset, Rule};
 use crate::sys::backing::Kind;
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::RelPath;
 
 impl RuleGuard {
     /// Whether the file `id` may still be changed through a descriptor that is open for writing.
@@ -22,7 +22,7 @@ impl RuleGuard {
     /// With passthrough the daemon sees no write, so all that it can do is to name such a file.
     pub fn note_unseen_writer(&self, access: &Access, id: NodeId) {
         if let Some((path, _)) = self.guarded_since_open(access, id) {
-            let path = Escaped(path.bytes()).to_string();
+            let path = path.to_string();
             if self.written_unseen.lock().insert(path.clone()) {
                 tracing::warn!("{path} was open for writing when it became guarded, and may have been changed since");
             }

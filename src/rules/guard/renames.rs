@@ -17,7 +17,8 @@ impl RuleGuard {
         let replaced = renaming.other.as_ref().map(|other| other.stat.kind());
         let mut lands_config = false;
         for (from, to, moved) in renaming.legs() {
-            let (old, new) = (from.path(), to.path());
+            let old = from.path();
+            let new = to.path();
             // The new name must be open to what arrives there, and to what it replaces. No rename leads onto a config's
             // lock, because the host's git may take that lock in the same instant.
             let may_be_config = moved.is_regular() && !renaming.is_exchange;
@@ -75,7 +76,8 @@ impl RuleGuard {
         walk(top, |visit| {
             let entry = visit.entry(|_, errno| Reason::Unscannable(errno))?;
             let kind = Kind::of(entry.file_type);
-            let (old, new) = (old.concat(&entry.path), new.concat(&entry.path));
+            let old = old.concat(&entry.path);
+            let new = new.concat(&entry.path);
             self.note_stray_head(&new, kind);
             if kind == Kind::Dir {
                 self.check_mode_of_moved(entry.dir, entry.name, &old, &new)?;

@@ -134,7 +134,8 @@ fn has_git_config(dir: &Dir) -> bool {
 /// Whether the git directory `dir` holds anything that belongs in a work tree.
 fn holds_work(dir: &Dir, is_named_so: bool) -> Outcome<bool> {
     let preset_for = |kind: RootKind| kind.rules(RuleSet::agent(), Site::default()).map_err(Failure::failed);
-    let (as_work_tree, as_git_dir) = (preset_for(RootKind::WorkTree)?, preset_for(RootKind::GitDirectory)?);
+    let as_work_tree = preset_for(RootKind::WorkTree)?;
+    let as_git_dir = preset_for(RootKind::GitDirectory)?;
     // The walk ends with an error at the first sign of work. A directory that cannot be read counts as one.
     let visit = |visit: Visit<'_>| {
         let entry = visit.entry(|_, _| ())?;

@@ -14,7 +14,7 @@ use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType, netlink};
 use crate::contain::door::Root;
 use crate::sys::backing::Stat;
 use crate::sys::mount_table;
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::RelPath;
 
 /// The kernel sends at most this much at a time.
 const MAX_BATCH: usize = 32 << 10;
@@ -32,10 +32,7 @@ pub fn has_listener(root: &Root, path: &RelPath, socket: &Stat) -> bool {
     match bound_files() {
         Ok(files) => files.iter().any(is_this),
         Err(error) => {
-            tracing::warn!(
-                "cannot tell whether the host listens on {}: {error}",
-                Escaped(path.bytes())
-            );
+            tracing::warn!("cannot tell whether the host listens on {}: {error}", path);
             false
         }
     }

@@ -162,7 +162,8 @@ fn from_the_top(parts: &[Part]) -> Vec<Vec<Segment>> {
         return vec![segments(parts)];
     }
 
-    let (above, below) = (segments(above), segments(below));
+    let above = segments(above);
+    let below = segments(below);
     let name_with = |rest: &[u8]| [Segment::Name([plain, rest].concat())];
     let mut alternatives = vec![[&above[..], &name_with(b"*"), &[Segment::AnyNames], &below].concat()];
     // Where `**/` stands for nothing, the plain text runs on into the next name.

@@ -160,8 +160,10 @@ impl GuardedPlaces {
     /// Only git's own names for hooks count here, or `core.hooksPath=hooks` would guard every `src/hooks`.
     fn rule_of_any_repository(&self, path: &[u8], kind: Kind) -> Option<&'static str> {
         self.of_any_repository.iter().find_map(|place| {
-            let (path, ending) = (fold(path), fold(place.path.bytes()));
-            let (names, wanted) = (Vec::from_iter(components(&path)), Vec::from_iter(components(&ending)));
+            let path = fold(path);
+            let ending = fold(place.path.bytes());
+            let names = Vec::from_iter(components(&path));
+            let wanted = Vec::from_iter(components(&ending));
             let (last, above) = names.split_last()?;
             let (what, is_run) = match place.role {
                 PlaceRole::ProgramOfAnyRepository => (PROGRAM, names.ends_with(&wanted)),

@@ -176,7 +176,8 @@ fn escapes_and_classes_match_other_spellings_where_case_is_folded() {
 
 #[test]
 fn a_hostile_path_is_matched_in_bounded_time() {
-    let (stars, deep) = ("*a".repeat(30) + "*[b]", "**/a*/".repeat(8) + "[b]");
+    let stars = "*a".repeat(30) + "*[b]";
+    let deep = "**/a*/".repeat(8) + "[b]";
     let rules = rules(&[&stars, &deep], &[], Preset::None);
     let start = std::time::Instant::now();
     for path in [vec!["a"; 2000].join("/"), vec!["a".repeat(255); 16].join("/")] {

@@ -35,8 +35,7 @@ pub fn cautions(root: &Root, set: &RuleSet, is_writable: bool) -> Outcome<Vec<St
             "--protect"
         };
         cautions.push(format!(
-            "the preset guards all of {}, also as a root; if you mean to work there, lift that with {option} '!*'",
-            Escaped(ending.bytes())
+            "the preset guards all of {ending}, also as a root; if you mean to work there, lift that with {option} '!*'"
         ));
     }
     let readable = |file: &str| {

@@ -22,7 +22,7 @@ pub fn add_to(
     record: &Record,
     report: &Outcome<Report>,
 ) -> Outcome<Vec<String>> {
-    let totals = &report.as_ref().map_err(Clone::clone)?.counters.journal;
+    let totals = &report.as_ref().map_err(Clone::clone)?.counters.totals;
     if totals.refusals == 0 {
         return Ok(Vec::new());
     }

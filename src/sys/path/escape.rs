@@ -4,6 +4,8 @@ use std::fmt::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use super::RelPath;
+
 /// Displays bytes with backslashes, control characters and invalid UTF-8 escaped. The escaping is reversible.
 pub struct Escaped<'a>(pub &'a [u8]);
 
@@ -27,6 +29,13 @@ impl fmt::Display for Escaped<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// A path is only ever shown escaped.
+impl fmt::Display for RelPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Escaped(self.bytes()).fmt(f)
     }
 }
 

@@ -37,7 +37,8 @@ pub fn is_privileged() -> bool {
 
 /// Enters a user namespace in which the user keeps their ids, and modes do not keep them from their own files.
 pub fn enter_user_namespace(more: CloneFlags) -> std::io::Result<()> {
-    let (uid, gid) = (Uid::effective(), Gid::effective());
+    let uid = Uid::effective();
+    let gid = Gid::effective();
     unshare(CloneFlags::CLONE_NEWUSER | more)?;
     // The kernel lets an ordinary user write `gid_map` only after giving up `setgroups`.
     std::fs::write("/proc/self/setgroups", "deny")?;

@@ -15,7 +15,7 @@ use crate::changes::hold::record::{Content, HeldEntry, HostVersion};
 use crate::changes::trees;
 use crate::contain::door::{AfterClose, Object};
 use crate::sys::backing::{Identity, sparse};
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::RelPath;
 use crate::sys::wait;
 
 /// How long sealing waits for the requests that are under way. After that it is left to the end of the last mount.
@@ -159,6 +159,5 @@ fn digest_of(file: &Object) -> Result<String> {
 }
 
 fn log_loss(path: &RelPath, errno: Errno) {
-    let path = Escaped(path.bytes());
     tracing::error!("cannot bring to {path} what is written through a descriptor from before its rename: {errno}");
 }

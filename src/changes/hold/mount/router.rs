@@ -16,7 +16,7 @@ use crate::changes::hold::record::{FileId, HostVersion};
 use crate::changes::hold::view::{Showing, View};
 use crate::changes::trees;
 use crate::contain::door::{AfterClose, Dir, Holder, Make, Named, Object, Renaming, Writer};
-use crate::refusals::log::Journal;
+use crate::refusals::log::RefusalLog;
 use crate::refusals::{Error, Reason, Result};
 use crate::sys::backing::{Caller, Identity, Kind, Stat};
 use crate::sys::path::{Name, NameBuf, RelPath};
@@ -33,7 +33,7 @@ pub(in crate::changes::hold) struct Router {
     pub(super) followed: Mutex<Vec<FollowedCopy>>,
     /// Shared by the requests that may come to write to a held file, or to link it. It is taken before the store's lock.
     pub(super) changing: RwLock<()>,
-    journal: Option<Arc<Journal>>,
+    refusal_log: Option<Arc<RefusalLog>>,
 }
 
 impl Holder for Router {
@@ -134,7 +134,7 @@ impl Holder for Router {
 pub(super) type PlainRename<'a> = &'a dyn Fn() -> rustix::io::Result<bool>;
 
 impl Router {
-    pub fn new(harmless: Harmless, journal: Option<Arc<Journal>>) -> Self {
+    pub fn new(harmless: Harmless, refusal_log: Option<Arc<RefusalLog>>) -> Self {
         Self {
             host: harmless.host.clone(),
             store: harmless.view.store.clone(),
@@ -143,7 +143,7 @@ impl Router {
             followed: Mutex::default(),
             changing: RwLock::default(),
             harmless,
-            journal,
+            refusal_log,
         }
     }
 
@@ -268,11 +268,11 @@ impl Router {
     /// Tells other mounts and the log that a change to `path` has been held.
     pub(super) fn announce(&self, caller: Caller, operation: &str, path: &RelPath, kind: Kind) {
         self.host.touch_parent(path);
-        if let Some(journal) = &self.journal {
+        if let Some(refusal_log) = &self.refusal_log {
             let guard = &self.host.guard;
             let rule = guard.held_as(path, kind).map(|(_, rule)| rule.to_string());
             let rule = rule.unwrap_or_else(|| "hold".into());
-            journal.held(operation, caller.pid, path, rule, guard.how_to_review());
+            refusal_log.held(operation, caller.pid, path, rule, guard.how_to_review());
         }
     }
 }

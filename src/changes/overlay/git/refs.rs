@@ -12,7 +12,7 @@ use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::{Draft, made};
 use crate::changes::{Change, Conflict, Item};
 use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, git_path, packed_without};
-use crate::sys::path::{Escaped, RelPath, Selection, ancestors};
+use crate::sys::path::{RelPath, Selection, ancestors};
 
 /// Where `--force` keeps the commits that it takes off a ref. It sorts before `heads` and `tags`, and so lands first.
 const DISPLACED: &str = "refs/displaced";
@@ -43,7 +43,7 @@ impl GitSides<'_> {
         for name in moves.conflicts.keys() {
             let is_forced = choices.force && (selection.has(&self.at(name)) || selection.has(&self.at(&packed)));
             if is_forced && let Some(id) = self.theirs.id(name) {
-                keep(id, &format!("what the host had at {}", Escaped(name.bytes())));
+                keep(id, &format!("what the host had at {name}"));
             }
         }
         for id in dropped_stashes {

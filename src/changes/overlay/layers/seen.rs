@@ -96,7 +96,8 @@ mod tests {
 
     #[test]
     fn the_sets_stay_small_and_err_on_the_safe_side() {
-        let (mut taken, mut versions) = (AtLeast::<10>::default(), Latest::<10>::default());
+        let mut taken = AtLeast::<10>::default();
+        let mut versions = Latest::<10>::default();
         assert!(!taken.may_contain(0));
         for number in 0..100 {
             taken.insert(number);

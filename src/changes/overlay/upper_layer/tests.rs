@@ -35,7 +35,7 @@ fn remake_dir(overlay: &Overlay) {
 
 fn changed(overlay: &Overlay) -> Vec<String> {
     let changes = overlay.scan().changes;
-    changes.iter().map(|it| Escaped(it.path.bytes()).to_string()).collect()
+    changes.iter().map(|it| it.path.to_string()).collect()
 }
 
 fn discard(overlay: &mut Overlay, path: &str) -> Outcome<usize> {

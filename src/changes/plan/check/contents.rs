@@ -48,10 +48,7 @@ impl Plan {
             match found.and_then(|(dir, name)| dir.stat(name)) {
                 Ok(stat) if stat.kind() == Kind::Dir => break,
                 Ok(_) => {
-                    return Err(format!(
-                        "{} is no directory in the root any more",
-                        Escaped(above.bytes())
-                    ));
+                    return Err(format!("{above} is no directory in the root any more"));
                 }
                 Err(_) => {}
             }

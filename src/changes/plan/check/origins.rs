@@ -104,7 +104,7 @@ impl<'a> Origins<'a> {
             return Ok(());
         };
         let check = |from: &RelPath, to: &RelPath, kind, link: Option<&[u8]>| {
-            let shown = Escaped(from.bytes());
+            let shown = from;
             match self.crossing(from, to, kind, link) {
                 None => Ok(()),
                 Some(Crossing::LeadsOut) => Err(format!(
@@ -164,7 +164,7 @@ impl<'a> Origins<'a> {
                 "it was changed by another name, and would come under the rule {rule}"
             ));
         };
-        let shown = Escaped(from.bytes());
+        let shown = from;
         Some(match self.crossing(from, &then.at, kind, then.link.as_deref())? {
             Crossing::LeadsOut => format!("the link was at {shown}, and would lead out of the root"),
             Crossing::Rule(rule) => {

@@ -8,7 +8,7 @@ use crate::changes::plan::{Plan, Policy, Source, Step};
 use crate::changes::{Change, Item};
 use crate::rules::guard::{ConfigJudge, MAX_CONFIG};
 use crate::rules::{Restriction, Rule};
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::RelPath;
 
 pub(super) struct RuleCheck<'a> {
     plan: &'a Plan,
@@ -60,14 +60,13 @@ impl<'a> RuleCheck<'a> {
         }
         self.check_access(step)?;
         if let Some(settings) = self.exposing.get(path) {
-            let settings = Escaped(settings.bytes());
             return Err(format!("it would bring {settings} out of a package directory"));
         }
         for (source, checkouts) in &self.sources {
             if let Some(new) = new
                 && self.policy.reveals(source, new, path, checkouts.contains(path))
             {
-                return Err(format!("it would show the hidden {}", Escaped(new.at.bytes())));
+                return Err(format!("it would show the hidden {}", new.at));
             }
         }
         Ok(())

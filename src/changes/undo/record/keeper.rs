@@ -16,7 +16,7 @@ use super::skip::SkipList;
 use crate::changes::trees;
 use crate::contain::door::{Act, Alteration, Dir, Keeper, Object, Root};
 use crate::refusals::Reason;
-use crate::refusals::log::Journal;
+use crate::refusals::log::RefusalLog;
 use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::{Name, RelPath};
@@ -28,7 +28,7 @@ pub struct UndoKeeper {
     pub(super) skip: SkipList,
     /// False for an `undo` that is not to be taken back.
     pub(super) keeps_content: bool,
-    journal: OnceLock<Arc<Journal>>,
+    refusal_log: OnceLock<Arc<RefusalLog>>,
     recording: Mutex<Recording>,
     /// How many descriptors can write to each file. It has a lock of its own, because `act` may open one.
     writers: Mutex<HashMap<ObjectKey, usize>>,
@@ -48,7 +48,7 @@ impl UndoKeeper {
             root: Root::from_fd(again.or_failed("cannot open the root")?, cross_mounts)?,
             skip: SkipList::new(skip).or_bad_input("cannot use --undo-skip")?,
             keeps_content,
-            journal: OnceLock::new(),
+            refusal_log: OnceLock::new(),
             recording: Mutex::new(Recording::new(run)),
             writers: Mutex::default(),
         }));
@@ -56,8 +56,8 @@ impl UndoKeeper {
         Ok(keeper)
     }
 
-    pub fn log_refusals_in(&self, journal: Arc<Journal>) {
-        self.journal.get_or_init(|| journal);
+    pub fn log_refusals_in(&self, refusal_log: Arc<RefusalLog>) {
+        self.refusal_log.get_or_init(|| refusal_log);
     }
 
     /// The directory with the runs of this root.
@@ -132,8 +132,8 @@ impl UndoKeeper {
     /// Logs that a change is refused, and returns the error for its caller.
     pub(super) fn refuse(&self, path: &RelPath, cause: Errno) -> Errno {
         let refusal = Reason::NotKept(cause).at(path.clone());
-        if let Some(journal) = self.journal.get() {
-            journal.refused("change", 0, &refusal);
+        if let Some(refusal_log) = self.refusal_log.get() {
+            refusal_log.refused("change", 0, &refusal);
         }
         refusal.reason.errno()
     }

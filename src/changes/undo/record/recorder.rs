@@ -13,7 +13,7 @@ use super::run::RunWriter;
 use crate::contain::door::{Act, Object};
 use crate::git::index::staged_digest;
 use crate::sys::backing::{Kind, Stat, Version};
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::RelPath;
 
 pub(super) struct Recording {
     pub run: RunWriter,
@@ -92,7 +92,6 @@ impl Recorder<'_> {
             if let Some(linked) = linked
                 && let Err(errno) = self.recording.run.make_private(linked)
             {
-                let path = Escaped(path.bytes());
                 tracing::warn!("what is kept of {path} can still be changed by whoever has it open: {errno}");
             }
         }

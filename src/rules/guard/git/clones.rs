@@ -80,7 +80,8 @@ impl Clones {
 
     pub fn note_renamed(&self, root: &Root, old: &RelPath, new: &RelPath, exchange: bool) {
         let replaces_checkout = matches!(self.0.read().get(new), Some(Made::CheckedOut(_)));
-        let (moved, replaced) = (self.take(old), self.take(new));
+        let moved = self.take(old);
+        let replaced = self.take(new);
         for (below, made) in moved {
             self.insert(&new.concat(&below), made);
         }

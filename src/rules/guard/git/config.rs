@@ -18,7 +18,7 @@ use crate::rules::{
     ConfigPast, PRIVATE_PREFIX, Routes, check_arrival, check_git_config, harmless_part, is_harmless_config,
 };
 use crate::sys::backing::{Identity, Kind, Stat, nanoseconds};
-use crate::sys::path::{Escaped, Name, RelPath};
+use crate::sys::path::{Name, RelPath};
 
 pub const MAX_CONFIG: u64 = 1 << 20;
 /// In any further repositories, what callers have set counts as the user's.
@@ -102,7 +102,6 @@ impl ConfigJudge {
             && check_arrival(new, earlier).is_err()
             && self.replacements.lock().insert(path.clone())
         {
-            let path = Escaped(path.bytes());
             tracing::warn!("{path} has other remotes than the repository that was there before");
         }
         if past.is_of_worktree {
@@ -137,8 +136,7 @@ impl ConfigJudge {
         let before = self.survey.remotes_in_root(old);
         match before.iter().find(|remote| !kept.contains(remote)) {
             Some(remote) => Err(format!(
-                "it removes the remote at /{}, whose hooks would lose their guard",
-                Escaped(remote.bytes())
+                "it removes the remote at /{remote}, whose hooks would lose their guard"
             )),
             None => Ok(()),
         }

@@ -42,7 +42,8 @@ pub fn survey(reader: &mut Reader<'_>, top: &RelPath) {
             if name.as_name().bytes() == b".envrc" && dir == *top {
                 survey_envrc(reader, &dir);
             }
-            let (path, known_as) = (dir.join(name.as_name()), known_as.join(name.as_name()));
+            let path = dir.join(name.as_name());
+            let known_as = known_as.join(name.as_name());
             let target = match (kind, rule_of(&known_as)) {
                 (Kind::Link, Some(what)) => follow(reader, &path, &known_as, what),
                 (Kind::Link, None) => {

@@ -72,7 +72,8 @@ pub fn same_settings(first: &[u8], second: &[u8]) -> bool {
 
 /// An escaped line for each setting that `new` has added or removed. `None` if either is no config.
 pub fn changed_settings(old: &[u8], new: &[u8]) -> Option<Vec<String>> {
-    let (old, new) = (config::parse(old)?, config::parse(new)?);
+    let old = config::parse(old)?;
+    let new = config::parse(new)?;
     let keys = differing(&old, &new);
     let mut lines = Vec::new();
     for (verb, settings) in [("removes", &old), ("sets", &new)] {

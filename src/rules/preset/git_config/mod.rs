@@ -45,7 +45,8 @@ pub fn is_harmless_config(config: &[u8]) -> bool {
 
 /// What is not known to be harmless was written by the user. It must all stay, and in order, since the last one wins.
 fn keeps_other_settings(old: &[Setting], new: &[Setting]) -> Result<(), String> {
-    let (old, new) = (not_harmless(old), not_harmless(new));
+    let old = not_harmless(old);
+    let new = not_harmless(new);
     let same = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
     // Where the lists first differ, the longer one has what was added or removed.
     let longer = if old.len() > new.len() { &old } else { &new };

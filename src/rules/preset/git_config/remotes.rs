@@ -46,7 +46,8 @@ pub fn check(old: &[Setting], new: &[Setting], known: &Routes) -> Result<(), Str
 fn remotes(settings: &[Setting]) -> Remotes<'_> {
     let mut remotes = Remotes::new();
     for setting in settings {
-        let (section, key) = (setting.section.as_str(), setting.key.as_str());
+        let section = setting.section.as_str();
+        let key = setting.key.as_str();
         match (section, setting.subsection.as_deref(), key) {
             ("remote" | "submodule", Some(name), "url" | "pushurl") => {
                 let remote = remotes.entry((section, name)).or_default();

@@ -109,7 +109,7 @@ impl GitScan {
              read; before any other git command, delete /{} and run git reset in its work tree, which unstages \
              everything and keeps your files",
             Escaped(&names[0]),
-            Escaped(index.bytes())
+            index
         );
         Finding::new(Problem::ForgedIndex, &self.inside(index), detail)
     }

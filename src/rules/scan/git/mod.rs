@@ -24,7 +24,7 @@ use crate::contain::door::Dir;
 use crate::git::config::UserFiles;
 use crate::git::{Files, host_dir};
 use crate::rules::Ruling;
-use crate::sys::path::{Escaped, RelPath, absolute_spelling, ancestors};
+use crate::sys::path::{RelPath, absolute_spelling, ancestors};
 pub use bounded::run_bounded;
 pub use forged::GitDirSearch;
 use next_commit::NextCommit;
@@ -150,7 +150,7 @@ impl GitScan {
     fn finding(&self, work_tree: &RelPath, file: &RelPath, fate: Fate) -> Option<Finding> {
         let place = match *work_tree == self.root {
             true => String::new(),
-            false => format!(" in /{}", Escaped(work_tree.bytes())),
+            false => format!(" in /{work_tree}"),
         };
         let (kind, detail) = match fate {
             Fate::LeftOut | Fate::Unchanged => return None,

@@ -85,7 +85,8 @@ impl Copier<'_, '_> {
 
     fn copied_entry(&mut self, entry: &str, rules: &IniRules) -> Option<(String, String)> {
         let (key, value) = entry.split_once(rules.separators).unwrap_or((entry, "true"));
-        let (key, value) = (key.trim(), value.trim());
+        let key = key.trim();
+        let value = value.trim();
         // npm puts a scope or a registry in front of a key, and `[]` after that of a list.
         let name = key.rsplit(':').next().unwrap_or(key).trim_end_matches("[]");
         let plain = name.to_lowercase().replace('_', "-");
