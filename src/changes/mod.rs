@@ -9,6 +9,7 @@
 //!   plan that has passed its check.
 //! - [`trees`] copies and removes files and whole trees.
 //! - [`diff`] prints changes, as a patch or as a list.
+//! - [`exposed`] remembers the secrets that a run has left for git to commit, until that is resolved.
 //!
 //! This folder may read the root, and write to its stores. It takes rules as plain data, and reads no options.
 

@@ -2,7 +2,8 @@
 //!
 //! Every source of options is first turned into command-line flags: a policy file by `policy_file`, the words of fstab
 //! by `fstab`, and the options of a Docker volume by `volume`. One parser then reads all the flags, in rising order of
-//! precedence, into a [`Config`]. So an option is declared once, in `options`, and works wherever options come from.
+//! precedence, into a [`Config`]. So an option is declared once, in `options`. Only a volume takes fewer: `volume`
+//! lists those.
 //!
 //! [`Config::for_root`] then says what the options mean for one directory, and [`PolicySource`] is what a live mount
 //! remembers in order to resolve them again. This folder reads policy files and resolves paths. It writes nothing.

@@ -13,6 +13,7 @@
 //! | `events` | inotify events in the mount for the host's edits |
 //! | `warming` | filling the kernel's caches before callers ask |
 //! | `readahead` | reading the directories that a walk will list next |
+//! | `mount_points` | the empty directories that it makes up, on which a sandbox binds its `--scratch` ones |
 //!
 //! Nothing here knows of rules, git, holding or undo. The daemon supplies what is needed of them as [`hooks`].
 

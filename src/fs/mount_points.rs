@@ -21,7 +21,7 @@ fn node_of(index: usize) -> NodeId {
     NodeId::made_up(1 + index as u32)
 }
 
-pub fn is_one(mount: &Mount, id: NodeId) -> bool {
+pub fn is_made_up(mount: &Mount, id: NodeId) -> bool {
     (0..mount.settings.mount_points.len()).any(|index| node_of(index) == id)
 }
 

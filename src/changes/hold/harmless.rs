@@ -53,8 +53,11 @@ impl Harmless {
         }
     }
 
+    /// Writes to the root as much of the held file at `path` as needs no review. The caller must keep other names from being
+    /// made or moved meanwhile, since what is harmless depends on them.
     pub(super) fn land_if_harmless(&self, path: &RelPath) -> Result<()> {
         let may_land = !self.is_read_only && Self::may_land(path);
+        // What can be held has no ruling here. So this is a rule that refuses outright, such as one of the user's.
         if !may_land || self.host.guard.ruling(path, Kind::File).is_some() {
             return Ok(());
         }

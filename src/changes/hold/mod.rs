@@ -1,6 +1,7 @@
 //! `--hold`: a change that the preset would refuse succeeds inside the mount, and waits in a private store for review.
 //!
-//! A path is *guarded* if the preset has a rule for it. The store has an *entry* for each path whose change is held. An
+//! Only what the preset guards is held: a change against a rule of the user's is still refused.
+//! The store has an *entry* for each path whose change is held. An
 //! entry *applies*, and mounts show it, for as long as the host has what it had when the entry was made. A *stand-in* is
 //! the store's file for an entry. To *land* is to reach the root.
 //!
@@ -19,7 +20,8 @@
 //! harmless  lands what needs no review
 //! view      what mounts show at a path     tracked           secrets, as git's index has them
 //! entries   which entries apply            editing           changes entries, under the store's lock
-//! host      the root and its rules         store, record     the log of entries, and the stand-ins
+//! host      the root and its rules         store, record     the entries, and the stand-ins
+//! log       the entries on disk            content, seals    a stand-in's digest, which shows if it is damaged
 //! ```
 //!
 //! The root's guarded files change in three places only: `harmless`, `mount/directories` (which moves them with an

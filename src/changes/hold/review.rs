@@ -143,6 +143,7 @@ impl HeldReview {
     fn conflict_at(&self, path: &RelPath, version: &HostVersion, found: Option<&Stat>) -> Option<Conflict> {
         match (version, found) {
             _ if self.entries.host_still_has(path, version, found) => None,
+            // A version that was put aside under a spare name has no original, so it expects that name to be free.
             (HostVersion::Earlier, None) => None,
             (HostVersion::Absent | HostVersion::Earlier, _) => Some(Conflict::Made),
             (_, None) => Some(Conflict::Deleted),

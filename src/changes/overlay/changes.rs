@@ -122,7 +122,7 @@ impl Overlay {
         // `shown` is what the overlay has under this name, and `shows` the path of the root that appears through it.
         let (shown, shows) = match (own, upper, &frame.source) {
             (Some(own), Some(upper), above) if own.is_dir() => {
-                let shows = self.xattrs().source(&upper.pin_dir(name)?, name, above.as_ref())?;
+                let shows = self.xattrs().lower_path(&upper.pin_dir(name)?, name, above.as_ref())?;
                 (Some(own), shows)
             }
             (None, _, Some(above)) => {

@@ -29,7 +29,7 @@ impl Overlay {
         if self.is_late(&path, &own.object().stat()?, &hosts.object().stat()?) {
             self.xattrs().clear(own.object(), "opaque")?;
         }
-        Ok(self.xattrs().source(&own, name, Some(&path.parent()))? == Some(path))
+        Ok(self.xattrs().lower_path(&own, name, Some(&path.parent()))? == Some(path))
     }
 
     /// Whether the `hosts` directory at `path` came after the overlay's `own`, which therefore has not replaced it.

@@ -16,6 +16,7 @@ use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, exact_path, real_location};
 use crate::sys::sha256;
 
+/// A new kind goes into `ALL` too, or it does not follow a root that is copied.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StoreKind {
     Held,

@@ -1,8 +1,11 @@
-//! What rootbound keeps outside a root: held changes, history, overlays, homes, scratch directories, hosts and volumes.
+//! What rootbound keeps outside a root: held changes, history, overlays, homes, scratch directories, hosts, exposed
+//! secrets and volumes.
 //!
 //! Each lies in a [`Store`]: a private directory with a format number and a lock. Its files are replaced in one step, or
 //! are a [`Log`] that only grows. What they mean is up to the feature that owns the store. [`RootStores`] says where the
 //! stores of a root are. It goes by the [`RootIdentity`] of the directory, and not by its path.
+//!
+//! One small file for each root is a [`RootFile`], of a [`StoreKind`] of its own. `changes/exposed.rs` is an example.
 //!
 //! Nothing here changes a root. A store that is damaged or too new is refused, and left as it is.
 

@@ -159,7 +159,7 @@ pub trait LowerFile: Send + Sync {
     /// The identity to serve, where overlayfs shows `shown`. It tells files apart wrongly if they are hard-linked.
     fn identity(&self, shown: Identity) -> Identity;
     /// Records the real root's version of `object`, before overlayfs copies it up.
-    fn before_change(&self, object: &Object) -> Result<()>;
+    fn before_copy_up(&self, object: &Object) -> Result<()>;
     /// Whether the real root still has it where it was found.
     fn is_in_place(&self, stat: &Stat) -> bool;
 }

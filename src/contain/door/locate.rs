@@ -146,6 +146,7 @@ impl Access {
         Err(Error::STALE)
     }
 
+    /// Tries each name under which the node was served, until one still leads to its object.
     fn find_by_name(&self, id: NodeId) -> Result<Found> {
         let identity = self.tree().identity(id)?;
         if identity.kind == Kind::Dir {
@@ -160,6 +161,7 @@ impl Access {
             let parent = self.locate(place.parent);
             match parent.and_then(|parent| Ok(parent.dir.inspect(&place.name.as_name().into())?)) {
                 Ok((object, stat)) if stat.identity == identity => return Ok(Found::new(id, stat, object)),
+                // The host has replaced or removed it there, or mounted something on it. Losing the name ends the loop in time.
                 Ok(_) | Err(Error::Os(Errno::NOENT | Errno::STALE | Errno::XDEV)) => self.lose(id, place),
                 Err(error) => return Err(error),
             }

@@ -108,8 +108,8 @@ impl Object {
     }
 
     /// Call this before anything that makes an overlay copy this object up.
-    pub fn before_change(&self) -> Result<()> {
-        self.lower.as_ref().map_or(Ok(()), |lower| lower.before_change(self))
+    pub fn before_copy_up(&self) -> Result<()> {
+        self.lower.as_ref().map_or(Ok(()), |lower| lower.before_copy_up(self))
     }
 
     /// Whether this is a file of the real root, and still there. An overlay that deletes it only covers it.
@@ -209,7 +209,7 @@ impl Object {
             return Err(Errno::NXIO);
         }
         if writes(flags) {
-            self.before_change()?;
+            self.before_copy_up()?;
         }
         // A lease that the host holds must not stall the daemon: fail instead of waiting for it to break.
         self.reopen(flags | OFlags::NONBLOCK)

@@ -31,7 +31,7 @@ pub struct Changes {
 
 impl Mirror {
     pub fn get_attrs(&self, caller: Caller, id: NodeId) -> Result<Attrs> {
-        if mount_points::is_one(&self.mount, id) {
+        if mount_points::is_made_up(&self.mount, id) {
             return Ok(mount_points::attrs(&self.mount, id));
         }
         let watched = self.cache.watches_attrs(id);
@@ -101,7 +101,7 @@ impl Mirror {
         {
             return Err(Errno::NODATA.into());
         }
-        if mount_points::is_one(&self.mount, id) {
+        if mount_points::is_made_up(&self.mount, id) {
             return Err(Errno::NODATA.into());
         }
         match self.inspect(caller, id, Inspect::Xattr(name))?.read(value) {

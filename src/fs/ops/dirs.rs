@@ -40,7 +40,7 @@ impl Mirror {
         if offset != 0 && self.mount.settings.is_overlay && needs_fresh_listing() {
             self.mount.kernel().drop_content(id);
         }
-        if offset == END || mount_points::is_one(&self.mount, id) {
+        if offset == END || mount_points::is_made_up(&self.mount, id) {
             return Ok(());
         }
         self.cache.barrier.once_settled(|| {

@@ -23,7 +23,7 @@ impl Mirror {
         if let Some(entry) = mount_points::entry_at(&self.mount, slot) {
             return Ok(Lookup::Found(entry));
         }
-        if mount_points::is_one(&self.mount, slot.parent) {
+        if mount_points::is_made_up(&self.mount, slot.parent) {
             return Ok(Lookup::Missing(Duration::ZERO));
         }
         self.cache.barrier.once_settled(|| {

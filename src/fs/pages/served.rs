@@ -88,6 +88,7 @@ impl ServedPages {
     pub fn write_back(&self, node: NodeId, file: &OpenFile, offset: u64, data: &[u8]) -> Result<()> {
         let served = |start, length| Some(self.blocks.lock().part(node, start, length)?.to_vec());
         let served = Vec::from_iter(blocks(offset, data).map(|(start, bytes)| served(start, bytes.len())));
+        // No copy of these pages is kept, so they are written whole, and there is none to bring up to date.
         if served.iter().all(Option::is_none) {
             return write_at(file, data, offset);
         }

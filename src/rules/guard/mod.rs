@@ -156,7 +156,8 @@ impl RuleGuard {
         self.cleared_names.forget();
     }
 
-    /// The strictest rule for the `kind` of thing that is at `path`, or would be.
+    /// The strictest rule for the `kind` of thing that is at `path`, or would be. On a holding mount, what is held instead
+    /// of refused has none: see [`Self::held_as`].
     pub fn ruling(&self, path: &RelPath, kind: Kind) -> Option<Ruling> {
         self.ruling_unless(path, kind, || self.clones.is_checked_out(&self.root, path))
     }

@@ -111,7 +111,9 @@ impl Overlay {
         let (Ok(upper), Some(_)) = (self.upper.dir().pin_dir(name(GIT_DIR)), self.store.snapshot()) else {
             return Ok(false);
         };
-        let shows = self.xattrs().source(&upper, name(GIT_DIR), Some(&RelPath::default()))?;
+        let shows = self
+            .xattrs()
+            .lower_path(&upper, name(GIT_DIR), Some(&RelPath::default()))?;
         Ok(shows == Some(git_path(GIT_DIR)) && upper.find(name(HEAD))?.is_none_or(|stat| stat.is_regular()))
     }
 

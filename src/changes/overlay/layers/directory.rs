@@ -274,7 +274,7 @@ impl LowerFile for LowerObject {
         shown
     }
 
-    fn before_change(&self, object: &Object) -> Result<()> {
+    fn before_copy_up(&self, object: &Object) -> Result<()> {
         let shown = object.stat()?;
         // A directory above it may have been renamed since it was found.
         let path = match object.location() {

@@ -44,7 +44,7 @@ impl LowerFile for Renumbered {
         self.0
     }
 
-    fn before_change(&self, _: &Object) -> Result<()> {
+    fn before_copy_up(&self, _: &Object) -> Result<()> {
         Ok(())
     }
 

@@ -119,7 +119,7 @@ impl Layers {
         for (depth, name) in path.names().enumerate() {
             match upper.pin_dir(name) {
                 Ok(dir) => {
-                    source = self.xattrs.source(&dir, name, source.as_ref())?;
+                    source = self.xattrs.lower_path(&dir, name, source.as_ref())?;
                     upper = dir;
                 }
                 Err(Errno::NOENT) => {

@@ -50,7 +50,7 @@ impl OverlayXattrs {
 
     /// The path in the real root of what shows through the upper directory `dir`, or `None` if nothing does. `name` is
     /// the name of `dir`, and `above` is the answer for its parent.
-    pub fn source(self, dir: &Dir, name: Name<'_>, above: Option<&RelPath>) -> Result<Option<RelPath>> {
+    pub fn lower_path(self, dir: &Dir, name: Name<'_>, above: Option<&RelPath>) -> Result<Option<RelPath>> {
         if self.get(dir.object(), "opaque")?.is_some_and(|value| value == b"y") {
             return Ok(None);
         }

@@ -1,4 +1,8 @@
 //! Judges a plan by the tree that it would leave. [`Plan::check`] lists every check, in order.
+//!
+//! A check returns its reason for refusing a step. One that holds whatever the rules are belongs in `contents`. `rules`
+//! judges a caller's changes by the rules, and `origins` what an `undo` brings back. `obeyed` finds the untouched files that
+//! the host would come to run, and `open_files` those that are still being written.
 
 mod contents;
 mod obeyed;

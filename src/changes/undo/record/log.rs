@@ -90,7 +90,7 @@ pub enum UndoStep {
     Add {
         path: RelPath,
     },
-    /// It is this. A file with several names is not new.
+    /// Confirms the `Add` before it, and says what has been made there. A file with several names is not new.
     Added {
         path: RelPath,
         after: SeenObject,
@@ -152,7 +152,7 @@ impl SeenObject {
 }
 
 impl UndoStep {
-    /// The paths that it changes.
+    /// The paths that it changes. `Added` and `Left` change none: they only say what is there.
     pub fn paths(&self) -> impl Iterator<Item = &RelPath> {
         let paths = match self {
             Self::Change { path, .. } => [path.as_ref(), None],

@@ -19,7 +19,7 @@ impl Writer<'_, Object> {
     }
 
     fn changing_attributes(&self, change: impl Fn() -> Result<()>) -> Result<()> {
-        self.0.before_change()?;
+        self.0.before_copy_up()?;
         self.0.altering(Alteration::Attributes, change)
     }
 

@@ -19,7 +19,7 @@ impl Writer<'_, Dir> {
 
     /// Makes and opens a regular file that has no name.
     pub fn create_unnamed(&self, flags: OFlags, mode: u32) -> Result<Object> {
-        self.0.object.before_change()?;
+        self.0.object.before_copy_up()?;
         self.0.open_beneath(b".", flags | OFlags::TMPFILE, mode)
     }
 
@@ -46,7 +46,7 @@ impl Writer<'_, Dir> {
 
     /// Gives `object` another name. The link that is followed is the one in `/proc`, so a symlink is linked itself.
     pub fn link(&self, name: Name<'_>, object: &Object) -> Result<()> {
-        object.before_change()?;
+        object.before_copy_up()?;
         let to = &self.0.object;
         let follow = AtFlags::SYMLINK_FOLLOW;
         let link = || {

@@ -1,4 +1,4 @@
-//! Calls the tree as `mirror` does. A [`Variant`] takes a defence out by undoing its effect on the tree.
+//! Calls the tree as the door does. A [`Variant`] takes a defence out by undoing its effect on the tree.
 
 use super::host::{self, OnHost, Targets};
 use super::kernel::{EntryReply, KernelModel, Notified, RenameRequest, Spot};

@@ -4,7 +4,7 @@
 //!
 //! - `kernel`: the dentries, which lag behind the tree, and the walkers that are in the middle of a link.
 //! - `host`: what a request may find on the backing store.
-//! - `daemon`: the calls that `mirror` makes on the tree, and the variants that each lack one defence.
+//! - `daemon`: the calls that the door makes on the tree, and the variants that each lack one defence.
 //! - `steps`: what can happen next.
 //! - `search` and `key`: breadth-first search, over states that differ in more than their ids and names.
 //!
