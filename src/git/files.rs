@@ -5,11 +5,10 @@ use std::path::Path;
 use rustix::fs::AtFlags;
 use rustix::io::Errno;
 
-use super::follow;
 use crate::contain::door::{Dir, Root};
 use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::{Escaped, Name, RelPath, components};
 
 /// The limit for a config file or an ignore file.
 pub const MAX_TEXT: u64 = 4 << 20;
@@ -46,7 +45,24 @@ pub trait Files {
 
     /// Where the path `text` leads from the directory `base`.
     fn resolve(&self, base: &RelPath, text: &[u8]) -> Result<RelPath, String> {
-        follow(base, text).ok_or_else(|| problem(base, "it names its git directory in a way that git never does"))
+        let unusual = || problem(base, "it names its git directory in a way that git never does");
+        let mut path = if text.starts_with(b"/") {
+            RelPath::default()
+        } else {
+            base.clone()
+        };
+        for part in components(text) {
+            if part != b".." {
+                path.push(Name::new(part).map_err(|_| unusual())?);
+                continue;
+            }
+            // A `..` after a link would take git somewhere else than the text says.
+            let is_link = !base.starts_with(&path) && self.look(&path, MAX_TEXT)? == Entry::Special;
+            if is_link || !path.pop() {
+                return Err(unusual());
+            }
+        }
+        Ok(path)
     }
 }
 

@@ -107,7 +107,7 @@ impl Repository<'_> {
 
     /// The commit that is checked out, or `None` before the first. This reads only the refs on the way there.
     pub fn head(&self) -> Result<Option<ObjectId>, &'static str> {
-        if self.has_reftable() {
+        if self.common.file("reftable/tables.list").is_ok() {
             return Err("HEAD is in a reftable, which is not read");
         }
         let mut name = git_path(HEAD);

@@ -3,8 +3,9 @@
 use rustix::io::Errno;
 
 use super::refs::git_path;
-use super::{Entry, Files, Index, Location, common_dir_of, config, git_dir_of, host_dir};
+use super::{Entry, Files, Index, common_dir_of, config, git_dir_of, host_dir};
 use crate::contain::door::{Dir, Object};
+use crate::sys::backing::Kind;
 use crate::sys::failure::Outcome;
 use crate::sys::path::RelPath;
 
@@ -43,9 +44,13 @@ impl<'a> Repository<'a> {
         Self { own, common }
     }
 
-    /// The same, only if git surely accepts `git_dir` as a repository.
-    pub fn if_sound(git_dir: Dir) -> Option<Self> {
-        (Location::default().is_sound(&git_dir) == Ok(true)).then(|| Self::at(git_dir))
+    /// The same, only if `git_dir` has the parts of a repository. What `HEAD` holds does not count: git accepts more
+    /// spellings than it writes, and a caller must not be able to make a repository pass for ordinary files.
+    pub fn if_whole(git_dir: Dir) -> Option<Self> {
+        let kind_of = |name| git_dir.inspect(&git_path(name)).map(|(_, stat)| stat.kind());
+        let has_head = kind_of("HEAD").is_ok_and(|kind| kind != Kind::Dir);
+        let is_whole = has_head && kind_of("objects") == Ok(Kind::Dir) && kind_of("refs") == Ok(Kind::Dir);
+        is_whole.then(|| Self::at(git_dir))
     }
 
     pub fn git_dir(&self) -> &Dir {

@@ -88,7 +88,9 @@ impl HeldReview {
         let (Some(entry), Some(content), Some(new)) = (&change.entry, &change.content, &change.new) else {
             return Ok(None);
         };
-        if entry.host == HostVersion::Earlier || self.host.held_as(&change.path, new.stat.kind()).is_none() {
+        // Neither a version that was put aside nor a directory's mode has a file that a caller could be using.
+        let has_no_stand_in = entry.host == HostVersion::Earlier || entry.new_mode().is_some();
+        if has_no_stand_in || self.host.held_as(&change.path, new.stat.kind()).is_none() {
             return Ok(None);
         }
         // With this stamp, a secret is hidden again unless a caller goes on writing to it.

@@ -16,7 +16,7 @@ fn assert_as_git(root: &TempRoot, work_tree: &str) {
 }
 
 fn is_sound(root: &TempRoot) -> bool {
-    Repository::if_sound(root.open().dir().descend(&rel(".git")).unwrap()).is_some()
+    Location::default().is_sound(&root.open().dir().descend(&rel(".git")).unwrap()) == Ok(true)
 }
 
 #[test]
@@ -131,6 +131,37 @@ fn a_git_directory_is_sound_only_with_all_its_parts() {
         root.symlink(&format!(".git/{part}"), &format!("../{part}"));
         assert!(!is_sound(&root), "with a link for {part}");
     }
+}
+
+#[test]
+fn no_spelling_of_head_makes_a_repository_pass_for_ordinary_files() {
+    let root = project("sha1");
+    let is_whole = || Repository::if_whole(root.open().dir().descend(&rel(".git")).unwrap()).is_some();
+    root.write(".git/HEAD", "ref:refs/heads/main");
+    root.git(&["status"]);
+    assert!(is_whole());
+    root.git(&[
+        "-c",
+        "core.preferSymlinkRefs=true",
+        "symbolic-ref",
+        "HEAD",
+        "refs/heads/main",
+    ]);
+    assert!(is_whole());
+    std::fs::remove_file(root.path().join(".git/HEAD")).unwrap();
+    assert!(!is_whole());
+}
+
+#[test]
+fn a_pointer_may_climb_out_of_a_real_directory() {
+    let root = project("sha1");
+    root.write("work/.git", format!("gitdir: {}/dir/../.git\n", root.path().display()));
+    assert_as_git(&root, "work");
+    assert!(
+        places(&root)
+            .repository_at(&absolute(&root, "work"), &|_| false)
+            .is_some()
+    );
 }
 
 #[test]

@@ -100,6 +100,12 @@ fn a_damaged_head_is_an_error_and_not_an_empty_history() {
 #[test]
 fn a_reftable_is_not_mistaken_for_an_empty_history() {
     let root = TempRoot::repository();
+    std::fs::create_dir(root.path().join(".git/reftable")).unwrap();
+    assert!(
+        Repository::at(root.open().dir().descend(&rel(".git")).unwrap())
+            .head()
+            .is_ok()
+    );
     root.write(".git/reftable/tables.list", "");
     assert!(repository(&root).head().is_err());
 }

@@ -84,7 +84,7 @@ impl RootKind {
         let has_dir = |path| kind_at(path) == Ok(Kind::Dir);
         let has_file = |path| kind_at(path).is_ok_and(|kind| kind != Kind::Dir);
         let has_config = has_git_config(dir);
-        let is_whole = (has_config || is_named_so) && Repository::if_sound(dir.clone()).is_some();
+        let is_whole = (has_config || is_named_so) && Repository::if_whole(dir.clone()).is_some();
         if is_whole && !holds_work(dir, is_named_so)? {
             return Ok(Self::GitDirectory);
         }

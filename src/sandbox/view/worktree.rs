@@ -5,7 +5,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::git::{Pointer, Repository, follow, host_dir, read_file, repository_of_worktree};
+use crate::git::refs::git_path;
+use crate::git::{Pointer, follow, host_dir, may_be_git_dir, read_file, repository_of_worktree};
 use crate::sys::path::{Escaped, RelPath, absolute_spelling};
 
 /// The real path of the directory that `root/.git` names, if that is a file.
@@ -21,7 +22,7 @@ pub fn repository_of(root: &Path, git_dir: &Path) -> Result<PathBuf, String> {
     let git_dir = absolute_spelling(git_dir).unwrap_or_default();
     let is_repository = |path: &RelPath| {
         let dir = host_dir().ok().and_then(|host| host.descend(path).ok());
-        dir.and_then(Repository::if_sound).is_some()
+        dir.is_some_and(|dir| may_be_git_dir(|name| dir.inspect(&git_path(name)).is_ok()))
     };
     let Some(repository) = repository_of_worktree(&git_dir).filter(is_repository) else {
         return Err(format!(

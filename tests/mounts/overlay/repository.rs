@@ -306,3 +306,21 @@ fn commits_whose_history_the_host_has_pruned_are_refused() {
         "#,
     );
 }
+
+/// Git accepts each of these, and a caller can write the first.
+#[test]
+fn no_spelling_of_head_lets_an_overlays_gc_take_the_hosts_objects() {
+    for respell in [
+        "echo ref:refs/heads/$(git branch --show-current) >head; mv head .git/HEAD",
+        "git -c core.preferSymlinkRefs=true symbolic-ref HEAD $(git symbolic-ref HEAD)",
+    ] {
+        check_as_is(&format!(
+            r#"
+            commit h; dropped=$(git rev-parse HEAD); git reset -q --hard HEAD~; {respell}
+            over over 'git reflog expire --expire=now --all; git gc -q --prune=now'
+            git branch keep $dropped; apply over
+            git log keep; git fsck
+            "#
+        ));
+    }
+}

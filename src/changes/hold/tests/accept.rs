@@ -40,12 +40,14 @@ fn accepted_changes_reach_the_root_and_wait_no_longer() {
 
 #[test]
 fn an_accepted_mode_reaches_the_directory() {
-    let root = root_with(&[(HOOK, "")]);
-    let mount = Mount::of(&root);
-    mount.door.chmod(".git/hooks", 0o777).unwrap();
-    mount.accept();
-    assert_eq!(mode_on_host(&root, ".git/hooks"), 0o777);
-    assert_eq!(mount.waiting(), NOTHING);
+    for dir in [".git/hooks", ".husky"] {
+        let root = root_with(&[(HOOK, ""), (".husky/pre-commit", "")]);
+        let mount = Mount::of(&root);
+        mount.door.chmod(dir, 0o777).unwrap();
+        mount.accept();
+        assert_eq!(mode_on_host(&root, dir), 0o777);
+        assert_eq!(mount.waiting(), NOTHING);
+    }
 }
 
 #[test]

@@ -90,7 +90,7 @@ impl Overlay {
     }
 
     fn hosts_repository(&self, git_dir: &RelPath) -> Option<Repository<'static>> {
-        Repository::if_sound(self.root.dir().descend(git_dir).ok()?)
+        Repository::if_whole(self.root.dir().descend(git_dir).ok()?)
     }
 }
 

@@ -38,10 +38,10 @@ fn a_git_directory_with_work_in_it_gets_both_sets_of_rules() {
 }
 
 #[test]
-fn a_head_that_is_damaged_or_gone_makes_the_rules_stricter() {
+fn a_head_that_is_gone_makes_the_rules_stricter_and_its_spelling_does_not() {
     let root = bare();
-    root.write("HEAD", "junk");
-    assert_eq!(kind(&root), RootKind::Mixed);
+    root.write("HEAD", "ref:refs/heads/main");
+    assert_eq!(kind(&root), RootKind::GitDirectory);
     std::fs::remove_file(root.path().join("HEAD")).unwrap();
     assert_eq!(kind(&root), RootKind::Mixed);
 }

@@ -8,7 +8,7 @@ use super::tracked::TrackedFiles;
 use super::{Fate, GitScan};
 use crate::contain::door::Dir;
 use crate::git::config::{Effective, object_hash};
-use crate::git::{Entry, Files, Ignores, Index, Location, MAX_TEXT, follow, problem};
+use crate::git::{Entry, Files, Ignores, Index, Location, MAX_TEXT, problem};
 use crate::sys::path::{RelPath, absolute_spelling};
 
 pub struct NextCommit<'a> {
@@ -106,7 +106,7 @@ fn users_ignore_file(host: &Dir, source: &dyn Files, top: &RelPath, config: &Eff
         return Ok(Vec::new());
     };
     if path.is_relative() || path.starts_with(top.on_host()) {
-        let file = follow(top, path.as_os_str().as_bytes());
+        let file = source.resolve(top, path.as_os_str().as_bytes());
         return file.map_or(Ok(Vec::new()), |file| source.text(&file));
     }
     // Outside the work tree, a link is the user's own: dotfiles are often kept that way.
