@@ -122,9 +122,9 @@ mod tests {
 
     #[test]
     fn neither_the_mount_point_nor_the_root_may_hold_the_other() {
-        let are_apart = |path: &str| require_apart(path.as_ref(), "/work/root".as_ref()).is_ok();
-        assert!(are_apart("/work/root-mount"));
-        assert!(!are_apart("/work/root") && !are_apart("/work/root/mount") && !are_apart("/work"));
+        let are_apart = |path: &str| require_apart(path.as_ref(), "/srv/root".as_ref()).is_ok();
+        assert!(are_apart("/srv/root-mount"));
+        assert!(!are_apart("/srv/root") && !are_apart("/srv/root/mount") && !are_apart("/srv"));
     }
 
     #[test]

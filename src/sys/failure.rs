@@ -46,6 +46,15 @@ impl Failure {
         self.message = format!("{}\n  {remedy}", self.message);
         self
     }
+
+    /// The same, unless the failure has a remedy of its own, which fits its cause better.
+    pub fn or_remedy(self, remedy: impl Display) -> Self {
+        if self.message.contains('\n') {
+            self
+        } else {
+            self.remedy(remedy)
+        }
+    }
 }
 
 /// Turns a low-level error into a [`Failure`] that says what was being done.

@@ -3,8 +3,8 @@
 //! The store keeps a change until the root has it on disk, and what has landed no longer differs. So after a kill, the
 //! next run simply finds fewer changes.
 
-// No `Writer` here: only a checked plan changes the root.
-#![forbid(clippy::disallowed_types)]
+// Nothing here may write by itself: only a checked plan changes the root.
+#![cfg_attr(not(test), deny(clippy::disallowed_types, clippy::disallowed_methods))]
 
 use std::rc::Rc;
 

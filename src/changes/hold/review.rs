@@ -145,6 +145,8 @@ impl HeldReview {
             _ if self.entries.host_still_has(path, version, found) => None,
             // A version that was put aside under a spare name has no original, so it expects that name to be free.
             (HostVersion::Earlier, None) => None,
+            // The change wants the directory gone too. An `accept` that was killed may have got that far.
+            (HostVersion::Directory, None) => None,
             (HostVersion::Absent | HostVersion::Earlier, _) => Some(Conflict::Made),
             (_, None) => Some(Conflict::Deleted),
             _ => Some(Conflict::Changed),

@@ -55,7 +55,7 @@ impl HeldFiles {
     /// Opens the store at `dir`, and makes it for `root` if there is none.
     pub fn open_or_make(dir: &Path, root: &Path) -> Outcome<Self> {
         let what = format!("cannot make {} for held changes", Escaped::path(dir));
-        let top = Store::open_or_make(dir, &what).map_err(|failure| failure.remedy(CHOOSE_STATE_HOME))?;
+        let top = Store::open_or_make(dir, &what).map_err(|failure| failure.or_remedy(CHOOSE_STATE_HOME))?;
         fill(&top, root).or_failed(&what)?;
         Self::load(top)
     }

@@ -59,7 +59,7 @@ impl RootRecords {
     pub fn lock(state: &Path) -> Outcome<Self> {
         let dir = state.join(DIR);
         let what = format!("cannot use {}", Escaped::path(&dir));
-        let store = Store::open_or_make(&dir, &what).map_err(|failure| failure.remedy(CHOOSE_STATE_HOME))?;
+        let store = Store::open_or_make(&dir, &what).map_err(|failure| failure.or_remedy(CHOOSE_STATE_HOME))?;
         // Root may be the first to look, in another user's state directory. That must not lock the user out.
         if rustix::process::geteuid().is_root()
             && let Ok(owner) = state.metadata()

@@ -3,8 +3,8 @@
 //! So what it replaces is kept, and a second `undo` takes the first back. And after a kill, the same checkpoint is simply
 //! played back to again, with the steps of the interrupted run among the rest.
 
-// No `Writer` here: only a checked plan changes the root.
-#![forbid(clippy::disallowed_types)]
+// Nothing here may write by itself: only a checked plan changes the root.
+#![cfg_attr(not(test), deny(clippy::disallowed_types, clippy::disallowed_methods))]
 
 use std::cell::RefCell;
 
@@ -43,6 +43,10 @@ impl Rewind {
             has_skipped_dir: RefCell::default(),
             progress,
         };
+        #[allow(
+            clippy::disallowed_methods,
+            reason = "the same root once more, which records the plan's changes"
+        )]
         let root = Root::open(self.root.path(), cross_mounts)?;
         let keeper = UndoKeeper::attach(&root, cross_mounts, run, &[], keeps_content)?;
         let serial = Serial::new(root.dir()).or_failed("cannot open the root")?;

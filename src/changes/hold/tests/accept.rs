@@ -51,6 +51,19 @@ fn an_accepted_mode_reaches_the_directory() {
 }
 
 #[test]
+fn an_accept_that_was_killed_as_it_replaced_a_directory_goes_on() {
+    let root = root_with(&[(SETTINGS, "host")]);
+    let mount = Mount::of(&root);
+    mount.door.unlink(SETTINGS).unwrap();
+    mount.door.remove_dir(".vscode").unwrap();
+    mount.door.write(".vscode", "a file").unwrap();
+    std::fs::remove_dir_all(root.path().join(".vscode")).unwrap();
+    assert_eq!(mount.obstacles(), NOTHING);
+    mount.accept();
+    assert_eq!(root.read(".vscode").unwrap(), "a file");
+}
+
+#[test]
 fn what_was_written_after_the_diff_is_refused() {
     let root = TempRoot::new();
     let mount = Mount::of(&root);

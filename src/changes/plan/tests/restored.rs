@@ -193,6 +193,22 @@ fn two_files_that_were_exchanged_are_moved_back_and_not_copied() {
 }
 
 #[test]
+fn a_file_that_cannot_be_moved_back_is_not_deleted() {
+    let bench = Bench::new();
+    bench.root.write("new", "content");
+    let verdict = bench.plan(bench.moved_back("new", "old")).check().unwrap();
+    bench.root.write("old", "the host's");
+    assert_eq!(bench.try_write(&verdict).unwrap_err().errno, Errno::STALE);
+    let parking = bench
+        .names("")
+        .into_iter()
+        .find(|name| name.contains("parked"))
+        .unwrap();
+    let parked = bench.names(&parking).remove(0);
+    assert_eq!(bench.root.read(&format!("{parking}/{parked}")).unwrap(), "content");
+}
+
+#[test]
 fn an_old_mode_does_not_reach_a_name_outside_the_root() {
     let bench = Bench::new();
     bench.root.write("f", "shared");

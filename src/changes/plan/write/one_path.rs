@@ -99,22 +99,40 @@ impl Landing<'_> {
         }
         let (dir, name) = self.root.dir().descend_to_parent(task.path)?;
         let mut made = None;
-        self.books.with_temporary_name(task.path, &mut |temporary| {
-            let landed = self.make(task.step, new, &dir, temporary).and_then(|()| {
-                made = (new.stat.nlink > 1).then(|| dir.stat(temporary)).transpose()?;
-                self.rename_into_place(task, &dir, temporary, name)
-            });
-            // A rename between two names of one file leaves both, so this is needed after success too.
-            let _ = Writer::in_dir(&dir).unlink(temporary);
-            landed
-        })?;
+        let mut land_from = |from: &Dir, from_name: Name<'_>| {
+            made = (new.stat.nlink > 1).then(|| from.stat(from_name)).transpose()?;
+            self.rename_into_place(task, (from, from_name), (&dir, name))
+        };
+        let other_name = self.other_name_of(task.step, new);
+        if let Some(parked) = self.parked_for(task.step)
+            && other_name.is_none()
+        {
+            // This is the file's only copy, so it never gets the temporary name, which is cleared after a failure.
+            let (parking, number) = self.root.dir().descend_to_parent(parked)?;
+            land_from(&parking, number)?;
+        } else {
+            self.books.with_temporary_name(task.path, &mut |temporary| {
+                let landed = match self.make(task.step, new, other_name.as_ref(), &dir, temporary) {
+                    Ok(()) => land_from(&dir, temporary),
+                    failed => failed,
+                };
+                // A rename between two names of one file leaves both, so this is needed after success too.
+                let _ = Writer::in_dir(&dir).unlink(temporary);
+                landed
+            })?;
+        }
         if let Some(made) = made {
             (self.linkable).insert(new.stat.identity, (task.path.clone(), made.identity));
         }
         Ok(())
     }
 
-    fn rename_into_place(&self, task: &Task<'_>, dir: &Dir, temporary: Name<'_>, name: Name<'_>) -> Result<()> {
+    fn rename_into_place(
+        &self,
+        task: &Task<'_>,
+        (from, from_name): (&Dir, Name<'_>),
+        (dir, name): (&Dir, Name<'_>),
+    ) -> Result<()> {
         let _serial = self.confirm(task.path, task.old, dir)?;
         let replaces_dir = task.old.is_some_and(Item::is_dir);
         if replaces_dir {
@@ -124,17 +142,17 @@ impl Landing<'_> {
         // Where nothing is expected, the rename must not overwrite what the host has made at the last moment.
         let mut flags = RenameFlags::empty();
         flags.set(RenameFlags::NOREPLACE, task.old.is_none() || replaces_dir);
-        match Writer::in_dir(dir).rename(temporary, dir, name, flags) {
+        match Writer::in_dir(from).rename(from_name, dir, name, flags) {
             // NFS knows no flags.
-            Err(Errno::INVAL) => Writer::in_dir(dir).rename(temporary, dir, name, RenameFlags::empty()),
+            Err(Errno::INVAL) => Writer::in_dir(from).rename(from_name, dir, name, RenameFlags::empty()),
             renamed => renamed,
         }
     }
 
     /// Makes `name` in `dir` what `new` is: by a hard link, by moving it there, or else by copying it.
-    fn make(&self, step: &Step, new: &Item, dir: &Dir, name: Name<'_>) -> Result<()> {
-        if let Some(file) = self.other_name_of(step, new)
-            && Writer::in_dir(dir).link(name, &file).is_ok()
+    fn make(&self, step: &Step, new: &Item, other_name: Option<&Object>, dir: &Dir, name: Name<'_>) -> Result<()> {
+        if let Some(file) = other_name
+            && Writer::in_dir(dir).link(name, file).is_ok()
         {
             return Ok(());
         }

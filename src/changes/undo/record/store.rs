@@ -50,7 +50,7 @@ impl History {
 
     pub fn open_or_make_at(place: &Path) -> Outcome<Self> {
         let what = format!("cannot make {}, where --undo keeps things", Escaped::path(place));
-        let remedy = |failure: Failure| failure.remedy("set XDG_STATE_HOME to another place, or use --no-undo");
+        let remedy = |failure: Failure| failure.or_remedy("set XDG_STATE_HOME to another place, or use --no-undo");
         let history = Self(Store::open_or_make(place, &what).map_err(remedy)?);
         let _lock = history.lock().or_failed(&what)?;
         if history.is_new() {
