@@ -1,9 +1,8 @@
 //! `--hold`: a change that the preset would refuse succeeds inside the mount, and waits in a private store for review.
 //!
-//! Only what the preset guards is held: a change against a rule of the user's is still refused.
-//! The store has an *entry* for each path whose change is held. An
-//! entry *applies*, and mounts show it, for as long as the host has what it had when the entry was made. A *stand-in* is
-//! the store's file for an entry. To *land* is to reach the root.
+//! Only what the preset guards is held: a change against a rule of the user's is still refused. The store has an *entry*
+//! for each path whose change is held. An entry *applies*, and mounts show it, for as long as the host has what it had when
+//! the entry was made. A *stand-in* is the store's file for an entry. To *land* is to reach the root.
 //!
 //! For example, a caller appends to `.git/hooks/pre-commit`. The host's file is copied to the store, the entry notes the
 //! digest of the original, and the write goes to the copy. From then on mounts show the copy, while the host's git still

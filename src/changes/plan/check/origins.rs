@@ -103,17 +103,15 @@ impl<'a> Origins<'a> {
         let Some(now_at) = origin.survives_at() else {
             return Ok(());
         };
-        let check = |from: &RelPath, to: &RelPath, kind, link: Option<&[u8]>| {
-            let shown = from;
-            match self.crossing(from, to, kind, link) {
-                None => Ok(()),
-                Some(Crossing::LeadsOut) => Err(format!(
-                    "the link {shown} would lead out of the root from there; remove it first"
-                )),
-                Some(Crossing::Rule(rule)) => Err(format!(
-                    "moving {shown} back would carry it across the rule {rule}; move it yourself first"
-                )),
-            }
+        let check = |from: &RelPath, to: &RelPath, kind, link: Option<&[u8]>| match self.crossing(from, to, kind, link)
+        {
+            None => Ok(()),
+            Some(Crossing::LeadsOut) => Err(format!(
+                "the link {from} would lead out of the root from there; remove it first"
+            )),
+            Some(Crossing::Rule(rule)) => Err(format!(
+                "moving {from} back would carry it across the rule {rule}; move it yourself first"
+            )),
         };
         check(now_at, &then.at, then.stat.kind(), then.link.as_deref())?;
         if !origin.is_moved_whole {
@@ -164,11 +162,10 @@ impl<'a> Origins<'a> {
                 "it was changed by another name, and would come under the rule {rule}"
             ));
         };
-        let shown = from;
         Some(match self.crossing(from, &then.at, kind, then.link.as_deref())? {
-            Crossing::LeadsOut => format!("the link was at {shown}, and would lead out of the root"),
+            Crossing::LeadsOut => format!("the link was at {from}, and would lead out of the root"),
             Crossing::Rule(rule) => {
-                format!("it was at {shown} when the run changed it, and would cross the rule {rule}")
+                format!("it was at {from} when the run changed it, and would cross the rule {rule}")
             }
         })
     }
