@@ -7,7 +7,9 @@
 //! The library also expands compressed names without a bound, and recurses without one in some extensions. So the names
 //! are added up here, and it gets no extension but `link`.
 
-use super::MAX_INDEX;
+use gix_hash::ObjectId;
+
+use super::{MAX_INDEX, Resolved};
 use crate::git::objects::big_number;
 
 const DAMAGED: &str = "it is damaged, or too large";
@@ -27,15 +29,16 @@ struct Boundary {
     can_start_block: bool,
 }
 
-pub struct Checked {
+pub struct Checked<'a> {
     /// The same index, with no extension but `link`.
     pub for_library: Vec<u8>,
-    /// The names in the resolve-undo extension, each with its NUL byte.
-    pub resolved_names: Vec<u8>,
+    pub resolved: Vec<Resolved>,
+    /// The data of the TREE extension.
+    pub cached_trees: &'a [u8],
 }
 
 /// The error says what is wrong with `content`, if its ids have `hash_size` bytes.
-pub fn check(content: &[u8], hash_size: usize) -> Result<Checked, &'static str> {
+pub fn check(content: &[u8], hash_size: usize) -> Result<Checked<'_>, &'static str> {
     let (body, checksum) = content.split_at(content.len().checked_sub(hash_size).ok_or(DAMAGED)?);
     let (boundaries, has_exact_names) = find_entries(body, hash_size).ok_or(DAMAGED)?;
     if !has_exact_names {
@@ -47,7 +50,8 @@ pub fn check(content: &[u8], hash_size: usize) -> Result<Checked, &'static str> 
     }
 
     let mut link = &[][..];
-    let mut resolved_names = Vec::new();
+    let mut cached_trees = &[][..];
+    let mut resolved = Vec::new();
     let mut seen = Vec::new();
     while !rest.is_empty() {
         let start = rest;
@@ -63,7 +67,8 @@ pub fn check(content: &[u8], hash_size: usize) -> Result<Checked, &'static str> 
             b"IEOT" if !offset_table_agrees(data, &boundaries) => {
                 return Err("its IEOT extension does not point at its entries");
             }
-            b"REUC" => resolved_names = resolve_undo_names(data, hash_size).ok_or("its REUC extension is damaged")?,
+            b"REUC" => resolved = resolved_conflicts(data, hash_size).ok_or("its REUC extension is damaged")?,
+            b"TREE" => cached_trees = data,
             // An extension that starts with a small letter changes what the entries mean.
             [b'a'..=b'z', ..] if signature != b"sdir" => return Err("it needs an extension that is not known"),
             _ => {}
@@ -71,7 +76,8 @@ pub fn check(content: &[u8], hash_size: usize) -> Result<Checked, &'static str> 
     }
     Ok(Checked {
         for_library: [entries, link, checksum].concat(),
-        resolved_names,
+        resolved,
+        cached_trees,
     })
 }
 
@@ -144,18 +150,21 @@ fn offset_table_agrees(mut table: &[u8], boundaries: &[Boundary]) -> bool {
 }
 
 /// Each record is a name, three modes in octal, and an object id for each mode that is not zero.
-fn resolve_undo_names(mut data: &[u8], hash_size: usize) -> Option<Vec<u8>> {
-    let mut names = Vec::new();
+fn resolved_conflicts(mut data: &[u8], hash_size: usize) -> Option<Vec<Resolved>> {
+    let mut records = Vec::new();
     while !data.is_empty() {
-        names.extend(take_string(&mut data)?.iter().chain(b"\0"));
-        let mut ids = 0;
-        for _ in 0..3 {
-            let mode = str::from_utf8(take_string(&mut data)?).ok()?;
-            ids += usize::from(u32::from_str_radix(mode, 8).ok()? != 0);
+        let path = take_string(&mut data)?.to_vec();
+        let mut modes = [0; 3];
+        for mode in &mut modes {
+            *mode = u32::from_str_radix(str::from_utf8(take_string(&mut data)?).ok()?, 8).ok()?;
         }
-        data.split_off(..ids * hash_size)?;
+        let mut stages = [None; 3];
+        for (stage, mode) in stages.iter_mut().zip(modes).filter(|(_, mode)| *mode != 0) {
+            *stage = Some((mode, ObjectId::from_bytes_or_panic(data.split_off(..hash_size)?)));
+        }
+        records.push(Resolved { path, stages });
     }
-    Some(names)
+    Some(records)
 }
 
 /// Takes the signature and the data of an extension off the front of `bytes`.
@@ -172,7 +181,7 @@ fn take_number(bytes: &mut &[u8], size: usize) -> Option<usize> {
 }
 
 /// Takes a string and the NUL byte that ends it.
-fn take_string<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+pub fn take_string<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = memchr::memchr(0, bytes)?;
     Some(&bytes.split_off(..=length)?[..length])
 }

@@ -1,17 +1,22 @@
-//! Reads an index, of any version, split or sparse.
+//! Reads, edits and writes an index, of any version, split or sparse.
 
+mod cached_trees;
+mod edit;
 mod layout;
 mod staged;
+mod write;
 
 use std::time::UNIX_EPOCH;
 
-use gix_hash::Kind as HashKind;
+use gix_hash::{Kind as HashKind, ObjectId};
 use gix_index::entry::Flags;
 use gix_index::entry::stat::Time;
 use gix_index::extension::Link;
-use gix_index::{State, decode};
+use gix_index::{State, Version, decode};
 use rustix::fs::Timespec;
 
+use cached_trees::CachedTree;
+pub use edit::new_entry;
 pub use staged::StagedFiles;
 
 use super::refs::git_path;
@@ -27,21 +32,53 @@ pub const MAX_INDEX: u64 = 256 << 20;
 pub type NamedEntry = (Vec<u8>, gix_index::Entry);
 
 /// What an index holds. The two files of a split index count as one.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Index {
+    /// Sorted by path, and then by stage.
     pub entries: Vec<NamedEntry>,
     /// When the file was written, in seconds.
     pub modified: i64,
-    resolved_names: Vec<u8>,
+    pub resolved: Vec<Resolved>,
+    hash: HashKind,
+    /// Whether it has version 4, in which a name borrows from the one before.
+    is_compressed: bool,
+    /// Whether the file has its entries out of order, which git never writes.
+    was_unsorted: bool,
+    /// `None` if the file's record of them is damaged.
+    cached_trees: Option<Vec<CachedTree>>,
     /// A split index holds only what differs from a shared one, which this names.
     link: Option<Link>,
 }
 
+/// A conflict that was resolved, and that `git checkout --merge` makes into entries again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    pub path: Vec<u8>,
+    /// The mode and the id of the base, of our side and of theirs.
+    pub stages: [Option<(u32, ObjectId)>; 3],
+}
+
 impl Index {
+    /// An index without entries, for a repository that names its objects by `hash`.
+    pub fn empty(hash: HashKind) -> Self {
+        Self {
+            hash,
+            cached_trees: Some(Vec::new()),
+            ..Self::default()
+        }
+    }
+
+    /// The index that has `content`, and was written at the second `modified`, or at 0 if that is not known.
+    /// The other half of a split index is looked for in `git_dir`.
+    pub fn from_bytes(content: &[u8], modified: i64, hash: HashKind, git_dir: &dyn Files) -> Result<Self, String> {
+        let index = Self::parse(content, hash)?;
+        Self { modified, ..index }.with_shared_part(git_dir, &git_path("index"))
+    }
+
     /// The index in `git_dir`, whose repository names its objects by `hash`. Without an index, nothing is tracked.
     pub fn read(files: &dyn Files, git_dir: &RelPath, hash: HashKind) -> Result<Self, String> {
         let path = git_dir.with("index");
-        let index = Self::read_one(files, &path, hash)?.unwrap_or_default();
+        let index = Self::read_one(files, &path, hash)?.unwrap_or_else(|| Self::empty(hash));
         index.with_shared_part(files, &path)
     }
 
@@ -53,16 +90,19 @@ impl Index {
 
     pub(super) fn of_file_with(git_dir: &Dir, file: &Object, hashes: &[HashKind]) -> Result<Self, String> {
         let content = file.read_all(MAX_INDEX).map_err(|errno| errno.to_string())?;
+        let modified = file.stat().map_err(|errno| errno.to_string())?.mtime.tv_sec;
         let index = hashes.iter().find_map(|&hash| Self::parse(&content, hash).ok());
-        index
-            .ok_or("it is damaged")?
-            .with_shared_part(git_dir, &git_path("index"))
+        let index = index.ok_or("it is damaged")?;
+        Self { modified, ..index }.with_shared_part(git_dir, &git_path("index"))
     }
 
     /// The paths of resolved conflicts, which `git checkout --merge` makes into entries again.
     pub fn resolved_names(&self) -> impl Iterator<Item = &[u8]> {
-        let names = self.resolved_names.split_inclusive(|&byte| byte == 0);
-        names.map(|name| &name[..name.len() - 1])
+        self.resolved.iter().map(|resolved| resolved.path.as_slice())
+    }
+
+    pub fn hash(&self) -> HashKind {
+        self.hash
     }
 
     fn read_one(files: &dyn Files, path: &RelPath, hash: HashKind) -> Result<Option<Self>, String> {
@@ -90,7 +130,11 @@ impl Index {
                 .map(|entry| (entry.path(&state).to_vec(), entry.clone()))
                 .collect(),
             modified: 0,
-            resolved_names: checked.resolved_names,
+            resolved: checked.resolved,
+            hash,
+            is_compressed: state.version() == Version::V4,
+            was_unsorted: false,
+            cached_trees: cached_trees::parse(checked.cached_trees, hash),
             link: state.link().cloned(),
         })
     }
@@ -98,22 +142,26 @@ impl Index {
     /// Completes the index at `path`, if it is split. The library would open the other file itself, through any link.
     fn with_shared_part(mut self, files: &dyn Files, path: &RelPath) -> Result<Self, String> {
         let Some(link) = self.link.take().filter(|link| !link.shared_index_checksum.is_null()) else {
+            self.was_unsorted = !self.entries.is_sorted_by(|a, b| order(a, b).is_le());
+            self.entries.sort_by(order);
             return Ok(self);
         };
         let checksum = link.shared_index_checksum;
         let shared = path.parent().with(&format!("sharedindex.{checksum}"));
         let shared = Self::read_one(files, &shared, checksum.kind())?;
         // Git gives up if that file is missing. Going on would pass a part of the index off as all of it.
-        let joined = shared.and_then(|shared| join_split(shared.entries, self.entries, &link));
-        self.entries = joined.ok_or_else(|| problem(path, "it does not fit its shared index"))?;
+        let misfit = || problem(path, "it does not fit its shared index");
+        let shared = shared.ok_or_else(misfit)?.entries;
+        self.was_unsorted = !shared.is_sorted_by(|a, b| order(a, b).is_le());
+        self.entries = join_split(shared, self.entries, &link).ok_or_else(misfit)?;
+        self.entries.sort_by(order);
         Ok(self)
     }
 }
 
 /// A digest of what the index in `file` has staged, which stays the same when git only refreshes it. Undo stores these.
 pub fn staged_digest(git_dir: &Dir, file: &Object) -> Option<String> {
-    let mut entries = Index::of_file(git_dir, file)?.entries;
-    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    let entries = Index::of_file(git_dir, file)?.entries;
     let mut text = Vec::new();
     for (path, entry) in &entries {
         let (mode, flags) = meaning_of(entry);
@@ -129,6 +177,11 @@ pub fn index_time(time: Timespec) -> Time {
         secs: time.tv_sec as u32,
         nsecs: time.tv_nsec as u32,
     }
+}
+
+/// The order in which git keeps entries.
+fn order(a: &NamedEntry, b: &NamedEntry) -> std::cmp::Ordering {
+    (&a.0, a.1.stage_raw()).cmp(&(&b.0, b.1.stage_raw()))
 }
 
 /// The mode and the flags of `entry`, less what git changes when it only refreshes an index.

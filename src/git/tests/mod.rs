@@ -6,6 +6,7 @@ mod index;
 mod location;
 mod objects;
 mod refs;
+mod written_index;
 
 use gix_hash::ObjectId;
 
