@@ -38,6 +38,13 @@ pub const PATHS: &[&str] = &[
 /// Editors' project files, which may have any name before these.
 pub const SUFFIXES: [&str; 2] = [".code-workspace", ".sublime-project"];
 
+/// These agents check out whole work trees at `worktrees/NAME` in their directory, and read no settings from those.
+#[rustfmt::skip]
+pub const WITH_WORK_TREES: [&str; 12] = [
+    ".agents", ".claude", ".cline", ".codebuddy", ".codex", ".cursor", ".factory", ".gemini", ".kilo", ".kilocode",
+    ".qwen", ".windsurf",
+];
+
 /// An entry of [`PATHS`], split at its slashes.
 type GuardedPath = Vec<&'static str>;
 
@@ -74,8 +81,12 @@ pub fn covers(path: &[&str], kind: Kind) -> bool {
         let Some(entries) = BY_START.get(&start_of(name.as_bytes())) else {
             continue;
         };
+        let rest = &path[at..];
+        // The names that follow are still looked up, so such a work tree is guarded from its own top.
+        if is_in_work_tree(rest, kind) {
+            continue;
+        }
         for entry in entries {
-            let rest = &path[at..];
             let agrees = entry.iter().zip(rest).all(|(pattern, name)| matches(pattern, name));
             // Through a link `.github`, the host would find `.github/hooks` in a directory that no rule covers.
             if agrees && (rest.len() >= entry.len() || kind == Kind::Link) {
@@ -89,6 +100,17 @@ pub fn covers(path: &[&str], kind: Kind) -> bool {
     }
     let last = path.last().copied().unwrap_or_default();
     kind != Kind::Dir && SUFFIXES.iter().any(|suffix| last.ends_with(suffix))
+}
+
+/// Whether a `kind` of thing at `path`, which starts with an agent's directory, is a work tree there or lies in one.
+fn is_in_work_tree(path: &[&str], kind: Kind) -> bool {
+    match path {
+        // A link in the work tree's place would send the agent to another directory.
+        [agent, "worktrees", _, below @ ..] => {
+            WITH_WORK_TREES.contains(agent) && (kind == Kind::Dir || !below.is_empty())
+        }
+        _ => false,
+    }
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

@@ -177,3 +177,37 @@ fn the_manual_lists_every_name() {
         );
     }
 }
+
+#[test]
+fn an_agents_work_tree_is_guarded_from_its_own_top() {
+    let paths = [
+        "src/a.rs",
+        ".env",
+        ".git",
+        ".claude/settings.json",
+        ".husky/pre-commit",
+        "vendor/.envrc",
+    ];
+    for agent in settings::WITH_WORK_TREES {
+        assert!(settings::PATHS.contains(&agent));
+        for path in paths {
+            let inside = format!("app/{agent}/worktrees/feat/{path}");
+            assert_eq!(
+                restriction(&inside, Kind::File, false),
+                restriction(path, Kind::File, false),
+                "{inside}"
+            );
+        }
+    }
+    assert_eq!(restriction(".claude/worktrees/feat", Kind::Dir, false), None);
+    for (path, kind) in [
+        (".claude/worktrees/feat", Kind::Link),
+        (".claude/worktrees/feat", Kind::File),
+        (".claude/worktrees", Kind::Link),
+        (".claude/skills/worktrees/feat/a", Kind::File),
+        (".husky/worktrees/feat/a", Kind::File),
+        (".vscode/.claude/worktrees/feat/a", Kind::File),
+    ] {
+        assert_eq!(restriction(path, kind, false), Some(Restriction::Protected), "{path}");
+    }
+}

@@ -39,8 +39,6 @@ pub fn guarded_endings(path: &RelPath) -> impl Iterator<Item = RelPath> {
             [name] if name.ends_with(b".git") => false,
             [b".git", ..] => true,
             [name, below, ..] if name.ends_with(b".git") => IN_BARE_REPOSITORY.contains(&below),
-            // Agents keep whole work trees there, and read no settings from them.
-            [_, b"worktrees", _, ..] => false,
             _ => ruling_by_name(&ending.names().take(1).collect(), Kind::Link).is_some(),
         }
     })
