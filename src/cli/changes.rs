@@ -125,15 +125,19 @@ pub fn print_counts(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outco
 }
 
 pub fn print_patch(contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> Outcome {
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    output::check_written(write_patch(&mut out, contents, entries).and_then(|()| out.flush()))
+}
+
+/// What is written to `out` must be meant for standard output, which decides the style.
+pub fn write_patch(out: impl Write, contents: &dyn Contents, entries: &[DiffEntry<'_>]) -> std::io::Result<()> {
     let style = match std::env::var_os("NO_COLOR") {
         _ if !std::io::stdout().is_terminal() => Style::Exact,
         Some(value) if !value.is_empty() => Style::Escaped,
         _ => Style::Coloured,
     };
-    let out = BufWriter::new(std::io::stdout().lock());
     let mut patch = Patch { contents, out, style };
-    let written = entries.iter().try_for_each(|entry| patch.write(entry));
-    output::check_written(written.and_then(|()| patch.out.flush()))
+    entries.iter().try_for_each(|entry| patch.write(entry))
 }
 
 /// The patch of `entry` as a terminal would get it, without colours.

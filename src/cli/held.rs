@@ -1,12 +1,14 @@
 //! `rootbound held`.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 use serde::Serialize;
 
-use super::changes::{JsonEntry, as_json, find_root, json_entry, patch_text, print_counts, print_patch, selection_in};
+use super::changes::{JsonEntry, as_json, find_root, json_entry, patch_text, print_counts, selection_in, write_patch};
 use super::output;
+use super::review::Dialogue;
 use super::verdict::{self, Listing};
 use crate::changes::diff::{DiffEntry, tally};
 use crate::changes::exposed::still_exposed;
@@ -27,6 +29,7 @@ pub(super) const CANNOT_RECORD: &str = "cannot record the review";
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootbound held
+  rootbound held review
   rootbound held diff
   rootbound held accept .vscode/settings.json
   rootbound held drop --root ~/project")]
@@ -59,6 +62,8 @@ enum HeldAction {
     List,
     /// Show them as a patch
     Diff,
+    /// Page through them on a terminal, and accept or drop them together or one by one
+    Review,
     /// Write them to the root. Exits with 1, and writes nothing, if one is refused or conflicts
     Accept,
     /// Forget them
@@ -114,6 +119,9 @@ pub fn run(args: &HeldArgs) -> Outcome {
     see_past_modes();
     let changes = review.changes(&selected)?;
     refuse_unknown(&selected, &changes)?;
+    if args.action == HeldAction::Review && !changes.is_empty() {
+        return Dialogue::on_this_terminal(&review)?.decide(&changes);
+    }
     let contents = review.contents(&changes);
     let entries = entries(&changes);
     // This comes first, since a reader may stop at the first line. But a full disk must not keep the list from the user.
@@ -125,11 +133,12 @@ pub fn run(args: &HeldArgs) -> Outcome {
         output::json(&as_json(&contents, &entries))?;
     }
     match args.action {
+        HeldAction::Review => {}
         HeldAction::List if args.json => {}
         HeldAction::List => print_counts(&contents, &entries)?,
-        HeldAction::Diff => show(&review, &changes, &selected, args.json)?,
+        HeldAction::Diff => show(&review, &changes, &selected, args.json, output::bytes)?,
         HeldAction::Accept => accept(&review, &changes, args.force)?,
-        HeldAction::Drop => review.drop_changes(&selected, &changes).map_err(cannot_drop)?,
+        HeldAction::Drop => drop_changes(&review, &changes, &selected)?,
     }
     if matches!(args.action, HeldAction::Accept | HeldAction::Drop) && selected.paths().is_empty() {
         review.end_review().or_failed(CANNOT_RECORD)?;
@@ -137,8 +146,7 @@ pub fn run(args: &HeldArgs) -> Outcome {
     match args.action {
         _ if changes.is_empty() => note_nothing(&root),
         HeldAction::List => output::note(format_args!("held: {}; {}", tally(&entries), review.how_to_review())),
-        HeldAction::Drop => output::note(format_args!("dropped {}", tally(&entries))),
-        HeldAction::Diff | HeldAction::Accept => {}
+        _ => {}
     }
     if args.action == HeldAction::List {
         for change in &changes {
@@ -175,7 +183,13 @@ struct ShownChange {
 }
 
 /// Prints `changes`, which are all that is `selected`. From then on, only what was printed can be accepted.
-pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &Selection, json: bool) -> Outcome {
+pub(super) fn show(
+    review: &HeldReview,
+    changes: &[HeldChange],
+    selected: &Selection,
+    json: bool,
+    print: impl FnOnce(&[u8]) -> Outcome,
+) -> Outcome {
     review.begin_review(selected).or_failed(CANNOT_RECORD)?;
     let contents = review.contents(changes);
     let obeyed = review.obeyed_through(changes).or_failed(CANNOT_READ)?;
@@ -193,11 +207,18 @@ pub(super) fn show(review: &HeldReview, changes: &[HeldChange], selected: &Selec
         }
         output::json(&shown)?;
     } else {
-        for change in changes {
-            print_patch(&contents, &[change.entry()])?;
-            comments(&contents, change).into_iter().try_for_each(output::line)?;
-        }
-        obeyed_lines.into_iter().try_for_each(output::line)?;
+        let mut text = Vec::new();
+        let mut write = || {
+            for change in changes {
+                write_patch(&mut text, &contents, &[change.entry()])?;
+                comments(&contents, change)
+                    .iter()
+                    .try_for_each(|line| writeln!(text, "{line}"))?;
+            }
+            obeyed_lines.iter().try_for_each(|line| writeln!(text, "{line}"))
+        };
+        write().or_failed("cannot make a patch")?;
+        print(&text)?;
     }
     obeyed.mark_shown().or_failed(CANNOT_RECORD)?;
     contents.mark_shown().or_failed(CANNOT_RECORD)
@@ -222,6 +243,15 @@ fn comments(contents: &HeldContents<'_>, change: &HeldChange) -> Vec<String> {
     comments.extend(change.remark());
     let path = &change.path;
     comments.iter().map(|comment| format!("# {path}: {comment}")).collect()
+}
+
+/// Forgets `changes`, which are all that is `selected`.
+pub(super) fn drop_changes(review: &HeldReview, changes: &[HeldChange], selected: &Selection) -> Outcome {
+    review.drop_changes(selected, changes).map_err(cannot_drop)?;
+    if !changes.is_empty() {
+        output::note(format_args!("dropped {}", tally(&entries(changes))));
+    }
+    Ok(())
 }
 
 fn cannot_drop(errno: Errno) -> Failure {

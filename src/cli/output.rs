@@ -13,6 +13,10 @@ pub fn line(text: impl Display) -> Outcome {
     check_written(writeln!(io::stdout(), "{text}"))
 }
 
+pub fn bytes(text: &[u8]) -> Outcome {
+    check_written(io::stdout().write_all(text))
+}
+
 /// If the reader of standard output has gone, this ends the process quietly, as SIGPIPE would.
 pub fn check_written(written: io::Result<()>) -> Outcome {
     match written {

@@ -2,19 +2,18 @@
 
 use std::cell::RefCell;
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::stdin;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
+use rustix::termios::tcgetattr;
 
+use super::output;
 use super::report::ReportFile;
-use super::{held, output};
-use crate::changes::hold::on_host::HeldReview;
+use super::review::{Dialogue, has_a_user};
 use crate::config::{Agent, Config, GivenFlags, MountOptions, RunOptions};
 use crate::sandbox;
-use crate::sys::failure::{Context, Outcome};
-use crate::sys::path::{Escaped, Selection};
+use crate::sys::failure::Outcome;
 
 /// Run COMMAND in a sandbox that sees ROOT, contained, and little else
 ///
@@ -112,41 +111,10 @@ fn start(agent: Option<Agent>, root: Option<&Path>, flags: &[OsString], command:
     let may_ask = !quiet && !finished.was_stopped && has_a_user();
     if may_ask && let Some(terminal) = terminal {
         for review in &finished.reviews {
-            offer(review, &terminal).unwrap_or_else(|failure| output::note(failure.message));
+            Dialogue::new(review, terminal.clone())
+                .offer()
+                .unwrap_or_else(|failure| output::note(failure.message));
         }
     }
     Ok(ending.imitate())
-}
-
-/// Whether a question would be seen, and can be answered.
-fn has_a_user() -> bool {
-    sandbox::is_foreground(Some(stdin())) && stdout().is_terminal() && stderr().is_terminal()
-}
-
-/// `terminal` has the settings from before the command.
-fn offer(review: &HeldReview, terminal: &Termios) -> Outcome {
-    let question = format!("show what is held in {}?", Escaped::path(review.root()));
-    if !confirm(terminal, &question)? {
-        return Ok(());
-    }
-    let changes = review.changes(&Selection::default())?;
-    held::show(review, &changes, &Selection::default(), false)?;
-    if confirm(terminal, "accept these changes?")? {
-        held::accept(review, &changes, false)?;
-        review.end_review().or_failed(held::CANNOT_RECORD)?;
-    }
-    Ok(())
-}
-
-fn confirm(terminal: &Termios, question: &str) -> Outcome<bool> {
-    let ask = || {
-        // What was typed for the command, or what the command made the terminal send, is no answer. Nor may a style that
-        // it left on make the text invisible.
-        tcsetattr(stdin(), OptionalActions::Flush, terminal)?;
-        write!(stderr(), "\x1b[0mrootbound: {question} [y/N] ")?;
-        let mut answer = String::new();
-        stdin().read_line(&mut answer).map(|_| answer)
-    };
-    let answer = ask().or_failed("cannot ask")?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }

@@ -1,6 +1,6 @@
 //! What the store records about a path. The names of fields and variants here are part of the format.
 //!
-//! Format 2 adds `Earlier`, `NewMode`, `Listed`, `Seal` and `Unseal` to format 1.
+//! Format 2 adds `Earlier`, `NewMode`, `Listed`, `Declined`, `Seal` and `Unseal` to format 1.
 
 use std::collections::BTreeMap;
 
@@ -104,6 +104,8 @@ pub enum LogStep {
     Reviewing(bool),
     /// All that `held list` has named. Until a `held diff`, only that can land. The end of a review ends this too.
     Listed(Vec<(StoredRelPath, Option<Content>)>),
+    /// All that the user has chosen to leave waiting. The end of a run does not ask about that again.
+    Declined(Vec<(StoredRelPath, Option<Content>)>),
     Seal(FileId, Seal),
     /// A caller may be about to write to the file.
     Unseal(FileId),
@@ -119,6 +121,7 @@ pub struct HeldTable {
     pub shown: Option<SeenContents>,
     /// `None` unless `held list` has run since the last review ended.
     pub listed: Option<SeenContents>,
+    pub declined: SeenContents,
     /// Some may be of files that are gone.
     pub seals: HashMap<FileId, Seal>,
     pub in_progress: Option<InProgress>,
@@ -161,8 +164,11 @@ impl HeldEntry {
 
 impl LogStep {
     pub fn listed(listed: &SeenContents) -> Self {
-        let stored = |(path, content): (&RelPath, &Option<Content>)| (StoredRelPath(path.clone()), content.clone());
-        Self::Listed(listed.iter().map(stored).collect())
+        Self::Listed(stored(listed))
+    }
+
+    pub fn declined(declined: &SeenContents) -> Self {
+        Self::Declined(stored(declined))
     }
 
     pub fn put(path: &RelPath, entry: Option<HeldEntry>) -> Self {
@@ -171,6 +177,17 @@ impl LogStep {
             None => Self::Clear(StoredRelPath(path.clone())),
         }
     }
+}
+
+fn stored(seen: &SeenContents) -> Vec<(StoredRelPath, Option<Content>)> {
+    Vec::from_iter(
+        seen.iter()
+            .map(|(path, content)| (StoredRelPath(path.clone()), content.clone())),
+    )
+}
+
+fn loaded(stored: Vec<(StoredRelPath, Option<Content>)>) -> SeenContents {
+    stored.into_iter().map(|(path, content)| (path.0, content)).collect()
 }
 
 impl HeldTable {
@@ -189,9 +206,8 @@ impl HeldTable {
                 self.shown = None;
                 self.listed = None;
             }
-            LogStep::Listed(listed) => {
-                self.listed = Some(listed.into_iter().map(|(path, content)| (path.0, content)).collect());
-            }
+            LogStep::Listed(listed) => self.listed = Some(loaded(listed)),
+            LogStep::Declined(declined) => self.declined = loaded(declined),
             LogStep::Seal(file, seal) => drop(self.seals.insert(file, seal)),
             LogStep::Unseal(file) => drop(self.seals.remove(&file)),
             LogStep::Begin(change) => self.in_progress = Some(change),
@@ -212,6 +228,7 @@ impl HeldTable {
         entries
             .chain(seals)
             .chain(self.listed.as_ref().map(LogStep::listed))
+            .chain((!self.declined.is_empty()).then(|| LogStep::declined(&self.declined)))
             .chain(self.shown.as_ref().map(|_| LogStep::Reviewing(true)))
             .chain(shown)
             .chain(self.in_progress.clone().map(LogStep::Begin))

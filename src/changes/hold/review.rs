@@ -81,7 +81,7 @@ impl HeldReview {
         self.list(selected).or_failed(CANNOT_READ)
     }
 
-    fn list(&self, selected: &Selection) -> Result<Vec<HeldChange>> {
+    pub(super) fn list(&self, selected: &Selection) -> Result<Vec<HeldChange>> {
         let mut changes = Vec::new();
         for (path, entry) in self.store.entries_beneath(&RelPath::default())? {
             if entry.host == HostVersion::Directory {

@@ -1,8 +1,9 @@
-//! Remembers what the user has been shown, so that nothing else lands.
+//! Remembers what the user has been shown, so that nothing else lands, and what they have said no to.
 
 use rustix::io::Result;
 
 use super::record::{HeldTable, LogStep, StoredRelPath};
+use super::review::find;
 use super::{HeldChange, HeldFiles, HeldReview};
 use crate::sys::path::Selection;
 
@@ -29,6 +30,26 @@ impl HeldReview {
             vec![LogStep::listed(&listed)]
         })?;
         writing.commit(steps)
+    }
+
+    /// Those of `changes` to which the user has not said no as they are now.
+    pub fn new_among(&self, mut changes: Vec<HeldChange>) -> Result<Vec<HeldChange>> {
+        self.store.table(|table| {
+            changes.retain(|change| table.declined.get(&change.path) != Some(&change.content));
+            changes
+        })
+    }
+
+    /// The user has been asked about `changes`, and leaves them waiting.
+    pub fn decline(&self, changes: &[HeldChange]) -> Result<()> {
+        let writing = self.entries.edit()?.log;
+        let mut declined = self.store.table(|table| table.declined.clone())?;
+        declined.extend(changes.iter().map(|it| (it.path.clone(), it.content.clone())));
+        // An installer that removes a hook and writes it again has brought nothing new. So an answer is forgotten only
+        // here, and not whenever its entry goes.
+        let waiting = self.list(&Selection::default())?;
+        declined.retain(|path, _| find(&waiting, path).is_ok());
+        writing.commit(vec![LogStep::declined(&declined)])
     }
 
     /// Call this when the user has accepted or dropped everything.

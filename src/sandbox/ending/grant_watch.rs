@@ -1,14 +1,14 @@
 //! Follows one directory that the command is given, from before the command starts until it has ended.
 
 use super::git_warnings::warning;
-use crate::changes::diff::tally;
-use crate::changes::hold::HeldChange;
+use crate::changes::diff::{counted, tally};
 use crate::changes::hold::on_host::{HeldReview, head_of};
+use crate::changes::hold::{CANNOT_READ, HeldChange};
 use crate::config::Config;
 use crate::contain::door::Root;
 use crate::rules::scan::RepositoryWatch;
 use crate::sandbox::view::grants::{Grant, Grants, Role};
-use crate::sys::failure::Outcome;
+use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::{Escaped, Selection};
 
 /// How many held changes are named.
@@ -85,10 +85,23 @@ impl GrantWatch {
         if changes.is_empty() {
             return Ok(None);
         }
-        let entries = Vec::from_iter(changes.iter().map(HeldChange::entry));
-        let headline = format!("held in {root}: {}", tally(&entries));
+        let waiting = changes.len();
+        let new = review.new_among(changes).or_failed(CANNOT_READ)?;
+        let how = review.how_to_review();
+        if new.is_empty() {
+            note(&format!(
+                "still held in {root}: {}; {how}",
+                counted(waiting, "earlier change")
+            ));
+            return Ok(Some(review));
+        }
+        let entries = Vec::from_iter(new.iter().map(HeldChange::entry));
+        let mut headline = format!("held in {root}: {}", tally(&entries));
+        if waiting > new.len() {
+            headline += &format!(", besides {}", counted(waiting - new.len(), "earlier one"));
+        }
         let listed = super::list(&headline, entries.iter().take(SHOWN), entries.len());
-        note(&format!("{listed}\n  {}", review.how_to_review()));
+        note(&format!("{listed}\n  {how}"));
         Ok(Some(review))
     }
 }

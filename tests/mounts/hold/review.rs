@@ -119,6 +119,7 @@ fn log_explain_check_and_status_say_what_is_held() {
 #[test]
 fn on_a_terminal_a_run_offers_the_review() {
     let scratch = Scratch::new(Mode::USER);
+    scratch.add_script("terminal.py", include_str!("../sandbox/terminal/terminal.py"));
     scratch.host_py(include_str!("review/on_a_terminal_a_run_offers_the_review.py"));
 }
 
