@@ -45,8 +45,8 @@ pub fn replay(root: &Root, span: &Span, skip: &SkipList) -> PastTree {
     for (run, step) in steps {
         replay.run = run;
         match step {
-            UndoStep::Checkpoint { .. } | UndoStep::Finished => {}
-            UndoStep::Left { after, staged } => {
+            UndoStep::Checkpoint { .. } | UndoStep::Finished | UndoStep::Write { .. } => {}
+            UndoStep::Left { after, staged, .. } => {
                 replay.left.entry(after.key()).or_insert(after.version);
                 if let Some(digest) = staged {
                     replay.staged.insert(after.key(), digest);
@@ -54,7 +54,7 @@ pub fn replay(root: &Root, span: &Span, skip: &SkipList) -> PastTree {
             }
             UndoStep::Change { path, before, state } => replay.undo_change(path.as_ref(), before, state.as_ref()),
             UndoStep::Add { path } => replay.undo_unconfirmed_add(path),
-            UndoStep::Added { path, after } => replay.undo_add(path, after),
+            UndoStep::Added { path, after, .. } => replay.undo_add(path, after),
             UndoStep::Remove { path, before, state } => replay.undo_remove(path, before, state.as_ref()),
             UndoStep::Rename { from, to, moved, other } => replay.undo_rename([from, to], moved, other.as_ref()),
         }

@@ -54,7 +54,7 @@ pub fn are_equal(files: [&impl AsFd; 2], size: u64) -> Result<bool> {
 }
 
 /// Where the first data at or after `offset` lies. A filesystem that knows no holes calls everything data.
-fn next_data(file: impl AsFd, offset: u64) -> Result<Option<u64>> {
+pub fn next_data(file: impl AsFd, offset: u64) -> Result<Option<u64>> {
     match seek(file, SeekFrom::Data(offset)) {
         Err(Errno::NXIO) => Ok(None),
         found => found.map(Some),

@@ -2,9 +2,12 @@
 //!
 //! A step is written before its change. So the last ones may tell of a change that never happened, and a reader has to
 //! look. A last line without its newline counts for nothing.
+//!
+//! Version 2 has added `Write`, and the `note` of `Left`. A log of version 1 is also one of version 2.
 
 use serde::{Deserialize, Serialize};
 
+use super::kept::Written;
 use crate::changes::store::whole_records;
 use crate::contain::door::Xattrs;
 use crate::rules::RuleSet;
@@ -73,11 +76,19 @@ pub enum UndoStep {
     Checkpoint {
         name: Option<String>,
     },
-    /// The object gets other attributes, or is opened for writing. The name that was used may be gone, or be skipped.
+    /// The object gets other attributes, or a stretch of writes begins for which its whole content is kept. The name that
+    /// was used may be gone, or be skipped.
     Change {
         path: Option<RelPath>,
         before: SeenObject,
         state: Option<KeptState>,
+    },
+    /// A stretch of writes begins, of which only the overwritten ranges are kept. They are filed under the number of the
+    /// `note` that has their digest.
+    Write {
+        path: Option<RelPath>,
+        before: SeenObject,
+        note: u64,
     },
     /// The run has left the object like this. Any later difference is the host's edit. For git's index, `staged` is a
     /// digest of its entries.
@@ -85,6 +96,11 @@ pub enum UndoStep {
         after: SeenObject,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         staged: Option<String>,
+        /// The number of the note that further writes keep up to date. Reading takes `after` and `written` from there.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        note: Option<u64>,
+        #[serde(skip)]
+        written: Option<Written>,
     },
     /// Nothing is at the path, and something is about to be.
     Add {
@@ -94,6 +110,9 @@ pub enum UndoStep {
     Added {
         path: RelPath,
         after: SeenObject,
+        /// The text of a symlink. Version 1 does not say.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        link: Option<Vec<u8>>,
     },
     Remove {
         path: RelPath,
@@ -155,7 +174,7 @@ impl UndoStep {
     /// The paths that it changes. `Added` and `Left` change none: they only say what is there.
     pub fn paths(&self) -> impl Iterator<Item = &RelPath> {
         let paths = match self {
-            Self::Change { path, .. } => [path.as_ref(), None],
+            Self::Change { path, .. } | Self::Write { path, .. } => [path.as_ref(), None],
             Self::Add { path } | Self::Remove { path, .. } => [Some(path), None],
             Self::Rename { from, to, .. } => [Some(from), Some(to)],
             Self::Checkpoint { .. } | Self::Left { .. } | Self::Added { .. } | Self::Finished => [None, None],

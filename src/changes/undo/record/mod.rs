@@ -18,7 +18,10 @@
 //! right to read it while it is copied.
 
 mod content;
+mod digest;
 mod keeper;
+mod kept;
+mod left;
 mod log;
 mod recorder;
 mod renames;
@@ -28,6 +31,8 @@ mod store;
 mod unseen_writer;
 
 pub use keeper::UndoKeeper;
+pub use kept::{KeptContent, Written};
+pub use left::LeftNotes;
 pub use log::{KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, UndoRequest, UndoStep, count_steps};
 pub use run::RunWriter;
 pub use skip::SkipList;

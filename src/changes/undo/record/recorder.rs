@@ -162,8 +162,10 @@ impl Recorder<'_> {
 
     pub fn note_added(&mut self, path: &RelPath, stat: &Stat) {
         let after = SeenObject::of(stat);
+        let read_link = || self.keeper.find(path).ok()??.0.read_link().ok();
+        let link = if stat.kind() == Kind::Link { read_link() } else { None };
         let path = path.clone();
-        let _ = self.recording.run.add_note(&UndoStep::Added { path, after });
+        let _ = self.recording.run.add_note(&UndoStep::Added { path, after, link });
         // A new hard link is no new file.
         if after.has_other_names() {
             return;
@@ -209,7 +211,12 @@ impl Recorder<'_> {
         }
         let index = self.recording.open_indexes.remove(&key);
         let staged = index.and_then(|path| self.staged_in(&path, key));
-        let _ = self.recording.run.add_note(&UndoStep::Left { after, staged });
+        let _ = self.recording.run.add_note(&UndoStep::Left {
+            after,
+            staged,
+            note: None,
+            written: None,
+        });
     }
 
     /// `None` unless `file` is a git index, and is at `path`.

@@ -50,6 +50,7 @@ impl RunWriter {
         header.time = now();
         let begin = || {
             let _lock = store.lock()?;
+            store.upgrade()?;
             let number = store.numbers()?.last().map_or(1, |last| last.saturating_add(1));
             Writer::in_dir(store.dir()).make_dir(named(number).as_name(), 0o700)?;
             let dir = store.run_dir(number)?;
@@ -118,6 +119,22 @@ impl RunWriter {
         self.files += 1;
         self.file_bytes += bytes;
         Ok(self.files)
+    }
+
+    /// Counts `bytes` of ranges that are about to be kept.
+    pub(super) fn reserve(&mut self, bytes: u64) -> Result<()> {
+        self.claim(bytes)?;
+        self.file_bytes += bytes;
+        Ok(())
+    }
+
+    /// Makes sure that the limit leaves room for a file of `bytes`, before it is copied.
+    pub(super) fn has_room(&mut self, bytes: u64) -> Result<()> {
+        self.claim(bytes)
+    }
+
+    pub(super) fn limit(&self) -> u64 {
+        self.limit
     }
 
     pub(super) fn position(&self) -> LogPosition {

@@ -13,6 +13,7 @@ use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::content::replace_by_copy;
+use super::left::LeftNotes;
 use super::log::{self, RecordedRun};
 use crate::changes::store::{RootStores, Store, VERSION_FILE, name};
 use crate::changes::trees::remove_tree;
@@ -22,7 +23,9 @@ use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::{Escaped, NameBuf};
 use crate::sys::storage::{FileLock, Wait};
 
-const VERSION: &str = "1";
+const VERSION: &str = "2";
+/// A history of this version is read as it is, and gets the present one when a run is added to it.
+const OLDER_VERSION: &str = "1";
 pub(super) const LOG: &str = "log";
 /// How many bytes the run may take up, in decimal, and [`TIDY`] once it has ended in order.
 pub(super) const SIZE: &str = "size";
@@ -59,6 +62,18 @@ impl History {
         history.checked()
     }
 
+    /// Keeps an older rootbound from misreading the run that is about to be added. The version is one digit, which is
+    /// overwritten in place: `undo` holds its lock on that file, and a kill must not leave it empty.
+    pub(super) fn upgrade(&self) -> Result<()> {
+        if self.0.version().as_deref() != Some(OLDER_VERSION) {
+            return Ok(());
+        }
+        let file = self.dir().pin(name(VERSION_FILE))?;
+        Writer::on(&file)
+            .open(&file.stat()?, OFlags::WRONLY)?
+            .write_all(VERSION.as_bytes())
+    }
+
     /// A kill may have left the version unwritten.
     fn is_new(&self) -> bool {
         self.0.version().is_none() && self.numbers().is_ok_and(|runs| runs.is_empty())
@@ -69,10 +84,10 @@ impl History {
             return Ok(self);
         }
         match self.0.version().unwrap_or_default() {
-            version if version == VERSION => Ok(self),
+            version if version == VERSION || version == OLDER_VERSION => Ok(self),
             version if version.parse::<u32>().is_ok() => {
                 let place = Escaped::path(self.path());
-                let message = format!("{place} has format {version}, and this version reads {VERSION}");
+                let message = format!("{place} has format {version}, and this version reads up to {VERSION}");
                 Err(Failure::bad_input(message).remedy("use the version of rootbound that made it, or move it away"))
             }
             _ => Err(self.damaged(VERSION_FILE, "it names no format")),
@@ -130,10 +145,12 @@ impl History {
             read => read.map_err(|errno| self.damaged(&part, &errno.to_string()))?,
         };
         let parsed = log::parse(&text).map_err(|line| self.damaged(&part, &format!("line {line} cannot be read")))?;
+        let notes = LeftNotes::read(self, number).map_err(|errno| self.damaged(&part, &errno.to_string()))?;
+        let complete = |(time, step)| Some((time, notes.complete(step)?));
         Ok(parsed.map(|(header, steps)| RecordedRun {
             number,
             header,
-            steps,
+            steps: steps.into_iter().filter_map(complete).collect(),
             ended: if has_ended { self.last_active(number) } else { None },
             _in_use,
         }))
@@ -151,6 +168,12 @@ impl History {
     /// Pins a file of the run `number`.
     pub fn file(&self, number: u64, name: impl std::fmt::Display) -> Result<Object> {
         self.run_dir(number)?.pin(named(name).as_name())
+    }
+
+    /// Opens a file of the run `number` for reading.
+    pub fn open_file(&self, number: u64, name: impl std::fmt::Display) -> Result<Object> {
+        let file = self.file(number, name)?;
+        file.open(&file.stat()?)
     }
 
     pub(super) fn run_dir(&self, number: u64) -> Result<Dir> {

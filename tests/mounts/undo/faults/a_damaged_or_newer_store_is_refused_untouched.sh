@@ -8,7 +8,7 @@ spoilt() {
     prints "$was" find "$(store)" -printf '%p %s %T@\n'
     place=$(store); rm -r "$place"; cp -a "$OUT/whole" "$place"
 }
-spoilt 'put version 2' 'has format 2, and this version reads 1'
+spoilt 'put version 3' 'has format 3, and this version reads up to 2'
 spoilt 'put version junk' 'version is damaged'
 spoilt 'rm version' 'version is damaged'
 spoilt 'sed -i 2s/before/after/ 1/log' 'line 2 cannot be read'

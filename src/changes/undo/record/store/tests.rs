@@ -28,9 +28,9 @@ fn add_run(history: &History, limit: u64, bytes: u64) {
 fn a_history_of_another_or_no_format_is_refused_untouched() {
     let root = TempRoot::new();
     add_run(&open(&root).unwrap(), 1 << 20, 0);
-    assert_eq!(fs::read(root.beside("undo/version")).unwrap(), b"1\n");
+    assert_eq!(fs::read(root.beside("undo/version")).unwrap(), b"2\n");
     for (version, cause) in [
-        ("2\n", "has format 2"),
+        ("3\n", "has format 3"),
         ("x", "names no format"),
         ("", "names no format"),
     ] {
@@ -45,7 +45,7 @@ fn a_history_whose_maker_was_killed_gets_its_version() {
     let root = TempRoot::new();
     open(&root).unwrap();
     fs::write(root.beside("undo/version"), "").unwrap();
-    assert_eq!(open(&root).unwrap().0.version().unwrap(), "1");
+    assert_eq!(open(&root).unwrap().0.version().unwrap(), "2");
 }
 
 #[test]
