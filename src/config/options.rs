@@ -116,9 +116,9 @@ pub struct MountOptions {
     #[arg(long, value_name = "PATTERN", value_parser = check_pattern, help_heading = "Undo")]
     pub undo_skip: Vec<String>,
 
-    /// How much to keep for one root. The oldest runs are dropped first
-    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = parse_size, help_heading = "Undo")]
-    pub undo_limit: ByteSize,
+    /// How much to keep for one root. Old runs go when their room is needed [default: a tenth of the disk]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Undo")]
+    pub undo_limit: Option<ByteSize>,
 
     /// Let other users in, with ordinary ownership and permissions
     #[arg(long, help_heading = "Users")]

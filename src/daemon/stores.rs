@@ -62,7 +62,8 @@ pub fn begin_run(request: &MountRequest, rights: &Rights) -> Outcome<Option<RunW
         ..RunHeader::default()
     };
     let store = History::open_or_make(&request.root)?;
-    let run = RunWriter::begin(store, header, options.undo_limit.as_u64())?;
+    let limit = (options.undo_limit).map_or_else(|| store.default_limit(), |limit| limit.as_u64());
+    let run = RunWriter::begin(store, header, limit)?;
     if let Rights::Owner { uid, .. } = rights {
         let given = run.give_to(uid.as_raw());
         given.or_failed("cannot give the history to the root's owner")?;

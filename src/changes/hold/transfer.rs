@@ -75,11 +75,14 @@ fn make_way_for(held: &FoundPlace, old: &Path, own: &RootStores) -> Outcome<File
     Ok(unused)
 }
 
-/// A run that has changed nothing leaves a history with nothing in it but its version.
+/// A run that has changed nothing leaves a history without a directory in it.
 fn remove_if_unused(history: &Path) {
     if let Ok(store) = Store::open(history)
         && store.version().is_some()
-        && store.dir().names().is_ok_and(|names| names.len() == 1)
+        && store
+            .dir()
+            .names()
+            .is_ok_and(|names| names.iter().all(|(_, kind)| !kind.is_dir()))
     {
         let _ = store.remove();
     }

@@ -13,8 +13,8 @@ use rustix::io::{Errno, Result};
 
 use super::Rewind;
 use crate::changes::plan::{Approved, Bookkeeping, Stopped};
-use crate::changes::undo::record::{RunHeader, RunWriter, UndoKeeper, UndoRequest};
-use crate::contain::door::{Root, Serial};
+use crate::changes::undo::record::{CommandRun, RunHeader, UndoRequest};
+use crate::contain::door::Serial;
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::backing::Kind;
 use crate::sys::failure::{Context, Failure, Outcome};
@@ -35,27 +35,18 @@ impl Rewind {
             cross_mounts,
             ..RunHeader::default()
         };
-        // It has no limit, since a store that is full must not keep anyone from undoing. Nor does it skip anything.
-        let run = RunWriter::begin(self.span.store.clone(), header, u64::MAX)?;
+        let run = CommandRun::begin(self.span.store.clone(), self.root.path(), header, keeps_content)?;
         let books = Books {
             rewind: self,
             temporary: format!("{PRIVATE_PREFIX}undo-{}", run.number),
             has_skipped_dir: RefCell::default(),
             progress,
         };
-        #[allow(
-            clippy::disallowed_methods,
-            reason = "the same root once more, which records the plan's changes"
-        )]
-        let root = Root::open(self.root.path(), cross_mounts)?;
-        let keeper = UndoKeeper::attach(&root, cross_mounts, run, &[], keeps_content)?;
-        let serial = Serial::new(root.dir()).or_failed("cannot open the root")?;
-        let finished = match plan.write(&root, Some(&serial), &books) {
-            Ok(()) => keeper.mark_finished().or_failed("cannot record the end of the undo"),
+        let serial = Serial::new(run.root.dir()).or_failed("cannot open the root")?;
+        match plan.write(&run.root, Some(&serial), &books) {
+            Ok(()) => run.finish(),
             Err(stopped) => Err(self.failure(&stopped)),
-        };
-        keeper.end();
-        finished
+        }
     }
 
     fn failure(&self, stopped: &Stopped) -> Failure {

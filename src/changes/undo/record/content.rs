@@ -4,6 +4,7 @@ use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::log::KeptState;
+use super::room::Room;
 use super::run::RunWriter;
 use super::store::named;
 use crate::changes::store::name;
@@ -54,18 +55,25 @@ impl RunWriter {
             return Ok((state, None));
         }
         // Holes take no room.
-        let file = self.new_file(stat.blocks.saturating_mul(512))?;
-        state.content = Some(file);
+        let bytes = stat.blocks.saturating_mul(512);
         // A link takes no room and no time. It fails across filesystems, and a copy is made then.
         let is_last_name = at_risk == AtRisk::Name && stat.nlink == 1;
-        if is_last_name && Writer::in_dir(&self.dir).link(named(file).as_name(), &object).is_ok() {
-            let linked = LinkedFile {
-                file,
-                original: object,
-                stat: *stat,
-            };
-            return Ok((state, Some(linked)));
+        if is_last_name {
+            let start = self.position();
+            let file = self.new_file(bytes, Room::Linked)?;
+            if Writer::in_dir(&self.dir).link(named(file).as_name(), &object).is_ok() {
+                state.content = Some(file);
+                let linked = LinkedFile {
+                    file,
+                    original: object,
+                    stat: *stat,
+                };
+                return Ok((state, Some(linked)));
+            }
+            self.go_back(start);
         }
+        let file = self.new_file(bytes, Room::Limited)?;
+        state.content = Some(file);
         copy(&object, stat, &self.dir, named(file).as_name()).map(|()| (state, None))
     }
 

@@ -17,23 +17,29 @@
 //! writes one run's directory in the root's [`History`]. Nothing here changes the root, but for lending a file's owner the
 //! right to read it while it is copied.
 
+mod command_run;
 mod content;
 mod digest;
 mod keeper;
 mod kept;
 mod left;
 mod log;
+mod notes;
 mod recorder;
 mod renames;
+mod reserve;
+mod room;
 mod run;
 mod skip;
 mod store;
 mod unseen_writer;
 
+pub use command_run::CommandRun;
 pub use keeper::UndoKeeper;
 pub use kept::{KeptContent, Written};
 pub use left::LeftNotes;
 pub use log::{KeptState, ObjectKey, RecordedRun, RunHeader, SeenObject, UndoRequest, UndoStep, count_steps};
+pub use notes::RunNote;
 pub use run::RunWriter;
 pub use skip::SkipList;
 pub use store::History;

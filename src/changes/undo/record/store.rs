@@ -14,8 +14,9 @@ use rustix::io::{Errno, Result};
 
 use super::content::replace_by_copy;
 use super::left::LeftNotes;
-use super::log::{self, RecordedRun};
-use crate::changes::store::{RootStores, Store, VERSION_FILE, name};
+use super::log::{self, RecordedRun, RunHeader};
+use super::room::RunSize;
+use crate::changes::store::{RootStores, Store, VERSION_FILE, name, whole_records};
 use crate::changes::trees::remove_tree;
 use crate::contain::door::{Dir, Object, Root, Writer};
 use crate::sys::backing::nanoseconds;
@@ -27,12 +28,10 @@ const VERSION: &str = "2";
 /// A history of this version is read as it is, and gets the present one when a run is added to it.
 const OLDER_VERSION: &str = "1";
 pub(super) const LOG: &str = "log";
-/// How many bytes the run may take up, in decimal, and [`TIDY`] once it has ended in order.
+/// Holds a [`RunSize`].
 pub(super) const SIZE: &str = "size";
-pub(super) const TIDY: &str = "tidy";
 /// A run's directory has this name while it is being removed.
 const DROPPED: &str = "dropped";
-const MAX_RUNS: usize = 200;
 
 #[derive(Clone)]
 pub struct History(pub(super) Store);
@@ -180,40 +179,23 @@ impl History {
         self.dir().pin_dir(named(number).as_name())
     }
 
-    /// Drops the oldest runs that are not in use, until the others than `own` take at most `room` bytes. If that cannot be,
-    /// it drops none and gives `EDQUOT`. The caller has the store's lock.
-    pub(super) fn make_room(&self, own: u64, room: u64) -> Result<()> {
-        let mut others = Vec::new();
-        for number in self.numbers()?.into_iter().filter(|&number| number != own) {
-            let size = self.file(number, SIZE).and_then(|file| file.read_all(100));
-            let text = String::from_utf8(size.unwrap_or_default()).unwrap_or_default();
-            if !text.is_empty() && !text.contains(TIDY) {
-                let _ = self.tidy_if_killed(number);
-            }
-            let size = text.split_whitespace().next().and_then(|size| size.parse::<u64>().ok());
-            others.push((number, u128::from(size.unwrap_or(0))));
+    /// The run `number` for people, as escaped text.
+    pub(super) fn describe(&self, number: u64) -> String {
+        let start = self.open_file(number, LOG).and_then(|log| log.read_start(1 << 16));
+        let start = start.unwrap_or_default();
+        let line = whole_records(&start, b'\n').next().unwrap_or_default();
+        match serde_json::from_slice::<RunHeader>(line) {
+            Ok(header) => format!(
+                "run {number} ({})",
+                Escaped(header.name.unwrap_or(header.command).as_bytes())
+            ),
+            Err(_) => format!("run {number}"),
         }
-        let mut total: u128 = others.iter().map(|(_, size)| size).sum();
-        let mut to_drop = Vec::new();
-        for &(number, size) in &others {
-            if total <= room.into() && others.len() - to_drop.len() < MAX_RUNS {
-                break;
-            }
-            let dir = self.run_dir(number).and_then(|dir| dir.object().open_dir());
-            if let Ok(unused) = dir.and_then(|dir| FileLock::exclusive(dir, Wait::Never)) {
-                total -= size;
-                to_drop.push((number, unused));
-            }
-        }
-        if total > room.into() {
-            return Err(Errno::DQUOT);
-        }
-        to_drop.iter().try_for_each(|(number, _)| self.drop_run(*number))
     }
 
     /// A run keeps a file by giving it a second name, and then removes it from the root. If it was killed between the two,
     /// a write in the root would change the kept file too. So a copy takes that one's place.
-    fn tidy_if_killed(&self, number: u64) -> Result<()> {
+    pub(super) fn tidy_if_killed(&self, number: u64, size: RunSize) -> Result<()> {
         if !self.has_ended(number)? {
             return Ok(());
         }
@@ -224,15 +206,15 @@ impl History {
                 replace_by_copy(&dir, last, &file, &stat)?;
             }
         }
-        let size = self.file(number, SIZE)?;
-        Writer::on(&size)
-            .open(&size.stat()?, OFlags::WRONLY | OFlags::APPEND)?
-            .write_all(TIDY.as_bytes())
+        let file = self.file(number, SIZE)?;
+        let file = Writer::on(&file).open(&file.stat()?, OFlags::WRONLY)?;
+        file.write_all(RunSize { is_tidy: true, ..size }.text().as_bytes())
     }
 
     /// A kill leaves the run whole or gone. The caller has the store's lock.
     pub(super) fn drop_run(&self, number: u64) -> Result<()> {
         let dir = self.dir();
+        self.forget_size_of(number);
         remove_tree(dir, name(DROPPED))?;
         Writer::in_dir(dir).rename(named(number).as_name(), dir, name(DROPPED), RenameFlags::empty())?;
         remove_tree(dir, name(DROPPED))

@@ -2,7 +2,8 @@ use std::fs;
 
 use super::*;
 use crate::changes::undo::record::log;
-use crate::changes::undo::record::{RunHeader, RunWriter, UndoStep};
+use crate::changes::undo::record::room::Room;
+use crate::changes::undo::record::{RunNote, RunWriter, UndoStep};
 use crate::testing::{TempRoot, rel};
 
 fn open(root: &TempRoot) -> Outcome<History> {
@@ -19,7 +20,7 @@ fn begin(history: &History, limit: u64) -> RunWriter {
 /// Leaves a run that has ended, and has kept `bytes`.
 fn add_run(history: &History, limit: u64, bytes: u64) {
     let mut run = begin(history, limit);
-    run.new_file(bytes).unwrap();
+    run.new_file(bytes, Room::Limited).unwrap();
     run.end();
     run.note_end();
 }
@@ -88,7 +89,7 @@ fn going_back_takes_back_steps_and_their_files() {
     let history = open(&root).unwrap();
     let mut run = begin(&history, 1 << 20);
     let position = run.position();
-    let file = root.beside(&format!("undo/1/{}", run.new_file(4).unwrap()));
+    let file = root.beside(&format!("undo/1/{}", run.new_file(4, Room::Limited).unwrap()));
     fs::write(&file, "text").unwrap();
     run.append(&UndoStep::Finished).unwrap();
     run.go_back(position);
@@ -132,10 +133,86 @@ fn no_run_is_dropped_for_a_file_that_cannot_fit_anyway() {
     let root = TempRoot::new();
     let history = open(&root).unwrap();
     add_run(&history, 100_000, 10_000);
+    let refused = begin(&history, 100_000).new_file(160_000, Room::Limited);
+    assert_eq!(refused, Err(Errno::DQUOT));
+    assert_eq!(history.numbers().unwrap(), [1, 2]);
+}
+
+#[test]
+fn a_live_run_that_fills_the_limit_neither_stops_another_nor_costs_an_old_one() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    add_run(&history, 100_000, 10_000);
     let mut live = begin(&history, 100_000);
-    live.new_file(60_000).unwrap();
-    assert_eq!(begin(&history, 100_000).new_file(60_000), Err(Errno::DQUOT));
+    live.new_file(500_000, Room::Linked).unwrap();
+    begin(&history, 100_000).new_file(60_000, Room::Limited).unwrap();
     assert_eq!(history.numbers().unwrap(), [1, 2, 3]);
+}
+
+#[test]
+fn links_steps_and_gits_files_are_never_refused_and_leave_the_whole_limit_for_copies() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    add_run(&history, 100_000, 10_000);
+    let mut run = begin(&history, 100_000);
+    for _ in 0..100 {
+        run.new_file(50_000, Room::Linked).unwrap();
+    }
+    run.new_file(50_000, Room::Limited).unwrap();
+    assert_eq!(history.numbers().unwrap(), [1, 2]);
+    run.new_file(200_000, Room::for_copy_at(&rel("a/.git/index"))).unwrap();
+    run.append(&UndoStep::Add { path: rel("more") }).unwrap();
+    run.new_file(50_000, Room::Limited).unwrap();
+    assert_eq!(run.new_file(1, Room::Limited), Err(Errno::DQUOT));
+}
+
+#[test]
+fn runs_that_destroyed_nothing_go_first_and_are_named() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    add_run(&history, 100_000, 40_000);
+    let mut harmless = begin(&history, 100_000);
+    harmless.new_file(40_000, Room::Optional).unwrap();
+    harmless.end();
+    harmless.note_end();
+    add_run(&history, 100_000, 40_000);
+    assert_eq!(history.numbers().unwrap(), [1, 3]);
+    assert_eq!(history.notes(3), [RunNote::Dropped("run 2 ()".into())]);
+}
+
+#[test]
+fn optional_bytes_cost_no_run_that_destroyed_something() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    add_run(&history, 100_000, 80_000);
+    let mut run = begin(&history, 100_000);
+    assert_eq!(run.new_file(40_000, Room::Optional), Err(Errno::DQUOT));
+    run.new_file(10_000, Room::Optional).unwrap();
+    assert_eq!(history.numbers().unwrap(), [1, 2]);
+}
+
+#[test]
+fn a_small_old_run_stays_if_a_large_one_has_to_go_anyway() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    for bytes in [1000, 80_000, 40_000] {
+        add_run(&history, 100_000, bytes);
+    }
+    assert_eq!(history.numbers().unwrap(), [1, 3]);
+}
+
+#[test]
+fn no_run_goes_for_their_number_and_the_list_of_sizes_counts_as_they_do() {
+    let root = TempRoot::new();
+    let history = open(&root).unwrap();
+    add_run(&history, 1 << 20, 400_000);
+    for _ in 0..250 {
+        add_run(&history, 1 << 20, 1);
+    }
+    assert_eq!(history.numbers().unwrap().len(), 251);
+    assert!(root.beside("undo/sizes").exists());
+    add_run(&history, 1 << 20, 700_000);
+    assert_eq!(history.numbers().unwrap(), Vec::from_iter(2..=252));
 }
 
 #[test]
