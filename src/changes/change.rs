@@ -1,5 +1,6 @@
 //! What is to become of one path of a root.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use derive_more::Display;
@@ -51,11 +52,12 @@ impl Change {
 
 impl Selection {
     /// The selected changes, and the new directories that they need.
-    pub fn changes(&self, mut all: Vec<Change>) -> Vec<Change> {
-        let added = all.iter().filter(|change| change.new.is_some());
+    pub fn changes<T: Borrow<Change>>(&self, mut all: Vec<T>) -> Vec<T> {
+        let added = all.iter().map(T::borrow).filter(|change| change.new.is_some());
         let named = added.filter(|change| self.names(&change.path));
         let needed: HashSet<_> = named.flat_map(|change| ancestors(&change.path)).collect();
-        all.retain(|change| self.has(&change.path) || (needed.contains(&change.path) && !change.is_between_dirs()));
+        let is_wanted = |it: &Change| self.has(&it.path) || (needed.contains(&it.path) && !it.is_between_dirs());
+        all.retain(|it| is_wanted(it.borrow()));
         all
     }
 }

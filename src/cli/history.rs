@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use super::changes::{ListingArgs, find_root, report_unreadable, selection_in};
 use super::output;
+use super::undo::RunArgs;
 use crate::changes::diff::counted;
 use crate::changes::overlay::see_past_modes;
 use crate::changes::undo::{HistoryEntry, Rewind, Span, history, recorded_root_around};
@@ -19,7 +20,7 @@ pub(super) struct SpanArgs {
     /// The root [default: the one that the current directory is in]
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
-    /// Start from this run or checkpoint, by its id or name
+    /// From this run or checkpoint on, with all later runs. It is an id or a name
     #[arg(long, value_name = "ID")]
     pub since: Option<String>,
 }
@@ -43,10 +44,11 @@ pub struct HistoryArgs {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootbound changes
+  rootbound changes --run 3
   rootbound changes --stat --since 3 src")]
 pub struct ChangesArgs {
     #[command(flatten)]
-    span: SpanArgs,
+    span: RunArgs,
     #[command(flatten)]
     listing: ListingArgs,
 }
@@ -59,15 +61,17 @@ impl SpanArgs {
 
 pub fn list(args: &HistoryArgs) -> Outcome {
     let root = args.span.root()?;
-    let entries = history(
+    let listing = history(
         &root,
         args.span.since.as_deref(),
         &selection_in(&root, &args.span.paths)?,
     )?;
+    listing.damaged.iter().for_each(output::note);
+    let entries = listing.entries;
     if args.json {
         return output::json(&entries);
     }
-    if entries.is_empty() {
+    if entries.is_empty() && listing.damaged.is_empty() {
         output::note(format_args!("nothing is recorded for {}", Escaped::path(&root)));
     }
     for entry in entries {
@@ -82,12 +86,12 @@ pub fn list(args: &HistoryArgs) -> Outcome {
 }
 
 pub fn show_changes(args: &ChangesArgs) -> Outcome<ExitCode> {
-    let root = args.span.root()?;
-    let span = Span::find(&root, args.span.since.as_deref())?;
-    let selection = selection_in(&root, &args.span.paths)?;
+    let root = args.span.place.root()?;
+    let span = Span::find(&root, &args.span.target())?;
+    let selection = args.span.selection(&root, &span)?;
     see_past_modes();
     let rewind = Rewind::new(&root, span, selection.clone())?;
-    let place = format!("in {} since {}", Escaped::path(&root), rewind.span.id);
+    let place = format!("in {} {}", Escaped::path(&root), rewind.span.describe());
     args.listing
         .print(&rewind, rewind.entries(), &[rewind.root.dir()], &selection, &place)?;
     Ok(report_unreadable(rewind.unreadable.iter()))

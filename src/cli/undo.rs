@@ -1,5 +1,7 @@
 //! `rootbound undo`.
 
+use std::path::Path;
+
 use super::changes::selection_in;
 use super::history::SpanArgs;
 use super::output;
@@ -8,9 +10,30 @@ use crate::changes::diff::{fold_away, tally};
 use crate::changes::overlay::see_past_modes;
 use crate::changes::plan::Blocked;
 use crate::changes::undo::record::UndoRequest;
-use crate::changes::undo::{Rewind, Span};
+use crate::changes::undo::{Rewind, Span, Target};
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, Selection};
+
+/// Which runs and paths `undo` and `changes` are about.
+#[derive(clap::Args)]
+pub(super) struct RunArgs {
+    #[command(flatten)]
+    pub place: SpanArgs,
+    /// This run alone, by its id or name [default: the latest]
+    #[arg(long, value_name = "ID", conflicts_with = "since")]
+    run: Option<String>,
+}
+
+impl RunArgs {
+    pub fn target(&self) -> Target {
+        let since = self.place.since.clone().map(Target::Since);
+        self.run.clone().map(Target::Run).or(since).unwrap_or(Target::Latest)
+    }
+
+    pub fn selection(&self, root: &Path, _span: &Span) -> Outcome<Selection> {
+        selection_in(root, &self.place.paths)
+    }
+}
 
 /// Take back what the latest run with --undo has changed
 ///
@@ -19,11 +42,12 @@ use crate::sys::path::{Escaped, Selection};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootbound undo
+  rootbound undo --run 3
   rootbound undo --dry-run --since 3
   rootbound undo src/parser.rs tests")]
 pub struct UndoArgs {
     #[command(flatten)]
-    span: SpanArgs,
+    span: RunArgs,
     /// Check and list what would be taken back, and write nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
@@ -36,25 +60,28 @@ pub struct UndoArgs {
 }
 
 pub fn run(args: &UndoArgs) -> Outcome {
-    let root = args.span.root()?;
-    let mut since = args.span.since.clone();
-    let mut selection = selection_in(&root, &args.span.paths)?;
+    let root = args.span.place.root()?;
+    let mut target = args.span.target();
     let _only_one = Span::lock_for_undo(&root)?;
     // The latest run is then the interrupted `undo` itself, and the user means to finish it.
-    let interrupted = Span::interrupted_undo(&root)?.filter(|it| since.as_ref().is_none_or(|since| *since == it.since));
-    if let (Some(request), None) = (&interrupted, &since) {
-        since = Some(request.since.clone());
-        if args.span.paths.is_empty() {
-            selection = Selection::new(request.paths.clone());
-        }
+    let interrupted = Span::interrupted_undo(&root).filter(|it| [Target::Latest, Target::of(it)].contains(&target));
+    let mut unfinished_paths = None;
+    if let (Some(request), Target::Latest) = (&interrupted, &target) {
+        target = Target::of(request);
+        unfinished_paths = args.span.place.paths.is_empty().then(|| request.paths.clone());
     }
-    let span = Span::find(&root, since.as_deref())?;
+    let span = Span::find(&root, &target)?;
+    let selection = match unfinished_paths {
+        Some(paths) => Selection::new(paths),
+        None => args.span.selection(&root, &span)?,
+    };
     if span.is_final() {
         let message = format!("run {} was an undo with --no-redo, so it cannot be taken back", span.id);
-        return Err(Failure::bad_input(message).remedy("rootbound history lists the others, which --since takes"));
+        return Err(Failure::bad_input(message).remedy("rootbound history lists the others, which --run takes"));
     }
     let request = UndoRequest {
         since: span.id.clone(),
+        is_alone: span.is_alone,
         paths: selection.paths().into(),
         continues: interrupted.as_ref().and_then(|request| request.continues),
         is_final: args.no_redo,
@@ -62,8 +89,8 @@ pub fn run(args: &UndoArgs) -> Outcome {
     see_past_modes();
     let mut rewind = Rewind::new(&root, span, selection.clone())?;
     let verdict = rewind.check()?;
-    let mut entries = rewind.entries();
-    let place = format!("in {} since {}", Escaped::path(&root), request.since);
+    let mut entries = rewind.entries_of(verdict.steps());
+    let place = format!("in {} {}", Escaped::path(&root), rewind.span.describe());
     let what = format!("{} {place}", tally(&entries));
     if args.dry_run {
         let folded = fold_away(&mut entries, &[rewind.root.dir()], &selection);
@@ -79,12 +106,12 @@ pub fn run(args: &UndoArgs) -> Outcome {
     for (path, why) in &verdict.left_out {
         output::note(format_args!("left out: {path}: {why}"));
     }
-    if rewind.changes.is_empty() && request.continues.is_none() {
+    if verdict.steps().is_empty() && request.continues.is_none() {
         output::note(format_args!("there is nothing to take back {place}"));
     } else if args.dry_run {
         output::note(format_args!("would take back {what}"));
     } else {
-        let progress = output::progress(&format!("of {} paths written", rewind.changes.len()));
+        let progress = output::progress(&format!("of {} paths written", verdict.steps().len()));
         rewind.restore(&plan, request, &|| progress.inc(1))?;
         progress.finish_and_clear();
         if args.no_redo {

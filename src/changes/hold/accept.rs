@@ -68,7 +68,7 @@ impl HeldReview {
         };
         Ok(Step {
             change: held.change.clone(),
-            author: Author::Reviewed(review),
+            author: Author::Reviewed(Box::new(review)),
             source: self.source(held),
         })
     }
@@ -76,7 +76,7 @@ impl HeldReview {
     /// The stand-in of `held`, which must still have the content that was listed.
     pub(super) fn source(&self, held: &HeldChange) -> Option<Source> {
         Some(Source {
-            dir: self.store.files.clone(),
+            dir: self.store.files.clone().into(),
             path: held.entry.as_ref()?.file.as_ref()?.name().into(),
             proof: Proof::Sha256(held.content.as_ref()?.sha256.clone()),
         })

@@ -63,7 +63,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(policy: Rc<Policy>, mut steps: Vec<Step>) -> Self {
-        steps.sort_by(|a, b| a.change.path.cmp(&b.change.path));
+        steps.sort_unstable_by(|a, b| a.change.path.cmp(&b.change.path));
         Self {
             policy,
             steps,
@@ -78,7 +78,12 @@ impl Plan {
     }
 
     fn step_at(&self, path: &RelPath) -> Option<&Step> {
-        let found = self.steps.binary_search_by(|step| step.change.path.cmp(path));
-        Some(&self.steps[found.ok()?])
+        step_at(&self.steps, path)
     }
+}
+
+/// `steps` are sorted by path.
+pub fn step_at<'a>(steps: &'a [Step], path: &RelPath) -> Option<&'a Step> {
+    let found = steps.binary_search_by(|step| step.change.path.cmp(path));
+    Some(&steps[found.ok()?])
 }

@@ -1,5 +1,7 @@
 //! Where the content of a change lies, and how it is known to be the content that was checked.
 
+use std::sync::Arc;
+
 use rustix::io::{Errno, Result};
 
 use crate::changes::{Item, trees};
@@ -12,14 +14,15 @@ use crate::sys::{sha256, sha256_of_file};
 /// The file at `path` beneath `dir`. Each method gives `ESTALE` if it no longer matches `proof`.
 #[derive(Clone)]
 pub struct Source {
-    pub dir: Dir,
+    /// A plan may have a great many sources, so they share this.
+    pub dir: Arc<Dir>,
     pub path: RelPath,
     pub proof: Proof,
 }
 
 #[derive(Clone)]
 pub enum Proof {
-    Version(Version),
+    Version(Box<Version>),
     /// For a file that a caller may have open. A write through a mapping changes no metadata, so only a digest tells.
     Sha256(String),
     /// Nobody else can write to it.
@@ -30,9 +33,9 @@ impl Source {
     /// `item`, which was read beneath `dir`.
     pub fn of(dir: &Dir, item: &Item) -> Self {
         Self {
-            dir: dir.clone(),
+            dir: Arc::new(dir.clone()),
             path: item.at.clone(),
-            proof: Proof::Version(Version::of(&item.stat)),
+            proof: Proof::Version(Box::new(Version::of(&item.stat))),
         }
     }
 

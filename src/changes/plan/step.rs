@@ -1,5 +1,7 @@
 //! One change of a plan, with who wrote it.
 
+use std::borrow::Borrow;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use rustix::io::{Errno, Result};
@@ -24,7 +26,7 @@ pub enum Author {
         began_with_link: bool,
     },
     /// A caller, and the user accepts it.
-    Reviewed(Review),
+    Reviewed(Box<Review>),
     /// Whoever could write to the path that it had in the root: the host, and any caller unless a rule guarded that path.
     Restored(Box<Origin>),
 }
@@ -49,14 +51,10 @@ pub struct Origin {
     /// The path to which renames have taken this name, if it still exists.
     pub now_at: Option<RelPath>,
     /// A name under which the root still has the very object, with the same content.
-    pub survivor: Option<Item>,
+    pub survivor: Option<Box<Item>>,
     /// The path that it had when a run was about to destroy it, and kept a copy.
     pub kept_from: Option<RelPath>,
     pub kept_by: Option<Rc<KeptBy>>,
-    /// That copy, unless the run has kept only attributes.
-    pub kept: Option<Source>,
-    /// Where the user can find that copy, as escaped text.
-    pub kept_at: Option<String>,
     /// It is in place, and only gets its old time.
     pub is_only_time: bool,
     /// It is a directory whose content was not recorded, and is moved back in one piece.
@@ -67,13 +65,21 @@ pub struct Origin {
 
 /// The run that kept a copy.
 pub struct KeptBy {
+    /// The directory from which the [`Source`] of such a copy starts.
+    pub store: PathBuf,
     pub rules: Vec<RuleSet>,
     /// Sorted. The paths at which it replaced something that was guarded because a config or a link pointed there.
     pub guarded: Vec<RelPath>,
 }
 
+impl Borrow<Change> for Step {
+    fn borrow(&self) -> &Change {
+        &self.change
+    }
+}
+
 impl Step {
-    pub(super) fn origin(&self) -> Option<&Origin> {
+    pub fn origin(&self) -> Option<&Origin> {
         match &self.author {
             Author::Restored(origin) => Some(origin),
             _ => None,
@@ -81,7 +87,7 @@ impl Step {
     }
 
     /// The new side with its origin, if it is one that comes back.
-    pub(super) fn restored(&self) -> Option<(&Item, &Origin)> {
+    pub fn restored(&self) -> Option<(&Item, &Origin)> {
         self.change.new.as_ref().zip(self.origin())
     }
 

@@ -9,11 +9,11 @@ use rustix::fs::Timespec;
 
 use super::Rewind;
 use super::past::{NameIndex, ObjectIndex, PastObject, PastTree, TOP};
-use crate::changes::plan::{KeptBy, Origin, Proof, Source};
+use crate::changes::plan::{Author, KeptBy, Origin, Proof, Source, Step};
 use crate::changes::undo::record::KeptState;
 use crate::changes::{Change, Conflict, Item, SourceLayer};
 use crate::sys::backing::{Identity, Kind, Stat, Version, sparse};
-use crate::sys::path::{Escaped, RelPath};
+use crate::sys::path::RelPath;
 
 /// A path that may differ.
 struct Candidate {
@@ -32,13 +32,13 @@ struct Comparison<'a> {
     /// The directories that the checkpoint must have had, since it had something in them.
     needed_dirs: HashSet<RelPath>,
     /// Finding this may take reading a file, so it is done once for all names of an object.
-    origins: HashMap<ObjectIndex, Origin>,
+    origins: HashMap<ObjectIndex, (Origin, Option<Source>)>,
     /// By their numbers.
     runs: HashMap<u64, Rc<KeptBy>>,
 }
 
 /// The changes that take the root back to `past`, sorted by path.
-pub(super) fn compare(rewind: &Rewind, past: &mut PastTree) -> Vec<(Change, Origin)> {
+pub(super) fn compare(rewind: &Rewind, past: &mut PastTree) -> Vec<Step> {
     let mut comparison = Comparison {
         rewind,
         past,
@@ -51,11 +51,18 @@ pub(super) fn compare(rewind: &Rewind, past: &mut PastTree) -> Vec<(Change, Orig
     for run in &rewind.span.runs {
         let rules = run.header.rules.clone();
         let guarded = run.header.guarded.clone();
-        comparison.runs.insert(run.number, Rc::new(KeptBy { rules, guarded }));
+        comparison.runs.insert(
+            run.number,
+            Rc::new(KeptBy {
+                store: rewind.span.store.path().into(),
+                rules,
+                guarded,
+            }),
+        );
     }
     let candidates = comparison.candidates().into_iter();
     let mut found = Vec::from_iter(candidates.filter_map(|it| comparison.change_for(it)));
-    found.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
+    found.sort_unstable_by(|a, b| a.change.path.cmp(&b.change.path));
     found
 }
 
@@ -100,11 +107,12 @@ impl Comparison<'_> {
     }
 
     /// The change that takes the candidate back, and where its content comes from. `None` if it is as it was.
-    fn change_for(&mut self, Candidate { path, now, name }: Candidate) -> Option<(Change, Origin)> {
+    fn change_for(&mut self, Candidate { path, now, name }: Candidate) -> Option<Step> {
         let mut origin = Origin::default();
         let mut then = None;
+        let mut kept = None;
         if let Some(object) = self.past.names[name].object {
-            origin = self.origin_of(object);
+            (origin, kept) = self.origin_of(object);
             origin.now_at.clone_from(&self.past.names[name].now_at);
             then = item_then(&path, object, &self.past.objects[object], &origin);
         }
@@ -114,7 +122,7 @@ impl Comparison<'_> {
         if self.needed_dirs.contains(&path) && !then.as_ref().is_some_and(Item::is_dir) {
             conflict = Some(now.as_ref().map_or(Conflict::Deleted, |_| Conflict::Changed));
             then = Some(Item::new(SourceLayer::Upper, &path, *self.rewind.root.stat()));
-            origin = Origin::default();
+            (origin, kept) = Default::default();
         }
         let is_skipped_dir = |item: &Item| item.is_dir() && self.rewind.is_skipped(item);
         let has_moved = origin.now_at.as_ref().is_some_and(|now_at| *now_at != path);
@@ -123,7 +131,7 @@ impl Comparison<'_> {
             && now.has_attributes_of(then, self.rewind.policy.can_chown)
         {
             origin.is_only_time = origin.survives_at() == Some(&path);
-            if self.is_same(now, then, &origin) {
+            if self.is_same(now, then, &origin, &kept) {
                 return None;
             }
         }
@@ -141,11 +149,19 @@ impl Comparison<'_> {
             new: then,
             conflict,
         };
-        Some((change, origin))
+        let in_root = origin
+            .survivor
+            .as_ref()
+            .map(|it| Source::of(self.rewind.root.dir(), it));
+        Some(Step {
+            change,
+            source: kept.or(in_root),
+            author: Author::Restored(Box::new(origin)),
+        })
     }
 
     /// For two that have the same attributes.
-    fn is_same(&self, now: &Item, then: &Item, origin: &Origin) -> bool {
+    fn is_same(&self, now: &Item, then: &Item, origin: &Origin, kept: &Option<Source>) -> bool {
         if now.is_dir() {
             return !origin.is_moved_whole;
         }
@@ -160,11 +176,11 @@ impl Comparison<'_> {
         if !has_one_name || existed_then || now.link != then.link {
             return false;
         }
-        !now.stat.is_regular() || matches!(&origin.kept, Some(kept) if self.equals_kept(now, then.stat.size, kept))
+        !now.stat.is_regular() || matches!(kept, Some(kept) if self.equals_kept(now, then.stat.size, kept))
     }
 
     /// Where the content that the object had at the checkpoint can be got. `now_at` is left for each of its names to fill.
-    fn origin_of(&mut self, index: ObjectIndex) -> Origin {
+    fn origin_of(&mut self, index: ObjectIndex) -> (Origin, Option<Source>) {
         if let Some(known) = self.origins.get(&index) {
             return known.clone();
         }
@@ -178,7 +194,7 @@ impl Comparison<'_> {
         let object = &self.past.objects[index];
         let store = &self.rewind.span.store;
         let kept = object.kept.clone().map(|path| Source {
-            dir: store.dir().clone(),
+            dir: store.dir().clone().into(),
             path,
             proof: Proof::Private,
         });
@@ -189,15 +205,13 @@ impl Comparison<'_> {
             survivor = None;
         }
         let origin = Origin {
-            survivor,
-            kept,
-            kept_at: (object.kept.as_ref()).map(|at| Escaped::path(&store.path().join(at.as_path())).to_string()),
+            survivor: survivor.map(Box::new),
             kept_from: object.kept_from.clone(),
             kept_by: object.kept_by.map(|run| self.runs[&run].clone()),
             ..Origin::default()
         };
-        self.origins.insert(index, origin.clone());
-        origin
+        self.origins.insert(index, (origin.clone(), kept.clone()));
+        (origin, kept)
     }
 
     /// Whether the root's file `now` has the `size` bytes that were `kept`. What cannot be read differs.
@@ -231,7 +245,7 @@ fn item_then(path: &RelPath, index: ObjectIndex, object: &PastObject, origin: &O
         (None, Some(now)) => (now.stat, &now.link, &now.xattrs),
         (None, None) => return None,
     };
-    if stat.is_regular() && origin.kept.is_none() && origin.survivor.is_none() {
+    if stat.is_regular() && object.kept.is_none() && origin.survivor.is_none() {
         return None;
     }
     // The writer makes hard links of the items that have one identity. Real inode numbers will not do, as they are reused.

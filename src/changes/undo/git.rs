@@ -4,7 +4,6 @@ use foldhash::{HashMap, HashSet};
 
 use super::Rewind;
 use super::past::PastTree;
-use crate::changes::Change;
 use crate::contain::door::walk;
 use crate::git::may_be_git_dir;
 use crate::sys::backing::nanoseconds;
@@ -26,7 +25,7 @@ impl Rewind {
     pub(super) fn spare_git_objects(&mut self, past: &PastTree) {
         let mut verdicts = HashMap::<RelPath, bool>::default();
         let mut spared = HashSet::default();
-        for change in self.changes.iter().filter(|change| change.new.is_none()) {
+        for change in self.changes().filter(|change| change.new.is_none()) {
             let mut names = change.path.names();
             let Some(depth) = names.position(|name| matches!(name.bytes(), b"objects" | b"lfs")) else {
                 continue;
@@ -36,7 +35,7 @@ impl Rewind {
                 spared.insert(change.path.clone());
             }
         }
-        self.changes.retain(|change| !spared.contains(&change.path));
+        self.steps.retain(|step| !spared.contains(&step.change.path));
     }
 
     fn needs_objects(&self, git_dir: &RelPath, past: &PastTree) -> bool {
@@ -84,10 +83,5 @@ impl Rewind {
     pub(super) fn is_recent(&self, path: &RelPath) -> bool {
         let found = self.root.dir().inspect(path);
         found.is_ok_and(|(_, stat)| stat.is_regular() && nanoseconds(stat.ctime) + CLOCK_LAG >= self.span.time.into())
-    }
-
-    pub(super) fn change_at(&self, path: &RelPath) -> Option<&Change> {
-        let found = self.changes.binary_search_by(|change| change.path.cmp(path));
-        found.ok().map(|index| &self.changes[index])
     }
 }

@@ -18,6 +18,7 @@
 
 mod compare;
 mod git;
+mod listing;
 mod past;
 mod plan;
 pub mod record;
@@ -34,12 +35,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+pub use listing::{HistoryEntry, history};
+pub use span::{Span, Target};
+pub use summary::{Summary, summary};
 
-pub use span::{HistoryEntry, Span, history};
-pub use summary::summary;
-
-use crate::changes::plan::{Origin, Policy, parked_dirs};
+use crate::changes::plan::{Policy, Step, parked_dirs, step_at};
 use crate::changes::store::{RootStores, state_dir};
 use crate::changes::undo::record::SkipList;
 use crate::changes::{Change, Item};
@@ -51,12 +51,11 @@ use crate::sys::path::{RelPath, Selection};
 /// How a root differs from what it was at a checkpoint.
 pub struct Rewind {
     pub span: Span,
-    /// The selected changes that would take the root back: `old` is what it has now, and `new` what it had then.
-    pub changes: Vec<Change>,
+    /// The selected changes that would take the root back, sorted by path: `old` is what it has now, and `new` what it is
+    /// to get. [`Self::check`] takes them away.
+    steps: Vec<Step>,
     /// What could not be compared.
     pub unreadable: Vec<(RelPath, rustix::io::Errno)>,
-    /// For each change, where its new side can be got.
-    origins: HashMap<RelPath, Origin>,
     selection: Selection,
     pub root: Root,
     skip: SkipList,
@@ -76,23 +75,31 @@ impl Rewind {
         let mut rewind = Self {
             policy: Rc::new(plan::policy(&root, survey, &span)?),
             skip: SkipList::new(&skip).map_err(|why| span.damaged(&why))?,
-            changes: Vec::new(),
+            steps: Vec::new(),
             unreadable: Vec::new(),
-            origins: HashMap::default(),
             selection,
             root,
             span,
         };
-        let mut past = replay::replay(&rewind.root, &rewind.span, &rewind.skip);
-        for (change, origin) in compare::compare(&rewind, &mut past) {
-            rewind.origins.insert(change.path.clone(), origin);
-            rewind.changes.push(change);
-        }
+        let mut past = replay::replay(&rewind.root, &rewind.span, &rewind.skip)?;
+        rewind.steps = compare::compare(&rewind, &mut past);
         rewind.spare_git_objects(&past);
-        rewind.changes = rewind.selection.changes(std::mem::take(&mut rewind.changes));
+        rewind.steps = rewind.selection.changes(std::mem::take(&mut rewind.steps));
         rewind.unreadable = past.unreadable;
         rewind.unreadable.retain(|(path, _)| rewind.selection.touches(path));
         Ok(rewind)
+    }
+
+    fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.steps.iter().map(|step| &step.change)
+    }
+
+    fn step_at(&self, path: &RelPath) -> Option<&Step> {
+        step_at(&self.steps, path)
+    }
+
+    fn change_at(&self, path: &RelPath) -> Option<&Change> {
+        Some(&self.step_at(path)?.change)
     }
 
     fn is_skipped(&self, item: &Item) -> bool {

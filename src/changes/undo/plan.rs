@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::{Rewind, Span};
-use crate::changes::Change;
-use crate::changes::plan::{Author, Obstacle, Origin, Plan, Policy, Source, Step, Verdict};
+use crate::changes::plan::{Obstacle, Plan, Policy, Proof, Step, Verdict};
 use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::rules::{RootConfig, RootKind};
@@ -28,45 +27,30 @@ pub(super) fn policy(root: &Root, survey: Arc<RootSurvey>, span: &Span) -> Outco
 }
 
 impl Rewind {
-    /// Checks everything, and writes nothing. Afterwards `changes` has only what is not left out.
+    /// Checks everything, and writes nothing. The steps go into the verdict.
     pub fn check(&mut self) -> Outcome<Verdict> {
-        let changes = std::mem::take(&mut self.changes).into_iter();
-        let mut plan = Plan::new(self.policy.clone(), changes.map(|it| self.step(it)).collect());
+        let doubts = self.doubtful_refs();
+        let mut plan = Plan::new(self.policy.clone(), std::mem::take(&mut self.steps));
         plan.unreadable = self.unreadable.clone();
         let mut verdict = plan.check()?;
-        self.changes = verdict.changes().cloned().collect();
-        self.check_store()?;
-        for (path, why) in self.doubtful_refs() {
+        self.check_store(verdict.steps())?;
+        for (path, why) in doubts {
             verdict.add(Obstacle::Conflict(path, why.into()));
         }
         Ok(verdict)
     }
 
-    fn step(&self, change: Change) -> Step {
-        let origin = &self.origins[&change.path];
-        Step {
-            author: Author::Restored(Box::new(origin.clone())),
-            source: self.source(origin),
-            change,
-        }
-    }
-
-    /// Where the content of a regular file of the checkpoint is.
-    pub(super) fn source(&self, origin: &Origin) -> Option<Source> {
-        let in_root = origin.survivor.as_ref().map(|item| Source::of(self.root.dir(), item));
-        origin.kept.clone().or(in_root)
-    }
-
     /// Fails unless the store has all the content that is needed.
-    fn check_store(&self) -> Outcome {
-        for Change { path, new, .. } in &self.changes {
-            let (Some(then), Some(kept)) = (new, &self.origins[path].kept) else {
+    fn check_store(&self, steps: &[Step]) -> Outcome {
+        for Step { change, source, .. } in steps {
+            let kept = source.as_ref().filter(|source| matches!(source.proof, Proof::Private));
+            let Some((then, kept)) = change.new.as_ref().zip(kept) else {
                 continue;
             };
             let stat = kept.open().and_then(|file| file.stat());
             // A file that was being written when it was kept may have grown meanwhile.
             if !stat.is_ok_and(|stat| stat.size >= then.stat.size) {
-                let why = format!("it should hold what {path} was");
+                let why = format!("it should hold what {} was", change.path);
                 return Err(self.span.store.damaged(kept.path.as_path(), &why));
             }
         }

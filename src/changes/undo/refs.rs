@@ -17,10 +17,11 @@ const IN_USE: &str = "you have checked it out since";
 impl Rewind {
     /// Each with the reason. They count as conflicts.
     pub fn doubtful_refs(&self) -> Vec<(RelPath, &'static str)> {
-        let steps = self.span.runs.iter().flat_map(|run| &run.steps);
+        let steps = self.span.runs.iter().flat_map(|run| run.steps().map_while(Result::ok));
         // The refs that the runs have touched, by their git directory.
         let mut touched = BTreeMap::<RelPath, BTreeSet<RelPath>>::new();
-        for path in steps.flat_map(|(_, step)| step.paths()) {
+        for path in steps.flat_map(|(_, step)| Vec::from_iter(step.paths().cloned())) {
+            let path = &path;
             if self.selection.has(path)
                 && dot_git_above(path).is_some()
                 && let Some(refs) = ancestors(path).filter(|dir| dir.is_named("refs")).last()
@@ -59,7 +60,7 @@ impl Rewind {
         in_use.retain(|(_, file)| stays(file) && self.is_recent(&top.concat(file)));
         let is_repacked = self.is_recent(&top.with(PACKED_REFS));
         let objects_dir = top.with("objects");
-        let mut restored = self.changes.iter().filter(|change| change.new.is_some());
+        let mut restored = self.changes().filter(|change| change.new.is_some());
         let objects_return = restored.any(|change| change.path.starts_with(&objects_dir));
         let borrows = repository.borrows_objects();
         let mut objects = repository.objects();

@@ -13,6 +13,7 @@ use crate::changes::undo::record::{KeptState, ObjectKey, RecordedRun, SeenObject
 use crate::contain::door::{Root, Visited};
 use crate::git::index::staged_digest;
 use crate::sys::backing::{Kind, Version};
+use crate::sys::failure::Outcome;
 use crate::sys::path::RelPath;
 
 struct Replay<'a> {
@@ -24,11 +25,11 @@ struct Replay<'a> {
     /// How a run left each object. The log says so after the step that changed it, so going backwards this comes first.
     left: HashMap<ObjectKey, Version>,
     /// A digest of what each git index had staged when a run left it.
-    staged: HashMap<ObjectKey, &'a str>,
+    staged: HashMap<ObjectKey, String>,
 }
 
 /// The tree at the start of `span`.
-pub fn replay(root: &Root, span: &Span, skip: &SkipList) -> PastTree {
+pub fn replay(root: &Root, span: &Span, skip: &SkipList) -> Outcome<PastTree> {
     let mut replay = Replay {
         root,
         span,
@@ -37,19 +38,19 @@ pub fn replay(root: &Root, span: &Span, skip: &SkipList) -> PastTree {
         left: HashMap::default(),
         staged: HashMap::default(),
     };
-    let steps = span.backwards();
-    let linked = HashSet::from_iter(steps.iter().filter_map(|(_, step)| file_with_other_names(step)));
+    let mut linked = HashSet::default();
+    span.backwards(|_, step| linked.extend(file_with_other_names(&step)))?;
     if !linked.is_empty() {
         replay.find_names_of(&linked, skip);
     }
-    for (run, step) in steps {
+    span.backwards(|run, step| {
         replay.run = run;
-        match step {
+        match &step {
             UndoStep::Checkpoint { .. } | UndoStep::Finished | UndoStep::Write { .. } => {}
             UndoStep::Left { after, staged, .. } => {
                 replay.left.entry(after.key()).or_insert(after.version);
                 if let Some(digest) = staged {
-                    replay.staged.insert(after.key(), digest);
+                    replay.staged.insert(after.key(), digest.clone());
                 }
             }
             UndoStep::Change { path, before, state } => replay.undo_change(path.as_ref(), before, state.as_ref()),
@@ -58,8 +59,8 @@ pub fn replay(root: &Root, span: &Span, skip: &SkipList) -> PastTree {
             UndoStep::Remove { path, before, state } => replay.undo_remove(path, before, state.as_ref()),
             UndoStep::Rename { from, to, moved, other } => replay.undo_rename([from, to], moved, other.as_ref()),
         }
-    }
-    replay.tree
+    })?;
+    Ok(replay.tree)
 }
 
 /// The file that `step` has kept, if it has a hard link that the step does not name.
@@ -226,7 +227,7 @@ impl Replay<'_> {
         let (Some(staged), Some(object)) = (self.staged.remove(&left.key()), self.tree.names[name].object) else {
             return;
         };
-        if !self.tree.has(name, left) && self.staged_in(object, path).as_deref() == Some(staged) {
+        if !self.tree.has(name, left) && self.staged_in(object, path) == Some(staged) {
             self.tree.by_key_then.insert(left.key(), object);
             self.tree.objects[object].next_seen = None;
         }

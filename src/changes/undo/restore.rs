@@ -26,7 +26,11 @@ impl Rewind {
         let keeps_content = !request.is_final;
         let cross_mounts = self.span.runs.iter().any(|run| run.header.cross_mounts);
         let header = RunHeader {
-            command: format!("undo --since {}", request.since),
+            command: format!(
+                "undo --{} {}",
+                if request.is_alone { "run" } else { "since" },
+                request.since
+            ),
             skip: self.span.runs[0].header.skip.clone(),
             rules: self.span.rule_sets(),
             holds: Some(self.span.may_have_held()),

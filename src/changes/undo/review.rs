@@ -2,24 +2,31 @@
 
 use super::Rewind;
 use crate::changes::diff::{Contents, DiffEntry, Texts, join_moves};
-use crate::changes::plan::Source;
-use crate::changes::{Change, Item, SourceLayer};
+use crate::changes::plan::{Source, Step, step_at};
+use crate::changes::{Item, SourceLayer};
 
 impl Rewind {
     /// Leaves out what the rules hide, what is skipped, and files that only have a new time.
     pub fn entries(&self) -> Vec<DiffEntry<'_>> {
-        let is_shown = |change: &&Change| {
+        self.entries_of(&self.steps)
+    }
+
+    /// The same for the `steps` that have passed the check.
+    pub fn entries_of<'a>(&self, steps: &'a [Step]) -> Vec<DiffEntry<'a>> {
+        let is_shown = |step: &&Step| {
+            let change = &step.change;
             let is_left_out = |item: &Item| self.policy.is_hidden(item) || self.is_skipped(item);
-            !change.old.iter().chain(&change.new).any(is_left_out) && !self.origins[&change.path].is_only_time
+            !change.old.iter().chain(&change.new).any(is_left_out)
+                && !step.origin().is_some_and(|origin| origin.is_only_time)
         };
         // The changes lead from now to then, and a reader wants the other direction.
-        let shown = self.changes.iter().filter(is_shown);
+        let shown = steps.iter().filter(is_shown).map(|step| &step.change);
         let mut entries = Vec::from_iter(shown.map(|change| DiffEntry::between(change, &change.new, &change.old)));
         let mut moves = Vec::new();
         for gone in 0..entries.len() {
             // A name that is gone is half of a move, if renames have taken it to where there was nothing.
             if entries[gone].new.is_none()
-                && let Some(now_at) = &self.origins[entries[gone].path].now_at
+                && let Some(now_at) = step_at(steps, entries[gone].path).and_then(|step| step.origin()?.now_at.as_ref())
                 && let Ok(arrived) = entries.binary_search_by(|entry| entry.path.cmp(now_at))
                 && entries[arrived].old.is_none()
             {
@@ -34,7 +41,7 @@ impl Rewind {
     pub(super) fn read(&self, item: &Item, limit: u64) -> rustix::io::Result<Vec<u8>> {
         let source = match item.layer {
             SourceLayer::Root => Some(Source::of(self.root.dir(), item)),
-            SourceLayer::Upper => self.origins.get(&item.at).and_then(|origin| self.source(origin)),
+            SourceLayer::Upper => self.step_at(&item.at).and_then(|step| step.source.clone()),
         };
         Source::read(source.as_ref(), item, limit)
     }
@@ -42,7 +49,7 @@ impl Rewind {
 
 impl Contents for Rewind {
     fn texts(&self, old: Option<&Item>, new: Option<&Item>) -> Result<Texts, String> {
-        let survivor = old.and_then(|old| self.origins.get(&old.at)?.survivor.as_ref());
+        let survivor = old.and_then(|old| self.step_at(&old.at)?.origin()?.survivor.as_ref());
         // A file that was only moved, or got other attributes, need not be read.
         if survivor.is_some_and(|survivor| new.is_some_and(|new| new.stat.identity == survivor.stat.identity)) {
             return Ok(Texts::default());

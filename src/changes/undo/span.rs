@@ -1,82 +1,108 @@
-//! Finds a checkpoint, and the steps that came after it.
+//! Finds the runs that a command is about, and gives their steps.
 
-use std::collections::BTreeSet;
+use std::collections::BinaryHeap;
 use std::path::Path;
-
-use serde::Serialize;
 
 use crate::changes::undo::record::{History, RecordedRun, UndoRequest, UndoStep};
 use crate::rules::RuleSet;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, Selection};
+use crate::sys::path::Escaped;
+use crate::sys::privilege::raise_descriptor_limit;
 use crate::sys::storage::FileLock;
 
-/// The rest of one run from a checkpoint on, and all runs that were started after that. A run that was started earlier,
-/// and has gone on meanwhile, counts as the host.
+/// What the user has asked for. The text is the id or the name of a run or a checkpoint.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Target {
+    /// The latest run alone.
+    Latest,
+    /// One run alone, with the `undo`s that have taken it back or brought it again.
+    Run(String),
+    /// One run, and all that were started later.
+    Since(String),
+}
+
+/// The steps of some runs, from a checkpoint on. Every other run counts as the host.
 pub struct Span {
     /// The id and the time of the checkpoint.
     pub id: String,
     pub(super) time: i64,
+    /// False for [`Target::Since`].
+    pub is_alone: bool,
     /// The oldest comes first, and there is at least one.
     pub(super) runs: Vec<RecordedRun>,
     pub(super) store: History,
 }
 
-/// One checkpoint, as `history` lists it. All text is escaped.
-#[derive(Serialize)]
-pub struct HistoryEntry {
-    pub id: String,
-    pub time: String,
-    pub name: Option<String>,
-    /// The command that its run has started.
-    pub command: String,
-    pub live: bool,
-    /// How many paths its run has touched from here to its next checkpoint.
-    pub paths: usize,
-}
-
-/// A checkpoint, with the steps of its run up to the next.
-struct Checkpoint<'a> {
-    id: String,
-    time: i64,
-    name: Option<&'a str>,
-    steps: Vec<&'a UndoStep>,
+impl Target {
+    /// What an `undo` was asked.
+    pub fn of(request: &UndoRequest) -> Self {
+        match request.is_alone {
+            true => Self::Run(request.since.clone()),
+            false => Self::Since(request.since.clone()),
+        }
+    }
 }
 
 impl Span {
-    /// `since` is the id or the name of a checkpoint. Without one, it is the start of the latest run.
-    pub fn find(root: &Path, since: Option<&str>) -> Outcome<Self> {
-        Self::find_in(history_of(root)?, root, since)
+    pub fn find(root: &Path, target: &Target) -> Outcome<Self> {
+        Self::find_in(history_of(root)?, root, target)
     }
 
     /// The same in a given history. `root` is only for messages.
-    pub(super) fn find_in(store: History, root: &Path, since: Option<&str>) -> Outcome<Self> {
-        let since = match since {
-            Some(since) => since.to_owned(),
-            None => first_try(&latest(&store)?.ok_or_else(|| nothing_recorded(root))?).to_string(),
+    pub(super) fn find_in(store: History, root: &Path, target: &Target) -> Outcome<Self> {
+        let wanted = match target {
+            Target::Run(id) | Target::Since(id) => id.clone(),
+            Target::Latest => first_try(&latest(&store)?.ok_or_else(|| nothing_recorded(root))?).to_string(),
         };
-        // From the newest back, so that of two checkpoints with one name the later is found.
-        let mut runs = Vec::new();
-        for number in numbers_in(&store)?.into_iter().rev() {
-            let Some(mut run) = store.read(number)? else { continue };
-            let is_meant = |checkpoint: &Checkpoint<'_>| checkpoint.id == since || checkpoint.name == Some(&since);
-            let Some(Checkpoint { id, time, .. }) = checkpoints(&run).into_iter().rfind(is_meant) else {
-                runs.push(run);
-                continue;
+        let Some((id, time, first)) = find_checkpoint(&store, &wanted)? else {
+            let [root, wanted] = [Escaped::path(root), Escaped(wanted.as_bytes())];
+            let failure = Failure::bad_input(format!("{root} has no run or checkpoint '{wanted}'"));
+            return Err(failure.remedy("rootbound history lists them; the oldest are dropped to make room"));
+        };
+        // Each run of the span takes some descriptors.
+        raise_descriptor_limit();
+        let start = first.number;
+        let mut span = Self {
+            id,
+            time,
+            is_alone: !matches!(target, Target::Since(_)),
+            runs: vec![first],
+            store,
+        };
+        for number in numbers_in(&span.store)?.into_iter().filter(|&number| number > start) {
+            let later = match span.store.read(number) {
+                // To one run, a damaged other is the host, like any other.
+                Err(_) if span.is_alone => None,
+                read => read?,
             };
-            // The checkpoint is in the middle of its run, so other runs may have started before it.
-            if time > run.header.time {
-                run.steps.retain(|(at, _)| *at > time);
-                runs.retain(|later| later.header.time > time);
-            }
-            runs.push(run);
-            runs.reverse();
-            return Ok(Self { id, time, runs, store });
+            span.runs.extend(later.filter(|later| span.covers(later)));
         }
-        let since = Escaped(since.as_bytes());
-        let root = Escaped::path(root);
-        let failure = Failure::bad_input(format!("{root} has no run or checkpoint '{since}'"));
-        Err(failure.remedy("rootbound history lists them; the oldest are dropped to make room"))
+        Ok(span)
+    }
+
+    /// Whether a run with a higher number than the first belongs here.
+    fn covers(&self, later: &RecordedRun) -> bool {
+        let first = &self.runs[0];
+        let is_whole = self.time == first.header.time;
+        // Other runs may have started before a checkpoint in the middle of a run.
+        if !is_whole && later.header.time <= self.time {
+            return false;
+        }
+        if !self.is_alone {
+            return true;
+        }
+        let has = |number: u64| self.runs.iter().any(|run| run.number == number);
+        let undoes_a_part = |request: &UndoRequest| match run_number(&request.since) {
+            Some(number) if number == first.number && !is_whole => request.since == self.id,
+            number => number.is_some_and(has),
+        };
+        let request = later.header.undoes.as_ref();
+        has(first_try(later)) || request.is_some_and(|request| request.is_alone && undoes_a_part(request))
+    }
+
+    /// Such as `by run 3` or `since 3.1`.
+    pub fn describe(&self) -> String {
+        format!("{} {}", if self.is_alone { "by run" } else { "since" }, self.id)
     }
 
     /// Only one `undo` works on a root at a time.
@@ -85,15 +111,12 @@ impl Span {
     }
 
     /// What the latest run was asked, if it is an `undo` that did not finish. `continues` is filled in.
-    pub fn interrupted_undo(root: &Path) -> Outcome<Option<UndoRequest>> {
-        let Some(store) = History::open(root)? else {
-            return Ok(None);
-        };
-        let Some(run) = latest(&store)?.filter(|run| finished_at(run).is_none()) else {
-            return Ok(None);
-        };
+    pub fn interrupted_undo(root: &Path) -> Option<UndoRequest> {
+        // What cannot be read is reported by `find`, if it is needed at all.
+        let run = latest(&History::open(root).ok()??).ok()??;
         let continues = Some(first_try(&run));
-        Ok(run.header.undoes.map(|request| UndoRequest { continues, ..request }))
+        let request = run.header.undoes.clone().filter(|_| finished_at(&run).is_none())?;
+        Some(UndoRequest { continues, ..request })
     }
 
     /// Whether the first run is an `undo` that kept no content, or was finished by one.
@@ -122,14 +145,20 @@ impl Span {
         sets
     }
 
-    /// Every step with its run, the last first.
-    pub(super) fn backwards(&self) -> Vec<(&RecordedRun, &UndoStep)> {
-        let mut timed = Vec::new();
-        for run in &self.runs {
-            timed.extend(run.steps.iter().map(|(time, step)| (*time, run, step)));
+    /// Calls `visit` for every step with its run, the last first. This reads the logs anew.
+    pub(super) fn backwards<'a>(&'a self, mut visit: impl FnMut(&'a RecordedRun, UndoStep)) -> Outcome {
+        let mut logs = Vec::from_iter(self.runs.iter().map(|run| run.steps_backwards().peekable()));
+        // The runs, by the time of the step that each gives next. At first that is not known.
+        let mut queue = BinaryHeap::from_iter((0..logs.len()).map(|index| (i64::MAX, index)));
+        while let Some((turn, index)) = queue.pop() {
+            if let Some(step) = logs[index].next_if(|step| !step.as_ref().is_ok_and(|(time, _)| *time != turn)) {
+                visit(&self.runs[index], step?.1);
+            }
+            if let Some(next) = logs[index].peek() {
+                queue.push((next.as_ref().map_err(Clone::clone)?.0, index));
+            }
         }
-        timed.sort_by_key(|(time, ..)| *time);
-        timed.into_iter().rev().map(|(_, run, step)| (run, step)).collect()
+        Ok(())
     }
 }
 
@@ -142,20 +171,70 @@ fn nothing_recorded(root: &Path) -> Failure {
     failure.remedy("rootbound agent records them, and so do mount and run with --undo")
 }
 
-fn numbers_in(store: &History) -> Outcome<Vec<u64>> {
+pub(super) fn numbers_in(store: &History) -> Outcome<Vec<u64>> {
     let place = Escaped::path(store.path());
     store.numbers().or_failed(format_args!("cannot read {place}"))
+}
+
+/// The start of run 7 has the id `7`, and its further checkpoints are `7.1`, `7.2` and so on.
+pub(super) fn checkpoint_id(run: u64, index: usize) -> String {
+    match index {
+        0 => run.to_string(),
+        _ => format!("{run}.{index}"),
+    }
+}
+
+fn run_number(id: &str) -> Option<u64> {
+    id.split('.').next()?.parse().ok()
+}
+
+/// The id and the time of the checkpoint with this id or name, and its run from there on.
+pub(super) fn find_checkpoint(store: &History, wanted: &str) -> Outcome<Option<(String, i64, RecordedRun)>> {
+    let look_in = |number: u64| -> Outcome<_> {
+        let Some(mut run) = store.read(number)? else {
+            return Ok(None);
+        };
+        let mut checkpoints = vec![(run.header.time, run.header.name.clone())];
+        if wanted != checkpoint_id(number, 0) {
+            for step in run.steps() {
+                if let (time, UndoStep::Checkpoint { name }) = step? {
+                    checkpoints.push((time, name));
+                }
+            }
+        }
+        for (index, (time, name)) in checkpoints.into_iter().enumerate().rev() {
+            let id = checkpoint_id(number, index);
+            if id == wanted || name.as_deref() == Some(wanted) {
+                run.starts_after = if index > 0 { time } else { i64::MIN };
+                return Ok(Some((id, time, run)));
+            }
+        }
+        Ok(None)
+    };
+    if let Some(found) = run_number(wanted).map(look_in).transpose()?.flatten() {
+        return Ok(Some(found));
+    }
+    // From the newest back, so that of two checkpoints with one name the later is found.
+    let mut damage = None;
+    for number in numbers_in(store)?.into_iter().rev() {
+        match look_in(number) {
+            Ok(None) => {}
+            Ok(found) => return Ok(found),
+            Err(failure) => damage = Some(failure),
+        }
+    }
+    damage.filter(|_| run_number(wanted).is_none()).map_or(Ok(None), Err)
 }
 
 /// The newest run that has changed something. If that is an `undo`, and an older run has gone on working after it, as a
 /// live mount does, it is that run.
 fn latest(store: &History) -> Outcome<Option<RecordedRun>> {
-    let is_change = |(_, step): &(i64, UndoStep)| !matches!(step, UndoStep::Checkpoint { .. });
     let mut numbers = numbers_in(store)?;
     let newest = loop {
         let Some(number) = numbers.pop() else { return Ok(None) };
+        // A damaged step counts as a change, or else an older run would be taken for the latest.
         if let Some(run) = store.read(number)?
-            && run.steps.iter().any(is_change)
+            && (run.steps()).any(|step| !matches!(step, Ok((_, UndoStep::Checkpoint { .. }))))
         {
             break run;
         }
@@ -163,12 +242,15 @@ fn latest(store: &History) -> Outcome<Option<RecordedRun>> {
     let Some(end) = finished_at(&newest) else {
         return Ok(Some(newest));
     };
-    let is_later_change = |(time, step): &(i64, UndoStep)| *time > end && step.paths().next().is_some();
+    let has_gone_on = |run: &RecordedRun| {
+        let steps = run.steps_backwards().map_while(Result::ok);
+        (steps.take_while(|(time, _)| *time > end)).any(|(_, step)| step.paths().next().is_some())
+    };
     for older in numbers.into_iter().rev() {
         // The times of the log files spare reading most of them.
         if store.last_active(older) >= store.last_active(newest.number)
-            && let Some(run) = store.read(older)?
-            && run.steps.iter().any(is_later_change)
+            && let Ok(Some(run)) = store.read(older)
+            && has_gone_on(&run)
         {
             return Ok(Some(run));
         }
@@ -178,8 +260,8 @@ fn latest(store: &History) -> Outcome<Option<RecordedRun>> {
 
 /// When `run` ended, if it is an `undo` that did all that it was asked.
 fn finished_at(run: &RecordedRun) -> Option<i64> {
-    match run.steps.last()? {
-        (time, UndoStep::Finished) => Some(*time),
+    match run.steps_backwards().next()? {
+        Ok((time, UndoStep::Finished)) => Some(time),
         _ => None,
     }
 }
@@ -188,63 +270,4 @@ fn finished_at(run: &RecordedRun) -> Option<i64> {
 fn first_try(run: &RecordedRun) -> u64 {
     let request = run.header.undoes.as_ref();
     request.and_then(|request| request.continues).unwrap_or(run.number)
-}
-
-/// The start of run 7 has the id `7`, and its further checkpoints are `7.1`, `7.2` and so on.
-fn checkpoints(run: &RecordedRun) -> Vec<Checkpoint<'_>> {
-    let mut found = vec![Checkpoint {
-        id: run.number.to_string(),
-        time: run.header.time,
-        name: run.header.name.as_deref(),
-        steps: Vec::new(),
-    }];
-    for (time, step) in &run.steps {
-        let count = found.len();
-        match step {
-            UndoStep::Checkpoint { name } => found.push(Checkpoint {
-                id: format!("{}.{count}", run.number),
-                time: *time,
-                name: name.as_deref(),
-                steps: Vec::new(),
-            }),
-            step => found[count - 1].steps.push(step),
-        }
-    }
-    found
-}
-
-/// The checkpoints from `since` on, the oldest first. If paths are selected, only those after which one was touched.
-pub fn history(root: &Path, since: Option<&str>, selection: &Selection) -> Outcome<Vec<HistoryEntry>> {
-    let Some(store) = History::open(root)? else {
-        return Ok(Vec::new());
-    };
-    let start = match since {
-        Some(_) => Span::find_in(store.clone(), root, since)?.time,
-        None => i64::MIN,
-    };
-    list_checkpoints(&store, start, selection)
-}
-
-pub(super) fn list_checkpoints(store: &History, start: i64, selection: &Selection) -> Outcome<Vec<HistoryEntry>> {
-    let escaped = |text: &str| Escaped(text.as_bytes()).to_string();
-    let mut entries = Vec::new();
-    for number in numbers_in(store)? {
-        let Some(run) = store.read(number)? else { continue };
-        for Checkpoint { id, time, name, steps } in checkpoints(&run) {
-            let touched = steps.iter().flat_map(|step| step.paths());
-            let paths = BTreeSet::from_iter(touched.filter(|path| selection.touches(path))).len();
-            if time >= start && (paths > 0 || selection.paths().is_empty()) {
-                let time = jiff::Timestamp::from_nanosecond(time.into()).unwrap_or_default();
-                entries.push(HistoryEntry {
-                    id,
-                    time: format!("{time:.0}"),
-                    name: name.map(escaped),
-                    command: escaped(&run.header.command),
-                    live: run.ended.is_none(),
-                    paths,
-                });
-            }
-        }
-    }
-    Ok(entries)
 }

@@ -1,63 +1,92 @@
-//! The line with which a run ends.
+//! What a run has changed, in numbers, and the line with which it ends.
 
+use std::fmt;
 use std::path::Path;
 
-use super::{Rewind, Span, recorded_root_around};
-use crate::changes::diff::{DiffEntry, tally};
-use crate::changes::undo::record::{History, count_steps};
+use serde::Serialize;
+
+use super::{Rewind, Span, Target, recorded_root_around};
+use crate::changes::diff::{ChangeKind, DiffEntry, tally};
+use crate::changes::undo::record::History;
 use crate::git::dot_git_above;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Selection, shell_word};
 
-/// Comparing takes a look at each path. The end of a run that has taken more steps than this does not wait for that.
-const MAX_COMPARED: usize = 1000;
+/// The counts are those of `changes`, without git's own files. It displays as the line with which the run ends.
+#[derive(Serialize)]
+pub struct Summary {
+    /// Escaped.
+    pub root: String,
+    /// What `--run` takes.
+    pub run: String,
+    pub added: usize,
+    pub changed: usize,
+    pub replaced: usize,
+    pub renamed: usize,
+    pub deleted: usize,
+    /// Whether git's own files have changed too.
+    pub git: bool,
+    /// The same in words.
+    #[serde(skip)]
+    what: String,
+    /// What `changes` and `undo` need to find this very run.
+    #[serde(skip)]
+    flags: String,
+}
 
-/// What the run `number` has changed in `root`, and how to see or undo that. `None` if it has changed nothing.
-pub fn summary(root: &Path, number: u64) -> Outcome<Option<String>> {
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { what, root, flags, .. } = self;
+        write!(
+            f,
+            "{what} in {root}; to see: rootbound changes{flags}; to take back: rootbound undo{flags}"
+        )
+    }
+}
+
+/// What the run `number` has changed in `root`. `None` if that is nothing.
+pub fn summary(root: &Path, number: u64) -> Outcome<Option<Summary>> {
     let Some(store) = History::open(root)?.filter(|store| store.last_active(number).is_some()) else {
         return Ok(None);
     };
-    let log = store.log_text(number)?;
-    let [made, changed, renamed, deleted] = ["add", "change", "rename", "remove"].map(|kind| count_steps(&log, kind));
-    let what = if made + changed + renamed + deleted > MAX_COMPARED {
-        format!(
-            "many changes ({made} made, {changed} changed, {renamed} renamed, {deleted} deleted, counting each step)"
-        )
-    } else if let Some(what) = describe_changes(root, number)? {
-        what
-    } else {
-        return Ok(None);
+    let run = number.to_string();
+    let span = Span::find_in(store.clone(), root, &Target::Run(run.clone()))?;
+    let rewind = Rewind::new(root, span, Selection::default())?;
+    let is_gits = |entry: &DiffEntry<'_>| root.ends_with(".git") || dot_git_above(entry.path).is_some();
+    let (of_git, entries): (Vec<_>, Vec<_>) = rewind.entries().into_iter().partition(is_gits);
+    // `git status` alone rewrites the index.
+    let git = of_git.iter().any(|entry| !entry.path.bytes().ends_with(b"index"));
+    let what = match (entries.is_empty(), git) {
+        (true, false) => return Ok(None),
+        (true, true) => "changes to git's own files".into(),
+        (false, true) => format!("{}, and git's own files,", tally(&entries)),
+        (false, false) => tally(&entries),
     };
-    // Without options, the two commands take the latest run of the root around the working directory.
+    let count = |kind| entries.iter().filter(|entry| entry.status == kind).count();
+    Ok(Some(Summary {
+        root: Escaped::path(root).to_string(),
+        run,
+        added: count(ChangeKind::Added),
+        changed: count(ChangeKind::Changed),
+        replaced: count(ChangeKind::Replaced),
+        renamed: count(ChangeKind::Renamed),
+        deleted: count(ChangeKind::Deleted),
+        git,
+        what,
+        flags: flags_for(&store, root, number),
+    }))
+}
+
+/// Without options, the two commands take the latest run of the root around the working directory.
+fn flags_for(store: &History, root: &Path, number: u64) -> String {
     let mut flags = String::new();
     if !std::env::current_dir().is_ok_and(|here| recorded_root_around(&here).as_deref() == Some(root)) {
         flags += &format!(" --root {}", shell_word(root));
     }
-    if !store.numbers().is_ok_and(|numbers| numbers.last() == Some(&number)) {
-        flags += &format!(" --since {number}");
+    // A run that still lives may be the latest by the time that the user types the command.
+    let may_be_latest = |&other: &u64| other > number || (other < number && store.has_ended(other) == Ok(false));
+    if !store.numbers().is_ok_and(|all| !all.iter().any(may_be_latest)) {
+        flags += &format!(" --run {number}");
     }
-    let root = Escaped::path(root);
-    Ok(Some(format!(
-        "{what} in {root}; to see: rootbound changes{flags}; to take back: rootbound undo{flags}"
-    )))
-}
-
-/// Counts the files that differ because of the run `number` alone. Git's own are only mentioned.
-fn describe_changes(root: &Path, number: u64) -> Outcome<Option<String>> {
-    let mut span = Span::find(root, Some(&number.to_string()))?;
-    span.runs.truncate(1);
-    let rewind = Rewind::new(root, span, Selection::default())?;
-    let mut entries = rewind.entries();
-    // What the host has added is none of the run's doing.
-    entries.retain(|entry| entry.conflict.is_none() || entry.old.is_some());
-    let is_gits = |entry: &DiffEntry<'_>| root.ends_with(".git") || dot_git_above(entry.path).is_some();
-    let (of_git, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(is_gits);
-    // `git status` alone rewrites the index.
-    let has_git_changed = of_git.iter().any(|entry| !entry.path.bytes().ends_with(b"index"));
-    Ok(match (entries.is_empty(), has_git_changed) {
-        (true, false) => None,
-        (true, true) => Some("changes to git's own files".into()),
-        (false, true) => Some(format!("{}, and git's own files,", tally(&entries))),
-        (false, false) => Some(tally(&entries)),
-    })
+    flags
 }

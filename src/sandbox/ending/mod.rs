@@ -85,7 +85,7 @@ impl Finished {
             mount.release(registry, overlay.is_some());
         }
         for (root, number) in undo_runs {
-            tell(undo::summary(&root, number).map(Vec::from_iter));
+            tell(undo::summary(&root, number).map(|it| Vec::from_iter(it.map(|it| it.to_string()))));
         }
         let reports = reports.into_iter().collect();
         tell(Ok(git_warnings::of_repositories(watches, &reports)));

@@ -132,6 +132,11 @@ impl Verdict {
         self.plan.steps.iter().map(|step| &step.change)
     }
 
+    /// The same, with their authors.
+    pub fn steps(&self) -> &[Step] {
+        &self.plan.steps
+    }
+
     pub fn obstacles(&self) -> &[Obstacle] {
         &self.obstacles
     }

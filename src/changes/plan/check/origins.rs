@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::obeyed::survey_after;
 use crate::changes::diff::unreadable;
-use crate::changes::plan::{Origin, Policy, Source, Step};
+use crate::changes::plan::{Origin, Policy, Proof, Source, Step};
 use crate::changes::{Change, Item};
 use crate::contain::door::{is_acl, walk};
 use crate::contain::link;
@@ -140,9 +140,13 @@ impl<'a> Origins<'a> {
             let why = format!("it was not guarded when the run changed it, and would come under the rule {rule}");
             (!self.differs_harmlessly(step)).then_some(why)
         })?;
-        Some(match (&then.link, &origin.kept_at) {
+        let copy = step.source.as_ref().filter(|it| matches!(it.proof, Proof::Private));
+        Some(match (&then.link, origin.kept_by.as_ref().zip(copy)) {
             (Some(text), _) => format!("{why}; its target was {}", Escaped(text)),
-            (None, Some(place)) => format!("{why}; if you trust it, copy it from {place}"),
+            (None, Some((run, copy))) => {
+                let place = run.store.join(copy.path.as_path());
+                format!("{why}; if you trust it, copy it from {}", Escaped::path(&place))
+            }
             (None, None) => why,
         })
     }

@@ -132,13 +132,14 @@ impl Bench {
     }
 
     fn reviewed(&self, changes: impl IntoIterator<Item = Change>) -> Plan {
-        let step = |change| self.step(change, Author::Reviewed(Review::default()));
+        let step = |change| self.step(change, Author::Reviewed(Box::default()));
         self.plan(changes.into_iter().map(step).collect())
     }
 
     /// `change`, whose new side a run with these rules has kept when it was at `from`.
     fn kept(&self, change: Change, from: &str) -> Step {
         let run = KeptBy {
+            store: self.side().path().into(),
             rules: vec![self.config.rule_set.clone()],
             guarded: Vec::new(),
         };
@@ -172,7 +173,7 @@ impl Bench {
             author: Author::Restored(Box::new(Origin {
                 now_at: Some(rel(from)),
                 is_moved_whole: now.is_dir(),
-                survivor: Some(now),
+                survivor: Some(Box::new(now)),
                 ..Origin::default()
             })),
         }

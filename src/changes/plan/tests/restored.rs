@@ -127,7 +127,11 @@ fn what_an_undo_has_replaced_at_a_guarded_place_comes_back() {
     let rules = vec![bench.config.rule_set.clone()];
     let origin = Origin {
         kept_from: Some(rel(path)),
-        kept_by: Some(Rc::new(KeptBy { rules, guarded })),
+        kept_by: Some(Rc::new(KeptBy {
+            store: Default::default(),
+            rules,
+            guarded,
+        })),
         ..Origin::default()
     };
     let step = bench.step(bench.file(path, "the host's"), Author::Restored(Box::new(origin)));

@@ -4,7 +4,7 @@ use super::*;
 use crate::sys::sha256;
 
 fn with_review(bench: &Bench, change: Change, review: Review) -> Vec<String> {
-    found(bench.plan(vec![bench.step(change, Author::Reviewed(review))]))
+    found(bench.plan(vec![bench.step(change, Author::Reviewed(Box::new(review)))]))
 }
 
 /// A plan that makes a hook a link to the root's file `script`.

@@ -141,7 +141,7 @@ impl Landing<'_> {
             }
         }
         for (then, origin) in self.plan.steps.iter().filter_map(Step::restored) {
-            if let Some(Item { at, stat, .. }) = &origin.survivor
+            if let Some(Item { at, stat, .. }) = origin.survivor.as_deref()
                 && then.stat.nlink > 1
             {
                 let at = self.parked.get(at).unwrap_or(at).clone();

@@ -8,12 +8,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::kept::Written;
-use crate::changes::store::whole_records;
 use crate::contain::door::Xattrs;
 use crate::rules::RuleSet;
 use crate::sys::backing::{Stat, Version};
 use crate::sys::path::RelPath;
-use crate::sys::storage::FileLock;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RunHeader {
@@ -37,7 +35,11 @@ pub struct RunHeader {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct UndoRequest {
+    /// The id of a run or a checkpoint.
     pub since: String,
+    /// Whether it is about that run alone, as with `--run`.
+    #[serde(default)]
+    pub is_alone: bool,
     pub paths: Vec<RelPath>,
     /// The first of the interrupted runs that this one finishes.
     pub continues: Option<u64>,
@@ -132,17 +134,6 @@ pub enum UndoStep {
 
 pub type TimedStep = (i64, UndoStep);
 
-/// A run, as its log tells it.
-pub struct RecordedRun {
-    pub number: u64,
-    pub header: RunHeader,
-    pub steps: Vec<TimedStep>,
-    /// When its daemon ended. `None` while it lives.
-    pub ended: Option<i128>,
-    /// While this is locked, the run is not dropped to make room.
-    pub(super) _in_use: FileLock,
-}
-
 impl ObjectKey {
     pub fn of(stat: &Stat) -> Self {
         Self(stat.identity.ino, stat.identity.birth)
@@ -181,21 +172,4 @@ impl UndoStep {
         };
         paths.into_iter().flatten()
     }
-}
-
-/// How many steps in `log` are of the `kind`, as the format spells that. It parses nothing. A quote within a path is
-/// escaped, so no path can pass for the start of a step.
-pub fn count_steps(log: &[u8], kind: &str) -> usize {
-    memchr::memmem::find_iter(log, &format!(",{{\"{kind}\":")).count()
-}
-
-/// `None` if the header was never finished. The error is the number of a damaged line.
-pub(super) fn parse(log: &[u8]) -> Result<Option<(RunHeader, Vec<TimedStep>)>, usize> {
-    let mut lines = whole_records(log, b'\n');
-    let Some(first) = lines.next() else { return Ok(None) };
-    let header = serde_json::from_slice(first).map_err(|_| 1usize)?;
-    let steps = lines
-        .zip(2..)
-        .map(|(line, number)| serde_json::from_slice(line).map_err(|_| number));
-    Ok(Some((header, steps.collect::<Result<_, usize>>()?)))
 }

@@ -13,8 +13,8 @@ use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::content::replace_by_copy;
-use super::left::LeftNotes;
-use super::log::{self, RecordedRun, RunHeader};
+use super::log::RunHeader;
+use super::reader::RecordedRun;
 use super::room::RunSize;
 use crate::changes::store::{RootStores, Store, VERSION_FILE, name, whole_records};
 use crate::changes::trees::remove_tree;
@@ -135,33 +135,19 @@ impl History {
         let read = || {
             let in_use = FileLock::shared(self.run_dir(number)?.object().open_dir()?, Wait::Forever)?;
             // This is asked first, so that the log of a run that has ended is read whole.
-            let has_ended = self.has_ended(number)?;
-            Ok::<_, Errno>((in_use, has_ended, self.file(number, LOG)?.read_all(u64::MAX)?))
+            let ended = self.has_ended(number)?.then(|| self.last_active(number)).flatten();
+            let log = self.file(number, LOG)?;
+            Ok::<_, Errno>((log.open(&log.stat()?)?, ended, in_use))
         };
-        let part = format!("{number}/{LOG}");
-        let (_in_use, has_ended, text) = match read() {
-            Err(Errno::NOENT) => return Ok(None),
-            read => read.map_err(|errno| self.damaged(&part, &errno.to_string()))?,
-        };
-        let parsed = log::parse(&text).map_err(|line| self.damaged(&part, &format!("line {line} cannot be read")))?;
-        let notes = LeftNotes::read(self, number).map_err(|errno| self.damaged(&part, &errno.to_string()))?;
-        let complete = |(time, step)| Some((time, notes.complete(step)?));
-        Ok(parsed.map(|(header, steps)| RecordedRun {
-            number,
-            header,
-            steps: steps.into_iter().filter_map(complete).collect(),
-            ended: if has_ended { self.last_active(number) } else { None },
-            _in_use,
-        }))
+        match read() {
+            Ok((log, ended, in_use)) => RecordedRun::open(self, number, log, ended, in_use),
+            Err(Errno::NOENT) => Ok(None),
+            Err(errno) => Err(self.damaged(format!("{number}/{LOG}"), &errno.to_string())),
+        }
     }
 
-    fn has_ended(&self, number: u64) -> Result<bool> {
+    pub fn has_ended(&self, number: u64) -> Result<bool> {
         Ok(FileLock::shared(reopen(&self.file(number, LOG)?)?, Wait::Never).is_ok())
-    }
-
-    pub fn log_text(&self, number: u64) -> Outcome<Vec<u8>> {
-        let log = self.file(number, LOG).and_then(|log| log.read_all(u64::MAX));
-        log.map_err(|errno| self.damaged(format!("{number}/{LOG}"), &errno.to_string()))
     }
 
     /// Pins a file of the run `number`.

@@ -23,7 +23,7 @@ fn a_file_that_was_only_opened_or_rewritten_as_it_was_is_not_listed() {
     let id = run.checkpoint(None);
     run.door.unlink("replaced").unwrap();
     run.door.write("replaced", "3").unwrap();
-    assert!(run.rewind_to(&id, Selection::default()).changes.is_empty());
+    assert!(run.rewind_to(&id, Selection::default()).steps.is_empty());
     assert!(run.listed().iter().all(|line| line == "~replaced"));
 }
 
@@ -35,7 +35,7 @@ fn a_chain_of_renames_is_one_move_and_keeps_nothing() {
     assert_eq!(run.listed(), ["a>c"]);
     assert_eq!(run.kept(), NOTHING);
     run.door.rename("c", "a").unwrap();
-    assert!(run.rewind().changes.is_empty());
+    assert!(run.rewind().steps.is_empty());
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_write_shows_under_the_name_that_was_not_used_and_both_stay_one_file() {
     fs::hard_link(run.root.path().join("a"), run.root.path().join("far/b")).unwrap();
     run.door.write("a", "other").unwrap();
     assert_eq!(run.listed(), ["~a", "~far/b"]);
-    let changes = run.rewind().changes;
+    let changes = Vec::from_iter(run.rewind().changes().cloned());
     let identity = |index: usize| changes[index].new.as_ref().unwrap().stat.identity;
     assert_eq!(identity(0), identity(1));
 }
@@ -77,7 +77,7 @@ fn a_write_shows_under_the_name_that_was_not_used_and_both_stay_one_file() {
 fn a_skipped_directory_that_a_rename_has_carried_is_one_change() {
     let run = Run::with_files(&[("old/target/built", "")]);
     run.door.rename("old", "new").unwrap();
-    let changes = run.rewind().changes;
+    let changes = Vec::from_iter(run.rewind().changes().cloned());
     let paths: Vec<_> = changes.iter().map(|change| text(change.path.bytes())).collect();
     assert_eq!(paths, ["new", "new/target", "old", "old/target"]);
 }

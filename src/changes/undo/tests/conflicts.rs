@@ -71,7 +71,7 @@ fn a_rename_that_the_host_has_taken_back_is_no_change() {
     let run = Run::with_files(&[("a", "1")]);
     run.door.rename("a", "b").unwrap();
     fs::rename(run.root.path().join("b"), run.root.path().join("a")).unwrap();
-    assert!(run.rewind().changes.is_empty());
+    assert!(run.rewind().steps.is_empty());
 }
 
 #[test]

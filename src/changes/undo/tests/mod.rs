@@ -12,7 +12,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::record::{History, RunHeader, RunWriter, SkipList, UndoKeeper, UndoStep};
-use super::{Rewind, Span};
+use super::{Rewind, Span, Target};
 use crate::changes::Conflict;
 use crate::changes::diff::ChangeKind;
 use crate::contain::door::OpenFile;
@@ -77,7 +77,7 @@ impl Run {
 
     fn steps(&self) -> Vec<UndoStep> {
         let run = self.history.read(self.number).unwrap().unwrap();
-        run.steps.into_iter().map(|(_, step)| step).collect()
+        run.steps().map(|step| step.unwrap().1).collect()
     }
 
     /// The contents that the run has kept, in the order in which it kept them.
@@ -87,7 +87,8 @@ impl Run {
     }
 
     fn span(&self, since: Option<&str>) -> crate::sys::failure::Outcome<Span> {
-        Span::find_in(self.history.clone(), self.root.path(), since)
+        let target = since.map_or(Target::Latest, |id| Target::Since(id.into()));
+        Span::find_in(self.history.clone(), self.root.path(), &target)
     }
 
     fn rewind_to(&self, since: &str, selection: Selection) -> Rewind {

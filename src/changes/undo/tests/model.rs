@@ -76,7 +76,7 @@ fn the_changes_take_the_root_back_to_any_checkpoint_without_a_conflict() {
         for (id, expected) in checkpoints {
             let rewind = run.rewind_to(&id, Selection::default());
             let mut tree = snapshot(run.root.path());
-            for change in &rewind.changes {
+            for change in rewind.changes() {
                 let path = text(change.path.bytes());
                 assert!(change.conflict.is_none(), "seed {seed}, since {id}: {path}");
                 tree.remove(&change.path);
@@ -87,7 +87,7 @@ fn the_changes_take_the_root_back_to_any_checkpoint_without_a_conflict() {
                 }
             }
             assert_eq!(tree, expected, "seed {seed}, since {id}");
-            compared += rewind.changes.len();
+            compared += rewind.steps.len();
         }
     }
     assert!(compared > 100, "the requests changed too little: {compared}");

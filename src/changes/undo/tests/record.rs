@@ -36,7 +36,7 @@ fn a_new_mode_keeps_no_content_but_a_later_write_does() {
     assert_eq!(run.kept(), NOTHING);
     run.door.write("a", "second").unwrap();
     assert_eq!(run.restored("a"), "first");
-    assert_ne!(run.rewind().changes[0].new.as_ref().unwrap().stat.mode, 0o700);
+    assert_ne!(run.rewind().steps[0].change.new.as_ref().unwrap().stat.mode, 0o700);
 }
 
 #[test]

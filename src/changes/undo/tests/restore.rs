@@ -10,6 +10,7 @@ fn undo(run: &Run, since: u64) {
     let verdict = rewind.check().unwrap();
     let request = UndoRequest {
         since: since.to_string(),
+        is_alone: false,
         paths: Vec::new(),
         continues: None,
         is_final: false,

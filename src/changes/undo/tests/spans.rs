@@ -1,7 +1,7 @@
 //! Which runs and steps a checkpoint stands for.
 
 use super::*;
-use crate::changes::undo::span::list_checkpoints;
+use crate::changes::undo::listing::list_checkpoints;
 
 #[test]
 fn a_checkpoint_is_found_by_its_id_or_by_the_latest_use_of_its_name() {
@@ -49,7 +49,7 @@ fn the_history_counts_the_selected_paths_after_each_checkpoint() {
     run.checkpoint(Some("new\nline"));
     run.door.write("c", "").unwrap();
     let list = |selection| {
-        let entries = list_checkpoints(&run.history, i64::MIN, &selection).unwrap();
+        let entries = list_checkpoints(&run.history, i64::MIN, &selection).unwrap().entries;
         Vec::from_iter(entries.into_iter().map(|entry| {
             assert!(entry.live && entry.name.is_none_or(|name| !name.contains('\n')));
             format!("{}: {}", entry.id, entry.paths)

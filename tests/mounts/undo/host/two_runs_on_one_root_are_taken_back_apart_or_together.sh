@@ -10,7 +10,7 @@ in_ second 'echo 2 >two; echo 2 >>both; mkdir dir'
 in_ first 'echo 1 >one; echo 1 >>both; echo 1 >dir/f'
 in_ second 'mv dir moved'
 rootbound stop first; rootbound stop second
-contains "$(<"$OUT/first")" 'rootbound undo --since 1'
+contains "$(<"$OUT/first")" 'rootbound undo --run 1'
 # To the second, the first is the host.
 declines 'conflict: both'; declines 'conflict: moved/f'
 rootbound undo two; holds two old; holds one 1

@@ -1,7 +1,6 @@
 use std::fs;
 
 use super::*;
-use crate::changes::undo::record::log;
 use crate::changes::undo::record::room::Room;
 use crate::changes::undo::record::{RunNote, RunWriter, UndoStep};
 use crate::testing::{TempRoot, rel};
@@ -78,9 +77,15 @@ fn a_torn_last_step_is_left_out_and_a_damaged_one_is_named() {
     let log = root.beside("undo/1/log");
     let text = fs::read_to_string(&log).unwrap();
     fs::write(&log, format!("{text}[1,\"finished\"]")).unwrap();
-    assert_eq!(history.read(1).unwrap().unwrap().steps.len(), 1);
+    assert_eq!(history.read(1).unwrap().unwrap().steps_backwards().count(), 1);
     fs::write(&log, format!("{text}[1,\n")).unwrap();
-    assert!(history.read(1).err().unwrap().message.contains("line 3 cannot be read"));
+    let damage = history
+        .read(1)
+        .unwrap()
+        .unwrap()
+        .steps_backwards()
+        .find_map(|step| step.err());
+    assert!(damage.unwrap().message.contains("line 3 cannot be read"));
 }
 
 #[test]
@@ -93,18 +98,23 @@ fn going_back_takes_back_steps_and_their_files() {
     fs::write(&file, "text").unwrap();
     run.append(&UndoStep::Finished).unwrap();
     run.go_back(position);
-    assert_eq!(history.read(1).unwrap().unwrap().steps.len(), 1);
+    assert_eq!(history.read(1).unwrap().unwrap().steps_backwards().count(), 1);
     assert!(!file.exists());
 }
 
 #[test]
-fn no_path_passes_for_a_step_in_the_counts() {
+fn a_long_log_reads_the_same_in_both_directions() {
     let root = TempRoot::new();
     let history = open(&root).unwrap();
-    let path = rel(r#",{"remove":"#);
-    begin(&history, 1 << 20).append(&UndoStep::Add { path }).unwrap();
-    let text = history.log_text(1).unwrap();
-    assert_eq!(["add", "remove"].map(|kind| log::count_steps(&text, kind)), [2, 0]);
+    let mut run = begin(&history, 1 << 30);
+    let paths = Vec::from_iter((1..600).map(|n| rel(&"x".repeat(if n % 100 == 0 { 200 * n } else { n }))));
+    for path in paths.iter().cloned() {
+        run.append(&UndoStep::Add { path }).unwrap();
+    }
+    let run = history.read(1).unwrap().unwrap();
+    let path = |step: Outcome<(i64, UndoStep)>| step.unwrap().1.paths().next().unwrap().clone();
+    assert!(run.steps().map(path).eq(paths.iter().cloned()));
+    assert!(run.steps_backwards().map(path).eq(paths.into_iter().rev()));
 }
 
 #[test]
