@@ -6,8 +6,9 @@
 //! - [`Files`] is where small files come from. Besides the disk, that can be a root as it was, or as it will be.
 //! - [`config`] and [`Ignores`] read config files and ignore files.
 //!
-//! A hostile caller may have written any of this. So git itself is never started, no link in a repository is followed,
-//! nothing but a regular file is opened, every size has a limit, and alternates are not followed.
+//! A hostile caller may have written any of this. So git itself never sees a repository, no link in one is followed,
+//! nothing but a regular file is opened, every size has a limit, and alternates are not followed. Only to read a reftable
+//! is git started, confined and on a copy.
 //!
 //! This folder only reads. What may be done to a repository is decided in `rules` and `changes`.
 
@@ -18,6 +19,7 @@ pub mod index;
 mod location;
 mod objects;
 pub mod refs;
+mod reftable;
 mod repository;
 #[cfg(test)]
 mod tests;
@@ -29,4 +31,7 @@ pub use location::{
     Location, Pointer, common_dir_of, dot_git_above, follow, git_dir_of, may_be_git_dir, repository_of_worktree,
 };
 pub use objects::{ObjectReader, is_blob, is_checkout_of};
+#[cfg(test)]
+pub use reftable::ConfinedGit;
+pub use reftable::start_helper;
 pub use repository::{GitPlaces, Repository};

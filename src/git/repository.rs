@@ -61,9 +61,41 @@ impl<'a> Repository<'a> {
         &self.common.dir
     }
 
-    /// Whether its refs are in the binary format, which is not read here.
+    /// Whether it has the directory for refs in the binary format. [`Self::uses_reftable`] tells whether git looks there.
     pub fn has_reftable(&self) -> bool {
         self.common.dir.descend(&git_path("reftable")).is_ok()
+    }
+
+    /// Whether this is a linked worktree's view of the repository.
+    pub fn is_linked(&self) -> bool {
+        !std::sync::Arc::ptr_eq(self.own.dir.object(), self.common.dir.object())
+    }
+
+    /// The repository as each of its worktrees has it, with the path of that one's git directory in the common one. The
+    /// main worktree comes first, with an empty path.
+    pub fn worktrees(&self) -> Result<Vec<(RelPath, Self)>, Errno> {
+        let with = |own| Self {
+            own,
+            common: self.common.clone(),
+        };
+        let mut all = vec![(RelPath::default(), with(self.common.clone()))];
+        let top = git_path("worktrees");
+        let mut names = match self.common.dir.descend(&top) {
+            Err(Errno::NOENT | Errno::NOTDIR) => Vec::new(),
+            dir => dir?.names()?,
+        };
+        names.sort_by(|one, other| one.0.cmp(&other.0));
+        for (name, _) in names {
+            let place = top.join(name.as_name());
+            let dir = match self.common.dir.descend(&place) {
+                Err(Errno::NOENT | Errno::NOTDIR) => continue,
+                dir => dir?,
+            };
+            let path = self.common.path.concat(&place);
+            let is_hidden = self.common.is_hidden;
+            all.push((place, with(GitDir { dir, path, is_hidden })));
+        }
+        Ok(all)
     }
 
     /// Whether its history has gaps on purpose.
@@ -101,6 +133,14 @@ impl GitDir<'_> {
             return Err(Errno::NOENT);
         }
         Ok(self.dir.inspect(&path)?.0)
+    }
+
+    /// `None` if nothing is at `path`. Anything but a regular file is an error.
+    pub fn read(&self, path: impl AsRef<[u8]>, limit: u64) -> Result<Option<Vec<u8>>, Errno> {
+        match self.file(path) {
+            Err(Errno::NOENT) => Ok(None),
+            file => file?.read_all(limit).map(Some),
+        }
     }
 }
 

@@ -127,6 +127,39 @@ pub fn start_in_network(command: &mut Command, user: BorrowedFd<'_>, network: Bo
     Ok(())
 }
 
+/// What a program may do.
+pub struct Confinement {
+    /// A ruleset.
+    pub landlock: Option<OwnedFd>,
+    pub filter: seccompiler::BpfProgram,
+    pub limits: &'static [(rustix::process::Resource, u64)],
+}
+
+/// Has `command` start under `confinement`, without capabilities, and end with the thread that starts it.
+pub fn start_confined(command: &mut Command, confinement: Confinement) {
+    let confine = move || {
+        for &(resource, most) in confinement.limits {
+            let maximum = Some(
+                rustix::process::getrlimit(resource)
+                    .maximum
+                    .map_or(most, |now| now.min(most)),
+            );
+            let current = maximum;
+            rustix::process::setrlimit(resource, rustix::process::Rlimit { current, maximum })?;
+        }
+        super::privilege::keep_only(rustix::thread::CapabilitySet::empty())?;
+        rustix::thread::set_no_new_privs(true)?;
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+        if let Some(ruleset) = &confinement.landlock {
+            // SAFETY: this call takes two numbers, and touches no memory.
+            checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })?;
+        }
+        seccompiler::apply_filter(&confinement.filter).map_err(|_| io::Error::last_os_error())
+    };
+    // SAFETY: `confine` only makes system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(confine) };
+}
+
 /// The user namespace that `namespace` belongs to.
 pub fn owner_of_namespace(namespace: BorrowedFd<'_>) -> io::Result<OwnedFd> {
     // SAFETY: this request touches no memory.

@@ -26,6 +26,7 @@ static ONE_AT_A_TIME: ReentrantMutex<()> = ReentrantMutex::new(());
 pub struct TempRoot {
     temporary: tempfile::TempDir,
     path: PathBuf,
+    git: PathBuf,
     _turn: ReentrantMutexGuard<'static, ()>,
 }
 
@@ -38,6 +39,7 @@ impl TempRoot {
         Self {
             temporary,
             path,
+            git: "git".into(),
             _turn: turn,
         }
     }
@@ -47,6 +49,38 @@ impl TempRoot {
         let root = Self::new();
         root.git(&["init", "--quiet", "--template=", "--initial-branch=main"]);
         root
+    }
+
+    /// The same with its refs in a reftable, and with a git that knows those. Without one, this says so loudly.
+    pub fn reftable_repository() -> Option<Self> {
+        let root = Self::with_new_git()?;
+        root.git(&[
+            "init",
+            "--quiet",
+            "--template=",
+            "--initial-branch=main",
+            "--ref-format=reftable",
+        ]);
+        Some(root)
+    }
+
+    /// A repository in each format of refs, one after the other.
+    pub fn in_each_ref_format() -> impl Iterator<Item = Self> {
+        let makers: [fn() -> Option<Self>; 2] = [|| Some(Self::repository()), Self::reftable_repository];
+        makers.into_iter().filter_map(|make| make())
+    }
+
+    /// An empty root whose git knows reftables.
+    pub fn with_new_git() -> Option<Self> {
+        let root = Self::new();
+        let Ok(git) = crate::git::ConfinedGit::find() else {
+            assert!(std::env::var_os("CI").is_none(), "cannot run: no git knows reftables");
+            // Written directly, because libtest hides what a passing test prints with `eprintln!`.
+            let _ = std::io::Write::write_all(&mut std::io::stderr(), b"\nSKIPPED reftables: they take git 2.46\n");
+            return None;
+        };
+        let git = git.program.clone();
+        Some(Self { git, ..root })
     }
 
     pub fn path(&self) -> &Path {
@@ -78,7 +112,7 @@ impl TempRoot {
 
     /// Runs git in the root, with none of the user's settings, and returns what it prints. It must succeed.
     pub fn git(&self, arguments: &[&str]) -> String {
-        let output = Command::new("git")
+        let output = Command::new(&self.git)
             .args(["-c", "user.name=Test", "-c", "user.email=test@example.invalid"])
             .args(["-c", "maintenance.auto=false", "-c", "gc.auto=0"])
             .args(arguments)

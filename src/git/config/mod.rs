@@ -116,6 +116,20 @@ pub fn object_hash(files: &dyn Files, common_dir: &RelPath) -> Result<gix_hash::
     }
 }
 
+/// Whether the repository whose config is `text` keeps its refs in a reftable. `None` if that cannot be told.
+pub fn names_reftable(text: &[u8]) -> Option<bool> {
+    // A key is never quoted or continued, so most configs need not be parsed.
+    if memchr::memmem::find(&text.to_ascii_lowercase(), b"refstorage").is_none() {
+        return Some(false);
+    }
+    let config = gix_config::File::from_bytes_no_includes(text, Metadata::api(), Default::default()).ok()?;
+    match config.string("extensions.refStorage").as_ref().map(|value| &value[..]) {
+        Some(value) if value == b"reftable" => Some(true),
+        Some(value) if value != b"files" => None,
+        _ => Some(false),
+    }
+}
+
 fn read_without_includes(files: &dyn Files, path: &RelPath) -> Result<gix_config::File, String> {
     let text = files.text(path)?;
     gix_config::File::from_bytes_no_includes(&text, Metadata::api(), Default::default())

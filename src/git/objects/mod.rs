@@ -59,6 +59,12 @@ impl ObjectReader<'_> {
         has_id(id, kind, &content).then_some(content)
     }
 
+    /// The same, of whatever kind it is.
+    pub fn read_any(&mut self, id: ObjectId) -> Option<(ObjectKind, Vec<u8>)> {
+        let kinds = [ObjectKind::Commit, ObjectKind::Tag, ObjectKind::Tree, ObjectKind::Blob];
+        kinds.into_iter().find_map(|kind| Some((kind, self.read(id, kind)?)))
+    }
+
     fn loose(&self, id: ObjectId) -> Option<Vec<u8>> {
         let hex = id.to_string();
         let file = open(&self.common.file(format!("objects/{}/{}", &hex[..2], &hex[2..])).ok()?)?;

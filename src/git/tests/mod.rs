@@ -5,6 +5,7 @@ mod forged_index;
 mod index;
 mod location;
 mod objects;
+mod ref_moves;
 mod refs;
 mod written_index;
 

@@ -98,16 +98,10 @@ fn a_damaged_head_is_an_error_and_not_an_empty_history() {
 }
 
 #[test]
-fn a_reftable_is_not_mistaken_for_an_empty_history() {
-    let root = TempRoot::repository();
-    std::fs::create_dir(root.path().join(".git/reftable")).unwrap();
-    assert!(
-        Repository::at(root.open().dir().descend(&rel(".git")).unwrap())
-            .head()
-            .is_ok()
-    );
+fn a_planted_reftable_does_not_count() {
+    let root = project("sha1");
     root.write(".git/reftable/tables.list", "");
-    assert!(repository(&root).head().is_err());
+    assert_eq!(repository(&root).head(), Ok(Some(id_of(&root, "HEAD"))));
 }
 
 #[test]

@@ -109,6 +109,29 @@ impl Scratch {
         self.admin(&format!("mount --bind -o ro '{}' ~/{at}", tools.display()));
     }
 
+    /// From now on `git` is one that knows reftables, and `git init` and `git clone` make those. Without such a git, the
+    /// test is reported with `cannot_run` and should return.
+    #[must_use]
+    pub fn use_reftables(&self) -> bool {
+        let link = |dirs: &str| {
+            let script = format!(
+                r#"IFS=:; dirs={dirs}; for dir in $dirs; do
+                    if "$dir/git" -c init.defaultRefFormat=reftable init -q ~/trial 2>/dev/null && [[ -d ~/trial/.git/reftable ]]; then
+                        ln -sfv "$dir/git" "$SCRATCH/bin/git"; git config --global init.defaultRefFormat reftable; break
+                    fi; rm -rf ~/trial
+                done; rm -rf ~/trial"#
+            );
+            !self.host(&script).is_empty()
+        };
+        if link("/usr/bin:/usr/local/bin") {
+            return true;
+        }
+        super::have("newest-git/git") && {
+            self.lend_tools("git", "newest-git");
+            link("~/newest-git/bin")
+        }
+    }
+
     /// Gives the test `time` from now, instead of the watchdog's default.
     pub fn allow(&self, time: Duration) {
         self.watchdog.allow(time);
