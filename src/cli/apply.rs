@@ -19,7 +19,7 @@ use crate::sys::path::{Escaped, RelPath};
 /// Write an overlay's changes to its root
 ///
 /// Checks everything first, and exits with 1 without writing if a change is refused or conflicts with the host's.
-/// If it is interrupted, run it again.
+/// If it is interrupted, run it again. `rootbound undo` takes it back.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootbound apply ~/overlays/fix --dry-run
@@ -43,6 +43,9 @@ pub struct ApplyArgs {
     /// Land the overlay's commits on this new branch, and only its uncommitted changes in the root's files
     #[arg(long, value_name = "NAME", value_parser = branch_ref, conflicts_with = "paths")]
     branch: Option<RelPath>,
+    /// Keep nothing of what it replaces, so that it cannot be undone
+    #[arg(long)]
+    no_undo: bool,
     /// Write to this root, which may have moved, and refuse an overlay that was made for another
     #[arg(long, value_name = "ROOT")]
     root: Option<PathBuf>,
@@ -120,6 +123,7 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
         force: args.force,
         merge: args.merge,
         branch: args.branch.clone(),
+        undoable: verdict::undoable(format!("apply {}", args.dir.display()), args.no_undo),
     };
     // The kind of root is read from the root itself, like all else here that the overlay directory could forge.
     let rules = config.for_root(&root, root.path())?;

@@ -32,6 +32,7 @@ pub(super) const CANNOT_RECORD: &str = "cannot record the review";
   rootbound held review
   rootbound held diff
   rootbound held accept .vscode/settings.json
+  rootbound held accept --append .env
   rootbound held drop --root ~/project")]
 pub struct HeldArgs {
     #[arg(value_enum, default_value_t)]
@@ -45,14 +46,26 @@ pub struct HeldArgs {
     /// Print the changes as an array of objects
     #[arg(long)]
     json: bool,
-    /// Accept even what overwrites the host's later change or a hidden file, or what no diff can show
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    how: AcceptOptions,
     /// Take over what was kept for this path, if the root was restored or has come from another filesystem
     #[arg(long, value_name = "OLD")]
     moved_from: Option<PathBuf>,
     #[command(flatten)]
     rules: GivenFlags<HeldRuleOptions>,
+}
+
+#[derive(Default, clap::Args)]
+pub(super) struct AcceptOptions {
+    /// Accept even what overwrites the host's later change or a hidden file, or what no diff can show
+    #[arg(long)]
+    force: bool,
+    /// Add the held lines to the end of a hidden file of the host's, instead of replacing it
+    #[arg(long)]
+    append: bool,
+    /// Keep nothing of what accept replaces, so that it cannot be undone
+    #[arg(long)]
+    no_undo: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -137,7 +150,7 @@ pub fn run(args: &HeldArgs) -> Outcome {
         HeldAction::List if args.json => {}
         HeldAction::List => print_counts(&contents, &entries)?,
         HeldAction::Diff => show(&review, &changes, &selected, args.json, output::bytes)?,
-        HeldAction::Accept => accept(&review, &changes, args.force)?,
+        HeldAction::Accept => accept_with(&review, &changes, &args.how)?,
         HeldAction::Drop => drop_changes(&review, &changes, &selected)?,
     }
     if matches!(args.action, HeldAction::Accept | HeldAction::Drop) && selected.paths().is_empty() {
@@ -266,14 +279,41 @@ fn cannot_drop(errno: Errno) -> Failure {
 }
 
 pub(super) fn accept(review: &HeldReview, changes: &[HeldChange], force: bool) -> Outcome {
-    let acceptance = review.check(changes)?;
-    let plan = verdict::approve(&acceptance.verdict, force, Listing::Notes, review.root(), |blocked| {
-        let remedy = match blocked {
-            Blocked::Refusals(_) => "accept other paths only",
-            Blocked::Conflicts(_) => "if that is what you want, add --force",
-        };
-        format!("{remedy}, or forget a change with rootbound held drop PATH")
-    })?;
+    let how = AcceptOptions {
+        force,
+        ..AcceptOptions::default()
+    };
+    accept_with(review, changes, &how)
+}
+
+/// The same, but adds lines to a hidden file where it can.
+pub(super) fn append(review: &HeldReview, changes: &[HeldChange]) -> Outcome {
+    let how = AcceptOptions {
+        append: true,
+        ..AcceptOptions::default()
+    };
+    accept_with(review, changes, &how)
+}
+
+fn accept_with(review: &HeldReview, changes: &[HeldChange], how: &AcceptOptions) -> Outcome {
+    let mut acceptance = review.check_with(changes, how.append)?;
+    acceptance.undoable = verdict::undoable("held accept".into(), how.no_undo);
+    let plan = verdict::approve(
+        &acceptance.verdict,
+        how.force,
+        Listing::Notes,
+        review.root(),
+        |blocked| {
+            let remedy = match blocked {
+                Blocked::Refusals(_) => "accept other paths only",
+                Blocked::Conflicts(_) if !how.append && changes.iter().any(|change| review.can_append(change)) => {
+                    "to add the held lines to your hidden file, add --append; to replace it, add --force"
+                }
+                Blocked::Conflicts(_) => "if that is what you want, add --force",
+            };
+            format!("{remedy}, or forget a change with rootbound held drop PATH")
+        },
+    )?;
     if !changes.is_empty() {
         acceptance.write(&plan)?;
         let root = Escaped::path(review.root());

@@ -116,6 +116,14 @@ impl<'a> Dialogue<'a> {
     fn accept(&self, changes: &[HeldChange]) -> Outcome {
         match self.obstacles_to(changes)? {
             None => held::accept(self.review, changes, false),
+            Some(Blocked::Conflicts(_)) if changes.iter().all(|change| self.review.can_append(change)) => {
+                let question = "append these lines to your file (a), replace it (r), or leave it (N)?";
+                match self.ask(question, &["append", "replace", "no"])? {
+                    "append" => held::append(self.review, changes),
+                    "replace" => held::accept(self.review, changes, true),
+                    _ => Ok(()),
+                }
+            }
             Some(Blocked::Conflicts(_)) if self.ask("accept it all the same? [y/N]", &["yes", "no"])? == "yes" => {
                 held::accept(self.review, changes, true)
             }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::output;
 use crate::changes::diff::counted;
 use crate::changes::plan::{Approved, Blocked, Verdict};
+use crate::changes::undo::Undoable;
 use crate::sys::failure::{Exit, Failure, Outcome};
 use crate::sys::path::Escaped;
 
@@ -44,4 +45,13 @@ pub fn approve<'a>(
         let message = format!("nothing was written to {}, because of {count}", Escaped::path(root));
         Failure::new(Exit::Findings, message).remedy(remedy(blocked))
     })
+}
+
+/// How the `command` is recorded.
+pub fn undoable(command: String, no_undo: bool) -> Undoable {
+    if no_undo {
+        return Undoable::No;
+    }
+    let warn = |text: &str| output::note(text);
+    Undoable::Yes { command, warn }
 }

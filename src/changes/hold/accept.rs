@@ -15,6 +15,7 @@ use super::record::{Content, HeldEntry, HostVersion, LogStep, StoredRelPath};
 use super::{HeldChange, HeldContents, HeldReview, ObeyedFiles, content, review};
 use crate::changes::diff::Contents;
 use crate::changes::plan::{Approved, Author, Bookkeeping, Plan, Policy, Proof, Review, Source, Step, Verdict};
+use crate::changes::undo::Undoable;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Name, RelPath};
 
@@ -23,6 +24,7 @@ pub const CANNOT_READ: &str = "cannot read the held changes";
 /// The verdict on some held changes, with what accepting them needs besides.
 pub struct Acceptance<'a> {
     pub verdict: Verdict,
+    pub undoable: Undoable,
     review: &'a HeldReview,
     /// Sorted by path.
     changes: &'a [HeldChange],
@@ -32,22 +34,31 @@ pub struct Acceptance<'a> {
 impl HeldReview {
     /// Checks everything, and writes nothing.
     pub fn check<'a>(&'a self, changes: &'a [HeldChange]) -> Outcome<Acceptance<'a>> {
+        self.check_with(changes, false)
+    }
+
+    /// If it `appends`, a change adds its lines to a hidden file where it can, instead of replacing that.
+    pub fn check_with<'a>(&'a self, changes: &'a [HeldChange], appends: bool) -> Outcome<Acceptance<'a>> {
         let mut policy = Policy::new(&self.host.root, self.config.clone(), true);
         policy.add_given(true)?;
         let obeyed = self.obeyed_through(changes).or_failed(CANNOT_READ)?;
         let contents = self.contents(changes);
-        let steps: Result<_> = changes.iter().map(|change| self.step(change, &contents)).collect();
+        let steps: Result<_> = changes
+            .iter()
+            .map(|change| self.step(change, &contents, appends))
+            .collect();
         let mut plan = Plan::new(Rc::new(policy), steps.or_failed(CANNOT_READ)?);
         plan.shown = obeyed.shown().or_failed(CANNOT_READ)?;
         Ok(Acceptance {
             verdict: plan.check()?,
+            undoable: Undoable::No,
             review: self,
             changes,
             obeyed,
         })
     }
 
-    fn step(&self, held: &HeldChange, contents: &HeldContents<'_>) -> Result<Step> {
+    fn step(&self, held: &HeldChange, contents: &HeldContents<'_>, appends: bool) -> Result<Step> {
         let objection = match self.store.table(|table| table.why_unseen(held))? {
             _ if held.is_damaged => held.remark().map(|why| format!("{why}; drop it")),
             None if held.content.as_ref().is_some_and(|content| !content.is_known()) => {
@@ -56,20 +67,29 @@ impl HeldReview {
             }
             unseen => unseen.map(String::from),
         };
+        let mut change = held.change.clone();
+        let mut source = self.source(held);
+        if appends && let Some(appended) = self.appended(held) {
+            // It starts from what the host has now, so it loses nothing of that.
+            change.new = Some(appended);
+            change.conflict = None;
+            source = None;
+        }
+        let is_appended = change.new.as_ref().is_some_and(|new| new.made.is_some());
         let review = Review {
             objection,
             doubt: held.remark(),
             unshowable: contents.texts(None, held.new.as_ref()).err(),
-            replaces_secret: held.replaces_secret,
+            replaces_secret: held.replaces_secret && !is_appended,
             began_with_link: matches!(
                 held.entry.as_ref().map(|entry| &entry.host),
                 Some(HostVersion::File { content, .. }) if FileType::from_raw_mode(content.mode).is_symlink()
             ),
         };
         Ok(Step {
-            change: held.change.clone(),
+            change,
             author: Author::Reviewed(Box::new(review)),
-            source: self.source(held),
+            source,
         })
     }
 
@@ -134,8 +154,14 @@ impl Acceptance<'_> {
                 return Err(failure(&held.path, "it has just changed"));
             }
         }
-        let written = plan.write(&review.host.root, None, self);
-        written.map_err(|stopped| failure(&stopped.path, &stopped.cause()))
+        let is_guarded = |held: &&HeldChange| match &held.old {
+            Some(old) if old.is_dir() => held.entry.as_ref().is_some_and(|entry| entry.new_mode().is_some()),
+            Some(old) => review.host.is_guarded_file(&held.path, old.stat.kind()),
+            None => false,
+        };
+        let guarded = self.changes.iter().filter(is_guarded).map(|held| held.path.clone());
+        let root = self.undoable.begin(plan, &review.host.root, guarded.collect())?;
+        root.write(None, self, |stopped| failure(&stopped.path, &stopped.cause()))
     }
 }
 

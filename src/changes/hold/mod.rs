@@ -14,7 +14,7 @@
 //!
 //! ```text
 //! inside a mount:   mount/ sends each change of a caller's to the root or to the store
-//! `rootbound held`: on_host, review, shown, obeyed, committed, accept, transfer
+//! `rootbound held`: on_host, review, shown, obeyed, committed, accept, append, transfer
 //!
 //! harmless  lands what needs no review
 //! view      what mounts show at a path     tracked           secrets, as git's index has them
@@ -27,6 +27,7 @@
 //! ordinary directory), and `accept`.
 
 mod accept;
+mod append;
 mod committed;
 mod content;
 mod editing;

@@ -18,18 +18,20 @@ use super::leftovers::{clone_flag, temporary_name};
 use super::space::OverlayWrite;
 use crate::changes::Change;
 use crate::changes::plan::{Author, Bookkeeping, Plan, Step, Stopped, Verdict};
+use crate::changes::undo::Undoable;
 use crate::contain::door::Serial;
 use crate::rules::RootConfig;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Name, NameBuf, RelPath, Selection, Subtrees};
 
-/// What `apply` does about conflicts.
+/// What `apply` does about conflicts, and whether it is recorded.
 #[derive(Default)]
 pub struct ApplyChoices {
     pub force: bool,
     pub merge: bool,
     /// The full name of the ref for `--branch`.
     pub branch: Option<RelPath>,
+    pub undoable: Undoable,
 }
 
 /// The verdict on the selected changes, with what `apply` needs besides.
@@ -126,7 +128,8 @@ impl Overlay {
             progress,
         };
         let serial = Serial::new(self.root.dir()).or_failed("cannot open the root")?;
-        plan.write(&self.root, Some(&serial), &books).map_err(failure)?;
+        let root = choices.undoable.begin(&plan, &self.root, Vec::new())?;
+        root.write(Some(&serial), &books, failure)?;
         // The root has it all on disk now, so the overlay may drop its copies.
         for path in &proposal.settled {
             // The root's version cannot show through a directory that had to stay opaque.
@@ -139,7 +142,7 @@ impl Overlay {
     }
 }
 
-fn failure(stopped: Stopped) -> Failure {
+fn failure(stopped: &Stopped) -> Failure {
     let full = match stopped.errno {
         errno if stopped.path.is_root() => return Failure::failed(format!("cannot flush the root to disk: {errno}")),
         Errno::NOSPC | Errno::DQUOT => "the root's disk is full: ",

@@ -30,6 +30,7 @@ mod span;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod undoable;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -38,6 +39,7 @@ use std::sync::Arc;
 pub use listing::{HistoryEntry, history};
 pub use span::{Span, Target};
 pub use summary::{Summary, summary};
+pub use undoable::Undoable;
 
 use crate::changes::plan::{Policy, Step, parked_dirs, step_at};
 use crate::changes::store::{RootStores, state_dir};

@@ -33,6 +33,10 @@ impl std::fmt::Debug for Dir {
 }
 
 impl Dir {
+    pub fn crosses_mounts(&self) -> bool {
+        self.mount_id.is_none()
+    }
+
     pub fn object(&self) -> &Arc<Object> {
         &self.object
     }

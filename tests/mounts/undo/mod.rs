@@ -1,5 +1,6 @@
 //! `--undo`, with `history`, `changes`, `checkpoint` and `undo`.
 
+mod accepting;
 mod commands;
 mod crossings;
 mod faults;

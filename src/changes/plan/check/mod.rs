@@ -15,6 +15,7 @@ use std::fmt;
 use super::{Author, Plan, Step};
 use crate::changes::Change;
 use crate::changes::diff::unreadable;
+use crate::rules::RuleSet;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, RelPath};
 use contents::Links;
@@ -160,6 +161,20 @@ impl Verdict {
 impl<'a> Approved<'a> {
     pub(super) fn plan(&self) -> &'a Plan {
         &self.0.plan
+    }
+
+    /// Whether `--force` has overridden a conflict.
+    pub fn is_forced(&self) -> bool {
+        !self.0.obstacles.is_empty()
+    }
+
+    /// The rules that it has passed.
+    pub fn rule_sets(&self) -> Vec<RuleSet> {
+        Vec::from_iter(self.plan().policy.sources.iter().map(|source| source.set.clone()))
+    }
+
+    pub fn may_have_held(&self) -> bool {
+        self.plan().policy.has_held
     }
 
     /// Sorted. The paths at which restoring replaces what is guarded because a config or a link points there.
