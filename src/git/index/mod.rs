@@ -2,6 +2,7 @@
 
 mod cached_trees;
 mod edit;
+mod flaws;
 mod layout;
 mod staged;
 mod write;
@@ -17,6 +18,7 @@ use rustix::fs::Timespec;
 
 use cached_trees::CachedTree;
 pub use edit::new_entry;
+pub use flaws::{is_shared_index, is_valid_path};
 pub use staged::StagedFiles;
 
 use super::refs::git_path;

@@ -14,6 +14,15 @@ const EXTENDED_FLAGS: Flags = Flags::INTENT_TO_ADD.union(Flags::SKIP_WORKTREE);
 impl Index {
     /// The content of a file that may have any time.
     pub fn to_bytes(&self) -> Vec<u8> {
+        self.write(|entry| self.for_a_later_index(entry))
+    }
+
+    /// The content of a file that gets the time of the one that was read. Git then trusts each entry as far as before.
+    pub fn to_bytes_of_same_time(&self) -> Vec<u8> {
+        self.write(Entry::clone)
+    }
+
+    fn write(&self, as_written: impl Fn(&Entry) -> Entry) -> Vec<u8> {
         let is_extended = self
             .entries
             .iter()
@@ -32,7 +41,7 @@ impl Index {
         let mut previous = &[][..];
         for (path, entry) in &self.entries {
             let start = file.len();
-            write_fields(&mut file, &self.for_a_later_index(entry), path.len());
+            write_fields(&mut file, &as_written(entry), path.len());
             if self.is_compressed {
                 let shared = previous.iter().zip(path).take_while(|(a, b)| a == b).count();
                 file.extend(big_number(previous.len() - shared));
@@ -60,7 +69,7 @@ impl Index {
 
     /// A file can change again within the second that its entry records. Git knows to read such a file only because the
     /// index is no younger than the entry. In a later index, a size of zero has to say so.
-    pub(super) fn for_a_later_index(&self, entry: &Entry) -> Entry {
+    pub fn for_a_later_index(&self, entry: &Entry) -> Entry {
         let mut entry = entry.clone();
         if entry.stat.mtime.secs >= self.modified as u32 {
             entry.stat.size = 0;

@@ -1,6 +1,7 @@
 //! Reads one object by its id, whether it is loose or in a pack.
 
 mod commits;
+mod lookup;
 mod packs;
 
 use std::io::{BufReader, Read};
@@ -14,6 +15,7 @@ use gix_object::bstr::ByteSlice;
 use super::refs::git_path;
 use super::repository::{GitDir, Repository};
 use crate::contain::door::Object;
+pub use lookup::LookupError;
 use packs::Pack;
 pub(super) use packs::big_number;
 

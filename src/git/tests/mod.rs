@@ -4,6 +4,7 @@ mod config;
 mod forged_index;
 mod index;
 mod location;
+mod lookup;
 mod objects;
 mod ref_moves;
 mod refs;

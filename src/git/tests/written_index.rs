@@ -1,7 +1,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::*;
-use crate::git::index::new_entry;
+use crate::git::index::{is_shared_index, new_entry};
 
 fn index(root: &TempRoot) -> Index {
     repository(root).index().unwrap()
@@ -101,6 +101,57 @@ fn git_commits_the_edited_entries_and_not_the_trees_that_it_remembered() {
     let tree = root.git(&["write-tree"]);
     let listed = root.git(&["ls-tree", "-r", "--format=%(objectmode) %(path)", &tree]);
     assert_eq!(listed, "100755 dir/a\n100755 file/inside\n100755 other");
+}
+
+#[test]
+fn what_git_never_writes_is_a_flaw() {
+    let root = project("sha1");
+    let before = index(&root);
+    let flaw_with = |path: &str, mode, at_start: bool| {
+        let mut forged = before.clone();
+        let entry = (path.into(), new_entry(mode, id_of(&root, "HEAD:file")));
+        let place = forged.entries.partition_point(|other| !at_start && other.0 < entry.0);
+        forged.entries.insert(place, entry);
+        let read = Index::from_bytes_of_any_hash(&forged.to_bytes(), 0, root.open().dir());
+        read.unwrap().flaw(&before)
+    };
+    assert_eq!(flaw_with("new", 0o100644, false), None);
+    assert_eq!(flaw_with("new/", 0o40000, false), None);
+    assert!(flaw_with("new", 0o100644, true).is_some());
+    for path in [
+        "file",
+        "file/x",
+        "dir",
+        "../x",
+        "/x",
+        ".git/hooks/x",
+        "a/.GIT/x",
+        "a//b",
+        "a/./b",
+        "new/",
+    ] {
+        assert!(flaw_with(path, 0o100644, false).is_some(), "{path}");
+    }
+    for (path, mode) in [
+        ("new", 0o100600),
+        ("new", 0o40000),
+        ("dir/", 0o40000),
+        ("file/", 0o40000),
+    ] {
+        assert!(flaw_with(path, mode, false).is_some(), "{path} {mode:o}");
+    }
+}
+
+#[test]
+fn a_shared_index_has_the_content_that_its_name_says() {
+    let root = project("sha1");
+    root.git(&["update-index", "--split-index"]);
+    let path = root.git(&["rev-parse", "--shared-index-path"]);
+    let mut content = std::fs::read(root.path().join(&path)).unwrap();
+    let name = path.strip_prefix(".git/").unwrap().as_bytes();
+    assert!(is_shared_index(name, &content));
+    content[60] ^= 1;
+    assert!(!is_shared_index(name, &content));
 }
 
 #[test]

@@ -9,10 +9,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use gix_index::entry::Mode;
-use gix_index::validate::path::component;
 
 use super::GitScan;
 use crate::git::config::object_hash;
+use crate::git::index::is_valid_path;
 use crate::git::{Index, Location, Pointer, may_be_git_dir};
 use crate::rules::scan::{Finding, Problem};
 use crate::sys::path::{Escaped, Name, RelPath, absolute_spelling};
@@ -85,14 +85,19 @@ impl GitScan {
     fn forged_names(&self, git_dir: &RelPath) -> Result<Vec<Vec<u8>>, String> {
         let location = Location::of_git_dir(&self.host, git_dir.clone())?;
         let index = Index::read(&self.host, git_dir, object_hash(&self.host, &location.common_dir)?)?;
-        let mut names = Vec::from_iter(index.resolved_names().filter(|name| !is_valid(name)).map(Vec::from));
+        let mut names = Vec::from_iter(
+            index
+                .resolved_names()
+                .filter(|name| !is_valid_path(name))
+                .map(Vec::from),
+        );
         for (name, entry) in index.entries {
             // A sparse index has one entry for a directory that is not checked out, and its name ends in a slash.
             let path = match entry.mode {
                 Mode::DIR => name.strip_suffix(b"/").unwrap_or(&name),
                 _ => &name,
             };
-            if !is_valid(path) {
+            if !is_valid_path(path) {
                 names.push(name);
             }
         }
@@ -113,15 +118,4 @@ impl GitScan {
         );
         Finding::new(Problem::ForgedIndex, &self.inside(index), detail)
     }
-}
-
-/// Whether no part of `path` is empty, `.`, `..`, or a spelling that some filesystem takes for `.git`.
-fn is_valid(path: &[u8]) -> bool {
-    let options = component::Options {
-        protect_windows: false,
-        protect_hfs: true,
-        protect_ntfs: true,
-    };
-    let mut parts = path.split(|&byte| byte == b'/');
-    parts.all(|part| component(part.into(), None, options).is_ok())
 }
