@@ -7,6 +7,7 @@
 //! - A [`store::Store`] is a versioned, locked directory outside the root, in which a feature keeps its data.
 //! - A [`plan::Plan`] lists changes with who wrote each. `apply`, `held accept` and `undo` can write to the root only a
 //!   plan that has passed its check.
+//! - [`gate`] lets a caller's index and refs reach the root only as checked copies.
 //! - [`trees`] copies and removes files and whole trees.
 //! - [`diff`] prints changes, as a patch or as a list.
 //! - [`exposed`] remembers the secrets that a run has left for git to commit, until that is resolved.
@@ -16,6 +17,7 @@
 mod change;
 pub mod diff;
 pub mod exposed;
+pub mod gate;
 pub mod hold;
 mod item;
 pub mod overlay;

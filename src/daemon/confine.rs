@@ -11,6 +11,7 @@ use nix::unistd::{Gid, Uid, User, getgrouplist, setfsgid, setfsuid, setgroups};
 use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 
 use super::MountRequest;
+use crate::changes::gate::Gate;
 use crate::changes::hold::Holding;
 use crate::changes::undo::record::UndoKeeper;
 use crate::contain::door::Root;
@@ -113,7 +114,13 @@ impl Rights {
 
 /// Restricts the process to the root, to what holding and undo use, and to reading `/proc` for the names of callers. Returns
 /// false on a kernel whose Landlock is missing, or too old to allow renames between directories.
-pub fn landlock(root: &Root, holding: Option<&Holding>, keeper: Option<&UndoKeeper>, read_only: bool) -> Outcome<bool> {
+pub fn landlock(
+    root: &Root,
+    holding: Option<&Holding>,
+    gate: Option<&Gate>,
+    keeper: Option<&UndoKeeper>,
+    read_only: bool,
+) -> Outcome<bool> {
     // Without the `Refer` right, Landlock forbids every rename and link between directories.
     let Ok(ruleset) = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -150,6 +157,9 @@ pub fn landlock(root: &Root, holding: Option<&Holding>, keeper: Option<&UndoKeep
             for dir in holding.git_dirs() {
                 ruleset = ruleset.add_rule(PathBeneath::new(&**dir.object(), reading))?;
             }
+        }
+        for dir in gate.iter().flat_map(|gate| gate.git_dirs()) {
+            ruleset = ruleset.add_rule(PathBeneath::new(&**dir.object(), reading))?;
         }
         ruleset
             .add_rule(PathBeneath::new(proc, AccessFs::ReadFile))?

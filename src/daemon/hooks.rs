@@ -5,14 +5,15 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use crate::changes::gate::Gate;
 use crate::changes::hold::View;
 use crate::changes::undo::record::{UndoKeeper, UnseenWriter};
 use crate::contain::door::{Access, OpenFile};
 use crate::contain::tree::NodeId;
-use crate::fs::hooks::{Habits, Mappings, PathRules, StandIns};
+use crate::fs::hooks::{After, CheckedCopies, Habits, Mappings, PathRules, StandIns};
 use crate::refusals::Result;
 use crate::rules::guard::RuleGuard;
-use crate::sys::backing::Kind;
+use crate::sys::backing::{Identity, Kind};
 use crate::sys::path::{NameBuf, RelPath};
 
 /// These are large, and `git status` and most searches leave them out.
@@ -44,6 +45,20 @@ impl StandIns for View {
 
     fn added_to(&self, dir: &RelPath) -> Result<Vec<NameBuf>> {
         Ok(self.names_missing_on_host(dir)?)
+    }
+}
+
+impl CheckedCopies for Gate {
+    fn is_stand_in(&self, file: Identity) -> bool {
+        self.is_stand_in(file)
+    }
+
+    fn catch_up(&self, file: Identity, after: After) -> Result<()> {
+        match after {
+            After::Change => self.catch_up(file, false),
+            After::Sync => self.sync(file),
+            After::LastWrite => self.catch_up(file, true),
+        }
     }
 }
 

@@ -170,7 +170,8 @@ pub fn serve(
         confine::start_outside_thread(&parts.guard.survey, wants_landlock)?;
     }
     let holding = parts.holding.as_deref();
-    let landlock = wants_landlock && confine::landlock(&root, holding, keeper, options.read_only)?;
+    let landlock =
+        wants_landlock && confine::landlock(&root, holding, parts.gate.as_deref(), keeper, options.read_only)?;
     if let Some(holding) = holding {
         holding.join().or_failed("cannot use the store of held changes")?;
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! kernel ── Mirror ── Access, the door ── Root
-//!             │          ├── guard: the host's servers, then the held changes, then the rules
+//!             │          ├── guard: the host's servers, then the gate, then the held changes, then the rules
 //!             │          └── separator: copies a file that has a name outside the root
 //!             └── hooks: the rules, the held changes, the checkpoints
 //! ```
@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 
 use super::hooks::{Checkpoints, GitHabits};
 use super::prepare::Prepared;
+use crate::changes::gate::{Checks, Gate};
 use crate::changes::hold::Holding;
 use crate::changes::undo::record::UndoKeeper;
 use crate::contain::door::{Access, Guard, Root, Separator};
@@ -33,6 +34,7 @@ pub struct Parts {
     pub mirror: Arc<Mirror>,
     pub guard: Arc<RuleGuard>,
     pub holding: Option<Arc<Holding>>,
+    pub gate: Option<Arc<Gate>>,
     pub refusal_log: Arc<RefusalLog>,
     access: Arc<Access>,
     checkpoints: Option<Arc<Checkpoints>>,
@@ -85,10 +87,23 @@ impl Parts {
         }
 
         // With `--hold`, callers see the root with their held changes in it, and the holder asks the rules.
-        let (view, rules): (_, Arc<dyn Guard>) = match &holding {
+        let (mut view, mut rules): (_, Arc<dyn Guard>) = match &holding {
             Some(holding) => (Arc::new(holding.shown_root()), holding.door_guard()),
             None => (root.clone(), guard.clone()),
         };
+        let mut gate = None;
+        if let Some(mut git_places) = prepared.gated {
+            git_places.add(limits.scope.root.clone(), root.dir().clone());
+            let checks = Checks {
+                root: root.clone(),
+                guard: guard.clone(),
+                git_places,
+            };
+            let new = Arc::new(Gate::new(checks, &view, rules, refusal_log.clone()));
+            view = Arc::new(root.viewed_through(new.clone()));
+            rules = new.clone();
+            gate = Some(new);
+        }
         let door_guard = Arc::new(HostGuard {
             rules,
             root: view.clone(),
@@ -108,6 +123,7 @@ impl Parts {
             rules: guard.clone(),
             habits: Box::new(GitHabits),
             stand_ins: holding.as_ref().map(|holding| holding.view.clone() as _),
+            copies: gate.clone().map(|gate| gate as _),
             mappings: checkpoints.clone().map(|checkpoints| checkpoints as _),
         };
         let mirror = Mirror::new(access.clone(), tables, settings, hooks, refusal_log.clone(), replayer)?;
@@ -116,6 +132,7 @@ impl Parts {
             mirror: Arc::new(mirror),
             guard,
             holding,
+            gate,
             refusal_log,
             access,
             checkpoints,
@@ -125,6 +142,9 @@ impl Parts {
 
     /// Finishes the audit log and the run of `--undo`. Call it when the mount ends.
     pub fn end_records(&self) {
+        if let Some(gate) = &self.gate {
+            gate.end();
+        }
         self.refusal_log.flush();
         if let Some(checkpoints) = &self.checkpoints {
             checkpoints.keeper.end();
@@ -208,7 +228,9 @@ fn hard_link_separator(
 ) -> io::Result<Box<dyn Separator>> {
     let guard = Arc::clone(guard);
     let is_guarded = move |path: &RelPath, file: &Stat| {
-        guard.ruling(path, file.kind()).is_some() || guard.held_as(path, file.kind()).is_some()
+        guard.ruling(path, file.kind()).is_some()
+            || guard.held_as(path, file.kind()).is_some()
+            || guard.git_file(path).is_some()
     };
     let held_files = holding.map(|holding| holding.store().files.clone());
     Ok(Box::new(MountLinks {

@@ -13,14 +13,15 @@ use crate::contain::door::Limits;
 use crate::contain::hard_links::HardLinkPolicy;
 use crate::daemon::control::registry::Registry;
 use crate::fs::{Cache, Feature, Settings};
+use crate::git::GitPlaces;
 use crate::rules::guard::RootSurvey;
 use crate::rules::{Restriction, RootConfig, RootKind, Rule, Rules, Ruling};
 use crate::sys::backing::Watcher;
 use crate::sys::failure::{Failure, Outcome};
 use crate::sys::path::{Escaped, absolute_spelling, real_location};
 
-/// Descriptors kept back for requests in flight, listings, retries and the control socket.
-const RESERVED_DESCRIPTORS: usize = 192;
+/// Descriptors kept back for requests in flight, listings, retries, the gate and the control socket.
+const RESERVED_DESCRIPTORS: usize = 256;
 
 /// All that can be checked and opened before the mount is made, so that bad input leaves nothing to undo.
 pub struct Prepared {
@@ -30,6 +31,8 @@ pub struct Prepared {
     pub root_kind: RootKind,
     pub survey: Arc<RootSurvey>,
     pub held: Option<HeldPlaces>,
+    /// Where the gate may read git's files besides the root. `None` if the mount has no gate.
+    pub gated: Option<GitPlaces>,
     /// A file that has a name outside the root is copied before it is changed. An overlay does that by itself.
     pub copies_linked_files: bool,
     /// New objects belong to their caller, and not to the daemon.
@@ -44,6 +47,9 @@ impl Prepared {
         let rules = config.rules(options.hold)?;
         stores::prepare_survey(&config.survey, options, &mountpoint.path, rights);
         let held = stores::open_held(request, rights)?;
+        // Nothing reaches the root from an overlay but by `apply`, which checks it then.
+        let has_gate = stores::needs_survey(options) && request.root.layer().is_none();
+        let gated = has_gate.then(|| stores::git_places_beside(request)).transpose()?;
 
         // Up to a quarter of the descriptors are for pinned directories, and the rest for what callers hold open.
         let spare = crate::sys::raise_descriptor_limit().saturating_sub(RESERVED_DESCRIPTORS);
@@ -67,6 +73,7 @@ impl Prepared {
             rules,
             survey: config.survey,
             held,
+            gated,
         })
     }
 }

@@ -32,6 +32,12 @@ pub fn open_held(request: &MountRequest, rights: &Rights) -> Outcome<Option<Held
         let given = store.give_to(uid.as_raw());
         given.or_failed("cannot give the store of held changes to the root's owner")?;
     }
+    let git = git_places_beside(request)?;
+    Ok(Some(HeldPlaces { store, git }))
+}
+
+/// Where git's files may be read besides the root: in the repository of a linked worktree.
+pub fn git_places_beside(request: &MountRequest) -> Outcome<GitPlaces> {
     let mut git = GitPlaces::default();
     if let Frontend::Sandbox { repository, .. } = &request.frontend
         && let Some(path) = repository
@@ -39,7 +45,7 @@ pub fn open_held(request: &MountRequest, rights: &Rights) -> Outcome<Option<Held
         let dir = Root::open(path, false)?.dir().clone();
         git.add(absolute_spelling(path).unwrap_or_default(), dir);
     }
-    Ok(Some(HeldPlaces { store, git }))
+    Ok(git)
 }
 
 /// `None` if the mount records nothing.

@@ -10,13 +10,14 @@ use std::time::Duration;
 use crate::contain::door::{Access, OpenFile};
 use crate::contain::tree::NodeId;
 use crate::refusals::Result;
-use crate::sys::backing::Kind;
+use crate::sys::backing::{Identity, Kind};
 use crate::sys::path::{NameBuf, RelPath};
 
 pub struct Hooks {
     pub rules: Arc<dyn PathRules>,
     pub habits: Box<dyn Habits>,
     pub stand_ins: Option<Arc<dyn StandIns>>,
+    pub copies: Option<Arc<dyn CheckedCopies>>,
     pub mappings: Option<Arc<dyn Mappings>>,
 }
 
@@ -46,6 +47,23 @@ pub trait StandIns: Send + Sync {
     fn may_appear_at(&self, path: &RelPath) -> bool;
     /// Those in `dir` whose names the root's own directory lacks.
     fn added_to(&self, dir: &RelPath) -> Result<Vec<NameBuf>>;
+}
+
+/// Stand-ins of which the root gets a copy when a caller has written them.
+pub trait CheckedCopies: Send + Sync {
+    /// False for all other files. It takes no lock.
+    fn is_stand_in(&self, file: Identity) -> bool;
+    fn catch_up(&self, file: Identity, after: After) -> Result<()>;
+}
+
+/// What a caller has just done to a file.
+#[derive(Clone, Copy)]
+pub enum After {
+    /// It has closed one descriptor, or changed an attribute.
+    Change,
+    Sync,
+    /// It has written where the kernel reports no close, so this may have been its last write.
+    LastWrite,
 }
 
 /// Whoever must know for how long a file can be written. With this hook, no open that can be mapped for writing asks for

@@ -371,6 +371,7 @@ impl TestMirror {
             rules: Arc::new(ByName),
             habits: Box::new(ByName),
             stand_ins: Some(Arc::new(ByName)),
+            copies: None,
             mappings: None,
         };
         let refusal_log = Arc::new(RefusalLog::new(None, Origin::default()));

@@ -66,6 +66,8 @@ pub enum Reason {
     },
     /// What is wrong with a new git config.
     GitConfig(String),
+    /// What is wrong with a change to git's index, its refs or a lock of those.
+    GitFile(String),
     /// A change to a guarded path that `--hold` has no way to keep for review, and why.
     NotHoldable(&'static str),
     /// `--undo` cannot keep what the change would destroy, for this cause.
@@ -132,6 +134,7 @@ impl Reason {
                 return rule.to_string();
             }
             Self::GitConfig(_) => "preset agent: git config",
+            Self::GitFile(_) => "preset agent: git state",
             Self::NotHoldable(_) => "hold",
             Self::NotKept(_) => "undo",
             Self::AboveScratch => "scratch",
@@ -195,7 +198,7 @@ impl Refusal {
             }
             Reason::Protected(rule) => return format!("the path is protected by {rule}"),
             Reason::CrossesRule { path, rule } => return format!("{path} falls under {rule}"),
-            Reason::GitConfig(problem) => problem,
+            Reason::GitConfig(problem) | Reason::GitFile(problem) => problem,
             Reason::NotHoldable(why) => why,
             Reason::NotKept(Errno::DQUOT) => "what it would destroy does not fit within --undo-limit",
             Reason::NotKept(Errno::NOSPC) => "the disk on which --undo keeps things is full",
@@ -238,9 +241,12 @@ impl Refusal {
             Reason::NestedMount => "to enter it, mount with --cross-mounts",
             Reason::GitConfig(_) => "use --hold to keep such changes for review, or do it on the host",
             Reason::Setuid => "leave out the s bits, or set them on the host",
-            Reason::Device | Reason::Privileged | Reason::Whiteout | Reason::Xattr | Reason::NotHoldable(_) => {
-                "if it is intended, do it on the host"
-            }
+            Reason::Device
+            | Reason::Privileged
+            | Reason::Whiteout
+            | Reason::Xattr
+            | Reason::NotHoldable(_)
+            | Reason::GitFile(_) => "if it is intended, do it on the host",
             Reason::Hidden(rule) | Reason::HiddenName(rule) | Reason::Protected(rule) => {
                 return rule.remedy(&self.path);
             }

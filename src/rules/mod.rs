@@ -28,9 +28,9 @@ pub use preset::git_config::{
     is_harmless_config, is_network_address, merge_git_configs, same_settings,
 };
 pub use preset::places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PROGRAM, PlaceRole, REMOTE};
-pub use preset::{ENV_FILE, TOOL_SETTINGS, in_package_dir, is_private_cache, ruling_by_name};
+pub use preset::{ENV_FILE, GitRole, TOOL_SETTINGS, in_package_dir, is_private_cache, ruling_by_name};
 pub use rule_set::{Preset, Restriction, RuleSet, Ruling, Site};
-pub use rulings::{HeldAs, Rules};
+pub use rulings::{GitFile, HeldAs, Rules};
 
 pub use crate::refusals::Rule;
 pub use crate::sys::path::PRIVATE_PREFIX;

@@ -10,7 +10,7 @@ use super::{
 use crate::contain::link::{self, Verdict};
 use crate::contain::tree::{NodeId, Slot};
 use crate::refusals::{Reason, Result};
-use crate::sys::backing::{Kind, NewMode};
+use crate::sys::backing::{Kind, NewMode, Stat};
 use crate::sys::path::{Name, RelPath};
 
 pub struct Add<'a>(pub New<'a>, pub NewMode);
@@ -80,13 +80,17 @@ impl Authorized<'_, Add<'_>> {
             })?,
             New::File(flags) => {
                 let bits = plain_bits(*mode, || at.path())?;
-                add(Kind::File, &mut |dir, name| {
-                    file = Some(OpenFile::new(
-                        Writer::in_dir(dir).create(name, backing_flags(flags), bits)?,
-                        flags,
-                    ));
+                let mut made = None;
+                let mut make = |dir: &Dir, name: Name<'_>| {
+                    let create = || Writer::in_dir(dir).create(name, backing_flags(flags), bits);
+                    made = Some(self.as_creator(mode.umask, create)?);
                     Ok(())
-                })?;
+                };
+                let stand_in = match self.access.root.holder() {
+                    Some(holder) => holder.create(self.caller, at, &mut make)?,
+                    None => make(&at.parent.dir, at.name).map(|()| None)?,
+                };
+                file = stand_in.or(made).map(|opened| OpenFile::new(opened, flags));
             }
             New::Node(file_type) => {
                 let bits = match file_type {
@@ -108,7 +112,14 @@ impl Authorized<'_, Add<'_>> {
         }
         self.report_done();
         let (stat, link) = match &file {
-            Some(OpenFile(pinned)) => (pinned.object.stat()?, None),
+            // A stand-in has no name of its own.
+            Some(OpenFile(pinned)) => (
+                Stat {
+                    nlink: 1,
+                    ..pinned.object.stat()?
+                },
+                None,
+            ),
             None => self.access.judge(&at.parent, at.name, at.parent.dir.stat(at.name)?)?,
         };
         let seen = Seen {

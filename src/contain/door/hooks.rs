@@ -116,7 +116,7 @@ pub trait Layer: Send + Sync {
 /// Makes something under a name in a directory.
 pub type Make<'a> = &'a mut dyn FnMut(&Dir, Name<'_>) -> Result<()>;
 
-/// Keeps some changes away from the root, and shows them all the same. It gives only files and links of its own store,
+/// Keeps some changes away from the root, and shows them all the same. It gives only files and links of its own,
 /// never a directory, so every walk stays in the root. It is asked to change a name only after all checks of this
 /// folder, and moves a link only to a path for which that link has been checked.
 pub trait Holder: Send + Sync {
@@ -127,6 +127,10 @@ pub trait Holder: Send + Sync {
     /// Turns the root's `names` in the directory at `path` into those that are shown.
     fn correct(&self, path: &RelPath, names: &mut Vec<(NameBuf, FileType)>) -> Result<()>;
     fn add(&self, caller: Caller, at: &Named<'_>, kind: Kind, make: Make<'_>) -> crate::refusals::Result<()>;
+    /// Adds a regular file that the caller opens. If it is to get a stand-in instead, this returns that, opened.
+    fn create(&self, caller: Caller, at: &Named<'_>, make: Make<'_>) -> crate::refusals::Result<Option<Object>> {
+        self.add(caller, at, Kind::File, make).map(|()| None)
+    }
     fn link(&self, caller: Caller, at: &Named<'_>, source: &Object) -> crate::refusals::Result<()>;
     fn remove(&self, caller: Caller, at: &Named<'_>, is_dir: bool) -> crate::refusals::Result<()>;
     /// `plain` renames in the root. Like that, this returns whether the new name holds a copy.

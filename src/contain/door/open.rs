@@ -84,11 +84,19 @@ impl Authorized<'_, Open> {
     pub fn open(&self) -> Result<(OpenFile, Stat, bool)> {
         let flags = self.intent.flags();
         let (file, is_open) = &self.found;
-        let object = &file.pinned.object;
+        let mut object = &file.pinned.object;
         let mut stat = file.stat;
-        // The kernel looks the name up again, and opens the stand-in.
-        if matches!(self.approval, Approval::StandIn(_)) {
-            return Err(Errno::STALE.into());
+        let followed;
+        match (&self.approval, self.intent) {
+            // A write does not make the kernel look a name up, so the node must stand for the stand-in from now on.
+            (Approval::StandIn(stand_in), Open::Late { .. }) if self.access.limits.kernel_opens_files => {
+                stat = stand_in.stat()?;
+                followed = self.access.follow_copy(file.id, stand_in.pin_again()?, stat);
+                object = &followed.pinned.object;
+            }
+            // The kernel looks the name up again, and opens the stand-in.
+            (Approval::StandIn(_), _) => return Err(Errno::STALE.into()),
+            _ => {}
         }
         if *is_open {
             return Ok((OpenFile::new(Arc::clone(object), flags), stat, false));

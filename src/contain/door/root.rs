@@ -78,7 +78,7 @@ impl Root {
         root
     }
 
-    pub(super) fn holder(&self) -> Option<&Arc<dyn Holder>> {
+    pub fn holder(&self) -> Option<&Arc<dyn Holder>> {
         self.dir.view.as_ref().map(|(holder, _)| holder)
     }
 

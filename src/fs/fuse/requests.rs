@@ -14,6 +14,7 @@ use super::convert::{self, file, slot, ticket};
 use super::replies as send;
 use crate::contain::door::{Change, Remove};
 use crate::contain::tree::NodeId;
+use crate::fs::hooks::After;
 use crate::fs::locks::LockRequest;
 use crate::fs::open::HandleId;
 use crate::fs::ops::{Changes, Passthrough, WriteMode};
@@ -312,6 +313,10 @@ impl Filesystem for Adapter {
                 return reply.error(Errno::ENOSYS);
             }
             let answer = self.answer_later(call, reply);
+            // This is the last request that `close` waits for, so the host must have the file before it is answered.
+            if let Err(error) = mirror.land_copy(NodeId(ino.0), After::Change) {
+                return mirror.locks.flush(NodeId(ino.0), owner.0, |_| answer(Err(error)));
+            }
             mirror.locks.flush(NodeId(ino.0), owner.0, answer);
         });
     }

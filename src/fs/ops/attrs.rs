@@ -10,6 +10,7 @@ use super::target::Via;
 use crate::contain::door::{Authorized, Change, Inspect, is_acl, is_settable_xattr};
 use crate::contain::tree::NodeId;
 use crate::fs::cache::Attrs;
+use crate::fs::hooks::After;
 use crate::fs::open::{Handle, HandleId};
 use crate::fs::{Mirror, mount_points};
 use crate::refusals::Result;
@@ -81,7 +82,9 @@ impl Mirror {
             return Ok(answer(object.stat()));
         }
         let object = self.change(caller, id, Change::Attrs { mode, owner, times })?;
-        Ok(answer(object.apply()?))
+        let now = object.apply()?;
+        self.land_copy(id, After::Change)?;
+        Ok(answer(now))
     }
 
     /// Asked only where the kernel does not check permissions itself.

@@ -10,6 +10,7 @@ use crate::contain::door::{Authorized, Close, Open, OpenFile, writes};
 use crate::contain::tree::NodeId;
 use crate::fs::Mirror;
 use crate::fs::cache::CachedPages;
+use crate::fs::hooks::After;
 use crate::fs::mount::Mount;
 use crate::fs::open::{BackingTicket, Handle, HandleId, Permit, Serving};
 use crate::refusals::{Error, Reason, Result};
@@ -123,9 +124,11 @@ impl Mirror {
         self.cache.distrust_pages(id);
         // Each `close` is reported, except for `O_WRONLY | O_EXCL`. Such a file is made only to be filled, and is
         // neither mapped nor, in practice, locked.
-        let flush = flags & (OFlags::RWMODE | OFlags::EXCL) != OFlags::WRONLY | OFlags::EXCL;
+        let flush =
+            flags & (OFlags::RWMODE | OFlags::EXCL) != OFlags::WRONLY | OFlags::EXCL || self.copied_file(id).is_some();
         if self.mount.features().no_open {
-            // The kernel will not say when it is closed.
+            // The kernel will not say when it is closed. Nothing has been written, so nothing can fail to land.
+            let _ = self.land_copy(id, After::LastWrite);
             let handle = HandleId::NONE;
             let io = Io::Cached { keep: true };
             return Opened { handle, io, flush };

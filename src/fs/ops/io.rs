@@ -8,9 +8,10 @@ use rustix::io::ReadWriteFlags;
 use crate::contain::door::OpenFile;
 use crate::contain::tree::NodeId;
 use crate::fs::Mirror;
+use crate::fs::hooks::After;
 use crate::fs::open::HandleId;
 use crate::refusals::Result;
-use crate::sys::backing::{Caller, read_at};
+use crate::sys::backing::{Caller, Identity, read_at};
 
 /// The most that one reply can report as copied.
 const MAX_COPY: u64 = 1 << 30;
@@ -83,6 +84,7 @@ impl Mirror {
     }
 
     pub fn sync(&self, caller: Caller, file: FileRef, only_data: bool) -> Result<()> {
+        self.land_copy(file.node, After::Sync)?;
         let file = self.readable(caller, file)?;
         let sync = if only_data { fs::fdatasync } else { fs::fsync };
         Ok(sync(&file)?)
@@ -148,6 +150,21 @@ impl Mirror {
         self.events.note_own_writes(&file);
         let written = write(&file);
         self.events.note_own_writes(&file);
+        self.land_copy(id, After::LastWrite)?;
         Ok(written?)
+    }
+
+    /// If the root gets only a checked copy of the file `id`, this brings that up to date.
+    pub fn land_copy(&self, id: NodeId, after: After) -> Result<()> {
+        match (&self.mount.hooks.copies, self.copied_file(id)) {
+            (Some(copies), Some(file)) => copies.catch_up(file, after),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn copied_file(&self, id: NodeId) -> Option<Identity> {
+        let copies = self.mount.hooks.copies.as_ref()?;
+        let file = self.mount.tree().identity(id).ok()?;
+        copies.is_stand_in(file).then_some(file)
     }
 }

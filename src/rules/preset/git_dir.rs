@@ -48,7 +48,7 @@ pub fn rule(path: &[&str], kind: Kind) -> Option<(Restriction, &'static str)> {
 ///
 /// Submodules and linked work trees have git directories of their own. A submodule's name may hold slashes, and even
 /// `refs/heads`, so every directory beneath `modules` may be one. A linked work tree may have submodules in turn.
-fn readings<'a>(path: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str]> {
+pub fn readings<'a>(path: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str]> {
     let nested_starts = match path {
         ["modules" | "worktrees", ..] => 2..path.len(),
         _ => 0..0,

@@ -6,6 +6,7 @@
 
 pub mod git_config;
 mod git_dir;
+mod git_files;
 pub mod places;
 mod secrets;
 mod settings;
@@ -17,6 +18,8 @@ use crate::sys::backing::Kind;
 use crate::sys::path::{PRIVATE_PREFIX, RelPath};
 
 pub use crate::refusals::secrets::{ENV_FILE, LOGINS, PRIVATE_KEY, RESOLUTION, SECRETS};
+
+pub use git_files::GitRole;
 
 pub const GIT_DIRECTORY: &str = "git directory";
 pub const TOOL_SETTINGS: &str = "editor and agent settings";
@@ -103,6 +106,19 @@ pub fn rulings(path: &[u8], kind: Kind, facts: PathFacts) -> [Option<Ruling>; 2]
         (git, false) => git,
     };
     [hidden.map(ruling), protected.map(ruling)]
+}
+
+/// The checked file that `path` is in each git directory that it may lie in, by its path beneath that.
+pub fn git_roles(path: &[u8], facts: PathFacts) -> Vec<(RelPath, GitRole)> {
+    let text = String::from_utf8_lossy(path);
+    let names: SmallVec<[&str; 16]> = text.split('/').collect();
+    let with_role = |inside: &[&str]| {
+        let role = git_files::role(inside)?;
+        let whole = RelPath::parse(path).ok()?;
+        Some((whole.names().skip(names.len() - inside.len()).collect(), role))
+    };
+    let readings = paths_in_git_dirs(&names, facts).flat_map(git_dir::readings);
+    readings.filter_map(with_role).collect()
 }
 
 /// The strictest rule that `path` has by its names alone, in a work tree and with nothing exempt.

@@ -1,9 +1,11 @@
 //! Combines the user's patterns, the preset and the daemon's own files into one answer for a path.
 
+mod git_files;
 mod held;
 
 use std::sync::Arc;
 
+pub use git_files::GitFile;
 pub use held::HeldAs;
 
 use super::patterns::spelling::{fold, has_short_name};

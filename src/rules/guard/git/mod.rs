@@ -2,11 +2,12 @@
 //!
 //! `config` and `locks` let git change a config in harmless ways. `clones` lets it check out a new repository, and `hidden`
 //! keeps it from taking a hidden file for deleted. `worktrees` and `new_work_trees` add rules. `stray_heads` and
-//! `commit_inputs` only take notes for the end of a run.
+//! `commit_inputs` only take notes for the end of a run. `files` tells the index and the refs from other files.
 
 mod clones;
 mod commit_inputs;
 pub mod config;
+mod files;
 pub mod hidden;
 mod locks;
 mod new_work_trees;

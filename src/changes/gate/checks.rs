@@ -1,0 +1,58 @@
+//! The one place that sees each change to a checked file of a git directory, before the host's git can.
+
+use std::sync::Arc;
+
+use crate::contain::door::{Object, Root};
+use crate::git::GitPlaces;
+use crate::refusals::Result;
+use crate::rules::GitFile;
+use crate::rules::guard::RuleGuard;
+use crate::sys::path::RelPath;
+
+/// These run under a request's locks, so they must take neither the serial lock nor a turn.
+pub struct Checks {
+    /// As the host has it.
+    pub root: Arc<Root>,
+    pub guard: Arc<RuleGuard>,
+    /// Where git's files may be read.
+    pub git_places: GitPlaces,
+}
+
+pub struct GitChange<'a> {
+    pub file: &'a GitFile,
+    /// The whole new content, or `None` for a removal.
+    pub new: Option<&'a [u8]>,
+    /// Whether a caller of this mount has `index.lock` in that git directory, so that no other git changes the index.
+    pub has_index_lock: bool,
+}
+
+pub enum Lands {
+    AsItIs,
+    /// The host gets this content, also in place of a removal.
+    Instead(Vec<u8>),
+}
+
+impl Checks {
+    /// Says what the host gets for `change`, or refuses it. A mount asks about one change at a time.
+    pub(super) fn before(&self, change: &GitChange<'_>) -> Result<Lands> {
+        let _ = change;
+        Ok(Lands::AsItIs)
+    }
+
+    /// The host has got what [`Self::before`] said.
+    pub(super) fn landed(&self, change: &GitChange<'_>) {
+        let _ = change;
+    }
+
+    /// What callers see in place of the `host`'s version of `file`, if that is something else. It is asked once for each
+    /// version of an index.
+    pub(super) fn shown(&self, file: &GitFile, host: &Object) -> rustix::io::Result<Option<Vec<u8>>> {
+        let _ = (file, host);
+        Ok(None)
+    }
+
+    /// A rename has brought a whole git directory to `git_dir`.
+    pub(super) fn moved(&self, git_dir: &RelPath) {
+        let _ = git_dir;
+    }
+}

@@ -1,0 +1,1 @@
+//! The gate behind the real door, on a real repository and without a kernel.
