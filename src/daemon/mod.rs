@@ -146,6 +146,10 @@ pub fn serve(
     // In a device that someone else has mounted, callers may be numbered in another pid namespace.
     let needs_replayer = (options.raises_events() || options.warms()) && !is_premounted;
     let replayer = needs_replayer.then(|| replayer::start(&record, frontend)).flatten();
+    // Any repository in the root, also one that is yet to be made, may keep its refs in a reftable.
+    if stores::needs_survey(&options) || run.is_some() || root.layer().is_some() {
+        crate::git::start_helper()?;
+    }
 
     let root = Arc::new(root);
     pin_own_descriptors(root.real().dir().object().clone()).or_failed("cannot open /proc/self/fd")?;

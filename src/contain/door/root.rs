@@ -28,6 +28,7 @@ impl Root {
     /// Pins the directory at `path`. It is never named by path again.
     pub fn open(path: &Path, cross_mounts: bool) -> Outcome<Self> {
         let real = real_directory(path, "root")?;
+        crate::sys::distrust(&real);
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let what = format!("cannot open the root {}", Escaped::path(&real));
         let root = Self::from_fd(fs::open(&real, flags, Mode::empty()).or_bad_input(&what)?, cross_mounts)?;
