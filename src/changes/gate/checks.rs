@@ -45,7 +45,7 @@ impl Checks {
     }
 
     /// What callers see in place of the `host`'s version of `file`, if that is something else. It is asked once for each
-    /// version of an index.
+    /// version of an index. Empty content means that they find no file.
     pub(super) fn shown(&self, file: &GitFile, host: &Object) -> rustix::io::Result<Option<Vec<u8>>> {
         let _ = (file, host);
         Ok(None)

@@ -49,12 +49,14 @@ impl Gate {
     /// A stand-in for the host's present version of `file`. With `is_for_writing` it has a file in memory in any case.
     pub(super) fn stand_in_for(&self, file: &GitFile, is_for_writing: bool) -> rustix::io::Result<Arc<StandIn>> {
         let (object, host) = self.on_host(&file.path)?.ok_or(Errno::NOENT)?;
-        let content = match self.checks.shown(file, &object)? {
+        let shown = self.checks.shown(file, &object)?;
+        let is_missing = shown.as_ref().is_some_and(Vec::is_empty);
+        let content = match shown {
             None if is_for_writing => Some(Snapshot::of(&object)?.content),
             shown => shown,
         };
         let snapshot = content.map(|content| Snapshot { content, stat: host });
-        let memory = snapshot.as_ref().map(|it| self.stand_ins.make_memory(it));
+        let memory = snapshot.as_ref().map(|it| self.stand_ins.make_memory(it, is_missing));
         Ok(self.stand_ins.offer(StandIn {
             file: file.clone(),
             memory: memory.transpose()?,

@@ -42,10 +42,8 @@ impl Holder for Gate {
             None => return Ok(None),
         };
         match &stand_in.memory {
-            Some(memory) => {
-                let stat = memory.object.stat()?;
-                Ok(Some((memory.object.pin_again()?, Stat { nlink: 1, ..stat })))
-            }
+            Some(memory) if memory.is_missing => Err(Errno::NOENT),
+            Some(memory) => Ok(Some((memory.object.pin_again()?, memory.object.stat()?))),
             None if stand_in.host.identity == host.identity => Ok(None),
             // The host has replaced the file meanwhile, and only the new one has been looked into.
             None => Ok(Some((stand_in.pinned.pin_again()?, stand_in.host))),
@@ -75,14 +73,18 @@ impl Holder for Gate {
             return self.add(caller, at, Kind::File, make).map(|()| None);
         };
         let dir = at.parent.dir.bare();
-        make(&dir, at.name)?;
+        let is_made = match make(&dir, at.name) {
+            // The host may have an index where callers find none.
+            Err(Errno::EXIST) if file.role == GitRole::Index && at.parent.dir.find(at.name)?.is_none() => false,
+            made => made.map(|()| true)?,
+        };
         let stand_in = || {
             let (pinned, host) = dir.inspect(&at.name.into())?;
             let empty = Snapshot {
                 content: Vec::new(),
                 stat: host,
             };
-            let memory = self.stand_ins.make_memory(&empty)?;
+            let memory = self.stand_ins.make_memory(&empty, false)?;
             memory.is_being_written.store(true, Ordering::Relaxed);
             let fd = rustix::io::fcntl_dupfd_cloexec(&memory.object, 0)?;
             let opened = Object::new(fd, memory.object.filesystem(), true);
@@ -96,7 +98,11 @@ impl Holder for Gate {
             Ok(Some(opened))
         };
         // The caller is told that it has no lock, so it would never remove this one.
-        stand_in().inspect_err(|_| drop(Writer::in_dir(&dir).unlink(at.name)))
+        let opened = stand_in();
+        if opened.is_err() && is_made {
+            let _ = Writer::in_dir(&dir).unlink(at.name);
+        }
+        opened
     }
 
     fn link(&self, caller: Caller, at: &Named<'_>, source: &Object) -> Result<()> {
@@ -116,7 +122,7 @@ impl Holder for Gate {
             return self.remove_other(caller, at, is_dir);
         };
         let _landing = self.landing.lock();
-        self.take_away(&file, || Ok(Writer::in_dir(&at.parent.dir).unlink(at.name)?))
+        self.take_away(&file, false, || Ok(Writer::in_dir(&at.parent.dir).unlink(at.name)?))
     }
 
     fn rename(&self, caller: Caller, renaming: &Renaming<'_>, plain: PlainRename<'_>) -> Result<bool> {
@@ -172,11 +178,11 @@ impl Gate {
         }
     }
 
-    /// Has `take` take the name of `file` from the host, if the checks let it go.
+    /// Has `take` take the name of `file` from the host, if the checks let it go. `is_renamed` says that it does more than that.
     ///
     /// A caller may remove any lock, since a killed git leaves its own behind. If that git still runs, the most that it
     /// can then rename into place is the empty file of a caller's lock.
-    fn take_away(&self, file: &GitFile, take: impl FnOnce() -> Result<()>) -> Result<()> {
+    fn take_away(&self, file: &GitFile, is_renamed: bool, take: impl FnOnce() -> Result<()>) -> Result<()> {
         if file.role == GitRole::Draft {
             return take().map(|()| self.stand_ins.remove(&file.path));
         }
@@ -185,8 +191,10 @@ impl Gate {
             Lands::AsItIs => take()?,
             Lands::Instead(content) => {
                 let (_, like) = self.on_host(&file.path)?.ok_or(Errno::NOENT)?;
-                take()?;
-                self.write_copy(&file.path, &content, &like, false, Way::Private(RenameFlags::NOREPLACE))?;
+                if is_renamed {
+                    take()?;
+                }
+                self.write_copy(&file.path, &content, &like, false, Way::Private(RenameFlags::empty()))?;
             }
         }
         self.stand_ins.remove(&file.path);
@@ -223,7 +231,7 @@ impl Gate {
         };
         self.stand_ins.put(StandIn {
             file: file.clone(),
-            memory: Some(memory.map_or_else(|| self.stand_ins.make_memory(&snapshot), Ok)?),
+            memory: Some(memory.map_or_else(|| self.stand_ins.make_memory(&snapshot, false), Ok)?),
             landed: 0,
             host,
             pinned,
@@ -255,7 +263,7 @@ impl Gate {
         }
         self.arrive(target, &from.parent.dir.pin(from.name)?, None, Way::Private(*flags))?;
         match source {
-            Some(source) => self.take_away(&source, || Ok(self.unlink_on_host(&source.path)?))?,
+            Some(source) => self.take_away(&source, false, || Ok(self.unlink_on_host(&source.path)?))?,
             None => self.remove_other(caller, from, false)?,
         }
         Ok(true)
@@ -273,7 +281,7 @@ impl Gate {
         let _landing = self.landing.lock();
         if !self.is_stand_in(renaming.moved.identity) {
             let mut is_copy = false;
-            self.take_away(source, || {
+            self.take_away(source, true, || {
                 self.rename_other(caller, renaming, plain).map(|it| is_copy = it)
             })?;
             return Ok(is_copy);
@@ -287,7 +295,7 @@ impl Gate {
             return Err(Errno::XDEV.into());
         }
         let Snapshot { content, stat } = Snapshot::of(&from.parent.dir.pin(from.name)?)?;
-        self.take_away(source, || {
+        self.take_away(source, true, || {
             self.write_copy(&path, &content, &stat, false, Way::Private(renaming.flags))?;
             Ok(self.unlink_on_host(&source.path)?)
         })?;

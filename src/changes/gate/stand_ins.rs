@@ -48,6 +48,8 @@ pub struct Memory {
     /// It is open for reading and writing.
     pub object: Object,
     pub identity: Identity,
+    /// Callers find no file at all.
+    pub is_missing: bool,
     pub is_being_written: AtomicBool,
     /// A caller has asked for `fsync`, so the copy must be on the disk before it lands.
     pub wants_sync: AtomicBool,
@@ -100,7 +102,7 @@ impl Default for Table {
 }
 
 impl StandIns {
-    pub fn make_memory(&self, snapshot: &Snapshot) -> Result<Arc<Memory>> {
+    pub fn make_memory(&self, snapshot: &Snapshot, is_missing: bool) -> Result<Arc<Memory>> {
         let fd = memfd_create("git", MemfdFlags::CLOEXEC)?;
         let filesystem = Filesystem::of(&fd)?;
         let object = Object::new(fd, filesystem, true);
@@ -112,6 +114,7 @@ impl StandIns {
         Ok(Arc::new(Memory {
             object,
             identity,
+            is_missing,
             is_being_written: AtomicBool::default(),
             wants_sync: AtomicBool::default(),
         }))
@@ -138,7 +141,7 @@ impl StandIns {
         };
         let stand_in = StandIn {
             file: file.clone(),
-            memory: Some(self.make_memory(snapshot)?),
+            memory: Some(self.make_memory(snapshot, false)?),
             landed: 0,
             host: *host,
             pinned: Arc::new(pin()?),

@@ -10,7 +10,7 @@ use super::{
 use crate::contain::link::{self, Verdict};
 use crate::contain::tree::{NodeId, Slot};
 use crate::refusals::{Reason, Result};
-use crate::sys::backing::{Kind, NewMode, Stat};
+use crate::sys::backing::{Kind, NewMode};
 use crate::sys::path::{Name, RelPath};
 
 pub struct Add<'a>(pub New<'a>, pub NewMode);
@@ -112,14 +112,7 @@ impl Authorized<'_, Add<'_>> {
         }
         self.report_done();
         let (stat, link) = match &file {
-            // A stand-in has no name of its own.
-            Some(OpenFile(pinned)) => (
-                Stat {
-                    nlink: 1,
-                    ..pinned.object.stat()?
-                },
-                None,
-            ),
+            Some(OpenFile(pinned)) => (pinned.object.stat()?, None),
             None => self.access.judge(&at.parent, at.name, at.parent.dir.stat(at.name)?)?,
         };
         let seen = Seen {

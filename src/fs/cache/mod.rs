@@ -166,6 +166,11 @@ impl Caches {
     /// Notes that the kernel is getting `stat`, and returns it as callers are to see it.
     pub fn attrs(&self, id: NodeId, mut stat: Stat, watched: bool) -> Attrs {
         let stamp = stat.stamp();
+        // Such a stand-in has no name of its own, and the kernel would take it for deleted.
+        let copies = self.mount.hooks.copies.as_ref();
+        if stat.nlink == 0 && copies.is_some_and(|copies| copies.is_stand_in(stat.identity)) {
+            stat.nlink = 1;
+        }
         let is_dir = stat.kind() == Kind::Dir;
         let tree = self.mount.tree();
         if let Some(stamps) = tree.stamps(id) {
