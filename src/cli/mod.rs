@@ -29,6 +29,7 @@ mod report;
 mod review;
 mod run;
 mod status;
+mod stores;
 mod undo;
 mod verdict;
 
@@ -72,6 +73,7 @@ enum Command {
     Stop(named_run::StopArgs),
     Homes(kept::HomesArgs),
     Scratch(kept::ScratchArgs),
+    Stores(stores::StoresArgs),
     Hosts(hosts::HostsArgs),
     Log(log::LogArgs),
     Explain(explain::ExplainArgs),
@@ -122,6 +124,7 @@ fn dispatch(args: Vec<OsString>) -> Outcome<ExitCode> {
         Command::Stop(args) => named_run::stop(&args).map(success),
         Command::Homes(args) => kept::homes(&args).map(success),
         Command::Scratch(args) => kept::scratch(&args).map(success),
+        Command::Stores(args) => stores::run(&args).map(success),
         Command::Hosts(args) => hosts::run(&args).map(success),
         Command::Log(args) => log::run(&args).map(success),
         Command::Explain(args) => explain::run(&args).map(success),

@@ -135,24 +135,28 @@ impl<'a> Dialogue<'a> {
         held::drop_changes(self.review, changes, &selection_of(changes))
     }
 
-    /// Returns the one of `answers` whose start the user types. An empty line, and the end of input, mean "no".
     fn ask(&self, question: &str, answers: &[&'static str]) -> Outcome<&'static str> {
-        let read = || {
-            // What was typed for the command or the pager, or what the command made the terminal send, is no answer. Nor
-            // may a style that it left on make the text invisible.
-            tcsetattr(stdin(), OptionalActions::Flush, &self.terminal)?;
-            write!(stderr(), "\x1b[0mrootbound: {question} ")?;
-            let mut line = String::new();
-            stdin().read_line(&mut line).map(|_| line.trim().to_lowercase())
-        };
-        loop {
-            let typed = read().or_failed("cannot ask")?;
-            if typed.is_empty() {
-                return Ok("no");
-            }
-            if let Some(answer) = answers.iter().find(|answer| answer.starts_with(&typed)) {
-                return Ok(answer);
-            }
+        ask(&self.terminal, question, answers)
+    }
+}
+
+/// Returns the one of `answers` whose start the user types. An empty line, and the end of input, mean "no".
+pub fn ask(terminal: &Termios, question: &str, answers: &[&'static str]) -> Outcome<&'static str> {
+    let read = || {
+        // What was typed for the command or the pager, or what the command made the terminal send, is no answer. Nor
+        // may a style that it left on make the text invisible.
+        tcsetattr(stdin(), OptionalActions::Flush, terminal)?;
+        write!(stderr(), "\x1b[0mrootbound: {question} ")?;
+        let mut line = String::new();
+        stdin().read_line(&mut line).map(|_| line.trim().to_lowercase())
+    };
+    loop {
+        let typed = read().or_failed("cannot ask")?;
+        if typed.is_empty() {
+            return Ok("no");
+        }
+        if let Some(answer) = answers.iter().find(|answer| answer.starts_with(&typed)) {
+            return Ok(answer);
         }
     }
 }

@@ -175,7 +175,7 @@ impl HeldFiles {
     }
 
     /// The root that the store was last told of.
-    pub(super) fn root(&self) -> PathBuf {
+    pub fn root(&self) -> PathBuf {
         self.log.read().header.root.clone()
     }
 

@@ -51,7 +51,7 @@ pub struct ScratchPlace {
 pub(super) const HOSTS_ENDING: &str = ".toml";
 
 impl StoreKind {
-    const ALL: [Self; 5] = [Self::Held, Self::Undo, Self::Hosts, Self::Scratch, Self::Exposed];
+    pub(super) const ALL: [Self; 5] = [Self::Held, Self::Undo, Self::Hosts, Self::Scratch, Self::Exposed];
 
     /// The name of the directory that has all of this kind.
     pub const fn dir(self) -> &'static str {

@@ -11,6 +11,7 @@
 
 mod by_path;
 mod identity;
+mod inventory;
 mod location;
 mod log;
 mod record;
@@ -25,6 +26,7 @@ use rustix::thread::CapabilitySet;
 use serde::{Deserialize, Serialize};
 
 pub use identity::RootIdentity;
+pub use inventory::{Inventory, KeptThing, Owner};
 pub use location::{FoundPlace, RootStores, ScratchPlace, StoreKind, all_held, former_stores, state_dir};
 pub use log::{Log, json_line, whole_records};
 pub use root_file::RootFile;

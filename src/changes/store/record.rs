@@ -28,7 +28,7 @@ pub struct RootRecord {
     pub path: PathBuf,
     /// Where it was before that.
     pub earlier_path: Option<StoredPath>,
-    identity: RootIdentity,
+    pub identity: RootIdentity,
 }
 
 /// No other process looks up or records a root while this lives.

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::outside::OutsideThread;
@@ -217,9 +217,46 @@ impl GuardMemory {
     }
 }
 
+/// What a record is about, for telling whose it is.
+pub struct RememberedPath {
+    /// Where that was when the record was written.
+    pub path: PathBuf,
+    record: PathBuf,
+}
+
+impl RememberedPath {
+    /// `None` if the file `record` cannot be read, or if its path had to be escaped.
+    pub fn read(record: &Path) -> Option<Self> {
+        let text = std::fs::read(record).ok()?;
+        let MemoryRecord::<IgnoredAny> { about, .. } = storage::parse_versioned(&text, VERSION).ok()?;
+        (!about.contains('\\')).then(|| Self {
+            path: about.into(),
+            record: record.into(),
+        })
+    }
+
+    /// Whether the record was written in the root that has this inode number and birth time.
+    pub fn is_in_root(&self, inode: u64, birth: Option<i64>) -> bool {
+        let below = (self.path.ancestors()).filter_map(|top| self.path.strip_prefix(top).ok());
+        let mut paths = below
+            .map(|path| path.as_os_str().as_encoded_bytes())
+            .chain([PACKAGE_LINKS]);
+        paths.any(|path| self.record.ends_with(name_in(inode, birth.unwrap_or(0).into(), path)))
+    }
+
+    /// The record does not say where in its path the root ends.
+    pub fn likely_root(&self) -> &Path {
+        let git_dir = self.path.ancestors().find(|dir| dir.ends_with(".git"));
+        git_dir.and_then(Path::parent).unwrap_or(&self.path)
+    }
+}
+
 /// The name of the record for `path` beneath the directory `top`.
 fn name_of(top: &Stat, path: &[u8]) -> String {
-    let birth = top.btime.map_or(0, nanoseconds);
-    let key = [format!("{} {birth} ", top.identity.ino).as_bytes(), path].concat();
+    name_in(top.identity.ino, top.btime.map_or(0, nanoseconds), path)
+}
+
+fn name_in(inode: u64, birth: i128, path: &[u8]) -> String {
+    let key = [format!("{inode} {birth} ").as_bytes(), path].concat();
     format!("{}.json", &sha256(&key)[..32])
 }

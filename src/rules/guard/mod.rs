@@ -33,7 +33,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub use explain::Explanation;
 pub use git::config::{ConfigJudge, MAX_CONFIG};
-pub use memory::GuardMemory;
+pub use memory::{GuardMemory, RememberedPath};
 pub use modes::{AccessChange, harmless_mode, only_mode, rule_on_access};
 pub use root_config::RootConfig;
 pub use root_kind::RootKind;

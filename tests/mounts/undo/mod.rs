@@ -9,6 +9,7 @@ mod host;
 mod places;
 mod property;
 mod repositories;
+mod stores;
 
 use crate::sandbox;
 use crate::support::{Mode, Scratch, have};

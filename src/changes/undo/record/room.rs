@@ -1,6 +1,6 @@
 //! `--undo-limit`: what it may refuse, and which old runs go when their room is needed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustix::io::{Errno, Result};
 
@@ -8,6 +8,7 @@ use super::store::{History, SIZE};
 use crate::changes::store::name;
 use crate::contain::door::Writer;
 use crate::git::dot_git_above;
+use crate::sys::failure::{Context, Exit, Failure, Outcome};
 use crate::sys::path::RelPath;
 use crate::sys::storage::{FileLock, Wait};
 
@@ -131,6 +132,25 @@ impl History {
         }
         needed.sort_unstable();
         Ok(needed)
+    }
+
+    /// Removes the runs with these `numbers`, and returns their names. If one is missing or in use, it removes none.
+    pub fn forget(&self, numbers: &[u64]) -> Outcome<Vec<String>> {
+        let _lock = self.lock().or_failed("cannot lock the history")?;
+        let mut unused = BTreeMap::new();
+        for &number in BTreeSet::from_iter(numbers) {
+            let lock = self.lock_if_unused(number).map_err(|errno| match errno {
+                Errno::BUSY => Failure::new(Exit::Busy, format!("run {number} is in use")).remedy("end it first"),
+                _ => Failure::bad_input(format!("there is no run {number}")).remedy("rootbound history lists them"),
+            })?;
+            unused.insert(number, (self.describe(number), lock));
+        }
+        for &number in unused.keys() {
+            self.drop_run(number)
+                .or_failed(format_args!("cannot remove run {number}"))?;
+        }
+        self.fill_reserve();
+        Ok(Vec::from_iter(unused.into_values().map(|(name, _)| name)))
     }
 
     /// `EBUSY` while the run lives, or is being read.

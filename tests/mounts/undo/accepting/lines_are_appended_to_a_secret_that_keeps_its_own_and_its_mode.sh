@@ -10,5 +10,5 @@ inside --hold 'absent .env'
 undoes "$before"
 
 # What was not added at the end cannot be appended.
-inside --hold 'put .env.production KEY=other'
+inside --hold 'put .env.production KEY=other'; rootbound held diff
 exits 1 rootbound held accept --append; contains "$output" 'it would replace a hidden file'; is "$before"
