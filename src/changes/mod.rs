@@ -8,6 +8,7 @@
 //! - A [`plan::Plan`] lists changes with who wrote each. `apply`, `held accept` and `undo` can write to the root only a
 //!   plan that has passed its check.
 //! - [`gate`] lets a caller's index and refs reach the root only as checked copies.
+//! - [`trust`] tells what runs have brought into a repository from the host's own history.
 //! - [`trees`] copies and removes files and whole trees.
 //! - [`diff`] prints changes, as a patch or as a list.
 //! - [`exposed`] remembers the secrets that a run has left for git to commit, until that is resolved.
@@ -24,6 +25,7 @@ pub mod overlay;
 pub mod plan;
 pub mod store;
 pub mod trees;
+pub mod trust;
 pub mod undo;
 
 pub use change::{Change, Conflict};

@@ -1,6 +1,8 @@
 //! Reads one object by its id, whether it is loose or in a pack.
 
+mod arrivals;
 mod commits;
+mod history;
 mod lookup;
 mod packs;
 
@@ -15,6 +17,8 @@ use gix_object::bstr::ByteSlice;
 use super::refs::git_path;
 use super::repository::{GitDir, Repository};
 use crate::contain::door::Object;
+pub use arrivals::NewPack;
+pub use history::{Ancestry, Commit, FileVersion};
 pub use lookup::LookupError;
 use packs::Pack;
 pub(super) use packs::big_number;
@@ -68,8 +72,7 @@ impl ObjectReader<'_> {
     }
 
     fn loose(&self, id: ObjectId) -> Option<Vec<u8>> {
-        let hex = id.to_string();
-        let file = open(&self.common.file(format!("objects/{}/{}", &hex[..2], &hex[2..])).ok()?)?;
+        let file = open(&self.loose_file(id)?)?;
         let mut content = inflate(file, MAX_OBJECT)?;
         // The header ends with a NUL. What it says is checked with the hash.
         Some(content.split_off(memchr::memchr(0, &content)? + 1))

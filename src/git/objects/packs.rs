@@ -11,14 +11,15 @@ use gix_hash::ObjectId;
 use super::{MAX_OBJECT, inflate};
 
 /// The start of an index of version 2.
-const SIGNATURE: &[u8; 8] = b"\xfftOc\0\0\0\x02";
+pub const SIGNATURE: &[u8; 8] = b"\xfftOc\0\0\0\x02";
 /// Where the sorted ids begin, after the signature and 256 counts.
-const IDS: u64 = 8 + 256 * 4;
+pub const IDS: u64 = 8 + 256 * 4;
 /// The longest chain of deltas that git makes.
 const MAX_DEPTH: usize = 4095;
 /// How many bytes all the steps to one object may produce.
 const MAX_WORK: u64 = 256 << 20;
 
+const COMMIT: u8 = 1;
 const OFFSET_DELTA: u8 = 6;
 const ID_DELTA: u8 = 7;
 
@@ -85,19 +86,33 @@ impl Pack {
         Some(content)
     }
 
+    /// Whether the entry for `id` says that it is a commit. Nothing is inflated.
+    pub fn is_commit(&self, id: ObjectId) -> Option<bool> {
+        let mut offset = self.offset_of(id)?;
+        for _ in 0..=MAX_DEPTH {
+            match self.header(&mut BufReader::with_capacity(64, &self.data), offset, id)? {
+                (kind, _, None) => return Some(kind == COMMIT),
+                (_, _, Some(base)) => offset = base,
+            }
+        }
+        None
+    }
+
     /// What is stored at `offset`, and the offset of its base if it is a delta. `like` tells the size of an id.
     fn entry(&self, offset: u64, like: ObjectId) -> Option<(Vec<u8>, Option<u64>)> {
         let mut input = BufReader::new(&self.data);
+        let (_, size, base) = self.header(&mut input, offset, like)?;
+        Some((inflate(input, Some(size).filter(|&size| size <= MAX_OBJECT)?)?, base))
+    }
+
+    /// The type of the entry at `offset`, its size and its base. `input` is left where its content begins.
+    fn header(&self, input: &mut BufReader<&File>, offset: u64, like: ObjectId) -> Option<(u8, u64, Option<u64>)> {
         input.seek(SeekFrom::Start(offset)).ok()?;
-        let first = byte(&mut input)?;
-        let upper_bits = if first & 0x80 == 0 {
-            0
-        } else {
-            little_number(&mut input)?
-        };
-        let size = Some(upper_bits << 4 | u64::from(first & 0xf)).filter(|&size| size <= MAX_OBJECT)?;
-        let base = match first >> 4 & 7 {
-            OFFSET_DELTA => Some(offset.checked_sub(big_number(&mut input)?)?),
+        let first = byte(input)?;
+        let upper_bits = if first & 0x80 == 0 { 0 } else { little_number(input)? };
+        let kind = first >> 4 & 7;
+        let base = match kind {
+            OFFSET_DELTA => Some(offset.checked_sub(big_number(input)?)?),
             ID_DELTA => {
                 let mut base = like;
                 input.read_exact(base.as_mut_slice()).ok()?;
@@ -105,7 +120,7 @@ impl Pack {
             }
             _ => None,
         };
-        Some((inflate(input, size)?, base))
+        Some((kind, upper_bits << 4 | u64::from(first & 0xf), base))
     }
 
     fn index_bytes<const N: usize>(&self, position: u64) -> Option<[u8; N]> {

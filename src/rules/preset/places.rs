@@ -88,6 +88,14 @@ impl GuardedPlaces {
             .any(|(place, _)| matches!(place.role, PlaceRole::Like(_)))
     }
 
+    /// The places that the host's tools run, obey or read in the work tree at `top`, by their paths from there.
+    pub fn obeyed_in(&self, top: &RelPath) -> impl Iterator<Item = RelPath> {
+        let is_obeyed = |place: &&GuardedPlace| matches!(place.role, PlaceRole::Like(_) | PlaceRole::Obeyed(_));
+        let here = self.by_path.values().flatten().filter(is_obeyed);
+        let anywhere = self.of_any_repository.iter().map(|place| place.path.clone());
+        here.filter_map(|place| place.path.inside(top)).chain(anywhere)
+    }
+
     /// Whether a link outside the package directories leads to `path`, or through it.
     pub fn has_link_through(&self, path: &RelPath) -> bool {
         let is_way =

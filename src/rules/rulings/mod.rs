@@ -113,11 +113,14 @@ impl Rules {
 
     /// The root's places, if one of them may matter for a `kind` of thing at `path`.
     pub fn places_at(&self, path: &RelPath, kind: Kind) -> Option<Arc<GuardedPlaces>> {
+        let places = self.places_around(path, kind);
+        places.filter(|places| places.may_cover(path.bytes(), kind))
+    }
+
+    /// All of the root's places that are known, once the directories above `path` have been looked at.
+    pub fn places_around(&self, path: &RelPath, kind: Kind) -> Option<Arc<GuardedPlaces>> {
         let survey = self.site.survey.as_ref()?;
-        if self.set.preset == Preset::None {
-            return None;
-        }
-        Some(survey.places_around(path, kind)).filter(|places| places.may_cover(path.bytes(), kind))
+        (self.set.preset != Preset::None).then(|| survey.places_around(path, kind))
     }
 
     /// The rule by which the preset refuses or holds a change to a `kind` of thing at `path`.
