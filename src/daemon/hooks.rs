@@ -1,16 +1,12 @@
-//! Answers the filesystem's questions (`fs::hooks`) from the rules, the held changes, the checkpoints and git's habits.
+//! Answers the filesystem's questions (`fs::hooks`) from the rules, the held changes and git's habits.
 
 use std::time::Duration;
 
-use foldhash::HashMap;
-use parking_lot::Mutex;
-
 use crate::changes::gate::Gate;
 use crate::changes::hold::View;
-use crate::changes::undo::record::{UndoKeeper, UnseenWriter};
-use crate::contain::door::{Access, OpenFile};
+use crate::contain::door::Access;
 use crate::contain::tree::NodeId;
-use crate::fs::hooks::{After, CheckedCopies, Habits, Mappings, PathRules, StandIns};
+use crate::fs::hooks::{After, CheckedCopies, Habits, PathRules, StandIns};
 use crate::refusals::Result;
 use crate::rules::guard::RuleGuard;
 use crate::sys::backing::{Identity, Kind};
@@ -89,24 +85,5 @@ impl Habits for GitHabits {
         let work_tree = parent_if_named(parent_if_named(file, b"index")?, b".git")?;
         let wait = WAIT_PER_BYTE.saturating_mul(size.try_into().unwrap_or(u32::MAX));
         Some((work_tree, wait.min(MAX_WAIT)))
-    }
-}
-
-/// What `rootbound checkpoint` needs. It has to know every file that callers can write without a further open.
-pub struct Checkpoints {
-    pub keeper: &'static UndoKeeper,
-    /// The files that were closed while they could be mapped with passthrough. Such a mapping outlives its descriptor
-    /// unseen, so they count as open until the kernel forgets them.
-    pub may_be_mapped: Mutex<HashMap<NodeId, UnseenWriter>>,
-}
-
-impl Mappings for Checkpoints {
-    fn may_outlive_close(&self, access: &Access, id: NodeId, file: &OpenFile) {
-        let mut files = self.may_be_mapped.lock();
-        files.retain(|&id, _| access.tree().node(id).is_ok());
-        match UnseenWriter::new(self.keeper, file) {
-            Ok(writer) => drop(files.insert(id, writer)),
-            Err(errno) => tracing::warn!("a later checkpoint may miss the stores to a mapped file: {errno}"),
-        }
     }
 }

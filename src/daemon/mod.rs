@@ -180,8 +180,11 @@ pub fn serve(
         holding.join().or_failed("cannot use the store of held changes")?;
     }
     logs.start_threads()?;
+    let mut without = options.without;
+    // `--undo` must see every write. A reader's passthrough would hide those of the writers who open the file after it.
+    without.extend(keeper.map(|_| Feature::Passthrough));
     let offer = Offer {
-        without: options.without,
+        without,
         privileged,
         stacked: root.dir().object().filesystem().is_stacked(),
         open_regular: crate::sys::can_open_regular(root.dir().object().as_fd()),

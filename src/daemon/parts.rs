@@ -4,16 +4,15 @@
 //! kernel ── Mirror ── Access, the door ── Root
 //!             │          ├── guard: the host's servers, then the gate, then the held changes, then the rules
 //!             │          └── separator: copies a file that has a name outside the root
-//!             └── hooks: the rules, the held changes, the checkpoints
+//!             └── hooks: the rules, the held changes, the gate
 //! ```
 
 use std::io;
-use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::hooks::{Checkpoints, GitHabits};
+use super::hooks::GitHabits;
 use super::prepare::Prepared;
 use crate::changes::gate::{Checks, Gate};
 use crate::changes::hold::Holding;
@@ -37,7 +36,7 @@ pub struct Parts {
     pub gate: Option<Arc<Gate>>,
     pub refusal_log: Arc<RefusalLog>,
     access: Arc<Access>,
-    checkpoints: Option<Arc<Checkpoints>>,
+    keeper: Option<&'static UndoKeeper>,
     /// What the root was when it was mounted. A reload does not look again, since the mount's users have been at it. It is
     /// locked during a reload, so that each answer speaks of the rules that its client sent.
     root_kind: Mutex<RootKind>,
@@ -113,18 +112,14 @@ impl Parts {
         let access = Access::new(view, limits, creator, door_guard, Box::new(tables.clone()), separator)?;
         let access = Arc::new(access);
 
-        let mut checkpoints = None;
         if let Some(keeper) = keeper {
             keeper.log_refusals_in(refusal_log.clone());
-            let may_be_mapped = Mutex::default();
-            checkpoints = Some(Arc::new(Checkpoints { keeper, may_be_mapped }));
         }
         let hooks = Hooks {
             rules: guard.clone(),
             habits: Box::new(GitHabits),
             stand_ins: holding.as_ref().map(|holding| holding.view.clone() as _),
             copies: gate.clone().map(|gate| gate as _),
-            mappings: checkpoints.clone().map(|checkpoints| checkpoints as _),
         };
         let mirror = Mirror::new(access.clone(), tables, settings, hooks, refusal_log.clone(), replayer)?;
         Ok(Self {
@@ -135,7 +130,7 @@ impl Parts {
             gate,
             refusal_log,
             access,
-            checkpoints,
+            keeper,
             root_kind: Mutex::new(prepared.root_kind),
         })
     }
@@ -146,8 +141,8 @@ impl Parts {
             gate.end();
         }
         self.refusal_log.flush();
-        if let Some(checkpoints) = &self.checkpoints {
-            checkpoints.keeper.end();
+        if let Some(keeper) = self.keeper {
+            keeper.end();
         }
     }
 
@@ -162,21 +157,10 @@ impl Parts {
     /// Returns the new checkpoint's id.
     pub fn checkpoint(&self, name: Option<String>) -> Result<String, String> {
         let no_undo = "this mount records no changes\n  start it with --undo, and without --overlay or --read-only";
-        let checkpoints = self.checkpoints.as_ref().ok_or(no_undo)?;
+        let keeper = self.keeper.ok_or(no_undo)?;
         self.mirror.write_back_mappings();
-        let marked = self.access.between_requests(|| {
-            let mut writers = self.mirror.open_files();
-            writers.retain(|handle| handle.is_writable());
-            let mapped = checkpoints.may_be_mapped.lock();
-            let mut written = Vec::from_iter(writers.iter().map(|handle| handle.file.as_fd()));
-            written.extend(mapped.values().map(AsFd::as_fd));
-            checkpoints.keeper.checkpoint(name, &written)
-        });
-        marked.map_err(|errno| {
-            format!(
-                "cannot keep the files that are open for writing: {errno}\n  rootbound log has the cause and the remedy"
-            )
-        })
+        let marked = self.access.between_requests(|| keeper.checkpoint(name));
+        marked.map_err(|errno| format!("cannot record the checkpoint: {errno}\n  make room where --undo keeps things"))
     }
 
     /// Puts `set` in force, and returns once the kernel has dropped what the old rules let it cache.

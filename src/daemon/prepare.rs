@@ -60,7 +60,7 @@ impl Prepared {
             scope: config.scope,
             allowed: config.allowed,
             refuse_readlink: false,
-            // A change is turned aside or kept when its file is opened, so holding and undo must see every open.
+            // Holding turns a change aside when its file is opened, and undo stores what was written when it is closed.
             kernel_opens_files: options.cache == Cache::Exclusive && !options.hold && !options.records_changes(),
             pinned_dirs,
         };

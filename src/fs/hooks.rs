@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::contain::door::{Access, OpenFile};
+use crate::contain::door::Access;
 use crate::contain::tree::NodeId;
 use crate::refusals::Result;
 use crate::sys::backing::{Identity, Kind};
@@ -18,7 +18,6 @@ pub struct Hooks {
     pub habits: Box<dyn Habits>,
     pub stand_ins: Option<Arc<dyn StandIns>>,
     pub copies: Option<Arc<dyn CheckedCopies>>,
-    pub mappings: Option<Arc<dyn Mappings>>,
 }
 
 pub trait PathRules: Send + Sync {
@@ -64,13 +63,6 @@ pub enum After {
     Sync,
     /// It has written where the kernel reports no close, so this may have been its last write.
     LastWrite,
-}
-
-/// Whoever must know for how long a file can be written. With this hook, no open that can be mapped for writing asks for
-/// passthrough, since such a mapping outlives its descriptor and the daemon never hears of its end.
-pub trait Mappings: Send + Sync {
-    /// A descriptor of `id` was closed that got passthrough all the same, because an earlier open had chosen it.
-    fn may_outlive_close(&self, access: &Access, id: NodeId, file: &OpenFile);
 }
 
 /// The process that makes system calls in the mount for the daemon. See `events`.

@@ -372,7 +372,6 @@ impl TestMirror {
             habits: Box::new(ByName),
             stand_ins: Some(Arc::new(ByName)),
             copies: None,
-            mappings: None,
         };
         let refusal_log = Arc::new(RefusalLog::new(None, Origin::default()));
         let replayer = FakeReplayer::default();

@@ -11,7 +11,7 @@ use crate::contain::door::*;
 use crate::contain::link::Scope;
 use crate::contain::tree::{NodeId, Place, Slot};
 use crate::refusals::Result;
-use crate::sys::backing::{Caller, Creator, NewMode, write_at};
+use crate::sys::backing::{Caller, Creator, NewMode};
 use crate::sys::path::RelPath;
 
 const CALLER: Caller = Caller::DAEMON;
@@ -137,7 +137,7 @@ impl TestDoor {
             opened => Some(opened?),
         };
         let file = file.ok_or(rustix::io::Errno::BADF)?;
-        write_at(&file, content.as_bytes(), 0)?;
+        file.write_at(content.as_bytes(), 0)?;
         let after_close = self
             .access
             .authorize(CALLER, self.look_up(path)?, Close(&file))?

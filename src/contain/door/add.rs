@@ -82,7 +82,7 @@ impl Authorized<'_, Add<'_>> {
                 let bits = plain_bits(*mode, || at.path())?;
                 let mut made = None;
                 let mut make = |dir: &Dir, name: Name<'_>| {
-                    let create = || Writer::in_dir(dir).create(name, backing_flags(flags), bits);
+                    let create = || Writer::in_dir(dir).create_for_caller(name, backing_flags(flags), bits);
                     made = Some(self.as_creator(mode.umask, create)?);
                     Ok(())
                 };

@@ -1,4 +1,4 @@
-//! Tells the [`Keeper`] for how long a file can be written.
+//! Tells the [`Keeper`] when a descriptor that could write to a file is closed.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
@@ -7,7 +7,7 @@ use rustix::fs::{OFlags, fcntl_getfl};
 use super::Keeper;
 use crate::sys::backing::Identity;
 
-/// A descriptor. If it can write, the keeper hears of its opening and its closing.
+/// A descriptor. If it can write, the keeper hears of its closing.
 pub(super) struct Descriptor {
     fd: OwnedFd,
     writer: Option<(&'static dyn Keeper, Identity)>,
@@ -22,8 +22,12 @@ impl Descriptor {
         fcntl_getfl(&self.fd).is_ok_and(|flags| flags.intersects(OFlags::RWMODE))
     }
 
+    /// Its file, if the keeper hears of it.
+    pub fn reported_file(&self) -> Option<Identity> {
+        self.writer.map(|(_, file)| file)
+    }
+
     pub fn report_to(&mut self, keeper: &'static dyn Keeper, file: Identity) {
-        keeper.opened(file);
         self.writer = Some((keeper, file));
     }
 }

@@ -174,23 +174,39 @@ pub type Act<'a> = &'a mut dyn FnMut() -> Result<()>;
 #[derive(Clone, Copy)]
 pub enum Alteration<'a> {
     Attributes,
-    /// The file is being opened for writing.
-    Content,
-    /// These four are about a name in the directory.
+    /// The others are about a name in the directory.
     Add(Name<'a>),
+    /// rootbound makes a file for its own purposes, and need not report its writes until it has closed it.
+    AddAndFill(Name<'a>),
     /// A copy takes the place of the file.
     Replace(Name<'a>),
     Remove(Name<'a>),
     Rename(Name<'a>, &'a Object, Name<'a>, RenameFlags),
 }
 
+/// A change to a file's content.
+#[derive(Clone, Copy)]
+pub enum Edit<'a> {
+    /// At an offset.
+    Write(u64, &'a [u8]),
+    Append(&'a [u8]),
+    Resize(u64),
+    /// To at least this size.
+    Grow(u64),
+    /// From an offset on, at most this many bytes get a content that the daemon does not have at hand.
+    Range(u64, u64),
+}
+
+/// The system call that makes an [`Edit`]. It returns how many bytes it has written, if it was given any.
+pub type EditAct<'a> = &'a mut dyn FnMut() -> Result<usize>;
+
 /// `--undo`: sees each change to a root before it happens. Every [`Object`] that is found beneath a root has the root's
 /// keeper, and every system call that changes something is made on an `Object`. So no code can forget to tell it.
 pub trait Keeper: Sync {
     /// Keeps what is about to be lost, and then calls `act`. If it cannot be kept, `act` is not called.
     fn alter(&self, object: &Object, alteration: Alteration<'_>, act: Act<'_>) -> Result<()>;
-    /// A descriptor that can write to this file has been opened.
-    fn opened(&self, file: Identity);
-    /// It is about to be closed.
+    /// The same for the content of `object`, which is open for writing.
+    fn edit(&self, object: &Object, file: Identity, edit: Edit<'_>, act: EditAct<'_>) -> Result<usize>;
+    /// A descriptor that can write to this file is about to be closed.
     fn closing(&self, file: Identity, fd: BorrowedFd<'_>);
 }

@@ -45,8 +45,8 @@ pub use change::{Change, Inspect, is_acl, is_settable_xattr};
 pub use close::Close;
 pub use dir::Dir;
 pub use hooks::{
-    Act, Action, AfterClose, Alteration, Approval, Guard, Holder, Keeper, Layer, LowerFile, Make, Observer, Separator,
-    Turn,
+    Act, Action, AfterClose, Alteration, Approval, Edit, EditAct, Guard, Holder, Keeper, Layer, LowerFile, Make,
+    Observer, Separator, Turn,
 };
 pub use listing::{ListEntry, Listing};
 pub use locate::{Found, Located, Named, Pinned, Target};

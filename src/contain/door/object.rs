@@ -9,7 +9,7 @@ use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
 use super::descriptor::Descriptor;
-use super::{Alteration, Keeper, LowerFile, is_settable_xattr, writes};
+use super::{Alteration, Edit, Keeper, LowerFile, is_settable_xattr, writes};
 use crate::sys::backing::{Filesystem, Stat, proc, read_at};
 
 /// The kernel's limit on the value of an extended attribute, and on a list of their names.
@@ -82,6 +82,15 @@ impl Object {
         made.ok_or(Errno::IO)
     }
 
+    /// Runs `act`, which makes `edit` to this open file, past the keeper if there is one. `act` returns how many bytes it has
+    /// written, if it was given any.
+    pub fn editing(&self, edit: Edit<'_>, mut act: impl FnMut() -> Result<usize>) -> Result<usize> {
+        match self.keeper().zip(self.fd.reported_file()) {
+            Some((keeper, file)) => keeper.edit(self, file, edit, &mut act),
+            None => act(),
+        }
+    }
+
     /// From now on, `keeper` sees each change to this directory, and to what is found through it.
     pub fn report_to(&self, keeper: &'static dyn Keeper) {
         self.keeper.get_or_init(|| keeper);
@@ -119,17 +128,25 @@ impl Object {
 
     /// Opens this very object with `flags`. No path is walked again, so the host cannot swap in another.
     fn reopen(&self, flags: OFlags) -> Result<Self> {
-        let open = || {
+        let open = |flags| {
             let lower = self.lower.clone();
             Ok(Self {
                 lower,
                 ..self.derive(self.reopen_fd(flags)?, true)
             })
         };
-        match flags.intersects(OFlags::RWMODE | OFlags::TRUNC) {
-            true => self.altering(Alteration::Content, open),
-            false => open(),
+        if !flags.contains(OFlags::TRUNC) || self.keeper().is_none() {
+            return open(flags);
         }
+        // Emptying the file is a write like any other. It comes after the open, so that nothing is kept if that fails.
+        let file = open(flags - OFlags::TRUNC)?;
+        let empty = |file: &Self| file.editing(Edit::Resize(0), || fs::ftruncate(file, 0).map(|()| 0));
+        if flags.intersects(OFlags::RWMODE) {
+            empty(&file)?;
+        } else {
+            empty(&open(OFlags::WRONLY | OFlags::NONBLOCK)?)?;
+        }
+        Ok(file)
     }
 
     fn reopen_fd(&self, flags: OFlags) -> Result<OwnedFd> {
@@ -167,7 +184,22 @@ impl Object {
 
     pub fn write_all(&self, mut content: &[u8]) -> Result<()> {
         while !content.is_empty() {
-            content = &content[rustix::io::write(&self.fd, content)?..];
+            let write = || rustix::io::write(&self.fd, content);
+            let count = match self.fd.reported_file() {
+                Some(_) => self.editing(Edit::Write(fs::tell(&self.fd)?, content), write)?,
+                None => write()?,
+            };
+            content = &content[count..];
+        }
+        Ok(())
+    }
+
+    /// Writes all of `data`.
+    pub fn write_at(&self, data: &[u8], offset: u64) -> Result<()> {
+        let mut written = 0;
+        while written < data.len() {
+            let (rest, at) = (&data[written..], offset + written as u64);
+            written += self.editing(Edit::Write(at, rest), || rustix::io::pwrite(&self.fd, rest, at))?;
         }
         Ok(())
     }

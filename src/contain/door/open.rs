@@ -6,7 +6,9 @@ use std::sync::Arc;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use super::{Access, Action, Approval, Authorized, Change, Dir, Effect, Found, Intent, Object, Pinned, Target, Writer};
+use super::{
+    Access, Action, Approval, Authorized, Change, Dir, Edit, Effect, Found, Intent, Object, Pinned, Target, Writer,
+};
 use crate::refusals::Result;
 use crate::sys::backing::Stat;
 
@@ -138,6 +140,16 @@ impl OpenFile {
 
     pub fn stat(&self) -> rustix::io::Result<Stat> {
         self.0.object.stat()
+    }
+
+    /// Runs `act`, which makes `edit`. `--undo` would take any other write for the host's.
+    pub fn editing(&self, edit: Edit<'_>, act: impl FnMut() -> rustix::io::Result<usize>) -> rustix::io::Result<usize> {
+        self.0.object.editing(edit, act)
+    }
+
+    /// Writes all of `data`.
+    pub fn write_at(&self, data: &[u8], offset: u64) -> rustix::io::Result<()> {
+        self.0.object.write_at(data, offset)
     }
 
     /// The host may have made the file setuid since it was opened. Call this before a change to its content.

@@ -156,9 +156,6 @@ impl Mirror {
         if matches!(serving, Serving::Passthrough(_)) && handle.is_mappable() {
             // Stores through a mapping changed the file behind the kernel's back.
             self.mount.kernel().drop_attrs(handle.node);
-            if let Some(mappings) = &hooks.mappings {
-                mappings.may_outlive_close(access, handle.node, &handle.file);
-            }
         }
         let mut after_close = None;
         if handle.is_writable()
@@ -225,10 +222,8 @@ impl Mirror {
 
     /// How to serve a file that nobody else has open. `passthrough` is there if that would be worth it.
     fn choose_serving(&self, file: &OpenFile, flags: OFlags, passthrough: Option<Passthrough<'_>>) -> Serving {
-        // With passthrough nothing tells when a mapping ends, which that hook needs to know.
-        let hides_mappings = self.mount.hooks.mappings.is_some() && flags.contains(OFlags::RDWR);
         let ticket = match passthrough {
-            Some(register) if self.mount.features().passthrough && !hides_mappings => register(file.as_fd()),
+            Some(register) if self.mount.features().passthrough => register(file.as_fd()),
             _ => None,
         };
         match ticket {

@@ -3,9 +3,9 @@
 use std::io::IoSlice;
 
 use rustix::fs::{self, FallocateFlags, OFlags, SeekFrom};
-use rustix::io::ReadWriteFlags;
+use rustix::io::{Errno, ReadWriteFlags};
 
-use crate::contain::door::OpenFile;
+use crate::contain::door::{Edit, OpenFile};
 use crate::contain::tree::NodeId;
 use crate::fs::Mirror;
 use crate::fs::hooks::After;
@@ -55,12 +55,13 @@ impl Mirror {
             if mode.is_write_back {
                 return self.pages.write_back(node, file, offset, data).map(|()| data.len());
             }
+            let write = |flags| rustix::io::pwritev2(file, &[IoSlice::new(data)], offset, flags);
             if mode.append {
                 // The data lands wherever the host has moved the end to, so nothing is known of the pages from here on.
                 self.pages.served.forget(node, offset..u64::MAX);
-                return rustix::io::pwritev2(file, &[IoSlice::new(data)], offset, ReadWriteFlags::APPEND);
+                return file.editing(Edit::Append(data), || write(ReadWriteFlags::APPEND));
             }
-            let count = rustix::io::pwritev2(file, &[IoSlice::new(data)], offset, ReadWriteFlags::empty())?;
+            let count = file.editing(Edit::Write(offset, data), || write(ReadWriteFlags::empty()))?;
             self.pages.served.note_write(node, offset, &data[..count]);
             Ok(count)
         })
@@ -102,11 +103,19 @@ impl Mirror {
         if caller.is_replayer {
             return Ok(());
         }
+        let end = offset.saturating_add(length);
+        let zeroes = FallocateFlags::PUNCH_HOLE | FallocateFlags::ZERO_RANGE;
+        let edit = match mode {
+            // The kernel sends none of the modes that move bytes, and no `Edit` could say what they do.
+            _ if !(zeroes | FallocateFlags::KEEP_SIZE).contains(mode) => return Err(Errno::OPNOTSUPP.into()),
+            _ if mode.intersects(zeroes) => Edit::Range(offset, length),
+            FallocateFlags::KEEP_SIZE => Edit::Grow(0),
+            _ => Edit::Grow(end),
+        };
         self.write_to(caller, file.node, Some(file.handle), |file| {
-            fs::fallocate(file, mode, offset, length)
+            file.editing(edit, || fs::fallocate(file, mode, offset, length).map(|()| 0))
         })?;
         // The kernel zeroes the cached part of a hole by itself, so its pages are no longer what it was served.
-        let end = offset.saturating_add(length);
         self.pages.served.forget(file.node, offset..end);
         Ok(())
     }
@@ -120,11 +129,17 @@ impl Mirror {
         let (source, mut source_at) = from;
         let (sink, mut sink_at) = to;
         let source = self.readable(caller, source)?;
-        let length = length.min(MAX_COPY);
+        // Programs ask for far more than there is, and `--undo` keeps all that may be overwritten.
+        let length = length.min(MAX_COPY).min(source.stat()?.size.saturating_sub(source_at));
+        if length == 0 {
+            return Ok(0);
+        }
         let end = sink_at.saturating_add(length);
         self.pages.served.forget(sink.node, sink_at..end);
         self.write_to(caller, sink.node, Some(sink.handle), |sink| {
-            fs::copy_file_range(&source, Some(&mut source_at), sink, Some(&mut sink_at), length as usize)
+            sink.editing(Edit::Range(sink_at, length), || {
+                fs::copy_file_range(&source, Some(&mut source_at), sink, Some(&mut sink_at), length as usize)
+            })
         })
     }
 

@@ -8,7 +8,6 @@ use super::Pages;
 use super::wal_index::{HEADER_BYTES, HostWork, INDEX_SUFFIX, LOG_SUFFIX, WalIndex};
 use crate::contain::door::OpenFile;
 use crate::contain::tree::{NodeId, Place, Slot};
-use crate::sys::backing::write_at;
 use crate::sys::path::Name;
 
 impl Pages {
@@ -43,7 +42,7 @@ impl Pages {
         let (header, rest) = data.split_at(HEADER_BYTES);
         self.served.write_back(node, file, HEADER_BYTES as u64, rest)?;
         if !index.hold_back(file, data) {
-            return write_at(file, header, 0);
+            return file.write_at(header, 0);
         }
         // Usually a lock has caused this write, and that sees to the header. But the kernel may write at any time.
         self.add_job(move |pages| {

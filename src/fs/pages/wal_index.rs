@@ -22,7 +22,7 @@ use super::served::changed_stretches;
 use crate::contain::door::OpenFile;
 use crate::contain::tree::NodeId;
 use crate::fs::kernel::Kernel;
-use crate::sys::backing::{read_at, write_at};
+use crate::sys::backing::read_at;
 
 pub const INDEX_SUFFIX: &[u8] = b"-shm";
 pub const LOG_SUFFIX: &[u8] = b"-wal";
@@ -168,7 +168,7 @@ impl WalIndex {
             for stretch in changed_stretches(&[None; WORDS][part.clone()], &complete[part.clone()]) {
                 let first = part.start + stretch.start;
                 let words = Vec::from_iter(complete[first..][..stretch.len()].iter().flatten().copied());
-                write_at(&writer, words.as_flattened(), first as u64 * 4)?;
+                writer.write_at(words.as_flattened(), first as u64 * 4)?;
                 if let Some(known) = &mut header.known {
                     known[first..][..words.len()].copy_from_slice(&words);
                 }

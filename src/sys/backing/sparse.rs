@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use rustix::fs::{SeekFrom, seek};
+use rustix::fs::{SeekFrom, copy_file_range, seek};
 use rustix::io::{Errno, Result};
 
-use super::read_at;
+use super::{read_at, write_at};
 
 const BLOCK: u64 = 1 << 16;
 
@@ -25,12 +26,37 @@ fn copy_data(from: BorrowedFd<'_>, to: BorrowedFd<'_>, size: u64) -> io::Result<
         let Some(start) = next_data(from, end)? else {
             return copy.set_len(size);
         };
-        end = seek(from, SeekFrom::Hole(start))?.max(start + 1);
+        end = next_hole(from, start)?;
         source.seek(io::SeekFrom::Start(start))?;
         copy.seek(io::SeekFrom::Start(start))?;
         io::copy(&mut (&source).take(end - start), &mut copy)?;
     }
     Ok(())
+}
+
+/// Copies `range` of `from` to `offset` in `to`, with zeros for what `from` lacks. A filesystem with reflinks shares the
+/// blocks instead. It moves neither file's position, so several threads can write to `to` at once.
+pub fn copy_range(from: impl AsFd, mut range: Range<u64>, to: impl AsFd, mut offset: u64) -> Result<()> {
+    while !range.is_empty() {
+        let length = (range.end - range.start).min(1 << 30) as usize;
+        // It fails across filesystems. Any other error comes again below.
+        if let Ok(0) | Err(_) = copy_file_range(&from, Some(&mut range.start), &to, Some(&mut offset), length) {
+            break;
+        }
+    }
+    while !range.is_empty() {
+        let mut buffer = vec![0; (range.end - range.start).min(BLOCK) as usize];
+        read_at(&from, &mut buffer, range.start)?;
+        write_at(&to, &buffer, offset)?;
+        range.start += buffer.len() as u64;
+        offset += buffer.len() as u64;
+    }
+    Ok(())
+}
+
+/// Where the data at `offset` ends.
+pub fn next_hole(file: impl AsFd, offset: u64) -> Result<u64> {
+    Ok(seek(file, SeekFrom::Hole(offset))?.max(offset + 1))
 }
 
 /// Whether two files of `size` bytes hold the same.

@@ -24,7 +24,7 @@ fn what_the_host_changed_between_two_changes_of_a_run_is_a_conflict() {
         for f in a b d new; do put $f "the host's"; done; put t "the host's"; mv t c
         cd "$MNT"; echo second >>a; put t second; mv t b; echo second >>c; put d second; echo second >>new
         for f in a b c d new; do declines "conflict: $f:"; done
-        same "$(grep -rlx "the host's" "$(store)" | wc -l)" 5
+        same "$(grep -rlx --exclude=after "the host's" "$(store)" | wc -l)" 5
         rootbound undo --force; is "$before"
         "#,
     );

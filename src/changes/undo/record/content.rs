@@ -10,8 +10,8 @@ use super::store::named;
 use crate::changes::store::name;
 use crate::contain::door::{Dir, Object, Writer};
 use crate::sys;
-use crate::sys::backing::{Kind, Stat, sparse};
-use crate::sys::path::Name;
+use crate::sys::backing::{Kind, Stat, Version, sparse};
+use crate::sys::path::{Name, NameBuf};
 
 /// A copy leaves this much of the disk free, so that the log can go on, and an `undo` can begin.
 const HEADROOM: u64 = 256 << 10;
@@ -32,6 +32,29 @@ pub struct LinkedFile {
     stat: Stat,
 }
 
+/// A copy that is made while no lock is held, and gets its number later. Dropping it removes it.
+pub struct StagedCopy {
+    dir: Dir,
+    name: NameBuf,
+    of: Version,
+}
+
+impl StagedCopy {
+    /// `dir` is the run's. `object` must not report to the keeper.
+    pub(super) fn make(object: &Object, stat: &Stat, dir: Dir) -> Result<Self> {
+        let name = named(format_args!("copy-{}", sys::random_hex::<8>()?));
+        copy(object, stat, &dir, name.as_name())?;
+        let of = Version::of(stat);
+        Ok(Self { dir, name, of })
+    }
+}
+
+impl Drop for StagedCopy {
+    fn drop(&mut self) {
+        let _ = Writer::in_dir(&self.dir).unlink(self.name.as_name());
+    }
+}
+
 impl RunWriter {
     /// Keeps what of `object` is `at_risk`. `object` must not report to the keeper, which would be called for the link.
     pub(super) fn keep(
@@ -39,6 +62,8 @@ impl RunWriter {
         object: Object,
         stat: &Stat,
         at_risk: AtRisk,
+        room: Room,
+        staged: Option<StagedCopy>,
     ) -> Result<(KeptState, Option<LinkedFile>)> {
         let (link, xattrs) = match stat.kind() {
             Kind::Link => (Some(object.read_link()?), Vec::new()),
@@ -72,9 +97,19 @@ impl RunWriter {
             }
             self.go_back(start);
         }
-        let file = self.new_file(bytes, Room::Limited)?;
+        let file = self.new_file(bytes, room)?;
         state.content = Some(file);
-        copy(&object, stat, &self.dir, named(file).as_name()).map(|()| (state, None))
+        let name = named(file);
+        match staged.filter(|staged| staged.of.is(stat)) {
+            Some(staged) => Writer::in_dir(&self.dir).rename(
+                staged.name.as_name(),
+                &self.dir,
+                name.as_name(),
+                RenameFlags::empty(),
+            )?,
+            None => copy(&object, stat, &self.dir, name.as_name())?,
+        }
+        Ok((state, None))
     }
 
     /// Call this once the original has lost its name, so that nobody can open it anew. If anyone still has it open or mapped,
@@ -111,6 +146,18 @@ fn copy(object: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
         sparse::copy(&from, &to, stat.size)
     };
     fill().inspect_err(|_| _ = Writer::in_dir(dir).unlink(name))
+}
+
+/// Opens a file for reading that a caller may only be able to write.
+pub(super) fn open_to_read(object: &Object, stat: &Stat) -> Result<Object> {
+    match object.open(stat) {
+        Err(Errno::ACCESS) => {
+            // The keeper must not hear of the change of mode.
+            let unrecorded = Object::new(rustix::io::fcntl_dupfd_cloexec(object, 0)?, object.filesystem(), false);
+            reading(&unrecorded, stat, || unrecorded.open(stat))
+        }
+        opened => opened,
+    }
 }
 
 /// Runs `read`. If the object's mode forbids that to its own owner, the mode is opened up meanwhile.

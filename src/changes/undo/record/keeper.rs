@@ -4,17 +4,20 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
 use parking_lot::Mutex;
 use rustix::io::{Errno, Result};
 
 use super::content::AtRisk;
 use super::log::{ObjectKey, SeenObject, UndoStep};
+use super::pack::Packs;
 use super::recorder::{Recorder, Recording};
 use super::run::RunWriter;
 use super::skip::SkipList;
+use super::tracked::{Stretch, TrackedObjects};
+use super::whole_stretch::{ImageCount, WholeStretch};
+use super::write::SeenFile;
 use crate::changes::trees;
-use crate::contain::door::{Act, Alteration, Dir, Keeper, Object, Root};
+use crate::contain::door::{Act, Alteration, Dir, Edit, EditAct, Keeper, Object, Root};
 use crate::refusals::Reason;
 use crate::refusals::log::RefusalLog;
 use crate::sys::backing::{Identity, Kind, Stat};
@@ -30,8 +33,9 @@ pub struct UndoKeeper {
     pub(super) keeps_content: bool,
     refusal_log: OnceLock<Arc<RefusalLog>>,
     recording: Mutex<Recording>,
-    /// How many descriptors can write to each file. It has a lock of its own, because `act` may open one.
-    writers: Mutex<HashMap<ObjectKey, usize>>,
+    pub(super) tracked: TrackedObjects,
+    pub(super) packs: Packs,
+    pub(super) images: ImageCount,
 }
 
 impl UndoKeeper {
@@ -49,8 +53,10 @@ impl UndoKeeper {
             skip: SkipList::new(skip).or_bad_input("cannot use --undo-skip")?,
             keeps_content,
             refusal_log: OnceLock::new(),
+            tracked: TrackedObjects::default(),
+            packs: Packs::new(&run.dir),
+            images: ImageCount::default(),
             recording: Mutex::new(Recording::new(run)),
-            writers: Mutex::default(),
         }));
         root.dir().object().report_to(keeper);
         Ok(keeper)
@@ -65,10 +71,9 @@ impl UndoKeeper {
         self.recording.lock().run.store.dir().clone()
     }
 
-    /// Marks this moment, and returns its id. Content is kept at `open`, and the files that are `written` will not be
-    /// opened again before their next write, so they are kept at once. No request may be under way.
-    pub fn checkpoint(&self, name: Option<String>, written: &[impl AsFd]) -> Result<String> {
-        self.recorder().checkpoint(name, written)
+    /// Marks this moment, and returns its id.
+    pub fn checkpoint(&self, name: Option<String>) -> Result<String> {
+        self.recorder().checkpoint(name)
     }
 
     /// Notes that an `undo` has done all that it was asked.
@@ -77,7 +82,9 @@ impl UndoKeeper {
     }
 
     pub fn end(&self) {
-        self.recording.lock().run.end();
+        let mut recorder = self.recorder();
+        recorder.end_stretches();
+        recorder.recording.run.end();
     }
 
     pub(super) fn recorder(&self) -> Recorder<'_> {
@@ -125,10 +132,6 @@ impl UndoKeeper {
         }
     }
 
-    pub(super) fn has_writers(&self, key: ObjectKey) -> bool {
-        self.writers.lock().contains_key(&key)
-    }
-
     /// Logs that a change is refused, and returns the error for its caller.
     pub(super) fn refuse(&self, path: &RelPath, cause: Errno) -> Errno {
         let refusal = Reason::NotKept(cause).at(path.clone());
@@ -138,18 +141,11 @@ impl UndoKeeper {
         refusal.reason.errno()
     }
 
-    /// `object` gets other attributes, or is opened for writing.
-    pub(super) fn change(
-        &self,
-        recorder: &mut Recorder<'_>,
-        object: &Object,
-        at_risk: AtRisk,
-        act: Act<'_>,
-    ) -> Result<()> {
-        let stat = object.stat()?;
-        let before = SeenObject::of(&stat);
-        if recorder.is_being_rewritten(before.key()) || stat.nlink == 0 {
-            return act();
+    /// `None` if a change to `object` is not recorded. Otherwise the path for its step, unless the name that was used is gone
+    /// or skipped.
+    pub(super) fn recorded_path(&self, object: &Object, stat: &Stat) -> Result<Option<Option<RelPath>>> {
+        if stat.nlink == 0 {
+            return Ok(None);
         }
         let mut path = self
             .path_of(object)
@@ -157,28 +153,39 @@ impl UndoKeeper {
         // The kernel adds these words to a name that was removed, and a real name may end with them too.
         if let Some(given) = &path
             && given.bytes().ends_with(b" (deleted)")
-            && !matches!(self.find(given), Ok(Some((_, it))) if ObjectKey::of(&it) == before.key())
+            && !matches!(self.find(given), Ok(Some((_, it))) if ObjectKey::of(&it) == ObjectKey::of(stat))
         {
             path = None;
         }
-        let for_messages = path.clone().unwrap_or_default();
         if path.as_ref().is_some_and(|path| self.skip.has(path, stat.kind())) {
             // The file may have another name that is not skipped.
-            if !before.has_other_names() {
-                return act();
-            }
-            path = None;
+            return Ok(SeenObject::of(stat).has_other_names().then_some(None));
         }
+        Ok(Some(path))
+    }
+
+    fn change_attributes(&self, object: &Object, act: Act<'_>) -> Result<()> {
+        let mut recorder = self.recorder();
+        let stat = recorder.pause_writes(object, object.stat()?)?;
+        let before = SeenObject::of(&stat);
+        if recorder.is_being_filled(before.key()) {
+            return act();
+        }
+        let Some(path) = self.recorded_path(object, &stat)? else {
+            return act();
+        };
+        let shown = path.clone().unwrap_or_default();
         let record = |recorder: &mut Recorder<'_>| {
-            let state = recorder.keep(object, &stat, at_risk)?;
+            let state = recorder.keep(object, &stat, AtRisk::Attributes, &shown)?;
             recorder.log(&UndoStep::Change { path, before, state })
         };
-        recorder.record_then_act(&for_messages, record, act)?;
+        recorder.record_then_act(&shown, record, act)?;
         recorder.note_left(&object.stat()?, None);
         Ok(())
     }
 
-    fn add(&self, dir: &Object, name: Name<'_>, act: Act<'_>) -> Result<()> {
+    /// With `is_filled_unseen` it is a file, and the writes to it are not reported until it is closed.
+    fn add(&self, dir: &Object, name: Name<'_>, is_filled_unseen: bool, act: Act<'_>) -> Result<()> {
         let path = &self.path_in(dir, name)?;
         if self.skip.has(path, Kind::File) {
             return act();
@@ -197,6 +204,15 @@ impl UndoKeeper {
             Ok(stat) if stat.kind() == Kind::Dir && self.skip.has(path, Kind::Dir) => {
                 recorder.recording.run.go_back(start);
             }
+            Ok(stat) if is_filled_unseen => recorder.note_made(path, &stat, Stretch::Filling),
+            // A file that was written while it had no name.
+            Ok(stat) if stat.is_regular() && stat.size > 0 && stat.nlink == 1 => {
+                let mut whole = WholeStretch::new(path);
+                if let Ok(Some((file, _))) = self.find(path) {
+                    whole.load(&SeenFile::new(&file, stat), &self.images);
+                }
+                recorder.note_made(path, &stat, Stretch::Whole(whole));
+            }
             Ok(stat) => recorder.note_added(path, &stat),
             Err(_) => {}
         }
@@ -208,7 +224,7 @@ impl UndoKeeper {
             return act();
         }
         let mut recorder = self.recorder();
-        let (object, stat) = self.find(path)?.ok_or(Errno::NOENT)?;
+        let (object, stat) = recorder.find(path)?.ok_or(Errno::NOENT)?;
         if self.skip.has(path, stat.kind()) {
             return act();
         }
@@ -223,7 +239,7 @@ impl UndoKeeper {
             return act();
         }
         let mut recorder = self.recorder();
-        let (object, stat) = self.find(path)?.ok_or(Errno::STALE)?;
+        let (object, stat) = recorder.find(path)?.ok_or(Errno::STALE)?;
         let record = |recorder: &mut Recorder<'_>| {
             recorder.log_removal(path, &object, &stat, AtRisk::Content)?;
             recorder.log(&UndoStep::Add { path: path.clone() })
@@ -244,9 +260,9 @@ impl Keeper for UndoKeeper {
             return act();
         }
         match alteration {
-            Alteration::Attributes => self.change(&mut self.recorder(), object, AtRisk::Attributes, act),
-            Alteration::Content => self.change(&mut self.recorder(), object, AtRisk::Content, act),
-            Alteration::Add(name) => self.add(object, name, act),
+            Alteration::Attributes => self.change_attributes(object, act),
+            Alteration::Add(name) => self.add(object, name, false, act),
+            Alteration::AddAndFill(name) => self.add(object, name, true, act),
             Alteration::Replace(name) => self.replace(&self.path_in(object, name)?, act),
             Alteration::Remove(name) => self.remove(&self.path_in(object, name)?, act),
             Alteration::Rename(name, to, new_name, flags) => {
@@ -255,23 +271,39 @@ impl Keeper for UndoKeeper {
         }
     }
 
-    fn opened(&self, file: Identity) {
-        *self.writers.lock().entry(ObjectKey(file.ino, file.birth)).or_default() += 1;
+    fn edit(&self, object: &Object, file: Identity, edit: Edit<'_>, act: EditAct<'_>) -> Result<usize> {
+        self.record_edit(object, ObjectKey(file.ino, file.birth), &edit, act)
     }
 
     fn closing(&self, file: Identity, fd: BorrowedFd<'_>) {
         let key = ObjectKey(file.ino, file.birth);
-        let mut recorder = self.recorder();
-        let mut writers = self.writers.lock();
-        match writers.get_mut(&key) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => _ = writers.remove(&key),
+        let Some(shared) = self.tracked.get(key) else { return };
+        match &shared.lock().stretch {
+            Stretch::Filling => {}
+            Stretch::Whole(whole) if whole.has_image() => {}
+            _ => return,
         }
-        drop(writers);
-        if recorder.has_kept(key)
-            && let Ok(stat) = Stat::of(fd, self.root.dir().object().filesystem())
-        {
-            recorder.note_left(&stat, None);
+        let mut recorder = self.recorder();
+        let mut tracked = shared.lock();
+        if matches!(tracked.stretch, Stretch::Filling) {
+            let mut whole = WholeStretch::default();
+            let stat = self.duplicate(fd).and_then(|file| {
+                let stat = file.stat()?;
+                // What an `undo` writes may have to be merged when that is taken back.
+                if self.keeps_content {
+                    whole.load(&SeenFile::new(&file, stat), &self.images);
+                }
+                Ok(stat)
+            });
+            tracked.stretch = Stretch::Whole(whole);
+            if let Ok(stat) = stat {
+                recorder.log_left(&mut tracked, SeenObject::of(&stat), None);
+            }
+        }
+        if let Some(image) = tracked.take_image(&mut recorder.recording.run, &self.packs) {
+            drop(recorder);
+            image.store(&self.packs.after);
+            let _ = tracked.write_note(&self.packs, key, None);
         }
     }
 }

@@ -162,6 +162,15 @@ impl SeenObject {
 }
 
 impl UndoStep {
+    pub(super) fn left(after: SeenObject, staged: Option<String>, note: Option<u64>) -> Self {
+        Self::Left {
+            after,
+            staged,
+            note,
+            written: None,
+        }
+    }
+
     /// The paths that it changes. `Added` and `Left` change none: they only say what is there.
     pub fn paths(&self) -> impl Iterator<Item = &RelPath> {
         let paths = match self {

@@ -6,25 +6,31 @@
 //!
 //! ```text
 //! change a   with its attributes, and a copy of its content as the file "1"
-//! left       its size and times at the close, by which a later edit by the host is noticed
-//! change a   without a state, since that was kept already
-//! left
+//! left       its size, times and content after the latest write, by which a later edit by the host is noticed
 //! rename a b
 //! left
 //! ```
 //!
-//! [`UndoKeeper`] is the door's `Keeper` hook, and picks the steps. `recorder` remembers what has been kept. [`RunWriter`]
+//! A *stretch* is the run's writes to one file up to somebody else's edit of it, or to a checkpoint. Only its first write is
+//! logged (`edits`), and the others update its `left` in place. Of a small file it keeps the whole before and after
+//! (`whole_stretch`), and of a large one the ranges that it overwrites (`range_stretch`).
+//!
+//! [`UndoKeeper`] is the door's `Keeper` hook, and picks the steps. `tracked` remembers what has been kept. [`RunWriter`]
 //! writes one run's directory in the root's [`History`]. Nothing here changes the root, but for lending a file's owner the
 //! right to read it while it is copied.
 
 mod command_run;
 mod content;
-mod digest;
+pub mod digest;
+mod edits;
+mod extents;
 mod keeper;
 mod kept;
 mod left;
 mod log;
 mod notes;
+mod pack;
+mod range_stretch;
 mod reader;
 mod recorder;
 mod renames;
@@ -33,16 +39,18 @@ mod room;
 mod run;
 mod skip;
 mod store;
-mod unseen_writer;
+mod tracked;
+mod whole_stretch;
+mod write;
 
 pub use command_run::CommandRun;
+pub use extents::{BLOCKS, Extent};
 pub use keeper::UndoKeeper;
 pub use kept::{KeptContent, Written};
-pub use left::LeftNotes;
+pub use left::{LeftNote, LeftNotes};
 pub use log::{KeptState, ObjectKey, RunHeader, SeenObject, UndoRequest, UndoStep};
 pub use notes::RunNote;
 pub use reader::RecordedRun;
 pub use run::RunWriter;
 pub use skip::SkipList;
 pub use store::History;
-pub use unseen_writer::UnseenWriter;

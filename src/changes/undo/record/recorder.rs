@@ -1,37 +1,27 @@
-//! Writes the steps of one change, and remembers which objects need not be kept again before the next checkpoint.
+//! Writes the steps of one change, and notes which objects need not be kept again before the next checkpoint.
 
-use std::os::fd::AsFd;
-
-use foldhash::HashMap;
 use parking_lot::MutexGuard;
 use rustix::io::Result;
 
-use super::content::{AtRisk, LinkedFile};
+use super::content::{AtRisk, LinkedFile, StagedCopy};
 use super::keeper::UndoKeeper;
 use super::log::{KeptState, ObjectKey, SeenObject, UndoStep};
+use super::room::Room;
 use super::run::RunWriter;
+use super::tracked::{Stretch, Tracked};
+use super::whole_stretch::WholeStretch;
+use super::write::SeenFile;
 use crate::contain::door::{Act, Object};
 use crate::git::index::staged_digest;
-use crate::sys::backing::{Kind, Stat, Version};
+use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
 
 pub(super) struct Recording {
     pub run: RunWriter,
-    /// The objects that were kept or made since the last checkpoint.
-    kept: HashMap<ObjectKey, Kept>,
     /// What has been kept for the change that is under way. It counts only once that change has succeeded.
-    pending: Vec<(ObjectKey, Kept, Option<LinkedFile>)>,
-    /// The git indexes that were renamed into place while they were still open.
-    open_indexes: HashMap<ObjectKey, RelPath>,
+    pending: Vec<(ObjectKey, AtRisk, Option<LinkedFile>)>,
+    notes: u64,
     checkpoints: usize,
-}
-
-#[derive(Clone, Copy)]
-struct Kept {
-    /// False if only its attributes were kept.
-    has_content: bool,
-    /// How the run left it. `None` while it is being changed.
-    left: Option<Version>,
 }
 
 /// The lock on a run's log. It is held from writing a step to the end of its system call, so that the log has the changes
@@ -45,29 +35,29 @@ impl Recording {
     pub fn new(run: RunWriter) -> Self {
         Self {
             run,
-            kept: HashMap::default(),
             pending: Vec::new(),
-            open_indexes: HashMap::default(),
+            notes: 0,
             checkpoints: 0,
         }
     }
 }
 
 impl Recorder<'_> {
-    /// Logs a checkpoint, keeps the files that are `written`, and returns its id. If that fails, no trace is left.
-    pub fn checkpoint(&mut self, name: Option<String>, written: &[impl AsFd]) -> Result<String> {
-        let keeper = self.keeper;
-        let start = self.recording.run.position();
+    /// Logs a checkpoint, and returns its id.
+    pub fn checkpoint(&mut self, name: Option<String>) -> Result<String> {
         self.log(&UndoStep::Checkpoint { name })?;
-        let kept_before = std::mem::take(&mut self.recording.kept);
-        let keep = |file| keeper.change(self, &keeper.duplicate(file)?, AtRisk::Content, &mut || Ok(()));
-        if let Err(errno) = written.iter().try_for_each(keep) {
-            self.recording.run.go_back(start);
-            self.recording.kept = kept_before;
-            return Err(errno);
-        }
+        self.end_stretches();
         self.recording.checkpoints += 1;
         Ok(format!("{}.{}", self.recording.run.number, self.recording.checkpoints))
+    }
+
+    /// The next change to any object has to keep it again.
+    pub fn end_stretches(&mut self) {
+        for (key, tracked) in self.keeper.tracked.remove_all() {
+            let mut tracked = tracked.lock();
+            self.store_image(&mut tracked, key);
+            *tracked = Tracked::default();
+        }
     }
 
     /// Has `record` log the steps, and then makes the change at `path`. If either fails, no trace is left.
@@ -87,8 +77,15 @@ impl Recorder<'_> {
             self.recording.run.go_back(start);
             return outcome;
         }
-        for (key, kept, linked) in pending {
-            self.recording.kept.insert(key, kept);
+        for (key, at_risk, linked) in pending {
+            let tracked = self.keeper.tracked.get_or_add(key);
+            let mut tracked = tracked.lock();
+            tracked.has_attributes = true;
+            tracked.is_paused = true;
+            if at_risk != AtRisk::Attributes {
+                tracked.stretch = Stretch::Whole(WholeStretch::default());
+            }
+            drop(tracked);
             if let Some(linked) = linked
                 && let Err(errno) = self.recording.run.make_private(linked)
             {
@@ -106,61 +103,123 @@ impl Recorder<'_> {
         let step = UndoStep::Remove {
             path: path.clone(),
             before: SeenObject::of(stat),
-            state: self.keep(object, stat, at_risk)?,
+            state: self.keep(object, stat, at_risk, path)?,
         };
         self.log(&step)
     }
 
-    /// Keeps what is `at_risk` of `object`. `None` if that was kept before, and the host has not changed it since.
-    pub fn keep(&mut self, object: &Object, stat: &Stat, at_risk: AtRisk) -> Result<Option<KeptState>> {
-        self.forget_if_edited(stat);
-        let key = ObjectKey::of(stat);
-        let has_content = at_risk != AtRisk::Attributes;
-        if let Some(&before) = self.recording.kept.get(&key)
-            && (before.has_content || !has_content)
-        {
-            self.recording.pending.push((key, Kept { left: None, ..before }, None));
+    /// What is at `path` now. It is not written until this recorder is dropped.
+    pub fn find(&self, path: &RelPath) -> Result<Option<(Object, Stat)>> {
+        let Some((object, stat)) = self.keeper.find(path)? else {
             return Ok(None);
+        };
+        let stat = self.pause_writes(&object, stat)?;
+        Ok(Some((object, stat)))
+    }
+
+    /// Waits for a write to `object` that is under way, holds up the next, and brings `stat` up to date. The kernel writes
+    /// mapped pages back at any time, and their new times would look like the host's edit.
+    pub fn pause_writes(&self, object: &Object, stat: Stat) -> Result<Stat> {
+        match self.keeper.tracked.get(ObjectKey::of(&stat)) {
+            Some(tracked) if stat.is_regular() => {
+                tracked.lock().is_paused = true;
+                object.stat()
+            }
+            _ => Ok(stat),
         }
+    }
+
+    /// Keeps what is `at_risk` of `object`, which is at `path`. `None` if that was kept before, and nobody else has changed
+    /// it since.
+    pub fn keep(&mut self, object: &Object, stat: &Stat, at_risk: AtRisk, path: &RelPath) -> Result<Option<KeptState>> {
+        let key = ObjectKey::of(stat);
+        if let Some(tracked) = self.keeper.tracked.get(key) {
+            let mut tracked = tracked.lock();
+            let loses_content = at_risk != AtRisk::Attributes;
+            let is_edited = match &tracked.stretch {
+                _ if tracked.differs_from(stat) => true,
+                Stretch::Whole(whole) if loses_content => whole.is_edited(&SeenFile::new(object, *stat)),
+                _ => false,
+            };
+            if is_edited {
+                self.note_edit_by_another(&mut tracked, key);
+            } else if tracked.has_attributes && (tracked.has_content() || !loses_content) {
+                return Ok(None);
+            }
+        }
+        let (state, linked) = self.keep_anew(object, stat, at_risk, path, None)?;
+        self.recording.pending.push((key, at_risk, linked));
+        Ok(Some(state))
+    }
+
+    /// The same, whatever was kept before. `staged` is a copy that was made for this.
+    pub fn keep_anew(
+        &mut self,
+        object: &Object,
+        stat: &Stat,
+        at_risk: AtRisk,
+        path: &RelPath,
+        staged: Option<StagedCopy>,
+    ) -> Result<(KeptState, Option<LinkedFile>)> {
         let wanted = if self.keeper.keeps_content {
             at_risk
         } else {
             AtRisk::Attributes
         };
-        let (state, linked) = self.recording.run.keep(self.keeper.duplicate(object)?, stat, wanted)?;
-        let kept = Kept {
-            has_content,
-            left: None,
-        };
-        self.recording.pending.push((key, kept, linked));
-        Ok(Some(state))
+        let object = self.keeper.duplicate(object)?;
+        self.recording
+            .run
+            .keep(object, stat, wanted, Room::for_copy_at(path), staged)
     }
 
-    pub fn has_kept(&self, key: ObjectKey) -> bool {
-        self.recording.kept.contains_key(&key)
-    }
-
-    /// Whether the file's content was kept, and it has been open for writing ever since. More changes then need no step.
-    pub fn is_being_rewritten(&self, key: ObjectKey) -> bool {
-        let kept = self.recording.kept.get(&key);
-        self.keeper.has_writers(key) && kept.is_some_and(|kept| kept.has_content && kept.left.is_none())
+    /// Whether rootbound itself is still filling the file. Its changes then need no step.
+    pub fn is_being_filled(&self, key: ObjectKey) -> bool {
+        let tracked = self.keeper.tracked.get(key);
+        tracked.is_some_and(|tracked| matches!(tracked.lock().stretch, Stretch::Filling))
     }
 
     /// The next change to the object has to keep it again.
     pub fn forget(&mut self, key: ObjectKey) {
-        self.recording.kept.remove(&key);
+        if let Some(tracked) = self.keeper.tracked.remove(key) {
+            let mut tracked = tracked.lock();
+            self.store_image(&mut tracked, key);
+            *tracked = Tracked::default();
+        }
     }
 
     /// If the host has edited the object since the run left it, the run's next change would destroy that edit.
     pub fn forget_if_edited(&mut self, stat: &Stat) {
         let key = ObjectKey::of(stat);
-        let left = self.recording.kept.get(&key).and_then(|kept| kept.left);
-        if left.is_some_and(|left| !left.is(stat)) {
+        let tracked = self.keeper.tracked.get(key);
+        if tracked.is_some_and(|tracked| tracked.lock().differs_from(stat)) {
             self.forget(key);
         }
     }
 
+    /// Ends the stretch. What was kept for it does not have that edit.
+    pub fn note_edit_by_another(&mut self, tracked: &mut Tracked, key: ObjectKey) {
+        self.store_image(tracked, key);
+        *tracked = Tracked {
+            edits_by_others: tracked.edits_by_others.saturating_add(1),
+            ..Tracked::default()
+        };
+    }
+
+    /// Stores what the run has written to the file, if that is only in memory so far.
+    fn store_image(&mut self, tracked: &mut Tracked, key: ObjectKey) {
+        let packs = &self.keeper.packs;
+        if let Some(image) = tracked.take_image(&mut self.recording.run, packs) {
+            image.store(&packs.after);
+            let _ = tracked.write_note(packs, key, None);
+        }
+    }
+
     pub fn note_added(&mut self, path: &RelPath, stat: &Stat) {
+        self.note_made(path, stat, Stretch::Whole(WholeStretch::new(path)));
+    }
+
+    /// The same, for an object that begins with `stretch`.
+    pub fn note_made(&mut self, path: &RelPath, stat: &Stat, stretch: Stretch) {
         let after = SeenObject::of(stat);
         let read_link = || self.keeper.find(path).ok()??.0.read_link().ok();
         let link = if stat.kind() == Kind::Link { read_link() } else { None };
@@ -171,13 +230,16 @@ impl Recorder<'_> {
             return;
         }
         // It did not exist at the checkpoint, so no change to it loses anything.
-        let kept = Kept {
-            has_content: true,
-            left: None,
+        let tracked = self.keeper.tracked.get_or_add(after.key());
+        let mut tracked = tracked.lock();
+        *tracked = Tracked {
+            has_attributes: true,
+            stretch,
+            ..Tracked::default()
         };
-        self.recording.kept.insert(after.key(), kept);
-        if stat.kind() == Kind::File {
-            self.note_left(stat, None);
+        if stat.kind() == Kind::File && !matches!(tracked.stretch, Stretch::Filling) {
+            self.log_left(&mut tracked, after, None);
+            self.store_image(&mut tracked, after.key());
         }
     }
 
@@ -192,31 +254,56 @@ impl Recorder<'_> {
         }
     }
 
-    /// Notes how the run has left an object, so that `undo` can tell whether the host edits it later. If it is open for
-    /// writing, its close does this instead. `renamed_to` is given if it has just been renamed.
+    /// Notes how a change to its names or attributes has left an object, so that `undo` can tell whether the host edits it
+    /// later. `renamed_to` is given if it has just been renamed.
     pub fn note_left(&mut self, stat: &Stat, renamed_to: Option<&RelPath>) {
         let after = SeenObject::of(stat);
-        let key = after.key();
-        // Git closes `index.lock` and renames it to `index`, but the kernel may send RELEASE only after RENAME.
-        if let Some(path) = renamed_to
-            && path.is_named("index")
-        {
-            self.recording.open_indexes.insert(key, path.clone());
+        let index = renamed_to.filter(|path| path.is_named("index"));
+        let staged = index.and_then(|path| self.staged_in(path, after.key()));
+        let tracked = self.keeper.tracked.get(after.key()).unwrap_or_default();
+        let mut tracked = tracked.lock();
+        match tracked.stretch {
+            // Its close will do this.
+            Stretch::Filling if staged.is_none() => return,
+            // Its one note cannot also say what it was left as after this later step.
+            Stretch::Ranges(_) => tracked.stretch = Stretch::None,
+            _ => {}
         }
-        if self.keeper.has_writers(key) {
+        self.log_left(&mut tracked, after, staged);
+    }
+
+    /// Logs that the object is left as `after`. Without that step a reader is only more careful.
+    pub fn log_left(&mut self, tracked: &mut Tracked, after: SeenObject, staged: Option<String>) {
+        if matches!(tracked.stretch, Stretch::Whole(_)) && after.version.file_type().is_file() {
+            let note = self.new_note();
+            let _ = self.log_left_in_note(tracked, after, staged, note);
             return;
         }
-        if let Some(kept) = self.recording.kept.get_mut(&key) {
-            kept.left = Some(after.version);
-        }
-        let index = self.recording.open_indexes.remove(&key);
-        let staged = index.and_then(|path| self.staged_in(&path, key));
-        let _ = self.recording.run.add_note(&UndoStep::Left {
-            after,
-            staged,
-            note: None,
-            written: None,
-        });
+        tracked.left = Some(after.version).filter(|_| !matches!(tracked.stretch, Stretch::Filling));
+        tracked.note = None;
+        let _ = self.log(&UndoStep::left(after, staged, None));
+    }
+
+    pub fn new_note(&mut self) -> u64 {
+        self.recording.notes += 1;
+        self.recording.notes - 1
+    }
+
+    /// The same, so that further writes need only update the `note`.
+    pub fn log_left_in_note(
+        &mut self,
+        tracked: &mut Tracked,
+        after: SeenObject,
+        staged: Option<String>,
+        note: u64,
+    ) -> Result<()> {
+        tracked.left = Some(after.version);
+        tracked.note = Some(note);
+        let packs = &self.keeper.packs;
+        self.recording
+            .run
+            .with_reserve(|| tracked.write_note(packs, after.key(), None))?;
+        self.log(&UndoStep::left(after, staged, Some(note)))
     }
 
     /// `None` unless `file` is a git index, and is at `path`.

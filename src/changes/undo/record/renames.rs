@@ -28,10 +28,10 @@ impl UndoKeeper {
             return act();
         }
         let mut recorder = self.recorder();
-        let (object, stat) = self.find(from)?.ok_or(Errno::NOENT)?;
+        let (object, stat) = recorder.find(from)?.ok_or(Errno::NOENT)?;
         let mut moves = vec![Move { from, to, object, stat }];
         let mut replaced = None;
-        match self.find(to)? {
+        match recorder.find(to)? {
             // Between two names of one file, `rename` does nothing. With `NOREPLACE` it fails.
             Some((_, other)) if other.identity == stat.identity || flags.contains(RenameFlags::NOREPLACE) => {
                 return act();
@@ -91,7 +91,7 @@ impl UndoKeeper {
         for one in moves {
             // In reverse order, a directory comes after all that it holds.
             for path in self.recorded_at(one.from, one.stat.kind())?.iter().rev() {
-                if let Some((object, stat)) = self.find(path)? {
+                if let Some((object, stat)) = recorder.find(path)? {
                     // The file lives on where changes go unrecorded, so a hard link to it would not keep its content.
                     recorder.log_removal(path, &object, &stat, AtRisk::Content)?;
                     removed.push(ObjectKey::of(&stat));

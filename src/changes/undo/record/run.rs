@@ -189,8 +189,9 @@ impl RunWriter {
         Ok(())
     }
 
-    pub(super) fn limit(&self) -> u64 {
-        self.limit
+    /// Runs `write`, which adds a little to a file of the run. On a full disk it draws on the reserve, as the log does.
+    pub(super) fn with_reserve(&self, write: impl FnMut() -> Result<()>) -> Result<()> {
+        self.store.with_reserve(self.asker, write)
     }
 
     pub(super) fn position(&self) -> LogPosition {

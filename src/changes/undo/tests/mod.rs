@@ -15,7 +15,6 @@ use super::record::{History, RunHeader, RunWriter, SkipList, UndoKeeper, UndoSte
 use super::{Rewind, Span, Target};
 use crate::changes::Conflict;
 use crate::changes::diff::ChangeKind;
-use crate::contain::door::OpenFile;
 use crate::rules::guard::RootSurvey;
 use crate::sys::path::{RelPath, Selection};
 use crate::testing::{Bystander, TestDoor};
@@ -71,8 +70,7 @@ impl Run {
     }
 
     fn checkpoint(&self, name: Option<&str>) -> String {
-        let none_open: [OpenFile; 0] = [];
-        self.keeper.checkpoint(name.map(String::from), &none_open).unwrap()
+        self.keeper.checkpoint(name.map(String::from)).unwrap()
     }
 
     fn steps(&self) -> Vec<UndoStep> {

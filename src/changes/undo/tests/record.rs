@@ -6,7 +6,7 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::*;
-use crate::sys::backing::{Kind, write_at};
+use crate::sys::backing::Kind;
 
 #[test]
 fn content_is_kept_once_between_two_checkpoints() {
@@ -78,12 +78,12 @@ fn a_change_that_cannot_be_kept_is_refused() {
 }
 
 #[test]
-fn a_file_that_is_open_at_a_checkpoint_is_kept_at_once() {
+fn a_checkpoint_ends_the_stretch_of_a_file_that_stays_open() {
     let run = Run::with_files(&[("a", "000")]);
     let file = run.door.open("a", OFlags::WRONLY).unwrap();
-    write_at(&file, b"111", 0).unwrap();
-    let id = run.keeper.checkpoint(None, &[&file]).unwrap();
-    write_at(&file, b"222", 0).unwrap();
+    file.write_at(b"111", 0).unwrap();
+    let id = run.checkpoint(None);
+    file.write_at(b"222", 0).unwrap();
     drop(file);
     assert_eq!(restored(&run.rewind_to(&id, Selection::default()), &rel("a")), "111");
 }

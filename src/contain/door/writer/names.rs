@@ -11,8 +11,21 @@ use crate::sys::backing::proc;
 use crate::sys::path::Name;
 
 impl Writer<'_, Dir> {
-    /// Makes and opens a regular file. An existing name is always `EEXIST`.
+    /// Makes and opens a regular file, which is then filled and closed. An existing name is always `EEXIST`.
     pub fn create(&self, name: Name<'_>, flags: OFlags, mode: u32) -> Result<Object> {
+        let flags = flags | OFlags::CREATE | OFlags::EXCL;
+        self.adding_as(name, Alteration::AddAndFill(name), || {
+            self.0.open_beneath(name.bytes(), flags, mode)
+        })
+    }
+
+    /// The same for a caller, whose writes all go through [`Object::editing`].
+    pub(in crate::contain::door) fn create_for_caller(
+        &self,
+        name: Name<'_>,
+        flags: OFlags,
+        mode: u32,
+    ) -> Result<Object> {
         let flags = flags | OFlags::CREATE | OFlags::EXCL;
         self.adding(name, || self.0.open_beneath(name.bytes(), flags, mode))
     }
@@ -80,7 +93,11 @@ impl Writer<'_, Dir> {
 
     /// Runs `make`, which adds `name`.
     fn adding<T>(&self, name: Name<'_>, make: impl Fn() -> Result<T>) -> Result<T> {
-        let make = || self.0.object.altering(Alteration::Add(name), &make);
+        self.adding_as(name, Alteration::Add(name), make)
+    }
+
+    fn adding_as<T>(&self, name: Name<'_>, alteration: Alteration<'_>, make: impl Fn() -> Result<T>) -> Result<T> {
+        let make = || self.0.object.altering(alteration, &make);
         let Some(layer) = &self.0.layer else { return make() };
         match layer.before_adding(name).and_then(|()| make()) {
             Err(Errno::EXIST) if layer.clear_stale(self.0, name) => make(),
