@@ -5,6 +5,7 @@
 
 mod command_line;
 mod files;
+mod history;
 mod json;
 mod overlay;
 mod stores;

@@ -26,10 +26,14 @@ const RUNS_AS_BEFORE: &str = r#"
 "#;
 
 fn unpacked() -> Option<Scratch> {
+    unpack(include_str!("stores/stores.jsonl"))
+}
+
+pub(super) fn unpack(fixture: &str) -> Option<Scratch> {
     let scratch = have("bwrap").then(|| scratch(Mode::USER))?;
     let scripts = scratch.dir.join("scripts");
     std::fs::write(scripts.join("listing.py"), include_str!("stores/listing.py")).unwrap();
-    std::fs::write(scripts.join("stores.jsonl"), include_str!("stores/stores.jsonl")).unwrap();
+    std::fs::write(scripts.join("stores.jsonl"), fixture).unwrap();
     scratch.host("cd ../scripts; python3 listing.py root $PWD/stores.jsonl");
     let mut births = BTreeMap::new();
     add_births(&scratch.src, &mut births);
@@ -57,7 +61,7 @@ fn add_births(path: &Path, births: &mut BTreeMap<u64, u32>) {
 
 /// `is NAME` asserts that the root is as it was at that checkpoint.
 #[track_caller]
-fn sh(scratch: &Scratch, script: &str) -> String {
+pub(super) fn sh(scratch: &Scratch, script: &str) -> String {
     let is = r#"is() { diff "$OUT/$1" <(tree) >&2; }"#;
     scratch.host(&format!("{}\n{is}\n{script}", include_str!("stores/helpers.sh")))
 }
