@@ -74,22 +74,38 @@ impl Trust {
     /// The guarded paths at which a commit or an index may have something unreviewed, if its paths are those of `index`.
     /// Most repositories have none.
     pub fn suspects(&self, index: &Index) -> Result<BTreeSet<RelPath>> {
+        self.suspects_among(index.entries.iter().map(|(path, _)| path.as_slice()))
+    }
+
+    /// The same, if its paths are those `in_use`.
+    pub fn suspects_among<'a>(&self, in_use: impl Iterator<Item = &'a [u8]>) -> Result<BTreeSet<RelPath>> {
         self.record.facts(|facts| {
             let mut paths = facts.suspects.clone();
             let doubted = facts.doubted.keys().filter(|(_, version)| version.is_some());
             paths.extend(doubted.map(|(path, _)| path.clone()));
-            let path_of = |(path, _): &(Vec<u8>, _)| RelPath::parse(path).ok();
             // Such a place may have become guarded only after a run had changed it.
-            for place in &facts.places {
-                let near = index.beneath(place.bytes()).iter().filter_map(path_of);
-                paths.extend(near.filter(|path| path.starts_with(place)));
-            }
-            if facts.has_unlisted {
-                let all = index.entries.iter().filter_map(path_of);
-                paths.extend(all.filter(|path| ruling_by_name(path, Kind::File).is_some()));
-            }
+            let is_within = |path: &[u8], top: &[u8]| matches!(path.strip_prefix(top), Some([] | [b'/', ..]));
+            let is_at_place = |path: &[u8]| {
+                let mut places = facts.places.iter().map(RelPath::bytes);
+                places.any(|place| is_within(path, place) || is_within(place, path))
+            };
+            let has_guarded_name = |path: &[u8]| {
+                let is_guarded =
+                    |path: RelPath| ruling_by_name(&path, Kind::File).or(ruling_by_name(&path, Kind::Link));
+                RelPath::parse(path).ok().and_then(is_guarded).is_some()
+            };
+            let guarded = in_use.filter(|path| is_at_place(path) || (facts.has_unlisted && has_guarded_name(path)));
+            paths.extend(guarded.flat_map(RelPath::parse));
             paths
         })
+    }
+
+    /// Whether no index and no commit can have a suspect path.
+    pub fn has_no_suspects(&self) -> Result<bool> {
+        let is_by_path = self
+            .record
+            .facts(|facts| facts.has_unlisted || !facts.places.is_empty())?;
+        Ok(!is_by_path && self.suspects_among(std::iter::empty())?.is_empty())
     }
 
     /// Notes that the user has accepted `version` at `path`.

@@ -1,9 +1,11 @@
 //! The refs of a repository by their values, in files or in a reftable.
 //!
 //! `moves` tells what a change to a file would do to them, and `edits` which changes to files would move them.
+//! `heads` follows `HEAD` through such a change.
 
 mod edits;
 mod error;
+mod heads;
 mod moves;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,249 @@
+//! What is done before and after an index or a ref reaches the root, whether through a mount or by a plan.
+
+use gix_hash::ObjectId;
+use rustix::time::{ClockId, clock_gettime};
+
+use super::index_file::IndexLock;
+use super::record::MarkRecord;
+use super::views::unmark;
+use super::worktree::{Heads, HostsIndex, Worktree};
+use super::{MarkError, Result};
+use crate::changes::trust::{Trust, WorkTrees};
+use crate::contain::door::{Object, Root};
+use crate::git::refs::RefMove;
+use crate::git::{Index, LookupError, Repository};
+use crate::rules::Rules;
+use crate::sys::path::RelPath;
+
+/// The marks of one repository. A *place* is the path of a worktree's git directory in the common one.
+pub struct Marks<'a> {
+    /// As the host has it. The work trees are looked for in here.
+    pub root: &'a Root,
+    pub rules: &'a Rules,
+    pub repository: &'a Repository<'static>,
+    pub trust: &'a Trust,
+    /// Whether `index.lock` at a place is there on behalf of the change that is landing, as with `git commit -a`.
+    pub has_index_lock: &'a dyn Fn(&RelPath) -> bool,
+}
+
+/// Who has written an index that is about to land.
+#[derive(Clone, Copy)]
+pub enum IndexFrom<'a> {
+    /// A caller of a mount, who has not seen the marks. What it stages in these work trees is noted.
+    Mount(&'a WorkTrees<'a>),
+    /// The same for a caller of an overlay, who has seen the host's index.
+    Overlay(&'a WorkTrees<'a>),
+    /// It has been the host's index before.
+    Past,
+}
+
+/// What the host's index and the marks have to become.
+struct Update {
+    hosts: HostsIndex,
+    /// `None` if the index has to go.
+    index: Option<Index>,
+    record: MarkRecord,
+}
+
+impl Marks<'_> {
+    /// What the host gets when the index at `place` is given the content `new`, or is removed. `None` if it gets just that.
+    /// The file must keep the time of `new`.
+    pub fn before_index(&self, place: &RelPath, new: Option<&[u8]>, from: IndexFrom<'_>) -> Result<Option<Vec<u8>>> {
+        let worktree = self.worktree(place)?;
+        // An entry of the last moments may be as young as the file, whose time is not known here.
+        let modified = clock_gettime(ClockId::RealtimeCoarse).tv_sec - 2;
+        let read = |content| Index::from_bytes_of_any_hash(content, modified, worktree.repository.git_dir());
+        let mut index = new.map(read).transpose().map_err(MarkError::Forged)?;
+
+        let _locked = self.trust.lock()?;
+        let earlier = worktree.record()?;
+        // To replace or remove a damaged index is how it is mended.
+        let hosts = worktree.hosts_index().map(|hosts| hosts.index).unwrap_or_default();
+        let mut is_changed = false;
+        if let Some(index) = &mut index {
+            let seen_marks = if let IndexFrom::Mount(_) = from {
+                &[][..]
+            } else {
+                &earlier.marks
+            };
+            is_changed = unmark(index, seen_marks);
+            if let IndexFrom::Mount(work_trees) | IndexFrom::Overlay(work_trees) = from {
+                let mut old = hosts.clone();
+                unmark(&mut old, &earlier.marks);
+                if let Some(flaw) = index.flaw(&old) {
+                    return Err(MarkError::Forged(flaw.into()));
+                }
+                self.trust.note_index(&worktree.repository, &old, index, work_trees)?;
+            }
+            is_changed |= index.has_false_trees();
+        }
+        let (record, is_marked) = worktree.mark(&mut index, &worktree.heads(&[])?, &hosts, &earlier)?;
+        worktree.set_record(&record)?;
+        let index = index.filter(|_| is_changed || is_marked);
+        Ok(index.map(|index| index.to_bytes_of_same_time()))
+    }
+
+    /// Marks the indexes for what `HEAD` would lead to, if the file at `path` in the common directory got the content `new`.
+    /// Call [`Self::after_ref`] next, also if that does not land after all.
+    ///
+    /// Objects that come later are not seen here. So the commit has to be there, unless `may_be_incomplete`.
+    pub fn before_ref(&self, path: &RelPath, new: Option<&[u8]>, may_be_incomplete: bool) -> Result<()> {
+        let worktrees = self.worktrees_on(path)?;
+        if worktrees.is_empty() {
+            return Ok(());
+        }
+        let moves = self.repository.moves_if(path, new)?;
+        for worktree in worktrees {
+            let mut heads = worktree.heads(&moves)?;
+            let Some(next) = heads.next else { continue };
+            if !self.list_changes(&mut heads, next) && !may_be_incomplete && !self.repository.borrows_objects() {
+                return Err(MarkError::Incomplete);
+            }
+            let mut suspects = self.trust.suspects_among(heads.changed.iter().map(RelPath::bytes))?;
+            suspects.extend(worktree.record()?.with_bit().map(|(path, _)| path.clone()));
+            if suspects.is_empty() {
+                continue;
+            }
+            if worktree.look_up(next, &Vec::from_iter(suspects)) == Err(LookupError::Malformed) {
+                return Err(MarkError::Malformed);
+            }
+            worktree.update(&heads)?;
+        }
+        Ok(())
+    }
+
+    /// Takes away the marks that the change to the file at `path` has made needless.
+    pub fn after_ref(&self, path: &RelPath) -> Result<()> {
+        self.worktrees_on(path)?.iter().try_for_each(Worktree::refresh)
+    }
+
+    /// Brings the marks at `place` up to date.
+    pub fn refresh(&self, place: &RelPath) -> Result<()> {
+        self.worktree(place)?.refresh()
+    }
+
+    /// The same for every worktree. One that fails does not keep the others back.
+    pub fn refresh_all(&self) -> Result<()> {
+        let outcomes = Vec::from_iter(self.worktrees()?.iter().map(Worktree::refresh));
+        outcomes.into_iter().collect()
+    }
+
+    /// What callers see in place of the `hosts` index at `place`, if that is something else. It is empty if they have none.
+    pub fn shown(&self, place: &RelPath, hosts: &Object) -> Result<Option<Vec<u8>>> {
+        let worktree = self.worktree(place)?;
+        let record = worktree.record()?;
+        if record.marks.is_empty() {
+            return Ok(None);
+        }
+        // Their git will say what is wrong with one that cannot be read.
+        let Ok(hosts) = worktree.read_index(hosts) else {
+            return Ok(None);
+        };
+        let index = Worktree::as_callers_have(&hosts, &record);
+        Ok(Some(index.map_or(Vec::new(), |index| index.to_bytes_of_same_time())))
+    }
+
+    /// The index at `place` as callers have it, with all that they have staged.
+    pub fn callers_index(&self, place: &RelPath) -> Result<Index> {
+        let worktree = self.worktree(place)?;
+        Ok(Worktree::as_callers_have(&worktree.hosts_index()?, &worktree.record()?).unwrap_or_default())
+    }
+
+    /// Notes in `heads` where `next` has other files than the present commit. Returns whether all of that could be read.
+    fn list_changes(&self, heads: &mut Heads, next: ObjectId) -> bool {
+        let mut objects = self.repository.objects();
+        let now = Vec::from_iter(heads.now.and_then(|id| Some(objects.commit_at(id)?.tree)));
+        objects.commit_at(next).is_some_and(|next| {
+            let listed = objects.each_new_file(next.tree, &now, |path, _| heads.changed.push(path));
+            listed.is_ok()
+        })
+    }
+
+    pub(super) fn worktrees(&self) -> Result<Vec<Worktree<'_>>> {
+        let all = self.repository.worktrees()?.into_iter();
+        let marks = self;
+        Ok(Vec::from_iter(all.map(|(place, repository)| Worktree {
+            marks,
+            place,
+            repository,
+        })))
+    }
+
+    fn worktree(&self, place: &RelPath) -> Result<Worktree<'_>> {
+        let found = self.worktrees()?.into_iter().find(|worktree| worktree.place == *place);
+        Ok(found.ok_or(rustix::io::Errno::NOENT)?)
+    }
+
+    /// Those whose `HEAD` may depend on the file at `path`.
+    fn worktrees_on(&self, path: &RelPath) -> Result<Vec<Worktree<'_>>> {
+        let mut all = self.worktrees()?;
+        all.retain(|worktree| worktree.repository.head_may_depend_on(&worktree.place, path) && !worktree.is_bare());
+        Ok(all)
+    }
+}
+
+impl Worktree<'_> {
+    fn heads(&self, moves: &[RefMove]) -> Result<Heads> {
+        // `git worktree add` starts with a `HEAD` of zeros.
+        let after = |moves| {
+            Ok::<_, MarkError>(
+                self.repository
+                    .head_after(&self.place, moves)?
+                    .filter(|id| !id.is_null()),
+            )
+        };
+        let now = after(&[])?;
+        let next = if moves.is_empty() { None } else { after(moves)? };
+        Ok(Heads {
+            now,
+            next: next.filter(|next| Some(*next) != now),
+            changed: Vec::new(),
+        })
+    }
+
+    fn refresh(&self) -> Result<()> {
+        // Most repositories end here, without a look at the index.
+        if (self.marks.trust.has_no_suspects()? && self.record()?.marks.is_empty()) || self.is_bare() {
+            return Ok(());
+        }
+        self.update(&Heads::default())
+    }
+
+    /// Gives the host the index that it must have now, and for the `coming` commit.
+    fn update(&self, coming: &Heads) -> Result<()> {
+        // An editor's `git status` has git's lock now and then, so it is taken only if there is something to write.
+        if self.needed_update(coming)?.is_none() {
+            return Ok(());
+        }
+        // A git that has this lock may be waiting for the record's, so they are taken in this order.
+        let lock = IndexLock::take(self.repository.git_dir(), (self.marks.has_index_lock)(&self.place))?;
+        let _locked = self.marks.trust.lock()?;
+        let Some(Update { hosts, index, record }) = self.needed_update(coming)? else {
+            return Ok(());
+        };
+        self.set_record(&record)?;
+        // Even if only the record has changed, a new file tells every mount to look again.
+        match (index, hosts.stat) {
+            (Some(index), stat) => lock.replace(&index.to_bytes_of_same_time(), stat.as_ref()),
+            (None, Some(_)) => lock.remove(),
+            (None, None) => Ok(()),
+        }
+    }
+
+    fn needed_update(&self, coming: &Heads) -> Result<Option<Update>> {
+        let earlier = self.record()?;
+        let hosts = self.hosts_index()?;
+        let heads = Heads {
+            now: self.heads(&[])?.now,
+            next: coming.next,
+            changed: coming.changed.clone(),
+        };
+        let mut index = Self::as_callers_have(&hosts, &earlier);
+        let (record, _) = self.mark(&mut index, &heads, &hosts.index, &earlier)?;
+        let is_as_needed = match &index {
+            Some(index) => index.differences(&hosts.index).is_empty() && index.resolved == hosts.index.resolved,
+            None => hosts.stat.is_none() || !earlier.is_made_up,
+        };
+        Ok((!is_as_needed || record != earlier).then_some(Update { hosts, index, record }))
+    }
+}
