@@ -74,15 +74,31 @@ pub fn list(args: &HistoryArgs) -> Outcome {
     if entries.is_empty() && listing.damaged.is_empty() {
         output::note(format_args!("nothing is recorded for {}", Escaped::path(&root)));
     }
-    for entry in entries {
-        let HistoryEntry { id, time, command, .. } = &entry;
-        let what = if id.contains('.') { "checkpoint" } else { command };
-        let name = entry.name.as_ref().map(|name| format!(" '{name}'")).unwrap_or_default();
-        let paths = counted(entry.paths, "path");
-        let live = if entry.live { ", live" } else { "" };
-        output::line(format_args!("{id:6} {time}  {what}{name}: {paths} touched{live}"))?;
+    if let Some(oldest) = listing.unlisted {
+        output::note(format_args!("older runs are kept too; --since {oldest} lists them"));
     }
-    Ok(())
+    entries.iter().map(describe).try_for_each(output::line)
+}
+
+fn describe(entry: &HistoryEntry) -> String {
+    let HistoryEntry { id, time, command, .. } = entry;
+    let what = if id.contains('.') { "checkpoint" } else { command };
+    let name = entry.name.as_ref().map(|name| format!(" '{name}'")).unwrap_or_default();
+    let mut line = format!("{id:6} {time}  {what}{name}: {} touched", counted(entry.paths, "path"));
+    if !entry.files.is_empty() {
+        let more = if entry.paths > entry.files.len() { ", ..." } else { "" };
+        line += &format!(" ({}{more})", entry.files.join(", "));
+    }
+    if entry.seconds >= 60 {
+        line += &format!(" in {} min", entry.seconds / 60);
+    }
+    if entry.live {
+        line += ", live";
+    }
+    if entry.undone {
+        line += ", undone";
+    }
+    line
 }
 
 pub fn show_changes(args: &ChangesArgs) -> Outcome<ExitCode> {

@@ -71,7 +71,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
     // The daemons start in another process, while this one goes on preparing. They inherit nothing that is opened below.
     let staging = Staging::start(&Stager {
         run: &id,
-        program: &command[0],
+        command: &command,
         layout: &layout,
         scratch: &scratch,
         config,

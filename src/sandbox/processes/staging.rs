@@ -3,7 +3,7 @@
 //! A process of its own does that, the stager. It detaches the mounts when its channel closes, so also if `run` is
 //! killed halfway. From then on only the sandbox holds them, and the daemons end with it.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::fs::Permissions;
 use std::io::{PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
@@ -15,6 +15,7 @@ use crate::config::Config;
 use crate::daemon::control;
 use crate::daemon::control::registry::{Record, Registry};
 use crate::daemon::{self, Frontend, MountRequest, mounting};
+use crate::sandbox::settings::copies::may_hold_secret;
 use crate::sandbox::view::grants::{Grant, Role};
 use crate::sandbox::view::kept_home;
 use crate::sandbox::view::layout::Layout;
@@ -47,9 +48,9 @@ pub struct StagedMount {
 
 /// What the stager needs to mount the grants.
 pub struct Stager<'a> {
-    /// The name of the run, and the program that it starts.
+    /// The name of the run, and the command that it starts.
     pub run: &'a str,
-    pub program: &'a OsStr,
+    pub command: &'a [OsString],
     pub layout: &'a Layout<'a>,
     pub scratch: &'a [ScratchPlace],
     pub config: &'a Config,
@@ -177,7 +178,7 @@ impl Stager<'_> {
         let scratch = self.scratch.iter().filter(|place| place.root == grant.path);
         let frontend = Frontend::Sandbox {
             run: self.run.into(),
-            program: self.program.to_string_lossy().into(),
+            program: in_short(self.command),
             repository: grants.iter().find(is_its_repository).map(|it| it.path.clone()),
             peers: peers.flat_map(|peer| self.layout.names_of(&peer.path)).collect(),
             executables: self.layout.read_only_dirs(),
@@ -188,5 +189,41 @@ impl Stager<'_> {
             root_as_given: grant.as_given.clone(),
             ..MountRequest::new(&grant.path, mountpoint, config, frontend)?
         })
+    }
+}
+
+/// The start of `command`, for the history. That is kept for long, so it ends before anything that may be a secret.
+fn in_short(command: &[OsString]) -> String {
+    const MAX_LENGTH: usize = 60;
+    let whole = command.join(" ".as_ref());
+    let whole = whole.to_string_lossy();
+    let mut words = whole.split_whitespace();
+    let mut short = words.next().unwrap_or_default().to_owned();
+    for word in words {
+        let longer = format!("{short} {word}");
+        if longer.len() > MAX_LENGTH || may_hold_secret(&longer) {
+            return short + " ...";
+        }
+        short = longer;
+    }
+    short
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_history_gets_the_start_of_a_command_and_no_secret() {
+        let short = |command: &[&str]| in_short(&Vec::from_iter(command.iter().map(OsString::from)));
+        assert_eq!(short(&["claude", "-p", "fix the\nparser"]), "claude -p fix the parser");
+        assert_eq!(short(&["sh", "-c", &"word ".repeat(100)]).len(), 64);
+        for secret in [
+            &["--api-key=hunter2"][..],
+            &["--token", "hunter2"],
+            &["https://me:hunter2@host"],
+        ] {
+            assert!(!short(&[&["aider"], secret].concat()).contains("hunter2"), "{secret:?}");
+        }
     }
 }

@@ -88,3 +88,21 @@ fn a_large_run_ends_with_a_count_of_its_steps() {
         "#,
     );
 }
+
+#[test]
+fn the_history_tells_runs_apart() {
+    check(
+        r#"
+        put a 1; put b 1; git init -q
+        rootbound run --undo -- sed -i s/1/2/ a
+        rootbound run --undo --name second -- sh -c 'git add a; rm b'
+        lines() { rootbound history | cut -d' ' -f1,9- | sed -E 's/[0-9]+ paths?/N/'; }
+        rootbound undo --run 1
+        prints "1 run sed -i s/1/2/ a: N touched (a, ...), undone
+2 run sh -c git add a; rm b 'second': N touched (b, ...)
+3 undo --run 1: N touched (a, ...)" lines
+        rootbound undo
+        same "$(lines | grep undone | cut -c1)" 3
+        "#,
+    );
+}

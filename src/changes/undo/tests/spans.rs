@@ -49,7 +49,7 @@ fn the_history_counts_the_selected_paths_after_each_checkpoint() {
     run.checkpoint(Some("new\nline"));
     run.door.write("c", "").unwrap();
     let list = |selection| {
-        let entries = list_checkpoints(&run.history, i64::MIN, &selection).unwrap().entries;
+        let entries = list_checkpoints(&run.history, None, &selection).unwrap().entries;
         Vec::from_iter(entries.into_iter().map(|entry| {
             assert!(entry.live && entry.name.is_none_or(|name| !name.contains('\n')));
             format!("{}: {}", entry.id, entry.paths)

@@ -27,4 +27,4 @@ git apply "$OUT/patch"; is "$after"
 listed=$(rootbound history)
 exits 0 inside 'cat same >/dev/null'; same "$output" ''
 prints "$listed" rootbound history
-contains "$listed" 'run bash: 7 paths touched'; contains "$listed" 'undo --run 1'
+contains "$listed" 'run bash -c '; contains "$listed" ': 7 paths touched ('; contains "$listed" 'undo --run 1'
