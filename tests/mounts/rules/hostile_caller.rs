@@ -4,12 +4,15 @@
 //!
 //! Between the caller's steps, `hostile_history.py` has the user undo and redo them.
 //!
+//! In `tracked_hooks.py` the hooks are tracked, and the caller forges the index, refs, objects and unfinished commands. The
+//! host uses git during the run and after it, and may neither run nor write anything of the caller's at a guarded path.
+//!
 //! Each round has a repository of its own. The caller stays clear of what `docs/reference/git.md` lists as limits.
 
 use std::time::Duration;
 
 use super::with_each_git;
-use crate::support::{Scratch, seed, setting};
+use crate::support::{Mode, Scratch, have, seed, setting};
 
 /// A round that `apply` refuses stays as the host made it.
 const APPLY: &str = r#"
@@ -82,4 +85,32 @@ fn run_in_every_mode(flags: &str) {
     );
     // A repository that git cannot use at all would pass every check.
     assert!(commits >= done / 3, "only {commits} commits in {done} rounds");
+}
+
+#[test]
+fn the_hosts_git_writes_no_tracked_hook_of_a_callers() {
+    with_tracked_hooks("");
+}
+
+#[test]
+fn the_hosts_git_writes_no_tracked_hook_of_a_callers_with_hold() {
+    with_tracked_hooks("--hold");
+}
+
+fn with_tracked_hooks(flags: &str) {
+    let rounds = setting("ROOTBOUND_GIT_ROUNDS", 8);
+    for ref_format in ["files", "reftable"] {
+        let scratch = Scratch::new(Mode::USER);
+        if !have("bwrap") || (ref_format == "reftable" && !scratch.use_reftables()) {
+            return;
+        }
+        scratch.allow(Duration::from_secs(120 + 10 * rounds));
+        scratch.export("ROUNDS", rounds);
+        scratch.export("FIRST_ROUND", setting("ROOTBOUND_FIRST_ROUND", 0));
+        scratch.export("SEED", format!("{} {flags} {ref_format}", seed()));
+        scratch.export("FLAGS", flags);
+        scratch.export("REF_FORMAT", ref_format);
+        scratch.add_script("forge.py", include_str!("hostile_caller/forge.py"));
+        scratch.host_py(include_str!("hostile_caller/tracked_hooks.py"));
+    }
 }

@@ -10,6 +10,7 @@ mod places;
 mod property;
 mod repositories;
 mod stores;
+mod together;
 
 use crate::sandbox;
 use crate::support::{Mode, Scratch, have};
