@@ -125,8 +125,13 @@ impl Item {
         trees::make(dir, name, self.stat.file_type, link, fill)
     }
 
-    /// The owner comes first, since changing it can clear bits of the mode, and the times last.
     pub fn give_attributes(&self, to: &Object, mode: u32, with_owner: bool) -> Result<()> {
+        self.give_access(to, mode, with_owner)?;
+        Writer::on(to).copy_times(&self.stat)
+    }
+
+    /// All attributes but the times. The owner comes first, since changing it can clear bits of the mode.
+    pub fn give_access(&self, to: &Object, mode: u32, with_owner: bool) -> Result<()> {
         if with_owner {
             Writer::on(to).chown(Some(self.stat.uid), Some(self.stat.gid))?;
         }
@@ -134,6 +139,6 @@ impl Item {
             Writer::on(to).set_xattrs(&self.xattrs)?;
             Writer::on(to).chmod(mode)?;
         }
-        Writer::on(to).copy_times(&self.stat)
+        Ok(())
     }
 }

@@ -10,6 +10,7 @@
 //! - [`gate`] lets a caller's index and refs reach the root only as checked copies.
 //! - [`trust`] tells what runs have brought into a repository from the host's own history.
 //! - [`marks`] keeps the host's git from writing what runs have committed or staged at guarded paths.
+//! - `merge` joins two sides' edits of one text.
 //! - [`trees`] copies and removes files and whole trees.
 //! - [`diff`] prints changes, as a patch or as a list.
 //! - [`exposed`] remembers the secrets that a run has left for git to commit, until that is resolved.
@@ -23,6 +24,7 @@ pub mod gate;
 pub mod hold;
 mod item;
 pub mod marks;
+mod merge;
 pub mod overlay;
 pub mod plan;
 pub mod store;

@@ -106,6 +106,11 @@ pub fn run(args: &UndoArgs) -> Outcome {
     for (path, why) in &verdict.left_out {
         output::note(format_args!("left out: {path}: {why}"));
     }
+    for path in &rewind.overlaps {
+        output::note(format_args!(
+            "{path} gets back a version of the host's that the run destroyed; where both had changed it, the host's lines count"
+        ));
+    }
     if verdict.steps().is_empty() && request.continues.is_none() {
         output::note(format_args!("there is nothing to take back {place}"));
     } else if args.dry_run {

@@ -53,11 +53,11 @@ pub trait Contents {
 
 impl<'a> DiffEntry<'a> {
     pub fn of(change: &'a Change) -> Self {
-        Self::between(change, &change.old, &change.new)
+        Self::between(change, change.old.as_ref(), change.new.as_ref())
     }
 
     /// The entry for `change` if it leads from `old` to `new`, which may be its own two sides in either order.
-    pub fn between(change: &'a Change, old: &'a Option<Item>, new: &'a Option<Item>) -> Self {
+    pub fn between(change: &'a Change, old: Option<&'a Item>, new: Option<&'a Item>) -> Self {
         let status = match (old, new) {
             (None, _) => ChangeKind::Added,
             (_, None) => ChangeKind::Deleted,
@@ -67,8 +67,8 @@ impl<'a> DiffEntry<'a> {
         Self {
             status,
             path: &change.path,
-            old: old.as_ref(),
-            new: new.as_ref(),
+            old,
+            new,
             conflict: change.conflict,
         }
     }

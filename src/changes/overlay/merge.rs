@@ -1,10 +1,9 @@
 //! `apply --merge`: joins what the host and the overlay have each changed in one text file.
 
-use similar::TextMerge;
-
 use super::Overlay;
 use super::bases::{BaseTexts, MAX_BASE};
 use super::draft::{Draft, made};
+use crate::changes::merge::merge;
 use crate::changes::{Change, Conflict, Item};
 use crate::sys::path::Selection;
 
@@ -42,12 +41,7 @@ impl Overlay {
 
     fn merged(&self, change: &Change, bases: &BaseTexts) -> Option<Item> {
         let ThreeTexts { base, ours, theirs } = self.three_texts(change, bases)?;
-        let merge = TextMerge::from_lines(base, &ours[..], &theirs[..]);
-        if merge.is_conflicted() {
-            return None;
-        }
-        let mut text = Vec::new();
-        merge.to_writer(&mut text).ok()?;
+        let text = merge(base, &ours, &theirs).filter(|merged| !merged.has_overlap)?.text;
         let mut item = made(change.old.as_ref()?, &change.path, &text);
         let ours = change.new.as_ref()?;
         // The host's mode stays, unless the overlay has changed it.

@@ -55,6 +55,8 @@ pub struct Origin {
     /// The path that it had when a run was about to destroy it, and kept a copy.
     pub kept_from: Option<RelPath>,
     pub kept_by: Option<Rc<KeptBy>>,
+    /// If its text is merged: where each of the further versions was that have gone into it.
+    pub merged: Box<[Origin]>,
     /// It is in place, and only gets its old time.
     pub is_only_time: bool,
     /// It is a directory whose content was not recorded, and is moved back in one piece.

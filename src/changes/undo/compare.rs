@@ -1,293 +1,242 @@
-//! Compares the tree of a checkpoint with the root. Only the paths that a step has touched, and what a renamed directory
-//! holds, are looked at.
+//! Compares what the checkpoint and the root have at each path, and makes the steps that take the root back.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use rustix::fs::Timespec;
 
 use super::Rewind;
-use super::past::{NameIndex, ObjectIndex, PastObject, PastTree, TOP};
-use crate::changes::plan::{Author, KeptBy, Origin, Proof, Source, Step};
-use crate::changes::undo::record::KeptState;
+use super::pairs::{Pair, Past};
+use super::past::{NameHistory, ObjectIndex, Present};
+use super::reading::{Content, RootReader};
+use super::returning::{Returning, Returns};
+use crate::changes::plan::{Author, Step};
 use crate::changes::{Change, Conflict, Item, SourceLayer};
-use crate::sys::backing::{Identity, Kind, Stat, Version, sparse};
+use crate::git::dot_git_above;
+use crate::sys::backing::Kind;
 use crate::sys::path::RelPath;
 
-/// A path that may differ.
-struct Candidate {
-    path: RelPath,
-    now: Option<Item>,
-    name: NameIndex,
+#[derive(Default)]
+pub struct Compared {
+    /// Sorted by path.
+    pub steps: Vec<Step>,
+    /// For a conflict: the file as the run had left it.
+    pub as_left: HashMap<RelPath, Item>,
+    /// The files that get lines of the host's back, which overlap the run's.
+    pub overlaps: Vec<RelPath>,
+}
+
+/// Why a path must be a directory afterwards.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    /// It holds something of the host's that the checkpoint did not have.
+    ForHost,
+    /// Something of the checkpoint comes back into it.
+    ForCheckpoint,
 }
 
 struct Comparison<'a> {
     rewind: &'a Rewind,
-    past: &'a mut PastTree,
-    /// The paths of the root whose names existed at the checkpoint too, at that path or at another.
-    surviving_names: HashSet<RelPath>,
-    /// The objects that the checkpoint had, each with a path at which the root still has one of its names, if there is one.
-    objects_then: HashMap<ObjectIndex, Option<RelPath>>,
-    /// The directories that the checkpoint must have had, since it had something in them.
-    needed_dirs: HashSet<RelPath>,
-    /// Finding this may take reading a file, so it is done once for all names of an object.
-    origins: HashMap<ObjectIndex, (Origin, Option<Source>)>,
-    /// By their numbers.
-    runs: HashMap<u64, Rc<KeptBy>>,
+    root: &'a RootReader,
+    returns: Returns<'a>,
+    /// For the objects with several names. Finding this may take reading a file, so it is done once.
+    known: HashMap<ObjectIndex, Returning>,
+    needed_dirs: HashMap<RelPath, Need>,
+    /// The files of the root with an edit of the host's that belongs at another path, and does not get there.
+    stranded: HashSet<RelPath>,
+    found: Compared,
 }
 
-/// The changes that take the root back to `past`, sorted by path.
-pub(super) fn compare(rewind: &Rewind, past: &mut PastTree) -> Vec<Step> {
+/// `pairs` are sorted by path.
+pub(super) fn compare(rewind: &Rewind, root: &RootReader, pairs: Vec<Pair>) -> Compared {
     let mut comparison = Comparison {
         rewind,
-        past,
-        surviving_names: HashSet::default(),
-        objects_then: HashMap::default(),
-        needed_dirs: HashSet::default(),
-        origins: HashMap::default(),
-        runs: HashMap::default(),
+        root,
+        returns: Returns::new(rewind, root),
+        known: HashMap::default(),
+        needed_dirs: HashMap::default(),
+        stranded: HashSet::default(),
+        found: Compared::default(),
     };
-    for run in &rewind.span.runs {
-        let rules = run.header.rules.clone();
-        let guarded = run.header.guarded.clone();
-        comparison.runs.insert(
-            run.number,
-            Rc::new(KeptBy {
-                store: rewind.span.store.path().into(),
-                rules,
-                guarded,
-            }),
-        );
+    // In reverse order, a directory comes after all that it holds.
+    for pair in pairs.into_iter().rev() {
+        let step = comparison.step_for(pair);
+        comparison.found.steps.extend(step);
     }
-    let candidates = comparison.candidates().into_iter();
-    let mut found = Vec::from_iter(candidates.filter_map(|it| comparison.change_for(it)));
-    found.sort_unstable_by(|a, b| a.change.path.cmp(&b.change.path));
+    let mut found = comparison.found;
+    found.steps.reverse();
+    for step in (found.steps.iter_mut()).filter(|step| comparison.stranded.contains(&step.change.path)) {
+        step.change.conflict.get_or_insert(Conflict::Changed);
+    }
     found
 }
 
 impl Comparison<'_> {
-    /// Walks both trees together, and fills in the three tables.
-    fn candidates(&mut self) -> Vec<Candidate> {
-        let mut candidates = Vec::new();
-        // The flag says whether the root has the directory above the path, without which it has nothing there.
-        let mut pending = vec![(RelPath::default(), TOP, true)];
-        while let Some((path, name, may_exist)) = pending.pop() {
-            let now = if may_exist { self.past.read(&path) } else { None };
-            let is_dir_now = now.as_ref().is_some_and(Item::is_dir);
-            let now_at = self.past.names[name].now_at.clone();
-            if let Some(object) = self.past.names[name].object {
-                self.surviving_names.extend(now_at.clone());
-                let surviving = self.objects_then.entry(object).or_default();
-                *surviving = surviving.take().or(now_at.clone());
-                let mut above = path.clone();
-                while above.pop() && self.needed_dirs.insert(above.clone()) {}
-            }
-            let mut children = BTreeSet::from_iter(self.past.names[name].children.keys().cloned());
-            // In a directory that has stayed in place, only the names that steps have touched can differ. Otherwise all that
-            // is here now can, and all that was here then. But a skipped directory is taken as a whole.
-            let is_taken_whole = children.is_empty() && self.rewind.skip.has(&path, Kind::Dir);
-            if now_at.as_ref() != Some(&path) && !is_taken_whole {
-                if is_dir_now {
-                    children.extend(self.past.list(&path));
-                }
-                if let Some(moved_to) = now_at
-                    && self.past.is_dir(name)
-                {
-                    children.extend(self.past.list(&moved_to));
-                }
-            }
-            for child in children {
-                let child = child.as_name();
-                pending.push((path.join(child), self.past.child(name, child), is_dir_now));
-            }
-            candidates.push(Candidate { path, now, name });
-        }
-        candidates
-    }
+    /// The step that takes the path back. `None` if it stays as it is.
+    fn step_for(&mut self, pair: Pair) -> Option<Step> {
+        let path = &pair.path;
+        let now = pair.now.as_ref().and_then(|_| self.root.item(path));
+        let mut back = match &pair.then {
+            Some(past) => self.returning(past, path, now.as_ref()),
+            None => Returning::default(),
+        };
+        back.origin.now_at = pair.now_at.as_ref().map(|now_at| now_at.path.clone());
+        let mut conflict = pair.conflict.or(back.conflict);
 
-    /// The change that takes the candidate back, and where its content comes from. `None` if it is as it was.
-    fn change_for(&mut self, Candidate { path, now, name }: Candidate) -> Option<Step> {
-        let mut origin = Origin::default();
-        let mut then = None;
-        let mut kept = None;
-        if let Some(object) = self.past.names[name].object {
-            (origin, kept) = self.origin_of(object);
-            origin.now_at.clone_from(&self.past.names[name].now_at);
-            then = item_then(&path, object, &self.past.objects[object], &origin);
+        let mut need = Need::ForCheckpoint;
+        if let Some(reason) = self.needed_dirs.remove(path)
+            && !back.item.as_ref().is_some_and(Item::is_dir)
+        {
+            need = if back.item.is_some() {
+                Need::ForCheckpoint
+            } else {
+                reason
+            };
+            if need == Need::ForHost && now.as_ref().is_some_and(Item::is_dir) {
+                return self.leave(path, need);
+            }
+            // The host has since deleted or replaced this directory. No step has kept it, so one is made up with the root's
+            // own mode and owner.
+            if need == Need::ForCheckpoint {
+                conflict = Some(now.as_ref().map_or(Conflict::Deleted, |_| Conflict::Changed));
+            }
+            back = Returning::default();
+            back.item = Some(Item::new(SourceLayer::Upper, path, *self.rewind.root.stat()));
+        } else if pair
+            .then
+            .as_ref()
+            .is_some_and(|past| past.kept.is_none() && past.now.is_none())
+        {
+            need = Need::ForHost;
         }
-        let mut conflict = self.past.names[name].conflict;
-        // Something comes back into a directory that the host has since deleted or replaced. No step has kept that
-        // directory, so one is made up with the root's own mode and owner.
-        if self.needed_dirs.contains(&path) && !then.as_ref().is_some_and(Item::is_dir) {
-            conflict = Some(now.as_ref().map_or(Conflict::Deleted, |_| Conflict::Changed));
-            then = Some(Item::new(SourceLayer::Upper, &path, *self.rewind.root.stat()));
-            (origin, kept) = Default::default();
-        }
+
         let is_skipped_dir = |item: &Item| item.is_dir() && self.rewind.is_skipped(item);
-        let has_moved = origin.now_at.as_ref().is_some_and(|now_at| *now_at != path);
-        origin.is_moved_whole = has_moved && then.as_ref().is_some_and(is_skipped_dir);
-        if let (Some(now), Some(then)) = (&now, &then)
+        let has_moved = back.origin.now_at.as_ref().is_some_and(|now_at| now_at != path);
+        back.origin.is_moved_whole = has_moved && back.item.as_ref().is_some_and(is_skipped_dir);
+        if let (Some(now), Some(then)) = (&now, &back.item)
             && now.has_attributes_of(then, self.rewind.policy.can_chown)
         {
-            origin.is_only_time = origin.survives_at() == Some(&path);
-            if self.is_same(now, then, &origin, &kept) {
-                return None;
+            back.origin.is_only_time = back.origin.survives_at() == Some(path);
+            if self.is_same(&pair, now, then, &back) {
+                return self.leave(path, need);
             }
         }
-        if let Some(now) = &now {
-            conflict = self.conflict_over(now, then.as_ref()).or(conflict);
-            origin.replaces_whole = is_skipped_dir(now);
+        if let Some((now, present)) = now.as_ref().zip(pair.now.as_deref()) {
+            let mut loss = self.conflict_over(present, now, back.item.as_ref());
+            loss.take_if(|loss| *loss == Conflict::Made && self.holds_same(&pair, now, &back));
+            // The host's own file stays, and so does the run's directory around it. Not so half of a repository.
+            if loss == Some(Conflict::Made)
+                && back.item.is_none()
+                && !pair.is_in_the_way
+                && dot_git_above(path).is_none()
+            {
+                return self.leave(path, Need::ForHost);
+            }
+            conflict = loss.or(conflict);
+            back.origin.replaces_whole = is_skipped_dir(now);
+        }
+        if back.item.is_some() {
+            self.leave(path, need);
         }
         // An old modification time alone is not worth a conflict with the host.
-        if (now.is_none() && then.is_none()) || (conflict.is_some() && origin.is_only_time) {
+        if (now.is_none() && back.item.is_none()) || (conflict.is_some() && back.origin.is_only_time) {
             return None;
         }
-        let change = Change {
-            path,
-            old: now,
-            new: then,
-            conflict,
-        };
-        let in_root = origin
-            .survivor
-            .as_ref()
-            .map(|it| Source::of(self.rewind.root.dir(), it));
+        self.note_for_reader(path, now.as_ref(), &mut back);
         Some(Step {
-            change,
-            source: kept.or(in_root),
-            author: Author::Restored(Box::new(origin)),
+            change: Change {
+                path: pair.path,
+                old: now,
+                new: back.item,
+                conflict,
+            },
+            author: Author::Restored(Box::new(back.origin)),
+            source: back.source,
         })
     }
 
-    /// For two that have the same attributes.
-    fn is_same(&self, now: &Item, then: &Item, origin: &Origin, kept: &Option<Source>) -> bool {
-        if now.is_dir() {
-            return !origin.is_moved_whole;
+    /// Notes that there will be something at `path`.
+    fn leave(&mut self, path: &RelPath, need: Need) -> Option<Step> {
+        if !path.is_root() {
+            let known = self.needed_dirs.entry(path.parent()).or_insert(need);
+            *known = need.max(*known);
         }
-        if origin.is_only_time {
+        None
+    }
+
+    fn returning(&mut self, past: &Rc<Past>, path: &RelPath, here: Option<&Item>) -> Returning {
+        let mut back = (self.known.remove(&past.index)).unwrap_or_else(|| self.returns.of(past, path, here));
+        if Rc::strong_count(past) > 1 {
+            self.known.insert(past.index, back.clone());
+        }
+        if let Some(item) = &mut back.item {
+            item.at = path.clone();
+        }
+        if let Some(latest) = past.edits.as_ref().and_then(|edits| edits.latest.as_ref())
+            && (back.conflict.is_some() || !self.rewind.selection.has(path))
+            && (latest.path != *path && here.is_none_or(|here| here.stat.stamp() != latest.stamp))
+        {
+            self.stranded.insert(latest.path.clone());
+        }
+        back
+    }
+
+    fn note_for_reader(&mut self, path: &RelPath, now: Option<&Item>, back: &mut Returning) {
+        if back.has_overlap {
+            self.found.overlaps.push(path.clone());
+        }
+        if let Some((text, like)) = back.as_left.take().zip(now.or(back.item.as_ref())) {
+            let mut item = like.clone();
+            item.stat.size = text.len() as u64;
+            item.made = Some(text.into());
+            self.found.as_left.insert(path.clone(), item);
+        }
+    }
+
+    /// For two that have the same attributes.
+    fn is_same(&self, pair: &Pair, now: &Item, then: &Item, back: &Returning) -> bool {
+        if now.is_dir() {
+            return !back.origin.is_moved_whole;
+        }
+        if back.origin.is_only_time {
             return now.stat.mtime == then.stat.mtime;
         }
-        // This is another file than the one that was here. The host may have brought the content back itself, as with
-        // `git checkout`. That will do, unless either file has another name, now or at the checkpoint.
-        let has_one_name = now.stat.nlink == 1 && then.stat.nlink == 1 && origin.survivor.is_none();
-        let object = self.past.object_of(now);
-        let existed_then = object.is_some_and(|object| self.objects_then.contains_key(&object));
-        if !has_one_name || existed_then || now.link != then.link {
+        // This is another file than the one that was here, but it may hold the same. That will do, unless either file has
+        // another name, now or at the checkpoint.
+        let has_one_name = now.stat.nlink == 1 && then.stat.nlink == 1 && back.origin.survivor.is_none();
+        has_one_name && !pair.is_now_old && self.holds_same(pair, now, back)
+    }
+
+    /// Whether the file `now` has the attributes and the content of what comes back.
+    fn holds_same(&self, pair: &Pair, now: &Item, back: &Returning) -> bool {
+        let Some((then, in_root)) = back.item.as_ref().zip(pair.now.clone().map(Content::InRoot)) else {
+            return false;
+        };
+        if !now.has_attributes_of(then, self.rewind.policy.can_chown) || now.link != then.link {
             return false;
         }
-        !now.stat.is_regular() || matches!(kept, Some(kept) if self.equals_kept(now, then.stat.size, kept))
+        match &then.made {
+            _ if !now.stat.is_regular() => true,
+            _ if now.stat.size != then.stat.size => false,
+            Some(text) => self.root.text(&in_root, now.stat.size).as_deref() == Some(text),
+            None => back
+                .content
+                .as_ref()
+                .is_some_and(|content| self.root.are_equal(&in_root, content)),
+        }
     }
 
-    /// Where the content that the object had at the checkpoint can be got. `now_at` is left for each of its names to fill.
-    fn origin_of(&mut self, index: ObjectIndex) -> (Origin, Option<Source>) {
-        if let Some(known) = self.origins.get(&index) {
-            return known.clone();
-        }
-        // Of its names in the root, take one that it had at the checkpoint too. The others are about to be removed.
-        let mut survivor = self.past.objects[index].now.clone();
-        if let Some(Some(old_name)) = self.objects_then.get(&index)
-            && survivor.as_ref().is_some_and(|now| now.at != *old_name)
-        {
-            survivor = self.past.read(old_name);
-        }
-        let object = &self.past.objects[index];
-        let store = &self.rewind.span.store;
-        let kept = object.kept.clone().map(|path| Source {
-            dir: store.dir().clone().into(),
-            path,
-            proof: Proof::Private,
-        });
-        // Content is kept when a file is opened for writing, which does not mean that anything was written.
-        if let (Some(now), Some((version, _)), Some(kept)) = (&survivor, &object.then, &kept)
-            && !self.equals_kept(now, version.size, kept)
-        {
-            survivor = None;
-        }
-        let origin = Origin {
-            survivor: survivor.map(Box::new),
-            kept_from: object.kept_from.clone(),
-            kept_by: object.kept_by.map(|run| self.runs[&run].clone()),
-            ..Origin::default()
-        };
-        self.origins.insert(index, (origin.clone(), kept.clone()));
-        (origin, kept)
-    }
-
-    /// Whether the root's file `now` has the `size` bytes that were `kept`. What cannot be read differs.
-    fn equals_kept(&self, now: &Item, size: u64, kept: &Source) -> bool {
-        let in_root = Source::of(self.rewind.root.dir(), now);
-        let compare = || sparse::are_equal([&in_root.open()?, &kept.open()?], size);
-        now.stat.size == size && compare() == Ok(true)
-    }
-
-    /// Whether taking `now` away, or changing it, loses something of the host's.
-    fn conflict_over(&self, now: &Item, then: Option<&Item>) -> Option<Conflict> {
-        if self.surviving_names.contains(&now.at) {
-            let object = &self.past.objects[self.past.object_of(now)?];
-            return object.loses_edit.then_some(Conflict::Changed);
-        }
+    /// Whether taking `now` away, or changing it, loses something of the host's that is not among the file's edits.
+    fn conflict_over(&self, present: &Present, now: &Item, then: Option<&Item>) -> Option<Conflict> {
         let stays_a_dir = now.is_dir() && then.is_some_and(Item::is_dir);
-        if self.past.made_by_run.contains(&now.at) || self.rewind.is_skipped(now) || stays_a_dir {
-            None
-        } else if self.past.changed_by_host.contains(&now.at) {
-            Some(Conflict::Changed)
-        } else {
-            Some(Conflict::Made)
+        match present.history.get() {
+            // It has changed since the steps were played backwards over it.
+            _ if (present.kind != Kind::Dir || !now.is_dir()) && present.stamp != now.stat.stamp() => {
+                Some(Conflict::Changed)
+            }
+            NameHistory::Survives | NameHistory::Accounted => None,
+            _ if stays_a_dir || self.rewind.is_skipped(now) => None,
+            NameHistory::ReplacedByHost => Some(Conflict::Changed),
+            NameHistory::Unknown => Some(Conflict::Made),
         }
-    }
-}
-
-/// What `object` was, under the name `path`. `None` if nothing of it is left, as after an `undo` that kept no content.
-fn item_then(path: &RelPath, index: ObjectIndex, object: &PastObject, origin: &Origin) -> Option<Item> {
-    let (stat, link, xattrs) = match (&object.then, &object.now) {
-        (Some((version, state)), _) => (stat_of(version, state), &state.link, &state.xattrs),
-        (None, Some(now)) => (now.stat, &now.link, &now.xattrs),
-        (None, None) => return None,
-    };
-    if stat.is_regular() && object.kept.is_none() && origin.survivor.is_none() {
-        return None;
-    }
-    // The writer makes hard links of the items that have one identity. Real inode numbers will not do, as they are reused.
-    let identity = made_up_identity(index as u64, stat.kind());
-    Some(Item {
-        link: link.clone(),
-        xattrs: xattrs.clone(),
-        ..Item::new(SourceLayer::Upper, path, Stat { identity, ..stat })
-    })
-}
-
-fn made_up_identity(ino: u64, kind: Kind) -> Identity {
-    Identity {
-        ino,
-        dev: 0,
-        birth: 0,
-        kind,
-    }
-}
-
-/// As much of a `stat` as the log has.
-fn stat_of(version: &Version, state: &KeptState) -> Stat {
-    const SECOND: i128 = 1_000_000_000;
-    let mtime = Timespec {
-        tv_sec: version.mtime.div_euclid(SECOND) as i64,
-        tv_nsec: version.mtime.rem_euclid(SECOND) as _,
-    };
-    Stat {
-        identity: made_up_identity(version.ino, Kind::of(version.file_type())),
-        file_type: version.file_type(),
-        mode: version.mode & 0o7777,
-        nlink: version.nlink,
-        uid: state.uid,
-        gid: state.gid,
-        size: version.size,
-        atime: mtime,
-        ctime: mtime,
-        mtime,
-        btime: None,
-        rdev: (0, 0),
-        blocks: 0,
-        block_size: 0,
-        mount_id: 0,
     }
 }

@@ -3,7 +3,6 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Rewind;
-use super::past::PastTree;
 use crate::contain::door::walk;
 use crate::git::may_be_git_dir;
 use crate::sys::backing::nanoseconds;
@@ -22,7 +21,7 @@ const OBJECT_LISTS: [&str; 3] = [
 impl Rewind {
     /// A branch that the host has made, or a file that it has staged, may need objects that a run wrote. An object that is
     /// left over does no harm.
-    pub(super) fn spare_git_objects(&mut self, past: &PastTree) {
+    pub(super) fn spare_git_objects(&mut self) {
         let mut verdicts = HashMap::<RelPath, bool>::default();
         let mut spared = HashSet::default();
         for change in self.changes().filter(|change| change.new.is_none()) {
@@ -31,29 +30,29 @@ impl Rewind {
                 continue;
             };
             let verdict = verdicts.entry(change.path.names().take(depth).collect());
-            if *verdict.or_insert_with_key(|git_dir| self.needs_objects(git_dir, past)) {
+            if *verdict.or_insert_with_key(|git_dir| self.needs_objects(git_dir)) {
                 spared.insert(change.path.clone());
             }
         }
         self.steps.retain(|step| !spared.contains(&step.change.path));
     }
 
-    fn needs_objects(&self, git_dir: &RelPath, past: &PastTree) -> bool {
+    fn needs_objects(&self, git_dir: &RelPath) -> bool {
         // A repository that goes as a whole takes its objects with it.
         let goes = self.change_at(git_dir).is_some_and(|change| !change.leaves_dir());
         may_be_git_dir(|name| self.root.dir().inspect(&git_dir.with(name)).is_ok())
             && !goes
-            && (!self.selection.has(git_dir) || self.has_host_moved(git_dir, past))
+            && (!self.selection.has(git_dir) || self.has_host_moved(git_dir))
     }
 
     /// Whether a file that can name objects was written after the checkpoint, and is not taken back.
-    fn has_host_moved(&self, git_dir: &RelPath, past: &PastTree) -> bool {
+    fn has_host_moved(&self, git_dir: &RelPath) -> bool {
         let Ok(top) = self.root.dir().descend(git_dir) else {
             return true;
         };
         let is_hosts = |path: &RelPath| match self.change_at(path) {
             Some(change) => change.conflict.is_some(),
-            None => !past.made_by_run.contains(path),
+            None => true,
         };
         let mut files = Vec::new();
         for (name, _) in top.names().unwrap_or_default() {

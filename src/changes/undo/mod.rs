@@ -4,27 +4,34 @@
 //! `history`, `changes` and `undo`, and needs no mount:
 //!
 //! ```text
-//! the history ── span ─────▶ the steps since a checkpoint
-//! the root now ─ replay ───▶ the tree of the checkpoint (`past`), by playing those steps backwards
+//! the history ── span ─────▶ the steps of a run, or of all since a checkpoint
+//! the root now ─ replay ───▶ the tree of the checkpoint (`past`), and the host's `edits`, by playing the steps backwards
+//!                pairs ────▶ what each path had then, and has now
+//!                returning ▶ what each file comes back as: its old content, with the host's edits merged in (`merging`)
 //!                compare ──▶ a Rewind: the changes from now to then ─┬─ review, summary   list them
 //!                                                                    └─ plan, restore     check and write them
 //! ```
 //!
 //! For example, a run renames `a` to `b` and then writes to `b`. Backwards, the write gives the file under `b` the content
 //! that was kept, and the rename moves that name to `a`. Compared with the root, `b` must go, and `a` must come back with the
-//! kept content. If `b` is no longer as the run left it, the host has edited it, and that is a conflict.
+//! kept content. If `b` no longer holds what the run left in it, the host has edited it, and `a` gets that edit too.
 //!
 //! Only `restore` changes the root. It does so as a run of its own, so an `undo` can be undone.
 
 mod compare;
+mod edits;
 mod git;
 mod listing;
+mod merging;
+mod pairs;
 mod past;
 mod plan;
+mod reading;
 pub mod record;
 mod refs;
 mod replay;
 mod restore;
+mod returning;
 mod review;
 mod span;
 mod summary;
@@ -35,6 +42,8 @@ mod undoable;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 pub use listing::{HistoryEntry, history};
 pub use span::{Span, Target};
@@ -49,6 +58,7 @@ use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{RelPath, Selection};
+use reading::RootReader;
 
 /// How a root differs from what it was at a checkpoint.
 pub struct Rewind {
@@ -58,6 +68,10 @@ pub struct Rewind {
     steps: Vec<Step>,
     /// What could not be compared.
     pub unreadable: Vec<(RelPath, rustix::io::Errno)>,
+    /// The files that get a version of the host's back, in which the run's lines may be left.
+    pub overlaps: Vec<RelPath>,
+    /// For a conflict: the file as the run had left it.
+    as_left: HashMap<RelPath, Item>,
     selection: Selection,
     pub root: Root,
     skip: SkipList,
@@ -79,15 +93,22 @@ impl Rewind {
             skip: SkipList::new(&skip).map_err(|why| span.damaged(&why))?,
             steps: Vec::new(),
             unreadable: Vec::new(),
+            overlaps: Vec::new(),
+            as_left: HashMap::default(),
             selection,
             root,
             span,
         };
-        let mut past = replay::replay(&rewind.root, &rewind.span, &rewind.skip)?;
-        rewind.steps = compare::compare(&rewind, &mut past);
-        rewind.spare_git_objects(&past);
+        let root = RootReader::new(&rewind.root, &rewind.span.store);
+        let pairs = pairs::pairs(replay::replay(&rewind, &root)?, &rewind.skip);
+        let compared = compare::compare(&rewind, &root, pairs);
+        (rewind.steps, rewind.as_left, rewind.overlaps) = (compared.steps, compared.as_left, compared.overlaps);
+        rewind.spare_git_objects();
         rewind.steps = rewind.selection.changes(std::mem::take(&mut rewind.steps));
-        rewind.unreadable = past.unreadable;
+        rewind.overlaps.retain(|path| rewind.selection.has(path));
+        rewind.unreadable = root.unreadable.take();
+        rewind.unreadable.sort_by(|a, b| a.0.cmp(&b.0));
+        rewind.unreadable.dedup();
         rewind.unreadable.retain(|(path, _)| rewind.selection.touches(path));
         Ok(rewind)
     }

@@ -6,9 +6,6 @@
 // Nothing here may write by itself: only a checked plan changes the root.
 #![cfg_attr(not(test), deny(clippy::disallowed_types, clippy::disallowed_methods))]
 
-use std::cell::RefCell;
-
-use foldhash::HashMap;
 use rustix::io::{Errno, Result};
 
 use super::Rewind;
@@ -16,9 +13,8 @@ use crate::changes::plan::{Approved, Bookkeeping, Stopped};
 use crate::changes::undo::record::{CommandRun, RunHeader, UndoRequest};
 use crate::contain::door::Serial;
 use crate::rules::PRIVATE_PREFIX;
-use crate::sys::backing::Kind;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, Name, RelPath, ancestors};
+use crate::sys::path::{Escaped, Name, RelPath};
 
 impl Rewind {
     /// Calls `progress` after each change. The process must have one thread.
@@ -41,9 +37,7 @@ impl Rewind {
         };
         let run = CommandRun::begin(self.span.store.clone(), self.root.path(), header, keeps_content)?;
         let books = Books {
-            rewind: self,
             temporary: format!("{PRIVATE_PREFIX}undo-{}", run.number),
-            has_skipped_dir: RefCell::default(),
             progress,
         };
         let serial = Serial::new(run.root.dir()).or_failed("cannot open the root")?;
@@ -71,10 +65,7 @@ impl Rewind {
 
 /// The run's own log tells the next `undo` how far this one got, so there is nothing else to note.
 struct Books<'a> {
-    rewind: &'a Rewind,
     temporary: String,
-    /// Whether each directory holds a skipped one, as far as that has been asked.
-    has_skipped_dir: RefCell<HashMap<RelPath, bool>>,
     progress: &'a dyn Fn(),
 }
 
@@ -86,16 +77,5 @@ impl Bookkeeping for Books<'_> {
     fn landed(&self, _: &RelPath) -> Result<()> {
         (self.progress)();
         Ok(())
-    }
-
-    /// Skipped directories, such as `target`, are where builds go.
-    fn may_have_been_built(&self, path: &RelPath) -> bool {
-        let holds_one = |dir: &RelPath| {
-            let names = self.rewind.root.dir().descend(dir).and_then(|dir| dir.names());
-            let mut dirs = names.iter().flatten().filter(|(_, kind)| kind.is_dir());
-            dirs.any(|(name, _)| self.rewind.skip.has(&dir.join(name.as_name()), Kind::Dir))
-        };
-        let mut known = self.has_skipped_dir.borrow_mut();
-        ancestors(path).any(|dir| *known.entry(dir).or_insert_with_key(holds_one))
     }
 }

@@ -3,7 +3,7 @@
 use super::Rewind;
 use crate::changes::diff::{Contents, DiffEntry, Texts, join_moves};
 use crate::changes::plan::{Source, Step, step_at};
-use crate::changes::{Item, SourceLayer};
+use crate::changes::{Change, Conflict, Item, SourceLayer};
 
 impl Rewind {
     /// Leaves out what the rules hide, what is skipped, and files that only have a new time.
@@ -12,16 +12,15 @@ impl Rewind {
     }
 
     /// The same for the `steps` that have passed the check.
-    pub fn entries_of<'a>(&self, steps: &'a [Step]) -> Vec<DiffEntry<'a>> {
+    pub fn entries_of<'a>(&'a self, steps: &'a [Step]) -> Vec<DiffEntry<'a>> {
         let is_shown = |step: &&Step| {
             let change = &step.change;
             let is_left_out = |item: &Item| self.policy.is_hidden(item) || self.is_skipped(item);
             !change.old.iter().chain(&change.new).any(is_left_out)
                 && !step.origin().is_some_and(|origin| origin.is_only_time)
         };
-        // The changes lead from now to then, and a reader wants the other direction.
-        let shown = steps.iter().filter(is_shown).map(|step| &step.change);
-        let mut entries = Vec::from_iter(shown.map(|change| DiffEntry::between(change, &change.new, &change.old)));
+        let shown = steps.iter().filter(is_shown);
+        let mut entries = Vec::from_iter(shown.filter_map(|step| self.entry_for(&step.change)));
         let mut moves = Vec::new();
         for gone in 0..entries.len() {
             // A name that is gone is half of a move, if renames have taken it to where there was nothing.
@@ -36,6 +35,19 @@ impl Rewind {
             }
         }
         join_moves(entries, moves)
+    }
+
+    /// The change leads from now to then, and a reader wants the other direction. In a conflict, the root has what the host
+    /// has made of the file, and that is none of the run's doing.
+    fn entry_for<'a>(&'a self, change: &'a Change) -> Option<DiffEntry<'a>> {
+        let then = change.new.as_ref();
+        let left = match change.conflict {
+            Some(_) if let Some(left) = self.as_left.get(&change.path) => Some(left),
+            Some(Conflict::Made) => None,
+            Some(Conflict::Deleted) if change.leaves_dir() => return None,
+            _ => change.old.as_ref(),
+        };
+        (then.is_some() || left.is_some()).then(|| DiffEntry::between(change, then, left))
     }
 
     pub(super) fn read(&self, item: &Item, limit: u64) -> rustix::io::Result<Vec<u8>> {

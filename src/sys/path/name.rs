@@ -28,6 +28,12 @@ impl<'a> Name<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NameBuf(Box<[u8]>);
 
+impl std::borrow::Borrow<[u8]> for NameBuf {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
 impl NameBuf {
     pub fn as_name(&self) -> Name<'_> {
         Name(&self.0)

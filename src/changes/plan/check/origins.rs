@@ -100,6 +100,13 @@ impl<'a> Origins<'a> {
         let Some((then, origin)) = step.restored() else {
             return Ok(());
         };
+        if let Some(now_at) = merged_from_elsewhere(then, origin)
+            && let Some(why) = self.why_untrusted(step)
+        {
+            return Err(format!(
+                "{why}; it has been edited as {now_at} since, so move that yourself first"
+            ));
+        }
         let Some(now_at) = origin.survives_at() else {
             return Ok(());
         };
@@ -131,15 +138,10 @@ impl<'a> Origins<'a> {
 
     fn why_left_out(&self, step: &Step) -> Option<String> {
         let (then, origin) = step.restored()?;
-        let why = self.why_crossing(then, origin).or_else(|| {
-            let is_only_moved = origin.survives_at().is_some_and(|now_at| *now_at != then.at);
-            if then.is_dir() || is_only_moved || origin.is_only_time {
-                return None;
-            }
-            let rule = self.later_guard(then, origin)?;
-            let why = format!("it was not guarded when the run changed it, and would come under the rule {rule}");
-            (!self.differs_harmlessly(step)).then_some(why)
-        })?;
+        // If the file is not at this path now, leaving it out would lose the host's edits. `check_move` refuses that.
+        let why = self
+            .why_untrusted(step)
+            .filter(|_| merged_from_elsewhere(then, origin).is_none())?;
         let copy = step.source.as_ref().filter(|it| matches!(it.proof, Proof::Private));
         Some(match (&then.link, origin.kept_by.as_ref().zip(copy)) {
             (Some(text), _) => format!("{why}; its target was {}", Escaped(text)),
@@ -149,6 +151,33 @@ impl<'a> Origins<'a> {
             }
             (None, None) => why,
         })
+    }
+
+    /// Each version that has gone into a merged text is judged as if it came back by itself.
+    fn why_untrusted(&self, step: &Step) -> Option<String> {
+        let (then, origin) = step.restored()?;
+        let judge = |origin: &Origin| {
+            self.why_crossing(then, origin).or_else(|| {
+                let is_only_moved = origin.survives_at().is_some_and(|now_at| *now_at != then.at);
+                if then.is_dir() || is_only_moved || origin.is_only_time {
+                    return None;
+                }
+                let rule = self.later_guard(then, origin)?;
+                let why = format!("it was not guarded when the run changed it, and would come under the rule {rule}");
+                (!self.differs_harmlessly(step)).then_some(why)
+            })
+        };
+        // Callers may write harmless lines to a config. But without a section's header, the lines below it mean another thing.
+        let is_config = |rules: &RulesOverTime<'_>| self.is_config(&rules.after, &then.at);
+        if !origin.merged.is_empty() && self.rules.iter().any(is_config) && !self.differs_harmlessly(step) {
+            return Some("it has been edited since, and the merged config would be no harmless change".into());
+        }
+        judge(origin).or_else(|| origin.merged.iter().find_map(judge))
+    }
+
+    fn is_config(&self, rules: &Rules, path: &RelPath) -> bool {
+        let ruling = self.policy.ask(rules, path, Kind::File);
+        ruling.is_some_and(|ruling| ruling.restriction == Restriction::GitConfig)
     }
 
     /// Why the copy `then` must not come to its path from the one at which it was made.
@@ -230,10 +259,6 @@ impl<'a> Origins<'a> {
     /// Whether `step` takes back what a mount may do to a git config, as in a git directory that is named `.bare`.
     fn differs_harmlessly(&self, step: &Step) -> bool {
         let Change { path, old, new, .. } = &step.change;
-        let is_config = |rules| {
-            let ruling = self.policy.ask(rules, path, Kind::File);
-            ruling.is_some_and(|ruling| ruling.restriction == Restriction::GitConfig)
-        };
         let (Some(now), Some(then)) = (old, new) else {
             return false;
         };
@@ -243,7 +268,7 @@ impl<'a> Origins<'a> {
             let then = Source::read(step.source.as_ref(), then, MAX_CONFIG).ok()?;
             check_git_config(&then, &now, &ConfigPast::default()).ok()
         };
-        (self.rules.iter()).any(|rules| is_config(rules.now) && is_config(&rules.after))
+        (self.rules.iter()).any(|rules| self.is_config(rules.now, path) && self.is_config(&rules.after, path))
             && now.stat.is_regular()
             && then.stat.is_regular()
             && is_harmless().is_some()
@@ -301,4 +326,10 @@ impl<'a> Origins<'a> {
             kind => self.policy.ask(rules, path, kind).map(|ruling| ruling.rule),
         }
     }
+}
+
+/// The other path of the root whose present text has gone into `then`.
+fn merged_from_elsewhere<'a>(then: &Item, origin: &'a Origin) -> Option<&'a RelPath> {
+    let mut in_root = origin.merged.iter().filter(|part| part.kept_by.is_none());
+    in_root.find_map(|part| part.kept_from.as_ref().filter(|from| **from != then.at))
 }

@@ -36,11 +36,6 @@ pub trait Bookkeeping {
 
     /// The change at `path` has landed. If it is a reviewed one, it has been flushed to disk too.
     fn landed(&self, path: &RelPath) -> Result<()>;
-
-    /// Whether something may have been built from the file at `path` that is not taken back with it.
-    fn may_have_been_built(&self, _path: &RelPath) -> bool {
-        false
-    }
 }
 
 /// Where the writing stopped, and why. A failure to flush has the root's own path.

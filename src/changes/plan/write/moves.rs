@@ -13,6 +13,7 @@ use crate::changes::{Item, trees};
 use crate::contain::door::{Dir, Object, Serial, Writer};
 use crate::contain::hard_links::{HardLinks, Separation};
 use crate::rules::PRIVATE_PREFIX;
+use crate::sys::backing::NOW;
 use crate::sys::path::{Name, RelPath, ancestors};
 
 /// The pattern for directories while they are parked. After a kill, they must still be taken as a whole.
@@ -130,24 +131,28 @@ impl<'a> Landing<'a> {
         trees::remove_tree(&dir, name).map_err(stopped_at(path))
     }
 
+    /// A new copy has its attributes already, so this is for a file that the root had all along.
     fn set_attributes(&self, then: &Item, origin: &Origin, links: &mut Option<HardLinks>) -> Result<()> {
+        let Some(checked) = &origin.survivor else { return Ok(()) };
         let (dir, name) = self.root.dir().descend_to_parent(&then.at)?;
         let file = dir.pin(name)?;
         let now = Item::of(then.layer, &then.at, &file)?;
         let mut then = then.clone();
-        then.stat.mtime = match &origin.survivor {
+        if then.stat.is_regular() && origin.survives_at() != Some(&then.at) {
+            then.stat.mtime = NOW.last_modification;
+        } else if checked.stat.mtime != now.stat.mtime {
             // It has been edited since it was checked. With the old time, that edit would pass unnoticed.
-            Some(checked) if checked.stat.mtime != now.stat.mtime => now.stat.mtime,
-            _ if !self.books.may_have_been_built(&then.at) => then.stat.mtime,
-            // Build tools go by times. With its old time, it would look older than what was built from the later version.
-            Some(_) => now.stat.mtime,
-            None => now.stat.ctime,
-        };
+            then.stat.mtime = now.stat.mtime;
+        }
         if !now.has_attributes_of(&then, self.plan.policy.can_chown) {
             let own = self.own_file(file, &then.at, links)?;
             then.give_attributes(&own, then.stat.mode & 0o1777, self.plan.policy.can_chown)
         } else if now.stat.mtime != then.stat.mtime {
-            Writer::on(&file).copy_times(&then.stat)
+            match Writer::on(&file).copy_times(&then.stat) {
+                // It is another user's file, which could only be moved.
+                Err(Errno::PERM) if then.stat.mtime == NOW.last_modification => Ok(()),
+                set => set,
+            }
         } else {
             Ok(())
         }

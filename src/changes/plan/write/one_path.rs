@@ -163,6 +163,10 @@ impl Landing<'_> {
         if new.stat.is_regular() && new.made.is_none() {
             step.source()?.confirm_copy(&copy)?;
         }
+        // Build tools go by times. With its old time, a file would look older than what was built from the later version.
+        if step.origin().is_some() && new.stat.is_regular() {
+            return new.give_access(&copy, new.stat.mode & 0o1777, self.plan.policy.can_chown);
+        }
         if !step.is_reviewed() {
             return new.give_attributes(&copy, new.stat.mode & 0o1777, self.plan.policy.can_chown);
         }

@@ -1,0 +1,123 @@
+//! Works out what a file would hold without a run: its old content, with each of the host's edits carried over.
+//!
+//! An edit is the difference between what the run had left and what was found next. Where it overlaps the run's work, and
+//! the file still has it, that is a conflict. If the run has destroyed it, nobody could find it again, so it comes back.
+
+use foldhash::HashSet;
+
+use super::Span;
+use super::edits::{HostEdit, HostEdits};
+use super::reading::{Content, RootReader};
+use crate::changes::Conflict;
+use crate::changes::merge::merge;
+
+/// A side of a merge may have grown past what a run keeps whole.
+const MAX_SIDE: u64 = 4 << 20;
+
+/// What a file is to become.
+#[derive(Default)]
+pub struct Carried {
+    /// `None` if the checkpoint had no file here, and none is to come.
+    pub content: Option<Content>,
+    /// The merged text, which takes the place of what `content` holds.
+    pub text: Option<Vec<u8>>,
+    /// The host's versions that have gone into `text`.
+    pub parts: Vec<Content>,
+    /// With the bits of its type.
+    pub mode: Option<u32>,
+    /// Set if an edit could not be carried over. The rest is then what `--force` gives.
+    pub conflict: Option<Conflict>,
+    /// With a conflict: what the run had left in the file, if that is known.
+    pub as_left: Option<Vec<u8>>,
+    /// Whether the host's version has come back in spite of an overlap.
+    pub has_overlap: bool,
+}
+
+pub struct Merger<'a> {
+    pub span: &'a Span,
+    pub root: &'a RootReader,
+    /// False for a file whose lines cannot be taken apart. Each edit of it is a conflict.
+    pub may_merge: bool,
+}
+
+impl Merger<'_> {
+    /// `content` and `mode` are those of the checkpoint.
+    pub fn carry(&self, content: Option<Content>, mode: Option<u32>, edits: &HostEdits) -> Carried {
+        let mut file = Carried {
+            content,
+            mode,
+            ..Carried::default()
+        };
+        let latest = edits.latest.clone().map(Content::InRoot);
+        for edit in &edits.list {
+            match edit {
+                HostEdit::Attributes { left, found } if left == found || file.mode == Some(*found) => {}
+                // The file that it was done to is not to come back.
+                HostEdit::Attributes { .. } if file.mode.is_none() && latest.is_none() => {}
+                HostEdit::Attributes { left, found } if file.mode == Some(*left) => file.mode = Some(*found),
+                HostEdit::Attributes { .. } => _ = file.conflict.get_or_insert(Conflict::Changed),
+                HostEdit::Content { left, found } => {
+                    let base = left.and_then(|left| left.read(&self.span.store).ok());
+                    match found {
+                        Some(found) => self.carry_text(&mut file, base, found, latest.as_ref()),
+                        None if file.content.is_some() => {
+                            (file.conflict, file.as_left) = (Some(Conflict::Deleted), base)
+                        }
+                        None => {}
+                    }
+                }
+            }
+        }
+        file
+    }
+
+    /// The host has made `found` of `base`. `latest` is the file as it is now.
+    fn carry_text(&self, file: &mut Carried, base: Option<Vec<u8>>, found: &Content, latest: Option<&Content>) {
+        let theirs = self.root.text(found, MAX_SIDE);
+        let is_there = match (&file.text, &file.content) {
+            (Some(text), _) => theirs.as_ref() == Some(text),
+            (None, content) => content.as_ref().is_some_and(|ours| self.root.are_equal(ours, found)),
+        };
+        if is_there {
+            return;
+        }
+        let ours = (file.text.clone()).or_else(|| self.root.text(file.content.as_ref()?, MAX_SIDE));
+        let merged = match (&base, &ours, &theirs) {
+            (Some(base), Some(ours), Some(theirs)) if self.may_merge => merge(base, ours, theirs),
+            _ => None,
+        };
+        if merged.as_ref().is_none_or(|merged| merged.has_overlap) {
+            let still_has_it = |latest: &Content| match (&base, &theirs, self.root.text(latest, MAX_SIDE)) {
+                (Some(base), Some(theirs), Some(latest)) => has_edit(&latest, base, theirs),
+                _ => self.root.are_equal(latest, found),
+            };
+            let kept = match found {
+                Content::Kept(kept) if self.may_merge && !latest.is_some_and(still_has_it) => kept,
+                _ => return (file.conflict, file.as_left) = (Some(Conflict::Changed), base),
+            };
+            // Only `--force` lets an `undo` replace such a version, so the user has given it up.
+            if self
+                .span
+                .runs
+                .iter()
+                .any(|run| run.number == kept.run && run.header.undoes.is_some())
+            {
+                return;
+            }
+            file.has_overlap = true;
+            if merged.is_none() {
+                (file.content, file.mode) = (Some(found.clone()), Some(kept.version.mode));
+                file.parts.clear();
+            }
+        }
+        file.text = merged.map(|merged| merged.text);
+        file.parts.extend(file.text.as_ref().map(|_| found.clone()));
+    }
+}
+
+/// Whether `text` has every line that `edited` has added to `base`, and none that it has taken out.
+fn has_edit(text: &[u8], base: &[u8], edited: &[u8]) -> bool {
+    let [text, base, edited] = [text, base, edited].map(|it| HashSet::from_iter(it.split(|&byte| byte == b'\n')));
+    let mut differing = base.symmetric_difference(&edited).peekable();
+    differing.peek().is_some() && differing.all(|line| text.contains(line) == edited.contains(line))
+}
