@@ -22,12 +22,13 @@ fn the_hosts_edit_of_a_file_that_the_run_has_changed_or_made_is_a_conflict() {
 }
 
 #[test]
-fn an_edit_between_two_of_the_runs_writes_is_a_conflict() {
+fn a_version_of_the_hosts_that_the_run_has_destroyed_comes_back() {
     let run = Run::with_files(&[("a", "1")]);
     run.door.write("a", "second").unwrap();
     run.root.write("a", "edited on the host");
-    run.door.write("a", "third").unwrap();
-    assert!(run.conflict_at("a") == Some(Conflict::Changed));
+    run.door.write("a", "1").unwrap();
+    assert_eq!(run.listed(), ["~a"]);
+    assert_eq!(run.restored("a"), "edited on the host");
 }
 
 #[test]
@@ -37,7 +38,7 @@ fn the_hosts_deletion_is_a_conflict_only_if_the_file_would_come_back() {
         run.door.write(path, "the run's").unwrap();
         run.remove_on_host(path);
     }
-    assert_eq!(run.listed(), ["-changed!"]);
+    assert_eq!(run.listed(), ["~changed!"]);
     assert!(run.conflict_at("changed") == Some(Conflict::Deleted));
 }
 
@@ -50,11 +51,13 @@ fn what_the_host_has_put_in_place_of_a_deleted_file_is_a_conflict() {
 }
 
 #[test]
-fn the_hosts_file_in_a_directory_of_the_runs_is_a_conflict() {
+fn a_directory_of_the_runs_stays_for_the_hosts_file_in_it() {
     let run = Run::with_files(&[]);
     run.door.make_dir("dir").unwrap();
     run.root.write("dir/hosts", "");
-    assert_eq!(run.listed(), ["+dir", "+dir/hosts!"]);
+    run.door.write("dir/runs", "").unwrap();
+    assert_eq!(run.listed(), ["+dir/runs"]);
+    assert_eq!(run.rewind().steps.len(), 1);
 }
 
 #[test]
@@ -79,5 +82,6 @@ fn a_directory_that_the_host_has_deleted_is_made_up_for_what_comes_back() {
     let run = Run::with_files(&[("dir/a", "1")]);
     run.door.unlink("dir/a").unwrap();
     fs::remove_dir(run.root.path().join("dir")).unwrap();
-    assert_eq!(run.listed(), ["-dir!", "-dir/a"]);
+    assert_eq!(run.listed(), ["-dir/a"]);
+    assert!(run.conflict_at("dir") == Some(Conflict::Deleted));
 }
