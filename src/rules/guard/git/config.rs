@@ -13,7 +13,9 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::contain::door::{Approval, Dir, Named, Root};
 use crate::refusals::{self, Reason};
+use crate::rules::guard::case;
 use crate::rules::guard::survey::{RootSurvey, paths_tried_for};
+use crate::rules::preset::git_config::Switches;
 use crate::rules::{
     ConfigPast, PRIVATE_PREFIX, Routes, check_arrival, check_git_config, harmless_part, is_harmless_config,
 };
@@ -155,7 +157,15 @@ impl ConfigJudge {
         let Ok(text) = read(dir, name) else { return false };
         let arrives = match self.recall(new) {
             Ok(None) => true,
-            Ok(Some(known)) => check_arrival(&text, known).is_ok(),
+            Ok(Some(known)) => {
+                // It takes the place of a repository that the user may go on working in.
+                let switches = Switches {
+                    may_change_format: true,
+                    ..self.switches(new, false)
+                };
+                let settings = crate::git::config::parse(&text).unwrap_or_default();
+                check_arrival(&text, known).is_ok() && switches.check(&[], &settings).is_ok()
+            }
             Err(_) => false,
         };
         // `approve` takes this for a removal, and forgets what callers have set. The config only moves, so that is put back.
@@ -185,17 +195,36 @@ impl ConfigJudge {
         let mut known = self.survey.routes_beside(path);
         known.add(lost.unwrap_or_default());
         let tops = self.survey.tops_of_repository(&git_dir, old);
+        let is_of_worktree = !name.bytes().eq_ignore_ascii_case(b"config");
+        let is_callers = if is_of_worktree { own.is_new } else { is_new };
         let past = ConfigPast {
             known,
+            switches: self.switches(path, is_callers),
             own: own.routes,
             is_new_repository: is_new && !self.can_hold,
-            is_of_worktree: !name.bytes().eq_ignore_ascii_case(b"config"),
+            is_of_worktree,
             is_new_branch: Some(Box::new(move |branch| self.is_new_branch(&git_dir, branch))),
             is_repository_path: Some(Box::new(move |remote| {
                 tops.iter().any(|top| self.is_repository_path(top, remote))
             })),
         };
         Ok((past, is_new))
+    }
+
+    /// For the config at `path`. `is_callers` says that this mount's callers have made its repository.
+    fn switches(&self, path: &RelPath, is_callers: bool) -> Switches {
+        Switches {
+            may_change_format: is_callers || self.is_made_in_mount(&path.parent()),
+            may_ignore_case: is_callers || case::is_ignored_above(&self.root, path),
+            // Where it cannot be held, a refusal would break `git sparse-checkout`.
+            may_be_sparse: is_callers || !self.can_hold,
+        }
+    }
+
+    /// Whether `git_dir` is younger than the mount. Without a birth time, it counts as that.
+    pub fn is_made_in_mount(&self, git_dir: &RelPath) -> bool {
+        let birth = self.git_dir_of(&git_dir.with("config")).and_then(|(_, birth)| birth);
+        birth.is_none_or(|birth| birth >= nanoseconds(self.started))
     }
 
     fn recall(&self, path: &RelPath) -> Result<Option<Routes>, String> {

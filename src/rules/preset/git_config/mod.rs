@@ -2,13 +2,15 @@
 //! the remotes that it already has still lead where they did.
 //!
 //! `harmless` lists those settings. `routes` and `remotes` judge where a fetch or a push would go. `keys` carries single
-//! keys from one config to another, and `commands` finds the files that a setting would run.
+//! keys from one config to another, and `commands` finds the files that a setting would run. `switches` has
+//! the few settings that are harmless only in a new repository.
 
 mod commands;
 mod harmless;
 mod keys;
 mod remotes;
 mod routes;
+mod switches;
 
 use crate::git::config::{self, Setting};
 pub use commands::{CommandPath, command_paths};
@@ -16,6 +18,7 @@ pub use harmless::is_network_address;
 pub use keys::{changed_settings, harmless_part, merge_git_configs, same_settings};
 use routes::RouteChange;
 pub use routes::{ConfigPast, Routes, check_arrival};
+pub use switches::Switches;
 
 /// The error says what is wrong with `new`.
 pub fn check_git_config(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Result<RouteChange, String> {
@@ -30,6 +33,7 @@ pub fn check_git_config(old: &[u8], new: &[u8], past: &ConfigPast<'_>) -> Result
     let old = config::parse(old).ok_or("the present git config cannot be parsed")?;
     let new = config::parse(new).ok_or("the new git config cannot be parsed")?;
     keeps_other_settings(&old, &new)?;
+    past.switches.check(&old, &new)?;
     let change = routes::check(&old, &new, past)?;
     remotes::check(&old, &new, &past.known)?;
     if !past.is_new_repository {

@@ -55,6 +55,7 @@ pub struct ConfigPast<'a> {
     pub is_new_branch: NameTest<'a>,
     /// Whether git would take a name for the path of a repository, if no remote had it.
     pub is_repository_path: NameTest<'a>,
+    pub switches: super::Switches,
 }
 
 /// What a harmless change does to the routes of a config.

@@ -39,7 +39,7 @@ fn a_config_may_gain_only_harmless_keys_names_and_values() {
         "[remote \"o\"]\nurl = git@host:a/b.git\n[branch \"a/b\"]\nremote = origin\nmerge = \"refs/heads/a#1\"",
         "[remote \"o\"]\nurl = https://user:pa$$@example.com/a\npushurl = host:a/some (copy)",
         "[branch \"a\"]\nremote = .",
-        "[extensions]\nrefStorage = reftable",
+        "[extensions]\nrefStorage = files",
     ] {
         assert_eq!(add(harmless), Ok(()), "{harmless}");
     }
@@ -152,5 +152,20 @@ fn the_manual_lists_every_key() {
         for key in keys.iter().filter(|key| **key != "*") {
             assert!(row.contains(&format!("`{key}`")), "{section}.{key}");
         }
+    }
+}
+
+#[test]
+fn a_switch_that_would_get_files_past_the_review_can_only_be_turned_off() {
+    for on in ["[core]\nignoreCase\n", "[core]\nsparseCheckout = 1\n"] {
+        let on = format!("{ORIGIN}{on}");
+        assert!(replace(ORIGIN, &on).is_err());
+        assert_eq!(replace(&on, &format!("{on}[user]\nname = A\n")), Ok(()));
+        assert_eq!(replace(&on, ORIGIN), Ok(()));
+    }
+    for format in ["refStorage = reftable", "objectFormat = sha256"] {
+        let other = format!("{ORIGIN}[extensions]\n{format}\n");
+        assert!(replace(ORIGIN, &other).is_err() && replace(&other, ORIGIN).is_err());
+        assert_eq!(replace(&other, ""), Ok(()));
     }
 }
