@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 
 use rustix::io::Errno;
 
-use super::Gate;
-use super::stand_ins::Memory;
-use crate::contain::door::{Access, Action, Approval, Found, Guard, New};
+use super::stand_ins::{Memory, Snapshot};
+use super::{Gate, refs};
+use crate::contain::door::{Access, Action, Approval, Found, Guard, New, Object};
 use crate::refusals::{Error, Reason, Result};
 use crate::rules::{GitFile, GitRole};
 use crate::sys::backing::{Caller, Kind};
@@ -23,6 +23,9 @@ impl Guard for Gate {
     }
 
     fn check(&self, access: &Access, caller: Caller, action: &Action<'_>) -> Result<Approval> {
+        if matches!(action, Action::Remove(at, _) if self.is_packed_in_vain(&at.path())) {
+            return Ok(Approval::NameOnly);
+        }
         let approval = self.inner_guard.check(access, caller, action)?;
         match (action, &approval) {
             (Action::Change(found, None), Approval::Full) => return self.divert(access, found),
@@ -62,6 +65,21 @@ impl Gate {
     /// A stand-in comes and goes without an inotify event, so the kernel must not remember its name.
     fn is_fleeting(&self, path: &RelPath) -> bool {
         self.git_file(path).is_some() && self.stand_ins.has(path)
+    }
+
+    /// Whether `path` is the file of a replacement ref that a caller has packed. The host's `packed-refs` did not get that
+    /// line. So when `git pack-refs` goes on to remove the file, that must succeed and do nothing.
+    fn is_packed_in_vain(&self, path: &RelPath) -> bool {
+        let is_so = || {
+            let named = refs::mentions_replacement(path.bytes()).then_some(path)?;
+            let file = self.checks.guard.git_file(named).filter(|it| it.role == GitRole::Ref)?;
+            let packed = self.git_file(&file.git_dir.with("packed-refs"))?;
+            let (on_host, stat) = self.on_host(&packed.path).ok()??;
+            let memory = self.known(&packed, &stat).ok()??.memory.clone()?;
+            let has_it = |it: &Object| Some(refs::packs_replacement(&Snapshot::of(it).ok()?.content, &file.name));
+            Some(has_it(&memory.object)? && !has_it(&on_host)?)
+        };
+        is_so() == Some(true)
     }
 
     fn check_spelling(&self, path: &RelPath) -> Result<()> {

@@ -49,8 +49,12 @@ impl Gate {
     /// A stand-in for the host's present version of `file`. With `is_for_writing` it has a file in memory in any case.
     pub(super) fn stand_in_for(&self, file: &GitFile, is_for_writing: bool) -> rustix::io::Result<Arc<StandIn>> {
         let (object, host) = self.on_host(&file.path)?.ok_or(Errno::NOENT)?;
-        let shown = self.checks.shown(file, &object)?;
-        let is_missing = shown.as_ref().is_some_and(Vec::is_empty);
+        let shown = match file.role {
+            GitRole::Index => self.checks.shown(file, &object)?,
+            GitRole::Unfinished => self.checks.unwrapped(&object),
+            _ => None,
+        };
+        let is_missing = file.role == GitRole::Index && shown.as_ref().is_some_and(Vec::is_empty);
         let content = match shown {
             None if is_for_writing => Some(Snapshot::of(&object)?.content),
             shown => shown,
@@ -84,10 +88,12 @@ impl Gate {
         memory: Option<Arc<Memory>>,
         way: Way<'_>,
     ) -> Result<()> {
-        let change = self.change(file, Some(&snapshot.content));
+        let harmless = self.checks.harmless_form(file, &snapshot.content)?;
+        let harmless = harmless.as_ref().unwrap_or(&snapshot.content);
+        let change = self.change(file, Some(harmless));
         let lands = self.checks.before(&change)?;
         let content = match &lands {
-            Lands::AsItIs => &snapshot.content,
+            Lands::AsItIs => harmless,
             Lands::Instead(other) => other,
         };
         let wants_sync = memory.as_ref().is_some_and(|it| it.wants_sync.load(Ordering::Relaxed));

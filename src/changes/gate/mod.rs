@@ -8,25 +8,36 @@
 //! ```text
 //! guard      turns a write aside to a stand-in     names   makes, removes and renames such files
 //! landing    writes a checked copy to the root     checks  what may land, and what callers see of the host's file
-//! stand_ins  the files in memory
+//! stand_ins  the files in memory                   content  what may land, going by the file alone:
+//!   refs        no replacement ref, by any way     unfinished  no command or strategy in a stopped rebase
+//!   withheld    how the host has what fails that   prospects   whether its commits bring unreviewed content
 //! ```
 //!
 //! The [`Gate`] stands before the rules and before holding, with or without `--hold`. It passes on all that is not about
 //! a [`GitFile`]. It keeps nothing outside the root.
 
 mod checks;
+mod content;
 mod guard;
 mod landing;
 mod names;
+mod prospects;
+mod refs;
 mod stand_ins;
 #[cfg(test)]
 mod tests;
+mod unfinished;
+mod withheld;
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 pub use checks::Checks;
+pub use content::check_as_it_is;
+pub use prospects::NamesOnly;
+pub use refs::check_move;
+pub use withheld::withheld_in;
 
 use crate::contain::door::{Dir, Guard, Holder, Root};
 use crate::refusals::log::RefusalLog;
@@ -68,11 +79,6 @@ impl Gate {
     fn git_file(&self, path: &RelPath) -> Option<GitFile> {
         let guard = &self.checks.guard;
         let file = guard.git_file(path)?;
-        let locked = path
-            .bytes()
-            .strip_suffix(b".lock")
-            .and_then(|it| RelPath::parse(it).ok());
-        let is_held = |path: &RelPath| guard.held_as(path, Kind::File).is_some();
-        (!is_held(path) && !locked.as_ref().is_some_and(is_held)).then_some(file)
+        guard.held_as(path, Kind::File).is_none().then_some(file)
     }
 }

@@ -38,7 +38,7 @@ impl Holder for Gate {
         };
         let stand_in = match self.known(&file, host)? {
             Some(known) => known,
-            None if file.role == GitRole::Index => self.stand_in_for(&file, false)?,
+            None if matches!(file.role, GitRole::Index | GitRole::Unfinished) => self.stand_in_for(&file, false)?,
             None => return Ok(None),
         };
         match &stand_in.memory {
@@ -286,15 +286,31 @@ impl Gate {
             })?;
             return Ok(is_copy);
         }
-        // The host's file has other content than the caller has seen, so that must be copied. The gate does it only for a
-        // backup beside the file, which no other check is about. For the rest, `mv` answers `EXDEV` by copying.
         let guard = &self.checks.guard;
         let path = to.path();
+        let memory = from.parent.dir.pin(from.name)?;
+        // Git renames its lock onto a ref that is held, such as a replacement.
+        if let Some(inner) = self
+            .inner_holder
+            .as_ref()
+            .filter(|_| guard.held_as(&path, Kind::File).is_some())
+        {
+            let hold = || {
+                if renaming.other.is_some() && !renaming.flags.contains(RenameFlags::NOREPLACE) {
+                    inner.remove(caller, to, false)?;
+                }
+                inner.link(caller, to, &memory)?;
+                Ok(self.unlink_on_host(&source.path)?)
+            };
+            return self.take_away(source, true, hold).map(|()| true);
+        }
+        // The host's file has other content than the caller has seen, so that must be copied. The gate does it only for a
+        // backup beside the file, which no other check is about. For the rest, `mv` answers `EXDEV` by copying.
         let is_guarded = guard.ruling(&path, Kind::File).is_some() || self.may_replace(&path);
         if is_guarded || from.parent.path != to.parent.path {
             return Err(Errno::XDEV.into());
         }
-        let Snapshot { content, stat } = Snapshot::of(&from.parent.dir.pin(from.name)?)?;
+        let Snapshot { content, stat } = Snapshot::of(&memory)?;
         self.take_away(source, true, || {
             self.write_copy(&path, &content, &stat, false, Way::Private(renaming.flags))?;
             Ok(self.unlink_on_host(&source.path)?)

@@ -64,7 +64,7 @@ pub enum Approval {
     /// Only for `Show` and `Add`: like `Full`, but the name may lead to another object at any time, without an event.
     Fleeting,
     /// For `Show` and `Add`: the name is served, but the caller gets nothing with which to read or write the file. For
-    /// attributes: the request succeeds, and changes nothing.
+    /// attributes and removals: the request succeeds, and changes nothing.
     NameOnly,
     /// Only for a new directory: other users may not write to it, whatever mode was asked for.
     ClosedToOthers,

@@ -2,7 +2,7 @@
 
 use rustix::io::Errno;
 
-use super::{Access, Action, Authorized, Effect, Intent, Named, Pinned, Writer};
+use super::{Access, Action, Approval, Authorized, Effect, Intent, Named, Pinned, Writer};
 use crate::contain::tree::{NodeId, Slot};
 use crate::refusals::{Error, Result};
 use crate::sys::backing::Stat;
@@ -45,6 +45,9 @@ impl Authorized<'_, Remove<'_>> {
     /// `keep` gets what was removed, before any other request can miss it. It must not wait for the kernel.
     pub fn remove(&self, keep: impl FnOnce(&Removed)) -> Result<()> {
         let (at, removed) = &self.found;
+        if matches!(self.approval, Approval::NameOnly) {
+            return Ok(());
+        }
         let _unlinking = self.access.before_unlinking([&removed.stat].into_iter());
         let outcome = match (self.access.root.holder(), &self.intent) {
             (Some(holder), _) => holder.remove(self.caller, at, matches!(self.intent, Remove::Dir(_))),

@@ -11,6 +11,8 @@ const CONFIG: (Restriction, &str) = (Restriction::GitConfig, "git config");
 /// Settings in another format than a config's, whose content is therefore not checked.
 const OTHER_SETTINGS: (Restriction, &str) = (Restriction::Protected, "git settings");
 
+const REPLACEMENT: (Restriction, &str) = (Restriction::Protected, "git replacement");
+
 const SYMLINK_PROBE: &str = "symlink in a git directory";
 
 impl Rule {
@@ -64,6 +66,8 @@ fn rule_for_entry(path: &[&str], kind: Kind) -> Option<(Restriction, &'static st
         // A symbolic ref may name any file here, so a caller can make the host's fetch write a commit's id into a new
         // `commondir`. Git takes that for the name of a directory, which therefore must not pass for a repository.
         [name, "objects" | "config" | "hooks", ..] if is_object_id(name) => Some(REDIRECTION),
+        // `git refs migrate` builds the new refs here, deletes the old ones, and only then finds that it cannot move them in.
+        [name] if kind == Kind::Dir && name.starts_with("ref_migration.") => Some(REDIRECTION),
         // Git reads nothing from a directory that has one of the names below.
         _ if kind == Kind::Dir => None,
         ["config" | "config.worktree"] => Some(CONFIG),
@@ -71,6 +75,8 @@ fn rule_for_entry(path: &[&str], kind: Kind) -> Option<(Restriction, &'static st
         ["commondir" | "gitdir"] => Some(REDIRECTION),
         // These lend another repository's objects, which a checkout then copies to where the caller can read them.
         ["objects", .., "info", "alternates" | "http-alternates"] => Some(REDIRECTION),
+        // With one of these, git reads another object wherever it is asked for a hook's blob or for a commit.
+        ["refs", "replace", .., name] if !name.ends_with(".lock") => Some(REPLACEMENT),
         // These define remotes, with any URL, and a URL can name a program.
         ["remotes" | "branches", _] => Some(OTHER_SETTINGS),
         // Sapling keeps its settings here when it works in a git repository.

@@ -12,6 +12,8 @@ pub enum GitRole {
     PackedRefs,
     /// A table, or the list of them.
     Reftable,
+    /// It says how a rebase, a cherry-pick, an `am`, a merge or a bisection goes on.
+    Unfinished,
     /// A lock or temporary file, which git fills and then renames onto one of the others.
     Draft,
 }
@@ -40,14 +42,34 @@ fn role_of(dirs: &[&str], name: &str) -> Option<GitRole> {
         ([], _) if name.starts_with("sharedindex_") || is_numbered("next-index-") || is_numbered("index.stash.") => {
             GitRole::Draft
         }
+        ([], "MERGE_AUTOSTASH" | "MERGE_RR" | "BISECT_START") => GitRole::Unfinished,
+        // Git only shows this one.
+        (["rebase-merge"], "patch") => return None,
+        (["rebase-merge" | "rebase-apply" | "sequencer"], _) if !is_inert_state(name) => GitRole::Unfinished,
         (["refs", ..], _) => GitRole::Ref,
-        (["reftable"], _) if name == "tables.list" || is_table(name.as_bytes()) => GitRole::Reftable,
+        (["reftable"], _) if name == "tables.list" || is_table(name) => GitRole::Reftable,
         (["reftable"], _) => GitRole::Draft,
         _ => return None,
     })
 }
 
-/// Whether a file with this name in `reftable` counts as a table.
-pub fn is_table(name: &[u8]) -> bool {
-    !name.contains(&b'/') && (name.ends_with(b".ref") || name.ends_with(b".log"))
+/// The files of an unfinished command that hold only a text, a count, a switch or a list that git reports. Any other name
+/// is checked, so also one that a later git brings.
+#[rustfmt::skip]
+const INERT_STATE: [&str; 46] = [
+    "abort-safety", "allow_rerere_autoupdate", "amend", "applying", "author-script", "cdate_is_adate", "current-fixups",
+    "dirtyindex", "done", "drop_redundant_commits", "dropped", "end", "final-commit", "ignore_date", "info", "interactive",
+    "keep", "keep_redundant_commits", "last", "message", "message-fixup", "message-squash", "messageid", "msg", "msgnum",
+    "next", "no-reschedule-failed-exec", "onto", "original-commit", "patch-merge-index", "quiet", "quoted-cr", "rebasing",
+    "rerere-autoupdate", "reschedule-failed-exec", "rewritten", "rewritten-list", "rewritten-pending", "scissors", "sign",
+    "signoff", "squash-onto", "stopped-sha", "threeway", "utf8", "verbose",
+];
+
+/// An editor's swap file or backup is none of git's.
+fn is_inert_state(name: &str) -> bool {
+    INERT_STATE.contains(&name) || name.starts_with(['.', '#']) || name.ends_with('~')
+}
+
+fn is_table(name: &str) -> bool {
+    name.ends_with(".ref") || name.ends_with(".log")
 }

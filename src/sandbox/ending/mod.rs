@@ -9,6 +9,7 @@ mod git_warnings;
 mod grant_watch;
 pub mod leftover_git;
 mod refusals;
+mod unfinished_git;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -89,6 +90,7 @@ impl Finished {
         }
         let reports = reports.into_iter().collect();
         tell(Ok(git_warnings::of_repositories(watches, &reports)));
+        tell(Ok(unfinished_git::warnings(watches)));
         if let Some(dir) = overlay {
             tell(overlay::summary(dir).map(|summary| vec![summary]));
         }

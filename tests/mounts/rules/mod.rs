@@ -5,6 +5,7 @@ mod check_ignore;
 mod explain;
 mod git_config;
 mod git_dir;
+mod git_state;
 mod hostile_caller;
 mod log;
 mod ordinary_work;

@@ -2,9 +2,11 @@
 //!
 //! A check returns its reason for refusing a step. One that holds whatever the rules are belongs in `contents`. `rules`
 //! judges a caller's changes by the rules, and `origins` what an `undo` brings back. `obeyed` finds the untouched files that
-//! the host would come to run, and `open_files` those that are still being written.
+//! the host would come to run, and `open_files` those that are still being written. `git_state` reads refs and unfinished
+//! git commands.
 
 mod contents;
+mod git_state;
 mod obeyed;
 mod open_files;
 mod origins;
@@ -63,6 +65,7 @@ impl Plan {
             }
             self.check_destination(step)?;
             rules.check(step)?;
+            self.check_git_state(step)?;
             origins.check_move(step)?;
             contents::check_privileges(step)?;
             links.check(step)

@@ -9,6 +9,7 @@
 
 use std::sync::Arc;
 
+use super::git_state::comes_unchecked;
 use super::obeyed::survey_after;
 use crate::changes::diff::unreadable;
 use crate::changes::plan::{Origin, Policy, Proof, Source, Step};
@@ -214,6 +215,7 @@ impl<'a> Origins<'a> {
         }
         let crossed = |RulesOverTime { now, after, .. }: &RulesOverTime<'_>| {
             match [self.policy.ask(now, from, kind), self.policy.ask(after, to, kind)] {
+                [None, None] if comes_unchecked(after, from, to) => Some(Rule::Preset("git state")),
                 // A holding mount also guards a `HEAD` that would make a repository of its directory.
                 [None, None] => match [from, to].map(|path| after.stray_head(path, kind, || false)) {
                     [None, rule] if self.policy.has_held => rule,
