@@ -111,8 +111,14 @@ pub fn run(args: &UndoArgs) -> Outcome {
             "{path} gets back a version of the host's that the run destroyed; where both had changed it, the host's lines count"
         ));
     }
+    let skipped = rewind.span.skipped_names().join(", ");
     if verdict.steps().is_empty() && request.continues.is_none() {
         output::note(format_args!("there is nothing to take back {place}"));
+        if !skipped.is_empty() {
+            output::note(format_args!(
+                "changes under {skipped} are not recorded; for an earlier run, see rootbound history and add --run ID"
+            ));
+        }
     } else if args.dry_run {
         output::note(format_args!("would take back {what}"));
     } else {

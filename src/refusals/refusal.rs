@@ -255,7 +255,7 @@ impl Refusal {
                 "raise --undo-limit, leave the path out with --undo-skip, or use --no-undo"
             }
             Reason::NotKept(Errno::NOSPC) => {
-                "make room under XDG_STATE_HOME, leave the path out with --undo-skip, or use --no-undo"
+                "make room, as by rootbound stores forget RUN, leave the path out with --undo-skip, or use --no-undo"
             }
             Reason::NotKept(_) => "do it on the host, or leave the path out with --undo-skip",
             Reason::AboveScratch => "do it in a run without that --scratch",

@@ -233,8 +233,12 @@ impl Comparison<'_> {
             _ if (present.kind != Kind::Dir || !now.is_dir()) && present.stamp != now.stat.stamp() => {
                 Some(Conflict::Changed)
             }
-            NameHistory::Survives | NameHistory::Accounted => None,
-            _ if stays_a_dir || self.rewind.is_skipped(now) => None,
+            NameHistory::Survives => None,
+            _ if stays_a_dir => None,
+            // No step tells what is in a skipped directory, which would go as a whole.
+            NameHistory::Accounted if !now.is_dir() => None,
+            _ if self.rewind.is_skipped(now) => (!self.rewind.is_runs_own(now)).then_some(Conflict::Made),
+            NameHistory::Accounted => None,
             NameHistory::ReplacedByHost => Some(Conflict::Changed),
             NameHistory::Unknown => Some(Conflict::Made),
         }

@@ -33,12 +33,14 @@ mod replay;
 mod restore;
 mod returning;
 mod review;
+mod skipped;
 mod span;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod undoable;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -75,6 +77,7 @@ pub struct Rewind {
     selection: Selection,
     pub root: Root,
     skip: SkipList,
+    made_under_skipped: OnceCell<Vec<skipped::MadeByRun>>,
     /// The rules of each run in the span.
     policy: Rc<Policy>,
 }
@@ -88,9 +91,12 @@ impl Rewind {
 
     fn with_survey(root: Root, survey: Arc<RootSurvey>, span: Span, selection: Selection) -> Outcome<Self> {
         let skip = [&span.runs[0].header.skip[..], &[parked_dirs()]].concat();
+        let mut skip = SkipList::new(&skip).map_err(|why| span.damaged(&why))?;
+        skip.exceptions = span.tracked_paths();
         let mut rewind = Self {
             policy: Rc::new(plan::policy(&root, survey, &span)?),
-            skip: SkipList::new(&skip).map_err(|why| span.damaged(&why))?,
+            skip,
+            made_under_skipped: OnceCell::new(),
             steps: Vec::new(),
             unreadable: Vec::new(),
             overlaps: Vec::new(),

@@ -50,7 +50,10 @@ impl Rewind {
             let stat = kept.open().and_then(|file| file.stat());
             // A file that was being written when it was kept may have grown meanwhile.
             if !stat.is_ok_and(|stat| stat.size >= then.stat.size) {
-                let why = format!("it should hold what {} was", change.path);
+                let why = format!(
+                    "it should hold what {} was, unless an undo on a full disk has moved that back",
+                    change.path
+                );
                 return Err(self.span.store.damaged(kept.path.as_path(), &why));
             }
         }

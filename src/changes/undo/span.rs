@@ -3,6 +3,7 @@
 use std::collections::BinaryHeap;
 use std::path::Path;
 
+use super::skipped::skipped_names;
 use crate::changes::undo::record::{History, RecordedRun, UndoRequest, UndoStep};
 use crate::rules::RuleSet;
 use crate::sys::failure::{Context, Failure, Outcome};
@@ -184,7 +185,7 @@ pub(super) fn checkpoint_id(run: u64, index: usize) -> String {
     }
 }
 
-fn run_number(id: &str) -> Option<u64> {
+pub(super) fn run_number(id: &str) -> Option<u64> {
     id.split('.').next()?.parse().ok()
 }
 
@@ -232,9 +233,11 @@ fn latest(store: &History) -> Outcome<Option<RecordedRun>> {
     let mut numbers = numbers_in(store)?;
     let newest = loop {
         let Some(number) = numbers.pop() else { return Ok(None) };
-        // A damaged step counts as a change, or else an older run would be taken for the latest.
+        // A damaged step counts as a change, and so does one under a skipped name. Or else an older run would be taken for
+        // the latest.
         if let Some(run) = store.read(number)?
-            && (run.steps()).any(|step| !matches!(step, Ok((_, UndoStep::Checkpoint { .. }))))
+            && ((run.steps()).any(|step| !matches!(step, Ok((_, UndoStep::Checkpoint { .. }))))
+                || skipped_names(store, number).next().is_some())
         {
             break run;
         }

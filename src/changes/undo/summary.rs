@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Rewind, Span, Target, recorded_root_around};
 use crate::changes::diff::{ChangeKind, DiffEntry, tally};
-use crate::changes::undo::record::History;
+use crate::changes::undo::record::{History, RunNote};
 use crate::git::dot_git_above;
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Selection, shell_word};
@@ -26,21 +26,40 @@ pub struct Summary {
     pub deleted: usize,
     /// Whether git's own files have changed too.
     pub git: bool,
-    /// The same in words.
+    /// The skipped names under which it has changed something, escaped.
+    pub skipped: Vec<String>,
+    /// The older runs that have gone to make room for it, escaped.
+    pub dropped: Vec<String>,
+    /// The counts in words. Empty if there is nothing to take back.
     #[serde(skip)]
     what: String,
     /// What `changes` and `undo` need to find this very run.
     #[serde(skip)]
     flags: String,
+    #[serde(skip)]
+    full_disk: Option<String>,
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { what, root, flags, .. } = self;
-        write!(
-            f,
-            "{what} in {root}; to see: rootbound changes{flags}; to take back: rootbound undo{flags}"
-        )
+        let skipped = match &self.skipped[..] {
+            [] => String::new(),
+            names => format!(" (not recorded: {})", names.join(", ")),
+        };
+        match (what.is_empty(), skipped.is_empty()) {
+            (true, true) => write!(f, "no changes in {root}")?,
+            (true, false) => write!(f, "changes only under skipped names in {root}{skipped}")?,
+            _ => write!(
+                f,
+                "{what} in {root}{skipped}; to see: rootbound changes{flags}; to take back: rootbound undo{flags}"
+            )?,
+        }
+        if !self.dropped.is_empty() {
+            let runs = self.dropped.join(", ");
+            write!(f, "\n  to stay within --undo-limit, the history has dropped {runs}")?;
+        }
+        self.full_disk.iter().try_for_each(|advice| write!(f, "\n  {advice}"))
     }
 }
 
@@ -51,13 +70,20 @@ pub fn summary(root: &Path, number: u64) -> Outcome<Option<Summary>> {
     };
     let run = number.to_string();
     let span = Span::find_in(store.clone(), root, &Target::Run(run.clone()))?;
+    let skipped = span.skipped_names();
+    let dropped = Vec::from_iter(store.notes(number).into_iter().filter_map(|note| match note {
+        RunNote::Dropped(run) => Some(run),
+        _ => None,
+    }));
+    let full_disk = store.advice_on_full_disk(&root_flag(root));
     let rewind = Rewind::new(root, span, Selection::default())?;
     let is_gits = |entry: &DiffEntry<'_>| root.ends_with(".git") || dot_git_above(entry.path).is_some();
     let (of_git, entries): (Vec<_>, Vec<_>) = rewind.entries().into_iter().partition(is_gits);
     // `git status` alone rewrites the index.
     let git = of_git.iter().any(|entry| !entry.path.bytes().ends_with(b"index"));
     let what = match (entries.is_empty(), git) {
-        (true, false) => return Ok(None),
+        (true, false) if skipped.is_empty() && dropped.is_empty() && full_disk.is_none() => return Ok(None),
+        (true, false) => String::new(),
         (true, true) => "changes to git's own files".into(),
         (false, true) => format!("{}, and git's own files,", tally(&entries)),
         (false, false) => tally(&entries),
@@ -72,21 +98,28 @@ pub fn summary(root: &Path, number: u64) -> Outcome<Option<Summary>> {
         renamed: count(ChangeKind::Renamed),
         deleted: count(ChangeKind::Deleted),
         git,
+        skipped,
+        dropped,
         what,
+        full_disk,
         flags: flags_for(&store, root, number),
     }))
 }
 
 /// Without options, the two commands take the latest run of the root around the working directory.
 fn flags_for(store: &History, root: &Path, number: u64) -> String {
-    let mut flags = String::new();
-    if !std::env::current_dir().is_ok_and(|here| recorded_root_around(&here).as_deref() == Some(root)) {
-        flags += &format!(" --root {}", shell_word(root));
-    }
+    let mut flags = root_flag(root);
     // A run that still lives may be the latest by the time that the user types the command.
     let may_be_latest = |&other: &u64| other > number || (other < number && store.has_ended(other) == Ok(false));
     if !store.numbers().is_ok_and(|all| !all.iter().any(may_be_latest)) {
         flags += &format!(" --run {number}");
     }
     flags
+}
+
+fn root_flag(root: &Path) -> String {
+    match std::env::current_dir().is_ok_and(|here| recorded_root_around(&here).as_deref() == Some(root)) {
+        true => String::new(),
+        false => format!(" --root {}", shell_word(root)),
+    }
 }

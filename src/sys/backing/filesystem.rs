@@ -50,3 +50,11 @@ impl Filesystem {
         !self.stable_birth || !self.local
     }
 }
+
+/// The room that is left on the disk of `fd`. `u64::MAX` if the filesystem does not tell.
+pub fn free_bytes(fd: impl std::os::fd::AsFd) -> u64 {
+    match rustix::fs::fstatvfs(fd) {
+        Ok(disk) if disk.f_blocks > 0 => disk.f_bavail.saturating_mul(disk.f_frsize),
+        _ => u64::MAX,
+    }
+}

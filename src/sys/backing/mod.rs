@@ -13,7 +13,7 @@ mod version;
 mod watcher;
 
 pub use creator::{Caller, Creator, NewMode, Owner, command_of};
-pub use filesystem::Filesystem;
+pub use filesystem::{Filesystem, free_bytes};
 pub use flags::{Flag, SharedFlags};
 pub use positioned::{read_at, write_at};
 pub use range_locks::{Lock, LockMode};

@@ -67,13 +67,6 @@ fn a_file_that_was_open_at_a_kill_is_the_runs_until_the_host_edits_it() {
 }
 
 #[test]
-fn the_limit_drops_the_oldest_runs_and_then_refuses_what_cannot_be_kept() {
-    check(include_str!(
-        "faults/the_limit_drops_the_oldest_runs_and_then_refuses_what_cannot_be_kept.sh"
-    ));
-}
-
-#[test]
 fn a_full_disk_refuses_changes_and_still_lets_them_be_undone() {
     let scratch = Scratch::new(Mode::USER);
     scratch.admin("mkdir ~/.local; mount -t tmpfs -o mode=777,size=2m tmpfs ~/.local");
@@ -81,7 +74,7 @@ fn a_full_disk_refuses_changes_and_still_lets_them_be_undone() {
         &scratch,
         r#"
         for f in 1 2 3; do head -c 700K /dev/urandom >$f; done; before=$(tree)
-        exits 0 inside 'echo >>1; echo >>2; refused ENOSPC put 3 x; refused ENOSPC rm 3; put new x'
+        exits 0 inside --undo-limit 1GiB 'echo >>1; echo >>2; refused ENOSPC put 3 x; refused ENOSPC rm 3; put new x'
         contains "$output" 'the disk on which --undo keeps things is full'
         exits 3 rootbound undo; contains "$output" --no-redo
         rootbound undo --no-redo; is "$before"

@@ -5,6 +5,7 @@
 //! still what was checked: otherwise the error is `ESTALE`.
 
 mod flags;
+mod full_disk;
 mod moves;
 mod one_path;
 
@@ -67,6 +68,8 @@ struct Landing<'a> {
     parked: HashMap<RelPath, RelPath>,
     /// For each new file with several names: one that it has in the root, and what is there.
     linkable: HashMap<Identity, (RelPath, Identity)>,
+    /// Whether the disk may have no room for all that comes back.
+    is_tight: bool,
 }
 
 impl Approved<'_> {
@@ -87,6 +90,7 @@ impl Approved<'_> {
             parking_dirs: HashMap::default(),
             parked: HashMap::default(),
             linkable: HashMap::default(),
+            is_tight: false,
         };
         let written = landing.run();
         // The check has done this for a caller's links. What lies where the others lead has been judged.
@@ -101,8 +105,9 @@ impl Approved<'_> {
 
 impl Landing<'_> {
     fn run(&mut self) -> Written {
-        let tasks = self.set_aside()?;
+        let mut tasks = self.set_aside()?;
         self.find_linkable();
+        self.clear_if_full(&mut tasks)?;
 
         // A directory must be empty before a file can take its place.
         let is_replaced =

@@ -120,6 +120,7 @@ impl Landing<'_> {
                 let _ = Writer::in_dir(&dir).unlink(temporary);
                 landed
             })?;
+            self.finish_moving_back(task, new)?;
         }
         if let Some(made) = made {
             (self.linkable).insert(new.stat.identity, (task.path.clone(), made.identity));
@@ -158,6 +159,9 @@ impl Landing<'_> {
         }
         if let Some(parked) = self.parked_for(step) {
             return self.unpark(parked, dir, name);
+        }
+        if let Some(moved) = self.move_back(step, new, dir, name) {
+            return moved;
         }
         let copy = new.make_like(dir, name, || step.source()?.open())?;
         if new.stat.is_regular() && new.made.is_none() {

@@ -3,6 +3,7 @@
 use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
+use super::links::LinkedFile;
 use super::log::KeptState;
 use super::room::Room;
 use super::run::RunWriter;
@@ -10,7 +11,7 @@ use super::store::named;
 use crate::changes::store::name;
 use crate::contain::door::{Dir, Object, Writer};
 use crate::sys;
-use crate::sys::backing::{Kind, Stat, Version, sparse};
+use crate::sys::backing::{Kind, Stat, Version, free_bytes, sparse};
 use crate::sys::path::{Name, NameBuf};
 
 /// A copy leaves this much of the disk free, so that the log can go on, and an `undo` can begin.
@@ -21,15 +22,10 @@ const HEADROOM: u64 = 256 << 10;
 pub enum AtRisk {
     Attributes,
     Content,
-    /// The object loses a name. If that is its last, the file itself can be kept.
+    /// The object loses a name, so the file itself can be kept.
     Name,
-}
-
-/// A kept file that is the original, until [`RunWriter::make_private`] has looked at it.
-pub struct LinkedFile {
-    file: u64,
-    original: Object,
-    stat: Stat,
+    /// The same, but it lives on where its changes are not recorded.
+    RecordedName,
 }
 
 /// A copy that is made while no lock is held, and gets its number later. Dropping it removes it.
@@ -81,21 +77,12 @@ impl RunWriter {
         }
         // Holes take no room.
         let bytes = stat.blocks.saturating_mul(512);
-        // A link takes no room and no time. It fails across filesystems, and a copy is made then.
-        let is_last_name = at_risk == AtRisk::Name && stat.nlink == 1;
-        if is_last_name {
-            let start = self.position();
-            let file = self.new_file(bytes, Room::Linked)?;
-            if Writer::in_dir(&self.dir).link(named(file).as_name(), &object).is_ok() {
-                state.content = Some(file);
-                let linked = LinkedFile {
-                    file,
-                    original: object,
-                    stat: *stat,
-                };
-                return Ok((state, Some(linked)));
-            }
-            self.go_back(start);
+        if at_risk != AtRisk::Content
+            && let Some((file, linked)) = self.keep_without_limit(&object, stat, at_risk)
+        {
+            state.content = Some(file);
+            let linked = linked.then(|| LinkedFile::new(file, object, stat));
+            return Ok((state, linked));
         }
         let file = self.new_file(bytes, room)?;
         state.content = Some(file);
@@ -111,16 +98,6 @@ impl RunWriter {
         }
         Ok((state, None))
     }
-
-    /// Call this once the original has lost its name, so that nobody can open it anew. If anyone still has it open or mapped,
-    /// a copy takes its place.
-    pub(super) fn make_private(&self, LinkedFile { file, original, stat }: LinkedFile) -> Result<()> {
-        let is_unused = || sys::is_only_descriptor(&original.open(&stat)?);
-        if reading(&original, &stat, is_unused) == Ok(true) && original.stat()?.nlink == 1 {
-            return Ok(());
-        }
-        replace_by_copy(&self.dir, file, &original, &stat)
-    }
 }
 
 /// Makes the kept `file` in `dir` a copy of `original`, in one step.
@@ -131,7 +108,7 @@ pub(super) fn replace_by_copy(dir: &Dir, file: u64, original: &Object, stat: &St
     Writer::in_dir(dir).rename(stage, dir, named(file).as_name(), RenameFlags::empty())
 }
 
-fn copy(object: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
+pub(super) fn copy(object: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
     let from = reading(object, stat, || object.open(stat))?;
     let to = Writer::in_dir(dir).create(name, OFlags::WRONLY, 0o600)?;
     // Where the filesystem can, the two share their blocks until one is written.
@@ -139,8 +116,7 @@ fn copy(object: &Object, stat: &Stat, dir: &Dir, name: Name<'_>) -> Result<()> {
         return Ok(());
     }
     let fill = || {
-        let disk = rustix::fs::fstatvfs(&to)?;
-        if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < stat.blocks * 512 + HEADROOM {
+        if free_bytes(&to) < stat.blocks * 512 + HEADROOM {
             return Err(Errno::NOSPC);
         }
         sparse::copy(&from, &to, stat.size)
@@ -161,7 +137,7 @@ pub(super) fn open_to_read(object: &Object, stat: &Stat) -> Result<Object> {
 }
 
 /// Runs `read`. If the object's mode forbids that to its own owner, the mode is opened up meanwhile.
-fn reading<T>(object: &Object, stat: &Stat, read: impl Fn() -> Result<T>) -> Result<T> {
+pub(super) fn reading<T>(object: &Object, stat: &Stat, read: impl Fn() -> Result<T>) -> Result<T> {
     match read() {
         // Setting the mode back could restore a setuid bit.
         Err(Errno::ACCESS) if !stat.is_setid() && Writer::on(object).chmod(stat.mode | 0o400).is_ok() => {

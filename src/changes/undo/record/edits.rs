@@ -104,6 +104,11 @@ impl UndoKeeper {
         let shown = path.clone().unwrap_or_default();
         let refuse = |errno| self.refuse(&shown, errno);
 
+        if !file.overwritten_by(edit).is_empty() {
+            let unshared =
+                (recorder.recording.run).unshare(&self.duplicate(object)?, &file.stat, Room::for_copy_at(&shown));
+            unshared.map_err(refuse)?;
+        }
         let start = recorder.recording.run.position();
         let begins = !self.goes_on(&mut tracked, &file, edit);
         let record = || {

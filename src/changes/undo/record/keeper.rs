@@ -13,6 +13,7 @@ use super::pack::Packs;
 use super::recorder::{Recorder, Recording};
 use super::run::RunWriter;
 use super::skip::SkipList;
+use super::skipping::Skipping;
 use super::tracked::{Stretch, TrackedObjects};
 use super::whole_stretch::{ImageCount, WholeStretch};
 use super::write::SeenFile;
@@ -28,7 +29,7 @@ use crate::sys::path::{Name, RelPath};
 pub struct UndoKeeper {
     /// The root once more, without a keeper, so that the keeper's own work is not reported to it.
     pub(super) root: Root,
-    pub(super) skip: SkipList,
+    pub(super) skip: Skipping,
     /// False for an `undo` that is not to be taken back.
     pub(super) keeps_content: bool,
     refusal_log: OnceLock<Arc<RefusalLog>>,
@@ -48,9 +49,11 @@ impl UndoKeeper {
         keeps_content: bool,
     ) -> Outcome<&'static Self> {
         let again = root.dir().object().as_fd().try_clone_to_owned();
+        let unrecorded = Root::from_fd(again.or_failed("cannot open the root")?, cross_mounts)?;
+        let skip = SkipList::new(skip).or_bad_input("cannot use --undo-skip")?;
         let keeper = Box::leak(Box::new(Self {
-            root: Root::from_fd(again.or_failed("cannot open the root")?, cross_mounts)?,
-            skip: SkipList::new(skip).or_bad_input("cannot use --undo-skip")?,
+            skip: Skipping::new(skip, &unrecorded, &run),
+            root: unrecorded,
             keeps_content,
             refusal_log: OnceLock::new(),
             tracked: TrackedObjects::default(),
@@ -71,8 +74,14 @@ impl UndoKeeper {
         self.recording.lock().run.store.dir().clone()
     }
 
+    /// The one directory outside the root and the history in which it reads.
+    pub fn outer_git_dir(&self) -> Option<Dir> {
+        self.skip.outer_git_dir()
+    }
+
     /// Marks this moment, and returns its id.
     pub fn checkpoint(&self, name: Option<String>) -> Result<String> {
+        self.log_newly_tracked(None);
         self.recorder().checkpoint(name)
     }
 
@@ -82,9 +91,10 @@ impl UndoKeeper {
     }
 
     pub fn end(&self) {
+        self.log_newly_tracked(None);
         let mut recorder = self.recorder();
         recorder.end_stretches();
-        recorder.recording.run.end();
+        recorder.recording.run.end(self.skip.bytes());
     }
 
     pub(super) fn recorder(&self) -> Recorder<'_> {
@@ -157,7 +167,7 @@ impl UndoKeeper {
         {
             path = None;
         }
-        if path.as_ref().is_some_and(|path| self.skip.has(path, stat.kind())) {
+        if path.as_ref().is_some_and(|path| self.skip.lets_pass(path, stat)) {
             // The file may have another name that is not skipped.
             return Ok(SeenObject::of(stat).has_other_names().then_some(None));
         }
@@ -188,7 +198,7 @@ impl UndoKeeper {
     fn add(&self, dir: &Object, name: Name<'_>, is_filled_unseen: bool, act: Act<'_>) -> Result<()> {
         let path = &self.path_in(dir, name)?;
         if self.skip.has(path, Kind::File) {
-            return act();
+            return self.make_skipped(path, dir, name, act);
         }
         let mut recorder = self.recorder();
         // If the daemon were killed after logging the step, `undo` would take what is there for the run's, and delete it.
@@ -203,6 +213,7 @@ impl UndoKeeper {
             // A pattern such as `target/` skips only a directory, and only now is it known what was made.
             Ok(stat) if stat.kind() == Kind::Dir && self.skip.has(path, Kind::Dir) => {
                 recorder.recording.run.go_back(start);
+                self.skip.note_made(path, &stat);
             }
             Ok(stat) if is_filled_unseen => recorder.note_made(path, &stat, Stretch::Filling),
             // A file that was written while it had no name.
@@ -219,14 +230,23 @@ impl UndoKeeper {
         Ok(())
     }
 
+    fn make_skipped(&self, path: &RelPath, dir: &Object, name: Name<'_>, act: Act<'_>) -> Result<()> {
+        act()?;
+        if let Ok(stat) = Stat::at(dir, name, dir.filesystem()) {
+            self.skip.note_made(path, &stat);
+        }
+        Ok(())
+    }
+
     fn remove(&self, path: &RelPath, act: Act<'_>) -> Result<()> {
+        self.skip.before_change(path);
         if self.skip.has(path, Kind::File) {
-            return act();
+            return self.skip.pass(path, act);
         }
         let mut recorder = self.recorder();
         let (object, stat) = recorder.find(path)?.ok_or(Errno::NOENT)?;
         if self.skip.has(path, stat.kind()) {
-            return act();
+            return self.skip.pass(path, act);
         }
         recorder.record_then_act(path, |it| it.log_removal(path, &object, &stat, AtRisk::Name), act)?;
         recorder.note_removed(&object, &stat);
@@ -235,8 +255,9 @@ impl UndoKeeper {
 
     /// A copy takes the place of the file at `path`. To the log, one file is removed and another is made.
     fn replace(&self, path: &RelPath, act: Act<'_>) -> Result<()> {
+        self.skip.before_change(path);
         if self.skip.has(path, Kind::File) {
-            return act();
+            return self.skip.pass(path, act);
         }
         let mut recorder = self.recorder();
         let (object, stat) = recorder.find(path)?.ok_or(Errno::STALE)?;

@@ -1,12 +1,15 @@
 //! What a run has to tell besides its steps. Its file `notes` has one [`RunNote`] on each line, as JSON.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
-use super::run::RunWriter;
+use super::reserve::Asker;
 use super::store::History;
 use crate::changes::store::{Log, json_line, name, whole_records};
-use crate::contain::door::Writer;
+use crate::contain::door::{Dir, Writer};
 use crate::sys::path::RelPath;
 
 const NOTES: &str = "notes";
@@ -18,22 +21,51 @@ pub enum RunNote {
     Dropped(String),
     /// Something at or beneath this skipped path has changed.
     Skipped(RelPath),
+    /// This path is recorded although its name is skipped, because git tracks it or something beneath it.
+    Tracked(RelPath),
 }
 
-impl RunWriter {
+/// Writes them. It has a lock of its own, since a change under a skipped name does not wait for that of the log.
+#[derive(Clone)]
+pub(super) struct RunNotes {
+    store: History,
+    dir: Dir,
+    written: Arc<Mutex<WrittenNotes>>,
+}
+
+#[derive(Default)]
+struct WrittenNotes {
+    file: Option<Log>,
+    has_news: bool,
+}
+
+impl RunNotes {
+    /// `dir` is the run's.
+    pub fn new(store: &History, dir: &Dir) -> Self {
+        Self {
+            store: store.clone(),
+            dir: dir.clone(),
+            written: Arc::default(),
+        }
+    }
+
     /// A note that cannot be written is lost, and refuses no change.
-    pub(super) fn note(&mut self, note: &RunNote) {
-        let (notes, dir) = (&mut self.notes, &self.dir);
-        let _ = self.store.with_reserve(self.asker, || {
-            let log = match notes {
-                Some(log) => log,
-                None => notes.insert(Log::new(
-                    Writer::in_dir(dir).create(name(NOTES), OFlags::WRONLY, 0o600)?,
-                    0,
-                )),
+    pub fn add(&self, note: &RunNote) {
+        let mut written = self.written.lock();
+        written.has_news |= !matches!(note, RunNote::Tracked(_));
+        let _ = self.store.with_reserve(Asker::Mount, || {
+            let create = || Writer::in_dir(&self.dir).create(name(NOTES), OFlags::WRONLY, 0o600);
+            let file = match &mut written.file {
+                Some(file) => file,
+                none => none.insert(Log::new(create()?, 0)),
             };
-            log.append(&json_line(note)?)
+            file.append(&json_line(note)?)
         });
+    }
+
+    /// Whether the run has something to tell, even if it has no step.
+    pub fn has_news(&self) -> bool {
+        self.written.lock().has_news
     }
 }
 

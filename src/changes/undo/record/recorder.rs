@@ -3,8 +3,9 @@
 use parking_lot::MutexGuard;
 use rustix::io::Result;
 
-use super::content::{AtRisk, LinkedFile, StagedCopy};
+use super::content::{AtRisk, StagedCopy};
 use super::keeper::UndoKeeper;
+use super::links::LinkedFile;
 use super::log::{KeptState, ObjectKey, SeenObject, UndoStep};
 use super::room::Room;
 use super::run::RunWriter;
@@ -86,10 +87,8 @@ impl Recorder<'_> {
                 tracked.stretch = Stretch::Whole(WholeStretch::default());
             }
             drop(tracked);
-            if let Some(linked) = linked
-                && let Err(errno) = self.recording.run.make_private(linked)
-            {
-                tracing::warn!("what is kept of {path} can still be changed by whoever has it open: {errno}");
+            if let Some(linked) = linked {
+                self.recording.run.make_private(linked);
             }
         }
         Ok(())

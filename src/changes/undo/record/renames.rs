@@ -24,9 +24,19 @@ struct Move<'a> {
 
 impl UndoKeeper {
     pub(super) fn rename(&self, from: &RelPath, to: &RelPath, flags: RenameFlags, act: Act<'_>) -> Result<()> {
+        self.skip.before_change(from);
+        self.skip.before_change(to);
         if self.skip.has(from, Kind::File) && self.skip.has(to, Kind::File) {
-            return act();
+            return self.skip.pass(to, act);
         }
+        self.log_rename(from, to, flags, act)?;
+        if to.is_named("index") {
+            self.log_newly_tracked(Some(to));
+        }
+        Ok(())
+    }
+
+    fn log_rename(&self, from: &RelPath, to: &RelPath, flags: RenameFlags, act: Act<'_>) -> Result<()> {
         let mut recorder = self.recorder();
         let (object, stat) = recorder.find(from)?.ok_or(Errno::NOENT)?;
         let mut moves = vec![Move { from, to, object, stat }];
@@ -46,6 +56,7 @@ impl UndoKeeper {
         }
         let mut stays_recorded = true;
         for one in &moves {
+            self.skip.before_move(one.from, one.to, one.stat.kind());
             stays_recorded &= self.stays_recorded(one).map_err(|errno| self.refuse(one.from, errno))?;
         }
 
@@ -92,8 +103,7 @@ impl UndoKeeper {
             // In reverse order, a directory comes after all that it holds.
             for path in self.recorded_at(one.from, one.stat.kind())?.iter().rev() {
                 if let Some((object, stat)) = recorder.find(path)? {
-                    // The file lives on where changes go unrecorded, so a hard link to it would not keep its content.
-                    recorder.log_removal(path, &object, &stat, AtRisk::Content)?;
+                    recorder.log_removal(path, &object, &stat, AtRisk::RecordedName)?;
                     removed.push(ObjectKey::of(&stat));
                 }
             }
@@ -103,6 +113,11 @@ impl UndoKeeper {
 
     /// What is missed here counts as the host's, so that `undo` asks before it removes that.
     fn note_as_added(&self, recorder: &mut Recorder<'_>, moved: &Move<'_>) {
+        for path in [moved.from, moved.to] {
+            if self.skip.has(path, moved.stat.kind()) {
+                self.skip.note_change(path);
+            }
+        }
         for path in self.recorded_at(moved.to, moved.stat.kind()).unwrap_or_default() {
             if let Ok(Some((_, stat))) = self.find(&path) {
                 recorder.note_added(&path, &stat);

@@ -7,6 +7,7 @@ use rustix::io::{Errno, Result};
 use super::store::History;
 use crate::changes::store::name;
 use crate::contain::door::{Object, Writer};
+use crate::sys::backing::free_bytes;
 
 const RESERVE: &str = "reserve";
 const FULL_SIZE: u64 = 256 << 10;
@@ -24,7 +25,8 @@ impl History {
     /// Makes the reserve whole, if the disk has room to spare.
     pub(super) fn fill_reserve(&self) {
         let found = self.dir().find(name(RESERVE));
-        if matches!(found, Ok(Some(stat)) if stat.size >= FULL_SIZE) || self.free_bytes() < 4 * FULL_SIZE {
+        if matches!(found, Ok(Some(stat)) if stat.size >= FULL_SIZE) || free_bytes(self.dir().object()) < 4 * FULL_SIZE
+        {
             return;
         }
         // Without it, only a full disk is less well handled.
@@ -63,14 +65,7 @@ impl History {
     }
 
     /// Whether there is too little room on the store's disk to keep much.
-    pub fn is_disk_full(&self) -> bool {
-        self.free_bytes() < FULL_SIZE
-    }
-
-    fn free_bytes(&self) -> u64 {
-        match rustix::fs::fstatvfs(&**self.dir().object()) {
-            Ok(disk) if disk.f_blocks > 0 => disk.f_bavail.saturating_mul(disk.f_frsize),
-            _ => u64::MAX,
-        }
+    pub(super) fn is_disk_full(&self) -> bool {
+        free_bytes(self.dir().object()) < FULL_SIZE
     }
 }

@@ -1,5 +1,6 @@
 //! `--undo-limit`: what it may refuse, and which old runs go when their room is needed.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustix::io::{Errno, Result};
@@ -16,6 +17,7 @@ use crate::sys::storage::{FileLock, Wait};
 const SIZES: &str = "sizes";
 /// That file is written anew once it lacks this many.
 const MAX_UNLISTED: usize = 32;
+const WORTH_FORGETTING: u64 = 64 << 10;
 const TIDY: &str = "tidy";
 const HARMLESS: &str = "harmless";
 
@@ -85,6 +87,13 @@ fn share_of(bytes: u64) -> u64 {
         0 => ENOUGH,
         _ => (bytes / 10).max(ENOUGH.min(bytes / 2)),
     }
+}
+
+pub(super) fn how_to_let_go(runs: &[u64], flags: &str) -> String {
+    let runs = String::from_iter(runs.iter().map(|number| format!(" {number}")));
+    format!(
+        "the disk is full, and deleted files are still kept for undo; to let them go: rootbound stores forget{flags}{runs}"
+    )
 }
 
 impl History {
@@ -192,12 +201,14 @@ impl History {
         }
     }
 
-    /// What to tell the user when the disk is full, and the run `number` keeps deleted files. `flags` name the root.
-    pub fn how_to_let_go(number: u64, flags: &str) -> String {
-        format!(
-            "the disk is full, and what run {number} has deleted still takes room; to give up undoing it: rootbound \
-             stores forget{flags} {number}"
-        )
+    /// What to tell the user if the disk is full, and runs take much of it. `flags` name the root.
+    pub fn advice_on_full_disk(&self, flags: &str) -> Option<String> {
+        let _lock = self.is_disk_full().then(|| self.lock())?.ok()?;
+        let mut large = Vec::from_iter(self.sizes(0).ok()?);
+        large.retain(|(_, size)| size.bytes >= WORTH_FORGETTING);
+        large.sort_by_key(|(_, size)| Reverse(size.bytes));
+        let numbers = Vec::from_iter(large.iter().map(|(number, _)| *number).take(3));
+        (!numbers.is_empty()).then(|| how_to_let_go(&numbers, flags))
     }
 
     pub(super) fn size_of(&self, number: u64) -> Option<RunSize> {

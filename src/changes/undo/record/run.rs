@@ -3,10 +3,11 @@
 use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
+use super::links::Links;
 use super::log::{RunHeader, UndoStep};
-use super::notes::RunNote;
+use super::notes::{RunNote, RunNotes};
 use super::reserve::Asker;
-use super::room::{Droppable, Room, RunSize};
+use super::room::{Droppable, Room, RunSize, how_to_let_go};
 use super::store::{History, LOG, SIZE, named};
 use crate::changes::store::{Log, json_line, name};
 use crate::contain::door::{Dir, Object, Writer};
@@ -24,7 +25,8 @@ pub struct RunWriter {
     pub(super) dir: Dir,
     pub(super) asker: Asker,
     log: Log,
-    pub(super) notes: Option<Log>,
+    pub(super) notes: RunNotes,
+    pub(super) links: Links,
     size: Object,
     /// What `size` says.
     stated_size: u64,
@@ -32,12 +34,13 @@ pub struct RunWriter {
     alive: FileLock,
     /// On the directory, so that the run is not dropped.
     in_use: FileLock,
-    limit: u64,
+    pub(super) limit: u64,
     kept: Tally,
     /// Up to this much new space, there is no need to look at the other runs again.
     claimed: u64,
     /// Set while optional bytes are known not to fit.
     is_crowded: bool,
+    has_told_of_full_disk: bool,
     /// Set once a run that has changed nothing has been removed.
     is_gone: bool,
     /// Where the header ends.
@@ -98,7 +101,8 @@ impl RunWriter {
             in_use,
             alive: FileLock::exclusive(rustix::io::fcntl_dupfd_cloexec(&log, 0)?, Wait::Forever)?,
             log: Log::new(log, 0),
-            notes: None,
+            notes: RunNotes::new(store, &dir),
+            links: Links::default(),
             size: Writer::in_dir(&dir).create(name(SIZE), OFlags::WRONLY, 0o600)?,
             stated_size: 0,
             store: store.clone(),
@@ -106,6 +110,7 @@ impl RunWriter {
             last_time: header.time,
             claimed: 0,
             is_crowded: false,
+            has_told_of_full_disk: false,
             is_gone: false,
             start: 0,
             asker,
@@ -225,7 +230,7 @@ impl RunWriter {
     /// Drops old runs until `more` bytes fit within the limit. Only with [`Droppable::Harmless`] can that give `EDQUOT`.
     fn make_room(&mut self, more: u64, droppable: Droppable) -> Result<()> {
         let needed = self.new_space().saturating_add(more);
-        if needed <= self.claimed || self.asker == Asker::Command {
+        if needed <= self.claimed {
             return Ok(());
         }
         let wanted = needed.saturating_add(self.step());
@@ -245,7 +250,7 @@ impl RunWriter {
                 let run = self.store.describe(number);
                 self.store.drop_run(number)?;
                 tracing::warn!("dropped {run} from the history, to stay within --undo-limit");
-                self.note(&RunNote::Dropped(run));
+                self.notes.add(&RunNote::Dropped(run));
             }
         }
         self.claimed = wanted;
@@ -261,6 +266,7 @@ impl RunWriter {
                 bytes: self.stated_size,
                 ..RunSize::default()
             });
+            self.tell_of_full_disk();
         }
     }
 
@@ -268,23 +274,37 @@ impl RunWriter {
         rustix::io::pwrite(&self.size, size.text().as_bytes(), 0).map(drop)
     }
 
-    /// Gives back the room that was not used. A run that has changed nothing leaves nothing.
-    pub(super) fn end(&mut self) {
+    /// Gives back the room that was not used. A run that has changed nothing leaves nothing. `uncounted` bytes were written
+    /// without a claim.
+    pub(super) fn end(&mut self, uncounted: u64) {
         let _ = self.write_size(RunSize {
-            bytes: self.new_space().saturating_add(self.kept.linked),
+            bytes: self
+                .new_space()
+                .saturating_add(self.kept.linked)
+                .saturating_add(uncounted),
             is_tidy: true,
             is_harmless: !self.kept.has_destroyed,
         });
         if self.log.end() == self.start
-            && self.notes.is_none()
+            && !self.notes.has_news()
             && !self.is_gone
             && let Ok(_lock) = self.store.lock()
         {
             self.is_gone = true;
             let _ = self.store.drop_run(self.number);
         }
-        if self.kept.linked > 0 && self.asker == Asker::Mount && self.store.is_disk_full() {
-            tracing::warn!("{}", History::how_to_let_go(self.number, ""));
+        self.tell_of_full_disk();
+    }
+
+    /// Whoever deletes files to make room gets none, and must learn why.
+    fn tell_of_full_disk(&mut self) {
+        if self.kept.linked > 0
+            && self.asker == Asker::Mount
+            && !self.has_told_of_full_disk
+            && self.store.is_disk_full()
+        {
+            self.has_told_of_full_disk = true;
+            tracing::warn!("{}, after this mount has ended", how_to_let_go(&[self.number], ""));
         }
     }
 }

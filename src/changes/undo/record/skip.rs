@@ -1,5 +1,7 @@
 //! `--undo-skip`: the paths whose changes are not recorded.
 
+use foldhash::HashSet;
+
 use crate::rules::{PatternMatch, Patterns};
 use crate::sys::backing::Kind;
 use crate::sys::path::RelPath;
@@ -10,6 +12,10 @@ pub struct SkipList {
     patterns: Patterns,
     /// Whether a pattern depends on more than a path's last names.
     is_anchored: bool,
+    /// The text that each pattern matches, unless one has a wildcard.
+    plain_names: Option<Vec<String>>,
+    /// The paths that are not skipped, whatever the patterns say.
+    pub exceptions: HashSet<RelPath>,
 }
 
 impl SkipList {
@@ -19,10 +25,25 @@ impl SkipList {
     }
 
     pub fn new(patterns: &[String]) -> Result<Self, String> {
+        let plain = |pattern: &String| {
+            let last = pattern.trim_end_matches(['/', ' ']).rsplit('/').next()?;
+            (!last.contains(['*', '?', '[', '\\'])).then(|| last.to_owned())
+        };
         Ok(Self {
+            plain_names: patterns.iter().filter(|it| !it.starts_with('!')).map(plain).collect(),
+            exceptions: HashSet::default(),
             patterns: Patterns::new(patterns)?,
             is_anchored: patterns.iter().any(|it| it.trim_end_matches('/').contains('/')),
         })
+    }
+
+    /// Every skipped path has one of these in it. `None` if that cannot be said.
+    pub(super) fn plain_names(&self) -> Option<&[String]> {
+        self.plain_names.as_deref()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.plain_names().is_some_and(<[_]>::is_empty)
     }
 
     pub fn has(&self, path: &RelPath, kind: Kind) -> bool {
@@ -36,7 +57,7 @@ impl SkipList {
             Kind::File
         };
         let found = self.patterns.find(&path.bytes()[..length], kind, false);
-        matches!(found, PatternMatch::Match(_))
+        matches!(found, PatternMatch::Match(_)) && !self.exceptions.contains(path)
     }
 
     /// Whether moving a directory from `old` to `new`, of which neither is skipped, can change that for what it holds.

@@ -20,7 +20,7 @@ fn begin(history: &History, limit: u64) -> RunWriter {
 fn add_run(history: &History, limit: u64, bytes: u64) {
     let mut run = begin(history, limit);
     run.new_file(bytes, Room::Limited).unwrap();
-    run.end();
+    run.end(0);
     run.note_end();
 }
 
@@ -64,7 +64,7 @@ fn a_run_that_changed_nothing_leaves_nothing() {
     let history = open(&root).unwrap();
     RunWriter::begin(history.clone(), RunHeader::default(), 1 << 20)
         .unwrap()
-        .end();
+        .end(0);
     assert_eq!(history.numbers(), Ok(Vec::new()));
     assert!(history.read(1).unwrap().is_none());
 }
@@ -183,7 +183,7 @@ fn runs_that_destroyed_nothing_go_first_and_are_named() {
     add_run(&history, 100_000, 40_000);
     let mut harmless = begin(&history, 100_000);
     harmless.new_file(40_000, Room::Optional).unwrap();
-    harmless.end();
+    harmless.end(0);
     harmless.note_end();
     add_run(&history, 100_000, 40_000);
     assert_eq!(history.numbers().unwrap(), [1, 3]);
