@@ -158,6 +158,9 @@ pub fn landlock(
                 ruleset = ruleset.add_rule(PathBeneath::new(&**dir.object(), reading))?;
             }
         }
+        if let Some(records) = gate.and_then(|gate| gate.checks().trust.as_ref()) {
+            ruleset = ruleset.add_rule(PathBeneath::new(&**records.store().dir().object(), all & !never))?;
+        }
         for dir in gate.iter().flat_map(|gate| gate.git_dirs()) {
             ruleset = ruleset.add_rule(PathBeneath::new(&**dir.object(), reading))?;
         }

@@ -176,8 +176,12 @@ pub fn serve(
     let holding = parts.holding.as_deref();
     let landlock =
         wants_landlock && confine::landlock(&root, holding, parts.gate.as_deref(), keeper, options.read_only)?;
-    if let Some(holding) = holding {
+    if let Some(gate) = &parts.gate {
+        gate.checks().note_start();
+    }
+    if let Some(holding) = &parts.holding {
         holding.join().or_failed("cannot use the store of held changes")?;
+        holding.start_settler().or_failed("cannot start a thread")?;
     }
     logs.start_threads()?;
     let mut without = options.without;

@@ -97,6 +97,8 @@ impl Parts {
                 root: root.clone(),
                 guard: guard.clone(),
                 git_places,
+                trust: prepared.trust,
+                holding: holding.clone(),
             };
             let new = Arc::new(Gate::new(checks, &view, rules, refusal_log.clone()));
             view = Arc::new(root.viewed_through(new.clone()));

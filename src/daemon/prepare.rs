@@ -8,6 +8,7 @@ use super::confine::Rights;
 use super::mountpoint::MountPoint;
 use super::{Frontend, MountRequest, stores};
 use crate::changes::hold::HeldPlaces;
+use crate::changes::trust::TrustRecords;
 use crate::config::own_file;
 use crate::contain::door::Limits;
 use crate::contain::hard_links::HardLinkPolicy;
@@ -33,6 +34,7 @@ pub struct Prepared {
     pub held: Option<HeldPlaces>,
     /// Where the gate may read git's files besides the root. `None` if the mount has no gate.
     pub gated: Option<GitPlaces>,
+    pub trust: Option<Arc<TrustRecords>>,
     /// A file that has a name outside the root is copied before it is changed. An overlay does that by itself.
     pub copies_linked_files: bool,
     /// New objects belong to their caller, and not to the daemon.
@@ -46,7 +48,8 @@ impl Prepared {
         let config = root_config(request, mountpoint, registry)?;
         let rules = config.rules(options.hold)?;
         stores::prepare_survey(&config.survey, options, &mountpoint.path, rights);
-        let held = stores::open_held(request, rights)?;
+        let trust = stores::open_trust(request, &config.survey, rights)?;
+        let held = stores::open_held(request, rights, trust.clone())?;
         // Nothing reaches the root from an overlay but by `apply`, which checks it then.
         let has_gate = stores::needs_survey(options) && request.root.layer().is_none();
         let gated = has_gate.then(|| stores::git_places_beside(request)).transpose()?;
@@ -74,6 +77,7 @@ impl Prepared {
             survey: config.survey,
             held,
             gated,
+            trust,
         })
     }
 }

@@ -1,12 +1,14 @@
 //! Opens what `--hold`, `--undo` and the preset keep outside the root, before the daemon is confined.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::confine::Rights;
 use super::{Frontend, MountRequest};
 use crate::changes::hold::{HeldFiles, HeldPlaces};
 use crate::changes::overlay::held_dir;
 use crate::changes::store::{RootStores, state_dir};
+use crate::changes::trust::TrustRecords;
 use crate::changes::undo::record::{History, RunHeader, RunWriter, SkipList};
 use crate::config::MountOptions;
 use crate::contain::door::Root;
@@ -17,7 +19,11 @@ use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, absolute_spelling};
 
 /// `None` without `--hold`.
-pub fn open_held(request: &MountRequest, rights: &Rights) -> Outcome<Option<HeldPlaces>> {
+pub fn open_held(
+    request: &MountRequest,
+    rights: &Rights,
+    trust: Option<Arc<TrustRecords>>,
+) -> Outcome<Option<HeldPlaces>> {
     let options = &request.config.mount;
     if !options.hold {
         return Ok(None);
@@ -33,7 +39,21 @@ pub fn open_held(request: &MountRequest, rights: &Rights) -> Outcome<Option<Held
         given.or_failed("cannot give the store of held changes to the root's owner")?;
     }
     let git = git_places_beside(request)?;
-    Ok(Some(HeldPlaces { store, git }))
+    Ok(Some(HeldPlaces { store, git, trust }))
+}
+
+/// The records of what runs bring into repositories. `None` if no caller of the mount can bring anything.
+pub fn open_trust(request: &MountRequest, survey: &RootSurvey, rights: &Rights) -> Outcome<Option<Arc<TrustRecords>>> {
+    let options = &request.config.mount;
+    if !needs_survey(options) || options.read_only || request.root.layer().is_some() {
+        return Ok(None);
+    }
+    let records = TrustRecords::open(survey)?;
+    if let (Some(records), Rights::Owner { uid, .. }) = (&records, rights) {
+        let given = records.store().give_to(uid.as_raw(), &[]);
+        given.or_failed("cannot give the records of commits to the root's owner")?;
+    }
+    Ok(records)
 }
 
 /// Where git's files may be read besides the root: in the repository of a linked worktree.

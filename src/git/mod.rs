@@ -30,7 +30,9 @@ pub use index::{Index, StagedFiles, index_time};
 pub use location::{
     Location, Pointer, common_dir_of, dot_git_above, follow, git_dir_of, may_be_git_dir, repository_of_worktree,
 };
-pub use objects::{Ancestry, Commit, FileVersion, LookupError, NewPack, ObjectReader, is_blob, is_checkout_of};
+pub use objects::{
+    Ancestry, Commit, FileVersion, LookupError, NewPack, ObjectReader, is_blob, is_checkout_of, may_be_commit,
+};
 #[cfg(test)]
 pub use reftable::ConfinedGit;
 pub use reftable::start_helper;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::changes::hold::Holding;
+use crate::changes::trust::TrustRecords;
 use crate::contain::door::{Object, Root};
 use crate::git::GitPlaces;
 use crate::refusals::Result;
@@ -16,6 +18,9 @@ pub struct Checks {
     pub guard: Arc<RuleGuard>,
     /// Where git's files may be read.
     pub git_places: GitPlaces,
+    /// `None` if the user has no place for records.
+    pub trust: Option<Arc<TrustRecords>>,
+    pub holding: Option<Arc<Holding>>,
 }
 
 pub struct GitChange<'a> {
@@ -35,13 +40,13 @@ pub enum Lands {
 impl Checks {
     /// Says what the host gets for `change`, or refuses it. A mount asks about one change at a time.
     pub(super) fn before(&self, change: &GitChange<'_>) -> Result<Lands> {
-        let _ = change;
+        self.examine_commits(change.file)?;
         Ok(Lands::AsItIs)
     }
 
     /// The host has got what [`Self::before`] said.
     pub(super) fn landed(&self, change: &GitChange<'_>) {
-        let _ = change;
+        self.settle_held(change.file);
     }
 
     /// What callers see in place of the `host`'s version of `file`, if that is something else. It is asked once for each

@@ -11,6 +11,7 @@
 //! stand_ins  the files in memory                   content  what may land, going by the file alone:
 //!   refs        no replacement ref, by any way     unfinished  no command or strategy in a stopped rebase
 //!   withheld    how the host has what fails that   prospects   whether its commits bring unreviewed content
+//! trusting   notes what callers bring
 //! ```
 //!
 //! The [`Gate`] stands before the rules and before holding, with or without `--hold`. It passes on all that is not about
@@ -26,6 +27,7 @@ mod refs;
 mod stand_ins;
 #[cfg(test)]
 mod tests;
+mod trusting;
 mod unfinished;
 mod withheld;
 
@@ -68,6 +70,10 @@ impl Gate {
             landing: Mutex::default(),
             refusal_log,
         }
+    }
+
+    pub fn checks(&self) -> &Checks {
+        &self.checks
     }
 
     /// The directories in which it reads git's files.

@@ -171,7 +171,9 @@ impl Bookkeeping for Acceptance<'_> {
     }
 
     fn landed(&self, path: &RelPath) -> Result<()> {
-        let entry = self.review.entry_once_landed(review::find(self.changes, path)?)?;
+        let change = review::find(self.changes, path)?;
+        self.review.note_accepted(change)?;
+        let entry = self.review.entry_once_landed(change)?;
         let steps = vec![LogStep::put(path, entry), LogStep::Unshown(StoredRelPath(path.clone()))];
         self.review.entries.edit()?.log.commit(steps)
     }

@@ -6,6 +6,7 @@ use rustix::io::Result;
 
 use super::record::{Content, HostVersion, StoredBytes};
 use crate::changes::trees;
+use crate::changes::trust::TrustRecords;
 use crate::contain::door::{Dir, Object, Root, Writer};
 use crate::contain::link::Scope;
 use crate::git::GitPlaces;
@@ -20,6 +21,7 @@ pub(super) struct Host {
     pub scope: Scope,
     /// Where git's files may be read.
     pub git_places: GitPlaces,
+    pub trust: Option<Arc<TrustRecords>>,
 }
 
 impl Host {

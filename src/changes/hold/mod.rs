@@ -16,15 +16,17 @@
 //! inside a mount:   mount/ sends each change of a caller's to the root or to the store
 //! `rootbound held`: on_host, review, shown, obeyed, committed, accept, append, transfer
 //!
-//! harmless  lands what needs no review
+//! settler   when what is held is compared with git
+//! harmless  lands what needs no review     hosts_history     lands what the user has committed
 //! view      what mounts show at a path     tracked           secrets, as git's index has them
+//! following forgets what a branch has      work_tree         a path's repository and its record
 //! entries   which entries apply            editing           changes entries, under the store's lock
 //! host      the root and its rules         store, record     the entries, and the stand-ins
 //! log       the entries on disk            content, seals    a stand-in's digest, which shows if it is damaged
 //! ```
 //!
-//! The root's guarded files change in three places only: `harmless`, `mount/directories` (which moves them with an
-//! ordinary directory), and `accept`.
+//! The root's guarded files change in four places only: `harmless`, `hosts_history`, `mount/directories` (which moves them
+//! with an ordinary directory), and `accept`.
 
 mod accept;
 mod append;
@@ -32,8 +34,10 @@ mod committed;
 mod content;
 mod editing;
 mod entries;
+mod following;
 mod harmless;
 mod host;
+mod hosts_history;
 mod log;
 mod mount;
 mod obeyed;
@@ -41,6 +45,7 @@ pub mod on_host;
 mod record;
 mod review;
 mod seals;
+mod settler;
 mod shown;
 mod store;
 #[cfg(test)]
@@ -48,6 +53,7 @@ mod tests;
 mod tracked;
 mod transfer;
 mod view;
+mod work_tree;
 
 use std::sync::Arc;
 
@@ -61,6 +67,7 @@ pub use store::HeldFiles;
 pub use transfer::{lost_roots, move_stores};
 pub use view::View;
 
+use crate::changes::trust::TrustRecords;
 use crate::contain::door::{Dir, Guard, Root, Serial};
 use crate::contain::link::Scope;
 use crate::git::GitPlaces;
@@ -73,6 +80,7 @@ use harmless::Harmless;
 use host::Host;
 use mount::Router;
 use on_host::HeldReview;
+use settler::Alarm;
 
 pub struct Holding {
     pub view: Arc<View>,
@@ -80,6 +88,7 @@ pub struct Holding {
     router: Arc<Router>,
     /// Each mount has a shared lock on this, so that one can tell whether it is the only one.
     presence: Mutex<Option<FileLock>>,
+    alarm: Alarm,
 }
 
 /// What holding uses outside the root.
@@ -87,6 +96,8 @@ pub struct HeldPlaces {
     pub store: HeldFiles,
     /// Where git's files may be read besides the root.
     pub git: GitPlaces,
+    /// Without these, nothing counts as the host's own history.
+    pub trust: Option<Arc<TrustRecords>>,
 }
 
 impl Holding {
@@ -107,6 +118,7 @@ impl Holding {
             guard,
             scope,
             git_places,
+            trust: places.trust,
         });
         let entries = Entries {
             host: host.clone(),
@@ -125,6 +137,7 @@ impl Holding {
             view,
             router,
             presence: Mutex::default(),
+            alarm: Alarm::default(),
         })
     }
 
@@ -153,6 +166,9 @@ impl Holding {
 
     /// Call this before a mount serves its first request.
     pub fn join(&self) -> Result<()> {
+        self.entries.adopt()?;
+        // The last mount may have been killed in the middle of a switch.
+        self.settle_between_requests();
         self.tidy()?;
         // Only `tidy` takes it exclusively, under this lock.
         let _editing = self.entries.edit()?;
@@ -163,6 +179,7 @@ impl Holding {
     /// Call this after a mount has served its last.
     pub fn leave(&self) -> Result<()> {
         self.router.catch_up(|_| true);
+        self.settle_at_rest();
         self.presence.lock().take();
         self.tidy()
     }

@@ -8,6 +8,7 @@ use super::host::Host;
 use super::{HeldChange, HeldFiles, HeldPlaces, Holding};
 use crate::changes::exposed::still_exposed;
 use crate::changes::store::RootStores;
+use crate::changes::trust::TrustRecords;
 use crate::contain::door::Root;
 use crate::git::GitPlaces;
 use crate::rules::guard::RuleGuard;
@@ -52,9 +53,12 @@ impl HeldReview {
         );
         let guard = Arc::new(guard.or_failed(&what)?);
         let git = GitPlaces::whole_host()?;
-        let places = HeldPlaces { store, git };
+        let trust = TrustRecords::open(&config.survey)?;
+        let places = HeldPlaces { store, git, trust };
         let holding = Holding::new(root, places, guard, config.scope.clone(), None, false);
         let holding = holding.or_failed(&what)?;
+        // A full disk must not keep the user from a review. No mount starts before this has been done.
+        let _ = holding.entries.adopt();
         Ok(Self {
             host: holding.entries.host.clone(),
             store: holding.entries.store.clone(),

@@ -84,6 +84,9 @@ impl HeldReview {
     pub(super) fn list(&self, selected: &Selection) -> Result<Vec<HeldChange>> {
         let mut changes = Vec::new();
         for (path, entry) in self.store.entries_beneath(&RelPath::default())? {
+            if self.entries.follow_branch(&path, &entry)? {
+                continue;
+            }
             if entry.host == HostVersion::Directory {
                 changes.extend(self.secrets_in(&path)?);
             }

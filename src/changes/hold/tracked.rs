@@ -89,7 +89,7 @@ impl View {
     }
 
     /// Whether a caller could make a link with `text` at `path`, without any allowed target.
-    fn is_contained_link(&self, path: &RelPath, text: &[u8]) -> bool {
+    pub(super) fn is_contained_link(&self, path: &RelPath, text: &[u8]) -> bool {
         let world = Surroundings {
             root: &self.host.root,
             allowed: &AllowedTargets::default(),

@@ -89,6 +89,7 @@ impl View {
     /// The entry that mounts show at `path`. It may have to be made first, for a tracked secret or a merged git config.
     fn current_entry(&self, path: &RelPath, found: Option<&Stat>) -> Result<Option<HeldEntry>> {
         let intact = match self.store.entry(path)? {
+            Some(entry) if self.entries.follow_branch(path, &entry)? => None,
             Some(entry) if self.entries.is_in_view(path, &entry, found) => {
                 if let Some(stat) = found
                     && self.is_outdated_copy(path, &entry)

@@ -113,6 +113,20 @@ impl Trust {
         self.record.add(vec![Fact::Reviewed(path.clone(), version)])
     }
 
+    /// Notes that the host no longer has `path`, so that no run's removal of it waits.
+    pub fn accept_removal(&self, path: &RelPath) -> Result<()> {
+        let decided = self
+            .is_removed_by_run(path)
+            .then(|| Fact::Decided((path.clone(), None)));
+        self.record.add(Vec::from_iter(decided))
+    }
+
+    /// Whether a run has taken the guarded `path` out of an index, and the host has not followed.
+    pub fn is_removed_by_run(&self, path: &RelPath) -> bool {
+        let key = (path.clone(), None);
+        self.record.facts(|facts| facts.doubted.contains_key(&key)) != Ok(false)
+    }
+
     /// Whether all that `commit` adds has been noted. If not, its trees have yet to arrive.
     pub fn is_examined(&self, commit: ObjectId) -> bool {
         self.record.facts(|facts| facts.arrived.contains_key(&CommitId(commit))) == Ok(false)

@@ -83,20 +83,27 @@ impl Trust {
         self.catch_up_with(repository, &mut repository.objects(), work_trees)
     }
 
-    /// The same, where some `objects` have yet to reach the repository.
+    /// Whether [`Self::catch_up`] has anything to do.
+    pub fn is_behind(&self) -> Result<bool> {
+        // An interrupted fetch leaves commits without trees, which are not worth another try for each ref.
+        let left = self.left_unexamined.lock().clone();
+        let has_news = self.has_news.load(Ordering::Relaxed);
+        self.record
+            .facts(|facts| !facts.arrived.is_empty() && (has_news || facts.arrived != left))
+    }
+
+    /// The same as [`Self::catch_up`], where some `objects` have yet to reach the repository.
     pub fn catch_up_with(
         &self,
         repository: &Repository<'_>,
         objects: &mut ObjectReader<'_>,
         work_trees: &WorkTrees<'_>,
     ) -> Result<()> {
-        // An interrupted fetch leaves commits without trees, which are not worth another try for each ref.
-        let mut left = self.left_unexamined.lock();
-        let arrived = self.record.facts(|facts| facts.arrived.clone())?;
-        let has_news = self.has_news.swap(false, Ordering::Relaxed);
-        if arrived.is_empty() || (!has_news && arrived == *left) {
+        if !self.is_behind()? {
             return Ok(());
         }
+        self.has_news.store(false, Ordering::Relaxed);
+        let arrived = self.record.facts(|facts| facts.arrived.clone())?;
         let mut added = BTreeMap::new();
         let mut examined = Vec::new();
         let mut unreadable = BTreeMap::new();
@@ -111,6 +118,7 @@ impl Trust {
                         Err(_) => _ = unreadable.insert(id, time),
                     }
                 }
+                None if objects.read_any(id.0).is_some_and(|(kind, _)| !kind.is_commit()) => examined.push(id),
                 None if now() - time > GIVE_UP_AFTER && !objects.lists(id.0) => examined.push(id),
                 // It may be there in an instant, so the next call tries again.
                 None => {}
@@ -122,7 +130,7 @@ impl Trust {
             self.record.filter.add(Member::Examined(id.0))?;
         }
         self.record.add(examined.into_iter().map(Fact::Examined).collect())?;
-        *left = unreadable;
+        *self.left_unexamined.lock() = unreadable;
         Ok(())
     }
 
@@ -207,6 +215,11 @@ impl Trust {
             self.record.add(facts)?;
         }
         self.decide(repository, &doubts, Effort::Quick)
+    }
+
+    /// Notes that a run has removed `path`, whatever the history has.
+    pub fn note_removal_by_run(&self, path: &RelPath) -> Result<()> {
+        self.record.add(vec![Fact::Doubted((path.clone(), None), 0)])
     }
 
     /// Notes `version` as a run's, whatever the history has.

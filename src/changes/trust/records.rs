@@ -17,6 +17,7 @@ use crate::changes::store::{CHOOSE_STATE_HOME, Store, state_dir};
 use crate::contain::door::{Dir, Root};
 use crate::git::Repository;
 use crate::git::refs::git_path;
+use crate::rules::guard::RootSurvey;
 use crate::sys::backing::nanoseconds;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::{Escaped, RelPath};
@@ -42,9 +43,10 @@ pub struct KeptRecord {
 }
 
 impl TrustRecords {
-    /// Those for the repositories in and around `root`. A daemon may act as the root's owner, so each owner has a directory.
-    pub fn open(root: &Root) -> Outcome<Self> {
-        Self::at(&state_dir()?.join(DIR).join(root.real().stat().uid.to_string()))
+    /// Those for the repositories in and around the root of `survey`. `None` if the user has no place for records.
+    pub fn open(survey: &RootSurvey) -> Outcome<Option<Arc<Self>>> {
+        let records = survey.memory().place_for(DIR).map(|dir| Self::at(&dir));
+        Ok(records.transpose()?.map(Arc::new))
     }
 
     pub fn at(dir: &Path) -> Outcome<Self> {

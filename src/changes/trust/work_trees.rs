@@ -7,7 +7,8 @@ use gix_object::Kind as ObjectKind;
 use rustix::fs::FileType;
 
 use crate::contain::door::{Object, Root};
-use crate::git::{FileVersion, is_checkout_of};
+use crate::git::{FileVersion, Files, is_checkout_of};
+use crate::rules::guard::RootSurvey;
 use crate::rules::{HeldAs, Restriction, Rules, guard, ruling_by_name};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
@@ -26,6 +27,14 @@ impl<'a> WorkTrees<'a> {
     /// `root` is as the host has it, and `tops` are paths in it.
     pub fn new(rules: &'a Rules, root: &'a Root, tops: Vec<RelPath>) -> Self {
         Self { rules, root, tops }
+    }
+
+    /// Those of the repository whose objects are in `git_dir`, which is a path in `root`.
+    pub fn of_git_dir(rules: &'a Rules, root: &'a Root, survey: &RootSurvey, git_dir: &RelPath) -> Self {
+        let config = root.dir().text(&git_dir.with("config")).unwrap_or_default();
+        let mut tops = survey.tops_of_repository(git_dir, &config);
+        tops.retain(|top| top != git_dir);
+        Self::new(rules, root, tops)
     }
 
     /// Whether `version` at `path` falls under a rule, or could take the place of one of the `places` that do.

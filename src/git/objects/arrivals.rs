@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 
+use flate2::bufread::ZlibDecoder;
 use gix_hash::{Kind as HashKind, ObjectId};
 use rustix::fs::Timespec;
 
@@ -104,6 +105,13 @@ impl ObjectReader<'_> {
             Some(Pack { index, data })
         })
     }
+}
+
+/// False if the loose object in `file` says that it is something else.
+pub fn may_be_commit(file: &Object) -> bool {
+    let mut start = [0; 4];
+    let read = open(file).map(|file| ZlibDecoder::new(BufReader::new(file.take(4096))).read_exact(&mut start));
+    !(matches!(read, Some(Ok(()))) && matches!(&start, b"blob" | b"tree" | b"tag "))
 }
 
 /// `None` if `index` is not of version 2.

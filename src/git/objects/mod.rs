@@ -17,7 +17,7 @@ use gix_object::bstr::ByteSlice;
 use super::refs::git_path;
 use super::repository::{GitDir, Repository};
 use crate::contain::door::Object;
-pub use arrivals::NewPack;
+pub use arrivals::{NewPack, may_be_commit};
 pub use history::{Ancestry, Commit, FileVersion};
 pub use lookup::LookupError;
 use packs::Pack;

@@ -65,6 +65,12 @@ impl GuardMemory {
         Some(Stat::new(&found.ok()?, true))
     }
 
+    /// Where another `kind` of record lies for the root's owner. `None` if the user has no place for any.
+    pub fn place_for(&self, kind: &str) -> Option<PathBuf> {
+        let place = self.place.as_ref().filter(|_| self.make().is_ok())?;
+        Some(place.parent()?.with_file_name(kind).join(place.file_name()?))
+    }
+
     /// Makes and opens that directory. A daemon does so before it is confined.
     pub fn make(&self) -> io::Result<Arc<File>> {
         if let (None, Some(dir)) = (self.dir.get(), &self.place) {

@@ -73,6 +73,7 @@ impl Mount {
         let places = HeldPlaces {
             store: HeldFiles::open_or_make(&store, root.path()).unwrap(),
             git: GitPlaces::default(),
+            trust: None,
         };
         let holding = Holding::new(pinned, places, Arc::new(guard), scope, None, false).unwrap();
         holding.join().unwrap();

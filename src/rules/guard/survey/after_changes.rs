@@ -100,6 +100,10 @@ impl RootSurvey {
 }
 
 impl NewPlaces {
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
     /// The files and links that lie at those places now, and that no change replaces. A directory is among them only if
     /// it cannot be read.
     pub fn files(&self) -> BTreeMap<RelPath, Kind> {

@@ -1,0 +1,108 @@
+//! Tells a repository's record what callers bring, and tells holding when git has moved on.
+
+use std::sync::Arc;
+
+use gix_hash::ObjectId;
+use rustix::io::Errno;
+
+use super::Checks;
+use crate::changes::trust::{Trust, WorkTrees};
+use crate::contain::door::{Named, Object};
+use crate::git::{NewPack, Repository, may_be_commit, repository_of_worktree};
+use crate::refusals::{Error, Reason, Result};
+use crate::rules::{GitFile, GitRole, Rules};
+use crate::sys::path::{Name, RelPath, absolute_spelling};
+
+/// A repository in the root, as its main worktree has it.
+pub(super) struct Trusted {
+    pub repository: Repository<'static>,
+    /// The path in the root of the directory with its objects and branches.
+    pub common_dir: RelPath,
+    pub trust: Arc<Trust>,
+}
+
+impl Checks {
+    /// The repository to which `git_dir` belongs. `None` if the user has no place for records.
+    pub(super) fn trusted(&self, git_dir: &RelPath) -> Result<Option<Trusted>> {
+        let Some(records) = &self.trust else { return Ok(None) };
+        let common_dir = repository_of_worktree(git_dir).unwrap_or_else(|| git_dir.clone());
+        let repository = Repository::at(self.root.dir().descend(&common_dir)?);
+        let trust = records.of(&repository).map_err(|errno| match errno {
+            Errno::BADMSG => Error::from(Reason::GitFile(records.explain(&repository, errno)).at(git_dir.clone())),
+            errno => errno.into(),
+        })?;
+        Ok(Some(Trusted {
+            repository,
+            common_dir,
+            trust,
+        }))
+    }
+
+    /// All that `trusted` has in the root.
+    pub(super) fn work_trees<'a>(&'a self, trusted: &Trusted, rules: &'a Rules) -> WorkTrees<'a> {
+        WorkTrees::of_git_dir(rules, &self.root, &self.guard.survey, &trusted.common_dir)
+    }
+
+    /// Notes the objects that a file brings into a repository, before it gets the name `at`. `source` gives that file, unless
+    /// it is yet to be written.
+    pub(super) fn note_objects(&self, at: &Named<'_>, source: impl FnOnce() -> Option<Object>) -> Result<()> {
+        let mut above = at.parent.path.names().rev().map(Name::bytes);
+        let (Some(dir), Some(b"objects")) = (above.next(), above.next()) else {
+            return Ok(());
+        };
+        let git_dir = at.parent.path.parent().parent();
+        let id = ObjectId::from_hex(&[dir, at.name.bytes()].concat()).ok();
+        let pack = at.name.bytes().strip_suffix(b".idx").filter(|_| dir == b"pack");
+        if (id.is_none() && pack.is_none()) || self.guard.git_file(&git_dir.with("packed-refs")).is_none() {
+            return Ok(());
+        }
+        let Some(Trusted { repository, trust, .. }) = self.trusted(&git_dir)? else {
+            return Ok(());
+        };
+        if let Some(id) = id {
+            return Ok(trust.note_object(&repository, id, source().is_none_or(|file| may_be_commit(&file)))?);
+        }
+        let open = |stem: &[u8]| {
+            let data = at.parent.dir.pin(Name::new(&[stem, b".pack"].concat()).ok()?).ok()?;
+            NewPack::open(&source()?, &data, repository.hash().ok()?)
+        };
+        Ok(trust.note_pack(&repository, pack.and_then(open))?)
+    }
+
+    /// Notes what the commits add that callers have brought, before the ref in `file` can lead to one.
+    pub(super) fn examine_commits(&self, file: &GitFile) -> Result<()> {
+        if file.role != GitRole::Index
+            && let Some(trusted) = self.trusted(&file.git_dir)?
+            && trusted.trust.is_behind()?
+        {
+            let rules = self.guard.rules();
+            let work_trees = self.work_trees(&trusted, &rules);
+            trusted.trust.catch_up(&trusted.repository, &work_trees)?;
+        }
+        Ok(())
+    }
+
+    /// Lets holding land what the new `file` shows to be the host's own.
+    pub(super) fn settle_held(&self, file: &GitFile) {
+        let name = file.name.bytes();
+        let may_move_head = name == b"HEAD" || name.starts_with(b"refs/heads/") || name == b"reftable/tables.list";
+        if let Some(holding) = &self.holding
+            && (file.role == GitRole::Index || may_move_head)
+        {
+            holding.git_has_changed();
+        }
+    }
+
+    /// Notes how the host has left the root's own repository. Call it before the first request.
+    pub fn note_start(&self) {
+        if let Some(records) = &self.trust
+            && let Some(top) = absolute_spelling(self.root.path())
+            && let Some(repository) = self.git_places.repository_at(&top, &|_| false)
+            && let Ok(trust) = records.of(&repository)
+        {
+            let rules = self.guard.rules();
+            // If this fails, so does the first change to the repository, which says why.
+            let _ = trust.note_places(&WorkTrees::new(&rules, &self.root, vec![RelPath::default()]));
+        }
+    }
+}
