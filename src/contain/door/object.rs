@@ -128,11 +128,11 @@ impl Object {
 
     /// Opens this very object with `flags`. No path is walked again, so the host cannot swap in another.
     fn reopen(&self, flags: OFlags) -> Result<Self> {
-        let open = |flags| {
+        let open = |flags: OFlags| {
             let lower = self.lower.clone();
             Ok(Self {
                 lower,
-                ..self.derive(self.reopen_fd(flags)?, true)
+                ..self.derive(self.reopen_fd(flags)?, !flags.contains(OFlags::PATH))
             })
         };
         if !flags.contains(OFlags::TRUNC) || self.keeper().is_none() {

@@ -25,7 +25,9 @@ impl Rules {
         if self.set.preset != Preset::Agent {
             return Vec::new();
         }
-        self.git_files_spelled(path, path.bytes(), false)
+        let mut files = self.git_files_spelled(path, path.bytes(), false);
+        files.retain(|_| !self.is_exempt(path, Kind::File));
+        files
     }
 
     /// Whether `path` would be such a file where case is ignored.
@@ -39,7 +41,9 @@ impl Rules {
         if spelling[..end].ends_with(b"head") {
             spelling[end - 4..end].make_ascii_uppercase();
         }
-        spelling != path.bytes() && !self.git_files_spelled(path, &spelling, true).is_empty()
+        spelling != path.bytes()
+            && !self.git_files_spelled(path, &spelling, true).is_empty()
+            && !self.is_exempt(path, Kind::File)
     }
 
     fn git_files_spelled(&self, path: &RelPath, spelling: &[u8], folded: bool) -> Vec<GitFile> {

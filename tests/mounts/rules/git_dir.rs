@@ -55,10 +55,11 @@ fn a_symbolic_ref_to_commondir_leads_to_no_config_of_the_callers() {
             scratch.host(
                 r#"git init -q "$OUT/origin"; git -C "$OUT/origin" commit -q --allow-empty -m a; git clone -q "$OUT/origin" ."#,
             );
+            // No caller can write this ref, but one may have under an earlier release.
+            scratch.host(r#"put .git/refs/remotes/origin/main "ref: commondir""#);
             let mount = scratch.mount("--preset agent");
             mount.sh(r#"
                 git config remote.origin.fetch +refs/heads/main:refs/remotes/origin/main
-                put .git/refs/remotes/origin/main "ref: commondir"
                 common=.git/$(git rev-parse HEAD)
                 mkdir $common
                 cp -r .git/{objects,refs} $common || true
@@ -76,9 +77,9 @@ fn a_symbolic_ref_leads_nowhere_through_a_link_named_like_gits_probe() {
     scratch.host(
         r#"git init -q "$OUT/origin"; git -C "$OUT/origin" commit -q --allow-empty -m a; git clone -q "$OUT/origin" ."#,
     );
+    scratch.host(r#"put .git/refs/remotes/origin/main "ref: tAAAAAA/HEAD""#);
     scratch.mount("--preset agent").sh(r#"
         git config remote.origin.fetch +refs/heads/main:refs/remotes/origin/main
-        put .git/refs/remotes/origin/main "ref: tAAAAAA/HEAD"
         ln -s .. .git/tAAAAAA || true
         mkdir .git/testing
         ln -s testing/../.. .git/tAAAAAA || true
@@ -114,10 +115,17 @@ fn rerere_copies_no_secret_into_sight_and_stops_no_merge() {
                 id=$(git rev-parse HEAD)
                 mkdir .git/rr-cache/$id
                 touch .git/rr-cache/$id/preimage
-                printf '%s\t.env\0' $id >.git/MERGE_RR
+                if [[ $STORE == "$SRC" ]]; then printf '%s\t.env\0' $id >.git/MERGE_RR; fi
             "#);
             land(scratch, mount);
-            scratch.host("git commit -q --allow-empty -m host; grep -rq secret .git/rr-cache");
+            // A caller cannot name the secret. The user's own merge may.
+            scratch.host(
+                r#"
+                [[ ! -s .git/MERGE_RR ]]
+                printf '%s\t.env\0' "$(git rev-parse HEAD)" >.git/MERGE_RR
+                git commit -q --allow-empty -m host; grep -rq secret .git/rr-cache
+                "#,
+            );
             scratch
                 .mount("--preset agent")
                 .sh("exits 1 grep -r secret .git/rr-cache");

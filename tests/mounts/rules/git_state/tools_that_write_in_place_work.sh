@@ -17,6 +17,9 @@ cp saved .git/index
 prints f git -C "$SRC" ls-files
 cp .git/index.bak .git/index
 prints $'f\ng' git -C "$SRC" ls-files
+chmod 640 .git/index
+touch -d '1 minute ago' .git/index
+prints 640 stat -c %a "$SRC/.git/index"
 prints "$(stat -c '%a %h %y' "$SRC/.git/index")" stat -c '%a %h %y' .git/index
 
 git update-index --split-index
