@@ -1,7 +1,7 @@
 //! `rootbound stores`.
 
 use std::io::stdin;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use rustix::termios::tcgetattr;
@@ -10,8 +10,7 @@ use serde::Serialize;
 use super::changes::find_root;
 use super::{output, review};
 use crate::changes::diff::counted;
-use crate::changes::hold::HeldFiles;
-use crate::changes::store::{Inventory, KeptThing, Owner, RootStores, StoreKind};
+use crate::changes::store::{Inventory, KeptThing, Owner, RootStores};
 use crate::changes::undo::record::History;
 use crate::changes::undo::recorded_root_around;
 use crate::daemon::control::registry::Registry;
@@ -39,7 +38,7 @@ pub struct StoresArgs {
     /// Only show what prune would remove
     #[arg(short = 'n', long, conflicts_with = "runs")]
     dry_run: bool,
-    /// Prune without asking, and also where held changes wait
+    /// Prune without asking, and also where changes wait for a review
     #[arg(long, conflicts_with = "runs")]
     force: bool,
 }
@@ -63,6 +62,7 @@ struct ListedRoot {
     root: Option<String>,
     root_is_gone: bool,
     in_use: bool,
+    awaits_review: bool,
     bytes: u64,
     stores: Vec<ListedPlace>,
 }
@@ -93,7 +93,7 @@ fn list(is_wanted: impl Fn(&Owner) -> bool) -> Outcome<Vec<ListedRoot>> {
     }
     let mounts = Registry::open().map(|all| all.records()).unwrap_or_default();
     let mut listed = Vec::new();
-    for (owner, things) in Inventory::take(&root_of_held)?.0 {
+    for (owner, things) in Inventory::take()?.0 {
         if !is_wanted(&owner) {
             continue;
         }
@@ -105,18 +105,18 @@ fn list(is_wanted: impl Fn(&Owner) -> bool) -> Outcome<Vec<ListedRoot>> {
         listed.push(ListedRoot {
             root: root.map(|root| Escaped::path(root).to_string()),
             root_is_gone: owner.is_gone(),
-            // A mount may use the guard's memory alone, which it does not lock.
-            in_use: stores.iter().any(|store| store.in_use) || mounts.iter().any(|mount| Some(&mount.root) == root),
+            // A mount may use the guard's memory, or the record of a repository in its root, without a lock.
+            in_use: stores.iter().any(|store| store.in_use)
+                || mounts
+                    .iter()
+                    .any(|mount| root.is_some_and(|root| root.starts_with(&mount.root))),
+            awaits_review: things.iter().any(KeptThing::may_await_review),
             bytes: stores.iter().map(|store| store.bytes).sum(),
             stores,
             owner,
         });
     }
     Ok(listed)
-}
-
-fn root_of_held(place: &Path) -> Option<PathBuf> {
-    Some(HeldFiles::open(place).ok()?.root())
 }
 
 fn prune(args: &StoresArgs) -> Outcome {
@@ -136,9 +136,9 @@ fn prune(args: &StoresArgs) -> Outcome {
                 return Ok(());
             }
         }
-        _ => spared = gone.extract_if(.., |root| root.may_have_held_work()).count(),
+        _ => spared = gone.extract_if(.., |root| root.awaits_review).count(),
     }
-    let pruned = Inventory::prune(&Vec::from_iter(gone.iter().map(|root| &root.owner)), &root_of_held)?;
+    let pruned = Inventory::prune(&Vec::from_iter(gone.iter().map(|root| &root.owner)))?;
     gone.retain(|root| pruned.contains(&root.owner));
     if !gone.is_empty() {
         let bytes = ByteSize(gone.iter().map(|root| root.bytes).sum());
@@ -148,7 +148,10 @@ fn prune(args: &StoresArgs) -> Outcome {
         ));
     }
     if spared > 0 {
-        let message = format!("held changes wait for {}, whose stores stay", counted(spared, "root"));
+        let message = format!(
+            "changes wait for a review in {}, whose stores stay",
+            counted(spared, "root")
+        );
         let failure = Failure::new(Exit::Findings, message).remedy(if_moved);
         return Err(failure.remedy("to remove them all the same, add --force"));
     }
@@ -170,11 +173,6 @@ fn forget(args: &StoresArgs) -> Outcome {
 }
 
 impl ListedRoot {
-    fn may_have_held_work(&self) -> bool {
-        let is_held = |store: &&ListedPlace| store.kind == StoreKind::Held.dir();
-        self.stores.iter().filter(is_held).any(|store| store.waiting != Some(0))
-    }
-
     fn describe(&self) -> String {
         let name = match (&self.root, &self.owner) {
             (Some(root), _) => root,
@@ -183,7 +181,8 @@ impl ListedRoot {
         };
         let gone = if self.root_is_gone { " (no longer there)" } else { "" };
         let in_use = if self.in_use { " (in use)" } else { "" };
-        let mut text = format!("{name}{gone}{in_use}: {}", ByteSize(self.bytes));
+        let review = if self.awaits_review { " (awaits a review)" } else { "" };
+        let mut text = format!("{name}{gone}{in_use}{review}: {}", ByteSize(self.bytes));
         for store in &self.stores {
             text += &format!(
                 "\n  {:8}{:>10}  {}",
@@ -201,13 +200,12 @@ impl ListedRoot {
 
 impl ListedPlace {
     fn of(thing: &KeptThing) -> Self {
-        let waiting = || Some(HeldFiles::open(&thing.place).ok()?.changed_paths().ok()?.len());
         Self {
             kind: thing.kind.clone(),
             path: Escaped::path(&thing.place).to_string(),
             bytes: thing.bytes(),
             in_use: thing.is_in_use(),
-            waiting: (thing.kind == StoreKind::Held.dir()).then(waiting).flatten(),
+            waiting: thing.waiting(),
         }
     }
 }

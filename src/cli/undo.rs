@@ -6,7 +6,7 @@ use super::changes::selection_in;
 use super::history::SpanArgs;
 use super::output;
 use super::verdict::{self, Listing};
-use crate::changes::diff::{fold_away, tally};
+use crate::changes::diff::{counted, fold_away, tally};
 use crate::changes::overlay::see_past_modes;
 use crate::changes::plan::Blocked;
 use crate::changes::undo::record::UndoRequest;
@@ -91,7 +91,11 @@ pub fn run(args: &UndoArgs) -> Outcome {
     let verdict = rewind.check()?;
     let mut entries = rewind.entries_of(verdict.steps());
     let place = format!("in {} {}", Escaped::path(&root), rewind.span.describe());
-    let what = format!("{} {place}", tally(&entries));
+    let what = match rewind.hidden_among(verdict.steps()) {
+        0 => format!("{} {place}", tally(&entries)),
+        hidden if entries.is_empty() => format!("{} {place}", counted(hidden, "hidden file")),
+        hidden => format!("{} and {} {place}", tally(&entries), counted(hidden, "hidden file")),
+    };
     if args.dry_run {
         let folded = fold_away(&mut entries, &[rewind.root.dir()], &selection);
         entries.iter().try_for_each(output::line)?;

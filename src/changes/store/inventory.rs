@@ -11,7 +11,9 @@ use super::by_path;
 use super::identity::RootIdentity;
 use super::location::{ScratchPlace, StoreKind, entries_of, state_dir};
 use super::record::{self, RootRecord, RootRecords};
+use crate::changes::hold::HeldFiles;
 use crate::changes::trees::{remove_tree, walk_readable};
+use crate::changes::trust::{KeptRecord, TrustRecords};
 use crate::contain::door::{Dir, Root};
 use crate::rules::guard::RememberedPath;
 use crate::sys::failure::{Context, Outcome};
@@ -19,9 +21,7 @@ use crate::sys::path::{Escaped, Name};
 use crate::sys::storage::{FileLock, STAGE, Wait};
 
 const GUARD: &str = "guard";
-
-/// Says which root a store of held changes names. Version 0.1.0 has no other record of that.
-pub type RootOfHeld<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
+const TRUST: &str = "trust";
 
 /// Whose some stores are. The order is that of a listing.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,21 +44,28 @@ pub struct KeptThing {
     /// The directory that has all of its kind.
     pub kind: String,
     pub place: PathBuf,
+    /// Whether it knows of commits or staged files that wait for a review.
+    has_unreviewed: bool,
 }
 
 pub struct Inventory(pub BTreeMap<Owner, Vec<KeptThing>>);
 
 impl Inventory {
     /// This changes nothing, so a store of version 0.1.0 stays as it is.
-    pub fn take(root_of_held: RootOfHeld<'_>) -> Outcome<Self> {
+    pub fn take() -> Outcome<Self> {
         let state = state_dir()?;
         let records = record::all(&state);
         let mut by_owner = BTreeMap::<_, Vec<_>>::new();
-        for thing in things_in(&state) {
+        // Those that cannot be read are listed as nobody's.
+        let repositories = TrustRecords::all().unwrap_or_default();
+        for mut thing in things_in(&state) {
+            let repository = repositories.iter().find(|it| it.files.contains(&thing.place));
+            thing.has_unreviewed = repository.is_some_and(|it| it.has_unreviewed);
             let owner = match records.iter().find(|record| thing.name().starts_with(&record.name)) {
                 Some(record) if thing.kind != "homes" => Owner::recorded(record),
+                _ if let Some(repository) = repository => owner_of_repository(repository, &records),
                 _ if thing.kind == GUARD => owner_of_memory(&thing.place, &records),
-                _ => owner_by_path(&thing, &state, root_of_held),
+                _ => owner_by_path(&thing, &state),
             };
             by_owner.entry(owner).or_default().push(thing);
         }
@@ -66,11 +73,11 @@ impl Inventory {
     }
 
     /// Removes the stores of those `owners` that are still gone, and have none in use. Returns those owners.
-    pub fn prune(owners: &[&Owner], root_of_held: RootOfHeld<'_>) -> Outcome<Vec<Owner>> {
+    pub fn prune(owners: &[&Owner]) -> Outcome<Vec<Owner>> {
         // No root can find its stores meanwhile, so none comes to be used.
         let _records = RootRecords::lock(&state_dir()?)?;
         let mut pruned = Vec::new();
-        for (owner, mut things) in Self::take(root_of_held)?.0 {
+        for (owner, mut things) in Self::take()?.0 {
             if !owner.is_gone() || !owners.contains(&&owner) || things.iter().any(KeptThing::is_in_use) {
                 continue;
             }
@@ -119,14 +126,15 @@ fn things_in(state: &Path) -> Vec<KeptThing> {
     for dir in entries_of(state) {
         let kind = Escaped::path(Path::new(dir.file_name().unwrap_or_default())).to_string();
         let mut places = Vec::from_iter(entries_of(&dir));
-        // The guard's memory has a directory for each user.
-        if kind == GUARD {
+        // These have a directory for each user.
+        if kind == GUARD || kind == TRUST {
             places = Vec::from_iter(places.iter().flat_map(|user| entries_of(user)));
         }
         places.retain(|place| !place.ends_with(STAGE));
         things.extend(places.into_iter().map(|place| KeptThing {
             kind: kind.clone(),
             place,
+            has_unreviewed: false,
         }));
     }
     things.sort_by(|a, b| a.place.cmp(&b.place));
@@ -148,12 +156,33 @@ fn owner_of_memory(file: &Path, records: &[RootRecord]) -> Owner {
     }
 }
 
+/// A repository may be reached through several roots, and outlive each. It is listed with one that shares its fate.
+fn owner_of_repository(repository: &KeptRecord, records: &[RootRecord]) -> Owner {
+    let git_dir = &repository.git_dir;
+    // It is not known to have moved with its root until a run has used it again.
+    let has_taken_it_along = |record: &&RootRecord| {
+        let earlier = record.earlier_path.as_ref();
+        !repository.is_in_place && earlier.is_some_and(|earlier| git_dir.starts_with(&earlier.0))
+    };
+    let is_around = |record: &&RootRecord| {
+        git_dir.starts_with(&record.path) && record.in_place().is_some() == repository.is_in_place
+    };
+    let nearest = || records.iter().filter(is_around).max_by_key(|record| &record.path);
+    match records.iter().find(has_taken_it_along).or_else(nearest) {
+        Some(record) => Owner::recorded(record),
+        None => {
+            let top = git_dir.parent().filter(|_| git_dir.ends_with(".git"));
+            Owner::unrecorded(top.unwrap_or(git_dir).into(), repository.is_in_place)
+        }
+    }
+}
+
 /// For a store that has no record.
-fn owner_by_path(thing: &KeptThing, state: &Path, root_of_held: RootOfHeld<'_>) -> Owner {
+fn owner_by_path(thing: &KeptThing, state: &Path) -> Owner {
     let name = thing.name();
     let name = name.strip_suffix(".toml").unwrap_or(&name);
     let scratch = entries_of(&state.join(StoreKind::Scratch.dir())).filter_map(|place| ScratchPlace::read(&place));
-    let held = root_of_held(&state.join(StoreKind::Held.dir()).join(name));
+    let held = HeldFiles::open(&state.join(StoreKind::Held.dir()).join(name)).map(|held| held.root());
     // A history does not name its root, but another store of that root may.
     for root in held.into_iter().chain(scratch.map(|place| place.root)) {
         let stores = by_path::stores_at(state, &root);
@@ -177,6 +206,21 @@ impl KeptThing {
         let dir = Root::open(self.place.parent().unwrap_or(&self.place), false)?;
         let name = Name::new(self.place.file_name().unwrap_or_default().as_encoded_bytes());
         Ok((dir.dir().clone(), name.or_failed("cannot read a store's name")?))
+    }
+
+    /// How many held changes wait in it. `None` if it cannot be read, or is of another kind.
+    pub fn waiting(&self) -> Option<usize> {
+        let store = self.is_held().then(|| HeldFiles::open(&self.place))?;
+        Some(store.ok()?.changed_paths().ok()?.len())
+    }
+
+    /// Whether removing it may lose work, or the knowledge that some has not been reviewed.
+    pub fn may_await_review(&self) -> bool {
+        self.has_unreviewed || (self.is_held() && self.waiting() != Some(0))
+    }
+
+    fn is_held(&self) -> bool {
+        self.kind == StoreKind::Held.dir()
     }
 
     /// The room that it takes on the disk, as far as it can be read.

@@ -40,6 +40,8 @@ pub struct KeptRecord {
     /// Where its repository was last seen.
     pub git_dir: PathBuf,
     pub is_in_place: bool,
+    /// Whether it knows of guarded content from runs, which would pass for the host's without it.
+    pub has_unreviewed: bool,
 }
 
 impl TrustRecords {
@@ -143,12 +145,14 @@ impl TrustRecords {
                 .stems()
                 .or_failed("cannot list the records of what runs commit")?
             {
-                let seen_at = Record::open(&records.store, &stem).and_then(|it| it.facts(|it| it.seen_at.on_host()));
-                let Ok(git_dir) = seen_at else { continue };
+                let read = |it: &Facts| (it.seen_at.on_host(), !it.doubted.is_empty() || !it.suspects.is_empty());
+                let known = Record::open(&records.store, &stem).and_then(|it| it.facts(read));
+                let Ok((git_dir, has_unreviewed)) = known else { continue };
                 all.push(KeptRecord {
                     files: [LOG_ENDING, FILTER_ENDING].map(|ending| owner.path().join(format!("{stem}{ending}"))),
                     is_in_place: Root::open(&git_dir, false).is_ok_and(|it| stem_of(it.dir()).as_ref() == Ok(&stem)),
                     git_dir,
+                    has_unreviewed,
                 });
             }
         }

@@ -110,8 +110,12 @@ pub fn summary(root: &Path, number: u64) -> Outcome<Option<Summary>> {
 fn flags_for(store: &History, root: &Path, number: u64) -> String {
     let mut flags = root_flag(root);
     // A run that still lives may be the latest by the time that the user types the command.
-    let may_be_latest = |&other: &u64| other > number || (other < number && store.has_ended(other) == Ok(false));
-    if !store.numbers().is_ok_and(|all| !all.iter().any(may_be_latest)) {
+    let is_newest = store.numbers().is_ok_and(|all| all.last() == Some(&number));
+    if !is_newest
+        || !store
+            .live_runs()
+            .is_ok_and(|live| live.iter().all(|&other| other == number))
+    {
         flags += &format!(" --run {number}");
     }
     flags

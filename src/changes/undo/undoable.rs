@@ -5,8 +5,10 @@
 
 use rustix::io::Errno;
 
+use super::Rewind;
 use super::record::{CommandRun, History, RunHeader};
-use crate::changes::plan::{Approved, Bookkeeping, Stopped};
+use crate::changes::Item;
+use crate::changes::plan::{Approved, Bookkeeping, Step, Stopped};
 use crate::changes::store::state_dir;
 use crate::contain::door::{Root, Serial};
 use crate::sys::failure::{Failure, Outcome};
@@ -98,5 +100,14 @@ impl RecordedRoot<'_> {
             true => describe(&stopped).remedy("if what it replaces cannot be kept in the history, add --no-undo"),
             false => describe(&stopped),
         })
+    }
+}
+
+impl Rewind {
+    /// How many of the `steps` are to hidden files, which no listing shows. Only `held accept` changes those.
+    pub fn hidden_among(&self, steps: &[Step]) -> usize {
+        let is_hidden = |item: &Item| !item.is_dir() && self.policy.is_hidden(item);
+        let has_hidden = |step: &&Step| step.change.old.iter().chain(&step.change.new).any(is_hidden);
+        steps.iter().filter(has_hidden).count()
     }
 }

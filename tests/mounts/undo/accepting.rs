@@ -44,6 +44,18 @@ fn an_apply_is_undone_with_what_it_has_forced() {
 }
 
 #[test]
+fn an_apply_of_commits_is_undone_with_them() {
+    check(
+        r#"
+        git init -q; put f old; git add f; git commit -qm first
+        inside --overlay "$OUT/overlay" 'put f new; git commit -qam second'; rootbound apply "$OUT/overlay"
+        at() { prints "$1" git log -1 --format=%s; prints '' git status --short; holds f "$2"; git fsck; }
+        at second new; rootbound undo; at first old; rootbound undo; at second new
+        "#,
+    );
+}
+
+#[test]
 fn without_a_history_they_say_so_and_force_nothing() {
     check(
         r#"

@@ -167,14 +167,26 @@ impl History {
         FileLock::exclusive(self.run_dir(number)?.object().open_dir()?, Wait::Never)
     }
 
-    /// Of all runs but `own`.
-    fn sizes(&self, own: u64) -> Result<BTreeMap<u64, RunSize>> {
+    /// The runs that have not ended.
+    pub fn live_runs(&self) -> Result<Vec<u64>> {
+        let ended = self.listed_sizes();
+        let mut numbers = self.numbers()?;
+        numbers.retain(|&number| !ended.contains_key(&number) && self.has_ended(number) == Ok(false));
+        Ok(numbers)
+    }
+
+    fn listed_sizes(&self) -> BTreeMap<u64, RunSize> {
         let text = self.0.read(SIZES, u64::MAX).ok().flatten().unwrap_or_default();
         let parse = |line: &str| {
             let (number, size) = line.split_once(' ')?;
             Some((number.parse().ok()?, RunSize::parse(size)?))
         };
-        let listed = BTreeMap::<u64, _>::from_iter(String::from_utf8_lossy(&text).lines().filter_map(parse));
+        String::from_utf8_lossy(&text).lines().filter_map(parse).collect()
+    }
+
+    /// Of all runs but `own`.
+    fn sizes(&self, own: u64) -> Result<BTreeMap<u64, RunSize>> {
+        let listed = self.listed_sizes();
         let mut sizes = BTreeMap::new();
         let mut unlisted = 0;
         for number in self.numbers()?.into_iter().filter(|&number| number != own) {
@@ -194,9 +206,11 @@ impl History {
 
     /// A dropped run's number may come to be another's, if it was the highest.
     pub(super) fn forget_size_of(&self, number: u64) {
-        let text = self.0.read(SIZES, u64::MAX).ok().flatten().unwrap_or_default();
-        let last = String::from_utf8_lossy(&text).lines().last().map(String::from);
-        if last.is_some_and(|line| line.starts_with(&format!("{number} "))) {
+        if self
+            .listed_sizes()
+            .last_key_value()
+            .is_some_and(|(last, _)| *last == number)
+        {
             let _ = Writer::in_dir(self.dir()).unlink(name(SIZES));
         }
     }

@@ -18,6 +18,8 @@ use crate::sys::storage::{FileLock, Wait};
 
 /// Room is made in steps of at most this much, since each time all the other runs are looked at.
 const STEP: u64 = 4 << 20;
+/// What the directory of a run and its few small files take, so that runs that keep nothing cannot pile up for ever.
+const OVERHEAD: u64 = 16 << 10;
 
 pub struct RunWriter {
     pub(super) store: History,
@@ -277,6 +279,7 @@ impl RunWriter {
     /// Gives back the room that was not used. A run that has changed nothing leaves nothing. `uncounted` bytes were written
     /// without a claim.
     pub(super) fn end(&mut self, uncounted: u64) {
+        let uncounted = uncounted + OVERHEAD.min(self.limit / 1024);
         let _ = self.write_size(RunSize {
             bytes: self
                 .new_space()

@@ -13,6 +13,6 @@ is_unseen() {
   fails grep -rs hush "$MNT"; same "$output" ''
 }
 is_unseen
-rootbound undo; is "$before"; is_unseen
+exits 0 rootbound undo; contains "$output" 'took back 1 hidden file'; is "$before"; is_unseen
 rootbound undo; holds .env F=1; is_unseen
 rootbound undo; is "$before"

@@ -13,7 +13,7 @@ for root in stays deleted moved live; do
   git init -q $root; git -C $root remote add origin https://example.com/a; head -c 300K /dev/urandom >$root/f
   (cd $root; rootbound agent shell --scratch built -- -ec 'rm f; git remote remove origin; echo >built/f')
 done
-prints True listed 'kinds("stays") >= {"guard", "held", "roots", "scratch", "undo"} and "homes" in kinds("none")'
+prints True listed 'kinds("stays") >= {"guard", "held", "roots", "scratch", "trust", "undo"} and "homes" in kinds("none")'
 prints True listed 'roots["stays"]["bytes"] > 300_000 and not any(it["root_is_gone"] for it in roots.values())'
 
 rootbound mount live "$MNT" --undo
