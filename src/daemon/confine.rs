@@ -151,6 +151,9 @@ pub fn landlock(
         }
         if let Some(keeper) = keeper {
             ruleset = ruleset.add_rule(PathBeneath::new(&**keeper.store_dir().object(), all & !never))?;
+            if let Some(git_dir) = keeper.outer_git_dir() {
+                ruleset = ruleset.add_rule(PathBeneath::new(&**git_dir.object(), reading))?;
+            }
         }
         if let Some(holding) = holding {
             ruleset = ruleset.add_rule(PathBeneath::new(&**holding.store().dir().object(), all & !never))?;
