@@ -14,12 +14,12 @@ use crate::sys::path::Escaped;
 
 #[derive(clap::Args)]
 pub(super) struct SpanArgs {
-    /// Only these paths, relative to the root
+    /// Only these paths
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The root [default: the one that the current directory is in]
     #[arg(long, value_name = "DIR")]
-    root: Option<PathBuf>,
+    pub root: Option<PathBuf>,
     /// From this run or checkpoint on, with all later runs. It is an id or a name
     #[arg(long, value_name = "ID")]
     pub since: Option<String>,

@@ -28,6 +28,7 @@ mod reload;
 mod report;
 mod review;
 mod run;
+mod run_paths;
 mod status;
 mod stores;
 mod undo;

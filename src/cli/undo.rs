@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::changes::selection_in;
 use super::history::SpanArgs;
 use super::output;
+use super::run_paths;
 use super::verdict::{self, Listing};
 use crate::changes::diff::{counted, fold_away, tally};
 use crate::changes::overlay::see_past_modes;
@@ -30,15 +30,19 @@ impl RunArgs {
         self.run.clone().map(Target::Run).or(since).unwrap_or(Target::Latest)
     }
 
-    pub fn selection(&self, root: &Path, _span: &Span) -> Outcome<Selection> {
-        selection_in(root, &self.place.paths)
+    pub fn selection(&self, root: &Path, span: &Span) -> Outcome<Selection> {
+        let may_be_from_here = self.place.root.is_none() && !self.place.paths.is_empty();
+        let here = may_be_from_here
+            .then(|| run_paths::current_directory_in(root))
+            .flatten();
+        run_paths::selection(root, here.as_ref(), span, &self.place.paths)
     }
 }
 
 /// Take back what the latest run with --undo has changed
 ///
-/// Checks everything first, and exits with 1 without writing if the host has changed the same files. An undo is a run
-/// itself, so a second one takes it back. If it is interrupted, run it again.
+/// What you or other runs have written stays. If that is in the same lines, it exits with 1 without writing. An undo is a
+/// run itself, so a second one takes it back. If it is interrupted, run it again.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rootbound undo

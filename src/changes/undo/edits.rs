@@ -30,17 +30,30 @@ pub struct HostEdits {
     pub list: Vec<HostEdit>,
     /// What the root has of that file now, under whatever inode.
     pub latest: Option<Rc<Present>>,
+    /// The versions of it that an `undo` has replaced.
+    pub undone: Vec<Content>,
 }
 
 impl PastTree<'_> {
+    /// `next` has come to the name that `file` had.
+    pub fn note_replacement(&mut self, file: ObjectIndex, next: ObjectIndex) {
+        self.objects[next].replaces.get_or_insert(file);
+        self.objects[file].is_replaced = true;
+    }
+
     /// Call this when the tree is that of the checkpoint. `edits` has the newest first.
-    pub fn hand_down(&mut self, edits: Vec<(ObjectIndex, HostEdit)>) {
+    pub fn hand_down(&mut self, edits: Vec<(ObjectIndex, HostEdit)>, undone: Vec<(ObjectIndex, Content)>) {
         if edits.is_empty() {
             return;
         }
         let mut by_file = HashMap::<ObjectIndex, HostEdits>::default();
         for (object, edit) in edits.into_iter().rev() {
             by_file.entry(self.first_in_line(object)).or_default().list.push(edit);
+        }
+        for (object, content) in undone {
+            if let Some(edits) = by_file.get_mut(&self.first_in_line(object)) {
+                edits.undone.push(content);
+            }
         }
         for (index, object) in self.objects.iter().enumerate() {
             if let Some(now) = &object.now
@@ -61,6 +74,7 @@ impl PastTree<'_> {
             if let Some(heir) = heir {
                 let all = self.edits.entry(heir).or_default();
                 all.list.extend(edits.list);
+                all.undone.extend(edits.undone);
                 all.latest = edits.latest.or(all.latest.take());
             }
         }

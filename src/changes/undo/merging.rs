@@ -59,7 +59,7 @@ impl Merger<'_> {
                 HostEdit::Content { left, found } => {
                     let base = left.and_then(|left| left.read(&self.span.store).ok());
                     match found {
-                        Some(found) => self.carry_text(&mut file, base, found, latest.as_ref()),
+                        Some(found) => self.carry_text(&mut file, base, found, edits),
                         None if file.content.is_some() => {
                             (file.conflict, file.as_left) = (Some(Conflict::Deleted), base)
                         }
@@ -71,8 +71,8 @@ impl Merger<'_> {
         file
     }
 
-    /// The host has made `found` of `base`. `latest` is the file as it is now.
-    fn carry_text(&self, file: &mut Carried, base: Option<Vec<u8>>, found: &Content, latest: Option<&Content>) {
+    /// The host has made `found` of `base`.
+    fn carry_text(&self, file: &mut Carried, base: Option<Vec<u8>>, found: &Content, edits: &HostEdits) {
         let theirs = self.root.text(found, MAX_SIDE);
         let is_there = match (&file.text, &file.content) {
             (Some(text), _) => theirs.as_ref() == Some(text),
@@ -91,17 +91,13 @@ impl Merger<'_> {
                 (Some(base), Some(theirs), Some(latest)) => has_edit(&latest, base, theirs),
                 _ => self.root.are_equal(latest, found),
             };
+            let latest = edits.latest.clone().map(Content::InRoot);
             let kept = match found {
-                Content::Kept(kept) if self.may_merge && !latest.is_some_and(still_has_it) => kept,
+                Content::Kept(kept) if self.may_merge && !latest.as_ref().is_some_and(still_has_it) => kept,
                 _ => return (file.conflict, file.as_left) = (Some(Conflict::Changed), base),
             };
             // Only `--force` lets an `undo` replace such a version, so the user has given it up.
-            if self
-                .span
-                .runs
-                .iter()
-                .any(|run| run.number == kept.run && run.header.undoes.is_some())
-            {
+            if edits.undone.iter().any(still_has_it) {
                 return;
             }
             file.has_overlap = true;

@@ -38,6 +38,7 @@ mod span;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod touched;
 mod undoable;
 
 use std::cell::OnceCell;

@@ -93,6 +93,8 @@ pub struct PastObject {
     pub is_later: bool,
     /// The file whose place it has taken, as when an editor saves.
     pub replaces: Option<ObjectIndex>,
+    /// Whether another has taken its own place.
+    pub is_replaced: bool,
 }
 
 /// An object, as a step has kept it.

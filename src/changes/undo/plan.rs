@@ -44,7 +44,7 @@ impl Rewind {
     fn check_store(&self, steps: &[Step]) -> Outcome {
         for Step { change, source, .. } in steps {
             let kept = source.as_ref().filter(|source| matches!(source.proof, Proof::Private));
-            let Some((then, kept)) = change.new.as_ref().zip(kept) else {
+            let Some((then, kept)) = change.new.as_ref().filter(|new| new.made.is_none()).zip(kept) else {
                 continue;
             };
             let stat = kept.open().and_then(|file| file.stat());

@@ -103,8 +103,10 @@ impl<'a> Returns<'a> {
             if back.source.is_some() || past.edits.is_some() {
                 item.stat.mtime = survivor.stat.mtime;
             }
-            back.source
-                .get_or_insert_with(|| Source::of(self.rewind.root.dir(), &survivor));
+            if back.source.is_none() || carried.text.is_some() {
+                back.source = Some(Source::of(self.rewind.root.dir(), &survivor));
+                back.content = in_root;
+            }
             back.origin.survivor = Some(Box::new(survivor));
         } else if let Some(text) = carried.text {
             item.stat.size = text.len() as u64;

@@ -40,6 +40,8 @@ struct Replay<'a> {
     not_kept: HashMap<ObjectIndex, Content>,
     /// The newest first.
     edits: Vec<(ObjectIndex, HostEdit)>,
+    /// What an `undo` of the span's first run has replaced.
+    undone: Vec<(ObjectIndex, Content)>,
     /// The files that a step has kept, and that have a hard link which the step does not name.
     linked: HashSet<ObjectKey>,
 }
@@ -54,7 +56,7 @@ pub fn replay<'a>(rewind: &'a Rewind, root: &'a RootReader) -> Outcome<PastTree<
         replay.find_names_of(&linked);
         replay.play(&rewind.span)?;
     }
-    replay.tree.hand_down(replay.edits);
+    replay.tree.hand_down(replay.edits, replay.undone);
     Ok(replay.tree)
 }
 
@@ -83,6 +85,7 @@ impl<'a> Replay<'a> {
             next_at: HashMap::default(),
             not_kept: HashMap::default(),
             edits: Vec::new(),
+            undone: Vec::new(),
             linked: HashSet::default(),
         }
     }
@@ -215,7 +218,7 @@ impl<'a> Replay<'a> {
         }
         let object = self.bring_back(name, before);
         if let Some(next) = self.next_at.remove(&name).filter(|_| !before.is_dir()) {
-            self.tree.objects[next].replaces.get_or_insert(object);
+            self.tree.note_replacement(object, next);
             if self.run.header.undoes.as_ref().is_some_and(|request| request.is_final) {
                 self.not_kept
                     .extend(self.tree.objects[next].content().map(|it| (object, it)));
@@ -229,6 +232,10 @@ impl<'a> Replay<'a> {
             return;
         }
         self.use_kept_state(object, Some(path), before, state);
+        if self.run.header.undoes.is_some() && self.run.number != self.rewind.span.runs[0].number {
+            self.undone
+                .extend(self.tree.objects[object].content().map(|it| (object, it)));
+        }
     }
 
     /// With `other`, which was at `to`, the rename was an exchange.
@@ -266,19 +273,28 @@ impl<'a> Replay<'a> {
         let conflict = self.give_way(source);
         self.tree.names[source] = std::mem::take(&mut self.tree.names[target]);
         self.tree.names[source].conflict = self.tree.names[source].conflict.or(conflict);
-        if moved.is_dir() {
-            return;
+        if !moved.is_dir() {
+            self.follow_move(object, source, target);
         }
-        // Some editors move a file aside, and write it anew. A file that has moved on had only a temporary name here.
-        if let Some(next) = self
+    }
+
+    /// Works out which file has taken the place of which, around the move of `file`. Either name may be a temporary one that
+    /// is used for many files, and that must not tie them together.
+    fn follow_move(&mut self, file: ObjectIndex, source: NameIndex, target: NameIndex) {
+        let objects = &mut self.tree.objects;
+        let is_discarded = objects[file].now.is_none() && !objects[file].is_replaced;
+        let next = self
             .next_at
             .remove(&source)
-            .filter(|&next| !self.tree.objects[next].was_moved)
-        {
-            self.tree.objects[next].replaces.get_or_insert(object);
+            .filter(|&next| is_discarded || !objects[next].was_moved);
+        if let Some(next) = next {
+            self.tree.note_replacement(file, next);
         }
-        self.tree.objects[object].was_moved = true;
-        self.next_at.insert(target, object);
+        // Some editors move a file aside, write it anew, and remove the old one.
+        if next.is_none() || !is_discarded {
+            self.tree.objects[file].was_moved = true;
+            self.next_at.insert(target, file);
+        }
     }
 
     /// Puts what was `seen` under `name`, which has lost it since. If it had other names, the tree may know it by one.

@@ -2,6 +2,7 @@
 
 mod compare;
 mod conflicts;
+mod merges;
 mod model;
 mod record;
 mod restore;
