@@ -30,7 +30,7 @@ pub struct HostEdits {
     pub list: Vec<HostEdit>,
     /// What the root has of that file now, under whatever inode.
     pub latest: Option<Rc<Present>>,
-    /// The versions of it that an `undo` has replaced.
+    /// The versions of it that an `undo --force` has replaced.
     pub undone: Vec<Content>,
 }
 

@@ -96,7 +96,7 @@ impl Merger<'_> {
                 Content::Kept(kept) if self.may_merge && !latest.as_ref().is_some_and(still_has_it) => kept,
                 _ => return (file.conflict, file.as_left) = (Some(Conflict::Changed), base),
             };
-            // Only `--force` lets an `undo` replace such a version, so the user has given it up.
+            // The user has been told of this conflict, and has given the edit up.
             if edits.undone.iter().any(still_has_it) {
                 return;
             }

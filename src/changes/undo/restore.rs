@@ -31,6 +31,7 @@ impl Rewind {
             rules: self.span.rule_sets(),
             holds: Some(self.span.may_have_held()),
             undoes: Some(request),
+            is_forced: plan.is_forced(),
             guarded: plan.replaced_at_guarded_places().into(),
             cross_mounts,
             ..RunHeader::default()

@@ -19,7 +19,7 @@ fn paths_select_what_is_taken_back() {
         rootbound undo dir/a "$SRC/c"
         holds dir/a a; holds c c; holds moved/a a; holds new new; absent dir/b
         exits 2 rootbound undo ../elsewhere
-        exits 0 rootbound undo --since 1 unknown; contains "$output" 'nothing to take back'
+        exits 2 rootbound undo --since 1 unknown; contains "$output" "nothing at 'unknown' was changed"
         same "$(rootbound history new | cut -c1)" 1
         rootbound undo --since 1; is "$before"
         "#,
@@ -77,14 +77,46 @@ fn odd_names_modes_and_files_come_back() {
 }
 
 #[test]
-fn a_large_run_ends_with_a_count_of_its_steps() {
-    let scratch = crate::support::Scratch::new(crate::support::Mode::USER);
-    scratch.host(
+fn a_path_is_read_as_it_was_meant_or_the_error_says_what_to_type() {
+    check(include_str!(
+        "commands/a_path_is_read_as_it_was_meant_or_the_error_says_what_to_type.sh"
+    ));
+}
+
+#[test]
+fn a_large_run_ends_with_the_counts_of_changes() {
+    check(
         r#"
-        mkdir d; touch d/{1..1200} old
-        exits 0 rootbound run --undo -- sh -c 'rm -r d; mv old new; mkdir ,{\"add\":'
-        contains "$output" 'many changes (1 made, 0 changed, 1 renamed, 1201 deleted, counting each step)'
-        rootbound undo; prints 1200 eval 'ls d | wc -l'
+        mkdir d; for f in d/{1..400} old linked; do echo old >$f; done; ln linked "$OUT/store"
+        exits 0 inside 'sed -i s/old/new/ d/*; mv old new; echo more >>linked'
+        contains "$output" '402 changes (401 changed, 1 renamed) in'
+        contains "$(rootbound changes --stat)" '402 changes (401 changed, 1 renamed) in'
+        "#,
+    );
+}
+
+#[test]
+fn a_build_notices_what_has_come_back() {
+    check(
+        r#"
+        for f in edited replaced a b; do put $f $f; done; put mode old; touch -d 2020-01-01 ./*
+        inside 'put edited new; sed -i s/r/R/ replaced; mv a t; mv b a; mv t b; chmod +x mode'
+        touch "$OUT/built"; sleep 0.02; rootbound undo
+        prints $'./a\n./b\n./edited\n./replaced' eval 'find . -type f -newer "$OUT/built" | sort'
+        "#,
+    );
+}
+
+#[test]
+fn a_damaged_log_stops_only_what_needs_that_run() {
+    check(
+        r#"
+        for f in a b c d; do inside "put $f new"; done
+        echo '[1,' >>"$(store)/2/log"; put "$(store)/3/log" nonsense
+        exits 0 rootbound history; contains "$output" '2/log is damaged'; contains "$output" '3/log is damaged'
+        prints $'1\n4' eval 'rootbound history 2>/dev/null | cut -c1'
+        for flag in --run=2 --run=3 --since=1; do exits 2 rootbound undo $flag; contains "$output" 'log is damaged'; done
+        rootbound undo; rootbound undo --run 1; prints $'b\nc' ls
         "#,
     );
 }

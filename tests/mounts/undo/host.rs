@@ -11,23 +11,31 @@ fn what_the_host_changed_afterwards_is_a_conflict_and_is_kept_under_force() {
 }
 
 #[test]
-fn what_the_host_changed_between_two_changes_of_a_run_is_a_conflict() {
+fn what_the_host_wrote_between_two_changes_of_a_run_stays_or_comes_back() {
     let scratch = Scratch::new(Mode::USER);
     scratch.host("for f in a b c d; do put $f old; done");
     let _mount = scratch.mount("--undo --cache none");
     sh(
         &scratch,
         r#"
-        before=$(tree)
         for f in a b c new; do put "$MNT/$f" first; done; rm "$MNT/d"
         is_closed() { rootbound status --json | grep -q '"open_files": 0'; }; eventually is_closed; sleep 0.05
         for f in a b d new; do put $f "the host's"; done; put t "the host's"; mv t c
-        cd "$MNT"; echo second >>a; put t second; mv t b; echo second >>c; put d second; echo second >>new
-        for f in a b c d new; do declines "conflict: $f:"; done
-        same "$(grep -rlx --exclude=after "the host's" "$(store)" | wc -l)" 5
-        rootbound undo --force; is "$before"
+        cd "$MNT"; echo second >>a; put t second; mv t b; put c second; put d second; echo second >>new
+        eventually is_closed
+        # These two still have the host's line, in place of the run's.
+        declines 'because of 2 conflicts'; contains "$output" 'conflict: a:'; contains "$output" 'conflict: new:'
+        exits 0 rootbound undo --force; contains "$output" "b gets back a version of the host's"
+        cd "$SRC"; holds a old; absent new; for f in b c d; do holds $f "the host's"; done
         "#,
     );
+}
+
+#[test]
+fn edits_of_other_lines_are_merged_whatever_tool_has_made_them() {
+    check(include_str!(
+        "host/edits_of_other_lines_are_merged_whatever_tool_has_made_them.sh"
+    ));
 }
 
 #[test]

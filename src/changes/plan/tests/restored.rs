@@ -234,3 +234,43 @@ fn after_a_holding_run_no_file_comes_back_as_a_head() {
     let left_out = plan.check().unwrap().left_out;
     assert!(left_out[0].1.ends_with("HEAD outside a git directory"), "{left_out:?}");
 }
+
+/// `change`, merged from a copy that a run has kept at its path and from what the root has at `edited_at`.
+fn merged(bench: &Bench, change: Change, edited_at: &str) -> Step {
+    let path = change.path.to_string();
+    let mut step = bench.kept(change, &path);
+    let Author::Restored(origin) = &mut step.author else {
+        unreachable!()
+    };
+    origin.merged = Box::new([Origin {
+        kept_from: Some(rel(edited_at)),
+        ..Origin::default()
+    }]);
+    step
+}
+
+#[test]
+fn a_merged_text_becomes_a_hook_only_if_each_part_was_one() {
+    let bench = Bench::new();
+    assert_eq!(
+        left_out(&bench, vec![merged(&bench, bench.file(HOOK, "both"), HOOK)]),
+        NOTHING
+    );
+    let plan = bench.plan(vec![merged(&bench, bench.file(HOOK, "evil"), "h/pre-commit")]);
+    let verdict = plan.check().unwrap();
+    assert_only(
+        obstacles(&verdict),
+        "refused: .git/hooks/pre-commit: it was at h/pre-commit",
+    );
+}
+
+#[test]
+fn a_merge_does_not_move_a_callers_key_into_another_section_of_a_config() {
+    const CONFIG: &str = ".git/config";
+    let bench = Bench::new();
+    bench.root.write(CONFIG, "[alias]\nst = status\n[user]\nname = !evil\n");
+    let step = |text| merged(&bench, bench.file(CONFIG, text), CONFIG);
+    assert_eq!(left_out(&bench, vec![step("[alias]\nst = status\n")]), NOTHING);
+    let lines = left_out(&bench, vec![step("[alias]\nst = status\nname = !evil\n")]);
+    assert_only(lines, ".git/config: it has been edited since");
+}

@@ -28,6 +28,9 @@ pub struct RunHeader {
     pub cross_mounts: bool,
     /// Set if the run is an `undo`.
     pub undoes: Option<UndoRequest>,
+    /// Whether it is an `undo` that has overridden a conflict.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_forced: bool,
     /// The paths, in order, at which an `undo` replaces what is guarded by its place. An older log does not say.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guarded: Vec<RelPath>,

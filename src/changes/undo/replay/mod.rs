@@ -40,7 +40,7 @@ struct Replay<'a> {
     not_kept: HashMap<ObjectIndex, Content>,
     /// The newest first.
     edits: Vec<(ObjectIndex, HostEdit)>,
-    /// What an `undo` of the span's first run has replaced.
+    /// What an `undo --force` has replaced.
     undone: Vec<(ObjectIndex, Content)>,
     /// The files that a step has kept, and that have a hard link which the step does not name.
     linked: HashSet<ObjectKey>,
@@ -232,7 +232,7 @@ impl<'a> Replay<'a> {
             return;
         }
         self.use_kept_state(object, Some(path), before, state);
-        if self.run.header.undoes.is_some() && self.run.number != self.rewind.span.runs[0].number {
+        if self.run.header.is_forced {
             self.undone
                 .extend(self.tree.objects[object].content().map(|it| (object, it)));
         }

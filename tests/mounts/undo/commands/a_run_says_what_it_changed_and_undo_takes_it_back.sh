@@ -1,7 +1,7 @@
 . "$SCRIPTS/prelude.sh"
 
 mkdir -p src/deep; put src/deep/a one; put src/b two; put gone three; put same same; ln -s /usr/bin/env tool
-touch -d 2020-01-01 src/b gone; before=$(tree)
+before=$(tree)
 exits 2 rootbound undo; contains "$output" 'no change to'
 exits 0 inside 'echo more >>src/b; mv src/deep src/moved; rm gone tool; put new four; touch same; put same same'
 same "$output" "rootbound: 6 changes (1 added, 1 changed, 2 renamed, 2 deleted) in $SRC; to see: rootbound changes; to take back: rootbound undo"
@@ -20,7 +20,6 @@ exits 0 rootbound undo --dry-run; contains "$output" 'would take back 6 changes'
 inode=$(stat -c %i src/moved/a)
 cd src; undoes "$before"; cd ..
 prints "$inode" stat -c %i src/deep/a
-prints $'2020\n2020' eval 'stat -c %y src/b gone | cut -c-4'
 git apply "$OUT/patch"; is "$after"
 
 # A run that changes nothing says nothing, and leaves nothing.

@@ -11,7 +11,7 @@ in_ first 'echo 1 >one; echo 1 >>both; echo 1 >dir/f'
 in_ second 'mv dir moved'
 rootbound stop first; rootbound stop second
 contains "$(<"$OUT/first")" 'rootbound undo --run 1'
-# To the second, the first is the host.
-declines 'conflict: both'; declines 'conflict: moved/f'
-rootbound undo two; holds two old; holds one 1
+# To each, the other is the host.
+rootbound undo --run 1 one both; holds one old; holds two 2; holds both $'old\n2'
+rootbound undo --run second; holds two old; holds both old; holds moved/f 1
 undoes "$before" --since first
