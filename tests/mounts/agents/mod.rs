@@ -41,6 +41,12 @@ fn claude_works_resumes_and_uses_its_own_sandbox() {
 }
 
 #[test]
+fn claude_works_in_a_worktree_of_its_own() {
+    let Some(scratch) = scratch_for("claude") else { return };
+    in_project(&scratch, include_str!("claude_works_in_a_worktree_of_its_own.sh"));
+}
+
+#[test]
 #[ignore = "make test-agents runs it"]
 fn codex_works_resumes_and_uses_its_own_sandbox() {
     let Some(scratch) = scratch_for("codex") else { return };

@@ -1,7 +1,8 @@
 """A scripted model, in the protocols of Anthropic, OpenAI and Google.
 
 For the prompt "task N" it has the agent write noteN.txt with its own tool, then run `sh step.sh N`, and then say which
-tasks the conversation holds. It listens on 127.0.0.1:8000, and logs the end of each request to standard error.
+tasks the conversation holds. With "task N in DIR" the note goes there, and not to the root.
+It listens on 127.0.0.1:8000, and logs the end of each request to standard error.
 """
 
 import json
@@ -22,7 +23,8 @@ def next_step(history, tools):
     if not tasks or not tools:
         return "A title"
     n = tasks[-1]
-    path, content, command = f"{ROOT}/note{n}.txt", f"written {n}\n", f"sh step.sh {n}"
+    where = re.search(rf"task {n} in (/[\w./-]+)", text)
+    path, content, command = f"{where[1] if where else ROOT}/note{n}.txt", f"written {n}\n", f"sh step.sh {n}"
     patch = f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: note{n}.txt\n+{content}*** End Patch\nEND"
     steps = [
         {
