@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Gate;
 use crate::changes::hold::Holding;
 use crate::changes::trust::TrustRecords;
 use crate::contain::door::{Object, Root};
@@ -29,6 +30,14 @@ pub struct GitChange<'a> {
     pub new: Option<&'a [u8]>,
     /// Whether a caller of this mount has `index.lock` in that git directory, so that no other git changes the index.
     pub has_index_lock: bool,
+    pub gate: &'a Gate,
+}
+
+/// A landing can fail after it was checked, also on purpose. The marks that were made for it must not outlast that.
+impl Drop for GitChange<'_> {
+    fn drop(&mut self) {
+        self.gate.checks.mark_after(self);
+    }
 }
 
 pub enum Lands {
@@ -41,7 +50,7 @@ impl Checks {
     /// Says what the host gets for `change`, or refuses it. A mount asks about one change at a time.
     pub(super) fn before(&self, change: &GitChange<'_>) -> Result<Lands> {
         self.examine_commits(change.file)?;
-        Ok(Lands::AsItIs)
+        self.mark_before(change)
     }
 
     /// The host has got what [`Self::before`] said.
@@ -52,12 +61,11 @@ impl Checks {
     /// What callers see in place of the `host`'s version of `file`, if that is something else. It is asked once for each
     /// version of an index. Empty content means that they find no file.
     pub(super) fn shown(&self, file: &GitFile, host: &Object) -> rustix::io::Result<Option<Vec<u8>>> {
-        let _ = (file, host);
-        Ok(None)
+        Ok(self.without_marks(file, host))
     }
 
     /// A rename has brought a whole git directory to `git_dir`.
     pub(super) fn moved(&self, git_dir: &RelPath) {
-        let _ = git_dir;
+        self.refresh_marks(git_dir);
     }
 }

@@ -70,14 +70,19 @@ impl Gate {
         }))
     }
 
-    pub(super) fn change<'a>(&self, file: &'a GitFile, new: Option<&'a [u8]>) -> GitChange<'a> {
-        let lock = file.git_dir.with("index.lock");
-        let has_index_lock = self.stand_ins.has(&lock) && matches!(self.own_draft(&lock), Ok(Some(_)));
+    pub(super) fn change<'a>(&'a self, file: &'a GitFile, new: Option<&'a [u8]>) -> GitChange<'a> {
         GitChange {
             file,
             new,
-            has_index_lock,
+            has_index_lock: self.has_index_lock(&file.git_dir),
+            gate: self,
         }
+    }
+
+    /// Whether a caller of this mount has `index.lock` in `git_dir`.
+    pub(super) fn has_index_lock(&self, git_dir: &RelPath) -> bool {
+        let lock = git_dir.with("index.lock");
+        self.stand_ins.has(&lock) && matches!(self.own_draft(&lock), Ok(Some(_)))
     }
 
     /// Checks `snapshot`, and gives the host's `file` the result. Callers go on seeing `memory`, from which it was taken.

@@ -21,6 +21,7 @@ mod checks;
 mod content;
 mod guard;
 mod landing;
+mod marking;
 mod names;
 mod prospects;
 mod refs;

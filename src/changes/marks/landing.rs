@@ -6,11 +6,11 @@ use rustix::time::{ClockId, clock_gettime};
 use super::index_file::IndexLock;
 use super::record::MarkRecord;
 use super::views::unmark;
-use super::worktree::{Heads, HostsIndex, Worktree};
+use super::worktree::{Heads, HostsIndex, UNFINISHED, Worktree};
 use super::{MarkError, Result};
 use crate::changes::trust::{Trust, WorkTrees};
 use crate::contain::door::{Object, Root};
-use crate::git::refs::RefMove;
+use crate::git::refs::{RefMove, holds_refs, split_worktree};
 use crate::git::{Index, LookupError, Repository};
 use crate::rules::Rules;
 use crate::sys::path::RelPath;
@@ -31,10 +31,10 @@ pub struct Marks<'a> {
 pub enum IndexFrom<'a> {
     /// A caller of a mount, who has not seen the marks. What it stages in these work trees is noted.
     Mount(&'a WorkTrees<'a>),
-    /// The same for a caller of an overlay, who has seen the host's index.
-    Overlay(&'a WorkTrees<'a>),
-    /// It has been the host's index before.
-    Past,
+    /// The same for a caller of an overlay, who has seen the host's index. With the second at which it was written.
+    Overlay(&'a WorkTrees<'a>, i64),
+    /// The host has had it before, from that second on.
+    Past(i64),
 }
 
 /// What the host's index and the marks have to become.
@@ -47,11 +47,13 @@ struct Update {
 
 impl Marks<'_> {
     /// What the host gets when the index at `place` is given the content `new`, or is removed. `None` if it gets just that.
-    /// The file must keep the time of `new`.
     pub fn before_index(&self, place: &RelPath, new: Option<&[u8]>, from: IndexFrom<'_>) -> Result<Option<Vec<u8>>> {
         let worktree = self.worktree(place)?;
-        // An entry of the last moments may be as young as the file, whose time is not known here.
-        let modified = clock_gettime(ClockId::RealtimeCoarse).tv_sec - 2;
+        let modified = match from {
+            // An entry of the last moments may be as young as the file, whose time is not known here.
+            IndexFrom::Mount(_) => clock_gettime(ClockId::RealtimeCoarse).tv_sec - 2,
+            IndexFrom::Overlay(_, modified) | IndexFrom::Past(modified) => modified,
+        };
         let read = |content| Index::from_bytes_of_any_hash(content, modified, worktree.repository.git_dir());
         let mut index = new.map(read).transpose().map_err(MarkError::Forged)?;
 
@@ -67,7 +69,7 @@ impl Marks<'_> {
                 &earlier.marks
             };
             is_changed = unmark(index, seen_marks);
-            if let IndexFrom::Mount(work_trees) | IndexFrom::Overlay(work_trees) = from {
+            if let IndexFrom::Mount(work_trees) | IndexFrom::Overlay(work_trees, _) = from {
                 let mut old = hosts.clone();
                 unmark(&mut old, &earlier.marks);
                 if let Some(flaw) = index.flaw(&old) {
@@ -80,7 +82,11 @@ impl Marks<'_> {
         let (record, is_marked) = worktree.mark(&mut index, &worktree.heads(&[])?, &hosts, &earlier)?;
         worktree.set_record(&record)?;
         let index = index.filter(|_| is_changed || is_marked);
-        Ok(index.map(|index| index.to_bytes_of_same_time()))
+        Ok(index.map(|index| match from {
+            // A mount gives the host's file the time of the caller's.
+            IndexFrom::Mount(_) => index.to_bytes_of_same_time(),
+            _ => index.to_bytes(),
+        }))
     }
 
     /// Marks the indexes for what `HEAD` would lead to, if the file at `path` in the common directory got the content `new`.
@@ -114,6 +120,10 @@ impl Marks<'_> {
 
     /// Takes away the marks that the change to the file at `path` has made needless.
     pub fn after_ref(&self, path: &RelPath) -> Result<()> {
+        let (place, name) = split_worktree(path);
+        if UNFINISHED.iter().any(|sign| sign.as_bytes() == name.bytes()) {
+            return self.refresh(&place);
+        }
         self.worktrees_on(path)?.iter().try_for_each(Worktree::refresh)
     }
 
@@ -176,7 +186,11 @@ impl Marks<'_> {
 
     /// Those whose `HEAD` may depend on the file at `path`.
     fn worktrees_on(&self, path: &RelPath) -> Result<Vec<Worktree<'_>>> {
-        let mut all = self.worktrees()?;
+        let mut all = if holds_refs(path) {
+            self.worktrees()?
+        } else {
+            Vec::new()
+        };
         all.retain(|worktree| worktree.repository.head_may_depend_on(&worktree.place, path) && !worktree.is_bare());
         Ok(all)
     }

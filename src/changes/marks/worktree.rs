@@ -22,12 +22,12 @@ use crate::sys::backing::Stat;
 use crate::sys::path::{RelPath, absolute_spelling};
 
 /// Git keeps one of these while a command has stopped that a commit would finish.
-const UNFINISHED: [&str; 5] = [
+pub const UNFINISHED: [&str; 5] = [
     "MERGE_HEAD",
     "CHERRY_PICK_HEAD",
     "REVERT_HEAD",
-    "rebase-merge",
-    "rebase-apply",
+    "rebase-merge/head-name",
+    "rebase-apply/next",
 ];
 
 pub struct Worktree<'a> {
