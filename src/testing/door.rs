@@ -96,7 +96,10 @@ impl TestDoor {
         let opening = self
             .access
             .authorize(CALLER, target, Open::New { flags, fast: false })?;
-        Ok(opening.open()?.0)
+        let (file, stat, _) = opening.open()?;
+        drop(opening);
+        file.finish_opening(flags, &stat)?;
+        Ok(file)
     }
 
     /// After `ESTALE`, the kernel looks the path up again and tries once more.

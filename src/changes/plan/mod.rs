@@ -17,6 +17,7 @@
 
 mod check;
 mod clones;
+mod patch;
 mod policy;
 mod source;
 mod step;
@@ -30,6 +31,7 @@ use foldhash::{HashMap, HashSet};
 use rustix::io::Errno;
 
 pub use check::{Approved, Blocked, Obstacle, Verdict};
+pub use patch::{Patch, Piece, Tail};
 pub use policy::Policy;
 pub use source::{Proof, Source, planned_file};
 pub use step::{Author, KeptBy, Origin, Review, Step};

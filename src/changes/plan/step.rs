@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use rustix::io::{Errno, Result};
 
-use super::Source;
+use super::{Patch, Source};
 use crate::changes::{Change, Item};
 use crate::rules::RuleSet;
 use crate::sys::path::RelPath;
@@ -57,6 +57,8 @@ pub struct Origin {
     pub kept_by: Option<Rc<KeptBy>>,
     /// If its text is merged: where each of the further versions was that have gone into it.
     pub merged: Box<[Origin]>,
+    /// What must be written over the survivor, or else over the step's source. Each stretch that it takes back is in `merged`.
+    pub patch: Option<Rc<Patch>>,
     /// It is in place, and only gets its old time.
     pub is_only_time: bool,
     /// It is a directory whose content was not recorded, and is moved back in one piece.

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::Rewind;
 use super::pairs::{Pair, Past};
 use super::past::{NameHistory, ObjectIndex, Present};
+use super::ranges;
 use super::reading::{Content, RootReader};
 use super::returning::{Returning, Returns};
 use crate::changes::plan::{Author, Step};
@@ -115,7 +116,7 @@ impl Comparison<'_> {
         if let (Some(now), Some(then)) = (&now, &back.item)
             && now.has_attributes_of(then, self.rewind.policy.can_chown)
         {
-            back.origin.is_only_time = back.origin.survives_at() == Some(path);
+            back.origin.is_only_time = back.origin.survives_at() == Some(path) && back.origin.patch.is_none();
             if self.is_same(&pair, now, then, &back) {
                 return self.leave(path, need);
             }
@@ -217,6 +218,10 @@ impl Comparison<'_> {
         match &then.made {
             _ if !now.stat.is_regular() => true,
             _ if now.stat.size != then.stat.size => false,
+            _ if let Some((patch, base)) = back.origin.patch.as_ref().zip(back.content.as_ref()) => {
+                let gives = || ranges::gives(patch, &self.root.open(base)?.0, &self.root.open(&in_root)?.0);
+                gives() == Ok(true)
+            }
             Some(text) => self.root.text(&in_root, now.stat.size).as_deref() == Some(text),
             None => back
                 .content

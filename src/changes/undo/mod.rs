@@ -26,6 +26,7 @@ mod merging;
 mod pairs;
 mod past;
 mod plan;
+mod ranges;
 mod reading;
 pub mod record;
 mod refs;

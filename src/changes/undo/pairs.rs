@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::edits::HostEdits;
 use super::past::{Kept, NameHistory, ObjectIndex, PastTree, Present, TOP};
+use super::ranges::WrittenRanges;
 use super::record::SkipList;
 use crate::changes::Conflict;
 use crate::sys::backing::Kind;
@@ -36,6 +37,7 @@ pub struct Past {
     /// A name under which the root still has it.
     pub now: Option<Rc<Present>>,
     pub edits: Option<Box<HostEdits>>,
+    pub ranges: Box<[WrittenRanges]>,
 }
 
 /// Sorted by path.
@@ -98,6 +100,7 @@ fn with_objects(mut tree: PastTree<'_>, mut found: Vec<(Pair, Option<ObjectIndex
                 kept: tree.objects[index].then.take(),
                 now: tree.objects[index].now.take(),
                 edits: tree.edits.remove(&index).map(Box::new),
+                ranges: tree.ranges.remove(&index).unwrap_or_default().into(),
             })
         });
         pair.then = Some(past.clone());

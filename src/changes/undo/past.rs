@@ -13,6 +13,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::edits::HostEdits;
+use super::ranges::WrittenRanges;
 use super::reading::{Content, RootReader};
 use crate::changes::Conflict;
 use crate::changes::undo::record::{KeptState, ObjectKey, SeenObject};
@@ -38,6 +39,8 @@ pub struct PastTree<'a> {
     pub by_key_then: HashMap<ObjectKey, ObjectIndex>,
     /// What others have done meanwhile to the objects that have any such edits.
     pub edits: HashMap<ObjectIndex, HostEdits>,
+    /// The stretches that lead from a large file's content at the tree's moment to its `content()`, the latest first.
+    pub ranges: HashMap<ObjectIndex, Vec<WrittenRanges>>,
 }
 
 /// What the root has at one path.
@@ -139,6 +142,7 @@ impl<'a> PastTree<'a> {
             by_key_now: HashMap::default(),
             by_key_then: HashMap::default(),
             edits: HashMap::default(),
+            ranges: HashMap::default(),
         };
         let top = tree.name_from_root(RelPath::default());
         tree.names.push(top);

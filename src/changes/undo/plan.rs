@@ -42,14 +42,16 @@ impl Rewind {
 
     /// Fails unless the store has all the content that is needed.
     fn check_store(&self, steps: &[Step]) -> Outcome {
-        for Step { change, source, .. } in steps {
+        for step @ Step { change, source, .. } in steps {
             let kept = source.as_ref().filter(|source| matches!(source.proof, Proof::Private));
             let Some((then, kept)) = change.new.as_ref().filter(|new| new.made.is_none()).zip(kept) else {
                 continue;
             };
+            let patch = step.origin().and_then(|origin| origin.patch.as_ref());
+            let size = patch.map_or(then.stat.size, |patch| patch.base_size());
             let stat = kept.open().and_then(|file| file.stat());
             // A file that was being written when it was kept may have grown meanwhile.
-            if !stat.is_ok_and(|stat| stat.size >= then.stat.size) {
+            if !stat.is_ok_and(|stat| stat.size >= size) {
                 let why = format!(
                     "it should hold what {} was, unless an undo on a full disk has moved that back",
                     change.path

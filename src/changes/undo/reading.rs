@@ -29,6 +29,8 @@ pub struct RootReader {
 pub enum Content {
     InRoot(Rc<Present>),
     Kept(Box<Kept>),
+    /// One that has been put together from ranges. It cannot be opened.
+    Text(Rc<[u8]>),
 }
 
 impl Content {
@@ -88,6 +90,7 @@ impl RootReader {
     pub fn open(&self, content: &Content) -> Result<(Object, u64)> {
         match content {
             Content::Kept(kept) => Ok((self.source_of(kept).ok_or(Errno::NOENT)?.open()?, kept.version.size)),
+            Content::Text(_) => Err(Errno::NOENT),
             Content::InRoot(now) => {
                 let file = self.pin(&now.path)?;
                 let stat = file.stat()?;
@@ -98,6 +101,9 @@ impl RootReader {
 
     /// The whole of a regular file of at most `limit` bytes.
     pub fn text(&self, content: &Content, limit: u64) -> Option<Vec<u8>> {
+        if let Content::Text(text) = content {
+            return Some(text.to_vec());
+        }
         let (file, size) = self.open(content).ok().filter(|(_, size)| *size <= limit)?;
         file.read_start(size as usize)
             .ok()
@@ -108,6 +114,7 @@ impl RootReader {
     pub fn link(&self, content: &Content) -> Option<Vec<u8>> {
         match content {
             Content::Kept(kept) => kept.state.link.clone(),
+            Content::Text(_) => None,
             Content::InRoot(now) => self.pin(&now.path).ok()?.read_link().ok(),
         }
     }
@@ -138,7 +145,7 @@ impl RootReader {
         Ok((last.1.clone(), name))
     }
 
-    fn unless_missing<T>(&self, path: &RelPath, found: Result<T>) -> Option<T> {
+    pub fn unless_missing<T>(&self, path: &RelPath, found: Result<T>) -> Option<T> {
         let note = |errno: &Errno| self.unreadable.borrow_mut().push((path.clone(), *errno));
         trees::unless_missing(found).inspect_err(note).ok()?
     }

@@ -1,5 +1,6 @@
 //! Says what one object of the checkpoint comes back as, and where its content can be got.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -9,6 +10,7 @@ use super::Rewind;
 use super::merging::{Carried, Merger};
 use super::pairs::Past;
 use super::past::Kept;
+use super::ranges::{self, WrittenRanges};
 use super::reading::{Content, RootReader};
 use crate::changes::plan::{KeptBy, Origin, Source};
 use crate::changes::{Conflict, Item, SourceLayer};
@@ -60,7 +62,11 @@ impl<'a> Returns<'a> {
                 .or_else(|| self.root.item(at))
         };
         let now = past.now.as_ref().and_then(|now| read(&now.path));
-        let carried = self.carry(past, path, now.as_ref());
+        let mut carried = self.carry(past, path, now.as_ref());
+        // Ranges are put back by their offsets, which a merge has changed.
+        if !past.ranges.is_empty() && carried.text.take().is_some() {
+            (carried.conflict, carried.has_overlap) = (Some(Conflict::Changed), false);
+        }
         let kept = match &carried.content {
             Some(Content::Kept(kept)) => Some(&**kept),
             _ => past.kept.as_deref(),
@@ -118,7 +124,34 @@ impl<'a> Returns<'a> {
         } else if item.stat.is_regular() && back.source.is_none() {
             back.item = None;
         }
+        // If a version of the host's comes back, it has taken the place of what those stretches wrote.
+        if !past.ranges.is_empty() && !back.has_overlap {
+            self.take_back_ranges(&mut back, &past.ranges, path);
+        }
         back
+    }
+
+    fn take_back_ranges(&self, back: &mut Returning, stretches: &[WrittenRanges], path: &RelPath) {
+        let (Some(item), Some(content)) = (&mut back.item, &back.content) else {
+            return;
+        };
+        let taken_back = (self.root.open(content)).and_then(|(base, size)| ranges::take_back(stretches, &base, size));
+        let Some(taken_back) = self.root.unless_missing(path, taken_back) else {
+            return;
+        };
+        let Some(patch) = taken_back.patch else { return };
+        if taken_back.has_overlap || taken_back.moves_bytes {
+            back.conflict.get_or_insert(Conflict::Changed);
+        }
+        item.stat.size = patch.size();
+        back.origin.patch = Some(Rc::new(patch));
+        let places = BTreeSet::from_iter(stretches.iter().map(|stretch| (stretch.run, &stretch.path)));
+        let origin_of = |(run, path): (u64, &Option<RelPath>)| Origin {
+            kept_from: path.clone(),
+            kept_by: Some(self.runs[&run].clone()),
+            ..Origin::default()
+        };
+        back.origin.merged = places.into_iter().map(origin_of).collect();
     }
 
     fn carry(&self, past: &Past, path: &RelPath, now: Option<&Item>) -> Carried {
@@ -153,6 +186,8 @@ impl<'a> Returns<'a> {
     fn origin_of_part(&self, part: &Content) -> Origin {
         match part {
             Content::Kept(kept) => self.origin_of(kept),
+            // Without a path it comes to no guarded one.
+            Content::Text(_) => Origin::default(),
             Content::InRoot(now) => Origin {
                 kept_from: Some(now.path.clone()),
                 ..Origin::default()

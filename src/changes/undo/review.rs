@@ -2,7 +2,7 @@
 
 use super::Rewind;
 use crate::changes::diff::{Contents, DiffEntry, Texts, join_moves};
-use crate::changes::plan::{Source, Step, step_at};
+use crate::changes::plan::{Patch, Source, Step, step_at};
 use crate::changes::{Change, Conflict, Item, SourceLayer};
 
 impl Rewind {
@@ -55,13 +55,28 @@ impl Rewind {
             SourceLayer::Root => Some(Source::of(self.root.dir(), item)),
             SourceLayer::Upper => self.step_at(&item.at).and_then(|step| step.source.clone()),
         };
-        Source::read(source.as_ref(), item, limit)
+        match self.patch_for(item).zip(source.as_ref()) {
+            Some((patch, base)) => patch.read(&base.open()?, limit),
+            None => Source::read(source.as_ref(), item, limit),
+        }
+    }
+
+    fn patch_for(&self, item: &Item) -> Option<&Patch> {
+        let origin = self.step_at(&item.at)?.origin()?;
+        origin.patch.as_deref().filter(|_| item.layer == SourceLayer::Upper)
     }
 }
 
 impl Contents for Rewind {
     fn texts(&self, old: Option<&Item>, new: Option<&Item>) -> Result<Texts, String> {
         let survivor = old.and_then(|old| self.step_at(&old.at)?.origin()?.survivor.as_ref());
+        if let Some(patch) = old.and_then(|old| self.patch_for(old)).filter(|_| survivor.is_some()) {
+            let texts = Texts::read(old, new, |item, limit| self.read(item, limit));
+            return texts.map_err(|why| match patch.describe_reverse() {
+                done if done.is_empty() => why,
+                done => format!("{why}: {done}"),
+            });
+        }
         // A file that was only moved, or got other attributes, need not be read.
         if survivor.is_some_and(|survivor| new.is_some_and(|new| new.stat.identity == survivor.stat.identity)) {
             return Ok(Texts::default());

@@ -140,11 +140,10 @@ impl Object {
         }
         // Emptying the file is a write like any other. It comes after the open, so that nothing is kept if that fails.
         let file = open(flags - OFlags::TRUNC)?;
-        let empty = |file: &Self| file.editing(Edit::Resize(0), || fs::ftruncate(file, 0).map(|()| 0));
         if flags.intersects(OFlags::RWMODE) {
-            empty(&file)?;
+            file.resize(0)?;
         } else {
-            empty(&open(OFlags::WRONLY | OFlags::NONBLOCK)?)?;
+            open(OFlags::WRONLY | OFlags::NONBLOCK)?.resize(0)?;
         }
         Ok(file)
     }
@@ -192,6 +191,11 @@ impl Object {
             content = &content[count..];
         }
         Ok(())
+    }
+
+    pub fn resize(&self, size: u64) -> Result<()> {
+        let resize = || fs::ftruncate(&self.fd, size).map(|()| 0);
+        self.editing(Edit::Resize(size), resize).map(drop)
     }
 
     /// Writes all of `data`.

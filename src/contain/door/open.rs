@@ -35,6 +35,13 @@ pub(super) fn backing_flags(flags: OFlags) -> OFlags {
     flags & (OFlags::RWMODE | OFlags::SYNC | OFlags::TRUNC)
 }
 
+/// `--undo` copies a file before it is emptied. Under the request's locks, a long copy would stop every rename and removal
+/// in the mount, and all that queues behind those.
+fn is_emptied_late(file: &Object, flags: OFlags, stat: &Stat) -> bool {
+    let is_long = stat.size > 1 << 20 && file.keeper().is_some();
+    is_long && flags.contains(OFlags::TRUNC) && flags.intersects(OFlags::RWMODE)
+}
+
 impl Open {
     fn flags(self) -> OFlags {
         let (Self::New { flags, .. } | Self::Late { flags, .. } | Self::AsOwner(flags)) = self;
@@ -82,7 +89,8 @@ impl Intent for Open {
 }
 
 impl Authorized<'_, Open> {
-    /// Returns the file, its metadata, and whether it has lost privileges.
+    /// Returns the file, its metadata, and whether it has lost privileges. For `O_TRUNC`, call
+    /// [`OpenFile::finish_opening`] next.
     pub fn open(&self) -> Result<(OpenFile, Stat, bool)> {
         let flags = self.intent.flags();
         let (file, is_open) = &self.found;
@@ -110,6 +118,9 @@ impl Authorized<'_, Open> {
         }
         let opened = match self.intent {
             Open::AsOwner(_) => self.open_as_owner(backing_flags(flags))?,
+            _ if is_emptied_late(object, flags, &stat) => {
+                Writer::on(object).open(&stat, backing_flags(flags) - OFlags::TRUNC)?
+            }
             _ => Writer::on(object).open(&stat, backing_flags(flags))?,
         };
         Ok((OpenFile::new(opened, flags), stat, cleared))
@@ -140,6 +151,19 @@ impl OpenFile {
 
     pub fn stat(&self) -> rustix::io::Result<Stat> {
         self.0.object.stat()
+    }
+
+    /// Empties the file if its open has left that undone. `flags` and `stat` are the open's, whose authorization must have
+    /// been dropped.
+    pub fn finish_opening(&self, flags: OFlags, stat: &Stat) -> rustix::io::Result<()> {
+        match is_emptied_late(&self.0.object, flags, stat) {
+            true => self.resize(0),
+            false => Ok(()),
+        }
+    }
+
+    pub fn resize(&self, size: u64) -> rustix::io::Result<()> {
+        self.0.object.resize(size)
     }
 
     /// Runs `act`, which makes `edit`. `--undo` would take any other write for the host's.

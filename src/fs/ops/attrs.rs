@@ -7,7 +7,7 @@ use rustix::fs::{Access, StatVfs, Timestamps};
 use rustix::io::Errno;
 
 use super::target::Via;
-use crate::contain::door::{Authorized, Change, Edit, Inspect, is_acl, is_settable_xattr};
+use crate::contain::door::{Authorized, Change, Inspect, is_acl, is_settable_xattr};
 use crate::contain::tree::NodeId;
 use crate::fs::cache::Attrs;
 use crate::fs::hooks::After;
@@ -65,7 +65,7 @@ impl Mirror {
         if let Some(size) = changes.size {
             self.write_to(caller, id, changes.handle, |file| {
                 file.clear_setid()?;
-                file.editing(Edit::Resize(size), || rustix::fs::ftruncate(file, size).map(|()| 0))
+                file.resize(size)
             })?;
             self.pages.served.forget(id, size..u64::MAX);
         }

@@ -108,6 +108,10 @@ impl Mirror {
         };
         let flush = writes(flags) || self.locks.table.any_on(id);
         drop(turn);
+        if let Err(errno) = file.finish_opening(flags, &stat) {
+            drop(self.release(caller, handle));
+            return Err(errno.into());
+        }
         self.warmer.warm_after_open(id, stat.size);
         Ok(Opened { handle, io, flush })
     }

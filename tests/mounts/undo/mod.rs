@@ -6,6 +6,7 @@ mod crossings;
 mod faults;
 mod features;
 mod host;
+mod large_files;
 mod places;
 mod property;
 mod repositories;

@@ -10,13 +10,12 @@ fn run_rounds(scratch: &Scratch, flags: &str, seed: u64) {
 }
 
 #[test]
-fn in_every_mode_with_and_without_passthrough() {
+fn in_every_mode_of_a_mount() {
     let mut seed = seed() * 100;
     in_every_mode(|scratch| {
         seed += 1;
         run_rounds(scratch, "", seed);
     });
-    run_rounds(&Scratch::new(Mode::ROOT), "--without passthrough", seed + 1);
 }
 
 #[test]

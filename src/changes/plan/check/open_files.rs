@@ -15,7 +15,11 @@ const GRACE: Duration = Duration::from_millis(100);
 /// Makes a conflict of each step whose old file is open for writing, unless that file is only moved or gets other
 /// attributes.
 pub(super) fn mark(root: &Root, steps: &mut [Step]) {
-    let survivors = steps.iter().filter_map(|step| step.origin()?.survivor.as_ref());
+    let unpatched = steps
+        .iter()
+        .filter_map(Step::origin)
+        .filter(|origin| origin.patch.is_none());
+    let survivors = unpatched.filter_map(|origin| origin.survivor.as_ref());
     let staying = HashSet::from_iter(survivors.map(|item| item.stat.identity));
     let is_open = |step: &&mut Step| {
         let old = step.change.old.as_ref();

@@ -273,6 +273,7 @@ impl<'a> Origins<'a> {
         (self.rules.iter()).any(|rules| self.is_config(rules.now, path) && self.is_config(&rules.after, path))
             && now.stat.is_regular()
             && then.stat.is_regular()
+            && step.origin().is_none_or(|origin| origin.patch.is_none())
             && is_harmless().is_some()
     }
 

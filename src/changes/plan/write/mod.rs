@@ -2,10 +2,11 @@
 //!
 //! No link is followed. Each file is written under a temporary name and then renamed, so the root has either the old
 //! version or the whole new one, and no other name of the old file sees a change. And nothing is replaced unless it is
-//! still what was checked: otherwise the error is `ESTALE`.
+//! still what was checked: otherwise the error is `ESTALE`. Only a large file is changed `in_place`.
 
 mod flags;
 mod full_disk;
+mod in_place;
 mod moves;
 mod one_path;
 
@@ -121,6 +122,7 @@ impl Landing<'_> {
         }
         // Deletions come last, so that a later run can still tell what was only moved.
         self.delete_where(&tasks, |path| !replaced.has(path))?;
+        self.patch_survivors()?;
         // And a directory gets its mode after those, because that may forbid writing.
         for task in tasks.iter().rev() {
             self.finish_dir(task).map_err(stopped_at(task.path))?;

@@ -159,7 +159,7 @@ impl<'a> Landing<'a> {
     }
 
     /// `file` itself, or a copy in its place if the host has given it a name outside the root. A `chmod` would show there.
-    fn own_file(&self, file: Object, path: &RelPath, links: &mut Option<HardLinks>) -> Result<Object> {
+    pub(super) fn own_file(&self, file: Object, path: &RelPath, links: &mut Option<HardLinks>) -> Result<Object> {
         if file.stat()?.nlink == 1 {
             return Ok(file);
         }

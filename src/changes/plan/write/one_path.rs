@@ -3,6 +3,7 @@
 use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
 
+use super::in_place::make_patched;
 use super::{Landing, Task};
 use crate::changes::plan::{Author, Step};
 use crate::changes::{Item, trees};
@@ -163,7 +164,10 @@ impl Landing<'_> {
         if let Some(moved) = self.move_back(step, new, dir, name) {
             return moved;
         }
-        let copy = new.make_like(dir, name, || step.source()?.open())?;
+        let copy = match step.origin().and_then(|origin| origin.patch.as_ref()) {
+            Some(patch) => make_patched(new, patch, &step.source()?.open()?, dir, name)?,
+            None => new.make_like(dir, name, || step.source()?.open())?,
+        };
         if new.stat.is_regular() && new.made.is_none() {
             step.source()?.confirm_copy(&copy)?;
         }

@@ -49,10 +49,10 @@ impl UndoKeeper {
         let path = path.unwrap_or_default();
         let mut staged = None;
         if needs_long_copy && self.keeps_content {
-            staged = Some(
-                self.stage_copy(&file, &path)
-                    .map_err(|errno| self.refuse(&path, errno))?,
-            );
+            match self.stage_copy(&file, &path) {
+                Err(errno) if empties(edit) => return Err(self.refuse(&path, errno)),
+                copy => staged = copy.ok(),
+            }
         }
         self.write_with_log(object, key, staged, edit, act)
     }
@@ -63,7 +63,7 @@ impl UndoKeeper {
             return false;
         }
         match &mut tracked.stretch {
-            Stretch::None => false,
+            Stretch::None | Stretch::Unlinked => false,
             Stretch::Filling => true,
             Stretch::Whole(whole) if whole.has_image() => !whole.is_edited_in(file, file.overwritten_by(edit)),
             Stretch::Whole(whole) => whole.load(file, &self.images),
@@ -104,7 +104,8 @@ impl UndoKeeper {
         let shown = path.clone().unwrap_or_default();
         let refuse = |errno| self.refuse(&shown, errno);
 
-        if !file.overwritten_by(edit).is_empty() {
+        // The later writes to a small file do not come this way.
+        if file.stat.size <= SMALL || !file.overwritten_by(edit).is_empty() {
             let unshared =
                 (recorder.recording.run).unshare(&self.duplicate(object)?, &file.stat, Room::for_copy_at(&shown));
             unshared.map_err(refuse)?;
@@ -156,7 +157,7 @@ impl UndoKeeper {
         let disturbed = match &mut tracked.stretch {
             Stretch::Whole(whole) => Ok(whole.prepare(file, edit)),
             Stretch::Ranges(ranges) => ranges.prepare(self.keeps_content.then_some(&self.packs), file, edit, doomed),
-            Stretch::None | Stretch::Filling => Ok(None),
+            Stretch::None | Stretch::Unlinked | Stretch::Filling => Ok(None),
         };
         let count = match disturbed {
             Ok(_) => act(),
@@ -196,23 +197,31 @@ impl Recorder<'_> {
     ) -> Result<()> {
         let keeper = self.keeper;
         let before = SeenObject::of(&file.stat);
-        if tracked.differs_from(&file.stat) || tracked.has_content() {
+        if tracked.differs_from(&file.stat) || matches!(tracked.stretch, Stretch::Whole(_)) {
             self.note_edit_by_another(tracked, before.key());
         }
+        tracked.note = None;
         if is_kept_whole(tracked, file, edit) {
             let shown = path.clone().unwrap_or_default();
-            let (state, _) = self.keep_anew(file.object, &file.stat, AtRisk::Content, &shown, staged)?;
-            let state = Some(state);
-            self.log(&UndoStep::Change { path, before, state })?;
-            let mut whole = WholeStretch::new(&shown);
-            // What is about to be emptied need not be read.
-            if !empties(edit) {
-                whole.load(file, &keeper.images);
+            let start = self.recording.run.position();
+            match self.keep_anew(file.object, &file.stat, AtRisk::Content, &shown, staged) {
+                Ok((state, _)) => {
+                    let state = Some(state);
+                    self.log(&UndoStep::Change { path, before, state })?;
+                    let mut whole = WholeStretch::new(&shown);
+                    // What is about to be emptied need not be read.
+                    if !empties(edit) {
+                        whole.load(file, &keeper.images);
+                    }
+                    tracked.stretch = Stretch::Whole(whole);
+                    tracked.has_attributes = true;
+                    self.log_left(tracked, before, None);
+                    return Ok(());
+                }
+                Err(errno) if empties(edit) => return Err(errno),
+                // The ranges may still fit, and an append needs no room at all.
+                Err(_) => self.recording.run.go_back(start),
             }
-            tracked.stretch = Stretch::Whole(whole);
-            tracked.has_attributes = true;
-            self.log_left(tracked, before, None);
-            return Ok(());
         }
         let note = self.new_note();
         self.log(&UndoStep::Write { path, before, note })?;

@@ -49,7 +49,7 @@ mod write;
 pub use command_run::CommandRun;
 pub use extents::{BLOCKS, Extent};
 pub use keeper::UndoKeeper;
-pub use kept::{KeptContent, Written};
+pub use kept::{KeptContent, SMALL, Written};
 pub use left::{LeftNote, LeftNotes};
 pub use log::{KeptState, ObjectKey, RunHeader, SeenObject, UndoRequest, UndoStep};
 pub use notes::RunNote;

@@ -5,6 +5,7 @@ use rustix::io::Result;
 
 use super::content::{AtRisk, StagedCopy};
 use super::keeper::UndoKeeper;
+use super::left::LeftNote;
 use super::links::LinkedFile;
 use super::log::{KeptState, ObjectKey, SeenObject, UndoStep};
 use super::room::Room;
@@ -84,7 +85,7 @@ impl Recorder<'_> {
             tracked.has_attributes = true;
             tracked.is_paused = true;
             if at_risk != AtRisk::Attributes {
-                tracked.stretch = Stretch::Whole(WholeStretch::default());
+                (tracked.stretch, tracked.note) = (Stretch::Unlinked, None);
             }
             drop(tracked);
             if let Some(linked) = linked {
@@ -274,13 +275,30 @@ impl Recorder<'_> {
     /// Logs that the object is left as `after`. Without that step a reader is only more careful.
     pub fn log_left(&mut self, tracked: &mut Tracked, after: SeenObject, staged: Option<String>) {
         if matches!(tracked.stretch, Stretch::Whole(_)) && after.version.file_type().is_file() {
+            let earlier = tracked.note.zip(tracked.left);
             let note = self.new_note();
             let _ = self.log_left_in_note(tracked, after, staged, note);
+            if let Some((number, left)) = earlier {
+                self.retire_note(number, SeenObject { version: left, ..after });
+            }
             return;
         }
         tracked.left = Some(after.version).filter(|_| !matches!(tracked.stretch, Stretch::Filling));
         tracked.note = None;
         let _ = self.log(&UndoStep::left(after, staged, None));
+    }
+
+    /// Takes the digest out of a note that a later one has followed. Further writes will not update it, so a reader must not
+    /// take it for what the stretch has left.
+    fn retire_note(&self, number: u64, after: SeenObject) {
+        let note = LeftNote {
+            after,
+            is_under_way: false,
+            is_of_ranges: false,
+            digest: None,
+            packed_at: None,
+        };
+        let _ = (self.keeper.packs.left.file()).and_then(|file| note.write(file, number));
     }
 
     pub fn new_note(&mut self) -> u64 {

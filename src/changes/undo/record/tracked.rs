@@ -45,6 +45,8 @@ pub enum Stretch {
     /// There have been none, so the next write has to keep what it destroys.
     #[default]
     None,
+    /// The same, but the file was kept when it lost another of its names. So it may lose this one too.
+    Unlinked,
     /// rootbound itself has made the file and fills it, without reporting each write. That lasts until it closes the file.
     Filling,
     /// All that the file held is kept, or the run has made it.
@@ -74,7 +76,7 @@ impl TrackedObjects {
 impl Tracked {
     /// Whether no change to it can lose any content.
     pub fn has_content(&self) -> bool {
-        matches!(self.stretch, Stretch::Filling | Stretch::Whole(_))
+        matches!(self.stretch, Stretch::Unlinked | Stretch::Filling | Stretch::Whole(_))
     }
 
     /// Whether `edit` overwrites nothing that is still to be kept.
@@ -102,7 +104,7 @@ impl Tracked {
         let (digest, packed_at) = match &self.stretch {
             Stretch::Whole(whole) => (whole.digest, whole.packed_at()),
             Stretch::Ranges(ranges) => (ranges.digest, None),
-            Stretch::None | Stretch::Filling => (None, None),
+            Stretch::None | Stretch::Unlinked | Stretch::Filling => (None, None),
         };
         let note = LeftNote {
             after: SeenObject { birth: key.1, version },

@@ -2,10 +2,12 @@
 
 use super::Replay;
 use crate::changes::Conflict;
+use crate::changes::plan::Patch;
 use crate::changes::undo::edits::HostEdit;
 use crate::changes::undo::past::{NameHistory, NameIndex, ObjectIndex, PastObject};
+use crate::changes::undo::ranges::{self, WrittenRanges};
 use crate::changes::undo::reading::Content;
-use crate::changes::undo::record::SeenObject;
+use crate::changes::undo::record::{KeptContent, SMALL, SeenObject};
 use crate::git::index::staged_digest;
 use crate::sys::backing::Version;
 use crate::sys::path::RelPath;
@@ -97,6 +99,9 @@ impl Replay<'_> {
         };
         // Other metadata does not prove an edit, and the same does not rule one out. Only the content can tell.
         let root = self.tree.root;
+        if let Some(stretches) = self.tree.ranges.remove(&object) {
+            return self.look_before_ranges(object, &stretches, (left, found), may_be_edited);
+        }
         let is_as_left = match (written, link) {
             (Some(written), _) => root.open(&found).and_then(|(file, _)| written.is_in(&file)).ok(),
             (None, Some(text)) => root.link(&found).map(|found| found == text),
@@ -106,6 +111,29 @@ impl Replay<'_> {
             let found = Some(found);
             self.edits.push((object, HostEdit::Content { left, found }));
         }
+    }
+
+    /// The same, if later `stretches` have made `found` of what was left. Their writes must not pass for the host's.
+    fn look_before_ranges(
+        &mut self,
+        object: ObjectIndex,
+        stretches: &[WrittenRanges],
+        (left, found): (Option<KeptContent>, Content),
+        may_be_edited: bool,
+    ) {
+        let take_back = || {
+            let (base, size) = self.tree.root.open(&found).ok()?;
+            let back = ranges::take_back(stretches, &base, size).ok()?;
+            let text = back.patch.unwrap_or_else(|| Patch::unchanged(size)).read(&base, SMALL);
+            (!back.has_overlap).then_some(text.ok())
+        };
+        let (left, found) = match take_back() {
+            Some(_) if !may_be_edited => return,
+            Some(Some(text)) if left.is_some() => (left, Content::Text(text.into())),
+            _ => (None, found),
+        };
+        let found = Some(found);
+        self.edits.push((object, HostEdit::Content { left, found }));
     }
 
     /// Whether the last change to `version` may have been the run's. A mount has a supervisor that notes when it ended. An

@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::edits::HostEdit;
 use super::past::{Kept, NameHistory, NameIndex, ObjectIndex, PastObject, PastTree};
+use super::ranges::KeptRanges;
 use super::reading::{Content, RootReader};
 use super::{Rewind, Span};
 use crate::changes::Conflict;
@@ -44,6 +45,7 @@ struct Replay<'a> {
     undone: Vec<(ObjectIndex, Content)>,
     /// The files that a step has kept, and that have a hard link which the step does not name.
     linked: HashSet<ObjectKey>,
+    kept_ranges: KeptRanges,
 }
 
 /// The tree at the start of the span.
@@ -64,6 +66,7 @@ pub fn replay<'a>(rewind: &'a Rewind, root: &'a RootReader) -> Outcome<PastTree<
 fn file_with_other_names(step: &UndoStep) -> Option<ObjectKey> {
     match step {
         UndoStep::Change { path: None, before, .. } => Some(before.key()),
+        UndoStep::Write { path, before, .. } => (path.is_none() || before.has_other_names()).then(|| before.key()),
         UndoStep::Change { before, state, .. } | UndoStep::Remove { before, state, .. } => {
             (state.is_some() && before.has_other_names()).then(|| before.key())
         }
@@ -87,15 +90,20 @@ impl<'a> Replay<'a> {
             edits: Vec::new(),
             undone: Vec::new(),
             linked: HashSet::default(),
+            kept_ranges: KeptRanges::default(),
         }
     }
 
     fn play(&mut self, span: &'a Span) -> Outcome {
+        let mut failure = None;
         span.backwards(|run, step| {
             self.run = run;
             self.linked.extend(file_with_other_names(&step));
             match step {
-                UndoStep::Checkpoint { .. } | UndoStep::Finished | UndoStep::Write { .. } => {}
+                UndoStep::Checkpoint { .. } | UndoStep::Finished => {}
+                UndoStep::Write { path, before, note } => {
+                    failure = failure.take().or(self.undo_write(path, &before, note).err());
+                }
                 UndoStep::Left {
                     after, staged, written, ..
                 } => {
@@ -111,7 +119,8 @@ impl<'a> Replay<'a> {
                 UndoStep::Remove { path, before, state } => self.undo_remove(path, &before, state),
                 UndoStep::Rename { from, to, moved, other } => self.undo_rename([&from, &to], &moved, other.as_ref()),
             }
-        })
+        })?;
+        failure.map_or(Ok(()), Err)
     }
 
     /// Reads each name of `files` into the tree. This walks the whole root.
@@ -151,6 +160,24 @@ impl<'a> Replay<'a> {
             self.look_at_content(object, before, None);
         }
         self.use_kept_state(object, path, before, state);
+    }
+
+    /// Notes a stretch of which only ranges were kept. If the host has deleted the file since, those are of no use.
+    fn undo_write(&mut self, path: Option<RelPath>, before: &SeenObject, note: u64) -> Outcome {
+        let name = path.as_ref().map(|path| self.tree.at(path));
+        let is_there = name.is_none_or(|name| self.recognise(name, before));
+        let Some(&object) = self.tree.by_key_then.get(&before.key()).filter(|_| is_there) else {
+            self.left.remove(&before.key());
+            return Ok(());
+        };
+        self.look_at_metadata(object, before);
+        let is_edited = self.tree.objects[object].may_be_edited;
+        let store = &self.rewind.span.store;
+        let stretch = self
+            .kept_ranges
+            .stretch(store, self.run, (path, before, note), is_edited)?;
+        self.tree.ranges.entry(object).or_default().push(stretch);
+        Ok(())
     }
 
     /// `Add` is logged before something is made, and `Added` afterwards. So `undo_add` has usually emptied the name by now.
@@ -320,6 +347,9 @@ impl<'a> Replay<'a> {
         state: Option<KeptState>,
     ) {
         let Some(state) = state else { return };
+        if state.content.is_some() {
+            self.tree.ranges.remove(&object);
+        }
         let mut kept = Kept {
             version: before.version,
             state,

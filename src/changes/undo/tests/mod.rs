@@ -4,9 +4,11 @@ mod compare;
 mod conflicts;
 mod merges;
 mod model;
+mod ranges;
 mod record;
 mod restore;
 mod spans;
+mod stretches;
 
 use std::fs;
 use std::rc::Rc;

@@ -13,9 +13,13 @@ from errno import EDQUOT, EIO, ENOSPC
 from prelude import EXCHANGE, MNT, NOREPLACE, SRC, read, rename2
 
 NAMES = "abc"
+# Up to this size a file is kept whole, and beyond it by ranges.
+SMALL = 1 << 20
+KEEP_SIZE, PUNCH_HOLE, ZERO_RANGE = 1, 2, 16
 mapper = ctypes.CDLL(None, use_errno=True)
 mapper.mmap.restype = ctypes.c_void_p
 mapper.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
+mapper.fallocate.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_long, ctypes.c_long]
 mapper.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
 
 
@@ -65,11 +69,30 @@ class Worker:
             os.close(fd)
 
     def map(self, path):
-        """The mapping outlives its descriptor. With privilege, the open before it brings passthrough."""
+        """The mapping outlives its descriptor, and the open before it chooses how the file is served."""
         with open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb") as first, open(path, "r+b") as file:
-            os.ftruncate(first.fileno(), 5000)
+            os.ftruncate(first.fileno(), max(5000, os.fstat(first.fileno()).st_size))
             address = mapper.mmap(None, 4096, 3, mmap.MAP_SHARED, file.fileno(), 0)
             self.mappings.append((address, os.fstat(file.fileno()).st_ino))
+
+    def edit(self, path, source, data):
+        """Writes to a file in one of the ways that there are, near its start or near the size at which it is large."""
+        rng = self.rng
+        if not os.path.isfile(path):
+            return
+        at = rng.choice([0, SMALL - 6000, SMALL + 3000]) + rng.choice([0, 4096, rng.randrange(9000)])
+        with open(path, "r+b", buffering=0) as file:
+            fd = file.fileno()
+            modes = [0, KEEP_SIZE, KEEP_SIZE | PUNCH_HOLE, ZERO_RANGE, KEEP_SIZE | ZERO_RANGE]
+            edits = [
+                *[lambda: os.pwrite(fd, data, at)] * 3,
+                lambda: [os.pwrite(fd, data[:1], at + 50 * n) for n in range(80)],
+                lambda: self.is_unmapped(path) and os.ftruncate(fd, at),
+                lambda: mapper.fallocate(fd, rng.choice(modes), at, len(data)),
+                lambda: os.copy_file_range(source, fd, rng.choice([10, 1 << 40]), 0, at),
+            ]
+            for _ in range(rng.randrange(1, 4)):
+                rng.choice(edits)()
 
     def step(self):
         rng, a, b = self.rng, self.path(), self.path()
@@ -93,7 +116,8 @@ class Worker:
             lambda: os.utime(a, (1, rng.randrange(10**9))),
             *[lambda: self.open(a, rng.choice([os.O_RDONLY, os.O_WRONLY, os.O_RDWR]))] * 2,
             lambda: os.link(f"/proc/self/fd/{self.open('.', os.O_TMPFILE | os.O_RDWR)}", a, src_dir_fd=fd),
-            *[lambda: os.pwrite(fd, data, 3)] * 3,
+            *[lambda: os.pwrite(fd, data, rng.choice([3, SMALL]))] * 3,
+            *[lambda: self.edit(a, fd, data)] * 8,
             lambda: os.fchmod(fd, 0o700 | rng.randrange(0o100)),
             lambda: os.path.isfile(a) and len(self.mappings) < 3 and self.map(a),
             *[lambda: self.mappings and ctypes.memmove(rng.choice(self.mappings)[0], data, 1)] * 2,
