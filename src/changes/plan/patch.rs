@@ -62,17 +62,11 @@ impl Patch {
     /// As a write does, this adds zeros if `range` begins beyond the end.
     pub fn put(&mut self, range: Range<u64>, piece: Piece) {
         if !range.is_empty() {
-            self.grow(range.start);
+            if range.start > self.size {
+                self.pieces.insert(self.size..range.start, Piece::Zeros);
+            }
             self.size = self.size.max(range.end);
             self.pieces.insert(range, piece);
-        }
-    }
-
-    /// Adds zeros until it has at least `size` bytes.
-    pub fn grow(&mut self, size: u64) {
-        if size > self.size {
-            self.pieces.insert(self.size..size, Piece::Zeros);
-            self.size = size;
         }
     }
 

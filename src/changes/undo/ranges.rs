@@ -156,17 +156,17 @@ impl Reverting<'_> {
         let mut size_after = stretch.left.map_or(size_now, |left| left.after.version.size);
         let digest = stretch
             .left
-            .filter(|left| !left.is_under_way)
+            .filter(|left| !left.is_under_way && !self.is_half_reverted)
             .and_then(|left| left.digest);
         let (is_intact, is_proven) = match digest {
-            Some(digest) if !self.is_half_reverted => {
+            Some(digest) => {
                 let written = written_by(extents, stretch.size_before, size_after);
                 let is_all_there = written.last().is_none_or(|last| last.end <= size_now);
                 let is_intact = is_all_there && digest::of_ranges(&self.content(), written)? == digest;
                 (is_intact, is_intact)
             }
-            // The run was killed in the middle of a write, so only the times tell.
-            _ => {
+            // The run, or an `undo` of it, was killed in the middle of a write, so only the times tell.
+            None => {
                 size_after = size_after.min(size_now).max(stretch.size_before.min(size_now));
                 (!stretch.is_edited, false)
             }
@@ -183,7 +183,6 @@ impl Reverting<'_> {
                 self.patch.cut_off(stretch.size_before);
             }
             self.leaves_an_append |= self.patch.size() > stretch.size_before;
-            self.patch.grow(stretch.size_before);
         }
         for Extent { range, kept_at } in extents {
             let piece = match kept_at.zip(kept.blocks.clone()) {

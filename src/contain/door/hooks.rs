@@ -189,6 +189,8 @@ pub enum Alteration<'a> {
 pub enum Edit<'a> {
     /// At an offset.
     Write(u64, &'a [u8]),
+    /// The same, for what a caller has stored through a mapping. It would not learn of a refusal.
+    WriteBack(u64, &'a [u8]),
     Append(&'a [u8]),
     Resize(u64),
     /// To at least this size.

@@ -200,10 +200,14 @@ impl Object {
 
     /// Writes all of `data`.
     pub fn write_at(&self, data: &[u8], offset: u64) -> Result<()> {
+        self.write_as(Edit::Write, data, offset)
+    }
+
+    pub(super) fn write_as<'a>(&self, edit: fn(u64, &'a [u8]) -> Edit<'a>, data: &'a [u8], offset: u64) -> Result<()> {
         let mut written = 0;
         while written < data.len() {
             let (rest, at) = (&data[written..], offset + written as u64);
-            written += self.editing(Edit::Write(at, rest), || rustix::io::pwrite(&self.fd, rest, at))?;
+            written += self.editing(edit(at, rest), || rustix::io::pwrite(&self.fd, rest, at))?;
         }
         Ok(())
     }

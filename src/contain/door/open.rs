@@ -171,7 +171,12 @@ impl OpenFile {
         self.0.object.editing(edit, act)
     }
 
-    /// Writes all of `data`.
+    /// Writes all of `data`, which a caller has stored through a mapping.
+    pub fn write_back(&self, data: &[u8], offset: u64) -> rustix::io::Result<()> {
+        self.0.object.write_as(Edit::WriteBack, data, offset)
+    }
+
+    #[cfg(test)]
     pub fn write_at(&self, data: &[u8], offset: u64) -> rustix::io::Result<()> {
         self.0.object.write_at(data, offset)
     }

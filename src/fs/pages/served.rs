@@ -90,12 +90,12 @@ impl ServedPages {
         let served = Vec::from_iter(blocks(offset, data).map(|(start, bytes)| served(start, bytes.len())));
         // No copy of these pages is kept, so they are written whole, and there is none to bring up to date.
         if served.iter().all(Option::is_none) {
-            return file.write_at(data, offset);
+            return file.write_back(data, offset);
         }
         for ((start, bytes), served) in blocks(offset, data).zip(served) {
             match served {
                 Some(served) => write_changes(file, start, &served, bytes)?,
-                None => file.write_at(bytes, start)?,
+                None => file.write_back(bytes, start)?,
             }
         }
         self.note_write(node, offset, data);
@@ -143,7 +143,7 @@ fn write_changes(file: &OpenFile, offset: u64, served: &[u8], now: &[u8]) -> Res
     let stretches = Vec::from_iter(changed_stretches(served, now).take(MAX_STRETCHES + 1));
     if stretches.len() <= MAX_STRETCHES {
         for stretch in stretches {
-            file.write_at(&now[stretch.clone()], offset + stretch.start as u64)?;
+            file.write_back(&now[stretch.clone()], offset + stretch.start as u64)?;
         }
         return Ok(());
     }
@@ -154,7 +154,7 @@ fn write_changes(file: &OpenFile, offset: u64, served: &[u8], now: &[u8]) -> Res
             *merged = *now;
         }
     }
-    file.write_at(&merged, offset)
+    file.write_back(&merged, offset)
 }
 
 /// The ranges in which two slices of one length differ.

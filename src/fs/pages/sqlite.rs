@@ -42,7 +42,7 @@ impl Pages {
         let (header, rest) = data.split_at(HEADER_BYTES);
         self.served.write_back(node, file, HEADER_BYTES as u64, rest)?;
         if !index.hold_back(file, data) {
-            return file.write_at(header, 0);
+            return file.write_back(header, 0);
         }
         // Usually a lock has caused this write, and that sees to the header. But the kernel may write at any time.
         self.add_job(move |pages| {

@@ -168,7 +168,7 @@ impl WalIndex {
             for stretch in changed_stretches(&[None; WORDS][part.clone()], &complete[part.clone()]) {
                 let first = part.start + stretch.start;
                 let words = Vec::from_iter(complete[first..][..stretch.len()].iter().flatten().copied());
-                writer.write_at(words.as_flattened(), first as u64 * 4)?;
+                writer.write_back(words.as_flattened(), first as u64 * 4)?;
                 if let Some(known) = &mut header.known {
                     known[first..][..words.len()].copy_from_slice(&words);
                 }

@@ -152,6 +152,19 @@ fn each_checkpoint_is_gone_back_to_and_left_again() {
     }
 }
 
+#[test]
+fn a_new_run_is_taken_back_together_with_the_stored_ones() {
+    let Some(scratch) = unpacked() else { return };
+    sh(
+        &scratch,
+        r#"
+        rootbound run --undo -- sh -c 'for f in *; do [ -L "$f" ] || [ ! -f "$f" ] || echo more >>"$f"; done; echo new >added'
+        holds added new; rootbound undo --since 2; is 2
+        rootbound undo; holds added new
+        "#,
+    );
+}
+
 /// The release knew a root only by its path, so these two say how its stores are taken over.
 #[test]
 fn they_follow_the_root_once_it_has_been_seen() {

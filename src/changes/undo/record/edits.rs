@@ -49,7 +49,7 @@ impl UndoKeeper {
         let path = path.unwrap_or_default();
         let mut staged = None;
         if needs_long_copy && self.keeps_content {
-            match self.stage_copy(&file, &path) {
+            match self.stage_copy(&file, room_for(edit, &path)) {
                 Err(errno) if empties(edit) => return Err(self.refuse(&path, errno)),
                 copy => staged = copy.ok(),
             }
@@ -71,12 +71,12 @@ impl UndoKeeper {
         }
     }
 
-    fn stage_copy(&self, file: &SeenFile<'_>, path: &RelPath) -> Result<StagedCopy> {
+    fn stage_copy(&self, file: &SeenFile<'_>, room: Room) -> Result<StagedCopy> {
         let dir = {
             let run = &mut self.recorder().recording.run;
             // What the limit will refuse is not worth copying.
             let start = run.position();
-            run.claim(file.stat.blocks.saturating_mul(512), Room::for_copy_at(path))?;
+            run.claim(file.stat.blocks.saturating_mul(512), room)?;
             run.go_back(start);
             run.dir.clone()
         };
@@ -107,7 +107,7 @@ impl UndoKeeper {
         // The later writes to a small file do not come this way.
         if file.stat.size <= SMALL || !file.overwritten_by(edit).is_empty() {
             let unshared =
-                (recorder.recording.run).unshare(&self.duplicate(object)?, &file.stat, Room::for_copy_at(&shown));
+                (recorder.recording.run).unshare(&self.duplicate(object)?, &file.stat, room_for(edit, &shown));
             unshared.map_err(refuse)?;
         }
         let start = recorder.recording.run.position();
@@ -122,7 +122,7 @@ impl UndoKeeper {
             let doomed = ranges.doomed_by(&file, edit)?;
             let bytes = range_stretch::bytes_of(&doomed);
             if bytes > 0 && self.keeps_content {
-                recorder.recording.run.claim(bytes, Room::for_copy_at(&shown))?;
+                recorder.recording.run.claim(bytes, room_for(edit, &shown))?;
             }
             Ok(doomed)
         };
@@ -204,7 +204,7 @@ impl Recorder<'_> {
         if is_kept_whole(tracked, file, edit) {
             let shown = path.clone().unwrap_or_default();
             let start = self.recording.run.position();
-            match self.keep_anew(file.object, &file.stat, AtRisk::Content, &shown, staged) {
+            match self.keep_anew(file.object, &file.stat, AtRisk::Content, room_for(edit, &shown), staged) {
                 Ok((state, _)) => {
                     let state = Some(state);
                     self.log(&UndoStep::Change { path, before, state })?;
@@ -233,6 +233,14 @@ impl Recorder<'_> {
 /// Whether a stretch that begins with `edit` keeps all that the file holds, and not only ranges.
 fn is_kept_whole(tracked: &Tracked, file: &SeenFile<'_>, edit: &Edit<'_>) -> bool {
     empties(edit) || (file.stat.size <= SMALL && tracked.edits_by_others < MAX_TURNS)
+}
+
+/// A store to a mapping has long succeeded when its page is written back. Refusing that would lose it in silence.
+fn room_for(edit: &Edit<'_>, path: &RelPath) -> Room {
+    match edit {
+        Edit::WriteBack(..) => Room::Always,
+        _ => Room::for_copy_at(path),
+    }
 }
 
 fn empties(edit: &Edit<'_>) -> bool {

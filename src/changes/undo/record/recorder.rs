@@ -147,7 +147,7 @@ impl Recorder<'_> {
                 return Ok(None);
             }
         }
-        let (state, linked) = self.keep_anew(object, stat, at_risk, path, None)?;
+        let (state, linked) = self.keep_anew(object, stat, at_risk, Room::for_copy_at(path), None)?;
         self.recording.pending.push((key, at_risk, linked));
         Ok(Some(state))
     }
@@ -158,7 +158,7 @@ impl Recorder<'_> {
         object: &Object,
         stat: &Stat,
         at_risk: AtRisk,
-        path: &RelPath,
+        room: Room,
         staged: Option<StagedCopy>,
     ) -> Result<(KeptState, Option<LinkedFile>)> {
         let wanted = if self.keeper.keeps_content {
@@ -167,9 +167,7 @@ impl Recorder<'_> {
             AtRisk::Attributes
         };
         let object = self.keeper.duplicate(object)?;
-        self.recording
-            .run
-            .keep(object, stat, wanted, Room::for_copy_at(path), staged)
+        self.recording.run.keep(object, stat, wanted, room, staged)
     }
 
     /// Whether rootbound itself is still filling the file. Its changes then need no step.

@@ -52,7 +52,9 @@ impl<'a> SeenFile<'a> {
     pub fn range_of(&self, edit: &Edit<'_>) -> Range<u64> {
         let size = self.stat.size;
         match *edit {
-            Edit::Write(offset, data) => offset..offset.saturating_add(data.len() as u64),
+            Edit::Write(offset, data) | Edit::WriteBack(offset, data) => {
+                offset..offset.saturating_add(data.len() as u64)
+            }
             Edit::Append(data) => size..size.saturating_add(data.len() as u64),
             Edit::Resize(new_size) => new_size.min(size)..size,
             Edit::Grow(_) => size..size,
@@ -77,11 +79,11 @@ impl<'a> SeenFile<'a> {
     pub fn outcome<'d>(&self, edit: &Edit<'d>, count: Result<usize>, now: &Stat) -> Outcome<'d> {
         let offset = self.range_of(edit).start;
         let (size, data) = match (*edit, count) {
-            (Edit::Write(_, data) | Edit::Append(data), Ok(count @ 1..)) => {
+            (Edit::Write(_, data) | Edit::WriteBack(_, data) | Edit::Append(data), Ok(count @ 1..)) => {
                 let end = offset + count as u64;
                 (end.max(self.stat.size), Some((offset, &data[..count])))
             }
-            (Edit::Write(..) | Edit::Append(_), _) => (self.stat.size, Some((offset, &[][..]))),
+            (Edit::Write(..) | Edit::WriteBack(..) | Edit::Append(_), _) => (self.stat.size, Some((offset, &[][..]))),
             (Edit::Resize(size), Ok(_)) => (size, None),
             _ => (now.size.clamp(self.stat.size, self.largest_size(edit)), None),
         };

@@ -187,6 +187,38 @@ fn a_name_outside_the_root_or_outside_the_selection_sees_nothing_of_an_undo() {
 }
 
 #[test]
+fn the_limit_refuses_a_write_but_no_store_to_a_mapping() {
+    let run = Run::limited(&[("big", &"x".repeat(2 << 20))], 50_000);
+    let file = run.writer();
+    assert_eq!(file.write_at(&[1; 60_000], 0), Err(rustix::io::Errno::DQUOT));
+    assert!(run.steps().is_empty());
+    file.write_back(&[1; 60_000], 0).unwrap();
+    drop(file);
+    assert_eq!(run.force_back(run.number), NOTHING);
+    assert!(run.bytes("big") == [b'x'; 2 << 20]);
+}
+
+#[test]
+fn a_log_that_the_host_has_emptied_is_left_alone() {
+    let run = Run::with_large_file(2 * MIB);
+    append(&run.writer(), b"run");
+    run.root.write("big", "rotated");
+    assert_eq!(run.listed(), NOTHING);
+}
+
+#[test]
+fn a_file_that_is_open_for_writing_is_not_patched_unasked() {
+    let run = Run::with_large_file(2 * MIB);
+    append(&run.writer(), b"run");
+    let _server = run.open_on_host("big");
+    let found = obstacles(&run.rewind().check().unwrap());
+    assert!(
+        found[0].starts_with("conflict: big: a process has it open"),
+        "{found:?}"
+    );
+}
+
+#[test]
 fn lost_ranges_fail_the_undo() {
     let run = Run::with_large_file(2 * MIB);
     run.writer().write_at(b"run", 0).unwrap();
