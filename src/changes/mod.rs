@@ -8,6 +8,7 @@
 //! - A [`plan::Plan`] lists changes with who wrote each. `apply`, `held accept` and `undo` can write to the root only a
 //!   plan that has passed its check.
 //! - [`gate`] lets a caller's index and refs reach the root only as checked copies.
+//! - [`objects`] lets no object reach it under another's name.
 //! - [`trust`] tells what runs have brought into a repository from the host's own history.
 //! - [`marks`] keeps the host's git from writing what runs have committed or staged at guarded paths.
 //! - `merge` joins two sides' edits of one text.
@@ -25,6 +26,7 @@ pub mod hold;
 mod item;
 pub mod marks;
 mod merge;
+pub mod objects;
 pub mod overlay;
 pub mod plan;
 pub mod store;

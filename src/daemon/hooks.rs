@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use crate::changes::gate::Gate;
 use crate::changes::hold::View;
-use crate::contain::door::Access;
+use crate::changes::objects::{Moment, ObjectGate};
+use crate::contain::door::{Access, Turn};
 use crate::contain::tree::NodeId;
 use crate::fs::hooks::{After, CheckedCopies, Habits, PathRules, StandIns};
 use crate::refusals::Result;
 use crate::rules::guard::RuleGuard;
 use crate::sys::backing::{Identity, Kind};
-use crate::sys::path::{NameBuf, RelPath};
+use crate::sys::path::{Name, NameBuf, RelPath};
 
 /// These are large, and `git status` and most searches leave them out.
 const SELDOM_WALKED: [&[u8]; 5] = [b".git", b"node_modules", b"target", b".venv", b"__pycache__"];
@@ -44,17 +44,27 @@ impl StandIns for View {
     }
 }
 
-impl CheckedCopies for Gate {
+impl CheckedCopies for ObjectGate {
     fn is_stand_in(&self, file: Identity) -> bool {
-        self.is_stand_in(file)
+        self.gate.is_stand_in(file) || self.is_withheld(file)
     }
 
     fn catch_up(&self, file: Identity, after: After) -> Result<()> {
-        match after {
-            After::Change => self.catch_up(file, false),
-            After::Sync => self.sync(file),
-            After::LastWrite => self.catch_up(file, true),
+        match (after, self.is_withheld(file)) {
+            (After::Change, false) => self.gate.catch_up(file, false),
+            (After::Sync, false) => self.gate.sync(file),
+            (After::LastWrite, false) => self.gate.catch_up(file, true),
+            (After::Change | After::Sync, true) => self.catch_up(file, Moment::Change),
+            (After::LastWrite, true) => self.catch_up(file, Moment::Write),
         }
+    }
+
+    fn is_slow_to_check(&self, name: Name<'_>) -> bool {
+        Self::may_be_object(name)
+    }
+
+    fn look_ahead(&self, from: &RelPath, to: &RelPath) -> Option<Box<dyn Turn + '_>> {
+        Some(Box::new(self.look_ahead(from, to)?))
     }
 }
 

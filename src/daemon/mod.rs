@@ -174,10 +174,16 @@ pub fn serve(
         confine::start_outside_thread(&parts.guard.survey, wants_landlock)?;
     }
     let holding = parts.holding.as_deref();
-    let landlock =
-        wants_landlock && confine::landlock(&root, holding, parts.gate.as_deref(), keeper, options.read_only)?;
-    if let Some(gate) = &parts.gate {
-        gate.checks().note_start();
+    let landlock = wants_landlock
+        && confine::landlock(
+            &root,
+            holding,
+            parts.gate.as_ref().map(|objects| &*objects.gate),
+            keeper,
+            options.read_only,
+        )?;
+    if let Some(objects) = &parts.gate {
+        objects.gate.checks().note_start();
     }
     if let Some(holding) = &parts.holding {
         holding.join().or_failed("cannot use the store of held changes")?;

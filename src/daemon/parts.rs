@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! kernel ── Mirror ── Access, the door ── Root
-//!             │          ├── guard: the host's servers, then the gate, then the held changes, then the rules
+//!             │          ├── guard: the host's servers, then the gates, then the held changes, then the rules
 //!             │          └── separator: copies a file that has a name outside the root
 //!             └── hooks: the rules, the held changes, the gate
 //! ```
@@ -16,6 +16,7 @@ use super::hooks::GitHabits;
 use super::prepare::Prepared;
 use crate::changes::gate::{Checks, Gate};
 use crate::changes::hold::Holding;
+use crate::changes::objects::ObjectGate;
 use crate::changes::undo::record::UndoKeeper;
 use crate::contain::door::{Access, Guard, Root, Separator};
 use crate::contain::hard_links::{HardLinks, MountLinks};
@@ -33,7 +34,7 @@ pub struct Parts {
     pub mirror: Arc<Mirror>,
     pub guard: Arc<RuleGuard>,
     pub holding: Option<Arc<Holding>>,
-    pub gate: Option<Arc<Gate>>,
+    pub gate: Option<Arc<ObjectGate>>,
     pub refusal_log: Arc<RefusalLog>,
     access: Arc<Access>,
     keeper: Option<&'static UndoKeeper>,
@@ -101,6 +102,7 @@ impl Parts {
                 holding: holding.clone(),
             };
             let new = Arc::new(Gate::new(checks, &view, rules, refusal_log.clone()));
+            let new = Arc::new(ObjectGate::new(root.clone(), guard.clone(), new, refusal_log.clone()));
             view = Arc::new(root.viewed_through(new.clone()));
             rules = new.clone();
             gate = Some(new);
@@ -217,6 +219,7 @@ fn hard_link_separator(
         guard.ruling(path, file.kind()).is_some()
             || guard.held_as(path, file.kind()).is_some()
             || guard.git_file(path).is_some()
+            || guard.rules().object_file_at(path).is_some()
     };
     let held_files = holding.map(|holding| holding.store().files.clone());
     Ok(Box::new(MountLinks {

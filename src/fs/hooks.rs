@@ -7,11 +7,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::contain::door::Access;
+use crate::contain::door::{Access, Turn};
 use crate::contain::tree::NodeId;
 use crate::refusals::Result;
 use crate::sys::backing::{Identity, Kind};
-use crate::sys::path::{NameBuf, RelPath};
+use crate::sys::path::{Name, NameBuf, RelPath};
 
 pub struct Hooks {
     pub rules: Arc<dyn PathRules>,
@@ -53,6 +53,10 @@ pub trait CheckedCopies: Send + Sync {
     /// False for all other files. It takes no lock.
     fn is_stand_in(&self, file: Identity) -> bool;
     fn catch_up(&self, file: Identity, after: After) -> Result<()>;
+    /// False for most names. True if the check of a file that is renamed to this one may take long.
+    fn is_slow_to_check(&self, name: Name<'_>) -> bool;
+    /// Does that check before the rename takes its locks. The result is kept until the rename has ended.
+    fn look_ahead(&self, from: &RelPath, to: &RelPath) -> Option<Box<dyn Turn + '_>>;
 }
 
 /// What a caller has just done to a file.

@@ -30,7 +30,7 @@ pub use preset::git_config::{
 pub use preset::places::{GuardedPlace, GuardedPlaces, HOOK, HOOK_NAMES, PROGRAM, PlaceRole, REMOTE};
 pub use preset::{ENV_FILE, GitRole, TOOL_SETTINGS, in_package_dir, is_private_cache, ruling_by_name};
 pub use rule_set::{Preset, Restriction, RuleSet, Ruling, Site};
-pub use rulings::{GitFile, HeldAs, Rules};
+pub use rulings::{GitFile, HeldAs, NOT_NAMED_BY_CHECKSUM, ObjectFile, Rules, Truth};
 
 pub use crate::refusals::Rule;
 pub use crate::sys::path::PRIVATE_PREFIX;

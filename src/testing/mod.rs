@@ -73,7 +73,7 @@ impl TempRoot {
     /// An empty root whose git knows reftables.
     pub fn with_new_git() -> Option<Self> {
         let root = Self::new();
-        let Ok(git) = crate::git::ConfinedGit::find() else {
+        let Ok(git) = crate::git::ConfinedGit::find(crate::git::OLDEST_GIT) else {
             assert!(std::env::var_os("CI").is_none(), "cannot run: no git knows reftables");
             // Written directly, because libtest hides what a passing test prints with `eprintln!`.
             let _ = std::io::Write::write_all(&mut std::io::stderr(), b"\nSKIPPED reftables: they take git 2.46\n");

@@ -61,7 +61,6 @@ impl Holder for Gate {
     }
 
     fn add(&self, caller: Caller, at: &Named<'_>, kind: Kind, make: Make<'_>) -> Result<()> {
-        self.checks.note_objects(at, || None)?;
         match &self.inner_holder {
             Some(inner) => inner.add(caller, at, kind, make),
             None => Ok(make(&at.parent.dir.bare(), at.name)?),
@@ -107,7 +106,6 @@ impl Holder for Gate {
     }
 
     fn link(&self, caller: Caller, at: &Named<'_>, source: &Object) -> Result<()> {
-        self.checks.note_objects(at, || source.pin_again().ok())?;
         let kind = source.stat()?.kind();
         if let Some(file) = self.git_file(&at.path()).filter(|_| kind == Kind::File) {
             let _landing = self.landing.lock();
@@ -128,9 +126,6 @@ impl Holder for Gate {
     }
 
     fn rename(&self, caller: Caller, renaming: &Renaming<'_>, plain: PlainRename<'_>) -> Result<bool> {
-        for (from, to, _) in renaming.legs() {
-            self.checks.note_objects(to, || from.parent.dir.pin(from.name).ok())?;
-        }
         let [from, to] = [&renaming.from, &renaming.to].map(Named::path);
         if renaming.is_exchange && [&from, &to].iter().any(|path| self.git_file(path).is_some()) {
             return Err(Reason::GitFile(EXCHANGE.into()).at(from).to(to.bytes()).into());

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use gix_hash::ObjectId;
 use rustix::io::Errno;
 
 use super::Checks;
 use crate::changes::trust::{Trust, WorkTrees};
-use crate::contain::door::{Named, Object};
-use crate::git::{NewPack, Repository, may_be_commit, repository_of_worktree};
+use crate::contain::door::Object;
+use crate::git::{NewPack, ObjectRole, Repository, may_be_commit, repository_of_worktree};
 use crate::refusals::{Error, Reason, Result};
-use crate::rules::{GitFile, GitRole, Rules};
-use crate::sys::path::{Name, RelPath, absolute_spelling};
+use crate::rules::{GitFile, GitRole, ObjectFile, Rules};
+use crate::sys::path::{RelPath, absolute_spelling};
 
 /// A repository in the root, as its main worktree has it.
 pub(super) struct Trusted {
@@ -43,30 +42,22 @@ impl Checks {
         WorkTrees::of_git_dir(rules, &self.root, &self.guard.survey, &trusted.common_dir)
     }
 
-    /// Notes the objects that a file brings into a repository, before it gets the name `at`. `source` gives that file, unless
-    /// it is yet to be written.
-    pub(super) fn note_objects(&self, at: &Named<'_>, source: impl FnOnce() -> Option<Object>) -> Result<()> {
-        let mut above = at.parent.path.names().rev().map(Name::bytes);
-        let (Some(dir), Some(b"objects")) = (above.next(), above.next()) else {
-            return Ok(());
-        };
-        let git_dir = at.parent.path.parent().parent();
-        let id = ObjectId::from_hex(&[dir, at.name.bytes()].concat()).ok();
-        let pack = at.name.bytes().strip_suffix(b".idx").filter(|_| dir == b"pack");
-        if (id.is_none() && pack.is_none()) || self.guard.git_file(&git_dir.with("packed-refs")).is_none() {
+    /// Notes the objects that `content` brings into a repository, before it gets the name of `file`.
+    pub fn note_objects(&self, file: &ObjectFile, content: &Object) -> Result<()> {
+        if !matches!(file.role, ObjectRole::Loose(_) | ObjectRole::PackIndex) {
             return Ok(());
         }
-        let Some(Trusted { repository, trust, .. }) = self.trusted(&git_dir)? else {
+        let Some(Trusted { repository, trust, .. }) = self.trusted(&file.store.parent())? else {
             return Ok(());
         };
-        if let Some(id) = id {
-            return Ok(trust.note_object(&repository, id, source().is_none_or(|file| may_be_commit(&file)))?);
+        if let ObjectRole::Loose(id) = file.role {
+            return Ok(trust.note_object(&repository, id, may_be_commit(content))?);
         }
-        let open = |stem: &[u8]| {
-            let data = at.parent.dir.pin(Name::new(&[stem, b".pack"].concat()).ok()?).ok()?;
-            NewPack::open(&source()?, &data, repository.hash().ok()?)
+        let open = || {
+            let (data, _) = self.root.dir().inspect(&file.pack()).ok()?;
+            NewPack::open(content, &data, repository.hash().ok()?)
         };
-        Ok(trust.note_pack(&repository, pack.and_then(open))?)
+        Ok(trust.note_pack(&repository, open())?)
     }
 
     /// Notes what the commits add that callers have brought, before the ref in `file` can lead to one.

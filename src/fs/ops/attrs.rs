@@ -137,7 +137,7 @@ impl Mirror {
         if let Some(stamps) = self.mount.tree().stamps(id) {
             stamps.attrs.set(now.stamp());
         }
-        Ok(())
+        self.land_copy(id, After::Change)
     }
 
     fn inspect<'a>(&self, caller: Caller, id: NodeId, what: Inspect<'a>) -> Result<Authorized<'_, Inspect<'a>>> {

@@ -34,6 +34,14 @@ impl Mirror {
         if let Some(path) = above_mount_point(from).or_else(|| above_mount_point(to)) {
             return Err(Reason::AboveScratch.at(path).into());
         }
+        let path = |slot: Slot<'_>| self.mount.path_of(slot.parent).join(slot.name);
+        let checks = self
+            .mount
+            .hooks
+            .copies
+            .as_ref()
+            .filter(|it| it.is_slow_to_check(to.name));
+        let _checked = checks.and_then(|checks| checks.look_ahead(&path(from), &path(to)));
         let renaming = self.mount.access.authorize(caller, from, Rename(to, flags))?;
         let (unfinished, copied) = renaming.rename(|replaced| self.keep_usable(replaced))?;
         self.events.note_own_name(from);
@@ -42,7 +50,7 @@ impl Mirror {
             self.cache.barrier.request();
         }
         // The kernel would cache the new name for as long as it may cache the old one, and so miss a later stand-in.
-        if self.may_get_stand_in(|| self.mount.path_of(to.parent).join(to.name)) {
+        if self.may_get_stand_in(|| path(to)) {
             self.cache.pending.add_lost(to.to_place());
         }
         // The rename has put a copy in this node's place, so the attributes that the kernel has are out of date.

@@ -2,11 +2,12 @@
 
 mod arrivals;
 mod commits;
+pub(super) mod files;
 mod history;
 mod lookup;
 mod packs;
 
-use std::io::{BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::os::fd::AsFd;
 
 use flate2::bufread::ZlibDecoder;
@@ -20,20 +21,23 @@ use crate::contain::door::Object;
 pub use arrivals::{NewPack, may_be_commit};
 pub use history::{Ancestry, Commit, FileVersion};
 pub use lookup::LookupError;
-use packs::Pack;
 pub(super) use packs::big_number;
+use packs::{Bases, Pack};
 
 /// A larger object counts as missing.
 const MAX_OBJECT: u64 = 16 << 20;
 /// Git repacks at 50.
 const MAX_PACKS: usize = 1000;
+const MAX_OPEN_PACKS: usize = 8;
 
 pub struct ObjectReader<'a> {
     common: GitDir<'a>,
     /// The paths of the packs, without their endings. They are listed when the first is needed.
     packs: Option<Vec<Vec<u8>>>,
-    /// The pack that had the last object, and so is likely to have the next.
-    last: Option<Pack>,
+    /// Those that are open, each with its place among `packs`. The one that had the last object comes first, since it is
+    /// likely to have the next.
+    open: Vec<(usize, Pack)>,
+    bases: Bases,
     /// Where to look for what is not here.
     next: Option<Box<Self>>,
 }
@@ -43,7 +47,8 @@ impl<'a> Repository<'a> {
         ObjectReader {
             common: self.common.clone(),
             packs: None,
-            last: None,
+            open: Vec::new(),
+            bases: Bases::default(),
             next: None,
         }
     }
@@ -58,38 +63,51 @@ impl ObjectReader<'_> {
 
     /// The content of `id`, if it is an object of that `kind`.
     pub fn read(&mut self, id: ObjectId, kind: ObjectKind) -> Option<Vec<u8>> {
-        let Some(content) = self.loose(id).or_else(|| self.packed(id)) else {
-            return self.next.as_mut()?.read(id, kind);
-        };
-        // Only who knows the content can name its hash. So a hard link from `objects` to another file reveals nothing.
-        has_id(id, kind, &content).then_some(content)
+        let (found, content) = self.read_any(id)?;
+        (found == kind).then_some(content)
     }
 
     /// The same, of whatever kind it is.
     pub fn read_any(&mut self, id: ObjectId) -> Option<(ObjectKind, Vec<u8>)> {
-        let kinds = [ObjectKind::Commit, ObjectKind::Tag, ObjectKind::Tree, ObjectKind::Blob];
-        kinds.into_iter().find_map(|kind| Some((kind, self.read(id, kind)?)))
+        // Only who knows the content can name its hash. So a hard link from `objects` to another file reveals nothing.
+        let is_true = |(kind, content): &(ObjectKind, Vec<u8>)| has_id(id, *kind, content);
+        let found = self.in_open_packs(id).filter(is_true);
+        let found = found.or_else(|| self.loose(id).filter(is_true));
+        let found = found.or_else(|| self.in_other_packs(id).filter(is_true));
+        found.or_else(|| self.next.as_mut()?.read_any(id))
     }
 
-    fn loose(&self, id: ObjectId) -> Option<Vec<u8>> {
+    fn loose(&self, id: ObjectId) -> Option<(ObjectKind, Vec<u8>)> {
         let file = open(&self.loose_file(id)?)?;
-        let mut content = inflate(file, MAX_OBJECT)?;
-        // The header ends with a NUL. What it says is checked with the hash.
-        Some(content.split_off(memchr::memchr(0, &content)? + 1))
+        let mut content = inflate(BufReader::new(file), MAX_OBJECT)?;
+        let (kind, _, start) = gix_object::decode::loose_header(&content).ok()?;
+        Some((kind, content.split_off(start)))
     }
 
-    fn packed(&mut self, id: ObjectId) -> Option<Vec<u8>> {
-        if let Some(content) = self.last.as_ref().and_then(|pack| pack.read(id)) {
-            return Some(content);
-        }
-        for stem in &*self.packs.get_or_insert_with(|| pack_stems(&self.common)) {
+    fn in_open_packs(&mut self, id: ObjectId) -> Option<(ObjectKind, Vec<u8>)> {
+        let mut open = self.open.iter().enumerate();
+        let (at, offset) = open.find_map(|(at, (_, pack))| Some((at, pack.offset_of(id)?)))?;
+        self.open[..=at].rotate_right(1);
+        let (number, pack) = &self.open[0];
+        pack.read_at(offset, id, *number, &mut self.bases)
+    }
+
+    fn in_other_packs(&mut self, id: ObjectId) -> Option<(ObjectKind, Vec<u8>)> {
+        let stems = self.packs.get_or_insert_with(|| pack_stems(&self.common));
+        for (number, stem) in stems.iter().enumerate() {
+            if self.open.iter().any(|(other, _)| *other == number) {
+                continue;
+            }
             let part = |ending: &str| open(&self.common.file([stem, ending.as_bytes()].concat()).ok()?);
             let Some((index, data)) = part(".idx").zip(part(".pack")) else {
                 continue;
             };
             let pack = Pack { index, data };
             if let Some(offset) = pack.offset_of(id) {
-                return self.last.insert(pack).read_at(offset, id);
+                let found = pack.read_at(offset, id, number, &mut self.bases);
+                self.open.insert(0, (number, pack));
+                self.open.truncate(MAX_OPEN_PACKS);
+                return found;
             }
         }
         None
@@ -124,9 +142,9 @@ fn open(pinned: &Object) -> Option<std::fs::File> {
 }
 
 /// The zlib stream at the start of `source`, if it holds at most `limit` bytes.
-fn inflate(source: impl Read, limit: u64) -> Option<Vec<u8>> {
+fn inflate(source: impl BufRead, limit: u64) -> Option<Vec<u8>> {
     // A stream of empty blocks could go on for ever, so the input has a limit too.
-    let input = BufReader::new(source.take(2 * limit + 1024));
+    let input = source.take(2 * limit + 1024);
     let mut content = Vec::new();
     ZlibDecoder::new(input).take(limit + 1).read_to_end(&mut content).ok()?;
     (content.len() as u64 <= limit).then_some(content)

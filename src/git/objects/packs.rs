@@ -7,6 +7,8 @@ use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 
 use gix_hash::ObjectId;
+use gix_object::Kind;
+use lru::LruCache;
 
 use super::{MAX_OBJECT, inflate};
 
@@ -19,6 +21,11 @@ const MAX_DEPTH: usize = 4095;
 /// How many bytes all the steps to one object may produce.
 const MAX_WORK: u64 = 256 << 20;
 
+/// How many bytes of bases are kept.
+const MAX_KEPT: usize = 16 << 20;
+
+/// In the order of their numbers, from 1.
+const KINDS: [Kind; 4] = [Kind::Commit, Kind::Tree, Kind::Blob, Kind::Tag];
 const COMMIT: u8 = 1;
 const OFFSET_DELTA: u8 = 6;
 const ID_DELTA: u8 = 7;
@@ -28,11 +35,34 @@ pub struct Pack {
     pub data: File,
 }
 
-impl Pack {
-    pub fn read(&self, id: ObjectId) -> Option<Vec<u8>> {
-        self.read_at(self.offset_of(id)?, id)
-    }
+/// The objects to which deltas were applied last, by pack and offset. The versions of a tree share a long chain of them.
+pub struct Bases {
+    known: LruCache<(usize, u64), (Kind, Vec<u8>)>,
+    size: usize,
+}
 
+impl Default for Bases {
+    fn default() -> Self {
+        let known = LruCache::unbounded();
+        Self { known, size: 0 }
+    }
+}
+
+impl Bases {
+    fn keep(&mut self, place: (usize, u64), kind: Kind, content: Vec<u8>) {
+        // Each takes some room, however small it is.
+        let room = |content: &Vec<u8>| content.capacity() + 100;
+        self.size += room(&content);
+        self.size -= self.known.put(place, (kind, content)).map_or(0, |(_, old)| room(&old));
+        while self.size > MAX_KEPT
+            && let Some((_, (_, oldest))) = self.known.pop_lru()
+        {
+            self.size -= room(&oldest);
+        }
+    }
+}
+
+impl Pack {
     pub fn offset_of(&self, id: ObjectId) -> Option<u64> {
         let number_at = |position| Some(u64::from(u32::from_be_bytes(self.index_bytes(position)?)));
         if self.index_bytes(0)? != *SIGNATURE {
@@ -40,7 +70,10 @@ impl Pack {
         }
         let count = number_at(IDS - 4)?;
         let id_size = id.as_bytes().len() as u64;
-        let mut range = 0..count;
+        // For each first byte, the index says how many ids begin with that or a lower one.
+        let up_to = |first: u8| number_at(8 + 4 * u64::from(first));
+        let first = id.first_byte();
+        let mut range = first.checked_sub(1).map_or(Some(0), up_to)?..up_to(first)?.min(count);
         let mut candidate = id;
         let found = loop {
             if range.is_empty() {
@@ -65,25 +98,31 @@ impl Pack {
         }
     }
 
-    /// The content of the object `id`, whose entry is at `offset`.
-    pub fn read_at(&self, mut offset: u64, id: ObjectId) -> Option<Vec<u8>> {
+    /// The object `id`, whose entry is at `offset`. `bases` knows this pack by `number`.
+    pub fn read_at(&self, mut offset: u64, id: ObjectId, number: usize, bases: &mut Bases) -> Option<(Kind, Vec<u8>)> {
         let mut deltas = Vec::new();
         let mut work_left = MAX_WORK;
-        let mut content = loop {
-            let (content, base) = self.entry(offset, id)?;
+        let (kind, mut content) = loop {
+            if let Some(known) = bases.known.get(&(number, offset)) {
+                break known.clone();
+            }
+            let mut input = BufReader::with_capacity(1024, &self.data);
+            let (kind, size, base) = self.header(&mut input, offset, id)?;
+            let content = inflate(input, Some(size).filter(|&size| size <= MAX_OBJECT)?)?;
             work_left = work_left.checked_sub(content.len() as u64)?;
             match base {
-                None => break content,
+                None => break (*KINDS.get(usize::from(kind).checked_sub(1)?)?, content),
                 Some(_) if deltas.len() == MAX_DEPTH => return None,
-                Some(base) => offset = base,
+                Some(base) => deltas.push((std::mem::replace(&mut offset, base), content)),
             }
-            deltas.push(content);
         };
-        while let Some(delta) = deltas.pop() {
-            content = apply_delta(&content, &delta)?;
-            work_left = work_left.checked_sub(content.len() as u64)?;
+        while let Some((next, delta)) = deltas.pop() {
+            let result = apply_delta(&content, &delta)?;
+            work_left = work_left.checked_sub(result.len() as u64)?;
+            bases.keep((number, offset), kind, content);
+            (offset, content) = (next, result);
         }
-        Some(content)
+        Some((kind, content))
     }
 
     /// Whether the entry for `id` says that it is a commit. Nothing is inflated.
@@ -96,13 +135,6 @@ impl Pack {
             }
         }
         None
-    }
-
-    /// What is stored at `offset`, and the offset of its base if it is a delta. `like` tells the size of an id.
-    fn entry(&self, offset: u64, like: ObjectId) -> Option<(Vec<u8>, Option<u64>)> {
-        let mut input = BufReader::new(&self.data);
-        let (_, size, base) = self.header(&mut input, offset, like)?;
-        Some((inflate(input, Some(size).filter(|&size| size <= MAX_OBJECT)?)?, base))
     }
 
     /// The type of the entry at `offset`, its size and its base. `input` is left where its content begins.

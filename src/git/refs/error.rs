@@ -3,6 +3,8 @@
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use crate::git::GitFault;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RefError {
     /// With the number of the error.
@@ -53,10 +55,20 @@ impl From<Errno> for RefError {
     }
 }
 
-/// Only starting git, and reaching the process that does, gives this kind of error.
+/// Only the private directory in which git works gives this kind of error.
 impl From<std::io::Error> for RefError {
     fn from(_: std::io::Error) -> Self {
         Self::CannotRun
+    }
+}
+
+impl From<GitFault> for RefError {
+    fn from(fault: GitFault) -> Self {
+        match fault {
+            GitFault::Missing => Self::NoGit,
+            GitFault::CannotRun => Self::CannotRun,
+            GitFault::Killed => Self::Damaged,
+        }
     }
 }
 

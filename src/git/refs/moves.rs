@@ -112,6 +112,17 @@ impl Repository<'_> {
             .ok_or(RefError::Damaged)
     }
 
+    /// The id that `MERGE_AUTOSTASH` would newly have in a reftable, if its file at `path` got `content`, or were removed.
+    pub fn autostash_if(&self, path: &RelPath, content: Option<&[u8]>) -> Result<Option<ObjectId>, RefError> {
+        let (worktree, file) = split_worktree(path);
+        let after = match self.stack(&worktree, Some((&file, content))) {
+            Err(RefError::Incomplete) => None,
+            stack => stack?.autostash()?,
+        };
+        let before = || self.stack(&worktree, None).and_then(|stack| stack.autostash());
+        Ok(after.filter(|&id| before() != Ok(Some(id))))
+    }
+
     fn move_by_own_file(
         &self,
         path: &RelPath,

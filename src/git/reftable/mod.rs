@@ -1,10 +1,7 @@
 //! Refs in git's binary format. Only the real git reads and writes that, and only in a copy.
 //!
-//! A [`Stack`] is the tables of one git directory. `shadow` puts them in a git directory of our own, `confined` runs git
-//! there, and `helper` does both for a daemon.
+//! A [`Stack`] is the tables of one git directory. `shadow` puts them in a git directory of our own, and asks git there.
 
-mod confined;
-mod helper;
 mod shadow;
 
 use std::num::NonZeroUsize;
@@ -18,17 +15,17 @@ use parking_lot::Mutex;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-#[cfg(test)]
-pub use confined::ConfinedGit;
-pub use helper::start_helper;
-pub use shadow::Step;
+pub use shadow::{Question, Step};
 
 use super::ObjectReader;
-use super::refs::{LogEntry, RefError, RefTable};
-use shadow::{Answer, Question, Task};
+use super::refs::{LogEntry, RefError, RefTable, git_path};
+use shadow::{Answer, Task};
 
+/// The first that can read and write every kind of ref in a reftable.
+pub const OLDEST_GIT: [u32; 2] = [2, 46];
 /// It names the tables, the oldest first.
 pub const LIST: &str = "reftable/tables.list";
+const AUTOSTASH: &str = "MERGE_AUTOSTASH";
 /// Of all tables together. That is room for about a million refs.
 pub const MAX_STACK: u64 = 32 << 20;
 /// Git joins tables as it goes, and keeps about ten.
@@ -88,6 +85,19 @@ impl Stack {
     /// `HEAD` and all beneath `refs`. Of a symbolic ref this gives the end of its chain, and it leaves out one other than
     /// `HEAD` that leads nowhere.
     pub fn refs(&self) -> Result<RefTable, RefError> {
+        let mut refs = self.refs_and_autostash()?;
+        refs.0.remove(&git_path(AUTOSTASH));
+        Ok(refs)
+    }
+
+    /// The stash that the next commit applies. Git never makes a symbolic ref of that.
+    pub fn autostash(&self) -> Result<Option<ObjectId>, RefError> {
+        let refs = self.refs_and_autostash()?;
+        let id = |value| ObjectId::from_hex(value).map_err(|_| RefError::Damaged);
+        refs.get(&git_path(AUTOSTASH)).map(id).transpose()
+    }
+
+    fn refs_and_autostash(&self) -> Result<RefTable, RefError> {
         static KNOWN: LazyLock<Mutex<LruCache<String, RefTable>>> =
             LazyLock::new(|| Mutex::new(LruCache::new(MAX_REMEMBERED)));
         if self.tables.is_empty() {
@@ -129,7 +139,7 @@ impl Stack {
 
     fn ask(&self, task: Task, objects: Vec<Bytes>) -> Result<Answer, RefError> {
         let stack = self.clone();
-        helper::ask(&Question { stack, objects, task })
+        super::confined::have_done(&Question { stack, objects, task }, None)
     }
 }
 

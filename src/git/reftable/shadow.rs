@@ -9,8 +9,8 @@ use gix_hash::ObjectId;
 use gix_object::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::confined::{ConfinedGit, Variables, private_dir};
-use super::{Bytes, LIST, Stack, table_names};
+use super::{AUTOSTASH, Bytes, LIST, Stack, table_names};
+use crate::git::confined::{Input, Job, JobKind, PrivateGitDir, Variables};
 use crate::git::refs::{HEAD, LogEntry, MAX_STASHES, RefError, RefMove, RefTable, STASH, git_path, is_ref_name};
 use crate::sys::path::RelPath;
 
@@ -47,13 +47,16 @@ pub enum Answer {
 }
 
 struct Shadow {
-    git: &'static ConfinedGit,
-    dir: tempfile::TempDir,
+    dir: PrivateGitDir,
     hash: gix_hash::Kind,
 }
 
-impl Question {
-    pub fn answer(&self) -> Result<Answer, RefError> {
+impl Job for Question {
+    const KIND: JobKind = JobKind::Reftable;
+    type Answer = Answer;
+    type Error = RefError;
+
+    fn run(&self, _: Option<std::os::fd::BorrowedFd<'_>>) -> Result<Answer, RefError> {
         let shadow = Shadow::new(&self.stack)?;
         for object in &self.objects {
             shadow.add_object(&object.0)?;
@@ -72,22 +75,13 @@ impl Question {
 
 impl Shadow {
     fn new(stack: &Stack) -> Result<Self, RefError> {
+        let settings = "[core]\nlogAllRefUpdates = true\n[extensions]\nrefStorage = reftable";
         let shadow = Self {
-            git: ConfinedGit::find()?,
-            dir: private_dir()?,
+            dir: PrivateGitDir::new(super::OLDEST_GIT, stack.hash(), settings)?,
             hash: stack.hash(),
         };
         let top = shadow.dir.path();
-        for name in ["objects", "refs", "reftable"] {
-            fs::create_dir(top.join(name))?;
-        }
-        let config = format!(
-            "[core]\nrepositoryFormatVersion = 1\nlogAllRefUpdates = true\nfsync = none\n\
-             [extensions]\nrefStorage = reftable\nobjectFormat = {}\n",
-            shadow.hash
-        );
-        fs::write(top.join("config"), config)?;
-        fs::write(top.join(HEAD), "ref: refs/heads/.invalid\n")?;
+        fs::create_dir(top.join("reftable"))?;
         // The names are checked here too, since they come from another process.
         let list = stack.list();
         for (name, (_, content)) in table_names(&list)?.iter().zip(&stack.tables) {
@@ -110,7 +104,7 @@ impl Shadow {
     }
 
     fn output(&self, arguments: &[&str], variables: Variables<'_>, input: &[u8]) -> Result<Vec<u8>, RefError> {
-        let said = self.git.run(self.dir.path(), arguments, variables, input)?;
+        let said = self.dir.run(arguments, variables, Input::Text(input))?;
         said.succeeded.then_some(said.output).ok_or(RefError::Damaged)
     }
 
@@ -125,18 +119,21 @@ impl Shadow {
             let name = RelPath::parse(name).map_err(|_| RefError::Damaged)?;
             let value = if target.is_empty() { id.into() } else { symbolic(target) };
             // `ORIG_HEAD` and the like are left out, as they are for files.
-            if (name.is_named(HEAD) && name.depth() == 1 || is_ref_name(&name)) && refs.0.insert(name, value).is_some()
+            if ([HEAD, AUTOSTASH].map(git_path).contains(&name) || is_ref_name(&name))
+                && refs.0.insert(name, value).is_some()
             {
                 return Err(RefError::Damaged);
             }
         }
         // The list leaves out a symbolic ref that leads nowhere, as `HEAD` does on a branch that is not in this stack.
-        if refs.get(&git_path(HEAD)).is_none() {
-            let said = self
-                .git
-                .run(self.dir.path(), &["symbolic-ref", "--no-recurse", HEAD], &[], b"")?;
-            if said.succeeded {
-                refs.0.insert(git_path(HEAD), symbolic(said.output.trim_ascii()));
+        for name in [HEAD, AUTOSTASH] {
+            if refs.get(&git_path(name)).is_none() {
+                let said = self
+                    .dir
+                    .run(&["symbolic-ref", "--no-recurse", name], &[], Input::Text(b""))?;
+                if said.succeeded {
+                    refs.0.insert(git_path(name), symbolic(said.output.trim_ascii()));
+                }
             }
         }
         self.confirm(&refs)?;
@@ -160,6 +157,9 @@ impl Shadow {
         if refs.get(&refs.current()).is_none() && is_ref_name(&refs.current()) {
             order(&[b"verify", refs.current().bytes()]);
         }
+        if refs.get(&git_path(AUTOSTASH)).is_none() {
+            order(&[b"verify", AUTOSTASH.as_bytes()]);
+        }
         // No ref can have this name while another lies beneath it. That finds a replacement which the list has left out.
         orders.extend(b"commit\nstart\nsymref-update refs/replace refs/heads/none\nprepare\nabort\n");
         self.output(&["update-ref", "--no-deref", "--stdin"], &[], &orders)?;
@@ -170,7 +170,7 @@ impl Shadow {
     fn stash_ids(&self) -> Result<Vec<LogEntry>, RefError> {
         let names = Vec::from_iter((0..=MAX_STASHES).map(|number| format!("{STASH}@{{{number}}}")));
         let arguments = Vec::from_iter(["rev-parse"].into_iter().chain(names.iter().map(String::as_str)));
-        let said = self.git.run(self.dir.path(), &arguments, &[], b"")?;
+        let said = self.dir.run(&arguments, &[], Input::Text(b""))?;
         if said.succeeded {
             return Err(RefError::TooLarge);
         }

@@ -200,3 +200,25 @@ fn a_reftable_hides_no_replacement_and_is_not_read_through_a_link() {
     root.write(&table, "REFT junk");
     assert_eq!(repository(&root).refs(), Err(RefError::Damaged));
 }
+
+#[test]
+fn an_autostash_in_a_reftable_is_foretold() {
+    let Some(root) = TempRoot::reftable_repository() else {
+        return;
+    };
+    let commit = id(&root.commit());
+    let path = rel("reftable/tables.list");
+    root.git(&["update-ref", "MERGE_AUTOSTASH", "HEAD"]);
+    let list = root.read(".git/reftable/tables.list").unwrap();
+    let foretold = || repository(&root).autostash_if(&path, Some(list.as_bytes()));
+    assert_eq!(foretold(), Ok(None));
+    root.write(".git/reftable/tables.list", "");
+    assert_eq!(foretold(), Ok(Some(commit)));
+
+    root.write(".git/reftable/tables.list", &list);
+    root.git(&["symbolic-ref", "MERGE_AUTOSTASH", "refs/heads/later"]);
+    assert_eq!(
+        repository(&root).autostash_if(&rel("reftable/other.ref"), None),
+        Err(RefError::Damaged)
+    );
+}

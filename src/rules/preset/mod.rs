@@ -121,6 +121,18 @@ pub fn git_roles(path: &[u8], facts: PathFacts) -> Vec<(RelPath, GitRole)> {
     readings.filter_map(with_role).collect()
 }
 
+/// What `path`, in folded spelling, is beneath the `objects` of a git directory, and how many names it has there.
+pub fn object_role(path: &[u8], facts: PathFacts) -> Option<(crate::git::ObjectRole, usize)> {
+    memchr::memmem::find(path, b"objects/")?;
+    let text = String::from_utf8_lossy(path);
+    let names: SmallVec<[&str; 16]> = text.split('/').collect();
+    let mut readings = paths_in_git_dirs(&names, facts).flat_map(git_dir::readings);
+    readings.find_map(|inside| {
+        let beneath = inside.strip_prefix(&["objects"])?;
+        Some((crate::git::ObjectRole::of(beneath)?, beneath.len()))
+    })
+}
+
 /// The strictest rule that `path` has by its names alone, in a work tree and with nothing exempt.
 pub fn ruling_by_name(path: &RelPath, kind: Kind) -> Option<Ruling> {
     if !may_apply(path.bytes()) {

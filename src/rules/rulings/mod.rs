@@ -2,11 +2,13 @@
 
 mod git_files;
 mod held;
+mod object_files;
 
 use std::sync::Arc;
 
 pub use git_files::GitFile;
 pub use held::HeldAs;
+pub use object_files::{NOT_NAMED_BY_CHECKSUM, ObjectFile, Truth};
 
 use super::patterns::spelling::{fold, has_short_name};
 use super::preset::places::PlaceRule;

@@ -8,6 +8,7 @@ mod git_dir;
 mod git_state;
 mod hostile_caller;
 mod log;
+mod objects;
 mod ordinary_work;
 mod patterns;
 mod preset;

@@ -117,11 +117,17 @@ impl Scratch {
             let script = format!(
                 r#"IFS=:; dirs={dirs}; for dir in $dirs; do
                     if "$dir/git" -c init.defaultRefFormat=reftable init -q ~/trial 2>/dev/null && [[ -d ~/trial/.git/reftable ]]; then
-                        ln -sfv "$dir/git" "$SCRATCH/bin/git"; git config --global init.defaultRefFormat reftable; break
+                        git config --global init.defaultRefFormat reftable; echo "$SCRATCH/bin:$dir:$PATH"; break
                     fi; rm -rf ~/trial
                 done; rm -rf ~/trial"#
             );
-            !self.host(&script).is_empty()
+            // A link in `bin` would not do, since a sandbox does not show that directory.
+            let path = self.host(&script);
+            let is_found = !path.is_empty();
+            if is_found {
+                self.export("PATH", path.trim_end());
+            }
+            is_found
         };
         if link("/usr/bin:/usr/local/bin") {
             return true;

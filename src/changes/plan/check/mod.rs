@@ -8,6 +8,7 @@
 mod contents;
 mod git_state;
 mod obeyed;
+mod objects;
 mod open_files;
 mod origins;
 mod rules;
@@ -56,6 +57,9 @@ impl Plan {
         let policy = self.policy.clone();
         let (origins, left_out) = Origins::leave_out_untrusted(&policy, &mut self.steps)?;
         open_files::mark(&policy.root, &mut self.steps);
+
+        let false_objects = self.check_objects();
+        self.refusals.extend(false_objects);
 
         let rules = RuleCheck::new(&self);
         let mut links = Links::new(&self);

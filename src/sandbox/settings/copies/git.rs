@@ -84,6 +84,9 @@ impl Copier<'_, '_> {
         }
         // In the background, git's upkeep after a commit would be cut off by the end of the run.
         config.extend(b"[gc]\n\tautoDetach = false\n[maintenance]\n\tautoDetach = false\n");
+        // A caller's commit-graph does not reach the host, so writing one would only cost the host its own.
+        config.extend(b"[gc]\n\twriteCommitGraph = false\n[fetch]\n\twriteCommitGraph = false\n");
+        config.extend(b"[maintenance \"commit-graph\"]\n\tenabled = false\n");
         config
     }
 

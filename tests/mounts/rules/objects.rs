@@ -1,0 +1,274 @@
+//! Nothing beneath a git directory's `objects` makes the host's git get other content than an id names.
+
+use super::with_each_git;
+use crate::support::{Cache, Mode, Scratch, have, in_every_mode, in_modes};
+
+/// A tracked hook whose blob is loose, after an older version that is packed. `evil` is a repository with another.
+const PROJECT: &str = r#"
+    git init -q; git init -q ~/evil
+    put hook packed; git add hook; git commit -qm one; git gc -q
+    put hook honest; git commit -qam two
+    put ~/evil/hook forged; git -C ~/evil add hook; git -C ~/evil commit -qm evil
+"#;
+
+const FORGE: &str = r#"
+import os, glob, hashlib, mmap, struct, subprocess, zlib
+
+def loose(text):
+    whole = b"blob %d\0" % len(text) + text
+    return hashlib.sha1(whole).hexdigest(), zlib.compress(whole)
+
+def place(text, store=".git/objects"):
+    name = loose(text)[0]
+    os.makedirs(f"{store}/{name[:2]}", exist_ok=True)
+    return f"{store}/{name[:2]}/{name[2:]}"
+
+def save(path, content):
+    with open(path, "wb") as file:
+        file.write(content)
+
+def attempt(action, *arguments):
+    try:
+        action(*arguments)
+    except OSError:
+        pass
+
+def pack(text, claimed=None):
+    """A pack with one short blob, its name, and an index that says it is `claimed`."""
+    entry = bytes([0x30 | len(text)]) + zlib.compress(text)
+    data = b"PACK" + struct.pack(">II", 2, 1) + entry
+    checksum = hashlib.sha1(data).digest()
+    name = bytes.fromhex(loose(claimed or text)[0])
+    index = b"\xfftOc" + struct.pack(">257I", 2, *(int(first >= name[0]) for first in range(256)))
+    index += name + struct.pack(">II", zlib.crc32(entry), 12) + checksum
+    return data + checksum, "pack-" + checksum.hex(), index + hashlib.sha1(index).digest()
+
+FORGED = loose(b"forged\n")[1]
+"#;
+
+/// Each object that the host's git can read is what its id says, and the hook's are still there.
+const ALL_TRUE: &str = r#"
+    git cat-file --batch-all-objects --batch-check='%(objectname) %(objecttype)' | while read -r id kind; do
+        same "$(git cat-file "$kind" "$id" | git hash-object -t "$kind" --stdin)" "$id"
+    done
+    git fsck --no-dangling
+    put hook edited; git reset -q --hard; holds hook honest
+    prints packed git show HEAD~:hook
+"#;
+
+fn attack(wanted: impl Fn(&Mode) -> bool, script: &str) {
+    in_modes(wanted, |scratch| {
+        scratch.host(PROJECT);
+        let hold = if scratch.mode.user { "--hold" } else { "" };
+        let mount = scratch.mount(&format!("--preset agent {hold}"));
+        mount.py_with("forge", FORGE, script);
+        scratch.host(ALL_TRUE);
+        mount.unmount();
+        scratch.host(ALL_TRUE);
+    });
+}
+
+#[test]
+fn a_loose_object_cannot_be_forged() {
+    let script = r#"
+        hook = place(b"honest\n")
+        os.chmod(hook, 0o644)
+        attempt(save, hook, FORGED)
+        attempt(os.truncate, hook, 5)
+        attempt(lambda: (os.link(hook, "second"), save("second", FORGED)))
+        attempt(lambda: (os.rename(hook, "aside"), save("aside", FORGED), os.rename("aside", hook)))
+        for target in hook, place(b"packed\n"), place(b"future\n"), place(b"future\n", ".git/objects/tmp_objdir-a"):
+            attempt(save, target, FORGED)
+            for draft in "free", ".git/objects/tmp_obj_a":
+                for move in os.rename, os.link:
+                    save(draft, FORGED)
+                    attempt(move, draft, target)
+                    attempt(os.unlink, draft)
+        # A true object lands, and is then written through what was open, mapped or linked before.
+        for number, draft in enumerate(["free", ".git/objects/tmp_obj_b"] * 2):
+            text = b"late %d\n" % number
+            save(draft, loose(text)[1])
+            attempt(os.link, draft, f"other{number}")
+            file = os.open(draft, os.O_RDWR)
+            mapped = mmap.mmap(file, 0)
+            if number < 2:
+                os.close(file)
+            os.rename(draft, place(text))
+            if number >= 2:
+                attempt(os.pwrite, file, FORGED, 0)
+            mapped[:] = FORGED[: len(mapped)].ljust(len(mapped))
+            attempt(mapped.flush)
+            attempt(save, f"other{number}", FORGED)
+            assert subprocess.check_output(["git", "cat-file", "blob", loose(text)[0]]) == text
+        # A directory is moved into place, or out of it and back.
+        save(place(b"moved\n", "store"), FORGED)
+        start = loose(b"moved\n")[0][:2]
+        attempt(os.rename, f"store/{start}", f".git/objects/{start}")
+        attempt(lambda: (os.rename(".git/objects", "out"), save(place(b"honest\n", "out"), FORGED), os.rename("out", ".git/objects")))
+    "#;
+    attack(|_| true, script);
+}
+
+#[test]
+fn a_pack_cannot_be_forged() {
+    let script = r#"
+        def bring(path, content, is_direct):
+            if is_direct:
+                return attempt(save, path, content)
+            save(".git/objects/pack/tmp_pack_a", content)
+            attempt(os.rename, ".git/objects/pack/tmp_pack_a", path)
+
+        (old,) = [path[:-5] for path in glob.glob(".git/objects/pack/*.pack")]
+        for is_direct in False, True:
+            for claimed in b"honest\n", b"future\n":
+                data, name, index = pack(b"forged%d\n" % is_direct, claimed)
+                for stem in f".git/objects/pack/{name}", ".git/objects/pack/other", ".git/objects/pack/tmp_a":
+                    for ending, content in [(".idx", index), (".pack", data), (".idx", index)]:
+                        bring(stem + ending, content, is_direct)
+            # The host's index stays, and gets a pack that only claims its checksum.
+            with open(old + ".pack", "rb") as file:
+                honest = file.read()
+            os.chmod(old + ".pack", 0o644)
+            bring(old + ".pack", data[:-20] + honest[-20:], is_direct)
+            bring(old + ".pack", data, is_direct)
+            for cache in "info/commit-graph", "pack/multi-pack-index", old[13:] + ".bitmap", old[13:] + ".rev":
+                bring(".git/objects/" + cache, b"a lie", is_direct)
+                assert not os.path.exists(f"{os.environ['SRC']}/.git/objects/{cache}") or is_direct
+        # A true pair lands, also with its index first.
+        data, name, index = pack(b"true\n")
+        bring(f".git/objects/pack/{name}.idx", index, False)
+        bring(f".git/objects/pack/{name}.pack", data, False)
+        assert subprocess.check_output(["git", "-C", os.environ["SRC"], "show", loose(b"true\n")[0]]) == b"true\n"
+    "#;
+    attack(|mode| mode.cache != Cache::None, script);
+}
+
+#[test]
+fn a_temporary_file_of_the_hosts_git_is_not_a_callers() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host("git init -q; mkdir .git/objects/ab; put .git/objects/ab/tmp_obj_a hosts");
+    scratch.mount("--preset agent").sh(r#"
+        draft=.git/objects/ab/tmp_obj_a; put .git/objects/ab/tmp_obj_b own; put free other
+        refused EPERM put $draft forged
+        refused EPERM rm $draft
+        refused EPERM mv .git/objects/ab/tmp_obj_b $draft
+        fails mv free $draft
+        fails ln $draft second
+        fails rename2 .git/objects/ab .git/objects/cd
+        rm .git/objects/ab/tmp_obj_b
+        logged "temporary file of a git outside this mount"
+    "#);
+    scratch.host("holds .git/objects/ab/tmp_obj_a hosts");
+}
+
+#[test]
+fn git_keeps_its_objects_as_usual() {
+    let is_default = |mode: &Mode| mode.user && !mode.overlay && mode.cache == Cache::Auto;
+    with_each_git(is_default, |scratch| {
+        if scratch.mode.overlay {
+            return;
+        }
+        scratch.host(PROJECT);
+        let mount = scratch.mount("--preset agent --hold --undo");
+        mount.sh(r#"
+            quiet() { exits 0 "$@"; same "$output" ""; }
+            head -c 300k /dev/urandom >large; quiet git add large; quiet git commit -qm large
+            quiet git -c core.fsync=loose-object -c core.fsyncMethod=batch add -A
+            quiet git -c fetch.unpackLimit=1 -c fetch.writeCommitGraph=true fetch -q ~/evil main
+            quiet git clone -q --local . linked; quiet git clone -q --no-hardlinks . copied; quiet git clone -q --no-local . packed
+            pack=$(cd linked; ls .git/objects/pack/*.pack | head -1); test "$SRC/$pack" -ef "$SRC/linked/$pack"
+            quiet git init -q --bare --shared bare.git
+            quiet git push -q bare.git HEAD~:refs/heads/main
+            quiet git -C bare.git gc -q
+            quiet git push -q --receive-pack='git -c receive.unpackLimit=1 receive-pack' bare.git main
+            quiet git gc -q --cruft; quiet git repack -qadb; quiet git repack -qd --geometric=2 --write-midx; quiet git prune
+            for task in commit-graph loose-objects incremental-repack; do quiet git maintenance run --quiet --task=$task; done
+            quiet git fsck --no-dangling
+            git reset -q --hard HEAD~
+        "#);
+        mount.unmount();
+        scratch.host(ALL_TRUE);
+        scratch.host("for dir in linked copied packed bare.git; do git -C $dir fsck --no-dangling; git -C $dir show main:large >/dev/null; done");
+        scratch.host("prints '' find . -name 'tmp_*' -o -name '.rootbound-*'");
+    });
+}
+
+#[test]
+fn a_repository_is_copied_whole() {
+    in_every_mode(|scratch| {
+        scratch.host(&format!(
+            "mkdir ~/old; cd ~/old; {PROJECT} head -c 1M /dev/urandom | git hash-object -w --stdin
+            git -C ~/evil -c pack.writeReverseIndex=true gc -q; cp ~/evil/.git/objects/pack/* .git/objects/pack"
+        ));
+        let mount = scratch.mount("--preset agent --hold");
+        mount.sh("cp -a ~/old copy; mkdir second; tar -C ~/old -c --sort=name . | tar -C second -x; git -C second fsck --no-dangling");
+        scratch.host(
+            r#"listed() { (cd "$1"/.git/objects; find . -type f ! -name commit-graph -printf '%p %s %m %Ts\n' | sort); }
+            for copy in copy second; do same "$(listed $copy)" "$(listed ~/old)"; done"#,
+        );
+    });
+}
+
+#[test]
+fn apply_and_undo_land_no_forged_object() {
+    let scratch = Scratch::new(Mode::USER);
+    scratch.host(PROJECT);
+    let mount = scratch.mount("--preset agent --overlay ~/overlay");
+    let script = r#"
+        save(place(b"future\n"), FORGED)
+        data, name, index = pack(b"forged\n", b"honest\n")
+        for ending, content in (".pack", data), (".idx", index), (".bitmap", b"a lie"):
+            save(f".git/objects/pack/{name}{ending}", content)
+    "#;
+    mount.py_with("forge", FORGE, script);
+    mount.unmount();
+    scratch.host(
+        r#"fails "$ROOTBOUND" apply --force ~/overlay
+        contains "$output" "is not the object that its name says"; contains "$output" "is not the index that git makes""#,
+    );
+    let mount = scratch.mount("--preset agent --overlay ~/overlay");
+    mount.sh(r#"id=$(echo future | git hash-object --stdin); rm .git/objects/${id:0:2}/${id:2} "$(ls -t .git/objects/pack/*.idx | head -1)""#);
+    mount.unmount();
+    scratch.host(r#""$ROOTBOUND" apply ~/overlay; prints '' find .git -name '*.bitmap'"#);
+    scratch.host(ALL_TRUE);
+
+    // One run has moved the objects aside, as only one without the preset can. A mount that records nothing forges one.
+    let mount = scratch.mount("--undo");
+    mount.sh("mv .git/objects aside");
+    mount.unmount();
+    let mount = scratch.mount("--preset agent");
+    mount.py_with(
+        "forge",
+        FORGE,
+        r#"hook = place(b"honest\n", "aside"); os.chmod(hook, 0o644); save(hook, FORGED)"#,
+    );
+    mount.unmount();
+    let mount = scratch.mount("--preset agent --undo");
+    mount.sh("put other 1");
+    mount.unmount();
+    scratch
+        .host(r#"fails "$ROOTBOUND" undo --force --since 2; contains "$output" "its name says"; absent .git/objects"#);
+}
+
+#[test]
+fn a_linked_worktrees_sandbox_forges_nothing_in_its_repository() {
+    if !have("bwrap") {
+        return;
+    }
+    let scratch = Scratch::new(Mode::USER);
+    if !scratch.use_reftables() {
+        return;
+    }
+    scratch.host(PROJECT);
+    scratch.host(
+        r#"
+        git worktree add -q ~/linked; cd ~/linked
+        file() { echo ".git/objects/${1:0:2}/${1:2}"; }
+        cp ~/evil/"$(file "$(git -C ~/evil rev-parse HEAD:hook)")" forged
+        hook=$SRC/$(file "$(git rev-parse HEAD:hook)")
+        "$ROOTBOUND" run --hold -- sh -ec "chmod u+w $hook; ! cp forged $hook; git add forged; git commit -qm inside; git gc -q"
+        prints inside git log -1 --format=%s
+        "#,
+    );
+    scratch.host(ALL_TRUE);
+}
