@@ -6,10 +6,15 @@ mod crossings;
 mod faults;
 mod features;
 mod host;
+<<<<<<< Updated upstream
 mod large_files;
+=======
+mod limit;
+>>>>>>> Stashed changes
 mod places;
 mod property;
 mod repositories;
+mod skipped;
 mod stores;
 mod together;
 
