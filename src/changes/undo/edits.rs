@@ -34,6 +34,16 @@ pub struct HostEdits {
     pub undone: Vec<Content>,
 }
 
+impl HostEdits {
+    /// What the run had left when the host next edited the content, after the edit with this `index`.
+    pub fn left_after(&self, index: usize) -> Option<&Option<KeptContent>> {
+        self.list[index + 1..].iter().find_map(|edit| match edit {
+            HostEdit::Content { left, .. } => Some(left),
+            HostEdit::Attributes { .. } => None,
+        })
+    }
+}
+
 impl PastTree<'_> {
     /// `next` has come to the name that `file` had.
     pub fn note_replacement(&mut self, file: ObjectIndex, next: ObjectIndex) {

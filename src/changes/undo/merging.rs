@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use super::Span;
 use super::edits::{HostEdit, HostEdits};
 use super::reading::{Content, RootReader};
+use super::record::KeptContent;
 use crate::changes::Conflict;
 use crate::changes::merge::merge;
 
@@ -49,7 +50,8 @@ impl Merger<'_> {
             ..Carried::default()
         };
         let latest = edits.latest.clone().map(Content::InRoot);
-        for edit in &edits.list {
+        let mut passed_on = None;
+        for (index, edit) in edits.list.iter().enumerate() {
             match edit {
                 HostEdit::Attributes { left, found } if left == found || file.mode == Some(*found) => {}
                 // The file that it was done to is not to come back.
@@ -57,9 +59,9 @@ impl Merger<'_> {
                 HostEdit::Attributes { left, found } if file.mode == Some(*left) => file.mode = Some(*found),
                 HostEdit::Attributes { .. } => _ = file.conflict.get_or_insert(Conflict::Changed),
                 HostEdit::Content { left, found } => {
-                    let base = left.and_then(|left| left.read(&self.span.store).ok());
+                    let base = passed_on.take().or_else(|| self.read(left));
                     match found {
-                        Some(found) => self.carry_text(&mut file, base, found, edits),
+                        Some(found) => passed_on = self.carry_text(&mut file, base, found, edits, index),
                         None if file.content.is_some() => {
                             (file.conflict, file.as_left) = (Some(Conflict::Deleted), base)
                         }
@@ -71,15 +73,27 @@ impl Merger<'_> {
         file
     }
 
-    /// The host has made `found` of `base`.
-    fn carry_text(&self, file: &mut Carried, base: Option<Vec<u8>>, found: &Content, edits: &HostEdits) {
+    fn read(&self, left: &Option<KeptContent>) -> Option<Vec<u8>> {
+        left.as_ref()?.read(&self.span.store).ok()
+    }
+
+    /// The host has made `found` of `base`, in the edit with this `index`. If it is to count as a part of the next edit, this
+    /// returns the base for that one.
+    fn carry_text(
+        &self,
+        file: &mut Carried,
+        base: Option<Vec<u8>>,
+        found: &Content,
+        edits: &HostEdits,
+        index: usize,
+    ) -> Option<Vec<u8>> {
         let theirs = self.root.text(found, MAX_SIDE);
         let is_there = match (&file.text, &file.content) {
             (Some(text), _) => theirs.as_ref() == Some(text),
             (None, content) => content.as_ref().is_some_and(|ours| self.root.are_equal(ours, found)),
         };
         if is_there {
-            return;
+            return None;
         }
         let ours = (file.text.clone()).or_else(|| self.root.text(file.content.as_ref()?, MAX_SIDE));
         let merged = match (&base, &ours, &theirs) {
@@ -87,6 +101,15 @@ impl Merger<'_> {
             _ => None,
         };
         if merged.as_ref().is_none_or(|merged| merged.has_overlap) {
+            // If the run has left those lines alone, the host's next edit may have taken them back.
+            if let (Some(base), Some(theirs), Some(next)) =
+                (&base, &theirs, edits.left_after(index).and_then(|it| self.read(it)))
+                && self.may_merge
+                && has_edit(&next, base, theirs)
+                && let Some(without) = merge(theirs, base, &next).filter(|it| !it.has_overlap)
+            {
+                return Some(without.text);
+            }
             let still_has_it = |latest: &Content| match (&base, &theirs, self.root.text(latest, MAX_SIDE)) {
                 (Some(base), Some(theirs), Some(latest)) => has_edit(&latest, base, theirs),
                 _ => self.root.are_equal(latest, found),
@@ -94,11 +117,14 @@ impl Merger<'_> {
             let latest = edits.latest.clone().map(Content::InRoot);
             let kept = match found {
                 Content::Kept(kept) if self.may_merge && !latest.as_ref().is_some_and(still_has_it) => kept,
-                _ => return (file.conflict, file.as_left) = (Some(Conflict::Changed), base),
+                _ => {
+                    (file.conflict, file.as_left) = (Some(Conflict::Changed), base);
+                    return None;
+                }
             };
             // The user has been told of this conflict, and has given the edit up.
             if edits.undone.iter().any(still_has_it) {
-                return;
+                return None;
             }
             file.has_overlap = true;
             if merged.is_none() {
@@ -108,6 +134,7 @@ impl Merger<'_> {
         }
         file.text = merged.map(|merged| merged.text);
         file.parts.extend(file.text.as_ref().map(|_| found.clone()));
+        None
     }
 }
 

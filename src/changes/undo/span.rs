@@ -97,8 +97,11 @@ impl Span {
             Some(number) if number == first.number && !is_whole => request.since == self.id,
             number => number.is_some_and(has),
         };
+        let undoes_no_other = |request: &UndoRequest| {
+            request.is_alone || run_number(&request.since).is_some_and(|start| (start..later.number).all(has))
+        };
         let request = later.header.undoes.as_ref();
-        has(first_try(later)) || request.is_some_and(|request| request.is_alone && undoes_a_part(request))
+        has(first_try(later)) || request.is_some_and(|request| undoes_a_part(request) && undoes_no_other(request))
     }
 
     /// Such as `by run 3` or `since 3.1`.

@@ -25,7 +25,7 @@ fn no_caller_reaches_the_store_or_learns_of_a_hidden_file() {
         put new/.env TOP-SECRET
         shown=$(echo "$output"; cat "$OUT/report"; rootbound changes --all; rootbound changes --json; rootbound history)
         exits 1 grep -E 'SECRET|\.env' <<<"$shown"
-        declines 'conflict: new/.env'
+        exits 0 rootbound undo --dry-run; exits 1 grep -F .env <<<"$output"
         rm new/.env; undoes "$before"; prints 700 stat -c %a "$(store)"
         inside ~ 'absent .local/state/rootbound; fails mv .local/state .local/moved'
         exits 2 rootbound run --undo "$(store)" -- true

@@ -11,5 +11,5 @@ inside --preset none --name wreck 'rm -rf .git .husky scripts w'; agent 'rm f'; 
 git commit -q --allow-empty -m host; rm "$OUT/own"
 
 # Nor is the user's own hook lost by a forced undo.
-agent 'mkdir h'; own_hook h/pre-commit; git config core.hooksPath h; before=$(tree)
-rootbound undo --force; absent h; rootbound undo; is "$before"
+put h file; agent 'rm h; mkdir h'; own_hook h/pre-commit; git config core.hooksPath h; before=$(tree)
+rootbound undo --force; holds h file; rootbound undo; is "$before"
