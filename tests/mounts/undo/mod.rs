@@ -6,11 +6,8 @@ mod crossings;
 mod faults;
 mod features;
 mod host;
-<<<<<<< Updated upstream
 mod large_files;
-=======
 mod limit;
->>>>>>> Stashed changes
 mod places;
 mod property;
 mod repositories;
