@@ -3,7 +3,7 @@
 use super::*;
 
 fn stopped(bench: &Bench, verdict: &Verdict) -> (String, Errno) {
-    let Stopped { path, errno } = bench.try_write(verdict).unwrap_err();
+    let Stopped { path, errno, .. } = bench.try_write(verdict).unwrap_err();
     (String::from_utf8(path.bytes().into()).unwrap(), errno)
 }
 
@@ -59,11 +59,11 @@ fn a_file_and_a_directory_can_take_each_others_place() {
 }
 
 #[test]
-fn git_gets_objects_before_refs_and_its_index_last() {
+fn git_gets_objects_then_its_index_and_head_last() {
     let bench = Bench::new();
     bench.root.write(".git/objects/old", "");
     bench.root.write(".git/logs/old", "");
-    let paths = [".git/objects/new", ".git/logs/new", ".git/index"];
+    let paths = [".git/objects/new", ".git/index", ".git/logs/new", ".git/HEAD"];
     let mut plan = bench.by_caller(paths.map(|path| bench.file(path, "")));
     plan.git_dirs.push(rel(".git"));
     assert_eq!(bench.write(plan), paths);

@@ -7,6 +7,7 @@
 mod flags;
 mod full_disk;
 mod in_place;
+mod marking;
 mod moves;
 mod one_path;
 
@@ -17,6 +18,7 @@ use rustix::io::{Errno, Result};
 
 use super::{Approved, Plan, Step};
 use crate::changes::Item;
+use crate::changes::marks::MarkError;
 use crate::contain::door::{Dir, Root, Serial, Writer};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::backing::Identity;
@@ -45,6 +47,8 @@ pub trait Bookkeeping {
 pub struct Stopped {
     pub path: RelPath,
     pub errno: Errno,
+    /// The cause in words, where no number says it.
+    why: Option<String>,
 }
 
 type Written<T = ()> = std::result::Result<T, Stopped>;
@@ -71,6 +75,7 @@ struct Landing<'a> {
     linkable: HashMap<Identity, (RelPath, Identity)>,
     /// Whether the disk may have no room for all that comes back.
     is_tight: bool,
+    marking: marking::Marking,
 }
 
 impl Approved<'_> {
@@ -92,6 +97,7 @@ impl Approved<'_> {
             parked: HashMap::default(),
             linkable: HashMap::default(),
             is_tight: false,
+            marking: Default::default(),
         };
         let written = landing.run();
         // The check has done this for a caller's links. What lies where the others lead has been judged.
@@ -118,7 +124,7 @@ impl Landing<'_> {
 
         let made = self.flag_clones(&tasks)?;
         for task in self.in_git_order(&tasks, &made) {
-            self.add(task).map_err(stopped_at(task.path))?;
+            self.add_marked(task)?;
         }
         // Deletions come last, so that a later run can still tell what was only moved.
         self.delete_where(&tasks, |path| !replaced.has(path))?;
@@ -129,6 +135,7 @@ impl Landing<'_> {
         }
         self.finish_moves()?;
         self.unflag_clones()?;
+        self.finish_marks(&tasks)?;
         self.flush().map_err(stopped_at(&RelPath::default()))
     }
 
@@ -153,7 +160,8 @@ impl Landing<'_> {
     }
 
     /// The tasks that are not `done`, so ordered that git never finds a name of something that is missing. Objects come
-    /// first, since refs and logs name them. `HEAD` and the index come last, since they name branches too.
+    /// first, since refs and logs name them. The indexes are next, as with git itself: a ref that moves may change their
+    /// marks. `HEAD` comes last, since it names a branch.
     fn in_git_order<'t>(&self, tasks: &'t [Task<'t>], done: &HashSet<RelPath>) -> Vec<&'t Task<'t>> {
         let git_dirs = &self.plan.git_dirs;
         let objects: Subtrees = git_dirs.iter().map(|dir| dir.with("objects")).collect();
@@ -161,7 +169,15 @@ impl Landing<'_> {
         rest.sort_by_cached_key(|task| {
             let is_file = task.new.is_some_and(|new| !new.is_dir());
             let is_at_top = is_file && git_dirs.contains(&task.path.parent());
-            (!objects.has(task.path), is_at_top)
+            let name = task.path.names().next_back().map_or(&[][..], Name::bytes);
+            let is_in_git = || git_dirs.iter().any(|dir| task.path.starts_with(dir));
+            match name {
+                _ if objects.has(task.path) => 0,
+                _ if !is_file && is_in_git() => 1,
+                _ if name.starts_with(b"sharedindex.") && is_in_git() => 1,
+                b"index" if is_in_git() => 2,
+                _ => 3 + u8::from(is_at_top),
+            }
         });
         rest
     }
@@ -170,7 +186,7 @@ impl Landing<'_> {
     fn delete_where(&self, tasks: &[Task<'_>], is_due: impl Fn(&RelPath) -> bool) -> Written {
         for task in tasks.iter().rev() {
             if task.new.is_none() && is_due(task.path) {
-                self.delete(task).map_err(stopped_at(task.path))?;
+                self.delete_marked(task)?;
             }
         }
         Ok(())
@@ -201,7 +217,18 @@ impl Landing<'_> {
 }
 
 impl Stopped {
+    fn because(path: &RelPath, error: &MarkError) -> Self {
+        let why = Some(error.to_string());
+        Self {
+            why,
+            ..stopped_at(path)(Errno::PERM)
+        }
+    }
+
     pub fn cause(&self) -> String {
+        if let Some(why) = &self.why {
+            return why.clone();
+        }
         match self.errno {
             Errno::STALE | Errno::LOOP | Errno::NOTEMPTY | Errno::EXIST => "it has just changed".into(),
             errno => errno.to_string(),
@@ -213,6 +240,7 @@ fn stopped_at(path: &RelPath) -> impl FnOnce(Errno) -> Stopped {
     |errno| Stopped {
         path: path.clone(),
         errno,
+        why: None,
     }
 }
 
