@@ -3,6 +3,7 @@
   workday  real tools in a sandbox, beside bubblewrap and sandbox-runtime; it fetches some packages
   warming  the first work after an idle moment, and warming's bounds
   undo     what --undo adds
+  rewind   the time and memory of changes and undo
   sharing  writes to hard-linked files, and SQLite
   speed    everyday work beside other FUSE mirrors, as ratios to the plain directory
   load     large trees, many clients, long churn and idling
@@ -28,6 +29,7 @@ import growth
 import latency
 import load
 import network
+import rewind
 import sharing
 import speed
 import undo
@@ -35,7 +37,7 @@ import warming
 import workday
 from rig import Failed, Rig, warn
 
-MODULES = workday, warming, undo, sharing, speed, load, growth, latency, network
+MODULES = workday, warming, undo, rewind, sharing, speed, load, growth, latency, network
 SUITES = {suite.__name__: suite.measure for suite in MODULES}
 IN_NAMESPACE = "ROOTBOUND_BENCH_NAMESPACE"
 

@@ -1,5 +1,7 @@
 //! The ignore files of one repository, as gitignore(5) ranks them.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use gix_ignore::glob::Pattern;
 use gix_ignore::glob::pattern::Case;
@@ -11,8 +13,14 @@ pub struct Ignores {
     case: Case,
     /// The patterns of the user's own ignore file, and then those of `info/exclude`.
     general: Vec<Pattern>,
-    /// The patterns of each directory's `.gitignore`, read when first needed.
-    by_directory: HashMap<RelPath, Vec<Pattern>>,
+    /// The nearest `.gitignore` with any patterns in or above each directory, read when first needed.
+    by_directory: HashMap<RelPath, Option<Arc<IgnoreFile>>>,
+}
+
+struct IgnoreFile {
+    dir: RelPath,
+    patterns: Vec<Pattern>,
+    above: Option<Arc<IgnoreFile>>,
 }
 
 impl Ignores {
@@ -34,16 +42,39 @@ impl Ignores {
         read: impl Fn(&RelPath) -> Result<Vec<u8>, E>,
     ) -> Result<bool, E> {
         // The nearest file that has a matching pattern decides.
-        for dir in ancestors(path) {
-            if !self.by_directory.contains_key(&dir) {
-                let text = read(&dir.with(".gitignore"))?;
-                self.by_directory.insert(dir.clone(), parse(&text));
-            }
-            if let Some(is_ignored) = self.decide(&self.by_directory[&dir], path.below(&dir).bytes(), is_dir) {
+        let nearest = self.nearest_file(path.parent(), read)?;
+        for file in std::iter::successors(nearest.as_deref(), |file| file.above.as_deref()) {
+            if let Some(is_ignored) = self.decide(&file.patterns, path.below(&file.dir).bytes(), is_dir) {
                 return Ok(is_ignored);
             }
         }
         Ok(self.decide(&self.general, path.bytes(), is_dir) == Some(true))
+    }
+
+    /// Each directory is looked at once, however deep the tree is.
+    fn nearest_file<E>(
+        &mut self,
+        dir: RelPath,
+        read: impl Fn(&RelPath) -> Result<Vec<u8>, E>,
+    ) -> Result<Option<Arc<IgnoreFile>>, E> {
+        let mut nearest = None;
+        let mut unread = Vec::new();
+        for dir in std::iter::once(dir.clone()).chain(ancestors(&dir)) {
+            if let Some(known) = self.by_directory.get(&dir) {
+                nearest = known.clone();
+                break;
+            }
+            unread.push(dir);
+        }
+        for dir in unread.into_iter().rev() {
+            let patterns = parse(&read(&dir.with(".gitignore"))?);
+            if !patterns.is_empty() {
+                let (dir, above) = (dir.clone(), nearest);
+                nearest = Some(Arc::new(IgnoreFile { dir, patterns, above }));
+            }
+            self.by_directory.insert(dir, nearest.clone());
+        }
+        Ok(nearest)
     }
 
     /// What the last matching pattern says.

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{DiffEntry, Item, tally};
 use crate::contain::door::Dir;
 use crate::git::{Ignores, MAX_TEXT, Repository, dot_git_above};
 use crate::rules::ruling_by_name;
-use crate::sys::path::{Name, RelPath, Selection};
+use crate::sys::path::{Name, RelPath, Selection, ancestors};
 
 /// The ignore files and the index of the repository at the top of a root.
 struct IgnoredPaths<'a> {
@@ -17,6 +17,8 @@ struct IgnoredPaths<'a> {
     layers: &'a [&'a Dir],
     ignores: Ignores,
     tracked: HashSet<Vec<u8>>,
+    /// For each directory, the highest that is ignored of itself and those above it.
+    tops: HashMap<RelPath, Option<RelPath>>,
 }
 
 /// Takes the entries in each `.git` and each ignored directory out of `entries`, and returns one line for each of those.
@@ -64,6 +66,7 @@ impl<'a> IgnoredPaths<'a> {
         let tracked = index.unwrap_or_default().entries;
         Some(Self {
             layers,
+            tops: HashMap::default(),
             ignores: Ignores::new(&[], false),
             tracked: tracked.into_iter().map(|(path, _)| path).collect(),
         })
@@ -71,11 +74,23 @@ impl<'a> IgnoredPaths<'a> {
 
     /// The highest of `path` and the directories above it that is ignored.
     fn top_of(&mut self, path: &RelPath, is_dir: bool) -> Option<RelPath> {
-        let mut tops = (1..=path.depth()).map(|depth| RelPath::from_iter(path.names().take(depth)));
-        let top = tops.find(|top| self.matches(top, is_dir || top != path))?;
+        let top = self
+            .top_above(path)
+            .or_else(|| self.matches(path, is_dir).then(|| path.clone()))?;
         // An ignore file that ignores itself must not hide that it does.
         let is_ignore_file = top == *path && path.is_named(".gitignore");
         (!self.tracked.contains(path.bytes()) && !is_ignore_file).then_some(top)
+    }
+
+    /// The highest directory above `path` that is ignored. Each is judged once, however deep the tree is.
+    fn top_above(&mut self, path: &RelPath) -> Option<RelPath> {
+        let is_new = |dir: &RelPath| !dir.is_root() && !self.tops.contains_key(dir);
+        for dir in Vec::from_iter(ancestors(path).take_while(is_new)).into_iter().rev() {
+            let above = self.tops.get(&dir.parent()).cloned().flatten();
+            let top = above.or_else(|| self.matches(&dir, true).then(|| dir.clone()));
+            self.tops.insert(dir, top);
+        }
+        self.tops.get(&path.parent())?.clone()
     }
 
     fn matches(&mut self, path: &RelPath, is_dir: bool) -> bool {

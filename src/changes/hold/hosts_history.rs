@@ -196,7 +196,7 @@ impl Settling<'_> {
         }
         let content = text.clone();
         let planned = PlannedFile {
-            stat: like,
+            file_type: like.file_type,
             link: version.is_link().then(|| text.clone()),
             read: Box::new(move || Ok(content.clone())),
         };

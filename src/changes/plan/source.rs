@@ -57,12 +57,16 @@ impl Source {
         if let Some(text) = item.link.as_deref().or(item.made.as_deref()) {
             return Ok(text.into());
         }
-        if item.stat.size > limit {
+        Self::read_start(source, item.stat.size, limit)
+    }
+
+    fn read_start(source: Option<&Self>, size: u64, limit: u64) -> Result<Vec<u8>> {
+        if size > limit {
             return Err(Errno::FBIG);
         }
         // A file that was being written when it was kept may have grown. Only as much as the item says would land.
         let source = source.ok_or(Errno::NOENT)?;
-        let text = source.open()?.read_start(item.stat.size as usize)?;
+        let text = source.open()?.read_start(size as usize)?;
         match &source.proof {
             Proof::Sha256(expected) if *expected != sha256(&text) => Err(Errno::STALE),
             _ => Ok(text),
@@ -85,10 +89,15 @@ impl Source {
 
 /// `new`, as a survey of the future root reads it.
 pub fn planned_file(new: &Item, source: Option<Source>) -> PlannedFile {
-    let item = new.clone();
+    // A plan may have a great many files, so this holds on to no more than it needs.
+    let (made, size) = (new.made.clone(), new.stat.size);
+    let read = move || match &made {
+        Some(text) => Ok(text.to_vec()),
+        None => Source::read_start(source.as_ref(), size, MAX_CONFIG),
+    };
     PlannedFile {
-        stat: new.stat,
+        file_type: new.stat.file_type,
         link: new.link.clone(),
-        read: Box::new(move || Source::read(source.as_ref(), &item, MAX_CONFIG)),
+        read: Box::new(read),
     }
 }

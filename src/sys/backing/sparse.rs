@@ -11,9 +11,18 @@ use rustix::io::{Errno, Result};
 use super::{read_at, write_at};
 
 const BLOCK: u64 = 1 << 16;
+const SMALLEST_BLOCK: usize = 4096;
 
 /// Gives the empty file `to` the first `size` bytes of `from`.
 pub fn copy(from: impl AsFd, to: impl AsFd, size: u64) -> Result<()> {
+    // Less than a block has no hole to look for, unless it is all zeros.
+    if size <= SMALLEST_BLOCK as u64 {
+        let buffer = &mut [0; SMALLEST_BLOCK][..size as usize];
+        let count = read_at(&from, buffer, 0)?;
+        if count == buffer.len() && buffer.iter().any(|&byte| byte != 0) {
+            return write_at(to, buffer, 0);
+        }
+    }
     copy_data(from.as_fd(), to.as_fd(), size).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
 }
 

@@ -63,6 +63,7 @@ fn a_config_that_cannot_be_parsed_may_point_anywhere() {
         r#"
         agent 'echo "[broken" >>.git/config'; rootbound held diff
         exits 1 rootbound held accept; contains "$output" 'it is not known what the changes point at'
+        contains "$output" 'conflict: .git/config: a config'
         rootbound held accept --force
         "#,
     );

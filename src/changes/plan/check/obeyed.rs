@@ -35,7 +35,10 @@ impl Plan {
         let mut obstacles = Vec::new();
         if !places.is_complete {
             let why = "a config or a directory cannot be read, so it is not known what the changes point at";
-            obstacles.push(Obstacle::Conflict(RelPath::default(), why.into()));
+            obstacles.push(Obstacle::Conflict(
+                places.bad_config.clone().unwrap_or_default(),
+                why.into(),
+            ));
         }
         let is_reviewed = self.steps.iter().any(Step::is_reviewed);
         for (path, kind) in places.files() {

@@ -7,20 +7,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
 use super::reader::Reader;
 use super::repository::linked_worktrees;
 use super::{Purpose, RootSurvey, Subject};
 use crate::rules::{GuardedPlace, PlaceRole, ruling_by_name};
-use crate::sys::backing::{Kind, Stat};
+use crate::sys::backing::Kind;
 use crate::sys::path::{RelPath, ancestors};
 
 /// What some paths of the root will have. `None` stands for a removal.
 pub type PlannedChanges = BTreeMap<RelPath, Option<PlannedFile>>;
 
 pub struct PlannedFile {
-    pub stat: Stat,
+    pub file_type: FileType,
     pub link: Option<Vec<u8>>,
     /// Gives the content of a regular file. Few are ever read.
     pub read: Box<dyn Fn() -> Result<Vec<u8>> + Send + Sync>,
@@ -32,6 +33,8 @@ pub struct NewPlaces {
     places: HashSet<GuardedPlace>,
     /// False if one of the changes could not be understood, so that there may be more.
     pub is_complete: bool,
+    /// The config that could not be understood, if that is why.
+    pub bad_config: Option<RelPath>,
 }
 
 impl RootSurvey {
@@ -39,9 +42,9 @@ impl RootSurvey {
     pub fn after(&self, mut changes: PlannedChanges) -> Arc<Self> {
         // The new files need their directories, which are taken to be like the root.
         let added = changes.iter().filter(|(_, file)| file.is_some());
-        for parent in BTreeSet::from_iter(added.flat_map(|(path, _)| ancestors(path))) {
+        for parent in directories_above(added.map(|(path, _)| path)) {
             changes.entry(parent).or_insert(Some(PlannedFile {
-                stat: *self.files.root.stat(),
+                file_type: FileType::Directory,
                 link: None,
                 read: Box::new(|| Err(Errno::ISDIR)),
             }));
@@ -60,9 +63,13 @@ impl RootSurvey {
         let mut before = HashSet::default();
         let mut places = HashSet::default();
         let mut is_complete = true;
+        let mut bad_config = None;
         for subject in self.subjects_of_changes() {
             let [old, new] = [&present, &self.files].map(|files| subject.read(files));
             is_complete &= old.is_incomplete || !new.is_incomplete;
+            if !old.is_incomplete {
+                bad_config = bad_config.or(new.bad_config.and_then(|path| self.files.in_root(&path)));
+            }
             before.extend(old.places);
             places.extend(new.places);
         }
@@ -71,19 +78,19 @@ impl RootSurvey {
             future: self,
             places,
             is_complete,
+            bad_config,
         }
     }
 
     /// All that a change may bear on: what lies above it, and the worktrees that share a config with that.
     fn subjects_of_changes(&self) -> HashSet<Subject> {
         let mut subjects = HashSet::default();
-        let mut dirs = BTreeSet::new();
+        let dirs = directories_above(self.files.planned.keys());
         for (path, file) in &self.files.planned {
             let Some((dir, name)) = path.split_last() else { continue };
             if name.bytes() == b".envrc" || file.as_ref().is_some_and(|file| file.link.is_some()) {
                 subjects.insert(Subject::Links(self.files.absolute(&dir)));
             }
-            dirs.extend(ancestors(path));
         }
         let mut worktrees = Vec::new();
         for dir in dirs.iter().map(|dir| self.files.absolute(dir)) {
@@ -97,6 +104,15 @@ impl RootSurvey {
         }
         subjects
     }
+}
+
+fn directories_above<'a>(paths: impl Iterator<Item = &'a RelPath>) -> BTreeSet<RelPath> {
+    let mut dirs = BTreeSet::new();
+    for path in paths {
+        let new = Vec::from_iter(ancestors(path).take_while(|dir| !dirs.contains(dir)));
+        dirs.extend(new);
+    }
+    dirs
 }
 
 impl NewPlaces {

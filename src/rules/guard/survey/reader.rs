@@ -53,6 +53,8 @@ pub struct Reader<'a> {
     pub names_listed: usize,
     /// Something could not be read, so there may be more places.
     pub is_incomplete: bool,
+    /// A config that could not be read or parsed.
+    pub bad_config: Option<RelPath>,
 }
 
 impl HostFiles {
@@ -103,7 +105,12 @@ impl HostFiles {
     /// No link is followed.
     pub fn stat(&self, path: &RelPath) -> Result<Stat> {
         if let Some(planned) = self.planned_at(path) {
-            return Ok(planned?.stat);
+            // A survey goes only by the type. With a time of change that is long past, its findings last.
+            let mut stat = *self.root.stat();
+            stat.file_type = planned?.file_type;
+            stat.identity.kind = Kind::of(stat.file_type);
+            stat.ctime.tv_sec = 0;
+            return Ok(stat);
         }
         match self.split(path) {
             (top, below) if below.is_root() => top.object().stat(),
@@ -165,6 +172,7 @@ impl<'a> Reader<'a> {
             dependencies: Vec::new(),
             names_listed: 0,
             is_incomplete: false,
+            bad_config: None,
         }
     }
 
@@ -218,7 +226,7 @@ impl<'a> Reader<'a> {
                 if let (Some((parent, name)), Some(file)) = (path.split_last(), file)
                     && parent == dir
                 {
-                    names.push((name.to_buf(), file.stat.kind()));
+                    names.push((name.to_buf(), Kind::of(file.file_type)));
                 }
             }
         }

@@ -359,9 +359,13 @@ fn read_config(reader: &mut Reader<'_>, base: &RelPath, text: &[u8]) -> Vec<Sett
         if !is_repositorys && !base.starts_with(&file) {
             reader.add(&file, PlaceRole::Obeyed(INCLUDE));
         }
-        let Some(content) = reader.read(&file) else { continue };
-        let settings = config::parse(&content);
-        reader.is_incomplete |= settings.is_none();
+        let was_complete = !reader.is_incomplete;
+        let settings = reader.read(&file).map(|content| config::parse(&content));
+        reader.is_incomplete |= matches!(settings, Some(None));
+        if was_complete && reader.is_incomplete {
+            reader.bad_config = Some(file);
+        }
+        let Some(settings) = settings else { continue };
         // An include starts from the directory by which git has opened the file, also if the file is a link.
         let dir_text = &text[..memchr::memrchr(b'/', &text).map_or(0, |slash| slash + 1)];
         let dir = reader.resolve(&base, dir_text, &way).unwrap_or_default();
