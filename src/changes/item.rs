@@ -77,6 +77,21 @@ impl Item {
         Ok(item)
     }
 
+    /// A new file or directory at `path`, with the type, mode and owner of this one.
+    pub fn with_content(&self, path: &RelPath, content: &[u8]) -> Self {
+        let mut stat = self.stat;
+        stat.size = content.len() as u64;
+        stat.nlink = 1;
+        stat.mtime = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
+        Self {
+            layer: SourceLayer::Upper,
+            at: path.clone(),
+            made: Some(content.into()),
+            stat,
+            ..self.clone()
+        }
+    }
+
     pub fn is_dir(&self) -> bool {
         self.stat.kind() == Kind::Dir
     }

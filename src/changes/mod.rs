@@ -22,6 +22,7 @@ mod change;
 pub mod diff;
 pub mod exposed;
 pub mod gate;
+mod git_edits;
 pub mod hold;
 mod item;
 pub mod marks;

@@ -33,6 +33,17 @@ impl ListingArgs {
         !self.stat && !self.json
     }
 
+    pub fn wants_all(&self) -> bool {
+        self.all || self.json
+    }
+
+    /// Prints `lines` so that a patch still applies, and JSON not at all.
+    pub fn print_remarks(&self, lines: &[String]) -> Outcome {
+        let start = if self.stat { "" } else { "# " };
+        let mut shown = lines.iter().filter(|_| !self.json);
+        shown.try_for_each(|line| output::line(format_args!("{start}{line}")))
+    }
+
     /// `layers` are as for [`fold_away`]. `place` ends the last line of a list.
     pub fn print(
         &self,

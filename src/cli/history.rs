@@ -106,7 +106,9 @@ pub fn show_changes(args: &ChangesArgs) -> Outcome<ExitCode> {
     let span = Span::find(&root, &args.span.target())?;
     let selection = args.span.selection(&root, &span)?;
     see_past_modes();
-    let rewind = Rewind::new(&root, span, selection.clone())?;
+    let mut rewind = Rewind::new(&root, span, selection.clone())?;
+    rewind.git.lists_files = args.listing.wants_all();
+    args.listing.print_remarks(&rewind.git.lines)?;
     let place = format!("in {} {}", Escaped::path(&root), rewind.span.describe());
     args.listing
         .print(&rewind, rewind.entries(), &[rewind.root.dir()], &selection, &place)?;

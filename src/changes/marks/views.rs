@@ -6,14 +6,11 @@ use gix_index::Entry;
 use gix_index::entry::{Flags, Stat};
 
 use super::record::{KeptEntry, Mark};
+use crate::git::index::MARK_SIGNATURE;
 use crate::git::index::{NamedEntry, new_entry};
 use crate::git::{FileVersion, Index};
 use crate::sys::backing::Kind;
 use crate::sys::path::RelPath;
-
-/// What an entry has for a device and an inode if its bit is ours. Git never refreshes an entry with the bit, so these
-/// stay, also in the copies that undo and overlays keep. And no file has them, so git takes none for unchanged.
-const SIGNATURE: (u32, u32) = (u32::from_be_bytes(*b"root"), u32::from_be_bytes(*b"bond"));
 
 /// All that decides what the host's index gets.
 pub struct Situation<'a> {
@@ -34,7 +31,7 @@ pub struct Situation<'a> {
 }
 
 pub fn has_our_bit(entry: &Entry) -> bool {
-    entry.flags.contains(Flags::SKIP_WORKTREE) && (entry.stat.dev, entry.stat.ino) == SIGNATURE
+    entry.flags.contains(Flags::SKIP_WORKTREE) && (entry.stat.dev, entry.stat.ino) == MARK_SIGNATURE
 }
 
 impl Mark {
@@ -187,7 +184,7 @@ fn with_bit(version: FileVersion, callers: Option<&Entry>) -> Entry {
     let mut entry = new_entry(version.mode, version.id);
     entry.flags = Flags::SKIP_WORKTREE;
     if !callers.is_some_and(|callers| callers.flags.contains(Flags::SKIP_WORKTREE)) {
-        (entry.stat.dev, entry.stat.ino) = SIGNATURE;
+        (entry.stat.dev, entry.stat.ino) = MARK_SIGNATURE;
     }
     entry
 }

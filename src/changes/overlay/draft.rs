@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rustix::time::{ClockId, clock_gettime};
-
 use crate::changes::change::beneath;
-use crate::changes::{Change, Item, SourceLayer};
+use crate::changes::{Change, Item};
 use crate::sys::path::{RelPath, ancestors};
 
 #[derive(Default)]
@@ -79,20 +77,5 @@ impl Draft {
             }
         }
         paths
-    }
-}
-
-/// A new file or directory at `path`, with the type, mode and owner of `like`, which is the host's.
-pub fn made(like: &Item, path: &RelPath, content: &[u8]) -> Item {
-    let mut stat = like.stat;
-    stat.size = content.len() as u64;
-    stat.nlink = 1;
-    stat.mtime = clock_gettime(ClockId::Realtime);
-    Item {
-        layer: SourceLayer::Upper,
-        at: path.clone(),
-        made: Some(content.into()),
-        stat,
-        ..like.clone()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Overlay;
 use super::bases::{BaseTexts, MAX_BASE};
-use super::draft::{Draft, made};
+use super::draft::Draft;
 use crate::changes::merge::merge;
 use crate::changes::{Change, Conflict, Item};
 use crate::sys::path::Selection;
@@ -42,7 +42,7 @@ impl Overlay {
     fn merged(&self, change: &Change, bases: &BaseTexts) -> Option<Item> {
         let ThreeTexts { base, ours, theirs } = self.three_texts(change, bases)?;
         let text = merge(base, &ours, &theirs).filter(|merged| !merged.has_overlap)?.text;
-        let mut item = made(change.old.as_ref()?, &change.path, &text);
+        let mut item = change.old.as_ref()?.with_content(&change.path, &text);
         let ours = change.new.as_ref()?;
         // The host's mode stays, unless the overlay has changed it.
         if ours.stat.mode != self.ledger.base(&change.path).version?.mode & 0o7777 {

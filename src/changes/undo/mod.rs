@@ -29,7 +29,6 @@ mod plan;
 mod ranges;
 mod reading;
 pub mod record;
-mod refs;
 mod replay;
 mod restore;
 mod returning;
@@ -76,6 +75,7 @@ pub struct Rewind {
     pub overlaps: Vec<RelPath>,
     /// For a conflict: the file as the run had left it.
     as_left: HashMap<RelPath, Item>,
+    pub git: git::GitOutcome,
     selection: Selection,
     pub root: Root,
     skip: SkipList,
@@ -101,6 +101,7 @@ impl Rewind {
             made_under_skipped: OnceCell::new(),
             steps: Vec::new(),
             unreadable: Vec::new(),
+            git: Default::default(),
             overlaps: Vec::new(),
             as_left: HashMap::default(),
             selection,
@@ -108,10 +109,11 @@ impl Rewind {
             span,
         };
         let root = RootReader::new(&rewind.root, &rewind.span.store);
-        let pairs = pairs::pairs(replay::replay(&rewind, &root)?, &rewind.skip);
+        let (past, git_log) = replay::replay(&rewind, &root)?;
+        let pairs = pairs::pairs(past, &rewind.skip);
         let compared = compare::compare(&rewind, &root, pairs);
         (rewind.steps, rewind.as_left, rewind.overlaps) = (compared.steps, compared.as_left, compared.overlaps);
-        rewind.spare_git_objects();
+        rewind.take_back_git(git_log);
         rewind.steps = rewind.selection.changes(std::mem::take(&mut rewind.steps));
         rewind.overlaps.retain(|path| rewind.selection.has(path));
         rewind.unreadable = root.unreadable.take();

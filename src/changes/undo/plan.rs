@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Rewind, Span};
-use crate::changes::plan::{Obstacle, Plan, Policy, Proof, Step, Verdict};
+use crate::changes::plan::{Plan, Policy, Proof, Step, Verdict};
 use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::rules::{RootConfig, RootKind};
@@ -29,14 +29,12 @@ pub(super) fn policy(root: &Root, survey: Arc<RootSurvey>, span: &Span) -> Outco
 impl Rewind {
     /// Checks everything, and writes nothing. The steps go into the verdict.
     pub fn check(&mut self) -> Outcome<Verdict> {
-        let doubts = self.doubtful_refs();
         let mut plan = Plan::new(self.policy.clone(), std::mem::take(&mut self.steps));
         plan.unreadable = self.unreadable.clone();
-        let mut verdict = plan.check()?;
+        plan.refusals.clone_from(&self.git.refusals);
+        plan.git_dirs.clone_from(&self.git.dirs);
+        let verdict = plan.check()?;
         self.check_store(verdict.steps())?;
-        for (path, why) in doubts {
-            verdict.add(Obstacle::Conflict(path, why.into()));
-        }
         Ok(verdict)
     }
 

@@ -16,7 +16,8 @@ impl Rewind {
         let is_shown = |step: &&Step| {
             let change = &step.change;
             let is_left_out = |item: &Item| self.policy.is_hidden(item) || self.is_skipped(item);
-            !change.old.iter().chain(&change.new).any(is_left_out)
+            self.git.is_listed(&change.path, &self.selection)
+                && !change.old.iter().chain(&change.new).any(is_left_out)
                 && !step.origin().is_some_and(|origin| origin.is_only_time)
         };
         let shown = steps.iter().filter(is_shown);

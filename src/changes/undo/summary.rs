@@ -79,8 +79,7 @@ pub fn summary(root: &Path, number: u64) -> Outcome<Option<Summary>> {
     let rewind = Rewind::new(root, span, Selection::default())?;
     let is_gits = |entry: &DiffEntry<'_>| root.ends_with(".git") || dot_git_above(entry.path).is_some();
     let (of_git, entries): (Vec<_>, Vec<_>) = rewind.entries().into_iter().partition(is_gits);
-    // `git status` alone rewrites the index.
-    let git = of_git.iter().any(|entry| !entry.path.bytes().ends_with(b"index"));
+    let git = !of_git.is_empty() || !rewind.git.lines.is_empty();
     let what = match (entries.is_empty(), git) {
         (true, false) if skipped.is_empty() && dropped.is_empty() && full_disk.is_none() => return Ok(None),
         (true, false) => String::new(),

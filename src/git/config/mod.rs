@@ -3,6 +3,7 @@
 //! [`parse`] gives every [`Setting`] of one file as it is written, for judging what the file could ever make git do.
 //! [`Effective`] gives the values that hold in one repository right now.
 
+mod keys;
 mod settings;
 
 use std::env;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use gix_config::file::{Metadata, includes, init};
 use gix_config::path::interpolate;
 
+pub use keys::KeyChange;
 pub use settings::{Setting, expand_home, header, parse, quoted};
 
 use super::{Files, Location, problem};

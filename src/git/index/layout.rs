@@ -81,6 +81,24 @@ pub fn check(content: &[u8], hash_size: usize) -> Result<Checked<'_>, &'static s
     })
 }
 
+/// The entries less their times, sizes and owners, and then the `link` extension of a split index.
+pub fn without_file_times(content: &[u8], hash_size: usize) -> Option<Vec<u8>> {
+    const MODE: std::ops::Range<usize> = 24..28;
+    let body = &content[..content.len().checked_sub(hash_size)?];
+    let (boundaries, _) = find_entries(body, hash_size)?;
+    let mut meaning = Vec::with_capacity(body.len());
+    for pair in boundaries.windows(2) {
+        let entry = &body[pair[0].offset..pair[1].offset];
+        meaning.extend_from_slice(&entry[MODE]);
+        meaning.extend_from_slice(&entry[STAT_SIZE..]);
+    }
+    let mut rest = &body[boundaries.last()?.offset..];
+    while let Some((signature, data)) = take_extension(&mut rest) {
+        meaning.extend_from_slice(if signature == b"link" { data } else { &[] });
+    }
+    Some(meaning)
+}
+
 /// Steps through the entries. Also says whether each name has the stated length, and its first NUL byte right after that.
 fn find_entries(body: &[u8], hash_size: usize) -> Option<(Vec<Boundary>, bool)> {
     let mut rest = body.strip_prefix(b"DIRC")?;

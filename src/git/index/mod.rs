@@ -1,6 +1,7 @@
 //! Reads, edits and writes an index, of any version, split or sparse.
 
 mod cached_trees;
+mod changes;
 mod edit;
 mod flaws;
 mod layout;
@@ -17,6 +18,7 @@ use gix_index::{State, Version, decode};
 use rustix::fs::Timespec;
 
 use cached_trees::CachedTree;
+pub use changes::{MARK_SIGNATURE, Staged, StagedChange, is_only_refreshed};
 pub use edit::new_entry;
 pub use flaws::{is_shared_index, is_valid_path};
 pub use staged::StagedFiles;

@@ -6,6 +6,7 @@ pub(super) mod files;
 mod history;
 mod lookup;
 mod packs;
+mod recent;
 
 use std::io::{BufRead, BufReader, Read};
 use std::os::fd::AsFd;

@@ -56,6 +56,11 @@ impl LogEntry {
         [ids.as_bytes(), &self.who, b"\t", &self.message, b"\n"].concat()
     }
 
+    /// The entries in the file of a log, the oldest first.
+    pub fn all_in(log: &[u8]) -> Vec<Self> {
+        log.lines().filter_map(Self::of_line).collect()
+    }
+
     fn of_line(line: &[u8]) -> Option<Self> {
         let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));
         let (id, who) = fields.split_once_str(" ")?.1.split_once_str(" ")?;
@@ -78,7 +83,7 @@ impl Repository<'_> {
             };
         }
         let log = read_file(self.common_dir(), &log_of(&git_path(STASH)), MAX_LOG)?.unwrap_or_default();
-        Ok(log.lines().filter_map(LogEntry::of_line).collect())
+        Ok(LogEntry::all_in(&log))
     }
 
     /// The edits that make `update` happen, in an order that leaves every ref readable after each. Directories may have
@@ -220,7 +225,7 @@ fn log_of(name: &RelPath) -> RelPath {
     worktree.with("logs").concat(&name)
 }
 
-mod hexadecimal {
+pub mod hexadecimal {
     use serde::{Deserialize, Deserializer, Serializer};
 
     use super::ObjectId;

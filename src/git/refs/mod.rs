@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use gix_hash::ObjectId;
 use rustix::io::Errno;
 
+pub(super) use edits::hexadecimal;
 pub use edits::{FileEdit, LogEntry, MAX_STASHES, RefUpdate, STASH};
 pub use error::RefError;
 pub use moves::{RefMove, holds_refs, is_per_worktree, split_worktree};
@@ -58,6 +59,12 @@ pub fn git_path(text: &str) -> RelPath {
 }
 
 impl RefTable {
+    /// What a file `packed-refs` with this `text` has.
+    pub fn of_packed(text: &[u8]) -> Self {
+        let lines = text.split(|&byte| byte == b'\n').filter_map(packed_line);
+        Self(lines.map(|(name, id)| (name, id.into())).collect())
+    }
+
     /// As a file `packed-refs`, which cannot hold `HEAD` or a symbolic ref.
     pub fn to_packed(&self) -> Vec<u8> {
         let can_pack = |name: &RelPath| is_ref_name(name) && self.id(name).is_some();
@@ -181,11 +188,8 @@ impl Repository<'_> {
 
     /// `None` if there is no file `packed-refs`.
     pub fn packed_refs(&self) -> Result<Option<RefTable>, Errno> {
-        let Some(text) = read_file(self.common_dir(), &git_path(PACKED_REFS), MAX_PACKED_REFS)? else {
-            return Ok(None);
-        };
-        let lines = text.split(|&byte| byte == b'\n').filter_map(packed_line);
-        Ok(Some(RefTable(lines.map(|(name, id)| (name, id.into())).collect())))
+        let text = read_file(self.common_dir(), &git_path(PACKED_REFS), MAX_PACKED_REFS)?;
+        Ok(text.as_deref().map(RefTable::of_packed))
     }
 
     /// The commit that is checked out, or `None` before the first. Of files, this reads only the refs on the way.

@@ -36,7 +36,7 @@ impl RefMove {
     }
 
     /// Whether git writes such a ref. With another, git and this reader might not agree on where it leads.
-    pub(super) fn is_plain(&self) -> bool {
+    pub fn is_plain(&self) -> bool {
         let (worktree, name) = split_worktree(&self.name);
         let is_named_well = name == git_path(HEAD) || is_ref_name(&name);
         let is_in_place = worktree.is_root() || is_per_worktree(&name);

@@ -1,11 +1,23 @@
 //! Undo in a git repository.
 
-use super::check;
+use super::{check, sh};
+use crate::support::{Mode, Scratch, have};
 
 const REPOSITORY: &str = r#"
     git init -q; mkdir src; put src/main.c one; put .gitignore $'.env\nout'; put .env TOP-SECRET; put out built
     git add -A; git commit -qm first; git branch target/x; sleep 0.1; before=$(tree)
 "#;
+
+/// Runs `script` after `repositories/helpers.sh`, with refs in files and then in a reftable.
+#[track_caller]
+fn in_each_format(script: &str) {
+    for uses_reftable in [false, true].into_iter().filter(|_| have("bwrap")) {
+        let scratch = Scratch::new(Mode::USER);
+        if !uses_reftable || scratch.use_reftables() {
+            sh(&scratch, &[include_str!("repositories/helpers.sh"), script].concat());
+        }
+    }
+}
 
 #[test]
 fn a_deleted_repository_comes_back_with_its_ignored_files() {
@@ -23,57 +35,81 @@ fn a_deleted_repository_comes_back_with_its_ignored_files() {
 }
 
 #[test]
-fn commits_are_taken_back_although_the_host_has_refreshed_the_index() {
-    check(
-        &[
-            REPOSITORY,
-            include_str!("repositories/commits_are_taken_back_although_the_host_has_refreshed_the_index.sh"),
-        ]
-        .concat(),
+fn a_repository_that_the_run_made_or_replaced_keeps_the_hosts_commits() {
+    in_each_format(include_str!(
+        "repositories/a_repository_that_the_run_made_or_replaced_keeps_the_hosts_commits.sh"
+    ));
+}
+
+#[test]
+fn an_unfinished_merge_or_rebase_goes_as_a_whole() {
+    in_each_format(include_str!(
+        "repositories/an_unfinished_merge_or_rebase_goes_as_a_whole.sh"
+    ));
+}
+
+#[test]
+fn head_goes_back_only_with_its_files() {
+    in_each_format(include_str!("repositories/head_goes_back_only_with_its_files.sh"));
+}
+
+#[test]
+fn history_stays_if_somebody_has_built_on_it() {
+    in_each_format(include_str!(
+        "repositories/history_stays_if_somebody_has_built_on_it.sh"
+    ));
+}
+
+#[test]
+fn settings_go_back_by_key_and_nothing_names_a_pruned_object() {
+    in_each_format(include_str!(
+        "repositories/settings_go_back_by_key_and_nothing_names_a_pruned_object.sh"
+    ));
+}
+
+#[test]
+fn the_index_and_the_stash_keep_the_hosts_entries() {
+    in_each_format(include_str!(
+        "repositories/the_index_and_the_stash_keep_the_hosts_entries.sh"
+    ));
+}
+
+#[test]
+fn the_runs_refs_go_back_and_all_others_stay() {
+    in_each_format(include_str!(
+        "repositories/the_runs_refs_go_back_and_all_others_stay.sh"
+    ));
+}
+
+#[test]
+fn undo_waits_for_gits_locks_and_goes_on_after_a_kill() {
+    in_each_format(include_str!(
+        "repositories/undo_waits_for_gits_locks_and_goes_on_after_a_kill.sh"
+    ));
+}
+
+#[test]
+fn whatever_a_caller_does_to_a_git_directory_goes_back() {
+    in_each_format(include_str!(
+        "repositories/whatever_a_caller_does_to_a_git_directory_goes_back.sh"
+    ));
+}
+
+#[test]
+fn worktrees_come_and_go_unless_somebody_works_there() {
+    in_each_format(include_str!(
+        "repositories/worktrees_come_and_go_unless_somebody_works_there.sh"
+    ));
+}
+
+#[test]
+fn a_bare_root_is_a_repository_too() {
+    in_each_format(
+        r#"
+        git clone -q --bare . ../bare.git; cd ../bare.git; commit='git commit-tree -p main -m next main^{tree}'
+        inside "git branch new main; git update-ref refs/heads/main \$($commit)"; git branch mine main~; git gc -q
+        exits 0 rootbound undo; contains "$output" 'git: undo moves main back to'
+        prints first subjects main; prints $'main\nmine' git branch --format='%(refname:short)'; git fsck
+        "#,
     );
-}
-
-#[test]
-fn objects_stay_for_a_branch_that_the_host_has_made() {
-    check(&format!(
-        r#"{REPOSITORY}
-        inside 'put src/main.c two; git commit -qam second'
-        git branch mine; git pack-refs --all --no-prune
-        rootbound undo
-        prints first git log -1 --format=%s; prints two git show mine:src/main.c; git fsck --strict
-        "#
-    ));
-}
-
-#[test]
-fn a_linked_worktree_and_its_repository_each_have_a_history() {
-    check(&format!(
-        r#"{REPOSITORY}
-        git worktree add -q ../side; cd ../side
-        exits 0 inside 'put src/main.c two; git commit -qam second'
-        contains "$output" "changes to git's own files in $SRC/.git; to see: rootbound changes --root $SRC/.git"
-        rootbound undo; rootbound undo --root "$SRC/.git"
-        prints first git log -1 --format=%s; prints '' git status --porcelain
-        "#
-    ));
-}
-
-#[test]
-fn a_ref_that_the_hosts_git_has_packed_pruned_or_checked_out_is_a_conflict() {
-    check(&format!(
-        r#"{REPOSITORY}
-        git gc -q; sleep 0.1; inside 'git commit -q --allow-empty -m second'; git pack-refs --all
-        declines 'conflict: .git/refs/heads/main: your git has packed it'
-
-        sleep 0.1; inside 'git branch new'; git worktree add -q ../linked new
-        declines 'conflict: .git/refs/heads/new: you have checked it out'
-
-        git branch gone "$(git commit-tree -m gone HEAD^{{tree}})"; sleep 0.1; inside 'git branch -qD gone'
-        git reflog expire --expire=now --all; git prune --expire=now
-        declines 'conflict: .git/refs/heads/gone: your git has pruned'
-
-        sleep 0.1; inside 'git commit -q --allow-empty -m third'; git commit-graph write --reachable
-        rootbound undo; git fsck --strict
-        "#
-    ));
 }

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::GitSides;
 use super::moves::{RefMoves, STASH};
-use crate::changes::overlay::draft::{Draft, made};
+use crate::changes::overlay::draft::Draft;
 use crate::changes::overlay::merge::ThreeTexts;
 use crate::changes::{Change, Item};
 use crate::git::refs::git_path;
@@ -90,7 +90,7 @@ impl GitSides<'_> {
         let added = lines(&ours[start..]).filter(|line| !known.contains(line));
         match Vec::from_iter(added).concat() {
             added if added.is_empty() => draft.leave_out(path),
-            added => draft.resolve(path, Some(made(old, path, &[&theirs[..], &added].concat()))),
+            added => draft.resolve(path, Some(old.with_content(path, &[&theirs[..], &added].concat()))),
         }
     }
 
@@ -118,7 +118,10 @@ impl GitSides<'_> {
         if added.is_empty() {
             draft.leave_out(&change.path);
         } else if theirs.ends_with(b"\n") {
-            draft.resolve(&change.path, Some(made(old, &change.path, &[theirs, added].concat())));
+            draft.resolve(
+                &change.path,
+                Some(old.with_content(&change.path, &[theirs, added].concat())),
+            );
         }
     }
 }

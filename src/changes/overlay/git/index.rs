@@ -4,7 +4,7 @@
 use super::GitSides;
 use super::moves::RefMoves;
 use crate::changes::overlay::apply::ApplyChoices;
-use crate::changes::overlay::draft::{Draft, made};
+use crate::changes::overlay::draft::Draft;
 use crate::changes::{Conflict, Item};
 use crate::git::{Repository, StagedFiles};
 use crate::sys::backing::nanoseconds;
@@ -69,7 +69,7 @@ impl GitSides<'_> {
 
 /// The file for `merged`, which comes from the host's index `theirs` and the overlay's `ours`, with the entries `staged`.
 pub(super) fn index_file(merged: &StagedFiles, staged: &StagedFiles, theirs: &Item, ours: &Item) -> Option<Item> {
-    let mut index = made(theirs, &theirs.at, &merged.to_index(merged.hash().or(staged.hash())?)?);
+    let mut index = theirs.with_content(&theirs.at, &merged.to_index(merged.hash().or(staged.hash())?)?);
     // Git distrusts an entry that is no older than its index. With a later time, it would miss an edit of that moment.
     index.stat.mtime = std::cmp::min_by_key(theirs.stat.mtime, ours.stat.mtime, |time| nanoseconds(*time));
     Some(index)

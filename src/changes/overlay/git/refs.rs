@@ -9,7 +9,7 @@ use rustix::io::{Errno, Result};
 use super::GitSides;
 use super::moves::{RefMoves, STASH};
 use crate::changes::overlay::apply::ApplyChoices;
-use crate::changes::overlay::draft::{Draft, made};
+use crate::changes::overlay::draft::Draft;
 use crate::changes::{Change, Conflict, Item};
 use crate::git::refs::{HEAD, MAX_PACKED_REFS, PACKED_REFS, git_path, packed_without};
 use crate::sys::path::{RelPath, Selection, ancestors};
@@ -66,7 +66,7 @@ impl GitSides<'_> {
             let text = self.overlay.read(&old, MAX_PACKED_REFS)?;
             let left = packed_without(&text, |name| names.contains(name) && after.get(name).is_none());
             if left != text {
-                let new = made(&old, &old.at, &left);
+                let new = old.with_content(&old.at, &left);
                 self.put(draft, &packed, Some(old), Some(new), packed_conflict)?;
             }
         }
@@ -75,7 +75,7 @@ impl GitSides<'_> {
 
     /// The file of the ref `name`, with the owner and mode of `like`.
     pub(super) fn ref_file(&self, like: &Item, name: &RelPath, value: &[u8]) -> Item {
-        made(like, &self.at(name), &[value, b"\n"].concat())
+        like.with_content(&self.at(name), &[value, b"\n"].concat())
     }
 
     /// Only the stash's log names its older entries.
@@ -128,7 +128,13 @@ impl GitSides<'_> {
         let like = self.host_item(&git_path("refs"))?.ok_or(Errno::STALE)?;
         // It may take the place of a ref whose deletion is a conflict.
         let conflict = old.as_ref().and_then(|_| self.change(draft, inner)?.conflict);
-        self.put(draft, inner, old, Some(made(&like, &self.at(inner), b"")), conflict)
+        self.put(
+            draft,
+            inner,
+            old,
+            Some(like.with_content(&self.at(inner), b"")),
+            conflict,
+        )
     }
 
     /// Such a table cannot be read here, and overwriting it would lose the host's commits.

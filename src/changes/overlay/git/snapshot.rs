@@ -14,7 +14,7 @@ use rustix::io::{Errno, Result};
 use super::index::{INDEX, index_file};
 use super::{GIT_DIR, GitSides};
 use crate::changes::overlay::Overlay;
-use crate::changes::overlay::draft::{Draft, made};
+use crate::changes::overlay::draft::Draft;
 use crate::changes::overlay::ledger::Base;
 use crate::changes::overlay::store::SNAPSHOT;
 use crate::changes::store::name;
@@ -205,12 +205,12 @@ impl Copier<'_> {
         } else if let Some(content) = &base_index
             && sides.upper.index_file().is_err()
         {
-            let mut index = made(&like, &sides.path.with(INDEX), content);
+            let mut index = like.with_content(&sides.path.with(INDEX), content);
             // With so old a time, git trusts none of its entries.
             index.stat.mtime.tv_sec = 1;
             self.put(&index)?;
         }
-        self.put(&made(&like, &sides.path.with(PACKED_REFS), &ours.to_packed()))?;
+        self.put(&like.with_content(&sides.path.with(PACKED_REFS), &ours.to_packed()))?;
         // A file of the host's would count before `packed-refs`. So the refs that must stay put need files too.
         let own = ours.0.keys().filter(|name| ours.get(name) != base.get(name)).cloned();
         let mut loose = BTreeSet::from_iter(own.chain([ours.current()]));

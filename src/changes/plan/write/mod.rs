@@ -6,6 +6,7 @@
 
 mod flags;
 mod full_disk;
+mod git_locks;
 mod in_place;
 mod marking;
 mod moves;
@@ -88,6 +89,7 @@ impl Approved<'_> {
         if root.stat().identity != plan.policy.root.stat().identity {
             return Err(stopped_at(&RelPath::default())(Errno::STALE));
         }
+        let _locks = git_locks::GitLocks::take(plan)?;
         let mut landing = Landing {
             plan,
             root,
@@ -231,6 +233,9 @@ impl Stopped {
         }
         match self.errno {
             Errno::STALE | Errno::LOOP | Errno::NOTEMPTY | Errno::EXIST => "it has just changed".into(),
+            Errno::BUSY if self.path.bytes().ends_with(b".lock") => {
+                "git is at work; if none is, remove this lock".into()
+            }
             errno => errno.to_string(),
         }
     }

@@ -285,9 +285,13 @@ impl Keeper for UndoKeeper {
             Alteration::Add(name) => self.add(object, name, false, act),
             Alteration::AddAndFill(name) => self.add(object, name, true, act),
             Alteration::Replace(name) => self.replace(&self.path_in(object, name)?, act),
-            Alteration::Remove(name) => self.remove(&self.path_in(object, name)?, act),
+            Alteration::Remove(name) => {
+                let path = &self.path_in(object, name)?;
+                self.noting_git(None, path, || self.remove(path, act))
+            }
             Alteration::Rename(name, to, new_name, flags) => {
-                self.rename(&self.path_in(object, name)?, &self.path_in(to, new_name)?, flags, act)
+                let (from, to) = (&self.path_in(object, name)?, &self.path_in(to, new_name)?);
+                self.noting_git(Some(from), to, || self.rename(from, to, flags, act))
             }
         }
     }

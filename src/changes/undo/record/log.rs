@@ -7,6 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::git::GitEvent;
 use super::kept::Written;
 use crate::contain::door::Xattrs;
 use crate::rules::RuleSet;
@@ -26,6 +27,9 @@ pub struct RunHeader {
     /// Whether it had `--hold`. An older log does not say.
     pub holds: Option<bool>,
     pub cross_mounts: bool,
+    /// Whether it has `Git` steps. A log of version 1 has none.
+    #[serde(default)]
+    pub notes_git: bool,
     /// Set if the run is an `undo`.
     pub undoes: Option<UndoRequest>,
     /// Whether it is an `undo` that has overridden a conflict.
@@ -133,6 +137,11 @@ pub enum UndoStep {
     },
     /// An `undo` has done all that it was asked.
     Finished,
+    /// What the next change means to the git repository at this path.
+    Git {
+        repository: RelPath,
+        event: GitEvent,
+    },
 }
 
 pub type TimedStep = (i64, UndoStep);
@@ -180,7 +189,9 @@ impl UndoStep {
             Self::Change { path, .. } | Self::Write { path, .. } => [path.as_ref(), None],
             Self::Add { path } | Self::Remove { path, .. } => [Some(path), None],
             Self::Rename { from, to, .. } => [Some(from), Some(to)],
-            Self::Checkpoint { .. } | Self::Left { .. } | Self::Added { .. } | Self::Finished => [None, None],
+            Self::Checkpoint { .. } | Self::Left { .. } | Self::Added { .. } | Self::Finished | Self::Git { .. } => {
+                [None, None]
+            }
         };
         paths.into_iter().flatten()
     }

@@ -24,6 +24,7 @@ mod content;
 pub mod digest;
 mod edits;
 mod extents;
+mod git;
 mod git_tracked;
 mod keeper;
 mod kept;
@@ -48,6 +49,7 @@ mod write;
 
 pub use command_run::CommandRun;
 pub use extents::{BLOCKS, Extent};
+pub use git::{GitEvent, is_of_head, repository_above};
 pub use keeper::UndoKeeper;
 pub use kept::{KeptContent, SMALL, Written};
 pub use left::{LeftNote, LeftNotes};

@@ -81,6 +81,7 @@ impl RunWriter {
     fn begin_as(asker: Asker, store: History, mut header: RunHeader, limit: u64) -> Outcome<Self> {
         let what = format!("cannot begin a run in {}", Escaped::path(store.path()));
         header.time = now();
+        header.notes_git = true;
         let begin = || {
             let _lock = store.lock()?;
             store.upgrade()?;

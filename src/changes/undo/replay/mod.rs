@@ -8,6 +8,7 @@ mod host;
 use foldhash::{HashMap, HashSet};
 
 use super::edits::HostEdit;
+use super::git::GitLog;
 use super::past::{Kept, NameHistory, NameIndex, ObjectIndex, PastObject, PastTree};
 use super::ranges::KeptRanges;
 use super::reading::{Content, RootReader};
@@ -46,10 +47,11 @@ struct Replay<'a> {
     /// The files that a step has kept, and that have a hard link which the step does not name.
     linked: HashSet<ObjectKey>,
     kept_ranges: KeptRanges,
+    git: GitLog,
 }
 
-/// The tree at the start of the span.
-pub fn replay<'a>(rewind: &'a Rewind, root: &'a RootReader) -> Outcome<PastTree<'a>> {
+/// The tree at the start of the span, and what the logs say about git.
+pub fn replay<'a>(rewind: &'a Rewind, root: &'a RootReader) -> Outcome<(PastTree<'a>, GitLog)> {
     let mut replay = Replay::new(rewind, root);
     replay.play(&rewind.span)?;
     // A write shows under all names of a file, so those must be in the tree from the start. Few runs need this second go.
@@ -59,7 +61,7 @@ pub fn replay<'a>(rewind: &'a Rewind, root: &'a RootReader) -> Outcome<PastTree<
         replay.play(&rewind.span)?;
     }
     replay.tree.hand_down(replay.edits, replay.undone);
-    Ok(replay.tree)
+    Ok((replay.tree, replay.git))
 }
 
 /// The file that `step` has kept, if it has a hard link that the step does not name.
@@ -91,6 +93,7 @@ impl<'a> Replay<'a> {
             undone: Vec::new(),
             linked: HashSet::default(),
             kept_ranges: KeptRanges::default(),
+            git: GitLog::default(),
         }
     }
 
@@ -99,8 +102,9 @@ impl<'a> Replay<'a> {
         span.backwards(|run, step| {
             self.run = run;
             self.linked.extend(file_with_other_names(&step));
+            self.git.note(run, &step);
             match step {
-                UndoStep::Checkpoint { .. } | UndoStep::Finished => {}
+                UndoStep::Checkpoint { .. } | UndoStep::Finished | UndoStep::Git { .. } => {}
                 UndoStep::Write { path, before, note } => {
                     failure = failure.take().or(self.undo_write(path, &before, note).err());
                 }

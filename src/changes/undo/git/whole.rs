@@ -1,0 +1,114 @@
+//! The repositories that a run has made or replaced, and the files that stay because of what the host's git has done.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gix_hash::ObjectId;
+
+use super::text_then;
+use super::worktrees::main_work_tree;
+use crate::changes::plan::Step;
+use crate::changes::trees::walk_readable;
+use crate::changes::undo::Rewind;
+use crate::contain::door::Dir;
+use crate::git::refs::HEAD;
+use crate::git::{Files, is_checkout_of};
+use crate::sys::path::{RelPath, absolute_spelling, ancestors};
+
+/// Files of a work tree, which is given by its absolute path.
+#[derive(Clone)]
+pub enum HostsFiles {
+    /// Somebody works in a repository or a worktree that a run has made. Its `.git` stays, and so does all else if the run
+    /// has made that directory too.
+    Checkout(RelPath),
+    /// These are another branch's by now. Each comes with the blob that it was before the run.
+    Switched(RelPath, BTreeMap<RelPath, Option<ObjectId>>),
+}
+
+impl Rewind {
+    /// Such a repository is a directory like any other, unless somebody else has worked in it.
+    pub(super) fn take_back_whole(&mut self, top: &RelPath, root_path: &RelPath) {
+        let goes = self
+            .change_at(&top.with(HEAD))
+            .is_some_and(|change| change.new.is_none());
+        let has_steps = self.changes().any(|change| change.path.starts_with(top));
+        let is_replaced = |step: &Step| step.change.old.is_some() && step.change.path.starts_with(top);
+        if !has_steps || (!goes && !self.steps.iter().any(is_replaced)) {
+            return;
+        }
+        // What a run could not remove, such as the hooks, is no sign of anybody's work.
+        let history = ["objects", "refs", "reftable", "worktrees", "modules"].map(|name| top.with(name));
+        let searched = if goes { std::slice::from_ref(top) } else { &history };
+        let has_commits = |dir| has_others_files(self.root.dir(), dir, |path| self.step_at(path));
+        if !searched.iter().any(has_commits) {
+            let index = top.with("index");
+            let indexes = self.steps.iter_mut().filter(|step| step.change.path == index);
+            indexes.for_each(|step| step.change.conflict = None);
+        } else if goes {
+            let config = self.root.dir().text(&top.with("config")).unwrap_or_default();
+            let work_tree = main_work_tree(&root_path.concat(top), &config);
+            self.git.hosts_files.extend(work_tree.map(HostsFiles::Checkout));
+            self.leave_out(|step| step.change.path.starts_with(top));
+            if self.selection.has(top) {
+                self.git.lines.push(format!(
+                    "git: the repository {top} stays, since it has been worked in after the run made it"
+                ));
+            }
+        } else if self.selection.touches(top) {
+            let why =
+                "it has been worked in since the run replaced it, and those commits would be lost; move it away first";
+            self.git.refusals.push((top.clone(), why.into()));
+        }
+    }
+
+    pub fn leave_hosts_files(&mut self, all: &[HostsFiles]) {
+        let root = absolute_spelling(self.root.path()).unwrap_or_default();
+        for files in all {
+            let (HostsFiles::Checkout(work_tree) | HostsFiles::Switched(work_tree, _)) = files;
+            let Some(top) = work_tree.inside(&root) else { continue };
+            match files {
+                HostsFiles::Checkout(_) if self.git.made_dirs.contains(&top) => {
+                    self.leave_out(|step| step.change.path.starts_with(&top));
+                }
+                HostsFiles::Checkout(_) => self.leave_out(|step| step.change.path == top.with(".git")),
+                HostsFiles::Switched(_, blobs) => self.leave_out(|step| {
+                    let blob = step.change.path.inside(&top).and_then(|path| blobs.get(&path));
+                    // What was not committed before the run is on no branch, and still has to come back.
+                    let is_merged = step.change.new.as_ref().is_some_and(|new| new.made.is_some());
+                    blob.is_some_and(|blob| match text_then(step).filter(|_| !is_merged) {
+                        Some(text) => blob.is_some_and(|id| is_checkout_of(id, &text)),
+                        None => true,
+                    })
+                }),
+            }
+        }
+    }
+
+    /// Takes steps away, with those of the directories that would be made only for them, or removed with them.
+    fn leave_out(&mut self, is_left: impl Fn(&Step) -> bool) {
+        let left = Vec::from_iter(self.steps.extract_if(.., |step| is_left(step)));
+        let above = |step: &Step| ancestors(&step.change.path);
+        let affected = BTreeSet::from_iter(left.iter().flat_map(above));
+        let staying = BTreeSet::from_iter(left.iter().filter(|step| step.change.old.is_some()).flat_map(above));
+        let fills = |step: &&Step| step.change.new.is_some() && !affected.contains(&step.change.path);
+        let filled = BTreeSet::from_iter(self.steps.iter().filter(fills).flat_map(above));
+        self.steps.retain(|Step { change, .. }| match change.old {
+            Some(_) if change.is_between_dirs() => true,
+            Some(_) => !staying.contains(&change.path),
+            None => !affected.contains(&change.path) || filled.contains(&change.path),
+        });
+    }
+}
+
+/// Whether `top` holds a file that somebody else has made or changed. Even `git status` replaces an index, so that does not
+/// count.
+pub(super) fn has_others_files<'a>(root: &Dir, top: &RelPath, step_at: impl Fn(&RelPath) -> Option<&'a Step>) -> bool {
+    let mut has_found = false;
+    if let Ok(dir) = root.descend(top) {
+        walk_readable(&dir, |found| {
+            let is_runs = || step_at(&top.concat(&found.path)).is_some_and(|step| step.change.conflict.is_none());
+            has_found |= !found.file_type.is_dir() && !found.path.is_named("index") && !is_runs();
+            !has_found
+        });
+    }
+    has_found
+}
