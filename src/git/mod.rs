@@ -30,7 +30,7 @@ pub use confined::ConfinedGit;
 pub use confined::{GitFault, start_helper};
 pub use files::{Entry, Files, MAX_TEXT, host_dir, problem, read_file};
 pub use ignores::Ignores;
-pub use index::{Index, StagedFiles, index_time};
+pub use index::{Index, index_time};
 pub use location::{
     Location, Pointer, common_dir_of, dot_git_above, follow, git_dir_of, may_be_git_dir, repository_of_worktree,
 };

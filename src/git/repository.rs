@@ -1,5 +1,7 @@
 //! A repository whose directories are open, and the places in which one may be opened.
 
+use std::collections::BTreeMap;
+
 use rustix::io::Errno;
 
 use super::refs::git_path;
@@ -26,6 +28,10 @@ pub(super) struct GitDir<'a> {
     /// Its path inside its place.
     path: RelPath,
     is_hidden: IsHidden<'a>,
+    /// An overlay's part of it, whose files count first.
+    above: Option<Dir>,
+    /// Files that count as its own, each with where it lies.
+    pub added: BTreeMap<RelPath, (Dir, RelPath)>,
 }
 
 /// The directories in which git's files may be read, each with its absolute path.
@@ -39,6 +45,8 @@ impl<'a> Repository<'a> {
             dir: git_dir,
             path: RelPath::default(),
             is_hidden: &|_| false,
+            above: None,
+            added: BTreeMap::new(),
         };
         let common = own.clone();
         Self { own, common }
@@ -61,9 +69,12 @@ impl<'a> Repository<'a> {
         &self.common.dir
     }
 
-    /// Whether it has the directory for refs in the binary format. [`Self::uses_reftable`] tells whether git looks there.
-    pub fn has_reftable(&self) -> bool {
-        self.common.dir.descend(&git_path("reftable")).is_ok()
+    /// With the tables that `upper` has in place of its own.
+    #[must_use]
+    pub fn beneath(mut self, upper: Dir) -> Self {
+        self.common.above = Some(upper);
+        self.own = self.common.clone();
+        self
     }
 
     /// Whether this is a linked worktree's view of the repository.
@@ -93,7 +104,16 @@ impl<'a> Repository<'a> {
             };
             let path = self.common.path.concat(&place);
             let is_hidden = self.common.is_hidden;
-            all.push((place, with(GitDir { dir, path, is_hidden })));
+            all.push((
+                place,
+                with(GitDir {
+                    dir,
+                    path,
+                    is_hidden,
+                    above: None,
+                    added: BTreeMap::new(),
+                }),
+            ));
         }
         Ok(all)
     }
@@ -132,7 +152,11 @@ impl GitDir<'_> {
         if (self.is_hidden)(&self.path.concat(&path)) {
             return Err(Errno::NOENT);
         }
-        Ok(self.dir.inspect(&path)?.0)
+        if let Some((dir, source)) = self.added.get(&path) {
+            return Ok(dir.inspect(source)?.0);
+        }
+        let above = self.above.as_ref().and_then(|dir| dir.inspect(&path).ok());
+        Ok(above.map_or_else(|| self.dir.inspect(&path), Ok)?.0)
     }
 
     /// `None` if nothing is at `path`. Anything but a regular file is an error.
@@ -173,7 +197,13 @@ impl GitPlaces {
     fn open<'a>(&self, absolute: &RelPath, is_hidden: IsHidden<'a>) -> Option<GitDir<'a>> {
         let (place, path) = self.place_of(absolute)?;
         let dir = place.descend(&path).ok()?;
-        Some(GitDir { dir, path, is_hidden })
+        Some(GitDir {
+            dir,
+            path,
+            is_hidden,
+            above: None,
+            added: BTreeMap::new(),
+        })
     }
 
     /// The place that has the `absolute` path, and the path in there.

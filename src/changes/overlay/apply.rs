@@ -17,7 +17,7 @@ use super::ledger::Recorder;
 use super::leftovers::{clone_flag, temporary_name};
 use super::space::OverlayWrite;
 use crate::changes::Change;
-use crate::changes::plan::{Author, Bookkeeping, Plan, Step, Stopped, Verdict};
+use crate::changes::plan::{Author, Bookkeeping, Obstacle, Plan, Step, Stopped, Verdict};
 use crate::changes::undo::Undoable;
 use crate::contain::door::Serial;
 use crate::rules::RootConfig;
@@ -68,8 +68,12 @@ impl Overlay {
         plan.half_made = busy.map(|(path, _)| path.clone()).collect();
         plan.git_dirs = git_dirs.clone();
         plan.allow_clones(clone_flag(&self.upper), selection);
+        let mut verdict = plan.check()?;
+        for (path, conflict) in draft.conflicts {
+            verdict.add(Obstacle::Conflict(path, conflict.to_string()));
+        }
         Ok(Proposal {
-            verdict: plan.check()?,
+            verdict,
             notes: draft.notes,
             git_dirs,
             settled: draft.settled,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::changes::change::beneath;
-use crate::changes::{Change, Item};
+use crate::changes::{Change, Conflict, Item};
 use crate::sys::path::{RelPath, ancestors};
 
 #[derive(Default)]
@@ -11,6 +11,8 @@ pub struct Draft {
     pub changes: BTreeMap<RelPath, Change>,
     /// What must not land, and why.
     pub refusals: Vec<(RelPath, String)>,
+    /// The refs in conflict that have no file of their own, by the path that such a file would have.
+    pub conflicts: Vec<(RelPath, Conflict)>,
     /// Where the root is to show through once all has landed, although the upper layer differs from it.
     pub settled: Vec<RelPath>,
     /// What must land with any selection.

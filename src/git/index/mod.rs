@@ -5,7 +5,6 @@ mod changes;
 mod edit;
 mod flaws;
 mod layout;
-mod staged;
 mod write;
 
 use std::time::UNIX_EPOCH;
@@ -21,7 +20,6 @@ use cached_trees::CachedTree;
 pub use changes::{MARK_SIGNATURE, Staged, StagedChange, is_only_refreshed};
 pub use edit::new_entry;
 pub use flaws::{is_shared_index, is_valid_path};
-pub use staged::StagedFiles;
 
 use super::refs::git_path;
 use super::{Entry, Files, problem};

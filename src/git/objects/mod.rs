@@ -134,7 +134,12 @@ fn pack_stems(common: &GitDir<'_>) -> Vec<Vec<u8>> {
     let stems = names
         .iter()
         .filter_map(|(name, _)| name.as_name().bytes().strip_suffix(b".idx"));
-    Vec::from_iter(stems.take(MAX_PACKS).map(|stem| [b"objects/pack/", stem].concat()))
+    let stems = stems.take(MAX_PACKS).map(|stem| [b"objects/pack/", stem].concat());
+    let added = common
+        .added
+        .keys()
+        .filter_map(|path| path.bytes().strip_suffix(b".idx"));
+    stems.chain(added.map(Vec::from)).collect()
 }
 
 fn open(pinned: &Object) -> Option<std::fs::File> {

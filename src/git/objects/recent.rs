@@ -8,10 +8,9 @@ use crate::contain::door::Dir;
 use crate::sys::path::RelPath;
 
 impl ObjectReader<'_> {
-    /// From now on, what is at `source` beneath `dir` counts as the file `path` of the git directory.
+    /// Call this before anything is read. What is at `source` beneath `dir` counts as the file `path` of the git directory.
     pub fn add_file(&mut self, path: &RelPath, dir: Dir, source: RelPath) {
-        self.added.insert(path.bytes().into(), (dir, source));
-        self.packs = None;
+        self.common.added.insert(path.clone(), (dir, source));
     }
 
     /// Walks from each of `tips` through the commits that `goes_on` accepts, given their ids and dates. Returns those, each

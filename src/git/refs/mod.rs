@@ -170,6 +170,15 @@ impl Repository<'_> {
         })
     }
 
+    /// The main worktree's tables, and then their list.
+    pub fn table_files(&self) -> Result<Vec<FileEdit>, RefError> {
+        let stack = self.stack(&RelPath::default(), None)?;
+        let list = (git_path(super::reftable::LIST), Some(stack.list()));
+        let tables = stack.tables.into_iter();
+        let tables = tables.map(|(name, content)| (git_path("reftable").with(&name), Some(content.0)));
+        Ok(tables.chain([list]).collect())
+    }
+
     /// The config says so. A caller can make a directory `reftable` in any repository.
     pub fn uses_reftable(&self) -> Result<bool, RefError> {
         let text = read_file(self.common_dir(), &git_path("config"), super::MAX_TEXT)?;
@@ -241,7 +250,11 @@ impl Repository<'_> {
         for dir in linked.iter().chain([&RelPath::default()]) {
             files.extend([dir.with("rebase-merge/head-name"), dir.with("rebase-apply/head-name")]);
         }
+        let in_tables = (self.uses_reftable() == Ok(true)).then(|| self.all_refs().unwrap_or_default());
         let with_branch = |file: RelPath| {
+            if let Some(refs) = in_tables.as_ref().filter(|_| file.is_named(HEAD)) {
+                return Some((symbolic_target(refs.get(&file)?)?, file));
+            }
             let text = read_file(self.common_dir(), &file, MAX_REF).ok()??;
             let branch = symbolic_target(&text).or_else(|| RelPath::parse(text.trim_ascii()).ok())?;
             Some((branch, file))

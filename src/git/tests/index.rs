@@ -27,13 +27,12 @@ fn assert_as_git(root: &TempRoot) {
     assert_eq!(listed(Index::read(&dir, &rel(".git"), hash).unwrap()), expected);
 }
 
-fn staged(root: &TempRoot) -> StagedFiles {
-    let repository = repository(root);
-    StagedFiles::read(&[repository.git_dir()], &repository.index_file().unwrap()).unwrap()
+fn staged(root: &TempRoot) -> Index {
+    repository(root).index().unwrap()
 }
 
 /// What is staged if `path` gets `content` after the last commit.
-fn staged_with(root: &TempRoot, path: &str, content: &str) -> StagedFiles {
+fn staged_with(root: &TempRoot, path: &str, content: &str) -> Index {
     root.write(path, content);
     root.git(&["add", "--all"]);
     let staged = staged(root);
@@ -79,13 +78,11 @@ fn a_split_index_without_its_shared_part_is_an_error() {
 }
 
 #[test]
-fn a_sparse_index_keeps_its_directories_and_is_not_merged() {
+fn a_sparse_index_keeps_its_directories() {
     let root = project("sha1");
     root.git(&["sparse-checkout", "set", "--sparse-index", "dir"]);
     assert!(listed(repository(&root).index().unwrap()).ends_with("other/"));
     assert_as_git(&root);
-    let repository = repository(&root);
-    assert!(StagedFiles::read(&[repository.git_dir()], &repository.index_file().unwrap()).is_none());
 }
 
 #[test]
@@ -139,7 +136,12 @@ fn the_config_decides_on_the_hash_as_it_does_for_git() {
 #[test]
 fn a_fresh_checkout_stages_its_commit() {
     let root = project("sha1");
-    let committed = StagedFiles::of_commit(&mut repository(&root).objects(), Some(id_of(&root, "HEAD"))).unwrap();
+    let committed = Index::of_commit(
+        &mut repository(&root).objects(),
+        gix_hash::Kind::Sha1,
+        Some(id_of(&root, "HEAD")),
+    )
+    .unwrap();
     assert!(committed.differences(&staged(&root)).is_empty());
     assert_eq!(
         Vec::from_iter(committed.differences(&staged_with(&root, "file", "new"))),
@@ -153,7 +155,7 @@ fn git_reads_a_merge_of_changes_to_different_paths() {
     let base = staged(&root);
     let (merged, clashes) = staged_with(&root, "file", "ours").merged(&base, &staged_with(&root, "new", "theirs"));
     assert!(!clashes);
-    root.write(".git/index", merged.to_index(merged.hash().unwrap()).unwrap());
+    root.write(".git/index", merged.to_bytes());
     assert_eq!(root.git(&["diff", "--cached", "--name-status"]), "M\tfile\nA\tnew");
 }
 
@@ -163,7 +165,7 @@ fn two_changes_to_one_path_clash_unless_they_agree() {
     let base = staged(&root);
     let [ours, theirs] = ["ours", "theirs"].map(|content| staged_with(&root, "file", content));
     let (merged, clashes) = ours.merged(&base, &theirs);
-    assert!(clashes && merged.file(b"file") == theirs.file(b"file"));
+    assert!(clashes && merged.staged(b"file") == theirs.staged(b"file"));
     assert!(!ours.merged(&base, &ours).1);
 }
 
@@ -172,5 +174,22 @@ fn a_file_gives_way_to_a_directory_of_its_name() {
     let root = project("sha1");
     let base = staged(&root);
     let (merged, clashes) = staged_with(&root, "x", "").merged(&base, &staged_with(&root, "x/y", ""));
-    assert!(clashes && merged.file(b"x").is_none() && merged.file(b"x/y").is_some());
+    assert!(clashes && merged.staged(b"x").is_empty() && !merged.staged(b"x/y").is_empty());
+}
+
+#[test]
+fn a_refresh_is_told_from_staging_without_reading_the_entries() {
+    for version in ["2", "4"] {
+        let root = project("sha1");
+        root.git(&["update-index", "--index-version", version]);
+        let content = || std::fs::read(root.path().join(".git/index")).unwrap();
+        let before = content();
+        let is_refreshed = || crate::git::index::is_only_refreshed(&before, &content(), gix_hash::Kind::Sha1);
+        let file = std::fs::File::open(root.path().join("file")).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        root.git(&["status"]);
+        assert!(content() != before && is_refreshed());
+        root.git(&["update-index", "--chmod=+x", "file"]);
+        assert!(!is_refreshed());
+    }
 }

@@ -324,3 +324,12 @@ fn no_spelling_of_head_lets_an_overlays_gc_take_the_hosts_objects() {
         ));
     }
 }
+
+#[test]
+fn a_reftable_is_copied_and_joined_as_files_are() {
+    let scratch = Scratch::new(Mode::USER);
+    if scratch.use_reftables() {
+        let script = include_str!("repository/a_reftable_is_copied_and_joined_as_files_are.sh");
+        scratch.host(&with_helpers(&format!("{REPOSITORY}\n{script}")));
+    }
+}

@@ -3,13 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use gix_hash::ObjectId;
-
 use super::moves::RefMoves;
 use super::{GIT_DIR, GitSides};
 use crate::changes::overlay::draft::Draft;
 use crate::changes::{Change, Item};
-use crate::git::{StagedFiles, is_blob};
+use crate::git::index::Staged;
+use crate::git::is_blob;
 use crate::sys::path::{RelPath, Subtrees};
 
 /// A larger file lands as if it were not committed.
@@ -21,13 +20,16 @@ impl GitSides<'_> {
             return None;
         }
         let start = self.base.as_ref().unwrap_or(&self.theirs).head_commit();
-        let before = StagedFiles::of_commit(&mut self.objects(), start)?;
-        let after = StagedFiles::of_commit(&mut self.objects(), self.ours.head_commit())?;
+        let before = self.staged_at(start)?;
+        let after = self.staged_at(self.ours.head_commit())?;
         let if_committed = |path: &[u8]| {
             let change = draft
                 .changes
                 .get(&self.path.parent().concat(&RelPath::parse(path).ok()?))?;
-            let is_committed = match (after.file(path), change.new.as_ref().filter(|new| !new.is_dir())) {
+            let is_committed = match (
+                after.staged(path).first(),
+                change.new.as_ref().filter(|new| !new.is_dir()),
+            ) {
                 (Some(file), Some(new)) => self.is_blob(new, file),
                 (file, new) => file.is_none() && new.is_none(),
             };
@@ -54,7 +56,7 @@ impl GitSides<'_> {
         Some(())
     }
 
-    fn is_blob(&self, item: &Item, (mode, id): (u32, ObjectId)) -> bool {
+    fn is_blob(&self, item: &Item, &Staged { mode, id, .. }: &Staged) -> bool {
         let own_mode = match item.link {
             Some(_) => 0o120000,
             None if item.stat.mode & 0o100 != 0 => 0o100755,

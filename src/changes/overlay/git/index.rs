@@ -1,13 +1,14 @@
 //! Decides what the host's index becomes. An index belongs with a commit: beside any other, it stages the reversal of all
 //! that lies between the two.
 
+use gix_hash::ObjectId;
+
 use super::GitSides;
 use super::moves::RefMoves;
+use crate::changes::Conflict;
 use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::Draft;
-use crate::changes::{Conflict, Item};
-use crate::git::{Repository, StagedFiles};
-use crate::sys::backing::nanoseconds;
+use crate::git::{Index, Repository};
 
 pub(super) const INDEX: &str = "index";
 
@@ -19,7 +20,7 @@ impl GitSides<'_> {
         }
         // What cannot be read stays a change like any other.
         let change = draft.changes.get(&path);
-        let Some((old, new)) = change.and_then(|it| it.old.clone().zip(it.new.clone())) else {
+        let Some(old) = change.filter(|it| it.new.is_some()).and_then(|it| it.old.clone()) else {
             return;
         };
         let Some((ours, theirs)) = self.staged_in(&self.upper).zip(self.staged_in(&self.host)) else {
@@ -35,7 +36,7 @@ impl GitSides<'_> {
             Some(snapshot) => self.staged_in(snapshot),
             // Nothing says that the overlay's index was made for the host's commit.
             None if moves.after.head_commit() == self.theirs.head_commit() => return draft.leave_out(&path),
-            None => StagedFiles::of_commit(&mut self.objects(), self.theirs.head_commit()),
+            None => self.staged_at(self.theirs.head_commit()),
         };
         let Some(base) = base else { return };
         let (merged, clashes) = match moves.follows {
@@ -46,10 +47,7 @@ impl GitSides<'_> {
         if merged.differences(&theirs).is_empty() {
             return draft.leave_out(&path);
         }
-        let Some(index) = index_file(&merged, &ours, &old, &new) else {
-            return;
-        };
-        draft.resolve(&path, Some(index));
+        draft.resolve(&path, Some(old.with_content(&path, &merged.to_bytes())));
         if clashes
             && !choices.merge
             && let Some(change) = draft.changes.get_mut(&path)
@@ -59,18 +57,20 @@ impl GitSides<'_> {
     }
 
     /// What the index of `side` has. Where there is none, nothing is staged.
-    pub(super) fn staged_in(&self, side: &Repository<'_>) -> Option<StagedFiles> {
-        match side.index_file() {
-            Err(rustix::io::Errno::NOENT) => Some(StagedFiles::default()),
-            found => StagedFiles::read(&[self.upper.git_dir(), self.host.git_dir()], &found.ok()?),
-        }
+    pub(super) fn staged_in(&self, side: &Repository<'_>) -> Option<Index> {
+        let file = match side.index_file() {
+            Err(rustix::io::Errno::NOENT) => return self.staged_at(None),
+            found => found.ok()?,
+        };
+        // The other half of a split index may be on either side.
+        let mut index =
+            Index::of_file(self.upper.git_dir(), &file).or_else(|| Index::of_file(self.host.git_dir(), &file))?;
+        index.expand_sparse(&mut self.objects()).ok()?;
+        Some(index)
     }
-}
 
-/// The file for `merged`, which comes from the host's index `theirs` and the overlay's `ours`, with the entries `staged`.
-pub(super) fn index_file(merged: &StagedFiles, staged: &StagedFiles, theirs: &Item, ours: &Item) -> Option<Item> {
-    let mut index = theirs.with_content(&theirs.at, &merged.to_index(merged.hash().or(staged.hash())?)?);
-    // Git distrusts an entry that is no older than its index. With a later time, it would miss an edit of that moment.
-    index.stat.mtime = std::cmp::min_by_key(theirs.stat.mtime, ours.stat.mtime, |time| nanoseconds(*time));
-    Some(index)
+    /// What is staged just after `commit` was checked out.
+    pub(super) fn staged_at(&self, commit: Option<ObjectId>) -> Option<Index> {
+        Index::of_commit(&mut self.objects(), self.host.hash().ok()?, commit)
+    }
 }

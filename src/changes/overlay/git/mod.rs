@@ -13,6 +13,7 @@ mod index;
 mod moves;
 mod refs;
 mod snapshot;
+mod tables;
 
 use std::collections::BTreeSet;
 
@@ -41,6 +42,7 @@ struct GitSides<'a> {
     base: Option<RefTable>,
     ours: RefTable,
     theirs: RefTable,
+    uses_reftable: bool,
 }
 
 impl Overlay {
@@ -105,6 +107,7 @@ impl<'a> GitSides<'a> {
         let mut sides = Self {
             base: snapshot.as_ref().map(Repository::refs).transpose()?,
             theirs: host.refs()?,
+            uses_reftable: host.uses_reftable()?,
             ours: RefTable::default(),
             path: path.clone(),
             overlay,
@@ -118,6 +121,9 @@ impl<'a> GitSides<'a> {
 
     /// The refs that the overlay has written, and the others as it found them.
     fn read_ours(&self, draft: &Draft) -> Result<RefTable> {
+        if self.uses_reftable {
+            return Ok(self.as_overlaid().refs()?);
+        }
         let found = self.base.as_ref().unwrap_or(&self.theirs);
         let packed = self.upper.packed_refs()?;
         let host_packed = self.host.packed_refs()?.unwrap_or_default();
@@ -139,16 +145,12 @@ impl<'a> GitSides<'a> {
 
     fn reconcile(&self, draft: &mut Draft, selection: &Selection, choices: &ApplyChoices) -> Result<()> {
         self.add_objects_only(draft);
-        if self.host.has_reftable() {
-            self.refuse_reftable_conflicts(draft);
-        } else {
-            let moves = self.decide(draft, choices);
-            self.land_index(draft, &moves, choices);
-            self.land_other_files(draft, &moves);
-            self.land_refs(draft, &moves, selection, choices)?;
-            draft.mend_directories();
-            self.leave_committed_files_out(draft, &moves);
-        }
+        let moves = self.decide(draft, choices);
+        self.land_index(draft, &moves, choices);
+        self.land_other_files(draft, &moves);
+        self.land_refs(draft, &moves, selection, choices)?;
+        draft.mend_directories();
+        self.leave_committed_files_out(draft, &moves);
         draft.mend_directories();
         Ok(())
     }

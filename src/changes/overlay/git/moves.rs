@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gix_hash::ObjectId;
 
 use super::GitSides;
+use super::tables::TABLE_LIST;
 use crate::changes::Conflict;
 use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::Draft;
@@ -191,6 +192,9 @@ impl GitSides<'_> {
     fn has_host_moved(&self, name: &RelPath, draft: &Draft) -> bool {
         if let Some(base) = &self.base {
             return base.get(name) != self.theirs.get(name);
+        }
+        if self.uses_reftable {
+            return draft.has_conflict(&self.path.with(TABLE_LIST));
         }
         match self.change(draft, name) {
             Some(change) if change.old.is_some() || change.conflict.is_some() => change.conflict.is_some(),

@@ -8,6 +8,7 @@ use rustix::io::{Errno, Result};
 
 use super::GitSides;
 use super::moves::{RefMoves, STASH};
+use super::tables::TABLE_LIST;
 use crate::changes::overlay::apply::ApplyChoices;
 use crate::changes::overlay::draft::Draft;
 use crate::changes::{Change, Conflict, Item};
@@ -33,7 +34,10 @@ impl GitSides<'_> {
         }
 
         let mut after = moves.after.clone();
-        let dropped_stashes = self.dropped_stashes(draft);
+        let (stashes, dropped_stashes) = match self.uses_reftable {
+            true => self.joined_stashes(moves)?,
+            false => (None, self.dropped_stashes(draft)),
+        };
         let mut keep = |id: ObjectId, what: &str| {
             let name = git_path(&format!("{DISPLACED}/{id}"));
             after.set(&name, Some(id.to_string().as_bytes()));
@@ -48,6 +52,16 @@ impl GitSides<'_> {
         }
         for id in dropped_stashes {
             keep(id, "a stash of the host's that the overlay has dropped or popped");
+        }
+        if self.uses_reftable {
+            let conflicts = moves
+                .conflicts
+                .iter()
+                .filter(|_| selection.has(&self.path.with(TABLE_LIST)));
+            draft
+                .conflicts
+                .extend(conflicts.map(|(name, conflict)| (self.at(name), *conflict)));
+            return Ok(self.land_tables(draft, &after, stashes)?);
         }
         // The new ones are those of `--branch` and `--force`.
         names.extend(after.0.keys().cloned());
@@ -135,15 +149,5 @@ impl GitSides<'_> {
             Some(like.with_content(&self.at(inner), b"")),
             conflict,
         )
-    }
-
-    /// Such a table cannot be read here, and overwriting it would lose the host's commits.
-    pub(super) fn refuse_reftable_conflicts(&self, draft: &mut Draft) {
-        let tables = self.path.with("reftable");
-        if draft.beneath(&tables).iter().any(|path| draft.has_conflict(path)) {
-            let why =
-                "both sides have moved refs, and a reftable is not merged; mount the overlay and git fetch from there";
-            draft.refusals.push((tables, why.into()));
-        }
     }
 }

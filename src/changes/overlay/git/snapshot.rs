@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
-use super::index::{INDEX, index_file};
+use super::index::INDEX;
+use super::tables::{TABLE_LIST, TABLES};
 use super::{GIT_DIR, GitSides};
 use crate::changes::overlay::Overlay;
 use crate::changes::overlay::draft::Draft;
@@ -45,8 +46,19 @@ impl Overlay {
         };
         let top = git_path(GIT_DIR);
         let base = std::cell::LazyCell::new(|| Repository::at(snapshot.clone()).refs().unwrap_or_default());
+        let has_same_tables = std::cell::LazyCell::new(|| {
+            let sides = GitSides::read(self, &top, &Draft::default());
+            sides.is_ok_and(|it| {
+                it.uses_reftable
+                    && it.ours.to_packed() == base.to_packed()
+                    && it.ours.get(&git_path(HEAD)) == base.get(&git_path(HEAD))
+            })
+        });
         let is_copy = |change: &&Change| {
             let inner = change.path.below(&top);
+            if inner.parent() == git_path(TABLES) {
+                return *has_same_tables;
+            }
             let Some(new) = change.new.as_ref().filter(|new| new.stat.is_regular()) else {
                 return false;
             };
@@ -79,7 +91,12 @@ impl Overlay {
             return self.remove_copies();
         };
         let is_ours = self.privileged || host.git_dir().object().stat()?.uid == rustix::process::geteuid().as_raw();
-        if !is_ours || host.has_reftable() || [HEAD, INDEX, PACKED_REFS].map(git_path).iter().any(is_hidden) {
+        if !is_ours
+            || [HEAD, INDEX, PACKED_REFS, TABLE_LIST]
+                .map(git_path)
+                .iter()
+                .any(is_hidden)
+        {
             return Ok(());
         }
         let is_first = self.upper.dir().find(name(GIT_DIR))?.is_none();
@@ -210,6 +227,27 @@ impl Copier<'_> {
             index.stat.mtime.tv_sec = 1;
             self.put(&index)?;
         }
+        match sides.uses_reftable {
+            true => self.put_tables(sides, &like, &ours)?,
+            false => self.put_ref_files(sides, &like, &ours, &base)?,
+        }
+        self.overlay.write_snapshot(&base, base_index.as_deref())
+    }
+
+    fn put_tables(&mut self, sides: &GitSides<'_>, like: &Item, ours: &RefTable) -> Result<()> {
+        for (inner, content) in sides.tables_for_overlay(ours)? {
+            match content {
+                Some(content) => self.put(&like.with_content(&sides.at(&inner), &content))?,
+                None => {
+                    let (dir, name) = sides.upper.git_dir().descend_to_parent(&inner)?;
+                    trees::unless_missing(Writer::in_dir(&dir).unlink(name))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn put_ref_files(&mut self, sides: &GitSides<'_>, like: &Item, ours: &RefTable, base: &RefTable) -> Result<()> {
         self.put(&like.with_content(&sides.path.with(PACKED_REFS), &ours.to_packed()))?;
         // A file of the host's would count before `packed-refs`. So the refs that must stay put need files too.
         let own = ours.0.keys().filter(|name| ours.get(name) != base.get(name)).cloned();
@@ -217,9 +255,9 @@ impl Copier<'_> {
         loose.extend(sides.upper.loose_refs()?.0.into_keys());
         loose.retain(is_ref_name);
         let upper = sides.upper.git_dir();
-        for name in loose.iter().chain([&head]) {
+        for name in loose.iter().chain([&git_path(HEAD)]) {
             match ours.get(name) {
-                Some(value) => self.put(&sides.ref_file(&like, name, value))?,
+                Some(value) => self.put(&sides.ref_file(like, name, value))?,
                 None if upper.inspect(name).is_ok_and(|(_, stat)| stat.is_regular()) => {
                     let (dir, name) = upper.descend_to_parent(name)?;
                     Writer::in_dir(&dir).unlink(name)?;
@@ -227,7 +265,7 @@ impl Copier<'_> {
                 None => {}
             }
         }
-        self.overlay.write_snapshot(&base, base_index.as_deref())
+        Ok(())
     }
 
     /// `None` if the overlay must stay on its own commit. Otherwise the index to give it, which keeps what it has staged.
@@ -255,15 +293,14 @@ impl Copier<'_> {
         if before.differences(&theirs).into_iter().any(is_covered) {
             return None;
         }
-        let at = sides.path.with(INDEX);
-        let Some(own) = read_item(Some(sides.upper.git_dir()), name(INDEX), SourceLayer::Upper, &at).ok()? else {
+        if sides.upper.git_dir().find(name(INDEX)).ok()?.is_none() {
             return Some(host_index.cloned());
-        };
+        }
         let ours = sides.staged_in(&sides.upper)?;
         match (theirs.merged(&before, &ours), host_index) {
             ((_, true), _) => None,
             ((merged, _), Some(host)) if !merged.differences(&theirs).is_empty() => {
-                Some(Some(index_file(&merged, &ours, host, &own)?))
+                Some(Some(host.with_content(&host.at, &merged.to_bytes())))
             }
             _ => Some(host_index.cloned()),
         }
