@@ -132,10 +132,11 @@ pub struct Confinement {
     /// A ruleset.
     pub landlock: Option<OwnedFd>,
     pub filter: seccompiler::BpfProgram,
+    pub capabilities: rustix::thread::CapabilitySet,
     pub limits: &'static [(rustix::process::Resource, u64)],
 }
 
-/// Has `command` start under `confinement`, without capabilities, and end with the thread that starts it.
+/// Has `command` start under `confinement`, and end with the thread that starts it.
 pub fn start_confined(command: &mut Command, confinement: Confinement) {
     let confine = move || {
         for &(resource, most) in confinement.limits {
@@ -147,7 +148,7 @@ pub fn start_confined(command: &mut Command, confinement: Confinement) {
             let current = maximum;
             rustix::process::setrlimit(resource, rustix::process::Rlimit { current, maximum })?;
         }
-        super::privilege::keep_only(rustix::thread::CapabilitySet::empty())?;
+        super::privilege::keep_only(confinement.capabilities)?;
         rustix::thread::set_no_new_privs(true)?;
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         if let Some(ruleset) = &confinement.landlock {

@@ -50,7 +50,19 @@ impl Checks {
     /// Says what the host gets for `change`, or refuses it. A mount asks about one change at a time.
     pub(super) fn before(&self, change: &GitChange<'_>) -> Result<Lands> {
         self.examine_commits(change.file)?;
+        self.note_new_branches(change);
         self.mark_before(change)
+    }
+
+    /// Callers may choose the remote of a branch of their own.
+    fn note_new_branches(&self, change: &GitChange<'_>) {
+        let GitFile { git_dir, name, .. } = change.file;
+        if name.bytes() == b"reftable/tables.list"
+            && let Ok(dir) = self.root.dir().descend(git_dir)
+            && let Ok(moves) = crate::git::Repository::at(dir).moves_if(name, change.new)
+        {
+            self.guard.configs.note_moves(git_dir, moves);
+        }
     }
 
     /// The host has got what [`Self::before`] said.

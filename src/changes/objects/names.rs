@@ -58,7 +58,8 @@ impl Holder for ObjectGate {
             Some(file) if source.stat()?.is_regular() => {
                 self.admit(&file, source)?;
                 Writer::in_dir(&at.parent.dir).link(at.name, source)?;
-                self.land_indexes_of(&file)
+                self.land_indexes_of(&file);
+                Ok(())
             }
             _ => self.gate.link(caller, at, source),
         }
@@ -124,7 +125,8 @@ impl ObjectGate {
             plain()?;
             self.own_drafts.lock().pop(&stat.identity);
             self.withheld.remove(|it| it.file.path == target.path);
-            self.land_indexes_of(target).map(|()| false)
+            self.land_indexes_of(target);
+            Ok(false)
         };
         if old.as_ref().is_some_and(|old| self.may_take_as_it_is(old, target)) {
             return move_it();
@@ -143,7 +145,7 @@ impl ObjectGate {
             Truth::False(why) => return Err(refuse(&target.path, why)),
             Truth::True => {
                 self.withheld.remove(|it| it.file.path == target.path);
-                self.land_indexes_of(target)?;
+                self.land_indexes_of(target);
             }
             Truth::Undecided | Truth::Dispensable => {
                 self.withhold_copy(target, &to.parent.dir, &source, truth)?;

@@ -218,25 +218,24 @@ impl ObjectGate {
                 self.withheld.remove(|it| it.identity == withheld.identity);
             }
             drop(state);
-            self.land_indexes_of(file)?;
+            self.land_indexes_of(file);
         }
         Ok(truth)
     }
 
     /// Lands what has waited for `pack`.
-    pub(super) fn land_indexes_of(&self, pack: &ObjectFile) -> Result<()> {
+    pub(super) fn land_indexes_of(&self, pack: &ObjectFile) {
         if pack.role != ObjectRole::Pack {
-            return Ok(());
+            return;
         }
         for role in [ObjectRole::ReverseIndex, ObjectRole::PackIndex] {
             if let Some(index) = self
                 .withheld
                 .find(|it| it.file.role == role && it.file.pack() == pack.path)
             {
-                self.try_landing(&index)?;
+                self.log_failure(self.try_landing(&index).map(drop));
             }
         }
-        Ok(())
     }
 
     /// Call this after a mount has served its last request.

@@ -19,6 +19,7 @@ use landlock::{
 };
 use parking_lot::Mutex;
 use rustix::process::Resource;
+use rustix::thread::CapabilitySet;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde::{Deserialize, Serialize};
 
@@ -37,9 +38,17 @@ const SYSTEM: [&str; 7] = [
     "/dev/urandom",
 ];
 const USUAL_TIME: Duration = Duration::from_secs(20);
-const USUAL_LIMITS: &[(Resource, u64)] = &[(Resource::Data, 1 << 30), (Resource::Fsize, 256 << 20)];
+const USUAL_LIMITS: &[(Resource, u64)] = &[
+    (Resource::Data, 1 << 30),
+    (Resource::Fsize, 256 << 20),
+    (Resource::Core, 0),
+];
 /// Linux's history takes about half of this.
-const PACK_LIMITS: &[(Resource, u64)] = &[(Resource::Data, 6 << 30), (Resource::Fsize, 2 << 30)];
+const PACK_LIMITS: &[(Resource, u64)] = &[
+    (Resource::Data, 6 << 30),
+    (Resource::Fsize, 2 << 30),
+    (Resource::Core, 0),
+];
 
 /// Why git has given no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,8 +149,13 @@ impl ConfinedGit {
                 (file, USUAL_TIME, USUAL_LIMITS)
             }
         };
+        let landlock = self.landlock(dir, stdin.as_fd()).map_err(io::Error::other)?;
+        // A daemon that root has started checks the packs of other users, who may let nobody else read them.
+        let mut wanted = CapabilitySet::DAC_READ_SEARCH;
+        wanted.set(CapabilitySet::DAC_OVERRIDE, landlock.is_some());
         let confinement = Confinement {
-            landlock: self.landlock(dir, stdin.as_fd()).map_err(io::Error::other)?,
+            landlock,
+            capabilities: wanted & sys::privilege::effective_capabilities(),
             filter: no_sockets().map_err(io::Error::other)?,
             limits,
         };
@@ -213,7 +227,7 @@ impl PrivateGitDir {
 }
 
 fn private_dir() -> Result<tempfile::TempDir, GitFault> {
-    let places = [PathBuf::from("/dev/shm"), std::env::temp_dir(), "/var/tmp".into()];
+    let places = [std::env::temp_dir(), "/var/tmp".into(), "/dev/shm".into()];
     let real = places.iter().filter_map(|place| place.canonicalize().ok());
     let mut builder = tempfile::Builder::new();
     builder

@@ -28,7 +28,7 @@ impl RefError {
             Self::Incomplete => "a table of its reftable is missing",
             Self::TooLarge => "it has too many refs or stashes",
             Self::NoGit => "its refs are in a reftable, which takes git 2.46 or later on PATH, outside the root",
-            Self::CannotRun => "git cannot be started to read its reftable; it needs room in /dev/shm or /tmp",
+            Self::CannotRun => "git cannot be started to read its reftable; it needs room in /tmp",
             Self::NoObject => "an object that a ref is to name is not in the repository",
             Self::CannotMove => "git does not allow such refs, as when one's name lies beneath another's",
             Self::MovedMeanwhile => "a ref has moved meanwhile; try again",

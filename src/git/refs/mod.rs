@@ -16,7 +16,7 @@ use rustix::io::Errno;
 pub(super) use edits::hexadecimal;
 pub use edits::{FileEdit, LogEntry, MAX_STASHES, RefUpdate, STASH};
 pub use error::RefError;
-pub use moves::{RefMove, holds_refs, is_per_worktree, split_worktree};
+pub use moves::{RefMove, holds_refs, is_head, is_per_worktree, split_worktree};
 
 use super::reftable::{MAX_STACK, Stack};
 use super::repository::GitDir;

@@ -38,7 +38,7 @@ impl RefMove {
     /// Whether git writes such a ref. With another, git and this reader might not agree on where it leads.
     pub fn is_plain(&self) -> bool {
         let (worktree, name) = split_worktree(&self.name);
-        let is_named_well = name == git_path(HEAD) || is_ref_name(&name);
+        let is_named_well = is_head(&name) || is_ref_name(&name);
         let is_in_place = worktree.is_root() || is_per_worktree(&name);
         let Some(new) = &self.new else { return is_named_well };
         let leads_to_ref = symbolic_target(new).is_some_and(|target| is_ref_name(&target));
@@ -81,10 +81,16 @@ pub fn split_worktree(path: &RelPath) -> (RelPath, RelPath) {
     (worktree, inner)
 }
 
+/// `HEAD`, or the commit at which a cherry-pick or a revert has stopped. Those two count as refs only in a reftable, where
+/// they have no file that could be put back.
+pub fn is_head(name: &RelPath) -> bool {
+    matches!(name.bytes(), b"HEAD" | b"CHERRY_PICK_HEAD" | b"REVERT_HEAD")
+}
+
 /// Whether each worktree has its own ref of this name.
 pub fn is_per_worktree(name: &RelPath) -> bool {
     let own = ["refs/bisect/", "refs/rewritten/", "refs/worktree/"];
-    name.bytes() == b"HEAD" || own.iter().any(|start| name.bytes().starts_with(start.as_bytes()))
+    is_head(name) || own.iter().any(|start| name.bytes().starts_with(start.as_bytes()))
 }
 
 impl Repository<'_> {

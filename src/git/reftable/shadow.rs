@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{AUTOSTASH, Bytes, LIST, Stack, table_names};
 use crate::git::confined::{Input, Job, JobKind, PrivateGitDir, Variables};
-use crate::git::refs::{HEAD, LogEntry, MAX_STASHES, RefError, RefMove, RefTable, STASH, git_path, is_ref_name};
+use crate::git::refs::{
+    HEAD, LogEntry, MAX_STASHES, RefError, RefMove, RefTable, STASH, git_path, is_head, is_ref_name,
+};
 use crate::sys::path::RelPath;
 
 #[derive(Serialize, Deserialize)]
@@ -119,7 +121,7 @@ impl Shadow {
             let name = RelPath::parse(name).map_err(|_| RefError::Damaged)?;
             let value = if target.is_empty() { id.into() } else { symbolic(target) };
             // `ORIG_HEAD` and the like are left out, as they are for files.
-            if ([HEAD, AUTOSTASH].map(git_path).contains(&name) || is_ref_name(&name))
+            if (is_head(&name) || name == git_path(AUTOSTASH) || is_ref_name(&name))
                 && refs.0.insert(name, value).is_some()
             {
                 return Err(RefError::Damaged);

@@ -222,3 +222,26 @@ fn an_autostash_in_a_reftable_is_foretold() {
         Err(RefError::Damaged)
     );
 }
+
+#[test]
+fn a_stopped_pick_in_a_reftable_is_a_ref() {
+    let Some(root) = TempRoot::reftable_repository() else {
+        return;
+    };
+    root.commit();
+    let before = repository(&root).all_refs().unwrap();
+    root.git(&["update-ref", "CHERRY_PICK_HEAD", "HEAD"]);
+    let moves = repository(&root).all_refs().unwrap().moves_to(&before);
+    assert_eq!(moves, [to(&root, "CHERRY_PICK_HEAD", None)]);
+    carry_out(
+        &root,
+        &RefUpdate {
+            moves,
+            ..RefUpdate::default()
+        },
+    );
+    assert_eq!(
+        root.git(&["for-each-ref", "--include-root-refs", "CHERRY_PICK_HEAD"]),
+        ""
+    );
+}

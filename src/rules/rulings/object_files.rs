@@ -35,7 +35,7 @@ pub enum Truth {
 
 pub const NOT_NAMED_BY_CHECKSUM: &str = "a multi-pack index or a bitmap may describe another pack of this name";
 const OTHER_OBJECT: &str = "its content is not the object that its name says";
-const DAMAGED_PACK: &str = "git index-pack does not accept it";
+const DAMAGED_PACK: &str = "git index-pack does not accept it, or has no room in /tmp for its index";
 const OTHER_INDEX: &str = "it is not the index that git makes of that pack";
 const OTHER_PACK: &str = "its content is not the pack that its name says";
 
@@ -189,7 +189,7 @@ impl ObjectFile {
 fn why_unchecked(fault: GitFault) -> &'static str {
     match fault {
         GitFault::Missing => "a pack cannot be checked without git on the host; install it, outside the root",
-        GitFault::CannotRun => "git cannot be started to check the pack; it needs room in /dev/shm or /tmp",
+        GitFault::CannotRun => "git cannot be started to check the pack; it needs room in /tmp",
         GitFault::Killed => "git took too much time or memory to check the pack",
     }
 }

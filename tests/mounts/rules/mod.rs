@@ -13,6 +13,7 @@ mod ordinary_work;
 mod patterns;
 mod preset;
 mod races;
+mod reftable;
 mod tracked;
 
 use std::io::Write;

@@ -12,6 +12,8 @@ use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::contain::door::{Approval, Dir, Named, Root};
+use crate::git::Repository;
+use crate::git::refs::{RefMove, git_path};
 use crate::refusals::{self, Reason};
 use crate::rules::guard::case;
 use crate::rules::guard::survey::{RootSurvey, paths_tried_for};
@@ -47,6 +49,8 @@ struct OwnSettings {
     is_new: bool,
     /// They have made its whole repository, as a clone does.
     is_cloned: bool,
+    /// The branches that they have made in its reftable.
+    branches: BTreeSet<RelPath>,
 }
 
 impl ConfigJudge {
@@ -67,6 +71,20 @@ impl ConfigJudge {
         if let Some(git_dir) = self.git_dir_of(&git_dir.with("config")) {
             let mut all = self.own.lock();
             all.get_or_insert_mut(git_dir, OwnSettings::default).is_cloned = true;
+        }
+    }
+
+    /// Callers are making these `moves` in the reftable of `git_dir`.
+    pub fn note_moves(&self, git_dir: &RelPath, moves: Vec<RefMove>) {
+        let is_new_branch = |it: &RefMove| it.old.is_none() && it.name.bytes().starts_with(b"refs/heads/");
+        if moves.iter().any(is_new_branch)
+            && let Some(git_dir) = self.git_dir_of(&git_dir.with("config"))
+        {
+            let made = moves.into_iter().filter(is_new_branch).map(|it| it.name);
+            let mut all = self.own.lock();
+            all.get_or_insert_mut(git_dir, OwnSettings::default)
+                .branches
+                .extend(made);
         }
     }
 
@@ -231,11 +249,24 @@ impl ConfigJudge {
         self.survey.memory().recall_config(&self.survey.files.absolute(path))
     }
 
-    /// The log of a branch is made with it, and appended to from then on.
+    /// The log of a branch is made with it, and appended to from then on. In a reftable it has no file of its own.
     fn is_new_branch(&self, git_dir: &RelPath, branch: &[u8]) -> bool {
         let Ok(branch) = RelPath::parse(branch) else {
             return false;
         };
+        if let Ok(repository) = self.root.real().dir().descend(git_dir).map(Repository::at)
+            && repository.uses_reftable() != Ok(false)
+        {
+            let name = git_path("refs/heads").concat(&branch);
+            let is_own = |git_dir| {
+                self.own
+                    .lock()
+                    .peek(&git_dir)
+                    .is_some_and(|own| own.branches.contains(&name))
+            };
+            return self.git_dir_of(&git_dir.with("config")).is_some_and(is_own)
+                || repository.refs().is_ok_and(|refs| refs.get(&name).is_none());
+        }
         let log = git_dir.with("logs/refs/heads").concat(&branch);
         match self.root.real().dir().inspect(&log) {
             Ok((_, stat)) => stat

@@ -195,16 +195,17 @@ impl Copier<'_, '_> {
 
 /// `None` if git fails, or waits for a FIFO that a command has left in the repository.
 fn list_in(dir: &Path) -> Option<Vec<u8>> {
-    let mut git = Command::new("git");
+    // Without git there is nothing to miss.
+    let Some((_, program)) = crate::sys::trusted_programs("git").next() else {
+        return Some(Vec::new());
+    };
+    let mut git = Command::new(program);
     git.args(["config", "--list", "--show-scope", "--show-origin", "--null"]);
     git.current_dir(dir)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null());
-    // Without git there is nothing to miss.
-    let Ok(mut git) = git.spawn() else {
-        return Some(Vec::new());
-    };
+    let mut git = git.spawn().ok()?;
     if !wait::for_input(git.stdout.as_ref()?, GIT_TIME) {
         let _ = git.kill();
     }
