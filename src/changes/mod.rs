@@ -14,13 +14,13 @@
 //! - `merge` joins two sides' edits of one text.
 //! - [`trees`] copies and removes files and whole trees.
 //! - [`diff`] prints changes, as a patch or as a list.
-//! - [`exposed`] remembers the secrets that a run has left for git to commit, until that is resolved.
+//! - [`findings`] names the secrets that git would commit, and the refs with unreviewed content, until that is resolved.
 //!
 //! This folder may read the root, and write to its stores. It takes rules as plain data, and reads no options.
 
 mod change;
 pub mod diff;
-pub mod exposed;
+pub mod findings;
 pub mod gate;
 mod git_edits;
 pub mod hold;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::changes::{JsonEntry, as_json};
-use super::output;
 use super::verdict::{self, Listing};
+use super::{findings, output};
 use crate::changes::diff::tally;
 use crate::changes::overlay::{ApplyChoices, Overlay, Proposal, Use};
 use crate::changes::plan::{Blocked, Obstacle};
@@ -148,13 +148,14 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
     }
     let listing = if args.json { Listing::None } else { Listing::Whole };
     let remedy = |blocked| remedies(blocked, &overlay, &proposal);
-    verdict::approve(&proposal.verdict, args.force, listing, root.path(), remedy)?;
+    let rule_sets = verdict::approve(&proposal.verdict, args.force, listing, root.path(), remedy)?.rule_sets();
     if args.dry_run {
         output::note(format_args!("would apply {tally} to {shown_root}"));
         return Ok(());
     }
     let progress = output::progress(&format!("of {} paths written", proposal.verdict.changes().len()));
     let notes = proposal.notes.clone();
+    let watch = findings::watch(root.path(), &rule_sets, proposal.verdict.changes());
     overlay.apply(proposal, &selection, &rules, &choices, &|| progress.inc(1))?;
     progress.finish_and_clear();
     report.applied = true;
@@ -164,7 +165,7 @@ fn apply(args: &ApplyArgs, report: &mut ApplyReport) -> Outcome {
     if let Some(held) = overlay.hand_on_held(&selection, config.for_root(&root, root.path())?, args.force)? {
         output::note(held);
     }
-    Ok(())
+    findings::tell_after(root.path(), &rule_sets, watch)
 }
 
 /// What would get past the obstacles, the gentlest first.

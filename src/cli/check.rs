@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
-use crate::changes::exposed::still_exposed;
+use crate::changes::findings::{Search, lasting};
 use crate::config::{Config, GivenFlags, MountOptions};
 use crate::contain::door::Root;
 use crate::contain::hard_links::HardLinkPolicy;
@@ -38,18 +38,19 @@ pub fn run(args: CheckArgs) -> Outcome<ExitCode> {
         output::note(warning);
     }
 
-    // These were hidden by the rules of a run, which need not be those of this check.
-    let exposed = still_exposed(root.path());
+    // This notes what version 0.1.0 has held, so it comes first.
+    let review = config.held_review(root.path())?;
+    // These go by the rules of a run, which need not be those of this check.
+    let lasting = lasting(&root, &root_config, Search::Everywhere);
     let progress = output::progress("entries checked");
-    let mut findings = scan::check(&root, &root_config, exposed, || progress.inc(1))?;
+    let mut findings = scan::check(&root, &root_config, lasting, || progress.inc(1))?;
     progress.finish_and_clear();
     // A mount changes a copy of such a file, and uv and pnpm make them by the thousand.
     if config.mount.hard_links == HardLinkPolicy::Copy {
         findings.retain(|finding| finding.kind != Problem::OutsideHardLink);
     }
-    if let Some(review) = config.held_review(root.path())? {
+    if let Some(review) = review {
         findings.extend(review.waiting()?);
-        findings.extend(review.differing_in_git(None));
     }
     if args.json {
         output::json(&findings)?;

@@ -7,18 +7,18 @@ use rustix::io::Errno;
 use serde::Serialize;
 
 use super::changes::{JsonEntry, as_json, find_root, json_entry, patch_text, print_counts, selection_in, write_patch};
+use super::findings::{self, InGit};
 use super::output;
 use super::review::Dialogue;
 use super::verdict::{self, Listing};
 use crate::changes::diff::{DiffEntry, tally};
-use crate::changes::exposed::still_exposed;
+use crate::changes::findings::Search;
 use crate::changes::hold::on_host::{HeldReview, holding_root_around};
 use crate::changes::hold::{CANNOT_READ, HeldChange, HeldContents, ObeyedFiles, lost_roots, move_stores};
 use crate::changes::overlay::see_past_modes;
 use crate::changes::plan::Blocked;
 use crate::config::{Config, GivenFlags, refuse_link_on_the_way};
 use crate::rules::check_pattern;
-use crate::rules::scan::Finding;
 use crate::sys::failure::{Context, Failure, Outcome};
 use crate::sys::path::{Escaped, RelPath, Selection, real_location, shell_word};
 
@@ -33,6 +33,7 @@ pub(super) const CANNOT_RECORD: &str = "cannot record the review";
   rootbound held diff
   rootbound held accept .vscode/settings.json
   rootbound held accept --append .env
+  rootbound held diff --in-git
   rootbound held drop --root ~/project")]
 pub struct HeldArgs {
     #[arg(value_enum, default_value_t)]
@@ -46,6 +47,9 @@ pub struct HeldArgs {
     /// Print the changes as an array of objects
     #[arg(long)]
     json: bool,
+    /// List, show or accept the unreviewed versions that branches, stashes or an index have, instead of the held changes
+    #[arg(long)]
+    in_git: bool,
     #[command(flatten)]
     how: AcceptOptions,
     /// Take over what was kept for this path, if the root was restored or has come from another filesystem
@@ -120,13 +124,17 @@ pub fn run(args: &HeldArgs) -> Outcome {
             ));
         }
     }
-    let Some(review) = config.held_review(&root)? else {
+    let review = config.held_review(&root)?;
+    if args.in_git {
+        return in_git(args, &InGit::find(&root, &config, &selected, args.json)?);
+    }
+    let Some(review) = review else {
         refuse_unknown(&selected, &[])?;
         if args.json {
             output::line("[]")?;
         }
         note_nothing(&root);
-        warn(still_exposed(&root));
+        findings::warn(&root, &findings::of_root(&root, &config, Search::Everywhere)?);
         return Ok(());
     };
     see_past_modes();
@@ -171,18 +179,25 @@ pub fn run(args: &HeldArgs) -> Outcome {
             output::note(format_args!("warning: {}: {OBEYED}", entry.path));
         }
     }
-    if matches!(args.action, HeldAction::List | HeldAction::Drop) {
-        warn(review.differing_in_git(None));
-        warn(review.exposed_secrets()?);
-    } else {
-        warn(still_exposed(&root));
+    let is_thorough = matches!(args.action, HeldAction::List | HeldAction::Drop);
+    let search = if is_thorough { Search::Everywhere } else { Search::Known };
+    let mut found = findings::of_root(&root, &config, search)?;
+    if is_thorough {
+        found.extend(review.exposed_secrets()?);
+        found.sort();
+        found.dedup();
     }
+    findings::warn(&root, &found);
     listed.or_failed(CANNOT_RECORD)
 }
 
-fn warn(findings: Vec<Finding>) {
-    for finding in findings {
-        output::note(format_args!("warning: {}: {}", finding.path, finding.detail));
+fn in_git(args: &HeldArgs, versions: &InGit) -> Outcome {
+    match args.action {
+        HeldAction::List => versions.list(),
+        HeldAction::Diff | HeldAction::Review => versions.show(),
+        HeldAction::Accept => versions.accept(args.how.force),
+        HeldAction::Drop => Err(Failure::bad_input("only git can drop what git has")
+            .remedy("delete the refs that rootbound held --in-git names, or take the file out of them")),
     }
 }
 

@@ -12,6 +12,7 @@ mod docker_plugin;
 mod doctor;
 mod explain;
 mod find_mount;
+mod findings;
 mod generated;
 mod held;
 mod history;

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::history::SpanArgs;
-use super::output;
 use super::run_paths;
 use super::verdict::{self, Listing};
+use super::{findings, output};
 use crate::changes::diff::{counted, fold_away, tally};
 use crate::changes::overlay::see_past_modes;
 use crate::changes::plan::Blocked;
@@ -119,6 +119,10 @@ pub fn run(args: &UndoArgs) -> Outcome {
             "{path} gets back a version of the host's that the run destroyed; where both had changed it, the host's lines count"
         ));
     }
+    let rule_sets = plan.rule_sets();
+    let watch = (!args.dry_run)
+        .then(|| findings::watch(&root, &rule_sets, verdict.changes()))
+        .flatten();
     let skipped = rewind.span.skipped_names().join(", ");
     if verdict.steps().is_empty() && request.continues.is_none() {
         output::note(format_args!("there is nothing to take back {place}"));
@@ -139,5 +143,5 @@ pub fn run(args: &UndoArgs) -> Outcome {
             output::note(format_args!("took back {what}; another undo brings that back"));
         }
     }
-    Ok(())
+    findings::tell_after(&root, &rule_sets, watch)
 }

@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use super::Checks;
 use crate::changes::trust::{Trust, WorkTrees};
 use crate::contain::door::Object;
-use crate::git::{NewPack, ObjectRole, Repository, may_be_commit, repository_of_worktree};
+use crate::git::{ObjectRole, Repository, repository_of_worktree};
 use crate::refusals::{Error, Reason, Result};
 use crate::rules::{GitFile, GitRole, ObjectFile, Rules};
 use crate::sys::path::{RelPath, absolute_spelling};
@@ -50,14 +50,8 @@ impl Checks {
         let Some(Trusted { repository, trust, .. }) = self.trusted(&file.store.parent())? else {
             return Ok(());
         };
-        if let ObjectRole::Loose(id) = file.role {
-            return Ok(trust.note_object(&repository, id, may_be_commit(content))?);
-        }
-        let open = || {
-            let (data, _) = self.root.dir().inspect(&file.pack()).ok()?;
-            NewPack::open(content, &data, repository.hash().ok()?)
-        };
-        Ok(trust.note_pack(&repository, open())?)
+        let pack = || Some(self.root.dir().inspect(&file.pack()).ok()?.0);
+        Ok(trust.note_file(&repository, &file.role, content, pack)?)
     }
 
     /// Notes what the commits add that callers have brought, before the ref in `file` can lead to one.

@@ -14,7 +14,7 @@
 //!
 //! ```text
 //! inside a mount:   mount/ sends each change of a caller's to the root or to the store
-//! `rootbound held`: on_host, review, shown, obeyed, committed, accept, append, transfer
+//! `rootbound held`: on_host, review, shown, obeyed, accept, append, transfer
 //!
 //! settler   when what is held is compared with git
 //! harmless  lands what needs no review     hosts_history     lands what the user has committed
@@ -30,7 +30,6 @@
 
 mod accept;
 mod append;
-mod committed;
 mod content;
 mod editing;
 mod entries;
@@ -167,6 +166,9 @@ impl Holding {
     /// Call this before a mount serves its first request.
     pub fn join(&self) -> Result<()> {
         self.entries.adopt()?;
+        if let Some(work_tree) = self.entries.host.work_tree_of(&RelPath::default().with(".git")) {
+            work_tree.end_adoption()?;
+        }
         // The last mount may have been killed in the middle of a switch.
         self.settle_between_requests();
         self.tidy()?;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::entries::Entries;
 use super::host::Host;
 use super::{HeldChange, HeldFiles, HeldPlaces, Holding};
-use crate::changes::exposed::still_exposed;
 use crate::changes::store::RootStores;
 use crate::changes::trust::TrustRecords;
 use crate::contain::door::Root;
@@ -15,7 +14,7 @@ use crate::rules::guard::RuleGuard;
 use crate::rules::scan::{self, Finding, Problem};
 use crate::rules::{Preset, RootConfig};
 use crate::sys::failure::{Context, Outcome};
-use crate::sys::path::{Escaped, Selection, absolute_spelling};
+use crate::sys::path::{Escaped, Selection};
 
 /// `review` lists and drops the changes, `shown` remembers what the user has seen of them, and `accept` writes them.
 pub struct HeldReview {
@@ -86,8 +85,7 @@ impl HeldReview {
 
     /// The hidden files that the host's git would commit. The process must have one thread.
     pub fn exposed_secrets(&self) -> Outcome<Vec<Finding>> {
-        let exposed = still_exposed(self.root());
-        let mut findings = scan::check(&self.host.root, &self.config, exposed, || ())?;
+        let mut findings = scan::check(&self.host.root, &self.config, Vec::new(), || ())?;
         findings.retain(|finding| matches!(finding.kind, Problem::SecretInIndex | Problem::SecretNotIgnored));
         Ok(findings)
     }
@@ -96,12 +94,4 @@ impl HeldReview {
 /// The nearest of `dir` and the directories above it for which changes have been held.
 pub fn holding_root_around(dir: &Path) -> Option<PathBuf> {
     RootStores::root_around(dir, RootStores::held)
-}
-
-/// The commit that the repository at `work_tree` is at, if that can be told.
-pub fn head_of(work_tree: &Path) -> Option<String> {
-    let repository = GitPlaces::whole_host()
-        .ok()?
-        .repository_at(&absolute_spelling(work_tree)?, &|_| false)?;
-    Some(repository.head().ok()??.to_string())
 }

@@ -55,6 +55,30 @@ pub struct Trust {
     has_news: AtomicBool,
 }
 
+/// Where a commit may have something unreviewed.
+#[derive(Serialize)]
+pub struct Suspicion {
+    pub paths: BTreeSet<RelPath>,
+    /// And at or beneath these, which may have become guarded only after a run had changed them.
+    pub places: BTreeSet<RelPath>,
+    /// And at any guarded path.
+    pub has_unlisted: bool,
+    /// The second from which runs have been seen.
+    pub since: i64,
+}
+
+impl Suspicion {
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty() && self.places.is_empty() && !self.has_unlisted
+    }
+
+    /// Whether `path` is one of these, lies beneath one, or lies on the way to one.
+    pub fn is_near(&self, path: &RelPath) -> bool {
+        let mut all = self.paths.iter().chain(&self.places);
+        all.any(|other| other.starts_with(path) || path.starts_with(other))
+    }
+}
+
 impl Trust {
     fn new(record: Record) -> Self {
         Self {
@@ -106,6 +130,25 @@ impl Trust {
             .record
             .facts(|facts| facts.has_unlisted || !facts.places.is_empty())?;
         Ok(!is_by_path && self.suspects_among(std::iter::empty())?.is_empty())
+    }
+
+    /// Whether no run has brought or staged anything.
+    pub fn is_untouched(&self) -> bool {
+        let is_in_doubt = self
+            .record
+            .facts(|facts| facts.has_unlisted || !facts.doubted.is_empty());
+        self.record.filter.is_empty() && is_in_doubt == Ok(false)
+    }
+
+    pub fn suspicion(&self) -> Result<Suspicion> {
+        let paths = self.suspects_among(std::iter::empty())?;
+        let since = self.record.made() / SECOND;
+        self.record.facts(|facts| Suspicion {
+            paths,
+            places: facts.places.clone(),
+            has_unlisted: facts.has_unlisted,
+            since,
+        })
     }
 
     /// Notes that the user has accepted `version` at `path`.
@@ -187,7 +230,8 @@ impl Trust {
         self.record.facts(|facts| facts.reviewed.contains(&key)) == Ok(true)
     }
 
-    fn is_noted(&self, path: &RelPath, version: FileVersion) -> bool {
+    /// Whether `version` at `path` is known to have come from a run, accepted or not.
+    pub fn is_noted(&self, path: &RelPath, version: FileVersion) -> bool {
         self.record.filter.has(Member::FromRun(path, version)).unwrap_or(true)
     }
 }

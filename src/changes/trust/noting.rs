@@ -9,7 +9,8 @@ use rustix::io::Result;
 use super::facts::{CommitId, Fact, PathVersion, Time};
 use super::filter::Member;
 use super::{Effort, SECOND, Trust, WorkTrees, now};
-use crate::git::{FileVersion, Index, NewPack, ObjectReader, Repository};
+use crate::contain::door::Object;
+use crate::git::{FileVersion, Index, NewPack, ObjectReader, ObjectRole, Repository, may_be_commit};
 use crate::sys::path::RelPath;
 
 /// Of a pack with more new objects or commits than these, nothing is listed.
@@ -19,14 +20,31 @@ const MAX_COMMITS: usize = 20_000;
 const GIVE_UP_AFTER: Time = 3600 * SECOND;
 
 impl Trust {
-    /// Call this before a caller's loose object gets its name.
-    pub fn note_object(&self, repository: &Repository<'_>, id: ObjectId, may_be_commit: bool) -> Result<()> {
-        let is_listed = repository.objects().lists(id);
-        self.note_objects([(id, is_listed)], |_| may_be_commit)
+    /// Call this before a caller's `content` gets a name beneath `objects`. For the index of a pack, `pack` gives that.
+    pub fn note_file(
+        &self,
+        repository: &Repository<'_>,
+        role: &ObjectRole,
+        content: &Object,
+        pack: impl FnOnce() -> Option<Object>,
+    ) -> Result<()> {
+        match *role {
+            ObjectRole::Loose(id) => {
+                self.note_objects([(id, repository.objects().lists(id))], |_| may_be_commit(content))
+            }
+            ObjectRole::PackIndex => {
+                let pack = pack().zip(repository.hash().ok());
+                self.note_pack(
+                    repository,
+                    pack.and_then(|(pack, hash)| NewPack::open(content, &pack, hash)),
+                )
+            }
+            _ => Ok(()),
+        }
     }
 
-    /// Call this before the index of a caller's pack gets its name. `None` is for one that cannot be read.
-    pub fn note_pack(&self, repository: &Repository<'_>, pack: Option<NewPack>) -> Result<()> {
+    /// `None` is for one that cannot be read.
+    fn note_pack(&self, repository: &Repository<'_>, pack: Option<NewPack>) -> Result<()> {
         let mut objects = repository.objects();
         // The first pack of a repository is that of a clone.
         let count = objects.count();

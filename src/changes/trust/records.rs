@@ -47,8 +47,17 @@ pub struct KeptRecord {
 impl TrustRecords {
     /// Those for the repositories in and around the root of `survey`. `None` if the user has no place for records.
     pub fn open(survey: &RootSurvey) -> Outcome<Option<Arc<Self>>> {
-        let records = survey.memory().place_for(DIR).map(|dir| Self::at(&dir));
-        Ok(records.transpose()?.map(Arc::new))
+        let place = survey
+            .memory()
+            .place_for(DIR)
+            .filter(|_| survey.memory().make().is_ok());
+        place.map(|dir| Self::at(&dir).map(Arc::new)).transpose()
+    }
+
+    /// The same, but makes nothing.
+    pub fn existing(survey: &RootSurvey) -> Outcome<Option<Arc<Self>>> {
+        let place = survey.memory().place_for(DIR).filter(|dir| dir.exists());
+        place.map(|dir| Self::at(&dir).map(Arc::new)).transpose()
     }
 
     pub fn at(dir: &Path) -> Outcome<Self> {
@@ -66,7 +75,15 @@ impl TrustRecords {
     pub fn of(&self, repository: &Repository<'_>) -> Result<Arc<Trust>> {
         match self.find(repository)? {
             Some(trust) => Ok(trust),
-            None => self.start(repository),
+            None => self.start(repository, true)?.ok_or(Errno::NOENT),
+        }
+    }
+
+    /// The same, but makes one only for a copy of a repository that has one.
+    pub fn find_or_inherit(&self, repository: &Repository<'_>) -> Result<Option<Arc<Trust>>> {
+        match self.find(repository)? {
+            None => self.start(repository, false),
+            found => Ok(found),
         }
     }
 
@@ -100,22 +117,23 @@ impl TrustRecords {
     }
 
     /// All that is in a new repository is the host's, unless it is a copy of one in which runs have worked.
-    fn start(&self, repository: &Repository<'_>) -> Result<Arc<Trust>> {
+    fn start(&self, repository: &Repository<'_>, must_exist: bool) -> Result<Option<Arc<Trust>>> {
         let stem = stem_of(repository.common_dir())?;
         let lock = self.store.lock(Wait::Forever)?;
         let stems = self.stems()?;
         if !stems.contains(&stem) {
             let here = location_of(repository.common_dir())?;
             let mut facts = Vec::new();
-            let mut originals = Vec::new();
-            for other in stems.iter().filter_map(|stem| Record::open(&self.store, stem).ok()) {
-                if other.facts(|known| is_copy(repository, known))? {
-                    other.facts(|known| {
-                        facts.extend(known.about_runs());
-                        facts.extend((known.has_unlisted && was_alike(&here, known)).then_some(Fact::Unlisted));
-                    })?;
-                    originals.push(other);
-                }
+            let others = stems.iter().filter_map(|stem| Record::open(&self.store, stem).ok());
+            let originals = originals_among(others, repository, &here);
+            for original in &originals {
+                original.facts(|known| {
+                    facts.extend(known.about_runs());
+                    facts.extend(known.has_unlisted.then_some(Fact::Unlisted));
+                })?;
+            }
+            if originals.is_empty() && !must_exist {
+                return Ok(None);
             }
             facts.push(Fact::SeenAt(here));
             let made = originals.iter().map(Record::made).fold(now(), i64::min);
@@ -123,7 +141,7 @@ impl TrustRecords {
             Record::make(&self.store, &stem, made, &facts, &filters)?;
         }
         lock.release();
-        self.find(repository)?.ok_or(Errno::NOENT)
+        self.find(repository)
     }
 
     fn stems(&self) -> Result<Vec<String>> {
@@ -183,30 +201,56 @@ fn note_sighting(trust: &Trust, repository: &Repository<'_>) -> Result<()> {
     trust.note_head(repository)
 }
 
-/// Whether `repository` may have been copied, cloned or restored from the one of which so much is `known`.
-fn is_copy(repository: &Repository<'_>, known: &Facts) -> bool {
-    // Two clones of one upstream share commits too. What a run has fetched into one is the host's own in the other.
-    let is_another_clone = first_log_line(repository).is_some_and(|line| {
-        let source = memchr::memmem::find(&line, b"\tclone: from ").map(|at| &line[at..]);
-        let work_tree = known.seen_at.parent();
-        let is_from_elsewhere = |source: &[u8]| {
+/// How sure it is that a repository was copied, cloned or restored from another. The surest comes last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kinship {
+    SharedCommits,
+    /// And it lies in a work tree, or among submodules, of the same name.
+    SameName,
+    SamePath,
+    SameFirstLogLine,
+}
+
+/// Those of the `others` of which `repository`, which is at `here`, is most surely a copy.
+fn originals_among(others: impl Iterator<Item = Record>, repository: &Repository<'_>, here: &RelPath) -> Vec<Record> {
+    let with_kinship = |other: Record| Some((other.facts(|known| kinship(repository, here, known)).ok()??, other));
+    let kin = Vec::from_iter(others.filter_map(with_kinship));
+    let surest = kin.iter().map(|(kinship, _)| *kinship).max();
+    let originals = kin.into_iter().filter(|(kinship, _)| Some(*kinship) == surest);
+    let has_news = |it: &Record| !it.filter.is_empty() || it.facts(|known| known.has_unlisted) != Ok(false);
+    originals.map(|(_, record)| record).filter(has_news).collect()
+}
+
+fn kinship(repository: &Repository<'_>, here: &RelPath, known: &Facts) -> Option<Kinship> {
+    let mut objects = repository.objects();
+    let commits = known.landmarks.iter().map(|it| it.0);
+    let mut commits = commits.chain(known.arrived.keys().copied().take(100));
+    commits.find(|commit| objects.lists(commit.0))?;
+    if let Some(line) = first_log_line(repository) {
+        if known.first_log_line == Some(sha256(&line)) {
+            return Some(Kinship::SameFirstLogLine);
+        }
+        // Two clones of one upstream share commits too. What a run has fetched into one is the host's own in the other.
+        if let Some(at) = memchr::memmem::find(&line, b"\tclone: from ") {
+            let source = &line[at..];
             let source = source
                 .strip_suffix(b"/.git")
                 .or(source.strip_suffix(b"/."))
                 .unwrap_or(source);
-            !source.ends_with(work_tree.bytes())
-        };
-        source.is_some_and(is_from_elsewhere) && known.first_log_line != Some(sha256(&line))
-    });
-    let mut objects = repository.objects();
-    let commits = known.landmarks.iter().map(|it| it.0);
-    let mut commits = commits.chain(known.arrived.keys().copied().take(100));
-    !is_another_clone && commits.any(|commit| objects.lists(commit.0))
-}
-
-/// Whether the git directory at `here` lies as the `known` one did: in a work tree or among submodules of the same name.
-fn was_alike(here: &RelPath, known: &Facts) -> bool {
-    here.names().rev().take(2).eq(known.seen_at.names().rev().take(2))
+            return source
+                .ends_with(known.seen_at.parent().bytes())
+                .then_some(Kinship::SharedCommits);
+        }
+    }
+    if *here == known.seen_at {
+        return Some(Kinship::SamePath);
+    }
+    if here.names().rev().take(2).eq(known.seen_at.names().rev().take(2)) {
+        return Some(Kinship::SameName);
+    }
+    // A run's clone shares its commits with the user's own repository, and says nothing about that.
+    let has_hosts_commits = known.landmarks.iter().any(|(_, is_hosts)| *is_hosts);
+    has_hosts_commits.then_some(Kinship::SharedCommits)
 }
 
 fn first_log_line(repository: &Repository<'_>) -> Option<Vec<u8>> {

@@ -38,7 +38,7 @@ impl<'a> WorkTrees<'a> {
     }
 
     /// Whether `version` at `path` falls under a rule, or could take the place of one of the `places` that do.
-    pub(super) fn is_guarded(&self, path: &RelPath, version: Option<FileVersion>, places: &BTreeSet<RelPath>) -> bool {
+    pub fn is_guarded(&self, path: &RelPath, version: Option<FileVersion>, places: &BTreeSet<RelPath>) -> bool {
         if places.iter().any(|place| place.starts_with(path) && place != path) {
             return true;
         }

@@ -142,6 +142,17 @@ impl ObjectReader<'_> {
         &mut self,
         tree: ObjectId,
         others: &[ObjectId],
+        visit: impl FnMut(RelPath, FileVersion),
+    ) -> Result<(), LookupError> {
+        self.each_file_within(tree, others, &|_| true, visit)
+    }
+
+    /// The same, but only for the files and directories that are wanted.
+    pub fn each_file_within(
+        &mut self,
+        tree: ObjectId,
+        others: &[ObjectId],
+        is_wanted: &dyn Fn(&RelPath) -> bool,
         mut visit: impl FnMut(RelPath, FileVersion),
     ) -> Result<(), LookupError> {
         let mut outcome = Ok(());
@@ -171,7 +182,11 @@ impl ObjectReader<'_> {
                     continue;
                 }
                 // Git checks out a name with a slash as a path, and refuses one with `..`.
-                let Ok(path) = RelPath::parse(&name).map(|name| dir.concat(&name)) else {
+                let Some(path) = RelPath::parse(&name)
+                    .ok()
+                    .map(|name| dir.concat(&name))
+                    .filter(is_wanted)
+                else {
                     continue;
                 };
                 if version.is_tree() {

@@ -65,9 +65,9 @@ impl GuardMemory {
         Some(Stat::new(&found.ok()?, true))
     }
 
-    /// Where another `kind` of record lies for the root's owner. `None` if the user has no place for any.
+    /// Where another `kind` of record lies for the root's owner. `None` without a home.
     pub fn place_for(&self, kind: &str) -> Option<PathBuf> {
-        let place = self.place.as_ref().filter(|_| self.make().is_ok())?;
+        let place = self.place.as_ref()?;
         Some(place.parent()?.with_file_name(kind).join(place.file_name()?))
     }
 

@@ -33,6 +33,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub use explain::Explanation;
 pub use git::config::{ConfigJudge, MAX_CONFIG};
+pub use git::is_commit_input;
 pub use memory::{GuardMemory, RememberedPath};
 pub use modes::{AccessChange, harmless_mode, only_mode, rule_on_access};
 pub use root_config::RootConfig;

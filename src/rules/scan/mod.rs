@@ -22,8 +22,7 @@ use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Name, RelPath};
 pub use cautions::cautions;
-use git::GitDirSearch;
-pub use git::{NewFindings, RepositoryWatch, cannot_tell, committable, run_bounded};
+pub use git::{GitDirSearch, NewFindings, RepositoryWatch, cannot_tell, committable, run_bounded};
 
 const NESTED_MOUNT: &str = "another filesystem is mounted here, and is not entered without --cross-mounts";
 
@@ -48,18 +47,21 @@ pub enum Problem {
     ForgedIndex,
     /// A change waits for a review.
     Held,
-    /// Git's index or `HEAD` has another version of a guarded file than the host has.
+    /// A ref or an index has a version of a guarded file that came from a run, and that the user has not accepted.
     GuardedInGit,
 }
 
 /// All text is escaped already.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
     pub path: String,
     pub kind: Problem,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     pub detail: String,
+    /// All that has an unreviewed version.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refs: Vec<String>,
 }
 
 impl Finding {
@@ -70,6 +72,7 @@ impl Finding {
             kind,
             target: None,
             detail: detail.into(),
+            refs: Vec::new(),
         }
     }
 }

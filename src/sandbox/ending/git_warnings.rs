@@ -1,34 +1,29 @@
-//! The few lines about exposed secrets and forged indexes that `run` prints when the command has ended.
+//! The few lines about exposed secrets, forged indexes and unreviewed commits that `run` prints when the command has ended.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{GrantWatch, list};
-use crate::changes::exposed::{remember_exposed, still_exposed};
-use crate::changes::store::state_dir;
-use crate::contain::door::Root;
+use crate::changes::findings::{in_short, still_exposed};
 use crate::daemon::control::Report;
-use crate::rules::guard::RootSurvey;
-use crate::rules::scan::{Finding, NewFindings, Problem};
-use crate::rules::{Preset, Rules};
+use crate::rules::scan::{Finding, Problem};
 use crate::sys::failure::Outcome;
 use crate::sys::path::Escaped;
 
 /// How many findings one warning names.
 const FINDINGS_SHOWN: usize = 50;
 
-/// Whether the command may have changed what git commits or checks out.
-pub fn has_git_changed(reports: &Outcome<Vec<Report>>) -> bool {
-    !reports
-        .as_ref()
-        .is_ok_and(|reports| reports.iter().all(|report| report.counters.git_changes == 0))
-}
-
-/// Warnings for the directories in which the host's git would now commit hidden files, or use a forged index. The
-/// reports are in the order of the grants.
-pub fn of_repositories(grants: &[GrantWatch], reports: &Outcome<Vec<Report>>) -> Vec<String> {
-    let mut secrets = BTreeMap::<&Path, BTreeSet<Finding>>::new();
-    let mut warnings = new_warnings(grants, reports, &mut secrets);
+/// Warnings for the directories in which the host's git would now commit hidden files, use a forged index, or write what is
+/// unreviewed. The reports are in the order of the grants. What the warnings are about is added to `all`.
+pub fn of_repositories(
+    grants: &[GrantWatch],
+    reports: &Outcome<Vec<Report>>,
+    all: &mut Vec<(PathBuf, Finding)>,
+) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if let Err(failure) = reports {
+        warnings.push(cannot_tell(&failure.message));
+    }
     for (grant, report) in grants.iter().zip(reports.iter().flatten()) {
         warnings.extend(of_cloned_settings(grant.at_start.path(), &report.cloned_settings));
         warnings.extend(report.written_unseen.iter().map(|file| {
@@ -36,17 +31,42 @@ pub fn of_repositories(grants: &[GrantWatch], reports: &Outcome<Vec<Report>>) ->
             format!("warning: {file} in {root} was open for writing when it became guarded; read it before you run git")
         }));
     }
-    // What an earlier run has exposed is named again, whatever this one could change.
-    let watched = grants
-        .iter()
-        .filter_map(|grant| Some(grant.repository.as_ref()?.root()));
-    for root in BTreeSet::from_iter(watched.chain(grants.iter().map(|grant| grant.at_start.path()))) {
-        let mut findings = secrets.remove(root).unwrap_or_default();
-        findings.extend(still_exposed(root));
-        let headline = format!("your next commit may include secrets from {}", Escaped::path(root));
-        warnings.extend(warning(&headline, &Vec::from_iter(findings)));
+    let mut by_root = reports
+        .as_ref()
+        .map_or_else(|_| BTreeMap::new(), |reports| new_findings(grants, reports));
+    // What earlier runs have left is named again, whatever this one could change.
+    for grant in grants {
+        let watched = grant.repository.as_ref().map(|watch| watch.root());
+        by_root
+            .entry(watched.unwrap_or(grant.at_start.path()).into())
+            .or_default();
+        if let Some(now) = grant.now() {
+            by_root
+                .entry(now.path().into())
+                .or_default()
+                .extend(grant.unreviewed_in_git(&now));
+        }
+    }
+    for (root, mut findings) in by_root {
+        findings.extend(still_exposed(&root));
+        let findings = Vec::from_iter(findings);
+        warnings.extend(of_root(&root, &findings));
+        all.extend(findings.into_iter().map(|finding| (root.clone(), finding)));
     }
     warnings
+}
+
+fn of_root(root: &Path, findings: &[Finding]) -> impl Iterator<Item = String> {
+    let (secrets, others): (Vec<_>, Vec<_>) = (findings.iter())
+        .filter(|finding| finding.kind != Problem::GuardedInGit)
+        .partition(|finding| matches!(finding.kind, Problem::SecretInIndex | Problem::SecretNotIgnored));
+    let shown = Escaped::path(root);
+    let all = [
+        warning(&format!("git may be unsafe to use in {shown}"), &others),
+        warning(&format!("your next commit may include secrets from {shown}"), &secrets),
+        in_short(root, findings),
+    ];
+    all.into_iter().flatten()
 }
 
 /// The preset lets `git clone` write hooks and editor settings into a new repository. The daemon cannot tell git from a
@@ -60,58 +80,32 @@ fn of_cloned_settings(root: &Path, settings: &[String]) -> Option<String> {
     (!settings.is_empty()).then(|| format!("{listed}\n  {remedy}"))
 }
 
-/// Puts the hidden files that this command has made committable into `secrets`, and returns the warnings about all else.
-fn new_warnings<'a>(
-    grants: &'a [GrantWatch],
-    reports: &Outcome<Vec<Report>>,
-    secrets: &mut BTreeMap<&'a Path, BTreeSet<Finding>>,
-) -> Vec<String> {
+/// What this command has brought about, by root.
+fn new_findings(grants: &[GrantWatch], reports: &[Report]) -> BTreeMap<PathBuf, BTreeSet<Finding>> {
     // Finding the hidden files and the repositories takes a walk of the tree, which a command is spared if it
     // changed none of git's files.
-    if !has_git_changed(reports) {
-        return Vec::new();
-    }
-    let reports = match reports {
-        Ok(reports) => reports,
-        Err(failure) => return vec![cannot_tell(&failure.message)],
-    };
-    let mut warnings = Vec::new();
+    let has_git_changed = reports.iter().any(|report| report.counters.git_changes > 0);
+    let mut by_root = BTreeMap::<_, BTreeSet<_>>::new();
     let mut forged = HashSet::new();
     for (grant, report) in grants.iter().zip(reports) {
         let Some(watch) = &grant.repository else { continue };
-        // The daemon is asked for the rules, because `reload` may have replaced them.
-        let set = report.rules.clone();
-        if set.preset == Preset::None && set.hide.is_empty() {
-            continue;
+        if has_git_changed {
+            // The daemon is asked for the rules, because `reload` may have replaced them.
+            let mut findings = watch.look(std::slice::from_ref(&report.rules));
+            // A linked worktree and its repository are both watched, and both lead to the worktree's index.
+            findings.retain(|finding| finding.kind != Problem::ForgedIndex || forged.insert(finding.detail.clone()));
+            by_root.entry(watch.root().into()).or_default().extend(findings);
         }
-        // The target of a link `.env` is a secret too.
-        let survey =
-            Root::open(watch.root(), false).and_then(|root| RootSurvey::open(&root, state_dir().ok().as_deref()));
-        let site = survey.map(|survey| survey.site());
-        let NewFindings { mut findings, exposed } = match Rules::new(set, site.unwrap_or_default()) {
-            Ok(rules) => watch.new_findings(&rules),
-            Err(cause) => return vec![cannot_tell(&cause)],
-        };
-        // A linked worktree and its repository are both watched, and both lead to the worktree's index.
-        findings.retain(|finding| finding.kind != Problem::ForgedIndex || forged.insert(finding.detail.clone()));
-        let (of_secrets, others): (Vec<_>, Vec<_>) = findings
-            .into_iter()
-            .partition(|finding| matches!(finding.kind, Problem::SecretInIndex | Problem::SecretNotIgnored));
-        let root = Escaped::path(watch.root());
-        warnings.extend(warning(&format!("git may be unsafe to use in {root}"), &others));
-        secrets.entry(watch.root()).or_default().extend(of_secrets);
-        if let Err(failure) = remember_exposed(watch.root(), &exposed) {
-            warnings.push(failure.message);
-        }
+        watch.end();
     }
-    warnings
+    by_root
 }
 
 fn cannot_tell(cause: &str) -> String {
     format!("cannot tell what git would now commit or check out: {cause}\n  rootbound check tells")
 }
 
-pub fn warning(headline: &str, findings: &[Finding]) -> Option<String> {
+fn warning(headline: &str, findings: &[&Finding]) -> Option<String> {
     let lines = findings.iter().map(|it| format!("{}: {}", it.path, it.detail));
     let headline = format!("warning: after this run, {headline}");
     let mut text = list(&headline, lines.take(FINDINGS_SHOWN), findings.len());

@@ -1,12 +1,12 @@
 //! Follows one directory that the command is given, from before the command starts until it has ended.
 
-use super::git_warnings::warning;
 use crate::changes::diff::{counted, tally};
-use crate::changes::hold::on_host::{HeldReview, head_of};
+use crate::changes::findings::{GitReview, Search, Watch};
+use crate::changes::hold::on_host::HeldReview;
 use crate::changes::hold::{CANNOT_READ, HeldChange};
 use crate::config::Config;
 use crate::contain::door::Root;
-use crate::rules::scan::RepositoryWatch;
+use crate::rules::scan::{Finding, cannot_tell};
 use crate::sandbox::view::grants::{Grant, Grants, Role};
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::{Escaped, Selection};
@@ -19,11 +19,13 @@ pub struct GrantWatch {
     /// has taken its place.
     pub at_start: Root,
     /// The state of its repository, if the command can change that.
-    pub repository: Option<RepositoryWatch>,
-    /// Its mount's configuration, if the command's changes to guarded files are held.
-    holding: Option<Config>,
-    /// With `holding`, the commit that it was at.
-    head: Option<String>,
+    pub repository: Option<Watch>,
+    /// Its mount's configuration.
+    config: Config,
+    /// Whether the command's changes to guarded files are held.
+    holds: bool,
+    /// Whether it is only the repository of a linked worktree.
+    is_repository: bool,
 }
 
 impl GrantWatch {
@@ -31,8 +33,9 @@ impl GrantWatch {
         let mut watch = Self {
             at_start: Root::open(&grant.path, false)?,
             repository: None,
-            holding: None,
-            head: None,
+            config: grants.config_for(grant, config)?,
+            holds: false,
+            is_repository: grant.role == Role::Repository,
         };
         // Nothing reaches the root of an overlay before `apply`, and what an overlay holds is in its own summary.
         if !grant.writable || (grant.role == Role::Root && config.mount.overlay.is_some()) {
@@ -43,11 +46,9 @@ impl GrantWatch {
             Role::Repository if grant.path.ends_with(".git") => grant.path.parent(),
             _ => Some(grant.path.as_path()),
         };
-        watch.repository = work_tree.map(|dir| RepositoryWatch::start(dir, config.mount.cross_mounts));
-        if config.mount.hold {
-            watch.head = head_of(&grant.path);
-            watch.holding = Some(grants.config_for(grant, config)?);
-        }
+        let rules = [watch.config.mount.rules()];
+        watch.repository = work_tree.map(|dir| Watch::start(dir, config.mount.cross_mounts, &rules));
+        watch.holds = config.mount.hold;
         Ok(watch)
     }
 
@@ -68,20 +69,29 @@ impl GrantWatch {
         ))
     }
 
-    /// Gives `note` what is held, and what got into git if `git_changed`. Returns the review if anything is held.
-    pub fn tell_held(&self, git_changed: bool, note: &dyn Fn(&str)) -> Outcome<Option<HeldReview>> {
-        let (Some(config), Some(now)) = (&self.holding, self.now()) else {
+    /// The unreviewed versions that its repositories have, whichever run they came from.
+    pub fn unreviewed_in_git(&self, now: &Root) -> Vec<Finding> {
+        // The findings of a linked worktree cover its repository.
+        if self.is_repository {
+            return Vec::new();
+        }
+        let review = (self.config.for_root(now, now.path())).and_then(|config| GitReview::new(now, &config));
+        review.map_or_else(
+            |failure| vec![cannot_tell(&failure.message)],
+            |it| it.findings(Search::Known),
+        )
+    }
+
+    /// Gives `note` what is held. Returns the review if anything is.
+    pub fn tell_held(&self, note: &dyn Fn(&str)) -> Outcome<Option<HeldReview>> {
+        let Some(now) = self.now().filter(|_| self.holds) else {
             return Ok(None);
         };
-        let Some(review) = config.held_review(now.path())? else {
+        let Some(review) = self.config.held_review(now.path())? else {
             return Ok(None);
         };
         let changes = review.changes(&Selection::default())?;
         let root = Escaped::path(now.path());
-        if git_changed {
-            let headline = format!("your own git may change guarded files in {root}");
-            warning(&headline, &review.differing_in_git(self.head.as_deref())).inspect(|text| note(text));
-        }
         if changes.is_empty() {
             return Ok(None);
         }

@@ -2,7 +2,7 @@
 //!
 //! Inside the sandbox, init lets a `leftover_git` end, and lists what will be `discarded`. Outside, a [`GrantWatch`] compares
 //! each grant with its state at the start, each daemon is asked what it has refused, and that fills in a [`Finished`]. This
-//! changes no root. It records only the hosts that were reached and the secrets that were exposed to git.
+//! changes no root, but for the marks in git's index. It records only the hosts that were reached, and its findings.
 
 pub mod discarded;
 mod git_warnings;
@@ -25,6 +25,7 @@ use crate::changes::{overlay, undo};
 use crate::daemon::control::registry::Registry;
 use crate::daemon::control::{self, Ask, Report};
 use crate::refusals::log::Event;
+use crate::rules::scan::Finding;
 use crate::sys::failure::{Context, Outcome};
 use crate::sys::path::Escaped;
 pub use grant_watch::GrantWatch;
@@ -43,6 +44,8 @@ pub struct Finished {
     pub refusals: Vec<Event>,
     /// The hosts that were reached through a broker, as `--allow-host` takes them.
     pub hosts: BTreeSet<String>,
+    /// What is not resolved in each directory, whichever run it came from.
+    pub findings: Vec<(PathBuf, Finding)>,
     /// One for each directory in which changes are held.
     pub reviews: Vec<HeldReview>,
     /// Dropping this frees the name, and then lets `rootbound stop` return.
@@ -89,13 +92,13 @@ impl Finished {
             tell(undo::summary(&root, number).map(|it| Vec::from_iter(it.map(|it| it.to_string()))));
         }
         let reports = reports.into_iter().collect();
-        tell(Ok(git_warnings::of_repositories(watches, &reports)));
+        tell(Ok(git_warnings::of_repositories(watches, &reports, &mut self.findings)));
         tell(Ok(unfinished_git::warnings(watches)));
         if let Some(dir) = overlay {
             tell(overlay::summary(dir).map(|summary| vec![summary]));
         }
         for watch in watches {
-            match watch.tell_held(git_warnings::has_git_changed(&reports), note) {
+            match watch.tell_held(note) {
                 Ok(review) => self.reviews.extend(review),
                 Err(failure) => failures.push(failure.message),
             }

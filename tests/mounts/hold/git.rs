@@ -177,10 +177,10 @@ fn a_committed_change_is_named_since_the_hosts_git_would_write_it() {
         r#"
         {HISTORY} put .gitignore .env.local; put .env.local secret; commit ignore
         exits 0 inside 'put .vscode/settings.json evil; : >.gitignore; git commit -qam evil'
-        contains "$output" ".vscode/settings.json: it differs in the index and HEAD"; contains "$output" ".env.local: it is hidden"
+        contains "$output" "unreviewed versions of .vscode/settings.json"; contains "$output" ".env.local: it is hidden"
         for action in list drop; do
           exits 0 rootbound held $action
-          contains "$output" ".vscode/settings.json: it differs"; contains "$output" ".env.local: it is hidden"
+          contains "$output" "unreviewed versions of .vscode/settings.json"; contains "$output" ".env.local: it is hidden"
         done
         exits 1 rootbound check .; contains "$output" "guarded-in-git: .vscode/settings.json"
         "#

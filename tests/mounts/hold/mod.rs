@@ -3,6 +3,7 @@
 mod features;
 mod files;
 mod git;
+mod history;
 pub mod kills;
 mod losses;
 mod obeyed;

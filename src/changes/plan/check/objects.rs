@@ -1,11 +1,14 @@
 //! Lets no object land under another's name, as a mount would not. An overlay's callers can write anything beneath `objects`,
 //! and what `undo` brings back may have been within a caller's reach meanwhile.
 
+use rustix::io::Errno;
+
 use crate::changes::diff::unreadable;
 use crate::changes::plan::{Plan, Policy, Step};
+use crate::changes::trust::TrustRecords;
 use crate::changes::{SourceLayer, trees};
 use crate::contain::door::{Object, walk};
-use crate::git::ObjectRole;
+use crate::git::{ObjectRole, Repository};
 use crate::rules::{NOT_NAMED_BY_CHECKSUM, ObjectFile, Truth};
 use crate::sys::path::RelPath;
 
@@ -78,15 +81,33 @@ impl Plan {
         };
         let root = self.policy.root.dir();
         // A pack that comes with the plan is checked in its own step, and if it is false, nothing lands.
-        let pack = || match self.step_at(&file.pack()) {
-            Some(step) => self.content_of(step).ok(),
-            None => self.open_in_root(&file.pack()).ok(),
-        };
+        let pack = || self.pack_of(&file);
         let content = self.content_of(step)?;
         Ok(match file.judge(root, &content, pack) {
             Truth::True if !file.fits_among_maps(root, &content) => Truth::False(NOT_NAMED_BY_CHECKSUM),
             truth => truth,
         })
+    }
+
+    /// Call this before `step` lands. If it brings a caller's objects, it tells their repository's record, as a mount would.
+    pub(in crate::changes::plan) fn note_objects(&self, step: &Step) -> rustix::io::Result<()> {
+        let Some(file) = step.is_callers().then(|| self.policy.unproven(step)).flatten() else {
+            return Ok(());
+        };
+        let Some(records) = TrustRecords::open(&self.policy.config.survey).or(Err(Errno::IO))? else {
+            return Ok(());
+        };
+        let repository = Repository::at(self.policy.root.dir().descend(&file.store.parent())?);
+        let trust = records.of(&repository)?;
+        trust.note_file(&repository, &file.role, &self.content_of(step)?, || self.pack_of(&file))
+    }
+
+    fn pack_of(&self, index: &ObjectFile) -> Option<Object> {
+        match self.step_at(&index.pack()) {
+            // An overlay keeps its copy until the whole plan has landed.
+            Some(step) => self.content_of(step).ok(),
+            None => self.open_in_root(&index.pack()).ok(),
+        }
     }
 
     fn content_of(&self, step: &Step) -> rustix::io::Result<Object> {

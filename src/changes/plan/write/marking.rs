@@ -4,8 +4,6 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use gix_hash::ObjectId;
-use gix_object::bstr::ByteSlice;
 use rustix::io::Errno;
 
 use super::{Landing, Stopped, Task, Written, stopped_at};
@@ -13,9 +11,9 @@ use crate::changes::Item;
 use crate::changes::marks::{IndexFrom, MarkError, Marks};
 use crate::changes::plan::{Source, Step};
 use crate::changes::trust::{Trust, TrustRecords, WorkTrees};
+use crate::git::Repository;
 use crate::git::index::MAX_INDEX;
 use crate::git::refs::{holds_refs, split_worktree};
-use crate::git::{NewPack, Repository, may_be_commit};
 use crate::rules::{Preset, RuleSet, Rules};
 use crate::sys::path::{RelPath, ancestors};
 
@@ -38,8 +36,6 @@ type Marked<T> = Result<T, MarkError>;
 impl Landing<'_> {
     /// Writes the file or directory of `task`, or does nothing for a deletion.
     pub(super) fn add_marked(&mut self, task: &Task<'_>) -> Written {
-        self.note_objects(task)
-            .map_err(|error| Stopped::because(task.path, &error))?;
         let Some(file) = self.marked_file(task).filter(|_| task.new.is_some()) else {
             return self.add(task).map_err(stopped_at(task.path));
         };
@@ -146,27 +142,6 @@ impl Landing<'_> {
 
     fn repository_at(&self, common_dir: &RelPath) -> Option<Repository<'static>> {
         Repository::if_whole(self.root.dir().descend(common_dir).ok()?)
-    }
-
-    /// Notes the objects that `task` brings into a repository, if a caller has written them.
-    fn note_objects(&self, task: &Task<'_>) -> Marked<()> {
-        let dir = task.path.parent();
-        if !task.step.is_callers() || !dir.parent().is_named("objects") || task.new.is_none_or(Item::is_dir) {
-            return Ok(());
-        }
-        let Some((repository, trust)) = self.trusted(&dir.parent().parent())? else {
-            return Ok(());
-        };
-        let open = |step: &Step| step.source().ok()?.open().ok();
-        let hex = task.path.below(&dir.parent()).bytes().replace("/", "");
-        if let Ok(id) = ObjectId::from_hex(&hex) {
-            trust.note_object(&repository, id, open(task.step).is_none_or(|file| may_be_commit(&file)))?;
-        } else if let Some(stem) = task.path.bytes().strip_suffix(b".idx") {
-            let data = self.plan.step_at(&RelPath::parse(&[stem, b".pack"].concat())?);
-            let pack = || NewPack::open(&open(task.step)?, &open(data?)?, repository.hash().ok()?);
-            trust.note_pack(&repository, pack())?;
-        }
-        Ok(())
     }
 
     /// `None` unless a whole repository is there, and runs with the preset have had to do with it.

@@ -58,7 +58,10 @@ impl Landing<'_> {
         match task.new {
             None => Ok(()),
             Some(new) if new.is_dir() => self.make_dir(task),
-            Some(new) => self.put(task, new).and_then(|()| self.landed(task)),
+            Some(new) => {
+                self.plan.note_objects(task.step)?;
+                self.put(task, new).and_then(|()| self.landed(task))
+            }
         }
     }
 

@@ -14,7 +14,7 @@ pub fn may_steer_commit(access: &Access, action: &Action<'_>) -> bool {
     let is_input_node = |id: NodeId| {
         let tree = access.tree();
         let paths = tree.recent_paths(id);
-        paths.is_empty() || tree.has_older_names(id) || paths.iter().any(is_input)
+        paths.is_empty() || tree.has_older_names(id) || paths.iter().any(is_commit_input)
     };
     match *action {
         Action::Inspect | Action::Show(..) | Action::Read(_) => false,
@@ -26,13 +26,15 @@ pub fn may_steer_commit(access: &Access, action: &Action<'_>) -> bool {
         }
         Action::Change(found, _) => is_input_node(found.id),
         // A write through the new name would change the source.
-        Action::Add(at, _, _, source) => is_input(&at.path()) || source.is_some_and(|source| is_input_node(source.id)),
-        Action::Remove(at, _) => is_input(&at.path()),
-        Action::Rename(renaming) => is_input(&renaming.from.path()) || is_input(&renaming.to.path()),
+        Action::Add(at, _, _, source) => {
+            is_commit_input(&at.path()) || source.is_some_and(|source| is_input_node(source.id))
+        }
+        Action::Remove(at, _) => is_commit_input(&at.path()),
+        Action::Rename(renaming) => is_commit_input(&renaming.from.path()) || is_commit_input(&renaming.to.path()),
     }
 }
 
-fn is_input(path: &RelPath) -> bool {
+pub fn is_commit_input(path: &RelPath) -> bool {
     let path = path.bytes().to_ascii_lowercase();
     // `core.excludesFile` can give an ignore file any name, but those in use have one of the last two words.
     let is_telling = [".git", "sharedindex.", "ignore", "exclude"]

@@ -15,7 +15,7 @@ mod stray_heads;
 mod worktrees;
 
 pub use clones::Clones;
-pub use commit_inputs::may_steer_commit;
+pub use commit_inputs::{is_commit_input, may_steer_commit};
 pub use hidden::Indexes;
 pub use locks::{OwnLocks, locked_config};
 pub use worktrees::spare_worktrees;

@@ -28,7 +28,7 @@ const MAX_COPIED: u64 = 256 << 10;
 #[derive(Default)]
 pub struct Snapshot {
     /// With the default, every file counts as changed since.
-    taken: Timespec,
+    pub taken: Timespec,
     may_use_passthrough: bool,
     copies: HashMap<RelPath, Entry>,
     large_indexes: HashMap<RelPath, PinnedIndex>,
@@ -43,13 +43,18 @@ pub struct Before<'a> {
 }
 
 impl Snapshot {
-    pub fn take(host: &Dir, root: &RelPath) -> Self {
-        let mut snapshot = Self {
-            // The kernel stamps files with this clock, which lags behind the precise one.
-            taken: clock_gettime(ClockId::RealtimeCoarse),
+    /// One that has no copies.
+    pub fn empty(taken: Timespec) -> Self {
+        Self {
+            taken,
             may_use_passthrough: privilege::is_privileged(),
             ..Self::default()
-        };
+        }
+    }
+
+    pub fn take(host: &Dir, root: &RelPath) -> Self {
+        // The kernel stamps files with this clock, which lags behind the precise one.
+        let mut snapshot = Self::empty(clock_gettime(ClockId::RealtimeCoarse));
         let copier = Copier(host, RefCell::default());
         for dir in ancestors(root).chain(snapshot.nearest_directories(root)) {
             // What cannot be copied is left to its change time.

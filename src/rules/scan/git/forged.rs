@@ -3,7 +3,7 @@
 //! Git checks a path when it adds it to the index, and trusts it from then on. A caller that writes the file by hand
 //! can have the host's `git checkout -- .` write to any path, and its `git commit -a` read from any.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -24,6 +24,8 @@ pub struct GitDirSearch {
     work_trees: Vec<PathBuf>,
     /// No `.git` in the root leads to the index of a linked worktree elsewhere, or of a removed submodule.
     git_dirs: Vec<PathBuf>,
+    /// The paths in the root of all work trees, and of all directories with objects and refs.
+    pub repositories: BTreeSet<RelPath>,
 }
 
 impl GitDirSearch {
@@ -34,15 +36,21 @@ impl GitDirSearch {
             root: root.into(),
             work_trees: above.map(PathBuf::from).collect(),
             git_dirs: Vec::new(),
+            repositories: BTreeSet::new(),
         }
     }
 
     /// Call it for each entry beneath the root, also inside `.git`.
     pub fn visit(&mut self, parent: &RelPath, name: Name<'_>) {
         let dir = || self.root.join(parent.as_path());
+        let is_git_dir = || may_be_git_dir(|name| dir().join(name).symlink_metadata().is_ok());
         match name.bytes() {
-            b".git" => self.work_trees.push(dir()),
-            b"index" if may_be_git_dir(|name| dir().join(name).symlink_metadata().is_ok()) => self.git_dirs.push(dir()),
+            b".git" => {
+                self.work_trees.push(dir());
+                self.repositories.insert(parent.clone());
+            }
+            b"index" if is_git_dir() => self.git_dirs.push(dir()),
+            b"objects" if is_git_dir() => drop(self.repositories.insert(parent.clone())),
             _ => {}
         }
     }

@@ -2,11 +2,12 @@
 //!
 //! If the earlier state of a committable file is unknown, it is reported: a needless warning is better than a missing one.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::FileType;
+use rustix::fs::{FileType, Timespec};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +36,8 @@ pub struct NewFindings {
     pub findings: Vec<Finding>,
     /// The hidden files that these are about.
     pub exposed: Vec<RelPath>,
+    /// Where the root has repositories now, if the walk got to its end.
+    pub repositories: Option<BTreeSet<RelPath>>,
 }
 
 impl RepositoryWatch {
@@ -50,6 +53,19 @@ impl RepositoryWatch {
         }
     }
 
+    /// For a command that `started` then, and of which nothing else is known.
+    pub fn since(root: &Path, cross_mounts: bool, started: Timespec) -> Self {
+        Self {
+            root: root.into(),
+            cross_mounts,
+            snapshot: Snapshot::empty(started),
+        }
+    }
+
+    pub fn started(&self) -> Timespec {
+        self.snapshot.taken
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -60,7 +76,7 @@ impl RepositoryWatch {
         let outcome = GitScan::bounded(&self.root, END_TIME, |scan| self.compare(scan, rules));
         outcome.flatten().unwrap_or_else(|cause| NewFindings {
             findings: vec![cannot_tell(&cause)],
-            exposed: Vec::new(),
+            ..NewFindings::default()
         })
     }
 
@@ -99,6 +115,7 @@ impl RepositoryWatch {
         });
         let forged = scan.forged_indexes(&git_dirs, |git_dir| has_changed_index(&before, git_dir));
         new.findings.extend(forged);
+        new.repositories = Some(git_dirs.repositories);
         for (work_tree, files) in scan.by_work_tree(&secrets) {
             new.add_exposed(scan, &before, &work_tree, &files);
         }
