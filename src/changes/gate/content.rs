@@ -5,29 +5,44 @@ use gix_hash::Kind as HashKind;
 use super::checks::Checks;
 use super::prospects::{Commits, NamesOnly};
 use super::stand_ins::MAX_SIZE;
-use super::unfinished::{self, Prospects};
+use super::unfinished::{self, Prospects, Use};
 use super::{refs, withheld};
+use crate::changes::trust::WorkTrees;
 use crate::contain::door::Object;
 use crate::git::refs::RefError;
 use crate::git::{Repository, read_file, repository_of_worktree};
 use crate::refusals::{Reason, Result};
 use crate::rules::{GitFile, GitRole};
+use crate::sys::path::RelPath;
 
 /// The rest of a rebase depends on these. If one is withheld, the host's git must not go on without it.
 const PREMISES: [&str; 5] = ["autostash", "head-name", "strategy", "strategy_opts", "update-refs"];
 
 const UNFINISHED: &str = "your git would obey it, unreviewed; finish or abort that git command in the overlay first";
 
+const AUTOSTASH: &str = "the host's next commit would apply a stash with unreviewed content; use git stash instead";
+
 impl Checks {
     /// What the host gets in place of the `new` content of `file`, if that is something else.
     pub(super) fn harmless_form(&self, file: &GitFile, new: &[u8]) -> Result<Option<Vec<u8>>> {
         let refuse = |why: &str| Reason::GitFile(why.into()).at(file.path.clone());
         let root = self.root.dir();
-        if file.role == GitRole::Reftable {
-            self.check_tables(file, new).map_err(|why| refuse(&why))?;
-        }
         let old = || read_file(root, &file.path, MAX_SIZE).ok().flatten().unwrap_or_default();
-        let form = self.with_prospects(file, |prospects| form_for_host(file, old, new, prospects));
+        let rules = self.guard.rules();
+        let names = NamesOnly::new(&rules, &self.root, file);
+        let form = if matches!(file.role, GitRole::Unfinished | GitRole::Reftable) {
+            let common_dir = repository_of_worktree(&file.git_dir).unwrap_or_else(|| file.git_dir.clone());
+            let repository = Repository::at(root.descend(&common_dir)?);
+            let trust = self.trusted(&file.git_dir)?.map(|it| it.trust);
+            let work_trees = WorkTrees::of_git_dir(&rules, &self.root, &self.guard.survey, &common_dir);
+            let commits = Commits::new(names, work_trees, &repository, trust.as_deref());
+            if file.role == GitRole::Reftable {
+                check_table(&repository, &file.path.below(&common_dir), new, &commits).map_err(|why| refuse(&why))?;
+            }
+            form_for_host(file, old, new, &commits)
+        } else {
+            form_for_host(file, old, new, &names)
+        };
         let form = form.map_err(refuse)?;
         let lacks_premise = || {
             let mut premises = PREMISES.iter().map(|name| file.path.parent().with(name));
@@ -36,52 +51,45 @@ impl Checks {
         Ok(form.or_else(|| lacks_premise().then(|| withheld::wrap(&file.name, new))))
     }
 
-    fn with_prospects<T>(&self, file: &GitFile, judge: impl FnOnce(&dyn Prospects) -> T) -> T {
-        let rules = self.guard.rules();
-        let names = NamesOnly::new(&rules, &self.root, file);
-        let may_name_commits = matches!(file.role, GitRole::Unfinished | GitRole::Reftable);
-        match may_name_commits.then(|| self.open_repository(file)).flatten() {
-            Some(repository) => judge(&Commits::new(names, &repository, None)),
-            None => judge(&names),
-        }
-    }
-
-    fn open_repository(&self, file: &GitFile) -> Option<Repository<'static>> {
-        let common = repository_of_worktree(&file.git_dir).unwrap_or_else(|| file.git_dir.clone());
-        let place = file.git_dir.below(&common);
-        let all = Repository::at(self.root.dir().descend(&common).ok()?)
-            .worktrees()
-            .ok()?;
-        all.into_iter()
-            .find(|(at, _)| *at == place)
-            .map(|(_, repository)| repository)
-    }
-
-    /// A table cannot be landed in part, and all later refs would depend on it. So it is refused.
-    fn check_tables(&self, file: &GitFile, new: &[u8]) -> std::result::Result<(), String> {
-        let common = repository_of_worktree(&file.git_dir).unwrap_or_else(|| file.git_dir.clone());
-        let unknown = |error: RefError| format!("its refs cannot be checked: {error}");
-        let dir = self
-            .root
-            .dir()
-            .descend(&common)
-            .map_err(|errno| unknown(errno.into()))?;
-        let repository = Repository::at(dir);
-        // Git lists no symbolic ref that leads nowhere, but a table spells out its target. The user's own replacements are
-        // spelled out too, when git joins tables.
-        if refs::mentions_replacement(new) && !refs::has_replacement(&repository.all_refs().unwrap_or_default()) {
-            return Err(refs::REPLACEMENT.into());
-        }
-        let moves = repository
-            .moves_if(&file.path.below(&common), Some(new))
-            .map_err(unknown)?;
-        Ok(moves.iter().try_for_each(refs::check_move)?)
-    }
-
     /// What callers see of the `host`'s file of an unfinished command, if that is something else.
     pub(super) fn unwrapped(&self, host: &Object) -> Option<Vec<u8>> {
         withheld::unwrap(&host.read_all(withheld::MAX_STATE).ok()?)
     }
+}
+
+/// Why the table or list at `path` in `repository` may not get the content `new`. A table cannot land in part, and all later
+/// refs would depend on it, so it is never held.
+fn check_table(
+    repository: &Repository<'_>,
+    path: &RelPath,
+    new: &[u8],
+    prospects: &dyn Prospects,
+) -> std::result::Result<(), String> {
+    // Git lists no symbolic ref that leads nowhere, but a table spells out its target.
+    if refs::mentions_replacement(new) && !has_known_replacements(repository, &path.parent()) {
+        return Err(refs::REPLACEMENT.into());
+    }
+    let unknown = |error: RefError| format!("its refs cannot be checked: {error}");
+    let moves = repository.moves_if(path, Some(new)).map_err(unknown)?;
+    moves.iter().try_for_each(refs::check_move)?;
+    match repository.autostash_if(path, Some(new)).map_err(unknown)? {
+        Some(stash) if prospects.brings_unreviewed(Some(stash), Use::Stash) => Err(AUTOSTASH.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Whether the user has, or has had, a replacement in the `tables`. Git spells that out again when it joins them.
+fn has_known_replacements(repository: &Repository<'_>, tables: &RelPath) -> bool {
+    let dir = repository.common_dir();
+    let names = dir
+        .descend(tables)
+        .and_then(|tables| tables.names())
+        .unwrap_or_default();
+    let mut contents = names
+        .iter()
+        .filter_map(|(name, _)| read_file(dir, &tables.join(name.as_name()), MAX_SIZE).ok()?);
+    contents.any(|table| refs::mentions_replacement(&table))
+        || repository.all_refs().is_ok_and(|it| refs::has_replacement(&it))
 }
 
 /// What the host gets if a caller gives `file` the content `new`, where that is something else. The error says why it gets

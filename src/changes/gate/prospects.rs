@@ -60,15 +60,14 @@ pub struct Commits<'a> {
 }
 
 impl<'a> Commits<'a> {
-    pub fn new(names: NamesOnly<'a>, repository: &'a Repository<'a>, trust: Option<&'a Trust>) -> Self {
-        // A linked worktree or a submodule has its files elsewhere.
-        let is_main = names.root.dir().descend(&names.top.with(".git")).is_ok_and(|dir| {
-            let [one, other] = [&dir, repository.git_dir()].map(|dir| dir.object().stat().map(|it| it.identity));
-            one == other
-        });
-        let tops = Vec::from_iter(is_main.then(|| names.top.clone()));
+    pub fn new(
+        names: NamesOnly<'a>,
+        work_trees: WorkTrees<'a>,
+        repository: &'a Repository<'a>,
+        trust: Option<&'a Trust>,
+    ) -> Self {
         Self {
-            work_trees: WorkTrees::new(names.rules, names.root, tops),
+            work_trees,
             names,
             repository,
             objects: RefCell::new(repository.objects()),
@@ -135,11 +134,16 @@ impl Prospects for Commits<'_> {
     }
 
     fn brings_unreviewed(&self, commit: Option<ObjectId>, how: Use) -> bool {
-        // Most repositories have nothing unreviewed, so a rebase of many commits reads none of them here.
+        // Most repositories have nothing unreviewed, so a rebase of many commits compares none of them here.
         let has_suspects = self.suspects().map(|paths| !paths.is_empty());
         match commit {
-            _ if how != Use::Stash && has_suspects == Some(false) => false,
             None => has_suspects == Some(true),
+            Some(id) if how == Use::PickIfPresent => {
+                let is_present = self.objects.borrow_mut().has_commit(id);
+                is_present && self.brings_unreviewed(commit, Use::Pick)
+            }
+            // One that is missing could come later.
+            Some(id) if how != Use::Stash && has_suspects == Some(false) => !self.objects.borrow_mut().has_commit(id),
             Some(id) => {
                 let versions = self.versions(id, how);
                 versions.is_none_or(|all| all.iter().any(|(path, version)| self.is_unreviewed(path, *version)))

@@ -25,6 +25,8 @@ pub trait Prospects {
 pub enum Use {
     /// Its changes are applied or taken back.
     Pick,
+    /// The same, but it need not be in the repository.
+    PickIfPresent,
     /// Its files are checked out.
     Checkout,
     Stash,
@@ -157,10 +159,10 @@ fn is_key_name(name: &[u8]) -> bool {
 
 /// Whether the patch in a mail names no guarded path, however many of its leading directories are stripped.
 fn is_harmless_mail(mail: &[u8], prospects: &dyn Prospects) -> bool {
-    // `git rebase --apply` takes the changes from the commit that the first line names.
+    // `git rebase --apply` takes the changes from the commit that the first line names. Other mails name one too.
     if let Some(id) = mail.strip_prefix(b"From ").and_then(|rest| words(rest).next())
         && let Ok(id) = ObjectId::from_hex(id)
-        && prospects.brings_unreviewed(Some(id), Use::Pick)
+        && prospects.brings_unreviewed(Some(id), Use::PickIfPresent)
     {
         return false;
     }
