@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::changes::gate::Writers;
 use crate::changes::hold::View;
 use crate::changes::objects::{Moment, ObjectGate};
 use crate::contain::door::{Access, Turn};
@@ -51,9 +52,9 @@ impl CheckedCopies for ObjectGate {
 
     fn catch_up(&self, file: Identity, after: After) -> Result<()> {
         match (after, self.is_withheld(file)) {
-            (After::Change, false) => self.gate.catch_up(file, false),
+            (After::Change, false) => self.gate.catch_up(file, Writers::MayRemain),
             (After::Sync, false) => self.gate.sync(file),
-            (After::LastWrite, false) => self.gate.catch_up(file, true),
+            (After::LastWrite, false) => self.gate.catch_up(file, Writers::Unknown),
             (After::Change | After::Sync, true) => self.catch_up(file, Moment::Change),
             (After::LastWrite, true) => self.catch_up(file, Moment::Write),
         }

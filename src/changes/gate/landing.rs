@@ -27,6 +27,15 @@ pub(super) enum Way<'a> {
     Replacing(&'a StandIn),
 }
 
+/// Whether callers still have a stand-in open for writing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Writers {
+    MayRemain,
+    /// The kernel reports no close, so each write may be the last.
+    Unknown,
+    Gone,
+}
+
 impl Gate {
     pub(super) fn on_host(&self, path: &RelPath) -> rustix::io::Result<Option<(Object, Stat)>> {
         trees::unless_missing(trees::inspect(self.checks.root.dir(), path))
@@ -189,27 +198,31 @@ impl Gate {
         {
             memory.wants_sync.store(true, Ordering::Relaxed);
         }
-        self.catch_up(file, false)
+        self.catch_up(file, Writers::MayRemain)
     }
 
-    /// Lands what callers have done to the stand-in `file`, unless it is a draft. `is_closed` says that none has it open
-    /// for writing any more.
-    pub fn catch_up(&self, file: Identity, is_closed: bool) -> Result<()> {
+    /// Lands what callers have done to the stand-in `file`, unless it is a draft.
+    pub fn catch_up(&self, file: Identity, writers: Writers) -> Result<()> {
         let _landing = self.landing.lock();
         let Some(stand_in) = self.stand_ins.with_identity(file) else {
             return Ok(());
         };
         let Some(memory) = &stand_in.memory else { return Ok(()) };
-        let landed = match stand_in.file.role {
+        let role = stand_in.file.role;
+        let landed = match role {
             GitRole::Draft => Ok(()),
-            _ => self.land_if_changed(&stand_in, memory, is_closed),
+            _ => self.land_if_changed(&stand_in, memory, writers != Writers::MayRemain),
         };
-        if is_closed {
-            memory.is_being_written.store(false, Ordering::Relaxed);
-            // Callers must not go on seeing what the host will never have.
-            if landed.is_err() {
-                self.stand_ins.remove(&stand_in.file.path);
+        match (writers, &landed) {
+            (Writers::MayRemain, _) => {}
+            // The next write may be the one that completes an index or a table, or fills a ref.
+            (Writers::Unknown, Err(_)) if role != GitRole::Ref || memory.object.stat()?.size == 0 => {
+                memory.is_being_written.store(true, Ordering::Relaxed);
+                return Ok(());
             }
+            // Callers must not go on seeing what the host will never have.
+            (_, Err(_)) => self.stand_ins.remove(&stand_in.file.path),
+            (_, Ok(())) => memory.is_being_written.store(false, Ordering::Relaxed),
         }
         landed
     }
@@ -217,7 +230,9 @@ impl Gate {
     fn land_if_changed(&self, stand_in: &StandIn, memory: &Arc<Memory>, is_closed: bool) -> Result<()> {
         let snapshot = Snapshot::of(&memory.object)?;
         // For `>FILE`, a shell empties the file and closes one descriptor before anything is written.
-        if snapshot.digest() == stand_in.landed || (snapshot.content.is_empty() && !is_closed) {
+        let is_same = snapshot.digest() == stand_in.landed;
+        let [new, old] = [&snapshot.stat, &stand_in.host].map(|stat| (stat.mode, stat.mtime));
+        if (is_same && new == old) || (!is_same && snapshot.content.is_empty() && !is_closed) {
             return Ok(());
         }
         // If the host has replaced or removed the file, the caller has written to the old one, as it would without a mount.
@@ -228,6 +243,14 @@ impl Gate {
             return Ok(());
         }
         self.checks.root.check()?;
+        // Git gives a shared index a new time at each use. A file with another name may lie outside the root too.
+        if is_same && stand_in.pinned.stat()?.nlink == 1 {
+            Writer::on(&stand_in.pinned).take_owner_and_mode(&snapshot.stat)?;
+            Writer::on(&stand_in.pinned).copy_times(&snapshot.stat)?;
+            let host = stand_in.pinned.stat()?;
+            self.stand_ins.put(stand_in.with(stand_in.file.clone(), host));
+            return Ok(());
+        }
         match self.land(
             &stand_in.file,
             &snapshot,
@@ -244,7 +267,7 @@ impl Gate {
         let Some(stand_in) = self.stand_ins.with_identity(file) else {
             return;
         };
-        match self.catch_up(file, true) {
+        match self.catch_up(file, Writers::Gone) {
             Ok(()) => {}
             Err(Error::Refused(refusal)) => self.refusal_log.refused("release", 0, &refusal),
             Err(error) => tracing::error!("cannot write {}: {error:?}", stand_in.file.path),

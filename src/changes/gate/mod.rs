@@ -38,6 +38,7 @@ use parking_lot::Mutex;
 
 pub use checks::Checks;
 pub use content::check_as_it_is;
+pub use landing::Writers;
 pub use prospects::NamesOnly;
 pub use refs::check_move;
 pub use withheld::withheld_in;

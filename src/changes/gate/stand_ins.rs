@@ -38,8 +38,7 @@ impl Snapshot {
     }
 
     pub fn digest(&self) -> u64 {
-        let Stat { mode, mtime, .. } = self.stat;
-        FixedState::default().hash_one((&self.content, mode, mtime.tv_sec, mtime.tv_nsec))
+        FixedState::default().hash_one(&self.content)
     }
 }
 
@@ -60,7 +59,7 @@ pub struct StandIn {
     pub file: GitFile,
     /// `None` if they see the host's file itself.
     pub memory: Option<Arc<Memory>>,
-    /// The digest of the snapshot that the host has.
+    /// The digest of the content of `memory` when it last landed.
     pub landed: u64,
     pub host: Stat,
     /// This keeps the host's next file from getting the same inode number.
@@ -71,6 +70,17 @@ impl StandIn {
     fn is_being_written(&self) -> bool {
         let memory = self.memory.as_ref();
         memory.is_some_and(|memory| memory.is_being_written.load(Ordering::Relaxed))
+    }
+
+    /// The same, for `file` and for a `host` whose attributes have changed.
+    pub fn with(&self, file: GitFile, host: Stat) -> Self {
+        Self {
+            file,
+            host,
+            memory: self.memory.clone(),
+            pinned: self.pinned.clone(),
+            landed: self.landed,
+        }
     }
 
     pub fn stands_for(&self, host: &Stat) -> bool {
@@ -196,13 +206,7 @@ impl StandIns {
             if let Some(parked) = table.parked.remove(&old) {
                 table.parked.insert(new, parked);
             } else if let (Some(stand_in), Some(file)) = (table.open.pop(&old), file_at(&new)) {
-                let moved = StandIn {
-                    file,
-                    memory: stand_in.memory.clone(),
-                    pinned: stand_in.pinned.clone(),
-                    ..*stand_in
-                };
-                table.open.put(new, Arc::new(moved));
+                table.open.put(new, Arc::new(stand_in.with(file, stand_in.host)));
             }
         }
     }
