@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::changes::{JsonEntry, json_entry};
+use super::changes::{JsonEntry, as_json, json_entry};
 use crate::changes::hold::on_host::HeldReview;
+use crate::changes::undo::{Rewind, Span, Summary, Target};
 use crate::config::refuse_link_on_the_way;
 use crate::refusals::log::Event;
+use crate::rules::scan::Finding;
 use crate::sandbox::{Ending, Finished};
 use crate::sys;
 use crate::sys::failure::{Context, Exit, Failure, Outcome};
@@ -40,7 +42,9 @@ struct RunReport<'a> {
     errors: Vec<String>,
     refused: u64,
     refusals: &'a [Event],
-    held: Vec<HeldInRoot>,
+    changes: Vec<ChangesInRoot<'a>>,
+    held: Vec<InRoot<JsonEntry>>,
+    findings: Vec<InRoot<&'a Finding>>,
     /// The hosts that were reached through a broker, as `--allow-host` takes them.
     hosts: Vec<&'a str>,
     /// What `--quiet` keeps from being printed.
@@ -67,10 +71,17 @@ enum Party {
 }
 
 #[derive(Serialize)]
-struct HeldInRoot {
+struct InRoot<T> {
     root: String,
     #[serde(flatten)]
-    change: JsonEntry,
+    item: T,
+}
+
+#[derive(Serialize)]
+struct ChangesInRoot<'a> {
+    #[serde(flatten)]
+    summary: &'a Summary,
+    files: Vec<JsonEntry>,
 }
 
 impl ReportFile {
@@ -130,6 +141,15 @@ impl<'a> RunReport<'a> {
         self.refusals = &finished.refusals;
         self.hosts.extend(finished.hosts.iter().map(String::as_str));
         self.errors.clone_from(&finished.failures);
+        for (root, summary) in &finished.changes {
+            match changed_files(root, summary) {
+                Ok(files) => self.changes.push(ChangesInRoot { summary, files }),
+                Err(failure) => self.errors.push(failure.message),
+            }
+        }
+        let findings = finished.findings.iter();
+        self.findings
+            .extend(findings.map(|(root, finding)| InRoot::new(root, finding)));
         for review in &finished.reviews {
             match held_in(review) {
                 Ok(held) => self.held.extend(held),
@@ -164,12 +184,22 @@ impl<'a> RunReport<'a> {
     }
 }
 
-fn held_in(review: &HeldReview) -> Outcome<Vec<HeldInRoot>> {
+impl<T> InRoot<T> {
+    fn new(root: &Path, item: T) -> Self {
+        let root = Escaped::path(root).to_string();
+        Self { root, item }
+    }
+}
+
+fn changed_files(root: &Path, summary: &Summary) -> Outcome<Vec<JsonEntry>> {
+    let span = Span::find(root, &Target::Run(summary.run.clone()))?;
+    let rewind = Rewind::new(root, span, Selection::default())?;
+    Ok(as_json(&rewind, &rewind.entries()))
+}
+
+fn held_in(review: &HeldReview) -> Outcome<Vec<InRoot<JsonEntry>>> {
     let changes = review.changes(&Selection::default())?;
     let contents = review.contents(&changes);
-    let held = changes.iter().map(|change| HeldInRoot {
-        root: Escaped::path(review.root()).to_string(),
-        change: json_entry(&contents, &change.entry()),
-    });
-    Ok(held.collect())
+    let held = changes.iter().map(|change| json_entry(&contents, &change.entry()));
+    Ok(held.map(|entry| InRoot::new(review.root(), entry)).collect())
 }

@@ -141,6 +141,7 @@ pub fn run(root: Option<&Path>, config: &Config, command: Vec<OsString>, note: i
         refused: 0,
         refusals: Vec::new(),
         hosts: Default::default(),
+        changes: Vec::new(),
         findings: Vec::new(),
         reviews: Vec::new(),
         name: (name, stoppers),

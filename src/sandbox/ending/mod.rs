@@ -44,6 +44,8 @@ pub struct Finished {
     pub refusals: Vec<Event>,
     /// The hosts that were reached through a broker, as `--allow-host` takes them.
     pub hosts: BTreeSet<String>,
+    /// One for each directory in which `--undo` has recorded a change.
+    pub changes: Vec<(PathBuf, undo::Summary)>,
     /// What is not resolved in each directory, whichever run it came from.
     pub findings: Vec<(PathBuf, Finding)>,
     /// One for each directory in which changes are held.
@@ -89,7 +91,14 @@ impl Finished {
             mount.release(registry, overlay.is_some());
         }
         for (root, number) in undo_runs {
-            tell(undo::summary(&root, number).map(|it| Vec::from_iter(it.map(|it| it.to_string()))));
+            match undo::summary(&root, number) {
+                Ok(None) => {}
+                Ok(Some(summary)) => {
+                    note(&summary.to_string());
+                    self.changes.push((root, summary));
+                }
+                Err(failure) => self.failures.push(failure.message),
+            }
         }
         let reports = reports.into_iter().collect();
         tell(Ok(git_warnings::of_repositories(watches, &reports, &mut self.findings)));

@@ -44,6 +44,24 @@ fn the_report_says_how_a_run_ended_and_whose_failure_it_was() {
 }
 
 #[test]
+fn the_report_has_the_runs_changes_and_its_findings() {
+    check(
+        r#"
+        git init -q; put .gitignore .env; put .env SECRET=1; put old 1; git add .; git commit -qm first
+        inside --undo --report "$OUT/report" 'put new 1; rm old; put .gitignore ""'
+        changes='[(it["root"], it["run"], it["added"], it["git"]) for it in r["changes"]]'
+        prints "[('$SRC', '1', 1, False)]" field "$changes" "$OUT/report"
+        files='" ".join(it["status"] + ":" + it["path"] for it in r["changes"][0]["files"])'
+        prints 'changed:.gitignore added:new deleted:old' field "$files" "$OUT/report"
+        # A finding stays until it is resolved.
+        inside --undo --report "$OUT/report" true
+        prints "[] $SRC .env secret-not-ignored" \
+            field '" ".join([str(r["changes"]), *map(r["findings"][0].get, ["root", "path", "kind"])])' "$OUT/report"
+        "#,
+    );
+}
+
+#[test]
 fn a_command_cannot_forge_the_report() {
     harness(
         r#"
