@@ -124,6 +124,7 @@ pub fn run(args: &UndoArgs) -> Outcome {
         .then(|| findings::watch(&root, &rule_sets, verdict.changes()))
         .flatten();
     let skipped = rewind.span.skipped_names().join(", ");
+    rewind.git.lines.iter().for_each(output::note);
     if verdict.steps().is_empty() && request.continues.is_none() {
         output::note(format_args!("there is nothing to take back {place}"));
         if !skipped.is_empty() {
