@@ -93,6 +93,7 @@ pub fn run(args: &UndoArgs) -> Outcome {
     see_past_modes();
     let mut rewind = Rewind::new(&root, span, selection.clone())?;
     let verdict = rewind.check()?;
+    let of_repository = rewind.repository.as_mut().map(|it| it.check()).transpose()?;
     let mut entries = rewind.entries_of(verdict.steps());
     let place = format!("in {} {}", Escaped::path(&root), rewind.span.describe());
     let what = match rewind.hidden_among(verdict.steps()) {
@@ -105,13 +106,18 @@ pub fn run(args: &UndoArgs) -> Outcome {
         entries.iter().try_for_each(output::line)?;
         folded.iter().try_for_each(output::line)?;
     }
-    let plan = verdict::approve(&verdict, args.force, Listing::Whole, &root, |blocked| match blocked {
+    let remedy = |blocked| match blocked {
         Blocked::Refusals(_) => "deal with those, or name other paths only".into(),
         Blocked::Conflicts(_) => {
             "name other paths only, or add --force; another undo then brings the host's versions back".into()
         }
-    })?;
-    for (path, why) in &verdict.left_out {
+    };
+    let plan = verdict::approve(&verdict, args.force, Listing::Whole, &root, remedy)?;
+    let halves = of_repository.as_ref().zip(rewind.repository.as_ref());
+    let its_plan =
+        halves.map(|(verdict, it)| verdict::approve(verdict, args.force, Listing::Whole, it.root.path(), remedy));
+    let its_plan = its_plan.transpose()?;
+    for (path, why) in of_repository.iter().chain([&verdict]).flat_map(|it| &it.left_out) {
         output::note(format_args!("left out: {path}: {why}"));
     }
     for path in &rewind.overlaps {
@@ -125,7 +131,7 @@ pub fn run(args: &UndoArgs) -> Outcome {
         .flatten();
     let skipped = rewind.span.skipped_names().join(", ");
     rewind.git.lines.iter().for_each(output::note);
-    if verdict.steps().is_empty() && request.continues.is_none() {
+    if of_repository.iter().chain([&verdict]).all(|it| it.steps().is_empty()) && request.continues.is_none() {
         output::note(format_args!("there is nothing to take back {place}"));
         if !skipped.is_empty() {
             output::note(format_args!(
@@ -136,7 +142,7 @@ pub fn run(args: &UndoArgs) -> Outcome {
         output::note(format_args!("would take back {what}"));
     } else {
         let progress = output::progress(&format!("of {} paths written", verdict.steps().len()));
-        rewind.restore(&plan, request, &|| progress.inc(1))?;
+        rewind.restore(&plan, its_plan.as_ref(), request, &|| progress.inc(1))?;
         progress.finish_and_clear();
         if args.no_redo {
             output::note(format_args!("took back {what}"));

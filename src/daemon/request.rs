@@ -39,6 +39,8 @@ pub enum Frontend {
         executables: Vec<PathBuf>,
         /// If the root is a linked worktree, its repository, which the command sees too.
         repository: Option<PathBuf>,
+        /// For such a root and for that repository: what ties their two runs in the history together.
+        pair: Option<String>,
         /// The paths on which it binds scratch directories.
         scratch: Vec<RelPath>,
         /// A pipe that is closed when the sandbox has ended.

@@ -75,7 +75,13 @@ pub fn begin_run(request: &MountRequest, rights: &Rights) -> Outcome<Option<RunW
         return Ok(None);
     }
     require_outside_stores(request, "--undo keeps things")?;
+    let (pair, repository) = match &request.frontend {
+        Frontend::Sandbox { pair, repository, .. } => (pair.clone(), repository.as_deref().and_then(absolute_spelling)),
+        _ => (None, None),
+    };
     let header = RunHeader {
+        pair,
+        repository,
         name: request.config.run.name.as_ref().map(ToString::to_string),
         command: match &request.frontend {
             Frontend::Sandbox { program, .. } => format!("run {program}"),

@@ -21,6 +21,7 @@
 mod compare;
 mod edits;
 mod git;
+mod linked;
 mod listing;
 mod merging;
 mod pairs;
@@ -76,6 +77,8 @@ pub struct Rewind {
     /// For a conflict: the file as the run had left it.
     as_left: HashMap<RelPath, Item>,
     pub git: git::GitOutcome,
+    /// The other half, if the root is a linked worktree.
+    pub repository: Option<Box<Self>>,
     selection: Selection,
     pub root: Root,
     skip: SkipList,
@@ -102,6 +105,7 @@ impl Rewind {
             steps: Vec::new(),
             unreadable: Vec::new(),
             git: Default::default(),
+            repository: None,
             overlaps: Vec::new(),
             as_left: HashMap::default(),
             selection,
@@ -114,6 +118,7 @@ impl Rewind {
         let compared = compare::compare(&rewind, &root, pairs);
         (rewind.steps, rewind.as_left, rewind.overlaps) = (compared.steps, compared.as_left, compared.overlaps);
         rewind.take_back_git(git_log);
+        rewind.add_repository()?;
         rewind.steps = rewind.selection.changes(std::mem::take(&mut rewind.steps));
         rewind.overlaps.retain(|path| rewind.selection.has(path));
         rewind.unreadable = root.unreadable.take();

@@ -14,11 +14,35 @@ use crate::changes::undo::record::{CommandRun, RunHeader, UndoRequest};
 use crate::contain::door::Serial;
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::{Escaped, Name, RelPath};
+use crate::sys::path::{Escaped, Name, RelPath, absolute_spelling};
 
 impl Rewind {
-    /// Calls `progress` after each change. The process must have one thread.
-    pub fn restore(&self, plan: &Approved<'_>, request: UndoRequest, progress: &dyn Fn()) -> Outcome {
+    /// Calls `progress` after each change. `of_repository` is the plan of [`Self::repository`]. The process must have one
+    /// thread.
+    pub fn restore(
+        &self,
+        plan: &Approved<'_>,
+        of_repository: Option<&Approved<'_>>,
+        request: UndoRequest,
+        progress: &dyn Fn(),
+    ) -> Outcome {
+        let Some((repository, its_plan)) = self.repository.as_ref().zip(of_repository) else {
+            return self.write(self.begin(plan, request, None)?, plan, progress);
+        };
+        let _only_one = repository.span.store.lock_for_undo()?;
+        let pair = Some(crate::sys::random_hex::<8>().or_failed("cannot name the run")?);
+        let its_request = UndoRequest {
+            since: repository.span.id.clone(),
+            continues: None,
+            ..request.clone()
+        };
+        // The worktree's run begins first and ends last. So after a kill at any point, it is the one that is unfinished.
+        let run = self.begin(plan, request, pair.clone())?;
+        repository.write(repository.begin(its_plan, its_request, pair)?, its_plan, &|| {})?;
+        self.write(run, plan, progress)
+    }
+
+    fn begin(&self, plan: &Approved<'_>, request: UndoRequest, pair: Option<String>) -> Outcome<CommandRun> {
         let keeps_content = !request.is_final;
         let cross_mounts = self.span.runs.iter().any(|run| run.header.cross_mounts);
         let header = RunHeader {
@@ -33,10 +57,18 @@ impl Rewind {
             undoes: Some(request),
             is_forced: plan.is_forced(),
             guarded: plan.replaced_at_guarded_places().into(),
+            repository: self
+                .repository
+                .as_ref()
+                .and_then(|it| absolute_spelling(it.root.path())),
+            pair,
             cross_mounts,
             ..RunHeader::default()
         };
-        let run = CommandRun::begin(self.span.store.clone(), self.root.path(), header, keeps_content)?;
+        CommandRun::begin(self.span.store.clone(), self.root.path(), header, keeps_content)
+    }
+
+    fn write(&self, run: CommandRun, plan: &Approved<'_>, progress: &dyn Fn()) -> Outcome {
         let books = Books {
             temporary: format!("{PRIVATE_PREFIX}undo-{}", run.number),
             progress,

@@ -3,6 +3,7 @@
 use std::collections::BinaryHeap;
 use std::path::Path;
 
+use super::linked::has_changed_repository;
 use super::skipped::skipped_names;
 use crate::changes::undo::record::{History, RecordedRun, UndoRequest, UndoStep};
 use crate::rules::RuleSet;
@@ -240,7 +241,8 @@ fn latest(store: &History) -> Outcome<Option<RecordedRun>> {
         // the latest.
         if let Some(run) = store.read(number)?
             && ((run.steps()).any(|step| !matches!(step, Ok((_, UndoStep::Checkpoint { .. }))))
-                || skipped_names(store, number).next().is_some())
+                || skipped_names(store, number).next().is_some()
+                || has_changed_repository(&run))
         {
             break run;
         }

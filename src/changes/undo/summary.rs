@@ -70,6 +70,9 @@ pub fn summary(root: &Path, number: u64) -> Outcome<Option<Summary>> {
     };
     let run = number.to_string();
     let span = Span::find_in(store.clone(), root, &Target::Run(run.clone()))?;
+    if span.is_for_a_worktree() {
+        return Ok(None);
+    }
     let skipped = span.skipped_names();
     let dropped = Vec::from_iter(store.notes(number).into_iter().filter_map(|note| match note {
         RunNote::Dropped(run) => Some(run),
@@ -79,7 +82,9 @@ pub fn summary(root: &Path, number: u64) -> Outcome<Option<Summary>> {
     let rewind = Rewind::new(root, span, Selection::default())?;
     let is_gits = |entry: &DiffEntry<'_>| root.ends_with(".git") || dot_git_above(entry.path).is_some();
     let (of_git, entries): (Vec<_>, Vec<_>) = rewind.entries().into_iter().partition(is_gits);
-    let git = !of_git.is_empty() || !rewind.git.lines.is_empty();
+    let git = !of_git.is_empty()
+        || !rewind.git.lines.is_empty()
+        || rewind.repository.iter().any(|it| !it.entries().is_empty());
     let what = match (entries.is_empty(), git) {
         (true, false) if skipped.is_empty() && dropped.is_empty() && full_disk.is_none() => return Ok(None),
         (true, false) => String::new(),

@@ -176,7 +176,9 @@ impl Stager<'_> {
         // Only the root can be a linked worktree.
         let is_its_repository = |other: &&Grant| grant.role == Role::Root && other.role == Role::Repository;
         let scratch = self.scratch.iter().filter(|place| place.root == grant.path);
+        let is_paired = grant.role == Role::Repository || grants.iter().any(|other| is_its_repository(&other));
         let frontend = Frontend::Sandbox {
+            pair: is_paired.then(|| crate::sys::sha256(place.as_os_str().as_encoded_bytes())),
             run: self.run.into(),
             program: in_short(self.command),
             repository: grants.iter().find(is_its_repository).map(|it| it.path.clone()),

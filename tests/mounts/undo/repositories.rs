@@ -113,3 +113,10 @@ fn a_bare_root_is_a_repository_too() {
         "#,
     );
 }
+
+#[test]
+fn a_worktrees_run_is_taken_back_with_its_repository() {
+    in_each_format(include_str!(
+        "repositories/a_worktrees_run_is_taken_back_with_its_repository.sh"
+    ));
+}

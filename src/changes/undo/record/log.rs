@@ -30,6 +30,12 @@ pub struct RunHeader {
     /// Whether it has `Git` steps. A log of version 1 has none.
     #[serde(default)]
     pub notes_git: bool,
+    /// The same in the run of a linked worktree and in that of its repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pair: Option<String>,
+    /// In the worktree's: the absolute path of that repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repository: Option<RelPath>,
     /// Set if the run is an `undo`.
     pub undoes: Option<UndoRequest>,
     /// Whether it is an `undo` that has overridden a conflict.

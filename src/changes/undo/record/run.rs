@@ -45,6 +45,8 @@ pub struct RunWriter {
     has_told_of_full_disk: bool,
     /// Set once a run that has changed nothing has been removed.
     is_gone: bool,
+    /// Whether the root is a linked worktree. The run then stands for its other half too, and stays although it is empty.
+    has_repository: bool,
     /// Where the header ends.
     start: u64,
     last_time: i64,
@@ -115,6 +117,7 @@ impl RunWriter {
             is_crowded: false,
             has_told_of_full_disk: false,
             is_gone: false,
+            has_repository: header.repository.is_some(),
             start: 0,
             asker,
             number,
@@ -291,6 +294,7 @@ impl RunWriter {
         });
         if self.log.end() == self.start
             && !self.notes.has_news()
+            && !self.has_repository
             && !self.is_gone
             && let Ok(_lock) = self.store.lock()
         {

@@ -71,7 +71,7 @@ impl Run {
             is_final: false,
         };
         rewind
-            .restore(&verdict.approve(force).map_err(paths)?, request, &|| ())
+            .restore(&verdict.approve(force).map_err(paths)?, None, request, &|| ())
             .unwrap();
         Ok(())
     }

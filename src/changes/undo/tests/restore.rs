@@ -16,7 +16,7 @@ fn undo(run: &Run, since: u64) {
         is_final: false,
     };
     rewind
-        .restore(&verdict.approve(false).unwrap(), request, &|| ())
+        .restore(&verdict.approve(false).unwrap(), None, request, &|| ())
         .unwrap();
 }
 
