@@ -88,7 +88,10 @@ impl Report {
                 Stay::Pruned => "git has pruned what it named before".into(),
                 Stay::InTheWay => "another ref is in the way of its name".into(),
             };
-            format!("{} stays, as {why}", short(name))
+            match self.moves.iter().any(|moved| moved.name == *name) {
+                true => format!("{} goes no further back, as others have moved it too", short(name)),
+                false => format!("{} stays, as {why}", short(name)),
+            }
         };
         let mut parts = some_of(self.stays.iter().map(why), "leaves");
         parts.extend(
