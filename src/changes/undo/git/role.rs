@@ -50,7 +50,7 @@ impl Role {
             [b"rebase-merge" | b"rebase-apply" | b"sequencer", ..] => Self::Unfinished,
             [b"CHERRY_PICK_HEAD" | b"REVERT_HEAD" | b"REBASE_HEAD" | b"AUTO_MERGE" | b"SQUASH_MSG"] => Self::Unfinished,
             [name] if name.starts_with(b"MERGE_") || name.starts_with(b"BISECT_") => Self::Unfinished,
-            [b"gc.log" | b"gc.pid" | b"rr-cache" | b"worktrees", ..] | [b"info", b"refs"] => Self::Scratch,
+            [b"gc.log" | b"gc.pid" | b"rr-cache" | b"worktrees", ..] | [b"info"] | [b"info", b"refs"] => Self::Scratch,
             [name] if is_capital(name) => Self::Scratch,
             _ if !place.is_root() => Self::Scratch,
             _ => Self::Ordinary,

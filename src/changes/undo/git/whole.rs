@@ -40,8 +40,10 @@ impl Rewind {
         let searched = if goes { std::slice::from_ref(top) } else { &history };
         let has_commits = |dir| has_others_files(self.root.dir(), dir, |path| self.step_at(path));
         if !searched.iter().any(has_commits) {
-            let index = top.with("index");
-            let indexes = self.steps.iter_mut().filter(|step| step.change.path == index);
+            let indexes = self
+                .steps
+                .iter_mut()
+                .filter(|step| step.change.path.starts_with(top) && step.change.path.is_named("index"));
             indexes.for_each(|step| step.change.conflict = None);
         } else if goes {
             let config = self.root.dir().text(&top.with("config")).unwrap_or_default();

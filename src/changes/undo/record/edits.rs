@@ -215,7 +215,7 @@ impl Recorder<'_> {
                     }
                     tracked.stretch = Stretch::Whole(whole);
                     tracked.has_attributes = true;
-                    self.log_left(tracked, before, None);
+                    self.log_left(tracked, before);
                     return Ok(());
                 }
                 Err(errno) if empties(edit) => return Err(errno),
@@ -226,7 +226,7 @@ impl Recorder<'_> {
         let note = self.new_note();
         self.log(&UndoStep::Write { path, before, note })?;
         tracked.stretch = Stretch::Ranges(Box::new(RangeStretch::new(note, file.stat.size)));
-        self.log_left_in_note(tracked, before, None, note)
+        self.log_left_in_note(tracked, before, note)
     }
 }
 

@@ -190,7 +190,7 @@ impl UndoKeeper {
             recorder.log(&UndoStep::Change { path, before, state })
         };
         recorder.record_then_act(&shown, record, act)?;
-        recorder.note_left(&object.stat()?, None);
+        recorder.note_left(&object.stat()?);
         Ok(())
     }
 
@@ -322,7 +322,7 @@ impl Keeper for UndoKeeper {
             });
             tracked.stretch = Stretch::Whole(whole);
             if let Ok(stat) = stat {
-                recorder.log_left(&mut tracked, SeenObject::of(&stat), None);
+                recorder.log_left(&mut tracked, SeenObject::of(&stat));
             }
         }
         if let Some(image) = tracked.take_image(&mut recorder.recording.run, &self.packs) {

@@ -105,8 +105,8 @@ pub enum UndoStep {
         before: SeenObject,
         note: u64,
     },
-    /// The run has left the object like this. Any later difference is the host's edit. For git's index, `staged` is a
-    /// digest of its entries.
+    /// The run has left the object like this. Any later difference is the host's edit. For git's index, version 1 has
+    /// a digest of its entries in `staged`.
     Left {
         after: SeenObject,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -180,10 +180,10 @@ impl SeenObject {
 }
 
 impl UndoStep {
-    pub(super) fn left(after: SeenObject, staged: Option<String>, note: Option<u64>) -> Self {
+    pub(super) fn left(after: SeenObject, note: Option<u64>) -> Self {
         Self::Left {
             after,
-            staged,
+            staged: None,
             note,
             written: None,
         }

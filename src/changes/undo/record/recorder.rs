@@ -14,7 +14,6 @@ use super::tracked::{Stretch, Tracked};
 use super::whole_stretch::WholeStretch;
 use super::write::SeenFile;
 use crate::contain::door::{Act, Object};
-use crate::git::index::staged_digest;
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
 
@@ -236,7 +235,7 @@ impl Recorder<'_> {
             ..Tracked::default()
         };
         if stat.kind() == Kind::File && !matches!(tracked.stretch, Stretch::Filling) {
-            self.log_left(&mut tracked, after, None);
+            self.log_left(&mut tracked, after);
             self.store_image(&mut tracked, after.key());
         }
     }
@@ -246,36 +245,34 @@ impl Recorder<'_> {
         if SeenObject::of(before).has_other_names()
             && let Ok(now) = object.stat()
         {
-            self.note_left(&now, None);
+            self.note_left(&now);
         } else {
             self.forget(ObjectKey::of(before));
         }
     }
 
     /// Notes how a change to its names or attributes has left an object, so that `undo` can tell whether the host edits it
-    /// later. `renamed_to` is given if it has just been renamed.
-    pub fn note_left(&mut self, stat: &Stat, renamed_to: Option<&RelPath>) {
+    /// later.
+    pub fn note_left(&mut self, stat: &Stat) {
         let after = SeenObject::of(stat);
-        let index = renamed_to.filter(|path| path.is_named("index"));
-        let staged = index.and_then(|path| self.staged_in(path, after.key()));
         let tracked = self.keeper.tracked.get(after.key()).unwrap_or_default();
         let mut tracked = tracked.lock();
         match tracked.stretch {
             // Its close will do this.
-            Stretch::Filling if staged.is_none() => return,
+            Stretch::Filling => return,
             // Its one note cannot also say what it was left as after this later step.
             Stretch::Ranges(_) => tracked.stretch = Stretch::None,
             _ => {}
         }
-        self.log_left(&mut tracked, after, staged);
+        self.log_left(&mut tracked, after);
     }
 
     /// Logs that the object is left as `after`. Without that step a reader is only more careful.
-    pub fn log_left(&mut self, tracked: &mut Tracked, after: SeenObject, staged: Option<String>) {
+    pub fn log_left(&mut self, tracked: &mut Tracked, after: SeenObject) {
         if matches!(tracked.stretch, Stretch::Whole(_)) && after.version.file_type().is_file() {
             let earlier = tracked.note.zip(tracked.left);
             let note = self.new_note();
-            let _ = self.log_left_in_note(tracked, after, staged, note);
+            let _ = self.log_left_in_note(tracked, after, note);
             if let Some((number, left)) = earlier {
                 self.retire_note(number, SeenObject { version: left, ..after });
             }
@@ -283,7 +280,7 @@ impl Recorder<'_> {
         }
         tracked.left = Some(after.version).filter(|_| !matches!(tracked.stretch, Stretch::Filling));
         tracked.note = None;
-        let _ = self.log(&UndoStep::left(after, staged, None));
+        let _ = self.log(&UndoStep::left(after, None));
     }
 
     /// Takes the digest out of a note that a later one has followed. Further writes will not update it, so a reader must not
@@ -305,26 +302,13 @@ impl Recorder<'_> {
     }
 
     /// The same, so that further writes need only update the `note`.
-    pub fn log_left_in_note(
-        &mut self,
-        tracked: &mut Tracked,
-        after: SeenObject,
-        staged: Option<String>,
-        note: u64,
-    ) -> Result<()> {
+    pub fn log_left_in_note(&mut self, tracked: &mut Tracked, after: SeenObject, note: u64) -> Result<()> {
         tracked.left = Some(after.version);
         tracked.note = Some(note);
         let packs = &self.keeper.packs;
         self.recording
             .run
             .with_reserve(|| tracked.write_note(packs, after.key(), None))?;
-        self.log(&UndoStep::left(after, staged, Some(note)))
-    }
-
-    /// `None` unless `file` is a git index, and is at `path`.
-    fn staged_in(&self, path: &RelPath, file: ObjectKey) -> Option<String> {
-        let (dir, name) = self.keeper.root.dir().descend_to_parent(path).ok()?;
-        let (index, stat) = dir.inspect(&name.into()).ok()?;
-        (ObjectKey::of(&stat) == file).then(|| staged_digest(&dir, &index))?
+        self.log(&UndoStep::left(after, Some(note)))
     }
 }

@@ -89,7 +89,7 @@ impl UndoKeeper {
                 // A rename gives a file a new ctime, which must neither pass for an edit by the host nor cover one up.
                 recorder.forget_if_edited(&one.stat);
                 if let Ok(now) = one.object.stat() {
-                    recorder.note_left(&now, Some(one.to));
+                    recorder.note_left(&now);
                 }
             }
         }

@@ -50,7 +50,7 @@ impl Run {
             is_final: false,
         };
         let plan = verdict.approve(true).unwrap();
-        rewind.restore(&plan, request, &|| ()).unwrap();
+        rewind.restore(&plan, None, request, &|| ()).unwrap();
         obstacles(&verdict)
     }
 
