@@ -120,3 +120,16 @@ fn a_worktrees_run_is_taken_back_with_its_repository() {
         "repositories/a_worktrees_run_is_taken_back_with_its_repository.sh"
     ));
 }
+
+#[test]
+fn a_repository_that_was_destroyed_after_the_hosts_commit_comes_back_with_it() {
+    in_each_format(
+        r#"
+        rootbound mount . "$MNT" --undo; live() { (cd "$MNT"; eval "$1"); }
+        live 'put a two; git commit -qam agent'; put b two; git commit -qam host
+        live 'put c two; git commit -qam again; rm -rf .git'; rootbound unmount "$MNT"
+        rootbound undo; is_sound; prints 'again host agent first' subjects; prints ' M a, M c,' status
+        exits 0 inside 'git init -q t; git -C t commit -q --allow-empty -m t; rm -rf t'; same "$output" ''
+        "#,
+    );
+}

@@ -7,6 +7,7 @@ use gix_hash::ObjectId;
 
 use crate::changes::undo::record::{GitEvent, ObjectKey, RecordedRun, UndoStep};
 use crate::contain::door::Dir;
+use crate::sys::backing::Version;
 use crate::sys::path::{RelPath, ancestors};
 
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub struct GitLog {
     pub(super) own_objects: BTreeMap<RelPath, HashSet<ObjectId>>,
     /// The paths that may be git's, with what was done to each.
     pub(super) touched: BTreeMap<RelPath, Touch>,
+    /// For those that were removed: where the last version is kept in the history, and what that was.
+    pub(super) last_kept: BTreeMap<RelPath, (RelPath, Version)>,
     /// The directories that were not there at first.
     pub(super) made_dirs: BTreeSet<RelPath>,
     /// Where directories were moved from and to, each with the directory that was there before.
@@ -43,6 +46,10 @@ impl GitLog {
             self.own_objects.entry(repository).or_default().insert(id);
         }
         match step {
+            UndoStep::Git {
+                event: GitEvent::Kept(path, file, version),
+                ..
+            } => self.note_kept(path, run, *file, *version),
             UndoStep::Git { repository, event } => {
                 if let GitEvent::Untold(file) = event {
                     self.touch(&repository.concat(file), |it| it.is_untold = true);
@@ -59,7 +66,10 @@ impl GitLog {
                     (it.is_untold, it.has_arrived) = (it.is_untold || other.is_some(), true)
                 });
             }
-            UndoStep::Remove { path, .. } => {
+            UndoStep::Remove { path, before, state } => {
+                if let Some(file) = state.as_ref().and_then(|state| state.content) {
+                    self.note_kept(path, run, file, before.version);
+                }
                 self.made_dirs.remove(path);
                 self.touch(path, |it| it.is_removed = true);
             }
@@ -72,6 +82,13 @@ impl GitLog {
             UndoStep::Add { .. } => {}
             UndoStep::Change { before, .. } if before.is_dir() => {}
             step => step.paths().for_each(|path| self.touch(path, |it| it.is_untold = true)),
+        }
+    }
+
+    fn note_kept(&mut self, path: &RelPath, run: &RecordedRun, file: u64, version: Version) {
+        if !self.touched.contains_key(path) && path.names().any(|name| name.bytes().ends_with(b".git")) {
+            let kept = RelPath::default().with(&format!("{}/{file}", run.number));
+            self.last_kept.insert(path.clone(), (kept, version));
         }
     }
 

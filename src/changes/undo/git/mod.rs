@@ -1,7 +1,7 @@
 //! Takes back what runs did to git repositories as git would, and not file by file.
 //!
-//! This edits the steps that the comparison has found. `whole` deals with a repository that a run has made or replaced. One
-//! that has stayed in place gets a [`GitUndo`], which goes by what the `log` says that the runs meant:
+//! This edits the steps that the comparison has found. `whole` deals with a repository that a run has made or replaced, and
+//! `destroyed` with one that it has deleted. One that has stayed in place gets a [`GitUndo`], which goes by what the `log` says that the runs meant:
 //!
 //! | | goes back | in |
 //! | --- | --- | --- |
@@ -14,6 +14,7 @@
 //!
 //! If the log does not tell how the refs moved, `untold` works that out from the kept files. `report` has the words.
 
+mod destroyed;
 mod files;
 mod index;
 mod log;
@@ -113,6 +114,7 @@ impl Rewind {
         let root = self.root.dir().clone();
         let root_path = crate::sys::path::absolute_spelling(self.root.path()).unwrap_or_default();
         self.git.made_dirs = std::mem::take(&mut log.made_dirs);
+        self.keep_history_of_destroyed(&log);
         // Inner ones come first.
         for top in self.touched_repositories(&log).into_iter().rev() {
             let Some(repository) = root.descend(&top).ok().and_then(Repository::if_whole) else {

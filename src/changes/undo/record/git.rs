@@ -7,15 +7,18 @@ use gix_hash::ObjectId;
 use rustix::io::Result;
 use serde::{Deserialize, Serialize};
 
+use super::content::AtRisk;
 use super::keeper::UndoKeeper;
-use super::log::UndoStep;
-use crate::contain::door::Dir;
+use super::log::{SeenObject, UndoStep};
+use super::recorder::Recorder;
+use crate::contain::door::{Dir, Object};
 use crate::git::config::KeyChange;
 use crate::git::index::{MAX_INDEX, StagedChange, is_only_refreshed};
 use crate::git::refs::{
     HEAD, LogEntry, MAX_REF, RefMove, STASH, git_path, holds_refs, split_worktree, symbolic_target,
 };
 use crate::git::{Index, Repository, read_file};
+use crate::sys::backing::{Stat, Version};
 use crate::sys::path::{RelPath, ancestors};
 
 /// A `worktree` is the path of its git directory in the repository's, which is empty for the main one.
@@ -42,6 +45,9 @@ pub enum GitEvent {
         file: RelPath,
         changes: Vec<KeyChange>,
     },
+    /// The run removes the file at this path of the root, which its own steps have not kept, since it has made it. The file
+    /// with this number has it.
+    Kept(RelPath, u64, Version),
     /// This file changes in a way that git's own work would not, so only what is kept of it can tell how.
     Untold(RelPath),
 }
@@ -101,6 +107,35 @@ impl UndoKeeper {
     }
 }
 
+impl Recorder<'_> {
+    pub(super) fn log_removal_from_git(&mut self, path: &RelPath, object: &Object, stat: &Stat) -> Result<()> {
+        let before = SeenObject::of(stat);
+        let state = self.keep(object, stat, AtRisk::Name, path)?;
+        let is_kept = state.is_some();
+        let removed = path.clone();
+        self.log(&UndoStep::Remove {
+            path: removed,
+            before,
+            state,
+        })?;
+        if is_kept {
+            return Ok(());
+        }
+        // In the `Remove`, a content would say that somebody else had edited the file.
+        self.forget(before.key());
+        let Some(file) = self
+            .keep(object, stat, AtRisk::Name, path)?
+            .and_then(|state| state.content)
+        else {
+            return Ok(());
+        };
+        self.log(&UndoStep::Git {
+            repository: RelPath::default(),
+            event: GitEvent::Kept(path.clone(), file, before.version),
+        })
+    }
+}
+
 /// This is asked for every rename and removal, so it goes by the name alone.
 fn may_mean_something(path: &RelPath) -> bool {
     let mut names = path.names().rev().map(|name| name.bytes());
@@ -108,6 +143,16 @@ fn may_mean_something(path: &RelPath) -> bool {
         b"HEAD" | b"index" | b"packed-refs" | b"config" | b"config.worktree" => true,
         name => !name.ends_with(b".lock") && names.any(|name| matches!(name, b"refs" | b"reftable")),
     }
+}
+
+/// Whether a file at `path` is kept when it is removed, even if the run has made it. Somebody else's commit may build on it.
+pub(super) fn may_hold_history(path: &RelPath) -> bool {
+    let mut names = path
+        .names()
+        .map(|name| name.bytes())
+        .skip_while(|name| !name.ends_with(b".git"));
+    let is_temporary = |name: &[u8]| name.ends_with(b".lock") || name.starts_with(b"tmp_") || name.starts_with(b".");
+    names.next().is_some() && names.last().is_some_and(|name| !is_temporary(name))
 }
 
 /// The nearest repository above `path`, and where it is.

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use rustix::io::{Errno, Result};
 
 use super::content::AtRisk;
+use super::git::may_hold_history;
 use super::log::{ObjectKey, SeenObject, UndoStep};
 use super::pack::Packs;
 use super::recorder::{Recorder, Recording};
@@ -248,7 +249,11 @@ impl UndoKeeper {
         if self.skip.has(path, stat.kind()) {
             return self.skip.pass(path, act);
         }
-        recorder.record_then_act(path, |it| it.log_removal(path, &object, &stat, AtRisk::Name), act)?;
+        let record = |recorder: &mut Recorder<'_>| match stat.is_regular() && may_hold_history(path) {
+            true => recorder.log_removal_from_git(path, &object, &stat),
+            false => recorder.log_removal(path, &object, &stat, AtRisk::Name),
+        };
+        recorder.record_then_act(path, record, act)?;
         recorder.note_removed(&object, &stat);
         Ok(())
     }
