@@ -20,7 +20,7 @@ fn sh(script: &str) {
 #[test]
 fn git_obeys_a_forged_index_until_the_remedy_is_applied() {
     sh(r#"
-        in_mount() { rootbound mount --preset agent . "$MNT"; (cd "$MNT"; "$@"); rootbound unmount "$MNT"; }
+        in_mount() { rootbound mount . "$MNT"; (cd "$MNT"; "$@"); rootbound unmount "$MNT"; }
         project; echo canary >../canary; echo edit >>file; finds
 
         in_mount forge ../canary; finds 'forged-index: .git/index'
@@ -29,6 +29,18 @@ fn git_obeys_a_forged_index_until_the_remedy_is_applied() {
         git checkout -q -- .; holds ../canary canary
 
         in_mount forge ../canary; git checkout -q -- .; holds ../canary public
+    "#);
+}
+
+#[test]
+fn the_preset_lets_no_forged_index_land() {
+    sh(r#"
+        project; git update-index --split-index; before=$(cat .git/*index* | sha1sum)
+        rootbound mount --preset agent . "$MNT"; trap 'cd /; rootbound unmount "$MNT"' EXIT; top=$PWD; cd "$MNT"
+        for name in ../f /f .git/hooks/x dir/.GIT/x; do refused EPERM,EACCES forge $name; done
+        for trick in v4 undo offsets block end short unended overrun twice; do refused EPERM,EACCES forge ../f $trick; done
+        shared=$(echo .git/sharedindex.*); sed s,dir/a,../aa, $shared >copy; fails mv copy $shared
+        same "$(cat "$top"/.git/*index* | sha1sum)" "$before"
     "#);
 }
 

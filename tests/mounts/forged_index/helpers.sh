@@ -23,9 +23,9 @@ finds() {
     same "$(grep -v '^ \|^rootbound:' <<<"$output" || true)" "$(printf '%s\n' "$@")"
 }
 
-# warns SCRIPT [PATH...]: after running the script, run names exactly these.
+# warns SCRIPT [PATH...]: after running the script, run names exactly these. The preset would refuse a forgery.
 warns() {
-    exits 0 rootbound run -- bash -ec "$(declare -p FORGE; declare -f forge); $1"
+    exits 0 rootbound run --preset none --hide unused -- bash -ec "$(declare -p FORGE; declare -f forge); $1"
     same "$(sed -n '/rootbound: warning/,$s/^  \([^ :]*\): .*/\1/p' <<<"$output" | xargs)" "${*:2}"
 }
 

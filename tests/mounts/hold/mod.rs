@@ -6,6 +6,7 @@ mod git;
 mod history;
 pub mod kills;
 mod losses;
+mod marks;
 mod obeyed;
 mod properties;
 mod review;

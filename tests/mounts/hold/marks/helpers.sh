@@ -1,0 +1,28 @@
+. "$SCRIPTS/prelude.sh"
+
+# project: enters a new repository with a tracked hook.
+project() {
+    cd "$(mktemp -d "$SRC/XXXXXX")" || exit
+    git init -q --template=; mkdir .husky .devcontainer
+    printf '#!/bin/sh\n' >.husky/pre-commit; chmod +x .husky/pre-commit
+    put .devcontainer/devcontainer.json 1; put README "$PWD"
+    git config core.hooksPath .husky; git add -A; git commit -qm first
+}
+
+# stage PATH: stages a hook that leaves a trace, and does not touch the file.
+stage() {
+    git update-index --add --cacheinfo "100755,$(printf '#!/bin/sh\ntouch ran\n' | git hash-object -w --stdin),$1"
+}
+
+# plain SCRIPT [FLAG...]: runs it in a sandbox, which holds nothing unless a flag says so.
+plain() { rootbound run "${@:2}" -- bash -c "$(<"$SCRIPTS/prelude.sh"); $(declare -f stage); $1"; }
+
+# bits: the paths that have skip-worktree.
+bits() { git ls-files -v | sed -n 's/^S //p' | xargs; }
+
+# everyday: each of the host's commands works, and none makes a hook of the caller's run.
+everyday() {
+    echo more >>README; git stash -q; git stash pop -q; git add -A; git commit -qam host
+    git reset -q --hard; git checkout -q .; git commit -q --allow-empty -m host
+    absent ran; prints "" git status --porcelain
+}
