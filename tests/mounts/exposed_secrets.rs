@@ -49,6 +49,18 @@ fn check_names_what_a_caller_has_exposed() {
 }
 
 #[test]
+fn under_the_preset_a_placeholder_does_not_reach_the_hosts_index() {
+    sh(
+        Mode::USER,
+        r#"
+        project; rootbound mount "${rules[@]}" . "$MNT"
+        (cd "$MNT"; plant .env; git commit -qm planted; plant api/deep/a.key; plant a.db; plant private/notes)
+        rootbound unmount "$MNT"; prints "" leaked
+        "#,
+    );
+}
+
+#[test]
 fn check_passes_ordinary_repositories() {
     sh(
         Mode::USER,

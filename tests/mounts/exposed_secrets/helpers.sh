@@ -15,6 +15,12 @@ rules=(--preset agent --hide '*.db' --hide /private/)
 # plant PATH: puts a placeholder in the index, as a caller can without seeing the file.
 plant() { git update-index --add --cacheinfo "100644,$(git hash-object -w --stdin </dev/null),$1"; }
 
+# choose_rules SCRIPT: sets `chosen`. The preset keeps a placeholder and a damaged index from the host, and patterns do not.
+choose_rules() {
+    chosen=("${rules[@]}")
+    if [[ $1 == *plant* || $1 == *junk* ]]; then chosen=(--preset none "${rules[@]:2}" --hide .env --hide '*.key'); fi
+}
+
 # leaked [DIR]: prints the secrets that git commits there.
 leaked() {
     git -C "${1:-.}" add -A 2>/dev/null || true
@@ -30,7 +36,7 @@ finds() {
 
 # in_mount SCRIPT: runs it as a caller in a mount of the current directory.
 in_mount() {
-    rootbound mount "${rules[@]}" . "$MNT"
+    choose_rules "$1"; rootbound mount "${chosen[@]}" . "$MNT"
     (cd "$MNT"; eval "$1")
     rootbound unmount "$MNT"
 }

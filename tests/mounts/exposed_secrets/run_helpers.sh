@@ -2,8 +2,9 @@
 
 # warns SCRIPT [PATH...]: after running the script, run names exactly these files.
 warns() {
-    # shellcheck disable=SC2154 # helpers.sh sets `rules`.
-    exits 0 rootbound run "${rules[@]}" -- bash -ec "$(declare -f plant); $1"
+    choose_rules "$1"
+    # shellcheck disable=SC2154 # helpers.sh sets `chosen`.
+    exits 0 rootbound run "${chosen[@]}" -- bash -ec "$(declare -f plant); $1"
     same "$(sed -n '/rootbound: warning/,$s/^  \([^ :]*\): .*/\1/p' <<<"$output" | xargs)" "${*:2}"
     (($# > 1)) || [[ $output != *'rootbound: warning'* ]] || fail "$output"
 }

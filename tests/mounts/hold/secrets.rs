@@ -113,11 +113,13 @@ fn moving_its_directory_reveals_none() {
 #[test]
 fn a_forged_index_gives_no_link_that_leads_out() {
     with_and_without_overlay(|scratch| {
-        scratch.host("git init -q; put .env TOP-SECRET; put a.key TOP-SECRET; put f inside");
-        scratch.mount(HOLD).sh(r#"
+        scratch.host(
+            r#"git init -q; put .env TOP-SECRET; put a.key TOP-SECRET; put f inside
             forge() { git update-index --add --cacheinfo "120000,$(printf %s "$2" | git hash-object -w --stdin),$1"; }
-            forge .env ../out/canary; refused ENOENT rename2 .env planted
-            forge a.key f; holds a.key inside
-        "#);
+            forge .env ../out/canary; forge a.key f"#,
+        );
+        scratch
+            .mount(HOLD)
+            .sh("refused ENOENT rename2 .env planted; holds a.key inside");
     });
 }
