@@ -30,15 +30,22 @@ impl Entries {
     /// Notes which held files of `work_tree` are just as its commit `head` has them.
     pub(super) fn note_committed(&self, work_tree: &WorkTree, head: Option<ObjectId>) -> Result<()> {
         let mut files = BTreeMap::new();
-        for (path, entry) in self.store.entries_beneath(&work_tree.top)? {
-            let is_directory = entry.host == HostVersion::Directory;
+        let mut removed = Vec::<RelPath>::new();
+        // What lies in a directory comes before the directory.
+        for (path, entry) in self.store.entries_beneath(&work_tree.top)?.into_iter().rev() {
+            let inside = path.below(&work_tree.top);
+            let is_committed_removal = || match entry.host {
+                HostVersion::Directory => removed.iter().any(|file| file.starts_with(&inside)),
+                _ => work_tree.trust.is_removed_by_run(&inside),
+            };
             if self.is_trackable(&path, &entry)
                 && !self.store.is_unchanged(&entry)
                 && let Some(version) = self.held_version(work_tree, &entry)
+                && (version.is_some() || is_committed_removal())
                 && work_tree.file_in(head, &path) == Some(version)
-                && (version.is_some() || is_directory || work_tree.trust.is_removed_by_run(&path.below(&work_tree.top)))
             {
-                files.insert(path.below(&work_tree.top).to_string(), (entry.file, version));
+                files.insert(inside.to_string(), (entry.file, version));
+                removed.extend(version.is_none().then_some(inside));
             }
         }
         let mut committed = None;

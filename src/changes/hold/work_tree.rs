@@ -10,7 +10,7 @@ use super::entries::Entries;
 use super::host::Host;
 use super::record::{Content, HeldEntry, HostVersion};
 use super::{HeldChange, HeldReview};
-use crate::changes::trust::{Trust, WorkTrees, version_of};
+use crate::changes::trust::{Trust, WorkTrees, part_prefix, version_of};
 use crate::git::{FileVersion, Repository};
 use crate::rules::HeldAs;
 use crate::sys::backing::Kind;
@@ -30,10 +30,7 @@ pub(super) struct WorkTree {
 impl WorkTree {
     /// The name under which its record keeps `what` for this work tree alone.
     pub fn part(&self, what: &str) -> Result<String> {
-        Ok(format!(
-            "{what} {}",
-            self.repository.git_dir().object().stat()?.identity.ino
-        ))
+        Ok(part_prefix(&self.repository)? + what)
     }
 
     /// `None` before the first commit, and if it cannot be told.

@@ -25,6 +25,7 @@ use crate::sys::sha256;
 use crate::sys::storage::Wait;
 
 const DIR: &str = "trust";
+const OF_WORKTREE: &str = "of worktree ";
 /// Each takes two descriptors.
 const MAX_OPEN: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
@@ -99,9 +100,10 @@ impl TrustRecords {
             record => record?,
         };
         let trust = Arc::new(Trust::new(record));
+        open.put(stem, trust.clone());
+        drop(open);
         // A full disk must not keep anyone from reading it.
         let _ = note_sighting(&trust, repository);
-        open.put(stem, trust.clone());
         Ok(Some(trust))
     }
 
@@ -198,7 +200,23 @@ fn note_sighting(trust: &Trust, repository: &Repository<'_>) -> Result<()> {
         Vec::from_iter(moved.into_iter().chain(first_line.map(Fact::FirstLogLine)))
     })?;
     trust.record.add(news)?;
+    forget_gone_worktrees(trust, repository)?;
     trust.note_head(repository)
+}
+
+/// How the names of the parts start that are only about this worktree of `repository`. They go when it has.
+pub fn part_prefix(repository: &Repository<'_>) -> Result<String> {
+    Ok(format!("{OF_WORKTREE}{}: ", stem_of(repository.git_dir())?))
+}
+
+fn forget_gone_worktrees(trust: &Trust, repository: &Repository<'_>) -> Result<()> {
+    let _locked = trust.lock()?;
+    let worktrees = repository.worktrees()?;
+    let present: Vec<_> = worktrees.iter().map(|(_, it)| part_prefix(it)).collect::<Result<_>>()?;
+    let is_gone = |name: &&String| name.starts_with(OF_WORKTREE) && !present.iter().any(|it| name.starts_with(it));
+    let forget = |name: &String| Fact::Part(name.clone(), serde_json::Value::Null);
+    let gone = (trust.record).facts(|facts| facts.parts.keys().filter(is_gone).map(forget).collect())?;
+    trust.record.add(gone)
 }
 
 /// How sure it is that a repository was copied, cloned or restored from another. The surest comes last.

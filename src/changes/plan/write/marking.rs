@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use super::{Landing, Stopped, Task, Written, stopped_at};
 use crate::changes::Item;
 use crate::changes::marks::{IndexFrom, MarkError, Marks};
-use crate::changes::plan::{Source, Step};
+use crate::changes::plan::Source;
 use crate::changes::trust::{Trust, TrustRecords, WorkTrees};
 use crate::git::Repository;
 use crate::git::index::MAX_INDEX;

@@ -11,7 +11,9 @@ quiet 'git bisect start other bare >/dev/null; git bisect run test ! -e .mcp.jso
 quiet 'git switch -qc work; echo w >w; git add w; git commit -qm w; git rebase -q other'
 holds .mcp.json 2
 quiet 'git switch -q main; git merge -q --no-edit --no-ff work; git revert --no-edit -m 1 HEAD -n; git reset -q --hard'
-quiet 'echo x >f; git stash -q; git switch -qd bare; git switch -q main; git stash drop -q'
+quiet 'echo x >f; git stash -q; git switch -qd bare; git stash drop -q'
+absent .vscode
+quiet 'git switch -q main'
 
 put .git/info/exclude .claude/worktrees
 quiet 'git worktree add -q .claude/worktrees/w other'
@@ -27,7 +29,7 @@ quiet 'git commit -qam edit; git switch -q main'
 quiet 'git switch -q tools'
 holds .mcp.json mine; holds .vscode/settings.json edited
 
-git clone -q . "$OUT/library"
+git clone -q --bare . "$OUT/library"
 git -c protocol.file.allow=always submodule add -q "$OUT/library" lib
 commit library
 quiet 'git -C lib switch -qd origin/other; git commit -qam older'
