@@ -275,17 +275,15 @@ fn a_linked_worktrees_sandbox_forges_nothing_in_its_repository() {
 
 #[test]
 fn a_git_that_a_caller_has_put_on_the_path_is_never_started() {
-    if !have("bwrap") {
-        return;
-    }
     let scratch = Scratch::new(Mode::USER);
     scratch.host(PROJECT);
+    // It would pass for git, and accept no pack.
     scratch.host(
         r#"
-        mkdir bin; printf '#!/bin/sh\ntouch %s/ran\necho git version 9.9\n' "$HOME" >bin/git; chmod +x bin/git
-        real=$(command -v git)
-        PATH=$SRC/bin:$PATH "$ROOTBOUND" run -- "$real" gc -q
-        absent ~/ran
+        mkdir bin; printf '#!/bin/sh\n[ "$1" = version ] && echo git version 9.9\n' >bin/git; chmod +x bin/git
+        PATH=$SRC/bin:$PATH "$ROOTBOUND" mount --preset agent "$SRC" "$MNT"
+        trap '"$ROOTBOUND" unmount "$MNT"' EXIT
+        git -C "$MNT" gc -q
         "#,
     );
     scratch.host(ALL_TRUE);

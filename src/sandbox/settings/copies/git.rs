@@ -85,7 +85,7 @@ impl Copier<'_, '_> {
         // In the background, git's upkeep after a commit would be cut off by the end of the run.
         config.extend(b"[gc]\n\tautoDetach = false\n[maintenance]\n\tautoDetach = false\n");
         // A caller's commit-graph does not reach the host, so writing one would only cost the host its own.
-        config.extend(b"[gc]\n\twriteCommitGraph = false\n[fetch]\n\twriteCommitGraph = false\n");
+        config.extend(b"[gc]\n\twriteCommitGraph = false\n");
         config.extend(b"[maintenance \"commit-graph\"]\n\tenabled = false\n");
         config
     }
@@ -195,17 +195,16 @@ impl Copier<'_, '_> {
 
 /// `None` if git fails, or waits for a FIFO that a command has left in the repository.
 fn list_in(dir: &Path) -> Option<Vec<u8>> {
-    // Without git there is nothing to miss.
-    let Some((_, program)) = crate::sys::trusted_programs("git").next() else {
-        return Some(Vec::new());
-    };
-    let mut git = Command::new(program);
+    let mut git = Command::new("git");
     git.args(["config", "--list", "--show-scope", "--show-origin", "--null"]);
     git.current_dir(dir)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null());
-    let mut git = git.spawn().ok()?;
+    // Without git there is nothing to miss.
+    let Ok(mut git) = git.spawn() else {
+        return Some(Vec::new());
+    };
     if !wait::for_input(git.stdout.as_ref()?, GIT_TIME) {
         let _ = git.kill();
     }
