@@ -80,7 +80,7 @@ struct Landing<'a> {
 }
 
 impl Approved<'_> {
-    /// Writes the plan, and flushes it to disk.
+    /// Writes the plan. Unless it only restores, it is flushed to disk too.
     ///
     /// `root` is the one that was checked, and may be opened so that it records each change. `serial` is its lock against
     /// the renames of mounts, or `None` if the caller has taken that already.
@@ -196,11 +196,14 @@ impl Landing<'_> {
 
     /// The command may drop its own copies afterwards, also of what an earlier run has landed.
     fn flush(&self) -> Result<()> {
+        // An `undo` drops no copy, so it need not wait for the disk.
+        if self.plan.unchanged.is_empty() && self.plan.steps.iter().all(|step| step.origin().is_some()) {
+            return Ok(());
+        }
         let unflushed = self.plan.steps.iter().filter(|step| !step.is_reviewed());
         let mut paths = BTreeSet::from_iter(unflushed.map(|step| &step.change.path));
         paths.extend(self.plan.unchanged.iter().map(|(item, _)| &item.at));
-        // Restoring also moves and removes whole directories, whose paths are not listed.
-        if paths.len() > FLUSH_EACH_UP_TO || self.plan.steps.iter().any(|step| step.origin().is_some()) {
+        if paths.len() > FLUSH_EACH_UP_TO {
             return self.root.dir().sync_filesystem();
         }
         // In reverse order, what a directory holds is flushed before the directory itself.

@@ -248,7 +248,7 @@ fn reverted_by_git(root: &TempRoot, edits: &[Edit], runs: &[u64]) -> Option<Stri
 #[test]
 fn any_run_is_taken_back_as_git_would_revert_it_and_nobody_elses_line_is_lost() {
     let [mut merged, mut conflicts] = [0, 0];
-    for seed in 0..std::env::var("SEEDS").map_or(8, |it| it.parse().unwrap()) {
+    for seed in 0..12 {
         println!("seed {seed}");
         let mut random = fastrand::Rng::with_seed(seed);
         let start = String::from_iter((0..SLOTS).map(|slot| format!("slot {slot}\nfixed {slot}\nalso {slot}\n")));
