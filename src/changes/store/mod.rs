@@ -7,6 +7,8 @@
 //!
 //! One small file for each root is a [`RootFile`], of a [`StoreKind`] of its own. `changes/exposed.rs` is an example.
 //!
+//! An [`Inventory`] lists all stores by their roots, for `rootbound stores`.
+//!
 //! Nothing here changes a root. A store that is damaged or too new is refused, and left as it is.
 
 mod by_path;

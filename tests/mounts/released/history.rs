@@ -74,7 +74,7 @@ fn stores_that_no_root_has_adopted_are_listed_as_they_are_and_pruned_once_it_is_
         check(
             r#"
             cd ..; state=~/.local/state/rootbound; all=$(find $state)
-            exits 0 rootbound stores; contains "$output" "$SRC: "; contains "$output" /undo/src-; prints "$all" find $state
+            exits 0 rootbound stores; contains "$output" "$SRC (awaits a review): "; contains "$output" /undo/src-; prints "$all" find $state
             rootbound stores prune --force; prints "$all" find $state
             mv src moved; exits 1 rootbound stores prune; rootbound stores prune --force
             prints '' find $state/{held,undo} -mindepth 1; test -d $state/homes/shell

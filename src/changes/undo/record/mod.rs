@@ -1,6 +1,6 @@
 //! The side of `--undo` that works inside a mount: it records each change, with what that destroys, before it happens.
 //!
-//! A *run* is one mount, or one `undo`. It has a log of *steps*, which starts with a *checkpoint* and may have more. The
+//! A *run* is one mount, or one command that writes. It has a log of *steps*, which starts with a *checkpoint* and may have more. The
 //! first change to an object after a checkpoint *keeps* its state. What the run has made since needs no keeping. For
 //! example, `echo x >>a; echo y >>a; mv a b` logs these steps:
 //!
@@ -18,6 +18,9 @@
 //! [`UndoKeeper`] is the door's `Keeper` hook, and picks the steps. `tracked` remembers what has been kept. [`RunWriter`]
 //! writes one run's directory in the root's [`History`]. Nothing here changes the root, but for lending a file's owner the
 //! right to read it while it is copied.
+//!
+//! `room` applies the limit, `links` keeps deleted files without copying them, and `reserve` helps on a full disk. `skipping`
+//! decides what goes unrecorded, and asks `git_tracked` for the exceptions.
 
 mod command_run;
 mod content;
