@@ -87,6 +87,18 @@ impl GitUndo<'_> {
         Ok(count)
     }
 
+    /// The blobs with which a worktree began that the run has added.
+    pub(super) fn first_checkout(&self, place: &RelPath) -> BTreeMap<RelPath, ObjectId> {
+        let first = self
+            .stagings(place)
+            .pop()
+            .into_iter()
+            .flat_map(|staging| staging.changes);
+        first
+            .filter_map(|change| Some((change.path, change.after.first()?.id)))
+            .collect()
+    }
+
     fn index_of(&mut self, place: &RelPath) -> Option<Index> {
         let mut worktrees = self.repository.worktrees().ok()?.into_iter();
         let mut index = worktrees.find(|(other, _)| other == place)?.1.index().ok()?;
@@ -134,8 +146,8 @@ impl GitUndo<'_> {
             return BTreeMap::new();
         };
         let is_own = left.commit.is_some_and(|id| self.own_objects.contains(&id));
-        if left.commit == now.commit || (is_own && left.commit.is_some_and(|id| self.objects.leads_to(now.commit, id)))
-        {
+        // On a branch that goes on from the run's, the files are still the run's.
+        if left.commit.is_none_or(|id| self.objects.leads_to(now.commit, id)) {
             return BTreeMap::new();
         }
         let mut net = BTreeMap::<RelPath, StagedChange>::new();
@@ -144,10 +156,10 @@ impl GitUndo<'_> {
             net.entry(change.path.clone()).or_insert(change).before = before;
         }
         let [as_left, as_now] = [left.commit, now.commit].map(|commit| self.committed(commit, net.keys()));
-        net.retain(|path, StagedChange { after, .. }| {
+        net.retain(|path, StagedChange { before, after, .. }| {
             // The other branch may have the run's version too, as after a cherry-pick.
             let is_there = is_own && !after.is_empty() && as_now.has(path, after);
-            as_left.has(path, after) && !is_there
+            before != after && as_left.has(path, after) && !is_there
         });
         let blob = |change: StagedChange| change.before.first().map(|it| it.id);
         net.into_iter().map(|(path, change)| (path, blob(change))).collect()

@@ -6,12 +6,13 @@ use gix_hash::ObjectId;
 
 use super::text_then;
 use super::worktrees::main_work_tree;
+use crate::changes::Change;
 use crate::changes::plan::Step;
 use crate::changes::trees::walk_readable;
 use crate::changes::undo::Rewind;
 use crate::contain::door::Dir;
 use crate::git::refs::HEAD;
-use crate::git::{Files, is_checkout_of};
+use crate::git::{Files, MAX_TEXT, Repository, is_checkout_of};
 use crate::sys::path::{RelPath, absolute_spelling, ancestors};
 
 /// Files of a work tree, which is given by its absolute path.
@@ -20,6 +21,8 @@ pub enum HostsFiles {
     /// Somebody works in a repository or a worktree that a run has made. Its `.git` stays, and so does all else if the run
     /// has made that directory too.
     Checkout(RelPath),
+    /// The same for a worktree, with the blobs that it began with. Its files go back to those.
+    Worktree(RelPath, BTreeMap<RelPath, ObjectId>, Box<Repository<'static>>),
     /// These are another branch's by now. Each comes with the blob that it was before the run.
     Switched(RelPath, BTreeMap<RelPath, Option<ObjectId>>),
 }
@@ -65,13 +68,16 @@ impl Rewind {
     pub fn leave_hosts_files(&mut self, all: &[HostsFiles]) {
         let root = absolute_spelling(self.root.path()).unwrap_or_default();
         for files in all {
-            let (HostsFiles::Checkout(work_tree) | HostsFiles::Switched(work_tree, _)) = files;
+            let (HostsFiles::Checkout(work_tree)
+            | HostsFiles::Worktree(work_tree, ..)
+            | HostsFiles::Switched(work_tree, _)) = files;
             let Some(top) = work_tree.inside(&root) else { continue };
             match files {
                 HostsFiles::Checkout(_) if self.git.made_dirs.contains(&top) => {
                     self.leave_out(|step| step.change.path.starts_with(&top));
                 }
                 HostsFiles::Checkout(_) => self.leave_out(|step| step.change.path == top.with(".git")),
+                HostsFiles::Worktree(_, blobs, repository) => self.go_back_to_checkout(&top, blobs, repository),
                 HostsFiles::Switched(_, blobs) => self.leave_out(|step| {
                     let blob = step.change.path.inside(&top).and_then(|path| blobs.get(&path));
                     // What was not committed before the run is on no branch, and still has to come back.
@@ -83,6 +89,42 @@ impl Rewind {
                 }),
             }
         }
+    }
+
+    /// The steps beneath `top` would delete each file. One of the `blobs` stays instead, and loses only the run's edits.
+    fn go_back_to_checkout(&mut self, top: &RelPath, blobs: &BTreeMap<RelPath, ObjectId>, repository: &Repository<'_>) {
+        let mut objects = repository.objects();
+        let mut unedited = BTreeSet::from([top.with(".git")]);
+        for number in 0..self.steps.len() {
+            let Change {
+                path,
+                old,
+                new,
+                conflict,
+            } = &self.steps[number].change;
+            let blob = path.inside(top).and_then(|inner| blobs.get(&inner));
+            let (Some(&id), Some(old), None) = (blob, old, new) else {
+                continue;
+            };
+            let as_left = conflict.map_or(Some(old), |_| self.as_left.get(path));
+            let is_edited = as_left
+                .and_then(|it| self.read(it, MAX_TEXT).ok())
+                .is_some_and(|text| !is_checkout_of(id, &text));
+            let first = (is_edited && old.stat.is_regular()).then(|| objects.read(id, gix_object::Kind::Blob));
+            // The blob of a file in LFS only says where its content is.
+            match first
+                .flatten()
+                .filter(|blob| !blob.starts_with(b"version https://git-lfs"))
+            {
+                Some(blob) => self.steps[number].change.new = Some(old.with_content(path, &blob)),
+                None => drop(unedited.insert(path.clone())),
+            }
+        }
+        self.leave_out(|step| unedited.contains(&step.change.path));
+        let filled = self.changes().filter(|it| it.new.is_some() && it.path.starts_with(top));
+        let filled = BTreeSet::from_iter(filled.flat_map(|it| ancestors(&it.path)));
+        self.steps
+            .retain(|step| step.change.new.is_some() || !filled.contains(&step.change.path));
     }
 
     /// Takes steps away, with those of the directories that would be made only for them, or removed with them.

@@ -33,7 +33,11 @@ impl GitUndo<'_> {
                 let dir = self.at(&place);
                 self.steps.retain(|path, _| !path.starts_with(&dir));
                 let work_tree = self.work_tree_of(&place);
-                self.hosts_files.extend(work_tree.map(HostsFiles::Checkout));
+                let first = self.first_checkout(&place);
+                self.hosts_files.extend(work_tree.map(|top| match first.is_empty() {
+                    true => HostsFiles::Checkout(top),
+                    false => HostsFiles::Worktree(top, first, Box::new(self.repository.clone())),
+                }));
                 self.report.used_worktrees.push(place.clone());
                 self.new_worktrees.insert(place);
             } else if goes {

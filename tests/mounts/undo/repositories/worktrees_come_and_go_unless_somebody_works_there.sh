@@ -5,7 +5,7 @@ put .gitignore 'w*'; git add -A; git commit -qm ignore; before=$(state)
 inside --preset none 'git worktree add -q w; cd w; put a two; git commit -qam agent'; git gc -q
 takes_back; has_state "$before"; absent w; contains "$said" 'deletes w; removes the worktree w'
 
-inside --preset none 'git worktree add -q w; put b two'; put w/c host; git -C w commit -qam host
+inside --preset none 'git worktree add -q w; put b two; put w/a two; put w/d new'; put w/c host; git -C w commit -qm host c
 takes_back; contains "$said" 'the worktree w stays'; holds b one; prints '' git -C w status --porcelain
 prints 'host ignore first' subjects w
 
