@@ -179,7 +179,12 @@ fn remedies(blocked: Blocked, overlay: &Overlay, proposal: &Proposal) -> String 
     if let Blocked::Refusals(_) = blocked {
         remedies.push("apply other paths only");
     } else {
-        if proposal.verdict.changes().any(|change| is_ref(&change.path)) {
+        // In a reftable, a ref has no file to change.
+        let in_conflict = proposal.verdict.obstacles().iter().map(|obstacle| obstacle.path());
+        if in_conflict
+            .chain(proposal.verdict.changes().map(|change| &change.path))
+            .any(is_ref)
+        {
             remedies.push("land the commits on a new branch with --branch NAME");
         }
         if overlay.can_merge_any(proposal.verdict.changes()) {
