@@ -45,7 +45,7 @@ fn the_report_says_how_a_run_ended_and_whose_failure_it_was() {
 
 #[test]
 fn the_report_has_the_runs_changes_and_its_findings() {
-    check(
+    harness(
         r#"
         git init -q; put .gitignore .env; put .env SECRET=1; put old 1; git add .; git commit -qm first
         inside --undo --report "$OUT/report" 'put new 1; rm old; put .gitignore ""'
