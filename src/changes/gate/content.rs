@@ -1,7 +1,5 @@
 //! Applies the checks on refs and on unfinished commands to one change, in a mount or in a plan.
 
-use gix_hash::Kind as HashKind;
-
 use super::checks::Checks;
 use super::prospects::{Commits, NamesOnly};
 use super::stand_ins::MAX_SIZE;
@@ -9,6 +7,7 @@ use super::unfinished::{self, Prospects, Use};
 use super::{refs, withheld};
 use crate::changes::trust::WorkTrees;
 use crate::contain::door::Object;
+use crate::git::index::is_shared_index;
 use crate::git::refs::RefError;
 use crate::git::{Repository, read_file, repository_of_worktree};
 use crate::refusals::{Reason, Result};
@@ -115,7 +114,7 @@ fn form_for_host(
             kept
         }
         // An index names this file by a hash, and git does not compute that when it reads it. It stops at an empty one.
-        GitRole::SharedIndex => (!is_named_by_hash(file, new)).then(Vec::new),
+        GitRole::SharedIndex => (!is_shared_index(file.name.bytes(), new)).then(Vec::new),
         GitRole::Unfinished if file.name.is_named("MERGE_RR") => {
             Some(unfinished::harmless_conflicts(new, prospects)).filter(|kept| kept != new)
         }
@@ -140,17 +139,4 @@ pub fn check_as_it_is(
         (Some(_), GitRole::Unfinished) => Err(UNFINISHED),
         (Some(_), _) => Err(refs::REPLACEMENT),
     }
-}
-
-fn is_named_by_hash(file: &GitFile, content: &[u8]) -> bool {
-    let is_it = |hash: HashKind| {
-        let (body, end) = content.split_at_checked(content.len().checked_sub(hash.len_in_bytes())?)?;
-        let mut hasher = gix_hash::hasher(hash);
-        hasher.update(body);
-        let id = hasher.try_finalize().ok()?;
-        Some(id.as_bytes() == end && file.name.is_named(&format!("sharedindex.{id}")))
-    };
-    [HashKind::Sha1, HashKind::Sha256]
-        .into_iter()
-        .any(|hash| is_it(hash) == Some(true))
 }
