@@ -38,6 +38,8 @@ pub struct Unreviewed {
     pub file: RelPath,
     pub version: FileVersion,
     pub holders: Holders,
+    /// Whether the host's git ignores that file for now.
+    pub is_ignored: bool,
 }
 
 pub struct GitReview {
@@ -81,11 +83,13 @@ impl GitReview {
     /// One for each path, and one for each repository of which nothing can be told.
     pub fn findings(&self, search: Search) -> Vec<Finding> {
         let found = self.find(search);
+        let ignored = Vec::from_iter(found.versions.iter().filter(|it| it.is_ignored).map(Unreviewed::path));
         let mut by_path = BTreeMap::<RelPath, Holders>::new();
         for one in found.versions {
             by_path.entry(one.path()).or_default().extend(one.holders);
         }
-        let mut findings = Vec::from_iter(by_path.iter().map(|(path, holders)| wording::finding(path, holders)));
+        let finding = |(path, holders)| wording::finding(path, holders, ignored.contains(path));
+        let mut findings = Vec::from_iter(by_path.iter().map(finding));
         findings.extend(found.unknown.iter().map(|(repository, why)| {
             let detail = format!("cannot tell what git would write here: {why}");
             Finding::new(Problem::Unreadable, repository, detail)
@@ -106,18 +110,22 @@ impl GitReview {
     pub(super) fn find_unbounded(&self, search: Search) -> InGit {
         let mut found = InGit::default();
         for (place, tops) in self.repositories(search) {
+            let mut ignored = std::collections::BTreeSet::new();
             let scanned = self.open(&place).and_then(|opened| {
                 let Some((repository, trust)) = opened else {
                     return Ok(Default::default());
                 };
                 let work_trees = WorkTrees::new(&self.rules, &self.root, tops);
-                RefScan::new(self, &repository, &trust, &work_trees).run()
+                let scanned = RefScan::new(self, &repository, &trust, &work_trees).run();
+                ignored = self.marks(&repository, &trust).ignored_paths().unwrap_or_default();
+                scanned
             });
             let (versions, unknown) = scanned.unwrap_or_else(|why| (Default::default(), Some(why)));
             found.unknown.extend(unknown.map(|why| (place.clone(), why)));
             for ((file, version), holders) in versions {
                 let repository = place.clone();
                 found.versions.push(Unreviewed {
+                    is_ignored: ignored.contains(&file),
                     repository,
                     file,
                     version,

@@ -12,6 +12,8 @@ use crate::sys::path::{Escaped, RelPath, shell_word};
 const LOCAL_SHOWN: usize = 20;
 const FETCHED_SHOWN: usize = 3;
 const FILES_SHOWN: usize = 5;
+/// It ends the detail of each file that has a bit of ours.
+const KEEP_YOURS: &str = "to keep yours instead: git update-index --no-skip-worktree FILE && git commit FILE";
 
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -24,13 +26,16 @@ impl fmt::Display for Holder {
     }
 }
 
-pub(super) fn finding(path: &RelPath, holders: &Holders) -> Finding {
+pub(super) fn finding(path: &RelPath, holders: &Holders, is_ignored: bool) -> Finding {
     let refs = Vec::from_iter(holders.iter().map(ToString::to_string));
-    let detail = format!(
+    let mut detail = format!(
         "a version that came from a run is in {}, and your own git may write it; accept it after rootbound held diff \
          --in-git, or delete what has it",
         some_refs(refs.iter())
     );
+    if is_ignored {
+        detail += &format!("; until then your git ignores the file; {KEEP_YOURS}");
+    }
     Finding {
         refs,
         ..Finding::new(Problem::GuardedInGit, path, detail)
@@ -47,7 +52,13 @@ pub fn in_short(root: &Path, findings: &[Finding]) -> Option<String> {
         .flat_map(|it| &it.refs)
         .filter(|name| seen.insert(*name));
     let (refs, files) = (some_refs(refs), some_of(&paths, FILES_SHOWN.min(paths.len())));
-    let (shown, how) = (Escaped::path(root), how_to_review(root));
+    let (shown, mut how) = (Escaped::path(root), how_to_review(root));
+    let ignored = findings.iter().filter(|it| it.detail.ends_with(KEEP_YOURS));
+    let ignored = Vec::from_iter(ignored.map(|it| it.path.as_str()));
+    if !ignored.is_empty() {
+        let ignored = some_of(&ignored, FILES_SHOWN.min(ignored.len()));
+        how += &format!("\n  until then your git ignores your edits of {ignored}; {KEEP_YOURS}");
+    }
     (!paths.is_empty())
         .then(|| format!("warning: git has unreviewed versions of {files} in {shown}, in {refs}\n  {how}"))
 }

@@ -1,10 +1,12 @@
 //! What is done before and after an index or a ref reaches the root, whether through a mount or by a plan.
 
+use std::collections::BTreeSet;
+
 use gix_hash::ObjectId;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::index_file::IndexLock;
-use super::record::MarkRecord;
+use super::record::{Mark, MarkRecord};
 use super::views::unmark;
 use super::worktree::{Heads, HostsIndex, UNFINISHED, Worktree};
 use super::{MarkError, Result};
@@ -157,6 +159,16 @@ impl Marks<'_> {
     pub fn callers_index(&self, place: &RelPath) -> Result<Index> {
         let worktree = self.worktree(place)?;
         Ok(Worktree::as_callers_have(&worktree.hosts_index()?, &worktree.record()?).unwrap_or_default())
+    }
+
+    /// The paths at which the index of some worktree has a bit of ours, so that the host's git ignores the file.
+    pub fn ignored_paths(&self) -> Result<BTreeSet<RelPath>> {
+        let mut paths = BTreeSet::new();
+        for worktree in self.worktrees()? {
+            let marks = worktree.record()?.marks.into_iter();
+            paths.extend(marks.filter(Mark::has_our_bit).map(|mark| mark.path));
+        }
+        Ok(paths)
     }
 
     /// Notes in `heads` where `next` has other files than the present commit. Returns whether all of that could be read.

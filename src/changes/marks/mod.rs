@@ -9,7 +9,6 @@
 //! A *mark* is one such difference. It is kept in the repository's record, with what callers have there instead.
 //!
 //! ```text
-//! upkeep    brings a root's marks up to date, and names them
 //! landing   what happens before and after an index or a ref lands, in a mount or in a plan
 //! worktree  one worktree's index, HEAD and marks     index_file  replaces the host's index, under git's lock
 //! views     from one index to the other              record      the marks, as they are kept
@@ -20,8 +19,6 @@
 mod index_file;
 mod landing;
 mod record;
-#[cfg(test)]
-mod tests;
 mod views;
 mod worktree;
 

@@ -8,6 +8,7 @@ plain "prints 'S $own' git ls-files -v $own; git revert -n HEAD; git commit -qnm
 # After a drop the version is still in HEAD. The message names both ways out.
 plain 'echo touch ran again >>.husky/pre-commit; git commit -qnam hook' --hold
 exits 0 rootbound held drop; contains "$output" .husky/pre-commit; contains "$output" --in-git
+contains "$output" --no-skip-worktree
 everyday
 git update-index --no-skip-worktree .husky/pre-commit; git commit -qm mine .husky/pre-commit
 git update-index --skip-worktree .husky/pre-commit
