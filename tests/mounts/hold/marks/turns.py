@@ -119,8 +119,17 @@ class Round:
         beside = OUT / "beside"
         whole = ["-c", "core.splitIndex=false"]
         git(self.inside, *whole, "read-tree", "other", index=beside)
-        git(self.inside, *whole, "update-index", "--index-info", index=beside, text=self.entry(self.random.choice(GUARDED)))
-        commit = git(self.inside, "commit-tree", "-pother", "-mbeside", git(self.inside, *whole, "write-tree", index=beside))
+        git(
+            self.inside,
+            *whole,
+            "update-index",
+            "--index-info",
+            index=beside,
+            text=self.entry(self.random.choice(GUARDED)),
+        )
+        commit = git(
+            self.inside, "commit-tree", "-pother", "-mbeside", git(self.inside, *whole, "write-tree", index=beside)
+        )
         beside.unlink()
         return commit
 
