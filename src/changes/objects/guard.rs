@@ -31,11 +31,11 @@ impl Guard for ObjectGate {
         let approval = self.gate.check(access, caller, action)?;
         let is_full = matches!(approval, Approval::Full);
         match *action {
-            Action::Show(dir, name, ..) if is_full && self.withheld.may_have_any() => {
-                // It goes without an inotify event, so the kernel must not remember its name.
-                if self.withheld.at(&dir.path.join(name)).is_some() {
-                    return Ok(Approval::Fleeting);
-                }
+            // A withheld file goes without an inotify event, so the kernel must not remember its name.
+            Action::Show(dir, name, ..)
+                if is_full && self.withheld.may_have_any() && self.withheld.at(&dir.path.join(name)).is_some() =>
+            {
+                return Ok(Approval::Fleeting);
             }
             Action::Change(found, None) if is_full => self.check_write(access, found)?,
             Action::Add(at, _, Kind::File, Some(source)) => self.check_link(access, at, source)?,

@@ -6,7 +6,7 @@
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::{HEAD, MAX_REF, RefError, RefTable, git_path, is_ref_name, packed_line, symbolic_target};
+use super::{HEAD, MAX_REF, RefError, RefTable, is_ref_name, packed_line, symbolic_target};
 use crate::git::reftable::{LIST, table_names};
 use crate::git::{Repository, config, read_file};
 use crate::sys::path::RelPath;
