@@ -1,4 +1,4 @@
-"""What `--undo` adds to a start, to deleting and writing many files and to writing a large one, for an ordinary user."""
+"""What `--undo` adds to a start, to deleting files and to writing them, for an ordinary user."""
 
 import argparse
 import statistics
@@ -91,7 +91,9 @@ def measure(rig: Rig, options: argparse.Namespace) -> dict[str, Pair]:
         title = f"the first write to {megabytes:,} MiB, {kind} reflinks"
         results[title] = compare(rig, options.rounds, disk, fill, "sh -c 'echo more >>big'")
     fill = afresh(plain, f"head -c {megabytes}M /dev/zero >big")
-    results["overwriting its first bytes, without reflinks"] = compare(rig, options.rounds, plain, fill, "sh -c 'echo new 1<>big'")
+    results["overwriting its first bytes, without reflinks"] = compare(
+        rig, options.rounds, plain, fill, "sh -c 'echo new 1<>big'"
+    )
     results["another writer's longest wait while it is emptied"] = longest_wait(rig, options.rounds, plain, fill)
     rows = [[name, f"{off * 1000:.0f}", f"{on * 1000:.0f}", f"{on / off:.2f}"] for name, (off, on) in results.items()]
     print_table("A whole run", ["", "without --undo, ms", "with it, ms", "ratio"], rows)
