@@ -215,7 +215,7 @@ impl Reverting<'_> {
 /// The bytes that a stretch's digest covers.
 fn written_by(extents: &[Extent], size_before: u64, size_after: u64) -> RangeSet<u64> {
     let overwritten = extents.iter().map(|extent| extent.range.clone());
-    let ranges = overwritten.chain([size_before..size_after]);
+    let ranges = overwritten.chain(std::iter::once(size_before..size_after));
     let within = ranges.map(|range| range.start..range.end.min(size_after));
     within.filter(|range| !range.is_empty()).collect()
 }

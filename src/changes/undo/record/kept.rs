@@ -1,11 +1,10 @@
-//! Where the content of a file before and after a stretch of writes lies, and how it is read.
+//! Where the content of a file after a stretch of writes lies, and how it is read.
 
 use std::iter::once;
 
 use rustix::io::{Errno, Result};
 
 use super::digest::{self, Digest, Readable};
-use super::log::{KeptState, SeenObject};
 use super::store::History;
 use crate::contain::door::Object;
 
@@ -23,37 +22,24 @@ pub struct Written {
     pub(super) packed_at: Option<u64>,
 }
 
-/// One content that a run has kept.
+/// Where in a run's [`AFTER`] such a content lies.
 #[derive(Clone, Copy, Debug)]
 pub struct KeptContent {
     run: u64,
+    offset: u64,
     size: u64,
-    place: Place,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Place {
-    /// In the file with this number.
-    Own(u64),
-    /// At this offset in [`AFTER`].
-    Packed(u64, Digest),
-}
-
-impl KeptState {
-    /// The content that the file had `before` a step of `run`, unless that step has kept only attributes.
-    pub fn kept(&self, run: u64, before: &SeenObject) -> Option<KeptContent> {
-        let size = before.version.size;
-        let place = Place::Own(self.content?);
-        Some(KeptContent { run, size, place })
-    }
+    digest: Digest,
 }
 
 impl Written {
     /// `None` if only the digest was kept, as of a binary file.
     pub fn kept(&self, run: u64) -> Option<KeptContent> {
-        let size = self.size;
-        let place = Place::Packed(self.packed_at?, self.digest);
-        Some(KeptContent { run, size, place })
+        Some(KeptContent {
+            run,
+            offset: self.packed_at?,
+            size: self.size,
+            digest: self.digest,
+        })
     }
 
     /// Whether the open `file` has this content. Its times cannot tell that: they may be too coarse to show an edit that
@@ -69,21 +55,10 @@ impl KeptContent {
         if self.size > SMALL {
             return Err(Errno::FBIG);
         }
-        let size = self.size as usize;
-        let (content, is_whole) = match self.place {
-            Place::Own(file) => {
-                let content = store.open_file(self.run, file)?.read_start(size)?;
-                let is_whole = content.len() == size;
-                (content, is_whole)
-            }
-            Place::Packed(offset, expected) => {
-                let mut content = vec![0; size];
-                store.open_file(self.run, AFTER)?.fill(&mut content, offset)?;
-                // Later writes of the same stretch use the same place, and the run may have been killed in one.
-                let is_whole = digest::of_bytes(&content, 0) == expected;
-                (content, is_whole)
-            }
-        };
+        let mut content = vec![0; self.size as usize];
+        store.open_file(self.run, AFTER)?.fill(&mut content, self.offset)?;
+        // Later writes of the same stretch use the same place, and the run may have been killed in one.
+        let is_whole = digest::of_bytes(&content, 0) == self.digest;
         if is_whole { Ok(content) } else { Err(Errno::STALE) }
     }
 }

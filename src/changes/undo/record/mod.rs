@@ -55,7 +55,7 @@ pub use extents::{BLOCKS, Extent};
 pub use git::{GitEvent, is_of_head, repository_above};
 pub use keeper::UndoKeeper;
 pub use kept::{KeptContent, SMALL, Written};
-pub use left::{LeftNote, LeftNotes};
+pub use left::LeftNote;
 pub use log::{KeptState, ObjectKey, RunHeader, SeenObject, UndoRequest, UndoStep};
 pub use notes::RunNote;
 pub use reader::RecordedRun;

@@ -36,7 +36,7 @@ impl RangeStretch {
     pub fn new(number: u64, size: u64) -> Self {
         Self {
             number,
-            covered: RangeSet::from_iter([size..u64::MAX]),
+            covered: RangeSet::from_iter(std::iter::once(size..u64::MAX)),
             kept_ranges: 0,
             digest: Some(Digest::default()),
         }

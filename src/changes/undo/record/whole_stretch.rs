@@ -119,15 +119,13 @@ impl WholeStretch {
 
     /// Brings the image and the digest up to date after the write.
     pub fn follow(&mut self, file: &SeenFile<'_>, edit: &Edit<'_>, outcome: &Outcome<'_>, disturbed: Option<Digest>) {
-        let mut updated = || {
-            let rest = self.digest? - disturbed?;
+        self.digest = self.digest.zip(disturbed).and_then(|(sum, disturbed)| {
             let now = match &mut self.image {
                 Some(image) => image.follow(file, file.range_of(edit), outcome),
                 None => file.digest_after(edit, outcome, whole),
             };
-            Some(rest + now.ok()?)
-        };
-        self.digest = updated();
+            Some(sum - disturbed + now.ok()?)
+        });
         if self.digest.is_none() {
             self.image = None;
             self.place = None;
