@@ -13,6 +13,7 @@ use crate::changes::undo::Rewind;
 use crate::contain::door::Dir;
 use crate::git::refs::HEAD;
 use crate::git::{Files, MAX_TEXT, Repository, is_checkout_of};
+use crate::sys::backing::nanoseconds;
 use crate::sys::path::{RelPath, absolute_spelling, ancestors};
 
 /// Files of a work tree, which is given by its absolute path.
@@ -38,10 +39,10 @@ impl Rewind {
         if !has_steps || (!goes && !self.steps.iter().any(is_replaced)) {
             return;
         }
-        // What a run could not remove, such as the hooks, is no sign of anybody's work.
+        // Where a repository comes back, only commits are a reason to refuse. Anything else is a conflict.
         let history = ["objects", "refs", "reftable", "worktrees", "modules"].map(|name| top.with(name));
         let searched = if goes { std::slice::from_ref(top) } else { &history };
-        let has_commits = |dir| has_others_files(self.root.dir(), dir, |path| self.step_at(path));
+        let has_commits = |dir| has_others_files(self.root.dir(), dir, self.span.time, |path| self.step_at(path));
         if !searched.iter().any(has_commits) {
             let indexes = self
                 .steps
@@ -143,13 +144,25 @@ impl Rewind {
     }
 }
 
-/// Whether `top` holds a file that somebody else has made or changed. Even `git status` replaces an index, so that does not
-/// count.
-pub(super) fn has_others_files<'a>(root: &Dir, top: &RelPath, step_at: impl Fn(&RelPath) -> Option<&'a Step>) -> bool {
+/// Whether `top` holds a file that somebody else has made or changed since `start`. Even `git status` replaces an index, so
+/// that does not count.
+pub(super) fn has_others_files<'a>(
+    root: &Dir,
+    top: &RelPath,
+    start: i64,
+    step_at: impl Fn(&RelPath) -> Option<&'a Step>,
+) -> bool {
     let mut has_found = false;
     if let Ok(dir) = root.descend(top) {
         walk_readable(&dir, |found| {
-            let is_runs = || step_at(&top.concat(&found.path)).is_some_and(|step| step.change.conflict.is_none());
+            let is_older = || {
+                found
+                    .dir
+                    .stat(found.name)
+                    .is_ok_and(|stat| nanoseconds(stat.ctime) < start.into())
+            };
+            let is_runs =
+                || step_at(&top.concat(&found.path)).map_or_else(is_older, |step| step.change.conflict.is_none());
             has_found |= !found.file_type.is_dir() && !found.path.is_named("index") && !is_runs();
             !has_found
         });

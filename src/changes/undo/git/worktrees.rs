@@ -27,7 +27,7 @@ impl GitUndo<'_> {
             let is_in_use = match Checkout::as_left(&self.events, &place) {
                 Some(left) if goes => left != Checkout::in_table(&self.now, &place),
                 // One that the run has only taken apart has no `commondir`, and nobody can have worked there.
-                _ => !is_lost && has_others_files(self.root, &self.at(&place), |path| self.steps.get(path)),
+                _ => !is_lost && has_others_files(self.root, &self.at(&place), self.start, |path| self.steps.get(path)),
             };
             if is_in_use {
                 let dir = self.at(&place);
