@@ -1,7 +1,7 @@
 . "$SCRIPTS/prelude.sh"
 
 git init -q; mkdir build packages moved target; put notes old; put small old; git add .; git commit -qm first
-for file in build/{1,2,open} packages/{1,2} moved/{1,2} large; do head -c 600K /dev/urandom >$file; done
+for file in build/{1,2,open} packages/{1,2} moved/{1,2} large; do head -c 600K /dev/urandom >"$file"; done
 ln packages/* "$OUT"; ln build/1 build/1-too
 content() { find build packages moved small large -type f -print0 | sort -z | xargs -0 cksum; }
 before=$(content); home+=(--undo-limit 512KiB)
