@@ -14,7 +14,7 @@ use super::editing::Editing;
 use super::harmless::Harmless;
 use super::record::{Content, HeldEntry, HostVersion, TrackedCopy};
 use super::work_tree::WorkTree;
-use crate::changes::trust::is_version;
+use crate::changes::trust::{is_version, parts_of_gone_worktrees};
 use crate::changes::{has_writers, trees};
 use crate::contain::door::{Object, Writer};
 use crate::git::{FileVersion, Index};
@@ -114,6 +114,9 @@ impl Settling<'_> {
             let rest = entry.file.is_some().then(|| entry.clone());
             self.editing.log.put(path, rest)?;
         }
+        if entry.file.is_none() && found.as_ref().is_some_and(|it| self.is_of_gone_worktree(&it.0, &it.1)) {
+            return self.remove(path);
+        }
         // This comes first, so that it is noted while `HEAD` has not moved yet.
         if let Some((file, stat)) = &found
             && !self.is_clean(path, file, stat, entry.secret)?
@@ -145,6 +148,16 @@ impl Settling<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// Whether the host's `file` is still as it was checked out in a worktree that has been removed since.
+    fn is_of_gone_worktree(&self, file: &Object, stat: &Stat) -> bool {
+        let WorkTree { trust, repository, .. } = self.work_tree;
+        let names = parts_of_gone_worktrees(trust, repository).unwrap_or_default();
+        let lists = names.iter().filter(|name| name.ends_with(CLEAN));
+        let lists = lists.filter_map(|name| trust.part::<CleanFiles>(name).ok()?);
+        let mut clean = lists.flat_map(CleanFiles::into_values);
+        clean.any(|(stamp, version)| stamp == stat.stamp() && is_version(file, stat, version))
     }
 
     fn is_hosts(&self, inside: &RelPath, version: FileVersion) -> Result<bool> {

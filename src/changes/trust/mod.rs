@@ -33,7 +33,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use record::Locked;
-pub use records::{KeptRecord, TrustRecords, part_prefix};
+pub use records::{KeptRecord, TrustRecords, part_prefix, parts_of_gone_worktrees};
 pub use work_trees::{WorkTrees, is_version, version_of};
 
 use crate::git::{FileVersion, Index, Repository};

@@ -200,7 +200,9 @@ fn note_sighting(trust: &Trust, repository: &Repository<'_>) -> Result<()> {
         Vec::from_iter(moved.into_iter().chain(first_line.map(Fact::FirstLogLine)))
     })?;
     trust.record.add(news)?;
-    forget_gone_worktrees(trust, repository)?;
+    for name in parts_of_gone_worktrees(trust, repository)? {
+        trust.record.add(vec![Fact::Part(name, serde_json::Value::Null)])?;
+    }
     trust.note_head(repository)
 }
 
@@ -209,14 +211,13 @@ pub fn part_prefix(repository: &Repository<'_>) -> Result<String> {
     Ok(format!("{OF_WORKTREE}{}: ", stem_of(repository.git_dir())?))
 }
 
-fn forget_gone_worktrees(trust: &Trust, repository: &Repository<'_>) -> Result<()> {
+/// The names of the parts that are about worktrees which `repository` no longer has.
+pub fn parts_of_gone_worktrees(trust: &Trust, repository: &Repository<'_>) -> Result<Vec<String>> {
     let _locked = trust.lock()?;
     let worktrees = repository.worktrees()?;
     let present: Vec<_> = worktrees.iter().map(|(_, it)| part_prefix(it)).collect::<Result<_>>()?;
     let is_gone = |name: &&String| name.starts_with(OF_WORKTREE) && !present.iter().any(|it| name.starts_with(it));
-    let forget = |name: &String| Fact::Part(name.clone(), serde_json::Value::Null);
-    let gone = (trust.record).facts(|facts| facts.parts.keys().filter(is_gone).map(forget).collect())?;
-    trust.record.add(gone)
+    (trust.record).facts(|facts| facts.parts.keys().filter(is_gone).cloned().collect())
 }
 
 /// How sure it is that a repository was copied, cloned or restored from another. The surest comes last.

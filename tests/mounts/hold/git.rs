@@ -36,8 +36,8 @@ fn checkout_rebase_pull_stash_and_mv_work() {
         host(
             scratch,
             r#"
-            holds .vscode/settings.json 1; holds .pre-commit-config.yaml 1; holds .devcontainer/devcontainer.json 1
             rootbound held accept --force; prints "?? .claude/" git status --porcelain
+            holds .vscode/settings.json 2; absent .devcontainer; holds .claude/settings.local.json mine
             "#,
         );
     });
