@@ -12,4 +12,4 @@ inside '
     git submodule -q deinit sub; git submodule -q update --init; holds sub/l 1
     prints "" git status --porcelain'
 prints other git -C wt branch --show-current; prints lib git -C sub log --format=%s
-absent gone .git/worktrees/gone wt/.vscode/settings.json
+absent gone .git/worktrees/gone; holds wt/.vscode/settings.json 2
