@@ -20,6 +20,8 @@ const MAX_SIDE: u64 = 4 << 20;
 pub struct Carried {
     /// `None` if the checkpoint had no file here, and none is to come.
     pub content: Option<Content>,
+    /// Whether the host's deletion of the checkpoint's file stands.
+    pub is_deleted: bool,
     /// The merged text, which takes the place of what `content` holds.
     pub text: Option<Vec<u8>>,
     /// The host's versions that have gone into `text`.
@@ -62,6 +64,13 @@ impl Merger<'_> {
                     let base = passed_on.take().or_else(|| self.read(left));
                     match found {
                         Some(found) => passed_on = self.carry_text(&mut file, base, found, edits, index),
+                        // The run had left it as it found it, so the deletion overlaps nothing.
+                        None if latest.is_none() && base.is_some() && base == self.text_of(&file) => {
+                            file = Carried {
+                                is_deleted: true,
+                                ..Carried::default()
+                            };
+                        }
                         None if file.content.is_some() => {
                             (file.conflict, file.as_left) = (Some(Conflict::Deleted), base)
                         }
@@ -71,6 +80,10 @@ impl Merger<'_> {
             }
         }
         file
+    }
+
+    fn text_of(&self, file: &Carried) -> Option<Vec<u8>> {
+        (file.text.clone()).or_else(|| self.root.text(file.content.as_ref()?, MAX_SIDE))
     }
 
     fn read(&self, left: &Option<KeptContent>) -> Option<Vec<u8>> {
@@ -95,7 +108,7 @@ impl Merger<'_> {
         if is_there {
             return None;
         }
-        let ours = (file.text.clone()).or_else(|| self.root.text(file.content.as_ref()?, MAX_SIDE));
+        let ours = self.text_of(file);
         let merged = match (&base, &ours, &theirs) {
             (Some(base), Some(ours), Some(theirs)) if self.may_merge => merge(base, ours, theirs),
             _ => None,

@@ -69,7 +69,7 @@ impl<'a> Returns<'a> {
         }
         let kept = match &carried.content {
             Some(Content::Kept(kept)) => Some(&**kept),
-            _ => past.kept.as_deref(),
+            _ => past.kept.as_deref().filter(|_| !carried.is_deleted),
         };
         let mut back = Returning {
             item: (kept.map(item_of)).or_else(|| now.clone()),

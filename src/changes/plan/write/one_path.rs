@@ -121,7 +121,9 @@ impl Landing<'_> {
                     failed => failed,
                 };
                 // A rename between two names of one file leaves both, so this is needed after success too.
-                let _ = Writer::in_dir(&dir).unlink(temporary);
+                if landed.is_err() || other_name.is_some() {
+                    let _ = Writer::in_dir(&dir).unlink(temporary);
+                }
                 landed
             })?;
             self.finish_moving_back(task, new)?;

@@ -202,6 +202,16 @@ fn the_hosts_deletion_of_a_replaced_file_is_a_conflict() {
 }
 
 #[test]
+fn the_hosts_deletion_of_a_file_that_the_run_has_only_written_anew_stands() {
+    for how in SAVINGS {
+        let run = Run::with_files(&[("f", "old")]);
+        run.save(how, "f", "old");
+        run.remove_on_host("f");
+        assert!(run.rewind().steps.is_empty(), "{how:?}");
+    }
+}
+
+#[test]
 fn the_hosts_file_under_a_name_that_the_run_has_only_used_for_a_while_stays() {
     let run = Run::with_files(&[("f", "old")]);
     run.save(Saving::RenameOver, "f", "new");
