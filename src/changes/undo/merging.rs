@@ -90,7 +90,7 @@ impl Merger<'_> {
         left.as_ref()?.read(&self.span.store).ok()
     }
 
-    /// The host has made `found` of `base`, in the edit with this `index`. If it is to count as a part of the next edit, this
+    /// The host has made `found` of `base`, in the edit with this `index`. If some of it is to count as the next edit's, this
     /// returns the base for that one.
     fn carry_text(
         &self,
@@ -100,7 +100,7 @@ impl Merger<'_> {
         edits: &HostEdits,
         index: usize,
     ) -> Option<Vec<u8>> {
-        let theirs = self.root.text(found, MAX_SIDE);
+        let mut theirs = self.root.text(found, MAX_SIDE);
         let is_there = match (&file.text, &file.content) {
             (Some(text), _) => theirs.as_ref() == Some(text),
             (None, content) => content.as_ref().is_some_and(|ours| self.root.are_equal(ours, found)),
@@ -109,20 +109,24 @@ impl Merger<'_> {
             return None;
         }
         let ours = self.text_of(file);
-        let merged = match (&base, &ours, &theirs) {
+        let merge_with = |theirs: &Option<Vec<u8>>| match (&base, &ours, theirs) {
             (Some(base), Some(ours), Some(theirs)) if self.may_merge => merge(base, ours, theirs),
             _ => None,
         };
+        let mut merged = merge_with(&theirs);
+        let mut passed_on = None;
+        // The host's next edit may have taken back those lines of this one that the run has left alone. So they count as a
+        // part of that edit, and only the rest is judged here.
+        if merged.as_ref().is_some_and(|merged| merged.has_overlap)
+            && let Some(next) = edits.left_after(index).and_then(|left| self.read(left))
+            && let Some((base, edited)) = base.as_ref().zip(theirs.as_ref())
+            && let Some(next_without) = merge(edited, base, &next)
+            && let Some(rest) = merge(&next, &next_without.text, edited).filter(|rest| !rest.has_overlap)
+        {
+            (theirs, passed_on) = (Some(rest.text), Some(next_without.text));
+            merged = merge_with(&theirs);
+        }
         if merged.as_ref().is_none_or(|merged| merged.has_overlap) {
-            // If the run has left those lines alone, the host's next edit may have taken them back.
-            if let (Some(base), Some(theirs), Some(next)) =
-                (&base, &theirs, edits.left_after(index).and_then(|it| self.read(it)))
-                && self.may_merge
-                && has_edit(&next, base, theirs)
-                && let Some(without) = merge(theirs, base, &next).filter(|it| !it.has_overlap)
-            {
-                return Some(without.text);
-            }
             let still_has_it = |latest: &Content| match (&base, &theirs, self.root.text(latest, MAX_SIDE)) {
                 (Some(base), Some(theirs), Some(latest)) => has_edit(&latest, base, theirs),
                 _ => self.root.are_equal(latest, found),
@@ -132,12 +136,12 @@ impl Merger<'_> {
                 Content::Kept(kept) if self.may_merge && !latest.as_ref().is_some_and(still_has_it) => kept,
                 _ => {
                     (file.conflict, file.as_left) = (Some(Conflict::Changed), base);
-                    return None;
+                    return passed_on;
                 }
             };
             // The user has been told of this conflict, and has given the edit up.
             if edits.undone.iter().any(still_has_it) {
-                return None;
+                return passed_on;
             }
             file.has_overlap = true;
             if merged.is_none() {
@@ -147,7 +151,7 @@ impl Merger<'_> {
         }
         file.text = merged.map(|merged| merged.text);
         file.parts.extend(file.text.as_ref().map(|_| found.clone()));
-        None
+        passed_on
     }
 }
 

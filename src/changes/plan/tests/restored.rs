@@ -151,7 +151,7 @@ fn no_link_comes_back_that_makes_the_host_run_an_unguarded_file() {
 fn a_config_that_cannot_be_parsed_needs_force_as_it_does_in_a_review() {
     let bench = Bench::of(TempRoot::repository());
     let change = || bench.file(".git/config", "[core\n");
-    let start = "conflict: .: a config or a directory cannot be read";
+    let start = "conflict: .git/config: a config or a directory cannot be read";
     assert_only(found(bench.reviewed([change()])), start);
     assert_only(found(bench.plan(vec![bench.kept(change(), ".git/config")])), start);
 }
