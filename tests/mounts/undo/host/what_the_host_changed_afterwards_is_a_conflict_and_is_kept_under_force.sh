@@ -16,6 +16,6 @@ case_ 'rm g' 'put g host' 'g: the host has made it'
 case_ 'put n new' 'echo host >>n' 'n: the host has changed it'
 case_ 'rm g; mkdir g' 'put g/h host' 'g/h: the host has made it'
 case_ 'mv g h' 'put g host' 'g: the host has made it'
-case_ 'mv g dir/f' 'rm dir/f; ln -s g dir/f' 'g: the host has changed it'
+case_ 'put g new' 'rm g; ln -s dir g' 'g: the host has changed it'
 case_ 'chmod 600 g' 'chmod 640 g' 'g: the host has changed it'
 absent "$OUT/f"

@@ -12,4 +12,4 @@ git commit -q --allow-empty -m host; rm "$OUT/own"
 
 # Nor is the user's own hook lost by a forced undo.
 put h file; agent 'rm h; mkdir h'; own_hook h/pre-commit; git config core.hooksPath h; before=$(tree)
-rootbound undo --force; holds h file; rootbound undo; is "$before"
+rootbound undo --force; absent h/pre-commit; rootbound undo; is "$before"
