@@ -236,8 +236,11 @@ impl Repository<'_> {
 
     fn packed_value(&self, name: &RelPath) -> Result<Option<Vec<u8>>, Errno> {
         let packed = self.common.read(PACKED_REFS, MAX_PACKED_REFS)?.unwrap_or_default();
-        let mut lines = packed.split(|&byte| byte == b'\n');
-        Ok(lines.find_map(|line| Some(line.strip_suffix(name.bytes())?.strip_suffix(b" ")?.to_vec())))
+        // A fetch asks this for each of its refs, and the file may have megabytes.
+        let ending = [b" ", name.bytes()].concat();
+        let ends_line = |at: &usize| matches!(packed.get(at + ending.len()), None | Some(b'\n'));
+        let found = memchr::memmem::find_iter(&packed, &ending).find(ends_line);
+        Ok(found.and_then(|at| Some(packed[..at].rsplit(|&byte| byte == b'\n').next()?.to_vec())))
     }
 
     /// The branches that linked worktrees have checked out, and those that are being rebased in any. Each comes with the
