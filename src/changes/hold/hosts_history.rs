@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use gix_hash::ObjectId;
 use gix_object::Kind as ObjectKind;
+use gix_object::bstr::ByteSlice;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
@@ -18,12 +19,15 @@ use crate::changes::trust::{is_version, parts_of_gone_worktrees};
 use crate::changes::{has_writers, trees};
 use crate::contain::door::{Object, Writer};
 use crate::git::{FileVersion, Index};
-use crate::rules::guard::PlannedFile;
+use crate::rules::guard::{MAX_CONFIG, PlannedFile};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::RelPath;
 
 /// The part of the record with [`CleanFiles`].
 const CLEAN: &str = "clean files";
+
+/// The endings of files that mean the same with either kind of line end, or are for Windows.
+const CRLF_IS_HARMLESS: [&str; 9] = [".json", ".yml", ".yaml", ".toml", ".xml", ".md", ".bat", ".cmd", ".ps1"];
 
 /// The stamps of the host's files that are known to have no uncommitted work, by their escaped paths.
 type CleanFiles = BTreeMap<String, (u64, FileVersion)>;
@@ -60,6 +64,27 @@ impl Harmless {
             }
         }
         needs_turn
+    }
+
+    /// Call this before the `.git` of the work tree at `top` goes. If that is a linked worktree, this is the last moment at
+    /// which its guarded files can be compared with its commit. Those that are clean may go once the worktree has.
+    pub(super) fn note_clean_files(&self, top: &RelPath) -> Option<()> {
+        let work_tree = self.host.work_tree_of(&top.with(".git"))?;
+        let WorkTree { trust, repository, .. } = &work_tree;
+        let index = (work_tree.top == *top && repository.is_linked()).then(|| repository.index().ok())??;
+        let clean_file = |name: &[u8]| {
+            let inside = RelPath::parse(name).ok()?;
+            let path = top.concat(&inside);
+            let (file, stat) = self.host.find(&path).ok()??;
+            self.host.is_guarded_file(&path, stat.kind()).then_some(())?;
+            let version = work_tree.file_in(work_tree.head(), &path)??;
+            let is_clean = trust.is_hosts(repository, &inside, version).ok()? && is_version(&file, &stat, version);
+            is_clean.then(|| (inside.to_string(), (stat.stamp(), version)))
+        };
+        let part = work_tree.part(CLEAN).ok()?;
+        let mut clean: CleanFiles = trust.part(&part).ok()?.unwrap_or_default();
+        clean.extend(index.entries.iter().filter_map(|(name, _)| clean_file(name)));
+        trust.set_part(&part, &clean).ok()
     }
 
     fn settle_in(&self, work_tree: &WorkTree, waiting: &[(RelPath, HeldEntry)], occasion: Occasion) -> Result<bool> {
@@ -124,11 +149,9 @@ impl Settling<'_> {
             return Ok(());
         }
         let inside = path.below(&self.work_tree.top);
-        match (entries.held_version(self.work_tree, &entry), found) {
-            (Some(None), Some(_)) if self.is_hosts_removal(&inside)? => self.remove(path),
-            (Some(Some(version)), found) if self.is_hosts(&inside, version)? => {
-                self.check_out(path, entry, version, found)
-            }
+        match (&entry.file, self.index.at(inside.bytes())) {
+            (None, _) if found.is_some() && self.is_hosts_removal(&inside)? => self.remove(path),
+            (Some(_), [(_, staged)]) => self.check_out(path, entry, FileVersion::of_entry(staged), found),
             _ => Ok(()),
         }
     }
@@ -160,13 +183,6 @@ impl Settling<'_> {
         clean.any(|(stamp, version)| stamp == stat.stamp() && is_version(file, stat, version))
     }
 
-    fn is_hosts(&self, inside: &RelPath, version: FileVersion) -> Result<bool> {
-        let WorkTree { trust, repository, .. } = self.work_tree;
-        let is_staged =
-            matches!(self.index.at(inside.bytes()), [(_, entry)] if FileVersion::of_entry(entry) == version);
-        Ok(is_staged && trust.is_hosts(repository, inside, version)?)
-    }
-
     fn is_hosts_removal(&self, inside: &RelPath) -> Result<bool> {
         let WorkTree { trust, repository, .. } = self.work_tree;
         let Some(head) = self.head.filter(|_| self.index.at(inside.bytes()).is_empty()) else {
@@ -188,6 +204,7 @@ impl Settling<'_> {
         self.work_tree.trust.accept_removal(&inside)
     }
 
+    /// Lands `entry` if it is the staged `version`, and that is the host's own.
     fn check_out(
         &mut self,
         path: &RelPath,
@@ -197,9 +214,20 @@ impl Settling<'_> {
     ) -> Result<()> {
         let Harmless { host, view, .. } = self.harmless;
         let id = entry.file.clone().ok_or(Errno::NOENT)?;
-        let (_, mut like) = view.store.file(&id)?;
-        let text = self.work_tree.repository.objects().read(version.id, ObjectKind::Blob);
-        let text = text.ok_or(Errno::NOENT)?;
+        let WorkTree { trust, repository, .. } = self.work_tree;
+        let inside = path.below(&self.work_tree.top);
+        let (held, mut like) = view.store.file(&id)?;
+        if !is_version(&held, &like, version) || !trust.is_hosts(repository, &inside, version)? {
+            return Ok(());
+        }
+        let text = repository.objects().read(version.id, ObjectKind::Blob);
+        let mut text = text.ok_or(Errno::NOENT)?;
+        if like.size != text.len() as u64 {
+            text = text.replace("\n", "\r\n");
+            if like.size != text.len() as u64 || !may_get_crlf(path, version, found.as_ref()) {
+                return Ok(());
+            }
+        }
         let is_allowed = match like.file_type {
             FileType::Symlink => view.is_contained_link(path, &text),
             _ => self.has_usual_mode(path, &like, version, found.as_ref())?,
@@ -229,7 +257,6 @@ impl Settling<'_> {
 
         // A caller may have the stand-in open, and the index has its inode. So it stays, as an unchanged one.
         let (landed, stat) = host.find(path)?.ok_or(Errno::NOENT)?;
-        let inside = path.below(&self.work_tree.top);
         self.clean.insert(inside.to_string(), (stat.stamp(), version));
         let host = match entry.secret {
             true => HostVersion::Secret {
@@ -281,5 +308,18 @@ impl Settling<'_> {
         let must_wait = !places.is_empty() && !self.occasion.has_turn;
         self.needs_turn |= must_wait;
         !must_wait
+    }
+}
+
+/// Whether `version` may take the place of what is `found` with the line ends that `eol=crlf` or `core.autocrlf` give it.
+/// A caller can ask for those, and in a shell script they change which commands run.
+fn may_get_crlf(path: &RelPath, version: FileVersion, found: Option<&(Object, Stat)>) -> bool {
+    let has_crlf = |file: &Object| file.read_all(MAX_CONFIG).is_ok_and(|text| text.contains_str("\r\n"));
+    match found {
+        _ if version.is_link() => false,
+        // New line ends alone are no checkout.
+        Some((file, stat)) if is_version(file, stat, version) => false,
+        Some((file, _)) if has_crlf(file) => true,
+        _ => CRLF_IS_HARMLESS.iter().any(|end| path.bytes().ends_with_str(end)),
     }
 }

@@ -38,6 +38,18 @@ fn a_linked_worktree_follows_too() {
 }
 
 #[test]
+fn a_removed_worktree_takes_its_clean_files_along() {
+    run(include_str!(
+        "history/a_removed_worktree_takes_its_clean_files_along.sh"
+    ));
+}
+
+#[test]
+fn crlf_lands_unless_it_is_new_to_a_script() {
+    run(include_str!("history/crlf_lands_unless_it_is_new_to_a_script.sh"));
+}
+
+#[test]
 fn uncommitted_work_and_unguarded_files_keep_it_held() {
     run(include_str!(
         "history/uncommitted_work_and_unguarded_files_keep_it_held.sh"

@@ -199,6 +199,9 @@ impl Router {
         }
         let editing = self.entries.edit()?;
         if self.harmless.may_remove_from_host(path) {
+            if path.is_named(".git") {
+                self.harmless.note_clean_files(&path.parent());
+            }
             editing.keep_earlier(path)?;
             Writer::in_dir(&dir).unlink(name)?;
             return Ok(editing.log.put(path, None)?);
