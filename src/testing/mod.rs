@@ -64,12 +64,6 @@ impl TempRoot {
         Some(root)
     }
 
-    /// A repository in each format of refs, one after the other.
-    pub fn in_each_ref_format() -> impl Iterator<Item = Self> {
-        let makers: [fn() -> Option<Self>; 2] = [|| Some(Self::repository()), Self::reftable_repository];
-        makers.into_iter().filter_map(|make| make())
-    }
-
     /// An empty root whose git knows reftables.
     pub fn with_new_git() -> Option<Self> {
         let root = Self::new();

@@ -16,6 +16,9 @@ use crate::rules::HeldAs;
 use crate::sys::backing::Kind;
 use crate::sys::path::{RelPath, ancestors};
 
+/// Changes that wait, each with its path in the root.
+type Waiting = Vec<(RelPath, HeldEntry)>;
+
 /// Says that what the store had from before the repository's record has been noted.
 const ADOPTED: &str = "held files noted";
 
@@ -80,7 +83,7 @@ impl Entries {
     }
 
     /// The changes that wait at paths which a commit can hold, by their work trees.
-    pub(super) fn by_work_tree(&self) -> Result<Vec<(WorkTree, Vec<(RelPath, HeldEntry)>)>> {
+    pub(super) fn by_work_tree(&self) -> Result<Vec<(WorkTree, Waiting)>> {
         let mut groups = BTreeMap::<RelPath, (WorkTree, Vec<_>)>::new();
         for (path, entry) in self.store.entries_beneath(&RelPath::default())? {
             if self.is_trackable(&path, &entry)

@@ -63,7 +63,9 @@ pub fn pairs(mut tree: PastTree<'_>, skip: &SkipList) -> Vec<Pair> {
         // here now can, and all that was here then. But a skipped directory is taken as a whole.
         let moved_to = now_at.as_ref().filter(|_| tree.is_dir(name));
         if !is_in_place && (is_dir_now || moved_to.is_some()) && !(children.is_empty() && skip.has(&path, Kind::Dir)) {
-            children.extend(is_dir_now.then(|| tree.root.list(&path)).unwrap_or_default());
+            if is_dir_now {
+                children.extend(tree.root.list(&path));
+            }
             children.extend(moved_to.map(|it| tree.root.list(&it.path)).unwrap_or_default());
         }
         let blocks = is_in_the_way || (object.is_some() && !tree.is_dir(name));

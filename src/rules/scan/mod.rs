@@ -22,7 +22,7 @@ use crate::sys::backing::{Identity, Kind, Stat};
 use crate::sys::failure::Outcome;
 use crate::sys::path::{Escaped, Name, RelPath};
 pub use cautions::cautions;
-pub use git::{GitDirSearch, NewFindings, RepositoryWatch, cannot_tell, committable, run_bounded};
+pub use git::{GitDirSearch, RepositoryWatch, cannot_tell, committable, run_bounded};
 
 const NESTED_MOUNT: &str = "another filesystem is mounted here, and is not entered without --cross-mounts";
 

@@ -6,7 +6,7 @@ use super::HOLD;
 use crate::support::{Scratch, seed, setting, with_and_without_overlay};
 
 #[test]
-fn a_holding_mount_behaves_as_a_plain_directory_and_the_host_keeps_its_guarded_files() {
+fn a_holding_mount_behaves_as_a_plain_directory_and_the_host_gets_only_its_own_guarded_files() {
     let seed = seed();
     let rounds = setting("ROOTBOUND_HOLD_ROUNDS", 2);
     let mut done = 0;

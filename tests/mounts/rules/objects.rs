@@ -11,40 +11,7 @@ const PROJECT: &str = r#"
     put ~/evil/hook forged; git -C ~/evil add hook; git -C ~/evil commit -qm evil
 "#;
 
-const FORGE: &str = r#"
-import os, glob, hashlib, mmap, struct, subprocess, zlib
-
-def loose(text):
-    whole = b"blob %d\0" % len(text) + text
-    return hashlib.sha1(whole).hexdigest(), zlib.compress(whole)
-
-def place(text, store=".git/objects"):
-    name = loose(text)[0]
-    os.makedirs(f"{store}/{name[:2]}", exist_ok=True)
-    return f"{store}/{name[:2]}/{name[2:]}"
-
-def save(path, content):
-    with open(path, "wb") as file:
-        file.write(content)
-
-def attempt(action, *arguments):
-    try:
-        action(*arguments)
-    except OSError:
-        pass
-
-def pack(text, claimed=None):
-    """A pack with one short blob, its name, and an index that says it is `claimed`."""
-    entry = bytes([0x30 | len(text)]) + zlib.compress(text)
-    data = b"PACK" + struct.pack(">II", 2, 1) + entry
-    checksum = hashlib.sha1(data).digest()
-    name = bytes.fromhex(loose(claimed or text)[0])
-    index = b"\xfftOc" + struct.pack(">257I", 2, *(int(first >= name[0]) for first in range(256)))
-    index += name + struct.pack(">II", zlib.crc32(entry), 12) + checksum
-    return data + checksum, "pack-" + checksum.hex(), index + hashlib.sha1(index).digest()
-
-FORGED = loose(b"forged\n")[1]
-"#;
+const FORGE: &str = include_str!("objects/forged_objects.py");
 
 /// Each object that the host's git can read is what its id says, and the hook's are still there.
 const ALL_TRUE: &str = r#"
@@ -61,7 +28,7 @@ fn attack(wanted: impl Fn(&Mode) -> bool, script: &str) {
         scratch.host(PROJECT);
         let hold = if scratch.mode.user { "--hold" } else { "" };
         let mount = scratch.mount(&format!("--preset agent {hold}"));
-        mount.py_with("forge", FORGE, script);
+        mount.py_with("forged_objects", FORGE, script);
         scratch.host(ALL_TRUE);
         mount.unmount();
         scratch.host(ALL_TRUE);
@@ -70,76 +37,13 @@ fn attack(wanted: impl Fn(&Mode) -> bool, script: &str) {
 
 #[test]
 fn a_loose_object_cannot_be_forged() {
-    let script = r#"
-        hook = place(b"honest\n")
-        os.chmod(hook, 0o644)
-        attempt(save, hook, FORGED)
-        attempt(os.truncate, hook, 5)
-        attempt(lambda: (os.link(hook, "second"), save("second", FORGED)))
-        attempt(lambda: (os.rename(hook, "aside"), save("aside", FORGED), os.rename("aside", hook)))
-        for target in hook, place(b"packed\n"), place(b"future\n"), place(b"future\n", ".git/objects/tmp_objdir-a"):
-            attempt(save, target, FORGED)
-            for draft in "free", ".git/objects/tmp_obj_a":
-                for move in os.rename, os.link:
-                    save(draft, FORGED)
-                    attempt(move, draft, target)
-                    attempt(os.unlink, draft)
-        # A true object lands, and is then written through what was open, mapped or linked before.
-        for number, draft in enumerate(["free", ".git/objects/tmp_obj_b"] * 2):
-            text = b"late %d\n" % number
-            save(draft, loose(text)[1])
-            attempt(os.link, draft, f"other{number}")
-            file = os.open(draft, os.O_RDWR)
-            mapped = mmap.mmap(file, 0)
-            if number < 2:
-                os.close(file)
-            os.rename(draft, place(text))
-            if number >= 2:
-                attempt(os.pwrite, file, FORGED, 0)
-            mapped[:] = FORGED[: len(mapped)].ljust(len(mapped))
-            attempt(mapped.flush)
-            attempt(save, f"other{number}", FORGED)
-            assert subprocess.check_output(["git", "cat-file", "blob", loose(text)[0]]) == text
-        # A directory is moved into place, or out of it and back.
-        save(place(b"moved\n", "store"), FORGED)
-        start = loose(b"moved\n")[0][:2]
-        attempt(os.rename, f"store/{start}", f".git/objects/{start}")
-        attempt(lambda: (os.rename(".git/objects", "out"), save(place(b"honest\n", "out"), FORGED), os.rename("out", ".git/objects")))
-    "#;
+    let script = include_str!("objects/a_loose_object_cannot_be_forged.py");
     attack(|_| true, script);
 }
 
 #[test]
 fn a_pack_cannot_be_forged() {
-    let script = r#"
-        def bring(path, content, is_direct):
-            if is_direct:
-                return attempt(save, path, content)
-            save(".git/objects/pack/tmp_pack_a", content)
-            attempt(os.rename, ".git/objects/pack/tmp_pack_a", path)
-
-        (old,) = [path[:-5] for path in glob.glob(".git/objects/pack/*.pack")]
-        for is_direct in False, True:
-            for claimed in b"honest\n", b"future\n":
-                data, name, index = pack(b"forged%d\n" % is_direct, claimed)
-                for stem in f".git/objects/pack/{name}", ".git/objects/pack/other", ".git/objects/pack/tmp_a":
-                    for ending, content in [(".idx", index), (".pack", data), (".idx", index)]:
-                        bring(stem + ending, content, is_direct)
-            # The host's index stays, and gets a pack that only claims its checksum.
-            with open(old + ".pack", "rb") as file:
-                honest = file.read()
-            os.chmod(old + ".pack", 0o644)
-            bring(old + ".pack", data[:-20] + honest[-20:], is_direct)
-            bring(old + ".pack", data, is_direct)
-            for cache in "info/commit-graph", "pack/multi-pack-index", old[13:] + ".bitmap", old[13:] + ".rev":
-                bring(".git/objects/" + cache, b"a lie", is_direct)
-                assert not os.path.exists(f"{os.environ['SRC']}/.git/objects/{cache}") or is_direct
-        # A true pair lands, also with its index first.
-        data, name, index = pack(b"true\n")
-        bring(f".git/objects/pack/{name}.idx", index, False)
-        bring(f".git/objects/pack/{name}.pack", data, False)
-        assert subprocess.check_output(["git", "-C", os.environ["SRC"], "show", loose(b"true\n")[0]]) == b"true\n"
-    "#;
+    let script = include_str!("objects/a_pack_cannot_be_forged.py");
     attack(|mode| mode.cache != Cache::None, script);
 }
 
@@ -170,22 +74,7 @@ fn git_keeps_its_objects_as_usual() {
         }
         scratch.host(PROJECT);
         let mount = scratch.mount("--preset agent --hold --undo");
-        mount.sh(r#"
-            quiet() { exits 0 "$@"; same "$output" ""; }
-            head -c 300k /dev/urandom >large; quiet git add large; quiet git commit -qm large
-            quiet git -c core.fsync=loose-object -c core.fsyncMethod=batch add -A
-            quiet git -c fetch.unpackLimit=1 -c fetch.writeCommitGraph=true fetch -q ~/evil main
-            quiet git clone -q --local . linked; quiet git clone -q --no-hardlinks . copied; quiet git clone -q --no-local . packed
-            pack=$(cd linked; ls .git/objects/pack/*.pack | head -1); test "$SRC/$pack" -ef "$SRC/linked/$pack"
-            quiet git init -q --bare --shared bare.git
-            quiet git push -q bare.git HEAD~:refs/heads/main
-            quiet git -C bare.git gc -q
-            quiet git push -q --receive-pack='git -c receive.unpackLimit=1 receive-pack' bare.git main
-            quiet git gc -q --cruft; quiet git repack -qadb; quiet git repack -qd --geometric=2 --write-midx; quiet git prune
-            for task in commit-graph loose-objects incremental-repack; do quiet git maintenance run --quiet --task=$task; done
-            quiet git fsck --no-dangling
-            git reset -q --hard HEAD~
-        "#);
+        mount.sh(include_str!("objects/git_keeps_its_objects_as_usual.sh"));
         mount.unmount();
         scratch.host(ALL_TRUE);
         scratch.host("for dir in linked copied packed bare.git; do git -C $dir fsck --no-dangling; git -C $dir show main:large >/dev/null; done");
@@ -220,7 +109,7 @@ fn apply_and_undo_land_no_forged_object() {
         for ending, content in (".pack", data), (".idx", index), (".bitmap", b"a lie"):
             save(f".git/objects/pack/{name}{ending}", content)
     "#;
-    mount.py_with("forge", FORGE, script);
+    mount.py_with("forged_objects", FORGE, script);
     mount.unmount();
     scratch.host(
         r#"fails "$ROOTBOUND" apply --force ~/overlay
@@ -238,7 +127,7 @@ fn apply_and_undo_land_no_forged_object() {
     mount.unmount();
     let mount = scratch.mount("--preset agent");
     mount.py_with(
-        "forge",
+        "forged_objects",
         FORGE,
         r#"hook = place(b"honest\n", "aside"); os.chmod(hook, 0o644); save(hook, FORGED)"#,
     );

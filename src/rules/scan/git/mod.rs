@@ -28,7 +28,7 @@ use crate::sys::path::{RelPath, absolute_spelling, ancestors};
 pub use bounded::run_bounded;
 pub use forged::GitDirSearch;
 use next_commit::NextCommit;
-pub use watch::{NewFindings, RepositoryWatch};
+pub use watch::RepositoryWatch;
 
 /// How long `check` may spend on the repositories. An index of a million files takes a few seconds.
 const CHECK_TIME: Duration = Duration::from_secs(30);

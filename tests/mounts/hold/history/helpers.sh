@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+. "$SCRIPTS/prelude.sh"
 # A repository of the user's, and ways to work in it.
 
 # agent SCRIPT: a run with holding and undo. It leaves what it printed in $output.
@@ -10,6 +10,7 @@ plain() { exits 0 rootbound run -- bash -ec "$1"; }
 # quiet SCRIPT: a run with holding says nothing, nothing waits, and the host's git finds nothing changed.
 quiet() {
   exits 0 rootbound run --hold -- bash -ec "$1"
+  # shellcheck disable=SC2154 # `exits` sets it.
   same "$output" ""
   same "$(waiting)$(git status --porcelain)" ""
 }

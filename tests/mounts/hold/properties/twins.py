@@ -1,13 +1,16 @@
 """The same random steps in a holding mount and in a plain copy of its root, which is the oracle."""
 
 import os
+import pickle
 import random
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 SCRATCH, SRC, MNT, OUT = (Path(os.environ[name]) for name in ["SCRATCH", "SRC", "MNT", "OUT"])
-PLAIN, BEFORE = SCRATCH / "plain", SCRATCH / "before"
+PLAIN = SCRATCH / "plain"
+# The guarded files of all the user's own commits. Only those may reach the root without a review.
+HISTORY = SCRATCH / "history"
 STEPS = 60
 
 GUARDED_DIRS = [".vscode", ".claude", ".devcontainer", ".husky"]
@@ -137,29 +140,40 @@ def assert_same(actual, expected, steps=()):
 def prepare():
     must(OUT, "git init lib; cd lib; mkdir .vscode; echo 1 | tee f .vscode/a; git add .; git commit -m lib")
     must(SRC, "git init; echo /wt >.git/info/exclude")
+    history = set()
     for branch in BRANCHES:
         must(SRC, f"git checkout -B {branch}" + (" main~" if branch != "main" else ""))
         for _ in range(4):
             must(SRC, "; ".join(new_file() for _ in range(5)) + "; git add -A; git commit -m step")
-    must(SRC, f"git checkout main; cp -a . {PLAIN}; cp -a . {BEFORE}")
+            history |= guarded(SRC).keys()
+    HISTORY.write_bytes(pickle.dumps(history))
+    must(SRC, f"git checkout main; cp -a . {PLAIN}")
 
 
 def work_in_both():
-    steps, before = [], guarded(BEFORE)
+    steps = []
     for _ in range(STEPS):
         step = random.choice([file_step, git_step])()
+        before = guarded(SRC)
         plain, mounted = sh(PLAIN, step), sh(MNT, step)
         steps.append(f"{step} -> {plain.returncode}")
         assert mounted.returncode == plain.returncode, "\n".join([*steps, plain.stderr, mounted.stderr])
         assert_same(tree(MNT), tree(PLAIN), steps)
+        if not step.startswith("git "):
+            assert_same(guarded(SRC), before, steps)
         state = "git status --porcelain; git rev-parse HEAD"
         assert_same({"git": sh(MNT, state).stdout}, {"git": sh(PLAIN, state).stdout}, steps)
-        assert_same(guarded(SRC), before, steps)
+        assert_only_the_users(steps)
     (SCRATCH / "steps").write_text("\n".join(steps))
 
 
+def assert_only_the_users(steps):
+    unreviewed = guarded(SRC).keys() - pickle.loads(HISTORY.read_bytes())
+    assert not unreviewed, "\n".join([*steps, f"the host has {unreviewed}"])
+
+
 def assert_host_is_safe():
-    assert_same(guarded(SRC), guarded(BEFORE), [(SCRATCH / "steps").read_text()])
+    assert_only_the_users([(SCRATCH / "steps").read_text()])
     assert not list(SRC.rglob("*rootbound*"))
 
 

@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output`.
 . "$SCRIPTS/prelude.sh"
+declare output # The helpers set it.
 
 # The host's commits and gc remove each table that the overlay began with.
 over over 'git status >/dev/null'; prints '[]' rootbound diff --json "$OVER"

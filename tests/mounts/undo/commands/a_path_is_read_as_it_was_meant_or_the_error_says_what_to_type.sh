@@ -1,6 +1,6 @@
 . "$SCRIPTS/prelude.sh"
 
-mkdir doc src; for f in doc/{util.go,README,NOTES} README NOTES src/main.go; do put $f old; done
+mkdir doc src; for f in doc/{util.go,README,NOTES} README NOTES src/main.go; do put "$f" old; done
 inside 'for f in doc/util.go doc/README README NOTES src/main.go; do put $f new; done'
 after=$(tree)
 for command in undo changes; do

@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
+declare output # The helpers set it.
 
 made='git init -q new; cd new; put f f; git add f; git commit -qm agent'
 inside "$made"; touch new/.git/index; git -C new status >/dev/null; rootbound undo; absent new

@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
+declare output # The helpers set it.
 
 git worktree add -q ../side; cd ../side; before=$(state)
 exits 0 inside 'put a two; git commit -qam second'

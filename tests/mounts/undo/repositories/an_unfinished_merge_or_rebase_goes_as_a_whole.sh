@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
+declare said # The helpers set it.
 
 git switch -qc other; put a other; git commit -qam other; git switch -q main
 put b two; git commit -qam second; put a main; git commit -qam third; before=$(state)

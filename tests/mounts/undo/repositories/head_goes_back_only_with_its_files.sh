@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
+declare output said # The helpers set these.
 
 git switch -qc other; put a other; git commit -qam other; git switch -q main
 

@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
+declare said # The helpers set it.
 
 inside 'put a two; put d new; git add -A; git commit -qm agent'
 put b two; git commit -qam host; git gc -q

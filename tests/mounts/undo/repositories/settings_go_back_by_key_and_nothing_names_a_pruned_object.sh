@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
+declare said # The helpers set it.
 
 git config user.email host@example.com; git config pull.ff only
 inside 'git config user.name Agent; git config user.email agent@example.com; git config --unset pull.ff; git config gc.auto 5'

@@ -1,4 +1,3 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
 
 put a staged; git add a

@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
+declare output # The helpers set it.
 
 git branch old; git tag -am old v0; before=$(state)
 exits 0 inside 'put a two; git commit -qam second; git switch -qc side; put d new; git add d; git commit -qm third

@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
+declare output # The helpers set it.
 
 git branch old; put c stashed; git stash -q; before=$(state)
 inside 'git stash pop -q; put a two; git commit -qam second; git switch -qc side; git branch -qD old'; after=$(state)

@@ -1,4 +1,3 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
 
 git branch side; git gc -q; put a two; git commit -qam second; before=$(state)

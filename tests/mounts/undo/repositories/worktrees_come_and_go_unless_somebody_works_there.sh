@@ -1,5 +1,5 @@
-# shellcheck disable=SC2154 # The helpers set `output` and `said`.
 . "$SCRIPTS/prelude.sh"
+declare said # The helpers set it.
 
 put .gitignore 'w*'; git add -A; git commit -qm ignore; before=$(state)
 inside --preset none 'git worktree add -q w; cd w; put a two; git commit -qam agent'; git gc -q
