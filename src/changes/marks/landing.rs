@@ -101,6 +101,10 @@ impl Marks<'_> {
             return Ok(());
         }
         let moves = self.repository.moves_if(path, new)?;
+        // `git worktree remove` may take a reftable's tables before their list, and then no `HEAD` can be read.
+        if moves.is_empty() {
+            return Ok(());
+        }
         for worktree in worktrees {
             let mut heads = worktree.heads(&moves)?;
             let Some(next) = heads.next else { continue };
