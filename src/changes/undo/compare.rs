@@ -13,7 +13,8 @@ use super::returning::{Returning, Returns};
 use crate::changes::plan::{Author, Step};
 use crate::changes::{Change, Conflict, Item, SourceLayer};
 use crate::git::dot_git_above;
-use crate::sys::backing::Kind;
+use crate::rules::guard;
+use crate::sys::backing::{Kind, nanoseconds};
 use crate::sys::path::RelPath;
 
 #[derive(Default)]
@@ -42,14 +43,25 @@ struct Comparison<'a> {
     /// For the objects with several names. Finding this may take reading a file, so it is done once.
     known: HashMap<ObjectIndex, Returning>,
     needed_dirs: HashMap<RelPath, Need>,
-    /// The files of the root with an edit of the host's that belongs at another path, and does not get there.
+    /// The files of the root with something of the host's that belongs at another path, and does not get there.
     stranded: HashSet<RelPath>,
+    /// Each `.git` that the host has made.
+    hosts_repositories: HashSet<RelPath>,
     found: Compared,
 }
 
 /// `pairs` are sorted by path.
 pub(super) fn compare(rewind: &Rewind, root: &RootReader, pairs: Vec<Pair>) -> Compared {
+    let is_hosts = |pair: &&Pair| {
+        pair.now
+            .as_ref()
+            .is_some_and(|now| now.history.get() == NameHistory::Unknown)
+    };
+    let dot_gits = pairs
+        .iter()
+        .filter(|pair| pair.path.is_named(".git") && pair.then.is_none());
     let mut comparison = Comparison {
+        hosts_repositories: dot_gits.filter(is_hosts).map(|pair| pair.path.clone()).collect(),
         rewind,
         root,
         returns: Returns::new(rewind, root),
@@ -87,10 +99,11 @@ impl Comparison<'_> {
         if let Some(reason) = self.needed_dirs.remove(path)
             && !back.item.as_ref().is_some_and(Item::is_dir)
         {
-            need = if back.item.is_some() {
-                Need::ForCheckpoint
-            } else {
-                reason
+            need = match (&back.item, &pair.then) {
+                (Some(_), _) => Need::ForCheckpoint,
+                // The run has made it and removed it, with something of the host's in it.
+                (None, Some(_)) => Need::ForHost,
+                (None, None) => reason,
             };
             if need == Need::ForHost && now.as_ref().is_some_and(Item::is_dir) {
                 return self.leave(path, need);
@@ -101,7 +114,11 @@ impl Comparison<'_> {
                 conflict = Some(now.as_ref().map_or(Conflict::Deleted, |_| Conflict::Changed));
             }
             back = Returning::default();
-            back.item = Some(Item::new(SourceLayer::Upper, path, *self.rewind.root.stat()));
+            let mut stat = *self.rewind.root.stat();
+            // A caller may have set the root's mode, and this directory may be a guarded one.
+            stat.mode = guard::harmless_mode(stat.mode);
+            back.item = Some(Item::new(SourceLayer::Upper, path, stat));
+            back.origin.kept_from = Some(path.clone());
         } else if pair
             .then
             .as_ref()
@@ -112,7 +129,8 @@ impl Comparison<'_> {
 
         let is_skipped_dir = |item: &Item| item.is_dir() && self.rewind.is_skipped(item);
         let has_moved = back.origin.now_at.as_ref().is_some_and(|now_at| now_at != path);
-        back.origin.is_moved_whole = has_moved && back.item.as_ref().is_some_and(is_skipped_dir);
+        // A step beneath a skipped directory makes `pairs` look at each name in it.
+        back.origin.is_moved_whole = has_moved && !pair.has_children && back.item.as_ref().is_some_and(is_skipped_dir);
         if let (Some(now), Some(then)) = (&now, &back.item)
             && now.has_attributes_of(then, self.rewind.policy.can_chown)
         {
@@ -128,7 +146,7 @@ impl Comparison<'_> {
             if loss == Some(Conflict::Made)
                 && back.item.is_none()
                 && !pair.is_in_the_way
-                && dot_git_above(path).is_none()
+                && dot_git_above(path).is_none_or(|top| self.hosts_repositories.contains(&top))
             {
                 return self.leave(path, Need::ForHost);
             }
@@ -177,6 +195,22 @@ impl Comparison<'_> {
             && (latest.path != *path && here.is_none_or(|here| here.stat.stamp() != latest.stamp))
         {
             self.stranded.insert(latest.path.clone());
+        }
+        // Only the new name of a renamed directory is selected, and the host has written this file in it.
+        if let Some(now) = back.origin.survivor.as_ref().filter(|now| !now.is_dir())
+            && !self.rewind.selection.has(path)
+            && past.kept.is_none()
+            && nanoseconds(now.stat.mtime) >= self.rewind.span.time.into()
+            && now.at != *path
+        {
+            self.stranded.insert(now.at.clone());
+        }
+        // Two files belong at this path. The host's gets it, so what the renamed one holds would be nowhere.
+        if let Some(displaced) = past.edits.as_ref().and_then(|edits| edits.displaced.as_ref())
+            && (back.has_overlap || back.conflict.is_some())
+            && displaced.path != *path
+        {
+            self.stranded.insert(displaced.path.clone());
         }
         back
     }

@@ -32,6 +32,8 @@ pub struct HostEdits {
     pub latest: Option<Rc<Present>>,
     /// The versions of it that an `undo --force` has replaced.
     pub undone: Vec<Content>,
+    /// Where the file is that a run has renamed, if the host has then made another under its old name.
+    pub displaced: Option<Rc<Present>>,
 }
 
 impl HostEdits {
@@ -65,12 +67,17 @@ impl PastTree<'_> {
                 edits.undone.push(content);
             }
         }
+        let mut renamed = HashMap::default();
         for (index, object) in self.objects.iter().enumerate() {
-            if let Some(now) = &object.now
-                && let Some(edits) = by_file.get_mut(&self.first_in_line(index))
+            let Some(now) = &object.now else { continue };
+            let file = self.first_in_line(index);
+            if let Some(edits) = by_file.get_mut(&file)
                 && (object.is_later || edits.latest.is_none())
             {
                 edits.latest = Some(now.clone());
+            }
+            if self.objects[file].was_moved {
+                renamed.insert(file, now.clone());
             }
         }
         let mut by_file = Vec::from_iter(by_file);
@@ -86,6 +93,9 @@ impl PastTree<'_> {
                 all.list.extend(edits.list);
                 all.undone.extend(edits.undone);
                 all.latest = edits.latest.or(all.latest.take());
+                if heir != file {
+                    all.displaced = renamed.get(&heir).cloned();
+                }
             }
         }
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 use foldhash::HashSet;
 use serde::Serialize;
 
+use super::linked::has_changed_repository;
 use super::span::{Span, Target, checkpoint_id, numbers_in};
 use crate::changes::undo::record::{History, RecordedRun, UndoRequest, UndoStep};
 use crate::git::dot_git_above;
@@ -91,6 +92,9 @@ pub(super) fn list_checkpoints(store: &History, start: Option<i64>, selection: &
         let mut list = || {
             let Some(run) = store.read(number)? else { return Ok(()) };
             let (parts, is_finished) = parts_of(&run, selection)?;
+            if is_empty_half(&run, store) {
+                return Ok(());
+            }
             let is_undone = |index| standing.iter().any(|undo: &StandingUndo| undo.covers((number, index)));
             for (index, part) in parts.iter().enumerate().rev() {
                 if Some(part.start) >= start && (!part.touched.is_empty() || selection.paths().is_empty()) {
@@ -108,6 +112,15 @@ pub(super) fn list_checkpoints(store: &History, start: Option<i64>, selection: &
     }
     listing.entries.reverse();
     Ok(listing)
+}
+
+/// A run in a linked worktree is kept although it has changed nothing, since its mount cannot tell what the other has done.
+fn is_empty_half(run: &RecordedRun, store: &History) -> bool {
+    run.header.repository.is_some()
+        && run.ended.is_some()
+        && run.steps().next().is_none()
+        && store.notes(run.number).is_empty()
+        && !has_changed_repository(run)
 }
 
 /// Also says whether the run is a command that did all that it was asked.

@@ -27,6 +27,8 @@ pub struct Pair {
     pub conflict: Option<Conflict>,
     /// Whether a file is to come back in place of a directory above this path.
     pub is_in_the_way: bool,
+    /// Whether there may be pairs beneath this path.
+    pub has_children: bool,
 }
 
 /// What is known of an object of the checkpoint.
@@ -85,6 +87,7 @@ pub fn pairs(mut tree: PastTree<'_>, skip: &SkipList) -> Vec<Pair> {
             now_at,
             conflict: tree.names[name].conflict,
             is_in_the_way,
+            has_children: !children.is_empty(),
         };
         found.push((pair, object));
     }

@@ -158,7 +158,9 @@ impl GitUndo<'_> {
             }
         }
         for inner in self.paths_of(Role::Scratch) {
-            if self.has_conflict(&inner) {
+            // Git removes `worktrees` with the last worktree, and one that comes back needs it.
+            let change = &self.steps[&self.at(&inner)].change;
+            if change.conflict.is_some() && (change.old.is_some() || !change.leaves_dir()) {
                 self.leave_out(&inner);
             }
         }

@@ -6,7 +6,8 @@ use gix_hash::ObjectId;
 use rustix::io::Result;
 
 use super::GitUndo;
-use super::playback::{Checkout, id_in};
+use super::playback::{Checkout, all_moves, id_in};
+use super::whole::SwitchedFile;
 use crate::changes::undo::record::GitEvent;
 use crate::git::Index;
 use crate::git::index::{Staged, StagedChange};
@@ -139,8 +140,8 @@ impl GitUndo<'_> {
     }
 
     /// If somebody has switched to another branch since: the files that the run had committed or checked out, and that are
-    /// now that branch's. Each comes with the blob that the index had before the run.
-    pub(super) fn switched_files(&mut self, place: &RelPath) -> BTreeMap<RelPath, Option<ObjectId>> {
+    /// now that branch's.
+    pub(super) fn switched_files(&mut self, place: &RelPath) -> BTreeMap<RelPath, SwitchedFile> {
         let now = Checkout::in_table(&self.now, place);
         let Some(left) = Checkout::as_left(&self.events, place).filter(|left| left.branch != now.branch) else {
             return BTreeMap::new();
@@ -161,8 +162,12 @@ impl GitUndo<'_> {
             let is_there = is_own && !after.is_empty() && as_now.has(path, after);
             before != after && as_left.has(path, after) && !is_there
         });
-        let blob = |change: StagedChange| change.before.first().map(|it| it.id);
-        net.into_iter().map(|(path, change)| (path, blob(change))).collect()
+        let has_switched = all_moves(&self.events).any(|moved| moved.name == place.with(HEAD));
+        let file = |change: StagedChange| SwitchedFile {
+            blob: change.before.first().map(|it| it.id),
+            is_taken_out: !has_switched && !as_now.has(&change.path, &change.after),
+        };
+        net.into_iter().map(|(path, change)| (path, file(change))).collect()
     }
 }
 

@@ -121,7 +121,7 @@ impl Rewind {
                 continue;
             };
             if !log.has_stayed(&root, &top.with("objects")) || !log.has_stayed(&root, &top.with("refs")) {
-                self.take_back_whole(&top, &root_path);
+                self.take_back_whole(&top, &root_path, &log);
                 continue;
             }
             let is_inside = |step: &mut Step| {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gix_hash::ObjectId;
 
-use super::text_then;
 use super::worktrees::main_work_tree;
+use super::{GitLog, text_then};
 use crate::changes::Change;
 use crate::changes::plan::Step;
 use crate::changes::trees::walk_readable;
@@ -24,13 +24,21 @@ pub enum HostsFiles {
     Checkout(RelPath),
     /// The same for a worktree, with the blobs that it began with. Its files go back to those.
     Worktree(RelPath, BTreeMap<RelPath, ObjectId>, Box<Repository<'static>>),
-    /// These are another branch's by now. Each comes with the blob that it was before the run.
-    Switched(RelPath, BTreeMap<RelPath, Option<ObjectId>>),
+    /// These are another branch's by now.
+    Switched(RelPath, BTreeMap<RelPath, SwitchedFile>),
+}
+
+#[derive(Clone, Copy)]
+pub struct SwitchedFile {
+    /// What the index had before the run.
+    pub(super) blob: Option<ObjectId>,
+    /// Whether the switch has taken out all that the run had done until then. What is left to undo has come after it.
+    pub(super) is_taken_out: bool,
 }
 
 impl Rewind {
     /// Such a repository is a directory like any other, unless somebody else has worked in it.
-    pub(super) fn take_back_whole(&mut self, top: &RelPath, root_path: &RelPath) {
+    pub(super) fn take_back_whole(&mut self, top: &RelPath, root_path: &RelPath, log: &GitLog) {
         let goes = self
             .change_at(&top.with(HEAD))
             .is_some_and(|change| change.new.is_none());
@@ -42,7 +50,7 @@ impl Rewind {
         // Where a repository comes back, only commits are a reason to refuse. Anything else is a conflict.
         let history = ["objects", "refs", "reftable", "worktrees", "modules"].map(|name| top.with(name));
         let searched = if goes { std::slice::from_ref(top) } else { &history };
-        let has_commits = |dir| has_others_files(self.root.dir(), dir, self.span.time, |path| self.step_at(path));
+        let has_commits = |dir| has_others_files(self.root.dir(), dir, self.span.time, log, |path| self.step_at(path));
         if !searched.iter().any(has_commits) {
             let indexes = self
                 .steps
@@ -80,7 +88,11 @@ impl Rewind {
                 HostsFiles::Checkout(_) => self.leave_out(|step| step.change.path == top.with(".git")),
                 HostsFiles::Worktree(_, blobs, repository) => self.go_back_to_checkout(&top, blobs, repository),
                 HostsFiles::Switched(_, blobs) => self.leave_out(|step| {
-                    let blob = step.change.path.inside(&top).and_then(|path| blobs.get(&path));
+                    let file = step.change.path.inside(&top).and_then(|path| blobs.get(&path));
+                    let is_clean = step.change.old.is_some() && step.change.conflict.is_none();
+                    let blob = file
+                        .filter(|file| !(file.is_taken_out && is_clean))
+                        .map(|file| file.blob);
                     // What was not committed before the run is on no branch, and still has to come back.
                     let is_merged = step.change.new.as_ref().is_some_and(|new| new.made.is_some());
                     blob.is_some_and(|blob| match text_then(step).filter(|_| !is_merged) {
@@ -150,6 +162,7 @@ pub(super) fn has_others_files<'a>(
     root: &Dir,
     top: &RelPath,
     start: i64,
+    log: &GitLog,
     step_at: impl Fn(&RelPath) -> Option<&'a Step>,
 ) -> bool {
     let mut has_found = false;
@@ -161,8 +174,12 @@ pub(super) fn has_others_files<'a>(
                     .stat(found.name)
                     .is_ok_and(|stat| nanoseconds(stat.ctime) < start.into())
             };
-            let is_runs =
-                || step_at(&top.concat(&found.path)).map_or_else(is_older, |step| step.change.conflict.is_none());
+            let path = top.concat(&found.path);
+            // What a run has written anew as it was before, such as the same object, needs no step.
+            let is_runs = || match step_at(&path) {
+                Some(step) => step.change.conflict.is_none(),
+                None => log.touch_at(&path).has_arrived || is_older(),
+            };
             has_found |= !found.file_type.is_dir() && !found.path.is_named("index") && !is_runs();
             !has_found
         });

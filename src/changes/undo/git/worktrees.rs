@@ -27,7 +27,10 @@ impl GitUndo<'_> {
             let is_in_use = match Checkout::as_left(&self.events, &place) {
                 Some(left) if goes => left != Checkout::in_table(&self.now, &place),
                 // One that the run has only taken apart has no `commondir`, and nobody can have worked there.
-                _ => !is_lost && has_others_files(self.root, &self.at(&place), self.start, |path| self.steps.get(path)),
+                _ if is_lost => false,
+                _ => has_others_files(self.root, &self.at(&place), self.start, self.log, |it| {
+                    self.steps.get(it)
+                }),
             };
             if is_in_use {
                 let dir = self.at(&place);
@@ -58,6 +61,12 @@ impl GitUndo<'_> {
         for place in BTreeSet::from_iter(places.filter(|place| !self.worktrees.contains(place))) {
             let dir = self.at(&place);
             let then = |this: &Self, name: &str| this.steps.get(&dir.with(name)).and_then(text_then);
+            // Somebody else has removed it, and only the files that the run had changed are known.
+            let is_gone = self.steps.get(&dir).is_some_and(|step| step.change.old.is_none());
+            if is_gone && !self.steps.contains_key(&dir.with("commondir")) {
+                self.steps.retain(|path, _| !path.starts_with(&dir));
+                continue;
+            }
             let head = then(self, HEAD).unwrap_or_default();
             let detached = ObjectId::from_hex(head.trim_ascii()).ok();
             if detached.is_some_and(|id| !self.has_object(id)) {

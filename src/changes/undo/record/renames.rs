@@ -1,7 +1,7 @@
 //! Records a rename.
 //!
 //! Nothing that happens in a skipped place is recorded. So what moves into one counts as removed, and is kept. What moves
-//! out of one counts as new.
+//! out of one counts as new if the run has made it, and is otherwise recorded as if git tracked it.
 
 use rustix::fs::RenameFlags;
 use rustix::io::{Errno, Result};
@@ -57,6 +57,8 @@ impl UndoKeeper {
         let mut stays_recorded = true;
         for one in &moves {
             self.skip.before_move(one.from, one.to, one.stat.kind());
+            self.record_what_comes_out(one)
+                .map_err(|errno| self.refuse(one.from, errno))?;
             stays_recorded &= self.stays_recorded(one).map_err(|errno| self.refuse(one.from, errno))?;
         }
 
@@ -80,6 +82,9 @@ impl UndoKeeper {
 
         if let Some((object, stat)) = &replaced {
             recorder.note_removed(object, stat);
+        }
+        if !removed.is_empty() {
+            self.skip.note_moved_in(&removed);
         }
         removed.into_iter().for_each(|key| recorder.forget(key));
         for one in &moves {
@@ -123,6 +128,22 @@ impl UndoKeeper {
                 recorder.note_added(&path, &stat);
             }
         }
+    }
+
+    /// After `mv .venv old`, `undo` must not take the host's files for new ones, and delete them.
+    fn record_what_comes_out(&self, Move { from, to, stat, .. }: &Move<'_>) -> Result<()> {
+        let look_at = |from: &RelPath, to: &RelPath, kind| {
+            if self.skip.has(from, kind) && !self.skip.has(to, kind) {
+                self.skip.record_unless_own(from);
+            }
+        };
+        look_at(from, to, stat.kind());
+        if stat.kind() == Kind::Dir && !self.skip.has(to, Kind::Dir) && self.skip.may_differ_beneath(from, to) {
+            self.each_beneath(from, |below, kind| {
+                look_at(&from.concat(below), &to.concat(below), kind)
+            })?;
+        }
+        Ok(())
     }
 
     /// Whether neither path is skipped, and nothing beneath them is skipped at only one of the two.

@@ -48,6 +48,8 @@ struct Search {
 struct Changed {
     made: HashSet<ObjectKey>,
     made_file: Option<Log>,
+    /// What the run has moved there, and the log has as removed.
+    moved_in: HashSet<ObjectKey>,
     /// The skipped path beneath which the last change was.
     last_top: Option<RelPath>,
     named: HashSet<NameBuf>,
@@ -149,6 +151,22 @@ impl Skipping {
                 self.note_tracked(&path);
             }
         }
+    }
+
+    /// Treats the skipped `path` as if git tracked it, unless the run has made what is there, or moved it there.
+    pub fn record_unless_own(&self, path: &RelPath) {
+        let is_own = |(_, stat)| {
+            let (changed, key) = (self.changed.lock(), ObjectKey::of(&stat));
+            changed.made.contains(&key) || changed.moved_in.contains(&key)
+        };
+        if !self.root.dir().inspect(path).is_ok_and(is_own) {
+            self.track(path);
+            self.note_tracked(path);
+        }
+    }
+
+    pub fn note_moved_in(&self, objects: &[ObjectKey]) {
+        self.changed.lock().moved_in.extend(objects);
     }
 
     /// Makes a change at the skipped `path`.

@@ -8,9 +8,10 @@ use crate::changes::undo::past::{NameHistory, NameIndex, ObjectIndex, PastObject
 use crate::changes::undo::ranges::{self, WrittenRanges};
 use crate::changes::undo::reading::Content;
 use crate::changes::undo::record::{KeptContent, SMALL, SeenObject};
+use crate::git::dot_git_above;
 use crate::git::index::staged_digest;
-use crate::sys::backing::Version;
-use crate::sys::path::RelPath;
+use crate::sys::backing::{Kind, Version};
+use crate::sys::path::{NameBuf, RelPath};
 
 impl Replay<'_> {
     /// Whether `name` has what a step has `seen` there. Editors and git write a file by replacing it, so another of the same
@@ -54,12 +55,26 @@ impl Replay<'_> {
         taken.conflict
     }
 
+    /// Whether the directory that a run has just made under `name` has something in it, which the host must have put there.
+    /// If the run has changed or removed that later, it can only come back with the directory.
+    pub(super) fn holds_hosts_work(&self, name: NameIndex, path: &RelPath) -> bool {
+        // Git's other directories, such as that of one worktree or of a rebase, are of no use in part.
+        let may_stay = dot_git_above(path).is_none() || path.is_named("worktrees") || path.parent().is_named("objects");
+        // No step says who has made what is skipped.
+        let is_hosts = |(inner, &child): (&NameBuf, &NameIndex)| {
+            self.tree.names[child].object.is_some() && !self.rewind.skip.has(&path.join(inner.as_name()), Kind::Dir)
+        };
+        may_stay && self.tree.is_dir(name) && self.tree.names[name].children.iter().any(is_hosts)
+    }
+
     /// An object under no name for the file that a step has `seen`, and that the host has deleted since.
     pub(super) fn deleted_file(&mut self, seen: &SeenObject) -> ObjectIndex {
-        let known = self.tree.by_key_then.get(&seen.key()).copied();
-        known.filter(|object| self.deleted.contains(object)).unwrap_or_else(|| {
+        let known = [&self.tree.by_key_then, &self.deleted_by_key].map(|by_key| by_key.get(&seen.key()).copied());
+        let known = known.into_iter().flatten().find(|object| self.deleted.contains(object));
+        known.unwrap_or_else(|| {
             let object = self.tree.new_object(PastObject::default());
             self.deleted.insert(object);
+            self.deleted_by_key.insert(seen.key(), object);
             // If the host has only renamed it, the tree may know it by that name.
             self.tree.by_key_then.entry(seen.key()).or_insert(object);
             object

@@ -37,6 +37,10 @@ struct Replay<'a> {
     refreshed: HashSet<ObjectIndex>,
     /// The files that the host has deleted. They are under no name.
     deleted: HashSet<ObjectIndex>,
+    /// Those of them that were found by their inode, which the tree may know under a name that the host has given it.
+    deleted_by_key: HashMap<ObjectKey, ObjectIndex>,
+    /// The directories that a run has just been seen to make, and that stay for what the host has put in them.
+    shared_dirs: HashSet<NameIndex>,
     /// For each name that is empty at the tree's moment, the file that came there next.
     next_at: HashMap<NameIndex, ObjectIndex>,
     /// For a file that `undo --no-redo` has replaced: what it has put there, which has all the host's edits.
@@ -88,6 +92,8 @@ impl<'a> Replay<'a> {
             staged: HashMap::default(),
             refreshed: HashSet::default(),
             deleted: HashSet::default(),
+            deleted_by_key: HashMap::default(),
+            shared_dirs: HashSet::default(),
             next_at: HashMap::default(),
             not_kept: HashMap::default(),
             edits: Vec::new(),
@@ -189,7 +195,8 @@ impl<'a> Replay<'a> {
     /// If not, the run was killed between the two, and only the time of what is there tells whether the run made it.
     fn undo_unconfirmed_add(&mut self, path: &RelPath) {
         let name = self.tree.at(path);
-        if let Some(object) = self.tree.names[name].object
+        if !self.shared_dirs.remove(&name)
+            && let Some(object) = self.tree.names[name].object
             && let Some(seen) = self.tree.objects[object].next_seen
         {
             self.empty_name(name, self.may_be_from_run(&seen));
@@ -221,6 +228,10 @@ impl<'a> Replay<'a> {
         // Before this step, its inode number was free, or another object's.
         self.tree.by_key_then.remove(&made.key());
         self.left.remove(&made.key());
+        if made.is_dir() && self.holds_hosts_work(name, path) {
+            self.shared_dirs.insert(name);
+            return;
+        }
         self.empty_name(name, is_own);
     }
 

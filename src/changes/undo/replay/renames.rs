@@ -40,7 +40,18 @@ impl Replay<'_> {
         };
         // After a plain rename the old path was free, so what is there is the host's.
         let conflict = self.give_way(source);
-        self.tree.names[source] = std::mem::take(&mut self.tree.names[target]);
+        let moving = std::mem::take(&mut self.tree.names[target]);
+        let hosts = std::mem::replace(&mut self.tree.names[source], moving);
+        // So is what a later step has met in a directory there, and that must not be forgotten with the directory.
+        for (name, child) in hosts.children {
+            if self.tree.names[child].object.is_some() {
+                let own = self.tree.child(source, name.as_name());
+                match self.tree.names[own].object {
+                    Some(_) => self.tree.names[own].conflict = Some(Conflict::Made),
+                    None => self.tree.names.swap(own, child),
+                }
+            }
+        }
         self.tree.names[source].conflict = self.tree.names[source].conflict.or(conflict);
         if !moved.is_dir() {
             self.follow_move(object, source, target);

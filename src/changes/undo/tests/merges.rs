@@ -131,6 +131,59 @@ fn the_hosts_version_of_a_file_that_the_run_has_made_and_removed_comes_back_with
 }
 
 #[test]
+fn a_file_that_the_host_has_put_in_the_runs_directory_comes_back_whatever_the_run_has_done_to_it() {
+    for (how, removes) in SAVINGS.into_iter().flat_map(|how| [(how, false), (how, true)]) {
+        let run = Run::with_files(&[]);
+        run.door.make_dir("dir").unwrap();
+        run.door.make_dir("dir/sub").unwrap();
+        run.door.write("dir/sub/own", "the run's").unwrap();
+        run.root.write("dir/sub/f", lines("abc"));
+        run.save(how, "dir/sub/f", &lines("Xbc"));
+        if removes {
+            ["dir/sub/f", "dir/sub/own"]
+                .into_iter()
+                .for_each(|file| run.door.unlink(file).unwrap());
+            ["dir/sub", "dir"]
+                .into_iter()
+                .for_each(|dir| run.door.remove_dir(dir).unwrap());
+        }
+        assert_eq!(run.undo_alone(1, false), Ok(()), "{how:?}, {removes}");
+        let now = ["dir/sub/f", "dir/sub/own"].map(|path| run.letters(path));
+        assert_eq!(now, ["abc", "absent"], "{how:?}, {removes}");
+    }
+}
+
+#[test]
+fn so_does_one_in_a_directory_that_has_taken_the_name_of_a_renamed_one() {
+    let run = Run::with_files(&[("dir/old", "old")]);
+    run.door.rename("dir", "moved").unwrap();
+    run.root.write("dir/f", "the host's");
+    run.save(Saving::RenameOver, "dir/f", "the run's");
+    run.undo_alone(1, false).unwrap();
+    assert_eq!(["dir/old", "dir/f"].map(|it| run.letters(it)), ["old", "the host's"]);
+}
+
+#[test]
+fn a_renamed_file_is_not_dropped_for_the_one_that_the_host_has_made_under_its_old_name() {
+    for how in SAVINGS {
+        let run = Run::with_files(&[("f", "the first")]);
+        run.door.rename("f", "moved").unwrap();
+        run.root.write("f", "the second");
+        run.save(how, "f", "the run's");
+        assert_eq!(run.undo_alone(1, false), Err(vec!["moved".into()]), "{how:?}");
+    }
+}
+
+#[test]
+fn a_file_that_the_host_has_renamed_counts_as_deleted_also_if_the_run_has_met_it_again() {
+    let run = Run::with_files(&[("f", &lines("abc"))]);
+    run.save(Saving::RenameOver, "f", &lines("Abc"));
+    fs::rename(run.root.path().join("f"), run.root.path().join("moved")).unwrap();
+    run.save(Saving::RenameOver, "moved", &lines("AbC"));
+    assert_eq!(run.undo_alone(1, false), Err(vec!["f".into()]));
+}
+
+#[test]
 fn an_overlap_that_the_file_still_has_is_a_conflict_and_stays_given_up_once_it_is_forced() {
     let run = Run::with_files(&[("f", &lines("abc"))]);
     run.door.write("f", &lines("Xbc")).unwrap();

@@ -100,12 +100,12 @@ fn nothing_is_recorded_in_a_skipped_directory() {
 }
 
 #[test]
-fn what_moves_into_a_skipped_directory_is_kept_and_what_moves_out_is_new() {
+fn what_moves_into_a_skipped_directory_is_kept_and_what_moves_out_goes_back() {
     let run = Run::with_files(&[("src/a", "source"), ("target/b", "built")]);
     run.door.rename("src", "target/src").unwrap();
     run.door.write("target/src/a", "unrecorded").unwrap();
     run.door.rename("target/b", "b").unwrap();
-    assert_eq!(run.listed(), ["+b", "-src", "-src/a"]);
+    assert_eq!(run.listed(), ["target/b>b", "-src", "-src/a"]);
     assert_eq!(run.restored("src/a"), "source");
 }
 

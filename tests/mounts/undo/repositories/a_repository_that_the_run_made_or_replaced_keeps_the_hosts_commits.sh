@@ -16,3 +16,7 @@ takes_back; has_state "$before"; prints 'host agent' eval 'cd sub; subjects'; pr
 inside --preset none 'rm -rf new/.git; git init -q new'; git -C new commit -q --allow-empty -m anew
 exits 1 rootbound undo --force; contains "$output" 'refused: new/.git: it has been worked in'
 mv new/.git "$OUT/aside"; rootbound undo; prints 'later more host agent' eval 'cd new; subjects'; git -C new fsck
+
+# The new repository has the same blobs as the old one, which are no sign of anybody's work.
+mkdir "$SRC/again"; cd "$SRC/again"; git init -q; put f one; git add f; git commit -qm first; before=$(state)
+inside --preset none 'rm -rf .git; git init -q; git add f; git commit -qm agent'; rootbound undo; has_state "$before"

@@ -18,3 +18,5 @@ takes_back; prints ' M a,' status; prints '' git tag; git checkout -q a
 inside 'put a two; git commit -qam second'; git switch -q --detach main
 takes_back; prints '' status; prints first subjects side; git switch -q side
 inside 'put a two; git commit -qam second'; rootbound undo a; prints 'second first' subjects
+
+listed=$(rootbound history); inside true; prints "$listed" rootbound history

@@ -22,3 +22,8 @@ git switch -qc start; inside 'git switch -qc end; put a two; git commit -qam age
 takes_back; prints end git branch --show-current; prints first subjects; prints '' status
 
 before=$(state); inside 'git switch -q --detach other; git branch -m end renamed'; takes_back; has_state "$before"
+
+# The run has gone on editing after the host's switch.
+git switch -q main; rootbound mount . "$MNT" --undo
+(cd "$MNT"; put a two; git commit -qam agent); git switch -q other; put "$MNT/a" three; rootbound unmount "$MNT"
+takes_back; holds a other

@@ -39,6 +39,8 @@ class Day:
         self.brought, self.removed = defaultdict(set), defaultdict(set)
         # Who last took each token out of all work trees, while it has not come back.
         self.destroyed = {}
+        # Whose work need not be kept: the remote has its own, and a run that was undone is not wanted.
+        self.given_up = {"upstream"}
         self.wrote, self.moved = defaultdict(set), defaultdict(set)
         # The subjects in the history of the refs that each has moved.
         self.built_on = defaultdict(set)
@@ -99,13 +101,16 @@ class Day:
     def note(self, who):
         """Finds out what `who` has just changed."""
         files, refs = self.read_files(), self.read_refs()
+        new_trees = [name for name in refs.keys() - self.refs.keys() if name.startswith("/")]
         for path in files.keys() | self.files.keys():
             old, new = self.files.get(path), files.get(path)
             if old != new:
                 self.wrote[who].add(path)
                 old, new = (set(TOKEN.findall(text or "")) for text in (old, new))
+                # A new worktree only shows what its commit has.
+                is_checkout = any((self.root / path).is_relative_to(tree) for tree in new_trees)
                 for token in new - old:
-                    self.brought[path, token].add(who)
+                    self.brought[path, token].update([who, "checkout"] if is_checkout else [who])
                 for token in old - new:
                     self.removed[path, token].add(who)
         present = tokens_in(files)
@@ -134,6 +139,7 @@ class Day:
 
     def edit(self, token, tree):
         present = [name for name in [*FILES, "d/moved"] if (tree / name).exists()]
+        present += sorted(str(path.relative_to(tree)) for path in tree.glob("e/*"))
         file, slot = self.random.choice(present or FILES), self.random.randrange(SLOTS)
         insert = f"'/^slot {slot}$/a {token}' {file}"
         return self.random.choice(
@@ -144,7 +150,7 @@ class Day:
                 f"echo {token} >new{self.count}",
                 f"mkdir -p e && echo {token} >e/new{self.count}",
                 f"sed -i '/-[0-9]*$/d' {file}",
-                self.random.choice([f"rm {file}", "mv -n d/f4 d/moved"]),
+                self.random.choice([f"rm {file}", "mv -n d/f4 d/moved", "rm -rf e"]),
             ]
         )
 

@@ -50,7 +50,9 @@ def undo(day, *arguments):
     day.log.append(f"undo {' '.join(arguments)} -> {done.returncode}\n{done.stdout}{done.stderr}")
     assert done.returncode in (0, 1)
     complaints = subprocess.run(["git", "fsck", "--no-dangling"], cwd=day.root, capture_output=True, text=True)
-    assert (complaints.returncode, complaints.stdout + complaints.stderr) == (0, ""), complaints
+    # Somebody else may have deleted the branch of a worktree while that was gone.
+    said = re.sub(r"notice: worktrees/.* points to an unborn branch .*\n", "", complaints.stdout + complaints.stderr)
+    assert (complaints.returncode, said) == (0, ""), complaints
     assert not list(day.root.glob(".git/**/*.lock"))
     return done
 
@@ -80,7 +82,7 @@ def check_files(day, run, before, forced):
             bringers = day.brought[path, token]
             if author(token) == run and bringers == {run}:
                 assert token not in TOKEN.findall(now.get(path, "")), f"{token} is still in {path}"
-            elif is_forced(path) or author(token) in (run, "upstream"):
+            elif is_forced(path) or author(token) in (run, *day.given_up):
                 continue
             elif run not in bringers:
                 assert token in present, f"{token} is gone from {path}"
@@ -88,13 +90,13 @@ def check_files(day, run, before, forced):
                 assert token in anywhere, f"{token} of {path} is lost"
     for token, destroyer in day.destroyed.items():
         paths = [path for (path, it), by in day.removed.items() if it == token and run in by]
-        if destroyer == run and author(token) not in (run, "upstream") and not any(map(is_forced, paths)):
+        if destroyer == run and author(token) not in (run, *day.given_up) and not any(map(is_forced, paths)):
             assert token in anywhere, f"{token}, which the run has destroyed, has not come back"
 
 
 def check_history(day, run, before):
     now = subjects(day)
-    lost = {subject for subject in before - now if author(subject) not in (run, "upstream")}
+    lost = {subject for subject in before - now if author(subject) not in (run, *day.given_up)}
     assert not lost, f"the commits {lost} are lost"
     others = [who for who in day.moved if who != run]
     is_built_on = any(author(subject) == run for who in others for subject in day.built_on[who])
@@ -126,6 +128,7 @@ def undo_and_judge(day, run):
     check_history(day, run, commits)
     undone = state(day)
     if undone == before:
+        day.given_up.add(run)
         return
     assert undo(day).returncode == 0
     assert_same(before, state(day), "an undo with its redo")
@@ -134,6 +137,7 @@ def undo_and_judge(day, run):
         assert undo(day).returncode == 0
         assert_same(undone, state(day), "a redo with its undo")
         day.note("undo")
+        day.given_up.add(run)
 
 
 def play(seed, ref_format, flags):
