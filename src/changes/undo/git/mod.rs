@@ -124,6 +124,7 @@ impl Rewind {
                 self.take_back_whole(&top, &root_path, &log);
                 continue;
             }
+            self.keep_objects_of_pruned(&log, &top);
             let is_inside = |step: &mut Step| {
                 step.change
                     .path

@@ -17,6 +17,16 @@ git branch kept "$(git commit-tree -m kept 'HEAD^{tree}')"; git gc -q; before=$(
 inside 'git branch -qD kept; git reflog expire --expire=now --all; git gc -q --prune=now'
 git commit-graph write --reachable; takes_back; has_state "$before"
 
+# So does a commit of the host's, with the run's own that it has built on.
+rootbound mount . "$MNT" --undo
+for packs in false true; do
+  put "$MNT/a" "$packs"; git -C "$MNT" commit -qam agent
+  if $packs; then git -C "$MNT" gc -q; fi
+done
+put c host; git commit -qam host
+(cd "$MNT"; git reset -q --hard HEAD~3; git reflog expire --expire=now --all; git gc -q --prune=now); rootbound unmount "$MNT"
+takes_back; prints 'host agent agent amended' subjects; holds c host; git checkout -q a
+
 # A fetch goes back, and history that it has cut off stays cut off only where it must.
 git commit -q --allow-empty -m more; git clone -q . "$OUT/remote"; git remote add origin "file://$OUT/remote"
 git -C "$OUT/remote" commit -q --allow-empty -m news; git -C "$OUT/remote" commit -q --allow-empty -m later
