@@ -12,7 +12,7 @@ use super::worktree::{Heads, HostsIndex, UNFINISHED, Worktree};
 use super::{MarkError, Result};
 use crate::changes::trust::{Trust, WorkTrees};
 use crate::contain::door::{Object, Root};
-use crate::git::refs::{RefMove, holds_refs, split_worktree};
+use crate::git::refs::{RefError, RefMove, holds_refs, split_worktree};
 use crate::git::{Index, LookupError, Repository};
 use crate::rules::Rules;
 use crate::sys::path::RelPath;
@@ -81,7 +81,12 @@ impl Marks<'_> {
             }
             is_changed |= index.has_false_trees();
         }
-        let (record, is_marked) = worktree.mark(&mut index, &worktree.heads(&[])?, &hosts, &earlier)?;
+        let heads = match worktree.heads(&[]) {
+            // `rm -r` may take a reftable's tables first. No git works without them, and their return is checked.
+            Err(MarkError::Refs(RefError::Incomplete)) if new.is_none() => Heads::default(),
+            heads => heads?,
+        };
+        let (record, is_marked) = worktree.mark(&mut index, &heads, &hosts, &earlier)?;
         worktree.set_record(&record)?;
         let index = index.filter(|_| is_changed || is_marked);
         Ok(index.map(|index| match from {

@@ -39,7 +39,7 @@ fn a_linked_worktree_follows_too() {
 
 #[test]
 fn a_removed_worktree_takes_its_clean_files_along() {
-    run(include_str!(
+    in_each_ref_format(include_str!(
         "history/a_removed_worktree_takes_its_clean_files_along.sh"
     ));
 }

@@ -3,6 +3,11 @@ git worktree add -q clean other
 quiet 'git worktree remove clean'
 absent clean .git/worktrees/clean
 
+# A directory lists its files in any order.
+git worktree add -q ordered other
+quiet 'rm -r ordered; cd .git/worktrees; rm -f ordered/reftable/*.ref; rm ordered/index; rm -r ordered'
+absent ordered
+
 # The user's uncommitted work stays, and so does all of a worktree that has only lost its `.git`.
 git worktree add -q edited other
 git worktree add -qd broken other
