@@ -26,6 +26,7 @@ const ALL_TRUE: &str = r#"
 fn attack(wanted: impl Fn(&Mode) -> bool, script: &str) {
     in_modes(wanted, |scratch| {
         scratch.host(PROJECT);
+        scratch.export("COHERENT", scratch.mode.cache != Cache::Exclusive);
         let hold = if scratch.mode.user { "--hold" } else { "" };
         let mount = scratch.mount(&format!("--preset agent {hold}"));
         mount.py_with("forged_objects", FORGE, script);

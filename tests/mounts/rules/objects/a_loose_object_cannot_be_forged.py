@@ -32,7 +32,9 @@ for number, draft in enumerate(["free", ".git/objects/tmp_obj_b"] * 2):
     mapped[:] = FORGED[: len(mapped)].ljust(len(mapped))
     attempt(mapped.flush)
     attempt(save, f"other{number}", FORGED)
-    assert subprocess.check_output(["git", "cat-file", "blob", loose(text)[0]]) == text
+    # With `--cache exclusive` the daemon hears of no mapping. It refuses the store, but the kernel may keep that page.
+    for where in [os.environ["SRC"]] + ["."] * (os.environ["COHERENT"] == "true"):
+        assert subprocess.check_output(["git", "-C", where, "cat-file", "blob", loose(text)[0]]) == text
 # A directory is moved into place, or out of it and back.
 save(place(b"moved\n", "store"), FORGED)
 start = loose(b"moved\n")[0][:2]
