@@ -76,8 +76,8 @@ fn gits_upkeep_is_not_cut_off() {
         for _ in 1 2 3 4; do commit; done
 
         # Upkeep that has work to do gets to finish it.
-        git config maintenance.commit-graph.enabled true; git config maintenance.commit-graph.auto -1
-        commit; test -e .git/objects/info/commit-graphs/commit-graph-chain
+        git config maintenance.loose-objects.enabled true; git config maintenance.loose-objects.auto -1
+        commit; compgen -G ".git/objects/pack/loose-*.idx"
         "#,
     );
 }
