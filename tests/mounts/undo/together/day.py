@@ -101,7 +101,7 @@ class Day:
     def note(self, who):
         """Finds out what `who` has just changed."""
         files, refs = self.read_files(), self.read_refs()
-        new_trees = [name for name in refs.keys() - self.refs.keys() if name.startswith("/")]
+        new_trees = [name.split(" ", 1)[1] for name in refs.keys() - self.refs.keys() if name.startswith("worktree ")]
         for path in files.keys() | self.files.keys():
             old, new = self.files.get(path), files.get(path)
             if old != new:
