@@ -58,6 +58,15 @@ pub fn watch<'a>(root: &Path, rules: &[RuleSet], mut changes: impl Iterator<Item
     changes.any(may_expose).then(|| Watch::start(root, false, rules))
 }
 
+/// Call this before `changes` take back a `held accept`. What that has written then needs a review again.
+pub fn withdraw<'a>(path: &Path, changes: impl Iterator<Item = &'a Change>) -> Outcome {
+    let root = Root::open(path, false)?;
+    let review = GitReview::new(&root, &Config::resolve(&[])?.for_root(&root, path)?)?;
+    changes
+        .map(|change| &change.path)
+        .try_for_each(|it| review.withdraw(it))
+}
+
 /// Prints what the changes since `watch` have brought about, and all else that is not resolved.
 pub fn tell_after(root: &Path, rules: &[RuleSet], watch: Option<Watch>) -> Outcome {
     let mut findings = Vec::new();

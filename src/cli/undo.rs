@@ -142,6 +142,15 @@ pub fn run(args: &UndoArgs) -> Outcome {
         output::note(format_args!("would take back {what}"));
     } else {
         let progress = output::progress(&format!("of {} paths written", verdict.steps().len()));
+        if rewind.span.has_acceptance() {
+            // A full disk must not keep the files from coming back.
+            if let Err(failure) = findings::withdraw(&root, verdict.changes()) {
+                output::note(format_args!(
+                    "warning: what you had accepted stays so in git: {}",
+                    failure.message
+                ));
+            }
+        }
         rewind.restore(&plan, its_plan.as_ref(), request, &|| progress.inc(1))?;
         progress.finish_and_clear();
         if args.no_redo {

@@ -100,6 +100,7 @@ impl Parts {
                 git_places,
                 trust: prepared.trust,
                 holding: holding.clone(),
+                files_with_bit: Default::default(),
             };
             let new = Arc::new(Gate::new(checks, &view, rules, refusal_log.clone()));
             let new = Arc::new(ObjectGate::new(root.clone(), guard.clone(), new, refusal_log.clone()));

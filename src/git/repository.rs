@@ -1,6 +1,7 @@
 //! A repository whose directories are open, and the places in which one may be opened.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustix::io::Errno;
 
@@ -32,6 +33,8 @@ pub(super) struct GitDir<'a> {
     above: Option<Dir>,
     /// Files that count as its own, each with where it lies.
     pub added: BTreeMap<RelPath, (Dir, RelPath)>,
+    /// One more, which has no name yet.
+    pub coming: Option<(RelPath, Arc<Object>)>,
 }
 
 /// The directories in which git's files may be read, each with its absolute path.
@@ -47,6 +50,7 @@ impl<'a> Repository<'a> {
             is_hidden: &|_| false,
             above: None,
             added: BTreeMap::new(),
+            coming: None,
         };
         let common = own.clone();
         Self { own, common }
@@ -77,9 +81,16 @@ impl<'a> Repository<'a> {
         self
     }
 
+    /// As it will be once `content` is the file at `path` in the common directory.
+    #[must_use]
+    pub fn with_file(mut self, path: RelPath, content: Object) -> Self {
+        self.common.coming = Some((path, Arc::new(content)));
+        self
+    }
+
     /// Whether this is a linked worktree's view of the repository.
     pub fn is_linked(&self) -> bool {
-        !std::sync::Arc::ptr_eq(self.own.dir.object(), self.common.dir.object())
+        !Arc::ptr_eq(self.own.dir.object(), self.common.dir.object())
     }
 
     /// The repository as each of its worktrees has it, with the path of that one's git directory in the common one. The
@@ -112,6 +123,7 @@ impl<'a> Repository<'a> {
                     is_hidden,
                     above: None,
                     added: BTreeMap::new(),
+                    coming: None,
                 }),
             ));
         }
@@ -151,6 +163,9 @@ impl GitDir<'_> {
         let path = RelPath::parse(path.as_ref())?;
         if (self.is_hidden)(&self.path.concat(&path)) {
             return Err(Errno::NOENT);
+        }
+        if let Some((_, content)) = self.coming.as_ref().filter(|it| it.0 == path) {
+            return content.pin_again();
         }
         if let Some((dir, source)) = self.added.get(&path) {
             return Ok(dir.inspect(source)?.0);
@@ -203,6 +218,7 @@ impl GitPlaces {
             is_hidden,
             above: None,
             added: BTreeMap::new(),
+            coming: None,
         })
     }
 

@@ -9,13 +9,13 @@ use rustix::io::Errno;
 use super::{GitReview, Unreviewed};
 use crate::changes::diff::{Contents, Texts};
 use crate::changes::marks::Marks;
-use crate::changes::trust::Trust;
+use crate::changes::trust::{Trust, version_of};
 use crate::changes::{Change, Item, SourceLayer};
 use crate::git::{FileVersion, Repository};
 use crate::rules::guard;
 use crate::sys::backing::Stat;
 use crate::sys::failure::{Context, Failure, Outcome};
-use crate::sys::path::RelPath;
+use crate::sys::path::{RelPath, ancestors};
 
 /// The part of the record with what the last `held diff --in-git` of each path has shown.
 const SHOWN: &str = "shown versions";
@@ -89,6 +89,22 @@ impl GitReview {
         // The host's own git may have the index locked. Then the next command does this.
         let _ = self.marks(&repository, &trust).refresh_all();
         self.change_shown(one, |shown| _ = shown.remove(&(one.file.clone(), one.version)))
+    }
+
+    /// Takes back the acceptance of what the host has at `path`. Call it before that file goes.
+    pub fn withdraw(&self, path: &RelPath) -> Outcome {
+        let Ok((file, stat)) = self.root.dir().inspect(path) else {
+            return Ok(());
+        };
+        let Some((top, (repository, trust))) =
+            ancestors(path).find_map(|top| Some(top.clone()).zip(self.open(&top).ok()?))
+        else {
+            return Ok(());
+        };
+        match repository.hash().ok().and_then(|hash| version_of(&file, &stat, hash)) {
+            Some(version) => trust.withdraw(&path.below(&top), version).or_failed(CANNOT_RECORD),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn marks<'a>(&'a self, repository: &'a Repository<'static>, trust: &'a Trust) -> Marks<'a> {

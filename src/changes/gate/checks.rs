@@ -1,6 +1,9 @@
 //! The one place that sees each change to a checked file of a git directory, before the host's git can.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::Gate;
 use crate::changes::hold::Holding;
@@ -22,6 +25,8 @@ pub struct Checks {
     /// `None` if the user has no place for records.
     pub trust: Option<Arc<TrustRecords>>,
     pub holding: Option<Arc<Holding>>,
+    /// For each common directory, the paths that had the bit when its marks were last looked at.
+    pub files_with_bit: Mutex<BTreeMap<RelPath, Vec<RelPath>>>,
 }
 
 pub struct GitChange<'a> {

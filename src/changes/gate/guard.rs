@@ -27,6 +27,11 @@ impl Guard for Gate {
             return Ok(Approval::NameOnly);
         }
         let approval = self.inner_guard.check(access, caller, action)?;
+        if let Action::Add(at, _, kind, _) = action
+            && !self.checks.files_with_bit.lock().is_empty()
+        {
+            self.checks.check_way(&at.path(), *kind, None)?;
+        }
         match (action, &approval) {
             (Action::Change(found, None), Approval::Full) => return self.divert(access, found),
             (Action::Show(dir, name, Kind::File, _), Approval::Full) if self.is_fleeting(&dir.path.join(*name)) => {
@@ -54,6 +59,9 @@ impl Guard for Gate {
             (Action::Rename(renaming), _) => {
                 self.check_spelling(&renaming.from.path())?;
                 self.check_spelling(&renaming.to.path())?;
+                for (from, to, moved) in renaming.legs() {
+                    self.checks.check_way(&to.path(), moved.kind(), Some(&from.path()))?;
+                }
             }
             _ => {}
         }

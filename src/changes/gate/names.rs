@@ -13,6 +13,7 @@ use super::guard::{NOT_A_FILE, OTHERS_LOCK};
 use super::landing::Way;
 use super::stand_ins::{Memory, Snapshot, StandIn};
 use crate::contain::door::{AfterClose, Holder, Make, Named, Object, Renaming, Writer, walk};
+use crate::git::repository_of_worktree;
 use crate::refusals::{Error, Reason, Result};
 use crate::rules::{GitFile, GitRole};
 use crate::sys::backing::{Caller, Identity, Kind, Stat};
@@ -324,6 +325,12 @@ impl Gate {
             arrivals.extend(self.carried_git_dirs(&from.path(), &to.path())?);
         }
         let _landing = self.landing.lock();
+        for (from, to) in renaming.legs().map(|(from, to, _)| (from.path(), to.path())) {
+            // The marks were made for another work tree, or for none.
+            if arrivals.contains(&to) && (to.is_named(".git") || !to.bytes().ends_with(b".git")) {
+                self.checks.mark_for_move(&from, &to)?;
+            }
+        }
         let is_copy = self.rename_other(caller, renaming, plain)?;
         if !renaming.is_exchange {
             let [from, to] = [&renaming.from, &renaming.to].map(Named::path);
@@ -343,6 +350,11 @@ impl Gate {
         if !rules.may_hold(from) && !rules.may_hold(to) {
             return Ok(git_dirs);
         }
+        // A linked worktree's files were checked against its repository.
+        let is_within = |file: &GitFile, top| {
+            let common_dir = repository_of_worktree(&file.git_dir);
+            common_dir.as_ref().unwrap_or(&file.git_dir).starts_with(top)
+        };
         walk(&self.checks.root.dir().descend(from)?, |visit| {
             let found = visit.entry(|_, errno| Reason::Unscannable(errno).at(from.clone()))?;
             if Kind::of(found.file_type) == Kind::Dir {
@@ -355,8 +367,9 @@ impl Gate {
             // The new path leads nowhere yet, so only its names can say what it will be.
             let mut after = rules.git_files_at(&new).into_iter();
             match self.checks.guard.git_file(&old) {
-                Some(file) if !file.git_dir.starts_with(from) => return Err(Errno::XDEV.into()),
+                Some(file) if !is_within(&file, from) => return Err(Errno::XDEV.into()),
                 Some(file) => match after.find(|it| it.name == file.name) {
+                    Some(arrived) if !is_within(&arrived, to) => return Err(Errno::XDEV.into()),
                     Some(arrived) => drop(git_dirs.insert(arrived.git_dir)),
                     None if self.checks.guard.git_file(&new).is_some() => return Err(Errno::XDEV.into()),
                     None => {}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustix::io::Errno;
 
 use super::Checks;
+use crate::changes::marks::may_bring_awaited;
 use crate::changes::trust::{Trust, WorkTrees};
 use crate::contain::door::Object;
 use crate::git::{ObjectRole, Repository, repository_of_worktree};
@@ -23,11 +24,14 @@ pub(super) struct Trusted {
 impl Checks {
     /// The repository to which `git_dir` belongs. `None` if the user has no place for records.
     pub(super) fn trusted(&self, git_dir: &RelPath) -> Result<Option<Trusted>> {
+        self.trusted_at(repository_of_worktree(git_dir).unwrap_or_else(|| git_dir.clone()))
+    }
+
+    fn trusted_at(&self, common_dir: RelPath) -> Result<Option<Trusted>> {
         let Some(records) = &self.trust else { return Ok(None) };
-        let common_dir = repository_of_worktree(git_dir).unwrap_or_else(|| git_dir.clone());
         let repository = Repository::at(self.root.dir().descend(&common_dir)?);
         let trust = records.of(&repository).map_err(|errno| match errno {
-            Errno::BADMSG => Error::from(Reason::GitFile(records.explain(&repository, errno)).at(git_dir.clone())),
+            Errno::BADMSG => Error::from(Reason::GitFile(records.explain(&repository, errno)).at(common_dir.clone())),
             errno => errno.into(),
         })?;
         Ok(Some(Trusted {
@@ -44,14 +48,24 @@ impl Checks {
 
     /// Notes the objects that `content` brings into a repository, before it gets the name of `file`.
     pub fn note_objects(&self, file: &ObjectFile, content: &Object) -> Result<()> {
-        if !matches!(file.role, ObjectRole::Loose(_) | ObjectRole::PackIndex) {
+        if !matches!(
+            file.role,
+            ObjectRole::Loose(_) | ObjectRole::Pack | ObjectRole::PackIndex
+        ) {
             return Ok(());
         }
-        let Some(Trusted { repository, trust, .. }) = self.trusted(&file.store.parent())? else {
+        // Git reads no objects in a linked worktree's directory, until a rename makes that a repository of its own.
+        let Some(mut trusted) = self.trusted_at(file.store.parent())? else {
             return Ok(());
         };
         let pack = || Some(self.root.dir().inspect(&file.pack()).ok()?.0);
-        Ok(trust.note_file(&repository, &file.role, content, pack)?)
+        (trusted.trust).note_file(&trusted.repository, &file.role, content, pack)?;
+        if may_bring_awaited(&trusted.trust, &file.role)? {
+            let path = file.path.below(&trusted.common_dir);
+            trusted.repository = trusted.repository.with_file(path, content.pin_again()?);
+            self.mark_for_object(&trusted, &file.path)?;
+        }
+        Ok(())
     }
 
     /// Notes what the commits add that callers have brought, before the ref in `file` can lead to one.
@@ -88,6 +102,7 @@ impl Checks {
             let rules = self.guard.rules();
             // If this fails, so does the first change to the repository, which says why.
             let _ = trust.note_places(&WorkTrees::new(&rules, &self.root, vec![RelPath::default()]));
+            self.survey_bits(&RelPath::default().with(".git"));
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use gix_hash::ObjectId;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::index_file::IndexLock;
@@ -13,7 +12,7 @@ use super::{MarkError, Result};
 use crate::changes::trust::{Trust, WorkTrees};
 use crate::contain::door::{Object, Root};
 use crate::git::refs::{RefError, RefMove, holds_refs, split_worktree};
-use crate::git::{Index, LookupError, Repository};
+use crate::git::{Index, Repository};
 use crate::rules::Rules;
 use crate::sys::path::RelPath;
 
@@ -99,8 +98,14 @@ impl Marks<'_> {
     /// Marks the indexes for what `HEAD` would lead to, if the file at `path` in the common directory got the content `new`.
     /// Call [`Self::after_ref`] next, also if that does not land after all.
     ///
-    /// Objects that come later are not seen here. So the commit has to be there, unless `may_be_incomplete`.
-    pub fn before_ref(&self, path: &RelPath, new: Option<&[u8]>, may_be_incomplete: bool) -> Result<()> {
+    /// The commit has to be wholly there, unless it `may_be_incomplete`.
+    pub fn before_ref<'w>(
+        &self,
+        path: &RelPath,
+        new: Option<&[u8]>,
+        may_be_incomplete: bool,
+        work_trees: &dyn Fn() -> WorkTrees<'w>,
+    ) -> Result<()> {
         let worktrees = self.worktrees_on(path)?;
         if worktrees.is_empty() {
             return Ok(());
@@ -111,31 +116,26 @@ impl Marks<'_> {
             return Ok(());
         }
         for worktree in worktrees {
-            let mut heads = worktree.heads(&moves)?;
-            let Some(next) = heads.next else { continue };
-            if !self.list_changes(&mut heads, next) && !may_be_incomplete && !self.repository.borrows_objects() {
-                return Err(MarkError::Incomplete);
+            let heads = worktree.heads(&moves)?;
+            if heads.next.is_some() {
+                worktree.prepare_for(heads, may_be_incomplete, &work_trees())?;
             }
-            let mut suspects = self.trust.suspects_among(heads.changed.iter().map(RelPath::bytes))?;
-            suspects.extend(worktree.record()?.with_bit().map(|(path, _)| path.clone()));
-            if suspects.is_empty() {
-                continue;
-            }
-            if worktree.look_up(next, &Vec::from_iter(suspects)) == Err(LookupError::Malformed) {
-                return Err(MarkError::Malformed);
-            }
-            worktree.update(&heads)?;
         }
         Ok(())
     }
 
     /// Takes away the marks that the change to the file at `path` has made needless.
-    pub fn after_ref(&self, path: &RelPath) -> Result<()> {
+    pub fn after_ref<'w>(&self, path: &RelPath, work_trees: &dyn Fn() -> WorkTrees<'w>) -> Result<()> {
         let (place, name) = split_worktree(path);
         if UNFINISHED.iter().any(|sign| sign.as_bytes() == name.bytes()) {
             return self.refresh(&place);
         }
-        self.worktrees_on(path)?.iter().try_for_each(Worktree::refresh)
+        let worktrees = self.worktrees_on(path)?;
+        worktrees.iter().try_for_each(Worktree::refresh)?;
+        match worktrees.is_empty() {
+            true => Ok(()),
+            false => self.examine_awaited(work_trees),
+        }
     }
 
     /// Brings the marks at `place` up to date.
@@ -180,16 +180,6 @@ impl Marks<'_> {
         Ok(paths)
     }
 
-    /// Notes in `heads` where `next` has other files than the present commit. Returns whether all of that could be read.
-    fn list_changes(&self, heads: &mut Heads, next: ObjectId) -> bool {
-        let mut objects = self.repository.objects();
-        let now = Vec::from_iter(heads.now.and_then(|id| Some(objects.commit_at(id)?.tree)));
-        objects.commit_at(next).is_some_and(|next| {
-            let listed = objects.each_new_file(next.tree, &now, |path, _| heads.changed.push(path));
-            listed.is_ok()
-        })
-    }
-
     pub(super) fn worktrees(&self) -> Result<Vec<Worktree<'_>>> {
         let all = self.repository.worktrees()?.into_iter();
         let marks = self;
@@ -218,7 +208,7 @@ impl Marks<'_> {
 }
 
 impl Worktree<'_> {
-    fn heads(&self, moves: &[RefMove]) -> Result<Heads> {
+    pub(super) fn heads(&self, moves: &[RefMove]) -> Result<Heads> {
         // `git worktree add` starts with a `HEAD` of zeros.
         let after = |moves| {
             Ok::<_, MarkError>(
@@ -232,7 +222,7 @@ impl Worktree<'_> {
         Ok(Heads {
             now,
             next: next.filter(|next| Some(*next) != now),
-            changed: Vec::new(),
+            ..Heads::default()
         })
     }
 
@@ -245,7 +235,7 @@ impl Worktree<'_> {
     }
 
     /// Gives the host the index that it must have now, and for the `coming` commit.
-    fn update(&self, coming: &Heads) -> Result<()> {
+    pub(super) fn update(&self, coming: &Heads) -> Result<()> {
         // An editor's `git status` has git's lock now and then, so it is taken only if there is something to write.
         if self.needed_update(coming)?.is_none() {
             return Ok(());
@@ -270,8 +260,7 @@ impl Worktree<'_> {
         let hosts = self.hosts_index()?;
         let heads = Heads {
             now: self.heads(&[])?.now,
-            next: coming.next,
-            changed: coming.changed.clone(),
+            ..coming.clone()
         };
         let mut index = Self::as_callers_have(&hosts, &earlier);
         let (record, _) = self.mark(&mut index, &heads, &hosts.index, &earlier)?;

@@ -10,12 +10,14 @@
 //!
 //! ```text
 //! landing   what happens before and after an index or a ref lands, in a mount or in a plan
+//! heads     what a HEAD leads to, also if its objects come late
 //! worktree  one worktree's index, HEAD and marks     index_file  replaces the host's index, under git's lock
 //! views     from one index to the other              record      the marks, as they are kept
 //! ```
 //!
 //! The only file of a root that is ever written here is an index. `trust` says what is unreviewed.
 
+mod heads;
 mod index_file;
 mod landing;
 mod record;
@@ -26,9 +28,11 @@ use std::fmt;
 
 use rustix::io::Errno;
 
+pub use heads::may_bring_awaited;
 pub use landing::{IndexFrom, Marks};
 
 use crate::git::refs::RefError;
+use crate::sys::backing::Kind;
 use crate::sys::path::RelPath;
 
 /// Why an index or a ref must not land.
@@ -43,6 +47,14 @@ pub enum MarkError {
     Incomplete,
     Malformed,
     LinkOverDir(RelPath),
+    /// The work tree has a file where this unreviewed one needs a directory, or a directory in its place.
+    InTheWay(RelPath),
+}
+
+/// Whether a `kind` of thing at `path` keeps a `file` from having its place. For the sake of that thing, the host's
+/// `git add -A` would drop the file's entry, and with it the bit.
+pub fn is_in_the_way(path: &RelPath, kind: Kind, file: &RelPath) -> bool {
+    file.starts_with(path) && (path == file) == (kind == Kind::Dir)
 }
 
 type Result<T> = std::result::Result<T, MarkError>;
@@ -61,6 +73,11 @@ impl fmt::Display for MarkError {
             ),
             Self::Incomplete => f.write_str("HEAD would lead to a commit that is not wholly in the repository"),
             Self::Malformed => f.write_str("HEAD would lead to a tree that git never writes; git fsck may say more"),
+            Self::InTheWay(path) => write!(
+                f,
+                "HEAD would have an unreviewed {path} with something else in its way, which your git could replace; \
+                 move that, or accept the file first"
+            ),
             Self::LinkOverDir(path) => write!(
                 f,
                 "HEAD would have an unreviewed link at {path}, which your git could put in the place of a directory; \

@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use super::record::MarkRecord;
 use super::views::{Situation, unmark};
-use super::{MarkError, Marks, Result};
+use super::{MarkError, Marks, Result, is_in_the_way};
 use crate::changes::trees;
 use crate::changes::trust::WorkTrees;
 use crate::contain::door::Object;
@@ -19,7 +19,7 @@ use crate::git::{
     git_dir_of, read_file,
 };
 use crate::sys::backing::Stat;
-use crate::sys::path::{RelPath, absolute_spelling};
+use crate::sys::path::{RelPath, absolute_spelling, ancestors};
 
 /// Git keeps one of these while a command has stopped that a commit would finish.
 pub const UNFINISHED: [&str; 5] = [
@@ -45,12 +45,14 @@ pub struct HostsIndex {
 }
 
 /// What `HEAD` leads to, and what it is about to lead to.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Heads {
     pub now: Option<ObjectId>,
     pub next: Option<ObjectId>,
     /// The paths at which `next` has other files.
     pub changed: Vec<RelPath>,
+    /// The git directory is about to get a work tree that cannot be looked at yet.
+    pub is_moving: bool,
 }
 
 impl Worktree<'_> {
@@ -131,7 +133,14 @@ impl Worktree<'_> {
         let mut head = self.files_in(heads.now, &paths, earlier);
         // Until the ref has moved, the marks for the present commit must stay.
         let next = self.files_in(heads.next, &paths, &MarkRecord::default()).into_iter();
-        head.extend(next.filter(|(path, version)| waits(path, *version)));
+        for (file, version) in next.filter(|(path, version)| waits(path, *version)) {
+            let mut way = ancestors(&file).chain([file.clone()]);
+            let is_blocked = way.any(|path| on_host(&path).is_some_and(|kind| is_in_the_way(&path, kind, &file)));
+            if is_blocked && !version.is_submodule() && !version.is_link() {
+                return Err(MarkError::InTheWay(file));
+            }
+            head.insert(file, version);
+        }
         if head.values().any(|version| version.id.kind() != marked.hash()) {
             return Err(MarkError::Forged("it has another hash function than HEAD".into()));
         }
@@ -151,7 +160,7 @@ impl Worktree<'_> {
             waits: &waits,
             on_host: &on_host,
             before,
-            is_elsewhere: !head.is_empty() && top.is_none() && self.location().is_named(".git"),
+            is_elsewhere: heads.is_moving || (!head.is_empty() && top.is_none() && self.location().is_named(".git")),
             is_unfinished: !head.is_empty() && UNFINISHED.into_iter().any(has),
             head,
         };
@@ -159,7 +168,15 @@ impl Worktree<'_> {
         let is_changed = situation.forget_resolved(marked) || *is_changed || !marks.is_empty();
         *index = (!is_made_up || !marks.is_empty()).then(|| std::mem::take(marked));
         let is_made_up = is_made_up && !marks.is_empty();
-        Ok((MarkRecord { is_made_up, marks }, is_changed))
+        let record = MarkRecord { is_made_up, marks };
+        // The host's next commit takes these in, and a date cannot prove that it is the later one.
+        let is_runs = |commit| self.marks.trust.is_brought(commit);
+        if situation.is_unfinished || heads.next.or(heads.now).is_some_and(is_runs) {
+            for (path, version) in record.with_bit() {
+                self.marks.trust.end_doubt(path, version)?;
+            }
+        }
+        Ok((record, is_changed))
     }
 
     /// The paths at which something may wait, in order.
@@ -232,9 +249,15 @@ impl Worktree<'_> {
 
     /// A repository without a work tree gets no index. A caller can change `core.bare`, so the name counts first.
     pub fn is_bare(&self) -> bool {
+        let is_submodule = || {
+            let location = self.location();
+            let mut inside = location.names().skip_while(|name| !name.bytes().ends_with(b".git"));
+            inside.any(|name| name.bytes() == b"modules")
+        };
         self.place.is_root()
             && self.repository.index_file().is_err()
             && dot_git_above(&self.location()).is_none()
+            && !is_submodule()
             && self.setting("bare").is_none_or(|value| value != b"false")
     }
 

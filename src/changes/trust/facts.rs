@@ -49,6 +49,8 @@ pub enum Fact {
     Decided(PathVersion),
     /// The user has accepted this, or it was the host's own before any run used it.
     Reviewed(RelPath, FileVersion),
+    /// The user has undone the acceptance.
+    Withdrawn(RelPath, FileVersion),
     /// A guarded path, of which a version has come from a run.
     Suspect(RelPath),
     /// The host's tools obey what is at or beneath this path, although its name does not say so.
@@ -94,6 +96,7 @@ impl Facts {
                 self.doubted.remove(&(path.clone(), Some(version)));
                 self.reviewed.insert((path, version));
             }
+            Fact::Withdrawn(path, version) => _ = self.reviewed.remove(&(path, version)),
             Fact::Suspect(path) => _ = self.suspects.insert(path),
             Fact::Place(path) => _ = self.places.insert(path),
             Fact::Part(name, serde_json::Value::Null) => _ = self.parts.remove(&name),

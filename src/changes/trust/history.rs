@@ -39,6 +39,14 @@ impl Trust {
         self.decide(repository, &others, Effort::Thorough)
     }
 
+    /// Notes `version` as a run's if it is still in doubt.
+    pub fn end_doubt(&self, path: &RelPath, version: FileVersion) -> Result<()> {
+        match self.doubted_since(path, Some(version))? {
+            Some(_) => self.note_from_run(path, version),
+            None => Ok(()),
+        }
+    }
+
     /// Decides about those of the `doubts` for which a search with that `effort` has an answer.
     pub(super) fn decide(
         &self,

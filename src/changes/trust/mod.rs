@@ -156,6 +156,15 @@ impl Trust {
         self.record.add(vec![Fact::Reviewed(path.clone(), version)])
     }
 
+    /// Takes back [`Self::accept`].
+    pub fn withdraw(&self, path: &RelPath, version: FileVersion) -> Result<()> {
+        if !self.is_reviewed(path, version) {
+            return Ok(());
+        }
+        self.note_from_run(path, version)?;
+        self.record.add(vec![Fact::Withdrawn(path.clone(), version)])
+    }
+
     /// Notes that the host no longer has `path`, so that no run's removal of it waits.
     pub fn accept_removal(&self, path: &RelPath) -> Result<()> {
         let decided = self

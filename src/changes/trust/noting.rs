@@ -1,6 +1,6 @@
 //! Notes what a run brings: objects as they arrive, the files that its commits add, and what it stages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 
 use gix_hash::ObjectId;
@@ -123,21 +123,33 @@ impl Trust {
         self.has_news.store(false, Ordering::Relaxed);
         let arrived = self.record.facts(|facts| facts.arrived.clone())?;
         let mut added = BTreeMap::new();
-        let mut examined = Vec::new();
+        let mut examined = BTreeSet::new();
         let mut unreadable = BTreeMap::new();
-        for (&id, &time) in &arrived {
+        let mut children = BTreeMap::<_, Vec<_>>::new();
+        let mut unread = Vec::from_iter(arrived.clone());
+        while let Some((id, time)) = unread.pop() {
             match objects.commit_at(id.0) {
                 Some(commit) => {
-                    let parents = commit.parents.iter().filter_map(|&parent| objects.commit_at(parent));
-                    let trees = Vec::from_iter(parents.map(|parent| parent.tree));
+                    // What it shares with a parent is noted with that one, unless the parent cannot be read to the end.
+                    let mut trees = Vec::new();
+                    for parent in commit.parents.iter().filter_map(|&parent| objects.commit_at(parent)) {
+                        if !unreadable.contains_key(&CommitId(parent.id)) {
+                            trees.push(parent.tree);
+                            children.entry(CommitId(parent.id)).or_default().push((id, time));
+                        }
+                    }
                     let add = |path, version| _ = added.entry((path, Some(version))).or_insert(time);
                     match objects.each_new_file(commit.tree, &trees, add) {
-                        Ok(()) => examined.push(id),
-                        Err(_) => _ = unreadable.insert(id, time),
+                        Ok(()) => _ = examined.insert(id),
+                        Err(_) => {
+                            examined.remove(&id);
+                            unreadable.insert(id, time);
+                            unread.extend(children.remove(&id).unwrap_or_default());
+                        }
                     }
                 }
-                None if objects.read_any(id.0).is_some_and(|(kind, _)| !kind.is_commit()) => examined.push(id),
-                None if now() - time > GIVE_UP_AFTER && !objects.lists(id.0) => examined.push(id),
+                None if objects.read_any(id.0).is_some_and(|(kind, _)| !kind.is_commit()) => _ = examined.insert(id),
+                None if now() - time > GIVE_UP_AFTER && !objects.lists(id.0) => _ = examined.insert(id),
                 // It may be there in an instant, so the next call tries again.
                 None => {}
             }
@@ -150,6 +162,18 @@ impl Trust {
         self.record.add(examined.into_iter().map(Fact::Examined).collect())?;
         *self.left_unexamined.lock() = unreadable;
         Ok(())
+    }
+
+    /// Call this before `HEAD` leads to a run's commit, with the `files` that it gains by that.
+    pub fn note_checkout(
+        &self,
+        repository: &Repository<'_>,
+        work_trees: &WorkTrees<'_>,
+        files: &[(RelPath, FileVersion)],
+    ) -> Result<()> {
+        let time = now();
+        let files = files.iter().map(|(path, new)| ((path.clone(), Some(*new)), time));
+        self.note_files(repository, work_trees, files.collect(), |_| false)
     }
 
     /// Call this before a caller's index `new` takes the place of `old`.

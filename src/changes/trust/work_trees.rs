@@ -17,6 +17,7 @@ use crate::sys::path::RelPath;
 const MAX_COMPARED: u64 = 16 << 20;
 
 /// The work trees that one repository has in a root. There may be none, as when the root is only the git directory.
+#[derive(Clone)]
 pub struct WorkTrees<'a> {
     rules: &'a Rules,
     root: &'a Root,

@@ -130,6 +130,10 @@ impl Span {
         tries.any(|run| run.header.undoes.as_ref().is_some_and(|request| request.is_final))
     }
 
+    pub fn has_acceptance(&self) -> bool {
+        self.runs.iter().any(|run| run.header.command == "held accept")
+    }
+
     /// Whether any of the runs had `--hold`. An older log does not say.
     pub(super) fn may_have_held(&self) -> bool {
         self.runs.iter().any(|run| run.header.holds != Some(false))

@@ -162,9 +162,14 @@ impl ObjectReader<'_> {
             if others.contains(&tree) {
                 continue;
             }
-            let Ok(entries) = self.listing(tree) else {
-                outcome = Err(LookupError::Missing);
-                continue;
+            let entries = match self.listing(tree) {
+                Ok(entries) => entries,
+                Err(error) => {
+                    if outcome != Err(LookupError::Malformed) {
+                        outcome = Err(error);
+                    }
+                    continue;
+                }
             };
             let mut theirs = HashMap::<_, Vec<FileVersion>>::default();
             for other in others {
@@ -198,6 +203,19 @@ impl ObjectReader<'_> {
             }
         }
         outcome
+    }
+
+    /// Those of `tree` and of the trees beneath it that cannot be read.
+    pub fn missing_trees(&mut self, tree: ObjectId) -> Vec<ObjectId> {
+        let mut seen = foldhash::HashSet::from_iter([tree]);
+        let mut unread = vec![tree];
+        let mut missing = Vec::new();
+        while let Some(tree) = unread.pop() {
+            let listing = self.listing(tree).inspect_err(|_| missing.push(tree));
+            let trees = listing.into_iter().flatten().filter(|(_, it)| it.is_tree());
+            unread.extend(trees.map(|(_, it)| it.id).filter(|&id| seen.insert(id)));
+        }
+        missing
     }
 
     /// As the tree has them, in any order and with any names.

@@ -138,6 +138,7 @@ fn pack_stems(common: &GitDir<'_>) -> Vec<Vec<u8>> {
     let added = common
         .added
         .keys()
+        .chain(common.coming.iter().map(|(path, _)| path))
         .filter_map(|path| path.bytes().strip_suffix(b".idx"));
     stems.chain(added.map(Vec::from)).collect()
 }

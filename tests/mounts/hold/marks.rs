@@ -52,6 +52,23 @@ fn what_cannot_be_marked_does_not_land() {
 }
 
 #[test]
+fn a_head_is_marked_however_it_comes_by_its_files() {
+    sh(include_str!("marks/a_head_is_marked_however_it_comes_by_its_files.sh"));
+}
+
+#[test]
+fn a_caller_cannot_make_the_hosts_git_drop_a_bit() {
+    sh(include_str!("marks/a_caller_cannot_make_the_hosts_git_drop_a_bit.sh"));
+}
+
+#[test]
+fn only_a_review_that_stands_makes_a_version_the_hosts() {
+    sh(include_str!(
+        "marks/only_a_review_that_stands_makes_a_version_the_hosts.sh"
+    ));
+}
+
+#[test]
 fn undo_a_redo_and_apply_mark_what_they_write() {
     sh(include_str!("marks/undo_a_redo_and_apply_mark_what_they_write.sh"));
 }

@@ -62,9 +62,9 @@ impl Landing<'_> {
     }
 
     fn after_file(&self, task: &Task<'_>, file: &MarkedFile) -> Written {
-        let after = self.on_marks(&file.common_dir, |marks, _| match is_index(&file.inner) {
+        let after = self.on_marks(&file.common_dir, |marks, work_trees| match is_index(&file.inner) {
             true => marks.refresh(&split_worktree(&file.inner).0),
-            false => marks.after_ref(&file.inner),
+            false => marks.after_ref(&file.inner, &|| work_trees.clone()),
         });
         after.map(drop).map_err(|error| Stopped::because(task.path, &error))
     }
@@ -80,10 +80,12 @@ impl Landing<'_> {
                 .plan
                 .step_at(&dir.with("objects"))
                 .is_some_and(|it| it.is_callers() && it.change.old.is_none());
-            let refreshed = self.on_marks(&dir, |marks, _| {
+            let refreshed = self.on_marks(&dir, |marks, work_trees| {
                 if is_new {
                     marks.trust.note_unlisted()?;
+                    marks.examine_heads(work_trees, false)?;
                 }
+                marks.examine_awaited(&|| work_trees.clone())?;
                 marks.refresh_all()
             });
             refreshed.map_err(|error| Stopped::because(&dir, &error))?;
@@ -109,7 +111,9 @@ impl Landing<'_> {
         if !is_index(&file.inner) {
             let may_be_incomplete = is_restored || !self.plan.git_dirs.contains(&file.common_dir);
             return marks
-                .before_ref(&file.inner, content.as_deref(), may_be_incomplete)
+                .before_ref(&file.inner, content.as_deref(), may_be_incomplete, &|| {
+                    work_trees.clone()
+                })
                 .map(|()| None);
         }
         let Some(new) = task.new else { return Ok(None) };

@@ -173,19 +173,15 @@ impl ConfigJudge {
     /// Whether the config `name` in `dir` may move with its repository, from the path `old` to `new`.
     pub fn approve_move(&self, dir: &Dir, name: Name<'_>, old: &RelPath, new: &RelPath) -> bool {
         let Ok(text) = read(dir, name) else { return false };
-        let arrives = match self.recall(new) {
-            Ok(None) => true,
-            Ok(Some(known)) => {
-                // It takes the place of a repository that the user may go on working in.
-                let switches = Switches {
-                    may_change_format: true,
-                    ..self.switches(new, false)
-                };
-                let settings = crate::git::config::parse(&text).unwrap_or_default();
-                check_arrival(&text, known).is_ok() && switches.check(&[], &settings).is_ok()
-            }
-            Err(_) => false,
+        // It may take the place of a repository that the user goes on working in.
+        let is_the_users = !matches!(self.recall(&new.parent().with("config")), Ok(None));
+        let switches = Switches {
+            may_change_format: true,
+            ..self.switches(new, !is_the_users)
         };
+        let settings = crate::git::config::parse(&text).unwrap_or_default();
+        let keeps_routes = |known: Option<Routes>| known.is_none_or(|known| check_arrival(&text, known).is_ok());
+        let arrives = self.recall(new).is_ok_and(keeps_routes) && switches.check(&[], &settings).is_ok();
         // `approve` takes this for a removal, and forgets what callers have set. The config only moves, so that is put back.
         let own = self
             .git_dir_of(old)
@@ -214,7 +210,10 @@ impl ConfigJudge {
         known.add(lost.unwrap_or_default());
         let tops = self.survey.tops_of_repository(&git_dir, old);
         let is_of_worktree = !name.bytes().eq_ignore_ascii_case(b"config");
-        let is_callers = if is_of_worktree { own.is_new } else { is_new };
+        let is_callers = match is_of_worktree {
+            true => own.is_new && (starts_afresh || self.recall(&git_dir.with("config"))?.is_none()),
+            false => is_new,
+        };
         let past = ConfigPast {
             known,
             switches: self.switches(path, is_callers),
@@ -234,8 +233,7 @@ impl ConfigJudge {
         Switches {
             may_change_format: is_callers || self.is_made_in_mount(&path.parent()),
             may_ignore_case: is_callers || case::is_ignored_above(&self.root, path),
-            // Where it cannot be held, a refusal would break `git sparse-checkout`.
-            may_be_sparse: is_callers || !self.can_hold,
+            may_be_sparse: is_callers,
         }
     }
 

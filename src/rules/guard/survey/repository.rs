@@ -16,9 +16,10 @@ use crate::rules::{
     is_network_address, ruling_by_name,
 };
 use crate::sys::backing::Kind;
-use crate::sys::path::RelPath;
+use crate::sys::path::{RelPath, ancestors};
 
 const INCLUDE: &str = "included git config";
+const ATTRIBUTES: &str = "attributes of what git runs";
 const REDIRECTION: &str = "git redirection";
 
 /// Git's own limit is 10 deep. This one also ends a circle.
@@ -201,6 +202,7 @@ fn survey_dirs(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, users: &
             guard_as_git_dir(reader, git_dir);
         }
     }
+    let earlier = reader.places.len();
     let mut settings = read_config(reader, &dirs.common_dir, b"config");
     settings.extend(read_config(reader, &dirs.git_dir, b"config.worktree"));
     for setting in users.iter().chain(&settings) {
@@ -214,8 +216,24 @@ fn survey_dirs(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, users: &
         Some(hooks) if hooks == dirs.common_dir.with("hooks") => follow_links_in(reader, &hooks, HOOKS_DEPTH),
         _ => guard_hooks(reader, &dirs.common_dir, b"hooks"),
     }
+    guard_attributes(reader, top, dirs, earlier);
     settings.extend_from_slice(users);
     survey_remotes(reader, top, dirs, &settings, users);
+}
+
+/// Guards each `.gitattributes` above the hooks and programs in the work tree at `top`, but for the `earlier` places. With
+/// another encoding, the host's `git reset --hard` would turn a line of a hook into the path of a caller's program.
+fn guard_attributes(reader: &mut Reader<'_>, top: &RelPath, dirs: &Location, earlier: usize) {
+    let is_run = |place: &&GuardedPlace| matches!(place.role, PlaceRole::Obeyed(HOOK | PROGRAM));
+    let places = reader.places[earlier..].iter().filter(is_run);
+    for place in Vec::from_iter(places.map(|place| reader.files.absolute(&place.path))) {
+        let is_in_git_dir = place.starts_with(&dirs.git_dir) || place.starts_with(&dirs.common_dir);
+        if place.starts_with(top) && !is_in_git_dir && reader.kind_at(&place).is_some() {
+            for dir in ancestors(&place).filter(|dir| dir.starts_with(top)) {
+                reader.add(&dir.with(".gitattributes"), PlaceRole::Obeyed(ATTRIBUTES));
+            }
+        }
+    }
 }
 
 /// Finds the places that one setting names. A relative path starts from `top`.

@@ -35,3 +35,9 @@ git stash -q; git stash pop -q || true; git commit -q --allow-empty -m host; abs
 project
 plain 'mkdir .HUSKY; echo touch ran >.HUSKY/post-commit; chmod +x .HUSKY/*; fails git config core.ignoreCase true'
 everyday
+
+# In this encoding, the host's git would write the hook's lines as paths that a caller can make.
+project
+plain 'echo "pre-commit working-tree-encoding=UTF-7" >attributes; fails cp attributes .gitattributes
+    git update-index --add --cacheinfo "100644,$(git hash-object -w attributes),.gitattributes"; git commit -qnm text'
+prints .gitattributes bits; git reset -q --hard; absent .gitattributes; holds .husky/pre-commit '#!/bin/sh'

@@ -14,8 +14,14 @@ stage() {
     git update-index --add --cacheinfo "100755,$(printf '#!/bin/sh\ntouch ran\n' | git hash-object -w --stdin),$1"
 }
 
+# commit_of PATH: prints a new commit on HEAD that has such a hook, and that no ref leads to.
+commit_of() (
+    export GIT_INDEX_FILE=/tmp/index
+    git read-tree HEAD; stage "$1"; git commit-tree -p HEAD -m hook "$(git write-tree)"
+)
+
 # plain SCRIPT [FLAG...]: runs it in a sandbox, which holds nothing unless a flag says so.
-plain() { rootbound run "${@:2}" -- bash -c "$(<"$SCRIPTS/prelude.sh"); $(declare -f stage); $1"; }
+plain() { rootbound run "${@:2}" -- bash -c "$(<"$SCRIPTS/prelude.sh"); $(declare -f stage commit_of); $1"; }
 
 # bits: the paths that have skip-worktree.
 bits() { git ls-files -v | sed -n 's/^S //p' | xargs; }

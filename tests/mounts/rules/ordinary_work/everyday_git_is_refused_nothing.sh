@@ -17,12 +17,12 @@ git tag prod.env
 git remote add spare git@example.com:a/b.git
 git remote remove spare
 GIT_SEQUENCE_EDITOR="sed -i 2s/pick/fixup/" git rebase -qi --root
-git sparse-checkout set docs
-git sparse-checkout disable
 git gc -q
 
 git init -q made
 prints true git -C made config core.filemode
+git -C made sparse-checkout set docs
+git -C made sparse-checkout disable
 exits 1 git -C made config core.symlinks
 git init -q --bare made.git
 git push -q made.git x.key prod.env
