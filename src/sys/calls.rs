@@ -184,6 +184,15 @@ pub fn restore_default_action(signal: Signal) -> io::Result<()> {
     Ok(())
 }
 
+/// Gives the kernel back the memory that has been freed. glibc keeps it otherwise, although large tables never reuse it.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes a number, and touches only memory that nothing uses.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 fn ensure_one_thread() -> io::Result<()> {
     match std::fs::read_dir("/proc/self/task")?.count() {
         1 => Ok(()),

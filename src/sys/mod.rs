@@ -22,15 +22,17 @@ pub mod privilege;
 mod programs;
 mod random;
 pub mod storage;
+mod threads;
 pub mod wait;
 
 pub use calls::{
     Confinement, can_open_regular, close_inherited, file_handle, has_lease, has_writers, is_only_descriptor,
-    lease_against_writers, open_regular, owner_of_namespace, restore_default_action, restrict_mount, set_variable,
-    start_confined, start_in_network, take_inherited,
+    lease_against_writers, open_regular, owner_of_namespace, release_free_memory, restore_default_action,
+    restrict_mount, set_variable, start_confined, start_in_network, take_inherited,
 };
 pub use channel::Channel;
 pub use digest::{sha256, sha256_of_file};
 pub use privilege::raise_descriptor_limit;
 pub use programs::{distrust, find_program, is_distrusted, is_program, trusted_programs};
 pub use random::random_hex;
+pub use threads::on_two_threads;

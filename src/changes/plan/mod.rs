@@ -35,7 +35,10 @@ pub use patch::{Patch, Piece, Tail};
 pub use policy::Policy;
 pub use source::{Proof, Source, planned_file};
 pub use step::{Author, KeptBy, Origin, Review, Step};
-pub use write::{Bookkeeping, Stopped, parked_dirs, remove_leftover};
+pub use write::{
+    BATCH_FILE_BYTES, BATCH_FILES, BatchLog, Bookkeeping, Rename, Replaced, Replacement, Stopped, parked_dirs,
+    remove_leftover,
+};
 
 use crate::changes::Item;
 use crate::sys::backing::Stat;

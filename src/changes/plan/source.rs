@@ -40,7 +40,10 @@ impl Source {
     }
 
     pub fn pin(&self) -> Result<(Object, Stat)> {
-        let (object, stat) = trees::inspect(&self.dir, &self.path)?;
+        self.confirmed(trees::inspect(&self.dir, &self.path)?)
+    }
+
+    fn confirmed(&self, (object, stat): (Object, Stat)) -> Result<(Object, Stat)> {
         match &self.proof {
             Proof::Version(version) if !version.is(&stat) => Err(Errno::STALE),
             _ => Ok((object, stat)),
@@ -48,8 +51,10 @@ impl Source {
     }
 
     pub fn open(&self) -> Result<Object> {
-        let (object, stat) = self.pin()?;
-        object.open(&stat)
+        let opened = trees::open_file(&self.dir, &self.path);
+        // Another file than the one that was checked is the better reason.
+        let opened = opened.map_err(|errno| self.pin().err().unwrap_or(errno))?;
+        Ok(self.confirmed(opened)?.0)
     }
 
     /// The content of `item`, or its text if it is a link. `EFBIG` if that has more than `limit` bytes.
@@ -90,14 +95,13 @@ impl Source {
 /// `new`, as a survey of the future root reads it.
 pub fn planned_file(new: &Item, source: Option<Source>) -> PlannedFile {
     // A plan may have a great many files, so this holds on to no more than it needs.
-    let (made, size) = (new.made.clone(), new.stat.size);
-    let read = move || match &made {
-        Some(text) => Ok(text.to_vec()),
-        None => Source::read_start(source.as_ref(), size, MAX_CONFIG),
-    };
+    let size = new.stat.size;
     PlannedFile {
         file_type: new.stat.file_type,
         link: new.link.clone(),
-        read: Box::new(read),
+        read: match new.made.clone() {
+            Some(text) => Box::new(move || Ok(text.to_vec())),
+            None => Box::new(move || Source::read_start(source.as_ref(), size, MAX_CONFIG)),
+        },
     }
 }

@@ -6,6 +6,8 @@
 mod tests;
 
 use std::convert::Infallible;
+use std::os::fd::AsFd;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use rustix::fs::{FileType, Mode, OFlags};
@@ -19,6 +21,18 @@ use crate::sys::path::{Name, RelPath};
 pub fn inspect(top: &Dir, path: &RelPath) -> Result<(Object, Stat)> {
     let (dir, name) = top.descend_to_parent(path)?;
     dir.inspect(&name.into())
+}
+
+/// Opens the regular file at `path` for reading: with one system call, where the kernel can refuse all else.
+pub fn open_file(top: &Dir, path: &RelPath) -> Result<(Object, Stat)> {
+    static CAN_REFUSE: OnceLock<bool> = OnceLock::new();
+    if *CAN_REFUSE.get_or_init(|| crate::sys::can_open_regular(top.object().as_fd()))
+        && let Ok(opened) = top.open_regular(path)
+    {
+        return Ok(opened);
+    }
+    let (file, stat) = inspect(top, path)?;
+    Ok((file.open(&stat)?, stat))
 }
 
 /// `None` if nothing is at the path that was looked up, also because a file or a symlink stands where it has a directory.

@@ -16,6 +16,9 @@ use crate::git::dot_git_above;
 use crate::rules::guard;
 use crate::sys::backing::{Kind, nanoseconds};
 use crate::sys::path::RelPath;
+use crate::sys::release_free_memory;
+
+const RELEASE_EVERY: usize = 8192;
 
 #[derive(Default)]
 pub struct Compared {
@@ -51,7 +54,7 @@ struct Comparison<'a> {
 }
 
 /// `pairs` are sorted by path.
-pub(super) fn compare(rewind: &Rewind, root: &RootReader, pairs: Vec<Pair>) -> Compared {
+pub(super) fn compare(rewind: &Rewind, root: &RootReader, mut pairs: Vec<Pair>) -> Compared {
     let is_hosts = |pair: &&Pair| {
         pair.now
             .as_ref()
@@ -71,9 +74,15 @@ pub(super) fn compare(rewind: &Rewind, root: &RootReader, pairs: Vec<Pair>) -> C
         found: Compared::default(),
     };
     // In reverse order, a directory comes after all that it holds.
-    for pair in pairs.into_iter().rev() {
+    comparison.found.steps.reserve_exact(pairs.len());
+    while let Some(pair) = pairs.pop() {
         let step = comparison.step_for(pair);
         comparison.found.steps.extend(step);
+        // The steps take the place in memory of the replay's tables, and of the pairs.
+        if pairs.len() % RELEASE_EVERY == RELEASE_EVERY - 1 {
+            pairs.shrink_to_fit();
+            release_free_memory();
+        }
     }
     let mut found = comparison.found;
     found.steps.reverse();

@@ -8,6 +8,7 @@ use crate::contain::door::Root;
 use crate::rules::guard::RootSurvey;
 use crate::rules::{RootConfig, RootKind};
 use crate::sys::failure::Outcome;
+use crate::sys::release_free_memory;
 
 /// The rules that the runs of `span` had.
 pub(super) fn policy(root: &Root, survey: Arc<RootSurvey>, span: &Span) -> Outcome<Policy> {
@@ -34,6 +35,7 @@ impl Rewind {
         plan.refusals.clone_from(&self.git.refusals);
         plan.git_dirs.clone_from(&self.git.dirs);
         let verdict = plan.check()?;
+        release_free_memory();
         self.check_store(verdict.steps())?;
         Ok(verdict)
     }

@@ -92,9 +92,8 @@ impl RootReader {
             Content::Kept(kept) => Ok((self.source_of(kept).ok_or(Errno::NOENT)?.open()?, kept.version.size)),
             Content::Text(_) => Err(Errno::NOENT),
             Content::InRoot(now) => {
-                let file = self.pin(&now.path)?;
-                let stat = file.stat()?;
-                Ok((file.open(&stat)?, stat.size))
+                let (dir, name) = self.parent_of(&now.path)?;
+                trees::open_file(&dir, &name.into()).map(|(file, stat)| (file, stat.size))
             }
         }
     }

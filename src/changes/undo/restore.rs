@@ -9,7 +9,7 @@
 use rustix::io::{Errno, Result};
 
 use super::Rewind;
-use crate::changes::plan::{Approved, Bookkeeping, Stopped};
+use crate::changes::plan::{Approved, BatchLog, Bookkeeping, Stopped};
 use crate::changes::undo::record::{CommandRun, RunHeader, UndoRequest};
 use crate::contain::door::Serial;
 use crate::rules::PRIVATE_PREFIX;
@@ -71,6 +71,7 @@ impl Rewind {
     fn write(&self, run: CommandRun, plan: &Approved<'_>, progress: &dyn Fn()) -> Outcome {
         let books = Books {
             temporary: format!("{PRIVATE_PREFIX}undo-{}", run.number),
+            batch_log: run.batch_log(),
             progress,
         };
         let serial = Serial::new(run.root.dir()).or_failed("cannot open the root")?;
@@ -99,12 +100,17 @@ impl Rewind {
 /// The run's own log tells the next `undo` how far this one got, so there is nothing else to note.
 struct Books<'a> {
     temporary: String,
+    batch_log: &'a dyn BatchLog,
     progress: &'a dyn Fn(),
 }
 
 impl Bookkeeping for Books<'_> {
     fn with_temporary_name(&self, _: &RelPath, work: &mut dyn FnMut(Name<'_>) -> Result<()>) -> Result<()> {
         work(Name::new(self.temporary.as_bytes())?)
+    }
+
+    fn batch_log(&self) -> Option<&dyn BatchLog> {
+        Some(self.batch_log)
     }
 
     fn landed(&self, _: &RelPath) -> Result<()> {

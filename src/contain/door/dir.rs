@@ -114,7 +114,7 @@ impl Dir {
     }
 
     /// Opens the file at `path` for reading. The kernel refuses anything but a regular file, without opening it.
-    pub(super) fn open_regular(&self, path: &RelPath) -> Result<(Object, Stat)> {
+    pub fn open_regular(&self, path: &RelPath) -> Result<(Object, Stat)> {
         if matches!(&self.view, Some((holder, at)) if holder.may_replace(&at.concat(path))) {
             return Err(Errno::STALE);
         }

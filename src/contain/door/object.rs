@@ -230,7 +230,10 @@ impl Object {
     }
 
     pub fn list_xattrs(&self, list: &mut [u8]) -> Result<usize> {
-        fs::listxattr(proc::path(self.as_fd()), list)
+        match self.opened {
+            true => fs::flistxattr(&self.fd, list),
+            false => fs::listxattr(proc::path(self.as_fd()), list),
+        }
     }
 
     /// Pins this very object anew, without opening it.

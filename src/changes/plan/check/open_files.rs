@@ -5,8 +5,9 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use crate::changes::plan::Step;
-use crate::changes::{Conflict, has_writers};
+use crate::changes::{Conflict, trees};
 use crate::contain::door::Root;
+use crate::sys::has_writers;
 use crate::sys::path::RelPath;
 
 /// A mount hears of a close only after the caller has gone on. So a file that is open gets this long to be closed.
@@ -37,5 +38,5 @@ pub(super) fn mark(root: &Root, steps: &mut [Step]) {
 
 /// False if that cannot be told, as for another user's file.
 pub(super) fn is_being_written(root: &Root, path: &RelPath) -> bool {
-    root.dir().inspect(path).and_then(|(file, _)| has_writers(&file)) == Ok(true)
+    trees::open_file(root.dir(), path).and_then(|(file, _)| has_writers(&file)) == Ok(true)
 }

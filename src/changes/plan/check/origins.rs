@@ -54,12 +54,13 @@ impl<'a> Origins<'a> {
         let origins = loop {
             let origins = Self::new(policy, steps).map_err(Failure::bad_input)?;
             let count = steps.len();
-            for step in std::mem::take(steps) {
-                match origins.why_left_out(&step) {
-                    Some(why) => left_out.push((step.change.path, why)),
-                    None => steps.push(step),
-                }
-            }
+            steps.retain(|step| {
+                let Some(why) = origins.why_left_out(step) else {
+                    return true;
+                };
+                left_out.push((step.change.path.clone(), why));
+                false
+            });
             if steps.len() == count {
                 break origins;
             }

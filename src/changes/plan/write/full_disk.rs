@@ -78,7 +78,7 @@ impl Landing<'_> {
 }
 
 /// The file in the history that is all that `new` needs.
-fn kept_whole<'a>(step: &'a Step, new: &Item) -> Option<&'a Source> {
+pub(super) fn kept_whole<'a>(step: &'a Step, new: &Item) -> Option<&'a Source> {
     let origin = step.origin()?;
     let is_whole = new.stat.is_regular() && new.made.is_none() && origin.patch.is_none() && origin.survivor.is_none();
     (step.source.as_ref()).filter(|source| is_whole && matches!(source.proof, Proof::Private))

@@ -4,6 +4,7 @@
 //! version or the whole new one, and no other name of the old file sees a change. And nothing is replaced unless it is
 //! still what was checked: otherwise the error is `ESTALE`. Only a large file is changed `in_place`.
 
+mod batches;
 mod flags;
 mod full_disk;
 mod git_locks;
@@ -24,6 +25,7 @@ use crate::contain::door::{Dir, Root, Serial, Writer};
 use crate::rules::PRIVATE_PREFIX;
 use crate::sys::backing::Identity;
 use crate::sys::path::{Name, RelPath, Subtrees};
+pub use batches::{BATCH_FILE_BYTES, BATCH_FILES, BatchLog, Rename, Replaced, Replacement};
 pub use moves::parked_dirs;
 
 /// Beyond this many paths, flushing the whole filesystem once beats flushing each.
@@ -37,6 +39,11 @@ pub trait Bookkeeping {
     /// A directory is about to be made or replaced at `path`, which takes more than one system call.
     fn before_directory(&self, _path: &RelPath) -> Result<()> {
         Ok(())
+    }
+
+    /// With this, small files that come back may land in batches, of which the root's keeper hears nothing.
+    fn batch_log(&self) -> Option<&dyn BatchLog> {
+        None
     }
 
     /// The change at `path` has landed. If it is a reviewed one, it has been flushed to disk too.
@@ -125,9 +132,7 @@ impl Landing<'_> {
         self.delete_where(&tasks, |path| replaced.has(path))?;
 
         let made = self.flag_clones(&tasks)?;
-        for task in self.in_git_order(&tasks, &made) {
-            self.add_marked(task)?;
-        }
+        self.add_all(&self.in_git_order(&tasks, &made))?;
         // Deletions come last, so that a later run can still tell what was only moved.
         self.delete_where(&tasks, |path| !replaced.has(path))?;
         self.patch_survivors()?;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{History, RunHeader, RunWriter, UndoKeeper};
+use crate::changes::plan::BatchLog;
 use crate::contain::door::Root;
 use crate::sys::failure::{Context, Outcome};
 
@@ -24,6 +25,10 @@ impl CommandRun {
         // It skips nothing, since the user expects all of it back.
         let keeper = UndoKeeper::attach(&root, cross_mounts, run, &[], keeps_content)?;
         Ok(Self { root, number, keeper })
+    }
+
+    pub fn batch_log(&self) -> &'static dyn BatchLog {
+        self.keeper
     }
 
     /// Notes that the command has done all that it was asked.

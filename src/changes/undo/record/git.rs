@@ -137,7 +137,7 @@ impl Recorder<'_> {
 }
 
 /// This is asked for every rename and removal, so it goes by the name alone.
-fn may_mean_something(path: &RelPath) -> bool {
+pub(super) fn may_mean_something(path: &RelPath) -> bool {
     let mut names = path.names().rev().map(|name| name.bytes());
     match names.next().unwrap_or_default() {
         b"HEAD" | b"index" | b"packed-refs" | b"config" | b"config.worktree" => true,

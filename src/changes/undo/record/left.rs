@@ -38,6 +38,16 @@ pub struct LeftNotes(Option<Object>);
 
 impl LeftNote {
     pub(super) fn write(&self, file: &Object, number: u64) -> Result<()> {
+        write_at(file, self.bytes().as_flattened(), number * NOTE_BYTES)
+    }
+
+    /// The `notes` have the numbers from `first` on.
+    pub(super) fn write_all(notes: &[Self], file: &Object, first: u64) -> Result<()> {
+        let words = Vec::from_iter(notes.iter().flat_map(Self::bytes));
+        write_at(file, words.as_flattened(), first * NOTE_BYTES)
+    }
+
+    fn bytes(&self) -> [[u8; 8]; WORDS] {
         let SeenObject { birth, version } = self.after;
         let mut words: [u64; WORDS] = [
             birth.into(),
@@ -58,7 +68,7 @@ impl LeftNote {
             0,
         ];
         words[WORDS - 1] = checksum(&words);
-        write_at(file, words.map(u64::to_le_bytes).as_flattened(), number * NOTE_BYTES)
+        words.map(u64::to_le_bytes)
     }
 
     /// `None` if it was never written, or is being written at this very moment.

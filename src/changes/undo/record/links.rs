@@ -38,6 +38,11 @@ impl LinkedFile {
         let stat = *stat;
         Self { file, original, stat }
     }
+
+    /// For an original that is open for reading: whether nobody else can reach it, so that it is private already.
+    pub(super) fn is_only_descriptor(&self) -> bool {
+        self.original.stat().is_ok_and(|now| now.nlink == 1) && sys::is_only_descriptor(&self.original) == Ok(true)
+    }
 }
 
 impl RunWriter {

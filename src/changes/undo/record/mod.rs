@@ -20,8 +20,9 @@
 //! right to read it while it is copied.
 //!
 //! `room` applies the limit, `links` keeps deleted files without copying them, and `reserve` helps on a full disk. `skipping`
-//! decides what goes unrecorded, and asks `git_tracked` for the exceptions.
+//! decides what goes unrecorded, and asks `git_tracked` for the exceptions. `batches` logs many files of an `undo` at once.
 
+mod batches;
 mod command_run;
 mod content;
 pub mod digest;

@@ -69,6 +69,14 @@ pub(super) struct LogPosition {
     kept: Tally,
 }
 
+impl LogPosition {
+    /// Once `lines` have been written too.
+    pub fn after(mut self, lines: &[u8]) -> Self {
+        self.log_bytes += lines.len() as u64;
+        self
+    }
+}
+
 impl RunWriter {
     /// For a mount. Old runs go once all runs of the root together take more than `limit` bytes.
     pub fn begin(store: History, header: RunHeader, limit: u64) -> Outcome<Self> {
@@ -147,19 +155,29 @@ impl RunWriter {
 
     /// Writes a step. The limit refuses none.
     pub(super) fn append(&mut self, step: &UndoStep) -> Result<()> {
+        let line = self.line_for(step)?;
+        self.append_lines(&line)?;
+        self.kept.has_destroyed |= matches!(step, UndoStep::Remove { state: Some(_), .. });
+        Ok(())
+    }
+
+    /// The line of a step that is written next.
+    pub(super) fn line_for(&mut self, step: &UndoStep) -> Result<Vec<u8>> {
+        // The steps of several runs are merged by their times, so those of one must never go back.
+        self.last_time = now().max(self.last_time + 1);
+        json_line(&(self.last_time, step))
+    }
+
+    pub(super) fn append_lines(&mut self, lines: &[u8]) -> Result<()> {
         // A request that is still under way must not count on a log that has been removed.
         if self.is_gone {
             return Err(Errno::STALE);
         }
-        // The steps of several runs are merged by their times, so those of one must never go back.
-        self.last_time = now().max(self.last_time + 1);
-        let line = json_line(&(self.last_time, step))?;
         if self.log.end() == self.start {
             // Runs that only make files would pile up otherwise. It does not matter if there is no room.
-            let _ = self.make_room(line.len() as u64, Droppable::Harmless);
+            let _ = self.make_room(lines.len() as u64, Droppable::Harmless);
         }
-        self.store.with_reserve(self.asker, || self.log.append(&line))?;
-        self.kept.has_destroyed |= matches!(step, UndoStep::Remove { state: Some(_), .. });
+        self.store.with_reserve(self.asker, || self.log.append(lines))?;
         self.state_size();
         Ok(())
     }

@@ -16,6 +16,7 @@ use super::content::replace_by_copy;
 use super::log::RunHeader;
 use super::reader::RecordedRun;
 use super::room::RunSize;
+use crate::changes::plan::{BATCH_FILE_BYTES, BATCH_FILES};
 use crate::changes::store::{RootStores, Store, VERSION_FILE, name, whole_records};
 use crate::changes::trees::remove_tree;
 use crate::contain::door::{Dir, Object, Root, Writer};
@@ -186,10 +187,11 @@ impl History {
             return Ok(());
         }
         let dir = self.run_dir(number)?;
-        if let Some(last) = numbers_in(&dir)?.pop() {
-            let (file, stat) = dir.inspect(&named(last).as_name().into())?;
-            if stat.nlink > 1 {
-                replace_by_copy(&dir, last, &file, &stat)?;
+        // That is the last file, or any of a batch of small ones.
+        for (age, kept) in numbers_in(&dir)?.into_iter().rev().take(BATCH_FILES).enumerate() {
+            let (file, stat) = dir.inspect(&named(kept).as_name().into())?;
+            if stat.nlink > 1 && (age == 0 || stat.size <= BATCH_FILE_BYTES) {
+                replace_by_copy(&dir, kept, &file, &stat)?;
             }
         }
         let file = self.file(number, SIZE)?;

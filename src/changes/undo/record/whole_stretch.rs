@@ -203,7 +203,7 @@ fn whole(range: Range<u64>) -> Vec<Range<u64>> {
 }
 
 /// The root may be on the same disk, and a caller's write must not fail for the sake of a merge.
-fn has_spare_disk(run: &RunWriter) -> bool {
+pub(super) fn has_spare_disk(run: &RunWriter) -> bool {
     let is_spare = |disk: rustix::fs::StatVfs| {
         disk.f_bavail >= disk.f_blocks / 2 || disk.f_bavail.saturating_mul(disk.f_frsize) >= SPARE_DISK
     };
