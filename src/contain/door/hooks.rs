@@ -204,6 +204,7 @@ pub type EditAct<'a> = &'a mut dyn FnMut() -> Result<usize>;
 
 /// `--undo`: sees each change to a root before it happens. Every [`Object`] that is found beneath a root has the root's
 /// keeper, and every system call that changes something is made on an `Object`. So no code can forget to tell it.
+/// Only `undo` goes past it, for batches of small files, whose steps it logs itself.
 pub trait Keeper: Sync {
     /// Keeps what is about to be lost, and then calls `act`. If it cannot be kept, `act` is not called.
     fn alter(&self, object: &Object, alteration: Alteration<'_>, act: Act<'_>) -> Result<()>;

@@ -29,7 +29,7 @@ fn many_edits() -> (Run, Vec<String>) {
     let paths = Vec::from_iter((0..100).map(|index| format!("dir{}/{index:02}", index / 40)));
     let run = Run::with_files(&[]);
     for path in &paths {
-        run.root.write(path, &format!("old\n{path}\nend\n"));
+        run.root.write(path, format!("old\n{path}\nend\n"));
         run.door.write(path, &format!("newer\n{path}\nend\n")).unwrap();
     }
     (run, paths)
@@ -41,7 +41,7 @@ fn files_that_came_back_in_batches_can_be_edited_and_brought_again() {
     undo(&run, run.number);
     for path in &paths {
         assert_eq!(run.root.read(path).unwrap(), format!("old\n{path}\nend\n"));
-        run.root.write(path, &format!("old\n{path}\nthe host's\n"));
+        run.root.write(path, format!("old\n{path}\nthe host's\n"));
     }
     let undone = run.history.read(run.number + 1).unwrap().unwrap();
     let is_add = |step: &_| matches!(step, Ok((_, UndoStep::Add { .. })));
@@ -56,7 +56,7 @@ fn files_that_came_back_in_batches_can_be_edited_and_brought_again() {
 #[test]
 fn a_batch_leaves_alone_what_has_changed_since_the_check() {
     let (run, _) = many_edits();
-    let failure = undo_after(&run, run.number, || _ = run.root.write("dir1/50", "the host's")).unwrap_err();
+    let failure = undo_after(&run, run.number, || run.root.write("dir1/50", "the host's")).unwrap_err();
     assert!(
         failure.message.contains("dir1/50: it has just changed"),
         "{}",
