@@ -1,8 +1,8 @@
 //! What `undo` and `changes` know of skipped names: which files there were recorded after all, and whose the others are.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use super::record::{History, ObjectKey, RecordedRun, RunNote, UndoStep};
+use super::record::{History, ObjectKey, RecordedRun, RunNote, Stamp, UndoStep};
 use super::{Rewind, Span};
 use crate::changes::Item;
 use crate::contain::door::walk;
@@ -14,8 +14,8 @@ const CLOCK_LAG: i128 = 20_000_000;
 
 /// What one run has made under skipped names.
 pub(super) struct MadeByRun {
-    /// `None` if only the times can tell.
-    keys: Option<HashSet<ObjectKey>>,
+    /// Each with how the run left it, if that is known. `None` if only the times can tell.
+    keys: Option<HashMap<ObjectKey, Option<Stamp>>>,
     started: i128,
     ended: Option<i128>,
 }
@@ -26,7 +26,7 @@ impl MadeByRun {
         // A command skips nothing. What a redo has brought back is as much the run's as what the `undo` had removed.
         if run.header.undoes.is_some() || run.header.skip.is_empty() {
             let added = |(_, step)| match step {
-                UndoStep::Added { after, .. } => Some(after.key()),
+                UndoStep::Added { after, .. } => Some((after.key(), None)),
                 _ => None,
             };
             keys = Some(run.steps().map_while(Result::ok).filter_map(added).collect());
@@ -40,7 +40,9 @@ impl MadeByRun {
 
     fn has(&self, stat: &Stat) -> bool {
         let is_made = match &self.keys {
-            Some(keys) => keys.contains(&ObjectKey::of(stat)),
+            Some(keys) => {
+                (keys.get(&ObjectKey::of(stat))).is_some_and(|left| left.is_none_or(|it| it == Stamp::of(stat)))
+            }
             None => nanoseconds(stat.btime.unwrap_or(stat.ctime)) + CLOCK_LAG >= self.started,
         };
         // What was written after the run's end is the host's work, wherever the file came from.

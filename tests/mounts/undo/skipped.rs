@@ -42,6 +42,20 @@ fn the_hosts_files_stay_in_a_directory_that_the_run_has_made_and_its_own_go() {
 }
 
 #[test]
+fn a_file_of_the_runs_stays_if_the_host_has_written_to_it_meanwhile() {
+    check(
+        r#"
+        rootbound mount . "$MNT" --undo
+        for dir in own edited again; do mkdir -p "$MNT/$dir/target"; put "$MNT/$dir/target/c" run; done
+        echo more >>"$MNT/own/target/c"; touch -d 2001-01-01 "$MNT/own/target/c"; mv "$MNT"/own/target/{c,d}
+        echo hosts | tee -a edited/target/c >>again/target/c; echo more >>"$MNT/again/target/c"
+        rootbound unmount "$MNT"; rootbound undo
+        absent own; holds edited/target/c $'run\nhosts'; holds again/target/c $'run\nhosts\nmore'
+        "#,
+    );
+}
+
+#[test]
 fn the_ending_names_them_and_a_run_that_changed_only_those_is_the_latest() {
     check(
         r#"

@@ -286,7 +286,9 @@ impl Keeper for UndoKeeper {
             return act();
         }
         match alteration {
-            Alteration::Attributes => self.change_attributes(object, act),
+            Alteration::Attributes => self
+                .skip
+                .following(object, None, || self.change_attributes(object, act)),
             Alteration::Add(name) => self.add(object, name, false, act),
             Alteration::AddAndFill(name) => self.add(object, name, true, act),
             Alteration::Replace(name) => self.replace(&self.path_in(object, name)?, act),
@@ -302,7 +304,9 @@ impl Keeper for UndoKeeper {
     }
 
     fn edit(&self, object: &Object, file: Identity, edit: Edit<'_>, act: EditAct<'_>) -> Result<usize> {
-        self.record_edit(object, ObjectKey(file.ino, file.birth), &edit, act)
+        let key = ObjectKey(file.ino, file.birth);
+        self.skip
+            .following(object, Some(key), || self.record_edit(object, key, &edit, act))
     }
 
     fn closing(&self, file: Identity, fd: BorrowedFd<'_>) {

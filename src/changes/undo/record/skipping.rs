@@ -5,24 +5,19 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 use parking_lot::{Mutex, RwLock};
-use rustix::fs::OFlags;
 use rustix::io::Result;
 
 use super::git_tracked::WorkTrees;
 use super::keeper::UndoKeeper;
 use super::log::{ObjectKey, UndoStep};
+use super::made::MadeList;
 use super::notes::{RunNote, RunNotes};
 use super::run::RunWriter;
 use super::skip::SkipList;
-use super::store::History;
-use crate::changes::store::{Log, name};
-use crate::contain::door::{Act, Dir, Root, Writer};
+use crate::contain::door::{Act, Dir, Object, Root};
 use crate::sys::backing::{Kind, Stat};
 use crate::sys::path::{NameBuf, RelPath, ancestors};
 
-/// An [`ObjectKey`] for each thing that the run has made under a skipped name.
-const MADE: &str = "made";
-const KEY_SIZE: usize = 12;
 /// The ending has room for only a few.
 const MAX_NAMED: usize = 8;
 
@@ -46,8 +41,7 @@ struct Search {
 /// What has happened under skipped names.
 #[derive(Default)]
 struct Changed {
-    made: HashSet<ObjectKey>,
-    made_file: Option<Log>,
+    made: MadeList,
     /// What the run has moved there, and the log has as removed.
     moved_in: HashSet<ObjectKey>,
     /// The skipped path beneath which the last change was.
@@ -62,8 +56,7 @@ impl Skipping {
         let mut changed = Changed::default();
         let mut search = None;
         if !list.is_empty() {
-            let file = Writer::in_dir(&run.dir).create(name(MADE), OFlags::WRONLY, 0o600);
-            changed.made_file = file.ok().map(|file| Log::new(file, 0));
+            changed.made = MadeList::create(&run.dir);
             search = Some(Mutex::new(Search {
                 work_trees: WorkTrees::new(root),
                 made_and_tracked: Vec::new(),
@@ -192,17 +185,28 @@ impl Skipping {
     /// The run has made this at the skipped `path`. If that cannot be written down, it counts as the host's.
     pub fn note_made(&self, path: &RelPath, stat: &Stat) {
         self.note_change(path);
-        let key = ObjectKey::of(stat);
-        let mut changed = self.changed.lock();
-        changed.made.insert(key);
-        if let Some(file) = &mut changed.made_file {
-            let _ = file.append(&[&key.0.to_le_bytes()[..], &key.1.to_le_bytes()].concat());
+        self.changed.lock().made.add(stat);
+    }
+
+    /// Runs `change`, which writes to `object` or gives it other attributes. If the run has made that under a skipped name,
+    /// this notes how it leaves it, since a file with another time holds the host's work.
+    pub fn following<T>(&self, object: &Object, key: Option<ObjectKey>, change: impl FnOnce() -> T) -> T {
+        let may_be_made = {
+            let made = &self.changed.lock().made;
+            key.map_or(!made.is_empty(), |key| made.contains(&key))
+        };
+        let before = if may_be_made { object.stat().ok() } else { None };
+        let is_own = before.is_some_and(|before| self.changed.lock().made.is_as_left(&before));
+        let outcome = change();
+        if is_own && let Ok(after) = object.stat() {
+            self.changed.lock().made.update(&after);
         }
+        outcome
     }
 
     /// How much it has written to the run's directory.
     pub fn bytes(&self) -> u64 {
-        self.changed.lock().made_file.as_ref().map_or(0, Log::end)
+        self.changed.lock().made.bytes()
     }
 
     fn note_tracked(&self, path: &RelPath) {
@@ -286,20 +290,5 @@ impl UndoKeeper {
                 skip.note_tracked(path);
             }
         }
-    }
-}
-
-impl History {
-    /// What the run `number` has made under skipped names. `None` if it has kept no such list, as version 0.1.0 did not.
-    pub fn made_under_skipped(&self, number: u64) -> Option<HashSet<ObjectKey>> {
-        let bytes = self.file(number, MADE).ok()?.read_all(u64::MAX).unwrap_or_default();
-        let key = |bytes: &[u8]| {
-            let (inode, birth) = bytes.split_first_chunk()?;
-            Some(ObjectKey(
-                u64::from_le_bytes(*inode),
-                u32::from_le_bytes(birth.try_into().ok()?),
-            ))
-        };
-        Some(bytes.chunks_exact(KEY_SIZE).filter_map(key).collect())
     }
 }
