@@ -99,6 +99,7 @@ impl View {
                 }
                 return Ok(Some(entry));
             }
+            Some(_) if let Some(entry) = self.entry_once_landed(path)? => return Ok(Some(entry)),
             entry => entry.filter(|entry| !self.store.is_damaged(entry)),
         };
         match (found, intact) {
@@ -106,6 +107,15 @@ impl View {
             (Some(_), Some(entry)) if entry.host.config().is_some() => self.merge_host_keys(path),
             _ => Ok(None),
         }
+    }
+
+    /// A change lands in two steps: the host gets the file, and then the entry learns of that. In between it looks like a
+    /// conflict, and a caller would see the name lead to another file and back. The store's lock is held over both steps.
+    fn entry_once_landed(&self, path: &RelPath) -> Result<Option<HeldEntry>> {
+        let _editing = self.entries.edit()?;
+        let found = self.host.stat(path)?;
+        let entry = self.store.entry(path)?;
+        Ok(entry.filter(|entry| self.entries.is_in_view(path, entry, found.as_ref())))
     }
 
     /// Gives the held config at `path` the keys that the host has changed since. `None` if they are in conflict.

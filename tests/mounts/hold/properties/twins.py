@@ -18,6 +18,7 @@ GUARDED_FILES = [".env", ".envrc", ".mcp.json", ".pre-commit-config.yaml", "test
 DIRS = ["a", "b", *GUARDED_DIRS]
 FILES = ["f", "g", "settings.json", *GUARDED_FILES]
 BRANCHES = ["main", "one", "two"]
+COMMIT = "git add -A && git commit -m step"
 
 # With these, both sides make the same commits.
 ENVIRONMENT = os.environ | {
@@ -95,7 +96,7 @@ def git_step():
             f"git reset --hard {branch}~{random.randrange(3)}",
             "git reset HEAD~",
             "git clean -fd",
-            "git add -A && git commit -m step",
+            COMMIT,
             f"git mv {existing(is_dir=True)} {random.choice(DIRS)}",
             f"git worktree add --detach wt {branch}",
             "git worktree remove --force wt",
@@ -155,7 +156,12 @@ def work_in_both():
     for _ in range(STEPS):
         step = random.choice([file_step, git_step])()
         before = guarded(SRC)
-        plain, mounted = sh(PLAIN, step), sh(MNT, step)
+        mounted = sh(MNT, step)
+        # The one refusal that the manual has for a commit: a guarded file and a directory have changed places.
+        if step == COMMIT and "couldn't set" in mounted.stderr:
+            assert "with something else in its way" in Path(os.environ["LOG"]).read_text(), mounted.stderr
+            step = "git add -A && exit 128"
+        plain = sh(PLAIN, step)
         steps.append(f"{step} -> {plain.returncode}")
         assert mounted.returncode == plain.returncode, "\n".join([*steps, plain.stderr, mounted.stderr])
         assert_same(tree(MNT), tree(PLAIN), steps)
