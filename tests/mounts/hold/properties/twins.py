@@ -3,6 +3,7 @@
 import os
 import pickle
 import random
+import re
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -11,6 +12,7 @@ SCRATCH, SRC, MNT, OUT = (Path(os.environ[name]) for name in ["SCRATCH", "SRC", 
 PLAIN = SCRATCH / "plain"
 # The guarded files of all the user's own commits. Only those may reach the root without a review.
 HISTORY = SCRATCH / "history"
+LAST_TREE = SCRATCH / "last-tree"
 STEPS = 60
 
 GUARDED_DIRS = [".vscode", ".claude", ".devcontainer", ".husky"]
@@ -18,7 +20,6 @@ GUARDED_FILES = [".env", ".envrc", ".mcp.json", ".pre-commit-config.yaml", "test
 DIRS = ["a", "b", *GUARDED_DIRS]
 FILES = ["f", "g", "settings.json", *GUARDED_FILES]
 BRANCHES = ["main", "one", "two"]
-COMMIT = "git add -A && git commit -m step"
 
 # With these, both sides make the same commits.
 ENVIRONMENT = os.environ | {
@@ -96,7 +97,7 @@ def git_step():
             f"git reset --hard {branch}~{random.randrange(3)}",
             "git reset HEAD~",
             "git clean -fd",
-            COMMIT,
+            "git add -A && git commit -m step",
             f"git mv {existing(is_dir=True)} {random.choice(DIRS)}",
             f"git worktree add --detach wt {branch}",
             "git worktree remove --force wt",
@@ -157,10 +158,11 @@ def work_in_both():
         step = random.choice([file_step, git_step])()
         before = guarded(SRC)
         mounted = sh(MNT, step)
-        # The one refusal that the manual has for a commit: a guarded file and a directory have changed places.
-        if step == COMMIT and "couldn't set" in mounted.stderr:
-            assert "with something else in its way" in Path(os.environ["LOG"]).read_text(), mounted.stderr
-            step = "git add -A && exit 128"
+        # A file may not take the place of a directory with an unreviewed, committed file, or the reverse. After that
+        # refusal the two sides differ, so the round ends.
+        if mounted.returncode and re.search("in (the|its) way", Path(os.environ["LOG"]).read_text()):
+            steps.append(f"{step} -> refused")
+            break
         plain = sh(PLAIN, step)
         steps.append(f"{step} -> {plain.returncode}")
         assert mounted.returncode == plain.returncode, "\n".join([*steps, plain.stderr, mounted.stderr])
@@ -171,6 +173,7 @@ def work_in_both():
         assert_same({"git": sh(MNT, state).stdout}, {"git": sh(PLAIN, state).stdout}, steps)
         assert_only_the_users(steps)
     (SCRATCH / "steps").write_text("\n".join(steps))
+    LAST_TREE.write_bytes(pickle.dumps(tree(MNT)))
 
 
 def assert_only_the_users(steps):
@@ -186,7 +189,7 @@ def assert_host_is_safe():
 def accept():
     assert_host_is_safe()
     must(SRC, "rootbound held diff >/dev/null; rootbound held accept --force")
-    assert_same(tree(SRC), tree(PLAIN), [(SCRATCH / "steps").read_text()])
+    assert_same(tree(SRC), pickle.loads(LAST_TREE.read_bytes()), [(SCRATCH / "steps").read_text()])
     assert not list(SRC.rglob("*rootbound*"))
 
 
