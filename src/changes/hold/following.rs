@@ -80,12 +80,23 @@ impl Entries {
         Ok(true)
     }
 
+    /// A commit has no directories of its own. So the removal of the one at `path` stands while that of all its files does.
+    fn stays_empty(&self, work_tree: &WorkTree, path: &RelPath, entry: &HeldEntry) -> Option<bool> {
+        let comes_back = |(file, entry): &(RelPath, HeldEntry)| {
+            entry.host != HostVersion::Directory && self.is_left_behind(work_tree, file, entry) == Some(true)
+        };
+        let is_empty = self.host_still_has(path, &entry.host, self.host.stat(path).ok()?.as_ref());
+        Some(is_empty && !self.store.entries_beneath(path).ok()?.iter().any(comes_back))
+    }
+
     /// `None` for no answer.
     fn is_left_behind(&self, work_tree: &WorkTree, path: &RelPath, entry: &HeldEntry) -> Option<bool> {
         let committed: CommittedFiles = work_tree.trust.part(&work_tree.part(COMMITTED).ok()?).ok()??;
         let (file, version) = committed.files.get(&path.below(&work_tree.top).to_string())?;
-        // A commit has no directories of its own, so the removal of one goes with the branch alone.
-        let is_in_head = entry.host != HostVersion::Directory && work_tree.file_in(work_tree.head(), path)? == *version;
+        let is_in_head = match entry.host {
+            HostVersion::Directory => self.stays_empty(work_tree, path, entry)?,
+            _ => work_tree.file_in(work_tree.head(), path)? == *version,
+        };
         if *file != entry.file || is_in_head || self.held_version(work_tree, entry)? != *version {
             return Some(false);
         }
