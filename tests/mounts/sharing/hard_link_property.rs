@@ -48,7 +48,8 @@ fn with_passthrough_in_every_mode() {
         |mode| !mode.user,
         |scratch| {
             seed += 1;
-            let has_passthrough = scratch.mount("--undo").status()["features"]["passthrough"] == true;
+            let status = scratch.mount("--preset agent --hold").status();
+            let has_passthrough = status["features"]["passthrough"] == true;
             assert!(has_passthrough, "this takes Linux 6.9 or later");
             run_with_each_feature(scratch.mode, "", seed);
         },
