@@ -115,17 +115,7 @@ impl<'a> Repository<'a> {
             };
             let path = self.common.path.concat(&place);
             let is_hidden = self.common.is_hidden;
-            all.push((
-                place,
-                with(GitDir {
-                    dir,
-                    path,
-                    is_hidden,
-                    above: None,
-                    added: BTreeMap::new(),
-                    coming: None,
-                }),
-            ));
+            all.push((place, with(GitDir::new(dir, path, is_hidden))));
         }
         Ok(all)
     }
@@ -157,7 +147,19 @@ impl<'a> Repository<'a> {
     }
 }
 
-impl GitDir<'_> {
+impl<'a> GitDir<'a> {
+    /// As it is on the disk, with nothing laid over it.
+    fn new(dir: Dir, path: RelPath, is_hidden: IsHidden<'a>) -> Self {
+        Self {
+            dir,
+            path,
+            is_hidden,
+            above: None,
+            added: BTreeMap::new(),
+            coming: None,
+        }
+    }
+
     /// Pins the file at the relative `path`.
     pub fn file(&self, path: impl AsRef<[u8]>) -> Result<Object, Errno> {
         let path = RelPath::parse(path.as_ref())?;
@@ -212,14 +214,7 @@ impl GitPlaces {
     fn open<'a>(&self, absolute: &RelPath, is_hidden: IsHidden<'a>) -> Option<GitDir<'a>> {
         let (place, path) = self.place_of(absolute)?;
         let dir = place.descend(&path).ok()?;
-        Some(GitDir {
-            dir,
-            path,
-            is_hidden,
-            above: None,
-            added: BTreeMap::new(),
-            coming: None,
-        })
+        Some(GitDir::new(dir, path, is_hidden))
     }
 
     /// The place that has the `absolute` path, and the path in there.

@@ -10,7 +10,7 @@ use crate::sys::backing::{Stat, nanoseconds};
 use crate::sys::path::{Escaped, RelPath};
 
 /// A file's times come from a clock that lags by up to this many nanoseconds.
-const CLOCK_LAG: i128 = 20_000_000;
+pub(super) const CLOCK_LAG: i128 = 20_000_000;
 
 /// What one run has made under skipped names.
 pub(super) struct MadeByRun {

@@ -12,12 +12,10 @@ use super::{GitUndo, text_then};
 use crate::changes::Item;
 use crate::changes::change::beneath;
 use crate::changes::undo::record::GitEvent;
+use crate::changes::undo::skipped::CLOCK_LAG;
 use crate::git::refs::{HEAD, LogEntry, PACKED_REFS, RefTable, STASH, git_path, holds_refs, symbolic_target};
 use crate::sys::backing::nanoseconds;
 use crate::sys::path::{RelPath, ancestors};
-
-/// A file's times come from a clock that lags by up to this many nanoseconds.
-const CLOCK_LAG: i128 = 20_000_000;
 
 impl GitUndo<'_> {
     pub(super) fn has_untold_refs(&self) -> bool {
